@@ -1,0 +1,68 @@
+"""One gate for tests, lint, types, security and mutation testing, with a signed receipt.
+
+The names below are the whole public API; every submodule is private. They load on first use,
+because pytest imports this package on every run, with or without the gate.
+
+PYTEST_DONT_REWRITE
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from pytest_verel.bus.fingerprints import assign as assign
+    from pytest_verel.bus.gate import GateResult as GateResult
+    from pytest_verel.bus.gate import progressed as progressed
+    from pytest_verel.bus.models import Issue as Issue
+    from pytest_verel.bus.models import Report as Report
+    from pytest_verel.bus.models import RunReceipt as RunReceipt
+    from pytest_verel.bus.policy import Policy as Policy
+    from pytest_verel.bus.vocabulary import Confidence as Confidence
+    from pytest_verel.bus.vocabulary import GraderKind as GraderKind
+    from pytest_verel.bus.vocabulary import IssueKind as IssueKind
+    from pytest_verel.bus.vocabulary import Severity as Severity
+    from pytest_verel.bus.vocabulary import Verdict as Verdict
+    from pytest_verel.graders.grader import Grader as Grader
+    from pytest_verel.graders.project import Project as Project
+    from pytest_verel.receipts.library import GateReceipt as GateReceipt
+    from pytest_verel.receipts.library import attest_report as attest_report
+    from pytest_verel.receipts.library import build_gate_receipt as build_gate_receipt
+    from pytest_verel.receipts.library import gate as gate
+    from pytest_verel.receipts.library import verify_gate_receipt as verify_gate_receipt
+    from pytest_verel.receipts.library import verify_receipt as verify_receipt
+
+_HOMES = {
+    "Confidence": "bus.vocabulary",
+    "GateReceipt": "receipts.library",
+    "GateResult": "bus.gate",
+    "Grader": "graders.grader",
+    "GraderKind": "bus.vocabulary",
+    "Issue": "bus.models",
+    "IssueKind": "bus.vocabulary",
+    "Policy": "bus.policy",
+    "Project": "graders.project",
+    "Report": "bus.models",
+    "RunReceipt": "bus.models",
+    "Severity": "bus.vocabulary",
+    "Verdict": "bus.vocabulary",
+    "assign": "bus.fingerprints",
+    "attest_report": "receipts.library",
+    "build_gate_receipt": "receipts.library",
+    "gate": "receipts.library",
+    "progressed": "bus.gate",
+    "verify_gate_receipt": "receipts.library",
+    "verify_receipt": "receipts.library",
+}
+
+if not TYPE_CHECKING:  # hidden, so that type checkers still catch a misspelt import
+    __all__ = [*_HOMES]
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*_HOMES, "__version__"]

@@ -1,0 +1,81 @@
+"""Tell the findings that the base already had from the ones that the change brought.
+
+Each old finding excuses at most one of today's: the one that says the same thing about the same
+code. That code may have moved, been reformatted or been lightly edited. In doubt, a finding is new.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+
+#: How many of its words a statement must keep for an edit to leave it the same statement.
+_SAME_STATEMENT = 0.6
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A finding and the code around it, with no line number."""
+
+    #: The rule and the normalized message.
+    what: str
+    path: str | None
+    #: The enclosing function or class; empty at module level.
+    scope: str
+    #: A digest of the line, and one of each word of its statement: either may hold a secret.
+    line: int
+    words: Sequence[int]
+    #: Any edit to the statement makes the finding new, as befits a security flaw.
+    exact: bool = False
+
+
+def find_debt(
+    now: Sequence[Sighting], before: Sequence[Sighting], is_gone: Callable[[Sighting], bool]
+) -> set[int]:
+    """The positions in `now` of the findings that `before` accounts for.
+
+    `is_gone` says whether an old finding's file or function has left its place. Only then may
+    it turn up elsewhere: fixing a fault here buys no right to commit it there.
+    """
+    pairing = _Pairing(now, before)
+    pairing.pair(lambda s: (s.what, s.path, s.scope, s.line))
+    pairing.pair(lambda s: (s.what, s.path, s.scope), _is_edit_of)
+    pairing.pair(lambda s: (s.what, s.scope, s.line), lambda new, old: is_gone(old))
+    pairing.pair(lambda s: (s.what, s.line), lambda new, old: is_gone(old))
+    pairing.pair(lambda s: (s.what,), lambda new, old: _is_edit_of(new, old) and is_gone(old))
+    return set(range(len(now))) - pairing.new.keys()
+
+
+class _Pairing:
+    """The findings on each side that have no partner yet."""
+
+    #: Bounds the search among thousands of look-alikes.
+    _TRIES = 50
+
+    def __init__(self, now: Sequence[Sighting], before: Sequence[Sighting]) -> None:
+        self.new = dict(enumerate(now))
+        self.old = dict(enumerate(before))
+
+    def pair(
+        self,
+        key: Callable[[Sighting], Hashable],
+        fits: Callable[[Sighting, Sighting], bool] = lambda new, old: True,
+    ) -> None:
+        alike = defaultdict(list)
+        for position, old in self.old.items():
+            alike[key(old)].append(position)
+        for position, new in list(self.new.items()):
+            candidates = alike[key(new)]
+            for candidate in candidates[: self._TRIES]:
+                if fits(new, self.old[candidate]):
+                    candidates.remove(candidate)
+                    del self.new[position], self.old[candidate]
+                    break
+
+
+def _is_edit_of(new: Sighting, old: Sighting) -> bool:
+    if not (new.words and old.words):
+        return False
+    if new.exact:
+        return list(new.words) == list(old.words)
+    shared = (Counter(new.words) & Counter(old.words)).total()
+    return 2 * shared / (len(new.words) + len(old.words)) >= _SAME_STATEMENT

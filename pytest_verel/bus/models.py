@@ -1,0 +1,121 @@
+"""What travels on the bus: a grader's report, its issues, and the receipt that vouches for it."""
+
+import re
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from pytest_verel.bus.vocabulary import (
+    Confidence,
+    GraderKind,
+    IssueKind,
+    Severity,
+    Status,
+    Verdict,
+)
+
+_PATH_AND_LINE = re.compile(r"(?P<path>.+?):(?P<line>[1-9]\d*)(:\d+)?")
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Issue(_Model):
+    """One thing that a grader found."""
+
+    kind: IssueKind = IssueKind.OTHER
+    #: The tool's own name for the check, such as `F401`.
+    rule: str | None = None
+    severity: Severity = Severity.ERROR
+    confidence: Confidence = Confidence.HIGH
+    message: str
+    #: Further lines for a reader: a hint, a diff, a tool's last words.
+    detail: str | None = None
+    #: Relative to the repository root, with forward slashes.
+    path: str | None = None
+    line: int | None = None
+    #: A place in the grader's own terms, such as a test's id. `path:line` fills in those two.
+    locator: str | None = None
+    source: GraderKind | None = None
+    fingerprint: str = ""
+    #: False for debt: a finding that the base already had.
+    new: bool = True
+
+    @model_validator(mode="after")
+    def _read_locator(self) -> Self:
+        place = _PATH_AND_LINE.fullmatch(self.locator or "")
+        if place and self.path is None and "::" not in place["path"]:
+            self.path, self.line = place["path"], int(place["line"])
+        return self
+
+
+class Suite(_Model):
+    """What a grader ran. Another tool, version, argument or setting makes another suite."""
+
+    tool: str = ""
+    version: str = ""
+    arguments: list[str] = Field(default_factory=list)
+    #: The SHA-256 of each configuration or test file, by path.
+    files: dict[str, str] = Field(default_factory=dict)
+
+
+class RunReceipt(BaseModel):
+    """A signature that binds one report to its suite, its inputs, its result and its files."""
+
+    # The signature covers every field, those of later versions included.
+    model_config = ConfigDict(extra="allow")
+
+    version: int = 1
+    name: str
+    grader: str
+    suite_sha: str
+    inputs_digest: str
+    result_digest: str
+    coverage: str
+    alg: str
+    key_id: str
+    signature: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_envelope(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "payloadType" in data:
+            raise ValueError("this is the receipt of a whole gate: load it as a GateReceipt")
+        return data
+
+
+class Report(_Model):
+    """All that one grader has to say about one run."""
+
+    #: Tells graders of one kind apart. Defaults to the kind.
+    name: str = ""
+    grader: GraderKind = GraderKind.OTHER
+    status: Status = Status.RAN
+    verdict: Verdict
+    summary: str = ""
+    elapsed_ms: int = 0
+    issues: list[Issue] = Field(default_factory=list)
+    #: Whatever must not stay silent but is no issue, such as a cache hit.
+    notes: list[str] = Field(default_factory=list)
+    suite: Suite = Field(default_factory=Suite)
+    #: The files that the grader really read.
+    scanned: list[str] = Field(default_factory=list)
+    #: The changed files that lie outside its configured scope.
+    excluded: list[str] = Field(default_factory=list)
+    run_receipt: RunReceipt | None = None
+
+    @model_validator(mode="after")
+    def _name_after_kind(self) -> Self:
+        self.name = self.name or self.grader.value
+        return self
+
+
+class Adjustment(_Model):
+    """A severity that was changed after its grader had spoken."""
+
+    fingerprint: str
+    before: Severity = Field(serialization_alias="from")
+    after: Severity = Field(serialization_alias="to")
+    by: str
+    reason: str

@@ -1,0 +1,63 @@
+"""What a project asks of the gate."""
+
+from enum import Enum
+
+from pytest_verel.bus.prose import unknown
+from pytest_verel.bus.vocabulary import Stage
+from pytest_verel.errors import SettingsError
+
+
+class Role(Enum):
+    REQUIRED = "require"
+    ADVISORY = "advisory"
+    SKIPPED = "skip"
+
+
+class Policy:
+    """The policy of one run, as `pytest_verel_configure` receives it.
+
+    Where two calls name the same grader, the later one wins.
+    """
+
+    # Slots, so that assigning to a misspelt attribute is an error.
+    __slots__ = ("_roles", "_stage", "all", "base", "strict", "timeout")
+
+    def __init__(self) -> None:
+        #: What the change is measured against. None lets the gate work it out.
+        self.base: str | None = None
+        #: Whether `warn` fails.
+        self.strict = False
+        #: Whether old debt gates too.
+        self.all = False
+        #: The seconds that a grader may take.
+        self.timeout: float = 600
+        self._stage = Stage.INNER_LOOP
+        self._roles: list[tuple[str, Role]] = []
+
+    @property
+    def stage(self) -> str:
+        """`inner-loop`, `pre-commit`, `pre-merge` or `post-merge`."""
+        return self._stage.value
+
+    @stage.setter
+    def stage(self, name: str) -> None:
+        self._stage = parse_stage(name)
+
+    def require(self, *graders: str) -> None:
+        """Run these graders, whatever the stage, and let them fail the gate."""
+        self._roles += [(grader, Role.REQUIRED) for grader in graders]
+
+    def advisory(self, *graders: str) -> None:
+        """Run these graders, and cap what they find at `warn`."""
+        self._roles += [(grader, Role.ADVISORY) for grader in graders]
+
+    def skip(self, *graders: str) -> None:
+        """Leave these graders out. The run is still complete, and the receipt says so."""
+        self._roles += [(grader, Role.SKIPPED) for grader in graders]
+
+
+def parse_stage(name: str) -> Stage:
+    try:
+        return Stage(name.strip().lower().replace("_", "-"))
+    except ValueError:
+        raise SettingsError(unknown("stage", name, (stage.value for stage in Stage))) from None

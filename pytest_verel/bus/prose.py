@@ -1,0 +1,32 @@
+"""Small helpers for messages that read like sentences."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def some_of(names: Iterable[str], limit: int = 5) -> str:
+    ordered = sorted(names)
+    rest = f" and {len(ordered) - limit} more" if len(ordered) > limit else ""
+    return ", ".join(ordered[:limit]) + rest
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    """Refuse a name, and suggest the nearest known one."""
+    choices = list(known)
+    nearest = get_close_matches(name.strip().lower(), choices, n=1)
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices)}."
+    return f"unknown {what} {name!r}. {hint}"
+
+
+def clip(text: str, limit: int = 500) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def last_lines(text: str, number: int = 10) -> str:
+    """The end of a program's output, which is where it usually says what went wrong."""
+    lines = [line.rstrip() for line in text[-20_000:].splitlines() if line.strip()]
+    return "\n".join(clip(line) for line in lines[-number:])

@@ -1,0 +1,33 @@
+"""The failures that we expect. Each message names the cause and, where there is one, the remedy."""
+
+
+class VerelError(Exception):
+    """Shown to the user as one message, without a traceback."""
+
+
+class SettingsError(VerelError):
+    """A setting, flag or conftest hook asks for something impossible."""
+
+
+class GitError(VerelError):
+    """git could not answer a question about the repository."""
+
+
+class ToolError(VerelError):
+    """A grader's tool is missing, crashed, hung or printed something unreadable."""
+
+
+class ToolRefusedError(ToolError):
+    """The tool works, and explained why it cannot check this project.
+
+    Unlike a crash, this can be the project's old state, so the base is asked too.
+    """
+
+    def __init__(self, message: str, *, path: str | None = None, line: int | None = None) -> None:
+        super().__init__(message)
+        self.path = path
+        self.line = line
+
+
+class SigningKeyError(VerelError):
+    """A key cannot be read, or is of the wrong kind."""

@@ -1,0 +1,1 @@
+"""One module, or one folder, per grader, and the little that they share."""

@@ -1,0 +1,1 @@
+"""What a finished run shows and leaves behind."""

@@ -1,0 +1,91 @@
+"""Decide whether a gate receipt is authentic, and read what it claims.
+
+Nothing here reads the disk, and only bytes whose signature held are parsed.
+"""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from pytest_verel.bus.vocabulary import IMPRECISE_GRADERS, Verdict
+from pytest_verel.receipts.envelope import Flaw, ReceiptError, check_run_receipt, unseal
+from pytest_verel.receipts.keys import Trust
+
+STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
+PREDICATE_TYPE = "urn:pytest-verel:gate:v1"
+MANIFEST = "inputs.sha256"
+
+#: Each field of a grader's line, and the field of its run receipt that must agree with it.
+_BOUND = {
+    "name": "name",
+    "kind": "grader",
+    "suiteDigest": "suite_sha",
+    "inputsDigest": "inputs_digest",
+    "resultDigest": "result_digest",
+    "coverageDigest": "coverage",
+}
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What a trusted key said. Whether it is good news, or about these files, is unchecked."""
+
+    key_id: str
+    verdict: Verdict
+    inputs_digest: str
+    graders_checked: int
+    reasons: list[str]
+    complete: bool
+    stage: str | None
+    project: str
+    outputs: list[str]
+    report_digest: str | None
+    context: Any
+
+
+def authenticate(envelope: object, trust: Trust) -> Claim:
+    payload, key_id = unseal(envelope, trust)
+    try:
+        statement = json.loads(payload)
+        kind = statement["predicateType"]
+        if (statement["_type"], kind) != (STATEMENT_TYPE, PREDICATE_TYPE):
+            raise ReceiptError(Flaw.UNREADABLE, f"this is a {kind!r}, not a {PREDICATE_TYPE!r}")
+        return _read(statement, key_id, trust)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise ReceiptError(Flaw.UNREADABLE, f"the statement is malformed: {error!r}") from error
+
+
+def _read(statement: dict[str, Any], key_id: str, trust: Trust) -> Claim:
+    predicate = statement["predicate"]
+    inputs_digest = statement["subject"][0]["digest"]["sha256"]
+    # The kind says which graders must prove that they ran. The line's own `precise` does not.
+    provable = [
+        line
+        for line in predicate["graders"]
+        if line["runReceipt"] or line["kind"] not in IMPRECISE_GRADERS
+    ]
+    for line in provable:
+        _check_grader(line, inputs_digest, trust)
+    return Claim(
+        key_id=key_id,
+        verdict=Verdict(predicate["verdict"]),
+        inputs_digest=inputs_digest,
+        graders_checked=len(provable),
+        reasons=[str(reason) for reason in predicate.get("reasons", [])],
+        complete=predicate.get("selection", {}).get("complete") is True,
+        stage=predicate.get("run", {}).get("stage"),
+        project=str(predicate.get("inputs", {}).get("project", ".")),
+        outputs=[str(path) for path in predicate.get("inputs", {}).get("outputs", [])],
+        report_digest=predicate.get("report", {}).get("digest", {}).get("sha256"),
+        context=predicate.get("context"),
+    )
+
+
+def _check_grader(line: dict[str, Any], inputs_digest: str, trust: Trust) -> None:
+    name, receipt = line["name"], line["runReceipt"]
+    if not receipt:
+        raise ReceiptError(Flaw.BAD_SIGNATURE, f"the grader {name!r} has no run receipt")
+    check_run_receipt(receipt, trust)
+    agrees = all(line[ours] == receipt[theirs] for ours, theirs in _BOUND.items())
+    if not agrees or receipt["inputs_digest"] != inputs_digest:
+        raise ReceiptError(Flaw.BAD_SIGNATURE, f"the run receipt of {name!r} is from another run")

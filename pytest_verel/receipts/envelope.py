@@ -1,0 +1,98 @@
+"""DSSE envelopes: https://github.com/secure-systems-lab/dsse/blob/master/protocol.md"""
+
+import base64
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any
+
+from pytest_verel.bus.digests import canonical
+from pytest_verel.errors import VerelError
+from pytest_verel.receipts.keys import Signer, Trust
+
+IN_TOTO = "application/vnd.in-toto+json"
+_RUN_RECEIPT = "application/vnd.pytest-verel.run-receipt+json"
+
+
+class Flaw(str, Enum):
+    """Why a receipt does not verify. Scripts branch on these values."""
+
+    UNREADABLE = "unreadable"
+    UNKNOWN_KEY = "unknown-key"
+    BAD_SIGNATURE = "bad-signature"
+    ALGORITHM_REFUSED = "algorithm-refused"
+    REPORT_EDITED = "report-edited"
+    FILES_DIFFER = "files-differ"
+    FAILING_VERDICT = "failing-verdict"
+    INCOMPLETE_RUN = "incomplete-run"
+    WEAKER_STAGE = "weaker-stage"
+
+
+class ReceiptError(VerelError):
+    def __init__(self, flaw: Flaw, message: str) -> None:
+        super().__init__(message)
+        self.flaw = flaw
+
+
+def seal(payload: bytes, signer: Signer) -> dict[str, Any]:
+    signature = signer.sign(_pre_authentication_encoding(IN_TOTO, payload))
+    return {
+        "payloadType": IN_TOTO,
+        "payload": _encode(payload),
+        "signatures": [{"keyid": signer.key_id, "sig": _encode(signature)}],
+    }
+
+
+def unseal(envelope: Any, trust: Trust) -> tuple[bytes, str]:
+    """The payload, and the id of the trusted key that signed it. Its meaning is not checked."""
+    match envelope:
+        case {"payloadType": str(kind), "payload": str(text), "signatures": [*signatures]} if (
+            kind == IN_TOTO and all(isinstance(entry, dict) for entry in signatures)
+        ):
+            payload = decode(text)
+        case _:
+            raise ReceiptError(Flaw.UNREADABLE, "this is no DSSE envelope of an in-toto statement")
+    claims = [(entry.get("keyid"), entry.get("sig")) for entry in signatures[:10]]
+    return payload, _signer_of(_pre_authentication_encoding(IN_TOTO, payload), claims, trust)
+
+
+def sign_run_receipt(fields: Mapping[str, object], signer: Signer) -> dict[str, object]:
+    signed = {"version": 1, **fields, "alg": signer.alg, "key_id": signer.key_id}
+    message = _pre_authentication_encoding(_RUN_RECEIPT, canonical(signed))
+    return signed | {"signature": _encode(signer.sign(message))}
+
+
+def check_run_receipt(receipt: Mapping[str, object], trust: Trust) -> str:
+    """The id of the trusted key that signed these fields. They are not held against a report."""
+    signed = {name: value for name, value in receipt.items() if name != "signature"}
+    message = _pre_authentication_encoding(_RUN_RECEIPT, canonical(signed))
+    return _signer_of(message, [(receipt.get("key_id"), receipt.get("signature"))], trust)
+
+
+def decode(text: object) -> bytes:
+    """DSSE allows both base64 alphabets."""
+    try:
+        return base64.b64decode(str(text).replace("-", "+").replace("_", "/"), validate=True)
+    except ValueError:
+        raise ReceiptError(Flaw.UNREADABLE, "the receipt holds damaged base64") from None
+
+
+def _signer_of(message: bytes, claims: list[tuple[object, object]], trust: Trust) -> str:
+    # A key id is only a hint: every trusted key is tried, and the hint just words the refusal.
+    for _, signature in claims:
+        for key in trust.keys:
+            if key.verifies(message, decode(signature)):
+                if not trust.allows(key.alg):
+                    raise ReceiptError(Flaw.ALGORITHM_REFUSED, f"{key.alg} is not allowed here")
+                return key.key_id
+    hints = [hint for hint, _ in claims]
+    if not claims or any(key.key_id in hints for key in trust.keys):
+        raise ReceiptError(Flaw.BAD_SIGNATURE, "bad signature: the receipt is not as it was signed")
+    raise ReceiptError(Flaw.UNKNOWN_KEY, f"unknown key: {str(hints[0])[:80]!r} is not trusted here")
+
+
+def _pre_authentication_encoding(kind: str, payload: bytes) -> bytes:
+    return b"DSSEv1 %d %b %d %b" % (len(kind), kind.encode(), len(payload), payload)
+
+
+def _encode(data: bytes) -> str:
+    return base64.b64encode(data).decode()

@@ -1,0 +1,1 @@
+"""The gate inside a pytest session: it records tests, runs graders and gives the verdict."""

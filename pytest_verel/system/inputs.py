@@ -1,0 +1,183 @@
+"""Which files a verdict is about, and what they held.
+
+The inputs are the tracked and unignored files, or the whole project folder without git. Caches,
+virtual environments and the outputs of pytest, coverage and Verel never count.
+"""
+
+import hashlib
+import os
+import re
+import stat
+import time
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from pytest_verel.errors import VerelError
+from pytest_verel.system.git import Repository
+
+_LITTER = re.compile(
+    r"""(^|/)(
+        __pycache__ | \.git | \.verel | \.venv | \.tox | \.nox | \.hypothesis | \.benchmarks
+      | \.(pytest|mypy|ruff|import_linter)_cache | pytest-cache-files-[^/]+ | [^/]+\.egg-info
+      | \.coverage(\.(?!toml$)[^/]+)? | \.DS_Store | [^/]+\.verel-draft | [^/]+\.py,cover
+    )(/|$)""",
+    re.VERBOSE,
+)
+# These count further down, where they are a test's data.
+_COVERAGE_REPORTS = re.compile(r"coverage\.(xml|json|lcov)|htmlcov/.*(?<!\.py)")
+_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta/history")
+_ENVIRONMENT_PARTS = frozenset(
+    {"bin", "conda-meta", "etc", "include", "lib", "lib64", "pyvenv.cfg", "scripts", "share"}
+)
+_SOURCE_SUFFIXES = (".py", ".pyi", ".pyx", ".ipynb", ".pth")
+
+#: File times are coarse, so a file this young may change again without its times showing it.
+_SETTLED_NS = 2_000_000_000
+
+
+def is_source(path: str) -> bool:
+    return path.endswith(_SOURCE_SUFFIXES)
+
+
+def lies_in(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or below it. Both are relative to the root, which is `.`."""
+    return folder in (".", path) or path.startswith(folder + "/")
+
+
+class FileState(NamedTuple):
+    sha256: str
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Every input as it was at one moment, by its path from the root."""
+
+    files: Mapping[str, FileState]
+    taken_ns: int
+
+    @property
+    def digests(self) -> dict[str, str]:
+        return {path: state.sha256 for path, state in self.files.items()}
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """A project on disk, and the repository around it if there is one."""
+
+    root: Path
+    folder: Path
+    repository: Repository | None
+    #: Files and folders that this run writes, such as its `--junitxml`.
+    outputs: Collection[str] = ()
+
+    @classmethod
+    def at(cls, folder: Path, environ: Mapping[str, str]) -> "Checkout":
+        folder = folder.resolve()
+        repository = Repository.containing(folder, environ)
+        return cls(repository.root if repository else folder, folder, repository)
+
+    @property
+    def prefix(self) -> str:
+        """The project folder, from the root."""
+        return self.folder.relative_to(self.root).as_posix()
+
+    def inputs(self) -> list[str]:
+        if self.repository:
+            tracked, untracked = _git_files(self.repository)
+        else:
+            tracked, untracked = set(), set(_walk(self.root))
+        paths = {path for path in tracked | untracked if self.counts(path)}
+        for environment in _environments(paths):
+            # A marker file is easily planted, so it hides no tracked file outside these parts.
+            whole = not lies_in(self.prefix, environment)
+            paths -= {
+                path
+                for path in paths
+                if lies_in(path, environment)
+                and ((whole and path not in tracked) or _is_part_of(path, environment))
+            }
+        return sorted(paths)
+
+    def counts(self, path: str) -> bool:
+        """Whether the path's name alone lets it be an input."""
+        return not (
+            _LITTER.search(path)
+            or _COVERAGE_REPORTS.fullmatch(path.removeprefix(self.prefix + "/"))
+            or any(lies_in(path, output) for output in self.outputs)
+        )
+
+    def snapshot(self, earlier: Snapshot | None = None) -> Snapshot:
+        """Hash the bytes on disk: git's own ids can differ from them, or be out of date."""
+        taken_ns = time.time_ns()
+        known = {} if earlier is None else _settled(earlier)
+        states = {path: file_state(self.root / path, known.get(path)) for path in self.inputs()}
+        return Snapshot({path: state for path, state in states.items() if state}, taken_ns)
+
+
+def file_state(path: Path, known: FileState | None = None) -> FileState | None:
+    """A link to a file stands for that file's bytes, and any other link for its own text."""
+    try:
+        status = path.stat() if path.is_file() else path.lstat()
+        times = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        if known and known[1:] == times:
+            return known
+        if stat.S_ISLNK(status.st_mode):
+            return FileState(hashlib.sha256(os.fsencode(path.readlink())).hexdigest(), *times)
+        if not stat.S_ISREG(status.st_mode):
+            return None
+        with path.open("rb") as file:
+            return FileState(hashlib.file_digest(file, "sha256").hexdigest(), *times)
+    except (FileNotFoundError, NotADirectoryError):  # git still lists a deleted file
+        return None
+    except OSError as error:
+        raise VerelError(
+            f"cannot read {path}: {error.strerror}. Make it readable, or have git ignore it."
+        ) from error
+
+
+def _settled(snapshot: Snapshot) -> dict[str, FileState]:
+    horizon = snapshot.taken_ns - _SETTLED_NS
+    return {path: state for path, state in snapshot.files.items() if state.changed_ns < horizon}
+
+
+def _git_files(repository: Repository) -> tuple[set[str], set[str]]:
+    """The tracked and the untracked files, those of submodules included."""
+    tracked: set[str] = set()
+    untracked: set[str] = set()
+    for row in repository.listing("ls-files", "-t", "--cached", "--others", "--exclude-standard"):
+        tag, path = row.split(" ", 1)
+        if tag != "?":
+            tracked.add(path)
+        elif not path.endswith("/"):  # another repository, which a commit would leave out
+            untracked.add(path)
+    if ".gitmodules" in tracked:
+        for path in [path for path in tracked if (repository.root / path / ".git").exists()]:
+            inner = _git_files(Repository(repository.root / path, repository.environ))
+            tracked |= {f"{path}/{name}" for name in inner[0] | inner[1]}
+    return tracked, untracked
+
+
+def _walk(root: Path) -> Iterator[str]:
+    for folder, subfolders, names in os.walk(root):
+        here = Path(folder)
+        links = [name for name in subfolders if (here / name).is_symlink()]
+        subfolders[:] = [name for name in subfolders if not _LITTER.search(name)]
+        yield from ((here / name).relative_to(root).as_posix() for name in names + links)
+
+
+def _environments(paths: Collection[str]) -> list[str]:
+    return [
+        path.removesuffix(marker).rstrip("/") or "."
+        for marker in _ENVIRONMENT_MARKERS
+        for path in paths
+        if path == marker or path.endswith("/" + marker)
+    ]
+
+
+def _is_part_of(path: str, environment: str) -> bool:
+    return PurePosixPath(path).relative_to(environment).parts[0].lower() in _ENVIRONMENT_PARTS

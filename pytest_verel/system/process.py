@@ -1,0 +1,112 @@
+"""The one way to run a tool: it never outlives us, and neither do its children."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Self
+
+from pytest_verel.errors import ToolError
+
+# After SIGKILL or os._exit() no code of ours runs, but the kernel still closes our pipes.
+# This shell leads the child's process group, waits for that, and takes the group down.
+_LIFELINE = ["/bin/sh", "-c", "trap '' INT; read -r _; kill -s KILL 0"]
+
+
+class Child:
+    """A process that ends, with all that it started, when it is closed or when we die."""
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        stdout: IO[bytes] | None,
+        stderr: IO[bytes] | None,
+    ) -> None:
+        self._lifeline = None if sys.platform == "win32" else _start_lifeline()
+        try:
+            self._process = subprocess.Popen(
+                command,
+                cwd=cwd,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                process_group=self._lifeline.pid if self._lifeline else None,
+            )
+        except OSError as error:
+            self._cut_lifeline()
+            raise ToolError(f"cannot start {command[0]}: {error.strerror}") from error
+
+    def wait(self, timeout: float | None) -> int | None:
+        """The exit status, or None if the process is still running after `timeout` seconds."""
+        with suppress(subprocess.TimeoutExpired):
+            return self._process.wait(timeout)
+        return None
+
+    def interrupt(self) -> None:
+        """Pass on a Ctrl-C, which the terminal delivers to our process group only."""
+        if self._lifeline:
+            os.killpg(self._lifeline.pid, signal.SIGINT)
+
+    def close(self) -> None:
+        self._cut_lifeline()
+        self._process.kill()
+        self._process.wait()
+
+    def _cut_lifeline(self) -> None:
+        lifeline, self._lifeline = self._lifeline, None
+        if lifeline:
+            with suppress(ProcessLookupError, PermissionError):  # the group is gone already
+                os.killpg(lifeline.pid, signal.SIGKILL)
+            lifeline.communicate()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _start_lifeline() -> "subprocess.Popen[bytes]":
+    quiet = subprocess.DEVNULL
+    return subprocess.Popen(
+        _LIFELINE, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, cwd="/", process_group=0
+    )
+
+
+@dataclass(frozen=True)
+class Finished:
+    returncode: int
+    stdout: str
+    stderr: str
+
+
+def run(
+    command: Sequence[str], *, cwd: Path, env: Mapping[str, str], timeout: float
+) -> Finished | None:
+    """Run a command to its end. Returns None if it had to be stopped after `timeout` seconds."""
+    # Files, not pipes: a grandchild that holds a pipe open would keep us waiting.
+    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        with Child(command, cwd=cwd, env=env, stdout=stdout, stderr=stderr) as child:
+            status = child.wait(timeout)
+        return None if status is None else Finished(status, written(stdout), written(stderr))
+
+
+def written(output: IO[bytes]) -> str:
+    """All that a child wrote to a file."""
+    output.seek(0)
+    return output.read().decode("utf-8", "surrogateescape")
+
+
+def describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    return f"was killed by signal {-status} ({signal.strsignal(-status)})"

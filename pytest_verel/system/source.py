@@ -1,0 +1,84 @@
+"""Where a line of Python stands: in which function, and in which statement."""
+
+import ast
+import io
+import re
+import tokenize
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+
+def decode(data: bytes) -> str:
+    """Source text as Python reads it: by its BOM or declared encoding, with plain line ends."""
+    try:
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+        text = data.decode(encoding, "replace")
+    except (SyntaxError, LookupError):
+        text = data.decode("utf-8", "replace")
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def read_text(path: Path) -> str:
+    """The file's text, or nothing if there is no such file."""
+    return decode(path.read_bytes()) if path.is_file() else ""
+
+
+def parse(text: str) -> ast.Module | None:
+    with warnings.catch_warnings(action="ignore"):  # the user's invalid escapes are not our news
+        try:
+            return ast.parse(text)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return None
+
+
+class Outline:
+    """One file's lines, each with its scope and statement. Other languages have lines only."""
+
+    def __init__(self, text: str) -> None:
+        self.lines = text.split("\n")
+        #: The qualified name of every function and class.
+        self.scopes: set[str] = set()
+        self._places: dict[int, tuple[str, ast.stmt]] = {}
+        if module := parse(text):
+            self._visit(module)
+
+    def line(self, number: int) -> str:
+        return self.lines[number - 1] if 0 < number <= len(self.lines) else ""
+
+    def scope(self, number: int) -> str:
+        return self._places[number][0] if number in self._places else ""
+
+    def statement(self, number: int) -> list[str]:
+        """The names and values in the line's statement, whatever its layout, less its body."""
+        if number not in self._places:
+            return re.findall(r"\w+", self.line(number))
+        return list(_words(self._places[number][1]))
+
+    def _visit(self, module: ast.Module) -> None:
+        pending: list[tuple[ast.AST, str]] = [(module, "")]
+        while pending:  # outer statements come first, and inner ones then claim their own lines
+            node, scope = pending.pop()
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+                scope = f"{scope}.{node.name}".lstrip(".")
+                self.scopes.add(scope)
+            if isinstance(node, ast.stmt):
+                first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
+                lines = range(first, (node.end_lineno or first) + 1)
+                self._places.update(dict.fromkeys(lines, (scope, node)))
+            children = ast.iter_child_nodes(node)
+            pending += [(child, scope) for child in children if not isinstance(child, ast.expr)]
+
+
+def _words(statement: ast.stmt, limit: int = 200) -> Iterator[str]:
+    yield type(statement).__name__
+    pending: list[ast.AST] = [statement]
+    for node in pending:
+        for name, value in ast.iter_fields(node):
+            if isinstance(node, ast.Constant) and name == "value":
+                yield repr(value)
+            elif isinstance(value, str) and name != "kind":
+                yield value
+        children = ast.iter_child_nodes(node)
+        pending += [child for child in children if not isinstance(child, ast.stmt)]
+        del pending[limit:]
