@@ -111,6 +111,10 @@ class Report(_Model):
         return self
 
 
+#: Who made an adjustment, when it was no hook.
+CEILING = "advisory-ceiling"
+
+
 class Adjustment(_Model):
     """A severity that was changed after its grader had spoken."""
 

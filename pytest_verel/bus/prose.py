@@ -1,7 +1,10 @@
 """Small helpers for messages that read like sentences."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def count(number: int, noun: str) -> str:
@@ -24,6 +27,11 @@ def unknown(what: str, name: str, known: Iterable[str]) -> str:
 
 def clip(text: str, limit: int = 500) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def escape_controls(text: str) -> str:
+    """Keep a user's text from moving the cursor, or from passing for a line of ours."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def last_lines(text: str, number: int = 10) -> str:

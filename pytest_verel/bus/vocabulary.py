@@ -6,6 +6,7 @@ Values are stored in reports and receipts: add to them, and never rename one.
 from collections.abc import Iterable
 from enum import Enum
 
+REPORT_SCHEMA = "verel-report/1"
 #: Goes up whenever `IssueKind` gains a member.
 TAXONOMY_VERSION = 1
 

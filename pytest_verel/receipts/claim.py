@@ -13,7 +13,9 @@ from pytest_verel.receipts.keys import Trust
 
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "urn:pytest-verel:gate:v1"
-MANIFEST = "inputs.sha256"
+
+DEFAULT_FOLDER = ".verel"
+RECEIPT, REPORT, MANIFEST = "receipt.json", "report.json", "inputs.sha256"
 
 #: Each field of a grader's line, and the field of its run receipt that must agree with it.
 _BOUND = {

@@ -16,6 +16,7 @@ _RUN_RECEIPT = "application/vnd.pytest-verel.run-receipt+json"
 class Flaw(str, Enum):
     """Why a receipt does not verify. Scripts branch on these values."""
 
+    NO_RECEIPT = "no-receipt"
     UNREADABLE = "unreadable"
     UNKNOWN_KEY = "unknown-key"
     BAD_SIGNATURE = "bad-signature"

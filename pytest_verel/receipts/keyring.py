@@ -11,6 +11,8 @@ from pytest_verel.receipts.keys import PublicKey, Signer, Trust
 from pytest_verel.system.files import write_atomically
 
 _SEED = "VEREL_RUNNER_ED25519_SEED"
+#: Never passed on to tests or tools.
+SECRET_VARIABLES = (_SEED, "VEREL_RUNNER_SECRET")
 
 
 @dataclass(frozen=True, repr=False)

@@ -9,7 +9,7 @@ from pytest_verel.bus.digests import sha256
 from pytest_verel.bus.prose import some_of
 from pytest_verel.bus.vocabulary import Stage, Verdict
 from pytest_verel.receipts import manifest
-from pytest_verel.receipts.claim import MANIFEST, Claim
+from pytest_verel.receipts.claim import MANIFEST, REPORT, Claim
 from pytest_verel.receipts.envelope import Flaw, ReceiptError
 from pytest_verel.system.inputs import Checkout
 
@@ -39,10 +39,9 @@ def read_receipt(path: Path) -> object:
 
 def check_files(claim: Claim, checkout: Checkout, artifacts: Path) -> None:
     """The checkout must hold exactly the graded files. `artifacts` is the receipt's folder."""
-    report = artifacts / "report.json"
-    if claim.report_digest and report.is_file():  # noqa: SIM102
-        if sha256(report.read_bytes()) != claim.report_digest:
-            raise ReceiptError(Flaw.REPORT_EDITED, f"{report} is not the report that was signed")
+    report = artifacts / REPORT
+    if report.is_file() and claim.report_digest not in (None, sha256(report.read_bytes())):
+        raise ReceiptError(Flaw.REPORT_EDITED, f"{report} is not the report that was signed")
     checkout = replace(checkout, folder=checkout.root / claim.project, outputs=claim.outputs)
     present = checkout.snapshot().digests
     if sha256(manifest.render(present)) == claim.inputs_digest:

@@ -2,13 +2,15 @@
 
 import os
 import shutil
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from pytest_verel.errors import GitError
 from pytest_verel.system.git import SUBMODULE, SYMLINK
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.paths import relative
 
 
 def export_commit(checkout: Checkout, commit: str, destination: Path) -> list[str]:
@@ -51,6 +53,18 @@ def copy_working_tree(checkout: Checkout, inputs: Iterable[str], destination: Pa
             shutil.copy2(source, target)
         else:
             _link(target, source)
+
+
+def import_path(checkout: Checkout, copy: Path, environ: Mapping[str, str]) -> str:
+    """A PYTHONPATH that finds the copy's code before an editable install finds the original."""
+    inherited = environ.get("PYTHONPATH", "").split(os.pathsep)
+    inside = (
+        relative(Path(entry), checkout.root)
+        for entry in [*inherited, *sys.path]
+        if entry and not entry.endswith("site-packages")
+    )
+    mapped = [str(copy / entry) for entry in inside if entry]
+    return os.pathsep.join(dict.fromkeys(filter(None, mapped + inherited)))
 
 
 def ignored_paths(checkout: Checkout) -> list[str]:

@@ -1,7 +1,10 @@
-"""Writing files so that no reader ever sees half of one."""
+"""Writing files while other runs may be reading or writing them too."""
 
 import os
 import secrets
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -19,10 +22,21 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, replace: boo
         draft.unlink(missing_ok=True)
 
 
-def relative(path: Path, root: Path) -> str | None:
-    """The path as reports spell it, or None if it lies outside `root`."""
-    # Tools resolve the links that lead to a project, but a link inside it is a name of its own.
-    for spelling in (Path(os.path.normpath(path)), path.parent.resolve() / path.name):
-        if spelling.is_relative_to(root):
-            return spelling.relative_to(root).as_posix()
-    return None
+@contextmanager
+def locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
+    """Keep other runs out of a folder. Yields False if one is in it and we would not wait."""
+    if sys.platform == "win32":
+        yield True
+        return
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            busy = False
+        except OSError as error:  # some network file systems have no locks at all
+            busy = isinstance(error, BlockingIOError)
+        yield not busy
+    finally:
+        os.close(descriptor)

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from pytest_verel.errors import VerelError
 from pytest_verel.system.git import Repository
+from pytest_verel.system.paths import lies_in
 
 _LITTER = re.compile(
     r"""(^|/)(
@@ -31,19 +32,9 @@ _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta/history")
 _ENVIRONMENT_PARTS = frozenset(
     {"bin", "conda-meta", "etc", "include", "lib", "lib64", "pyvenv.cfg", "scripts", "share"}
 )
-_SOURCE_SUFFIXES = (".py", ".pyi", ".pyx", ".ipynb", ".pth")
 
 #: File times are coarse, so a file this young may change again without its times showing it.
 _SETTLED_NS = 2_000_000_000
-
-
-def is_source(path: str) -> bool:
-    return path.endswith(_SOURCE_SUFFIXES)
-
-
-def lies_in(path: str, folder: str) -> bool:
-    """Whether `path` is `folder` or below it. Both are relative to the root, which is `.`."""
-    return folder in (".", path) or path.startswith(folder + "/")
 
 
 class FileState(NamedTuple):
@@ -85,6 +76,10 @@ class Checkout:
     def prefix(self) -> str:
         """The project folder, from the root."""
         return self.folder.relative_to(self.root).as_posix()
+
+    def upwards(self) -> list[Path]:
+        """Where settings are looked for: the project folder, then each parent up to the root."""
+        return [up for up in (self.folder, *self.folder.parents) if up.is_relative_to(self.root)]
 
     def inputs(self) -> list[str]:
         if self.repository:

@@ -7,7 +7,6 @@ import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
 
@@ -27,6 +26,7 @@ class Child:
         *,
         cwd: Path,
         env: Mapping[str, str],
+        stdin: IO[bytes] | int = subprocess.DEVNULL,
         stdout: IO[bytes] | None,
         stderr: IO[bytes] | None,
     ) -> None:
@@ -36,7 +36,7 @@ class Child:
                 command,
                 cwd=cwd,
                 env=env,
-                stdin=subprocess.DEVNULL,
+                stdin=stdin,
                 stdout=stdout,
                 stderr=stderr,
                 process_group=self._lifeline.pid if self._lifeline else None,
@@ -82,22 +82,17 @@ def _start_lifeline() -> "subprocess.Popen[bytes]":
     )
 
 
-@dataclass(frozen=True)
-class Finished:
-    returncode: int
-    stdout: str
-    stderr: str
-
-
 def run(
     command: Sequence[str], *, cwd: Path, env: Mapping[str, str], timeout: float
-) -> Finished | None:
+) -> subprocess.CompletedProcess[str] | None:
     """Run a command to its end. Returns None if it had to be stopped after `timeout` seconds."""
     # Files, not pipes: a grandchild that holds a pipe open would keep us waiting.
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         with Child(command, cwd=cwd, env=env, stdout=stdout, stderr=stderr) as child:
             status = child.wait(timeout)
-        return None if status is None else Finished(status, written(stdout), written(stderr))
+        if status is None:
+            return None
+        return subprocess.CompletedProcess(command, status, written(stdout), written(stderr))
 
 
 def written(output: IO[bytes]) -> str:

@@ -32,6 +32,18 @@ def parse(text: str) -> ast.Module | None:
             return None
 
 
+def syntax_error(path: Path) -> SyntaxError | None:
+    """Why this Python cannot parse the file, if it cannot."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            ast.parse(path.read_bytes())
+        except SyntaxError as error:
+            return error
+        except (OSError, ValueError, RecursionError, MemoryError) as error:
+            return SyntaxError(str(error))
+    return None
+
+
 class Outline:
     """One file's lines, each with its scope and statement. Other languages have lines only."""
 

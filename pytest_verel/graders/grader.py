@@ -1,0 +1,97 @@
+"""What a grader is: the small form that users write, and the fuller one that tools need."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+
+from pytest_verel.bus.models import Issue, Suite
+from pytest_verel.bus.policy import parse_stage
+from pytest_verel.bus.prose import unknown
+from pytest_verel.bus.vocabulary import BEFORE_MERGE, GraderKind, Stage
+from pytest_verel.errors import SettingsError, ToolError
+from pytest_verel.graders.project import Project, Workspace
+from pytest_verel.system.paths import relative
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What one look at one copy of the project turned up."""
+
+    issues: Sequence[Issue]
+    #: The files that were really checked.
+    scanned: Collection[str]
+    #: The files that should have been. A changed file outside it is listed as excluded.
+    scope: Collection[str]
+    suite: Suite = field(default_factory=Suite)
+    notes: Sequence[str] = ()
+    #: What was checked, where a count of files would not say it.
+    summary: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Adapter:
+    """A grader, as the session runs it."""
+
+    name: str
+    kind: GraderKind
+    scan: Callable[[Workspace], Scan]
+    _: KW_ONLY
+    stages: Collection[Stage] = BEFORE_MERGE
+    #: Findings that the base has too are debt.
+    debt: bool = False
+    #: Runs in another process while the tests run. `scan` must then depend on nothing but the
+    #: files and the installed packages, which also lets its answer for the base be cached.
+    beside_tests: bool = False
+    #: Judges the tests by the change, so it needs passing tests and a base that can be seen.
+    mutates: bool = False
+
+
+@dataclass(frozen=True)
+class Grader:
+    """A check of your own. Return a list of these from `pytest_verel_graders`.
+
+    `check` is called after the tests with the `Project`, and returns or yields its issues.
+    """
+
+    name: str
+    check: Callable[[Project], Iterable[Issue]]
+    _: KW_ONLY
+    kind: GraderKind | str = GraderKind.OTHER
+    #: The stages that it belongs to. With none, it runs only when the policy names it.
+    stages: Collection[str] = BEFORE_MERGE
+    #: Check the base too, and let the findings that it already had pass as debt.
+    debt: bool = False
+
+
+def adapt(grader: object) -> Adapter:
+    """Turn whatever a hook returned into an adapter, or say what is wrong with it."""
+    if isinstance(grader, Adapter):
+        return grader
+    if not isinstance(grader, Grader) or not callable(grader.check):
+        raise SettingsError(f"pytest_verel_graders gave {grader!r}, not a Grader(name, check)")
+    if not re.fullmatch(r"[a-z][a-z0-9_-]*", str(grader.name), re.IGNORECASE):
+        raise SettingsError(f"the grader {grader.name!r} needs a name of letters, digits, - and _")
+    if grader.kind not in list(GraderKind):
+        raise SettingsError(unknown("kind", str(grader.kind), (kind.value for kind in GraderKind)))
+    stages = [grader.stages] if isinstance(grader.stages, str) else grader.stages
+    return Adapter(
+        grader.name,
+        GraderKind(grader.kind),
+        lambda workspace: _scan_with(grader, workspace),
+        stages=[parse_stage(stage) for stage in stages],
+        debt=grader.debt,
+    )
+
+
+def _scan_with(grader: Grader, workspace: Workspace) -> Scan:
+    found: object = grader.check(workspace)
+    if isinstance(found, Issue) or not isinstance(found, Iterable):
+        raise ToolError(f"its check returned {found!r}, not a list of issues (empty if clean)")
+    issues = []
+    for issue in found:
+        if not isinstance(issue, Issue):
+            raise ToolError(f"its check gave {issue!r}, which is no Issue")
+        path = issue.path and relative(Path(workspace.root, issue.path), workspace.root)
+        issues.append(issue.model_copy(update={"path": path, "new": True}))
+    return Scan(issues, workspace.files_read, workspace.files_read, Suite(tool=grader.name))

@@ -1,0 +1,114 @@
+"""Types, by mypy, with the project's own settings."""
+
+import os
+from collections.abc import Collection, Sequence
+
+from pytest_verel.bus.models import Issue
+from pytest_verel.bus.prose import last_lines
+from pytest_verel.bus.vocabulary import GraderKind, IssueKind
+from pytest_verel.errors import ToolRefusedError
+from pytest_verel.graders.grader import Adapter, Scan
+from pytest_verel.graders.mypy.cache import trustworthy_cache
+from pytest_verel.graders.mypy.layout import Batch, arrange
+from pytest_verel.graders.mypy.output import Output, read_output
+from pytest_verel.graders.mypy.settings import MYPY, Settings, read_settings
+from pytest_verel.graders.project import Workspace
+from pytest_verel.system import source
+
+_ARGUMENTS = [
+    *("--output", "json"),
+    "--verbose",  # the log alone says which files were checked
+    *("--no-install-types", "--interactive"),  # else a setting could make it run pip
+    *("--no-pretty", "--no-color-output"),  # what stops mypy early is still printed as text
+]
+_WITHOUT_SETTINGS = ["--ignore-missing-imports", "--disable-error-code", "import-untyped"]
+
+
+def scan(workspace: Workspace) -> Scan:
+    settings = read_settings(workspace)
+    arguments = _ARGUMENTS + ([] if settings.file else _WITHOUT_SETTINGS)
+    suite = MYPY.suite(arguments, workspace.digests([settings.file] if settings.file else []))
+    arguments += [f"--config-file={settings.file or ''}"]
+    arguments += [f"--cache-dir={trustworthy_cache(workspace)}"]
+
+    chosen = [] if settings.names_targets else _choose_files(workspace, settings)
+    output = _check(workspace, settings, arguments, chosen)
+    unparsable = _syntax_errors(workspace, chosen) if output.stopped else []
+    if unparsable:  # one such file hides every other file's errors, so go on without them
+        broken = {issue.path for issue in unparsable}
+        output = _check(workspace, settings, arguments, [p for p in chosen if p not in broken])
+    if output.stopped:
+        raise _refusal(output)
+
+    silenced = {path for path, module in output.modules.items() if settings.silences(path, module)}
+    scanned = {path for path in output.modules if path in workspace.inputs} - silenced
+    scope = scanned.union(chosen) - silenced
+    return Scan([*settings.complaints, *unparsable, *output.issues], scanned, scope, suite)
+
+
+def _choose_files(workspace: Workspace, settings: Settings) -> list[str]:
+    """What `mypy .` would check. A stub stands in for the module beside it."""
+    return [
+        path
+        for path in workspace.files
+        if path.endswith((".py", ".pyi"))
+        and f"{path}i" not in workspace.inputs
+        and not settings.excludes(path)
+    ]
+
+
+def _check(
+    workspace: Workspace, settings: Settings, arguments: Sequence[str], files: Collection[str]
+) -> Output:
+    if settings.names_targets:
+        plan = [Batch([], [])]
+    elif settings.places_modules:
+        plan = [Batch([workspace.root / path for path in files], [])] if files else []
+    else:
+        plan = arrange([workspace.root / path for path in files], workspace.folder)
+    output = Output()
+    for batch in plan:
+        output.add(_run(workspace, settings, arguments, batch))
+    return output
+
+
+def _run(
+    workspace: Workspace, settings: Settings, arguments: Sequence[str], batch: Batch
+) -> Output:
+    listing = workspace.scratch / "files.txt"
+    names = (os.path.join(".", os.path.relpath(file, settings.cwd)) for file in batch.files)  # noqa: PTH118
+    listing.write_bytes(os.fsencode("\n".join(names)))
+    arguments = [*arguments, f"@{listing}"]
+    env = {}
+    if batch.bases:
+        arguments += ["--explicit-package-bases", "--namespace-packages"]
+        inherited = workspace.environ.get("MYPYPATH")
+        env["MYPYPATH"] = os.pathsep.join(filter(None, [inherited, *map(str, batch.bases)]))
+    finished = MYPY.run(workspace, arguments, cwd=settings.cwd, env=env)
+    return read_output(finished, lambda spelling: workspace.locate(spelling, settings.cwd))
+
+
+def _syntax_errors(workspace: Workspace, files: Collection[str]) -> list[Issue]:
+    errors = ((path, source.syntax_error(workspace.root / path)) for path in files)
+    return [
+        Issue(
+            kind=IssueKind.SYNTAX_ERROR,
+            rule="syntax",
+            message=error.msg,
+            path=path,
+            line=error.lineno or None,
+        )
+        for path, error in errors
+        if error
+    ]
+
+
+def _refusal(output: Output) -> ToolRefusedError:
+    blocker = output.issues[-1] if output.issues else None
+    if blocker is None:
+        return ToolRefusedError(f"mypy stopped early: {last_lines(output.words)}")
+    words = "\n".join(filter(None, [blocker.message, blocker.detail]))
+    return ToolRefusedError(f"mypy stopped early: {words}", path=blocker.path, line=blocker.line)
+
+
+ADAPTER = Adapter("mypy", GraderKind.TYPECHECK, scan, debt=True, beside_tests=True)

@@ -1,0 +1,98 @@
+"""The project's mypy settings, read by mypy's own parser so that we never disagree with it."""
+
+import io
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pytest_verel.bus.models import Issue
+from pytest_verel.bus.vocabulary import IssueKind
+from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.tool import Tool
+from pytest_verel.system.source import read_text
+
+MYPY = Tool("mypy")
+
+#: In mypy's order, each with the text that shows that it is meant for mypy.
+_SETTINGS_FILES = {
+    "mypy.ini": r"",
+    ".mypy.ini": r"",
+    "pyproject.toml": r"^\s*(\[+\s*)?(tool\s*\.\s*mypy\b|mypy\s*(\.|=\s*\{(?![^}]*version)))",
+    "setup.cfg": r"^\[mypy(-.*)?\]",
+}
+_NEVER_WALKED = re.compile(r"(^|/)(\.[^./][^/]*|site-packages|node_modules)(/|$)")
+_SILENCED_INLINE = re.compile(
+    r"^# mypy:.*\bignore[-_]errors\b(?!\s*=\s*(?i:false))|\A(\s*#.*\n)*?\s*# type: ignore(?!\[)",
+    re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class Settings:
+    root: Path
+    #: Where mypy runs. Paths in its settings are relative to that.
+    cwd: Path
+    file: Path | None
+    #: A `mypy.options.Options`.
+    options: Any
+    #: mypy only mutters about a setting that it cannot use, and carries on without it.
+    complaints: Sequence[Issue]
+
+    @property
+    def names_targets(self) -> bool:
+        return bool(self.options.files or self.options.packages or self.options.modules)
+
+    @property
+    def places_modules(self) -> bool:
+        """Whether the project has said how its files map to modules."""
+        return bool(self.options.explicit_package_bases)
+
+    def excludes(self, path: str) -> bool:
+        """mypy applies `exclude` to folders that it walks, and not to files that it is given."""
+        parts = Path(os.path.relpath(self.root / path, self.cwd)).parts
+        steps = ["/".join(parts[:end]) + "/" for end in range(1, len(parts))] + ["/".join(parts)]
+        return bool(_NEVER_WALKED.search(steps[-1])) or any(
+            re.search(pattern, step) for pattern in self.options.exclude for step in steps
+        )
+
+    def silences(self, path: str, module: str) -> bool:
+        return bool(
+            self.options.clone_for_module(module).ignore_errors
+            or _SILENCED_INLINE.search(read_text(self.root / path))
+        )
+
+
+def read_settings(workspace: Workspace) -> Settings:
+    try:
+        from mypy.config_parser import parse_config_file
+        from mypy.options import Options
+    except ImportError as error:
+        raise MYPY.missing() from error
+
+    file, options, said = _find(workspace), Options(), io.StringIO()
+    if file:
+        parse_config_file(options, lambda: None, str(file), said, said)
+    complaints = [
+        Issue(
+            kind=IssueKind.CONFIGURATION,
+            rule="configuration",
+            message=f"mypy ignores a setting: {line.removeprefix(f'{file}: ')}",
+            path=workspace.locate(str(file)),
+        )
+        for line in said.getvalue().splitlines()
+    ]
+    return Settings(
+        workspace.root, file.parent if file else workspace.folder, file, options, complaints
+    )
+
+
+def _find(workspace: Workspace) -> Path | None:
+    for folder in workspace.checkout.upwards():
+        for name, sign in _SETTINGS_FILES.items():
+            file = folder / name
+            if file.is_file() and re.search(sign, read_text(file), re.MULTILINE):
+                return file
+    return None

@@ -1,0 +1,110 @@
+"""The summary at the end of a session. pytest's writer prints it, so colour follows pytest's."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_verel.bus.models import Issue, Report
+from pytest_verel.bus.prose import clip, count, escape_controls
+from pytest_verel.bus.vocabulary import GraderKind, IssueKind, Status, Verdict
+from pytest_verel.outputs import advice
+from pytest_verel.outputs.outcome import Outcome
+from pytest_verel.outputs.progress import Progress
+
+_COLOURS = {Verdict.PASS: "green", Verdict.WARN: "yellow", Verdict.FAIL: "red"}
+_ISSUES_PER_GRADER = 20
+
+
+class Screen:
+    def __init__(self, config: pytest.Config) -> None:
+        reporter = config.pluginmanager.get_plugin("terminalreporter")
+        self._writer = config.get_terminal_writer() if reporter else None
+        self._here = config.invocation_params.dir
+        self._verbose = config.getoption("verbose", 0) > 0
+        self.progress = Progress(self._writer)
+
+    def summary(self, outcome: Outcome, receipt: Path, notes: Sequence[str]) -> None:
+        result = outcome.result
+        self._rule("verel")
+        self._line(advice.about_the_change(outcome), yellow=outcome.change.base.hidden)
+        width = max(len(report.name) for report in result.reports)
+        for report in result.reports:
+            self._grader(report, width)
+        for report in result.reports:
+            self._issues(report, outcome)
+        self._line()
+        self._labelled("note", [*advice.notes(outcome), *notes])
+        self._labelled("why", result.reasons)
+        self._labelled("next", advice.next_steps(outcome))
+        self._labelled("receipt", [self._spell(receipt)])
+        verdict = result.verdict.value.upper() + ("" if result.complete else " (incomplete)")
+        self._rule(f"verel: {verdict}", bold=True, **{_COLOURS[result.verdict]: True})
+
+    def interrupted(self) -> None:
+        self.progress.clear()
+        self._rule("verel: interrupted, so there is no verdict and no receipt", red=True)
+
+    def _grader(self, report: Report, width: int) -> None:
+        ran = report.status is Status.RAN
+        word = report.verdict.value if ran else report.status.value
+        muted = report.status is Status.SKIPPED and report.verdict is Verdict.PASS
+        time = "" if report.status is Status.SKIPPED else f"{report.elapsed_ms / 1000:.1f}s"
+        self._write(f"  {report.name:{width}}  ")
+        self._write(f"{word:7}", **{"light" if muted else _COLOURS[report.verdict]: True})
+        self._line(f"{time:>7}  {advice.about_the_report(report)}".rstrip())
+
+    def _issues(self, report: Report, outcome: Outcome) -> None:
+        rules = outcome.rules
+        issues = rules.issues(report, Verdict.FAIL) + rules.issues(report, Verdict.WARN)
+        if not rules.debt_gates:
+            issues += [i for i in report.issues if i.kind is IssueKind.CONFIGURATION and not i.new]
+        if self._verbose:
+            issues += rules.issues(report, Verdict.PASS)
+        shown = issues if self._verbose else issues[:_ISSUES_PER_GRADER]
+        if shown:
+            self._line()
+        for issue in shown:
+            self._issue(issue, report, outcome.checkout.root)
+        if rest := len(issues) - len(shown):
+            self._line(f"... and {count(rest, 'more finding')} from {report.name}: -v lists all")
+
+    def _issue(self, issue: Issue, report: Report, root: Path) -> None:
+        if issue.path:
+            line = f":{issue.line}" if issue.line else ""
+            self._write(f"{self._spell(root / issue.path)}{line}: ", bold=True)
+        self._write(f"{issue.severity.value}: ", **{_COLOURS[issue.severity.verdict]: True})
+        self._write(clip(issue.message, 300))
+        self._line(f"  [{' '.join(filter(None, [report.name, issue.rule]))}]", light=True)
+        if issue.detail and report.grader is not GraderKind.TEST:  # pytest has shown those
+            for line in issue.detail.split("\n")[:20]:
+                self._line(f"    {clip(line, 300)}")
+
+    def _labelled(self, label: str, texts: Iterable[str]) -> None:
+        for text in texts:
+            self._write(f"{label}: ", bold=True)
+            self._line(text)
+
+    def _spell(self, path: Path) -> str:
+        """From where pytest was started, which is what terminals and editors can open."""
+        try:
+            spelling = os.path.relpath(path, self._here)
+        except ValueError:  # on another drive
+            return str(path)
+        return min(spelling, str(path), key=len)
+
+    def _write(self, text: str, **markup: Any) -> None:
+        if self._writer:
+            self._writer.write(escape_controls(text), **markup)
+
+    def _line(self, text: str = "", **markup: bool) -> None:
+        self._write(text, **markup)
+        if self._writer:
+            self._writer.line()
+
+    def _rule(self, title: str, **markup: Any) -> None:
+        if self._writer:
+            self._writer.sep("=", title, **markup)
+            self._writer.flush()

@@ -1,0 +1,123 @@
+"""The pytest11 entry point: it declares the options, and brings in the gate when it is asked for.
+
+pytest imports this on every run, so it uses only pytest and the standard library.
+"""
+
+import argparse
+import os
+from collections.abc import Generator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_verel import hookspecs
+
+_TAKES_A_VALUE = ("--verel-base", "--verel-dir", "--verel-skip", "--verel-stage", "--verel-with")
+#: With any of these pytest runs no test, so there is nothing to judge.
+_DRY_RUNS = (
+    *("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test"),
+    *("cacheshow", "help", "markers", "version"),
+)
+_CONSIDERED = pytest.StashKey[bool]()
+
+
+class _SetStage(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        namespace.verel, namespace.verel_stage = True, values
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hookspecs)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("verel", "one gate for tests, lint, types and security").addoption
+    add("--verel", action="store_true", help="Run the gate, and write a signed receipt.")
+    add(
+        "--no-verel",
+        action="store_false",
+        dest="verel",
+        default=False,
+        help="Turn the gate off again, when addopts has it.",
+    )
+    add(
+        "--verel-stage",
+        action=_SetStage,
+        metavar="NAME",
+        help="inner-loop (the default), pre-commit, pre-merge or post-merge. Implies --verel.",
+    )
+    add("--verel-base", metavar="REF", help="What the change is measured against.")
+    add("--verel-all", action="store_true", help="Let old debt gate too.")
+    add("--verel-with", action="append", metavar="NAME", help="Add a grader. Repeatable.")
+    add(
+        "--verel-skip",
+        action="append",
+        metavar="NAME",
+        help="Leave a grader out, which makes the run incomplete. Repeatable.",
+    )
+    add("--verel-strict", action="store_true", help="Let a warning fail the gate.")
+    add("--verel-dir", metavar="DIR", help="Where artifacts go. Default: .verel in the rootdir.")
+    # A private copy of report.json for `verel check`, which a run beside it cannot overwrite.
+    add("--verel-result-file", help=argparse.SUPPRESS)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> Generator[None]:
+    early_config.stash[_CONSIDERED] = True
+    options = early_config.known_args_namespace
+    if not options.verel or any(getattr(options, name, None) for name in _DRY_RUNS):
+        return (yield)
+    if (joined := _join_path_values(early_config.invocation_params.args)) is not None:
+        raise SystemExit(pytest.main(joined, early_config.invocation_params.plugins))
+
+    from pytest_verel.session.lifecycle import prepare
+
+    # Before the conftest files, since a broken one must not leave the last receipt standing.
+    gate = prepare(early_config, parser)
+    yield
+    if gate:  # after them, so that its hook wrappers enclose theirs
+        early_config.pluginmanager.register(gate, "verel-gate")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "verel_canary: run this test in the post-merge stage.")
+    if brief := getattr(config, "workerinput", {}).get("verel"):
+        from pytest_verel.session.observer import Observer
+
+        config.pluginmanager.register(Observer(config, **brief), "verel-observer")
+    elif config.option.verel and _CONSIDERED not in config.stash:
+        raise pytest.UsageError(
+            "verel: the plugin was loaded by a conftest, which is too late. Pass `-p verel`."
+        )
+
+
+def pytest_report_header(config: pytest.Config) -> str | None:
+    typed = [str(argument).partition("=")[0] for argument in config.invocation_params.args]
+    idle = [flag for flag in typed if flag.startswith("--verel-")]
+    if idle and not config.option.verel and "--no-verel" not in typed:
+        return f"verel: off ({idle[0]} does nothing without --verel)"
+    return None
+
+
+def _join_path_values(arguments: Sequence[str]) -> list[str] | None:
+    """Respell `--verel-dir /elsewhere` with `=`, if that matters.
+
+    pytest picks its rootdir before it knows our options, and takes such a value for a test path.
+    The project's own settings would be lost, so the session has to start again.
+    """
+    joined = list(map(os.fspath, arguments))
+    for index in reversed(range(1, len(joined))):
+        flag, value = joined[index - 1 : index + 1]
+        if flag in _TAKES_A_VALUE and _exists_elsewhere(value):
+            joined[index - 1 : index + 1] = [f"{flag}={value}"]
+    return joined if len(joined) < len(arguments) else None
+
+
+def _exists_elsewhere(path: str) -> bool:
+    with suppress(OSError, ValueError):
+        return not Path(path).resolve(strict=True).is_relative_to(Path.cwd())
+    return False

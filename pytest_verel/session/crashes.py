@@ -1,0 +1,72 @@
+"""What went wrong in a test and where, as plain data that can travel from an xdist worker."""
+
+import traceback
+from collections.abc import Mapping
+from typing import Any, TypedDict
+
+import pytest
+
+from pytest_verel.bus.prose import clip
+
+_LONGEST_MESSAGE = 2000
+
+
+class Crash(TypedDict):
+    exception: str | None
+    message: str
+    #: Files and lines, innermost last.
+    frames: list[tuple[str, int | None]]
+
+
+def attach_crash(
+    report: pytest.TestReport | pytest.CollectReport, call: pytest.CallInfo[Any] | None
+) -> None:
+    """Only the process that ran the test has the exception. pytest's own text varies by flag."""
+    if not (report.failed and call and call.excinfo):
+        return
+    error = call.excinfo.value
+    if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
+        error = error.__cause__ or error
+    crash = Crash(
+        exception=type(error).__name__, message=_describe(error), frames=_frames(error)[-30:]
+    )
+    for location, lines in getattr(report.longrepr, "reprlocation_lines", ())[:1]:  # a doctest
+        crash["frames"] = [(str(location.path), location.lineno)]
+        crash["message"] = clip("\n".join([location.message, *lines[-12:]]), _LONGEST_MESSAGE)
+    report.verel_crash = crash  # type: ignore[union-attr]
+
+
+def crash_of(report: pytest.TestReport | pytest.CollectReport) -> Crash:
+    """A strict xpass or a dead worker fails with no exception, but says why."""
+    crash: Crash | None = getattr(report, "verel_crash", None)
+    return crash or Crash(
+        exception=None, message=clip(report.longreprtext, _LONGEST_MESSAGE), frames=[]
+    )
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, pytest.FixtureLookupError):
+        return error.msg or f"fixture {error.argname!r} not found"
+    try:
+        text = error.msg if isinstance(error, SyntaxError) else str(error)
+    except Exception:
+        text = "<str() failed>"
+    text = clip(str(text or "").strip(), _LONGEST_MESSAGE)
+    if isinstance(error, AssertionError) and text.startswith("assert "):
+        return text
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def _frames(error: BaseException) -> list[tuple[str, int | None]]:
+    frames: list[tuple[str, int | None]] = [
+        (frame.f_code.co_filename, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if not _is_hidden(frame.f_locals) and not _is_hidden(frame.f_globals)
+    ]
+    if isinstance(error, SyntaxError) and error.filename:
+        frames.append((str(error.filename), error.lineno))
+    return frames
+
+
+def _is_hidden(names: object) -> bool:
+    return isinstance(names, Mapping) and names.get("__tracebackhide__") is True

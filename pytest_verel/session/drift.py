@@ -1,0 +1,96 @@
+"""A verdict is about the files as they were at the start. Did they stay that way?"""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from pytest_verel.bus.fingerprints import assign
+from pytest_verel.bus.models import Issue, Report
+from pytest_verel.bus.prose import some_of
+from pytest_verel.bus.vocabulary import IssueKind, Verdict
+from pytest_verel.receipts.manifest import differences
+from pytest_verel.session.plan import INPUTS
+from pytest_verel.system.inputs import Checkout, Snapshot
+from pytest_verel.system.paths import is_source, lies_in, relative
+
+_OUTPUT_OPTIONS = ("xmlpath", "log_file", "debug", "htmlpath", "report_log", "json_report_file")
+_COVERAGE_SETTINGS = ("run:data_file", "html:directory", "xml:output", "json:output", "lcov:output")
+
+
+@dataclass(frozen=True)
+class Drift:
+    #: The failure, if an input changed or a source file appeared.
+    report: Report | None
+    #: Source files that were written to, and ended as they began.
+    rewritten: list[str]
+    #: Other files that appeared. They are the run's outputs.
+    appeared: list[str]
+
+
+def measure_drift(before: Snapshot, after: Snapshot) -> Drift:
+    moved = differences(before.digests, after.digests)
+    appeared = [path for path in moved["added"] if not is_source(path)]
+    moved["added"] = [path for path in moved["added"] if is_source(path)]
+    issues = [
+        Issue(
+            kind=IssueKind.INPUTS_CHANGED,
+            rule=how,
+            message=f"this file was {how} during the run, so the verdict is not about it",
+            path=path,
+        )
+        for how, paths in moved.items()
+        for path in paths
+    ]
+    rewritten = [
+        path
+        for path, state in before.files.items()
+        if is_source(path) and (now := after.files.get(path))
+        if now.sha256 == state.sha256 and now.modified_ns != state.modified_ns
+    ]
+    summary = f"changed during the run: {some_of(issue.path or '' for issue in issues)}"
+    report = Report(name=INPUTS, verdict=Verdict.FAIL, summary=summary, issues=issues)
+    return Drift(assign(report) if issues else None, rewritten, appeared)
+
+
+def expected_outputs(config: pytest.Config, checkout: Checkout) -> list[str]:
+    """What pytest and its plugins were told to write. No option can hide source code this way."""
+    here, inputs = config.invocation_params.dir, checkout.inputs()
+    named = {relative(here / path, checkout.root) for path in _output_paths(config) if path}
+    sources = [path for path in inputs if is_source(path)]
+    outputs = {
+        output
+        for output in filter(None, named | set(_redirected(checkout.root, inputs)))
+        if not any(lies_in(path, output) for path in sources)
+    }
+    if basetemp := config.getoption("basetemp", None):  # pytest empties it first
+        outputs.update(filter(None, [relative(here / basetemp, checkout.root)]))
+    return sorted(output for output in outputs if checkout.counts(output))
+
+
+def _output_paths(config: pytest.Config) -> Iterator[str | Path | None]:
+    for name in _OUTPUT_OPTIONS:
+        value = config.getoption(name, None)
+        if isinstance(value, str) and (name != "json_report_file" or config.option.json_report):
+            yield value
+    with suppress(ValueError):  # that plugin is switched off
+        yield config.getini("log_file")
+    with suppress(ValueError):
+        yield config.rootpath / config.getini("cache_dir")
+    if measuring := getattr(config.pluginmanager.get_plugin("_cov"), "cov_controller", None):
+        yield from (to for to in config.option.cov_report.values() if to != "skip-covered")
+        yield from map(measuring.cov.get_option, _COVERAGE_SETTINGS)
+
+
+def _redirected(root: Path, inputs: list[str]) -> Iterator[str]:
+    """The input behind `pytest > log.txt`."""
+    streams = [os.fstat(descriptor) for descriptor in (1, 2)]
+    files = [stream for stream in streams if stat.S_ISREG(stream.st_mode)]
+    for path in inputs if files else ():
+        with suppress(OSError):
+            if any(os.path.samestat((root / path).stat(), file) for file in files):
+                yield path

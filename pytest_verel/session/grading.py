@@ -1,0 +1,149 @@
+"""Run one grader, and make a report of whatever happens.
+
+A report that did not run fails, unless the base is just as unable to run it: then it warns.
+"""
+
+import time
+import traceback
+from collections.abc import Sequence
+
+from pytest_verel.bus.debt import find_debt
+from pytest_verel.bus.fingerprints import stamp
+from pytest_verel.bus.models import Issue, Report
+from pytest_verel.bus.prose import clip, count, last_lines
+from pytest_verel.bus.vocabulary import IssueKind, Severity, Status, Verdict
+from pytest_verel.errors import ToolRefusedError, VerelError
+from pytest_verel.graders.grader import Adapter, Scan
+from pytest_verel.graders.project import Workspace
+from pytest_verel.session.assignment import Assignment
+from pytest_verel.session.baseline import Answer, Baseline, Code
+
+#: Findings that mean "this file was not checked". In a changed file, they are never debt.
+_UNCHECKED = (IssueKind.SYNTAX_ERROR, IssueKind.TOOL_ERROR)
+
+
+def grade(adapter: Adapter, assignment: Assignment, baseline: Baseline) -> Report:
+    started = time.monotonic()
+    try:
+        with assignment.workspace(adapter.name) as workspace:
+            report = _Grading(adapter, assignment, baseline, workspace).report()
+    except VerelError as error:
+        report = errored(adapter, error)
+    except BaseException as error:  # a conftest's grader can raise anything, `SystemExit` too
+        trace = last_lines("".join(traceback.format_exception(error)))
+        report = errored(adapter, VerelError(f"the grader crashed:\n{trace}"))
+    report.elapsed_ms = round(1000 * (time.monotonic() - started))
+    return report
+
+
+def errored(adapter: Adapter, error: VerelError, *, on_base_too: bool = False) -> Report:
+    headline, *rest = str(error).strip().split("\n")
+    summary = clip(" ".join([headline, *(line.strip() for line in rest[-1:])]))
+    if on_base_too:
+        rest.append(
+            f"It fails on the base too, so this only warns. Mend that, or add "
+            f'`skip = ["{adapter.name}"]` to [tool.verel], and runs will be complete.'
+        )
+    issue = Issue(
+        kind=IssueKind.TOOL_ERROR,
+        severity=Severity.WARNING if on_base_too else Severity.ERROR,
+        message=headline,
+        detail="\n".join(rest) or None,
+        path=getattr(error, "path", None),
+        line=getattr(error, "line", None),
+    )
+    return Report(
+        name=adapter.name,
+        grader=adapter.kind,
+        status=Status.ERRORED,
+        verdict=issue.severity.verdict,
+        summary=summary,
+        issues=stamp(adapter.name, [(issue, "")]),
+    )
+
+
+def skipped(adapter: Adapter, why: str, verdict: Verdict = Verdict.PASS) -> Report:
+    return Report(
+        name=adapter.name, grader=adapter.kind, status=Status.SKIPPED, verdict=verdict, summary=why
+    )
+
+
+class _Grading:
+    def __init__(
+        self, adapter: Adapter, assignment: Assignment, baseline: Baseline, workspace: Workspace
+    ) -> None:
+        self._adapter, self._baseline, self._workspace = adapter, baseline, workspace
+        self._change = assignment.change
+        self._has_history = adapter.debt and assignment.change.base.commit is not None
+        self._code = Code(workspace.root)
+        self._notes: list[str] = []
+
+    def report(self) -> Report:
+        try:
+            scan = self._adapter.scan(self._workspace)
+        except ToolRefusedError as refusal:
+            report = errored(self._adapter, refusal, on_base_too=self._base_refuses(refusal))
+            return report.model_copy(update={"notes": self._notes})
+        issues = self._fingerprinted(self._with_debt_marked(scan.issues))
+        old_complaint = any(i.kind is IssueKind.CONFIGURATION and not i.new for i in issues)
+        return Report(
+            name=self._adapter.name,
+            grader=self._adapter.kind,
+            verdict=Verdict.WARN if old_complaint else Verdict.PASS,  # issues speak for themselves
+            summary=_summary(scan, old_complaint),
+            issues=issues,
+            notes=[*scan.notes, *self._notes],
+            suite=scan.suite,
+            scanned=sorted(scan.scanned),
+            excluded=sorted(self._change.files.difference(scan.scope)),
+        )
+
+    def _base_refuses(self, refusal: ToolRefusedError) -> bool:
+        if not (self._has_history and self._change.size):
+            return self._has_history
+        return self._ask_base().refusal == self._code.gist(refusal)
+
+    def _with_debt_marked(self, issues: Sequence[Issue]) -> list[Issue]:
+        issues = sorted(issues, key=lambda issue: (issue.path or "", issue.line or 0))
+        if not (issues and self._has_history):
+            return issues
+        old = set(range(len(issues)))
+        if self._change.size:
+            sightings = [self._code.sight(issue) for issue in issues]
+            old = find_debt(sightings, self._ask_base().sightings, self._code.lacks)
+        return [
+            self._as_debt(issue) if position in old else issue
+            for position, issue in enumerate(issues)
+        ]
+
+    def _as_debt(self, issue: Issue) -> Issue:
+        if issue.kind in _UNCHECKED and issue.path in self._change.files:
+            return issue
+        severity = Severity.WARNING if issue.kind is IssueKind.CONFIGURATION else issue.severity
+        return issue.model_copy(update={"new": False, "severity": severity})
+
+    def _ask_base(self) -> Answer:
+        try:
+            answer = self._baseline.ask(self._adapter, self._workspace)
+        except Exception as error:
+            answer = Answer([], refusal=f"{type(error).__name__}: {error}")
+        if answer.cached:
+            self._notes.append("its findings on the base came from the cache")
+        if answer.refusal:
+            self._notes.append(f"it could not grade the base: {clip(answer.refusal, 200)}")
+        return answer
+
+    def _fingerprinted(self, issues: list[Issue]) -> list[Issue]:
+        # Debt is numbered first, so that a new look-alike cannot take an old finding's number.
+        issues.sort(key=lambda issue: issue.new)
+        return stamp(self._adapter.name, ((issue, self._identity(issue)) for issue in issues))
+
+    def _identity(self, issue: Issue) -> str:
+        outline, line = self._code.outline(issue.path), issue.line or 0
+        where = f"{outline.scope(line)} {outline.line(line)}" if issue.path else issue.locator
+        return f"{self._code.portable(issue.message)} {where}"
+
+
+def _summary(scan: Scan, old_complaint: bool) -> str:
+    summary = scan.summary or count(len(scan.scanned), "file")
+    return f"{summary}, with a setting that it cannot use" if old_complaint else summary

@@ -1,0 +1,106 @@
+"""Watches from inside whichever process collects and runs tests: this one, or an xdist worker.
+
+The xdist controller has no items and no exceptions, so what only they can tell is noted here.
+"""
+
+import inspect
+from collections.abc import Generator, Sequence
+from typing import Any, TypedDict
+
+import pytest
+
+from pytest_verel.session.crashes import attach_crash
+
+
+class Observations(TypedDict):
+    #: Tests that pytest's own options left out, and that anything else did.
+    deselected: int
+    dropped: int
+    #: The files that implement one of our hooks, now that every conftest is loaded.
+    hook_files: list[str]
+    #: The `pytest.exit()` that ended the session, if one did.
+    exit_call: str | None
+
+
+def nothing_observed() -> Observations:
+    return Observations(deselected=0, dropped=0, hook_files=[], exit_call=None)
+
+
+class Observer:
+    def __init__(self, config: pytest.Config, *, canaries_only: bool) -> None:
+        self._config = config
+        self._canaries_only = canaries_only
+        self.seen = nothing_observed()
+        if hasattr(config, "workeroutput"):
+            config.workeroutput["verel"] = self.seen
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
+        if self._canaries_only:
+            self._keep_canaries(items)
+        before = len(items)
+        yield
+        self.seen["dropped"] = max(before - len(items) - self.seen["deselected"], 0)
+
+    def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
+        if _hook_caller().startswith("_pytest."):
+            self.seen["deselected"] += len(items)
+
+    def pytest_collection_finish(self) -> None:
+        self.seen["hook_files"] = hook_files(self._config)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_make_collect_report(
+        self,
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        report = yield
+        attach_crash(report, getattr(report, "call", None))
+        return report
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        attach_crash(report, call)
+        return report
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[Any]) -> None:
+        if isinstance(excinfo.value, pytest.exit.Exception):
+            self.seen["exit_call"] = describe_exit_call(excinfo.value)
+
+    def _keep_canaries(self, items: list[pytest.Item]) -> None:
+        canaries = [item for item in items if item.get_closest_marker("verel_canary")]
+        if canaries:
+            others = [item for item in items if not item.get_closest_marker("verel_canary")]
+            self._config.hook.pytest_deselected(items=others)
+            items[:] = canaries
+
+
+def describe_exit_call(call: BaseException) -> str:
+    if isinstance(call, pytest.exit.Exception):
+        return f"pytest.exit({call.msg!r}, returncode={call.returncode})"
+    return f"sys.exit({getattr(call, 'code', '')!r})"
+
+
+def our_hooks(holder: object) -> list[str]:
+    return [name for name in dir(holder) if name.startswith("pytest_verel_")]
+
+
+def hook_files(config: pytest.Config) -> list[str]:
+    implementations = (
+        implementation
+        for name in our_hooks(config.pluginmanager.hook)
+        for implementation in getattr(config.pluginmanager.hook, name).get_hookimpls()
+    )
+    return sorted({inspect.getfile(inspect.unwrap(each.function)) for each in implementations})
+
+
+def _hook_caller() -> str:
+    """The module that called the running hook."""
+    frame = inspect.currentframe()
+    for _ in range(2):  # this function, and the hook
+        frame = frame and frame.f_back
+    while frame and frame.f_globals.get("__name__", "").startswith("pluggy."):
+        frame = frame.f_back
+    return str(frame.f_globals.get("__name__")) if frame else ""

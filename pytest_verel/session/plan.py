@@ -1,0 +1,116 @@
+"""Decide what this run does: settings first, then conftest hooks, then flags."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from pytest_verel import hookspecs
+from pytest_verel.bus.policy import Policy, Role
+from pytest_verel.bus.prose import unknown
+from pytest_verel.bus.vocabulary import Stage
+from pytest_verel.errors import SettingsError
+from pytest_verel.graders import bandit, mutmut, mypy, ruff, tests
+from pytest_verel.graders.grader import Adapter, adapt
+from pytest_verel.session.observer import hook_files, our_hooks
+from pytest_verel.session.settings import Settings, check_policy
+
+#: What the gate's own reports are called.
+INPUTS, HOOKS = "inputs", "hooks"
+_ALIASES = {"mutation": mutmut.ADAPTER.name}
+
+
+class BuiltinGraders:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_verel_graders(self) -> list[Adapter]:
+        return [ruff.ADAPTER, mypy.ADAPTER, bandit.ADAPTER, mutmut.ADAPTER]
+
+
+@dataclass(frozen=True)
+class Plan:
+    policy: Policy
+    #: The files that had a say: the settings, and those that implement our hooks.
+    sources: Sequence[Path]
+    #: Each grader that has a part in this run, the tests aside.
+    adapters: Sequence[Adapter]
+    roles: Mapping[str, Role]
+    #: The graders that the project's policy would have run, had a flag not skipped them.
+    skipped_by_flag: Sequence[str]
+
+    @property
+    def stage(self) -> Stage:
+        return Stage(self.policy.stage)
+
+    def named(self, role: Role) -> list[str]:
+        return [name for name, given in self.roles.items() if given is role]
+
+
+def make_plan(config: pytest.Config, settings: Settings) -> Plan:
+    _refuse_misspelt_hooks(config)
+    flags = config.option
+    adapters = _gather(config)
+    for name in settings.grader_names():
+        _resolve(name, adapters)
+
+    policy = _configure(config, settings, flags.verel_stage)
+    committed = _roles(policy, adapters)
+    policy.base = flags.verel_base or policy.base
+    policy.strict = flags.verel_strict or policy.strict
+    policy.all = flags.verel_all or policy.all
+    policy.require(*flags.verel_with or ())
+    policy.skip(*flags.verel_skip or ())
+    roles = _roles(policy, adapters)
+
+    dropped = [
+        name
+        for name, role in committed.items()
+        if role is not Role.SKIPPED and roles[name] is Role.SKIPPED
+    ]
+    sources = [*filter(None, [settings.file]), *map(Path, hook_files(config))]
+    return Plan(policy, sources, [a for a in adapters.values() if a.name in roles], roles, dropped)
+
+
+def _configure(config: pytest.Config, settings: Settings, stage_flag: str | None) -> Policy:
+    policy = settings.policy(stage_flag)
+    stage = policy.stage
+    config.hook.pytest_verel_configure(config=config, policy=policy)
+    if stage_flag is None and policy.stage != stage:  # the new stage has settings of its own
+        return _configure(config, settings, policy.stage)
+    policy.stage = stage
+    check_policy(policy)
+    return policy
+
+
+def _gather(config: pytest.Config) -> dict[str, Adapter]:
+    adapters: dict[str, Adapter] = {}
+    for supplied in config.hook.pytest_verel_graders(config=config):
+        for adapter in map(adapt, supplied if isinstance(supplied, Iterable) else [supplied]):
+            if adapter.name in (*adapters, tests.NAME, INPUTS, HOOKS):
+                raise SettingsError(f"there is already a grader named {adapter.name!r}")
+            adapters[adapter.name] = adapter
+    return adapters
+
+
+def _roles(policy: Policy, adapters: Mapping[str, Adapter]) -> dict[str, Role]:
+    in_stage = [name for name, adapter in adapters.items() if policy.stage in adapter.stages]
+    roles = dict.fromkeys([tests.NAME, *in_stage], Role.REQUIRED)
+    roles.update((_resolve(name, adapters), role) for name, role in policy._roles)
+    if roles[tests.NAME] is not Role.REQUIRED:
+        raise SettingsError("the tests cannot be skipped or advisory: a gate needs their evidence")
+    return roles
+
+
+def _resolve(name: object, adapters: Mapping[str, Adapter]) -> str:
+    known = [tests.NAME, *adapters]
+    found = name if name in known else _ALIASES.get(str(name))
+    if not isinstance(found, str):
+        raise SettingsError(unknown("grader", str(name), known))
+    return found
+
+
+def _refuse_misspelt_hooks(config: pytest.Config) -> None:
+    """pluggy lets an optional hook have any name, so a typo would silently drop a policy."""
+    for name in our_hooks(config.pluginmanager.hook):
+        if not hasattr(hookspecs, name):
+            raise SettingsError(unknown("hook", name, our_hooks(hookspecs)))

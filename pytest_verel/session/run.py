@@ -1,0 +1,160 @@
+"""One run of the gate, from the start of the session to the exit status."""
+
+import tempfile
+import traceback
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from pytest_verel import __version__
+from pytest_verel.bus.digests import digest
+from pytest_verel.bus.models import Report
+from pytest_verel.bus.policy import Role
+from pytest_verel.bus.prose import last_lines, some_of
+from pytest_verel.bus.vocabulary import Stage, Verdict
+from pytest_verel.errors import SettingsError
+from pytest_verel.graders import tests
+from pytest_verel.outputs.artifacts import Artifacts
+from pytest_verel.outputs.terminal import Screen
+from pytest_verel.receipts.keyring import Keyring
+from pytest_verel.session.assignment import Assignment, tool_environment
+from pytest_verel.session.drift import expected_outputs
+from pytest_verel.session.judgement import Case, judge
+from pytest_verel.session.plan import BuiltinGraders, make_plan
+from pytest_verel.session.record import publish
+from pytest_verel.session.recorder import Recorder
+from pytest_verel.session.scheduler import Scheduler
+from pytest_verel.session.selection import Selection
+from pytest_verel.session.settings import read_settings
+from pytest_verel.system.change import find_change
+from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.paths import lies_in, relative
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What was settled before any of the project's code ran."""
+
+    parser: pytest.Parser
+    checkout: Checkout
+    artifacts: Artifacts
+    keyring: Keyring
+    environ: Mapping[str, str]
+
+
+class Run:
+    def __init__(self, config: pytest.Config, setting: Setting, resources: ExitStack) -> None:
+        """Fix the policy, hash the inputs, and set the static graders going."""
+        self._config, self._artifacts = config, setting.artifacts
+        self._started = datetime.now(UTC)
+        config.pluginmanager.register(BuiltinGraders(), "verel-graders")
+        self._plan = make_plan(config, read_settings(setting.checkout.upwards()))
+        self._selection = Selection(config, setting.parser, setting.environ)
+        self._cuts: list[str] = []
+        self._signer, self._key_note = setting.keyring.signer()
+
+        self._artifacts.create()
+        ours = self._artifacts.paths_in(setting.checkout.root)
+        outputs = [*ours, *expected_outputs(config, setting.checkout)]
+        self._checkout = replace(setting.checkout, outputs=outputs)
+        self._snapshot = self._checkout.snapshot()
+        self._inputs = frozenset(self._snapshot.files)
+        self._change = find_change(self._checkout, self._inputs, self._plan.policy.base)
+
+        scratch = tempfile.TemporaryDirectory(prefix="verel-", ignore_cleanup_errors=True)
+        assignment = Assignment(
+            self._checkout,
+            self._inputs,
+            self._change,
+            tool_environment(setting.environ, config.invocation_params.dir),
+            self._plan.policy.timeout,
+            scratch=Path(resources.enter_context(scratch)).resolve(),
+            cache=self._cache_folder(),
+        )
+        self._scheduler = Scheduler(self._plan, assignment)
+        resources.callback(self._scheduler.close)
+
+        canaries_only = self._plan.stage is Stage.POST_MERGE
+        self._recorder = Recorder(
+            config, self._checkout.root, self._inputs, canaries_only=canaries_only
+        )
+        config.pluginmanager.register(self._recorder, "verel-recorder")
+        config.pluginmanager.register(self._recorder.observer, "verel-observer")
+
+    def header(self) -> str:
+        running = (name for name, role in self._plan.roles.items() if role is not Role.SKIPPED)
+        return f"verel {__version__}: {self._plan.stage.value} ({', '.join(running)})"
+
+    def review_selection(self, session: pytest.Session) -> None:
+        seen = self._recorder.seen
+        self._cuts = [*self._selection.cuts(session, self._checkout, self._inputs, seen)]
+
+    def conclude(
+        self, first_status: int, status: int, exit_call: str | None, screen: Screen
+    ) -> int:
+        """Gate, sign and report. Returns the exit status."""
+        self._refuse_late_hooks()
+        run = self._recorder.finish(first_status, int(status), exit_call)
+        tested = self._tests_report(run)
+        passed = tested.verdict is not Verdict.FAIL
+        case = Case(
+            self._plan,
+            self._checkout,
+            self._snapshot,
+            self._change,
+            run,
+            reports=[tested, *self._scheduler.reports(screen.progress, tests_passed=passed)],
+            cuts=self._cuts,
+            started=self._started,
+        )
+        outcome = judge(case, self._config, self._signer)
+        notes = [
+            self._key_note,
+            self._notify("verdict", result=outcome.result.model_copy(deep=True)),
+        ]
+        publish(case, outcome, self._signer, self._artifacts, self._config.option.verel_result_file)
+        notes.append(self._notify("receipt", path=self._artifacts.receipt))
+        screen.summary(outcome, self._artifacts.receipt, [note for note in notes if note])
+        return outcome.exit_status
+
+    def _tests_report(self, run: tests.TestRun) -> Report:
+        modules = {nodeid.partition("::")[0] for nodeid in run.collected}
+        files = {path for path in map(self._recorder.file_of, modules) if path}
+        files |= {
+            path
+            for path in self._inputs
+            if path.rpartition("/")[2] == "conftest.py"
+            and any(lies_in(file, path.rpartition("/")[0] or ".") for file in files)
+        }
+        if self._config.inipath:
+            files |= self._inputs & {relative(self._config.inipath, self._checkout.root)}
+        digests = {path: self._snapshot.files[path].sha256 for path in files}
+        return tests.report(run, self._selection.arguments, digests, self._change.files)
+
+    def _refuse_late_hooks(self) -> None:
+        if late := set(self._recorder.seen["hook_files"]).difference(map(str, self._plan.sources)):
+            raise SettingsError(
+                f"{some_of(late)} has a pytest_verel_ hook, but pytest loads it only after the "
+                "gate has started. Move the hook to the conftest.py in the rootdir."
+            )
+
+    def _notify(self, notice: str, **arguments: object) -> str | None:
+        """A hook that only listens cannot change the outcome, even by raising."""
+        try:
+            getattr(self._config.hook, f"pytest_verel_{notice}")(config=self._config, **arguments)
+        except KeyboardInterrupt:
+            raise
+        except BaseException:
+            return f"pytest_verel_{notice} raised {last_lines(traceback.format_exc(), 1)}"
+        return None
+
+    def _cache_folder(self) -> Path:
+        """With git, out of the working tree, so that it is never uploaded with the artifacts."""
+        repository = self._checkout.repository
+        inside = repository and repository.ask("rev-parse", "--git-path", "verel")
+        home = self._checkout.root / inside if inside else self._artifacts.private
+        return home / "cache" / digest(self._checkout.prefix)[:12]

@@ -1,0 +1,90 @@
+"""When each grader runs: the static ones beside the tests, and the others after them."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from pytest_verel.bus.models import Report
+from pytest_verel.bus.policy import Role
+from pytest_verel.bus.vocabulary import Stage, Verdict
+from pytest_verel.errors import ToolError
+from pytest_verel.graders.grader import Adapter
+from pytest_verel.graders.project import timed_out
+from pytest_verel.outputs.progress import Progress
+from pytest_verel.session.assignment import Assignment
+from pytest_verel.session.baseline import Baseline
+from pytest_verel.session.grading import errored, grade, skipped
+from pytest_verel.session.helper import Helper
+from pytest_verel.session.plan import Plan
+
+#: Lets a tool's own time limit strike first, since that one also stops the tool.
+_GRACE_SECONDS = 5
+
+_Poll = Callable[[], Report | None]
+
+
+class Scheduler:
+    def __init__(self, plan: Plan, assignment: Assignment) -> None:
+        self._plan, self._assignment = plan, assignment
+        self._baseline = Baseline(assignment, assignment.scratch / "session.d")
+        running = [a for a in plan.adapters if plan.roles[a.name] is not Role.SKIPPED]
+        self._early = [adapter for adapter in running if adapter.beside_tests]
+        self._late = [adapter for adapter in running if not adapter.beside_tests]
+        self._helper = Helper(self._early, assignment) if self._early else None
+
+    def reports(self, progress: Progress, *, tests_passed: bool) -> list[Report]:
+        """Run what is left, wait for all, and return a report for every grader of the plan."""
+        done = {}
+        for adapter in self._late:
+            if report := self._obstacle(adapter, tests_passed):
+                done[adapter.name] = report
+            else:
+                done |= self._wait({adapter: self._start(adapter)}, progress)
+        if helper := self._helper:
+            done |= self._wait({a: partial(helper.poll, a) for a in self._early}, progress)
+        return [done.get(a.name) or self._left_out(a) for a in self._plan.adapters]
+
+    def close(self) -> None:
+        if self._helper:
+            self._helper.close()
+
+    def _left_out(self, adapter: Adapter) -> Report:
+        by_flag = adapter.name in self._plan.skipped_by_flag
+        return skipped(adapter, f"left out by {'a flag' if by_flag else 'the policy'}")
+
+    def _obstacle(self, adapter: Adapter, tests_passed: bool) -> Report | None:
+        if adapter.mutates and self._assignment.change.base.hidden:
+            why = "it needs the base, which this shallow clone does not reach"
+            if self._plan.stage is Stage.PRE_MERGE:
+                return errored(adapter, ToolError(why))
+            return skipped(adapter, why, Verdict.WARN)
+        if adapter.mutates and not tests_passed:
+            return skipped(adapter, "it needs passing tests")
+        return None
+
+    def _start(self, adapter: Adapter) -> _Poll:
+        """In a thread, so that we can show progress, and give up on a check that never returns."""
+        result: list[Report] = []
+        threading.Thread(
+            target=lambda: result.append(grade(adapter, self._assignment, self._baseline)),
+            daemon=True,
+        ).start()
+        return lambda: result[0] if result else None
+
+    def _wait(self, polls: Mapping[Adapter, _Poll], progress: Progress) -> dict[str, Report]:
+        started, timeout = time.monotonic(), self._assignment.timeout
+        done: dict[str, Report] = {}
+        while True:
+            waited = time.monotonic() - started
+            for adapter, poll in polls.items():
+                overdue = waited > timeout * (2 if adapter.debt else 1) + _GRACE_SECONDS
+                report = done.get(adapter.name) or poll()
+                if report or overdue:
+                    done[adapter.name] = report or errored(adapter, timed_out(timeout))
+            pending = [adapter.name for adapter in polls if adapter.name not in done]
+            if not pending:
+                progress.clear()
+                return done
+            progress.show(pending, waited)
+            time.sleep(0.01)

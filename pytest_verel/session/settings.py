@@ -1,0 +1,94 @@
+"""`[tool.verel]` in `pyproject.toml`."""
+
+import tomllib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pytest_verel.bus.policy import Policy, Role, parse_stage
+from pytest_verel.bus.prose import unknown
+from pytest_verel.bus.vocabulary import Stage
+from pytest_verel.errors import SettingsError
+
+_Check = tuple[str, Callable[[object], bool]]
+_TEXT: _Check = ("a string", lambda value: isinstance(value, str))
+_FLAG: _Check = ("true or false", lambda value: isinstance(value, bool))
+_NAMES: _Check = (
+    "a list of grader names",
+    lambda value: isinstance(value, list) and all(isinstance(name, str) for name in value),
+)
+_SECONDS: _Check = (
+    "a positive number of seconds",
+    lambda value: type(value) in (int, float) and 0 < value < 1e9,  # type: ignore[operator]
+)
+_TABLE: _Check = ("a table", lambda value: isinstance(value, dict))
+
+_VALUES = {"base": _TEXT, "strict": _FLAG, "all": _FLAG, "timeout": _SECONDS}
+_PER_STAGE = _VALUES | {role.value: _NAMES for role in Role}
+_TOP_LEVEL = _PER_STAGE | {"stage": _TEXT, "stages": _TABLE}
+
+
+@dataclass(frozen=True)
+class Settings:
+    file: Path | None = None
+    common: Mapping[str, Any] = field(default_factory=dict)
+    stages: Mapping[Stage, Mapping[str, Any]] = field(default_factory=dict)
+
+    def policy(self, stage: str | None) -> Policy:
+        """The policy for a stage, or for the project's default one."""
+        policy = Policy()
+        policy.stage = stage if stage is not None else self.common.get("stage", policy.stage)
+        for table in (self.common, self.stages.get(Stage(policy.stage), {})):
+            for key in _VALUES.keys() & table.keys():
+                setattr(policy, key, table[key])
+            for role in Role:
+                getattr(policy, role.value)(*table.get(role.value, ()))
+        return policy
+
+    def grader_names(self) -> list[str]:
+        """Every name in every stage, so that a typo does not wait for its stage to be run."""
+        tables = (self.common, *self.stages.values())
+        return [name for table in tables for role in Role for name in table.get(role.value, ())]
+
+
+def read_settings(folders: Iterable[Path]) -> Settings:
+    """The first `[tool.verel]` in these folders."""
+    for file in (folder / "pyproject.toml" for folder in folders):
+        try:
+            tools = tomllib.loads(file.read_text("utf-8-sig")).get("tool") if file.is_file() else {}
+            if isinstance(tools, dict) and "verel" in tools:
+                return _parse(file, tools["verel"])
+        except (OSError, ValueError, SettingsError) as error:
+            raise SettingsError(f"{file}: {error}") from error
+    return Settings()
+
+
+def check_policy(policy: Policy) -> None:
+    """Refuse what a conftest hook may have assigned."""
+    values = {key: getattr(policy, key) for key in _VALUES if key != "base" or policy.base}
+    _check(values, _VALUES, "the policy")
+
+
+def _parse(file: Path, table: Any) -> Settings:
+    _check(table, _TOP_LEVEL, "[tool.verel]")
+    parse_stage(table.get("stage", Stage.INNER_LOOP))
+    stages = {}
+    for name, overrides in table.get("stages", {}).items():
+        stages[parse_stage(name)] = overrides
+        _check(overrides, _PER_STAGE, f"[tool.verel.stages.{name}]")
+    return Settings(file, table, stages)
+
+
+def _check(table: object, schema: Mapping[str, _Check], where: str) -> None:
+    if not isinstance(table, dict):
+        raise SettingsError(f"{where} must be a table")
+    for key, value in table.items():
+        if key not in schema:
+            raise SettingsError(f"{where}: {unknown('key', key, schema)}")
+        expected, accepts = schema[key]
+        if not accepts(value):
+            raise SettingsError(f"{where}: `{key}` must be {expected}, not {value!r}")
+    listed = [name for role in Role for name in set(table.get(role.value, ()))]
+    if twice := [name for name in listed if listed.count(name) > 1]:
+        raise SettingsError(f"{where}: {twice[0]!r} is in more than one of require, advisory, skip")

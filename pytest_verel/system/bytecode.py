@@ -1,0 +1,21 @@
+"""Make sure that the tests run the source that the receipt is about."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+
+def drop_stale_bytecode(root: Path, inputs: Iterable[str]) -> None:
+    """Remove each cached module that is older than the last write to its source.
+
+    Python and pytest reuse one while the source keeps its size and the whole second of its time,
+    which a quick one-character edit does.
+    """
+    for folder in {path.rpartition("/")[0] for path in inputs if path.endswith(".py")}:
+        with suppress(OSError), os.scandir(root / folder / "__pycache__") as cached:
+            for entry in cached:
+                source = root / folder / f"{entry.name.partition('.')[0]}.py"
+                with suppress(OSError):
+                    if entry.stat().st_mtime_ns <= source.stat().st_ctime_ns:
+                        Path(entry).unlink()

@@ -1,0 +1,42 @@
+"""Paths as reports spell them, from the root and with forward slashes, and what their names say."""
+
+import os
+import re
+from pathlib import Path, PurePosixPath
+
+TEST_FOLDERS = frozenset({"test", "tests", "testing"})
+_NOT_SHIPPED = frozenset(
+    {
+        *("test", "tests", "example", "examples", "script", "scripts"),
+        *("build", "dist", ".eggs"),
+        *("env", "venv", ".env", "site-packages", "node_modules"),
+    }
+)
+
+
+def relative(path: Path, root: Path) -> str | None:
+    """The path as reports spell it, or None if it lies outside `root`."""
+    # Tools resolve the links that lead to a project, but a link inside it is a name of its own.
+    plain = Path(os.path.normpath(path))
+    if not plain.is_relative_to(root):
+        plain = path.parent.resolve() / path.name
+    return plain.relative_to(root).as_posix() if plain.is_relative_to(root) else None
+
+
+def lies_in(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or below it. The root is `.`."""
+    return folder in (".", path) or path.startswith(folder + "/")
+
+
+def is_source(path: str) -> bool:
+    return path.endswith((".py", ".pyi", ".pyx", ".ipynb", ".pth"))
+
+
+def is_test(path: str) -> bool:
+    """Whether the file is named as tests usually are."""
+    return bool(re.fullmatch(r"test_.*|.*_tests?|tests?|conftest", PurePosixPath(path).stem))
+
+
+def is_shipped(path: str) -> bool:
+    """Whether the file lies outside test, example, script, build and environment folders."""
+    return _NOT_SHIPPED.isdisjoint(PurePosixPath(path).parts[:-1])

@@ -1,0 +1,1 @@
+"""The gate from outside a pytest session. `verel_hooks.api` is the only public module."""

@@ -1,0 +1,47 @@
+"""The `verel` command."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+
+from pytest_verel import __version__
+from pytest_verel.bus.prose import escape_controls
+from verel_hooks.commands import check, verify, version
+from verel_hooks.commands.reply import Exit, Reply
+
+_COMMANDS = {"check": check, "verify": verify, "version": version}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    if arguments[:1] == ["ci"]:  # `verel ci check` means `verel check`
+        del arguments[0]
+    options = _parser().parse_args(arguments)
+    reply: Reply = _COMMANDS[options.command].run(options)
+    if options.json:
+        print(json.dumps(reply.data, indent=2))
+    elif reply.status is Exit.ERROR:
+        print(f"verel: error: {_printable(reply.text)}", file=sys.stderr)
+    elif reply.text:
+        print(_printable(reply.text))
+    return reply.status
+
+
+def _printable(text: str) -> str:
+    return "\n".join(map(escape_controls, text.split("\n")))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="verel",
+        description="One gate for tests, lint, types and security, with a signed receipt.",
+        epilog="Exit status: 0 pass or warn, 1 a negative answer, 2 a tool or input error.",
+    )
+    parser.add_argument("--version", action="version", version=f"pytest-verel {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, command in _COMMANDS.items():
+        subparser = commands.add_parser(name, help=command.SUMMARY, description=command.SUMMARY)
+        subparser.add_argument("--json", action="store_true", help="print one JSON object")
+        command.add_arguments(subparser)
+    return parser

@@ -1,0 +1,1 @@
+"""One module per command. Each is thin over `verel_hooks.api`."""

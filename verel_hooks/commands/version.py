@@ -1,0 +1,35 @@
+"""`verel version`"""
+
+import argparse
+import platform
+from importlib import metadata
+
+from pytest_verel import __version__
+from pytest_verel.bus.vocabulary import REPORT_SCHEMA, TAXONOMY_VERSION
+from verel_hooks.commands.reply import Exit, Reply
+
+SUMMARY = "show our version, and those of the tools that the gate runs"
+_TOOLS = ("pytest", "ruff", "mypy", "bandit", "mutmut")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It takes none."""
+
+
+def run(options: argparse.Namespace) -> Reply:
+    tools = {"python": platform.python_version(), **{tool: _version(tool) for tool in _TOOLS}}
+    data = {
+        "version": __version__,
+        "report_schema": REPORT_SCHEMA,
+        "taxonomy": TAXONOMY_VERSION,
+        "tools": tools,
+    }
+    lines = (f"  {tool} {version or 'is not installed'}" for tool, version in tools.items())
+    return Reply(Exit.YES, data, "\n".join([f"pytest-verel {__version__}", *lines]))
+
+
+def _version(tool: str) -> str | None:
+    try:
+        return metadata.version(tool)
+    except metadata.PackageNotFoundError:
+        return None
