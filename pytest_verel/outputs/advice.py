@@ -37,13 +37,19 @@ def about_the_report(report: Report) -> str:
     return report.summary + (f", {count(minor, 'minor finding')} (see -v)" if minor else "")
 
 
-def notes(outcome: Outcome) -> Iterator[str]:
-    reports = outcome.result.reports
-    debts = {report.name: sum(not issue.new for issue in report.issues) for report in reports}
-    if (total := sum(debts.values())) and not outcome.rules.debt_gates:
+def debt(outcome: Outcome) -> Iterator[str]:
+    debts = {
+        report.name: sum(not i.new and i.severity is not Severity.INFO for i in report.issues)
+        for report in outcome.result.reports
+    }
+    if total := sum(debts.values()):
         shares = ", ".join(f"{name} {debt}" for name, debt in debts.items() if debt)
-        yield f"debt: {count(total, 'old finding')} ({shares}) would gate only with --verel-all"
-    for report in reports:
+        effect = "gating too" if outcome.rules.debt_gates else "not gating without --verel-all"
+        yield f"{count(total, 'old finding')} ({shares}), {effect}"
+
+
+def notes(outcome: Outcome) -> Iterator[str]:
+    for report in outcome.result.reports:
         yield from (f"{report.name}: {note}" for note in report.notes)
         left_out = [path for path in report.excluded if path.endswith(".py")]
         if left_out and report.grader in (GraderKind.LINT, GraderKind.TYPECHECK):

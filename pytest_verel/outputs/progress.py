@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Any
+
+from _pytest._io import TerminalWriter
 
 _PATIENCE_SECONDS = 1
 _LOG_EVERY_SECONDS = 15
@@ -11,14 +12,14 @@ _LOG_EVERY_SECONDS = 15
 class Progress:
     """On a terminal, one line that is redrawn. In a log, a new line now and then."""
 
-    def __init__(self, writer: Any) -> None:
+    def __init__(self, writer: TerminalWriter) -> None:
         self._writer = writer
         self._live = sys.stdout.isatty()
         self._shown = ""
         self._due: float = _PATIENCE_SECONDS
 
     def show(self, graders: Sequence[str], waited: float) -> None:
-        if self._writer is None or waited < self._due:
+        if waited < self._due:
             return
         self._due += 1 if self._live else _LOG_EVERY_SECONDS
         text = f"verel: waiting for {', '.join(graders)} ({waited:.0f}s)"
@@ -28,6 +29,6 @@ class Progress:
         self._shown = text
 
     def clear(self) -> None:
-        if self._writer and self._live and self._shown:
+        if self._live and self._shown:
             self._writer.write(f"\r{' ' * len(self._shown)}\r", flush=True)
         self._shown, self._due = "", _PATIENCE_SECONDS

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from _pytest._io import TerminalWriter
 
 from pytest_verel.bus.models import Issue, Report
 from pytest_verel.bus.prose import clip, count, escape_controls
@@ -20,8 +21,9 @@ _ISSUES_PER_GRADER = 20
 
 class Screen:
     def __init__(self, config: pytest.Config) -> None:
+        # There is none if the session ended while it was being configured.
         reporter = config.pluginmanager.get_plugin("terminalreporter")
-        self._writer = config.get_terminal_writer() if reporter else None
+        self._writer = config.get_terminal_writer() if reporter else TerminalWriter()
         self._here = config.invocation_params.dir
         self._verbose = config.getoption("verbose", 0) > 0
         self.progress = Progress(self._writer)
@@ -36,8 +38,10 @@ class Screen:
         for report in result.reports:
             self._issues(report, outcome)
         self._line()
+        self._labelled("debt", advice.debt(outcome))
         self._labelled("note", [*advice.notes(outcome), *notes])
-        self._labelled("why", result.reasons)
+        together = "; ".join(result.reasons)
+        self._labelled("why", [together] if 0 < len(together) < 90 else result.reasons)
         self._labelled("next", advice.next_steps(outcome))
         self._labelled("receipt", [self._spell(receipt)])
         verdict = result.verdict.value.upper() + ("" if result.complete else " (incomplete)")
@@ -76,7 +80,7 @@ class Screen:
             line = f":{issue.line}" if issue.line else ""
             self._write(f"{self._spell(root / issue.path)}{line}: ", bold=True)
         self._write(f"{issue.severity.value}: ", **{_COLOURS[issue.severity.verdict]: True})
-        self._write(clip(issue.message, 300))
+        self._write(clip(issue.message.removeprefix(f"{issue.path}::"), 300))
         self._line(f"  [{' '.join(filter(None, [report.name, issue.rule]))}]", light=True)
         if issue.detail and report.grader is not GraderKind.TEST:  # pytest has shown those
             for line in issue.detail.split("\n")[:20]:
@@ -96,15 +100,12 @@ class Screen:
         return min(spelling, str(path), key=len)
 
     def _write(self, text: str, **markup: Any) -> None:
-        if self._writer:
-            self._writer.write(escape_controls(text), **markup)
+        self._writer.write(escape_controls(text), **markup)
 
     def _line(self, text: str = "", **markup: bool) -> None:
         self._write(text, **markup)
-        if self._writer:
-            self._writer.line()
+        self._writer.line()
 
     def _rule(self, title: str, **markup: Any) -> None:
-        if self._writer:
-            self._writer.sep("=", title, **markup)
-            self._writer.flush()
+        self._writer.sep("=", title, **markup)
+        self._writer.flush()

@@ -59,8 +59,9 @@ class Code:
         return normalize(message.replace(f"{self.root}{os.sep}", "").replace(str(self.root), "."))
 
     def gist(self, refusal: ToolRefusedError) -> str:
-        """Why a tool refused, less the line numbers and carets that quote its settings."""
-        return re.sub(r"[\d\s^|]+", " ", self.portable(f"{refusal.path} {refusal}"))
+        """Why a tool refused, less any excerpt of its settings and the position in them."""
+        cause = re.sub(r"^[ \d]*\|.*|\bcolumn \d+", "", str(refusal), flags=re.MULTILINE)
+        return f"{refusal.path or ''} {self.portable(cause)}".strip()
 
     def _outline(self, path: str | None) -> Outline:
         return Outline(read_text(self.root / path) if path else "")

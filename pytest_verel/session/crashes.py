@@ -40,7 +40,7 @@ def crash_of(report: pytest.TestReport | pytest.CollectReport) -> Crash:
     """A strict xpass or a dead worker fails with no exception, but says why."""
     crash: Crash | None = getattr(report, "verel_crash", None)
     return crash or Crash(
-        exception=None, message=clip(report.longreprtext, _LONGEST_MESSAGE), frames=[]
+        exception=None, message=clip(str(report.longrepr), _LONGEST_MESSAGE), frames=[]
     )
 
 

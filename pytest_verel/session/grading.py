@@ -38,7 +38,10 @@ def grade(adapter: Adapter, assignment: Assignment, baseline: Baseline) -> Repor
 
 def errored(adapter: Adapter, error: VerelError, *, on_base_too: bool = False) -> Report:
     headline, *rest = str(error).strip().split("\n")
-    summary = clip(" ".join([headline, *(line.strip() for line in rest[-1:])]))
+    path, line = getattr(error, "path", None), getattr(error, "line", None)
+    summary = clip(" ".join([headline, *map(str.strip, rest[-1:])])) + (
+        f" ({path})" if path else ""
+    )
     if on_base_too:
         rest.append(
             f"It fails on the base too, so this only warns. Mend that, or add "
@@ -49,8 +52,8 @@ def errored(adapter: Adapter, error: VerelError, *, on_base_too: bool = False) -
         severity=Severity.WARNING if on_base_too else Severity.ERROR,
         message=headline,
         detail="\n".join(rest) or None,
-        path=getattr(error, "path", None),
-        line=getattr(error, "line", None),
+        path=path,
+        line=line,
     )
     return Report(
         name=adapter.name,
@@ -146,4 +149,4 @@ class _Grading:
 
 def _summary(scan: Scan, old_complaint: bool) -> str:
     summary = scan.summary or count(len(scan.scanned), "file")
-    return f"{summary}, with a setting that it cannot use" if old_complaint else summary
+    return f"{summary}, but it ignores a setting" if old_complaint else summary

@@ -13,6 +13,7 @@ from typing import Any
 
 import pytest
 
+from pytest_verel.bus.prose import last_lines
 from pytest_verel.errors import VerelError
 from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.outputs.terminal import Screen
@@ -49,7 +50,7 @@ class Gate:
         self._resources = ExitStack()
         self._run: Run | None = None
         self._first_status = 0
-        self._exit_call: str | None = None
+        self._ended_by: str | None = None
         self._interrupted = False
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -66,7 +67,7 @@ class Gate:
             try:
                 if not self._interrupted:
                     run = self._run or self._start()
-                    return run.conclude(self._first_status, status, self._exit_call, screen)
+                    return run.conclude(self._first_status, status, self._ended_by, screen)
             except KeyboardInterrupt:
                 self._setting.artifacts.clear()
             screen.interrupted()
@@ -87,6 +88,9 @@ class Gate:
         if isinstance(excinfo.value, pytest.exit.Exception):
             self._note_exit(excinfo.value)
 
+    def pytest_internalerror(self, excrepr: object) -> None:
+        self._ended_by = f"an internal error of pytest: {last_lines(str(excrepr), 1)}"
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> Generator[None]:
         self._first_status = int(exitstatus)
@@ -103,7 +107,7 @@ class Gate:
         return self._run
 
     def _note_exit(self, call: BaseException) -> int:
-        self._exit_call = describe_exit_call(call)
+        self._ended_by = describe_exit_call(call)
         status = getattr(call, "returncode", getattr(call, "code", None))
         return status if isinstance(status, int) else 1
 

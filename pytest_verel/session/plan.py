@@ -1,7 +1,10 @@
 """Decide what this run does: settings first, then conftest hooks, then flags."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import traceback
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -74,7 +77,8 @@ def make_plan(config: pytest.Config, settings: Settings) -> Plan:
 def _configure(config: pytest.Config, settings: Settings, stage_flag: str | None) -> Policy:
     policy = settings.policy(stage_flag)
     stage = policy.stage
-    config.hook.pytest_verel_configure(config=config, policy=policy)
+    with _blamed_on("pytest_verel_configure"):
+        config.hook.pytest_verel_configure(config=config, policy=policy)
     if stage_flag is None and policy.stage != stage:  # the new stage has settings of its own
         return _configure(config, settings, policy.stage)
     policy.stage = stage
@@ -84,11 +88,13 @@ def _configure(config: pytest.Config, settings: Settings, stage_flag: str | None
 
 def _gather(config: pytest.Config) -> dict[str, Adapter]:
     adapters: dict[str, Adapter] = {}
-    for supplied in config.hook.pytest_verel_graders(config=config):
-        for adapter in map(adapt, supplied if isinstance(supplied, Iterable) else [supplied]):
-            if adapter.name in (*adapters, tests.NAME, INPUTS, HOOKS):
-                raise SettingsError(f"there is already a grader named {adapter.name!r}")
-            adapters[adapter.name] = adapter
+    with _blamed_on("pytest_verel_graders"):
+        answers = config.hook.pytest_verel_graders(config=config)
+        supplied = [*chain(*(one if isinstance(one, Iterable) else [one] for one in answers))]
+    for adapter in map(adapt, supplied):
+        if adapter.name in (*adapters, tests.NAME, INPUTS, HOOKS):
+            raise SettingsError(f"there is already a grader named {adapter.name!r}")
+        adapters[adapter.name] = adapter
     return adapters
 
 
@@ -114,3 +120,15 @@ def _refuse_misspelt_hooks(config: pytest.Config) -> None:
     for name in our_hooks(config.pluginmanager.hook):
         if not hasattr(hookspecs, name):
             raise SettingsError(unknown("hook", name, our_hooks(hookspecs)))
+
+
+@contextmanager
+def _blamed_on(hook: str) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = next((frame for frame in frames if frame.name == hook), frames[-1])
+        raise SettingsError(
+            f"{theirs.filename}:{theirs.lineno}: {hook} failed: {type(error).__name__}: {error}"
+        ) from error

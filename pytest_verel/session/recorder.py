@@ -12,7 +12,6 @@ from typing import Any
 
 import pytest
 
-from pytest_verel.bus.prose import last_lines
 from pytest_verel.graders.tests import Failure, Outcome, TestRun
 from pytest_verel.session.crashes import crash_of
 from pytest_verel.session.observer import Observations, Observer
@@ -35,11 +34,11 @@ class Recorder:
     def seen(self) -> Observations:
         return self.observer.seen
 
-    def finish(self, first_status: int, last_status: int, exit_call: str | None) -> TestRun:
+    def finish(self, first_status: int, last_status: int, ended_by: str | None) -> TestRun:
         run = self._run
         run.failures = [failure for failures in self._failures.values() for failure in failures]
         run.deselected = self.seen["deselected"] + self.seen["dropped"]
-        run.stopped_by = self.seen["exit_call"] or exit_call or run.stopped_by
+        run.stopped_by = self.seen["exit_call"] or ended_by
         run.first_status, run.last_status = first_status, last_status
         run.elapsed_ms = round(1000 * (time.monotonic() - self._started))
         return run
@@ -70,9 +69,6 @@ class Recorder:
             self._running.setdefault(nodeid, _outcome(report))
         if report.when == "teardown" and nodeid in self._running:
             outcomes.setdefault(nodeid, self._running.pop(nodeid))
-
-    def pytest_internalerror(self, excrepr: object) -> None:
-        self._run.stopped_by = f"an internal error of pytest: {last_lines(str(excrepr), 1)}"
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

@@ -93,12 +93,10 @@ class Run:
         seen = self._recorder.seen
         self._cuts = [*self._selection.cuts(session, self._checkout, self._inputs, seen)]
 
-    def conclude(
-        self, first_status: int, status: int, exit_call: str | None, screen: Screen
-    ) -> int:
+    def conclude(self, first_status: int, status: int, ended_by: str | None, screen: Screen) -> int:
         """Gate, sign and report. Returns the exit status."""
         self._refuse_late_hooks()
-        run = self._recorder.finish(first_status, int(status), exit_call)
+        run = self._recorder.finish(first_status, int(status), ended_by)
         tested = self._tests_report(run)
         passed = tested.verdict is not Verdict.FAIL
         case = Case(

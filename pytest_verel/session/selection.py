@@ -20,7 +20,7 @@ import pytest
 from pytest_verel.bus.prose import count, some_of
 from pytest_verel.session.observer import Observations
 from pytest_verel.system.inputs import Checkout
-from pytest_verel.system.paths import lies_in
+from pytest_verel.system.paths import TEST_FOLDERS, lies_in
 from pytest_verel.system.source import read_text
 
 _DESELECTORS = {"keyword": "-k", "markexpr": "-m", "deselect": "--deselect"}
@@ -53,7 +53,7 @@ class Selection:
         self._caller: dict[str, Any] = {
             name: value
             for name, value in vars(parser.parse_known_args(self._arguments)).items()
-            if value != default.get(name) and not _repeats(value, self._project.get(name))
+            if value != default.get(name, value) and not _repeats(value, self._project.get(name))
         }
 
     @property
@@ -111,9 +111,9 @@ class Selection:
         for setting in caller.get("override_ini", ()):
             if not (_HARMLESS_SETTING.match(setting) or setting.startswith("strict")):
                 yield f"-o {setting.partition('=')[0]}"
-        if "inifilename" in caller and not (
-            file and file.name in _SETTINGS_FILES and file.parent.resolve() == checkout.folder
-        ):
+        homes = [checkout.folder / name for name in (".", *TEST_FOLDERS)]
+        is_the_projects = file and file.name in _SETTINGS_FILES and file.parent.resolve() in homes
+        if "inifilename" in caller and not is_the_projects:
             yield f"-c {caller['inifilename']}"
 
     def _uncollected(

@@ -1,6 +1,7 @@
 """The one way to talk to git."""
 
 import os
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -51,10 +52,9 @@ class Repository:
         """The repository that `folder` belongs to. A folder that git ignores belongs to none."""
         environ = without_repository(environ) | {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0"}
         here = cls(folder, environ)
-        try:
-            found = here._run(["rev-parse", "--show-toplevel"])
-        except FileNotFoundError:
+        if not shutil.which("git", path=environ.get("PATH")):
             return None
+        found = here._run(["rev-parse", "--show-toplevel"])
         if found.returncode:
             # A repository that git distrusts has the same exit status as none at all.
             if b"not a git repository (or any" in found.stderr:
@@ -112,11 +112,14 @@ class Repository:
                     yield git.stdout.read(int(header[2]) + 1)[:-1]
 
     def _run(self, arguments: Sequence[str]) -> "subprocess.CompletedProcess[bytes]":
-        return subprocess.run(
-            ["git", *arguments],
-            cwd=self.root,
-            env=self.environ,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            check=False,
-        )
+        try:
+            return subprocess.run(
+                ["git", *arguments],
+                cwd=self.root,
+                env=self.environ,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                check=False,
+            )
+        except OSError as error:
+            raise GitError(f"cannot run git in {self.root}: {error.strerror}") from error

@@ -8,7 +8,7 @@ from pytest_verel.bus.prose import last_lines
 from pytest_verel.bus.vocabulary import GraderKind, IssueKind
 from pytest_verel.errors import ToolRefusedError
 from pytest_verel.graders.grader import Adapter, Scan
-from pytest_verel.graders.mypy.cache import trustworthy_cache
+from pytest_verel.graders.mypy.cache import rehome_errors, trustworthy_cache
 from pytest_verel.graders.mypy.layout import Batch, arrange
 from pytest_verel.graders.mypy.output import Output, read_output
 from pytest_verel.graders.mypy.settings import MYPY, Settings, read_settings
@@ -76,7 +76,8 @@ def _run(
     workspace: Workspace, settings: Settings, arguments: Sequence[str], batch: Batch
 ) -> Output:
     listing = workspace.scratch / "files.txt"
-    names = (os.path.join(".", os.path.relpath(file, settings.cwd)) for file in batch.files)  # noqa: PTH118
+    # The "./" keeps a name from being read as an option.
+    names = (f"./{os.path.relpath(file, settings.cwd)}" for file in batch.files)
     listing.write_bytes(os.fsencode("\n".join(names)))
     arguments = [*arguments, f"@{listing}"]
     env = {}
@@ -85,7 +86,9 @@ def _run(
         inherited = workspace.environ.get("MYPYPATH")
         env["MYPYPATH"] = os.pathsep.join(filter(None, [inherited, *map(str, batch.bases)]))
     finished = MYPY.run(workspace, arguments, cwd=settings.cwd, env=env)
-    return read_output(finished, lambda spelling: workspace.locate(spelling, settings.cwd))
+    output = read_output(finished, lambda spelling: workspace.locate(spelling, settings.cwd))
+    rehome_errors(workspace, output)
+    return output
 
 
 def _syntax_errors(workspace: Workspace, files: Collection[str]) -> list[Issue]:
@@ -104,7 +107,8 @@ def _syntax_errors(workspace: Workspace, files: Collection[str]) -> list[Issue]:
 
 
 def _refusal(output: Output) -> ToolRefusedError:
-    blocker = output.issues[-1] if output.issues else None
+    unparsable = (issue for issue in output.issues if issue.kind is IssueKind.SYNTAX_ERROR)
+    blocker = next(unparsable, output.issues[-1] if output.issues else None)
     if blocker is None:
         return ToolRefusedError(f"mypy stopped early: {last_lines(output.words)}")
     words = "\n".join(filter(None, [blocker.message, blocker.detail]))

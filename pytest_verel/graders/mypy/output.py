@@ -4,6 +4,7 @@ import ast
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from subprocess import CompletedProcess
 from typing import Any
@@ -64,8 +65,9 @@ def read_output(finished: CompletedProcess[str], locate: Locate) -> Output:
 
 
 def _records(line: str) -> list[dict[str, Any]]:
-    if line.startswith('{"'):
-        return [json.loads(line)]
+    with suppress(ValueError):
+        if line.startswith('{"'):
+            return [json.loads(line)]
     text = _TEXT_ERROR.fullmatch(line)
     return [text.groupdict()] if text and text["file"] != "mypy" else []
 

@@ -1,0 +1,36 @@
+import os
+
+import hypothesis
+import pytest
+from support import Project
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+_OUTSIDE = ("CI_", "COV_", "FORCE_COLOR", "GIT", "MYPY", "NO_COLOR", "PY_COLORS", "RUFF_", "VEREL_")
+
+
+@pytest.fixture(autouse=True)
+def _own_machine(tmp_path_factory, monkeypatch):
+    """Give each test its own keys and git settings, and no word from the CI that runs it."""
+    for name in [name for name in os.environ if name.startswith((*_OUTSIDE, "PYTEST_ADDOPTS"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+    monkeypatch.setenv("TMPDIR", str(tmp_path_factory.mktemp("temp")))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "tests")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "tests@example.invalid")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """An empty folder."""
+    return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def project(folder):
+    """A clean project with one passing test, on a branch. Only the tests are graded."""
+    return folder.populate().start_branch()

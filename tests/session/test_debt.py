@@ -1,0 +1,163 @@
+"""Old findings do not gate, and new ones cannot pass for old."""
+
+import pytest
+from support import FAIL, PARTIAL, PASS, WARN, found
+
+from pytest_verel.graders import bandit, mypy, ruff
+
+RUFF, MYPY, BANDIT = ruff.ADAPTER, mypy.ADAPTER, bandit.ADAPTER
+OLD = "def f():\n    return missing\n"
+
+
+def test_five_hundred_old_findings_pass_and_the_one_new_finding_is_shown(folder):
+    legacy = "".join(f"print(old_{number})\n" for number in range(500))
+    folder.populate("ruff").write({"ruff.toml": 'lint.select = ["F"]', "legacy.py": legacy})
+    untouched = folder.start_branch().gate()
+    assert untouched.outcome == PASS
+    assert "debt: 500 old findings (ruff 500)" in untouched.summary
+    assert "no change since" in untouched.summary
+
+    result = folder.write({"legacy.py": "# moved down\nprint(fresh)\n" + legacy}).gate()
+
+    assert result.outcome == FAIL
+    assert result.issues("ruff", "path", "line") == [("legacy.py", 2)]
+    assert (result.summary.count("legacy.py:"), "old_" in result.summary) == (1, False)
+    assert len(result.grader("ruff")["issues"]) == 501
+    assert result.report["base"] == folder.git("rev-parse", "main")
+
+    folder.write({"legacy.py": legacy})
+    everything = folder.gate("--verel-all")
+    assert everything.outcome == FAIL
+    assert "480 more findings" in everything.summary
+
+
+def test_a_deleted_import_breaks_lines_that_nobody_touched(folder):
+    folder.write({"a.py": "import os\n\nprint(os.sep)\n"}).start_branch()
+    assert found(folder.write({"a.py": "print(os.sep)\n"}).grade(RUFF)) == [("a.py", 1, "F821")]
+
+
+def test_a_changed_signature_breaks_a_file_that_nobody_touched(folder):
+    files = {"src/lib.py": "def f(x: int): ...\nold: int = ''", "use.py": "import lib\nlib.f(1)"}
+    folder.write(files).start_branch()
+    folder.write({"src/lib.py": "def f(x: str): ...\nold: int = ''"})
+    # As with an editable install, which must not lead the base to today's code.
+    report = folder.grade(MYPY, env={"PYTHONPATH": str(folder / "src")})
+    assert found(report) == [("use.py", 2, "arg-type")]
+    assert found(report, new=False) == [("src/lib.py", 2, "assignment")]
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        {"a.py": "# new\n\n\n" + OLD},
+        {"pkg/renamed.py": OLD},
+        {"a.py": "", "b.py": OLD},
+        {"a.py": OLD.replace("def f", "def g")},
+        {"a.py": "def f():\n    return (\n        missing\n    )\n"},
+        {"a.py": OLD.replace("\n", "\r\n").encode()},
+    ],
+    ids=["shifted", "renamed", "moved", "function renamed", "reformatted", "CRLF"],
+)
+def test_debt_stays_debt_when_its_code_moves(folder, after):
+    folder.write({"a.py": OLD}).start_branch()
+    (folder / "a.py").unlink()
+    report = folder.write(after).grade(RUFF)
+    assert [rule for _, _, rule in found(report, new=False)] == ["F821"]
+    assert found(report) == []
+
+
+@pytest.mark.parametrize(
+    ("after", "new"),
+    [
+        ({"b.py": OLD}, ("b.py", 2)),
+        ({"a.py": OLD.replace("f()", "e()") + OLD}, ("a.py", 2)),
+        ({"a.py": "def f():\n    return 1\n" + OLD.replace("f()", "g()")}, ("a.py", 4)),
+    ],
+    ids=["copied file", "copied function", "fixed here and done again there"],
+)
+def test_an_old_finding_excuses_no_look_alike(folder, after, new):
+    folder.write({"a.py": OLD}).start_branch()
+    assert found(folder.write(after).grade(RUFF)) == [(*new, "F821")]
+
+
+def test_any_edit_to_an_insecure_call_is_new(folder):
+    folder.write({"a.py": "def f(a, b, c):\n    return eval(a, b, c) + 1\n"}).start_branch()
+    folder.write({"a.py": "def f(a, b, c):\n    return eval(input(), b, c) + 1\n"})
+    assert found(folder.grade(BANDIT)) == [("a.py", 2, "B307")]
+
+
+def test_a_fingerprint_survives_a_move_a_rename_and_a_twin(folder):
+    (before,) = folder.write({"a.py": OLD}).start_branch().grade(RUFF).issues
+    (folder / "a.py").unlink()
+    old, twin = folder.write({"z.py": "# moved\n" + OLD, "zz.py": OLD}).grade(RUFF).issues
+    assert before.fingerprint == old.fingerprint != twin.fingerprint
+
+
+def test_the_base_is_graded_only_for_findings_and_then_cached(folder):
+    cache = folder.root.parent / "cache" / "ruff" / "base.json"
+    folder.write({"a.py": OLD}).start_branch().write({"a.py": ""}).grade(RUFF)
+    assert not cache.exists()
+
+    first = folder.write({"a.py": OLD, "b.py": ""}).grade(RUFF)
+    second = folder.grade(RUFF)
+    assert (first.notes, second.notes) == ([], ["its findings on the base came from the cache"])
+    assert first.issues == second.issues
+
+    cache.write_text("{damaged")
+    assert folder.grade(RUFF).issues == first.issues
+
+
+def test_the_cache_of_one_base_does_not_serve_another(folder):
+    folder.write({"a.py": OLD}).start_branch().write({"b.py": ""}).grade(RUFF)
+    folder.write({"a.py": ""}).start_branch()
+    assert found(folder.write({"a.py": OLD}).grade(RUFF)) == [("a.py", 2, "F821")]
+
+
+def test_the_base_sees_generated_files_that_git_ignores(folder):
+    files = {".gitignore": "gen.py", "gen.py": "N = 1", "a.py": "import gen\nx: str = gen.N"}
+    report = folder.write(files).start_branch().write({"b.py": ""}).grade(MYPY)
+    assert (found(report), found(report, new=False)) == ([], [("a.py", 2, "assignment")])
+
+
+def test_an_unparsable_file_is_debt_only_while_it_is_left_alone(folder):
+    folder.write({"old.py": "print 'two'\n"}).start_branch()
+    assert found(folder.write({"b.py": ""}).grade(BANDIT)) == []
+    folder.write({"old.py": "print 'two'\neval(input())\n"})
+    assert found(folder.grade(BANDIT)) == [("old.py", 1, "not-scanned")]
+
+
+def test_a_failing_test_is_never_debt(project):
+    project.write({"tests/test_x.py": "def test(): assert 0"}).start_branch()
+    assert project.gate().outcome == FAIL
+
+
+def test_a_complaint_about_settings_warns_if_it_is_old_and_fails_if_it_is_new(folder):
+    folder.populate("mypy").write({"mypy.ini": "[mypy]\npython_version = 3.5"}).start_branch()
+    old = folder.write({"b.py": ""}).gate()
+    assert old.outcome == WARN
+    assert "mypy.ini: warning: mypy ignores a setting" in old.summary
+
+    new = folder.write({"mypy.ini": "[mypy]\npython_version = 3.5\nstrikt = true"}).gate()
+    assert new.outcome == FAIL
+    assert "strikt" in new.issues("mypy", "message")[0][0]
+
+
+@pytest.mark.parametrize(
+    ("tool", "name", "settings"),
+    [("mypy", "mypy.ini", "[mypy]\nplugins = {}"), ("ruff", "ruff.toml", "{} = 1")],
+)
+def test_a_tool_that_cannot_run_on_the_base_either_warns(folder, tool, name, settings):
+    folder.populate(tool).write({name: settings.format("absent")}).start_branch()
+    assert folder.gate().outcome == PARTIAL
+    old = folder.write({name: "# a comment\n" + settings.format("absent")}).gate()
+    assert old.outcome == PARTIAL
+    assert f'skip = ["{tool}"]' in old.summary
+    assert folder.gate("--verel-strict").outcome[0] == "fail"
+
+    assert folder.write({name: settings.format("other")}).gate().outcome[0] == "fail"
+
+
+def test_settings_that_the_change_broke_fail(folder):
+    result = folder.populate("ruff").start_branch().write({"ruff.toml": "absent = 1"}).gate()
+    assert result.outcome == ("fail", False, 1)
+    assert "unknown field `absent`" in result.summary

@@ -1,0 +1,189 @@
+"""Small real projects, and real sessions on them."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import textwrap
+import time
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from pytest_verel.session.assignment import Assignment, tool_environment
+from pytest_verel.session.baseline import Baseline
+from pytest_verel.session.grading import grade
+from pytest_verel.system.change import find_change
+from pytest_verel.system.inputs import Checkout
+
+REPOSITORY = Path(__file__).parent.parent
+STATIC = ("ruff", "mypy", "bandit")
+APP = "def double(x: int) -> int:\n    return x * 2\n"
+TEST_APP = "from app import double\n\n\ndef test_double():\n    assert double(3) == 6\n"
+PYTEST_9 = pytest.version_tuple >= (9,)
+
+
+def needs(*, program=None, module=None):
+    """Skip a test whose program is absent, except in CI, where that is a failure."""
+    if shutil.which(program) if program else find_spec(module):
+        return
+    stop = pytest.fail if os.environ.get("REQUIRE_ALL_PROGRAMS") else pytest.skip
+    stop(f"{program or module} is not installed")
+
+
+def eventually(condition):
+    """Wait for another process to get somewhere. The limit only keeps a bug from hanging CI."""
+    deadline = time.monotonic() + 120
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
+    return state.stdout.strip()[:1] not in ("", "Z")
+
+
+@dataclass
+class Result:
+    status: int
+    stdout: str
+    stderr: str
+    report: dict | None
+
+    @property
+    def output(self):
+        return self.stdout + self.stderr
+
+    @property
+    def outcome(self):
+        """The verdict, whether the run was complete, and the exit status."""
+        assert self.report, self.output
+        return self.report["verdict"], self.report["complete"], self.status
+
+    @property
+    def summary(self):
+        return self.stdout[self.stdout.index("= verel =") :]
+
+    def grader(self, name):
+        assert self.report, self.output
+        (found,) = (report for report in self.report["reports"] if report["name"] == name)
+        return found
+
+    def issues(self, name, *fields):
+        """The named fields of a grader's new issues."""
+        issues = [issue for issue in self.grader(name)["issues"] if issue["new"]]
+        return [tuple(issue[field] for field in fields) for issue in issues]
+
+
+PASS, WARN, FAIL = ("pass", True, 0), ("warn", True, 0), ("fail", True, 1)
+PARTIAL, NO_EVIDENCE = ("warn", False, 0), ("fail", False, 1)
+
+
+class Project:
+    def __init__(self, root):
+        self.root = Path(root)
+        self.root.mkdir(parents=True, exist_ok=True)
+
+    def __truediv__(self, path):
+        return self.root / path
+
+    def write(self, files):
+        for path, content in files.items():
+            file = self.root / path
+            file.parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, str):
+                content = textwrap.dedent(content).lstrip("\n").encode()
+            file.write_bytes(content)
+        return self
+
+    def populate(self, *graders):
+        return self.write({"app.py": APP, "tests/test_app.py": TEST_APP}).configure(*graders)
+
+    def configure(self, *graders, pytest="", verel=""):
+        """Write `pyproject.toml`. Of the static graders, only those named will run."""
+        skipped = json.dumps([name for name in STATIC if name not in graders])
+        text = (
+            f'[tool.pytest.ini_options]\npythonpath = ["."]\n{pytest}\n'
+            f"[tool.verel]\nskip = {skipped}\n{verel}\n"
+        )
+        return self.write({"pyproject.toml": text})
+
+    def git(self, *arguments):
+        command = ["git", "-c", "protocol.file.allow=always", *map(str, arguments)]
+        finished = subprocess.run(command, cwd=self.root, capture_output=True, text=True)
+        assert finished.returncode == 0, finished.stderr
+        return finished.stdout.strip()
+
+    def commit(self):
+        if not (self / ".git").exists():
+            self.git("init", "--initial-branch=main")
+        self.git("add", "--all")
+        self.git("commit", "--allow-empty", "--message=commit")
+        return self.git("rev-parse", "HEAD")
+
+    def start_branch(self):
+        """Make all that is here the accepted history, and go on working on a branch."""
+        self.commit()
+        self.git("checkout", "-B", "main")
+        self.git("checkout", "-B", "work")
+        return self
+
+    def clone(self, destination, *options):
+        self.git("clone", *options, self.root.as_uri(), destination)
+        return Project(destination)
+
+    def python(self, *arguments, cwd=".", env=None):
+        finished = subprocess.run(
+            [sys.executable, "-P", *map(str, arguments)],
+            cwd=self.root / cwd,
+            env={**os.environ, **(env or {})},
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+        file = self.root / ".verel" / "report.json"
+        report = json.loads(file.read_bytes()) if file.exists() else None
+        return Result(finished.returncode, finished.stdout, finished.stderr, report)
+
+    def pytest(self, *arguments, **options):
+        return self.python("-m", "pytest", *arguments, **options)
+
+    def gate(self, *arguments, **options):
+        return self.pytest("--verel", *arguments, **options)
+
+    def verel(self, *arguments, **options):
+        return self.python("-m", "verel_hooks", *arguments, **options)
+
+    def grade(self, adapter, *, cwd=".", env=None, timeout=300):
+        """One grader's report, by the real tool but with no pytest session around it."""
+        environ = {**os.environ, **(env or {})}
+        checkout = Checkout.at(self.root / cwd, environ)
+        inputs = frozenset(checkout.snapshot().files)
+        with tempfile.TemporaryDirectory() as scratch:
+            assignment = Assignment(
+                checkout,
+                inputs,
+                find_change(checkout, inputs, None),
+                tool_environment(environ, checkout.folder),
+                timeout,
+                Path(scratch),
+                self.root.parent / "cache",
+            )
+            return grade(adapter, assignment, Baseline(assignment, Path(scratch, "base.d")))
+
+
+def found(report, *, new=True):
+    """Where a report's new (or old) issues are, and under which rule."""
+    return [(issue.path, issue.line, issue.rule) for issue in report.issues if issue.new is new]
+
+
+def fake_tool(folder, name, code):
+    """The environment in which `python -m NAME` runs `code`, as a broken install might."""
+    Project(folder).write({f"{name}/__init__.py": "", f"{name}/__main__.py": code})
+    return {"PYTHONPATH": str(folder)}

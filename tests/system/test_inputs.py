@@ -1,0 +1,77 @@
+import hashlib
+import os
+
+import pytest
+from support import Project
+
+from pytest_verel.system.inputs import Checkout
+
+LITTER = [
+    ".coverage",
+    ".coverage.host.1.x",
+    ".hypothesis/examples/a",
+    ".mypy_cache/a.json",
+    ".pytest_cache/v/a",
+    ".ruff_cache/a",
+    ".venv/lib/a.py",
+    ".verel/receipt.json",
+    "coverage.xml",
+    "htmlcov/index.html",
+    "my env/lib/site.py",
+    "my env/pyvenv.cfg",
+    "pkg.egg-info/PKG-INFO",
+    "pkg/__pycache__/a.pyc",
+]
+
+
+def digests(project):
+    return Checkout.at(project.root, os.environ).snapshot().digests
+
+
+def sha256(data):
+    return hashlib.sha256(data).hexdigest()
+
+
+@pytest.mark.parametrize("git", [True, False])
+def test_caches_and_environments_never_count(folder, git):
+    kept = [".coveragerc", "pkg/a.py", "tests/data/coverage.xml"]
+    if git:
+        folder.commit()
+    assert sorted(digests(folder.write(dict.fromkeys(LITTER + kept, "")))) == kept
+
+
+def test_ignored_files_do_not_count_unless_they_are_tracked(folder):
+    folder.write({"tracked.log": "", "deleted.py": ""}).commit()
+    (folder / "deleted.py").unlink()
+    folder.write({".gitignore": "*.log", "ignored.log": "", "new.py": ""})
+    assert sorted(digests(folder)) == [".gitignore", "new.py", "tracked.log"]
+
+
+def test_a_planted_environment_marker_hides_no_tracked_source(folder):
+    folder.write({"src/a.py": ""}).commit()
+    assert "src/a.py" in digests(folder.write({"src/pyvenv.cfg": "", "pyvenv.cfg": ""}))
+
+
+def test_the_bytes_on_disk_are_hashed_and_not_gits_idea_of_them(folder):
+    folder.write({".gitattributes": "* text=auto", "a.py": b"x\r\n"}).commit()
+    assert digests(folder)["a.py"] == sha256(b"x\r\n")
+
+
+def test_links_and_special_files(folder, tmp_path):
+    (tmp_path / "outside.py").write_text("outside")
+    (folder / "file.py").symlink_to(tmp_path / "outside.py")
+    (folder / "dangling").symlink_to("nowhere")
+    (folder / "loop").symlink_to(".")
+    os.mkfifo(folder / "pipe")
+    assert digests(folder) == {
+        "file.py": sha256(b"outside"),
+        "dangling": sha256(b"nowhere"),
+        "loop": sha256(b"."),
+    }
+
+
+def test_an_edit_inside_a_submodule_shows(project, tmp_path):
+    library = Project(tmp_path / "library").write({"lib.py": "1"}).start_branch()
+    project.git("submodule", "add", library.root, "vendor")
+    project.commit()
+    assert digests(project.write({"vendor/lib.py": "2"}))["vendor/lib.py"] == sha256(b"2")
