@@ -7,13 +7,16 @@ from support import Project
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
-_OUTSIDE = ("CI_", "COV_", "FORCE_COLOR", "GIT", "MYPY", "NO_COLOR", "PY_COLORS", "RUFF_", "VEREL_")
+_OUTSIDE = (
+    *("CI_", "COV_", "GIT", "MYPY", "RUFF_", "VEREL_", "PYTEST_ADDOPTS"),
+    *("FORCE_COLOR", "NO_COLOR", "PY_COLORS", "PYTHONDONTWRITEBYTECODE"),
+)
 
 
 @pytest.fixture(autouse=True)
 def _own_machine(tmp_path_factory, monkeypatch):
     """Give each test its own keys and git settings, and no word from the CI that runs it."""
-    for name in [name for name in os.environ if name.startswith((*_OUTSIDE, "PYTEST_ADDOPTS"))]:
+    for name in [name for name in os.environ if name.startswith(_OUTSIDE)]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
     monkeypatch.setenv("TMPDIR", str(tmp_path_factory.mktemp("temp")))

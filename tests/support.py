@@ -45,6 +45,7 @@ def eventually(condition):
 
 
 def is_running(pid):
+    needs(program="ps")
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
     return state.stdout.strip()[:1] not in ("", "Z")
 

@@ -3,6 +3,7 @@ import pty
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support import FAIL, PASS
@@ -25,7 +26,7 @@ def test_the_whole_summary(project):
     result = project.gate(env={"COLUMNS": "40"})
 
     base = project.git("rev-parse", "--short=8", "main")
-    key = os.path.join(os.environ["XDG_CONFIG_HOME"], "verel", "signing_key.pem")
+    key = Path(os.environ["XDG_CONFIG_HOME"], "verel", "signing_key.pem")
     assert re.sub(r" +\d+\.\ds", " TIME", result.summary).splitlines()[1:] == [
         f"inner-loop, 2 files changed since {base} (the merge base with main)",
         "  tests   fail TIME  1 failed, 1 passed",

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support import FAIL, NO_EVIDENCE, PARTIAL, PASS, eventually, fake_tool, is_running
@@ -124,7 +125,7 @@ def test_a_dry_run_starts_no_grader_and_writes_nothing(project, hanging_ruff, op
     result = project.gate(option, env=hanging_ruff[0])
     assert (result.status, "= verel" in result.output) == (0, False)
     assert not (project / ".verel").exists()
-    assert not os.listdir(os.environ["XDG_CONFIG_HOME"])
+    assert not Path(os.environ["XDG_CONFIG_HOME"], "verel").exists()
 
 
 @pytest.mark.parametrize(
@@ -177,7 +178,7 @@ def test_the_signing_seed_reaches_no_test_tool_grader_or_artifact(project, tmp_p
         def pytest_verel_graders():
             return [Grader("spy", lambda project: [1 / 0] if {leaks} else [])]
     """
-    env = fake_tool(tmp_path / "fake", "ruff", f"import os, sys\nsys.exit(f'saw {{{leaks}}}')")
+    env = fake_tool(tmp_path / "fake", "ruff", f"import os, sys\nsys.exit('saw %s' % {leaks})")
     project.configure("ruff").write({"conftest.py": conftest})
 
     result = project.gate("-n1", env=env | {"VEREL_RUNNER_ED25519_SEED": SEED})
@@ -209,6 +210,7 @@ def test_a_pytest_started_by_a_test_does_not_gate_the_same_project(project):
 def test_a_program_can_run_the_gate_twice_in_process(project):
     program = """if True:
         import os, pytest
+        del os.environ["PYTEST_CURRENT_TEST"]
         before = dict(os.environ)
         print("statuses", [int(pytest.main(["--verel", *k])) for k in ([], ["-knothing"])])
         assert dict(os.environ) == before

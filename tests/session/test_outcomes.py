@@ -260,9 +260,9 @@ def test_a_conftest_cannot_exit_its_way_to_green(project, hook, call):
     assert call in result.summary or "SystemExit: 0" in result.summary
 
 
-def test_exiting_at_import_is_an_internal_error(project):
+def test_exiting_at_import_fails(project):
     result = project.write({"tests/test_x.py": "import sys\nsys.exit(0)"}).gate()
-    assert result.outcome == ("fail", False, 3)
+    assert result.outcome in [("fail", False, 3), ("fail", False, 2)]  # 2 on pytest 8.0
     assert "SystemExit: 0" in result.summary
 
 
