@@ -61,6 +61,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--verel-dir", metavar="DIR", help="Where artifacts go. Default: .verel in the rootdir.")
     # A private copy of report.json for `verel check`, which a run beside it cannot overwrite.
     add("--verel-result-file", help=argparse.SUPPRESS)
+    # For `verel attest --run`, which will judge, sign and report this run itself.
+    add("--verel-supervised", action="store_true", help=argparse.SUPPRESS)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

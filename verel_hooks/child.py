@@ -1,10 +1,9 @@
-"""The only code that starts the gate as a child process, and reads its result."""
+"""The only code that starts pytest as a child process, and reads its result."""
 
 import json
-import os
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,38 +16,51 @@ from pytest_verel.system.process import Child, describe_exit, written
 _TEARDOWN_SECONDS = 10
 
 
-class NoVerdictError(VerelError):
-    """pytest ended without a result that can be believed."""
-
-
-def run_gate(folder: Path, arguments: Sequence[str], output: IO[bytes] | None) -> dict[str, Any]:
+def run_gate(
+    folder: Path, arguments: Sequence[str], environ: Mapping[str, str], output: IO[bytes] | None
+) -> dict[str, Any]:
     """Return the run's report. pytest's output is dropped unless there is an `output` for it."""
-    if not folder.is_dir():
-        raise VerelError(f"{folder} is not a folder")
-    with tempfile.TemporaryDirectory(prefix="verel-") as scratch, tempfile.TemporaryFile() as log:
-        result = Path(scratch, "report.json")
-        # Without -P, a `pytest.py` in the project would run in pytest's place.
-        command = [sys.executable, "-P", "-m", "pytest", "--verel", f"--verel-result-file={result}"]
-        status = _run([*command, *arguments], folder, output or log)
-        if not result.exists():
-            said = last_lines(written(log))
-            raise NoVerdictError(
-                f"pytest {describe_exit(status)} and gave no verdict\n{said}".strip()
-            )
-        report: dict[str, Any] = json.loads(result.read_bytes())
+    status, report, said = _pytest(
+        folder, "--verel-result-file", ["--verel", *arguments], environ, output
+    )
+    if report is None:
+        raise VerelError(f"pytest {describe_exit(status)} and gave no verdict\n{said}".strip())
     if report["verdict"] != "fail" and status != report["exit_status"]:
-        raise NoVerdictError(f"the gate had not failed, but then pytest {describe_exit(status)}")
+        raise VerelError(f"the gate had not failed, but then pytest {describe_exit(status)}")
     return report
 
 
-def _run(command: Sequence[str], folder: Path, output: IO[bytes]) -> int:
-    environ = without_repository(os.environ)
-    with Child(command, cwd=folder, env=environ, stdout=output, stderr=output) as child:
-        try:
-            status = child.wait(None)
-        except KeyboardInterrupt:
-            child.interrupt()
-            child.wait(_TEARDOWN_SECONDS)
-            raise
-    assert status is not None
-    return status
+def collect(folder: Path, environ: Mapping[str, str], *, canaries: bool) -> tuple[Path, list[str]]:
+    """The rootdir, and the id of every test that plain `pytest` would run."""
+    arguments = ["-p", "pytest_verel.session.census", "--collect-only", "-qq"]
+    arguments += ["--verel-canaries"] if canaries else []
+    environ = {name: value for name, value in environ.items() if name != "PYTEST_ADDOPTS"}
+    status, census, said = _pytest(folder, "--verel-census", arguments, environ, None)
+    if census is None or status not in (0, 5):  # 5: there are no tests
+        raise VerelError(f"pytest {describe_exit(status)} while collecting the suite:\n{said}")
+    return Path(census["rootdir"]), census["ids"]
+
+
+def _pytest(
+    folder: Path,
+    result_option: str,
+    arguments: Sequence[str],
+    environ: Mapping[str, str],
+    output: IO[bytes] | None,
+) -> tuple[int, dict[str, Any] | None, str]:
+    """The exit status, the JSON that the child left for us alone, and its last words."""
+    with tempfile.TemporaryDirectory(prefix="verel-") as scratch, tempfile.TemporaryFile() as log:
+        result, output = Path(scratch, "result.json"), output or log
+        # Without -P, a `pytest.py` in the project would run in pytest's place.
+        command = [sys.executable, "-P", "-m", "pytest", f"{result_option}={result}", *arguments]
+        env = without_repository(environ)
+        with Child(command, cwd=folder, env=env, stdout=output, stderr=output) as child:
+            try:
+                status = child.wait(None)
+            except KeyboardInterrupt:
+                child.interrupt()
+                child.wait(_TEARDOWN_SECONDS)
+                raise
+        assert status is not None
+        answer = json.loads(result.read_bytes()) if result.exists() else None
+        return status, answer, last_lines(written(log))

@@ -7,17 +7,25 @@ from collections.abc import Sequence
 
 from pytest_verel import __version__
 from pytest_verel.bus.prose import escape_controls
-from verel_hooks.commands import check, verify, version
-from verel_hooks.commands.reply import Exit, Reply
+from verel_hooks.commands import attest, check, key, log, merge, verify, version
+from verel_hooks.commands.reply import Exit, Reply, add_json
 
-_COMMANDS = {"check": check, "verify": verify, "version": version}
+_COMMANDS = {
+    "check": check,
+    "verify": verify,
+    "attest": attest,
+    "merge": merge,
+    "log": log,
+    "key": key,
+    "version": version,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     if arguments[:1] == ["ci"]:  # `verel ci check` means `verel check`
         del arguments[0]
-    options = _parser().parse_args(arguments)
+    options = _parse(arguments)
     reply: Reply = _COMMANDS[options.command].run(options)
     if options.json:
         print(json.dumps(reply.data, indent=2))
@@ -32,6 +40,17 @@ def _printable(text: str) -> str:
     return "\n".join(map(escape_controls, text.split("\n")))
 
 
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = _parser()
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    options = parser.parse_args(arguments[:end], argparse.Namespace(json=False))
+    if rest := arguments[end + 1 :]:
+        if "pytest_args" not in options:
+            parser.error(f"`{options.command}` takes nothing after --")
+        options.pytest_args = rest
+    return options
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="verel",
@@ -42,6 +61,6 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, command in _COMMANDS.items():
         subparser = commands.add_parser(name, help=command.SUMMARY, description=command.SUMMARY)
-        subparser.add_argument("--json", action="store_true", help="print one JSON object")
+        add_json(subparser)
         command.add_arguments(subparser)
     return parser

@@ -1,4 +1,4 @@
-"""Answer "were exactly these files verified?" from a receipt, without running anything."""
+"""Answer "were exactly these files verified, by whom, under what policy?" from a receipt."""
 
 import os
 from collections.abc import Sequence
@@ -7,12 +7,21 @@ from typing import Any
 
 from pytest_verel.bus.policy import parse_stage
 from pytest_verel.errors import VerelError
-from pytest_verel.receipts.claim import DEFAULT_FOLDER, RECEIPT, Claim, authenticate
+from pytest_verel.receipts.claim import Claim, authenticate
 from pytest_verel.receipts.envelope import Flaw, ReceiptError
-from pytest_verel.receipts.keyring import Keyring
+from pytest_verel.receipts.keyring import Keyring, without_secrets
 from pytest_verel.receipts.keys import ED25519
-from pytest_verel.receipts.verify import FilesDifferError, check_files, check_outcome, read_receipt
+from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
+from pytest_verel.receipts.verify import (
+    FilesDifferError,
+    check_files,
+    check_outcome,
+    check_project,
+    check_report,
+    read_receipt,
+)
 from pytest_verel.system.inputs import Checkout
+from verel_hooks.results import existing
 
 
 def verify(
@@ -26,32 +35,32 @@ def verify(
     claim = None
     try:
         wanted = None if stage is None else parse_stage(stage)
-        if not repo.is_dir():
-            raise VerelError(f"{repo} is not a folder")
         trust = Keyring(os.environ).trust(keys, [ED25519] if require_public else None)
-        receipt, folder = _locate(receipt, repo)
+        checkout = Checkout.at(existing(repo), without_secrets(os.environ))
+        if receipt is None:
+            receipt, checkout = _latest(checkout)
+        elif receipt.is_dir():
+            receipt = receipt / RECEIPT
         claim = authenticate(read_receipt(receipt), trust)
         if not signature_only:
-            check_files(claim, Checkout.at(folder, os.environ), receipt.parent)
+            check_report(claim, receipt.parent)
+            check_project(claim, checkout)
+            check_files(claim, checkout, receipt)
             check_outcome(claim, wanted)
     except VerelError as error:
         return _answer(receipt, claim, str(error), error)
     return _answer(receipt, claim, _confirmation(claim, signature_only), None)
 
 
-def _locate(receipt: Path | None, repo: Path) -> tuple[Path, Path]:
-    """The receipt, and the folder that it should be about."""
-    if receipt:
-        return (receipt / RECEIPT if receipt.is_dir() else receipt), repo
-    checkout = Checkout.at(repo, os.environ)
-    for folder in checkout.upwards() if checkout.repository else [repo, *repo.resolve().parents]:
-        if (folder / DEFAULT_FOLDER).is_dir() or (folder == checkout.root and checkout.repository):
-            repo = folder
-            break
-    file = repo / DEFAULT_FOLDER / RECEIPT
+def _latest(checkout: Checkout) -> tuple[Path, Checkout]:
+    """The receipt of the project that the folder lies in, and that project."""
+    here = checkout.folder
+    folders = checkout.upwards() if checkout.repository else [here, *here.parents]
+    home = next((folder for folder in folders if (folder / DEFAULT_FOLDER).is_dir()), here)
+    file = home / DEFAULT_FOLDER / RECEIPT
     if not file.exists():
         raise ReceiptError(Flaw.NO_RECEIPT, f"there is no receipt at {file}: run `pytest --verel`")
-    return file, repo
+    return file, checkout if checkout.repository else Checkout(home, here, None)
 
 
 def _confirmation(claim: Claim, signature_only: bool) -> str:
@@ -74,8 +83,11 @@ def _answer(
         "error": None if answered else reason,
         "receipt": receipt and str(receipt),
         "key_id": claim and claim.key_id,
+        "public_verifiable": claim and claim.public,
         "verdict": claim and claim.verdict.value,
         "stage": claim and claim.stage,
         "complete": claim and claim.complete,
+        "project": claim and claim.project,
         "differences": problem.differences if isinstance(problem, FilesDifferError) else {},
+        "predicate": claim and claim.predicate,
     }

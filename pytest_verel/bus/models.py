@@ -11,6 +11,7 @@ from pytest_verel.bus.vocabulary import (
     IssueKind,
     Severity,
     Status,
+    TestOutcome,
     Verdict,
 )
 
@@ -119,7 +120,42 @@ class Adjustment(_Model):
     """A severity that was changed after its grader had spoken."""
 
     fingerprint: str
-    before: Severity = Field(serialization_alias="from")
-    after: Severity = Field(serialization_alias="to")
+    before: Severity = Field(alias="from")
+    after: Severity = Field(alias="to")
     by: str
     reason: str
+
+
+class Shortfall(_Model):
+    """One way in which a run proves less than the policy asks."""
+
+    #: A grader that is thereby excused, or one of the three words below.
+    about: str
+    text: str
+
+
+#: Tests were left out, which other shards can make up for; they did not run; anything else.
+SELECTION, UNFINISHED, CIRCUMSTANCES = "(selection)", "(unfinished)", "(circumstances)"
+
+
+class Tally(_Model):
+    """What became of each collected test, by its id from the repository's root."""
+
+    outcomes: dict[str, TestOutcome] = Field(default_factory=dict)
+    deselected: int = 0
+
+    def number(self, *outcomes: TestOutcome) -> int:
+        return sum(outcome in outcomes for outcome in self.outcomes.values())
+
+    @property
+    def executed(self) -> int:
+        return self.number(TestOutcome.PASSED, TestOutcome.FAILED)
+
+    @property
+    def unfinished(self) -> list[str]:
+        return [name for name, outcome in self.outcomes.items() if outcome is TestOutcome.NOT_RUN]
+
+    def describe(self) -> list[str]:
+        numbers = [(self.number(outcome), outcome.value) for outcome in TestOutcome]
+        numbers.append((self.deselected, "deselected"))
+        return [f"{number} {word}" for number, word in numbers if number]

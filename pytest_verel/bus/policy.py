@@ -1,5 +1,7 @@
 """What a project asks of the gate."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import Enum
 
 from pytest_verel.bus.prose import unknown
@@ -8,6 +10,8 @@ from pytest_verel.errors import SettingsError
 
 
 class Role(Enum):
+    """A grader's part in a run, the strictest first."""
+
     REQUIRED = "require"
     ADVISORY = "advisory"
     SKIPPED = "skip"
@@ -61,3 +65,26 @@ def parse_stage(name: str) -> Stage:
         return Stage(name.strip().lower().replace("_", "-"))
     except ValueError:
         raise SettingsError(unknown("stage", name, (stage.value for stage in Stage))) from None
+
+
+@dataclass(frozen=True)
+class Terms:
+    """A policy once it is settled: what a verdict is reached under, and a receipt records."""
+
+    stage: Stage
+    roles: Mapping[str, Role]
+    strict: bool
+    debt_gates: bool
+    #: The SHA-256 of each file that had a say.
+    configuration: Mapping[str, str] = field(default_factory=dict)
+
+    def named(self, role: Role) -> list[str]:
+        return [name for name, given in self.roles.items() if given is role]
+
+    def tightened(self, other: "Terms") -> "Terms":
+        """These terms, but as strict as the others wherever those are stricter."""
+        roles = dict(self.roles)
+        for name, role in other.roles.items():
+            roles[name] = min(role, roles.get(name, role), key=list(Role).index)
+        strict, debt_gates = self.strict or other.strict, self.debt_gates or other.debt_gates
+        return Terms(self.stage, roles, strict, debt_gates, self.configuration)

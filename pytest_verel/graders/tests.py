@@ -1,17 +1,26 @@
 """The tests' report, from what the session saw pytest do."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
-from enum import Enum
+from dataclasses import dataclass
 
 import pytest
 
 from pytest_verel.bus.fingerprints import stamp
-from pytest_verel.bus.models import Issue, Report, Suite
+from pytest_verel.bus.models import (
+    CIRCUMSTANCES,
+    UNFINISHED,
+    Issue,
+    Report,
+    Shortfall,
+    Suite,
+    Tally,
+)
 from pytest_verel.bus.prose import count, some_of
 from pytest_verel.bus.vocabulary import GraderKind, IssueKind, Severity, Verdict, worst
 
 NAME = "tests"
+#: The rule of the one gap that another shard can fill.
+NO_TESTS = "no-tests"
 
 _EXIT_CODES = {
     1: "a plugin failed the run; the coverage threshold of pytest-cov does that",
@@ -21,13 +30,6 @@ _EXIT_CODES = {
     6: "there were more warnings than --max-warnings allows",
     7: "a test was flaky, and --fail-on-flaky is set",
 }
-
-
-class Outcome(str, Enum):
-    FAILED = "failed"
-    PASSED = "passed"
-    SKIPPED = "skipped"
-    XFAILED = "xfailed"
 
 
 @dataclass(frozen=True)
@@ -42,18 +44,15 @@ class Failure:
     line: int | None
 
 
-@dataclass
+@dataclass(frozen=True)
 class TestRun:
     __test__ = False
 
-    collected: list[str] = field(default_factory=list)
-    deselected: int = 0
+    tally: Tally
     skipped_files: int = 0
-    #: Only a test that reached its end is here.
-    outcomes: dict[str, Outcome] = field(default_factory=dict)
-    failures: list[Failure] = field(default_factory=list)
-    #: The failures of attempts that were then run again.
-    retried: list[Failure] = field(default_factory=list)
+    failures: Collection[Failure] = ()
+    #: The last failure of each test that then passed.
+    flaky: Collection[Failure] = ()
     #: What ended the session early, other than a failing test.
     stopped_by: str | None = None
     #: The exit status as the tests left it, and as pytest was about to return it.
@@ -61,27 +60,15 @@ class TestRun:
     last_status: int = 0
     elapsed_ms: int = 0
 
-    @property
-    def unfinished(self) -> list[str]:
-        return [nodeid for nodeid in self.collected if nodeid not in self.outcomes]
-
-    @property
-    def executed(self) -> int:
-        return self.number(Outcome.PASSED) + self.number(Outcome.FAILED)
-
-    def number(self, outcome: Outcome) -> int:
-        return sum(seen is outcome for seen in self.outcomes.values())
-
 
 def report(
     run: TestRun, arguments: list[str], test_files: dict[str, str], changed: Collection[str]
 ) -> Report:
     """`test_files` are the digests of the files that hold the tests and their settings."""
-    flaky = {f.nodeid: f for f in run.retried if run.outcomes.get(f.nodeid) is Outcome.PASSED}
     identified = [
         *((_failed(failure), _identity(failure)) for failure in _in_order(run.failures)),
-        *((_flaky(failure), _name(failure)) for failure in _in_order(flaky.values())),
-        *((_missing_evidence(rule, message), "") for rule, message in _gaps(run)),
+        *((_flaky(failure), _name(failure)) for failure in _in_order(run.flaky)),
+        *((gap, "") for gap in _gaps(run)),
     ]
     issues = stamp(NAME, identified)
     return Report(
@@ -99,14 +86,17 @@ def report(
     )
 
 
+def shortfalls(run: TestRun) -> list[Shortfall]:
+    if unfinished := run.tally.unfinished:
+        return [Shortfall(about=UNFINISHED, text=f"{count(len(unfinished), 'test')} did not run")]
+    if run.stopped_by or any(failure.phase == "collect" for failure in run.failures):
+        return [Shortfall(about=CIRCUMSTANCES, text="the tests did not all run")]
+    return []
+
+
 def _summary(run: TestRun) -> str:
     broken = sum(failure.phase == "collect" for failure in run.failures)
-    numbers = [
-        *((run.number(outcome), outcome.value) for outcome in Outcome),
-        (run.deselected, "deselected"),
-        (len(run.unfinished), "not run"),
-    ]
-    parts = [f"{number} {word}" for number, word in numbers if number]
+    parts = run.tally.describe()
     parts += [count(broken, "collection error")] if broken else []
     parts += [f"{count(run.skipped_files, 'file')} skipped"] if run.skipped_files else []
     return ", ".join(parts) or "no tests"
@@ -154,24 +144,25 @@ def _about(failure: Failure, kind: IssueKind, severity: Severity, what: str) -> 
     )
 
 
-def _gaps(run: TestRun) -> Iterator[tuple[str, str]]:
+def _gaps(run: TestRun) -> Iterator[Issue]:
     """The ways in which a run with no failing test can still prove nothing."""
+    tally = run.tally
     if run.stopped_by:
-        yield "stopped", f"the session was ended by {run.stopped_by}"
-    if run.unfinished and (run.stopped_by or not run.failures):
-        names = some_of(run.unfinished, 3)
-        yield "unfinished", f"{count(len(run.unfinished), 'test')} had no outcome: {names}"
-    if not (run.executed or run.failures or run.stopped_by or run.unfinished):
-        why = f"all were left out ({_summary(run)})"
-        any_found = run.collected or run.deselected or run.skipped_files
-        yield "no-tests", f"no test executed: {why if any_found else 'no tests were collected'}"
+        yield _gap("stopped", f"the session was ended by {run.stopped_by}")
+    if (unfinished := tally.unfinished) and (run.stopped_by or not run.failures):
+        message = f"{count(len(unfinished), 'test')} had no outcome: {some_of(unfinished, 3)}"
+        yield _gap("unfinished", message, "\n".join(unfinished[:1000]) if unfinished[3:] else None)
+    if not (tally.executed or run.failures or run.stopped_by or unfinished):
+        any_found = tally.outcomes or tally.deselected or run.skipped_files
+        why = f"all were left out ({_summary(run)})" if any_found else "no tests were collected"
+        yield _gap(NO_TESTS, f"no test executed: {why}")
 
     if run.last_status == 0 and (run.first_status or run.failures) and not run.stopped_by:
-        yield "status-reset", "a conftest or plugin reset pytest's failing exit status to 0"
-    elif run.last_status and run.executed and not (run.failures or run.stopped_by):
+        yield _gap("status-reset", "a conftest or plugin reset pytest's failing exit status to 0")
+    elif run.last_status and tally.executed and not (run.failures or run.stopped_by):
         why = _EXIT_CODES.get(run.last_status, "a conftest or plugin set it")
-        yield "exit-status", f"pytest's exit status is {run.last_status}: {why}"
+        yield _gap("exit-status", f"pytest's exit status is {run.last_status}: {why}")
 
 
-def _missing_evidence(rule: str, message: str) -> Issue:
-    return Issue(kind=IssueKind.MISSING_EVIDENCE, rule=rule, message=message)
+def _gap(rule: str, message: str, detail: str | None = None) -> Issue:
+    return Issue(kind=IssueKind.MISSING_EVIDENCE, rule=rule, message=message, detail=detail)

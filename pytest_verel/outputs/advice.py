@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from pytest_verel.bus.models import CEILING, Report
+from pytest_verel.bus.models import CEILING, Issue, Report
 from pytest_verel.bus.prose import count, some_of
 from pytest_verel.bus.vocabulary import GraderKind, IssueKind, Severity, Status, Verdict
 from pytest_verel.outputs.outcome import Outcome
@@ -20,8 +20,31 @@ _REMEDIES = {
 }
 
 
+def headline(outcome: Outcome) -> str:
+    return outcome.result.verdict.value.upper() + (
+        "" if outcome.result.complete else " (incomplete)"
+    )
+
+
+def result_word(report: Report) -> str:
+    return report.verdict.value if report.status is Status.RAN else report.status.value
+
+
+def time(report: Report) -> str:
+    return "" if report.status is Status.SKIPPED else f"{report.elapsed_ms / 1000:.1f}s"
+
+
+def place(issue: Issue) -> str:
+    return ":".join(str(part) for part in (issue.path, issue.line) if part)
+
+
+def brief(issue: Issue) -> str:
+    """The message, for where the issue's path is shown beside it."""
+    return issue.message.removeprefix(f"{issue.path}::")
+
+
 def about_the_change(outcome: Outcome) -> str:
-    change, stage = outcome.change, outcome.stage.value
+    change, stage = outcome.case.change, outcome.case.terms.stage.value
     if change.base.hidden:
         return f"This shallow clone hides the base, so every finding gates. {HOW_TO_DEEPEN}"
     if change.base.commit is None:
@@ -54,7 +77,7 @@ def notes(outcome: Outcome) -> Iterator[str]:
         left_out = [path for path in report.excluded if path.endswith(".py")]
         if left_out and report.grader in (GraderKind.LINT, GraderKind.TYPECHECK):
             yield f"{report.name}: its settings leave out {some_of(left_out, 3)}"
-    if by_hooks := [made for made in outcome.adjustments if made.by != CEILING]:
+    if by_hooks := [made for made in outcome.case.adjustments if made.by != CEILING]:
         why = some_of({made.reason for made in by_hooks}, 3)
         yield f"a hook changed the severity of {count(len(by_hooks), 'finding')}: {why}"
 
@@ -80,6 +103,6 @@ def next_steps(outcome: Outcome) -> Iterator[str]:
         i.kind for report, i in failing if not (report.grader is GraderKind.TEST and i.locator)
     )
     yield from dict.fromkeys(_REMEDIES.get(kind, usual) for kind in kinds)
-    no_history = outcome.change.base.commit is None and not outcome.change.base.hidden
+    no_history = outcome.case.change.base.commit is None and not outcome.case.change.base.hidden
     if no_history and any(r.grader in _STATIC and r.status is Status.RAN for r, _ in failing):
         yield "for old findings to pass as debt, commit them and branch off, or use --verel-base"

@@ -1,22 +1,15 @@
 """The folder that a run leaves its results in."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_verel.errors import VerelError
-from pytest_verel.receipts.claim import DEFAULT_FOLDER, MANIFEST, RECEIPT, REPORT
+from pytest_verel.receipts.names import ARTIFACTS, DEFAULT_FOLDER, RECEIPT, REPORT, artifacts_in
 from pytest_verel.system.files import locked, write_atomically
 from pytest_verel.system.paths import relative
 
-#: In the order of writing, each with a sign that a file of that name is ours.
-_FILES = {
-    REPORT: b'"verel-report/',
-    MANIFEST: b"",
-    "signer.pub": b"PUBLIC KEY",
-    RECEIPT: b'"payloadType"',
-}
 _IGNORE_ALL = b"# Written by pytest-verel.\n*\n"
 
 
@@ -39,18 +32,15 @@ class Artifacts:
 
     def paths_in(self, root: Path) -> list[str]:
         """Our files, where the user has pointed us at an ordinary folder of the checkout."""
-        names = [*_FILES, *([".gitignore"] if self._is_ours() else [])]
-        paths = (relative(self.folder / name, root) for name in names)
+        marker = [self.folder / ".gitignore"] if self._is_marked() else []
+        paths = (relative(file, root) for file in artifacts_in(self.folder) + marker)
         return [] if self.folder == self.private else [path for path in paths if path]
 
     def clear(self) -> None:
         with self._explained():
-            files = [self.folder / name for name in reversed(_FILES)]
-            for file in (file for file in files if file.is_file() and not self._is_ours()):
-                if _FILES[file.name] not in file.read_bytes():
-                    raise VerelError(f"{file} is not ours to replace. Choose another --verel-dir.")
-            for file in files:
-                file.unlink(missing_ok=True)
+            if self.folder.is_dir():
+                with locked(self.folder):
+                    self._remove()
 
     def create(self) -> None:
         with self._explained():
@@ -59,18 +49,34 @@ class Artifacts:
             if self.folder == self.private or not any(self.folder.iterdir()):
                 write_atomically(self.folder / ".gitignore", _IGNORE_ALL)
 
-    def write(self, report: bytes, manifest: bytes, public_key: bytes, receipt: bytes) -> None:
+    def write(self, files: Mapping[str, bytes]) -> None:
         self.create()  # again, since a test may have cleaned up after us
         with self._explained(), locked(self.folder):
-            self.receipt.unlink(missing_ok=True)
-            for name, content in zip(_FILES, [report, manifest, public_key, receipt], strict=True):
-                write_atomically(self.folder / name, content)
+            self._remove()
+            try:
+                for name in (name for name in ARTIFACTS if name in files):
+                    write_atomically(self.folder / name, files[name])
+            except BaseException:  # a report that says pass must not outlive a full disk
+                with suppress(OSError):
+                    self._remove()
+                raise
 
-    def _is_ours(self) -> bool:
+    def _remove(self) -> None:
+        present = [file for file in reversed(artifacts_in(self.folder)) if file.is_file()]
+        if present and not (self.folder == self.private or self._is_marked() or self._has_report()):
+            raise VerelError(f"{present[0]} is not ours to replace. Choose another --verel-dir.")
+        for file in present:
+            file.unlink(missing_ok=True)
+
+    def _is_marked(self) -> bool:
         marker = self.folder / ".gitignore"
-        return self.folder == self.private or (
-            marker.is_file() and marker.read_bytes() == _IGNORE_ALL
-        )
+        return marker.is_file() and marker.read_bytes() == _IGNORE_ALL
+
+    def _has_report(self) -> bool:
+        """It is written first and removed last, so it stands for the rest."""
+        with suppress(OSError), (self.folder / REPORT).open("rb") as report:
+            return b'"verel-report/' in report.read(100)
+        return False
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -78,5 +84,6 @@ class Artifacts:
             yield
         except OSError as error:
             raise VerelError(
-                f"cannot write to {self.folder}: {error.strerror}. Choose another --verel-dir."
+                f"cannot write to {self.folder}: {error.strerror}. There is no receipt. "
+                "Make room there, or choose another --verel-dir."
             ) from error

@@ -1,27 +1,54 @@
-"""A finished run, as every output sees it."""
+"""What a verdict is drawn from, and the finished run as every output sees it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum
 
 from pytest_verel.bus.gate import GateResult, Rules
-from pytest_verel.bus.models import CEILING, Adjustment
-from pytest_verel.bus.vocabulary import Stage
+from pytest_verel.bus.models import Adjustment, Report, Shortfall, Tally
+from pytest_verel.bus.policy import Terms
+from pytest_verel.bus.vocabulary import Verdict
 from pytest_verel.system.change import Change
 from pytest_verel.system.inputs import Checkout
 
 
+class Isolation(str, Enum):
+    """How far the signer stood from the project's code."""
+
+    IN_PROCESS = "in-process"
+    MERGED = "merged"
+    SUPERVISED = "supervised"
+    DETACHED = "detached"
+
+
+@dataclass(frozen=True)
+class Case:
+    terms: Terms
+    checkout: Checkout
+    #: The SHA-256 of each input.
+    files: Mapping[str, str]
+    change: Change
+    tests: Tally
+    reports: Sequence[Report]
+    shortfalls: Sequence[Shortfall]
+    adjustments: Sequence[Adjustment]
+    started: datetime
+    #: pytest's own exit status, which is never lowered.
+    status: int = 0
+    isolation: Isolation = Isolation.IN_PROCESS
+    #: The earlier receipts that this one is built on.
+    sources: Sequence[Mapping[str, object]] = ()
+
+
 @dataclass(frozen=True)
 class Outcome:
-    result: GateResult
+    case: Case
     rules: Rules
-    stage: Stage
-    checkout: Checkout
-    change: Change
+    result: GateResult
     #: The content of `inputs.sha256`.
     manifest: bytes
-    adjustments: Sequence[Adjustment]
-    exit_status: int
 
     @property
-    def ceiling_clamped(self) -> bool:
-        return any(adjustment.by == CEILING for adjustment in self.adjustments)
+    def exit_status(self) -> int:
+        return self.case.status or int(self.result.verdict is Verdict.FAIL)

@@ -7,20 +7,22 @@ from pytest_verel.outputs.outcome import Outcome
 
 
 def render(outcome: Outcome) -> bytes:
-    result, base = outcome.result, outcome.change.base
+    case, result, base = outcome.case, outcome.result, outcome.case.change.base
     report = {
         "schema": REPORT_SCHEMA,
         "taxonomy": TAXONOMY_VERSION,
         "verdict": result.verdict,
         "reasons": result.reasons,
         "error": None,  # only `verel check` sets it, for a run that left no report
-        "stage": outcome.stage,
+        "stage": case.terms.stage,
         "complete": result.complete,
         "exit_status": outcome.exit_status,
         "base": base.commit,
         "base_origin": base.origin,
-        "changed": sorted(outcome.change.files | outcome.change.others),
-        "adjustments": [made.model_dump(by_alias=True) for made in outcome.adjustments],
+        "changed": sorted(case.change.files | case.change.others),
+        "shortfalls": [shortfall.model_dump() for shortfall in case.shortfalls],
+        "adjustments": [made.model_dump(by_alias=True) for made in case.adjustments],
         "reports": [report.model_dump() for report in result.reports],
+        "tests": case.tests.model_dump(),
     }
     return json.dumps(report, indent=2).encode() + b"\n"

@@ -20,18 +20,31 @@ _ISSUES_PER_GRADER = 20
 
 
 class Screen:
-    def __init__(self, config: pytest.Config) -> None:
-        # There is none if the session ended while it was being configured.
+    def __init__(self, writer: TerminalWriter, here: Path, *, verbose: bool = False) -> None:
+        self._writer, self._here, self._verbose = writer, here, verbose
+        self.progress = Progress(writer)
+
+    @classmethod
+    def of(cls, config: pytest.Config) -> "Screen":
+        # There is no reporter if the session ended while it was being configured.
         reporter = config.pluginmanager.get_plugin("terminalreporter")
-        self._writer = config.get_terminal_writer() if reporter else TerminalWriter()
-        self._here = config.invocation_params.dir
-        self._verbose = config.getoption("verbose", 0) > 0
-        self.progress = Progress(self._writer)
+        writer = config.get_terminal_writer() if reporter else TerminalWriter()
+        verbose = config.getoption("verbose", 0) > 0
+        return cls(writer, config.invocation_params.dir, verbose=verbose)
+
+    @classmethod
+    def plain(cls) -> "Screen":
+        """For a command that has no pytest session."""
+        return cls(TerminalWriter(), Path.cwd())
+
+    def verbatim(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self._writer.line(line)
 
     def summary(self, outcome: Outcome, receipt: Path, notes: Sequence[str]) -> None:
         result = outcome.result
         self._rule("verel")
-        self._line(advice.about_the_change(outcome), yellow=outcome.change.base.hidden)
+        self._line(advice.about_the_change(outcome), yellow=outcome.case.change.base.hidden)
         width = max(len(report.name) for report in result.reports)
         for report in result.reports:
             self._grader(report, width)
@@ -44,21 +57,22 @@ class Screen:
         self._labelled("why", [together] if 0 < len(together) < 90 else result.reasons)
         self._labelled("next", advice.next_steps(outcome))
         self._labelled("receipt", [self._spell(receipt)])
-        verdict = result.verdict.value.upper() + ("" if result.complete else " (incomplete)")
-        self._rule(f"verel: {verdict}", bold=True, **{_COLOURS[result.verdict]: True})
+        self._rule(
+            f"verel: {advice.headline(outcome)}", bold=True, **{_COLOURS[result.verdict]: True}
+        )
 
     def interrupted(self) -> None:
         self.progress.clear()
         self._rule("verel: interrupted, so there is no verdict and no receipt", red=True)
 
     def _grader(self, report: Report, width: int) -> None:
-        ran = report.status is Status.RAN
-        word = report.verdict.value if ran else report.status.value
         muted = report.status is Status.SKIPPED and report.verdict is Verdict.PASS
-        time = "" if report.status is Status.SKIPPED else f"{report.elapsed_ms / 1000:.1f}s"
         self._write(f"  {report.name:{width}}  ")
-        self._write(f"{word:7}", **{"light" if muted else _COLOURS[report.verdict]: True})
-        self._line(f"{time:>7}  {advice.about_the_report(report)}".rstrip())
+        self._write(
+            f"{advice.result_word(report):7}",
+            **{"light" if muted else _COLOURS[report.verdict]: True},
+        )
+        self._line(f"{advice.time(report):>7}  {advice.about_the_report(report)}".rstrip())
 
     def _issues(self, report: Report, outcome: Outcome) -> None:
         rules = outcome.rules
@@ -71,7 +85,7 @@ class Screen:
         if shown:
             self._line()
         for issue in shown:
-            self._issue(issue, report, outcome.checkout.root)
+            self._issue(issue, report, outcome.case.checkout.root)
         if rest := len(issues) - len(shown):
             self._line(f"... and {count(rest, 'more finding')} from {report.name}: -v lists all")
 
@@ -80,11 +94,13 @@ class Screen:
             line = f":{issue.line}" if issue.line else ""
             self._write(f"{self._spell(root / issue.path)}{line}: ", bold=True)
         self._write(f"{issue.severity.value}: ", **{_COLOURS[issue.severity.verdict]: True})
-        self._write(clip(issue.message.removeprefix(f"{issue.path}::"), 300))
+        self._write(clip(advice.brief(issue), 300))
         self._line(f"  [{' '.join(filter(None, [report.name, issue.rule]))}]", light=True)
-        if issue.detail and report.grader is not GraderKind.TEST:  # pytest has shown those
+        if issue.detail and not (
+            report.grader is GraderKind.TEST and issue.locator
+        ):  # pytest shows those
             for line in issue.detail.split("\n")[:20]:
-                self._line(f"    {clip(line, 300)}")
+                self._line(f"  | {clip(line, 300)}")
 
     def _labelled(self, label: str, texts: Iterable[str]) -> None:
         for text in texts:
@@ -97,10 +113,14 @@ class Screen:
             spelling = os.path.relpath(path, self._here)
         except ValueError:  # on another drive
             return str(path)
-        return min(spelling, str(path), key=len)
+        # CI takes a line that starts with "::" for a command.
+        return min(
+            f"./{spelling}" if spelling.lstrip().startswith("::") else spelling, str(path), key=len
+        )
 
     def _write(self, text: str, **markup: Any) -> None:
-        self._writer.write(escape_controls(text), **markup)
+        # GitHub's runner obeys "##[command]" anywhere in a line.
+        self._writer.write(escape_controls(text).replace("##[", r"##\["), **markup)
 
     def _line(self, text: str = "", **markup: bool) -> None:
         self._write(text, **markup)

@@ -9,13 +9,10 @@ from typing import Any
 
 from pytest_verel.bus.vocabulary import IMPRECISE_GRADERS, Verdict
 from pytest_verel.receipts.envelope import Flaw, ReceiptError, check_run_receipt, unseal
-from pytest_verel.receipts.keys import Trust
+from pytest_verel.receipts.keys import ED25519, Trust, Verifier
 
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "urn:pytest-verel:gate:v1"
-
-DEFAULT_FOLDER = ".verel"
-RECEIPT, REPORT, MANIFEST = "receipt.json", "report.json", "inputs.sha256"
 
 #: Each field of a grader's line, and the field of its run receipt that must agree with it.
 _BOUND = {
@@ -33,6 +30,8 @@ class Claim:
     """What a trusted key said. Whether it is good news, or about these files, is unchecked."""
 
     key_id: str
+    #: Every signature in it can be checked with a public key.
+    public: bool
     verdict: Verdict
     inputs_digest: str
     graders_checked: int
@@ -42,22 +41,25 @@ class Claim:
     project: str
     outputs: list[str]
     report_digest: str | None
-    context: Any
+    #: All of it, for what is shown and not decided on.
+    predicate: dict[str, Any]
 
 
 def authenticate(envelope: object, trust: Trust) -> Claim:
-    payload, key_id = unseal(envelope, trust)
+    payload, key = unseal(envelope, trust)
     try:
         statement = json.loads(payload)
         kind = statement["predicateType"]
         if (statement["_type"], kind) != (STATEMENT_TYPE, PREDICATE_TYPE):
-            raise ReceiptError(Flaw.UNREADABLE, f"this is a {kind!r}, not a {PREDICATE_TYPE!r}")
-        return _read(statement, key_id, trust)
+            raise ReceiptError(Flaw.UNREADABLE, f"this is a {kind!r:.80}, not a {PREDICATE_TYPE!r}")
+        return _read(statement, key, trust)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise ReceiptError(Flaw.UNREADABLE, f"the statement is malformed: {error!r}") from error
+        raise ReceiptError(
+            Flaw.UNREADABLE, f"the statement is malformed: {error!r:.200}"
+        ) from error
 
 
-def _read(statement: dict[str, Any], key_id: str, trust: Trust) -> Claim:
+def _read(statement: dict[str, Any], key: Verifier, trust: Trust) -> Claim:
     predicate = statement["predicate"]
     inputs_digest = statement["subject"][0]["digest"]["sha256"]
     # The kind says which graders must prove that they ran. The line's own `precise` does not.
@@ -66,10 +68,10 @@ def _read(statement: dict[str, Any], key_id: str, trust: Trust) -> Claim:
         for line in predicate["graders"]
         if line["runReceipt"] or line["kind"] not in IMPRECISE_GRADERS
     ]
-    for line in provable:
-        _check_grader(line, inputs_digest, trust)
+    keys = [key, *(_check_grader(line, inputs_digest, trust) for line in provable)]
     return Claim(
-        key_id=key_id,
+        key_id=key.key_id,
+        public=all(each.alg == ED25519 for each in keys),
         verdict=Verdict(predicate["verdict"]),
         inputs_digest=inputs_digest,
         graders_checked=len(provable),
@@ -79,15 +81,16 @@ def _read(statement: dict[str, Any], key_id: str, trust: Trust) -> Claim:
         project=str(predicate.get("inputs", {}).get("project", ".")),
         outputs=[str(path) for path in predicate.get("inputs", {}).get("outputs", [])],
         report_digest=predicate.get("report", {}).get("digest", {}).get("sha256"),
-        context=predicate.get("context"),
+        predicate=predicate,
     )
 
 
-def _check_grader(line: dict[str, Any], inputs_digest: str, trust: Trust) -> None:
+def _check_grader(line: dict[str, Any], inputs_digest: str, trust: Trust) -> Verifier:
     name, receipt = line["name"], line["runReceipt"]
     if not receipt:
         raise ReceiptError(Flaw.BAD_SIGNATURE, f"the grader {name!r} has no run receipt")
-    check_run_receipt(receipt, trust)
+    key = check_run_receipt(receipt, trust)
     agrees = all(line[ours] == receipt[theirs] for ours, theirs in _BOUND.items())
     if not agrees or receipt["inputs_digest"] != inputs_digest:
         raise ReceiptError(Flaw.BAD_SIGNATURE, f"the run receipt of {name!r} is from another run")
+    return key

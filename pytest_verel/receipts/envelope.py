@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_verel.bus.digests import canonical
 from pytest_verel.errors import VerelError
-from pytest_verel.receipts.keys import Signer, Trust
+from pytest_verel.receipts.keys import ED25519, HMAC, Signer, Trust, Verifier
 
 IN_TOTO = "application/vnd.in-toto+json"
 _RUN_RECEIPT = "application/vnd.pytest-verel.run-receipt+json"
@@ -19,9 +19,11 @@ class Flaw(str, Enum):
     NO_RECEIPT = "no-receipt"
     UNREADABLE = "unreadable"
     UNKNOWN_KEY = "unknown-key"
+    REVOKED_KEY = "revoked-key"
     BAD_SIGNATURE = "bad-signature"
     ALGORITHM_REFUSED = "algorithm-refused"
     REPORT_EDITED = "report-edited"
+    OTHER_PROJECT = "other-project"
     FILES_DIFFER = "files-differ"
     FAILING_VERDICT = "failing-verdict"
     INCOMPLETE_RUN = "incomplete-run"
@@ -43,8 +45,8 @@ def seal(payload: bytes, signer: Signer) -> dict[str, Any]:
     }
 
 
-def unseal(envelope: Any, trust: Trust) -> tuple[bytes, str]:
-    """The payload, and the id of the trusted key that signed it. Its meaning is not checked."""
+def unseal(envelope: Any, trust: Trust) -> tuple[bytes, Verifier]:
+    """The payload, and the trusted key that signed it. Its meaning is not checked."""
     match envelope:
         case {"payloadType": str(kind), "payload": str(text), "signatures": [*signatures]} if (
             kind == IN_TOTO and all(isinstance(entry, dict) for entry in signatures)
@@ -62,8 +64,8 @@ def sign_run_receipt(fields: Mapping[str, object], signer: Signer) -> dict[str, 
     return signed | {"signature": _encode(signer.sign(message))}
 
 
-def check_run_receipt(receipt: Mapping[str, object], trust: Trust) -> str:
-    """The id of the trusted key that signed these fields. They are not held against a report."""
+def check_run_receipt(receipt: Mapping[str, object], trust: Trust) -> Verifier:
+    """The trusted key that signed these fields. They are not held against a report."""
     signed = {name: value for name, value in receipt.items() if name != "signature"}
     message = _pre_authentication_encoding(_RUN_RECEIPT, canonical(signed))
     return _signer_of(message, [(receipt.get("key_id"), receipt.get("signature"))], trust)
@@ -77,18 +79,24 @@ def decode(text: object) -> bytes:
         raise ReceiptError(Flaw.UNREADABLE, "the receipt holds damaged base64") from None
 
 
-def _signer_of(message: bytes, claims: list[tuple[object, object]], trust: Trust) -> str:
+def _signer_of(message: bytes, claims: list[tuple[object, object]], trust: Trust) -> Verifier:
     # A key id is only a hint: every trusted key is tried, and the hint just words the refusal.
-    for _, signature in claims:
-        for key in trust.keys:
-            if key.verifies(message, decode(signature)):
-                if not trust.allows(key.alg):
-                    raise ReceiptError(Flaw.ALGORITHM_REFUSED, f"{key.alg} is not allowed here")
-                return key.key_id
-    hints = [hint for hint, _ in claims]
-    if not claims or any(key.key_id in hints for key in trust.keys):
+    signatures = [decode(signature) for _, signature in claims]
+    signers = [key for key in trust.keys if any(key.verifies(message, s) for s in signatures)]
+    for key in signers:
+        if trust.allows(key.alg) and key.key_id not in trust.revoked:
+            return key
+
+    named = signers[0].key_id if signers else str(claims[0][0])[:80] if claims else ""
+    if named in trust.revoked:
+        raise ReceiptError(Flaw.REVOKED_KEY, f"revoked key: {named} has been revoked here")
+    alg = HMAC if named.startswith(HMAC) else ED25519
+    if not trust.allows(alg):
+        raise ReceiptError(Flaw.ALGORITHM_REFUSED, f"its algorithm, {alg}, is not allowed here")
+    if not claims or any(key.key_id == named for key in trust.keys):
         raise ReceiptError(Flaw.BAD_SIGNATURE, "bad signature: the receipt is not as it was signed")
-    raise ReceiptError(Flaw.UNKNOWN_KEY, f"unknown key: {str(hints[0])[:80]!r} is not trusted here")
+    remedy = "set VEREL_RUNNER_SECRET" if alg == HMAC else "see `verel key trust`, or pass --key"
+    raise ReceiptError(Flaw.UNKNOWN_KEY, f"unknown key: {named!r} is not trusted here; {remedy}")
 
 
 def _pre_authentication_encoding(kind: str, payload: bytes) -> bytes:

@@ -1,18 +1,49 @@
-"""This machine's signing key, and the keys that it trusts."""
+"""This machine's signing key, and the keys that it trusts.
 
+signing_key.pem     the private key
+throwaway           present if that key was made on a CI runner
+trusted_keys/*.pub  other signers, and this machine's earlier keys
+revoked_keys.json   {"version": 1, "revoked": [key ids]}
+"""
+
+import json
+import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from pytest_verel.errors import SigningKeyError
-from pytest_verel.receipts.keys import PublicKey, Signer, Trust
+from pytest_verel.receipts.keys import (
+    PrivateKey,
+    PublicKey,
+    SharedSecret,
+    Signer,
+    Trust,
+    Verifier,
+    verifier_of,
+)
+from pytest_verel.system.ci import in_ci
 from pytest_verel.system.files import write_atomically
 
-_SEED = "VEREL_RUNNER_ED25519_SEED"
+SEED, SECRET = "VEREL_RUNNER_ED25519_SEED", "VEREL_RUNNER_SECRET"
 #: Never passed on to tests or tools.
-SECRET_VARIABLES = (_SEED, "VEREL_RUNNER_SECRET")
+SECRET_VARIABLES = (SEED, SECRET)
+
+_THROWAWAY = (
+    "This receipt is signed with a throwaway key, made on this CI runner, which no other machine "
+    'trusts. "A lasting key for CI" in pytest-verel\'s docs/ci.md has the three steps to one.'
+)
+
+
+@dataclass(frozen=True)
+class Identity:
+    signer: Signer
+    origin: Literal["environment", "file", "throwaway"]
+    #: What the user should know about it.
+    note: str | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -21,59 +52,121 @@ class Keyring:
 
     @property
     def folder(self) -> Path:
-        return Path(self.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser() / "verel"
+        # XDG says to ignore a relative path, which would let a checkout supply keys.
+        chosen = Path(self.environ.get("XDG_CONFIG_HOME", ""))
+        home = Path(os.path.expanduser("~/.config"))  # noqa: PTH111 (never raises)
+        return next((p for p in (chosen, home) if p.is_absolute()), Path(os.devnull)) / "verel"
 
     @property
     def key_file(self) -> Path:
         return self.folder / "signing_key.pem"
 
     @property
+    def throwaway_marker(self) -> Path:
+        return self.folder / "throwaway"
+
+    @property
     def trusted_folder(self) -> Path:
         return Path(self.environ.get("VEREL_TRUSTED_KEYS") or self.folder / "trusted_keys")
 
-    def signer(self) -> tuple[Signer, str | None]:
-        """The key to sign with, made on first use, and what the user should know about it."""
-        if signer := self._from_environment() or self._from_file():
-            return signer, None
-        signer = Signer.generate()
-        try:
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with suppress(FileExistsError):  # another run got there first, and its key stands
-                write_atomically(self.key_file, signer.pem, mode=0o600, replace=False)
-        except (OSError, RuntimeError) as error:
-            return signer, (
-                f"No signing key can be kept here ({error}), so this run's key is thrown away and "
-                f"no machine trusts its receipt. Set XDG_CONFIG_HOME or {_SEED}."
-            )
-        return self._from_file() or signer, f"Made a signing key: {self.key_file}"
+    @property
+    def revoked_file(self) -> Path:
+        return self.folder / "revoked_keys.json"
+
+    def identity(self) -> Identity:
+        """Who signs: the seed, else the shared secret, else the key file, made on first use."""
+        given = self.from_environment()
+        identity = Identity(given[0], "environment") if given else self._lasting_identity()
+        if identity.signer.key_id in self.revoked():
+            raise SigningKeyError(f"the signing key {identity.signer.key_id} has been revoked")
+        return identity
 
     def trust(
         self, key_files: Iterable[Path] = (), allowed_algs: Collection[str] | None = None
     ) -> Trust:
         """This machine's own keys, those in its trust folder, and those that the caller names."""
-        own = [signer.public for signer in (self._from_environment(), self._from_file()) if signer]
-        files = list(key_files)
-        with suppress(RuntimeError):  # no home folder
-            files += sorted(self.trusted_folder.glob("*.pub"))
-        named = [PublicKey.from_pem(_read_key(file), file) for file in files]
-        return Trust(own + named, allowed_algs)
+        own = [*self.from_environment(), *filter(None, [self.from_file()])]
+        keys: list[Verifier] = [*map(verifier_of, own), *self.trusted().values()]
+        return Trust([*keys, *map(read_public_key, key_files)], allowed_algs, self.revoked())
 
-    def _from_environment(self) -> Signer | None:
-        seed = self.environ.get(_SEED, "").strip()
+    def trusted(self) -> dict[Path, PublicKey]:
+        files = []
+        with suppress(OSError):  # no home folder that we may look into
+            files = sorted(self.trusted_folder.glob("*.pub"))
+        return {file: read_public_key(file) for file in files}
+
+    def revoked(self) -> list[str]:
+        if not _exists(self.revoked_file):
+            return []
+        with suppress(ValueError, RecursionError):
+            match json.loads(_read(self.revoked_file)):
+                case {"version": 1, "revoked": [*ids]}:
+                    return [str(key_id) for key_id in ids]
+        raise SigningKeyError(f"{self.revoked_file} is damaged, or from a later version")
+
+    def from_environment(self) -> list[Signer]:
+        seed, secret = (self.environ.get(name, "").strip() for name in SECRET_VARIABLES)
         if seed and not re.fullmatch(r"[0-9a-fA-F]{64}", seed):
-            raise SigningKeyError(f"{_SEED} must be 64 hexadecimal digits")
-        return Signer(bytes.fromhex(seed)) if seed else None
+            raise SigningKeyError(f"{SEED} must be 64 hexadecimal digits")
+        signers: list[Signer] = [PrivateKey(bytes.fromhex(seed))] if seed else []
+        return signers + ([SharedSecret(os.fsencode(secret))] if secret else [])
 
-    def _from_file(self) -> Signer | None:
-        with suppress(PermissionError, RuntimeError):  # no home folder that we may look into
-            if self.key_file.exists():
-                return Signer.from_pem(_read_key(self.key_file), self.key_file)
-        return None
+    def from_file(self) -> PrivateKey | None:
+        if not _exists(self.key_file):
+            return None
+        return PrivateKey.from_pem(_read(self.key_file), self.key_file)
+
+    def store(self, key: PrivateKey, *, replace: bool) -> None:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # The folder may lie in a repository: a user's dotfiles, or a container's checkout.
+        write_atomically(self.folder / ".gitignore", f"{self.key_file.name}\n".encode())
+        if in_ci(self.environ):
+            self.throwaway_marker.touch()
+        else:
+            self.throwaway_marker.unlink(missing_ok=True)
+        write_atomically(self.key_file, key.pem, mode=0o600, replace=replace)
+
+    def _lasting_identity(self) -> Identity:
+        key, note = self.from_file(), None
+        if key is None:
+            key, note = PrivateKey.generate(), f"Made a signing key: {self.key_file}"
+            try:
+                self.store(key, replace=False)
+            except OSError as error:
+                if not _exists(self.key_file):
+                    return Identity(key, "throwaway", self._homeless(error))
+                key = self.from_file() or key  # another run got there first, and its key stands
+        elif os.name == "posix" and self.key_file.stat().st_mode & 0o077:
+            note = f"Other users could read {self.key_file}. If any did, run `verel key new`."
+            with suppress(OSError):
+                self.key_file.chmod(0o600)
+        if _exists(self.throwaway_marker) and in_ci(self.environ):
+            return Identity(key, "throwaway", _THROWAWAY)
+        return Identity(key, "file", note)
+
+    def _homeless(self, error: OSError) -> str:
+        return (
+            f"No signing key can be kept in {self.folder} ({error.strerror}), so this receipt has "
+            f"a throwaway key, which no machine trusts, not even this one. Set XDG_CONFIG_HOME "
+            f"to a writable folder, or {SEED}."
+        )
 
 
-def _read_key(path: Path) -> bytes:
+def without_secrets(environ: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in environ.items() if name not in SECRET_VARIABLES}
+
+
+def read_public_key(file: Path) -> PublicKey:
+    return PublicKey.from_pem(_read(file), file)
+
+
+def _exists(path: Path) -> bool:
+    return os.path.exists(path)  # noqa: PTH110 (false, where Path raises, without permission)
+
+
+def _read(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            return file.read(65536)
+            return file.read(2**20)
     except OSError as error:
         raise SigningKeyError(f"cannot read the key {path}: {error.strerror}") from error

@@ -1,7 +1,8 @@
-"""Ed25519 keys, in the PEM forms that OpenSSL reads and writes."""
+"""Ed25519 keys, in the PEM forms that OpenSSL reads and writes, and shared secrets."""
 
 import base64
 import hashlib
+import hmac
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from nacl.signing import SigningKey, VerifyKey
 
 from pytest_verel.errors import SigningKeyError
 
-ED25519 = "ed25519"
+ED25519, HMAC = "ed25519", "hmac-sha256"
 
 # For Ed25519, PKCS#8 and SPKI are each a fixed header and then the key's 32 bytes.
 _DER_HEADERS = {
@@ -49,16 +50,16 @@ class PublicKey:
 
 
 @dataclass(frozen=True)
-class Signer:
+class PrivateKey:
     seed: bytes = field(repr=False)
     alg = ED25519
 
     @classmethod
-    def generate(cls) -> "Signer":
+    def generate(cls) -> "PrivateKey":
         return cls(bytes(SigningKey.generate()))
 
     @classmethod
-    def from_pem(cls, pem: bytes, source: object) -> "Signer":
+    def from_pem(cls, pem: bytes, source: object) -> "PrivateKey":
         return cls(_from_pem("PRIVATE KEY", pem, source))
 
     @property
@@ -78,11 +79,39 @@ class Signer:
 
 
 @dataclass(frozen=True)
+class SharedSecret:
+    """Whoever can verify with it can also forge, so it is used only on request."""
+
+    secret: bytes = field(repr=False)
+    alg = HMAC
+
+    @property
+    def key_id(self) -> str:
+        return f"{HMAC}:{self.sign(b'pytest-verel key id').hex()[:16]}"
+
+    def sign(self, message: bytes) -> bytes:
+        return hmac.digest(self.secret, message, "sha256")
+
+    def verifies(self, message: bytes, signature: bytes) -> bool:
+        return hmac.compare_digest(self.sign(message), signature)
+
+
+Signer = PrivateKey | SharedSecret
+Verifier = PublicKey | SharedSecret
+
+
+def verifier_of(signer: Signer) -> Verifier:
+    return signer.public if isinstance(signer, PrivateKey) else signer
+
+
+@dataclass(frozen=True)
 class Trust:
     """Whose signatures count. It never comes from a receipt, or from the checkout beside one."""
 
-    keys: Sequence[PublicKey]
+    keys: Sequence[Verifier]
     allowed_algs: Collection[str] | None = None
+    #: The ids of keys that never count, however they come to be listed.
+    revoked: Collection[str] = ()
 
     def allows(self, alg: str) -> bool:
         return self.allowed_algs is None or alg in self.allowed_algs
@@ -101,5 +130,6 @@ def _from_pem(label: str, pem: bytes, source: object) -> bytes:
         der = b""
     header, key = der[:-32], der[-32:]
     if header != _DER_HEADERS[label]:
-        raise SigningKeyError(f"{source} is not an Ed25519 {label.lower()} in PEM form")
+        secret = "; it holds a private key" if not block and b"PRIVATE KEY" in pem else ""
+        raise SigningKeyError(f"{source} is not an Ed25519 {label.lower()} in PEM form{secret}")
     return key

@@ -19,6 +19,7 @@ from pytest_verel.errors import VerelError
 from pytest_verel.receipts.claim import authenticate
 from pytest_verel.receipts.envelope import check_run_receipt, decode
 from pytest_verel.receipts.keyring import Keyring
+from pytest_verel.receipts.keys import ED25519
 from pytest_verel.receipts.statement import attest, gate_receipt
 
 _NO_INPUTS = sha256(b"")
@@ -67,7 +68,7 @@ def attest_report(report: Report, *, inputs_digest: str = _NO_INPUTS) -> Report:
 
     `inputs_digest` names the bytes that were graded, in any way that `gate` is later told too.
     """
-    signer, _ = Keyring(os.environ).signer()
+    signer = Keyring(os.environ).identity().signer
     return attest(assign(report), inputs_digest, signer)
 
 
@@ -104,7 +105,7 @@ def build_gate_receipt(
     receipts = (report.run_receipt for report in result.reports if report.run_receipt)
     inputs_digest = next((receipt.inputs_digest for receipt in receipts), _NO_INPUTS)
     facts = {"ceilingClamped": result.ceiling_clamped, "context": subject}
-    signer, _ = Keyring(os.environ).signer()
+    signer = Keyring(os.environ).identity().signer
     envelope = gate_receipt(Verdict(verdict), result.reports, Rules(), inputs_digest, facts, signer)
     return GateReceipt.model_validate(envelope)
 
@@ -115,10 +116,10 @@ def verify_receipt(
     """Whether a key that this machine trusts signed the run receipt."""
     try:
         trust = Keyring(os.environ).trust(allowed_algs=allowed_algs)
-        key_id = check_run_receipt(receipt.model_dump(), trust)
+        key = check_run_receipt(receipt.model_dump(), trust)
     except VerelError as error:
         return Verification(False, str(error))
-    return Verification(True, f"signed by {key_id}", key_id, public_verifiable=True)
+    return Verification(True, f"signed by {key.key_id}", key.key_id, key.alg == ED25519)
 
 
 def verify_gate_receipt(
@@ -134,8 +135,8 @@ def verify_gate_receipt(
         True,
         f"signed by {claim.key_id}",
         claim.key_id,
-        public_verifiable=True,
+        public_verifiable=claim.public,
         verdict=claim.verdict,
         graders_checked=claim.graders_checked,
-        subject=claim.context,
+        subject=claim.predicate.get("context"),
     )

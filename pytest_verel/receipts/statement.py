@@ -10,9 +10,10 @@ from pytest_verel.bus.digests import canonical
 from pytest_verel.bus.gate import Rules
 from pytest_verel.bus.models import Report, RunReceipt
 from pytest_verel.bus.vocabulary import IMPRECISE_GRADERS, Verdict
-from pytest_verel.receipts.claim import MANIFEST, PREDICATE_TYPE, STATEMENT_TYPE
+from pytest_verel.receipts.claim import PREDICATE_TYPE, STATEMENT_TYPE
 from pytest_verel.receipts.envelope import seal, sign_run_receipt
 from pytest_verel.receipts.keys import Signer
+from pytest_verel.receipts.names import MANIFEST
 
 
 def attest(report: Report, inputs_digest: str, signer: Signer) -> Report:

@@ -1,7 +1,7 @@
 """Hold an authentic claim against a checkout, and against what the caller asks of it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,9 +9,11 @@ from pytest_verel.bus.digests import sha256
 from pytest_verel.bus.prose import some_of
 from pytest_verel.bus.vocabulary import Stage, Verdict
 from pytest_verel.receipts import manifest
-from pytest_verel.receipts.claim import MANIFEST, REPORT, Claim
+from pytest_verel.receipts.claim import Claim
 from pytest_verel.receipts.envelope import Flaw, ReceiptError
-from pytest_verel.system.inputs import Checkout
+from pytest_verel.receipts.names import MANIFEST, REPORT, artifacts_in
+from pytest_verel.system.inputs import Checkout, file_state
+from pytest_verel.system.paths import lies_in, relative
 
 _LARGEST_RECEIPT = 16 * 2**20
 
@@ -26,6 +28,8 @@ class FilesDifferError(ReceiptError):
 
 def read_receipt(path: Path) -> object:
     try:
+        if path.exists() and not path.is_file():  # reading a pipe might never end
+            raise ReceiptError(Flaw.UNREADABLE, f"{path} is not a file")
         with path.open("rb") as file:
             data = file.read(_LARGEST_RECEIPT + 1)
         if len(data) > _LARGEST_RECEIPT:
@@ -37,19 +41,53 @@ def read_receipt(path: Path) -> object:
         raise ReceiptError(Flaw.UNREADABLE, f"{path} is not a receipt: it is no JSON") from error
 
 
-def check_files(claim: Claim, checkout: Checkout, artifacts: Path) -> None:
-    """The checkout must hold exactly the graded files. `artifacts` is the receipt's folder."""
-    report = artifacts / REPORT
-    if report.is_file() and claim.report_digest not in (None, sha256(report.read_bytes())):
-        raise ReceiptError(Flaw.REPORT_EDITED, f"{report} is not the report that was signed")
+def check_report(claim: Claim, artifacts: Path) -> None:
+    """A report beside the receipt must be the signed one. The receipt may also travel alone."""
+    state = file_state(artifacts / REPORT)
+    if state and claim.report_digest not in (None, state.sha256):
+        raise ReceiptError(
+            Flaw.REPORT_EDITED, f"{artifacts / REPORT} is not the one that was signed"
+        )
+
+
+def check_project(claim: Claim, checkout: Checkout) -> None:
+    """A run of one folder hashes the whole repository, but vouches for that folder alone."""
+    if not lies_in(checkout.prefix, claim.project):
+        raise ReceiptError(
+            Flaw.OTHER_PROJECT,
+            f"the receipt is for the folder {claim.project!r} alone. Verify it with --repo there",
+        )
+
+
+def check_files(claim: Claim, checkout: Checkout, receipt: Path) -> dict[str, str]:
+    """The checkout must hold exactly the graded files. Returns their digests."""
     checkout = replace(checkout, folder=checkout.root / claim.project, outputs=claim.outputs)
     present = checkout.snapshot().digests
-    if sha256(manifest.render(present)) == claim.inputs_digest:
-        return
-    listing = (artifacts / MANIFEST).read_bytes() if (artifacts / MANIFEST).is_file() else b""
-    if sha256(listing) != claim.inputs_digest:
+    return compare_files(claim, present, receipt, downloads(checkout, [receipt]))
+
+
+def downloads(checkout: Checkout, receipts: Iterable[Path]) -> set[str]:
+    """Where artifacts lie in the checkout, if that is where CI has put them."""
+    files = (file for receipt in receipts for file in [receipt, *artifacts_in(receipt.parent)])
+    return {path for file in files if (path := relative(file.absolute(), checkout.root))}
+
+
+def compare_files(
+    claim: Claim, present: dict[str, str], receipt: Path, foreign: Collection[str]
+) -> dict[str, str]:
+    """`foreign` paths may have come after the run. If they were graded, they must match."""
+    rest = {path: digest for path, digest in present.items() if path not in foreign}
+    for files in (rest, present):
+        if sha256(manifest.render(files)) == claim.inputs_digest:
+            return files
+    state = file_state(receipt.parent / MANIFEST)
+    if state is None or state.sha256 != claim.inputs_digest:
         raise FilesDifferError({})
-    raise FilesDifferError(manifest.differences(manifest.parse(listing), present))
+    graded = manifest.parse((receipt.parent / MANIFEST).read_bytes())
+    files = {path: digest for path, digest in present.items() if path in rest or path in graded}
+    if files != graded:
+        raise FilesDifferError(manifest.differences(graded, files))
+    return files
 
 
 def check_outcome(claim: Claim, stage: Stage | None) -> None:

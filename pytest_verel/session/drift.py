@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from pytest_verel.bus.fingerprints import assign
-from pytest_verel.bus.models import Issue, Report
+from pytest_verel.bus.models import CIRCUMSTANCES, Issue, Report, Shortfall
 from pytest_verel.bus.prose import some_of
 from pytest_verel.bus.vocabulary import IssueKind, Verdict
 from pytest_verel.receipts.manifest import differences
@@ -18,16 +18,16 @@ from pytest_verel.session.plan import INPUTS
 from pytest_verel.system.inputs import Checkout, Snapshot
 from pytest_verel.system.paths import is_source, lies_in, relative
 
-_OUTPUT_OPTIONS = ("xmlpath", "log_file", "debug", "htmlpath", "report_log", "json_report_file")
+_OUTPUT_OPTIONS = ("log_file", "debug", "htmlpath", "report_log", "json_report_file")
 _COVERAGE_SETTINGS = ("run:data_file", "html:directory", "xml:output", "json:output", "lcov:output")
 
 
 @dataclass(frozen=True)
 class Drift:
     #: The failure, if an input changed or a source file appeared.
-    report: Report | None
-    #: Source files that were written to, and ended as they began.
-    rewritten: list[str]
+    reports: list[Report]
+    #: A source file that was written to, and ended as it began, proves less.
+    shortfalls: list[Shortfall]
     #: Other files that appeared. They are the run's outputs.
     appeared: list[str]
 
@@ -54,7 +54,18 @@ def measure_drift(before: Snapshot, after: Snapshot) -> Drift:
     ]
     summary = f"changed during the run: {some_of(issue.path or '' for issue in issues)}"
     report = Report(name=INPUTS, verdict=Verdict.FAIL, summary=summary, issues=issues)
-    return Drift(assign(report) if issues else None, rewritten, appeared)
+    undone = f"{some_of(rewritten)} was written to during the run, and then put back"
+    shortfall = Shortfall(about=CIRCUMSTANCES, text=undone)
+    return Drift([assign(report)] if issues else [], [shortfall] if rewritten else [], appeared)
+
+
+def junit_file(config: pytest.Config) -> Path | None:
+    chosen = config.getoption("xmlpath", None)
+    return (
+        config.invocation_params.dir / Path(os.path.expandvars(chosen)).expanduser()
+        if chosen
+        else None
+    )
 
 
 def expected_outputs(config: pytest.Config, checkout: Checkout) -> list[str]:
@@ -73,6 +84,7 @@ def expected_outputs(config: pytest.Config, checkout: Checkout) -> list[str]:
 
 
 def _output_paths(config: pytest.Config) -> Iterator[str | Path | None]:
+    yield junit_file(config)
     for name in _OUTPUT_OPTIONS:
         value = config.getoption(name, None)
         if isinstance(value, str) and (name != "json_report_file" or config.option.json_report):

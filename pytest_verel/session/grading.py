@@ -71,6 +71,11 @@ def skipped(adapter: Adapter, why: str, verdict: Verdict = Verdict.PASS) -> Repo
     )
 
 
+def is_excused(report: Report) -> bool:
+    """Whether the grader did not run, through no fault of the change."""
+    return report.status is not Status.RAN and report.verdict is not Verdict.FAIL
+
+
 class _Grading:
     def __init__(
         self, adapter: Adapter, assignment: Assignment, baseline: Baseline, workspace: Workspace

@@ -5,6 +5,7 @@ can be overruled: a conftest can reset the exit status, and pytest itself sets s
 `pytest_sessionfinish`.
 """
 
+import errno
 import os
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
@@ -26,6 +27,7 @@ from pytest_verel.system.paths import TEST_FOLDERS
 
 #: Tells a pytest that the tests start which project is being gated around it.
 _OUTER_RUN = "VEREL_OUTER_RUN"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def prepare(config: pytest.Config, parser: pytest.Parser) -> "Gate | None":
@@ -63,7 +65,7 @@ class Gate:
             except (SystemExit, pytest.exit.Exception) as call:
                 status = self._note_exit(call)
             self._resources.enter_context(_veil(_rootdir(self._config)))  # for graders and hooks
-            screen = Screen(self._config)
+            screen = Screen.of(self._config)
             try:
                 if not self._interrupted:
                     run = self._run or self._start()
@@ -128,6 +130,12 @@ def _as_usage_error() -> Iterator[None]:
         yield
     except VerelError as error:
         raise pytest.UsageError(f"verel: {error}") from None
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        raise pytest.UsageError(
+            f"verel: the disk is full, so there is no verdict: {error}"
+        ) from None
 
 
 def _rootdir(config: pytest.Config) -> Path:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from pytest_verel import hookspecs
-from pytest_verel.bus.policy import Policy, Role
+from pytest_verel.bus.policy import Policy, Role, Terms
 from pytest_verel.bus.prose import unknown
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import SettingsError
@@ -18,16 +18,18 @@ from pytest_verel.graders import bandit, mutmut, mypy, ruff, tests
 from pytest_verel.graders.grader import Adapter, adapt
 from pytest_verel.session.observer import hook_files, our_hooks
 from pytest_verel.session.settings import Settings, check_policy
+from pytest_verel.system.paths import relative
 
 #: What the gate's own reports are called.
-INPUTS, HOOKS = "inputs", "hooks"
+INPUTS, HOOKS, SHARDS = "inputs", "hooks", "shards"
+BUILT_IN = {a.name: a for a in (ruff.ADAPTER, mypy.ADAPTER, bandit.ADAPTER, mutmut.ADAPTER)}
 _ALIASES = {"mutation": mutmut.ADAPTER.name}
 
 
 class BuiltinGraders:
     @pytest.hookimpl(tryfirst=True)
     def pytest_verel_graders(self) -> list[Adapter]:
-        return [ruff.ADAPTER, mypy.ADAPTER, bandit.ADAPTER, mutmut.ADAPTER]
+        return list(BUILT_IN.values())
 
 
 @dataclass(frozen=True)
@@ -45,25 +47,29 @@ class Plan:
     def stage(self) -> Stage:
         return Stage(self.policy.stage)
 
-    def named(self, role: Role) -> list[str]:
-        return [name for name, given in self.roles.items() if given is role]
+    def terms(self, root: Path, files: Mapping[str, str]) -> Terms:
+        names = sorted({relative(file, root) or "" for file in self.sources} & files.keys())
+        configuration = {name: files[name] for name in names}
+        return Terms(self.stage, self.roles, self.policy.strict, self.policy.all, configuration)
 
 
 def make_plan(config: pytest.Config, settings: Settings) -> Plan:
     _refuse_misspelt_hooks(config)
     flags = config.option
     adapters = _gather(config)
-    for name in settings.grader_names():
-        _resolve(name, adapters)
-
     policy = _configure(config, settings, flags.verel_stage)
-    committed = _roles(policy, adapters)
+    asked = [*(flags.verel_with or ()), *(flags.verel_skip or ())]
+    for name in [*settings.grader_names(), *(name for name, _ in policy._roles), *asked]:
+        if name not in (known := [tests.NAME, *adapters, *_ALIASES]):
+            raise SettingsError(unknown("grader", str(name), known))
+
+    committed = roles_under(policy, adapters)
     policy.base = flags.verel_base or policy.base
     policy.strict = flags.verel_strict or policy.strict
     policy.all = flags.verel_all or policy.all
     policy.require(*flags.verel_with or ())
     policy.skip(*flags.verel_skip or ())
-    roles = _roles(policy, adapters)
+    roles = roles_under(policy, adapters)
 
     dropped = [
         name
@@ -92,27 +98,22 @@ def _gather(config: pytest.Config) -> dict[str, Adapter]:
         answers = config.hook.pytest_verel_graders(config=config)
         supplied = [*chain(*(one if isinstance(one, Iterable) else [one] for one in answers))]
     for adapter in map(adapt, supplied):
-        if adapter.name in (*adapters, tests.NAME, INPUTS, HOOKS):
+        if adapter.name in (*adapters, tests.NAME, INPUTS, HOOKS, SHARDS, "gate"):
             raise SettingsError(f"there is already a grader named {adapter.name!r}")
         adapters[adapter.name] = adapter
     return adapters
 
 
-def _roles(policy: Policy, adapters: Mapping[str, Adapter]) -> dict[str, Role]:
+def roles_under(policy: Policy, adapters: Mapping[str, Adapter]) -> dict[str, Role]:
     in_stage = [name for name, adapter in adapters.items() if policy.stage in adapter.stages]
     roles = dict.fromkeys([tests.NAME, *in_stage], Role.REQUIRED)
-    roles.update((_resolve(name, adapters), role) for name, role in policy._roles)
+    roles.update(
+        (name if name in adapters else _ALIASES.get(name, name), role)
+        for name, role in policy._roles
+    )
     if roles[tests.NAME] is not Role.REQUIRED:
         raise SettingsError("the tests cannot be skipped or advisory: a gate needs their evidence")
     return roles
-
-
-def _resolve(name: object, adapters: Mapping[str, Adapter]) -> str:
-    known = [tests.NAME, *adapters]
-    found = name if name in known else _ALIASES.get(str(name))
-    if not isinstance(found, str):
-        raise SettingsError(unknown("grader", str(name), known))
-    return found
 
 
 def _refuse_misspelt_hooks(config: pytest.Config) -> None:

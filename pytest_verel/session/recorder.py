@@ -12,7 +12,9 @@ from typing import Any
 
 import pytest
 
-from pytest_verel.graders.tests import Failure, Outcome, TestRun
+from pytest_verel.bus.models import Tally
+from pytest_verel.bus.vocabulary import TestOutcome
+from pytest_verel.graders.tests import Failure, TestRun
 from pytest_verel.session.crashes import crash_of
 from pytest_verel.session.observer import Observations, Observer
 from pytest_verel.system.paths import relative
@@ -23,10 +25,15 @@ class Recorder:
         self, config: pytest.Config, root: Path, inputs: Collection[str], *, canaries_only: bool
     ) -> None:
         self._rootdir, self._root, self._inputs = config.rootpath, root, inputs
+        self._prefix = relative(config.rootpath.resolve(), root)
         self._brief = {"canaries_only": canaries_only}
         self._started = time.monotonic()
-        self._run = TestRun()
-        self._running: dict[str, Outcome] = {}
+        self._collected: list[str] = []
+        self._skipped_files = 0
+        #: A test moves from the first to the second when it reaches its end.
+        self._running: dict[str, TestOutcome] = {}
+        self._finished: dict[str, TestOutcome] = {}
+        self._retried: dict[str, Failure] = {}
         self._failures: defaultdict[str, list[Failure]] = defaultdict(list)
         self.observer = Observer(config, **self._brief)
 
@@ -35,36 +42,43 @@ class Recorder:
         return self.observer.seen
 
     def finish(self, first_status: int, last_status: int, ended_by: str | None) -> TestRun:
-        run = self._run
-        run.failures = [failure for failures in self._failures.values() for failure in failures]
-        run.deselected = self.seen["deselected"] + self.seen["dropped"]
-        run.stopped_by = self.seen["exit_call"] or ended_by
-        run.first_status, run.last_status = first_status, last_status
-        run.elapsed_ms = round(1000 * (time.monotonic() - self._started))
-        return run
-
-    def file_of(self, nodeid: str) -> str | None:
-        return self._input(nodeid.partition("::")[0])
+        outcomes = dict.fromkeys(self._collected, TestOutcome.NOT_RUN) | self._finished
+        return TestRun(
+            Tally(
+                outcomes={rooted(nodeid, self._prefix): seen for nodeid, seen in outcomes.items()},
+                deselected=self.seen["deselected"] + self.seen["dropped"],
+            ),
+            skipped_files=self._skipped_files,
+            failures=[failure for failures in self._failures.values() for failure in failures],
+            flaky=[
+                f for f in self._retried.values() if outcomes.get(f.nodeid) is TestOutcome.PASSED
+            ],
+            stopped_by=self.seen["exit_call"] or ended_by,
+            first_status=first_status,
+            last_status=last_status,
+            elapsed_ms=round(1000 * (time.monotonic() - self._started)),
+        )
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self._run.collected = [item.nodeid for item in session.items]
+        self._collected = [item.nodeid for item in session.items]
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        self._run.skipped_files += report.skipped
+        self._skipped_files += report.skipped
         if report.failed:
             self._failures[report.nodeid] = [self._failure(report, "collect")]
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        nodeid, outcomes = report.nodeid, self._run.outcomes
+        nodeid, outcomes = report.nodeid, self._finished
         if str(report.outcome) == "rerun":
-            self._run.retried += [*self._failures.pop(nodeid, []), self._failure(report)]
+            self._retried[nodeid] = self._failure(report)
+            self._failures.pop(nodeid, None)
             self._running.pop(nodeid, None)
             outcomes.pop(nodeid, None)
         elif report.failed:
             repeats_its_subtests = nodeid in self._failures and not hasattr(report, "verel_crash")
             if not (repeats_its_subtests and report.when == "call"):
                 self._failures[nodeid].append(self._failure(report))
-            outcomes[nodeid] = Outcome.FAILED
+            outcomes[nodeid] = TestOutcome.FAILED
         elif not _subtest(report) and (report.when == "call" or report.skipped):
             self._running.setdefault(nodeid, _outcome(report))
         if report.when == "teardown" and nodeid in self._running:
@@ -76,7 +90,7 @@ class Recorder:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
-        self._run.collected = list(dict.fromkeys([*self._run.collected, *ids]))
+        self._collected = list(dict.fromkeys([*self._collected, *ids]))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
@@ -106,10 +120,15 @@ class Recorder:
         return path if path in self._inputs else None
 
 
-def _outcome(report: pytest.TestReport) -> Outcome:
+def rooted(nodeid: str, rootdir: str | None) -> str:
+    """A test's id from the repository's root, which is the same for any rootdir."""
+    return nodeid if rootdir in (None, ".") else f"{rootdir}/{nodeid}"
+
+
+def _outcome(report: pytest.TestReport) -> TestOutcome:
     if report.passed:
-        return Outcome.PASSED
-    return Outcome.XFAILED if hasattr(report, "wasxfail") else Outcome.SKIPPED
+        return TestOutcome.PASSED
+    return TestOutcome.XFAILED if hasattr(report, "wasxfail") else TestOutcome.SKIPPED
 
 
 def _start(report: pytest.TestReport | pytest.CollectReport) -> list[tuple[str, int | None]]:

@@ -2,7 +2,7 @@
 
 import tempfile
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -12,20 +12,25 @@ import pytest
 
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
-from pytest_verel.bus.models import Report
+from pytest_verel.bus.models import Report, Shortfall
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.prose import last_lines, some_of
 from pytest_verel.bus.vocabulary import Stage, Verdict
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
+from pytest_verel.outputs import junit
 from pytest_verel.outputs.artifacts import Artifacts
+from pytest_verel.outputs.outcome import Case
 from pytest_verel.outputs.terminal import Screen
-from pytest_verel.receipts.keyring import Keyring
+from pytest_verel.receipts.keyring import Identity, Keyring
+from pytest_verel.receipts.keys import PrivateKey
+from pytest_verel.session.adjustments import consult_hooks
 from pytest_verel.session.assignment import Assignment, tool_environment
-from pytest_verel.session.drift import expected_outputs
-from pytest_verel.session.judgement import Case, judge
+from pytest_verel.session.drift import expected_outputs, junit_file, measure_drift
+from pytest_verel.session.grading import is_excused
+from pytest_verel.session.judgement import judge
 from pytest_verel.session.plan import BuiltinGraders, make_plan
-from pytest_verel.session.record import publish
+from pytest_verel.session.publication import publish
 from pytest_verel.session.recorder import Recorder
 from pytest_verel.session.scheduler import Scheduler
 from pytest_verel.session.selection import Selection
@@ -49,13 +54,16 @@ class Setting:
 class Run:
     def __init__(self, config: pytest.Config, setting: Setting, resources: ExitStack) -> None:
         """Fix the policy, hash the inputs, and set the static graders going."""
-        self._config, self._artifacts = config, setting.artifacts
+        self._config, self._artifacts, self._environ = config, setting.artifacts, setting.environ
         self._started = datetime.now(UTC)
         config.pluginmanager.register(BuiltinGraders(), "verel-graders")
         self._plan = make_plan(config, read_settings(setting.checkout.upwards()))
         self._selection = Selection(config, setting.parser, setting.environ)
-        self._cuts: list[str] = []
-        self._signer, self._key_note = setting.keyring.signer()
+        self._cuts: list[Shortfall] = []
+        # Under `verel attest`, the parent signs, and this process never touches the key.
+        unsigned = Identity(PrivateKey.generate(), "throwaway")
+        self._identity = unsigned if config.option.verel_supervised else setting.keyring.identity()
+        self._junit_file = junit_file(config)
 
         self._artifacts.create()
         ours = self._artifacts.paths_in(setting.checkout.root)
@@ -99,29 +107,50 @@ class Run:
         run = self._recorder.finish(first_status, int(status), ended_by)
         tested = self._tests_report(run)
         passed = tested.verdict is not Verdict.FAIL
-        case = Case(
-            self._plan,
-            self._checkout,
-            self._snapshot,
-            self._change,
-            run,
-            reports=[tested, *self._scheduler.reports(screen.progress, tests_passed=passed)],
-            cuts=self._cuts,
-            started=self._started,
-        )
-        outcome = judge(case, self._config, self._signer)
-        notes = [
-            self._key_note,
-            self._notify("verdict", result=outcome.result.model_copy(deep=True)),
-        ]
-        publish(case, outcome, self._signer, self._artifacts, self._config.option.verel_result_file)
-        notes.append(self._notify("receipt", path=self._artifacts.receipt))
-        screen.summary(outcome, self._artifacts.receipt, [note for note in notes if note])
+        reports = [tested, *self._scheduler.reports(screen.progress, tests_passed=passed)]
+        outcome = judge(self._case(run, reports), self._identity.signer)
+
+        heard = self._notify("verdict", result=outcome.result.model_copy(deep=True))
+        if self._junit_file:
+            junit.add_failures(self._junit_file, outcome)
+        final = not self._config.option.verel_supervised
+        published = publish(outcome, self._identity, self._artifacts, self._environ, logged=final)
+        if result_file := self._config.option.verel_result_file:
+            Path(result_file).write_bytes(published.report)
+        if final:
+            published.notes.extend(heard + self._notify("receipt", path=published.receipt))
+            published.show(screen, self._environ)
         return outcome.exit_status
 
+    def _case(self, run: tests.TestRun, reports: list[Report]) -> Case:
+        shortfalls = [*self._cuts, *self._shortfalls(run, reports)]
+        adjustments = consult_hooks(self._config, reports)
+        # Last, since hooks and graders can write files too.
+        drift = measure_drift(self._snapshot, self._checkout.snapshot(self._snapshot))
+        files = self._snapshot.digests
+        return Case(
+            self._plan.terms(self._checkout.root, files),
+            replace(self._checkout, outputs=[*self._checkout.outputs, *drift.appeared]),
+            files,
+            self._change,
+            run.tally,
+            reports + drift.reports,
+            shortfalls + drift.shortfalls,
+            adjustments,
+            self._started,
+            run.last_status,
+        )
+
+    def _shortfalls(self, run: tests.TestRun, reports: list[Report]) -> Iterator[Shortfall]:
+        yield from tests.shortfalls(run)
+        for report in reports:
+            if report.name in self._plan.skipped_by_flag:
+                yield Shortfall(about=report.name, text=f"{report.name} was skipped by a flag")
+            elif self._plan.roles[report.name] is Role.REQUIRED and is_excused(report):
+                yield Shortfall(about=report.name, text=f"{report.name} could not run")
+
     def _tests_report(self, run: tests.TestRun) -> Report:
-        modules = {nodeid.partition("::")[0] for nodeid in run.collected}
-        files = {path for path in map(self._recorder.file_of, modules) if path}
+        files = {name.partition("::")[0] for name in run.tally.outcomes} & self._inputs
         files |= {
             path
             for path in self._inputs
@@ -140,15 +169,15 @@ class Run:
                 "gate has started. Move the hook to the conftest.py in the rootdir."
             )
 
-    def _notify(self, notice: str, **arguments: object) -> str | None:
+    def _notify(self, notice: str, **arguments: object) -> list[str]:
         """A hook that only listens cannot change the outcome, even by raising."""
         try:
             getattr(self._config.hook, f"pytest_verel_{notice}")(config=self._config, **arguments)
         except KeyboardInterrupt:
             raise
         except BaseException:
-            return f"pytest_verel_{notice} raised {last_lines(traceback.format_exc(), 1)}"
-        return None
+            return [f"pytest_verel_{notice} raised {last_lines(traceback.format_exc(), 1)}"]
+        return []
 
     def _cache_folder(self) -> Path:
         """With git, out of the working tree, so that it is never uploaded with the artifacts."""

@@ -17,6 +17,7 @@ from typing import Any
 
 import pytest
 
+from pytest_verel.bus.models import CIRCUMSTANCES, SELECTION, Shortfall
 from pytest_verel.bus.prose import count, some_of
 from pytest_verel.session.observer import Observations
 from pytest_verel.system.inputs import Checkout
@@ -76,8 +77,22 @@ class Selection:
         checkout: Checkout,
         inputs: Collection[str],
         seen: Observations,
-    ) -> Iterator[str]:
+    ) -> Iterator[Shortfall]:
         """Each way in which the run fell short of the suite."""
+        for how in self._omissions(session, checkout, inputs, seen):
+            yield Shortfall(about=SELECTION, text=how)
+        for how in self._overrides(checkout):
+            yield Shortfall(about=CIRCUMSTANCES, text=f"{how} overrides the project's settings")
+        if python_flags.optimize and self._config.getoption("assertmode", None) == "plain":
+            yield Shortfall(about=CIRCUMSTANCES, text="-O and --assert=plain turn every assert off")
+
+    def _omissions(
+        self,
+        session: pytest.Session,
+        checkout: Checkout,
+        inputs: Collection[str],
+        seen: Observations,
+    ) -> Iterator[str]:
         given = [flag for name, flag in _DESELECTORS.items() if name in self._caller]
         if given and seen["deselected"]:
             yield f"{' and '.join(given)} left out {count(seen['deselected'], 'test')}"
@@ -86,10 +101,6 @@ class Selection:
         for name, flag in _BY_LAST_RUN.items():
             if self._config.getoption(name, None):
                 yield f"{flag} picks tests by the last run"
-        yield from (f"{how} overrides the project's settings" for how in self._overrides(checkout))
-        if python_flags.optimize and self._config.getoption("assertmode", None) == "plain":
-            yield "python -O with --assert=plain turns every assert off"
-
         if picked := [path for path in self._caller.get("file_or_dir", ()) if "::" in path]:
             yield f"tests were picked by name: {some_of(picked, 3)}"
         elif missed := self._uncollected(session, checkout, inputs):

@@ -55,13 +55,20 @@ class Settings:
 def read_settings(folders: Iterable[Path]) -> Settings:
     """The first `[tool.verel]` in these folders."""
     for file in (folder / "pyproject.toml" for folder in folders):
-        try:
-            tools = tomllib.loads(file.read_text("utf-8-sig")).get("tool") if file.is_file() else {}
-            if isinstance(tools, dict) and "verel" in tools:
-                return _parse(file, tools["verel"])
-        except (OSError, ValueError, SettingsError) as error:
-            raise SettingsError(f"{file}: {error}") from error
+        if file.is_file() and (settings := parse_settings(file, file.read_bytes())):
+            return settings
     return Settings()
+
+
+def parse_settings(file: Path, content: bytes) -> Settings | None:
+    """None if this `pyproject.toml` has nothing for us."""
+    try:
+        tools = tomllib.loads(content.decode("utf-8-sig")).get("tool")
+        return (
+            _parse(file, tools["verel"]) if isinstance(tools, dict) and "verel" in tools else None
+        )
+    except (ValueError, SettingsError) as error:
+        raise SettingsError(f"{file}: {error}") from error
 
 
 def check_policy(policy: Policy) -> None:

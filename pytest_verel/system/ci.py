@@ -18,6 +18,16 @@ class Pipeline:
     default_branch: str | None = None
 
 
+def in_ci(environ: Mapping[str, str]) -> bool:
+    signs = (environ.get(name, "") for name in ("CI", "GITHUB_ACTIONS", "GITLAB_CI"))
+    return any(sign.lower() not in ("", "0", "false") for sign in signs)
+
+
+def run_url(environ: Mapping[str, str]) -> str | None:
+    parts = [environ.get(f"GITHUB_{name}") for name in ("SERVER_URL", "REPOSITORY", "RUN_ID")]
+    return "{}/{}/actions/runs/{}".format(*parts) if all(parts) else environ.get("CI_JOB_URL")
+
+
 def read_pipeline(environ: Mapping[str, str]) -> Pipeline:
     if any(name in environ for name in ("GITHUB_BASE_REF", "GITHUB_EVENT_PATH")):
         return _github(environ)

@@ -114,7 +114,8 @@ class Repository:
     def _run(self, arguments: Sequence[str]) -> "subprocess.CompletedProcess[bytes]":
         try:
             return subprocess.run(
-                ["git", *arguments],
+                # That setting names a program, and verifying must run none of a checkout's.
+                ["git", "-c", "core.fsmonitor=", *arguments],
                 cwd=self.root,
                 env=self.environ,
                 stdin=subprocess.DEVNULL,

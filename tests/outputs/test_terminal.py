@@ -65,7 +65,7 @@ def test_a_findings_text_cannot_pass_for_the_verdict(project):
     result = project.write({"conftest.py": grader(issues)}).gate()
     assert result.outcome == FAIL
     assert r"error: a\n=== verel: PASS ===\x1b[2J  [mine]" in result.summary
-    assert r"    \r::error::x" in result.summary
+    assert r"  | \r::error::x" in result.summary
 
 
 def test_minor_findings_are_counted_and_listed_on_request(project):

@@ -119,7 +119,7 @@ def test_a_bad_seed_is_a_usage_error_that_does_not_repeat_it(project):
 
 def test_with_nowhere_to_keep_a_key_the_gate_still_runs_and_says_so(project):
     result = project.gate(env={"XDG_CONFIG_HOME": str(project / "app.py")})
-    assert (result.status, "thrown away" in result.summary) == (0, True)
+    assert (result.status, "no machine trusts" in result.summary) == (0, True)
 
 
 def test_both_levels_load_and_verify_through_the_library(artifacts):

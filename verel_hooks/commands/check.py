@@ -2,32 +2,28 @@
 
 import argparse
 import sys
-from pathlib import Path
 
 from verel_hooks import checking
-from verel_hooks.commands.reply import Reply
+from verel_hooks.commands.reply import INTERRUPTED, Reply, add_repo
+from verel_hooks.results import without_verdict
 
 SUMMARY = "run the gate in a child process; a run that ends with no verdict is an error"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--repo", type=Path, default=Path(), metavar="DIR", help="the project")
+    add_repo(parser)
     parser.add_argument("--stage", help="inner-loop, pre-commit, pre-merge or post-merge")
     parser.add_argument("--base", metavar="REF", help="what the change is measured against")
     parser.add_argument("--no-lint", action="store_true", help="skip ruff: an incomplete run")
-    parser.add_argument("pytest_args", nargs="*", metavar="PYTEST_ARG", help="put them after --")
+    parser.set_defaults(pytest_args=[])
+    parser.epilog = "Arguments after -- go to pytest."
 
 
 def run(options: argparse.Namespace) -> Reply:
+    flags = checking.gate_flags(options.stage, options.base, lint=not options.no_lint)
     try:
-        report = checking.check(
-            options.repo,
-            options.stage,
-            options.base,
-            not options.no_lint,
-            options.pytest_args,
-            output=None if options.json else sys.stdout.buffer,
-        )
+        output = None if options.json else sys.stdout.buffer
+        report = checking.check(options.repo, [*flags, *options.pytest_args], output)
     except KeyboardInterrupt:
-        report = checking.without_verdict("interrupted, so there is no verdict")
+        report = without_verdict(INTERRUPTED)
     return Reply.of(report, yes=report["verdict"] != "fail")

@@ -1,9 +1,21 @@
-"""What a command hands back to be printed."""
+"""What a command hands back to be printed, and the options that several of them take."""
 
-from collections.abc import Mapping
+import argparse
+import json
+import os
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pytest_verel.errors import VerelError
+from verel_hooks.results import without_verdict
+
+if TYPE_CHECKING:
+    from pytest_verel.session.publication import Publication
+
+INTERRUPTED = VerelError("interrupted, so there is no verdict")
 
 
 class Exit(IntEnum):
@@ -25,3 +37,29 @@ class Reply:
         if result["error"]:
             return cls(Exit.ERROR, result, result["error"])
         return cls(Exit.YES if yes else Exit.NO, result, text)
+
+    @classmethod
+    def of_signing(cls, work: "Callable[[], Publication]", *, quiet: bool) -> "Reply":
+        """Do work that ends in a receipt, and show its summary as a session would."""
+        from pytest_verel.outputs.terminal import Screen
+
+        try:
+            published = work()
+        except KeyboardInterrupt:
+            return cls.of(without_verdict(INTERRUPTED), yes=False)
+        except (VerelError, OSError) as error:
+            return cls.of(without_verdict(error), yes=False, text=f"not signed: {error}")
+        if not quiet:
+            published.show(Screen.plain(), os.environ)
+        return cls.of(json.loads(published.report), yes=not published.outcome.exit_status)
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    # Left unset when absent, so that `verel key --json list` is not overruled by `list`.
+    parser.add_argument(
+        "--json", action="store_true", default=argparse.SUPPRESS, help="print one JSON object"
+    )
+
+
+def add_repo(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--repo", type=Path, default=Path(), metavar="DIR", help="the project")

@@ -1,17 +1,21 @@
 """`verel verify`"""
 
 import argparse
+from collections.abc import Iterator
+from typing import Any
 
+from pytest_verel.bus.prose import count, escape_controls
 from verel_hooks import api
-from verel_hooks.commands.reply import Reply
+from verel_hooks.commands.reply import Reply, add_repo
 
 SUMMARY = "check that a trusted key signed a complete, non-failing run of exactly these files"
+_ROLES = ("required", "advisory", "skipped")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("receipt", nargs="?", metavar="RECEIPT", help="default: .verel/receipt.json")
-    add("--repo", default=".", metavar="DIR", help="the checkout to compare with")
+    add_repo(parser)
     add("--key", action="append", default=[], metavar="FILE", help="trust this public key too")
     add("--stage", help="the weakest stage to accept")
     add("--require-public", action="store_true", help="accept public-key signatures only")
@@ -27,5 +31,21 @@ def run(options: argparse.Namespace) -> Reply:
         require_public=options.require_public,
         signature_only=options.signature_only,
     )
-    word = "verified" if answer["valid"] else "not verified"
-    return Reply.of(answer, yes=answer["valid"], text=f"{word}: {answer['reason']}")
+    if not answer["valid"]:
+        return Reply.of(answer, yes=False, text=f"not verified: {answer['reason']}")
+    lines = [f"verified: {answer['reason']}", *_particulars(answer["predicate"])]
+    return Reply.of(answer, yes=True, text="\n".join(map(escape_controls, lines)))
+
+
+def _particulars(predicate: dict[str, Any]) -> Iterator[str]:
+    if not predicate.keys() >= {"policy", "run", "selection"}:  # `build_gate_receipt` made it
+        return
+    policy, run, base = predicate["policy"], predicate["run"], predicate["base"]
+    roles = (f"{role} {', '.join(policy[role])}" for role in _ROLES if policy[role])
+    yield f"  policy:  {'; '.join(roles)}" + ("; strict" if policy["failOn"] == "warn" else "")
+    yield f"  base:    {base['gitCommit'] if base else 'none'}"
+    yield "  tests:   {executed} of {collected} executed".format(**predicate["selection"])
+    yield f"  signed:  {run['finishedOn']}, {predicate['isolation']}, {predicate['keyOrigin']} key"
+    if predicate["adjustments"]:
+        yield f"  {count(len(predicate['adjustments']), 'adjustment')} of severity"
+    yield from (f"  why:     {reason}" for reason in predicate["reasons"])

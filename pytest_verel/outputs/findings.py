@@ -1,0 +1,86 @@
+"""Every issue of a run in one list, in the order in which a reader should meet them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+
+from pytest_verel.bus.digests import digest
+from pytest_verel.bus.models import Issue
+from pytest_verel.bus.vocabulary import IssueKind, Severity, Verdict
+from pytest_verel.outputs.outcome import Outcome
+
+_SETTINGS_FILES = ("pyproject.toml", "pytest.toml", "pytest.ini", "tox.ini", "setup.cfg")
+
+
+class Effect(str, Enum):
+    """What an issue does to this run's verdict."""
+
+    FAILS = "error"
+    WARNS = "warning"
+    MINOR = "minor"
+    DEBT = "debt"
+
+
+@dataclass(frozen=True)
+class Finding:
+    grader: str
+    issue: Issue
+    effect: Effect
+
+    @property
+    def counts(self) -> bool:
+        return self.effect in (Effect.FAILS, Effect.WARNS)
+
+    @property
+    def rule(self) -> str:
+        return f"{self.grader}/{self.issue.rule or self.issue.kind.value}"
+
+    @property
+    def text(self) -> str:
+        return "\n".join(filter(None, [self.issue.message, self.issue.detail]))
+
+
+def findings(outcome: Outcome) -> list[Finding]:
+    listed = [
+        Finding(report.name, issue, _effect(issue, outcome))
+        for report in outcome.result.reports
+        for issue in report.issues
+    ]
+    listed += _of_the_gate(outcome, listed)
+    return sorted(listed, key=lambda finding: list(Effect).index(finding.effect))
+
+
+def fallback_path(outcome: Outcome) -> str:
+    """For formats that hide an issue with no file: the project's settings, or any file of it."""
+    case = outcome.case
+    settings = (f"{case.checkout.prefix}/{name}".removeprefix("./") for name in _SETTINGS_FILES)
+    return next((path for path in settings if path in case.files), min(case.files, default="."))
+
+
+def _effect(issue: Issue, outcome: Outcome) -> Effect:
+    if issue.fingerprint in outcome.result.failing:
+        return Effect.FAILS
+    if not (issue.new or outcome.rules.debt_gates or issue.kind is IssueKind.CONFIGURATION):
+        return Effect.DEBT
+    if issue.severity.verdict is Verdict.PASS:
+        return Effect.MINOR
+    fails = issue.severity.verdict is Verdict.FAIL or outcome.rules.strict
+    return Effect.FAILS if fails else Effect.WARNS
+
+
+def _of_the_gate(outcome: Outcome, listed: list[Finding]) -> Iterator[Finding]:
+    """The reasons that no issue tells: a report that is missing, a run that is partial."""
+    result = outcome.result
+    told = {finding.grader for finding in listed if finding.counts}
+    failed = {finding.grader for finding in listed if finding.effect is Effect.FAILS}
+    for reason in result.reasons:
+        grader = reason.partition(": ")[0]
+        fails = grader in result.failing
+        if grader not in (failed if fails else told):
+            issue = Issue(
+                kind=IssueKind.MISSING_EVIDENCE,
+                severity=Severity.ERROR if fails else Severity.WARNING,
+                message=reason,
+                fingerprint=digest(reason)[:16],
+            )
+            yield Finding("gate", issue, Effect.FAILS if fails else Effect.WARNS)

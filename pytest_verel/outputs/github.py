@@ -1,0 +1,103 @@
+"""Annotations and the step summary, in GitHub Actions."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from pytest_verel.bus.prose import clip, count, escape_controls
+from pytest_verel.outputs import advice
+from pytest_verel.outputs.findings import Effect, Finding, findings
+from pytest_verel.outputs.outcome import Outcome
+
+#: GitHub shows no more of one level from a step.
+_MOST_ANNOTATIONS = 10
+#: With every cell clipped, this stays far below the 1 MiB at which GitHub drops a summary.
+_MOST_ROWS = 100
+_MARKS = {"pass": "✅", "warn": "⚠️", "fail": "❌", "errored": "❌", "skipped": "⏭️"}
+
+
+def is_running(environ: Mapping[str, str]) -> bool:
+    return environ.get("GITHUB_ACTIONS") == "true"
+
+
+def annotations(outcome: Outcome) -> Iterator[str]:
+    listed, left_out = findings(outcome), 0
+    for effect in (Effect.FAILS, Effect.WARNS):
+        alike = [finding for finding in listed if finding.effect is effect]
+        yield from map(_annotation, alike[:_MOST_ANNOTATIONS])
+        left_out += len(alike[_MOST_ANNOTATIONS:])
+    if left_out:
+        yield f"::notice title=verel::{count(left_out, 'more finding')}: see the job's summary"
+
+
+def add_step_summary(
+    outcome: Outcome, notes: Sequence[str], environ: Mapping[str, str]
+) -> list[str]:
+    """Returns a note if that failed."""
+    try:
+        if file := environ.get("GITHUB_STEP_SUMMARY"):
+            with Path(file).open("a", encoding="utf-8") as summary:
+                summary.write("\n".join(["", *_summary(outcome, notes), ""]))
+    except OSError as error:
+        return [f"the step summary could not be written: {error}"]
+    return []
+
+
+def _annotation(finding: Finding) -> str:
+    issue = finding.issue
+    properties = {"file": issue.path, "line": issue.line, "title": finding.rule}
+    listed = ",".join(
+        f"{name}={_escape(str(value)).replace(':', '%3A').replace(',', '%2C')}"
+        for name, value in properties.items()
+        if value
+    )
+    return f"::{finding.effect.value} {listed}::{_escape(clip(finding.text, 2000))}"
+
+
+def _escape(text: str) -> str:
+    return escape_controls(text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A"))
+
+
+def _summary(outcome: Outcome, notes: Sequence[str]) -> Iterator[str]:
+    result = outcome.result
+    yield f"## {_MARKS[result.verdict.value]} verel: {advice.headline(outcome)}\n"
+    yield f"{_text(advice.about_the_change(outcome))}\n"
+    yield from _table(
+        ["Grader", "Result", "Time", "Summary"],
+        (
+            [
+                _text(report.name),
+                f"{_MARKS[word]} {word}",
+                advice.time(report),
+                _text(report.summary),
+            ]
+            for report in result.reports
+            for word in [advice.result_word(report)]
+        ),
+    )
+    counted = [finding for finding in findings(outcome) if finding.counts]
+    if counted:
+        yield from _table(["", "Where", "Finding", "Rule"], map(_row, counted[:_MOST_ROWS]))
+    lines = [*advice.debt(outcome), *advice.notes(outcome), *notes][:_MOST_ROWS]
+    if rest := len(counted[_MOST_ROWS:]):
+        lines.insert(0, f"{count(rest, 'more finding')} in report.html")
+    yield from (f"- {_text(line)}" for line in lines)
+
+
+def _row(finding: Finding) -> list[str]:
+    mark = _MARKS["fail" if finding.effect is Effect.FAILS else "warn"]
+    return [mark, *map(_text, [advice.place(finding.issue), finding.issue.message, finding.rule])]
+
+
+def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
+    for cells in [heads, ["---"] * len(heads), *rows]:
+        yield f"| {' | '.join(cells)} |"
+    yield ""
+
+
+def _text(text: str) -> str:
+    """Escape all that Markdown, HTML, tables, links, mentions or emoji codes could act on."""
+    plain = escape_controls(clip(text, 400))
+    return re.sub(
+        r"[\\`*_\[\]<>|&~$@#!]|:(?=//|[a-z+-])|(?<=www)\.", lambda m: f"&#{ord(m[0])};", plain
+    )

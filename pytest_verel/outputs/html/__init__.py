@@ -1,0 +1,131 @@
+"""`report.html`: one page that needs nothing from anywhere else."""
+
+import base64
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from importlib import resources
+from string import Template
+
+from pytest_verel import __version__
+from pytest_verel.bus.digests import sha256
+from pytest_verel.bus.models import Report
+from pytest_verel.bus.policy import Role
+from pytest_verel.bus.prose import count
+from pytest_verel.outputs import advice
+from pytest_verel.outputs.findings import Effect, Finding, findings
+from pytest_verel.outputs.html.excerpts import Excerpts, text
+from pytest_verel.outputs.outcome import Outcome
+from pytest_verel.receipts.keyring import Identity
+
+_MOST_FINDINGS = 1000
+_LABELS = {
+    Effect.FAILS: "Errors",
+    Effect.WARNS: "Warnings",
+    Effect.MINOR: "Minor",
+    Effect.DEBT: "Debt",
+}
+
+
+def render(outcome: Outcome, identity: Identity) -> bytes:
+    listed = findings(outcome)
+    shown, excerpts = listed[:_MOST_FINDINGS], Excerpts(outcome, listed)
+    style, script = _asset("style.css"), _asset("filters.js")
+    left_out = len(listed) - len(shown)
+    page = Template(_asset("page.html")).substitute(
+        style=style,
+        script=script,
+        # A second line of defence: the browser runs this script and no other, and loads nothing.
+        policy=f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}",
+        project=text(outcome.case.checkout.folder.name),
+        verdict=outcome.result.verdict.value,
+        headline=advice.headline(outcome),
+        change=text(advice.about_the_change(outcome), 1000),
+        reasons=_items(outcome.result.reasons),
+        graders="".join(_grader(report, listed) for report in outcome.result.reports),
+        filters="".join(_filters(listed)),
+        findings="".join(_finding(finding, excerpts) for finding in shown),
+        left_out=f"{count(left_out, 'more finding')} in report.json." if left_out else "",
+        facts="".join(
+            f"<dt>{k}</dt><dd>{text(v, 1000)}</dd>" for k, v in _facts(outcome, identity)
+        ),
+    )
+    return page.encode("utf-8")
+
+
+def _grader(report: Report, listed: Sequence[Finding]) -> str:
+    effects = Counter(finding.effect for finding in listed if finding.grader == report.name)
+    tally = "".join(
+        f'<span class="tag {effect.value}">{number} {effect.value}</span>'
+        for effect, number in effects.items()
+    )
+    word = advice.result_word(report)
+    return (
+        f'<button class="grader {word}" data-grader="{text(report.name)}" aria-pressed="false">'
+        f'<span class="name">{text(report.name)}</span><span class="word">{word}</span>'
+        f'<span class="summary">{text(report.summary)}</span>'
+        f'<span class="tally">{tally}</span><span class="time">{advice.time(report)}</span>'
+        "</button>"
+    )
+
+
+def _filters(listed: Sequence[Finding]) -> Iterator[str]:
+    for effect, number in Counter(finding.effect for finding in listed).items():
+        checked = " checked" if effect in (Effect.FAILS, Effect.WARNS) else ""
+        yield (
+            f'<label class="{effect.value}"><input type="checkbox" value="{effect.value}"{checked}>'
+            f"{_LABELS[effect]} <b>{number}</b></label>"
+        )
+
+
+def _finding(finding: Finding, excerpts: Excerpts) -> str:
+    issue, effect = finding.issue, finding.effect.value
+    lines = excerpts.around(issue.path or "", issue.line or 0, colour=finding.counts)
+    code = "".join(
+        f'<div{_marked(number == issue.line)} data-line="{number}">{line}</div>'
+        for number, line in lines
+    )
+    return (
+        f'<article class="finding {effect}" data-effect="{effect}" '
+        f'data-grader="{text(finding.grader)}"{"" if finding.counts else " hidden"}>'
+        f'<header><span class="tag {effect}">{effect}</span>'
+        f'<span class="place">{text(advice.place(issue))}</span>'
+        f'<span class="rule">{text(finding.rule)}</span></header>'
+        f"<p>{text(advice.brief(issue), 2000)}</p>"
+        + (f'<pre class="detail">{text(issue.detail, 4000)}</pre>' if issue.detail else "")
+        + (f'<div class="code">{code}</div>' if code else "")
+        + "</article>"
+    )
+
+
+def _marked(is_the_line: bool) -> str:
+    return ' class="here"' if is_the_line else ""
+
+
+def _facts(outcome: Outcome, identity: Identity) -> Iterator[tuple[str, str]]:
+    case = outcome.case
+    yield from (("Next", step) for step in advice.next_steps(outcome))
+    yield from (("Note", note) for note in advice.notes(outcome))
+    yield "Files", f"{count(len(case.files), 'input')}, sha256 {sha256(outcome.manifest)}"
+    for label, role in zip(["Required", "Advisory", "Skipped"], Role, strict=True):
+        if names := case.terms.named(role):
+            yield label, ", ".join(names)
+    suites = (report.suite for report in outcome.result.reports if report.suite.version)
+    yield (
+        "Tools",
+        ", ".join([f"pytest-verel {__version__}", *(f"{s.tool} {s.version}" for s in suites)]),
+    )
+    yield "Signer", f"{identity.signer.key_id} ({identity.origin} key, {case.isolation.value})"
+    yield "Started", case.started.strftime("%Y-%m-%d %H:%M UTC")
+
+
+def _items(texts: Iterable[str]) -> str:
+    return "".join(f"<li>{text(item, 600)}</li>" for item in texts)
+
+
+def _asset(name: str) -> str:
+    return resources.files(__name__).joinpath(name).read_text("utf-8")
+
+
+def _digest(inline: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(inline.encode()).digest()).decode()}'"

@@ -1,0 +1,88 @@
+"""The lines around a finding, fit for a page that will be passed around."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from html import escape
+from pathlib import Path
+
+from pytest_verel.bus.prose import clip, escape_controls
+from pytest_verel.outputs.findings import Finding
+from pytest_verel.outputs.outcome import Outcome
+from pytest_verel.system.source import read_text
+
+_AROUND = 3
+_LARGEST_FILE = 2**20
+_LONGEST_LINE = 240
+_PASSWORD_RULES = frozenset({"B105", "B106", "B107", "S105", "S106", "S107"})
+_STRING = re.compile(r"""(?P<quote>["'])(?:\\.|(?!(?P=quote))[^\\])+(?P=quote)""")
+_NAMED_SECRET = re.compile(
+    r"""(pass(word|wd|phrase)?|pwd|secret|token|(api|access|private)_?key)\w*["'\]]*"""
+    r"""\s*(:[^=]{0,40})?[:=]+\s*[bru]?(?=["'])""",
+    re.IGNORECASE,
+)
+_CLASSES = {"Comment": "c", "String": "s", "Keyword": "k", "Number": "n", "Function": "f"}
+
+
+class Excerpts:
+    def __init__(self, outcome: Outcome, findings: Iterable[Finding]) -> None:
+        self._root, self._inputs = outcome.case.checkout.root, outcome.case.files
+        self._passwords = {
+            (f.issue.path, f.issue.line) for f in findings if f.issue.rule in _PASSWORD_RULES
+        }
+        self._plain, self._coloured = cache(self._read), cache(self._colour)
+
+    def around(self, path: str, line: int, *, colour: bool) -> list[tuple[int, str]]:
+        """Numbered lines, as HTML. Colour costs time, so old debt goes without."""
+        plain = self._plain(path)
+        if not 0 < line <= len(plain):
+            return []
+        numbers = range(max(line - _AROUND, 1), min(line + _AROUND, len(plain)) + 1)
+        coloured = self._coloured(path) if colour and path.endswith((".py", ".pyi")) else []
+        return [
+            (
+                n,
+                coloured[n - 1]
+                if coloured and len(plain[n - 1]) < _LONGEST_LINE
+                else text(plain[n - 1]),
+            )
+            for n in numbers
+        ]
+
+    def _read(self, path: str) -> list[str]:
+        file = self._root / path
+        if path not in self._inputs or not _is_plain_file(file):
+            return []
+        lines = read_text(file).removesuffix("\n").split("\n")
+        return [_masked(line, (path, n) in self._passwords) for n, line in enumerate(lines, 1)]
+
+    def _colour(self, path: str) -> list[str]:
+        return "".join(_spans("\n".join(self._plain(path)))).split("\n")
+
+
+def text(words: str, limit: int = _LONGEST_LINE) -> str:
+    """A user's words, as HTML that shows them and does nothing else."""
+    return "\n".join(escape(escape_controls(line)) for line in clip(words, limit).split("\n"))
+
+
+def _is_plain_file(file: Path) -> bool:
+    """A link could lead out of the checkout, to a key for instance."""
+    return not file.is_symlink() and file.is_file() and file.stat().st_size <= _LARGEST_FILE
+
+
+def _masked(line: str, holds_password: bool) -> str:
+    line = line[:2000]
+    secret = _NAMED_SECRET.search(line)
+    if not (secret or holds_password):
+        return line
+    start = secret.end() if secret and not holds_password else 0
+    return line[:start] + _STRING.sub(r"\g<quote>•••\g<quote>", line[start:])
+
+
+def _spans(source: str) -> Iterator[str]:
+    from pygments.lexers.python import PythonLexer
+
+    for _, token, value in PythonLexer().get_tokens_unprocessed(source):
+        name = next((_CLASSES[part] for part in token if part in _CLASSES), None)
+        lines = text(value, len(value)).split("\n")
+        yield "\n".join(f'<span class="{name}">{line}</span>' if name else line for line in lines)

@@ -1,0 +1,23 @@
+"""A plugin for `verel merge`: it writes down the ids of the whole suite."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from pytest_verel.session.observer import Observer
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--verel-census", required=True)
+    parser.addoption("--verel-canaries", action="store_true")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.register(Observer(config, canaries_only=config.option.verel_canaries))
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    ids = [item.nodeid for item in session.items]
+    census = {"rootdir": str(session.config.rootpath), "ids": ids}
+    Path(session.config.option.verel_census).write_text(json.dumps(census), encoding="ascii")

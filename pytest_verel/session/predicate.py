@@ -1,0 +1,73 @@
+"""What a receipt says about its run. `docs/receipts.md` describes each field."""
+
+import platform
+import sys
+import uuid
+from datetime import UTC, datetime
+
+from pytest_verel.bus.digests import digest, sha256
+from pytest_verel.bus.policy import Role, Terms
+from pytest_verel.bus.vocabulary import TestOutcome
+from pytest_verel.outputs.outcome import Outcome
+from pytest_verel.receipts.names import REPORT
+
+
+def describe(outcome: Outcome, report: bytes, url: str | None) -> dict[str, object]:
+    case, result = outcome.case, outcome.result
+    return {
+        "reasons": result.reasons,
+        "isolation": case.isolation,
+        "sources": case.sources,
+        "run": _run(outcome, url),
+        "policy": _policy(case.terms),
+        "selection": _selection(outcome),
+        "base": {"gitCommit": case.change.base.commit} if case.change.base.commit else None,
+        "inputs": {"project": case.checkout.prefix, "outputs": sorted(case.checkout.outputs)},
+        "adjustments": [made.model_dump(by_alias=True) for made in case.adjustments],
+        "ceilingClamped": result.ceiling_clamped,
+        "report": {"name": REPORT, "digest": {"sha256": sha256(report)}},
+    }
+
+
+def _run(outcome: Outcome, url: str | None) -> dict[str, object]:
+    return {
+        "id": str(uuid.uuid4()),
+        "startedOn": _timestamp(outcome.case.started),
+        "finishedOn": _timestamp(datetime.now(UTC)),
+        "stage": outcome.case.terms.stage,
+        "python": platform.python_version(),
+        "platform": sys.platform,
+        "exitStatus": outcome.exit_status,
+        "url": url,
+    }
+
+
+def _policy(terms: Terms) -> dict[str, object]:
+    rules = {
+        "required": terms.named(Role.REQUIRED),
+        "advisory": terms.named(Role.ADVISORY),
+        "skipped": terms.named(Role.SKIPPED),
+        "failOn": "warn" if terms.strict else "fail",
+        "debtGates": terms.debt_gates,
+    }
+    files = [{"name": n, "digest": {"sha256": d}} for n, d in terms.configuration.items()]
+    return {**rules, "digest": {"sha256": digest(rules)}, "configuration": files}
+
+
+def _selection(outcome: Outcome) -> dict[str, object]:
+    tests = outcome.case.tests
+    return {
+        "complete": outcome.result.complete,
+        "args": outcome.case.reports[0].suite.arguments,
+        "collected": len(tests.outcomes),
+        "executed": tests.executed,
+        "failed": tests.number(TestOutcome.FAILED),
+        "deselected": tests.deselected,
+        "skipped": tests.number(TestOutcome.SKIPPED),
+        "xfailed": tests.number(TestOutcome.XFAILED),
+        "nodeIdsDigest": digest(sorted(tests.outcomes)),
+    }
+
+
+def _timestamp(moment: datetime) -> str:
+    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,22 @@
+"""`verel merge`"""
+
+import argparse
+from pathlib import Path
+
+from verel_hooks.commands.reply import Reply, add_repo
+
+SUMMARY = "join the artifact folders of CI shards into one verdict and one receipt, in .verel"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("shards", nargs="+", type=Path, metavar="DIR", help="a shard's folder")
+    add_repo(parser)
+    parser.add_argument("--strict", action="store_true", help="let a warning fail")
+
+
+def run(options: argparse.Namespace) -> Reply:
+    from verel_hooks.merging import merge
+
+    return Reply.of_signing(
+        lambda: merge(options.repo, options.shards, strict=options.strict), quiet=options.json
+    )

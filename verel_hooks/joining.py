@@ -1,0 +1,117 @@
+"""Make one report per grader out of the shards' reports. The worst news always stands."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from pytest_verel.bus.digests import digest
+from pytest_verel.bus.models import (
+    CEILING,
+    CIRCUMSTANCES,
+    Adjustment,
+    Issue,
+    Report,
+    Shortfall,
+    Tally,
+)
+from pytest_verel.bus.vocabulary import Status, TestOutcome, worst
+from pytest_verel.graders import tests
+from pytest_verel.session.adjustments import undo
+from verel_hooks.handover import Handover
+
+#: Where shards overlap, the first of these stands.
+_PRECEDENCE = list(TestOutcome)
+
+
+@dataclass(frozen=True)
+class Joined:
+    tests: Tally
+    reports: list[Report]
+    shortfalls: list[Shortfall]
+    adjustments: list[Adjustment]
+
+
+def join(shards: Sequence[Handover], suite: Sequence[str]) -> Joined:
+    """`suite` is the id of every test that should have run."""
+    by_name: dict[str, list[Report]] = {}
+    for shard in shards:
+        undo(shard.reports, [made for made in shard.adjustments if made.by == CEILING])
+        for report in shard.reports[1:]:
+            by_name.setdefault(report.name, []).append(report)
+    run = tests.TestRun(_tally(shards, suite))
+    reports = [_tests(run, [shard.reports[0] for shard in shards]), *map(_one, by_name.values())]
+
+    # One shard makes up for the tests and graders that another left out, and for nothing else.
+    lacking = {CIRCUMSTANCES, *(r.name for r in reports if r.status is not Status.RAN)}
+    shortfalls = {s.text: s for shard in shards for s in shard.shortfalls if s.about in lacking}
+    adjustments = {
+        made.model_dump_json(): made
+        for shard in shards
+        for made in shard.adjustments
+        if made.by != CEILING
+    }
+    return Joined(
+        run.tally, reports, [*shortfalls.values(), *tests.shortfalls(run)], [*adjustments.values()]
+    )
+
+
+def _tally(shards: Sequence[Handover], suite: Sequence[str]) -> Tally:
+    outcomes = dict.fromkeys(suite, TestOutcome.NOT_RUN)
+    for shard in shards:
+        for name, outcome in shard.tests.outcomes.items():
+            if name not in outcomes and name.rpartition("@")[0] in outcomes:
+                name = name.rpartition("@")[0]  # xdist's `loadgroup` appends the group
+            outcomes[name] = min(outcomes.get(name, outcome), outcome, key=_PRECEDENCE.index)
+    return Tally(outcomes=outcomes)
+
+
+def _tests(run: tests.TestRun, reports: Sequence[Report]) -> Report:
+    whole = tests.report(run, [], {}, ())
+    # A shard may be empty. Whether the whole is, `whole` says.
+    theirs = [
+        issue for report in reports for issue in report.issues if issue.rule != tests.NO_TESTS
+    ]
+    issues = _distinct([*whole.issues, *theirs])
+    files = {path: sha256 for report in reports for path, sha256 in report.suite.files.items()}
+    return _one(reports).model_copy(
+        update={
+            "verdict": worst(issue.severity.verdict for issue in issues),
+            "summary": whole.summary,
+            "issues": issues,
+            "suite": reports[0].suite.model_copy(update={"arguments": [], "files": files}),
+        }
+    )
+
+
+def _one(reports: Sequence[Report]) -> Report:
+    """An error outranks a run, and a run outranks a skip."""
+    status = next(
+        status
+        for status in (Status.ERRORED, Status.RAN, Status.SKIPPED)
+        if any(report.status is status for report in reports)
+    )
+    alike = [report for report in reports if report.status is status]
+    scanned = {path for report in alike for path in report.scanned}
+    return alike[0].model_copy(
+        update={
+            "verdict": worst(report.verdict for report in alike),
+            "elapsed_ms": max(report.elapsed_ms for report in alike),
+            "issues": _distinct(issue for report in reports for issue in report.issues),
+            "notes": [*dict.fromkeys(note for report in alike for note in report.notes)],
+            "scanned": sorted(scanned),
+            "excluded": sorted({path for report in alike for path in report.excluded} - scanned),
+        }
+    )
+
+
+def _distinct(issues: Iterable[Issue]) -> list[Issue]:
+    """Each issue once. Namesakes that met in no shard get fingerprints of their own."""
+    kept: dict[str, Issue] = {}
+    for issue in issues:
+        twin = kept.get(issue.fingerprint)
+        if twin and (twin.path, twin.locator) != (issue.path, issue.locator):
+            renamed = digest([issue.fingerprint, issue.path, issue.locator])[:16]
+            issue = issue.model_copy(update={"fingerprint": renamed})
+        known = kept.setdefault(issue.fingerprint, issue)
+        if worst([known.severity.verdict, issue.severity.verdict]) != known.severity.verdict:
+            kept[issue.fingerprint] = issue
+    return list(kept.values())

@@ -1,0 +1,109 @@
+"""Look after this machine's keys. Each function returns plain data, and raises `VerelError`."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pytest_verel.bus.digests import sha256
+from pytest_verel.errors import SigningKeyError
+from pytest_verel.receipts.keyring import Keyring, read_public_key
+from pytest_verel.receipts.keys import PrivateKey, PublicKey
+from pytest_verel.system.files import locked, write_atomically
+
+_WHOLE_ID = re.compile(r"SHA256:[A-Za-z0-9+/]{43}|hmac-sha256:[0-9a-f]{16}")
+
+
+def show() -> dict[str, Any]:
+    identity = Keyring(os.environ).identity()
+    if not isinstance(identity.signer, PrivateKey):
+        raise SigningKeyError("VEREL_RUNNER_SECRET is set, and a shared secret has no public key")
+    return _about(identity.signer.public) | {"origin": identity.origin, "note": identity.note}
+
+
+def listing() -> dict[str, Any]:
+    keyring = Keyring(os.environ)
+    keys = [
+        *((key.key_id, "own", "the environment") for key in keyring.from_environment()),
+        *((key.key_id, "own", str(keyring.key_file)) for key in [keyring.from_file()] if key),
+        *((key.key_id, "trusted", str(file)) for file, key in keyring.trusted().items()),
+    ]
+    revoked = keyring.revoked()
+    keys = [key for key in keys if key[0] not in revoked]
+    keys += [(key_id, "revoked", str(keyring.revoked_file)) for key_id in revoked]
+    return {"keys": [dict(zip(("key_id", "status", "source"), key, strict=True)) for key in keys]}
+
+
+def trust(file: Path) -> dict[str, Any]:
+    key = read_public_key(file)
+    with _changing() as keyring:
+        if key.key_id in keyring.revoked():
+            raise SigningKeyError(f"{key.key_id} is revoked, as {keyring.revoked_file} records")
+        _remember(keyring, key)
+    return _about(key)
+
+
+def revoke(name: str) -> dict[str, Any]:
+    """Revoking this machine's own key also makes a new one."""
+    with _changing() as keyring:
+        key_id = _find(name.strip())
+        revoked = {"version": 1, "revoked": [*dict.fromkeys([*keyring.revoked(), key_id])]}
+        write_atomically(keyring.revoked_file, json.dumps(revoked, indent=2).encode() + b"\n")
+        own, successor = keyring.from_file(), None
+        if own and own.key_id == key_id:
+            keyring.store(successor := PrivateKey.generate(), replace=True)
+    return {"key_id": key_id, "new_key_id": successor and successor.key_id}
+
+
+def rotate() -> dict[str, Any]:
+    """The old key stays trusted, so that its receipts still verify."""
+    with _changing() as keyring:
+        if old := keyring.from_file():
+            _remember(keyring, old.public)
+        keyring.store(key := PrivateKey.generate(), replace=True)
+    return _about(key.public) | {"old_key_id": old and old.key_id}
+
+
+def make_for_ci(public_file: Path) -> dict[str, Any]:
+    """A key that is kept nowhere: the caller puts its seed into CI's secrets."""
+    key = PrivateKey.generate()
+    try:
+        with public_file.open("xb") as file:
+            file.write(key.public.pem)
+    except OSError as error:
+        raise SigningKeyError(f"cannot create {public_file}: {error.strerror}") from error
+    return _about(key.public) | {"seed": key.seed.hex()}
+
+
+def _about(key: PublicKey) -> dict[str, Any]:
+    return {"key_id": key.key_id, "public_key": key.pem.decode()}
+
+
+def _remember(keyring: Keyring, key: PublicKey) -> None:
+    keyring.trusted_folder.mkdir(parents=True, exist_ok=True)
+    # An id can hold a slash, so it cannot be the name.
+    write_atomically(keyring.trusted_folder / f"{sha256(key.raw)[:16]}.pub", key.pem)
+
+
+def _find(name: str) -> str:
+    if _WHOLE_ID.fullmatch(name):
+        return name
+    known = {str(key["key_id"]) for key in listing()["keys"]}
+    matches = [key for key in known if key.partition(":")[2].startswith(name.rpartition(":")[2])]
+    if len(matches) != 1 or len(name.rpartition(":")[2]) < 6:
+        raise SigningKeyError(f"{name!r} does not start the id of one key in `verel key list`")
+    return matches[0]
+
+
+@contextmanager
+def _changing() -> Iterator[Keyring]:
+    keyring = Keyring(os.environ)
+    try:
+        keyring.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with locked(keyring.folder):
+            yield keyring
+    except OSError as error:
+        raise SigningKeyError(f"cannot write to {keyring.folder}: {error.strerror}") from error

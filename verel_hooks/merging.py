@@ -1,0 +1,95 @@
+"""Join the runs of CI shards into one verdict and one receipt."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+
+from pytest_verel.bus.fingerprints import assign
+from pytest_verel.bus.models import CIRCUMSTANCES, Issue, Report, Shortfall
+from pytest_verel.bus.policy import Terms
+from pytest_verel.bus.vocabulary import IssueKind, Stage, Verdict
+from pytest_verel.errors import VerelError
+from pytest_verel.outputs.artifacts import Artifacts
+from pytest_verel.outputs.outcome import Case, Isolation
+from pytest_verel.receipts.keyring import Keyring, without_secrets
+from pytest_verel.receipts.verify import FilesDifferError, compare_files, downloads
+from pytest_verel.session.judgement import judge
+from pytest_verel.session.plan import SHARDS
+from pytest_verel.session.publication import Publication, publish
+from pytest_verel.session.recorder import rooted
+from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.paths import relative
+from verel_hooks.child import collect
+from verel_hooks.handover import Handover, read_handover
+from verel_hooks.joining import join
+from verel_hooks.results import existing
+
+
+def merge(repo: Path, folders: Sequence[Path], *, strict: bool) -> Publication:
+    if not folders:
+        raise VerelError("there are no shards to merge")
+    keyring, environ = Keyring(dict(os.environ)), without_secrets(os.environ)
+    identity, checkout = keyring.identity(), Checkout.at(existing(repo), environ)
+    shards = [read_handover(folder, keyring) for folder in folders]
+    for shard in shards:
+        shard.check_scope(checkout)
+    outputs = sorted({output for shard in shards for output in shard.claim.outputs})
+    checkout = replace(checkout, outputs=outputs)
+
+    first = shards[0]
+    rootdir, ids = collect(checkout.folder, environ, canaries=first.terms.stage is Stage.POST_MERGE)
+    prefix = relative(rootdir.resolve(), checkout.root)
+    # After collecting, which runs the project's code.
+    foreign = downloads(checkout, [shard.receipt for shard in shards])
+    present = replace(checkout, outputs=()).snapshot().digests
+    misfits = list(_misfits(shards, checkout, present, foreign))
+
+    joined = join(shards, [rooted(nodeid, prefix) for nodeid in ids])
+    terms = reduce(Terms.tightened, (shard.terms for shard in shards))
+    arrived = sorted(foreign & present.keys())
+    checkout = replace(checkout, outputs=[*outputs, *arrived])
+    case = Case(
+        replace(terms, strict=terms.strict or strict),
+        checkout,
+        {path: digest for path, digest in present.items() if checkout.counts(path)},
+        first.change,
+        joined.tests,
+        joined.reports + ([_report_of(misfits)] if misfits else []),
+        joined.shortfalls + ([_DISAGREE] if misfits else []),
+        joined.adjustments,
+        min(shard.started for shard in shards),
+        isolation=Isolation.MERGED,
+        sources=[shard.source for shard in shards],
+    )
+    artifacts = Artifacts.at(None, checkout.folder)
+    return publish(judge(case, identity.signer), identity, artifacts, os.environ)
+
+
+_DISAGREE = Shortfall(about=CIRCUMSTANCES, text="the shards are not of one run")
+
+
+def _misfits(
+    shards: Sequence[Handover], checkout: Checkout, present: Mapping[str, str], foreign: set[str]
+) -> Iterator[str]:
+    first = shards[0]
+    outputs = {path for path in present if not checkout.counts(path)}
+    for shard in shards:
+        name = shard.receipt.parent
+        try:
+            compare_files(shard.claim, dict(present), shard.receipt, foreign | outputs)
+        except FilesDifferError as error:
+            yield f"{name}: {error}"
+        for what, theirs, usual in [
+            ("stage", shard.terms.stage.value, first.terms.stage.value),
+            ("base", shard.change.base.commit, first.change.base.commit),
+        ]:
+            if theirs != usual:
+                yield f"{name}: its {what} is {theirs}, but the first shard's is {usual}"
+
+
+def _report_of(misfits: list[str]) -> Report:
+    issues = [Issue(kind=IssueKind.INPUTS_CHANGED, message=misfit) for misfit in misfits]
+    summary = "they graded other files, or asked another question"
+    return assign(Report(name=SHARDS, verdict=Verdict.FAIL, summary=summary, issues=issues))

@@ -1,0 +1,31 @@
+"""Expected failures, as values in the shape that the caller was waiting for."""
+
+from pathlib import Path
+from typing import Any
+
+from pytest_verel.bus.vocabulary import REPORT_SCHEMA, TAXONOMY_VERSION
+from pytest_verel.errors import VerelError
+
+
+class RefusedError(VerelError):
+    """Nothing is broken, but the answer is no."""
+
+
+def without_verdict(problem: Exception) -> dict[str, Any]:
+    """A failing report, so that a caller who reads only `verdict` is not misled."""
+    return {
+        "schema": REPORT_SCHEMA,
+        "taxonomy": TAXONOMY_VERSION,
+        "verdict": "fail",
+        "reasons": [str(problem)],
+        "error": None if isinstance(problem, RefusedError) else str(problem),
+        "complete": False,
+        **dict.fromkeys(["stage", "exit_status", "base", "base_origin", "tests"]),
+        **{name: [] for name in ("changed", "shortfalls", "adjustments", "reports")},
+    }
+
+
+def existing(repo: Path) -> Path:
+    if not repo.is_dir():
+        raise VerelError(f"{repo} is not a folder")
+    return repo
