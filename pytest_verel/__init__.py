@@ -18,15 +18,18 @@ if TYPE_CHECKING:
     from pytest_verel.bus.models import Issue as Issue
     from pytest_verel.bus.models import Report as Report
     from pytest_verel.bus.models import RunReceipt as RunReceipt
+    from pytest_verel.bus.models import Suite as Suite
     from pytest_verel.bus.policy import Policy as Policy
     from pytest_verel.bus.vocabulary import Confidence as Confidence
     from pytest_verel.bus.vocabulary import GraderKind as GraderKind
     from pytest_verel.bus.vocabulary import IssueKind as IssueKind
     from pytest_verel.bus.vocabulary import Severity as Severity
+    from pytest_verel.bus.vocabulary import Status as Status
     from pytest_verel.bus.vocabulary import Verdict as Verdict
     from pytest_verel.graders.grader import Grader as Grader
     from pytest_verel.graders.project import Project as Project
     from pytest_verel.receipts.library import GateReceipt as GateReceipt
+    from pytest_verel.receipts.library import Verification as Verification
     from pytest_verel.receipts.library import attest_report as attest_report
     from pytest_verel.receipts.library import build_gate_receipt as build_gate_receipt
     from pytest_verel.receipts.library import gate as gate
@@ -46,7 +49,10 @@ _HOMES = {
     "Report": "bus.models",
     "RunReceipt": "bus.models",
     "Severity": "bus.vocabulary",
+    "Status": "bus.vocabulary",
+    "Suite": "bus.models",
     "Verdict": "bus.vocabulary",
+    "Verification": "receipts.library",
     "assign": "bus.fingerprints",
     "attest_report": "receipts.library",
     "build_gate_receipt": "receipts.library",

@@ -5,6 +5,7 @@ pytest imports this on every run, so it uses only pytest and the standard librar
 
 import argparse
 import os
+import shlex
 from collections.abc import Generator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -26,6 +27,17 @@ _CONSIDERED = pytest.StashKey[bool]()
 class _SetStage(argparse.Action):
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
         namespace.verel, namespace.verel_stage = True, values
+
+
+class _Finished:
+    """Ends a session that another has stood in for."""
+
+    def __init__(self, status: int) -> None:
+        self._status = status
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_cmdline_main(self) -> int:
+        return self._status
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -73,8 +85,8 @@ def pytest_load_initial_conftests(
     options = early_config.known_args_namespace
     if not options.verel or any(getattr(options, name, None) for name in _DRY_RUNS):
         return (yield)
-    if (joined := _join_path_values(early_config.invocation_params.args)) is not None:
-        raise SystemExit(pytest.main(joined, early_config.invocation_params.plugins))
+    if _restart_if_misread(early_config, args):
+        return (yield)
 
     from pytest_verel.session.lifecycle import prepare
 
@@ -105,18 +117,33 @@ def pytest_report_header(config: pytest.Config) -> str | None:
     return None
 
 
-def _join_path_values(arguments: Sequence[str]) -> list[str] | None:
-    """Respell `--verel-dir /elsewhere` with `=`, if that matters.
+def _restart_if_misread(config: pytest.Config, args: list[str]) -> bool:
+    """Run the session anew with `--verel-dir=/elsewhere`, if it was spelt with a space.
 
     pytest picks its rootdir before it knows our options, and takes such a value for a test path.
-    The project's own settings would be lost, so the session has to start again.
+    The project's own settings would be lost.
     """
-    joined = list(map(os.fspath, arguments))
+    typed = list(map(os.fspath, config.invocation_params.args))
+    joined = _join_path_values(typed)
+    inherited = shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))
+    if _join_path_values(inherited) != inherited:
+        raise pytest.UsageError("verel: in PYTEST_ADDOPTS, write --verel-dir=DIR, with the `=`")
+    if joined == typed:
+        return False
+    finished = _Finished(pytest.main(joined, config.invocation_params.plugins))
+    config.pluginmanager.register(finished)
+    args.clear()
+    vars(config.known_args_namespace).update(noconftest=True, cov_source=[])
+    return True
+
+
+def _join_path_values(arguments: Sequence[str]) -> list[str]:
+    joined = list(arguments)
     for index in reversed(range(1, len(joined))):
         flag, value = joined[index - 1 : index + 1]
         if flag in _TAKES_A_VALUE and _exists_elsewhere(value):
             joined[index - 1 : index + 1] = [f"{flag}={value}"]
-    return joined if len(joined) < len(arguments) else None
+    return joined
 
 
 def _exists_elsewhere(path: str) -> bool:

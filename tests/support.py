@@ -24,6 +24,10 @@ REPOSITORY = Path(__file__).parent.parent
 STATIC = ("ruff", "mypy", "bandit")
 APP = "def double(x: int) -> int:\n    return x * 2\n"
 TEST_APP = "from app import double\n\n\ndef test_double():\n    assert double(3) == 6\n"
+HOSTILE = (
+    "</p><script>alert(1)</script> ]]> | **b** [x](https://example.invalid) %0A,\r\n"
+    "::error::forged ##[error]forged \x1b[2J\x00"
+)
 PYTEST_9 = pytest.version_tuple >= (9,)
 
 
@@ -147,6 +151,7 @@ class Project:
             capture_output=True,
             encoding="utf-8",
             errors="replace",
+            timeout=240,  # so that a hang fails one test, and not all of CI
         )
         file = self.root / ".verel" / "report.json"
         report = json.loads(file.read_bytes()) if file.exists() else None

@@ -53,6 +53,11 @@ def test_an_artifacts_folder_elsewhere_is_not_taken_for_a_test_path(project, tmp
     assert "left out by the policy" in result.summary
     assert project.verel("verify", elsewhere / "receipt.json").status == 0
 
+    program = f"import pytest; print(+pytest.main(['--verel', '--verel-dir', '{elsewhere.root}']))"
+    assert project.python("-c", program).stdout.endswith("=\n0\n")
+    inherited = project.gate(env={"PYTEST_ADDOPTS": f"--verel-dir {elsewhere.root}"})
+    assert (inherited.status, "with the `=`" in inherited.stderr) == (4, True)
+
 
 def test_every_module_imports_without_a_warning(folder):
     modules = [

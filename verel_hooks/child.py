@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from pytest_verel.bus.prose import last_lines
 from pytest_verel.errors import VerelError
+from pytest_verel.system.files import REDIRECTIONS, redirections
 from pytest_verel.system.git import without_repository
 from pytest_verel.system.process import Child, describe_exit, written
 
@@ -53,7 +54,7 @@ def _pytest(
         result, output = Path(scratch, "result.json"), output or log
         # Without -P, a `pytest.py` in the project would run in pytest's place.
         command = [sys.executable, "-P", "-m", "pytest", f"{result_option}={result}", *arguments]
-        env = without_repository(environ)
+        env = without_repository(environ) | {REDIRECTIONS: " ".join(redirections())}
         with Child(command, cwd=folder, env=env, stdout=output, stderr=output) as child:
             try:
                 status = child.wait(None)

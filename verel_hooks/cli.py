@@ -2,8 +2,10 @@
 
 import argparse
 import json
+import signal
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from pytest_verel import __version__
 from pytest_verel.bus.prose import escape_controls
@@ -26,7 +28,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments[:1] == ["ci"]:  # `verel ci check` means `verel check`
         del arguments[0]
     options = _parse(arguments)
-    reply: Reply = _COMMANDS[options.command].run(options)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # how CI cancels a job
+    try:
+        reply: Reply = _COMMANDS[options.command].run(options)
+    except KeyboardInterrupt:
+        reply = Reply(Exit.ERROR, {"error": "interrupted"}, "interrupted")
     if options.json:
         print(json.dumps(reply.data, indent=2))
     elif reply.status is Exit.ERROR:
@@ -41,8 +47,8 @@ def _printable(text: str) -> str:
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
-    parser = _parser()
     end = arguments.index("--") if "--" in arguments else len(arguments)
+    parser = _parser(_JsonParser if "--json" in arguments[:end] else argparse.ArgumentParser)
     options = parser.parse_args(arguments[:end], argparse.Namespace(json=False))
     if rest := arguments[end + 1 :]:
         if "pytest_args" not in options:
@@ -51,8 +57,14 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     return options
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+class _JsonParser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        print(json.dumps({"error": message}))
+        self.exit(Exit.ERROR)
+
+
+def _parser(kind: type[argparse.ArgumentParser]) -> argparse.ArgumentParser:
+    parser = kind(
         prog="verel",
         description="One gate for tests, lint, types and security, with a signed receipt.",
         epilog="Exit status: 0 pass or warn, 1 a negative answer, 2 a tool or input error.",

@@ -59,7 +59,9 @@ def _latest(checkout: Checkout) -> tuple[Path, Checkout]:
     home = next((folder for folder in folders if (folder / DEFAULT_FOLDER).is_dir()), here)
     file = home / DEFAULT_FOLDER / RECEIPT
     if not file.exists():
-        raise ReceiptError(Flaw.NO_RECEIPT, f"there is no receipt at {file}: run `pytest --verel`")
+        raise ReceiptError(
+            Flaw.NO_RECEIPT, f"there is no receipt at {file}: run `pytest --verel`, or see --repo"
+        )
     return file, checkout if checkout.repository else Checkout(home, here, None)
 
 

@@ -2,20 +2,31 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.fingerprints import assign
 from pytest_verel.bus.models import Report, RunReceipt
 from pytest_verel.bus.prose import some_of
 
+# What version 1 of a run receipt covers. It is fixed, so that the models can gain fields.
+_SUITE = {"tool", "version", "arguments", "files"}
+_ISSUE = {
+    *("kind", "rule", "severity", "confidence", "message", "detail"),
+    *("path", "line", "locator", "source", "fingerprint", "new"),
+}
+_RESULT: Any = dict.fromkeys(["status", "verdict", "summary", "notes"], True) | {
+    "issues": {"__all__": _ISSUE}
+}
+
 
 def bindings(report: Report) -> dict[str, str]:
     """The fields of a run receipt that follow from the report alone."""
-    result = assign(report).model_dump(include={"status", "verdict", "summary", "issues", "notes"})
+    result = assign(report).model_dump(include=_RESULT)
     return {
         "name": report.name,
         "grader": report.grader.value,
-        "suite_sha": digest(report.suite.model_dump()),
+        "suite_sha": digest(report.suite.model_dump(include=_SUITE)),
         "result_digest": digest(result),
         "coverage": digest({"scanned": report.scanned, "excluded": report.excluded}),
     }

@@ -26,6 +26,8 @@ class Sighting:
     words: Sequence[int]
     #: Any edit to the statement makes the finding new, as befits a security flaw.
     exact: bool = False
+    #: `what` without the names of types, which a rename elsewhere changes.
+    shape: str = ""
 
 
 def find_debt(
@@ -38,6 +40,7 @@ def find_debt(
     """
     pairing = _Pairing(now, before)
     pairing.pair(lambda s: (s.what, s.path, s.scope, s.line))
+    pairing.pair(lambda s: (s.shape or s.what, s.path, s.scope, s.line))
     pairing.pair(lambda s: (s.what, s.path, s.scope), _is_edit_of)
     pairing.pair(lambda s: (s.what, s.scope, s.line), lambda new, old: is_gone(old))
     pairing.pair(lambda s: (s.what, s.line), lambda new, old: is_gone(old))
@@ -62,9 +65,9 @@ class _Pairing:
     ) -> None:
         alike = defaultdict(list)
         for position, old in self.old.items():
-            alike[key(old)].append(position)
+            alike[key(old), _whole_statement(old)].append(position)
         for position, new in list(self.new.items()):
-            candidates = alike[key(new)]
+            candidates = alike[key(new), _whole_statement(new)]
             for candidate in candidates[: self._TRIES]:
                 if fits(new, self.old[candidate]):
                     candidates.remove(candidate)
@@ -72,10 +75,12 @@ class _Pairing:
                     break
 
 
+def _whole_statement(sighting: Sighting) -> tuple[int, ...]:
+    return tuple(sighting.words) if sighting.exact else ()
+
+
 def _is_edit_of(new: Sighting, old: Sighting) -> bool:
     if not (new.words and old.words):
         return False
-    if new.exact:
-        return list(new.words) == list(old.words)
     shared = (Counter(new.words) & Counter(old.words)).total()
     return 2 * shared / (len(new.words) + len(old.words)) >= _SAME_STATEMENT

@@ -137,7 +137,7 @@ def _answers_to(report: Report, grader: str) -> bool:
 
 
 def _absences(reports: list[Report], rules: Rules) -> Iterator[_Objection]:
-    if not reports:
+    if all(report.status is Status.SKIPPED for report in reports):
         yield _no_evidence("gate", "there are no reports to judge")
     for grader in sorted(rules.required):
         if not any(_answers_to(report, grader) for report in reports):

@@ -85,8 +85,9 @@ def adapt(grader: object) -> Adapter:
 
 
 def _scan_with(grader: Grader, workspace: Workspace) -> Scan:
-    found: object = grader.check(workspace)
-    if isinstance(found, Issue) or not isinstance(found, Iterable):
+    files_read: set[str] = set()
+    found: object = grader.check(Project(workspace, files_read))
+    if isinstance(found, Issue | str | dict) or not isinstance(found, Iterable):
         raise ToolError(f"its check returned {found!r}, not a list of issues (empty if clean)")
     issues = []
     for issue in found:
@@ -94,4 +95,4 @@ def _scan_with(grader: Grader, workspace: Workspace) -> Scan:
             raise ToolError(f"its check gave {issue!r}, which is no Issue")
         path = issue.path and relative(Path(workspace.root, issue.path), workspace.root)
         issues.append(issue.model_copy(update={"path": path, "new": True}))
-    return Scan(issues, workspace.files_read, workspace.files_read, Suite(tool=grader.name))
+    return Scan(issues, files_read, files_read, Suite(tool=grader.name))

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from subprocess import CompletedProcess
-from typing import Protocol
 
 from pytest_verel.errors import ToolError
 from pytest_verel.system import process, source
@@ -14,33 +13,13 @@ from pytest_verel.system.inputs import Checkout, file_state
 from pytest_verel.system.paths import lies_in, relative
 
 
-class Project(Protocol):
-    """What a `Grader`'s check is given. Paths are relative to `root`, with forward slashes."""
-
-    @property
-    def root(self) -> Path:
-        """The repository's root, or the project folder without git."""
-
-    @property
-    def files(self) -> Sequence[str]:
-        """The project's tracked and unignored files."""
-
-    @property
-    def changed(self) -> Sequence[str]:
-        """Those of `files` that the change added or edited."""
-
-    def read(self, path: str) -> str:
-        """A file's text. The report lists every file that was read this way as scanned."""
-
-    def run(self, command: Sequence[str]) -> CompletedProcess[str]:
-        """Run a program in the project folder, within the grader's time limit."""
-
-
 @dataclass
 class Workspace:
-    """A `Project`, and what the built-in graders need besides."""
+    """What an adapter is given."""
 
     checkout: Checkout
+    #: The real checkout, which `checkout` is a copy of when the base is graded.
+    original: Checkout
     #: Every input of the checkout, inside the project folder or not.
     inputs: Collection[str]
     changed_inputs: Collection[str]
@@ -52,7 +31,6 @@ class Workspace:
     #: A folder that is kept between runs. No other run uses it meanwhile.
     cache: Path
     timeout: float
-    files_read: set[str] = field(default_factory=set, init=False)
     _started: float = field(default_factory=time.monotonic, init=False)
 
     @property
@@ -71,11 +49,6 @@ class Workspace:
     @cached_property
     def changed(self) -> list[str]:
         return [path for path in self.files if path in self.changed_inputs]
-
-    def read(self, path: str) -> str:
-        text = source.decode((self.root / path).read_bytes())
-        self.files_read.add(relative(self.root / path, self.root) or path)
-        return text
 
     def run(
         self, command: Sequence[str], *, cwd: Path | None = None, env: Mapping[str, str] = {}
@@ -99,6 +72,31 @@ class Workspace:
     def digests(self, files: Iterable[Path]) -> dict[str, str]:
         found = ((relative(file, self.root), file_state(file)) for file in files)
         return {path: state.sha256 for path, state in found if path and state}
+
+
+class Project:
+    """What a `Grader`'s check is given. Paths are relative to `root`, with forward slashes."""
+
+    def __init__(self, workspace: Workspace, files_read: set[str]) -> None:
+        self._workspace, self._files_read = workspace, files_read
+        #: The repository's root, or the project folder without git.
+        self.root = workspace.root
+        #: The project's tracked and unignored files.
+        self.files = list(workspace.files)
+        #: Those of them that the change added or edited.
+        self.changed = list(workspace.changed)
+
+    def read(self, path: str) -> str:
+        """A file's text. The report lists every file that was read this way as scanned."""
+        file = self.root / path
+        self._files_read.add(relative(file, self.root) or path)
+        return source.read_text(file) if file.is_symlink() else source.decode(file.read_bytes())
+
+    def run(self, command: Sequence[str]) -> CompletedProcess[str]:
+        """Run a program in the project folder. It is stopped at the grader's time limit."""
+        if isinstance(command, str):
+            raise ToolError(f"project.run takes a list of arguments, not the string {command!r}")
+        return self._workspace.run(command)
 
 
 def timed_out(seconds: float) -> ToolError:

@@ -7,7 +7,7 @@ from typing import Any
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.prose import last_lines
 from pytest_verel.bus.vocabulary import GraderKind, IssueKind, Severity
-from pytest_verel.errors import ToolRefusedError
+from pytest_verel.errors import ToolError, ToolRefusedError
 from pytest_verel.graders.grader import Adapter, Scan
 from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.tool import Tool, batches
@@ -51,15 +51,17 @@ def scan(workspace: Workspace) -> Scan:
 
 
 def _passed_over(workspace: Workspace, linted: set[str | None]) -> list[str]:
-    """The inputs that ruff's settings cover, but that its walk skips because git ignores them."""
-    rest = [p for p in workspace.files if p.endswith((".py", ".pyi")) and p not in linted]
-    if not rest:
+    """The committed files that ruff's walk skips, because an ignore file names them."""
+    rest = {p for p in workspace.files if p.endswith((".py", ".pyi")) and p not in linted}
+    if rest and not linted:  # either its settings exclude them all, or its log has changed
+        listed = RUFF.run(workspace, ["check", "--show-files", "."]).stdout.splitlines()
+        if not rest.isdisjoint(map(workspace.locate, listed)):
+            raise ToolError("its log names no file, so there is no proof that it linted any")
+    repository = workspace.original.repository
+    if not (rest and repository):
         return []
-    listed = RUFF.run(workspace, ["check", "--show-files", "--no-respect-gitignore", "."])
-    if listed.returncode:
-        raise RUFF.failure(listed.returncode, listed.stderr)
-    covered = set(map(workspace.locate, listed.stdout.splitlines()))
-    return [workspace.local(path) for path in rest if path in covered]
+    ignored = repository.listing("ls-files", "--cached", "--ignored", "--exclude-standard")
+    return [workspace.local(path) for path in ignored if path in rest]
 
 
 def _files_in(log: str, pattern: re.Pattern[str], workspace: Workspace) -> set[str | None]:
@@ -71,7 +73,7 @@ def _lint(workspace: Workspace, targets: list[str]) -> tuple[list[dict[str, Any]
     said = _LOG_LINE.sub("", finished.stderr)
     if finished.returncode == 2 and "ruff failed" in said:
         causes = last_lines(said.partition("ruff failed")[2], 20).replace("  Cause: ", "")
-        raise ToolRefusedError(f"ruff cannot use its configuration: {causes}")
+        raise ToolRefusedError(f"it cannot use its configuration: {causes}")
     try:
         findings = json.loads(finished.stdout)
     except ValueError:

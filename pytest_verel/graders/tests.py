@@ -1,10 +1,12 @@
 """The tests' report, from what the session saw pytest do."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import pytest
 
+from pytest_verel.bus.digests import digest
 from pytest_verel.bus.fingerprints import stamp
 from pytest_verel.bus.models import (
     CIRCUMSTANCES,
@@ -65,9 +67,10 @@ def report(
     run: TestRun, arguments: list[str], test_files: dict[str, str], changed: Collection[str]
 ) -> Report:
     """`test_files` are the digests of the files that hold the tests and their settings."""
+    names = Counter(nodeid.partition("::")[2] for nodeid in run.tally.outcomes)
     identified = [
-        *((_failed(failure), _identity(failure)) for failure in _in_order(run.failures)),
-        *((_flaky(failure), _name(failure)) for failure in _in_order(run.flaky)),
+        *((_failed(failure), _identity(failure, names)) for failure in _in_order(run.failures)),
+        *((_flaky(failure), _identity(failure, names)) for failure in _in_order(run.flaky)),
         *((gap, "") for gap in _gaps(run)),
     ]
     issues = stamp(NAME, identified)
@@ -107,13 +110,11 @@ def _in_order(failures: Collection[Failure]) -> list[Failure]:
     return sorted(failures, key=lambda failure: failure.nodeid)
 
 
-def _name(failure: Failure) -> str:
-    return failure.nodeid.partition("::")[2]
-
-
-def _identity(failure: Failure) -> str:
-    """A test that fails in another way is still the same failing test."""
-    return f"{_name(failure) or failure.exception} {failure.phase} {failure.subtest}"
+def _identity(failure: Failure, names: Counter[str]) -> str:
+    """The test's name, however it fails. Its file counts only if another test has that name."""
+    name = failure.nodeid.partition("::")[2]
+    which = digest(failure.nodeid) if names[name] > 1 else name or failure.exception
+    return f"{which} {failure.phase} {failure.subtest}"
 
 
 def _failed(failure: Failure) -> Issue:

@@ -58,7 +58,7 @@ class Tool:
         """For a run that crashed, or whose output cannot be read."""
         words = last_lines(output)
         said = f":\n{words}" if words else ""
-        return ToolError(f"{self.name} {describe_exit(status)} and gave no readable result{said}")
+        return ToolError(f"it {describe_exit(status)} and gave no readable result{said}")
 
 
 def batches(paths: Sequence[str]) -> Iterator[list[str]]:

@@ -8,6 +8,7 @@ from pytest_verel.bus.prose import count, some_of
 from pytest_verel.bus.vocabulary import GraderKind, IssueKind, Severity, Status, Verdict
 from pytest_verel.outputs.outcome import Outcome
 from pytest_verel.system.base import HOW_TO_DEEPEN
+from pytest_verel.system.paths import lies_in
 
 _STATIC = (GraderKind.LINT, GraderKind.TYPECHECK, GraderKind.SECURITY)
 _REMEDIES = {
@@ -74,9 +75,10 @@ def debt(outcome: Outcome) -> Iterator[str]:
 def notes(outcome: Outcome) -> Iterator[str]:
     for report in outcome.result.reports:
         yield from (f"{report.name}: {note}" for note in report.notes)
-        left_out = [path for path in report.excluded if path.endswith(".py")]
+        prefix = outcome.case.checkout.prefix
+        left_out = [p for p in report.excluded if p.endswith(".py") and lies_in(p, prefix)]
         if left_out and report.grader in (GraderKind.LINT, GraderKind.TYPECHECK):
-            yield f"{report.name}: its settings leave out {some_of(left_out, 3)}"
+            yield f"{report.name}: changed, but outside its scope: {some_of(left_out, 3)}"
     if by_hooks := [made for made in outcome.case.adjustments if made.by != CEILING]:
         why = some_of({made.reason for made in by_hooks}, 3)
         yield f"a hook changed the severity of {count(len(by_hooks), 'finding')}: {why}"
@@ -86,7 +88,7 @@ def next_steps(outcome: Outcome) -> Iterator[str]:
     result = outcome.result
     if result.verdict is not Verdict.FAIL:
         if not result.complete:
-            yield "this receipt will not verify. For one that does, make a complete run"
+            yield "this receipt will not verify. For one that does, remove what makes it incomplete"
         return
     failing = [
         (report, issue)
@@ -105,4 +107,4 @@ def next_steps(outcome: Outcome) -> Iterator[str]:
     yield from dict.fromkeys(_REMEDIES.get(kind, usual) for kind in kinds)
     no_history = outcome.case.change.base.commit is None and not outcome.case.change.base.hidden
     if no_history and any(r.grader in _STATIC and r.status is Status.RAN for r, _ in failing):
-        yield "for old findings to pass as debt, commit them and branch off, or use --verel-base"
+        yield "for old findings to be debt, branch off `main`, or name a base with --verel-base"

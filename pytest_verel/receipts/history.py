@@ -80,7 +80,7 @@ def history_file(checkout: Checkout) -> Path:
     """With git, one for all worktrees, where `git clean` does not reach."""
     common = checkout.repository and checkout.repository.ask("rev-parse", "--git-common-dir")
     folder = checkout.root / common / "verel" if common else checkout.folder / DEFAULT_FOLDER
-    return folder / "log.jsonl"
+    return folder / "log" / "receipts.jsonl"  # a folder of its own, to have a lock of its own
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from pytest_verel.bus.digests import sha256
 from pytest_verel.bus.fingerprints import assign
 from pytest_verel.bus.gate import GateResult, Rules
 from pytest_verel.bus.models import Report, RunReceipt
-from pytest_verel.bus.vocabulary import Verdict
+from pytest_verel.bus.vocabulary import GraderKind, Verdict
 from pytest_verel.errors import VerelError
 from pytest_verel.receipts.claim import authenticate
 from pytest_verel.receipts.envelope import check_run_receipt, decode
@@ -94,7 +94,10 @@ def gate(
         return None if checked.valid else checked.reason
 
     evidence = Evidence(distrust, inputs_digest, changed_files, suites or {})
-    return reducer.gate(reports, Rules(required or (), strict=strict), evidence)
+    reports = list(reports)
+    names, kinds = {report.name for report in reports}, {kind.value: kind for kind in GraderKind}
+    graders = [name if name in names else kinds.get(name, name) for name in required or ()]
+    return reducer.gate(reports, Rules(graders, strict=strict), evidence)
 
 
 def build_gate_receipt(

@@ -96,7 +96,9 @@ def check_outcome(claim: Claim, stage: Stage | None) -> None:
     if claim.verdict is Verdict.FAIL:
         raise ReceiptError(Flaw.FAILING_VERDICT, f"the verdict is fail: {why}")
     if not claim.complete:
-        raise ReceiptError(Flaw.INCOMPLETE_RUN, f"the run was incomplete: {why}")
+        raise ReceiptError(
+            Flaw.INCOMPLETE_RUN, f"the run was incomplete: {why.replace('incomplete: ', '')}"
+        )
     if stage and not any(claim.stage == ran and ran.covers(stage) for ran in Stage):
         raise ReceiptError(
             Flaw.WEAKER_STAGE, f"the stage was {claim.stage}, which is weaker than {stage.value}"

@@ -43,6 +43,7 @@ class Assignment:
                     cache = self.cache / name
             yield Workspace(
                 self.checkout,
+                self.checkout,
                 self.inputs,
                 self.change.files,
                 self.change.since,

@@ -23,10 +23,12 @@ from pytest_verel.errors import ToolRefusedError
 from pytest_verel.graders.grader import Adapter
 from pytest_verel.graders.project import Workspace
 from pytest_verel.session.assignment import Assignment
-from pytest_verel.system.copies import export_commit, ignored_paths, import_path
+from pytest_verel.system.copies import export_commit, ignored_paths, search_paths
 from pytest_verel.system.files import write_atomically
 from pytest_verel.system.inputs import Checkout, file_state
 from pytest_verel.system.source import Outline, read_text
+
+_TYPE_NAME = re.compile(r"\b[A-Z]\w*")
 
 
 class Code:
@@ -38,6 +40,7 @@ class Code:
 
     def sight(self, issue: Issue) -> Sighting:
         outline, line = self.outline(issue.path), issue.line or 0
+        is_about_types = issue.kind is IssueKind.TYPE_ERROR
         return Sighting(
             what=f"{issue.rule} {self.portable(issue.message)}",
             path=issue.path,
@@ -45,6 +48,7 @@ class Code:
             line=_checksum(outline.line(line).strip()),
             words=[_checksum(word) for word in outline.statement(line)],
             exact=issue.kind is IssueKind.SECURITY,
+            shape=f"{issue.rule} {_TYPE_NAME.sub('', issue.message)}" if is_about_types else "",
         )
 
     def lacks(self, old: Sighting) -> bool:
@@ -126,7 +130,10 @@ class Baseline:
             checkout=Checkout(self._root, folder, None),
             inputs=self._files,
             changed_inputs=change.files | change.others,
-            environ={**like.environ, "PYTHONPATH": import_path(checkout, self._root, like.environ)},
+            environ={
+                **like.environ,
+                **search_paths(checkout, self._root, like.environ.get("MYPYPATH")),
+            },
             scratch=scratch,
             cache=warm_cache,
         )

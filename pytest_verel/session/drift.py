@@ -1,7 +1,6 @@
 """A verdict is about the files as they were at the start. Did they stay that way?"""
 
 import os
-import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from pytest_verel.bus.prose import some_of
 from pytest_verel.bus.vocabulary import IssueKind, Verdict
 from pytest_verel.receipts.manifest import differences
 from pytest_verel.session.plan import INPUTS
+from pytest_verel.system.files import REDIRECTIONS, identity, redirections
 from pytest_verel.system.inputs import Checkout, Snapshot
 from pytest_verel.system.paths import is_source, lies_in, relative
 
@@ -29,13 +29,17 @@ class Drift:
     #: A source file that was written to, and ended as it began, proves less.
     shortfalls: list[Shortfall]
     #: Other files that appeared. They are the run's outputs.
-    appeared: list[str]
+    appeared: set[str]
 
 
-def measure_drift(before: Snapshot, after: Snapshot) -> Drift:
+def measure_drift(checkout: Checkout, before: Snapshot) -> Drift:
+    after = checkout.snapshot(before)
     moved = differences(before.digests, after.digests)
-    appeared = [path for path in moved["added"] if not is_source(path)]
-    moved["added"] = [path for path in moved["added"] if is_source(path)]
+    # The shell makes the file of `| tee log.txt` before we start, but empty.
+    filled = {path for path in moved["changed"] if not before.files[path].size}
+    if filled and checkout.repository:
+        filled -= set(checkout.repository.listing("ls-files"))
+    appeared = {path for path in filled.union(moved["added"]) if not is_source(path)}
     issues = [
         Issue(
             kind=IssueKind.INPUTS_CHANGED,
@@ -45,6 +49,7 @@ def measure_drift(before: Snapshot, after: Snapshot) -> Drift:
         )
         for how, paths in moved.items()
         for path in paths
+        if path not in appeared
     ]
     rewritten = [
         path
@@ -99,10 +104,9 @@ def _output_paths(config: pytest.Config) -> Iterator[str | Path | None]:
 
 
 def _redirected(root: Path, inputs: list[str]) -> Iterator[str]:
-    """The input behind `pytest > log.txt`."""
-    streams = [os.fstat(descriptor) for descriptor in (1, 2)]
-    files = [stream for stream in streams if stat.S_ISREG(stream.st_mode)]
+    """The input behind `pytest > log.txt`, or behind `verel check > log.txt`."""
+    files = {*redirections(), *os.environ.get(REDIRECTIONS, "").split()}
     for path in inputs if files else ():
         with suppress(OSError):
-            if any(os.path.samestat((root / path).stat(), file) for file in files):
+            if identity((root / path).stat()) in files:
                 yield path

@@ -30,8 +30,9 @@ def grade(adapter: Adapter, assignment: Assignment, baseline: Baseline) -> Repor
     except VerelError as error:
         report = errored(adapter, error)
     except BaseException as error:  # a conftest's grader can raise anything, `SystemExit` too
-        trace = last_lines("".join(traceback.format_exception(error)))
-        report = errored(adapter, VerelError(f"the grader crashed:\n{trace}"))
+        where = last_lines("".join(traceback.format_tb(error.__traceback__)), 6)
+        what = clip(" ".join(f"{type(error).__name__}: {error}".split()), 300)
+        report = errored(adapter, VerelError(f"the grader crashed:\n{where}\n{what}"))
     report.elapsed_ms = round(1000 * (time.monotonic() - started))
     return report
 
@@ -107,9 +108,9 @@ class _Grading:
         )
 
     def _base_refuses(self, refusal: ToolRefusedError) -> bool:
-        if not (self._has_history and self._change.size):
-            return self._has_history
-        return self._ask_base().refusal == self._code.gist(refusal)
+        if not self._has_history:
+            return False
+        return not self._change.size or self._ask_base().refusal == self._code.gist(refusal)
 
     def _with_debt_marked(self, issues: Sequence[Issue]) -> list[Issue]:
         issues = sorted(issues, key=lambda issue: (issue.path or "", issue.line or 0))

@@ -1,15 +1,17 @@
 """The process that runs the static graders while the tests run.
 
 A process, because threads of ours would be seen by the tests: they would share their mocks and
-their working directory, and make `fork` unsafe.
+their working directory, and make `fork` unsafe. It is no child of theirs either, or a test's
+`os.wait()` would get it. It lives until its stdin says otherwise.
 """
 
 import json
+import os
 import pickle
+import shutil
 import sys
-import tempfile
+import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from pytest_verel.bus.models import Report
@@ -20,7 +22,7 @@ from pytest_verel.session.assignment import Assignment
 from pytest_verel.session.baseline import Baseline
 from pytest_verel.session.grading import errored, grade
 from pytest_verel.system.files import write_atomically
-from pytest_verel.system.process import Child, describe_exit
+from pytest_verel.system.process import Orphan
 
 
 class Helper:
@@ -28,49 +30,50 @@ class Helper:
 
     def __init__(self, adapters: Sequence[Adapter], assignment: Assignment) -> None:
         self._scratch = assignment.scratch
-        self._log = assignment.scratch / "helper.log"
-        # The job holds the environment, so it goes in a file that has no name.
-        with tempfile.TemporaryFile() as job, self._log.open("wb") as log:
-            pickle.dump((adapters, assignment), job)
-            job.seek(0)
-            self._child = Child(
-                [sys.executable, "-P", "-m", __name__],
-                cwd=assignment.checkout.folder,
-                env=assignment.environ,
-                stdin=job,
-                stdout=log,
-                stderr=log,
-            )
+        self._log, job = assignment.scratch / "helper.log", assignment.scratch / "helper.job"
+        job.write_bytes(pickle.dumps((adapters, assignment)))
+        with self._log.open("wb") as log:
+            command = [sys.executable, "-P", "-m", __name__, str(job)]
+            self._process = Orphan(command, assignment.checkout.folder, assignment.environ, log)
 
     def poll(self, adapter: Adapter) -> Report | None:
         """The grader's report, or None while it is still at work."""
-        status = self._child.wait(0)
+        ended = self._process.has_ended()
         if (file := _report_file(self._scratch, adapter)).exists():
             return Report.model_validate(json.loads(file.read_bytes()))
-        if status is None:
+        if not ended:
             return None
-        said = last_lines(self._log.read_text("utf-8", "replace"))
-        return errored(adapter, ToolError(f"its process {describe_exit(status)}\n{said}"))
+        said = last_lines(self._log.read_text("utf-8", "replace")) if self._log.exists() else ""
+        return errored(adapter, ToolError(f"the process that ran it died\n{said}"))
 
     def close(self) -> None:
-        self._child.close()
+        self._process.dismiss()
 
 
 def _report_file(scratch: Path, adapter: Adapter) -> Path:
     return scratch / f"{adapter.name}.json"
 
 
-def _main() -> None:
-    adapters, assignment = pickle.load(sys.stdin.buffer)  # nosec B301
+def _main(job: Path) -> None:
+    adapters, assignment = pickle.loads(job.read_bytes())  # nosec B301
+    job.unlink()  # it holds the environment
     baseline = Baseline(assignment, assignment.scratch / "helper.d")
 
     def deliver(adapter: Adapter) -> None:
         report = json.dumps(grade(adapter, assignment, baseline).model_dump())
         write_atomically(_report_file(assignment.scratch, adapter), report.encode())
 
-    with ThreadPoolExecutor(len(adapters)) as pool:
-        list(pool.map(deliver, adapters))
+    def die(failure: threading.ExceptHookArgs) -> None:
+        print(repr(failure.exc_value), file=sys.stderr, flush=True)
+        os._exit(1)
+
+    threading.excepthook = die
+    for adapter in adapters:
+        threading.Thread(target=deliver, args=[adapter], daemon=True).start()
+    if not os.read(0, 1):  # the session was killed, and cannot clean up
+        shutil.rmtree(assignment.scratch, ignore_errors=True)
+    os._exit(0)  # which takes the tools down too
 
 
 if __name__ == "__main__":
-    _main()
+    _main(Path(sys.argv[1]))

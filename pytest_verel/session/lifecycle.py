@@ -20,7 +20,7 @@ from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.outputs.terminal import Screen
 from pytest_verel.receipts.keyring import SECRET_VARIABLES, Keyring
 from pytest_verel.session.observer import describe_exit_call
-from pytest_verel.session.run import Run, Setting
+from pytest_verel.session.run import Run, StartingPoint
 from pytest_verel.system.bytecode import drop_stale_bytecode
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import TEST_FOLDERS
@@ -43,12 +43,13 @@ def prepare(config: pytest.Config, parser: pytest.Parser) -> "Gate | None":
         artifacts.clear()
         checkout = _checkout(rootdir)
         drop_stale_bytecode(checkout.root, checkout.inputs())
-    return Gate(config, Setting(parser, checkout, artifacts, keyring, dict(os.environ)))
+    return Gate(config, StartingPoint(parser, checkout, artifacts, keyring, dict(os.environ)))
 
 
 class Gate:
-    def __init__(self, config: pytest.Config, setting: Setting) -> None:
-        self._config, self._setting = config, setting
+    def __init__(self, config: pytest.Config, start: StartingPoint) -> None:
+        self._config, self._starting_point = config, start
+        self._pid = os.getpid()
         self._resources = ExitStack()
         self._run: Run | None = None
         self._first_status = 0
@@ -64,6 +65,9 @@ class Gate:
                 status = yield
             except (SystemExit, pytest.exit.Exception) as call:
                 status = self._note_exit(call)
+            if os.getpid() != self._pid:  # a test's forked child, on its way out
+                self._resources.pop_all()
+                return status
             self._resources.enter_context(_veil(_rootdir(self._config)))  # for graders and hooks
             screen = Screen.of(self._config)
             try:
@@ -71,7 +75,7 @@ class Gate:
                     run = self._run or self._start()
                     return run.conclude(self._first_status, status, self._ended_by, screen)
             except KeyboardInterrupt:
-                self._setting.artifacts.clear()
+                self._starting_point.artifacts.clear()
             screen.interrupted()
             return status or pytest.ExitCode.INTERRUPTED
 
@@ -105,7 +109,7 @@ class Gate:
             raise
 
     def _start(self) -> Run:
-        self._run = Run(self._config, self._setting, self._resources)
+        self._run = Run(self._config, self._starting_point, self._resources)
         return self._run
 
     def _note_exit(self, call: BaseException) -> int:

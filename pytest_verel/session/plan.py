@@ -40,7 +40,7 @@ class Plan:
     #: Each grader that has a part in this run, the tests aside.
     adapters: Sequence[Adapter]
     roles: Mapping[str, Role]
-    #: The graders that the project's policy would have run, had a flag not skipped them.
+    #: The graders that would have run, had a flag not skipped them.
     skipped_by_flag: Sequence[str]
 
     @property
@@ -63,17 +63,17 @@ def make_plan(config: pytest.Config, settings: Settings) -> Plan:
         if name not in (known := [tests.NAME, *adapters, *_ALIASES]):
             raise SettingsError(unknown("grader", str(name), known))
 
-    committed = roles_under(policy, adapters)
     policy.base = flags.verel_base or policy.base
     policy.strict = flags.verel_strict or policy.strict
     policy.all = flags.verel_all or policy.all
     policy.require(*flags.verel_with or ())
+    intended = roles_under(policy, adapters)
     policy.skip(*flags.verel_skip or ())
     roles = roles_under(policy, adapters)
 
     dropped = [
         name
-        for name, role in committed.items()
+        for name, role in intended.items()
         if role is not Role.SKIPPED and roles[name] is Role.SKIPPED
     ]
     sources = [*filter(None, [settings.file]), *map(Path, hook_files(config))]

@@ -10,6 +10,7 @@ from pytest_verel.bus.policy import Role, Terms
 from pytest_verel.bus.vocabulary import TestOutcome
 from pytest_verel.outputs.outcome import Outcome
 from pytest_verel.receipts.names import REPORT
+from pytest_verel.system.inputs import RULES_VERSION
 
 
 def describe(outcome: Outcome, report: bytes, url: str | None) -> dict[str, object]:
@@ -22,7 +23,11 @@ def describe(outcome: Outcome, report: bytes, url: str | None) -> dict[str, obje
         "policy": _policy(case.terms),
         "selection": _selection(outcome),
         "base": {"gitCommit": case.change.base.commit} if case.change.base.commit else None,
-        "inputs": {"project": case.checkout.prefix, "outputs": sorted(case.checkout.outputs)},
+        "inputs": {
+            "rules": RULES_VERSION,
+            "project": case.checkout.prefix,
+            "outputs": sorted(case.checkout.outputs),
+        },
         "adjustments": [made.model_dump(by_alias=True) for made in case.adjustments],
         "ceilingClamped": result.ceiling_clamped,
         "report": {"name": REPORT, "digest": {"sha256": sha256(report)}},

@@ -1,5 +1,6 @@
 """One run of the gate, from the start of the session to the exit status."""
 
+import shutil
 import tempfile
 import traceback
 from collections.abc import Iterator, Mapping
@@ -24,16 +25,17 @@ from pytest_verel.outputs.outcome import Case
 from pytest_verel.outputs.terminal import Screen
 from pytest_verel.receipts.keyring import Identity, Keyring
 from pytest_verel.receipts.keys import PrivateKey
+from pytest_verel.session import selection
 from pytest_verel.session.adjustments import consult_hooks
 from pytest_verel.session.assignment import Assignment, tool_environment
 from pytest_verel.session.drift import expected_outputs, junit_file, measure_drift
 from pytest_verel.session.grading import is_excused
 from pytest_verel.session.judgement import judge
+from pytest_verel.session.options import Options
 from pytest_verel.session.plan import BuiltinGraders, make_plan
 from pytest_verel.session.publication import publish
 from pytest_verel.session.recorder import Recorder
 from pytest_verel.session.scheduler import Scheduler
-from pytest_verel.session.selection import Selection
 from pytest_verel.session.settings import read_settings
 from pytest_verel.system.change import find_change
 from pytest_verel.system.inputs import Checkout
@@ -41,7 +43,7 @@ from pytest_verel.system.paths import lies_in, relative
 
 
 @dataclass(frozen=True)
-class Setting:
+class StartingPoint:
     """What was settled before any of the project's code ran."""
 
     parser: pytest.Parser
@@ -52,35 +54,36 @@ class Setting:
 
 
 class Run:
-    def __init__(self, config: pytest.Config, setting: Setting, resources: ExitStack) -> None:
+    def __init__(self, config: pytest.Config, start: StartingPoint, resources: ExitStack) -> None:
         """Fix the policy, hash the inputs, and set the static graders going."""
-        self._config, self._artifacts, self._environ = config, setting.artifacts, setting.environ
+        self._config, self._artifacts, self._environ = config, start.artifacts, start.environ
         self._started = datetime.now(UTC)
         config.pluginmanager.register(BuiltinGraders(), "verel-graders")
-        self._plan = make_plan(config, read_settings(setting.checkout.upwards()))
-        self._selection = Selection(config, setting.parser, setting.environ)
+        self._plan = make_plan(config, read_settings(start.checkout.upwards()))
+        self._options = Options(config, start.parser, start.environ)
         self._cuts: list[Shortfall] = []
         # Under `verel attest`, the parent signs, and this process never touches the key.
         unsigned = Identity(PrivateKey.generate(), "throwaway")
-        self._identity = unsigned if config.option.verel_supervised else setting.keyring.identity()
+        self._identity = unsigned if config.option.verel_supervised else start.keyring.identity()
         self._junit_file = junit_file(config)
 
         self._artifacts.create()
-        ours = self._artifacts.paths_in(setting.checkout.root)
-        outputs = [*ours, *expected_outputs(config, setting.checkout)]
-        self._checkout = replace(setting.checkout, outputs=outputs)
+        ours = self._artifacts.paths_in(start.checkout.root)
+        outputs = [*ours, *expected_outputs(config, start.checkout)]
+        self._checkout = replace(start.checkout, outputs=outputs)
         self._snapshot = self._checkout.snapshot()
         self._inputs = frozenset(self._snapshot.files)
         self._change = find_change(self._checkout, self._inputs, self._plan.policy.base)
 
-        scratch = tempfile.TemporaryDirectory(prefix="verel-", ignore_cleanup_errors=True)
+        scratch = Path(tempfile.mkdtemp(prefix="verel-")).resolve()
+        resources.callback(shutil.rmtree, scratch, ignore_errors=True)
         assignment = Assignment(
             self._checkout,
             self._inputs,
             self._change,
-            tool_environment(setting.environ, config.invocation_params.dir),
+            tool_environment(start.environ, config.invocation_params.dir),
             self._plan.policy.timeout,
-            scratch=Path(resources.enter_context(scratch)).resolve(),
+            scratch=scratch,
             cache=self._cache_folder(),
         )
         self._scheduler = Scheduler(self._plan, assignment)
@@ -99,7 +102,9 @@ class Run:
 
     def review_selection(self, session: pytest.Session) -> None:
         seen = self._recorder.seen
-        self._cuts = [*self._selection.cuts(session, self._checkout, self._inputs, seen)]
+        self._cuts = [
+            *selection.shortfalls(session, self._options, self._checkout, self._inputs, seen)
+        ]
 
     def conclude(self, first_status: int, status: int, ended_by: str | None, screen: Screen) -> int:
         """Gate, sign and report. Returns the exit status."""
@@ -126,8 +131,10 @@ class Run:
         shortfalls = [*self._cuts, *self._shortfalls(run, reports)]
         adjustments = consult_hooks(self._config, reports)
         # Last, since hooks and graders can write files too.
-        drift = measure_drift(self._snapshot, self._checkout.snapshot(self._snapshot))
-        files = self._snapshot.digests
+        drift = measure_drift(self._checkout, self._snapshot)
+        files = {
+            p: sha256 for p, sha256 in self._snapshot.digests.items() if p not in drift.appeared
+        }
         return Case(
             self._plan.terms(self._checkout.root, files),
             replace(self._checkout, outputs=[*self._checkout.outputs, *drift.appeared]),
@@ -160,7 +167,7 @@ class Run:
         if self._config.inipath:
             files |= self._inputs & {relative(self._config.inipath, self._checkout.root)}
         digests = {path: self._snapshot.files[path].sha256 for path in files}
-        return tests.report(run, self._selection.arguments, digests, self._change.files)
+        return tests.report(run, self._options.published, digests, self._change.files)
 
     def _refuse_late_hooks(self) -> None:
         if late := set(self._recorder.seen["hook_files"]).difference(map(str, self._plan.sources)):

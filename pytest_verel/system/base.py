@@ -8,8 +8,8 @@ from pytest_verel.system.ci import Pipeline, read_pipeline
 from pytest_verel.system.git import Repository
 
 HOW_TO_DEEPEN = (
-    "Fetch it with `git fetch --unshallow`, or set `fetch-depth: 0` on actions/checkout "
-    "(`GIT_DEPTH: 0` on GitLab)."
+    "Set `fetch-depth: 0` on actions/checkout (`GIT_DEPTH: 0` on GitLab), or run "
+    "`git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`."
 )
 
 
@@ -40,7 +40,7 @@ def find_base(repository: Repository | None, requested: str | None) -> Base:
     base = history.named_by(pipeline) or history.on_default_branch(pipeline)
     if history.shallow and (base is None or base.commit == history.head):
         return _HIDDEN
-    return base or Base(None, "there is no remote or other default branch to compare with")
+    return base or Base(None, "there is no other `main` or `master`, here or fetched from a remote")
 
 
 class _History:

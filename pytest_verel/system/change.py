@@ -36,7 +36,9 @@ def find_change(checkout: Checkout, inputs: Collection[str], requested_base: str
         *_hidden_edits(repository, since),
     }
     untracked = repository.listing("ls-files", "--others", "--exclude-standard")
-    files = frozenset(inputs) & differing.union(untracked)
+    clones = tuple(path for path in untracked if path.endswith("/"))
+    new = {*untracked, *(path for path in inputs if path.startswith(clones))}
+    files = frozenset(inputs) & (differing | new)
     return Change(base, since, files, frozenset(filter(checkout.counts, differing - files)))
 
 

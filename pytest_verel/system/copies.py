@@ -3,68 +3,75 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Mapping
+import sysconfig
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import accumulate, chain
 from pathlib import Path
 
 from pytest_verel.errors import GitError
-from pytest_verel.system.git import SUBMODULE, SYMLINK
-from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.git import SUBMODULE, SYMLINK, Repository
+from pytest_verel.system.inputs import Checkout, is_environment
 from pytest_verel.system.paths import relative
+
+#: An ignored file or folder beyond this is left out of a copy of the working tree.
+_LARGEST_IGNORED = 100 * 2**20
 
 
 def export_commit(checkout: Checkout, commit: str, destination: Path) -> list[str]:
-    """Write out a commit as if it were checked out here, and return its files.
+    """Write out a commit as if it were checked out here, and return its files. For reading only.
 
     The blobs are read directly. `git worktree` would write to the repository and run its hooks,
     and `git archive` would leave out whatever is marked export-ignore.
     """
     assert checkout.repository
-    tree = [entry for entry in checkout.repository.tree(commit) if checkout.counts(entry.path)]
-    if any(".." in entry.path.split("/") for entry in tree):
-        raise GitError(f"the commit {commit} names a path outside the repository")
-    # Links come last, so that nothing is ever written through one.
-    files = sorted((e for e in tree if e.mode != SUBMODULE), key=lambda e: e.mode == SYMLINK)
-    blobs = checkout.repository.blobs([entry.object_id for entry in files])
-    for entry, content in zip(files, blobs, strict=True):
-        target = _place(destination, entry.path)
-        if entry.mode == SYMLINK:
-            _link(target, Path(os.fsdecode(content)))
-        else:
-            target.write_bytes(content)
-            target.chmod(int(entry.mode[-3:], 8))
-
-    paths = [entry.path for entry in files]
-    submodules = [entry.path for entry in tree if entry.mode == SUBMODULE]
-    for path in submodules + ignored_paths(checkout):
-        _link(_place(destination, path), checkout.root / path)
-    if submodules:
-        inside = tuple(f"{path}/" for path in submodules)
-        paths += [path for path in checkout.inputs() if path.startswith(inside)]
-    return paths
-
-
-def copy_working_tree(checkout: Checkout, inputs: Iterable[str], destination: Path) -> None:
-    for path in inputs:
-        shutil.copy2(checkout.root / path, _place(destination, path), follow_symlinks=False)
+    paths = _export(checkout.repository, commit, destination)
     for path in ignored_paths(checkout):
-        source, target = checkout.root / path, _place(destination, path)
-        if source.is_file():
+        _link(_place(destination, path), checkout.root / path)
+    return [path for path in paths if checkout.counts(path)]
+
+
+def copy_working_tree(checkout: Checkout, inputs: Iterable[str], destination: Path) -> list[str]:
+    """A copy that leads nowhere back, since mutated code may delete whatever it can reach.
+
+    Returns the ignored paths that were too large to copy.
+    """
+    ignored = [path for path in ignored_paths(checkout) if not is_environment(checkout.root / path)]
+    too_large = [path for path in ignored if _is_too_large(checkout.root / path)]
+
+    def copy(source: Path, target: Path) -> None:
+        if source.is_symlink():
+            inside = relative(source.resolve(), checkout.root)
+            if inside is None and source.is_file():
+                shutil.copy2(source, target)
+            elif inside is not None:
+                _link(target, destination / inside)
+        elif source.is_dir():
+            target.mkdir(exist_ok=True)
+            for child in source.iterdir():
+                copy(child, target / child.name)
+        elif source.is_file():
             shutil.copy2(source, target)
-        else:
-            _link(target, source)
+
+    for path in [*inputs, *(path for path in ignored if path not in too_large)]:
+        with suppress(PermissionError, FileNotFoundError):
+            copy(checkout.root / path, _place(destination, path))
+    return too_large
 
 
-def import_path(checkout: Checkout, copy: Path, environ: Mapping[str, str]) -> str:
-    """A PYTHONPATH that finds the copy's code before an editable install finds the original."""
-    inherited = environ.get("PYTHONPATH", "").split(os.pathsep)
-    inside = (
-        relative(Path(entry), checkout.root)
-        for entry in [*inherited, *sys.path]
-        if entry and not entry.endswith("site-packages")
-    )
-    mapped = [str(copy / entry) for entry in inside if entry]
-    return os.pathsep.join(dict.fromkeys(filter(None, mapped + inherited)))
+def search_paths(checkout: Checkout, copy: Path, mypy_path: str | None) -> dict[str, str]:
+    """Variables that lead to the copy's code, where an editable install leads to the original."""
+
+    def moved(entries: Iterable[str]) -> str:
+        places = ((entry, relative(Path(entry), checkout.root)) for entry in entries if entry)
+        return os.pathsep.join(
+            str(copy / inside) if inside and not entry.endswith("site-packages") else entry
+            for entry, inside in places
+        )
+
+    # The standard library first, which a project's `types.py` would otherwise replace.
+    variables = {"PYTHONPATH": sysconfig.get_path("stdlib") + os.pathsep + moved(sys.path)}
+    return variables | ({"MYPYPATH": moved(mypy_path.split(os.pathsep))} if mypy_path else {})
 
 
 def ignored_paths(checkout: Checkout) -> list[str]:
@@ -81,6 +88,34 @@ def ignored_paths(checkout: Checkout) -> list[str]:
             outermost.append(path)
     paths = (path.rstrip("/") for path in outermost)
     return [path for path in paths if checkout.counts(path) or path.endswith(".venv")]
+
+
+def _export(repository: Repository, commit: str, destination: Path) -> list[str]:
+    tree = repository.tree(commit)
+    if any(".." in entry.path.split("/") for entry in tree):
+        raise GitError(f"the commit {commit} names a path outside the repository")
+    paths = []
+    for entry in tree:
+        if entry.mode == SUBMODULE and (repository.root / entry.path / ".git").exists():
+            inner = Repository(repository.root / entry.path, repository.environ)
+            inside = _export(inner, entry.object_id, destination / entry.path)
+            paths += [f"{entry.path}/{path}" for path in inside]
+    # Links come last, so that nothing is ever written through one.
+    files = sorted((e for e in tree if e.mode != SUBMODULE), key=lambda e: e.mode == SYMLINK)
+    for entry, content in zip(files, repository.blobs([e.object_id for e in files]), strict=True):
+        target = _place(destination, entry.path)
+        if entry.mode == SYMLINK:
+            _link(target, Path(os.fsdecode(content)))
+        else:
+            target.write_bytes(content)
+            target.chmod(int(entry.mode[-3:], 8))
+    return paths + [entry.path for entry in files]
+
+
+def _is_too_large(path: Path) -> bool:
+    walked = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
+    sizes = (max(file.lstat().st_size, 4096) for file in chain([path], walked))
+    return not path.is_symlink() and any(total > _LARGEST_IGNORED for total in accumulate(sizes))
 
 
 def _place(root: Path, path: str) -> Path:

@@ -2,10 +2,14 @@
 
 import os
 import secrets
+import stat
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+#: The variable in which a parent tells the gate its own `redirections()`.
+REDIRECTIONS = "VEREL_REDIRECTIONS"
 
 
 def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, replace: bool = True) -> None:
@@ -40,3 +44,16 @@ def locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
         yield not busy
     finally:
         os.close(descriptor)
+
+
+def identity(status: os.stat_result) -> str:
+    return f"{status.st_dev}:{status.st_ino}"
+
+
+def redirections() -> list[str]:
+    """The identities of the files that our stdout and stderr go to."""
+    streams = []
+    for descriptor in (1, 2):
+        with suppress(OSError):
+            streams.append(os.fstat(descriptor))
+    return [identity(stream) for stream in streams if stat.S_ISREG(stream.st_mode)]

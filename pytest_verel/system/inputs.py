@@ -18,6 +18,9 @@ from pytest_verel.errors import VerelError
 from pytest_verel.system.git import Repository
 from pytest_verel.system.paths import lies_in
 
+#: Receipts record this. Changing what counts needs a new number, and the old rules kept.
+RULES_VERSION = 1
+
 _LITTER = re.compile(
     r"""(^|/)(
         __pycache__ | \.git | \.verel | \.venv | \.tox | \.nox | \.hypothesis | \.benchmarks
@@ -135,6 +138,10 @@ def file_state(path: Path, known: FileState | None = None) -> FileState | None:
         ) from error
 
 
+def is_environment(folder: Path) -> bool:
+    return any((folder / marker).exists() for marker in _ENVIRONMENT_MARKERS)
+
+
 def _settled(snapshot: Snapshot) -> dict[str, FileState]:
     horizon = snapshot.taken_ns - _SETTLED_NS
     return {path: state for path, state in snapshot.files.items() if state.changed_ns < horizon}
@@ -148,13 +155,19 @@ def _git_files(repository: Repository) -> tuple[set[str], set[str]]:
         tag, path = row.split(" ", 1)
         if tag != "?":
             tracked.add(path)
-        elif not path.endswith("/"):  # another repository, which a commit would leave out
+        elif not path.endswith("/"):
             untracked.add(path)
+        elif (repository.root / path / ".git").is_dir():  # a clone, and not another worktree
+            untracked |= _nested_files(repository, path.rstrip("/"))
     if ".gitmodules" in tracked:
         for path in [path for path in tracked if (repository.root / path / ".git").exists()]:
-            inner = _git_files(Repository(repository.root / path, repository.environ))
-            tracked |= {f"{path}/{name}" for name in inner[0] | inner[1]}
+            tracked |= _nested_files(repository, path)
     return tracked, untracked
+
+
+def _nested_files(repository: Repository, folder: str) -> set[str]:
+    tracked, untracked = _git_files(Repository(repository.root / folder, repository.environ))
+    return {f"{folder}/{name}" for name in tracked | untracked}
 
 
 def _walk(root: Path) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The one way to run a tool: it never outlives us, and neither do its children."""
 
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -15,6 +16,8 @@ from pytest_verel.errors import ToolError
 # After SIGKILL or os._exit() no code of ours runs, but the kernel still closes our pipes.
 # This shell leads the child's process group, waits for that, and takes the group down.
 _LIFELINE = ["/bin/sh", "-c", "trap '' INT; read -r _; kill -s KILL 0"]
+# The shell gives a background job no stdin, unless it is handed over by another number.
+_ORPHANING = ["/bin/sh", "-c", 'exec 3<&0; "$@" <&3 3<&- &', "sh"]
 
 
 class Child:
@@ -26,7 +29,6 @@ class Child:
         *,
         cwd: Path,
         env: Mapping[str, str],
-        stdin: IO[bytes] | int = subprocess.DEVNULL,
         stdout: IO[bytes] | None,
         stderr: IO[bytes] | None,
     ) -> None:
@@ -36,7 +38,7 @@ class Child:
                 command,
                 cwd=cwd,
                 env=env,
-                stdin=stdin,
+                stdin=subprocess.DEVNULL,
                 stdout=stdout,
                 stderr=stderr,
                 process_group=self._lifeline.pid if self._lifeline else None,
@@ -73,6 +75,40 @@ class Child:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+class Orphan:
+    """A process of ours that is not our child. It must end once its stdin has a byte, or closes."""
+
+    def __init__(
+        self, command: Sequence[str], cwd: Path, env: Mapping[str, str], log: IO[bytes]
+    ) -> None:
+        self._launcher = subprocess.Popen(
+            command if sys.platform == "win32" else [*_ORPHANING, *command],
+            cwd=cwd,
+            env=env,
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            start_new_session=True,
+        )
+        if sys.platform != "win32":
+            self._launcher.wait()
+
+    def has_ended(self, within: float = 0) -> bool:
+        if sys.platform == "win32":
+            return self._launcher.poll() is not None
+        assert self._launcher.stdout
+        closing = select.poll()
+        closing.register(self._launcher.stdout, select.POLLHUP)
+        return bool(closing.poll(1000 * within))
+
+    def dismiss(self) -> None:
+        assert self._launcher.stdin
+        with suppress(OSError), self._launcher:
+            self._launcher.stdin.write(b".")
+            self.has_ended(within=5)
 
 
 def _start_lifeline() -> "subprocess.Popen[bytes]":

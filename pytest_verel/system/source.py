@@ -82,7 +82,7 @@ class Outline:
             pending += [(child, scope) for child in children if not isinstance(child, ast.expr)]
 
 
-def _words(statement: ast.stmt, limit: int = 200) -> Iterator[str]:
+def _words(statement: ast.stmt, limit: int = 2000) -> Iterator[str]:
     yield type(statement).__name__
     pending: list[ast.AST] = [statement]
     for node in pending:

@@ -57,7 +57,11 @@ def test_a_report_that_says_fail_fails_with_no_issues():
 
 
 def test_no_reports_fail():
-    assert gate([]).verdict is Verdict.FAIL
+    assert gate([]).verdict is gate([report(status="skipped")]).verdict is Verdict.FAIL
+
+
+def test_a_required_kind_can_be_given_as_a_string():
+    assert gate([attest_report(report(name="ruff"))], required={"lint"}).verdict is Verdict.PASS
 
 
 @pytest.mark.parametrize("grader", ["vision", "llm_judge", "acoustic", "audio_llm"])

@@ -1,6 +1,6 @@
 """What must hold of the reducer for any reports at all."""
 
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from pytest_verel import Confidence, GraderKind, Issue, Report, Severity, Verdict, progressed
@@ -62,11 +62,13 @@ def test_adding_an_issue_never_improves_a_verdict(given_reports, issue, rules):
 
 @given(REPORTS, reports())
 def test_adding_a_report_never_improves_a_verdict(given_reports, extra):
+    assume(any(report.status is not Status.SKIPPED for report in given_reports))
     assert rank([*given_reports, extra], Rules()) >= rank(given_reports, Rules())
 
 
 @given(st.lists(reports(sorted(ADVISORY_GRADERS)), min_size=1))
 def test_advisory_graders_never_fail(given_reports):
+    assume(any(report.status is not Status.SKIPPED for report in given_reports))
     assert rank(given_reports, Rules()) < 2
 
 

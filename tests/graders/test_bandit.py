@@ -45,6 +45,11 @@ def test_the_projects_settings_apply_and_match_no_substring(folder, name, settin
     assert name in report.suite.files
 
 
+def test_an_exclude_that_starts_with_a_dot_means_that_folder_alone(folder):
+    files = {"bandit.yaml": "exclude_dirs: [./tools]", "tools/a.py": EVAL, "src/tools/a.py": EVAL}
+    assert folder.write(files).grade(BANDIT).scanned == ["src/tools/a.py"]
+
+
 def test_a_nested_settings_file_cannot_silence_the_project(folder):
     report = folder.write({"sub/.bandit": "[bandit]\nskips = B307", "a.py": EVAL}).grade(BANDIT)
     assert found(report) == [("a.py", 1, "B307")]

@@ -83,6 +83,31 @@ def test_the_projects_mutmut_settings_apply_in_a_subfolder(shop, tmp_path):
     assert "a shop/src/shop/legacy.py" in result.grader("mutmut")["excluded"]
 
 
+def test_a_mutant_cannot_reach_the_users_ignored_files(shop):
+    source = b"""\xef\xbb\xbfdef tidy(folder):
+    for file in folder.iterdir():
+        if file.suffix == ".tmp":
+            file.unlink()
+"""
+    test = """
+        import pathlib, subprocess, sys
+        from shop.rules import tidy
+        def test():
+            tidy(pathlib.Path("data"))
+            tidy(pathlib.Path("link"))
+            subprocess.run([sys.executable, "-c", "import rules"], cwd="src/shop", check=True)
+    """
+    shop.write(
+        {".gitignore": "data/", "data/precious.txt": "", RULES: source, "tests/test_a.py": test}
+    )
+    (shop / "link").symlink_to(shop / "data")
+
+    result = mutate(shop)
+
+    assert {kind for (kind,) in result.issues("mutmut", "kind")} == {"surviving_mutant"}
+    assert (shop / "data/precious.txt").exists()
+
+
 def test_it_does_not_run_on_failing_tests(shop):
     result = mutate(shop.write({RULES: ADULT, "tests/test_bad.py": "def test(): assert 0"}))
     assert (result.grader("mutmut")["status"], result.report["verdict"]) == ("skipped", "fail")

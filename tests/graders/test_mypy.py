@@ -99,6 +99,25 @@ def test_excluded_and_silenced_files_are_not_called_scanned(folder):
     assert set(report.excluded) == files.keys() - set(report.scanned)
 
 
+def test_a_script_that_shadows_the_standard_library_does_not_stop_the_rest(folder):
+    report = folder.write({"my-scripts/types.py": "", "a.py": WRONG}).grade(MYPY)
+    assert (found(report), report.excluded) == (
+        [("a.py", 1, "assignment")],
+        ["my-scripts/types.py"],
+    )
+
+
+def test_a_finding_that_quotes_a_crash_is_no_crash(folder):
+    source = 'from typing import Literal\nx: Literal["error: INTERNAL ERROR"] = 1\n'
+    assert found(folder.write({"a.py": source}).grade(MYPY)) == [("a.py", 2, "assignment")]
+
+
+def test_reports_that_the_settings_ask_for_are_not_written_into_the_project(folder):
+    settings = "[mypy]\njunit_xml = junit.xml\nlinecount_report = counts"
+    assert folder.write({"mypy.ini": settings, "a.py": ""}).grade(MYPY).status == "ran"
+    assert sorted(file.name for file in folder.root.iterdir()) == ["a.py", "mypy.ini"]
+
+
 def test_no_python_file_is_nothing_to_check(folder):
     report = folder.write({"README": ""}).grade(MYPY)
     assert (report.status, report.scanned) == ("ran", [])

@@ -2,7 +2,7 @@ import json
 import os
 
 import pytest
-from support import found
+from support import fake_tool, found
 
 from pytest_verel.graders.ruff import ADAPTER as RUFF
 
@@ -110,3 +110,19 @@ def test_broken_settings_fail_with_ruffs_own_words(folder):
     report = folder.write({"ruff.toml": "line-lenght = 3", "a.py": ""}).grade(RUFF)
     assert (report.status, report.verdict) == ("errored", "fail")
     assert "line-lenght" in report.summary
+
+
+def test_settings_in_an_ignored_folder_are_never_read(folder):
+    files = {".gitignore": "deps/", "ruff.toml": 'exclude = ["gen.py"]', "gen.py": "", "a.py": ""}
+    folder.write(files | {"deps/x/ruff.toml": 'required-version = "==0.0.1"'}).commit()
+    assert folder.grade(RUFF).status == "ran"
+
+
+def test_a_log_that_names_no_file_is_no_proof(folder, tmp_path):
+    code = """
+        import sys
+        print("a.py" if "--show-files" in sys.argv else "[]")
+        print("[now][ruff][DEBUG] Having a look at a.py", file=sys.stderr)
+    """
+    report = folder.write({"a.py": ""}).grade(RUFF, env=fake_tool(tmp_path / "fake", "ruff", code))
+    assert (report.status, report.verdict) == ("errored", "fail")

@@ -1,6 +1,8 @@
 """The whole gate, with every tool, wherever a project may be found."""
 
 import os
+import re
+import shlex
 import shutil
 
 import pytest
@@ -52,11 +54,14 @@ def test_in_a_worktree(folder, tmp_path):
 def test_in_a_shallow_clone_one_message_leads_and_every_finding_gates(folder, tmp_path):
     folder.populate("ruff").write({"old.py": "import os\n"}).start_branch().commit()
 
-    result = folder.clone(tmp_path / "shallow", "--depth=1").gate()
+    shallow = folder.clone(tmp_path / "shallow", "--depth=1")
+    result = shallow.gate()
 
     assert result.outcome == FAIL
     assert "fetch-depth: 0" in result.summary.splitlines()[1]
     assert result.summary.count("fetch-depth") == 1
+    shallow.git(*shlex.split(re.search("`git (fetch.*)`", result.summary)[1]))
+    assert shallow.gate().outcome == PASS
 
 
 def test_in_a_subfolder_with_spaces_and_accents_each_fault_is_at_its_line(tmp_path):
@@ -65,6 +70,7 @@ def test_in_a_subfolder_with_spaces_and_accents_each_fault_is_at_its_line(tmp_pa
     service.write({"vieux é.py": "import os\n"})
     repository.write({"other/bad.py": "import os\n"}).start_branch()
     assert_passes_and_verifies(service)
+    assert "alone" in repository.verel("verify", service / ".verel").stdout
 
     repository.write({"other/worse.py": "import os\n"})
     result = service.write(FAULTS).gate()
@@ -105,8 +111,10 @@ def test_the_gate_keeps_no_cache_or_scratch_file_in_the_way(folder):
     folder.populate(*STATIC).write({"old.py": "import os\n"}).start_branch().write({"b.py": ""})
     assert_passes_and_verifies(folder)
 
-    artifacts = [".gitignore", "inputs.sha256", "receipt.json", "report.json", "signer.pub"]
-    assert sorted(file.name for file in (folder / ".verel").iterdir()) == artifacts
+    assert {file.name for file in (folder / ".verel").iterdir()} == {
+        *(".gitignore", "inputs.sha256", "receipt.json", "signer.pub"),
+        *("report.json", "report.html", "report.sarif", "gl-code-quality.json"),
+    }
     assert not list(Project(os.environ["TMPDIR"]).root.glob("verel-*"))
     shutil.rmtree(folder / ".git/verel")
     assert_passes_and_verifies(folder)

@@ -1,7 +1,9 @@
 """Old findings do not gate, and new ones cannot pass for old."""
 
+import sys
+
 import pytest
-from support import FAIL, PARTIAL, PASS, WARN, found
+from support import FAIL, PARTIAL, PASS, WARN, Project, found
 
 from pytest_verel.graders import bandit, mypy, ruff
 
@@ -36,12 +38,15 @@ def test_a_deleted_import_breaks_lines_that_nobody_touched(folder):
     assert found(folder.write({"a.py": "print(os.sep)\n"}).grade(RUFF)) == [("a.py", 1, "F821")]
 
 
-def test_a_changed_signature_breaks_a_file_that_nobody_touched(folder):
+@pytest.mark.parametrize("variable", ["PYTHONPATH", "MYPYPATH"])
+def test_a_changed_signature_breaks_a_file_that_nobody_touched(folder, variable):
     files = {"src/lib.py": "def f(x: int): ...\nold: int = ''", "use.py": "import lib\nlib.f(1)"}
-    folder.write(files).start_branch()
+    folder.write(
+        files | {"src/py.typed": "", "mypy.ini": "[mypy]\nfiles = use.py, src"}
+    ).start_branch()
     folder.write({"src/lib.py": "def f(x: str): ...\nold: int = ''"})
     # As with an editable install, which must not lead the base to today's code.
-    report = folder.grade(MYPY, env={"PYTHONPATH": str(folder / "src")})
+    report = folder.grade(MYPY, env={variable: str(folder / "src")})
     assert found(report) == [("use.py", 2, "arg-type")]
     assert found(report, new=False) == [("src/lib.py", 2, "assignment")]
 
@@ -84,6 +89,38 @@ def test_any_edit_to_an_insecure_call_is_new(folder):
     folder.write({"a.py": "def f(a, b, c):\n    return eval(a, b, c) + 1\n"}).start_branch()
     folder.write({"a.py": "def f(a, b, c):\n    return eval(input(), b, c) + 1\n"})
     assert found(folder.grade(BANDIT)) == [("a.py", 2, "B307")]
+
+
+def test_so_is_an_edit_to_another_line_of_that_call(folder):
+    call = "import subprocess\nsubprocess.run(\n    {},\n    shell=True,\n)\n"
+    folder.write({"a.py": call.format("TOOL")}).start_branch()
+    report = folder.write({"a.py": call.format("TOOL + name")}).grade(BANDIT)
+    assert [rule for _, _, rule in found(report)] == ["B602"]
+
+
+def test_renaming_a_class_does_not_make_its_old_type_errors_new(folder):
+    source = "class Foo: ...\ndef f() -> Foo:\n    return 1\ndef g(x: Foo) -> None:\n    x.nope()\n"
+    folder.write({"a.py": source}).start_branch()
+    assert found(folder.write({"a.py": source.replace("Foo", "Bar")}).grade(MYPY)) == []
+
+
+def test_the_base_has_its_own_version_of_a_submodule(folder, tmp_path):
+    library = Project(tmp_path / "library").write(
+        {"__init__.py": "def f(x: int): ...\nx: int = ''"}
+    )
+    folder.write({"use.py": "import lib\nlib.f(1)"}).commit()
+    folder.git("submodule", "add", library.start_branch().root, "lib")
+    folder.start_branch().write({"lib/__init__.py": "def f(x: str): ...\nx: int = ''"})
+    assert found(folder.grade(MYPY)) == [("use.py", 2, "arg-type")]
+
+
+def test_a_module_named_like_the_standard_librarys_does_not_break_the_bases_tools(
+    folder, monkeypatch
+):
+    folder.write({"src/types.py": OLD}).start_branch().write({"b.py": ""})
+    monkeypatch.setattr("sys.path", [*sys.path, str(folder / "src")])  # an editable install
+    report = folder.grade(RUFF)
+    assert (found(report), report.notes) == ([], [])
 
 
 def test_a_fingerprint_survives_a_move_a_rename_and_a_twin(folder):

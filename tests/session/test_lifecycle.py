@@ -55,8 +55,8 @@ def test_a_signal_leaves_no_receipt_and_no_process(passed, hanging_ruff, command
         run.send_signal(stop)
         output, _ = run.communicate()
 
-    assert run.returncode == (2 if stop == signal.SIGINT else -stop)
-    assert stop != signal.SIGINT or "interrupted" in output
+    graceful = stop == signal.SIGINT or (stop == signal.SIGTERM and "check" in command)
+    assert (run.returncode, "interrupted" in output) == (2 if graceful else -stop, graceful)
     assert not (passed / ".verel/receipt.json").exists()
     eventually(lambda: not is_running(pid))
 
@@ -92,6 +92,7 @@ def test_a_test_that_ends_the_process_is_an_error_for_verel_check(passed, hangin
     assert "gave no verdict" in result.stderr
     assert passed.verel("verify").status == 2
     eventually(lambda: not is_running(ruff_pid()))
+    eventually(lambda: not list(Path(os.environ["TMPDIR"]).glob("verel-*")))
 
 
 def test_a_hanging_tool_fails_the_gate_at_its_time_limit(project, hanging_ruff):
@@ -104,7 +105,7 @@ def test_the_death_of_the_helper_process_fails_its_graders(project, tmp_path):
     env = fake_tool(tmp_path / "fake", "ruff", "import os\nos.kill(os.getppid(), 9)")
     result = project.configure("ruff").gate(env=env)
     assert result.outcome == NO_EVIDENCE
-    assert "killed by signal 9" in result.summary
+    assert "the process that ran it died" in result.summary
 
 
 @pytest.mark.parametrize(
@@ -169,6 +170,31 @@ def test_data_that_a_test_leaves_behind_and_a_redirected_log_are_outputs(project
     assert project.verel("verify").status == 0
 
 
+@pytest.mark.parametrize(
+    "command", ["pytest --verel | tee log.txt", "verel_hooks check --json > result.json"]
+)
+def test_the_shells_files_are_outputs_too(project, command):
+    shell = ["sh", "-c", f'"$0" -m {command}', sys.executable]
+    subprocess.run(shell, cwd=project.root, capture_output=True, check=True)
+    assert project.verel("verify").status == 0
+
+
+def test_a_test_that_forks_meets_no_child_of_ours_and_its_own_child_gives_no_verdict(project):
+    source = """
+        import os, pytest
+        def test():
+            child = os.fork()
+            if child == 0:
+                raise SystemExit(0)
+            assert os.wait()[0] == child
+            with pytest.raises(ChildProcessError):
+                os.waitpid(-1, os.WNOHANG)
+    """
+    project.configure("ruff").write({"tests/test_x.py": source}).start_branch()
+    result = project.gate()
+    assert (result.outcome, result.stdout.count("= verel =")) == (PASS, 1)
+
+
 def test_the_signing_seed_reaches_no_test_tool_grader_or_artifact(project, tmp_path):
     leaks = "os.environ.get('VEREL_RUNNER_ED25519_SEED')"
     conftest = f"""
@@ -184,7 +210,7 @@ def test_the_signing_seed_reaches_no_test_tool_grader_or_artifact(project, tmp_p
     result = project.gate("-n1", env=env | {"VEREL_RUNNER_ED25519_SEED": SEED})
 
     assert result.report["reasons"] == [
-        "ruff: ruff exited with status 1 and gave no readable result: saw None"
+        "ruff: it exited with status 1 and gave no readable result: saw None"
     ]
     assert all(SEED not in file.read_text() for file in (project / ".verel").iterdir())
 

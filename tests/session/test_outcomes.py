@@ -329,3 +329,10 @@ def test_a_failure_keeps_its_fingerprint_when_it_moves_or_fails_differently(proj
 
     assert len(first.issues("tests", "fingerprint")) == 1
     assert first.issues("tests", "fingerprint") == second.issues("tests", "fingerprint")
+
+
+def test_a_failure_is_not_mistaken_for_its_namesake_in_another_file(project):
+    failing, passing = "def test_it(): assert 0", "def test_it(): pass"
+    first = project.write({"tests/test_a.py": failing, "tests/test_b.py": passing}).gate()
+    second = project.write({"tests/test_a.py": passing, "tests/test_b.py": failing}).gate()
+    assert first.issues("tests", "fingerprint") != second.issues("tests", "fingerprint")

@@ -85,6 +85,9 @@ def test_a_grader_can_run_a_program(project):
         ("1 / 0", "ZeroDivisionError"),
         ("sys.exit(0)", "SystemExit"),
         ("pass", "returned None"),
+        ("return ''", "not a list of issues"),
+        ("project.run('ls -l')", "takes a list"),
+        ("return [Issue(message='m', severity='high')]", "Input should be 'info'"),
         ("return ['bad']", "no Issue"),
         ("project.run(['no-such-program'])", "cannot start no-such-program"),
         ("time.sleep(600)", "timed out after 0.5 s"),
@@ -117,6 +120,10 @@ def test_skipping_by_policy_is_complete_and_by_flag_is_not(unfinished):
     by_policy = unfinished.gate("--verel-skip", "todo")
     assert by_policy.outcome == PASS
     assert by_policy.grader("todo")["summary"] == "left out by the policy"
+
+
+def test_adding_and_skipping_one_grader_is_a_skip_by_flag(project):
+    assert project.gate("--verel-with=mutmut", "--verel-skip=mutmut").outcome == PARTIAL
 
 
 def test_a_conftest_overrides_settings_and_a_flag_overrides_both(unfinished):

@@ -125,6 +125,39 @@ def test_a_shard_is_partial(project, workers):
     assert "--shard left out 1 test" in result.summary
 
 
+def test_a_conftests_option_that_hides_files_is_partial_and_its_own_choice_is_not(project):
+    conftest = """
+        collect_ignore = ["tests/test_never.py"]
+        def pytest_addoption(parser):
+            parser.addoption("--speed", required=True)
+        def pytest_ignore_collect(collection_path, config):
+            return config.option.speed == "quick" and collection_path.name == "more" or None
+    """
+    project.write({"conftest.py": conftest, "tests/test_never.py": "def test(): assert 0"})
+    assert project.gate("--speed=full").outcome == PASS
+    assert project.gate("--speed=quick").outcome == PARTIAL
+
+
+@pytest.mark.parametrize(
+    ("settings", "arguments"),
+    [
+        ("xfail_strict = true", ["-o", "xfail_strict=false"]),
+        ("", ["-o", "strict_xfail=false"]),
+        ('filterwarnings = ["error"]', ["-p", "no:warnings"]),
+        ('filterwarnings = ["error"]', ["-W", "ignore"]),
+        ('addopts = "--cov=app --cov-fail-under=50"', ["--no-cov"]),
+    ],
+    ids=str,
+)
+def test_loosening_the_projects_settings_is_partial(project, settings, arguments):
+    project.configure(pytest=f'markers = ["slow"]\n{settings}')
+    assert project.gate(*arguments).outcome == PARTIAL
+
+
+def test_naming_a_settings_file_that_pytest_would_pass_over_is_partial(project):
+    assert project.write({"pytest.ini": ""}).gate("-c", "pyproject.toml").outcome == PARTIAL
+
+
 def test_doctests_count_as_test_files(project):
     project.configure(pytest='markers = ["slow"]\naddopts = "--doctest-modules"')
     assert project.gate("tests").outcome == PASS

@@ -75,3 +75,9 @@ def test_an_edit_inside_a_submodule_shows(project, tmp_path):
     project.git("submodule", "add", library.root, "vendor")
     project.commit()
     assert digests(project.write({"vendor/lib.py": "2"}))["vendor/lib.py"] == sha256(b"2")
+
+
+def test_a_clone_inside_the_checkout_counts_and_a_worktree_does_not(project):
+    Project(project / "vendor").write({"lib.py": ""}).commit()
+    project.git("worktree", "add", "-b", "side", "side")
+    assert {path.partition("/")[0] for path in digests(project)} & {"vendor", "side"} == {"vendor"}

@@ -53,7 +53,7 @@ def _run(workspace: Workspace, settings: Settings, targets: list[str]) -> tuple[
     finished = BANDIT.run(workspace, arguments)
     if finished.returncode == 2 and (complaints := _ERROR_LINE.findall(finished.stderr)):
         said = last_lines("\n".join(complaints))
-        raise ToolRefusedError(f"bandit cannot use its configuration: {said}")
+        raise ToolRefusedError(f"it cannot use its configuration: {said}")
     try:
         output = json.loads(result.read_bytes())
     except (OSError, ValueError):

@@ -93,7 +93,7 @@ def _first_config(folder: Path, named: list[str]) -> tuple[Path | None, dict[str
 
 
 def _refusal(file: Path, cause: object) -> ToolRefusedError:
-    return ToolRefusedError(f"bandit cannot use its configuration: {file.name}: {cause}")
+    return ToolRefusedError(f"it cannot use its configuration: {file.name}: {cause}")
 
 
 def _listed(value: object) -> list[str]:
@@ -103,5 +103,6 @@ def _listed(value: object) -> list[str]:
 
 def _names(pattern: str, path: str) -> bool:
     """Whether a pattern names the file or a folder above it, by whole components."""
-    pattern = posixpath.normpath(pattern).strip("/")
-    return fnmatchcase(f"/./{path}/", f"*/{pattern}/*")
+    above = "" if pattern.startswith("./") else "*"
+    pattern = posixpath.normpath(pattern).strip("/").removeprefix("*/")
+    return fnmatchcase(f"/{path}/", f"{above}/{pattern}/*")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from pytest_verel.bus.models import Issue
-from pytest_verel.bus.prose import count
+from pytest_verel.bus.prose import count, some_of
 from pytest_verel.bus.vocabulary import GraderKind, IssueKind
 from pytest_verel.errors import ToolError
 from pytest_verel.graders.grader import Adapter, Scan
@@ -38,7 +38,12 @@ def scan(workspace: Workspace) -> Scan:
     killed = sum(fate is Fate.KILLED for fate in fates.values())
     summary = f"{killed} of {count(len(mutants), 'mutant')} killed"
     mutated = laboratory.mutated_files()
-    return Scan([*_issues(mutants, fates, lines)], mutated, mutated, suite, summary=summary)
+    notes = []
+    if barren := set(mutated).difference(mutant.path for mutant in mutants):
+        notes.append(f"it can make no mutant of the changed lines of {some_of(barren)}")
+    if laboratory.left_out:
+        notes.append(f"its copy lacks {some_of(laboratory.left_out)}, ignored and too large")
+    return Scan([*_issues(mutants, fates, lines)], mutated, mutated, suite, notes, summary)
 
 
 def _is_target(path: str, settings: Settings) -> bool:
@@ -71,6 +76,10 @@ def _issues(
                 kind=IssueKind.UNTESTED_CODE,
                 rule="no-tests",
                 message=f"no test calls {mutant.function}, which changed",
+                detail=(
+                    "mutmut sees a call only in the test process, and only to a module that is "
+                    f"imported as {mutant.name.rpartition('.')[0]}."
+                ),
                 path=mutant.path,
                 line=line,
             )

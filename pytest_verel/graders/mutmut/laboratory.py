@@ -1,8 +1,8 @@
 """Drive mutmut's command line on a scratch copy of the project. Its modules change too often."""
 
 import re
-import shutil
 import sys
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 from importlib.util import find_spec
 from subprocess import CompletedProcess
@@ -19,7 +19,7 @@ from pytest_verel.graders.mutmut.mutants import (
 from pytest_verel.graders.mutmut.settings import Settings
 from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.tool import Tool
-from pytest_verel.system.copies import copy_working_tree, import_path
+from pytest_verel.system.copies import copy_working_tree, search_paths
 
 MUTMUT = Tool("mutmut", extra="mutmut")
 
@@ -36,15 +36,16 @@ class Laboratory:
         self._files = {path: self._copy / path for path in files}
         self._reached = True
 
-        copy_working_tree(workspace.checkout, workspace.inputs, self._copy)
+        self.left_out = copy_working_tree(workspace.checkout, workspace.inputs, self._copy)
         for path, copied in self._files.items():
             original = self._bench / workspace.local(path)
             original.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(workspace.root / path, original)
+            # With a BOM, mutmut sees no test reach the file.
+            original.write_bytes((workspace.root / path).read_bytes().removeprefix(BOM_UTF8))
             copied.unlink()
+        (self._bench / "mutants").symlink_to(self._copy / workspace.checkout.prefix)
         text = settings.render(
             source_paths=[workspace.local(path) for path in files],
-            mutants_dir=self._copy / workspace.checkout.prefix,
             pytest_add_cli_args=settings.lines("pytest_add_cli_args") + _pytest_arguments(),
             # With plain `fork`, the suite runs several times in one process, which many cannot.
             process_isolation=settings.values.get("process_isolation", _isolation()),
@@ -75,8 +76,7 @@ class Laboratory:
         return {mutant.name: fates[mutant.path][mutant.name] for mutant in mutants}
 
     def _run(self, names: Sequence[str]) -> CompletedProcess[str]:
-        path = import_path(self._workspace.checkout, self._copy, self._workspace.environ)
-        env = {"PYTHONPATH": path, "PYTHONIOENCODING": "utf-8"}
+        env = search_paths(self._workspace.checkout, self._copy, None)
         return MUTMUT.run(self._workspace, ["run", *names], cwd=self._bench, env=env)
 
 

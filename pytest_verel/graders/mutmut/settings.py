@@ -12,7 +12,7 @@ from pytest_verel.errors import ToolError
 from pytest_verel.system.source import read_text
 
 # The copy is whole already, and a type checker's verdict on a mutant is no test's.
-_DROPPED = frozenset({"also_copy", "paths_to_mutate", "type_check_command"})
+_DROPPED = frozenset({"also_copy", "mutants_dir", "paths_to_mutate", "type_check_command"})
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class Settings:
         """A `setup.cfg`. It keeps the project's other sections, since mutmut copies it over."""
         parser = _parse(self.setup_cfg)
         values = {key: value for key, value in self.values.items() if key not in _DROPPED}
-        parser["mutmut"] = values | {key: _spell(value) for key, value in overrides.items()}
+        values |= {key: _spell(value) for key, value in overrides.items()}
+        parser["mutmut"] = {key: value.replace("%", "%%") for key, value in values.items()}
         text = io.StringIO()
         parser.write(text)
         return text.getvalue()
@@ -47,11 +48,12 @@ def read_settings(folder: Path) -> Settings:
         table = tomllib.loads(pyproject).get("tool", {}).get("mutmut")
         parser = _parse(setup_cfg)
     except (ValueError, configparser.Error) as error:
-        raise ToolError(f"mutmut cannot use its configuration: {error}") from error
+        raise ToolError(f"it cannot use its configuration: {error}") from error
     if isinstance(table, dict):
         values = {key: _spell(value) for key, value in table.items() if value != []}
         return Settings(values, setup_cfg, files)
-    return Settings(dict(parser["mutmut"]) if "mutmut" in parser else {}, setup_cfg, files)
+    section = dict(parser["mutmut"]) if parser.has_section("mutmut") else {}
+    return Settings({k: v.replace("%%", "%") for k, v in section.items()}, setup_cfg, files)
 
 
 def _parse(text: str) -> configparser.ConfigParser:
@@ -62,4 +64,4 @@ def _parse(text: str) -> configparser.ConfigParser:
 
 def _spell(value: object) -> str:
     items = value if isinstance(value, list) else [value]
-    return "\n".join(map(str, items)).replace("%", "%%")
+    return "\n".join(map(str, items))

@@ -9,7 +9,7 @@ from pytest_verel.bus.vocabulary import GraderKind, IssueKind
 from pytest_verel.errors import ToolRefusedError
 from pytest_verel.graders.grader import Adapter, Scan
 from pytest_verel.graders.mypy.cache import rehome_errors, trustworthy_cache
-from pytest_verel.graders.mypy.layout import Batch, arrange
+from pytest_verel.graders.mypy.layout import Batch, arrange, unnameable_folders
 from pytest_verel.graders.mypy.output import Output, read_output
 from pytest_verel.graders.mypy.settings import MYPY, Settings, read_settings
 from pytest_verel.graders.project import Workspace
@@ -30,6 +30,7 @@ def scan(workspace: Workspace) -> Scan:
     suite = MYPY.suite(arguments, workspace.digests([settings.file] if settings.file else []))
     arguments += [f"--config-file={settings.file or ''}"]
     arguments += [f"--cache-dir={trustworthy_cache(workspace)}"]
+    arguments += settings.reports_sent_to(workspace.scratch)
 
     chosen = [] if settings.names_targets else _choose_files(workspace, settings)
     output = _check(workspace, settings, arguments, chosen)
@@ -41,20 +42,23 @@ def scan(workspace: Workspace) -> Scan:
         raise _refusal(output)
 
     silenced = {path for path, module in output.modules.items() if settings.silences(path, module)}
-    scanned = {path for path in output.modules if path in workspace.inputs} - silenced
+    checked = {*output.modules, *(issue.path for issue in output.issues if issue.path)}
+    scanned = checked.intersection(workspace.inputs) - silenced
     scope = scanned.union(chosen) - silenced
     return Scan([*settings.complaints, *unparsable, *output.issues], scanned, scope, suite)
 
 
 def _choose_files(workspace: Workspace, settings: Settings) -> list[str]:
     """What `mypy .` would check. A stub stands in for the module beside it."""
-    return [
+    files = [
         path
         for path in workspace.files
         if path.endswith((".py", ".pyi"))
         and f"{path}i" not in workspace.inputs
         and not settings.excludes(path)
     ]
+    hopeless = unnameable_folders([workspace.root / path for path in files], workspace.folder)
+    return [path for path in files if (workspace.root / path).parent not in hopeless]
 
 
 def _check(
@@ -110,9 +114,9 @@ def _refusal(output: Output) -> ToolRefusedError:
     unparsable = (issue for issue in output.issues if issue.kind is IssueKind.SYNTAX_ERROR)
     blocker = next(unparsable, output.issues[-1] if output.issues else None)
     if blocker is None:
-        return ToolRefusedError(f"mypy stopped early: {last_lines(output.words)}")
+        return ToolRefusedError(f"it stopped early: {last_lines(output.words)}")
     words = "\n".join(filter(None, [blocker.message, blocker.detail]))
-    return ToolRefusedError(f"mypy stopped early: {words}", path=blocker.path, line=blocker.line)
+    return ToolRefusedError(f"it stopped early: {words}", path=blocker.path, line=blocker.line)
 
 
 ADAPTER = Adapter("mypy", GraderKind.TYPECHECK, scan, debt=True, beside_tests=True)

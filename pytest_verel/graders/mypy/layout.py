@@ -14,6 +14,7 @@ from pathlib import Path
 
 from pytest_verel.system.source import read_text
 
+_CORE_MODULES = ("abc", "builtins", "collections", "sys", "types", "typing", "typing_extensions")
 _IMPORT = re.compile(r"^[ \t]*(?:from +([\w.]+) +)?import +(\([^)]*|[^\n#]*)", re.MULTILINE)
 
 
@@ -37,6 +38,16 @@ def arrange(files: Collection[Path], project: Path) -> list[Batch]:
     }
     bases -= _dispensable(_by_nearest(files, bases), project, imports)
     return _pack(_by_nearest(files, bases), bases)
+
+
+def unnameable_folders(files: Iterable[Path], project: Path) -> set[Path]:
+    """Those like `my-scripts/` with a `types.py`. mypy stops at it, and it has no longer name."""
+    return {
+        file.parent
+        for file in files
+        if file.stem in _CORE_MODULES
+        and not all(map(_is_importable, file.parent.relative_to(project).parts[-1:]))
+    }
 
 
 def _imports(text: str) -> set[str]:

@@ -18,7 +18,7 @@ _TEXT_ERROR = re.compile(
     r"(?P<file>.+?)(:(?P<line>\d+))?(:\d+)*: (?P<severity>error): "
     r"(?P<message>.*?)(  \[(?P<code>[\w-]+)\])?"
 )
-_CRASH = re.compile(r"INTERNAL ERROR|^Traceback \(most recent call last\)", re.MULTILINE)
+_CRASH = re.compile(r"error: INTERNAL ERROR|^Traceback \(most recent call last\)")
 
 Locate = Callable[[str], str | None]
 
@@ -59,7 +59,8 @@ def read_output(finished: CompletedProcess[str], locate: Locate) -> Output:
     explained = {0: bool(output.modules), 1: bool(records or ": note: " in output.words)}
     understood = explained.get(finished.returncode, output.stopped and bool(said))
     plugin_failed = output.stopped and "Error importing plugin" in output.words
-    if not understood or (_CRASH.search(output.words) and not plugin_failed):
+    crashed = any(_CRASH.search(line) for line in said if not line.startswith('{"'))
+    if not understood or (crashed and not plugin_failed):
         raise MYPY.failure(finished.returncode, output.words)
     return output
 

@@ -58,6 +58,12 @@ class Settings:
             re.search(pattern, step) for pattern in self.options.exclude for step in steps
         )
 
+    def reports_sent_to(self, folder: Path) -> list[str]:
+        """Arguments that keep the reports that the settings ask for out of the user's files."""
+        kinds = [f"{kind}-report" for kind in self.options.report_dirs]
+        kinds += ["junit-xml"] if self.options.junit_xml else []
+        return [f"--{kind}={folder / kind}" for kind in kinds]
+
     def silences(self, path: str, module: str) -> bool:
         return bool(
             self.options.clone_for_module(module).ignore_errors
@@ -79,10 +85,11 @@ def read_settings(workspace: Workspace) -> Settings:
         Issue(
             kind=IssueKind.CONFIGURATION,
             rule="configuration",
-            message=f"mypy ignores a setting: {line.removeprefix(f'{file}: ')}",
+            message=f"mypy ignores a setting: {' '.join(complaint.split())}",
             path=workspace.locate(str(file)),
         )
-        for line in said.getvalue().splitlines()
+        for complaint in re.split(f"(?m)^{re.escape(str(file))}: ", said.getvalue())
+        if complaint.strip()
     ]
     return Settings(
         workspace.root, file.parent if file else workspace.folder, file, options, complaints

@@ -1,0 +1,133 @@
+"""Tell the caller's pytest options from the project's own.
+
+The command line and PYTEST_ADDOPTS are the caller's. `addopts` and all else are the project's.
+"""
+
+import argparse
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_verel.system.paths import TEST_FOLDERS
+from pytest_verel.system.source import read_text
+
+_BYPASSES = {"noconftest": "--noconftest", "confcutdir": "--confcutdir"}
+_COLLECTING_PLUGINS = ("no:python", "no:unittest", "no:doctest")
+#: In pytest's order, each with the text that makes pytest take it.
+_SETTINGS_FILES = {
+    **dict.fromkeys(["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"], ""),
+    "pyproject.toml": "[tool.pytest",
+    "tox.ini": "[pytest]",
+    "setup.cfg": "[tool:pytest]",
+}
+_HARMLESS_SETTING = re.compile(
+    r"(cache_dir|console_output_style|timeout|(junit|log|verbosity|tmp_path|faulthandler)_\w+)=.*"
+    r"|(strict\w*|xfail_strict)=(true|True|1)"
+)
+_SECRET_FLAG = re.compile(r"--[\w-]*(token|secret|password|passwd|key)", re.IGNORECASE)
+#: Option groups that we know to hold no sharder and no test picker.
+_KNOWN_GROUPS = (
+    *("general", "collect", "terminal reporting", "debugconfig", "logging", "pytest-warnings"),
+    *("verel", "xdist", "cov", "rerunfailures", "timeout"),
+)
+
+
+class Options:
+    def __init__(
+        self, config: pytest.Config, parser: pytest.Parser, environ: Mapping[str, str]
+    ) -> None:
+        self._config = config
+        typed = map(str, config.invocation_params.args)
+        self._arguments = [*shlex.split(environ.get("PYTEST_ADDOPTS", "")), *typed]
+        self.project = _parse(parser, config.getini("addopts"))
+        default: dict[str, Any] = _parse(parser, []) | {"file_or_dir": []}
+        #: The options by which the caller departs from the project.
+        self.caller = {
+            name: value
+            for name, value in _parse(parser, self._arguments).items()
+            if value != default.get(name, value) and not _repeats(value, self.project.get(name))
+        }
+        groups = map(parser.getgroup, _KNOWN_GROUPS)
+        known = {"file_or_dir"} | {option.dest for group in groups for option in group.options}
+        #: Those of them that belong to a conftest or plugin, and so could do anything.
+        self.foreign = sorted(self.caller.keys() - known)
+
+    @property
+    def published(self) -> list[str]:
+        """The caller's arguments, less any secret."""
+        shown = []
+        for previous, argument in pairwise(["", *self._arguments]):
+            flag, has_value, _ = argument.partition("=")
+            if _SECRET_FLAG.fullmatch(previous) and not argument.startswith("-"):
+                shown.append("...")
+            elif flag != "--verel-result-file":
+                is_secret = has_value and _SECRET_FLAG.fullmatch(flag)
+                shown.append(f"{flag}=..." if is_secret else argument)
+        return shown
+
+    def foreign_flags(self) -> list[str]:
+        loaded = [name for name in self._given("plugins") if not re.match("no:|verel$", name)]
+        return [f"--{name.replace('_', '-')}" for name in self.foreign] + [
+            f"-p {p}" for p in loaded
+        ]
+
+    def overrides(self, project_folder: Path) -> Iterator[str]:
+        """The caller's options that set the project's own aside."""
+        yield from (flag for name, flag in _BYPASSES.items() if name in self.caller)
+        yield from (f"-p {name}" for name in self._given("plugins") if name in _COLLECTING_PLUGINS)
+        for setting in self._given("override_ini"):
+            if not _HARMLESS_SETTING.fullmatch(setting):
+                yield f"-o {setting.partition('=')[0]}"
+        file = self._config.inipath
+        if "inifilename" in self.caller and (file and file.resolve()) != _usual_file(
+            project_folder
+        ):
+            yield f"-c {self.caller['inifilename']}"
+        if self.project.get("cov_fail_under") and {"no_cov", "cov_fail_under"} & self.caller.keys():
+            yield "a coverage option"
+        filters = [*self._config.getini("filterwarnings"), *(self.project["pythonwarnings"] or ())]
+        if any(entry.startswith("error") for entry in filters):
+            yield from (
+                f"-W {w}" for w in self._given("pythonwarnings") if not w.startswith("error")
+            )
+            yield from (f"-p {name}" for name in self._given("plugins") if name == "no:warnings")
+
+    @contextmanager
+    def as_the_project_has_them(self, names: Sequence[str]) -> Iterator[None]:
+        with pytest.MonkeyPatch.context() as patch:
+            for name in self.caller.keys() & names:
+                patch.setattr(self._config.option, name, self.project.get(name))
+            yield
+
+    def _given(self, name: str) -> list[str]:
+        return [
+            item for item in self.caller.get(name, ()) if item not in (self.project[name] or ())
+        ]
+
+
+def _parse(parser: pytest.Parser, arguments: Sequence[str]) -> dict[str, Any]:
+    namespace = argparse.Namespace()
+    with suppress(pytest.UsageError):  # a required option is missing; the rest has been read
+        parser.parse_known_args(arguments, namespace)
+    return vars(namespace)
+
+
+def _repeats(value: object, project: object) -> bool:
+    if isinstance(value, list) and isinstance(project, list):
+        return all(item in project for item in value)
+    return value == project
+
+
+def _usual_file(project_folder: Path) -> Path | None:
+    """The settings that pytest would find without being told."""
+    for folder in (project_folder / name for name in (".", *sorted(TEST_FOLDERS))):
+        for name, sign in _SETTINGS_FILES.items():
+            if (folder / name).is_file() and sign in read_text(folder / name):
+                return folder / name
+    return None
