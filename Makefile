@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test test-oldest format clean
+.PHONY: demo test test-oldest benchmark format clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python examples/demo.py
@@ -17,6 +17,10 @@ test: .venv/installed
 test-oldest: .venv-oldest/installed
 	.venv-oldest/bin/pytest -n auto -q tests/session/test_outcomes.py tests/session/test_selection.py \
 		tests/graders/test_ruff.py tests/graders/test_mypy.py tests/graders/test_bandit.py
+
+benchmark: .venv/installed
+	.venv/bin/python benchmarks/verify.py
+	.venv/bin/python benchmarks/overhead.py
 
 format: .venv/installed
 	.venv/bin/ruff check --fix-only .

@@ -13,6 +13,8 @@ from pytest_verel.outputs.outcome import Outcome
 _MOST_ANNOTATIONS = 10
 #: With every cell clipped, this stays far below the 1 MiB at which GitHub drops a summary.
 _MOST_ROWS = 100
+#: All that Markdown, HTML, a table or an automatic link could act on.
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 _MARKS = {"pass": "✅", "warn": "⚠️", "fail": "❌", "errored": "❌", "skipped": "⏭️"}
 
 
@@ -96,8 +98,4 @@ def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]
 
 
 def _text(text: str) -> str:
-    """Escape all that Markdown, HTML, tables, links, mentions or emoji codes could act on."""
-    plain = escape_controls(clip(text, 400))
-    return re.sub(
-        r"[\\`*_\[\]<>|&~$@#!]|:(?=//|[a-z+-])|(?<=www)\.", lambda m: f"&#{ord(m[0])};", plain
-    )
+    return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", escape_controls(clip(text, 400)))

@@ -70,3 +70,8 @@ def test_version_names_ours_and_the_tools(folder):
         json.loads(folder.verel("version", "--json").stdout)["tools"]["pytest"]
         == pytest.__version__
     )
+
+
+def test_a_mistyped_option_is_still_one_json_object(folder):
+    result = folder.verel("check", "--json", "--bogus")
+    assert (result.status, "--bogus" in json.loads(result.stdout)["error"]) == (2, True)

@@ -38,6 +38,17 @@ def test_a_stranger_verifies_a_fresh_clone_with_the_key_and_not_without(passed, 
     )
 
 
+def test_a_receipt_downloaded_into_the_checkout_is_no_added_file(passed, tmp_path):
+    clone = passed.clone(tmp_path / "clone")
+    shutil.copytree(passed / ".verel", clone / "got", ignore=shutil.ignore_patterns(".*"))
+    shutil.copy(passed / ".verel/receipt.json", clone.root.parent)
+    assert clone.verel("verify", "got/receipt.json").status == 0
+
+    clone.write({"got/extra.py": ""})
+    assert "added got/extra.py" in clone.verel("verify", "got").stdout
+    assert "inputs.sha256 beside" in clone.verel("verify", "../receipt.json").stdout
+
+
 def test_files_that_differ_are_named(passed):
     (passed.write({"app.py": "edited", "new.txt": ""}) / "tests/test_app.py").unlink()
 
@@ -75,11 +86,14 @@ def test_a_stage_covers_the_ones_before_it(project):
 
 
 @pytest.mark.parametrize(
-    "content", ["", "[]", "{", '{"payloadType": 1}', "[" * 100_000, b"\xff\xfe\x00"], ids=range(6)
+    "content",
+    ["", "[]", "{", '{"payloadType": 1}', "[" * 100_000, b"\xff\xfe\x00", b" " * 2**25],
+    ids=range(7),
 )
 def test_junk_is_an_input_error(folder, content):
     result = folder.write({"receipt.json": content}).verel("verify", "receipt.json")
     assert (result.status, result.stderr.startswith("verel: error: ")) == (2, True)
+    assert result.stderr.count("\n") == 1
 
 
 @pytest.mark.parametrize(

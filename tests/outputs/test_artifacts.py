@@ -63,3 +63,18 @@ def test_a_users_own_report_is_never_replaced(project):
 def test_a_folder_that_cannot_be_made_is_a_usage_error(project):
     result = project.gate("--verel-dir=app.py/out")
     assert (result.status, "cannot write to" in result.stderr) == (4, True)
+
+
+def test_a_full_disk_is_a_clear_error_and_leaves_no_passing_report(project):
+    conftest = """
+        import resource
+        def pytest_unconfigure():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))  # the report fits, the page not
+    """
+    project.gate()
+    result = project.write({"conftest.py": conftest}).gate()
+
+    assert (result.status, result.report) == (4, None)
+    assert "cannot write to" in result.stderr
+    assert "Traceback" not in result.output
+    assert [file.name for file in (project / ".verel").iterdir()] == [".gitignore"]

@@ -56,7 +56,7 @@ def render(outcome: Outcome, identity: Identity) -> bytes:
 def _grader(report: Report, listed: Sequence[Finding]) -> str:
     effects = Counter(finding.effect for finding in listed if finding.grader == report.name)
     tally = "".join(
-        f'<span class="tag {effect.value}">{number} {effect.value}</span>'
+        f'<span class="tag {effect.value}">{_how_many(number, effect)}</span>'
         for effect, number in effects.items()
     )
     word = advice.result_word(report)
@@ -67,6 +67,11 @@ def _grader(report: Report, listed: Sequence[Finding]) -> str:
         f'<span class="tally">{tally}</span><span class="time">{advice.time(report)}</span>'
         "</button>"
     )
+
+
+def _how_many(number: int, effect: Effect) -> str:
+    is_countable = effect in (Effect.FAILS, Effect.WARNS)
+    return count(number, effect.value) if is_countable else f"{number} {effect.value}"
 
 
 def _filters(listed: Sequence[Finding]) -> Iterator[str]:

@@ -1,0 +1,39 @@
+"""Generated projects, and a stopwatch."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+GIT = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.invalid"]
+
+
+@contextmanager
+def project(files: Mapping[str, str]) -> Iterator[Path]:
+    """The files, committed to `main`, with a branch checked out and a signing key of their own."""
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["XDG_CONFIG_HOME"], root = scratch, Path(scratch, "project")
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        for name, text in files.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_text(text)
+        for step in ("init -qb main", "add -A", "commit -qm base", "checkout -qb work"):
+            subprocess.run([*GIT, *step.split()], cwd=root, check=True)
+        yield root
+
+
+def seconds(root: Path, command: str, runs: int = 9) -> float:
+    """The median wall time of a command of this environment, after one run to warm the caches."""
+    program, *arguments = command.split()
+    times = []
+    for _ in range(runs + 1):
+        started = time.perf_counter()
+        line = [Path(sys.executable).with_name(program), *arguments]
+        subprocess.run(line, cwd=root, check=True, stdout=subprocess.DEVNULL)
+        times.append(time.perf_counter() - started)
+    return statistics.median(times[1:])

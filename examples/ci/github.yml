@@ -1,0 +1,46 @@
+# Two jobs: the first runs the project's code and has no secret, the second has the key and runs
+# none. Replace OWNER and COMMIT with where you keep pytest-verel, and protect this file.
+name: verel
+on:
+  pull_request:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - uses: OWNER/pytest-verel@COMMIT
+        with:
+          install: -e .
+
+  sign:
+    needs: test
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - uses: actions/download-artifact@v4
+        with:
+          name: verel
+          path: ${{ runner.temp }}/tested
+      - run: pip install "git+https://github.com/OWNER/pytest-verel@COMMIT"
+      - run: verel attest "$RUNNER_TEMP/tested" --stage pre-merge
+        env:
+          VEREL_RUNNER_ED25519_SEED: ${{ secrets.VEREL_RUNNER_ED25519_SEED }}
+      - uses: actions/upload-artifact@v4
+        with:
+          name: verel-signed
+          path: .verel
+          include-hidden-files: true

@@ -1,0 +1,37 @@
+# Two jobs: the first runs the project's code and has no secret, the second has the key and runs
+# none. Replace OWNER and COMMIT with where you keep pytest-verel. Make VEREL_RUNNER_ED25519_SEED a
+# masked, protected variable whose environment scope is `signing`, so that only that job gets it.
+workflow:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+
+variables:
+  GIT_DEPTH: "0"
+
+default:
+  image: python:3.12
+
+test:
+  script:
+    - pip install -e . "git+https://github.com/OWNER/pytest-verel@COMMIT"
+    - verel check --stage pre-merge -- --junitxml=junit.xml
+  artifacts:
+    when: always
+    paths: [.verel/]
+    reports:
+      codequality: .verel/gl-code-quality.json
+      junit: junit.xml
+
+sign:
+  needs: [test]
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+  environment:
+    name: signing
+    action: access
+  script:
+    - pip install "git+https://github.com/OWNER/pytest-verel@COMMIT"
+    - verel attest --stage pre-merge
+  artifacts:
+    paths: [.verel/]
