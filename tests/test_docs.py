@@ -53,7 +53,8 @@ def test_closed_lists_are_documented(name, words):
 @pytest.mark.parametrize("file", PAGES, ids=lambda file: file.name)
 def test_links_lead_somewhere(file):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", file.read_text()):
-        headings = re.findall(r"^#+ (.*)", (file.parent / target).read_text(), re.MULTILINE)
+        text = (file.parent / target).read_text(errors="replace")
+        headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
         assert anchor in [
             "",
             *(re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings),
