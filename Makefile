@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test test-oldest benchmark format clean
+.PHONY: demo test test-oldest benchmark format hooks clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python examples/demo.py
@@ -21,10 +21,14 @@ test-oldest: .venv-oldest/installed
 benchmark: .venv/installed
 	.venv/bin/python benchmarks/verify.py
 	.venv/bin/python benchmarks/overhead.py
+	.venv/bin/python benchmarks/reuse.py
 
 format: .venv/installed
 	.venv/bin/ruff check --fix-only .
 	.venv/bin/ruff format .
+
+hooks: .venv/installed
+	.venv/bin/pre-commit install --hook-type pre-commit --hook-type pre-merge-commit
 
 clean:
 	rm -rf .venv .venv-demo .venv-oldest .verel

@@ -30,10 +30,10 @@ def project(files: Mapping[str, str]) -> Iterator[Path]:
 def seconds(root: Path, command: str, runs: int = 9) -> float:
     """The median wall time of a command of this environment, after one run to warm the caches."""
     program, *arguments = command.split()
+    line = [program if "/" in program else Path(sys.executable).with_name(program), *arguments]
     times = []
     for _ in range(runs + 1):
         started = time.perf_counter()
-        line = [Path(sys.executable).with_name(program), *arguments]
         subprocess.run(line, cwd=root, check=True, stdout=subprocess.DEVNULL)
         times.append(time.perf_counter() - started)
     return statistics.median(times[1:])

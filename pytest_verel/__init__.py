@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pytest_verel.bus.models import RunReceipt as RunReceipt
     from pytest_verel.bus.models import Suite as Suite
     from pytest_verel.bus.policy import Policy as Policy
+    from pytest_verel.bus.vocabulary import Action as Action
     from pytest_verel.bus.vocabulary import Confidence as Confidence
     from pytest_verel.bus.vocabulary import GraderKind as GraderKind
     from pytest_verel.bus.vocabulary import IssueKind as IssueKind
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from pytest_verel.receipts.library import verify_receipt as verify_receipt
 
 _HOMES = {
+    "Action": "bus.vocabulary",
     "Confidence": "bus.vocabulary",
     "GateReceipt": "receipts.library",
     "GateResult": "bus.gate",

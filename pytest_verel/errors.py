@@ -17,6 +17,14 @@ class ToolError(VerelError):
     """A grader's tool is missing, crashed, hung or printed something unreadable."""
 
 
+class ToolMissingError(ToolError):
+    """It is not installed."""
+
+
+class ToolTimeoutError(ToolError):
+    """It ran out of time."""
+
+
 class ToolRefusedError(ToolError):
     """The tool works, and explained why it cannot check this project.
 

@@ -10,14 +10,14 @@ where pytest-verel is not installed.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 import pytest
 
 if TYPE_CHECKING:
-    from pytest_verel import GateResult, Grader, Issue, Policy, Report, Severity
+    from pytest_verel import Action, GateResult, Grader, Issue, Policy, Report, Severity
 
 
 class Adjust(Protocol):
@@ -41,6 +41,16 @@ def pytest_verel_modify_reports(
     """Change the severity of findings, by calling `adjust(issue, severity=..., reason=...)`.
 
     Each call is recorded in the report and the receipt. Editing `reports` fails the gate.
+    """
+
+
+@pytest.hookspec(firstresult=True)
+def pytest_verel_triage(
+    config: pytest.Config, phase: str, exception: Sequence[str]
+) -> Action | str | None:
+    """Say what a failed test calls for, or return None. It changes the advice, not the verdict.
+
+    `exception` names the class and then its bases, each as `top-level package.Class`.
     """
 
 

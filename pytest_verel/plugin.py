@@ -73,6 +73,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--verel-dir", metavar="DIR", help="Where artifacts go. Default: .verel in the rootdir.")
     # A private copy of report.json for `verel check`, which a run beside it cannot overwrite.
     add("--verel-result-file", help=argparse.SUPPRESS)
+    # What a git hook knows about the commit, and the gate cannot see.
+    add("--verel-briefing-file", help=argparse.SUPPRESS)
     # For `verel attest --run`, which will judge, sign and report this run itself.
     add("--verel-supervised", action="store_true", help=argparse.SUPPRESS)
 
@@ -141,12 +143,13 @@ def _join_path_values(arguments: Sequence[str]) -> list[str]:
     joined = list(arguments)
     for index in reversed(range(1, len(joined))):
         flag, value = joined[index - 1 : index + 1]
-        if flag in _TAKES_A_VALUE and _exists_elsewhere(value):
+        if flag in _TAKES_A_VALUE and _lies_elsewhere(value):
             joined[index - 1 : index + 1] = [f"{flag}={value}"]
     return joined
 
 
-def _exists_elsewhere(path: str) -> bool:
+def _lies_elsewhere(path: str) -> bool:
+    """It need not exist yet: it will, when the xdist workers read the same arguments."""
     with suppress(OSError, ValueError):
-        return not Path(path).resolve(strict=True).is_relative_to(Path.cwd())
+        return not Path(path).resolve().is_relative_to(Path.cwd())
     return False

@@ -8,7 +8,8 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 _OUTSIDE = (
-    *("CI", "COV_", "GIT", "MYPY", "RUFF_", "VEREL_", "PYTEST_ADDOPTS"),
+    *("CI", "COV_", "GIT", "MYPY", "RUFF_", "VEREL_", "PYTEST_ADDOPTS", "PRE_COMMIT"),
+    *("VIRTUAL_ENV", "CONDA_PREFIX"),
     *("FORCE_COLOR", "NO_COLOR", "PY_COLORS", "PYTHONDONTWRITEBYTECODE"),
 )
 

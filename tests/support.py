@@ -24,6 +24,7 @@ REPOSITORY = Path(__file__).parent.parent
 STATIC = ("ruff", "mypy", "bandit")
 APP = "def double(x: int) -> int:\n    return x * 2\n"
 TEST_APP = "from app import double\n\n\ndef test_double():\n    assert double(3) == 6\n"
+BROKEN_APP = APP.replace("* 2", "+ 2")
 HOSTILE = (
     "</p><script>alert(1)</script> ]]> | **b** [x](https://example.invalid) %0A,\r\n"
     "::error::forged ##[error]forged \x1b[2J\x00"
@@ -139,15 +140,27 @@ class Project:
         self.git("checkout", "-B", "work")
         return self
 
+    def stage(self, files):
+        self.write(files).git("add", "--", *files)
+        return self
+
+    def try_commit(self, *arguments, **options):
+        """A commit that a hook may stop."""
+        return self.run("git", "commit", "--message=attempt", *arguments, **options)
+
     def clone(self, destination, *options):
         self.git("clone", *options, self.root.as_uri(), destination)
         return Project(destination)
 
-    def python(self, *arguments, cwd=".", env=None):
+    def python(self, *arguments, **options):
+        return self.run(sys.executable, "-P", *arguments, **options)
+
+    def run(self, *command, cwd=".", env=None):
         finished = subprocess.run(
-            [sys.executable, "-P", *map(str, arguments)],
+            [*map(str, command)],
             cwd=self.root / cwd,
             env={**os.environ, **(env or {})},
+            stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
             errors="replace",

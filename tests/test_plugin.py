@@ -59,6 +59,11 @@ def test_an_artifacts_folder_elsewhere_is_not_taken_for_a_test_path(project, tmp
     assert (inherited.status, "with the `=`" in inherited.stderr) == (4, True)
 
 
+def test_nor_by_the_xdist_workers_when_it_is_new(project, tmp_path):
+    result = project.gate("--verel-dir", tmp_path / "new", "-n1", "--max-worker-restart=0")
+    assert (result.status, "verel: PASS" in result.stdout) == (0, True)
+
+
 def test_every_module_imports_without_a_warning(folder):
     modules = [
         module.name

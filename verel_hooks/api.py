@@ -8,18 +8,36 @@ its `error` says what went wrong, and is None otherwise.
 import json
 import os
 from collections.abc import Callable, Iterable, Sequence
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_verel.errors import VerelError
-from verel_hooks import auditing, checking, verifying
-from verel_hooks.results import without_verdict
+from verel_hooks import verifying
+from verel_hooks.projects import project_at
+from verel_hooks.results import as_result, without_verdict
 
 if TYPE_CHECKING:
     from pytest_verel.session.publication import Publication
 
-__all__ = ["attest", "check", "log", "merge", "verify"]
+__all__ = [
+    "accept",
+    "attest",
+    "check",
+    "doctor",
+    "failures",
+    "init",
+    "install",
+    "log",
+    "merge",
+    "precommit",
+    "prepush",
+    "quarantine",
+    "uninstall",
+    "verify",
+]
 
+# Most functions import their module when called: `verify` and the hooks must start quickly.
 _PathLike = str | os.PathLike[str]
 
 
@@ -35,6 +53,8 @@ def check(
 
     If the run gave no verdict, `error` says why, and `verdict` is "fail".
     """
+    from verel_hooks import checking
+
     arguments = [*checking.gate_flags(stage, base, lint=lint), *pytest_args]
     return checking.check(Path(repo), arguments, output=None)
 
@@ -47,15 +67,16 @@ def verify(
     stage: str | None = None,
     require_public: bool = False,
     signature_only: bool = False,
+    commit: str | None = None,
 ) -> dict[str, Any]:
-    """Check a receipt against a checkout. Without one, use the checkout's latest.
+    """Check a receipt against a checkout, or a commit of it. Without one, use the latest.
 
     `valid` is true only for a trusted signature over a complete run of exactly these files that
     did not fail. Otherwise `flaw` names the first thing that is wrong.
     """
     key_files = [Path(key) for key in keys]
     return verifying.verify(
-        _path(receipt), Path(repo), key_files, stage, require_public, signature_only
+        _path(receipt), Path(repo), key_files, stage, require_public, signature_only, commit
     )
 
 
@@ -73,7 +94,7 @@ def attest(
 
     None of the project's code runs, unless `run` asks for a new run in a child that has no key.
     """
-    from verel_hooks import attesting  # it needs pydantic and pytest, which `verify` does not
+    from verel_hooks import attesting
 
     request = attesting.Request(Path(repo), stage, base, _path(policy))
     return _report_of(lambda: attesting.attest(request, _path(artifacts), run, pytest_args, None))
@@ -90,7 +111,85 @@ def merge(
 
 def log(repo: _PathLike = ".") -> dict[str, Any]:
     """The repository's past receipts. `intact` is false if one was edited, dropped or moved."""
-    return auditing.log(Path(repo))
+    from verel_hooks import receipt_log
+
+    return receipt_log.log(Path(repo))
+
+
+def precommit(
+    repo: _PathLike = ".", *, reuse: bool = True, pytest_args: Sequence[str] = ()
+) -> dict[str, Any]:
+    """Gate what is staged. The result is its report, with `passed` and `reused`."""
+    from verel_hooks.commits import gating
+
+    return gating.precommit(gating.Request(Path(repo), pytest_args, reuse))
+
+
+def prepush(
+    repo: _PathLike = ".",
+    *,
+    refs: Iterable[str] = ("HEAD",),
+    reuse: bool = True,
+    pytest_args: Sequence[str] = (),
+) -> dict[str, Any]:
+    """Gate each of these commits, until one does not pass. `runs` holds a result for each."""
+    from verel_hooks.commits import gating
+
+    request = gating.Request(Path(repo), pytest_args, reuse)
+    return gating.prepush(request, [(ref, ref) for ref in refs])
+
+
+def install(repo: _PathLike = ".", *, command: str | None = None) -> dict[str, Any]:
+    """Add the git hooks. `command` reaches the project's environment, as "uv run" does."""
+    from verel_hooks.commits.installing import Hooks
+
+    return as_result("install", lambda: {"hooks": Hooks(project_at(Path(repo))).install(command)})
+
+
+def uninstall(repo: _PathLike = ".") -> dict[str, Any]:
+    """Remove the git hooks, and put back those that were there before."""
+    from verel_hooks.commits.installing import Hooks
+
+    return as_result("uninstall", lambda: {"hooks": Hooks(project_at(Path(repo))).uninstall()})
+
+
+def init(repo: _PathLike = ".", *, hooks: bool = True, dry_run: bool = False) -> dict[str, Any]:
+    """Add `[tool.verel]` to `pyproject.toml` if it is not there, and install the git hooks."""
+    from verel_hooks import onboarding
+
+    return as_result("init", lambda: onboarding.init(Path(repo), hooks=hooks, dry_run=dry_run))
+
+
+def doctor(repo: _PathLike = ".") -> dict[str, Any]:
+    """Check the set-up. `healthy` is false if any of the `checks` would stop the gate."""
+    from verel_hooks import diagnosis
+
+    return as_result("doctor", lambda: diagnosis.doctor(Path(repo)))
+
+
+def accept(
+    fingerprint: str, *, reason: str, expires: date | str | None = None, repo: _PathLike = "."
+) -> dict[str, Any]:
+    """Waive a finding of the last run, by its fingerprint or the start of it."""
+    from verel_hooks import excusing
+
+    return as_result("accept", lambda: excusing.accept(Path(repo), fingerprint, reason, expires))
+
+
+def quarantine(
+    test: str, *, reason: str, expires: date | str | None = None, repo: _PathLike = "."
+) -> dict[str, Any]:
+    """Quarantine a test by its id, for 14 days unless `expires` says otherwise."""
+    from verel_hooks import excusing
+
+    return as_result("quarantine", lambda: excusing.quarantine(Path(repo), test, reason, expires))
+
+
+def failures(repo: _PathLike = ".") -> dict[str, Any]:
+    """The failures that are remembered in this branch's past, the latest first."""
+    from verel_hooks import failure_list
+
+    return as_result("failures", lambda: failure_list.failures(Path(repo)))
 
 
 def _path(given: _PathLike | None) -> Path | None:

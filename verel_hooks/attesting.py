@@ -7,20 +7,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
-from pytest_verel.bus.models import CEILING, Adjustment
+from pytest_verel.bus.models import CEILING, WAIVED, Adjustment
 from pytest_verel.bus.policy import Role, parse_stage
-from pytest_verel.bus.vocabulary import Severity
-from pytest_verel.errors import VerelError
+from pytest_verel.errors import SigningKeyError, VerelError
+from pytest_verel.memory.waivers import read_waivers
 from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.outputs.outcome import Case, Isolation
-from pytest_verel.receipts.keyring import Keyring, without_secrets
+from pytest_verel.receipts.keyring import SEED, Keyring, without_secrets
 from pytest_verel.receipts.verify import FilesDifferError, check_files, compare_files
 from pytest_verel.session.adjustments import undo
 from pytest_verel.session.judgement import judge
 from pytest_verel.session.publication import Publication, publish
 from pytest_verel.system.change import Change, find_change
 from pytest_verel.system.inputs import Checkout
-from verel_hooks.accepted import Accepted, accepted_policy
+from verel_hooks.base_policy import Accepted, accepted_policy
 from verel_hooks.checking import gate_flags
 from verel_hooks.child import run_gate
 from verel_hooks.handover import Handover, read_handover
@@ -43,12 +43,14 @@ def attest(
     output: IO[bytes] | None,
 ) -> Publication:
     """Sign what a test job left in `folder`, or with `run`, what a child with no key finds now."""
-    if folder if run else pytest_args:
+    if (run and folder) or (pytest_args and not run):
         raise VerelError("give either a folder to sign, or --run and any arguments for pytest")
     notary = _Notary(request)
     if run:
         return _supervise(notary, request, pytest_args, output)
-    handover = read_handover(folder or notary.artifacts.folder, notary.keyring)
+    folder = folder or notary.artifacts.folder
+    notary.artifacts.clear(unless_in=[folder])
+    handover = read_handover(folder, notary.keyring)
     return notary.sign(handover, Isolation.DETACHED)
 
 
@@ -71,25 +73,33 @@ class _Notary:
         self.keyring = Keyring(dict(os.environ))
         self.checkout = Checkout.at(existing(request.repo), without_secrets(os.environ))
         self.artifacts = Artifacts.at(None, self.checkout.folder)
-        self._identity = self.keyring.identity()
-        self._stage = None if request.stage is None else parse_stage(request.stage)
+        if os.environ.get(SEED) == "":  # what CI makes of a secret that it lacks
+            raise SigningKeyError(f"{SEED} is set, but empty. Is this job given the secret?")
+        self._identity, self._base = self.keyring.identity(), request.base
+        self._waived = {e.subject for e in read_waivers(self.checkout) if not e.has_expired}
         self._accepted = accepted_policy(self.checkout, request.policy, request.base)
+        self._stage = self._accepted.stage if request.stage is None else parse_stage(request.stage)
 
     def sign(
         self, run: Handover, isolation: Isolation, before: dict[str, str] | None = None
     ) -> Publication:
         files = self._same_files(run, before)
-        change = find_change(self.checkout, files, self._accepted.base)
+        accepted = self._accepted.terms(run.terms.stage)
+        change = find_change(self.checkout, files, self._base or accepted.base)
         self._check_question(run, change)
-        terms = run.terms.tightened(self._accepted.terms(run.terms.stage))
-        if _hooks_are_accepted(run, self._accepted, change):
-            terms, kept = run.terms, [made for made in run.adjustments if made.by != CEILING]
+        if _hooks_are_accepted(run, self._accepted, files.keys() - change.files):
+            terms = run.terms.tightened(self._accepted.spelt_out(run.terms.stage))
+            kept = [made for made in run.adjustments if made.by != CEILING]
         else:
-            kept = list(filter(_raises_severity, run.adjustments))
+            terms = run.terms.tightened(accepted)
+            kept = [made for made in run.adjustments if self._stands_alone(made)]
         undo(run.reports, [made for made in run.adjustments if made not in kept])
         overruled = set(terms.named(Role.REQUIRED)).intersection(run.terms.named(Role.SKIPPED))
         for report in (report for report in run.reports if report.name in overruled):
-            report.summary = "the run left it out, but the accepted policy requires it"
+            report.summary = (
+                "the run left it out, but the accepted policy requires it. A skip counts if it is "
+                "in the base's [tool.verel], or in a conftest that the change leaves alone"
+            )
         case = Case(
             terms,
             replace(self.checkout, outputs=run.claim.outputs),
@@ -102,9 +112,16 @@ class _Notary:
             run.started,
             isolation=isolation,
             sources=[run.source],
+            appeared=run.claim.appeared,
         )
         outcome = judge(case, self._identity.signer)
         return publish(outcome, self._identity, self.artifacts, os.environ)
+
+    def _stands_alone(self, made: Adjustment) -> bool:
+        """Whether an adjustment holds without our believing the run's hooks."""
+        if made.by == WAIVED:
+            return made.fingerprint in self._waived
+        return not made.lowers
 
     def _same_files(self, run: Handover, before: dict[str, str] | None) -> dict[str, str]:
         run.check_scope(self.checkout)
@@ -118,8 +135,11 @@ class _Notary:
 
     def _check_question(self, run: Handover, change: Change) -> None:
         """A run could make itself easy by its choice of stage, or of base."""
-        if self._stage and not run.terms.stage.covers(self._stage):
-            raise RefusedError(f"the stage was {run.terms.stage.value}, not {self._stage.value}")
+        if not run.terms.stage.covers(self._stage):
+            ran, wanted = run.terms.stage.value, self._stage.value
+            raise RefusedError(
+                f"the stage was {ran}, not {wanted}. If that is right, pass --stage."
+            )
         if run.change.base.commit != change.base.commit:
             raise RefusedError(
                 f"the run's base was {run.change.base.commit or 'none'}, but here it is "
@@ -128,11 +148,7 @@ class _Notary:
             )
 
 
-def _hooks_are_accepted(run: Handover, accepted: Accepted, change: Change) -> bool:
+def _hooks_are_accepted(run: Handover, accepted: Accepted, unchanged: set[str]) -> bool:
     """We cannot run a conftest, but one that the change left alone is the base's policy too."""
     hooks = {name for name in run.terms.configuration if name.endswith(".py")}
-    return bool(hooks) and accepted.agrees and hooks.isdisjoint(change.files)
-
-
-def _raises_severity(adjustment: Adjustment) -> bool:
-    return list(Severity).index(adjustment.after) > list(Severity).index(adjustment.before)
+    return bool(hooks) and accepted.agrees and hooks <= unchanged

@@ -11,7 +11,7 @@ from pytest_verel.bus.prose import last_lines
 from pytest_verel.errors import VerelError
 from pytest_verel.system.files import REDIRECTIONS, redirections
 from pytest_verel.system.git import without_repository
-from pytest_verel.system.process import Child, describe_exit, written
+from pytest_verel.system.process import Child, describe_exit, scratch_folder, written
 
 #: How long pytest gets to tear its fixtures down after Ctrl-C.
 _TEARDOWN_SECONDS = 10
@@ -50,8 +50,8 @@ def _pytest(
     output: IO[bytes] | None,
 ) -> tuple[int, dict[str, Any] | None, str]:
     """The exit status, the JSON that the child left for us alone, and its last words."""
-    with tempfile.TemporaryDirectory(prefix="verel-") as scratch, tempfile.TemporaryFile() as log:
-        result, output = Path(scratch, "result.json"), output or log
+    with scratch_folder() as scratch, tempfile.TemporaryFile() as log:
+        result, output = scratch / "result.json", output or log
         # Without -P, a `pytest.py` in the project would run in pytest's place.
         command = [sys.executable, "-P", "-m", "pytest", f"{result_option}={result}", *arguments]
         env = without_repository(environ) | {REDIRECTIONS: " ".join(redirections())}

@@ -2,25 +2,21 @@
 
 import argparse
 import json
+import os
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
 from pytest_verel import __version__
-from pytest_verel.bus.prose import escape_controls
-from verel_hooks.commands import attest, check, key, log, merge, verify, version
-from verel_hooks.commands.reply import Exit, Reply, add_json
+from verel_hooks.commands.reply import Exit, Reply, add_json, printable
 
-_COMMANDS = {
-    "check": check,
-    "verify": verify,
-    "attest": attest,
-    "merge": merge,
-    "log": log,
-    "key": key,
-    "version": version,
-}
+#: Each is a module of `verel_hooks.commands`.
+_COMMANDS = (
+    *("init", "doctor", "check", "precommit", "prepush", "install", "uninstall"),
+    *("accept", "quarantine", "failures", "verify", "attest", "merge", "log", "key", "version"),
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -30,25 +26,30 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = _parse(arguments)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how CI cancels a job
     try:
-        reply: Reply = _COMMANDS[options.command].run(options)
+        reply: Reply = options.execute(options)
     except KeyboardInterrupt:
         reply = Reply(Exit.ERROR, {"error": "interrupted"}, "interrupted")
-    if options.json:
-        print(json.dumps(reply.data, indent=2))
-    elif reply.status is Exit.ERROR:
-        print(f"verel: error: {_printable(reply.text)}", file=sys.stderr)
-    elif reply.text:
-        print(_printable(reply.text))
+    try:
+        _show(reply, as_json=options.json)
+    except BrokenPipeError:  # as after `| head`. Python would flush again at exit, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return reply.status
 
 
-def _printable(text: str) -> str:
-    return "\n".join(map(escape_controls, text.split("\n")))
+def _show(reply: Reply, *, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(reply.data, indent=2), flush=True)
+    elif reply.status is Exit.ERROR:
+        print(f"verel: error: {printable(reply.text)}", file=sys.stderr)
+    elif reply.text:
+        print(printable(reply.text), flush=True)
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
     end = arguments.index("--") if "--" in arguments else len(arguments)
-    parser = _parser(_JsonParser if "--json" in arguments[:end] else argparse.ArgumentParser)
+    kind = _JsonParser if "--json" in arguments[:end] else argparse.ArgumentParser
+    # Only the command that is asked for is imported, since a hook must start quickly.
+    parser = _parser(kind, [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS)
     options = parser.parse_args(arguments[:end], argparse.Namespace(json=False))
     if rest := arguments[end + 1 :]:
         if "pytest_args" not in options:
@@ -63,7 +64,7 @@ class _JsonParser(argparse.ArgumentParser):
         self.exit(Exit.ERROR)
 
 
-def _parser(kind: type[argparse.ArgumentParser]) -> argparse.ArgumentParser:
+def _parser(kind: type[argparse.ArgumentParser], names: Sequence[str]) -> argparse.ArgumentParser:
     parser = kind(
         prog="verel",
         description="One gate for tests, lint, types and security, with a signed receipt.",
@@ -71,8 +72,10 @@ def _parser(kind: type[argparse.ArgumentParser]) -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"pytest-verel {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, command in _COMMANDS.items():
+    for name in names:
+        command = import_module(f"verel_hooks.commands.{name}")
         subparser = commands.add_parser(name, help=command.SUMMARY, description=command.SUMMARY)
+        subparser.set_defaults(execute=command.run)
         add_json(subparser)
         command.add_arguments(subparser)
     return parser

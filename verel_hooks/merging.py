@@ -11,6 +11,7 @@ from pytest_verel.bus.models import CIRCUMSTANCES, Issue, Report, Shortfall
 from pytest_verel.bus.policy import Terms
 from pytest_verel.bus.vocabulary import IssueKind, Stage, Verdict
 from pytest_verel.errors import VerelError
+from pytest_verel.graders.tests import rooted
 from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.outputs.outcome import Case, Isolation
 from pytest_verel.receipts.keyring import Keyring, without_secrets
@@ -18,13 +19,12 @@ from pytest_verel.receipts.verify import FilesDifferError, compare_files, downlo
 from pytest_verel.session.judgement import judge
 from pytest_verel.session.plan import SHARDS
 from pytest_verel.session.publication import Publication, publish
-from pytest_verel.session.recorder import rooted
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import relative
 from verel_hooks.child import collect
 from verel_hooks.handover import Handover, read_handover
-from verel_hooks.joining import join
 from verel_hooks.results import existing
+from verel_hooks.shard_reports import join
 
 
 def merge(repo: Path, folders: Sequence[Path], *, strict: bool) -> Publication:
@@ -32,6 +32,8 @@ def merge(repo: Path, folders: Sequence[Path], *, strict: bool) -> Publication:
         raise VerelError("there are no shards to merge")
     keyring, environ = Keyring(dict(os.environ)), without_secrets(os.environ)
     identity, checkout = keyring.identity(), Checkout.at(existing(repo), environ)
+    artifacts = Artifacts.at(None, checkout.folder)
+    artifacts.clear(unless_in=folders)
     shards = [read_handover(folder, keyring) for folder in folders]
     for shard in shards:
         shard.check_scope(checkout)
@@ -62,8 +64,8 @@ def merge(repo: Path, folders: Sequence[Path], *, strict: bool) -> Publication:
         min(shard.started for shard in shards),
         isolation=Isolation.MERGED,
         sources=[shard.source for shard in shards],
+        appeared={path for shard in shards for path in shard.claim.appeared},
     )
-    artifacts = Artifacts.at(None, checkout.folder)
     return publish(judge(case, identity.signer), identity, artifacts, os.environ)
 
 
@@ -90,6 +92,8 @@ def _misfits(
 
 
 def _report_of(misfits: list[str]) -> Report:
-    issues = [Issue(kind=IssueKind.INPUTS_CHANGED, message=misfit) for misfit in misfits]
+    issues = [
+        Issue(kind=IssueKind.INPUTS_CHANGED, rule=SHARDS, message=misfit) for misfit in misfits
+    ]
     summary = "they graded other files, or asked another question"
     return assign(Report(name=SHARDS, verdict=Verdict.FAIL, summary=summary, issues=issues))

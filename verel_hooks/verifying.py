@@ -1,7 +1,8 @@
 """Answer "were exactly these files verified, by whom, under what policy?" from a receipt."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,11 @@ from pytest_verel.receipts.verify import (
     check_outcome,
     check_project,
     check_report,
+    check_stage,
     read_receipt,
 )
 from pytest_verel.system.inputs import Checkout
+from verel_hooks.projects import repository_of
 from verel_hooks.results import existing
 
 
@@ -31,6 +34,7 @@ def verify(
     stage: str | None,
     require_public: bool,
     signature_only: bool,
+    commit: str | None,
 ) -> dict[str, Any]:
     claim = None
     try:
@@ -45,11 +49,25 @@ def verify(
         if not signature_only:
             check_report(claim, receipt.parent)
             check_project(claim, checkout)
-            check_files(claim, checkout, receipt)
-            check_outcome(claim, wanted)
-    except VerelError as error:
+            with _files_of(checkout, commit) as files:
+                check_files(claim, files, receipt)
+            check_outcome(claim)
+        check_stage(claim, wanted)
+    except (VerelError, OSError) as error:
         return _answer(receipt, claim, str(error), error)
     return _answer(receipt, claim, _confirmation(claim, signature_only), None)
+
+
+@contextmanager
+def _files_of(checkout: Checkout, commit: str | None) -> Iterator[Checkout]:
+    if commit is None:
+        yield checkout
+    else:
+        from verel_hooks.commits.content import committed
+        from verel_hooks.commits.venue import Venue
+
+        with Venue(checkout, committed(repository_of(checkout), commit)).checkout() as files:
+            yield files
 
 
 def _latest(checkout: Checkout) -> tuple[Path, Checkout]:
@@ -73,7 +91,7 @@ def _confirmation(claim: Claim, signature_only: bool) -> str:
 
 
 def _answer(
-    receipt: Path | None, claim: Claim | None, reason: str, problem: VerelError | None
+    receipt: Path | None, claim: Claim | None, reason: str, problem: Exception | None
 ) -> dict[str, Any]:
     flaw = problem.flaw if isinstance(problem, ReceiptError) else None
     answered = problem is None or flaw not in (None, Flaw.UNREADABLE, Flaw.NO_RECEIPT)

@@ -1,5 +1,5 @@
 # Two jobs: the first runs the project's code and has no secret, the second has the key and runs
-# none. Replace OWNER and COMMIT with where you keep pytest-verel, and protect this file.
+# none. Replace OWNER and COMMIT with where you keep pytest-verel.
 name: verel
 on:
   pull_request:
@@ -23,6 +23,10 @@ jobs:
 
   sign:
     needs: test
+    # A pull request runs its own copy of this file. Keep the secret in an environment that only
+    # `main` may use, and none can reach it.
+    if: github.event_name == 'push'
+    environment: signing
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4

@@ -5,7 +5,7 @@
 - An advisory grader, or an issue of low confidence, can warn and never fail.
 - No evidence is no pass: a required grader must have run, and must prove it.
 - A partial run is at best `warn`.
-- Strict turns warnings into failures, but not the notice that a run was partial.
+- Strict turns warnings into failures, but not notices about waivers and partial runs.
 """
 
 from collections.abc import Collection, Iterable, Iterator
@@ -36,6 +36,8 @@ class Rules:
     advisory: Collection[str] = ()
     strict: bool = False
     debt_gates: bool = False
+    #: Reports whose warnings are notices, which strictness leaves alone.
+    notices: Collection[str] = ()
 
     def requires(self, report: Report) -> bool:
         return any(_answers_to(report, grader) for grader in self.required)
@@ -85,6 +87,7 @@ class _Objection:
     reason: str
     fingerprints: Collection[str]
     lacks_evidence: bool = False
+    is_notice: bool = False
 
 
 def gate(
@@ -99,8 +102,9 @@ def gate(
     failures = [objection for objection in objections if objection.verdict is Verdict.FAIL]
     reasons = [failure.reason for failure in failures]
     for warning in (objection for objection in objections if objection.verdict is Verdict.WARN):
-        reasons.append(warning.reason + (", and the gate is strict" if rules.strict else ""))
-        if rules.strict:
+        strict = rules.strict and not warning.is_notice
+        reasons.append(warning.reason + (", and the gate is strict" if strict else ""))
+        if strict:
             failures.append(warning)
     reasons += (f"incomplete: {how}" for how in partial)
 
@@ -167,7 +171,9 @@ def _findings(report: Report, rules: Rules) -> Iterator[_Objection]:
     else:
         reason = report.summary or f"it reported {verdict.value}"
     fingerprints = [issue.fingerprint for issue in issues] or [report.name]
-    yield _Objection(verdict, f"{report.name}: {reason}", fingerprints)
+    yield _Objection(
+        verdict, f"{report.name}: {reason}", fingerprints, is_notice=report.name in rules.notices
+    )
 
 
 def _no_evidence(grader: str, reason: str) -> _Objection:

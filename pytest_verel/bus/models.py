@@ -6,6 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from pytest_verel.bus.vocabulary import (
+    Action,
     Confidence,
     GraderKind,
     IssueKind,
@@ -42,6 +43,7 @@ class Issue(_Model):
     fingerprint: str = ""
     #: False for debt: a finding that the base already had.
     new: bool = True
+    action: Action = Action.FIX
 
     @model_validator(mode="after")
     def _read_locator(self) -> Self:
@@ -113,7 +115,7 @@ class Report(_Model):
 
 
 #: Who made an adjustment, when it was no hook.
-CEILING = "advisory-ceiling"
+CEILING, WAIVED = "advisory-ceiling", "waiver"
 
 
 class Adjustment(_Model):
@@ -124,6 +126,10 @@ class Adjustment(_Model):
     after: Severity = Field(alias="to")
     by: str
     reason: str
+
+    @property
+    def lowers(self) -> bool:
+        return list(Severity).index(self.after) < list(Severity).index(self.before)
 
 
 class Shortfall(_Model):

@@ -1,7 +1,7 @@
 """What a project asks of the gate."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
 from pytest_verel.bus.prose import unknown
@@ -77,6 +77,8 @@ class Terms:
     debt_gates: bool
     #: The SHA-256 of each file that had a say.
     configuration: Mapping[str, str] = field(default_factory=dict)
+    #: The ref that was asked for as the base, if any was.
+    base: str | None = None
 
     def named(self, role: Role) -> list[str]:
         return [name for name, given in self.roles.items() if given is role]
@@ -87,4 +89,4 @@ class Terms:
         for name, role in other.roles.items():
             roles[name] = min(role, roles.get(name, role), key=list(Role).index)
         strict, debt_gates = self.strict or other.strict, self.debt_gates or other.debt_gates
-        return Terms(self.stage, roles, strict, debt_gates, self.configuration)
+        return replace(self, roles=roles, strict=strict, debt_gates=debt_gates)

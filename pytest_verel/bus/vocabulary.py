@@ -73,7 +73,18 @@ class IssueKind(str, Enum):
     CONFIGURATION = "configuration"
     TOOL_ERROR = "tool_error"
     INPUTS_CHANGED = "inputs_changed"
+    REGRESSION = "regression"
+    WAIVER = "waiver"
     OTHER = "other"
+
+
+class Action(str, Enum):
+    """What to do about an issue."""
+
+    FIX = "fix"
+    RETRY = "retry"
+    REGEN_LOCKFILE = "regen-lockfile"
+    QUARANTINE = "quarantine"
 
 
 class TestOutcome(str, Enum):

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from subprocess import CompletedProcess
 
-from pytest_verel.errors import ToolError
+from pytest_verel.errors import ToolError, ToolTimeoutError
 from pytest_verel.system import process, source
 from pytest_verel.system.inputs import Checkout, file_state
 from pytest_verel.system.paths import lies_in, relative
@@ -100,7 +100,7 @@ class Project:
 
 
 def timed_out(seconds: float) -> ToolError:
-    return ToolError(
+    return ToolTimeoutError(
         f"timed out after {seconds:g} s and was stopped. "
         "If it needs longer, raise `timeout` in [tool.verel]."
     )

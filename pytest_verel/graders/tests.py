@@ -1,7 +1,7 @@
 """The tests' report, from what the session saw pytest do."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import pytest
@@ -18,7 +18,7 @@ from pytest_verel.bus.models import (
     Tally,
 )
 from pytest_verel.bus.prose import count, some_of
-from pytest_verel.bus.vocabulary import GraderKind, IssueKind, Severity, Verdict, worst
+from pytest_verel.bus.vocabulary import Action, GraderKind, IssueKind, Severity, Verdict, worst
 
 NAME = "tests"
 #: The rule of the one gap that another shard can fill.
@@ -44,6 +44,9 @@ class Failure:
     message: str
     path: str | None
     line: int | None
+    #: The exception's classes, each as `top-level package.Class`.
+    ancestry: Sequence[str] = ()
+    action: Action = Action.FIX
 
 
 @dataclass(frozen=True)
@@ -51,10 +54,14 @@ class TestRun:
     __test__ = False
 
     tally: Tally
+    #: pytest's rootdir, from the repository's root. The ids of failures start there.
+    rootdir: str | None = None
     skipped_files: int = 0
     failures: Collection[Failure] = ()
     #: The last failure of each test that then passed.
     flaky: Collection[Failure] = ()
+    #: The failures that quarantine turned into xfails.
+    quarantined: Collection[Failure] = ()
     #: What ended the session early, other than a failing test.
     stopped_by: str | None = None
     #: The exit status as the tests left it, and as pytest was about to return it.
@@ -95,6 +102,21 @@ def shortfalls(run: TestRun) -> list[Shortfall]:
     if run.stopped_by or any(failure.phase == "collect" for failure in run.failures):
         return [Shortfall(about=CIRCUMSTANCES, text="the tests did not all run")]
     return []
+
+
+def quarantined(failure: Failure) -> Issue:
+    issue = _about(failure, IssueKind.WAIVER, Severity.WARNING, "failed in quarantine")
+    return issue.model_copy(update={"rule": "quarantine", "detail": None})
+
+
+def rooted(nodeid: str, rootdir: str | None) -> str:
+    """A test's id from the repository's root, which is the same for any rootdir."""
+    return nodeid if rootdir in (None, ".") else f"{rootdir}/{nodeid}"
+
+
+def is_named(test: str, name: str) -> bool:
+    """Whether a name means this test: its id, or the id less its parameters or its xdist group."""
+    return test == name or test.startswith((f"{name}[", f"{name}@"))
 
 
 def _summary(run: TestRun) -> str:
@@ -142,6 +164,7 @@ def _about(failure: Failure, kind: IssueKind, severity: Severity, what: str) -> 
         path=failure.path,
         line=failure.line,
         locator=failure.nodeid or None,
+        action=Action.QUARANTINE if kind is IssueKind.FLAKY_TEST else failure.action,
     )
 
 

@@ -9,7 +9,7 @@ from subprocess import CompletedProcess
 
 from pytest_verel.bus.models import Suite
 from pytest_verel.bus.prose import last_lines
-from pytest_verel.errors import ToolError
+from pytest_verel.errors import ToolError, ToolMissingError
 from pytest_verel.graders.project import Workspace
 from pytest_verel.system.process import describe_exit
 
@@ -52,7 +52,9 @@ class Tool:
 
     def missing(self) -> ToolError:
         extra = f", or install pytest-verel with its `{self.extra}` extra" if self.extra else ""
-        return ToolError(f"{self.name} is not installed: run `pip install {self.name}`{extra}")
+        return ToolMissingError(
+            f"{self.name} is not installed: run `pip install {self.name}`{extra}"
+        )
 
     def failure(self, status: int, output: str) -> ToolError:
         """For a run that crashed, or whose output cannot be read."""

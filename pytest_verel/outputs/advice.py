@@ -3,14 +3,16 @@
 import shlex
 from collections.abc import Iterator
 
-from pytest_verel.bus.models import CEILING, Issue, Report
+from pytest_verel.bus.models import CEILING, SELECTION, WAIVED, Issue, Report
 from pytest_verel.bus.prose import count, some_of
-from pytest_verel.bus.vocabulary import GraderKind, IssueKind, Severity, Status, Verdict
+from pytest_verel.bus.vocabulary import Action, GraderKind, IssueKind, Severity, Status, Verdict
 from pytest_verel.outputs.outcome import Outcome
 from pytest_verel.system.base import HOW_TO_DEEPEN
 from pytest_verel.system.paths import lies_in
 
 _STATIC = (GraderKind.LINT, GraderKind.TYPECHECK, GraderKind.SECURITY)
+_WAIVABLE = (*_STATIC, GraderKind.MUTATION)
+_COMPLETE_IT = "remove what makes it incomplete"
 _REMEDIES = {
     IssueKind.SURVIVING_MUTANT: "add a test that fails for each edit above",
     IssueKind.UNTESTED_CODE: "add a test that calls each function above",
@@ -55,7 +57,7 @@ def about_the_change(outcome: Outcome) -> str:
 
 
 def about_the_report(report: Report) -> str:
-    if report.status is Status.ERRORED:  # its issue tells the story
+    if report.status is Status.ERRORED and report.issues:  # they tell the story
         return ""
     minor = sum(issue.new and issue.severity is Severity.INFO for issue in report.issues)
     return report.summary + (f", {count(minor, 'minor finding')} (see -v)" if minor else "")
@@ -79,7 +81,10 @@ def notes(outcome: Outcome) -> Iterator[str]:
         left_out = [p for p in report.excluded if p.endswith(".py") and lies_in(p, prefix)]
         if left_out and report.grader in (GraderKind.LINT, GraderKind.TYPECHECK):
             yield f"{report.name}: changed, but outside its scope: {some_of(left_out, 3)}"
-    if by_hooks := [made for made in outcome.case.adjustments if made.by != CEILING]:
+    for made in outcome.case.adjustments:
+        if made.by == WAIVED:
+            yield f"waived {made.fingerprint}: {made.reason}"
+    if by_hooks := [made for made in outcome.case.adjustments if made.by not in (CEILING, WAIVED)]:
         why = some_of({made.reason for made in by_hooks}, 3)
         yield f"a hook changed the severity of {count(len(by_hooks), 'finding')}: {why}"
 
@@ -88,7 +93,9 @@ def next_steps(outcome: Outcome) -> Iterator[str]:
     result = outcome.result
     if result.verdict is not Verdict.FAIL:
         if not result.complete:
-            yield "this receipt will not verify. For one that does, remove what makes it incomplete"
+            is_shard = all(shortfall.about == SELECTION for shortfall in outcome.case.shortfalls)
+            how = "run all tests, or `verel merge` the shards" if is_shard else _COMPLETE_IT
+            yield f"this receipt will not verify. For one that does, {how}"
         return
     failing = [
         (report, issue)
@@ -97,14 +104,29 @@ def next_steps(outcome: Outcome) -> Iterator[str]:
         if issue.fingerprint in result.failing
         or (report.name in result.failing and report.status is Status.ERRORED)
     ]
-    tests = [i.locator for report, i in failing if report.grader is GraderKind.TEST and i.locator]
-    if tests:
-        yield f"to run {'it' if len(tests) == 1 else 'one'} alone: pytest {shlex.quote(tests[0])}"
-    usual = "fix the findings above, then run the gate again"
-    kinds = (
-        i.kind for report, i in failing if not (report.grader is GraderKind.TEST and i.locator)
-    )
-    yield from dict.fromkeys(_REMEDIES.get(kind, usual) for kind in kinds)
+    yield from dict.fromkeys(_remedy(report, issue, failing) for report, issue in failing[:200])
+    waivable = [i for r, i in failing if r.status is Status.RAN and r.grader in _WAIVABLE]
+    if waivable:
+        yield f"to accept one on purpose: verel accept {waivable[0].fingerprint[:8]} --reason '...'"
     no_history = outcome.case.change.base.commit is None and not outcome.case.change.base.hidden
     if no_history and any(r.grader in _STATIC and r.status is Status.RAN for r, _ in failing):
         yield "for old findings to be debt, branch off `main`, or name a base with --verel-base"
+
+
+def _remedy(report: Report, issue: Issue, failing: list[tuple[Report, Issue]]) -> str:
+    """One for each action, with the first test that calls for it as the example."""
+    alike = (i for r, i in failing if r.grader is GraderKind.TEST and i.action is issue.action)
+    test = next((shlex.quote(i.locator) for i in alike if i.locator), None)
+    if issue.kind is IssueKind.INPUTS_CHANGED and issue.path is None:
+        return "run every shard on the same commit, with the same stage and base"
+    if issue.action is Action.QUARANTINE and test:
+        return f"quarantine the flaky test: verel quarantine {test} --reason '...'"
+    if issue.action is Action.REGEN_LOCKFILE:
+        return "regenerate the lockfile and install from it: a dependency is missing or has changed"
+    if issue.action is Action.RETRY and issue.kind is not IssueKind.INPUTS_CHANGED:
+        return (
+            "retry: something timed out or lost its connection, which may be no fault of the code"
+        )
+    if report.grader is GraderKind.TEST and issue.locator:
+        return f"fix the code or the test. To run one alone: pytest {test}"
+    return _REMEDIES.get(issue.kind, "fix the findings above, then run the gate again")

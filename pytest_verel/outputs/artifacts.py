@@ -1,6 +1,6 @@
 """The folder that a run leaves its results in."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,9 +36,11 @@ class Artifacts:
         paths = (relative(file, root) for file in artifacts_in(self.folder) + marker)
         return [] if self.folder == self.private else [path for path in paths if path]
 
-    def clear(self) -> None:
+    def clear(self, unless_in: Iterable[Path] = ()) -> None:
+        """`unless_in` are folders of runs that are about to be read, or their projects."""
+        needed = {folder.resolve() for folder in unless_in} & {self.folder, self.folder.parent}
         with self._explained():
-            if self.folder.is_dir():
+            if self.folder.is_dir() and not needed:
                 with locked(self.folder):
                     self._remove()
 

@@ -42,7 +42,7 @@ class Finding:
 
 def findings(outcome: Outcome) -> list[Finding]:
     listed = [
-        Finding(report.name, issue, _effect(issue, outcome))
+        Finding(report.name, issue, _effect(issue, report.name, outcome))
         for report in outcome.result.reports
         for issue in report.issues
     ]
@@ -57,14 +57,15 @@ def fallback_path(outcome: Outcome) -> str:
     return next((path for path in settings if path in case.files), min(case.files, default="."))
 
 
-def _effect(issue: Issue, outcome: Outcome) -> Effect:
+def _effect(issue: Issue, grader: str, outcome: Outcome) -> Effect:
     if issue.fingerprint in outcome.result.failing:
         return Effect.FAILS
     if not (issue.new or outcome.rules.debt_gates or issue.kind is IssueKind.CONFIGURATION):
         return Effect.DEBT
     if issue.severity.verdict is Verdict.PASS:
         return Effect.MINOR
-    fails = issue.severity.verdict is Verdict.FAIL or outcome.rules.strict
+    is_strict = outcome.rules.strict and grader not in outcome.rules.notices
+    fails = issue.severity.verdict is Verdict.FAIL or is_strict
     return Effect.FAILS if fails else Effect.WARNS
 
 

@@ -1,6 +1,6 @@
 """What a verdict is drawn from, and the finished run as every output sees it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum
@@ -39,6 +39,10 @@ class Case:
     isolation: Isolation = Isolation.IN_PROCESS
     #: The earlier receipts that this one is built on.
     sources: Sequence[Mapping[str, object]] = ()
+    #: The outputs that no option named.
+    appeared: Collection[str] = ()
+    #: What a hook must find unchanged to answer from this run's receipt.
+    reuse: Mapping[str, str | None] | None = None
 
 
 @dataclass(frozen=True)

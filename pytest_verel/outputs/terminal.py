@@ -95,7 +95,13 @@ class Screen:
             self._write(f"{self._spell(root / issue.path)}{line}: ", bold=True)
         self._write(f"{issue.severity.value}: ", **{_COLOURS[issue.severity.verdict]: True})
         self._write(clip(advice.brief(issue), 300))
-        self._line(f"  [{' '.join(filter(None, [report.name, issue.rule]))}]", light=True)
+        # What `verel accept` takes. Only a finding can be accepted.
+        is_finding = report.status is Status.RAN and issue.path and not issue.locator
+        handle = (
+            issue.fingerprint[:8] if is_finding and issue.kind is not IssueKind.WAIVER else None
+        )
+        tag = " ".join(filter(None, [report.name, issue.rule]))
+        self._line(f"  [{tag}] {handle or ''}".rstrip(), light=True)
         if issue.detail and not (
             report.grader is GraderKind.TEST and issue.locator
         ):  # pytest shows those

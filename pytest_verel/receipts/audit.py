@@ -52,6 +52,8 @@ def breaks(history: History, entries: list[Entry], latest: Entry | None) -> Iter
         sequence = entry.link.get("sequence")
         if entry.flaw in (Flaw.UNREADABLE, Flaw.BAD_SIGNATURE):
             yield f"line {number} was edited: it is not as it was signed"
+        elif entry.flaw is Flaw.UNKNOWN_KEY:  # which is also how a forged line looks
+            yield f"line {number} cannot be checked: no key that is trusted here signed it"
         elif entry.link.get("id") != header.id:
             yield f"line {number} belongs to another history"
         elif sequence != expected:

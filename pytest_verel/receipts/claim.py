@@ -10,6 +10,7 @@ from typing import Any
 from pytest_verel.bus.vocabulary import IMPRECISE_GRADERS, Verdict
 from pytest_verel.receipts.envelope import Flaw, ReceiptError, check_run_receipt, unseal
 from pytest_verel.receipts.keys import ED25519, Trust, Verifier
+from pytest_verel.system.inputs import RULES_VERSION
 
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "urn:pytest-verel:gate:v1"
@@ -40,6 +41,8 @@ class Claim:
     stage: str | None
     project: str
     outputs: list[str]
+    #: Those of them that no option named: they just turned up during the run.
+    appeared: list[str]
     report_digest: str | None
     #: All of it, for what is shown and not decided on.
     predicate: dict[str, Any]
@@ -62,6 +65,9 @@ def authenticate(envelope: object, trust: Trust) -> Claim:
 def _read(statement: dict[str, Any], key: Verifier, trust: Trust) -> Claim:
     predicate = statement["predicate"]
     inputs_digest = statement["subject"][0]["digest"]["sha256"]
+    inputs = predicate.get("inputs", {})
+    if inputs.get("rules", RULES_VERSION) > RULES_VERSION:
+        raise ReceiptError(Flaw.UNREADABLE, "this receipt needs a later pytest-verel")
     # The kind says which graders must prove that they ran. The line's own `precise` does not.
     provable = [
         line
@@ -78,8 +84,9 @@ def _read(statement: dict[str, Any], key: Verifier, trust: Trust) -> Claim:
         reasons=[str(reason) for reason in predicate.get("reasons", [])],
         complete=predicate.get("selection", {}).get("complete") is True,
         stage=predicate.get("run", {}).get("stage"),
-        project=str(predicate.get("inputs", {}).get("project", ".")),
-        outputs=[str(path) for path in predicate.get("inputs", {}).get("outputs", [])],
+        project=str(inputs.get("project", ".")),
+        outputs=[str(path) for path in inputs.get("outputs", [])],
+        appeared=[str(path) for path in inputs.get("appeared", [])],
         report_digest=predicate.get("report", {}).get("digest", {}).get("sha256"),
         predicate=predicate,
     )

@@ -87,7 +87,7 @@ def _signer_of(message: bytes, claims: list[tuple[object, object]], trust: Trust
         if trust.allows(key.alg) and key.key_id not in trust.revoked:
             return key
 
-    named = signers[0].key_id if signers else str(claims[0][0])[:80] if claims else ""
+    named = signers[0].key_id if signers else str(claims[0][0] or "")[:80] if claims else ""
     if named in trust.revoked:
         raise ReceiptError(Flaw.REVOKED_KEY, f"revoked key: {named} has been revoked here")
     alg = HMAC if named.startswith(HMAC) else ED25519

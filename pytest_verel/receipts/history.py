@@ -14,7 +14,6 @@ from typing import Any
 
 from pytest_verel.bus.digests import canonical, sha256
 from pytest_verel.errors import VerelError
-from pytest_verel.receipts.names import DEFAULT_FOLDER
 from pytest_verel.system.files import locked, write_atomically
 from pytest_verel.system.inputs import Checkout
 
@@ -77,10 +76,8 @@ class History:
 
 
 def history_file(checkout: Checkout) -> Path:
-    """With git, one for all worktrees, where `git clean` does not reach."""
-    common = checkout.repository and checkout.repository.ask("rev-parse", "--git-common-dir")
-    folder = checkout.root / common / "verel" if common else checkout.folder / DEFAULT_FOLDER
-    return folder / "log" / "receipts.jsonl"  # a folder of its own, to have a lock of its own
+    # In a folder of its own, to have a lock of its own.
+    return checkout.state_folder() / "log" / "receipts.jsonl"
 
 
 @contextmanager

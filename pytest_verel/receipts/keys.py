@@ -123,6 +123,8 @@ def _to_pem(label: str, key: bytes) -> bytes:
 
 
 def _from_pem(label: str, pem: bytes, source: object) -> bytes:
+    if pem.count(f"-----BEGIN {label}-----".encode()) > 1:
+        raise SigningKeyError(f"{source} holds several keys. Give each a file of its own.")
     block = re.search(rf"-----BEGIN {label}-----([^-]*)-----END".encode(), pem)
     try:
         der = base64.b64decode(block[1]) if block else b""

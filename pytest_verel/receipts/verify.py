@@ -13,7 +13,7 @@ from pytest_verel.receipts.claim import Claim
 from pytest_verel.receipts.envelope import Flaw, ReceiptError
 from pytest_verel.receipts.names import MANIFEST, REPORT, artifacts_in
 from pytest_verel.system.inputs import Checkout, file_state
-from pytest_verel.system.paths import lies_in, relative
+from pytest_verel.system.paths import is_source, lies_in, relative
 
 _LARGEST_RECEIPT = 16 * 2**20
 
@@ -35,6 +35,8 @@ def read_receipt(path: Path) -> object:
         if len(data) > _LARGEST_RECEIPT:
             raise ReceiptError(Flaw.UNREADABLE, f"{path} is over 16 MiB, which no receipt is")
         return json.loads(data)
+    except FileNotFoundError as error:
+        raise ReceiptError(Flaw.NO_RECEIPT, f"there is no receipt at {path}") from error
     except OSError as error:
         raise ReceiptError(Flaw.UNREADABLE, f"cannot read {path}: {error.strerror}") from error
     except (ValueError, RecursionError) as error:
@@ -61,9 +63,22 @@ def check_project(claim: Claim, checkout: Checkout) -> None:
 
 def check_files(claim: Claim, checkout: Checkout, receipt: Path) -> dict[str, str]:
     """The checkout must hold exactly the graded files. Returns their digests."""
-    checkout = replace(checkout, folder=checkout.root / claim.project, outputs=claim.outputs)
-    present = checkout.snapshot().digests
+    checkout = replace(checkout, folder=checkout.root / claim.project)
+    present = replace(checkout, outputs=_still_outputs(claim, checkout)).snapshot().digests
     return compare_files(claim, present, receipt, downloads(checkout, [receipt]))
+
+
+def _still_outputs(claim: Claim, checkout: Checkout) -> list[str]:
+    """That a run wrote to a path is no licence to commit anything there."""
+    if not (claim.outputs and checkout.repository):
+        return claim.outputs
+    tracked = checkout.repository.listing("ls-files")
+    sources = [path for path in tracked if is_source(path)]
+    return [
+        output
+        for output in claim.outputs
+        if not any(lies_in(p, output) for p in (tracked if output in claim.appeared else sources))
+    ]
 
 
 def downloads(checkout: Checkout, receipts: Iterable[Path]) -> set[str]:
@@ -90,8 +105,8 @@ def compare_files(
     return files
 
 
-def check_outcome(claim: Claim, stage: Stage | None) -> None:
-    """The run must have been complete, not failing, and of a stage that covers `stage`."""
+def check_outcome(claim: Claim) -> None:
+    """The run must have been complete, and not failing."""
     why = "; ".join(claim.reasons)
     if claim.verdict is Verdict.FAIL:
         raise ReceiptError(Flaw.FAILING_VERDICT, f"the verdict is fail: {why}")
@@ -99,6 +114,9 @@ def check_outcome(claim: Claim, stage: Stage | None) -> None:
         raise ReceiptError(
             Flaw.INCOMPLETE_RUN, f"the run was incomplete: {why.replace('incomplete: ', '')}"
         )
+
+
+def check_stage(claim: Claim, stage: Stage | None) -> None:
     if stage and not any(claim.stage == ran and ran.covers(stage) for ran in Stage):
         raise ReceiptError(
             Flaw.WEAKER_STAGE, f"the stage was {claim.stage}, which is weaker than {stage.value}"

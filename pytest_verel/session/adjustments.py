@@ -1,17 +1,18 @@
-"""Changes of severity after the graders have spoken. They are made in place, and all recorded."""
+"""Second thoughts, after the graders have spoken. Each change of severity is recorded."""
 
 import traceback
 from collections.abc import Iterable
+from dataclasses import replace
 
 import pytest
 
 from pytest_verel.bus.gate import Rules
 from pytest_verel.bus.models import CEILING, Adjustment, Issue, Report
 from pytest_verel.bus.prose import last_lines
-from pytest_verel.bus.vocabulary import IssueKind, Severity, Status, Verdict
+from pytest_verel.bus.vocabulary import Action, IssueKind, Severity, Status, Verdict
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
-from pytest_verel.session.plan import HOOKS
+from pytest_verel.session.plan import HOOKS, blamed_on
 
 _HOOK = "pytest_verel_modify_reports"
 
@@ -35,7 +36,7 @@ def consult_hooks(config: pytest.Config, reports: list[Report]) -> list[Adjustme
         report, original = originals[id(issue)]
         if report.name == tests.NAME or report.status is not Status.RAN:
             raise SettingsError(f"this issue of {report.name} is no finding to be adjusted")
-        made.extend(_change(original, Severity(severity), _HOOK, str(reason)))
+        made.extend(change_severity(original, Severity(severity), _HOOK, str(reason)))
         issue.severity = original.severity
 
     try:
@@ -49,13 +50,24 @@ def consult_hooks(config: pytest.Config, reports: list[Report]) -> list[Adjustme
     return made
 
 
+def triaged(config: pytest.Config, run: tests.TestRun) -> tests.TestRun:
+    def ask(failure: tests.Failure) -> tests.Failure:
+        with blamed_on("pytest_verel_triage"):
+            action = config.hook.pytest_verel_triage(
+                config=config, phase=failure.phase, exception=failure.ancestry
+            )
+            return replace(failure, action=Action(action or failure.action))
+
+    return replace(run, failures=[ask(failure) for failure in run.failures])
+
+
 def apply_ceiling(reports: Iterable[Report], rules: Rules) -> list[Adjustment]:
     """Cap advisory issues, then let each report say what its issues now show."""
     made = []
     for report in reports:
         why = "the grader is advisory" if rules.only_advises(report) else "low confidence"
         for issue in report.issues:
-            made += _change(issue, rules.severity(issue, report), CEILING, why)
+            made += change_severity(issue, rules.severity(issue, report), CEILING, why)
         report.verdict = rules.verdict(report)
     return made
 
@@ -67,7 +79,7 @@ def undo(reports: Iterable[Report], adjustments: Iterable[Adjustment]) -> None:
             issues[adjustment.fingerprint].severity = adjustment.before
 
 
-def _change(issue: Issue, severity: Severity, by: str, reason: str) -> list[Adjustment]:
+def change_severity(issue: Issue, severity: Severity, by: str, reason: str) -> list[Adjustment]:
     if severity is issue.severity:
         return []
     before, issue.severity = issue.severity, severity

@@ -148,7 +148,10 @@ class Baseline:
             if (state := file_state(checkout.root / path))
         }
         commit = self._assignment.change.base.commit
-        search = [sys.version, sys.path, environ.get("MYPYPATH")]
+        # A hook grades a copy, which is somewhere else each time.
+        search = str([sys.version, sys.path, environ.get("MYPYPATH")]).replace(
+            str(checkout.root), ""
+        )
         return digest([__version__, commit, checkout.prefix, search, [*_installed()], ignored])
 
 

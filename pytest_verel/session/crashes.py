@@ -13,6 +13,10 @@ _LONGEST_MESSAGE = 2000
 
 class Crash(TypedDict):
     exception: str | None
+    #: Its classes, each as `top-level package.Class`.
+    ancestry: list[str]
+    #: The top-level module that could not be imported, if that was the trouble.
+    missing: str | None
     message: str
     #: Files and lines, innermost last.
     frames: list[tuple[str, int | None]]
@@ -28,7 +32,11 @@ def attach_crash(
     if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
         error = error.__cause__ or error
     crash = Crash(
-        exception=type(error).__name__, message=_describe(error), frames=_frames(error)[-30:]
+        exception=type(error).__name__,
+        ancestry=[f"{c.__module__.partition('.')[0]}.{c.__name__}" for c in type(error).__mro__],
+        missing=(error.name or "").partition(".")[0] if isinstance(error, ImportError) else None,
+        message=_describe(error),
+        frames=_frames(error)[-30:],
     )
     for location, lines in getattr(report.longrepr, "reprlocation_lines", ())[:1]:  # a doctest
         crash["frames"] = [(str(location.path), location.lineno)]
@@ -40,7 +48,11 @@ def crash_of(report: pytest.TestReport | pytest.CollectReport) -> Crash:
     """A strict xpass or a dead worker fails with no exception, but says why."""
     crash: Crash | None = getattr(report, "verel_crash", None)
     return crash or Crash(
-        exception=None, message=clip(str(report.longrepr), _LONGEST_MESSAGE), frames=[]
+        exception=None,
+        ancestry=[],
+        missing=None,
+        message=clip(str(report.longrepr), _LONGEST_MESSAGE),
+        frames=[],
     )
 
 

@@ -11,7 +11,7 @@ import pytest
 from pytest_verel.bus.fingerprints import assign
 from pytest_verel.bus.models import CIRCUMSTANCES, Issue, Report, Shortfall
 from pytest_verel.bus.prose import some_of
-from pytest_verel.bus.vocabulary import IssueKind, Verdict
+from pytest_verel.bus.vocabulary import Action, IssueKind, Verdict
 from pytest_verel.receipts.manifest import differences
 from pytest_verel.session.plan import INPUTS
 from pytest_verel.system.files import REDIRECTIONS, identity, redirections
@@ -46,6 +46,7 @@ def measure_drift(checkout: Checkout, before: Snapshot) -> Drift:
             rule=how,
             message=f"this file was {how} during the run, so the verdict is not about it",
             path=path,
+            action=Action.RETRY,
         )
         for how, paths in moved.items()
         for path in paths

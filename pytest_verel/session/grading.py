@@ -11,8 +11,8 @@ from pytest_verel.bus.debt import find_debt
 from pytest_verel.bus.fingerprints import stamp
 from pytest_verel.bus.models import Issue, Report
 from pytest_verel.bus.prose import clip, count, last_lines
-from pytest_verel.bus.vocabulary import IssueKind, Severity, Status, Verdict
-from pytest_verel.errors import ToolRefusedError, VerelError
+from pytest_verel.bus.vocabulary import Action, IssueKind, Severity, Status, Verdict
+from pytest_verel.errors import ToolMissingError, ToolRefusedError, ToolTimeoutError, VerelError
 from pytest_verel.graders.grader import Adapter, Scan
 from pytest_verel.graders.project import Workspace
 from pytest_verel.session.assignment import Assignment
@@ -20,6 +20,10 @@ from pytest_verel.session.baseline import Answer, Baseline, Code
 
 #: Findings that mean "this file was not checked". In a changed file, they are never debt.
 _UNCHECKED = (IssueKind.SYNTAX_ERROR, IssueKind.TOOL_ERROR)
+_ACTIONS: dict[type, Action] = {
+    ToolMissingError: Action.REGEN_LOCKFILE,
+    ToolTimeoutError: Action.RETRY,
+}
 
 
 def grade(adapter: Adapter, assignment: Assignment, baseline: Baseline) -> Report:
@@ -55,6 +59,7 @@ def errored(adapter: Adapter, error: VerelError, *, on_base_too: bool = False) -
         detail="\n".join(rest) or None,
         path=path,
         line=line,
+        action=_ACTIONS.get(type(error), Action.FIX),
     )
     return Report(
         name=adapter.name,

@@ -13,6 +13,7 @@ from pytest_verel.receipts.envelope import ReceiptError, check_run_receipt
 from pytest_verel.receipts.keys import Signer, Trust, verifier_of
 from pytest_verel.receipts.statement import attest
 from pytest_verel.session.adjustments import apply_ceiling
+from pytest_verel.session.plan import WAIVERS
 
 
 def judge(case: Case, signer: Signer) -> Outcome:
@@ -22,6 +23,7 @@ def judge(case: Case, signer: Signer) -> Outcome:
         advisory=case.terms.named(Role.ADVISORY),
         strict=case.terms.strict,
         debt_gates=case.terms.debt_gates,
+        notices=[WAIVERS],
     )
     capped = apply_ceiling(case.reports, rules)
     listing = manifest.render(case.files)

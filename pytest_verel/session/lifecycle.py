@@ -42,7 +42,7 @@ def prepare(config: pytest.Config, parser: pytest.Parser) -> "Gate | None":
         artifacts = Artifacts.at(config.invocation_params.dir / chosen if chosen else None, rootdir)
         artifacts.clear()
         checkout = _checkout(rootdir)
-        drop_stale_bytecode(checkout.root, checkout.inputs())
+        drop_stale_bytecode(checkout.root, set(checkout.inputs()))
     return Gate(config, StartingPoint(parser, checkout, artifacts, keyring, dict(os.environ)))
 
 

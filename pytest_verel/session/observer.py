@@ -4,11 +4,12 @@ The xdist controller has no items and no exceptions, so what only they can tell 
 """
 
 import inspect
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from typing import Any, TypedDict
 
 import pytest
 
+from pytest_verel.graders.tests import is_named
 from pytest_verel.session.crashes import attach_crash
 
 
@@ -27,7 +28,11 @@ def nothing_observed() -> Observations:
 
 
 class Observer:
-    def __init__(self, config: pytest.Config, *, canaries_only: bool) -> None:
+    def __init__(
+        self, config: pytest.Config, *, canaries_only: bool, quarantined: Mapping[str, str] = {}
+    ) -> None:
+        """`quarantined` gives the reason for each such test, by its id from pytest's rootdir."""
+        self._quarantined = quarantined
         self._config = config
         self._canaries_only = canaries_only
         self.seen = nothing_observed()
@@ -63,6 +68,10 @@ class Observer:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         attach_crash(report, call)
+        for name, reason in self._quarantined.items() if report.failed else ():
+            if is_named(report.nodeid, name):
+                report.outcome, report.wasxfail = "skipped", f"in quarantine: {reason}"
+                report.verel_quarantined = True  # type: ignore[attr-defined]
         return report
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[Any]) -> None:

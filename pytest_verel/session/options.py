@@ -31,6 +31,11 @@ _HARMLESS_SETTING = re.compile(
     r"|(strict\w*|xfail_strict)=(true|True|1)"
 )
 _SECRET_FLAG = re.compile(r"--[\w-]*(token|secret|password|passwd|key)", re.IGNORECASE)
+#: Options that make no run easier to pass, as long as it is complete.
+_NO_EASIER = {
+    *("verel", "verel_stage", "verel_strict", "verel_all", "verel_with", "verel_result_file"),
+    *("file_or_dir", "verbose", "color", "tbstyle", "reportchars", "maxfail", "numprocesses"),
+}
 #: Option groups that we know to hold no sharder and no test picker.
 _KNOWN_GROUPS = (
     *("general", "collect", "terminal reporting", "debugconfig", "logging", "pytest-warnings"),
@@ -66,10 +71,15 @@ class Options:
             flag, has_value, _ = argument.partition("=")
             if _SECRET_FLAG.fullmatch(previous) and not argument.startswith("-"):
                 shown.append("...")
-            elif flag != "--verel-result-file":
+            elif flag not in ("--verel-result-file", "--verel-briefing-file"):
                 is_secret = has_value and _SECRET_FLAG.fullmatch(flag)
                 shown.append(f"{flag}=..." if is_secret else argument)
         return shown
+
+    @property
+    def are_plain(self) -> bool:
+        """Whether a pass with them is as good as one without."""
+        return self.caller.keys() <= _NO_EASIER
 
     def foreign_flags(self) -> list[str]:
         loaded = [name for name in self._given("plugins") if not re.match("no:|verel$", name)]

@@ -18,10 +18,14 @@ from pytest_verel.graders import bandit, mutmut, mypy, ruff, tests
 from pytest_verel.graders.grader import Adapter, adapt
 from pytest_verel.session.observer import hook_files, our_hooks
 from pytest_verel.session.settings import Settings, check_policy
+from pytest_verel.system.inputs import file_state
 from pytest_verel.system.paths import relative
 
 #: What the gate's own reports are called.
-INPUTS, HOOKS, SHARDS = "inputs", "hooks", "shards"
+INPUTS, HOOKS, SHARDS, WAIVERS = "inputs", "hooks", "shards", "waivers"
+#: The grader that is failure memory. It judges the other reports, so it is no adapter.
+REGRESSIONS = "regressions"
+OWN_REPORTS = (tests.NAME, INPUTS, HOOKS, SHARDS, WAIVERS, REGRESSIONS)
 BUILT_IN = {a.name: a for a in (ruff.ADAPTER, mypy.ADAPTER, bandit.ADAPTER, mutmut.ADAPTER)}
 _ALIASES = {"mutation": mutmut.ADAPTER.name}
 
@@ -35,6 +39,7 @@ class BuiltinGraders:
 @dataclass(frozen=True)
 class Plan:
     policy: Policy
+    settings: Settings
     #: The files that had a say: the settings, and those that implement our hooks.
     sources: Sequence[Path]
     #: Each grader that has a part in this run, the tests aside.
@@ -42,15 +47,28 @@ class Plan:
     roles: Mapping[str, Role]
     #: The graders that would have run, had a flag not skipped them.
     skipped_by_flag: Sequence[str]
+    #: What the settings and the hooks ask for, before any flag.
+    declared: Terms
 
     @property
     def stage(self) -> Stage:
         return Stage(self.policy.stage)
 
     def terms(self, root: Path, files: Mapping[str, str]) -> Terms:
-        names = sorted({relative(file, root) or "" for file in self.sources} & files.keys())
-        configuration = {name: files[name] for name in names}
-        return Terms(self.stage, self.roles, self.policy.strict, self.policy.all, configuration)
+        """A conftest that git ignores is named too, so that `attest` knows not to accept it."""
+        names = {relative(file, root) or "" for file in self.sources}
+        configuration = {
+            name: state.sha256
+            for name in sorted(names)
+            if name in files or name.endswith("conftest.py")
+            if (state := file_state(root / name))
+        }
+        policy = self.policy
+        return Terms(self.stage, self.roles, policy.strict, policy.all, configuration, policy.base)
+
+    def terms_under(self, settings: Settings) -> Terms:
+        """What these settings alone would ask of this stage."""
+        return terms_of(settings, self.stage, BUILT_IN | {a.name: a for a in self.adapters})
 
 
 def make_plan(config: pytest.Config, settings: Settings) -> Plan:
@@ -60,9 +78,10 @@ def make_plan(config: pytest.Config, settings: Settings) -> Plan:
     policy = _configure(config, settings, flags.verel_stage)
     asked = [*(flags.verel_with or ()), *(flags.verel_skip or ())]
     for name in [*settings.grader_names(), *(name for name, _ in policy._roles), *asked]:
-        if name not in (known := [tests.NAME, *adapters, *_ALIASES]):
+        if name not in (known := [tests.NAME, *adapters, REGRESSIONS, *_ALIASES]):
             raise SettingsError(unknown("grader", str(name), known))
 
+    declared = _terms(policy, adapters)
     policy.base = flags.verel_base or policy.base
     policy.strict = flags.verel_strict or policy.strict
     policy.all = flags.verel_all or policy.all
@@ -77,13 +96,14 @@ def make_plan(config: pytest.Config, settings: Settings) -> Plan:
         if role is not Role.SKIPPED and roles[name] is Role.SKIPPED
     ]
     sources = [*filter(None, [settings.file]), *map(Path, hook_files(config))]
-    return Plan(policy, sources, [a for a in adapters.values() if a.name in roles], roles, dropped)
+    taking_part = [adapter for adapter in adapters.values() if adapter.name in roles]
+    return Plan(policy, settings, sources, taking_part, roles, dropped, declared)
 
 
 def _configure(config: pytest.Config, settings: Settings, stage_flag: str | None) -> Policy:
     policy = settings.policy(stage_flag)
     stage = policy.stage
-    with _blamed_on("pytest_verel_configure"):
+    with blamed_on("pytest_verel_configure"):
         config.hook.pytest_verel_configure(config=config, policy=policy)
     if stage_flag is None and policy.stage != stage:  # the new stage has settings of its own
         return _configure(config, settings, policy.stage)
@@ -94,18 +114,28 @@ def _configure(config: pytest.Config, settings: Settings, stage_flag: str | None
 
 def _gather(config: pytest.Config) -> dict[str, Adapter]:
     adapters: dict[str, Adapter] = {}
-    with _blamed_on("pytest_verel_graders"):
+    with blamed_on("pytest_verel_graders"):
         answers = config.hook.pytest_verel_graders(config=config)
         supplied = [*chain(*(one if isinstance(one, Iterable) else [one] for one in answers))]
     for adapter in map(adapt, supplied):
-        if adapter.name in (*adapters, tests.NAME, INPUTS, HOOKS, SHARDS, "gate"):
+        if adapter.name in (*adapters, *OWN_REPORTS, "gate"):
             raise SettingsError(f"there is already a grader named {adapter.name!r}")
         adapters[adapter.name] = adapter
     return adapters
 
 
+def terms_of(settings: Settings, stage: Stage, adapters: Mapping[str, Adapter]) -> Terms:
+    return _terms(settings.policy(stage.value), adapters)
+
+
+def _terms(policy: Policy, adapters: Mapping[str, Adapter]) -> Terms:
+    roles = roles_under(policy, adapters)
+    return Terms(Stage(policy.stage), roles, policy.strict, policy.all, base=policy.base)
+
+
 def roles_under(policy: Policy, adapters: Mapping[str, Adapter]) -> dict[str, Role]:
     in_stage = [name for name, adapter in adapters.items() if policy.stage in adapter.stages]
+    in_stage += [REGRESSIONS] if Stage(policy.stage).covers(Stage.PRE_COMMIT) else []
     roles = dict.fromkeys([tests.NAME, *in_stage], Role.REQUIRED)
     roles.update(
         (name if name in adapters else _ALIASES.get(name, name), role)
@@ -124,7 +154,7 @@ def _refuse_misspelt_hooks(config: pytest.Config) -> None:
 
 
 @contextmanager
-def _blamed_on(hook: str) -> Iterator[None]:
+def blamed_on(hook: str) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:

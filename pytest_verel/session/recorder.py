@@ -4,29 +4,42 @@ A test's outcome is the worst of its phases and subtests. The last report never 
 unittest subtest is followed by a passing report for its parent.
 """
 
+import sys
 import time
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from pytest_verel.bus.models import Tally
+from pytest_verel.bus.triage import triage_test
 from pytest_verel.bus.vocabulary import TestOutcome
-from pytest_verel.graders.tests import Failure, TestRun
+from pytest_verel.graders.tests import Failure, TestRun, rooted
 from pytest_verel.session.crashes import crash_of
 from pytest_verel.session.observer import Observations, Observer
-from pytest_verel.system.paths import relative
+from pytest_verel.system.paths import is_source, relative
 
 
 class Recorder:
     def __init__(
-        self, config: pytest.Config, root: Path, inputs: Collection[str], *, canaries_only: bool
+        self,
+        config: pytest.Config,
+        root: Path,
+        inputs: Collection[str],
+        *,
+        gone: Collection[str],
+        canaries_only: bool,
+        quarantined: Mapping[str, str],
     ) -> None:
         self._rootdir, self._root, self._inputs = config.rootpath, root, inputs
         self._prefix = relative(config.rootpath.resolve(), root)
-        self._brief = {"canaries_only": canaries_only}
+        self._gone = gone
+        inside = {name.removeprefix(f"{self._prefix}/"): why for name, why in quarantined.items()}
+        self._brief: dict[str, Any] = {"canaries_only": canaries_only, "quarantined": inside}
+        self._quarantined: list[Failure] = []
         self._started = time.monotonic()
         self._collected: list[str] = []
         self._skipped_files = 0
@@ -48,11 +61,13 @@ class Recorder:
                 outcomes={rooted(nodeid, self._prefix): seen for nodeid, seen in outcomes.items()},
                 deselected=self.seen["deselected"] + self.seen["dropped"],
             ),
+            rootdir=self._prefix,
             skipped_files=self._skipped_files,
             failures=[failure for failures in self._failures.values() for failure in failures],
             flaky=[
                 f for f in self._retried.values() if outcomes.get(f.nodeid) is TestOutcome.PASSED
             ],
+            quarantined=self._quarantined,
             stopped_by=self.seen["exit_call"] or ended_by,
             first_status=first_status,
             last_status=last_status,
@@ -69,7 +84,10 @@ class Recorder:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         nodeid, outcomes = report.nodeid, self._finished
-        if str(report.outcome) == "rerun":
+        if hasattr(report, "verel_quarantined"):
+            self._quarantined.append(self._failure(report))
+            self._running[nodeid] = TestOutcome.XFAILED
+        elif str(report.outcome) == "rerun":
             self._retried[nodeid] = self._failure(report)
             self._failures.pop(nodeid, None)
             self._running.pop(nodeid, None)
@@ -105,24 +123,30 @@ class Recorder:
         places = [(report.nodeid.partition("::")[0], None), *_start(report), *crash["frames"]]
         found = ((self._input(file), line) for file, line in reversed(places))
         path, line = next((place for place in found if place[0]), (None, None))
+        phase, missing = phase or report.when or "", crash["missing"]
+        lacks_dependency = bool(missing) and missing not in self._own_modules
         return Failure(
             report.nodeid,
-            phase or report.when or "",
+            phase,
             _subtest(report),
             crash["exception"],
             crash["message"],
             path,
             line,
+            crash["ancestry"],
+            triage_test(phase, crash["ancestry"], lacks_dependency=lacks_dependency),
         )
+
+    @cached_property
+    def _own_modules(self) -> set[str]:
+        """Every name that could be a module of the project's, or has just ceased to be one."""
+        paths = (path for path in (*self._inputs, *self._gone) if is_source(path))
+        names = {part.partition(".")[0] for path in paths for part in path.split("/")}
+        return names | sys.stdlib_module_names
 
     def _input(self, file: str) -> str | None:
         path = relative(self._rootdir / file, self._root)
         return path if path in self._inputs else None
-
-
-def rooted(nodeid: str, rootdir: str | None) -> str:
-    """A test's id from the repository's root, which is the same for any rootdir."""
-    return nodeid if rootdir in (None, ".") else f"{rootdir}/{nodeid}"
 
 
 def _outcome(report: pytest.TestReport) -> TestOutcome:

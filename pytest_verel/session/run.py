@@ -13,31 +13,38 @@ import pytest
 
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
+from pytest_verel.bus.gate import Rules
 from pytest_verel.bus.models import Report, Shortfall
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.prose import last_lines, some_of
 from pytest_verel.bus.vocabulary import Stage, Verdict
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
+from pytest_verel.memory.waivers import read_waivers
 from pytest_verel.outputs import junit
 from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.outputs.outcome import Case
 from pytest_verel.outputs.terminal import Screen
+from pytest_verel.receipts import reuse
 from pytest_verel.receipts.keyring import Identity, Keyring
 from pytest_verel.receipts.keys import PrivateKey
 from pytest_verel.session import selection
-from pytest_verel.session.adjustments import consult_hooks
+from pytest_verel.session.adjustments import consult_hooks, triaged
 from pytest_verel.session.assignment import Assignment, tool_environment
 from pytest_verel.session.drift import expected_outputs, junit_file, measure_drift
+from pytest_verel.session.excuses import Excuses
 from pytest_verel.session.grading import is_excused
 from pytest_verel.session.judgement import judge
 from pytest_verel.session.options import Options
-from pytest_verel.session.plan import BuiltinGraders, make_plan
+from pytest_verel.session.plan import REGRESSIONS, BuiltinGraders, make_plan
 from pytest_verel.session.publication import publish
 from pytest_verel.session.recorder import Recorder
+from pytest_verel.session.remembering import Experience, consult_memory
 from pytest_verel.session.scheduler import Scheduler
 from pytest_verel.session.settings import read_settings
+from pytest_verel.system.briefing import Briefing
 from pytest_verel.system.change import find_change
+from pytest_verel.system.environment import surroundings
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import lies_in, relative
 
@@ -74,6 +81,7 @@ class Run:
         self._snapshot = self._checkout.snapshot()
         self._inputs = frozenset(self._snapshot.files)
         self._change = find_change(self._checkout, self._inputs, self._plan.policy.base)
+        self._excuses = Excuses(read_waivers(self._checkout), self._checkout, self._change)
 
         scratch = Path(tempfile.mkdtemp(prefix="verel-")).resolve()
         resources.callback(shutil.rmtree, scratch, ignore_errors=True)
@@ -88,10 +96,16 @@ class Run:
         )
         self._scheduler = Scheduler(self._plan, assignment)
         resources.callback(self._scheduler.close)
+        self._briefing = self._read_briefing()
 
         canaries_only = self._plan.stage is Stage.POST_MERGE
         self._recorder = Recorder(
-            config, self._checkout.root, self._inputs, canaries_only=canaries_only
+            config,
+            self._checkout.root,
+            self._inputs,
+            gone=self._change.others,
+            canaries_only=canaries_only,
+            quarantined=self._excuses.quarantined(),
         )
         config.pluginmanager.register(self._recorder, "verel-recorder")
         config.pluginmanager.register(self._recorder.observer, "verel-observer")
@@ -109,7 +123,7 @@ class Run:
     def conclude(self, first_status: int, status: int, ended_by: str | None, screen: Screen) -> int:
         """Gate, sign and report. Returns the exit status."""
         self._refuse_late_hooks()
-        run = self._recorder.finish(first_status, int(status), ended_by)
+        run = triaged(self._config, self._recorder.finish(first_status, int(status), ended_by))
         tested = self._tests_report(run)
         passed = tested.verdict is not Verdict.FAIL
         reports = [tested, *self._scheduler.reports(screen.progress, tests_passed=passed)]
@@ -128,28 +142,62 @@ class Run:
         return outcome.exit_status
 
     def _case(self, run: tests.TestRun, reports: list[Report]) -> Case:
-        shortfalls = [*self._cuts, *self._shortfalls(run, reports)]
+        shortfalls = [*self._cuts, *tests.shortfalls(run), *self._shortfalls_of(reports)]
         adjustments = consult_hooks(self._config, reports)
-        # Last, since hooks and graders can write files too.
+        # After the hooks and the graders, which can write files too.
         drift = measure_drift(self._checkout, self._snapshot)
-        files = {
-            p: sha256 for p, sha256 in self._snapshot.digests.items() if p not in drift.appeared
-        }
+        files = {p: sha for p, sha in self._snapshot.digests.items() if p not in drift.appeared}
+        terms = self._plan.terms(self._checkout.root, files)
+        whole_suite = not self._cuts and terms.stage is not Stage.POST_MERGE
+
+        adjustments += self._excuses.waive(reports, files)
+        notices = self._excuses.report(
+            self._plan, run, reports, adjustments, whole_suite=whole_suite
+        )
+        experience = Experience(
+            self._checkout,
+            files,
+            run,
+            whole_suite,
+            reports,
+            Rules(advisory=terms.named(Role.ADVISORY)),
+            adjusted={made.fingerprint for made in adjustments},
+            withheld=self._briefing.withheld,
+            changed=self._change.files,
+        )
+        held_still = not (drift.reports or drift.shortfalls)
+        regressions = consult_memory(
+            experience, terms.roles.get(REGRESSIONS), held_still=held_still
+        )
+        expiries = [entry.expires for entry in self._excuses.in_force if entry.expires]
         return Case(
-            self._plan.terms(self._checkout.root, files),
+            terms,
             replace(self._checkout, outputs=[*self._checkout.outputs, *drift.appeared]),
             files,
             self._change,
             run.tally,
-            reports + drift.reports,
-            shortfalls + drift.shortfalls,
+            [*reports, *regressions, *notices, *drift.reports],
+            [*shortfalls, *self._shortfalls_of(regressions), *drift.shortfalls],
             adjustments,
             self._started,
             run.last_status,
+            appeared=drift.appeared,
+            reuse=reuse.conditions(
+                self._checkout,
+                self._briefing.surroundings,
+                terms.base,
+                self._change.since,
+                expiries,
+            ),
         )
 
-    def _shortfalls(self, run: tests.TestRun, reports: list[Report]) -> Iterator[Shortfall]:
-        yield from tests.shortfalls(run)
+    def _read_briefing(self) -> Briefing:
+        if file := self._config.option.verel_briefing_file:
+            return Briefing.read(file)
+        plain = self._options.are_plain
+        return Briefing(surroundings(self._checkout, self._environ) if plain else None, [])
+
+    def _shortfalls_of(self, reports: list[Report]) -> Iterator[Shortfall]:
         for report in reports:
             if report.name in self._plan.skipped_by_flag:
                 yield Shortfall(about=report.name, text=f"{report.name} was skipped by a flag")
@@ -189,6 +237,5 @@ class Run:
     def _cache_folder(self) -> Path:
         """With git, out of the working tree, so that it is never uploaded with the artifacts."""
         repository = self._checkout.repository
-        inside = repository and repository.ask("rev-parse", "--git-path", "verel")
-        home = self._checkout.root / inside if inside else self._artifacts.private
+        home = repository.path("verel") if repository else self._artifacts.private
         return home / "cache" / digest(self._checkout.prefix)[:12]

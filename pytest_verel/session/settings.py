@@ -10,6 +10,7 @@ from pytest_verel.bus.policy import Policy, Role, parse_stage
 from pytest_verel.bus.prose import unknown
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import SettingsError
+from pytest_verel.system.inputs import Checkout
 
 _Check = tuple[str, Callable[[object], bool]]
 _TEXT: _Check = ("a string", lambda value: isinstance(value, str))
@@ -56,6 +57,16 @@ def read_settings(folders: Iterable[Path]) -> Settings:
     """The first `[tool.verel]` in these folders."""
     for file in (folder / "pyproject.toml" for folder in folders):
         if file.is_file() and (settings := parse_settings(file, file.read_bytes())):
+            return settings
+    return Settings()
+
+
+def settings_at(checkout: Checkout, commit: str) -> Settings:
+    """As `read_settings`, but from a commit."""
+    for folder in checkout.upwards():
+        path = (folder / "pyproject.toml").relative_to(checkout.root).as_posix()
+        content = checkout.repository and checkout.repository.content(commit, path)
+        if content and (settings := parse_settings(Path(f"{commit[:8]}:{path}"), content)):
             return settings
     return Settings()
 

@@ -76,7 +76,7 @@ class _History:
         refs = [*self._on_remotes(["HEAD", *names]), *(f"refs/heads/{name}" for name in names)]
         existing = (self.git.ask("for-each-ref", "--format=%(refname)", *refs) or "").splitlines()
         ref = next((ref for ref in refs if ref in existing), None)
-        if ref is None or ref == self.git.ask("symbolic-ref", "--quiet", "HEAD"):
+        if ref is None or ref == self.git.branch():
             return None
         fork = self._fork_point(ref)
         return Base(fork, f"the merge base with {ref.split('/', 2)[2]}") if fork else None

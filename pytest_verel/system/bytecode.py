@@ -1,12 +1,12 @@
 """Make sure that the tests run the source that the receipt is about."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 
-def drop_stale_bytecode(root: Path, inputs: Iterable[str]) -> None:
+def drop_stale_bytecode(root: Path, inputs: Collection[str]) -> None:
     """Remove each cached module that is older than the last write to its source.
 
     Python and pytest reuse one while the source keeps its size and the whole second of its time,
@@ -17,5 +17,6 @@ def drop_stale_bytecode(root: Path, inputs: Iterable[str]) -> None:
             for entry in cached:
                 source = root / folder / f"{entry.name.partition('.')[0]}.py"
                 with suppress(OSError):
-                    if entry.stat().st_mtime_ns <= source.stat().st_ctime_ns:
+                    is_stale = entry.stat().st_mtime_ns <= source.stat().st_ctime_ns
+                    if is_stale and Path(entry).relative_to(root).as_posix() not in inputs:
                         Path(entry).unlink()

@@ -29,6 +29,15 @@ def find_change(checkout: Checkout, inputs: Collection[str], requested_base: str
     since = base.commit or (repository.commit("HEAD") if repository else None)
     if repository is None or since is None:
         return Change(base, None, frozenset(inputs))
+    return Change(base, since, *differences(checkout, inputs, since))
+
+
+def differences(
+    checkout: Checkout, inputs: Collection[str], since: str
+) -> tuple[frozenset[str], frozenset[str]]:
+    """How the working tree differs from a commit or a tree: as `Change.files` and `.others`."""
+    repository = checkout.repository
+    assert repository
     differing = {
         *repository.listing(
             "diff", "--name-only", "--no-renames", "--ignore-submodules=none", since, "--"
@@ -39,15 +48,14 @@ def find_change(checkout: Checkout, inputs: Collection[str], requested_base: str
     clones = tuple(path for path in untracked if path.endswith("/"))
     new = {*untracked, *(path for path in inputs if path.startswith(clones))}
     files = frozenset(inputs) & (differing | new)
-    return Change(base, since, files, frozenset(filter(checkout.counts, differing - files)))
+    return files, frozenset(filter(checkout.counts, differing - files))
 
 
 def _hidden_edits(repository: Repository, since: str) -> list[str]:
     """Edits that `git diff` overlooks, because of assume-unchanged or skip-worktree."""
-    flagged = [row[2:] for row in repository.listing("ls-files", "-v") if row[0] in "hsS"]
     return [
         path
-        for path in flagged
+        for path in repository.unwatched()
         if (repository.root / path).is_file()
         and repository.ask("hash-object", "--", path)
         != repository.ask("rev-parse", f"{since}:{path}")

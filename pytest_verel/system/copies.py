@@ -16,6 +16,7 @@ from pytest_verel.system.paths import relative
 
 #: An ignored file or folder beyond this is left out of a copy of the working tree.
 _LARGEST_IGNORED = 100 * 2**20
+_LARGEST_LENT = 4 * 2**20
 
 
 def export_commit(checkout: Checkout, commit: str, destination: Path) -> list[str]:
@@ -37,26 +38,22 @@ def copy_working_tree(checkout: Checkout, inputs: Iterable[str], destination: Pa
     Returns the ignored paths that were too large to copy.
     """
     ignored = [path for path in ignored_paths(checkout) if not is_environment(checkout.root / path)]
-    too_large = [path for path in ignored if _is_too_large(checkout.root / path)]
-
-    def copy(source: Path, target: Path) -> None:
-        if source.is_symlink():
-            inside = relative(source.resolve(), checkout.root)
-            if inside is None and source.is_file():
-                shutil.copy2(source, target)
-            elif inside is not None:
-                _link(target, destination / inside)
-        elif source.is_dir():
-            target.mkdir(exist_ok=True)
-            for child in source.iterdir():
-                copy(child, target / child.name)
-        elif source.is_file():
-            shutil.copy2(source, target)
-
+    too_large = [path for path in ignored if _is_too_large(checkout.root / path, _LARGEST_IGNORED)]
     for path in [*inputs, *(path for path in ignored if path not in too_large)]:
         with suppress(PermissionError, FileNotFoundError):
-            copy(checkout.root / path, _place(destination, path))
+            _copy(checkout.root / path, _place(destination, path), checkout.root, destination)
     return too_large
+
+
+def lend_ignored(checkout: Checkout, paths: Iterable[str], destination: Path) -> None:
+    """Small ones are copied, since tests may remove and remake them. The rest are linked."""
+    for path in paths:
+        source, target = checkout.root / path, _place(destination, path)
+        if source.is_symlink() or is_environment(source) or _is_too_large(source, _LARGEST_LENT):
+            _link(target, source)
+        elif not os.path.lexists(target):  # else the copy tracks it
+            with suppress(PermissionError, FileNotFoundError):
+                _copy(source, target, checkout.root, destination)
 
 
 def search_paths(checkout: Checkout, copy: Path, mypy_path: str | None) -> dict[str, str]:
@@ -87,7 +84,9 @@ def ignored_paths(checkout: Checkout) -> list[str]:
         if not (outermost and outermost[-1].endswith("/") and path.startswith(outermost[-1])):
             outermost.append(path)
     paths = (path.rstrip("/") for path in outermost)
-    return [path for path in paths if checkout.counts(path) or path.endswith(".venv")]
+    return [
+        path for path in paths if checkout.counts(path) or path.endswith((".venv", ".egg-info"))
+    ]
 
 
 def _export(repository: Repository, commit: str, destination: Path) -> list[str]:
@@ -112,10 +111,26 @@ def _export(repository: Repository, commit: str, destination: Path) -> list[str]
     return paths + [entry.path for entry in files]
 
 
-def _is_too_large(path: Path) -> bool:
+def _copy(source: Path, target: Path, root: Path, destination: Path) -> None:
+    """A link within `root` becomes one within `destination`."""
+    if source.is_symlink():
+        inside = relative(source.resolve(), root)
+        if inside is None and source.is_file():
+            shutil.copy2(source, target)
+        elif inside is not None:
+            _link(target, destination / inside)
+    elif source.is_dir():
+        target.mkdir(exist_ok=True)
+        for child in source.iterdir():
+            _copy(child, target / child.name, root, destination)
+    elif source.is_file():
+        shutil.copy2(source, target)
+
+
+def _is_too_large(path: Path, limit: int) -> bool:
     walked = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
     sizes = (max(file.lstat().st_size, 4096) for file in chain([path], walked))
-    return not path.is_symlink() and any(total > _LARGEST_IGNORED for total in accumulate(sizes))
+    return not path.is_symlink() and any(total > limit for total in accumulate(sizes))
 
 
 def _place(root: Path, path: str) -> Path:

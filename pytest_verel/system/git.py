@@ -4,24 +4,18 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_verel.errors import GitError
 
 # git exports these to its hooks. They would aim every command at the repository being committed.
-_REPOSITORY_VARIABLES = frozenset(
-    {
-        "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-        "GIT_COMMON_DIR",
-        "GIT_DIR",
-        "GIT_IMPLICIT_WORK_TREE",
-        "GIT_INDEX_FILE",
-        "GIT_OBJECT_DIRECTORY",
-        "GIT_PREFIX",
-        "GIT_WORK_TREE",
-    }
+_OF_THIS_COMMIT = (
+    *("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_PREFIX"),
+    *("GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"),
+    *("GITHEAD_", "GIT_REFLOG_ACTION"),
 )
 
 SYMLINK = "120000"
@@ -29,7 +23,7 @@ SUBMODULE = "160000"
 
 
 def without_repository(environ: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in environ.items() if name not in _REPOSITORY_VARIABLES}
+    return {name: value for name, value in environ.items() if not name.startswith(_OF_THIS_COMMIT)}
 
 
 @dataclass(frozen=True)
@@ -65,9 +59,9 @@ class Repository:
             return None
         return cls(root, environ)
 
-    def read(self, *arguments: str) -> bytes:
-        """The output of a command that must succeed."""
-        finished = self._run(arguments)
+    def read(self, *arguments: str, given: Iterable[str] = ()) -> bytes:
+        """The output of a command that must succeed. It is `given` paths as with `-z --stdin`."""
+        finished = self._run(arguments, b"".join(os.fsencode(path) + b"\0" for path in given))
         if finished.returncode:
             raise GitError(f"git {arguments[0]} failed: {os.fsdecode(finished.stderr).strip()}")
         return finished.stdout
@@ -82,6 +76,47 @@ class Repository:
 
     def commit(self, ref: str) -> str | None:
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+    def branch(self) -> str | None:
+        """The full name of the branch that is checked out, if one is."""
+        return self.ask("symbolic-ref", "--quiet", "HEAD")
+
+    def unwatched(self) -> list[str]:
+        """The files that are marked assume-unchanged or skip-worktree."""
+        return [row[2:] for row in self.listing("ls-files", "-v") if row[0] in "hsS"]
+
+    def content(self, commit: str, path: str) -> bytes | None:
+        finished = self._run(["cat-file", "blob", f"{commit}:{path}"])
+        return None if finished.returncode else finished.stdout
+
+    def staged_tree(self, index: Path | None = None) -> str:
+        """The tree that a commit would have now."""
+        with self._with_spare_index(index) as (spare, _):
+            return spare.read("write-tree").decode().strip()
+
+    def working_tree(self, would_add: Callable[[str], bool]) -> str | None:
+        """The tree that `git commit --all` would make, with some new files. It is not stored."""
+        rows = self.listing("ls-files", "-t", "--modified", "--others", "--exclude-standard")
+        paths = [row[2:] for row in rows if row[0] != "?" or would_add(row[2:])]
+        with suppress(GitError, OSError), self._with_spare_index(None) as (spare, scratch):
+            objects = {
+                "GIT_OBJECT_DIRECTORY": str(scratch),
+                "GIT_ALTERNATE_OBJECT_DIRECTORIES": str(self.path("objects")),
+            }
+            spare = Repository(self.root, {**spare.environ, **objects})
+            spare.read(
+                "update-index", "--add", "--remove", "--info-only", "-z", "--stdin", given=paths
+            )
+            return spare.ask("write-tree", "--missing-ok")
+        return None
+
+    def path(self, name: str) -> Path:
+        """Where git keeps one of its files, which depends on worktrees and settings."""
+        return self._located("--git-path", name)
+
+    def common_folder(self) -> Path:
+        """The git folder that all worktrees share."""
+        return self._located("--git-common-dir").resolve()
 
     def tree(self, commit: str) -> list[TreeEntry]:
         entries = []
@@ -111,14 +146,28 @@ class Repository:
                         raise GitError(f"git does not have the blob {object_id}")
                     yield git.stdout.read(int(header[2]) + 1)[:-1]
 
-    def _run(self, arguments: Sequence[str]) -> "subprocess.CompletedProcess[bytes]":
+    def _located(self, *question: str) -> Path:
+        return self.root / os.fsdecode(self.read("rev-parse", *question)).removesuffix("\n")
+
+    @contextmanager
+    def _with_spare_index(self, index: Path | None) -> Iterator[tuple["Repository", Path]]:
+        """Even `write-tree` would lock and rewrite the real one."""
+        with tempfile.TemporaryDirectory(prefix="verel-") as scratch:
+            copy = Path(scratch, "index")
+            with suppress(FileNotFoundError):  # nothing was ever staged
+                shutil.copy2(index or self.path("index"), copy)
+            yield Repository(self.root, {**self.environ, "GIT_INDEX_FILE": str(copy)}), copy.parent
+
+    def _run(
+        self, arguments: Sequence[str], stdin: bytes = b""
+    ) -> "subprocess.CompletedProcess[bytes]":
         try:
             return subprocess.run(
                 # That setting names a program, and verifying must run none of a checkout's.
                 ["git", "-c", "core.fsmonitor=", *arguments],
                 cwd=self.root,
                 env=self.environ,
-                stdin=subprocess.DEVNULL,
+                input=stdin,
                 capture_output=True,
                 check=False,
             )

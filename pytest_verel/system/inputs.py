@@ -10,6 +10,7 @@ import re
 import stat
 import time
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -84,6 +85,11 @@ class Checkout:
         """Where settings are looked for: the project folder, then each parent up to the root."""
         return [up for up in (self.folder, *self.folder.parents) if up.is_relative_to(self.root)]
 
+    def state_folder(self) -> Path:
+        """Where the gate keeps its past: with git, one for all worktrees, safe from `git clean`."""
+        repository = self.repository
+        return repository.common_folder() / "verel" if repository else self.folder / ".verel"
+
     def inputs(self) -> list[str]:
         if self.repository:
             tracked, untracked = _git_files(self.repository)
@@ -91,15 +97,13 @@ class Checkout:
             tracked, untracked = set(), set(_walk(self.root))
         paths = {path for path in tracked | untracked if self.counts(path)}
         for environment in _environments(paths):
-            # A marker file is easily planted, so it hides no tracked file outside these parts.
             whole = not lies_in(self.prefix, environment)
-            paths -= {
-                path
-                for path in paths
-                if lies_in(path, environment)
-                and ((whole and path not in tracked) or _is_part_of(path, environment))
-            }
-        return sorted(paths)
+            inside = {path for path in paths if lies_in(path, environment)}
+            paths -= {path for path in inside - tracked if whole or _is_part_of(path, environment)}
+            # A marker file is easily planted, so it hides no other file that is committed.
+            paths -= {path for path in inside if "site-packages" in path.split("/")}
+        bytecode = (path for path in tracked if path.endswith(".pyc"))
+        return sorted(paths.union(p for p in bytecode if _overrules_its_source(self.root / p)))
 
     def counts(self, path: str) -> bool:
         """Whether the path's name alone lets it be an input."""
@@ -120,7 +124,9 @@ class Checkout:
 def file_state(path: Path, known: FileState | None = None) -> FileState | None:
     """A link to a file stands for that file's bytes, and any other link for its own text."""
     try:
-        status = path.stat() if path.is_file() else path.lstat()
+        status = path.lstat()
+        if stat.S_ISLNK(status.st_mode) and path.is_file():
+            status = path.stat()
         times = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         if known and known[1:] == times:
             return known
@@ -128,8 +134,11 @@ def file_state(path: Path, known: FileState | None = None) -> FileState | None:
             return FileState(hashlib.sha256(os.fsencode(path.readlink())).hexdigest(), *times)
         if not stat.S_ISREG(status.st_mode):
             return None
-        with path.open("rb") as file:
-            return FileState(hashlib.file_digest(file, "sha256").hexdigest(), *times)
+        digest = hashlib.sha256()
+        with path.open("rb", buffering=0) as file:
+            while block := file.read(2**16):  # `file_digest` clears 256 kB for each small file
+                digest.update(block)
+        return FileState(digest.hexdigest(), *times)
     except (FileNotFoundError, NotADirectoryError):  # git still lists a deleted file
         return None
     except OSError as error:
@@ -140,6 +149,13 @@ def file_state(path: Path, known: FileState | None = None) -> FileState | None:
 
 def is_environment(folder: Path) -> bool:
     return any((folder / marker).exists() for marker in _ENVIRONMENT_MARKERS)
+
+
+def _overrules_its_source(path: Path) -> bool:
+    """Whether it is bytecode that Python runs without a look at the source, and so no cache."""
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(8)[4:] == b"\1\0\0\0"  # "unchecked", in PEP 552
+    return False
 
 
 def _settled(snapshot: Snapshot) -> dict[str, FileState]:

@@ -6,8 +6,8 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Self
 
@@ -18,6 +18,7 @@ from pytest_verel.errors import ToolError
 _LIFELINE = ["/bin/sh", "-c", "trap '' INT; read -r _; kill -s KILL 0"]
 # The shell gives a background job no stdin, unless it is handed over by another number.
 _ORPHANING = ["/bin/sh", "-c", 'exec 3<&0; "$@" <&3 3<&- &', "sh"]
+_SWEEPER = ["/bin/sh", "-c", 'read -r _; rm -rf -- "$1"', "sh"]
 
 
 class Child:
@@ -109,6 +110,26 @@ class Orphan:
         with suppress(OSError), self._launcher:
             self._launcher.stdin.write(b".")
             self.has_ended(within=5)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder that is removed even if we are killed."""
+    with ExitStack() as stack:
+        name = stack.enter_context(
+            tempfile.TemporaryDirectory(prefix="verel-", ignore_cleanup_errors=True)
+        )
+        if sys.platform != "win32":
+            quiet = subprocess.DEVNULL
+            sweeper = subprocess.Popen(
+                [*_SWEEPER, name],
+                stdin=subprocess.PIPE,
+                stdout=quiet,
+                stderr=quiet,
+                start_new_session=True,
+            )
+            stack.enter_context(sweeper)
+        yield Path(name).resolve()
 
 
 def _start_lifeline() -> "subprocess.Popen[bytes]":

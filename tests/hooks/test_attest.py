@@ -113,7 +113,7 @@ def test_nor_by_its_settings_unless_the_signer_names_them(project, pipeline):
     assert result.outcome == NO_EVIDENCE
     assert "the accepted policy requires it" in result.summary
     handed = signing.root.parent / "handed"
-    assert signing.verel("attest", handed, "--policy=pyproject.toml").outcome == PASS
+    assert signing.verel("attest", handed, "--policy=pyproject.toml").outcome == WARN
 
 
 def test_a_hook_that_the_base_has_is_accepted_policy(project, pipeline):
@@ -174,3 +174,50 @@ def test_run_notices_a_file_that_a_conftest_edits_before_the_gate_looks(folder):
     assert (answer["verdict"], answer["error"]) == ("fail", None)
     assert "changed app.py" in answer["reasons"][0]
     assert not (folder / ".verel/receipt.json").exists()
+
+
+def test_no_hook_takes_back_what_the_bases_settings_require(project, pipeline):
+    hook = "import rules\ndef pytest_verel_configure(policy): policy.skip(*rules.SKIP)"
+    project.configure("ruff", verel='require = ["ruff"]')
+    project.write({"conftest.py": hook, "rules.py": "SKIP = []"}).start_branch()
+    project.write({"rules.py": "SKIP = ['ruff']"})
+    assert pipeline()[1].outcome == NO_EVIDENCE
+
+
+def test_an_ignored_conftest_is_no_accepted_policy(project):
+    project.write({"conftest.py": "def pytest_verel_verdict(): pass"}).start_branch()
+    skip = ADVISORY.replace("advisory", "skip")
+    project.write({".gitignore": "tests/conftest.py", "tests/conftest.py": skip})
+    assert (project.gate().outcome, project.verel("attest").outcome) == (PASS, NO_EVIDENCE)
+
+
+def test_a_change_cannot_choose_its_own_stage(project, pipeline):
+    project.configure("ruff", verel='stage = "post-merge"').write({"bad.py": "import os\n"})
+    _, result = pipeline()
+    assert (result.status, "the stage was post-merge" in result.stdout) == (1, True)
+
+
+def test_a_stage_can_have_a_base_of_its_own(folder):
+    folder.populate().configure(verel='stages.pre-merge.base = "develop"').start_branch().commit()
+    folder.git("branch", "develop")
+    assert folder.verel("attest", "--run", "--stage=pre-merge").outcome == PASS
+
+
+@pytest.mark.parametrize(
+    ("arguments", "env", "cause"),
+    [
+        (["--policy=app.toml"], {}, "has no [tool.verel]"),
+        ([], {"VEREL_RUNNER_ED25519_SEED": ""}, "is set, but empty"),
+    ],
+)
+def test_a_signing_job_that_is_set_up_wrongly_says_so(project, arguments, env, cause):
+    project.write({"app.toml": "[tool.veerel]"}).gate()
+    result = project.verel("attest", *arguments, env=env)
+    assert (result.status, cause in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("command", ["attest", "merge"])
+def test_an_earlier_receipt_does_not_outlive_a_failed_attempt(project, command):
+    project.gate()
+    assert project.verel(command, "missing").status == 2
+    assert api.verify(repo=project.root)["flaw"] == "no-receipt"

@@ -76,11 +76,12 @@ def test_a_key_file_that_others_could_read_is_locked_and_reported(project):
     ("content", "cause"),
     [
         (PrivateKey(b"k" * 32).pem, "it holds a private key"),
+        (PrivateKey(b"k" * 32).public.pem * 2, "several keys"),
         (b"-----BEGIN PUBLIC KEY-----\nMFkwEwYHKoZIzj0CAQ==\n-----END PUBLIC KEY-----", "Ed25519"),
         (b"ssh-ed25519 AAAA", "Ed25519"),
         (b"-" * 5_000_000, "Ed25519"),
     ],
-    ids=["private", "another curve", "ssh", "huge"],
+    ids=["private", "two", "ecdsa", "openssh", "huge"],
 )
 def test_the_wrong_kind_of_key_is_refused_in_one_line(folder, content, cause):
     result = folder.write({"key": content}).verel("key", "trust", "key")

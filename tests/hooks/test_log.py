@@ -51,6 +51,10 @@ def test_each_kind_of_tampering_is_found_and_no_later_run_hides_it(logged):
             *a[2:],
         ],
         "line 2 was edited": lambda a: [a[0].replace(b"SHA256:", b"SHA255:"), *a[1:]],
+        "line 2 cannot be checked": lambda a: [
+            a[0].replace(b'"payload":"ey', b'"payload":"ICAgey').replace(b"SHA256:", b"SHA256:x"),
+            *a[1:],
+        ],
         "holds receipt 2, not 1": lambda a: a[1:],
         "holds receipt 3, not 2": lambda a: [a[0], *a[2:]],
         "holds receipt 2, not 4": lambda a: [a[0], a[2], a[1], a[3]],

@@ -110,3 +110,21 @@ def test_bad_input_is_a_value_and_nothing_is_printed(folder, capfd, options, cau
     answer = api.verify(**{"repo": folder.root} | options)
     assert (answer["valid"], cause in answer["error"]) == (False, True)
     assert capfd.readouterr() == ("", "")
+
+
+def test_an_output_is_no_licence_to_commit_something_there(project):
+    project.write({"tests/test_x.py": "def test_x(): open('settings.json', 'w')"})
+    project.gate("--junitxml=junit.xml", "--basetemp=build")
+    assert "outputs: build, junit.xml, settings.json, which" in project.verel("verify").stdout
+    project.write({"build/x.py": ""}).git("add", "build/x.py", "settings.json", "junit.xml")
+    added = api.verify(repo=project.root)["differences"]["added"]
+    assert added == ["build/x.py", "settings.json"]
+
+
+def test_a_stage_is_held_to_even_when_only_the_signature_is_asked_about(passed):
+    assert flaw(passed, signature_only=True, stage="pre-merge") == "weaker-stage"
+
+
+def test_a_path_that_cannot_exist_is_an_input_error(project):
+    result = project.verel("verify", "x" * 5000)
+    assert (result.status, "Traceback" in result.stderr) == (2, False)

@@ -85,7 +85,8 @@ def test_no_password_and_no_file_outside_the_checkout_reaches_the_page(mixed):
     """
     key = Path(os.environ["XDG_CONFIG_HOME"], "verel", "signing_key.pem")
     (mixed / "link.txt").symlink_to(key)
-    mixed.write({"conftest.py": conftest, "more.py": "API_KEY = 'sk-live'\nprint(missing)"}).gate()
+    more = "API_KEY = 'sk-live'\nDSN = 'postgres://me:sk-live@db/'\nprint(missing)"
+    mixed.write({"conftest.py": conftest, "more.py": more}).gate()
 
     page = (mixed / ".verel/report.html").read_text()
 

@@ -26,6 +26,7 @@ def test_the_whole_summary(project):
     result = project.gate(env={"COLUMNS": "40"})
 
     base = project.git("rev-parse", "--short=8", "main")
+    handle = result.grader("ruff")["issues"][0]["fingerprint"][:8]
     key = Path(os.environ["XDG_CONFIG_HOME"], "verel", "signing_key.pem")
     assert re.sub(r" +\d+\.\ds", " TIME", result.summary).splitlines()[1:] == [
         f"inner-loop, 2 files changed since {base} (the merge base with main)",
@@ -36,12 +37,13 @@ def test_the_whole_summary(project):
         "",
         "tests/test_x.py:2: error: test_x failed: assert 0 == 1  [tests]",
         "",
-        "bad.py:1: error: `os` imported but unused  [ruff F401]",
+        f"bad.py:1: error: `os` imported but unused  [ruff F401] {handle}",
         "",
         f"note: Made a signing key: {key}",
         "why: tests: 1 error; ruff: 1 error",
-        "next: to run it alone: pytest tests/test_x.py::test_x",
+        "next: fix the code or the test. To run one alone: pytest tests/test_x.py::test_x",
         "next: fix the findings above, then run the gate again",
+        f"next: to accept one on purpose: verel accept {handle} --reason '...'",
         "receipt: .verel/receipt.json",
         "============= verel: FAIL ==============",
     ]

@@ -117,7 +117,7 @@ def test_skipping_by_policy_is_complete_and_by_flag_is_not(unfinished):
     assert by_flag.grader("todo")["status"] == "skipped"
 
     unfinished.write({"conftest.py": conftest(configure("policy.skip('todo')"))})
-    by_policy = unfinished.gate("--verel-skip", "todo")
+    by_policy = unfinished.start_branch().gate("--verel-skip", "todo")
     assert by_policy.outcome == PASS
     assert by_policy.grader("todo")["summary"] == "left out by the policy"
 
@@ -215,7 +215,7 @@ def modify(body):
 
 def test_an_adjustment_is_recorded_with_its_reason(unfinished):
     body = "adjust(reports[-1].issues[0], severity='info', reason='a scratch file')"
-    result = unfinished.write({"conftest.py": conftest(modify(body))}).gate()
+    result = unfinished.write({"conftest.py": conftest(modify(body))}).start_branch().gate()
 
     assert result.outcome == PASS
     assert result.report["adjustments"] == [

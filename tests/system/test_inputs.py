@@ -1,5 +1,6 @@
 import hashlib
 import os
+import py_compile
 
 import pytest
 from support import Project
@@ -48,8 +49,16 @@ def test_ignored_files_do_not_count_unless_they_are_tracked(folder):
 
 
 def test_a_planted_environment_marker_hides_no_tracked_source(folder):
-    folder.write({"src/a.py": ""}).commit()
-    assert "src/a.py" in digests(folder.write({"src/pyvenv.cfg": "", "pyvenv.cfg": ""}))
+    files = dict.fromkeys(["src/a.py", "lib/a.py", "scripts/deploy"], "")
+    folder.write(files | {"lib/python3/site-packages/a.py": ""}).commit()
+    assert digests(folder.write({"src/pyvenv.cfg": "", "pyvenv.cfg": ""})).keys() == files.keys()
+
+
+@pytest.mark.parametrize("mode", py_compile.PycInvalidationMode)
+def test_committed_bytecode_counts_if_python_runs_it_whatever_the_source_says(folder, mode):
+    py_compile.compile(folder.write({"a.py": ""}) / "a.py", invalidation_mode=mode)
+    folder.commit()
+    assert len(digests(folder)) == (2 if mode.name == "UNCHECKED_HASH" else 1)
 
 
 def test_the_bytes_on_disk_are_hashed_and_not_gits_idea_of_them(folder):

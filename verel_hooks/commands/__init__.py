@@ -1,1 +1,1 @@
-"""One module per command. Each is thin over `verel_hooks.api`."""
+"""One module per command. Each parses and prints, around the work that `verel_hooks.api` does."""

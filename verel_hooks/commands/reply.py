@@ -9,6 +9,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pytest_verel.bus.prose import escape_controls
 from pytest_verel.errors import VerelError
 from verel_hooks.results import without_verdict
 
@@ -52,6 +53,10 @@ class Reply:
         if not quiet:
             published.show(Screen.plain(), os.environ)
         return cls.of(json.loads(published.report), yes=not published.outcome.exit_status)
+
+
+def printable(text: str) -> str:
+    return "\n".join(map(escape_controls, text.split("\n")))
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_verel.bus.prose import count, escape_controls
+from pytest_verel.bus.prose import count, escape_controls, some_of
 from verel_hooks import api
 from verel_hooks.commands.reply import Reply, add_repo
 
@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_repo(parser)
     add("--key", action="append", default=[], metavar="FILE", help="trust this public key too")
     add("--stage", help="the weakest stage to accept")
+    add("--commit", metavar="REF", help="compare with this commit, and not the working tree")
     add("--require-public", action="store_true", help="accept public-key signatures only")
     add("--signature-only", action="store_true", help="check neither the verdict nor the files")
 
@@ -30,6 +31,7 @@ def run(options: argparse.Namespace) -> Reply:
         stage=options.stage,
         require_public=options.require_public,
         signature_only=options.signature_only,
+        commit=options.commit,
     )
     if not answer["valid"]:
         return Reply.of(answer, yes=False, text=f"not verified: {answer['reason']}")
@@ -46,6 +48,8 @@ def _particulars(predicate: dict[str, Any]) -> Iterator[str]:
     yield f"  base:    {base['gitCommit'] if base else 'none'}"
     yield "  tests:   {executed} of {collected} executed".format(**predicate["selection"])
     yield f"  signed:  {run['finishedOn']}, {predicate['isolation']}, {predicate['keyOrigin']} key"
+    if predicate["inputs"]["outputs"]:
+        yield f"  outputs: {some_of(predicate['inputs']['outputs'])}, which it does not cover"
     if predicate["adjustments"]:
         yield f"  {count(len(predicate['adjustments']), 'adjustment')} of severity"
     yield from (f"  why:     {reason}" for reason in predicate["reasons"])

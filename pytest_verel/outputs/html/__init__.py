@@ -112,9 +112,9 @@ def _facts(outcome: Outcome, identity: Identity) -> Iterator[tuple[str, str]]:
     yield from (("Next", step) for step in advice.next_steps(outcome))
     yield from (("Note", note) for note in advice.notes(outcome))
     yield "Files", f"{count(len(case.files), 'input')}, sha256 {sha256(outcome.manifest)}"
-    for label, role in zip(["Required", "Advisory", "Skipped"], Role, strict=True):
+    for role in Role:
         if names := case.terms.named(role):
-            yield label, ", ".join(names)
+            yield role.name.title(), ", ".join(names)
     suites = (report.suite for report in outcome.result.reports if report.suite.version)
     yield (
         "Tools",

@@ -21,6 +21,7 @@ _NAMED_SECRET = re.compile(
     r"""\s*(:[^=]{0,40})?[:=]+\s*[bru]?(?=["'])""",
     re.IGNORECASE,
 )
+_PASSWORD_IN_URL = re.compile(r"(://[^/\s:@]*:)[^/\s]+@")
 _CLASSES = {"Comment": "c", "String": "s", "Keyword": "k", "Number": "n", "Function": "f"}
 
 
@@ -71,7 +72,7 @@ def _is_plain_file(file: Path) -> bool:
 
 
 def _masked(line: str, holds_password: bool) -> str:
-    line = line[:2000]
+    line = _PASSWORD_IN_URL.sub(r"\1•••@", line[:2000])
     secret = _NAMED_SECRET.search(line)
     if not (secret or holds_password):
         return line

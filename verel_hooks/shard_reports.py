@@ -13,13 +13,14 @@ from pytest_verel.bus.models import (
     Shortfall,
     Tally,
 )
+from pytest_verel.bus.prose import some_of
 from pytest_verel.bus.vocabulary import Status, TestOutcome, worst
 from pytest_verel.graders import tests
 from pytest_verel.session.adjustments import undo
 from verel_hooks.handover import Handover
 
 #: Where shards overlap, the first of these stands.
-_PRECEDENCE = list(TestOutcome)
+_PRECEDENCE = [TestOutcome(word) for word in ("failed", "passed", "skipped", "xfailed", "not run")]
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ def join(shards: Sequence[Handover], suite: Sequence[str]) -> Joined:
             by_name.setdefault(report.name, []).append(report)
     run = tests.TestRun(_tally(shards, suite))
     reports = [_tests(run, [shard.reports[0] for shard in shards]), *map(_one, by_name.values())]
+    if run.tally.unfinished and (strangers := run.tally.outcomes.keys() - set(suite)):
+        reports[0].notes.append(
+            f"the shards ran {some_of(strangers, 1)}, which the suite does not have here. "
+            "A test's id must be the same in every collection."
+        )
 
     # One shard makes up for the tests and graders that another left out, and for nothing else.
     lacking = {CIRCUMSTANCES, *(r.name for r in reports if r.status is not Status.RAN)}

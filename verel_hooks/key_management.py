@@ -18,7 +18,10 @@ _WHOLE_ID = re.compile(r"SHA256:[A-Za-z0-9+/]{43}|hmac-sha256:[0-9a-f]{16}")
 
 
 def show() -> dict[str, Any]:
-    identity = Keyring(os.environ).identity()
+    keyring = Keyring(os.environ)
+    identity = keyring.identity()
+    if identity.origin == "throwaway" and not keyring.from_file():
+        raise SigningKeyError(f"there is no key, and none can be kept in {keyring.folder}")
     if not isinstance(identity.signer, PrivateKey):
         raise SigningKeyError("VEREL_RUNNER_SECRET is set, and a shared secret has no public key")
     return _about(identity.signer.public) | {"origin": identity.origin, "note": identity.note}

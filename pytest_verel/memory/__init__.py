@@ -1,0 +1,1 @@
+"""What the gate remembers between runs, and what a team has decided to let pass."""

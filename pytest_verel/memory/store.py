@@ -1,0 +1,111 @@
+"""The SQLite file behind failure memory."""
+
+import sqlite3
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from pytest_verel.errors import VerelError
+from pytest_verel.system.inputs import Checkout
+
+_WAIT_SECONDS = 5
+#: The nth script takes the schema from version n to n + 1. Append, and never edit.
+_MIGRATIONS = [
+    """
+    CREATE TABLE failures (
+        project TEXT NOT NULL,
+        key TEXT NOT NULL,              -- a test's id, or a digest of a finding
+        grader TEXT NOT NULL,
+        rule TEXT,
+        path TEXT,
+        message TEXT NOT NULL,
+        setup TEXT,                     -- a digest of the grader's version and settings
+        first_seen REAL NOT NULL,
+        last_seen REAL NOT NULL,
+        times INTEGER NOT NULL,
+        transient INTEGER NOT NULL,
+        flaky_at REAL,
+        PRIMARY KEY (project, key)
+    );
+    CREATE TABLE moments (              -- where and when a run was
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        project TEXT NOT NULL,
+        time REAL NOT NULL,
+        inputs TEXT NOT NULL,
+        branch TEXT,
+        head TEXT,
+        tree TEXT,                      -- what committing the graded files would make
+        passed BLOB                     -- the tests that passed, kept for recent runs only
+    );
+    CREATE TABLE events (               -- the latest of each kind on each branch
+        project TEXT NOT NULL,
+        key TEXT NOT NULL,
+        kind TEXT NOT NULL CHECK (kind IN ('failed', 'fixed')),
+        branch TEXT NOT NULL,
+        moment INTEGER NOT NULL REFERENCES moments,
+        PRIMARY KEY (project, key, kind, branch),
+        FOREIGN KEY (project, key) REFERENCES failures ON DELETE CASCADE
+    );
+    CREATE INDEX events_by_moment ON events (moment)
+    """
+]
+
+
+class MemoryUnavailableError(VerelError):
+    """The database cannot be used just now. Nothing in it has been lost."""
+
+
+def memory_file(checkout: Checkout) -> Path:
+    return checkout.state_folder() / "memory.sqlite3"
+
+
+@contextmanager
+def transaction(file: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(file, _WAIT_SECONDS, isolation_level=None)) as database:
+            database.row_factory = sqlite3.Row
+            database.execute("PRAGMA foreign_keys = ON")
+            database.execute("PRAGMA synchronous = NORMAL")
+            database.execute("BEGIN IMMEDIATE")
+            _migrate(database, file)
+            yield database
+            database.execute("COMMIT")
+    except (sqlite3.Error, zlib.error) as error:
+        if _is_damage(error):
+            raise _set_aside(file, error) from error
+        raise MemoryUnavailableError(
+            f"failure memory is set aside for this run: {file}: {error}"
+        ) from error
+    except OSError as error:
+        raise MemoryUnavailableError(
+            f"failure memory cannot be kept in {file}: {error.strerror}"
+        ) from error
+
+
+def _migrate(database: sqlite3.Connection, file: Path) -> None:
+    (version,) = database.execute("PRAGMA user_version").fetchone()
+    if version > len(_MIGRATIONS):
+        raise MemoryUnavailableError(f"{file} is from a later pytest-verel, and was left alone")
+    for number, script in enumerate(_MIGRATIONS[version:], version + 1):
+        for statement in script.split(";"):
+            database.execute(statement)
+        database.execute(f"PRAGMA user_version = {number}")
+
+
+def _is_damage(error: Exception) -> bool:
+    """The generic error is what a missing table or column gives."""
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
+def _set_aside(file: Path, error: Exception) -> MemoryUnavailableError:
+    kept = file.with_name(f"{file.stem}.damaged-{time.time_ns()}{file.suffix}")
+    for suffix in ("", "-journal"):
+        with suppress(OSError):
+            Path(f"{file}{suffix}").rename(f"{kept}{suffix}")
+    return MemoryUnavailableError(
+        f"failure memory was damaged ({error}), and is set aside as {kept}"
+    )

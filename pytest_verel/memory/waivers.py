@@ -1,0 +1,119 @@
+"""`verel-waivers.toml`: accepted findings and quarantined tests. It is a tracked file."""
+
+import re
+import tomllib
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any
+
+from pytest_verel.bus.prose import unknown
+from pytest_verel.errors import SettingsError
+from pytest_verel.system.inputs import Checkout
+
+NAME = "verel-waivers.toml"
+VERSION = 1
+WAIVER, QUARANTINE = "waiver", "quarantine"
+#: For each kind of entry: the key that names its subject, and the others that it must or may have.
+SUBJECT = {WAIVER: "fingerprint", QUARANTINE: "test"}
+_REQUIRED = {WAIVER: ["reason"], QUARANTINE: ["reason", "expires"]}
+_OPTIONAL = {WAIVER: ["expires", "grader", "rule", "path", "message"], QUARANTINE: []}
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: str
+    #: A fingerprint, or a test's id from the project folder.
+    subject: str
+    reason: str
+    #: The last day on which it holds, in UTC.
+    expires: date | None
+    grader: str | None
+    path: str | None
+    line: int | None
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires is not None and self.expires < today()
+
+    def is_covered_by(self, other: "Entry") -> bool:
+        """Whether the other entry already allowed all that this one does."""
+        same = (self.kind, self.subject) == (other.kind, other.subject)
+        as_long = (self.expires or date.max) <= (other.expires or date.max)
+        return same and as_long
+
+
+def today() -> date:
+    return datetime.now(UTC).date()
+
+
+def waivers_path(checkout: Checkout) -> str:
+    return f"{checkout.prefix}/{NAME}".removeprefix("./")
+
+
+def read_waivers(checkout: Checkout) -> list[Entry]:
+    file = checkout.folder / NAME
+    return parse_waivers(file, file.read_bytes()) if file.is_file() else []
+
+
+def parse_waivers(file: Path, content: bytes) -> list[Entry]:
+    try:
+        text = content.decode("utf-8-sig")
+        document = tomllib.loads(text)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise SettingsError(f"{file}:{line}: this is not UTF-8") from error
+    except ValueError as error:
+        found = re.search(r"line (\d+)", str(error))
+        raise SettingsError(f"{file}:{found[1] if found else _last_line(text)}: {error}") from error
+
+    for key, value in document.items():
+        is_tables = isinstance(value, list) and all(isinstance(table, dict) for table in value)
+        if key == "version" and value != VERSION:
+            problem = f"version {value!r} needs a later pytest-verel"
+        elif key != "version" and not (key in SUBJECT and is_tables):
+            problem = f"write it as [[{key}]]" if key in SUBJECT else unknown("key", key, SUBJECT)
+        else:
+            continue
+        line = next(iter(_lines(text, rf"\[*\s*{re.escape(key)}\b")), 1)
+        raise SettingsError(f"{file}:{line}: {problem}")
+    return [
+        entry for kind in SUBJECT for entry in _entries(file, text, kind, document.get(kind, []))
+    ]
+
+
+def _entries(file: Path, text: str, kind: str, tables: list[dict[str, Any]]) -> list[Entry]:
+    starts = _lines(text, rf"\[\[\s*{kind}\s*\]\]") or _lines(text, rf"{kind}\s*=") * len(tables)
+    entries = []
+    for table, start in zip(tables, starts + [1] * len(tables), strict=False):
+        key, problem = _flaw(kind, table)
+        if problem:
+            later = (line for line in _lines(text, rf"{re.escape(key)}\s*=") if line >= start)
+            line = next(later, start) if key in table else start
+            raise SettingsError(f"{file}:{line}: {problem}")
+        subject, reason = table[SUBJECT[kind]].strip(), table["reason"].strip()
+        expires, grader, path = table.get("expires"), table.get("grader"), table.get("path")
+        entries.append(Entry(kind, subject, reason, expires, grader, path, start))
+    return entries
+
+
+def _flaw(kind: str, table: dict[str, Any]) -> tuple[str, str | None]:
+    """The key at fault, and what is wrong with it."""
+    required = [SUBJECT[kind], *_REQUIRED[kind]]
+    for key, value in table.items():
+        if key not in required + _OPTIONAL[kind]:
+            return key, unknown("key", key, required + _OPTIONAL[kind])
+        if key == "expires" and type(value) is not date:
+            return key, "`expires` must be a date with no quotes, such as 2030-01-31"
+        if key != "expires" and not (isinstance(value, str) and value.strip()):
+            return key, f"`{key}` must be a string that is not empty"
+    missing = next((key for key in required if key not in table), "")
+    return missing, f"this {kind} needs `{missing}`" if missing else None
+
+
+def _lines(text: str, start: str) -> list[int]:
+    return [n for n, line in enumerate(text.split("\n"), 1) if re.match(rf"\s*{start}", line)]
+
+
+def _last_line(text: str) -> int:
+    return text.rstrip().count("\n") + 1

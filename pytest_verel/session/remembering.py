@@ -1,0 +1,177 @@
+"""Tell failure memory about this run, and hear what it recalls."""
+
+import time
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from pytest_verel.bus.digests import digest, sha256
+from pytest_verel.bus.fingerprints import normalize, stamp
+from pytest_verel.bus.gate import Rules
+from pytest_verel.bus.models import Issue, Report
+from pytest_verel.bus.policy import Role
+from pytest_verel.bus.prose import clip, count, escape_controls, some_of
+from pytest_verel.bus.vocabulary import Action, IssueKind, Severity, Status, TestOutcome, Verdict
+from pytest_verel.graders import tests
+from pytest_verel.memory.ledger import Checks, Failure, Ledger
+from pytest_verel.memory.lineage import Lineage, Moment
+from pytest_verel.memory.store import MemoryUnavailableError, memory_file, transaction
+from pytest_verel.receipts import manifest
+from pytest_verel.session.plan import REGRESSIONS
+from pytest_verel.system.environment import installed
+from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.source import read_text
+
+#: SQLite takes no lone surrogate, which an undecodable file name holds.
+_storable = escape_controls
+
+
+@dataclass(frozen=True)
+class Experience:
+    """A run, as failure memory needs it."""
+
+    checkout: Checkout
+    files: Mapping[str, str]
+    run: tests.TestRun
+    whole_suite: bool
+    reports: Sequence[Report]
+    rules: Rules
+    #: The fingerprints whose severity was changed. A waived finding has not been fixed.
+    adjusted: Collection[str]
+    #: In a hook, the files whose state in the working tree is left out of the commit.
+    withheld: Collection[str]
+    changed: Collection[str]
+
+
+@dataclass(frozen=True)
+class _Sighting:
+    key: str
+    report: Report
+    issue: Issue
+
+
+def consult_memory(experience: Experience, role: Role | None, *, held_still: bool) -> list[Report]:
+    """Every stage feeds failure memory. Those that give `regressions` a role get its report."""
+    if held_still and role is not Role.SKIPPED:
+        report = _remember(experience)
+    else:
+        why = "left out" if role is Role.SKIPPED else "files changed during the run"
+        report = Report(name=REGRESSIONS, status=Status.SKIPPED, verdict=Verdict.PASS, summary=why)
+    experience.reports[0].notes += report.notes
+    reads_no_file = {"notes": [], "excluded": sorted(experience.changed)}
+    return [report.model_copy(update=reads_no_file)] if role else []
+
+
+def _remember(experience: Experience) -> Report:
+    """Record the run, mark its flaky tests, and return the report of the `regressions` grader."""
+    started, checkout = time.monotonic(), experience.checkout
+    seen = [*_failed_tests(experience), *_findings(experience)]
+    gating = [
+        s for s in seen if experience.rules.severity(s.issue, s.report).verdict is Verdict.FAIL
+    ]
+    lineage = Lineage(checkout.repository, sha256(manifest.render(experience.files)))
+    try:
+        with transaction(memory_file(checkout)) as database:
+            ledger = Ledger(database, checkout.prefix, lineage)
+            recalled = ledger.record({s.key: _failure(s) for s in seen}, _checks(experience))
+    except MemoryUnavailableError as error:
+        return _without_memory(error, has_debt=any(not s.issue.new for s in gating))
+
+    for sighting in seen:
+        if sighting.key in recalled.flaky and "::" in sighting.key:
+            sighting.issue.action = Action.QUARANTINE
+    returned = {
+        sighting.key: (_regression(sighting, fix), digest(sighting.key))
+        for sighting in gating
+        if (fix := recalled.regressions.get(sighting.key))
+        # A fix that is only not staged yet has not been undone.
+        if not (sighting.issue.path in experience.withheld and fix.head == lineage.now.head)
+    }
+    flaky = f"flaky, having both passed and failed on the same files: {some_of(recalled.flaky)}"
+    return Report(
+        name=REGRESSIONS,
+        verdict=Verdict.PASS,
+        summary=f"{count(len(returned), 'fixed failure')} back" if returned else "none",
+        elapsed_ms=round(1000 * (time.monotonic() - started)),
+        issues=stamp(REGRESSIONS, returned.values()),
+        notes=[flaky] if recalled.flaky else [],
+    )
+
+
+def _without_memory(error: MemoryUnavailableError, *, has_debt: bool) -> Report:
+    """Any failure but debt gates by itself, so only debt leaves the question open."""
+    report = Report(name=REGRESSIONS, verdict=Verdict.PASS, summary="none", notes=[str(error)])
+    if has_debt:
+        report.status, report.verdict = Status.ERRORED, Verdict.WARN
+        report.summary = "without failure memory, it cannot tell whether an old finding is back"
+    return report
+
+
+def _failed_tests(experience: Experience) -> Iterator[_Sighting]:
+    report = experience.reports[0]
+    for issue in report.issues:
+        # Installing what is missing would make it pass on the same files, and so look flaky.
+        if issue.locator and issue.action is not Action.REGEN_LOCKFILE:
+            name = tests.rooted(issue.locator, experience.run.rootdir)
+            yield _Sighting(_storable(name), report, issue)
+
+
+def _findings(experience: Experience) -> Iterator[_Sighting]:
+    """Keyed within their file: a fingerprint passes to a twin elsewhere when one is fixed."""
+    lines = cache(lambda path: read_text(experience.checkout.root / path).split("\n"))
+    twins: Counter[str] = Counter()
+    for report in experience.reports[1:]:
+        for issue in report.issues if report.status is Status.RAN else ():
+            matters = (
+                issue.severity is not Severity.INFO or issue.fingerprint in experience.adjusted
+            )
+            if issue.path and matters:
+                code = "".join(lines(issue.path)[(issue.line or 0) - 1 : issue.line or 0]).split()
+                what = digest([report.name, issue.rule, issue.path, normalize(issue.message), code])
+                twins[what] += 1
+                yield _Sighting(f"{what[:16]}-{twins[what]}", report, issue)
+
+
+def _checks(experience: Experience) -> Checks:
+    run, packages = experience.run, [folder.name for folder in installed()]
+    ran = [report for report in experience.reports[1:] if report.status is Status.RAN]
+    broken = {tests.rooted(f.nodeid, run.rootdir) for f in run.failures if f.phase == "collect"}
+    files = {name.partition("::")[0] for name in run.tally.outcomes} - broken
+    passed = (name for name, seen in run.tally.outcomes.items() if seen is TestOutcome.PASSED)
+    whole = experience.whole_suite and not (broken or run.stopped_by or run.skipped_files)
+    return Checks(
+        passed=set(map(_storable, [*passed, *files])),
+        collected=set(map(_storable, [*run.tally.outcomes, *files])) if whole else None,
+        inputs=set(map(_storable, experience.files)),
+        scanned={
+            report.name: set(map(_storable, report.scanned))
+            for report in ran
+            if not Rules().issues(report, Verdict.FAIL)
+        },
+        setups={r.name: digest([r.suite.version, r.suite.files, packages]) for r in ran},
+    )
+
+
+def _failure(sighting: _Sighting) -> Failure:
+    issue = sighting.issue
+    return Failure(
+        sighting.report.name,
+        issue.rule and _storable(issue.rule),
+        issue.path and _storable(issue.path),
+        _storable(clip(issue.message)),
+        transient=issue.action is Action.RETRY,
+        flaky=issue.kind is IssueKind.FLAKY_TEST,
+    )
+
+
+def _regression(sighting: _Sighting, fix: Moment) -> Issue:
+    issue = sighting.issue
+    return Issue(
+        kind=IssueKind.REGRESSION,
+        rule=sighting.report.name,
+        message=f"fixed on {fix}, and now back: {issue.message}",
+        path=issue.path,
+        line=issue.line,
+        locator=issue.locator,
+    )

@@ -1,0 +1,37 @@
+"""`verel accept`"""
+
+import argparse
+from collections.abc import Mapping
+from typing import Any
+
+from verel_hooks import api
+from verel_hooks.commands.reply import Reply, add_repo
+
+SUMMARY = "let a finding of the last run pass, and record why in verel-waivers.toml"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("fingerprint", metavar="FINGERPRINT", help="or the start of it")
+    add_terms(parser, "default: never")
+
+
+def run(options: argparse.Namespace) -> Reply:
+    done = api.accept(
+        options.fingerprint, reason=options.reason, expires=options.expires, repo=options.repo
+    )
+    return reply_to(done, "waiver", "accepted {fingerprint}: {message}")
+
+
+def add_terms(parser: argparse.ArgumentParser, default_expiry: str) -> None:
+    add = parser.add_argument
+    add("--reason", required=True, metavar="TEXT", help="why, for whoever reviews this")
+    add("--expires", metavar="DATE", help=f"the last day, as in 2030-01-31; {default_expiry}")
+    add_repo(parser)
+
+
+def reply_to(done: Mapping[str, Any], kind: str, headline: str) -> Reply:
+    if done["error"]:
+        return Reply.of(done, yes=False)
+    until = f" until {done[kind]['expires']}" if "expires" in done[kind] else ""
+    text = f"{headline.format(**done[kind])}\nIt holds{until} by {done['file']}. Commit that file."
+    return Reply.of(done, yes=True, text=text)

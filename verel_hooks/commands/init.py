@@ -1,0 +1,29 @@
+"""`verel init`"""
+
+import argparse
+
+from verel_hooks.commands.reply import Reply, add_repo, printable
+from verel_hooks.results import as_result
+
+SUMMARY = "set a project up: add [tool.verel] to pyproject.toml, and install the git hooks"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_repo(parser)
+    parser.add_argument("--dry-run", action="store_true", help="only show what it would write")
+    parser.add_argument("--no-hooks", action="store_true", help="leave git's hooks alone")
+
+
+def run(options: argparse.Namespace) -> Reply:
+    from verel_hooks.onboarding import init
+
+    def announce(plan: str) -> None:
+        if not options.json:
+            print(printable(plan), end="\n\n", flush=True)
+
+    hooks, dry_run = not options.no_hooks, options.dry_run
+    done = as_result(
+        "init", lambda: init(options.repo, hooks=hooks, dry_run=dry_run, announce=announce)
+    )
+    last = "Nothing was written." if dry_run else "Done. Try it: pytest --verel"
+    return Reply.of(done, yes=True, text="\n".join([*done.get("notes", ()), last]))

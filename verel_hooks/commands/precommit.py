@@ -1,0 +1,32 @@
+"""`verel precommit`"""
+
+import argparse
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from verel_hooks.commands.reply import Reply, add_repo
+from verel_hooks.commits.gating import Request, precommit
+
+SUMMARY = "gate what is staged, at the pre-commit stage"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_repo(parser)
+    parser.add_argument("--no-reuse", action="store_true", help="run even if a receipt matches")
+    parser.set_defaults(pytest_args=[])
+    parser.epilog = "Arguments after -- go to pytest."
+
+
+def run(options: argparse.Namespace) -> Reply:
+    return reply_to(precommit(request_from(options)), "commit")
+
+
+def request_from(options: argparse.Namespace) -> Request:
+    output = None if options.json else sys.stdout.buffer
+    return Request(options.repo, options.pytest_args, not options.no_reuse, output)
+
+
+def reply_to(result: Mapping[str, Any], action: str) -> Reply:
+    stopped = f"verel: the {action} is stopped: {'; '.join(result['reasons'])}"
+    return Reply.of(result, yes=result["passed"], text="" if result["passed"] else stopped)

@@ -1,0 +1,31 @@
+"""`verel prepush`"""
+
+import argparse
+import os
+import sys
+
+from pytest_verel.errors import VerelError
+from verel_hooks.commands import precommit
+from verel_hooks.commands.reply import Reply
+from verel_hooks.commits import content, gating
+
+SUMMARY = "gate the commits that are being pushed, at the pre-merge stage"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "refs", nargs="*", metavar="REF", help="default: those of the push, or HEAD"
+    )
+    parser.add_argument("--stdin", action="store_true", help="read the lines that git gives a hook")
+    precommit.add_arguments(parser)
+
+
+def run(options: argparse.Namespace) -> Reply:
+    try:
+        if options.stdin:
+            updates = content.parse_updates(os.fsdecode(sys.stdin.buffer.read()))
+        else:
+            updates = [(ref, ref) for ref in options.refs] or content.default_updates(os.environ)
+    except VerelError as error:
+        return Reply.of({"error": str(error)}, yes=False)
+    return precommit.reply_to(gating.prepush(precommit.request_from(options), updates), "push")

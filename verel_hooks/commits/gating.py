@@ -1,0 +1,154 @@
+"""Gate a commit or a push, unless the last receipt already answers for it."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from pytest_verel.bus.digests import digest
+from pytest_verel.bus.prose import escape_controls, some_of
+from pytest_verel.bus.vocabulary import Stage, Verdict, worst
+from pytest_verel.errors import VerelError
+from pytest_verel.receipts.keyring import Keyring
+from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
+from pytest_verel.receipts.reuse import Question, standing_report
+from pytest_verel.system.briefing import Briefing
+from pytest_verel.system.environment import surroundings
+from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.process import scratch_folder
+from verel_hooks.child import run_gate
+from verel_hooks.commits import environ
+from verel_hooks.commits.content import Content, pushed, staged
+from verel_hooks.commits.venue import Venue
+from verel_hooks.projects import project_at, repository_of
+from verel_hooks.results import RefusedError, without_verdict
+
+
+@dataclass(frozen=True)
+class Request:
+    repo: Path
+    pytest_args: Sequence[str] = ()
+    reuse: bool = True
+    #: Where pytest and we write for a person, if anywhere.
+    output: IO[bytes] | None = None
+
+
+def precommit(request: Request) -> dict[str, Any]:
+    try:
+        hook = _Hook(request, Stage.PRE_COMMIT)
+        content = staged(hook.repository, os.environ)
+        result = hook.gate(content)
+        # git reads the index again after the hook.
+        has_run = result["passed"] and not result["reused"]
+        if has_run and staged(hook.repository, os.environ).tree != content.tree:
+            hook.refuse("something else was staged during the run")
+    except (VerelError, OSError) as error:
+        return _result(without_verdict(error))
+    return result
+
+
+def prepush(request: Request, updates: Iterable[tuple[str, str]]) -> dict[str, Any]:
+    """`updates` are pairs of a local ref and the object that is pushed for it."""
+    runs: list[dict[str, Any]] = []
+    try:
+        hook = _Hook(request, Stage.PRE_MERGE)
+        for content in pushed(hook.repository, updates):
+            runs.append(hook.gate(content) | {"commit": content.head})
+            if not runs[-1]["passed"]:
+                break
+    except (VerelError, OSError) as error:
+        runs.append(_result(without_verdict(error)) | {"commit": None})
+    return {
+        "schema": "verel-prepush/1",
+        "passed": all(run["passed"] for run in runs),
+        "verdict": worst(Verdict(run["verdict"]) for run in runs).value if runs else None,
+        "reasons": [reason for run in runs for reason in run["reasons"]],
+        "error": runs[-1]["error"] if runs else None,
+        "runs": runs,
+    }
+
+
+def _result(report: dict[str, Any], *, reused: bool = False) -> dict[str, Any]:
+    return report | {"passed": report["verdict"] != "fail" and report["complete"], "reused": reused}
+
+
+def _why_a_copy(content: Content, withheld: list[str]) -> str:
+    why = f", since the working tree differs in {some_of(withheld, 3)}" if withheld else ""
+    return f"grading {content.name} in a copy{why}. `verel verify --commit REF` checks its receipt."
+
+
+class _Hook:
+    def __init__(self, request: Request, stage: Stage) -> None:
+        self._request, self._stage = request, stage
+        self._project = project_at(request.repo)
+        self.repository = repository_of(self._project)
+        self._receipt = self._project.folder / DEFAULT_FOLDER / RECEIPT
+        self._environ = environ.as_by_hand(os.environ)
+        self._worktrees = environ.worktrees(self.repository)
+        self._astray = environ.imports_from_another(self._worktrees, self._project.root)
+        self._surroundings = surroundings(self._project, self._environ)
+        if self._surroundings and (request.pytest_args or self._astray):  # no run by hand is alike
+            self._surroundings = digest([self._surroundings, [*request.pytest_args], self._astray])
+
+    def gate(self, content: Content) -> dict[str, Any]:
+        venue = Venue(self._project, content)
+        if venue.is_otherwise_alike and (result := self._reuse(self._project, venue.digests)):
+            return result
+        with venue.checkout() as checkout:
+            if not venue.is_in_place:
+                if result := self._reuse(checkout, lambda: checkout.snapshot().digests):
+                    return result
+                self._say(_why_a_copy(content, venue.withheld))
+            if not checkout.folder.is_dir():
+                raise VerelError(f"{content.name} has no folder {checkout.prefix}")
+            result = _result(self._run(checkout, venue))
+        if result["passed"] and venue.is_in_place and (late := venue.departures(result["changed"])):
+            self.refuse(f"{some_of(late)} changed during the run")
+        return result
+
+    def refuse(self, why: str) -> None:
+        self._receipt.unlink(missing_ok=True)
+        raise RefusedError(f"{why}, so the verdict is about other files. Try again.")
+
+    def _reuse(
+        self, checkout: Checkout, files: Callable[[], Mapping[str, str]]
+    ) -> dict[str, Any] | None:
+        report = None
+        with suppress(VerelError, OSError):
+            if self._request.reuse and self._surroundings:
+                question = Question(checkout, files, self._stage, self._surroundings)
+                report = standing_report(self._receipt, Keyring(os.environ).trust(), question)
+        if report is None:
+            return None
+        result = _result(json.loads(report), reused=True)
+        self._say(
+            f"{result['verdict'].upper()}, reused from the last receipt without running pytest: "
+            "the files, base, policy and environment are the same",
+            *result["reasons"],
+        )
+        return result
+
+    def _run(self, checkout: Checkout, venue: Venue) -> dict[str, Any]:
+        root, folder, variables = checkout.root, checkout.folder, self._environ
+        with scratch_folder() as scratch:
+            Briefing(self._surroundings, venue.withheld).write(scratch / "briefing.json")
+            if self._astray or not venue.is_in_place:
+                variables = environ.led_into(root, self._worktrees, variables, scratch)
+            arguments = [
+                "--quiet",
+                f"--verel-stage={self._stage.value}",
+                f"--verel-dir={self._receipt.parent}",
+                f"--verel-briefing-file={scratch / 'briefing.json'}",
+                *self._request.pytest_args,
+            ]
+            return run_gate(
+                folder, arguments, variables | {"PWD": str(folder)}, self._request.output
+            )
+
+    def _say(self, *lines: str) -> None:
+        if output := self._request.output:
+            output.writelines(f"verel: {escape_controls(line)}\n".encode() for line in lines)
+            output.flush()

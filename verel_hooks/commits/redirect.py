@@ -1,0 +1,77 @@
+"""Lead imports into the folder that is being graded, wherever an editable install points.
+
+A copy of this file is `sitecustomize` for every Python that a hook's gate starts, so it needs
+the standard library alone. `moves.json` beside it says which folder stands in for which.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from contextlib import suppress
+from importlib import import_module
+from importlib.machinery import FileFinder, ModuleSpec
+from importlib.util import spec_from_file_location
+from pathlib import Path
+from typing import Any
+
+MOVES = "moves.json"
+
+
+class Moves:
+    def __init__(self, moves: dict[str, str]) -> None:
+        # The deepest folder decides, so that an environment inside the project stays put.
+        own = map(os.path.realpath, [sys.prefix, sys.base_prefix, *moves.values()])
+        self._moves = sorted({**{path: path for path in own}, **moves}.items(), reverse=True)
+
+    def __call__(self, path: str) -> str:
+        real = os.path.realpath(path)
+        for source, target in self._moves:
+            if (real + os.sep).startswith(source + os.sep):
+                inside = real[len(source) :]
+                return path if source == target or "site-packages" in inside else target + inside
+        return path
+
+    def path_hook(self, entry: str) -> Any:
+        """For a folder that is put on `sys.path`, or on a package's `__path__`, later on."""
+        if self(entry) == entry:
+            raise ImportError
+        for hook in (hook for hook in sys.path_hooks if hook != self.path_hook):
+            with suppress(ImportError):
+                return hook(self(entry))
+        return FileFinder(self(entry))  # which finds nothing
+
+    def bend(self, finder: Any) -> None:
+        """For the installs that map module names to files, with a finder of their own."""
+        find_spec = finder.find_spec
+
+        def bent(name: str, *arguments: Any, **options: Any) -> ModuleSpec | None:
+            spec: ModuleSpec | None = find_spec(name, *arguments, **options)
+            if not (spec and spec.has_location and spec.origin) or self(spec.origin) == spec.origin:
+                return spec
+            file = self(spec.origin)
+            return spec_from_file_location(name, file) if Path(file).exists() else None
+
+        finder.find_spec = bent
+
+
+def _take_effect(here: Path) -> None:
+    moves = Moves(json.loads((here / MOVES).read_bytes()))
+    sys.path[:] = [moves(entry) for entry in sys.path if entry != str(here)]
+    sys.path_hooks.insert(0, moves.path_hook)
+    sys.path_importer_cache.clear()
+    for finder in sys.meta_path:
+        if not finder.__module__.startswith("_frozen_importlib"):
+            with suppress(AttributeError):
+                moves.bend(finder)
+
+    ours = sys.modules.pop(__name__)
+    try:
+        import_module(__name__)  # the one that we stand in front of
+    except ImportError:
+        sys.modules[__name__] = ours
+
+
+if __name__ == "sitecustomize":
+    _take_effect(Path(__file__).parent)

@@ -1,0 +1,166 @@
+"""Is everything in place for the gate? It creates nothing, and uses no network."""
+
+import os
+import shlex
+import shutil
+import sqlite3
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from pytest_verel.bus.policy import Role, Terms
+from pytest_verel.bus.prose import count, last_lines
+from pytest_verel.bus.vocabulary import Stage
+from pytest_verel.errors import VerelError
+from pytest_verel.memory.store import memory_file
+from pytest_verel.memory.waivers import NAME, read_waivers
+from pytest_verel.receipts.keyring import Keyring, without_secrets
+from pytest_verel.session.plan import BUILT_IN, terms_of
+from pytest_verel.session.settings import read_settings
+from pytest_verel.system import process
+from pytest_verel.system.base import HOW_TO_DEEPEN, find_base
+from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.source import read_text
+from verel_hooks.commits.installing import LAUNCHER, Hooks
+from verel_hooks.projects import project_at
+
+OK, WARN, FAIL = "ok", "warn", "fail"
+_Finding = tuple[str, str]
+_PATIENCE_SECONDS = 60
+
+
+def doctor(repo: Path) -> dict[str, Any]:
+    examination = _Examination(project_at(repo))
+    checks = []
+    for name, check in examination.checks():
+        try:
+            status, detail = check()
+        except (VerelError, OSError) as error:
+            status, detail = FAIL, str(error)
+        checks.append({"name": name, "status": status, "detail": detail})
+    return {"healthy": all(check["status"] != FAIL for check in checks), "checks": checks}
+
+
+class _Examination:
+    def __init__(self, project: Checkout) -> None:
+        self._project, self._environ = project, without_secrets(os.environ)
+
+    def checks(self) -> Iterator[tuple[str, Callable[[], _Finding]]]:
+        yield "pytest", self._pytest
+        yield from ((name, partial(self._tool, name)) for name in ("ruff", "mypy", "bandit"))
+        yield "extras", self._extras
+        yield "settings", self._settings
+        yield "waivers", self._waivers
+        yield "base", self._base
+        yield "keys", self._keys
+        yield "hooks", self._hooks
+        yield "memory", self._memory
+
+    def _pytest(self) -> _Finding:
+        if not metadata.entry_points(group="pytest11", name="verel"):
+            return FAIL, f"pytest-verel is not installed as a plugin for {sys.executable}"
+        if self._environ.get("PYTEST_DISABLE_PLUGIN_AUTOLOAD"):
+            return WARN, "PYTEST_DISABLE_PLUGIN_AUTOLOAD is set, so pytest needs `-p verel`"
+        return OK, f"{metadata.version('pytest')}, with the plugin, for {sys.executable}"
+
+    def _tool(self, name: str) -> _Finding:
+        works, said = self._try([sys.executable, "-P", "-m", name, "--version"], self._environ)
+        if works:
+            return OK, metadata.version(name)
+        return FAIL if self._is_wanted(name) else WARN, f"it does not run: {said}"
+
+    def _extras(self) -> _Finding:
+        try:
+            return OK, f"mutmut {metadata.version('mutmut')}"
+        except metadata.PackageNotFoundError:
+            status = FAIL if self._is_wanted("mutmut") else OK
+            return status, "mutmut is absent. For mutation testing, install pytest-verel[mutmut]"
+
+    def _settings(self) -> _Finding:
+        file = read_settings(self._project.upwards()).file
+        return OK, f"[tool.verel] in {file}" if file else "the defaults"
+
+    def _waivers(self) -> _Finding:
+        entries = read_waivers(self._project)
+        expired = sum(entry.has_expired for entry in entries)
+        detail = f"{len(entries)} in {NAME}, {expired} expired" if entries else "none"
+        return WARN if expired else OK, detail
+
+    def _base(self) -> _Finding:
+        base = find_base(self._project.repository, self._terms(Stage.PRE_COMMIT).base)
+        if base.commit:
+            return OK, f"{base.commit[:8]}, {base.origin}"
+        remedy = f" {HOW_TO_DEEPEN}" if base.hidden else ""
+        return WARN, f"none, so every finding gates: {base.origin}.{remedy}"
+
+    def _keys(self) -> _Finding:
+        keyring = Keyring(os.environ)
+        trusted = f"{count(len(keyring.trusted()), 'other key')} trusted"
+        key = next(filter(None, [*keyring.from_environment(), keyring.from_file()]), None)
+        if key and key.key_id in keyring.revoked():
+            return FAIL, f"the signing key {key.key_id} has been revoked. Run `verel key new`"
+        if key:
+            return OK, f"signs with {key.key_id}; {trusted}"
+        home = next(
+            folder for folder in (keyring.folder, *keyring.folder.parents) if folder.exists()
+        )
+        if not (home.is_dir() and os.access(home, os.W_OK)):
+            return WARN, f"none can be kept in {keyring.folder}, so receipts will not verify"
+        return OK, f"the first run will make {keyring.key_file}; {trusted}"
+
+    def _hooks(self) -> _Finding:
+        repository = self._project.repository
+        if repository is None:
+            return WARN, "none: this is no git repository"
+        hooks = Hooks(self._project)
+        configured = "verel-pre" in read_text(repository.root / ".pre-commit-config.yaml")
+        names = hooks.installed or (hooks.through_pre_commit if configured else [])
+        if not names:
+            return WARN, f"none. Run `{'pre-commit' if configured else 'verel'} install`"
+        if command := repository.ask("config", "verel.command"):  # which could use the network
+            found = shutil.which(shlex.split(command)[0])
+            return OK if found else FAIL, f"{', '.join(names)}, by `{command}`" + (
+                "" if found else ", which is not on the PATH"
+            )
+        inactive = {k: v for k, v in self._environ.items() if k not in _ACTIVATION}
+        launch = ["sh", str(LAUNCHER), "version", f"--repo={self._project.prefix}"]
+        works, said = self._try(launch, inactive | {"PATH": _without_us(inactive)})
+        if not works:
+            return WARN, f"{', '.join(names)}, but a commit from an editor would fail: {said}"
+        return OK, ", ".join(names)
+
+    def _memory(self) -> _Finding:
+        file = memory_file(self._project)
+        if not file.exists():
+            return OK, "empty so far"
+        try:
+            with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as database:
+                (answer,) = database.execute("PRAGMA quick_check(1)").fetchone()
+        except sqlite3.Error as error:
+            answer = str(error)
+        return (OK, str(file)) if answer == "ok" else (WARN, f"{file} will be set aside: {answer}")
+
+    def _terms(self, stage: Stage) -> Terms:
+        return terms_of(read_settings(self._project.upwards()), stage, BUILT_IN)
+
+    def _is_wanted(self, grader: str) -> bool:
+        return any(grader in self._terms(stage).named(Role.REQUIRED) for stage in Stage)
+
+    def _try(self, command: list[str], env: dict[str, str]) -> tuple[bool, str]:
+        done = process.run(command, cwd=self._project.root, env=env, timeout=_PATIENCE_SECONDS)
+        if done is None:
+            return False, "it gave no answer"
+        return done.returncode == 0, " ".join(last_lines(done.stderr, 3).split())
+
+
+_ACTIVATION = ("VIRTUAL_ENV", "CONDA_PREFIX")
+
+
+def _without_us(environ: dict[str, str]) -> str:
+    """The PATH before this virtual environment was activated."""
+    ours = str(Path(sys.executable).parent) if sys.prefix != sys.base_prefix else None
+    return os.pathsep.join(p for p in environ.get("PATH", "").split(os.pathsep) if p != ours)

@@ -1,0 +1,36 @@
+"""What failure memory holds about a project, as seen from its current branch."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pytest_verel.memory.ledger import TESTS, Ledger
+from pytest_verel.memory.lineage import Lineage
+from pytest_verel.memory.store import memory_file, transaction
+from verel_hooks.projects import project_at
+
+
+def failures(repo: Path) -> dict[str, Any]:
+    project, rows = project_at(repo), []
+    file = memory_file(project)
+    if file.exists():
+        lineage = Lineage(project.repository, inputs="")
+        with transaction(file) as database:
+            rows = list(Ledger(database, project.prefix, lineage).listing())
+    return {"path": str(file), "failures": [_entry(row) for row in rows]}
+
+
+def _entry(row: dict[str, Any]) -> dict[str, Any]:
+    fix = row["fix"]
+    return {
+        **{name: row[name] for name in ("status", "grader", "rule", "path", "message", "times")},
+        "test": row["key"] if row["grader"] == TESTS else None,
+        "first_seen": _timestamp(row["first_seen"]),
+        "last_seen": _timestamp(row["last_seen"]),
+        "fixed_on": fix and _timestamp(fix.time),
+        "fixed_after": fix and fix.head,
+    }
+
+
+def _timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

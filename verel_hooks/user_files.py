@@ -1,0 +1,38 @@
+"""Edit a file of the user's, and keep it as they saved it: its line ends, mark and mode."""
+
+import codecs
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_verel.errors import VerelError
+from pytest_verel.system.files import write_atomically
+
+
+@dataclass(frozen=True)
+class UserFile:
+    path: Path
+    #: Empty if there is no such file yet.
+    content: bytes
+
+    @classmethod
+    def read(cls, path: Path) -> "UserFile":
+        return cls(path, path.read_bytes() if path.exists() else b"")
+
+    @property
+    def text(self) -> str:
+        try:
+            return self.content.decode("utf-8-sig").replace("\r\n", "\n")
+        except UnicodeDecodeError as error:
+            raise VerelError(f"{self.path} is not UTF-8") from error
+
+    def encoded(self, text: str) -> bytes:
+        mark = codecs.BOM_UTF8 if self.content.startswith(codecs.BOM_UTF8) else b""
+        return mark + text.replace("\n", "\r\n" if b"\r\n" in self.content else "\n").encode()
+
+    def write(self, text: str) -> None:
+        target = self.path.resolve()
+        mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
+        write_atomically(target, self.encoded(text))
+        if mode:
+            target.chmod(mode)
