@@ -1,8 +1,6 @@
 """Is everything in place for the gate? It creates nothing, and uses no network."""
 
 import os
-import shlex
-import shutil
 import sqlite3
 import sys
 from collections.abc import Callable, Iterator
@@ -13,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_verel.bus.policy import Role, Terms
-from pytest_verel.bus.prose import count, last_lines
+from pytest_verel.bus.prose import count, last_lines, some_of
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import VerelError
 from pytest_verel.memory.store import memory_file
@@ -24,7 +22,6 @@ from pytest_verel.session.settings import read_settings
 from pytest_verel.system import process
 from pytest_verel.system.base import HOW_TO_DEEPEN, find_base
 from pytest_verel.system.inputs import Checkout
-from pytest_verel.system.source import read_text
 from verel_hooks.commits.installing import LAUNCHER, Hooks
 from verel_hooks.projects import project_at
 
@@ -117,14 +114,18 @@ class _Examination:
         if repository is None:
             return WARN, "none: this is no git repository"
         hooks = Hooks(self._project)
-        configured = "verel-pre" in read_text(repository.root / ".pre-commit-config.yaml")
-        names = hooks.installed or (hooks.through_pre_commit if configured else [])
+        names = hooks.installed or hooks.through_pre_commit
         if not names:
-            return WARN, f"none. Run `{'pre-commit' if configured else 'verel'} install`"
-        if command := repository.ask("config", "verel.command"):  # which could use the network
-            found = shutil.which(shlex.split(command)[0])
-            return OK if found else FAIL, f"{', '.join(names)}, by `{command}`" + (
-                "" if found else ", which is not on the PATH"
+            return (
+                WARN,
+                f"none. Run `{'pre-commit' if hooks.listed_for_pre_commit else 'verel'} install`",
+            )
+        if gone := [name for name in hooks.projects if not (repository.root / name).is_dir()]:
+            return WARN, f"`git config verel.project` names {some_of(gone)}, which is not here"
+        if repository.ask("config", "verel.command") or "--command" in hooks.pre_commit_config:
+            return (
+                OK,
+                f"{', '.join(names)}, by a command. It could use the network, so is not tried",
             )
         inactive = {k: v for k, v in self._environ.items() if k not in _ACTIVATION}
         launch = ["sh", str(LAUNCHER), "version", f"--repo={self._project.prefix}"]

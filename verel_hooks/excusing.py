@@ -3,10 +3,12 @@
 import json
 from collections.abc import Mapping
 from datetime import date, timedelta
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import tomlkit
+from tomlkit.items import AoT
 
 from pytest_verel.bus.models import Issue, Report
 from pytest_verel.bus.prose import clip, escape_controls
@@ -63,7 +65,8 @@ def _last_report(project: Checkout) -> dict[str, Any] | None:
 
 def _last_reports(project: Checkout) -> list[Report]:
     if not (last := _last_report(project)):
-        raise VerelError(f"{project.folder} has no report to find that in. Run the gate first.")
+        folder = project.folder / DEFAULT_FOLDER
+        raise VerelError(f"{folder} has no report. Run the gate first, without --verel-dir.")
     try:
         return [Report.model_validate(report) for report in last["reports"]]
     except (ValueError, LookupError, TypeError) as error:
@@ -83,7 +86,7 @@ def _finding(reports: list[Report], handle: str) -> tuple[Report, Issue]:
             (r, i)
             for r, i in issues
             if (r.name, i.path, i.line) == (issue.rule, issue.path, issue.line)
-            if issue.message.endswith(i.message)
+            if issue.message.endswith(i.locator or i.message)
         )
     if report.name == tests.NAME and issue.locator:
         raise VerelError(
@@ -103,11 +106,18 @@ def _test_id(project: Checkout, here: Path, given: str) -> str:
     if not (found and path and name):
         raise VerelError(f"{given!r} is no test of this project. Give its id, as in FILE::NAME")
     test, function = f"{path}::{name}", name.partition("[")[0].rpartition("::")[2]
-    known = ((_last_report(project) or {}).get("tests") or {}).get("outcomes", ())
-    ran = any(tests.is_named(each, tests.rooted(test, project.prefix)) for each in known)
-    if not (ran or f"def {function}(" in read_text(found)):
-        raise VerelError(f"{path} has no test {name!r}, and the last run had none either")
+    outcomes = ((_last_report(project) or {}).get("tests") or {}).get("outcomes", ())
+    known = [each.removeprefix(f"{project.prefix}/") for each in outcomes]
+    known = [each for each in known if each.startswith(f"{path}::")]
+    if known and not any(tests.is_named(each, test) for each in known):
+        raise VerelError(f"the last run had no such test. The nearest is {_nearest(test, known)}")
+    if not known and f"def {function}(" not in read_text(found):
+        raise VerelError(f"{path} has no test {name!r}")
     return test
+
+
+def _nearest(test: str, known: list[str]) -> str:
+    return get_close_matches(test, known, n=1, cutoff=0)[0]
 
 
 def _last_day(expires: date | str) -> date:
@@ -129,17 +139,23 @@ def _add(project: Checkout, kind: str, fields: Mapping[str, object]) -> dict[str
         for key, value in fields.items()
         if value
     }
-    subject = waivers.SUBJECT[kind]
     with locked(project.folder):
         file = UserFile.read(project.folder / waivers.NAME)
         waivers.parse_waivers(file.path, file.content)
-        document = tomlkit.parse((file.text or _NEW_FILE).rstrip() + "\n\n")
-        tables = document.setdefault(kind, tomlkit.aot())
-        if old := next((table for table in tables if table[subject] == entry[subject]), None):
-            old.update(entry)
-            if "expires" not in entry:
-                old.pop("expires", None)
-        else:
-            tables.append(entry)
-        file.write(tomlkit.dumps(document).rstrip() + "\n")
+        text = _with_entry(file.text or _NEW_FILE, kind, entry)
+        file.write(text.rstrip() + "\n")
     return {"file": str(file.path), kind: {key: str(value) for key, value in entry.items()}}
+
+
+def _with_entry(text: str, kind: str, entry: Mapping[str, object]) -> str:
+    document, subject = tomlkit.parse(text), waivers.SUBJECT[kind]
+    tables = document.get(kind, tomlkit.aot())
+    if old := next((table for table in tables if table[subject] == entry[subject]), None):
+        old.update(entry)
+        if "expires" not in entry:
+            old.pop("expires", None)
+    elif isinstance(tables, AoT):  # at the very end, so that no comment is parted from its entry
+        return f"{text.rstrip()}\n\n{tomlkit.dumps({kind: [entry]})}"
+    else:
+        tables.append(entry)
+    return tomlkit.dumps(document)

@@ -1,12 +1,16 @@
 """Set a project up: a table of settings to start from, and the git hooks."""
 
-from collections.abc import Callable
+import tomllib
+from collections.abc import Callable, Iterator
 from difflib import unified_diff
 from pathlib import Path
 from typing import Any
 
-from pytest_verel.session.settings import parse_settings, read_settings
+from pytest_verel.errors import VerelError
+from pytest_verel.session.settings import Settings, read_settings
 from pytest_verel.system.base import find_base
+from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.paths import is_test, lies_in
 from verel_hooks.commits.installing import Hooks
 from verel_hooks.projects import project_at
 from verel_hooks.user_files import UserFile
@@ -31,6 +35,12 @@ def init(
     lines = (file.text.splitlines(), text.splitlines())
     diff = "\n".join(unified_diff(*lines, str(file.path), str(file.path), lineterm="", n=1))
     git_hooks = Hooks(project) if hooks and project.repository else None
+    notes = list(_notes(project, settings))
+    if git_hooks and git_hooks.listed_for_pre_commit:
+        git_hooks = None
+        notes.append(
+            "The hooks are left to pre-commit, which lists them: run `pre-commit install`."
+        )
     steps = list(git_hooks.plan()) if git_hooks else []
 
     announce("\n".join([diff or f"{settings.file} has a [tool.verel] table already", *steps]))
@@ -38,9 +48,15 @@ def init(
         file.write(text)
     if git_hooks and not dry_run:
         git_hooks.install(command=None)
-    base = find_base(project.repository, settings.policy(None).base)
-    notes = [] if base.commit else [f"There is no base ({base.origin}), so every finding gates."]
     return {"written": not dry_run, "diff": diff, "hooks": steps, "notes": notes}
+
+
+def _notes(project: Checkout, settings: Settings) -> Iterator[str]:
+    base = find_base(project.repository, settings.policy(None).base)
+    if not base.commit:
+        yield f"There is no base ({base.origin}), so every finding gates."
+    if not any(is_test(path) for path in project.inputs() if lies_in(path, project.prefix)):
+        yield "There seem to be no tests. Until one passes, the gate fails."
 
 
 def _with_table(file: UserFile) -> str:
@@ -49,5 +65,10 @@ def _with_table(file: UserFile) -> str:
         "" if not file.text or file.text.endswith("\n\n") else "\n" * (2 - (file.text[-1] == "\n"))
     )
     text = file.text + gap + _TABLE
-    parse_settings(file.path, text.encode())  # an inline `tool = {...}` cannot be added to
+    try:
+        tomllib.loads(text)
+    except ValueError as error:  # it was sound without ours
+        raise VerelError(
+            f"{file.path} has `tool` as an inline table, so add to it by hand"
+        ) from error
     return text

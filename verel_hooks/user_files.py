@@ -22,13 +22,18 @@ class UserFile:
     @property
     def text(self) -> str:
         try:
-            return self.content.decode("utf-8-sig").replace("\r\n", "\n")
+            return self.content.decode("utf-8-sig").replace(self._newline, "\n")
         except UnicodeDecodeError as error:
             raise VerelError(f"{self.path} is not UTF-8") from error
 
+    @property
+    def _newline(self) -> str:
+        """Mixed line ends pass through untranslated."""
+        return "\r\n" if 0 < self.content.count(b"\r\n") == self.content.count(b"\n") else "\n"
+
     def encoded(self, text: str) -> bytes:
         mark = codecs.BOM_UTF8 if self.content.startswith(codecs.BOM_UTF8) else b""
-        return mark + text.replace("\n", "\r\n" if b"\r\n" in self.content else "\n").encode()
+        return mark + text.replace("\n", self._newline).encode()
 
     def write(self, text: str) -> None:
         target = self.path.resolve()

@@ -10,7 +10,7 @@ _TRANSIENT = frozenset(
         *("builtins.ConnectionError", "builtins.TimeoutError", "socket.gaierror"),
         *("requests.ConnectionError", "requests.Timeout"),
         *("httpx.NetworkError", "httpx.TimeoutException", "aiohttp.ClientConnectionError"),
-        *("urllib3.MaxRetryError", "urllib3.TimeoutError"),
+        *("urllib3.MaxRetryError", "urllib3.TimeoutError", "subprocess.TimeoutExpired"),
     }
 )
 _DEPENDENCY_DRIFT = frozenset({"importlib.PackageNotFoundError", "pkg_resources.ResolutionError"})

@@ -69,6 +69,11 @@ class TestRun:
     last_status: int = 0
     elapsed_ms: int = 0
 
+    @property
+    def collected_all(self) -> bool:
+        broken = any(failure.phase == "collect" for failure in self.failures)
+        return not (broken or self.stopped_by or self.skipped_files)
+
 
 def report(
     run: TestRun, arguments: list[str], test_files: dict[str, str], changed: Collection[str]

@@ -10,10 +10,13 @@
 import json
 import sqlite3
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import astuple, dataclass
+from enum import Enum, auto
 from typing import Any
 
+from pytest_verel.bus.fingerprints import normalize
 from pytest_verel.bus.prose import escape_controls
 from pytest_verel.memory.lineage import Lineage, Moment
 
@@ -21,8 +24,10 @@ DAY = 86_400
 FLAKY_DAYS, TRANSIENT_DAYS = 30, 7
 TESTS = "tests"
 _RECENT_RUNS = 20
-_EVENTS = """SELECT key, time, inputs, events.branch, head, tree
-    FROM events JOIN (SELECT id, time, inputs, head, tree FROM moments) ON id = moment"""
+#: Asking git about every failure that there ever was would slow each run down.
+_DORMANT_DAYS = 30
+_EVENTS = """SELECT key, kind, blob, time, inputs, events.branch, head, moves, tree
+    FROM events JOIN (SELECT id, time, inputs, head, moves, tree FROM moments) ON id = moment"""
 
 
 @dataclass(frozen=True)
@@ -31,9 +36,19 @@ class Failure:
     rule: str | None
     path: str | None
     message: str
+    #: A digest of a finding's line.
+    code: str | None = None
     transient: bool = False
     #: It passed when it was run again in the same session.
     flaky: bool = False
+
+
+class Line(Enum):
+    """What has become of the line that a finding was on."""
+
+    GONE = auto()
+    UNCHANGED = auto()
+    SUPPRESSED = auto()
 
 
 @dataclass(frozen=True)
@@ -49,6 +64,8 @@ class Checks:
     scanned: Mapping[str, Collection[str]]
     #: A digest of each grader's version and settings, which can switch a rule off.
     setups: Mapping[str, str]
+    #: From a path and `Failure.code`.
+    line: Callable[[str, str], Line]
 
 
 @dataclass(frozen=True)
@@ -57,47 +74,83 @@ class Recollection:
     regressions: Mapping[str, Moment]
     #: The flaky tests that failed in this run, or that it has shown to be flaky.
     flaky: Collection[str]
+    #: Those of them that fail as they did when they flaked. The others may have met a real bug.
+    flaking: Collection[str]
+
+
+class _Fate(Enum):
+    FIXED = auto()
+    VANISHED = auto()
+    UNCHECKED = auto()
 
 
 class Ledger:
     def __init__(self, database: sqlite3.Connection, project: str, lineage: Lineage) -> None:
-        self._db, self._project, self._now = database, escape_controls(project), lineage.now
-        self._delete("failures", "flaky_at < ?", self._now.time - FLAKY_DAYS * DAY)
-        self._delete(
-            "failures", "transient AND last_seen < ?", self._now.time - TRANSIENT_DAYS * DAY
-        )
-        self._known = {row["key"]: row for row in self._rows("SELECT * FROM failures")}
-        self._failed = self._latest("failed", lineage.saw)
-        self._fixed = self._latest("fixed", lineage.holds)
+        self._db, self._project = database, escape_controls(project)
+        self._lineage, self._now = lineage, lineage.now
+        rows = self._rows("SELECT * FROM failures")
+        self._expired = [row["key"] for row in rows if self._has_expired(row)]
+        self._known = {row["key"]: row for row in rows if not self._has_expired(row)}
+        self._events: defaultdict[tuple[str, str], list[sqlite3.Row]] = defaultdict(list)
+        for event in self._rows(_EVENTS, "1 ORDER BY time DESC"):
+            if event["key"] in self._known:
+                self._events[event["key"], event["kind"]].append(event)
 
     def record(self, failures: Mapping[str, Failure], checks: Checks) -> Recollection:
+        self._remove(self._expired)
         proven = self._proven_flaky(failures, checks.passed)
-        flaky = proven | {k for k, row in self._known.items() if row["flaky_at"] and k in failures}
+        suspects = {k for k, row in self._known.items() if row["flaky_at"] and k in failures}
+        alike = {k for k in suspects if _gist(self._known[k]) == _gist(vars(failures[k]))}
         returned = {
-            key: self._fixed[key]
+            key: fix
             for key, failure in failures.items()
-            if key in self._fixed and key not in flaky and not failure.transient
+            if not (key in proven or key in suspects or failure.transient)
+            if (fix := self._fix(key))
         }
         moment = self._add_moment(checks.passed)
         self._add_failures(failures, checks.setups, proven)
-        self._add_events(failures, "failed", moment)
-        self._add_events(self._settle_absent(failures, checks), "fixed", moment)
-        return Recollection(returned, flaky)
+        self._add_events(dict.fromkeys(failures), "failed", moment)
+        self._add_events(dict(self._settle_absent(failures, checks)), "fixed", moment)
+        return Recollection(returned, proven | suspects, proven | alike)
 
     def listing(self) -> Iterator[dict[str, Any]]:
         """The failures in this run's past, and the flaky and transient ones. The latest first."""
         for key, row in sorted(self._known.items(), key=lambda item: -item[1]["last_seen"]):
-            fix = self._fixed.get(key)
+            fix = self._fix(key)
             if row["flaky_at"] or row["transient"]:
                 yield dict(row, status="flaky" if row["flaky_at"] else "transient", fix=None)
-            elif self._is_open(key):
+            elif self._open_since(key):
                 yield dict(row, status="regressed" if fix else "open", fix=fix)
             elif fix:
                 yield dict(row, status="fixed", fix=fix)
 
-    def _is_open(self, key: str) -> bool:
-        failed, fixed = self._failed.get(key), self._fixed.get(key)
-        return failed is not None and (fixed is None or fixed.time < failed.time)
+    def _has_expired(self, row: sqlite3.Row) -> bool:
+        if row["flaky_at"]:
+            return bool(row["flaky_at"] < self._now.time - FLAKY_DAYS * DAY)
+        return bool(row["transient"] and row["last_seen"] < self._now.time - TRANSIENT_DAYS * DAY)
+
+    def _fix(self, key: str) -> Moment | None:
+        """The latest one that this run's past holds."""
+        for event in self._events[key, "fixed"]:
+            row, moment = self._known[key], _moment(event)
+            if (
+                self._lineage.holds_fixed_test(moment)
+                if row["grader"] == TESTS
+                else self._lineage.holds_fixed_file(moment, row["path"], event["blob"])
+            ):
+                return moment
+        return None
+
+    def _open_since(self, key: str) -> Moment | None:
+        """When it last failed in this run's past, unless it has been fixed since."""
+        failed = next(filter(self._lineage.saw, map(_moment, self._events[key, "failed"])), None)
+        fix = failed and self._fix(key)
+        return None if failed and fix and failed.time < fix.time else failed
+
+    def _is_dormant(self, key: str) -> bool:
+        is_old = self._known[key]["last_seen"] < self._now.time - _DORMANT_DAYS * DAY
+        failed_here = any(e["branch"] == self._now.branch for e in self._events[key, "failed"])
+        return is_old and (bool(self._events[key, "fixed"]) or not failed_here)
 
     def _proven_flaky(self, failures: Mapping[str, Failure], passed: Collection[str]) -> set[str]:
         inputs = self._now.inputs
@@ -109,37 +162,43 @@ class Ledger:
         proven = {key for key, f in failures.items() if f.flaky or key in passed_before}
         return proven | {row["key"] for row in failed_before if row["key"] in passed}
 
-    def _settle_absent(self, failures: Mapping[str, Failure], checks: Checks) -> list[str]:
-        """Of the open failures that this run lacks, forget the vanished and return the fixed."""
+    def _settle_absent(
+        self, failures: Mapping[str, Failure], checks: Checks
+    ) -> Iterator[tuple[str, str | None]]:
+        """Of the open failures that this run lacks, forget the vanished. Yield each fixed one."""
         # A finding whose line is edited, or moved to another file, returns under another key.
-        arrivals = {(f.grader, f.rule) for key, f in failures.items() if not self._is_open(key)}
-        fixed = []
-        for key in filter(self._is_open, self._known.keys() - failures.keys()):
-            row, failed = self._known[key], self._failed[key]
-            grader, same_files = row["grader"], failed.inputs == self._now.inputs
-            if grader == TESTS:
-                cleared = key in checks.passed and not same_files
-                vanished = checks.collected is not None and key not in checks.collected
+        arrivals = {(f.grader, f.rule) for key, f in failures.items() if not self._open_since(key)}
+        for key in self._known.keys() - failures.keys():
+            row, failed = self._known[key], not self._is_dormant(key) and self._open_since(key)
+            if not failed:
+                continue
+            is_test, same_files = row["grader"] == TESTS, failed.inputs == self._now.inputs
+            if is_test:
+                fate = _fate_of_test(key, checks, same_files)
             else:
-                cleared = row["path"] in checks.scanned.get(grader, ())
-                explained = same_files or (grader, row["rule"]) in arrivals
-                explained = explained or row["setup"] != checks.setups.get(grader)
-                vanished = explained if cleared else row["path"] not in checks.inputs
-            if vanished:
+                explained = same_files or (row["grader"], row["rule"]) in arrivals
+                fate = _fate_of_finding(row, checks, explained)
+            if fate is _Fate.VANISHED:
                 self._forget(key, failed)
-            elif cleared:
-                fixed.append(key)
-        return fixed
+            elif fate is _Fate.FIXED:
+                yield key, None if is_test else self._lineage.blob(row["path"])
 
     def _forget(self, key: str, failed: Moment) -> None:
-        self._delete("events", "key = ? AND branch = ?", key, failed.branch)
+        self._db.execute(
+            "DELETE FROM events WHERE project = ? AND key = ? AND branch = ?",
+            [self._project, key, failed.branch],
+        )
         if not self._rows("SELECT 1 FROM events", "key = ?", key):
-            self._delete("failures", "key = ?", key)
+            self._remove([key])
+
+    def _remove(self, keys: Iterable[str]) -> None:
+        rows = ([self._project, key] for key in keys)
+        self._db.executemany("DELETE FROM failures WHERE project = ? AND key = ?", rows)
 
     def _add_moment(self, passed: Collection[str]) -> int | None:
         blob = zlib.compress(json.dumps(sorted(passed)).encode())
         moment = self._db.execute(
-            "INSERT INTO moments VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO moments VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
             [self._project, *astuple(self._now), blob],
         ).lastrowid
         old = (moment or 0) - _RECENT_RUNS
@@ -152,15 +211,16 @@ class Ledger:
     def _add_failures(
         self, failures: Mapping[str, Failure], setups: Mapping[str, str], flaky: set[str]
     ) -> None:
+        """A flaky test keeps the message that it flaked with."""
         run = {"project": self._project, "now": self._now.time}
         self._db.executemany(
-            """INSERT INTO failures VALUES (:project, :key, :grader, :rule, :path, :message, :setup,
-                :now, :now, 1, :transient, NULL)
-            ON CONFLICT (project, key) DO UPDATE SET path = :path, message = :message,
-                setup = :setup, last_seen = :now, times = times + 1,
-                transient = transient AND :transient""",
+            """INSERT INTO failures VALUES (:project, :key, :grader, :rule, :path, :message, :code,
+                :setup, :now, :now, 1, :transient, NULL)
+            ON CONFLICT (project, key) DO UPDATE SET path = :path, setup = :setup, last_seen = :now,
+                message = CASE WHEN flaky_at AND NOT :flaky THEN message ELSE :message END,
+                times = times + 1, transient = transient AND :transient""",
             (
-                run | vars(f) | {"key": k, "setup": setups.get(f.grader)}
+                run | vars(f) | {"key": k, "setup": setups.get(f.grader), "flaky": k in flaky}
                 for k, f in failures.items()
             ),
         )
@@ -169,18 +229,33 @@ class Ledger:
             (run | {"key": key} for key in flaky),
         )
 
-    def _add_events(self, keys: Iterable[str], kind: str, moment: int | None) -> None:
-        rows = [[self._project, key, kind, self._now.branch, moment] for key in keys]
-        self._db.executemany("INSERT OR REPLACE INTO events VALUES (?, ?, ?, ?, ?)", rows)
-
-    def _latest(self, kind: str, is_ours: Callable[[Moment], bool]) -> dict[str, Moment]:
-        rows = self._rows(_EVENTS, "kind = ? ORDER BY time", kind)
-        moments = ((row["key"], Moment(*tuple(row)[1:])) for row in rows)
-        return {key: moment for key, moment in moments if is_ours(moment)}
+    def _add_events(self, blobs: Mapping[str, str | None], kind: str, moment: int | None) -> None:
+        rows = [[self._project, key, kind, self._now.branch, moment, b] for key, b in blobs.items()]
+        self._db.executemany("INSERT OR REPLACE INTO events VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def _rows(self, select: str, where: str = "1", *values: object) -> list[sqlite3.Row]:
         query = f"{select} WHERE project = ? AND {where}"
         return self._db.execute(query, [self._project, *values]).fetchall()
 
-    def _delete(self, table: str, where: str, *values: object) -> None:
-        self._rows("DELETE FROM " + table, where, *values)  # nosec B608
+
+def _fate_of_test(key: str, checks: Checks, same_files: bool) -> _Fate:
+    if checks.collected is not None and key not in checks.collected:
+        return _Fate.VANISHED
+    return _Fate.FIXED if key in checks.passed and not same_files else _Fate.UNCHECKED
+
+
+def _fate_of_finding(row: sqlite3.Row, checks: Checks, explained: bool) -> _Fate:
+    """It is `explained` if something other than a fix accounts for its absence."""
+    if row["path"] not in checks.scanned.get(row["grader"], ()):
+        return _Fate.UNCHECKED if row["path"] in checks.inputs else _Fate.VANISHED
+    line = checks.line(row["path"], row["code"])
+    switched_off = line is Line.UNCHANGED and row["setup"] != checks.setups.get(row["grader"])
+    return _Fate.VANISHED if explained or switched_off or line is Line.SUPPRESSED else _Fate.FIXED
+
+
+def _moment(event: sqlite3.Row) -> Moment:
+    return Moment(*tuple(event)[3:])
+
+
+def _gist(failure: sqlite3.Row | dict[str, Any]) -> str:
+    return normalize(failure["message"])

@@ -1,12 +1,15 @@
 """Whether an earlier run belongs to the past of this one, or to some other branch."""
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 
 from pytest_verel.system.git import Repository
 from pytest_verel.system.paths import is_source
+
+_MOST_COMMITS = "--max-count=2000"
 
 
 @dataclass(frozen=True)
@@ -15,10 +18,12 @@ class Moment:
     #: The digest of the graded files.
     inputs: str
     #: The branch, or for a detached HEAD the commit. Empty without git.
-    branch: str
-    head: str | None
+    branch: str = ""
+    head: str | None = None
+    #: The length of HEAD's reflog. A commit, checkout, reset or stash adds to it.
+    moves: str | None = None
     #: The git tree that committing the graded files would make.
-    tree: str | None
+    tree: str | None = None
 
     def __str__(self) -> str:
         when = datetime.fromtimestamp(self.time, UTC).strftime("%Y-%m-%d %H:%M UTC")
@@ -26,33 +31,60 @@ class Moment:
 
 
 class Lineage:
-    def __init__(self, repository: Repository | None, inputs: str) -> None:
-        self._git = repository
-        self._trees_since = cache(self._list_trees)
-        self.now = Moment(time.time(), inputs, "", None, None)
+    def __init__(
+        self, repository: Repository | None, inputs: str, withheld: Collection[str] = ()
+    ) -> None:
+        """`withheld` are the files whose state in the working tree a hook leaves out."""
+        self._git, self._withheld = repository, withheld
+        self._ask = cache(repository.ask if repository else lambda *question: None)
+        self.now = Moment(time.time(), inputs)
         if repository:
             head = repository.commit("HEAD")
-            branch = repository.branch() or head or ""
+            moves = repository.ask("rev-list", "--walk-reflogs", "--count", "HEAD", "--")
             tree = repository.working_tree(would_add=is_source)
-            self.now = Moment(self.now.time, inputs, branch, head, tree)
+            branch = repository.branch() or head or ""
+            self.now = Moment(self.now.time, inputs, branch, head, moves, tree)
+
+    def blob(self, path: str) -> str | None:
+        """git's id for the file as it is now."""
+        return self._ask("hash-object", "--", path)
 
     def saw(self, failure: Moment) -> bool:
         """By name too, since amending or rebasing away a failure is a way to fix it."""
         return failure.branch == self.now.branch or self._was_committed(failure)
 
-    def holds(self, fix: Moment) -> bool:
-        """By name only while the commit under it is still ours: a reset takes a fix away."""
-        still_ours = fix.head is None or self._trees_since(fix.head) is not None
-        return (fix.branch == self.now.branch and still_ours) or self._was_committed(fix)
+    def holds_fixed_test(self, fix: Moment) -> bool:
+        """A test can be fixed in any file, so the branch's name stands in for the fix."""
+        is_ours = fix.branch == self.now.branch and self._descends_from(fix.head)
+        return is_ours or self._was_committed(fix)
+
+    def holds_fixed_file(self, fix: Moment, path: str, blob: str | None) -> bool:
+        """Stricter, since this decides whether debt gates: a stashed or dropped fix is none."""
+        now = self.now
+        undisturbed = (fix.branch, fix.head, fix.moves) == (now.branch, now.head, now.moves)
+        if undisturbed and path not in self._withheld:
+            return True
+        if blob is None:
+            return False
+        if self._descends_from(fix.head) and self._ask("rev-parse", f"{fix.head}:{path}") == blob:
+            return True
+        # Whatever followed, even if the commit under the fix has been amended or rebased since.
+        edits = self._ask(
+            *("log", _MOST_COMMITS, "--format=", "--raw", "--no-abbrev", "--no-renames", "-m"),
+            *(*_since(fix.head), "--", f":(literal){path}"),
+        )
+        return f" {blob} A\t" in (edits or "") or f" {blob} M\t" in (edits or "")
 
     def _was_committed(self, moment: Moment) -> bool:
-        return moment.tree in (self._trees_since(moment.head) or ())
+        if not (moment.tree and self._descends_from(moment.head)):
+            return False
+        trees = self._ask("rev-list", _MOST_COMMITS, "--format=%T", *_since(moment.head), "--")
+        return moment.tree in (trees or "")
 
-    def _list_trees(self, commit: str | None) -> set[str] | None:
-        """The trees of a commit and of what followed it here. None if it is no ancestor."""
-        if not (self._git and self.now.head):
-            return None
-        if commit and self._git.ask("merge-base", "--is-ancestor", commit, "HEAD") is None:
-            return None
-        span = ["HEAD", "--not", f"{commit}^@"] if commit else ["HEAD"]
-        return set((self._git.ask("rev-list", "--format=%T", "-5000", *span) or "").split())
+    def _descends_from(self, commit: str | None) -> bool:
+        return not commit or self._ask("merge-base", "--is-ancestor", commit, "HEAD") is not None
+
+
+def _since(commit: str | None) -> list[str]:
+    """That commit, and all of HEAD's history that did not come before it."""
+    return ["HEAD", "--not", f"{commit}^@"] if commit else ["HEAD"]

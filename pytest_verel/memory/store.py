@@ -21,6 +21,7 @@ _MIGRATIONS = [
         rule TEXT,
         path TEXT,
         message TEXT NOT NULL,
+        code TEXT,                      -- a digest of a finding's line
         setup TEXT,                     -- a digest of the grader's version and settings
         first_seen REAL NOT NULL,
         last_seen REAL NOT NULL,
@@ -36,6 +37,7 @@ _MIGRATIONS = [
         inputs TEXT NOT NULL,
         branch TEXT,
         head TEXT,
+        moves TEXT,                     -- the length of HEAD's reflog
         tree TEXT,                      -- what committing the graded files would make
         passed BLOB                     -- the tests that passed, kept for recent runs only
     );
@@ -45,6 +47,7 @@ _MIGRATIONS = [
         kind TEXT NOT NULL CHECK (kind IN ('failed', 'fixed')),
         branch TEXT NOT NULL,
         moment INTEGER NOT NULL REFERENCES moments,
+        blob TEXT,                      -- git's id for the file in which a finding was fixed
         PRIMARY KEY (project, key, kind, branch),
         FOREIGN KEY (project, key) REFERENCES failures ON DELETE CASCADE
     );
@@ -58,7 +61,7 @@ class MemoryUnavailableError(VerelError):
 
 
 def memory_file(checkout: Checkout) -> Path:
-    return checkout.state_folder() / "memory.sqlite3"
+    return checkout.state_folder().resolve() / "memory.sqlite3"
 
 
 @contextmanager
@@ -77,7 +80,7 @@ def transaction(file: Path) -> Iterator[sqlite3.Connection]:
         if _is_damage(error):
             raise _set_aside(file, error) from error
         raise MemoryUnavailableError(
-            f"failure memory is set aside for this run: {file}: {error}"
+            f"failure memory cannot be used just now, and is left alone: {file}: {error}"
         ) from error
     except OSError as error:
         raise MemoryUnavailableError(
@@ -88,7 +91,9 @@ def transaction(file: Path) -> Iterator[sqlite3.Connection]:
 def _migrate(database: sqlite3.Connection, file: Path) -> None:
     (version,) = database.execute("PRAGMA user_version").fetchone()
     if version > len(_MIGRATIONS):
-        raise MemoryUnavailableError(f"{file} is from a later pytest-verel, and was left alone")
+        raise MemoryUnavailableError(
+            f"{file} is from a later pytest-verel: upgrade, or move it away"
+        )
     for number, script in enumerate(_MIGRATIONS[version:], version + 1):
         for statement in script.split(";"):
             database.execute(statement)

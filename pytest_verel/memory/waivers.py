@@ -38,7 +38,7 @@ class Entry:
 
     def is_covered_by(self, other: "Entry") -> bool:
         """Whether the other entry already allowed all that this one does."""
-        same = (self.kind, self.subject) == (other.kind, other.subject)
+        same = (self.kind, self.subject, self.path) == (other.kind, other.subject, other.path)
         as_long = (self.expires or date.max) <= (other.expires or date.max)
         return same and as_long
 
@@ -70,7 +70,10 @@ def parse_waivers(file: Path, content: bytes) -> list[Entry]:
     for key, value in document.items():
         is_tables = isinstance(value, list) and all(isinstance(table, dict) for table in value)
         if key == "version" and value != VERSION:
-            problem = f"version {value!r} needs a later pytest-verel"
+            is_later = type(value) is int and value > VERSION
+            problem = f"version {value!r} " + (
+                "needs a later pytest-verel" if is_later else "should be 1"
+            )
         elif key != "version" and not (key in SUBJECT and is_tables):
             problem = f"write it as [[{key}]]" if key in SUBJECT else unknown("key", key, SUBJECT)
         else:
@@ -92,6 +95,7 @@ def _entries(file: Path, text: str, kind: str, tables: list[dict[str, Any]]) -> 
             line = next(later, start) if key in table else start
             raise SettingsError(f"{file}:{line}: {problem}")
         subject, reason = table[SUBJECT[kind]].strip(), table["reason"].strip()
+        subject = subject.lower() if kind == WAIVER else subject
         expires, grader, path = table.get("expires"), table.get("grader"), table.get("path")
         entries.append(Entry(kind, subject, reason, expires, grader, path, start))
     return entries
@@ -107,6 +111,8 @@ def _flaw(kind: str, table: dict[str, Any]) -> tuple[str, str | None]:
             return key, "`expires` must be a date with no quotes, such as 2030-01-31"
         if key != "expires" and not (isinstance(value, str) and value.strip()):
             return key, f"`{key}` must be a string that is not empty"
+        if key == "fingerprint" and len(value.strip()) != 16:
+            return key, "a fingerprint has 16 characters. `verel accept` writes it out in full"
     missing = next((key for key in required if key not in table), "")
     return missing, f"this {kind} needs `{missing}`" if missing else None
 

@@ -12,7 +12,7 @@ from pytest_verel.system.paths import lies_in
 
 _STATIC = (GraderKind.LINT, GraderKind.TYPECHECK, GraderKind.SECURITY)
 _WAIVABLE = (*_STATIC, GraderKind.MUTATION)
-_COMPLETE_IT = "remove what makes it incomplete"
+_COMPLETE_IT = "mend what is named above as incomplete, and run again"
 _REMEDIES = {
     IssueKind.SURVIVING_MUTANT: "add a test that fails for each edit above",
     IssueKind.UNTESTED_CODE: "add a test that calls each function above",
@@ -105,7 +105,12 @@ def next_steps(outcome: Outcome) -> Iterator[str]:
         or (report.name in result.failing and report.status is Status.ERRORED)
     ]
     yield from dict.fromkeys(_remedy(report, issue, failing) for report, issue in failing[:200])
-    waivable = [i for r, i in failing if r.status is Status.RAN and r.grader in _WAIVABLE]
+    waivable = [
+        issue
+        for report, issue in failing
+        if (report.status is Status.RAN and report.grader in _WAIVABLE)
+        or (issue.kind is IssueKind.REGRESSION and not issue.locator)
+    ]
     if waivable:
         yield f"to accept one on purpose: verel accept {waivable[0].fingerprint[:8]} --reason '...'"
     no_history = outcome.case.change.base.commit is None and not outcome.case.change.base.hidden

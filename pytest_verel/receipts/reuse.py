@@ -1,11 +1,12 @@
 """When a receipt can stand in for a new run of the same files."""
 
+import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
 
-from pytest_verel.bus.digests import sha256
+from pytest_verel.bus.digests import digest, sha256
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.receipts import manifest
 from pytest_verel.receipts.claim import Claim, authenticate
@@ -14,22 +15,28 @@ from pytest_verel.receipts.names import REPORT
 from pytest_verel.receipts.verify import check_outcome, read_receipt
 from pytest_verel.system.base import find_base
 from pytest_verel.system.change import find_change
-from pytest_verel.system.environment import ignored_files
-from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.inputs import Checkout, file_state
 
 
-def conditions(
-    checkout: Checkout,
-    surroundings: str | None,
-    base: str | None,
-    since: str | None,
-    expiries: Collection[date],
-) -> dict[str, str | None] | None:
-    """What a receipt records of its run. `base` is the ref that the policy names, if it does."""
-    ignored = surroundings and ignored_files(checkout)
-    until = min(expiries).isoformat() if expiries else None
-    recorded = {"environment": surroundings, "ignored": ignored, "until": until}
-    return recorded | {"base": base, "since": since} if ignored else None
+@dataclass(frozen=True)
+class Fileset:
+    """The inputs, and what else a test could tell about a checkout, which a receipt leaves out."""
+
+    digests: Mapping[str, str]
+    executables: Collection[str]
+    bystanders: Mapping[str, str | None]
+
+    @classmethod
+    def on_disk(
+        cls, root: Path, digests: Mapping[str, str], bystanders: Collection[str]
+    ) -> "Fileset":
+        states = {path: file_state(root / path) for path in bystanders}
+        executables = [path for path in digests if os.access(f"{root}/{path}", os.X_OK)]
+        return cls(digests, executables, {p: state and state.sha256 for p, state in states.items()})
+
+    @property
+    def particulars(self) -> str:
+        return digest([sorted(self.executables), self.bystanders])
 
 
 @dataclass(frozen=True)
@@ -37,10 +44,18 @@ class Question:
     """The run that a hook would start."""
 
     checkout: Checkout
-    #: The SHA-256 of each file to be graded. They are hashed only if all else matches.
-    files: Callable[[], Mapping[str, str]]
+    #: The files are hashed only if all else matches.
+    files: Callable[[], Fileset]
     stage: Stage
     surroundings: str
+
+
+def conditions(
+    surroundings: str, files: Fileset, base: str | None, since: str | None, until: date | None
+) -> dict[str, str | None]:
+    """What a receipt records of its run. `base` is the ref that the policy names, if it does."""
+    digests = {"environment": surroundings, "particulars": files.particulars}
+    return {**digests, "base": base, "since": since, "until": until.isoformat() if until else None}
 
 
 def standing_report(receipt: Path, trust: Trust, question: Question) -> bytes | None:
@@ -56,11 +71,11 @@ def standing_report(receipt: Path, trust: Trust, question: Question) -> bytes | 
         return None
     files, report = question.files(), receipt.with_name(REPORT).read_bytes()
     holds = (
-        sha256(manifest.render(files)) == claim.inputs_digest
+        sha256(manifest.render(files.digests)) == claim.inputs_digest
+        and files.particulars == then["particulars"]
         and sha256(report) == claim.report_digest
         and datetime.now(UTC).date() <= date.fromisoformat(then["until"] or date.max.isoformat())
-        and _has_the_same_base(claim, checkout, files)
-        and then["ignored"] == ignored_files(checkout)
+        and _has_the_same_base(claim, checkout, files.digests)
     )
     return report if holds else None
 

@@ -33,7 +33,7 @@ def attach_crash(
         error = error.__cause__ or error
     crash = Crash(
         exception=type(error).__name__,
-        ancestry=[f"{c.__module__.partition('.')[0]}.{c.__name__}" for c in type(error).__mro__],
+        ancestry=_ancestry(error),
         missing=(error.name or "").partition(".")[0] if isinstance(error, ImportError) else None,
         message=_describe(error),
         frames=_frames(error)[-30:],
@@ -54,6 +54,16 @@ def crash_of(report: pytest.TestReport | pytest.CollectReport) -> Crash:
         message=clip(str(report.longrepr), _LONGEST_MESSAGE),
         frames=[],
     )
+
+
+def _ancestry(error: BaseException) -> list[str]:
+    """A wrapper also counts as what it wraps: a group, as what all of its members are."""
+    own = [f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(error).__mro__]
+    members = list(error.exceptions) if isinstance(error, BaseExceptionGroup) else []
+    if "urllib.URLError" in own and isinstance(reason := vars(error).get("reason"), OSError):
+        members = [reason]
+    first, *others = [_ancestry(member) for member in members[:20]] or [[]]
+    return own + [name for name in first if all(name in other for other in others)]
 
 
 def _describe(error: BaseException) -> str:

@@ -4,27 +4,22 @@ A waiver, quarantine or looser policy that the change itself brings makes the ve
 best. These notices are the one kind of warning that strictness does not turn into a failure.
 """
 
-import ast
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from pytest_verel.bus.fingerprints import assign
 from pytest_verel.bus.models import WAIVED, Adjustment, Issue, Report, Tally
-from pytest_verel.bus.policy import Role, Terms
 from pytest_verel.bus.prose import count
 from pytest_verel.bus.vocabulary import IssueKind, Severity, Status, Verdict
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
 from pytest_verel.memory.waivers import QUARANTINE, WAIVER, Entry, parse_waivers, waivers_path
 from pytest_verel.session.adjustments import change_severity
+from pytest_verel.session.loosening import loosenings
 from pytest_verel.session.plan import OWN_REPORTS, WAIVERS, Plan
-from pytest_verel.session.settings import settings_at
-from pytest_verel.system import source
 from pytest_verel.system.change import Change
 from pytest_verel.system.inputs import Checkout
-
-_CONFIGURE, _MODIFY = "pytest_verel_configure", "pytest_verel_modify_reports"
 
 
 class Excuses:
@@ -32,8 +27,7 @@ class Excuses:
         self._entries, self._checkout, self._change = entries, checkout, change
         self._file = waivers_path(checkout)
         self._used: set[Entry] = set()
-        touched = change.files | change.others
-        self._policy_files = [p for p in touched if p.endswith(("pyproject.toml", "conftest.py"))]
+        self._strays: dict[Entry, str | None] = {}
 
     @property
     def in_force(self) -> list[Entry]:
@@ -52,6 +46,8 @@ class Excuses:
                 # It follows a renamed file, but does not pass to a look-alike in another.
                 if entry and (entry.path == issue.path or entry.path not in inputs):
                     self._used.add(entry)
+                    if issue.new and entry.path not in (None, issue.path):
+                        self._strays[entry] = issue.path
                     made += change_severity(issue, Severity.INFO, WAIVED, entry.reason)
         return made
 
@@ -67,7 +63,7 @@ class Excuses:
         issues = [
             *map(tests.quarantined, run.quarantined),
             *self._about_entries(reports, run.tally if whole_suite else None),
-            *map(_notice, self._loosened(plan, adjustments)),
+            *map(_notice, loosenings(self._checkout, self._change, plan, adjustments)),
         ]
         if not (issues or self._entries):
             return []
@@ -94,53 +90,21 @@ class Excuses:
                 )
             if entry.has_expired:
                 yield self._at(entry, "expired", f"{what} expired on {entry.expires}: remove it")
-            elif not any(map(entry.is_covered_by, accepted)):
-                yield self._at(entry, "new", f"this change brings {what}: {entry.reason}")
             elif is_stale:
                 yield self._at(entry, "stale", f"{what} is stale: it matches nothing, so remove it")
+            elif not any(map(entry.is_covered_by, accepted)):
+                yield self._at(entry, "new", f"this change brings {what}: {entry.reason}")
+            elif path := self._strays.get(entry):
+                yield self._at(entry, "moved", f"{what} now covers {path}: accept it there again")
 
     def _accepted_entries(self) -> Sequence[Entry]:
         if self._file not in self._change.files:
             return self._entries
-        with suppress(SettingsError):
-            return parse_waivers(Path(self._file), self._before(self._file))
-        return []
-
-    def _loosened(self, plan: Plan, adjustments: Sequence[Adjustment]) -> Iterator[str]:
-        """The ways in which the project's policy asks less than it did at the base."""
-        if not (self._change.since and self._policy_files):
-            return
-        before, now = self._hooks(_MODIFY, self._before), self._hooks(_MODIFY, self._now)
-        lowered = any(made.by == _MODIFY and made.lowers for made in adjustments)
-        if before != now and (before or lowered):
-            yield f"this change edits {_MODIFY}, which can let findings pass"
-
-        # The base's hooks cannot be run here. Where it has none, its settings are all its policy.
-        before, now = self._hooks(_CONFIGURE, self._before), self._hooks(_CONFIGURE, self._now)
-        if before and before != now:
-            yield f"this change edits {_CONFIGURE}, which can loosen the policy"
-        with suppress(SettingsError):  # the base's settings are broken, and this change mends them
-            accepted = plan.terms_under(settings_at(self._checkout, self._change.since))
-            brings_hook = now and not before
-            yield from _looser(
-                accepted, plan.declared if brings_hook else plan.terms_under(plan.settings)
-            )
-
-    def _hooks(self, name: str, read: Callable[[str], bytes]) -> list[str]:
-        """That hook in the edited files, whatever its layout."""
-        contents = [text for text in map(read, self._policy_files) if name.encode() in text]
-        modules = filter(None, (source.parse(source.decode(content)) for content in contents))
-        nodes = (node for module in modules for node in ast.walk(module))
-        return sorted(
-            ast.dump(n) for n in nodes if isinstance(n, ast.FunctionDef) and n.name == name
-        )
-
-    def _before(self, path: str) -> bytes:
         repository, since = self._checkout.repository, self._change.since
-        return (repository.content(since, path) if repository and since else None) or b""
-
-    def _now(self, path: str) -> bytes:
-        return (self._checkout.root / path).read_bytes() if path in self._change.files else b""
+        with suppress(SettingsError):
+            if repository and since:
+                return parse_waivers(Path(self._file), repository.content(since, self._file) or b"")
+        return []
 
     def _test_id(self, entry: Entry) -> str:
         return tests.rooted(entry.subject, self._checkout.prefix)
@@ -154,18 +118,6 @@ class Excuses:
 def can_be_waived(report: Report) -> bool:
     """Only findings can. A failing test has quarantine, and a tool that did not run has nothing."""
     return report.status is Status.RAN and report.name not in OWN_REPORTS
-
-
-def _looser(before: Terms, now: Terms) -> Iterator[str]:
-    tightest = now.tightened(before)
-    for name, role in tightest.roles.items():
-        if now.roles.get(name) is not role and role is not Role.SKIPPED:
-            yield f"this change loosens the policy: {name} was {role.name.lower()}"
-    for name, attribute in {"strict": "strict", "all": "debt_gates"}.items():
-        if getattr(before, attribute) and not getattr(now, attribute):
-            yield f"this change loosens the policy: it turns off `{name}`"
-    if before.base != now.base:
-        yield f"this change moves the base to {now.base or 'the default'}"
 
 
 def _notice(message: str) -> Issue:

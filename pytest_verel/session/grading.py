@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Sequence
 
 from pytest_verel.bus.debt import find_debt
+from pytest_verel.bus.digests import digest
 from pytest_verel.bus.fingerprints import stamp
 from pytest_verel.bus.models import Issue, Report
 from pytest_verel.bus.prose import clip, count, last_lines
@@ -155,6 +156,8 @@ class _Grading:
     def _identity(self, issue: Issue) -> str:
         outline, line = self._code.outline(issue.path), issue.line or 0
         where = f"{outline.scope(line)} {outline.line(line)}" if issue.path else issue.locator
+        if issue.kind is IssueKind.SECURITY and issue.path:  # or a waiver would outlive an edit
+            where = f"{where} {digest(outline.statement(line))}"
         return f"{self._code.portable(issue.message)} {where}"
 
 

@@ -68,7 +68,9 @@ class Observer:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         attach_crash(report, call)
-        for name, reason in self._quarantined.items() if report.failed else ():
+        # The teardown of a shared fixture is charged to whichever test happens to run last.
+        is_its_own_failure = report.failed and report.when != "teardown"
+        for name, reason in self._quarantined.items() if is_its_own_failure else ():
             if is_named(report.nodeid, name):
                 report.outcome, report.wasxfail = "skipped", f"in quarantine: {reason}"
                 report.verel_quarantined = True  # type: ignore[attr-defined]

@@ -1,5 +1,6 @@
 """Tell failure memory about this run, and hear what it recalls."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -14,7 +15,7 @@ from pytest_verel.bus.policy import Role
 from pytest_verel.bus.prose import clip, count, escape_controls, some_of
 from pytest_verel.bus.vocabulary import Action, IssueKind, Severity, Status, TestOutcome, Verdict
 from pytest_verel.graders import tests
-from pytest_verel.memory.ledger import Checks, Failure, Ledger
+from pytest_verel.memory.ledger import Checks, Failure, Ledger, Line
 from pytest_verel.memory.lineage import Lineage, Moment
 from pytest_verel.memory.store import MemoryUnavailableError, memory_file, transaction
 from pytest_verel.receipts import manifest
@@ -25,6 +26,7 @@ from pytest_verel.system.source import read_text
 
 #: SQLite takes no lone surrogate, which an undecodable file name holds.
 _storable = escape_controls
+_SUPPRESSION = re.compile(r"#.*\b(noqa|nosec|type: *ignore)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -43,12 +45,22 @@ class Experience:
     withheld: Collection[str]
     changed: Collection[str]
 
+    @property
+    def tested(self) -> Report:
+        return self.reports[0]
+
+    @property
+    def graded(self) -> list[Report]:
+        """The reports of the other graders that ran."""
+        return [report for report in self.reports[1:] if report.status is Status.RAN]
+
 
 @dataclass(frozen=True)
 class _Sighting:
     key: str
     report: Report
     issue: Issue
+    code: str | None = None
 
 
 def consult_memory(experience: Experience, role: Role | None, *, held_still: bool) -> list[Report]:
@@ -58,9 +70,10 @@ def consult_memory(experience: Experience, role: Role | None, *, held_still: boo
     else:
         why = "left out" if role is Role.SKIPPED else "files changed during the run"
         report = Report(name=REGRESSIONS, status=Status.SKIPPED, verdict=Verdict.PASS, summary=why)
-    experience.reports[0].notes += report.notes
-    reads_no_file = {"notes": [], "excluded": sorted(experience.changed)}
-    return [report.model_copy(update=reads_no_file)] if role else []
+    report.excluded = sorted(experience.changed)  # it reads no file
+    if role is None:
+        experience.tested.notes += report.notes
+    return [report] if role else []
 
 
 def _remember(experience: Experience) -> Report:
@@ -70,7 +83,9 @@ def _remember(experience: Experience) -> Report:
     gating = [
         s for s in seen if experience.rules.severity(s.issue, s.report).verdict is Verdict.FAIL
     ]
-    lineage = Lineage(checkout.repository, sha256(manifest.render(experience.files)))
+    lineage = Lineage(
+        checkout.repository, sha256(manifest.render(experience.files)), experience.withheld
+    )
     try:
         with transaction(memory_file(checkout)) as database:
             ledger = Ledger(database, checkout.prefix, lineage)
@@ -79,14 +94,12 @@ def _remember(experience: Experience) -> Report:
         return _without_memory(error, has_debt=any(not s.issue.new for s in gating))
 
     for sighting in seen:
-        if sighting.key in recalled.flaky and "::" in sighting.key:
+        if sighting.key in recalled.flaking and "::" in sighting.key:
             sighting.issue.action = Action.QUARANTINE
     returned = {
         sighting.key: (_regression(sighting, fix), digest(sighting.key))
         for sighting in gating
         if (fix := recalled.regressions.get(sighting.key))
-        # A fix that is only not staged yet has not been undone.
-        if not (sighting.issue.path in experience.withheld and fix.head == lineage.now.head)
     }
     flaky = f"flaky, having both passed and failed on the same files: {some_of(recalled.flaky)}"
     return Report(
@@ -109,8 +122,8 @@ def _without_memory(error: MemoryUnavailableError, *, has_debt: bool) -> Report:
 
 
 def _failed_tests(experience: Experience) -> Iterator[_Sighting]:
-    report = experience.reports[0]
-    for issue in report.issues:
+    report = experience.tested
+    for issue in [*report.issues, *map(tests.quarantined, experience.run.quarantined)]:
         # Installing what is missing would make it pass on the same files, and so look flaky.
         if issue.locator and issue.action is not Action.REGEN_LOCKFILE:
             name = tests.rooted(issue.locator, experience.run.rootdir)
@@ -121,35 +134,48 @@ def _findings(experience: Experience) -> Iterator[_Sighting]:
     """Keyed within their file: a fingerprint passes to a twin elsewhere when one is fixed."""
     lines = cache(lambda path: read_text(experience.checkout.root / path).split("\n"))
     twins: Counter[str] = Counter()
-    for report in experience.reports[1:]:
-        for issue in report.issues if report.status is Status.RAN else ():
-            matters = (
-                issue.severity is not Severity.INFO or issue.fingerprint in experience.adjusted
-            )
-            if issue.path and matters:
-                code = "".join(lines(issue.path)[(issue.line or 0) - 1 : issue.line or 0]).split()
+    for report in experience.graded:
+        for issue in report.issues:
+            is_minor = issue.severity is Severity.INFO
+            if issue.path and (not is_minor or issue.fingerprint in experience.adjusted):
+                code = _code("".join(lines(issue.path)[(issue.line or 0) - 1 : issue.line or 0]))
                 what = digest([report.name, issue.rule, issue.path, normalize(issue.message), code])
                 twins[what] += 1
-                yield _Sighting(f"{what[:16]}-{twins[what]}", report, issue)
+                yield _Sighting(f"{what[:16]}-{twins[what]}", report, issue, code)
+
+
+def _code(line: str) -> str:
+    """A digest, since the line may hold a password. Comments and spacing do not count."""
+    return digest(line.partition(" #")[0].split())[:16]
 
 
 def _checks(experience: Experience) -> Checks:
     run, packages = experience.run, [folder.name for folder in installed()]
-    ran = [report for report in experience.reports[1:] if report.status is Status.RAN]
     broken = {tests.rooted(f.nodeid, run.rootdir) for f in run.failures if f.phase == "collect"}
     files = {name.partition("::")[0] for name in run.tally.outcomes} - broken
     passed = (name for name, seen in run.tally.outcomes.items() if seen is TestOutcome.PASSED)
-    whole = experience.whole_suite and not (broken or run.stopped_by or run.skipped_files)
+
+    @cache
+    def lines_of(path: str) -> dict[str, Line]:
+        lines = read_text(experience.checkout.root / path).split("\n")
+        muted = {_code(line): Line.SUPPRESSED for line in lines if _SUPPRESSION.search(line)}
+        return dict.fromkeys(map(_code, lines), Line.UNCHANGED) | muted
+
     return Checks(
         passed=set(map(_storable, [*passed, *files])),
-        collected=set(map(_storable, [*run.tally.outcomes, *files])) if whole else None,
+        collected=set(map(_storable, [*run.tally.outcomes, *files]))
+        if experience.whole_suite
+        else None,
         inputs=set(map(_storable, experience.files)),
         scanned={
             report.name: set(map(_storable, report.scanned))
-            for report in ran
+            for report in experience.graded
             if not Rules().issues(report, Verdict.FAIL)
         },
-        setups={r.name: digest([r.suite.version, r.suite.files, packages]) for r in ran},
+        setups={
+            r.name: digest([r.suite.version, r.suite.files, packages]) for r in experience.graded
+        },
+        line=lambda path, code: lines_of(path).get(code, Line.GONE),
     )
 
 
@@ -159,7 +185,8 @@ def _failure(sighting: _Sighting) -> Failure:
         sighting.report.name,
         issue.rule and _storable(issue.rule),
         issue.path and _storable(issue.path),
-        _storable(clip(issue.message)),
+        _storable(clip(issue.message).replace(" in quarantine: ", ": ", 1)),
+        sighting.code,
         transient=issue.action is Action.RETRY,
         flaky=issue.kind is IssueKind.FLAKY_TEST,
     )
@@ -170,7 +197,7 @@ def _regression(sighting: _Sighting, fix: Moment) -> Issue:
     return Issue(
         kind=IssueKind.REGRESSION,
         rule=sighting.report.name,
-        message=f"fixed on {fix}, and now back: {issue.message}",
+        message=f"fixed on {fix}, and now back: {issue.locator or issue.message}",
         path=issue.path,
         line=issue.line,
         locator=issue.locator,

@@ -44,7 +44,7 @@ from pytest_verel.session.scheduler import Scheduler
 from pytest_verel.session.settings import read_settings
 from pytest_verel.system.briefing import Briefing
 from pytest_verel.system.change import find_change
-from pytest_verel.system.environment import surroundings
+from pytest_verel.system.environment import bystanders, surroundings
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import lies_in, relative
 
@@ -96,7 +96,8 @@ class Run:
         )
         self._scheduler = Scheduler(self._plan, assignment)
         resources.callback(self._scheduler.close)
-        self._briefing = self._read_briefing()
+        self._briefing = self._read_briefing(start.checkout)
+        self._bystanders = bystanders(start.checkout) if self._briefing.surroundings else []
 
         canaries_only = self._plan.stage is Stage.POST_MERGE
         self._recorder = Recorder(
@@ -148,7 +149,7 @@ class Run:
         drift = measure_drift(self._checkout, self._snapshot)
         files = {p: sha for p, sha in self._snapshot.digests.items() if p not in drift.appeared}
         terms = self._plan.terms(self._checkout.root, files)
-        whole_suite = not self._cuts and terms.stage is not Stage.POST_MERGE
+        whole_suite = run.collected_all and not self._cuts and terms.stage is not Stage.POST_MERGE
 
         adjustments += self._excuses.waive(reports, files)
         notices = self._excuses.report(
@@ -169,7 +170,6 @@ class Run:
         regressions = consult_memory(
             experience, terms.roles.get(REGRESSIONS), held_still=held_still
         )
-        expiries = [entry.expires for entry in self._excuses.in_force if entry.expires]
         return Case(
             terms,
             replace(self._checkout, outputs=[*self._checkout.outputs, *drift.appeared]),
@@ -182,20 +182,24 @@ class Run:
             self._started,
             run.last_status,
             appeared=drift.appeared,
-            reuse=reuse.conditions(
-                self._checkout,
-                self._briefing.surroundings,
-                terms.base,
-                self._change.since,
-                expiries,
-            ),
+            reuse=self._reuse_conditions(files, terms.base),
         )
 
-    def _read_briefing(self) -> Briefing:
+    def _reuse_conditions(
+        self, files: Mapping[str, str], base: str | None
+    ) -> Mapping[str, str | None] | None:
+        if not self._briefing.surroundings:
+            return None
+        fileset = reuse.Fileset.on_disk(self._checkout.root, files, self._bystanders)
+        until = min((e.expires for e in self._excuses.in_force if e.expires), default=None)
+        since = self._change.since
+        return reuse.conditions(self._briefing.surroundings, fileset, base, since, until)
+
+    def _read_briefing(self, checkout: Checkout) -> Briefing:
         if file := self._config.option.verel_briefing_file:
             return Briefing.read(file)
-        plain = self._options.are_plain
-        return Briefing(surroundings(self._checkout, self._environ) if plain else None, [])
+        suits_a_hook = self._plan.stage.covers(Stage.PRE_COMMIT) and self._options.are_plain
+        return Briefing(surroundings(checkout, self._environ) if suits_a_hook else None, [])
 
     def _shortfalls_of(self, reports: list[Report]) -> Iterator[Shortfall]:
         for report in reports:

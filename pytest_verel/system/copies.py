@@ -46,14 +46,22 @@ def copy_working_tree(checkout: Checkout, inputs: Iterable[str], destination: Pa
 
 
 def lend_ignored(checkout: Checkout, paths: Iterable[str], destination: Path) -> None:
-    """Small ones are copied, since tests may remove and remake them. The rest are linked."""
+    """Tests may remove and remake them. So small ones are copied, and a folder is a real one."""
     for path in paths:
         source, target = checkout.root / path, _place(destination, path)
-        if source.is_symlink() or is_environment(source) or _is_too_large(source, _LARGEST_LENT):
-            _link(target, source)
-        elif not os.path.lexists(target):  # else the copy tracks it
-            with suppress(PermissionError, FileNotFoundError):
+        if os.path.lexists(target):  # the copy tracks it
+            continue
+        with suppress(PermissionError, FileNotFoundError):
+            if source.is_symlink() or is_environment(source):
+                _link(target, source)
+            elif not _is_too_large(source, _LARGEST_LENT):
                 _copy(source, target, checkout.root, destination)
+            elif source.is_dir():
+                target.mkdir()
+                for child in source.iterdir():
+                    _link(target / child.name, child)
+            else:
+                _link(target, source)
 
 
 def search_paths(checkout: Checkout, copy: Path, mypy_path: str | None) -> dict[str, str]:

@@ -16,11 +16,13 @@ from pytest_verel.system.copies import ignored_paths
 from pytest_verel.system.inputs import Checkout, is_environment
 
 #: What differs between a terminal, an editor and a hook, and is no test's business.
-_INCIDENTAL = {"_", "PATH", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES", "PS1", "LC_CTYPE"}
+_INCIDENTAL = {
+    *("_", "PATH", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES", "PS1", "LC_CTYPE", "UV"),
+    *("TERM", "COLORTERM", "WINDOWID", "PYTEST_VERSION", "PYTEST_CURRENT_TEST"),
+}
 _INCIDENTAL_PREFIXES = (
-    *("GIT_", "GITHEAD_", "PRE_COMMIT", "PREK", "VIRTUAL_ENV", "UV", "VEREL_"),
-    *("PYTEST_VERSION", "PYTEST_CURRENT_TEST"),
-    *("TERM", "COLORTERM", "SSH_", "TMUX", "VSCODE_", "WINDOWID", "XDG_SESSION"),
+    *("GIT_", "GITHEAD_", "PRE_COMMIT", "PREK_", "VIRTUAL_ENV", "UV_", "VEREL_"),
+    *("TERM_", "SSH_", "TMUX", "VSCODE_", "XDG_SESSION_"),
 )
 _SCRIBBLES = ("~", ".swp", ".log", ".pyc")
 _MOST_FILES = 20_000
@@ -33,7 +35,7 @@ def installed() -> list[Path]:
 
 
 def surroundings(checkout: Checkout, environ: Mapping[str, str]) -> str | None:
-    """The interpreter, its packages and the variables. None if there is too much to look at."""
+    """The interpreter, its packages, the variables and the ignored files. None for too many."""
     variables = {
         name: value
         for name, value in environ.items()
@@ -47,13 +49,25 @@ def surroundings(checkout: Checkout, environ: Mapping[str, str]) -> str | None:
         if not folder.is_relative_to(checkout.root)
     ]
     code = _stamps(Path("/"), beside)
-    stamps = [_stamp(folder) for folder in installed()]
-    return code and digest([__version__, sys.prefix, sys.version, variables, stamps, code])
+    ignored = _stamps(checkout.root, (checkout.root / path for path in ignored_paths(checkout)))
+    interpreter = [__version__, sys.prefix, sys.version, [_stamp(p) for p in installed()]]
+    return code and ignored and digest([interpreter, variables, code, ignored])
 
 
-def ignored_files(checkout: Checkout) -> str | None:
-    """Generated code, local settings and data. None if there are too many to look at."""
-    return _stamps(checkout.root, (checkout.root / path for path in ignored_paths(checkout)))
+def bystanders(checkout: Checkout) -> list[str]:
+    """No inputs, but a test may need them: tracked files named like caches, and empty folders."""
+    arguments = ("-t", "--cached", "--others", "--exclude-standard", "--directory")
+    rows = checkout.repository.listing("ls-files", *arguments) if checkout.repository else []
+    tracked = (row[2:] for row in rows if row[0] != "?" and "__pycache__/" not in row)
+    folders = (row[2:] for row in rows if row[0] == "?" and row.endswith("/"))
+    return [
+        *(path for path in tracked if not checkout.counts(path)),
+        *(p for p in folders if checkout.counts(p) and _is_empty(checkout.root / p)),
+    ]
+
+
+def _is_empty(folder: Path) -> bool:
+    return not any(names for _, _, names in os.walk(folder))
 
 
 def editable_folders() -> Iterator[Path]:

@@ -49,15 +49,27 @@ def test_a_module_that_the_commit_leaves_out_is_missed(hooked, hidden_by):
         hooked.write({".gitignore": "helper.py\n"})
     result = hooked.try_commit()
     assert (result.status, result.issues("tests", "kind")[0]) == (1, ("collection_error",))
+    assert "Forgot a `git add`?" in result.output
 
 
-def test_ignored_files_and_submodules_are_there_in_the_copy(hooked, tmp_path):
+@pytest.mark.parametrize("path", ["a.egg-info/data", "empty/"])
+def test_so_is_what_is_no_input(project, path):
+    test = f"import os\ndef test_it(): assert os.path.getsize({path!r})\n"
+    project.stage({"a.egg-info/data": "", "tests/test_it.py": test})
+    (project / path).mkdir() if path.endswith("/") else project.write({path: "unstaged"})
+    assert project.verel("precommit").outcome == FAIL
+
+
+def test_ignored_files_submodules_and_neighbours_are_there_in_the_copy(hooked, tmp_path):
     library = Project(tmp_path / "library").write({"shared.py": "ONE = 1\n"})
     library.commit()
     hooked.git("submodule", "add", library.root, "lib")
     test = """
-        import generated, lib.shared, pathlib
-        def test_all(): assert pathlib.Path("big [data]/blob").stat().st_size > lib.shared.ONE
+        import generated, lib.shared, os, shutil
+        def test_all():
+            assert os.path.getsize("big [data]/blob") > lib.shared.ONE
+            assert os.path.exists("../library/shared.py")
+            shutil.rmtree("big [data]")
     """
     hooked.stage({".gitignore": "generated.py\nbig*/\n", "tests/test_all.py": test})
     hooked.write({"generated.py": "", "big [data]/blob": bytes(5 * 2**20), "lib/shared.py": "("})

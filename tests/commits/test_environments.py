@@ -42,7 +42,7 @@ def editor(tmp_path):
     return {"PATH": str(programs.root)}
 
 
-@pytest.mark.parametrize("install", ["a path", "a finder", "PYTHONPATH"])
+@pytest.mark.parametrize("install", ["a path", "a finder", "a link", "PYTHONPATH"])
 def test_an_editable_install_does_not_leak_the_working_tree_in(folder, editor, install):
     test = """
         import subprocess, sys
@@ -58,6 +58,8 @@ def test_an_editable_install_does_not_leak_the_working_tree_in(folder, editor, i
     elif install == "a finder":
         finder = FINDER.format(file=str(folder / "src/app.py"))
         packages.write({"app.pth": "import finder", "finder.py": finder})
+    elif install == "a link":
+        (packages / "app.py").symlink_to(folder / "src/app.py")
     else:
         editor["PYTHONPATH"] = str(folder / "src")
     api.install(folder.root)
@@ -110,7 +112,7 @@ def test_the_order_in_which_environments_are_tried(project, editor, tmp_path):
     command = f"env 'PATH={announcing(tmp_path / 'by-command')}/bin'"
     assert chosen("--command", command, **active) == "by-command"
     api.install(project.root, command="absent run")
-    assert "(tried: `absent run python`)" in chosen(**active)
+    assert "(tried: `absent run python`, if" in chosen(**active)
 
 
 def test_a_missing_install_stops_the_commit(hooked):

@@ -8,8 +8,8 @@ from support import APP, BROKEN_APP, FAIL, PASS, Project
 from verel_hooks import api
 
 # As husky's do, it goes by its own name and finds a file beside it.
-THEIRS = '#!/bin/sh\n. "$(dirname "$0")/shared"\n'
-SHARED = 'echo "$(basename "$0") $1 $(cat)" >> .git/said; exit $VERDICT\n'
+THEIRS = '#!/bin/sh\n. "$(dirname "$0")/.shared"\n'
+SHARED = 'echo "$(basename "$0") $1 $(cat)" >> "$(dirname "$0")/said"; exit $VERDICT\n'
 
 
 def contents(folder):
@@ -18,7 +18,7 @@ def contents(folder):
 
 @pytest.mark.parametrize("hooks", [".git/hooks", "tools/git hooks"])
 def test_earlier_hooks_run_first_and_come_back_as_they_were(project, origin, hooks):
-    project.write({f"{hooks}/pre-commit": THEIRS, f"{hooks}/shared": SHARED})
+    project.write({f"{hooks}/pre-commit": THEIRS, f"{hooks}/.shared": SHARED})
     (project / hooks / "pre-commit").chmod(0o750)
     (project / hooks / "pre-push").symlink_to("pre-commit")
     if hooks != ".git/hooks":
@@ -32,7 +32,8 @@ def test_earlier_hooks_run_first_and_come_back_as_they_were(project, origin, hoo
     assert (vetoed.status, vetoed.report) == (1, None)
     assert project.try_commit().outcome == FAIL
     assert project.run("git", "push", "origin", "work").outcome == PASS
-    said = [line.split()[:3] for line in (project / ".git/said").read_text().splitlines()]
+    said = [line.split()[:3] for line in (project / hooks / "said").read_text().splitlines()]
+    (project / hooks / "said").unlink()
     assert said == [["pre-commit"], ["pre-commit"], ["pre-push", "origin", "refs/heads/work"]]
 
     assert project.verel("uninstall").status == 0

@@ -1,6 +1,6 @@
 """Real `git push`, through the native hook."""
 
-from support import APP, BROKEN_APP, FAIL, PASS
+from support import APP, BROKEN_APP, FAIL, PASS, Project
 
 from verel_hooks import api
 
@@ -36,6 +36,25 @@ def test_a_push_of_no_new_code_runs_nothing(hooked, origin):
     commit_unchecked(hooked, {"new.py": ""})
     hooked.git("tag", "v2")
     assert hooked.run("git", "push", "origin", "v2").outcome == FAIL
+
+
+def test_a_project_is_gated_where_the_pushed_commit_has_it_and_nowhere_else(project, origin):
+    Project(project / "service").populate().write({"app.py": BROKEN_APP})
+    project.commit()
+    api.install(project / "service")
+    project.git("checkout", "main")
+    assert project.run("git", "push", "origin", "work").status == 1
+    result = project.stage({"app.py": APP + "#\n"}).try_commit()
+    assert (result.status, "no Python project in service" in result.output) == (0, True)
+
+
+def test_a_branch_of_pages_is_no_project_but_one_that_deleted_its_code_is(hooked, origin):
+    hooked.git("rm", "-r", ".")
+    assert hooked.stage({"index.html": ""}).try_commit().status == 1
+    hooked.git("checkout", "--orphan", "pages")
+    assert hooked.try_commit().status == 0
+    assert "not graded" in hooked.run("git", "push", "origin", "pages").output
+    assert origin.git("ls-tree", "--name-only", "pages") == "index.html"
 
 
 def test_by_hand_it_grades_head_and_refuses_an_unknown_ref(project):

@@ -45,10 +45,9 @@ def test_answering_imports_neither_pytest_nor_pydantic(project):
 
 
 def test_any_difference_means_a_new_run(project, is_reused, monkeypatch, tmp_path):
-    project.stage({".gitignore": "local.cfg\n"}).commit()
-    waiver = (
-        f'[[waiver]]\nfingerprint = "0"\nreason = "r"\nexpires = {datetime.now(UTC).year + 1}-01-02'
-    )
+    project.stage({".gitignore": "local.cfg\n", "a.egg-info/data": "a fixture"}).commit()
+    next_year = datetime.now(UTC).year + 1
+    waiver = f'[[waiver]]\nfingerprint = "{0:016}"\nreason = "r"\nexpires = {next_year}-01-02'
     project.stage({"verel-waivers.toml": waiver}).verel("precommit")
     assert is_reused()
     assert not is_reused(reuse=False)
@@ -60,7 +59,7 @@ def test_any_difference_means_a_new_run(project, is_reused, monkeypatch, tmp_pat
             return datetime.now(zone) + timedelta(400)
 
     for change in (
-        lambda patch: patch.setenv("DATABASE_URL", "elsewhere"),
+        lambda patch: patch.setenv("UVICORN_PORT", "1"),
         lambda patch: patch.setenv("XDG_CONFIG_HOME", str(tmp_path)),
         lambda patch: patch.setattr("site.getsitepackages", lambda: [str(tmp_path)]),
         lambda patch: patch.setattr(reuse, "datetime", Later),
@@ -72,6 +71,8 @@ def test_any_difference_means_a_new_run(project, is_reused, monkeypatch, tmp_pat
     report = (project / ".verel/report.json").read_bytes()
     for change, undo in [
         ("echo '#' >> app.py && git add app.py", "git checkout HEAD app.py"),
+        ("chmod +x app.py && git add app.py && chmod -x app.py", "git add app.py"),
+        ("echo > a.egg-info/data && git add -u", "git checkout HEAD a.egg-info"),
         ("touch local.cfg", "rm local.cfg"),
         ("git branch -f main HEAD", "git branch -f main HEAD~"),
         ("echo >> .verel/report.json", "true"),

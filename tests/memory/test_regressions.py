@@ -88,11 +88,32 @@ def test_a_finding_that_its_tool_did_not_look_for_was_not_fixed(indebted):
     indebted.write(OLD | {"ruff.toml": 'lint.ignore = ["F401"]'}).gate()
     (indebted / "ruff.toml").unlink()
     assert commit_stage(indebted, {}).outcome == PASS
+    indebted.write({"old.py": "import os  # noqa: F401\n"}).gate()
+    indebted.write(OLD)
+    assert commit_stage(indebted, {}).outcome == PASS
 
 
 def test_a_fix_that_is_only_not_staged_yet_has_not_come_back(indebted):
     indebted.write({"old.py": ""}).gate()
     assert indebted.stage({"new.py": ""}).verel("precommit").outcome == PASS
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "outcome"),
+    [
+        ("git stash", PASS),
+        ("git commit -am fix && git reset --hard HEAD~", PASS),
+        ("git commit --allow-empty -m other", PASS),
+        ("git commit -a --amend -m fix && git checkout -b next", FAIL),
+    ],
+)
+def test_a_fix_that_was_put_aside_is_none_and_a_rewritten_one_stays(indebted, meanwhile, outcome):
+    indebted.write({"new.py": ""}).commit()
+    settings = (indebted / "pyproject.toml").read_text() + "# edited beside the fix\n"
+    indebted.write({"old.py": "", "pyproject.toml": settings, "NEWS": "untracked"}).gate()
+    assert indebted.run("sh", "-c", meanwhile).status == 0
+    result = indebted.stage(OLD).verel("precommit")
+    assert (result.outcome, "verel accept" in result.summary) == (outcome, outcome == FAIL)
 
 
 def test_a_damaged_database_is_kept_aside_and_a_failure_still_fails(project):

@@ -63,7 +63,7 @@ def test_what_cannot_be_excused_is_refused_and_nothing_is_written(project):
         (api.accept, "f" * 16, {}, "no finding with the fingerprint"),
         (api.accept, "", {}, "too short"),
         (api.quarantine, "tests/test_app.py", {}, "Give its id"),
-        (api.quarantine, "tests/test_app.py::test_duoble", {}, "has no test 'test_duoble'"),
+        (api.quarantine, "tests/test_app.py::Nope::test_double", {}, f"The nearest is {TEST}"),
         (api.quarantine, TEST, {"reason": " "}, "give a reason"),
         (api.quarantine, TEST, {"expires": "2020-01-01"}, "in the past"),
         (api.quarantine, TEST, {"expires": "soon"}, "not a date"),
@@ -80,15 +80,49 @@ def test_an_expired_quarantine_excuses_nothing_and_a_stale_one_is_reported(proje
     assert result.issues("waivers", "rule", "line") == [("expired", 1), ("stale", 5)]
 
 
-GOOD = '[[waiver]]\nfingerprint = "a"\nreason = "r"\n'
+def test_a_waiver_does_not_stretch(project):
+    code = 'import os\n\nos.system(\n    "ls "\n    + {}\n)\n'
+    result = project.configure("bandit").write({"run.py": code.format("str(1)")}).gate()
+    api.accept(result.issues("bandit", "fingerprint")[0][0], reason="constant", repo=project.root)
+    project.start_branch()
+    assert project.write({"run.py": code.format("input()")}).gate().outcome == FAIL
+
+    elsewhere = (project / NAME).read_text().replace('path = "run.py"', "")
+    result = project.write({NAME: elsewhere, "run.py": "", "web.py": code.format("str(1)")}).gate()
+    assert (result.outcome, result.issues("waivers", "rule")) == (WARN, [("new",)])
+
+
+def test_a_waiver_follows_a_renamed_file_and_says_so(folder):
+    result = folder.populate("ruff").write({"bad.py": "import os\n"}).gate()
+    api.accept(result.issues("ruff", "fingerprint")[0][0], reason="needed", repo=folder.root)
+    folder.commit()
+    folder.git("mv", "bad.py", "renamed.py")
+    result = folder.gate()
+    assert (result.outcome, result.issues("waivers", "rule")) == (WARN, [("moved",)])
+
+
+def test_quarantine_does_not_cover_a_shared_fixtures_teardown(project):
+    conftest = """
+        import pytest
+        @pytest.fixture(scope="session", autouse=True)
+        def pool():
+            yield
+            raise RuntimeError("leaked")
+    """
+    api.quarantine(TEST, reason="r", repo=project.write({"conftest.py": conftest}).root)
+    assert project.gate().issues("tests", "kind") == [("test_error",)]
+
+
+GOOD = '[[waiver]]\nfingerprint = "0123456789abcdef"\nreason = "r"\n'
 
 
 @pytest.mark.parametrize(
     ("rest", "problem"),
     [
         ('[[waiver]]\nfingerprint = "b\n', "5: "),
-        ('[[waiver]]\nfingerprint = "b"\n', "4: this waiver needs `reason`"),
-        ('[[waiver]]\nfingerprint = "b"\nreasn = "r"', "6: unknown key 'reasn'. Did you mean"),
+        ('[[waiver]]\nreason = "r"\n', "4: this waiver needs `fingerprint`"),
+        ('[[waiver]]\nfingerprint = "01234567"', "5: a fingerprint has 16 characters"),
+        ('[[waiver]]\nreasn = "r"', "5: unknown key 'reasn'. Did you mean"),
         ('expires = "2030-01-01"', "4: `expires` must be a date"),
         ('[[quarantine]]\ntest = "t"\nreason = "r"', "4: this quarantine needs `expires`"),
         ("[quarantine]", r"4: write it as \[\[quarantine\]\]"),

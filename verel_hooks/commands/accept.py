@@ -32,6 +32,6 @@ def add_terms(parser: argparse.ArgumentParser, default_expiry: str) -> None:
 def reply_to(done: Mapping[str, Any], kind: str, headline: str) -> Reply:
     if done["error"]:
         return Reply.of(done, yes=False)
-    until = f" until {done[kind]['expires']}" if "expires" in done[kind] else ""
-    text = f"{headline.format(**done[kind])}\nIt holds{until} by {done['file']}. Commit that file."
+    until = f", until {done[kind]['expires']}" if "expires" in done[kind] else ""
+    text = f"{headline.format(**done[kind])}\nRecorded in {done['file']}{until}. Commit that file."
     return Reply.of(done, yes=True, text=text)

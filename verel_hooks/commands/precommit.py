@@ -14,6 +14,8 @@ SUMMARY = "gate what is staged, at the pre-commit stage"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_repo(parser)
     parser.add_argument("--no-reuse", action="store_true", help="run even if a receipt matches")
+    # For the native hooks, whose projects may be on other branches only.
+    parser.add_argument("--if-present", action="store_true", help=argparse.SUPPRESS)
     parser.set_defaults(pytest_args=[])
     parser.epilog = "Arguments after -- go to pytest."
 
@@ -24,7 +26,9 @@ def run(options: argparse.Namespace) -> Reply:
 
 def request_from(options: argparse.Namespace) -> Request:
     output = None if options.json else sys.stdout.buffer
-    return Request(options.repo, options.pytest_args, not options.no_reuse, output)
+    return Request(
+        options.repo, options.pytest_args, not options.no_reuse, output, options.if_present
+    )
 
 
 def reply_to(result: Mapping[str, Any], action: str) -> Reply:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from pytest_verel.errors import GitError, VerelError
 from pytest_verel.system.git import Repository
+from pytest_verel.system.paths import lies_in
 
 #: Where the launcher keeps `GIT_INDEX_FILE`, out of the sight of a command such as `uv run`.
 INDEX_FILE = "VEREL_INDEX_FILE"
@@ -12,13 +13,16 @@ INDEX_FILE = "VEREL_INDEX_FILE"
 
 @dataclass(frozen=True)
 class Content:
-    name: str
+    is_staged: bool
     tree: str
     #: The commit that it is, or follows. None before the first.
     head: str | None
     branch: str | None
     #: The commits that are being merged in.
     merging: Sequence[str] = ()
+
+    def __str__(self) -> str:
+        return "what is staged" if self.is_staged else f"the commit {self.head:.8}"
 
 
 def staged(repository: Repository, environ: Mapping[str, str]) -> Content:
@@ -33,7 +37,7 @@ def staged(repository: Repository, environ: Mapping[str, str]) -> Content:
     # A merge without conflicts has not written MERGE_HEAD yet, and names its commits this way.
     announced = [name.removeprefix("GITHEAD_") for name in environ if name.startswith("GITHEAD_")]
     merging = announced or merge_heads(repository)
-    return Content("what is staged", tree, repository.commit("HEAD"), repository.branch(), merging)
+    return Content(True, tree, repository.commit("HEAD"), repository.branch(), merging)
 
 
 def committed(repository: Repository, ref: str, alias: str | None = None) -> Content:
@@ -44,7 +48,7 @@ def committed(repository: Repository, ref: str, alias: str | None = None) -> Con
     full = repository.ask("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", name)
     is_branch = full and full.startswith("refs/heads/") and repository.commit(full) == commit
     tree = repository.read("rev-parse", f"{commit}^{{tree}}").decode().strip()
-    return Content(f"the commit {commit[:8]}", tree, commit, full if is_branch else None)
+    return Content(False, tree, commit, full if is_branch else None)
 
 
 def pushed(repository: Repository, updates: Iterable[tuple[str, str]]) -> Iterator[Content]:
@@ -58,6 +62,15 @@ def pushed(repository: Repository, updates: Iterable[tuple[str, str]]) -> Iterat
         if commit and commit not in seen and _publishes_code(repository, ref, commit):
             seen.add(commit)
             yield committed(repository, commit, ref)
+
+
+def holds_project(repository: Repository, content: Content, folder: str) -> bool:
+    """`gh-pages` does not. Deleting all the code does not get a repository out of its gate."""
+    paths = (entry.path for entry in repository.tree(content.tree) if lies_in(entry.path, folder))
+    if any(path.endswith((".py", "pyproject.toml")) for path in paths):
+        return True
+    past = folder == "." and content.head
+    return bool(past and repository.ask("rev-list", "-1", past, "--", "*.py"))
 
 
 def parse_updates(lines: str) -> list[tuple[str, str]]:

@@ -2,9 +2,9 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,14 +14,14 @@ from pytest_verel.bus.vocabulary import Stage, Verdict, worst
 from pytest_verel.errors import VerelError
 from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
-from pytest_verel.receipts.reuse import Question, standing_report
+from pytest_verel.receipts.reuse import Fileset, Question, standing_report
 from pytest_verel.system.briefing import Briefing
-from pytest_verel.system.environment import surroundings
+from pytest_verel.system.environment import bystanders, surroundings
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import scratch_folder
 from verel_hooks.child import run_gate
 from verel_hooks.commits import environ
-from verel_hooks.commits.content import Content, pushed, staged
+from verel_hooks.commits.content import Content, holds_project, pushed, staged
 from verel_hooks.commits.venue import Venue
 from verel_hooks.projects import project_at, repository_of
 from verel_hooks.results import RefusedError, without_verdict
@@ -34,6 +34,8 @@ class Request:
     reuse: bool = True
     #: Where pytest and we write for a person, if anywhere.
     output: IO[bytes] | None = None
+    #: Whether the project may be on other branches only.
+    if_present: bool = False
 
 
 def precommit(request: Request) -> dict[str, Any]:
@@ -42,7 +44,7 @@ def precommit(request: Request) -> dict[str, Any]:
         content = staged(hook.repository, os.environ)
         result = hook.gate(content)
         # git reads the index again after the hook.
-        has_run = result["passed"] and not result["reused"]
+        has_run = result["passed"] and result["verdict"] and not result["reused"]
         if has_run and staged(hook.repository, os.environ).tree != content.tree:
             hook.refuse("something else was staged during the run")
     except (VerelError, OSError) as error:
@@ -61,10 +63,11 @@ def prepush(request: Request, updates: Iterable[tuple[str, str]]) -> dict[str, A
                 break
     except (VerelError, OSError) as error:
         runs.append(_result(without_verdict(error)) | {"commit": None})
+    verdicts = [Verdict(run["verdict"]) for run in runs if run["verdict"]]
     return {
         "schema": "verel-prepush/1",
         "passed": all(run["passed"] for run in runs),
-        "verdict": worst(Verdict(run["verdict"]) for run in runs).value if runs else None,
+        "verdict": worst(verdicts).value if verdicts else None,
         "reasons": [reason for run in runs for reason in run["reasons"]],
         "error": runs[-1]["error"] if runs else None,
         "runs": runs,
@@ -75,15 +78,27 @@ def _result(report: dict[str, Any], *, reused: bool = False) -> dict[str, Any]:
     return report | {"passed": report["verdict"] != "fail" and report["complete"], "reused": reused}
 
 
+def _project(request: Request) -> Checkout:
+    if not request.if_present:
+        return project_at(request.repo)
+    folder = request.repo.resolve()
+    around = project_at(next(up for up in (folder, *folder.parents) if up.is_dir()))
+    return replace(around, folder=folder)
+
+
+def _files_of(checkout: Checkout) -> Fileset:
+    return Fileset.on_disk(checkout.root, checkout.snapshot().digests, bystanders(checkout))
+
+
 def _why_a_copy(content: Content, withheld: list[str]) -> str:
     why = f", since the working tree differs in {some_of(withheld, 3)}" if withheld else ""
-    return f"grading {content.name} in a copy{why}. `verel verify --commit REF` checks its receipt."
+    return f"grading {content} in a copy{why}. `verel verify --commit REF` checks its receipt."
 
 
 class _Hook:
     def __init__(self, request: Request, stage: Stage) -> None:
         self._request, self._stage = request, stage
-        self._project = project_at(request.repo)
+        self._project = _project(request)
         self.repository = repository_of(self._project)
         self._receipt = self._project.folder / DEFAULT_FOLDER / RECEIPT
         self._environ = environ.as_by_hand(os.environ)
@@ -95,27 +110,31 @@ class _Hook:
 
     def gate(self, content: Content) -> dict[str, Any]:
         venue = Venue(self._project, content)
-        if venue.is_otherwise_alike and (result := self._reuse(self._project, venue.digests)):
+        if venue.is_otherwise_alike and (result := self._reuse(self._project, venue.files)):
             return result
+        if not holds_project(self.repository, content, self._project.prefix):
+            why = f"not graded: {content} has no Python project in {self._project.prefix}"
+            self._say(why)
+            return _result(without_verdict(RefusedError(why))) | {"verdict": None, "passed": True}
+        if self._astray:
+            self._say("this environment imports from another worktree; the tests will use this one")
         with venue.checkout() as checkout:
             if not venue.is_in_place:
-                if result := self._reuse(checkout, lambda: checkout.snapshot().digests):
+                if result := self._reuse(checkout, lambda: _files_of(checkout)):
                     return result
                 self._say(_why_a_copy(content, venue.withheld))
-            if not checkout.folder.is_dir():
-                raise VerelError(f"{content.name} has no folder {checkout.prefix}")
             result = _result(self._run(checkout, venue))
         if result["passed"] and venue.is_in_place and (late := venue.departures(result["changed"])):
             self.refuse(f"{some_of(late)} changed during the run")
+        if content.is_staged and venue.withheld and not result["passed"]:
+            self._say(f"not staged, so not graded: {some_of(venue.withheld)}. Forgot a `git add`?")
         return result
 
     def refuse(self, why: str) -> None:
         self._receipt.unlink(missing_ok=True)
         raise RefusedError(f"{why}, so the verdict is about other files. Try again.")
 
-    def _reuse(
-        self, checkout: Checkout, files: Callable[[], Mapping[str, str]]
-    ) -> dict[str, Any] | None:
+    def _reuse(self, checkout: Checkout, files: Callable[[], Fileset]) -> dict[str, Any] | None:
         report = None
         with suppress(VerelError, OSError):
             if self._request.reuse and self._surroundings:

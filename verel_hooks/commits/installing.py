@@ -1,6 +1,7 @@
 """Native git hooks. What belongs to one machine goes into git's settings, so they can be shared."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from pathlib import Path
 from pytest_verel.errors import VerelError
 from pytest_verel.system.files import write_atomically
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.source import read_text
 from verel_hooks.projects import repository_of
 
 LAUNCHER = Path(__file__).with_name("launch.sh")
@@ -58,8 +60,17 @@ class Hooks:
         return [s.name for s in self.slots if s.is_ours and os.access(s.file, os.X_OK)]
 
     @property
+    def listed_for_pre_commit(self) -> list[str]:
+        return [name for name, task in TASKS.items() if f"verel-{task}" in self.pre_commit_config]
+
+    @property
     def through_pre_commit(self) -> list[str]:
-        return [slot.name for slot in self.slots if slot.file.name != slot.name]
+        running = (slot.name for slot in self.slots if slot.file.name != slot.name)
+        return [name for name in running if name in self.listed_for_pre_commit]
+
+    @property
+    def pre_commit_config(self) -> str:
+        return re.sub("#.*", "", read_text(self._git.root / ".pre-commit-config.yaml"))
 
     def plan(self) -> Iterator[str]:
         if self.folder.exists() and not self.folder.is_dir():

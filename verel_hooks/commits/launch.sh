@@ -24,7 +24,7 @@ main_worktree=$(git rev-parse --path-format=absolute --git-common-dir)/..
 # With these, a git that the command starts to fetch a dependency would write to this repository.
 [ -z "${GIT_INDEX_FILE-}" ] || export VEREL_INDEX_FILE="$GIT_INDEX_FILE"
 unset GIT_INDEX_FILE GIT_DIR GIT_WORK_TREE GIT_COMMON_DIR CDPATH
-cd -- "$project" || exit 2
+if [ -d "$project" ]; then cd -- "$project" || exit 2; else set -- "--repo=$project" "$@"; fi
 
 # 127 is also what the shell says of a program that it cannot find.
 start='import sys
@@ -50,7 +50,7 @@ if [ -n "$command" ]; then
     eval "$command"' python -c "$start" "$task" "$@"'
     status=$?
     [ $status -eq 127 ] || exit $status
-    tried="\`$command python\`"
+    tried="\`$command python\`, if there is such a command"
 else
     for active in "${VIRTUAL_ENV-}" "${CONDA_PREFIX-}"; do
         [ -z "$active" ] || try "$active/bin/python" "$@"

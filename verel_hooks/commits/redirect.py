@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from importlib.machinery import FileFinder, ModuleSpec
@@ -42,18 +43,19 @@ class Moves:
                 return hook(self(entry))
         return FileFinder(self(entry))  # which finds nothing
 
-    def bend(self, finder: Any) -> None:
-        """For the installs that map module names to files, with a finder of their own."""
-        find_spec = finder.find_spec
 
-        def bent(name: str, *arguments: Any, **options: Any) -> ModuleSpec | None:
-            spec: ModuleSpec | None = find_spec(name, *arguments, **options)
-            if not (spec and spec.has_location and spec.origin) or self(spec.origin) == spec.origin:
-                return spec
-            file = self(spec.origin)
-            return spec_from_file_location(name, file) if Path(file).exists() else None
+class Bent:
+    """A finder's `find_spec`, for installs that map names to files, or that link to them."""
 
-        finder.find_spec = bent
+    def __init__(self, find_spec: Callable[..., ModuleSpec | None], moves: Moves) -> None:
+        self._find_spec, self._moves = find_spec, moves
+
+    def __call__(self, name: str, *arguments: Any, **options: Any) -> ModuleSpec | None:
+        spec = self._find_spec(name, *arguments, **options)
+        origin = spec.origin if spec and spec.has_location else None
+        if origin is None or (file := self._moves(origin)) == origin:
+            return spec
+        return spec_from_file_location(name, file) if Path(file).exists() else None
 
 
 def _take_effect(here: Path) -> None:
@@ -62,9 +64,9 @@ def _take_effect(here: Path) -> None:
     sys.path_hooks.insert(0, moves.path_hook)
     sys.path_importer_cache.clear()
     for finder in sys.meta_path:
-        if not finder.__module__.startswith("_frozen_importlib"):
+        if finder.__module__ != "_frozen_importlib":  # whose modules have no files
             with suppress(AttributeError):
-                moves.bend(finder)
+                finder.find_spec = Bent(finder.find_spec, moves)  # type: ignore[method-assign]
 
     ours = sys.modules.pop(__name__)
     try:

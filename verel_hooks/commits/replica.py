@@ -83,6 +83,9 @@ def _empty_twin(real: Repository, content: Content, root: Path) -> Repository:
     for name in _COPIED:
         with suppress(FileNotFoundError):
             shutil.copyfile(common / name, git / name)
+    if content.is_staged and (log := real.path("logs/HEAD")).exists():  # failure memory reads it
+        (git / "logs").mkdir()
+        shutil.copyfile(log, git / "logs/HEAD")
     with suppress(OSError):
         (common / "verel").mkdir(exist_ok=True)
     for name in (name for name in _SHARED if (common / name).is_dir()):

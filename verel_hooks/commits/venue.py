@@ -1,27 +1,35 @@
 """Where some content is graded: in the working tree if it holds just that, else in a replica."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
 
 from pytest_verel.bus.digests import sha256
+from pytest_verel.receipts.reuse import Fileset
 from pytest_verel.system.change import differences
-from pytest_verel.system.git import SUBMODULE
+from pytest_verel.system.environment import bystanders
+from pytest_verel.system.git import EXECUTABLE, SUBMODULE
 from pytest_verel.system.inputs import Checkout, file_state
 from pytest_verel.system.process import scratch_folder
 from verel_hooks.commits.content import Content, merge_heads
 from verel_hooks.commits.replica import replicate
 from verel_hooks.projects import repository_of
 
+_MOST_NEIGHBOURS = 2000
+
 
 class Venue:
     def __init__(self, project: Checkout, content: Content) -> None:
         self._project, self._content, self._git = project, content, repository_of(project)
-        self._inputs = project.inputs()
+        self._inputs, self._bystanders = project.inputs(), bystanders(project)
+        strays = self._stray_bystanders()
         #: The paths at which the working tree is not the content.
-        self.withheld = self.departures(self._inputs)
-        #: Whether nothing else differs. The history decides the base, and sparse files look equal.
+        self.withheld = sorted([*self.departures(self._inputs), *strays])
+        #: Whether only inputs differ. The history decides the base, and sparse files look equal.
         self.is_otherwise_alike = (
-            self._git.commit("HEAD") == content.head
+            not strays
+            and self._git.commit("HEAD") == content.head
             and merge_heads(self._git) == list(content.merging)
             and all((project.root / path).exists() for path in self._git.unwatched())
         )
@@ -35,23 +43,46 @@ class Venue:
         with scratch_folder() as scratch:
             # The same name, since that can be the name of a package.
             root = scratch / (self._project.root.name or "root")
-            yield replicate(self._project, self._content, root, self.withheld)
+            replica = replicate(self._project, self._content, root, self.withheld)
+            _link_neighbours(self._project.root, scratch)
+            yield replica
 
     def departures(self, inputs: Collection[str]) -> list[str]:
         edited, deleted = differences(self._project, inputs, self._content.tree)
         return sorted(edited | deleted)
 
-    def digests(self) -> dict[str, str]:
-        """Those of the content, with no replica. A filter or a link can make them match nothing."""
+    def files(self) -> Fileset:
+        """The content's, without the cost of a replica. With a filter or link, they match none."""
         withheld, root = set(self.withheld), self._project.root
         states = {path: file_state(root / path) for path in self._inputs if path not in withheld}
-        entries = (
-            [e for e in self._git.tree(self._content.tree) if e.path in withheld]
-            if withheld
-            else []
-        )
+        digests = {path: state.sha256 for path, state in states.items() if state}
+        same = Fileset.on_disk(root, digests, self._bystanders)
+        tree = self._git.tree(self._content.tree) if withheld else []
+        entries = [entry for entry in tree if entry.path in withheld]
+        if not entries:
+            return same
         if any(entry.mode == SUBMODULE for entry in entries):
-            return {}
-        blobs = self._git.blobs([entry.object_id for entry in entries]) if entries else ()
-        stored = {entry.path: sha256(blob) for entry, blob in zip(entries, blobs, strict=True)}
-        return {path: state.sha256 for path, state in states.items() if state} | stored
+            return Fileset({}, [], {})
+        blobs = zip(entries, self._git.blobs([entry.object_id for entry in entries]), strict=True)
+        return Fileset(
+            digests | {entry.path: sha256(blob) for entry, blob in blobs},
+            [*same.executables, *(entry.path for entry in entries if entry.mode == EXECUTABLE)],
+            same.bystanders,
+        )
+
+    def _stray_bystanders(self) -> list[str]:
+        folders = [path for path in self._bystanders if path.endswith("/")]
+        if len(folders) == len(self._bystanders):
+            return folders
+        differing = self._git.listing(
+            "diff", "--name-only", "--no-renames", self._content.tree, "--"
+        )
+        return [*folders, *set(differing).intersection(self._bystanders)]
+
+
+def _link_neighbours(root: Path, scratch: Path) -> None:
+    """So that a setting such as `pythonpath = ["../shared"]` leads where it does by hand."""
+    with suppress(OSError):
+        for neighbour in islice(root.parent.iterdir(), _MOST_NEIGHBOURS):
+            if neighbour != root and not scratch.is_relative_to(neighbour):
+                (scratch / neighbour.name).symlink_to(neighbour)
