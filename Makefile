@@ -16,7 +16,8 @@ test: .venv/installed
 # The tests that depend on how pytest and the tools behave, on the oldest versions we support.
 test-oldest: .venv-oldest/installed
 	.venv-oldest/bin/pytest -n auto -q tests/session/test_outcomes.py tests/session/test_selection.py \
-		tests/graders/test_ruff.py tests/graders/test_mypy.py tests/graders/test_bandit.py
+		tests/graders/test_ruff.py tests/graders/test_mypy.py tests/graders/test_bandit.py \
+		tests/memory/test_waivers.py
 
 benchmark: .venv/installed
 	.venv/bin/python benchmarks/verify.py

@@ -81,7 +81,7 @@ class Venue:
 
 
 def _link_neighbours(root: Path, scratch: Path) -> None:
-    """So that a setting such as `pythonpath = ["../shared"]` leads where it does by hand."""
+    """So that a setting such as `pythonpath = ["../common"]` leads where it does by hand."""
     with suppress(OSError):
         for neighbour in islice(root.parent.iterdir(), _MOST_NEIGHBOURS):
             if neighbour != root and not scratch.is_relative_to(neighbour):
