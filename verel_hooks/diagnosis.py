@@ -1,10 +1,8 @@
 """Is everything in place for the gate? It creates nothing, and uses no network."""
 
 import os
-import sqlite3
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -14,7 +12,7 @@ from pytest_verel.bus.policy import Role, Terms
 from pytest_verel.bus.prose import count, last_lines, some_of
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import VerelError
-from pytest_verel.memory.store import memory_file
+from pytest_verel.memory.store import memory_file, trouble_with
 from pytest_verel.memory.waivers import NAME, read_waivers
 from pytest_verel.receipts.keyring import Keyring, without_secrets
 from pytest_verel.session.plan import BUILT_IN, terms_of
@@ -138,12 +136,8 @@ class _Examination:
         file = memory_file(self._project)
         if not file.exists():
             return OK, "empty so far"
-        try:
-            with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as database:
-                (answer,) = database.execute("PRAGMA quick_check(1)").fetchone()
-        except sqlite3.Error as error:
-            answer = str(error)
-        return (OK, str(file)) if answer == "ok" else (WARN, f"{file} will be set aside: {answer}")
+        trouble = trouble_with(file)
+        return (WARN, trouble) if trouble else (OK, str(file))
 
     def _terms(self, stage: Stage) -> Terms:
         return terms_of(read_settings(self._project.upwards()), stage, BUILT_IN)

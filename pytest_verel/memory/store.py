@@ -79,21 +79,40 @@ def transaction(file: Path) -> Iterator[sqlite3.Connection]:
     except (sqlite3.Error, zlib.error) as error:
         if _is_damage(error):
             raise _set_aside(file, error) from error
-        raise MemoryUnavailableError(
-            f"failure memory cannot be used just now, and is left alone: {file}: {error}"
-        ) from error
+        raise _left_alone(file, error) from error
     except OSError as error:
         raise MemoryUnavailableError(
             f"failure memory cannot be kept in {file}: {error.strerror}"
         ) from error
 
 
-def _migrate(database: sqlite3.Connection, file: Path) -> None:
+def trouble_with(file: Path) -> str | None:
+    """What would keep a run from using the database. It is only read."""
+    try:
+        uri = f"{file.as_uri()}?mode=ro"
+        with closing(sqlite3.connect(uri, _WAIT_SECONDS, uri=True)) as database:
+            _version(database, file)
+            (answer,) = database.execute("PRAGMA quick_check(1)").fetchone()
+    except MemoryUnavailableError as error:
+        return str(error)
+    except sqlite3.Error as error:
+        if not _is_damage(error):
+            return str(_left_alone(file, error))
+        answer = str(error)
+    return None if answer == "ok" else f"{file} will be set aside: {answer}"
+
+
+def _version(database: sqlite3.Connection, file: Path) -> int:
     (version,) = database.execute("PRAGMA user_version").fetchone()
     if version > len(_MIGRATIONS):
         raise MemoryUnavailableError(
             f"{file} is from a later pytest-verel: upgrade, or move it away"
         )
+    return int(version)
+
+
+def _migrate(database: sqlite3.Connection, file: Path) -> None:
+    version = _version(database, file)
     for number, script in enumerate(_MIGRATIONS[version:], version + 1):
         for statement in script.split(";"):
             database.execute(statement)
@@ -104,6 +123,12 @@ def _is_damage(error: Exception) -> bool:
     """The generic error is what a missing table or column gives."""
     code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
     return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
+def _left_alone(file: Path, error: Exception) -> MemoryUnavailableError:
+    return MemoryUnavailableError(
+        f"failure memory cannot be used just now, and is left alone: {file}: {error}"
+    )
 
 
 def _set_aside(file: Path, error: Exception) -> MemoryUnavailableError:

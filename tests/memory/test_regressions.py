@@ -134,6 +134,7 @@ def test_a_locked_database_cannot_let_a_regression_through(indebted, monkeypatch
         result = indebted.write(OLD).verel("precommit")
         monkeypatch.setattr(store, "_WAIT_SECONDS", 0)
         assert "database is locked" in api.failures(indebted.root)["error"]
+        assert "is left alone" in str(api.doctor(indebted.root)["checks"])
     assert (result.status, result.outcome[:2]) == (1, PARTIAL[:2])
     assert "database is locked" in result.summary
     assert commit_stage(indebted, {}).outcome == FAIL
@@ -146,4 +147,5 @@ def test_a_later_versions_database_is_left_alone(project):
         database.execute("PRAGMA user_version = 99")
     before = file.read_bytes()
     assert "from a later pytest-verel" in project.gate().summary
+    assert "from a later pytest-verel" in project.verel("doctor").stdout
     assert file.read_bytes() == before
