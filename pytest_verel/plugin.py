@@ -15,7 +15,10 @@ import pytest
 
 from pytest_verel import hookspecs
 
-_TAKES_A_VALUE = ("--verel-base", "--verel-dir", "--verel-skip", "--verel-stage", "--verel-with")
+_TAKES_A_VALUE = (
+    *("--verel-base", "--verel-dir", "--verel-mutate"),
+    *("--verel-skip", "--verel-stage", "--verel-with"),
+)
 #: With any of these pytest runs no test, so there is nothing to judge.
 _DRY_RUNS = (
     *("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test"),
@@ -27,6 +30,11 @@ _CONSIDERED = pytest.StashKey[bool]()
 class _SetStage(argparse.Action):
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
         namespace.verel, namespace.verel_stage = True, values
+
+
+class _AddFileToMutate(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        namespace.verel, namespace.verel_mutate = True, [*(namespace.verel_mutate or ()), values]
 
 
 class _Finished:
@@ -69,6 +77,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="NAME",
         help="Leave a grader out, which makes the run incomplete. Repeatable.",
     )
+    add(
+        "--verel-mutate",
+        action=_AddFileToMutate,
+        metavar="PATH",
+        help="Mutate all of this file or folder, besides the change. Implies --verel. Repeatable.",
+    )
+    add("--verel-mutate-shard", metavar="I/N", help="Try this share of the mutants, as in 1/3.")
     add("--verel-strict", action="store_true", help="Let a warning fail the gate.")
     add("--verel-dir", metavar="DIR", help="Where artifacts go. Default: .verel in the rootdir.")
     # A private copy of report.json for `verel check`, which a run beside it cannot overwrite.
@@ -105,6 +120,10 @@ def pytest_configure(config: pytest.Config) -> None:
         from pytest_verel.session.observer import Observer
 
         config.pluginmanager.register(Observer(config, **brief), "verel-observer")
+        if file := config.workerinput.get("verel_mutation"):  # type: ignore[attr-defined]
+            from pytest_verel.graders.mutation.onsite import OnSite
+
+            OnSite.in_worker(config, file)
     elif config.option.verel and _CONSIDERED not in config.stash:
         raise pytest.UsageError(
             "verel: the plugin was loaded by a conftest, which is too late. Pass `-p verel`."

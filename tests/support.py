@@ -206,3 +206,12 @@ def fake_tool(folder, name, code):
     """The environment in which `python -m NAME` runs `code`, as a broken install might."""
     Project(folder).write({f"{name}/__init__.py": "", f"{name}/__main__.py": code})
     return {"PYTHONPATH": str(folder)}
+
+
+def fates(result):
+    """Each mutant that ran, as its edited line, by what became of it."""
+    assert result.report, result.output
+    by_fate = {}
+    for mutant in (mutant for mutant in result.report["mutants"] if mutant["after"]):
+        by_fate.setdefault(mutant["fate"], set()).add(" ".join(" ".join(mutant["after"]).split()))
+    return by_fate

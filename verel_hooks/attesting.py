@@ -113,6 +113,7 @@ class _Notary:
             isolation=isolation,
             sources=[run.source],
             appeared=run.claim.appeared,
+            mutants=run.mutants,
         )
         outcome = judge(case, self._identity.signer)
         return publish(outcome, self._identity, self.artifacts, os.environ)

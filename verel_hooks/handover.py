@@ -10,8 +10,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from pytest_verel.bus.digests import sha256
 from pytest_verel.bus.models import Adjustment, Report, Shortfall, Tally
+from pytest_verel.bus.mutants import MutantRecord
 from pytest_verel.bus.policy import Role, Terms
 from pytest_verel.bus.vocabulary import REPORT_SCHEMA, Stage
 from pytest_verel.errors import VerelError
@@ -42,6 +45,7 @@ class Handover:
     shortfalls: list[Shortfall]
     adjustments: list[Adjustment]
     started: datetime
+    mutants: list[MutantRecord]
 
     @property
     def source(self) -> dict[str, object]:
@@ -117,4 +121,5 @@ def _parse(receipt: Path, claim: Claim, report: dict[str, Any]) -> Handover:
         [Shortfall.model_validate(each) for each in report["shortfalls"]],
         [Adjustment.model_validate(each) for each in report["adjustments"]],
         datetime.fromisoformat(claim.predicate["run"]["startedOn"]),
+        TypeAdapter(list[MutantRecord]).validate_python(report.get("mutants", [])),
     )

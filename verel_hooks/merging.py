@@ -48,7 +48,7 @@ def merge(repo: Path, folders: Sequence[Path], *, strict: bool) -> Publication:
     present = replace(checkout, outputs=()).snapshot().digests
     misfits = list(_misfits(shards, checkout, present, foreign))
 
-    joined = join(shards, [rooted(nodeid, prefix) for nodeid in ids])
+    joined = join(shards, [rooted(nodeid, prefix) for nodeid in ids], checkout)
     terms = reduce(Terms.tightened, (shard.terms for shard in shards))
     arrived = sorted(foreign & present.keys())
     checkout = replace(checkout, outputs=[*outputs, *arrived])
@@ -65,6 +65,7 @@ def merge(repo: Path, folders: Sequence[Path], *, strict: bool) -> Publication:
         isolation=Isolation.MERGED,
         sources=[shard.source for shard in shards],
         appeared={path for shard in shards for path in shard.claim.appeared},
+        mutants=joined.mutants,
     )
     return publish(judge(case, identity.signer), identity, artifacts, os.environ)
 

@@ -7,17 +7,23 @@ from pytest_verel.bus.digests import digest
 from pytest_verel.bus.models import (
     CEILING,
     CIRCUMSTANCES,
+    WAIVED,
     Adjustment,
     Issue,
     Report,
     Shortfall,
     Tally,
 )
+from pytest_verel.bus.mutants import MUTATION, MutantRecord
 from pytest_verel.bus.prose import some_of
 from pytest_verel.bus.vocabulary import Status, TestOutcome, worst
 from pytest_verel.graders import tests
-from pytest_verel.session.adjustments import undo
+from pytest_verel.memory.waivers import read_waivers
+from pytest_verel.session.adjustments import change_severity, undo
+from pytest_verel.session.excuses import Excuses
+from pytest_verel.system.inputs import Checkout
 from verel_hooks.handover import Handover
+from verel_hooks.shard_mutants import join_mutants, mutation_report
 
 #: Where shards overlap, the first of these stands.
 _PRECEDENCE = [TestOutcome(word) for word in ("failed", "passed", "skipped", "xfailed", "not run")]
@@ -29,9 +35,10 @@ class Joined:
     reports: list[Report]
     shortfalls: list[Shortfall]
     adjustments: list[Adjustment]
+    mutants: list[MutantRecord]
 
 
-def join(shards: Sequence[Handover], suite: Sequence[str]) -> Joined:
+def join(shards: Sequence[Handover], suite: Sequence[str], checkout: Checkout) -> Joined:
     """`suite` is the id of every test that should have run."""
     by_name: dict[str, list[Report]] = {}
     for shard in shards:
@@ -55,9 +62,30 @@ def join(shards: Sequence[Handover], suite: Sequence[str]) -> Joined:
         for made in shard.adjustments
         if made.by != CEILING
     }
-    return Joined(
-        run.tally, reports, [*shortfalls.values(), *tests.shortfalls(run)], [*adjustments.values()]
+    joined = Joined(
+        run.tally,
+        reports,
+        [*shortfalls.values(), *tests.shortfalls(run)],
+        [*adjustments.values()],
+        join_mutants(shards),
     )
+    for index, report in enumerate(reports):
+        if report.name == MUTATION and report.status is Status.RAN and joined.mutants:
+            reports[index] = mutation_report(report, joined.mutants, checkout.root)
+            _carry_over_hooks(joined.adjustments, report, reports[index])
+            excuses = Excuses(read_waivers(checkout), checkout, shards[0].change)
+            joined.adjustments.extend(excuses.waive([reports[index]], set(checkout.inputs())))
+    return joined
+
+
+def _carry_over_hooks(adjustments: list[Adjustment], old: Report, new: Report) -> None:
+    """What a shard's hook did to a finding stands, if the merge has that finding too."""
+    theirs = {issue.fingerprint for issue in old.issues}
+    by_hooks = {made.fingerprint: made for made in adjustments if made.by != WAIVED}
+    adjustments[:] = [made for made in adjustments if made.fingerprint not in theirs]
+    for issue in new.issues:
+        if made := by_hooks.get(issue.fingerprint):
+            adjustments += change_severity(issue, made.after, made.by, made.reason)
 
 
 def _tally(shards: Sequence[Handover], suite: Sequence[str]) -> Tally:

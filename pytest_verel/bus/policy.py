@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
+from pytest_verel.bus.mutants import MutationTerms
 from pytest_verel.bus.prose import unknown
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import SettingsError
@@ -24,7 +25,7 @@ class Policy:
     """
 
     # Slots, so that assigning to a misspelt attribute is an error.
-    __slots__ = ("_roles", "_stage", "all", "base", "strict", "timeout")
+    __slots__ = ("_mutation", "_roles", "_stage", "all", "base", "strict", "timeout")
 
     def __init__(self) -> None:
         #: What the change is measured against. None lets the gate work it out.
@@ -36,6 +37,7 @@ class Policy:
         #: The seconds that a grader may take.
         self.timeout: float = 600
         self._stage = Stage.INNER_LOOP
+        self._mutation = MutationTerms()
         self._roles: list[tuple[str, Role]] = []
 
     @property
@@ -79,6 +81,7 @@ class Terms:
     configuration: Mapping[str, str] = field(default_factory=dict)
     #: The ref that was asked for as the base, if any was.
     base: str | None = None
+    mutation: MutationTerms = field(default_factory=MutationTerms)
 
     def named(self, role: Role) -> list[str]:
         return [name for name, given in self.roles.items() if given is role]

@@ -45,6 +45,8 @@ class Adapter:
     beside_tests: bool = False
     #: Judges the tests by the change, so it needs passing tests and a base that can be seen.
     mutates: bool = False
+    #: How many of how many steps are done, while `scan` is at work.
+    progress: Callable[[], tuple[int, int] | None] | None = None
 
 
 @dataclass(frozen=True)

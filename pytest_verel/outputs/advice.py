@@ -15,7 +15,7 @@ _WAIVABLE = (*_STATIC, GraderKind.MUTATION)
 _COMPLETE_IT = "mend what is named above as incomplete, and run again"
 _REMEDIES = {
     IssueKind.SURVIVING_MUTANT: "add a test that fails for each edit above",
-    IssueKind.UNTESTED_CODE: "add a test that calls each function above",
+    IssueKind.UNTESTED_CODE: "add a test that reaches each block above",
     IssueKind.INPUTS_CHANGED: "run again without editing. If the tests write a file, git-ignore it",
     IssueKind.TOOL_ERROR: "mend the tool or its settings, as its message above says",
     IssueKind.CONFIGURATION: "correct the settings that are named above",

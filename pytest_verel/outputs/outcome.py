@@ -7,6 +7,7 @@ from enum import Enum
 
 from pytest_verel.bus.gate import GateResult, Rules
 from pytest_verel.bus.models import Adjustment, Report, Shortfall, Tally
+from pytest_verel.bus.mutants import MutantRecord
 from pytest_verel.bus.policy import Terms
 from pytest_verel.bus.vocabulary import Verdict
 from pytest_verel.system.change import Change
@@ -43,6 +44,7 @@ class Case:
     appeared: Collection[str] = ()
     #: What a hook must find unchanged to answer from this run's receipt.
     reuse: Mapping[str, str | None] | None = None
+    mutants: Sequence[MutantRecord] = ()
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """A sign of life while the gate waits for a slow grader."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 from _pytest._io import TerminalWriter
 
 _PATIENCE_SECONDS = 1
 _LOG_EVERY_SECONDS = 15
+_REDRAW_SECONDS = 0.2
+_BAR_WIDTH = 20
 
 
 class Progress:
@@ -18,11 +20,13 @@ class Progress:
         self._shown = ""
         self._due: float = _PATIENCE_SECONDS
 
-    def show(self, graders: Sequence[str], waited: float) -> None:
+    def show(self, graders: Mapping[str, tuple[int, int] | None], waited: float) -> None:
+        """Each grader comes with how many of how many steps it has done, if it can tell."""
         if waited < self._due:
             return
-        self._due += 1 if self._live else _LOG_EVERY_SECONDS
-        text = f"verel: waiting for {', '.join(graders)} ({waited:.0f}s)"
+        self._due += _REDRAW_SECONDS if self._live else _LOG_EVERY_SECONDS
+        names = (f"{name} {_bar(*steps)}" if steps else name for name, steps in graders.items())
+        text = f"verel: waiting for {', '.join(names)} ({waited:.0f}s)"
         self._writer.write(
             f"\r{text:{len(self._shown)}}" if self._live else f"{text}\n", flush=True
         )
@@ -32,3 +36,7 @@ class Progress:
         if self._live and self._shown:
             self._writer.write(f"\r{' ' * len(self._shown)}\r", flush=True)
         self._shown, self._due = "", _PATIENCE_SECONDS
+
+
+def _bar(done: int, total: int) -> str:
+    return f"[{'#' * (_BAR_WIDTH * done // max(total, 1)):{_BAR_WIDTH}}] {done}/{total}"

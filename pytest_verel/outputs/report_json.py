@@ -24,5 +24,6 @@ def render(outcome: Outcome) -> bytes:
         "adjustments": [made.model_dump(by_alias=True) for made in case.adjustments],
         "reports": [report.model_dump() for report in result.reports],
         "tests": case.tests.model_dump(),
+        "mutants": [vars(record) for record in case.mutants],
     }
     return json.dumps(report, indent=2).encode() + b"\n"

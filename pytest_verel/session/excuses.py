@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pytest_verel.bus.fingerprints import assign
 from pytest_verel.bus.models import WAIVED, Adjustment, Issue, Report, Tally
+from pytest_verel.bus.mutants import MUTATION
 from pytest_verel.bus.prose import count
 from pytest_verel.bus.vocabulary import IssueKind, Severity, Status, Verdict
 from pytest_verel.errors import SettingsError
@@ -79,11 +80,13 @@ class Excuses:
 
     def _about_entries(self, reports: Sequence[Report], tally: Tally | None) -> Iterator[Issue]:
         accepted = self._accepted_entries()
-        ran = {report.name for report in reports if report.status is Status.RAN}
+        ran = {report.name: report for report in reports if report.status is Status.RAN}
         for entry in self._entries:
             what = f"the {entry.kind} of {entry.subject}"
             if entry.kind == WAIVER:
                 is_stale = entry not in self._used and entry.grader in (*ran, None)
+                if is_stale and entry.grader == MUTATION:  # which looks only at part of the code
+                    is_stale = not (self._checkout.root / (entry.path or "")).exists()
             else:
                 is_stale = tally is not None and not any(
                     tests.is_named(name, self._test_id(entry)) for name in tally.outcomes

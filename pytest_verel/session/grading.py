@@ -99,7 +99,7 @@ class _Grading:
         except ToolRefusedError as refusal:
             report = errored(self._adapter, refusal, on_base_too=self._base_refuses(refusal))
             return report.model_copy(update={"notes": self._notes})
-        issues = self._fingerprinted(self._with_debt_marked(scan.issues))
+        issues = fingerprinted(self._adapter.name, self._with_debt_marked(scan.issues), self._code)
         old_complaint = any(i.kind is IssueKind.CONFIGURATION and not i.new for i in issues)
         return Report(
             name=self._adapter.name,
@@ -148,17 +148,19 @@ class _Grading:
             self._notes.append(f"it could not grade the base: {clip(answer.refusal, 200)}")
         return answer
 
-    def _fingerprinted(self, issues: list[Issue]) -> list[Issue]:
-        # Debt is numbered first, so that a new look-alike cannot take an old finding's number.
-        issues.sort(key=lambda issue: issue.new)
-        return stamp(self._adapter.name, ((issue, self._identity(issue)) for issue in issues))
 
-    def _identity(self, issue: Issue) -> str:
-        outline, line = self._code.outline(issue.path), issue.line or 0
-        where = f"{outline.scope(line)} {outline.line(line)}" if issue.path else issue.locator
-        if issue.kind is IssueKind.SECURITY and issue.path:  # or a waiver would outlive an edit
-            where = f"{where} {digest(outline.statement(line))}"
-        return f"{self._code.portable(issue.message)} {where}"
+def fingerprinted(grader: str, issues: Sequence[Issue], code: Code) -> list[Issue]:
+    # Debt is numbered first, so that a new look-alike cannot take an old finding's number.
+    ordered = sorted(issues, key=lambda issue: (issue.new, issue.path or "", issue.line or 0))
+    return stamp(grader, ((issue, _identity(issue, code)) for issue in ordered))
+
+
+def _identity(issue: Issue, code: Code) -> str:
+    outline, line = code.outline(issue.path), issue.line or 0
+    where = f"{outline.scope(line)} {outline.line(line)}" if issue.path else issue.locator
+    if issue.kind is IssueKind.SECURITY and issue.path:  # or a waiver would outlive an edit
+        where = f"{where} {digest(outline.statement(line))}"
+    return f"{code.portable(issue.message)} {where}"
 
 
 def _summary(scan: Scan, old_complaint: bool) -> str:

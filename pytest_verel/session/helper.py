@@ -8,7 +8,6 @@ their working directory, and make `fork` unsafe. It is no child of theirs either
 import json
 import os
 import pickle
-import shutil
 import sys
 import threading
 from collections.abc import Sequence
@@ -70,8 +69,7 @@ def _main(job: Path) -> None:
     threading.excepthook = die
     for adapter in adapters:
         threading.Thread(target=deliver, args=[adapter], daemon=True).start()
-    if not os.read(0, 1):  # the session was killed, and cannot clean up
-        shutil.rmtree(assignment.scratch, ignore_errors=True)
+    os.read(0, 1)
     os._exit(0)  # which takes the tools down too
 
 

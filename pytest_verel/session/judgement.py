@@ -5,7 +5,8 @@ from dataclasses import replace
 from pytest_verel.bus.attestation import Evidence
 from pytest_verel.bus.digests import sha256
 from pytest_verel.bus.gate import Rules, gate
-from pytest_verel.bus.models import RunReceipt
+from pytest_verel.bus.models import SELECTION, RunReceipt
+from pytest_verel.bus.mutants import MUTATION
 from pytest_verel.bus.policy import Role
 from pytest_verel.outputs.outcome import Case, Outcome
 from pytest_verel.receipts import manifest
@@ -23,7 +24,8 @@ def judge(case: Case, signer: Signer) -> Outcome:
         advisory=case.terms.named(Role.ADVISORY),
         strict=case.terms.strict,
         debt_gates=case.terms.debt_gates,
-        notices=[WAIVERS],
+        # Another shard's tests may yet kill this one's survivors.
+        notices=[WAIVERS, *([MUTATION] if SELECTION in excused else [])],
     )
     capped = apply_ceiling(case.reports, rules)
     listing = manifest.render(case.files)

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from pytest_verel.bus.models import Adjustment
 from pytest_verel.bus.policy import Role, Terms
+from pytest_verel.bus.prose import some_of
 from pytest_verel.errors import SettingsError
 from pytest_verel.session.plan import Plan
 from pytest_verel.session.settings import settings_at
@@ -58,5 +59,8 @@ def _looser(before: Terms, now: Terms) -> Iterator[str]:
     for name, attribute in {"strict": "strict", "all": "debt_gates"}.items():
         if getattr(before, attribute) and not getattr(now, attribute):
             yield f"this change loosens the policy: it turns off `{name}`"
+    # A lower cap or budget needs no notice: what it leaves untried is a warning.
+    if more := set(now.mutation.exclude).difference(before.mutation.exclude):
+        yield f"this change loosens the policy: it keeps {some_of(more)} from mutation testing"
     if before.base != now.base:
         yield f"this change moves the base to {now.base or 'the default'}"

@@ -34,6 +34,7 @@ _SECRET_FLAG = re.compile(r"--[\w-]*(token|secret|password|passwd|key)", re.IGNO
 #: Options that make no run easier to pass, as long as it is complete.
 _NO_EASIER = {
     *("verel", "verel_stage", "verel_strict", "verel_all", "verel_with", "verel_result_file"),
+    "verel_mutate",
     *("file_or_dir", "verbose", "color", "tbstyle", "reportchars", "maxfail", "numprocesses"),
 }
 #: Option groups that we know to hold no sharder and no test picker.

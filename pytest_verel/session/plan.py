@@ -10,11 +10,12 @@ from pathlib import Path
 import pytest
 
 from pytest_verel import hookspecs
+from pytest_verel.bus.mutants import MUTATION
 from pytest_verel.bus.policy import Policy, Role, Terms
 from pytest_verel.bus.prose import unknown
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import SettingsError
-from pytest_verel.graders import bandit, mutmut, mypy, ruff, tests
+from pytest_verel.graders import bandit, mutants, mutmut, mypy, ruff, tests
 from pytest_verel.graders.grader import Adapter, adapt
 from pytest_verel.session.observer import hook_files, our_hooks
 from pytest_verel.session.settings import Settings, check_policy
@@ -26,8 +27,10 @@ INPUTS, HOOKS, SHARDS, WAIVERS = "inputs", "hooks", "shards", "waivers"
 #: The grader that is failure memory. It judges the other reports, so it is no adapter.
 REGRESSIONS = "regressions"
 OWN_REPORTS = (tests.NAME, INPUTS, HOOKS, SHARDS, WAIVERS, REGRESSIONS)
-BUILT_IN = {a.name: a for a in (ruff.ADAPTER, mypy.ADAPTER, bandit.ADAPTER, mutmut.ADAPTER)}
-_ALIASES = {"mutation": mutmut.ADAPTER.name}
+BUILT_IN = {
+    adapter.name: adapter
+    for adapter in (ruff.ADAPTER, mypy.ADAPTER, bandit.ADAPTER, mutants.ADAPTER, mutmut.ADAPTER)
+}
 
 
 class BuiltinGraders:
@@ -78,17 +81,18 @@ def make_plan(config: pytest.Config, settings: Settings) -> Plan:
     policy = _configure(config, settings, flags.verel_stage)
     asked = [*(flags.verel_with or ()), *(flags.verel_skip or ())]
     for name in [*settings.grader_names(), *(name for name, _ in policy._roles), *asked]:
-        if name not in (known := [tests.NAME, *adapters, REGRESSIONS, *_ALIASES]):
+        if name not in (known := [tests.NAME, *adapters, REGRESSIONS]):
             raise SettingsError(unknown("grader", str(name), known))
 
     declared = _terms(policy, adapters)
     policy.base = flags.verel_base or policy.base
     policy.strict = flags.verel_strict or policy.strict
     policy.all = flags.verel_all or policy.all
-    policy.require(*flags.verel_with or ())
-    intended = roles_under(policy, adapters)
-    policy.skip(*flags.verel_skip or ())
-    roles = roles_under(policy, adapters)
+    added = [*(flags.verel_with or ()), *([MUTATION] if flags.verel_mutate else [])]
+    intended = {**declared.roles, **dict.fromkeys(added, Role.REQUIRED)}
+    roles = _checked(intended | dict.fromkeys(flags.verel_skip or (), Role.SKIPPED))
+    if flags.verel_mutate_shard is not None and MUTATION not in intended:
+        raise SettingsError("--verel-mutate-shard needs `mutation`: add --verel-stage=pre-merge")
 
     dropped = [
         name
@@ -118,6 +122,8 @@ def _gather(config: pytest.Config) -> dict[str, Adapter]:
         answers = config.hook.pytest_verel_graders(config=config)
         supplied = [*chain(*(one if isinstance(one, Iterable) else [one] for one in answers))]
     for adapter in map(adapt, supplied):
+        if adapters.get(adapter.name) is mutants.ADAPTER:  # a project's own may have this name
+            del adapters[adapter.name]
         if adapter.name in (*adapters, *OWN_REPORTS, "gate"):
             raise SettingsError(f"there is already a grader named {adapter.name!r}")
         adapters[adapter.name] = adapter
@@ -130,17 +136,21 @@ def terms_of(settings: Settings, stage: Stage, adapters: Mapping[str, Adapter]) 
 
 def _terms(policy: Policy, adapters: Mapping[str, Adapter]) -> Terms:
     roles = roles_under(policy, adapters)
-    return Terms(Stage(policy.stage), roles, policy.strict, policy.all, base=policy.base)
+    return Terms(
+        Stage(policy.stage), roles, policy.strict, policy.all, {}, policy.base, policy._mutation
+    )
 
 
 def roles_under(policy: Policy, adapters: Mapping[str, Adapter]) -> dict[str, Role]:
     in_stage = [name for name, adapter in adapters.items() if policy.stage in adapter.stages]
     in_stage += [REGRESSIONS] if Stage(policy.stage).covers(Stage.PRE_COMMIT) else []
-    roles = dict.fromkeys([tests.NAME, *in_stage], Role.REQUIRED)
-    roles.update(
-        (name if name in adapters else _ALIASES.get(name, name), role)
-        for name, role in policy._roles
-    )
+    named = dict(policy._roles)
+    if named.get(mutmut.ADAPTER.name, Role.SKIPPED) is not Role.SKIPPED:  # it takes the place
+        in_stage = [name for name in in_stage if adapters.get(name) is not mutants.ADAPTER]
+    return _checked(dict.fromkeys([tests.NAME, *in_stage], Role.REQUIRED) | named)
+
+
+def _checked(roles: dict[str, Role]) -> dict[str, Role]:
     if roles[tests.NAME] is not Role.REQUIRED:
         raise SettingsError("the tests cannot be skipped or advisory: a gate needs their evidence")
     return roles

@@ -13,7 +13,15 @@ from pytest_verel.bus.gate import Rules
 from pytest_verel.bus.models import Issue, Report
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.prose import clip, count, escape_controls, some_of
-from pytest_verel.bus.vocabulary import Action, IssueKind, Severity, Status, TestOutcome, Verdict
+from pytest_verel.bus.vocabulary import (
+    Action,
+    GraderKind,
+    IssueKind,
+    Severity,
+    Status,
+    TestOutcome,
+    Verdict,
+)
 from pytest_verel.graders import tests
 from pytest_verel.memory.ledger import Checks, Failure, Ledger, Line
 from pytest_verel.memory.lineage import Lineage, Moment
@@ -51,8 +59,9 @@ class Experience:
 
     @property
     def graded(self) -> list[Report]:
-        """The reports of the other graders that ran."""
-        return [report for report in self.reports[1:] if report.status is Status.RAN]
+        """The other graders that ran. A mutant comes and goes with the change, not with a fix."""
+        ran = (report for report in self.reports[1:] if report.status is Status.RAN)
+        return [report for report in ran if report.grader is not GraderKind.MUTATION]
 
 
 @dataclass(frozen=True)

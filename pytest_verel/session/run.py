@@ -1,25 +1,25 @@
 """One run of the gate, from the start of the session to the exit status."""
 
-import shutil
-import tempfile
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
 
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.gate import Rules
-from pytest_verel.bus.models import Report, Shortfall
+from pytest_verel.bus.models import SELECTION, Report, Shortfall
+from pytest_verel.bus.mutants import MUTATION
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.prose import last_lines, some_of
 from pytest_verel.bus.vocabulary import Stage, Verdict
 from pytest_verel.errors import SettingsError
-from pytest_verel.graders import tests
+from pytest_verel.graders import mutants, tests
 from pytest_verel.memory.waivers import read_waivers
 from pytest_verel.outputs import junit
 from pytest_verel.outputs.artifacts import Artifacts
@@ -47,6 +47,10 @@ from pytest_verel.system.change import find_change
 from pytest_verel.system.environment import bystanders, surroundings
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import lies_in, relative
+from pytest_verel.system.process import scratch_folder
+
+if TYPE_CHECKING:
+    from pytest_verel.graders.mutation.grader import Mutation
 
 
 @dataclass(frozen=True)
@@ -83,19 +87,18 @@ class Run:
         self._change = find_change(self._checkout, self._inputs, self._plan.policy.base)
         self._excuses = Excuses(read_waivers(self._checkout), self._checkout, self._change)
 
-        scratch = Path(tempfile.mkdtemp(prefix="verel-")).resolve()
-        resources.callback(shutil.rmtree, scratch, ignore_errors=True)
         assignment = Assignment(
             self._checkout,
             self._inputs,
             self._change,
             tool_environment(start.environ, config.invocation_params.dir),
             self._plan.policy.timeout,
-            scratch=scratch,
+            scratch=resources.enter_context(scratch_folder()),
             cache=self._cache_folder(),
         )
         self._scheduler = Scheduler(self._plan, assignment)
         resources.callback(self._scheduler.close)
+        self._mutation = self._start_mutation(assignment, resources)
         self._briefing = self._read_briefing(start.checkout)
         self._bystanders = bystanders(start.checkout) if self._briefing.surroundings else []
 
@@ -120,6 +123,8 @@ class Run:
         self._cuts = [
             *selection.shortfalls(session, self._options, self._checkout, self._inputs, seen)
         ]
+        if self._mutation:
+            self._mutation.whole_suite = all(cut.about != SELECTION for cut in self._cuts)
 
     def conclude(self, first_status: int, status: int, ended_by: str | None, screen: Screen) -> int:
         """Gate, sign and report. Returns the exit status."""
@@ -144,6 +149,7 @@ class Run:
 
     def _case(self, run: tests.TestRun, reports: list[Report]) -> Case:
         shortfalls = [*self._cuts, *tests.shortfalls(run), *self._shortfalls_of(reports)]
+        shortfalls += self._mutation.shortfalls if self._mutation else []
         adjustments = consult_hooks(self._config, reports)
         # After the hooks and the graders, which can write files too.
         drift = measure_drift(self._checkout, self._snapshot)
@@ -183,7 +189,21 @@ class Run:
             run.last_status,
             appeared=drift.appeared,
             reuse=self._reuse_conditions(files, terms.base),
+            mutants=self._mutation.records if self._mutation else (),
         )
+
+    def _start_mutation(self, assignment: Assignment, resources: ExitStack) -> "Mutation | None":
+        is_left_out = self._plan.roles.get(MUTATION, Role.SKIPPED) is Role.SKIPPED
+        if is_left_out or mutants.ADAPTER not in self._plan.adapters:
+            return None
+        from pytest_verel.session.mutating import start_mutation
+
+        terms = self._plan.declared.mutation
+        mutation = start_mutation(self._config, terms, assignment, self._environ, resources)
+        self._scheduler.substitute(
+            replace(mutants.ADAPTER, scan=mutation.scan, progress=mutation.progress)
+        )
+        return mutation
 
     def _reuse_conditions(
         self, files: Mapping[str, str], base: str | None

@@ -33,6 +33,10 @@ class Scheduler:
         self._late = [adapter for adapter in running if not adapter.beside_tests]
         self._helper = Helper(self._early, assignment) if self._early else None
 
+    def substitute(self, adapter: Adapter) -> None:
+        """For a late grader that had to be set up before the tests."""
+        self._late = [adapter if late.name == adapter.name else late for late in self._late]
+
     def reports(self, progress: Progress, *, tests_passed: bool) -> list[Report]:
         """Run what is left, wait for all, and return a report for every grader of the plan."""
         done = {}
@@ -82,7 +86,7 @@ class Scheduler:
                 report = done.get(adapter.name) or poll()
                 if report or overdue:
                     done[adapter.name] = report or errored(adapter, timed_out(timeout))
-            pending = [adapter.name for adapter in polls if adapter.name not in done]
+            pending = {a.name: a.progress and a.progress() for a in polls if a.name not in done}
             if not pending:
                 progress.clear()
                 return done

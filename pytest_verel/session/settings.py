@@ -2,10 +2,11 @@
 
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from pytest_verel.bus.mutants import MUTATION
 from pytest_verel.bus.policy import Policy, Role, parse_stage
 from pytest_verel.bus.prose import unknown
 from pytest_verel.bus.vocabulary import Stage
@@ -23,10 +24,13 @@ _SECONDS: _Check = (
     "a positive number of seconds",
     lambda value: type(value) in (int, float) and 0 < value < 1e9,  # type: ignore[operator]
 )
+_NUMBER: _Check = ("a whole number from 1", lambda value: type(value) is int and value > 0)
+_PATTERNS: _Check = ("a list of paths or patterns", _NAMES[1])
 _TABLE: _Check = ("a table", lambda value: isinstance(value, dict))
 
 _VALUES = {"base": _TEXT, "strict": _FLAG, "all": _FLAG, "timeout": _SECONDS}
-_PER_STAGE = _VALUES | {role.value: _NAMES for role in Role}
+_PER_STAGE = _VALUES | {role.value: _NAMES for role in Role} | {MUTATION: _TABLE}
+_MUTATION = {"cap": _NUMBER, "budget": _SECONDS, "jobs": _NUMBER, "exclude": _PATTERNS}
 _TOP_LEVEL = _PER_STAGE | {"stage": _TEXT, "stages": _TABLE}
 
 
@@ -45,6 +49,7 @@ class Settings:
                 setattr(policy, key, table[key])
             for role in Role:
                 getattr(policy, role.value)(*table.get(role.value, ()))
+            policy._mutation = replace(policy._mutation, **table.get(MUTATION, {}))
         return policy
 
     def grader_names(self) -> list[str]:
@@ -107,6 +112,8 @@ def _check(table: object, schema: Mapping[str, _Check], where: str) -> None:
         expected, accepts = schema[key]
         if not accepts(value):
             raise SettingsError(f"{where}: `{key}` must be {expected}, not {value!r}")
+    if MUTATION in table:
+        _check(table[MUTATION], _MUTATION, f"{where[:-1]}.{MUTATION}]")
     listed = [name for role in Role for name in set(table.get(role.value, ()))]
     if twice := [name for name in listed if listed.count(name) > 1]:
         raise SettingsError(f"{where}: {twice[0]!r} is in more than one of require, advisory, skip")

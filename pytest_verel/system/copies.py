@@ -1,15 +1,17 @@
 """Scratch copies of a project, for graders that must not touch the real one."""
 
+import json
 import os
 import shutil
 import sys
 import sysconfig
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import accumulate, chain
 from pathlib import Path
 
 from pytest_verel.errors import GitError
+from pytest_verel.system import redirect
 from pytest_verel.system.git import SUBMODULE, SYMLINK, Repository
 from pytest_verel.system.inputs import Checkout, is_environment
 from pytest_verel.system.paths import relative
@@ -77,6 +79,28 @@ def search_paths(checkout: Checkout, copy: Path, mypy_path: str | None) -> dict[
     # The standard library first, which a project's `types.py` would otherwise replace.
     variables = {"PYTHONPATH": sysconfig.get_path("stdlib") + os.pathsep + moved(sys.path)}
     return variables | ({"MYPYPATH": moved(mypy_path.split(os.pathsep))} if mypy_path else {})
+
+
+def led_into(moves: Mapping[str, str], environ: Mapping[str, str], scratch: Path) -> dict[str, str]:
+    """An environment in which every import from one of these places comes from its stand-in."""
+    table, python_path = dict(moves), []
+    for entry in filter(None, environ.get("PYTHONPATH", "").split(os.pathsep)):
+        if (outer := Path(entry, redirect.MOVES)).is_file():  # we are in a hook's copy ourselves
+            onward = redirect.Moves(dict(moves))
+            table = {a: onward(b) for a, b in json.loads(outer.read_bytes()).items()} | table
+        else:
+            python_path.append(entry)
+    shutil.copyfile(redirect.__file__, scratch / "sitecustomize.py")
+    (scratch / redirect.MOVES).write_text(json.dumps(table), encoding="ascii")
+
+    def moved(entries: Iterable[str]) -> list[str]:
+        return [redirect.Moves(table)(e) if Path(e).is_absolute() else e for e in entries if e]
+
+    paths = {
+        "PYTHONPATH": [str(scratch), *moved(python_path)],
+        "MYPYPATH": moved(environ.get("MYPYPATH", "").split(os.pathsep)),
+    }
+    return {**environ, **{name: os.pathsep.join(path) for name, path in paths.items() if path}}
 
 
 def ignored_paths(checkout: Checkout) -> list[str]:

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 import stat
 import sys
 from collections.abc import Iterator
@@ -24,6 +25,17 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, replace: boo
             path.hardlink_to(draft)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_folder(folder: Path) -> None:
+    """As far as can be done, with the parts that a test has made read-only."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for parent, names, _ in os.walk(folder):
+        for inner in (Path(parent, name) for name in names):
+            with suppress(OSError):
+                if not inner.is_symlink():
+                    inner.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager

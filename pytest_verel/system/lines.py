@@ -1,20 +1,30 @@
-"""Which lines of a file the change wrote."""
+"""Which lines hold logic that the change wrote. Reformatted or moved code is no change."""
 
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
+from itertools import takewhile
 
 from pytest_verel.system import source
 from pytest_verel.system.git import SUBMODULE
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.statements import Statement, statements_by_scope
+
+#: With fewer nodes, a statement that left one function and is now in another is a coincidence.
+_SMALLEST_MOVE = 8
+#: Bounds each search among look-alikes.
+_TRIES = 50
+
+_Place = tuple[str, str]  # a path, and a scope in it
+_Scopes = dict[_Place, list[Statement]]
 
 
 def changed_lines(
     checkout: Checkout, since: str | None, paths: Iterable[str]
 ) -> dict[str, set[int]]:
-    """The numbers of the added and edited lines of each Python file. A renamed one is not new."""
-    now = {path: _lines(source.read_text(checkout.root / path)) for path in paths}
-    before: dict[str, list[str]] = {}
-    if checkout.repository and since:
+    now = {path: source.read_text(checkout.root / path) for path in paths}
+    before: dict[str, str] = {}
+    if checkout.repository and since and now:
         entries = [
             entry
             for entry in checkout.repository.tree(since)
@@ -22,30 +32,119 @@ def changed_lines(
             if entry.path in now or not (checkout.root / entry.path).exists()
         ]
         blobs = checkout.repository.blobs([entry.object_id for entry in entries])
-        before = {e.path: _lines(source.decode(b)) for e, b in zip(entries, blobs, strict=True)}
-    deleted = [lines for path, lines in before.items() if path not in now]
+        before = {e.path: source.decode(blob) for e, blob in zip(entries, blobs, strict=True)}
+    return compare(before, now)
+
+
+def compare(before: Mapping[str, str], now: Mapping[str, str]) -> dict[str, set[int]]:
+    """Both give the text of each file. git's own diff sees layout, and no move between files."""
+    old, new = _scopes(before), _scopes(now)
+    origins = _origins(old, new)
+    for place, origin in origins.items():
+        old[origin], new[place] = _without_common(old[origin], new[place])
+    departed = _Departed(old.values())
+    written: dict[str, set[int]] = {path: set() for path in now}
+    for place, statements in new.items():
+        forerunners = old[origins[place]] if place in origins else []
+        for statement in departed.unexplained(statements):
+            written[place[0]] |= _edited_lines(statement, forerunners)
+    return written
+
+
+def _scopes(texts: Mapping[str, str]) -> _Scopes:
     return {
-        path: _written(before[path] if path in before else _forerunner(lines, deleted), lines)
-        for path, lines in now.items()
+        (path, scope): statements
+        for path, text in texts.items()
+        if (module := source.parse(text))
+        for scope, statements in statements_by_scope(module).items()
     }
 
 
-def _lines(text: str) -> list[str]:
-    return text.split("\n")
+def _origins(old: _Scopes, new: _Scopes) -> dict[_Place, _Place]:
+    """What each scope was before: itself, or a vanished one that it mostly repeats."""
+    origins = {place: place for place in new if place in old}
+    vanished = {place for place in old if place not in new}
+    holders = defaultdict(list)
+    for place in sorted(vanished):
+        for words in {statement.words for statement in old[place]}:
+            holders[words].append(place)
+    for place in (place for place in new if place not in old):
+        own = {statement.words for statement in new[place]}
+        shared = Counter(o for words in own for o in holders[words][:_TRIES] if o in vanished)
+        best = max(shared, key=lambda o: (shared[o], o[1] == place[1]), default=None)
+        if best and 2 * shared[best] >= len(own):
+            origins[place] = best
+            vanished.remove(best)
+    return origins
 
 
-def _forerunner(lines: list[str], deleted: list[list[str]]) -> list[str]:
-    """The deleted file that this one mostly repeats. git sees no rename in an untracked file."""
-    likeness = [(SequenceMatcher(None, old, lines).quick_ratio(), old) for old in deleted]
-    ratio, best = max(likeness, default=(0.0, []))
-    return best if ratio >= 0.5 else []
+def _without_common(
+    old: list[Statement], new: list[Statement]
+) -> tuple[list[Statement], list[Statement]]:
+    edits = _edits([s.words for s in old], [s.words for s in new])
+    return [old[i] for gone, _ in edits for i in gone], [new[i] for _, came in edits for i in came]
 
 
-def _written(before: list[str], now: list[str]) -> set[int]:
-    steps = SequenceMatcher(None, before, now, autojunk=False).get_opcodes()
-    return {
-        number + 1
-        for tag, _, _, start, end in steps
+def _edits(old: Sequence[object], new: Sequence[object]) -> list[tuple[range, range]]:
+    """The ends are trimmed first, since the matcher is quadratic in a long table."""
+    head = _common(old, new)
+    tail = _common(old[head:][::-1], new[head:][::-1])
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    steps = SequenceMatcher(None, old, new, autojunk=len(new) > 2000).get_opcodes()
+    return [
+        (range(head + a, head + b), range(head + c, head + d))
+        for tag, a, b, c, d in steps
         if tag != "equal"
-        for number in range(start, end)
-    }
+    ]
+
+
+def _common(one: Sequence[object], other: Sequence[object]) -> int:
+    return len([*takewhile(bool, (a == b for a, b in zip(one, other, strict=False)))])
+
+
+class _Departed:
+    """The statements that are no longer where they were. Each can turn up once."""
+
+    def __init__(self, scopes: Iterable[list[Statement]]) -> None:
+        self._left = {statement for scope in scopes for statement in scope}
+        self._runs = defaultdict(list)
+        for scope in scopes:
+            for index, statement in enumerate(scope):
+                self._runs[statement.words].append((scope, index))
+
+    def unexplained(self, statements: list[Statement]) -> Iterator[Statement]:
+        index = 0
+        while index < len(statements):
+            run = self._longest_run(statements, index)
+            size = sum(len(statement.words) for statement in run)
+            if size >= _SMALLEST_MOVE or (run and not statements[index].in_function):
+                self._left.difference_update(run)
+                index += len(run)
+            else:
+                yield statements[index]
+                index += 1
+
+    def _longest_run(self, statements: list[Statement], index: int) -> list[Statement]:
+        longest: list[Statement] = []
+        for scope, start in self._runs[statements[index].words][:_TRIES]:
+            run = []
+            for step in range(min(len(scope) - start, len(statements) - index)):
+                old = scope[start + step]
+                if old not in self._left or old.words != statements[index + step].words:
+                    break
+                run.append(old)
+            longest = max(longest, run, key=len)
+        return longest
+
+
+def _edited_lines(statement: Statement, forerunners: list[Statement]) -> set[int]:
+    """One new row does not make a whole table new."""
+    lines, words = statement.lines, Counter(statement.words)
+    if len(set(lines)) == 1 or not forerunners:
+        return set(lines)
+    likeness = {old: (words & Counter(old.words)).total() for old in forerunners[:_TRIES]}
+    best = max(likeness, key=likeness.__getitem__)
+    if 2 * likeness[best] < len(statement.words):
+        return set(lines)
+    edits = _edits(best.words, statement.words)
+    return {lines[index] for _, came in edits for index in came} or {lines[0]}

@@ -12,13 +12,15 @@ from pathlib import Path
 from typing import IO, Self
 
 from pytest_verel.errors import ToolError
+from pytest_verel.system.files import remove_folder
 
 # After SIGKILL or os._exit() no code of ours runs, but the kernel still closes our pipes.
 # This shell leads the child's process group, waits for that, and takes the group down.
 _LIFELINE = ["/bin/sh", "-c", "trap '' INT; read -r _; kill -s KILL 0"]
 # The shell gives a background job no stdin, unless it is handed over by another number.
 _ORPHANING = ["/bin/sh", "-c", 'exec 3<&0; "$@" <&3 3<&- &', "sh"]
-_SWEEPER = ["/bin/sh", "-c", 'read -r _; rm -rf -- "$1"', "sh"]
+# Twice, since a dying tool may still be writing there.
+_SWEEPER = ["/bin/sh", "-c", 'read -r _ || { rm -rf -- "$1"; sleep 1; rm -rf -- "$1"; }', "sh"]
 
 
 class Child:
@@ -47,6 +49,10 @@ class Child:
         except OSError as error:
             self._cut_lifeline()
             raise ToolError(f"cannot start {command[0]}: {error.strerror}") from error
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
 
     def wait(self, timeout: float | None) -> int | None:
         """The exit status, or None if the process is still running after `timeout` seconds."""
@@ -79,10 +85,10 @@ class Child:
 
 
 class Orphan:
-    """A process of ours that is not our child. It must end once its stdin has a byte, or closes."""
+    """A process of ours that is not our child. It must end once its stdin has a line, or closes."""
 
     def __init__(
-        self, command: Sequence[str], cwd: Path, env: Mapping[str, str], log: IO[bytes]
+        self, command: Sequence[str], cwd: Path, env: Mapping[str, str], log: IO[bytes] | int
     ) -> None:
         self._launcher = subprocess.Popen(
             command if sys.platform == "win32" else [*_ORPHANING, *command],
@@ -108,28 +114,21 @@ class Orphan:
     def dismiss(self) -> None:
         assert self._launcher.stdin
         with suppress(OSError), self._launcher:
-            self._launcher.stdin.write(b".")
+            self._launcher.stdin.write(b"\n")
             self.has_ended(within=5)
 
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """A temporary folder that is removed even if we are killed."""
+    folder = Path(tempfile.mkdtemp(prefix="verel-")).resolve()
     with ExitStack() as stack:
-        name = stack.enter_context(
-            tempfile.TemporaryDirectory(prefix="verel-", ignore_cleanup_errors=True)
-        )
         if sys.platform != "win32":
-            quiet = subprocess.DEVNULL
-            sweeper = subprocess.Popen(
-                [*_SWEEPER, name],
-                stdin=subprocess.PIPE,
-                stdout=quiet,
-                stderr=quiet,
-                start_new_session=True,
-            )
-            stack.enter_context(sweeper)
-        yield Path(name).resolve()
+            env = {"PATH": os.environ.get("PATH", "") + os.pathsep + os.defpath}
+            sweeper = Orphan([*_SWEEPER, str(folder)], Path("/"), env, subprocess.DEVNULL)
+            stack.callback(sweeper.dismiss)
+        stack.callback(remove_folder, folder)
+        yield folder
 
 
 def _start_lifeline() -> "subprocess.Popen[bytes]":

@@ -26,25 +26,28 @@ def mutate(project, *arguments, **options):
     return project.gate("--verel-with", "mutmut", *arguments, **options)
 
 
-def test_each_survivor_on_a_changed_line_is_shown_with_its_edit(shop):
+def test_a_survivor_on_a_changed_line_is_shown_with_its_edit(shop):
     shop.write({RULES: OLD + ADULT, "tests/test_rules.py": WEAK}).commit()
 
     result = mutate(shop)
 
     assert result.outcome == FAIL
     assert result.issues("mutmut", "kind", "path", "line", "detail") == [
-        ("surviving_mutant", RULES, 6, "- return age >= 18\n+ return age > 18"),
-        ("surviving_mutant", RULES, 6, "- return age >= 18\n+ return age >= 19"),
+        (
+            *("surviving_mutant", RULES, 6),
+            "- return age >= 18\n+ return age > 18\nthis line has 1 more survivor",
+        )
     ]
     assert "`return age >= 18` becomes `return age > 18`" in result.summary
     assert shop.git("status", "--porcelain", "--", ":!.coverage", ":!*.pyc") == ""
 
 
 def test_tests_that_kill_every_mutant_pass(shop):
-    conftest = "def pytest_verel_configure(policy): policy.require('mutation')"
+    conftest = "def pytest_verel_configure(policy): policy.require('mutmut')"
     shop.write({RULES: OLD + ADULT, "tests/test_rules.py": STRONG, "conftest.py": conftest})
-    result = shop.gate("-n1")
+    result = shop.gate("-n1", "--verel-stage=pre-merge")
     assert result.outcome == PASS
+    assert "mutation" not in [report["name"] for report in result.report["reports"]]
     assert result.grader("mutmut")["summary"] == "2 of 2 mutants killed"
     assert result.grader("mutmut")["scanned"] == [RULES]
 
@@ -65,7 +68,7 @@ def test_unchanged_lines_of_a_changed_method_are_left_alone_across_a_rename(shop
 def test_a_changed_function_that_no_test_calls_is_one_issue(shop):
     result = mutate(shop.write({RULES: OLD + ADULT}))
     assert result.issues("mutmut", "kind", "line", "message") == [
-        ("untested_code", 6, "no test calls is_adult, which changed")
+        ("untested_code", 6, "no test reaches this changed code in is_adult")
     ]
 
 

@@ -1,15 +1,13 @@
 """The environment of a hook's gate: as if it were started by hand, in the graded folder."""
 
-import json
 import os
-import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from pytest_verel.system import redirect
 from pytest_verel.system.environment import editable_folders
 from pytest_verel.system.git import Repository, without_repository
-from verel_hooks.commits import redirect
 from verel_hooks.commits.content import INDEX_FILE
 
 _OF_THE_HOOK = ("PRE_COMMIT", "GIT_EXEC_PATH", "GIT_CONFIG_PARAMETERS", INDEX_FILE)
@@ -50,19 +48,3 @@ def imports_from_another(worktrees: set[Path], root: Path) -> bool:
         return False
     moves = redirect.Moves({str(worktree): str(root) for worktree in worktrees})
     return any(moves(path) != path for path in map(str, [*sys.path, *editable_folders()]))
-
-
-def led_into(
-    root: Path, worktrees: set[Path], environ: Mapping[str, str], scratch: Path
-) -> dict[str, str]:
-    """An environment in which every import from one of the worktrees comes from `root`."""
-    table = {str(worktree): str(root) for worktree in worktrees}
-    shutil.copyfile(redirect.__file__, scratch / "sitecustomize.py")
-    (scratch / redirect.MOVES).write_text(json.dumps(table), encoding="ascii")
-
-    def moved(name: str) -> list[str]:
-        entries = filter(None, environ.get(name, "").split(os.pathsep))
-        return [redirect.Moves(table)(e) if Path(e).is_absolute() else e for e in entries]
-
-    paths = {"PYTHONPATH": [str(scratch), *moved("PYTHONPATH")], "MYPYPATH": moved("MYPYPATH")}
-    return {**environ, **{name: os.pathsep.join(path) for name, path in paths.items() if path}}

@@ -16,6 +16,7 @@ from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
 from pytest_verel.receipts.reuse import Fileset, Question, standing_report
 from pytest_verel.system.briefing import Briefing
+from pytest_verel.system.copies import led_into
 from pytest_verel.system.environment import bystanders, surroundings
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import scratch_folder
@@ -155,7 +156,8 @@ class _Hook:
         with scratch_folder() as scratch:
             Briefing(self._surroundings, venue.withheld).write(scratch / "briefing.json")
             if self._astray or not venue.is_in_place:
-                variables = environ.led_into(root, self._worktrees, variables, scratch)
+                moves = {str(worktree): str(root) for worktree in self._worktrees}
+                variables = led_into(moves, variables, scratch)
             arguments = [
                 "--quiet",
                 f"--verel-stage={self._stage.value}",

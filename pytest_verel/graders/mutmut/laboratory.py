@@ -7,15 +7,10 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from subprocess import CompletedProcess
 
+from pytest_verel.bus.mutants import Fate
 from pytest_verel.bus.prose import last_lines
 from pytest_verel.errors import ToolError
-from pytest_verel.graders.mutmut.mutants import (
-    Fate,
-    Mutant,
-    read_fates,
-    read_mutants,
-    was_mutated,
-)
+from pytest_verel.graders.mutmut.mutants import Mutant, read_fates, read_mutants, was_mutated
 from pytest_verel.graders.mutmut.settings import Settings
 from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.tool import Tool
@@ -68,7 +63,7 @@ class Laboratory:
 
     def test(self, mutants: Sequence[Mutant]) -> dict[str, Fate]:
         if not (mutants and self._reached):
-            return {mutant.name: Fate.UNTESTED for mutant in mutants}
+            return {mutant.name: Fate.UNREACHED for mutant in mutants}
         finished = self._run([mutant.name for mutant in mutants])
         if finished.returncode:
             raise _failure(finished)

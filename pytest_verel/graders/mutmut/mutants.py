@@ -1,27 +1,19 @@
 """Read the mutants that mutmut made of a file, and what became of them."""
 
 import json
-import textwrap
 from dataclasses import dataclass
-from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
+from pytest_verel.bus.mutants import Fate
 
-class Fate(Enum):
-    SURVIVED = auto()
-    KILLED = auto()
-    UNTESTED = auto()
-    #: Not run, or "suspicious". mutmut exits 0 even when every mutant ends so.
-    UNKNOWN = auto()
-
-
+#: Any other status is "not run" or "suspicious". mutmut exits 0 even when every mutant ends so.
 _FATES = {
     0: Fate.SURVIVED,
     **dict.fromkeys([1, 3], Fate.KILLED),
-    **dict.fromkeys([36, 24, -24, 152, 255], Fate.KILLED),  # by running out of time
+    **dict.fromkeys([36, 24, -24, 152, 255], Fate.STOPPED),
     **dict.fromkeys([-9, -11], Fate.KILLED),  # by crashing the interpreter
-    **dict.fromkeys([5, 33], Fate.UNTESTED),
+    **dict.fromkeys([5, 33], Fate.UNREACHED),
 }
 
 
@@ -48,7 +40,7 @@ class Mutant:
         after = self._version(self.name.rpartition(".")[2])
         start = _common(before, after)
         end = -_common(before[start:][::-1], after[start:][::-1]) or None
-        return _dedent(before[start:end]), _dedent(after[start:end])
+        return before[start:end], after[start:end]
 
     def _version(self, name: str) -> list[str]:
         first, last = _sidecar(self.mutated_file, "spans")["spans"][name]
@@ -71,15 +63,11 @@ def read_mutants(path: str, mutated_file: Path) -> list[Mutant]:
 
 def read_fates(mutated_file: Path) -> dict[str, Fate]:
     codes = _sidecar(mutated_file, "meta")["exit_code_by_key"]
-    return {name: _FATES.get(code, Fate.UNKNOWN) for name, code in codes.items()}
+    return {name: _FATES.get(code, Fate.UNTRIED) for name, code in codes.items()}
 
 
 def _sidecar(mutated_file: Path, suffix: str) -> Any:
     return json.loads(Path(f"{mutated_file}.{suffix}").read_bytes())
-
-
-def _dedent(lines: list[str]) -> list[str]:
-    return textwrap.dedent("\n".join(lines)).splitlines()
 
 
 def _common(one: list[str], other: list[str]) -> int:

@@ -1,6 +1,5 @@
 """The lines around a finding, fit for a page that will be passed around."""
 
-import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from html import escape
@@ -9,19 +8,13 @@ from pathlib import Path
 from pytest_verel.bus.prose import clip, escape_controls
 from pytest_verel.outputs.findings import Finding
 from pytest_verel.outputs.outcome import Outcome
+from pytest_verel.system.masking import masked
 from pytest_verel.system.source import read_text
 
 _AROUND = 3
 _LARGEST_FILE = 2**20
 _LONGEST_LINE = 240
 _PASSWORD_RULES = frozenset({"B105", "B106", "B107", "S105", "S106", "S107"})
-_STRING = re.compile(r"""(?P<quote>["'])(?:\\.|(?!(?P=quote))[^\\])+(?P=quote)""")
-_NAMED_SECRET = re.compile(
-    r"""(pass(word|wd|phrase)?|pwd|secret|token|(api|access|private)_?key)\w*["'\]]*"""
-    r"""\s*(:[^=]{0,40})?[:=]+\s*[bru]?(?=["'])""",
-    re.IGNORECASE,
-)
-_PASSWORD_IN_URL = re.compile(r"(://[^/\s:@]*:)[^/\s]+@")
 _CLASSES = {"Comment": "c", "String": "s", "Keyword": "k", "Number": "n", "Function": "f"}
 
 
@@ -55,7 +48,10 @@ class Excerpts:
         if path not in self._inputs or not _is_plain_file(file):
             return []
         lines = read_text(file).removesuffix("\n").split("\n")
-        return [_masked(line, (path, n) in self._passwords) for n, line in enumerate(lines, 1)]
+        return [
+            masked(line, holds_password=(path, number) in self._passwords)
+            for number, line in enumerate(lines, 1)
+        ]
 
     def _colour(self, path: str) -> list[str]:
         return "".join(_spans("\n".join(self._plain(path)))).split("\n")
@@ -69,15 +65,6 @@ def text(words: str, limit: int = _LONGEST_LINE) -> str:
 def _is_plain_file(file: Path) -> bool:
     """A link could lead out of the checkout, to a key for instance."""
     return not file.is_symlink() and file.is_file() and file.stat().st_size <= _LARGEST_FILE
-
-
-def _masked(line: str, holds_password: bool) -> str:
-    line = _PASSWORD_IN_URL.sub(r"\1•••@", line[:2000])
-    secret = _NAMED_SECRET.search(line)
-    if not (secret or holds_password):
-        return line
-    start = secret.end() if secret and not holds_password else 0
-    return line[:start] + _STRING.sub(r"\g<quote>•••\g<quote>", line[start:])
 
 
 def _spans(source: str) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Lead imports into the folder that is being graded, wherever an editable install points.
 
-A copy of this file is `sitecustomize` for every Python that a hook's gate starts, so it needs
-the standard library alone. `moves.json` beside it says which folder stands in for which.
+A copy of this file is `sitecustomize` for every Python that runs in a copy of a project, so it
+needs the standard library alone. `moves.json` beside it says which folder stands in for which.
 """
 
 from __future__ import annotations

@@ -1,0 +1,68 @@
+"""A fork shares every open file with its parent, offset and all. These cut the ties, on Linux."""
+
+import fcntl
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+
+_OPEN = "/proc/self/fd"
+
+
+def open_database() -> str | None:
+    """An SQLite file that is open. A fork would write its journal beside the real one."""
+    for descriptor, status in _listing():
+        if stat.S_ISREG(status.st_mode) and _access(descriptor) == os.O_RDWR:
+            name = os.path.basename(os.readlink(f"{_OPEN}/{descriptor}"))
+            if os.pread(descriptor, 15, 0) == b"SQLite format 3" and ".coverage" not in name:
+                return name
+    return None
+
+
+def detach() -> None:
+    """Give this process its own copy of each file, and /dev/null for pipes, sockets and logs.
+
+    A test that needed one of those then fails its control, and goes to a fresh process.
+    """
+    listing = list(_listing())
+    copies: dict[int, int] = {}  # pytest's capture has two descriptors for each of its files
+    null = os.open(os.devnull, os.O_RDWR)
+    for descriptor, status in listing:
+        substitute = null
+        if stat.S_ISREG(status.st_mode) and _access(descriptor) != os.O_WRONLY:
+            if status.st_ino not in copies:
+                copies[status.st_ino] = _private_copy(descriptor)
+            substitute = copies[status.st_ino]
+        elif stat.S_ISDIR(status.st_mode) or _is_plain_device(descriptor, status):
+            continue
+        os.dup2(substitute, descriptor, inheritable=os.get_inheritable(descriptor))
+    for spare in (null, *copies.values()):
+        os.close(spare)
+
+
+def _private_copy(descriptor: int) -> int:
+    with open(f"{_OPEN}/{descriptor}", "rb") as original:
+        if _access(descriptor) == os.O_RDONLY:
+            copy = os.dup(original.fileno())
+        else:
+            with tempfile.TemporaryFile() as file:
+                shutil.copyfileobj(original, file)
+                copy = os.dup(file.fileno())
+    os.lseek(copy, os.lseek(descriptor, 0, os.SEEK_CUR), os.SEEK_SET)
+    return copy
+
+
+def _is_plain_device(descriptor: int, status: os.stat_result) -> bool:
+    return stat.S_ISCHR(status.st_mode) and not os.isatty(descriptor)
+
+
+def _access(descriptor: int) -> int:
+    return fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE
+
+
+def _listing() -> Iterator[tuple[int, os.stat_result]]:
+    for descriptor in map(int, os.listdir(_OPEN)):
+        with suppress(OSError):  # the listing's own
+            yield descriptor, os.fstat(descriptor)

@@ -1,0 +1,66 @@
+"""Edits that plainly change nothing, so that no test could notice them."""
+
+import ast
+from collections.abc import Sequence
+
+from pytest_verel.graders.mutation.exemptions import dotted
+
+
+def is_neutral(op: ast.operator, left: ast.expr, right: ast.expr) -> bool:
+    """`x + 0` is `x - 0`, `x * 1` is `x / 1`, and `2 ** 2` is `2 * 2`."""
+    match op, right:
+        case ast.Add() | ast.Sub() | ast.LShift() | ast.RShift(), ast.Constant(value=0):
+            return True
+        case ast.Mult() | ast.Div() | ast.FloorDiv() | ast.Pow(), _:
+            return _text(right) in ("1", "1.0", "-1") or (
+                isinstance(op, ast.Pow) and _text(left) == _text(right) == "2"
+            )
+    return False
+
+
+def is_clamp(test: ast.Compare, parent: ast.AST, following: ast.stmt | None) -> bool:
+    """Whether both branches do the same when the two sides are equal, as in `max` or `abs`."""
+    if len(test.ops) > 1 or test is not getattr(parent, "test", None):
+        return False
+    sides = {_text(test.left), _text(test.comparators[0])}
+    if "0" in sides:
+        sides |= {f"-{side}" for side in sides}
+    match parent, following:
+        case ast.IfExp(body=one, orelse=other), _:
+            return {_text(one), _text(other)} <= sides
+        case (ast.If(body=[ast.Return(value=one)], orelse=[ast.Return(value=other)]), _) | (
+            ast.If(body=[ast.Return(value=one)], orelse=[]),
+            ast.Return(value=other),
+        ):
+            return {_text(one), _text(other)} <= sides
+        case ast.If(body=[ast.Return(value=one)], orelse=[]), ast.If(
+            test=ast.Compare(left=same, comparators=[limit]), body=[ast.Return(value=bound)]
+        ):  # the first of two bounds
+            return {_text(one), _text(same)} == sides and _text(bound) == _text(limit)
+        case ast.If(body=[ast.Assign(targets=[target], value=value)], orelse=orelse), _:
+            is_chain = all(isinstance(other, ast.If) for other in orelse)
+            return is_chain and {_text(target), _text(value)} <= sides
+    return False
+
+
+def is_spare_limit(number: ast.Constant, ancestors: Sequence[ast.AST]) -> bool:
+    """In `text.split(",", 1)[0]` a higher limit gives the same, as does -2 for `size=-1`."""
+    match ancestors:
+        case [*_, ast.Subscript(slice=index), ast.Call(args=[_, limit]) as call] if limit is number:
+            method = dotted(call).rpartition(".")[2]
+            return (method, _text(index)) in (("split", "0"), ("rsplit", "-1"))
+        case [*_, ast.Call() as call, ast.UnaryOp(op=ast.USub())]:
+            return dotted(call).endswith((".read", ".readline", ".reshape", "split"))
+    return False
+
+
+def is_idle_call(call: ast.expr, owner: ast.ClassDef | None) -> bool:
+    """`super().__init__()` in a class that inherits nothing to set up."""
+    if _text(call) != "super().__init__()" or owner is None:
+        return False
+    bases = (base.value if isinstance(base, ast.Subscript) else base for base in owner.bases)
+    return all(dotted(base).endswith(("object", "ABC", "Generic", "Protocol")) for base in bases)
+
+
+def _text(node: ast.AST | None) -> str:
+    return ast.unparse(node) if node else ""

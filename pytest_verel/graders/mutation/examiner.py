@@ -1,0 +1,207 @@
+"""Decides whether some tests kill a mutant, on one bench.
+
+A failure is a kill only if the same tests, in the same order and on the same bench, pass without
+the mutant. That control runs only as far as the failure, and its result is kept.
+"""
+
+import shutil
+import tempfile
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from pathlib import Path
+
+from pytest_verel.bus.prose import last_lines
+from pytest_verel.errors import ToolError
+from pytest_verel.graders.mutation.effects import Effect
+from pytest_verel.graders.mutation.mutant import Mutant
+from pytest_verel.graders.mutation.reach import Footprint, Reach
+from pytest_verel.graders.mutation.trial import Bench, Ending, Order, Trial
+from pytest_verel.graders.mutation.watchdog import Limits, supervise
+
+#: A mutant may take this many times the CPU of its control, and this many seconds more.
+_SLOWDOWN, _SLACK_SECONDS = 5, 0.5
+_SPARE_BYTES = 2**29
+#: With more tests than this that fail their control, the bench is given up.
+_MOST_UNFIT = 10
+_MOST_HUNCHES = 3
+_START = ""
+
+
+class _Need(IntEnum):
+    """What a test needs in order to pass without a mutant, as far as the controls have shown."""
+
+    NOTHING = 0
+    ITS_FILE = 1
+    ANOTHER_BENCH = 2
+
+
+@dataclass
+class Finding:
+    #: The trial that killed the mutant, if one did.
+    kill: Trial | None = None
+    #: The tests that could not be asked, and why not.
+    unheard: Sequence[str] = ()
+    why: str = ""
+
+
+class Examiner:
+    def __init__(
+        self,
+        bench: Bench,
+        reach: Reach,
+        barred: Collection[str],
+        folder: Path,
+        *,
+        start_seconds: float,
+        one_at_a_time: bool,
+        turn: threading.Lock,
+        check: Callable[[], None],
+    ) -> None:
+        """`barred` tests never run here. `turn` is held while a test uses something shared."""
+        self._bench, self._reach, self._folder = bench, reach, folder
+        self._one_at_a_time, self._turn, self._check = one_at_a_time, turn, check
+        self._needs = defaultdict(lambda: _Need.NOTHING, dict.fromkeys(barred, _Need.ANOTHER_BENCH))
+        self._position = {test: index for index, test in enumerate(reach.suite)}
+        self._seconds = {test: seen.seconds for test, seen in reach.tests.items()}
+        self._slowest = max(self._seconds.values(), default=0)
+        self._seconds[_START], self._peak_bytes = start_seconds, reach.peak_bytes
+        self._passed: set[Order] = set()
+        self._killers: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        self._complaints: dict[str, str] = {}
+        #: Why this bench is of no use, once that is clear.
+        self.retired: str | None = None
+
+    def examine(self, mutant: Mutant, tests: Sequence[str], *, collect_all: bool) -> Finding:
+        """`tests` come with the likeliest killers first."""
+        while not self.retired:
+            needs = {test: self._needs[test] for test in tests}
+            unheard = [test for test, need in needs.items() if need is _Need.ANOTHER_BENCH]
+            order = self._order(mutant, needs, collect_all)
+            limits = self._limits(order)
+            if not order.tests:
+                return Finding(None, unheard, self._why(unheard))
+            trial = self._run(order, limits)
+            if trial.ending is Ending.PASSED:
+                return Finding(None, unheard, self._why(unheard))
+            if not self._control_passes(order, trial):
+                continue
+            if trial.ending is Ending.VOID:
+                return Finding(None, tests, trial.why)
+            if trial.ending is Ending.FAILED or not self._were_tight(limits, order, trial):
+                self._remember_killer(mutant, order, trial)
+                return Finding(trial)
+        return Finding(None, tests, self.retired)
+
+    @contextmanager
+    def survey(self, order: Order) -> Iterator[tuple[Trial, Path]]:
+        """The trial, and its folder."""
+        with self._trial(order, self._limits(order, generous=True)) as result:
+            yield result
+
+    def _order(self, mutant: Mutant, needs: dict[str, _Need], collect_all: bool) -> Order:
+        tests = [test for test, need in needs.items() if need is not _Need.ANOTHER_BENCH]
+        if needy := [test for test in tests if needs[test] is _Need.ITS_FILE]:
+            last = {
+                _file(t): self._position[t] for t in sorted(needy, key=self._position.__getitem__)
+            }
+            before = (t for t, at in self._position.items() if at < last.get(_file(t), 0))
+            company = {t for t in before if self._needs[t] is not _Need.ANOTHER_BENCH}
+            return Order(
+                tuple(sorted(company.union(tests), key=self._position.__getitem__)), mutant
+            )
+        hunches = [test for test in self._killers[mutant.path, mutant.scope] if test in needs]
+        hunches = [t for t in hunches if needs[t] is _Need.NOTHING][:_MOST_HUNCHES]
+        files = None if collect_all else frozenset(map(_file, tests))
+        return Order(tuple(dict.fromkeys([*hunches, *tests])), mutant, files)
+
+    def _control_passes(self, order: Order, trial: Trial) -> bool:
+        """If it does not, the test at fault is given more company next time, or is left out."""
+        control = replace(order, tests=order.tests[: trial.tests_begun], mutant=None)
+        # What a mutant left behind in a shared place could fail all that follow.
+        if control in self._passed and not (self._one_at_a_time or self._shares(control)):
+            return True
+        result = self._run(control, self._limits(control, generous=True))
+        for test, seconds in zip([_START, *control.tests], result.seconds, strict=False):
+            self._seconds[test] = max(seconds, self._seconds.get(test, 0))
+        if result.ending is Ending.PASSED:
+            self._peak_bytes = max(self._peak_bytes, result.peak_bytes)
+            self._passed.add(control)
+            return True
+        self._blame(control, result)
+        return False
+
+    def _blame(self, control: Order, result: Trial) -> None:
+        culprit = [_START, *control.tests, _START][result.tests_begun]
+        why = f"{culprit or 'pytest'} does not pass again, even without a mutant"
+        why += f": {result.why}" if result.why else ""
+        if culprit and result.ending is Ending.FAILED and not self._had_company(culprit, control):
+            self._needs[culprit] = max(self._needs[culprit], _Need.ITS_FILE)
+            return
+        self._needs[culprit], self._complaints[culprit] = _Need.ANOTHER_BENCH, why
+        if not culprit or result.ending is Ending.STOPPED or len(self._complaints) > _MOST_UNFIT:
+            self.retired = why
+
+    def _had_company(self, test: str, control: Order) -> bool:
+        places = [self._position[each] for each in control.tests]
+        earlier = (t for t in self._reach.suite[: self._position[test]] if _file(t) == _file(test))
+        company = {t for t in earlier if self._needs[t] is not _Need.ANOTHER_BENCH}
+        return control.files is None and places == sorted(places) and company <= {*control.tests}
+
+    def _remember_killer(self, mutant: Mutant, order: Order, trial: Trial) -> None:
+        place = mutant.path, mutant.scope
+        killer = order.tests[: trial.tests_begun][-1:]
+        self._killers[place] = list(dict.fromkeys([*killer, *self._killers[place]]))
+
+    def _limits(self, order: Order, *, generous: bool = False) -> Limits:
+        """Alone, a test may pay for an import or a cache that another paid for in the session."""
+        usual = (self._seconds.get(test, self._slowest) for test in [_START, *order.tests])
+        if generous:
+            seconds = [_SLOWDOWN * (each + self._slowest) + 4 * _SLACK_SECONDS for each in usual]
+            return Limits(seconds, float("inf"))
+        seconds = [_SLOWDOWN * each + _SLACK_SECONDS for each in usual]
+        return Limits(seconds, 2 * self._peak_bytes + _SPARE_BYTES)
+
+    def _were_tight(self, limits: Limits, order: Order, trial: Trial) -> bool:
+        """Whether the control has since shown that the stopped test needs more."""
+        now, step = self._limits(order), min(trial.tests_begun, len(order.tests))
+        grown = (now.seconds[step] / limits.seconds[step], now.memory_bytes / limits.memory_bytes)
+        return max(grown) > 1.5
+
+    def _why(self, unheard: Sequence[str]) -> str:
+        return next((self._complaints[test] for test in unheard if test in self._complaints), "")
+
+    def _shares(self, order: Order) -> bool:
+        footprints = (self._reach.tests.get(test, Footprint()) for test in order.tests)
+        return any(Effect.SHARES in seen.effects for seen in [self._reach.start, *footprints])
+
+    def _run(self, order: Order, limits: Limits) -> Trial:
+        with self._trial(order, limits) as (trial, _):
+            return trial
+
+    @contextmanager
+    def _trial(self, order: Order, limits: Limits) -> Iterator[tuple[Trial, Path]]:
+        folder = Path(tempfile.mkdtemp(prefix="", dir=self._folder))
+        try:
+            order.save(folder)
+            with self._turn if self._shares(order) else nullcontext():
+                self._check()
+                try:
+                    with self._bench.start(order, folder) as process:
+                        trial = supervise(process, folder, limits, self._check)
+                except ToolError as error:
+                    self.retired = str(error)
+                    trial = Trial(Ending.VOID, [], str(error))
+            if not (trial.seconds or trial.why) and (folder / "log").exists():
+                said = last_lines((folder / "log").read_text("utf-8", "replace"), 3)
+                trial = replace(trial, why=" ".join(said.split()))
+            yield trial, folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _file(test: str) -> str:
+    return test.partition("::")[0]

@@ -1,0 +1,150 @@
+"""The sure bench: each trial is a new pytest, on a copy of the project with the mutant on disk."""
+
+import io
+import os
+import shutil
+import sys
+import tempfile
+import time
+import tokenize
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+from pytest_verel.graders.mutation import probes, stand_in
+from pytest_verel.graders.mutation.mutant import Target
+from pytest_verel.graders.mutation.trial import Order, Process
+from pytest_verel.graders.mutation.watchdog import MARK, end_strays
+from pytest_verel.graders.project import Workspace
+from pytest_verel.system.copies import copy_working_tree, led_into
+from pytest_verel.system.process import Child
+from pytest_verel.system.redirect import Moves
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """How this session was started, so that another can be started alike."""
+
+    arguments: Sequence[str]
+    cwd: Path
+    environ: Mapping[str, str]
+    #: As with `python -m pytest`, and unlike `pytest`.
+    cwd_is_importable: bool
+
+
+class Fresh:
+    def __init__(
+        self, workspace: Workspace, invocation: Invocation, targets: Sequence[Target], suite: Path
+    ) -> None:
+        """`suite` is a file that lists the ids of the session's tests, as JSON."""
+        self._workspace, self._invocation, self._suite = workspace, invocation, suite
+        self._targets = {target.path: target for target in targets}
+        self._idle: SimpleQueue[_Copy] = SimpleQueue()
+        #: The ignored paths that are too large to be in a copy.
+        self.left_out: list[str] = []
+
+    @contextmanager
+    def start(self, order: Order, folder: Path) -> Iterator[Process]:
+        copy, started = self._take(), time.time()
+        try:
+            with copy.edited(self._texts(order, folder)), (folder / "log").open("wb") as log:
+                env = copy.environ | {MARK: str(folder), "TMPDIR": str(folder)}
+                command = self._command(copy, folder)
+                cwd = Path(copy.moved(str(self._invocation.cwd)))
+                with Child(command, cwd=cwd, env=env, stdout=log, stderr=log) as child:
+                    yield child
+        finally:
+            end_strays(str(folder), started)
+        if copy.is_intact():  # a mutant may have deleted what the next one's tests need
+            self._idle.put(copy)
+        else:
+            shutil.rmtree(copy.home, ignore_errors=True)
+
+    def _take(self) -> "_Copy":
+        with suppress(Empty):
+            return self._idle.get_nowait()
+        copy = _Copy(self._workspace, self._invocation, [*self._targets.values()])
+        self.left_out = copy.left_out
+        return copy
+
+    def _texts(self, order: Order, folder: Path) -> dict[str, bytes]:
+        if order.survey:
+            (folder / stand_in.PROBES).mkdir()
+            marks = (folder / stand_in.PROBES).as_posix()
+            return {p: probes.probed_text(t, marks).encode() for p, t in self._targets.items()}
+        if not (order.mutant and order.mutant.edit):
+            return {}
+        path = order.mutant.path
+        original = (self._workspace.root / path).read_bytes()
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(original).readline)
+        return {path: order.mutant.edit.apply(self._targets[path].text).encode(encoding)}
+
+    def _command(self, copy: "_Copy", folder: Path) -> list[str]:
+        invocation = self._invocation
+        return [
+            sys.executable,
+            *([] if invocation.cwd_is_importable else ["-P"]),
+            *("-m", "pytest", "-p", stand_in.__name__),
+            f"--verel-trial={folder}",
+            f"--verel-trial-suite={self._suite}",
+            f"--verel-trial-original={self._workspace.root}",
+            *map(copy.moved, invocation.arguments),
+        ]
+
+
+class _Copy:
+    def __init__(self, workspace: Workspace, invocation: Invocation, targets: list[Target]) -> None:
+        self.home = Path(tempfile.mkdtemp(prefix="copy-", dir=workspace.scratch))
+        self._original = workspace.root
+        self._root = self.home / "tree" / (workspace.root.name or "root")
+        self.left_out = copy_working_tree(workspace.checkout, workspace.inputs, self._root)
+        table = {file: str(self._root / t.path) for t in targets for file in t.files}
+        table[str(workspace.root)] = str(self._root)
+        self._moves = Moves(table)
+        Path(self.moved(str(invocation.cwd))).mkdir(parents=True, exist_ok=True)
+        moved = {name: self.moved(value) for name, value in invocation.environ.items()}
+        self.environ = led_into(table, moved, self.home)
+        self._listing = self._list()
+
+    def moved(self, argument: str) -> str:
+        """An argument or a variable that names a path in the project names it in the copy."""
+        flag, equals, value = argument.partition("=") if argument[:1] == "-" else ("", "", argument)
+        is_list = os.pathsep in value.replace("::", "")
+        is_path = value.startswith(str(self._original)) and not is_list
+        return flag + equals + self._moves(value) if is_path else argument
+
+    @contextmanager
+    def edited(self, texts: Mapping[str, bytes]) -> Iterator[None]:
+        for path, text in texts.items():
+            self._write(path, text)
+        yield
+        for path in texts:
+            if (self._root / path).is_file():
+                self._write(path, (self._original / path).read_bytes())
+                self._listing[str(self._root / path)] = _stamp(self._root / path)
+
+    def is_intact(self) -> bool:
+        return self._list() == self._listing
+
+    def _write(self, path: str, text: bytes) -> None:
+        file = self._root / path
+        file.chmod(file.stat().st_mode | 0o200)
+        file.write_bytes(text)
+        # Python would take the last mutant's bytecode, if size and second are the same.
+        for cached in file.parent.glob(f"__pycache__/{file.stem}.*"):
+            cached.unlink()
+
+    def _list(self) -> dict[str, tuple[int, int]]:
+        listing = {}
+        for folder, subfolders, names in os.walk(self._root):
+            subfolders[:] = set(subfolders) - {"__pycache__", ".pytest_cache"}
+            listing[folder] = (0, 0)
+            listing.update({str(f): _stamp(f) for f in (Path(folder, name) for name in names)})
+        return listing
+
+
+def _stamp(file: Path) -> tuple[int, int]:
+    status = file.lstat()
+    return status.st_size, status.st_ctime_ns

@@ -1,0 +1,176 @@
+"""The `mutation` grader's part in one session, from before the tests to its report."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+import pytest
+
+from pytest_verel import __version__
+from pytest_verel.bus.digests import digest
+from pytest_verel.bus.models import SELECTION, Issue, Shortfall, Suite
+from pytest_verel.bus.mutants import Fate, MutantRecord, MutationTerms
+from pytest_verel.bus.prose import clip, count
+from pytest_verel.bus.vocabulary import IssueKind, Severity
+from pytest_verel.graders import mutants
+from pytest_verel.graders.grader import Scan
+from pytest_verel.graders.mutation.campaign import Campaign, Result
+from pytest_verel.graders.mutation.forks import Forks
+from pytest_verel.graders.mutation.fresh import Invocation
+from pytest_verel.graders.mutation.mutant import Mutant, Target
+from pytest_verel.graders.mutation.onsite import REACH, Brief, OnSite
+from pytest_verel.graders.mutation.reach import Reach, plain_id
+from pytest_verel.graders.mutation.targets import Targets
+from pytest_verel.graders.project import Workspace
+from pytest_verel.system.lines import changed_lines
+from pytest_verel.system.masking import masked
+from pytest_verel.system.paths import lies_in
+
+
+@dataclass(frozen=True)
+class Request:
+    terms: MutationTerms
+    #: The files to take whole.
+    whole: Collection[str]
+    #: Which share of the mutants this run tries, counted from 1, and of how many.
+    shard: tuple[int, int]
+    invocation: Invocation
+
+
+class Mutation:
+    """A plugin. It is made before collection, so that probes are in place for the imports."""
+
+    def __init__(self, config: pytest.Config, workspace: Workspace, request: Request) -> None:
+        self._request, self._folder = request, workspace.scratch
+        changed = [path for path in workspace.changed if self._takes(workspace.local(path))]
+        lines = changed_lines(workspace.checkout, workspace.since, changed)
+        self._files = sorted({*changed, *request.whole})
+        self._targets = Targets(workspace.root, {**lines, **dict.fromkeys(request.whole)})
+        self._forks = Forks(self._folder)
+        self._campaign: Campaign | None = None
+        self._collected: list[str] = []
+        #: Whether every test of the suite ran. The session finds that out.
+        self.whole_suite = True
+        self.records: list[MutantRecord] = []
+
+        basetemp = config.getoption("basetemp", None)
+        private = [self._folder, *([config.invocation_params.dir / basetemp] if basetemp else [])]
+        self._brief = Brief(
+            self._folder, workspace.root, self._targets.found, [str(p.resolve()) for p in private]
+        )
+        if self._targets.found:
+            config.pluginmanager.register(self)
+            if not config.pluginmanager.has_plugin("dsession"):  # xdist's controller runs no test
+                OnSite(config, self._brief)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["verel_mutation"] = self._brief.save()
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+        self._collected = list(map(plain_id, ids))
+
+    @property
+    def shortfalls(self) -> list[Shortfall]:
+        index, shards = self._request.shard
+        text = f"this is shard {index} of {shards} of the mutants"
+        return [Shortfall(about=SELECTION, text=text)] if shards > 1 else []
+
+    def progress(self) -> tuple[int, int] | None:
+        return (self._campaign.done, self._campaign.total) if self._campaign else None
+
+    def scan(self, workspace: Workspace) -> Scan:
+        found = self._targets.found
+        own = self._share([mutant for target in found for mutant in target.mutants])
+        results = self._try(workspace, own) if own else {}
+        self.records = [
+            _record(target, mutant, results.get(mutant, Result(Fate.OTHER_SHARD)))
+            for target in found
+            for mutant in target.mutants
+        ]
+        scanned = set(self._files).difference(self._targets.unreadable)
+        terms = asdict(self._request.terms)
+        return Scan(
+            [
+                *mutants.issues(self.records, whole_suite=self.whole_suite),
+                *map(_unreadable, self._targets.unreadable),
+            ],
+            scanned,
+            scanned,
+            Suite(
+                tool="pytest-verel",
+                version=__version__,
+                arguments=[f"{name}={value}" for name, value in terms.items() if value],
+            ),
+            self._notes(),
+            mutants.summary(self.records),
+        )
+
+    def close(self) -> None:
+        if self._campaign:
+            self._campaign.abandon()
+        self._forks.close()
+
+    def _takes(self, path: str) -> bool:
+        patterns = (p.removeprefix("./").rstrip("/") for p in self._request.terms.exclude)
+        is_excluded = any(lies_in(path, p) or fnmatchcase(path, p) for p in patterns)
+        return mutants.is_product_code(path) and not is_excluded
+
+    def _share(self, every: Sequence[Mutant]) -> list[Mutant]:
+        """Lines are dealt out in turn, so that each is reported by one shard."""
+        index, shards = self._request.shard
+        lines = list(dict.fromkeys((mutant.path, mutant.line) for mutant in every))
+        own = set(lines[index - 1 :: shards])
+        return [mutant for mutant in every if (mutant.path, mutant.line) in own]
+
+    def _try(self, workspace: Workspace, own: Sequence[Mutant]) -> dict[Mutant, Result]:
+        reach = Reach.load(self._folder.glob(f"{REACH}*"))
+        reach.suite = reach.suite or self._collected  # every worker was on another machine
+        self._campaign = Campaign(
+            workspace,
+            self._request.terms,
+            self._targets.found,
+            reach,
+            self._forks,
+            self._request.invocation,
+            self._folder,
+        )
+        return self._campaign.run(own)
+
+    def _notes(self) -> list[str]:
+        notes = list(self._campaign.notes()) if self._campaign else []
+        if suppressed := self._targets.suppressed:
+            notes.append(f"{count(suppressed, 'changed line')} left alone by `# pragma`")
+        return notes
+
+
+def _unreadable(path: str) -> Issue:
+    """Only a warning: no test can import it, and it is for the static graders to fail."""
+    return Issue(
+        kind=IssueKind.SYNTAX_ERROR,
+        rule="not-mutated",
+        severity=Severity.WARNING,
+        message="this Python cannot parse the file, so it has no mutants",
+        path=path,
+    )
+
+
+def _record(target: Target, mutant: Mutant, result: Result) -> MutantRecord:
+    is_shown = result.fate in (Fate.KILLED, Fate.STOPPED, Fate.SURVIVED)
+    before, after = mutant.edit.diff(target.text) if mutant.edit and is_shown else ([], [])
+    return MutantRecord(
+        digest([mutant.path, mutant.line, mutant.probe.partition("-")[2], mutant.edit])[:12],
+        mutant.path,
+        mutant.line,
+        mutant.scope,
+        mutant.block_end,
+        mutant.edit and mutant.edit.operator,
+        result.fate,
+        [clip(masked(line), 1000) for line in before],
+        [clip(masked(line), 1000) for line in after],
+        result.tests[: mutants.MOST_TESTS_NAMED],
+        len(result.tests),
+        result.why,
+    )

@@ -1,0 +1,70 @@
+"""Functions that keep a result, so that later tests depend on code that they never run."""
+
+import ast
+import re
+from functools import cache
+from pathlib import Path
+
+from pytest_verel.graders.mutation.exemptions import dotted
+from pytest_verel.system import source
+from pytest_verel.system.statements import Function, first_line
+
+_CACHING = re.compile(r"cache|memo|lazy|once|singleton", re.IGNORECASE)
+
+
+class Memos:
+    def __init__(self) -> None:
+        self._functions = cache(_functions)
+        self.remembers = cache(self._remembers)
+
+    def _remembers(self, file: str, line: int) -> bool:
+        function = self._functions(file).get(line)
+        if function is None:
+            return False
+        is_decorated = any(_CACHING.search(dotted(d)) for d in function.decorator_list)
+        return is_decorated or _fills_what_it_misses(function)
+
+
+def _functions(file: str) -> dict[int, Function]:
+    module = source.parse(source.read_text(Path(file)))
+    nodes = ast.walk(module) if module else ()
+    return {first_line(node): node for node in nodes if isinstance(node, Function)}
+
+
+def _fills_what_it_misses(function: Function) -> bool:
+    """As in `if key not in TABLE: TABLE[key] = ...` or `if cls._one is None: cls._one = ...`."""
+    nodes = list(ast.walk(function))
+    shared = {
+        n for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for n in node.names
+    }
+    own = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    own |= {node.arg for node in nodes if isinstance(node, ast.arg)} - {"self", "cls"}
+    stored, asked = set(), set()
+    for node in nodes:
+        match node:
+            case ast.Assign(targets=targets):
+                stored |= {_place(target) for target in targets}
+            case ast.Call(func=ast.Attribute(value=table, attr="setdefault")):
+                stored.add(_place(table))
+                asked.add(_place(table))
+            case ast.Call(func=ast.Attribute(value=table, attr="get")):
+                asked.add(_place(table))
+            case ast.Call(
+                func=ast.Name(id="hasattr" | "getattr"), args=[owner, ast.Constant() as name, *_]
+            ):
+                asked.add(f"{_place(owner)}.{name.value!s}")
+            case ast.Compare(left=left, ops=[ast.Is() | ast.IsNot()]):
+                asked.add(_place(left))
+            case ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[table]):
+                asked.add(_place(table))
+            case ast.If(test=test) | ast.UnaryOp(op=ast.Not(), operand=test):
+                asked.add(_place(test))
+            case ast.Try(body=[ast.Return(value=value) | ast.Assign(value=value)]):
+                asked.add(_place(value))
+    return any(place and place.partition(".")[0] not in own - shared for place in stored & asked)
+
+
+def _place(node: ast.AST | None) -> str:
+    while isinstance(node, ast.Subscript):
+        node = node.value
+    return dotted(node)

@@ -1,0 +1,190 @@
+"""The bugs that are put in. Each is the smallest edit of the text, so that its diff reads well."""
+
+import ast
+import builtins
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+
+from pytest_verel.graders.mutation import equivalents
+from pytest_verel.graders.mutation.exemptions import assigned_names, dotted
+from pytest_verel.graders.mutation.mutant import Edit
+from pytest_verel.system.statements import is_text
+
+_BOUNDARIES = {ast.Lt: "<=", ast.LtE: "<", ast.Gt: ">=", ast.GtE: ">"}
+_OPPOSITES = {
+    ast.Eq: "!=",
+    ast.NotEq: "==",
+    ast.Is: "is not",
+    ast.IsNot: "is",
+    ast.In: "not in",
+    ast.NotIn: "in",
+}
+_ARITHMETIC = {
+    ast.Add: "-",
+    ast.Sub: "+",
+    ast.Mult: "/",
+    ast.Div: "*",
+    ast.FloorDiv: "*",
+    ast.Mod: "//",
+    ast.Pow: "*",
+    ast.LShift: ">>",
+    ast.RShift: "<<",
+    ast.BitOr: "&",
+    ast.BitAnd: "|",
+    ast.BitXor: "&",
+}
+#: Between two operands there is one operator, among brackets, space and comments.
+_OPERATOR = re.compile(rb"#[^\n]*|(?P<it>not[\s\\]+in|is[\s\\]+not|\w+|[^\s\\()#\w]+)")
+_SECRET = re.compile(r"pass|secret|token|key|salt|url|uri|dsn|version|encoding", re.IGNORECASE)
+_WORD = re.compile(r"[\w.:/-]{1,40}")
+
+
+class Operators:
+    """Makes the edits for the nodes of one file."""
+
+    def __init__(self, text: str) -> None:
+        self._data = text.encode()
+        self._starts = [0, *accumulate(len(line) + 1 for line in self._data.split(b"\n"))]
+
+    def edits(
+        self, node: ast.AST, ancestors: Sequence[ast.AST], following: ast.stmt | None
+    ) -> Iterator[Edit]:
+        """`ancestors` lead from the statement to the node, and `following` comes after that."""
+        match node:
+            case ast.Compare():
+                yield from self._comparisons(node, ancestors[-1], following)
+            case ast.BinOp(left=left, right=right) | ast.AugAssign(target=left, value=right):
+                yield from self._arithmetic(node, left, right)
+            case ast.BoolOp():
+                yield self._connective(node)
+            case ast.UnaryOp(op=ast.Not()):
+                yield self._without_prefix("negation", node, rb"not[ \t]*")
+            case ast.UnaryOp(op=ast.USub(), operand=inner) if not isinstance(inner, ast.Constant):
+                yield self._without_prefix("arithmetic", node, rb"-")
+            case ast.Constant():
+                yield from self._constant(node, ancestors)
+            case ast.Return(value=ast.expr() as value) if _is_worth_returning(value):
+                yield self._replace("return", value, "None")
+            case ast.Expr(value=ast.Call() | ast.Await(value=ast.Call())) if not _binds(node):
+                yield self._replace("call", node, "pass")
+        if isinstance(node, ast.expr) and _needs_negating(node, ancestors[-1]):
+            text = self._text(node)
+            is_atom = isinstance(node, ast.Name | ast.Attribute | ast.Call | ast.Subscript)
+            yield self._replace("negation", node, f"not {text}" if is_atom else f"not ({text})")
+
+    def _comparisons(
+        self, node: ast.Compare, parent: ast.AST, following: ast.stmt | None
+    ) -> Iterator[Edit]:
+        for op, operands in zip(node.ops, pairwise([node.left, *node.comparators]), strict=True):
+            if type(op) in _OPPOSITES:
+                yield self._between("comparison", *operands, _OPPOSITES[type(op)])
+            elif not equivalents.is_clamp(node, parent, following):
+                yield self._between("boundary", *operands, _BOUNDARIES[type(op)])
+
+    def _arithmetic(
+        self, node: ast.BinOp | ast.AugAssign, left: ast.expr, right: ast.expr
+    ) -> Iterator[Edit]:
+        symbol = _ARITHMETIC.get(type(node.op))
+        # On text and lists, the other operator only raises a TypeError, which proves nothing.
+        if not symbol or any(map(_is_no_number, [left, right])) or _is_union(node):
+            return
+        if not equivalents.is_neutral(node.op, left, right):
+            suffix = "=" if isinstance(node, ast.AugAssign) else ""
+            yield self._between("arithmetic", left, right, symbol + suffix)
+
+    def _connective(self, node: ast.BoolOp) -> Edit:
+        word = "or" if isinstance(node.op, ast.And) else "and"
+        return self._between("boolean", node.values[0], node.values[1], word)
+
+    def _constant(self, node: ast.Constant, ancestors: Sequence[ast.AST]) -> Iterator[Edit]:
+        value = node.value
+        if isinstance(value, bool):
+            yield self._replace("boolean", node, str(not value))
+        elif isinstance(value, int | float) and value + 1 != value and value < 2**256:
+            if not equivalents.is_spare_limit(node, ancestors):
+                is_hex = isinstance(value, int) and self._text(node).lower().startswith("0x")
+                spelt = hex(int(value) + 1) if is_hex else repr(round(value + 1, 12))
+                yield self._replace("constant", node, spelt)
+        elif isinstance(value, str) and _WORD.fullmatch(value) and _is_named_word(ancestors[-1]):
+            yield self._replace("constant", node, f'"{value}X"')
+
+    def _between(self, operator: str, left: ast.expr, right: ast.expr, symbol: str) -> Edit:
+        found = _OPERATOR.finditer(self._data, self._span(left)[1], self._span(right)[0])
+        return self._edit(operator, *next(m for m in found if m["it"]).span(), symbol)
+
+    def _without_prefix(self, operator: str, node: ast.expr, prefix: bytes) -> Edit:
+        found = re.compile(prefix).match(self._data, self._span(node)[0])
+        assert found
+        return self._edit(operator, *found.span(), "")
+
+    def _replace(self, operator: str, node: ast.expr | ast.stmt, text: str) -> Edit:
+        return self._edit(operator, *self._span(node), text)
+
+    def _edit(self, operator: str, start: int, end: int, text: str) -> Edit:
+        """`return-x` must not become `returnx`."""
+        before = " " if self._data[start - 1 : start].isalnum() else ""
+        after = " " if text[-1:].isalnum() and self._data[end : end + 1].isalnum() else ""
+        return Edit(operator, start, end, before + text + after)
+
+    def _text(self, node: ast.expr) -> str:
+        return self._data[slice(*self._span(node))].decode()
+
+    def _span(self, node: ast.expr | ast.stmt) -> tuple[int, int]:
+        end_line, end_column = node.end_lineno or 0, node.end_col_offset or 0
+        return (
+            self._starts[node.lineno - 1] + node.col_offset,
+            self._starts[end_line - 1] + end_column,
+        )
+
+    def line_of(self, edit: Edit) -> int:
+        return bisect_right(self._starts, edit.start)
+
+
+def _needs_negating(node: ast.expr, parent: ast.AST) -> bool:
+    """Whether it is a condition, and no other operator already turns it round."""
+    match node:
+        case ast.UnaryOp(op=ast.Not()) | ast.Constant():
+            return False
+        case ast.Compare(ops=[op]) if type(op) in _OPPOSITES:
+            return False
+    conditions = [getattr(parent, "test", None), getattr(parent, "guard", None)]
+    return node in (*conditions, *getattr(parent, "ifs", ()))
+
+
+def _is_worth_returning(value: ast.expr) -> bool:
+    """A constant has a mutant of its own. To a caller, None is no different from these."""
+    if isinstance(value, ast.Constant):
+        return bool(value.value) and isinstance(value.value, str | bytes)
+    return not _binds(value)
+
+
+def _binds(node: ast.AST) -> bool:
+    """Dropping it would change which names are local, or whether this is a generator."""
+    return any(isinstance(n, ast.Yield | ast.YieldFrom | ast.NamedExpr) for n in ast.walk(node))
+
+
+def _is_no_number(node: ast.expr) -> bool:
+    while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+        if _is_no_number(node.right):
+            return True
+        node = node.left
+    is_bytes = isinstance(node, ast.Constant) and isinstance(node.value, bytes)
+    return is_text(node) or is_bytes or isinstance(node, ast.List | ast.Tuple | ast.ListComp)
+
+
+def _is_union(node: ast.AST) -> bool:
+    """`int | None`, outside an annotation."""
+    if not (isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr)):
+        return False
+    side = node.right.value if isinstance(node.right, ast.Subscript) else node.right
+    name = dotted(side).rpartition(".")[2] if not isinstance(side, ast.Call) else ""
+    is_class = name[:1].isupper() and not name.isupper()
+    is_none = isinstance(side, ast.Constant) and side.value is None
+    return is_none or is_class or isinstance(getattr(builtins, name, None), type)
+
+
+def _is_named_word(parent: ast.AST) -> bool:
+    """`MODE = "fast"` is data. Most other strings are prose, and a secret stays out of reports."""
+    return any(name.isupper() and not _SECRET.search(name) for name in assigned_names(parent))

@@ -1,0 +1,137 @@
+"""Probes tell when a statement runs, at almost no cost.
+
+Tracing would slow the whole suite on Python 3.11, and coverage.py holds that hook anyway. So each
+changed statement is compiled with `TABLE["name"]` before it, on its own line. The table is a
+constant of the code, so no name appears in any namespace.
+"""
+
+import ast
+import gc
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterator, Mapping
+from types import CodeType, FunctionType
+from typing import Any
+
+from pytest_verel.graders.mutation.mutant import Target, probe_name
+from pytest_verel.system.statements import bodies, first_line
+
+_PLACEHOLDER = b"the table of pytest-verel's probes"
+
+
+class Table(dict[str, None]):
+    """The probes that ran since it was last emptied. Only the first run of each calls Python."""
+
+    __hash__ = object.__hash__  # type: ignore[assignment]  # a code object hashes its constants
+
+    def __init__(self, on_first_run: Callable[[str], None]) -> None:
+        self.on_first_run = on_first_run
+
+    def __missing__(self, probe: str) -> None:
+        self[probe] = None
+        self.on_first_run(probe)
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For a function that cloudpickle sends to where we are not installed."""
+        return defaultdict, (int,)
+
+    def drain(self) -> set[str]:
+        probes = set()
+        while self:  # another thread may be adding to it
+            probes.add(self.popitem()[0])
+        return probes
+
+
+def compile_plain(code: str | ast.Module, file: str, flags: int = 0) -> CodeType:
+    with warnings.catch_warnings(action="ignore"):  # the import has given the user's own already
+        compiled: CodeType = compile(code, file, "exec", flags, dont_inherit=True)
+    return compiled
+
+
+def parse(text: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(text)
+
+
+def compile_probed(
+    module: ast.Module,
+    number: int,
+    probes: Mapping[str, str],
+    table: Table,
+    file: str,
+    flags: int = 0,
+) -> CodeType:
+    """`probes` says what each one is to leave in the table."""
+    _insert(module, number, probes, lambda name: f"{_PLACEHOLDER!r}[{probes[name]!r}]")
+    return _with_table(compile_plain(module, file, flags), table)
+
+
+def probed_text(target: Target, folder: str) -> str:
+    """The file for any process to run: each probe leaves a file of its name in `folder`."""
+
+    def touch(name: str) -> str:
+        os, file = "__import__('os')", repr(f"{folder}/{name}")
+        return f"{os}.access({file}, 0) or {os}.close({os}.open({file}, {os}.O_CREAT))"
+
+    module = parse(target.text)
+    _insert(module, target.number, target.probes, touch)
+    shebang = target.text.partition("\n")[0] if target.text.startswith("#!") else ""
+    return f"{shebang}\n{ast.unparse(module)}\n"
+
+
+def nested(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from nested(constant)
+
+
+def by_place(code: CodeType) -> dict[tuple[str, int], CodeType]:
+    """The `def`s inside some code. A lambda has no statement of its own, and so no probe."""
+    return {place(inner): inner for inner in nested(code) if inner.co_name.isidentifier()}
+
+
+def place(code: CodeType) -> tuple[str, int]:
+    return code.co_qualname, code.co_firstlineno
+
+
+def live_functions(
+    target_of: Callable[[str], Target | None],
+) -> defaultdict[str, list[FunctionType]]:
+    """By the path of their file. No name leads to one behind a decorator or in a closure."""
+    found = defaultdict(list)
+    functions = [each for each in gc.get_objects() if type(each) is FunctionType]
+    for function in functions:
+        if target := target_of(function.__code__.co_filename):
+            found[target.path].append(function)
+    return found
+
+
+def _insert(
+    module: ast.Module, number: int, probes: Container[str], spell: Callable[[str], str]
+) -> None:
+    pending = [module.body]
+    while pending:
+        body = pending.pop()
+        pending += [inner for node in body for inner in bodies(node)]
+        for index in reversed(range(len(body))):
+            if (name := probe_name(number, body[index])) in probes:
+                probe = parse(spell(name)).body[0]
+                line, column = first_line(body[index]), body[index].col_offset
+                for node in ast.walk(probe):
+                    vars(node).update(
+                        lineno=line, end_lineno=line, col_offset=column, end_col_offset=column
+                    )
+                body.insert(index, probe)
+
+
+def _with_table(code: CodeType, table: Table) -> CodeType:
+    def swap(constant: object) -> object:
+        if isinstance(constant, CodeType):
+            return _with_table(constant, table)
+        return table if type(constant) is bytes and constant == _PLACEHOLDER else constant
+
+    return code.replace(co_consts=tuple(map(swap, code.co_consts)))

@@ -1,0 +1,88 @@
+"""Runs a trial's tests, inside its process, up to the first failure."""
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
+from itertools import zip_longest
+from os import _exit
+from typing import Any
+
+import pytest
+from _pytest import timing
+from _pytest.runner import runtestprotocol
+
+from pytest_verel.graders.mutation.effects import Effect
+from pytest_verel.graders.mutation.trial import Ending, Journal
+
+#: They would wait for a person, or report to a process that is not listening.
+_UNWANTED_PLUGINS = ("pdbinvoke", "pdbtrace", "_cov", "_cov_contexts")
+
+
+class Runner:
+    """A plugin. Other plugins' wrappers still apply, such as the one for `filterwarnings`."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._failed = False
+        plugins = config.pluginmanager
+        for name, plugin in plugins.list_name_plugin():
+            if name in _UNWANTED_PLUGINS or type(plugin).__name__ == "WorkerInteractor":
+                plugin and plugins.unregister(plugin)
+        plugins.register(self)
+
+    def run(
+        self,
+        session: pytest.Session,
+        steps: Sequence[Sequence[pytest.Item]],
+        journal: Journal,
+        doubt: Callable[[], str | None],
+        *,
+        to_the_end: bool = False,
+    ) -> None:
+        """Each step is one test of the order. `doubt` says why a pass would mean nothing."""
+        session.items = [item for step in steps for item in step]
+        following = dict(zip_longest(session.items, session.items[1:]))
+        try:
+            for step in steps:
+                started = timing.perf_counter()
+                for item in step:
+                    _skip_rendering(item)
+                    item.config.hook.pytest_runtest_protocol(item=item, nextitem=following[item])
+                if self._failed and not to_the_end:
+                    break
+                journal.passed(timing.perf_counter() - started)
+            else:
+                why = doubt()
+                journal.end(Ending.VOID if why else Ending.PASSED, why or "")
+                return
+        except BaseException:  # `pytest.exit()`, or a KeyboardInterrupt
+            self._failed = True
+        journal.end(Ending.FAILED)
+        with suppress(BaseException):  # a fixture may have a database to drop
+            session._setupstate.teardown_exact(None)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
+        runtestprotocol(item, log=False, nextitem=nextitem)
+        return True
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        self._failed |= report.failed
+        return report
+
+
+def guard(journal: Journal, forbidden: Effect) -> Callable[[Effect], None]:
+    """Ends the process before it has such an effect. An exception could be caught."""
+
+    def on_effect(effect: Effect) -> None:
+        if effect & forbidden:
+            what = "start a process" if effect & Effect.SPAWNS else "write in the project itself"
+            journal.end(Ending.VOID, f"a test was about to {what}")
+            _exit(0)
+
+    return on_effect
+
+
+def _skip_rendering(item: Any) -> None:
+    """Nobody reads the traceback, and making it takes longer than most tests."""
+    item.repr_failure = item._repr_failure_py = lambda *_, **__: "failed"

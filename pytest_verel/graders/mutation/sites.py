@@ -1,0 +1,141 @@
+"""Walk a file, and make the mutants of the lines that changed."""
+
+import ast
+from collections.abc import Iterator, Set
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+
+from pytest_verel.graders.mutation import equivalents, exemptions
+from pytest_verel.graders.mutation.mutant import Edit, Home, Mutant, defaults, probe_name
+from pytest_verel.graders.mutation.operators import Operators
+from pytest_verel.graders.mutation.platforms import (
+    Platform,
+    catches_missing_import,
+    is_named_for_another,
+)
+from pytest_verel.graders.mutation.pragmas import muted_lines
+from pytest_verel.system.statements import Function, bodies, first_line, is_prose, parts
+
+_PLAIN_DECORATORS = ("staticmethod", "classmethod")
+#: These do something even where no operator applies, so a test must at least reach them.
+_LOGIC = (
+    *(ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Delete, ast.Expr, ast.Return, ast.Raise),
+    *(ast.For, ast.AsyncFor, ast.With, ast.AsyncWith, ast.Break, ast.Continue),
+)
+
+
+@dataclass(frozen=True)
+class _Place:
+    names: tuple[str, ...] = ()
+    owner: ast.ClassDef | None = None
+    home: Home | None = None
+    optional: bool = False
+    block_end: int = 0
+
+
+class Sites:
+    def __init__(
+        self, path: str, number: int, text: str, module: ast.Module, changed: Set[int]
+    ) -> None:
+        self._path, self._number = path, number
+        self._operators, self._platform = Operators(text), Platform(module)
+        self._muted = muted_lines(text)
+        self._changed = changed - self._muted
+        #: The changed lines that a pragma keeps from us.
+        self.suppressed = changed & self._muted
+        top = _Place(optional=is_named_for_another(path), block_end=text.count("\n") + 1)
+        self.mutants = sorted(self._body(module.body, top), key=lambda mutant: mutant.line)
+
+    def _body(self, body: list[ast.stmt], place: _Place) -> Iterator[Mutant]:
+        for node, following in zip_longest(body, body[1:]):
+            if self._changed_in(node) and not exemptions.is_exempt(node):
+                yield from self._own(node, following, place)
+                for inner in bodies(node):
+                    yield from self._body(inner, self._inside(node, inner, place))
+            if self._platform.ends_here(node):
+                place = replace(place, optional=True)
+
+    def _own(self, node: ast.stmt, following: ast.stmt | None, place: _Place) -> list[Mutant]:
+        """The mutants of a statement, less its body."""
+        if isinstance(node, ast.Expr) and equivalents.is_idle_call(node.value, place.owner):
+            return []
+        mutants = []
+        for edit, path in self._edits(node, following):
+            if parameter := _plain_default(path, place):
+                assert isinstance(node, Function)
+                # It matters to the tests that call the function, not to all that import it.
+                start = next(inner for inner in node.body if not is_prose(inner))
+                mutant = self._mutant(start, edit, self._inside(node, node.body, place))
+                mutants.append(replace(mutant, parameter=parameter))
+            else:
+                mutants.append(self._mutant(node, edit, place))
+        is_logic = place.home and isinstance(node, _LOGIC)
+        is_own_change = node.lineno in self._changed or not bodies(node)
+        return mutants or ([self._mutant(node, None, place)] if is_logic and is_own_change else [])
+
+    def _edits(
+        self, statement: ast.stmt, following: ast.stmt | None
+    ) -> list[tuple[Edit, list[ast.AST]]]:
+        """Each edit, and the nodes that lead from the statement to it."""
+        found = []
+        pending: list[list[ast.AST]] = [[statement]]
+        while pending:
+            *ancestors, node = path = pending.pop()
+            for edit in self._operators.edits(node, ancestors, following):
+                if self._operators.line_of(edit) not in self._muted:
+                    found.append((edit, path))
+            pending += [
+                [*path, part]
+                for part in reversed(parts(node))
+                if not isinstance(part, ast.expr) or self._changed_in(part)
+                if not (exemptions.is_inert(part, node) or self._platform.is_asked(part))
+            ]
+        # The first survivor of a line is the one that is shown, so the most telling come first.
+        return sorted(found, key=lambda pair: pair[0].operator in ("constant", "return"))
+
+    def _mutant(self, probed: ast.stmt, edit: Edit | None, place: _Place) -> Mutant:
+        return Mutant(
+            self._path,
+            self._operators.line_of(edit) if edit else probed.lineno,
+            edit,
+            probe_name(self._number, probed),
+            ".".join(place.names),
+            place.block_end,
+            place.home,
+            optional=place.optional,
+        )
+
+    def _inside(self, node: ast.stmt, body: list[ast.stmt], place: _Place) -> _Place:
+        optional = False
+        match node:
+            case ast.ClassDef():
+                place = replace(place, names=(*place.names, node.name), owner=node)
+                optional = is_named_for_another(node.name)
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                home = place.home or Home(place.names, first_line(node), node.end_lineno or 0)
+                place = replace(place, names=(*place.names, node.name), home=home)
+                optional = is_named_for_another(node.name) or node.name == "__repr__"
+            case ast.If():
+                optional = not self._platform.can_be(node.test, body is node.body)
+            case ast.Try():
+                fallbacks = [h.body for h in node.handlers if catches_missing_import(h)]
+                optional = bool(fallbacks) and body in [node.orelse, *fallbacks]
+        block_end = body[-1].end_lineno or 0
+        return replace(place, optional=place.optional or optional, block_end=block_end)
+
+    def _changed_in(self, node: ast.stmt | ast.expr) -> bool:
+        first = first_line(node) if isinstance(node, ast.stmt) else node.lineno
+        return not self._changed.isdisjoint(range(first, (node.end_lineno or first) + 1))
+
+
+def _plain_default(path: list[ast.AST], place: _Place) -> str | None:
+    """The parameter, if the edit is to a literal default that no decorator can have read."""
+    function = path[0]
+    if place.home or not (isinstance(function, Function) and path[1] is function.args):
+        return None
+    if any(exemptions.dotted(d) not in _PLAIN_DECORATORS for d in function.decorator_list):
+        return None
+    is_literal = all(isinstance(node, ast.Constant | ast.UnaryOp) for node in path[2:])
+    is_literal &= isinstance(path[-1], ast.Constant)
+    names = (name for name, default in defaults(function).items() if default is path[2])
+    return next(names, None) if is_literal else None

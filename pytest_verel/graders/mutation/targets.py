@@ -1,0 +1,50 @@
+"""The files that have mutants."""
+
+import site
+from collections.abc import Iterator, Mapping, Set
+from contextlib import suppress
+from pathlib import Path
+
+from pytest_verel.graders.mutation.mutant import Target
+from pytest_verel.graders.mutation.sites import Sites
+from pytest_verel.system import source
+
+
+class Targets:
+    def __init__(self, root: Path, lines: Mapping[str, Set[int] | None]) -> None:
+        """`lines` are the changed ones of each file, or None for all."""
+        self.found: list[Target] = []
+        self.suppressed = 0
+        #: The files that this Python cannot parse.
+        self.unreadable: list[str] = []
+        for path, changed in sorted(lines.items()):
+            self._add(root, path, changed)
+
+    def _add(self, root: Path, path: str, changed: Set[int] | None) -> None:
+        text = source.read_text(root / path)
+        module = source.parse(text)
+        number, lines = (
+            len(self.found),
+            {*range(1, text.count("\n") + 2)} if changed is None else changed,
+        )
+        try:
+            sites = module and Sites(path, number, text, module, lines)
+        except RecursionError:
+            sites = None
+        if sites is None:
+            self.unreadable.append(path)
+            return
+        self.suppressed += len(sites.suppressed)
+        if sites.mutants:
+            files = [str(file.resolve()) for file in (root / path, *_installed(root, path))]
+            self.found.append(Target(path, number, text, files, sites.mutants))
+
+
+def _installed(root: Path, path: str) -> Iterator[Path]:
+    """After a plain `pip install .`, as under tox, the tests import a copy."""
+    names = path.split("/")
+    for folder in [*site.getsitepackages(), site.getusersitepackages()]:
+        for twin in (Path(folder, *names[start:]) for start in range(len(names))):
+            with suppress(OSError):
+                if twin.read_bytes() == (root / path).read_bytes():
+                    yield twin

@@ -1,0 +1,63 @@
+"""From flags and settings to the `mutation` grader of this run."""
+
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from pytest_verel.bus.mutants import MUTATION, MutationTerms
+from pytest_verel.errors import SettingsError
+from pytest_verel.graders import mutants
+from pytest_verel.graders.mutation.fresh import Invocation
+from pytest_verel.graders.mutation.grader import Mutation, Request
+from pytest_verel.graders.project import Workspace
+from pytest_verel.session.assignment import Assignment
+from pytest_verel.system.git import without_repository
+from pytest_verel.system.paths import lies_in, relative
+
+_MEASURING = ("COV_CORE_", "COVERAGE_PROCESS_")
+
+
+def start_mutation(
+    config: pytest.Config,
+    terms: MutationTerms,
+    assignment: Assignment,
+    environ: Mapping[str, str],
+    resources: ExitStack,
+) -> Mutation:
+    # Not the grader's own name, whose scratch folder is made when it is asked to report.
+    workspace = resources.enter_context(assignment.workspace(f"{MUTATION}.d"))
+    here = config.invocation_params.dir
+    invocation = Invocation(
+        [str(argument) for argument in config.invocation_params.args],
+        here.resolve(),
+        {k: v for k, v in without_repository(environ).items() if not k.startswith(_MEASURING)},
+        cwd_is_importable=bool({"", str(here)} & set(sys.path)),
+    )
+    whole = {p for path in config.option.verel_mutate or () for p in _files(here, path, workspace)}
+    mutation = Mutation(config, workspace, Request(terms, whole, _shard_of(config), invocation))
+    resources.callback(mutation.close)
+    return mutation
+
+
+def _shard_of(config: pytest.Config) -> tuple[int, int]:
+    given = config.option.verel_mutate_shard
+    found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", "1/1" if given is None else given.strip())
+    if not (found and 0 < int(found[1]) <= int(found[2])):
+        raise SettingsError(f"--verel-mutate-shard takes I/N, from 1/N to N/N, and not {given!r}")
+    return int(found[1]), int(found[2])
+
+
+def _files(here: Path, given: str, workspace: Workspace) -> Iterator[str]:
+    file = (here / given).resolve()
+    path = relative(file, workspace.root) if given else None
+    inside = [name for name in workspace.files if path and lies_in(name, path)]
+    if file.is_dir():
+        inside = [name for name in inside if mutants.is_product_code(workspace.local(name))]
+    if not any(name.endswith(".py") for name in inside):
+        why = "holds no Python source of this project" if file.exists() else "does not exist"
+        raise SettingsError(f"--verel-mutate: {given!r} {why}")
+    yield from inside

@@ -1,0 +1,99 @@
+"""A module as lists of statements, without what cannot change its behaviour.
+
+That is layout, comments, docstrings, annotations, and the text of an exception.
+"""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = Function | ast.ClassDef
+
+_NOT_BEHAVIOUR = frozenset({"annotation", "returns", "type_params", "type_comment", "ctx"})
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """A statement less its body."""
+
+    #: One for each node, in order, and the line that each stands on.
+    words: tuple[str, ...]
+    lines: tuple[int, ...]
+    in_function: bool
+
+
+def statements_by_scope(module: ast.Module) -> dict[str, list[Statement]]:
+    """By qualified name. A definition is the first statement of its own scope."""
+    scopes = defaultdict(list)
+    pending = [(node, "", False) for node in reversed(module.body)]
+    while pending:
+        node, scope, in_function = pending.pop()
+        if isinstance(node, Definition):
+            scope = f"{scope}.{node.name}".lstrip(".")
+            in_function |= isinstance(node, Function)
+        if not is_prose(node):
+            words, lines = zip(*_words(node), strict=True)
+            scopes[scope].append(Statement(words, lines, in_function))
+        inner = [child for body in bodies(node) for child in body]
+        pending += [(child, scope, in_function) for child in reversed(inner)]
+    return scopes
+
+
+def bodies(node: ast.AST) -> list[list[ast.stmt]]:
+    """The lists of statements directly inside a statement, in order."""
+    clauses = [*getattr(node, "handlers", ()), *getattr(node, "cases", ())]
+    found = [
+        getattr(node, "body", None),
+        *(clause.body for clause in clauses),
+        getattr(node, "orelse", None),
+        getattr(node, "finalbody", None),
+    ]
+    return [body for body in found if body]
+
+
+def parts(node: ast.AST) -> list[ast.AST]:
+    """The nodes directly inside one, less statements and annotations."""
+    values = (value for name, value in ast.iter_fields(node) if name not in _NOT_BEHAVIOUR)
+    items = (item for value in values for item in (value if isinstance(value, list) else [value]))
+    return [item for item in items if isinstance(item, ast.AST) and not isinstance(item, ast.stmt)]
+
+
+def first_line(node: ast.stmt) -> int:
+    return min(part.lineno for part in [node, *getattr(node, "decorator_list", ())])
+
+
+def is_prose(node: ast.stmt) -> bool:
+    """A docstring, `...`, or a bare annotation."""
+    if isinstance(node, ast.AnnAssign):
+        return node.value is None
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def is_text(node: ast.AST) -> bool:
+    return isinstance(node, ast.JoinedStr) or (
+        isinstance(node, ast.Constant) and isinstance(node.value, str)
+    )
+
+
+def _words(statement: ast.stmt) -> Iterator[tuple[str, int]]:
+    yield type(statement).__name__.removeprefix("Ann") + _names(statement), statement.lineno
+    pending = [(part, statement.lineno) for part in reversed(parts(statement))]
+    while pending:
+        node, line = pending.pop()
+        line = getattr(node, "lineno", line)
+        if isinstance(statement, ast.Raise) and is_text(node):
+            yield "text", line
+        elif isinstance(node, ast.Constant):
+            yield hex(node.value) if type(node.value) is int else repr(node.value), line
+        else:
+            inner = parts(node)
+            yield f"{type(node).__name__}{_names(node)}/{len(inner)}", line
+            pending += [(part, line) for part in reversed(inner)]
+
+
+def _names(node: ast.AST) -> str:
+    if isinstance(node, Definition):  # renaming one changes none of its logic
+        return ""
+    return "".join(f" {value}" for _, value in ast.iter_fields(node) if isinstance(value, str))

@@ -1,0 +1,13 @@
+import pytest
+
+
+@pytest.fixture
+def mutate(folder):
+    """Gate some new files at `pre-merge`, on top of a project that has only `base`."""
+
+    def run(files, *arguments, base=None, pytest="", verel="", **options):
+        if not (folder / ".git").exists():
+            folder.configure(pytest=pytest, verel=verel).write(base or {}).start_branch()
+        return folder.write(files).pytest("--verel-stage=pre-merge", *arguments, **options)
+
+    return run

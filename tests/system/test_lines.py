@@ -1,0 +1,67 @@
+"""Which lines count as changed."""
+
+import pytest
+
+from pytest_verel.system.lines import compare
+
+TOTAL = """\
+def total(items, rate):
+    net = sum(item.price * item.count for item in items)
+    if net > 100:
+        net -= 5
+    return net * rate
+"""
+OTHER = "def other(x):\n    return x + 1\n"
+TABLE = "RATES = {\n    'a': 1,\n    'b': 2,\n    'c': 3,\n}\n"
+
+
+def indented(text):
+    return "".join(f"    {line}\n" for line in text.splitlines())
+
+
+@pytest.mark.parametrize(
+    "now",
+    [
+        {"a.py": OTHER + "\n\n# moved\n" + TOTAL},
+        {"a.py": (TOTAL + OTHER).replace("net * rate", "(\n        net\n        * rate\n    )")},
+        {"a.py": (TOTAL + OTHER).replace("rate):", 'rate: float) -> float:\n    """Doc."""')},
+        {"a.py": (TOTAL + OTHER).replace("net = ", "net: float = ").replace("100", "0x64")},
+        {"a.py": (TOTAL + OTHER).replace("def total", "def grand_total")},
+        {"a.py": OTHER, "b.py": TOTAL},
+        {"renamed.py": TOTAL + OTHER},
+        {"a.py": "class Cart:\n" + indented(TOTAL) + OTHER},
+    ],
+)
+def test_reformatted_annotated_renamed_or_moved_code_is_no_change(now):
+    changed = compare({"a.py": TOTAL + OTHER}, now)
+    assert set().union(*changed.values()) <= ({1} if "class" in now.get("a.py", "") else set())
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "lines"),
+    [
+        (TOTAL, TOTAL.replace("100", "200"), {3}),
+        (TOTAL, TOTAL + TOTAL.replace("total", "copy"), {6, 7, 8, 9, 10}),
+        (TOTAL, TOTAL.replace("total", "renamed").replace("5", "6"), {4}),
+        (TABLE, TABLE.replace("2", "9"), {3}),
+        (TABLE, TABLE.replace("}", "    'd': 4,\n}"), {1, 5}),
+        ("x = 1", "x = True", {1}),
+        ("def f(): raise E('a')", "def f(): raise E(f'b {c}')", set()),
+        ("def (", OTHER, {1, 2}),
+    ],
+)
+def test_an_edit_marks_its_own_lines(before, now, lines):
+    assert compare({"a.py": before}, {"a.py": now}) == {"a.py": lines}
+
+
+def test_swapping_two_small_statements_is_no_move():
+    text = "def f(x):\n    if x:\n        return {}\n    return {}\n"
+    assert compare({"a.py": text.format(True, False)}, {"a.py": text.format(False, True)})["a.py"]
+
+
+def test_statements_that_move_into_a_new_function_are_no_change():
+    head, *moved, last = TOTAL.splitlines(keepends=True)
+    now = (
+        f"def net_of(items):\n{''.join(moved)}    return net\n{head}    net = net_of(items)\n{last}"
+    )
+    assert compare({"a.py": TOTAL}, {"a.py": now}) == {"a.py": {1, 5, 7}}
