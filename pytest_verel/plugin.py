@@ -4,26 +4,17 @@ pytest imports this on every run, so it uses only pytest and the standard librar
 """
 
 import argparse
-import os
-import shlex
-from collections.abc import Generator, Sequence
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Generator
 from typing import Any
 
 import pytest
 
-from pytest_verel import hookspecs
-
-_TAKES_A_VALUE = (
-    *("--verel-base", "--verel-dir", "--verel-mutate"),
-    *("--verel-skip", "--verel-stage", "--verel-with"),
-)
 #: With any of these pytest runs no test, so there is nothing to judge.
 _DRY_RUNS = (
     *("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test"),
     *("cacheshow", "help", "markers", "version"),
 )
+_PACKAGES = ("pytest_verel", "verel_hooks")
 _CONSIDERED = pytest.StashKey[bool]()
 
 
@@ -37,18 +28,11 @@ class _AddFileToMutate(argparse.Action):
         namespace.verel, namespace.verel_mutate = True, [*(namespace.verel_mutate or ()), values]
 
 
-class _Finished:
-    """Ends a session that another has stood in for."""
-
-    def __init__(self, status: int) -> None:
-        self._status = status
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_cmdline_main(self) -> int:
-        return self._status
-
-
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    # We have no asserts to explain. Without bytecode, rewriting our modules takes 0.25 s a run.
+    getattr(pluginmanager.rewrite_hook, "_must_rewrite", set()).difference_update(_PACKAGES)
+    from pytest_verel import hookspecs
+
     pluginmanager.add_hookspecs(hookspecs)
 
 
@@ -102,16 +86,21 @@ def pytest_load_initial_conftests(
     options = early_config.known_args_namespace
     if not options.verel or any(getattr(options, name, None) for name in _DRY_RUNS):
         return (yield)
-    if _restart_if_misread(early_config, args):
-        return (yield)
 
-    from pytest_verel.session.lifecycle import prepare
+    from pytest_verel.session.preparation import out_of_the_collectors_way, prepare
+    from pytest_verel.session.restart import restart_if_misread
 
     # Before the conftest files, since a broken one must not leave the last receipt standing.
-    gate = prepare(early_config, parser)
-    yield
-    if gate:  # after them, so that its hook wrappers enclose theirs
-        early_config.pluginmanager.register(gate, "verel-gate")
+    if restart_if_misread(early_config, args) or not (start := prepare(early_config, parser)):
+        return (yield)
+    with start.resources:
+        with out_of_the_collectors_way(start.resources):
+            from pytest_verel.session.lifecycle import Gate
+
+        yield
+        gate = Gate(early_config, start, start.resources.pop_all())
+    # After the conftest files, so that its hook wrappers enclose theirs.
+    early_config.pluginmanager.register(gate, "verel-gate")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -136,39 +125,3 @@ def pytest_report_header(config: pytest.Config) -> str | None:
     if idle and not config.option.verel and "--no-verel" not in typed:
         return f"verel: off ({idle[0]} does nothing without --verel)"
     return None
-
-
-def _restart_if_misread(config: pytest.Config, args: list[str]) -> bool:
-    """Run the session anew with `--verel-dir=/elsewhere`, if it was spelt with a space.
-
-    pytest picks its rootdir before it knows our options, and takes such a value for a test path.
-    The project's own settings would be lost.
-    """
-    typed = list(map(os.fspath, config.invocation_params.args))
-    joined = _join_path_values(typed)
-    inherited = shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))
-    if _join_path_values(inherited) != inherited:
-        raise pytest.UsageError("verel: in PYTEST_ADDOPTS, write --verel-dir=DIR, with the `=`")
-    if joined == typed:
-        return False
-    finished = _Finished(pytest.main(joined, config.invocation_params.plugins))
-    config.pluginmanager.register(finished)
-    args.clear()
-    vars(config.known_args_namespace).update(noconftest=True, cov_source=[])
-    return True
-
-
-def _join_path_values(arguments: Sequence[str]) -> list[str]:
-    joined = list(arguments)
-    for index in reversed(range(1, len(joined))):
-        flag, value = joined[index - 1 : index + 1]
-        if flag in _TAKES_A_VALUE and _lies_elsewhere(value):
-            joined[index - 1 : index + 1] = [f"{flag}={value}"]
-    return joined
-
-
-def _lies_elsewhere(path: str) -> bool:
-    """It need not exist yet: it will, when the xdist workers read the same arguments."""
-    with suppress(OSError, ValueError):
-        return not Path(path).resolve().is_relative_to(Path.cwd())
-    return False

@@ -14,10 +14,11 @@ from pathlib import Path
 
 import pytest
 
-from pytest_verel.session.assignment import Assignment, tool_environment
+from pytest_verel.session.assignment import Assignment
 from pytest_verel.session.baseline import Baseline
 from pytest_verel.session.grading import grade
 from pytest_verel.system.change import find_change
+from pytest_verel.system.environment import tool_environment
 from pytest_verel.system.inputs import Checkout
 
 REPOSITORY = Path(__file__).parent.parent

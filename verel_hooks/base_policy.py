@@ -6,7 +6,8 @@ from pathlib import Path
 from pytest_verel.bus.policy import Terms
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import SettingsError
-from pytest_verel.session.plan import BUILT_IN, terms_of
+from pytest_verel.graders.builtin import BUILT_IN
+from pytest_verel.session.plan import terms_of
 from pytest_verel.session.settings import Settings, parse_settings, read_settings, settings_at
 from pytest_verel.system.base import HOW_TO_DEEPEN, find_base
 from pytest_verel.system.inputs import Checkout

@@ -12,10 +12,11 @@ from pytest_verel.bus.policy import Role, Terms
 from pytest_verel.bus.prose import count, last_lines, some_of
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import VerelError
+from pytest_verel.graders.builtin import BUILT_IN
 from pytest_verel.memory.store import memory_file, trouble_with
 from pytest_verel.memory.waivers import NAME, read_waivers
 from pytest_verel.receipts.keyring import Keyring, without_secrets
-from pytest_verel.session.plan import BUILT_IN, terms_of
+from pytest_verel.session.plan import terms_of
 from pytest_verel.session.settings import read_settings
 from pytest_verel.system import process
 from pytest_verel.system.base import HOW_TO_DEEPEN, find_base

@@ -58,9 +58,9 @@ class Suite(_Model):
 
     tool: str = ""
     version: str = ""
-    arguments: list[str] = Field(default_factory=list)
+    arguments: list[str] = []
     #: The SHA-256 of each configuration or test file, by path.
-    files: dict[str, str] = Field(default_factory=dict)
+    files: dict[str, str] = {}
 
 
 class RunReceipt(BaseModel):
@@ -98,14 +98,14 @@ class Report(_Model):
     verdict: Verdict
     summary: str = ""
     elapsed_ms: int = 0
-    issues: list[Issue] = Field(default_factory=list)
+    issues: list[Issue] = []
     #: Whatever must not stay silent but is no issue, such as a cache hit.
-    notes: list[str] = Field(default_factory=list)
+    notes: list[str] = []
     suite: Suite = Field(default_factory=Suite)
     #: The files that the grader really read.
-    scanned: list[str] = Field(default_factory=list)
+    scanned: list[str] = []
     #: The changed files that lie outside its configured scope.
-    excluded: list[str] = Field(default_factory=list)
+    excluded: list[str] = []
     run_receipt: RunReceipt | None = None
 
     @model_validator(mode="after")
@@ -147,7 +147,7 @@ SELECTION, UNFINISHED, CIRCUMSTANCES = "(selection)", "(unfinished)", "(circumst
 class Tally(_Model):
     """What became of each collected test, by its id from the repository's root."""
 
-    outcomes: dict[str, TestOutcome] = Field(default_factory=dict)
+    outcomes: dict[str, TestOutcome] = {}
     deselected: int = 0
 
     def number(self, *outcomes: TestOutcome) -> int:

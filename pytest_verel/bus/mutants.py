@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-#: The built-in grader. `mutmut` can take its place.
-MUTATION = "mutation"
+#: The built-in grader, and the one that a policy can put in its place.
+MUTATION, MUTMUT = "mutation", "mutmut"
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
-from pytest_verel.bus.mutants import MutationTerms
+from pytest_verel.bus.mutants import MUTATION, MUTMUT, MutationTerms
 from pytest_verel.bus.prose import unknown
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import SettingsError
@@ -91,5 +91,7 @@ class Terms:
         roles = dict(self.roles)
         for name, role in other.roles.items():
             roles[name] = min(role, roles.get(name, role), key=list(Role).index)
+        if MUTATION not in self.roles and self.roles.get(MUTMUT) is Role.REQUIRED:
+            roles.pop(MUTATION, None)
         strict, debt_gates = self.strict or other.strict, self.debt_gates or other.debt_gates
         return replace(self, roles=roles, strict=strict, debt_gates=debt_gates)

@@ -7,12 +7,9 @@ from itertools import groupby
 from pathlib import PurePosixPath
 
 from pytest_verel.bus.models import Issue
-from pytest_verel.bus.mutants import MUTATION, Fate, MutantRecord
+from pytest_verel.bus.mutants import Fate, MutantRecord
 from pytest_verel.bus.prose import clip, count
-from pytest_verel.bus.vocabulary import GraderKind, IssueKind, Severity, Stage
-from pytest_verel.errors import ToolError
-from pytest_verel.graders.grader import Adapter, Scan
-from pytest_verel.graders.project import Workspace
+from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.system.paths import is_shipped, is_test
 
 _TOOLING = frozenset({"setup.py", "noxfile.py", "docs", "doc", "benchmarks", "testing"})
@@ -117,13 +114,3 @@ def _diff(sign: str, lines: Sequence[str]) -> list[str]:
 
 def _brief(lines: Sequence[str]) -> str:
     return clip(" ".join(line.strip() for line in lines), 120)
-
-
-def _unprepared(workspace: Workspace) -> Scan:
-    raise ToolError("it must be set up before the tests are collected")
-
-
-#: A session puts the `scan` of a `mutation.grader.Mutation` in, and imports that only then.
-ADAPTER = Adapter(
-    MUTATION, GraderKind.MUTATION, _unprepared, stages=[Stage.PRE_MERGE], mutates=True
-)

@@ -1,16 +1,22 @@
 """Lint, by ruff, with the project's own settings."""
 
 import json
+import os
 import re
+from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
-from pytest_verel.bus.models import Issue
+from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.prose import last_lines
-from pytest_verel.bus.vocabulary import GraderKind, IssueKind, Severity
+from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.errors import ToolError, ToolRefusedError
-from pytest_verel.graders.grader import Adapter, Scan
+from pytest_verel.graders.cache import FileResult, ResultCache, hits
+from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.tool import Tool, batches
+from pytest_verel.system.copies import ignored_paths
+from pytest_verel.system.source import read_text
 
 RUFF = Tool("ruff")
 _ARGUMENTS = [
@@ -23,6 +29,7 @@ _ARGUMENTS = [
     "--verbose",  # the log alone says which files were linted: --show-files lists more
 ]
 _SETTINGS_FILES = ("pyproject.toml", "ruff.toml", ".ruff.toml")
+_EXTENDS = re.compile(r"\bextend[\"']?\s*=")
 _LINTED = re.compile(r"\[DEBUG\] Checking: (.+)$", re.MULTILINE)
 _GAVE_UP = re.compile(r"(?:Failed to lint|Panicked while linting) (.+?): ")
 _LOG_LINE = re.compile(r"^\[[^\n]*\[(DEBUG|INFO|WARN)\].*$", re.MULTILINE)
@@ -30,24 +37,66 @@ _SEVERITIES = {"info": Severity.INFO, "warning": Severity.WARNING}
 
 
 def scan(workspace: Workspace) -> Scan:
-    findings, log = _lint(workspace, ["."])
-    for targets in batches(_passed_over(workspace, _files_in(log, _LINTED, workspace))):
-        more_findings, more_log = _lint(workspace, targets)
-        findings, log = findings + more_findings, log + more_log
-
-    found = (_issue(finding, workspace.locate(finding["filename"])) for finding in findings)
-    # A file that is no input is ignored, or was just written by a running test.
-    issues = [issue for issue in found if issue.path in workspace.inputs]
-    missed = _files_in(log, _GAVE_UP, workspace) | {i.path for i in issues if i.rule == "E902"}
-    tried = _files_in(log, _LINTED, workspace) | missed
-    scope = [path for path in workspace.files if path in tried]
-
     settings = [workspace.root / path for path in workspace.files if path.endswith(_SETTINGS_FILES)]
     settings += [
         folder / name for folder in workspace.checkout.upwards() for name in _SETTINGS_FILES
     ]
     suite = RUFF.suite(_ARGUMENTS, workspace.digests(settings))
-    return Scan(issues, [path for path in scope if path not in missed], scope, suite)
+    cache = ResultCache(workspace, workspace.files, _setup(workspace, suite))
+    # ruff's own walk decides what is in scope, since it lints any file that it is given by name.
+    scope = cache.earlier_scope()
+    named = None if scope is None else [path for path in cache.unknown if path in scope]
+    results, missed = _check(workspace, named)
+    if not missed:
+        cache.keep(dict.fromkeys(cache.unknown, FileResult([], in_scope=False)) | results)
+
+    reused = {p: result for p, result in cache.known.items() if p in (scope or ())}
+    results |= reused
+    issues = [issue for result in results.values() for issue in result.issues]
+    return Scan(issues, results.keys() - missed, results.keys(), suite, hits(len(reused)))
+
+
+def _setup(workspace: Workspace, suite: Suite) -> object:
+    """None if a setting could come from where we do not look."""
+    texts = [read_text(workspace.root / path) for path in suite.files]
+    homes = [workspace.environ.get("XDG_CONFIG_HOME"), "~/.config", "~/Library/Application Support"]
+    outside = [*workspace.root.parents, *(Path(h, "ruff").expanduser() for h in homes if h)]
+    ignored = ignored_paths(workspace.original)
+    strays = (folder / name for folder in outside for name in _SETTINGS_FILES)
+    if any(map(_EXTENDS.search, texts)) or any(path.endswith(_SETTINGS_FILES) for path in ignored):
+        return None
+    # Which files exist decides what is a package, and which imports are the project's own.
+    executables = [p for p in workspace.files if os.access(workspace.root / p, os.X_OK)]
+    ignore_files = [workspace.root / p for p in workspace.files if p.endswith("ignore")]
+    variables = sorted(item for item in workspace.environ.items() if item[0].startswith("RUFF_"))
+    return [
+        suite.model_dump(),
+        [workspace.files, ignored, executables, workspace.digests(ignore_files)],
+        [variables, [read_text(file) for file in strays if file.is_file()]],
+    ]
+
+
+def _check(workspace: Workspace, paths: list[str] | None) -> tuple[dict[str, FileResult], set[str]]:
+    """The result of each file that it tried, and those that it gave up on. None is all files."""
+    findings, log = _lint(workspace, ["."]) if paths is None else ([], "")
+    if paths is None:
+        named = _passed_over(workspace, _files_in(log, _LINTED, workspace))
+    else:
+        named = [workspace.local(path) for path in paths]
+    for targets in batches(named):
+        more_findings, more_log = _lint(workspace, targets)
+        findings, log = findings + more_findings, log + more_log
+
+    by_path = defaultdict(list)
+    for finding in findings:
+        path = workspace.locate(finding["filename"])
+        by_path[path].append(_issue(finding, path))
+    missed = _files_in(log, _GAVE_UP, workspace)
+    missed |= {path for path, issues in by_path.items() if any(i.rule == "E902" for i in issues)}
+    tried = _files_in(log, _LINTED, workspace) | missed | by_path.keys()
+    # A file that is no input is ignored, or was just written by a running test.
+    results = {path: FileResult(by_path[path]) for path in workspace.files if path in tried}
+    return results, results.keys() & missed
 
 
 def _passed_over(workspace: Workspace, linted: set[str | None]) -> list[str]:
@@ -97,6 +146,3 @@ def _issue(finding: dict[str, Any], path: str | None) -> Issue:
         path=path,
         line=line,
     )
-
-
-ADAPTER = Adapter("ruff", GraderKind.LINT, scan, debt=True, beside_tests=True)

@@ -9,14 +9,7 @@ from pathlib import Path
 from pytest_verel.graders.project import Workspace
 from pytest_verel.system.change import Change
 from pytest_verel.system.files import locked
-from pytest_verel.system.git import without_repository
 from pytest_verel.system.inputs import Checkout
-
-#: Each would redirect or colour a tool's output, measure it, or start another gate.
-_NOT_FOR_TOOLS = (
-    *("RUFF_OUTPUT_", "MYPY_FORCE_COLOR", "FORCE_COLOR", "CLICOLOR_FORCE", "PYTHONWARNINGS"),
-    *("COV_CORE_", "COVERAGE_PROCESS_", "PYTEST_ADDOPTS"),
-)
 
 
 @dataclass(frozen=True)
@@ -52,16 +45,3 @@ class Assignment:
                 cache,
                 self.timeout,
             )
-
-
-def tool_environment(environ: Mapping[str, str], cwd: Path) -> dict[str, str]:
-    """The session's environment, fit for a tool that runs in some other folder."""
-    kept = {
-        name: value
-        for name, value in without_repository(environ).items()
-        if not name.startswith(_NOT_FOR_TOOLS)
-    }
-    for name in {"PYTHONPATH", "MYPYPATH"} & kept.keys():
-        entries = filter(None, kept[name].split(os.pathsep))
-        kept[name] = os.pathsep.join(str(cwd / entry) for entry in entries)
-    return kept | {"PYTHONIOENCODING": "utf-8:surrogateescape"}

@@ -23,9 +23,10 @@ from pytest_verel.errors import ToolRefusedError
 from pytest_verel.graders.grader import Adapter
 from pytest_verel.graders.project import Workspace
 from pytest_verel.session.assignment import Assignment
-from pytest_verel.system.copies import export_commit, ignored_paths, search_paths
+from pytest_verel.system.copies import export_commit, search_paths
+from pytest_verel.system.environment import ignored_code
 from pytest_verel.system.files import write_atomically
-from pytest_verel.system.inputs import Checkout, file_state
+from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.source import Outline, read_text
 
 _TYPE_NAME = re.compile(r"\b[A-Z]\w*")
@@ -141,12 +142,7 @@ class Baseline:
     def _key(self) -> str:
         """All that the answer depends on: the commit, the tools, and what git does not track."""
         checkout, environ = self._assignment.checkout, self._assignment.environ
-        ignored = {
-            path: state.sha256
-            for path in ignored_paths(checkout)
-            if path.endswith((".py", ".pyi", ".toml", ".ini", ".cfg", ".bandit", ".yaml", ".yml"))
-            if (state := file_state(checkout.root / path))
-        }
+        ignored = ignored_code(checkout)
         commit = self._assignment.change.base.commit
         # A hook grades a copy, which is somewhere else each time.
         search = str([sys.version, sys.path, environ.get("MYPYPATH")]).replace(

@@ -5,52 +5,25 @@ can be overruled: a conftest can reset the exit status, and pytest itself sets s
 `pytest_sessionfinish`.
 """
 
-import errno
 import os
-from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from collections.abc import Generator
+from contextlib import ExitStack
 from typing import Any
 
 import pytest
 
 from pytest_verel.bus.prose import last_lines
-from pytest_verel.errors import VerelError
-from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.outputs.terminal import Screen
-from pytest_verel.receipts.keyring import SECRET_VARIABLES, Keyring
 from pytest_verel.session.observer import describe_exit_call
-from pytest_verel.session.run import Run, StartingPoint
-from pytest_verel.system.bytecode import drop_stale_bytecode
-from pytest_verel.system.inputs import Checkout
-from pytest_verel.system.paths import TEST_FOLDERS
-
-#: Tells a pytest that the tests start which project is being gated around it.
-_OUTER_RUN = "VEREL_OUTER_RUN"
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
-
-def prepare(config: pytest.Config, parser: pytest.Parser) -> "Gate | None":
-    """Clear the way before any of the project's code runs. Returns None inside another gate."""
-    rootdir = _rootdir(config)
-    if _is_nested(config, rootdir):
-        return None
-    keyring = Keyring(dict(os.environ))
-    config.add_cleanup(_veil(rootdir).close)
-    with _as_usage_error():
-        chosen = config.known_args_namespace.verel_dir
-        artifacts = Artifacts.at(config.invocation_params.dir / chosen if chosen else None, rootdir)
-        artifacts.clear()
-        checkout = _checkout(rootdir)
-        drop_stale_bytecode(checkout.root, set(checkout.inputs()))
-    return Gate(config, StartingPoint(parser, checkout, artifacts, keyring, dict(os.environ)))
+from pytest_verel.session.preparation import StartingPoint, as_usage_error, rootdir_of, veil
+from pytest_verel.session.run import Run
 
 
 class Gate:
-    def __init__(self, config: pytest.Config, start: StartingPoint) -> None:
+    def __init__(self, config: pytest.Config, start: StartingPoint, resources: ExitStack) -> None:
         self._config, self._starting_point = config, start
         self._pid = os.getpid()
-        self._resources = ExitStack()
+        self._resources = resources
         self._run: Run | None = None
         self._first_status = 0
         self._ended_by: str | None = None
@@ -59,8 +32,9 @@ class Gate:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self) -> Generator[None, int, int]:
         if hasattr(self._config, "workerinput"):  # a remote xdist worker
+            self._resources.close()
             return (yield)
-        with self._resources, _as_usage_error():
+        with self._resources, as_usage_error():
             try:
                 status = yield
             except (SystemExit, pytest.exit.Exception) as call:
@@ -68,7 +42,7 @@ class Gate:
             if os.getpid() != self._pid:  # a test's forked child, on its way out
                 self._resources.pop_all()
                 return status
-            self._resources.enter_context(_veil(_rootdir(self._config)))  # for graders and hooks
+            self._resources.enter_context(veil(rootdir_of(self._config)))  # for graders and hooks
             screen = Screen.of(self._config)
             try:
                 if not self._interrupted:
@@ -82,7 +56,7 @@ class Gate:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
         if not hasattr(self._config, "workerinput"):
-            with _as_usage_error():
+            with as_usage_error():
                 self._start()
 
     def pytest_report_header(self) -> str | None:
@@ -116,58 +90,3 @@ class Gate:
         self._ended_by = describe_exit_call(call)
         status = getattr(call, "returncode", getattr(call, "code", None))
         return status if isinstance(status, int) else 1
-
-
-def _veil(rootdir: Path) -> ExitStack:
-    """Until it is closed, the environment holds no signing secret, and names this run."""
-    veil = ExitStack()
-    patch = veil.enter_context(pytest.MonkeyPatch.context())
-    patch.setenv(_OUTER_RUN, str(rootdir))
-    for name in SECRET_VARIABLES:
-        patch.delenv(name, raising=False)
-    return veil
-
-
-@contextmanager
-def _as_usage_error() -> Iterator[None]:
-    try:
-        yield
-    except VerelError as error:
-        raise pytest.UsageError(f"verel: {error}") from None
-    except OSError as error:
-        if error.errno not in _NO_ROOM:
-            raise
-        raise pytest.UsageError(
-            f"verel: the disk is full, so there is no verdict: {error}"
-        ) from None
-
-
-def _rootdir(config: pytest.Config) -> Path:
-    """`-c` moves the rootdir to that file's folder, even if it is `/dev`."""
-    here, options = config.invocation_params.dir, config.known_args_namespace
-    starts = [here, *(here / path for path in options.file_or_dir)]
-    astray = not any(start.resolve().is_relative_to(config.rootpath.resolve()) for start in starts)
-    return here if options.inifilename and not options.rootdir and astray else config.rootpath
-
-
-def _checkout(rootdir: Path) -> Checkout:
-    """A `pytest.ini` in `tests/` makes that the rootdir, but the project is the folder above."""
-    checkout = Checkout.at(rootdir, os.environ)
-    below_root = checkout.upwards()[:-1] if checkout.repository else [checkout.folder]
-    for folder in below_root:
-        if (folder / "pyproject.toml").exists():
-            break
-        if folder.name in TEST_FOLDERS:
-            return Checkout.at(folder.parent, os.environ)
-    return checkout
-
-
-def _is_nested(config: pytest.Config, rootdir: Path) -> bool:
-    """Whether a gate's tests started this pytest, on the same project or with its options."""
-    outer = os.environ.get(_OUTER_RUN)
-    if outer is None:
-        return False
-    own = [*map(str, config.invocation_params.args), *config.getini("addopts")]
-    implying = ("--verel-stage", "--verel-mutate")
-    asks = any(argument == "--verel" or argument.startswith(implying) for argument in own)
-    return outer == str(rootdir) or not asks

@@ -10,12 +10,13 @@ from pathlib import Path
 import pytest
 
 from pytest_verel import hookspecs
-from pytest_verel.bus.mutants import MUTATION
+from pytest_verel.bus.mutants import MUTATION, MUTMUT
 from pytest_verel.bus.policy import Policy, Role, Terms
 from pytest_verel.bus.prose import unknown
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import SettingsError
-from pytest_verel.graders import bandit, mutants, mutmut, mypy, ruff, tests
+from pytest_verel.graders import tests
+from pytest_verel.graders.builtin import BUILT_IN, OWN_MUTATION
 from pytest_verel.graders.grader import Adapter, adapt
 from pytest_verel.session.observer import hook_files, our_hooks
 from pytest_verel.session.settings import Settings, check_policy
@@ -27,10 +28,6 @@ INPUTS, HOOKS, SHARDS, WAIVERS = "inputs", "hooks", "shards", "waivers"
 #: The grader that is failure memory. It judges the other reports, so it is no adapter.
 REGRESSIONS = "regressions"
 OWN_REPORTS = (tests.NAME, INPUTS, HOOKS, SHARDS, WAIVERS, REGRESSIONS)
-BUILT_IN = {
-    adapter.name: adapter
-    for adapter in (ruff.ADAPTER, mypy.ADAPTER, bandit.ADAPTER, mutants.ADAPTER, mutmut.ADAPTER)
-}
 
 
 class BuiltinGraders:
@@ -122,7 +119,7 @@ def _gather(config: pytest.Config) -> dict[str, Adapter]:
         answers = config.hook.pytest_verel_graders(config=config)
         supplied = [*chain(*(one if isinstance(one, Iterable) else [one] for one in answers))]
     for adapter in map(adapt, supplied):
-        if adapters.get(adapter.name) is mutants.ADAPTER:  # a project's own may have this name
+        if adapters.get(adapter.name) is OWN_MUTATION:  # a project's own may have this name
             del adapters[adapter.name]
         if adapter.name in (*adapters, *OWN_REPORTS, "gate"):
             raise SettingsError(f"there is already a grader named {adapter.name!r}")
@@ -145,8 +142,8 @@ def roles_under(policy: Policy, adapters: Mapping[str, Adapter]) -> dict[str, Ro
     in_stage = [name for name, adapter in adapters.items() if policy.stage in adapter.stages]
     in_stage += [REGRESSIONS] if Stage(policy.stage).covers(Stage.PRE_COMMIT) else []
     named = dict(policy._roles)
-    if named.get(mutmut.ADAPTER.name, Role.SKIPPED) is not Role.SKIPPED:  # it takes the place
-        in_stage = [name for name in in_stage if adapters.get(name) is not mutants.ADAPTER]
+    if named.get(MUTMUT, Role.SKIPPED) is not Role.SKIPPED:  # it takes the place
+        in_stage = [name for name in in_stage if adapters.get(name) is not OWN_MUTATION]
     return _checked(dict.fromkeys([tests.NAME, *in_stage], Role.REQUIRED) | named)
 
 

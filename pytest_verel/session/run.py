@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,24 +19,25 @@ from pytest_verel.bus.policy import Role
 from pytest_verel.bus.prose import last_lines, some_of
 from pytest_verel.bus.vocabulary import Stage, Verdict
 from pytest_verel.errors import SettingsError
-from pytest_verel.graders import mutants, tests
+from pytest_verel.graders import tests
+from pytest_verel.graders.builtin import OWN_MUTATION
 from pytest_verel.memory.waivers import read_waivers
 from pytest_verel.outputs import junit
-from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.outputs.outcome import Case
 from pytest_verel.outputs.terminal import Screen
 from pytest_verel.receipts import reuse
-from pytest_verel.receipts.keyring import Identity, Keyring
+from pytest_verel.receipts.keyring import Identity
 from pytest_verel.receipts.keys import PrivateKey
 from pytest_verel.session import selection
 from pytest_verel.session.adjustments import consult_hooks, triaged
-from pytest_verel.session.assignment import Assignment, tool_environment
+from pytest_verel.session.assignment import Assignment
 from pytest_verel.session.drift import expected_outputs, junit_file, measure_drift
 from pytest_verel.session.excuses import Excuses
 from pytest_verel.session.grading import is_excused
 from pytest_verel.session.judgement import judge
 from pytest_verel.session.options import Options
 from pytest_verel.session.plan import REGRESSIONS, BuiltinGraders, make_plan
+from pytest_verel.session.preparation import StartingPoint
 from pytest_verel.session.publication import publish
 from pytest_verel.session.recorder import Recorder
 from pytest_verel.session.remembering import Experience, consult_memory
@@ -47,21 +48,9 @@ from pytest_verel.system.change import find_change
 from pytest_verel.system.environment import bystanders, surroundings
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import lies_in, relative
-from pytest_verel.system.process import scratch_folder
 
 if TYPE_CHECKING:
     from pytest_verel.graders.mutation.grader import Mutation
-
-
-@dataclass(frozen=True)
-class StartingPoint:
-    """What was settled before any of the project's code ran."""
-
-    parser: pytest.Parser
-    checkout: Checkout
-    artifacts: Artifacts
-    keyring: Keyring
-    environ: Mapping[str, str]
 
 
 class Run:
@@ -91,13 +80,12 @@ class Run:
             self._checkout,
             self._inputs,
             self._change,
-            tool_environment(start.environ, config.invocation_params.dir),
+            start.helper.environ,
             self._plan.policy.timeout,
-            scratch=resources.enter_context(scratch_folder()),
+            scratch=start.scratch,
             cache=self._cache_folder(),
         )
-        self._scheduler = Scheduler(self._plan, assignment)
-        resources.callback(self._scheduler.close)
+        self._scheduler = Scheduler(self._plan, assignment, start.helper)
         self._mutation = self._start_mutation(assignment, resources)
         self._briefing = self._read_briefing(start.checkout)
         self._bystanders = bystanders(start.checkout) if self._briefing.surroundings else []
@@ -194,14 +182,14 @@ class Run:
 
     def _start_mutation(self, assignment: Assignment, resources: ExitStack) -> "Mutation | None":
         is_left_out = self._plan.roles.get(MUTATION, Role.SKIPPED) is Role.SKIPPED
-        if is_left_out or mutants.ADAPTER not in self._plan.adapters:
+        if is_left_out or OWN_MUTATION not in self._plan.adapters:
             return None
         from pytest_verel.session.mutating import start_mutation
 
         terms = self._plan.declared.mutation
         mutation = start_mutation(self._config, terms, assignment, self._environ, resources)
         self._scheduler.substitute(
-            replace(mutants.ADAPTER, scan=mutation.scan, progress=mutation.progress)
+            replace(OWN_MUTATION, scan=mutation.scan, progress=mutation.progress)
         )
         return mutation
 

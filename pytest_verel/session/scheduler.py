@@ -1,5 +1,6 @@
 """When each grader runs: the static ones beside the tests, and the others after them."""
 
+import json
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -25,13 +26,15 @@ _Poll = Callable[[], Report | None]
 
 
 class Scheduler:
-    def __init__(self, plan: Plan, assignment: Assignment) -> None:
+    def __init__(self, plan: Plan, assignment: Assignment, helper: Helper) -> None:
         self._plan, self._assignment = plan, assignment
         self._baseline = Baseline(assignment, assignment.scratch / "session.d")
         running = [a for a in plan.adapters if plan.roles[a.name] is not Role.SKIPPED]
         self._early = [adapter for adapter in running if adapter.beside_tests]
         self._late = [adapter for adapter in running if not adapter.beside_tests]
-        self._helper = Helper(self._early, assignment) if self._early else None
+        self._helper = helper
+        if self._early:
+            helper.assign((self._early, assignment))
 
     def substitute(self, adapter: Adapter) -> None:
         """For a late grader that had to be set up before the tests."""
@@ -45,13 +48,15 @@ class Scheduler:
                 done[adapter.name] = report
             else:
                 done |= self._wait({adapter: self._start(adapter)}, progress)
-        if helper := self._helper:
-            done |= self._wait({a: partial(helper.poll, a) for a in self._early}, progress)
+        done |= self._wait({a: partial(self._ask_helper, a) for a in self._early}, progress)
         return [done.get(a.name) or self._left_out(a) for a in self._plan.adapters]
 
-    def close(self) -> None:
-        if self._helper:
-            self._helper.close()
+    def _ask_helper(self, adapter: Adapter) -> Report | None:
+        try:
+            report = self._helper.poll(adapter.name)
+        except ToolError as error:
+            return errored(adapter, error)
+        return Report.model_validate(json.loads(report)) if report else None
 
     def _left_out(self, adapter: Adapter) -> Report:
         by_flag = adapter.name in self._plan.skipped_by_flag
@@ -91,4 +96,4 @@ class Scheduler:
                 progress.clear()
                 return done
             progress.show(pending, waited)
-            time.sleep(0.01)
+            time.sleep(0.005)

@@ -13,7 +13,8 @@ from urllib.parse import unquote, urlsplit
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
 from pytest_verel.system.copies import ignored_paths
-from pytest_verel.system.inputs import Checkout, is_environment
+from pytest_verel.system.git import without_repository
+from pytest_verel.system.inputs import Checkout, file_state, is_environment
 
 #: What differs between a terminal, an editor and a hook, and is no test's business.
 _INCIDENTAL = {
@@ -24,8 +25,26 @@ _INCIDENTAL_PREFIXES = (
     *("GIT_", "GITHEAD_", "PRE_COMMIT", "PREK_", "VIRTUAL_ENV", "UV_", "VEREL_"),
     *("TERM_", "SSH_", "TMUX", "VSCODE_", "XDG_SESSION_"),
 )
+#: Each would redirect or colour a tool's output, measure it, or start another gate.
+_NOT_FOR_TOOLS = (
+    *("RUFF_OUTPUT_", "MYPY_FORCE_COLOR", "FORCE_COLOR", "CLICOLOR_FORCE", "PYTHONWARNINGS"),
+    *("COV_CORE_", "COVERAGE_PROCESS_", "PYTEST_ADDOPTS"),
+)
 _SCRIBBLES = ("~", ".swp", ".log", ".pyc")
 _MOST_FILES = 20_000
+
+
+def tool_environment(environ: Mapping[str, str], cwd: Path) -> dict[str, str]:
+    """The session's environment, fit for a tool that runs in some other folder."""
+    kept = {
+        name: value
+        for name, value in without_repository(environ).items()
+        if not name.startswith(_NOT_FOR_TOOLS)
+    }
+    for name in {"PYTHONPATH", "MYPYPATH"} & kept.keys():
+        entries = filter(None, kept[name].split(os.pathsep))
+        kept[name] = os.pathsep.join(str(cwd / entry) for entry in entries)
+    return kept | {"PYTHONIOENCODING": "utf-8:surrogateescape"}
 
 
 def installed() -> list[Path]:
@@ -52,6 +71,16 @@ def surroundings(checkout: Checkout, environ: Mapping[str, str]) -> str | None:
     ignored = _stamps(checkout.root, (checkout.root / path for path in ignored_paths(checkout)))
     interpreter = [__version__, sys.prefix, sys.version, [_stamp(p) for p in installed()]]
     return code and ignored and digest([interpreter, variables, code, ignored])
+
+
+def ignored_code(checkout: Checkout) -> dict[str, str]:
+    """The hash of each module or settings file that git ignores, such as a generated version."""
+    return {
+        path: state.sha256
+        for path in ignored_paths(checkout)
+        if path.endswith((".py", ".pyi", ".toml", ".ini", ".cfg", ".bandit", ".yaml", ".yml"))
+        if (state := file_state(checkout.root / path))
+    }
 
 
 def bystanders(checkout: Checkout) -> list[str]:

@@ -56,6 +56,8 @@ class Child:
 
     def wait(self, timeout: float | None) -> int | None:
         """The exit status, or None if the process is still running after `timeout` seconds."""
+        if timeout is not None and self._process.returncode is None:
+            timeout = 0 if _sleep_until_exit(self.pid, timeout) else timeout
         with suppress(subprocess.TimeoutExpired):
             return self._process.wait(timeout)
         return None
@@ -85,7 +87,7 @@ class Child:
 
 
 class Orphan:
-    """A process of ours that is not our child. It must end once its stdin has a line, or closes."""
+    """A process of ours that is not our child. It must end when dismissed, or its stdin closes."""
 
     def __init__(
         self, command: Sequence[str], cwd: Path, env: Mapping[str, str], log: IO[bytes] | int
@@ -111,10 +113,14 @@ class Orphan:
         closing.register(self._launcher.stdout, select.POLLHUP)
         return bool(closing.poll(1000 * within))
 
-    def dismiss(self) -> None:
+    def nudge(self) -> None:
         assert self._launcher.stdin
-        with suppress(OSError), self._launcher:
+        with suppress(OSError):
             self._launcher.stdin.write(b"\n")
+
+    def dismiss(self) -> None:
+        with suppress(OSError), self._launcher:
+            self.nudge()
             self.has_ended(within=5)
 
 
@@ -129,6 +135,21 @@ def scratch_folder() -> Iterator[Path]:
             stack.callback(sweeper.dismiss)
         stack.callback(remove_folder, folder)
         yield folder
+
+
+def _sleep_until_exit(pid: int, timeout: float) -> bool:
+    """False where the system cannot. `Popen.wait` polls, and notices up to 50 ms late."""
+    try:
+        descriptor = os.pidfd_open(pid)
+    except (AttributeError, OSError):
+        return False
+    try:
+        ending = select.poll()
+        ending.register(descriptor, select.POLLIN)
+        ending.poll(min(max(1000 * timeout, 0), 2**31 - 1))
+    finally:
+        os.close(descriptor)
+    return True
 
 
 def _start_lifeline() -> "subprocess.Popen[bytes]":

@@ -3,7 +3,7 @@ import os
 import pytest
 from support import found
 
-from pytest_verel.graders.mypy import ADAPTER as MYPY
+from pytest_verel.graders.builtin import MYPY
 
 WRONG = 'x: int = "one"\n'
 TAKES_INT = "def f(x: int) -> None: ...\n"

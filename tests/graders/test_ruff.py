@@ -4,7 +4,7 @@ import os
 import pytest
 from support import fake_tool, found
 
-from pytest_verel.graders.ruff import ADAPTER as RUFF
+from pytest_verel.graders.builtin import RUFF
 
 UNUSED = "import os\n"
 

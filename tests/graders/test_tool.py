@@ -4,10 +4,11 @@ import pytest
 from support import eventually, fake_tool, found, is_running
 
 from pytest_verel.graders import bandit, mypy, ruff
+from pytest_verel.graders.builtin import BANDIT, MYPY, RUFF
 from pytest_verel.graders.tool import Tool
 
 pytestmark = pytest.mark.parametrize(
-    "adapter", [ruff.ADAPTER, mypy.ADAPTER, bandit.ADAPTER], ids=lambda adapter: adapter.name
+    "adapter", [RUFF, MYPY, BANDIT], ids=lambda adapter: adapter.name
 )
 BAD = 'import os\nx: int = "one"\neval(input())\n'
 

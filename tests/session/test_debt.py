@@ -5,9 +5,9 @@ import sys
 import pytest
 from support import FAIL, PARTIAL, PASS, WARN, Project, found
 
-from pytest_verel.graders import bandit, mypy, ruff
+from pytest_verel.graders.builtin import BANDIT, MYPY, RUFF
 
-RUFF, MYPY, BANDIT = ruff.ADAPTER, mypy.ADAPTER, bandit.ADAPTER
+RUFF, MYPY, BANDIT = RUFF, MYPY, BANDIT
 OLD = "def f():\n    return missing\n"
 
 

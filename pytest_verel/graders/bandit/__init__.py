@@ -2,19 +2,22 @@
 
 import json
 import re
-from collections import Counter
+import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.prose import count, last_lines
-from pytest_verel.bus.vocabulary import Confidence, GraderKind, IssueKind, Severity
+from pytest_verel.bus.vocabulary import Confidence, IssueKind, Severity
 from pytest_verel.errors import ToolError, ToolRefusedError
 from pytest_verel.graders.bandit.settings import Settings, read_settings
-from pytest_verel.graders.grader import Adapter, Scan
+from pytest_verel.graders.cache import FileResult, ResultCache, hits
+from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.tool import Tool, batches
 from pytest_verel.system import source
+from pytest_verel.system.environment import installed
 from pytest_verel.system.paths import is_test
 
 BANDIT = Tool("bandit")
@@ -28,22 +31,44 @@ _CRASHED_CHECK = re.compile(r"internal error running: (\w+) on file (.+?) at lin
 def scan(workspace: Workspace) -> Scan:
     settings = read_settings(workspace)
     scope = [path for path in workspace.files if settings.covers(workspace.local(path))]
-    issues: list[Issue] = []
-    opened: set[str | None] = set()
-    totals: Counter[str] = Counter()
-    for targets in batches([workspace.local(path) for path in scope]):
-        output, log = _run(workspace, settings, targets)
-        totals.update(output["metrics"].pop("_totals"))
-        opened.update(map(workspace.locate, output["metrics"]))
-        issues += _findings(workspace, output["results"])
-        issues += (_unread(workspace, error) for error in output["errors"])
-        issues += _crashed_checks(workspace, log)
-    opened -= {issue.path for issue in issues if issue.kind is not IssueKind.SECURITY}
+    setup = [BANDIT.version, sys.version, [p.name for p in installed()], settings.meaning]
+    cache = ResultCache(workspace, scope, setup)
+    results = dict(_check(workspace, settings, cache.unknown))
+    cache.keep({path: result for path, result in results.items() if _was_scanned(result)})
+    results |= cache.known
 
-    suppressed = totals["nosec"] + totals["skipped_tests"]
+    suppressed = sum(result.suppressed for result in results.values())
     notes = [f"{count(suppressed, 'finding')} suppressed by `# nosec`"] if suppressed else []
-    suite = BANDIT.suite(_ARGUMENTS, workspace.digests(settings.files))
-    return Scan(issues, [path for path in scope if path in opened], scope, suite, notes)
+    return Scan(
+        [issue for result in results.values() for issue in result.issues],
+        [path for path, result in results.items() if _was_scanned(result)],
+        scope,
+        BANDIT.suite(_ARGUMENTS, workspace.digests(settings.files)),
+        notes + hits(len(cache.known)),
+    )
+
+
+def _check(
+    workspace: Workspace, settings: Settings, paths: list[str]
+) -> Iterator[tuple[str, FileResult]]:
+    for targets in batches([workspace.local(path) for path in paths]):
+        output, log = _run(workspace, settings, targets)
+        by_path = defaultdict(list)
+        for issue in [
+            *_findings(workspace, output["results"]),
+            *(_unread(workspace, error) for error in output["errors"]),
+            *_crashed_checks(workspace, log),
+        ]:
+            by_path[issue.path].append(issue)
+        del output["metrics"]["_totals"]
+        opened = {workspace.locate(name): seen for name, seen in output["metrics"].items()}
+        for path in {*opened, *by_path}:
+            hidden = sum(opened.get(path, {}).get(key, 0) for key in ("nosec", "skipped_tests"))
+            yield path or "", FileResult(by_path[path], suppressed=hidden)
+
+
+def _was_scanned(result: FileResult) -> bool:
+    return all(issue.kind is IssueKind.SECURITY for issue in result.issues)
 
 
 def _run(workspace: Workspace, settings: Settings, targets: list[str]) -> tuple[Any, str]:
@@ -110,6 +135,3 @@ def _crashed_checks(workspace: Workspace, log: str) -> Iterator[Issue]:
             )
         elif not re.search("Exception occurred when executing tests|--debug", line):  # in `errors`
             raise ToolError(f"bandit logged an error: {line}")
-
-
-ADAPTER = Adapter("bandit", GraderKind.SECURITY, scan, debt=True, beside_tests=True)

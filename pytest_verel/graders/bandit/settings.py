@@ -23,6 +23,8 @@ class Settings:
     excludes: Sequence[str] = ()
     targets: Sequence[str] = ()
     files: Sequence[Path] = ()
+    #: All that they tell bandit, with no path of this run in it.
+    meaning: str = ""
 
     def covers(self, path: str) -> bool:
         """Whether to scan a file, given from the project folder."""
@@ -53,7 +55,8 @@ def read_settings(workspace: Workspace) -> Settings:
         if values := _listed(options.get(key)):
             arguments.append(f"{flag}={','.join(values)}")
     targets = _listed(options.get("targets")) if folder == workspace.folder else []
-    return Settings(arguments, excludes, targets, [folder / ".bandit", *([file] if file else [])])
+    files = [folder / ".bandit", *([file] if file else [])]
+    return Settings(arguments, excludes, targets, files, repr([config, options]))
 
 
 def _read_options(file: Path) -> Mapping[str, Any]:

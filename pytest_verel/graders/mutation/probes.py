@@ -103,6 +103,7 @@ def live_functions(
 ) -> defaultdict[str, list[FunctionType]]:
     """By the path of their file. No name leads to one behind a decorator or in a closure."""
     found = defaultdict(list)
+    gc.unfreeze()  # or what was imported before the gate would not be listed
     functions = [each for each in gc.get_objects() if type(each) is FunctionType]
     for function in functions:
         if target := target_of(function.__code__.co_filename):

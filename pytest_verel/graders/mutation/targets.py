@@ -28,7 +28,7 @@ class Targets:
             {*range(1, text.count("\n") + 2)} if changed is None else changed,
         )
         try:
-            sites = module and Sites(path, number, text, module, lines)
+            sites = Sites(path, number, text, module, lines) if module else None
         except RecursionError:
             sites = None
         if sites is None:

@@ -2,10 +2,9 @@
 
 from pytest_verel.bus.mutants import Fate, MutantRecord
 from pytest_verel.bus.prose import count, some_of
-from pytest_verel.bus.vocabulary import GraderKind
 from pytest_verel.errors import ToolError
 from pytest_verel.graders import mutants as reporting
-from pytest_verel.graders.grader import Adapter, Scan
+from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.mutmut.laboratory import MUTMUT, Laboratory
 from pytest_verel.graders.mutmut.mutants import Mutant
 from pytest_verel.graders.mutmut.settings import Settings, read_settings
@@ -59,6 +58,3 @@ def _record(mutant: Mutant, fate: Fate, changed: set[int], block_end: int) -> Mu
     return MutantRecord(
         mutant.name, mutant.path, line, mutant.function, block_end, "mutmut", fate, before, after
     )
-
-
-ADAPTER = Adapter("mutmut", GraderKind.MUTATION, scan, stages=(), mutates=True)

@@ -1,19 +1,22 @@
 """Types, by mypy, with the project's own settings."""
 
 import os
+import sys
 from collections.abc import Collection, Sequence
 
-from pytest_verel.bus.models import Issue
+from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.prose import last_lines
-from pytest_verel.bus.vocabulary import GraderKind, IssueKind
+from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import ToolRefusedError
-from pytest_verel.graders.grader import Adapter, Scan
+from pytest_verel.graders.cache import FileResult, ResultCache, hits
+from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.mypy.cache import rehome_errors, trustworthy_cache
 from pytest_verel.graders.mypy.layout import Batch, arrange, unnameable_folders
 from pytest_verel.graders.mypy.output import Output, read_output
 from pytest_verel.graders.mypy.settings import MYPY, Settings, read_settings
 from pytest_verel.graders.project import Workspace
 from pytest_verel.system import source
+from pytest_verel.system.environment import ignored_code, surroundings
 
 _ARGUMENTS = [
     *("--output", "json"),
@@ -21,6 +24,7 @@ _ARGUMENTS = [
     *("--no-install-types", "--interactive"),  # else a setting could make it run pip
     *("--no-pretty", "--no-color-output"),  # what stops mypy early is still printed as text
 ]
+_READ_BY_MYPY = (".py", ".pyi", "py.typed", ".gitignore")
 _WITHOUT_SETTINGS = ["--ignore-missing-imports", "--disable-error-code", "import-untyped"]
 
 
@@ -28,7 +32,44 @@ def scan(workspace: Workspace) -> Scan:
     settings = read_settings(workspace)
     arguments = _ARGUMENTS + ([] if settings.file else _WITHOUT_SETTINGS)
     suite = MYPY.suite(arguments, workspace.digests([settings.file] if settings.file else []))
-    arguments += [f"--config-file={settings.file or ''}"]
+    # Any file can change any other's result, so the cache answers for all of them or for none.
+    sources = [path for path in workspace.inputs if path.endswith(_READ_BY_MYPY)]
+    cache = ResultCache(workspace, sources, _setup(workspace, settings, suite, sources))
+    if cache.known and not cache.unknown:
+        scanned = [path for path, result in cache.known.items() if result.in_scope]
+        issues = [issue for result in cache.known.values() for issue in result.issues]
+        return Scan([*settings.complaints, *issues], scanned, scanned, suite, hits(len(scanned)))
+
+    issues, scanned, scope = _scan(workspace, settings, arguments)
+    results = {path: FileResult([], path in scope) for path in sources}
+    if set(scanned) == scope and all(issue.path in results for issue in issues):
+        for issue in issues:
+            results[issue.path or ""].issues.append(issue)
+        cache.keep(results, all_or_none=True)
+    return Scan([*settings.complaints, *issues], scanned, scope, suite)
+
+
+def _setup(workspace: Workspace, settings: Settings, suite: Suite, sources: list[str]) -> object:
+    """None if the result could depend on something that we do not look at."""
+    options = settings.options
+    elsewhere = [options.plugins, options.mypy_path, options.custom_typeshed_dir]
+    if any(elsewhere) or options.python_executable not in (None, sys.executable):
+        return None
+    is_plain = workspace.checkout is workspace.original and "MYPYPATH" not in workspace.environ
+    around = is_plain and surroundings(workspace.checkout, workspace.environ)
+    return around and [
+        suite.model_dump(),
+        sorted(sources),
+        around,
+        ignored_code(workspace.checkout),
+    ]
+
+
+def _scan(
+    workspace: Workspace, settings: Settings, arguments: list[str]
+) -> tuple[list[Issue], list[str], set[str]]:
+    """The issues, the files that were checked, and those that should have been."""
+    arguments = [*arguments, f"--config-file={settings.file or ''}"]
     arguments += [f"--cache-dir={trustworthy_cache(workspace)}"]
     arguments += settings.reports_sent_to(workspace.scratch)
 
@@ -45,7 +86,7 @@ def scan(workspace: Workspace) -> Scan:
     checked = {*output.modules, *(issue.path for issue in output.issues if issue.path)}
     scanned = checked.intersection(workspace.inputs) - silenced
     scope = scanned.union(chosen) - silenced
-    return Scan([*settings.complaints, *unparsable, *output.issues], scanned, scope, suite)
+    return [*unparsable, *output.issues], sorted(scanned), scope
 
 
 def _choose_files(workspace: Workspace, settings: Settings) -> list[str]:
@@ -117,6 +158,3 @@ def _refusal(output: Output) -> ToolRefusedError:
         return ToolRefusedError(f"it stopped early: {last_lines(output.words)}")
     words = "\n".join(filter(None, [blocker.message, blocker.detail]))
     return ToolRefusedError(f"it stopped early: {words}", path=blocker.path, line=blocker.line)
-
-
-ADAPTER = Adapter("mypy", GraderKind.TYPECHECK, scan, debt=True, beside_tests=True)

@@ -1,0 +1,35 @@
+"""The graders that come with the gate. Each is imported only by the process that runs it."""
+
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from pytest_verel.bus.mutants import MUTATION, MUTMUT
+from pytest_verel.bus.vocabulary import GraderKind, Stage
+from pytest_verel.errors import ToolError
+from pytest_verel.graders.grader import Adapter, Scan
+from pytest_verel.graders.project import Workspace
+
+
+def _scan(name: str, workspace: Workspace) -> Scan:
+    scan: Scan = import_module(f"{__package__}.{name}").scan(workspace)
+    return scan
+
+
+def _unprepared(workspace: Workspace) -> Scan:
+    raise ToolError("it must be set up before the tests are collected")
+
+
+def _adapter(name: str, kind: GraderKind, **traits: Any) -> Adapter:
+    return Adapter(name, kind, partial(_scan, name), **traits)
+
+
+RUFF = _adapter("ruff", GraderKind.LINT, debt=True, beside_tests=True)
+MYPY = _adapter("mypy", GraderKind.TYPECHECK, debt=True, beside_tests=True)
+BANDIT = _adapter("bandit", GraderKind.SECURITY, debt=True, beside_tests=True)
+_MUTMUT = _adapter(MUTMUT, GraderKind.MUTATION, stages=(), mutates=True)
+#: A session puts in the `scan` of its own `mutation.grader.Mutation`.
+OWN_MUTATION = Adapter(
+    MUTATION, GraderKind.MUTATION, _unprepared, stages=[Stage.PRE_MERGE], mutates=True
+)
+BUILT_IN = {adapter.name: adapter for adapter in (RUFF, MYPY, BANDIT, OWN_MUTATION, _MUTMUT)}

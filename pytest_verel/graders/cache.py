@@ -1,0 +1,68 @@
+"""A tool's results for each file, kept by the hash of its content. File times never decide."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from pytest_verel import __version__
+from pytest_verel.bus.digests import digest
+from pytest_verel.bus.models import Issue
+from pytest_verel.bus.prose import count
+from pytest_verel.graders.project import Workspace
+from pytest_verel.system.files import write_atomically
+from pytest_verel.system.inputs import file_state
+
+
+class FileResult(NamedTuple):
+    issues: list[Issue]
+    #: False for a file that the tool's own settings leave out.
+    in_scope: bool = True
+    #: How many findings a comment hid.
+    suppressed: int = 0
+
+
+class ResultCache:
+    def __init__(self, workspace: Workspace, paths: Iterable[str], setup: object) -> None:
+        """`setup` is all else that the results depend on. With None, nothing is kept."""
+        self._root, self._file = workspace.root, workspace.cache / "results.json"
+        self._key = setup and digest([__version__, setup])
+        self._states = {path: state for path in paths if (state := file_state(self._root / path))}
+        #: The results that still hold.
+        self.known: dict[str, FileResult] = {}
+        self._in_scope: dict[str, bool] = {}
+        with suppress(OSError, ValueError, LookupError, TypeError):  # it is only a cache
+            stored = json.loads(self._file.read_bytes())
+            rows = stored["files"] if self._key and stored["key"] == self._key else {}
+            self.known, self._in_scope = dict(self._current(rows)), {p: rows[p][2] for p in rows}
+        self.unknown = [path for path in self._states if path not in self.known]
+
+    def earlier_scope(self) -> set[str] | None:
+        """The files that were in scope under this setup, if it has met every one of today's."""
+        is_whole = self._in_scope and self._states.keys() <= self._in_scope.keys()
+        return {path for path in self._states if self._in_scope[path]} if is_whole else None
+
+    def keep(self, results: Mapping[str, FileResult], *, all_or_none: bool = False) -> None:
+        """Unless a file was written to while the tool ran, and the result may be about anything."""
+        states = self._states
+        fresh = {p: r for p, r in results.items() if file_state(self._root / p) == states.get(p)}
+        if not (self._key and fresh) or (all_or_none and len(fresh) < len(results)):
+            return
+        rows = {
+            path: [states[path].sha256, [issue.model_dump() for issue in issues], *rest]
+            for path, (issues, *rest) in (self.known | fresh).items()
+            if path in states
+        }
+        with suppress(OSError):
+            write_atomically(self._file, json.dumps({"key": self._key, "files": rows}).encode())
+
+    def _current(self, rows: Mapping[str, Any]) -> Iterator[tuple[str, FileResult]]:
+        for path, state in self._states.items():
+            sha256, issues, *rest = rows.get(path, [None, []])
+            if sha256 == state.sha256:
+                yield path, FileResult(list(map(Issue.model_validate, issues)), *rest)
+
+
+def hits(number: int) -> list[str]:
+    """The note on a report, since no cache hit is silent."""
+    return [f"{count(number, 'unchanged file')} from the cache"] if number else []
