@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test test-oldest benchmark format hooks clean
+.PHONY: demo test test-oldest bench benchmark format hooks clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python examples/demo.py
@@ -19,10 +19,11 @@ test-oldest: .venv-oldest/installed
 		tests/graders/test_ruff.py tests/graders/test_mypy.py tests/graders/test_bandit.py \
 		tests/memory/test_waivers.py
 
-benchmark: .venv/installed
-	.venv/bin/python benchmarks/verify.py
-	.venv/bin/python benchmarks/overhead.py
-	.venv/bin/python benchmarks/reuse.py
+# About an hour, on an idle machine. `make bench ONLY=overhead` runs one.
+ONLY = overhead mutants agreement scale verify reuse
+bench benchmark: .venv-bench/installed
+	.venv-bench/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --force-reinstall .
+	for name in $(ONLY); do .venv-bench/bin/python benchmarks/$$name.py || exit; done
 
 format: .venv/installed
 	.venv/bin/ruff check --fix-only .
@@ -32,10 +33,11 @@ hooks: .venv/installed
 	.venv/bin/pre-commit install --hook-type pre-commit --hook-type pre-merge-commit
 
 clean:
-	rm -rf .venv .venv-demo .venv-oldest .verel
+	rm -rf .venv .venv-demo .venv-oldest .venv-bench .bench .verel
 
 .venv-demo/installed: PACKAGES = --editable .
 .venv/installed: PACKAGES = --editable ".[all]" --group dev
+.venv-bench/installed: PACKAGES = . uv
 .venv-oldest/installed: PACKAGES = --editable . --group oldest
 
 %/installed: pyproject.toml

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -37,3 +37,21 @@ def seconds(root: Path, command: str, runs: int = 9) -> float:
         subprocess.run(line, cwd=root, check=True, stdout=subprocess.DEVNULL)
         times.append(time.perf_counter() - started)
     return statistics.median(times[1:])
+
+
+def alternate(contenders: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
+    """Each one's time in each round, after one to warm the caches. Drift then hits all alike."""
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for number in range(rounds + 1):
+        for name in [*contenders][:: 1 if number % 2 else -1]:
+            times[name].append(contenders[name]())
+    return {name: seconds[1:] for name, seconds in times.items()}
+
+
+def ratio(times: Sequence[float], others: Sequence[float]) -> float:
+    """The median of the ratios within each round."""
+    return statistics.median(one / other for one, other in zip(times, others, strict=True))
+
+
+def verdict(holds: bool) -> str:
+    return "meets the target" if holds else "MISSES THE TARGET"

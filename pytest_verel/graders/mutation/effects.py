@@ -36,7 +36,9 @@ _WRITING: dict[str, Sequence[tuple[int, int | None]]] = {
     **dict.fromkeys(["os.rename", "os.link"], ((0, 2), (1, 3))),
     "os.symlink": ((1, -1),),
 }
-EVENTS = frozenset({*_SPAWNING, *_WRITING, "socket.bind", "socket.connect"})
+_CONNECTING = ("socket.bind", "socket.connect")
+_NAMING = ("tempfile.mkstemp", "tempfile.mkdtemp")
+EVENTS = frozenset({*_SPAWNING, *_WRITING, *_CONNECTING, *_NAMING})
 
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _CACHES = re.compile(r"[\\/](__pycache__|\.pytest_cache|\.hypothesis|\.benchmarks|\.coverage)\b")
@@ -48,9 +50,10 @@ class Effects:
     def __init__(self, root: str, private: Sequence[str] = ()) -> None:
         """`private` are folders that are the test's own, even inside `root`."""
         self._root = os.path.join(root, "")
-        temporary = os.path.realpath(tempfile.gettempdir())
+        self._temporary = os.path.join(os.path.realpath(tempfile.gettempdir()), "")
         self._private = tuple(os.path.join(folder, "") for folder in private)
-        self._unique = ("/dev/", *(os.path.join(temporary, s) for s in ("tmp", "pytest-of-")))
+        #: The names that `tempfile` made up. No other process has them, if the fork came first.
+        self.made_up: set[str] = set()
 
     def of(self, event: str, arguments: Sequence[Any]) -> Effect:
         """For one of `EVENTS`. It never raises, since that would fail the test."""
@@ -58,7 +61,10 @@ class Effects:
             return Effect.SPAWNS
         effect = Effect.NONE
         with suppress(Exception):
-            if event.startswith("socket."):
+            if event in _NAMING:
+                self.made_up.add(os.path.basename(os.fsdecode(arguments[0])))
+                return Effect.NONE
+            if event in _CONNECTING:
                 address = arguments[1]
                 is_any_port = isinstance(address, tuple) and address[1] == 0
                 return Effect.NONE if is_any_port else Effect.SHARES
@@ -82,7 +88,9 @@ class Effects:
             return Effect.NONE
         if path.startswith(self._root):
             return Effect.WRITES
-        return Effect.NONE if path.startswith(self._unique) else Effect.SHARES
+        is_own = path == self._temporary or not self.made_up.isdisjoint(path.split(os.sep))
+        is_own |= path.startswith(("/dev/", f"{self._temporary}pytest-of-"))
+        return Effect.NONE if is_own else Effect.SHARES
 
 
 def uses_a_database() -> bool:

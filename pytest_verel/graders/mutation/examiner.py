@@ -13,12 +13,13 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
+from typing import Any
 
 from pytest_verel.bus.prose import last_lines
 from pytest_verel.errors import ToolError
 from pytest_verel.graders.mutation.effects import Effect
 from pytest_verel.graders.mutation.mutant import Mutant
-from pytest_verel.graders.mutation.reach import Footprint, Reach
+from pytest_verel.graders.mutation.reach import Reach
 from pytest_verel.graders.mutation.trial import Bench, Ending, Order, Trial
 from pytest_verel.graders.mutation.watchdog import Limits, supervise
 
@@ -27,7 +28,7 @@ _SLOWDOWN, _SLACK_SECONDS = 5, 0.5
 _SPARE_BYTES = 2**29
 #: With more tests than this that fail their control, the bench is given up.
 _MOST_UNFIT = 10
-_MOST_HUNCHES = 3
+_MOST_HUNCHES = 6
 _START = ""
 
 
@@ -46,6 +47,26 @@ class Finding:
     #: The tests that could not be asked, and why not.
     unheard: Sequence[str] = ()
     why: str = ""
+
+
+class _Prefixes:
+    """The controls that passed. Each vouches for its own beginnings too."""
+
+    def __init__(self) -> None:
+        self._tree: dict[object, Any] = {}
+
+    def add(self, control: Order) -> None:
+        branch = self._tree
+        for step in (control.files, *control.tests):
+            branch = branch.setdefault(step, {})
+
+    def __contains__(self, control: Order) -> bool:
+        branch = self._tree
+        for step in (control.files, *control.tests):
+            if step not in branch:
+                return False
+            branch = branch[step]
+        return True
 
 
 class Examiner:
@@ -67,9 +88,10 @@ class Examiner:
         self._needs = defaultdict(lambda: _Need.NOTHING, dict.fromkeys(barred, _Need.ANOTHER_BENCH))
         self._position = {test: index for index, test in enumerate(reach.suite)}
         self._seconds = {test: seen.seconds for test, seen in reach.tests.items()}
+        self._sharers = {t for t, seen in reach.tests.items() if Effect.SHARES in seen.effects}
         self._slowest = max(self._seconds.values(), default=0)
         self._seconds[_START], self._peak_bytes = start_seconds, reach.peak_bytes
-        self._passed: set[Order] = set()
+        self._passed = _Prefixes()
         self._killers: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
         self._complaints: dict[str, str] = {}
         #: Why this bench is of no use, once that is clear.
@@ -115,7 +137,7 @@ class Examiner:
             )
         hunches = [test for test in self._killers[mutant.path, mutant.scope] if test in needs]
         hunches = [t for t in hunches if needs[t] is _Need.NOTHING][:_MOST_HUNCHES]
-        files = None if collect_all else frozenset(map(_file, tests))
+        files = None if collect_all or not self._bench.collects else frozenset(map(_file, tests))
         return Order(tuple(dict.fromkeys([*hunches, *tests])), mutant, files)
 
     def _control_passes(self, order: Order, trial: Trial) -> bool:
@@ -154,7 +176,8 @@ class Examiner:
     def _remember_killer(self, mutant: Mutant, order: Order, trial: Trial) -> None:
         place = mutant.path, mutant.scope
         killer = order.tests[: trial.tests_begun][-1:]
-        self._killers[place] = list(dict.fromkeys([*killer, *self._killers[place]]))
+        # At the end, so that orders keep their beginnings, and controls can be used again.
+        self._killers[place] = list(dict.fromkeys([*self._killers[place], *killer]))
 
     def _limits(self, order: Order, *, generous: bool = False) -> Limits:
         """Alone, a test may pay for an import or a cache that another paid for in the session."""
@@ -175,8 +198,9 @@ class Examiner:
         return next((self._complaints[test] for test in unheard if test in self._complaints), "")
 
     def _shares(self, order: Order) -> bool:
-        footprints = (self._reach.tests.get(test, Footprint()) for test in order.tests)
-        return any(Effect.SHARES in seen.effects for seen in [self._reach.start, *footprints])
+        return Effect.SHARES in self._reach.start.effects or not self._sharers.isdisjoint(
+            order.tests
+        )
 
     def _run(self, order: Order, limits: Limits) -> Trial:
         with self._trial(order, limits) as (trial, _):

@@ -18,6 +18,8 @@ _ANSWER_SECONDS = 30
 class Forks:
     """The session's end. It must exist before the zygote does."""
 
+    collects = False
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._requests: int | None = None

@@ -35,6 +35,8 @@ class Invocation:
 
 
 class Fresh:
+    collects = True
+
     def __init__(
         self, workspace: Workspace, invocation: Invocation, targets: Sequence[Target], suite: Path
     ) -> None:

@@ -68,6 +68,9 @@ class Process(Protocol):
 class Bench(Protocol):
     """A way to run trials."""
 
+    #: Whether each trial collects its tests anew.
+    collects: bool
+
     def start(self, order: Order, folder: Path) -> AbstractContextManager[Process]:
         """The process ends with the context. `folder` is its own, and holds the order."""
 

@@ -10,7 +10,7 @@ from pytest_verel.graders.mutation.trial import Ending, Journal, Process, Trial
 
 #: Every process that a fresh trial starts inherits this variable, even if it leaves the group.
 MARK = "VEREL_TRIAL"
-_TICK_SECONDS = 0.05
+_TICK_SECONDS = 0.1
 #: Limits are in CPU time, which a busy machine does not stretch. Waiting counts for this much.
 _WEIGHT_OF_WAITING = 0.2
 

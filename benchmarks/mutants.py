@@ -1,0 +1,116 @@
+"""Mutation testing against its peers: on small real changes, and for each mutant of a file."""
+
+import json
+import re
+import sys
+from functools import partial
+from statistics import median
+
+from published import Bench, Release
+from workbench import alternate, ratio, verdict
+
+LEAST_SPEED_UP = 4
+#: Each change is one published release, on top of the one before.
+CHANGES = [
+    Release("humanize", "4.12.3", after="4.12.2"),
+    Release("itsdangerous", "2.1.2", after="2.1.1"),
+    Release("sqlparse", "0.5.5", after="0.5.4"),
+]
+FILES = {
+    Release("humanize", "4.16.0"): "src/humanize/time.py",
+    Release("itsdangerous", "2.2.0"): "src/itsdangerous/timed.py",
+}
+#: For each peer: its command, what it prints when it is done, and how many mutants it ran.
+PEERS = {
+    "pytest-gremlins": (
+        "pytest -q --gremlins --gremlin-parallel --gremlin-targets={}",
+        r"(?:Zapped|Survived|Timeout): (\d+) gremlins",
+    ),
+    "pytest-leela": ("pytest -q --leela --target={}", r"Overall: \d+/(\d+) killed"),
+    "irradiate": ("irradiate run --no-cache {}", r"(?:Killed|Survived|Timeout): +(\d+)"),
+}
+_RAN = ("killed", "stopped", "survived")
+
+
+def set_up_mutmut(release: Release, files: list[str]) -> Bench:
+    bench = release.bench("mutmut")
+    # It hands test ids back to pytest, which does not find those that it has escaped.
+    raw_ids = "disable_test_id_escaping_and_forfeit_all_rights_to_community_support=true"
+    settings = {
+        "source_paths": [release.package],
+        "only_mutate": files,
+        "pytest_add_cli_args": ["-o", raw_ids],
+        "process_isolation": "forkserver" if release.name == "humanize" else "fork",
+    }
+    with (bench.root / "pyproject.toml").open("a") as file:
+        file.write("\n[tool.mutmut]\n")
+        file.writelines(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
+    return bench
+
+
+def mutants_of(bench: Bench) -> list[dict]:
+    return json.loads((bench.root / ".verel/report.json").read_bytes())["mutants"]
+
+
+def run_by_mutmut(bench: Bench) -> int:
+    metas = (json.loads(file.read_bytes()) for file in bench.root.glob("mutants/**/*.py.meta"))
+    return sum(code not in (None, 33) for m in metas for code in m["exit_code_by_key"].values())
+
+
+def small_change(release: Release) -> None:
+    ours, gate = release.bench("ours"), "pytest -q --verel-stage=pre-merge"
+    ours.run(gate)
+    changed = [mutant for mutant in mutants_of(ours) if mutant["scope"]]
+    files = sorted({mutant["path"] for mutant in changed})
+    peer = set_up_mutmut(release, files)
+    names = {("x_{}", "xǁ{}")["." in m["scope"]].format(m["scope"]) for m in changed}
+    globs = " ".join(f"'*.{name.replace('.', 'ǁ')}__mutmut_*'" for name in sorted(names))
+    times = alternate(
+        {
+            "mutmut": partial(peer.timed, f"mutmut run {globs}", "mutations/second", files[0]),
+            "ours": partial(ours.timed, gate, "mutants killed", files[0]),
+        },
+        rounds=3,
+    )
+    speed_up, tried = ratio(*times.values()), sum(m["fate"] in _RAN for m in mutants_of(ours))
+    print(
+        f"{release.name} {release.version}: mutmut {median(times['mutmut']):.1f} s for "
+        f"{run_by_mutmut(peer)} mutants, the whole gate {median(times['ours']):.1f} s for {tried}: "
+        f"{speed_up:.1f}x faster  {verdict(speed_up >= LEAST_SPEED_UP)}"
+    )
+
+
+def per_mutant(release: Release, file: str) -> None:
+    """The whole command's time over the mutants that it ran. We skip the tools that peers lack."""
+    ours, mutmut = release.bench("ours"), set_up_mutmut(release, [file])
+    skips = " ".join(f"--verel-skip={tool}" for tool in ("ruff", "mypy", "bandit"))
+
+    def with_ours() -> float:
+        seconds = ours.timed(f"pytest -q --verel-mutate={file} {skips}", "mutants killed", file)
+        return seconds / sum(mutant["fate"] in _RAN for mutant in mutants_of(ours))
+
+    def with_mutmut() -> float:
+        return mutmut.timed("mutmut run '*'", "mutations/second", file) / run_by_mutmut(mutmut)
+
+    def with_peer(name: str) -> float:
+        bench, (command, counts) = release.bench(name), PEERS[name]
+        seconds = bench.timed(f"{command.format(file)} > ../log 2>&1", "", file)
+        number = sum(map(int, re.findall(counts, (bench.root.parent / "log").read_text())))
+        return seconds / number if number else float("nan")
+
+    contenders = {"ours": with_ours, "mutmut": with_mutmut}
+    contenders |= {name: partial(with_peer, name) for name in PEERS}
+    times = alternate(contenders, rounds=1)
+    print(f"\n{release.name} {release.version}, {file}")
+    for name, seconds in times.items():
+        share = ratio(times["ours"], seconds)
+        note = verdict(share <= (1 / LEAST_SPEED_UP if name == "mutmut" else 1))
+        note = "it ran no mutant" if share != share else note * (name != "ours")
+        print(f"  {name:16} {1000 * median(seconds):6.0f} ms  ours is {share:.2f} of it  {note}")
+
+
+if __name__ == "__main__":
+    for change in CHANGES if "files" not in sys.argv else ():
+        small_change(change)
+    for release, file in FILES.items() if "changes" not in sys.argv else ():
+        per_mutant(release, file)

@@ -1,0 +1,117 @@
+"""Published projects, each a git repository with an environment for us and for each peer."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from workbench import GIT
+
+REPOSITORY = Path(__file__).parent.parent
+HOME = Path(os.environ.get("VEREL_BENCH_HOME", REPOSITORY / ".bench")).resolve()
+#: One each, since a plugin slows every pytest that it is installed beside.
+TOOLS = {
+    "ours": [str(REPOSITORY)],
+    "mutmut": ["mutmut==3.10.0"],
+    "verel": ["verel==1.13.0", "ruff", "mypy", "bandit"],
+    "pytest-gremlins": ["pytest-gremlins==1.12.2"],
+    "pytest-leela": ["pytest-leela==0.9.0"],
+    "irradiate": ["irradiate==0.4.3"],
+}
+_TESTS_NEED = {"humanize": ["freezegun", "pytest-benchmark"], "itsdangerous": ["freezegun"]}
+#: humanize's benchmarks would pad its suite with seconds of repetition, and flatter every ratio.
+_ADDOPTS = {"humanize": "--benchmark-disable"}
+
+
+@dataclass(frozen=True)
+class Release:
+    name: str
+    version: str
+    #: The release that stands as the base. With none, there is no change.
+    after: str | None = None
+
+    @property
+    def package(self) -> str:
+        return self.name if self.name == "sqlparse" else f"src/{self.name}"
+
+    @cache  # noqa: B019
+    def bench(self, tool: str) -> "Bench":
+        """A checkout of this release, on a branch, for this tool alone."""
+        home = HOME / f"{self.name}-{self.after}-{self.version}-{tool}"
+        root, environment = home / self.name, home / "environment"
+        shutil.rmtree(home, ignore_errors=True)
+        root.mkdir(parents=True)
+        _quietly([*GIT, "init", "-b", "main"], root)
+        for branch, version in [("main", self.after or self.version), ("work", self.version)]:
+            _quietly([*GIT, "rm", "-r", "--ignore-unmatch", "."], root)
+            shutil.copytree(_source(self.name, version), root, dirs_exist_ok=True)
+            for step in (f"checkout -B {branch}", "add -A", f"commit --allow-empty -m {version}"):
+                _quietly([*GIT, *step.split()], root)
+        uv = [sys.executable, "-m", "uv"]
+        _quietly([*uv, "venv", "--python", sys.executable, environment], home)
+        wanted = ["pytest", *TOOLS[tool], *_TESTS_NEED.get(self.name, ()), "--editable", root]
+        options = ["--compile-bytecode", "--reinstall-package=pytest-verel", "-p", environment]
+        _quietly([*uv, "pip", "install", *options, *wanted], home)
+        return Bench(root, environment, _ADDOPTS.get(self.name, ""))
+
+
+@dataclass(frozen=True)
+class Bench:
+    root: Path
+    environment: Path
+    addopts: str
+
+    def run(self, command: str) -> "subprocess.CompletedProcess[str]":
+        """A shell command, with the environment active. Its status is for the caller to judge."""
+        env = os.environ | {
+            "PATH": f"{self.environment / 'bin'}{os.pathsep}{os.environ['PATH']}",
+            "VIRTUAL_ENV": str(self.environment),
+            "XDG_CONFIG_HOME": str(self.root.parent),
+            "PYTEST_ADDOPTS": self.addopts,
+        }
+        env.pop("PYTHONDONTWRITEBYTECODE", None)
+        shell = ["sh", "-c", command]
+        return subprocess.run(shell, cwd=self.root, env=env, capture_output=True, text=True)
+
+    def timed(self, command: str, proof: str, edited: str) -> float:
+        """Seconds, just after an edit. `proof` is what the command prints if it did its work."""
+        with self._edit(edited):
+            started = time.perf_counter()
+            finished = self.run(command)
+            seconds = time.perf_counter() - started
+        if proof not in finished.stdout + finished.stderr:
+            sys.exit(f"`{command}` did not print {proof!r}:\n{finished.stdout}{finished.stderr}")
+        return seconds
+
+    @contextmanager
+    def _edit(self, path: str) -> Iterator[None]:
+        text = (self.root / path).read_bytes()
+        (self.root / path).write_bytes(text + b"\n\n# edited at %d\n" % time.time_ns())
+        try:
+            yield
+        finally:
+            (self.root / path).write_bytes(text)
+
+
+def _source(name: str, version: str) -> Path:
+    folder = HOME / "sources" / f"{name}-{version}"
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        download = [sys.executable, "-m", "pip", "download", "--no-deps", f"--no-binary={name}"]
+        _quietly([*download, f"{name}=={version}"], folder.parent)
+        with tarfile.open(f"{folder}.tar.gz") as archive:
+            archive.extractall(folder.parent, filter="data")
+    return folder
+
+
+def _quietly(command: list[str | Path], cwd: Path) -> None:
+    finished = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    if finished.returncode:
+        sys.exit(f"{command} failed:\n{finished.stdout}{finished.stderr}")
