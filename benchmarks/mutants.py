@@ -13,6 +13,7 @@ LEAST_SPEED_UP = 4
 #: Each change is one published release, on top of the one before.
 CHANGES = [
     Release("humanize", "4.12.3", after="4.12.2"),
+    Release("humanize", "4.15.0", after="4.14.0"),
     Release("itsdangerous", "2.1.2", after="2.1.1"),
     Release("sqlparse", "0.5.5", after="0.5.4"),
 ]
@@ -68,7 +69,7 @@ def small_change(release: Release) -> None:
     times = alternate(
         {
             "mutmut": partial(peer.timed, f"mutmut run {globs}", "mutations/second", files[0]),
-            "ours": partial(ours.timed, gate, "mutants killed", files[0]),
+            "ours": partial(ours.timed, gate, " killed", files[0]),
         },
         rounds=3,
     )
@@ -86,7 +87,7 @@ def per_mutant(release: Release, file: str) -> None:
     skips = " ".join(f"--verel-skip={tool}" for tool in ("ruff", "mypy", "bandit"))
 
     def with_ours() -> float:
-        seconds = ours.timed(f"pytest -q --verel-mutate={file} {skips}", "mutants killed", file)
+        seconds = ours.timed(f"pytest -q --verel-mutate={file} {skips}", " killed", file)
         return seconds / sum(mutant["fate"] in _RAN for mutant in mutants_of(ours))
 
     def with_mutmut() -> float:

@@ -27,7 +27,7 @@ def is_product_code(path: str) -> bool:
 def summary(records: Sequence[MutantRecord]) -> str:
     fates = Counter(record.fate for record in records if record.operator)
     if not fates:
-        return "nothing to mutate in the change"
+        return "the change has no mutants"
     killed = fates[Fate.KILLED] + fates[Fate.STOPPED]
     total = fates.total() - fates[Fate.EXCUSED] - fates[Fate.OTHER_SHARD]
     others = {

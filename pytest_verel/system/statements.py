@@ -77,13 +77,21 @@ def is_text(node: ast.AST) -> bool:
     )
 
 
+def _is_message(node: ast.AST) -> bool:
+    """Text, in any of the ways to format it."""
+    match node:
+        case ast.BinOp(left=text) | ast.Call(func=ast.Attribute(value=text, attr="format")):
+            return _is_message(text)
+    return is_text(node)
+
+
 def _words(statement: ast.stmt) -> Iterator[tuple[str, int]]:
     yield type(statement).__name__.removeprefix("Ann") + _names(statement), statement.lineno
     pending = [(part, statement.lineno) for part in reversed(parts(statement))]
     while pending:
         node, line = pending.pop()
         line = getattr(node, "lineno", line)
-        if isinstance(statement, ast.Raise) and is_text(node):
+        if isinstance(statement, ast.Raise) and _is_message(node):
             yield "text", line
         elif isinstance(node, ast.Constant):
             yield hex(node.value) if type(node.value) is int else repr(node.value), line

@@ -46,7 +46,7 @@ def test_reformatted_annotated_renamed_or_moved_code_is_no_change(now):
         (TABLE, TABLE.replace("2", "9"), {3}),
         (TABLE, TABLE.replace("}", "    'd': 4,\n}"), {1, 5}),
         ("x = 1", "x = True", {1}),
-        ("def f(): raise E('a')", "def f(): raise E(f'b {c}')", set()),
+        ("def f(): raise E('a {}'.format(c))", "def f(): raise E(f'b {c}')", set()),
         ("def (", OTHER, {1, 2}),
     ],
 )

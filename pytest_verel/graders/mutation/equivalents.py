@@ -1,4 +1,4 @@
-"""Edits that plainly change nothing, so that no test could notice them."""
+"""Edits that plainly change nothing, or nothing that a useful test would notice."""
 
 import ast
 from collections.abc import Sequence
@@ -52,6 +52,21 @@ def is_spare_limit(number: ast.Constant, ancestors: Sequence[ast.AST]) -> bool:
         case [*_, ast.Call() as call, ast.UnaryOp(op=ast.USub())]:
             return dotted(call).endswith((".read", ".readline", ".reshape", "split"))
     return False
+
+
+def is_index_guard(node: ast.BoolOp) -> bool:
+    """In `stack and stack[-1] == x`, the first half is rarely false. Negation covers the line."""
+    guard, rest = _text(node.values[0]), ast.walk(node.values[1])
+    indexed = (_text(part.value) for part in rest if isinstance(part, ast.Subscript))
+    return isinstance(node.op, ast.And) and guard in indexed
+
+
+def is_carry(node: ast.stmt, parent: ast.stmt | None) -> bool:
+    """`if minutes >= 60: minutes -= 60`, where the bound's own mutant asks the same question."""
+    if not (isinstance(node, ast.AugAssign) and isinstance(parent, ast.If | ast.While)):
+        return False
+    bound = f"{_text(node.target)} >= {_text(node.value)}"
+    return any(_text(part) == bound for part in ast.walk(parent.test))
 
 
 def is_idle_call(call: ast.expr, owner: ast.ClassDef | None) -> bool:

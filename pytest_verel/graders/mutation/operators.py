@@ -57,7 +57,7 @@ class Operators:
                 yield from self._comparisons(node, ancestors[-1], following)
             case ast.BinOp(left=left, right=right) | ast.AugAssign(target=left, value=right):
                 yield from self._arithmetic(node, left, right)
-            case ast.BoolOp():
+            case ast.BoolOp() if not equivalents.is_index_guard(node):
                 yield self._connective(node)
             case ast.UnaryOp(op=ast.Not()):
                 yield self._without_prefix("negation", node, rb"not[ \t]*")

@@ -28,6 +28,7 @@ _LOGIC = (
 class _Place:
     names: tuple[str, ...] = ()
     owner: ast.ClassDef | None = None
+    parent: ast.stmt | None = None
     home: Home | None = None
     optional: bool = False
     block_end: int = 0
@@ -61,6 +62,8 @@ class Sites:
             return []
         mutants = []
         for edit, path in self._edits(node, following):
+            if edit.operator == "constant" and equivalents.is_carry(node, place.parent):
+                continue
             if parameter := _plain_default(path, place):
                 assert isinstance(node, Function)
                 # It matters to the tests that call the function, not to all that import it.
@@ -121,7 +124,7 @@ class Sites:
                 fallbacks = [h.body for h in node.handlers if catches_missing_import(h)]
                 optional = bool(fallbacks) and body in [node.orelse, *fallbacks]
         block_end = body[-1].end_lineno or 0
-        return replace(place, optional=place.optional or optional, block_end=block_end)
+        return replace(place, parent=node, optional=place.optional or optional, block_end=block_end)
 
     def _changed_in(self, node: ast.stmt | ast.expr) -> bool:
         first = first_line(node) if isinstance(node, ast.stmt) else node.lineno
