@@ -1,9 +1,12 @@
 """Edits that plainly change nothing, or nothing that a useful test would notice."""
 
 import ast
+import re
 from collections.abc import Sequence
 
 from pytest_verel.graders.mutation.exemptions import dotted
+
+_TOLERANT_CALLS = re.compile(r"\.(most_common|r?find|[lr]just)$|^getattr$")
 
 
 def is_neutral(op: ast.operator, left: ast.expr, right: ast.expr) -> bool:
@@ -43,14 +46,30 @@ def is_clamp(test: ast.Compare, parent: ast.AST, following: ast.stmt | None) -> 
     return False
 
 
-def is_spare_limit(number: ast.Constant, ancestors: Sequence[ast.AST]) -> bool:
-    """In `text.split(",", 1)[0]` a higher limit gives the same, as does -2 for `size=-1`."""
+def has_slack(number: ast.Constant, ancestors: Sequence[ast.AST]) -> bool:
+    """Whether one more seldom matters, as in `text.split(",", 1)[0]` or `max(x, default=0)`."""
     match ancestors:
-        case [*_, ast.Subscript(slice=index), ast.Call(args=[_, limit]) as call] if limit is number:
-            method = dotted(call).rpartition(".")[2]
-            return (method, _text(index)) in (("split", "0"), ("rsplit", "-1"))
+        case [*_, ast.Subscript(slice=index), ast.Call(args=[_, limit]) as call] if (
+            limit is number and dotted(call).endswith("split")
+        ):
+            return (dotted(call).endswith("rsplit"), _text(index)) in ((False, "0"), (True, "-1"))
         case [*_, ast.Call() as call, ast.UnaryOp(op=ast.USub())]:
             return dotted(call).endswith((".read", ".readline", ".reshape", "split"))
+        case [*_, ast.Call(func=ast.Name(id="max" | "min")), ast.keyword(arg="default")]:
+            return True
+        case [*_, ast.Call() as call]:
+            return bool(_TOLERANT_CALLS.search(dotted(call)))
+    return False
+
+
+def is_never_equal(test: ast.AST, previous: ast.stmt | None) -> bool:
+    """After `if a == b: return`, there is no difference between `a > b` and `a >= b`."""
+    match test, previous:
+        case ast.Compare(left=a, comparators=[b]), ast.If(
+            test=ast.Compare(left=left, ops=[ast.Eq()], comparators=[right]),
+            body=[*_, ast.Return() | ast.Raise() | ast.Continue() | ast.Break()],
+        ):
+            return {_text(a), _text(b)} == {_text(left), _text(right)}
     return False
 
 

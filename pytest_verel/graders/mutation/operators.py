@@ -103,7 +103,7 @@ class Operators:
         if isinstance(value, bool):
             yield self._replace("boolean", node, str(not value))
         elif isinstance(value, int | float) and value + 1 != value and value < 2**256:
-            if not equivalents.is_spare_limit(node, ancestors):
+            if not equivalents.has_slack(node, ancestors):
                 is_hex = isinstance(value, int) and self._text(node).lower().startswith("0x")
                 spelt = hex(int(value) + 1) if is_hex else repr(round(value + 1, 12))
                 yield self._replace("constant", node, spelt)

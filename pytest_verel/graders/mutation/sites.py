@@ -48,21 +48,25 @@ class Sites:
         self.mutants = sorted(self._body(module.body, top), key=lambda mutant: mutant.line)
 
     def _body(self, body: list[ast.stmt], place: _Place) -> Iterator[Mutant]:
-        for node, following in zip_longest(body, body[1:]):
+        for index, (node, following) in enumerate(zip_longest(body, body[1:])):
             if self._changed_in(node) and not exemptions.is_exempt(node):
-                yield from self._own(node, following, place)
+                yield from self._own(node, body[index - 1] if index else None, following, place)
                 for inner in bodies(node):
                     yield from self._body(inner, self._inside(node, inner, place))
             if self._platform.ends_here(node):
                 place = replace(place, optional=True)
 
-    def _own(self, node: ast.stmt, following: ast.stmt | None, place: _Place) -> list[Mutant]:
+    def _own(
+        self, node: ast.stmt, previous: ast.stmt | None, following: ast.stmt | None, place: _Place
+    ) -> list[Mutant]:
         """The mutants of a statement, less its body."""
         if isinstance(node, ast.Expr) and equivalents.is_idle_call(node.value, place.owner):
             return []
         mutants = []
         for edit, path in self._edits(node, following):
             if edit.operator == "constant" and equivalents.is_carry(node, place.parent):
+                continue
+            if edit.operator == "boundary" and equivalents.is_never_equal(path[-1], previous):
                 continue
             if parameter := _plain_default(path, place):
                 assert isinstance(node, Function)
