@@ -101,7 +101,9 @@ def per_mutant(release: Release, file: str) -> None:
 
     contenders = {"ours": with_ours, "mutmut": with_mutmut}
     contenders |= {name: partial(with_peer, name) for name in PEERS}
-    times = alternate(contenders, rounds=1)
+    for tool in contenders:
+        release.bench(tool).run("pytest")  # for the bytecode
+    times = alternate(contenders, rounds=1, warm_up=0)
     print(f"\n{release.name} {release.version}, {file}")
     for name, seconds in times.items():
         share = ratio(times["ours"], seconds)

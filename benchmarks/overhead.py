@@ -29,7 +29,7 @@ def gate(release: Release, edited: str) -> None:
         name: partial(bench.timed, command, proof, edited)
         for name, (bench, command, proof) in commands.items()
     }
-    times = alternate(contenders, rounds=7)
+    times = alternate(contenders, rounds=5)
     print(f"\n{release.name} {release.version}")
     for name, seconds in times.items():
         share = ratio(seconds, times["pytest"])

@@ -86,8 +86,8 @@ class Bench:
             started = time.perf_counter()
             finished = self.run(command)
             seconds = time.perf_counter() - started
-        if proof not in finished.stdout + finished.stderr:
-            sys.exit(f"`{command}` did not print {proof!r}:\n{finished.stdout}{finished.stderr}")
+        if proof not in (said := finished.stdout + finished.stderr):
+            sys.exit(f"`{command}` did not print {proof!r}:\n{said[-3000:]}")
         return seconds
 
     @contextmanager

@@ -39,13 +39,15 @@ def seconds(root: Path, command: str, runs: int = 9) -> float:
     return statistics.median(times[1:])
 
 
-def alternate(contenders: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
+def alternate(
+    contenders: Mapping[str, Callable[[], float]], rounds: int, warm_up: int = 1
+) -> dict[str, list[float]]:
     """Each one's time in each round, after one to warm the caches. Drift then hits all alike."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
-    for number in range(rounds + 1):
+    for number in range(warm_up + rounds):
         for name in [*contenders][:: 1 if number % 2 else -1]:
             times[name].append(contenders[name]())
-    return {name: seconds[1:] for name, seconds in times.items()}
+    return {name: seconds[warm_up:] for name, seconds in times.items()}
 
 
 def ratio(times: Sequence[float], others: Sequence[float]) -> float:

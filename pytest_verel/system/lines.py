@@ -40,10 +40,13 @@ def compare(before: Mapping[str, str], now: Mapping[str, str]) -> dict[str, set[
     """Both give the text of each file. git's own diff sees layout, and no move between files."""
     old, new = _scopes(before), _scopes(now)
     origins = _origins(old, new)
-    for place, origin in origins.items():
-        old[origin], new[place] = _without_common(old[origin], new[place])
-    departed = _Departed(old.values())
     written: dict[str, set[int]] = {path: set() for path in now}
+    for place, origin in origins.items():
+        gone, came = _differences(old[origin], new[place])
+        for statement in _renested(old[origin], new[place], {*gone, *came}):
+            written[place[0]].update(statement.lines)
+        old[origin], new[place] = gone, came
+    departed = _Departed(old.values())
     for place, statements in new.items():
         forerunners = old[origins[place]] if place in origins else []
         for statement in departed.unexplained(statements):
@@ -78,11 +81,22 @@ def _origins(old: _Scopes, new: _Scopes) -> dict[_Place, _Place]:
     return origins
 
 
-def _without_common(
+def _differences(
     old: list[Statement], new: list[Statement]
 ) -> tuple[list[Statement], list[Statement]]:
     edits = _edits([s.words for s in old], [s.words for s in new])
     return [old[i] for gone, _ in edits for i in gone], [new[i] for _, came in edits for i in came]
+
+
+def _renested(
+    old: list[Statement], new: list[Statement], unmatched: set[Statement]
+) -> Iterator[Statement]:
+    """Those that went into or out of an `if` or a loop that is there on both sides."""
+    lasting = {()} | ({s.words for s in old} & {s.words for s in new})
+    kept = ([s for s in side if s not in unmatched] for side in (old, new))
+    for was, now in zip(*kept, strict=True):
+        if was.clause != now.clause and {was.clause[0], now.clause[0]} <= lasting:
+            yield now
 
 
 def _edits(old: Sequence[object], new: Sequence[object]) -> list[tuple[range, range]]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
 
+_TOP: tuple[tuple[str, ...], int] = ((), 0)
 _NOT_BEHAVIOUR = frozenset({"annotation", "returns", "type_params", "type_comment", "ctx"})
 
 
@@ -22,23 +23,34 @@ class Statement:
     words: tuple[str, ...]
     lines: tuple[int, ...]
     in_function: bool
+    #: The words of the statement that it is directly inside, and which of its clauses.
+    clause: tuple[tuple[str, ...], int]
 
 
 def statements_by_scope(module: ast.Module) -> dict[str, list[Statement]]:
     """By qualified name. A definition is the first statement of its own scope."""
     scopes = defaultdict(list)
-    pending = [(node, "", False) for node in reversed(module.body)]
+    pending = [(node, "", False, _TOP) for node in reversed(module.body)]
     while pending:
-        node, scope, in_function = pending.pop()
+        node, scope, in_function, clause = pending.pop()
         if isinstance(node, Definition):
-            scope = f"{scope}.{node.name}".lstrip(".")
+            scope, clause = f"{scope}.{node.name}".lstrip("."), _TOP
             in_function |= isinstance(node, Function)
-        if not is_prose(node):
-            words, lines = zip(*_words(node), strict=True)
-            scopes[scope].append(Statement(words, lines, in_function))
-        inner = [child for body in bodies(node) for child in body]
-        pending += [(child, scope, in_function) for child in reversed(inner)]
+        if is_prose(node):
+            continue
+        words, lines = zip(*_words(node), strict=True)
+        scopes[scope].append(Statement(words, lines, in_function, clause))
+        for index, body in reversed([*enumerate(bodies(node))]):
+            is_level = isinstance(node, Definition) or (index and _returns_early(node))
+            inner = clause if is_level else (words, index)
+            pending += [(child, scope, in_function, inner) for child in reversed(body)]
     return scopes
+
+
+def _returns_early(node: ast.stmt) -> bool:
+    """Its `else` could as well follow it."""
+    leaving = ast.Return | ast.Raise | ast.Continue | ast.Break
+    return isinstance(node, ast.If) and isinstance(node.body[-1], leaving)
 
 
 def bodies(node: ast.AST) -> list[list[ast.stmt]]:
@@ -77,11 +89,13 @@ def is_text(node: ast.AST) -> bool:
     )
 
 
-def _is_message(node: ast.AST) -> bool:
+def is_message(node: ast.AST) -> bool:
     """Text, in any of the ways to format it."""
     match node:
         case ast.BinOp(left=text) | ast.Call(func=ast.Attribute(value=text, attr="format")):
-            return _is_message(text)
+            return is_message(text)
+        case ast.IfExp(body=one, orelse=other):
+            return is_message(one) and is_message(other)
     return is_text(node)
 
 
@@ -91,7 +105,7 @@ def _words(statement: ast.stmt) -> Iterator[tuple[str, int]]:
     while pending:
         node, line = pending.pop()
         line = getattr(node, "lineno", line)
-        if isinstance(statement, ast.Raise) and _is_message(node):
+        if isinstance(statement, ast.Raise) and is_message(node):
             yield "text", line
         elif isinstance(node, ast.Constant):
             yield hex(node.value) if type(node.value) is int else repr(node.value), line

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from support import found
+from support import Project, found
 
 from pytest_verel.graders.builtin import BANDIT, MYPY, RUFF
 
@@ -55,3 +55,17 @@ def test_what_a_result_depends_on_besides_its_file_counts_too(folder, adapter, b
     folder.commit()
     was = found(folder.grade(adapter))
     assert set(found(folder.write(after).grade(adapter))) > set(was)
+
+
+def test_mypy_keeps_nothing_when_it_reads_files_that_we_do_not_hash(folder, tmp_path):
+    settings = "[mypy]\nfiles = tool, a.py\nscripts_are_modules = True"
+    folder.write({"mypy.ini": settings, "tool": "x = 1", "a.py": ""}).commit()
+    folder.grade(MYPY)
+    assert found(folder.write({"tool": "x: str = 1"}).grade(MYPY)) == [("tool", 1, "assignment")]
+
+    outside = Project(tmp_path / "outside").write({"__init__.py": "X = 1"})
+    folder.write({"mypy.ini": "[mypy]", "a.py": "from shared import X"})
+    (folder / "shared").symlink_to(outside.root)
+    folder.grade(MYPY)
+    outside.write({"__init__.py": "OTHER = 1"})
+    assert found(folder.grade(MYPY)) == [("a.py", 1, "attr-defined")]

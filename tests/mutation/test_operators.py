@@ -48,6 +48,8 @@ def in_function(body):
         ("return a.b", ["return None"]),
         ("return-a", ["return a", "return None"]),
         ("return 3", ["return 4"]),
+        ("messages = a['to'] == b", ["messages = a['to'] != b"]),
+        ("match a:\n    case 18: x = b", ["case 19: x = b"]),
         ("a.save()", ["pass"]),
         ("await a.save()", ["pass"]),
         ("x = lambda: a + b", ["x = lambda: a - b"]),
@@ -98,6 +100,7 @@ def test_definitions_of_every_kind_are_covered():
         "@wrap(1)  # pragma: no mutate\ndef g():\n    return 1",
         "x = g(a, timeout=5)",
         "x = sys.platform == 'win32'",
+        "index = -1",
         "API_KEY = 'abc123'",
         "yield g(a)",
     ],
@@ -152,6 +155,10 @@ def test_a_pragma_ends_with_its_clause_and_a_string_is_no_pragma():
         ("if typing.TYPE_CHECKING:\n    x = 1", True),
         ("if __name__ == '__main__':\n    x = 1", True),
         ("if compat.IS_WINDOWS:\n    x = 1", True),
+        ("if a == Outcome.WIN:\n    return\nx = 1", False),
+        ("if a.is_win:\n    x = 1", False),
+        ("def sliding_windows():\n    x = 1", False),
+        ("def open_on_windows():\n    x = 1", True),
         ("if PLAN9:\n    x = 1", True),
         ("if not PLAN9:\n    x = 1", False),
         ("try:\n    import fast\nexcept ImportError:\n    x = 1", True),
@@ -159,7 +166,9 @@ def test_a_pragma_ends_with_its_clause_and_a_string_is_no_pragma():
     ],
 )
 def test_code_that_cannot_run_here_need_not_be_reached(code, optional):
-    _, made = mutants("PLAN9 = sys.platform == 'plan9'\n" + in_function(code))
+    _, made = mutants(
+        "import compat, Outcome\nPLAN9 = sys.platform == 'plan9'\n" + in_function(code)
+    )
     assert [m.optional for m in made if m.edit and m.edit.replacement == "2"] == [optional]
 
 

@@ -90,8 +90,27 @@ def test_a_mutant_cannot_write_the_users_files(mutate, folder):
 def test_a_mutant_that_spoils_the_copy_does_not_kill_the_next(mutate):
     app = "KEEP = True\nSPARE = 1\n"
     test = "import app, os\ndef test(): os.stat('data.txt'); app.KEEP or os.remove('data.txt')"
-    result = mutate({"app.py": app, "test_it.py": test, "data.txt": ""}, verel="mutation.jobs = 1")
+    files = {"app.py": app, "test_it.py": test, "data.txt": ""}
+    result = mutate(files, verel="mutation.jobs = 1")
     assert fates(result) == {"survived": {"KEEP = False", "SPARE = 2"}}
+
+
+def test_hypothesis_does_not_remember_a_mutants_failures(mutate, folder):
+    test = """
+        import app
+        from hypothesis import given, settings, strategies
+        @settings(max_examples=5)
+        @given(strategies.booleans())
+        def test(x): assert app.flip(x) != x
+    """
+    result = mutate(
+        {
+            "app.py": "def flip(x):\n    x = not x\n    return x  # pragma: no mutate",
+            "test_it.py": test,
+        }
+    )
+    assert set(fates(result)) == {"killed"}
+    assert not list(folder.root.glob(".hypothesis/examples/*/*"))
 
 
 @pytest.mark.parametrize("how", ["the setting", "a file outside the project"])
@@ -142,7 +161,8 @@ def test_a_signal_leaves_no_process_no_receipt_and_no_edit(folder, tmp_path, app
 
 def test_the_tests_see_no_child_and_their_functions_still_travel(mutate):
     test = """
-        import copy, inspect, os, pickle, pytest, app
+        import os, pickle, pytest, app
+        from unittest import mock
         def test():
             with pytest.raises(ChildProcessError):
                 os.waitpid(-1, os.WNOHANG)
@@ -151,6 +171,10 @@ def test_the_tests_see_no_child_and_their_functions_still_travel(mutate):
             assert app.double.__doc__ == "Twice." and code.co_names == ()
             assert [name for name in vars(app) if name[0] != "_"] == ["double"]
             assert app.double(3) == 6
+        def test_mocks_count_no_call_of_ours(tmp_path):
+            with mock.patch("os.path.join") as join, mock.patch("os.lstat") as lstat:
+                open(f"{tmp_path}/file", "w").close()
+            assert not (join.called or lstat.called)
     """
     app = 'def double(x):\n    "Twice."\n    return x * 2\n'
     assert mutate({"app.py": app, "test_it.py": test}).outcome == PASS

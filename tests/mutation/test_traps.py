@@ -33,6 +33,30 @@ TRAPS = {
         """,
         "test_it.py": "import lazy\ndef test_a(): lazy.get(3)\ndef test_b(): assert lazy.get(3) == 6",
     },
+    "other caches": {
+        "app.py": DOUBLE + "def triple(x):\n    return x * 3\n",
+        "base:lazy.py": """
+            import app, functools
+            double = functools.lru_cache(app.double)
+            def triple(n, kept={}):
+                if not kept:
+                    kept.update(it=app.triple(n))
+                return kept["it"]
+        """,
+        "test_it.py": """
+            import lazy
+            def test_a(): lazy.double(3), lazy.triple(3)
+            def test_b(): assert (lazy.double(3), lazy.triple(3)) == (6, 9)
+        """,
+    },
+    "a folder from import time": {
+        "app.py": "def save(file):\n    file.touch()\n",
+        "test_it.py": """
+            import app, pathlib, tempfile
+            OUT = pathlib.Path(tempfile.mkdtemp(), "out")
+            def test(): app.save(OUT); assert OUT.exists()
+        """,
+    },
     "shared fixtures": {
         "app.py": DOUBLE + "def triple(x):\n    return x * 3\n",
         "test_it.py": """
@@ -106,10 +130,14 @@ TRAPS = {
     "multiprocessing": {
         "app.py": DOUBLE,
         "test_it.py": """
-            import multiprocessing, app
-            def test():
-                with multiprocessing.get_context("spawn").Pool(1) as pool:
-                    assert pool.apply(app.double, [3]) == 6
+            import concurrent.futures, multiprocessing, app, pytest
+            @pytest.fixture(scope="module")
+            def pool():
+                context = multiprocessing.get_context("spawn")
+                with concurrent.futures.ProcessPoolExecutor(1, context) as pool:
+                    yield pool
+            def test_starts_the_worker(pool): pool.submit(int).result()
+            def test(pool): assert pool.submit(app.double, 3).result() == 6
         """,
     },
     "run by path": {
@@ -162,6 +190,13 @@ FALSE_KILLS = {
             def test_socket(): app.double(0); A.send(b"x"); assert B.recv(1) == b"x"
         """,
     },
+    "shared memory": {
+        "test_more.py": """
+            import app, multiprocessing
+            TOTAL = multiprocessing.Value("d")
+            def test(): TOTAL.value += 1 + app.double(0); assert TOTAL.value == 1
+        """,
+    },
     "no fork": {"base:conftest.py": "import os\ndel os.fork"},
 }
 
@@ -187,7 +222,7 @@ def test_no_mutant_is_killed_by_mistake(mutate, trap):
     assert fates(result) == {"killed": {"return None"}, "survived": SURVIVORS}, result.summary
     assert result.outcome == FAIL
     assert (", since " in result.summary) == (
-        trap in ("no fork", "a thread that is alive at the fork")
+        trap in ("no fork", "shared memory", "a thread that is alive at the fork")
     )
 
 

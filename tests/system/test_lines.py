@@ -12,6 +12,7 @@ def total(items, rate):
     return net * rate
 """
 OTHER = "def other(x):\n    return x + 1\n"
+BRANCH = "def f(x):\n    if x:\n        return 1\n{}    return 2\n"
 TABLE = "RATES = {\n    'a': 1,\n    'b': 2,\n    'c': 3,\n}\n"
 
 
@@ -45,6 +46,9 @@ def test_reformatted_annotated_renamed_or_moved_code_is_no_change(now):
         (TOTAL, TOTAL.replace("total", "renamed").replace("5", "6"), {4}),
         (TABLE, TABLE.replace("2", "9"), {3}),
         (TABLE, TABLE.replace("}", "    'd': 4,\n}"), {1, 5}),
+        (TOTAL, TOTAL.replace("    return", "        return"), {5}),
+        (BRANCH.format("    else:\n    "), BRANCH.format(""), set()),
+        (OTHER, OTHER.replace("    return", "    with lock:\n        return"), {2}),
         ("x = 1", "x = True", {1}),
         ("def f(): raise E('a {}'.format(c))", "def f(): raise E(f'b {c}')", set()),
         ("def (", OTHER, {1, 2}),

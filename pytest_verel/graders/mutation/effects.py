@@ -1,6 +1,5 @@
 """What a test does to the world, as Python's audit events tell it."""
 
-import os
 import re
 import sys
 import tempfile
@@ -11,15 +10,19 @@ from functools import wraps
 from multiprocessing.process import BaseProcess
 from typing import Any
 
+from pytest_verel.graders.mutation.unmocked import os, path
+
 
 class Effect(Flag):
     NONE = 0
     #: It starts a process, which would not see a mutant that is only in memory.
     SPAWNS = auto()
-    #: It writes in the project, where a mutant could do harm.
+    #: It writes in the project, where a mutant could do harm, or where the session wrote too.
     WRITES = auto()
     #: It uses a port or a file that another mutant's test could be using.
     SHARES = auto()
+    #: It runs while an earlier test's process is alive, and could be giving that work.
+    HAS_COMPANY = auto()
 
 
 _SPAWNING = frozenset(
@@ -41,7 +44,9 @@ _NAMING = ("tempfile.mkstemp", "tempfile.mkdtemp")
 EVENTS = frozenset({*_SPAWNING, *_WRITING, *_CONNECTING, *_NAMING})
 
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
-_CACHES = re.compile(r"[\\/](__pycache__|\.pytest_cache|\.hypothesis|\.benchmarks|\.coverage)\b")
+_CACHES = re.compile(
+    r"[\\/](__pycache__|\.pytest_cache|\.hypothesis(?!.examples)|\.benchmarks|\.coverage)\b"
+)
 #: Their sockets are opened in C, which raises no event.
 _DATABASE_DRIVERS = ("psycopg", "psycopg2", "MySQLdb", "pyodbc", "oracledb", "cx_Oracle")
 
@@ -49,11 +54,16 @@ _DATABASE_DRIVERS = ("psycopg", "psycopg2", "MySQLdb", "pyodbc", "oracledb", "cx
 class Effects:
     def __init__(self, root: str, private: Sequence[str] = ()) -> None:
         """`private` are folders that are the test's own, even inside `root`."""
-        self._root = os.path.join(root, "")
-        self._temporary = os.path.join(os.path.realpath(tempfile.gettempdir()), "")
-        self._private = tuple(os.path.join(folder, "") for folder in private)
-        #: The names that `tempfile` made up. No other process has them, if the fork came first.
-        self.made_up: set[str] = set()
+        self._root = path.join(root, "")
+        self._temporary = path.join(path.realpath(tempfile.gettempdir()), "")
+        self._private = tuple(path.join(folder, "") for folder in private)
+        #: The names that `tempfile` made up, which no other process has.
+        self._made_up: set[str] = set()
+        self._inherited: set[str] = set()
+
+    def note_fork(self) -> None:
+        """A temporary folder from before it would show each fork what the real tests left."""
+        self._inherited, self._made_up = self._made_up, set()
 
     def of(self, event: str, arguments: Sequence[Any]) -> Effect:
         """For one of `EVENTS`. It never raises, since that would fail the test."""
@@ -62,7 +72,7 @@ class Effects:
         effect = Effect.NONE
         with suppress(Exception):
             if event in _NAMING:
-                self.made_up.add(os.path.basename(os.fsdecode(arguments[0])))
+                self._made_up.add(path.basename(os.fsdecode(arguments[0])))
                 return Effect.NONE
             if event in _CONNECTING:
                 address = arguments[1]
@@ -76,21 +86,30 @@ class Effects:
     def _of_path(self, event: str, name: Any, descriptor: int | None) -> Effect:
         if isinstance(name, int):
             return Effect.NONE
-        path = os.fsdecode(name)
+        file = os.fsdecode(name)
         if event == "sqlite3.connect":
-            path = path.removeprefix("file:") if "mode=memory" not in path else ""
-        if not path or path.startswith(":memory:") or _CACHES.search(path):
+            file = file.removeprefix("file:") if "mode=memory" not in file else ""
+        if not file or file.startswith(":memory:") or _CACHES.search(file):
             return Effect.NONE
         if descriptor is not None and descriptor >= 0:
-            path = os.path.join(f"/proc/self/fd/{descriptor}", path)
-        path = os.path.join(os.path.realpath(path), "")
-        if path.startswith(self._private) or (event == "os.mkdir" and os.path.isdir(path)):
+            file = path.join(f"/proc/self/fd/{descriptor}", file)
+        file = path.join(path.realpath(file), "")
+        if file.startswith(self._private) or (event == "os.mkdir" and os.access(file, os.F_OK)):
             return Effect.NONE
-        if path.startswith(self._root):
+        names = file.split(os.sep)
+        if file.startswith(self._root) or not self._inherited.isdisjoint(names):
             return Effect.WRITES
-        is_own = path == self._temporary or not self.made_up.isdisjoint(path.split(os.sep))
-        is_own |= path.startswith(("/dev/", f"{self._temporary}pytest-of-"))
+        is_own = file == self._temporary or not self._made_up.isdisjoint(names)
+        is_own |= file.startswith(("/dev/", f"{self._temporary}pytest-of-"))
         return Effect.NONE if is_own else Effect.SHARES
+
+
+def has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except (ChildProcessError, AttributeError):
+        return False
+    return True
 
 
 def uses_a_database() -> bool:

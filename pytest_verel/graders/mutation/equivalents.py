@@ -53,6 +53,8 @@ def has_slack(number: ast.Constant, ancestors: Sequence[ast.AST]) -> bool:
             limit is number and dotted(call).endswith("split")
         ):
             return (dotted(call).endswith("rsplit"), _text(index)) in ((False, "0"), (True, "-1"))
+        case [ast.Assign(targets=[ast.Name(id=name)]), ast.UnaryOp(op=ast.USub())]:
+            return number.value == 1 and name.islower()  # a variable's "none yet"
         case [*_, ast.Call() as call, ast.UnaryOp(op=ast.USub())]:
             return dotted(call).endswith((".read", ".readline", ".reshape", "split"))
         case [*_, ast.Call(func=ast.Name(id="max" | "min")), ast.keyword(arg="default")]:

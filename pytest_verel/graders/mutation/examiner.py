@@ -144,7 +144,8 @@ class Examiner:
         """If it does not, the test at fault is given more company next time, or is left out."""
         control = replace(order, tests=order.tests[: trial.tests_begun], mutant=None)
         # What a mutant left behind in a shared place could fail all that follow.
-        if control in self._passed and not (self._one_at_a_time or self._shares(control)):
+        is_exposed = trial.ending is Ending.STOPPED or self._one_at_a_time or self._shares(control)
+        if control in self._passed and not is_exposed:
             return True
         result = self._run(control, self._limits(control, generous=True))
         for test, seconds in zip([_START, *control.tests], result.seconds, strict=False):

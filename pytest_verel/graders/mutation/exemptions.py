@@ -3,7 +3,7 @@
 import ast
 import re
 
-from pytest_verel.system.statements import is_prose, is_text
+from pytest_verel.system.statements import is_message, is_prose
 
 _LOGGING = re.compile(
     r"""(^|\.)_*(\w+_)?(log|logger|logging|getLogger|get_logger)\.(\w+\.)*(
@@ -65,7 +65,7 @@ def is_exempt(node: ast.stmt) -> bool:
                 sign.search(name) for sign in (_LOG_HELPER, _NEVER_MEANT_TO_RUN, _INERT_CALLS)
             )
         case ast.Assign() | ast.AnnAssign() | ast.AugAssign() if node.value:
-            return _is_metadata(node) or _is_message(node, node.value)
+            return _is_metadata(node) or _assigns_message(node, node.value)
     inert = ast.Assert | ast.Pass | ast.Import | ast.ImportFrom | ast.Global | ast.Nonlocal
     return is_prose(node) or isinstance(node, inert) or type(node).__name__ == "TypeAlias"
 
@@ -77,7 +77,7 @@ def is_logging(node: ast.AST) -> bool:
 def is_inert(node: ast.AST, parent: ast.AST) -> bool:
     """Whether to pass over a part of a statement."""
     match node, parent:
-        case (ast.JoinedStr() | ast.pattern(), _) | (_, ast.Raise() | ast.ExceptHandler()):
+        case (ast.JoinedStr() | ast.MatchMapping(), _) | (_, ast.Raise() | ast.ExceptHandler()):
             return True
         case ast.keyword(arg=name), ast.Call(func=called):
             return name in _INERT_KEYWORDS or (name, dotted(called)) == ("strict", "zip")
@@ -120,6 +120,6 @@ def _is_metadata(node: ast.stmt) -> bool:
     return is_alias or all(re.fullmatch(r"__\w+__|TYPE_CHECKING", name) for name in names)
 
 
-def _is_message(node: ast.stmt, value: ast.expr) -> bool:
+def _assigns_message(node: ast.stmt, value: ast.expr) -> bool:
     is_named_so = all(map(_MESSAGE_NAME.search, assigned_names(node)))
-    return is_named_so and any(is_text(part) for part in ast.walk(value))
+    return is_named_so and is_message(value)

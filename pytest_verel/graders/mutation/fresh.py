@@ -108,7 +108,7 @@ class _Copy:
         Path(self.moved(str(invocation.cwd))).mkdir(parents=True, exist_ok=True)
         moved = {name: self.moved(value) for name, value in invocation.environ.items()}
         self.environ = led_into(table, moved, self.home)
-        self._listing = self._list()
+        self._listing, self._second = self._list(), int(time.time()) + 1
 
     def moved(self, argument: str) -> str:
         """An argument or a variable that names a path in the project names it in the copy."""
@@ -135,8 +135,8 @@ class _Copy:
         file.chmod(file.stat().st_mode | 0o200)
         file.write_bytes(text)
         # Python would take the last mutant's bytecode, if size and second are the same.
-        for cached in file.parent.glob(f"__pycache__/{file.stem}.*"):
-            cached.unlink()
+        self._second += 1
+        os.utime(file, (self._second, self._second))
 
     def _list(self) -> dict[str, tuple[int, int]]:
         listing = {}

@@ -11,7 +11,7 @@ from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.models import SELECTION, Issue, Shortfall, Suite
 from pytest_verel.bus.mutants import Fate, MutantRecord, MutationTerms
-from pytest_verel.bus.prose import clip, count
+from pytest_verel.bus.prose import clip, count, some_of
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.graders import mutants
 from pytest_verel.graders.grader import Scan
@@ -141,6 +141,8 @@ class Mutation:
 
     def _notes(self) -> list[str]:
         notes = list(self._campaign.notes()) if self._campaign else []
+        if excused := {f"{r.path}:{r.line}" for r in self.records if r.fate is Fate.EXCUSED}:
+            notes.append(f"unreached, but may be unable to run here: {some_of(excused, 3)}")
         if suppressed := self._targets.suppressed:
             notes.append(f"{count(suppressed, 'changed line')} left alone by `# pragma`")
         return notes

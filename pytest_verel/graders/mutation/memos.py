@@ -6,9 +6,11 @@ from functools import cache
 from pathlib import Path
 
 from pytest_verel.graders.mutation.exemptions import dotted
+from pytest_verel.graders.mutation.mutant import defaults
 from pytest_verel.system import source
 from pytest_verel.system.statements import Function, first_line
 
+_MUTABLE = (ast.Dict, ast.List, ast.Call)
 _CACHING = re.compile(r"cache|memo|lazy|once|singleton", re.IGNORECASE)
 
 
@@ -39,29 +41,37 @@ def _fills_what_it_misses(function: Function) -> bool:
     }
     own = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
     own |= {node.arg for node in nodes if isinstance(node, ast.arg)} - {"self", "cls"}
-    stored, asked = set(), set()
-    for node in nodes:
-        match node:
-            case ast.Assign(targets=targets):
-                stored |= {_place(target) for target in targets}
-            case ast.Call(func=ast.Attribute(value=table, attr="setdefault")):
-                stored.add(_place(table))
-                asked.add(_place(table))
-            case ast.Call(func=ast.Attribute(value=table, attr="get")):
-                asked.add(_place(table))
-            case ast.Call(
-                func=ast.Name(id="hasattr" | "getattr"), args=[owner, ast.Constant() as name, *_]
-            ):
-                asked.add(f"{_place(owner)}.{name.value!s}")
-            case ast.Compare(left=left, ops=[ast.Is() | ast.IsNot()]):
-                asked.add(_place(left))
-            case ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[table]):
-                asked.add(_place(table))
-            case ast.If(test=test) | ast.UnaryOp(op=ast.Not(), operand=test):
-                asked.add(_place(test))
-            case ast.Try(body=[ast.Return(value=value) | ast.Assign(value=value)]):
-                asked.add(_place(value))
-    return any(place and place.partition(".")[0] not in own - shared for place in stored & asked)
+    shared |= {name for name, value in defaults(function).items() if isinstance(value, _MUTABLE)}
+    places = {_place(each) for node in nodes for each in _filled(node)}
+    places &= {_asked_about(node) for node in nodes}
+    return any(place and place.partition(".")[0] not in own - shared for place in places)
+
+
+def _filled(node: ast.AST) -> list[ast.expr]:
+    match node:
+        case ast.Assign(targets=targets):
+            return targets
+        case ast.Call(func=ast.Attribute(value=table, attr="setdefault")):
+            return [table]
+        case ast.Call(func=ast.Attribute(value=ast.Name() as table, attr=method)):
+            return [table] if method in ("update", "extend", "append") else []
+    return []
+
+
+def _asked_about(node: ast.AST) -> str:
+    match node:
+        case ast.Call(func=ast.Name(id="hasattr" | "getattr"), args=[owner, name, *_]):
+            return f"{_place(owner)}.{getattr(name, 'value', '')}"
+        case (
+            ast.Call(func=ast.Attribute(value=asked, attr="get" | "setdefault"))
+            | ast.Compare(left=asked, ops=[ast.Is() | ast.IsNot()])
+            | ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[asked])
+            | ast.If(test=asked)
+            | ast.UnaryOp(op=ast.Not(), operand=asked)
+            | ast.Try(body=[ast.Return(value=ast.expr() as asked) | ast.Assign(value=asked)])
+        ):
+            return _place(asked)
+    return ""
 
 
 def _place(node: ast.AST | None) -> str:

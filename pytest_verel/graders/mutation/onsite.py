@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from pytest_verel.graders.mutation.mutant import Target
+from pytest_verel.graders.mutation.probes import behind_lru_caches
 from pytest_verel.graders.mutation.tracker import Tracker
 from pytest_verel.graders.mutation.watcher import Watcher
 from pytest_verel.graders.mutation.zygote import start_zygote
@@ -47,7 +48,7 @@ class OnSite:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
-        self._watcher.effects.made_up.clear()
+        self._watcher.effects.note_fork()
         is_first = getattr(session.config, "workerinput", {}).get("workerid", "gw0") == "gw0"
         if is_first and session.items and not session.testsfailed:
             start_zygote(session, self._watcher, self._brief.targets, self._brief.folder)
@@ -55,3 +56,4 @@ class OnSite:
             return (yield)
         finally:
             self._watcher.stop()
+            self._watcher.reach.cached = behind_lru_caches()

@@ -30,9 +30,12 @@ _FLAG = re.compile(
     r"_*((is|on)_?)?(win(dows|32)?|mac(_?os)?|osx|darwin|linux|posix|cygwin|pypy|jython|py\d\w*)",
     re.IGNORECASE,
 )
+#: "windows" alone is too common a word, unless it is the whole name of a module.
 _NAMED_FOR = {
-    "win32": re.compile(r"(^|[_/.])(win32|windows|winconsole)([_/.]|$)", re.IGNORECASE),
-    "darwin": re.compile(r"(^|[_/.])(darwin|macos|osx)([_/.]|$)", re.IGNORECASE),
+    "win32": re.compile(
+        r"(?i:win32|winconsole)|(^|/)_?windows(/|\.py)|(on|for)_windows|^_?Windows[A-Z]"
+    ),
+    "darwin": re.compile(r"(^|[_/])(darwin|macos|osx)([_/.]|$)", re.IGNORECASE),
 }
 _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Eq: operator.eq,
@@ -51,6 +54,10 @@ class Platform:
 
     def __init__(self, module: ast.Module) -> None:
         self._flags: dict[str, ast.expr] = {}
+        imports = (
+            node for node in ast.walk(module) if isinstance(node, ast.Import | ast.ImportFrom)
+        )
+        self._imported = {(a.asname or a.name).partition(".")[0] for i in imports for a in i.names}
         for node in module.body:
             if isinstance(node, ast.Assign | ast.AnnAssign) and self.is_asked(node.value):
                 assert node.value
@@ -66,14 +73,19 @@ class Platform:
             case ast.UnaryOp(operand=inner) | ast.Subscript(value=inner):
                 return self.is_asked(inner)
             case ast.Compare(left=left, comparators=[right]):
-                return self.is_asked(left) or self.is_asked(right)
+                return any(
+                    self.is_asked(side) and not self._is_flag(side) for side in (left, right)
+                )
             case ast.Call(func=ast.Attribute(value=inner, attr="startswith" | "lower")):
                 return self.is_asked(inner)
-        name = _name(test)
-        is_flag = _FLAG.fullmatch(last := name.rpartition(".")[2]) and (
-            last.isupper() or "_" in last
-        )
-        return name in _FACTS or name in self._flags or bool(is_flag)
+        return _name(test) in _FACTS or _name(test) in self._flags or self._is_flag(test)
+
+    def _is_flag(self, node: ast.AST | None) -> bool:
+        """An imported `WIN` or `compat.is_windows`, and not a game's `Outcome.WIN`."""
+        *owners, name = dotted(node).split(".")
+        is_spelt_so = bool(_FLAG.fullmatch(name)) and (name.isupper() or "_" in name)
+        is_imported = [*owners, name][0] in self._imported
+        return is_spelt_so and is_imported and all(owner.islower() for owner in owners)
 
     def can_be(self, test: ast.expr, outcome: bool) -> bool:
         """Whether a test could make the condition come out this way. In doubt, it could not."""

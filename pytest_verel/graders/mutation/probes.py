@@ -6,6 +6,7 @@ constant of the code, so no name appears in any namespace.
 """
 
 import ast
+import functools
 import gc
 import warnings
 from collections import defaultdict
@@ -109,6 +110,14 @@ def live_functions(
         if target := target_of(function.__code__.co_filename):
             found[target.path].append(function)
     return found
+
+
+def behind_lru_caches() -> set[tuple[str, int]]:
+    """The file and first line of each such function, however the cache was put on it."""
+    wrapper = type(functools.cache(print))
+    wrapped = [vars(each).get("__wrapped__") for each in gc.get_objects() if type(each) is wrapper]
+    codes = (function.__code__ for function in wrapped if type(function) is FunctionType)
+    return {(code.co_filename, code.co_firstlineno) for code in codes}
 
 
 def _insert(

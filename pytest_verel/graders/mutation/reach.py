@@ -38,6 +38,8 @@ class Reach:
     start: Footprint = field(default_factory=Footprint)
     #: The functions that were on the stack when a probe ran, by file and first line.
     callers: dict[str, set[tuple[str, int]]] = field(default_factory=dict)
+    #: The functions behind an `lru_cache`, in the same form.
+    cached: set[tuple[str, int]] = field(default_factory=set)
     #: The targets that were imported before we could put probes in.
     early: set[str] = field(default_factory=set)
     #: Those that ran without probes even later, as when another import hook rewrites them.
@@ -63,6 +65,7 @@ class Reach:
             whole.start.seconds = slowest
             for probe, callers in part.callers.items():
                 whole.callers.setdefault(probe, set()).update(callers)
+            whole.cached |= part.cached
             whole.early |= part.early
             whole.unseen |= part.unseen
             whole.peak_bytes = max(whole.peak_bytes, part.peak_bytes)

@@ -1,6 +1,5 @@
 """Puts the probes into a process that runs tests, and notices where they are missing."""
 
-import os
 import re
 import sys
 from collections.abc import Callable, Sequence
@@ -15,13 +14,14 @@ from pytest_verel.graders.mutation import effects, probes
 from pytest_verel.graders.mutation.effects import Effect, Effects
 from pytest_verel.graders.mutation.mutant import Target
 from pytest_verel.graders.mutation.reach import Footprint, Reach
+from pytest_verel.graders.mutation.unmocked import os, path
 
 #: Stands among a probe's callers when it ran during an import.
 IMPORT = ("<import>", 0)
 #: These compile a function's bytecode, and would refuse a probe.
 _READS_BYTECODE = re.compile(r"^\s*(from|import)\s+(numba|taichi|triton)\b", re.MULTILINE)
 _EVENTS = effects.EVENTS | {"exec", "compile"}
-_PYTEST = os.path.dirname(sys.modules["_pytest"].__file__ or "") + os.sep
+_PYTEST = path.dirname(sys.modules["_pytest"].__file__ or "") + os.sep
 
 
 class Watcher:
@@ -35,12 +35,12 @@ class Watcher:
         self.effects = Effects(root, private)
         self._root, self._seen = root + os.sep, Effect.NONE
         self._by_file = {file: target for target in targets for file in target.files}
-        self._names = {os.path.basename(file) for file in self._by_file}
+        self._names = {path.basename(file) for file in self._by_file}
         self.target_of = cache(self._target_of)
         self._ours: list[CodeType] = []
         self._loading = 0
         self._patch = pytest.MonkeyPatch()
-        self._active = False
+        self._active = self._has_spawned = False
         self.reach.unseen = {t.path for t in targets if _READS_BYTECODE.search(t.text)}
 
     def start(self) -> None:
@@ -60,12 +60,15 @@ class Watcher:
 
     def drain(self) -> Footprint:
         seen, self._seen = self._seen, Effect.NONE
+        self._has_spawned |= Effect.SPAWNS in seen
+        if self._has_spawned and effects.has_children():
+            seen |= Effect.HAS_COMPANY
         return Footprint(frozenset(self.table.drain()), seen)
 
     def _target_of(self, file: str) -> Target | None:
-        if os.path.basename(file) not in self._names:
+        if path.basename(file) not in self._names:
             return None
-        return self._by_file.get(os.path.realpath(file))
+        return self._by_file.get(path.realpath(file))
 
     def _probe_what_is_loaded(self) -> None:
         """A conftest is loaded before the gate knows the change, and may have imported anything."""
@@ -75,16 +78,16 @@ class Watcher:
         early = {t.path: t for f in files if isinstance(f, str) and (t := self.target_of(f))}
         self.reach.early = set(early)
         functions = probes.live_functions(self.target_of) if early else {}
-        for path in (early.keys() & functions.keys()) - self.reach.unseen:
-            file = functions[path][0].__code__.co_filename
-            plain = probes.by_place(probes.compile_plain(early[path].text, file))
-            probed = probes.by_place(self._probed(early[path], file))
-            for function in functions[path]:
+        for name in (early.keys() & functions.keys()) - self.reach.unseen:
+            file = functions[name][0].__code__.co_filename
+            plain = probes.by_place(probes.compile_plain(early[name].text, file))
+            probed = probes.by_place(self._probed(early[name], file))
+            for function in functions[name]:
                 place = probes.place(function.__code__)
                 if function.__code__ == plain.get(place):
                     function.__code__ = probed[place]
                 elif place in plain:
-                    self.reach.unseen.add(path)
+                    self.reach.unseen.add(name)
 
     def _get_code(self, get_code: Callable[..., Any], loader: SourceFileLoader, name: str) -> Any:
         target = self.target_of(str(loader.path))

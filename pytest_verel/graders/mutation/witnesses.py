@@ -74,7 +74,8 @@ class Witnesses:
             callers.add(
                 (self._files[mutant.path], mutant.home.first_line) if mutant.home else IMPORT
             )
-        return IMPORT in callers or any(self._memos.remembers(*caller) for caller in callers)
+        is_cached = IMPORT in callers or not callers.isdisjoint(self._reach.cached)
+        return is_cached or any(self._memos.remembers(*caller) for caller in callers)
 
     def elsewhere(self, mutant: Mutant) -> tuple[list[str], list[str]]:
         """The tests that reach it where we cannot watch, and those that might."""
@@ -96,7 +97,7 @@ class Witnesses:
 
     def _is_opaque(self, test: str) -> bool:
         footprint = self._reach.tests.get(test)
-        return footprint is None or Effect.SPAWNS in footprint.effects
+        return footprint is None or bool(footprint.effects & (Effect.SPAWNS | Effect.HAS_COMPANY))
 
     def _survey(self, order: Order) -> Survey:
         with self._lock:

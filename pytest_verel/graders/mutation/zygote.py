@@ -71,6 +71,8 @@ def _hazard() -> str | None:
         return f"the thread {thread.name!r} was running after collection"
     if database := descriptors.open_database():
         return f"the database {database} was open after collection"
+    if " rw-s " in Path("/proc/self/maps").read_text("utf-8", "replace"):
+        return "memory was shared after collection, as by a multiprocessing lock"
     return None
 
 
@@ -145,6 +147,8 @@ class _Zygote:
         random.setstate(self._seed)
         sys.dont_write_bytecode = True
         tempfile.tempdir = os.environ["TMPDIR"] = str(folder)
+        if hypothesis := sys.modules.get("hypothesis.configuration"):
+            hypothesis.set_hypothesis_home_dir(folder)  # or it would remember the mutant's failures
         if factory := getattr(self._session.config, "_tmp_path_factory", None):
             factory._basetemp = folder  # else it would clear the session's own
 

@@ -42,7 +42,7 @@ def scan(workspace: Workspace) -> Scan:
 
     issues, scanned, scope = _scan(workspace, settings, arguments)
     results = {path: FileResult([], path in scope) for path in sources}
-    if set(scanned) == scope and all(issue.path in results for issue in issues):
+    if set(scanned) == scope <= results.keys() and all(issue.path in results for issue in issues):
         for issue in issues:
             results[issue.path or ""].issues.append(issue)
         cache.keep(results, all_or_none=True)
@@ -54,6 +54,8 @@ def _setup(workspace: Workspace, settings: Settings, suite: Suite, sources: list
     options = settings.options
     elsewhere = [options.plugins, options.mypy_path, options.custom_typeshed_dir]
     if any(elsewhere) or options.python_executable not in (None, sys.executable):
+        return None
+    if any((workspace.root / path).is_dir() for path in workspace.inputs):  # a link hides files
         return None
     is_plain = workspace.checkout is workspace.original and "MYPYPATH" not in workspace.environ
     around = is_plain and surroundings(workspace.checkout, workspace.environ)
