@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from functools import partial
 from statistics import median
 
@@ -14,7 +13,7 @@ LEAST_SPEED_UP = 4
 CHANGES = [
     Release("humanize", "4.12.3", after="4.12.2"),
     Release("humanize", "4.15.0", after="4.14.0"),
-    Release("itsdangerous", "2.1.2", after="2.1.1"),
+    Release("itsdangerous", "2.2.0", after="2.1.2"),
     Release("sqlparse", "0.5.5", after="0.5.4"),
 ]
 FILES = {
@@ -113,7 +112,7 @@ def per_mutant(release: Release, file: str) -> None:
 
 
 if __name__ == "__main__":
-    for change in CHANGES if "files" not in sys.argv else ():
+    for change in CHANGES:
         small_change(change)
-    for release, file in FILES.items() if "changes" not in sys.argv else ():
+    for release, file in FILES.items():
         per_mutant(release, file)
