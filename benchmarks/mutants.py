@@ -34,14 +34,10 @@ _RAN = ("killed", "stopped", "survived")
 
 def set_up_mutmut(release: Release, files: list[str]) -> Bench:
     bench = release.bench("mutmut")
-    # It hands test ids back to pytest, which does not find those that it has escaped.
-    raw_ids = "disable_test_id_escaping_and_forfeit_all_rights_to_community_support=true"
-    settings = {
-        "source_paths": [release.package],
-        "only_mutate": files,
-        "pytest_add_cli_args": ["-o", raw_ids],
-        "process_isolation": "forkserver" if release.name == "humanize" else "fork",
-    }
+    settings: dict[str, object] = {"source_paths": [release.package], "only_mutate": files}
+    if release.name == "humanize":  # whose tests cannot run twice, and whose ids are not ASCII
+        raw_ids = "disable_test_id_escaping_and_forfeit_all_rights_to_community_support=true"
+        settings |= {"pytest_add_cli_args": ["-o", raw_ids], "process_isolation": "forkserver"}
     with (bench.root / "pyproject.toml").open("a") as file:
         file.write("\n[tool.mutmut]\n")
         file.writelines(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())

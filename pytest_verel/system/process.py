@@ -134,7 +134,12 @@ def scratch_folder() -> Iterator[Path]:
             sweeper = Orphan([*_SWEEPER, str(folder)], Path("/"), env, subprocess.DEVNULL)
             stack.callback(sweeper.dismiss)
         stack.callback(remove_folder, folder)
-        yield folder
+        owner = os.getpid()
+        try:
+            yield folder
+        finally:
+            if os.getpid() != owner:  # a test's forked child, on its way out
+                stack.pop_all()
 
 
 def _sleep_until_exit(pid: int, timeout: float) -> bool:

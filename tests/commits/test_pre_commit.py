@@ -5,7 +5,7 @@ import sys
 
 import pytest
 import yaml
-from support import APP, BROKEN_APP, FAIL, PASS, REPOSITORY, Project, needs
+from support import APP, BROKEN_APP, FAIL, NO_EVIDENCE, PASS, REPOSITORY, Project, needs
 
 from verel_hooks import api
 
@@ -46,9 +46,9 @@ def test_pushes_of_a_branch_that_is_not_checked_out(managed, tmp_path):
     managed.git("checkout", "main")
     managed.git("init", "--bare", tmp_path / "origin")
     managed.git("remote", "add", "origin", tmp_path / "origin")
-    assert managed.run("git", "push", "origin", "work").outcome == FAIL  # names no commit
+    assert managed.run("git", "push", "origin", "work").outcome == NO_EVIDENCE  # names no commit
     assert managed.run("git", "push", "origin", "main").outcome == PASS
-    assert managed.run("git", "push", "origin", "work").outcome == FAIL
+    assert managed.run("git", "push", "origin", "work").outcome == NO_EVIDENCE
 
 
 def test_native_hooks_live_beside_it_whichever_is_installed_last(managed):

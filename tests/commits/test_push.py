@@ -1,6 +1,6 @@
 """Real `git push`, through the native hook."""
 
-from support import APP, BROKEN_APP, FAIL, PASS, Project
+from support import APP, BROKEN_APP, NO_EVIDENCE, PASS, Project
 
 from verel_hooks import api
 
@@ -15,7 +15,7 @@ def test_the_pushed_commit_is_graded_and_not_the_checkout(hooked, origin):
     commit_unchecked(hooked, {"app.py": APP + "# good\n"})
 
     stopped = hooked.run("git", "push", "origin", "good", "work")
-    assert (stopped.outcome, stopped.report["stage"]) == (FAIL, "pre-merge")
+    assert (stopped.outcome, stopped.report["stage"]) == (NO_EVIDENCE, "pre-merge")
     assert origin.git("branch", "--format=%(refname:short)") == "main"
 
     hooked.git("checkout", "work")
@@ -35,7 +35,7 @@ def test_a_push_of_no_new_code_runs_nothing(hooked, origin):
 
     commit_unchecked(hooked, {"new.py": ""})
     hooked.git("tag", "v2")
-    assert hooked.run("git", "push", "origin", "v2").outcome == FAIL
+    assert hooked.run("git", "push", "origin", "v2").outcome == NO_EVIDENCE
 
 
 def test_a_project_is_gated_where_the_pushed_commit_has_it_and_nowhere_else(project, origin):
@@ -64,3 +64,14 @@ def test_by_hand_it_grades_head_and_refuses_an_unknown_ref(project):
         False,
         "'nowhere' is no branch, tag or commit here",
     )
+
+
+def test_mutants_are_tried_in_the_pushed_commit_and_not_in_the_checkout(hooked):
+    app = "LIMIT = 3\ndef half(x):\n    return x / 2\n"
+    test = "import rules\ndef test(): assert (rules.LIMIT, rules.half(0)) == (3, 0)"
+    hooked.stage({"rules.py": app, "tests/test_rules.py": test}).git("commit", "-nm", "weak")
+    hooked.write({"tests/test_rules.py": test.replace("(0)) == (3, 0)", "(4)) == (3, 2)")})
+
+    result = hooked.verel("prepush", env={"PYTHONPATH": str(hooked.root)})
+
+    assert result.grader("mutation")["summary"] == "2 of 4 mutants killed, 2 survived"

@@ -147,7 +147,12 @@ def test_a_signal_leaves_no_process_no_receipt_and_no_edit(folder, tmp_path, app
     folder.configure().start_branch().write({"app.py": app, "test_it.py": test})
     before = (folder / "app.py").stat()
     command = [sys.executable, "-m", "pytest", "--verel-stage=pre-merge"]
-    with subprocess.Popen(command, cwd=folder.root, stdout=subprocess.PIPE) as gate:
+    with subprocess.Popen(
+        command,
+        cwd=folder.root,
+        stdout=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as gate:
         mutant = eventually(lambda: pid.exists() and pid.read_text().strip())
         gate.send_signal(sent)
         gate.communicate()
