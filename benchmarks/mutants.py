@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from functools import partial
 from statistics import median
 
@@ -14,7 +15,6 @@ CHANGES = [
     Release("humanize", "4.12.3", after="4.12.2"),
     Release("humanize", "4.15.0", after="4.14.0"),
     Release("itsdangerous", "2.2.0", after="2.1.2"),
-    Release("sqlparse", "0.5.5", after="0.5.4"),
 ]
 FILES = {
     Release("humanize", "4.16.0"): "src/humanize/time.py",
@@ -23,7 +23,7 @@ FILES = {
 #: For each peer: its command, what it prints when it is done, and how many mutants it ran.
 PEERS = {
     "pytest-gremlins": (
-        "pytest -q --gremlins --gremlin-parallel --gremlin-targets={}",
+        "pytest -q -W default --gremlins --gremlin-parallel --gremlin-targets={}",
         r"(?:Zapped|Survived|Timeout): (\d+) gremlins",
     ),
     "pytest-leela": ("pytest -q --leela --target={}", r"Overall: \d+/(\d+) killed"),
@@ -34,7 +34,7 @@ _RAN = ("killed", "stopped", "survived")
 
 def set_up_mutmut(release: Release, files: list[str]) -> Bench:
     bench = release.bench("mutmut")
-    settings: dict[str, object] = {"source_paths": [release.package], "only_mutate": files}
+    settings: dict[str, object] = {"source_paths": [f"src/{release.name}"], "only_mutate": files}
     if release.name == "humanize":  # whose tests cannot run twice, and whose ids are not ASCII
         raw_ids = "disable_test_id_escaping_and_forfeit_all_rights_to_community_support=true"
         settings |= {"pytest_add_cli_args": ["-o", raw_ids], "process_isolation": "forkserver"}
@@ -95,7 +95,10 @@ def per_mutant(release: Release, file: str) -> None:
         return seconds / number if number else float("nan")
 
     contenders = {"ours": with_ours, "mutmut": with_mutmut}
-    contenders |= {name: partial(with_peer, name) for name in PEERS}
+    if release.name == "itsdangerous":  # on the larger file, each would take many minutes
+        contenders |= {name: partial(with_peer, name) for name in PEERS}
+    if sys.version_info < (3, 12) and contenders.pop("pytest-leela", None):
+        print("pytest-leela needs Python 3.12: make clean bench PYTHON=python3.12")
     for tool in contenders:
         release.bench(tool).run("pytest")  # for the bytecode
     times = alternate(contenders, rounds=1, warm_up=0)

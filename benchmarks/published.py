@@ -37,10 +37,6 @@ class Release:
     #: The release that stands as the base. With none, there is no change.
     after: str | None = None
 
-    @property
-    def package(self) -> str:
-        return self.name if self.name == "sqlparse" else f"src/{self.name}"
-
     @cache  # noqa: B019
     def bench(self, tool: str) -> "Bench":
         """A checkout of this release, on a branch, for this tool alone."""

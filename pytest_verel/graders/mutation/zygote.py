@@ -99,6 +99,7 @@ class _Zygote:
         session.config.pluginmanager.unregister(name="verel-tracker")
         self._functions = probes.live_functions(watcher.target_of)
         watcher.table.on_first_run = lambda probe: None
+        _warm_up()
         gc.freeze()  # a collection in each trial would copy every page
 
     def serve(self, requests: int) -> NoReturn:
@@ -166,6 +167,13 @@ class _Zygote:
     def _doubt(self, mutant: Mutant | None) -> str | None:
         ran = mutant is None or swap.MUTANT_RAN in self._watcher.table
         return None if ran else "the mutant did not run in the fork"
+
+
+def _warm_up() -> None:
+    """freezegun indexes every module on first use, which takes longer than most trials."""
+    if freeze_time := getattr(sys.modules.get("freezegun"), "freeze_time", None):
+        with suppress(Exception), warnings.catch_warnings(action="ignore"), freeze_time():
+            pass
 
 
 def _stop_measuring() -> None:
