@@ -48,10 +48,10 @@ class OnSite:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
-        self._watcher.effects.note_fork()
         is_first = getattr(session.config, "workerinput", {}).get("workerid", "gw0") == "gw0"
         if is_first and session.items and not session.testsfailed:
             start_zygote(session, self._watcher, self._brief.targets, self._brief.folder)
+        self._watcher.note_fork()
         try:
             return (yield)
         finally:

@@ -58,6 +58,11 @@ class Watcher:
         self._active = False
         self._patch.undo()
 
+    def note_fork(self) -> None:
+        """The zygote's, which is no test's doing."""
+        self._seen = Effect.NONE
+        self.effects.note_fork()
+
     def drain(self) -> Footprint:
         seen, self._seen = self._seen, Effect.NONE
         self._has_spawned |= Effect.SPAWNS in seen

@@ -98,6 +98,7 @@ class _Zygote:
         self._runner = Runner(session.config)
         session.config.pluginmanager.unregister(name="verel-tracker")
         self._functions = probes.live_functions(watcher.target_of)
+        watcher.note_fork()
         watcher.table.on_first_run = lambda probe: None
         _warm_up()
         gc.freeze()  # a collection in each trial would copy every page
