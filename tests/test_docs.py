@@ -33,6 +33,12 @@ def test_the_example_settings_and_hooks(project):
     assert "sketches are not shipped" in result.summary
 
 
+def test_the_example_settings_of_mutation_testing(project):
+    settings = '[tool.pytest.ini_options]\npythonpath = ["."]\n' + example("mutation", "toml")
+    project.write({"pyproject.toml": settings}).start_branch().write({"a/shop_pb2.py": "X = 1\n"})
+    assert project.gate("--verel-with=mutation", "--verel-skip=mypy").report["mutants"] == []
+
+
 def test_the_example_of_the_bus(folder):
     result = folder.python("-c", example("reference", "python"))
     assert (result.status, result.output) == (0, "")
