@@ -99,7 +99,7 @@ def test_hypothesis_does_not_remember_a_mutants_failures(mutate, folder):
     test = """
         import app
         from hypothesis import given, settings, strategies
-        @settings(max_examples=5)
+        @settings(max_examples=5, phases=["reuse", "generate", "shrink"])
         @given(strategies.booleans())
         def test(x): assert app.flip(x) != x
     """
@@ -109,7 +109,7 @@ def test_hypothesis_does_not_remember_a_mutants_failures(mutate, folder):
             "test_it.py": test,
         }
     )
-    assert set(fates(result)) == {"killed"}
+    assert (result.outcome, len(result.report["mutants"])) == (PASS, 1)
     assert not list(folder.root.glob(".hypothesis/examples/*/*"))
 
 
