@@ -11,8 +11,8 @@ from pytest_verel.bus.mutants import Fate, MutantRecord
 from pytest_verel.bus.prose import count, some_of
 from pytest_verel.bus.vocabulary import IssueKind, Verdict
 from pytest_verel.graders import mutants
+from pytest_verel.graders.code import Code
 from pytest_verel.graders.mutation.reach import plain_id
-from pytest_verel.session.baseline import Code
 from pytest_verel.session.grading import fingerprinted
 from verel_hooks.handover import Handover
 

@@ -1,14 +1,16 @@
 """The project as a grader sees it: the working tree, or a scratch copy of the base."""
 
+import shutil
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from subprocess import CompletedProcess
 
 from pytest_verel.errors import ToolError, ToolTimeoutError
 from pytest_verel.system import process, source
+from pytest_verel.system.copies import search_paths
 from pytest_verel.system.inputs import Checkout, file_state
 from pytest_verel.system.paths import lies_in, relative
 
@@ -60,6 +62,22 @@ class Workspace:
         if finished is None:
             raise timed_out(self.timeout)
         return finished
+
+    def in_copy(self, root: Path, inputs: Collection[str], home: Path) -> "Workspace":
+        """The same, for a copy of the checkout. `home` gets its scratch folder and a warm cache."""
+        folder = root / self.original.prefix
+        folder.mkdir(parents=True, exist_ok=True)
+        (home / "scratch").mkdir(parents=True)
+        shutil.copytree(self.cache, home / "cache")
+        moved = search_paths(self.original, root, self.environ.get("MYPYPATH"))
+        return replace(
+            self,
+            checkout=Checkout(root, folder, None),
+            inputs=inputs,
+            environ={**self.environ, **moved},
+            scratch=home / "scratch",
+            cache=home / "cache",
+        )
 
     def local(self, path: str) -> str:
         """A file of the project, spelt from the project folder."""

@@ -1,75 +1,24 @@
 """What a grader finds on the base, by running it on a scratch copy of that commit."""
 
 import json
-import os
-import re
-import shutil
 import sys
 import threading
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
-from functools import cache
 from pathlib import Path
 
 from pytest_verel import __version__
 from pytest_verel.bus.debt import Sighting
 from pytest_verel.bus.digests import digest
-from pytest_verel.bus.fingerprints import normalize
-from pytest_verel.bus.models import Issue
-from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import ToolRefusedError
+from pytest_verel.graders.code import Code
 from pytest_verel.graders.grader import Adapter
 from pytest_verel.graders.project import Workspace
 from pytest_verel.session.assignment import Assignment
-from pytest_verel.system.copies import export_commit, search_paths
+from pytest_verel.system.copies import export_commit
 from pytest_verel.system.environment import ignored_code
 from pytest_verel.system.files import write_atomically
-from pytest_verel.system.inputs import Checkout
-from pytest_verel.system.source import Outline, read_text
-
-_TYPE_NAME = re.compile(r"\b[A-Z]\w*")
-
-
-class Code:
-    """One copy of the project, for seeing what surrounds a finding."""
-
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self.outline = cache(self._outline)
-
-    def sight(self, issue: Issue) -> Sighting:
-        outline, line = self.outline(issue.path), issue.line or 0
-        is_about_types = issue.kind is IssueKind.TYPE_ERROR
-        return Sighting(
-            what=f"{issue.rule} {self.portable(issue.message)}",
-            path=issue.path,
-            scope=outline.scope(line),
-            line=_checksum(outline.line(line).strip()),
-            words=[_checksum(word) for word in outline.statement(line)],
-            exact=issue.kind is IssueKind.SECURITY,
-            shape=f"{issue.rule} {_TYPE_NAME.sub('', issue.message)}" if is_about_types else "",
-        )
-
-    def lacks(self, old: Sighting) -> bool:
-        """Whether the file or function that an old finding stood in is no longer there."""
-        if old.path is None:
-            return False
-        exists = (self.root / old.path).exists()
-        return not exists or bool(old.scope and old.scope not in self.outline(old.path).scopes)
-
-    def portable(self, message: str) -> str:
-        """A message as it would read for any copy of the project."""
-        return normalize(message.replace(f"{self.root}{os.sep}", "").replace(str(self.root), "."))
-
-    def gist(self, refusal: ToolRefusedError) -> str:
-        """Why a tool refused, less any excerpt of its settings and the position in them."""
-        cause = re.sub(r"^[ \d]*\|.*|\bcolumn \d+", "", str(refusal), flags=re.MULTILINE)
-        return f"{refusal.path or ''} {self.portable(cause)}".strip()
-
-    def _outline(self, path: str | None) -> Outline:
-        return Outline(read_text(self.root / path) if path else "")
 
 
 @dataclass(frozen=True)
@@ -121,23 +70,8 @@ class Baseline:
         with self._lock:
             if self._files is None:
                 self._files = frozenset(export_commit(checkout, change.base.commit, self._root))
-        folder = self._root / checkout.prefix
-        scratch, warm_cache = self._folder / f"{name}-base", self._folder / f"{name}-base-cache"
-        folder.mkdir(parents=True, exist_ok=True)
-        scratch.mkdir(parents=True)
-        shutil.copytree(like.cache, warm_cache)
-        return replace(
-            like,
-            checkout=Checkout(self._root, folder, None),
-            inputs=self._files,
-            changed_inputs=change.files | change.others,
-            environ={
-                **like.environ,
-                **search_paths(checkout, self._root, like.environ.get("MYPYPATH")),
-            },
-            scratch=scratch,
-            cache=warm_cache,
-        )
+        copy = like.in_copy(self._root, self._files, self._folder / f"{name}-base")
+        return replace(copy, changed_inputs=change.files | change.others)
 
     def _key(self) -> str:
         """All that the answer depends on: the commit, the tools, and what git does not track."""
@@ -154,7 +88,3 @@ class Baseline:
 def _installed() -> Iterator[str]:
     for folder in sys.path:
         yield from sorted(found.name for found in Path(folder).glob("*-info"))
-
-
-def _checksum(text: str) -> int:
-    return zlib.crc32(text.encode("utf-8", "backslashreplace"))

@@ -14,10 +14,11 @@ from pytest_verel.bus.models import Issue, Report
 from pytest_verel.bus.prose import clip, count, last_lines
 from pytest_verel.bus.vocabulary import Action, IssueKind, Severity, Status, Verdict
 from pytest_verel.errors import ToolMissingError, ToolRefusedError, ToolTimeoutError, VerelError
+from pytest_verel.graders.code import Code
 from pytest_verel.graders.grader import Adapter, Scan
 from pytest_verel.graders.project import Workspace
 from pytest_verel.session.assignment import Assignment
-from pytest_verel.session.baseline import Answer, Baseline, Code
+from pytest_verel.session.baseline import Answer, Baseline
 
 #: Findings that mean "this file was not checked". In a changed file, they are never debt.
 _UNCHECKED = (IssueKind.SYNTAX_ERROR, IssueKind.TOOL_ERROR)

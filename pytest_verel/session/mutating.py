@@ -1,7 +1,6 @@
 """From flags and settings to the `mutation` grader of this run."""
 
 import re
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,14 +10,11 @@ import pytest
 from pytest_verel.bus.mutants import MUTATION, MutationTerms
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders import mutants
-from pytest_verel.graders.mutation.fresh import Invocation
+from pytest_verel.graders.invocation import Invocation
 from pytest_verel.graders.mutation.grader import Mutation, Request
 from pytest_verel.graders.project import Workspace
 from pytest_verel.session.assignment import Assignment
-from pytest_verel.system.git import without_repository
 from pytest_verel.system.paths import lies_in, relative
-
-_MEASURING = ("COV_CORE_", "COVERAGE_PROCESS_")
 
 
 def start_mutation(
@@ -31,19 +27,14 @@ def start_mutation(
     # Not the grader's own name, whose scratch folder is made when it is asked to report.
     workspace = resources.enter_context(assignment.workspace(f"{MUTATION}.d"))
     here = config.invocation_params.dir
-    invocation = Invocation(
-        [str(argument) for argument in config.invocation_params.args],
-        here.resolve(),
-        {k: v for k, v in without_repository(environ).items() if not k.startswith(_MEASURING)},
-        cwd_is_importable=bool({"", str(here)} & set(sys.path)),
-    )
+    invocation = Invocation.of(config, environ)
     whole = {p for path in config.option.verel_mutate or () for p in _files(here, path, workspace)}
-    mutation = Mutation(config, workspace, Request(terms, whole, _shard_of(config), invocation))
+    mutation = Mutation(config, workspace, Request(terms, whole, shard_of(config), invocation))
     resources.callback(mutation.close)
     return mutation
 
 
-def _shard_of(config: pytest.Config) -> tuple[int, int]:
+def shard_of(config: pytest.Config) -> tuple[int, int]:
     given = config.option.verel_mutate_shard
     found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", "1/1" if given is None else given.strip())
     if not (found and 0 < int(found[1]) <= int(found[2])):

@@ -9,8 +9,8 @@ from typing import Any, TypedDict
 
 import pytest
 
+from pytest_verel.graders.crashes import attach_crash
 from pytest_verel.graders.tests import is_named
-from pytest_verel.session.crashes import attach_crash
 
 
 class Observations(TypedDict):

@@ -17,8 +17,8 @@ import pytest
 from pytest_verel.bus.models import Tally
 from pytest_verel.bus.triage import triage_test
 from pytest_verel.bus.vocabulary import TestOutcome
+from pytest_verel.graders.crashes import crash_of
 from pytest_verel.graders.tests import Failure, TestRun, rooted
-from pytest_verel.session.crashes import crash_of
 from pytest_verel.session.observer import Observations, Observer
 from pytest_verel.system.paths import is_source, relative
 

@@ -25,10 +25,13 @@ _INCIDENTAL_PREFIXES = (
     *("GIT_", "GITHEAD_", "PRE_COMMIT", "PREK_", "VIRTUAL_ENV", "UV_", "VEREL_"),
     *("TERM_", "SSH_", "TMUX", "VSCODE_", "XDG_SESSION_"),
 )
+#: By these, coverage.py follows a session into its children.
+MEASURING = ("COV_CORE_", "COVERAGE_PROCESS_")
 #: Each would redirect or colour a tool's output, measure it, or start another gate.
 _NOT_FOR_TOOLS = (
     *("RUFF_OUTPUT_", "MYPY_FORCE_COLOR", "FORCE_COLOR", "CLICOLOR_FORCE", "PYTHONWARNINGS"),
-    *("COV_CORE_", "COVERAGE_PROCESS_", "PYTEST_ADDOPTS"),
+    *MEASURING,
+    "PYTEST_ADDOPTS",
 )
 _SCRIBBLES = ("~", ".swp", ".log", ".pyc")
 _MOST_FILES = 20_000

@@ -12,10 +12,11 @@ from pathlib import Path
 
 from pytest_verel.bus.mutants import Fate, MutationTerms
 from pytest_verel.bus.prose import count, some_of
+from pytest_verel.graders.invocation import Invocation
 from pytest_verel.graders.mutation.effects import Effect
 from pytest_verel.graders.mutation.examiner import Examiner, Finding
 from pytest_verel.graders.mutation.forks import Forks
-from pytest_verel.graders.mutation.fresh import Fresh, Invocation
+from pytest_verel.graders.mutation.fresh import Fresh
 from pytest_verel.graders.mutation.mutant import Mutant, Target
 from pytest_verel.graders.mutation.reach import Reach
 from pytest_verel.graders.mutation.trial import Bench, Ending

@@ -3,35 +3,22 @@
 import io
 import os
 import shutil
-import sys
 import tempfile
 import time
 import tokenize
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
+from pytest_verel.graders.invocation import Invocation
 from pytest_verel.graders.mutation import probes, stand_in
 from pytest_verel.graders.mutation.mutant import Target
 from pytest_verel.graders.mutation.trial import Order, Process
 from pytest_verel.graders.mutation.watchdog import MARK, end_strays
 from pytest_verel.graders.project import Workspace
-from pytest_verel.system.copies import copy_working_tree, led_into
+from pytest_verel.system.copies import copy_working_tree
 from pytest_verel.system.process import Child
-from pytest_verel.system.redirect import Moves
-
-
-@dataclass(frozen=True)
-class Invocation:
-    """How this session was started, so that another can be started alike."""
-
-    arguments: Sequence[str]
-    cwd: Path
-    environ: Mapping[str, str]
-    #: As with `python -m pytest`, and unlike `pytest`.
-    cwd_is_importable: bool
 
 
 class Fresh:
@@ -52,9 +39,8 @@ class Fresh:
         copy, started = self._take(), time.time()
         try:
             with copy.edited(self._texts(order, folder)), (folder / "log").open("wb") as log:
-                env = copy.environ | {MARK: str(folder), "TMPDIR": str(folder)}
-                command = self._command(copy, folder)
-                cwd = Path(copy.moved(str(self._invocation.cwd)))
+                env = {**copy.invocation.environ} | {MARK: str(folder), "TMPDIR": str(folder)}
+                command, cwd = self._command(copy, folder), copy.invocation.cwd
                 with Child(command, cwd=cwd, env=env, stdout=log, stderr=log) as child:
                     yield child
         finally:
@@ -84,16 +70,12 @@ class Fresh:
         return {path: order.mutant.edit.apply(self._targets[path].text).encode(encoding)}
 
     def _command(self, copy: "_Copy", folder: Path) -> list[str]:
-        invocation = self._invocation
-        return [
-            sys.executable,
-            *([] if invocation.cwd_is_importable else ["-P"]),
-            *("-m", "pytest", "-p", stand_in.__name__),
+        return copy.invocation.command(
+            *("-p", stand_in.__name__),
             f"--verel-trial={folder}",
             f"--verel-trial-suite={self._suite}",
             f"--verel-trial-original={self._workspace.root}",
-            *map(copy.moved, invocation.arguments),
-        ]
+        )
 
 
 class _Copy:
@@ -104,18 +86,8 @@ class _Copy:
         self.left_out = copy_working_tree(workspace.checkout, workspace.inputs, self._root)
         table = {file: str(self._root / t.path) for t in targets for file in t.files}
         table[str(workspace.root)] = str(self._root)
-        self._moves = Moves(table)
-        Path(self.moved(str(invocation.cwd))).mkdir(parents=True, exist_ok=True)
-        moved = {name: self.moved(value) for name, value in invocation.environ.items()}
-        self.environ = led_into(table, moved, self.home)
+        self.invocation = invocation.moved(workspace.root, table, self.home)
         self._listing, self._second = self._list(), int(time.time()) + 1
-
-    def moved(self, argument: str) -> str:
-        """An argument or a variable that names a path in the project names it in the copy."""
-        flag, equals, value = argument.partition("=") if argument[:1] == "-" else ("", "", argument)
-        is_list = os.pathsep in value.replace("::", "")
-        is_path = value.startswith(str(self._original)) and not is_list
-        return flag + equals + self._moves(value) if is_path else argument
 
     @contextmanager
     def edited(self, texts: Mapping[str, bytes]) -> Iterator[None]:

@@ -15,9 +15,9 @@ from pytest_verel.bus.prose import clip, count, some_of
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.graders import mutants
 from pytest_verel.graders.grader import Scan
+from pytest_verel.graders.invocation import Invocation
 from pytest_verel.graders.mutation.campaign import Campaign, Result
 from pytest_verel.graders.mutation.forks import Forks
-from pytest_verel.graders.mutation.fresh import Invocation
 from pytest_verel.graders.mutation.mutant import Mutant, Target
 from pytest_verel.graders.mutation.onsite import REACH, Brief, OnSite
 from pytest_verel.graders.mutation.reach import Reach, plain_id

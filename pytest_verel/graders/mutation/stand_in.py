@@ -11,6 +11,7 @@ from typing import Any
 import pytest
 from _pytest import timing
 
+from pytest_verel.graders.invocation import switch_off
 from pytest_verel.graders.mutation import effects
 from pytest_verel.graders.mutation.effects import Effect, Effects
 from pytest_verel.graders.mutation.reach import Footprint, Reach
@@ -19,16 +20,6 @@ from pytest_verel.graders.mutation.tracker import Tracker
 from pytest_verel.graders.mutation.trial import Ending, Journal, Order
 
 PROBES, SURVEY = "probes", "survey"
-#: Another gate, workers, a debugger, and reports that would replace the session's own.
-_OFF: dict[str, object] = {
-    **dict.fromkeys(["verel", "usepdb", "trace", "json_report", "lf", "stepwise"], False),
-    **dict.fromkeys(["xmlpath", "log_file", "debug", "htmlpath", "report_log", "pastebin"], None),
-    "numprocesses": 0,
-    "dist": "no",
-    "tx": [],
-    "cov_source": [],
-    "maxfail": 0,
-}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -39,13 +30,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
     options = early_config.known_args_namespace
-    _switch_off(options)
+    switch_off(options)
     early_config.pluginmanager.register(StandIn(options))
     yield
-
-
-def _switch_off(options: Any) -> None:
-    vars(options).update({name: _OFF[name] for name in _OFF.keys() & vars(options).keys()})
 
 
 class StandIn:
@@ -62,7 +49,7 @@ class StandIn:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, int, int]:
-        _switch_off(config.option)
+        switch_off(config.option)
         config.option.basetemp = str(self._folder / "t")
         if self._order.survey:
             tracker = Tracker(self._drain, Reach(), self._folder / SURVEY)

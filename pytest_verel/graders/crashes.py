@@ -35,7 +35,7 @@ def attach_crash(
         exception=type(error).__name__,
         ancestry=_ancestry(error),
         missing=(error.name or "").partition(".")[0] if isinstance(error, ImportError) else None,
-        message=_describe(error),
+        message=describe(error),
         frames=_frames(error)[-30:],
     )
     for location, lines in getattr(report.longrepr, "reprlocation_lines", ())[:1]:  # a doctest
@@ -66,7 +66,7 @@ def _ancestry(error: BaseException) -> list[str]:
     return own + [name for name in first if all(name in other for other in others)]
 
 
-def _describe(error: BaseException) -> str:
+def describe(error: BaseException) -> str:
     if isinstance(error, pytest.FixtureLookupError):
         return error.msg or f"fixture {error.argname!r} not found"
     try:

@@ -1,0 +1,62 @@
+"""What surrounds a finding, by which it is known again in another copy of the project."""
+
+import os
+import re
+import zlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+from pytest_verel.bus.debt import Sighting
+from pytest_verel.bus.fingerprints import normalize
+from pytest_verel.bus.models import Issue
+from pytest_verel.bus.vocabulary import IssueKind
+from pytest_verel.errors import ToolRefusedError
+from pytest_verel.system.source import Outline, read_text
+
+_TYPE_NAME = re.compile(r"\b[A-Z]\w*")
+
+
+class Code:
+    """One copy of the project: the one at `root`, or with `read`, one that is not on disk."""
+
+    def __init__(self, root: Path, read: Callable[[str], str] | None = None) -> None:
+        self.root = root
+        self._read = read or (lambda path: read_text(root / path))
+        self.outline = cache(self._outline)
+
+    def sight(self, issue: Issue) -> Sighting:
+        outline, line = self.outline(issue.path), issue.line or 0
+        is_about_types = issue.kind is IssueKind.TYPE_ERROR
+        return Sighting(
+            what=f"{issue.rule} {self.portable(issue.message)}",
+            path=issue.path,
+            scope=outline.scope(line),
+            line=_checksum(outline.line(line).strip()),
+            words=[_checksum(word) for word in outline.statement(line)],
+            exact=issue.kind is IssueKind.SECURITY,
+            shape=f"{issue.rule} {_TYPE_NAME.sub('', issue.message)}" if is_about_types else "",
+        )
+
+    def lacks(self, old: Sighting) -> bool:
+        """Whether the file or function that an old finding stood in is no longer there."""
+        if old.path is None:
+            return False
+        exists = (self.root / old.path).exists()
+        return not exists or bool(old.scope and old.scope not in self.outline(old.path).scopes)
+
+    def portable(self, message: str) -> str:
+        """A message as it would read for any copy of the project."""
+        return normalize(message.replace(f"{self.root}{os.sep}", "").replace(str(self.root), "."))
+
+    def gist(self, refusal: ToolRefusedError) -> str:
+        """Why a tool refused, less any excerpt of its settings and the position in them."""
+        cause = re.sub(r"^[ \d]*\|.*|\bcolumn \d+", "", str(refusal), flags=re.MULTILINE)
+        return f"{refusal.path or ''} {self.portable(cause)}".strip()
+
+    def _outline(self, path: str | None) -> Outline:
+        return Outline(self._read(path) if path else "")
+
+
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode("utf-8", "backslashreplace"))

@@ -1,0 +1,68 @@
+"""Starting another pytest the way this one was started, but in a copy of the project."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_verel.system.copies import led_into
+from pytest_verel.system.environment import MEASURING
+from pytest_verel.system.git import without_repository
+from pytest_verel.system.redirect import Moves
+
+#: Another gate, a debugger, and reports that would replace the session's own.
+_OFF: dict[str, object] = {
+    **dict.fromkeys(["verel", "usepdb", "trace", "json_report", "lf", "stepwise"], False),
+    **dict.fromkeys(["xmlpath", "log_file", "debug", "htmlpath", "report_log", "pastebin"], None),
+    "cov_source": [],
+    "maxfail": 0,
+}
+_NO_WORKERS: dict[str, object] = {"numprocesses": 0, "dist": "no", "tx": []}
+
+
+@dataclass(frozen=True)
+class Invocation:
+    arguments: Sequence[str]
+    cwd: Path
+    environ: Mapping[str, str]
+    #: As with `python -m pytest`, and unlike `pytest`.
+    cwd_is_importable: bool
+
+    @classmethod
+    def of(cls, config: pytest.Config, environ: Mapping[str, str]) -> "Invocation":
+        here = config.invocation_params.dir
+        return cls(
+            [str(argument) for argument in config.invocation_params.args],
+            here.resolve(),
+            {k: v for k, v in without_repository(environ).items() if not k.startswith(MEASURING)},
+            cwd_is_importable=bool({"", str(here)} & set(sys.path)),
+        )
+
+    def moved(self, original: Path, table: Mapping[str, str], scratch: Path) -> "Invocation":
+        """With every path and import that leads into `original` led where `table` says."""
+        moves = Moves(dict(table))
+
+        def move(text: str) -> str:
+            flag, equals, value = text.partition("=") if text[:1] == "-" else ("", "", text)
+            is_list = os.pathsep in value.replace("::", "")
+            is_path = value.startswith(str(original)) and not is_list
+            return flag + equals + moves(value) if is_path else text
+
+        cwd = Path(move(str(self.cwd)))
+        cwd.mkdir(parents=True, exist_ok=True)
+        environ = led_into(table, {k: move(v) for k, v in self.environ.items()}, scratch)
+        return replace(self, arguments=[*map(move, self.arguments)], cwd=cwd, environ=environ)
+
+    def command(self, *own_arguments: str) -> list[str]:
+        python = [sys.executable, *([] if self.cwd_is_importable else ["-P"])]
+        return [*python, "-m", "pytest", *own_arguments, *self.arguments]
+
+
+def switch_off(options: Any, *, keep_workers: bool = False) -> None:
+    """In the other pytest, undo the options that belong to the real session alone."""
+    off = _OFF if keep_workers else _OFF | _NO_WORKERS
+    vars(options).update({name: off[name] for name in off.keys() & vars(options).keys()})
