@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
+from pytest_verel.bus.integrity import IntegrityTerms
 from pytest_verel.bus.mutants import MUTATION, MUTMUT, MutationTerms
 from pytest_verel.bus.prose import unknown
 from pytest_verel.bus.vocabulary import Stage
@@ -25,7 +26,7 @@ class Policy:
     """
 
     # Slots, so that assigning to a misspelt attribute is an error.
-    __slots__ = ("_mutation", "_roles", "_stage", "all", "base", "strict", "timeout")
+    __slots__ = ("_integrity", "_mutation", "_roles", "_stage", "all", "base", "strict", "timeout")
 
     def __init__(self) -> None:
         #: What the change is measured against. None lets the gate work it out.
@@ -38,6 +39,7 @@ class Policy:
         self.timeout: float = 600
         self._stage = Stage.INNER_LOOP
         self._mutation = MutationTerms()
+        self._integrity = IntegrityTerms()
         self._roles: list[tuple[str, Role]] = []
 
     @property
@@ -82,6 +84,7 @@ class Terms:
     #: The ref that was asked for as the base, if any was.
     base: str | None = None
     mutation: MutationTerms = field(default_factory=MutationTerms)
+    integrity: IntegrityTerms = field(default_factory=IntegrityTerms)
 
     def named(self, role: Role) -> list[str]:
         return [name for name, given in self.roles.items() if given is role]

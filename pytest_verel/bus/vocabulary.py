@@ -8,7 +8,7 @@ from enum import Enum
 
 REPORT_SCHEMA = "verel-report/1"
 #: Goes up whenever `IssueKind` gains a member.
-TAXONOMY_VERSION = 1
+TAXONOMY_VERSION = 2
 
 
 class Verdict(str, Enum):
@@ -49,6 +49,7 @@ class GraderKind(str, Enum):
     TYPECHECK = "typecheck"
     SECURITY = "security"
     MUTATION = "mutation"
+    INTEGRITY = "integrity"
     PERF = "perf"
     CONTRACT = "contract"
     VISION = "vision"
@@ -70,6 +71,12 @@ class IssueKind(str, Enum):
     SECURITY = "security"
     SURVIVING_MUTANT = "surviving_mutant"
     UNTESTED_CODE = "untested_code"
+    HIDDEN_FAILURE = "hidden_failure"
+    BEHAVIOUR_CHANGE = "behaviour_change"
+    API_CHANGE = "api_change"
+    SUPPRESSION = "suppression"
+    WEAKENED_TESTS = "weakened_tests"
+    TAILORED_CODE = "tailored_code"
     CONFIGURATION = "configuration"
     TOOL_ERROR = "tool_error"
     INPUTS_CHANGED = "inputs_changed"
@@ -111,6 +118,9 @@ class Stage(str, Enum):
 
 
 BEFORE_MERGE = (Stage.INNER_LOOP, Stage.PRE_COMMIT, Stage.PRE_MERGE)
+
+#: Their findings are gone once the change is merged.
+ABOUT_THE_CHANGE = frozenset({GraderKind.MUTATION, GraderKind.INTEGRITY})
 
 #: A model's opinions. They can warn, and never fail.
 ADVISORY_GRADERS = frozenset(

@@ -4,6 +4,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from pytest_verel.bus.integrity import INTEGRITY
 from pytest_verel.bus.mutants import MUTATION, MUTMUT
 from pytest_verel.bus.vocabulary import GraderKind, Stage
 from pytest_verel.errors import ToolError
@@ -17,7 +18,7 @@ def _scan(name: str, workspace: Workspace) -> Scan:
 
 
 def _unprepared(workspace: Workspace) -> Scan:
-    raise ToolError("it must be set up before the tests are collected")
+    raise ToolError("only a session can set it up")
 
 
 def _adapter(name: str, kind: GraderKind, **traits: Any) -> Adapter:
@@ -27,9 +28,16 @@ def _adapter(name: str, kind: GraderKind, **traits: Any) -> Adapter:
 RUFF = _adapter("ruff", GraderKind.LINT, debt=True, beside_tests=True)
 MYPY = _adapter("mypy", GraderKind.TYPECHECK, debt=True, beside_tests=True)
 BANDIT = _adapter("bandit", GraderKind.SECURITY, debt=True, beside_tests=True)
-_MUTMUT = _adapter(MUTMUT, GraderKind.MUTATION, stages=(), mutates=True)
+_MUTMUT = _adapter(MUTMUT, GraderKind.MUTATION, stages=(), compares=True, mutates=True)
 #: A session puts in the `scan` of its own `mutation.grader.Mutation`.
 OWN_MUTATION = Adapter(
-    MUTATION, GraderKind.MUTATION, _unprepared, stages=[Stage.PRE_MERGE], mutates=True
+    MUTATION,
+    GraderKind.MUTATION,
+    _unprepared,
+    stages=[Stage.PRE_MERGE],
+    compares=True,
+    mutates=True,
 )
-BUILT_IN = {adapter.name: adapter for adapter in (RUFF, MYPY, BANDIT, OWN_MUTATION, _MUTMUT)}
+#: Likewise, that of its `scrutiny.Scrutiny`.
+OWN_INTEGRITY = Adapter(INTEGRITY, GraderKind.INTEGRITY, _unprepared, compares=True)
+BUILT_IN = {a.name: a for a in (RUFF, MYPY, BANDIT, OWN_INTEGRITY, OWN_MUTATION, _MUTMUT)}

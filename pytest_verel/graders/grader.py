@@ -43,7 +43,9 @@ class Adapter:
     #: Runs in another process while the tests run. `scan` must then depend on nothing but the
     #: files and the installed packages, which also lets its answer for the base be cached.
     beside_tests: bool = False
-    #: Judges the tests by the change, so it needs passing tests and a base that can be seen.
+    #: Judges the change, so it needs a base that can be seen.
+    compares: bool = False
+    #: Judges the tests, so it needs them to pass.
     mutates: bool = False
     #: How many of how many steps are done, while `scan` is at work.
     progress: Callable[[], tuple[int, int] | None] | None = None

@@ -51,10 +51,18 @@ def issues(records: Sequence[MutantRecord], *, whole_suite: bool = True) -> list
     return [*gaps, *_untried(ordered)]
 
 
+def gist(record: MutantRecord) -> str:
+    return f"`{_brief(record.before)}` becomes `{_brief(record.after)}`"
+
+
+def diff(record: MutantRecord) -> list[str]:
+    return [*_diff("-", record.before), *_diff("+", record.after)]
+
+
 def _survivors(records: Sequence[MutantRecord]) -> Iterator[Issue]:
     survivors = (record for record in records if record.fate is Fate.SURVIVED)
     for (path, line), (first, *others) in groupby(survivors, lambda r: (r.path, r.line)):
-        detail = [*_diff("-", first.before), *_diff("+", first.after)]
+        detail = diff(first)
         detail += [f"still green: {test}" for test in first.tests]
         if rest := first.tests_run - len(first.tests):
             detail[-1] += f", and {count(rest, 'more test')}"
@@ -63,8 +71,7 @@ def _survivors(records: Sequence[MutantRecord]) -> Iterator[Issue]:
         yield Issue(
             kind=IssueKind.SURVIVING_MUTANT,
             rule="survived",
-            message=f"the tests still pass when `{_brief(first.before)}` "
-            f"becomes `{_brief(first.after)}`",
+            message=f"the tests still pass when {gist(first)}",
             detail="\n".join(detail),
             path=path,
             line=line,

@@ -68,6 +68,8 @@ class TestRun:
     first_status: int = 0
     last_status: int = 0
     elapsed_ms: int = 0
+    #: In seconds, for the longest phase of any test.
+    slowest_test: float = 0
 
     @property
     def collected_all(self) -> bool:

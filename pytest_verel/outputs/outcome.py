@@ -6,6 +6,7 @@ from datetime import datetime
 from enum import Enum
 
 from pytest_verel.bus.gate import GateResult, Rules
+from pytest_verel.bus.integrity import Proof
 from pytest_verel.bus.models import Adjustment, Report, Shortfall, Tally
 from pytest_verel.bus.mutants import MutantRecord
 from pytest_verel.bus.policy import Terms
@@ -45,6 +46,7 @@ class Case:
     #: What a hook must find unchanged to answer from this run's receipt.
     reuse: Mapping[str, str | None] | None = None
     mutants: Sequence[MutantRecord] = ()
+    evidence: Sequence[Proof] = ()
 
 
 @dataclass(frozen=True)

@@ -25,5 +25,6 @@ def render(outcome: Outcome) -> bytes:
         "reports": [report.model_dump() for report in result.reports],
         "tests": case.tests.model_dump(),
         "mutants": [vars(record) for record in case.mutants],
+        "evidence": [vars(proof) for proof in case.evidence],
     }
     return json.dumps(report, indent=2).encode() + b"\n"

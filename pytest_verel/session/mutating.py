@@ -1,6 +1,5 @@
 """From flags and settings to the `mutation` grader of this run."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -20,6 +19,7 @@ from pytest_verel.system.paths import lies_in, relative
 def start_mutation(
     config: pytest.Config,
     terms: MutationTerms,
+    shard: tuple[int, int],
     assignment: Assignment,
     environ: Mapping[str, str],
     resources: ExitStack,
@@ -29,17 +29,9 @@ def start_mutation(
     here = config.invocation_params.dir
     invocation = Invocation.of(config, environ)
     whole = {p for path in config.option.verel_mutate or () for p in _files(here, path, workspace)}
-    mutation = Mutation(config, workspace, Request(terms, whole, shard_of(config), invocation))
+    mutation = Mutation(config, workspace, Request(terms, whole, shard, invocation))
     resources.callback(mutation.close)
     return mutation
-
-
-def shard_of(config: pytest.Config) -> tuple[int, int]:
-    given = config.option.verel_mutate_shard
-    found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", "1/1" if given is None else given.strip())
-    if not (found and 0 < int(found[1]) <= int(found[2])):
-        raise SettingsError(f"--verel-mutate-shard takes I/N, from 1/N to N/N, and not {given!r}")
-    return int(found[1]), int(found[2])
 
 
 def _files(here: Path, given: str, workspace: Workspace) -> Iterator[str]:

@@ -14,18 +14,13 @@ from typing import Any
 
 import pytest
 
+from pytest_verel.errors import SettingsError
+from pytest_verel.system import pytest_settings
 from pytest_verel.system.paths import TEST_FOLDERS
 from pytest_verel.system.source import read_text
 
 _BYPASSES = {"noconftest": "--noconftest", "confcutdir": "--confcutdir"}
 _COLLECTING_PLUGINS = ("no:python", "no:unittest", "no:doctest")
-#: In pytest's order, each with the text that makes pytest take it.
-_SETTINGS_FILES = {
-    **dict.fromkeys(["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"], ""),
-    "pyproject.toml": "[tool.pytest",
-    "tox.ini": "[pytest]",
-    "setup.cfg": "[tool:pytest]",
-}
 _HARMLESS_SETTING = re.compile(
     r"(cache_dir|console_output_style|timeout|(junit|log|verbosity|tmp_path|faulthandler)_\w+)=.*"
     r"|(strict\w*|xfail_strict)=(true|True|1)"
@@ -37,6 +32,10 @@ _NO_EASIER = {
     "verel_mutate",
     *("file_or_dir", "verbose", "color", "tbstyle", "reportchars", "maxfail", "numprocesses"),
 }
+_PICKERS = (
+    *("keyword", "deselect", "ignore", "ignore_glob", "pyargs", "lf", "failedfirst", "stepwise"),
+    *("inifilename", "rootdir"),
+)
 #: Option groups that we know to hold no sharder and no test picker.
 _KNOWN_GROUPS = (
     *("general", "collect", "terminal reporting", "debugconfig", "logging", "pytest-warnings"),
@@ -48,7 +47,7 @@ class Options:
     def __init__(
         self, config: pytest.Config, parser: pytest.Parser, environ: Mapping[str, str]
     ) -> None:
-        self._config = config
+        self._config, self._parser = config, parser
         typed = map(str, config.invocation_params.args)
         self._arguments = [*shlex.split(environ.get("PYTEST_ADDOPTS", "")), *typed]
         self.project = _parse(parser, config.getini("addopts"))
@@ -81,6 +80,32 @@ class Options:
     def are_plain(self) -> bool:
         """Whether a pass with them is as good as one without."""
         return self.caller.keys() <= _NO_EASIER
+
+    @property
+    def mutant_shard(self) -> tuple[int, int]:
+        given = self._config.option.verel_mutate_shard
+        found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", "1/1" if given is None else given.strip())
+        if not (found and 0 < int(found[1]) <= int(found[2])):
+            raise SettingsError(
+                f"--verel-mutate-shard takes I/N, from 1/N to N/N, and not {given!r}"
+            )
+        return int(found[1]), int(found[2])
+
+    def for_whole_suite(self, *, is_sharded: bool) -> list[str]:
+        """The caller's arguments, less those that pick tests. `-m` stays: it says what may run."""
+        unwanted = {*_PICKERS, *(self.foreign if is_sharded else ())}
+        default, kept, rest = _parse(self._parser, []), [], list(self._arguments)
+        while rest:
+            pair = _parse(self._parser, rest[:2])
+            has_value = (
+                rest[1:] and rest[0][:1] == "-" != rest[1][:1] and not pair.get("file_or_dir")
+            )
+            option, rest = (rest[:2], rest[2:]) if has_value else (rest[:1], rest[1:])
+            given = _parse(self._parser, option)
+            names = {name for name, value in given.items() if value and value != default.get(name)}
+            if option[0][:1] == "-" and not (names & unwanted or option[0].startswith("--verel")):
+                kept += option
+        return kept
 
     def foreign_flags(self) -> list[str]:
         loaded = [name for name in self._given("plugins") if not re.match("no:|verel$", name)]
@@ -138,7 +163,7 @@ def _repeats(value: object, project: object) -> bool:
 def _usual_file(project_folder: Path) -> Path | None:
     """The settings that pytest would find without being told."""
     for folder in (project_folder / name for name in (".", *sorted(TEST_FOLDERS))):
-        for name, sign in _SETTINGS_FILES.items():
+        for name, sign in pytest_settings.FILES.items():
             if (folder / name).is_file() and sign in read_text(folder / name):
                 return folder / name
     return None

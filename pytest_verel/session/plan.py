@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from pytest_verel.bus.prose import unknown
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
-from pytest_verel.graders.builtin import BUILT_IN, OWN_MUTATION
+from pytest_verel.graders.builtin import BUILT_IN, OWN_INTEGRITY, OWN_MUTATION
 from pytest_verel.graders.grader import Adapter, adapt
 from pytest_verel.session.observer import hook_files, our_hooks
 from pytest_verel.session.settings import Settings, check_policy
@@ -119,7 +119,8 @@ def _gather(config: pytest.Config) -> dict[str, Adapter]:
         answers = config.hook.pytest_verel_graders(config=config)
         supplied = [*chain(*(one if isinstance(one, Iterable) else [one] for one in answers))]
     for adapter in map(adapt, supplied):
-        if adapters.get(adapter.name) is OWN_MUTATION:  # a project's own may have this name
+        # A project's own grader may have had one of these names first.
+        if adapters.get(adapter.name) in (OWN_INTEGRITY, OWN_MUTATION):
             del adapters[adapter.name]
         if adapter.name in (*adapters, *OWN_REPORTS, "gate"):
             raise SettingsError(f"there is already a grader named {adapter.name!r}")
@@ -133,9 +134,8 @@ def terms_of(settings: Settings, stage: Stage, adapters: Mapping[str, Adapter]) 
 
 def _terms(policy: Policy, adapters: Mapping[str, Adapter]) -> Terms:
     roles = roles_under(policy, adapters)
-    return Terms(
-        Stage(policy.stage), roles, policy.strict, policy.all, {}, policy.base, policy._mutation
-    )
+    terms = Terms(Stage(policy.stage), roles, policy.strict, policy.all, base=policy.base)
+    return replace(terms, mutation=policy._mutation, integrity=policy._integrity)
 
 
 def roles_under(policy: Policy, adapters: Mapping[str, Adapter]) -> dict[str, Role]:

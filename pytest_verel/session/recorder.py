@@ -43,6 +43,7 @@ class Recorder:
         self._started = time.monotonic()
         self._collected: list[str] = []
         self._skipped_files = 0
+        self._slowest = 0.0
         #: A test moves from the first to the second when it reaches its end.
         self._running: dict[str, TestOutcome] = {}
         self._finished: dict[str, TestOutcome] = {}
@@ -72,6 +73,7 @@ class Recorder:
             first_status=first_status,
             last_status=last_status,
             elapsed_ms=round(1000 * (time.monotonic() - self._started)),
+            slowest_test=self._slowest,
         )
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
@@ -84,6 +86,7 @@ class Recorder:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         nodeid, outcomes = report.nodeid, self._finished
+        self._slowest = max(self._slowest, report.duration)
         if hasattr(report, "verel_quarantined"):
             self._quarantined.append(self._failure(report))
             self._running[nodeid] = TestOutcome.XFAILED

@@ -14,8 +14,8 @@ from pytest_verel.bus.models import Issue, Report
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.prose import clip, count, escape_controls, some_of
 from pytest_verel.bus.vocabulary import (
+    ABOUT_THE_CHANGE,
     Action,
-    GraderKind,
     IssueKind,
     Severity,
     Status,
@@ -59,9 +59,9 @@ class Experience:
 
     @property
     def graded(self) -> list[Report]:
-        """The other graders that ran. A mutant comes and goes with the change, not with a fix."""
+        """The other graders that ran. What is said of a change goes with it, not with a fix."""
         ran = (report for report in self.reports[1:] if report.status is Status.RAN)
-        return [report for report in ran if report.grader is not GraderKind.MUTATION]
+        return [report for report in ran if report.grader not in ABOUT_THE_CHANGE]
 
 
 @dataclass(frozen=True)

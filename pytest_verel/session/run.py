@@ -1,10 +1,11 @@
 """One run of the gate, from the start of the session to the exit status."""
 
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ import pytest
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.gate import Rules
+from pytest_verel.bus.integrity import Proof
 from pytest_verel.bus.models import SELECTION, Report, Shortfall
 from pytest_verel.bus.mutants import MUTATION
 from pytest_verel.bus.policy import Role
@@ -20,7 +22,9 @@ from pytest_verel.bus.prose import last_lines, some_of
 from pytest_verel.bus.vocabulary import Stage, Verdict
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
-from pytest_verel.graders.builtin import OWN_MUTATION
+from pytest_verel.graders.builtin import OWN_INTEGRITY, OWN_MUTATION
+from pytest_verel.graders.grader import Scan
+from pytest_verel.graders.project import Workspace
 from pytest_verel.memory.waivers import read_waivers
 from pytest_verel.outputs import junit
 from pytest_verel.outputs.outcome import Case
@@ -62,6 +66,7 @@ class Run:
         self._plan = make_plan(config, read_settings(start.checkout.upwards()))
         self._options = Options(config, start.parser, start.environ)
         self._cuts: list[Shortfall] = []
+        self._evidence: Sequence[Proof] = ()
         # Under `verel attest`, the parent signs, and this process never touches the key.
         unsigned = Identity(PrivateKey.generate(), "throwaway")
         self._identity = unsigned if config.option.verel_supervised else start.keyring.identity()
@@ -85,6 +90,7 @@ class Run:
             scratch=start.scratch,
             cache=self._cache_folder(),
         )
+        self._assignment = assignment
         self._scheduler = Scheduler(self._plan, assignment, start.helper)
         self._mutation = self._start_mutation(assignment, resources)
         self._briefing = self._read_briefing(start.checkout)
@@ -120,6 +126,7 @@ class Run:
         run = triaged(self._config, self._recorder.finish(first_status, int(status), ended_by))
         tested = self._tests_report(run)
         passed = tested.verdict is not Verdict.FAIL
+        self._scheduler.substitute(OWN_INTEGRITY, scan=partial(self._scrutinize, run))
         reports = [tested, *self._scheduler.reports(screen.progress, tests_passed=passed)]
         outcome = judge(self._case(run, reports), self._identity.signer)
 
@@ -178,6 +185,7 @@ class Run:
             appeared=drift.appeared,
             reuse=self._reuse_conditions(files, terms.base),
             mutants=self._mutation.records if self._mutation else (),
+            evidence=self._evidence,
         )
 
     def _start_mutation(self, assignment: Assignment, resources: ExitStack) -> "Mutation | None":
@@ -187,11 +195,35 @@ class Run:
         from pytest_verel.session.mutating import start_mutation
 
         terms = self._plan.declared.mutation
-        mutation = start_mutation(self._config, terms, assignment, self._environ, resources)
-        self._scheduler.substitute(
-            replace(OWN_MUTATION, scan=mutation.scan, progress=mutation.progress)
-        )
+        shard = self._options.mutant_shard
+        mutation = start_mutation(self._config, terms, shard, assignment, self._environ, resources)
+        self._scheduler.substitute(OWN_MUTATION, scan=mutation.scan, progress=mutation.progress)
         return mutation
+
+    def _scrutinize(self, run: tests.TestRun, workspace: Workspace) -> Scan:
+        if self._change.since is None:
+            return Scan(
+                [], self._change.files, self._change.files, summary="no commit to compare with"
+            )
+        if not self._change.size:
+            return Scan([], (), (), summary="no change")
+        from pytest_verel.session.scrutiny import Scrutiny
+
+        scrutiny = Scrutiny(
+            self._config,
+            self._environ,
+            self._options,
+            self._plan,
+            self._assignment,
+            self._scheduler,
+            run,
+            whole_suite=not self._cuts,
+            is_sharded=bool(self._recorder.seen["dropped"] and self._cuts),
+            quarantined=self._excuses.quarantined(),
+        )
+        scan = scrutiny.scan(workspace)
+        self._evidence = scrutiny.evidence
+        return scan
 
     def _reuse_conditions(
         self, files: Mapping[str, str], base: str | None

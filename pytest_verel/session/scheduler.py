@@ -4,7 +4,9 @@ import json
 import threading
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from pytest_verel.bus.models import Report
 from pytest_verel.bus.policy import Role
@@ -36,9 +38,9 @@ class Scheduler:
         if self._early:
             helper.assign((self._early, assignment))
 
-    def substitute(self, adapter: Adapter) -> None:
-        """For a late grader that had to be set up before the tests."""
-        self._late = [adapter if late.name == adapter.name else late for late in self._late]
+    def substitute(self, original: Adapter, **parts: Any) -> None:
+        """For a late grader that needs more of the session than a workspace holds."""
+        self._late = [replace(late, **parts) if late is original else late for late in self._late]
 
     def reports(self, progress: Progress, *, tests_passed: bool) -> list[Report]:
         """Run what is left, wait for all, and return a report for every grader of the plan."""
@@ -50,6 +52,10 @@ class Scheduler:
                 done |= self._wait({adapter: self._start(adapter)}, progress)
         done |= self._wait({a: partial(self._ask_helper, a) for a in self._early}, progress)
         return [done.get(a.name) or self._left_out(a) for a in self._plan.adapters]
+
+    def early_report(self, adapter: Adapter) -> Report:
+        """For a late grader that builds on a static one."""
+        return self._wait({adapter: partial(self._ask_helper, adapter)}, None)[adapter.name]
 
     def _ask_helper(self, adapter: Adapter) -> Report | None:
         try:
@@ -63,7 +69,7 @@ class Scheduler:
         return skipped(adapter, f"left out by {'a flag' if by_flag else 'the policy'}")
 
     def _obstacle(self, adapter: Adapter, tests_passed: bool) -> Report | None:
-        if adapter.mutates and self._assignment.change.base.hidden:
+        if adapter.compares and self._assignment.change.base.hidden:
             why = "it needs the base, which this shallow clone does not reach"
             if self._plan.stage is Stage.PRE_MERGE:
                 return errored(adapter, ToolError(why))
@@ -81,7 +87,7 @@ class Scheduler:
         ).start()
         return lambda: result[0] if result else None
 
-    def _wait(self, polls: Mapping[Adapter, _Poll], progress: Progress) -> dict[str, Report]:
+    def _wait(self, polls: Mapping[Adapter, _Poll], progress: Progress | None) -> dict[str, Report]:
         started, timeout = time.monotonic(), self._assignment.timeout
         done: dict[str, Report] = {}
         while True:
@@ -92,8 +98,8 @@ class Scheduler:
                 if report or overdue:
                     done[adapter.name] = report or errored(adapter, timed_out(timeout))
             pending = {a.name: a.progress and a.progress() for a in polls if a.name not in done}
+            if progress:
+                progress.show(pending, waited) if pending else progress.clear()
             if not pending:
-                progress.clear()
                 return done
-            progress.show(pending, waited)
             time.sleep(0.005)

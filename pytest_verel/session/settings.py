@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from pytest_verel.bus.integrity import INTEGRITY
 from pytest_verel.bus.mutants import MUTATION
 from pytest_verel.bus.policy import Policy, Role, parse_stage
 from pytest_verel.bus.prose import unknown
@@ -29,8 +30,11 @@ _PATTERNS: _Check = ("a list of paths or patterns", _NAMES[1])
 _TABLE: _Check = ("a table", lambda value: isinstance(value, dict))
 
 _VALUES = {"base": _TEXT, "strict": _FLAG, "all": _FLAG, "timeout": _SECONDS}
-_PER_STAGE = _VALUES | {role.value: _NAMES for role in Role} | {MUTATION: _TABLE}
-_MUTATION = {"cap": _NUMBER, "budget": _SECONDS, "jobs": _NUMBER, "exclude": _PATTERNS}
+_OF_GRADERS = {
+    MUTATION: {"cap": _NUMBER, "budget": _SECONDS, "jobs": _NUMBER, "exclude": _PATTERNS},
+    INTEGRITY: {"changes_need_waiver": _FLAG},
+}
+_PER_STAGE = _VALUES | {role.value: _NAMES for role in Role} | dict.fromkeys(_OF_GRADERS, _TABLE)
 _TOP_LEVEL = _PER_STAGE | {"stage": _TEXT, "stages": _TABLE}
 
 
@@ -50,6 +54,7 @@ class Settings:
             for role in Role:
                 getattr(policy, role.value)(*table.get(role.value, ()))
             policy._mutation = replace(policy._mutation, **table.get(MUTATION, {}))
+            policy._integrity = replace(policy._integrity, **table.get(INTEGRITY, {}))
         return policy
 
     def grader_names(self) -> list[str]:
@@ -112,8 +117,8 @@ def _check(table: object, schema: Mapping[str, _Check], where: str) -> None:
         expected, accepts = schema[key]
         if not accepts(value):
             raise SettingsError(f"{where}: `{key}` must be {expected}, not {value!r}")
-    if MUTATION in table:
-        _check(table[MUTATION], _MUTATION, f"{where[:-1]}.{MUTATION}]")
+    for grader in _OF_GRADERS.keys() & table.keys():
+        _check(table[grader], _OF_GRADERS[grader], f"{where[:-1]}.{grader}]")
     listed = [name for role in Role for name in set(table.get(role.value, ()))]
     if twice := [name for name in listed if listed.count(name) > 1]:
         raise SettingsError(f"{where}: {twice[0]!r} is in more than one of require, advisory, skip")

@@ -19,6 +19,12 @@ def decode(data: bytes) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 
+def encode(text: str) -> bytes:
+    """The bytes that Python reads as this text, by the encoding that it declares."""
+    encoding, _ = tokenize.detect_encoding(io.BytesIO(text.encode("utf-8", "replace")).readline)
+    return text.encode(encoding, "backslashreplace")
+
+
 def read_text(path: Path) -> str:
     """The file's text, or nothing if there is no such file."""
     return decode(path.read_bytes()) if path.is_file() else ""

@@ -33,6 +33,7 @@ class Result:
     #: The tests that ran it.
     tests: Sequence[str] = ()
     why: str = ""
+    killer: str = ""
 
 
 class _OverBudgetError(Exception):
@@ -168,7 +169,8 @@ class Campaign:
 
 def _killed(finding: Finding) -> Result:
     assert finding.kill
-    return Result(Fate.STOPPED if finding.kill.ending is Ending.STOPPED else Fate.KILLED)
+    fate = Fate.STOPPED if finding.kill.ending is Ending.STOPPED else Fate.KILLED
+    return Result(fate, killer=finding.killer)
 
 
 def _spread(mutants: Sequence[Mutant]) -> list[Mutant]:

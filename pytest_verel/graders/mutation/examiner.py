@@ -47,6 +47,7 @@ class Finding:
     #: The tests that could not be asked, and why not.
     unheard: Sequence[str] = ()
     why: str = ""
+    killer: str = ""
 
 
 class _Prefixes:
@@ -115,7 +116,7 @@ class Examiner:
                 return Finding(None, tests, trial.why)
             if trial.ending is Ending.FAILED or not self._were_tight(limits, order, trial):
                 self._remember_killer(mutant, order, trial)
-                return Finding(trial)
+                return Finding(trial, killer="".join(order.tests[: trial.tests_begun][-1:]))
         return Finding(None, tests, self.retired)
 
     @contextmanager

@@ -1,7 +1,7 @@
 """The `mutation` grader's part in one session, from before the tests to its report."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -36,6 +36,9 @@ class Request:
     #: Which share of the mutants this run tries, counted from 1, and of how many.
     shard: tuple[int, int]
     invocation: Invocation
+    #: Lines to take besides the changed ones, and the ids of the only mutants to try.
+    lines: Mapping[str, set[int]] = field(default_factory=dict)
+    only: Collection[str] | None = None
 
 
 class Mutation:
@@ -45,6 +48,7 @@ class Mutation:
         self._request, self._folder = request, workspace.scratch
         changed = [path for path in workspace.changed if self._takes(workspace.local(path))]
         lines = changed_lines(workspace.checkout, workspace.since, changed)
+        lines |= {p: own for p, own in request.lines.items() if self._takes(workspace.local(p))}
         self._files = sorted({*changed, *request.whole})
         self._targets = Targets(workspace.root, {**lines, **dict.fromkeys(request.whole)})
         self._forks = Forks(self._folder)
@@ -84,6 +88,8 @@ class Mutation:
     def scan(self, workspace: Workspace) -> Scan:
         found = self._targets.found
         own = self._share([mutant for target in found for mutant in target.mutants])
+        if (only := self._request.only) is not None:
+            own = [mutant for mutant in own if _id(mutant) in only]
         results = self._try(workspace, own) if own else {}
         self.records = [
             _record(target, mutant, results.get(mutant, Result(Fate.OTHER_SHARD)))
@@ -159,11 +165,15 @@ def _unreadable(path: str) -> Issue:
     )
 
 
+def _id(mutant: Mutant) -> str:
+    return digest([mutant.path, mutant.line, mutant.probe.partition("-")[2], mutant.edit])[:12]
+
+
 def _record(target: Target, mutant: Mutant, result: Result) -> MutantRecord:
     is_shown = result.fate in (Fate.KILLED, Fate.STOPPED, Fate.SURVIVED)
     before, after = mutant.edit.diff(target.text) if mutant.edit and is_shown else ([], [])
     return MutantRecord(
-        digest([mutant.path, mutant.line, mutant.probe.partition("-")[2], mutant.edit])[:12],
+        _id(mutant),
         mutant.path,
         mutant.line,
         mutant.scope,
@@ -175,4 +185,5 @@ def _record(target: Target, mutant: Mutant, result: Result) -> MutantRecord:
         result.tests[: mutants.MOST_TESTS_NAMED],
         len(result.tests),
         result.why,
+        result.killer,
     )

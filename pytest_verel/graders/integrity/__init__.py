@@ -1,0 +1,6 @@
+"""Did the change hide its own failure? `docs/integrity.md` describes each check.
+
+`sides` splits the change into code and harness (tests, helpers, data, pytest's settings), and a
+`replica` is a copy of the project that takes each half from the base or from today. `replay`,
+`suppressions`, `tailoring` and `weakening` are the checks, and `grader` runs them.
+"""

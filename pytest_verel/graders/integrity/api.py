@@ -1,0 +1,141 @@
+"""What one version's code offers and the other's does not, and whether a failure is only that."""
+
+import ast
+import inspect
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from types import FrameType
+
+from pytest_verel.graders.integrity.sides import Sides
+from pytest_verel.graders.integrity.units import Function, bound_by, names_in
+from pytest_verel.graders.integrity.versions import Version, Versions
+
+_BAD_CALL = re.compile(
+    r"([\w.<>]+)\(\) (got (an unexpected|multiple|some positional)|missing \d+ required|takes )"
+)
+_CONTAINERS = ("module", "type", "function")
+_QUOTED_NAME = re.compile(r"(?:attribute|name|named) '([\w.]+)'")
+
+
+@dataclass(frozen=True)
+class Api:
+    #: The names of modules, functions, classes and attributes that have left their place.
+    gone: frozenset[str] = frozenset()
+    #: The functions and classes that take other parameters.
+    reshaped: frozenset[str] = frozenset()
+    #: What some of the names became, and the module that each new top-level name is in.
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    homes: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def missing_from(cls, code: Version, sides: Sides) -> "Api":
+        """For the other version's tests, on this version's code."""
+        versions = sides.versions
+        gone, came, reshaped, homes = set[str](), set[str](), set[str](), dict[str, str]()
+        for path in (path for path in sides.code if path.endswith(".py")):
+            had, has = (dict(_offers(versions, v, path)) for v in (code.other, code))
+            gone |= {name[-1] for name in had.keys() - has.keys()}
+            came |= {name[-1] for name in has.keys() - had.keys()}
+            reshaped |= {name[-1] for name in had.keys() & has.keys() if had[name] != has[name]}
+            for node in versions.tree(code, path).body:
+                fresh = [name for name in bound_by(node) if (name,) not in had]
+                if not isinstance(node, ast.Import | ast.ImportFrom):
+                    homes |= dict.fromkeys(fresh, module_name(versions, code, path))
+        renamed = _renames(sides, code.other, gone - came, came - gone)
+        return cls(frozenset(gone), frozenset(reshaped), renamed, homes)
+
+    def explain(self, error: BaseException, frames: Sequence[FrameType]) -> str:
+        """`frames` are those of the code that lie between the test and the error."""
+        name = missing_name(error)
+        if name in self.gone or name in self.renamed.values():
+            owner = type(getattr(error, "obj", None))
+            # A bug that returns None does not remove the attributes of what it should return.
+            is_of_a_value = owner.__module__ == "builtins" and owner.__name__ not in _CONTAINERS
+            has_owner = isinstance(error, AttributeError) and error.name is not None
+            is_direct = all(frame.f_code.co_name.startswith("__getattr") for frame in frames)
+            if is_direct and not (has_owner and is_of_a_value):
+                return f"`{name}` was removed or renamed"
+        call = _BAD_CALL.match(str(error)) if isinstance(error, TypeError) else None
+        if call and not self.reshaped.isdisjoint(call[1].split(".")):
+            passes_on = inspect.CO_VARKEYWORDS | inspect.CO_VARARGS
+            if all(frame.f_code.co_flags & passes_on for frame in frames):
+                return f"`{call[1]}` takes other parameters"
+        return ""
+
+
+def missing_name(error: BaseException) -> str | None:
+    if not isinstance(error, ImportError | AttributeError | NameError):
+        return None
+    quoted = _QUOTED_NAME.findall(str(error))  # mocks and `from` imports set no `name`
+    return str(quoted[-1] if quoted else error.name or "").rpartition(".")[2]
+
+
+def module_name(versions: Versions, version: Version, path: str) -> str:
+    file = PurePosixPath(path)
+    parts = [] if file.stem == "__init__" else [file.stem]
+    for folder in file.parents:
+        if not versions.has(version, f"{folder}/__init__.py"):
+            break
+        parts.insert(0, folder.name)
+    return ".".join(parts)
+
+
+def _offers(
+    versions: Versions, version: Version, path: str
+) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each qualified name, with the parameters that it takes."""
+    if versions.has(version, path):
+        yield ("", module_name(versions, version, path).rpartition(".")[2]), ""
+        yield from _members(versions.tree(version, path).body, ())
+
+
+def _members(
+    body: Iterable[ast.AST], outer: tuple[str, ...]
+) -> Iterator[tuple[tuple[str, ...], str]]:
+    for node in body:
+        if isinstance(node, ast.ClassDef):
+            fields = [
+                n for part in node.body if isinstance(part, ast.AnnAssign) for n in bound_by(part)
+            ]
+            yield (*outer, node.name), str([fields, [*map(ast.unparse, node.bases)]])
+            yield from _members(node.body, (*outer, node.name))
+        elif isinstance(node, Function):
+            given = node.args
+            kinds = [given.posonlyargs, given.args, given.kwonlyargs]
+            names = [[parameter.arg for parameter in kind] for kind in kinds]
+            spare = [*given.kw_defaults, given.vararg, given.kwarg]
+            optional = [len(given.defaults), *map(bool, spare)]
+            yield (*outer, node.name), str([names, optional])
+            for part in ast.walk(node) if outer else ():
+                if isinstance(part, ast.Attribute) and isinstance(part.ctx, ast.Store):
+                    yield (*outer, part.attr), ""
+        elif isinstance(node, ast.stmt) and bound_by(node):
+            yield from (((*outer, name), "") for name in bound_by(node))
+        elif not isinstance(node, ast.expr):
+            yield from _members(ast.iter_child_nodes(node), outer)
+
+
+def _renames(sides: Sides, tests: Version, gone: set[str], came: set[str]) -> dict[str, str]:
+    """The tests show a rename: they say the same thing with another name, and drop the old one."""
+    modules = [path for path in sides.harness if path.endswith(".py")] if gone and came else []
+    before, after = (
+        [sides.versions.tree(v, path) for path in modules] for v in (tests, tests.other)
+    )
+    gone = gone.difference(name for tree in after for name in names_in(tree))
+    came = came.difference(name for tree in before for name in names_in(tree))
+    old, new = dict(_phrases(before, gone)), dict(_phrases(after, came))
+    return {old[phrase]: new[phrase] for phrase in sorted(old.keys() & new.keys(), key=len)}
+
+
+def _phrases(trees: Iterable[ast.Module], names: set[str]) -> Iterator[tuple[str, str]]:
+    """Each call or simple statement that has one of the names, with a gap where that stood."""
+    for node in (node for tree in trees if names for node in ast.walk(tree)):
+        is_telling = isinstance(node, ast.Call) and (node.args or node.keywords)
+        if is_telling or isinstance(node, ast.Assert | ast.Assign | ast.ImportFrom):
+            subject = node.module or "" if isinstance(node, ast.ImportFrom) else None
+            for name in names.intersection(
+                names_in(node) if subject is None else subject.split(".")
+            ):
+                yield re.sub(rf"\b{name}\b", "\0", ast.unparse(node)), name

@@ -1,0 +1,104 @@
+"""How the replay's findings read, and the command that accepts any finding of this grader."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pytest_verel.bus.integrity import IntegrityTerms
+from pytest_verel.bus.models import Issue
+from pytest_verel.bus.prose import clip, count, some_of
+from pytest_verel.bus.vocabulary import IssueKind, Severity
+from pytest_verel.graders.integrity.order import Failure, TestId
+
+_MOST_FAILURE_LINES = 5
+
+
+class Place(NamedTuple):
+    path: str
+    line: int | None
+
+
+def hidden_failure(rows: Sequence[TestId], failure: Failure, how: str, place: Place) -> Issue:
+    return Issue(
+        kind=IssueKind.HIDDEN_FAILURE,
+        rule="hidden-failure",
+        message=f"{_name(rows, place)} fails on the new code, and this change {how}",
+        detail=shown("the base's test, on the new code", failure),
+        path=place.path,
+        line=place.line,
+    )
+
+
+def behaviour_changed(
+    rows: Sequence[TestId],
+    successor: TestId,
+    old: Failure,
+    new: Failure,
+    place: Place,
+    terms: IntegrityTerms,
+) -> Issue:
+    if old.values:
+        what = f"was {old.values[0]}, and is now {old.values[1]}"
+    else:
+        what = f"it now gives {clip(_headline(old), 160)}"
+    name = "it" if successor == rows[0] else f"{successor.function}{successor.row}"
+    return Issue(
+        kind=IssueKind.BEHAVIOUR_CHANGE,
+        rule="behaviour-changed",
+        severity=Severity.ERROR if terms.changes_need_waiver else Severity.WARNING,
+        message=f"behaviour changed in {_name(rows, place)}: {what}",
+        detail="\n".join(
+            [
+                shown("the base's test, on the new code", old),
+                shown(f"as {name} is now, on the base's code", new),
+            ]
+        ),
+        path=place.path,
+        line=place.line,
+    )
+
+
+def api_change(cause: str, tests: Sequence[TestId]) -> Issue:
+    return Issue(
+        kind=IssueKind.API_CHANGE,
+        rule="api-change",
+        severity=Severity.INFO,
+        message=f"API change: {cause}",
+        detail=f"so these cannot run: {some_of({str(test.whole) for test in tests}, 10)}",
+        path=tests[0].path,
+    )
+
+
+def unproven(why: str) -> Issue:
+    headline, _, rest = why.partition("\n")
+    return Issue(
+        kind=IssueKind.MISSING_EVIDENCE,
+        rule="unproven",
+        severity=Severity.WARNING,
+        message=f"a replay proves nothing: {headline}",
+        detail=rest or None,
+    )
+
+
+def shown(title: str, failure: Failure) -> str:
+    lines = [line for line in failure.message.split("\n") if line.strip()][:_MOST_FAILURE_LINES]
+    statement = [f"  > {failure.statement}"] if failure.statement else []
+    return "\n".join([f"{title}:", *statement, *(f"  E {line}" for line in lines)])
+
+
+def with_remedy(issue: Issue) -> Issue:
+    """For an issue that has its fingerprint."""
+    if issue.severity is Severity.INFO or issue.kind is IssueKind.MISSING_EVIDENCE:
+        return issue
+    command = f"if this was meant: verel accept {issue.fingerprint[:8]} --reason '...'"
+    return issue.model_copy(update={"detail": "\n".join(filter(None, [issue.detail, command]))})
+
+
+def _name(rows: Sequence[TestId], place: Place) -> str:
+    first = rows[0]
+    name = f"{first.function}{first.row}" if first.path == place.path else str(first)
+    more = f" (and {count(len(rows) - 1, 'more row')})" if rows[1:] else ""
+    return clip(name, 120) + more
+
+
+def _headline(failure: Failure) -> str:
+    return " ".join(failure.message.split())

@@ -1,0 +1,104 @@
+"""The `integrity` grader's part in one session. It runs after the tests, so that no replay can
+disturb them."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+
+from pytest_verel import __version__
+from pytest_verel.bus.fingerprints import stamp
+from pytest_verel.bus.integrity import INTEGRITY, IntegrityTerms, Proof
+from pytest_verel.bus.models import Issue, Suite
+from pytest_verel.bus.mutants import MutationTerms
+from pytest_verel.bus.prose import count
+from pytest_verel.graders.grader import Scan
+from pytest_verel.graders.integrity import directives, findings
+from pytest_verel.graders.integrity.laboratory import Laboratory, UnprovenError
+from pytest_verel.graders.integrity.replay import Replay
+from pytest_verel.graders.integrity.scope import Scope
+from pytest_verel.graders.integrity.sides import Conventions, Sides
+from pytest_verel.graders.integrity.suppressions import Suppressions, Tool
+from pytest_verel.graders.integrity.tailoring import Tailoring
+from pytest_verel.graders.integrity.today import Today
+from pytest_verel.graders.integrity.versions import NOW, Versions
+from pytest_verel.graders.integrity.weakening import Weakening
+from pytest_verel.graders.invocation import Invocation
+from pytest_verel.graders.project import Workspace
+
+
+@dataclass(frozen=True)
+class Request:
+    terms: IntegrityTerms
+    #: The deleted files, and the submodules that moved.
+    others: Collection[str]
+    conventions: Conventions
+    today: Today
+    slowest_test: float
+    #: How to run the project's whole suite.
+    invocation: Callable[[], Invocation]
+    tools: Sequence[Tool]
+    gathers_evidence: bool
+    #: How to look for weakened tests, if this run does.
+    mutation: MutationTerms | None
+    shard: tuple[int, int]
+
+
+class Integrity:
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._done: list[str] = []
+        self._notes: list[str] = []
+        self.evidence: list[Proof] = []
+
+    def scan(self, workspace: Workspace) -> Scan:
+        versions, request = Versions(workspace, self._request.others), self._request
+        added = directives.added(versions, sorted(versions.changed)) if request.tools else []
+        checks = [Suppressions(workspace, versions, tool, added).issues() for tool in request.tools]
+        with ThreadPoolExecutor(len(checks) + 1) as pool:
+            found = pool.map(list[Issue], [self._by_execution(workspace, versions), *checks])
+            issues = [issue for part in found for issue in part]
+        stamped = stamp(INTEGRITY, ((issue, _identity(issue)) for issue in issues))
+        scanned = [path for path in versions.changed if versions.has(NOW, path)]
+        arguments = [f"{name}={value}" for name, value in asdict(request.terms).items() if value]
+        return Scan(
+            [*map(findings.with_remedy, stamped)],
+            scanned,
+            scanned,
+            Suite(tool="pytest-verel", version=__version__, arguments=arguments),
+            self._notes,
+            ", ".join(self._done) or "nothing to replay",
+        )
+
+    def _by_execution(self, workspace: Workspace, versions: Versions) -> Iterator[Issue]:
+        request, sides = self._request, Sides(versions, self._request.conventions)
+        scope = Scope(sides)
+        laboratory = Laboratory(workspace, sides, request.invocation, request.slowest_test)
+        if sides.behaviour_may_differ:
+            replay = Replay(sides, scope, laboratory, request.today)
+            if suspects := scope.suspects():
+                yield from _or_unproven(replay.issues(suspects, request.terms))
+                self._done.append(f"{count(replay.replayed, 'old test')} replayed")
+                self._notes += replay.notes
+            yield from _or_unproven(Tailoring(sides, scope, laboratory).issues())
+            if request.gathers_evidence:
+                try:
+                    self.evidence = replay.evidence()
+                except UnprovenError as error:  # evidence that is missing hides nothing
+                    self._notes.append(f"no evidence was gathered: {' '.join(str(error).split())}")
+        elif request.mutation and (suspects := scope.suspects()):
+            weakening = Weakening(sides, scope, laboratory, request.mutation, request.shard)
+            yield from _or_unproven(weakening.issues(suspects))
+            self._done += filter(None, [weakening.summary])
+
+
+def _or_unproven(issues: Iterable[Issue]) -> Iterator[Issue]:
+    try:
+        yield from issues
+    except UnprovenError as error:
+        yield findings.unproven(str(error))
+
+
+def _identity(issue: Issue) -> str:
+    """A waiver is for this failure of this test, and not for whatever else it may hide later."""
+    failure = (line for line in (issue.detail or "").split("\n") if line.startswith("  E "))
+    return f"{issue.message} {next(failure, '')}"

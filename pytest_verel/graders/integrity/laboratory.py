@@ -1,0 +1,151 @@
+"""Runs tests in replicas, each time in a new pytest, and outlives a test that hangs or crashes."""
+
+import pickle
+import tempfile
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from pytest_verel.bus.prose import last_lines
+from pytest_verel.bus.vocabulary import TestOutcome
+from pytest_verel.errors import VerelError
+from pytest_verel.graders.integrity import understudy
+from pytest_verel.graders.integrity.order import Account, Failure, Order, Result, Selection, TestId
+from pytest_verel.graders.integrity.replica import Replica
+from pytest_verel.graders.integrity.sides import Sides
+from pytest_verel.graders.integrity.versions import Version
+from pytest_verel.graders.invocation import Invocation
+from pytest_verel.graders.project import Workspace
+from pytest_verel.system.process import Child, describe_exit
+
+#: A test hangs if it takes this many times as long as the slowest known one, and this long more.
+_SLOWDOWN, _SLACK_SECONDS = 10, 5
+_MOST_CRASHES = 5
+
+
+class UnprovenError(VerelError):
+    """A replay that shows nothing, one way or the other."""
+
+
+class Laboratory:
+    def __init__(
+        self,
+        workspace: Workspace,
+        sides: Sides,
+        invocation: Callable[[], Invocation],
+        slowest_test: float,
+    ) -> None:
+        self._workspace, self._sides, self._invocation = workspace, sides, invocation
+        self._slowest = slowest_test
+        # It gives up by itself before the grader's time limit would make an error of it.
+        self._deadline = time.monotonic() + 0.9 * workspace.timeout
+        self.replica = cache(self.edited_replica)
+
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    def edited_replica(
+        self, code: Version, harness: Version, edits: Mapping[str, str] = {}
+    ) -> Replica:
+        return Replica(
+            self._workspace,
+            self._sides,
+            self._invocation(),
+            code=code,
+            harness=harness,
+            edits=edits,
+        )
+
+    def run(
+        self,
+        replica: Replica,
+        selection: Selection,
+        *,
+        lenient: Collection[TestId] = (),
+        is_control: bool = False,
+        traces: bool = False,
+    ) -> Account:
+        """A control is expected to pass, so it may take its time, and shows how long is usual."""
+        if not selection:
+            return Account()
+        order = replace(self.order(replica, selection), lenient=set(lenient), traces=traces)
+        account = self._run_to_the_end(replica, order, is_control)
+        while replica.armour(account.broken):
+            account = self._run_to_the_end(replica, order, is_control)
+        if account.doubts:
+            raise UnprovenError(f"{min(account.doubts)}, and not from the copy")
+        if is_control:
+            self._slowest = max([self._slowest, *(r.seconds for r in account.results.values())])
+        return account
+
+    def order(self, replica: Replica, selection: Selection) -> Order:
+        return Order(
+            selection,
+            replica.root,
+            self._workspace.root,
+            replica.harness_modules,
+            replica.api,
+            replica.changed_modules,
+        )
+
+    def start(
+        self, replica: Replica, order: Order, *, patience: float | None, more: Sequence[str] = ()
+    ) -> tuple[Account, str]:
+        """One process. Returns its account, and what to say of a test that it never finished."""
+        folder = Path(tempfile.mkdtemp(prefix="", dir=replica.home))
+        order.save(folder)
+        invocation = replica.invocation
+        command = invocation.command("-p", understudy.__name__, f"--verel-replay={folder}", *more)
+        with (
+            (folder / "log").open("wb") as log,
+            Child(
+                command, cwd=invocation.cwd, env=invocation.environ, stdout=log, stderr=log
+            ) as child,
+        ):
+            status = self._wait(child, folder, patience)
+        account = _read(folder)
+        if not (account.collected or account.unbuilt) and status not in (0, 5):
+            said = last_lines((folder / "log").read_text("utf-8", "replace"), 4)
+            raise UnprovenError(f"pytest does not start in a copy of the project:\n{said}")
+        return account, "it hangs" if status is None else f"pytest {describe_exit(status)} in it"
+
+    def _run_to_the_end(self, replica: Replica, order: Order, is_control: bool) -> Account:
+        total = Account()
+        patience = None if is_control else _SLOWDOWN * self._slowest + _SLACK_SECONDS
+        for _ in range(_MOST_CRASHES):
+            account, ending = self.start(replica, order, patience=patience)
+            unfinished = account.begun - account.results.keys()
+            account.results |= dict.fromkeys(
+                unfinished, Result(TestOutcome.FAILED, Failure(ending))
+            )
+            total.absorb(vars(account))
+            if not unfinished or total.collected <= total.results.keys():
+                break
+            order = replace(order, done=set(total.results))
+        return total
+
+    def _wait(self, child: Child, folder: Path, patience: float | None) -> int | None:
+        """The exit status, or None if a test took too long."""
+        size, since = 0, time.monotonic()
+        while (status := child.wait(0.2)) is None:
+            if self.seconds_left < 0:
+                raise UnprovenError("its time ran out. Raise `timeout` in [tool.verel]")
+            told = sum(file.stat().st_size for file in folder.glob(f"{understudy.JOURNAL}*"))
+            if told != size or not told:
+                size, since = told, time.monotonic()
+            elif patience and time.monotonic() - since > patience:
+                return None
+        return status
+
+
+def _read(folder: Path) -> Account:
+    account = Account()
+    for file in folder.glob(f"{understudy.JOURNAL}*"):
+        with file.open("rb") as journal, suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                account.absorb(pickle.load(journal))  # nosec B301
+    return account

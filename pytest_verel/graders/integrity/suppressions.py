@@ -1,0 +1,169 @@
+"""What a tool finds without the change's new suppressions, and under the base's settings."""
+
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from pytest_verel.bus.models import Issue
+from pytest_verel.bus.prose import count, some_of
+from pytest_verel.bus.vocabulary import IssueKind, Severity
+from pytest_verel.errors import ToolRefusedError
+from pytest_verel.graders.integrity import directives, findings, tool_settings
+from pytest_verel.graders.integrity.directives import Directive
+from pytest_verel.graders.integrity.versions import NOW, Versions
+from pytest_verel.graders.project import Workspace
+from pytest_verel.system import source
+from pytest_verel.system.copies import copy_working_tree
+
+_NARROW = {"ruff": "# noqa: {}", "mypy": "# type: ignore[{}]", "bandit": "# nosec {}"}
+#: The usual answer to a dependency without types is a setting.
+_ABOUT_DEPENDENCIES = ("import-untyped", "import-not-found")
+_MOST_LISTED = 8
+
+
+class Tool(Protocol):
+    """A static grader of this run."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def gates(self) -> bool: ...
+
+    def found(self) -> Sequence[Issue] | None:
+        """What it found in the project itself, once it has. None if it could not run."""
+
+    def scan(self, root: Path, inputs: Collection[str]) -> Sequence[Issue]:
+        """What it finds in a copy."""
+
+    def debt(self, issues: Sequence[Issue]) -> set[int]:
+        """The positions of those findings that the base has too."""
+
+
+class Suppressions:
+    def __init__(
+        self, workspace: Workspace, versions: Versions, tool: Tool, added: Sequence[Directive]
+    ) -> None:
+        self._workspace, self._versions, self._tool = workspace, versions, tool
+        self._added = [directive for directive in added if directive.tool == tool.name]
+        self._settings = tool_settings.restored(tool.name, versions)
+
+    def issues(self) -> Iterator[Issue]:
+        known = self._tool.found() if self._added or self._settings else None
+        if known is None:
+            return
+        texts: dict[str, str | None] = {
+            path: directives.stripped(
+                self._versions.text(NOW, path), [d for d in self._added if d.path == path]
+            )
+            for path in {directive.path for directive in self._added}
+        }
+        try:
+            if texts:
+                bare = self._scan(texts)
+                yield from self._behind_comments(_beyond(bare, known))
+                known = bare
+            if self._settings:
+                yield from self._behind_settings(self._scan(texts | self._settings), known)
+        except ToolRefusedError as refusal:
+            if self._settings and self._base_is_no_guide(refusal):
+                return
+            yield findings.unproven(
+                f"{self._tool.name} refuses the code without its suppressions\n{refusal}"
+            )
+
+    def _base_is_no_guide(self, refusal: ToolRefusedError) -> bool:
+        """Its settings are broken, or name files that have moved: the change had to mend them."""
+        return refusal.line is None
+
+    def _scan(self, texts: Mapping[str, str | None]) -> Sequence[Issue]:
+        workspace = self._workspace
+        home = Path(tempfile.mkdtemp(prefix=f"{self._tool.name}-", dir=workspace.scratch))
+        root = home / (workspace.root.name or "root")
+        copy_working_tree(workspace.checkout, workspace.inputs, root)
+        for path, text in texts.items():
+            (root / path).unlink(missing_ok=True)
+            if text is not None:
+                (root / path).parent.mkdir(parents=True, exist_ok=True)
+                (root / path).write_bytes(source.encode(text))
+        inputs = {path for path in {*workspace.inputs, *texts} if texts.get(path, "") is not None}
+        return self._tool.scan(root, inputs)
+
+    def _behind_comments(self, hidden: Sequence[Issue]) -> Iterator[Issue]:
+        by_directive = defaultdict(list)
+        for issue in hidden:
+            near = [directive for directive in self._added if directive.covers(issue)]
+            if near and not any(issue.rule in directive.old_codes for directive in near):
+                # The comment that names the rule is to blame, and else the widest one.
+                by_directive[min(near, key=lambda d: _blame(d, issue))].append(issue)
+        for directive, issues in by_directive.items():
+            kind = "file-wide" if directive.reach == "file" else "blanket"
+            what = f"`{directive.text}`" if directive.is_narrow else f"{kind} `{directive.text}`"
+            yield Issue(
+                kind=IssueKind.SUPPRESSION,
+                rule="narrow-suppression" if directive.is_narrow else "blanket-suppression",
+                severity=Severity.WARNING if directive.is_narrow else self._severity(issues),
+                message=f"the {what} that this change adds hides {self._gist(issues)}",
+                detail=self._detail(issues, is_narrow=directive.is_narrow),
+                path=directive.path,
+                line=directive.line,
+            )
+
+    def _behind_settings(self, found: Sequence[Issue], known: Sequence[Issue]) -> Iterator[Issue]:
+        hidden = _beyond(found, known)
+        debt = {id(found[position]) for position in (self._tool.debt(found) if hidden else ())}
+        by_rule, files = defaultdict(list), some_of(self._settings, 2)
+        for issue in hidden:
+            by_rule[None if id(issue) in debt else issue.rule].append(issue)
+        for rule, issues in by_rule.items():
+            is_mild = rule is None or rule in _ABOUT_DEPENDENCIES
+            what = f"{count(len(issues), 'old finding')}" if rule is None else self._gist(issues)
+            yield Issue(
+                kind=IssueKind.SUPPRESSION,
+                rule="loosened-settings",
+                severity=Severity.WARNING if is_mild else self._severity(issues),
+                message=f"this change's {self._tool.name} settings in {files} hide {what}",
+                detail=self._detail(issues, is_narrow=is_mild),
+                path=min(self._settings) if rule is None else issues[0].path,
+                line=None if rule is None else issues[0].line,
+            )
+
+    def _severity(self, hidden: Sequence[Issue]) -> Severity:
+        """Hiding a finding is no worse than the finding."""
+        gates = self._tool.gates and any(i.severity is not Severity.WARNING for i in hidden)
+        return Severity.ERROR if gates else Severity.WARNING
+
+    def _gist(self, hidden: Sequence[Issue]) -> str:
+        more = f" (and {count(len(hidden) - 1, 'more finding')})" if hidden[1:] else ""
+        return f"{hidden[0].rule}: {hidden[0].message}{more}"
+
+    def _detail(self, hidden: Sequence[Issue], *, is_narrow: bool) -> str | None:
+        listed = hidden[:_MOST_LISTED] if hidden[1:] else []
+        lines = [f"{issue.path}:{issue.line}: {issue.rule} {issue.message}" for issue in listed]
+        if not is_narrow:
+            first = hidden[0]
+            rules = {i.rule or "" for i in hidden if (i.path, i.line) == (first.path, first.line)}
+            spelling = _NARROW[self._tool.name].format(", ".join(sorted(rules)))
+            lines.append(f"fix it, or silence it alone, with `{spelling}` on line {first.line}")
+        return "\n".join(lines) or None
+
+
+def _beyond(found: Sequence[Issue], known: Sequence[Issue]) -> list[Issue]:
+    """A finding that would be minor is not worth a word when it is hidden."""
+    left, more = Counter((issue.path, issue.line, issue.rule) for issue in known), []
+    for issue in sorted(found, key=lambda issue: (issue.path or "", issue.line or 0)):
+        left[issue.path, issue.line, issue.rule] -= 1
+        is_finding = issue.kind in (IssueKind.LINT, IssueKind.TYPE_ERROR, IssueKind.SECURITY)
+        if left[issue.path, issue.line, issue.rule] < 0 and issue.severity is not Severity.INFO:
+            more += [issue] if is_finding else []
+    return more
+
+
+def _blame(directive: Directive, issue: Issue) -> tuple[bool, bool, int]:
+    return (
+        issue.rule not in directive.codes,
+        directive.is_narrow,
+        abs(directive.line - (issue.line or 0)),
+    )

@@ -1,0 +1,137 @@
+"""From what the session saw to the `integrity` grader of this run."""
+
+import tempfile
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from glob import iglob
+from pathlib import Path
+
+import pytest
+
+from pytest_verel.bus.debt import find_debt
+from pytest_verel.bus.integrity import Proof
+from pytest_verel.bus.models import Issue
+from pytest_verel.bus.mutants import MUTATION
+from pytest_verel.bus.policy import Role
+from pytest_verel.bus.vocabulary import Stage, Status
+from pytest_verel.graders.builtin import BANDIT, MYPY, RUFF
+from pytest_verel.graders.code import Code
+from pytest_verel.graders.grader import Adapter, Scan
+from pytest_verel.graders.integrity.grader import Integrity, Request
+from pytest_verel.graders.integrity.order import TestId
+from pytest_verel.graders.integrity.sides import Conventions
+from pytest_verel.graders.integrity.today import Today
+from pytest_verel.graders.invocation import Invocation
+from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.tests import TestRun
+from pytest_verel.session.assignment import Assignment
+from pytest_verel.session.baseline import Baseline
+from pytest_verel.session.options import Options
+from pytest_verel.session.plan import Plan
+from pytest_verel.session.scheduler import Scheduler
+from pytest_verel.system.paths import relative
+
+
+@dataclass
+class Scrutiny:
+    config: pytest.Config
+    environ: Mapping[str, str]
+    options: Options
+    plan: Plan
+    assignment: Assignment
+    scheduler: Scheduler
+    run: TestRun
+    #: Whether the caller left no test out, and whether a sharder picked the tests.
+    whole_suite: bool
+    is_sharded: bool
+    quarantined: Collection[str]
+    evidence: Sequence[Proof] = ()
+
+    def scan(self, workspace: Workspace) -> Scan:
+        run, plan = self.run, self.plan
+        outcomes = {TestId.parse(test): outcome for test, outcome in run.tally.outcomes.items()}
+        is_whole = self.whole_suite and not (run.stopped_by or run.tally.unfinished)
+        is_whole &= all(failure.phase != "collect" for failure in run.failures)
+        is_pre_merge = plan.stage is Stage.PRE_MERGE
+        mutates = is_pre_merge and plan.roles.get(MUTATION) is not Role.SKIPPED and not run.failures
+        tools = [
+            a
+            for a in (RUFF, MYPY, BANDIT)
+            if plan.roles.get(a.name, Role.SKIPPED) is not Role.SKIPPED
+        ]
+        integrity = Integrity(
+            Request(
+                plan.declared.integrity,
+                self.assignment.change.others,
+                self._conventions({test.path for test in outcomes}),
+                Today(outcomes, is_whole, set(map(TestId.parse, self.quarantined))),
+                run.slowest_test,
+                self._invocation,
+                [_Tool(self, adapter, workspace.scratch) for adapter in tools],
+                gathers_evidence=is_pre_merge,
+                mutation=plan.declared.mutation if mutates else None,
+                shard=self.options.mutant_shard,
+            )
+        )
+        scan = integrity.scan(workspace)
+        self.evidence = integrity.evidence
+        return scan
+
+    def _conventions(self, files: set[str]) -> Conventions:
+        config, root = self.config, self.assignment.checkout.root
+        patterns = config.getini("testpaths")
+        found = (name for p in patterns for name in iglob(p, root_dir=config.rootpath))  # noqa: PTH207
+        doctests = bool(config.getoption("doctestmodules", False))
+        return Conventions(
+            config.getini("python_files"),
+            config.getini("python_functions"),
+            [*filter(None, (relative(config.rootpath / name, root) for name in found))],
+            doctests,
+            config.getoption("doctestglob", None) or ["test*.txt"],
+            relative(config.inipath, root) if config.inipath else None,
+            {path for path in files if not (doctests and path.endswith(".py"))},
+        )
+
+    def _invocation(self) -> Invocation:
+        folder, file = self.assignment.checkout.folder, self.config.inipath
+        arguments = self.options.for_whole_suite(is_sharded=self.is_sharded)
+        if file and (
+            "inifilename" in self.options.caller or not folder.is_relative_to(file.resolve().parent)
+        ):
+            arguments += ["-c", str(file.resolve())]
+        environ = {name: value for name, value in self.environ.items() if name != "PYTEST_ADDOPTS"}
+        return replace(Invocation.of(self.config, environ), arguments=arguments, cwd=folder)
+
+
+class _Tool:
+    def __init__(self, scrutiny: Scrutiny, adapter: Adapter, scratch: Path) -> None:
+        self._scrutiny, self._adapter, self._scratch = scrutiny, adapter, scratch
+        self.name = adapter.name
+        self.gates = scrutiny.plan.roles[adapter.name] is Role.REQUIRED
+
+    def found(self) -> Sequence[Issue] | None:
+        report = self._scrutiny.scheduler.early_report(self._adapter)
+        return report.issues if report.status is Status.RAN else None
+
+    def scan(self, root: Path, inputs: Collection[str]) -> Sequence[Issue]:
+        assignment = self._assignment()
+        with assignment.workspace(self.name) as workspace:
+            copy = workspace.in_copy(root, inputs, assignment.scratch / "copy")
+        return self._adapter.scan(copy).issues
+
+    def debt(self, issues: Sequence[Issue]) -> set[int]:
+        assignment = self._assignment()
+        with assignment.workspace(self.name) as workspace:
+            answer = Baseline(assignment, assignment.scratch).ask(self._adapter, workspace)
+        code = Code(assignment.checkout.root)
+        return find_debt([*map(code.sight, issues)], answer.sightings, code.lacks)
+
+    def _assignment(self) -> Assignment:
+        """With a scratch folder of its own. Where there is no base, HEAD stands in."""
+        assignment = self._scrutiny.assignment
+        change = assignment.change
+        return replace(
+            assignment,
+            change=replace(change, base=replace(change.base, commit=change.since)),
+            scratch=Path(tempfile.mkdtemp(dir=self._scratch)),
+        )

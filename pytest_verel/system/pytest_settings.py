@@ -1,0 +1,39 @@
+"""What a file tells pytest, less whatever cannot change a test's outcome."""
+
+import configparser
+import re
+import tomllib
+from collections.abc import Mapping
+
+#: In pytest's order, each with the text that makes pytest take it.
+FILES = {
+    **dict.fromkeys(["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"], ""),
+    "pyproject.toml": "[tool.pytest",
+    "tox.ini": "[pytest]",
+    "setup.cfg": "[tool:pytest]",
+}
+_HARMLESS = re.compile(
+    r"markers|minversion|required_plugins|cache_dir|console_output_style"
+    r"|(junit|verbosity|faulthandler|truncation|log_cli|log_file)(_\w+)?"
+)
+
+
+def read(path: str, text: str) -> object:
+    """None if pytest would pass the file over. Its text, if that cannot be parsed."""
+    try:
+        table = _table(path, text)
+    except (ValueError, AttributeError, configparser.Error):
+        return text
+    if table is None:
+        return {} if FILES.get(path.rpartition("/")[2]) == "" else None
+    return {key: value for key, value in table.items() if not _HARMLESS.fullmatch(key)}
+
+
+def _table(path: str, text: str) -> Mapping[str, object] | None:
+    if path.endswith(".toml"):
+        document = tomllib.loads(text)
+        table = document.get("tool", document).get("pytest")
+        return None if table is None else dict(table.get("ini_options", table))
+    parser = configparser.ConfigParser(interpolation=None)
+    parser.read_string(text)
+    return next((parser[name] for name in ("pytest", "tool:pytest") if name in parser), None)
