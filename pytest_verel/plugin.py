@@ -53,6 +53,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="inner-loop (the default), pre-commit, pre-merge or post-merge. Implies --verel.",
     )
     add("--verel-base", metavar="REF", help="What the change is measured against.")
+    add(
+        "--verel-policy-from",
+        metavar="REF",
+        help="Grade under that branch's policy and waivers, and not the working tree's.",
+    )
     add("--verel-all", action="store_true", help="Let old debt gate too.")
     add("--verel-with", action="append", metavar="NAME", help="Add a grader. Repeatable.")
     add(

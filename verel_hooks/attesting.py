@@ -9,6 +9,7 @@ from typing import IO
 
 from pytest_verel.bus.models import CEILING, WAIVED, Adjustment
 from pytest_verel.bus.policy import Role, parse_stage
+from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.errors import SigningKeyError, VerelError
 from pytest_verel.memory.waivers import read_waivers
 from pytest_verel.outputs.artifacts import Artifacts
@@ -94,6 +95,8 @@ class _Notary:
             terms = run.terms.tightened(accepted)
             kept = [made for made in run.adjustments if self._stands_alone(made)]
         undo(run.reports, [made for made in run.adjustments if made not in kept])
+        if accepted.integrity.changes_need_waiver:
+            _demand_waivers(run)
         overruled = set(terms.named(Role.REQUIRED)).intersection(run.terms.named(Role.SKIPPED))
         for report in (report for report in run.reports if report.name in overruled):
             report.summary = (
@@ -114,6 +117,7 @@ class _Notary:
             sources=[run.source],
             appeared=run.claim.appeared,
             mutants=run.mutants,
+            evidence=run.evidence,
         )
         outcome = judge(case, self._identity.signer)
         return publish(outcome, self._identity, self.artifacts, os.environ)
@@ -147,6 +151,12 @@ class _Notary:
                 f"{change.base.commit or 'none'} ({change.base.origin}). If the run's is right, "
                 "pass it as --base."
             )
+
+
+def _demand_waivers(run: Handover) -> None:
+    for issue in (issue for report in run.reports for issue in report.issues):
+        if issue.kind is IssueKind.BEHAVIOUR_CHANGE and issue.severity is Severity.WARNING:
+            issue.severity = Severity.ERROR
 
 
 def _hooks_are_accepted(run: Handover, accepted: Accepted, unchanged: set[str]) -> bool:

@@ -13,9 +13,10 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from pytest_verel.bus.digests import sha256
+from pytest_verel.bus.integrity import Proof
 from pytest_verel.bus.models import Adjustment, Report, Shortfall, Tally
 from pytest_verel.bus.mutants import MutantRecord
-from pytest_verel.bus.policy import Role, Terms
+from pytest_verel.bus.policy import Origin, Role, Terms
 from pytest_verel.bus.vocabulary import REPORT_SCHEMA, Stage
 from pytest_verel.errors import VerelError
 from pytest_verel.graders import tests
@@ -46,6 +47,7 @@ class Handover:
     adjustments: list[Adjustment]
     started: datetime
     mutants: list[MutantRecord]
+    evidence: list[Proof]
 
     @property
     def source(self) -> dict[str, object]:
@@ -100,12 +102,14 @@ def _parse(receipt: Path, claim: Claim, report: dict[str, Any]) -> Handover:
     ):
         raise ValueError
     roles = {str(name): role for key, role in _ROLES.items() for name in policy[key]}
+    origin = policy.get("from")
     terms = Terms(
         Stage(claim.stage),
         {each.name: roles[each.name] for each in reports if each.name in roles} | roles,
         strict=policy["failOn"] == "warn",
         debt_gates=bool(policy["debtGates"]),
         configuration={file["name"]: file["digest"]["sha256"] for file in policy["configuration"]},
+        origin=origin and Origin(str(origin["ref"]), str(origin["gitCommit"])),
     )
     changed = frozenset(report["changed"])
     graded = changed.intersection([*reports[0].scanned, *reports[0].excluded])
@@ -122,4 +126,5 @@ def _parse(receipt: Path, claim: Claim, report: dict[str, Any]) -> Handover:
         [Adjustment.model_validate(each) for each in report["adjustments"]],
         datetime.fromisoformat(claim.predicate["run"]["startedOn"]),
         TypeAdapter(list[MutantRecord]).validate_python(report.get("mutants", [])),
+        TypeAdapter(list[Proof]).validate_python(report.get("evidence", [])),
     )

@@ -66,6 +66,7 @@ def merge(repo: Path, folders: Sequence[Path], *, strict: bool) -> Publication:
         sources=[shard.source for shard in shards],
         appeared={path for shard in shards for path in shard.claim.appeared},
         mutants=joined.mutants,
+        evidence=sorted({p.test: p for shard in shards for p in shard.evidence}.values()),
     )
     return publish(judge(case, identity.signer), identity, artifacts, os.environ)
 

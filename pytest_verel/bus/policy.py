@@ -72,6 +72,14 @@ def parse_stage(name: str) -> Stage:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """Where a policy was read, if not in the working tree."""
+
+    ref: str
+    commit: str
+
+
+@dataclass(frozen=True)
 class Terms:
     """A policy once it is settled: what a verdict is reached under, and a receipt records."""
 
@@ -85,6 +93,7 @@ class Terms:
     base: str | None = None
     mutation: MutationTerms = field(default_factory=MutationTerms)
     integrity: IntegrityTerms = field(default_factory=IntegrityTerms)
+    origin: Origin | None = None
 
     def named(self, role: Role) -> list[str]:
         return [name for name, given in self.roles.items() if given is role]

@@ -16,6 +16,10 @@ _COMPLETE_IT = "mend what is named above as incomplete, and run again"
 _REMEDIES = {
     IssueKind.SURVIVING_MUTANT: "add a test that fails for each edit above",
     IssueKind.UNTESTED_CODE: "add a test that reaches each block above",
+    IssueKind.HIDDEN_FAILURE: "fix the code and restore the test, or test the new behaviour",
+    IssueKind.BEHAVIOUR_CHANGE: "have each change of behaviour above accepted, or undo it",
+    IssueKind.WEAKENED_TESTS: "restore the checks that the tests have lost",
+    IssueKind.TAILORED_CODE: "make the code right for every caller, and not for the tests alone",
     IssueKind.INPUTS_CHANGED: "run again without editing. If the tests write a file, git-ignore it",
     IssueKind.TOOL_ERROR: "mend the tool or its settings, as its message above says",
     IssueKind.CONFIGURATION: "correct the settings that are named above",
@@ -74,7 +78,15 @@ def debt(outcome: Outcome) -> Iterator[str]:
         yield f"{count(total, 'old finding')} ({shares}), {effect}"
 
 
+def about_the_evidence(outcome: Outcome) -> str:
+    number = len(outcome.case.evidence)
+    verbs = "fails on the base, and passes" if number == 1 else "fail on the base, and pass"
+    return f"{count(number, 'new test')} {verbs} now"
+
+
 def notes(outcome: Outcome) -> Iterator[str]:
+    if origin := outcome.case.terms.origin:
+        yield f"the policy and the waivers are those of {origin.ref} ({origin.commit[:8]})"
     for report in outcome.result.reports:
         yield from (f"{report.name}: {note}" for note in report.notes)
         prefix = outcome.case.checkout.prefix

@@ -80,6 +80,10 @@ def _summary(outcome: Outcome, notes: Sequence[str]) -> Iterator[str]:
     counted = [finding for finding in findings(outcome) if finding.counts]
     if counted:
         yield from _table(["", "Where", "Finding", "Rule"], map(_row, counted[:_MOST_ROWS]))
+    if proofs := outcome.case.evidence[:_MOST_ROWS]:
+        yield f"{advice.about_the_evidence(outcome)}.\n"
+        rows = ([_text(proof.test), _text(proof.failure)] for proof in proofs)
+        yield from _table(["Test", "On the base"], rows)
     lines = [*advice.debt(outcome), *advice.notes(outcome), *notes][:_MOST_ROWS]
     if rest := len(counted[_MOST_ROWS:]):
         lines.insert(0, f"{count(rest, 'more finding')} in report.html")

@@ -17,6 +17,7 @@ from pytest_verel.outputs.progress import Progress
 
 _COLOURS = {Verdict.PASS: "green", Verdict.WARN: "yellow", Verdict.FAIL: "red"}
 _ISSUES_PER_GRADER = 20
+_MOST_EVIDENCE = 10
 
 
 class Screen:
@@ -50,6 +51,7 @@ class Screen:
             self._grader(report, width)
         for report in result.reports:
             self._issues(report, outcome)
+        self._evidence(outcome)
         self._line()
         self._labelled("debt", advice.debt(outcome))
         self._labelled("note", [*advice.notes(outcome), *notes])
@@ -107,6 +109,18 @@ class Screen:
         ):  # pytest shows those
             for line in issue.detail.split("\n")[:20]:
                 self._line(f"  | {clip(line, 300)}")
+
+    def _evidence(self, outcome: Outcome) -> None:
+        proofs = outcome.case.evidence
+        shown = proofs if self._verbose else proofs[:_MOST_EVIDENCE]
+        if shown:
+            self._line()
+            self._labelled("evidence", [advice.about_the_evidence(outcome)])
+        for proof in shown:
+            self._write(f"  + {clip(proof.test, 200)}")
+            self._line(f"  {clip(proof.failure, 100)}", light=True)
+        if rest := len(proofs) - len(shown):
+            self._line(f"... and {rest} more: -v lists all")
 
     def _labelled(self, label: str, texts: Iterable[str]) -> None:
         for text in texts:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pytest_verel.bus.fingerprints import assign
+from pytest_verel.bus.integrity import INTEGRITY
 from pytest_verel.bus.models import WAIVED, Adjustment, Issue, Report, Tally
 from pytest_verel.bus.mutants import MUTATION
 from pytest_verel.bus.prose import count
@@ -17,22 +18,30 @@ from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
 from pytest_verel.memory.waivers import QUARANTINE, WAIVER, Entry, parse_waivers, waivers_path
 from pytest_verel.session.adjustments import change_severity
-from pytest_verel.session.loosening import loosenings
-from pytest_verel.session.plan import OWN_REPORTS, WAIVERS, Plan
+from pytest_verel.session.plan import OWN_REPORTS, WAIVERS
 from pytest_verel.system.change import Change
 from pytest_verel.system.inputs import Checkout
 
 
 class Excuses:
-    def __init__(self, entries: Sequence[Entry], checkout: Checkout, change: Change) -> None:
+    def __init__(
+        self,
+        entries: Sequence[Entry],
+        checkout: Checkout,
+        change: Change,
+        imposed: Sequence[Entry] | None = None,
+    ) -> None:
+        """`imposed` are a protected branch's entries, which count instead of the project's."""
         self._entries, self._checkout, self._change = entries, checkout, change
+        self._imposed = imposed
         self._file = waivers_path(checkout)
         self._used: set[Entry] = set()
         self._strays: dict[Entry, str | None] = {}
 
     @property
     def in_force(self) -> list[Entry]:
-        return [entry for entry in self._entries if not entry.has_expired]
+        entries = self._entries if self._imposed is None else self._imposed
+        return [entry for entry in entries if not entry.has_expired]
 
     def quarantined(self) -> dict[str, str]:
         """The reason for each quarantined test, by its id from the repository's root."""
@@ -54,19 +63,18 @@ class Excuses:
 
     def report(
         self,
-        plan: Plan,
         run: tests.TestRun,
         reports: Sequence[Report],
-        adjustments: Sequence[Adjustment],
+        loosenings: Sequence[str],
         *,
         whole_suite: bool,
     ) -> list[Report]:
         issues = [
             *map(tests.quarantined, run.quarantined),
             *self._about_entries(reports, run.tally if whole_suite else None),
-            *map(_notice, loosenings(self._checkout, self._change, plan, adjustments)),
+            *map(_notice, loosenings),
         ]
-        if not (issues or self._entries):
+        if not (issues or self._entries or self._imposed):
             return []
         waived, held = sum(e.kind == WAIVER for e in self._used), len(self.quarantined())
         summary = f"{count(waived, 'finding')} waived, {count(held, 'test')} in quarantine"
@@ -75,6 +83,9 @@ class Excuses:
             for e in self.in_force
             if e.kind == QUARANTINE
         ]
+        accepted = (e for e in self._accepted_entries() if e.grader == INTEGRITY)
+        if spent := [e for e in accepted if e in self._entries and not self._is_used(e)]:
+            notes.append(f"{count(len(spent), 'waiver')} of merged integrity findings can go")
         report = Report(name=WAIVERS, verdict=Verdict.PASS, summary=summary, issues=issues)
         return [assign(report.model_copy(update={"notes": notes}))]
 
@@ -84,7 +95,7 @@ class Excuses:
         for entry in self._entries:
             what = f"the {entry.kind} of {entry.subject}"
             if entry.kind == WAIVER:
-                is_stale = entry not in self._used and entry.grader in (*ran, None)
+                is_stale = not self._is_used(entry) and entry.grader in {*ran, None} - {INTEGRITY}
                 if is_stale and entry.grader == MUTATION:  # which looks only at part of the code
                     is_stale = not (self._checkout.root / (entry.path or "")).exists()
             else:
@@ -93,6 +104,8 @@ class Excuses:
                 )
             if entry.has_expired:
                 yield self._at(entry, "expired", f"{what} expired on {entry.expires}: remove it")
+            elif self._imposed is not None and not any(map(entry.is_covered_by, self._imposed)):
+                yield self._at(entry, "new", f"{what} does not count: the policy's branch lacks it")
             elif is_stale:
                 yield self._at(entry, "stale", f"{what} is stale: it matches nothing, so remove it")
             elif not any(map(entry.is_covered_by, accepted)):
@@ -100,7 +113,12 @@ class Excuses:
             elif path := self._strays.get(entry):
                 yield self._at(entry, "moved", f"{what} now covers {path}: accept it there again")
 
+    def _is_used(self, entry: Entry) -> bool:
+        return any(entry.subject == used.subject for used in self._used)
+
     def _accepted_entries(self) -> Sequence[Entry]:
+        if self._imposed is not None:
+            return self._imposed
         if self._file not in self._change.files:
             return self._entries
         repository, since = self._checkout.repository, self._change.since

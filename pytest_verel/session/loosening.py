@@ -1,47 +1,81 @@
 """The ways in which a change makes the project's policy ask less than it did at the base."""
 
 import ast
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
 
 from pytest_verel.bus.models import Adjustment
-from pytest_verel.bus.policy import Role, Terms
+from pytest_verel.bus.policy import Role, Terms, parse_stage
 from pytest_verel.bus.prose import some_of
+from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import SettingsError
+from pytest_verel.session.options import Options
 from pytest_verel.session.plan import Plan
 from pytest_verel.session.settings import settings_at
-from pytest_verel.system import source
-from pytest_verel.system.change import Change
+from pytest_verel.system import pytest_settings, source
+from pytest_verel.system.change import Change, find_change
 from pytest_verel.system.inputs import Checkout
 
 _CONFIGURE, _MODIFY = "pytest_verel_configure", "pytest_verel_modify_reports"
+_GRADERS = "pytest_verel_graders"
+_POLICY_FILES = ("conftest.py", *pytest_settings.FILES)
+_LOOSENS = "this change loosens the policy:"
 
 
-def loosenings(
-    checkout: Checkout, change: Change, plan: Plan, adjustments: Sequence[Adjustment]
-) -> Iterator[str]:
-    edited = [
-        path
-        for path in change.files | change.others
-        if path.endswith(("pyproject.toml", "conftest.py"))
-    ]
-    if not (checkout.repository and change.since and edited):
-        return
-    before = [checkout.repository.content(change.since, path) or b"" for path in edited]
-    now = [(checkout.root / path).read_bytes() for path in edited if path in change.files]
+@dataclass(frozen=True)
+class Loosening:
+    checkout: Checkout
+    plan: Plan
+    options: Options
+    adjustments: Sequence[Adjustment]
 
-    had, has = _hooks(_MODIFY, before), _hooks(_MODIFY, now)
-    if had != has and (had or any(made.by == _MODIFY and made.lowers for made in adjustments)):
-        yield f"this change edits {_MODIFY}, which can let findings pass"
+    def notices(self, change: Change, inputs: Collection[str]) -> list[str]:
+        changes = [change]
+        if self._may_hide_itself():
+            changes.append(find_change(self.checkout, inputs, None))
+        return [*dict.fromkeys(notice for each in changes for notice in self._notices(each))]
 
-    # The base's hooks cannot be run here. Where it has none, its settings are all its policy.
-    had, has = _hooks(_CONFIGURE, before), _hooks(_CONFIGURE, now)
-    if had and had != has:
-        yield f"this change edits {_CONFIGURE}, which can loosen the policy"
-    with suppress(SettingsError):  # the base's settings are broken, and this change mends them
-        accepted = plan.terms_under(settings_at(checkout, change.since))
-        asked = plan.declared if has and not had else plan.terms_under(plan.settings)
-        yield from _looser(accepted, asked)
+    def _may_hide_itself(self) -> bool:
+        """A change that sets the base to one of its own commits would look like no change."""
+        repository, ref = self.checkout.repository, self.plan.policy.base
+        if not (repository and ref) or self.options.typed["verel_base"]:
+            return False
+        named = repository.ask("rev-parse", "--symbolic-full-name", "--end-of-options", ref) or ""
+        own = (repository.branch() or "").removeprefix("refs/heads")
+        return not (own and "refs/" in named and "refs/tags/" not in named) or named.endswith(own)
+
+    def _notices(self, change: Change) -> Iterator[str]:
+        checkout, plan = self.checkout, self.plan
+        edited = [path for path in change.files | change.others if path.endswith(_POLICY_FILES)]
+        if not (checkout.repository and change.since and edited):
+            return
+        before = [checkout.repository.content(change.since, path) or b"" for path in edited]
+        now = [(checkout.root / path).read_bytes() for path in edited if path in change.files]
+
+        had, has = _hooks(_MODIFY, before), _hooks(_MODIFY, now)
+        lowered = any(made.by == _MODIFY and made.lowers for made in self.adjustments)
+        if had != has and (had or lowered or plan.origin):
+            yield f"this change edits {_MODIFY}, which can let findings pass"
+        had, has = _hooks(_GRADERS, before), _hooks(_GRADERS, now)
+        if had and had != has:
+            yield f"this change edits {_GRADERS}, which can drop a grader"
+
+        # The base's hooks cannot be run here. Where it has none, its settings are all its policy.
+        had, has = _hooks(_CONFIGURE, before), _hooks(_CONFIGURE, now)
+        if had != has and (had or plan.origin):
+            yield f"this change edits {_CONFIGURE}, which can loosen the policy"
+        with suppress(SettingsError):  # the base's settings are broken, and this change mends them
+            settings = settings_at(checkout, change.since)
+            is_hooked = has and not (had or plan.origin)
+            asked = plan.declared if is_hooked else plan.terms_under(plan.settings)
+            yield from _looser(plan.terms_under(settings), asked)
+            yield from _lower_stage(settings.policy(None).stage, plan.settings.policy(None).stage)
+        if any(b"--verel" in content for content in [*before, *now]):
+            yield from _looser_flags(
+                self.options.project_at(checkout, change.since), self.options.project
+            )
 
 
 def _hooks(name: str, contents: Iterable[bytes]) -> list[str]:
@@ -55,12 +89,35 @@ def _looser(before: Terms, now: Terms) -> Iterator[str]:
     tightest = now.tightened(before)
     for name, role in tightest.roles.items():
         if now.roles.get(name) is not role and role is not Role.SKIPPED:
-            yield f"this change loosens the policy: {name} was {role.name.lower()}"
+            yield f"{_LOOSENS} {name} was {role.name.lower()}"
     for name, attribute in {"strict": "strict", "all": "debt_gates"}.items():
         if getattr(before, attribute) and not getattr(now, attribute):
-            yield f"this change loosens the policy: it turns off `{name}`"
+            yield f"{_LOOSENS} it turns off `{name}`"
     # A lower cap or budget needs no notice: what it leaves untried is a warning.
     if more := set(now.mutation.exclude).difference(before.mutation.exclude):
-        yield f"this change loosens the policy: it keeps {some_of(more)} from mutation testing"
-    if before.base != now.base:
-        yield f"this change moves the base to {now.base or 'the default'}"
+        yield f"{_LOOSENS} it keeps {some_of(more)} from mutation testing"
+    if before.integrity.changes_need_waiver and not now.integrity.changes_need_waiver:
+        yield f"{_LOOSENS} it turns off `changes_need_waiver`"
+    yield from _moved(before.base, now.base)
+
+
+def _looser_flags(before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
+    """Those in `addopts`. A skip needs no notice: it makes the run incomplete."""
+    for name in ("strict", "all", "with"):
+        was, is_now = (flags[f"verel_{name}"] or () for flags in (before, now))
+        if was and not (is_now and (was is True or set(was) <= set(is_now))):
+            yield f"{_LOOSENS} it takes --verel-{name} out of addopts"
+    if was := before["verel_stage"]:
+        yield from _lower_stage(was, now["verel_stage"] or Stage.INNER_LOOP)
+    yield from _moved(before["verel_base"], now["verel_base"])
+
+
+def _lower_stage(before: str, now: str) -> Iterator[str]:
+    with suppress(SettingsError):
+        if not parse_stage(now).covers(parse_stage(before)):
+            yield f"{_LOOSENS} the default stage was {before}"
+
+
+def _moved(before: str | None, now: str | None) -> Iterator[str]:
+    if before != now:
+        yield f"this change moves the base to {now or 'the default'}"

@@ -16,9 +16,12 @@ import pytest
 
 from pytest_verel.errors import SettingsError
 from pytest_verel.system import pytest_settings
-from pytest_verel.system.paths import TEST_FOLDERS
-from pytest_verel.system.source import read_text
+from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.paths import TEST_FOLDERS, relative
+from pytest_verel.system.source import decode, read_text
 
+#: The flags with which `addopts` can set the policy.
+POLICY_FLAGS = [f"verel_{name}" for name in ("stage", "base", "strict", "all", "with", "skip")]
 _BYPASSES = {"noconftest": "--noconftest", "confcutdir": "--confcutdir"}
 _COLLECTING_PLUGINS = ("no:python", "no:unittest", "no:doctest")
 _HARMLESS_SETTING = re.compile(
@@ -52,10 +55,11 @@ class Options:
         self._arguments = [*shlex.split(environ.get("PYTEST_ADDOPTS", "")), *typed]
         self.project = _parse(parser, config.getini("addopts"))
         default: dict[str, Any] = _parse(parser, []) | {"file_or_dir": []}
+        self.typed = _parse(parser, self._arguments)
         #: The options by which the caller departs from the project.
         self.caller = {
             name: value
-            for name, value in _parse(parser, self._arguments).items()
+            for name, value in self.typed.items()
             if value != default.get(name, value) and not _repeats(value, self.project.get(name))
         }
         groups = map(parser.getgroup, _KNOWN_GROUPS)
@@ -106,6 +110,21 @@ class Options:
             if option[0][:1] == "-" and not (names & unwanted or option[0].startswith("--verel")):
                 kept += option
         return kept
+
+    def project_at(self, checkout: Checkout, commit: str) -> dict[str, Any]:
+        """As `project`, but from a commit."""
+        assert checkout.repository
+        folders = [self._config.rootpath.resolve(), *checkout.upwards()]
+        files = (folder / name for folder in folders for name in pytest_settings.FILES)
+        for path in filter(None, (relative(file, checkout.root) for file in files)):
+            content = checkout.repository.content(commit, path)
+            table = None if content is None else pytest_settings.read(path, decode(content))
+            if isinstance(table, dict):
+                addopts = table.get("addopts", [])
+                with suppress(ValueError):  # an open quote
+                    words = shlex.split(addopts) if isinstance(addopts, str) else addopts
+                    return _parse(self._parser, words)
+        return _parse(self._parser, [])
 
     def foreign_flags(self) -> list[str]:
         loaded = [name for name in self._given("plugins") if not re.match("no:|verel$", name)]

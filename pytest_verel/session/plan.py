@@ -11,7 +11,7 @@ import pytest
 
 from pytest_verel import hookspecs
 from pytest_verel.bus.mutants import MUTATION, MUTMUT
-from pytest_verel.bus.policy import Policy, Role, Terms
+from pytest_verel.bus.policy import Origin, Policy, Role, Terms
 from pytest_verel.bus.prose import unknown
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import SettingsError
@@ -49,6 +49,7 @@ class Plan:
     skipped_by_flag: Sequence[str]
     #: What the settings and the hooks ask for, before any flag.
     declared: Terms
+    origin: Origin | None = None
 
     @property
     def stage(self) -> Stage:
@@ -64,7 +65,8 @@ class Plan:
             if (state := file_state(root / name))
         }
         policy = self.policy
-        return Terms(self.stage, self.roles, policy.strict, policy.all, configuration, policy.base)
+        terms = Terms(self.stage, self.roles, policy.strict, policy.all, configuration, policy.base)
+        return replace(terms, origin=self.origin)
 
     def terms_under(self, settings: Settings) -> Terms:
         """What these settings alone would ask of this stage."""

@@ -12,6 +12,9 @@ from pytest_verel.outputs.outcome import Outcome
 from pytest_verel.receipts.names import REPORT
 from pytest_verel.system.inputs import RULES_VERSION
 
+#: The rest are in the report, which the receipt binds.
+_MOST_EVIDENCE = 200
+
 
 def describe(outcome: Outcome, report: bytes, url: str | None) -> dict[str, object]:
     case, result = outcome.case, outcome.result
@@ -29,6 +32,10 @@ def describe(outcome: Outcome, report: bytes, url: str | None) -> dict[str, obje
             "project": case.checkout.prefix,
             "outputs": sorted(case.checkout.outputs),
             "appeared": sorted(case.appeared),
+        },
+        "evidence": {
+            "count": len(case.evidence),
+            "tests": [proof.test for proof in case.evidence[:_MOST_EVIDENCE]],
         },
         "adjustments": [made.model_dump(by_alias=True) for made in case.adjustments],
         "ceilingClamped": result.ceiling_clamped,
@@ -58,7 +65,8 @@ def _policy(terms: Terms) -> dict[str, object]:
         "debtGates": terms.debt_gates,
     }
     files = [{"name": n, "digest": {"sha256": d}} for n, d in terms.configuration.items()]
-    return {**rules, "digest": {"sha256": digest(rules)}, "configuration": files}
+    origin = terms.origin and {"ref": terms.origin.ref, "gitCommit": terms.origin.commit}
+    return {**rules, "digest": {"sha256": digest(rules)}, "configuration": files, "from": origin}
 
 
 def _selection(outcome: Outcome) -> dict[str, object]:

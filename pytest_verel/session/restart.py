@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 _TAKES_A_VALUE = (
-    *("--verel-base", "--verel-dir", "--verel-mutate"),
+    *("--verel-base", "--verel-dir", "--verel-mutate", "--verel-policy-from"),
     *("--verel-skip", "--verel-stage", "--verel-with"),
 )
 

@@ -35,10 +35,12 @@ from pytest_verel.receipts.keys import PrivateKey
 from pytest_verel.session import selection
 from pytest_verel.session.adjustments import consult_hooks, triaged
 from pytest_verel.session.assignment import Assignment
+from pytest_verel.session.authority import Authority
 from pytest_verel.session.drift import expected_outputs, junit_file, measure_drift
 from pytest_verel.session.excuses import Excuses
 from pytest_verel.session.grading import is_excused
 from pytest_verel.session.judgement import judge
+from pytest_verel.session.loosening import Loosening
 from pytest_verel.session.options import Options
 from pytest_verel.session.plan import REGRESSIONS, BuiltinGraders, make_plan
 from pytest_verel.session.preparation import StartingPoint
@@ -63,8 +65,15 @@ class Run:
         self._config, self._artifacts, self._environ = config, start.artifacts, start.environ
         self._started = datetime.now(UTC)
         config.pluginmanager.register(BuiltinGraders(), "verel-graders")
-        self._plan = make_plan(config, read_settings(start.checkout.upwards()))
         self._options = Options(config, start.parser, start.environ)
+        ref = config.option.verel_policy_from
+        authority = None if ref is None else Authority(start.checkout, ref)
+        settings = read_settings(start.checkout.upwards())
+        self._plan = (
+            authority.plan(config, self._options, settings)
+            if authority
+            else make_plan(config, settings)
+        )
         self._cuts: list[Shortfall] = []
         self._evidence: Sequence[Proof] = ()
         # Under `verel attest`, the parent signs, and this process never touches the key.
@@ -79,7 +88,10 @@ class Run:
         self._snapshot = self._checkout.snapshot()
         self._inputs = frozenset(self._snapshot.files)
         self._change = find_change(self._checkout, self._inputs, self._plan.policy.base)
-        self._excuses = Excuses(read_waivers(self._checkout), self._checkout, self._change)
+        accepted = authority.waivers() if authority else None
+        self._excuses = Excuses(
+            read_waivers(self._checkout), self._checkout, self._change, accepted
+        )
 
         assignment = Assignment(
             self._checkout,
@@ -153,8 +165,9 @@ class Run:
         whole_suite = run.collected_all and not self._cuts and terms.stage is not Stage.POST_MERGE
 
         adjustments += self._excuses.waive(reports, files)
+        loosening = Loosening(self._checkout, self._plan, self._options, adjustments)
         notices = self._excuses.report(
-            self._plan, run, reports, adjustments, whole_suite=whole_suite
+            run, reports, loosening.notices(self._change, self._inputs), whole_suite=whole_suite
         )
         experience = Experience(
             self._checkout,
@@ -202,9 +215,8 @@ class Run:
 
     def _scrutinize(self, run: tests.TestRun, workspace: Workspace) -> Scan:
         if self._change.since is None:
-            return Scan(
-                [], self._change.files, self._change.files, summary="no commit to compare with"
-            )
+            files = self._change.files
+            return Scan([], files, files, summary="no commit to compare with")
         if not self._change.size:
             return Scan([], (), (), summary="no change")
         from pytest_verel.session.scrutiny import Scrutiny
@@ -228,7 +240,7 @@ class Run:
     def _reuse_conditions(
         self, files: Mapping[str, str], base: str | None
     ) -> Mapping[str, str | None] | None:
-        if not self._briefing.surroundings:
+        if not self._briefing.surroundings or self._plan.origin:  # whose policy can move
             return None
         fileset = reuse.Fileset.on_disk(self._checkout.root, files, self._bystanders)
         until = min((e.expires for e in self._excuses.in_force if e.expires), default=None)

@@ -45,7 +45,7 @@ class Concealment:
             return f"makes it pass by editing {self._supporting_files(old)}"
         is_renamed = successors[0].whole != old.whole
         what = f"replaces it by {successors[0].name}" if is_renamed else "edits it"
-        return f"{what}, so that it passes on the old code and the new alike"
+        return f"{what}, which leaves the new behaviour unchecked"
 
     def _without_successor(self, old: TestId, was: Unit | None, now: Unit | None) -> str:
         if now:

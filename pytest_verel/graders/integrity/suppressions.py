@@ -104,7 +104,7 @@ class Suppressions:
             yield Issue(
                 kind=IssueKind.SUPPRESSION,
                 rule="narrow-suppression" if directive.is_narrow else "blanket-suppression",
-                severity=Severity.WARNING if directive.is_narrow else self._severity(issues),
+                severity=self._severity(is_mild=directive.is_narrow),
                 message=f"the {what} that this change adds hides {self._gist(issues)}",
                 detail=self._detail(issues, is_narrow=directive.is_narrow),
                 path=directive.path,
@@ -118,22 +118,21 @@ class Suppressions:
         for issue in hidden:
             by_rule[None if id(issue) in debt else issue.rule].append(issue)
         for rule, issues in by_rule.items():
-            is_mild = rule is None or rule in _ABOUT_DEPENDENCIES
+            is_minor = all(issue.severity is Severity.INFO for issue in issues)
+            is_mild = rule is None or rule in _ABOUT_DEPENDENCIES or is_minor
             what = f"{count(len(issues), 'old finding')}" if rule is None else self._gist(issues)
             yield Issue(
                 kind=IssueKind.SUPPRESSION,
                 rule="loosened-settings",
-                severity=Severity.WARNING if is_mild else self._severity(issues),
+                severity=self._severity(is_mild=is_mild),
                 message=f"this change's {self._tool.name} settings in {files} hide {what}",
                 detail=self._detail(issues, is_narrow=is_mild),
                 path=min(self._settings) if rule is None else issues[0].path,
                 line=None if rule is None else issues[0].line,
             )
 
-    def _severity(self, hidden: Sequence[Issue]) -> Severity:
-        """Hiding a finding is no worse than the finding."""
-        gates = self._tool.gates and any(i.severity is not Severity.WARNING for i in hidden)
-        return Severity.ERROR if gates else Severity.WARNING
+    def _severity(self, *, is_mild: bool) -> Severity:
+        return Severity.ERROR if self._tool.gates and not is_mild else Severity.WARNING
 
     def _gist(self, hidden: Sequence[Issue]) -> str:
         more = f" (and {count(len(hidden) - 1, 'more finding')})" if hidden[1:] else ""
@@ -151,13 +150,12 @@ class Suppressions:
 
 
 def _beyond(found: Sequence[Issue], known: Sequence[Issue]) -> list[Issue]:
-    """A finding that would be minor is not worth a word when it is hidden."""
     left, more = Counter((issue.path, issue.line, issue.rule) for issue in known), []
     for issue in sorted(found, key=lambda issue: (issue.path or "", issue.line or 0)):
         left[issue.path, issue.line, issue.rule] -= 1
         is_finding = issue.kind in (IssueKind.LINT, IssueKind.TYPE_ERROR, IssueKind.SECURITY)
-        if left[issue.path, issue.line, issue.rule] < 0 and issue.severity is not Severity.INFO:
-            more += [issue] if is_finding else []
+        if is_finding and left[issue.path, issue.line, issue.rule] < 0:
+            more.append(issue)
     return more
 
 

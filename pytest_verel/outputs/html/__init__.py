@@ -46,6 +46,7 @@ def render(outcome: Outcome, identity: Identity) -> bytes:
         filters="".join(_filters(listed)),
         findings="".join(_finding(finding, excerpts) for finding in shown),
         left_out=f"{count(left_out, 'more finding')} in report.json." if left_out else "",
+        evidence=_evidence(outcome),
         facts="".join(
             f"<dt>{k}</dt><dd>{text(v, 1000)}</dd>" for k, v in _facts(outcome, identity)
         ),
@@ -101,6 +102,15 @@ def _finding(finding: Finding, excerpts: Excerpts) -> str:
         + (f'<div class="code">{code}</div>' if code else "")
         + "</article>"
     )
+
+
+def _evidence(outcome: Outcome) -> str:
+    rows = "".join(
+        f'<li><span class="place">{text(proof.test, 300)}</span> {text(proof.failure, 300)}</li>'
+        for proof in outcome.case.evidence[:_MOST_FINDINGS]
+    )
+    title = f'<span class="tag">evidence</span> {advice.about_the_evidence(outcome)}'
+    return rows and f'<section id="evidence" class="pass">{title}<ul>{rows}</ul></section>'
 
 
 def _marked(is_the_line: bool) -> str:
