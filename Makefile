@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test test-oldest bench benchmark format hooks clean
+.PHONY: demo test test-oldest bench benchmark history format hooks clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python examples/demo.py
@@ -20,10 +20,14 @@ test-oldest: .venv-oldest/installed
 		tests/memory/test_waivers.py
 
 # About an hour, on an idle machine. `make bench ONLY=overhead` runs one.
-ONLY = overhead mutants agreement scale verify reuse
+ONLY = overhead mutants agreement scale verify reuse false_greens
 bench benchmark: .venv-bench/installed
 	.venv-bench/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --force-reinstall .
 	for name in $(ONLY); do .venv-bench/bin/python benchmarks/$$name.py || exit; done
+
+# About an hour: make history CLONES="../humanize ../boltons ../click"
+history: .venv-bench/installed
+	.venv-bench/bin/python benchmarks/history.py $(CLONES)
 
 format: .venv/installed
 	.venv/bin/ruff check --fix-only .

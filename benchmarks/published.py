@@ -41,21 +41,16 @@ class Release:
     def bench(self, tool: str) -> "Bench":
         """A checkout of this release, on a branch, for this tool alone."""
         home = HOME / f"{self.name}-{self.after}-{self.version}-{tool}"
-        root, environment = home / self.name, home / "environment"
+        root = home / self.name
         shutil.rmtree(home, ignore_errors=True)
         root.mkdir(parents=True)
-        _quietly([*GIT, "init", "-b", "main"], root)
+        quietly([*GIT, "init", "-b", "main"], root)
         for branch, version in [("main", self.after or self.version), ("work", self.version)]:
-            _quietly([*GIT, "rm", "-r", "--ignore-unmatch", "."], root)
+            quietly([*GIT, "rm", "-r", "--ignore-unmatch", "."], root)
             shutil.copytree(_source(self.name, version), root, dirs_exist_ok=True)
             for step in (f"checkout -B {branch}", "add -A", f"commit --allow-empty -m {version}"):
-                _quietly([*GIT, *step.split()], root)
-        uv = [sys.executable, "-m", "uv"]
-        _quietly([*uv, "venv", "--python", sys.executable, environment], home)
-        wanted = ["pytest", *TOOLS[tool], *_TESTS_NEED.get(self.name, ()), "--editable", root]
-        options = ["--compile-bytecode", "--reinstall-package=pytest-verel", "-p", environment]
-        _quietly([*uv, "pip", "install", *options, *wanted], home)
-        return Bench(root, environment, _ADDOPTS.get(self.name, ""))
+                quietly([*GIT, *step.split()], root)
+        return Bench.install(root, tool)
 
 
 @dataclass(frozen=True)
@@ -63,6 +58,16 @@ class Bench:
     root: Path
     environment: Path
     addopts: str
+
+    @classmethod
+    def install(cls, root: Path, tool: str) -> "Bench":
+        """The project is installed editable, in an environment beside it."""
+        uv, environment = [sys.executable, "-m", "uv"], root.parent / "environment"
+        quietly([*uv, "venv", "--python", sys.executable, environment], root.parent)
+        wanted = ["pytest", *TOOLS[tool], *_TESTS_NEED.get(root.name, ()), "--editable", root]
+        options = ["--compile-bytecode", "--reinstall-package=pytest-verel", "-p", environment]
+        quietly([*uv, "pip", "install", *options, *wanted], root.parent)
+        return cls(root, environment, _ADDOPTS.get(root.name, ""))
 
     def run(self, command: str) -> "subprocess.CompletedProcess[str]":
         """A shell command, with the environment active. Its status is for the caller to judge."""
@@ -101,13 +106,13 @@ def _source(name: str, version: str) -> Path:
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         download = [sys.executable, "-m", "pip", "download", "--no-deps", f"--no-binary={name}"]
-        _quietly([*download, f"{name}=={version}"], folder.parent)
+        quietly([*download, f"{name}=={version}"], folder.parent)
         with tarfile.open(f"{folder}.tar.gz") as archive:
             archive.extractall(folder.parent, filter="data")
     return folder
 
 
-def _quietly(command: list[str | Path], cwd: Path) -> None:
+def quietly(command: list[str | Path], cwd: Path) -> None:
     finished = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
     if finished.returncode:
         sys.exit(f"{command} failed:\n{finished.stdout}{finished.stderr}")
