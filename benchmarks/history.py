@@ -37,6 +37,8 @@ def trials(clone: Path) -> list[Trial]:
     home.mkdir(parents=True)
     quietly(["git", "clone", clone, clone.name], home)
     bench = Bench.install(home / clone.name, "ours")
+    # What the install generated is no part of any commit, even of one that does not ignore it.
+    bench.run("git ls-files --others --directory > .git/info/exclude")
     source = "src" if (bench.root / "src").is_dir() else clone.name
     log = bench.run(f"git log --no-merges --format=%h -{COMMITS} -- '{source}/*.py'").stdout
     return [_trial(bench, commit, source) for commit in reversed(log.split())]

@@ -25,7 +25,11 @@ TOOLS = {
     "pytest-leela": ["pytest-leela==0.9.0"],
     "irradiate": ["irradiate==0.4.3"],
 }
-_TESTS_NEED = {"humanize": ["freezegun", "pytest-benchmark"], "itsdangerous": ["freezegun"]}
+_TESTS_NEED = {
+    "humanize": ["coverage", "freezegun", "pytest-benchmark"],
+    "itsdangerous": ["freezegun"],
+    "click": ["pytest<9.1"],  # which deprecates what its older tests do
+}
 #: humanize's benchmarks would pad its suite with seconds of repetition, and flatter every ratio.
 _ADDOPTS = {"humanize": "--benchmark-disable"}
 

@@ -112,9 +112,9 @@ class Project:
     def populate(self, *graders):
         return self.write({"app.py": APP, "tests/test_app.py": TEST_APP}).configure(*graders)
 
-    def configure(self, *graders, pytest="", verel=""):
+    def configure(self, *graders, pytest="", verel="", skip=()):
         """Write `pyproject.toml`. Of the static graders, only those named will run."""
-        skipped = json.dumps([name for name in STATIC if name not in graders])
+        skipped = json.dumps([*(name for name in STATIC if name not in graders), *skip])
         text = (
             f'[tool.pytest.ini_options]\npythonpath = ["."]\n{pytest}\n'
             f"[tool.verel]\nskip = {skipped}\n{verel}\n"

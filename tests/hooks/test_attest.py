@@ -45,9 +45,8 @@ def test_the_signed_receipt_verifies_for_a_stranger_and_records_its_isolation(
     project, pipeline, tmp_path
 ):
     ran = tmp_path / "ran"
-    tripwire = f"open({str(ran)!r}, 'w')\n"
+    tripwire = f"with open({str(ran)!r}, 'w'):\n    pass\n"
     project.write({"conftest.py": tripwire, "sitecustomize.py": tripwire})
-    project.write({"ruff.toml": 'lint.select = ["F"]'})
 
     def arm(signing, handed):
         ran.unlink()

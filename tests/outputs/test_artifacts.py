@@ -19,6 +19,7 @@ def test_report_json_has_the_documented_fields(project):
         ("ruff", "lint", "ran", "fail"),
         ("mypy", "typecheck", "ran", "pass"),
         ("bandit", "security", "ran", "pass"),
+        ("integrity", "integrity", "ran", "pass"),
     ]
     assert all(isinstance(r["elapsed_ms"], int) and r["summary"] for r in report["reports"])
     (issue,) = report["reports"][1]["issues"]

@@ -30,10 +30,11 @@ def test_the_whole_summary(project):
     key = Path(os.environ["XDG_CONFIG_HOME"], "verel", "signing_key.pem")
     assert re.sub(r" +\d+\.\ds", " TIME", result.summary).splitlines()[1:] == [
         f"inner-loop, 2 files changed since {base} (the merge base with main)",
-        "  tests   fail TIME  1 failed, 1 passed",
-        f"  ruff    fail TIME  {len(result.grader('ruff')['scanned'])} files",
-        "  mypy    skipped         left out by the policy",
-        "  bandit  skipped         left out by the policy",
+        "  tests      fail TIME  1 failed, 1 passed",
+        f"  ruff       fail TIME  {len(result.grader('ruff')['scanned'])} files",
+        "  mypy       skipped         left out by the policy",
+        "  bandit     skipped         left out by the policy",
+        "  integrity  pass TIME  nothing to replay",
         "",
         "tests/test_x.py:2: error: test_x failed: assert 0 == 1  [tests]",
         "",

@@ -124,7 +124,7 @@ def test_with_nowhere_to_keep_a_key_the_gate_still_runs_and_says_so(project):
 
 def test_both_levels_load_and_verify_through_the_library(artifacts):
     whole = verify_gate_receipt(GateReceipt.model_validate(envelope(artifacts)))
-    assert (whole.valid, whole.verdict, whole.graders_checked) == (True, Verdict.PASS, 4)
+    assert (whole.valid, whole.verdict, whole.graders_checked) == (True, Verdict.PASS, 5)
 
     first = json.loads((artifacts / "report.json").read_text())["reports"][0]
     alone = verify_receipt(

@@ -6,7 +6,7 @@ import shlex
 import shutil
 
 import pytest
-from support import APP, FAIL, PASS, STATIC, Project
+from support import APP, NO_EVIDENCE, PASS, STATIC, Project
 
 FAULTS = {
     "app.py": APP + '\n\nx: int = "one"\neval(input.__name__)\nx or missing\n',
@@ -57,7 +57,8 @@ def test_in_a_shallow_clone_one_message_leads_and_every_finding_gates(folder, tm
     shallow = folder.clone(tmp_path / "shallow", "--depth=1")
     result = shallow.gate()
 
-    assert result.outcome == FAIL
+    assert result.outcome == NO_EVIDENCE
+    assert result.grader("integrity")["status"] == "skipped"
     assert "fetch-depth: 0" in result.summary.splitlines()[1]
     assert result.summary.count("fetch-depth") == 1
     shallow.git(*shlex.split(re.search("`git (fetch.*)`", result.summary)[1]))

@@ -68,7 +68,8 @@ def test_a_grader_from_a_conftest_can_have_debt(project):
 
 def test_a_grader_runs_in_its_stages_only(unfinished):
     unfinished.write({"conftest.py": conftest(options=", stages=['pre-merge']")})
-    assert unfinished.gate().outcome == PASS
+    assert unfinished.gate().outcome == WARN, "the change takes a grader out of this stage"
+    assert unfinished.start_branch().gate().outcome == PASS
     assert unfinished.gate("--verel-with=todo").outcome == FAIL
     assert unfinished.pytest("--verel-stage=pre-merge").outcome == FAIL
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from pytest_verel.bus.digests import digest
+from pytest_verel.bus.integrity import INTEGRITY
 from pytest_verel.bus.prose import escape_controls, some_of
 from pytest_verel.bus.vocabulary import Stage, Verdict, worst
 from pytest_verel.errors import VerelError
@@ -76,7 +77,15 @@ def prepush(request: Request, updates: Iterable[tuple[str, str]]) -> dict[str, A
 
 
 def _result(report: dict[str, Any], *, reused: bool = False) -> dict[str, Any]:
-    return report | {"passed": report["verdict"] != "fail" and report["complete"], "reused": reused}
+    is_enough = report["complete"] or _lacks_only_the_base(report)
+    return report | {"passed": report["verdict"] != "fail" and is_enough, "reused": reused}
+
+
+def _lacks_only_the_base(report: dict[str, Any]) -> bool:
+    """Or nobody could commit in a shallow clone."""
+    lacking = {shortfall["about"] for shortfall in report.get("shortfalls", ())}
+    own = (each for each in report["reports"] if each["name"] == INTEGRITY)
+    return lacking == {INTEGRITY} and any(each["verdict"] == "warn" for each in own)
 
 
 def _project(request: Request) -> Checkout:

@@ -44,7 +44,7 @@ class Concealment:
         if was and now and was.shape == now.shape:
             return f"makes it pass by editing {self._supporting_files(old)}"
         is_renamed = successors[0].whole != old.whole
-        what = f"replaces it by {successors[0].name}" if is_renamed else "edits it"
+        what = f"replaces it by {successors[0].function}" if is_renamed else "edits it"
         return f"{what}, which leaves the new behaviour unchecked"
 
     def _without_successor(self, old: TestId, was: Unit | None, now: Unit | None) -> str:

@@ -20,6 +20,7 @@ from pytest_verel.graders.integrity.versions import Version
 from pytest_verel.graders.invocation import Invocation
 from pytest_verel.graders.project import Workspace
 from pytest_verel.system.process import Child, describe_exit
+from pytest_verel.system.strays import no_strays
 
 #: A test hangs if it takes this many times as long as the slowest known one, and this long more.
 _SLOWDOWN, _SLACK_SECONDS = 10, 5
@@ -100,13 +101,10 @@ class Laboratory:
         order.save(folder)
         invocation = replica.invocation
         command = invocation.command("-p", understudy.__name__, f"--verel-replay={folder}", *more)
-        with (
-            (folder / "log").open("wb") as log,
-            Child(
-                command, cwd=invocation.cwd, env=invocation.environ, stdout=log, stderr=log
-            ) as child,
-        ):
-            status = self._wait(child, folder, patience)
+        with no_strays(str(folder)) as marked, (folder / "log").open("wb") as log:
+            env = {**invocation.environ, **marked}
+            with Child(command, cwd=invocation.cwd, env=env, stdout=log, stderr=log) as child:
+                status = self._wait(child, folder, patience)
         account = _read(folder)
         if not (account.collected or account.unbuilt) and status not in (0, 5):
             said = last_lines((folder / "log").read_text("utf-8", "replace"), 4)

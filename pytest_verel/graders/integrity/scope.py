@@ -83,7 +83,7 @@ class Scope:
         # pytest puts the tests' folder first on the path, where a new module can shadow another.
         file = PurePosixPath(path)
         name = file.parent.name if file.stem == "__init__" else file.stem
-        imports = re.compile(rf"^\s*(from|import) {re.escape(name)}\b", re.MULTILINE)
+        imports = re.compile(rf"^\s*(from |import ([\w. ]+, *)*){re.escape(name)}\b", re.MULTILINE)
         return any(imports.search(self._versions.text(BASE, p)) for p in self._sides.modules(BASE))
 
 

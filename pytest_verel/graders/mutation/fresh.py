@@ -15,10 +15,10 @@ from pytest_verel.graders.invocation import Invocation
 from pytest_verel.graders.mutation import probes, stand_in
 from pytest_verel.graders.mutation.mutant import Target
 from pytest_verel.graders.mutation.trial import Order, Process
-from pytest_verel.graders.mutation.watchdog import MARK, end_strays
 from pytest_verel.graders.project import Workspace
 from pytest_verel.system.copies import copy_working_tree
 from pytest_verel.system.process import Child
+from pytest_verel.system.strays import no_strays
 
 
 class Fresh:
@@ -36,15 +36,16 @@ class Fresh:
 
     @contextmanager
     def start(self, order: Order, folder: Path) -> Iterator[Process]:
-        copy, started = self._take(), time.time()
-        try:
-            with copy.edited(self._texts(order, folder)), (folder / "log").open("wb") as log:
-                env = {**copy.invocation.environ} | {MARK: str(folder), "TMPDIR": str(folder)}
-                command, cwd = self._command(copy, folder), copy.invocation.cwd
-                with Child(command, cwd=cwd, env=env, stdout=log, stderr=log) as child:
-                    yield child
-        finally:
-            end_strays(str(folder), started)
+        copy = self._take()
+        with (
+            no_strays(str(folder)) as marked,
+            copy.edited(self._texts(order, folder)),
+            (folder / "log").open("wb") as log,
+        ):
+            env = {**copy.invocation.environ, **marked, "TMPDIR": str(folder)}
+            command, cwd = self._command(copy, folder), copy.invocation.cwd
+            with Child(command, cwd=cwd, env=env, stdout=log, stderr=log) as child:
+                yield child
         if copy.is_intact():  # a mutant may have deleted what the next one's tests need
             self._idle.put(copy)
         else:

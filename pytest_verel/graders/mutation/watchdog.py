@@ -8,8 +8,6 @@ from pathlib import Path
 
 from pytest_verel.graders.mutation.trial import Ending, Journal, Process, Trial
 
-#: Every process that a fresh trial starts inherits this variable, even if it leaves the group.
-MARK = "VEREL_TRIAL"
 _TICK_SECONDS = 0.1
 #: Limits are in CPU time, which a busy machine does not stretch. Waiting counts for this much.
 _WEIGHT_OF_WAITING = 0.2
@@ -44,18 +42,6 @@ def supervise(process: Process, folder: Path, limits: Limits, check: Callable[[]
     if ending is None:
         ending, why = (Ending.STOPPED, stopped) if stopped else (Ending.FAILED, "")
     return Trial(ending, seconds, why, peak)
-
-
-def end_strays(mark: str, since: float) -> None:
-    """Kill the processes of a trial that made a session of their own."""
-    import psutil
-
-    for pid in psutil.pids():
-        with suppress(psutil.Error, OSError):
-            process = psutil.Process(pid)
-            is_young = process.create_time() >= since - 2  # it is reckoned from a rounded boot time
-            if is_young and process.environ().get(MARK) == mark:
-                process.kill()
 
 
 def _usage(pid: int) -> tuple[float, int]:

@@ -1,0 +1,23 @@
+"""Processes that a test starts in a session of their own, where no process group reaches them."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+_MARK = "VEREL_TRIAL"
+
+
+@contextmanager
+def no_strays(mark: str) -> Iterator[dict[str, str]]:
+    """Gives a variable for the environment. Whatever inherits it is killed at the end."""
+    started = time.time() - 2  # a process's age is reckoned from a rounded boot time
+    try:
+        yield {_MARK: mark}
+    finally:
+        import psutil
+
+        for pid in psutil.pids():
+            with suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
+                if process.create_time() >= started and process.environ().get(_MARK) == mark:
+                    process.kill()
