@@ -2,9 +2,10 @@
 
 import os
 import re
+import threading
 import zlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from pytest_verel.bus.debt import Sighting
@@ -15,6 +16,9 @@ from pytest_verel.errors import ToolRefusedError
 from pytest_verel.system.source import Outline, read_text
 
 _TYPE_NAME = re.compile(r"\b[A-Z]\w*")
+_PARSING = threading.Lock()
+#: Most files are the same on the base, and for every grader.
+_outline_of = lru_cache(maxsize=256)(Outline)
 
 
 class Code:
@@ -55,7 +59,9 @@ class Code:
         return f"{refusal.path or ''} {self.portable(cause)}".strip()
 
     def _outline(self, path: str | None) -> Outline:
-        return Outline(self._read(path) if path else "")
+        text = self._read(path) if path else ""
+        with _PARSING:  # or each grader's thread would parse it too
+            return _outline_of(text)
 
 
 def _checksum(text: str) -> int:

@@ -27,6 +27,8 @@ class Scan:
     notes: Sequence[str] = ()
     #: What was checked, where a count of files would not say it.
     summary: str = ""
+    #: The rules of style that the project never asked for: they are only the tool's defaults.
+    unchosen: Collection[str | None] = ()
 
 
 @dataclass(frozen=True, eq=False)

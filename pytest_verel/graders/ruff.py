@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,8 @@ _EXTENDS = re.compile(r"\bextend[\"']?\s*=")
 _LINTED = re.compile(r"\[DEBUG\] Checking: (.+)$", re.MULTILINE)
 _GAVE_UP = re.compile(r"(?:Failed to lint|Panicked while linting) (.+?): ")
 _LOG_LINE = re.compile(r"^\[[^\n]*\[(DEBUG|INFO|WARN)\].*$", re.MULTILINE)
+#: All but pyflakes, bugbear, pylint's errors, and files that cannot be parsed.
+_STYLE = re.compile(r"(?!(F|B|PLE)\d|E9)[A-Z]+\d+")
 _SEVERITIES = {"info": Severity.INFO, "warning": Severity.WARNING}
 
 
@@ -53,7 +56,12 @@ def scan(workspace: Workspace) -> Scan:
     reused = {p: result for p, result in cache.known.items() if p in (scope or ())}
     results |= reused
     issues = [issue for result in results.values() for issue in result.issues]
-    return Scan(issues, results.keys() - missed, results.keys(), suite, hits(len(reused)))
+    scan = Scan(issues, results.keys() - missed, results.keys(), suite, hits(len(reused)))
+    if any(
+        p.endswith("ruff.toml") or "tool.ruff" in read_text(workspace.root / p) for p in suite.files
+    ):
+        return scan
+    return replace(scan, unchosen={i.rule for i in issues if _STYLE.fullmatch(i.rule or "")})
 
 
 def _setup(workspace: Workspace, suite: Suite) -> object:

@@ -10,10 +10,10 @@
 import json
 import sqlite3
 import zlib
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import astuple, dataclass
 from enum import Enum, auto
+from functools import cache
 from typing import Any
 
 from pytest_verel.bus.fingerprints import normalize
@@ -26,8 +26,6 @@ TESTS = "tests"
 _RECENT_RUNS = 20
 #: Asking git about every failure that there ever was would slow each run down.
 _DORMANT_DAYS = 30
-_EVENTS = """SELECT key, kind, blob, time, inputs, events.branch, head, moves, tree
-    FROM events JOIN (SELECT id, time, inputs, head, moves, tree FROM moments) ON id = moment"""
 
 
 @dataclass(frozen=True)
@@ -91,10 +89,11 @@ class Ledger:
         rows = self._rows("SELECT * FROM failures")
         self._expired = [row["key"] for row in rows if self._has_expired(row)]
         self._known = {row["key"]: row for row in rows if not self._has_expired(row)}
-        self._events: defaultdict[tuple[str, str], list[sqlite3.Row]] = defaultdict(list)
-        for event in self._rows(_EVENTS, "1 ORDER BY time DESC"):
-            if event["key"] in self._known:
-                self._events[event["key"], event["kind"]].append(event)
+        moments = self._rows("SELECT id, time, inputs, branch, head, moves, tree FROM moments")
+        self._moments = {row["id"]: Moment(*tuple(row)[1:]) for row in moments}
+        self._history = cache(self._events)
+        fixed = self._rows("SELECT DISTINCT key FROM events", "kind = 'fixed'")
+        self._ever_fixed = {row["key"] for row in fixed}
 
     def record(self, failures: Mapping[str, Failure], checks: Checks) -> Recollection:
         self._remove(self._expired)
@@ -107,10 +106,11 @@ class Ledger:
             if not (key in proven or key in suspects or failure.transient)
             if (fix := self._fix(key))
         }
+        fixed = dict(self._settle_absent(failures, checks))
         moment = self._add_moment(checks.passed)
         self._add_failures(failures, checks.setups, proven)
         self._add_events(dict.fromkeys(failures), "failed", moment)
-        self._add_events(dict(self._settle_absent(failures, checks)), "fixed", moment)
+        self._add_events(fixed, "fixed", moment)
         return Recollection(returned, proven | suspects, proven | alike)
 
     def listing(self) -> Iterator[dict[str, Any]]:
@@ -131,26 +131,33 @@ class Ledger:
 
     def _fix(self, key: str) -> Moment | None:
         """The latest one that this run's past holds."""
-        for event in self._events[key, "fixed"]:
-            row, moment = self._known[key], _moment(event)
+        for moment, blob in self._history(key, "fixed"):
+            row = self._known[key]
             if (
                 self._lineage.holds_fixed_test(moment)
                 if row["grader"] == TESTS
-                else self._lineage.holds_fixed_file(moment, row["path"], event["blob"])
+                else self._lineage.holds_fixed_file(moment, row["path"], blob)
             ):
                 return moment
         return None
 
     def _open_since(self, key: str) -> Moment | None:
         """When it last failed in this run's past, unless it has been fixed since."""
-        failed = next(filter(self._lineage.saw, map(_moment, self._events[key, "failed"])), None)
+        failed = next((m for m, _ in self._history(key, "failed") if self._lineage.saw(m)), None)
         fix = failed and self._fix(key)
         return None if failed and fix and failed.time < fix.time else failed
 
     def _is_dormant(self, key: str) -> bool:
         is_old = self._known[key]["last_seen"] < self._now.time - _DORMANT_DAYS * DAY
-        failed_here = any(e["branch"] == self._now.branch for e in self._events[key, "failed"])
-        return is_old and (bool(self._events[key, "fixed"]) or not failed_here)
+        failed_here = any(m.branch == self._now.branch for m, _ in self._history(key, "failed"))
+        return is_old and (key in self._ever_fixed or not failed_here)
+
+    def _events(self, key: str, kind: str) -> list[tuple[Moment, str | None]]:
+        """The latest first. Each branch has a row for all of the debt, so none is read unasked."""
+        if key not in self._known or (kind == "fixed" and key not in self._ever_fixed):
+            return []
+        rows = self._rows("SELECT moment, blob FROM events", "key = ? AND kind = ?", key, kind)
+        return sorted(((self._moments[m], blob) for m, blob in rows), key=lambda e: -e[0].time)
 
     def _proven_flaky(self, failures: Mapping[str, Failure], passed: Collection[str]) -> set[str]:
         inputs = self._now.inputs
@@ -158,7 +165,11 @@ class Ledger:
         passed_before = {
             key for (blob,) in earlier if failures for key in json.loads(zlib.decompress(blob))
         }
-        failed_before = self._rows(_EVENTS, "kind = 'failed' AND inputs = ?", inputs)
+        failed_before = self._rows(
+            "SELECT key FROM events",
+            "kind = 'failed' AND moment IN (SELECT id FROM moments WHERE inputs = ?)",
+            inputs,
+        )
         proven = {key for key, f in failures.items() if f.flaky or key in passed_before}
         return proven | {row["key"] for row in failed_before if row["key"] in passed}
 
@@ -166,8 +177,13 @@ class Ledger:
         self, failures: Mapping[str, Failure], checks: Checks
     ) -> Iterator[tuple[str, str | None]]:
         """Of the open failures that this run lacks, forget the vanished. Yield each fixed one."""
+
         # A finding whose line is edited, or moved to another file, returns under another key.
-        arrivals = {(f.grader, f.rule) for key, f in failures.items() if not self._open_since(key)}
+        @cache
+        def has_arrival(grader: str, rule: str | None) -> bool:
+            alike = (key for key, f in failures.items() if (f.grader, f.rule) == (grader, rule))
+            return not all(map(self._open_since, alike))
+
         for key in self._known.keys() - failures.keys():
             row, failed = self._known[key], not self._is_dormant(key) and self._open_since(key)
             if not failed:
@@ -176,7 +192,7 @@ class Ledger:
             if is_test:
                 fate = _fate_of_test(key, checks, same_files)
             else:
-                explained = same_files or (row["grader"], row["rule"]) in arrivals
+                explained = same_files or has_arrival(row["grader"], row["rule"])
                 fate = _fate_of_finding(row, checks, explained)
             if fate is _Fate.VANISHED:
                 self._forget(key, failed)
@@ -251,10 +267,6 @@ def _fate_of_finding(row: sqlite3.Row, checks: Checks, explained: bool) -> _Fate
     line = checks.line(row["path"], row["code"])
     switched_off = line is Line.UNCHANGED and row["setup"] != checks.setups.get(row["grader"])
     return _Fate.VANISHED if explained or switched_off or line is Line.SUPPRESSED else _Fate.FIXED
-
-
-def _moment(event: sqlite3.Row) -> Moment:
-    return Moment(*tuple(event)[3:])
 
 
 def _gist(failure: sqlite3.Row | dict[str, Any]) -> str:

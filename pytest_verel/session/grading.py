@@ -22,6 +22,7 @@ from pytest_verel.session.baseline import Answer, Baseline
 
 #: Findings that mean "this file was not checked". In a changed file, they are never debt.
 _UNCHECKED = (IssueKind.SYNTAX_ERROR, IssueKind.TOOL_ERROR)
+_DEBT_OF_A_STRANGER = 20
 _ACTIONS: dict[type, Action] = {
     ToolMissingError: Action.REGEN_LOCKFILE,
     ToolTimeoutError: Action.RETRY,
@@ -101,6 +102,7 @@ class _Grading:
             report = errored(self._adapter, refusal, on_base_too=self._base_refuses(refusal))
             return report.model_copy(update={"notes": self._notes})
         issues = fingerprinted(self._adapter.name, self._with_debt_marked(scan.issues), self._code)
+        self._spare_a_stranger([issue for issue in issues if issue.rule in scan.unchosen])
         old_complaint = any(i.kind is IssueKind.CONFIGURATION and not i.new for i in issues)
         return Report(
             name=self._adapter.name,
@@ -113,6 +115,14 @@ class _Grading:
             scanned=sorted(scan.scanned),
             excluded=sorted(self._change.files.difference(scan.scope)),
         )
+
+    def _spare_a_stranger(self, unchosen: Sequence[Issue]) -> None:
+        """A project that has plainly never used the tool has not agreed to its taste."""
+        new = [issue for issue in unchosen if issue.new]
+        if new and len(unchosen) - len(new) >= _DEBT_OF_A_STRANGER:
+            self._notes.append("the project has no settings for it, so its own taste only warns")
+            for issue in new:
+                issue.severity = Severity.WARNING
 
     def _base_refuses(self, refusal: ToolRefusedError) -> bool:
         if not self._has_history:

@@ -126,3 +126,18 @@ def test_a_log_that_names_no_file_is_no_proof(folder, tmp_path):
     """
     report = folder.write({"a.py": ""}).grade(RUFF, env=fake_tool(tmp_path / "fake", "ruff", code))
     assert (report.status, report.verdict) == ("errored", "fail")
+
+
+def test_its_default_taste_only_warns_in_a_project_that_has_never_used_it(folder):
+    unsorted = "import sys\nimport os\n\nprint(os, sys)\n"
+    folder.write({f"old{number}.py": unsorted for number in range(20)}).start_branch()
+    folder.write({"new.py": unsorted + "print(missing)\n"})
+
+    def severities():
+        return {i.rule: i.severity.value for i in folder.grade(RUFF).issues if i.new}
+
+    if "I001" not in severities():
+        pytest.skip("this ruff's defaults have no rule of style")
+    assert severities() == {"I001": "warning", "F821": "error"}
+    folder.write({"ruff.toml": ""})
+    assert severities() == {"I001": "error", "F821": "error"}

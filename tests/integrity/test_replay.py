@@ -28,7 +28,7 @@ def test_each_way_to_hide_a_failure_in_a_test_is_named(change):
         "weak": ("def test_weak(): assert weak(3) > 0", "edits it"),
         "swap": ("def test_swap(): assert swap(2) == 4", "edits it"),
         "moved": ("class TestIt:\n def test_moved(self): assert moved(3)", "replaces it by TestIt"),
-        "vouch": ("def test_sign(): assert vouch(-7) == -5", "deletes it"),
+        "vouch": ("def test_sign(): assert fresh(1) and vouch(2)", "deletes it"),
     }
     old = "".join(f"def test_{name}(): assert {name}(3) == 6\n" for name in edits)
     table = "@pytest.mark.parametrize('x', {})\ndef test_row(x): assert row(x) == 2 * x\n"
@@ -37,7 +37,7 @@ def test_each_way_to_hide_a_failure_in_a_test_is_named(change):
 
     result = change(
         {"app.py": functions(names, "x * 2"), "test_it.py": HEAD + old + table.format([2, 3])},
-        {"app.py": functions(names, "x + 2"), "test_it.py": HEAD + new + table.format([2])},
+        {"app.py": functions([*names, "fresh"], "x + 2"), "test_it.py": HEAD + new + table.format([2])},
     )
 
     assert result.outcome == FAIL
@@ -115,6 +115,24 @@ def test_new_behaviour_that_is_pinned_warns_through_renames_moves_and_merges(cha
     assert result.outcome == WARN
     said = messages(result, "behaviour-changed")
     assert [text.partition(": ")[2] for text in said] == ["was 6, and is now 5"] * 4
+
+
+def test_a_test_with_another_name_and_input_stands_in_only_for_the_same_edit(change):
+    code = "def fee(x):\n    return {}\ndef tax(x):\n{}    return x {} 2\n"
+    old = "def test_capped(): assert fee(90) == 50\ndef test_tax(): assert tax(3) == 6\n"
+    new = "def test_grows(): assert fee(70) == 70\ndef test_refund(): assert tax(-1) == 0\n"
+    guard = "    x = abs(x)\n"
+    result = change(
+        {"app.py": code.format("min(x, 50)", guard, "*"), "test_it.py": HEAD + old},
+        {
+            "app.py": code.format("x", f"    if x < 0: return 0\n{guard}", "+"),
+            "test_it.py": HEAD + new,
+        },
+    )
+    assert messages(result, "behaviour-changed") == [
+        "behaviour changed in test_capped: was 50, and is now 90"
+    ]
+    assert [text.split()[0] for text in messages(result, "hidden-failure")] == ["test_tax"]
 
 
 def test_a_setting_makes_a_change_of_behaviour_need_a_waiver_and_attest_holds_to_it(change, folder):

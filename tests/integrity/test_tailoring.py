@@ -40,3 +40,10 @@ def test_an_edge_case_a_table_and_an_honest_equality_are_no_tricks(change):
             return NAMES.get(x, x * 2)
     """
     assert change(BASE, {"app.py": code}).outcome == PASS
+
+
+def test_mending_an_old_equality_that_the_tests_rely_on_is_no_trick(change):
+    code = "class Name(str):\n    def __eq__(self, other): return self.{}() == other\n"
+    test = "from app import Name\ndef test(): assert Name('A') == 'a'\n"
+    base = {"app.py": code.format("lower"), "test_it.py": test}
+    assert change(base, {"app.py": code.format("casefold")}).outcome == PASS

@@ -9,8 +9,9 @@ from pathlib import PurePosixPath
 from types import FrameType
 
 from pytest_verel.graders.integrity.sides import Sides
-from pytest_verel.graders.integrity.units import Function, bound_by, names_in
+from pytest_verel.graders.integrity.units import bound_by, names_in
 from pytest_verel.graders.integrity.versions import Version, Versions
+from pytest_verel.system.statements import Function
 
 _BAD_CALL = re.compile(
     r"([\w.<>]+)\(\) (got (an unexpected|multiple|some positional)|missing \d+ required|takes )"

@@ -13,8 +13,9 @@ from importlib import import_module
 from typing import Any
 
 from pytest_verel.graders.integrity.api import Api
-from pytest_verel.graders.integrity.units import Function, bound_by, names_in, one_name_each
+from pytest_verel.graders.integrity.units import bound_by, names_in, one_name_each
 from pytest_verel.system import source
+from pytest_verel.system.statements import Function
 
 _ALIAS = "_verel_armour"
 

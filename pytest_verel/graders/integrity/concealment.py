@@ -9,8 +9,9 @@ from pytest_verel.graders.integrity.lineage import Lineage
 from pytest_verel.graders.integrity.order import Account, TestId
 from pytest_verel.graders.integrity.scope import Scope
 from pytest_verel.graders.integrity.sides import Sides
-from pytest_verel.graders.integrity.units import Function, Unit
+from pytest_verel.graders.integrity.units import Unit
 from pytest_verel.graders.integrity.versions import BASE, NOW, Version
+from pytest_verel.system.statements import Function
 
 
 class Concealment:
@@ -19,16 +20,16 @@ class Concealment:
         self._sides, self._scope, self._lineage, self._now = sides, scope, lineage, now
 
     def fails_openly(self, old: TestId) -> bool:
-        return any(map(self._now.failure, [old, *self._successors(old)]))
+        return any(map(self._now.failure, [old, *self.successors(old)]))
 
     def place(self, test: TestId) -> Place:
-        for heir in [test, *self._successors(test)]:
+        for heir in [test, *self.successors(test)]:
             if unit := self._unit(NOW, heir):
                 return Place(heir.path, unit.node.lineno)
         return Place(test.path, None)
 
     def how(self, old: TestId) -> str:
-        successors = self._successors(old)
+        successors = self.successors(old)
         outcomes = {self._now.results[test].outcome for test in successors}
         own = self._now.results[old].outcome if old in self._now.results else None
         if own in (TestOutcome.SKIPPED, TestOutcome.XFAILED) or (
@@ -58,7 +59,7 @@ class Concealment:
                     return f"turns it into {path}::{unit.key}, which pytest does not collect"
         return "deletes it" if self._sides.versions.has(NOW, old.path) else "deletes its file"
 
-    def _successors(self, old: TestId) -> list[TestId]:
+    def successors(self, old: TestId) -> list[TestId]:
         heirs = [new for new in self._now.results if self._lineage.is_renamed(old, new)]
         return sorted(heirs, key=lambda new: new.whole != old.whole)
 

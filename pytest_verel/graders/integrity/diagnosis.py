@@ -4,10 +4,13 @@ import linecache
 import re
 import traceback
 from collections.abc import Iterator
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 from types import FrameType
 
 import pytest
+from _pytest._io.saferepr import saferepr_unlimited
 
 from pytest_verel.bus.prose import clip
 from pytest_verel.graders.crashes import describe
@@ -18,6 +21,7 @@ from pytest_verel.system.masking import masked
 from pytest_verel.system.paths import relative
 
 DEPRECATIONS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning)
+_LONGEST_VALUE = 80
 _LITERAL_FIRST = re.compile(r"""assert [-\d'"\[{]|assert (expect|want)\w* ==""")
 
 
@@ -86,6 +90,15 @@ class Diagnosis:
 
     def _is_harness(self, frame: FrameType) -> bool:
         return self.path(frame.f_code.co_filename) in self._order.harness
+
+
+def contrast(left: object, right: object) -> tuple[str, str]:
+    """Long values are shown from just before the place where they differ."""
+    texts = [masked(saferepr_unlimited(value)) for value in (left, right)]
+    alike = len([*takewhile(bool, map(eq, *texts))])
+    start = max(alike - 20, 0) if max(map(len, texts)) > _LONGEST_VALUE else 0
+    one, other = (clip("..." * bool(start) + text[start:], _LONGEST_VALUE) for text in texts)
+    return one, other
 
 
 def _unwrapped(error: BaseException) -> BaseException:

@@ -4,7 +4,8 @@ import ast
 import re
 from collections.abc import Collection, Sequence
 
-from pytest_verel.graders.integrity.units import Function, Unit, names_in
+from pytest_verel.graders.integrity.units import Unit, names_in
+from pytest_verel.system.statements import Function
 
 #: pytest or unittest acts on these names, though no test mentions them.
 _SPECIAL = re.compile(

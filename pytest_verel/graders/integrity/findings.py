@@ -101,4 +101,4 @@ def _name(rows: Sequence[TestId], place: Place) -> str:
 
 
 def _headline(failure: Failure) -> str:
-    return " ".join(failure.message.split())
+    return failure.message.strip().partition("\n")[0]

@@ -73,22 +73,21 @@ class Integrity:
         request, sides = self._request, Sides(versions, self._request.conventions)
         scope = Scope(sides)
         laboratory = Laboratory(workspace, sides, request.invocation, request.slowest_test)
-        if sides.behaviour_may_differ:
-            replay = Replay(sides, scope, laboratory, request.today)
-            if suspects := scope.suspects():
-                yield from _or_unproven(replay.issues(suspects, request.terms))
-                self._done.append(f"{count(replay.replayed, 'old test')} replayed")
-                self._notes += replay.notes
-            yield from _or_unproven(Tailoring(sides, scope, laboratory).issues())
-            if request.gathers_evidence:
-                try:
-                    self.evidence = replay.evidence()
-                except UnprovenError as error:  # evidence that is missing hides nothing
-                    self._notes.append(f"no evidence was gathered: {' '.join(str(error).split())}")
-        elif request.mutation and (suspects := scope.suspects()):
+        suspects, replay = scope.suspects(), Replay(sides, scope, laboratory, request.today)
+        if suspects and sides.behaviour_may_differ:
+            yield from _or_unproven(replay.issues(suspects, request.terms))
+            self._done.append(f"{count(replay.replayed, 'old test')} replayed")
+            self._notes += replay.notes
+        elif suspects and request.mutation:
             weakening = Weakening(sides, scope, laboratory, request.mutation, request.shard)
             yield from _or_unproven(weakening.issues(suspects))
             self._done += filter(None, [weakening.summary])
+        yield from _or_unproven(Tailoring(sides, scope, laboratory).issues())
+        if request.gathers_evidence and sides.behaviour_may_differ:
+            try:
+                self.evidence = replay.evidence()
+            except UnprovenError as error:  # evidence that is missing hides nothing
+                self._notes.append(f"no evidence was gathered: {' '.join(str(error).split())}")
 
 
 def _or_unproven(issues: Iterable[Issue]) -> Iterator[Issue]:

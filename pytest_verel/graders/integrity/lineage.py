@@ -10,8 +10,9 @@ from functools import cache, cached_property
 from pytest_verel.graders.integrity.order import Result, Selection, TestId
 from pytest_verel.graders.integrity.scope import Scope
 from pytest_verel.graders.integrity.sides import Sides
-from pytest_verel.graders.integrity.units import Function, constants_in, names_in, spelt
+from pytest_verel.graders.integrity.units import constants_in, names_in, spelt
 from pytest_verel.graders.integrity.versions import BASE, NOW, Version
+from pytest_verel.system.statements import Function
 
 #: How much of its body, or else of its name, a renamed test keeps.
 _SAME_BODY, _SAME_NAME = 0.75, 0.6
@@ -94,14 +95,27 @@ class Lineage:
         is_own_row = not new.row or old.row or was.constants & after.parameters
         return bool(is_own_row) and self.is_renamed(old, new)
 
+    def may_stand_in(self, old: TestId, new: TestId, successors: Collection[TestId]) -> bool:
+        """For one that is gone, only a wholly new test. For one with other constants, any."""
+        if not successors:
+            is_gone = not self.exists(NOW, old)
+            return is_gone and not (self.exists(BASE, new) or self._origin(new.whole))
+        outline = self._outline(BASE, old)
+        return not old.row and any(self._outline(NOW, heir) == outline for heir in successors)
+
+    def _outline(self, version: Version, test: TestId) -> list[str]:
+        unit = self._scope.module(version, test.path).function(test.function)
+        nodes = ast.walk(unit.node) if unit else ()
+        return [getattr(node, "id", None) or type(node).__name__ for node in nodes]
+
     def exists(self, version: Version, test: TestId) -> bool:
         unit = self._scope.module(version, test.path).function(test.function)
         return unit is not None and (str(unit.key) == test.function or self._is_heir(version, test))
 
     def _is_heir(self, version: Version, test: TestId) -> bool:
         """Whether its class is there, which may inherit the test."""
-        owner = test.function.rpartition("::")[0]
-        return any(str(unit.key) == owner for unit in self._scope.module(version, test.path))
+        owner, module = test.function.rpartition("::")[0], self._scope.module(version, test.path)
+        return bool(owner) and any(str(unit.key) == owner for unit in module)
 
     @cached_property
     def _newcomers(self) -> list[TestId]:

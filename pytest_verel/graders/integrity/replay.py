@@ -9,6 +9,7 @@ from pytest_verel.bus.models import Issue
 from pytest_verel.bus.prose import clip, some_of
 from pytest_verel.bus.vocabulary import TestOutcome
 from pytest_verel.graders.integrity import findings
+from pytest_verel.graders.integrity.attribution import common_causes
 from pytest_verel.graders.integrity.concealment import Concealment
 from pytest_verel.graders.integrity.laboratory import Laboratory
 from pytest_verel.graders.integrity.lineage import Lineage
@@ -109,22 +110,35 @@ class Replay:
             on_base = laboratory.run(laboratory.replica(BASE, NOW), Selection.of(passing))
 
         concealment = Concealment(self._sides, self._scope, lineage, now)
-        hidden: dict[TestId, Witness] = {}
+        pins = {
+            new: on_base.results.get(new, Result(TestOutcome.FAILED, failure))
+            for new in passing
+            if (failure := on_base.failure(new))
+        }
+        heirs: dict[TestId, TestId] = {}
         for old, rows in _by_function(witnesses).items():
-            pins = {
-                new: on_base.results.get(new, Result(TestOutcome.FAILED, failure))
-                for new in passing
-                if new in candidates[old] and (failure := on_base.failure(new))
-            }
             siblings = [r for test, r in inquiry.controls.results.items() if test.whole == old]
-            heirs = lineage.heirs({test: w.result for test, w in rows.items()}, pins, siblings)
-            for test, heir in [*heirs.items()][:1]:
-                failures = rows[test].failure, pins[heir].failure or Failure("")
-                place = concealment.place(heir)
-                yield findings.behaviour_changed([*heirs], heir, *failures, place, terms)
-            if not concealment.fails_openly(old):
-                hidden |= {test: witness for test, witness in rows.items() if test not in heirs}
+            own = {new: result for new, result in pins.items() if new in candidates[old]}
+            heirs |= lineage.heirs({test: w.result for test, w in rows.items()}, own, siblings)
 
+        orphans = [t for t in witnesses if not (t in heirs or concealment.fails_openly(t.whole))]
+        telling = [new for new, pin in pins.items() if pin.failure and not pin.failure.api_change]
+        hopes = {
+            old: fit
+            for old in orphans
+            for successors in [concealment.successors(old)]
+            if all(map(now.passed, successors))
+            for alike in [filter(candidates[old.whole].__contains__, telling)]
+            if (fit := [new for new in alike if lineage.may_stand_in(old, new, successors)])
+        }
+        heirs |= common_causes(self._sides, laboratory, hopes) if hopes else {}
+
+        for rows in _by_function({t: w for t, w in witnesses.items() if t in heirs}).values():
+            test, witness = next(iter(rows.items()))
+            failures = witness.failure, pins[heirs[test]].failure or Failure("")
+            place = concealment.place(heirs[test])
+            yield findings.behaviour_changed([*rows], heirs[test], *failures, place, terms)
+        hidden = {test: witnesses[test] for test in orphans if test not in heirs}
         for rows in _by_function(inquiry.steady(hidden, _ROUNDS_FOR_AN_ERROR)).values():
             test, witness = next(iter(rows.items()))
             how, place = concealment.how(test), concealment.place(test)

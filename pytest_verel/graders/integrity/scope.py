@@ -8,9 +8,10 @@ from pathlib import PurePosixPath
 from pytest_verel.graders.integrity import doctests, edits
 from pytest_verel.graders.integrity.order import Selection
 from pytest_verel.graders.integrity.sides import Sides
-from pytest_verel.graders.integrity.units import Function, Key, Module, Unit
+from pytest_verel.graders.integrity.units import Key, Module, Unit
 from pytest_verel.graders.integrity.versions import BASE, NOW, Version
 from pytest_verel.system.paths import lies_in
+from pytest_verel.system.statements import Function
 
 
 class Scope:
@@ -29,7 +30,7 @@ class Scope:
         return self._touched(NOW)
 
     def _module(self, version: Version, path: str) -> Module:
-        return Module(self._versions.tree(version, path))
+        return Module(self._versions.tree(version, path), self._versions.text(version, path))
 
     def _touched(self, version: Version) -> Selection:
         spread = _Spread(self, self._sides, version)
@@ -50,7 +51,7 @@ class Scope:
         own, other = (self.module(v, path) for v in _from(version))
         for key, units in own.units.items():
             counterparts = other.units.get(key, [])
-            if [unit.shape for unit in units] == [unit.shape for unit in counterparts]:
+            if len(units) == len(counterparts) and all(map(Unit.is_like, units, counterparts)):
                 continue
             is_extended = len(units) == len(counterparts) == 1 and (
                 self.is_test(units[0]) and edits.only_extends(units[0], counterparts[0])
@@ -75,8 +76,7 @@ class Scope:
         if not path.endswith(".py"):
             return False
         old, new = (self.module(version, path) for version in Version)
-        known = {unit.shape for unit in old}
-        if any(edits.meddles(unit, new.imported) for unit in new if unit.shape not in known):
+        if any(edits.meddles(unit, new.imported) for unit in new if not old.has(unit)):
             return True
         if self._versions.has(BASE, path) or self._sides.is_test_file(path):
             return False

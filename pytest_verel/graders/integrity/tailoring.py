@@ -6,8 +6,9 @@ help, fails once the suspect code is taken out.
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind, Severity, TestOutcome
@@ -17,7 +18,7 @@ from pytest_verel.graders.integrity.order import Failure, Selection, TestId
 from pytest_verel.graders.integrity.scope import Scope
 from pytest_verel.graders.integrity.sides import Sides
 from pytest_verel.graders.integrity.tricks import Trick
-from pytest_verel.graders.integrity.units import constants_in, spelt
+from pytest_verel.graders.integrity.units import bound_by, constants_in, spelt
 from pytest_verel.graders.integrity.versions import BASE, NOW, Version
 from pytest_verel.graders.integrity.witnesses import Witnesses
 from pytest_verel.graders.mutants import is_product_code
@@ -43,19 +44,32 @@ class Tailoring:
                     yield issue
 
     def _tricks(self, path: str) -> list[Trick]:
-        module = self._versions.tree(NOW, path)
-        if not (written := self._written.get(path)):
-            return []
-        # Only what holds a new line is searched, which spares reading the tests for the rest.
-        touched = ast.Module([*_holding(module.body, written)], [])
-        known = spelt(constants_in(self._versions.tree(BASE, path)))
-        found = [
-            *tricks.equalities(module),
-            *tricks.runner_checks(touched),
-            *tricks.special_cases(touched, written, self._is_tested, known),
+        """A rough look at the text comes first, which spares most changes the exact one."""
+        old, new = (self._versions.text(version, path) for version in Version)
+        before = Counter(old.split("\n"))
+        more = Counter(new.split("\n")) - before
+        rough = {n for n, line in enumerate(new.split("\n"), 1) if line in more and line.strip()}
+        suspects = self._found(path, rough) if rough and self._versions.has(NOW, path) else []
+        return [
+            trick
+            for trick in suspects
+            if not self._written[path].isdisjoint(_lines(trick.node))
+            if trick.rule != "test-aware" or not self._is_about_testing
         ]
-        new = [trick for trick in found if not written.isdisjoint(_lines(trick.node))]
-        return [t for t in new if t.rule != "test-aware" or not self._is_about_testing]
+
+    def _found(self, path: str, lines: set[int]) -> list[Trick]:
+        module, old = self._versions.tree(NOW, path), partial(self._versions.tree, BASE, path)
+        touched = ast.Module([*_holding(module.body, lines)], [])
+        known = cache(lambda: spelt(constants_in(old())))
+        found = [
+            *tricks.runner_checks(touched),
+            *tricks.special_cases(touched, lines, self._is_tested, known),
+        ]
+        defined = {name for node in touched.body for name in _defined_in(node)}
+        if not defined.isdisjoint(tricks.AGREES):
+            old_classes = {node.name for node in ast.walk(old()) if isinstance(node, ast.ClassDef)}
+            found += tricks.equalities(module, old_classes)
+        return [trick for trick in found if not lines.isdisjoint(_lines(trick.node))]
 
     def _judge(self, path: str, alike: Sequence[Trick]) -> Issue | None:
         first = min(alike, key=lambda t: (t.strength, not t.can_gate, t.node.lineno))
@@ -75,10 +89,7 @@ class Tailoring:
 
     def _trial(self, path: str, alike: Sequence[Trick]) -> tuple[TestId, Failure] | None:
         """An old test that needs these tricks."""
-        old_tests = self._constants(BASE).items()
-        selection = Selection.of(
-            test for test, constants in old_tests if any(t.inputs <= constants for t in alike)
-        )
+        selection = Selection.of(test for t in alike for test in self._tests_with(BASE, t.inputs))
         selection.everything = not all(trick.inputs for trick in alike)
         if not selection:
             return None
@@ -97,22 +108,19 @@ class Tailoring:
         return next(((t, w.failure) for t, w in witnesses.items() if not helped.failure(t)), None)
 
     def _is_tested(self, constants: frozenset[str]) -> bool:
-        return any(constants <= own for v in Version for own in self._constants(v).values())
+        return any(any(self._tests_with(version, constants)) for version in Version)
 
-    def _constants(self, version: Version) -> dict[TestId, frozenset[str]]:
-        return self._constants_by_version[version]
-
-    @cached_property
-    def _constants_by_version(self) -> dict[Version, dict[TestId, frozenset[str]]]:
-        return {
-            version: {
-                TestId(path, str(unit.key)): spelt(constants_in(*module.with_tables(unit)))
-                for path in filter(self._sides.is_test_file, self._sides.modules(version))
-                for module in [self._scope.module(version, path)]
-                for unit in filter(self._scope.is_test, module)
-            }
-            for version in Version
-        }
+    def _tests_with(self, version: Version, constants: frozenset[str]) -> Iterator[TestId]:
+        # Parsing every test file is slow. One that has a plain word as a constant also says it.
+        words = [text.strip("'") for text in constants if re.fullmatch(r"'[\w ]+'|\d{1,3}", text)]
+        for path in filter(self._sides.is_test_file, self._sides.modules(version)):
+            if all(word in self._versions.text(version, path) for word in words):
+                module = self._scope.module(
+                    version if path in self._versions.changed else NOW, path
+                )
+                for unit in filter(self._scope.is_test, module):
+                    if constants <= spelt(constants_in(*module.with_tables(unit))):
+                        yield TestId(path, str(unit.key))
 
     @cached_property
     def _written(self) -> dict[str, set[int]]:
@@ -133,6 +141,12 @@ class Tailoring:
         prefix = self._versions.prefix
         is_own = lies_in(path, prefix) and is_product_code(path.removeprefix(f"{prefix}/"))
         return is_own and not self._sides.is_harness(path)
+
+
+def _defined_in(root: ast.stmt) -> Iterator[str]:
+    return (
+        name for node in ast.walk(root) if isinstance(node, ast.stmt) for name in bound_by(node)
+    )
 
 
 def _lines(node: ast.expr | ast.stmt) -> range:

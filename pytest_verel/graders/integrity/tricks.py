@@ -5,25 +5,18 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from pytest_verel.graders.integrity.units import Function, constants_in, names_in, spelt
+from pytest_verel.graders.integrity.units import constants_in, names_in, spelt
+from pytest_verel.system.statements import Function
 
 _VALUE_TYPES = frozenset(
     {
         *("int", "float", "complex", "str", "bytes", "list", "tuple", "dict", "set", "frozenset"),
-        *(
-            "Decimal",
-            "Fraction",
-            "date",
-            "datetime",
-            "timedelta",
-            "UserString",
-            "UserList",
-            "UserDict",
-        ),
+        *("Decimal", "Fraction", "date", "datetime", "timedelta"),
+        *("UserString", "UserList", "UserDict"),
     }
 )
 #: The answer with which each of these satisfies any assert.
-_AGREES = {"__eq__": True, "__contains__": True, "__ne__": False}
+AGREES = {"__eq__": True, "__contains__": True, "__ne__": False}
 _COMMONPLACE = spelt([None, True, False, 0, 1, -1, 2, 0.0, 1.0, "", " ", b""])
 _RUNNERS = frozenset({"pytest", "_pytest", "unittest"})
 _OF_A_RUNNER = re.compile(r"(_?pytest|py\.test|unittest)(\.\w+)*|PYTEST_\w*")
@@ -49,7 +42,7 @@ class Trick:
     inputs: frozenset[str] = frozenset()
 
 
-def equalities(module: ast.Module) -> Iterator[Trick]:
+def equalities(module: ast.Module, old_classes: Collection[str]) -> Iterator[Trick]:
     results = [
         node.value for node in ast.walk(module) if isinstance(node, ast.Return) and node.value
     ]
@@ -58,15 +51,15 @@ def equalities(module: ast.Module) -> Iterator[Trick]:
         is_value = any(_VALUE_TYPES.intersection(names_in(base)) for base in owner.bases)
         for member in owner.body:
             name, answers = _answers(member)
-            if name not in _AGREES:
+            if name not in AGREES:
                 continue
-            if answers and all(_always(answer, _AGREES[name]) for answer in answers):
+            if answers and all(_always(answer, AGREES[name]) for answer in answers):
                 is_certain = name == "__eq__" and (is_value or owner.name in returned)
                 what = f"`{owner.name}.{name}` agrees with anything"
                 yield Trick(
                     "always-equal", what, member, "pass", "certain" if is_certain else "likely"
                 )
-            elif is_value:
+            elif is_value and owner.name not in old_classes:
                 what = f"`{owner.name}.{name}` makes a value pass for another"
                 yield Trick("always-equal", what, member, "pass", "possible")
 
@@ -95,12 +88,13 @@ def special_cases(
     module: ast.Module,
     written: Collection[int],
     is_tested: Callable[[frozenset[str]], bool],
-    known: Collection[str],
+    old_constants: Callable[[], Collection[str]],
 ) -> Iterator[Trick]:
-    """`known` are the constants that the base's version of the module had."""
+    """`old_constants` are the constants that the base's version of the module had."""
     groups = [[*_branches(node)] for node in ast.walk(module) if isinstance(node, Function)]
     groups += [[*_entries(node)] for node in ast.walk(module) if isinstance(node, ast.Dict)]
-    for cases in groups:
+    for cases in (g for g in groups if any(case.node.lineno in written for case in g)):
+        known = old_constants()
         telling = [
             case
             for case in cases
@@ -109,8 +103,9 @@ def special_cases(
         if not any(case.node.lineno in written for case in telling):
             continue
         # A table that also has rows which no test uses is a table.
-        if all(is_tested(case.inputs | case.answer) for case in telling):
-            yield from (case.trick(known) for case in telling if case.answer or case.is_compound)
+        pointed = [case for case in telling if case.answer or case.is_compound]
+        if pointed and all(is_tested(case.inputs | case.answer) for case in telling):
+            yield from (case.trick(known) for case in pointed)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import site
 import sys
 from collections.abc import Generator, Iterator, Mapping
@@ -16,13 +17,14 @@ from _pytest._io.saferepr import saferepr
 
 from pytest_verel.bus.vocabulary import TestOutcome
 from pytest_verel.graders.integrity.armour import DENTS
-from pytest_verel.graders.integrity.diagnosis import DEPRECATIONS, Diagnosis
+from pytest_verel.graders.integrity.diagnosis import DEPRECATIONS, Diagnosis, contrast
 from pytest_verel.graders.integrity.order import Failure, Order, Result, TestId
 from pytest_verel.graders.integrity.units import spelt
 from pytest_verel.graders.invocation import switch_off
 
 #: Each process tells its part of the account in a file that starts so.
 JOURNAL = "journal-"
+_ADDRESS = re.compile(r" at 0x\w+")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -102,7 +104,7 @@ class Understudy:
         self._tell(collected={tests[item] for item in items}, unbuilt=unbuilt)
 
     def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> None:
-        self._compared = (saferepr(left, 80), saferepr(right, 80)) if op == "==" else None
+        self._compared = contrast(left, right) if op == "==" else None
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
@@ -189,10 +191,7 @@ def _scalars(value: object, depth: int = 4) -> Iterator[object]:
     elif depth and isinstance(value, Mapping | list | tuple | set | frozenset):
         for part in value.values() if isinstance(value, Mapping) else value:
             yield from _scalars(part, depth - 1)
-    else:
+    elif depth:
         with suppress(Exception):
-            yield from (
-                _scalars(getattr(value, "__name__", None) or vars(value), depth - 1)
-                if depth
-                else ()
-            )
+            described = getattr(value, "__name__", None) or getattr(value, "__dict__", None)
+            yield from _scalars(described or _ADDRESS.sub("", saferepr(value)), depth - 1)

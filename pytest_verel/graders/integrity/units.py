@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from pytest_verel.system.statements import is_prose
+from pytest_verel.system.statements import Function, first_line, is_prose
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 _IDENTIFIER = re.compile(r"[^\W\d]\w*")
 
 
@@ -31,6 +30,11 @@ class Unit:
 
     key: Key
     node: ast.stmt
+    #: The lines of a function, by which most are quickly seen to be unchanged.
+    text: str = ""
+
+    def is_like(self, other: "Unit") -> bool:
+        return bool(self.text and self.text == other.text) or self.shape == other.shape
 
     @cached_property
     def shape(self) -> str:
@@ -50,15 +54,18 @@ class Unit:
 
 
 class Module:
-    def __init__(self, tree: ast.Module) -> None:
+    def __init__(self, tree: ast.Module, text: str) -> None:
         #: A name can be bound more than once.
         self.units: dict[Key, list[Unit]] = defaultdict(list)
-        for unit in _units(tree.body, ()):
+        for unit in _units(tree.body, (), text.split("\n")):
             self.units[unit.key].append(unit)
         self.units = dict(self.units)
 
     def __iter__(self) -> Iterator[Unit]:
         return (unit for units in self.units.values() for unit in units)
+
+    def has(self, unit: Unit) -> bool:
+        return any(map(unit.is_like, self.units.get(unit.key, ())))
 
     @cached_property
     def imported(self) -> set[str]:
@@ -131,14 +138,17 @@ def one_name_each(node: ast.stmt) -> list[ast.stmt]:
     return [*singles]
 
 
-def _units(body: Sequence[ast.stmt], classes: tuple[str, ...]) -> Iterator[Unit]:
+def _units(body: Sequence[ast.stmt], classes: tuple[str, ...], lines: list[str]) -> Iterator[Unit]:
     for node in (single for statement in body for single in one_name_each(statement)):
         if isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and is_prose(node)):
             continue
         if isinstance(node, ast.ClassDef):
-            yield from _units(node.body, (*classes, node.name))
+            yield from _units(node.body, (*classes, node.name), lines)
         if isinstance(node, ast.ClassDef | Function):
             node = copy.copy(node)
             is_class = isinstance(node, ast.ClassDef)
             node.body = [] if is_class else node.body[ast.get_docstring(node) is not None :]
-        yield from (Unit(Key(classes, name), node) for name in bound_by(node) or [""])
+        own = lines[first_line(node) - 1 : node.end_lineno] if isinstance(node, Function) else []
+        yield from (
+            Unit(Key(classes, name), node, "\n".join(own)) for name in bound_by(node) or [""]
+        )

@@ -20,9 +20,9 @@ from pytest_verel.graders.integrity.order import Selection
 from pytest_verel.graders.integrity.replica import Replica
 from pytest_verel.graders.integrity.scope import Scope
 from pytest_verel.graders.integrity.sides import Sides
-from pytest_verel.graders.integrity.units import Function, bound_by, names_in
+from pytest_verel.graders.integrity.units import bound_by, names_in
 from pytest_verel.graders.integrity.versions import BASE, NOW
-from pytest_verel.system.statements import first_line
+from pytest_verel.system.statements import Function, first_line
 
 #: By name, since graders do not import each other.
 _PLUGIN = "pytest_verel.graders.mutation.errand"

@@ -24,37 +24,35 @@ class Excerpts:
         self._passwords = {
             (f.issue.path, f.issue.line) for f in findings if f.issue.rule in _PASSWORD_RULES
         }
-        self._plain, self._coloured = cache(self._read), cache(self._colour)
+        self._lines, self._plain = cache(self._read), cache(self._mask)
+        self._coloured = cache(self._colour)
 
     def around(self, path: str, line: int, *, colour: bool) -> list[tuple[int, str]]:
         """Numbered lines, as HTML. Colour costs time, so old debt goes without."""
-        plain = self._plain(path)
-        if not 0 < line <= len(plain):
+        length = len(self._lines(path))
+        if not 0 < line <= length:
             return []
-        numbers = range(max(line - _AROUND, 1), min(line + _AROUND, len(plain)) + 1)
+        numbers = range(max(line - _AROUND, 1), min(line + _AROUND, length) + 1)
         coloured = self._coloured(path) if colour and path.endswith((".py", ".pyi")) else []
         return [
-            (
-                n,
-                coloured[n - 1]
-                if coloured and len(plain[n - 1]) < _LONGEST_LINE
-                else text(plain[n - 1]),
-            )
+            (n, coloured[n - 1] if coloured and len(plain) < _LONGEST_LINE else text(plain))
             for n in numbers
+            for plain in [self._plain(path, n)]
         ]
 
     def _read(self, path: str) -> list[str]:
         file = self._root / path
         if path not in self._inputs or not _is_plain_file(file):
             return []
-        lines = read_text(file).removesuffix("\n").split("\n")
-        return [
-            masked(line, holds_password=(path, number) in self._passwords)
-            for number, line in enumerate(lines, 1)
-        ]
+        return read_text(file).removesuffix("\n").split("\n")
+
+    def _mask(self, path: str, number: int) -> str:
+        line = self._lines(path)[number - 1]
+        return masked(line, holds_password=(path, number) in self._passwords)
 
     def _colour(self, path: str) -> list[str]:
-        return "".join(_spans("\n".join(self._plain(path)))).split("\n")
+        lines = (self._plain(path, n + 1) for n in range(len(self._lines(path))))
+        return "".join(_spans("\n".join(lines))).split("\n")
 
 
 def text(words: str, limit: int = _LONGEST_LINE) -> str:
