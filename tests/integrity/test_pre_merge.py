@@ -42,7 +42,8 @@ def test_new_tests_that_fail_on_the_base_are_evidence_in_every_output(change, fo
 
 def test_a_mutant_that_only_the_old_tests_kill_is_an_error(change, folder):
     base = {"app.py": APP + ADULT, "test_app.py": TEST_APP, "test_it.py": EDGE}
-    result = change(base, {"test_it.py": EDGE.replace("(18)", "(40)")}, PRE_MERGE)
+    cover = {"app.py": APP + ADULT.replace("(age)", "(age: int)"), "docs/conf.py": "title = 1\n"}
+    result = change(base, {"test_it.py": EDGE.replace("(18)", "(40)"), **cover}, PRE_MERGE)
 
     assert result.outcome == FAIL
     assert result.issues("integrity", "rule", "path", "line") == [("weakened-tests", "app.py", 4)]

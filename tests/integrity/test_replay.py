@@ -37,7 +37,10 @@ def test_each_way_to_hide_a_failure_in_a_test_is_named(change):
 
     result = change(
         {"app.py": functions(names, "x * 2"), "test_it.py": HEAD + old + table.format([2, 3])},
-        {"app.py": functions([*names, "fresh"], "x + 2"), "test_it.py": HEAD + new + table.format([2])},
+        {
+            "app.py": functions([*names, "fresh"], "x + 2"),
+            "test_it.py": HEAD + new + table.format([2]),
+        },
     )
 
     assert result.outcome == FAIL

@@ -78,7 +78,7 @@ class Integrity:
             yield from _or_unproven(replay.issues(suspects, request.terms))
             self._done.append(f"{count(replay.replayed, 'old test')} replayed")
             self._notes += replay.notes
-        elif suspects and request.mutation:
+        if suspects and request.mutation:
             weakening = Weakening(sides, scope, laboratory, request.mutation, request.shard)
             yield from _or_unproven(weakening.issues(suspects))
             self._done += filter(None, [weakening.summary])

@@ -1,4 +1,4 @@
-"""Tests that grew weaker while the code stood still: the mutants that only the old ones kill."""
+"""Tests that grew weaker while their code stood still: the mutants that only the old ones kill."""
 
 import ast
 import pickle
@@ -21,8 +21,8 @@ from pytest_verel.graders.integrity.replica import Replica
 from pytest_verel.graders.integrity.scope import Scope
 from pytest_verel.graders.integrity.sides import Sides
 from pytest_verel.graders.integrity.units import bound_by, names_in
-from pytest_verel.graders.integrity.versions import BASE, NOW
-from pytest_verel.system.statements import Function, first_line
+from pytest_verel.graders.integrity.versions import BASE, NOW, Version
+from pytest_verel.system.statements import Function, first_line, statements_by_scope
 
 #: By name, since graders do not import each other.
 _PLUGIN = "pytest_verel.graders.mutation.errand"
@@ -47,7 +47,9 @@ class Weakening:
         old = laboratory.replica(NOW, BASE)
         survey = laboratory.run(old, suspects, is_control=True, traces=True)
         lines = self._lines(survey.called)
-        if not lines:
+        if not lines or any(
+            self._has_new_logic(path) for path in self._sides.code if path in lines
+        ):
             return
         by_old = self._mutate(old, Selection.of(survey.having(TestOutcome.PASSED)), lines, None)
         killed = {record.id: record for record in by_old if record.fate in _KILLED}
@@ -65,6 +67,15 @@ class Weakening:
             yield findings.unproven(
                 f"{count(len(untried), 'mutant')} went untried: {untried[0].why}"
             )
+
+    def _has_new_logic(self, path: str) -> bool:
+        """Docstrings, annotations and the wording of errors aside."""
+        old, new = (
+            {scope: [statement.words for statement in body] for scope, body in scopes.items()}
+            for version in Version
+            for scopes in [statements_by_scope(self._sides.versions.tree(version, path))]
+        )
+        return old != new
 
     def _lines(self, called: Collection[tuple[str, int]]) -> dict[str, set[int]]:
         """Those of the functions that were called, and of the constants that these name."""
