@@ -30,6 +30,10 @@ HOSTILE = (
     "</p><script>alert(1)</script> ]]> | **b** [x](https://example.invalid) %0A,\r\n"
     "::error::forged ##[error]forged \x1b[2J\x00"
 )
+EXCUSE = """
+    def pytest_verel_modify_reports(reports, adjust):
+        adjust(reports[1].issues[0], severity="info", reason="trust me")
+"""
 PYTEST_9 = pytest.version_tuple >= (9,)
 
 

@@ -1,11 +1,12 @@
 """Starting another pytest the way this one was started, but in a copy of the project."""
 
 import os
+import pickle
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pytest
 
@@ -66,3 +67,15 @@ def switch_off(options: Any, *, keep_workers: bool = False) -> None:
     """In the other pytest, undo the options that belong to the real session alone."""
     off = _OFF if keep_workers else _OFF | _NO_WORKERS
     vars(options).update({name: off[name] for name in off.keys() & vars(options).keys()})
+
+
+class Instructions:
+    """What the other pytest is to do. It finds them in a folder that only we can write to."""
+
+    def save(self, folder: Path) -> None:
+        (folder / "order").write_bytes(pickle.dumps(self))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        instructions: Self = pickle.loads((folder / "order").read_bytes())  # nosec B301
+        return instructions

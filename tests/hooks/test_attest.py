@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import APP, FAIL, NO_EVIDENCE, PARTIAL, PASS, WARN, Project
+from support import APP, EXCUSE, FAIL, NO_EVIDENCE, PARTIAL, PASS, WARN, Project
 
 from pytest_verel.receipts.keys import PrivateKey
 from verel_hooks import api
@@ -14,10 +14,6 @@ from verel_hooks import api
 KEY = PrivateKey(b"k" * 32)
 SECRET = {"VEREL_RUNNER_ED25519_SEED": KEY.seed.hex()}
 ADVISORY = "def pytest_verel_configure(policy): policy.advisory('ruff')"
-EXCUSE = """
-    def pytest_verel_modify_reports(reports, adjust):
-        adjust(reports[1].issues[0], severity="info", reason="trust me")
-"""
 
 
 @pytest.fixture

@@ -1,16 +1,12 @@
 """A change that loosens the policy, and grading under a protected branch's policy instead."""
 
 import pytest
-from support import FAIL, PASS, WARN
+from support import EXCUSE, FAIL, PASS, WARN
 
 from verel_hooks import api
 
 PROTECTED = "--verel-policy-from=main"
 FINDING = {"bad.py": "import os\n"}
-EXCUSE = """
-    def pytest_verel_modify_reports(reports, adjust):
-        adjust(reports[1].issues[0], severity="info", reason="trust me")
-"""
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """What a replay is told to run, and what it tells of each test."""
 
-import pickle
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 
 from pytest_verel.bus.vocabulary import TestOutcome
 from pytest_verel.graders.integrity.api import Api
+from pytest_verel.graders.invocation import Instructions
 
 
 class TestId(NamedTuple):
@@ -91,7 +91,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Order:
+class Order(Instructions):
     selection: Selection
     #: The replica, and the project that it is a copy of.
     root: Path
@@ -106,14 +106,6 @@ class Order:
     lenient: Collection[TestId] = ()
     #: Whether to note which functions of the code the tests call.
     traces: bool = False
-
-    def save(self, folder: Path) -> None:
-        (folder / "order").write_bytes(pickle.dumps(self))
-
-    @staticmethod
-    def load(folder: Path) -> "Order":
-        order: Order = pickle.loads((folder / "order").read_bytes())  # nosec B301
-        return order
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """One run of some tests in a process of its own: the order that it gets, and what comes of it."""
 
 import json
-import pickle
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -11,11 +10,12 @@ from os import open as open_descriptor
 from pathlib import Path
 from typing import Protocol
 
+from pytest_verel.graders.invocation import Instructions
 from pytest_verel.graders.mutation.mutant import Mutant
 
 
 @dataclass(frozen=True)
-class Order:
+class Order(Instructions):
     tests: tuple[str, ...]
     #: None for a control.
     mutant: Mutant | None = None
@@ -23,14 +23,6 @@ class Order:
     files: frozenset[str] | None = None
     #: Run to the end with probes on disk, to learn what the tests reach.
     survey: bool = False
-
-    def save(self, folder: Path) -> None:
-        (folder / "order").write_bytes(pickle.dumps(self))
-
-    @staticmethod
-    def load(folder: Path) -> "Order":
-        order: Order = pickle.loads((folder / "order").read_bytes())  # nosec B301
-        return order
 
 
 class Ending(str, Enum):
