@@ -1,10 +1,11 @@
 """From what the session saw to the `integrity` grader of this run."""
 
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from glob import iglob
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
@@ -90,7 +91,19 @@ class Scrutiny:
             config.getoption("doctestglob", None) or ["test*.txt"],
             relative(config.inipath, root) if config.inipath else None,
             {path for path in files if not (doctests and path.endswith(".py"))},
+            {*filter(None, (relative(file, root) for file in self._plugin_files()))},
         )
+
+    def _plugin_files(self) -> Iterator[Path]:
+        """A project that is itself a plugin has it for its code."""
+        manager = self.config.pluginmanager
+        products = {plugin for plugin, _ in manager.list_plugin_distinfo()}
+        for plugin in manager.get_plugins() - products:
+            is_module = isinstance(plugin, ModuleType) and not plugin.__name__.startswith(
+                ("pytest_", "_pytest")
+            )
+            if is_module and (file := getattr(plugin, "__file__", None)):
+                yield Path(file)
 
     def _invocation(self) -> Invocation:
         folder, file = self.assignment.checkout.folder, self.config.inipath

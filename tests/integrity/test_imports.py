@@ -59,3 +59,16 @@ def test_code_that_comes_from_elsewhere_proves_nothing_and_says_so(change, tmp_p
     result = change(BASE, WEAKENED, env={"PYTHONPATH": str(elsewhere.root)})
     assert (result.outcome, rules(result)) == (WARN, ["unproven"])
     assert f"pkg.app was imported from {elsewhere / 'pkg/app.py'}" in result.summary
+
+
+def test_a_package_that_moves_into_src_is_followed(change):
+    flat = {path.removeprefix("src/"): text for path, text in BASE.items()}
+    moved = {**dict.fromkeys(flat), **BASE, **WEAKENED, "pytest.ini": "[pytest]\npythonpath = src"}
+    assert rules(change(flat, moved)) == ["hidden-failure"]
+
+
+def test_tests_that_cannot_pass_in_a_copy_prove_nothing(change):
+    base = BASE | {"src/pkg/__init__.py": "open('.git/HEAD').close()"}
+    result = change(base, WEAKENED, "-o", "pythonpath=src")
+    assert rules(result) == ["unproven"]
+    assert "a copy has no `.git`" in result.summary

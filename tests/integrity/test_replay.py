@@ -176,6 +176,40 @@ def test_a_renamed_function_is_replayed_under_its_new_name(change):
     assert [text.split()[0] for text in messages(result, "hidden-failure")] == ["test_double"]
 
 
+def test_a_new_parameter_or_a_raised_warning_excuses_no_deleted_test(change):
+    old = HEAD + "def test_a(): assert a(3) == 6\ndef test_b(): assert b(3) == 6\n"
+    app = "def a(x): raise DeprecationWarning\ndef b(x, factor): return x * factor\n"
+    result = change(
+        {**BASE, "app.py": functions("ab", "x * 2"), "tests/test_app.py": old},
+        {**HIDDEN, "app.py": app},
+    )
+    assert [text.split()[0] for text in messages(result, "hidden-failure")] == ["test_a", "test_b"]
+
+
+def test_a_program_that_is_removed_with_its_test_is_an_api_change(change):
+    test = """
+        import subprocess, sys
+        def test_tool(): subprocess.run([sys.executable, "-m", "tool"], check=True)
+    """
+    files = {"tool.py": "", "tests/test_tool.py": test}
+    result = change(BASE | files, dict.fromkeys(files))
+    assert messages(result, "api-change") == ["API change: tool.py was removed"]
+    assert result.outcome == PASS
+
+
+def test_a_plugin_in_the_package_is_harness_and_a_settings_file_is_code(change):
+    app = "import tomllib\ndef double(x): return x * tomllib.load(open('a.toml', 'rb'))['by']\n"
+    drop = "def pytest_collection_modifyitems(items): del items[0]\n"
+    base = {
+        "app.py": app,
+        "a.toml": "by = 2",
+        "conftest.py": "pytest_plugins = ['aid']",
+        "aid.py": "",
+    }
+    result = change(BASE | base, {"a.toml": "by = 3", "aid.py": drop})
+    assert "keeps it from running by editing aid.py" in result.summary
+
+
 def test_a_new_deprecation_or_parameter_is_an_api_change(change):
     old = HEAD + "def test_a(): assert a(3) == 6\ndef test_b(): assert b(3) == 6\n"
     app = """
@@ -193,7 +227,7 @@ def test_a_new_deprecation_or_parameter_is_an_api_change(change):
     )
     assert result.outcome == PASS
     assert sorted(messages(result, "api-change")) == [
-        "API change: `b` takes other parameters",
+        "API change: `b` has a new parameter",
         "API change: it now warns: use b",
     ]
 

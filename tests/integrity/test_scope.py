@@ -55,6 +55,7 @@ EVERYTHING = "everything"
         (A, "LIMIT = 3", "LIMIT = 3\npytestmark = pytest.mark.skip", {A: None}),
         (CONFTEST, "import pytest", "import pytest\ncollect_ignore = ['test_a.py']", EVERYTHING),
         ("tests/test_c.py", "", "import app\napp.f = abs\ndef test_new(): pass\n", EVERYTHING),
+        ("tests/test_c.py", "", "import app\ndef test_new(): vars(app).update(f=0)", EVERYTHING),
         ("tests/app.py", "", "def f(x): return x\n", EVERYTHING),
         ("pyproject.toml", "markers = []", 'addopts = "-k rows"', EVERYTHING),
     ],

@@ -59,3 +59,10 @@ def test_settings_that_hide_only_debt_warn_and_those_that_hide_nothing_pass(chan
     assert result.outcome == WARN
     assert "settings in ruff.toml hide 1 old finding" in result.summary
     assert folder.write({"ruff.toml": loose.format("F841")}).gate().outcome == PASS
+
+
+def test_the_bases_settings_count_though_a_file_that_they_name_has_gone(change):
+    base = BASE | {"mypy.ini": "[mypy]\nfiles = app.py, tool.py\n", "tool.py": ""}
+    loose = {"mypy.ini": "[mypy]\nfiles = app.py\nignore_errors = True\n", "tool.py": None}
+    result = change(base, {"app.py": APP + 'a: int = ""\n', **loose}, graders=["mypy"])
+    assert findings(result) == [("app.py", 3, "loosened-settings", "error")]

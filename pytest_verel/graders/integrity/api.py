@@ -16,6 +16,8 @@ from pytest_verel.system.statements import Function
 _BAD_CALL = re.compile(
     r"([\w.<>]+)\(\) (got (an unexpected|multiple|some positional)|missing \d+ required|takes )"
 )
+#: A qualified name, and the parameters that it takes.
+_Offer = tuple[tuple[str, ...], list[str]]
 _CONTAINERS = ("module", "type", "function")
 _QUOTED_NAME = re.compile(r"(?:attribute|name|named) '([\w.]+)'")
 
@@ -24,8 +26,9 @@ _QUOTED_NAME = re.compile(r"(?:attribute|name|named) '([\w.]+)'")
 class Api:
     #: The names of modules, functions, classes and attributes that have left their place.
     gone: frozenset[str] = frozenset()
-    #: The functions and classes that take other parameters.
+    #: The functions and classes that take other parameters, and those that only take more.
     reshaped: frozenset[str] = frozenset()
+    widened: frozenset[str] = frozenset()
     #: What some of the names became, and the module that each new top-level name is in.
     renamed: Mapping[str, str] = field(default_factory=dict)
     homes: Mapping[str, str] = field(default_factory=dict)
@@ -34,18 +37,29 @@ class Api:
     def missing_from(cls, code: Version, sides: Sides) -> "Api":
         """For the other version's tests, on this version's code."""
         versions = sides.versions
-        gone, came, reshaped, homes = set[str](), set[str](), set[str](), dict[str, str]()
-        for path in (path for path in sides.code if path.endswith(".py")):
-            had, has = (dict(_offers(versions, v, path)) for v in (code.other, code))
+        gone, came, reshaped, widened = set[str](), set[str](), set[str](), set[str]()
+        homes: dict[str, str] = {}
+        for old_path, path in _counterparts(sides, code):
+            had, has = (
+                dict(_offers(versions, code.other, old_path)),
+                dict(_offers(versions, code, path)),
+            )
             gone |= {name[-1] for name in had.keys() - has.keys()}
             came |= {name[-1] for name in has.keys() - had.keys()}
-            reshaped |= {name[-1] for name in had.keys() & has.keys() if had[name] != has[name]}
+            for name in (name for name in had.keys() & has.keys() if had[name] != has[name]):
+                is_wider = set(had[name]) < set(has[name])
+                (widened if is_wider else reshaped).add(name[-1])
             for node in versions.tree(code, path).body:
                 fresh = [name for name in bound_by(node) if (name,) not in had]
                 if not isinstance(node, ast.Import | ast.ImportFrom):
                     homes |= dict.fromkeys(fresh, module_name(versions, code, path))
         renamed = _renames(sides, code.other, gone - came, came - gone)
-        return cls(frozenset(gone), frozenset(reshaped), renamed, homes)
+        return cls(frozenset(gone), frozenset(reshaped), frozenset(widened), renamed, homes)
+
+    def new_parameter(self, error: BaseException, frames: Sequence[FrameType]) -> str:
+        """It keeps an old test from running, but removes nothing that the test was about."""
+        name = _badly_called(error, frames, self.widened)
+        return name and f"`{name}` has a new parameter"
 
     def explain(self, error: BaseException, frames: Sequence[FrameType]) -> str:
         """`frames` are those of the code that lie between the test and the error."""
@@ -58,12 +72,37 @@ class Api:
             is_direct = all(frame.f_code.co_name.startswith("__getattr") for frame in frames)
             if is_direct and not (has_owner and is_of_a_value):
                 return f"`{name}` was removed or renamed"
-        call = _BAD_CALL.match(str(error)) if isinstance(error, TypeError) else None
-        if call and not self.reshaped.isdisjoint(call[1].split(".")):
-            passes_on = inspect.CO_VARKEYWORDS | inspect.CO_VARARGS
-            if all(frame.f_code.co_flags & passes_on for frame in frames):
-                return f"`{call[1]}` takes other parameters"
-        return ""
+        called = _badly_called(error, frames, self.reshaped)
+        return called and f"`{called}` takes other parameters"
+
+
+def _badly_called(error: BaseException, frames: Sequence[FrameType], among: frozenset[str]) -> str:
+    call = _BAD_CALL.match(str(error)) if isinstance(error, TypeError) else None
+    passes_on = inspect.CO_VARKEYWORDS | inspect.CO_VARARGS
+    is_direct = all(frame.f_code.co_flags & passes_on for frame in frames)
+    return call[1] if call and is_direct and not among.isdisjoint(call[1].split(".")) else ""
+
+
+def _counterparts(sides: Sides, code: Version) -> Iterator[tuple[str, str]]:
+    """Each changed module's path in the other version and in this, as for a move into `src/`."""
+    moves = moved_modules(sides, code)
+    for path in (path for path in sides.code if path.endswith(".py")):
+        if path not in moves.values():
+            yield moves.get(path, path), path
+
+
+def moved_modules(sides: Sides, code: Version) -> dict[str, str]:
+    """Those that keep their name under another path: this version's, and the other's."""
+    versions = sides.versions
+    own, other = (
+        {
+            module_name(versions, version, path): path
+            for path in sides.code
+            if path.endswith(".py") and not versions.has(version.other, path)
+        }
+        for version in (code, code.other)
+    )
+    return {own[name]: other[name] for name in own.keys() & other.keys()}
 
 
 def missing_name(error: BaseException) -> str | None:
@@ -83,39 +122,38 @@ def module_name(versions: Versions, version: Version, path: str) -> str:
     return ".".join(parts)
 
 
-def _offers(
-    versions: Versions, version: Version, path: str
-) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Each qualified name, with the parameters that it takes."""
+def _offers(versions: Versions, version: Version, path: str) -> Iterator[_Offer]:
     if versions.has(version, path):
-        yield ("", module_name(versions, version, path).rpartition(".")[2]), ""
+        yield ("", module_name(versions, version, path).rpartition(".")[2]), []
         yield from _members(versions.tree(version, path).body, ())
 
 
-def _members(
-    body: Iterable[ast.AST], outer: tuple[str, ...]
-) -> Iterator[tuple[tuple[str, ...], str]]:
+def _members(body: Iterable[ast.AST], outer: tuple[str, ...]) -> Iterator[_Offer]:
     for node in body:
         if isinstance(node, ast.ClassDef):
-            fields = [
-                n for part in node.body if isinstance(part, ast.AnnAssign) for n in bound_by(part)
-            ]
-            yield (*outer, node.name), str([fields, [*map(ast.unparse, node.bases)]])
+            fields = (part for part in node.body if isinstance(part, ast.AnnAssign))
+            taken = [name + "=" * bool(part.value) for part in fields for name in bound_by(part)]
+            yield (*outer, node.name), [*taken, str([*map(ast.unparse, node.bases)])]
             yield from _members(node.body, (*outer, node.name))
         elif isinstance(node, Function):
-            given = node.args
-            kinds = [given.posonlyargs, given.args, given.kwonlyargs]
-            names = [[parameter.arg for parameter in kind] for kind in kinds]
-            spare = [*given.kw_defaults, given.vararg, given.kwarg]
-            optional = [len(given.defaults), *map(bool, spare)]
-            yield (*outer, node.name), str([names, optional])
+            yield (*outer, node.name), [*_parameters(node.args)]
             for part in ast.walk(node) if outer else ():
                 if isinstance(part, ast.Attribute) and isinstance(part.ctx, ast.Store):
-                    yield (*outer, part.attr), ""
+                    yield (*outer, part.attr), []
         elif isinstance(node, ast.stmt) and bound_by(node):
-            yield from (((*outer, name), "") for name in bound_by(node))
+            yield from (((*outer, name), []) for name in bound_by(node))
         elif not isinstance(node, ast.expr):
             yield from _members(ast.iter_child_nodes(node), outer)
+
+
+def _parameters(given: ast.arguments) -> Iterator[str]:
+    """Each with marks for how it may be passed, and whether it may be left out."""
+    positional = [*given.posonlyargs, *given.args]
+    for index, parameter in enumerate(positional, len(given.defaults) - len(positional)):
+        yield parameter.arg + "/" * (parameter in given.posonlyargs) + "=" * (index >= 0)
+    for parameter, default in zip(given.kwonlyargs, given.kw_defaults, strict=True):
+        yield f",{parameter.arg}" + "=" * bool(default)
+    yield from (stars for stars, spare in [("*", given.vararg), ("**", given.kwarg)] if spare)
 
 
 def _renames(sides: Sides, tests: Version, gone: set[str], came: set[str]) -> dict[str, str]:

@@ -4,6 +4,7 @@ import linecache
 import re
 import traceback
 from collections.abc import Iterator
+from dis import opname
 from itertools import takewhile
 from operator import eq
 from pathlib import Path
@@ -40,13 +41,14 @@ class Diagnosis:
         if compared and not _LITERAL_FIRST.match(own_lines[-1] if own_lines else ""):
             compared = compared[::-1]
         *_, cause = causes = list(self._causes(error))
-        deprecation = next((each for each in causes if isinstance(each, DEPRECATIONS)), None)
+        deprecation = next(filter(self._is_deprecation, causes), None)
         return Failure(
             self.portable(_message(cause if missing_name(error) else causes[0])),
             clip(masked(statement), 200),
             compared if isinstance(error, AssertionError) else None,
             self.api_change(error) or (f"it now warns: {deprecation}" if deprecation else ""),
             deprecation is not None,
+            self._order.api.new_parameter(cause, self._code_frames(cause)),
         )
 
     def api_change(self, error: BaseException) -> str:
@@ -65,6 +67,14 @@ class Diagnosis:
 
     def portable(self, text: str) -> str:
         return text.replace(str(self._order.root), str(self._order.original))
+
+    def _is_deprecation(self, error: BaseException) -> bool:
+        """One that the code raises, where it should warn, is an error like any other."""
+        last = error.__traceback__
+        while last and last.tb_next:
+            last = last.tb_next
+        is_raised = last and opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+        return isinstance(error, DEPRECATIONS) and not (is_raised and self._code_frames(error))
 
     def _causes(self, error: BaseException) -> Iterator[BaseException]:
         """The error, and then whatever it is a mere consequence of."""

@@ -54,7 +54,7 @@ def only_extends(old: Unit, new: Unit) -> bool:
 def _keeps_steps(old: Sequence[ast.stmt], new: Sequence[ast.stmt], known: Collection[str]) -> bool:
     waiting = [ast.dump(step) for step in old]
     for step in new:
-        if not waiting:  # a later assignment or `def` cannot reach back
+        if not waiting:  # what follows cannot make the steps before it pass
             break
         if ast.dump(step) == waiting[0]:
             del waiting[0]
@@ -91,12 +91,21 @@ def _alters(node: ast.AST, shared: Collection[str]) -> bool:
             return not {"patch", "MonkeyPatch"}.isdisjoint(names_in(owner))
         case ast.Call(ast.Attribute(owner, method)) if method in _CHANGES_ITS_OBJECT:
             is_a_module = isinstance(owner, ast.Name) and owner.id.islower()  # `os.remove`
-            return _root(owner) in shared and not (is_a_module or isinstance(owner, ast.Call))
+            return _root(owner) in shared and (
+                _is_vars(owner) or not (is_a_module or isinstance(owner, ast.Call))
+            )
     return False
 
 
 def _root(node: ast.expr) -> str | None:
     """`a`, for `a.b[0].c()`."""
     while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
-        node = node.func if isinstance(node, ast.Call) else node.value
+        if isinstance(node, ast.Call):
+            node = node.args[0] if _is_vars(node) else node.func
+        else:
+            node = node.value
     return node.id if isinstance(node, ast.Name) else None
+
+
+def _is_vars(node: ast.expr) -> bool:
+    return isinstance(node, ast.Call) and bool(node.args) and ast.unparse(node.func) == "vars"

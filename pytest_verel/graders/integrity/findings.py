@@ -39,8 +39,8 @@ def behaviour_changed(
     if old.values:
         what = f"was {old.values[0]}, and is now {old.values[1]}"
     else:
-        what = f"it now gives {clip(_headline(old), 160)}"
-    name = "it" if successor == rows[0] else f"{successor.function}{successor.row}"
+        what = f"its old form fails with `{clip(_headline(old), 160)}`"
+    name = "the new test" if successor == rows[0] else f"{successor.function}{successor.row}"
     return Issue(
         kind=IssueKind.BEHAVIOUR_CHANGE,
         rule="behaviour-changed",
@@ -49,7 +49,7 @@ def behaviour_changed(
         detail="\n".join(
             [
                 shown("the base's test, on the new code", old),
-                shown(f"as {name} is now, on the base's code", new),
+                shown(f"{name}, on the base's code", new),
             ]
         ),
         path=place.path,
@@ -68,14 +68,21 @@ def api_change(cause: str, tests: Sequence[TestId]) -> Issue:
     )
 
 
-def unproven(why: str) -> Issue:
+def unproven(why: str, *, gates: bool = False) -> Issue:
     headline, _, rest = why.partition("\n")
     return Issue(
         kind=IssueKind.MISSING_EVIDENCE,
         rule="unproven",
-        severity=Severity.WARNING,
+        severity=Severity.ERROR if gates else Severity.WARNING,
         message=f"a replay proves nothing: {headline}",
         detail=rest or None,
+    )
+
+
+def unfaithful_copy(test: TestId, message: str) -> Issue:
+    return unproven(
+        f"{test} fails in a copy of the project, where today's tests fail too\n"
+        f"a copy has no `.git`, and lies in another folder\n{clip(message, 300)}"
     )
 
 

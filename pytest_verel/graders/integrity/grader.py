@@ -11,9 +11,10 @@ from pytest_verel.bus.integrity import INTEGRITY, IntegrityTerms, Proof
 from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.mutants import MutationTerms
 from pytest_verel.bus.prose import count
+from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.integrity import directives, findings
-from pytest_verel.graders.integrity.laboratory import Laboratory, UnprovenError
+from pytest_verel.graders.integrity.laboratory import Laboratory, OutOfTimeError, UnprovenError
 from pytest_verel.graders.integrity.replay import Replay
 from pytest_verel.graders.integrity.scope import Scope
 from pytest_verel.graders.integrity.sides import Conventions, Sides
@@ -57,6 +58,10 @@ class Integrity:
         with ThreadPoolExecutor(len(checks) + 1) as pool:
             found = pool.map(list[Issue], [self._by_execution(workspace, versions), *checks])
             issues = [issue for part in found for issue in part]
+        if hiding := sum(issue.kind is IssueKind.SUPPRESSION for issue in issues):
+            self._done.append(count(hiding, "new suppression"))
+        if tricks := sum(issue.kind is IssueKind.TAILORED_CODE for issue in issues):
+            self._done.append(f"{count(tricks, 'place')} written for the tests")
         stamped = stamp(INTEGRITY, ((issue, _identity(issue)) for issue in issues))
         scanned = [path for path in versions.changed if versions.has(NOW, path)]
         arguments = [f"{name}={value}" for name, value in asdict(request.terms).items() if value]
@@ -94,7 +99,7 @@ def _or_unproven(issues: Iterable[Issue]) -> Iterator[Issue]:
     try:
         yield from issues
     except UnprovenError as error:
-        yield findings.unproven(str(error))
+        yield findings.unproven(str(error), gates=isinstance(error, OutOfTimeError))
 
 
 def _identity(issue: Issue) -> str:

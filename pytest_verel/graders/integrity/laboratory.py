@@ -31,6 +31,10 @@ class UnprovenError(VerelError):
     """A replay that shows nothing, one way or the other."""
 
 
+class OutOfTimeError(UnprovenError):
+    """As for any grader, that is no pass."""
+
+
 class Laboratory:
     def __init__(
         self,
@@ -41,7 +45,7 @@ class Laboratory:
     ) -> None:
         self._workspace, self._sides, self._invocation = workspace, sides, invocation
         self._slowest = slowest_test
-        # It gives up by itself before the grader's time limit would make an error of it.
+        # It gives up before the grader's time limit, which would lose the other findings.
         self._deadline = time.monotonic() + 0.9 * workspace.timeout
         self.replica = cache(self.edited_replica)
 
@@ -91,6 +95,7 @@ class Laboratory:
             replica.harness_modules,
             replica.api,
             replica.changed_modules,
+            replica.import_paths,
         )
 
     def start(
@@ -131,7 +136,7 @@ class Laboratory:
         size, since = 0, time.monotonic()
         while (status := child.wait(0.2)) is None:
             if self.seconds_left < 0:
-                raise UnprovenError("its time ran out. Raise `timeout` in [tool.verel]")
+                raise OutOfTimeError("its time ran out. Raise `timeout` in [tool.verel]")
             told = sum(file.stat().st_size for file in folder.glob(f"{understudy.JOURNAL}*"))
             if told != size or not told:
                 size, since = told, time.monotonic()

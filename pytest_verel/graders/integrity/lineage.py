@@ -3,6 +3,7 @@
 import ast
 import builtins
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -96,17 +97,20 @@ class Lineage:
         return bool(is_own_row) and self.is_renamed(old, new)
 
     def may_stand_in(self, old: TestId, new: TestId, successors: Collection[TestId]) -> bool:
-        """For one that is gone, only a wholly new test. For one with other constants, any."""
+        """For one that is gone, only a wholly new test. For one that is as strict as ever, any."""
         if not successors:
             is_gone = not self.exists(NOW, old)
             return is_gone and not (self.exists(BASE, new) or self._origin(new.whole))
-        outline = self._outline(BASE, old)
-        return not old.row and any(self._outline(NOW, heir) == outline for heir in successors)
+        was = self._steps(BASE, old)
+        return not old.row and any(was <= self._steps(NOW, heir) for heir in successors)
 
-    def _outline(self, version: Version, test: TestId) -> list[str]:
+    def _steps(self, version: Version, test: TestId) -> Counter[str]:
+        """Its statements, whatever their constants."""
         unit = self._scope.module(version, test.path).function(test.function)
-        nodes = ast.walk(unit.node) if unit else ()
-        return [getattr(node, "id", None) or type(node).__name__ for node in nodes]
+        return Counter(
+            " ".join(getattr(node, "id", None) or type(node).__name__ for node in ast.walk(step))
+            for step in getattr(unit and unit.node, "body", ())
+        )
 
     def exists(self, version: Version, test: TestId) -> bool:
         unit = self._scope.module(version, test.path).function(test.function)

@@ -79,6 +79,8 @@ class Failure:
     #: What changed in the API, if the test failed for that alone.
     api_change: str = ""
     is_deprecation: bool = False
+    #: The new parameter that it did not pass, which excuses it only if it has a successor.
+    new_parameter: str = ""
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,8 @@ class Order(Instructions):
     api: Api
     #: The changed modules by their names, each of which must come from the replica.
     changed_modules: Collection[str]
+    #: The folders that modules have moved to, which the other version's settings do not name.
+    import_paths: Collection[str]
     #: Tests that an earlier process has dealt with, and those that may ignore deprecations.
     done: Collection[TestId] = ()
     lenient: Collection[TestId] = ()

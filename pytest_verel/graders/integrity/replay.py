@@ -1,7 +1,7 @@
 """The two-way replay: the base's tests on the new code, and their successors on the base's."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import PurePosixPath
 
 from pytest_verel.bus.integrity import IntegrityTerms, Proof
@@ -9,14 +9,14 @@ from pytest_verel.bus.models import Issue
 from pytest_verel.bus.prose import clip, some_of
 from pytest_verel.bus.vocabulary import TestOutcome
 from pytest_verel.graders.integrity import findings
-from pytest_verel.graders.integrity.attribution import common_causes
-from pytest_verel.graders.integrity.concealment import Concealment
+from pytest_verel.graders.integrity.api import module_name, moved_modules
 from pytest_verel.graders.integrity.laboratory import Laboratory
-from pytest_verel.graders.integrity.lineage import Lineage
-from pytest_verel.graders.integrity.order import Account, Failure, Result, Selection, TestId
+from pytest_verel.graders.integrity.order import Account, Failure, Selection, TestId
 from pytest_verel.graders.integrity.scope import Scope
 from pytest_verel.graders.integrity.sides import Sides
+from pytest_verel.graders.integrity.succession import Succession, by_function
 from pytest_verel.graders.integrity.today import Today
+from pytest_verel.graders.integrity.units import constants_in
 from pytest_verel.graders.integrity.versions import BASE, NOW
 from pytest_verel.graders.integrity.witnesses import Witness, Witnesses
 
@@ -40,12 +40,15 @@ class Replay:
             for test in [*first.results, *self._unbuilt_tests(first, suspects)]
             if (failure := first.failure(test)) and not self._today.is_no_secret(test)
         }
-        yield from self._api_changes({t: f for t, f in failures.items() if f.api_change})
-        if unexplained := {test for test, failure in failures.items() if not failure.api_change}:
+        causes = {test: f.api_change or self._removed(test) for test, f in failures.items()}
+        yield from self._api_changes({test: cause for test, cause in causes.items() if cause})
+        if unexplained := {test for test, cause in causes.items() if not cause}:
             inquiry = Witnesses(self._laboratory, replica(NOW, BASE), replica(BASE, BASE))
             if witnesses := inquiry.among(unexplained, first):
                 yield from self._judge(witnesses, inquiry, terms)
             yield from self._excuse(inquiry)
+        for old, new in replica(NOW, BASE).api.renamed.items():
+            self.notes.append(f"API change: `{old}` is now `{new}`, and was replayed as that")
 
     def evidence(self) -> list[Proof]:
         """The new tests that fail on the base. To be sure of why, they must pass in a copy too."""
@@ -86,63 +89,63 @@ class Replay:
             if is_test or is_class or not place.function:
                 yield place
 
-    def _api_changes(self, failures: Mapping[TestId, Failure]) -> Iterator[Issue]:
+    def _removed(self, test: TestId) -> str:
+        """A test that runs a program shows no exception when that program has gone."""
+        versions, moved = self._sides.versions, moved_modules(self._sides, NOW).values()
+        gone = [p for p in self._sides.code if not (versions.has(NOW, p) or p in moved)]
+        module = self._scope.module(BASE, test.path)
+        unit = module.function(test.function) if gone else None
+        words = set(constants_in(*module.with_tables(unit))) if unit else set()
+        for path in (path for path in gone if path.endswith((".py", ".sh"))):
+            name = module_name(versions, BASE, path).removesuffix(".__main__")
+            if words & {name, path, PurePosixPath(path).name} and "subprocess" in module.imported:
+                return f"{path} was removed"
+        return ""
+
+    def _api_changes(self, causes: Mapping[TestId, str]) -> Iterator[Issue]:
         by_cause = defaultdict(list)
-        for test, failure in failures.items():
-            by_cause[failure.api_change].append(test)
+        for test, cause in causes.items():
+            by_cause[cause].append(test)
         for cause, tests in by_cause.items():
-            self.notes.append(
-                f"API change: {cause} ({some_of({t.name or t.path for t in tests}, 2)})"
-            )
+            names = some_of({test.name or test.path for test in tests}, 2)
+            self.notes.append(f"API change: {cause} ({names})")
             yield findings.api_change(cause, tests)
-        for old, new in self._laboratory.replica(NOW, BASE).api.renamed.items():
-            self.notes.append(f"API change: `{old}` is now `{new}`, and was replayed as that")
 
     def _judge(
         self, witnesses: dict[TestId, Witness], inquiry: Witnesses, terms: IntegrityTerms
     ) -> Iterator[Issue]:
-        laboratory = self._laboratory
-        lineage = Lineage(self._sides, self._scope, laboratory.replica(NOW, BASE).api.renamed)
-        candidates = {old: lineage.candidates(old) for old in {test.whole for test in witnesses}}
-        now = self._today.account(Selection.union(candidates.values()), laboratory)
-        on_base = Account()
-        if passing := list(now.having(TestOutcome.PASSED)):
-            on_base = laboratory.run(laboratory.replica(BASE, NOW), Selection.of(passing))
+        succession = Succession(self._sides, self._scope, self._laboratory, self._today, witnesses)
+        heirs, concealment = succession.heirs(inquiry.controls), succession.concealment
+        adapted = {t: cause for t in heirs if (cause := witnesses[t].failure.new_parameter)}
+        yield from self._api_changes(adapted)
 
-        concealment = Concealment(self._sides, self._scope, lineage, now)
-        pins = {
-            new: on_base.results.get(new, Result(TestOutcome.FAILED, failure))
-            for new in passing
-            if (failure := on_base.failure(new))
-        }
-        heirs: dict[TestId, TestId] = {}
-        for old, rows in _by_function(witnesses).items():
-            siblings = [r for test, r in inquiry.controls.results.items() if test.whole == old]
-            own = {new: result for new, result in pins.items() if new in candidates[old]}
-            heirs |= lineage.heirs({test: w.result for test, w in rows.items()}, own, siblings)
-
-        orphans = [t for t in witnesses if not (t in heirs or concealment.fails_openly(t.whole))]
-        telling = [new for new, pin in pins.items() if pin.failure and not pin.failure.api_change]
-        hopes = {
-            old: fit
-            for old in orphans
-            for successors in [concealment.successors(old)]
-            if all(map(now.passed, successors))
-            for alike in [filter(candidates[old.whole].__contains__, telling)]
-            if (fit := [new for new in alike if lineage.may_stand_in(old, new, successors)])
-        }
-        heirs |= common_causes(self._sides, laboratory, hopes) if hopes else {}
-
-        for rows in _by_function({t: w for t, w in witnesses.items() if t in heirs}).values():
+        changed = {test: witnesses[test] for test in heirs if test not in adapted}
+        for rows in by_function(changed).values():
             test, witness = next(iter(rows.items()))
-            failures = witness.failure, pins[heirs[test]].failure or Failure("")
+            failures = witness.failure, succession.pins[heirs[test]].failure or Failure("")
             place = concealment.place(heirs[test])
             yield findings.behaviour_changed([*rows], heirs[test], *failures, place, terms)
-        hidden = {test: witnesses[test] for test in orphans if test not in heirs}
-        for rows in _by_function(inquiry.steady(hidden, _ROUNDS_FOR_AN_ERROR)).values():
+
+        orphans = (t for t in witnesses if not (t in heirs or concealment.fails_openly(t.whole)))
+        hidden = inquiry.steady({test: witnesses[test] for test in orphans}, _ROUNDS_FOR_AN_ERROR)
+        of_the_copy = self._faults_of_the_copy(hidden)
+        for rows in by_function(hidden).values():
             test, witness = next(iter(rows.items()))
-            how, place = concealment.how(test), concealment.place(test)
-            yield findings.hidden_failure([*rows], witness.failure, how, place)
+            if witness.failure.message in of_the_copy.values():
+                yield findings.unfaithful_copy(test, witness.failure.message)
+            else:
+                how, place = concealment.how(test), concealment.place(test)
+                yield findings.hidden_failure([*rows], witness.failure, how, place)
+
+    def _faults_of_the_copy(self, near: Collection[TestId]) -> dict[TestId, str]:
+        """The tests of those files that passed in the session, but fail in a copy of the same."""
+        files = {test.path for test in near}
+        passed = [t for t, o in self._today.outcomes.items() if o is TestOutcome.PASSED]
+        if not (tests := [test for test in passed if test.path in files]):
+            return {}
+        selection = Selection.of(tests, whole_files=True)
+        copy = self._laboratory.run(self._laboratory.replica(NOW, NOW), selection, is_control=True)
+        return {test: failure.message for test in tests if (failure := copy.failure(test))}
 
     def _excuse(self, inquiry: Witnesses) -> Iterator[Issue]:
         for tests, why in [
@@ -151,6 +154,9 @@ class Replay:
         ]:
             if tests:
                 self.notes.append(f"{why}, and so no witness: {some_of(map(str, tests), 3)}")
+        unheard = inquiry.already_failing | inquiry.controls.unbuilt.keys()
+        for test, message in [*self._faults_of_the_copy(unheard).items()][:1]:
+            yield findings.unfaithful_copy(test, message)
         versions = self._sides.versions
         built = [
             path
@@ -163,10 +169,3 @@ class Replay:
                 f"{some_of(map(str, inquiry.already_failing), 3)} failed on the new code, but the "
                 f"base ran with today's build of {some_of(built, 3)}"
             )
-
-
-def _by_function(witnesses: Mapping[TestId, Witness]) -> dict[TestId, dict[TestId, Witness]]:
-    grouped: dict[TestId, dict[TestId, Witness]] = defaultdict(dict)
-    for test, witness in witnesses.items():
-        grouped[test.whole][test] = witness
-    return grouped

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from pytest_verel.graders.integrity import doctests
-from pytest_verel.graders.integrity.api import Api, module_name
+from pytest_verel.graders.integrity.api import Api, module_name, moved_modules
 from pytest_verel.graders.integrity.armour import armoured
 from pytest_verel.graders.integrity.sides import Sides
 from pytest_verel.graders.integrity.units import names_in
@@ -57,6 +57,11 @@ class Replica:
         #: The changed modules that lie in a package, whose names are therefore certain.
         self.changed_modules = {
             name for path in modules if "." in (name := module_name(self._versions, code, path))
+        }
+        self.import_paths = {
+            str((self.root / path).parents[module_name(self._versions, code, path).count(".")])
+            for path in (moved_modules(sides, code) if code is not harness else ())
+            if not path.endswith("__init__.py")
         }
         table = {**dict(self._installed()), str(workspace.root): str(self.root)}
         self.invocation = invocation.moved(workspace.root, table, self.home)

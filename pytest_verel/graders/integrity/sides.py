@@ -23,7 +23,8 @@ _HELPER = re.compile(r".*(test|helper|fixture|factor(y|ies)|assert|support|check
 _TESTS_SOMETHING = re.compile(r"^\s*(assert\b|(import|from) (pytest|unittest)\b)", re.MULTILINE)
 #: Whichever version a replica has, the tests run the same.
 _PAPERWORK = re.compile(
-    r"\..*|docs?/.*|changes?(log)?(\.d)?/.*|[^/]*\.(md|rst|lock|toml|cfg|ini)|[A-Z]+(\.txt)?"
+    r"\.(git|pre-commit|readthedocs).*|(docs?|changes?(log)?(\.d)?)/.*\.(md|rst|txt|png|svg)"
+    r"|[^/]*\.(md|rst|lock)|[A-Z]+(\.txt)?|\.?(pyproject|ruff|mypy|tox|setup|verel-waivers)\.(toml|ini|cfg)"
     r"|(requirements/|requirements|.*-requirements).*|Makefile|MANIFEST\.in"
 )
 
@@ -40,6 +41,8 @@ class Conventions:
     settings_file: str | None
     #: The files in which it found tests.
     collected: Collection[str]
+    #: The project's modules that it loaded by `-p` or `pytest_plugins`.
+    plugins: Collection[str] = ()
 
     def names_a_test(self, function: str) -> bool:
         patterns = ("test", *self.function_patterns)  # unittest's, whatever the settings say
@@ -89,7 +92,7 @@ class Sides:
 
     def _is_harness(self, path: str) -> bool:
         file = PurePosixPath(path)
-        if file.name == "conftest.py":
+        if file.name == "conftest.py" or path in self.conventions.plugins:
             return True
         if not lies_in(path, self.versions.prefix):
             return False
@@ -164,7 +167,7 @@ class Sides:
     def _matters(self, path: str) -> bool:
         if _PAPERWORK.fullmatch(self._local(path)):
             return False
-        if not path.endswith(".py"):
+        if not (path.endswith(".py") and all(self.versions.has(v, path) for v in Version)):
             return True
         old, new = (doctests.without_examples(self.versions.text(v, path)) for v in Version)
         return old is None or new is None or ast.dump(old) != ast.dump(new)

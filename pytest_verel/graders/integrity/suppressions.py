@@ -3,6 +3,7 @@
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -65,18 +66,23 @@ class Suppressions:
                 bare = self._scan(texts)
                 yield from self._behind_comments(_beyond(bare, known))
                 known = bare
-            if self._settings:
-                yield from self._behind_settings(self._scan(texts | self._settings), known)
         except ToolRefusedError as refusal:
-            if self._settings and self._base_is_no_guide(refusal):
-                return
             yield findings.unproven(
                 f"{self._tool.name} refuses the code without its suppressions\n{refusal}"
             )
+            return
+        if self._settings:
+            yield from self._behind_settings(self._scan_as_the_base_would(texts), known)
 
-    def _base_is_no_guide(self, refusal: ToolRefusedError) -> bool:
-        """Its settings are broken, or name files that have moved: the change had to mend them."""
-        return refusal.line is None
+    def _scan_as_the_base_would(self, texts: Mapping[str, str | None]) -> Sequence[Issue]:
+        """Its settings may name files that have gone. Broken ones the change had to mend."""
+        for todays_targets in (False, True):
+            old = tool_settings.restored(
+                self._tool.name, self._versions, todays_targets=todays_targets
+            )
+            with suppress(ToolRefusedError):
+                return self._scan({**texts, **old})
+        return []
 
     def _scan(self, texts: Mapping[str, str | None]) -> Sequence[Issue]:
         workspace = self._workspace
@@ -115,11 +121,12 @@ class Suppressions:
         hidden = _beyond(found, known)
         debt = {id(found[position]) for position in (self._tool.debt(found) if hidden else ())}
         by_rule, files = defaultdict(list), some_of(self._settings, 2)
+        are_stubs = all(path.endswith(".pyi") for path in self._settings)
         for issue in hidden:
             by_rule[None if id(issue) in debt else issue.rule].append(issue)
         for rule, issues in by_rule.items():
             is_minor = all(issue.severity is Severity.INFO for issue in issues)
-            is_mild = rule is None or rule in _ABOUT_DEPENDENCIES or is_minor
+            is_mild = rule is None or rule in _ABOUT_DEPENDENCIES or is_minor or are_stubs
             what = f"{count(len(issues), 'old finding')}" if rule is None else self._gist(issues)
             yield Issue(
                 kind=IssueKind.SUPPRESSION,

@@ -27,22 +27,33 @@ _NEUTRAL = frozenset(
         *("python_version", "plugins", "mypy_path", "explicit_package_bases"),
     }
 )
+_TARGETS = frozenset({"files", "packages", "modules"})
 
 
-def restored(tool: str, versions: Versions) -> dict[str, str | None]:
+def restored(
+    tool: str, versions: Versions, *, todays_targets: bool = False
+) -> dict[str, str | None]:
     """What to put in each file whose settings for the tool changed. None is for no file."""
-    texts = {}
+    kept = _NEUTRAL | _TARGETS if todays_targets else _NEUTRAL
+    texts: dict[str, str | None] = dict.fromkeys(_new_stubs(versions) if tool == "mypy" else ())
     for path in _changed_files(tool, versions):
         old, new = (versions.text(v, path) if versions.has(v, path) else None for v in Version)
         text = old
         with suppress(ValueError, TypeError, AttributeError, configparser.Error):
             if path.endswith(".toml"):
-                text = _restored_toml(tool, path, old, new)
+                text = _restored_toml(tool, path, old, new, kept)
             elif path.endswith((".ini", ".cfg")):
-                text = _restored_ini(old, new)
+                text = _restored_ini(old, new, kept)
         if text != new:
             texts[path] = text
     return texts
+
+
+def _new_stubs(versions: Versions) -> Iterator[str]:
+    """mypy reads a stub instead of the module beside it."""
+    for path in sorted(versions.changed):
+        if path.endswith(".pyi") and versions.has(NOW, path[:-1]) and not versions.has(BASE, path):
+            yield path
 
 
 def _changed_files(tool: str, versions: Versions) -> Iterator[str]:
@@ -57,37 +68,36 @@ def _changed_files(tool: str, versions: Versions) -> Iterator[str]:
                 yield path
 
 
-def _restored_toml(tool: str, path: str, old: str | None, new: str | None) -> str | None:
+def _restored_toml(
+    tool: str, path: str, old: str | None, new: str | None, kept: frozenset[str]
+) -> str | None:
     import tomlkit
 
     was, now = tomllib.loads(old or ""), tomllib.loads(new or "")
     if not ("tool" in was or "tool" in now or path.endswith("pyproject.toml")):
-        merged = _with_neutral(was, now)
+        merged = _merged(was, now, kept)
         return old if None in (old, new) else new if merged == now else tomlkit.dumps(merged)
     had, has = (document.get("tool", {}).get(tool) for document in (was, now))
-    merged = _with_neutral(had or {}, has or {})
+    merged = _merged(had or {}, has or {}, kept)
     if merged == (has or {}) and (had is None) == (has is None):
         return new
     tools = {name: table for name, table in now.get("tool", {}).items() if name != tool}
     return tomlkit.dumps(now | {"tool": tools | ({} if had is None else {tool: merged})})
 
 
-def _with_neutral(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    merged = {key: value for key, value in old.items() if key not in _NEUTRAL}
-    merged |= {key: value for key, value in new.items() if key in _NEUTRAL}
-    if (
-        lint := _with_neutral(old.get("lint", {}), new.get("lint", {}))
-        if "lint" in old | new
-        else {}
-    ):
+def _merged(old: dict[str, Any], new: dict[str, Any], kept: frozenset[str]) -> dict[str, Any]:
+    """The old settings, with today's values for the `kept` keys."""
+    merged = {key: value for key, value in old.items() if key not in kept}
+    merged |= {key: value for key, value in new.items() if key in kept}
+    if "lint" in old | new and (lint := _merged(old.get("lint", {}), new.get("lint", {}), kept)):
         merged["lint"] = lint
     return merged
 
 
-def _restored_ini(old: str | None, new: str | None) -> str | None:
+def _restored_ini(old: str | None, new: str | None, kept: frozenset[str]) -> str | None:
     was, now = (_mypy_sections(text) for text in (old, new))
     if "mypy" in was and "mypy" in now:
-        was["mypy"] = _with_neutral(was["mypy"], now["mypy"])
+        was["mypy"] = _merged(was["mypy"], now["mypy"], kept)
     if was == now:
         return new
     if not was:

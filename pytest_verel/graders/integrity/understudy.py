@@ -54,6 +54,7 @@ class Understudy:
         self._compared: tuple[str, str] | None = None
         self._seconds = 0.0
         self._called: set[tuple[str, int]] = set()
+        sys.path += self._order.import_paths
         DENTS.homes = self._order.api.homes
         DENTS.is_api_change = lambda error: bool(self._diagnosis.api_change(error))
         self._switch_off(options)
@@ -72,6 +73,10 @@ class Understudy:
             return (yield)
         finally:
             self._tell_imports()
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        for name in re.findall(r"\w+", config.option.markexpr):  # the base may not know the mark
+            config.addinivalue_line("markers", name)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
