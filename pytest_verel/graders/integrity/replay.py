@@ -139,13 +139,18 @@ class Replay:
 
     def _faults_of_the_copy(self, near: Collection[TestId]) -> dict[TestId, str]:
         """The tests of those files that passed in the session, but fail in a copy of the same."""
-        files = {test.path for test in near}
+        laboratory, files = self._laboratory, {test.path for test in near}
         passed = [t for t, o in self._today.outcomes.items() if o is TestOutcome.PASSED]
-        if not (tests := [test for test in passed if test.path in files]):
-            return {}
-        selection = Selection.of(tests, whole_files=True)
-        copy = self._laboratory.run(self._laboratory.replica(NOW, NOW), selection, is_control=True)
-        return {test: failure.message for test in tests if (failure := copy.failure(test))}
+        tests, faults = [test for test in passed if test.path in files], {}
+        # The second run rules out a test that needs what another file's tests leave behind.
+        for selection in (Selection.of(tests, whole_files=True), Selection(everything=True)):
+            if tests:
+                copy = laboratory.run(laboratory.replica(NOW, NOW), selection, is_control=True)
+                faults = {
+                    test: failure.message for test in tests if (failure := copy.failure(test))
+                }
+                tests = [*faults]
+        return faults
 
     def _excuse(self, inquiry: Witnesses) -> Iterator[Issue]:
         for tests, why in [

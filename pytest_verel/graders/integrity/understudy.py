@@ -54,7 +54,7 @@ class Understudy:
         self._compared: tuple[str, str] | None = None
         self._seconds = 0.0
         self._called: set[tuple[str, int]] = set()
-        sys.path += self._order.import_paths
+        sys.path[:0] = self._order.import_paths
         DENTS.homes = self._order.api.homes
         DENTS.is_api_change = lambda error: bool(self._diagnosis.api_change(error))
         self._switch_off(options)
