@@ -145,7 +145,7 @@ class Lineage:
             topics = [_words(test.name) - _words(" ".join(was.subjects)) for test in (old, new)]
             body, name = _shared(was.tokens, now.tokens), _shared(*topics)
             is_alike = was.subjects & now.subjects and (body >= _SAME_BODY or name >= _SAME_NAME)
-            if is_alike or old.name == new.name:
+            if is_alike or was.probes & now.probes or old.name == new.name:
                 scores[old] = (old.function == new.function, old.name == new.name, body + name)
         return max(scores, key=scores.__getitem__, default=None)
 
