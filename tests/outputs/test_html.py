@@ -47,7 +47,8 @@ def test_the_verdict_the_findings_in_context_and_the_filters(mixed, look):
     page = look(mixed)
 
     assert page.locator("h1").inner_text() == "FAIL project"
-    assert page.locator(".grader .word").all_inner_texts() == ["pass", "fail", "skipped", "warn"]
+    words = page.locator(".grader .word").all_inner_texts()
+    assert words == ["pass", "fail", "skipped", "warn", "pass"]
     assert page.locator(".finding:visible .here").first.inner_text() == "print(missing)"
     assert rules(page) == ["ruff/F821", "bandit/B608"]
 
