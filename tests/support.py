@@ -213,6 +213,13 @@ def fake_tool(folder, name, code):
     return {"PYTHONPATH": str(folder)}
 
 
+def published_hooks(folder):
+    """What pre-commit needs of this repository."""
+    shutil.copytree(REPOSITORY / "verel_hooks", folder / "verel_hooks")
+    shutil.copy(REPOSITORY / ".pre-commit-hooks.yaml", folder)
+    return Project(folder)
+
+
 def fates(result):
     """Each mutant that ran, as its edited line, by what became of it."""
     assert result.report, result.output

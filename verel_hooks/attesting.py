@@ -133,7 +133,8 @@ class _Notary:
         try:
             if before is not None:
                 counts = replace(self.checkout, outputs=run.claim.outputs).counts
-                compare_files(run.claim, before, run.receipt, [p for p in before if not counts(p)])
+                foreign = [path for path in before if not counts(path)]
+                compare_files(run.claim, self.checkout.root, before, run.receipt, foreign)
             return check_files(run.claim, self.checkout, run.receipt)
         except FilesDifferError as error:
             raise RefusedError(str(error)) from error

@@ -9,6 +9,7 @@ from pytest_verel.errors import SettingsError
 from pytest_verel.graders.builtin import BUILT_IN
 from pytest_verel.session.plan import terms_of
 from pytest_verel.session.settings import Settings, parse_settings, read_settings, settings_at
+from pytest_verel.system import toml_files
 from pytest_verel.system.base import HOW_TO_DEEPEN, find_base
 from pytest_verel.system.inputs import Checkout
 
@@ -45,7 +46,7 @@ def accepted_policy(checkout: Checkout, file: Path | None, base: str | None) -> 
 
 def _from_file(file: Path) -> Settings:
     try:
-        settings = parse_settings(file, file.read_bytes())
+        settings = parse_settings(file, toml_files.read(file))
     except OSError as error:
         raise SettingsError(f"cannot read {file}: {error.strerror}") from error
     if settings is None:

@@ -2,19 +2,25 @@
 
 import json
 import sys
-import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from pytest_verel.bus.prose import last_lines
 from pytest_verel.errors import VerelError
+from pytest_verel.system import pytest_settings, toml_files
 from pytest_verel.system.files import REDIRECTIONS, redirections
 from pytest_verel.system.git import without_repository
-from pytest_verel.system.process import Child, describe_exit, scratch_folder, written
+from pytest_verel.system.process import Child, describe_exit, last_words, scratch_folder
 
 #: How long pytest gets to tear its fixtures down after Ctrl-C.
 _TEARDOWN_SECONDS = 10
+# Some projects need `python -m pytest`, for the working directory to be importable. Here it comes
+# last, or a `pytest.py` in the project would run in pytest's place.
+_PYTEST = """\
+import os, runpy, sys
+sys.path.append(os.getcwd())
+runpy.run_module("pytest", run_name="__main__", alter_sys=True)
+"""
 
 
 def run_gate(
@@ -25,7 +31,8 @@ def run_gate(
         folder, "--verel-result-file", ["--verel", *arguments], environ, output
     )
     if report is None:
-        raise VerelError(f"pytest {describe_exit(status)} and gave no verdict\n{said}".strip())
+        lines = [f"pytest {describe_exit(status)} and gave no verdict", said, *_misread(folder)]
+        raise VerelError("\n".join(filter(None, lines)))
     if report["verdict"] != "fail" and status != report["exit_status"]:
         raise VerelError(f"the gate had not failed, but then pytest {describe_exit(status)}")
     return report
@@ -42,6 +49,12 @@ def collect(folder: Path, environ: Mapping[str, str], *, canaries: bool) -> tupl
     return Path(census["rootdir"]), census["ids"]
 
 
+def _misread(folder: Path) -> Iterator[str | None]:
+    """pytest reads its settings before any plugin can explain them."""
+    files = (folder / name for name in pytest_settings.FILES)
+    return (toml_files.how_it_is_saved(file) for file in files if file.is_file())
+
+
 def _pytest(
     folder: Path,
     result_option: str,
@@ -50,10 +63,9 @@ def _pytest(
     output: IO[bytes] | None,
 ) -> tuple[int, dict[str, Any] | None, str]:
     """The exit status, the JSON that the child left for us alone, and its last words."""
-    with scratch_folder() as scratch, tempfile.TemporaryFile() as log:
+    with scratch_folder() as scratch, (scratch / "log").open("wb") as log:
         result, output = scratch / "result.json", output or log
-        # Without -P, a `pytest.py` in the project would run in pytest's place.
-        command = [sys.executable, "-P", "-m", "pytest", f"{result_option}={result}", *arguments]
+        command = [sys.executable, "-P", "-c", _PYTEST, f"{result_option}={result}", *arguments]
         env = without_repository(environ) | {REDIRECTIONS: " ".join(redirections())}
         with Child(command, cwd=folder, env=env, stdout=output, stderr=output) as child:
             try:
@@ -64,4 +76,4 @@ def _pytest(
                 raise
         assert status is not None
         answer = json.loads(result.read_bytes()) if result.exists() else None
-        return status, answer, last_lines(written(log))
+        return status, answer, last_words(scratch / "log")

@@ -24,13 +24,13 @@ from pytest_verel.receipts.claim import Claim, authenticate
 from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.receipts.names import DEFAULT_FOLDER, PUBLIC_KEY, RECEIPT, REPORT
 from pytest_verel.receipts.verify import check_report, read_receipt
+from pytest_verel.system import limits
 from pytest_verel.system.base import Base
 from pytest_verel.system.change import Change
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import is_source, lies_in
 from verel_hooks.results import RefusedError
 
-_LARGEST_REPORT = 256 * 2**20
 _ROLES = {"skipped": Role.SKIPPED, "advisory": Role.ADVISORY, "required": Role.REQUIRED}
 
 
@@ -67,7 +67,7 @@ class Handover:
                 f"{checkout.prefix!r}. Point --repo at the project."
             )
         repository = checkout.repository
-        tracked = repository.listing("ls-files") if repository else []
+        tracked = repository.tracked() if repository else []
         for path in tracked or filter(is_source, checkout.inputs()):
             if any(lies_in(path, output) for output in self.claim.outputs):
                 raise RefusedError(f"{self.receipt.parent} took {path} for an output of its run")
@@ -79,8 +79,7 @@ def read_handover(folder: Path, keyring: Keyring) -> Handover:
     for name in (RECEIPT, REPORT):
         if not (folder / name).is_file():
             raise VerelError(f"{folder} holds no finished run of the gate: it has no {name}")
-    if (folder / REPORT).stat().st_size > _LARGEST_REPORT:
-        raise VerelError(f"{folder / REPORT} is over 256 MiB, which no report is")
+    limits.REPORT.check(folder / REPORT, (folder / REPORT).stat().st_size)
     trust = keyring.trust([folder / PUBLIC_KEY] if (folder / PUBLIC_KEY).is_file() else [])
     try:
         claim = authenticate(read_receipt(folder / RECEIPT), trust)

@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 
-from pytest_verel.bus.fingerprints import assign
+from pytest_verel.bus import reporting
 from pytest_verel.bus.models import CIRCUMSTANCES, Issue, Report, Shortfall
 from pytest_verel.bus.policy import Terms
-from pytest_verel.bus.vocabulary import IssueKind, Stage, Verdict
+from pytest_verel.bus.vocabulary import IssueKind, Stage
 from pytest_verel.errors import VerelError
 from pytest_verel.graders.tests import rooted
 from pytest_verel.outputs.artifacts import Artifacts
@@ -82,7 +82,9 @@ def _misfits(
     for shard in shards:
         name = shard.receipt.parent
         try:
-            compare_files(shard.claim, dict(present), shard.receipt, foreign | outputs)
+            compare_files(
+                shard.claim, checkout.root, dict(present), shard.receipt, foreign | outputs
+            )
         except FilesDifferError as error:
             yield f"{name}: {error}"
         for what, theirs, usual in [
@@ -98,4 +100,4 @@ def _report_of(misfits: list[str]) -> Report:
         Issue(kind=IssueKind.INPUTS_CHANGED, rule=SHARDS, message=misfit) for misfit in misfits
     ]
     summary = "they graded other files, or asked another question"
-    return assign(Report(name=SHARDS, verdict=Verdict.FAIL, summary=summary, issues=issues))
+    return reporting.ran(SHARDS, summary, issues)

@@ -5,7 +5,7 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_verel.errors import VerelError
+from pytest_verel.system import toml_files
 from pytest_verel.system.files import write_atomically
 
 
@@ -17,14 +17,11 @@ class UserFile:
 
     @classmethod
     def read(cls, path: Path) -> "UserFile":
-        return cls(path, path.read_bytes() if path.exists() else b"")
+        return cls(path, toml_files.read(path) if path.exists() else b"")
 
     @property
     def text(self) -> str:
-        try:
-            return self.content.decode("utf-8-sig").replace(self._newline, "\n")
-        except UnicodeDecodeError as error:
-            raise VerelError(f"{self.path} is not UTF-8") from error
+        return toml_files.text_of(self.path, self.content).replace(self._newline, "\n")
 
     @property
     def _newline(self) -> str:

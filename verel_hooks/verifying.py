@@ -109,5 +109,6 @@ def _answer(
         "complete": claim and claim.complete,
         "project": claim and claim.project,
         "differences": problem.differences if isinstance(problem, FilesDifferError) else {},
+        "line_ends": problem.line_ends if isinstance(problem, FilesDifferError) else [],
         "predicate": claim and claim.predicate,
     }

@@ -3,7 +3,8 @@
 import os
 import pickle
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -13,8 +14,11 @@ import pytest
 from pytest_verel.system.copies import led_into
 from pytest_verel.system.environment import MEASURING
 from pytest_verel.system.git import without_repository
+from pytest_verel.system.process import Child
 from pytest_verel.system.redirect import Moves
+from pytest_verel.system.strays import no_strays
 
+LOG = "log"
 #: Another gate, a debugger, and reports that would replace the session's own.
 _OFF: dict[str, object] = {
     **dict.fromkeys(["verel", "usepdb", "trace", "json_report", "lf", "stepwise"], False),
@@ -58,9 +62,15 @@ class Invocation:
         environ = led_into(table, {k: move(v) for k, v in self.environ.items()}, scratch)
         return replace(self, arguments=[*map(move, self.arguments)], cwd=cwd, environ=environ)
 
-    def command(self, *own_arguments: str) -> list[str]:
+    @contextmanager
+    def started(self, arguments: Sequence[str], folder: Path, **variables: str) -> Iterator[Child]:
+        """Its output goes to a log in `folder`. Nothing that it starts outlives the block."""
         python = [sys.executable, *([] if self.cwd_is_importable else ["-P"])]
-        return [*python, "-m", "pytest", *own_arguments, *self.arguments]
+        command = [*python, "-m", "pytest", *arguments, *self.arguments]
+        with no_strays(str(folder)) as marked, (folder / LOG).open("wb") as log:
+            env = {**self.environ, **marked, **variables}
+            with Child(command, cwd=self.cwd, env=env, stdout=log, stderr=log) as child:
+                yield child
 
 
 def switch_off(options: Any, *, keep_workers: bool = False) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from pytest_verel.bus import reporting
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.fingerprints import stamp
 from pytest_verel.bus.models import (
@@ -18,7 +19,7 @@ from pytest_verel.bus.models import (
     Tally,
 )
 from pytest_verel.bus.prose import count, some_of
-from pytest_verel.bus.vocabulary import Action, GraderKind, IssueKind, Severity, Verdict, worst
+from pytest_verel.bus.vocabulary import Action, GraderKind, IssueKind, Severity, worst
 
 NAME = "tests"
 #: The rule of the one gap that another shard can fill.
@@ -88,18 +89,18 @@ def report(
         *((gap, "") for gap in _gaps(run)),
     ]
     issues = stamp(NAME, identified)
-    return Report(
-        name=NAME,
-        grader=GraderKind.TEST,
-        verdict=worst([Verdict.PASS, *(issue.severity.verdict for issue in issues)]),
-        summary=_summary(run),
-        elapsed_ms=run.elapsed_ms,
-        issues=issues,
+    return reporting.ran(
+        NAME,
+        _summary(run),
+        issues,
+        kind=GraderKind.TEST,
+        at_least=worst(issue.severity.verdict for issue in issues),
         suite=Suite(
             tool="pytest", version=pytest.__version__, arguments=arguments, files=test_files
         ),
-        scanned=sorted(test_files),
-        excluded=sorted(set(changed) - test_files.keys()),
+        scanned=test_files,
+        excluded=set(changed) - test_files.keys(),
+        elapsed_ms=run.elapsed_ms,
     )
 
 

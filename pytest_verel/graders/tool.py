@@ -1,11 +1,16 @@
 """Running a tool that is installed beside us."""
 
+import json
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from subprocess import CompletedProcess
+from typing import TypeVar
+
+from pydantic import TypeAdapter
 
 from pytest_verel.bus.models import Suite
 from pytest_verel.bus.prose import last_lines
@@ -13,6 +18,9 @@ from pytest_verel.errors import ToolError, ToolMissingError
 from pytest_verel.graders.project import Workspace
 from pytest_verel.system.process import describe_exit
 
+#: From a path as a tool printed it to that of reports. None if it is not in the checkout.
+Locate = Callable[[str], str | None]
+_Shape = TypeVar("_Shape")
 #: Characters of file names per command. Windows allows 32,767 for all of it.
 _LONGEST_FILE_LIST = 24_000
 
@@ -56,11 +64,20 @@ class Tool:
             f"{self.name} is not installed: run `pip install {self.name}`{extra}"
         )
 
-    def failure(self, status: int, output: str) -> ToolError:
-        """For a run that crashed, or whose output cannot be read."""
-        words = last_lines(output)
-        said = f":\n{words}" if words else ""
-        return ToolError(f"it {describe_exit(status)} and gave no readable result{said}")
+
+def no_result(status: int, output: str) -> ToolError:
+    """For a run that crashed, or whose output cannot be read."""
+    words = last_lines(output)
+    said = f":\n{words}" if words else ""
+    return ToolError(f"it {describe_exit(status)} and gave no readable result{said}")
+
+
+def from_json(shape: type[_Shape], text: str) -> _Shape | None:
+    """None unless the text is JSON of that shape."""
+    with suppress(ValueError, RecursionError):
+        # pydantic's own parser refuses the surrogates of an undecodable file name.
+        return TypeAdapter(shape).validate_python(json.loads(text))
+    return None
 
 
 def batches(paths: Sequence[str]) -> Iterator[list[str]]:

@@ -1,7 +1,6 @@
 """`verel-waivers.toml`: accepted findings and quarantined tests. It is a tracked file."""
 
 import re
-import tomllib
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 from pytest_verel.bus.prose import unknown
 from pytest_verel.errors import SettingsError
+from pytest_verel.system import toml_files
 from pytest_verel.system.inputs import Checkout
 
 NAME = "verel-waivers.toml"
@@ -53,20 +53,15 @@ def waivers_path(checkout: Checkout) -> str:
 
 def read_waivers(checkout: Checkout) -> list[Entry]:
     file = checkout.folder / NAME
-    return parse_waivers(file, file.read_bytes()) if file.is_file() else []
+    if file.is_file():
+        return parse_waivers(file, toml_files.read(file))
+    if misnamed := toml_files.look_alike(NAME, (found.name for found in file.parent.glob("*"))):
+        raise SettingsError(f"{file.with_name(misnamed)} would be ignored. Name it {NAME}")
+    return []
 
 
 def parse_waivers(file: Path, content: bytes) -> list[Entry]:
-    try:
-        text = content.decode("utf-8-sig")
-        document = tomllib.loads(text)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise SettingsError(f"{file}:{line}: this is not UTF-8") from error
-    except ValueError as error:
-        found = re.search(r"line (\d+)", str(error))
-        raise SettingsError(f"{file}:{found[1] if found else _last_line(text)}: {error}") from error
-
+    text, document = toml_files.text_of(file, content), toml_files.parse(file, content)
     for key, value in document.items():
         is_tables = isinstance(value, list) and all(isinstance(table, dict) for table in value)
         if key == "version" and value != VERSION:
@@ -94,11 +89,23 @@ def _entries(file: Path, text: str, kind: str, tables: list[dict[str, Any]]) -> 
             later = (line for line in _lines(text, rf"{re.escape(key)}\s*=") if line >= start)
             line = next(later, start) if key in table else start
             raise SettingsError(f"{file}:{line}: {problem}")
-        subject, reason = table[SUBJECT[kind]].strip(), table["reason"].strip()
-        subject = subject.lower() if kind == WAIVER else subject
-        expires, grader, path = table.get("expires"), table.get("grader"), table.get("path")
-        entries.append(Entry(kind, subject, reason, expires, grader, path, start))
+        entries.append(_entry(kind, table, start))
     return entries
+
+
+def _entry(kind: str, table: dict[str, Any], line: int) -> Entry:
+    words = {key: value.strip() for key, value in table.items() if key != "expires"}
+    file, separator, test = words[SUBJECT[kind]].partition("::")
+    subject = _plain_path(file) + separator + test
+    subject = subject.lower() if kind == WAIVER else subject
+    path = _plain_path(words["path"]) if "path" in words else None
+    return Entry(
+        kind, subject, words["reason"], table.get("expires"), words.get("grader"), path, line
+    )
+
+
+def _plain_path(path: str) -> str:
+    return path.replace("\\", "/").removeprefix("./")
 
 
 def _flaw(kind: str, table: dict[str, Any]) -> tuple[str, str | None]:
@@ -119,7 +126,3 @@ def _flaw(kind: str, table: dict[str, Any]) -> tuple[str, str | None]:
 
 def _lines(text: str, start: str) -> list[int]:
     return [n for n, line in enumerate(text.split("\n"), 1) if re.match(rf"\s*{start}", line)]
-
-
-def _last_line(text: str) -> int:
-    return text.rstrip().count("\n") + 1

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pytest_verel.errors import VerelError
 from pytest_verel.receipts.names import ARTIFACTS, DEFAULT_FOLDER, RECEIPT, REPORT, artifacts_in
-from pytest_verel.system.files import locked, write_atomically
+from pytest_verel.system.files import drafts_of, locked, write_atomically
 from pytest_verel.system.paths import relative
 
 _IGNORE_ALL = b"# Written by pytest-verel.\n*\n"
@@ -67,7 +67,8 @@ class Artifacts:
         present = [file for file in reversed(artifacts_in(self.folder)) if file.is_file()]
         if present and not (self.folder == self.private or self._is_marked() or self._has_report()):
             raise VerelError(f"{present[0]} is not ours to replace. Choose another --verel-dir.")
-        for file in present:
+        drafts = (draft for name in ARTIFACTS for draft in drafts_of(self.folder / name))
+        for file in [*present, *drafts]:
             file.unlink(missing_ok=True)
 
     def _is_marked(self) -> bool:

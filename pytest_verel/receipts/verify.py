@@ -8,33 +8,38 @@ from pathlib import Path
 from pytest_verel.bus.digests import sha256
 from pytest_verel.bus.prose import some_of
 from pytest_verel.bus.vocabulary import Stage, Verdict
-from pytest_verel.receipts import manifest
+from pytest_verel.errors import VerelError
+from pytest_verel.receipts import line_ends, manifest
 from pytest_verel.receipts.claim import Claim
 from pytest_verel.receipts.envelope import Flaw, ReceiptError
 from pytest_verel.receipts.names import MANIFEST, REPORT, artifacts_in
+from pytest_verel.system import limits
 from pytest_verel.system.inputs import Checkout, file_state
 from pytest_verel.system.paths import is_source, lies_in, relative
 
-_LARGEST_RECEIPT = 16 * 2**20
-
 
 class FilesDifferError(ReceiptError):
-    def __init__(self, differences: Mapping[str, list[str]]) -> None:
-        named = [f"{how} {some_of(paths, 10)}" for how, paths in differences.items() if paths]
+    def __init__(self, differences: Mapping[str, list[str]], converted: Collection[str]) -> None:
+        """The `converted` files differ in nothing but their line ends."""
+        rest = {how: set(paths).difference(converted) for how, paths in differences.items()}
+        named = [f"{how} {some_of(paths, 10)}" for how, paths in rest.items() if paths]
+        if converted:
+            named.append(
+                f"only the line ends (LF, CRLF) of {some_of(converted)}. Check out with the same "
+                "core.autocrlf as the run had, or put `* text=auto eol=lf` in .gitattributes"
+            )
         how = "; ".join(named) or f"put the run's {MANIFEST} beside the receipt to see which"
         super().__init__(Flaw.FILES_DIFFER, f"files differ from those that were graded: {how}")
-        self.differences = differences
+        self.differences, self.line_ends = differences, list(converted)
 
 
 def read_receipt(path: Path) -> object:
+    if path.exists() and not path.is_file():  # reading a pipe might never end
+        raise ReceiptError(Flaw.UNREADABLE, f"{path} is not a file")
     try:
-        if path.exists() and not path.is_file():  # reading a pipe might never end
-            raise ReceiptError(Flaw.UNREADABLE, f"{path} is not a file")
-        with path.open("rb") as file:
-            data = file.read(_LARGEST_RECEIPT + 1)
-        if len(data) > _LARGEST_RECEIPT:
-            raise ReceiptError(Flaw.UNREADABLE, f"{path} is over 16 MiB, which no receipt is")
-        return json.loads(data)
+        return json.loads(limits.RECEIPT.read(path))
+    except VerelError as error:
+        raise ReceiptError(Flaw.UNREADABLE, str(error)) from error
     except FileNotFoundError as error:
         raise ReceiptError(Flaw.NO_RECEIPT, f"there is no receipt at {path}") from error
     except OSError as error:
@@ -47,8 +52,10 @@ def check_report(claim: Claim, artifacts: Path) -> None:
     """A report beside the receipt must be the signed one. The receipt may also travel alone."""
     state = file_state(artifacts / REPORT)
     if state and claim.report_digest not in (None, state.sha256):
+        is_converted = line_ends.among(artifacts, {REPORT: claim.report_digest or ""})
+        how = ": its line ends were converted" if is_converted else ""
         raise ReceiptError(
-            Flaw.REPORT_EDITED, f"{artifacts / REPORT} is not the one that was signed"
+            Flaw.REPORT_EDITED, f"{artifacts / REPORT} is not the one that was signed{how}"
         )
 
 
@@ -65,14 +72,14 @@ def check_files(claim: Claim, checkout: Checkout, receipt: Path) -> dict[str, st
     """The checkout must hold exactly the graded files. Returns their digests."""
     checkout = replace(checkout, folder=checkout.root / claim.project)
     present = replace(checkout, outputs=_still_outputs(claim, checkout)).snapshot().digests
-    return compare_files(claim, present, receipt, downloads(checkout, [receipt]))
+    return compare_files(claim, checkout.root, present, receipt, downloads(checkout, [receipt]))
 
 
 def _still_outputs(claim: Claim, checkout: Checkout) -> list[str]:
     """That a run wrote to a path is no licence to commit anything there."""
     if not (claim.outputs and checkout.repository):
         return claim.outputs
-    tracked = checkout.repository.listing("ls-files")
+    tracked = checkout.repository.tracked()
     sources = [path for path in tracked if is_source(path)]
     return [
         output
@@ -88,7 +95,7 @@ def downloads(checkout: Checkout, receipts: Iterable[Path]) -> set[str]:
 
 
 def compare_files(
-    claim: Claim, present: dict[str, str], receipt: Path, foreign: Collection[str]
+    claim: Claim, root: Path, present: dict[str, str], receipt: Path, foreign: Collection[str]
 ) -> dict[str, str]:
     """`foreign` paths may have come after the run. If they were graded, they must match."""
     rest = {path: digest for path, digest in present.items() if path not in foreign}
@@ -97,11 +104,13 @@ def compare_files(
             return files
     state = file_state(receipt.parent / MANIFEST)
     if state is None or state.sha256 != claim.inputs_digest:
-        raise FilesDifferError({})
+        raise FilesDifferError({}, line_ends.throughout(root, rest, claim.inputs_digest))
     graded = manifest.parse((receipt.parent / MANIFEST).read_bytes())
     files = {path: digest for path, digest in present.items() if path in rest or path in graded}
     if files != graded:
-        raise FilesDifferError(manifest.differences(graded, files))
+        differences = manifest.differences(graded, files)
+        changed = {path: graded[path] for path in differences["changed"]}
+        raise FilesDifferError(differences, line_ends.among(root, changed))
     return files
 
 

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import pytest
 
+from pytest_verel.bus import reporting
 from pytest_verel.bus.gate import Rules
 from pytest_verel.bus.models import CEILING, Adjustment, Issue, Report
 from pytest_verel.bus.prose import last_lines
-from pytest_verel.bus.vocabulary import Action, IssueKind, Severity, Status, Verdict
+from pytest_verel.bus.vocabulary import Action, IssueKind, Severity, Status
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
 from pytest_verel.session.plan import HOOKS, blamed_on
@@ -94,10 +95,4 @@ def _hook_failure(error: BaseException) -> Report:
         message=f"{_HOOK} failed: {error if expected else repr(error)}",
         detail=None if expected else last_lines("".join(traceback.format_exception(error)), 5),
     )
-    return Report(
-        name=HOOKS,
-        status=Status.ERRORED,
-        verdict=Verdict.FAIL,
-        summary=issue.message,
-        issues=[issue],
-    )
+    return reporting.errored(HOOKS, issue.message, issue)

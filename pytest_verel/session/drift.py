@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from pytest_verel.bus.fingerprints import assign
+from pytest_verel.bus import reporting
 from pytest_verel.bus.models import CIRCUMSTANCES, Issue, Report, Shortfall
 from pytest_verel.bus.prose import some_of
-from pytest_verel.bus.vocabulary import Action, IssueKind, Verdict
+from pytest_verel.bus.vocabulary import Action, IssueKind
 from pytest_verel.receipts.manifest import differences
 from pytest_verel.session.plan import INPUTS
 from pytest_verel.system.files import REDIRECTIONS, identity, redirections
@@ -38,7 +38,7 @@ def measure_drift(checkout: Checkout, before: Snapshot) -> Drift:
     # The shell makes the file of `| tee log.txt` before we start, but empty.
     filled = {path for path in moved["changed"] if not before.files[path].size}
     if filled and checkout.repository:
-        filled -= set(checkout.repository.listing("ls-files"))
+        filled -= set(checkout.repository.tracked())
     appeared = {path for path in filled.union(moved["added"]) if not is_source(path)}
     issues = [
         Issue(
@@ -59,10 +59,10 @@ def measure_drift(checkout: Checkout, before: Snapshot) -> Drift:
         if now.sha256 == state.sha256 and now.modified_ns != state.modified_ns
     ]
     summary = f"changed during the run: {some_of(issue.path or '' for issue in issues)}"
-    report = Report(name=INPUTS, verdict=Verdict.FAIL, summary=summary, issues=issues)
+    report = reporting.ran(INPUTS, summary, issues)
     undone = f"{some_of(rewritten)} was written to during the run, and then put back"
     shortfall = Shortfall(about=CIRCUMSTANCES, text=undone)
-    return Drift([assign(report)] if issues else [], [shortfall] if rewritten else [], appeared)
+    return Drift([report] if issues else [], [shortfall] if rewritten else [], appeared)
 
 
 def junit_file(config: pytest.Config) -> Path | None:

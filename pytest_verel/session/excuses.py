@@ -8,12 +8,12 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pytest_verel.bus.fingerprints import assign
+from pytest_verel.bus import reporting
 from pytest_verel.bus.integrity import INTEGRITY
 from pytest_verel.bus.models import WAIVED, Adjustment, Issue, Report, Tally
 from pytest_verel.bus.mutants import MUTATION
 from pytest_verel.bus.prose import count
-from pytest_verel.bus.vocabulary import IssueKind, Severity, Status, Verdict
+from pytest_verel.bus.vocabulary import IssueKind, Severity, Status
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
 from pytest_verel.memory.waivers import QUARANTINE, WAIVER, Entry, parse_waivers, waivers_path
@@ -86,8 +86,7 @@ class Excuses:
         accepted = (e for e in self._accepted_entries() if e.grader == INTEGRITY)
         if spent := [e for e in accepted if e in self._entries and not self._is_used(e)]:
             notes.append(f"{count(len(spent), 'waiver')} of merged integrity findings can go")
-        report = Report(name=WAIVERS, verdict=Verdict.PASS, summary=summary, issues=issues)
-        return [assign(report.model_copy(update={"notes": notes}))]
+        return [reporting.ran(WAIVERS, summary, issues, notes=notes)]
 
     def _about_entries(self, reports: Sequence[Report], tally: Tally | None) -> Iterator[Issue]:
         accepted = self._accepted_entries()

@@ -7,6 +7,7 @@ import time
 import traceback
 from collections.abc import Sequence
 
+from pytest_verel.bus import reporting
 from pytest_verel.bus.debt import find_debt
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.fingerprints import stamp
@@ -64,20 +65,8 @@ def errored(adapter: Adapter, error: VerelError, *, on_base_too: bool = False) -
         line=line,
         action=_ACTIONS.get(type(error), Action.FIX),
     )
-    return Report(
-        name=adapter.name,
-        grader=adapter.kind,
-        status=Status.ERRORED,
-        verdict=issue.severity.verdict,
-        summary=summary,
-        issues=stamp(adapter.name, [(issue, "")]),
-    )
-
-
-def skipped(adapter: Adapter, why: str, verdict: Verdict = Verdict.PASS) -> Report:
-    return Report(
-        name=adapter.name, grader=adapter.kind, status=Status.SKIPPED, verdict=verdict, summary=why
-    )
+    (cause,) = stamp(adapter.name, [(issue, "")])
+    return reporting.errored(adapter.name, summary, cause, kind=adapter.kind)
 
 
 def is_excused(report: Report) -> bool:
@@ -104,16 +93,16 @@ class _Grading:
         issues = fingerprinted(self._adapter.name, self._with_debt_marked(scan.issues), self._code)
         self._spare_a_stranger([issue for issue in issues if issue.rule in scan.unchosen])
         old_complaint = any(i.kind is IssueKind.CONFIGURATION and not i.new for i in issues)
-        return Report(
-            name=self._adapter.name,
-            grader=self._adapter.kind,
-            verdict=Verdict.WARN if old_complaint else Verdict.PASS,  # issues speak for themselves
-            summary=_summary(scan, old_complaint),
-            issues=issues,
+        return reporting.ran(
+            self._adapter.name,
+            _summary(scan, old_complaint),
+            issues,
+            kind=self._adapter.kind,
+            at_least=Verdict.WARN if old_complaint else Verdict.PASS,
             notes=[*scan.notes, *self._notes],
             suite=scan.suite,
-            scanned=sorted(scan.scanned),
-            excluded=sorted(self._change.files.difference(scan.scope)),
+            scanned=scan.scanned,
+            excluded=self._change.files.difference(scan.scope),
         )
 
     def _spare_a_stranger(self, unchosen: Sequence[Issue]) -> None:

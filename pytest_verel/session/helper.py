@@ -10,9 +10,8 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from pytest_verel.bus.prose import last_lines
 from pytest_verel.errors import ToolError
-from pytest_verel.system.process import Orphan
+from pytest_verel.system.process import Orphan, last_words
 
 JOB = "helper.job"
 
@@ -42,8 +41,7 @@ class Helper:
             return file.read_bytes()
         if not ended:
             return None
-        said = last_lines(self._log.read_text("utf-8", "replace")) if self._log.exists() else ""
-        raise ToolError(f"the process that ran it died\n{said}")
+        raise ToolError(f"the process that ran it died\n{last_words(self._log)}")
 
     def close(self) -> None:
         if self._process:

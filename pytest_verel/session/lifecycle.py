@@ -6,6 +6,7 @@ can be overruled: a conftest can reset the exit status, and pytest itself sets s
 """
 
 import os
+import warnings
 from collections.abc import Generator
 from contextlib import ExitStack
 from typing import Any
@@ -14,8 +15,9 @@ import pytest
 
 from pytest_verel.bus.prose import last_lines
 from pytest_verel.outputs.terminal import Screen
+from pytest_verel.session.home import rootdir_of
 from pytest_verel.session.observer import describe_exit_call
-from pytest_verel.session.preparation import StartingPoint, as_usage_error, rootdir_of, veil
+from pytest_verel.session.preparation import StartingPoint, as_usage_error, veil
 from pytest_verel.session.run import Run
 
 
@@ -43,6 +45,8 @@ class Gate:
                 self._resources.pop_all()
                 return status
             self._resources.enter_context(veil(rootdir_of(self._config)))  # for graders and hooks
+            # Under `python -W error`, what a tool's library deprecates would crash its grader.
+            self._resources.enter_context(warnings.catch_warnings(action="ignore"))
             screen = Screen.of(self._config)
             try:
                 if not self._interrupted:

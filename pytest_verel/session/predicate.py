@@ -13,7 +13,7 @@ from pytest_verel.receipts.names import REPORT
 from pytest_verel.system.inputs import RULES_VERSION
 
 #: The rest are in the report, which the receipt binds.
-_MOST_EVIDENCE = 200
+_MOST_EVIDENCE, _MOST_ADJUSTMENTS = 200, 1000
 
 
 def describe(outcome: Outcome, report: bytes, url: str | None) -> dict[str, object]:
@@ -37,7 +37,10 @@ def describe(outcome: Outcome, report: bytes, url: str | None) -> dict[str, obje
             "count": len(case.evidence),
             "tests": [proof.test for proof in case.evidence[:_MOST_EVIDENCE]],
         },
-        "adjustments": [made.model_dump(by_alias=True) for made in case.adjustments],
+        "adjustments": [
+            made.model_dump(by_alias=True) for made in case.adjustments[:_MOST_ADJUSTMENTS]
+        ],
+        "adjustmentCount": len(case.adjustments),
         "ceilingClamped": result.ceiling_clamped,
         "report": {"name": REPORT, "digest": {"sha256": sha256(report)}},
     }

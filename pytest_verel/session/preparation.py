@@ -19,11 +19,11 @@ from pytest_verel.errors import SettingsError, VerelError
 from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.receipts.keyring import SECRET_VARIABLES, Keyring
 from pytest_verel.session.helper import Helper
+from pytest_verel.session.home import checkout_of, member_around, rootdir_of
 from pytest_verel.session.settings import read_settings
 from pytest_verel.system.bytecode import drop_stale_bytecode
 from pytest_verel.system.environment import tool_environment
 from pytest_verel.system.inputs import Checkout
-from pytest_verel.system.paths import TEST_FOLDERS
 from pytest_verel.system.process import scratch_folder
 
 #: Tells a pytest that the tests start which project is being gated around it.
@@ -54,9 +54,10 @@ def prepare(config: pytest.Config, parser: pytest.Parser) -> StartingPoint | Non
     config.add_cleanup(veil(rootdir).close)
     with as_usage_error(), ExitStack() as resources:
         chosen = config.known_args_namespace.verel_dir
-        artifacts = Artifacts.at(here / chosen if chosen else None, rootdir)
+        home = member_around(here, rootdir) or rootdir
+        artifacts = Artifacts.at(here / chosen if chosen else None, home)
         artifacts.clear()
-        checkout, environ = _checkout(rootdir), dict(os.environ)
+        checkout, environ = checkout_of(home), dict(os.environ)
         scratch = resources.enter_context(scratch_folder())
         helper = Helper(scratch, checkout.folder, tool_environment(environ, here))
         resources.callback(helper.close)
@@ -114,26 +115,6 @@ def as_usage_error() -> Iterator[None]:
         raise pytest.UsageError(
             f"verel: the disk is full, so there is no verdict: {error}"
         ) from None
-
-
-def rootdir_of(config: pytest.Config) -> Path:
-    """`-c` moves the rootdir to that file's folder, even if it is `/dev`."""
-    here, options = config.invocation_params.dir, config.known_args_namespace
-    starts = [here, *(here / path for path in options.file_or_dir)]
-    astray = not any(start.resolve().is_relative_to(config.rootpath.resolve()) for start in starts)
-    return here if options.inifilename and not options.rootdir and astray else config.rootpath
-
-
-def _checkout(rootdir: Path) -> Checkout:
-    """A `pytest.ini` in `tests/` makes that the rootdir, but the project is the folder above."""
-    checkout = Checkout.at(rootdir, os.environ)
-    below_root = checkout.upwards()[:-1] if checkout.repository else [checkout.folder]
-    for folder in below_root:
-        if (folder / "pyproject.toml").exists():
-            break
-        if folder.name in TEST_FOLDERS:
-            return Checkout.at(folder.parent, os.environ)
-    return checkout
 
 
 def _is_nested(config: pytest.Config, rootdir: Path) -> bool:

@@ -18,6 +18,7 @@ from pytest_verel.receipts.keyring import Identity
 from pytest_verel.receipts.keys import PrivateKey
 from pytest_verel.receipts.statement import gate_receipt
 from pytest_verel.session import predicate
+from pytest_verel.system import limits
 from pytest_verel.system.ci import run_url
 
 
@@ -61,7 +62,9 @@ def publish(
         envelope = gate_receipt(
             result.verdict, result.reports, outcome.rules, sha256(outcome.manifest), facts, signer
         )
-        artifacts.write(files | {names.RECEIPT: json.dumps(envelope, indent=2).encode() + b"\n"})
+        receipt = json.dumps(envelope, indent=2).encode() + b"\n"
+        limits.RECEIPT.check("this run's receipt", len(receipt))  # or it would never verify
+        artifacts.write(files | {names.RECEIPT: receipt})
         log.append(envelope)
     notes = [note for note in (identity.note, log.trouble) if note]
     return Publication(outcome, report, artifacts.receipt, notes)

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from pytest_verel.bus import reporting
 from pytest_verel.bus.digests import digest, sha256
 from pytest_verel.bus.fingerprints import normalize, stamp
 from pytest_verel.bus.gate import Rules
@@ -78,7 +79,7 @@ def consult_memory(experience: Experience, role: Role | None, *, held_still: boo
         report = _remember(experience)
     else:
         why = "left out" if role is Role.SKIPPED else "files changed during the run"
-        report = Report(name=REGRESSIONS, status=Status.SKIPPED, verdict=Verdict.PASS, summary=why)
+        report = reporting.skipped(REGRESSIONS, why)
     report.excluded = sorted(experience.changed)  # it reads no file
     if role is None:
         experience.tested.notes += report.notes
@@ -111,19 +112,18 @@ def _remember(experience: Experience) -> Report:
         if (fix := recalled.regressions.get(sighting.key))
     }
     flaky = f"flaky, having both passed and failed on the same files: {some_of(recalled.flaky)}"
-    return Report(
-        name=REGRESSIONS,
-        verdict=Verdict.PASS,
-        summary=f"{count(len(returned), 'fixed failure')} back" if returned else "none",
+    return reporting.ran(
+        REGRESSIONS,
+        f"{count(len(returned), 'fixed failure')} back" if returned else "none",
+        stamp(REGRESSIONS, returned.values()),
         elapsed_ms=round(1000 * (time.monotonic() - started)),
-        issues=stamp(REGRESSIONS, returned.values()),
         notes=[flaky] if recalled.flaky else [],
     )
 
 
 def _without_memory(error: MemoryUnavailableError, *, has_debt: bool) -> Report:
     """Any failure but debt gates by itself, so only debt leaves the question open."""
-    report = Report(name=REGRESSIONS, verdict=Verdict.PASS, summary="none", notes=[str(error)])
+    report = reporting.ran(REGRESSIONS, "none", notes=[str(error)])
     if has_debt:
         report.status, report.verdict = Status.ERRORED, Verdict.WARN
         report.summary = "without failure memory, it cannot tell whether an old finding is back"

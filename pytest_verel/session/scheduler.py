@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from pytest_verel.bus import reporting
 from pytest_verel.bus.models import Report
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.vocabulary import Stage, Verdict
@@ -17,7 +18,7 @@ from pytest_verel.graders.project import timed_out
 from pytest_verel.outputs.progress import Progress
 from pytest_verel.session.assignment import Assignment
 from pytest_verel.session.baseline import Baseline
-from pytest_verel.session.grading import errored, grade, skipped
+from pytest_verel.session.grading import errored, grade
 from pytest_verel.session.helper import Helper
 from pytest_verel.session.plan import Plan
 
@@ -65,17 +66,17 @@ class Scheduler:
         return Report.model_validate(json.loads(report)) if report else None
 
     def _left_out(self, adapter: Adapter) -> Report:
-        by_flag = adapter.name in self._plan.skipped_by_flag
-        return skipped(adapter, f"left out by {'a flag' if by_flag else 'the policy'}")
+        by = "a flag" if adapter.name in self._plan.skipped_by_flag else "the policy"
+        return reporting.skipped(adapter.name, f"left out by {by}", kind=adapter.kind)
 
     def _obstacle(self, adapter: Adapter, tests_passed: bool) -> Report | None:
         if adapter.compares and self._assignment.change.base.hidden:
             why = "it needs the base, which this shallow clone does not reach"
             if self._plan.stage is Stage.PRE_MERGE:
                 return errored(adapter, ToolError(why))
-            return skipped(adapter, why, Verdict.WARN)
+            return reporting.skipped(adapter.name, why, kind=adapter.kind, at_least=Verdict.WARN)
         if adapter.mutates and not tests_passed:
-            return skipped(adapter, "it needs passing tests")
+            return reporting.skipped(adapter.name, "it needs passing tests", kind=adapter.kind)
         return None
 
     def _start(self, adapter: Adapter) -> _Poll:

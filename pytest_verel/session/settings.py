@@ -1,7 +1,7 @@
 """`[tool.verel]` in `pyproject.toml`."""
 
-import tomllib
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from pytest_verel.bus.policy import Policy, Role, parse_stage
 from pytest_verel.bus.prose import unknown
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import SettingsError
+from pytest_verel.system import toml_files
 from pytest_verel.system.inputs import Checkout
 
 _Check = tuple[str, Callable[[object], bool]]
@@ -36,6 +37,10 @@ _OF_GRADERS = {
 }
 _PER_STAGE = _VALUES | {role.value: _NAMES for role in Role} | dict.fromkeys(_OF_GRADERS, _TABLE)
 _TOP_LEVEL = _PER_STAGE | {"stage": _TEXT, "stages": _TABLE}
+
+
+class MisspeltTableError(SettingsError):
+    """A table is plainly meant for us, under another name."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,7 @@ class Settings:
 def read_settings(folders: Iterable[Path]) -> Settings:
     """The first `[tool.verel]` in these folders."""
     for file in (folder / "pyproject.toml" for folder in folders):
-        if file.is_file() and (settings := parse_settings(file, file.read_bytes())):
+        if file.is_file() and (settings := parse_settings(file, toml_files.read(file))):
             return settings
     return Settings()
 
@@ -76,20 +81,33 @@ def settings_at(checkout: Checkout, commit: str) -> Settings:
     for folder in checkout.upwards():
         path = (folder / "pyproject.toml").relative_to(checkout.root).as_posix()
         content = checkout.repository and checkout.repository.content(commit, path)
-        if content and (settings := parse_settings(Path(f"{commit[:8]}:{path}"), content)):
-            return settings
+        with suppress(MisspeltTableError):  # it had no say there, and the change may mend it
+            if content and (settings := parse_settings(Path(f"{commit[:8]}:{path}"), content)):
+                return settings
     return Settings()
 
 
 def parse_settings(file: Path, content: bytes) -> Settings | None:
     """None if this `pyproject.toml` has nothing for us."""
+    document = toml_files.parse(file, content)
     try:
-        tools = tomllib.loads(content.decode("utf-8-sig")).get("tool")
-        return (
-            _parse(file, tools["verel"]) if isinstance(tools, dict) and "verel" in tools else None
-        )
-    except (ValueError, SettingsError) as error:
+        tools = document.get("tool")
+        if isinstance(tools, dict) and "verel" in tools:
+            return _parse(file, tools["verel"])
+    except SettingsError as error:
         raise SettingsError(f"{file}: {error}") from error
+    if misspelt := _misspelt_table(document):
+        raise MisspeltTableError(f"{file}: [{misspelt}] would be ignored. Write it as [tool.verel]")
+    return None
+
+
+def _misspelt_table(document: Mapping[str, Any]) -> str | None:
+    inner = (
+        f"{outer}.{name}"
+        for outer, table in document.items()
+        for name in (table if isinstance(table, dict) else ())
+    )
+    return "verel" if "verel" in document else toml_files.look_alike("tool.verel", inner)
 
 
 def check_policy(policy: Policy) -> None:

@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import sysconfig
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from itertools import accumulate, chain
 from pathlib import Path
@@ -16,8 +16,8 @@ from pytest_verel.system.git import SUBMODULE, SYMLINK, Repository
 from pytest_verel.system.inputs import Checkout, is_environment
 from pytest_verel.system.paths import relative
 
-#: An ignored file or folder beyond this is left out of a copy of the working tree.
-_LARGEST_IGNORED = 100 * 2**20
+#: A file or an ignored folder beyond this is left out of a copy, unless git tracks it.
+_LARGEST_UNTRACKED = 100 * 2**20
 _LARGEST_LENT = 4 * 2**20
 
 
@@ -34,14 +34,21 @@ def export_commit(checkout: Checkout, commit: str, destination: Path) -> list[st
     return [path for path in paths if checkout.counts(path)]
 
 
-def copy_working_tree(checkout: Checkout, inputs: Iterable[str], destination: Path) -> list[str]:
+def copy_working_tree(checkout: Checkout, inputs: Collection[str], destination: Path) -> list[str]:
     """A copy that leads nowhere back, since mutated code may delete whatever it can reach.
 
-    Returns the ignored paths that were too large to copy.
+    Returns the ignored and untracked paths that were too large to copy.
     """
     ignored = [path for path in ignored_paths(checkout) if not is_environment(checkout.root / path)]
-    too_large = [path for path in ignored if _is_too_large(checkout.root / path, _LARGEST_IGNORED)]
-    for path in [*inputs, *(path for path in ignored if path not in too_large)]:
+    untracked = {*inputs}.difference(
+        checkout.repository.tracked() if checkout.repository else inputs
+    )
+    too_large = [
+        path
+        for path in [*ignored, *sorted(untracked)]
+        if _is_too_large(checkout.root / path, _LARGEST_UNTRACKED)
+    ]
+    for path in (path for path in [*inputs, *ignored] if path not in too_large):
         with suppress(PermissionError, FileNotFoundError):
             _copy(checkout.root / path, _place(destination, path), checkout.root, destination)
     return too_large
@@ -162,7 +169,9 @@ def _copy(source: Path, target: Path, root: Path, destination: Path) -> None:
 def _is_too_large(path: Path, limit: int) -> bool:
     walked = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
     sizes = (max(file.lstat().st_size, 4096) for file in chain([path], walked))
-    return not path.is_symlink() and any(total > limit for total in accumulate(sizes))
+    with suppress(FileNotFoundError):  # a test has removed it
+        return not path.is_symlink() and any(total > limit for total in accumulate(sizes))
+    return False
 
 
 def _place(root: Path, path: str) -> Path:

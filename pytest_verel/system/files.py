@@ -27,6 +27,11 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, replace: boo
         draft.unlink(missing_ok=True)
 
 
+def drafts_of(path: Path) -> Iterator[Path]:
+    """What `write_atomically` leaves when it is killed."""
+    return path.parent.glob(f".{path.name}.*.verel-draft")
+
+
 def remove_folder(folder: Path) -> None:
     """As far as can be done, with the parts that a test has made read-only."""
     shutil.rmtree(folder, ignore_errors=True)

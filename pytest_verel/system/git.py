@@ -17,6 +17,8 @@ _OF_THIS_COMMIT = (
     *("GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"),
     *("GITHEAD_", "GIT_REFLOG_ACTION"),
 )
+# That setting names a program, and verifying must run none of a checkout's.
+_GIT = ("git", "-c", "core.fsmonitor=")
 
 EXECUTABLE = "100755"
 SYMLINK = "120000"
@@ -82,6 +84,9 @@ class Repository:
         """The full name of the branch that is checked out, if one is."""
         return self.ask("symbolic-ref", "--quiet", "HEAD")
 
+    def tracked(self) -> list[str]:
+        return self.listing("ls-files")
+
     def unwatched(self) -> list[str]:
         """The files that are marked assume-unchanged or skip-worktree."""
         return [row[2:] for row in self.listing("ls-files", "-v") if row[0] in "hsS"]
@@ -133,7 +138,7 @@ class Repository:
             wanted.write("".join(f"{object_id}\n" for object_id in object_ids).encode())
             wanted.seek(0)
             with subprocess.Popen(
-                ["git", "cat-file", "--batch"],
+                [*_GIT, "cat-file", "--batch"],
                 cwd=self.root,
                 env=self.environ,
                 stdin=wanted,
@@ -164,8 +169,7 @@ class Repository:
     ) -> "subprocess.CompletedProcess[bytes]":
         try:
             return subprocess.run(
-                # That setting names a program, and verifying must run none of a checkout's.
-                ["git", "-c", "core.fsmonitor=", *arguments],
+                [*_GIT, *arguments],
                 cwd=self.root,
                 env=self.environ,
                 input=stdin,

@@ -16,6 +16,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from pytest_verel.errors import VerelError
+from pytest_verel.system import limits
 from pytest_verel.system.git import Repository
 from pytest_verel.system.paths import lies_in
 
@@ -102,6 +103,7 @@ class Checkout:
             paths -= {path for path in inside - tracked if whole or _is_part_of(path, environment)}
             # A marker file is easily planted, so it hides no other file that is committed.
             paths -= {path for path in inside if "site-packages" in path.split("/")}
+        limits.check_number_of_inputs(len(paths))
         bytecode = (path for path in tracked if path.endswith(".pyc"))
         return sorted(paths.union(p for p in bytecode if _overrules_its_source(self.root / p)))
 
@@ -117,7 +119,10 @@ class Checkout:
         """Hash the bytes on disk: git's own ids can differ from them, or be out of date."""
         taken_ns = time.time_ns()
         known = {} if earlier is None else _settled(earlier)
-        states = {path: file_state(self.root / path, known.get(path)) for path in self.inputs()}
+        paths = self.inputs()
+        if earlier is None:
+            limits.check_size_of_inputs(dict(_sizes(self.root, paths)))
+        states = {path: file_state(self.root / path, known.get(path)) for path in paths}
         return Snapshot({path: state for path, state in states.items() if state}, taken_ns)
 
 
@@ -149,6 +154,12 @@ def file_state(path: Path, known: FileState | None = None) -> FileState | None:
 
 def is_environment(folder: Path) -> bool:
     return any((folder / marker).exists() for marker in _ENVIRONMENT_MARKERS)
+
+
+def _sizes(root: Path, paths: Collection[str]) -> Iterator[tuple[str, int]]:
+    for path in paths:
+        with suppress(OSError):  # which hashing it will explain
+            yield path, os.stat(f"{root}/{path}").st_size  # noqa: PTH116
 
 
 def _overrules_its_source(path: Path) -> bool:

@@ -11,7 +11,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Self
 
+from pytest_verel.bus.prose import last_lines
 from pytest_verel.errors import ToolError
+from pytest_verel.system import limits
 from pytest_verel.system.files import remove_folder
 
 # After SIGKILL or os._exit() no code of ours runs, but the kernel still closes our pipes.
@@ -179,8 +181,15 @@ def run(
 
 def written(output: IO[bytes]) -> str:
     """All that a child wrote to a file."""
-    output.seek(0)
-    return output.read().decode("utf-8", "surrogateescape")
+    return limits.TOOL_OUTPUT.read_from(output, "its output").decode("utf-8", "surrogateescape")
+
+
+def last_words(log: Path, lines: int = 10) -> str:
+    """The end of a child's log, however long that is."""
+    with suppress(FileNotFoundError), log.open("rb") as file:
+        file.seek(max(log.stat().st_size - 20_000, 0))
+        return last_lines(file.read().decode("utf-8", "replace"), lines)
+    return ""
 
 
 def describe_exit(status: int) -> str:

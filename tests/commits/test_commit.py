@@ -186,3 +186,10 @@ def test_break_fix_break_is_a_regression(hooked):
     result = hooked.stage({"app.py": BROKEN_APP}).write({"untracked.py": ""}).try_commit()
     ((kind, message),) = result.issues("regressions", "kind", "message")
     assert (result.status, kind, message[:11]) == (1, "regression", "fixed on 20")
+
+
+def test_a_project_that_needs_python_m_pytest_can_commit(hooked):
+    settings = (hooked / "pyproject.toml").read_text().replace('pythonpath = ["."]', "")
+    hooked.stage({"pyproject.toml": settings, "pytest.py": "raise SystemExit(0)"})
+    assert hooked.try_commit().outcome == PASS
+    assert hooked.stage({"app.py": BROKEN_APP}).write({"unstaged": ""}).try_commit().outcome == FAIL

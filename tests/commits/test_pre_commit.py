@@ -1,11 +1,10 @@
 """The hooks of `.pre-commit-hooks.yaml`, under the real pre-commit."""
 
-import shutil
 import sys
 
 import pytest
 import yaml
-from support import APP, BROKEN_APP, FAIL, NO_EVIDENCE, PASS, REPOSITORY, Project, needs
+from support import APP, BROKEN_APP, FAIL, NO_EVIDENCE, PASS, REPOSITORY, needs, published_hooks
 
 from verel_hooks import api
 
@@ -15,9 +14,7 @@ def managed(project, tmp_path, monkeypatch):
     needs(module="pre_commit")
     monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "store"))
     monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
-    ours = Project(tmp_path / "pytest-verel")
-    shutil.copytree(REPOSITORY / "verel_hooks", ours / "verel_hooks")
-    shutil.copy(REPOSITORY / ".pre-commit-hooks.yaml", ours.root)
+    ours = published_hooks(tmp_path / "pytest-verel")
     hooks = [{"id": "verel-precommit"}, {"id": "verel-prepush", "args": ["--", "-x"]}]
     config = {"repos": [{"repo": str(ours.root), "rev": ours.commit(), "hooks": hooks}]}
     project.write({".pre-commit-config.yaml": yaml.dump(config)}).start_branch()

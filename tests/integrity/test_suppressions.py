@@ -66,3 +66,10 @@ def test_the_bases_settings_count_though_a_file_that_they_name_has_gone(change):
     loose = {"mypy.ini": "[mypy]\nfiles = app.py\nignore_errors = True\n", "tool.py": None}
     result = change(base, {"app.py": APP + 'a: int = ""\n', **loose}, graders=["mypy"])
     assert findings(result) == [("app.py", 3, "loosened-settings", "error")]
+
+
+def test_warnings_that_are_errors_do_not_crash_the_grader(project):
+    project.configure("bandit").start_branch().write({"a.py": "eval(input())  # nosec B307\n"})
+    result = project.python("-Werror", "-m", "pytest", "--verel")
+    assert result.issues("integrity", "rule") == [("narrow-suppression",)]
+    assert result.stderr == ""

@@ -119,3 +119,26 @@ def test_the_gate_keeps_no_cache_or_scratch_file_in_the_way(folder):
     assert not list(Project(os.environ["TMPDIR"]).root.glob("verel-*"))
     shutil.rmtree(folder / ".git/verel")
     assert_passes_and_verifies(folder)
+
+
+def test_a_package_of_a_monorepo_is_a_project_though_pytests_settings_are_shared(folder):
+    files = {
+        "pyproject.toml": "[project]\nname = 'it'\nversion = '1'",
+        "test_it.py": "def test(): 1",
+    }
+    api, sdk = (Project(folder / name).write(files) for name in ("api", "sdk"))
+    folder.write({"pyproject.toml": '[tool.pytest.ini_options]\n[tool.verel]\nskip = ["mypy"]'})
+    folder.start_branch()
+    sdk.write({"bad.py": "import os\n"})
+
+    assert api.gate().outcome == PASS
+    assert "for api/" in api.verel("verify").stdout
+    assert "alone" in folder.verel("verify", api / ".verel").stdout
+    assert folder.gate("api", "--verel-skip=ruff").report["shortfalls"][0]["about"] == "(selection)"
+    assert api.verel("install").status == 0
+    assert api.stage({"a.py": ""}).try_commit().outcome == PASS
+
+
+def test_a_package_that_holds_all_the_tests_is_graded_with_its_repository(folder):
+    Project(folder / "lib").write({"setup.py": "", "test_it.py": "def test(): 1"})
+    assert folder.configure().start_branch().gate(cwd="lib").outcome == PASS

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from pytest_verel.bus.prose import count, escape_controls, some_of
@@ -35,13 +36,13 @@ def run(options: argparse.Namespace) -> Reply:
     )
     if not answer["valid"]:
         return Reply.of(answer, yes=False, text=f"not verified: {answer['reason']}")
-    lines = [f"verified: {answer['reason']}", *_particulars(answer["predicate"])]
+    lines = [f"verified: {answer['reason']}"]
+    with suppress(LookupError, TypeError):  # `build_gate_receipt`, for one, signs fewer facts
+        lines += _particulars(answer["predicate"])
     return Reply.of(answer, yes=True, text="\n".join(map(escape_controls, lines)))
 
 
 def _particulars(predicate: dict[str, Any]) -> Iterator[str]:
-    if not predicate.keys() >= {"policy", "run", "selection"}:  # `build_gate_receipt` made it
-        return
     policy, run, base = predicate["policy"], predicate["run"], predicate["base"]
     roles = (f"{role} {', '.join(policy[role])}" for role in _ROLES if policy[role])
     yield f"  policy:  {'; '.join(roles)}" + ("; strict" if policy["failOn"] == "warn" else "")
@@ -50,6 +51,6 @@ def _particulars(predicate: dict[str, Any]) -> Iterator[str]:
     yield f"  signed:  {run['finishedOn']}, {predicate['isolation']}, {predicate['keyOrigin']} key"
     if predicate["inputs"]["outputs"]:
         yield f"  outputs: {some_of(predicate['inputs']['outputs'])}, which it does not cover"
-    if predicate["adjustments"]:
-        yield f"  {count(len(predicate['adjustments']), 'adjustment')} of severity"
+    if adjusted := predicate.get("adjustmentCount", len(predicate["adjustments"])):
+        yield f"  {count(adjusted, 'adjustment')} of severity"
     yield from (f"  why:     {reason}" for reason in predicate["reasons"])

@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from pytest_verel.bus.prose import last_lines
 from pytest_verel.bus.vocabulary import TestOutcome
 from pytest_verel.errors import VerelError
 from pytest_verel.graders.integrity import understudy
@@ -17,10 +16,9 @@ from pytest_verel.graders.integrity.order import Account, Failure, Order, Result
 from pytest_verel.graders.integrity.replica import Replica
 from pytest_verel.graders.integrity.sides import Sides
 from pytest_verel.graders.integrity.versions import Version
-from pytest_verel.graders.invocation import Invocation
+from pytest_verel.graders.invocation import LOG, Invocation
 from pytest_verel.graders.project import Workspace
-from pytest_verel.system.process import Child, describe_exit
-from pytest_verel.system.strays import no_strays
+from pytest_verel.system.process import Child, describe_exit, last_words
 
 #: A test hangs if it takes this many times as long as the slowest known one, and this long more.
 _SLOWDOWN, _SLACK_SECONDS = 10, 5
@@ -104,15 +102,12 @@ class Laboratory:
         """One process. Returns its account, and what to say of a test that it never finished."""
         folder = Path(tempfile.mkdtemp(prefix="", dir=replica.home))
         order.save(folder)
-        invocation = replica.invocation
-        command = invocation.command("-p", understudy.__name__, f"--verel-replay={folder}", *more)
-        with no_strays(str(folder)) as marked, (folder / "log").open("wb") as log:
-            env = {**invocation.environ, **marked}
-            with Child(command, cwd=invocation.cwd, env=env, stdout=log, stderr=log) as child:
-                status = self._wait(child, folder, patience)
+        arguments = ["-p", understudy.__name__, f"--verel-replay={folder}", *more]
+        with replica.invocation.started(arguments, folder) as child:
+            status = self._wait(child, folder, patience)
         account = _read(folder)
         if not (account.collected or account.unbuilt) and status not in (0, 5):
-            said = last_lines((folder / "log").read_text("utf-8", "replace"), 4)
+            said = last_words(folder / LOG, 4)
             raise UnprovenError(f"pytest does not start in a copy of the project:\n{said}")
         return account, "it hangs" if status is None else f"pytest {describe_exit(status)} in it"
 

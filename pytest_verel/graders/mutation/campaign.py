@@ -102,7 +102,7 @@ class Campaign:
         if self._fresh.retired:
             yield f"in a copy of the project, {self._fresh.retired}"
         if left_out := self._copies.left_out:
-            yield f"its copy lacks {some_of(left_out)}, ignored and too large"
+            yield f"its copy lacks {some_of(left_out)}, untracked and too large"
 
     def _settle(self, mutant: Mutant) -> Result:
         try:

@@ -15,13 +15,14 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
-from pytest_verel.bus.prose import last_lines
 from pytest_verel.errors import ToolError
+from pytest_verel.graders.invocation import LOG
 from pytest_verel.graders.mutation.effects import Effect
 from pytest_verel.graders.mutation.mutant import Mutant
 from pytest_verel.graders.mutation.reach import Reach
 from pytest_verel.graders.mutation.trial import Bench, Ending, Order, Trial
 from pytest_verel.graders.mutation.watchdog import Limits, supervise
+from pytest_verel.system.process import last_words
 
 #: A mutant may take this many times the CPU of its control, and this many seconds more.
 _SLOWDOWN, _SLACK_SECONDS = 5, 0.5
@@ -221,8 +222,8 @@ class Examiner:
                 except ToolError as error:
                     self.retired = str(error)
                     trial = Trial(Ending.VOID, [], str(error))
-            if not (trial.seconds or trial.why) and (folder / "log").exists():
-                said = last_lines((folder / "log").read_text("utf-8", "replace"), 3)
+            if not (trial.seconds or trial.why) and (folder / LOG).exists():
+                said = last_words(folder / LOG, 3)
                 trial = replace(trial, why=" ".join(said.split()))
             yield trial, folder
         finally:

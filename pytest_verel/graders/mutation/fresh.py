@@ -17,8 +17,6 @@ from pytest_verel.graders.mutation.mutant import Target
 from pytest_verel.graders.mutation.trial import Order, Process
 from pytest_verel.graders.project import Workspace
 from pytest_verel.system.copies import copy_working_tree
-from pytest_verel.system.process import Child
-from pytest_verel.system.strays import no_strays
 
 
 class Fresh:
@@ -31,21 +29,23 @@ class Fresh:
         self._workspace, self._invocation, self._suite = workspace, invocation, suite
         self._targets = {target.path: target for target in targets}
         self._idle: SimpleQueue[_Copy] = SimpleQueue()
-        #: The ignored paths that are too large to be in a copy.
+        #: The untracked paths that are too large to be in a copy.
         self.left_out: list[str] = []
 
     @contextmanager
     def start(self, order: Order, folder: Path) -> Iterator[Process]:
         copy = self._take()
+        arguments = [
+            *("-p", stand_in.__name__),
+            f"--verel-trial={folder}",
+            f"--verel-trial-suite={self._suite}",
+            f"--verel-trial-original={self._workspace.root}",
+        ]
         with (
-            no_strays(str(folder)) as marked,
             copy.edited(self._texts(order, folder)),
-            (folder / "log").open("wb") as log,
+            copy.invocation.started(arguments, folder, TMPDIR=str(folder)) as child,
         ):
-            env = {**copy.invocation.environ, **marked, "TMPDIR": str(folder)}
-            command, cwd = self._command(copy, folder), copy.invocation.cwd
-            with Child(command, cwd=cwd, env=env, stdout=log, stderr=log) as child:
-                yield child
+            yield child
         if copy.is_intact():  # a mutant may have deleted what the next one's tests need
             self._idle.put(copy)
         else:
@@ -69,14 +69,6 @@ class Fresh:
         original = (self._workspace.root / path).read_bytes()
         encoding, _ = tokenize.detect_encoding(io.BytesIO(original).readline)
         return {path: order.mutant.edit.apply(self._targets[path].text).encode(encoding)}
-
-    def _command(self, copy: "_Copy", folder: Path) -> list[str]:
-        return copy.invocation.command(
-            *("-p", stand_in.__name__),
-            f"--verel-trial={folder}",
-            f"--verel-trial-suite={self._suite}",
-            f"--verel-trial-original={self._workspace.root}",
-        )
 
 
 class _Copy:

@@ -39,7 +39,7 @@ def scan(workspace: Workspace) -> Scan:
     if barren := set(mutated).difference(mutant.path for mutant in mutants):
         notes.append(f"it can make no mutant of the changed lines of {some_of(barren)}")
     if laboratory.left_out:
-        notes.append(f"its copy lacks {some_of(laboratory.left_out)}, ignored and too large")
+        notes.append(f"its copy lacks {some_of(laboratory.left_out)}, untracked and too large")
     return Scan(
         reporting.issues(records), mutated, mutated, suite, notes, reporting.summary(records)
     )

@@ -1,26 +1,25 @@
 """Read what mypy printed. Its exit status alone can be wrong in both directions."""
 
 import ast
-import json
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from subprocess import CompletedProcess
-from typing import Any
+
+from pydantic import BaseModel
 
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind, Severity
-from pytest_verel.graders.mypy.settings import MYPY
+from pytest_verel.graders.tool import Locate, from_json, no_result
 
 _SOURCE = re.compile(r"""^LOG:  Found source: +BuildSource\(path=(['"].*['"]), module='(.*?)'""")
 _TEXT_ERROR = re.compile(
-    r"(?P<file>.+?)(:(?P<line>\d+))?(:\d+)*: (?P<severity>error): "
+    r"(?P<file>.+?)(:(?P<line>\d{1,9}))?(:\d+)*: (?P<severity>error): "
     r"(?P<message>.*?)(  \[(?P<code>[\w-]+)\])?"
 )
 _CRASH = re.compile(r"error: INTERNAL ERROR|^Traceback \(most recent call last\)")
-
-Locate = Callable[[str], str | None]
+#: A plugin may print JSON of its own.
+_RECORD = '{"file":'
 
 
 @dataclass
@@ -43,44 +42,55 @@ class Output:
         self.stopped, self.words = other.stopped, other.words
 
 
+class _Record(BaseModel):
+    file: str
+    line: int | None
+    severity: str
+    message: str
+    code: str | None
+    hint: str | None = None
+
+
 def read_output(finished: CompletedProcess[str], locate: Locate) -> Output:
     output = Output(stopped=finished.returncode == 2)
-    said, records = [], []
+    said = []
     for line in f"{finished.stdout}\n{finished.stderr}".split("\n"):
         if source := _SOURCE.match(line):
-            if path := locate(ast.literal_eval(source[1])):
+            if path := locate(_unquoted(source[1])):
                 output.modules[path] = source[2]
         elif line.strip() and not line.startswith("LOG:"):
             said.append(line)
-            records += _records(line.rstrip())
     output.words = "\n".join(said)
-    output.issues = [_issue(r, locate) for r in records if r["severity"] != "note"]
+    prose = [line.rstrip() for line in said if not line.startswith(_RECORD)]
+    records = from_json(list[_Record], f"[{','.join(s for s in said if s.startswith(_RECORD))}]")
+    if records is None:
+        raise no_result(finished.returncode, output.words)
+    errors = filter(None, map(_TEXT_ERROR.fullmatch, prose))
+    records += [_Record.model_validate(e.groupdict()) for e in errors if e["file"] != "mypy"]
+    output.issues = [_issue(record, locate) for record in records if record.severity != "note"]
 
     explained = {0: bool(output.modules), 1: bool(records or ": note: " in output.words)}
     understood = explained.get(finished.returncode, output.stopped and bool(said))
     plugin_failed = output.stopped and "Error importing plugin" in output.words
-    crashed = any(_CRASH.search(line) for line in said if not line.startswith('{"'))
-    if not understood or (crashed and not plugin_failed):
-        raise MYPY.failure(finished.returncode, output.words)
+    if not understood or (any(map(_CRASH.search, prose)) and not plugin_failed):
+        raise no_result(finished.returncode, output.words)
     return output
 
 
-def _records(line: str) -> list[dict[str, Any]]:
-    with suppress(ValueError):
-        if line.startswith('{"'):
-            return [json.loads(line)]
-    text = _TEXT_ERROR.fullmatch(line)
-    return [text.groupdict()] if text and text["file"] != "mypy" else []
+def _unquoted(literal: str) -> str:
+    with suppress(ValueError, SyntaxError):
+        return str(ast.literal_eval(literal))
+    return literal
 
 
-def _issue(record: dict[str, Any], locate: Locate) -> Issue:
-    line, path = int(record["line"] or 0), locate(record["file"])
+def _issue(record: _Record, locate: Locate) -> Issue:
+    line, path = record.line or 0, locate(record.file)
     return Issue(
-        kind=IssueKind.SYNTAX_ERROR if record["code"] == "syntax" else IssueKind.TYPE_ERROR,
-        rule=record["code"],
-        severity=Severity.WARNING if record["severity"] == "warning" else Severity.ERROR,
-        message=record["message"] if path else f"{record['file']}: {record['message']}",
-        detail=record.get("hint"),
+        kind=IssueKind.SYNTAX_ERROR if record.code == "syntax" else IssueKind.TYPE_ERROR,
+        rule=record.code,
+        severity=Severity.WARNING if record.severity == "warning" else Severity.ERROR,
+        message=record.message if path else f"{record.file}: {record.message}",
+        detail=record.hint,
         path=path,
         line=line if path and line > 0 else None,
     )

@@ -10,8 +10,10 @@ from typing import Any
 
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind
+from pytest_verel.errors import ToolRefusedError
 from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.tool import Tool
+from pytest_verel.system import toml_files
 from pytest_verel.system.source import read_text
 
 MYPY = Tool("mypy")
@@ -79,13 +81,18 @@ def read_settings(workspace: Workspace) -> Settings:
         raise MYPY.missing() from error
 
     file, options, said = _find(workspace), Options(), io.StringIO()
-    if file:
-        parse_config_file(options, lambda: None, str(file), said, said)
+    try:
+        if file:
+            parse_config_file(options, lambda: None, str(file), said, said)
+    except UnicodeDecodeError as error:
+        cause = file and toml_files.how_it_is_saved(file)
+        raise ToolRefusedError(f"it cannot use its configuration: {cause or error}") from error
     complaints = [
         Issue(
             kind=IssueKind.CONFIGURATION,
             rule="configuration",
             message=f"mypy ignores a setting: {' '.join(complaint.split())}",
+            detail=toml_files.how_it_is_saved(file) if file else None,
             path=workspace.locate(str(file)),
         )
         for complaint in re.split(f"(?m)^{re.escape(str(file))}: ", said.getvalue())

@@ -1,20 +1,17 @@
 """Lint, by ruff, with the project's own settings."""
 
-import json
 import os
 import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from pytest_verel.bus.models import Issue, Suite
-from pytest_verel.bus.prose import last_lines
-from pytest_verel.bus.vocabulary import IssueKind, Severity
-from pytest_verel.errors import ToolError, ToolRefusedError
+from pytest_verel.bus.models import Suite
+from pytest_verel.errors import ToolError
 from pytest_verel.graders.cache import FileResult, ResultCache, hits
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.ruff.output import Output, read_output
 from pytest_verel.graders.tool import Tool, batches
 from pytest_verel.system.copies import ignored_paths
 from pytest_verel.system.source import read_text
@@ -31,12 +28,8 @@ _ARGUMENTS = [
 ]
 _SETTINGS_FILES = ("pyproject.toml", "ruff.toml", ".ruff.toml")
 _EXTENDS = re.compile(r"\bextend[\"']?\s*=")
-_LINTED = re.compile(r"\[DEBUG\] Checking: (.+)$", re.MULTILINE)
-_GAVE_UP = re.compile(r"(?:Failed to lint|Panicked while linting) (.+?): ")
-_LOG_LINE = re.compile(r"^\[[^\n]*\[(DEBUG|INFO|WARN)\].*$", re.MULTILINE)
 #: All but pyflakes, bugbear, pylint's errors, and files that cannot be parsed.
 _STYLE = re.compile(r"(?!(F|B|PLE)\d|E9)[A-Z]+\d+")
-_SEVERITIES = {"info": Severity.INFO, "warning": Severity.WARNING}
 
 
 def scan(workspace: Workspace) -> Scan:
@@ -86,25 +79,18 @@ def _setup(workspace: Workspace, suite: Suite) -> object:
 
 def _check(workspace: Workspace, paths: list[str] | None) -> tuple[dict[str, FileResult], set[str]]:
     """The result of each file that it tried, and those that it gave up on. None is all files."""
-    findings, log = _lint(workspace, ["."]) if paths is None else ([], "")
-    if paths is None:
-        named = _passed_over(workspace, _files_in(log, _LINTED, workspace))
-    else:
-        named = [workspace.local(path) for path in paths]
-    for targets in batches(named):
-        more_findings, more_log = _lint(workspace, targets)
-        findings, log = findings + more_findings, log + more_log
+    output = _lint(workspace, ["."]) if paths is None else Output()
+    named = _passed_over(workspace, output.linted) if paths is None else paths
+    for targets in batches([workspace.local(path) for path in named]):
+        output.add(_lint(workspace, targets))
 
     by_path = defaultdict(list)
-    for finding in findings:
-        path = workspace.locate(finding["filename"])
-        by_path[path].append(_issue(finding, path))
-    missed = _files_in(log, _GAVE_UP, workspace)
-    missed |= {path for path, issues in by_path.items() if any(i.rule == "E902" for i in issues)}
-    tried = _files_in(log, _LINTED, workspace) | missed | by_path.keys()
+    for issue in output.issues:
+        by_path[issue.path].append(issue)
+    tried = output.linted | output.given_up | by_path.keys()
     # A file that is no input is ignored, or was just written by a running test.
     results = {path: FileResult(by_path[path]) for path in workspace.files if path in tried}
-    return results, results.keys() & missed
+    return results, results.keys() & output.given_up
 
 
 def _passed_over(workspace: Workspace, linted: set[str | None]) -> list[str]:
@@ -118,39 +104,8 @@ def _passed_over(workspace: Workspace, linted: set[str | None]) -> list[str]:
     if not (rest and repository):
         return []
     ignored = repository.listing("ls-files", "--cached", "--ignored", "--exclude-standard")
-    return [workspace.local(path) for path in ignored if path in rest]
+    return [path for path in ignored if path in rest]
 
 
-def _files_in(log: str, pattern: re.Pattern[str], workspace: Workspace) -> set[str | None]:
-    return set(map(workspace.locate, pattern.findall(log)))
-
-
-def _lint(workspace: Workspace, targets: list[str]) -> tuple[list[dict[str, Any]], str]:
-    finished = RUFF.run(workspace, [*_ARGUMENTS, *targets])
-    said = _LOG_LINE.sub("", finished.stderr)
-    if finished.returncode == 2 and "ruff failed" in said:
-        causes = last_lines(said.partition("ruff failed")[2], 20).replace("  Cause: ", "")
-        raise ToolRefusedError(f"it cannot use its configuration: {causes}")
-    try:
-        findings = json.loads(finished.stdout)
-    except ValueError:
-        findings = None
-    consistent = finished.returncode == 0 or (finished.returncode == 1 and findings)
-    if not (isinstance(findings, list) and consistent and "[DEBUG]" in finished.stderr):
-        raise RUFF.failure(finished.returncode, finished.stdout[:500] + said)
-    return findings, finished.stderr
-
-
-def _issue(finding: dict[str, Any], path: str | None) -> Issue:
-    rule = finding["code"] or finding.get("name") or "invalid-syntax"
-    message, line = finding["message"], (finding.get("location") or {}).get("row")
-    if finding.get("cell"):  # a notebook's rows count from the cell, so no editor could find them
-        message, line = f"cell {finding['cell']}, line {line}: {message}", None
-    return Issue(
-        kind=IssueKind.SYNTAX_ERROR if rule in ("invalid-syntax", "E902") else IssueKind.LINT,
-        rule=rule,
-        severity=_SEVERITIES.get(finding.get("severity", ""), Severity.ERROR),
-        message=message,
-        path=path,
-        line=line,
-    )
+def _lint(workspace: Workspace, targets: list[str]) -> Output:
+    return read_output(RUFF.run(workspace, [*_ARGUMENTS, *targets]), workspace.locate)

@@ -1,0 +1,166 @@
+"""Files as people save them give the clean file's result, or a message that names the cause."""
+
+import codecs
+from pathlib import Path
+
+import pytest
+from support import APP, FAIL, PASS, STATIC
+
+from pytest_verel.errors import SettingsError
+from pytest_verel.memory.waivers import NAME, parse_waivers
+from pytest_verel.session.settings import parse_settings, read_settings
+from verel_hooks import api
+
+SAVED = {
+    "bom": lambda text: codecs.BOM_UTF8 + text.encode(),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "spaces": lambda text: text.replace("\n", " \t\n").encode(),
+    "unfinished": lambda text: text.rstrip().encode(),
+}
+DECLARED = {"latin": lambda text: text.replace("utf-8", "latin-1").encode("latin-1")}
+SOURCE = """\
+# coding: utf-8
+def price(name: str, count: int) -> int:
+    label: int = "café"
+    return len(name + "é") * count + eval("0")
+def hidden() -> None:
+    missing()  # noqa
+"""
+SETTINGS = '[tool.verel]\nskip = ["mypy"]\n'
+WAIVERS = """\
+[[waiver]]
+fingerprint = "0123456789abcdef"
+path = "src/app.py"
+grader = "ruff"
+reason = "ours"
+[[quarantine]]
+test = "tests/test_app.py::test_Double"
+reason = "flaky"
+expires = 2999-01-01
+"""
+
+
+def test_a_source_file_has_the_same_findings_and_mutants_however_it_is_saved(folder):
+    forms = {"clean": str.encode} | SAVED | DECLARED
+    folder.populate(*STATIC).write({"ruff.toml": 'lint.select = ["F"]'}).start_branch()
+    test = f"import {', '.join(forms)}\ndef test():\n"
+    test += "".join(f"    assert {name}.price('a', 1) == 2\n" for name in forms)
+    folder.write({f"{name}.py": save(SOURCE) for name, save in forms.items()})
+
+    result = folder.write({"tests/test_prices.py": test}).gate("--verel-stage=pre-merge")
+
+    def findings(name, graders):
+        fields = ("path", "line", "rule", "message")
+        found = [(g, *issue) for g in graders for issue in result.issues(g, *fields)]
+        return [(grader, *rest) for grader, path, *rest in found if path == f"{name}.py"]
+
+    graders = [*STATIC, "integrity", "mutation"]
+    assert {finding[0] for finding in findings("clean", graders)} == set(graders)
+    for name in SAVED:
+        assert findings(name, graders) == findings("clean", graders), name
+    others = ["mypy", "bandit", "mutation"]
+    assert findings("latin", others) == findings("clean", others)
+    assert "ruff reads only UTF-8" in result.summary
+
+
+def test_saving_a_file_another_way_is_no_change(folder):
+    folder.populate(*STATIC).write({f"{name}.py": SOURCE for name in SAVED})
+    folder.write({"ruff.toml": 'lint.select = ["F"]'}).start_branch()
+    folder.write({f"{name}.py": save(SOURCE) for name, save in SAVED.items()})
+    result = folder.gate("--verel-stage=pre-merge")
+    assert (result.outcome, result.report["mutants"]) == (PASS, [])
+
+
+@pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
+def test_settings_and_waivers_read_the_same(save):
+    file = Path("file")
+    assert parse_settings(file, save(SETTINGS)) == parse_settings(file, SETTINGS.encode())
+    assert parse_waivers(file, save(WAIVERS)) == parse_waivers(file, WAIVERS.encode())
+
+
+@pytest.mark.parametrize(
+    ("clean", "typed"),
+    [
+        ("0123456789abcdef", " 0123456789ABCDEF "),
+        ('"src/app.py"', r"' src\app.py'"),
+        ('"ruff"', '"ruff "'),
+        ('"tests/test_app.py::test_Double"', r"'.\tests\test_app.py::test_Double '"),
+    ],
+)
+def test_a_waiver_reads_the_same_however_it_is_typed(clean, typed):
+    as_typed = WAIVERS.replace(clean, typed).encode()
+    assert parse_waivers(Path(NAME), as_typed) == parse_waivers(Path(NAME), WAIVERS.encode())
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        *(
+            (SETTINGS.replace("tool.verel", table).encode(), r"Write it as \[tool.verel\]")
+            for table in ["tool.Verel", "Tool.verel", "tool.pytest-verel", 'tool."verel "', "verel"]
+        ),
+        (SETTINGS.replace("skip", "Skip").encode(), "Did you mean 'skip'"),
+        (SETTINGS.encode("utf-16"), "pyproject.toml:1: this is not UTF-8"),
+        (f"{SETTINGS}# café".encode("cp1252"), "pyproject.toml:3: this is not UTF-8"),
+    ],
+)
+def test_settings_that_cannot_count_are_refused(folder, content, cause):
+    with pytest.raises(SettingsError, match=cause):
+        read_settings([folder.write({"pyproject.toml": content}).root])
+
+
+def test_a_change_can_mend_a_misspelt_table(folder):
+    folder.populate().write({"pyproject.toml": "[tool.Verel]\n"}).start_branch()
+    assert folder.configure().gate().status == 0
+
+
+def test_a_misnamed_waivers_file_is_not_passed_over(project):
+    result = project.write({"Verel_Waivers.toml": WAIVERS}).gate()
+    assert (result.status, f"Name it {NAME}" in result.stderr) == (4, True)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cause"), [("utf-8-sig", "byte order mark"), ("utf-16", "is not UTF-8")]
+)
+def test_settings_that_mypy_cannot_read_fail_and_say_why(project, encoding, cause):
+    project.configure("mypy").write({"mypy.ini": "[mypy]\nstrict = True\n".encode(encoding)})
+    result = project.gate()
+    assert (result.status, cause in result.summary) == (1, True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_settings_that_pytest_cannot_read_are_explained(project, encoding):
+    project.write({"pyproject.toml": (project / "pyproject.toml").read_text().encode(encoding)})
+    assert "Save it as" in api.check(project.root)["error"]
+
+
+@pytest.mark.parametrize("graded", ["false", "true"], ids=["made on LF", "made on CRLF"])
+@pytest.mark.parametrize("alone", [False, True], ids=["with its list", "alone"])
+def test_a_receipt_says_when_line_ends_are_the_difference(project, tmp_path, graded, alone):
+    project.write({"logo.png": b"\0\n\r\n"}).commit()
+    here, there = (
+        project.clone(tmp_path / autocrlf, f"--config=core.autocrlf={autocrlf}")
+        for autocrlf in sorted(["true", "false"], key=graded.__ne__)
+    )
+    assert here.gate().outcome == PASS
+    if alone:
+        (here / ".verel/inputs.sha256").unlink()
+
+    answer = api.verify(here / ".verel", repo=there.root)
+
+    assert answer["flaw"] == "files-differ"
+    assert answer["line_ends"] == ["app.py", "pyproject.toml", "tests/test_app.py"]
+    assert "only the line ends" in answer["reason"]
+    assert "app.py" not in api.verify(here / ".verel", repo=edited(there).root)["line_ends"]
+
+
+def edited(project):
+    return project.write({"app.py": (APP + "#\n").replace("\n", "\r\n").encode()})
+
+
+def test_a_crlf_checkout_commits_through_the_hook(project, tmp_path):
+    clone = project.clone(tmp_path / "clone", "--config=core.autocrlf=true")
+    api.install(clone.root)
+    edited(clone).git("add", "--all")
+    assert clone.write({"unstaged.txt": ""}).try_commit().outcome == PASS
+    assert clone.stage({"app.py": b"def double(x): ...\r\n"}).try_commit().outcome == FAIL
