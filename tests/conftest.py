@@ -5,6 +5,7 @@ import pytest
 from support import Project
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.register_profile("long", max_examples=10_000, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
 _OUTSIDE = (

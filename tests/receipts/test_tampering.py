@@ -1,10 +1,10 @@
 """No altered claim verifies. The receipt is the released one, so these need no session."""
 
 import base64
-import copy
 import json
 
 import pytest
+from damage import altered, places
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import REPOSITORY
@@ -23,31 +23,6 @@ INSIDER = PrivateKey(b"i" * 32)
 TRUST = Trust([PublicKey.from_pem((KEPT / "signer.pub").read_bytes(), KEPT), INSIDER.public])
 GENUINE = authenticate(ENVELOPE, TRUST)
 VALUES = st.none() | st.booleans() | st.integers() | st.text() | st.lists(st.text(), max_size=1)
-
-
-def places(value, path=()):
-    children = (
-        value.items()
-        if isinstance(value, dict)
-        else enumerate(value)
-        if isinstance(value, list)
-        else ()
-    )
-    for key, child in children:
-        yield (*path, key)
-        yield from places(child, (*path, key))
-
-
-def altered(document, path, value):
-    """A copy with another value at `path`, or with none if the value is `...`."""
-    parent = document = copy.deepcopy(document)
-    for key in path[:-1]:
-        parent = parent[key]
-    if value is ...:
-        del parent[path[-1]]
-    else:
-        parent[path[-1]] = value
-    return document
 
 
 def accepted(envelope):
