@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test test-oldest bench benchmark history format hooks clean
+.PHONY: demo test test-on fuzz bench benchmark history adoption format hooks clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python examples/demo.py
@@ -13,21 +13,26 @@ test: .venv/installed
 	.venv/bin/lint-imports --no-logo
 	XDG_CONFIG_HOME="$(CURDIR)/.venv/config" .venv/bin/pytest --verel -n auto -q
 
-# The tests that depend on how pytest and the tools behave, on the oldest versions we support.
-test-oldest: .venv-oldest/installed
-	.venv-oldest/bin/pytest -n auto -q tests/session/test_outcomes.py tests/session/test_selection.py \
-		tests/graders/test_ruff.py tests/graders/test_mypy.py tests/graders/test_bandit.py \
-		tests/memory/test_waivers.py
+# The tests on other versions: VERSIONS is oldest, pytest-8 or pytest-9.
+VERSIONS = oldest
+OTHER = .venv-$(notdir $(PYTHON))-$(VERSIONS)
+test-on: $(OTHER)/installed
+	$(OTHER)/bin/pytest -n auto -q $(TESTS)
+
+# The fuzzers at length, from a new seed.
+fuzz: .venv/installed
+	.venv/bin/pytest -n auto -q --hypothesis-profile=long tests/fuzz
 
 # About an hour, on an idle machine. `make bench ONLY=overhead` runs one.
-ONLY = overhead mutants agreement scale verify reuse false_greens
+ONLY = overhead mutants agreement scale verify reuse false_greens stress
 bench benchmark: .venv-bench/installed
 	.venv-bench/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --force-reinstall .
 	for name in $(ONLY); do .venv-bench/bin/python benchmarks/$$name.py || exit; done
 
 # About an hour: make history CLONES="../humanize ../boltons ../click"
-history: .venv-bench/installed
-	.venv-bench/bin/python benchmarks/history.py $(CLONES)
+# For adoption, name clones of the projects in benchmarks/adopters.toml.
+history adoption: .venv-bench/installed
+	.venv-bench/bin/python benchmarks/$@.py $(CLONES)
 
 format: .venv/installed
 	.venv/bin/ruff check --fix-only .
@@ -37,12 +42,12 @@ hooks: .venv/installed
 	.venv/bin/pre-commit install --hook-type pre-commit --hook-type pre-merge-commit
 
 clean:
-	rm -rf .venv .venv-demo .venv-oldest .venv-bench .bench .verel
+	rm -rf .venv .venv-* .bench .verel
 
 .venv-demo/installed: PACKAGES = --editable .
 .venv/installed: PACKAGES = --editable ".[all]" --group dev
 .venv-bench/installed: PACKAGES = . uv
-.venv-oldest/installed: PACKAGES = --editable . --group oldest
+$(OTHER)/installed: PACKAGES = --editable ".[all]" --group dev --group $(VERSIONS)
 
 %/installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: try make PYTHON=python3.11")'

@@ -78,7 +78,7 @@ class Bench:
         env = os.environ | {
             "PATH": f"{self.environment / 'bin'}{os.pathsep}{os.environ['PATH']}",
             "VIRTUAL_ENV": str(self.environment),
-            "XDG_CONFIG_HOME": str(self.root.parent),
+            "XDG_CONFIG_HOME": str(self.environment.parent),
             "PYTEST_ADDOPTS": self.addopts,
         }
         env.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -27,6 +27,7 @@ KEY = PrivateKey(b"k" * 32)
     ("schema", "file"),
     [
         ("github-actions", REPOSITORY / "action.yml"),
+        ("github-workflows", REPOSITORY / ".github/workflows/test.yml"),
         ("github-workflows", EXAMPLES / "github.yml"),
         ("github-workflows", EXAMPLES / "github-shards.yml"),
         ("gitlab-ci", EXAMPLES / "gitlab.yml"),
@@ -42,7 +43,7 @@ def test_each_file_fits_its_schema(folder, schema, file):
 def test_actionlint_accepts_the_examples_and_their_use_of_the_action(folder):
     needs(program="actionlint")
     files = {"action/action.yml": (REPOSITORY / "action.yml").read_text()}
-    for file in EXAMPLES.glob("github*.yml"):
+    for file in [*EXAMPLES.glob("github*.yml"), *REPOSITORY.glob(".github/workflows/*")]:
         local = file.read_text().replace("uses: OWNER/pytest-verel@COMMIT", "uses: ./action")
         files[f".github/workflows/{file.name}"] = local
     folder.write(files).commit()
