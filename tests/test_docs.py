@@ -1,12 +1,18 @@
 """The manual's examples run, and its lists are whole."""
 
+import os
 import re
+import shutil
+import sys
+import tomllib
+from pathlib import Path
 
 import pytest
-from support import PASS, REPOSITORY
+from support import PASS, REPOSITORY, WARN, Project, needs, published_hooks
 
 import pytest_verel
 from pytest_verel.receipts.envelope import Flaw
+from pytest_verel.system import limits
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
@@ -15,14 +21,101 @@ def page(name):
     return (REPOSITORY / "docs" / f"{name}.md").read_text()
 
 
+def examples(name, language):
+    return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
+
+
 def example(name, language):
-    (code,) = re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
+    (code,) = examples(name, language)
     return code
 
 
-def test_the_example_grader(project):
-    project.write({"conftest.py": example("graders", "python"), "tab.py": b"if 1:\n\tpass\n"})
+def shell(project, command):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return project.run("sh", "-c", f"exec 2>&1; {command}", env={"PATH": path})
+
+
+def assert_shows(output, lines):
+    """Each line, in order. `...` stands for any text, and so does a fingerprint."""
+    pieces = (re.split(r" ?\.\.\. ?|\b[0-9a-f]{8}\b", line) for line in lines)
+    patterns = (".*".join(map(re.escape, parts)) for parts in pieces)
+    assert re.search(r"(?s:.*)".join(patterns), output), f"{lines} is not in:\n{output}"
+
+
+def test_every_example_has_a_test_here():
+    fences = [(f.stem, kind) for f in PAGES[1:] for kind in re.findall(r"```(\w+)", f.read_text())]
+    source = Path(__file__).read_text()
+    assert [fence for fence in fences if '("{}", "{}")'.format(*fence) not in source] == []
+
+
+def test_getting_started(folder):
+    shutil.copytree(REPOSITORY / "examples/shop", folder.root, dirs_exist_ok=True)
+    folder.commit()
+    for step in re.split(r"(?m)^\$ ", "".join(examples("getting-started", "console")))[1:]:
+        command, *shown = step.splitlines()
+        result = shell(folder, command)
+        assert_shows(result.output, shown)
+        assert bool(result.status) == ("FAIL" in step or "not verified" in step), result.output
+
+
+def test_the_example_graders(project):
+    tabs, todo = examples("writing-a-grader", "python")
+    project.write({"conftest.py": tabs, "tab.py": b"if 1:\n\tpass\n"})
     assert project.gate().issues("tabs", "path", "line") == [("tab.py", 2)]
+    project.write({"conftest.py": todo, "old.md": "TODO"}).start_branch()
+    assert project.write({"new.md": "a\nTODO"}).gate().issues("todo", "path", "line") == [
+        ("new.md", 2)
+    ]
+
+
+def test_the_examples_of_integrity(project):
+    code = (
+        "def split_evenly(cents, n):\n    return [cents // n + (i < cents % n) for i in range(n)]"
+    )
+    test = "from money import split_evenly\ndef test_odd_cents():\n"
+    test += "    assert split_evenly(1001, 3) == [334, 334, 333]"
+    settings = (project / "pyproject.toml").read_text() + example("integrity", "toml")
+    project.write({"money.py": code, "tests/test_money.py": test, "pyproject.toml": settings})
+    project.start_branch().write({"money.py": code.replace(" + (i < cents % n)", "")})
+
+    deleted = project.write({"tests/test_money.py": ""}).gate()
+    assert_shows(deleted.summary, example("integrity", "text").splitlines())
+    pinned = project.write({"tests/test_money.py": test.replace("334", "333")}).gate()
+    assert pinned.issues("integrity", "rule", "severity") == [("behaviour-changed", "error")]
+
+
+def test_the_example_survivor(project):
+    test = "from rules import f\ndef test_far(): assert f(30) is True and f(3) is False"
+    project.write({"rules.py": "\n".join(["#"] * 4) + "\ndef f(age):\n    return age >= 18\n"})
+    result = project.write({"test_rules.py": test}).gate("--verel-with=mutation")
+    assert_shows(result.summary, example("mutation", "text").splitlines())
+
+
+def test_the_example_waiver_and_quarantine(project):
+    project.configure("ruff").start_branch()
+    project.write(
+        {"a.py": "import os\n", "tests/test_sync.py": "def test_retry():\n    assert 0\n"}
+    )
+    ((fingerprint,),) = project.gate().issues("ruff", "fingerprint")
+    commands = re.sub(r"\b[0-9a-f]{8}\b", fingerprint, example("failures", "sh"))
+    assert shell(project, f"set -e\n{commands}").status == 0
+    assert project.gate().outcome == WARN
+
+
+def test_the_example_for_pre_commit(folder, tmp_path, monkeypatch):
+    """A script stands in for uv, which would make an environment from the network."""
+    needs(module="pre_commit")
+    ours = published_hooks(tmp_path / "pytest-verel")
+    Project(tmp_path).write({"bin/uv": f'#!/bin/sh\nshift 2\nexec "{sys.executable}" "$@"'})
+    (tmp_path / "bin/uv").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "store"))
+    config = example("hooks", "yaml").replace("URL of pytest-verel", str(ours.root))
+    Project(folder / "services/shop").populate()
+    folder.write({".pre-commit-config.yaml": config.replace("a commit", ours.commit())})
+    folder.start_branch().python("-m", "pre_commit", "install")
+    result = folder.stage({"services/shop/a.py": ""}).try_commit()
+    assert (result.status, "verel: PASS" in result.output) == (0, True), result.output
 
 
 def test_the_example_settings_and_hooks(project):
@@ -54,6 +147,20 @@ def test_the_example_of_the_bus(folder):
 )
 def test_closed_lists_are_documented(name, words):
     assert [word for word in words if not re.search(rf"`{word}[`(]", page(name))] == []
+
+
+def test_the_limits_are_those_of_the_code():
+    rows = [limit for limit in vars(limits).values() if isinstance(limit, limits.Limit)]
+    for limit in rows:
+        assert re.search(rf"(?i)\| {limit.subject}.* \| {limit} \|", page("limits")), limit
+    assert f"| {limits.MOST_INPUTS:,} |" in page("limits")
+
+
+def test_the_oldest_versions_that_we_test_are_the_lowest_that_we_declare():
+    settings = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())
+    project = settings["project"]
+    declared = [*project["dependencies"], *project["optional-dependencies"]["mutmut"]]
+    assert {d.replace(">=", "==") for d in declared} == {*settings["dependency-groups"]["oldest"]}
 
 
 @pytest.mark.parametrize("file", PAGES, ids=lambda file: file.name)
