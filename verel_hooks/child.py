@@ -2,15 +2,15 @@
 
 import json
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
 from pytest_verel.errors import VerelError
-from pytest_verel.system import pytest_settings, toml_files
 from pytest_verel.system.files import REDIRECTIONS, redirections
 from pytest_verel.system.git import without_repository
 from pytest_verel.system.process import Child, describe_exit, last_words, scratch_folder
+from pytest_verel.system.pytest_settings import misread
 
 #: How long pytest gets to tear its fixtures down after Ctrl-C.
 _TEARDOWN_SECONDS = 10
@@ -31,7 +31,11 @@ def run_gate(
         folder, "--verel-result-file", ["--verel", *arguments], environ, output
     )
     if report is None:
-        lines = [f"pytest {describe_exit(status)} and gave no verdict", said, *_misread(folder)]
+        lines = [
+            f"pytest {describe_exit(status)} and gave no verdict",
+            said,
+            *misread(folder).values(),
+        ]
         raise VerelError("\n".join(filter(None, lines)))
     if report["verdict"] != "fail" and status != report["exit_status"]:
         raise VerelError(f"the gate had not failed, but then pytest {describe_exit(status)}")
@@ -47,12 +51,6 @@ def collect(folder: Path, environ: Mapping[str, str], *, canaries: bool) -> tupl
     if census is None or status not in (0, 5):  # 5: there are no tests
         raise VerelError(f"pytest {describe_exit(status)} while collecting the suite:\n{said}")
     return Path(census["rootdir"]), census["ids"]
-
-
-def _misread(folder: Path) -> Iterator[str | None]:
-    """pytest reads its settings before any plugin can explain them."""
-    files = (folder / name for name in pytest_settings.FILES)
-    return (toml_files.how_it_is_saved(file) for file in files if file.is_file())
 
 
 def _pytest(

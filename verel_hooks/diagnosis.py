@@ -21,6 +21,7 @@ from pytest_verel.session.settings import read_settings
 from pytest_verel.system import process
 from pytest_verel.system.base import HOW_TO_DEEPEN, find_base
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.pytest_settings import misread
 from verel_hooks.commits.installing import LAUNCHER, Hooks
 from verel_hooks.projects import project_at
 
@@ -78,6 +79,10 @@ class _Examination:
 
     def _settings(self) -> _Finding:
         file = read_settings(self._project.upwards()).file
+        if causes := misread(self._project.folder):  # some versions take a mark in an INI file
+            return FAIL if any(n.endswith(".toml") for n in causes) else WARN, " ".join(
+                causes.values()
+            )
         return OK, f"[tool.verel] in {file}" if file else "the defaults"
 
     def _waivers(self) -> _Finding:

@@ -87,9 +87,11 @@ def about_the_evidence(outcome: Outcome) -> str:
 def notes(outcome: Outcome) -> Iterator[str]:
     if origin := outcome.case.terms.origin:
         yield f"the policy and the waivers are those of {origin.ref} ({origin.commit[:8]})"
+    prefix, change = outcome.case.checkout.prefix, outcome.case.change
+    if outside := [path for path in change.files | change.others if not lies_in(path, prefix)]:
+        yield f"only {prefix}/ is graded, and not the change to {some_of(outside, 3)}"
     for report in outcome.result.reports:
         yield from (f"{report.name}: {note}" for note in report.notes)
-        prefix = outcome.case.checkout.prefix
         left_out = [p for p in report.excluded if p.endswith(".py") and lies_in(p, prefix)]
         if left_out and report.grader in (GraderKind.LINT, GraderKind.TYPECHECK):
             yield f"{report.name}: changed, but outside its scope: {some_of(left_out, 3)}"

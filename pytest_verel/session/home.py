@@ -17,17 +17,20 @@ def rootdir_of(config: pytest.Config) -> Path:
     return here if options.inifilename and not options.rootdir and astray else config.rootpath
 
 
-def member_around(here: Path, rootdir: Path) -> Path | None:
-    """The package of a monorepo that pytest was started in, where all share pytest's settings."""
-    here, rootdir = here.resolve(), rootdir.resolve()
+def member_of(config: pytest.Config) -> Path | None:
+    """The package of a monorepo that this run keeps to, where all share pytest's settings."""
+    here, options = config.invocation_params.dir.resolve(), config.known_args_namespace
+    rootdir = config.rootpath.resolve()
     between = (up for up in (here, *here.parents) if rootdir in up.parents)
     member = next(filter(_is_package, between), None)
-    if member is None or member.name in TEST_FOLDERS:
+    if member is None or member.name in TEST_FOLDERS or options.rootdir or options.inifilename:
+        return None
+    if not all((here / path).resolve().is_relative_to(member) for path in options.file_or_dir):
         return None
     checkout = Checkout.at(rootdir, os.environ)
-    modules = (checkout.root / p for p in checkout.inputs() if p.endswith(".py") and is_test(p))
-    others = (file for file in modules if rootdir in file.parents and member not in file.parents)
-    return member if any(file.name != "conftest.py" for file in others) else None
+    tests = (checkout.root / path for path in checkout.inputs() if _holds_tests(path))
+    sides = {member in file.parents for file in tests if rootdir in file.parents}
+    return member if sides == {True, False} else None
 
 
 def checkout_of(rootdir: Path) -> Checkout:
@@ -44,3 +47,7 @@ def checkout_of(rootdir: Path) -> Checkout:
 
 def _is_package(folder: Path) -> bool:
     return any((folder / name).is_file() for name in ("pyproject.toml", "setup.py"))
+
+
+def _holds_tests(path: str) -> bool:
+    return path.endswith(".py") and is_test(path) and not path.endswith("conftest.py")

@@ -11,6 +11,7 @@ import pytest
 
 from pytest_verel.graders.crashes import attach_crash
 from pytest_verel.graders.tests import is_named
+from pytest_verel.session.impostors import imported_instead
 
 
 class Observations(TypedDict):
@@ -21,18 +22,25 @@ class Observations(TypedDict):
     hook_files: list[str]
     #: The `pytest.exit()` that ended the session, if one did.
     exit_call: str | None
+    #: The changed modules of which the tests imported another version.
+    impostors: list[str]
 
 
 def nothing_observed() -> Observations:
-    return Observations(deselected=0, dropped=0, hook_files=[], exit_call=None)
+    return Observations(deselected=0, dropped=0, hook_files=[], exit_call=None, impostors=[])
 
 
 class Observer:
     def __init__(
-        self, config: pytest.Config, *, canaries_only: bool, quarantined: Mapping[str, str] = {}
+        self,
+        config: pytest.Config,
+        *,
+        canaries_only: bool,
+        quarantined: Mapping[str, str] = {},
+        changed: Mapping[str, str] = {},
     ) -> None:
         """`quarantined` gives the reason for each such test, by its id from pytest's rootdir."""
-        self._quarantined = quarantined
+        self._quarantined, self._changed = quarantined, changed
         self._config = config
         self._canaries_only = canaries_only
         self.seen = nothing_observed()
@@ -75,6 +83,13 @@ class Observer:
                 report.outcome, report.wasxfail = "skipped", f"in quarantine: {reason}"
                 report.verel_quarantined = True  # type: ignore[attr-defined]
         return report
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        try:
+            return (yield)
+        finally:
+            self.seen["impostors"] += imported_instead(self._changed)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[Any]) -> None:
         if isinstance(excinfo.value, pytest.exit.Exception):

@@ -19,7 +19,7 @@ from pytest_verel.errors import SettingsError, VerelError
 from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.receipts.keyring import SECRET_VARIABLES, Keyring
 from pytest_verel.session.helper import Helper
-from pytest_verel.session.home import checkout_of, member_around, rootdir_of
+from pytest_verel.session.home import checkout_of, member_of, rootdir_of
 from pytest_verel.session.settings import read_settings
 from pytest_verel.system.bytecode import drop_stale_bytecode
 from pytest_verel.system.environment import tool_environment
@@ -54,7 +54,7 @@ def prepare(config: pytest.Config, parser: pytest.Parser) -> StartingPoint | Non
     config.add_cleanup(veil(rootdir).close)
     with as_usage_error(), ExitStack() as resources:
         chosen = config.known_args_namespace.verel_dir
-        home = member_around(here, rootdir) or rootdir
+        home = member_of(config) or rootdir
         artifacts = Artifacts.at(here / chosen if chosen else None, home)
         artifacts.clear()
         checkout, environ = checkout_of(home), dict(os.environ)

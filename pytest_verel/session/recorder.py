@@ -33,12 +33,17 @@ class Recorder:
         gone: Collection[str],
         canaries_only: bool,
         quarantined: Mapping[str, str],
+        changed: Mapping[str, str],
     ) -> None:
         self._rootdir, self._root, self._inputs = config.rootpath, root, inputs
         self._prefix = relative(config.rootpath.resolve(), root)
         self._gone = gone
         inside = {name.removeprefix(f"{self._prefix}/"): why for name, why in quarantined.items()}
-        self._brief: dict[str, Any] = {"canaries_only": canaries_only, "quarantined": inside}
+        self._brief: dict[str, Any] = {
+            "canaries_only": canaries_only,
+            "quarantined": inside,
+            "changed": changed,
+        }
         self._quarantined: list[Failure] = []
         self._started = time.monotonic()
         self._collected: list[str] = []
@@ -116,7 +121,8 @@ class Recorder:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         if theirs := getattr(node, "workeroutput", {}).get("verel"):
-            self.seen.update(theirs | {"exit_call": theirs["exit_call"] or self.seen["exit_call"]})
+            lasting = {key: theirs[key] or self.seen[key] for key in ("exit_call", "impostors")}
+            self.seen.update(theirs | lasting)
 
     def _failure(
         self, report: pytest.TestReport | pytest.CollectReport, phase: str | None = None

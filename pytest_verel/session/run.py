@@ -32,7 +32,7 @@ from pytest_verel.outputs.terminal import Screen
 from pytest_verel.receipts import reuse
 from pytest_verel.receipts.keyring import Identity
 from pytest_verel.receipts.keys import PrivateKey
-from pytest_verel.session import selection
+from pytest_verel.session import impostors, selection
 from pytest_verel.session.adjustments import consult_hooks, triaged
 from pytest_verel.session.assignment import Assignment
 from pytest_verel.session.authority import Authority
@@ -116,6 +116,7 @@ class Run:
             gone=self._change.others,
             canaries_only=canaries_only,
             quarantined=self._excuses.quarantined(),
+            changed=impostors.importable(self._checkout, self._change.files),
         )
         config.pluginmanager.register(self._recorder, "verel-recorder")
         config.pluginmanager.register(self._recorder.observer, "verel-observer")

@@ -40,6 +40,9 @@ def shortfalls(
 
     for how in options.overrides(checkout.folder):
         yield Shortfall(about=CIRCUMSTANCES, text=f"{how} overrides the project's settings")
+    if names := seen["impostors"]:
+        text = f"the tests imported an installed copy of {some_of(names, 3)}, which is out of date"
+        yield Shortfall(about=CIRCUMSTANCES, text=f"{text}. Install the project with `-e`")
     if sys.flags.optimize and session.config.getoption("assertmode", None) == "plain":
         yield Shortfall(about=CIRCUMSTANCES, text="-O and --assert=plain turn every assert off")
 

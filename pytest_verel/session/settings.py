@@ -1,7 +1,6 @@
 """`[tool.verel]` in `pyproject.toml`."""
 
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -37,10 +36,6 @@ _OF_GRADERS = {
 }
 _PER_STAGE = _VALUES | {role.value: _NAMES for role in Role} | dict.fromkeys(_OF_GRADERS, _TABLE)
 _TOP_LEVEL = _PER_STAGE | {"stage": _TEXT, "stages": _TABLE}
-
-
-class MisspeltTableError(SettingsError):
-    """A table is plainly meant for us, under another name."""
 
 
 @dataclass(frozen=True)
@@ -81,24 +76,24 @@ def settings_at(checkout: Checkout, commit: str) -> Settings:
     for folder in checkout.upwards():
         path = (folder / "pyproject.toml").relative_to(checkout.root).as_posix()
         content = checkout.repository and checkout.repository.content(commit, path)
-        with suppress(MisspeltTableError):  # it had no say there, and the change may mend it
-            if content and (settings := parse_settings(Path(f"{commit[:8]}:{path}"), content)):
-                return settings
+        name = Path(f"{commit[:8]}:{path}")
+        if content and (settings := parse_settings(name, content, accepted=True)):
+            return settings
     return Settings()
 
 
-def parse_settings(file: Path, content: bytes) -> Settings | None:
-    """None if this `pyproject.toml` has nothing for us."""
+def parse_settings(file: Path, content: bytes, *, accepted: bool = False) -> Settings | None:
+    """None if it has nothing for us. A misspelt table in `accepted` history is past mending."""
     document = toml_files.parse(file, content)
+    if not accepted and (misspelt := _misspelt_table(document)):
+        raise SettingsError(f"{file}: [{misspelt}] would be ignored. Write it as [tool.verel]")
+    tools = document.get("tool")
+    if not (isinstance(tools, dict) and "verel" in tools):
+        return None
     try:
-        tools = document.get("tool")
-        if isinstance(tools, dict) and "verel" in tools:
-            return _parse(file, tools["verel"])
+        return _parse(file, tools["verel"])
     except SettingsError as error:
         raise SettingsError(f"{file}: {error}") from error
-    if misspelt := _misspelt_table(document):
-        raise MisspeltTableError(f"{file}: [{misspelt}] would be ignored. Write it as [tool.verel]")
-    return None
 
 
 def _misspelt_table(document: Mapping[str, Any]) -> str | None:

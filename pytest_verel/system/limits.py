@@ -10,7 +10,7 @@ from pytest_verel.errors import VerelError
 
 MIB, GIB = 2**20, 2**30
 MOST_INPUTS = 500_000
-_IGNORE = "Have git ignore what is no part of the project."
+_IGNORE = "Have git ignore what is no part of the project, and stop tracking it."
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,9 @@ import configparser
 import re
 import tomllib
 from collections.abc import Mapping
+from pathlib import Path
+
+from pytest_verel.system.toml_files import how_it_is_saved
 
 #: In pytest's order, each with the text that makes pytest take it.
 FILES = {
@@ -27,6 +30,12 @@ def read(path: str, text: str) -> object:
     if table is None:
         return {} if FILES.get(path.rpartition("/")[2]) == "" else None
     return {key: value for key, value in table.items() if not _HARMLESS.fullmatch(key)}
+
+
+def misread(folder: Path) -> dict[str, str]:
+    """How each file is saved, if that trips pytest up. It reads them before any plugin loads."""
+    files = (folder / name for name in FILES if (folder / name).is_file())
+    return {file.name: cause for file in files if (cause := how_it_is_saved(file))}
 
 
 def _table(path: str, text: str) -> Mapping[str, object] | None:

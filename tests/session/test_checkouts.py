@@ -6,7 +6,7 @@ import shlex
 import shutil
 
 import pytest
-from support import APP, NO_EVIDENCE, PASS, STATIC, Project
+from support import APP, NO_EVIDENCE, PARTIAL, PASS, STATIC, Project
 
 FAULTS = {
     "app.py": APP + '\n\nx: int = "one"\neval(input.__name__)\nx or missing\n',
@@ -131,12 +131,30 @@ def test_a_package_of_a_monorepo_is_a_project_though_pytests_settings_are_shared
     folder.start_branch()
     sdk.write({"bad.py": "import os\n"})
 
-    assert api.gate().outcome == PASS
+    for widening in (["../sdk"], ["--rootdir=.."]):
+        assert "bad.py:1: error" in api.gate(*widening).summary
+    result = api.gate()
+    assert (result.outcome, "only api/ is graded" in result.summary) == (PASS, True)
     assert "for api/" in api.verel("verify").stdout
     assert "alone" in folder.verel("verify", api / ".verel").stdout
     assert folder.gate("api", "--verel-skip=ruff").report["shortfalls"][0]["about"] == "(selection)"
     assert api.verel("install").status == 0
     assert api.stage({"a.py": ""}).try_commit().outcome == PASS
+
+
+def test_a_package_whose_tests_lie_elsewhere_is_graded_with_them(project):
+    project.write({"lib/setup.py": "", "tests/test_x.py": "def test(): 1"})
+    assert project.gate("../tests/test_x.py", cwd="lib").outcome == PARTIAL
+
+
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_tests_that_import_an_outdated_installed_copy_prove_nothing(project, tmp_path, workers):
+    installed = Project(tmp_path / "site-packages").write({"shop/__init__.py": APP})
+    project.write({"src/shop/__init__.py": APP, "tests/test_x.py": "def test(): import shop"})
+    env = {"PYTHONPATH": str(installed.root)}
+    assert project.gate(workers, env=env).outcome == PASS
+    result = project.write({"src/shop/__init__.py": "1 / 0"}).gate(workers, env=env)
+    assert (result.outcome, "installed copy of shop" in result.summary) == (PARTIAL, True)
 
 
 def test_a_package_that_holds_all_the_tests_is_graded_with_its_repository(folder):

@@ -99,6 +99,7 @@ def test_a_waiver_reads_the_same_however_it_is_typed(clean, typed):
             (SETTINGS.replace("tool.verel", table).encode(), r"Write it as \[tool.verel\]")
             for table in ["tool.Verel", "Tool.verel", "tool.pytest-verel", 'tool."verel "', "verel"]
         ),
+        (f"{SETTINGS}[tool.Verel.mutation]".encode(), r"\[tool.Verel\] would be ignored"),
         (SETTINGS.replace("skip", "Skip").encode(), "Did you mean 'skip'"),
         (SETTINGS.encode("utf-16"), "pyproject.toml:1: this is not UTF-8"),
         (f"{SETTINGS}# café".encode("cp1252"), "pyproject.toml:3: this is not UTF-8"),
@@ -132,6 +133,8 @@ def test_settings_that_mypy_cannot_read_fail_and_say_why(project, encoding, caus
 def test_settings_that_pytest_cannot_read_are_explained(project, encoding):
     project.write({"pyproject.toml": (project / "pyproject.toml").read_text().encode(encoding)})
     assert "Save it as" in api.check(project.root)["error"]
+    (check,) = (c for c in api.doctor(project.root)["checks"] if c["name"] == "settings")
+    assert (check["status"], "UTF-8" in check["detail"]) == ("fail", True)
 
 
 @pytest.mark.parametrize("graded", ["false", "true"], ids=["made on LF", "made on CRLF"])
