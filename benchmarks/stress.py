@@ -70,9 +70,10 @@ class Site:
             )
 
     def status(self, command: str) -> int:
-        started = time.perf_counter()
-        with self.start(command) as run:
-            _, ending, usage = os.wait4(run.pid, 0)
+        return self.wait(self.start(command), time.perf_counter())
+
+    def wait(self, run: "subprocess.Popen[bytes]", started: float) -> int:
+        _, ending, usage = os.wait4(run.pid, 0)
         self.slowest = max(self.slowest, time.perf_counter() - started)
         self.largest = max(self.largest, usage.ru_maxrss / 1024)
         return os.waitstatus_to_exitcode(ending)
@@ -121,7 +122,7 @@ def many_failures(site: Site) -> None:
     assert len(site.gate(f"{GATE} --tb=short", passes=False)["reports"][0]["issues"]) > 5000
     site.write({"app.py": APP.replace("age >= 18", "18 <= age <= 19"), "test_many.py": ""})
     assert site.gate(GATE, passes=False)["reasons"][0].startswith("integrity")
-    site.git("checkout", "test_many.py")
+    site.git("checkout", "--quiet", "test_many.py")
 
 
 def many_findings(site: Site) -> None:
@@ -167,7 +168,8 @@ def four_at_once(site: Site) -> None:
         site.write({"app.py": f"{BROKEN if fails else REWRITTEN}\n\n# {number}\n"})
         site.git("add", "--update")
         with site.unharmed():
-            statuses = [run.wait() for run in [*map(site.start, commands)]]
+            started, runs = time.perf_counter(), [*map(site.start, commands)]
+            statuses = [site.wait(run, started) for run in runs]
         assert statuses == [fails] * 4, statuses
         site.expect("verel verify", fails)
     site.expect("verel log", 0)
