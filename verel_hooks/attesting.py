@@ -1,7 +1,6 @@
 """Judge a run again and sign it, in a process that runs none of the project's code."""
 
 import os
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,6 +20,7 @@ from pytest_verel.session.judgement import judge
 from pytest_verel.session.publication import Publication, publish
 from pytest_verel.system.change import Change, find_change
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.process import scratch_folder
 from verel_hooks.base_policy import Accepted, accepted_policy
 from verel_hooks.checking import gate_flags
 from verel_hooks.child import run_gate
@@ -60,13 +60,11 @@ def _supervise(
 ) -> Publication:
     notary.artifacts.clear()
     before = notary.checkout.snapshot().digests
-    with tempfile.TemporaryDirectory(prefix="verel-") as scratch:
+    with scratch_folder() as scratch:
         flags = [*gate_flags(request.stage, request.base), *arguments]
         flags += ["--verel-supervised", f"--verel-dir={scratch}"]
         run_gate(request.repo, flags, without_secrets(os.environ), output)
-        return notary.sign(
-            read_handover(Path(scratch), notary.keyring), Isolation.SUPERVISED, before
-        )
+        return notary.sign(read_handover(scratch, notary.keyring), Isolation.SUPERVISED, before)
 
 
 class _Notary:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_verel.errors import GitError
+from pytest_verel.system.process import scratch_folder
 
 # git exports these to its hooks. They would aim every command at the repository being committed.
 _OF_THIS_COMMIT = (
@@ -158,11 +159,11 @@ class Repository:
     @contextmanager
     def _with_spare_index(self, index: Path | None) -> Iterator[tuple["Repository", Path]]:
         """Even `write-tree` would lock and rewrite the real one."""
-        with tempfile.TemporaryDirectory(prefix="verel-") as scratch:
-            copy = Path(scratch, "index")
+        with scratch_folder() as scratch:
+            copy = scratch / "index"
             with suppress(FileNotFoundError):  # nothing was ever staged
                 shutil.copy2(index or self.path("index"), copy)
-            yield Repository(self.root, {**self.environ, "GIT_INDEX_FILE": str(copy)}), copy.parent
+            yield Repository(self.root, {**self.environ, "GIT_INDEX_FILE": str(copy)}), scratch
 
     def _run(
         self, arguments: Sequence[str], stdin: bytes = b""

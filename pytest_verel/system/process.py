@@ -129,12 +129,14 @@ class Orphan:
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """A temporary folder that is removed even if we are killed."""
-    folder = Path(tempfile.mkdtemp(prefix="verel-")).resolve()
+    # Not mkdtemp: the sweeper must know the name before there is anything to leave behind.
+    folder = Path(tempfile.gettempdir()).resolve() / f"verel-{os.urandom(6).hex()}"
     with ExitStack() as stack:
         if sys.platform != "win32":
             env = {"PATH": os.environ.get("PATH", "") + os.pathsep + os.defpath}
             sweeper = Orphan([*_SWEEPER, str(folder)], Path("/"), env, subprocess.DEVNULL)
             stack.callback(sweeper.dismiss)
+        folder.mkdir(0o700)
         stack.callback(remove_folder, folder)
         owner = os.getpid()
         try:

@@ -1,6 +1,7 @@
 """Runs that do not end well, files that do not hold still, and gates within gates."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -93,6 +94,32 @@ def test_a_test_that_ends_the_process_is_an_error_for_verel_check(passed, hangin
     assert passed.verel("verify").status == 2
     eventually(lambda: not is_running(ruff_pid()))
     eventually(lambda: not list(Path(os.environ["TMPDIR"]).glob("verel-*")))
+
+
+@pytest.mark.parametrize(
+    ("command", "moment"),
+    [("verel_hooks precommit", "write-tree"), ("verel_hooks attest --run", "ls-files")],
+)
+def test_a_kill_while_git_runs_leaves_no_scratch_folder(project, tmp_path, command, moment):
+    scratch, git = Path(os.environ["TMPDIR"]), tmp_path / "programs/git"
+    git.parent.mkdir()
+    git.write_text(
+        f"""#!/bin/sh
+        case "$* $(ls "$TMPDIR")" in *{moment}*verel-*)
+            until [ -s "$0.pid" ]; do sleep 0.01; done
+            kill -9 $(cat "$0.pid")
+        esac
+        exec {shutil.which("git")} "$@"
+        """
+    )
+    git.chmod(0o755)
+    env = {"PATH": f"{git.parent}{os.pathsep}{os.environ['PATH']}"}
+    with start(project.stage({"notes.txt": ""}), env, *command.split()) as run:
+        git.with_suffix(".pid").write_text(str(run.pid))
+        output, _ = run.communicate()
+
+    assert run.returncode == -signal.SIGKILL, output
+    eventually(lambda: not list(scratch.glob("verel-*")))
 
 
 def test_a_hanging_tool_fails_the_gate_at_its_time_limit(project, hanging_ruff):
