@@ -190,6 +190,9 @@ def test_break_fix_break_is_a_regression(hooked):
 
 def test_a_project_that_needs_python_m_pytest_can_commit(hooked):
     settings = (hooked / "pyproject.toml").read_text().replace('pythonpath = ["."]', "")
-    hooked.stage({"pyproject.toml": settings, "pytest.py": "raise SystemExit(0)"})
-    assert hooked.try_commit().outcome == PASS
-    assert hooked.stage({"app.py": BROKEN_APP}).write({"unstaged": ""}).try_commit().outcome == FAIL
+    assert hooked.stage({"pyproject.toml": settings}).try_commit().outcome == PASS
+
+    hooked.stage({"app.py": BROKEN_APP, "pytest.py": "raise SystemExit(0)"})
+    for unstaged in ({}, {"notes.txt": ""}):
+        result = hooked.write(unstaged).try_commit()
+        assert (result.status, "test_double failed" in result.output) == (1, True)
