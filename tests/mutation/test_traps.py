@@ -274,6 +274,14 @@ def test_the_copy_is_imported_wherever_an_install_points(mutate, folder, tmp_pat
     assert result.grader("mutation")["summary"] == "4 of 4 mutants killed"
 
 
+def test_survivors_come_with_a_note_when_an_import_could_not_be_watched(mutate):
+    needs_git = "import os, app\nassert os.path.exists('.git')\n"
+    result = mutate({"app.py": DOUBLE, "test_it.py": WEAK}, base={"conftest.py": needs_git})
+
+    assert fates(result)["survived"] == SURVIVORS
+    assert "calls made while importing app.py went unseen" in result.summary
+
+
 def test_files_are_mutated_as_they_were_saved(mutate):
     latin = "# coding: latin-1\r\nNAME, LIMIT = 'é é', 3\r\n".encode("latin-1")
     marked = "\ufeffdef double(x):\r\n\treturn len('é') * x * 2\r\n".encode()

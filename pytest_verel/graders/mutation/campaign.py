@@ -60,6 +60,7 @@ class Campaign:
         self._admitted = 0
         self.done, self.total = 0, 0
         self._tried_afresh = 0
+        self._imported_unseen: set[str] = set()
 
         def examiner(bench: Bench, barred: set[str], start_seconds: float) -> Examiner:
             return Examiner(
@@ -101,6 +102,9 @@ class Campaign:
             yield f"{count(self._tried_afresh, 'mutant')} took a fresh process{why}"
         if self._fresh.retired:
             yield f"in a copy of the project, {self._fresh.retired}"
+        if self._imported_unseen:
+            files = some_of(self._imported_unseen)
+            yield f"calls made while importing {files} went unseen, since pytest fails in a copy"
         if left_out := self._copies.left_out:
             yield f"its copy lacks {some_of(left_out)}, untracked and too large"
 
@@ -134,7 +138,7 @@ class Campaign:
         if not self._admit():
             return Result(Fate.UNTRIED, why=f"the `cap` is {self._terms.cap}")
         witnesses = self._witnesses
-        ran, at_start = witnesses.seen(mutant), bool(witnesses.runs_at_start(mutant))
+        ran, at_start = witnesses.seen(mutant), witnesses.runs_at_start(mutant)
         is_lasting = at_start or witnesses.outlasts_its_test(mutant)
         left = witnesses.everyone(mutant, ran) if is_lasting else ran
         if ran and not at_start and mutant.path not in self._reach.unseen:
@@ -155,6 +159,8 @@ class Campaign:
                 return _killed(finding)
             if finding.unheard:
                 return Result(Fate.UNTRIED, why=f"in a copy of the project, {finding.why}")
+        if at_start is None:
+            self._imported_unseen.add(mutant.path)
         return Result(Fate.SURVIVED, witnesses.everyone(mutant, ran) if at_start else ran)
 
     def _admit(self) -> bool:

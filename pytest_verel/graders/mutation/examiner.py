@@ -19,7 +19,7 @@ from pytest_verel.errors import ToolError
 from pytest_verel.graders.invocation import LOG
 from pytest_verel.graders.mutation.effects import Effect
 from pytest_verel.graders.mutation.mutant import Mutant
-from pytest_verel.graders.mutation.reach import Reach
+from pytest_verel.graders.mutation.reach import Reach, file_of
 from pytest_verel.graders.mutation.trial import Bench, Ending, Order, Trial
 from pytest_verel.graders.mutation.watchdog import Limits, supervise
 from pytest_verel.system.process import last_words
@@ -130,16 +130,16 @@ class Examiner:
         tests = [test for test, need in needs.items() if need is not _Need.ANOTHER_BENCH]
         if needy := [test for test in tests if needs[test] is _Need.ITS_FILE]:
             last = {
-                _file(t): self._position[t] for t in sorted(needy, key=self._position.__getitem__)
+                file_of(t): self._position[t] for t in sorted(needy, key=self._position.__getitem__)
             }
-            before = (t for t, at in self._position.items() if at < last.get(_file(t), 0))
+            before = (t for t, at in self._position.items() if at < last.get(file_of(t), 0))
             company = {t for t in before if self._needs[t] is not _Need.ANOTHER_BENCH}
             return Order(
                 tuple(sorted(company.union(tests), key=self._position.__getitem__)), mutant
             )
         hunches = [test for test in self._killers[mutant.path, mutant.scope] if test in needs]
         hunches = [t for t in hunches if needs[t] is _Need.NOTHING][:_MOST_HUNCHES]
-        files = None if collect_all or not self._bench.collects else frozenset(map(_file, tests))
+        files = None if collect_all or not self._bench.collects else frozenset(map(file_of, tests))
         return Order(tuple(dict.fromkeys([*hunches, *tests])), mutant, files)
 
     def _control_passes(self, order: Order, trial: Trial) -> bool:
@@ -172,7 +172,9 @@ class Examiner:
 
     def _had_company(self, test: str, control: Order) -> bool:
         places = [self._position[each] for each in control.tests]
-        earlier = (t for t in self._reach.suite[: self._position[test]] if _file(t) == _file(test))
+        earlier = (
+            t for t in self._reach.suite[: self._position[test]] if file_of(t) == file_of(test)
+        )
         company = {t for t in earlier if self._needs[t] is not _Need.ANOTHER_BENCH}
         return control.files is None and places == sorted(places) and company <= {*control.tests}
 
@@ -228,7 +230,3 @@ class Examiner:
             yield trial, folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)
-
-
-def _file(test: str) -> str:
-    return test.partition("::")[0]

@@ -14,6 +14,10 @@ def plain_id(test: str) -> str:
     return name if at and "::" in name and "]" not in group else test
 
 
+def file_of(test: str) -> str:
+    return test.partition("::")[0]
+
+
 @dataclass(slots=True)
 class Footprint:
     """What a test did, or a fixture that several tests share."""

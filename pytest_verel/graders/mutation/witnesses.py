@@ -9,7 +9,7 @@ from pytest_verel.graders.mutation.effects import Effect
 from pytest_verel.graders.mutation.examiner import Examiner
 from pytest_verel.graders.mutation.memos import Memos
 from pytest_verel.graders.mutation.mutant import Mutant, Target
-from pytest_verel.graders.mutation.reach import Reach
+from pytest_verel.graders.mutation.reach import Reach, file_of
 from pytest_verel.graders.mutation.trial import Ending, Order
 from pytest_verel.graders.mutation.watcher import IMPORT
 
@@ -47,6 +47,7 @@ class Witnesses:
         #: In the suite's order. One that fails without a mutant can kill none.
         self.all = [test for test in reach.suite if test not in reach.failed]
         self._position = {test: index for index, test in enumerate(self.all)}
+        self._opaque = tuple(filter(self._is_opaque, self.all))
         self._near = {
             target.path: {t for probe in target.probes for t in self._by_probe.get(probe, ())}
             for target in targets
@@ -80,10 +81,10 @@ class Witnesses:
     def elsewhere(self, mutant: Mutant) -> tuple[list[str], list[str]]:
         """The tests that reach it where we cannot watch, and those that might."""
         unseen = mutant.path in self._reach.unseen
-        tests = tuple(test for test in self.all if unseen or self._is_opaque(test))
+        tests = tuple(self.all) if unseen else self._opaque
         if not tests:
             return [], []
-        files = None if unseen else frozenset(test.partition("::")[0] for test in tests)
+        files = None if unseen else frozenset(map(file_of, tests))
         survey = self._survey(Order(tests, files=files, survey=True))
         return self._in_order(survey.reaching(mutant.probe)), self._in_order(survey.unknown())
 
@@ -92,7 +93,7 @@ class Witnesses:
         stem, near, known = PurePosixPath(mutant.path).stem, self._near[mutant.path], set(first)
         return sorted(
             self.all,
-            key=lambda t: (t not in known, t not in near, stem not in t.partition("::")[0]),
+            key=lambda t: (t not in known, t not in near, stem not in file_of(t)),
         )
 
     def _is_opaque(self, test: str) -> bool:
