@@ -68,7 +68,9 @@ def memory_file(checkout: Checkout) -> Path:
 def transaction(file: Path) -> Iterator[sqlite3.Connection]:
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(file, _WAIT_SECONDS, isolation_level=None)) as database:
+        with closing(
+            sqlite3.connect(file, timeout=_WAIT_SECONDS, isolation_level=None)
+        ) as database:
             database.row_factory = sqlite3.Row
             database.execute("PRAGMA foreign_keys = ON")
             database.execute("PRAGMA synchronous = NORMAL")
@@ -90,7 +92,7 @@ def trouble_with(file: Path) -> str | None:
     """What would keep a run from using the database. It is only read."""
     try:
         uri = f"{file.as_uri()}?mode=ro"
-        with closing(sqlite3.connect(uri, _WAIT_SECONDS, uri=True)) as database:
+        with closing(sqlite3.connect(uri, timeout=_WAIT_SECONDS, uri=True)) as database:
             _version(database, file)
             (answer,) = database.execute("PRAGMA quick_check(1)").fetchone()
     except MemoryUnavailableError as error:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from damage import garbled
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from pytest_verel.graders.integrity import directives, doctests
@@ -65,6 +65,8 @@ def test_a_new_statement_is_never_missed(index):
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning:stevedore")
 @given(EDITED)
+@example("class A:  # noqa\n    x\n\0    y\n")
+@example(source.decode(b"# coding: unicode_escape\nx = '\\udc80'  # noqa\n"))
 def test_taking_out_suppressions_moves_no_line(text):
     found = [*directives._directives("a.py", text)]
     assert directives.stripped(text, found).count("\n") == text.count("\n")

@@ -149,3 +149,16 @@ def test_a_later_versions_database_is_left_alone(project):
     assert "from a later pytest-verel" in project.gate().summary
     assert "from a later pytest-verel" in project.verel("doctor").stdout
     assert file.read_bytes() == before
+
+
+def test_a_failure_and_its_fix_raise_no_warning_in_any_process(project):
+    strict = {"PYTHONWARNINGS": "error"}
+    project.start_branch().write({"app.py": BROKEN_APP})
+    failing = project.pytest("--verel-stage=pre-merge", env=strict)
+    project.write({"app.py": APP.replace("x * 2", "2 * x")})
+    fixed = project.pytest("--verel-stage=pre-merge", env=strict)
+    commands = [project.verel(name, env=strict) for name in ("failures", "verify", "log")]
+
+    assert (failing.status, fixed.outcome) == (1, PASS)
+    assert [result.status for result in commands] == [0, 0, 0]
+    assert {result.stderr for result in (failing, fixed, *commands)} == {""}

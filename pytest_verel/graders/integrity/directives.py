@@ -109,6 +109,7 @@ def _directives(path: str, text: str) -> Iterator[Directive]:
         return
     comments: list[tokenize.TokenInfo] = []
     first, has_code = 0, False
+    text = re.sub(r"[\0\ud800-\udfff]", "?", text)  # these crash the tokenizer of Python 3.12
     with suppress(tokenize.TokenError, SyntaxError):
         for token in tokenize.generate_tokens(io.StringIO(text).readline):
             if token.type == tokenize.COMMENT and not first:
