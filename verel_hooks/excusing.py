@@ -59,7 +59,7 @@ def _last_report(project: Checkout) -> dict[str, Any] | None:
     file = project.folder / DEFAULT_FOLDER / REPORT
     try:
         return dict(json.loads(file.read_bytes())) if file.exists() else None
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, RecursionError) as error:
         raise VerelError(f"{file} is damaged. Run the gate again.") from error
 
 

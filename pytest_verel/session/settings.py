@@ -87,11 +87,10 @@ def parse_settings(file: Path, content: bytes, *, accepted: bool = False) -> Set
     document = toml_files.parse(file, content)
     if not accepted and (misspelt := _misspelt_table(document)):
         raise SettingsError(f"{file}: [{misspelt}] would be ignored. Write it as [tool.verel]")
-    tools = document.get("tool")
-    if not (isinstance(tools, dict) and "verel" in tools):
+    if (table := toml_files.tool_table(document, "verel")) is None:
         return None
     try:
-        return _parse(file, tools["verel"])
+        return _parse(file, table)
     except SettingsError as error:
         raise SettingsError(f"{file}: {error}") from error
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 TEST_FOLDERS = frozenset({"test", "tests", "testing"})
@@ -19,7 +20,8 @@ def relative(path: Path, root: Path) -> str | None:
     # Tools resolve the links that lead to a project, but a link inside it is a name of its own.
     plain = Path(os.path.normpath(path))
     if not plain.is_relative_to(root):
-        plain = path.parent.resolve() / path.name
+        with suppress(ValueError):  # no file can have this name
+            plain = Path(os.path.realpath(path.parent), path.name)
     return plain.relative_to(root).as_posix() if plain.is_relative_to(root) else None
 
 

@@ -2,11 +2,10 @@
 
 import configparser
 import re
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 
-from pytest_verel.system.toml_files import how_it_is_saved
+from pytest_verel.system import toml_files
 
 #: In pytest's order, each with the text that makes pytest take it.
 FILES = {
@@ -35,12 +34,12 @@ def read(path: str, text: str) -> object:
 def misread(folder: Path) -> dict[str, str]:
     """How each file is saved, if that trips pytest up. It reads them before any plugin loads."""
     files = (folder / name for name in FILES if (folder / name).is_file())
-    return {file.name: cause for file in files if (cause := how_it_is_saved(file))}
+    return {file.name: cause for file in files if (cause := toml_files.how_it_is_saved(file))}
 
 
 def _table(path: str, text: str) -> Mapping[str, object] | None:
     if path.endswith(".toml"):
-        document = tomllib.loads(text)
+        document = toml_files.loads(text)
         table = document.get("tool", document).get("pytest")
         return None if table is None else dict(table.get("ini_options", table))
     parser = configparser.ConfigParser(interpolation=None)

@@ -3,7 +3,7 @@
 import codecs
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +23,25 @@ def text_of(file: Path, content: bytes) -> str:
         raise SettingsError(f"{file}:{line}: this is not UTF-8, which TOML must be") from error
 
 
+def loads(text: str) -> dict[str, Any]:
+    """As `tomllib.loads`, but every refusal is a `ValueError`."""
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def tool_table(document: Mapping[str, Any], tool: str) -> Any:
+    """Whatever stands at `tool.<tool>`, or None."""
+    tools = document.get("tool")
+    return tools.get(tool) if isinstance(tools, dict) else None
+
+
 def parse(file: Path, content: bytes) -> dict[str, Any]:
     text = text_of(file, content)
     try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
+        return loads(text)
+    except ValueError as error:
         found = re.search(r"at line (\d+)", str(error))
         line = found[1] if found else text.rstrip().count("\n") + 1
         raise SettingsError(f"{file}:{line}: {error}") from error

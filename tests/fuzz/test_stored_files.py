@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from damage import garbled, reshaped
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from support import REPOSITORY, Project
 
@@ -60,6 +60,7 @@ def graded(folder, monkeypatch):
 
 
 @given(garbled(SETTINGS))
+@example("a = " + "[" * 2000)
 def test_settings_give_a_policy_or_name_their_file(text):
     pytest_settings.read("pyproject.toml", text)
     try:

@@ -77,3 +77,9 @@ def test_a_field_of_another_shape_is_read_or_refused(sample, data):
 def test_output_that_is_cut_short_never_passes_for_clean(sample, data):
     length = data.draw(st.integers(0, len(sample.stdout) - 1))
     assert sample.read(sample.stdout[:length], sample.stderr) != []
+
+
+@pytest.mark.parametrize("folder_name", ["\0", "\ud800", "loop"], ids=ascii)
+def test_a_path_that_leads_nowhere_lies_outside_the_project(tmp_path, folder_name):
+    (tmp_path / "loop").symlink_to("loop")
+    assert relative(tmp_path / folder_name / "a.py", tmp_path / "project") is None

@@ -61,6 +61,7 @@ def test_a_nested_settings_file_cannot_silence_the_project(folder):
         ("bandit.yaml", "skips: ["),
         (".bandit", "[bandit]\nconfigfile = absent.yaml"),
         ("pyproject.toml", '[tool.bandit]\ntests = ["B307"]\nskips = ["B307"]'),
+        pytest.param("bandit.yaml", "[" * 2000, id="nested-too-deeply"),
     ],
 )
 def test_broken_settings_fail(folder, name, settings):

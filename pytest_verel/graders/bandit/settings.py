@@ -3,7 +3,6 @@
 import configparser
 import json
 import posixpath
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -12,6 +11,7 @@ from typing import Any
 
 from pytest_verel.errors import ToolRefusedError
 from pytest_verel.graders.project import Workspace
+from pytest_verel.system import toml_files
 from pytest_verel.system.paths import is_shipped, lies_in
 
 _YAML_NAMES = ("bandit.yaml", "bandit.yml", ".bandit.yaml", ".bandit.yml")
@@ -83,10 +83,10 @@ def _first_config(folder: Path, named: list[str]) -> tuple[Path | None, dict[str
         try:
             text = file.read_text(encoding="utf-8-sig")
             if file.suffix == ".toml":
-                config = tomllib.loads(text).get("tool", {}).get("bandit")
+                config = toml_files.tool_table(toml_files.loads(text), "bandit")
             else:
                 config = yaml.safe_load(text)
-        except (OSError, ValueError, yaml.YAMLError) as error:
+        except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
             raise _refusal(file, error) from error
         if isinstance(config, dict):
             return file, config

@@ -3,13 +3,13 @@
 import configparser
 import io
 import re
-import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
 from pytest_verel.graders.integrity.versions import BASE, NOW, Version, Versions
+from pytest_verel.system import toml_files
 
 _FILES = {
     "ruff": ("pyproject.toml", "ruff.toml", ".ruff.toml", ".ignore"),
@@ -73,7 +73,7 @@ def _restored_toml(
 ) -> str | None:
     import tomlkit
 
-    was, now = tomllib.loads(old or ""), tomllib.loads(new or "")
+    was, now = toml_files.loads(old or ""), toml_files.loads(new or "")
     if not ("tool" in was or "tool" in now or path.endswith("pyproject.toml")):
         merged = _merged(was, now, kept)
         return old if None in (old, new) else new if merged == now else tomlkit.dumps(merged)

@@ -3,12 +3,12 @@
 import configparser
 import io
 import posixpath
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_verel.errors import ToolError
+from pytest_verel.system import toml_files
 from pytest_verel.system.source import read_text
 
 # The copy is whole already, and a type checker's verdict on a mutant is no test's.
@@ -45,7 +45,7 @@ def read_settings(folder: Path) -> Settings:
     files = [folder / "pyproject.toml", folder / "setup.cfg"]
     pyproject, setup_cfg = map(read_text, files)
     try:
-        table = tomllib.loads(pyproject).get("tool", {}).get("mutmut")
+        table = toml_files.tool_table(toml_files.loads(pyproject), "mutmut")
         parser = _parse(setup_cfg)
     except (ValueError, configparser.Error) as error:
         raise ToolError(f"it cannot use its configuration: {error}") from error
