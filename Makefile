@@ -47,7 +47,9 @@ clean:
 .venv-demo/installed: PACKAGES = --editable .
 .venv/installed: PACKAGES = --editable ".[all]" --group dev
 .venv-bench/installed: PACKAGES = . uv
-$(OTHER)/installed: PACKAGES = --editable ".[all]" --group dev --group $(VERSIONS)
+# The MCP SDK needs a newer pydantic than the oldest that we take.
+$(OTHER)/installed: EXTRAS = $(if $(filter oldest,$(VERSIONS)),mutmut,all)
+$(OTHER)/installed: PACKAGES = --editable ".[$(EXTRAS)]" --group dev --group $(VERSIONS)
 
 %/installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: try make PYTHON=python3.11")'

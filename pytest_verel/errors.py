@@ -39,3 +39,7 @@ class ToolRefusedError(ToolError):
 
 class SigningKeyError(VerelError):
     """A key cannot be read, or is of the wrong kind."""
+
+
+class ModelError(VerelError):
+    """A model is not configured, cannot be reached, or gave no answer."""

@@ -88,6 +88,19 @@ def transaction(file: Path) -> Iterator[sqlite3.Connection]:
         ) from error
 
 
+def copy_memory(source: Checkout, target: Checkout) -> None:
+    """If there is none, or it cannot be read just now, the target starts with none."""
+    uri = f"{memory_file(source).as_uri()}?mode=ro"
+    with (
+        suppress(sqlite3.Error),
+        closing(sqlite3.connect(uri, timeout=_WAIT_SECONDS, uri=True)) as database,
+        closing(sqlite3.connect(memory_file(target))) as copy,
+    ):
+        database.execute("BEGIN")
+        database.execute("PRAGMA user_version")  # takes the lock: `backup` would wait for ever
+        database.backup(copy)
+
+
 def trouble_with(file: Path) -> str | None:
     """What would keep a run from using the database. It is only read."""
     try:

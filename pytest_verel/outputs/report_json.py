@@ -13,6 +13,7 @@ def render(outcome: Outcome) -> bytes:
         "taxonomy": TAXONOMY_VERSION,
         "verdict": result.verdict,
         "reasons": result.reasons,
+        "failing": sorted(result.failing),
         "error": None,  # only `verel check` sets it, for a run that left no report
         "stage": case.terms.stage,
         "complete": result.complete,

@@ -26,7 +26,7 @@ from pytest_verel.receipts.keys import (
     verifier_of,
 )
 from pytest_verel.system.ci import in_ci
-from pytest_verel.system.files import write_atomically
+from pytest_verel.system.files import config_home, write_atomically
 
 SEED, SECRET = "VEREL_RUNNER_ED25519_SEED", "VEREL_RUNNER_SECRET"
 #: Never passed on to tests or tools.
@@ -52,10 +52,7 @@ class Keyring:
 
     @property
     def folder(self) -> Path:
-        # XDG says to ignore a relative path, which would let a checkout supply keys.
-        chosen = Path(self.environ.get("XDG_CONFIG_HOME", ""))
-        home = Path(os.path.expanduser("~/.config"))  # noqa: PTH111 (never raises)
-        return next((p for p in (chosen, home) if p.is_absolute()), Path(os.devnull)) / "verel"
+        return config_home(self.environ) / "verel"
 
     @property
     def key_file(self) -> Path:

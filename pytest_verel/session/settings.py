@@ -35,7 +35,11 @@ _OF_GRADERS = {
     INTEGRITY: {"changes_need_waiver": _FLAG},
 }
 _PER_STAGE = _VALUES | {role.value: _NAMES for role in Role} | dict.fromkeys(_OF_GRADERS, _TABLE)
-_TOP_LEVEL = _PER_STAGE | {"stage": _TEXT, "stages": _TABLE}
+_TOP_LEVEL = _PER_STAGE | {"stage": _TEXT, "stages": _TABLE, "agents": _TABLE}
+_ACTIONS: _Check = ("a list of tool names or commands", _NAMES[1])
+_FOR_AGENTS = {"stage": _TEXT, "timeout": _SECONDS} | dict.fromkeys(
+    ["deny", "safe", "consequential", "irreversible"], _ACTIONS
+)
 
 
 @dataclass(frozen=True)
@@ -113,6 +117,8 @@ def check_policy(policy: Policy) -> None:
 def _parse(file: Path, table: Any) -> Settings:
     _check(table, _TOP_LEVEL, "[tool.verel]")
     parse_stage(table.get("stage", Stage.INNER_LOOP))
+    _check(table.get("agents", {}), _FOR_AGENTS, "[tool.verel.agents]")
+    parse_stage(table.get("agents", {}).get("stage", Stage.INNER_LOOP))
     stages = {}
     for name, overrides in table.get("stages", {}).items():
         stages[parse_stage(name)] = overrides

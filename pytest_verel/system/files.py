@@ -5,12 +5,19 @@ import secrets
 import shutil
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 #: The variable in which a parent tells the gate its own `redirections()`.
 REDIRECTIONS = "VEREL_REDIRECTIONS"
+
+
+def config_home(environ: Mapping[str, str]) -> Path:
+    # XDG says to ignore a relative path, which would let a checkout supply keys.
+    chosen = Path(environ.get("XDG_CONFIG_HOME", ""))
+    home = Path(os.path.expanduser("~/.config"))  # noqa: PTH111 (never raises)
+    return next((path for path in (chosen, home) if path.is_absolute()), Path(os.devnull))
 
 
 def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, replace: bool = True) -> None:

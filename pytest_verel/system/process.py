@@ -36,6 +36,7 @@ class Child:
         env: Mapping[str, str],
         stdout: IO[bytes] | None,
         stderr: IO[bytes] | None,
+        stdin: IO[bytes] | None = None,
     ) -> None:
         self._lifeline = None if sys.platform == "win32" else _start_lifeline()
         try:
@@ -43,7 +44,7 @@ class Child:
                 command,
                 cwd=cwd,
                 env=env,
-                stdin=subprocess.DEVNULL,
+                stdin=stdin or subprocess.DEVNULL,
                 stdout=stdout,
                 stderr=stderr,
                 process_group=self._lifeline.pid if self._lifeline else None,
@@ -179,6 +180,28 @@ def run(
         if status is None:
             return None
         return subprocess.CompletedProcess(command, status, written(stdout), written(stderr))
+
+
+def run_to_the_end(
+    command: Sequence[str], *, cwd: Path, env: Mapping[str, str], given: bytes = b""
+) -> tuple[int, str]:
+    """For what must not be left half done: once started, it finishes even if we are killed."""
+    with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as output:
+        stdin.write(given)
+        stdin.seek(0)
+        process = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=env,
+            stdin=stdin,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+        while process.returncode is None:
+            with suppress(KeyboardInterrupt):  # it is too late, and the caller must learn that
+                process.wait()
+        return process.returncode, written(output).strip()
 
 
 def written(output: IO[bytes]) -> str:

@@ -1,0 +1,168 @@
+"""The model client. Nothing is sent anywhere unless the user has named a provider or an address."""
+
+import math
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+from pytest_verel.bus.prose import clip, unknown
+from pytest_verel.errors import ModelError
+from pytest_verel.system.files import config_home
+from pytest_verel.system.masking import redacted
+
+#: From messages, each with a `role` and its `content`, to the model's reply.
+Chat = Callable[[Sequence[Mapping[str, str]]], str]
+
+PROVIDER, BASE_URL = "VEREL_LLM_PROVIDER", "VEREL_LLM_BASE_URL"
+MODEL, TIMEOUT = "VEREL_CODER_MODEL", "VEREL_LLM_TIMEOUT"
+_RETRIES = 3
+_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class _Provider:
+    url: str
+    model: str
+    key_variable: str
+    key_file: str
+    #: Where it is found without a key.
+    local_url: str | None = None
+
+
+_PROVIDERS = {
+    "ollama": _Provider(
+        "https://ollama.com/v1",
+        "qwen3-coder:480b",
+        "OLLAMA_API_KEY",
+        "ollama/key",
+        "http://localhost:11434/v1",
+    ),
+    "openai": _Provider("https://api.openai.com/v1", "gpt-4o-mini", "OPENAI_API_KEY", "OpenAI/key"),
+}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    model: str
+    key: str | None = field(repr=False)
+    #: For one answer, its retries included.
+    seconds: float
+
+    @classmethod
+    def configured_in(cls, environ: Mapping[str, str]) -> "Endpoint":
+        name, url = environ.get(PROVIDER, "").strip().lower(), environ.get(BASE_URL, "").strip()
+        if not (name or url):
+            raise ModelError(f"no model is configured: set {PROVIDER} or {BASE_URL}")
+        if name and name not in _PROVIDERS:
+            raise ModelError(f"{PROVIDER}: {unknown('provider', name, _PROVIDERS)}")
+        provider = _PROVIDERS[name or "ollama"]
+        key = _key(provider, environ)
+        url = url or (provider.url if key else provider.local_url) or ""
+        if not url:
+            file = config_home(environ) / provider.key_file
+            raise ModelError(f"{name} needs a key: set {provider.key_variable}, or write {file}")
+        return cls(_checked(url), environ.get(MODEL) or provider.model, key, _seconds(environ))
+
+
+def default_chat(environ: Mapping[str, str]) -> Chat:
+    endpoint = Endpoint.configured_in(environ)
+    try:
+        import openai
+    except ImportError:
+        raise ModelError("calling a model needs an extra: install pytest-verel[llm]") from None
+    secrets = {**environ, "API_KEY": endpoint.key or ""}
+
+    def chat(messages: Sequence[Mapping[str, str]]) -> str:
+        try:
+            # The SDK backs off after a lost connection, a 429 or a 5xx, and heeds Retry-After.
+            with openai.OpenAI(
+                base_url=endpoint.url,
+                api_key=endpoint.key or "none",
+                timeout=endpoint.seconds,
+                max_retries=_RETRIES,
+            ) as client:
+                create: Callable[..., object] = client.chat.completions.create
+                return _text_of(
+                    _within(
+                        endpoint.seconds, lambda: create(model=endpoint.model, messages=messages)
+                    )
+                )
+        except (TimeoutError, openai.APITimeoutError):
+            problem = f"gave no answer in {endpoint.seconds:g} s ({TIMEOUT} sets that)"
+        except openai.APIConnectionError as error:
+            problem = f"cannot be reached: {error.__cause__ or error}"
+        except openai.APIStatusError as error:
+            problem = f"answered {error.status_code}: {error.response.text}"
+        except (openai.OpenAIError, ValueError, RecursionError) as error:
+            problem = f"gave no usable answer: {error}"
+        raise ModelError(clip(redacted(f"the model at {endpoint.url} {problem}", secrets)))
+
+    return redacting(chat, secrets)
+
+
+def redacting(chat: Chat, environ: Mapping[str, str]) -> Chat:
+    """A chat that is told no secret that we can recognise."""
+    return lambda messages: chat(
+        [{**message, "content": redacted(message["content"], environ)} for message in messages]
+    )
+
+
+def _within(seconds: float, work: Callable[[], object]) -> object:
+    """The SDK's limit is for each read, so a server that drips bytes would never meet it."""
+    result: Future[object] = Future()
+
+    def attempt() -> None:
+        try:
+            result.set_result(work())
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=attempt, daemon=True).start()
+    return result.result(seconds)
+
+
+def _text_of(completion: Any) -> str:
+    """The SDK hands over whatever came with a 200, unchecked."""
+    try:
+        choice = completion.choices[0]
+        text, is_cut = choice.message.content, choice.finish_reason == "length"
+    except (AttributeError, LookupError, TypeError):
+        raise ValueError("it is no chat completion") from None
+    if is_cut:
+        raise ValueError("it was cut off at the model's limit")
+    if not (isinstance(text, str) and text.strip()):
+        raise ValueError("it is empty")
+    return text
+
+
+def _key(provider: _Provider, environ: Mapping[str, str]) -> str | None:
+    key, file = environ.get(provider.key_variable, ""), config_home(environ) / provider.key_file
+    if not key.strip() and file.is_file():
+        key = file.read_text("utf-8-sig", "replace")
+    if not (key.strip().isascii() and key.strip().isprintable()):
+        raise ModelError(f"{provider.key_variable} or {file} holds more than a key")
+    return key.strip() or None
+
+
+def _checked(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url
+    except ValueError:
+        pass
+    raise ModelError(f"{BASE_URL} must be an address such as http://localhost:8080/v1")
+
+
+def _seconds(environ: Mapping[str, str]) -> float:
+    try:
+        seconds = float(environ.get(TIMEOUT) or _SECONDS)
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds < 1e6:
+        raise ModelError(f"{TIMEOUT} must be a number of seconds, not {environ[TIMEOUT]!r}")
+    return seconds
