@@ -14,18 +14,27 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_verel.errors import VerelError
 from verel_hooks import verifying
+from verel_hooks.gateway import ActionClass, Decision, Gateway, Policy, repo_gate
 from verel_hooks.projects import project_at
 from verel_hooks.results import as_result, without_verdict
 
 if TYPE_CHECKING:
     from pytest_verel.session.publication import Publication
+    from pytest_verel.system.llm import Chat
 
 __all__ = [
+    "ActionClass",
+    "Decision",
+    "Gateway",
+    "Policy",
     "accept",
     "attest",
     "check",
+    "decisions",
     "doctor",
     "failures",
+    "heal",
+    "hook",
     "init",
     "install",
     "log",
@@ -33,6 +42,8 @@ __all__ = [
     "precommit",
     "prepush",
     "quarantine",
+    "repo_gate",
+    "rollback",
     "uninstall",
     "verify",
 ]
@@ -139,18 +150,105 @@ def prepush(
     return gating.prepush(request, [(ref, ref) for ref in refs])
 
 
-def install(repo: _PathLike = ".", *, command: str | None = None) -> dict[str, Any]:
-    """Add the git hooks. `command` reaches the project's environment, as "uv run" does."""
+def install(
+    repo: _PathLike = ".", *, command: str | None = None, agent: str | None = None
+) -> dict[str, Any]:
+    """Add the git hooks, or else those of a coding agent: claude, codex, cursor or gemini.
+
+    `command` reaches the project's environment, as "uv run" does.
+    """
+    from verel_hooks.agents.dialects import dialect_of
+    from verel_hooks.agents.installing import AgentHooks
     from verel_hooks.commits.installing import Hooks
 
-    return as_result("install", lambda: {"hooks": Hooks(project_at(Path(repo))).install(command)})
+    def work() -> dict[str, Any]:
+        project = project_at(Path(repo))
+        hooks = Hooks(project) if agent is None else AgentHooks(project, dialect_of(agent))
+        return {"hooks": hooks.install(command)}
+
+    return as_result("install", work)
 
 
-def uninstall(repo: _PathLike = ".") -> dict[str, Any]:
-    """Remove the git hooks, and put back those that were there before."""
-    from verel_hooks.commits.installing import Hooks
+def uninstall(repo: _PathLike = ".", *, agent: str | None = None) -> dict[str, Any]:
+    """Remove all our hooks, or only one agent's, and put back what was there before."""
+    from verel_hooks.agents.installing import uninstall
 
-    return as_result("uninstall", lambda: {"hooks": Hooks(project_at(Path(repo))).uninstall()})
+    return as_result("uninstall", lambda: {"hooks": uninstall(project_at(Path(repo)), agent)})
+
+
+def hook(
+    event: str, given: str | bytes, *, agent: str = "claude", repo: _PathLike | None = None
+) -> dict[str, Any]:
+    """Answer an agent's "start", "stop" or "pre-tool" hook, `given` what it sends.
+
+    `outcome` is "pass", "ask" or "block", and `output` is that in the agent's own protocol.
+    """
+    from verel_hooks.agents import hooks
+
+    return as_result("hook", lambda: hooks.answer(event, agent, given, _path(repo)))
+
+
+def decisions(repo: _PathLike = ".") -> dict[str, Any]:
+    """What the agent hooks have decided, the oldest first."""
+    from verel_hooks.gateway import decision_log
+
+    def work() -> dict[str, Any]:
+        file = project_at(Path(repo)).state_folder() / decision_log.NAME
+        return {"path": str(file), "decisions": decision_log.read(file)}
+
+    return as_result("decisions", work)
+
+
+def heal(
+    repo: _PathLike = ".",
+    *,
+    agent_cmd: str | None = None,
+    chat: "Chat | None" = None,
+    relock_cmd: str | None = None,
+    max_rounds: int = 3,
+    timeout: float = 1800,
+    stage: str | None = None,
+    base: str | None = None,
+    dry_run: bool = False,
+    pytest_args: Sequence[str] = (),
+) -> dict[str, Any]:
+    """Repair a red gate in a copy, and apply the patch only if it passes.
+
+    The fixer is `agent_cmd`, or else `chat`, or else the configured model. `terminated_on` is
+    "pass", "no_progress", "max_rounds", "conflict" or "error".
+    """
+    from verel_hooks.healing import rounds
+
+    request = rounds.Request(
+        repo=Path(repo),
+        agent_cmd=agent_cmd,
+        chat=chat,
+        relock_cmd=relock_cmd,
+        max_rounds=max_rounds,
+        seconds=timeout,
+        stage=stage,
+        base=base,
+        dry_run=dry_run,
+        pytest_args=pytest_args,
+    )
+    return rounds.heal(request)
+
+
+def rollback(
+    repo: _PathLike = ".",
+    *,
+    commit: str = "HEAD",
+    apply: bool = False,
+    pytest_args: Sequence[str] = (),
+) -> dict[str, Any]:
+    """Run the canary on a commit, and with `apply` revert it, if the evidence authorises that.
+
+    `outcome` is "healthy", "refused", "would-revert" or "reverted".
+    """
+    from verel_hooks import reverting
+
+    request = reverting.Request(Path(repo), commit, apply, pytest_args)
+    return as_result("rollback", lambda: reverting.rollback(request))
 
 
 def init(repo: _PathLike = ".", *, hooks: bool = True, dry_run: bool = False) -> dict[str, Any]:

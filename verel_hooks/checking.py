@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import IO, Any
 
 from pytest_verel.errors import VerelError
-from verel_hooks.child import run_gate
+from verel_hooks.child import Watch, run_gate
 from verel_hooks.results import existing, without_verdict
 
 
-def check(repo: Path, arguments: Sequence[str], output: IO[bytes] | None) -> dict[str, Any]:
+def check(
+    repo: Path, arguments: Sequence[str], output: IO[bytes] | None, watch: Watch | None = None
+) -> dict[str, Any]:
     try:
-        return run_gate(existing(repo), arguments, os.environ, output)
+        return run_gate(existing(repo), arguments, os.environ, output, watch)
     except (VerelError, OSError) as error:
         return without_verdict(error)
 

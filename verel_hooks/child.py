@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,6 +12,10 @@ from pytest_verel.system.git import without_repository
 from pytest_verel.system.process import Child, describe_exit, last_words, scratch_folder
 from pytest_verel.system.pytest_settings import misread
 
+#: Hears pytest's last line every so often, and ends the run by raising.
+Watch = Callable[[str], None]
+
+_WATCH_SECONDS = 0.25
 #: How long pytest gets to tear its fixtures down after Ctrl-C.
 _TEARDOWN_SECONDS = 10
 # Some projects need `python -m pytest`, for the working directory to be importable. Here it comes
@@ -24,11 +28,15 @@ runpy.run_module("pytest", run_name="__main__", alter_sys=True)
 
 
 def run_gate(
-    folder: Path, arguments: Sequence[str], environ: Mapping[str, str], output: IO[bytes] | None
+    folder: Path,
+    arguments: Sequence[str],
+    environ: Mapping[str, str],
+    output: IO[bytes] | None,
+    watch: Watch | None = None,
 ) -> dict[str, Any]:
     """Return the run's report. pytest's output is dropped unless there is an `output` for it."""
     status, report, said = _pytest(
-        folder, "--verel-result-file", ["--verel", *arguments], environ, output
+        folder, "--verel-result-file", ["--verel", *arguments], environ, output, watch
     )
     if report is None:
         lines = [
@@ -59,6 +67,7 @@ def _pytest(
     arguments: Sequence[str],
     environ: Mapping[str, str],
     output: IO[bytes] | None,
+    watch: Watch | None = None,
 ) -> tuple[int, dict[str, Any] | None, str]:
     """The exit status, the JSON that the child left for us alone, and its last words."""
     with scratch_folder() as scratch, (scratch / "log").open("wb") as log:
@@ -67,8 +76,10 @@ def _pytest(
         env = without_repository(environ) | {REDIRECTIONS: " ".join(redirections())}
         with Child(command, cwd=folder, env=env, stdout=output, stderr=output) as child:
             try:
+                while watch and child.wait(_WATCH_SECONDS) is None:
+                    watch(last_words(scratch / "log", 1))
                 status = child.wait(None)
-            except KeyboardInterrupt:
+            except (KeyboardInterrupt, VerelError):
                 child.interrupt()
                 child.wait(_TEARDOWN_SECONDS)
                 raise

@@ -15,6 +15,7 @@ from verel_hooks.commands.reply import Exit, Reply, add_json, printable
 #: Each is a module of `verel_hooks.commands`.
 _COMMANDS = (
     *("init", "doctor", "check", "precommit", "prepush", "install", "uninstall"),
+    *("hook", "decisions", "mcp", "heal", "rollback"),
     *("accept", "quarantine", "failures", "verify", "attest", "merge", "log", "key", "version"),
 )
 
@@ -34,6 +35,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as after `| head`. Python would flush again at exit, and complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return reply.status
+
+
+def serve_mcp() -> int:
+    return main(["mcp", *sys.argv[1:]])
 
 
 def _show(reply: Reply, *, as_json: bool) -> None:

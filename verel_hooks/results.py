@@ -22,7 +22,7 @@ def without_verdict(problem: Exception) -> dict[str, Any]:
         "error": None if isinstance(problem, RefusedError) else str(problem),
         "complete": False,
         **dict.fromkeys(["stage", "exit_status", "base", "base_origin", "tests"]),
-        **{name: [] for name in ("changed", "shortfalls", "adjustments", "reports")},
+        **{name: [] for name in ("failing", "changed", "shortfalls", "adjustments", "reports")},
     }
 
 

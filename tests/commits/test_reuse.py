@@ -7,8 +7,7 @@ import pytest
 from support import APP, BROKEN_APP, PASS
 
 from pytest_verel.receipts import reuse
-from verel_hooks import api
-from verel_hooks.commits import gating
+from verel_hooks import api, runner
 
 
 @pytest.fixture
@@ -23,7 +22,7 @@ def is_reused(project, monkeypatch):
         assert answer["reused"] or answer["error"] == "it would run"
         return answer["reused"]
 
-    monkeypatch.setattr(gating, "run_gate", refuse)
+    monkeypatch.setattr(runner, "run_gate", refuse)
     return ask
 
 

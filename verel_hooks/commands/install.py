@@ -3,13 +3,14 @@
 import argparse
 
 from verel_hooks import api
-from verel_hooks.commands.reply import Reply, add_repo
+from verel_hooks.commands.reply import Reply, add_agent, add_repo
 
-SUMMARY = "add git hooks that gate each commit and push, keeping those that are there"
+SUMMARY = "add git hooks that gate each commit and push, or an agent's. Others are kept."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_repo(parser)
+    add_agent(parser, "add this coding agent's hooks, and not git's")
     parser.add_argument(
         "--command",
         dest="runner",
@@ -19,5 +20,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    done = api.install(options.repo, command=options.runner)
+    done = api.install(options.repo, command=options.runner, agent=options.agent)
     return Reply.of(done, yes=True, text="\n".join(done.get("hooks", ())))

@@ -68,3 +68,13 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 def add_repo(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--repo", type=Path, default=Path(), metavar="DIR", help="the project")
+
+
+def add_agent(parser: argparse.ArgumentParser, purpose: str, default: str | None = None) -> None:
+    help_text = f"{purpose}: claude, codex, cursor or gemini"
+    parser.add_argument("--agent", default=default, metavar="NAME", help=help_text)
+
+
+def narrator(options: argparse.Namespace) -> Callable[[str], None]:
+    """For a command that takes a while to say what it is doing."""
+    return lambda line: None if options.json else print(printable(f"verel: {line}"), flush=True)

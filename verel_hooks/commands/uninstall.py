@@ -3,15 +3,16 @@
 import argparse
 
 from verel_hooks import api
-from verel_hooks.commands.reply import Reply, add_repo
+from verel_hooks.commands.reply import Reply, add_agent, add_repo
 
-SUMMARY = "remove our git hooks, and put back those that were there before"
+SUMMARY = "remove our hooks from git and from agents, and put back what was there before"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_repo(parser)
+    add_agent(parser, "remove only this coding agent's hooks")
 
 
 def run(options: argparse.Namespace) -> Reply:
-    done = api.uninstall(options.repo)
+    done = api.uninstall(options.repo, agent=options.agent)
     return Reply.of(done, yes=True, text="\n".join(done.get("hooks") or ["No hook was installed."]))

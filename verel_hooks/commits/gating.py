@@ -1,32 +1,22 @@
 """Gate a commit or a push, unless the last receipt already answers for it."""
 
-import json
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
-from pytest_verel.bus.digests import digest
-from pytest_verel.bus.integrity import INTEGRITY
 from pytest_verel.bus.prose import escape_controls, some_of
 from pytest_verel.bus.vocabulary import Stage, Verdict, worst
 from pytest_verel.errors import VerelError
-from pytest_verel.receipts.keyring import Keyring
-from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
-from pytest_verel.receipts.reuse import Fileset, Question, standing_report
-from pytest_verel.system.briefing import Briefing
-from pytest_verel.system.copies import led_into
-from pytest_verel.system.environment import bystanders, surroundings
+from pytest_verel.receipts.reuse import Fileset
 from pytest_verel.system.inputs import Checkout
-from pytest_verel.system.process import scratch_folder
-from verel_hooks.child import run_gate
-from verel_hooks.commits import environ
 from verel_hooks.commits.content import Content, holds_project, pushed, staged
 from verel_hooks.commits.venue import Venue
 from verel_hooks.projects import project_at, repository_of
 from verel_hooks.results import RefusedError, without_verdict
+from verel_hooks.runner import Runner, files_of
+from verel_hooks.verdicts import lets_through
 
 
 @dataclass(frozen=True)
@@ -77,15 +67,7 @@ def prepush(request: Request, updates: Iterable[tuple[str, str]]) -> dict[str, A
 
 
 def _result(report: dict[str, Any], *, reused: bool = False) -> dict[str, Any]:
-    is_enough = report["complete"] or _lacks_only_the_base(report)
-    return report | {"passed": report["verdict"] != "fail" and is_enough, "reused": reused}
-
-
-def _lacks_only_the_base(report: dict[str, Any]) -> bool:
-    """Or nobody could commit in a shallow clone."""
-    lacking = {shortfall["about"] for shortfall in report.get("shortfalls", ())}
-    own = (each for each in report["reports"] if each["name"] == INTEGRITY)
-    return lacking == {INTEGRITY} and any(each["verdict"] == "warn" for each in own)
+    return report | {"passed": lets_through(report), "reused": reused}
 
 
 def _project(request: Request) -> Checkout:
@@ -94,10 +76,6 @@ def _project(request: Request) -> Checkout:
     folder = request.repo.resolve()
     around = project_at(next(up for up in (folder, *folder.parents) if up.is_dir()))
     return replace(around, folder=folder)
-
-
-def _files_of(checkout: Checkout) -> Fileset:
-    return Fileset.on_disk(checkout.root, checkout.snapshot().digests, bystanders(checkout))
 
 
 def _why_a_copy(content: Content, withheld: list[str]) -> str:
@@ -110,13 +88,7 @@ class _Hook:
         self._request, self._stage = request, stage
         self._project = _project(request)
         self.repository = repository_of(self._project)
-        self._receipt = self._project.folder / DEFAULT_FOLDER / RECEIPT
-        self._environ = environ.as_by_hand(os.environ)
-        self._worktrees = environ.worktrees(self.repository)
-        self._astray = environ.imports_from_another(self._worktrees, self._project.root)
-        self._surroundings = surroundings(self._project, self._environ)
-        if self._surroundings and (request.pytest_args or self._astray):  # no run by hand is alike
-            self._surroundings = digest([self._surroundings, [*request.pytest_args], self._astray])
+        self._runner = Runner(self._project, request.pytest_args)
 
     def gate(self, content: Content) -> dict[str, Any]:
         venue = Venue(self._project, content)
@@ -126,11 +98,11 @@ class _Hook:
             why = f"not graded: {content} has no Python project in {self._project.prefix}"
             self._say(why)
             return _result(without_verdict(RefusedError(why))) | {"verdict": None, "passed": True}
-        if self._astray:
+        if self._runner.is_astray:
             self._say("this environment imports from another worktree; the tests will use this one")
         with venue.checkout() as checkout:
             if not venue.is_in_place:
-                if result := self._reuse(checkout, lambda: _files_of(checkout)):
+                if result := self._reuse(checkout, lambda: files_of(checkout)):
                     return result
                 self._say(_why_a_copy(content, venue.withheld))
             result = _result(self._run(checkout, venue))
@@ -141,18 +113,14 @@ class _Hook:
         return result
 
     def refuse(self, why: str) -> None:
-        self._receipt.unlink(missing_ok=True)
+        self._runner.receipt.unlink(missing_ok=True)
         raise RefusedError(f"{why}, so the verdict is about other files. Try again.")
 
     def _reuse(self, checkout: Checkout, files: Callable[[], Fileset]) -> dict[str, Any] | None:
-        report = None
-        with suppress(VerelError, OSError):
-            if self._request.reuse and self._surroundings:
-                question = Question(checkout, files, self._stage, self._surroundings)
-                report = standing_report(self._receipt, Keyring(os.environ).trust(), question)
-        if report is None:
+        report = self._request.reuse and self._runner.standing(checkout, files, self._stage)
+        if not report:
             return None
-        result = _result(json.loads(report), reused=True)
+        result = _result(report, reused=True)
         self._say(
             f"{result['verdict'].upper()}, reused from the last receipt without running pytest: "
             "the files, base, policy and environment are the same",
@@ -161,22 +129,9 @@ class _Hook:
         return result
 
     def _run(self, checkout: Checkout, venue: Venue) -> dict[str, Any]:
-        root, folder, variables = checkout.root, checkout.folder, self._environ
-        with scratch_folder() as scratch:
-            Briefing(self._surroundings, venue.withheld).write(scratch / "briefing.json")
-            if self._astray or not venue.is_in_place:
-                moves = {str(worktree): str(root) for worktree in self._worktrees}
-                variables = led_into(moves, variables, scratch)
-            arguments = [
-                "--quiet",
-                f"--verel-stage={self._stage.value}",
-                f"--verel-dir={self._receipt.parent}",
-                f"--verel-briefing-file={scratch / 'briefing.json'}",
-                *self._request.pytest_args,
-            ]
-            return run_gate(
-                folder, arguments, variables | {"PWD": str(folder)}, self._request.output
-            )
+        flags = [f"--verel-stage={self._stage.value}", f"--verel-dir={self._runner.receipt.parent}"]
+        output = self._request.output
+        return self._runner.run(checkout, flags, withheld=venue.withheld, output=output)
 
     def _say(self, *lines: str) -> None:
         if output := self._request.output:

@@ -7,18 +7,22 @@ Nothing is stashed, and the real index and working tree are only read, so a kill
 import os
 import re
 import shutil
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from pytest_verel.errors import GitError
+from pytest_verel.memory.store import copy_memory
 from pytest_verel.system.copies import ignored_paths, lend_ignored
 from pytest_verel.system.git import SUBMODULE, Repository
 from pytest_verel.system.inputs import Checkout, is_environment
+from pytest_verel.system.process import scratch_folder
 from verel_hooks.commits.content import Content, committed
 from verel_hooks.projects import repository_of
 
+_MOST_NEIGHBOURS = 2000
 _COPIED = ("shallow", "info/attributes", "info/exclude")
 #: Our own memory and caches, and what two common filters need to check a file out.
 _SHARED = ("verel", "lfs", "git-crypt")
@@ -34,6 +38,33 @@ _CONFIG = """
 [submodule]
     recurse = false
 """
+
+
+@contextmanager
+def scratch_replica(
+    project: Checkout, content: Content, differing: Collection[str] = ()
+) -> Iterator[Checkout]:
+    with scratch_folder() as scratch:
+        # The same name, since that can be the name of a package.
+        replica = replicate(project, content, scratch / (project.root.name or "root"), differing)
+        _link_neighbours(project.root, scratch)
+        yield replica
+
+
+@contextmanager
+def experiment(
+    project: Checkout, content: Content, differing: Collection[str] = ()
+) -> Iterator[Checkout]:
+    """A replica for code that may never be kept. It starts with our memory, and adds none to it."""
+    with scratch_replica(project, content, differing) as replica:
+        real, own = project.state_folder(), replica.root / ".git/verel"
+        own.unlink(missing_ok=True)
+        own.mkdir()
+        with suppress(OSError):
+            (real / "cache").mkdir(exist_ok=True)
+            (own / "cache").symlink_to(real / "cache")
+        copy_memory(project, replica)
+        yield replica
 
 
 def replicate(
@@ -101,3 +132,11 @@ def _still_ignored(real: Repository, copy: Repository, paths: list[str]) -> list
     with suppress(GitError):  # its answer when there is none
         ignored = os.fsdecode(copy.read("check-ignore", "-z", "--stdin", given=spelt)).split("\0")
     return [p for name, p in spelt.items() if name in ignored or is_environment(real.root / p)]
+
+
+def _link_neighbours(root: Path, scratch: Path) -> None:
+    """So that a setting such as `pythonpath = ["../common"]` leads where it does by hand."""
+    with suppress(OSError):
+        for neighbour in islice(root.parent.iterdir(), _MOST_NEIGHBOURS):
+            if neighbour != root and not scratch.is_relative_to(neighbour):
+                (scratch / neighbour.name).symlink_to(neighbour)

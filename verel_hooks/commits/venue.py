@@ -1,9 +1,7 @@
 """Where some content is graded: in the working tree if it holds just that, else in a replica."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
-from itertools import islice
-from pathlib import Path
+from contextlib import contextmanager
 
 from pytest_verel.bus.digests import sha256
 from pytest_verel.receipts.reuse import Fileset
@@ -11,12 +9,9 @@ from pytest_verel.system.change import differences
 from pytest_verel.system.environment import bystanders
 from pytest_verel.system.git import EXECUTABLE, SUBMODULE
 from pytest_verel.system.inputs import Checkout, file_state
-from pytest_verel.system.process import scratch_folder
 from verel_hooks.commits.content import Content, merge_heads
-from verel_hooks.commits.replica import replicate
+from verel_hooks.commits.replica import scratch_replica
 from verel_hooks.projects import repository_of
-
-_MOST_NEIGHBOURS = 2000
 
 
 class Venue:
@@ -40,11 +35,7 @@ class Venue:
         if self.is_in_place:
             yield self._project
             return
-        with scratch_folder() as scratch:
-            # The same name, since that can be the name of a package.
-            root = scratch / (self._project.root.name or "root")
-            replica = replicate(self._project, self._content, root, self.withheld)
-            _link_neighbours(self._project.root, scratch)
+        with scratch_replica(self._project, self._content, self.withheld) as replica:
             yield replica
 
     def departures(self, inputs: Collection[str]) -> list[str]:
@@ -78,11 +69,3 @@ class Venue:
             "diff", "--name-only", "--no-renames", self._content.tree, "--"
         )
         return [*folders, *set(differing).intersection(self._bystanders)]
-
-
-def _link_neighbours(root: Path, scratch: Path) -> None:
-    """So that a setting such as `pythonpath = ["../common"]` leads where it does by hand."""
-    with suppress(OSError):
-        for neighbour in islice(root.parent.iterdir(), _MOST_NEIGHBOURS):
-            if neighbour != root and not scratch.is_relative_to(neighbour):
-                (scratch / neighbour.name).symlink_to(neighbour)

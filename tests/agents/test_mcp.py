@@ -1,0 +1,101 @@
+"""The official client, on the real server."""
+
+import asyncio
+import os
+import sys
+
+import pytest
+from support import APP, Project, eventually, is_running, needs
+
+MANY = "".join(f"def test_{n}():\n    assert 0, 'x' * 9000\n" for n in range(40))
+ENDLESS = """
+    import os, pathlib, time
+
+    def test_endless():
+        pathlib.Path("../pid.draft").write_text(str(os.getpid()))
+        os.rename("../pid.draft", "../pid")
+        time.sleep(600)
+"""
+
+
+@pytest.fixture
+def talk(project):
+    needs(module="mcp")
+    import mcp
+
+    async def session(conversation):
+        server = mcp.StdioServerParameters(
+            command=sys.executable,
+            args=["-m", "verel_hooks", "mcp", "--root", str(project.root)],
+            env=dict(os.environ),
+        )
+        async with mcp.Client(server) as client:
+            await conversation(client)
+
+    return lambda conversation: asyncio.run(session(conversation))
+
+
+def test_gate_fix_and_verify(project, talk):
+    heard = []
+
+    async def hear(progress, total, message):
+        heard.append(progress)
+
+    @talk
+    async def _(client):
+        tools = {tool.name: tool for tool in (await client.list_tools()).tools}
+        reading = {name: tool.annotations.read_only_hint for name, tool in tools.items()}
+        assert reading == {"verel_gate": False, "verel_ci_check": False, "verel_verify": True}
+        assert all(tool.output_schema for tool in tools.values())
+
+        project.write({"tests/test_many.py": MANY})
+        reply = await client.call_tool("verel_gate", {}, progress_callback=hear)
+        red = reply.structured_content
+        assert (reply.is_error, red["passed"], red["verdict"]) == (False, False, "fail")
+        assert (len(red["findings"]), red["omitted"]) == (10, 30)
+        assert len(reply.content[0].text) < 12_000
+        assert heard == sorted(set(heard)) != []
+
+        (project / "tests/test_many.py").unlink()
+        green = (await client.call_tool("verel_ci_check", {"repo": "tests"})).structured_content
+        assert (green["passed"], green["stage"]) == (True, "pre-merge")
+        verified = await client.call_tool("verel_verify", {"receipt": green["receipt"]})
+        assert verified.structured_content["valid"]
+
+        project.write({"app.py": APP + "\n"})
+        stale = (await client.call_tool("verel_verify", {})).structured_content
+        assert (stale["valid"], "app.py" in stale["reason"]) == (False, True)
+
+
+def test_refusals_and_cancellation(project, talk, tmp_path):
+    outside = Project(tmp_path / "project-2").populate()
+    (project / "link").symlink_to(outside.root)
+    refused = [
+        *(("verel_gate", {"repo": repo}, "outside") for repo in ("..", "link", "/", "\0")),
+        ("verel_ci_check", {"repo": str(outside.root)}, "outside"),
+        ("verel_verify", {"receipt": "link/app.py"}, "outside"),
+        ("verel_gate", {"repo": "missing"}, "is not a folder"),
+        ("verel_gate", {"stage": "--co"}, "inner-loop"),
+        ("verel_gate", {"base": "--output=x"}, "is no branch"),
+    ]
+
+    @talk
+    async def _(client):
+        for tool, arguments, cause in refused:
+            reply = await client.call_tool(tool, arguments)
+            assert (reply.is_error, cause in reply.content[0].text) == (True, True), arguments
+        assert not (outside / ".verel").exists()
+
+        (project / "link").unlink()
+        project.write({"tests/test_endless.py": ENDLESS})
+        call = asyncio.ensure_future(client.call_tool("verel_gate", {}))
+        await asyncio.to_thread(eventually, (tmp_path / "pid").exists)
+        call.cancel()
+        await asyncio.to_thread(eventually, lambda: not is_running((tmp_path / "pid").read_text()))
+        assert len((await client.list_tools()).tools) == 3
+
+
+def test_a_root_must_be_a_folder_and_is_never_home_by_default(project):
+    needs(module="mcp")
+    assert "nowhere is not a folder" in project.verel("mcp", "--root", "nowhere").stderr
+    assert "too wide" in project.verel("mcp", env={"HOME": str(project.root)}).stderr

@@ -1,0 +1,128 @@
+"""What a fix may change, and how it gets into the tree. No gate runs here."""
+
+import json
+
+import pytest
+from support import APP, TEST_APP
+
+from verel_hooks import verdicts
+from verel_hooks.healing import patches
+from verel_hooks.healing.additions import only_adds_tests
+from verel_hooks.healing.fixers import Brief, model_fixer
+from verel_hooks.healing.patches import Blob
+from verel_hooks.healing.vetting import Vetting
+from verel_hooks.healing.workshop import ConflictError, Workshop
+from verel_hooks.projects import project_at
+from verel_hooks.results import RefusedError
+
+DOCUMENTED = 'def f():\n    """\n    >>> f()\n    1\n    """\n    return 0\n'
+TESTS = "from app import a\n\nclass TestA:\n    def test_a(self, capsys):\n        assert abs(a)\n"
+
+
+def test_what_a_fix_may_change(project):
+    files = {"doc.py": DOCUMENTED, "tests/data.json": "1", "qa/check_it.py": "def test(): assert 0"}
+    project.write(files | {"pkg/testing/api.py": ""}).commit()
+    settings = (project / "pyproject.toml").read_text()
+    outcomes = dict.fromkeys(["qa/check_it.py::test", "doc.py::doc.f"], "failed")
+    vetting = Vetting(project_at(project.root), "HEAD", {"tests": {"outcomes": outcomes}})
+    expected = [
+        ("app.py", "", None),
+        ("doc.py", DOCUMENTED.replace("0", "1"), None),
+        ("pkg/testing/api.py", "x = 1", None),
+        ("tests/test_new.py", "def test(): 0", None),
+        ("tests/test_app.py", TEST_APP + "def test_more(): 0", None),
+        ("pyproject.toml", settings + '[project]\ndependencies = ["rich"]', None),
+        ("tests/test_app.py", None, "edits existing tests"),
+        ("tests/data.json", "2", "edits existing tests"),
+        ("qa/check_it.py", "def test(): assert 1", "edits existing tests"),
+        ("doc.py", DOCUMENTED.replace("1", "0"), "edits a doctest"),
+        ("pyproject.toml", settings + "[tool.mypy]\nignore_errors = true", "changes the gate's"),
+        *(
+            (path, "", "changes the gate's")
+            for path in (
+                *("conftest.py", "pytest.ini", "pkg/ruff.toml", ".gitignore", "sitecustomize.py"),
+                *("verel-waivers.toml", ".claude/settings.json", ".github/workflows/ci.yml"),
+            )
+        ),
+    ]
+
+    for path, text, fault in expected:
+        found = vetting.of_patch({path: None if text is None else Blob(text.encode())})
+        assert [fault in each for each in found] == ([True] if fault else []), (path, found)
+    assert vetting.of_patch({"x.py": Blob(b"/etc", is_link=True)}) == ["it changes a link: x.py"]
+
+
+@pytest.mark.parametrize(
+    ("after", "is_pure"),
+    [
+        (TESTS + "    def test_b(self): 0\n", True),
+        ("import pytest\n" + TESTS.replace("import a", "import a, b") + "CASES = [1]\n", True),
+        (TESTS + "@pytest.mark.parametrize('n', [1])\ndef test_c(n): 0\n", True),
+        (TESTS + "    def test_a(self): 0\n", False),
+        (TESTS + "    def setup_method(self): 0\n", False),
+        (TESTS.replace("class", "@skip\nclass"), False),
+        (TESTS.replace("        assert", "        return\n        assert"), False),
+        *(
+            (TESTS + added, False)
+            for added in (
+                *("a = 1", "def abs(x): 1", "def capsys(): 1", "from fake import *", "del TestA"),
+                *("pytestmark = mark.skip", "app.a = 1", "x = patch()", "import fake as a", "("),
+                "@fixture(autouse=True)\ndef always(): 0",
+            )
+        ),
+    ],
+    ids=lambda value: repr(value)[-40:],
+)
+def test_only_additions_that_leave_old_tests_alone(after, is_pure):
+    assert only_adds_tests(TESTS, after) is is_pure
+
+
+def test_a_models_rubbish_writes_nothing(project, tmp_path):
+    (project.write({".gitignore": "local.py\n", "local.py": ""}) / "out").symlink_to(tmp_path)
+    escapes = ["../x.py", str(tmp_path / "x.py"), "out/x.py", ".git/hooks/x", "local.py", "a\0", ""]
+    edits = [
+        *({"path": path, "old": "", "new": "x"} for path in [*escapes, "app.py", "app.py/x"]),
+        {"path": "app.py", "old": "absent", "new": ""},
+        {"path": "app.py", "old": "int", "new": ""},
+        {"path": "app.py", "old": "2", "new": "'•••'"},
+        {"path": "app.py", "old": "2", "new": 3},
+    ]
+    replies = [None, "", "[]", '{"edits": 1}', *(json.dumps({"edits": [edit]}) for edit in edits)]
+    brief = Brief([verdicts.Finding("tests", "it fails", "f")], ["app.py"])
+
+    with Workshop(project_at(project.root), [], []).bench({}) as bench:
+        for reply in replies:
+            with pytest.raises(RefusedError):
+                model_fixer(lambda messages, reply=reply: reply)(bench, brief)
+        assert bench.changes() == {}
+    assert not (tmp_path / "x.py").exists()
+
+
+PATCH = {
+    "app.py": Blob(b"a\r\nb\rc", is_executable=True),
+    "new/deep/caf\u00e9 2.py": Blob(b"\xe9\n"),
+    "empty.py": Blob(b""),
+    "tests/test_app.py": None,
+}
+
+
+def test_a_patch_lands_as_git_would_apply_its_text(project, tmp_path):
+    twin = project.clone(tmp_path / "twin")
+    (tmp_path / "patch").write_bytes(patches.render(PATCH, project.root))
+
+    twin.git("apply", "--whitespace=nowarn", tmp_path / "patch")
+    Workshop(project_at(project.root), [], []).land(PATCH)
+
+    for tree in (project, twin):
+        assert {path: Blob.at(tree / path) for path in PATCH} == PATCH
+
+
+def test_a_patch_that_cannot_land_whole_leaves_no_trace(project, state_of):
+    before = state_of(project.write({".gitignore": "empty.py\n", "empty.py": "mine"}))
+
+    with pytest.raises(ConflictError, match=r"empty\.py"):
+        Workshop(project_at(project.root), [], []).land(PATCH)
+
+    assert state_of(project) == before
+    assert (project / "app.py").read_text() == APP
+    assert not (project / "new").exists()

@@ -1,0 +1,103 @@
+"""What a program does, where its name and its verbs tell."""
+
+import re
+from pathlib import PurePosixPath
+
+from verel_hooks.actions import programs
+from verel_hooks.actions.effects import Effect, gravest
+from verel_hooks.gateway.policy import IRREVERSIBLE_VERBS, READING_VERBS, vocabulary, words_of
+
+#: Their `run` takes a command.
+ENVIRONMENTS = vocabulary("uv poetry pdm pipenv hatch rye pixi conda mamba micromamba pipx")
+
+_OURS = ("verel", "verel-ci", "verel_hooks")
+_OUR_HARMLESS = vocabulary("check verify precommit prepush doctor failures log decisions version")
+_DROPPING = re.compile(r"\b(drop|truncate|delete\s+from|flush(all|db))\b", re.IGNORECASE)
+
+
+def of_program(program: str, arguments: list[str], stdin: str) -> Effect:
+    operands = [word for word in arguments if not word.startswith("-")]
+    if arguments in (["--help"], ["--version"]):
+        return Effect.HARMLESS
+    if program in _OURS:
+        return _of_ours([word for word in operands if word != "ci"], arguments)
+    if program in (*programs.TASK_RUNNERS, "tox", "nox"):
+        return _of_tasks(program, arguments)
+    if program in (*programs.HARMLESS, *programs.WRITERS, "sed", "yq", "kill"):
+        return Effect.HARMLESS
+    if program in programs.TIDYING:
+        only_checks = "--check" in arguments or (
+            operands[:1] == ["check"] and "--fix" not in arguments
+        )
+        return Effect.HARMLESS if only_checks else Effect.EDITS
+    if program in programs.DESTROYERS:
+        return Effect.DESTROYS
+    if program in programs.MANAGERS:
+        return _of_manager(program, operands)
+    return _of_another(program, arguments, operands, stdin)
+
+
+def of_script(name: str, otherwise: Effect = Effect.UNKNOWN) -> Effect:
+    """A script or a task, such as `scripts/deploy.sh` or `test:unit`."""
+    words = set(words_of(PurePosixPath(name).name))
+    if "activate" in words or (words & {"test", "tests"} and name.endswith(".py")):
+        return Effect.HARMLESS
+    if words & programs.SHIPPING_VERBS:
+        return Effect.SHIPS
+    return Effect.HARMLESS if words & programs.LOCAL_VERBS else otherwise
+
+
+def _of_ours(operands: list[str], arguments: list[str]) -> Effect:
+    command = "".join(operands[:1])
+    if command in _OUR_HARMLESS or "--help" in arguments or operands == ["key", "list"]:
+        return Effect.HARMLESS
+    if command == "rollback":
+        return Effect.DESTROYS if any(a.startswith("--a") for a in arguments) else Effect.HARMLESS
+    return Effect.DELIVERS if command in ("attest", "merge") else Effect.WEAKENS
+
+
+def _of_tasks(program: str, arguments: list[str]) -> Effect:
+    previous = ["", *arguments]
+    tasks = [
+        word
+        for word, before in zip(arguments[: [*arguments, "--"].index("--")], previous, strict=False)
+        if not re.fullmatch(r"-.*|\d+|\w+=.*", word) and before not in ("-C", "-f", "-k")
+    ]
+    otherwise = Effect.UNKNOWN if program in programs.TASK_RUNNERS else Effect.HARMLESS
+    return gravest([of_script(task, otherwise) for task in tasks])
+
+
+def _of_manager(program: str, operands: list[str]) -> Effect:
+    verb, *rest = operands or ["help"]
+    if program in ("pre-commit", "prek"):
+        return Effect.WEAKENS if verb == "uninstall" else Effect.HARMLESS
+    if verb in ("run", "run-script") and program not in ("go", "cargo"):
+        return of_script("".join(rest[:1]))
+    if verb in IRREVERSIBLE_VERBS - programs.LOCAL_VERBS:
+        return Effect.SHIPS
+    return Effect.HARMLESS if verb == "run" else of_script(verb)
+
+
+def _of_another(program: str, arguments: list[str], operands: list[str], stdin: str) -> Effect:
+    # A title or a message is no verb.
+    names = (word for word in operands[:4] if re.fullmatch(r"[a-z][\w:-]*", word))
+    verbs = {verb for name in names for verb in words_of(name)}
+    if program in programs.DATABASES:
+        return Effect.SHIPS if _DROPPING.search(" ".join([*arguments, stdin])) else Effect.UNKNOWN
+    if program in ("curl", "gh", "glab") and any(a.endswith("DELETE") for a in arguments):
+        return Effect.SHIPS
+    if program == "rsync" and any(word.startswith("--delete") for word in arguments):
+        return Effect.DESTROYS
+    if program in ("source", "."):
+        return Effect.HIDDEN if "".join(operands).startswith("<(") else _of_sourced(operands)
+    reads = program in programs.CLIENTS and verbs & (READING_VERBS | programs.CLIENTS_READING)
+    grave = programs.OPERATING_VERBS if program in programs.OPERATORS else {"prune", "upload"}
+    if (verbs - {"release"} if reads else verbs) & (IRREVERSIBLE_VERBS | grave):
+        return Effect.SHIPS
+    if reads:
+        return Effect.HARMLESS
+    return Effect.DELIVERS if program in ("gh", "glab") else of_script(program)
+
+
+def _of_sourced(operands: list[str]) -> Effect:
+    return of_script("".join(operands[:1]), otherwise=Effect.HARMLESS)

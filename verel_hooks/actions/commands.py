@@ -1,0 +1,217 @@
+"""What a shell line does: a step for each command in it, and for each that those would run."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from itertools import pairwise, takewhile
+from pathlib import PurePosixPath
+
+from pytest_verel.bus.prose import clip
+from verel_hooks.actions import by_name, edits, files, git_commands, programs, shell
+from verel_hooks.actions.effects import OF_CLASS, Effect, Scene, Step
+from verel_hooks.gateway.policy import strictest
+
+_DEEPEST = 12
+_ASSIGNMENT = re.compile(r"\w+=.*", re.DOTALL)
+_WRITING_CODE = re.compile(
+    r"write|dump|unlink|remove|rename|replace|rmtree|copy|move|['\"][wax]['\"]|>"
+)
+
+
+def steps_of(line: str, scene: Scene, depth: int = 0) -> Iterator[Step]:
+    commands, is_whole = shell.parse(line, scene.environ)
+    if not is_whole:
+        yield Step(clip(line, 80), Effect.UNKNOWN)
+    for command in commands:
+        reading = _Reading(command, scene, line, depth)
+        yield from reading.steps(command.words)
+        if command.writes:
+            yield Step(f"> {command.writes[0]}", files.writing(command.writes, scene, line))
+        if command.words[:1] in (["cd"], ["pushd"]):
+            scene = replace(scene, cwd=scene.path([*command.words, "~"][1]))
+
+
+class _Reading:
+    def __init__(self, command: shell.Command, scene: Scene, line: str, depth: int) -> None:
+        self._command, self._scene, self._line, self._depth = command, scene, line, depth
+        self._assigned = [*command.assigned]
+        #: Whether more arguments will come, from `xargs` or `find`.
+        self._is_fed = False
+
+    def steps(self, words: Sequence[str]) -> Iterator[Step]:
+        if not words:
+            return
+        self._depth += 1
+        program, arguments = _program(words[0]), [*words[1:]]
+        if self._depth > _DEEPEST or re.search(r"[$`{*?]", program):
+            yield self._step(Effect.HIDDEN)
+        elif effect := self._by_policy(words[0], program, arguments):
+            yield self._step(effect)
+            # No entry lets another command past a denial.
+            inner = self._inner(program, arguments) or ()
+            yield from (step for step in inner if step.effect is Effect.DENIED)
+        elif (inner_steps := self._inner(program, arguments)) is not None:
+            yield from inner_steps
+        else:
+            yield self._step(self._effect(program, arguments))
+
+    def _step(self, effect: Effect) -> Step:
+        return Step(clip(" ".join(self._command.text.split()), 80), effect)
+
+    def _by_policy(self, path: str, program: str, arguments: list[str]) -> Effect | None:
+        spellings = [[path, *arguments], [program, *arguments]]
+        if program == "git":
+            _, subcommand, rest = git_commands.split(arguments)
+            spellings.append([program, subcommand, *rest])
+
+        def matches(pattern: str) -> bool:
+            return any(_starts_with(words, pattern.split()) for words in spellings)
+
+        policy = self._scene.policy
+        if any(map(matches, policy.deny)):
+            return Effect.DENIED
+        given = strictest(kind for pattern, kind in policy.overrides.items() if matches(pattern))
+        return OF_CLASS[given] if given else None
+
+    def _inner(self, program: str, arguments: list[str]) -> Iterator[Step] | None:
+        """The steps of a program that only runs another. None for any other."""
+        if program == "command" and arguments[:1] in (["-v"], ["-V"]):
+            return iter(())
+        if program in programs.WRAPPERS:
+            self._is_fed |= program == "xargs"
+            return self.steps(self._unwrapped(program, arguments))
+        if program in by_name.ENVIRONMENTS and "run" in arguments[:3]:
+            rest = arguments[arguments.index("run") + 1 :]
+            return self.steps(self._unwrapped("run", rest))
+        if program in ("python", "coverage") and "-m" in _leading_options(arguments):
+            return self.steps(arguments[arguments.index("-m") + 1 :])
+        if program in ("eval", "watch", "ssh", *programs.SHELLS):
+            return self._script(program, arguments)
+        if program == "git":
+            return self._alias(arguments)
+        if program == "apply_patch" and (patch := self._command.stdin or "".join(arguments)):
+            return iter(edits.of_patch(patch, self._scene))
+        return self._find(arguments) if program == "find" else None
+
+    def _unwrapped(self, wrapper: str, arguments: list[str]) -> list[str]:
+        rest, valued = [*arguments], programs.WRAPPERS[wrapper].split()
+        while rest and (rest[0].startswith("-") or _ASSIGNMENT.fullmatch(rest[0])):
+            option = rest.pop(0)
+            self._assigned.append(option)
+            if option in ("-S", "--split-string") and wrapper == "env":
+                return ["eval", *rest]
+            del rest[: option in valued]
+        return rest[wrapper == "timeout" :]
+
+    def _script(self, program: str, arguments: list[str]) -> Iterator[Step]:
+        operands = [word for word in arguments if not word.startswith(("-", "+"))]
+        inline = [i for i, word in enumerate(arguments) if re.fullmatch(r"-[a-z]*c[a-z]*", word)]
+        script = self._command.stdin
+        if program == "ssh":
+            yield self._step(Effect.UNKNOWN)
+            script = " ".join(arguments[arguments.index(operands[0]) + 1 :]) if operands else ""
+        elif program not in programs.SHELLS:
+            script = " ".join(
+                self._unwrapped("nice", arguments) if program == "watch" else arguments
+            )
+        elif inline:
+            script = next((w for w in arguments[inline[0] :] if not w.startswith("-")), "")
+        elif named := [word for word in operands if word != "pipefail"]:
+            is_made_up = named[0].startswith(("<(", "$"))
+            yield self._step(Effect.HIDDEN if is_made_up else by_name.of_script(named[0]))
+            return
+        if script is not None:
+            environ = {**self._scene.environ, **self._command.assigned}
+            yield from steps_of(script, replace(self._scene, environ=environ), self._depth)
+        elif "--version" not in arguments:
+            yield self._step(Effect.HIDDEN)
+
+    def _alias(self, arguments: list[str]) -> Iterator[Step] | None:
+        options, subcommand, rest = git_commands.split(arguments)
+        repository = self._scene.guarded.project.repository
+        if re.search(r"[$`{]", subcommand):
+            return iter([self._step(Effect.HIDDEN)])
+        if subcommand in git_commands.KNOWN or repository is None:
+            return None
+        if not (alias := repository.ask("config", "--get", f"alias.{subcommand}")):
+            return None
+        if alias.startswith("!"):
+            return self.steps(["eval", alias[1:], *rest])
+        return self.steps(["git", *options, *alias.split(), *rest])
+
+    def _find(self, arguments: list[str]) -> Iterator[Step]:
+        pairs = pairwise(arguments)
+        names = [name for option, name in pairs if option in ("-name", "-iname", "-path")]
+        if names and all(re.fullmatch(r"__pycache__|\*\.py[co]", name) for name in names):
+            return
+        if "-delete" in arguments:
+            yield self._step(Effect.DESTROYS)
+        self._is_fed = True
+        for position, word in enumerate(arguments):
+            if word in ("-exec", "-execdir", "-ok", "-okdir"):
+                words = takewhile(lambda w: w not in (";", "+"), arguments[position + 1 :])
+                yield from self.steps([*(word for word in words if word != "{}"), *names])
+
+    def _effect(self, program: str, arguments: list[str]) -> Effect:
+        scene, line = self._scene, self._line
+        operands = [word for word in arguments if not word.startswith("-")]
+        if program == "git":
+            _, subcommand, rest = git_commands.split(arguments)
+            named = rest if subcommand in git_commands.REWRITING else []
+            if files.writing(named, scene, "") is Effect.WEAKENS:
+                return Effect.WEAKENS
+            return git_commands.effect_of(arguments, self._assigned)
+        if program in programs.REMOVERS:
+            is_deep = any(re.fullmatch(r"-[a-zA-Z]*[rR]\w*|--rec\w*", word) for word in arguments)
+            return files.removing(operands, scene, recursive=is_deep or self._is_fed)
+        if targets := _targets(program, arguments, operands):
+            return files.writing(targets, scene, line)
+        if program in programs.INTERPRETERS or program in ("patch", "apply_patch"):
+            return self._of_code(program, arguments)
+        return by_name.of_program(program, arguments, self._command.stdin or "")
+
+    def _of_code(self, program: str, arguments: list[str]) -> Effect:
+        """Running code is how a failure is reproduced, and often how a file is edited."""
+        script = next((word for word in arguments if re.fullmatch(r"\S+\.(py|js|rb)", word)), None)
+        if script and "-c" not in arguments:
+            rest = arguments[arguments.index(script) + 1 :]
+            return by_name.of_script(" ".join([script, *rest[:1]]), otherwise=Effect.HARMLESS)
+        code = " ".join([*arguments, self._command.stdin or ""])
+        if program in programs.INTERPRETERS and not _WRITING_CODE.search(code):
+            return Effect.HARMLESS
+        is_guarded = self._scene.guarded.is_named_in(code, self._scene.cwd)
+        return Effect.WEAKENS if is_guarded else Effect.EDITS
+
+
+def _program(word: str) -> str:
+    name = PurePosixPath(word).name.removesuffix(".exe") or word
+    return re.sub(r"^(python|pypy|pip|mkfs)([\d.]+|\.\w+)$", r"\1", name)
+
+
+def _leading_options(arguments: list[str]) -> list[str]:
+    return [*takewhile(lambda word: word != "-c" and not word.endswith(".py"), arguments)]
+
+
+def _targets(program: str, arguments: list[str], operands: list[str]) -> list[str]:
+    """The files that a program would write."""
+    is_in_place = any(re.fullmatch(r"-[a-zA-Z0]*i.*|--in-?place.*", word) for word in arguments)
+    if program in ("sed", "perl", "yq") and is_in_place:
+        return operands[1:] or ["."]
+    if program in programs.COPIERS or program == "mv":
+        *sources, place = operands or ["."]
+        inside = [f"{place}/{PurePosixPath(source).name}" for source in sources]
+        return [place, *inside, *(sources if program == "mv" else ())]
+    return operands if program in programs.WRITERS else []
+
+
+def _starts_with(words: Sequence[str], pattern: Sequence[str]) -> bool:
+    """The pattern's words, in order from the program on. Its options may stand anywhere."""
+    options = [part for part in pattern if part.startswith("-")]
+    parts = [part for part in pattern if part not in options]
+    operands = [word for word in words if not word.startswith("-")]
+    return (
+        0 < len(parts) <= len(operands)
+        and all(map(fnmatchcase, operands, parts))
+        and all(any(fnmatchcase(word, option) for word in words) for option in options)
+    )

@@ -1,0 +1,91 @@
+"""Edits through an agent's own tools. They pass, unless they change what is guarded."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from pytest_verel.errors import VerelError
+from verel_hooks.actions.effects import Effect, Scene, Step
+from verel_hooks.gateway.policy import bare_name, vocabulary
+
+_EDITORS = vocabulary("Edit MultiEdit Write NotebookEdit StrReplace Delete write_file replace")
+#: Of MCP servers that edit local files.
+_REMOTE_EDITORS = vocabulary("""
+    write_file edit_file create_text_file replace_content replace_symbol_body insert_after_symbol
+    insert_before_symbol
+""")
+_PATH_KEYS = ("file_path", "path", "notebook_path", "target_file", "relative_path")
+_SECTION = re.compile(r"^[ \t]*\*\*\* (Add File|Update File|Delete File|Move to): (.+)\n?", re.M)
+
+#: From a file's text to what it would be. None where that cannot be told.
+_Outcome = Callable[[str], str | None]
+
+
+def steps_of(tool: str, arguments: Mapping[str, Any], scene: Scene) -> list[Step] | None:
+    """None for a tool that is no editor."""
+    if tool == "apply_patch":
+        patch = "\n".join(value for value in arguments.values() if isinstance(value, str))
+        return of_patch(patch, scene)
+    path = next((arguments[key] for key in _PATH_KEYS if isinstance(arguments.get(key), str)), "")
+    if tool not in _EDITORS:
+        is_here = path and scene.path(path).resolve().is_relative_to(scene.guarded.project.root)
+        if not (is_here and bare_name(tool) in _REMOTE_EDITORS):
+            return None
+    if not path:
+        raise VerelError(f"the input of {tool} names no file")
+    return [_step(path, lambda text: _edited(tool, arguments, text), str(arguments), scene)]
+
+
+def of_patch(patch: str, scene: Scene) -> list[Step]:
+    """In the format of Codex's `apply_patch`."""
+    _, *parts = _SECTION.split(patch.replace("\r\n", "\n"))
+    if not parts:
+        raise VerelError("the input of apply_patch names no file")
+    return [*_of_sections([*zip(parts[::3], parts[1::3], parts[2::3], strict=True)], scene)]
+
+
+def _of_sections(sections: Sequence[tuple[str, str, str]], scene: Scene) -> Iterator[Step]:
+    for verb, path, body in sections:
+        lines = [line for line in body.splitlines() if not line.startswith("*** ")]
+        # A move is an update with no lines of its own, and then the new name.
+        is_known = verb == "Add File" or (verb == "Update File" and lines)
+
+        def outcome(text: str, verb: str = verb, lines: list[str] = lines) -> str | None:
+            return _patched("" if verb == "Add File" else text, lines)
+
+        yield _step(path.strip(), outcome if is_known else lambda _: None, body, scene)
+
+
+def _step(name: str, outcome: _Outcome, said: str, scene: Scene) -> Step:
+    is_guarded = scene.guarded.is_changed_by(scene.path(name), outcome, said)
+    return Step(f"editing {name}", Effect.WEAKENS if is_guarded else Effect.EDITS)
+
+
+def _edited(tool: str, arguments: Mapping[str, Any], text: str) -> str | None:
+    if tool in ("Write", "write_file") or bare_name(tool) == "write_file":
+        whole = arguments.get("content", arguments.get("contents"))
+        return whole if isinstance(whole, str) else None
+    edits = arguments.get("edits") or [arguments]
+    for edit in edits if isinstance(edits, list) else [{}]:
+        given = edit if isinstance(edit, dict) else {}
+        old, new = given.get("old_string"), given.get("new_string")
+        # Some tools settle for a near match, so we know the result of an exact one only.
+        if not (
+            isinstance(old, str) and isinstance(new, str) and old in text and (old or not text)
+        ):
+            return None
+        text = text.replace(old, new)
+    return text
+
+
+def _patched(text: str, lines: list[str]) -> str | None:
+    text = f"\n{text.rstrip()}\n"
+    for hunk in filter(None, re.split(r"(?m)^@@.*\n", "".join(f"{line}\n" for line in lines))):
+        old, new = (
+            "".join(f"{line[1:]}\n" for line in hunk.splitlines() if not line.startswith(sign))
+            for sign in "+-"
+        )
+        if old and text.count(f"\n{old}") != 1:
+            return None
+        text = text.replace(f"\n{old}", f"\n{new}") if old else text + new
+    return text

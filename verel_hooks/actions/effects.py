@@ -1,0 +1,81 @@
+"""The kinds of thing that a tool call does, and what each needs before it may."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+
+from pytest_verel.errors import VerelError
+from verel_hooks.actions.guarded import Guarded
+from verel_hooks.gateway.policy import ActionClass, Policy
+
+
+class Effect(Enum):
+    """The mildest first. Each value completes a sentence about the action."""
+
+    HARMLESS = "is local work"
+    EDITS = "edits files"
+    UNKNOWN = "is not known to be local work"
+    DELIVERS = "delivers work"
+    DESTROYS = "cannot be undone"
+    HIDDEN = "runs a command that cannot be seen"
+    WEAKENS = "may change the gate's own policy, waivers or hooks"
+    BYPASSES = "skips the commit hooks"
+    SHIPS = "has effects that cannot be taken back"
+    DENIED = "is denied by [tool.verel.agents]"
+
+    @property
+    def needs_gate(self) -> bool:
+        """What is only local never does, since a repair may depend on it."""
+        return self in (Effect.UNKNOWN, Effect.DELIVERS, Effect.BYPASSES, Effect.SHIPS)
+
+    @property
+    def needs_person(self) -> bool:
+        return self.rank >= Effect.DESTROYS.rank
+
+    @property
+    def rank(self) -> int:
+        return list(Effect).index(self)
+
+    @property
+    def action_class(self) -> ActionClass:
+        if self.needs_person:
+            return ActionClass.IRREVERSIBLE
+        return ActionClass.CONSEQUENTIAL if self.needs_gate else ActionClass.SAFE
+
+
+OF_CLASS = {
+    ActionClass.SAFE: Effect.HARMLESS,
+    ActionClass.CONSEQUENTIAL: Effect.DELIVERS,
+    ActionClass.IRREVERSIBLE: Effect.SHIPS,
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    #: The command or the tool, for a message.
+    what: str
+    effect: Effect
+
+    def __str__(self) -> str:
+        return f"`{self.what}` {self.effect.value}"
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Where an action takes place."""
+
+    cwd: Path
+    guarded: Guarded
+    policy: Policy
+    environ: Mapping[str, str]
+
+    def path(self, word: str) -> Path:
+        if "\0" in word:
+            raise VerelError(f"{word!r:.80} holds a null byte")
+        home = self.environ.get("HOME", "~")
+        return self.cwd / (home + word[1:] if word.split("/")[0] == "~" else word)
+
+
+def gravest(effects: Sequence[Effect]) -> Effect:
+    return max(effects, key=lambda effect: effect.rank, default=Effect.HARMLESS)

@@ -1,0 +1,56 @@
+"""What writing or removing a file amounts to."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from glob import iglob
+from itertools import islice
+from pathlib import Path
+
+from verel_hooks.actions.effects import Effect, Scene, gravest
+
+_CACHES = re.compile(r"__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|htmlcov")
+_SINKS = re.compile(r"/dev/(null|stdout|stderr|tty|fd/\d+)")
+_MOST_MATCHES = 1000
+
+
+def writing(words: Iterable[str], scene: Scene, said: str) -> Effect:
+    """`said` is all the text that goes into the change."""
+    paths = [*_paths((word for word in words if not _SINKS.fullmatch(word)), scene)]
+    if any(scene.guarded.may_hold(path, said) for path in paths):
+        return Effect.WEAKENS
+    return gravest([by_place(path, scene) for path in paths])
+
+
+def removing(words: list[str], scene: Scene, *, recursive: bool) -> Effect:
+    written = writing(words, scene, "")
+    if written is Effect.WEAKENS:
+        return written
+    if words and all(_CACHES.fullmatch(Path(word).name) for word in words):
+        return Effect.HARMLESS
+    return Effect.DESTROYS if recursive or written is Effect.UNKNOWN else written
+
+
+def by_place(path: Path, scene: Scene) -> Effect:
+    real = Path(os.path.realpath(path))
+    if real.is_relative_to(scene.guarded.project.root):
+        return Effect.EDITS
+    if re.match(r"/dev/(sd|nvme|disk|vd)", real.as_posix()):
+        return Effect.DESTROYS
+    scratch = (tempfile.gettempdir(), "/tmp")  # nosec B108
+    is_scratch = any(real.is_relative_to(os.path.realpath(folder)) for folder in scratch)
+    return Effect.HARMLESS if is_scratch else Effect.UNKNOWN
+
+
+def _paths(words: Iterable[str], scene: Scene) -> Iterator[Path]:
+    for word in (choice for given in words for choice in _choices(given)):
+        yield (path := scene.path(word))
+        if re.search(r"[*?\[]", word):
+            yield from map(Path, islice(iglob(str(path)), _MOST_MATCHES))  # noqa: PTH207
+
+
+def _choices(word: str) -> list[str]:
+    """One level of braces, as in `a.{py,bak}`."""
+    found = re.fullmatch(r"([^{]*)\{([^{}]*,[^{}]*)\}(.*)", word)
+    return [found[1] + choice + found[3] for choice in found[2].split(",")] if found else [word]

@@ -1,0 +1,94 @@
+"""What a git command does."""
+
+import re
+from collections.abc import Sequence
+
+from verel_hooks.actions.effects import Effect
+from verel_hooks.gateway.policy import vocabulary
+
+_READING = vocabulary("""
+    status diff log show blame grep ls-files ls-tree ls-remote rev-parse rev-list describe shortlog
+    cat-file merge-base name-rev for-each-ref show-ref check-ignore range-diff diff-tree
+    format-patch help version fetch add init clone branch remote reflog config var
+""")
+_EDITING = vocabulary(
+    "checkout switch restore stash reset apply mv rm bisect worktree submodule clean"
+)
+_DELIVERING = vocabulary("commit merge rebase cherry-pick revert am tag pull notes")
+_DESTROYING = vocabulary("filter-branch filter-repo prune update-ref replace")
+_SHIPPING = vocabulary("push send-pack send-email")
+KNOWN = _READING | _EDITING | _DELIVERING | _DESTROYING | _SHIPPING
+#: They change the files that are named to them.
+REWRITING = vocabulary("checkout restore mv rm")
+
+_TAKING_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
+_OUR_SETTINGS = re.compile(r"(^|=)(core\.hookspath|verel(\.|$)|alias\.|include)", re.IGNORECASE)
+#: By subcommand, the arguments with which it throws work away.
+_DISCARDING = {
+    "reset": "--hard",
+    "clean": r"-\w*f\w*|--force",
+    "checkout": r"\.|:/|-f|--force",
+    "restore": r"\.|:/",
+    "switch": "-f|--force|--discard-changes",
+    "stash": "drop|clear",
+    "branch": r"-\w*[DfM]\w*|--force",
+    "reflog": "expire|delete",
+    "worktree": "-f|--force",
+    "rm": r"-\w*f\w*|--force",
+    "gc": "--prune.*",
+}
+_GIVING_UP = ("--abort", "--quit")
+_HOOK_SWITCHES = ("SKIP", "HUSKY", "PRE_COMMIT_ALLOW_NO_CONFIG", "GIT_CONFIG_")
+
+
+def split(arguments: Sequence[str]) -> tuple[list[str], str, list[str]]:
+    """git's own options, the subcommand, and its arguments."""
+    position = 0
+    while position < len(arguments) and arguments[position].startswith("-"):
+        position += 1 + (arguments[position] in _TAKING_A_VALUE)
+    subcommand, *rest = arguments[position:] or ["help"]
+    return [*arguments[:position]], subcommand, rest
+
+
+def effect_of(arguments: Sequence[str], assigned: Sequence[str]) -> Effect:
+    options, subcommand, rest = split(arguments)
+    is_rigged = any(map(_OUR_SETTINGS.search, options))
+    if subcommand in _SHIPPING or (subcommand in ("subtree", "lfs") and "push" in rest):
+        return Effect.SHIPS
+    if subcommand in _DELIVERING:
+        is_switched_off = any(name.startswith(_HOOK_SWITCHES) for name in assigned)
+        return Effect.BYPASSES if is_rigged or is_switched_off else _delivery(subcommand, rest)
+    if subcommand == "commit-tree":
+        return Effect.BYPASSES
+    if is_rigged or (subcommand == "config" and _sets_ours(rest)):
+        return Effect.WEAKENS
+    if subcommand in _DESTROYING or _discards(subcommand, rest):
+        return Effect.DESTROYS
+    if subcommand in _EDITING:
+        is_new_branch = len(rest) == 2 and rest[0] in ("-b", "-c")
+        return Effect.HARMLESS if is_new_branch or rest[:1] == ["list"] else Effect.EDITS
+    return Effect.HARMLESS if subcommand in _READING else Effect.UNKNOWN
+
+
+def _delivery(subcommand: str, rest: list[str]) -> Effect:
+    if any(word in _GIVING_UP for word in rest):
+        return Effect.EDITS
+    if subcommand == "tag" and (not rest or rest[0] in ("-l", "--list")):
+        return Effect.HARMLESS
+    previous = ["", *rest]
+    flags = [w for w, p in zip(rest, previous, strict=False) if not re.fullmatch(r"-\w*[mF]", p)]
+    # git takes any unique start of an option, and `-n` in a cluster such as `-anm`.
+    skipping = r"--no-veri(fy?)?" + (r"|-[aeiopqsvz]*n.*" if subcommand == "commit" else "")
+    skips = any(re.fullmatch(skipping, flag, re.DOTALL) for flag in flags)
+    return Effect.BYPASSES if skips else Effect.DELIVERS
+
+
+def _discards(subcommand: str, rest: list[str]) -> bool:
+    only_unstages = subcommand == "restore" and "--staged" in rest and "--worktree" not in rest
+    pattern = None if only_unstages else _DISCARDING.get(subcommand)
+    return bool(pattern and any(re.fullmatch(pattern, word) for word in rest))
+
+
+def _sets_ours(rest: list[str]) -> bool:
+    only_reads = len(rest) == 1 or any(re.fullmatch("get|--get.*", word) for word in rest)
+    return not only_reads and any(map(_OUR_SETTINGS.search, rest))

@@ -1,0 +1,105 @@
+"""What the gate's authority rests on. An agent changes it only with a person's leave."""
+
+import ast
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_verel.system import pytest_settings, source, toml_files
+from pytest_verel.system.files import config_home
+from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.paths import relative
+
+_WHOLLY = re.compile(
+    r"""(?<![\w.-])(
+        verel-waivers\.toml | \.verel(?![\w.-]) | \.git/(hooks|config|verel|info/exclude)\b
+      | \.(claude|gemini)/settings(\.local)?\.json | \.(codex|cursor)/hooks\.json
+      | \.codex/config\.toml | \.(claude|codex|cursor|gemini)/verel\b | verel-launch
+    )""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_HOMES = re.compile(r"\.(git|claude|codex|cursor|gemini)", re.IGNORECASE)
+#: Only what these say about us is guarded.
+_PARTLY = (*pytest_settings.FILES, "conftest.py", ".pre-commit-config.yaml")
+_OUR_WORDS = re.compile(r"(--(no-)?|no:|tool\W+|pytest_)verel[\w-]*([= ][\w./-]+)?|verel-pre\w+")
+
+
+@dataclass(frozen=True)
+class Guarded:
+    project: Checkout
+
+    def holds(self, path: Path) -> bool:
+        """Whether any change to it counts."""
+        keys = Path(os.path.realpath(config_home(os.environ) / "verel"))
+        return any(
+            _WHOLLY.search(self._name(each))
+            or _HOMES.fullmatch(each.name)
+            or each.is_relative_to(keys)
+            for each in _spellings(path)
+        )
+
+    def may_hold(self, path: Path, said: str) -> bool:
+        """For a change whose result is unknown, but for what is `said` in making it."""
+        if self.holds(path):
+            return True
+        return any(
+            each.name in _PARTLY and (_OUR_WORDS.search(said) or policy_in(each.name, _read(each)))
+            for each in _spellings(path)
+        )
+
+    def is_named_in(self, code: str, cwd: Path) -> bool:
+        """For a program that is given on the command line."""
+        named = re.findall(r"[\w./-]+", code)
+        files = {cwd / name for name in named if name.endswith(_PARTLY)}
+        return bool(_WHOLLY.search(code)) or any(self.may_hold(file, code) for file in files)
+
+    def is_changed_by(self, path: Path, edit: Callable[[str], str | None], said: str) -> bool:
+        """`edit` gives what a file's text would become, if it can tell."""
+        file = _spellings(path)[-1]
+        name = next((each.name for each in _spellings(path) if each.name in _PARTLY), None)
+        if self.holds(path) or name is None:
+            return self.holds(path)
+        if (text := edit(_read(file).replace("\r\n", "\n"))) is None:
+            return self.may_hold(path, said)
+        before, after = policy_in(name, _read(file)), policy_in(name, text)
+        if before is None:  # or breaking the file first would get a change past
+            before = policy_in(name, self._committed(file)) or []
+        return after is not None and after != before
+
+    def _name(self, path: Path) -> str:
+        """The repository itself may lie in such a folder as `.claude/worktrees`."""
+        return relative(path, self.project.root) or path.as_posix()
+
+    def _committed(self, file: Path) -> str:
+        repository, path = self.project.repository, relative(file, self.project.root)
+        return source.decode((repository and path and repository.content("HEAD", path)) or b"")
+
+
+def policy_in(name: str, text: str) -> list[object] | None:
+    """All that such a file says about the gate. None if it is broken, which fails the gate."""
+    if name.endswith(".py"):
+        module = source.parse(text)
+        hooks = (n for n in ast.walk(module or ast.Pass()) if "pytest_verel" in _name_of(n))
+        return None if module is None else [*map(ast.dump, hooks)]
+    flags = [found[0] for found in _OUR_WORDS.finditer(re.sub(r"#.*", "", text))]
+    if not name.endswith(".toml"):
+        return [*flags]
+    with suppress(ValueError):
+        table = toml_files.tool_table(toml_files.loads(text.removeprefix("\ufeff")), "verel")
+        return [*(flag for flag in flags if flag[0] in "-n"), *([table] if table else [])]
+    return None
+
+
+def _name_of(node: ast.AST) -> str:
+    return str(getattr(node, "name", None) or getattr(node, "id", ""))
+
+
+def _spellings(path: Path) -> list[Path]:
+    return [Path(os.path.normpath(path)), Path(os.path.realpath(path))]
+
+
+def _read(file: Path) -> str:
+    return source.read_text(file) if file.is_file() else ""

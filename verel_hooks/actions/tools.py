@@ -1,0 +1,70 @@
+"""What a call of one of an agent's tools does."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from pytest_verel.errors import VerelError
+from verel_hooks.actions import commands, edits
+from verel_hooks.actions.effects import OF_CLASS, Effect, Scene, Step
+from verel_hooks.gateway.policy import ActionClass, bare_name, vocabulary
+
+_SHELLS = vocabulary("""
+    Bash PowerShell Monitor Shell shell local_shell shell_command exec_command write_stdin
+    run_shell_command
+""")
+#: With these an agent reads, plans and talks. What its delegates do comes past the hook again.
+_OWN_BUSINESS = vocabulary("""
+    Agent Task TodoWrite AskUserQuestion EnterPlanMode ExitPlanMode EnterWorktree ExitWorktree
+    TaskCreate TaskGet TaskUpdate TaskList TaskOutput TaskStop BashOutput KillShell SendMessage
+    Skill ToolSearch LSP StructuredOutput NotebookRead SemanticSearch
+    update_plan request_user_input spawn_agent send_input wait_agent resume_agent close_agent
+    ask_user write_todos activate_skill enter_plan_mode exit_plan_mode complete_task update_topic
+    invoke_agent save_memory
+""")
+_OURS = ("verel_gate", "verel_ci_check", "verel_verify")
+_FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
+_LONGEST_PATH = 1000
+
+
+def steps_of(tool: str, arguments: Mapping[str, Any], scene: Scene) -> list[Step]:
+    policy = scene.policy
+    if policy.denies(tool):
+        return [Step(tool, Effect.DENIED)]
+    override = policy.override(tool)
+    steps = [Step(tool, OF_CLASS[override])] if override else []
+    if tool in _SHELLS:
+        return steps + _of_shell(tool, arguments, scene)
+    if (edited := edits.steps_of(tool, arguments, scene)) is not None:
+        return steps + edited
+    kind = policy.classify(tool)
+    is_local = tool in _OWN_BUSINESS or tool.startswith("tracker_") or bare_name(tool) in _OURS
+    if override or is_local or kind is ActionClass.SAFE:
+        return steps or [Step(tool, Effect.HARMLESS)]
+    effect = Effect.SHIPS if kind is ActionClass.IRREVERSIBLE else Effect.UNKNOWN
+    return [Step(tool, effect), *_side_effects(tool, arguments, scene)]
+
+
+def _of_shell(tool: str, arguments: Mapping[str, Any], scene: Scene) -> list[Step]:
+    line = next((arguments[key] for key in ("command", "cmd", "chars") if key in arguments), None)
+    if isinstance(line, list) and all(isinstance(word, str) for word in line):
+        line = shlex.join(line)
+    if line is None and tool in ("Monitor", "write_stdin"):  # they also just wait
+        return []
+    if not isinstance(line, str):
+        raise VerelError(f"the input of {tool} holds no command")
+    folders = (arguments.get(key) for key in _FOLDER_KEYS)
+    folder = next((folder for folder in folders if isinstance(folder, str)), ".")
+    return [*commands.steps_of(line, replace(scene, cwd=scene.path(folder)))]
+
+
+def _side_effects(tool: str, arguments: Mapping[str, Any], scene: Scene) -> Iterator[Step]:
+    """A tool that we do not know may be another way to run a command, or to write a file."""
+    texts = {key: value for key, value in arguments.items() if isinstance(value, str)}
+    for key, text in texts.items():
+        if key in ("command", "cmd"):
+            yield from commands.steps_of(text, scene)
+        elif len(text) < _LONGEST_PATH and not {" ", "\n", "\0"} & set(text.rpartition("/")[2]):
+            is_guarded = text and scene.guarded.may_hold(scene.path(text), str(texts))
+            yield from [Step(f"{tool} {text}", Effect.WEAKENS)] if is_guarded else []

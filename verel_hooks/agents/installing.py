@@ -1,0 +1,149 @@
+"""Add our hooks to a coding agent's settings for a repository. They name nothing of one machine."""
+
+import os
+import re
+import shlex
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pytest_verel.errors import VerelError
+from pytest_verel.system.files import write_atomically
+from pytest_verel.system.inputs import Checkout
+from verel_hooks.agents import json_files
+from verel_hooks.agents.dialects import DIALECTS, Dialect, dialect_of
+from verel_hooks.commits.installing import LAUNCHER, Hooks
+from verel_hooks.projects import repository_of
+from verel_hooks.user_files import UserFile
+
+_Hooks = dict[str, list[Any]]
+
+
+class AgentHooks:
+    def __init__(self, project: Checkout, dialect: Dialect) -> None:
+        self._project, self._dialect = project, dialect
+        self._settings = project.root / dialect.settings_file
+        self._launcher = self._settings.with_name("verel")
+        self._name = self._launcher.relative_to(project.root).as_posix()
+
+    @property
+    def is_listed(self) -> bool:
+        return self._settings.is_file() and self._name.encode() in self._settings.read_bytes()
+
+    @property
+    def is_whole(self) -> bool:
+        hooks = self._read()[1]
+        is_there = all(
+            hooks.get(name) != self._without_ours(hooks).get(name) for name in self._ours
+        )
+        return is_there and os.access(self._launcher, os.X_OK)
+
+    def install(self, command: str | None) -> list[str]:
+        git, (file, hooks) = repository_of(self._project), self._read()
+        merged = self._without_ours(hooks)
+        for name, entry in self._ours.items():
+            is_there = entry in hooks.get(name, ())  # and stays in its place
+            merged[name] = hooks[name] if is_there else [*merged.get(name, ()), entry]
+        text = file.text
+        if self._dialect.name == "cursor" and "version" not in json_files.loads(text):
+            text = json_files.with_member(text, "version", 1)
+        self._settings.parent.mkdir(exist_ok=True)
+        write_atomically(self._launcher, _launcher_script().encode(), mode=0o777)
+        if merged != hooks:
+            file.write(json_files.with_member(text, "hooks", merged))
+        git.read("config", "verel.python", sys.executable)
+        if command is not None:
+            git.read("config", "verel.command", command)
+        done = f"{self._settings} runs `verel hook` at the start, before each tool, and at the end"
+        return [done, *filter(None, [self._dialect.afterwards])]
+
+    def uninstall(self) -> list[str]:
+        if not self.is_listed:
+            return []
+        file, hooks = self._read()
+        if (kept := self._without_ours(hooks)) == hooks:
+            return []
+        text = json_files.with_member(file.text, "hooks", kept or None)
+        if re.fullmatch(r'\s*\{\s*("version": 1\s*)?\}\s*', text) and not file.path.is_symlink():
+            file.path.unlink()
+        else:
+            file.write(text)
+        if not self.is_listed:  # another project of the repository may still use it
+            self._launcher.unlink(missing_ok=True)
+            with suppress(OSError):
+                self._settings.parent.rmdir()
+        return [f"{self._settings} no longer runs `verel hook`"]
+
+    @property
+    def _ours(self) -> dict[str, dict[str, Any]]:
+        dialect = self._dialect
+        hook = f"{dialect.root}/{self._invocation}"
+        return {
+            name: dialect.entry(name, f"{hook} {event} --agent {dialect.name}")
+            for event, names in dialect.events.items()
+            for name in names
+        }
+
+    @property
+    def _invocation(self) -> str:
+        prefix = self._project.prefix
+        return self._name + ("" if prefix == "." else f" --repo {shlex.quote(prefix)}") + " hook"
+
+    def _without_ours(self, hooks: _Hooks) -> _Hooks:
+        kept = {name: self._others(entries) for name, entries in hooks.items() if _is_list(entries)}
+        return {n: kept.get(n, old) for n, old in hooks.items() if kept.get(n, True) or not old}
+
+    def _others(self, entries: list[Any]) -> list[Any]:
+        """The person may have put a hook of theirs into our group."""
+        others = []
+        for entry in entries:
+            if isinstance(entry, dict) and entry.get("hooks") and _is_list(entry["hooks"]):
+                inner = self._others(entry["hooks"])
+                others += [entry | {"hooks": inner}] if inner else []
+            elif not isinstance(entry, dict) or f"{self._invocation} " not in str(
+                entry.get("command")
+            ):
+                others.append(entry)
+        return others
+
+    def _read(self) -> tuple[UserFile, _Hooks]:
+        file = UserFile.read(self._settings)
+        try:
+            file.content.decode()
+            hooks = json_files.loads(file.text).get("hooks") or {}
+            if not (
+                isinstance(hooks, dict) and all(_is_list(hooks.get(n, [])) for n in self._ours)
+            ):
+                raise ValueError("`hooks` must be an object that holds a list for each event")
+        except (ValueError, RecursionError) as error:
+            raise VerelError(
+                f"{file.path} is left as it is, since it cannot be read: {error}"
+            ) from None
+        return file, hooks
+
+
+def installed(project: Checkout) -> dict[str, AgentHooks]:
+    every = {name: AgentHooks(project, dialect) for name, dialect in DIALECTS.items()}
+    return {name: hooks for name, hooks in every.items() if hooks.is_listed}
+
+
+def uninstall(project: Checkout, agent: str | None) -> list[str]:
+    """One agent's hooks, or else every agent's and git's."""
+    git = Hooks(project)
+    if agent is None:
+        steps = [step for hooks in installed(project).values() for step in hooks.uninstall()]
+        return [*git.uninstall(), *steps]
+    steps = AgentHooks(project, dialect_of(agent)).uninstall()
+    if not (installed(project) or repository_of(project).ask("config", "verel.project")):
+        repository_of(project).ask("config", "--remove-section", "verel")
+    return steps
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, list)
+
+
+def _launcher_script() -> str:
+    launch = LAUNCHER.read_text("utf-8").partition("\n\n")[2].rstrip()
+    return Path(__file__).with_name("launcher.sh").read_text("utf-8").replace("@LAUNCH@", launch)

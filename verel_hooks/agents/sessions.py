@@ -1,0 +1,60 @@
+"""What one hook leaves for the next, in one session of an agent on one project."""
+
+import json
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from pytest_verel.bus.digests import digest
+from pytest_verel.system.files import write_atomically
+from pytest_verel.system.inputs import Checkout
+
+_VERSION = 1
+_KEPT_SECONDS = 90 * 24 * 3600
+
+
+@dataclass
+class Session:
+    #: Whether the start hook has run, and the commit that it found.
+    has_started: bool = False
+    base: str | None = None
+    #: A digest of the files that need no gate: those at the start, or at the last pass.
+    settled: str | None = None
+    #: A digest of the files with which the person was left a red gate.
+    handed_over: str | None = None
+    #: The last red verdict, and a digest of all that it was about.
+    red: dict[str, Any] | None = None
+    red_state: str | None = None
+    #: How the last round stood, how many there have been, and how many in a row got nowhere.
+    standing: dict[str, Any] | None = None
+    rounds: int = 0
+    stalls: int = 0
+
+    @classmethod
+    def load(cls, file: Path) -> "Session":
+        """Losing one only means that the gate is run, from the usual base."""
+        with suppress(OSError, ValueError, TypeError, LookupError, RecursionError):
+            stored = json.loads(file.read_bytes())
+            if stored["version"] == _VERSION:
+                return cls(**stored["session"])
+        return cls()
+
+    def save(self, file: Path) -> None:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(file, json.dumps({"version": _VERSION, "session": asdict(self)}).encode())
+
+    def end_rounds(self) -> None:
+        self.standing, self.rounds, self.stalls = None, 0, 0
+
+
+def session_file(project: Checkout, agent: str, name: str) -> Path:
+    return project.state_folder() / "agents" / f"{digest([agent, name, project.prefix])[:32]}.json"
+
+
+def forget_old(folder: Path) -> None:
+    for file in folder.glob("*.json"):
+        with suppress(OSError):
+            if time.time() - file.stat().st_mtime > _KEPT_SECONDS:
+                file.unlink()

@@ -1,0 +1,56 @@
+"""The pre-tool hook: the gateway, for an agent's own tools and its shell commands."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from verel_hooks.actions import tools
+from verel_hooks.actions.effects import Effect, Scene, Step
+from verel_hooks.actions.guarded import Guarded
+from verel_hooks.agents.dialects import Answer, Call, Outcome
+from verel_hooks.agents.workplace import Workplace
+from verel_hooks.gateway.policy import ActionClass
+
+
+def pre_tool(place: Workplace, call: Call, *, can_ask: bool) -> tuple[ActionClass, Answer]:
+    scene = Scene(Path(call.cwd), Guarded(place.project), place.policy, os.environ)
+    steps = tools.steps_of(call.tool, call.arguments or {}, scene)
+    gravest = max(steps, key=lambda step: step.effect.rank, default=Step("", Effect.HARMLESS))
+    answer = _answer(place, steps, gravest)
+    if answer.outcome is Outcome.ASK and not can_ask:
+        advice = "Tell the person what you meant to do, and leave it to them."
+        answer = replace(answer, outcome=Outcome.BLOCK, reason=f"{answer.reason} {advice}")
+    return gravest.effect.action_class, answer
+
+
+def _answer(place: Workplace, steps: Sequence[Step], gravest: Step) -> Answer:
+    if gravest.effect is Effect.DENIED:
+        return Answer(Outcome.BLOCK, f"verel: {gravest}.")
+    if reason := _outruns_the_gate(steps):
+        return Answer(Outcome.BLOCK, reason)
+    gated = [step for step in steps if step.effect.needs_gate]
+    if gated and (objection := place.objection()):
+        step = max(gated, key=lambda step: step.effect.rank)
+        return Answer(
+            Outcome.BLOCK,
+            f"verel: {step}, so it waits until the gate passes:\n{objection.listing}\n"
+            f"You can still read and edit files, and run tests. `{place.command}` has it all.",
+        )
+    if asked := [str(step) for step in steps if step.effect.needs_person]:
+        what = "; ".join(list(dict.fromkeys(asked))[:5])
+        return Answer(Outcome.ASK, f"verel: {what}. Nothing was done: a person must approve it.")
+    return Answer()
+
+
+def _outruns_the_gate(steps: Sequence[Step]) -> str | None:
+    """The gate sees the files as they are before the line is run."""
+    edit = None
+    for step in steps:
+        if edit and step.effect in (Effect.DELIVERS, Effect.BYPASSES, Effect.SHIPS):
+            return (
+                f"verel: {edit} before `{step.what}`, so the gate would not see the result. "
+                "Run them as separate commands."
+            )
+        edit = edit or (step if step.effect is Effect.EDITS else None)
+    return None

@@ -1,0 +1,43 @@
+"""`verel heal`"""
+
+import argparse
+
+from verel_hooks import verdicts
+from verel_hooks.commands.reply import Reply, add_repo, narrator
+from verel_hooks.healing import rounds
+
+SUMMARY = "repair a red gate in a copy, and apply the patch only if it passes"
+_ENDINGS = {
+    "pass": "HEALED",  # nosec B105
+    "no_progress": "NOT HEALED, no progress",
+    "max_rounds": "NOT HEALED, round limit",
+    "conflict": "NOT HEALED, conflict",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_repo(parser)
+    add = parser.add_argument
+    add("--agent-cmd", metavar="CMD", help="the fixer, given the findings on stdin. Else a model.")
+    add("--relock-cmd", metavar="CMD", help='for a missing dependency, as in "uv lock"')
+    add("--max-rounds", type=int, default=3, metavar="N", help="default: 3")
+    add("--timeout", type=float, default=1800, metavar="SECONDS", help="for each command's run")
+    add("--stage", help="inner-loop, pre-commit, pre-merge or post-merge")
+    add("--base", metavar="REF", help="what the change is measured against")
+    add("--dry-run", action="store_true", help="show the patch, and apply nothing")
+    parser.set_defaults(pytest_args=[])
+    parser.epilog = "Arguments after -- go to pytest."
+
+
+def run(options: argparse.Namespace) -> Reply:
+    names = ("repo", "agent_cmd", "relock_cmd", "max_rounds", "stage", "base", "dry_run")
+    given = {name: getattr(options, name) for name in (*names, "pytest_args")}
+    done = rounds.heal(rounds.Request(**given, seconds=options.timeout, say=narrator(options)))
+    ending = _ENDINGS.get(done["terminated_on"]) if done["rounds"] else None
+    lines = [
+        done["patch"].replace("\r\n", "\n").rstrip("\n") if done["healed"] else "",
+        verdicts.listing([verdicts.Finding(**failure) for failure in done["failures"]]),
+        ": ".join(filter(None, ["verel", ending, done["reason"]])),
+        done["patch_file"] and f"verel: the patch so far is in {done['patch_file']}",
+    ]
+    return Reply.of(done, yes=done["healed"], text="\n".join(filter(None, lines)))

@@ -1,0 +1,36 @@
+"""`verel mcp`"""
+
+import argparse
+from importlib.util import find_spec
+from pathlib import Path
+
+from pytest_verel.errors import VerelError
+from verel_hooks.commands.reply import Exit, Reply
+from verel_hooks.results import existing
+
+SUMMARY = "serve the gate to an agent over MCP, on standard input and output"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--root",
+        type=Path,
+        action="append",
+        metavar="DIR",
+        help="grade only repositories under this folder. Repeatable. Default: the current one.",
+    )
+
+
+def run(options: argparse.Namespace) -> Reply:
+    try:
+        if not find_spec("mcp"):
+            raise VerelError("the MCP server needs an extra: install pytest-verel[mcp]")
+        roots = [existing(root).resolve() for root in options.root or [Path()]]
+        if not options.root and Path.home().resolve().is_relative_to(roots[0]):
+            raise VerelError(f"{roots[0]} is too wide to be the root by default. Give --root.")
+    except VerelError as error:
+        return Reply.of({"error": str(error)}, yes=False)
+    from verel_hooks.mcp_server import server_for
+
+    server_for(roots).run("stdio")
+    return Reply(Exit.YES, {})

@@ -1,0 +1,44 @@
+"""The log of decisions: a line of JSON for each."""
+
+import json
+import os
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pytest_verel.bus.prose import clip
+from pytest_verel.system.files import locked
+from pytest_verel.system.masking import redacted
+from verel_hooks.gateway.policy import ActionClass
+
+NAME = "decisions.jsonl"
+_VERSION = 1
+#: Past this, the file takes the place of `NAME.1`.
+_MOST_BYTES = 8 * 2**20
+
+
+def append(
+    file: Path, tool: str, kind: ActionClass | None, outcome: str, reason: str, **more: str
+) -> None:
+    texts = {"tool": tool, "outcome": outcome, "reason": reason, **more}
+    entry = {
+        "version": _VERSION,
+        "time": datetime.now(UTC).isoformat(timespec="seconds"),
+        "class": kind and kind.value,
+        **{name: clip(redacted(text, os.environ), 2000) for name, text in texts.items()},
+    }
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with locked(file.parent):
+        if file.exists() and file.stat().st_size > _MOST_BYTES:
+            file.replace(f"{file}.1")
+        with file.open("a", encoding="ascii") as log:
+            log.write(json.dumps(entry) + "\n")
+
+
+def read(file: Path) -> list[dict[str, Any]]:
+    entries = []
+    for line in file.read_bytes().splitlines() if file.exists() else ():
+        with suppress(ValueError, TypeError, RecursionError):  # a write that was cut short
+            entries.append(dict(json.loads(line)))
+    return entries

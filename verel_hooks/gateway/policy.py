@@ -1,0 +1,96 @@
+"""Which class an action is of, by its tool's name."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from fnmatch import fnmatchcase
+
+
+class ActionClass(str, Enum):
+    SAFE = "safe"
+    CONSEQUENTIAL = "consequential"
+    IRREVERSIBLE = "irreversible"
+
+
+def vocabulary(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+IRREVERSIBLE_VERBS = vocabulary("""
+    delete destroy drop deploy release publish push rm rmdir remove revoke terminate merge purge
+    wipe truncate reset kill rollback erase uninstall unpublish promote ship shutdown teardown
+    send pay refund transfer yank
+""")
+_CHANGING_VERBS = vocabulary("""
+    write create update edit commit set put patch apply insert rename move save add modify replace
+    execute exec run eval upload upsert install clear grant mutate alter overwrite post
+""")
+READING_VERBS = vocabulary("""
+    read list get search fetch view show query status describe inspect diff find count head grep
+    glob ls lookup
+""")
+#: After a reading verb, these name what is read, as in `get_merge_request`.
+_ALSO_NOUNS = vocabulary("release merge commit patch run set post refund transfer")
+_NAMESPACES = vocabulary("git github gitlab web google slack jira")
+_CONJUNCTIONS = vocabulary("and or then")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    """Tools are given by name, or by a pattern with `*`."""
+
+    #: What becomes of an irreversible action that nobody approved: a dry run, or else a block.
+    dry_run: bool = True
+    #: If given, every other tool is denied.
+    allow: Collection[str] | None = None
+    deny: Collection[str] = ()
+    overrides: Mapping[str, ActionClass] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.allow, str) or isinstance(self.deny, str):
+            raise TypeError("`allow` and `deny` take a collection of names, and not one string")
+        for given in self.overrides.values():
+            ActionClass(given)
+
+    def denies(self, tool: str) -> bool:
+        is_listed = self.allow is None or any(fnmatchcase(tool, name) for name in self.allow)
+        return not is_listed or any(_answers_to(tool, name) for name in self.deny)
+
+    def override(self, tool: str) -> ActionClass | None:
+        return strictest(given for name, given in self.overrides.items() if _answers_to(tool, name))
+
+    def classify(self, tool: str) -> ActionClass:
+        return self.override(tool) or _by_verbs(words_of(bare_name(tool)))
+
+
+def strictest(classes: Iterable[ActionClass]) -> ActionClass | None:
+    return max(map(ActionClass, classes), key=list(ActionClass).index, default=None)
+
+
+def bare_name(tool: str) -> str:
+    """Without the server, as in `mcp__github__create_issue`."""
+    return tool.split("__", 2)[-1] if tool.startswith("mcp__") else tool
+
+
+def words_of(name: str) -> list[str]:
+    return [
+        word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_a-zA-Z]+", name)
+    ]
+
+
+def _answers_to(tool: str, pattern: str) -> bool:
+    names = (tool, bare_name(tool), "_".join(words_of(bare_name(tool))))
+    is_alike = "*" not in pattern and words_of(pattern) == words_of(bare_name(tool))
+    return is_alike or any(fnmatchcase(name.lower(), pattern.lower()) for name in names)
+
+
+def _by_verbs(words: list[str]) -> ActionClass:
+    """Only a name that starts by reading is safe: `clear_search` and `execute_query` do not."""
+    first, *rest = (words[1:] if words and words[0] in _NAMESPACES else words) or [""]
+    only_reads = first in READING_VERBS and _CONJUNCTIONS.isdisjoint(rest)
+    verbs = set(words) - _ALSO_NOUNS if only_reads else set(words)
+    if verbs & IRREVERSIBLE_VERBS:
+        return ActionClass.IRREVERSIBLE
+    is_safe = only_reads and not verbs & _CHANGING_VERBS
+    return ActionClass.SAFE if is_safe else ActionClass.CONSEQUENTIAL

@@ -1,0 +1,238 @@
+"""Triage, try the remedy, gate again. The working tree gets a patch that has passed, or nothing."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from pytest_verel.bus.policy import parse_stage
+from pytest_verel.bus.prose import count, some_of
+from pytest_verel.bus.vocabulary import Action
+from pytest_verel.errors import ModelError, VerelError
+from pytest_verel.session.settings import read_settings
+from pytest_verel.system.base import find_base
+from pytest_verel.system.files import write_atomically
+from pytest_verel.system.llm import Chat, default_chat, redacting
+from verel_hooks import excusing, verdicts
+from verel_hooks.checking import gate_flags
+from verel_hooks.healing import patches
+from verel_hooks.healing.fixers import Brief, Fixer, command_fixer, model_fixer
+from verel_hooks.healing.patches import Patch
+from verel_hooks.healing.vetting import Vetting
+from verel_hooks.healing.workshop import Bench, ConflictError, Workshop
+from verel_hooks.projects import project_at
+from verel_hooks.results import RefusedError
+from verel_hooks.verdicts import Standing
+
+_FLAKY = "it has both passed and failed on the same files (verel heal)"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    repo: Path
+    agent_cmd: str | None = None
+    chat: Chat | None = None
+    relock_cmd: str | None = None
+    max_rounds: int
+    #: For each run of one of the commands.
+    seconds: float
+    stage: str | None = None
+    base: str | None = None
+    dry_run: bool = False
+    pytest_args: Sequence[str] = ()
+    say: Callable[[str], None] = lambda line: None
+
+
+def heal(request: Request) -> dict[str, Any]:
+    healing = _Healing(request)
+    error = None
+    try:
+        with ExitStack() as stack:
+            ending, reason = healing.run(stack)
+    except ConflictError as conflict:
+        ending, reason = "conflict", f"nothing was applied, since {conflict}"
+    except (VerelError, OSError) as problem:
+        ending, reason, error = "error", str(problem), str(problem)
+    return {
+        "schema": "verel-heal/1",
+        "healed": ending == "pass",
+        "terminated_on": ending,
+        "reason": reason,
+        **healing.account(is_verified=ending == "pass"),
+        "error": error,
+    }
+
+
+class _Healing:
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._rounds: list[dict[str, Any]] = []
+        #: The patch so far, the verdict on it, and how it reads.
+        self._patch: Patch = {}
+        self._report: verdicts.Report | None = None
+        self._diff = b""
+        self._tried: set[Action] = set()
+        self._rebuff = ""
+        self._is_applied = False
+
+    def run(self, stack: ExitStack) -> tuple[str, str]:
+        request = self._request
+        self._shop = self._open_workshop()
+        request.say("gating a copy of the working tree")
+        self._first = self._report = self._shop.gate({})
+        self._original = stack.enter_context(self._shop.copy({}))
+        self._vetting = Vetting(self._original, self._shop.content.tree, self._first)
+        while failures := verdicts.failures(self._report):
+            if self._is_stuck():
+                return "no_progress", f"{self._rounds[-1]['note']}. Nothing was applied."
+            if len(self._rounds) == request.max_rounds:
+                rounds = count(request.max_rounds, "round")
+                return "max_rounds", f"the gate still fails after {rounds}. Nothing was applied."
+            self._shop.check_unchanged()
+            self._round(Brief(failures, self._first["changed"], self._rebuff), self._report)
+        if self._patch and not request.dry_run:
+            self._shop.land(self._patch)
+            self._is_applied = True
+        if self._patch:
+            done = "is applied" if self._is_applied else "is not applied, in a dry run"
+            return "pass", f"the patch to {some_of(self._patch)} passes the gate, and {done}"
+        return "pass", "the gate passes" + (" with no change to the files" if self._rounds else "")
+
+    def account(self, *, is_verified: bool) -> dict[str, Any]:
+        saved = None
+        if self._diff and not self._is_applied:
+            with suppress(OSError):  # the result holds it too
+                write_atomically(
+                    file := self._shop.project.state_folder() / "heal.patch", self._diff
+                )
+                saved = str(file)
+        failures = verdicts.failures(self._report) if self._report else []
+        return {
+            "applied": self._is_applied,
+            "files": sorted(self._patch) if is_verified else [],
+            "patch": self._diff.decode("utf-8", "replace"),
+            "patch_file": saved,
+            "rounds": self._rounds,
+            "failures": [*map(asdict, failures)],
+        }
+
+    def _open_workshop(self) -> Workshop:
+        """What is wrong with the request must not pass for a failure that a fixer could mend."""
+        request, project = self._request, project_at(self._request.repo)
+        if request.max_rounds < 1 or not 0 < request.seconds < 1e9:
+            raise VerelError("the number of rounds and the timeout must be positive")
+        policy = read_settings(project.upwards()).policy(request.stage)
+        parse_stage(policy.stage)
+        find_base(project.repository, request.base or policy.base)
+        return Workshop(project, gate_flags(request.stage, request.base), request.pytest_args)
+
+    def _is_stuck(self) -> bool:
+        """A fixer that was told why its attempt failed gets one more, if there is a round left."""
+        fixes = [each["outcome"] for each in self._rounds if each["action"] == Action.FIX]
+        fruitless = [outcome not in ("passed", "progressed") for outcome in fixes[-2:]]
+        is_last = len(self._rounds) == self._request.max_rounds
+        return fruitless[-1:] == [True] and (
+            is_last or fixes[-1] == "unchanged" or fruitless == [True, True]
+        )
+
+    def _round(self, brief: Brief, before: verdicts.Report) -> None:
+        action = self._triage(brief.failures)
+        number, failing = len(self._rounds) + 1, count(len(brief.failures), "failure")
+        self._request.say(f"round {number}: {action.value}, for {failing}")
+        self._tried.add(action)
+        try:
+            outcome, note = self._attempt(action, brief, before)
+        except RefusedError as refusal:
+            outcome, note = "rejected", f"the fix was rejected: {refusal}"
+        if action is Action.FIX:
+            self._rebuff = "" if outcome == "progressed" else note
+        self._rounds.append({"action": action.value, "outcome": outcome, "note": note})
+        self._request.say(f"round {number}: {note}")
+
+    def _triage(self, failures: Sequence[verdicts.Finding]) -> Action:
+        """The cheap remedies first, each once. What they leave is the code's own fault."""
+        wanted = {Action(failure.action) for failure in failures} - self._tried
+        if not self._request.relock_cmd:
+            wanted.discard(Action.REGEN_LOCKFILE)
+        cheap = (Action.REGEN_LOCKFILE, Action.RETRY, Action.QUARANTINE)
+        return next((action for action in cheap if action in wanted), Action.FIX)
+
+    def _attempt(self, action: Action, brief: Brief, before: verdicts.Report) -> tuple[str, str]:
+        changes = {} if action is Action.RETRY else self._changes(action, brief)
+        if action is Action.FIX and not changes:
+            return "unchanged", "the fixer changed nothing"
+        patch = self._shop.net({**self._patch, **changes})
+        if action is not Action.QUARANTINE:  # which is ours, and the one way to the waivers
+            _refuse(self._vetting.of_patch({p: patch[p] for p in changes if p in patch}))
+        after = self._shop.gate(patch)
+        _refuse([*self._vetting.of_report(after)])
+        if passes := verdicts.lets_through(after):
+            self._check_without_new_tests(patch)
+        elif not Standing.of(after).improves_on(Standing.of(before)):
+            return "stalled", _no_progress(brief.failures, verdicts.failures(after))
+        self._patch, self._report = patch, after
+        self._diff = patches.render(patch, self._original.root)
+        if passes:
+            return "passed", "the gate passes"
+        return "progressed", f"{count(len(verdicts.failures(after)), 'failure')} left"
+
+    def _changes(self, action: Action, brief: Brief) -> Patch:
+        request = self._request
+        if action is Action.REGEN_LOCKFILE:
+            remedy = command_fixer(request.relock_cmd or "", request.seconds)
+        else:
+            remedy = _quarantine if action is Action.QUARANTINE else self._fixer(brief)
+        with self._shop.bench(self._patch) as bench:
+            remedy(bench, brief)
+            return bench.changes()
+
+    def _fixer(self, brief: Brief) -> Fixer:
+        request = self._request
+        if request.agent_cmd:
+            return command_fixer(request.agent_cmd, request.seconds)
+        if request.chat:
+            return model_fixer(redacting(request.chat, os.environ))
+        try:
+            return model_fixer(default_chat(os.environ))
+        except ModelError as error:
+            lacking = any(failure.action == Action.REGEN_LOCKFILE for failure in brief.failures)
+            hint = ". A dependency is missing: see --relock-cmd" if lacking else ""
+            raise ModelError(
+                f"a fix is needed, there is no --agent-cmd, and {error}{hint}"
+            ) from None
+
+    def _check_without_new_tests(self, patch: Patch) -> None:
+        """A new test can patch the code for all the others, or just run before them."""
+        failed = _failed_tests(self._first)
+        if failed and (tests := self._vetting.tests_in(patch)):
+            report = self._shop.gate({path: patch[path] for path in patch.keys() - tests})
+            if still := failed & _failed_tests(report):
+                raise RefusedError(f"only its new tests make these pass: {some_of(still)}")
+
+
+def _quarantine(bench: Bench, brief: Brief) -> None:
+    for failure in brief.failures:
+        if failure.action == Action.QUARANTINE and failure.locator:
+            excusing.quarantine(bench.checkout.folder, failure.locator, _FLAKY, None)
+
+
+def _refuse(faults: Sequence[str]) -> None:
+    if faults:
+        raise RefusedError("; ".join(faults[:5]))
+
+
+def _failed_tests(report: verdicts.Report) -> set[str]:
+    failures = verdicts.failures(report)
+    return {f.locator or f.path or f.grader for f in failures if f.grader in ("tests", "gate")}
+
+
+def _no_progress(before: Sequence[verdicts.Finding], after: Sequence[verdicts.Finding]) -> str:
+    known = {failure.fingerprint for failure in before}
+    fresh = [failure for failure in after if failure.fingerprint not in known]
+    return (
+        f"it brought new failures:\n{verdicts.listing(fresh, 3)}"
+        if fresh
+        else "the same failures remain"
+    )

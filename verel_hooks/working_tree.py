@@ -1,0 +1,35 @@
+"""The verdict on a working tree as it stands, for whatever is in an agent's path."""
+
+import time
+from typing import Any
+
+from pytest_verel.bus.policy import parse_stage
+from pytest_verel.errors import VerelError
+from pytest_verel.session.settings import read_settings
+from pytest_verel.system.inputs import Checkout
+from verel_hooks.checking import gate_flags
+from verel_hooks.results import without_verdict
+from verel_hooks.runner import Runner, files_of
+
+
+def gate_working_tree(
+    project: Checkout,
+    *,
+    stage: str | None = None,
+    base: str | None = None,
+    seconds: float | None = None,
+) -> dict[str, Any]:
+    """A pass is taken from the last receipt if that still holds. A failure is always run again."""
+    started = time.monotonic()
+
+    def mind_the_time(_: str) -> None:
+        if seconds and time.monotonic() - started > seconds:
+            raise VerelError(f"the gate gave no verdict in {seconds:g} s, and was stopped")
+
+    try:
+        asked = parse_stage(read_settings(project.upwards()).policy(stage).stage)
+        runner = Runner(project, gate_flags(None, base))
+        standing = runner.standing(project, lambda: files_of(project), asked)
+        return standing or runner.run(project, gate_flags(stage, None), watch=mind_the_time)
+    except (VerelError, OSError) as error:
+        return without_verdict(error)
