@@ -2,8 +2,10 @@ PYTHON ?= python3
 
 .PHONY: demo test test-on fuzz bench benchmark history adoption format hooks clean
 
+# The others are heal and gateway: make demo DEMO=heal
+DEMO = demo
 demo: .venv-demo/installed
-	.venv-demo/bin/python examples/demo.py
+	.venv-demo/bin/python examples/$(DEMO).py
 
 # The last line is our own gate on ourselves. It signs with a key of its own, not with yours.
 test: .venv/installed
@@ -24,7 +26,7 @@ fuzz: .venv/installed
 	.venv/bin/pytest -n auto -q --hypothesis-profile=long tests/fuzz
 
 # About an hour, on an idle machine. `make bench ONLY=overhead` runs one.
-ONLY = overhead mutants agreement scale verify reuse false_greens stress
+ONLY = overhead mutants agreement scale verify reuse agent_hooks false_greens stress
 bench benchmark: .venv-bench/installed
 	.venv-bench/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --force-reinstall .
 	for name in $(ONLY); do .venv-bench/bin/python benchmarks/$$name.py || exit; done

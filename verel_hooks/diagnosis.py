@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -11,23 +11,27 @@ from typing import Any
 from pytest_verel.bus.policy import Role, Terms
 from pytest_verel.bus.prose import count, last_lines, some_of
 from pytest_verel.bus.vocabulary import Stage
-from pytest_verel.errors import VerelError
+from pytest_verel.errors import ModelError, VerelError
 from pytest_verel.graders.builtin import BUILT_IN
 from pytest_verel.memory.store import memory_file, trouble_with
 from pytest_verel.memory.waivers import NAME, read_waivers
 from pytest_verel.receipts.keyring import Keyring, without_secrets
 from pytest_verel.session.plan import terms_of
 from pytest_verel.session.settings import read_settings
-from pytest_verel.system import process
+from pytest_verel.system import llm, process
 from pytest_verel.system.base import HOW_TO_DEEPEN, find_base
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.masking import redacted
 from pytest_verel.system.pytest_settings import misread
+from verel_hooks.agents.installing import installed
 from verel_hooks.commits.installing import LAUNCHER, Hooks
 from verel_hooks.projects import project_at
 
 OK, WARN, FAIL = "ok", "warn", "fail"
 _Finding = tuple[str, str]
 _PATIENCE_SECONDS = 60
+_EXTRAS = {"llm": "openai", "mcp": "mcp", "mutmut": "mutmut"}
+_UNTRIED = "by a command. It could use the network, so is not tried"
 
 
 def doctor(repo: Path) -> dict[str, Any]:
@@ -55,6 +59,8 @@ class _Examination:
         yield "base", self._base
         yield "keys", self._keys
         yield "hooks", self._hooks
+        yield "agents", self._agents
+        yield "model", self._model
         yield "memory", self._memory
 
     def _pytest(self) -> _Finding:
@@ -71,11 +77,11 @@ class _Examination:
         return FAIL if self._is_wanted(name) else WARN, f"it does not run: {said}"
 
     def _extras(self) -> _Finding:
-        try:
-            return OK, f"mutmut {metadata.version('mutmut')}"
-        except metadata.PackageNotFoundError:
-            status = FAIL if self._is_wanted("mutmut") else OK
-            return status, "mutmut is absent. For mutation testing, install pytest-verel[mutmut]"
+        versions = {extra: _version(package) for extra, package in _EXTRAS.items()}
+        said = [f"{_EXTRAS[extra]} {version}" for extra, version in versions.items() if version]
+        if absent := [extra for extra, version in versions.items() if not version]:
+            said.append(f"the rest is in pytest-verel[{','.join(absent)}]")
+        return FAIL if "mutmut" in absent and self._is_wanted("mutmut") else OK, "; ".join(said)
 
     def _settings(self) -> _Finding:
         file = read_settings(self._project.upwards()).file
@@ -126,17 +132,36 @@ class _Examination:
             )
         if gone := [name for name in hooks.projects if not (repository.root / name).is_dir()]:
             return WARN, f"`git config verel.project` names {some_of(gone)}, which is not here"
-        if repository.ask("config", "verel.command") or "--command" in hooks.pre_commit_config:
-            return (
-                OK,
-                f"{', '.join(names)}, by a command. It could use the network, so is not tried",
-            )
+        if "--command" in hooks.pre_commit_config:
+            return OK, f"{', '.join(names)}, {_UNTRIED}"
+        return self._launching(names, "a commit from an editor")
+
+    def _agents(self) -> _Finding:
+        if not (agents := installed(self._project)):
+            return OK, "none. See `verel install --agent`"
+        if broken := [name for name, hooks in agents.items() if not hooks.is_whole]:
+            return WARN, f"some hooks are missing. Run `verel install --agent {broken[0]}`"
+        return self._launching(agents, "an agent outside this environment")
+
+    def _launching(self, names: Iterable[str], caller: str) -> _Finding:
+        listed, repository = ", ".join(names), self._project.repository
+        if repository and repository.ask("config", "verel.command"):
+            return OK, f"{listed}, {_UNTRIED}"
         inactive = {k: v for k, v in self._environ.items() if k not in _ACTIVATION}
         launch = ["sh", str(LAUNCHER), "version", f"--repo={self._project.prefix}"]
         works, said = self._try(launch, inactive | {"PATH": _without_us(inactive)})
-        if not works:
-            return WARN, f"{', '.join(names)}, but a commit from an editor would fail: {said}"
-        return OK, ", ".join(names)
+        return (OK, listed) if works else (WARN, f"{listed}, but {caller} would fail: {said}")
+
+    def _model(self) -> _Finding:
+        if not (os.environ.get(llm.PROVIDER) or os.environ.get(llm.BASE_URL)):
+            return OK, "none is configured"
+        try:
+            endpoint = llm.Endpoint.configured_in(os.environ)
+        except ModelError as error:
+            return WARN, str(error)
+        if not _version("openai"):
+            return WARN, "one is configured. To call it, install pytest-verel[llm]"
+        return OK, redacted(f"{endpoint.model} at {endpoint.url}, which is not tried", os.environ)
 
     def _memory(self) -> _Finding:
         file = memory_file(self._project)
@@ -159,6 +184,10 @@ class _Examination:
 
 
 _ACTIVATION = ("VIRTUAL_ENV", "CONDA_PREFIX")
+
+
+def _version(package: str) -> str | None:
+    return next((found.version for found in metadata.distributions(name=package)), None)
 
 
 def _without_us(environ: dict[str, str]) -> str:

@@ -8,7 +8,7 @@ import sys
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import BROKEN_APP, Project
+from support import BROKEN_APP, Project, needs
 
 from verel_hooks import api
 from verel_hooks.agents import json_files
@@ -138,3 +138,9 @@ def test_where_verel_cannot_start_the_agent_is_blocked_but_not_trapped(project):
     assert status("pre-tool", tool_name="Bash", tool_input={"command": "git push"}) == 2
     assert status("pre-tool", tool_name="Edit", tool_input={"file_path": "verel-waivers.toml"}) == 2
     assert status("pre-tool", tool_name="Edit", tool_input={"file_path": "pyproject.toml"}) == 1
+
+
+def test_the_launcher_passes_shellcheck(project):
+    needs(program="shellcheck")
+    api.install(project.root, agent="claude")
+    subprocess.run(["shellcheck", project / ".claude/verel"], check=True)

@@ -71,3 +71,13 @@ def test_doctor_names_each_thing_that_is_wrong(project, tmp_path):
         ("hooks", "warn", "verel install"),
     ]:
         assert (checks(result)[name][0], cause in checks(result)[name][1]) == (status, True)
+
+
+def test_doctor_on_agents_and_the_model(project):
+    api.install(project.root, agent="codex")
+    whole = checks(project.verel("doctor", "--json", env={"VEREL_LLM_PROVIDER": "opnai"}))
+    (project / ".codex/verel").unlink()
+
+    assert whole["agents"] == ("ok", "codex")
+    assert (whole["model"][0], "openai" in whole["model"][1]) == ("warn", True)
+    assert "Run `verel install --agent codex`" in str(api.doctor(project.root)["checks"])
