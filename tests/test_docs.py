@@ -1,18 +1,21 @@
 """The manual's examples run, and its lists are whole."""
 
+import json
 import os
 import re
+import shlex
 import shutil
 import sys
 import tomllib
 from pathlib import Path
 
 import pytest
-from support import PASS, REPOSITORY, WARN, Project, needs, published_hooks
+from support import BROKEN_APP, PASS, REPOSITORY, WARN, Project, needs, published_hooks
 
 import pytest_verel
 from pytest_verel.receipts.envelope import Flaw
 from pytest_verel.system import limits
+from verel_hooks import api
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
@@ -137,11 +140,51 @@ def test_the_example_of_the_bus(folder):
     assert (result.status, result.output) == (0, "")
 
 
+def test_the_examples_for_agents(project):
+    settings = (project / "pyproject.toml").read_text() + example("agents", "toml")
+    project.write({"pyproject.toml": settings})
+
+    def outcome(command):
+        call = {"tool_name": "Bash", "tool_input": {"command": command}}
+        return api.hook("pre-tool", json.dumps(call), repo=project.root)["outcome"]
+
+    assert [*map(outcome, ["git push origin --force", "docker compose up -d"])] == ["block", "pass"]
+    assert "block  Bash git push" in shell(project, "set -e\n" + example("agents", "sh")).output
+
+
+def test_the_example_gateway(project):
+    project.write({"agent.py": example("gateway", "python")})
+    assert shell(project, "echo yes | python agent.py").output.endswith("? forwarded\n")
+
+
+def test_the_example_mcp_server(project):
+    needs(module="mcp")
+    (server,) = json.loads(example("mcp", "json"))["mcpServers"].values()
+    (project / ".venv").symlink_to(sys.prefix)
+    result = shell(project, f"{shlex.join([server['command'], *server['args']])} </dev/null")
+    assert (result.status, result.output) == (0, "")
+
+
+def test_the_examples_of_heal_and_rollback(project, tmp_path, monkeypatch):
+    """A script stands in for the agent."""
+    Project(tmp_path).write({"bin/claude": "#!/bin/sh\ngit checkout HEAD app.py"})
+    (tmp_path / "bin/claude").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    assert (
+        "HEALED: " in shell(project.write({"app.py": BROKEN_APP}), example("healing", "sh")).output
+    )
+
+    project.write({"app.py": BROKEN_APP}).commit()
+    for step in re.split(r"(?m)^\$ ", example("healing", "console"))[1:]:
+        command, *shown = step.splitlines()
+        assert_shows(shell(project, command).output, shown)
+
+
 @pytest.mark.parametrize(
     ("name", "words"),
     [
         ("reference", [kind.value for kind in pytest_verel.IssueKind]),
-        ("reference", pytest_verel.__all__),
+        ("reference", [*pytest_verel.__all__, *api.__all__]),
         ("receipts", [flaw.value for flaw in Flaw]),
     ],
 )
@@ -165,8 +208,8 @@ def test_the_oldest_versions_that_we_test_are_the_lowest_that_we_declare():
 
 @pytest.mark.parametrize("file", PAGES, ids=lambda file: file.name)
 def test_links_lead_somewhere(file):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", file.read_text()):
-        text = (file.parent / target).read_text(errors="replace")
+    for target, anchor in re.findall(r"\]\((?!http|\*)([^)#]*)#?([^)]*)\)", file.read_text()):
+        text = (file.parent / (target or file)).read_text(errors="replace")
         headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
         assert anchor in [
             "",

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_verel.errors import VerelError
-from verel_hooks import verifying
 from verel_hooks.gateway import ActionClass, Decision, Gateway, Policy, repo_gate
 from verel_hooks.projects import project_at
 from verel_hooks.results import as_result, without_verdict
@@ -85,6 +84,8 @@ def verify(
     `valid` is true only for a trusted signature over a complete run of exactly these files that
     did not fail. Otherwise `flaw` names the first thing that is wrong.
     """
+    from verel_hooks import verifying
+
     key_files = [Path(key) for key in keys]
     return verifying.verify(
         _path(receipt), Path(repo), key_files, stage, require_public, signature_only, commit
