@@ -53,7 +53,7 @@ class Dialect:
     }
     #: The repository's root, in the shell that runs a hook.
     root: ClassVar = '"${CLAUDE_PROJECT_DIR:-.}"'
-    afterwards: ClassVar = ""
+    afterwards: ClassVar = "Start Claude Code in the repository's root, or it will not see them."
 
     def entry(self, event: str, command: str) -> dict[str, Any]:
         return {"hooks": [{"type": "command", "command": command, "timeout": PATIENCE_SECONDS}]}
@@ -102,7 +102,7 @@ class _Gemini(Dialect):
     settings_file = ".gemini/settings.json"
     events: ClassVar = {START: ("SessionStart",), STOP: ("AfterAgent",), PRE_TOOL: ("BeforeTool",)}
     root = _Codex.root
-    afterwards = "Gemini CLI runs them in a folder that you have trusted."
+    afterwards = "Start Gemini CLI in the repository's root, and trust it, or it will not run them."
 
     def entry(self, event: str, command: str) -> dict[str, Any]:
         hook = {"name": f"verel-{event}", "type": "command", "command": command}
@@ -132,6 +132,7 @@ class _Cursor(Dialect):
         PRE_TOOL: (*_ASKING, "preToolUse"),
     }
     root = '"${CURSOR_PROJECT_DIR:-.}"'
+    afterwards = "Open the repository's root in Cursor, or it will not see them."
 
     def entry(self, event: str, command: str) -> dict[str, Any]:
         particulars: dict[str, dict[str, Any]] = {

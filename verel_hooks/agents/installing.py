@@ -56,7 +56,7 @@ class AgentHooks:
         if command is not None:
             git.read("config", "verel.command", command)
         done = f"{self._settings} runs `verel hook` at the start, before each tool, and at the end"
-        return [done, *filter(None, [self._dialect.afterwards])]
+        return [done, self._dialect.afterwards]
 
     def uninstall(self) -> list[str]:
         if not self.is_listed:

@@ -86,7 +86,7 @@ def command_fixer(command: str, seconds: float) -> Fixer:
 def model_fixer(chat: Chat) -> Fixer:
     def fix(bench: Bench, brief: Brief) -> None:
         root, inputs = bench.checkout.root, bench.checkout.inputs()
-        question = "\n".join([str(brief), *_exhibits(root, inputs, brief)])
+        question = "\n".join([str(brief), *_exhibits(root, inputs, brief), "Answer in JSON."])
         reply = chat(
             [{"role": "system", "content": _FORMAT}, {"role": "user", "content": question}]
         )
