@@ -119,6 +119,8 @@ class Project:
     def configure(self, *graders, pytest="", verel="", skip=()):
         """Write `pyproject.toml`. Of the static graders, only those named will run."""
         skipped = json.dumps([*(name for name in STATIC if name not in graders), *skip])
+        if "addopts" not in pytest:  # an extra brings this plugin, which slows every session
+            pytest = f'addopts = "-p no:anyio"\n{pytest}'
         text = (
             f'[tool.pytest.ini_options]\npythonpath = ["."]\n{pytest}\n'
             f"[tool.verel]\nskip = {skipped}\n{verel}\n"
