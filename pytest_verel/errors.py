@@ -43,3 +43,7 @@ class SigningKeyError(VerelError):
 
 class ModelError(VerelError):
     """A model is not configured, cannot be reached, or gave no answer."""
+
+
+class SandboxError(VerelError):
+    """There is no sandbox to be had, so untrusted code does not run."""

@@ -10,7 +10,7 @@ where pytest-verel is not installed.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -51,6 +51,17 @@ def pytest_verel_triage(
     """Say what a failed test calls for, or return None. It changes the advice, not the verdict.
 
     `exception` names the class and then its bases, each as `top-level package.Class`.
+    """
+
+
+@pytest.hookspec(firstresult=True)
+def pytest_verel_chat(
+    config: pytest.Config, grader: str
+) -> Callable[[Sequence[Mapping[str, str]]], str] | None:
+    """Return the model for `spec`, `invariants` or `review`, or None for the configured one.
+
+    It is given messages with a `role` and a `content`, and returns the reply. Several threads may
+    call it at once.
     """
 
 

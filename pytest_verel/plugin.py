@@ -18,9 +18,9 @@ _PACKAGES = ("pytest_verel", "verel_hooks")
 _CONSIDERED = pytest.StashKey[bool]()
 
 
-class _SetStage(argparse.Action):
+class _StoreAndGate(argparse.Action):
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
-        namespace.verel, namespace.verel_stage = True, values
+        vars(namespace).update({"verel": True, self.dest: values})
 
 
 class _AddFileToMutate(argparse.Action):
@@ -48,7 +48,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add(
         "--verel-stage",
-        action=_SetStage,
+        action=_StoreAndGate,
         metavar="NAME",
         help="inner-loop (the default), pre-commit, pre-merge or post-merge. Implies --verel.",
     )
@@ -73,6 +73,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="Mutate all of this file or folder, besides the change. Implies --verel. Repeatable.",
     )
     add("--verel-mutate-shard", metavar="I/N", help="Try this share of the mutants, as in 1/3.")
+    add(
+        "--verel-spec",
+        action=_StoreAndGate,
+        metavar="TICKET",
+        help="Check the code against a ticket: a file, a pull request's URL, or `pr` in GitHub "
+        "Actions. Implies --verel.",
+    )
     add("--verel-strict", action="store_true", help="Let a warning fail the gate.")
     add("--verel-dir", metavar="DIR", help="Where artifacts go. Default: .verel in the rootdir.")
     # A private copy of report.json for `verel check`, which a run beside it cannot overwrite.

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_verel.errors import VerelError
-from verel_hooks.gateway import ActionClass, Decision, Gateway, Policy, repo_gate
+from verel_hooks.gateway import ActionClass, Decision, Gateway, Policy, repo_gate, repo_reviewer
 from verel_hooks.projects import project_at
 from verel_hooks.results import as_result, without_verdict
 
@@ -36,13 +36,17 @@ __all__ = [
     "hook",
     "init",
     "install",
+    "invariants",
     "log",
     "merge",
     "precommit",
     "prepush",
     "quarantine",
     "repo_gate",
+    "repo_reviewer",
+    "review",
     "rollback",
+    "spec",
     "uninstall",
     "verify",
 ]
@@ -100,15 +104,17 @@ def attest(
     base: str | None = None,
     policy: _PathLike | None = None,
     run: bool = False,
+    sandbox: bool = False,
     pytest_args: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Judge a finished run again under the base's policy, sign it, and return the new report.
 
     None of the project's code runs, unless `run` asks for a new run in a child that has no key.
+    `sandbox` asks for that too, with the child inside the sandbox.
     """
     from verel_hooks import attesting
 
-    request = attesting.Request(Path(repo), stage, base, _path(policy))
+    request = attesting.Request(Path(repo), stage, base, _path(policy), sandbox)
     return _report_of(lambda: attesting.attest(request, _path(artifacts), run, pytest_args, None))
 
 
@@ -250,6 +256,47 @@ def rollback(
 
     request = reverting.Request(Path(repo), commit, apply, pytest_args)
     return as_result("rollback", lambda: reverting.rollback(request))
+
+
+def spec(
+    ticket: str | None = None,
+    *,
+    repo: _PathLike = ".",
+    chat: "Chat | None" = None,
+    base: str | None = None,
+    save: bool = False,
+) -> dict[str, Any]:
+    """Check the code against a ticket's text, and against the saved checks. Nothing is signed."""
+    from pytest_verel.system.tickets import Ticket
+    from verel_hooks.intent import Request, examine
+
+    def read() -> Ticket | None:
+        return None if ticket is None else Ticket.of(ticket)
+
+    return examine(Request("spec", Path(repo), base, chat, ticket=read, save=save))
+
+
+def invariants(
+    rules: Sequence[str] | None = None,
+    *,
+    repo: _PathLike = ".",
+    chat: "Chat | None" = None,
+    base: str | None = None,
+    save: bool = False,
+) -> dict[str, Any]:
+    """Check these rules, or else those in the project's invariants file. Nothing is signed."""
+    from verel_hooks.intent import Request, examine
+
+    return examine(Request("invariants", Path(repo), base, chat, rules=rules, save=save))
+
+
+def review(
+    repo: _PathLike = ".", *, chat: "Chat | None" = None, base: str | None = None, focus: str = ""
+) -> dict[str, Any]:
+    """A second model's opinion of the change: at most one issue, and never a failure."""
+    from verel_hooks.intent import Request, examine
+
+    return examine(Request("review", Path(repo), base, chat, focus=focus))
 
 
 def init(repo: _PathLike = ".", *, hooks: bool = True, dry_run: bool = False) -> dict[str, Any]:

@@ -18,14 +18,16 @@ from pytest_verel.receipts.verify import FilesDifferError, check_files, compare_
 from pytest_verel.session.adjustments import undo
 from pytest_verel.session.judgement import judge
 from pytest_verel.session.publication import Publication, publish
+from pytest_verel.system.base import find_base
 from pytest_verel.system.change import Change, find_change
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import scratch_folder
 from verel_hooks.base_policy import Accepted, accepted_policy
 from verel_hooks.checking import gate_flags
-from verel_hooks.child import run_gate
+from verel_hooks.child import run_gate, run_gate_inside
 from verel_hooks.handover import Handover, read_handover
 from verel_hooks.results import RefusedError, existing
+from verel_hooks.sandboxing import for_the_gate
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Request:
     stage: str | None
     base: str | None
     policy: Path | None
+    sandbox: bool = False
 
 
 def attest(
@@ -44,6 +47,7 @@ def attest(
     output: IO[bytes] | None,
 ) -> Publication:
     """Sign what a test job left in `folder`, or with `run`, what a child with no key finds now."""
+    run = run or request.sandbox
     if (run and folder) or (pytest_args and not run):
         raise VerelError("give either a folder to sign, or --run and any arguments for pytest")
     notary = _Notary(request)
@@ -63,8 +67,23 @@ def _supervise(
     with scratch_folder() as scratch:
         flags = [*gate_flags(request.stage, request.base), *arguments]
         flags += ["--verel-supervised", f"--verel-dir={scratch}"]
-        run_gate(request.repo, flags, without_secrets(os.environ), output)
-        return notary.sign(read_handover(scratch, notary.keyring), Isolation.SUPERVISED, before)
+        if request.sandbox:
+            _run_in_sandbox(notary, request, flags, scratch, output)
+        else:
+            run_gate(request.repo, flags, without_secrets(os.environ), output)
+        isolation = Isolation.SANDBOXED if request.sandbox else Isolation.SUPERVISED
+        return notary.sign(read_handover(scratch, notary.keyring), isolation, before)
+
+
+def _run_in_sandbox(
+    notary: "_Notary", request: Request, flags: list[str], scratch: Path, output: IO[bytes] | None
+) -> None:
+    settings, repository = notary.accepted.settings, notary.checkout.repository
+    sandbox = for_the_gate(notary.checkout, settings, request.stage)
+    # What CI says of the base cannot be seen inside.
+    base = find_base(repository, request.base or settings.policy(request.stage).base)
+    flags = [*gate_flags(None, base.commit), *flags]
+    run_gate_inside(sandbox, flags, scratch, output)
 
 
 class _Notary:
@@ -76,18 +95,18 @@ class _Notary:
             raise SigningKeyError(f"{SEED} is set, but empty. Is this job given the secret?")
         self._identity, self._base = self.keyring.identity(), request.base
         self._waived = {e.subject for e in read_waivers(self.checkout) if not e.has_expired}
-        self._accepted = accepted_policy(self.checkout, request.policy, request.base)
-        self._stage = self._accepted.stage if request.stage is None else parse_stage(request.stage)
+        self.accepted = accepted_policy(self.checkout, request.policy, request.base)
+        self._stage = self.accepted.stage if request.stage is None else parse_stage(request.stage)
 
     def sign(
         self, run: Handover, isolation: Isolation, before: dict[str, str] | None = None
     ) -> Publication:
         files = self._same_files(run, before)
-        accepted = self._accepted.terms(run.terms.stage)
+        accepted = self.accepted.terms(run.terms.stage)
         change = find_change(self.checkout, files, self._base or accepted.base)
         self._check_question(run, change)
-        if _hooks_are_accepted(run, self._accepted, files.keys() - change.files):
-            terms = run.terms.tightened(self._accepted.spelt_out(run.terms.stage))
+        if _hooks_are_accepted(run, self.accepted, files.keys() - change.files):
+            terms = run.terms.tightened(self.accepted.spelt_out(run.terms.stage))
             kept = [made for made in run.adjustments if made.by != CEILING]
         else:
             terms = run.terms.tightened(accepted)

@@ -4,13 +4,17 @@ import json
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
+from pytest_verel.bus.prose import last_lines
 from pytest_verel.errors import VerelError
 from pytest_verel.system.files import REDIRECTIONS, redirections
 from pytest_verel.system.git import without_repository
 from pytest_verel.system.process import Child, describe_exit, last_words, scratch_folder
 from pytest_verel.system.pytest_settings import misread
+
+if TYPE_CHECKING:
+    from pytest_verel.system.sandbox.running import Sandbox
 
 #: Hears pytest's last line every so often, and ends the run by raising.
 Watch = Callable[[str], None]
@@ -38,12 +42,33 @@ def run_gate(
     status, report, said = _pytest(
         folder, "--verel-result-file", ["--verel", *arguments], environ, output, watch
     )
+    return _believed(report, status, [said, *misread(folder).values()] if report is None else [])
+
+
+def run_gate_inside(
+    sandbox: "Sandbox", arguments: Sequence[str], scratch: Path, output: IO[bytes] | None
+) -> dict[str, Any]:
+    """As `run_gate`. Nothing outside the sandbox can be written to but `scratch`."""
+    result = scratch / "result.json"
+    ours = ["--verel", f"--verel-result-file={result}", "--override-ini=cache_dir=/tmp/.pytest"]
+    command = [sys.executable, "-P", "-c", _PYTEST, *ours, *arguments]
+    finished = sandbox.run(command, writable=[scratch], echo=output)
+    if finished.status is None:
+        raise VerelError(f"pytest {finished}")
+    # We are about to read them, and a link would lead us to what the sandbox could not see.
+    if odd := [file.name for file in scratch.iterdir() if not _is_plain(file)]:
+        raise VerelError(f"the run left {odd[0]!r}, which is no plain file")
+    report = json.loads(result.read_bytes()) if result.is_file() else None
+    return _believed(report, finished.status, [last_lines(finished.stdout + finished.stderr)])
+
+
+def _is_plain(file: Path) -> bool:
+    return not file.is_symlink() and (file.is_file() or file.is_dir())
+
+
+def _believed(report: dict[str, Any] | None, status: int, said: Sequence[str]) -> dict[str, Any]:
     if report is None:
-        lines = [
-            f"pytest {describe_exit(status)} and gave no verdict",
-            said,
-            *misread(folder).values(),
-        ]
+        lines = [f"pytest {describe_exit(status)} and gave no verdict", *said]
         raise VerelError("\n".join(filter(None, lines)))
     if report["verdict"] != "fail" and status != report["exit_status"]:
         raise VerelError(f"the gate had not failed, but then pytest {describe_exit(status)}")

@@ -8,10 +8,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from pytest_verel.bus.intent import CONTRACTS, INVARIANTS, SPEC
 from pytest_verel.bus.policy import Role, Terms
 from pytest_verel.bus.prose import count, last_lines, some_of
 from pytest_verel.bus.vocabulary import Stage
-from pytest_verel.errors import ModelError, VerelError
+from pytest_verel.errors import ModelError, SandboxError, VerelError
 from pytest_verel.graders.builtin import BUILT_IN
 from pytest_verel.memory.store import memory_file, trouble_with
 from pytest_verel.memory.waivers import NAME, read_waivers
@@ -23,6 +24,8 @@ from pytest_verel.system.base import HOW_TO_DEEPEN, find_base
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.masking import redacted
 from pytest_verel.system.pytest_settings import misread
+from pytest_verel.system.sandbox.running import Sandbox
+from pytest_verel.system.sandbox.terms import SANDBOX, SandboxTerms
 from verel_hooks.agents.installing import installed
 from verel_hooks.commits.installing import LAUNCHER, Hooks
 from verel_hooks.projects import project_at
@@ -30,7 +33,14 @@ from verel_hooks.projects import project_at
 OK, WARN, FAIL = "ok", "warn", "fail"
 _Finding = tuple[str, str]
 _PATIENCE_SECONDS = 60
-_EXTRAS = {"llm": "openai", "mcp": "mcp", "mutmut": "mutmut"}
+_EXTRAS = {
+    "contracts": "crosshair-tool",
+    "invariants": "hypothesis",
+    "llm": "openai",
+    "mcp": "mcp",
+    "mutmut": "mutmut",
+    "sandbox": "pyseccomp",
+}
 _UNTRIED = "by a command. It could use the network, so is not tried"
 
 
@@ -61,6 +71,7 @@ class _Examination:
         yield "hooks", self._hooks
         yield "agents", self._agents
         yield "model", self._model
+        yield "sandbox", self._sandbox
         yield "memory", self._memory
 
     def _pytest(self) -> _Finding:
@@ -81,7 +92,7 @@ class _Examination:
         said = [f"{_EXTRAS[extra]} {version}" for extra, version in versions.items() if version]
         if absent := [extra for extra, version in versions.items() if not version]:
             said.append(f"the rest is in pytest-verel[{','.join(absent)}]")
-        return FAIL if "mutmut" in absent and self._is_wanted("mutmut") else OK, "; ".join(said)
+        return FAIL if any(map(self._is_wanted, absent)) else OK, "; ".join(said)
 
     def _settings(self) -> _Finding:
         file = read_settings(self._project.upwards()).file
@@ -162,6 +173,15 @@ class _Examination:
         if not _version("openai"):
             return WARN, "one is configured. To call it, install pytest-verel[llm]"
         return OK, redacted(f"{endpoint.model} at {endpoint.url}, which is not tried", os.environ)
+
+    def _sandbox(self) -> _Finding:
+        terms = SandboxTerms(**self._terms(Stage.PRE_MERGE).tables.get(SANDBOX, {}))
+        try:
+            sandbox = Sandbox.around(self._project, terms, self._environ)
+        except SandboxError as error:
+            is_needed = any(map(self._is_wanted, (SPEC, INVARIANTS, CONTRACTS)))
+            return (FAIL, str(error)) if is_needed else (OK, f"no grader needs one, and {error}")
+        return OK if sandbox.bwrap else WARN, str(sandbox)
 
     def _memory(self) -> _Finding:
         file = memory_file(self._project)

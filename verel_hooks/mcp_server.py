@@ -2,8 +2,9 @@
 
 import asyncio
 import threading
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -17,7 +18,9 @@ from pytest_verel import __version__
 from pytest_verel.bus.prose import clip
 from pytest_verel.errors import VerelError
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT, REPORT
-from verel_hooks import api, checking, verdicts
+from pytest_verel.system.tickets import Ticket
+from verel_hooks import api, checking, intent, verdicts
+from verel_hooks.child import Watch
 from verel_hooks.projects import project_at
 
 _INSTRUCTIONS = (
@@ -30,11 +33,16 @@ _PROGRESS_SECONDS = 1
 
 _Stage = Literal["inner-loop", "pre-commit", "pre-merge", "post-merge"]
 _Repo = Annotated[str, Field(description="The project's folder, absolute or from the first root.")]
-_Base = Annotated[str | None, Field(description="The git ref that the change is measured against.")]
+_Base = Annotated[
+    str | None,
+    Field(description="The git ref that the change is measured against.", pattern=r"^[^\x00]*$"),
+]
 #: A gate runs the project's tests, which may do anything, and it writes its artifacts.
 _GATING = ToolAnnotations(
     read_only_hint=False, destructive_hint=False, idempotent_hint=True, open_world_hint=False
 )
+#: These call the configured model.
+_ASKING = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=True)
 
 
 class Finding(BaseModel):
@@ -59,6 +67,15 @@ class Verdict(BaseModel):
     omitted: int = Field(description="How many more findings the report holds.")
     report: str = Field(description="The path of the whole report.")
     receipt: str | None = Field(description="The path of the signed receipt.")
+
+
+class Examination(BaseModel):
+    verdict: Literal["pass", "warn", "fail"] = Field(description="Unverified is warn, never pass.")
+    complete: bool = Field(description="False if a model or the sandbox was missing.")
+    summary: str
+    findings: list[Finding]
+    omitted: int = Field(description="How many more findings there are.")
+    notes: list[str]
 
 
 class Verification(BaseModel):
@@ -104,7 +121,44 @@ def server_for(roots: Sequence[Path]) -> MCPServer:
         answer = _or_raise(api.verify(receipt and file, repo=folder, stage=stage))
         return Verification.model_validate(answer | {"reason": clip(answer["reason"], 1000)})
 
+    _add_tools_of_intent(server, roots)
     return server
+
+
+def _add_tools_of_intent(server: MCPServer, roots: Sequence[Path]) -> None:
+    """None takes a say in the sandbox, or writes to the project."""
+
+    @server.tool(title="Check the code against a ticket", annotations=_ASKING)
+    async def verel_spec(
+        context: Context,
+        ticket: Annotated[str, Field(description="The ticket's own text, not your summary of it.")],
+        repo: _Repo = ".",
+        base: _Base = None,
+    ) -> Examination:
+        """Have a model turn a ticket's criteria into checks, and run those in the sandbox."""
+        request = intent.Request("spec", _project(repo, roots), base)
+        return await _examine(replace(request, ticket=lambda: Ticket.of(ticket)), context)
+
+    @server.tool(title="Check the project's invariants", annotations=_ASKING)
+    async def verel_invariants(
+        context: Context,
+        repo: _Repo = ".",
+        rules: Annotated[list[str] | None, Field(description="Default: the project's.")] = None,
+    ) -> Examination:
+        """Search for the smallest input that breaks each business rule, in the sandbox."""
+        request = intent.Request("invariants", _project(repo, roots), rules=rules)
+        return await _examine(request, context)
+
+    @server.tool(title="Ask for a second opinion", annotations=_ASKING)
+    async def verel_review(
+        context: Context,
+        repo: _Repo = ".",
+        base: _Base = None,
+        focus: Annotated[str, Field(description="What to look at above all.")] = "",
+    ) -> Examination:
+        """Have a second model read the change. It gives one finding or none, and only advises."""
+        request = intent.Request("review", _project(repo, roots), base, focus=focus)
+        return await _examine(request, context)
 
 
 def _project(repo: str, roots: Sequence[Path]) -> Path:
@@ -126,7 +180,33 @@ def _confined(path: Path, roots: Sequence[Path]) -> Path:
 
 
 async def _gate(folder: Path, stage: str | None, base: str | None, context: Context) -> Verdict:
-    cancelled, last_line = threading.Event(), "starting pytest"
+    flags = [*checking.gate_flags(stage, base), f"--verel-dir={folder / DEFAULT_FOLDER}"]
+    report = await _watched(
+        partial(checking.check, folder, flags, None), "starting pytest", context
+    )
+    return _summary(report, folder / DEFAULT_FOLDER)
+
+
+async def _examine(request: intent.Request, context: Context) -> Examination:
+    result = await _watched(
+        lambda watch: intent.examine(replace(request, watch=lambda: watch(""))),
+        f"running {request.grader}",
+        context,
+    )
+    gravest_first = sorted(result["issues"], key=lambda issue: issue["severity"] != "error")
+    findings = [verdicts.Finding.of(request.grader, issue) for issue in gravest_first]
+    return Examination(
+        **{name: result[name] for name in ("verdict", "complete", "summary", "notes")},
+        findings=[Finding.model_validate(asdict(each)) for each in findings[:_MOST_FINDINGS]],
+        omitted=len(findings[_MOST_FINDINGS:]),
+    )
+
+
+async def _watched(
+    work: Callable[[Watch], dict[str, Any]], last_line: str, context: Context
+) -> dict[str, Any]:
+    """With progress, and an end to the work if the call is cancelled."""
+    cancelled = threading.Event()
 
     def watch(line: str) -> None:
         nonlocal last_line
@@ -134,8 +214,7 @@ async def _gate(folder: Path, stage: str | None, base: str | None, context: Cont
         if cancelled.is_set():
             raise VerelError("cancelled")
 
-    flags = [*checking.gate_flags(stage, base), f"--verel-dir={folder / DEFAULT_FOLDER}"]
-    run = asyncio.ensure_future(asyncio.to_thread(checking.check, folder, flags, None, watch))
+    run = asyncio.ensure_future(asyncio.to_thread(work, watch))
     try:
         ticks = 0
         while not run.done():
@@ -143,7 +222,7 @@ async def _gate(folder: Path, stage: str | None, base: str | None, context: Cont
             await asyncio.wait([run], timeout=_PROGRESS_SECONDS)
     finally:
         cancelled.set()
-    return _summary(_or_raise(run.result()), folder / DEFAULT_FOLDER)
+    return _or_raise(run.result())
 
 
 def _summary(report: verdicts.Report, artifacts: Path) -> Verdict:

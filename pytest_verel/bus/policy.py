@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from typing import Any
 
 from pytest_verel.bus.integrity import IntegrityTerms
 from pytest_verel.bus.mutants import MUTATION, MUTMUT, MutationTerms
@@ -26,7 +27,17 @@ class Policy:
     """
 
     # Slots, so that assigning to a misspelt attribute is an error.
-    __slots__ = ("_integrity", "_mutation", "_roles", "_stage", "all", "base", "strict", "timeout")
+    __slots__ = (
+        "_integrity",
+        "_mutation",
+        "_roles",
+        "_stage",
+        "_tables",
+        "all",
+        "base",
+        "strict",
+        "timeout",
+    )
 
     def __init__(self) -> None:
         #: What the change is measured against. None lets the gate work it out.
@@ -40,6 +51,7 @@ class Policy:
         self._stage = Stage.INNER_LOOP
         self._mutation = MutationTerms()
         self._integrity = IntegrityTerms()
+        self._tables: dict[str, dict[str, Any]] = {}
         self._roles: list[tuple[str, Role]] = []
 
     @property
@@ -94,6 +106,8 @@ class Terms:
     mutation: MutationTerms = field(default_factory=MutationTerms)
     integrity: IntegrityTerms = field(default_factory=IntegrityTerms)
     origin: Origin | None = None
+    #: Each table in `[tool.verel]` that belongs to a grader or to the sandbox, by its name.
+    tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     def named(self, role: Role) -> list[str]:
         return [name for name, given in self.roles.items() if given is role]

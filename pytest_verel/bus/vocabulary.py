@@ -8,7 +8,7 @@ from enum import Enum
 
 REPORT_SCHEMA = "verel-report/1"
 #: Goes up whenever `IssueKind` gains a member.
-TAXONOMY_VERSION = 2
+TAXONOMY_VERSION = 3
 
 
 class Verdict(str, Enum):
@@ -77,6 +77,11 @@ class IssueKind(str, Enum):
     SUPPRESSION = "suppression"
     WEAKENED_TESTS = "weakened_tests"
     TAILORED_CODE = "tailored_code"
+    INTENT_MISMATCH = "intent_mismatch"
+    BROKEN_INVARIANT = "broken_invariant"
+    BROKEN_CONTRACT = "broken_contract"
+    UNVERIFIED = "unverified"
+    OPINION = "opinion"
     CONFIGURATION = "configuration"
     TOOL_ERROR = "tool_error"
     INPUTS_CHANGED = "inputs_changed"

@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Any
 
 from pytest_verel.bus.integrity import INTEGRITY
+from pytest_verel.bus.intent import CONTRACTS, INVARIANTS, REVIEW, SPEC
 from pytest_verel.bus.mutants import MUTATION, MUTMUT
 from pytest_verel.bus.vocabulary import GraderKind, Stage
 from pytest_verel.errors import ToolError
@@ -40,4 +41,15 @@ OWN_MUTATION = Adapter(
 )
 #: Likewise, that of its `scrutiny.Scrutiny`.
 OWN_INTEGRITY = Adapter(INTEGRITY, GraderKind.INTEGRITY, _unprepared, compares=True)
-BUILT_IN = {a.name: a for a in (RUFF, MYPY, BANDIT, OWN_INTEGRITY, OWN_MUTATION, _MUTMUT)}
+OWN_REVIEW = Adapter(REVIEW, GraderKind.LLM_JUDGE, _unprepared, stages=(), compares=True)
+#: And those of its `intent.Inquiry`. They are in no stage until the project sets them up.
+OF_INTENT = (
+    Adapter(SPEC, GraderKind.CONTRACT, _unprepared, stages=()),
+    Adapter(INVARIANTS, GraderKind.CONTRACT, _unprepared, stages=()),
+    Adapter(CONTRACTS, GraderKind.CONTRACT, _unprepared, stages=(), compares=True),
+    OWN_REVIEW,
+)
+BUILT_IN = {
+    adapter.name: adapter
+    for adapter in (RUFF, MYPY, BANDIT, OWN_INTEGRITY, OWN_MUTATION, _MUTMUT, *OF_INTENT)
+}

@@ -11,7 +11,7 @@ from pytest_verel.system.base import HOW_TO_DEEPEN
 from pytest_verel.system.paths import lies_in
 
 _STATIC = (GraderKind.LINT, GraderKind.TYPECHECK, GraderKind.SECURITY)
-_WAIVABLE = (*_STATIC, GraderKind.MUTATION)
+_WAIVABLE = (*_STATIC, GraderKind.MUTATION, GraderKind.CONTRACT)
 _COMPLETE_IT = "mend what is named above as incomplete, and run again"
 _REMEDIES = {
     IssueKind.SURVIVING_MUTANT: "add a test that fails for each edit above",
@@ -20,6 +20,9 @@ _REMEDIES = {
     IssueKind.BEHAVIOUR_CHANGE: "have each change of behaviour above accepted, or undo it",
     IssueKind.WEAKENED_TESTS: "restore the checks that the tests have lost",
     IssueKind.TAILORED_CODE: "make the code right for every caller, and not for the tests alone",
+    IssueKind.INTENT_MISMATCH: "make the code meet each criterion above, or correct its checks",
+    IssueKind.BROKEN_INVARIANT: "make each rule above hold for its counterexample",
+    IssueKind.BROKEN_CONTRACT: "make each function above keep its contract",
     IssueKind.INPUTS_CHANGED: "run again without editing. If the tests write a file, git-ignore it",
     IssueKind.TOOL_ERROR: "mend the tool or its settings, as its message above says",
     IssueKind.CONFIGURATION: "correct the settings that are named above",

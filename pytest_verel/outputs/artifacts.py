@@ -30,6 +30,11 @@ class Artifacts:
         """A folder that holds nothing of the user's, and never counts as an input."""
         return self.folder if self.folder.name == DEFAULT_FOLDER else self.folder / DEFAULT_FOLDER
 
+    @property
+    def drafts(self) -> Path:
+        """For the checks that a model wrote, until somebody saves them."""
+        return self.private / "checks"
+
     def paths_in(self, root: Path) -> list[str]:
         """Our files, where the user has pointed us at an ordinary folder of the checkout."""
         marker = [self.folder / ".gitignore"] if self._is_marked() else []

@@ -21,6 +21,7 @@ class Isolation(str, Enum):
     IN_PROCESS = "in-process"
     MERGED = "merged"
     SUPERVISED = "supervised"
+    SANDBOXED = "sandboxed"
     DETACHED = "detached"
 
 

@@ -26,7 +26,7 @@ from pytest_verel.system.statements import Definition
 
 #: The others only listen.
 _DECIDING_HOOKS = [
-    f"pytest_verel_{h}" for h in ("configure", "graders", "modify_reports", "triage")
+    f"pytest_verel_{h}" for h in ("configure", "graders", "modify_reports", "triage", "chat")
 ]
 
 

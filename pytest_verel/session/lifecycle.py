@@ -66,6 +66,14 @@ class Gate:
     def pytest_report_header(self) -> str | None:
         return self._run.header() if self._run else None
 
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        result = yield
+        if self._run and os.getpid() == self._pid:
+            with warnings.catch_warnings(action="ignore"):
+                self._run.run_claims(session, Screen.of(self._config))
+        return result
+
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[Any]) -> None:
         # Its subclasses are pytest's own way to stop, as after a collection error.
         self._interrupted |= excinfo.type is KeyboardInterrupt

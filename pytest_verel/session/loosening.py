@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from pytest_verel.bus.intent import CHECKS_FOLDER, INVARIANTS, REVIEW, RULE_FILES, SPEC
 from pytest_verel.bus.models import Adjustment
 from pytest_verel.bus.policy import Role, Terms, parse_stage
 from pytest_verel.bus.prose import some_of
@@ -17,9 +18,11 @@ from pytest_verel.session.settings import settings_at
 from pytest_verel.system import pytest_settings, source
 from pytest_verel.system.change import Change, find_change
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.paths import lies_in
+from pytest_verel.system.sandbox.terms import SANDBOX, SandboxTerms
 
 _CONFIGURE, _MODIFY = "pytest_verel_configure", "pytest_verel_modify_reports"
-_GRADERS = "pytest_verel_graders"
+_GRADERS, _CHAT = "pytest_verel_graders", "pytest_verel_chat"
 _POLICY_FILES = ("conftest.py", *pytest_settings.FILES)
 _LOOSENS = "this change loosens the policy:"
 
@@ -47,6 +50,7 @@ class Loosening:
         return not (own and "refs/" in named and "refs/tags/" not in named) or named.endswith(own)
 
     def _notices(self, change: Change) -> Iterator[str]:
+        yield from _lost_claims(self.checkout, change)
         checkout, plan = self.checkout, self.plan
         edited = [path for path in change.files | change.others if path.endswith(_POLICY_FILES)]
         if not (checkout.repository and change.since and edited):
@@ -58,6 +62,9 @@ class Loosening:
         lowered = any(made.by == _MODIFY and made.lowers for made in self.adjustments)
         if had != has and (had or lowered or plan.origin):
             yield f"this change edits {_MODIFY}, which can let findings pass"
+        had, has = _hooks(_CHAT, before), _hooks(_CHAT, now)
+        if had != has and any(name in plan.roles for name in (SPEC, INVARIANTS, REVIEW)):
+            yield f"this change edits {_CHAT}, which speaks for the model"
         had, has = _hooks(_GRADERS, before), _hooks(_GRADERS, now)
         if had and had != has:
             yield f"this change edits {_GRADERS}, which can drop a grader"
@@ -76,6 +83,19 @@ class Loosening:
             yield from _looser_flags(
                 self.options.project_at(checkout, change.since), self.options.project
             )
+
+
+def _lost_claims(checkout: Checkout, change: Change) -> Iterator[str]:
+    """Rules and checks that the base had, and the change drops or rewrites."""
+    repository, since = checkout.repository, change.since
+    paths = {p: p.removeprefix(f"{checkout.prefix}/") for p in change.files | change.others}
+    ours = [p for p, local in paths.items() if local in RULE_FILES or lies_in(local, CHECKS_FOLDER)]
+    if repository and since and ours:
+        from pytest_verel.graders.claims.losses import losses
+
+        before = {path: repository.content(since, path) or b"" for path in ours}
+        now = {path: (checkout.root / path).read_bytes() for path in ours if path in change.files}
+        yield from (f"{_LOOSENS} {loss}" for loss in losses(before, now))
 
 
 def _hooks(name: str, contents: Iterable[bytes]) -> list[str]:
@@ -98,6 +118,9 @@ def _looser(before: Terms, now: Terms) -> Iterator[str]:
         yield f"{_LOOSENS} it keeps {some_of(more)} from mutation testing"
     if before.integrity.changes_need_waiver and not now.integrity.changes_need_waiver:
         yield f"{_LOOSENS} it turns off `changes_need_waiver`"
+    was, walls = (SandboxTerms(**terms.tables.get(SANDBOX, {})) for terms in (before, now))
+    if (was.is_isolated and not walls.is_isolated) or {*walls.readable} - {*was.readable}:
+        yield f"{_LOOSENS} it opens the sandbox"
     yield from _moved(before.base, now.base)
 
 

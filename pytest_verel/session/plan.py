@@ -10,13 +10,20 @@ from pathlib import Path
 import pytest
 
 from pytest_verel import hookspecs
+from pytest_verel.bus.intent import REVIEW, SPEC
 from pytest_verel.bus.mutants import MUTATION, MUTMUT
 from pytest_verel.bus.policy import Origin, Policy, Role, Terms
 from pytest_verel.bus.prose import unknown
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
-from pytest_verel.graders.builtin import BUILT_IN, OWN_INTEGRITY, OWN_MUTATION
+from pytest_verel.graders.builtin import (
+    BUILT_IN,
+    OF_INTENT,
+    OWN_INTEGRITY,
+    OWN_MUTATION,
+    OWN_REVIEW,
+)
 from pytest_verel.graders.grader import Adapter, adapt
 from pytest_verel.session.observer import hook_files, our_hooks
 from pytest_verel.session.settings import Settings, check_policy
@@ -87,9 +94,10 @@ def make_plan(config: pytest.Config, settings: Settings) -> Plan:
     policy.base = flags.verel_base or policy.base
     policy.strict = flags.verel_strict or policy.strict
     policy.all = flags.verel_all or policy.all
-    added = [*(flags.verel_with or ()), *([MUTATION] if flags.verel_mutate else [])]
+    implied = {MUTATION: flags.verel_mutate, SPEC: flags.verel_spec is not None}
+    added = [*(flags.verel_with or ()), *(name for name, flag in implied.items() if flag)]
     intended = {**declared.roles, **dict.fromkeys(added, Role.REQUIRED)}
-    roles = _checked(intended | dict.fromkeys(flags.verel_skip or (), Role.SKIPPED))
+    roles = _checked(intended | dict.fromkeys(flags.verel_skip or (), Role.SKIPPED), adapters)
     if flags.verel_mutate_shard is not None and MUTATION not in intended:
         raise SettingsError("--verel-mutate-shard needs `mutation`: add --verel-stage=pre-merge")
 
@@ -122,7 +130,7 @@ def _gather(config: pytest.Config) -> dict[str, Adapter]:
         supplied = [*chain(*(one if isinstance(one, Iterable) else [one] for one in answers))]
     for adapter in map(adapt, supplied):
         # A project's own grader may have had one of these names first.
-        if adapters.get(adapter.name) in (OWN_INTEGRITY, OWN_MUTATION):
+        if adapters.get(adapter.name) in (OWN_INTEGRITY, OWN_MUTATION, *OF_INTENT):
             del adapters[adapter.name]
         if adapter.name in (*adapters, *OWN_REPORTS, "gate"):
             raise SettingsError(f"there is already a grader named {adapter.name!r}")
@@ -137,7 +145,9 @@ def terms_of(settings: Settings, stage: Stage, adapters: Mapping[str, Adapter]) 
 def _terms(policy: Policy, adapters: Mapping[str, Adapter]) -> Terms:
     roles = roles_under(policy, adapters)
     terms = Terms(Stage(policy.stage), roles, policy.strict, policy.all, base=policy.base)
-    return replace(terms, mutation=policy._mutation, integrity=policy._integrity)
+    return replace(
+        terms, mutation=policy._mutation, integrity=policy._integrity, tables=policy._tables
+    )
 
 
 def roles_under(policy: Policy, adapters: Mapping[str, Adapter]) -> dict[str, Role]:
@@ -146,13 +156,15 @@ def roles_under(policy: Policy, adapters: Mapping[str, Adapter]) -> dict[str, Ro
     named = dict(policy._roles)
     if named.get(MUTMUT, Role.SKIPPED) is not Role.SKIPPED:  # it takes the place
         in_stage = [name for name in in_stage if adapters.get(name) is not OWN_MUTATION]
-    return _checked(dict.fromkeys([tests.NAME, *in_stage], Role.REQUIRED) | named)
+    return _checked(dict.fromkeys([tests.NAME, *in_stage], Role.REQUIRED) | named, adapters)
 
 
-def _checked(roles: dict[str, Role]) -> dict[str, Role]:
+def _checked(roles: dict[str, Role], adapters: Mapping[str, Adapter]) -> dict[str, Role]:
     if roles[tests.NAME] is not Role.REQUIRED:
         raise SettingsError("the tests cannot be skipped or advisory: a gate needs their evidence")
-    return roles
+    # An opinion is never required, or a model that is down would fail the gate.
+    is_capped = roles.get(REVIEW) is Role.REQUIRED and adapters.get(REVIEW) is OWN_REVIEW
+    return roles | {REVIEW: Role.ADVISORY} if is_capped else roles
 
 
 def _refuse_misspelt_hooks(config: pytest.Config) -> None:

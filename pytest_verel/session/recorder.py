@@ -90,6 +90,8 @@ class Recorder:
             self._failures[report.nodeid] = [self._failure(report, "collect")]
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if hasattr(report, "verel_claim"):  # its own grader reports it
+            return
         nodeid, outcomes = report.nodeid, self._finished
         self._slowest = max(self._slowest, report.duration)
         if hasattr(report, "verel_quarantined"):

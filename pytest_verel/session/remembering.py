@@ -11,6 +11,7 @@ from pytest_verel.bus import reporting
 from pytest_verel.bus.digests import digest, sha256
 from pytest_verel.bus.fingerprints import normalize, stamp
 from pytest_verel.bus.gate import Rules
+from pytest_verel.bus.intent import is_about_intent
 from pytest_verel.bus.models import Issue, Report
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.prose import clip, count, escape_controls, some_of
@@ -62,7 +63,7 @@ class Experience:
     def graded(self) -> list[Report]:
         """The other graders that ran. What is said of a change goes with it, not with a fix."""
         ran = (report for report in self.reports[1:] if report.status is Status.RAN)
-        return [report for report in ran if report.grader not in ABOUT_THE_CHANGE]
+        return [r for r in ran if r.grader not in ABOUT_THE_CHANGE and not is_about_intent(r)]
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,15 @@ from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.gate import Rules
 from pytest_verel.bus.integrity import Proof
-from pytest_verel.bus.models import SELECTION, Report, Shortfall
+from pytest_verel.bus.intent import left_work_undone
+from pytest_verel.bus.models import CIRCUMSTANCES, SELECTION, Report, Shortfall
 from pytest_verel.bus.mutants import MUTATION
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.prose import last_lines, some_of
 from pytest_verel.bus.vocabulary import Stage, Verdict
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
-from pytest_verel.graders.builtin import OWN_INTEGRITY, OWN_MUTATION
+from pytest_verel.graders.builtin import OF_INTENT, OWN_INTEGRITY, OWN_MUTATION
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.project import Workspace
 from pytest_verel.memory.waivers import read_waivers
@@ -57,6 +58,7 @@ from pytest_verel.system.paths import lies_in, relative
 
 if TYPE_CHECKING:
     from pytest_verel.graders.mutation.grader import Mutation
+    from pytest_verel.session.intent import Inquiry
 
 
 class Run:
@@ -105,6 +107,7 @@ class Run:
         self._assignment = assignment
         self._scheduler = Scheduler(self._plan, assignment, start.helper)
         self._mutation = self._start_mutation(assignment, resources)
+        self._inquiry = self._start_inquiry()
         self._briefing = self._read_briefing(start.checkout)
         self._bystanders = bystanders(start.checkout) if self._briefing.surroundings else []
 
@@ -132,6 +135,11 @@ class Run:
         ]
         if self._mutation:
             self._mutation.whole_suite = all(cut.about != SELECTION for cut in self._cuts)
+
+    def run_claims(self, session: pytest.Session, screen: Screen) -> None:
+        if self._inquiry:
+            waived = {entry.subject for entry in self._excuses.in_force}
+            self._inquiry.run_items(session, screen.progress, waived)
 
     def conclude(self, first_status: int, status: int, ended_by: str | None, screen: Screen) -> int:
         """Gate, sign and report. Returns the exit status."""
@@ -214,6 +222,17 @@ class Run:
         self._scheduler.substitute(OWN_MUTATION, scan=mutation.scan, progress=mutation.progress)
         return mutation
 
+    def _start_inquiry(self) -> "Inquiry | None":
+        plan, drafts = self._plan, self._artifacts.drafts
+        ours = [
+            a for a in plan.adapters if a in OF_INTENT and plan.roles[a.name] is not Role.SKIPPED
+        ]
+        if not ours:
+            return None
+        from pytest_verel.session.intent import Inquiry
+
+        return Inquiry(self._config, plan, ours, self._scheduler, self._environ, drafts)
+
     def _scrutinize(self, run: tests.TestRun, workspace: Workspace) -> Scan:
         if self._change.since is None:
             files = self._change.files
@@ -260,6 +279,8 @@ class Run:
                 yield Shortfall(about=report.name, text=f"{report.name} was skipped by a flag")
             elif self._plan.roles[report.name] is Role.REQUIRED and is_excused(report):
                 yield Shortfall(about=report.name, text=f"{report.name} could not run")
+            elif self._plan.roles[report.name] is Role.REQUIRED and left_work_undone(report):
+                yield Shortfall(about=CIRCUMSTANCES, text=f"{report.name} could not run its checks")
 
     def _tests_report(self, run: tests.TestRun) -> Report:
         files = {name.partition("::")[0] for name in run.tally.outcomes} & self._inputs

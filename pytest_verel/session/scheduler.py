@@ -36,6 +36,7 @@ class Scheduler:
         self._early = [adapter for adapter in running if adapter.beside_tests]
         self._late = [adapter for adapter in running if not adapter.beside_tests]
         self._helper = helper
+        self._done: dict[str, Report] = {}
         if self._early:
             helper.assign((self._early, assignment))
 
@@ -45,14 +46,20 @@ class Scheduler:
 
     def reports(self, progress: Progress, *, tests_passed: bool) -> list[Report]:
         """Run what is left, wait for all, and return a report for every grader of the plan."""
-        done = {}
-        for adapter in self._late:
+        done = self._done
+        for adapter in (adapter for adapter in self._late if adapter.name not in done):
             if report := self._obstacle(adapter, tests_passed):
                 done[adapter.name] = report
             else:
-                done |= self._wait({adapter: self._start(adapter)}, progress)
+                self.late_report(adapter.name, progress)
         done |= self._wait({a: partial(self._ask_helper, a) for a in self._early}, progress)
         return [done.get(a.name) or self._left_out(a) for a in self._plan.adapters]
+
+    def late_report(self, name: str, progress: Progress) -> Report:
+        """Run that grader now."""
+        (adapter,) = (late for late in self._late if late.name == name)
+        self._done |= self._wait({adapter: self._start(adapter)}, progress)
+        return self._done[name]
 
     def early_report(self, adapter: Adapter) -> Report:
         """For a late grader that builds on a static one."""

@@ -34,11 +34,15 @@ def read_pipeline(environ: Mapping[str, str]) -> Pipeline:
     return _gitlab(environ)
 
 
-def _github(environ: Mapping[str, str]) -> Pipeline:
+def github_event(environ: Mapping[str, str]) -> dict[str, Any]:
     try:
-        event = json.loads(Path(environ["GITHUB_EVENT_PATH"]).read_bytes())
-    except (KeyError, OSError, ValueError):
-        event = {}
+        return dict(json.loads(Path(environ["GITHUB_EVENT_PATH"]).read_bytes()))
+    except (KeyError, OSError, ValueError, TypeError):
+        return {}
+
+
+def _github(environ: Mapping[str, str]) -> Pipeline:
+    event = github_event(environ)
     default = _text_at(event, "repository", "default_branch")
     pushed = environ.get("GITHUB_REF") or _text_at(event, "ref")
     on_default = default is not None and pushed == f"refs/heads/{default}"

@@ -1,9 +1,10 @@
 """The model client. Nothing is sent anywhere unless the user has named a provider or an address."""
 
+import json
 import math
-import threading
+import re
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,6 +13,7 @@ from pytest_verel.bus.prose import clip, unknown
 from pytest_verel.errors import ModelError
 from pytest_verel.system.files import config_home
 from pytest_verel.system.masking import redacted
+from pytest_verel.system.threads import in_background
 
 #: From messages, each with a `role` and its `content`, to the model's reply.
 Chat = Callable[[Sequence[Mapping[str, str]]], str]
@@ -111,18 +113,25 @@ def redacting(chat: Chat, environ: Mapping[str, str]) -> Chat:
     )
 
 
+def json_in(reply: str, key: str) -> Any:
+    """What it has under that key, or None. Models wrap JSON in thoughts, prose and fences."""
+    text = spoken(reply)
+    start = re.search(rf'\{{\s*"{key}"', text)
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        return json.JSONDecoder(strict=False).raw_decode(text, start.start() if start else 0)[0][
+            key
+        ]
+    return None
+
+
+def spoken(reply: object) -> str:
+    """The reply, less the thoughts that some models put before it."""
+    return str(reply).rpartition("</think>")[2].strip()
+
+
 def _within(seconds: float, work: Callable[[], object]) -> object:
     """The SDK's limit is for each read, so a server that drips bytes would never meet it."""
-    result: Future[object] = Future()
-
-    def attempt() -> None:
-        try:
-            result.set_result(work())
-        except Exception as error:
-            result.set_exception(error)
-
-    threading.Thread(target=attempt, daemon=True).start()
-    return result.result(seconds)
+    return in_background(work).result(seconds)
 
 
 def _text_of(completion: Any) -> str:

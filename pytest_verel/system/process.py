@@ -37,6 +37,7 @@ class Child:
         stdout: IO[bytes] | None,
         stderr: IO[bytes] | None,
         stdin: IO[bytes] | None = None,
+        descriptors: Sequence[int] = (),
     ) -> None:
         self._lifeline = None if sys.platform == "win32" else _start_lifeline()
         try:
@@ -47,6 +48,7 @@ class Child:
                 stdin=stdin or subprocess.DEVNULL,
                 stdout=stdout,
                 stderr=stderr,
+                pass_fds=descriptors,
                 process_group=self._lifeline.pid if self._lifeline else None,
             )
         except OSError as error:

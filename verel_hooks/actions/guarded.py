@@ -18,6 +18,7 @@ _WHOLLY = re.compile(
         verel-waivers\.toml | \.verel(?![\w.-]) | \.git/(hooks|config|verel|info/exclude)\b
       | \.(claude|gemini)/settings(\.local)?\.json | \.(codex|cursor)/hooks\.json
       | \.codex/config\.toml | \.(claude|codex|cursor|gemini)/verel\b | verel-launch
+      | verel_checks\b | verel_invariants\.\w+ | verel-syscalls\.json | (?-i:VERIFIER\.md)
     )""",
     re.VERBOSE | re.IGNORECASE,
 )

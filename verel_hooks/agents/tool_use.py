@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_verel.errors import VerelError
 from verel_hooks.actions import tools
 from verel_hooks.actions.effects import Effect, Scene, Step
 from verel_hooks.actions.guarded import Guarded
 from verel_hooks.agents.dialects import Answer, Call, Outcome
 from verel_hooks.agents.workplace import Workplace
+from verel_hooks.gateway.enforcing import repo_reviewer
 from verel_hooks.gateway.policy import ActionClass
 
 
@@ -18,6 +20,9 @@ def pre_tool(place: Workplace, call: Call, *, can_ask: bool) -> tuple[ActionClas
     steps = tools.steps_of(call.tool, call.arguments or {}, scene)
     gravest = max(steps, key=lambda step: step.effect.rank, default=Step("", Effect.HARMLESS))
     answer = _answer(place, steps, gravest)
+    is_risky = gravest.effect.rank >= Effect.DELIVERS.rank
+    if is_risky and answer.outcome is not Outcome.BLOCK and place.wants_review:
+        answer = _reviewed(place, call, answer)
     if answer.outcome is Outcome.ASK and not can_ask:
         advice = "Tell the person what you meant to do, and leave it to them."
         answer = replace(answer, outcome=Outcome.BLOCK, reason=f"{answer.reason} {advice}")
@@ -41,6 +46,19 @@ def _answer(place: Workplace, steps: Sequence[Step], gravest: Step) -> Answer:
         what = "; ".join(list(dict.fromkeys(asked))[:5])
         return Answer(Outcome.ASK, f"verel: {what}. Nothing was done: a person must approve it.")
     return Answer()
+
+
+def _reviewed(place: Workplace, call: Call, answer: Answer) -> Answer:
+    try:
+        objection = repo_reviewer(place.project.folder)(call.tool, call.arguments or {})
+    except VerelError as error:
+        return replace(
+            answer, reason=f"{answer.reason} verel: there was no review: {error}".strip()
+        )
+    if objection is None:
+        return answer
+    said = f"verel: the reviewer objects, so a person must approve it: {objection}"
+    return Answer(Outcome.ASK, f"{answer.reason} {said}".strip())
 
 
 def _outruns_the_gate(steps: Sequence[Step]) -> str | None:

@@ -51,6 +51,10 @@ class Workplace:
         overrides = {name: kind for kind in ActionClass for name in self._terms.get(kind.value, ())}
         return Policy(deny=self._terms.get("deny", ()), overrides=overrides)
 
+    @property
+    def wants_review(self) -> bool:
+        return bool(self._terms.get("review"))
+
     @cached_property
     def files(self) -> str:
         """A digest of the working tree."""

@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--base", metavar="REF", help="what the change must have been measured against")
     add("--policy", type=Path, metavar="FILE", help="a pyproject.toml, in place of the base's")
     add("--run", action="store_true", help="make the run now, in a child that has no key")
+    add("--sandbox", action="store_true", help="as --run, but inside the sandbox")
     parser.set_defaults(pytest_args=[])
     parser.epilog = "With --run, arguments after -- go to pytest."
 
@@ -24,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Reply:
     from verel_hooks.attesting import Request, attest
 
-    request = Request(options.repo, options.stage, options.base, options.policy)
+    request = Request(options.repo, options.stage, options.base, options.policy, options.sandbox)
     output = None if options.json else sys.stdout.buffer
     return Reply.of_signing(
         lambda: attest(request, options.artifacts, options.run, options.pytest_args, output),

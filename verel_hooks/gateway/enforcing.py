@@ -3,8 +3,9 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pytest_verel.errors import VerelError
 from verel_hooks import verdicts
@@ -12,9 +13,14 @@ from verel_hooks.gateway import decision_log
 from verel_hooks.gateway.policy import ActionClass, Policy
 from verel_hooks.results import without_verdict
 
+if TYPE_CHECKING:
+    from pytest_verel.system.llm import Chat
+
 Arguments = Mapping[str, Any]
 #: True, or a `report.json` that lets work through.
 Gate = Callable[[], bool | verdicts.Report]
+#: Its objection to a call, if it has one.
+Reviewer = Callable[[str, Arguments], str | None]
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,8 @@ class Gateway:
     approve: Callable[[str, Arguments], bool] | None = None
     #: A file that gets a line of JSON for each decision, before the tool is called.
     log: str | os.PathLike[str] | None = None
+    #: Asked about each call that is about to go through and is not safe. It can only object.
+    review: Reviewer | None = None
     decisions: list[Decision] = field(default_factory=list, init=False)
 
     def handle(self, tool: str, arguments: Arguments | None = None) -> Decision:
@@ -64,13 +72,24 @@ class Gateway:
             objection = _objection(self.gate) if self.gate else "it needs a gate, and there is none"
             if objection:
                 return Decision(tool, kind, "blocked", objection)
-            return Decision(tool, kind, "forwarded", "the gate passes")
+            return self._reviewed(Decision(tool, kind, "forwarded", "the gate passes"), arguments)
         # Nobody is asked to approve what the gate would refuse.
         if self.approve and self.gate and (objection := _objection(self.gate)):
             return Decision(tool, kind, "blocked", objection)
-        if refusal := self._refusal(tool, arguments):
+        decision = Decision(tool, kind, "forwarded", "a person approved it")
+        decision = self._reviewed(decision, arguments) if self.approve else decision
+        if decision.forwarded and (refusal := self._refusal(tool, arguments)):
             return Decision(tool, kind, "dry-run" if self.policy.dry_run else "blocked", refusal)
-        return Decision(tool, kind, "forwarded", "a person approved it")
+        return decision
+
+    def _reviewed(self, decision: Decision, arguments: Arguments) -> Decision:
+        try:
+            objection = self.review and self.review(decision.tool, arguments)
+        except Exception as error:  # an adviser that is down must not stop the work
+            return replace(decision, reason=f"{decision.reason}, with no review: {error}")
+        if objection:
+            return replace(decision, outcome="blocked", reason=f"the reviewer objects: {objection}")
+        return decision
 
     def _refusal(self, tool: str, arguments: Arguments) -> str | None:
         try:
@@ -96,6 +115,13 @@ def repo_gate(
             return without_verdict(error)
 
     return gate
+
+
+def repo_reviewer(repo: str | os.PathLike[str] = ".", *, chat: "Chat | None" = None) -> Reviewer:
+    """The project's reviewer, with its `VERIFIER.md` and `[tool.verel.review]`."""
+    from verel_hooks.second_opinion import objection
+
+    return partial(objection, Path(repo).absolute(), chat)
 
 
 def _objection(gate: Gate) -> str | None:

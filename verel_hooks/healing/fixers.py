@@ -1,19 +1,18 @@
 """Who proposes a fix: any command, or a model."""
 
 import codecs
-import json
 import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from pytest_verel.bus.prose import clip
 from pytest_verel.errors import VerelError
 from pytest_verel.system import source
-from pytest_verel.system.llm import Chat
+from pytest_verel.system.llm import Chat, json_in, spoken
 from pytest_verel.system.masking import MASK
 from pytest_verel.system.process import Child, describe_exit, last_words, scratch_folder
 from verel_hooks import verdicts
@@ -123,21 +122,13 @@ def _module_name(path: str) -> str:
     return file.parent.name if file.stem == "__init__" else file.stem
 
 
-def _edits_in(reply: object) -> list[dict[str, str]]:
-    """Models wrap their JSON in thoughts, prose and fences."""
-    text = str(reply).rpartition("</think>")[2]
-    start = re.search(r'\{\s*"edits"', text)
-    try:
-        document: Any = json.JSONDecoder(strict=False).raw_decode(
-            text, start.start() if start else 0
-        )[0]
-        edits = [{key: edit[key] for key in ("path", "old", "new")} for edit in document["edits"]]
+def _edits_in(reply: str) -> list[dict[str, str]]:
+    with suppress(LookupError, TypeError):
+        edits = [{k: edit[k] for k in ("path", "old", "new")} for edit in json_in(reply, "edits")]
         if all(isinstance(value, str) for edit in edits for value in edit.values()):
             return edits
-    except (ValueError, LookupError, TypeError, RecursionError):
-        pass
     raise RefusedError(
-        f"the model's answer is not the JSON that was asked for: {clip(text, 200)!r}"
+        f"the model's answer is not the JSON that was asked for: {clip(spoken(reply), 200)!r}"
     )
 
 

@@ -1,0 +1,176 @@
+"""The `spec` and `invariants` graders."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from pytest_verel.bus.digests import digest
+from pytest_verel.bus.intent import INVARIANTS, NOT_RUN, SPEC, unverified
+from pytest_verel.bus.models import Issue, Suite
+from pytest_verel.bus.vocabulary import IssueKind, Severity
+from pytest_verel.errors import ModelError, SandboxError
+from pytest_verel.graders.claims import docket
+from pytest_verel.graders.claims.author import Author
+from pytest_verel.graders.claims.docket import Case, Docket
+from pytest_verel.graders.claims.signatures import signatures
+from pytest_verel.graders.claims.trial import Trial
+from pytest_verel.graders.claims.votes import Poll, Standing
+from pytest_verel.graders.commission import Commission
+from pytest_verel.graders.grader import Scan
+from pytest_verel.graders.modules import Modules
+from pytest_verel.graders.project import Workspace
+from pytest_verel.system.threads import in_parallel
+
+_CHECKS, _EXAMPLES = 3, 200
+_MADE_UP = "the ticket does not say this, so no check was written"
+
+
+@dataclass(frozen=True)
+class Ruling:
+    claim: str
+    standing: Standing
+    account: str
+    #: The file that holds its checks, and the place to show a reader.
+    checks: Path
+    file: Path
+    line: int | None
+    issue: Issue | None
+
+
+class Claims:
+    def __init__(self, name: str, commission: Commission) -> None:
+        self._name, self._commission = name, commission
+        self._wanted: int = commission.terms(name).get("checks", _CHECKS)
+        self._steps, self._done = 0, 0
+        self._model_trouble: str | None = None
+        self.rulings: list[Ruling] = []
+
+    def progress(self) -> tuple[int, int] | None:
+        return (self._done, self._steps) if self._steps else None
+
+    def scan(self, workspace: Workspace) -> Scan:
+        self._commission = replace(self._commission, watch=self._commission.watch_for(workspace))
+        try:
+            trial = self._trial(workspace)
+        except SandboxError as error:
+            return Scan([unverified(NOT_RUN, str(error))], (), (), summary="no check was run")
+        read = docket.of_tickets if self._name == SPEC else docket.of_invariants
+        cases = (listed := read(workspace, self._commission)).cases
+        self._decide(cases, trial)
+        undecided = [c for c in cases if c.is_open and c.poll.standing is Standing.UNVERIFIED]
+        self._decide([case for case in undecided if self._write_checks(case, trial)], trial)
+        notes = [f"its checks ran in {trial.sandbox}"] if any(c.claim.checks for c in cases) else []
+        notes += self._keep(listed, workspace)
+
+        self.rulings = [self._ruling(case, workspace) for case in cases]
+        places = (place for ruling in self.rulings for place in (ruling.checks, ruling.file))
+        files = workspace.digests(places)
+        return Scan(
+            [*listed.issues, *(ruling.issue for ruling in self.rulings if ruling.issue)],
+            scanned := files.keys() & workspace.inputs,
+            scanned,
+            Suite(
+                tool="pytest",
+                version=pytest.__version__,
+                arguments=[str(trial.sandbox), digest([case.claim.checks for case in cases])],
+                files=files,
+            ),
+            notes,
+            self._summary(),
+        )
+
+    def _trial(self, workspace: Workspace) -> Trial:
+        commission, is_property = self._commission, self._name == INVARIANTS
+        if is_property and not find_spec("hypothesis"):
+            raise SandboxError("properties need an extra: install pytest-verel[invariants]")
+        modules = Modules.of(workspace, commission.import_roots)
+        examples = commission.terms(self._name).get("examples", _EXAMPLES)
+        sandbox = commission.sandbox(workspace)
+        return Trial(workspace, sandbox, modules, is_property, examples, commission.watch)
+
+    def _decide(self, cases: Sequence[Case], trial: Trial) -> None:
+        checks = [check for case in cases for check in case.claim.checks]
+        self._steps, self._done = len(set(checks)), 0
+        ballots = trial.ballots(checks, self._step)
+        for case in cases:
+            case.poll = Poll([ballots[check] for check in case.claim.checks], min(self._wanted, 2))
+
+    def _step(self) -> None:
+        self._done += 1
+
+    def _write_checks(self, case: Case, trial: Trial) -> bool:
+        """Checks that decide nothing are written anew: the signatures may have changed since."""
+        self._steps = 0
+        if not self._model_trouble:
+            shown = signatures(trial.workspace, trial.modules, case.claim.text)
+            author = Author(self._name, self._commission)
+            write = partial(author.check, case.claim, shown, trial.flaw_in)
+            try:
+                written = in_parallel(write, range(1, self._wanted + 1), self._wanted)
+            except ModelError as error:
+                self._model_trouble = str(error)
+            else:
+                case.claim.checks = [*filter(None, written)] or case.claim.checks
+                return any(written)
+        case.obstacle = None if case.claim.checks else self._model_trouble
+        return False
+
+    def _keep(self, listed: Docket, workspace: Workspace) -> Iterator[str]:
+        if listed.draft and any(c.is_open and c.claim.checks for c in listed.cases):
+            listed.draft.write()
+            where = workspace.locate(str(listed.draft.file)) or listed.draft.file
+            command = f"verel {self._name}{' TICKET' if self._name == SPEC else ''} --save"
+            advice = (
+                "Review and commit them" if self._commission.save else f"`{command}` keeps them"
+            )
+            yield f"the checks are in {where}. {advice}, and CI will need no model"
+
+    def _ruling(self, case: Case, workspace: Workspace) -> Ruling:
+        places = [*filter(None, [case.source]), (case.book.file, case.claim.line)]
+        shown = (p for p in places if workspace.locate(str(p[0])) in workspace.inputs)
+        file, line = next(shown, places[-1])
+        path = workspace.locate(str(file))
+        account = self._commission.redacted("\n".join(_account(case)))
+        if issue := self._issue(case, account):
+            issue.path, issue.line = (path, line) if path in workspace.inputs else (None, None)
+        return Ruling(
+            case.claim.text, case.poll.standing, account, case.book.file, file, line, issue
+        )
+
+    def _issue(self, case: Case, account: str) -> Issue | None:
+        text, is_spec = case.claim.text, self._name == SPEC
+        kind = IssueKind.INTENT_MISMATCH if is_spec else IssueKind.BROKEN_INVARIANT
+        if case.poll.standing is Standing.UNVERIFIED:
+            return unverified(NOT_RUN if case.obstacle else "ungrounded", text, account)
+        if case.poll.standing is Standing.VIOLATED:
+            rule = "violated" if is_spec else "falsified"
+            return Issue(kind=kind, rule=rule, message=f"{rule}: {text}", detail=account)
+        if case.poll.cast(Standing.VIOLATED):
+            message = f"it holds, but a check was outvoted: {text}"
+            return Issue(
+                kind=kind, rule="outvoted", severity=Severity.INFO, message=message, detail=account
+            )
+        return None
+
+    def _summary(self) -> str:
+        standings = Counter(ruling.standing for ruling in self.rulings)
+        nouns = ("criterion", "criteria") if self._name == SPEC else ("rule", "rules")
+        if not (total := len(self.rulings)):
+            return f"no {nouns[1]}"
+        others = (s for s in (Standing.VIOLATED, Standing.UNVERIFIED) if standings[s])
+        held = f"{standings[Standing.HOLDS]} of {total} {nouns[total > 1]} met"
+        return ", ".join([held, *(f"{standings[each]} {each.value}" for each in others)])
+
+
+def _account(case: Case) -> Iterator[str]:
+    if case.claim.checks:
+        yield from case.poll.account()
+    elif case.is_open:
+        yield case.obstacle or "the model wrote no check that can be used"
+    else:
+        yield "it has no checks" if case.claim.quote else _MADE_UP

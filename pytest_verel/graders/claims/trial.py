@@ -1,0 +1,56 @@
+"""Giving each check a sandbox of its own, and collecting its vote."""
+
+import json
+import os
+import secrets
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from pytest_verel.graders.claims import harness
+from pytest_verel.graders.claims.vetting import flaw_in
+from pytest_verel.graders.claims.votes import Ballot
+from pytest_verel.graders.modules import Modules
+from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.tool import from_json
+from pytest_verel.system.sandbox.running import Sandbox
+from pytest_verel.system.threads import in_parallel
+
+_MOST_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class Trial:
+    workspace: Workspace
+    sandbox: Sandbox
+    modules: Modules
+    is_property: bool
+    examples: int
+    watch: Callable[[], None]
+
+    def flaw_in(self, check: str) -> str | None:
+        return flaw_in(check, self.modules.packages, is_property=self.is_property)
+
+    def ballots(self, checks: Sequence[str], on_each: Callable[[], None]) -> dict[str, Ballot]:
+        def cast(check: str) -> tuple[str, Ballot]:
+            ballot = self._ballot(check)
+            on_each()
+            return check, ballot
+
+        jobs = min(os.cpu_count() or 1, _MOST_AT_ONCE)
+        return dict(in_parallel(cast, [*dict.fromkeys(checks)], jobs))
+
+    def _ballot(self, check: str) -> Ballot:
+        if flaw := self.flaw_in(check):
+            return Ballot(why=flaw)
+        order = {
+            "check": check,
+            "seal": (seal := secrets.token_hex()),
+            "project": str(self.workspace.root),
+            "roots": self.modules.roots,
+            "examples": self.examples,
+        }
+        command = [sys.executable, "-P", "-m", harness.__name__]
+        finished = self.sandbox.run(command, given=json.dumps(order).encode(), watch=self.watch)
+        ballot = from_json(Ballot, finished.stdout.partition(seal)[2].partition("\n")[0])
+        return ballot or Ballot(why=f"it cannot run: it {finished}")

@@ -1,0 +1,85 @@
+"""Why a check gets no vote, as far as reading it can tell.
+
+This is no wall against hostile code: the sandbox is that. It keeps a check from reaching the
+machinery that records its result.
+"""
+
+import ast
+from collections.abc import Collection, Iterator
+
+from pytest_verel.system import source
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_LIBRARIES = _names("""
+    __future__ pytest hypothesis abc array asyncio base64 bisect calendar collections contextlib
+    copy csv dataclasses datetime decimal enum fractions functools hashlib heapq io itertools json
+    logging math numbers pathlib random re statistics string tempfile textwrap time typing
+    unicodedata urllib uuid warnings zoneinfo numpy pandas
+""")
+#: Each leads to the interpreter's insides, or to pytest's.
+_BUILTINS = _names("eval exec compile globals locals vars getattr setattr breakpoint pytestconfig")
+_ATTRIBUTES = _names("""
+    sys os gc inspect builtins importlib ctypes subprocess operator _pytest pluginmanager
+    f_back f_locals f_globals f_builtins tb_frame gi_frame cr_frame ag_frame _getframe
+""")
+_HARMLESS = _names("__name__ __init__ __cause__ __doc__ __all__ __version__")
+_EXPECTING = ("raises", "warns", "deprecated_call")
+_LONGEST = 20_000
+
+
+def flaw_in(check: str, packages: Collection[str], *, is_property: bool) -> str | None:
+    """`packages` are the project's."""
+    module = source.parse(check) if len(check) <= _LONGEST else None
+    if module is None:
+        return "it is not Python"
+    nodes = [*ast.walk(module)]
+    tests = [n for n in nodes if isinstance(n, ast.FunctionDef) and n.name.startswith("test")]
+    imported = {name.partition(".")[0] for node in nodes for name in _imports(node)}
+    used = [name for node in nodes for name in _off_limits(node)]
+    used += sorted(imported.difference(_LIBRARIES, packages))
+    flaws = {
+        "it has no plain `def test_...`": not tests,
+        f"it uses `{used and used[0]}`, which a check may not": used,
+        "it imports none of the project's modules": imported.isdisjoint(packages),
+        "it asserts nothing": not any(map(_asserts, nodes)),
+        "it has a test without `@given`": is_property and not all(map(_is_property, tests)),
+        "it holds a doctest, which would run outside the sandbox": ">>>" in check,
+    }
+    return next((flaw for flaw, is_there in flaws.items() if is_there), None)
+
+
+def _imports(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.ImportFrom):
+        return ["." * node.level + (node.module or "")]
+    return [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+
+
+def _off_limits(node: ast.AST) -> Iterator[str]:
+    match node:
+        case ast.Name(name) | ast.arg(name) if name in _BUILTINS or _is_special(name):
+            yield name
+        case ast.Attribute(_, name) | ast.alias(name) if name in _ATTRIBUTES or _is_special(name):
+            yield name
+        case ast.FunctionDef(name, ast.arguments(args=arguments)):
+            is_called_by_pytest = name.startswith("test") or node.decorator_list
+            asks = is_called_by_pytest and any(each.arg == "request" for each in arguments)
+            yield from ["request"] if asks else [name] if name.startswith("pytest_") else []
+
+
+def _is_special(name: str) -> bool:
+    return name.startswith(("__", "pytest_")) and name not in _HARMLESS
+
+
+def _asserts(node: ast.AST) -> bool:
+    if isinstance(node, ast.Assert):
+        return any(isinstance(part, ast.Name) for part in ast.walk(node.test))
+    return isinstance(node, ast.Call) and ast.unparse(node.func).endswith(_EXPECTING)
+
+
+def _is_property(test: ast.FunctionDef) -> bool:
+    called = (each.func for each in test.decorator_list if isinstance(each, ast.Call))
+    return any(ast.unparse(function).endswith("given") for function in called)

@@ -1,0 +1,64 @@
+"""From the checks' votes to a ruling on their claim."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+from pytest_verel.bus.prose import clip, count
+from pytest_verel.graders.claims.harness import HOLDS, NO_VOTE, VIOLATED
+
+
+class Standing(str, Enum):
+    HOLDS = HOLDS
+    VIOLATED = VIOLATED
+    UNVERIFIED = "unverified"
+
+
+@dataclass(frozen=True)
+class Ballot:
+    vote: str = NO_VOTE
+    why: str = ""
+    #: What Hypothesis says of the inputs.
+    example: str = ""
+
+
+@dataclass(frozen=True)
+class Poll:
+    ballots: Sequence[Ballot] = ()
+    #: The fewest votes that decide. With two, one wrong check decides nothing, even alone.
+    quorum: int = 2
+
+    @property
+    def standing(self) -> Standing:
+        ayes, noes = len(self.cast(HOLDS)), len(self.cast(VIOLATED))
+        if ayes == noes or max(ayes, noes) < self.quorum:
+            return Standing.UNVERIFIED
+        return Standing.HOLDS if ayes > noes else Standing.VIOLATED
+
+    @property
+    def counterexample(self) -> str | None:
+        """The smallest of those that the failing properties shrank to."""
+        examples = (_inputs(ballot.example) for ballot in self.cast(VIOLATED) if ballot.example)
+        return min(examples, key=lambda example: (len(example), example), default=None)
+
+    def cast(self, vote: str) -> list[Ballot]:
+        return [ballot for ballot in self.ballots if ballot.vote == vote]
+
+    def account(self) -> Iterator[str]:
+        """Lines for a reader."""
+        if self.standing is Standing.VIOLATED and self.counterexample:
+            yield f"smallest counterexample: {clip(self.counterexample)}"
+        ayes, noes = len(self.cast(HOLDS)), len(self.cast(VIOLATED))
+        yield f"of {count(len(self.ballots), 'check')}, {noes} failed and {ayes} passed"
+        if self.standing is Standing.UNVERIFIED:
+            yield f"it takes a majority, and {count(self.quorum, 'vote')} at least"
+        for number, ballot in enumerate(self.ballots, 1):
+            said = clip(" ".join(" ".join(ballot.why.splitlines()[:2]).split()), 250)
+            if ballot.vote != HOLDS:
+                yield f"check {number}{' has no vote' if ballot.vote == NO_VOTE else ''}: {said}"
+
+
+def _inputs(example: str) -> str:
+    """From `Falsifying example: test_x( a=1, )`, whose first words differ between versions."""
+    return re.sub(r"^[^(]*\( ?(.*?),? ?\)(?= Draw|$)", r"\1", example)

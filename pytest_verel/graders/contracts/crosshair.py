@@ -1,0 +1,100 @@
+"""CrossHair's word on one function. Only "Confirmed over all paths" is proof: exit 0 is not."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from pytest_verel.bus.intent import unverified
+from pytest_verel.bus.models import Issue
+from pytest_verel.bus.prose import clip, last_lines
+from pytest_verel.bus.vocabulary import IssueKind
+from pytest_verel.graders.contracts import confirm
+from pytest_verel.graders.contracts.targets import Target
+from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.tool import from_json
+from pytest_verel.system.sandbox.running import Sandbox
+
+_MESSAGE = re.compile(r"(?m)^(.+?):(\d+): (error|info): ")
+_PROVEN, _NO_CONTRACT = "Confirmed over all paths", "no checkable functions"
+# The project comes on the path only once CrossHair is loaded, so that none of it can pose as that.
+_START = """\
+import json, sys
+from crosshair.main import main
+sys.path[:0] = json.loads(sys.stdin.read())
+main(sys.argv[1:])
+"""
+
+
+@dataclass(frozen=True)
+class CrossHair:
+    workspace: Workspace
+    sandbox: Sandbox
+    roots: Sequence[str]
+    #: Of processor time, for each condition.
+    seconds: float
+    watch: Callable[[], None]
+
+    def check(self, target: Target) -> list[Issue] | None:
+        """None if it has no contract, and no issues if all of its contract is proven."""
+        arguments = ["check", f"{target.module}.{target.name}", "--report_all"]
+        arguments += [f"--per_condition_timeout={self.seconds}"]
+        finished = self.sandbox.run(
+            [sys.executable, "-P", "-c", _START, *arguments],
+            given=json.dumps(self.roots).encode(),
+            watch=self.watch,
+        )
+        issues = [*self._issues(target, finished.stdout)]
+        if finished.status == 0 and _NO_CONTRACT in finished.stderr:
+            return None
+        if not issues and (finished.status != 0 or _PROVEN not in finished.stdout):
+            why = last_lines(finished.stderr, 3) if finished.status else ""
+            how = (
+                f"CrossHair {finished}" if finished.status is None else "CrossHair cannot check it"
+            )
+            issues = [
+                _open(target, "timeout" if finished.status is None else "unchecked", how, why)
+            ]
+        # Two conditions can give one counterexample.
+        return [*{(issue.message, issue.line): issue for issue in issues}.values()]
+
+    def _issues(self, target: Target, output: str) -> Iterator[Issue]:
+        _, *parts = _MESSAGE.split(output)
+        for file, line, level, said in zip(*[iter(parts)] * 4, strict=True):
+            if said.startswith(_PROVEN) and level == "info":
+                continue
+            issue = self._refutation(target, said.strip()) if level == "error" else None
+            issue = issue or _open(target, "not-confirmed", "it is neither proven nor broken", said)
+            if self.workspace.locate(file) == target.path and int(line) in target.lines:
+                issue.line = int(line)
+            yield issue
+
+    def _refutation(self, target: Target, said: str) -> Issue:
+        if " when calling " not in said or said.startswith("SideEffectDetected"):
+            return _open(target, "unchecked", "CrossHair cannot check it", said)
+        order = {"module_name": target.module, "name": target.name, "said": said}
+        finished = self.sandbox.run(
+            [sys.executable, "-P", "-m", confirm.__name__],
+            given=json.dumps(order | {"roots": self.roots}).encode(),
+            watch=self.watch,
+        )
+        answer = from_json(dict[str, str], finished.stdout.rpartition(confirm.MARK)[2])
+        if not answer:
+            why = "" if answer is not None else f"\nThe attempt {finished}"
+            return _open(
+                target, "unconfirmed", "a counterexample did not hold when run", said + why
+            )
+        return Issue(
+            kind=IssueKind.BROKEN_CONTRACT,
+            rule="counterexample",
+            message=f"{target.name} breaks its contract: {clip(answer['broken'], 200)}",
+            detail=clip(answer["how"]),
+            path=target.path,
+            line=target.lines[0],
+        )
+
+
+def _open(target: Target, rule: str, how: str, detail: str) -> Issue:
+    issue = unverified(rule, f"the contract of {target.name}: {how}", clip(detail.strip()) or None)
+    return issue.model_copy(update={"path": target.path, "line": target.lines[0]})

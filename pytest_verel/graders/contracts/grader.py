@@ -1,0 +1,81 @@
+"""The `contracts` grader."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from pytest_verel.bus.intent import CONTRACTS, NOT_RUN, unverified
+from pytest_verel.bus.models import Issue, Suite
+from pytest_verel.bus.prose import count, some_of
+from pytest_verel.bus.vocabulary import IssueKind
+from pytest_verel.errors import SandboxError
+from pytest_verel.graders.commission import Commission
+from pytest_verel.graders.contracts import veripy
+from pytest_verel.graders.contracts.crosshair import CrossHair
+from pytest_verel.graders.contracts.targets import Target, targets
+from pytest_verel.graders.grader import Scan
+from pytest_verel.graders.modules import Modules
+from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.tool import Tool
+from pytest_verel.system import source
+from pytest_verel.system.threads import in_parallel
+
+_CROSSHAIR = Tool("crosshair-tool", extra="contracts")
+_SECONDS = 5
+
+
+def scan(commission: Commission, workspace: Workspace) -> Scan:
+    modules = Modules.of(workspace, commission.import_roots)
+    changed = [path for path in workspace.changed if path in modules.names]
+    notes: list[str] = []
+    functions = [*targets(workspace, modules)]
+    suite = _CROSSHAIR.suite([], {}) if functions else Suite()
+    results = _by_crosshair(functions, modules, commission, workspace, notes) if functions else []
+    results += _by_veripy(modules, workspace, notes)
+    issues = [issue for result in results for issue in result]
+    for issue in issues:
+        issue.detail = issue.detail and commission.redacted(issue.detail)
+    return Scan(issues, changed, changed, suite, [*dict.fromkeys(notes)], _summary(results))
+
+
+def _by_crosshair(
+    functions: Sequence[Target],
+    modules: Modules,
+    commission: Commission,
+    workspace: Workspace,
+    notes: list[str],
+) -> list[list[Issue]]:
+    try:
+        sandbox = commission.sandbox(workspace)  # it calls them with any arguments at all
+    except SandboxError as error:
+        return [[unverified(NOT_RUN, str(error))]]
+    notes.append(f"CrossHair ran in {sandbox}")
+    seconds = commission.terms(CONTRACTS).get("seconds", _SECONDS)
+    tool = CrossHair(workspace, sandbox, modules.roots, seconds, commission.watch_for(workspace))
+    results = in_parallel(tool.check, functions, min(os.cpu_count() or 1, 8))
+    return [result for result in results if result is not None]
+
+
+def _by_veripy(modules: Modules, workspace: Workspace, notes: list[str]) -> Iterator[list[Issue]]:
+    edited = {path.replace(".proofs.dfy", ".py") for path in workspace.changed}
+    texts = {path: source.read_text(workspace.root / path) for path in edited & {*modules.names}}
+    specified = sorted(path for path, text in texts.items() if veripy.SPECIFICATION.search(text))
+    if specified and not (package := veripy.installed()):
+        notes.append(f"VeriPy is not installed, so `#@` was not checked in {some_of(specified)}")
+    elif specified and package:
+        for path in specified:
+            payload = veripy.verify(package, path, workspace)
+            notes.append(payload.provenance)
+            yield [*veripy.issues(payload, path, workspace)]
+
+
+def _summary(results: Sequence[Sequence[Issue]]) -> str:
+    if not results:
+        return "no changed function has a contract"
+    kinds = ({issue.kind for issue in result} for result in results)
+    fates = Counter(
+        "broken" if IssueKind.BROKEN_CONTRACT in each else "unverified" if each else "proven"
+        for each in kinds
+    )
+    others = (f"{fates[fate]} {fate}" for fate in ("broken", "unverified") if fates[fate])
+    return ", ".join([f"{fates['proven']} of {count(len(results), 'contract')} proven", *others])

@@ -1,0 +1,84 @@
+"""Criteria and invariants as pytest items, in the progress line, `-v`, the summary and JUnit XML.
+
+They follow the tests, in the process that gates. So no option, sharder or conftest hook can drop
+one or rewrite its outcome, and the tests' own report does not count them.
+"""
+
+import os
+import time
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_verel.bus.prose import clip, escape_controls
+from pytest_verel.graders.claims.grader import Ruling
+from pytest_verel.graders.claims.votes import Standing
+
+
+class ClaimItem(pytest.Item):
+    def __init__(self, *, grader: str, ruling: Ruling, gates: bool, **options: Any) -> None:
+        super().__init__(**options)
+        self._grader, self._ruling, self._gates = grader, ruling, gates
+
+    def runtest(self) -> None:
+        lines = [*map(_inert, self._ruling.account.split("\n"))]
+        if self._ruling.standing is Standing.UNVERIFIED:
+            pytest.skip(f"unverified: {lines[0]}")
+        if self._ruling.standing is Standing.VIOLATED:
+            pytest.fail("\n".join(lines), pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, (self._ruling.line or 1) - 1, f"[{self._grader}] {self.name}"
+
+    def reports(self, seconds: float) -> list[pytest.TestReport]:
+        calls = [
+            pytest.CallInfo.from_call(self.setup, "setup"),
+            pytest.CallInfo.from_call(self.runtest, "call"),
+            pytest.CallInfo.from_call(self.teardown, "teardown"),
+        ]
+        reports = [pytest.TestReport.from_item_and_call(self, call) for call in calls]
+        for report in reports:
+            report.verel_claim = True  # type: ignore[attr-defined]
+            report.duration = seconds if report.when == "call" else 0
+            if isinstance(report.longrepr, tuple):  # a skip, which would point at this file
+                report.longrepr = (str(self.path), self._ruling.line or 1, report.longrepr[2])
+            elif report.failed and not self._gates:
+                report.outcome, report.wasxfail = "skipped", "violated, but waived or advisory"
+        return reports
+
+
+def run_as_items(
+    session: pytest.Session,
+    grader: str,
+    rulings: Sequence[Ruling],
+    failing: Collection[str],
+    started: float,
+) -> None:
+    """`failing` holds the messages of the issues that fail the gate."""
+    hook, failed_before = session.config.hook, session.testsfailed
+    seconds = (time.time() - started) / max(len(rulings), 1)
+    for ruling in rulings:
+        file = Path(os.path.relpath(ruling.file, session.config.rootpath)).as_posix()
+        name = _inert(clip(ruling.claim, 200)).replace("::", ":")
+        item = ClaimItem.from_parent(
+            session,
+            name=name,
+            path=ruling.file,
+            nodeid=f"{file}::{name}",
+            grader=grader,
+            ruling=ruling,
+            gates=bool(ruling.issue and ruling.issue.message in failing),
+        )
+        hook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+        session.testscollected += 1
+        for report in item.reports(seconds):
+            hook.pytest_runtest_logreport(report=report)
+        hook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+    session.testsfailed = failed_before  # the gate sets the exit status
+
+
+def _inert(text: str) -> str:
+    """A ticket's words must not pass for a command to CI."""
+    return escape_controls(text).replace("##[", r"##\[")

@@ -1,0 +1,78 @@
+"""From flags, settings and hooks to the graders of intent in this run."""
+
+import time
+from collections.abc import Collection, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_verel.bus.intent import CONTRACTS, REVIEW
+from pytest_verel.bus.policy import Role
+from pytest_verel.errors import SettingsError
+from pytest_verel.graders.claims.grader import Claims
+from pytest_verel.graders.commission import Commission
+from pytest_verel.graders.contracts import grader as contracts
+from pytest_verel.graders.grader import Adapter
+from pytest_verel.graders.review import grader as review
+from pytest_verel.outputs.progress import Progress
+from pytest_verel.session.claim_items import run_as_items
+from pytest_verel.session.plan import Plan, blamed_on
+from pytest_verel.session.scheduler import Scheduler
+from pytest_verel.system.llm import Chat
+from pytest_verel.system.tickets import ticket_source
+
+
+def parts_of(name: str, commission: Commission) -> tuple[dict[str, Any], Claims | None]:
+    """What the adapter of that name lacks, and its claims if it has any."""
+    if name in (CONTRACTS, REVIEW):
+        scan = contracts.scan if name == CONTRACTS else review.scan
+        return {"scan": partial(scan, commission)}, None
+    claims = Claims(name, commission)
+    return {"scan": claims.scan, "progress": claims.progress}, claims
+
+
+class Inquiry:
+    def __init__(
+        self,
+        config: pytest.Config,
+        plan: Plan,
+        adapters: Collection[Adapter],
+        scheduler: Scheduler,
+        environ: Mapping[str, str],
+        drafts: Path,
+    ) -> None:
+        self._plan, self._scheduler = plan, scheduler
+        given, here = config.option.verel_spec, config.invocation_params.dir
+        commission = Commission(
+            plan.declared.tables,
+            environ,
+            drafts,
+            chats={a.name: _chat(config, a.name) for a in adapters if a.name != CONTRACTS},
+            ticket=(lambda: None) if given is None else ticket_source(given, here, environ),
+            import_roots=config.getini("pythonpath"),
+        )
+        self._claims: dict[str, Claims] = {}
+        for adapter in adapters:
+            parts, claims = parts_of(adapter.name, commission)
+            scheduler.substitute(adapter, **parts)
+            self._claims |= {adapter.name: claims} if claims else {}
+
+    def run_items(
+        self, session: pytest.Session, progress: Progress, waived: Collection[str]
+    ) -> None:
+        for name, claims in self._claims.items():
+            started = time.time()
+            report = self._scheduler.late_report(name, progress)
+            gates = self._plan.roles[name] is Role.REQUIRED
+            failing = {i.message for i in report.issues if gates and i.fingerprint not in waived}
+            run_as_items(session, name, claims.rulings, failing, started)
+
+
+def _chat(config: pytest.Config, grader: str) -> Chat | None:
+    with blamed_on("pytest_verel_chat"):
+        chat: Chat | None = config.hook.pytest_verel_chat(config=config, grader=grader)
+    if not (chat is None or callable(chat)):
+        raise SettingsError(f"pytest_verel_chat gave {chat!r}, which cannot be called")
+    return chat

@@ -1,0 +1,139 @@
+"""Which files can be seen in the sandbox: the system's programs, Python, and the project.
+
+What git ignores in the project is hidden unless it is code, since that is where `.env` lives.
+"""
+
+import os
+import re
+import site
+import sys
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pytest_verel.errors import SandboxError
+from pytest_verel.system.copies import ignored_paths
+from pytest_verel.system.environment import editable_folders
+from pytest_verel.system.files import config_home
+from pytest_verel.system.inputs import Checkout, is_environment
+
+HOME = "/tmp/.home"  # nosec B108
+SYSTEM = (
+    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"),
+    *(f"/etc/{name}" for name in ("alternatives", "fonts", "ssl/certs", "ld.so.cache")),
+    *(f"/etc/{name}" for name in ("passwd", "group", "hosts", "localtime", "nsswitch.conf")),
+    *(f"/etc/{name}" for name in ("mime.types", "os-release", "protocols", "services")),
+)
+_SCRATCH = ("/tmp", "/dev/shm")  # nosec B108
+_CODE = (".py", ".pyi", ".so", ".mo", ".egg-info", "node_modules")
+#: Each is a mount, and bubblewrap takes only so many.
+_MOST_HIDDEN = 1000
+#: The settings of git that say how to read the repository. Others may hold a token.
+_GIT_SETTINGS = re.compile(r"(core|extensions)\.\w+|remote\..+\.fetch")
+
+
+@dataclass(frozen=True)
+class View:
+    cwd: Path
+    shown: Collection[Path] = ()
+    hidden: Collection[Path] = ()
+    #: Files that read differently inside.
+    replaced: Mapping[Path, bytes] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, checkout: Checkout, environ: Mapping[str, str], more: Sequence[str], *, gating: bool
+    ) -> "View":
+        """The gate itself needs the history too, and every input."""
+        asked = {(checkout.folder / path).resolve() for path in more}
+        others = {folder for folder in _installed() if not folder.is_relative_to(checkout.root)}
+        shown = {checkout.root, *_python(), *others, *asked}
+        home = Path(environ.get("HOME") or os.path.expanduser("~")).resolve()  # noqa: PTH111
+        private = {home, config_home(environ).resolve()}
+        if exposed := private & shown:
+            raise SandboxError(f"the sandbox would have to show {min(exposed)}, which holds keys")
+        secrets = {*_secrets_of(checkout, keep_inputs=gating)}
+        for folder in others:
+            secrets.update(_secrets_of(Checkout.at(folder, environ), keep_inputs=False))
+        hidden = {path for path in secrets if not any(map(path.is_relative_to, asked))}
+        if len(hidden) > _MOST_HIDDEN:
+            raise SandboxError(
+                f"the sandbox cannot hide {len(hidden):,} ignored files. Remove some, or name "
+                "their folders as `readable` in [tool.verel.sandbox]"
+            )
+        replaced = {}
+        if checkout.repository and gating:
+            shown.add(common := checkout.repository.common_folder())
+            replaced[common / "config"] = _git_settings(checkout)
+        return cls(checkout.folder, shown, (hidden | private) - shown, replaced)
+
+    def showing(self, *paths: Path) -> "View":
+        return replace(self, shown={*self.shown, *paths})
+
+    def arguments(
+        self, writable: Collection[Path], size: Sequence[str], hand_over: Callable[[bytes], str]
+    ) -> list[str]:
+        """For bubblewrap. `size` bounds a scratch folder, and `hand_over` gives a descriptor."""
+        mounts = {Path(path): ["--ro-bind-try", path] for path in map(str, [*SYSTEM, *self.shown])}
+        covers = [path for path in self.hidden if any(map(path.is_relative_to, mounts))]
+        folders = [path for path in covers if path.is_dir()]
+        mounts |= {path: ["--ro-bind", os.devnull] for path in covers if path.exists()}
+        mounts |= {path: ["--tmpfs"] for path in folders}
+        mounts |= {path: ["--ro-bind-data", hand_over(to)] for path, to in self.replaced.items()}
+        mounts |= {Path(path): [*size, "--tmpfs"] for path in _SCRATCH}
+        mounts |= {path: ["--bind", str(path)] for path in writable}
+        words = ["--proc", "/proc", "--dev", "/dev"]
+        for path in sorted(mounts):  # a folder comes before what is in it
+            words += [*mounts[path], str(path)]
+        words += ["--dir", HOME, "--chdir", str(self.cwd)]
+        # Root could otherwise write to /proc/sys, and anyone could fill the rest.
+        sealed = ["/", "/proc", "/dev", *(p for p in folders if mounts[p] == ["--tmpfs"])]
+        return words + [word for path in sealed for word in ("--remount-ro", str(path))]
+
+
+def _installed() -> Iterator[Path]:
+    """The projects that are installed in place, ourselves among them if we are."""
+    return (folder for folder in editable_folders() if folder.is_dir())
+
+
+def _python() -> Iterator[Path]:
+    """The interpreter and its packages, by each name that leads there."""
+    places = [sys.prefix, sys.base_prefix, *site.getsitepackages(), site.getusersitepackages()]
+    link = Path(sys.executable)
+    while link.is_symlink():
+        link = Path(os.path.normpath(link.parent / link.readlink()))
+        places.append(str(link))
+    known = {Path(name) for place in places for name in (place, os.path.realpath(place))}
+    known = {path for path in known if path.exists() and path != path.parent}
+    # A link cannot be mounted on, and one inside a folder that is shown leads on by itself.
+    folders = [*known, *map(Path, SYSTEM)]
+    for path in known:
+        if path == path.resolve() or not any(up in folders for up in path.parents):
+            yield path
+
+
+def _secrets_of(checkout: Checkout, *, keep_inputs: bool) -> Iterator[Path]:
+    files = [checkout.root / path for path in ignored_paths(checkout)]
+    files += [] if keep_inputs else [checkout.root / ".git", *checkout.folder.glob(".env*")]
+    return (file for file in files if not (file.is_symlink() or _is_code(file)))
+
+
+def _is_code(path: Path) -> bool:
+    with suppress(OSError):
+        is_package = path.is_dir() and any(file.name.endswith(_CODE) for file in path.iterdir())
+        return path.name.endswith(_CODE) or is_package or is_environment(path)
+    return False
+
+
+def _git_settings(checkout: Checkout) -> bytes:
+    assert checkout.repository
+    lines = []
+    for entry in checkout.repository.listing("config", "--local", "--list"):
+        key, _, value = entry.partition("\n")
+        if _GIT_SETTINGS.fullmatch(key):
+            section, _, name = key.rpartition(".")
+            heading = re.sub(r"\.(.+)", r' "\1"', section)
+            quoted = re.sub(r'["\\]', r"\\\g<0>", value).replace("\n", " ")
+            lines.append(f'[{heading}]\n{name} = "{quoted}"\n')
+    return os.fsencode("".join(lines))

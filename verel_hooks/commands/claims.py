@@ -1,0 +1,34 @@
+"""What `verel spec`, `verel invariants` and `verel review` share."""
+
+import argparse
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from verel_hooks.commands.reply import Reply, add_repo
+from verel_hooks.verdicts import Finding
+
+
+def add_arguments(parser: argparse.ArgumentParser, *, saves: bool) -> None:
+    add_repo(parser)
+    parser.add_argument("--base", metavar="REF", help="what the change is measured against")
+    if saves:
+        parser.add_argument("--save", action="store_true", help="keep the checks in verel_checks/")
+
+
+def reply(options: argparse.Namespace, **more: Any) -> Reply:
+    from verel_hooks import intent
+
+    result = intent.examine(intent.Request(options.command, options.repo, options.base, **more))
+    if result["error"]:
+        return Reply.of(result, yes=False)
+    passed = result["verdict"] != "fail" and result["complete"]
+    return Reply.of(result, yes=passed, text="\n".join(_lines(result)))
+
+
+def _lines(result: Mapping[str, Any]) -> Iterator[str]:
+    met = (each["claim"] for each in result["claims"] if each["standing"] == "holds")
+    yield from (f"+ {claim}" for claim in met)
+    yield from (str(Finding.of(result["name"], issue)) for issue in result["issues"])
+    yield from (f"note: {note}" for note in result["notes"])
+    verdict = result["verdict"].upper() + ("" if result["complete"] else " (incomplete)")
+    yield f"verel: {verdict}: {result['summary']}"

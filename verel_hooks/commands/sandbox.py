@@ -1,0 +1,30 @@
+"""`verel sandbox`"""
+
+import argparse
+import sys
+
+from verel_hooks.commands.reply import Reply, add_repo
+from verel_hooks.results import as_result
+
+SUMMARY = "run a command in the sandbox, to see what generated checks can do there"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_repo(parser)
+    about = "if it succeeds, save its system calls as the `capability` profile"
+    parser.add_argument("--learn", action="store_true", help=about)
+    parser.set_defaults(pytest_args=[])  # whatever follows --
+    parser.epilog = "The command follows --, and runs in the project folder."
+
+
+def run(options: argparse.Namespace) -> Reply:
+    from verel_hooks import sandboxing
+
+    echo = None if options.json else sys.stdout.buffer
+    command, learn = options.pytest_args, options.learn
+    done = as_result(
+        "sandbox", lambda: sandboxing.run(options.repo, command, learn=learn, echo=echo)
+    )
+    if done["error"] or done["status"] != 0:
+        return Reply.of(done, yes=False, text=f"verel: the command {done.get('ending')}")
+    return Reply.of(done, yes=True, text=f"verel: wrote {done['profile']}" if learn else "")
