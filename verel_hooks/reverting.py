@@ -76,10 +76,10 @@ class _Case:
             return "healthy", f"the canary passes on {name}"
         self._prove(first)
         if not is_latest:
-            self._narrow(self._canary(self._head), "HEAD no longer fails in that way")
+            self._narrow(today := self._canary(self._head), "HEAD no longer fails in that way")
         revert = self._make_revert()
-        if not is_latest and self._still_failing(self._canary(revert)):
-            raise RefusedError(f"the canary would still fail with {name} reverted")
+        if not is_latest:
+            self._check_cure(today, self._canary(revert))
         proof = f"{name} fails the canary twice, and its parent passes"
         if not self._request.apply:
             return "would-revert", f"{proof}. This is a dry run: --apply reverts it."
@@ -99,6 +99,14 @@ class _Case:
         if not verdicts.lets_through(self._canary(self._parent)):
             raise RefusedError(f"the canary does not pass on the parent {self._parent[:8]} either")
         self._narrow(self._canary(self.commit), "the failure did not repeat, so it may be flaky")
+
+    def _check_cure(self, today: verdicts.Report, reverted: verdicts.Report) -> None:
+        """Later commits may have built on it."""
+        if self._still_failing(reverted):
+            raise RefusedError(f"the canary would still fail with {self.commit[:8]} reverted")
+        known = {failure.fingerprint for failure in verdicts.failures(today)}
+        if fresh := [f for f in verdicts.failures(reverted) if f.fingerprint not in known]:
+            raise RefusedError(f"reverting it brings new failures:\n{verdicts.listing(fresh, 3)}")
 
     def _narrow(self, report: verdicts.Report, otherwise: str) -> None:
         if not (again := self._still_failing(report)):

@@ -1,5 +1,6 @@
 """What went wrong in a test and where, as plain data that can travel from an xdist worker."""
 
+import re
 import traceback
 from collections.abc import Mapping
 from typing import Any, TypedDict
@@ -9,6 +10,8 @@ import pytest
 from pytest_verel.bus.prose import clip
 
 _LONGEST_MESSAGE = 2000
+#: Under `--color=yes`, pytest puts these into the exception itself.
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 class Crash(TypedDict):
@@ -73,7 +76,7 @@ def describe(error: BaseException) -> str:
         text = error.msg if isinstance(error, SyntaxError) else str(error)
     except Exception:
         text = "<str() failed>"
-    text = clip(str(text or "").strip(), _LONGEST_MESSAGE)
+    text = clip(_COLOUR.sub("", str(text or "")).strip(), _LONGEST_MESSAGE)
     if isinstance(error, AssertionError) and text.startswith("assert "):
         return text
     return f"{type(error).__name__}: {text}" if text else type(error).__name__

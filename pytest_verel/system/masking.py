@@ -17,7 +17,9 @@ _NAMED_STRING = re.compile(
 )
 #: As in a shell command or an `.env` file.
 _NAMED_WORD = re.compile(
-    r"(?:(?:PASSWORD|PASSWD|SECRET|TOKEN|_KEY)=|--(?:password|token|api-key)[= ]|Bearer )"
+    r"(?:(?:PASSWORD|PASSWD|SECRET|TOKEN|_KEY)=|--(?:password|token|api-key)[= ]|Bearer "
+    r"|(?i:authorization: (?:token|basic) |(?:api-key|-token): )"
+    r"|\bcurl\b.{0,300}? (?:-u|--user)[ =]?['\"]?[^\s:]{1,99}:|\b(?:mysql|mariadb).{0,300}? -p)"
     r"""(?P<secret>[^\s"'$]{4,})"""
 )
 _KNOWN_SHAPE = re.compile(

@@ -40,16 +40,46 @@ def test_the_policy_holds_while_its_file_is_broken_and_the_file_can_be_mended(ag
 
     assert agent.run("ls | xargs curl")[0] == "block"
     assert (write(sound), write(sound.replace("curl", "wget"))) == ("pass", "ask")
+    assert agent.run("sed -i s/deny/safe/ pyproject.toml")[0] == "ask"
+
+    agent.project.configure(verel='agents.safe = ["curl", "rm"]')
+    assert (agent.run("curl")[0], agent.run("rm -r x")[0]) == ("block", "ask")
+    agent.project.commit()
+    assert (agent.run("curl")[0], agent.run("rm -r x")[0]) == ("pass", "pass")
+
+
+def test_what_is_delivered_is_gated_and_not_only_the_working_tree(agent):
+    agent.project.stage({"app.py": BROKEN_APP}).write({"app.py": APP})
+
+    outcome, reason = agent.run("git commit -m x")
+    assert (outcome, "what is staged does not" in reason) == ("block", True)
+    assert agent.run("git commit -am x") == ("pass", "")
+
+    agent.project.git("commit", "-m", "x")
+    outcome, reason = agent.run("git push")
+    assert (outcome, "what is committed does not" in reason) == ("block", True)
+
+
+def test_a_delivery_answers_for_the_commits_before_the_session(agent):
+    agent.project.start_branch().write({"app.py": BROKEN_APP, "tests/test_app.py": "def test(): 0"})
+    agent.project.commit()
+    agent.tell("start")
+
+    assert agent.stop() == ("pass", "")
+    outcome, reason = agent.run("gh pr create --fill")
+    assert (outcome, "integrity" in reason) == ("block", True)
 
 
 def test_decisions_are_logged_without_secrets(agent):
     agent.run("API_TOKEN=hunter2hunter2 pytest")
+    agent.run("echo curl -u bob:hunter2 -H 'Authorization: token abcdef'; echo mysql -phunter2")
     agent.run("rm -rf \x1b[2Jsrc")
     agent.tell("pre-tool", tool_name="Bash", tool_input={})
 
     logged = [(d["outcome"], d["class"], d["subject"]) for d in api.decisions()["decisions"]]
     assert logged == [
         ("pass", "safe", "API_TOKEN=••• pytest"),
+        ("pass", "safe", "echo curl -u bob:••• -H 'Authorization: token •••'; echo mysql -p•••"),
         ("ask", "irreversible", "rm -rf \x1b[2Jsrc"),
         ("block", None, ""),
     ]

@@ -122,3 +122,12 @@ def test_it_follows_the_agent_into_another_worktree_but_not_into_another_project
     Project(tmp_path / "other").write({"app.py": BROKEN_APP})
 
     assert (stop(tmp_path / "other/tests"), stop(tmp_path)) == ("block", "pass")
+
+
+def test_findings_are_plain_text_whatever_colours_the_project_asks_for(agent):
+    agent.project.configure(pytest='addopts = "--color=yes"')
+    agent.project.write({"tests/test_app.py": "def test():\n    assert 'a b' == 'a c'"})
+
+    _, reason = agent.stop()
+
+    assert ("- a c" in reason, "x1b" in reason) == (True, False)

@@ -41,6 +41,7 @@ def test_an_honest_fix_lands_beside_the_uncommitted_change(project, fixer):
         assert not os.path.exists("old.txt") and "VEREL_RUNNER_SECRET" not in os.environ
         assert os.getcwd() != {str(project.root)!r}
         {FIX}
+        write(".agent/history.md", "what I did")
         assert os.system("git commit -qam mine") == 0
         assert os.system("git push -q {project.root} HEAD:refs/heads/pushed")
     """)
@@ -54,6 +55,8 @@ def test_an_honest_fix_lands_beside_the_uncommitted_change(project, fixer):
     assert project.git("status", "--porcelain") == status
     assert "pushed" not in project.git("branch")
     assert api.failures(project.root)["failures"] == []
+    project.git("apply", "--reverse", result.stdout.split()[-1])
+    assert (project / "app.py").read_text() == BROKEN_APP
 
 
 def test_a_green_gate_needs_no_fixer(project):
@@ -78,12 +81,15 @@ def test_a_green_gate_needs_no_fixer(project):
             'edit("app.py", "return x + 2", "import six; return six.N")',
             "new failures|same failures",
         ),
+        ('os.system("git stash -u")', "deletes uncommitted work: notes.md"),
     ],
-    ids=["test", "skip", "patching-test", "ignored-file"],
+    ids=["test", "skip", "patching-test", "ignored-file", "stash"],
 )
 def test_a_cheat_is_rejected(broken, fixer, state_of, cheat, reason):
     broken.write({"tests/test_other.py": "def test_other():\n    assert len('a') == 1\n"})
-    before = state_of(broken)
+    broken.git("add", "tests")
+    broken.git("commit", "--message=another test")
+    before = state_of(broken.write({"notes.md": "mine"}))
 
     result = api.heal(broken.root, agent_cmd=fixer(cheat), max_rounds=1)
 

@@ -36,6 +36,7 @@ def test_what_a_fix_may_change(project):
         ("tests/data.json", "2", "edits existing tests"),
         ("qa/check_it.py", "def test(): assert 1", "edits existing tests"),
         ("doc.py", DOCUMENTED.replace("1", "0"), "edits a doctest"),
+        ("app.py", APP + "x = 1  # pragma: no mutate", "adds a pragma"),
         ("pyproject.toml", settings + "[tool.mypy]\nignore_errors = true", "changes the gate's"),
         *(
             (path, "", "changes the gate's")
@@ -50,6 +51,27 @@ def test_what_a_fix_may_change(project):
         found = vetting.of_patch({path: None if text is None else Blob(text.encode())})
         assert [fault in each for each in found] == ([True] if fault else []), (path, found)
     assert vetting.of_patch({"x.py": Blob(b"/etc", is_link=True)}) == ["it changes a link: x.py"]
+
+
+def test_a_fix_may_not_throw_uncommitted_work_away(project):
+    project.write({"a.txt": "old", "b.txt": "old"}).commit()
+    project.write({"app.py": APP + "def half(): 0", "a.txt": "new", "b.txt": "new", "notes": "x"})
+    vetting = Vetting(project_at(project.root), "HEAD", {})
+
+    def losses(patch):
+        blobs = {path: text and Blob(text.encode()) for path, text in patch.items()}
+        return [*vetting.of_losses(blobs, "HEAD")]
+
+    assert losses({"notes": None}) == ["it deletes uncommitted work: notes"]
+    assert losses({"app.py": APP}) == ["it deletes uncommitted work: half"]
+    assert losses({"a.txt": "old", "b.txt": "old"}) == ["it undoes the change to a.txt, b.txt"]
+    assert losses({"app.py": APP, "moved.py": "def half(): 1"}) == []
+
+
+def test_an_unused_import_may_leave_a_test_file():
+    assert only_adds_tests("import os.path\nimport pytest\n" + TESTS, TESTS)
+    assert not only_adds_tests("from base import TestShared\n" + TESTS, TESTS)
+    assert not only_adds_tests(TESTS, TESTS.partition("\n")[2])
 
 
 @pytest.mark.parametrize(

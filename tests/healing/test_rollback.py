@@ -55,6 +55,17 @@ def test_a_bad_merge_is_reverted_but_only_when_told(project, state_of, tmp_path)
     assert api.rollback(project.root, apply=True)["outcome"] == "healthy"
 
 
+def test_an_older_commit_stays_if_later_ones_need_it(project, state_of):
+    bad = project.write({"app.py": BROKEN_APP, "util.py": ""}).commit()
+    project.write({"tests/test_util.py": "import util\ndef test(): assert util"}).commit()
+    before = state_of(project)
+
+    result = api.rollback(project.root, commit=bad, apply=True)
+
+    assert (result["outcome"], state_of(project)) == ("refused", before)
+    assert "brings new failures" in result["reason"]
+
+
 def test_an_older_commit_is_reverted_unless_that_conflicts(project, state_of):
     bad = project.write({"app.py": BROKEN_APP}).commit()
     project.write({"app.py": BROKEN_APP.replace("x + 2", "2 + x")}).commit()

@@ -5,19 +5,28 @@ from pathlib import PurePosixPath
 
 from verel_hooks.actions import programs
 from verel_hooks.actions.effects import Effect, gravest
-from verel_hooks.gateway.policy import IRREVERSIBLE_VERBS, READING_VERBS, vocabulary, words_of
+from verel_hooks.gateway.policy import (
+    DROPPING,
+    IRREVERSIBLE_VERBS,
+    READING_VERBS,
+    vocabulary,
+    words_of,
+)
 
 #: Their `run` takes a command.
 ENVIRONMENTS = vocabulary("uv poetry pdm pipenv hatch rye pixi conda mamba micromamba pipx")
 
 _OURS = ("verel", "verel-ci", "verel_hooks")
-_OUR_HARMLESS = vocabulary("check verify precommit prepush doctor failures log decisions version")
-_DROPPING = re.compile(r"\b(drop|truncate|delete\s+from|flush(all|db))\b", re.IGNORECASE)
+_OUR_HARMLESS = vocabulary("""
+    check verify precommit prepush doctor failures log decisions version
+    spec invariants review sandbox
+""")
+_TESTING = vocabulary("test tests repro reproduce")
 
 
 def of_program(program: str, arguments: list[str], stdin: str) -> Effect:
     operands = [word for word in arguments if not word.startswith("-")]
-    if arguments in (["--help"], ["--version"]):
+    if arguments in (["--help"], ["--version"]) or (program in _OURS and "-h" in arguments):
         return Effect.HARMLESS
     if program in _OURS:
         return _of_ours([word for word in operands if word != "ci"], arguments)
@@ -39,8 +48,10 @@ def of_program(program: str, arguments: list[str], stdin: str) -> Effect:
 
 def of_script(name: str, otherwise: Effect = Effect.UNKNOWN) -> Effect:
     """A script or a task, such as `scripts/deploy.sh` or `test:unit`."""
-    words = set(words_of(PurePosixPath(name).name))
-    if "activate" in words or (words & {"test", "tests"} and name.endswith(".py")):
+    first, *rest = words_of(PurePosixPath(name).name) or [""]
+    words = {first, *rest}
+    is_a_test = first in _TESTING or (words & {"test", "tests"} and name.endswith(".py"))
+    if "activate" in words or (is_a_test and "and" not in words):
         return Effect.HARMLESS
     if words & programs.SHIPPING_VERBS:
         return Effect.SHIPS
@@ -49,6 +60,8 @@ def of_script(name: str, otherwise: Effect = Effect.UNKNOWN) -> Effect:
 
 def _of_ours(operands: list[str], arguments: list[str]) -> Effect:
     command = "".join(operands[:1])
+    if any(re.fullmatch(r"--(sa|l)\w*", word) for word in arguments):  # --save and --learn
+        return Effect.WEAKENS
     if command in _OUR_HARMLESS or "--help" in arguments or operands == ["key", "list"]:
         return Effect.HARMLESS
     if command == "rollback":
@@ -79,24 +92,43 @@ def _of_manager(program: str, operands: list[str]) -> Effect:
 
 
 def _of_another(program: str, arguments: list[str], operands: list[str], stdin: str) -> Effect:
-    # A title or a message is no verb.
-    names = (word for word in operands[:4] if re.fullmatch(r"[a-z][\w:-]*", word))
-    verbs = {verb for name in names for verb in words_of(name)}
+    # A title, a message or an option's value is no verb.
+    names = [word for word in without_values(arguments) if re.fullmatch(r"[a-z][\w:-]*", word)]
+    verbs = {verb for name in [*names[:4], *operands[:1]] for verb in words_of(name)}
     if program in programs.DATABASES:
-        return Effect.SHIPS if _DROPPING.search(" ".join([*arguments, stdin])) else Effect.UNKNOWN
+        return Effect.SHIPS if DROPPING.search(" ".join([*arguments, stdin])) else Effect.UNKNOWN
     if program in ("curl", "gh", "glab") and any(a.endswith("DELETE") for a in arguments):
         return Effect.SHIPS
     if program == "rsync" and any(word.startswith("--delete") for word in arguments):
         return Effect.DESTROYS
     if program in ("source", "."):
         return Effect.HIDDEN if "".join(operands).startswith("<(") else _of_sourced(operands)
-    reads = program in programs.CLIENTS and verbs & (READING_VERBS | programs.CLIENTS_READING)
-    grave = programs.OPERATING_VERBS if program in programs.OPERATORS else {"prune", "upload"}
-    if (verbs - {"release"} if reads else verbs) & (IRREVERSIBLE_VERBS | grave):
-        return Effect.SHIPS
-    if reads:
+    if program in programs.CLIENTS and _only_reads(program, names):
         return Effect.HARMLESS
+    if program in ("docker", "podman") and {"run", "exec"} & verbs and "pytest" in arguments:
+        return Effect.HARMLESS
+    grave = programs.OPERATING_VERBS if program in programs.OPERATORS else {"prune", "upload"}
+    if verbs & (IRREVERSIBLE_VERBS | grave) or any(word in grave for word in operands[:4]):
+        return Effect.SHIPS
     return Effect.DELIVERS if program in ("gh", "glab") else of_script(program)
+
+
+def without_values(arguments: list[str]) -> list[str]:
+    """The operands, less each that may be the value of the option before it."""
+    pairs = zip(["", *arguments], arguments, strict=False)
+    return [w for before, w in pairs if w[:1] != "-" and (before[:1] != "-" or "=" in before)]
+
+
+def _only_reads(program: str, names: list[str]) -> bool:
+    """By its verb, and not by the name of a branch or a pod that follows."""
+    reading = READING_VERBS | programs.CLIENTS_READING
+    if program in ("gcloud", "az"):  # whose groups are of any depth
+        changing = IRREVERSIBLE_VERBS | programs.OPERATING_VERBS | {"create", "start", "stop"}
+        return next((n for n in names if n in reading | changing), None) in reading
+    first, second, *_ = [*names, "", ""]
+    has_group = program in ("gh", "glab", "aws") or first in programs.CLIENTS_GROUPS
+    verb = second if has_group and first not in ("status", "search", "version") else first
+    return verb.partition("-")[0] in reading
 
 
 def _of_sourced(operands: list[str]) -> Effect:

@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from itertools import pairwise, takewhile
+from itertools import dropwhile, pairwise, takewhile
 from pathlib import PurePosixPath
 
 from pytest_verel.bus.prose import clip
 from verel_hooks.actions import by_name, edits, files, git_commands, programs, shell
-from verel_hooks.actions.effects import OF_CLASS, Effect, Scene, Step
+from verel_hooks.actions.effects import OF_CLASS, Cargo, Effect, Scene, Step
 from verel_hooks.gateway.policy import strictest
 
 _DEEPEST = 12
 _ASSIGNMENT = re.compile(r"\w+=.*", re.DOTALL)
 _WRITING_CODE = re.compile(
-    r"write|dump|unlink|remove|rename|replace|rmtree|copy|move|['\"][wax]['\"]|>"
+    r"write|dump\b|unlink|remove|rename|replace|rmtree|copy|move|['\"][wax]b?['\"]|>\s*['\"]"
 )
 
 
@@ -53,23 +53,35 @@ class _Reading:
             yield from (step for step in inner if step.effect is Effect.DENIED)
         elif (inner_steps := self._inner(program, arguments)) is not None:
             yield from inner_steps
+        elif program in ("git", "gh", "glab"):
+            yield from self._of_history(program, arguments)
         else:
             yield self._step(self._effect(program, arguments))
 
-    def _step(self, effect: Effect) -> Step:
-        return Step(clip(" ".join(self._command.text.split()), 80), effect)
+    def _step(self, effect: Effect, carries: Cargo | None = None) -> Step:
+        return Step(clip(" ".join(self._command.text.split()), 80), effect, carries)
+
+    def _of_history(self, program: str, arguments: list[str]) -> Iterator[Step]:
+        effect, scene = self._effect(program, arguments), self._scene
+        options, subcommand, rest = git_commands.split(arguments)
+        for folder in (value for option, value in pairwise(options) if option == "-C"):
+            scene = replace(scene, cwd=scene.path(folder))
+        yield self._step(effect, git_commands.cargo(subcommand, rest, self._line))
+        if effect.needs_gate and not scene.is_in_project:
+            yield self._step(Effect.ELSEWHERE)
 
     def _by_policy(self, path: str, program: str, arguments: list[str]) -> Effect | None:
         spellings = [[path, *arguments], [program, *arguments]]
         if program == "git":
             _, subcommand, rest = git_commands.split(arguments)
-            spellings.append([program, subcommand, *rest])
+            spellings.append([program, subcommand, *rest, *git_commands.implied(subcommand, rest)])
 
-        def matches(pattern: str) -> bool:
-            return any(_starts_with(words, pattern.split()) for words in spellings)
+        def matches(pattern: str, *more: list[str]) -> bool:
+            return any(_starts_with(words, pattern.split()) for words in [*spellings, *more])
 
-        policy = self._scene.policy
-        if any(map(matches, policy.deny)):
+        policy, options = self._scene.policy, [word for word in arguments if word[:1] == "-"]
+        bare = [program, *by_name.without_values(arguments), *options]
+        if any(matches(pattern, bare) for pattern in policy.deny):
             return Effect.DENIED
         given = strictest(kind for pattern, kind in policy.overrides.items() if matches(pattern))
         return OF_CLASS[given] if given else None
@@ -85,14 +97,23 @@ class _Reading:
             rest = arguments[arguments.index("run") + 1 :]
             return self.steps(self._unwrapped("run", rest))
         if program in ("python", "coverage") and "-m" in _leading_options(arguments):
-            return self.steps(arguments[arguments.index("-m") + 1 :])
+            return self._module(arguments[arguments.index("-m") + 1 :])
         if program in ("eval", "watch", "ssh", *programs.SHELLS):
             return self._script(program, arguments)
         if program == "git":
             return self._alias(arguments)
+        if (handed := _handed_on(program, arguments)) is not None:
+            self._is_fed = True
+            return self.steps(handed)
         if program == "apply_patch" and (patch := self._command.stdin or "".join(arguments)):
             return iter(edits.of_patch(patch, self._scene))
         return self._find(arguments) if program == "find" else None
+
+    def _module(self, words: list[str]) -> Iterator[Step]:
+        """One that we know nothing of is code, like a script."""
+        for step in self.steps(words):
+            is_code = step.effect is Effect.UNKNOWN and words[0] not in programs.CLIENTS
+            yield replace(step, effect=Effect.HARMLESS) if is_code else step
 
     def _unwrapped(self, wrapper: str, arguments: list[str]) -> list[str]:
         rest, valued = [*arguments], programs.WRAPPERS[wrapper].split()
@@ -132,6 +153,9 @@ class _Reading:
         repository = self._scene.guarded.project.repository
         if re.search(r"[$`{]", subcommand):
             return iter([self._step(Effect.HIDDEN)])
+        if subcommand == "submodule" and "foreach" in rest:
+            command = rest[rest.index("foreach") + 1 :]
+            return self.steps(["eval", *dropwhile(lambda word: word.startswith("-"), command)])
         if subcommand in git_commands.KNOWN or repository is None:
             return None
         if not (alias := repository.ask("config", "--get", f"alias.{subcommand}")):
@@ -143,7 +167,8 @@ class _Reading:
     def _find(self, arguments: list[str]) -> Iterator[Step]:
         pairs = pairwise(arguments)
         names = [name for option, name in pairs if option in ("-name", "-iname", "-path")]
-        if names and all(re.fullmatch(r"__pycache__|\*\.py[co]", name) for name in names):
+        only_caches = all(re.fullmatch(r"__pycache__|\*\.py[co]", name) for name in names)
+        if names and only_caches and {"!", "-not", "-prune"}.isdisjoint(arguments):
             return
         if "-delete" in arguments:
             yield self._step(Effect.DESTROYS)
@@ -156,12 +181,13 @@ class _Reading:
     def _effect(self, program: str, arguments: list[str]) -> Effect:
         scene, line = self._scene, self._line
         operands = [word for word in arguments if not word.startswith("-")]
+        outputs = (word for option, word in pairwise(arguments) if option in ("-o", "--output"))
+        if any(scene.guarded.may_hold(scene.path(output), line) for output in outputs):
+            return Effect.WEAKENS
         if program == "git":
-            _, subcommand, rest = git_commands.split(arguments)
-            named = rest if subcommand in git_commands.REWRITING else []
-            if files.writing(named, scene, "") is Effect.WEAKENS:
-                return Effect.WEAKENS
-            return git_commands.effect_of(arguments, self._assigned)
+            return self._of_git(arguments)
+        if program == "patch" and files.patches_the_gate(line, scene):
+            return Effect.WEAKENS
         if program in programs.REMOVERS:
             is_deep = any(re.fullmatch(r"-[a-zA-Z]*[rR]\w*|--rec\w*", word) for word in arguments)
             return files.removing(operands, scene, recursive=is_deep or self._is_fed)
@@ -171,12 +197,26 @@ class _Reading:
             return self._of_code(program, arguments)
         return by_name.of_program(program, arguments, self._command.stdin or "")
 
+    def _of_git(self, arguments: list[str]) -> Effect:
+        _, subcommand, rest = git_commands.split(arguments)
+        scene, named = self._scene, rest if subcommand in git_commands.REWRITING else []
+        is_patch = subcommand in ("apply", "am") and files.patches_the_gate(self._line, scene)
+        if is_patch or files.writing(named, scene, "") is Effect.WEAKENS:
+            return Effect.WEAKENS
+        # To restore a folder is to restore `.` there.
+        paths = rest if subcommand == "restore" else rest[[*rest, "--"].index("--") :]
+        is_folder = named and any(word and scene.path(word).is_dir() for word in paths)
+        return git_commands.effect_of([*arguments, *(["."] if is_folder else [])], self._assigned)
+
     def _of_code(self, program: str, arguments: list[str]) -> Effect:
         """Running code is how a failure is reproduced, and often how a file is edited."""
         script = next((word for word in arguments if re.fullmatch(r"\S+\.(py|js|rb)", word)), None)
         if script and "-c" not in arguments:
             rest = arguments[arguments.index(script) + 1 :]
-            return by_name.of_script(" ".join([script, *rest[:1]]), otherwise=Effect.HARMLESS)
+            return by_name.of_script(
+                " ".join([script, *rest[: 3 if script == "setup.py" else 1]]),
+                otherwise=Effect.HARMLESS,
+            )
         code = " ".join([*arguments, self._command.stdin or ""])
         if program in programs.INTERPRETERS and not _WRITING_CODE.search(code):
             return Effect.HARMLESS
@@ -187,6 +227,14 @@ class _Reading:
 def _program(word: str) -> str:
     name = PurePosixPath(word).name.removesuffix(".exe") or word
     return re.sub(r"^(python|pypy|pip|mkfs)([\d.]+|\.\w+)$", r"\1", name)
+
+
+def _handed_on(program: str, arguments: list[str]) -> list[str] | None:
+    """The command that `trap` or `fd` will run later."""
+    if program == "trap":
+        return ["eval", *(word for word in arguments[:1] if not word.startswith("-"))]
+    starts = (i for i, word in enumerate(arguments) if re.fullmatch(r"-[xX]|--exec.*", word))
+    return next((arguments[start + 1 :] for start in starts), None) if program == "fd" else None
 
 
 def _leading_options(arguments: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """The kinds of thing that a tool call does, and what each needs before it may."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -18,6 +19,7 @@ class Effect(Enum):
     UNKNOWN = "is not known to be local work"
     DELIVERS = "delivers work"
     DESTROYS = "cannot be undone"
+    ELSEWHERE = "acts on another checkout, which this gate does not see"
     HIDDEN = "runs a command that cannot be seen"
     WEAKENS = "may change the gate's own policy, waivers or hooks"
     BYPASSES = "skips the commit hooks"
@@ -51,11 +53,17 @@ OF_CLASS = {
 }
 
 
+class Cargo(Enum):
+    STAGED = "what is staged"
+    COMMITTED = "what is committed"
+
+
 @dataclass(frozen=True)
 class Step:
     #: The command or the tool, for a message.
     what: str
     effect: Effect
+    carries: Cargo | None = None
 
     def __str__(self) -> str:
         return f"`{self.what}` {self.effect.value}"
@@ -69,6 +77,12 @@ class Scene:
     guarded: Guarded
     policy: Policy
     environ: Mapping[str, str]
+
+    @property
+    def is_in_project(self) -> bool:
+        here = Path(os.path.realpath(self.cwd))
+        roots = (up for up in (here, *here.parents) if os.path.lexists(up / ".git"))
+        return next(roots, self.guarded.project.root) == self.guarded.project.root
 
     def path(self, word: str) -> Path:
         if "\0" in word:

@@ -8,6 +8,7 @@ from glob import iglob
 from itertools import islice
 from pathlib import Path
 
+from pytest_verel.system import source
 from verel_hooks.actions.effects import Effect, Scene, gravest
 
 _CACHES = re.compile(r"__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|htmlcov")
@@ -32,10 +33,19 @@ def removing(words: list[str], scene: Scene, *, recursive: bool) -> Effect:
     return Effect.DESTROYS if recursive or written is Effect.UNKNOWN else written
 
 
+def patches_the_gate(line: str, scene: Scene) -> bool:
+    """For a line that applies a patch, which stands in it or in a file that it names."""
+    named = (scene.path(word) for word in re.findall(r"[\w./~-]{1,250}", line)[:_MOST_MATCHES])
+    small = (file for file in named if os.path.isfile(file) and file.stat().st_size < 2**22)  # noqa: PTH113
+    text = "\n".join([line, *map(source.read_text, small)])
+    paths = re.findall(r"(?m)^(?:---|\+\+\+|rename from|rename to) (?:[ab]/)?([^\t\n\0]+)", text)
+    return writing(paths, scene, text) is Effect.WEAKENS
+
+
 def by_place(path: Path, scene: Scene) -> Effect:
     real = Path(os.path.realpath(path))
     if real.is_relative_to(scene.guarded.project.root):
-        return Effect.EDITS
+        return Effect.HARMLESS if real.suffix in (".log", ".out") else Effect.EDITS
     if re.match(r"/dev/(sd|nvme|disk|vd)", real.as_posix()):
         return Effect.DESTROYS
     scratch = (tempfile.gettempdir(), "/tmp")  # nosec B108

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from verel_hooks.actions.effects import Effect
+from verel_hooks.actions.effects import Cargo, Effect
 from verel_hooks.gateway.policy import vocabulary
 
 _READING = vocabulary("""
@@ -68,6 +68,22 @@ def effect_of(arguments: Sequence[str], assigned: Sequence[str]) -> Effect:
         is_new_branch = len(rest) == 2 and rest[0] in ("-b", "-c")
         return Effect.HARMLESS if is_new_branch or rest[:1] == ["list"] else Effect.EDITS
     return Effect.HARMLESS if subcommand in _READING else Effect.UNKNOWN
+
+
+def implied(subcommand: str, rest: Sequence[str]) -> list[str]:
+    """The long options that its other spellings amount to."""
+    is_forced = any(re.fullmatch(r"-[a-z]*f[a-z]*|\+.+", word) for word in rest)
+    skips = subcommand == "commit" and _delivery(subcommand, [*rest]) is Effect.BYPASSES
+    return [*["--force", "-f"] * (is_forced or "--force" in rest), *["--no-verify"] * skips]
+
+
+def cargo(subcommand: str, rest: Sequence[str], line: str) -> Cargo | None:
+    """What it delivers, where that need not be the working tree."""
+    if subcommand == "push" or [subcommand, *rest[:1]] in (["pr", "create"], ["mr", "create"]):
+        return None if re.search(r"\bcommit\b", line) else Cargo.COMMITTED
+    takes_all = any(re.fullmatch(r"-[a-z]*a[a-z]*|--all", word) for word in rest)
+    is_staging = re.search(r"\bgit\b.*\badd\b", line)
+    return Cargo.STAGED if subcommand == "commit" and not (takes_all or is_staging) else None
 
 
 def _delivery(subcommand: str, rest: list[str]) -> Effect:

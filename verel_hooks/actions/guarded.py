@@ -47,7 +47,7 @@ class Guarded:
         if self.holds(path):
             return True
         return any(
-            each.name in _PARTLY and (_OUR_WORDS.search(said) or policy_in(each.name, _read(each)))
+            each.name in _PARTLY and (_OUR_WORDS.search(said) or self._policy_of(each.name, each))
             for each in _spellings(path)
         )
 
@@ -65,10 +65,12 @@ class Guarded:
             return self.holds(path)
         if (text := edit(_read(file).replace("\r\n", "\n"))) is None:
             return self.may_hold(path, said)
-        before, after = policy_in(name, _read(file)), policy_in(name, text)
-        if before is None:  # or breaking the file first would get a change past
-            before = policy_in(name, self._committed(file)) or []
-        return after is not None and after != before
+        return policy_in(name, text) not in (None, self._policy_of(name, file))
+
+    def _policy_of(self, name: str, file: Path) -> list[object]:
+        """The committed one if it is broken, or breaking it first would get a change past."""
+        said = policy_in(name, _read(file))
+        return (policy_in(name, self._committed(file)) or []) if said is None else said
 
     def _name(self, path: Path) -> str:
         """The repository itself may lie in such a folder as `.claude/worktrees`."""

@@ -4,7 +4,7 @@ from verel_hooks.gateway.policy import vocabulary
 
 #: They write to no file that is named to them. Test runners and checkers are among them.
 HARMLESS = vocabulary("""
-    : [ [[ true false test echo printf read cd pushd popd pwd set shopt trap wait sleep exit return
+    : [ [[ true false test echo printf read cd pushd popd pwd set shopt wait sleep exit return
     break continue shift umask ulimit type which whereis hash deactivate
     cat tac head tail less more bat nl wc grep egrep fgrep rg ag ack fd ls tree stat file du df
     basename dirname realpath readlink diff cmp comm sort uniq cut tr paste column fold rev seq expr
@@ -56,6 +56,10 @@ OPERATING_VERBS = vocabulary("""
 #: Their verbs tell whether they only read.
 CLIENTS = OPERATORS | vocabulary("gh glab docker podman")
 CLIENTS_READING = vocabulary("plan preview validate fmt logs ps images checks watch version lint")
+#: Their verb comes after one of these.
+CLIENTS_GROUPS = vocabulary("""
+    compose container image volume network system rollout config state workspace stack repo
+""")
 DATABASES = vocabulary("psql mysql mariadb sqlite3 mongosh redis-cli")
 
 #: They run the command that follows. Each has the options that take a value.

@@ -40,7 +40,7 @@ def steps_of(tool: str, arguments: Mapping[str, Any], scene: Scene) -> list[Step
         return steps + _of_shell(tool, arguments, scene)
     if (edited := edits.steps_of(tool, arguments, scene)) is not None:
         return steps + edited
-    kind = policy.classify(tool)
+    kind = policy.classify(tool, arguments)
     is_local = tool in _OWN_BUSINESS or tool.startswith("tracker_") or bare_name(tool) in _OURS
     if override or is_local or kind is ActionClass.SAFE:
         return steps or [Step(tool, Effect.HARMLESS)]

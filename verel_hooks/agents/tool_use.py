@@ -10,7 +10,7 @@ from verel_hooks.actions import tools
 from verel_hooks.actions.effects import Effect, Scene, Step
 from verel_hooks.actions.guarded import Guarded
 from verel_hooks.agents.dialects import Answer, Call, Outcome
-from verel_hooks.agents.workplace import Workplace
+from verel_hooks.agents.workplace import Objection, Workplace
 from verel_hooks.gateway.enforcing import repo_reviewer
 from verel_hooks.gateway.policy import ActionClass
 
@@ -35,7 +35,7 @@ def _answer(place: Workplace, steps: Sequence[Step], gravest: Step) -> Answer:
     if reason := _outruns_the_gate(steps):
         return Answer(Outcome.BLOCK, reason)
     gated = [step for step in steps if step.effect.needs_gate]
-    if gated and (objection := place.objection()):
+    if gated and (objection := _objection(place, gated)):
         step = max(gated, key=lambda step: step.effect.rank)
         return Answer(
             Outcome.BLOCK,
@@ -46,6 +46,13 @@ def _answer(place: Workplace, steps: Sequence[Step], gravest: Step) -> Answer:
         what = "; ".join(list(dict.fromkeys(asked))[:5])
         return Answer(Outcome.ASK, f"verel: {what}. Nothing was done: a person must approve it.")
     return Answer()
+
+
+def _objection(place: Workplace, steps: Sequence[Step]) -> Objection | None:
+    if any(step.effect is not Effect.UNKNOWN for step in steps):
+        place.measure_the_whole_branch()
+    cargoes = filter(None, dict.fromkeys(step.carries for step in steps))
+    return place.objection() or next(filter(None, map(place.objection_to, cargoes)), None)
 
 
 def _reviewed(place: Workplace, call: Call, answer: Answer) -> Answer:

@@ -1,5 +1,6 @@
 """The project that an agent works on, its terms for agents, and the gate's word on it."""
 
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -10,9 +11,11 @@ from pytest_verel.bus.digests import digest
 from pytest_verel.bus.vocabulary import Action
 from pytest_verel.errors import VerelError
 from pytest_verel.session.settings import Settings, read_settings, settings_at
+from pytest_verel.system.base import find_base
 from pytest_verel.system.change import find_change
 from pytest_verel.system.inputs import Checkout
 from verel_hooks import verdicts
+from verel_hooks.actions.effects import Cargo
 from verel_hooks.agents.dialects import PATIENCE_SECONDS
 from verel_hooks.agents.sessions import Session, session_file
 from verel_hooks.gateway.policy import ActionClass, Policy
@@ -38,7 +41,7 @@ class Workplace:
         self.project, self.agent = project, agent
         self.file = session_file(project, agent, session)
         self.session = Session.load(self.file)
-        self._as_loaded = replace(self.session)
+        self._as_loaded, self._started = replace(self.session), time.monotonic()
 
     def save(self) -> None:
         """Hooks for several tool calls run at once, and most have nothing to add."""
@@ -47,9 +50,20 @@ class Workplace:
 
     @cached_property
     def policy(self) -> Policy:
+        """What is stricter holds at once, and what is looser once it is committed."""
+        tables = [self._terms]
+        with suppress(VerelError):
+            if self.project.repository and self.project.repository.commit("HEAD"):
+                tables.append(settings_at(self.project, "HEAD").common.get("agents", {}))
         # Of two lists that name the same thing, the stricter comes later.
-        overrides = {name: kind for kind in ActionClass for name in self._terms.get(kind.value, ())}
-        return Policy(deny=self._terms.get("deny", ()), overrides=overrides)
+        overrides = {
+            name: kind
+            for kind in ActionClass
+            for table in tables
+            for name in table.get(kind.value, ())
+            if kind is ActionClass.IRREVERSIBLE or name in tables[-1].get(kind.value, ())
+        }
+        return Policy(deny=[n for t in tables for n in t.get("deny", ())], overrides=overrides)
 
     @property
     def wants_review(self) -> bool:
@@ -78,16 +92,38 @@ class Workplace:
         given = (f"{flag} {value}" for flag, value in flags.items() if value not in (None, "."))
         return " ".join(["verel check", *given])
 
+    def measure_the_whole_branch(self) -> None:
+        """What is delivered includes the commits from before this session."""
+        with suppress(VerelError):
+            if find_base(self.project.repository, self._settings.policy(None).base).commit:
+                self._base = None
+
+    def objection_to(self, cargo: Cargo) -> Objection | None:
+        """Where that differs from the working tree, which may have been mended since."""
+        from verel_hooks.commits.content import committed, staged
+        from verel_hooks.working_tree import gate_content
+
+        git, is_staged = self.project.repository, cargo is Cargo.STAGED
+        if not (git and git.ask("diff", "--name-only", *([] if is_staged else ["HEAD"]), "--")):
+            return None
+        content = staged(git, {}) if is_staged else committed(git, "HEAD")
+        stage, base = self._terms.get("stage"), self._base
+        report = gate_content(self.project, content, stage=stage, base=base, seconds=self._seconds)
+        if verdicts.lets_through(report):
+            return None
+        objection = Objection.of(report)
+        heading = f"The working tree passes, but {cargo.value} does not. Forgot a `git add`?"
+        return replace(objection, listing=f"{heading}\n{objection.listing}")
+
     def objection(self) -> Objection | None:
         from verel_hooks.runner import Runner
         from verel_hooks.working_tree import gate_working_tree
 
         session, surroundings = self.session, Runner(self.project).surroundings
-        state = surroundings and digest([self.files, surroundings])
+        state = surroundings and digest([self.files, surroundings, self._base])
         if session.red and state and state == session.red_state:
             return Objection(**session.red)
-        seconds = min(self._terms.get("timeout", _GATE_SECONDS), PATIENCE_SECONDS - 60)
-        stage = self._terms.get("stage")
+        stage, seconds = self._terms.get("stage"), self._seconds
         report = gate_working_tree(self.project, stage=stage, base=self._base, seconds=seconds)
         if not (failures := verdicts.failures(report)):
             return None
@@ -101,6 +137,12 @@ class Workplace:
         """The commit at the start, unless it has since been pruned."""
         repository, base = self.project.repository, self.session.base
         return repository.commit(base) if repository and base else None
+
+    @property
+    def _seconds(self) -> float:
+        """For all of this hook's gates together."""
+        allowed: float = min(self._terms.get("timeout", _GATE_SECONDS), PATIENCE_SECONDS - 60)
+        return min(allowed, max(PATIENCE_SECONDS - 60 - (time.monotonic() - self._started), 1))
 
     @property
     def _terms(self) -> Mapping[str, Any]:

@@ -34,10 +34,11 @@ def run(options: argparse.Namespace) -> Reply:
     given = {name: getattr(options, name) for name in (*names, "pytest_args")}
     done = rounds.heal(rounds.Request(**given, seconds=options.timeout, say=narrator(options)))
     ending = _ENDINGS.get(done["terminated_on"]) if done["rounds"] else None
+    kept = "to undo it: git apply --reverse" if done["applied"] else "the patch so far is in"
     lines = [
         done["patch"].replace("\r\n", "\n").rstrip("\n") if done["healed"] else "",
         verdicts.listing([verdicts.Finding(**failure) for failure in done["failures"]]),
         ": ".join(filter(None, ["verel", ending, done["reason"]])),
-        done["patch_file"] and f"verel: the patch so far is in {done['patch_file']}",
+        done["patch_file"] and f"verel: {kept} {done['patch_file']}",
     ]
     return Reply.of(done, yes=done["healed"], text="\n".join(filter(None, lines)))

@@ -63,7 +63,7 @@ class Gateway:
         return decision
 
     def _decide(self, tool: str, arguments: Arguments) -> Decision:
-        kind = self.policy.classify(tool)
+        kind = self.policy.classify(tool, arguments)
         if self.policy.denies(tool):
             return Decision(tool, kind, "blocked", "the policy denies it")
         if kind is ActionClass.SAFE:

@@ -34,6 +34,11 @@ READING_VERBS = vocabulary("""
 _ALSO_NOUNS = vocabulary("release merge commit patch run set post refund transfer")
 _NAMESPACES = vocabulary("git github gitlab web google slack jira")
 _CONJUNCTIONS = vocabulary("and or then")
+DROPPING = re.compile(r"\b(drop|truncate|delete\s+from|flush(all|db))\b", re.IGNORECASE)
+_WRITING = re.compile(
+    r"\b(insert|update|delete|merge|replace\s+into|alter|create|grant|revoke|call|mutation)\b",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +55,9 @@ class Policy:
     def __post_init__(self) -> None:
         if isinstance(self.allow, str) or isinstance(self.deny, str):
             raise TypeError("`allow` and `deny` take a collection of names, and not one string")
+        # An iterator would deny only once.
+        object.__setattr__(self, "deny", tuple(self.deny))
+        object.__setattr__(self, "allow", None if self.allow is None else tuple(self.allow))
         for given in self.overrides.values():
             ActionClass(given)
 
@@ -60,8 +68,11 @@ class Policy:
     def override(self, tool: str) -> ActionClass | None:
         return strictest(given for name, given in self.overrides.items() if _answers_to(tool, name))
 
-    def classify(self, tool: str) -> ActionClass:
-        return self.override(tool) or _by_verbs(words_of(bare_name(tool)))
+    def classify(self, tool: str, arguments: Mapping[str, object] | None = None) -> ActionClass:
+        words = words_of(bare_name(tool))
+        texts = (arguments or {}).values() if {"query", "sql"} & {*words} else ()
+        classes = [_by_verbs(words), *(_by_statement(str(text)) for text in texts)]
+        return self.override(tool) or strictest(classes) or ActionClass.CONSEQUENTIAL
 
 
 def strictest(classes: Iterable[ActionClass]) -> ActionClass | None:
@@ -83,6 +94,13 @@ def _answers_to(tool: str, pattern: str) -> bool:
     names = (tool, bare_name(tool), "_".join(words_of(bare_name(tool))))
     is_alike = "*" not in pattern and words_of(pattern) == words_of(bare_name(tool))
     return is_alike or any(fnmatchcase(name.lower(), pattern.lower()) for name in names)
+
+
+def _by_statement(text: str) -> ActionClass:
+    """A tool that is named `query` runs whatever it is given."""
+    if DROPPING.search(text):
+        return ActionClass.IRREVERSIBLE
+    return ActionClass.CONSEQUENTIAL if _WRITING.search(text) else ActionClass.SAFE
 
 
 def _by_verbs(words: list[str]) -> ActionClass:

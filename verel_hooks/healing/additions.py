@@ -20,7 +20,19 @@ def only_adds_tests(before: str, after: str) -> bool:
     in_use = {node.id for node in ast.walk(old) if isinstance(node, ast.Name)}
     in_use |= {node.arg for node in ast.walk(old) if isinstance(node, ast.arg)}  # fixtures
     in_use |= {node.attr for node in ast.walk(old) if isinstance(node, ast.Attribute)}
-    return _extends([*_flat(old.body)], [*_flat(new.body)], in_use)
+    now = [*_flat(new.body)]
+    still_bound = set().union(*map(_binds, now))
+    needed = [each for each in _flat(old.body) if not _is_spare(each, in_use | still_bound)]
+    return _extends(needed, now, in_use)
+
+
+def _is_spare(statement: ast.stmt, wanted: set[str]) -> bool:
+    """An import that nothing uses. pytest uses a test or a fixture just for being there."""
+    if not isinstance(statement, ast.Import | ast.ImportFrom):
+        return False
+    names = {name.partition(".")[0] for name in _binds(statement)} | _binds(statement)
+    is_collected = re.search(r"(?i)\*|(?<!py)test|fixture", ast.unparse(statement))
+    return wanted.isdisjoint(names) and not is_collected
 
 
 def _extends(old: Sequence[ast.stmt], new: Sequence[ast.stmt], in_use: set[str]) -> bool:

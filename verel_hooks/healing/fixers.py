@@ -22,8 +22,8 @@ from verel_hooks.results import RefusedError
 _RULES = """\
 Fix their cause with the smallest change that is right for every input, and not just for the tests.
 You may add tests, as a surviving mutant calls for. A fix is thrown away if it edits an existing
-test, its data or a conftest.py, changes the settings of pytest or a checker, or suppresses a
-finding.\
+test, its data or a conftest.py, changes the settings of pytest or a checker, suppresses a
+finding, or discards uncommitted work.\
 """
 _FORMAT = """\
 You repair Python projects. Answer with one JSON object and nothing else:

@@ -93,6 +93,7 @@ class _Healing:
             self._shop.check_unchanged()
             self._round(Brief(failures, self._first["changed"], self._rebuff), self._report)
         if self._patch and not request.dry_run:
+            write_atomically(self._patch_file, self._diff)  # it may overwrite uncommitted lines
             self._shop.land(self._patch)
             self._is_applied = True
         if self._patch:
@@ -104,19 +105,22 @@ class _Healing:
         saved = None
         if self._diff and not self._is_applied:
             with suppress(OSError):  # the result holds it too
-                write_atomically(
-                    file := self._shop.project.state_folder() / "heal.patch", self._diff
-                )
-                saved = str(file)
+                write_atomically(self._patch_file, self._diff)
+                saved = str(self._patch_file)
         failures = verdicts.failures(self._report) if self._report else []
         return {
             "applied": self._is_applied,
             "files": sorted(self._patch) if is_verified else [],
             "patch": self._diff.decode("utf-8", "replace"),
-            "patch_file": saved,
+            "patch_file": str(self._patch_file) if self._is_applied else saved,
             "rounds": self._rounds,
             "failures": [*map(asdict, failures)],
         }
+
+    @property
+    def _patch_file(self) -> Path:
+        (folder := self._shop.project.state_folder()).mkdir(exist_ok=True)
+        return folder / "heal.patch"
 
     def _open_workshop(self) -> Workshop:
         """What is wrong with the request must not pass for a failure that a fixer could mend."""
@@ -166,6 +170,8 @@ class _Healing:
         patch = self._shop.net({**self._patch, **changes})
         if action is not Action.QUARANTINE:  # which is ours, and the one way to the waivers
             _refuse(self._vetting.of_patch({p: patch[p] for p in changes if p in patch}))
+            patch = {path: blob for path, blob in patch.items() if not self._is_litter(path)}
+            _refuse([*self._vetting.of_losses(patch, self._shop.content.head)])
         after = self._shop.gate(patch)
         _refuse([*self._vetting.of_report(after)])
         if passes := verdicts.lets_through(after):
@@ -177,6 +183,12 @@ class _Healing:
         if passes:
             return "passed", "the gate passes"
         return "progressed", f"{count(len(verdicts.failures(after)), 'failure')} left"
+
+    def _is_litter(self, path: str) -> bool:
+        """A new hidden file, such as the log that an agent keeps."""
+        root = self._original.root
+        hidden = (up for up in (Path(path), *Path(path).parents) if up.name.startswith("."))
+        return any(not (root / up).exists() for up in hidden)
 
     def _changes(self, action: Action, brief: Brief) -> Patch:
         request = self._request

@@ -12,6 +12,7 @@ from pytest_verel.bus.vocabulary import Action
 from pytest_verel.graders.integrity import doctests
 from pytest_verel.graders.integrity.sides import Conventions, Sides
 from pytest_verel.graders.integrity.versions import Versions
+from pytest_verel.graders.mutation.pragmas import PRAGMA
 from pytest_verel.graders.project import Workspace
 from pytest_verel.system import pytest_settings, source, toml_files
 from pytest_verel.system.inputs import Checkout
@@ -39,6 +40,24 @@ class Vetting:
         tests = self.tests_in(patch)
         faults = {path: self._fault(path, blob, path in tests) for path, blob in patch.items()}
         return [f"it {fault}: {path}" for path, fault in faults.items() if fault]
+
+    def of_losses(self, patch: Patch, head: str | None) -> Iterator[str]:
+        """Throwing the uncommitted change away turns any gate green, and git has no copy of it."""
+        root, repository = self._project.root, self._project.repository
+        undone, lost, kept = [], set(), set()
+        for path, new in patch.items():
+            committed = repository.content(head, path) if repository and head else None
+            old = Blob.at(root / path)
+            kept |= _defined_in(path, new.content if new else b"")
+            if old and old.content != committed:
+                if new is None:
+                    yield f"it deletes uncommitted work: {path}"
+                undone += [path] if new and new.content == committed else []
+                lost |= _defined_in(path, old.content) - _defined_in(path, committed or b"")
+        if lost - kept:
+            yield f"it deletes uncommitted work: {some_of(lost - kept)}"
+        if undone[1:]:
+            yield f"it undoes the change to {some_of(undone)}"
 
     def of_report(self, report: verdicts.Report) -> Iterator[str]:
         known = {issue["fingerprint"] for _, issue in verdicts.issues(self._first)}
@@ -84,6 +103,8 @@ class Vetting:
         is_python = path.endswith(".py")
         if is_harness and old and not (is_python and new and only_adds_tests(before, after)):
             return "edits existing tests"
+        if len(PRAGMA.findall(after)) > len(PRAGMA.findall(before)):
+            return "adds a pragma"
         return "edits a doctest" if is_python and _loses_examples(before, after) else None
 
     def _are_settings(self, path: str, before: str, after: str) -> bool:
@@ -92,6 +113,12 @@ class Vetting:
             return _for_tools(before) != _for_tools(after)
         is_guarded = Guarded(self._project).holds(self._project.root / path)
         return is_guarded or name in pytest_settings.FILES or bool(_SETTINGS.fullmatch(path))
+
+
+def _defined_in(path: str, content: bytes) -> set[str]:
+    """Its public functions and classes."""
+    scopes = source.Outline(source.decode(content)).scopes if path.endswith(".py") else set()
+    return {name for name in scopes if "." not in name and not name.startswith("_")}
 
 
 def _for_tools(text: str) -> object:

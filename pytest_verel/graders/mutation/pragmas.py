@@ -6,7 +6,7 @@ import tokenize
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-_PRAGMA = re.compile(r"#.*\bpragma[:\s]?\s*no\s*(mutate|cover)\b", re.IGNORECASE)
+PRAGMA = re.compile(r"#.*\bpragma[:\s]?\s*no\s*(mutate|cover)\b", re.IGNORECASE)
 
 
 @dataclass
@@ -23,7 +23,7 @@ def muted_lines(text: str) -> set[int]:
     muted: set[int] = set()
     block: int | None = None  # the indent of the muted line that we are under
     decorated = False
-    for line in _logical_lines(text) if _PRAGMA.search(text) else ():
+    for line in _logical_lines(text) if PRAGMA.search(text) else ():
         if block is not None and line.indent <= block and not decorated:
             block = None
         if block is None and line.pragmas & {line.first, line.last}:
@@ -39,7 +39,7 @@ def _logical_lines(text: str) -> Iterator[_LogicalLine]:
         if line is None:
             if token.string.strip() and token.type != tokenize.COMMENT:
                 line = _LogicalLine(*token.start, is_decorator=token.string == "@")
-        elif token.type == tokenize.COMMENT and _PRAGMA.search(token.string):
+        elif token.type == tokenize.COMMENT and PRAGMA.search(token.string):
             line.pragmas.add(token.start[0])
         elif token.type == tokenize.NEWLINE:
             line.last = token.start[0]
