@@ -20,6 +20,7 @@ from pytest_verel.session.grading import grade
 from pytest_verel.system.change import find_change
 from pytest_verel.system.environment import tool_environment
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.sandbox.running import trouble_with
 
 REPOSITORY = Path(__file__).parent.parent
 STATIC = ("ruff", "mypy", "bandit")
@@ -39,10 +40,18 @@ PYTEST_9 = pytest.version_tuple >= (9,)
 
 def needs(*, program=None, module=None):
     """Skip a test whose program is absent, except in CI, where that is a failure."""
-    if shutil.which(program) if program else find_spec(module):
-        return
-    stop = pytest.fail if os.environ.get("REQUIRE_ALL_PROGRAMS") else pytest.skip
-    stop(f"{program or module} is not installed")
+    if not (shutil.which(program) if program else find_spec(module)):
+        _do_without(f"{program or module} is not installed")
+
+
+def needs_sandbox():
+    needs(module="pyseccomp")
+    if trouble := trouble_with(shutil.which("bwrap")):
+        _do_without(trouble)
+
+
+def _do_without(reason):
+    (pytest.fail if os.environ.get("REQUIRE_ALL_PROGRAMS") else pytest.skip)(reason)
 
 
 def eventually(condition):

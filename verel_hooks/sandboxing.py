@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from pytest_verel.errors import SandboxError, VerelError
+from pytest_verel.memory.store import memory_file
 from pytest_verel.receipts.keyring import without_secrets
 from pytest_verel.session.settings import Settings, read_settings
 from pytest_verel.system.inputs import Checkout
@@ -62,4 +63,9 @@ def for_the_gate(checkout: Checkout, accepted: Settings, stage: str | None) -> S
     sandbox = Sandbox.around(checkout, terms, without_secrets(os.environ), gating=True)
     if not sandbox.bwrap:
         raise SandboxError("there is no sandbox within the sandbox")
-    return sandbox
+    if not checkout.repository:
+        return sandbox
+    # Failure memory has a say in the verdict, but this run must not rewrite it.
+    (memory := memory_file(checkout)).parent.mkdir(exist_ok=True)
+    lent = {memory: memory.read_bytes() if memory.is_file() else b""}
+    return replace(sandbox, view=replace(sandbox.view, lent=lent))

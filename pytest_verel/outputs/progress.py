@@ -25,6 +25,8 @@ class Progress:
         if waited < self._due:
             return
         self._due += _REDRAW_SECONDS if self._live else _LOG_EVERY_SECONDS
+        if not self._shown and self._writer.width_of_current_line:  # pytest's last dots
+            self._writer.line()
         names = (f"{name} {_bar(*steps)}" if steps else name for name, steps in graders.items())
         text = f"verel: waiting for {', '.join(names)} ({waited:.0f}s)"
         self._writer.write(

@@ -195,11 +195,10 @@ def _check(table: object, schema: Mapping[str, _Check], where: str) -> None:
         expected, accepts = schema[key]
         if not accepts(value):
             raise SettingsError(f"{where}: `{key}` must be {expected}, not {value!r}")
-    for grader in _OF_GRADERS.keys() & table.keys():
-        _check(table[grader], _OF_GRADERS[grader], f"{where[:-1]}.{grader}]")
-    review = table.get(REVIEW, {})
-    if review.get("agreement", 1) > review.get("reviews", 1):
-        raise SettingsError(f"{where[:-1]}.{REVIEW}]: `agreement` cannot be more than `reviews`")
+        if key in _OF_GRADERS and schema[key] is _TABLE:
+            _check(value, _OF_GRADERS[key], f"{where[:-1]}.{key}]")
+    if "agreement" in schema and table.get("agreement", 1) > table.get("reviews", 1):
+        raise SettingsError(f"{where}: `agreement` cannot be more than `reviews`")
     listed = [name for role in Role for name in set(table.get(role.value, ()))]
     if twice := [name for name in listed if listed.count(name) > 1]:
         raise SettingsError(f"{where}: {twice[0]!r} is in more than one of require, advisory, skip")

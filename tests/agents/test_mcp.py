@@ -5,7 +5,8 @@ import os
 import sys
 
 import pytest
-from support import APP, Project, eventually, is_running, needs
+from model_server import model_server, says
+from support import APP, Project, eventually, is_running, needs, needs_sandbox
 
 MANY = "".join(f"def test_{n}():\n    assert 0, 'x' * 9000\n" for n in range(40))
 ENDLESS = """
@@ -45,7 +46,7 @@ def test_gate_fix_and_verify(project, talk):
     async def _(client):
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
         reading = {name: tool.annotations.read_only_hint for name, tool in tools.items()}
-        assert reading == {"verel_gate": False, "verel_ci_check": False, "verel_verify": True}
+        assert [name for name, only_reads in reading.items() if only_reads] == ["verel_verify"]
         assert all(tool.output_schema for tool in tools.values())
 
         project.write({"tests/test_many.py": MANY})
@@ -92,7 +93,37 @@ def test_refusals_and_cancellation(project, talk, tmp_path):
         await asyncio.to_thread(eventually, (tmp_path / "pid").exists)
         call.cancel()
         await asyncio.to_thread(eventually, lambda: not is_running((tmp_path / "pid").read_text()))
-        assert len((await client.list_tools()).tools) == 3
+        assert (await client.list_tools()).tools
+
+
+def test_the_tools_of_intent(project, talk, monkeypatch):
+    needs_sandbox()
+    check = "from app import double\ndef test(): assert double(2) == 5"
+    rule = "from hypothesis import given, strategies as st\nfrom app import double\n"
+    rule += "@given(st.integers(0, 9))\ndef test(x): assert double(x) >= x"
+    criteria = '{"criteria": [{"criterion": "2 gives 5", "quote": "gives 5"}]}'
+    replies = [criteria, *[check] * 3, *[rule] * 3, "[BLOCKER] app.py:1 it is unfinished"]
+    project.write({"app.py": f"{APP}# TODO"})
+
+    with model_server(*map(says, replies)) as (url, _):
+        monkeypatch.setenv("VEREL_LLM_BASE_URL", url)
+
+        @talk
+        async def _(client):
+            async def answer(tool, **arguments):
+                result = (await client.call_tool(tool, arguments)).structured_content
+                return result["verdict"], [finding["message"] for finding in result["findings"]]
+
+            assert await answer("verel_spec", ticket="2 gives 5") == (
+                "fail",
+                ["violated: 2 gives 5"],
+            )
+            assert await answer("verel_invariants", rules=["It never shrinks"]) == ("pass", [])
+            assert await answer("verel_review") == ("warn", ["it is unfinished"])
+            assert (await client.call_tool("verel_spec", {"ticket": "x", "repo": ".."})).is_error
+            assert (await client.call_tool("verel_review", {"base": "a\0b"})).is_error
+
+    assert project.git("status", "--porcelain") == "M app.py"
 
 
 def test_a_root_must_be_a_folder_and_is_never_home_by_default(project):

@@ -1,6 +1,7 @@
 """From the checks' votes to a ruling on their claim."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -53,10 +54,13 @@ class Poll:
         yield f"of {count(len(self.ballots), 'check')}, {noes} failed and {ayes} passed"
         if self.standing is Standing.UNVERIFIED:
             yield f"it takes a majority, and {count(self.quorum, 'vote')} at least"
+        alike = defaultdict(list)
         for number, ballot in enumerate(self.ballots, 1):
             said = clip(" ".join(" ".join(ballot.why.splitlines()[:2]).split()), 250)
             if ballot.vote != HOLDS:
-                yield f"check {number}{' has no vote' if ballot.vote == NO_VOTE else ''}: {said}"
+                alike[said if ballot.vote == VIOLATED else f"no vote, since {said}"].append(number)
+        for said, numbers in alike.items():
+            yield f"check {', '.join(map(str, numbers))}: {said}"
 
 
 def _inputs(example: str) -> str:

@@ -40,6 +40,8 @@ class View:
     hidden: Collection[Path] = ()
     #: Files that read differently inside.
     replaced: Mapping[Path, bytes] = field(default_factory=dict)
+    #: Files that can be changed inside, and only there. Each is alone in its folder.
+    lent: Mapping[Path, bytes] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -82,6 +84,8 @@ class View:
         mounts |= {path: ["--tmpfs"] for path in folders}
         mounts |= {path: ["--ro-bind-data", hand_over(to)] for path, to in self.replaced.items()}
         mounts |= {Path(path): [*size, "--tmpfs"] for path in _SCRATCH}
+        mounts |= {path.parent: [*size, "--tmpfs"] for path in self.lent}
+        mounts |= {path: ["--file", hand_over(content)] for path, content in self.lent.items()}
         mounts |= {path: ["--bind", str(path)] for path in writable}
         words = ["--proc", "/proc", "--dev", "/dev"]
         for path in sorted(mounts):  # a folder comes before what is in it

@@ -1,0 +1,195 @@
+"""The real bubblewrap. Every key, listener and file here is the test's own."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import textwrap
+import uuid
+
+import psutil
+import pytest
+from support import eventually, needs, needs_sandbox
+
+from pytest_verel.errors import SandboxError
+from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.sandbox.running import Sandbox
+from pytest_verel.system.sandbox.terms import SandboxTerms
+
+ATTEMPT = """
+import errno
+def attempt(action):
+    try:
+        action()
+        print("done")
+    except OSError as error:
+        print(errno.errorcode[error.errno])
+"""
+
+
+@pytest.fixture
+def inside(project):
+    needs_sandbox()
+
+    def run(code, **terms):
+        sandbox = Sandbox.around(
+            Checkout.at(project.root, os.environ), SandboxTerms(**terms), os.environ
+        )
+        return sandbox.run([sys.executable, "-c", ATTEMPT + textwrap.dedent(code)])
+
+    return run
+
+
+def running(mark):
+    processes = psutil.process_iter(["cmdline"])
+    return [each for each in processes if mark in " ".join(each.info["cmdline"] or ())]
+
+
+def test_the_project_can_be_read_and_only_scratch_space_written(inside, project, tmp_path):
+    finished = inside(f"""
+        import app, os, sys
+        print(app.double(2))
+        for file in ("app.py", "new.py", sys.prefix + "/x", "/x", "/dev/x", ".git/x", "/tmp/x"):
+            attempt(lambda: open(file, "w"))
+        attempt(lambda: os.remove("app.py"))
+        attempt(lambda: open({str(tmp_path / "beside")!r}, "w"))
+    """)
+
+    assert finished.stdout.split()[:9] == ["4", *["EROFS"] * 6, "done", "EROFS"], finished.stderr
+    assert (project.git("status", "--porcelain"), (tmp_path / "beside").exists()) == ("", False)
+
+
+def test_keys_and_variables_are_out_of_sight(inside, project, tmp_path, monkeypatch):
+    keys = [tmp_path / "home/.ssh/id", *map(project.root.joinpath, ("keys/verel/key", ".env"))]
+    keys += [project / "local/token", project / ".git/token"]
+    project.write(dict.fromkeys(keys, "dummy key") | {".gitignore": "local/\n_version.py"})
+    project.write({"_version.py": "print('built')"})
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(project / "keys"))
+    monkeypatch.setenv("SOME_TOKEN", "dummy key")
+    code = f"""
+        import _version, glob, os
+        for file in {[*map(str, keys)]}:
+            attempt(lambda: open(file).read())
+        for file in glob.glob("/proc/*/environ"):
+            try: print(open(file).read())
+            except OSError: pass
+    """
+
+    said = inside(code).stdout
+    assert said.split()[:6] == ["built", "ENOENT", "ENOENT", "EACCES", "ENOENT", "ENOENT"]
+    assert ("PATH=" in said, "dummy" in said) == (True, False)
+    assert inside(code, readable=["local"]).stdout.split()[4] == "done"
+
+    monkeypatch.setenv("HOME", str(project.root))
+    with pytest.raises(SandboxError, match="which holds keys"):
+        inside("")
+
+
+def test_there_is_no_network_unless_isolation_is_turned_off(inside):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        code = f"import socket; attempt(lambda: socket.create_connection({listener.getsockname()}))"
+        listener.setblocking(False)
+
+        assert inside(code).stdout == "ECONNREFUSED\n"
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+        assert inside(code, isolation="subprocess").stdout == "done\n"
+
+
+@pytest.mark.parametrize("isolation", ["container", "subprocess"])
+@pytest.mark.parametrize(
+    ("limit", "terms", "code"),
+    [
+        ("seconds", {"seconds": 0.5}, "spawn()"),
+        ("processes", {"processes": 12}, "[spawn() for _ in range(15)]"),
+        ("memory", {"memory": 150}, "[spawn('x = b\"x\" * 60_000_000') for _ in range(4)]"),
+        ("output", {"output": 1}, "spawn(); print('x' * 3_000_000)"),
+    ],
+)
+def test_nothing_outlives_a_limit(inside, isolation, limit, terms, code):
+    finished = inside(
+        f"""
+        import signal, subprocess, sys, time  # {(mark := uuid.uuid4().hex)}
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        def spawn(code="pass"):
+            lasting = code + "; import time; time.sleep(600)  # {mark}"
+            subprocess.Popen([sys.executable, "-IS", "-c", lasting], start_new_session=True)
+        {code}
+        time.sleep(600)
+        """,
+        isolation=isolation,
+        **terms,
+    )
+
+    assert (finished.status, finished.limit) == (None, limit)
+    assert f"`{limit}` in [tool.verel.sandbox]" in str(finished)
+    assert len(finished.stdout) <= 2**20
+    eventually(lambda: not running(mark))
+
+
+def test_one_large_allocation_or_file_is_refused(inside):
+    filling = (
+        "attempt(lambda: [open(f'/tmp/{n}', 'wb', 0).write(b'x' * 2**20) for n in range(200)])"
+    )
+    finished = inside(f"{filling}\nbytes(2**30)", memory=100)
+    assert (finished.stdout, finished.stderr.split()[-1]) == ("ENOSPC\n", "MemoryError")
+
+
+def test_it_dies_with_us(project):
+    needs_sandbox()
+    mark = uuid.uuid4().hex
+    command = [sys.executable, "-m", "verel_hooks", "sandbox", "--", "sh", "-c"]
+    with subprocess.Popen(
+        [*command, f"echo up; sleep 600; : {mark}"], cwd=project.root, stdout=subprocess.PIPE
+    ) as parent:
+        assert parent.stdout.readline() == b"up\n"
+        parent.kill()
+    eventually(lambda: not running(mark))
+
+
+def test_the_seccomp_profiles(inside):
+    code = """
+        import ctypes, os, socket
+        def trace_me():
+            if ctypes.CDLL(None, use_errno=True).ptrace(0, 0, 0, 0):
+                raise OSError(ctypes.get_errno(), "")
+        attempt(trace_me)
+        attempt(socket.socket)
+        attempt(lambda: os.fork() or os._exit(0))
+    """
+    assert inside(code).stdout.split() == ["EPERM", "done", "done"]
+    assert inside(code, seccomp="allowlist").stdout.split() == ["EPERM"] * 3
+
+
+def test_a_capability_is_learned_from_a_passing_run_and_then_enforced(project):
+    needs_sandbox()
+    needs(program="strace")
+    project.configure(verel='sandbox.seccomp = "capability"')
+
+    def run(code, *flags):
+        return project.verel("sandbox", *flags, "--", "python", "-c", code)
+
+    assert "verel sandbox --learn" in run("").stderr
+    assert run("raise SystemExit(3)", "--learn").status == 1
+    assert not (project / "verel-syscalls.json").exists()
+
+    assert run("import os; os.mkdir('/tmp/a')", "--learn").status == 0
+    assert "socket" not in json.loads((project / "verel-syscalls.json").read_text())["syscalls"]
+    assert run("import os; os.mkdir('/tmp/b'); print('made')").stdout == "made\n"
+    assert "PermissionError" in run("import os; os.symlink('a', '/tmp/b')").stdout
+
+    project.write({"verel-syscalls.json": "[1]"})
+    assert "is no verel-syscalls/1 profile" in run("").stderr
+
+
+def test_a_bubblewrap_that_cannot_start_is_no_sandbox(project, tmp_path):
+    project.write({tmp_path / "bin/bwrap": "#!/bin/sh\necho No permissions >&2; exit 1"})
+    (tmp_path / "bin/bwrap").chmod(0o755)
+    path = {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}
+
+    result = project.verel("sandbox", "--", "touch", "ran", env=path)
+
+    assert (result.status, (project / "ran").exists()) == (2, False)
+    assert "cannot start here (No permissions)" in result.stderr
