@@ -10,7 +10,17 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from support import BROKEN_APP, PASS, REPOSITORY, WARN, Project, needs, published_hooks
+from scripted_model import OFF_BY_ONE, RIGHT, TICKET, Model, property_of, standings
+from support import (
+    BROKEN_APP,
+    PASS,
+    REPOSITORY,
+    WARN,
+    Project,
+    needs,
+    needs_sandbox,
+    published_hooks,
+)
 
 import pytest_verel
 from pytest_verel.receipts.envelope import Flaw
@@ -43,6 +53,16 @@ def assert_shows(output, lines):
     pieces = (re.split(r" ?\.\.\. ?|\b[0-9a-f]{8}\b", line) for line in lines)
     patterns = (".*".join(map(re.escape, parts)) for parts in pieces)
     assert re.search(r"(?s:.*)".join(patterns), output), f"{lines} is not in:\n{output}"
+
+
+def add_settings(project, text):
+    project.write({"pyproject.toml": (project / "pyproject.toml").read_text() + text})
+
+
+def assert_session(project, console):
+    for step in re.split(r"(?m)^\$ ", console)[1:]:
+        command, *shown = step.splitlines()
+        assert_shows(shell(project, command).output, shown)
 
 
 def test_every_example_has_a_test_here():
@@ -141,8 +161,8 @@ def test_the_example_of_the_bus(folder):
 
 
 def test_the_examples_for_agents(project):
-    settings = (project / "pyproject.toml").read_text() + example("agents", "toml")
-    project.write({"pyproject.toml": settings})
+    add_settings(project, example("agents", "toml"))
+    project.commit()
 
     def outcome(command):
         call = {"tool_name": "Bash", "tool_input": {"command": command}}
@@ -175,9 +195,39 @@ def test_the_examples_of_heal_and_rollback(project, tmp_path, monkeypatch):
     )
 
     project.write({"app.py": BROKEN_APP}).commit()
-    for step in re.split(r"(?m)^\$ ", example("healing", "console"))[1:]:
-        command, *shown = step.splitlines()
-        assert_shows(shell(project, command).output, shown)
+    assert_session(project, example("healing", "console"))
+
+
+def test_the_examples_of_intent(project):
+    needs_sandbox()
+    project.write({"billing.py": OFF_BY_ONE, "ticket.md": TICKET})
+    api.spec(TICKET, repo=project.root, chat=Model(RIGHT))  # which leaves drafts
+    assert_session(project, example("intent", "console"))
+
+    project.write({"verel_invariants.txt": example("intent", "text")})
+    project.write({"pyproject.toml": example("intent", "toml")})
+    model = Model(property_of("assert total(x) <= total(x + 1)", "st.integers(90, 110)"))
+    assert standings(api.invariants(repo=project.root, chat=model)) == ("fail", ["violated"] * 2)
+
+
+def test_the_example_contract(project):
+    needs_sandbox()
+    needs(module="crosshair")
+    project.write({"fees.py": example("contracts", "python")})
+    assert_session(project, example("contracts", "console"))
+
+
+def test_the_example_settings_of_the_reviewer(project):
+    add_settings(project, example("review", "toml"))
+    (issue,) = api.review(project.root, chat=lambda _: "[NOTE] a new model")["issues"]
+    assert issue["detail"] == "raised by 3 of 3 reviews"
+
+
+def test_the_examples_of_the_sandbox(project):
+    needs_sandbox()
+    add_settings(project, example("sandbox", "toml"))
+    result = shell(project, "set -e\n" + example("sandbox", "sh"))
+    assert (result.status, "with the allowlist seccomp" in result.output) == (0, True)
 
 
 @pytest.mark.parametrize(

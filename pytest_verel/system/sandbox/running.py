@@ -15,6 +15,7 @@ from typing import IO
 
 from pytest_verel.bus.prose import last_lines
 from pytest_verel.errors import SandboxError
+from pytest_verel.system import source
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import Child, scratch_folder
 from pytest_verel.system.sandbox import seccomp
@@ -23,8 +24,7 @@ from pytest_verel.system.sandbox.view import HOME, SYSTEM, View
 from pytest_verel.system.sandbox.warden import Finished, Warden
 from pytest_verel.system.strays import no_strays
 
-#: Set inside, where no second sandbox can be made, and none is needed.
-INSIDE = "VEREL_SANDBOX"
+_INSIDE = "VEREL_INSIDE_SANDBOX"
 _WALLS = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
 _OPT_OUT = ' To do without, set `isolation = "subprocess"` in [tool.verel.sandbox].'
 # It runs inside: outside, the limit on processes would count all that the user has.
@@ -60,7 +60,7 @@ class Sandbox:
     ) -> "Sandbox":
         if sys.platform == "win32":
             raise SandboxError("there is no sandbox on Windows")
-        if not terms.is_isolated or environ.get(INSIDE):
+        if not terms.is_isolated or _is_inside(environ):
             return cls(terms, View(checkout.folder), None, None)
         bwrap = shutil.which("bwrap", path=environ.get("PATH"))
         if trouble := trouble_with(bwrap):
@@ -72,7 +72,8 @@ class Sandbox:
 
     def __str__(self) -> str:
         if not self.bwrap:
-            return "a plain subprocess" + ("" if self.terms.is_isolated else ", with no isolation")
+            walls = "within the sandbox" if self.terms.is_isolated else "with no isolation"
+            return f"a plain subprocess, {walls}"
         if not self.rules:
             return "bubblewrap, with no seccomp filter (pytest-verel[sandbox] adds one)"
         return f"bubblewrap, with the {self.terms.seccomp} seccomp profile"
@@ -95,7 +96,7 @@ class Sandbox:
             env = _variables() | dict(self.terms.env) | dict(env)
             if self.bwrap:
                 walls, handed = self._walls(self.bwrap, writable, stack)
-                env |= {"HOME": HOME, INSIDE: "1"}
+                env |= {"HOME": HOME, _INSIDE: "1"}
             else:
                 walls, handed, home = [], [], str(stack.enter_context(scratch_folder()))
                 env |= {"HOME": home, "TMPDIR": home, **stack.enter_context(no_strays(home))}
@@ -153,6 +154,11 @@ class Sandbox:
         limits |= {"NPROC": 2 * self.terms.processes} if self.bwrap else {}
         spelt = " ".join(f"RLIMIT_{name}={value}" for name, value in limits.items())
         return [sys.executable, "-IS", "-c", _LAUNCHER, spelt]
+
+
+def _is_inside(environ: Mapping[str, str]) -> bool:
+    """No second sandbox can be made there, and none is needed."""
+    return _INSIDE in environ and source.read_text(Path("/proc/1/comm")).strip() == "bwrap"
 
 
 def _variables() -> dict[str, str]:
