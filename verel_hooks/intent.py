@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_verel.bus.gate import Rules
-from pytest_verel.bus.intent import left_work_undone
+from pytest_verel.bus.unverified import left_work_undone
 from pytest_verel.bus.vocabulary import Stage, Status
 from pytest_verel.errors import SettingsError, VerelError
 from pytest_verel.graders.builtin import BUILT_IN

@@ -11,10 +11,10 @@ from pytest_verel.bus import reporting
 from pytest_verel.bus.digests import digest, sha256
 from pytest_verel.bus.fingerprints import normalize, stamp
 from pytest_verel.bus.gate import Rules
-from pytest_verel.bus.intent import is_about_intent
 from pytest_verel.bus.models import Issue, Report
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.prose import clip, count, escape_controls, some_of
+from pytest_verel.bus.unverified import is_about_intent
 from pytest_verel.bus.vocabulary import (
     ABOUT_THE_CHANGE,
     Action,

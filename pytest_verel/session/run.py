@@ -15,11 +15,11 @@ from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.gate import Rules
 from pytest_verel.bus.integrity import Proof
-from pytest_verel.bus.intent import left_work_undone
 from pytest_verel.bus.models import CIRCUMSTANCES, SELECTION, Report, Shortfall
 from pytest_verel.bus.mutants import MUTATION
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.prose import last_lines, some_of
+from pytest_verel.bus.unverified import left_work_undone
 from pytest_verel.bus.vocabulary import Stage, Verdict
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests

@@ -120,3 +120,14 @@ def test_each_agent_is_answered_in_its_own_protocol(agent):
     assert told("cursor", "stop", status="completed") == {"followup_message": "…"}
     assert [told("claude", "stop") for _ in range(2)][-1] == {"systemMessage": "…"}
     assert "Did you mean 'claude'" in api.hook("stop", "{}", agent="claud")["error"]
+
+
+def test_a_hook_that_needs_no_gate_loads_nothing_heavy(agent):
+    call = {"tool_name": "Bash", "tool_input": {"command": "pytest"}}
+    code = f"""
+import sys
+from verel_hooks import api
+answer = api.hook("pre-tool", {json.dumps(call)!r})
+print(answer["outcome"], {{"pydantic", "pytest"}} & {{*sys.modules}})
+"""
+    assert agent.project.python("-c", code).output == "pass set()\n"

@@ -9,14 +9,13 @@ from pathlib import Path
 from pytest_verel.bus.intent import (
     CHECKS_FOLDER,
     INVARIANT_CHECKS,
-    NOT_RUN,
     RULE_FILES,
     SPEC,
     holds_ticket_checks,
-    unverified,
 )
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.prose import clip
+from pytest_verel.bus.unverified import NOT_RUN, unverified
 from pytest_verel.errors import ModelError, SettingsError, ToolError
 from pytest_verel.graders.claims import rules
 from pytest_verel.graders.claims.author import Author, words_of

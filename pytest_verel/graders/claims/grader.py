@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from pytest_verel.bus.digests import digest
-from pytest_verel.bus.intent import INVARIANTS, NOT_RUN, SPEC, unverified
+from pytest_verel.bus.intent import INVARIANTS, SPEC
 from pytest_verel.bus.models import Issue, Suite
+from pytest_verel.bus.unverified import NOT_RUN, unverified
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.errors import ModelError, SandboxError
 from pytest_verel.graders.claims import docket

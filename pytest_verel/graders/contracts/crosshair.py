@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from pytest_verel.bus.intent import unverified
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.prose import clip, last_lines
+from pytest_verel.bus.unverified import unverified
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.graders.contracts import confirm
 from pytest_verel.graders.contracts.targets import Target

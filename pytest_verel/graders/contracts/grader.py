@@ -4,9 +4,10 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from pytest_verel.bus.intent import CONTRACTS, NOT_RUN, unverified
+from pytest_verel.bus.intent import CONTRACTS
 from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.prose import count, some_of
+from pytest_verel.bus.unverified import NOT_RUN, unverified
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import SandboxError
 from pytest_verel.graders.commission import Commission

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from pytest_verel.bus.intent import NOT_RUN, unverified
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.prose import clip
+from pytest_verel.bus.unverified import NOT_RUN, unverified
 from pytest_verel.bus.vocabulary import Action, IssueKind, Severity
 from pytest_verel.errors import ToolError
 from pytest_verel.graders.project import Workspace

@@ -1,8 +1,9 @@
 """The `review` grader."""
 
-from pytest_verel.bus.intent import REVIEW, unverified
+from pytest_verel.bus.intent import REVIEW
 from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.prose import count, some_of
+from pytest_verel.bus.unverified import unverified
 from pytest_verel.bus.vocabulary import Confidence, IssueKind, Severity
 from pytest_verel.errors import ModelError
 from pytest_verel.graders.commission import Commission

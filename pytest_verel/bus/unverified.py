@@ -1,0 +1,27 @@
+"""What a grader of intent says when it has neither proof nor disproof."""
+
+from pytest_verel.bus.intent import CONTRACTS, INVARIANTS, SPEC
+from pytest_verel.bus.models import Issue, Report
+from pytest_verel.bus.vocabulary import GraderKind, IssueKind, Severity
+
+#: The rule of an `unverified` issue whose check was never tried, for want of a model or a sandbox.
+NOT_RUN = "not-run"
+
+
+def unverified(rule: str, message: str, detail: str | None = None) -> Issue:
+    return Issue(
+        kind=IssueKind.UNVERIFIED,
+        rule=rule,
+        severity=Severity.WARNING,
+        message=f"unverified: {message}",
+        detail=detail,
+    )
+
+
+def left_work_undone(report: Report) -> bool:
+    return any(i.kind is IssueKind.UNVERIFIED and i.rule == NOT_RUN for i in report.issues)
+
+
+def is_about_intent(report: Report) -> bool:
+    """Their silence is no sign of a fix: the ticket may be another, or the function unchanged."""
+    return report.grader is GraderKind.CONTRACT and report.name in (SPEC, INVARIANTS, CONTRACTS)
