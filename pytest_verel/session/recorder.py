@@ -46,6 +46,7 @@ class Recorder:
         }
         self._quarantined: list[Failure] = []
         self._started = time.monotonic()
+        self._ended: float | None = None
         self._collected: list[str] = []
         self._skipped_files = 0
         self._slowest = 0.0
@@ -59,6 +60,10 @@ class Recorder:
     @property
     def seen(self) -> Observations:
         return self.observer.seen
+
+    def stop_the_clock(self) -> None:
+        """What follows is another grader's time."""
+        self._ended = time.monotonic()
 
     def finish(self, first_status: int, last_status: int, ended_by: str | None) -> TestRun:
         outcomes = dict.fromkeys(self._collected, TestOutcome.NOT_RUN) | self._finished
@@ -77,7 +82,7 @@ class Recorder:
             stopped_by=self.seen["exit_call"] or ended_by,
             first_status=first_status,
             last_status=last_status,
-            elapsed_ms=round(1000 * (time.monotonic() - self._started)),
+            elapsed_ms=round(1000 * ((self._ended or time.monotonic()) - self._started)),
             slowest_test=self._slowest,
         )
 

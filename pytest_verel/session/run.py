@@ -138,6 +138,7 @@ class Run:
 
     def run_claims(self, session: pytest.Session, screen: Screen) -> None:
         if self._inquiry:
+            self._recorder.stop_the_clock()
             waived = {entry.subject for entry in self._excuses.in_force}
             self._inquiry.run_items(session, screen.progress, waived)
 

@@ -192,6 +192,14 @@ def test_saved_checks_gate_every_merge_with_no_model(saved, tmp_path):
     assert clone.verel("attest").outcome[0] == "fail"
 
 
+def test_a_criterion_without_checks_warns_until_it_is_merged(saved):
+    (file,) = (saved / "verel_checks").iterdir()
+    file.write_text(file.read_text() + "\n## The changelog is updated\n")
+    assert api.spec(repo=saved.root)["verdict"] == "warn"
+    assert api.spec(repo=saved.start_branch().root)["verdict"] == "pass"
+    assert api.spec(TICKET, repo=saved.root)["verdict"] == "warn"
+
+
 def test_a_conftest_can_supply_the_model_and_cannot_drop_a_criterion(shop):
     meddling = """
     import pytest

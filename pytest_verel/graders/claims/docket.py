@@ -35,6 +35,8 @@ class Case:
     source: tuple[Path, int] | None = None
     #: Whether the model may write its checks. Those that a team has saved are the team's.
     is_open: bool = False
+    #: Whether it is of another ticket than this run's, and the change leaves its file alone.
+    is_past: bool = False
     poll: Poll = field(default_factory=Poll)
     #: Why no check of it could be written.
     obstacle: str | None = None
@@ -57,6 +59,9 @@ def of_tickets(workspace: Workspace, commission: Commission) -> Docket:
     try:
         ticket = commission.ticket()
         book = next((book for book in books if ticket and book.ticket == ticket.digest), None)
+        for case in docket.cases:
+            is_edited = workspace.locate(str(case.book.file)) in workspace.changed_inputs
+            case.is_past = case.book is not book and not is_edited
         if ticket and (book is None or commission.save):
             docket.cases = [case for case in docket.cases if case.book is not book]
             book = docket.draft = book or _draft_for(ticket, workspace, commission)

@@ -147,7 +147,9 @@ class Claims:
         text, is_spec = case.claim.text, self._name == SPEC
         kind = IssueKind.INTENT_MISMATCH if is_spec else IssueKind.BROKEN_INVARIANT
         if case.poll.standing is Standing.UNVERIFIED:
-            return unverified(NOT_RUN if case.obstacle else "ungrounded", text, account)
+            issue = unverified(NOT_RUN if case.obstacle else "ungrounded", text, account)
+            issue.new = bool(case.claim.checks) or not case.is_past  # or it would warn for ever
+            return issue
         if case.poll.standing is Standing.VIOLATED:
             rule = "violated" if is_spec else "falsified"
             return Issue(kind=kind, rule=rule, message=f"{rule}: {text}", detail=account)
