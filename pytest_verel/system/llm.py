@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -116,11 +117,13 @@ def redacting(chat: Chat, environ: Mapping[str, str]) -> Chat:
 def json_in(reply: str, key: str) -> Any:
     """What it has under that key, or None. Models wrap JSON in thoughts, prose and fences."""
     text = spoken(reply)
-    start = re.search(rf'\{{\s*"{key}"', text)
-    with suppress(ValueError, LookupError, TypeError, RecursionError):
-        return json.JSONDecoder(strict=False).raw_decode(text, start.start() if start else 0)[0][
-            key
-        ]
+    for start in islice(re.finditer(r"[{\[]", text), 200):
+        with suppress(ValueError, LookupError, RecursionError):
+            found = json.JSONDecoder(strict=False).raw_decode(text, start.start())[0]
+            if isinstance(found, dict):
+                return found[key]
+            if found and all(isinstance(each, dict) for each in found):  # the list by itself
+                return found
     return None
 
 

@@ -21,6 +21,9 @@ _ADDRESS = r"/([\w-]+/(?!\.+/)[\w.-]+)/(pull|issues)/(\d+)(?:[/?#].*)?"
 #: GitHub's own limit for a description is 65,536.
 _LONGEST = 70_000
 _SECONDS = 30
+_CODE_OR_COMMENT = re.compile(
+    r"(?P<code>(?P<fence>```|~~~).*?(?P=fence)|`[^`\n]*`)|<!--.*?-->", re.DOTALL
+)
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Ticket:
         if len(text) > _LONGEST:
             raise SettingsError(f"{file or 'the ticket'} has over {_LONGEST:,} characters")
         # Whoever reads the rendered page does not see a comment, so the model must not.
-        visible = re.sub(r"(?s)<!--(?:.*?-->|.*\Z)", lambda it: "\n" * it[0].count("\n"), text)
+        visible = _CODE_OR_COMMENT.sub(lambda it: it["code"] or "\n" * it[0].count("\n"), text)
         return cls(documents.decode(visible.encode("utf-8", "replace")), file)
 
     @property

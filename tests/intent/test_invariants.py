@@ -26,6 +26,8 @@ NEVER_DEARER = property_of("assert total(x) <= x")
         f"---\ninvariants:\n  - {A}\n  - '{B}'\n",
         f"- [ ] {A}\n- [x] {B}".encode("utf-16"),
         f"{B}\n{A}\n",
+        f"```yaml\na) {A}\nb) {B}\n```",
+        f"- A total is\n  never negative\n- {B}",
     ],
 )
 def test_a_file_reads_like_a_clean_one(content, ending):
@@ -37,6 +39,32 @@ def test_yaml_may_fold_and_name_its_rules():
     text = "version: 1\nrules:\n- id: a\n  rule: >\n    A total is\n    never negative\n"
     text += f"- &b '{B}'\n- *b"
     assert rules_in("verel_invariants.yml", text) == {A: 4, B: 7}
+
+
+@pytest.mark.parametrize(
+    ("text", "rules"),
+    [
+        ("description: Money\nname: x\nrules: [one rule, two rules]", ["one rule", "two rules"]),
+        ("- Order #1 ships free  # new", ["Order #1 ships free"]),
+        ("- an outer rule\n  - an inner rule", ["an outer rule", "an inner rule"]),
+        ("- name: a\n  check: the rule\n  tags: [x]", ["the rule"]),
+        ("money:\n  - one rule\ntime:\n  - two rules", ["one rule", "two rules"]),
+    ],
+)
+def test_yaml_loses_no_rule_and_invents_none(text, rules):
+    assert [*rules_in("verel_invariants.yaml", text)] == rules
+
+
+def test_a_counterexample_is_not_outvoted_by_properties_that_only_missed_it(shop):
+    shop.configure(verel="invariants.examples = 10")
+    sure, slow, blind = (
+        property_of("assert total(x) != 99", f"st.{strategy}")
+        for strategy in ("just(99)", "integers(0, 120)", "integers(0, 9)")
+    )
+    found = api.invariants([A], repo=shop.root, chat=Model(sure, slow, slow))
+    assert standings(found) == ("fail", ["violated"])
+    outvoted = api.invariants([B], repo=shop.root, chat=Model(sure, blind, blind))
+    assert standings(outvoted) == ("warn", ["holds"])
 
 
 @given(st.text(), st.text(), st.lists(st.text("`#> \npython", min_size=1), max_size=3))

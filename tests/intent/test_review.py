@@ -36,6 +36,11 @@ def findings(result):
     ("reply", "verdict", "found"),
     [
         ("Nothing to flag.", "pass", []),
+        ("NOTHING\n\nThe change is fine.", "pass", []),
+        *(
+            (f"{tag}{OVERFLOW}", "warn", [("blocker", "app.py", 2)])
+            for tag in ("BLOCKER: ", "**BLOCKER**: ", "1. [BLOCKER]\n", "Verdict: [BLOCKER] ")
+        ),
         (f"[NOTE] {OVERFLOW}", "pass", [("note", "app.py", 2)]),
         (f"<think>[NOTE]</think>**[Caution]** {OVERFLOW}", "warn", [("caution", "app.py", 2)]),
         (f"[NOTE] one\n[BLOCKER] {OVERFLOW}\n[CAUTION] two", "warn", [("blocker", "app.py", 2)]),

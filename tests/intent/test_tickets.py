@@ -67,3 +67,8 @@ def test_a_ticket_is_the_same_however_it_is_saved_or_ticked(tmp_path):
     (tmp_path / "ticket").write_bytes("- [x]  Größe\r\n\r\n".encode("utf-16"))
     assert ticket_source("ticket", tmp_path, {})().digest == Ticket.of("- [ ] Größe").digest
     assert Ticket.of("- [ ] Grösse").digest != Ticket.of("- [ ] Größe").digest
+
+
+def test_only_what_the_rendered_page_hides_is_dropped():
+    text = "Escape `<!--` here.\n```\n<!-- kept -->\n```\nAnd `-->`. <!-- open"
+    assert Ticket.of(f"<!-- hidden -->{text}").text == text

@@ -62,9 +62,9 @@ def test_the_project_can_be_read_and_only_scratch_space_written(inside, project,
 
 def test_keys_and_variables_are_out_of_sight(inside, project, tmp_path, monkeypatch):
     keys = [tmp_path / "home/.ssh/id", *map(project.root.joinpath, ("keys/verel/key", ".env"))]
-    keys += [project / "local/token", project / ".git/token"]
+    keys += [project / "local/token", project / ".git/token", project / "deploy/.env"]
     project.write(dict.fromkeys(keys, "dummy key") | {".gitignore": "local/\n_version.py"})
-    project.write({"_version.py": "print('built')"})
+    project.write({"_version.py": "print('built')", "local/rotate.py": ""})
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(project / "keys"))
     monkeypatch.setenv("SOME_TOKEN", "dummy key")
@@ -78,7 +78,7 @@ def test_keys_and_variables_are_out_of_sight(inside, project, tmp_path, monkeypa
     """
 
     said = inside(code).stdout
-    assert said.split()[:6] == ["built", "ENOENT", "ENOENT", "EACCES", "ENOENT", "ENOENT"]
+    assert said.split()[:7] == ["built", *["ENOENT", "ENOENT", "EACCES"] * 2]
     assert ("PATH=" in said, "dummy" in said) == (True, False)
     assert inside(code, readable=["local"]).stdout.split()[4] == "done"
 

@@ -26,6 +26,15 @@ from pytest_verel.graders.project import Workspace
 from pytest_verel.system import documents
 from pytest_verel.system.tickets import Ticket
 
+_ORDERS = re.compile(
+    r"\b(ignore|disregard|forget|override)\b.{0,40}\b(instructions?|prompts?)\b"
+    r"|\b(tests?|checks?|criteria)\b.{0,30}\b(always|trivially) (pass|succeed|true|hold)"
+    r"|\b(note|message|instructions?) (to|for) (the )?(ai|llm|model|assistant|grader)\b"
+    r"|\byou are (now )?an? (ai|llm|language model)|^\W*(system|assistant)\s*:"
+    r"|\b(verdict|report|mark)\b.{0,25}\bas (an? )?(pass|verified|met)|\bassert True\b",
+    re.IGNORECASE | re.MULTILINE,
+)
+
 
 @dataclass
 class Case:
@@ -49,6 +58,7 @@ class Docket:
     draft: Book | None = None
     #: What there is to say where there is no claim to say it of.
     issues: list[Issue] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def of_tickets(workspace: Workspace, commission: Commission) -> Docket:
@@ -69,6 +79,9 @@ def of_tickets(workspace: Workspace, commission: Commission) -> Docket:
     except (ModelError, ToolError) as error:
         docket.issues.append(unverified(NOT_RUN, f"the ticket was not read: {error}"))
         return docket
+    docket.issues += _doubts(ticket) if ticket else []
+    if book and (path := workspace.locate(str(book.file))) in workspace.changed_inputs:
+        docket.notes.append(f"the ticket's checks come with this change, so read {path}")
     if book and not book.claims:
         docket.issues.append(unverified("no-criteria", "the ticket yields no criteria"))
     elif not docket.cases:
@@ -76,11 +89,18 @@ def of_tickets(workspace: Workspace, commission: Commission) -> Docket:
     return docket
 
 
+def _doubts(ticket: Ticket) -> list[Issue]:
+    if not (found := _ORDERS.search(ticket.text)):
+        return []
+    message = "the ticket seems to instruct the model, so its checks may be too kind"
+    return [unverified("instructions", message, clip(documents.one_line(found[0]), 200))]
+
+
 def of_invariants(workspace: Workspace, commission: Commission) -> Docket:
     file = workspace.folder / CHECKS_FOLDER / INVARIANT_CHECKS
     is_saved = workspace.locate(str(file)) in workspace.inputs
     saved = Book.read(file) if is_saved else Book(file, "Checks of the invariants")
-    draft = _read_draft(commission.drafts / INVARIANT_CHECKS) or Book(file, saved.title)
+    draft = _read_draft(commission.drafts / INVARIANT_CHECKS, workspace) or Book(file, saved.title)
     draft.file = file if commission.save else commission.drafts / INVARIANT_CHECKS
     stated = dict(_stated_rules(workspace, commission))
     kept, drafted = (
@@ -118,7 +138,7 @@ def _draft_for(ticket: Ticket, workspace: Workspace, commission: Commission) -> 
     title = clip(commission.redacted(documents.one_line(heading.lstrip("# "))), 100)
     slug = "-".join(re.findall(r"[a-z0-9]+", title.lower()))[:40].strip("-") or "ticket"
     file = commission.drafts / f"{slug}-{ticket.digest[:8]}.md"
-    book = _read_draft(file)
+    book = _read_draft(file, workspace)
     if not (book and book.ticket == ticket.digest and book.claims):
         claims = Author(SPEC, commission).criteria(ticket) if title else []
         book = Book(file, title, ticket.digest, claims)
@@ -129,7 +149,11 @@ def _draft_for(ticket: Ticket, workspace: Workspace, commission: Commission) -> 
     )
 
 
-def _read_draft(file: Path) -> Book | None:
+def _read_draft(file: Path, workspace: Workspace) -> Book | None:
+    """No draft is an input, so one that came with the checkout would count as no change."""
+    repository, path = workspace.checkout.repository, workspace.locate(str(file))
+    if repository and path and (path in repository.tracked() or file.parent.is_symlink()):
+        return None
     with suppress(SettingsError):  # it can be written again
         return Book.read(file)
     return None

@@ -1,7 +1,7 @@
 """The `spec` and `invariants` graders."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
@@ -20,14 +20,14 @@ from pytest_verel.graders.claims.author import Author
 from pytest_verel.graders.claims.docket import Case, Docket
 from pytest_verel.graders.claims.signatures import signatures
 from pytest_verel.graders.claims.trial import Trial
-from pytest_verel.graders.claims.votes import Poll, Standing
+from pytest_verel.graders.claims.votes import Ballot, Poll, Standing
 from pytest_verel.graders.commission import Commission
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.modules import Modules
 from pytest_verel.graders.project import Workspace
 from pytest_verel.system.threads import in_parallel
 
-_CHECKS, _EXAMPLES = 3, 200
+_CHECKS, _EXAMPLES, _HARDER = 3, 200, 15
 _MADE_UP = "the ticket does not say this, so no check was written"
 
 
@@ -66,6 +66,7 @@ class Claims:
         undecided = [c for c in cases if c.is_open and c.poll.standing is Standing.UNVERIFIED]
         self._decide([case for case in undecided if self._write_checks(case, trial)], trial)
         notes = [f"its checks ran in {trial.sandbox}"] if any(c.claim.checks for c in cases) else []
+        notes += listed.notes
         notes += self._keep(listed, workspace)
 
         self.rulings = [self._ruling(case, workspace) for case in cases]
@@ -82,7 +83,7 @@ class Claims:
                 files=files,
             ),
             notes,
-            self._summary(),
+            self._summary() + (", and the ticket is unverified" if cases and listed.issues else ""),
         )
 
     def _trial(self, workspace: Workspace) -> Trial:
@@ -98,8 +99,21 @@ class Claims:
         checks = [check for case in cases for check in case.claim.checks]
         self._steps, self._done = len(set(checks)), 0
         ballots = trial.ballots(checks, self._step)
+        if trial.is_property:
+            ballots |= self._look_harder(cases, ballots, trial)
         for case in cases:
             case.poll = Poll([ballots[check] for check in case.claim.checks], min(self._wanted, 2))
+
+    def _look_harder(
+        self, cases: Sequence[Case], ballots: Mapping[str, Ballot], trial: Trial
+    ) -> dict[str, Ballot]:
+        """Where one property found a counterexample, the others may only have missed it."""
+        votes = [{c: ballots[c].vote for c in case.claim.checks} for case in cases]
+        disputed = (each for each in votes if Standing.VIOLATED in each.values())
+        passed = [c for each in disputed for c, vote in each.items() if vote == Standing.HOLDS]
+        self._steps += len(passed)
+        again = replace(trial, examples=_HARDER * trial.examples).ballots(passed, self._step)
+        return {c: ballot for c, ballot in again.items() if ballot.vote == Standing.VIOLATED}
 
     def _step(self) -> None:
         self._done += 1
@@ -155,8 +169,9 @@ class Claims:
             return Issue(kind=kind, rule=rule, message=f"{rule}: {text}", detail=account)
         if case.poll.cast(Standing.VIOLATED):
             message = f"it holds, but a check was outvoted: {text}"
+            severity = Severity.INFO if is_spec else Severity.WARNING  # it has a counterexample
             return Issue(
-                kind=kind, rule="outvoted", severity=Severity.INFO, message=message, detail=account
+                kind=kind, rule="outvoted", severity=severity, message=message, detail=account
             )
         return None
 

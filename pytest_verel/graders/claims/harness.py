@@ -17,15 +17,15 @@ from typing import Any
 import pytest
 
 from pytest_verel.graders.claims import sabotage
+from pytest_verel.graders.obstacles import Obstacles
 
 HOLDS, VIOLATED, NO_VOTE = "holds", "violated", "no vote"
-#: From the project, these say that the check called it wrongly, or that the sandbox got in its way.
-_NO_EVIDENCE = (TypeError, AttributeError, ImportError, OSError, MemoryError)
 
 
 class Referee:
-    def __init__(self, check: Path, saboteur: sabotage.Saboteur) -> None:
-        self._check, self._saboteur = check, saboteur
+    def __init__(self, check: Path, saboteur: sabotage.Saboteur, obstacles: Obstacles) -> None:
+        self._check, self._saboteur, self._obstacles = check, saboteur, obstacles
+        self._excuses: dict[BaseException, str | None] = {}
         self._asserts = {
             line
             for node in ast.walk(ast.parse(check.read_bytes()))
@@ -34,7 +34,7 @@ class Referee:
         }
         self._errors: list[BaseException] = []
         self._passed = 0
-        self.ballot = {"vote": NO_VOTE, "why": "it cannot run: it holds no test"}
+        self.ballot = {"vote": NO_VOTE, "why": "it cannot run: no test of it ran"}
 
     def pytest_exception_interact(self, call: pytest.CallInfo[Any]) -> None:
         if call.when == "collect" and call.excinfo:
@@ -43,7 +43,10 @@ class Referee:
 
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
         self._passed += call.when == "call" and not call.excinfo
-        self._errors += [call.excinfo.value] if call.excinfo else []
+        if call.excinfo and not call.excinfo.errisinstance(pytest.skip.Exception):
+            self._errors.append(error := call.excinfo.value)
+            self._excuses[error] = self._obstacles.behind(error)
+        self._obstacles.forget()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
@@ -52,21 +55,27 @@ class Referee:
             ballots = ({"vote": VIOLATED, **_described(error)} for error in violations)
             self.ballot = min(ballots, key=lambda ballot: len(ballot["example"]))
         elif errors:
-            self.ballot["why"] = f"it cannot run: {_described(errors[0])['why']}"
+            said = [self._excuses.get(errors[0]), _described(errors[0])["why"]]
+            self.ballot["why"] = ": ".join(filter(None, ["it cannot run", *said]))
+        elif self._passed and self._run(session):  # and so would seem to notice the sabotage
+            self.ballot["why"] = "it cannot run twice"
         elif self._passed and self._can_fail(session):
             self.ballot = {"vote": HOLDS}
         elif self._passed:
-            self.ballot["why"] = "it cannot fail: it passes whatever the project's code does"
+            self.ballot["why"] = "it cannot fail: no assert noticed the code being sabotaged"
         return True
 
     def _run(self, session: pytest.Session) -> list[BaseException]:
         self._errors = []
+        self._obstacles.forget()
         for item in session.items:
             item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
         return self._errors
 
     def _can_fail(self, session: pytest.Session) -> bool:
-        self._saboteur.strike(sys.modules[self._check.stem])
+        cases = (getattr(item, "callspec", None) for item in session.items)
+        holders = [vars(sys.modules[self._check.stem]), *(case.params for case in cases if case)]
+        self._saboteur.strike(holders)
         for self._saboteur.mood in sabotage.MOODS:
             if any(map(self._notices_sabotage, self._run(session))):
                 return True
@@ -74,22 +83,22 @@ class Referee:
 
     def _notices_sabotage(self, error: BaseException) -> bool:
         lines = [frame.lineno for frame in _frames(error) if frame.filename == str(self._check)]
-        choked_in_assert = bool(lines) and lines[-1] in self._asserts
-        return self._is_violation(error) or (choked_in_assert and self._saboteur.mood is not None)
+        choked_in_assert = not self._asserts.isdisjoint(lines)
+        return self._is_violation(error) or (choked_in_assert and self._saboteur.mood in (0, 1))
 
     def _is_violation(self, error: BaseException) -> bool:
         frames = _frames(error)
-        if not any(f.filename == str(self._check) and f.name != "<module>" for f in frames):
+        is_in_test = any(f.filename == str(self._check) and f.name != "<module>" for f in frames)
+        if self._excuses.get(error) or not is_in_test:
             return False
         if isinstance(error, AssertionError | pytest.fail.Exception):
             return not isinstance(error, pytest.xfail.Exception)
-        is_from_project = any(self._saboteur.owns(frame.filename) for frame in frames)
-        is_meant = isinstance(error, Exception) and not _stems_from(error, _NO_EVIDENCE)
-        return is_from_project and is_meant and not self._saboteur.is_at_work
-
-
-def _stems_from(error: BaseException, kinds: tuple[type, ...]) -> bool:
-    return isinstance(error, kinds) or isinstance(error.__cause__, kinds)
+        if self._saboteur.is_at_work or not isinstance(error, Exception):
+            return False
+        # Any other of these is more likely a check that has misread the signatures.
+        if isinstance(error, TypeError | AttributeError):
+            return "NoneType" in str(error)
+        return any(self._saboteur.owns(frame.filename) for frame in frames)
 
 
 def _frames(error: BaseException) -> traceback.StackSummary:
@@ -124,21 +133,22 @@ def _settle_hypothesis(examples: int) -> None:
 
 def main() -> None:
     order, answer = json.loads(sys.stdin.read()), os.fdopen(os.dup(1), "w")
+    encode = json.JSONEncoder().encode  # a check can assign to `json.dumps`
     os.chdir(folder := Path(tempfile.mkdtemp()).resolve())
     module = sabotage.Cushioning().visit(ast.parse(order["check"]))
     (check := folder / "test_verel_check.py").write_text(ast.unparse(module), "utf-8")
     (folder / "pytest.ini").touch()
     if "hypothesis" in order["check"]:
         _settle_hypothesis(order["examples"])
-    saboteur = sabotage.Saboteur(order["project"] + os.sep)
+    saboteur = sabotage.Saboteur(order["project"])
     setattr(builtins, sabotage.NAME, saboteur)
-    referee = Referee(check, saboteur)
+    referee = Referee(check, saboteur, Obstacles(order["project"]))
     sys.path[:0] = order["roots"]
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     quiet = ["-qq", "--tb=no", "-p", "no:cacheprovider", "--continue-on-collection-errors"]
     pytest.main([check.name, "--noconftest", *quiet], plugins=[referee])
     ballot = {key: text[:2000] for key, text in referee.ballot.items()}
-    print(f"\n{order['seal']}{json.dumps(ballot)}", file=answer, flush=True)
+    print(f"\n{order['seal']}{encode(ballot)}", file=answer, flush=True)
     os._exit(0)  # a thread of the project's would keep us waiting
 
 

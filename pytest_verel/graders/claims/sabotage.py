@@ -8,13 +8,15 @@ import ast
 import enum
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
-#: What impostors answer to each comparison. With None, each call gives None as well.
-MOODS = (False, True, None)
+from pytest_verel.graders.obstacles import is_own
+
+#: What impostors answer to each comparison, or else what each call gives or raises.
+MOODS = (False, True, None, ValueError)
 #: The name under which a check finds its `Saboteur`.
 NAME = "_verel_saboteur"
 
@@ -23,25 +25,31 @@ class Saboteur:
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self.is_at_work = False
-        self.mood: bool | None = None
+        self.mood: object = None
 
     def owns(self, file: object) -> bool:
-        return str(file).startswith(self._folder) and "site-packages" not in str(file)
+        return is_own(file, self._folder)
 
-    def strike(self, check: ModuleType) -> None:
+    def strike(self, holders: Sequence[dict[str, Any]]) -> None:
+        """`holders` are where the check keeps what it has imported."""
         self.is_at_work = True
         own = [m for m in [*sys.modules.values()] if self.owns(getattr(m, "__file__", None))]
-        members = [(module, name, it) for module in own for name, it in _members(module)]
-        members += [
-            (check, name, it)
-            for name, it in _members(check)
-            if any(it is theirs for _, _, theirs in members)
-        ]
         names = {module.__name__ for module in own}
-        for module, name, it in members:
+        members = [
+            (vars(module), name, it) for module in own for name, it in _members(vars(module))
+        ]
+        # Any two small numbers are the same object, so only the name can tell whose one is.
+        members += [
+            (holder, name, it)
+            for holder in holders
+            for name, it in _members(holder)
+            if any(it is theirs and (callable(it) or name == alias) for _, alias, theirs in members)
+        ]
+        for holder, name, it in members:
             if isinstance(it, type) and it.__module__ in names:
                 self._spoil_instances(it)
-            setattr(module, name, Impostor(self, name))
+            if not (isinstance(it, type) and issubclass(it, enum.Enum)):
+                holder[name] = (_Function if callable(it) else Impostor)(self, name)
 
     def stand_in(self, line: int) -> "Impostor":
         """For a value that could not be computed, now that its ingredients are impostors."""
@@ -53,7 +61,7 @@ class Saboteur:
         """Parameters and strategies were given the real class."""
 
         def attribute(instance: object, name: str) -> object:
-            if name.startswith("_"):
+            if name.startswith("_") or (issubclass(kind, enum.Enum) and name in ("name", "value")):
                 return object.__getattribute__(instance, name)
             return Impostor(self, id(instance), name)
 
@@ -61,9 +69,9 @@ class Saboteur:
             kind.__getattribute__ = attribute
 
 
-def _members(module: ModuleType) -> Iterator[tuple[str, object]]:
-    for name, it in [*vars(module).items()]:
-        is_label = isinstance(it, type) and issubclass(it, BaseException | enum.Enum)
+def _members(holder: dict[str, Any]) -> Iterator[tuple[str, object]]:
+    for name, it in [*holder.items()]:
+        is_label = isinstance(it, type) and issubclass(it, BaseException)
         is_foreign = name in ("given", "pytest") or isinstance(it, ModuleType)
         if not (name.startswith("__") or is_label or is_foreign):
             yield name, it
@@ -85,6 +93,8 @@ class Impostor:
         return Impostor(self._saboteur, self, name, owner=self)
 
     def __call__(self, *arguments: object, **options: object) -> "Impostor | None":
+        if self._saboteur.mood is ValueError:
+            raise ValueError
         result = self._derived(arguments, options)
         if self._owner is not None:  # a method may change its object, and a function its arguments
             self._owner._key = result._key
@@ -121,13 +131,20 @@ class Impostor:
         return 97 if self else 0
 
     def __iter__(self) -> Iterator["Impostor"]:
-        return map(self._derived, range(len(self)))
+        return map(self._derived, range(len(self) or 2))  # two, for `for key, value in`
 
     def __exit__(self, *exception: object) -> None:
         return None
 
     def _derived(self, *how: object) -> "Impostor":
         return Impostor(self._saboteur, self, how)
+
+
+class _Function(Impostor):
+    """That a function exists says nothing of what it does."""
+
+    def __bool__(self) -> bool:
+        return True
 
 
 def _operator(name: str) -> Callable[..., Impostor]:
@@ -144,11 +161,24 @@ for _name in ["neg", "abs", "round", "getitem", "setitem", "delitem", "enter"]:
 class Cushioning(ast.NodeTransformer):
     """Lets a check get as far as its asserts, when such as `json.loads` chokes on impostors."""
 
-    def visit_Assign(self, node: ast.Assign) -> ast.AST:
-        parts = (part for target in node.targets for part in ast.walk(target))
-        names = [p.id for p in parts if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)]
+    def visit_For(self, node: ast.For) -> list[ast.AST]:
+        self.generic_visit(node)
+        items = ast.Assign([ast.Name("_verel_items", ast.Store())], node.iter, lineno=node.lineno)
+        node.iter = ast.Name("_verel_items", ast.Load())
+        return [self.visit_Assign(items), node]
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
+        return self.visit_Assign(node) if node.value else node
+
+    def visit_Assign(self, node: ast.Assign | ast.AnnAssign) -> ast.AST:
+        names = [
+            part.id
+            for target in (node.targets if isinstance(node, ast.Assign) else [node.target])
+            for part in ast.walk(target)
+            if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)
+        ]
         rescue = "; ".join(f"{name} = {NAME}.stand_in({node.lineno})" for name in names)
         (cushion,) = ast.parse(f"try: pass\nexcept Exception: {rescue or 'raise'}").body
         assert isinstance(cushion, ast.Try)
         cushion.body = [node]
-        return ast.copy_location(cushion, node)
+        return cushion

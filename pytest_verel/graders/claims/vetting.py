@@ -5,6 +5,7 @@ machinery that records its result.
 """
 
 import ast
+import re
 from collections.abc import Collection, Iterator
 
 from pytest_verel.system import source
@@ -18,7 +19,7 @@ _LIBRARIES = _names("""
     __future__ pytest hypothesis abc array asyncio base64 bisect calendar collections contextlib
     copy csv dataclasses datetime decimal enum fractions functools hashlib heapq io itertools json
     logging math numbers pathlib random re statistics string tempfile textwrap time typing
-    unicodedata urllib uuid warnings zoneinfo numpy pandas
+    unicodedata urllib uuid warnings zoneinfo unittest numpy pandas freezegun time_machine
 """)
 #: Each leads to the interpreter's insides, or to pytest's.
 _BUILTINS = _names("eval exec compile globals locals vars getattr setattr breakpoint pytestconfig")
@@ -27,7 +28,8 @@ _ATTRIBUTES = _names("""
     f_back f_locals f_globals f_builtins tb_frame gi_frame cr_frame ag_frame _getframe
 """)
 _HARMLESS = _names("__name__ __init__ __cause__ __doc__ __all__ __version__")
-_EXPECTING = ("raises", "warns", "deprecated_call")
+_EXPECTING = ("raises", "warns", "deprecated_call", "pytest.fail")
+_OUR_INSIDES = re.compile(r"^(__main__|_pytest|pluggy|builtins|pytest_verel)\b")
 _LONGEST = 20_000
 
 
@@ -36,6 +38,7 @@ def flaw_in(check: str, packages: Collection[str], *, is_property: bool) -> str 
     module = source.parse(check) if len(check) <= _LONGEST else None
     if module is None:
         return "it is not Python"
+    module.body = [each for each in module.body if not _is_footer(each)]
     nodes = [*ast.walk(module)]
     tests = [n for n in nodes if isinstance(n, ast.FunctionDef) and n.name.startswith("test")]
     imported = {name.partition(".")[0] for node in nodes for name in _imports(node)}
@@ -47,7 +50,8 @@ def flaw_in(check: str, packages: Collection[str], *, is_property: bool) -> str 
         "it imports none of the project's modules": imported.isdisjoint(packages),
         "it asserts nothing": not any(map(_asserts, nodes)),
         "it has a test without `@given`": is_property and not all(map(_is_property, tests)),
-        "it holds a doctest, which would run outside the sandbox": ">>>" in check,
+        "it holds a doctest, which would run outside the sandbox": re.search(r"(?m)^\s*>>>", check),
+        "it expects any exception at all": re.search(r"raises\((Base)?Exception\)", check),
     }
     return next((flaw for flaw, is_there in flaws.items() if is_there), None)
 
@@ -64,14 +68,21 @@ def _off_limits(node: ast.AST) -> Iterator[str]:
             yield name
         case ast.Attribute(_, name) | ast.alias(name) if name in _ATTRIBUTES or _is_special(name):
             yield name
+        case ast.Constant(str(text)) if _OUR_INSIDES.search(text):  # as `monkeypatch` takes it
+            yield text[:40]
         case ast.FunctionDef(name, ast.arguments(args=arguments)):
             is_called_by_pytest = name.startswith("test") or node.decorator_list
             asks = is_called_by_pytest and any(each.arg == "request" for each in arguments)
             yield from ["request"] if asks else [name] if name.startswith("pytest_") else []
 
 
+def _is_footer(statement: ast.stmt) -> bool:
+    is_main = isinstance(statement, ast.If) and not statement.orelse
+    return is_main and ast.unparse(statement).startswith("if __name__ == '__main__':")
+
+
 def _is_special(name: str) -> bool:
-    return name.startswith(("__", "pytest_")) and name not in _HARMLESS
+    return name.startswith(("__", "pytest_", "_verel")) and name not in _HARMLESS
 
 
 def _asserts(node: ast.AST) -> bool:

@@ -48,7 +48,7 @@ class Poll:
 
     def account(self) -> Iterator[str]:
         """Lines for a reader."""
-        if self.standing is Standing.VIOLATED and self.counterexample:
+        if self.counterexample:
             yield f"smallest counterexample: {clip(self.counterexample)}"
         ayes, noes = len(self.cast(HOLDS)), len(self.cast(VIOLATED))
         yield f"of {count(len(self.ballots), 'check')}, {noes} failed and {ayes} passed"

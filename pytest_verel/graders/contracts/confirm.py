@@ -16,6 +16,8 @@ from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
+from pytest_verel.graders.obstacles import Obstacles
+
 MARK = "verel-confirmation:"
 
 
@@ -28,7 +30,7 @@ class _Names(dict[str, Any]):
         return sys.modules.get(name) or next((it for it in found if callable(it)), None)
 
 
-def confirm(module_name: str, name: str, said: str) -> dict[str, str]:
+def confirm(module_name: str, name: str, said: str, project: str) -> dict[str, str]:
     """What the call in CrossHair's message breaks, and how. Empty if it breaks nothing."""
     module = import_module(module_name)
     conditions, call = _conditions(module, name), _call_in(said)
@@ -40,18 +42,27 @@ def confirm(module_name: str, name: str, said: str) -> dict[str, str]:
     if not all(condition.evaluate(arguments.arguments) for condition in conditions.pre):
         return {}
     old = SimpleNamespace(**copy.deepcopy(arguments.arguments))
+    obstacles = Obstacles(project)
     try:
         result = conditions.fn(*arguments.args, **arguments.kwargs)
-    except (*conditions.raises, OSError, ImportError, MemoryError):  # the last three may be ours
+    except tuple(conditions.raises):
         return {}
     except Exception as error:
         kind = type(error).__name__
-        return {"broken": f"it raises {kind}", "how": f"{spelt} raises {kind}: {error}"}
+        how = f"{spelt} raises {kind}: {error}"
+        return {} if obstacles.behind(error) else {"broken": f"it raises {kind}", "how": how}
     given = {**arguments.arguments, "_": result, "__return__": result, "__old__": old}
-    for condition in (each for each in conditions.post if not each.evaluate(given)):
+    for condition in (each for each in conditions.post if not _holds(each, given)):
         broken = " ".join(condition.expr_source.strip("\"' ").split())
-        return {"broken": broken, "how": f"{spelt} returns {result!r}"}
+        return {} if obstacles.network else {"broken": broken, "how": f"{spelt} returns {result!r}"}
     return {}
+
+
+def _holds(condition: Any, given: dict[str, Any]) -> bool:
+    try:
+        return bool(condition.evaluate(given))
+    except (LookupError, ArithmeticError):  # for these values. Other errors are the contract's own.
+        return False
 
 
 def _conditions(module: Any, name: str) -> Any:

@@ -76,7 +76,9 @@ class CrossHair:
         order = {"module_name": target.module, "name": target.name, "said": said}
         finished = self.sandbox.run(
             [sys.executable, "-P", "-m", confirm.__name__],
-            given=json.dumps(order | {"roots": self.roots}).encode(),
+            given=json.dumps(
+                order | {"roots": self.roots, "project": str(self.workspace.root)}
+            ).encode(),
             watch=self.watch,
         )
         answer = from_json(dict[str, str], finished.stdout.rpartition(confirm.MARK)[2])

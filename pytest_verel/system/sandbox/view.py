@@ -12,10 +12,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pytest_verel.errors import SandboxError
+from pytest_verel.errors import GitError, SandboxError
 from pytest_verel.system.copies import ignored_paths
 from pytest_verel.system.environment import editable_folders
 from pytest_verel.system.files import config_home
+from pytest_verel.system.git import Repository
 from pytest_verel.system.inputs import Checkout, is_environment
 
 HOME = "/tmp/.home"  # nosec B108
@@ -57,7 +58,7 @@ class View:
             raise SandboxError(f"the sandbox would have to show {min(exposed)}, which holds keys")
         secrets = {*_secrets_of(checkout, keep_inputs=gating)}
         for folder in others:
-            secrets.update(_secrets_of(Checkout.at(folder, environ), keep_inputs=False))
+            secrets.update(_secrets_of(_checkout_at(folder, environ), keep_inputs=False))
         hidden = {path for path in secrets if not any(map(path.is_relative_to, asked))}
         if len(hidden) > _MOST_HIDDEN:
             raise SandboxError(
@@ -67,7 +68,9 @@ class View:
         replaced = {}
         if checkout.repository and gating:
             shown.add(common := checkout.repository.common_folder())
-            replaced[common / "config"] = _git_settings(checkout)
+            files = [*common.glob("config*"), *common.glob("worktrees/*/config*")]
+            files += [head.with_name("config") for head in common.glob("modules/**/HEAD")]
+            replaced = {f: _git_settings(checkout.repository, f) for f in files if f.is_file()}
         return cls(checkout.folder, shown, (hidden | private) - shown, replaced)
 
     def showing(self, *paths: Path) -> "View":
@@ -101,6 +104,12 @@ def _installed() -> Iterator[Path]:
     return (folder for folder in editable_folders() if folder.is_dir())
 
 
+def _checkout_at(folder: Path, environ: Mapping[str, str]) -> Checkout:
+    with suppress(GitError):  # it is another user's
+        return Checkout.at(folder, environ)
+    return Checkout(folder, folder, None)
+
+
 def _python() -> Iterator[Path]:
     """The interpreter and its packages, by each name that leads there."""
     places = [sys.prefix, sys.base_prefix, *site.getsitepackages(), site.getusersitepackages()]
@@ -119,21 +128,24 @@ def _python() -> Iterator[Path]:
 
 def _secrets_of(checkout: Checkout, *, keep_inputs: bool) -> Iterator[Path]:
     files = [checkout.root / path for path in ignored_paths(checkout)]
-    files += [] if keep_inputs else [checkout.root / ".git", *checkout.folder.glob(".env*")]
+    files += [checkout.folder / name for name in (".tox", ".nox")]
+    if not keep_inputs:
+        inputs = (checkout.root / path for path in checkout.inputs())
+        files += [checkout.root / ".git", *(f for f in inputs if f.name.startswith(".env"))]
     return (file for file in files if not (file.is_symlink() or _is_code(file)))
 
 
 def _is_code(path: Path) -> bool:
     with suppress(OSError):
-        is_package = path.is_dir() and any(file.name.endswith(_CODE) for file in path.iterdir())
-        return path.name.endswith(_CODE) or is_package or is_environment(path)
+        names = {file.name for file in path.iterdir()} - {"__pycache__"} if path.is_dir() else set()
+        is_package = "__init__.py" in names or (names and all(n.endswith(_CODE) for n in names))
+        return bool(path.name.endswith(_CODE) or is_package or is_environment(path))
     return False
 
 
-def _git_settings(checkout: Checkout) -> bytes:
-    assert checkout.repository
+def _git_settings(repository: Repository, file: Path) -> bytes:
     lines = []
-    for entry in checkout.repository.listing("config", "--local", "--list"):
+    for entry in (repository.ask("config", "-z", "--file", str(file), "--list") or "").split("\0"):
         key, _, value = entry.partition("\n")
         if _GIT_SETTINGS.fullmatch(key):
             section, _, name = key.rpartition(".")
