@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# One more than the cores, since a test often waits for a process.
+WORKERS = -n $(shell $(PYTHON) -c 'import os; print(os.cpu_count() + 1)') --dist worksteal
 
 .PHONY: demo test test-on fuzz bench benchmark history adoption format hooks clean
 
@@ -13,13 +15,13 @@ test: .venv/installed
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy --strict
 	.venv/bin/lint-imports --no-logo
-	XDG_CONFIG_HOME="$(CURDIR)/.venv/config" .venv/bin/pytest --verel -n auto -q
+	XDG_CONFIG_HOME="$(CURDIR)/.venv/config" .venv/bin/pytest --verel $(WORKERS) -q
 
 # The tests on other versions: VERSIONS is oldest, pytest-8 or pytest-9.
 VERSIONS = oldest
 OTHER = .venv-$(notdir $(PYTHON))-$(VERSIONS)
 test-on: $(OTHER)/installed
-	$(OTHER)/bin/pytest -n auto -q $(TESTS)
+	$(OTHER)/bin/pytest $(WORKERS) -q $(TESTS)
 
 # The fuzzers at length, from a new seed.
 fuzz: .venv/installed

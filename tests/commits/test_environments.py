@@ -1,5 +1,6 @@
 """Which Python a hook uses, and where that Python's imports lead."""
 
+import os
 import shutil
 import site
 import subprocess
@@ -52,7 +53,10 @@ def test_an_editable_install_does_not_leak_the_working_tree_in(folder, editor, i
     """
     files = {"src/app.py": APP, "tests/test_app.py": TEST_APP, "tests/test_child.py": test}
     folder.write(files).configure().start_branch()
-    packages = environment(folder / ".venv").write({"sitecustomize.py": "THEIRS = 6"})
+    packages = environment(folder / ".venv")
+    # Not among the packages, where Debian's own would come first.
+    editor["PYTHONPATH"] = str(folder / ".venv/custom")
+    folder.write({".venv/custom/sitecustomize.py": "THEIRS = 6"})
     if install == "a path":
         packages.write({"app.pth": str(folder / "src")})
     elif install == "a finder":
@@ -61,7 +65,7 @@ def test_an_editable_install_does_not_leak_the_working_tree_in(folder, editor, i
     elif install == "a link":
         (packages / "app.py").symlink_to(folder / "src/app.py")
     else:
-        editor["PYTHONPATH"] = str(folder / "src")
+        editor["PYTHONPATH"] += f"{os.pathsep}{folder / 'src'}"
     api.install(folder.root)
 
     folder.stage({"src/app.py": BROKEN_APP}).write({"src/app.py": APP})
