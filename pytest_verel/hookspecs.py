@@ -58,7 +58,7 @@ def pytest_verel_triage(
 def pytest_verel_chat(
     config: pytest.Config, grader: str
 ) -> Callable[[Sequence[Mapping[str, str]]], str] | None:
-    """Return the model for `spec`, `invariants` or `review`, or None for the configured one.
+    """Return the model for that grader, or None for the configured one.
 
     It is given messages with a `role` and a `content`, and returns the reply. Several threads may
     call it at once.

@@ -5,9 +5,13 @@ pytest imports this on every run, so it uses only pytest and the standard librar
 
 import argparse
 from collections.abc import Generator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
+
+if TYPE_CHECKING:
+    from pytest_verel.graders.perf.meter import Meter
+    from pytest_verel.session.sight_fixture import Sight
 
 #: With any of these pytest runs no test, so there is nothing to judge.
 _DRY_RUNS = (
@@ -23,9 +27,10 @@ class _StoreAndGate(argparse.Action):
         vars(namespace).update({"verel": True, self.dest: values})
 
 
-class _AddFileToMutate(argparse.Action):
+class _AppendAndGate(argparse.Action):
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
-        namespace.verel, namespace.verel_mutate = True, [*(namespace.verel_mutate or ()), values]
+        so_far = getattr(namespace, self.dest, None) or ()
+        vars(namespace).update({"verel": True, self.dest: [*so_far, values]})
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -68,7 +73,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add(
         "--verel-mutate",
-        action=_AddFileToMutate,
+        action=_AppendAndGate,
         metavar="PATH",
         help="Mutate all of this file or folder, besides the change. Implies --verel. Repeatable.",
     )
@@ -79,6 +84,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="TICKET",
         help="Check the code against a ticket: a file, a pull request's URL, or `pr` in GitHub "
         "Actions. Implies --verel.",
+    )
+    add(
+        "--verel-sight",
+        action=_AppendAndGate,
+        metavar="PAGE",
+        help="Look at this file or URL in a browser. Implies --verel. Repeatable.",
     )
     add("--verel-strict", action="store_true", help="Let a warning fail the gate.")
     add("--verel-dir", metavar="DIR", help="Where artifacts go. Default: .verel in the rootdir.")
@@ -137,3 +148,19 @@ def pytest_report_header(config: pytest.Config) -> str | None:
     if idle and not config.option.verel and "--no-verel" not in typed:
         return f"verel: off ({idle[0]} does nothing without --verel)"
     return None
+
+
+@pytest.fixture
+def verel_perf(request: pytest.FixtureRequest) -> "Meter":
+    """Record a metric for the gate's `perf` grader: `verel_perf("p95_ms", 140)`."""
+    from pytest_verel.graders.perf.meter import Meter
+
+    return Meter(request.config)
+
+
+@pytest.fixture
+def verel_sight(request: pytest.FixtureRequest) -> "Sight":
+    """Look at a page in a browser: `verel_sight("index.html", expect=["#pay"])`."""
+    from pytest_verel.session.sight_fixture import Sight
+
+    return Sight(request.node)

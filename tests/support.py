@@ -128,8 +128,8 @@ class Project:
     def configure(self, *graders, pytest="", verel="", skip=()):
         """Write `pyproject.toml`. Of the static graders, only those named will run."""
         skipped = json.dumps([*(name for name in STATIC if name not in graders), *skip])
-        if "addopts" not in pytest:  # an extra brings this plugin, which slows every session
-            pytest = f'addopts = "-p no:anyio"\n{pytest}'
+        if "addopts" not in pytest:  # these plugins would slow every session
+            pytest = f'addopts = "-p no:anyio -p no:benchmark"\n{pytest}'
         text = (
             f'[tool.pytest.ini_options]\npythonpath = ["."]\n{pytest}\n'
             f"[tool.verel]\nskip = {skipped}\n{verel}\n"
@@ -195,7 +195,7 @@ class Project:
     def verel(self, *arguments, **options):
         return self.python("-m", "verel_hooks", *arguments, **options)
 
-    def grade(self, adapter, *, cwd=".", env=None, timeout=300):
+    def grade(self, adapter, *, cwd=".", env=None, timeout=300, terms=None):
         """One grader's report, by the real tool but with no pytest session around it."""
         environ = {**os.environ, **(env or {})}
         checkout = Checkout.at(self.root / cwd, environ)
@@ -209,6 +209,7 @@ class Project:
                 timeout,
                 Path(scratch),
                 self.root.parent / "cache",
+                {adapter.name: terms or {}},
             )
             return grade(adapter, assignment, Baseline(assignment, Path(scratch, "base.d")))
 

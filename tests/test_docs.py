@@ -21,9 +21,11 @@ from support import (
     needs_sandbox,
     published_hooks,
 )
+from web_server import needs_browser
 
 import pytest_verel
 from pytest_verel.receipts.envelope import Flaw
+from pytest_verel.session.settings import parse_settings
 from pytest_verel.system import limits
 from verel_hooks import api
 
@@ -228,6 +230,40 @@ def test_the_examples_of_the_sandbox(project):
     add_settings(project, example("sandbox", "toml"))
     result = shell(project, "set -e\n" + example("sandbox", "sh"))
     assert (result.status, "with the allowlist seccomp" in result.output) == (0, True)
+
+
+def test_the_example_settings_of_other_tools(project):
+    polyglot, command = examples("other-tools", "toml")
+    assert parse_settings(Path("example"), polyglot.encode()).policy(None)._tables["go-test"]
+    add_settings(project, command)
+    assert project.write({"a.py": "import os\n"}).gate().issues("pyflakes", "rule") == [("F401",)]
+
+
+def test_the_example_budgets(project):
+    add_settings(project, example("budgets", "toml"))
+    bench = """print('{"p95_ms": 140, "requests": {"per_second": 1200}}')"""
+    project.write({"bench.py": bench, "tests/test_rows.py": example("budgets", "python")})
+    result = project.start_branch().gate("--verel-with=perf")
+    assert result.grader("perf")["summary"] == "3 of 3 budgets met"
+
+
+def test_the_example_of_infrastructure(folder):
+    shutil.copytree(REPOSITORY / "examples/infrastructure", folder.root, dirs_exist_ok=True)
+    command, *shown = example("infrastructure", "console").splitlines()
+    output = shell(folder, command.removeprefix("$ ")).output
+    for line in shown:
+        assert_shows(output, [line])
+
+
+def test_the_examples_of_sight(folder):
+    needs_browser()
+    folder.write(
+        {"pyproject.toml": example("sight", "toml"), "test_a.py": example("sight", "python")}
+    )
+    result = folder.write({"site/index.html": "<button id=pay>Pay</button>"}).gate(
+        "--verel-skip=mypy"
+    )
+    assert (result.grader("sight")["summary"], result.issues("sight")) == ("2 screenshots", [])
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,7 @@ __all__ = [
     "failures",
     "heal",
     "hook",
+    "iac",
     "init",
     "install",
     "invariants",
@@ -217,6 +218,7 @@ def heal(
     stage: str | None = None,
     base: str | None = None,
     dry_run: bool = False,
+    page: _PathLike | None = None,
     pytest_args: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Repair a red gate in a copy, and apply the patch only if it passes.
@@ -236,6 +238,7 @@ def heal(
         stage=stage,
         base=base,
         dry_run=dry_run,
+        page=None if page is None else os.fspath(page),
         pytest_args=pytest_args,
     )
     return rounds.heal(request)
@@ -268,7 +271,7 @@ def spec(
 ) -> dict[str, Any]:
     """Check the code against a ticket's text, and against the saved checks. Nothing is signed."""
     from pytest_verel.system.tickets import Ticket
-    from verel_hooks.intent import Request, examine
+    from verel_hooks.solo import Request, examine
 
     def read() -> Ticket | None:
         return None if ticket is None else Ticket.of(ticket)
@@ -285,7 +288,7 @@ def invariants(
     save: bool = False,
 ) -> dict[str, Any]:
     """Check these rules, or else those in the project's invariants file. Nothing is signed."""
-    from verel_hooks.intent import Request, examine
+    from verel_hooks.solo import Request, examine
 
     return examine(Request("invariants", Path(repo), base, chat, rules=rules, save=save))
 
@@ -294,9 +297,22 @@ def review(
     repo: _PathLike = ".", *, chat: "Chat | None" = None, base: str | None = None, focus: str = ""
 ) -> dict[str, Any]:
     """A second model's opinion of the change: at most one issue, and never a failure."""
-    from verel_hooks.intent import Request, examine
+    from verel_hooks.solo import Request, examine
 
     return examine(Request("review", Path(repo), base, chat, focus=focus))
+
+
+def iac(
+    repo: _PathLike = ".",
+    *,
+    plans: Iterable[_PathLike] = (),
+    manifests: Iterable[_PathLike] = (),
+    base: str | None = None,
+) -> dict[str, Any]:
+    """Gate these plans and manifests, or else the project's. Returns the `report.json`."""
+    from verel_hooks.infrastructure import gate
+
+    return _report_of(lambda: gate(Path(repo), [*map(Path, plans)], [*map(Path, manifests)], base))
 
 
 def init(repo: _PathLike = ".", *, hooks: bool = True, dry_run: bool = False) -> dict[str, Any]:

@@ -56,7 +56,7 @@ def run_gate_inside(
     if finished.status is None:
         raise VerelError(f"pytest {finished}")
     # We are about to read them, and a link would lead us to what the sandbox could not see.
-    if odd := [file.name for file in scratch.iterdir() if not _is_plain(file)]:
+    if odd := [file.name for file in scratch.rglob("*") if not _is_plain(file)]:
         raise VerelError(f"the run left {odd[0]!r}, which is no plain file")
     report = json.loads(result.read_bytes()) if result.is_file() else None
     return _believed(report, finished.status, [last_lines(finished.stdout + finished.stderr)])

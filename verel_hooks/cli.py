@@ -16,7 +16,7 @@ from verel_hooks.commands.reply import Exit, Reply, add_json, printable
 _COMMANDS = (
     *("init", "doctor", "check", "precommit", "prepush", "install", "uninstall"),
     *("hook", "decisions", "mcp", "heal", "rollback"),
-    *("spec", "invariants", "review", "sandbox"),
+    *("spec", "invariants", "review", "sandbox", "iac", "loop"),
     *("accept", "quarantine", "failures", "verify", "attest", "merge", "log", "key", "version"),
 )
 

@@ -40,6 +40,7 @@ _EXTRAS = {
     "mcp": "mcp",
     "mutmut": "mutmut",
     "sandbox": "pyseccomp",
+    "sight": "axe-playwright-python",
 }
 _UNTRIED = "by a command. It could use the network, so is not tried"
 

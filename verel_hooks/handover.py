@@ -22,7 +22,14 @@ from pytest_verel.errors import VerelError
 from pytest_verel.graders import tests
 from pytest_verel.receipts.claim import Claim, authenticate
 from pytest_verel.receipts.keyring import Keyring
-from pytest_verel.receipts.names import DEFAULT_FOLDER, PUBLIC_KEY, RECEIPT, REPORT
+from pytest_verel.receipts.names import (
+    DEFAULT_FOLDER,
+    PUBLIC_KEY,
+    RECEIPT,
+    REPORT,
+    artifacts_in,
+    screenshot,
+)
 from pytest_verel.receipts.verify import check_report, read_receipt
 from pytest_verel.system import limits
 from pytest_verel.system.base import Base
@@ -100,6 +107,10 @@ def _parse(receipt: Path, claim: Claim, report: dict[str, Any]) -> Handover:
         or not claim.report_digest
     ):
         raise ValueError
+    for each in reports:
+        files = (receipt.parent / screenshot(digest) for digest in each.screenshots.values())
+        pictures = (file.read_bytes() for file in files if file in artifacts_in(receipt.parent))
+        each._pictures = {sha256(png): png for png in pictures}
     roles = {str(name): role for key, role in _ROLES.items() for name in policy[key]}
     origin = policy.get("from")
     terms = Terms(

@@ -1,26 +1,32 @@
 """Join the runs of CI shards into one verdict and one receipt."""
 
+import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import reduce
 from pathlib import Path
 
 from pytest_verel.bus import reporting
 from pytest_verel.bus.models import CIRCUMSTANCES, Issue, Report, Shortfall
+from pytest_verel.bus.optional import SUITES
 from pytest_verel.bus.policy import Terms
 from pytest_verel.bus.vocabulary import IssueKind, Stage
 from pytest_verel.errors import VerelError
+from pytest_verel.graders.suites.collector import suite_of
 from pytest_verel.graders.tests import rooted
 from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.outputs.outcome import Case, Isolation
 from pytest_verel.receipts.keyring import Keyring, without_secrets
 from pytest_verel.receipts.verify import FilesDifferError, compare_files, downloads
+from pytest_verel.session import census
 from pytest_verel.session.judgement import judge
 from pytest_verel.session.plan import SHARDS
 from pytest_verel.session.publication import Publication, publish
+from pytest_verel.session.settings import read_settings
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import relative
+from pytest_verel.system.process import scratch_folder
 from verel_hooks.child import collect
 from verel_hooks.handover import Handover, read_handover
 from verel_hooks.results import existing
@@ -41,7 +47,7 @@ def merge(repo: Path, folders: Sequence[Path], *, strict: bool) -> Publication:
     checkout = replace(checkout, outputs=outputs)
 
     first = shards[0]
-    rootdir, ids = collect(checkout.folder, environ, canaries=first.terms.stage is Stage.POST_MERGE)
+    rootdir, ids = _census(checkout, environ, shards)
     prefix = relative(rootdir.resolve(), checkout.root)
     # After collecting, which runs the project's code.
     foreign = downloads(checkout, [shard.receipt for shard in shards])
@@ -72,6 +78,19 @@ def merge(repo: Path, folders: Sequence[Path], *, strict: bool) -> Publication:
 
 
 _DISAGREE = Shortfall(about=CIRCUMSTANCES, text="the shards are not of one run")
+
+
+def _census(
+    checkout: Checkout, environ: Mapping[str, str], shards: Sequence[Handover]
+) -> tuple[Path, list[str]]:
+    stage = shards[0].terms.stage
+    tables = read_settings(checkout.upwards()).policy(stage.value)._tables
+    ran = {report.suite.tool for shard in shards for report in shard.reports}
+    suites = [suite_of(name, checkout, tables.get(name, {}), 0) for name in SUITES if name in ran]
+    with scratch_folder() as scratch:
+        (file := scratch / "suites.json").write_text(json.dumps([*map(asdict, suites)]), "ascii")
+        told = {**environ, census.SUITES: str(file)}
+        return collect(checkout.folder, told, canaries=stage is Stage.POST_MERGE)
 
 
 def _misfits(

@@ -9,8 +9,7 @@ from pytest_verel.bus.intent import REVIEW
 from pytest_verel.bus.prose import clip
 from pytest_verel.graders.review import material, panel
 from pytest_verel.system.llm import Chat
-from verel_hooks.intent import Request, commission_for
-from verel_hooks.projects import project_at
+from verel_hooks.solo import Request, Solo
 
 _TASK = (
     "A coding agent is about to make the tool call below. You are a second pair of eyes: say "
@@ -19,8 +18,8 @@ _TASK = (
 
 
 def objection(repo: Path, chat: Chat | None, tool: str, arguments: Mapping[str, Any]) -> str | None:
-    project = project_at(repo)
-    commission = commission_for(project, Request(REVIEW, repo, chat=chat))
+    solo = Solo(Request(REVIEW, repo, chat=chat))
+    project, commission = solo.project, solo.commission
     # Each text is redacted as it is: JSON's escapes would hide a secret's shape.
     shown = {name: commission.redacted(str(value)) for name, value in arguments.items()}
     call = clip(json.dumps({"tool": tool, "arguments": shown}, ensure_ascii=False), 20_000)

@@ -125,8 +125,9 @@ def _one(reports: Sequence[Report]) -> Report:
     )
     alike = [report for report in reports if report.status is status]
     scanned = {path for report in alike for path in report.scanned}
-    return alike[0].model_copy(
+    joined = alike[0].model_copy(
         update={
+            "screenshots": {k: v for report in alike for k, v in report.screenshots.items()},
             "verdict": worst(report.verdict for report in alike),
             "elapsed_ms": max(report.elapsed_ms for report in alike),
             "issues": _distinct(issue for report in reports for issue in report.issues),
@@ -135,6 +136,8 @@ def _one(reports: Sequence[Report]) -> Report:
             "excluded": sorted({path for report in alike for path in report.excluded} - scanned),
         }
     )
+    joined._pictures = {sha: png for report in alike for sha, png in report._pictures.items()}
+    return joined
 
 
 def _distinct(issues: Iterable[Issue]) -> list[Issue]:

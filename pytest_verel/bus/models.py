@@ -3,7 +3,7 @@
 import re
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 
 from pytest_verel.bus.vocabulary import (
     Action,
@@ -21,6 +21,15 @@ _PATH_AND_LINE = re.compile(r"(?P<path>.+?):(?P<line>[1-9]\d*)(:\d+)?")
 
 class _Model(BaseModel):
     model_config = ConfigDict(extra="forbid")
+
+
+class Box(_Model):
+    """A place in a screenshot."""
+
+    #: Its SHA-256.
+    screenshot: str
+    #: In pixels: x, y, width and height. None for what has no one place.
+    area: tuple[int, int, int, int] | None = None
 
 
 class Issue(_Model):
@@ -44,6 +53,7 @@ class Issue(_Model):
     #: False for debt: a finding that the base already had.
     new: bool = True
     action: Action = Action.FIX
+    box: Box | None = None
 
     @model_validator(mode="after")
     def _read_locator(self) -> Self:
@@ -107,6 +117,10 @@ class Report(_Model):
     #: The changed files that lie outside its configured scope.
     excluded: list[str] = []
     run_receipt: RunReceipt | None = None
+    #: The SHA-256 of each, by what it shows.
+    screenshots: dict[str, str] = {}
+    #: The PNGs themselves, by their SHA-256.
+    _pictures: dict[str, bytes] = PrivateAttr(default_factory=dict)
 
     @model_validator(mode="after")
     def _name_after_kind(self) -> Self:

@@ -2,6 +2,7 @@
 
 from pytest_verel.bus.intent import CONTRACTS, INVARIANTS, SPEC
 from pytest_verel.bus.models import Issue, Report
+from pytest_verel.bus.optional import SMELL
 from pytest_verel.bus.vocabulary import GraderKind, IssueKind, Severity
 
 #: The rule of an `unverified` issue whose check was never tried, for want of a model or a sandbox.
@@ -22,6 +23,8 @@ def left_work_undone(report: Report) -> bool:
     return any(i.kind is IssueKind.UNVERIFIED and i.rule == NOT_RUN for i in report.issues)
 
 
-def is_about_intent(report: Report) -> bool:
-    """Their silence is no sign of a fix: the ticket may be another, or the function unchanged."""
-    return report.grader is GraderKind.CONTRACT and report.name in (SPEC, INVARIANTS, CONTRACTS)
+def proves_no_fix(report: Report) -> bool:
+    """Their silence is no sign of a fix: the ticket, plan or page may be another one."""
+    ours = {SPEC: "contract", INVARIANTS: "contract", CONTRACTS: "contract", SMELL: "lint"}
+    is_of_today = report.grader in (GraderKind.IAC, GraderKind.DOM)
+    return is_of_today or ours.get(report.name) == report.grader.value

@@ -1,20 +1,23 @@
 """The graders that come with the gate. Each is imported only by the process that runs it."""
 
+from collections.abc import Mapping
 from functools import partial
 from importlib import import_module
 from typing import Any
 
+from pytest_verel.bus import optional
 from pytest_verel.bus.integrity import INTEGRITY
 from pytest_verel.bus.intent import CONTRACTS, INVARIANTS, REVIEW, SPEC
 from pytest_verel.bus.mutants import MUTATION, MUTMUT
-from pytest_verel.bus.vocabulary import GraderKind, Stage
+from pytest_verel.bus.policy import parse_stage
+from pytest_verel.bus.vocabulary import BEFORE_MERGE, GraderKind, Stage
 from pytest_verel.errors import ToolError
-from pytest_verel.graders.grader import Adapter, Scan
+from pytest_verel.graders.grader import Adapter, Scan, check_name
 from pytest_verel.graders.project import Workspace
 
 
-def _scan(name: str, workspace: Workspace) -> Scan:
-    scan: Scan = import_module(f"{__package__}.{name}").scan(workspace)
+def _scan(module: str, *arguments: object) -> Scan:
+    scan: Scan = import_module(f"{__package__}.{module}").scan(*arguments)
     return scan
 
 
@@ -22,13 +25,31 @@ def _unprepared(workspace: Workspace) -> Scan:
     raise ToolError("only a session can set it up")
 
 
-def _adapter(name: str, kind: GraderKind, **traits: Any) -> Adapter:
-    return Adapter(name, kind, partial(_scan, name), **traits)
+def _adapter(name: str, kind: GraderKind, module: str = "", **traits: Any) -> Adapter:
+    return Adapter(name, kind, partial(_scan, module or name), **traits)
 
 
-RUFF = _adapter("ruff", GraderKind.LINT, debt=True, beside_tests=True)
-MYPY = _adapter("mypy", GraderKind.TYPECHECK, debt=True, beside_tests=True)
-BANDIT = _adapter("bandit", GraderKind.SECURITY, debt=True, beside_tests=True)
+def _toolchain(name: str, kind: GraderKind) -> Adapter:
+    module = f"toolchains.{name.replace('-', '_')}"
+    return _adapter(name, kind, module, stages=(), debt=True, beside_tests=True)
+
+
+def for_command(name: str, table: Mapping[str, Any]) -> Adapter:
+    check_name(name)
+    kinds = {"sarif": GraderKind.LINT, "exit": GraderKind.OTHER}
+    return Adapter(
+        name,
+        kinds.get(table["format"], GraderKind.TEST),
+        partial(_scan, "command", table),
+        stages=[*map(parse_stage, table.get("stages", BEFORE_MERGE))],
+        debt=table.get("debt", table["format"] == "sarif"),
+    )
+
+
+_STATIC: dict[str, Any] = {"debt": True, "beside_tests": True, "cacheable": True}
+RUFF = _adapter("ruff", GraderKind.LINT, **_STATIC)
+MYPY = _adapter("mypy", GraderKind.TYPECHECK, **_STATIC)
+BANDIT = _adapter("bandit", GraderKind.SECURITY, **_STATIC)
 _MUTMUT = _adapter(MUTMUT, GraderKind.MUTATION, stages=(), compares=True, mutates=True)
 #: A session puts in the `scan` of its own `mutation.grader.Mutation`.
 OWN_MUTATION = Adapter(
@@ -49,7 +70,21 @@ OF_INTENT = (
     Adapter(CONTRACTS, GraderKind.CONTRACT, _unprepared, stages=(), compares=True),
     OWN_REVIEW,
 )
-BUILT_IN = {
-    adapter.name: adapter
-    for adapter in (RUFF, MYPY, BANDIT, OWN_INTEGRITY, OWN_MUTATION, _MUTMUT, *OF_INTENT)
-}
+OWN_SIGHT = Adapter(optional.SIGHT, GraderKind.DOM, _unprepared, stages=(), debt=True)
+#: A session collects their tests, and tells them how those went.
+OF_SUITES = tuple(
+    Adapter(name, GraderKind.TEST, _unprepared, stages=()) for name in optional.SUITES
+)
+_OTHERS = (
+    _adapter(optional.SMELL, GraderKind.LINT, stages=[Stage.PRE_MERGE], compares=True),
+    _toolchain(optional.ESLINT, GraderKind.LINT),
+    _toolchain(optional.TSC, GraderKind.TYPECHECK),
+    _toolchain(optional.NPM_AUDIT, GraderKind.SECURITY),
+    _toolchain(optional.GO_VET, GraderKind.LINT),
+    _adapter(optional.IAC, GraderKind.IAC, "iac.grader", stages=(), debt=True),
+    OWN_SIGHT,
+    _adapter(optional.PERF, GraderKind.PERF, "perf.grader", stages=(), alone=True),
+)
+#: A project's own grader may have had one of these names first, and keeps it.
+YIELDING = (OWN_INTEGRITY, OWN_MUTATION, *OF_INTENT, *OF_SUITES, *_OTHERS)
+BUILT_IN = {a.name: a for a in (RUFF, MYPY, BANDIT, *YIELDING[:2], _MUTMUT, *YIELDING[2:])}

@@ -30,7 +30,7 @@ class Code:
         self.outline = cache(self._outline)
 
     def sight(self, issue: Issue) -> Sighting:
-        outline, line = self.outline(issue.path), issue.line or 0
+        outline, line = self.outline(issue.path if issue.line else None), issue.line or 0
         is_about_types = issue.kind is IssueKind.TYPE_ERROR
         return Sighting(
             what=f"{issue.rule} {self.portable(issue.message)}",

@@ -1,4 +1,4 @@
-"""What the graders of intent are given besides a workspace: a model, a sandbox and their terms."""
+"""What some graders are given besides a workspace: a model, a sandbox and their terms."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -33,6 +33,13 @@ class Commission:
     save: bool = False
     #: pytest's `pythonpath`.
     import_roots: Sequence[Path] = ()
+    #: Pages to look at besides the project's, and whether only public addresses may be reached.
+    pages: Sequence[Mapping[str, Any]] = ()
+    public_only: bool = False
+    #: What the tests have left for each grader.
+    notes: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)
+    #: Whether some tests did not run, which might have left more.
+    is_partial: Callable[[], bool] = lambda: False
     #: Called often, and ends the work by raising.
     watch: Callable[[], None] = lambda: None
 
@@ -54,13 +61,14 @@ class Commission:
 
         return watch
 
-    def ask(self, grader: str, *turns: str) -> str:
+    def ask(self, grader: str, *turns: str, image: str | None = None) -> str:
         """The turns are the instructions, and then ours and the model's by turns."""
         self.watch()
         model = {llm.MODEL: name} if (name := self.terms(grader).get("model")) else {}
         chat = self.chats.get(grader) or llm.default_chat({**self.environ, **model})
         roles = ["system", *["user", "assistant"] * len(turns)]
         messages = [{"role": r, "content": turn} for r, turn in zip(roles, turns, strict=False)]
+        messages[-1] |= {"image": image} if image else {}
         try:
             return llm.spoken(llm.redacting(chat, self.environ)(messages))
         except ModelError:

@@ -44,6 +44,8 @@ def attach_crash(
     for location, lines in getattr(report.longrepr, "reprlocation_lines", ())[:1]:  # a doctest
         crash["frames"] = [(str(location.path), location.lineno)]
         crash["message"] = clip("\n".join([location.message, *lines[-12:]]), _LONGEST_MESSAGE)
+    if place := getattr(error, "verel_place", None):  # a test of another language
+        crash["frames"], crash["message"] = [place], clip(str(error), _LONGEST_MESSAGE)
     report.verel_crash = crash  # type: ignore[union-attr]
 
 

@@ -1,7 +1,7 @@
 """What a grader is: the small form that users write, and the fuller one that tools need."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
@@ -29,6 +29,10 @@ class Scan:
     summary: str = ""
     #: The rules of style that the project never asked for: they are only the tool's defaults.
     unchosen: Collection[str | None] = ()
+    #: Findings in what the base has no version of, such as a plan or a server. None becomes debt.
+    beyond_git: Sequence[Issue] = ()
+    #: Each PNG that it took, by what it shows.
+    screenshots: Mapping[str, bytes] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +46,12 @@ class Adapter:
     stages: Collection[Stage] = BEFORE_MERGE
     #: Findings that the base has too are debt.
     debt: bool = False
-    #: Runs in another process while the tests run. `scan` must then depend on nothing but the
-    #: files and the installed packages, which also lets its answer for the base be cached.
+    #: Runs in another process while the tests run.
     beside_tests: bool = False
+    #: Depends on nothing but the files and Python's packages, so the base's answer can be kept.
+    cacheable: bool = False
+    #: Waits until nothing else of ours is running.
+    alone: bool = False
     #: Judges the change, so it needs a base that can be seen.
     compares: bool = False
     #: Judges the tests, so it needs them to pass.
@@ -76,8 +83,7 @@ def adapt(grader: object) -> Adapter:
         return grader
     if not isinstance(grader, Grader) or not callable(grader.check):
         raise SettingsError(f"pytest_verel_graders gave {grader!r}, not a Grader(name, check)")
-    if not re.fullmatch(r"[a-z][a-z0-9_-]*", str(grader.name), re.IGNORECASE):
-        raise SettingsError(f"the grader {grader.name!r} needs a name of letters, digits, - and _")
+    check_name(grader.name)
     if grader.kind not in list(GraderKind):
         raise SettingsError(unknown("kind", str(grader.kind), (kind.value for kind in GraderKind)))
     stages = [grader.stages] if isinstance(grader.stages, str) else grader.stages
@@ -88,6 +94,11 @@ def adapt(grader: object) -> Adapter:
         stages=[parse_stage(stage) for stage in stages],
         debt=grader.debt,
     )
+
+
+def check_name(name: object) -> None:
+    if not re.fullmatch(r"[a-z][a-z0-9_-]*", str(name), re.IGNORECASE):
+        raise SettingsError(f"the grader {name!r} needs a name of letters, digits, - and _")
 
 
 def _scan_with(grader: Grader, workspace: Workspace) -> Scan:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from subprocess import CompletedProcess
+from typing import Any
 
 from pytest_verel.errors import ToolError, ToolTimeoutError
 from pytest_verel.system import process, source
@@ -33,6 +34,8 @@ class Workspace:
     #: A folder that is kept between runs. No other run uses it meanwhile.
     cache: Path
     timeout: float
+    #: The grader's table in `[tool.verel]`.
+    terms: Mapping[str, Any] = field(default_factory=dict)
     _started: float = field(default_factory=time.monotonic, init=False)
 
     @property
@@ -42,6 +45,10 @@ class Workspace:
     @property
     def folder(self) -> Path:
         return self.checkout.folder
+
+    @property
+    def is_copy(self) -> bool:
+        return self.checkout is not self.original
 
     @cached_property
     def files(self) -> list[str]:

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from pytest_verel.bus.models import CEILING, SELECTION, WAIVED, Issue, Report
+from pytest_verel.bus.optional import FORMATS, SMELL, TOOLS
 from pytest_verel.bus.prose import count, some_of
 from pytest_verel.bus.vocabulary import Action, GraderKind, IssueKind, Severity, Status, Verdict
 from pytest_verel.outputs.outcome import Outcome
@@ -11,7 +12,7 @@ from pytest_verel.system.base import HOW_TO_DEEPEN
 from pytest_verel.system.paths import lies_in
 
 _STATIC = (GraderKind.LINT, GraderKind.TYPECHECK, GraderKind.SECURITY)
-_WAIVABLE = (*_STATIC, GraderKind.MUTATION, GraderKind.CONTRACT)
+_WAIVABLE = (*_STATIC, GraderKind.MUTATION, GraderKind.CONTRACT, GraderKind.IAC, GraderKind.DOM)
 _COMPLETE_IT = "mend what is named above as incomplete, and run again"
 _REMEDIES = {
     IssueKind.SURVIVING_MUTANT: "add a test that fails for each edit above",
@@ -23,6 +24,9 @@ _REMEDIES = {
     IssueKind.INTENT_MISMATCH: "make the code meet each criterion above, or correct its checks",
     IssueKind.BROKEN_INVARIANT: "make each rule above hold for its counterexample",
     IssueKind.BROKEN_CONTRACT: "make each function above keep its contract",
+    IssueKind.SMELL: "split each function above",
+    IssueKind.OVER_BUDGET: "bring each metric above within its budget",
+    IssueKind.VISUAL: "mend each page above. report.html shows where",
     IssueKind.INPUTS_CHANGED: "run again without editing. If the tests write a file, git-ignore it",
     IssueKind.TOOL_ERROR: "mend the tool or its settings, as its message above says",
     IssueKind.CONFIGURATION: "correct the settings that are named above",
@@ -50,7 +54,7 @@ def place(issue: Issue) -> str:
 
 def brief(issue: Issue) -> str:
     """The message, for where the issue's path is shown beside it."""
-    return issue.message.removeprefix(f"{issue.path}::")
+    return issue.message.removeprefix(f"{issue.path}{' ' if issue.box else '::'}")
 
 
 def about_the_change(outcome: Outcome) -> str:
@@ -96,7 +100,8 @@ def notes(outcome: Outcome) -> Iterator[str]:
     for report in outcome.result.reports:
         yield from (f"{report.name}: {note}" for note in report.notes)
         left_out = [p for p in report.excluded if p.endswith(".py") and lies_in(p, prefix)]
-        if left_out and report.grader in (GraderKind.LINT, GraderKind.TYPECHECK):
+        is_for_python = report.name not in (SMELL, *TOOLS) and report.suite.tool not in FORMATS
+        if left_out and is_for_python and report.grader in (GraderKind.LINT, GraderKind.TYPECHECK):
             yield f"{report.name}: changed, but outside its scope: {some_of(left_out, 3)}"
     for made in outcome.case.adjustments:
         if made.by == WAIVED:
@@ -150,5 +155,6 @@ def _remedy(report: Report, issue: Issue, failing: list[tuple[Report, Issue]]) -
             "retry: something timed out or lost its connection, which may be no fault of the code"
         )
     if report.grader is GraderKind.TEST and issue.locator:
-        return f"fix the code or the test. To run one alone: pytest {test}"
+        gate = " --verel" * issue.locator.partition("::")[0].endswith((".go", "js", "ts"))
+        return f"fix the code or the test. To run one alone: pytest{gate} {test}"
     return _REMEDIES.get(issue.kind, "fix the findings above, then run the gate again")

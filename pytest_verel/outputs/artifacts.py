@@ -61,7 +61,9 @@ class Artifacts:
         with self._explained(), locked(self.folder):
             self._remove()
             try:
-                for name in (name for name in ARTIFACTS if name in files):
+                order = [REPORT, *sorted(files.keys() - ARTIFACTS), *ARTIFACTS[1:]]
+                for name in (name for name in order if name in files):
+                    (self.folder / name).parent.mkdir(exist_ok=True)
                     write_atomically(self.folder / name, files[name])
             except BaseException:  # a report that says pass must not outlive a full disk
                 with suppress(OSError):

@@ -16,5 +16,10 @@ CODE_QUALITY = "gl-code-quality.json"
 ARTIFACTS = (REPORT, MANIFEST, PUBLIC_KEY, HTML, SARIF, CODE_QUALITY, RECEIPT)
 
 
+def screenshot(sha256: str) -> str:
+    return f"screenshots/{sha256}.png"
+
+
 def artifacts_in(folder: Path) -> list[Path]:
-    return [folder / name for name in ARTIFACTS]
+    report, *others = (folder / name for name in ARTIFACTS)
+    return [report, *sorted(folder.glob(screenshot("[0-9a-f]" * 64))), *others]

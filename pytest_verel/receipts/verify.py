@@ -57,6 +57,10 @@ def check_report(claim: Claim, artifacts: Path) -> None:
         raise ReceiptError(
             Flaw.REPORT_EDITED, f"{artifacts / REPORT} is not the one that was signed{how}"
         )
+    for file in (file for file in artifacts_in(artifacts) if file.suffix == ".png"):
+        is_signed = file.stem in claim.predicate.get("screenshots", ())
+        if is_signed and (state := file_state(file)) and state.sha256 != file.stem:
+            raise ReceiptError(Flaw.REPORT_EDITED, f"{file} is not the one that was signed")
 
 
 def check_project(claim: Claim, checkout: Checkout) -> None:

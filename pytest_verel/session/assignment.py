@@ -3,8 +3,9 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pytest_verel.graders.project import Workspace
 from pytest_verel.system.change import Change
@@ -21,6 +22,7 @@ class Assignment:
     timeout: float
     scratch: Path
     cache: Path
+    tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     @contextmanager
     def workspace(self, name: str) -> Iterator[Workspace]:
@@ -44,4 +46,5 @@ class Assignment:
                 scratch,
                 cache,
                 self.timeout,
+                self.tables.get(name, {}),
             )

@@ -41,7 +41,7 @@ class Baseline:
         self._files: frozenset[str] | None = None
 
     def ask(self, adapter: Adapter, workspace: Workspace) -> Answer:
-        if not adapter.beside_tests:  # code from a conftest can change from one run to the next
+        if not adapter.cacheable:
             return self._grade(adapter, workspace)
         file, key = workspace.cache / "base.json", self._key()
         with suppress(OSError, ValueError, LookupError, TypeError):

@@ -1,11 +1,15 @@
 """A plugin for `verel merge`: it writes down the ids of the whole suite."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
 
 from pytest_verel.session.observer import Observer
+
+#: The variable that names a file, which lists the suites of other languages.
+SUITES = "VEREL_CENSUS_SUITES"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -14,7 +18,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.pluginmanager.register(Observer(config, canaries_only=config.option.verel_canaries))
+    canaries, suites = (
+        config.option.verel_canaries,
+        json.loads(Path(os.environ[SUITES]).read_bytes()),
+    )
+    config.pluginmanager.register(Observer(config, canaries_only=canaries, suites=suites))
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:

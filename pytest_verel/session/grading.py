@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from pytest_verel.bus import reporting
 from pytest_verel.bus.debt import find_debt
-from pytest_verel.bus.digests import digest
+from pytest_verel.bus.digests import digest, sha256
 from pytest_verel.bus.fingerprints import stamp
 from pytest_verel.bus.models import Issue, Report
 from pytest_verel.bus.prose import clip, count, last_lines
@@ -90,10 +90,11 @@ class _Grading:
         except ToolRefusedError as refusal:
             report = errored(self._adapter, refusal, on_base_too=self._base_refuses(refusal))
             return report.model_copy(update={"notes": self._notes})
-        issues = fingerprinted(self._adapter.name, self._with_debt_marked(scan.issues), self._code)
+        found = [*self._with_debt_marked(scan.issues), *scan.beyond_git]
+        issues = fingerprinted(self._adapter.name, found, self._code)
         self._spare_a_stranger([issue for issue in issues if issue.rule in scan.unchosen])
         old_complaint = any(i.kind is IssueKind.CONFIGURATION and not i.new for i in issues)
-        return reporting.ran(
+        report = reporting.ran(
             self._adapter.name,
             _summary(scan, old_complaint),
             issues,
@@ -104,6 +105,9 @@ class _Grading:
             scanned=scan.scanned,
             excluded=self._change.files.difference(scan.scope),
         )
+        report.screenshots = {subject: sha256(png) for subject, png in scan.screenshots.items()}
+        report._pictures = {sha256(png): png for png in scan.screenshots.values()}
+        return report
 
     def _spare_a_stranger(self, unchosen: Sequence[Issue]) -> None:
         """A project that has plainly never used the tool has not agreed to its taste."""
@@ -156,7 +160,7 @@ def fingerprinted(grader: str, issues: Sequence[Issue], code: Code) -> list[Issu
 
 
 def _identity(issue: Issue, code: Code) -> str:
-    outline, line = code.outline(issue.path), issue.line or 0
+    outline, line = code.outline(issue.path if issue.line else None), issue.line or 0
     where = f"{outline.scope(line)} {outline.line(line)}" if issue.path else issue.locator
     if issue.kind is IssueKind.SECURITY and issue.path:  # or a waiver would outlive an edit
         where = f"{where} {digest(outline.statement(line))}"

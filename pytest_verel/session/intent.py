@@ -1,7 +1,7 @@
-"""From flags, settings and hooks to the graders of intent in this run."""
+"""From flags, settings and hooks to this run's graders that use a model or the sandbox."""
 
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,13 +9,17 @@ from typing import Any
 import pytest
 
 from pytest_verel.bus.intent import CONTRACTS, REVIEW
+from pytest_verel.bus.optional import SIGHT
 from pytest_verel.bus.policy import Role
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders.claims.grader import Claims
 from pytest_verel.graders.commission import Commission
 from pytest_verel.graders.contracts import grader as contracts
 from pytest_verel.graders.grader import Adapter
+from pytest_verel.graders.notes import Note
 from pytest_verel.graders.review import grader as review
+from pytest_verel.graders.sight import grader as sight
+from pytest_verel.graders.sight.pages import address_of
 from pytest_verel.outputs.progress import Progress
 from pytest_verel.session.claim_items import run_as_items
 from pytest_verel.session.plan import Plan, blamed_on
@@ -26,33 +30,43 @@ from pytest_verel.system.tickets import ticket_source
 
 def parts_of(name: str, commission: Commission) -> tuple[dict[str, Any], Claims | None]:
     """What the adapter of that name lacks, and its claims if it has any."""
-    if name in (CONTRACTS, REVIEW):
-        scan = contracts.scan if name == CONTRACTS else review.scan
-        return {"scan": partial(scan, commission)}, None
+    scans = {CONTRACTS: contracts.scan, REVIEW: review.scan, SIGHT: sight.scan}
+    if name in scans:
+        return {"scan": partial(scans[name], commission)}, None
     claims = Claims(name, commission)
     return {"scan": claims.scan, "progress": claims.progress}, claims
+
+
+def commission_in(
+    config: pytest.Config,
+    plan: Plan,
+    adapters: Collection[Adapter],
+    environ: Mapping[str, str],
+    drafts: Path,
+    notes: Mapping[str, Sequence[Note]],
+) -> Commission:
+    given, here = config.option.verel_spec, config.invocation_params.dir
+    return Commission(
+        plan.declared.tables,
+        environ,
+        drafts,
+        chats={a.name: _chat(config, a.name) for a in adapters if a.name != CONTRACTS},
+        ticket=(lambda: None) if given is None else ticket_source(given, here, environ),
+        import_roots=config.getini("pythonpath"),
+        pages=[{"url": address_of(page, here)} for page in config.option.verel_sight or ()],
+        notes=notes,
+    )
 
 
 class Inquiry:
     def __init__(
         self,
-        config: pytest.Config,
         plan: Plan,
         adapters: Collection[Adapter],
         scheduler: Scheduler,
-        environ: Mapping[str, str],
-        drafts: Path,
+        commission: Commission,
     ) -> None:
         self._plan, self._scheduler = plan, scheduler
-        given, here = config.option.verel_spec, config.invocation_params.dir
-        commission = Commission(
-            plan.declared.tables,
-            environ,
-            drafts,
-            chats={a.name: _chat(config, a.name) for a in adapters if a.name != CONTRACTS},
-            ticket=(lambda: None) if given is None else ticket_source(given, here, environ),
-            import_roots=config.getini("pythonpath"),
-        )
         self._claims: dict[str, Claims] = {}
         for adapter in adapters:
             parts, claims = parts_of(adapter.name, commission)

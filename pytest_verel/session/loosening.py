@@ -8,13 +8,14 @@ from typing import Any
 
 from pytest_verel.bus.intent import CHECKS_FOLDER, INVARIANTS, REVIEW, RULE_FILES, SPEC
 from pytest_verel.bus.models import Adjustment
+from pytest_verel.bus.optional import COMPLEXITY_BUDGET, IAC, PERF, SIGHT, SMELL, SUITES, TOOLS
 from pytest_verel.bus.policy import Role, Terms, parse_stage
 from pytest_verel.bus.prose import some_of
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import SettingsError
 from pytest_verel.session.options import Options
 from pytest_verel.session.plan import Plan
-from pytest_verel.session.settings import settings_at
+from pytest_verel.session.settings import Settings, settings_at
 from pytest_verel.system import pytest_settings, source
 from pytest_verel.system.change import Change, find_change
 from pytest_verel.system.inputs import Checkout
@@ -78,6 +79,7 @@ class Loosening:
             is_hooked = has and not (had or plan.origin)
             asked = plan.declared if is_hooked else plan.terms_under(plan.settings)
             yield from _looser(plan.terms_under(settings), asked)
+            yield from _edited_tables(settings, plan.settings, plan.stage)
             yield from _lower_stage(settings.policy(None).stage, plan.settings.policy(None).stage)
         if any(b"--verel" in content for content in [*before, *now]):
             yield from _looser_flags(
@@ -122,6 +124,35 @@ def _looser(before: Terms, now: Terms) -> Iterator[str]:
     if (was.is_isolated and not walls.is_isolated) or {*walls.readable} - {*was.readable}:
         yield f"{_LOOSENS} it opens the sandbox"
     yield from _moved(before.base, now.base)
+
+
+def _edited_tables(before: Settings, now: Settings, stage: Stage) -> Iterator[str]:
+    """Whether a new command or list of folders asks less cannot be told, so any edit counts."""
+    old, new = (dict(each.policy(stage.value)._tables) for each in (before, now))
+    budgets = [tables.get(SMELL, {}).get("budget", COMPLEXITY_BUDGET) for tables in (old, new)]
+    if budgets[1] > budgets[0]:
+        yield f"{_LOOSENS} it raises the complexity budget"
+    running = {name for name, _ in before.policy(Stage.PRE_MERGE.value)._roles}
+    for name in (name for name in (PERF, IAC, SIGHT, *SUITES, *TOOLS) if name in running):
+        was, is_now = old.get(name, {}), new.get(name, {})
+        if not _only_adds(was, is_now) or {"args", "files", "folders"} & (
+            is_now.keys() - was.keys()
+        ):
+            yield f"this change edits [tool.verel.{name}], which can loosen the policy"
+    for name, table in before.commands.items():
+        if now.commands.get(name, table) != table:
+            yield f"this change edits the command {name}, which can loosen the policy"
+
+
+def _only_adds(before: object, now: object) -> bool:
+    if isinstance(before, dict) and isinstance(now, dict):
+        is_same = all(before.get(key) == now.get(key) for key in ("run", "args"))
+        return is_same and all(
+            key in now and _only_adds(it, now[key]) for key, it in before.items()
+        )
+    if isinstance(before, list) and isinstance(now, list):
+        return all(any(_only_adds(old, new) for new in now) for old in before)
+    return before == now
 
 
 def _looser_flags(before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from typing import Any, TypedDict
 
 import pytest
 
+from pytest_verel.graders import notes
 from pytest_verel.graders.crashes import attach_crash
 from pytest_verel.graders.tests import is_named
 from pytest_verel.session.impostors import imported_instead
@@ -38,14 +39,26 @@ class Observer:
         canaries_only: bool,
         quarantined: Mapping[str, str] = {},
         changed: Mapping[str, str] = {},
+        readers: Sequence[str] = (),
+        suites: Sequence[Mapping[str, Any]] = (),
     ) -> None:
         """`quarantined` gives the reason for each such test, by its id from pytest's rootdir."""
         self._quarantined, self._changed = quarantined, changed
         self._config = config
         self._canaries_only = canaries_only
         self.seen = nothing_observed()
+        config.stash[notes.READERS] = [*readers]
+        self._suites = suites
         if hasattr(config, "workeroutput"):
             config.workeroutput["verel"] = self.seen
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self) -> None:
+        """Registered after us, it adds its items before we count them."""
+        if self._suites:
+            from pytest_verel.graders.suites.collector import Collector
+
+            self._config.pluginmanager.register(Collector(self._suites), "verel-suites")
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
@@ -72,9 +85,10 @@ class Observer:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
-        self, call: pytest.CallInfo[None]
+        self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
+        notes.attach(item, report)
         attach_crash(report, call)
         # The teardown of a shared fixture is charged to whichever test happens to run last.
         is_its_own_failure = report.failed and report.when != "teardown"

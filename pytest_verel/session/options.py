@@ -32,7 +32,7 @@ _SECRET_FLAG = re.compile(r"--[\w-]*(token|secret|password|passwd|key)", re.IGNO
 #: Options that make no run easier to pass, as long as it is complete.
 _NO_EASIER = {
     *("verel", "verel_stage", "verel_strict", "verel_all", "verel_with", "verel_result_file"),
-    *("verel_mutate", "verel_spec"),
+    *("verel_mutate", "verel_spec", "verel_sight"),
     *("file_or_dir", "verbose", "color", "tbstyle", "reportchars", "maxfail", "numprocesses"),
 }
 _PICKERS = (

@@ -1,7 +1,7 @@
 """Decide what this run does: settings first, then conftest hooks, then flags."""
 
 import traceback
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -12,6 +12,7 @@ import pytest
 from pytest_verel import hookspecs
 from pytest_verel.bus.intent import REVIEW, SPEC
 from pytest_verel.bus.mutants import MUTATION, MUTMUT
+from pytest_verel.bus.optional import SIGHT
 from pytest_verel.bus.policy import Origin, Policy, Role, Terms
 from pytest_verel.bus.prose import unknown
 from pytest_verel.bus.vocabulary import Stage
@@ -19,10 +20,11 @@ from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
 from pytest_verel.graders.builtin import (
     BUILT_IN,
-    OF_INTENT,
-    OWN_INTEGRITY,
+    OF_SUITES,
     OWN_MUTATION,
     OWN_REVIEW,
+    YIELDING,
+    for_command,
 )
 from pytest_verel.graders.grader import Adapter, adapt
 from pytest_verel.session.observer import hook_files, our_hooks
@@ -62,6 +64,9 @@ class Plan:
     def stage(self) -> Stage:
         return Stage(self.policy.stage)
 
+    def running(self, among: Collection[Adapter]) -> list[Adapter]:
+        return [a for a in self.adapters if a in among and self.roles[a.name] is not Role.SKIPPED]
+
     def terms(self, root: Path, files: Mapping[str, str]) -> Terms:
         """A conftest that git ignores is named too, so that `attest` knows not to accept it."""
         names = {relative(file, root) or "" for file in self.sources}
@@ -83,7 +88,7 @@ class Plan:
 def make_plan(config: pytest.Config, settings: Settings) -> Plan:
     _refuse_misspelt_hooks(config)
     flags = config.option
-    adapters = _gather(config)
+    adapters = _gather(config, settings)
     policy = _configure(config, settings, flags.verel_stage)
     asked = [*(flags.verel_with or ()), *(flags.verel_skip or ())]
     for name in [*settings.grader_names(), *(name for name, _ in policy._roles), *asked]:
@@ -95,6 +100,7 @@ def make_plan(config: pytest.Config, settings: Settings) -> Plan:
     policy.strict = flags.verel_strict or policy.strict
     policy.all = flags.verel_all or policy.all
     implied = {MUTATION: flags.verel_mutate, SPEC: flags.verel_spec is not None}
+    implied[SIGHT] = flags.verel_sight
     added = [*(flags.verel_with or ()), *(name for name, flag in implied.items() if flag)]
     intended = {**declared.roles, **dict.fromkeys(added, Role.REQUIRED)}
     roles = _checked(intended | dict.fromkeys(flags.verel_skip or (), Role.SKIPPED), adapters)
@@ -123,14 +129,13 @@ def _configure(config: pytest.Config, settings: Settings, stage_flag: str | None
     return policy
 
 
-def _gather(config: pytest.Config) -> dict[str, Adapter]:
+def _gather(config: pytest.Config, settings: Settings) -> dict[str, Adapter]:
     adapters: dict[str, Adapter] = {}
     with blamed_on("pytest_verel_graders"):
         answers = config.hook.pytest_verel_graders(config=config)
         supplied = [*chain(*(one if isinstance(one, Iterable) else [one] for one in answers))]
-    for adapter in map(adapt, supplied):
-        # A project's own grader may have had one of these names first.
-        if adapters.get(adapter.name) in (OWN_INTEGRITY, OWN_MUTATION, *OF_INTENT):
+    for adapter in [*map(adapt, supplied), *_commands(settings).values()]:
+        if adapters.get(adapter.name) in YIELDING:
             del adapters[adapter.name]
         if adapter.name in (*adapters, *OWN_REPORTS, "gate"):
             raise SettingsError(f"there is already a grader named {adapter.name!r}")
@@ -139,7 +144,11 @@ def _gather(config: pytest.Config) -> dict[str, Adapter]:
 
 
 def terms_of(settings: Settings, stage: Stage, adapters: Mapping[str, Adapter]) -> Terms:
-    return _terms(settings.policy(stage.value), adapters)
+    return _terms(settings.policy(stage.value), {**adapters, **_commands(settings)})
+
+
+def _commands(settings: Settings) -> dict[str, Adapter]:
+    return {name: for_command(name, table) for name, table in settings.commands.items()}
 
 
 def _terms(policy: Policy, adapters: Mapping[str, Adapter]) -> Terms:
@@ -162,6 +171,9 @@ def roles_under(policy: Policy, adapters: Mapping[str, Adapter]) -> dict[str, Ro
 def _checked(roles: dict[str, Role], adapters: Mapping[str, Adapter]) -> dict[str, Role]:
     if roles[tests.NAME] is not Role.REQUIRED:
         raise SettingsError("the tests cannot be skipped or advisory: a gate needs their evidence")
+    for name in (a.name for a in adapters.values() if a in OF_SUITES):
+        if roles.get(name) is Role.ADVISORY:
+            raise SettingsError(f"{name} cannot be advisory: its tests count among the tests")
     # An opinion is never required, or a model that is down would fail the gate.
     is_capped = roles.get(REVIEW) is Role.REQUIRED and adapters.get(REVIEW) is OWN_REVIEW
     return roles | {REVIEW: Role.ADVISORY} if is_capped else roles

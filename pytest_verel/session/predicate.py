@@ -40,6 +40,7 @@ def describe(outcome: Outcome, report: bytes, url: str | None) -> dict[str, obje
         "adjustments": [
             made.model_dump(by_alias=True) for made in case.adjustments[:_MOST_ADJUSTMENTS]
         ],
+        "screenshots": sorted({sha for each in case.reports for sha in each.screenshots.values()}),
         "adjustmentCount": len(case.adjustments),
         "ceilingClamped": result.ceiling_clamped,
         "report": {"name": REPORT, "digest": {"sha256": sha256(report)}},

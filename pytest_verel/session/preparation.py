@@ -123,6 +123,6 @@ def _is_nested(config: pytest.Config, rootdir: Path) -> bool:
     if outer is None:
         return False
     own = [*map(str, config.invocation_params.args), *config.getini("addopts")]
-    implying = ("--verel-stage", "--verel-mutate", "--verel-spec")
+    implying = ("--verel-stage", "--verel-mutate", "--verel-spec", "--verel-sight")
     asks = any(argument == "--verel" or argument.startswith(implying) for argument in own)
     return outer == str(rootdir) or not asks

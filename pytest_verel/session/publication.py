@@ -53,6 +53,8 @@ def publish(
         names.SARIF: sarif.render(outcome),
         names.CODE_QUALITY: gitlab.render(outcome),
     }
+    for pictures in (each._pictures for each in outcome.case.reports):
+        files |= {names.screenshot(digest): png for digest, png in pictures.items()}
     if isinstance(signer, PrivateKey):
         files[names.PUBLIC_KEY] = signer.public.pem
     facts = predicate.describe(outcome, report, run_url(environ)) | {"keyOrigin": identity.origin}

@@ -18,6 +18,7 @@ from pytest_verel.bus.models import Tally
 from pytest_verel.bus.triage import triage_test
 from pytest_verel.bus.vocabulary import TestOutcome
 from pytest_verel.graders.crashes import crash_of
+from pytest_verel.graders.notes import Note
 from pytest_verel.graders.tests import Failure, TestRun, rooted
 from pytest_verel.session.observer import Observations, Observer
 from pytest_verel.system.paths import is_source, relative
@@ -34,6 +35,8 @@ class Recorder:
         canaries_only: bool,
         quarantined: Mapping[str, str],
         changed: Mapping[str, str],
+        readers: Sequence[str],
+        suites: Sequence[Mapping[str, Any]],
     ) -> None:
         self._rootdir, self._root, self._inputs = config.rootpath, root, inputs
         self._prefix = relative(config.rootpath.resolve(), root)
@@ -43,7 +46,11 @@ class Recorder:
             "canaries_only": canaries_only,
             "quarantined": inside,
             "changed": changed,
+            "readers": readers,
+            "suites": suites,
         }
+        #: What the tests left for each grader.
+        self.notes: defaultdict[str, list[Note]] = defaultdict(list)
         self._quarantined: list[Failure] = []
         self._started = time.monotonic()
         self._ended: float | None = None
@@ -60,6 +67,10 @@ class Recorder:
     @property
     def seen(self) -> Observations:
         return self.observer.seen
+
+    @property
+    def collected_files(self) -> set[Path]:
+        return {(self._rootdir / name.partition("::")[0]).resolve() for name in self._collected}
 
     def stop_the_clock(self) -> None:
         """What follows is another grader's time."""
@@ -97,6 +108,8 @@ class Recorder:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if hasattr(report, "verel_claim"):  # its own grader reports it
             return
+        for note in getattr(report, "verel_notes", ()):
+            self.notes[note["grader"]].append(note)
         nodeid, outcomes = report.nodeid, self._finished
         self._slowest = max(self._slowest, report.duration)
         if hasattr(report, "verel_quarantined"):

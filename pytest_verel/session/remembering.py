@@ -14,7 +14,7 @@ from pytest_verel.bus.gate import Rules
 from pytest_verel.bus.models import Issue, Report
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.prose import clip, count, escape_controls, some_of
-from pytest_verel.bus.unverified import is_about_intent
+from pytest_verel.bus.unverified import proves_no_fix
 from pytest_verel.bus.vocabulary import (
     ABOUT_THE_CHANGE,
     Action,
@@ -63,7 +63,7 @@ class Experience:
     def graded(self) -> list[Report]:
         """The other graders that ran. What is said of a change goes with it, not with a fix."""
         ran = (report for report in self.reports[1:] if report.status is Status.RAN)
-        return [r for r in ran if r.grader not in ABOUT_THE_CHANGE and not is_about_intent(r)]
+        return [r for r in ran if r.grader not in ABOUT_THE_CHANGE and not proves_no_fix(r)]
 
 
 @dataclass(frozen=True)

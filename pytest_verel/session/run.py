@@ -23,7 +23,13 @@ from pytest_verel.bus.unverified import left_work_undone
 from pytest_verel.bus.vocabulary import Stage, Verdict
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
-from pytest_verel.graders.builtin import OF_INTENT, OWN_INTEGRITY, OWN_MUTATION
+from pytest_verel.graders.builtin import (
+    OF_INTENT,
+    OF_SUITES,
+    OWN_INTEGRITY,
+    OWN_MUTATION,
+    OWN_SIGHT,
+)
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.project import Workspace
 from pytest_verel.memory.waivers import read_waivers
@@ -59,6 +65,7 @@ from pytest_verel.system.paths import lies_in, relative
 if TYPE_CHECKING:
     from pytest_verel.graders.mutation.grader import Mutation
     from pytest_verel.session.intent import Inquiry
+    from pytest_verel.session.suites import Suites
 
 
 class Run:
@@ -77,6 +84,7 @@ class Run:
             else make_plan(config, settings)
         )
         self._cuts: list[Shortfall] = []
+        self._ran_all = False
         self._evidence: Sequence[Proof] = ()
         # Under `verel attest`, the parent signs, and this process never touches the key.
         unsigned = Identity(PrivateKey.generate(), "throwaway")
@@ -103,11 +111,12 @@ class Run:
             self._plan.policy.timeout,
             scratch=start.scratch,
             cache=self._cache_folder(),
+            tables=self._plan.declared.tables,
         )
         self._assignment = assignment
         self._scheduler = Scheduler(self._plan, assignment, start.helper)
         self._mutation = self._start_mutation(assignment, resources)
-        self._inquiry = self._start_inquiry()
+        self._suites = self._start_suites()
         self._briefing = self._read_briefing(start.checkout)
         self._bystanders = bystanders(start.checkout) if self._briefing.surroundings else []
 
@@ -120,7 +129,10 @@ class Run:
             canaries_only=canaries_only,
             quarantined=self._excuses.quarantined(),
             changed=impostors.importable(self._checkout, self._change.files),
+            readers=[adapter.name for adapter in self._plan.running([OWN_SIGHT])],
+            suites=self._suites.brief if self._suites else [],
         )
+        self._inquiry = self._start_inquiry()
         config.pluginmanager.register(self._recorder, "verel-recorder")
         config.pluginmanager.register(self._recorder.observer, "verel-observer")
 
@@ -133,6 +145,8 @@ class Run:
         self._cuts = [
             *selection.shortfalls(session, self._options, self._checkout, self._inputs, seen)
         ]
+        if self._suites and self._plan.stage is not Stage.POST_MERGE and not self._cuts:
+            self._cuts += self._suites.shortfalls(self._recorder.collected_files)
         if self._mutation:
             self._mutation.whole_suite = all(cut.about != SELECTION for cut in self._cuts)
 
@@ -149,6 +163,11 @@ class Run:
         tested = self._tests_report(run)
         passed = tested.verdict is not Verdict.FAIL
         self._scheduler.substitute(OWN_INTEGRITY, scan=partial(self._scrutinize, run))
+        is_cut = any(cut.about == SELECTION for cut in self._cuts)
+        self._ran_all = run.collected_all and not (is_cut or run.tally.unfinished)
+        self._ran_all &= not (self._plan.stage is Stage.POST_MERGE and run.tally.deselected)
+        if self._suites:
+            self._suites.report_to(self._scheduler, self._recorder.notes, is_whole=self._ran_all)
         reports = [tested, *self._scheduler.reports(screen.progress, tests_passed=passed)]
         outcome = judge(self._case(run, reports), self._identity.signer)
 
@@ -223,16 +242,22 @@ class Run:
         self._scheduler.substitute(OWN_MUTATION, scan=mutation.scan, progress=mutation.progress)
         return mutation
 
-    def _start_inquiry(self) -> "Inquiry | None":
-        plan, drafts = self._plan, self._artifacts.drafts
-        ours = [
-            a for a in plan.adapters if a in OF_INTENT and plan.roles[a.name] is not Role.SKIPPED
-        ]
-        if not ours:
+    def _start_suites(self) -> "Suites | None":
+        if not (adapters := self._plan.running(OF_SUITES)):
             return None
-        from pytest_verel.session.intent import Inquiry
+        from pytest_verel.session.suites import Suites
 
-        return Inquiry(self._config, plan, ours, self._scheduler, self._environ, drafts)
+        return Suites(adapters, self._plan, self._checkout)
+
+    def _start_inquiry(self) -> "Inquiry | None":
+        if not (adapters := self._plan.running([*OF_INTENT, OWN_SIGHT])):
+            return None
+        from pytest_verel.session.intent import Inquiry, commission_in
+
+        drafts, notes = self._artifacts.drafts, self._recorder.notes
+        commission = commission_in(self._config, self._plan, adapters, self._environ, drafts, notes)
+        commission = replace(commission, is_partial=lambda: not self._ran_all)
+        return Inquiry(self._plan, adapters, self._scheduler, commission)
 
     def _scrutinize(self, run: tests.TestRun, workspace: Workspace) -> Scan:
         if self._change.since is None:

@@ -46,13 +46,14 @@ class Scheduler:
 
     def reports(self, progress: Progress, *, tests_passed: bool) -> list[Report]:
         """Run what is left, wait for all, and return a report for every grader of the plan."""
-        done = self._done
+        done, early = self._done, {a: partial(self._ask_helper, a) for a in self._early}
         for adapter in (adapter for adapter in self._late if adapter.name not in done):
             if report := self._obstacle(adapter, tests_passed):
                 done[adapter.name] = report
             else:
+                done |= self._wait(early, progress) if adapter.alone else {}
                 self.late_report(adapter.name, progress)
-        done |= self._wait({a: partial(self._ask_helper, a) for a in self._early}, progress)
+        done |= self._wait(early, progress)
         return [done.get(a.name) or self._left_out(a) for a in self._plan.adapters]
 
     def late_report(self, name: str, progress: Progress) -> Report:

@@ -21,7 +21,9 @@ _LARGEST_UNTRACKED = 100 * 2**20
 _LARGEST_LENT = 4 * 2**20
 
 
-def export_commit(checkout: Checkout, commit: str, destination: Path) -> list[str]:
+def export_commit(
+    checkout: Checkout, commit: str, destination: Path, *, linking_ignored: bool = True
+) -> list[str]:
     """Write out a commit as if it were checked out here, and return its files. For reading only.
 
     The blobs are read directly. `git worktree` would write to the repository and run its hooks,
@@ -29,7 +31,7 @@ def export_commit(checkout: Checkout, commit: str, destination: Path) -> list[st
     """
     assert checkout.repository
     paths = _export(checkout.repository, commit, destination)
-    for path in ignored_paths(checkout):
+    for path in ignored_paths(checkout) if linking_ignored else ():
         _link(_place(destination, path), checkout.root / path)
     return [path for path in paths if checkout.counts(path)]
 

@@ -16,7 +16,7 @@ from pytest_verel.system.files import config_home
 from pytest_verel.system.masking import redacted
 from pytest_verel.system.threads import in_background
 
-#: From messages, each with a `role` and its `content`, to the model's reply.
+#: From messages, each with a `role`, its `content` and perhaps an `image`, to the model's reply.
 Chat = Callable[[Sequence[Mapping[str, str]]], str]
 
 PROVIDER, BASE_URL = "VEREL_LLM_PROVIDER", "VEREL_LLM_BASE_URL"
@@ -79,7 +79,8 @@ def default_chat(environ: Mapping[str, str]) -> Chat:
         raise ModelError("calling a model needs an extra: install pytest-verel[llm]") from None
     secrets = {**environ, "API_KEY": endpoint.key or ""}
 
-    def chat(messages: Sequence[Mapping[str, str]]) -> str:
+    def chat(given: Sequence[Mapping[str, str]]) -> str:
+        messages = [*map(_with_its_image, given)]
         try:
             # The SDK backs off after a lost connection, a 429 or a 5xx, and heeds Retry-After.
             with openai.OpenAI(
@@ -130,6 +131,14 @@ def json_in(reply: str, key: str) -> Any:
 def spoken(reply: object) -> str:
     """The reply, less the thoughts that some models put before it."""
     return str(reply).rpartition("</think>")[2].strip()
+
+
+def _with_its_image(message: Mapping[str, str]) -> Mapping[str, object]:
+    if "image" not in message:
+        return message
+    text = {"type": "text", "text": message["content"]}
+    image = {"type": "image_url", "image_url": {"url": message["image"]}}
+    return {"role": message["role"], "content": [text, image]}
 
 
 def _within(seconds: float, work: Callable[[], object]) -> object:

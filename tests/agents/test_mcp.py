@@ -3,11 +3,16 @@
 import asyncio
 import os
 import sys
+from pathlib import Path
 
 import pytest
 from model_server import model_server, says
 from support import APP, Project, eventually, is_running, needs, needs_sandbox
+from web_server import needs_browser, site
 
+from verel_hooks import api
+
+READING = ["verel_verify", "verel_smell", "verel_iac_check"]
 MANY = "".join(f"def test_{n}():\n    assert 0, 'x' * 9000\n" for n in range(40))
 ENDLESS = """
     import os, pathlib, time
@@ -46,7 +51,7 @@ def test_gate_fix_and_verify(project, talk):
     async def _(client):
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
         reading = {name: tool.annotations.read_only_hint for name, tool in tools.items()}
-        assert [name for name, only_reads in reading.items() if only_reads] == ["verel_verify"]
+        assert [name for name, only_reads in reading.items() if only_reads] == READING
         assert all(tool.output_schema for tool in tools.values())
 
         project.write({"tests/test_many.py": MANY})
@@ -124,6 +129,49 @@ def test_the_tools_of_intent(project, talk, monkeypatch):
             assert (await client.call_tool("verel_review", {"base": "a\0b"})).is_error
 
     assert project.git("status", "--porcelain") == "M app.py"
+
+
+def test_smell_and_infrastructure(project, talk, tmp_path):
+    project.write(
+        {"more.py": "def _f(a):\n    return a or 1", "k8s.yaml": "kind: Role\nrules: [verbs: '*']"}
+    )
+
+    @talk
+    async def _(client):
+        async def rules(tool, **arguments):
+            result = (await client.call_tool(tool, arguments)).structured_content
+            return result["verdict"], [finding["rule"] for finding in result["findings"]]
+
+        assert await rules("verel_smell") == ("pass", [])
+        assert await rules("verel_smell", complexity_budget=1) == ("fail", ["complexity"])
+        assert await rules("verel_iac_check", manifests="k8s.yaml") == (
+            "fail",
+            ["k8s-wildcard-rbac"],
+        )
+        for arguments in ({}, {"plan": "app.py"}, {"manifests": str(tmp_path)}):
+            assert (await client.call_tool("verel_iac_check", arguments)).is_error
+
+
+def test_sight_reaches_a_local_server_only_when_literally_allowed(project, talk):
+    needs_browser()
+    with site({"/": "<p style='color: #eee'>Pale</p>"}) as (url, asked):
+
+        @talk
+        async def _(client):
+            refused = [{"url": url, "allow_local": value} for value in ("true", 1, "yes")]
+            refused += [{"url": (project / "app.py").as_uri(), "allow_local": True}, {"url": url}]
+            for arguments in refused:
+                assert (reply := await client.call_tool("verel_sight", arguments)).is_error
+            assert ("refused, as local or private" in reply.content[0].text, asked) == (True, [])
+
+            arguments = {"url": url, "allow_local": True, "viewport": "400x300"}
+            seen = (await client.call_tool("verel_sight", arguments)).structured_content
+            ((rule, area),) = ((each["rule"], each["area"]) for each in seen["findings"])
+            assert (seen["verdict"], rule, area[2]) == ("fail", "low-contrast", 384)
+            signed = api.verify(seen["receipt"], repo=project.root, signature_only=True)
+            assert signed["predicate"]["screenshots"] == [Path(p).stem for p in seen["screenshots"]]
+
+    assert not (project / ".verel/receipt.json").exists()
 
 
 def test_a_root_must_be_a_folder_and_is_never_home_by_default(project):

@@ -19,7 +19,7 @@ ENVIRONMENTS = vocabulary("uv poetry pdm pipenv hatch rye pixi conda mamba micro
 _OURS = ("verel", "verel-ci", "verel_hooks")
 _OUR_HARMLESS = vocabulary("""
     check verify precommit prepush doctor failures log decisions version
-    spec invariants review sandbox
+    spec invariants review sandbox iac
 """)
 _TESTING = vocabulary("test tests repro reproduce")
 

@@ -23,9 +23,10 @@ _OWN_BUSINESS = vocabulary("""
     ask_user write_todos activate_skill enter_plan_mode exit_plan_mode complete_task update_topic
     invoke_agent save_memory
 """)
-_OURS = vocabulary(
-    "verel_gate verel_ci_check verel_verify verel_spec verel_invariants verel_review"
-)
+_OURS = vocabulary("""
+    verel_gate verel_ci_check verel_verify verel_spec verel_invariants verel_review verel_smell
+    verel_iac_check verel_sight
+""")
 _FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
 _LONGEST_PATH = 1000
 

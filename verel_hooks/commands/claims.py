@@ -16,9 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser, *, saves: bool) -> None:
 
 
 def reply(options: argparse.Namespace, **more: Any) -> Reply:
-    from verel_hooks import intent
+    from verel_hooks import solo
 
-    result = intent.examine(intent.Request(options.command, options.repo, options.base, **more))
+    result = solo.examine(solo.Request(options.command, options.repo, options.base, **more))
     if result["error"]:
         return Reply.of(result, yes=False)
     passed = result["verdict"] != "fail" and result["complete"]

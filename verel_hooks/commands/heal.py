@@ -25,13 +25,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--stage", help="inner-loop, pre-commit, pre-merge or post-merge")
     add("--base", metavar="REF", help="what the change is measured against")
     add("--dry-run", action="store_true", help="show the patch, and apply nothing")
-    parser.set_defaults(pytest_args=[])
+    parser.set_defaults(pytest_args=[], page=None)
     parser.epilog = "Arguments after -- go to pytest."
 
 
 def run(options: argparse.Namespace) -> Reply:
     names = ("repo", "agent_cmd", "relock_cmd", "max_rounds", "stage", "base", "dry_run")
-    given = {name: getattr(options, name) for name in (*names, "pytest_args")}
+    given = {name: getattr(options, name) for name in (*names, "page", "pytest_args")}
     done = rounds.heal(rounds.Request(**given, seconds=options.timeout, say=narrator(options)))
     ending = _ENDINGS.get(done["terminated_on"]) if done["rounds"] else None
     kept = "to undo it: git apply --reverse" if done["applied"] else "the patch so far is in"

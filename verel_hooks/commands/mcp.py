@@ -30,7 +30,7 @@ def run(options: argparse.Namespace) -> Reply:
             raise VerelError(f"{roots[0]} is too wide to be the root by default. Give --root.")
     except VerelError as error:
         return Reply.of({"error": str(error)}, yes=False)
-    from verel_hooks.mcp_server import server_for
+    from verel_hooks.mcp_server.server import server_for
 
     server_for(roots).run("stdio")
     return Reply(Exit.YES, {})

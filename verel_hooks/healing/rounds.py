@@ -41,6 +41,8 @@ class Request:
     stage: str | None = None
     base: str | None = None
     dry_run: bool = False
+    #: A file that `sight` must find no fault in.
+    page: str | None = None
     pytest_args: Sequence[str] = ()
     say: Callable[[str], None] = lambda line: None
 
@@ -130,7 +132,12 @@ class _Healing:
         policy = read_settings(project.upwards()).policy(request.stage)
         parse_stage(policy.stage)
         find_base(project.repository, request.base or policy.base)
-        return Workshop(project, gate_flags(request.stage, request.base), request.pytest_args)
+        flags = gate_flags(request.stage, request.base)
+        if request.page is None:
+            return Workshop(project, flags, request.pytest_args)
+        from verel_hooks.healing.looking import PageWorkshop
+
+        return PageWorkshop(project, flags, request.pytest_args, request.repo, request.page)
 
     def _is_stuck(self) -> bool:
         """A fixer that was told why its attempt failed gets one more, if there is a round left."""

@@ -25,8 +25,11 @@ from verel_hooks.healing.patches import Blob, Patch
 _SETTINGS = re.compile(
     r"(.*/)?(conftest\.py|(site|user)customize\.py|[^/]*\.pth|\.?(ruff\.toml|mypy\.ini)"
     r"|\.?bandit(\.ya?ml)?|\.coveragerc|\.git(ignore|attributes|modules|lab-ci\.yml)|\.ignore"
+    r"|eslint\.config\.\w+|\.eslint\w+(\.\w+)?|tsconfig[\w.]*\.json|\.npmrc"
     r"|\.pre-commit-config\.yaml|\.github/.*)"
 )
+#: Integrity reads only the directives of the Python tools.
+_SILENCING = re.compile(r"eslint-disable|@ts-(ignore|nocheck|expect-error)|go:build ignore")
 _TOOLS = ("verel", "pytest", "ruff", "mypy", "bandit", "mutmut", "coverage")
 
 
@@ -103,7 +106,9 @@ class Vetting:
         is_python = path.endswith(".py")
         if is_harness and old and not (is_python and new and only_adds_tests(before, after)):
             return "edits existing tests"
-        if len(PRAGMA.findall(after)) > len(PRAGMA.findall(before)):
+        if any(
+            len(each.findall(after)) > len(each.findall(before)) for each in (PRAGMA, _SILENCING)
+        ):
             return "adds a pragma"
         return "edits a doctest" if is_python and _loses_examples(before, after) else None
 

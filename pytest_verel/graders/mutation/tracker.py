@@ -27,7 +27,9 @@ class Tracker:
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         self._reach.start = self._drain()
         self._reach.start.seconds = timing.perf_counter() - self._started
-        self._reach.suite = [plain_id(item.nodeid) for item in session.items]
+        self._reach.suite = [
+            plain_id(item.nodeid) for item in session.items if not hasattr(item, "is_foreign")
+        ]
         try:
             return (yield)
         finally:

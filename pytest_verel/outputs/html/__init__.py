@@ -15,6 +15,7 @@ from pytest_verel.bus.prose import count
 from pytest_verel.outputs import advice
 from pytest_verel.outputs.findings import Effect, Finding, findings
 from pytest_verel.outputs.html.excerpts import Excerpts, text
+from pytest_verel.outputs.html.screenshots import Screenshots
 from pytest_verel.outputs.outcome import Outcome
 from pytest_verel.receipts.keyring import Identity
 
@@ -31,12 +32,14 @@ def render(outcome: Outcome, identity: Identity) -> bytes:
     listed = findings(outcome)
     shown, excerpts = listed[:_MOST_FINDINGS], Excerpts(outcome, listed)
     style, script = _asset("style.css"), _asset("filters.js")
+    screenshots = Screenshots(outcome)
     left_out = len(listed) - len(shown)
     page = Template(_asset("page.html")).substitute(
         style=style,
         script=script,
         # A second line of defence: the browser runs this script and no other, and loads nothing.
-        policy=f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}",
+        policy=f"default-src 'none'; img-src data:; style-src {_digest(style)}; "
+        f"script-src {_digest(script)}",
         project=text(outcome.case.checkout.folder.name),
         verdict=outcome.result.verdict.value,
         headline=advice.headline(outcome),
@@ -44,9 +47,10 @@ def render(outcome: Outcome, identity: Identity) -> bytes:
         reasons=_items(outcome.result.reasons),
         graders="".join(_grader(report, listed) for report in outcome.result.reports),
         filters="".join(_filters(listed)),
-        findings="".join(_finding(finding, excerpts) for finding in shown),
+        findings="".join(_finding(finding, excerpts, screenshots) for finding in shown),
         left_out=f"{count(left_out, 'more finding')} in report.json." if left_out else "",
         evidence=_evidence(outcome),
+        screenshots=screenshots.gallery(listed),
         facts="".join(
             f"<dt>{k}</dt><dd>{text(v, 1000)}</dd>" for k, v in _facts(outcome, identity)
         ),
@@ -84,7 +88,7 @@ def _filters(listed: Sequence[Finding]) -> Iterator[str]:
         )
 
 
-def _finding(finding: Finding, excerpts: Excerpts) -> str:
+def _finding(finding: Finding, excerpts: Excerpts, screenshots: Screenshots) -> str:
     issue, effect = finding.issue, finding.effect.value
     lines = excerpts.around(issue.path or "", issue.line or 0, colour=finding.counts)
     code = "".join(
@@ -100,6 +104,7 @@ def _finding(finding: Finding, excerpts: Excerpts) -> str:
         f"<p>{text(advice.brief(issue), 2000)}</p>"
         + (f'<pre class="detail">{text(issue.detail, 4000)}</pre>' if issue.detail else "")
         + (f'<div class="code">{code}</div>' if code else "")
+        + screenshots.close_up(finding)
         + "</article>"
     )
 

@@ -1,0 +1,78 @@
+"""Any tool, from `[tool.verel.commands.NAME]`: a command, and the format of what it says."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from pytest_verel.bus.models import Issue, Suite
+from pytest_verel.bus.prose import clip, count, last_lines
+from pytest_verel.bus.vocabulary import IssueKind
+from pytest_verel.errors import ToolError
+from pytest_verel.graders import programs
+from pytest_verel.graders.formats import TestResult, junit, sarif, tap
+from pytest_verel.graders.grader import Scan
+from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.tool import Locate, no_result
+from pytest_verel.system import documents, limits
+from pytest_verel.system.masking import redacted
+from pytest_verel.system.process import describe_exit
+
+#: What a shell exits with when it cannot run a program.
+_NOT_STARTED = (126, 127)
+
+
+def scan(table: Mapping[str, Any], workspace: Workspace) -> Scan:
+    folder, output = workspace.folder / table.get("folder", "."), workspace.scratch / "output"
+    if not folder.is_dir():
+        raise ToolError(f"there is no folder {table['folder']}")
+    command = programs.command_of(table["run"], folder, workspace.environ, output=output)
+    finished = workspace.run(command, cwd=folder)
+    status, said = finished.returncode, redacted(finished.stderr, workspace.environ)
+    if status < 0 or status in _NOT_STARTED:
+        raise no_result(status, said)
+    suite = Suite(tool=table["format"], arguments=[str(table["run"])])
+    if table["format"] == "exit":
+        words = last_lines(f"{redacted(finished.stdout, workspace.environ)}\n{said}", 20)
+        issues = [Issue(message=f"it {describe_exit(status)}", detail=words or None)] * bool(status)
+        return Scan(issues, (), (), suite, summary=f"exit status {status}")
+
+    text = finished.stdout.removeprefix("\ufeff")
+    if "{output}" in str(table["run"]):
+        text = documents.decode(limits.TOOL_OUTPUT.read(output)) if output.is_file() else ""
+    try:
+        issues, summary = _read(table["format"], text, partial(workspace.locate, cwd=folder))
+    except ToolError as error:
+        raise ToolError(f"{error}\n{last_lines(said)}") from None
+    if status and not issues:
+        raise ToolError(f"it {describe_exit(status)}, but named no failure\n{last_lines(said)}")
+    scanned = {issue.path for issue in issues if issue.path} & {*workspace.inputs}
+    return Scan(issues, scanned, scanned, suite, summary=summary)
+
+
+def _read(form: str, text: str, locate: Locate) -> tuple[list[Issue], str]:
+    if not text.strip():
+        raise ToolError("it gave no output")
+    if form == "sarif":
+        return (issues := sarif.read(text, locate)), count(len(issues), "finding")
+    results = (tap if form == "tap" else junit).read(text)
+    if all(result.outcome == "skipped" for result in results):
+        raise ToolError("it ran no test")
+    return [_failure(each, locate) for each in results if each.outcome == "failed"], tally(results)
+
+
+def tally(results: Sequence[TestResult]) -> str:
+    outcomes = Counter(result.outcome for result in results)
+    return ", ".join(f"{number} {outcome}" for outcome, number in sorted(outcomes.items()))
+
+
+def _failure(result: TestResult, locate: Locate) -> Issue:
+    """The message is the test's name alone, which stays the same however it fails."""
+    path = locate(result.file) if result.file else None
+    return Issue(
+        kind=IssueKind.TEST_FAILURE,
+        message=f"{clip(result.name, 300)} failed",
+        detail=clip(result.message, 2000) or None,
+        path=path,
+        line=result.line if path else None,
+    )

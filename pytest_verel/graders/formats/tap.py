@@ -1,0 +1,70 @@
+"""The Test Anything Protocol, with subtests and YAML blocks as version 14 and Node write them."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from urllib.parse import unquote
+
+import yaml
+
+from pytest_verel.errors import ToolError
+from pytest_verel.graders.formats import TestResult
+
+_POINT = re.compile(
+    r"(?m)^(?P<indent>(?:    )*)(?P<not>not )?ok\b *\d* *(?:- )?(?P<name>(?:\\.|[^#\n])*)"
+    r"(?P<comment>#.*)?$\n?"
+    r"(?:(?P=indent)  ---\n(?P<block>(?s:.*?))^(?P=indent)  \.\.\.$|(?P<remarks>(?: *#.*\n)*))"
+)
+
+
+def read(text: str) -> list[TestResult]:
+    """The innermost tests, and each outer one that fails by itself."""
+    text = text.replace("\r\n", "\n")
+    if bailed := re.search(r"(?m)^Bail out!.*", text):
+        raise ToolError(f"the tests gave up: {bailed[0]}")
+    points = [*_POINT.finditer(text)]
+    plan = re.search(r"(?m)^1\.\.(\d+)", text)
+    if not plan or int(plan[1]) != sum(not point["indent"] for point in points):
+        said = f"promises {plan[1]} results, and has another number" if plan else "has no plan"
+        raise ToolError(f"its output is no whole TAP: it {said}")
+    pending: list[tuple[int, TestResult]] = []
+    for point in points:
+        depth, inner = len(point["indent"]), list[TestResult]()
+        while pending and pending[-1][0] > depth:
+            inner.insert(0, pending.pop()[1])
+        pending += ((depth, result) for result in _results(point, inner))
+    return [result for _, result in pending]
+
+
+def _results(point: re.Match[str], inner: list[TestResult]) -> Iterator[TestResult]:
+    name, facts = re.sub(r"\\([#\\])", r"\1", point["name"].strip()), _facts(point["block"] or "")
+    is_excused = re.match(r"(?i)#\s*(skip|todo)", point["comment"] or "")
+    for result in inner:
+        outcome = "skipped" if is_excused else result.outcome
+        yield replace(result, name=f"{name} > {result.name}", outcome=outcome)
+    if point["not"] and not is_excused and all(each.outcome != "failed" for each in inner):
+        remarks = re.sub(r"(?m)^ *# ?", "", point["remarks"] or "").strip()
+        message = str(facts.get("error") or facts.get("message") or remarks)
+        yield TestResult(name, "failed", message, *_place(facts))
+    elif not (inner or facts.get("type") == "suite"):
+        yield TestResult(name, "skipped" if is_excused else "passed")
+
+
+def _facts(block: str) -> dict[str, object]:
+    """Key by key, since Node writes values that are no YAML."""
+    facts: dict[str, object] = {}
+    for entry in re.split(r"(?m)^(?=\w+:)", textwrap.dedent(block)):
+        with suppress(yaml.YAMLError, TypeError, ValueError, RecursionError):
+            if entry.startswith(("error:", "message:", "type:", "location:", "stack:")):
+                facts |= yaml.safe_load(entry)
+    return facts
+
+
+def _place(facts: dict[str, object]) -> tuple[str | None, int | None]:
+    """The line of the test's file that the stack goes through, or else where the test starts."""
+    if not (start := re.fullmatch(r"(?:file://)?(.+?):(\d+):\d+", str(facts.get("location")))):
+        return None, None
+    frame = re.search(rf"{re.escape(start[1])}:(\d+)", unquote(str(facts.get("stack"))))
+    return start[1], int((frame[1] if frame else start[2])[:9])

@@ -1,0 +1,121 @@
+places:
+  identity: &identity
+    aws_iam_(role_|user_|group_)?policy: policy.Statement
+    aws_iam_role: inline_policy.policy.Statement
+    aws_ssoadmin_permission_set_inline_policy: inline_policy.Statement
+  resource: &resource
+    aws_(s3_bucket|sqs_queue|sns_topic|secretsmanager_secret)(_policy)?: policy.Statement
+    aws_(ecr_repository|efs_file_system|api_gateway_rest_api|dynamodb_resource)_policy: policy.Statement
+
+rules:
+  - id: aws-wildcard-action
+    message: allows every action, or all of a service's
+    at: {<<: [*identity, *resource]}
+    when: {Effect: Allow, Action: '\*|.*:\*'}
+    fails: {aws_iam_policy: {policy: {Statement: {Effect: Allow, Action: "s3:*"}}}}
+    passes: {aws_iam_policy: {policy: {Statement: {Effect: Deny, Action: "s3:*"}}}}
+
+  - id: aws-wildcard-resource
+    message: allows its actions on every resource
+    at: *identity
+    when: {Effect: Allow, Resource: '\*|arn:[^:]*:[^:]*:[^:]*:[^:]*:\*'}
+    unless: # these cannot be given a resource
+      - Action:
+          all: '[\w-]+:(Describe|List).*|ecr:GetAuthorizationToken|sts:GetCallerIdentity|cloudwatch:PutMetricData|xray:Put\w+'
+    fails: {aws_iam_role_policy: {policy: {Statement: [{Effect: Allow, Action: "s3:GetObject", Resource: "*"}]}}}
+    passes: {aws_iam_role_policy: {policy: {Statement: [{Effect: Allow, Action: "ec2:Describe*", Resource: "*"}]}}}
+
+  - id: aws-not-action
+    message: allows all but a list, by NotAction, NotResource or NotPrincipal
+    at: {<<: [*identity, *resource]}
+    when: {Effect: Allow, NotAction|NotResource|NotPrincipal: .+}
+    fails: {aws_iam_policy: {policy: {Statement: {Effect: Allow, NotAction: "iam:*"}}}}
+    passes: {aws_iam_policy: {policy: {Statement: {Effect: Deny, NotAction: "iam:*"}}}}
+
+  - id: aws-privilege-escalation
+    message: allows an action by which its holder can gain more rights
+    at: *identity
+    when:
+      Effect: Allow
+      Action:
+        grants: [
+          "iam:AddUserToGroup", "iam:AttachGroupPolicy", "iam:AttachRolePolicy", "iam:AttachUserPolicy",
+          "iam:CreateAccessKey", "iam:CreateLoginProfile", "iam:CreatePolicyVersion", "iam:PutGroupPolicy",
+          "iam:PutRolePolicy", "iam:PutUserPolicy", "iam:SetDefaultPolicyVersion", "iam:UpdateAssumeRolePolicy",
+          "iam:UpdateLoginProfile", "iam:DeleteRolePermissionsBoundary", "iam:DeleteUserPermissionsBoundary",
+        ]
+    unless: # one's own credentials
+      - Action: {none: 'iam:(Add|Attach|Put|Set|Delete\w*Boundary).*|.*Policy.*|(iam:)?\*'}
+        Resource: {all: '.*:user/(.*/)?\$\{aws:username\}'}
+    fails: {aws_iam_user_policy: {policy: {Statement: {Effect: Allow, Action: "iam:put*"}}}}
+    passes: {aws_iam_user_policy: {policy: {Statement: {Effect: Allow, Action: "iam:Get*"}}}}
+
+  - id: aws-any-role
+    message: lets its holder pass or assume any role
+    at: *identity
+    when: {Effect: Allow, Action: {grants: ["iam:PassRole", "sts:AssumeRole"]}, Resource: '\*|.*:(role/?)?\*'}
+    fails: {aws_iam_policy: {policy: {Statement: {Effect: Allow, Action: "iam:PassRole", Resource: "arn:aws:iam::1:role/*"}}}}
+    passes: {aws_iam_policy: {policy: {Statement: {Effect: Allow, Action: "iam:PassRole", Resource: "arn:aws:iam::1:role/app"}}}}
+
+  - id: aws-secret-access
+    message: can read every secret
+    at: *identity
+    when:
+      Effect: Allow
+      Action: {grants: ["secretsmanager:GetSecretValue", "ssm:GetParameter", "ssm:GetParameters", "ssm:GetParametersByPath"]}
+      Resource: '\*|.*:(secret:|parameter/?)?\*'
+    fails: {aws_iam_policy: {policy: {Statement: {Effect: Allow, Action: "secretsmanager:Get*", Resource: "arn:aws:secretsmanager:eu-west-1:1:secret:*"}}}}
+    passes: {aws_iam_policy: {policy: {Statement: {Effect: Allow, Action: "secretsmanager:Get*", Resource: "arn:aws:secretsmanager:eu-west-1:1:secret:app-*"}}}}
+
+  - id: aws-public-principal
+    message: is open to every principal
+    at:
+      <<: *resource
+      aws_kms_key(_policy)?: policy.Statement
+      aws_iam_role: assume_role_policy.Statement
+    when: {Effect: Allow, Principal|Principal.*: '\*|arn:[^:]*:iam::\*:.*'}
+    unless:
+      - Condition.StringEquals.~|Condition.StringLike.~|Condition.ArnEquals.~|Condition.ArnLike.~|Condition.IpAddress.~:
+          'aws:(Source(Arn|Account|Owner|Vpce?|Ip|OrgID)|Principal(OrgID|Account|Arn))|kms:CallerAccount'
+        Condition.*.*: {none: '\*|0\.0\.0\.0/0|::/0'}
+    fails:
+      aws_s3_bucket_policy:
+        policy: {Statement: {Effect: Allow, Principal: {AWS: "*"}, Condition: {Bool: {"aws:SecureTransport": true}}}}
+    passes:
+      aws_sqs_queue_policy:
+        policy: {Statement: {Effect: Allow, Principal: "*", Condition: {ArnEquals: {"aws:SourceArn": "arn:aws:sns:eu-west-1:1:a"}}}}
+
+  - id: aws-public-acl
+    message: is public by its ACL
+    at: {'aws_s3_bucket(_acl)?': ""}
+    when: {acl|access_control_policy.grant.grantee.uri: 'public-.*|authenticated-read|.*/(All|Authenticated)Users'}
+    fails: {aws_s3_bucket_acl: {acl: public-read}}
+    passes: {aws_s3_bucket_acl: {acl: private}}
+
+  - id: aws-public-function
+    message: lets anybody invoke the function
+    at: {aws_lambda_permission: ""}
+    when: {principal: '\*', source_arn|source_account|principal_org_id: {none: .+}}
+    fails: {aws_lambda_permission: {principal: "*"}}
+    passes: {aws_lambda_permission: {principal: "*", principal_org_id: o-1}}
+
+  - id: aws-admin-grant
+    message: attaches an administrator's policy
+    at: {'aws_iam_\w*policy_attachments?(_exclusive)?|aws_iam_role|aws_ssoadmin_managed_policy_attachment': ""}
+    when:
+      policy_arn|policy_arns|managed_policy_arn|managed_policy_arns: '.*:policy/(AdministratorAccess|IAMFullAccess|PowerUserAccess)'
+    fails: {aws_iam_role_policy_attachment: {policy_arn: "arn:aws:iam::aws:policy/AdministratorAccess"}}
+    passes: {aws_iam_role_policy_attachment: {policy_arn: "arn:aws:iam::aws:policy/ReadOnlyAccess"}}
+
+  - id: aws-open-ingress
+    message: lets the whole internet in, beyond ports 80 and 443
+    at:
+      aws_(default_)?security_group: ingress
+      aws_security_group_rule|aws_vpc_security_group_ingress_rule: ""
+    when: {type: {none: egress}, cidr_blocks|ipv6_cidr_blocks|cidr_ipv4|cidr_ipv6: '.*/[01]'}
+    unless:
+      - {from_port: 80, to_port: 80, protocol|ip_protocol: {none: -1|all}}
+      - {from_port: 443, to_port: 443, protocol|ip_protocol: {none: -1|all}}
+      - {protocol|ip_protocol: icmp.*|1|58}
+    fails: {aws_security_group: {ingress: [{from_port: 80, to_port: 443, cidr_blocks: [0.0.0.0/0]}]}}
+    passes: {aws_security_group: {ingress: [{from_port: 443, to_port: 443, cidr_blocks: [0.0.0.0/0]}]}}

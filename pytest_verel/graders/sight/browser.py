@@ -1,0 +1,138 @@
+"""The process that drives Chromium. It is given a file with its order, and answers in it."""
+
+import base64
+import json
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from importlib import resources
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
+
+from playwright.sync_api import Browser, Error, Page, Route, sync_playwright
+
+from pytest_verel.graders.sight.guard import guarded
+
+#: Where files are served, since modules and `/style.css` do not work from `file:`.
+_SITE = "http://verel.localhost"
+_QUIET = [
+    *("--disable-background-networking", "--disable-component-update", "--disable-quic"),
+    *("--autoplay-policy=no-user-gesture-required", "--mute-audio"),
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+]
+_TALLEST = 6000
+_PATIENCE_MS = 2000
+_MOST_FAULTS = 200
+_Fault = dict[str, Any]
+
+
+def main(order: Mapping[str, Any]) -> dict[str, Any]:
+    with ExitStack() as stack:
+        options: dict[str, Any] = {"executable_path": order["browser"], "args": _QUIET}
+        refused: list[str] = []
+        if order["public_only"]:
+            address, refused = stack.enter_context(guarded(order["trusted"]))
+            options["proxy"] = {"server": address, "bypass": "<-loopback>"}
+            options["chromium_sandbox"] = not hasattr(os, "geteuid") or os.geteuid() != 0
+        try:
+            browser = stack.enter_context(sync_playwright()).chromium.launch(**options)
+            looks = [
+                _look(browser, page, size, Path(order["root"]))
+                for page in order["pages"]
+                for size in page["viewports"]
+            ]
+        except Error as error:
+            return {"error": error.message.partition("\n")[0], "refused": refused}
+        return {"looks": looks, "refused": refused, "version": browser.version}
+
+
+def _look(browser: Browser, given: Mapping[str, Any], size: str, root: Path) -> dict[str, Any]:
+    width, height = map(int, size.split("x"))
+    with browser.new_context(
+        viewport={"width": width, "height": height}, bypass_csp=True
+    ) as context:
+        page, url, complaints = context.new_page(), given["url"], list[_Fault]()
+        page.on("console", lambda said: complaints.extend(_complaint(said)))
+        page.on(
+            "pageerror", lambda error: complaints.append(_console(f"uncaught: {error.message}"))
+        )
+        if not urlsplit(url).netloc:
+            file = Path(url)
+            root = root if file.is_relative_to(root) else file.parent
+            context.route(f"{_SITE}/**", partial(_serve, root, file.parent))
+            url = f"{_SITE}/{quote(file.relative_to(root).as_posix())}"
+        response = page.goto(url)
+        if response and response.status >= 400:
+            raise Error(f"{given['name']} answered {response.status}")
+        with suppress(Error):  # a page that polls is never idle
+            page.wait_for_load_state("networkidle", timeout=_PATIENCE_MS)
+        faults = [*_missing(page, given.get("expect", ())), *_measured(page, given.get("watch", 0))]
+        told = {fault.pop("source", None) for fault in faults} - {None}
+        faults += {c["message"]: c for c in complaints if c.pop("source") not in told}.values()
+        whole = page.evaluate(
+            "[document.documentElement.scrollWidth, document.documentElement.scrollHeight]"
+        )
+        clip: Any = {
+            "x": 0,
+            "y": 0,
+            "width": min(whole[0], _TALLEST),
+            "height": min(whole[1], _TALLEST),
+        }
+        png = base64.b64encode(page.screenshot(full_page=True, clip=clip)).decode()
+    return {"page": given, "viewport": size, "faults": faults[:_MOST_FAULTS], "png": png}
+
+
+def _serve(root: Path, home: Path, route: Route) -> None:
+    """A path from `/` may mean any folder from the page's own up, whichever is the site's root."""
+    path = unquote(urlsplit(route.request.url).path).lstrip("/")
+    folders = [root, *(up for up in (home, *home.parents) if up.is_relative_to(root))]
+    files = (Path(os.path.normpath(folder / path.replace("\0", ""))) for folder in folders)
+    inside = (file for file in files if file.is_relative_to(root) and file.is_file())
+    is_hidden = any(part.startswith(".") for part in path.split("/")[-1:]) or ".git/" in path
+    if not is_hidden and (file := next(inside, None)):
+        route.fulfill(path=file)
+    else:
+        route.fulfill(status=404)
+
+
+def _missing(page: Page, selectors: Sequence[str]) -> list[_Fault]:
+    faults = []
+    for selector in selectors:
+        shown = page.locator(selector).locator("visible=true").first
+        shown.count()  # which raises for what is no selector
+        try:
+            shown.wait_for(timeout=_PATIENCE_MS)
+        except Error:
+            faults.append({"rule": "missing-element", "message": f"{selector} is not to be seen"})
+    return faults
+
+
+def _measured(page: Page, seconds: float) -> list[_Fault]:
+    page.evaluate(
+        resources.files("axe_playwright_python").joinpath("axe.min.js").read_text("utf-8")
+    )
+    script = resources.files(__package__).joinpath("faults.js").read_text("utf-8")
+    eye = page.evaluate_handle(script)
+    over_time = eye.evaluate("(eye, seconds) => eye.watch(seconds)", seconds) if seconds else []
+    return [*over_time, *eye.evaluate("eye => eye.look()")]
+
+
+def _complaint(said: Any) -> list[_Fault]:
+    source = said.location.get("url", "")
+    if said.type != "error" or source.endswith("/favicon.ico"):
+        return []
+    is_about_it = said.text.startswith("Failed to load")
+    return [_console(said.text + f" ({source})" * is_about_it, source if is_about_it else None)]
+
+
+def _console(text: str, source: str | None = None) -> _Fault:
+    message = f"the console says: {text.replace(_SITE, '')}"
+    return {"rule": "console-error", "message": message, "source": source}
+
+
+if __name__ == "__main__":
+    file = Path(sys.argv[1])
+    file.write_text(json.dumps(main(json.loads(file.read_bytes()))), encoding="ascii")

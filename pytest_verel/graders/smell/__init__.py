@@ -1,0 +1,127 @@
+"""`smell`: functions that the change made too complex, and public names that nothing needs."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from pytest_verel.bus.models import Issue, Suite
+from pytest_verel.bus.optional import COMPLEXITY_BUDGET, SMELL
+from pytest_verel.bus.vocabulary import Confidence, IssueKind, Severity
+from pytest_verel.graders.grader import Scan
+from pytest_verel.graders.mutants import is_product_code
+from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.smell.complexity import Function, functions
+from pytest_verel.system import source
+from pytest_verel.system.git import SUBMODULE
+
+#: Entry points, templates and manuals use a name without importing it.
+_MAY_USE = (".py", ".pyi", ".toml", ".cfg", ".ini", ".yaml", ".yml", ".md", ".rst", ".html")
+_CALLED_BY_OTHERS = re.compile(r"_.*|main|setup|Command|Migration|pytest_.*")
+_IDLE_DECORATORS = ("dataclass", "cache", "contextmanager", "final")
+_Modules = Mapping[str, ast.Module]
+
+
+def scan(workspace: Workspace) -> Scan:
+    budget = workspace.terms.get("budget", COMPLEXITY_BUDGET)
+    paths = [path for path in workspace.changed if is_product_code(workspace.local(path))]
+    now = _parsed({path: source.read_text(workspace.root / path) for path in paths})
+    before = _before(workspace, now)
+    issues = [*_too_complex(before, now, budget), *_unused(before, now, workspace)]
+    issues += (
+        Issue(kind=IssueKind.SYNTAX_ERROR, message="it cannot be parsed", path=path)
+        for path in paths
+        if path not in now
+    )
+    return Scan(issues, paths, paths, Suite(tool=SMELL, arguments=[f"budget={budget}"]))
+
+
+def _parsed(texts: Mapping[str, str]) -> _Modules:
+    return {path: module for path, text in texts.items() if (module := source.parse(text))}
+
+
+def _before(workspace: Workspace, now: _Modules) -> _Modules:
+    """The base's version of the changed modules, and those that are gone: code may have moved."""
+    repository = workspace.checkout.repository
+    if not (repository and workspace.since and now):
+        return {}
+    entries = [
+        entry
+        for entry in repository.tree(workspace.since)
+        if entry.path.endswith(".py") and entry.mode != SUBMODULE
+        if entry.path in workspace.changed_inputs or not (workspace.root / entry.path).exists()
+    ]
+    blobs = repository.blobs([entry.object_id for entry in entries])
+    return _parsed({e.path: source.decode(blob) for e, blob in zip(entries, blobs, strict=True)})
+
+
+def _too_complex(before: _Modules, now: _Modules, budget: int) -> Iterator[Issue]:
+    old, new = (
+        [f for p, module in side.items() for f in functions(p, module)] for side in (before, now)
+    )
+    places = {(function.path, function.name) for function in new}
+    departed = [function for function in old if (function.path, function.name) not in places]
+    for function in (function for function in new if function.complexity > budget):
+        alike = [each for each in old if (each.path, each.name) == (function.path, function.name)]
+        if not alike:
+            alike = [each for each in departed if function.may_have_been(each)][:1]
+            departed = [each for each in departed if each not in alike]
+        was = max((each.complexity for each in alike), default=0)
+        if function.complexity > was:
+            yield _complex(function, was, budget)
+
+
+def _complex(function: Function, was: int, budget: int) -> Issue:
+    """One that was over the budget already is not this change's doing."""
+    return Issue(
+        kind=IssueKind.SMELL,
+        rule="complexity",
+        severity=Severity.INFO if was > budget else Severity.ERROR,
+        message=f"{function.name} is too complex",
+        detail=f"it has {function.complexity} paths{f', and had {was}' * bool(was)}. "
+        f"The budget is {budget}: split it",
+        path=function.path,
+        line=function.node.lineno,
+    )
+
+
+def _unused(before: _Modules, now: _Modules, workspace: Workspace) -> Iterator[Issue]:
+    known = {node.name for module in before.values() for node in _public(module)}
+    new = [
+        (path, node)
+        for path, module in now.items()
+        for node in _public(module)
+        if node.name not in known and not path.endswith("__init__.py")
+    ]
+    if not new:
+        return
+    sought = re.compile(rf"\b({'|'.join(node.name for _, node in new)})\b")
+    texts = (source.read_text(workspace.root / p) for p in workspace.inputs if p.endswith(_MAY_USE))
+    text = "\n".join(texts)
+    mentions = Counter(sought.findall(text))
+    for path, node in new:
+        stem = path.removesuffix(".py").rpartition("/")[2]
+        is_exported = re.search(rf"\b{re.escape(stem)} import \*", text)
+        if (
+            mentions[node.name] <= sought.findall(ast.unparse(node)).count(node.name)
+            and not is_exported
+        ):
+            yield Issue(
+                kind=IssueKind.SMELL,
+                rule="unused",
+                severity=Severity.WARNING,
+                confidence=Confidence.LOW,
+                message=f"{node.name} is new and public, and nothing uses or exports it",
+                path=path,
+                line=node.lineno,
+            )
+
+
+def _public(module: ast.Module) -> Iterator[ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef]:
+    """A decorator may register it, as a route or a command."""
+    for node in module.body:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            names = (ast.unparse(each).partition("(")[0] for each in node.decorator_list)
+            is_registered = not all(name.endswith(_IDLE_DECORATORS) for name in names)
+            if not (is_registered or _CALLED_BY_OTHERS.fullmatch(node.name)):
+                yield node

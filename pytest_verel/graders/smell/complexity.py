@@ -1,0 +1,60 @@
+"""McCabe's cyclomatic complexity: one, and one more for each decision."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef
+_SAME_FUNCTION = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    path: str
+    name: str
+    node: _Definition
+
+    @cached_property
+    def complexity(self) -> int:
+        """A function inside it has a count of its own."""
+        total, pending = 1, list[ast.AST](self.node.body)
+        for node in pending:
+            if not isinstance(node, _Definition | ast.ClassDef):
+                total += _decisions(node)
+                pending += ast.iter_child_nodes(node)
+        return total
+
+    def may_have_been(self, other: "Function") -> bool:
+        """Under another name, or in another place."""
+        mine, theirs = (ast.unparse(each.node).splitlines()[1:] for each in (self, other))
+        is_alike = SequenceMatcher(None, mine, theirs, autojunk=False).ratio() >= _SAME_FUNCTION
+        return self.name == other.name or is_alike
+
+
+def functions(path: str, module: ast.Module) -> Iterator[Function]:
+    pending: list[tuple[ast.AST, str]] = [(module, "")]
+    for node, scope in pending:
+        if isinstance(node, _Definition | ast.ClassDef):
+            scope = f"{scope}.{node.name}".lstrip(".")
+        if isinstance(node, _Definition):
+            yield Function(path, scope, node)
+        children = ast.iter_child_nodes(node)
+        pending += [(child, scope) for child in children if not isinstance(child, ast.expr)]
+
+
+def _decisions(node: ast.AST) -> int:
+    match node:
+        case (
+            ast.If() | ast.IfExp() | ast.For() | ast.AsyncFor() | ast.While() | ast.ExceptHandler()
+        ):
+            return 1
+        case ast.BoolOp(values=values):
+            return len(values) - 1
+        case ast.comprehension(ifs=conditions):
+            return 1 + len(conditions)
+        case ast.match_case(pattern, guard):
+            is_default = isinstance(pattern, ast.MatchAs) and not (pattern.pattern or guard)
+            return int(not is_default)
+    return 0

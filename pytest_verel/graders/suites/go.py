@@ -1,0 +1,87 @@
+"""`go test -json`. Each test function is an item, and its package is run once for all of them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pytest
+from pydantic import BaseModel
+
+from pytest_verel.bus.prose import last_lines
+from pytest_verel.errors import ToolError
+from pytest_verel.graders.formats import TestResult
+from pytest_verel.graders.suites.items import ForeignFile, ForeignItem, Suite
+from pytest_verel.graders.tool import from_json, no_result
+from pytest_verel.system.source import read_text
+
+#: Go passes over what starts with a dot or an underscore.
+TEST_FILES = re.compile(r"([^._][^/]*/)*[^._/][^/]*_test\.go")
+_FUNCTION = re.compile(r"(?m)^[ \t]*func\s+((?:Test|Example|Fuzz)(?![a-z])\w*)\s*\(")
+_RUNS = pytest.StashKey[dict[Path, "list[TestResult] | ToolError"]]()
+
+
+class _Event(BaseModel):
+    Action: str
+    Test: str = ""
+    Output: str = ""
+
+
+def tests_in(file: Path) -> dict[str, int]:
+    """Each with its line."""
+    text = read_text(file)
+    found = (each for each in _FUNCTION.finditer(text) if each[1] != "TestMain")
+    return {each[1]: text.count("\n", 0, each.start()) + 1 for each in found}
+
+
+class File(ForeignFile):
+    def collect(self) -> Iterator[ForeignItem]:
+        for name, line in tests_in(self.path).items():
+            yield _Item.from_parent(self, name=name, suite=self.suite, line=line)
+
+
+class _Item(ForeignItem):
+    _has_run = False
+
+    def results(self) -> Sequence[TestResult]:
+        runs, package = self.config.stash.setdefault(_RUNS, {}), self.path.parent
+        if self._has_run or package not in runs:  # the first is a rerun
+            try:
+                runs[package] = _run(self.suite, package)
+            except ToolError as error:
+                runs[package] = error
+        self._has_run = True
+        if isinstance(results := runs[package], ToolError):
+            raise results
+        return [result for result in results if result.name.partition("/")[0] == self.name]
+
+
+def _run(suite: Suite, package: Path) -> list[TestResult]:
+    finished = suite.run("go", ["test", "-json", "-count=1", *suite.arguments, "."], package)
+    events = [*filter(None, (from_json(_Event, line) for line in finished.stdout.splitlines()))]
+    results = [*_results(events)]
+    said = "".join(e.Output for e in events if not e.Test) + finished.stderr
+    if "build constraints exclude all Go files" in said:
+        return []
+    if finished.returncode and all(result.outcome != "failed" for result in results):
+        raise ToolError(f"the package {package.name} fails outside its tests:\n{last_lines(said)}")
+    if not any(event.Action in ("pass", "fail", "skip") and not event.Test for event in events):
+        raise no_result(finished.returncode, finished.stdout + finished.stderr)
+    return results
+
+
+def _results(events: Sequence[_Event]) -> Iterator[TestResult]:
+    """The innermost tests, and each outer one that fails by itself."""
+    endings, output = {}, defaultdict[str, str](str)
+    for event in (event for event in events if event.Test):
+        output[event.Test] += re.sub(r"^\s*(===|---) [A-Z]+.*\n", "", event.Output)
+        if event.Action in ("run", "pass", "fail", "skip"):
+            endings[event.Test] = event.Action
+    for name, ending in endings.items():
+        inner = [theirs for other, theirs in endings.items() if other.startswith(f"{name}/")]
+        if ending in ("fail", "run") and {"fail", "run"}.isdisjoint(inner):  # "run": it never ended
+            said = output[name].strip() or "it did not finish"
+            place = re.search(r"([^\s:]+_test\.go):(\d+)", said)
+            yield TestResult(name, "failed", said, *((place[1], int(place[2])) if place else ()))
+        elif not inner:
+            yield TestResult(name, "passed" if ending == "pass" else "skipped")

@@ -1,0 +1,130 @@
+"""Any tool, by a command and a format."""
+
+import json
+
+import pytest
+from support import FAIL, NO_EVIDENCE, PASS, WARN, found
+
+from pytest_verel.graders.builtin import for_command
+
+RUFF = "commands.lint = {run = 'ruff check -n --select F --output-format sarif', format = 'sarif'}"
+TAP = """TAP version 14
+    not ok 1 - inner \\# one
+      ---
+      message: 'no'
+      ...
+    1..1
+not ok 1 - outer
+not ok 2 - later # TODO
+ok 3 # skip
+not ok 4 - plain
+# got 3
+1..4
+"""
+
+
+def sarif(*results, **more):
+    rules = [{"id": "R", "defaultConfiguration": {"level": "error"}}]
+    return json.dumps(
+        {"runs": [{"tool": {"driver": {"rules": rules}}, "results": results, **more}]}
+    )
+
+
+def replying(project, form, output, status=0):
+    table = {"run": ["sh", "-c", f"cat said; exit {status}"], "format": form, "debt": False}
+    return project.write({"said": output}).grade(for_command("tool", table))
+
+
+def test_a_real_tool_in_three_lines_has_debt_and_waivers(project):
+    project.configure(verel=RUFF).write({"old.py": "import os\n"}).start_branch()
+    assert project.gate().outcome == PASS
+
+    red = project.write({"a b.py": "\n# new\nimport re\n"}).gate()
+    assert (red.outcome, red.issues("lint", "path", "line", "rule")) == (
+        FAIL,
+        [("a b.py", 2, "F401")],
+    )
+
+    edited = project.configure(verel=RUFF.replace("F ", "E9 ")).gate()
+    assert (edited.outcome, "edits the command lint" in edited.summary) == (WARN, True)
+    assert project.configure().gate().outcome == WARN
+    assert project.verel("attest").outcome == NO_EVIDENCE
+
+
+def test_real_junit_xml(project):
+    project.write({"tests/test_b.py": "def test_b(): assert 1 == 2"})
+    report = project.grade(
+        for_command("more", {"run": "pytest --junitxml={output}", "format": "junit"})
+    )
+    assert (report.summary, report.issues[0].message) == (
+        "1 failed, 1 passed",
+        "tests.test_b.test_b failed",
+    )
+
+
+def test_tap(project):
+    report = replying(project, "tap", TAP, 1)
+    assert [(issue.message, issue.detail) for issue in report.issues] == [
+        ("outer > inner # one failed", "no"),
+        ("plain failed", "got 3"),
+    ]
+    assert report.summary == "2 failed, 2 skipped"
+
+
+def test_sarif_s_levels_places_and_suppressions(project):
+    place = {
+        "artifactLocation": {"uri": "test_app.py", "uriBaseId": "T"},
+        "region": {"startLine": 4},
+    }
+    result = {"ruleId": "R", "message": {"text": "bad {0}", "arguments": ["x"]}}
+    output = sarif(
+        result | {"locations": [{"physicalLocation": place}]},
+        result | {"suppressions": [{"kind": "inSource"}]},
+        result | {"kind": "pass"},
+        originalUriBaseIds={"T": {"uri": f"{(project / 'tests').as_uri()}/"}},
+    )
+    report = replying(project, "sarif", output)
+    assert found(report) == [("tests/test_app.py", 4, "R")]
+    assert (report.issues[0].severity, report.issues[0].message) == ("error", "bad x")
+
+
+def test_exit_status(project):
+    assert replying(project, "exit", "").issues == []
+    (issue,) = replying(project, "exit", "no good", 3).issues
+    assert (issue.message, issue.detail) == ("it exited with status 3", "no good")
+
+
+@pytest.mark.parametrize(
+    ("form", "output", "status"),
+    [
+        *((form, output, 0) for form in ("sarif", "junit", "tap") for output in ("", "{}", "<a")),
+        ("sarif", sarif(), 2),
+        ("sarif", sarif(invocations=[{"executionSuccessful": False}]), 0),
+        ("sarif", sarif().replace('"results": []', '"results": null'), 0),
+        ("junit", "<testsuite/>", 0),
+        ("junit", "<testsuite errors='1'><testcase/></testsuite>", 0),
+        ("junit", "<testsuite><testcase><skipped/></testcase></testsuite>", 0),
+        ("tap", "1..0", 0),
+        ("tap", "1..2\nok 1", 0),
+        ("tap", "1..1\nok 1\nBail out! disk", 0),
+        ("tap", "1..1\nok 1", 1),
+        ("exit", "", 127),
+    ],
+)
+def test_no_whole_answer_is_no_pass(folder, form, output, status):
+    assert replying(folder, form, output, status).status == "errored"
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ("commands.a.run = 'true'", "needs `format`"),
+        ("commands.ruff = {run = 'true', format = 'exit'}", "already a grader named 'ruff'"),
+        ("advisory = ['go-test']", "cannot be advisory"),
+        ("perf.budgets.a = {most = 1}", "max, min, ratio"),
+        ("sight.pages = [{url = 'a', wach = 1}]", "Did you mean 'watch'"),
+    ],
+)
+def test_bad_settings_are_named(project, settings, cause):
+    result = project.configure(verel=settings).gate()
+    assert (result.status, cause in result.stderr) == (4, True), result.output

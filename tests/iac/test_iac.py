@@ -1,0 +1,169 @@
+"""`iac`. `clouds.json` and the example's plan are Terraform's own. The rest, Azure's among them, is
+written from the format."""
+
+import json
+import shutil
+
+import pytest
+from support import FAIL, PASS, REPOSITORY, WARN
+
+from pytest_verel.graders.builtin import BUILT_IN
+from pytest_verel.graders.iac.engine import rules
+from verel_hooks import api
+
+CLOUDS = (REPOSITORY / "tests/iac/plans/clouds.json").read_text()
+ROLE = "kind: Role\nmetadata: {name: a}\nrules: [{verbs: ['*'], resources: [pods]}]\n"
+
+
+def plan_of(kind, after, before=None, unknown=None):
+    change = {"actions": ["update"], "before": before, "after": after, "after_unknown": unknown}
+    return json.dumps({"resource_changes": [{"address": "it", "type": kind, "change": change}]})
+
+
+def graded(project, content, key="plans"):
+    return project.write({"file": content}).grade(BUILT_IN["iac"], terms={key: ["file"]})
+
+
+def findings(report):
+    return {(i.message.split(" ")[0], i.rule) for i in report.issues if i.new}
+
+
+@pytest.mark.parametrize("rule", rules(), ids=lambda rule: rule.id)
+def test_each_rule_has_a_failing_and_a_passing_example(rule):
+    def verdicts(example):
+        ((kind, values),) = example.items()
+        return [verdict for _, verdict in rule.parts(kind, values)]
+
+    assert (verdicts(rule.fails), verdicts(rule.passes)) == ([True], [])
+    assert f"`{rule.id}`" in (REPOSITORY / "docs/infrastructure.md").read_text()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-8-sig"])
+def test_a_real_plan(folder, encoding):
+    report = graded(folder, CLOUDS.encode(encoding))
+
+    assert findings(report) == {
+        ("aws_iam_policy.later", "known-after-apply"),
+        ("aws_iam_user_policy.all_but", "aws-not-action"),
+        ("aws_vpc_security_group_ingress_rule.all", "aws-open-ingress"),
+        ("google_compute_firewall.ssh", "gcp-open-ingress"),
+        ("google_project_iam_member.owner", "gcp-admin-grant"),
+        ("google_project_iam_member.owner", "gcp-public-principal"),
+        ("kubernetes_cluster_role_v1.all", "k8s-wildcard-rbac"),
+        ("terraform_data.db", "replaced"),
+        ("terraform_data.gone", "destroyed"),
+    }
+    assert report.notes == [
+        "to be destroyed: terraform_data.gone",
+        "to be replaced: terraform_data.db",
+    ]
+
+
+def test_the_example_is_gated_signed_and_waived_with_no_tests(folder):
+    shutil.copytree(REPOSITORY / "examples/infrastructure", folder.root, dirs_exist_ok=True)
+    red = folder.start_branch().verel("iac")
+
+    assert red.outcome == FAIL  # though nothing changed: the plan is yet to be applied
+    assert [message.split(" ")[0] for (message,) in red.issues("iac", "message")] == [
+        "aws_iam_policy.uploads",
+        'module.network.aws_security_group.door["ssh"]',
+    ]
+    assert "1 old finding (iac 1)" in red.stdout
+    for (fingerprint,) in red.issues("iac", "fingerprint"):
+        api.accept(fingerprint, reason="known", repo=folder.root)
+    assert folder.verel("iac").outcome == WARN
+    assert folder.start_branch().verel("iac").outcome == PASS
+    assert api.verify(repo=folder.root)["valid"]
+
+    plan = (folder / "plan.json").read_text()
+    widened = folder.write({"plan.json": plan.replace("s3:*", "iam:*")}).verel("iac")
+    assert widened.outcome == FAIL
+
+
+def test_no_secret_reaches_an_artifact_and_tests_are_not_vouched_for(project):
+    result = project.write({"plan.json": CLOUDS}).verel("iac", "--plan", "plan.json")
+
+    files = [file for file in (project / ".verel").iterdir() if file.is_file()]
+    assert "dummy" in CLOUDS
+    assert "dummy" not in "".join([result.output, *(file.read_text() for file in files)])
+    assert result.outcome == ("fail", False, 1)
+
+
+def test_what_a_resource_already_grants_is_debt(folder):
+    def rule(*ports):
+        return {"ingress": [{"from_port": p, "to_port": p, "cidr_blocks": ["::/0"]} for p in ports]}
+
+    assert findings(graded(folder, plan_of("aws_security_group", rule(22, 443), rule(22)))) == set()
+    assert findings(graded(folder, plan_of("aws_security_group", rule(22, 23), rule(22))))
+
+
+@pytest.mark.parametrize(
+    ("kind", "after", "unknown", "is_closed"),
+    [
+        ("aws_iam_policy", {}, {"policy": True}, True),
+        ("aws_iam_policy", {"policy": "${not json}"}, {}, True),
+        (
+            "aws_security_group",
+            {"ingress": [{"cidr_blocks": [None]}]},
+            {"ingress": [{"cidr_blocks": [True]}]},
+            True,
+        ),
+        (
+            "azurerm_role_assignment",
+            {},
+            {"role_definition_id": True, "role_definition_name": True},
+            True,
+        ),
+        (
+            "azurerm_role_assignment",
+            {"role_definition_name": "Reader"},
+            {"role_definition_id": True},
+            False,
+        ),
+        ("aws_iam_role", {}, {"inline_policy": True, "arn": True}, False),
+        ("kubernetes_manifest", {}, {"manifest": True}, True),
+    ],
+)
+def test_a_permission_that_is_not_yet_known_fails_closed(folder, kind, after, unknown, is_closed):
+    report = graded(folder, plan_of(kind, after, unknown=unknown))
+    assert findings(report) == ({("it", "known-after-apply")} if is_closed else set())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"---\n# nothing\n---\nkind: Secret\ndata: {{a: !Ref b}}\n---\n{ROLE}...\n",
+        "kind: List\nitems:\n- kind: RoleList\n  items: [{rules: [verbs: '*']}]",
+        '{\n\t"kind": "Role", "rules": [{"resources": ["*"]}]}',
+        ROLE.replace("\n", "\r\n").encode("utf-16"),
+    ],
+)
+def test_manifests_in_any_form(folder, text):
+    assert findings(graded(folder, text, "manifests")) == {("Role", "k8s-wildcard-rbac")}
+
+
+def test_a_manifest_s_old_grant_is_debt_until_it_grows(folder):
+    folder.write({"file": ROLE}).start_branch()
+    assert findings(graded(folder, f"# moved\n{ROLE}", "manifests")) == set()
+    assert findings(graded(folder, ROLE.replace("pods", "pods, nodes"), "manifests"))
+
+
+@pytest.mark.parametrize(
+    ("key", "content", "cause"),
+    [
+        ("plans", "", "is not JSON"),
+        ("plans", CLOUDS[:900], "is not JSON at line 1"),
+        ("plans", b"PK\3\4\xff", "terraform show -json"),
+        ("plans", '{"format_version": "1.0", "values": {}}', "is no plan"),
+        ("plans", '{"resource_changes": [{}]}', "is no whole plan"),
+        ("plans", '{"resource_changes": [], "errored": true}', "planning failed"),
+        ("plans", '{"resource_changes": [], "format_version": "2.0"}', "newer format"),
+        ("manifests", "a: 1", "no Kubernetes object"),
+        ("manifests", "password: dummy\n{{ x }}: [", "file:2 is not valid YAML. Render"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_what_cannot_be_read_is_no_pass(folder, key, content, cause):
+    report = graded(folder, content, key)
+    assert (report.status, cause in report.summary) == ("errored", True)
+    assert "dummy" not in report.model_dump_json()

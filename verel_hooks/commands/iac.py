@@ -1,0 +1,29 @@
+"""`verel iac`"""
+
+import argparse
+from pathlib import Path
+
+from verel_hooks.commands.reply import Exit, Reply, add_repo
+
+SUMMARY = "check Terraform plans and Kubernetes manifests, and nothing else"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_repo(parser)
+    add = parser.add_argument
+    add("--plan", action="append", type=Path, metavar="FILE", help="from `terraform show -json`")
+    add("--manifests", action="append", type=Path, metavar="PATH", help="a file or a folder")
+    add("--base", metavar="REF", help="what the change is measured against")
+    parser.epilog = "Both are repeatable. With neither, [tool.verel.iac] says what to check."
+
+
+def run(options: argparse.Namespace) -> Reply:
+    from verel_hooks.infrastructure import gate
+
+    plans, manifests = options.plan or [], options.manifests or []
+    reply = Reply.of_signing(
+        lambda: gate(options.repo, plans, manifests, options.base), quiet=options.json
+    )
+    if broken := [each for each in reply.data["reports"] if each["status"] == "errored"]:
+        return Reply(Exit.ERROR, reply.data, broken[0]["summary"])
+    return reply

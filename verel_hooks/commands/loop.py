@@ -1,0 +1,17 @@
+"""`verel loop`"""
+
+import argparse
+
+from verel_hooks.commands import heal
+from verel_hooks.commands.reply import Reply
+
+SUMMARY = "heal a page until the browser finds no fault in it"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("page", metavar="ARTIFACT", help="an HTML file of the project")
+    heal.add_arguments(parser)
+
+
+def run(options: argparse.Namespace) -> Reply:
+    return heal.run(options)

@@ -1,0 +1,23 @@
+"""`verel iac`: the infrastructure grader as a gate of its own."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pytest_verel.bus.optional import IAC
+from pytest_verel.session.publication import Publication
+from verel_hooks.solo import Request, Solo
+
+
+def gate(
+    repo: Path, plans: Sequence[Path], manifests: Sequence[Path], base: str | None
+) -> Publication:
+    solo = Solo(Request(IAC, repo))
+    given = {"plans": plans, "manifests": manifests} if plans or manifests else {}
+    terms = {key: [spelt(path, repo, solo.project.folder) for path in given[key]] for key in given}
+    return Solo(Request(IAC, repo, base, terms=terms), solo.project).gate()
+
+
+def spelt(path: Path, repo: Path, folder: Path) -> str:
+    """From the project folder, so that it names the same in a copy of the base."""
+    place = (path if path.exists() else repo / path).resolve()
+    return str(place.relative_to(folder) if place.is_relative_to(folder) else place)
