@@ -33,6 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         reply = Reply(Exit.ERROR, {"error": "interrupted"}, "interrupted")
     try:
         _show(reply, as_json=options.json)
+        sys.stdout.flush()
     except BrokenPipeError:  # as after `| head`. Python would flush again at exit, and complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return reply.status

@@ -1,6 +1,7 @@
 """Add a waiver or a quarantine to `verel-waivers.toml`."""
 
 import json
+import re
 from collections.abc import Mapping
 from datetime import date, timedelta
 from difflib import get_close_matches
@@ -111,7 +112,8 @@ def _test_id(project: Checkout, here: Path, given: str) -> str:
     known = [each for each in known if each.startswith(f"{path}::")]
     if known and not any(tests.is_named(each, test) for each in known):
         raise VerelError(f"the last run had no such test. The nearest is {_nearest(test, known)}")
-    if not known and f"def {function}(" not in read_text(found):
+    defined = re.search(rf"\b(def|func)\s+{re.escape(function)}\s*[(\[]", read_text(found))
+    if not (known or defined or (name == "node" and found.suffix != ".py")):
         raise VerelError(f"{path} has no test {name!r}")
     return test
 

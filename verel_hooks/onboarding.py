@@ -1,12 +1,15 @@
 """Set a project up: a table of settings to start from, and the git hooks."""
 
+import json
 import tomllib
 from collections.abc import Callable, Iterator
 from difflib import unified_diff
 from pathlib import Path
 from typing import Any
 
+from pytest_verel.bus.optional import SUITES
 from pytest_verel.errors import VerelError
+from pytest_verel.graders.suites.collector import suite_of
 from pytest_verel.session.settings import Settings, read_settings
 from pytest_verel.system.base import find_base
 from pytest_verel.system.inputs import Checkout
@@ -55,7 +58,11 @@ def _notes(project: Checkout, settings: Settings) -> Iterator[str]:
     base = find_base(project.repository, settings.policy(None).base)
     if not base.commit:
         yield f"There is no base ({base.origin}), so every finding gates."
-    if not any(is_test(path) for path in project.inputs() if lies_in(path, project.prefix)):
+    paths = [path for path in project.inputs() if lies_in(path, project.prefix)]
+    suites = [name for name in SUITES if suite_of(name, project, {}, timeout=0).files]
+    if unused := [name for name in suites if name not in dict(settings.policy(None)._roles)]:
+        yield f"To gate on its other tests too, add to [tool.verel]: require = {json.dumps(unused)}"
+    if not (suites or any(map(is_test, paths))):
         yield "There seem to be no tests. Until one passes, the gate fails."
 
 

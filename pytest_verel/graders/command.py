@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.prose import clip, count, last_lines
-from pytest_verel.bus.vocabulary import IssueKind
+from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.errors import ToolError
 from pytest_verel.graders import programs
 from pytest_verel.graders.formats import TestResult, junit, sarif, tap
@@ -46,6 +46,10 @@ def scan(table: Mapping[str, Any], workspace: Workspace) -> Scan:
         raise ToolError(f"{error}\n{last_lines(said)}") from None
     if status and not issues:
         raise ToolError(f"it {describe_exit(status)}, but named no failure\n{last_lines(said)}")
+    if status and all(issue.severity is Severity.INFO for issue in issues):
+        message = f"it {describe_exit(status)}, though its findings are minor"
+        issues.append(Issue(severity=Severity.WARNING, message=message))
+    issues = [_without_secrets(issue, workspace.environ) for issue in issues]
     scanned = {issue.path for issue in issues if issue.path} & {*workspace.inputs}
     return Scan(issues, scanned, scanned, suite, summary=summary)
 
@@ -59,6 +63,13 @@ def _read(form: str, text: str, locate: Locate) -> tuple[list[Issue], str]:
     if all(result.outcome == "skipped" for result in results):
         raise ToolError("it ran no test")
     return [_failure(each, locate) for each in results if each.outcome == "failed"], tally(results)
+
+
+def _without_secrets(issue: Issue, environ: Mapping[str, str]) -> Issue:
+    texts = {"message": issue.message, "detail": issue.detail}
+    return issue.model_copy(
+        update={k: text and redacted(text, environ) for k, text in texts.items()}
+    )
 
 
 def tally(results: Sequence[TestResult]) -> str:

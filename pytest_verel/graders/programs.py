@@ -1,6 +1,7 @@
 """Finding and running a program that is no Python package."""
 
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -11,6 +12,8 @@ from pytest_verel.errors import ToolError, ToolMissingError
 from pytest_verel.graders.project import Workspace
 
 _NOT_OURS = frozenset({"node_modules", "vendor", "testdata"})
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(\\.|[^"\\])*" """, re.VERBOSE)
+_FOR_A_SHELL = re.compile(r"&&|(?<=\s)\d?[|&<>]+|;(?!\S)")
 
 
 def find(name: str, folder: Path, environ: Mapping[str, str]) -> str:
@@ -26,6 +29,9 @@ def command_of(
     given: str | Sequence[str], folder: Path, environ: Mapping[str, str], **places: Path
 ) -> list[str]:
     """No shell reads it. Each `{name}` in it gives way to that place."""
+    # As an argument, it could be ignored, and so would the command behind it.
+    if isinstance(given, str) and (sign := _FOR_A_SHELL.search(_QUOTED.sub("_", given))):
+        raise ToolError(f"no shell reads the command, so `{sign[0]}` cannot work: use `sh -c`")
     try:
         program, *arguments = shlex.split(given) if isinstance(given, str) else given
     except ValueError as error:

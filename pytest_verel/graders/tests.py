@@ -187,7 +187,8 @@ def _gaps(run: TestRun) -> Iterator[Issue]:
     if not (tally.executed or run.failures or run.stopped_by or unfinished):
         any_found = tally.outcomes or tally.deselected or run.skipped_files
         why = f"all were left out ({_summary(run)})" if any_found else "no tests were collected"
-        yield _gap(NO_TESTS, f"no test executed: {why}")
+        advice = "for JavaScript or Go tests, require node-test or go-test in [tool.verel]"
+        yield _gap(NO_TESTS, f"no test executed: {why}", None if any_found else advice)
 
     if run.last_status == 0 and (run.first_status or run.failures) and not run.stopped_by:
         yield _gap("status-reset", "a conftest or plugin reset pytest's failing exit status to 0")

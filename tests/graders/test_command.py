@@ -88,6 +88,33 @@ def test_sarif_s_levels_places_and_suppressions(project):
     assert (report.issues[0].severity, report.issues[0].message) == ("error", "bad x")
 
 
+def test_a_failing_status_is_not_explained_by_a_note(project):
+    report = replying(project, "sarif", sarif({"level": "note", "message": {"text": "hm"}}), 2)
+    assert [issue.severity for issue in report.issues] == ["info", "warning"]
+
+
+@pytest.mark.parametrize(
+    ("form", "output"),
+    [
+        ("tap", "1..1\nnot ok 1 - TOKEN=hunter22\n# TOKEN=hunter22"),
+        ("junit", "<testsuite><testcase><error>TOKEN=hunter22</error></testcase></testsuite>"),
+        ("sarif", sarif({"message": {"text": "TOKEN=hunter22"}})),
+    ],
+)
+def test_a_secret_in_a_finding_is_masked(folder, form, output):
+    (issue,) = replying(folder, form, output).issues
+    assert "hunter22" not in issue.model_dump_json()
+
+
+@pytest.mark.parametrize("rest", ["&& false", "| false", "; false", "2> log", "&&false"])
+def test_what_only_a_shell_would_run_is_refused(folder, rest):
+    def status(run):
+        return folder.grade(for_command("tool", {"run": run, "format": "exit"})).status
+
+    assert status(f"true {rest}") == "errored"
+    assert status(f"true '{rest}' \"{rest}\" \\;") != "errored"
+
+
 def test_exit_status(project):
     assert replying(project, "exit", "").issues == []
     (issue,) = replying(project, "exit", "no good", 3).issues
@@ -104,7 +131,13 @@ def test_exit_status(project):
         ("junit", "<testsuite/>", 0),
         ("junit", "<testsuite errors='1'><testcase/></testsuite>", 0),
         ("junit", "<testsuite><testcase><skipped/></testcase></testsuite>", 0),
+        ("junit", "<testsuite><testcase status='notrun'/></testsuite>", 0),
+        ("junit", "<testsuites errors='1'><testsuite><testcase/></testsuite></testsuites>", 0),
+        ("junit", "<testsuite><error/><testcase/></testsuite>", 0),
         ("tap", "1..0", 0),
+        ("tap", "1..2\nok 1\nok 1", 0),
+        ("tap", "1..1\n    1..2\n    ok 1\nok 1", 0),
+        ("tap", "1..1\nok 1\n    ok 1", 0),
         ("tap", "1..2\nok 1", 0),
         ("tap", "1..1\nok 1\nBail out! disk", 0),
         ("tap", "1..1\nok 1", 1),

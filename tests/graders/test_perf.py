@@ -70,6 +70,7 @@ def test_metrics_from_the_fixture_and_from_pytest_benchmark(project):
         from app import double
         def test_cost(verel_perf):
             verel_perf("cost", double(50))
+            verel_perf("cost", 1)
             with verel_perf.timer("seconds"): double(1)
         def test_speed(benchmark): benchmark.pedantic(double, [1], rounds=2)
     """
@@ -85,7 +86,8 @@ def test_metrics_from_the_fixture_and_from_pytest_benchmark(project):
 
 
 def test_pytest_benchmark_s_own_json(project):
-    document = {"machine_info": {}, "benchmarks": [{"name": "test_a", "stats": {"median": 2}}]}
+    namesakes = [{"name": "test_a", "stats": {"median": median}} for median in (2, 0.5)]
+    document = {"machine_info": {}, "benchmarks": namesakes}
     project.write({"saved.json": json.dumps(document)})
     terms = {"run": "cp saved.json {output}", "budgets": {"test_a": 1}}
     assert len(project.grade(BUILT_IN["perf"], terms=terms).issues) == 1

@@ -88,6 +88,9 @@ def test_node_alone_can_gate_and_be_sharded(folder):
         ("node-test", {}, "it ran no test"),
         ("node-test", {"a.test.js": ""}, "it ran no test"),
         ("node-test", {"a.test.js": "require('./absent')"}, "Cannot find module './absent'"),
+        ("node-test", {"a.test.js": f"{NODE}test(() => process.exit(0));"}, "process.exit()"),
+        ("node-test", {"a.test.ts": "let a: = 1"}, "cannot run a.test.ts"),
+        ("go-test", {"a_test.go": GO.format(""), "b/b.go": "package b\nvar _ = c"}, "undefined: c"),
         ("go-test", {"a_test.go": GO.format("t.Skip()")}, "it ran no test"),
         ("go-test", {"a_test.go": GO.format("absent()")}, "undefined: absent"),
     ],
@@ -104,12 +107,32 @@ def test_no_test_or_no_build_is_an_errored_report(project, name, files, cause):
 
 def test_go_s_subtests_and_panics(folder):
     failing = GO.format('t.Run("in ner", func(t *testing.T) { t.Error("wrong") })')
-    files = {"a_test.go": failing, "b/b_test.go": GO.format('panic("oh")')}
+    later = "func TestLater(t *testing.T) {}"
+    files = {"a_test.go": failing, "b/b_test.go": GO.format('panic("oh")') + later}
     files["c/c_test.go"] = "//go:build never\n\n" + GO.format("t.Fail()")
     result = requiring(folder, "go-test", {"go.mod": "module shop\ngo 1.19\n", **files}).gate()
 
-    assert result.grader("tests")["summary"] == "2 failed, 1 skipped"
+    assert result.grader("tests")["summary"] == "2 failed, 1 passed, 1 skipped"
     assert all(text in result.summary for text in ("TestA/in_ner: a_test.go:6: wrong", "panic: oh"))
+
+
+def test_go_runs_only_what_is_selected(folder):
+    marking = GO.format('os.Mkdir("ran", 0o700)').replace('"testing"', '("os"; "testing")')
+    files = {"go.mod": "module shop\n", "a_test.go": marking + "func TestB(t *testing.T) {}"}
+    result = requiring(folder, "go-test", files).gate("-vk", "TestB")
+    assert (result.outcome, (folder / "ran").exists()) == (PARTIAL, False)
+    assert "a_test.go::TestB PASSED" in result.stdout
+
+
+def test_init_and_quarantine_know_other_tests(folder):
+    folder.write({"a_test.go": GO.format(""), "a.test.js": ""}).start_branch()
+    assert 'require = ["node-test", "go-test"]' in folder.verel("init", "--no-hooks").stdout
+
+    def quarantined(test):
+        return folder.verel("quarantine", test, "--reason", "flaky").status == 0
+
+    tests = ["a_test.go::TestA", "a.test.js::node", "a_test.go::TestB"]
+    assert [*filter(quarantined, tests)] == tests[:2]
 
 
 @pytest.mark.parametrize(
@@ -118,6 +141,7 @@ def test_go_s_subtests_and_panics(folder):
         ("eslint", {}, "has no eslint.config.js"),
         ("eslint", {"eslint.config.js": "throw 1", "a.js": ""}, "no readable result"),
         ("tsc", {"tsconfig.json": '{"include": ["absent"]}'}, "TS18003"),
+        ("tsc", {"tsconfig.json": "{}", "a.ts": "let a = ("}, "past a syntax error: a.ts:1"),
         ("go-vet", {"go.mod": "module a\n", "a.go": "package a\nvar x int = ''"}, "cannot build"),
     ],
 )

@@ -45,6 +45,7 @@ def test_only_taking_a_function_over_the_budget_gates(project):
     assert smelt(project, {"old.py": with_paths(20, "_old") + with_paths(20, "_copy")})
     (project / "old.py").unlink()
     assert smelt(project, {"moved.py": with_paths(20, "_renamed")}) == []
+    assert smelt(project, {"moved.py": with_paths(15, "_old").replace("x", "other")})
 
 
 def test_a_new_public_name_that_nothing_uses_only_warns(project):

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
@@ -51,7 +52,8 @@ class Reply:
         except (VerelError, OSError) as error:
             return cls.of(without_verdict(error), yes=False, text=f"not signed: {error}")
         if not quiet:
-            published.show(Screen.plain(), os.environ)
+            with suppress(BrokenPipeError):  # as after `| head`
+                published.show(Screen.plain(), os.environ)
         return cls.of(json.loads(published.report), yes=not published.outcome.exit_status)
 
 

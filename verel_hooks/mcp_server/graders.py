@@ -28,6 +28,7 @@ from verel_hooks.mcp_server.replies import MOST_FINDINGS, Examination, Finding, 
 #: These call the configured model, or a server.
 _ASKING = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=True)
 _READING = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+_NO_ACTION = {"info": {"action": "none"}}
 
 
 def add_tools(server: MCPServer, roots: Sequence[Path]) -> None:
@@ -166,7 +167,10 @@ async def _examine(request: solo.Request, context: Context) -> Examination:
     gravest_first = sorted(
         (i for i in result["issues"] if i["new"]), key=lambda issue: issue["severity"] != "error"
     )
-    findings = [verdicts.Finding.of(request.grader, issue) for issue in gravest_first]
+    findings = [
+        verdicts.Finding.of(request.grader, issue | _NO_ACTION.get(issue["severity"], {}))
+        for issue in gravest_first
+    ]
     return Examination(
         **{name: result[name] for name in ("verdict", "complete", "summary", "notes")},
         findings=[Finding.model_validate(asdict(each)) for each in findings[:MOST_FINDINGS]],

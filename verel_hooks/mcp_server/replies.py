@@ -14,7 +14,7 @@ class Finding(BaseModel):
     line: int | None
     rule: str | None
     detail: str | None
-    action: str = Field(description="fix, retry, regen-lockfile or quarantine")
+    action: str = Field(description="fix, retry, regen-lockfile, quarantine or none")
     fingerprint: str
 
 

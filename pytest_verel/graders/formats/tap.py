@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -13,8 +14,8 @@ from pytest_verel.errors import ToolError
 from pytest_verel.graders.formats import TestResult
 
 _POINT = re.compile(
-    r"(?m)^(?P<indent>(?:    )*)(?P<not>not )?ok\b *\d* *(?:- )?(?P<name>(?:\\.|[^#\n])*)"
-    r"(?P<comment>#.*)?$\n?"
+    r"(?m)^(?P<indent>(?:    )*)(?P<not>not )?ok\b *(?P<number>\d*) *(?:- )?"
+    r"(?P<name>(?:\\.|[^#\n])*)(?P<comment>#.*)?$\n?"
     r"(?:(?P=indent)  ---\n(?P<block>(?s:.*?))^(?P=indent)  \.\.\.$|(?P<remarks>(?: *#.*\n)*))"
 )
 
@@ -25,10 +26,7 @@ def read(text: str) -> list[TestResult]:
     if bailed := re.search(r"(?m)^Bail out!.*", text):
         raise ToolError(f"the tests gave up: {bailed[0]}")
     points = [*_POINT.finditer(text)]
-    plan = re.search(r"(?m)^1\.\.(\d+)", text)
-    if not plan or int(plan[1]) != sum(not point["indent"] for point in points):
-        said = f"promises {plan[1]} results, and has another number" if plan else "has no plan"
-        raise ToolError(f"its output is no whole TAP: it {said}")
+    _check_plans(text, points)
     pending: list[tuple[int, TestResult]] = []
     for point in points:
         depth, inner = len(point["indent"]), list[TestResult]()
@@ -36,6 +34,34 @@ def read(text: str) -> list[TestResult]:
             inner.insert(0, pending.pop()[1])
         pending += ((depth, result) for result in _results(point, inner))
     return [result for _, result in pending]
+
+
+def _check_plans(text: str, points: list[re.Match[str]]) -> None:
+    """Each test that has subtests has a plan of its own, before or after them."""
+    plans = re.finditer(r"(?m)^(?P<indent>(?:    )*)1\.\.(?P<promised>\d{1,9})", text)
+    blocks = [range(*point.span("block")) for point in points if point["block"]]
+    plans = (plan for plan in plans if not any(plan.start() in block for block in blocks))
+    levels = defaultdict[int, list[re.Match[str]]](list)
+    for line in sorted([*points, *plans], key=re.Match.start):
+        depth = len(line["indent"])
+        for inner in [each for each in levels if each > depth]:
+            _check_plan(levels.pop(inner), is_needed=False)
+        levels[depth].append(line)
+    _check_plan(levels.pop(0, []), is_needed=True)
+    if levels:
+        raise ToolError("its output is no whole TAP: it ends inside a subtest")
+
+
+def _check_plan(lines: list[re.Match[str]], *, is_needed: bool) -> None:
+    numbers = [line["number"] for line in lines if line.re is _POINT]
+    promised = [int(line["promised"]) for line in lines if line.re is not _POINT]
+    if is_needed and not promised:
+        raise ToolError("its output is no whole TAP: it has no plan")
+    if promised and promised[0] != len(numbers):
+        said = f"it promises {promised[0]} results, and has {len(numbers)}"
+        raise ToolError(f"its output is no whole TAP: {said}")
+    if promised and len({number or place for place, number in enumerate(numbers)}) < len(numbers):
+        raise ToolError("its output is no whole TAP: two results have one number")
 
 
 def _results(point: re.Match[str], inner: list[TestResult]) -> Iterator[TestResult]:

@@ -45,6 +45,10 @@ class _Budget:
             return f"{value} against the base's {base}, and at {word} {self.limit:g} times that"
         return f"{value}, and the budget is at {word} {self.limit:g}"
 
+    def worst(self, values: list[float]) -> float:
+        """Of those that one run gives under one name."""
+        return min(values) if "min" in self.kind else max(values)
+
     def _best(self, values: list[float]) -> float:
         """Noise only ever makes things slower."""
         return max(values) if "min" in self.kind else min(values)
@@ -86,7 +90,7 @@ def _measure(workspace: Workspace, budgets: list[_Budget]) -> None:
         known = some_of(metrics, 10) or "none"
         raise ToolError(f"{some_of(missing)} has a budget, but was not measured. There is: {known}")
     for budget in budgets:
-        budget.values.append(metrics[budget.metric])
+        budget.values.append(budget.worst(metrics[budget.metric]))
 
 
 def _missed(budget: _Budget) -> Issue:
@@ -111,7 +115,7 @@ class _Base:
         except ToolError as error:
             metrics, self.trouble = {}, f"the base cannot be measured: {last_lines(str(error), 2)}"
         for budget in (budget for budget in budgets if budget.metric in metrics):
-            budget.on_base.append(metrics[budget.metric])
+            budget.on_base.append(budget.worst(metrics[budget.metric]))
 
     @cached_property
     def _copy(self) -> Workspace:

@@ -12,7 +12,7 @@ import pytest
 
 #: The file that names the metrics that are wanted, and then gets their values.
 ORDER = "VEREL_METRICS"
-_RECORDED = pytest.StashKey[dict[str, float]]()
+_RECORDED = pytest.StashKey[dict[str, list[float]]]()
 
 
 class Meter:
@@ -24,7 +24,7 @@ class Meter:
     def __call__(self, name: str, value: float) -> None:
         if isinstance(value, bool | str) or not math.isfinite(value):
             raise ValueError(f"the metric {name!r} must be a finite number, not {value!r}")
-        self._recorded[name] = float(value)
+        self._recorded.setdefault(name, []).append(float(value))
 
     @contextmanager
     def timer(self, name: str) -> Iterator[None]:

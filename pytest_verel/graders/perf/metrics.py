@@ -22,16 +22,18 @@ sys.path.append(os.getcwd())
 sys.exit(pytest.console_main())
 """
 _NO_TESTS = 5
+#: Several tests may measure under one name.
+_Metrics = dict[str, list[float]]
 
 
-def measure(workspace: Workspace, wanted: Collection[str]) -> dict[str, float]:
+def measure(workspace: Workspace, wanted: Collection[str]) -> _Metrics:
     """The tests are asked for whatever the command does not give."""
     metrics = _of_command(workspace) if "run" in workspace.terms else {}
     rest = [name for name in wanted if name not in metrics]
     return (_of_tests(workspace, rest) if rest else {}) | metrics
 
 
-def _of_command(workspace: Workspace) -> dict[str, float]:
+def _of_command(workspace: Workspace) -> _Metrics:
     given, output = workspace.terms["run"], workspace.scratch / "metrics.json"
     output.unlink(missing_ok=True)
     finished = workspace.run(
@@ -42,7 +44,10 @@ def _of_command(workspace: Workspace) -> dict[str, float]:
     attempts = (from_json(dict[str, Any], part) for part in (text, text.rpartition("\n")[2]))
     if finished.returncode or not (document := next(filter(None, attempts), None)):
         raise no_result(finished.returncode, finished.stdout + finished.stderr)
-    return dict(_numbers(document, ""))
+    metrics: _Metrics = {}
+    for name, number in _numbers(document, ""):
+        metrics.setdefault(name, []).append(number)
+    return metrics
 
 
 def _numbers(value: object, name: str) -> Iterator[tuple[str, float]]:
@@ -57,13 +62,13 @@ def _numbers(value: object, name: str) -> Iterator[tuple[str, float]]:
             yield name, value
 
 
-def _of_tests(workspace: Workspace, wanted: Collection[str]) -> dict[str, float]:
+def _of_tests(workspace: Workspace, wanted: Collection[str]) -> _Metrics:
     """In a pytest of their own, where no other test, tool or coverage slows them."""
     (order := workspace.scratch / "order.json").write_text(json.dumps([*wanted]), encoding="ascii")
     arguments = ["-p", meter.__name__, "--no-verel", "-q", "-o", f"cache_dir={workspace.scratch}"]
     command = [sys.executable, "-P", "-c", _PYTEST, *arguments]
     finished = workspace.run(command, env={meter.ORDER: str(order)})
-    metrics = from_json(dict[str, float], order.read_text("ascii"))
+    metrics = from_json(_Metrics, order.read_text("ascii"))
     if finished.returncode not in (0, _NO_TESTS) or metrics is None:
         said = last_lines(finished.stdout + finished.stderr, 5)
         raise ToolError(f"the pytest that measures {describe_exit(finished.returncode)}:\n{said}")

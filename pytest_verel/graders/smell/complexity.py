@@ -7,7 +7,8 @@ from difflib import SequenceMatcher
 from functools import cached_property
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef
-_SAME_FUNCTION = 0.8
+#: The share of lines that two functions must have in common.
+_SAME_FUNCTION, _SAME_BY_NAME = 0.8, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +30,8 @@ class Function:
     def may_have_been(self, other: "Function") -> bool:
         """Under another name, or in another place."""
         mine, theirs = (ast.unparse(each.node).splitlines()[1:] for each in (self, other))
-        is_alike = SequenceMatcher(None, mine, theirs, autojunk=False).ratio() >= _SAME_FUNCTION
-        return self.name == other.name or is_alike
+        likeness = SequenceMatcher(None, mine, theirs, autojunk=False).ratio()
+        return likeness >= (_SAME_BY_NAME if self.name == other.name else _SAME_FUNCTION)
 
 
 def functions(path: str, module: ast.Module) -> Iterator[Function]:

@@ -1,5 +1,6 @@
 """`go test -json`. Each test function is an item, and its package is run once for all of them."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,7 +11,9 @@ from pydantic import BaseModel
 
 from pytest_verel.bus.prose import last_lines
 from pytest_verel.errors import ToolError
+from pytest_verel.graders import programs
 from pytest_verel.graders.formats import TestResult
+from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.suites.items import ForeignFile, ForeignItem, Suite
 from pytest_verel.graders.tool import from_json, no_result
 from pytest_verel.system.source import read_text
@@ -45,19 +48,54 @@ class _Item(ForeignItem):
 
     def results(self) -> Sequence[TestResult]:
         runs, package = self.config.stash.setdefault(_RUNS, {}), self.path.parent
-        if self._has_run or package not in runs:  # the first is a rerun
+        if self._has_run:  # a rerun
+            return self._own(_run(self.suite, package, [self.name]))
+        self._has_run = True
+        if package not in runs:
             try:
-                runs[package] = _run(self.suite, package)
+                runs[package] = _run(self.suite, package, self._selected())
             except ToolError as error:
                 runs[package] = error
-        self._has_run = True
         if isinstance(results := runs[package], ToolError):
             raise results
+        if self._own(results) or all(result.outcome != "failed" for result in results):
+            return self._own(results)
+        return self.results()  # another's panic may have ended the run before its turn
+
+    def _own(self, results: Sequence[TestResult]) -> list[TestResult]:
         return [result for result in results if result.name.partition("/")[0] == self.name]
 
+    def _selected(self) -> list[str]:
+        """The package's tests that this session is to run. None are named if it runs them all."""
+        package = self.path.parent
+        items = (item for item in self.session.items if isinstance(item, _Item))
+        names = {item.name for item in items if item.path.parent == package}
+        files = (file for file in map(Path, self.suite.files) if file.parent == package)
+        return [] if all(tests_in(file).keys() <= names for file in files) else sorted(names)
 
-def _run(suite: Suite, package: Path) -> list[TestResult]:
-    finished = suite.run("go", ["test", "-json", "-count=1", *suite.arguments, "."], package)
+
+def check_build(workspace: Workspace, arguments: Sequence[str]) -> None:
+    """No item builds a package that has no tests, unless one that has imports it."""
+    tags = [argument for argument in arguments if argument.startswith("-tags=")]
+    for folder in _folders_to_build(workspace):
+        go = programs.find("go", folder, workspace.environ)
+        finished = workspace.run([go, "build", *tags, "-o", os.devnull, "./..."], cwd=folder)
+        if finished.returncode:
+            raise ToolError(f"it cannot build the code:\n{last_lines(finished.stderr)}")
+
+
+def _folders_to_build(workspace: Workspace) -> list[Path]:
+    """Each module, or the part of it that `folders` names."""
+    chosen = [(workspace.folder / name).resolve() for name in workspace.terms.get("folders", ["."])]
+    paths = (path for path in workspace.files if programs.is_the_projects(path))
+    modules = [workspace.root / Path(path).parent for path in paths if Path(path).name == "go.mod"]
+    parts = (part for part in chosen if any((up / "go.mod").is_file() for up in part.parents))
+    return [*(each for each in modules if any(map(each.is_relative_to, chosen))), *parts]
+
+
+def _run(suite: Suite, package: Path, names: Sequence[str]) -> list[TestResult]:
+    only = [f"-run=^({'|'.join(names)})$"] if names else []
+    finished = suite.run("go", ["test", "-json", "-count=1", *only, *suite.arguments, "."], package)
     events = [*filter(None, (from_json(_Event, line) for line in finished.stdout.splitlines()))]
     results = [*_results(events)]
     said = "".join(e.Output for e in events if not e.Test) + finished.stderr

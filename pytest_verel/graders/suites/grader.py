@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pytest_verel.bus import models
+from pytest_verel.bus.optional import GO_TEST
 from pytest_verel.bus.prose import count
 from pytest_verel.errors import ToolError, ToolMissingError
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.notes import Note
 from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.suites import go
 from pytest_verel.graders.suites.items import Suite
 
 
@@ -17,6 +19,8 @@ def scan(suite: Suite, notes: Sequence[Note], is_whole: bool, workspace: Workspa
     last = {note["test"]: note for note in notes}.values()  # of a test that was run again
     if broken := [note for note in last if "error" in note]:
         raise (ToolMissingError if broken[0]["is_missing"] else ToolError)(broken[0]["error"])
+    if suite.name == GO_TEST:
+        go.check_build(workspace, suite.arguments)
     outcomes = Counter(outcome for note in last for outcome in note["outcomes"])
     if not (outcomes["passed"] or outcomes["failed"]) and (is_whole or not suite.files):
         raise ToolError(

@@ -15,6 +15,7 @@ from pytest_verel.graders import notes, programs
 from pytest_verel.graders.formats import TestResult
 from pytest_verel.graders.project import timed_out
 from pytest_verel.system import process
+from pytest_verel.system.masking import redacted
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,12 @@ class Suite:
     arguments: Sequence[str]
     timeout: float
 
-    def run(self, program: str, arguments: Sequence[str], cwd: Path) -> CompletedProcess[str]:
+    def run(
+        self, program: str, arguments: Sequence[str], cwd: Path, **variables: str
+    ) -> CompletedProcess[str]:
         # Under another `node --test`, this would make it report to that one.
         environ = {name: text for name, text in os.environ.items() if name != "NODE_TEST_CONTEXT"}
+        environ |= variables
         command = [programs.find(program, cwd, environ), *arguments]
         if not (finished := process.run(command, cwd=cwd, env=environ, timeout=self.timeout)):
             raise timed_out(self.timeout)
@@ -65,8 +69,9 @@ class ForeignItem(pytest.Item):
             results = self.results()
         except ToolError as error:
             is_missing = isinstance(error, ToolMissingError)
-            notes.leave(self, self.suite.name, error=str(error), is_missing=is_missing)
-            raise Failure(str(error), self.path, None) from None
+            cause = redacted(str(error), os.environ)
+            notes.leave(self, self.suite.name, error=cause, is_missing=is_missing)
+            raise Failure(cause, self.path, None) from None
         notes.leave(self, self.suite.name, outcomes=[result.outcome for result in results])
         if failed := [result for result in results if result.outcome == "failed"]:
             told = (
@@ -74,7 +79,7 @@ class ForeignItem(pytest.Item):
                 for each in failed[:20]
             )
             file = self.path.parent / (failed[0].file or self.path.name)
-            raise Failure("\n\n".join(told), file, failed[0].line)
+            raise Failure(redacted("\n\n".join(told), os.environ), file, failed[0].line)
         if all(result.outcome == "skipped" for result in results):
             pytest.skip(f"{self.suite.name} ran no test here")
 
@@ -83,4 +88,4 @@ class ForeignItem(pytest.Item):
         return str(excinfo.value) if is_theirs else super().repr_failure(excinfo, style)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, self._line - 1, f"{self.path.name}::{self.name}"
+        return self.path, self._line - 1, f"{self.name} ({self.path.name})"

@@ -15,8 +15,6 @@ from pytest_verel.system.source import read_text
 
 _ARGUMENTS = ["--noEmit", "--pretty", "false", "--listFiles"]
 _ERROR = re.compile(r"(?m)^(?:(.+?)\((\d+),\d+\): )?error (TS\d+): (.*)((?:\n +.*)*)")
-#: Past one of these, it checks no types.
-_SYNTAX = re.compile(r"TS1\d{3}")
 
 
 def scan(workspace: Workspace) -> Scan:
@@ -28,6 +26,8 @@ def scan(workspace: Workspace) -> Scan:
     for project in projects:
         output = _check(project, arguments, workspace)
         issues |= {issue.model_dump_json(): issue for issue in _issues(output, project, workspace)}
+        if _ERROR.search(output):
+            _refuse_bad_syntax(project, arguments, workspace)
         listed.update(workspace.locate(line, project.parent) for line in output.splitlines())
     if not (scanned := [path for path in workspace.files if path in listed]):
         raise ToolError("it checked no file of the project")
@@ -56,12 +56,20 @@ def _check(project: Path, arguments: list[str], workspace: Workspace) -> str:
     return finished.stdout
 
 
+def _refuse_bad_syntax(project: Path, arguments: list[str], workspace: Workspace) -> None:
+    """With one such error it checks no types at all, so that error must never pass as debt."""
+    output = _check(project, [*arguments, "--listFilesOnly"], workspace)
+    if first := next(_issues(output, project, workspace), None):
+        place = f"{first.path or 'a file outside the project'}:{first.line or 1}"
+        raise ToolError(f"it checks no types past a syntax error: {place}: {first.message}")
+
+
 def _issues(output: str, project: Path, workspace: Workspace) -> Iterator[Issue]:
     for file, line, code, message, rest in _ERROR.findall(output):
         if not file or file.endswith(".json"):
             raise ToolError(f"it refuses {workspace.locate(str(project))}: {code}: {message}")
         yield Issue(
-            kind=IssueKind.SYNTAX_ERROR if _SYNTAX.fullmatch(code) else IssueKind.TYPE_ERROR,
+            kind=IssueKind.TYPE_ERROR,
             rule=code,
             message=message,
             detail=rest.strip("\n") or None,
