@@ -34,13 +34,40 @@ SOUND = """<!doctype html><h1>Shop</h1>
 <div style="overflow: auto"><p style="width: 2000px">A table that scrolls</p></div>
 <div style="overflow: hidden; display: flex"><p style="flex: 0 0 100%">One</p><p>Two</p></div>
 <h2 style="line-height: 1; overflow: hidden">Tight</h2>
+<table style="border-collapse: collapse"><tr style="background: #eee">
+<td rowspan="2">a<br>b<br>c<td>d
+<tr><td>e</table>
+<p style="width: 60px; white-space: pre-wrap; border: 1px solid">One                      two</p>
+<div style="height: 30px; overflow: hidden; position: relative">a<br>b<br>c
+<i style="position: absolute; inset: 0; background: linear-gradient(transparent, white)"></i></div>
+<b aria-hidden="true" style="display: block; height: 9px; overflow: hidden; color: #eee">»»</b>
+<p style="color: white; background: linear-gradient(navy, black)">On a gradient</p>
+<ul class="is-not-loading"><li>Loading</li></ul>
+<nav style="position: fixed; left: 100%; width: 200px">A drawer</nav>
+<p id="late" style="margin-top: 2000px; opacity: 0">Shown when scrolled to</p>
 <div class="spinner">Wait</div><video id="film" autoplay muted></video><canvas id="reel"></canvas>
 <script>
 setTimeout(() => document.querySelector(".spinner").remove(), 100);
 setInterval(() => reel.getContext("2d").fillRect(0, 0, 9, 9), 20);
+new IntersectionObserver(([it]) => it.isIntersecting && (late.style.opacity = 1)).observe(late);
 film.srcObject = reel.captureStream();
 </script>
 """
+HIDING = """<!doctype html><style>html { overflow-x: hidden } p { white-space: nowrap }
+@keyframes in { from { opacity: 0 } }</style>
+<p id="header" style="position: fixed; bottom: 0; left: 340px">Beyond the edge</p>
+<p id="white" style="color: white">On white</p>
+<p id="on-gradient" style="color: #eee; background: linear-gradient(white, #ddd)">On pale grey</p>
+<p id="clear" style="opacity: 0">Pay</p>
+<p id="away" style="position: absolute; left: -999px">Pay</p>
+<div style="height: 0; overflow: hidden"><p id="folded">Pay</p></div>
+<p id="one-way" style="width: 40px; overflow-x: hidden">Cut in the middle</p>
+<p id="faded-in" style="width: 40px; overflow: hidden; animation: in 1ms">Cut in the middle</p>
+<p id="edge" style="margin-left: 340px">Beyond the edge</p>
+<img id="empty" src="" width="20" height="20">
+<p id="orders">Loading orders&hellip;</p><p id="bootstrap" class="spinner-border">Wait</p>
+"""
+NARROW = {"viewports": ["375x667"]}
 PALE = '<p style="color: #eee">Pale</p>'
 ONE_SIZE = 'sight.viewports = ["400x300"]\n'
 
@@ -88,8 +115,26 @@ def test_each_fault_gates_with_its_box_on_a_screenshot_that_the_receipt_binds(pr
 
 def test_what_is_cut_on_purpose_or_gets_going_is_no_fault(folder):
     page = {"url": str(folder.write({"a.html": SOUND}) / "a.html"), "watch": 2}
-    (look,), _ = look_at([page], folder.root, {"viewports": ["375x667"]}, lambda: None)
+    (look,), _ = look_at([page | {"expect": ["#late"]}], folder.root, NARROW, lambda: None)
     assert look.faults == []
+
+
+def test_faults_that_hide(folder):
+    expected = ["#clear", "#away", "#folded"]
+    folder.write({"a.html": HIDING, "b.html": '<div id="root"></div><button hidden>Close</button>'})
+    pages = [{"url": str(folder / "a.html"), "watch": 0.1}, {"url": str(folder / "b.html")}]
+    pages[0]["expect"] = expected
+
+    (hiding, empty), _ = look_at(pages, folder.root, NARROW, lambda: None)
+
+    assert {(fault.rule, fault.message.split()[0]) for fault in hiding.faults} == {
+        *(("missing-element", selector) for selector in expected),
+        *(("low-contrast", selector) for selector in ("#white", "#on-gradient")),
+        *(("clipped", selector) for selector in ("#one-way", "#faded-in", "#header", "#edge")),
+        *(("stuck-loading", selector) for selector in ("#orders", "#bootstrap")),
+        ("broken-image", "#empty"),
+    }
+    assert [fault.rule for fault in empty.faults] == ["blank"]
 
 
 def test_old_faults_are_debt_and_an_opinion_only_warns(project):

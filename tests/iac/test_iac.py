@@ -1,5 +1,5 @@
-"""`iac`. `clouds.json` and the example's plan are Terraform's own. The rest, Azure's among them, is
-written from the format."""
+"""`iac`. The plans in `plans/` and the example's are Terraform's own. The rest, Azure's among them,
+is written from the format."""
 
 import json
 import shutil
@@ -15,9 +15,17 @@ CLOUDS = (REPOSITORY / "tests/iac/plans/clouds.json").read_text()
 ROLE = "kind: Role\nmetadata: {name: a}\nrules: [{verbs: ['*'], resources: [pods]}]\n"
 
 
-def plan_of(kind, after, before=None, unknown=None):
+def plan_of(kind, after, before=None, unknown=None, written=None):
     change = {"actions": ["update"], "before": before, "after": after, "after_unknown": unknown}
-    return json.dumps({"resource_changes": [{"address": "it", "type": kind, "change": change}]})
+    blocks = [{"address": "it", "expressions": written}] if written else []
+    changes = [{"address": "it", "type": kind, "change": change}]
+    root = {"root_module": {"resources": blocks}}
+    return json.dumps({"resource_changes": changes, "configuration": root})
+
+
+def allowing(action, resource="*", **more):
+    statement = {"Effect": "Allow", "Action": action, "Resource": resource, **more}
+    return {"policy": json.dumps({"Statement": [statement]})}
 
 
 def graded(project, content, key="plans"):
@@ -57,6 +65,85 @@ def test_a_real_plan(folder, encoding):
         "to be destroyed: terraform_data.gone",
         "to be replaced: terraform_data.db",
     ]
+
+
+def test_a_name_that_is_not_yet_known_is_followed_to_its_origin(folder):
+    report = graded(folder, (REPOSITORY / "tests/iac/plans/references/plan.json").read_text())
+    assert findings(report) == {
+        ("aws_security_group.dynamic", "known-after-apply"),
+        ("module.other_user.aws_iam_user_policy_attachment.given", "known-after-apply"),
+    }
+
+
+def test_what_a_provider_fills_in_or_one_vault_is_no_unknown_grant(folder):
+    def closed(kind, after, unknown, written):
+        return bool(findings(graded(folder, plan_of(kind, after, None, unknown, written))))
+
+    database = "google_sql_database_instance", {"settings": [{}]}
+    unknown = {"settings": [{"ip_configuration": True}]}
+    assert not closed(*database, unknown, {"settings": [{"tier": {}}]})
+    assert closed(*database, unknown, {"settings": [{"ip_configuration": [{}]}]})
+
+    reader = "azurerm_role_assignment", {"role_definition_name": "Key Vault Secrets User"}
+    for origin, is_closed in {"azurerm_key_vault": False, "azurerm_resource_group": True}.items():
+        written = {"scope": {"references": [f"{origin}.a.id", f"{origin}.a"]}}
+        assert closed(*reader, {"scope": True}, written) == is_closed
+
+
+def balancer(annotations):
+    spec = {"type": "LoadBalancer", "ports": [{"port": 22}]}
+    return {"manifest": {"kind": "Service", "metadata": {"annotations": annotations}, "spec": spec}}
+
+
+ANY_ACCOUNT = {"ArnLike": {"aws:PrincipalArn": "arn:aws:iam::*:role/app"}}
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "rule"),
+    [
+        ("aws_iam_policy", allowing("s3:GetObject", "arn:aws:s3:::*/*"), "aws-wildcard-resource"),
+        (
+            "aws_iam_policy",
+            allowing("kms:Decrypt", "arn:aws:kms:a:1:key/*"),
+            "aws-wildcard-resource",
+        ),
+        ("aws_iam_policy", allowing("s3:GetObject", "arn:aws:s3:::table/*"), None),
+        ("aws_iam_policy", allowing(["logs:PutLogEvents", "ssmmessages:*"]), None),
+        (
+            "aws_sqs_queue",
+            allowing("sqs:SendMessage", Principal="*", Condition=ANY_ACCOUNT),
+            "aws-public-principal",
+        ),
+        ("aws_lambda_function_url", {"authorization_type": "NONE"}, "aws-public-function"),
+        ("kubectl_manifest", {"yaml_body": ROLE}, "k8s-wildcard-rbac"),
+        (
+            "kubernetes_manifest",
+            balancer({"a/load-balancer-internal": "false"}),
+            "k8s-open-ingress",
+        ),
+        ("kubernetes_manifest", balancer({"team": "tools-internal"}), "k8s-open-ingress"),
+        ("kubernetes_manifest", balancer({"a/load-balancer-internal": "true"}), None),
+    ],
+)
+def test_other_spellings(folder, kind, values, rule):
+    assert findings(graded(folder, plan_of(kind, values))) == ({("it", rule)} if rule else set())
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "wider"),
+    [
+        ("aws_iam_policy", allowing("s3:*", "a"), allowing("s3:*", ["a", "b"])),
+        ("aws_iam_policy", allowing("s3:*", "a", Condition=ANY_ACCOUNT), allowing("s3:*", "a")),
+        ("aws_iam_policy_attachment", {"policy_arn": ":policy/IAMFullAccess"}, {"users": ["b"]}),
+        ("google_project_iam_binding", {"role": "roles/owner"}, {"members": ["user:b"]}),
+        ("google_storage_bucket_iam_member", {"member": "allUsers"}, {"role": "roles/other"}),
+        ("azurerm_role_assignment", {"role_definition_name": "Owner"}, {"scope": "/"}),
+        ("RoleBinding", {"roleRef": {"name": "cluster-admin"}}, {"subjects": [{"name": "b"}]}),
+    ],
+)
+def test_debt_outlasts_a_new_tag_but_no_wider_grant(folder, kind, old, wider):
+    assert findings(graded(folder, plan_of(kind, old | {"tags": {"a": "b"}}, old))) == set()
+    assert findings(graded(folder, plan_of(kind, old | wider, old)))
 
 
 def test_the_example_is_gated_signed_and_waived_with_no_tests(folder):
@@ -155,6 +242,7 @@ def test_a_manifest_s_old_grant_is_debt_until_it_grows(folder):
         ("plans", CLOUDS[:900], "is not JSON at line 1"),
         ("plans", b"PK\3\4\xff", "terraform show -json"),
         ("plans", '{"format_version": "1.0", "values": {}}', "is no plan"),
+        ("plans", '{"resource_changes": null, "planned_values": {}}', "is no plan"),
         ("plans", '{"resource_changes": [{}]}', "is no whole plan"),
         ("plans", '{"resource_changes": [], "errored": true}', "planning failed"),
         ("plans", '{"resource_changes": [], "format_version": "2.0"}', "newer format"),

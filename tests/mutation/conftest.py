@@ -7,7 +7,7 @@ def mutate(folder):
 
     def run(files, *arguments, base=None, pytest="", verel="", **options):
         if not (folder / ".git").exists():
-            folder.configure(pytest=pytest, verel=verel, skip=["integrity"])
+            folder.configure(pytest=pytest, verel=verel, skip=["integrity", "smell"])
             folder.write(base or {}).start_branch()
         return folder.write(files).pytest("--verel-stage=pre-merge", *arguments, **options)
 

@@ -33,6 +33,8 @@ class Rule:
     when: _Clause
     fails: Mapping[str, Any]
     passes: Mapping[str, Any]
+    #: The paths that say who is granted what, and where.
+    terms: Sequence[str]
     unless: Sequence[_Clause] = ()
 
     def parts(self, kind: str, values: Any) -> Iterator[tuple[Any, bool | None]]:
@@ -45,15 +47,17 @@ class Rule:
                     yield part, verdict
 
     def gist(self, part: Any, whole: Any) -> str:
-        """All that it reads of a part."""
-        paths = sorted({paths for clause in (self.when, *self.unless) for paths in clause})
-        return str([sorted(map(_text, _values(each, part, whole))) for each in paths])
+        """All that makes this part the grant that it is."""
+        tested = {paths for clause in (self.when, *self.unless) for paths in clause}
+        found = ((each, _values(each, part, whole)) for each in sorted({*tested, *self.terms}))
+        return str([(paths, sorted(map(_text, values))) for paths, values in found if values])
 
 
 @cache
 def rules() -> list[Rule]:
     files = sorted(resources.files(__package__).joinpath("rules").iterdir(), key=str)
-    return [Rule(**rule) for file in files for rule in yaml.safe_load(file.read_bytes())["rules"]]
+    books = (yaml.safe_load(file.read_bytes()) for file in files)
+    return [Rule(**rule, terms=book["terms"]) for book in books for rule in book["rules"]]
 
 
 def _holds(clause: _Clause, part: Any, whole: Any) -> bool | None:
@@ -104,7 +108,7 @@ def _at(value: Any, path: str) -> list[Any]:
 
 
 def _walk(value: Any, steps: Sequence[str], depth: int = 0) -> Iterator[Any]:
-    """Lists fan out, and JSON in a string is read. `*` is each value of a table, `~` each key."""
+    """Lists fan out, and JSON in a string is read."""
     if isinstance(value, str) and steps and value.strip():
         try:
             value = json.loads(value)
@@ -117,6 +121,13 @@ def _walk(value: Any, steps: Sequence[str], depth: int = 0) -> Iterator[Any]:
         yield from [] if value is None or value == "" else [value]
     elif isinstance(value, dict):
         step, *rest = steps
-        keyed = [inner for key, inner in value.items() if step in ("*", key)]
-        for inner in value if step == "~" else keyed:
+        for inner in _step(value, step):
             yield from _walk(inner, rest)
+
+
+def _step(table: Mapping[Any, Any], step: str) -> list[Any]:
+    if step == "~":
+        return [*table]
+    if step == "=":
+        return [it if it is Unknown.VALUE else f"{key}={_text(it)}" for key, it in table.items()]
+    return [inner for key, inner in table.items() if step in ("*", key)]

@@ -1,6 +1,5 @@
 """The `iac` grader."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from pytest_verel.graders.project import Workspace
 from pytest_verel.system import limits
 
 _UNKNOWN = "known-after-apply"
+_CANNOT_TELL = "grants what cannot be known until it is applied"
 
 
 def scan(workspace: Workspace) -> Scan:
@@ -70,17 +70,15 @@ def _content(file: Path, workspace: Workspace) -> bytes:
 
 
 def _issues(resource: Resource, path: str | None) -> Iterator[Issue]:
-    now, before = _breaches(resource, resource.values), _breaches(resource, resource.before)
-    for (rule, message), parts in now.items():
-        # What it grants is part of its name, or debt and waivers would cover any later grant too.
-        grant = "" if rule == _UNKNOWN else f" (grant {digest(sorted(parts))[:6]})"
+    before = _breaches(resource, resource.before)
+    for rule, message in _breaches(resource, resource.values):
         yield Issue(
             kind=IssueKind.SECURITY,
             rule=rule,
-            message=f"{resource.address} {message}{grant}",
-            detail=None if grant else "apply what it depends on first, or accept this",
+            message=f"{resource.address} {message}",
+            detail="apply what it depends on first, or accept this" if rule == _UNKNOWN else None,
             path=path,
-            new=not grant or bool(parts - before.get((rule, message), Counter())),
+            new=rule == _UNKNOWN or (rule, message) not in before,
         )
     if resource.fate:
         message = f"{resource.address} will be {resource.fate}"
@@ -93,15 +91,15 @@ def _issues(resource: Resource, path: str | None) -> Iterator[Issue]:
         )
 
 
-def _breaches(resource: Resource, values: Any) -> dict[tuple[str, str], Counter[str]]:
-    """The parts that break each rule."""
-    found: dict[tuple[str, str], Counter[str]] = {}
-    unknown = (_UNKNOWN, "grants what cannot be known until it is applied")
+def _breaches(resource: Resource, values: Any) -> list[tuple[str, str]]:
+    """A rule and a message for each part that breaks one."""
+    found = []
     for rule in rules() if values else ():
         for part, is_sure in rule.parts(resource.type, values):
-            key = (rule.id, rule.message) if is_sure else unknown
-            found.setdefault(key, Counter())[rule.gist(part, values)] += 1
-    return found
+            # The grant is part of its name, or debt and waivers would cover any later grant too.
+            grant = f"{rule.message} (grant {digest(rule.gist(part, values))[:10]})"
+            found.append((rule.id, grant) if is_sure else (_UNKNOWN, _CANNOT_TELL))
+    return [*dict.fromkeys(found)]
 
 
 def _losses(resources: Sequence[Resource]) -> Iterator[str]:

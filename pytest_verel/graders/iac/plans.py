@@ -5,23 +5,28 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import yaml
+
 from pytest_verel.errors import ToolError
+from pytest_verel.graders.iac.configuration import Block, resources_in, without_indexes
 from pytest_verel.graders.iac.resources import Resource, Unknown
 from pytest_verel.system import documents
 
 _Object = Mapping[str, Any]
 _HOW = "Make it with `terraform show -json PLANFILE`"
-_INDEX = re.compile(r'\[(\d+|"(\\.|[^"\\])*")\]')
 #: The name of one of these is unknown until it exists, but what it grants is checked where it is.
 _CHECKED_ITSELF = re.compile(
     r"(aws_iam_policy|google_service_account|google_\w+_iam_custom_role|azurerm_role_definition)\."
 )
 _NAMING = ("policy_arn", "managed_policy_arns", "member", "members", "role", "role_definition_id")
+#: From an argument to the origins that make it harmless, whatever its value will be.
+_HARMLESS = dict.fromkeys(_NAMING, _CHECKED_ITSELF) | {"scope": re.compile("azurerm_key_vault")}
+_WRAPPERS = ("kubernetes_manifest", "kubectl_manifest")
 #: Either one says it all.
 _AZURE_ROLE = ("role_definition_name", "role_definition_id")
 #: The provider fills these in. Only a plan's `configuration` can tell us that the user did.
 _COMPUTED = re.compile(
-    r"\w+\.(inline_policy|managed_policy_arns|ingress|security_rule|direction)"
+    r"\w+\.(inline_policy|access_policies|managed_policy_arns|ingress|security_rule|direction)"
     r"|aws_(s3_bucket|sqs_queue|sns_topic|kms_key|secretsmanager_secret)\.(policy|acl)"
 )
 
@@ -32,26 +37,28 @@ def read(name: str, content: bytes) -> list[Resource]:
     except (ValueError, RecursionError) as error:
         where = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
         raise ToolError(f"{name} is not JSON{where}. {_HOW}") from None
-    if not isinstance(plan, dict) or not {"resource_changes", "planned_values"} & plan.keys():
+    if not isinstance(plan, dict) or not _is_plan(plan):
         raise ToolError(f"{name} is no plan. {_HOW}")
     if not re.match(r"[01]\.", str(plan.get("format_version", "1."))):
         raise ToolError(f"{name} is in a newer format than 1.x")
     if plan.get("errored") or plan.get("deferred_changes"):
         raise ToolError(f"{name} is not whole: planning failed, or deferred some changes")
     try:
-        settings = dict(_settings(plan.get("configuration", {}).get("root_module", {}), ""))
+        blocks = dict(resources_in(plan.get("configuration", {}).get("root_module", {})))
         planned = _planned(plan.get("planned_values", {}).get("root_module", {}))
         changes = plan.get("resource_changes") or planned
-        return [_resource(change, settings) for change in changes if change.get("mode") != "data"]
+        managed = (change for change in changes if change.get("mode") != "data")
+        return [_resource(each, blocks.get(without_indexes(each["address"]))) for each in managed]
     except (LookupError, TypeError, AttributeError, RecursionError):
         raise ToolError(f"{name} is no whole plan. {_HOW}") from None
 
 
-def _settings(module: _Object, prefix: str) -> Iterator[tuple[str, _Object]]:
-    for resource in module.get("resources", ()):
-        yield prefix + resource["address"], resource.get("expressions", {})
-    for name, call in module.get("module_calls", {}).items():
-        yield from _settings(call.get("module", {}), f"{prefix}module.{name}.")
+def _is_plan(document: _Object) -> bool:
+    """One with no resources has no `resource_changes`."""
+    match document:
+        case {"resource_changes": list()} | {"planned_values": {"root_module": dict()}}:
+            return True
+    return "format_version" in document and isinstance(document.get("planned_values"), dict)
 
 
 def _planned(module: _Object) -> Iterator[_Object]:
@@ -61,32 +68,57 @@ def _planned(module: _Object) -> Iterator[_Object]:
         yield from _planned(child)
 
 
-def _resource(entry: _Object, settings: Mapping[str, _Object]) -> Resource:
+def _resource(entry: _Object, block: Block | None) -> Resource:
     change, kind, address = entry["change"], entry["type"], entry["address"]
     actions, values, before = change["actions"], change.get("after"), change.get("before")
     if "create" in actions or "update" in actions:
-        expressions, values = settings.get(_INDEX.sub("", address)), dict(values or {})
-        is_named = any(values.get(name) for name in _AZURE_ROLE)
-        for name, unknown in (change.get("after_unknown") or {}).items():
-            if _matters(kind, name, unknown, expressions) and not (
-                is_named and name in _AZURE_ROLE
-            ):
-                values[name] = _with_unknowns(values.get(name), unknown)
-    if kind == "kubernetes_manifest" and values:
-        values, before = values.get("manifest"), before and before.get("manifest")
+        values = _after(kind, change, block)
+    if kind in _WRAPPERS and values:
+        values, before = (each and _manifest_in(each) for each in (values, before))
         kind = values.get("kind") if isinstance(values, dict) else None
         kind = kind if isinstance(kind, str) else "ClusterRole"  # it could be anything
     fate = ("replaced" if "create" in actions else "destroyed") if "delete" in actions else None
     return Resource(address, kind, values, before, fate)
 
 
-def _matters(kind: str, name: str, unknown: object, expressions: _Object | None) -> bool:
-    if expressions is None:
+def _after(kind: str, change: _Object, block: Block | None) -> dict[str, Any]:
+    values = dict(change.get("after") or {})
+    is_named = any(values.get(name) for name in _AZURE_ROLE)
+    for name, unknown in (change.get("after_unknown") or {}).items():
+        if _matters(kind, name, unknown, block) and not (is_named and name in _AZURE_ROLE):
+            written = block.arguments.get(name) if block else None
+            values[name] = _with_unknowns(values.get(name), _less_computed(unknown, written))
+    return values
+
+
+def _manifest_in(values: _Object) -> Any:
+    if not isinstance(body := values.get("yaml_body", values.get("manifest")), str):
+        return body
+    try:
+        return yaml.safe_load(body)
+    except (yaml.YAMLError, ValueError):
+        return Unknown.VALUE
+
+
+def _matters(kind: str, name: str, unknown: object, block: Block | None) -> bool:
+    if block is None:
         return unknown is not True or not _COMPUTED.fullmatch(f"{kind}.{name}")
-    if name not in expressions:  # a `dynamic` block is not there either, and is partly known
+    if name not in block.arguments:  # a `dynamic` block is not there either, and is partly known
         return unknown is not True
-    sources = expressions[name].get("references") if name in _NAMING else None
-    return not (sources and all(map(_CHECKED_ITSELF.match, sources)))
+    origins = [*block.origins(block.arguments[name])] if name in _HARMLESS else []
+    return not (origins and all(map(_HARMLESS[name].match, origins)))
+
+
+def _less_computed(unknown: Any, written: object) -> Any:
+    """A provider also fills in what the user left out of a nested block."""
+    if not (isinstance(unknown, list) and isinstance(written, list) and len(written) == 1):
+        return unknown
+    return [
+        {key: it for key, it in each.items() if it is not True or key in written[0]}
+        if isinstance(each, dict) and len(unknown) == 1
+        else each
+        for each in unknown
+    ]
 
 
 def _with_unknowns(value: Any, unknown: Any) -> Any:

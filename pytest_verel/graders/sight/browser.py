@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import sys
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
-from playwright.sync_api import Browser, Error, Page, Route, sync_playwright
+from playwright.sync_api import Browser, Error, JSHandle, Page, Route, sync_playwright
 
 from pytest_verel.graders.sight.guard import guarded
 
@@ -26,6 +27,9 @@ _QUIET = [
 _TALLEST = 6000
 _PATIENCE_MS = 2000
 _MOST_FAULTS = 200
+_ANY_IS_SEEN = """async (all, eye) => {
+  for (const each of all) if (await eye.canBeSeen(each)) return true;
+}"""
 _Fault = dict[str, Any]
 
 
@@ -69,7 +73,7 @@ def _look(browser: Browser, given: Mapping[str, Any], size: str, root: Path) -> 
             raise Error(f"{given['name']} answered {response.status}")
         with suppress(Error):  # a page that polls is never idle
             page.wait_for_load_state("networkidle", timeout=_PATIENCE_MS)
-        faults = [*_missing(page, given.get("expect", ())), *_measured(page, given.get("watch", 0))]
+        faults = _measured(page, given.get("expect", ()), given.get("watch", 0))
         told = {fault.pop("source", None) for fault in faults} - {None}
         faults += {c["message"]: c for c in complaints if c.pop("source") not in told}.values()
         whole = page.evaluate(
@@ -98,26 +102,28 @@ def _serve(root: Path, home: Path, route: Route) -> None:
         route.fulfill(status=404)
 
 
-def _missing(page: Page, selectors: Sequence[str]) -> list[_Fault]:
-    faults = []
-    for selector in selectors:
-        shown = page.locator(selector).locator("visible=true").first
-        shown.count()  # which raises for what is no selector
-        try:
-            shown.wait_for(timeout=_PATIENCE_MS)
-        except Error:
-            faults.append({"rule": "missing-element", "message": f"{selector} is not to be seen"})
-    return faults
-
-
-def _measured(page: Page, seconds: float) -> list[_Fault]:
+def _measured(page: Page, expected: Sequence[str], seconds: float) -> list[_Fault]:
     page.evaluate(
         resources.files("axe_playwright_python").joinpath("axe.min.js").read_text("utf-8")
     )
     script = resources.files(__package__).joinpath("faults.js").read_text("utf-8")
     eye = page.evaluate_handle(script)
+    missing = [
+        {"rule": "missing-element", "message": f"{selector} is not to be seen"}
+        for selector in expected
+        if not _comes_into_view(page, selector, eye)
+    ]
     over_time = eye.evaluate("(eye, seconds) => eye.watch(seconds)", seconds) if seconds else []
-    return [*over_time, *eye.evaluate("eye => eye.look()")]
+    return [*missing, *over_time, *eye.evaluate("eye => eye.look()")]
+
+
+def _comes_into_view(page: Page, selector: str, eye: JSHandle) -> bool:
+    deadline = time.monotonic() + _PATIENCE_MS / 1000
+    while not page.locator(selector).evaluate_all(_ANY_IS_SEEN, eye):
+        if time.monotonic() > deadline:
+            return False
+        page.wait_for_timeout(100)
+    return True
 
 
 def _complaint(said: Any) -> list[_Fault]:

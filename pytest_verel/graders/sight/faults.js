@@ -1,12 +1,12 @@
 // Runs in the page. Each fault has a rule, a message, an element's selector and its box.
 (() => {
   const SLACK = 2;
+  const VISIBLE = { opacityProperty: true, visibilityProperty: true };
   const page = document.documentElement;
   const elements = () => [...document.querySelectorAll("body, body *")];
   const isShown = (element) => {
     const { width, height } = element.getBoundingClientRect();
-    const options = { opacityProperty: true, visibilityProperty: true };
-    return width > 1 && height > 1 && element.checkVisibility(options);
+    return width > 1 && height > 1 && element.checkVisibility(VISIBLE);
   };
   const ancestors = (element) =>
     element.parentElement ? [element.parentElement, ...ancestors(element.parentElement)] : [];
@@ -27,16 +27,25 @@
     [...element.childNodes]
       .filter((node) => node.nodeType === Node.TEXT_NODE && node.data.trim())
       .flatMap((node) => {
-        const range = document.createRange();
-        range.selectNodeContents(node);
-        return [...range.getClientRects()];
+        // Spaces that are kept hang over the end of a line.
+        const pieces = getComputedStyle(element).whiteSpace.startsWith("pre") ? /\S+/g : /[^]+/g;
+        return [...node.data.matchAll(pieces)].flatMap(({ index, 0: piece }) => {
+          const range = document.createRange();
+          range.setStart(node, index);
+          range.setEnd(node, index + piece.length);
+          return [...range.getClientRects()];
+        });
       });
+  const isOrnament = (element) =>
+    element.closest("[aria-hidden=true]") && !/[\p{L}\p{N}]{2}/u.test(element.textContent);
+  const canScrollSideways = () =>
+    [page, document.body].every((each) => !each || !/hidden|clip/.test(getComputedStyle(each).overflowX));
   const contains = (element) =>
     element !== page && element !== document.body && getComputedStyle(element).overflowX !== "visible";
 
   function* overflow() {
     const excess = page.scrollWidth - page.clientWidth;
-    if (excess <= SLACK) return;
+    if (excess <= SLACK || !canScrollSideways()) return;
     const sticksOut = (element) =>
       [element.getBoundingClientRect(), ...(contains(element) ? [] : linesOf(element))].some(
         ({ left, right }) => right > page.clientWidth + SLACK || (left < -SLACK && right > 0),
@@ -47,67 +56,112 @@
       yield fault("overflow", element, "makes the page scroll sideways", `by ${excess} px`);
   }
 
-  // A box with an ellipsis, a scroll bar or a fade cuts its text on purpose.
-  const cutsOnPurpose = (style) =>
-    style.textOverflow !== "clip" || style.webkitLineClamp !== "none" || style.maskImage !== "none" ||
-    [style.overflowX, style.overflowY].some((how) => how === "auto" || how === "scroll");
+  const hasGradient = (element, pseudo) =>
+    getComputedStyle(element, pseudo).backgroundImage.includes("gradient(");
+  const fades = (holder) =>
+    getComputedStyle(holder).maskImage !== "none" || hasGradient(holder, "::after") || hasGradient(holder, "::before") ||
+    [...holder.children].some((child) => hasGradient(child) && getComputedStyle(child).position === "absolute");
+  const isMoving = (element) => element.getAnimations().some((each) => each.playState === "running");
+  const cutsOnPurpose = (holder, style) =>
+    style.textOverflow !== "clip" || style.webkitLineClamp !== "none" || isMoving(holder) || fades(holder);
   const isDrawn = (style) =>
-    style.display !== "inline" &&
+    !/^(inline|table-row.*)$/.test(style.display) && // a cell may span rows
     (parseFloat(style.borderRightWidth) || style.backgroundColor !== "rgba(0, 0, 0, 0)");
-  const outside = (line, box) => {
+  const beside = (line, box) => line.right > box.right + SLACK || line.left < box.left - SLACK;
+  const aboveOrBelow = (line, box) => {
     const leading = line.height / 4; // a line's box is taller than its letters
-    return (
-      line.right > box.right + SLACK || line.left < box.left - SLACK ||
-      line.bottom - leading > box.bottom + SLACK || line.top + leading < box.top - SLACK
-    );
+    return line.bottom - leading > box.bottom + SLACK || line.top + leading < box.top - SLACK;
   };
   const overlaps = (line, box) =>
     line.right > box.left && line.left < box.right && line.bottom > box.top && line.top < box.bottom;
+  const scrolls = (how) => how === "auto" || how === "scroll";
+
+  // The fault of the nearest box that this element's text crosses.
+  function crossing(element, lines) {
+    let isFloating = false;
+    for (const holder of [element, ...ancestors(element)].slice(0, -2)) {
+      const style = getComputedStyle(holder);
+      const box = holder.getBoundingClientRect();
+      if (cutsOnPurpose(holder, style) || (!isFloating && !isShown(holder))) return;
+      const clips = style.overflowX !== "visible" || style.overflowY !== "visible";
+      const leaves = (line) =>
+        (!scrolls(style.overflowX) && beside(line, box)) || (!scrolls(style.overflowY) && aboveOrBelow(line, box));
+      // What lies wholly outside is another slide, or is hidden.
+      const isCut = !isFloating && lines.some((line) => overlaps(line, box)) && lines.some(leaves);
+      if (isCut && clips) return ["clipped", holder, "cuts its text off"];
+      if (isCut && isDrawn(style)) return ["overflow", holder, "lets its text spill out"];
+      if (clips) return;
+      if (style.position === "fixed") return atTheEdge(holder, lines);
+      isFloating ||= isCut || style.position === "absolute";
+    }
+    return canScrollSideways() ? undefined : atTheEdge(element, lines);
+  }
+
+  function atTheEdge(holder, lines) {
+    const screen = { left: 0, right: page.clientWidth, top: -Infinity, bottom: Infinity };
+    const isPartlyShown = overlaps(holder.getBoundingClientRect(), screen);
+    if (isPartlyShown && lines.some((line) => beside(line, screen)))
+      return ["clipped", holder, "has text beyond the window's edge"];
+  }
 
   function* textBeyondItsBox() {
-    const blamed = new Set();
-    for (const element of elements().filter(isShown)) {
+    const blamed = new Map();
+    for (const element of elements().filter((each) => isShown(each) && !isOrnament(each))) {
       const lines = linesOf(element);
-      for (const holder of lines.length ? [element, ...ancestors(element).slice(0, -2)] : []) {
-        const style = getComputedStyle(holder);
-        const box = holder.getBoundingClientRect();
-        if (cutsOnPurpose(style) || !isShown(holder) || style.animationName !== "none") break;
-        const clips = style.overflowX !== "visible" || style.overflowY !== "visible";
-        // What lies wholly outside is another slide, or is hidden.
-        const isCut = lines.some((l) => overlaps(l, box)) && lines.some((l) => outside(l, box));
-        if (isCut && (clips || isDrawn(style))) {
-          if (!blamed.has(holder))
-            yield clips
-              ? fault("clipped", holder, "cuts its text off")
-              : fault("overflow", holder, "lets its text spill out");
-          blamed.add(holder);
-        }
-        if (clips || isCut || style.position === "absolute" || style.position === "fixed") break;
-      }
+      const found = lines.length ? crossing(element, lines) : undefined;
+      if (found) blamed.set(found[1], fault(...found));
     }
+    yield* blamed.values();
   }
 
   function* brokenImages() {
     for (const image of document.images) {
-      const isBroken = image.complete && !image.naturalWidth && image.currentSrc;
+      const isEmpty = image.getAttribute("src") === "" && isShown(image) && !image.matches("[data-src]");
+      const isBroken = image.complete && !image.naturalWidth && (image.currentSrc || isEmpty);
       if (isBroken && image.checkVisibility())
         yield {
-          ...fault("broken-image", image, `cannot show ${image.getAttribute("src")?.slice(0, 100)}`),
-          source: image.currentSrc,
+          ...fault("broken-image", image, `cannot show ${image.getAttribute("src")?.slice(0, 100) || "its source"}`),
+          source: image.currentSrc || null,
         };
     }
   }
 
-  async function* lowContrast() {
-    const { violations } = await axe.run(document, { runOnly: ["color-contrast"], elementRef: true, iframes: false });
-    for (const node of violations.flatMap((violation) => violation.nodes))
-      yield fault("low-contrast", node.element, "has too little contrast", node.any[0]?.message);
+  // The best contrast with any colour of the gradient behind it, if all of those are opaque.
+  function contrastOnGradient(element) {
+    const { Color, getContrast } = axe.commons.color;
+    const colourOf = (text) => new Color().parseString(text);
+    const behind = getComputedStyle([element, ...ancestors(element)].find((each) => hasGradient(each)) ?? element);
+    const stops = (behind.backgroundImage.match(/(rgba?|oklch|oklab|lch|lab|color)\([^)]*\)/g) ?? []).map(colourOf);
+    const isPlain = stops.length && stops.every((stop) => stop.alpha === 1) && behind.backgroundClip !== "text";
+    const ink = colourOf(getComputedStyle(element).color);
+    return isPlain ? Math.max(...stops.map((stop) => getContrast(stop, ink))) : Infinity;
   }
 
+  // axe leaves it to a person where text has the very colour of its ground, or lies on a gradient.
+  async function* lowContrast() {
+    const options = { runOnly: ["color-contrast"], elementRef: true, iframes: false };
+    const { violations, incomplete } = await axe.run(document, options);
+    const sure = new Set(violations.flatMap((result) => result.nodes));
+    for (const node of [...sure, ...incomplete.flatMap((result) => result.nodes)]) {
+      const { data, message } = node.any[0] ?? {};
+      const isOnGradient = data?.messageKey === "bgGradient";
+      const ratio = isOnGradient ? contrastOnGradient(node.element) : data?.contrastRatio;
+      const isLow = sure.has(node) || data?.messageKey === "equalRatio" ||
+        (isOnGradient && ratio < parseFloat(data.expectedContrastRatio));
+      // With the ratio in its name, debt does not cover a worse one.
+      if (isLow && !isOrnament(node.element))
+        yield fault("low-contrast", node.element, `has too little contrast (${ratio?.toFixed(1)}:1)`, isOnGradient ? "" : message);
+    }
+  }
+
+  const LOADING_NAME = /^(?!(.*-)?(not?|hide)-)((.*-)?(spinner|loader|loading|skeleton)|spinner-(border|grow)|(fa|animate)-spin)$/i;
+  const saysLoading = (element) =>
+    /^\s*loading\b.{0,40}(…|\.\.\.)\s*$/i.test(element.textContent) ||
+    (/^\s*loading\s*$/i.test(element.textContent) && !element.closest("a, li, th, dt, label, option"));
   const isLoadingSign = (element) =>
     element.matches("[aria-busy=true], progress:not([value]), [role=progressbar]:not([aria-valuenow])") ||
-    [element.id, ...element.classList].some((name) => /^(.*-)?(spinner|loader|loading|skeleton)$/i.test(name)) ||
-    (!element.children.length && /^\s*loading[\s.…]*$/i.test(element.textContent));
+    [element.id, ...element.classList].some((name) => LOADING_NAME.test(name)) ||
+    (!element.children.length && saysLoading(element));
   const loadingSigns = () => elements().filter((each) => isLoadingSign(each) && isShown(each));
   const pause = (seconds) => new Promise((resume) => setTimeout(resume, 1000 * seconds));
 
@@ -146,9 +200,32 @@
     const hasContent = (element) =>
       linesOf(element).length || element.shadowRoot || getComputedStyle(element).backgroundImage !== "none" ||
       element.matches("img, svg, canvas, video, audio, iframe, input, button, progress, textarea, select");
-    if (document.body && !elements().some(hasContent)) faults.push(fault("blank", document.body, "shows nothing"));
+    if (document.body && !elements().some((each) => each.checkVisibility(VISIBLE) && hasContent(each)))
+      faults.push(fault("blank", document.body, "shows nothing"));
     return faults;
   }
 
-  return { look, watch };
+  // Whether a person could see it, by scrolling if need be. Some appear only when scrolled to.
+  async function canBeSeen(element) {
+    const [x, y] = [scrollX, scrollY];
+    const { top } = element.getBoundingClientRect();
+    scrollBy({ top: top < innerHeight ? 0 : top - innerHeight / 2, behavior: "instant" });
+    if (scrollY !== y) await pause(0.1);
+    const box = element.getBoundingClientRect();
+    const right = canScrollSideways() ? page.scrollWidth : page.clientWidth;
+    let isSeen = isShown(element) && overlaps(box, { left: -scrollX, right, top: -scrollY, bottom: Infinity });
+    for (const holder of [element, ...ancestors(element)].slice(0, -2)) {
+      const style = getComputedStyle(holder);
+      if (scrolls(style.overflowX) || scrolls(style.overflowY)) {
+        isSeen = isShown(element);
+        break;
+      }
+      if (style.overflow !== "visible") isSeen &&= overlaps(box, holder.getBoundingClientRect());
+      if (style.position === "fixed" || style.position === "absolute") break;
+    }
+    scrollTo({ left: x, top: y, behavior: "instant" });
+    return isSeen;
+  }
+
+  return { canBeSeen, look, watch };
 })()

@@ -29,7 +29,12 @@ def scan(workspace: Workspace) -> Scan:
     before = _before(workspace, now)
     issues = [*_too_complex(before, now, budget), *_unused(before, now, workspace)]
     issues += (
-        Issue(kind=IssueKind.SYNTAX_ERROR, message="it cannot be parsed", path=path)
+        Issue(
+            kind=IssueKind.SYNTAX_ERROR,
+            severity=Severity.WARNING,
+            message="it cannot be parsed, so it was not measured",
+            path=path,
+        )
         for path in paths
         if path not in now
     )

@@ -1,3 +1,14 @@
+terms:
+  - Action
+  - NotAction
+  - Resource
+  - NotResource
+  - Principal|Principal.*
+  - NotPrincipal|NotPrincipal.*
+  - Condition.~|Condition.*.=
+  - /role|/roles|/user|/users|/group|/groups|/principal_arn|/permission_set_arn
+  - /bucket|/function_name|/cluster_name|/security_group_id|/action
+
 places:
   identity: &identity
     aws_iam_(role_|user_|group_)?policy: policy.Statement
@@ -6,22 +17,26 @@ places:
   resource: &resource
     aws_(s3_bucket|sqs_queue|sns_topic|secretsmanager_secret)(_policy)?: policy.Statement
     aws_(ecr_repository|efs_file_system|api_gateway_rest_api|dynamodb_resource)_policy: policy.Statement
+    aws_(opensearch|elasticsearch)_domain(_policy)?: access_policies.Statement
 
 rules:
   - id: aws-wildcard-action
     message: allows every action, or all of a service's
     at: {<<: [*identity, *resource]}
-    when: {Effect: Allow, Action: '\*|.*:\*'}
+    when: {Effect: Allow, Action: '\*|(?!(ssm|ec2)messages:).*:\*'}
     fails: {aws_iam_policy: {policy: {Statement: {Effect: Allow, Action: "s3:*"}}}}
     passes: {aws_iam_policy: {policy: {Statement: {Effect: Deny, Action: "s3:*"}}}}
 
   - id: aws-wildcard-resource
     message: allows its actions on every resource
     at: *identity
-    when: {Effect: Allow, Resource: '\*|arn:[^:]*:[^:]*:[^:]*:[^:]*:\*'}
-    unless: # these cannot be given a resource
+    when:
+      Effect: Allow
+      Resource: '\*|arn:[^:]*:(s3:::\*/|[^:]*:[^:]*:[^:]*:|(?!s3:).*:(table|key|function|db|cluster|stream|repository|stateMachine)[/:])\*'
+    unless: # these cannot be given a resource, or AWS's own basic roles give them none
       - Action:
-          all: '[\w-]+:(Describe|List).*|ecr:GetAuthorizationToken|sts:GetCallerIdentity|cloudwatch:PutMetricData|xray:Put\w+'
+          all: >-
+            [\w-]+:(Describe|List).*|ecr:GetAuthorizationToken|sts:GetCallerIdentity|cloudwatch:(Put|Get)Metric(Data|Statistics)|xray:(Put|GetSampling)\w+|(ssm|ec2)messages:.*|logs:(CreateLog(Group|Stream)|PutLogEvents)|ec2:(Create|Delete)NetworkInterface
     fails: {aws_iam_role_policy: {policy: {Statement: [{Effect: Allow, Action: "s3:GetObject", Resource: "*"}]}}}
     passes: {aws_iam_role_policy: {policy: {Statement: [{Effect: Allow, Action: "ec2:Describe*", Resource: "*"}]}}}
 
@@ -77,13 +92,31 @@ rules:
     unless:
       - Condition.StringEquals.~|Condition.StringLike.~|Condition.ArnEquals.~|Condition.ArnLike.~|Condition.IpAddress.~:
           'aws:(Source(Arn|Account|Owner|Vpce?|Ip|OrgID)|Principal(OrgID|Account|Arn))|kms:CallerAccount'
-        Condition.*.*: {none: '\*|0\.0\.0\.0/0|::/0'}
+        Condition.*.*: {none: '\*|0\.0\.0\.0/0|::/0|arn:[^:]*:(iam|sts)::\*.*'}
     fails:
       aws_s3_bucket_policy:
         policy: {Statement: {Effect: Allow, Principal: {AWS: "*"}, Condition: {Bool: {"aws:SecureTransport": true}}}}
     passes:
       aws_sqs_queue_policy:
         policy: {Statement: {Effect: Allow, Principal: "*", Condition: {ArnEquals: {"aws:SourceArn": "arn:aws:sns:eu-west-1:1:a"}}}}
+
+  - id: aws-open-federation
+    message: can be assumed from anybody's repository
+    at: {aws_iam_role: assume_role_policy.Statement}
+    when: {Effect: Allow, Principal.Federated: '.*/(token\.actions\.githubusercontent\.com|gitlab\.com|app\.terraform\.io)'}
+    unless:
+      - Condition.*.~: '.*:(sub|repository(_owner)?(_id)?|job_workflow_ref)'
+        Condition.*.*: {none: '(\w+:)?\*.*'}
+    fails:
+      aws_iam_role:
+        assume_role_policy: {Statement: {Effect: Allow, Principal: {Federated: oidc-provider/gitlab.com}}}
+    passes:
+      aws_iam_role:
+        assume_role_policy:
+          Statement:
+            Effect: Allow
+            Principal: {Federated: oidc-provider/gitlab.com}
+            Condition: {StringLike: {"gitlab.com:sub": "project_path:shop/*"}}
 
   - id: aws-public-acl
     message: is public by its ACL
@@ -94,18 +127,28 @@ rules:
 
   - id: aws-public-function
     message: lets anybody invoke the function
-    at: {aws_lambda_permission: ""}
-    when: {principal: '\*', source_arn|source_account|principal_org_id: {none: .+}}
+    at: {aws_lambda_(permission|function_url): ""}
+    when: {principal|authorization_type: '\*|NONE', source_arn|source_account|principal_org_id: {none: .+}}
     fails: {aws_lambda_permission: {principal: "*"}}
     passes: {aws_lambda_permission: {principal: "*", principal_org_id: o-1}}
 
   - id: aws-admin-grant
     message: attaches an administrator's policy
-    at: {'aws_iam_\w*policy_attachments?(_exclusive)?|aws_iam_role|aws_ssoadmin_managed_policy_attachment': ""}
+    at: &attachments
+      aws_iam_\w*policy_attachments?(_exclusive)?|aws_iam_role: ""
+      aws_ssoadmin_managed_policy_attachment|aws_eks_access_policy_association: ""
     when:
-      policy_arn|policy_arns|managed_policy_arn|managed_policy_arns: '.*:policy/(AdministratorAccess|IAMFullAccess|PowerUserAccess)'
+      policy_arn|policy_arns|managed_policy_arn|managed_policy_arns: '.*policy/(AdministratorAccess|IAMFullAccess|PowerUserAccess|AmazonEKSClusterAdminPolicy)'
     fails: {aws_iam_role_policy_attachment: {policy_arn: "arn:aws:iam::aws:policy/AdministratorAccess"}}
     passes: {aws_iam_role_policy_attachment: {policy_arn: "arn:aws:iam::aws:policy/ReadOnlyAccess"}}
+
+  - id: aws-service-admin
+    message: attaches a policy that allows all of a service
+    at: *attachments
+    when:
+      policy_arn|policy_arns|managed_policy_arn|managed_policy_arns: '.*::aws:policy/((?!IAM)\w+FullAccess(_?v\d)?|SecretsManagerReadWrite)'
+    fails: {aws_iam_role_policy_attachment: {policy_arn: "arn:aws:iam::aws:policy/AmazonS3FullAccess"}}
+    passes: {aws_iam_role_policy_attachment: {policy_arn: "arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess"}}
 
   - id: aws-open-ingress
     message: lets the whole internet in, beyond ports 80 and 443

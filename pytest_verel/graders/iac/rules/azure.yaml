@@ -1,3 +1,10 @@
+terms:
+  - principal_id
+  - scope|/assignable_scopes
+  - actions|data_actions
+  - not_actions|not_data_actions|condition
+  - protocol|destination_address_prefix|destination_address_prefixes
+
 places:
   assignments: &assignments
     azurerm_(pim_\w+_)?role_assignment: ""
@@ -62,3 +69,10 @@ rules:
       azurerm_network_security_rule: {direction: Inbound, access: Allow, source_address_prefix: "*", destination_port_range: "22"}
     passes:
       azurerm_network_security_rule: {direction: Inbound, access: Deny, source_address_prefix: "*", destination_port_range: "22"}
+
+  - id: azure-open-database
+    message: lets the whole internet in
+    at: {'azurerm_(ms|my|postgre)?sql_\w*firewall_rule': ""}
+    when: {start_ip_address: '0\.0\.0\.[01]', end_ip_address: '(2\d\d|1[2-9]\d)\..*'}
+    fails: {azurerm_mssql_firewall_rule: {start_ip_address: 0.0.0.0, end_ip_address: 255.255.255.255}}
+    passes: {azurerm_mssql_firewall_rule: {start_ip_address: 10.0.0.1, end_ip_address: 10.0.0.9}}

@@ -1,3 +1,10 @@
+terms:
+  - role|access.role
+  - member|members
+  - condition.expression
+  - /project|/folder|/org_id|/bucket|/service_account_id
+  - /network|/target_tags|/target_service_accounts
+
 places:
   bindings: &bindings
     google_\w+_iam_(member|binding): ""
@@ -21,6 +28,13 @@ rules:
       role: 'roles/(owner|editor|admin|writer|iam\.(security|role|organizationRole)Admin|resourcemanager\.(projectIam|folderIam|folder|organization)Admin)'
     fails: {google_project_iam_policy: {policy_data: {bindings: [{role: roles/owner}]}}}
     passes: {google_project_iam_policy: {policy_data: {bindings: [{role: roles/viewer}]}}}
+
+  - id: gcp-service-admin
+    message: grants all of a service, throughout
+    at: *wide
+    when: {role: 'roles/(?!secretmanager)\w+\.admin', condition: {none: .+}}
+    fails: {google_project_iam_member: {role: roles/container.admin}}
+    passes: {google_storage_bucket_iam_member: {role: roles/storage.admin}}
 
   - id: gcp-privilege-escalation
     message: lets its holder act as every service account
@@ -51,3 +65,10 @@ rules:
     unless: [{ports: {all: 80|443}}, {protocol: icmp}]
     fails: {google_compute_firewall: {source_ranges: [0.0.0.0/0], allow: [{protocol: tcp, ports: []}]}}
     passes: {google_compute_firewall: {source_ranges: [0.0.0.0/0], allow: [{protocol: tcp, ports: ["443"]}]}}
+
+  - id: gcp-open-database
+    message: lets the whole internet in
+    at: {google_sql_database_instance: settings.ip_configuration.authorized_networks}
+    when: {value: '.*/[01]'}
+    fails: {google_sql_database_instance: {settings: [{ip_configuration: [{authorized_networks: [{value: 0.0.0.0/0}]}]}]}}
+    passes: {google_sql_database_instance: {settings: [{ip_configuration: [{authorized_networks: [{value: 10.0.0.0/8}]}]}]}}

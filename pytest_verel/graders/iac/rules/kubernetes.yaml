@@ -1,3 +1,13 @@
+terms:
+  - verbs
+  - resources|nonResourceURLs|non_resource_urls
+  - apiGroups|api_groups
+  - resourceNames|resource_names
+  - subjects.=|subject.=
+  - roleRef.name|role_ref.name
+  - /metadata.namespace
+  - selector.=|/spec.podSelector.matchLabels.=
+
 places:
   roles: &roles
     (Cluster)?Role: rules
@@ -64,7 +74,7 @@ rules:
     unless:
       - {ports.port|port.port: {all: 80|443}}
       - {loadBalancerSourceRanges|load_balancer_source_ranges: {all: '(?!.*/[01]$).*'}}
-      - {/metadata.annotations.~|/metadata.annotations.*: '(.*-)?internal'}
+      - {/metadata.annotations.=: '.*-internal=(true|0\.0\.0\.0/0)|.*/(aws-)?load-balancer-(type|scheme)=internal'}
     fails: {Service: {spec: {type: LoadBalancer, ports: [{port: 5432}]}}}
     passes: {Service: {spec: {type: LoadBalancer, ports: [{port: 5432}], loadBalancerSourceRanges: [10.0.0.0/8]}}}
 
@@ -75,6 +85,5 @@ rules:
     unless:
       - {ports.port: {all: 80|443}}
       - {from: .+, from.ipBlock.cidr: {none: '.*/[01]'}}
-      - {from: {none: .+}, ports: .+}
     fails: {NetworkPolicy: {spec: {ingress: [{}]}}}
     passes: {NetworkPolicy: {spec: {ingress: [{from: [{podSelector: {}}]}]}}}
