@@ -42,6 +42,8 @@ SOUND = """<!doctype html><h1>Shop</h1>
 <i style="position: absolute; inset: 0; background: linear-gradient(transparent, white)"></i></div>
 <b aria-hidden="true" style="display: block; height: 9px; overflow: hidden; color: #eee">»»</b>
 <p style="color: white; background: linear-gradient(navy, black)">On a gradient</p>
+<pre style="overflow: auto; width: 60px; background: #eee"
+><code style="display: block; background: #eee">A long line of code</code></pre>
 <ul class="is-not-loading"><li>Loading</li></ul>
 <nav style="position: fixed; left: 100%; width: 200px">A drawer</nav>
 <p id="late" style="margin-top: 2000px; opacity: 0">Shown when scrolled to</p>

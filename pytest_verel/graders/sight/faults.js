@@ -64,9 +64,13 @@
   const isMoving = (element) => element.getAnimations().some((each) => each.playState === "running");
   const cutsOnPurpose = (holder, style) =>
     style.textOverflow !== "clip" || style.webkitLineClamp !== "none" || isMoving(holder) || fades(holder);
-  const isDrawn = (style) =>
+  const groundOf = (element) =>
+    [element, ...ancestors(element)]
+      .map((each) => getComputedStyle(each).backgroundColor)
+      .find((colour) => colour !== "rgba(0, 0, 0, 0)");
+  const isDrawn = (holder, style) =>
     !/^(inline|table-row.*)$/.test(style.display) && // a cell may span rows
-    (parseFloat(style.borderRightWidth) || style.backgroundColor !== "rgba(0, 0, 0, 0)");
+    (parseFloat(style.borderRightWidth) || groundOf(holder) !== groundOf(holder.parentElement));
   const beside = (line, box) => line.right > box.right + SLACK || line.left < box.left - SLACK;
   const aboveOrBelow = (line, box) => {
     const leading = line.height / 4; // a line's box is taller than its letters
@@ -89,7 +93,7 @@
       // What lies wholly outside is another slide, or is hidden.
       const isCut = !isFloating && lines.some((line) => overlaps(line, box)) && lines.some(leaves);
       if (isCut && clips) return ["clipped", holder, "cuts its text off"];
-      if (isCut && isDrawn(style)) return ["overflow", holder, "lets its text spill out"];
+      if (isCut && isDrawn(holder, style)) return ["overflow", holder, "lets its text spill out"];
       if (clips) return;
       if (style.position === "fixed") return atTheEdge(holder, lines);
       isFloating ||= isCut || style.position === "absolute";
