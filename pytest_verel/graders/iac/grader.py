@@ -54,7 +54,7 @@ def scan(workspace: Workspace) -> Scan:
 def _manifests(name: str, workspace: Workspace) -> list[Path]:
     if not (place := workspace.folder / name).is_dir():
         return [] if workspace.is_copy and not place.exists() else [place]
-    files = (file for file in place.rglob("*") if file.suffix in manifests.ENDINGS)
+    files = (file for file in place.rglob("*") if file.suffix.lower() in manifests.ENDINGS)
     hidden = ("node_modules", ".git", ".venv", ".verel", ".terraform")
     return sorted(
         f for f in files if f.is_file() and {*f.relative_to(place).parts}.isdisjoint(hidden)
