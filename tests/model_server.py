@@ -3,7 +3,8 @@
 import json
 import threading
 from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from web_server import QuietHandler, serving
 
 SILENT, HANG_UP = "silent", "hang up"
 
@@ -18,7 +19,7 @@ def model_server(*replies):
     """Yields the base URL, and the list of requests. The last reply is repeated."""
     requests, closing = [], threading.Event()
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             requests.append({"path": self.path, "key": self.headers["Authorization"], **body})
@@ -33,13 +34,8 @@ def model_server(*replies):
                 with suppress(OSError):
                     self.wfile.write(reply[1].encode())
 
-        def log_message(self, *arguments):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+    with serving(Handler) as url:
         try:
-            yield f"http://127.0.0.1:{server.server_port}/v1", requests
+            yield f"{url}/v1", requests
         finally:
             closing.set()
-            server.shutdown()

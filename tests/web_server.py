@@ -1,10 +1,26 @@
-"""Pages on the loopback interface, for the real Chromium."""
+"""Servers on the loopback interface, and pages for the real Chromium."""
 
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from support import needs
+
+
+class QuietHandler(BaseHTTPRequestHandler):
+    def log_message(self, *arguments):
+        pass
+
+
+@contextmanager
+def serving(handler):
+    """Yields its URL."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def needs_browser():
@@ -17,7 +33,7 @@ def site(pages):
     """Yields its URL, and the paths that were asked for. A page that is a URL is a redirect."""
     asked = []
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         def do_GET(self):
             asked.append(self.path)
             page = pages.get(self.path, "")
@@ -27,12 +43,5 @@ def site(pages):
             self.end_headers()
             self.wfile.write((page or "Not found").encode())
 
-        def log_message(self, *arguments):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", asked
-        finally:
-            server.shutdown()
+    with serving(Handler) as url:
+        yield url, asked

@@ -107,9 +107,10 @@ def _parse(receipt: Path, claim: Claim, report: dict[str, Any]) -> Handover:
         or not claim.report_digest
     ):
         raise ValueError
+    present = artifacts_in(receipt.parent)
     for each in reports:
         files = (receipt.parent / screenshot(digest) for digest in each.screenshots.values())
-        pictures = (file.read_bytes() for file in files if file in artifacts_in(receipt.parent))
+        pictures = (file.read_bytes() for file in files if file in present)
         each._pictures = {sha256(png): png for png in pictures}
     roles = {str(name): role for key, role in _ROLES.items() for name in policy[key]}
     origin = policy.get("from")

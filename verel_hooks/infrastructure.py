@@ -5,16 +5,17 @@ from pathlib import Path
 
 from pytest_verel.bus.optional import IAC
 from pytest_verel.session.publication import Publication
+from verel_hooks.projects import project_at
 from verel_hooks.solo import Request, Solo
 
 
 def gate(
     repo: Path, plans: Sequence[Path], manifests: Sequence[Path], base: str | None
 ) -> Publication:
-    solo = Solo(Request(IAC, repo))
+    project = project_at(repo)
     given = {"plans": plans, "manifests": manifests} if plans or manifests else {}
-    terms = {key: [spelt(path, repo, solo.project.folder) for path in given[key]] for key in given}
-    return Solo(Request(IAC, repo, base, terms=terms), solo.project).gate()
+    terms = {key: [spelt(path, repo, project.folder) for path in given[key]] for key in given}
+    return Solo(Request(IAC, repo, base, terms=terms), project).gate()
 
 
 def spelt(path: Path, repo: Path, folder: Path) -> str:

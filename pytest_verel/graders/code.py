@@ -29,8 +29,12 @@ class Code:
         self._read = read or (lambda path: read_text(root / path))
         self.outline = cache(self._outline)
 
+    def around(self, issue: Issue) -> tuple[Outline, int]:
+        """Its file and line. The file is not read for an issue that has no line."""
+        return self.outline(issue.path if issue.line else None), issue.line or 0
+
     def sight(self, issue: Issue) -> Sighting:
-        outline, line = self.outline(issue.path if issue.line else None), issue.line or 0
+        outline, line = self.around(issue)
         is_about_types = issue.kind is IssueKind.TYPE_ERROR
         return Sighting(
             what=f"{issue.rule} {self.portable(issue.message)}",

@@ -62,7 +62,7 @@ def _read(form: str, text: str, locate: Locate) -> tuple[list[Issue], str]:
     results = (tap if form == "tap" else junit).read(text)
     if all(result.outcome == "skipped" for result in results):
         raise ToolError("it ran no test")
-    return [_failure(each, locate) for each in results if each.outcome == "failed"], tally(results)
+    return [_failure(each, locate) for each in results if each.outcome == "failed"], _tally(results)
 
 
 def _without_secrets(issue: Issue, environ: Mapping[str, str]) -> Issue:
@@ -72,7 +72,7 @@ def _without_secrets(issue: Issue, environ: Mapping[str, str]) -> Issue:
     )
 
 
-def tally(results: Sequence[TestResult]) -> str:
+def _tally(results: Sequence[TestResult]) -> str:
     outcomes = Counter(result.outcome for result in results)
     return ", ".join(f"{number} {outcome}" for outcome, number in sorted(outcomes.items()))
 

@@ -1,6 +1,5 @@
 """What some graders are given besides a workspace: a model, a sandbox and their terms."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 from pytest_verel.bus.prose import clip
 from pytest_verel.errors import ModelError
-from pytest_verel.graders.project import Workspace, timed_out
+from pytest_verel.graders.project import Workspace, time_limit
 from pytest_verel.system import llm
 from pytest_verel.system.masking import redacted
 from pytest_verel.system.sandbox.running import Sandbox
@@ -52,12 +51,11 @@ class Commission:
 
     def watch_for(self, workspace: Workspace) -> Callable[[], None]:
         """`watch`, with the grader's time limit, which starts now."""
-        deadline = time.monotonic() + workspace.timeout
+        mind_the_time = time_limit(workspace.timeout)
 
         def watch() -> None:
             self.watch()
-            if time.monotonic() > deadline:
-                raise timed_out(workspace.timeout)
+            mind_the_time()
 
         return watch
 

@@ -57,3 +57,8 @@ def folders_with(workspace: Workspace, names: Iterable[str]) -> list[Path]:
     if not (folders := sorted({file.parent for file in files if file.name in names})):
         raise ToolError(f"the project has no {names[0]}, so there is nothing to check")
     return folders
+
+
+def go_tags(arguments: Iterable[str]) -> list[str]:
+    """Those that choose files, and so must go to every Go command."""
+    return [argument for argument in arguments if argument.startswith("-tags=")]

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -129,3 +129,14 @@ def timed_out(seconds: float) -> ToolError:
         f"timed out after {seconds:g} s and was stopped. "
         "If it needs longer, raise `timeout` in [tool.verel]."
     )
+
+
+def time_limit(seconds: float) -> Callable[[], None]:
+    """What raises, if it is called once that long has passed."""
+    deadline = time.monotonic() + seconds
+
+    def mind_the_time() -> None:
+        if time.monotonic() > deadline:
+            raise timed_out(seconds)
+
+    return mind_the_time

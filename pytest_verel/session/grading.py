@@ -160,7 +160,7 @@ def fingerprinted(grader: str, issues: Sequence[Issue], code: Code) -> list[Issu
 
 
 def _identity(issue: Issue, code: Code) -> str:
-    outline, line = code.outline(issue.path if issue.line else None), issue.line or 0
+    outline, line = code.around(issue)
     where = f"{outline.scope(line)} {outline.line(line)}" if issue.path else issue.locator
     if issue.kind is IssueKind.SECURITY and issue.path:  # or a waiver would outlive an edit
         where = f"{where} {digest(outline.statement(line))}"

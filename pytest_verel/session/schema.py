@@ -31,6 +31,8 @@ class _Value:
 class Table:
     keys: Mapping[str, "_Value | Table | _Named"]
     required: Sequence[str] = ()
+    #: What is wrong with its keys taken together, if anything.
+    conflict: Callable[[Any], str | None] = lambda table: None
 
     def check(self, value: object, table: str, key: str) -> None:
         _TABLE.check(value, table, key)
@@ -43,12 +45,8 @@ class Table:
             self.keys[key].check(value, name, key)
         if absent := [key for key in self.required if key not in table]:
             raise SettingsError(f"[{name}] needs `{absent[0]}`")
-        if "agreement" in self.keys and table.get("agreement", 1) > table.get("reviews", 1):
-            raise SettingsError(f"[{name}]: `agreement` cannot be more than `reviews`")
-        listed = [grader for role in Role for grader in set(table.get(role.value, ()))]
-        if twice := [grader for grader in listed if listed.count(grader) > 1]:
-            where = "is in more than one of require, advisory, skip"
-            raise SettingsError(f"[{name}]: {twice[0]!r} {where}")
+        if conflict := self.conflict(table):
+            raise SettingsError(f"[{name}]: {conflict}")
 
 
 @dataclass(frozen=True)
@@ -83,6 +81,17 @@ def _is_budget(value: Any) -> bool:
     limits = value if isinstance(value, dict) else {"max": value}
     are_known = limits.keys() <= {"max", "min", "ratio", "min_ratio"}
     return bool(limits) and are_known and all(map(_is_number, limits.values()))
+
+
+def _too_much_agreement(table: Any) -> str | None:
+    is_too_much = table.get("agreement", 1) > table.get("reviews", 1)
+    return "`agreement` cannot be more than `reviews`" if is_too_much else None
+
+
+def _two_roles(table: Any) -> str | None:
+    listed = [grader for role in Role for grader in set(table.get(role.value, ()))]
+    twice = [grader for grader in listed if listed.count(grader) > 1]
+    return f"{twice[0]!r} is in more than one of require, advisory, skip" if twice else None
 
 
 def _is_page(value: Any) -> bool:
@@ -136,7 +145,9 @@ OF_GRADERS = {
     SPEC: Table({"checks": _FEW}),
     INVARIANTS: Table({"checks": _FEW, "examples": _NUMBER}),
     CONTRACTS: Table({"seconds": _SECONDS}),
-    REVIEW: Table({"model": _TEXT, "reviews": _FEW, "agreement": _FEW}),
+    REVIEW: Table(
+        {"model": _TEXT, "reviews": _FEW, "agreement": _FEW}, conflict=_too_much_agreement
+    ),
     SANDBOX: Table(
         {
             "isolation": _one_of(ISOLATIONS),
@@ -179,10 +190,11 @@ TOP_LEVEL = Table(
     {
         **_PER_STAGE,
         "stage": _TEXT,
-        "stages": _Named(Table(_PER_STAGE)),
+        "stages": _Named(Table(_PER_STAGE, conflict=_two_roles)),
         "agents": Table(_FOR_AGENTS),
         optional.COMMANDS: _Named(
             Table({**_A_COMMAND, "stages": _STAGES, "debt": _FLAG}, required=["run", "format"])
         ),
-    }
+    },
+    conflict=_two_roles,
 )

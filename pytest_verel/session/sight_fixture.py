@@ -1,7 +1,6 @@
 """The `verel_sight` fixture."""
 
 import os
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ from pytest_verel.bus.models import Issue
 from pytest_verel.bus.optional import SIGHT
 from pytest_verel.errors import VerelError
 from pytest_verel.graders import notes
-from pytest_verel.graders.project import timed_out
+from pytest_verel.graders.project import time_limit
 from pytest_verel.graders.sight.pages import Look, address_of, look_at
 from pytest_verel.session.home import checkout_of
 from pytest_verel.session.schema import PAGE
@@ -63,12 +62,7 @@ class Sight:
         PAGE.check_keys(page, "verel_sight")
         checkout = checkout_of(self._item.config.rootpath)
         policy = read_settings(checkout.upwards()).policy(None)
-        deadline = time.monotonic() + policy.timeout
-
-        def mind_the_time() -> None:
-            if time.monotonic() > deadline:
-                raise timed_out(policy.timeout)
-
+        mind_the_time = time_limit(policy.timeout)
         page = page | {"url": address_of(page["url"], checkout.folder)}
         return look_at([page], checkout.root, policy._tables.get(SIGHT, {}), mind_the_time)[0]
 

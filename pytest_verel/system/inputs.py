@@ -91,6 +91,10 @@ class Checkout:
         repository = self.repository
         return repository.common_folder() / "verel" if repository else self.folder / ".verel"
 
+    def content_at(self, commit: str | None, path: str) -> bytes | None:
+        """None too where there is no repository, or no commit."""
+        return self.repository.content(commit, path) if self.repository and commit else None
+
     def inputs(self) -> list[str]:
         if self.repository:
             tracked, untracked = _git_files(self.repository)

@@ -1,10 +1,14 @@
 """Threads that do not keep us from exiting, as those of `concurrent.futures` would."""
 
+import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from queue import Empty, SimpleQueue
 from typing import TypeVar
+
+#: For work that keeps a processor busy.
+BUSY_JOBS = min(os.cpu_count() or 1, 8)
 
 _Given = TypeVar("_Given")
 _Made = TypeVar("_Made")

@@ -1,10 +1,9 @@
 """Tickets from GitHub. The server is the test's own, and follows GitHub's documentation."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from web_server import QuietHandler, serving
 
 from pytest_verel.errors import SettingsError, ToolError
 from pytest_verel.system.tickets import Ticket, ticket_source
@@ -17,7 +16,7 @@ URL = "https://github.com/shop/cart/pull/{}"
 def github():
     heard = []
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         def do_GET(self):
             heard.append((self.path, self.headers["Authorization"]))
             status, body = {"1": (200, PULL), "2": (404, {}), "3": (200, []), "4": (301, {})}[
@@ -28,14 +27,8 @@ def github():
             self.end_headers()
             self.wfile.write(json.dumps(body).encode())
 
-        def log_message(self, *arguments):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        address = f"http://127.0.0.1:{server.server_port}"
+    with serving(Handler) as address:
         yield {"GITHUB_API_URL": address, "VEREL_GITHUB_TOKEN": "dummy"}, heard
-        server.shutdown()
 
 
 def test_a_pull_request_is_fetched_with_the_token_which_follows_no_redirect(github, tmp_path):

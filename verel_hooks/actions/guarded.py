@@ -77,8 +77,8 @@ class Guarded:
         return relative(path, self.project.root) or path.as_posix()
 
     def _committed(self, file: Path) -> str:
-        repository, path = self.project.repository, relative(file, self.project.root)
-        return source.decode((repository and path and repository.content("HEAD", path)) or b"")
+        path = relative(file, self.project.root)
+        return source.decode((path and self.project.content_at("HEAD", path)) or b"")
 
 
 def policy_in(name: str, text: str) -> list[object] | None:

@@ -46,11 +46,10 @@ class Vetting:
 
     def of_losses(self, patch: Patch, head: str | None) -> Iterator[str]:
         """Throwing the uncommitted change away turns any gate green, and git has no copy of it."""
-        root, repository = self._project.root, self._project.repository
         undone, lost, kept = [], set(), set()
         for path, new in patch.items():
-            committed = repository.content(head, path) if repository and head else None
-            old = Blob.at(root / path)
+            committed = self._project.content_at(head, path)
+            old = Blob.at(self._project.root / path)
             kept |= _defined_in(path, new.content if new else b"")
             if old and old.content != committed:
                 if new is None:

@@ -1,7 +1,6 @@
 """Giving each check a sandbox of its own, and collecting its vote."""
 
 import json
-import os
 import secrets
 import sys
 from collections.abc import Callable, Sequence
@@ -14,9 +13,7 @@ from pytest_verel.graders.modules import Modules
 from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.tool import from_json
 from pytest_verel.system.sandbox.running import Sandbox
-from pytest_verel.system.threads import in_parallel
-
-_MOST_AT_ONCE = 8
+from pytest_verel.system.threads import BUSY_JOBS, in_parallel
 
 
 @dataclass(frozen=True)
@@ -37,8 +34,7 @@ class Trial:
             on_each()
             return check, ballot
 
-        jobs = min(os.cpu_count() or 1, _MOST_AT_ONCE)
-        return dict(in_parallel(cast, [*dict.fromkeys(checks)], jobs))
+        return dict(in_parallel(cast, [*dict.fromkeys(checks)], BUSY_JOBS))
 
     def _ballot(self, check: str) -> Ballot:
         if flaw := self.flaw_in(check):

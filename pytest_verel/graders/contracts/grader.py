@@ -1,6 +1,5 @@
 """The `contracts` grader."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -19,7 +18,7 @@ from pytest_verel.graders.modules import Modules
 from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.tool import Tool
 from pytest_verel.system import source
-from pytest_verel.system.threads import in_parallel
+from pytest_verel.system.threads import BUSY_JOBS, in_parallel
 
 _CROSSHAIR = Tool("crosshair-tool", extra="contracts")
 _SECONDS = 5
@@ -53,7 +52,7 @@ def _by_crosshair(
     notes.append(f"CrossHair ran in {sandbox}")
     seconds = commission.terms(CONTRACTS).get("seconds", _SECONDS)
     tool = CrossHair(workspace, sandbox, modules.roots, seconds, commission.watch_for(workspace))
-    results = in_parallel(tool.check, functions, min(os.cpu_count() or 1, 8))
+    results = in_parallel(tool.check, functions, BUSY_JOBS)
     return [result for result in results if result is not None]
 
 

@@ -51,9 +51,8 @@ def targets(workspace: Workspace, modules: Modules) -> Iterator[Target]:
     def mentions_contracts(path: str) -> bool:
         return bool(_SIGNS.search(source.read_text(workspace.root / path)))
 
-    repository = workspace.checkout.repository
     for path in (path for path in workspace.changed if path in modules.names):
-        old = repository.content(workspace.since, path) if repository and workspace.since else None
+        old = workspace.checkout.content_at(workspace.since, path)
         before = {name: function.gist for name, function in _functions(source.decode(old or b""))}
         for name, function in dict(_functions(source.read_text(workspace.root / path))).items():
             may_inherit = any(each.bases for each in function.classes)

@@ -28,26 +28,26 @@ def scan(workspace: Workspace) -> Scan:
         raise ToolError("it has nothing to check: name `plans` or `manifests` in [tool.verel.iac]")
     planned = [] if workspace.is_copy else [workspace.folder / name for name in given["plans"]]
     declared = [file for name in given["manifests"] for file in _manifests(name, workspace)]
-    issues: dict[bool, list[Issue]] = {True: [], False: []}
+    in_git, beyond_git = list[Issue](), list[Issue]()
     files, resources = {}, []
     for file in dict.fromkeys([*planned, *declared]):
         path, content = workspace.locate(str(file)), _content(file, workspace)
         found = (plans if file in planned else manifests).read(path or file.name, content)
-        is_in_git = file not in planned and path in workspace.inputs
-        issues[is_in_git] += (issue for each in found for issue in _issues(each, path))
+        issues = in_git if file not in planned and path in workspace.inputs else beyond_git
+        issues += (issue for each in found for issue in _issues(each, path))
         files[path or file.name] = sha256(content)
         resources += found
     if not (resources or planned or workspace.is_copy):
         raise ToolError(f"there is no Kubernetes object in {some_of(given['manifests'])}")
     scanned = files.keys() & workspace.inputs
     return Scan(
-        issues[True],
+        in_git,
         scanned,
         scanned,
         Suite(tool=IAC, files=files),
         [*_losses(resources)],
         f"{count(len(resources), 'resource')} in {count(len(files), 'file')}",
-        beyond_git=issues[False],
+        beyond_git=beyond_git,
     )
 
 

@@ -34,7 +34,10 @@ def diff_of(workspace: Workspace) -> Diff:
         if file.exists() and file.stat().st_size > _LARGEST_FILE:
             diff.unread.append(path)
             continue
-        texts = [_at(checkout, since, path) or b"", file.read_bytes() if file.exists() else b""]
+        texts = [
+            checkout.content_at(since, path) or b"",
+            file.read_bytes() if file.exists() else b"",
+        ]
         before, after = (documents.decode(text).splitlines() for text in texts)
         lines = difflib.unified_diff(before, after, path, path, n=5, lineterm="")
         hunks = "".join(f"{line}\n" for line in lines)
@@ -50,12 +53,8 @@ def priorities(checkout: Checkout, since: str | None) -> str:
     paths = [(up / PRIORITIES).relative_to(checkout.root).as_posix() for up in checkout.upwards()]
     files = (checkout.root / path for path in paths)
     contents = [
-        *(_at(checkout, since, path) for path in paths),
+        *(checkout.content_at(since, path) for path in paths),
         *(file.read_bytes() for file in files if file.is_file() and not file.is_symlink()),
     ]
     found = next((content for content in contents if content is not None), b"")
     return documents.decode(found).strip()[:_MOST_PRIORITIES]
-
-
-def _at(checkout: Checkout, commit: str | None, path: str) -> bytes | None:
-    return checkout.repository.content(commit, path) if checkout.repository and commit else None

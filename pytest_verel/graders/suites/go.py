@@ -76,7 +76,7 @@ class _Item(ForeignItem):
 
 def check_build(workspace: Workspace, arguments: Sequence[str]) -> None:
     """No item builds a package that has no tests, unless one that has imports it."""
-    tags = [argument for argument in arguments if argument.startswith("-tags=")]
+    tags = programs.go_tags(arguments)
     for folder in _folders_to_build(workspace):
         go = programs.find("go", folder, workspace.environ)
         finished = workspace.run([go, "build", *tags, "-o", os.devnull, "./..."], cwd=folder)

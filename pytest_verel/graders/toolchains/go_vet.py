@@ -34,7 +34,7 @@ def scan(workspace: Workspace) -> Scan:
         except (ValueError, LookupError, TypeError, AttributeError):
             raise no_result(finished.returncode, finished.stdout + finished.stderr) from None
         issues |= {issue.model_dump_json(): issue for issue in found}
-        tags = [argument for argument in given if argument.startswith("-tags=")]
+        tags = programs.go_tags(given)
         files = workspace.run([go, "list", *tags, "-f", _LISTING, "./..."], cwd=folder).stdout
         listed.update(map(workspace.locate, files.splitlines()))
     if not (scanned := [path for path in workspace.files if path in listed]):
