@@ -29,6 +29,9 @@ if TYPE_CHECKING:
     from pytest_verel.bus.vocabulary import Verdict as Verdict
     from pytest_verel.graders.grader import Grader as Grader
     from pytest_verel.graders.project import Project as Project
+    from pytest_verel.memory.library import Memory as Memory
+    from pytest_verel.memory.stores import open_store as open_store
+    from pytest_verel.memory.stores.mem0 import Mem0Store as Mem0Store
     from pytest_verel.receipts.library import GateReceipt as GateReceipt
     from pytest_verel.receipts.library import Verification as Verification
     from pytest_verel.receipts.library import attest_report as attest_report
@@ -46,6 +49,8 @@ _HOMES = {
     "GraderKind": "bus.vocabulary",
     "Issue": "bus.models",
     "IssueKind": "bus.vocabulary",
+    "Mem0Store": "memory.stores.mem0",
+    "Memory": "memory.library",
     "Policy": "bus.policy",
     "Project": "graders.project",
     "Report": "bus.models",
@@ -59,6 +64,7 @@ _HOMES = {
     "attest_report": "receipts.library",
     "build_gate_receipt": "receipts.library",
     "gate": "receipts.library",
+    "open_store": "memory.stores",
     "progressed": "bus.gate",
     "verify_gate_receipt": "receipts.library",
     "verify_receipt": "receipts.library",

@@ -47,3 +47,11 @@ class ModelError(VerelError):
 
 class SandboxError(VerelError):
     """There is no sandbox to be had, so untrusted code does not run."""
+
+
+class StoreError(VerelError):
+    """A store cannot be reached or read. No other is used in its place."""
+
+
+class ForbiddenError(StoreError):
+    """The token does not allow it."""

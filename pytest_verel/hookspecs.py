@@ -18,6 +18,7 @@ import pytest
 
 if TYPE_CHECKING:
     from pytest_verel import Action, GateResult, Grader, Issue, Policy, Report, Severity
+    from pytest_verel.memory.stores.protocol import Store
 
 
 class Adjust(Protocol):
@@ -62,6 +63,14 @@ def pytest_verel_chat(
 
     It is given messages with a `role` and a `content`, and returns the reply. Several threads may
     call it at once.
+    """
+
+
+@pytest.hookspec(firstresult=True)
+def pytest_verel_memory_store(config: pytest.Config) -> Store | None:
+    """Return the store in which the gate looks for verified rules, or None for the configured one.
+
+    Make one with `pytest_verel.open_store` or `Mem0Store`. It is asked only when something fails.
     """
 
 

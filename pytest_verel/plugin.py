@@ -11,6 +11,7 @@ import pytest
 
 if TYPE_CHECKING:
     from pytest_verel.graders.perf.meter import Meter
+    from pytest_verel.memory.library import Memory
     from pytest_verel.session.sight_fixture import Sight
 
 #: With any of these pytest runs no test, so there is nothing to judge.
@@ -128,6 +129,9 @@ def pytest_load_initial_conftests(
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "verel_canary: run this test in the post-merge stage.")
+    config.addinivalue_line(
+        "markers", "verel_fact(subject, predicate, text): passing vouches for this fact."
+    )
     if brief := getattr(config, "workerinput", {}).get("verel"):
         from pytest_verel.session.observer import Observer
 
@@ -164,3 +168,13 @@ def verel_sight(request: pytest.FixtureRequest) -> "Sight":
     from pytest_verel.session.sight_fixture import Sight
 
     return Sight(request.node)
+
+
+@pytest.fixture
+def verel_memory(
+    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
+) -> "Memory":
+    """An empty memory of the test's own, with the project's declared slots."""
+    from pytest_verel.session.memory_fixture import scratch_memory
+
+    return scratch_memory(request.config, tmp_path_factory.mktemp("verel_memory"))

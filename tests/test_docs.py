@@ -10,6 +10,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from manual import add_settings, assert_session, assert_shows, example, examples, page, shell
 from scripted_model import OFF_BY_ONE, RIGHT, TICKET, Model, property_of, standings
 from support import (
     BROKEN_APP,
@@ -32,44 +33,9 @@ from verel_hooks import api
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
 
-def page(name):
-    return (REPOSITORY / "docs" / f"{name}.md").read_text()
-
-
-def examples(name, language):
-    return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
-
-
-def example(name, language):
-    (code,) = examples(name, language)
-    return code
-
-
-def shell(project, command):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    return project.run("sh", "-c", f"exec 2>&1; {command}", env={"PATH": path})
-
-
-def assert_shows(output, lines):
-    """Each line, in order. `...` stands for any text, and so does a fingerprint."""
-    pieces = (re.split(r" ?\.\.\. ?|\b[0-9a-f]{8}\b", line) for line in lines)
-    patterns = (".*".join(map(re.escape, parts)) for parts in pieces)
-    assert re.search(r"(?s:.*)".join(patterns), output), f"{lines} is not in:\n{output}"
-
-
-def add_settings(project, text):
-    project.write({"pyproject.toml": (project / "pyproject.toml").read_text() + text})
-
-
-def assert_session(project, console):
-    for step in re.split(r"(?m)^\$ ", console)[1:]:
-        command, *shown = step.splitlines()
-        assert_shows(shell(project, command).output, shown)
-
-
-def test_every_example_has_a_test_here():
+def test_every_example_has_a_test():
     fences = [(f.stem, kind) for f in PAGES[1:] for kind in re.findall(r"```(\w+)", f.read_text())]
-    source = Path(__file__).read_text()
+    source = "".join(file.read_text() for file in REPOSITORY.glob("tests/**/test_docs*.py"))
     assert [fence for fence in fences if '("{}", "{}")'.format(*fence) not in source] == []
 
 

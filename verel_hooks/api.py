@@ -12,12 +12,15 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pytest_verel.bus.results import as_result
 from pytest_verel.errors import VerelError
 from verel_hooks.gateway import ActionClass, Decision, Gateway, Policy, repo_gate, repo_reviewer
 from verel_hooks.projects import project_at
-from verel_hooks.results import as_result, without_verdict
+from verel_hooks.results import without_verdict
 
 if TYPE_CHECKING:
+    from pytest_verel.memory.library import Memory
+    from pytest_verel.memory.stores.protocol import Store
     from pytest_verel.session.publication import Publication
     from pytest_verel.system.llm import Chat
 
@@ -39,6 +42,7 @@ __all__ = [
     "install",
     "invariants",
     "log",
+    "memory",
     "merge",
     "precommit",
     "prepush",
@@ -352,6 +356,19 @@ def failures(repo: _PathLike = ".") -> dict[str, Any]:
     from verel_hooks import failure_list
 
     return as_result("failures", lambda: failure_list.failures(Path(repo)))
+
+
+def memory(
+    repo: _PathLike = ".",
+    *,
+    scope: str | None = None,
+    store: "Store | None" = None,
+    chat: "Chat | None" = None,
+) -> "Memory":
+    """The project's memory, or another scope's. Nothing is opened until a method is called."""
+    from verel_hooks.memories import memory_at
+
+    return memory_at(Path(repo), scope, store, chat)
 
 
 def _path(given: _PathLike | None) -> Path | None:

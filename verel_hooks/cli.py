@@ -17,6 +17,7 @@ _COMMANDS = (
     *("init", "doctor", "check", "precommit", "prepush", "install", "uninstall"),
     *("hook", "decisions", "mcp", "heal", "rollback"),
     *("spec", "invariants", "review", "sandbox", "iac", "loop"),
+    *("memory", "serve", "token"),
     *("accept", "quarantine", "failures", "verify", "attest", "merge", "log", "key", "version"),
 )
 
@@ -57,6 +58,8 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     kind = _JsonParser if "--json" in arguments[:end] else argparse.ArgumentParser
     # Only the command that is asked for is imported, since a hook must start quickly.
     parser = _parser(kind, [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS)
+    if arguments[:1] == ["memory"]:  # where `--` comes before a text that starts with a dash
+        end = len(arguments)
     options = parser.parse_args(arguments[:end], argparse.Namespace(json=False))
     if rest := arguments[end + 1 :]:
         if "pytest_args" not in options:

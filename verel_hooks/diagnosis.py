@@ -14,7 +14,7 @@ from pytest_verel.bus.prose import count, last_lines, some_of
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import ModelError, SandboxError, VerelError
 from pytest_verel.graders.builtin import BUILT_IN
-from pytest_verel.memory.store import memory_file, trouble_with
+from pytest_verel.memory.database import memory_file, trouble_with
 from pytest_verel.memory.waivers import NAME, read_waivers
 from pytest_verel.receipts.keyring import Keyring, without_secrets
 from pytest_verel.session.plan import terms_of
@@ -28,6 +28,7 @@ from pytest_verel.system.sandbox.running import Sandbox
 from pytest_verel.system.sandbox.terms import SANDBOX, SandboxTerms
 from verel_hooks.agents.installing import installed
 from verel_hooks.commits.installing import LAUNCHER, Hooks
+from verel_hooks.memories import home_at
 from verel_hooks.projects import project_at
 
 OK, WARN, FAIL = "ok", "warn", "fail"
@@ -35,11 +36,17 @@ _Finding = tuple[str, str]
 _PATIENCE_SECONDS = 60
 _EXTRAS = {
     "contracts": "crosshair-tool",
+    "embeddings": "fastembed",
     "invariants": "hypothesis",
+    "lancedb": "lancedb",
     "llm": "openai",
     "mcp": "mcp",
+    "mem0": "mem0ai",
     "mutmut": "mutmut",
+    "postgres": "psycopg",
+    "redis": "redis",
     "sandbox": "pyseccomp",
+    "serve": "uvicorn",
     "sight": "axe-playwright-python",
 }
 _UNTRIED = "by a command. It could use the network, so is not tried"
@@ -74,6 +81,7 @@ class _Examination:
         yield "model", self._model
         yield "sandbox", self._sandbox
         yield "memory", self._memory
+        yield "store", self._store
 
     def _pytest(self) -> _Finding:
         if not metadata.entry_points(group="pytest11", name="verel"):
@@ -190,6 +198,15 @@ class _Examination:
             return OK, "empty so far"
         trouble = trouble_with(file)
         return (WARN, trouble) if trouble else (OK, str(file))
+
+    def _store(self) -> _Finding:
+        try:
+            book = home_at(self._project.folder).book
+        except VerelError as error:
+            return WARN, str(error)
+        is_own = book.store.address == str(memory_file(self._project))
+        where = "with failure memory" if is_own else f"at {book.store.address}, which is not tried"
+        return OK, f"the scope {book.scope}, {where}"
 
     def _terms(self, stage: Stage) -> Terms:
         return terms_of(read_settings(self._project.upwards()), stage, BUILT_IN)

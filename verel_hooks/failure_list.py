@@ -1,12 +1,12 @@
 """What failure memory holds about a project, as seen from its current branch."""
 
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from pytest_verel.bus.prose import timestamp
+from pytest_verel.memory.database import memory_file, transaction
 from pytest_verel.memory.ledger import TESTS, Ledger
 from pytest_verel.memory.lineage import Lineage
-from pytest_verel.memory.store import memory_file, transaction
 from verel_hooks.projects import project_at
 
 
@@ -25,12 +25,8 @@ def _entry(row: dict[str, Any]) -> dict[str, Any]:
     return {
         **{name: row[name] for name in ("status", "grader", "rule", "path", "message", "times")},
         "test": row["key"] if row["grader"] == TESTS else None,
-        "first_seen": _timestamp(row["first_seen"]),
-        "last_seen": _timestamp(row["last_seen"]),
-        "fixed_on": fix and _timestamp(fix.time),
+        "first_seen": timestamp(row["first_seen"]),
+        "last_seen": timestamp(row["last_seen"]),
+        "fixed_on": fix and timestamp(fix.time),
         "fixed_after": fix and fix.head,
     }
-
-
-def _timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

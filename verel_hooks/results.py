@@ -1,6 +1,5 @@
 """Expected failures, as values in the shape that the caller was waiting for."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -24,15 +23,6 @@ def without_verdict(problem: Exception) -> dict[str, Any]:
         **dict.fromkeys(["stage", "exit_status", "base", "base_origin", "tests"]),
         **{name: [] for name in ("failing", "changed", "shortfalls", "adjustments", "reports")},
     }
-
-
-def as_result(name: str, work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    """What the work returns, or else only the `error`."""
-    schema = {"schema": f"verel-{name}/1"}
-    try:
-        return schema | work() | {"error": None}
-    except (VerelError, OSError) as error:
-        return schema | {"error": str(error)}
 
 
 def existing(repo: Path) -> Path:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from pytest_verel.errors import SandboxError, VerelError
-from pytest_verel.memory.store import memory_file
+from pytest_verel.memory.database import memory_file
 from pytest_verel.receipts.keyring import without_secrets
 from pytest_verel.session.settings import Settings, read_settings
 from pytest_verel.system.inputs import Checkout

@@ -95,7 +95,10 @@ def _tally(shards: Sequence[Handover], suite: Sequence[str]) -> Tally:
             if name not in outcomes and name.rpartition("@")[0] in outcomes:
                 name = name.rpartition("@")[0]  # xdist's `loadgroup` appends the group
             outcomes[name] = min(outcomes.get(name, outcome), outcome, key=_PRECEDENCE.index)
-    return Tally(outcomes=outcomes)
+    facts: dict[str, list[str]] = {}
+    for fact, names in (item for shard in shards for item in shard.tests.facts.items()):
+        facts[fact] = sorted({*facts.get(fact, ()), *names})
+    return Tally(outcomes=outcomes, facts=facts)
 
 
 def _tests(run: tests.TestRun, reports: Sequence[Report]) -> Report:

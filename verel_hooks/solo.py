@@ -10,6 +10,7 @@ from typing import Any
 from pytest_verel.bus.gate import Rules
 from pytest_verel.bus.models import CIRCUMSTANCES, Report, Shortfall, Tally
 from pytest_verel.bus.policy import Role, Terms
+from pytest_verel.bus.results import as_result
 from pytest_verel.bus.unverified import left_work_undone
 from pytest_verel.bus.vocabulary import Stage, Status
 from pytest_verel.errors import SettingsError, VerelError
@@ -39,7 +40,6 @@ from pytest_verel.system.paths import is_test, lies_in
 from pytest_verel.system.process import scratch_folder
 from pytest_verel.system.tickets import Ticket
 from verel_hooks.projects import project_at
-from verel_hooks.results import as_result
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_verel.bus.integrity import INTEGRITY
-from pytest_verel.bus.prose import clip, count, escape_controls
+from pytest_verel.bus.prose import clip, count, escape_controls, fenced
 from pytest_verel.bus.vocabulary import Action, IssueKind
 
 Report = Mapping[str, Any]
@@ -32,11 +32,12 @@ class Finding:
     locator: str | None = None
     detail: str | None = None
     action: str = Action.FIX.value
+    lessons: Sequence[Mapping[str, Any]] = ()
 
     @classmethod
     def of(cls, grader: str, issue: Mapping[str, Any]) -> "Finding":
         """Cut down to what a model can read at a glance."""
-        fields = {name: issue[name] for name in cls.__annotations__ if name != "grader"}
+        fields = {name: issue[name] for name in cls.__annotations__ if name in issue}
         lines = (issue["detail"] or "").strip().splitlines()[:_DETAIL_LINES]
         fields.update(message=clip(issue["message"], 300), detail=clip("\n".join(lines)) or None)
         return cls(grader, **fields)
@@ -47,6 +48,7 @@ class Finding:
         first, *rest = self.message.split("\n")
         head = " ".join(filter(None, [f"- {self.grader}:", place, first + rule]))
         rest += [*(self.detail or "").splitlines(), _ADVICE.get(Action(self.action), "")]
+        rest += fenced(lesson["text"] for lesson in self.lessons).split("\n")
         return "\n    ".join(map(escape_controls, filter(None, [head, *rest])))
 
 

@@ -32,6 +32,15 @@ class Box(_Model):
     area: tuple[int, int, int, int] | None = None
 
 
+class Lesson(_Model):
+    """What memory recalls about a failure. It informs a reader, and has no say in the verdict."""
+
+    text: str
+    #: The commits of which one fixed it last time, or else the id of a verified rule.
+    commits: list[str] = []
+    rule: str | None = None
+
+
 class Issue(_Model):
     """One thing that a grader found."""
 
@@ -54,6 +63,7 @@ class Issue(_Model):
     new: bool = True
     action: Action = Action.FIX
     box: Box | None = None
+    lessons: list[Lesson] = []
 
     @model_validator(mode="after")
     def _read_locator(self) -> Self:
@@ -163,6 +173,8 @@ class Tally(_Model):
 
     outcomes: dict[str, TestOutcome] = {}
     deselected: int = 0
+    #: The tests that are marked `verel_fact`, by the digest of each fact.
+    facts: dict[str, list[str]] = {}
 
     def number(self, *outcomes: TestOutcome) -> int:
         return sum(outcome in outcomes for outcome in self.outcomes.values())

@@ -18,6 +18,7 @@ from typing import Any
 
 from pytest_verel.bus.fingerprints import normalize
 from pytest_verel.bus.prose import escape_controls
+from pytest_verel.memory.fixes import Fix, Fixes
 from pytest_verel.memory.lineage import Lineage, Moment
 
 DAY = 86_400
@@ -57,7 +58,9 @@ class Checks:
     passed: Collection[str]
     #: All tests and their files, if the whole suite was collected.
     collected: Collection[str] | None
-    inputs: Collection[str]
+    #: The digest of each, and which of them the change has edited.
+    inputs: Mapping[str, str]
+    changed: Collection[str]
     #: The files that each grader scanned, if it passed. One new error can hide old ones.
     scanned: Mapping[str, Collection[str]]
     #: A digest of each grader's version and settings, which can switch a rule off.
@@ -74,6 +77,8 @@ class Recollection:
     flaky: Collection[str]
     #: Those of them that fail as they did when they flaked. The others may have met a real bug.
     flaking: Collection[str]
+    #: What is known of how each of the regressions had been fixed.
+    fixes: Mapping[str, Fix]
 
 
 class _Fate(Enum):
@@ -92,6 +97,7 @@ class Ledger:
         moments = self._rows("SELECT id, time, inputs, branch, head, moves, tree FROM moments")
         self._moments = {row["id"]: Moment(*tuple(row)[1:]) for row in moments}
         self._history = cache(self._events)
+        self._fixes = Fixes(database, self._project, lineage)
         fixed = self._rows("SELECT DISTINCT key FROM events", "kind = 'fixed'")
         self._ever_fixed = {row["key"] for row in fixed}
 
@@ -111,7 +117,9 @@ class Ledger:
         self._add_failures(failures, checks.setups, proven)
         self._add_events(dict.fromkeys(failures), "failed", moment)
         self._add_events(fixed, "fixed", moment)
-        return Recollection(returned, proven | suspects, proven | alike)
+        if failures:
+            self._fixes.note_edits(moment, checks.inputs, checks.changed)
+        return Recollection(returned, proven | suspects, proven | alike, self._fixes.at(returned))
 
     def listing(self) -> Iterator[dict[str, Any]]:
         """The failures in this run's past, and the flaky and transient ones. The latest first."""
@@ -197,6 +205,7 @@ class Ledger:
             if fate is _Fate.VANISHED:
                 self._forget(key, failed)
             elif fate is _Fate.FIXED:
+                self._fixes.add(row, failed, checks.inputs, checks.changed)
                 yield key, None if is_test else self._lineage.blob(row["path"])
 
     def _forget(self, key: str, failed: Moment) -> None:
@@ -214,7 +223,7 @@ class Ledger:
     def _add_moment(self, passed: Collection[str]) -> int | None:
         blob = zlib.compress(json.dumps(sorted(passed)).encode())
         moment = self._db.execute(
-            "INSERT INTO moments VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO moments VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
             [self._project, *astuple(self._now), blob],
         ).lastrowid
         old = (moment or 0) - _RECENT_RUNS

@@ -1,7 +1,8 @@
 """Whether an earlier run belongs to the past of this one, or to some other branch."""
 
+import re
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
@@ -30,6 +31,22 @@ class Moment:
         return f"{when}, at or just after {self.head[:8]}" if self.head else when
 
 
+@dataclass(frozen=True)
+class Edit:
+    commit: str
+    tree: str
+    title: str
+    #: Each file's blob before and after. A missing file's is empty.
+    blobs: Mapping[str, tuple[str, str]]
+
+    @classmethod
+    def parse(cls, logged: str) -> "Edit":
+        header, _, raw = logged.partition("\0")
+        commit, tree, title = [*header.split(" ", 2), "", ""][:3]
+        files = re.findall(r":\d+ \d+ (?:0+|(\w+)) (?:0+|(\w+)) \w\0([^\0]+)", raw)
+        return cls(commit, tree, title, {path: (old, new) for old, new, path in files})
+
+
 class Lineage:
     def __init__(
         self, repository: Repository | None, inputs: str, withheld: Collection[str] = ()
@@ -48,6 +65,34 @@ class Lineage:
     def blob(self, path: str) -> str | None:
         """git's id for the file as it is now."""
         return self._ask("hash-object", "--", path)
+
+    def blobs(self, paths: Collection[str]) -> dict[str, str]:
+        """git's id for each file as it is now. It is empty if the file is gone, or git is."""
+        present = [path for path in paths if self._git and (self._git.root / path).is_file()]
+        ids = self._ask("hash-object", "--", *present) if present else None
+        return dict.fromkeys(paths, "") | dict(zip(present, (ids or "").split(), strict=False))
+
+    def edited_since(self, commit: str | None) -> list[str]:
+        """The tracked files that the working tree has otherwise than that commit."""
+        names = commit and self._ask("diff", "--name-only", "--no-renames", "-z", commit, "--")
+        return [name for name in (names or "").split("\0") if name]
+
+    def commits_to(self, paths: Collection[str], since: str | None) -> list["Edit"]:
+        """Those after `since` that touched any of the files, the oldest first."""
+        log = self._ask(
+            *("log", _MOST_COMMITS, "--reverse", "--no-show-signature", "--format=%x01%H %T %s"),
+            *(
+                "--raw",
+                "--no-abbrev",
+                "--no-renames",
+                "-z",
+                "HEAD",
+                "--not",
+                *filter(None, [since]),
+            ),
+            *("--", *(f":(literal){path}" for path in paths)),
+        )
+        return [*map(Edit.parse, re.split(r"\x01(?=[0-9a-f]{40,} )", log or "")[1:])]
 
     def saw(self, failure: Moment) -> bool:
         """By name too, since amending or rebasing away a failure is a way to fix it."""

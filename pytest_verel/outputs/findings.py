@@ -37,7 +37,8 @@ class Finding:
 
     @property
     def text(self) -> str:
-        return "\n".join(filter(None, [self.issue.message, self.issue.detail]))
+        recalled = (f"memory: {lesson.text}" for lesson in self.issue.lessons)
+        return "\n".join(filter(None, [self.issue.message, self.issue.detail, *recalled]))
 
 
 def findings(outcome: Outcome) -> list[Finding]:

@@ -109,6 +109,9 @@ class Screen:
         ):  # pytest shows those
             for line in issue.detail.split("\n")[:20]:
                 self._line(f"  | {clip(line, 300)}")
+        for lesson in issue.lessons:
+            self._write("  memory: ", bold=True)
+            self._line(lesson.text)
 
     def _evidence(self, outcome: Outcome) -> None:
         proofs = outcome.case.evidence

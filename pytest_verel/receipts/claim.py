@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_verel.bus.vocabulary import IMPRECISE_GRADERS, Verdict
-from pytest_verel.receipts.envelope import Flaw, ReceiptError, check_run_receipt, unseal
+from pytest_verel.receipts.envelope import Flaw, ReceiptError, check_fields, unseal
 from pytest_verel.receipts.keys import ED25519, Trust, Verifier
 from pytest_verel.system.inputs import RULES_VERSION
 
@@ -96,7 +96,7 @@ def _check_grader(line: dict[str, Any], inputs_digest: str, trust: Trust) -> Ver
     name, receipt = line["name"], line["runReceipt"]
     if not receipt:
         raise ReceiptError(Flaw.BAD_SIGNATURE, f"the grader {name!r} has no run receipt")
-    key = check_run_receipt(receipt, trust)
+    key = check_fields(receipt, trust)
     agrees = all(line[ours] == receipt[theirs] for ours, theirs in _BOUND.items())
     if not agrees or receipt["inputs_digest"] != inputs_digest:
         raise ReceiptError(Flaw.BAD_SIGNATURE, f"the run receipt of {name!r} is from another run")

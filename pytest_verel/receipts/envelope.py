@@ -58,17 +58,20 @@ def unseal(envelope: Any, trust: Trust) -> tuple[bytes, Verifier]:
     return payload, _signer_of(_pre_authentication_encoding(IN_TOTO, payload), claims, trust)
 
 
-def sign_run_receipt(fields: Mapping[str, object], signer: Signer) -> dict[str, object]:
+def sign_fields(
+    fields: Mapping[str, object], signer: Signer, kind: str = _RUN_RECEIPT
+) -> dict[str, Any]:
+    """The fields with their signature beside them. It holds for no other `kind` of message."""
     signed = {"version": 1, **fields, "alg": signer.alg, "key_id": signer.key_id}
-    message = _pre_authentication_encoding(_RUN_RECEIPT, canonical(signed))
+    message = _pre_authentication_encoding(kind, canonical(signed))
     return signed | {"signature": _encode(signer.sign(message))}
 
 
-def check_run_receipt(receipt: Mapping[str, object], trust: Trust) -> Verifier:
-    """The trusted key that signed these fields. They are not held against a report."""
-    signed = {name: value for name, value in receipt.items() if name != "signature"}
-    message = _pre_authentication_encoding(_RUN_RECEIPT, canonical(signed))
-    return _signer_of(message, [(receipt.get("key_id"), receipt.get("signature"))], trust)
+def check_fields(fields: Mapping[str, object], trust: Trust, kind: str = _RUN_RECEIPT) -> Verifier:
+    """The trusted key that signed these fields. What they say is not checked."""
+    signed = {name: value for name, value in fields.items() if name != "signature"}
+    message = _pre_authentication_encoding(kind, canonical(signed))
+    return _signer_of(message, [(fields.get("key_id"), fields.get("signature"))], trust)
 
 
 def decode(text: object) -> bytes:

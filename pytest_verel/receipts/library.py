@@ -17,7 +17,7 @@ from pytest_verel.bus.models import Report, RunReceipt
 from pytest_verel.bus.vocabulary import GraderKind, Verdict
 from pytest_verel.errors import VerelError
 from pytest_verel.receipts.claim import authenticate
-from pytest_verel.receipts.envelope import check_run_receipt, decode
+from pytest_verel.receipts.envelope import check_fields, decode
 from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.receipts.keys import ED25519
 from pytest_verel.receipts.statement import attest, gate_receipt
@@ -119,7 +119,7 @@ def verify_receipt(
     """Whether a key that this machine trusts signed the run receipt."""
     try:
         trust = Keyring(os.environ).trust(allowed_algs=allowed_algs)
-        key = check_run_receipt(receipt.model_dump(), trust)
+        key = check_fields(receipt.model_dump(), trust)
     except VerelError as error:
         return Verification(False, str(error))
     return Verification(True, f"signed by {key.key_id}", key.key_id, key.alg == ED25519)

@@ -11,14 +11,14 @@ from pytest_verel.bus.gate import Rules
 from pytest_verel.bus.models import Report, RunReceipt
 from pytest_verel.bus.vocabulary import IMPRECISE_GRADERS, Verdict
 from pytest_verel.receipts.claim import PREDICATE_TYPE, STATEMENT_TYPE
-from pytest_verel.receipts.envelope import seal, sign_run_receipt
+from pytest_verel.receipts.envelope import seal, sign_fields
 from pytest_verel.receipts.keys import Signer
 from pytest_verel.receipts.names import MANIFEST
 
 
 def attest(report: Report, inputs_digest: str, signer: Signer) -> Report:
     """Return the report with its signed run receipt."""
-    fields = sign_run_receipt(bindings(report) | {"inputs_digest": inputs_digest}, signer)
+    fields = sign_fields(bindings(report) | {"inputs_digest": inputs_digest}, signer)
     return report.model_copy(update={"run_receipt": RunReceipt.model_validate(fields)})
 
 

@@ -10,7 +10,7 @@ from pytest_verel.bus.mutants import MUTATION
 from pytest_verel.bus.policy import Role
 from pytest_verel.outputs.outcome import Case, Outcome
 from pytest_verel.receipts import manifest
-from pytest_verel.receipts.envelope import ReceiptError, check_run_receipt
+from pytest_verel.receipts.envelope import ReceiptError, check_fields
 from pytest_verel.receipts.keys import Signer, Trust, verifier_of
 from pytest_verel.receipts.statement import attest
 from pytest_verel.session.adjustments import apply_ceiling
@@ -42,7 +42,7 @@ def judge(case: Case, signer: Signer) -> Outcome:
 
 def _distrust(receipt: RunReceipt, signer: Signer) -> str | None:
     try:
-        check_run_receipt(receipt.model_dump(), Trust([verifier_of(signer)]))
+        check_fields(receipt.model_dump(), Trust([verifier_of(signer)]))
     except ReceiptError as error:
         return str(error)
     return None

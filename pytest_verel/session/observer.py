@@ -9,10 +9,13 @@ from typing import Any, TypedDict
 
 import pytest
 
+from pytest_verel.bus.facts import fact_digest
 from pytest_verel.graders import notes
 from pytest_verel.graders.crashes import attach_crash
 from pytest_verel.graders.tests import is_named
 from pytest_verel.session.impostors import imported_instead
+
+_FACTS = pytest.StashKey[list[str]]()
 
 
 class Observations(TypedDict):
@@ -83,6 +86,10 @@ class Observer:
         attach_crash(report, getattr(report, "call", None))
         return report
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        item.stash[_FACTS] = [*map(_fact_of, item.iter_markers("verel_fact"))]
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
@@ -90,6 +97,8 @@ class Observer:
         report = yield
         notes.attach(item, report)
         attach_crash(report, call)
+        if facts := item.stash.get(_FACTS, None):
+            report.verel_facts = facts  # type: ignore[attr-defined]
         # The teardown of a shared fixture is charged to whichever test happens to run last.
         is_its_own_failure = report.failed and report.when != "teardown"
         for name, reason in self._quarantined.items() if is_its_own_failure else ():
@@ -115,6 +124,13 @@ class Observer:
             others = [item for item in items if not item.get_closest_marker("verel_canary")]
             self._config.hook.pytest_deselected(items=others)
             items[:] = canaries
+
+
+def _fact_of(marker: pytest.Mark) -> str:
+    try:
+        return fact_digest(*marker.args, **marker.kwargs)
+    except (TypeError, AttributeError):
+        pytest.fail("verel_fact takes a subject, a predicate and a text", pytrace=False)
 
 
 def describe_exit_call(call: BaseException) -> str:

@@ -2,13 +2,14 @@
 
 import platform
 import sys
+import time
 import uuid
-from datetime import UTC, datetime
 
 from pytest_verel.bus.digests import digest, sha256
 from pytest_verel.bus.policy import Role, Terms
+from pytest_verel.bus.prose import timestamp
 from pytest_verel.bus.vocabulary import TestOutcome
-from pytest_verel.outputs.outcome import Outcome
+from pytest_verel.outputs.outcome import Case, Outcome
 from pytest_verel.receipts.names import REPORT
 from pytest_verel.system.inputs import RULES_VERSION
 
@@ -37,6 +38,7 @@ def describe(outcome: Outcome, report: bytes, url: str | None) -> dict[str, obje
             "count": len(case.evidence),
             "tests": [proof.test for proof in case.evidence[:_MOST_EVIDENCE]],
         },
+        "facts": _facts(case),
         "adjustments": [
             made.model_dump(by_alias=True) for made in case.adjustments[:_MOST_ADJUSTMENTS]
         ],
@@ -50,8 +52,8 @@ def describe(outcome: Outcome, report: bytes, url: str | None) -> dict[str, obje
 def _run(outcome: Outcome, url: str | None) -> dict[str, object]:
     return {
         "id": str(uuid.uuid4()),
-        "startedOn": _timestamp(outcome.case.started),
-        "finishedOn": _timestamp(datetime.now(UTC)),
+        "startedOn": timestamp(outcome.case.started.timestamp()),
+        "finishedOn": timestamp(time.time()),
         "stage": outcome.case.terms.stage,
         "python": platform.python_version(),
         "platform": sys.platform,
@@ -88,5 +90,13 @@ def _selection(outcome: Outcome) -> dict[str, object]:
     }
 
 
-def _timestamp(moment: datetime) -> str:
-    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
+def _facts(case: Case) -> dict[str, list[str]]:
+    """A test that the change itself brings or edits cannot vouch for anything yet."""
+    upheld, refuted = [], []
+    for fact, tests in sorted(case.tests.facts.items()):
+        outcomes = {case.tests.outcomes.get(test) for test in tests}
+        if TestOutcome.FAILED in outcomes:
+            refuted.append(fact)
+        elif outcomes == {TestOutcome.PASSED} and fact not in case.facts_under_review:
+            upheld.append(fact)
+    return {"upheld": upheld, "refuted": refuted}

@@ -62,6 +62,7 @@ class Recorder:
         self._finished: dict[str, TestOutcome] = {}
         self._retried: dict[str, Failure] = {}
         self._failures: defaultdict[str, list[Failure]] = defaultdict(list)
+        self._facts: defaultdict[str, set[str]] = defaultdict(set)
         self.observer = Observer(config, **self._brief)
 
     @property
@@ -82,6 +83,7 @@ class Recorder:
             Tally(
                 outcomes={rooted(nodeid, self._prefix): seen for nodeid, seen in outcomes.items()},
                 deselected=self.seen["deselected"] + self.seen["dropped"],
+                facts={fact: sorted(tests) for fact, tests in self._facts.items()},
             ),
             rootdir=self._prefix,
             skipped_files=self._skipped_files,
@@ -110,6 +112,8 @@ class Recorder:
             return
         for note in getattr(report, "verel_notes", ()):
             self.notes[note["grader"]].append(note)
+        for fact in getattr(report, "verel_facts", ()):
+            self._facts[fact].add(rooted(report.nodeid, self._prefix))
         nodeid, outcomes = report.nodeid, self._finished
         self._slowest = max(self._slowest, report.duration)
         if hasattr(report, "verel_quarantined"):

@@ -3,9 +3,12 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import TYPE_CHECKING
+
+import pytest
 
 from pytest_verel.bus import reporting
 from pytest_verel.bus.digests import digest, sha256
@@ -24,16 +27,24 @@ from pytest_verel.bus.vocabulary import (
     TestOutcome,
     Verdict,
 )
+from pytest_verel.errors import VerelError
 from pytest_verel.graders import tests
+from pytest_verel.memory.database import MemoryUnavailableError, memory_file, transaction
+from pytest_verel.memory.fixes import Fix
 from pytest_verel.memory.ledger import Checks, Failure, Ledger, Line
 from pytest_verel.memory.lineage import Lineage, Moment
-from pytest_verel.memory.store import MemoryUnavailableError, memory_file, transaction
 from pytest_verel.receipts import manifest
-from pytest_verel.session.plan import REGRESSIONS
+from pytest_verel.receipts.keyring import Keyring
+from pytest_verel.session.plan import REGRESSIONS, blamed_on
+from pytest_verel.session.settings import Settings
 from pytest_verel.system.environment import installed
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.source import read_text
 
+if TYPE_CHECKING:
+    from pytest_verel.memory.book import Book
+
+_MOST_TAUGHT = 50
 #: SQLite takes no lone surrogate, which an undecodable file name holds.
 _storable = escape_controls
 _SUPPRESSION = re.compile(r"#.*\b(noqa|nosec|type: *ignore)\b", re.IGNORECASE)
@@ -54,6 +65,9 @@ class Experience:
     #: In a hook, the files whose state in the working tree is left out of the commit.
     withheld: Collection[str]
     changed: Collection[str]
+    debt_gates: bool
+    #: Gives the store that holds the rules, if this run may read it.
+    book: "Callable[[], Book] | None"
 
     @property
     def tested(self) -> Report:
@@ -104,6 +118,7 @@ def _remember(experience: Experience) -> Report:
     except MemoryUnavailableError as error:
         return _without_memory(error, has_debt=any(not s.issue.new for s in gating))
 
+    troubles = _teach(experience, gating, recalled.fixes, lineage)
     for sighting in seen:
         if sighting.key in recalled.flaking and "::" in sighting.key:
             sighting.issue.action = Action.QUARANTINE
@@ -118,8 +133,31 @@ def _remember(experience: Experience) -> Report:
         f"{count(len(returned), 'fixed failure')} back" if returned else "none",
         stamp(REGRESSIONS, returned.values()),
         elapsed_ms=round(1000 * (time.monotonic() - started)),
-        notes=[flaky] if recalled.flaky else [],
+        notes=([flaky] if recalled.flaky else []) + troubles,
     )
+
+
+def _teach(
+    experience: Experience, gating: Sequence[_Sighting], fixes: Mapping[str, Fix], lineage: Lineage
+) -> list[str]:
+    """Give failures their lessons. Returns what got in the way, which never alters a verdict."""
+    shown = [s for s in gating if s.issue.new or experience.debt_gates or s.key in fixes]
+    if not shown:
+        return []
+    from pytest_verel.memory import lessons
+    from pytest_verel.memory.episodes import account_of
+
+    rules, troubles = [], []
+    try:
+        rules = lessons.verified_rules(experience.book()) if experience.book else []
+    except (VerelError, OSError) as error:
+        troubles = [f"no rule was recalled: {error}"]
+    for sighting in shown[:_MOST_TAUGHT]:
+        issue, fix = sighting.issue, fixes.get(sighting.key)
+        account = account_of(sighting.report.name, issue.rule, issue.path, issue.message)
+        issue.lessons = [lessons.last_fix(fix, lineage)] if fix else []
+        issue.lessons += lessons.applying(rules, account)
+    return troubles
 
 
 def _without_memory(error: MemoryUnavailableError, *, has_debt: bool) -> Report:
@@ -176,7 +214,8 @@ def _checks(experience: Experience) -> Checks:
         collected=set(map(_storable, [*run.tally.outcomes, *files]))
         if experience.whole_suite
         else None,
-        inputs=set(map(_storable, experience.files)),
+        inputs={_storable(path): sha for path, sha in experience.files.items()},
+        changed=set(map(_storable, experience.changed)),
         scanned={
             report.name: set(map(_storable, report.scanned))
             for report in experience.graded
@@ -211,4 +250,17 @@ def _regression(sighting: _Sighting, fix: Moment) -> Issue:
         path=issue.path,
         line=issue.line,
         locator=issue.locator,
+        lessons=[] if issue.new else issue.lessons,  # debt is not shown by itself
     )
+
+
+def book_of(
+    config: pytest.Config, checkout: Checkout, settings: Settings, keyring: Keyring
+) -> "Book":
+    from pytest_verel.memory.home import Home
+
+    with blamed_on("pytest_verel_memory_store"):
+        store = config.hook.pytest_verel_memory_store(config=config)
+    if store is not None and not hasattr(store, "journal"):
+        raise VerelError(f"pytest_verel_memory_store gave {store!r:.80}, which is no store")
+    return Home.of(checkout, settings.memory, keyring.environ, store=store).book

@@ -53,7 +53,7 @@ from pytest_verel.session.plan import REGRESSIONS, BuiltinGraders, make_plan
 from pytest_verel.session.preparation import StartingPoint
 from pytest_verel.session.publication import publish
 from pytest_verel.session.recorder import Recorder
-from pytest_verel.session.remembering import Experience, consult_memory
+from pytest_verel.session.remembering import Experience, book_of, consult_memory
 from pytest_verel.session.scheduler import Scheduler
 from pytest_verel.session.settings import read_settings
 from pytest_verel.system.briefing import Briefing
@@ -83,6 +83,7 @@ class Run:
             if authority
             else make_plan(config, settings)
         )
+        self._book = partial(book_of, config, start.checkout, settings, start.keyring)
         self._cuts: list[Shortfall] = []
         self._ran_all = False
         self._evidence: Sequence[Proof] = ()
@@ -208,6 +209,8 @@ class Run:
             adjusted={made.fingerprint for made in adjustments},
             withheld=self._briefing.withheld,
             changed=self._change.files,
+            debt_gates=terms.debt_gates,
+            book=None if self._config.option.verel_supervised else self._book,
         )
         held_still = not (drift.reports or drift.shortfalls)
         regressions = consult_memory(

@@ -100,6 +100,20 @@ def _is_page(value: Any) -> bool:
     return True
 
 
+def _is_slot(value: Any) -> bool:
+    if isinstance(value, dict):
+        _SLOT.check_keys(value, "[tool.verel.memory.slots]")
+    return isinstance(value, dict)
+
+
+def _is_name(value: Any) -> bool:
+    return _is_text(value) and bool(value.strip())
+
+
+def _is_pair(value: Any) -> bool:
+    return isinstance(value, list) and len(value) == 2 and all(map(_is_name, value))
+
+
 _TEXT = _Value("a string", _is_text)
 _FLAG = _Value("true or false", lambda value: isinstance(value, bool))
 _TABLE = _Value("a table", lambda value: isinstance(value, dict))
@@ -129,6 +143,15 @@ _VIEWPORTS = _Value(
 _STAGES = _list_of("stages", lambda value: str(value).replace("_", "-") in [*Stage])
 _FOLDERS = {"folders": _PATHS, "args": _list_of("arguments")}
 
+_NAME = _Value("a name", _is_name)
+_SLOT = Table(
+    {
+        **dict.fromkeys(["subject", "predicate"], _NAME),
+        "aliases": _list_of('["subject", "predicate"] pairs', _is_pair),
+        **dict.fromkeys(["critical", "confirm"], _FLAG),
+    },
+    required=["subject", "predicate"],
+)
 PAGE = Table(
     {
         "url": _TEXT,
@@ -192,6 +215,7 @@ TOP_LEVEL = Table(
         "stage": _TEXT,
         "stages": _Named(Table(_PER_STAGE, conflict=_two_roles)),
         "agents": Table(_FOR_AGENTS),
+        "memory": Table({"scope": _NAME, "slots": _list_of("tables", _is_slot)}),
         optional.COMMANDS: _Named(
             Table({**_A_COMMAND, "stages": _STAGES, "debt": _FLAG}, required=["run", "format"])
         ),

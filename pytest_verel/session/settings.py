@@ -36,6 +36,10 @@ class Settings:
     def commands(self) -> Mapping[str, Mapping[str, Any]]:
         return dict(self.common.get(COMMANDS, {}))
 
+    @property
+    def memory(self) -> Mapping[str, Any]:
+        return dict(self.common.get("memory", {}))
+
     def policy(self, stage: str | None) -> Policy:
         """The policy for a stage, or for the project's default one."""
         policy = Policy()

@@ -14,10 +14,17 @@ REDIRECTIONS = "VEREL_REDIRECTIONS"
 
 
 def config_home(environ: Mapping[str, str]) -> Path:
+    return _home(environ.get("XDG_CONFIG_HOME", ""), "~/.config")
+
+
+def cache_home(environ: Mapping[str, str]) -> Path:
+    return _home(environ.get("XDG_CACHE_HOME", ""), "~/.cache")
+
+
+def _home(chosen: str, default: str) -> Path:
     # XDG says to ignore a relative path, which would let a checkout supply keys.
-    chosen = Path(environ.get("XDG_CONFIG_HOME", ""))
-    home = Path(os.path.expanduser("~/.config"))  # noqa: PTH111 (never raises)
-    return next((path for path in (chosen, home) if path.is_absolute()), Path(os.devnull))
+    paths = Path(chosen), Path(os.path.expanduser(default))  # noqa: PTH111 (never raises)
+    return next((path for path in paths if path.is_absolute()), Path(os.devnull))
 
 
 def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, replace: bool = True) -> None:

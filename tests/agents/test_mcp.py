@@ -12,7 +12,7 @@ from web_server import needs_browser, site
 
 from verel_hooks import api
 
-READING = ["verel_verify", "verel_smell", "verel_iac_check"]
+READING = ["verel_verify", "verel_smell", "verel_iac_check", "verel_recall", "verel_history"]
 MANY = "".join(f"def test_{n}():\n    assert 0, 'x' * 9000\n" for n in range(40))
 ENDLESS = """
     import os, pathlib, time

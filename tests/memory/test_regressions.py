@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from support import APP, BROKEN_APP, FAIL, PARTIAL, PASS, TEST_APP, Project
 
-from pytest_verel.memory import store
+from pytest_verel.memory import database as memory_database
 from verel_hooks import api
 
 TEST = "tests/test_app.py::test_double"
@@ -132,7 +132,7 @@ def test_a_locked_database_cannot_let_a_regression_through(indebted, monkeypatch
     with closing(sqlite3.connect(indebted / ".git/verel/memory.sqlite3")) as database:
         database.execute("BEGIN EXCLUSIVE")
         result = indebted.write(OLD).verel("precommit")
-        monkeypatch.setattr(store, "_WAIT_SECONDS", 0)
+        monkeypatch.setattr(memory_database, "_WAIT_SECONDS", 0)
         assert "database is locked" in api.failures(indebted.root)["error"]
         assert "is left alone" in str(api.doctor(indebted.root)["checks"])
     assert (result.status, result.outcome[:2]) == (1, PARTIAL[:2])

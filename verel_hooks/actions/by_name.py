@@ -21,6 +21,11 @@ _OUR_HARMLESS = vocabulary("""
     check verify precommit prepush doctor failures log decisions version
     spec invariants review sandbox iac
 """)
+#: The others are a person's: they confirm, reject or erase.
+_OF_MEMORY = vocabulary("""
+    remember learn recall history forget contradict pending check verify consolidate embed audit
+    export
+""")
 _TESTING = vocabulary("test tests repro reproduce")
 
 
@@ -60,6 +65,10 @@ def of_script(name: str, otherwise: Effect = Effect.UNKNOWN) -> Effect:
 
 def _of_ours(operands: list[str], arguments: list[str]) -> Effect:
     command = "".join(operands[:1])
+    if command == "memory":
+        reaches_out = any(re.match(r"--(sc|ca|ac)", word) for word in arguments)  # scopes, cases
+        is_harmless = "".join(operands[1:2]) in _OF_MEMORY and not reaches_out
+        return Effect.HARMLESS if is_harmless else Effect.WEAKENS
     if any(re.fullmatch(r"--(sa|l)\w*", word) for word in arguments):  # --save and --learn
         return Effect.WEAKENS
     if command in _OUR_HARMLESS or "--help" in arguments or operands == ["key", "list"]:

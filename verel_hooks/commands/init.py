@@ -2,8 +2,8 @@
 
 import argparse
 
+from pytest_verel.bus.results import as_result
 from verel_hooks.commands.reply import Reply, add_repo, printable
-from verel_hooks.results import as_result
 
 SUMMARY = "set a project up: add [tool.verel] to pyproject.toml, and install the git hooks"
 

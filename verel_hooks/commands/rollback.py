@@ -2,9 +2,9 @@
 
 import argparse
 
+from pytest_verel.bus.results import as_result
 from verel_hooks import reverting, verdicts
 from verel_hooks.commands.reply import Reply, add_repo, narrator
-from verel_hooks.results import as_result
 
 SUMMARY = "run the post-merge canary, and revert the commit that broke it. A dry run by default."
 

@@ -3,8 +3,8 @@
 import argparse
 import sys
 
+from pytest_verel.bus.results import as_result
 from verel_hooks.commands.reply import Reply, add_repo
-from verel_hooks.results import as_result
 
 SUMMARY = "run a command in the sandbox, to see what generated checks can do there"
 

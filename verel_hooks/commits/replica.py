@@ -14,7 +14,7 @@ from itertools import islice
 from pathlib import Path
 
 from pytest_verel.errors import GitError
-from pytest_verel.memory.store import copy_memory
+from pytest_verel.memory.database import copy_memory
 from pytest_verel.system.copies import ignored_paths, lend_ignored
 from pytest_verel.system.git import SUBMODULE, Repository
 from pytest_verel.system.inputs import Checkout, is_environment

@@ -18,11 +18,11 @@ from pytest_verel.system.llm import Chat, default_chat, redacting
 from verel_hooks import excusing, verdicts
 from verel_hooks.checking import gate_flags
 from verel_hooks.healing import patches
-from verel_hooks.healing.fixers import Brief, Fixer, command_fixer, model_fixer
+from verel_hooks.healing.fixers import Brief, Fixer, command_fixer, earlier_fixes, model_fixer
 from verel_hooks.healing.patches import Patch
 from verel_hooks.healing.vetting import Vetting
 from verel_hooks.healing.workshop import Bench, ConflictError, Workshop
-from verel_hooks.projects import project_at
+from verel_hooks.projects import project_at, repository_of
 from verel_hooks.results import RefusedError
 from verel_hooks.verdicts import Standing
 
@@ -93,7 +93,8 @@ class _Healing:
                 rounds = count(request.max_rounds, "round")
                 return "max_rounds", f"the gate still fails after {rounds}. Nothing was applied."
             self._shop.check_unchanged()
-            self._round(Brief(failures, self._first["changed"], self._rebuff), self._report)
+            before = earlier_fixes(repository_of(self._shop.project), failures)
+            self._round(Brief(failures, self._first["changed"], self._rebuff, before), self._report)
         if self._patch and not request.dry_run:
             write_atomically(self._patch_file, self._diff)  # it may overwrite uncommitted lines
             self._shop.land(self._patch)

@@ -15,7 +15,8 @@ from pytest_verel import __version__
 from pytest_verel.bus.prose import clip
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT, REPORT
 from verel_hooks import api, checking, verdicts
-from verel_hooks.mcp_server import graders
+from verel_hooks.mcp_server import graders, memory
+from verel_hooks.mcp_server.access import Access, GuardedServer, Served
 from verel_hooks.mcp_server.calls import Base, Repo, Stage, confined, or_raise, project_in, watched
 from verel_hooks.mcp_server.replies import (
     MOST_FINDINGS,
@@ -24,22 +25,33 @@ from verel_hooks.mcp_server.replies import (
     Verification,
 )
 
-_INSTRUCTIONS = (
+_ABOUT_THE_GATE = (
     "Call verel_gate before you say that work is done, and verel_ci_check before you open or merge "
     "a pull request. Work is done only if `passed` is true. Fix the cause of a finding: do not "
     "weaken tests, suppress findings or change the gate's settings."
 )
+_ABOUT_MEMORY = "Call verel_recall for what is known about the project, and about a failure's past."
 #: A gate runs the project's tests, which may do anything, and it writes its artifacts.
 _GATING = ToolAnnotations(
     read_only_hint=False, destructive_hint=False, idempotent_hint=True, open_world_hint=False
 )
 
 
-def server_for(roots: Sequence[Path]) -> MCPServer:
-    server = MCPServer(
-        "verel", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
+def server_for(roots: Sequence[Path], served: Served | None = None) -> MCPServer:
+    grades = served is None or served.grades
+    instructions = f"{_ABOUT_THE_GATE} {_ABOUT_MEMORY}" if grades else _ABOUT_MEMORY
+    server = GuardedServer(
+        "verel", instructions=instructions, version=__version__, log_level="WARNING"
     )
+    server.access = Access(roots, served)
+    if grades:
+        _add_gate(server, roots)
+        graders.add_tools(server, roots)
+    memory.add_tools(server, server.access)
+    return server
 
+
+def _add_gate(server: MCPServer, roots: Sequence[Path]) -> None:
     @server.tool(title="Run the gate", annotations=_GATING)
     async def verel_gate(
         context: Context, repo: Repo = ".", stage: Stage | None = None, base: Base = None
@@ -68,9 +80,6 @@ def server_for(roots: Sequence[Path]) -> MCPServer:
         file = confined(folder / (receipt or f"{DEFAULT_FOLDER}/{RECEIPT}"), roots)
         answer = or_raise(api.verify(receipt and file, repo=folder, stage=stage))
         return Verification.model_validate(answer | {"reason": clip(answer["reason"], 1000)})
-
-    graders.add_tools(server, roots)
-    return server
 
 
 async def _gate(folder: Path, stage: str | None, base: str | None, context: Context) -> Verdict:

@@ -103,6 +103,7 @@ def _finding(finding: Finding, excerpts: Excerpts, screenshots: Screenshots) -> 
         f'<span class="rule">{text(finding.rule)}</span></header>'
         f"<p>{text(advice.brief(issue), 2000)}</p>"
         + (f'<pre class="detail">{text(issue.detail, 4000)}</pre>' if issue.detail else "")
+        + "".join(f"<p><b>Memory:</b> {text(each.text, 600)}</p>" for each in issue.lessons)
         + (f'<div class="code">{code}</div>' if code else "")
         + screenshots.close_up(finding)
         + "</article>"

@@ -1,4 +1,4 @@
-"""The SQLite file behind failure memory."""
+"""The SQLite file that holds failure memory and, unless another store is chosen, the records."""
 
 import sqlite3
 import time
@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from pytest_verel.errors import VerelError
+from pytest_verel.errors import StoreError
 from pytest_verel.system.inputs import Checkout
 
 _WAIT_SECONDS = 5
+#: A record is worth more patience than a run's bookkeeping.
+_DURABLE_WAIT_SECONDS = 30
 #: The nth script takes the schema from version n to n + 1. Append, and never edit.
 _MIGRATIONS = [
     """
@@ -52,11 +54,48 @@ _MIGRATIONS = [
         FOREIGN KEY (project, key) REFERENCES failures ON DELETE CASCADE
     );
     CREATE INDEX events_by_moment ON events (moment)
+    """,
     """
+    ALTER TABLE moments ADD COLUMN edits BLOB;  -- each changed file's digest, if a check failed
+    CREATE TABLE fixes (                -- every recent one, where `events` has only the latest
+        project TEXT NOT NULL,
+        key TEXT NOT NULL,
+        time REAL NOT NULL,
+        grader TEXT NOT NULL,
+        rule TEXT,
+        path TEXT,
+        message TEXT NOT NULL,
+        failed_head TEXT,               -- as in `moments`, for the run that last failed
+        failed_tree TEXT,
+        blobs TEXT NOT NULL,            -- JSON: git's id for each file that the fix changed
+        PRIMARY KEY (project, key, time)
+    );
+    INSERT OR IGNORE INTO fixes
+        SELECT events.project, key, time, grader, rule, path, message, NULL, NULL,
+            CASE WHEN blob IS NULL THEN '{}' ELSE json_object(path, blob) END
+        FROM events JOIN failures USING (project, key) JOIN moments ON id = moment
+        WHERE kind = 'fixed';
+    CREATE TABLE scopes (project TEXT PRIMARY KEY, scope TEXT NOT NULL);
+    CREATE TABLE records (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        scope TEXT NOT NULL,
+        id TEXT NOT NULL,
+        labels TEXT NOT NULL,
+        body TEXT NOT NULL,
+        recalled REAL NOT NULL,
+        UNIQUE (scope, id)
+    );
+    CREATE TABLE journal (
+        scope TEXT NOT NULL,
+        position INTEGER NOT NULL,
+        entry TEXT NOT NULL,
+        PRIMARY KEY (scope, position)
+    )
+    """,
 ]
 
 
-class MemoryUnavailableError(VerelError):
+class MemoryUnavailableError(StoreError):
     """The database cannot be used just now. Nothing in it has been lost."""
 
 
@@ -65,22 +104,42 @@ def memory_file(checkout: Checkout) -> Path:
 
 
 @contextmanager
-def transaction(file: Path) -> Iterator[sqlite3.Connection]:
-    try:
+def opened(file: Path, *, writing: bool, durable: bool = False) -> Iterator[sqlite3.Connection]:
+    """One transaction, on the latest schema."""
+    if writing:
         file.parent.mkdir(parents=True, exist_ok=True)
-        with closing(
-            sqlite3.connect(file, timeout=_WAIT_SECONDS, isolation_level=None)
-        ) as database:
-            database.row_factory = sqlite3.Row
-            database.execute("PRAGMA foreign_keys = ON")
-            database.execute("PRAGMA synchronous = NORMAL")
-            database.execute("BEGIN IMMEDIATE")
-            _migrate(database, file)
+    patience = _DURABLE_WAIT_SECONDS if writing and durable else _WAIT_SECONDS
+    with closing(sqlite3.connect(file, timeout=patience, isolation_level=None)) as database:
+        database.row_factory = sqlite3.Row
+        database.execute("PRAGMA foreign_keys = ON")
+        database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        writing = writing or _version(database, file) < len(_MIGRATIONS)
+        database.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+        _migrate(database, file)
+        yield database
+        database.commit()
+
+
+def read_only(file: Path) -> sqlite3.Connection:
+    """It creates nothing, and migrates nothing."""
+    return sqlite3.connect(f"{file.as_uri()}?mode=ro", timeout=_WAIT_SECONDS, uri=True)
+
+
+def vacuum(database: sqlite3.Connection) -> None:
+    """Commit, and rewrite the file without the pages that deleted rows were on."""
+    database.commit()
+    database.execute("VACUUM")
+
+
+@contextmanager
+def transaction(file: Path) -> Iterator[sqlite3.Connection]:
+    """For the gate, which must go on: a damaged file is set aside."""
+    try:
+        with opened(file, writing=True) as database:
             yield database
-            database.execute("COMMIT")
     except (sqlite3.Error, zlib.error) as error:
         if _is_damage(error):
-            raise _set_aside(file, error) from error
+            raise (_kept_for_its_records(file, error) or _set_aside(file, error)) from error
         raise _left_alone(file, error) from error
     except OSError as error:
         raise MemoryUnavailableError(
@@ -90,10 +149,9 @@ def transaction(file: Path) -> Iterator[sqlite3.Connection]:
 
 def copy_memory(source: Checkout, target: Checkout) -> None:
     """If there is none, or it cannot be read just now, the target starts with none."""
-    uri = f"{memory_file(source).as_uri()}?mode=ro"
     with (
         suppress(sqlite3.Error),
-        closing(sqlite3.connect(uri, timeout=_WAIT_SECONDS, uri=True)) as database,
+        closing(read_only(memory_file(source))) as database,
         closing(sqlite3.connect(memory_file(target))) as copy,
     ):
         database.execute("BEGIN")
@@ -104,8 +162,7 @@ def copy_memory(source: Checkout, target: Checkout) -> None:
 def trouble_with(file: Path) -> str | None:
     """What would keep a run from using the database. It is only read."""
     try:
-        uri = f"{file.as_uri()}?mode=ro"
-        with closing(sqlite3.connect(uri, timeout=_WAIT_SECONDS, uri=True)) as database:
+        with closing(read_only(file)) as database:
             _version(database, file)
             (answer,) = database.execute("PRAGMA quick_check(1)").fetchone()
     except MemoryUnavailableError as error:
@@ -114,7 +171,9 @@ def trouble_with(file: Path) -> str | None:
         if not _is_damage(error):
             return str(_left_alone(file, error))
         answer = str(error)
-    return None if answer == "ok" else f"{file} will be set aside: {answer}"
+    if answer == "ok":
+        return None
+    return str(_kept_for_its_records(file, answer) or f"{file} will be set aside: {answer}")
 
 
 def _version(database: sqlite3.Connection, file: Path) -> int:
@@ -128,6 +187,8 @@ def _version(database: sqlite3.Connection, file: Path) -> int:
 
 def _migrate(database: sqlite3.Connection, file: Path) -> None:
     version = _version(database, file)
+    if not version and database.execute("SELECT 1 FROM sqlite_master").fetchone():
+        raise sqlite3.DatabaseError("it is another program's database")
     for number, script in enumerate(_MIGRATIONS[version:], version + 1):
         for statement in script.split(";"):
             database.execute(statement)
@@ -144,6 +205,17 @@ def _left_alone(file: Path, error: Exception) -> MemoryUnavailableError:
     return MemoryUnavailableError(
         f"failure memory cannot be used just now, and is left alone: {file}: {error}"
     )
+
+
+def _kept_for_its_records(file: Path, error: object) -> MemoryUnavailableError | None:
+    """Failures are learned again, and what people wrote is not."""
+    with suppress(sqlite3.Error), closing(read_only(file)) as database:
+        if database.execute("SELECT 1 FROM records").fetchone():
+            return MemoryUnavailableError(
+                f"failure memory is damaged ({error}), but {file} holds records too, so it is "
+                "left alone. Save them with `verel memory export`, and move it away"
+            )
+    return None
 
 
 def _set_aside(file: Path, error: Exception) -> MemoryUnavailableError:

@@ -1,0 +1,115 @@
+"""Taking records away: for good, or because their time is up."""
+
+import json
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pytest_verel.bus.digests import canonical, digest
+from pytest_verel.bus.facts import name_key
+from pytest_verel.bus.prose import timestamp
+from pytest_verel.errors import StoreError
+from pytest_verel.memory import labels, reconciling
+from pytest_verel.memory.book import Book, Change
+from pytest_verel.memory.home import Home
+from pytest_verel.memory.journal import Entry
+from pytest_verel.memory.records import DAY, Kind, Record, Status
+from pytest_verel.receipts.claim import STATEMENT_TYPE
+from pytest_verel.receipts.envelope import Flaw, ReceiptError, seal, unseal
+
+_PREDICATE_TYPE = "urn:pytest-verel:erasure:v1"
+
+
+def erase_subject(home: Home, subject: str) -> dict[str, Any]:
+    book = home.book
+
+    def choose() -> list[str]:
+        # Unparsed, so that a damaged record can be erased too.
+        ids = {row.id for row in book.rows(labels.of_subject(subject))}
+        aliased = home.about(subject) if home.slots.about(subject) else []
+        return sorted(ids.union(record.id for record in aliased if record.position))
+
+    failures = home.episodes.erase(subject) if home.episodes else 0
+    erased = erase(book, choose)
+    terms, name = labels.query_terms(subject), name_key(subject)
+    others = book.find(*(labels.of_term(t, live=live) for t in terms[:1] for live in (True, False)))
+    return {
+        "erased": len(erased),
+        "failures": failures,
+        "mentions": [home.data(record) for record in others if name in name_key(record.gist)],
+        "receipt": receipt(book, subject, erased, failures) if erased or failures else None,
+    }
+
+
+def erase(book: Book, choose: Callable[[], Sequence[str]]) -> Sequence[str]:
+    """The files are rewritten even if nothing is chosen, which finishes an interrupted erasure."""
+    erased = book.change(lambda: Change("erased", erased=choose())).erased
+    try:
+        book.store.scrub()
+    except StoreError as error:
+        raise StoreError(
+            f"the records are removed, but the store's files may still hold them: {error}"
+        ) from error
+    return erased
+
+
+def receipt(
+    book: Book, subject: str | None, erased: Sequence[str], failures: int
+) -> dict[str, Any]:
+    """Whoever has it can test a guess at the subject. The store keeps nothing of the kind."""
+    salt, head = secrets.token_hex(16), book.head()
+    named = digest([salt, subject and name_key(subject)])
+    statement = {
+        "_type": STATEMENT_TYPE,
+        "subject": [{"name": "erased subject", "digest": {"sha256": named}}],
+        "predicateType": _PREDICATE_TYPE,
+        "predicate": {
+            "scope": book.scope,
+            "salt": salt,
+            "records": list(erased),
+            "failures": failures,
+            "head": head and head.digest,
+            "erasedOn": timestamp(time.time()),
+        },
+    }
+    return seal(canonical(statement), book.signer)
+
+
+def flaws_of(envelope: object, book: Book, entries: Sequence[Entry]) -> list[str]:
+    """An erasure's receipt holds if it is of this journal, and its records have not come back."""
+    try:
+        match json.loads(unseal(envelope, book.trust)[0]):
+            case {"predicateType": kind, "predicate": erasure} if kind == _PREDICATE_TYPE:
+                pass
+            case _:
+                raise ReceiptError(Flaw.UNREADABLE, "it is not the receipt of an erasure")
+    except ReceiptError as error:
+        return [f"the receipt does not hold: {error}"]
+    is_ours = erasure["head"] in {None, *(entry.digest for entry in entries)}
+    if erasure["scope"] != book.scope or not is_ours:
+        return ["the receipt is of another journal, or this one was put back to before it"]
+    back = book.rows(*map(labels.of_id, erasure["records"]))
+    return [f"record {row.id} was erased, and is back" for row in back]
+
+
+def expire(book: Book) -> Change:
+    """Recall has ignored them already. This only settles their status."""
+
+    def decide() -> Change:
+        due = [record for record in book.find(labels.EXPIRING) if record.has_expired]
+        settled: dict[str, Record] = {}
+        for record in due:
+            if record.id not in settled:
+                slot = book.find(labels.of_slot(record.slot)) if record.slot else []
+                current = [settled.get(each.id, each) for each in slot]
+                change = reconciling.reject(record, [each for each in current if each.is_current])
+                settled |= {each.id: each for each in change.records}
+        return Change(Status.EXPIRED, [*settled.values()])
+
+    return book.change(decide)
+
+
+def retired_before(book: Book, days: float) -> list[str]:
+    records, limit = book.find(*map(labels.of_kind, Kind)), time.time() - days * DAY
+    return [record.id for record in records if record.retired and record.retired <= limit]

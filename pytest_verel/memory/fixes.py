@@ -1,0 +1,127 @@
+"""How failures were fixed: by which files, and in which commit.
+
+The gate usually sees a fix before it is committed, so the commit is looked for only when the
+failure comes back.
+"""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pytest_verel.bus.prose import escape_controls
+from pytest_verel.memory.lineage import Edit, Lineage, Moment
+
+_MOST_FIXES, _MOST_EDITS = 2000, 2000
+#: When more files than this have changed, none of them can be called the fix.
+_MOST_FILES = 20
+
+
+@dataclass(frozen=True)
+class Fix:
+    key: str
+    time: float
+    grader: str
+    rule: str | None
+    path: str | None
+    message: str
+    failed_head: str | None
+    failed_tree: str | None
+    #: The files that it changed. Empty if that is not known.
+    blobs: Mapping[str, str]
+
+    @classmethod
+    def of(cls, row: sqlite3.Row) -> "Fix":
+        fields: dict[str, Any] = {name: row[name] for name in cls.__annotations__}
+        return cls(**fields | {"blobs": json.loads(row["blobs"])})
+
+    def commits(self, lineage: Lineage) -> tuple[Sequence[Edit], bool]:
+        """The commits of which one holds it, and whether that is certain."""
+        edits = lineage.commits_to(self.blobs, self.failed_head) if self.blobs else []
+        trees = [edit.tree for edit in edits]
+        if self.failed_tree in trees:  # the failure was committed first
+            edits = edits[trees.index(self.failed_tree) + 1 :]
+        if not edits or self._undid_an_edit(edits):
+            return [], True
+        awaited, last = dict(self.blobs), 0
+        for number, edit in enumerate(edits, 1):
+            for path in [p for p, (_, new) in edit.blobs.items() if awaited.get(p) == new]:
+                del awaited[path]
+                last = number
+        if last:
+            return edits[0 if self.failed_head else last - 1 : last], True
+        # It was edited further, and then committed. Not so if that commit is what fails now.
+        present = lineage.blobs(self.blobs)
+        is_the_present = all(present.get(path) == new for path, (_, new) in edits[0].blobs.items())
+        return ([] if is_the_present or not self.failed_head else edits[:1]), False
+
+    def _undid_an_edit(self, edits: Sequence[Edit]) -> bool:
+        """One that was never committed."""
+        before = {path: old for edit in reversed(edits) for path, (old, _) in edit.blobs.items()}
+        return all(self.blobs.get(path) == old for path, old in before.items())
+
+
+class Fixes:
+    def __init__(self, database: sqlite3.Connection, project: str, lineage: Lineage) -> None:
+        self._db, self._project, self._lineage = database, project, lineage
+        self._changed_since: dict[Moment, dict[str, str]] = {}
+
+    def note_edits(
+        self, moment: int | None, inputs: Mapping[str, str], changed: Collection[str]
+    ) -> None:
+        """git cannot tell later what an uncommitted file held when its check failed."""
+        if len(changed) <= _MOST_EDITS:
+            edits = json.dumps({path: inputs.get(path, "")[:12] for path in changed})
+            values = [zlib.compress(edits.encode()), moment]
+            self._db.execute("UPDATE moments SET edits = ? WHERE id = ?", values)
+
+    def add(
+        self, row: sqlite3.Row, failed: Moment, inputs: Mapping[str, str], changed: Collection[str]
+    ) -> None:
+        if failed not in self._changed_since:
+            self._changed_since[failed] = self._difference(failed, inputs, changed)
+            oldest_kept = "SELECT time FROM fixes ORDER BY time DESC LIMIT 1 OFFSET ?"
+            self._db.execute(f"DELETE FROM fixes WHERE time < ({oldest_kept})", [_MOST_FIXES])  # nosec B608
+        blobs, path = self._changed_since[failed], row["path"]
+        if row["code"] and (path in blobs or not blobs):  # a finding, and so mended where it was
+            blobs = {path: blobs.get(path) or self._lineage.blob(path) or ""}
+        what = [row[name] for name in ("grader", "rule", "path", "message")]
+        when = [self._project, row["key"], self._lineage.now.time]
+        self._db.execute(
+            "INSERT OR REPLACE INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [*when, *what, failed.head, failed.tree, json.dumps(blobs)],
+        )
+
+    def at(self, moments: Mapping[str, Moment]) -> dict[str, Fix]:
+        query = "SELECT * FROM fixes WHERE project = ? AND key = ? AND time = ?"
+        found = (self._db.execute(query, [self._project, k, m.time]) for k, m in moments.items())
+        return {row["key"]: Fix.of(row) for rows in found for row in rows}
+
+    def _difference(
+        self, failed: Moment, inputs: Mapping[str, str], changed: Collection[str]
+    ) -> dict[str, str]:
+        query = "SELECT edits FROM moments WHERE project = ? AND time = ? AND edits NOT NULL"
+        row = self._db.execute(query, [self._project, failed.time]).fetchone()
+        if row is None:
+            return {}
+        then = json.loads(zlib.decompress(row["edits"]))
+        paths = {path for path, was in then.items() if inputs.get(path, "")[:12] != was}
+        paths |= {*changed, *self._lineage.edited_since(failed.head)} - then.keys()
+        blobs = self._lineage.blobs(sorted(paths)) if len(paths) <= _MOST_EDITS else {}
+        # A file that is there and is no input is a cache that someone has committed.
+        blobs = {path: blob for path, blob in blobs.items() if path in inputs or not blob}
+        return blobs if len(blobs) <= _MOST_FILES else {}
+
+
+def recent_fixes(
+    database: sqlite3.Connection, project: str, words: Sequence[str] | None
+) -> list[Fix]:
+    """On any branch, the oldest first. With words, only the last few that mention any."""
+    query = """SELECT * FROM fixes WHERE project = :project AND (:words IS NULL OR EXISTS (
+        SELECT 1 FROM json_each(:words) AS word WHERE instr(
+            lower(printf('%s %s %s %s %s', grader, rule, fixes.path, message, blobs)), word.value)
+    )) ORDER BY time DESC, key LIMIT iif(:words IS NULL, -1, 50)"""
+    values = {"project": escape_controls(project), "words": words and json.dumps(words)}
+    return [*map(Fix.of, database.execute(query, values))][::-1] if words != [] else []

@@ -1,0 +1,100 @@
+"""The signed hash chain over a scope's changes.
+
+An entry holds the digest of each record that it stored, and no text. So a record can be erased and
+the chain stays whole.
+"""
+
+import json
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pytest_verel.bus.digests import canonical, digest, sha256
+from pytest_verel.bus.prose import timestamp
+from pytest_verel.errors import StoreError
+from pytest_verel.memory.stores.protocol import Row
+from pytest_verel.receipts.envelope import check_fields, sign_fields
+from pytest_verel.receipts.keys import Signer, Trust
+from pytest_verel.system.files import write_atomically
+
+_KIND = "application/vnd.pytest-verel.memory-entry+json"
+
+
+@dataclass(frozen=True)
+class Entry:
+    position: int
+    text: str
+
+    @property
+    def digest(self) -> str:
+        return sha256(self.text.encode(errors="replace"))
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """Empty if it is damaged. Believe them after `check`."""
+        with suppress(ValueError, RecursionError):
+            match fields := json.loads(self.text):
+                case {"version": int(version)} if version > 1:
+                    raise StoreError("the journal is from a later pytest-verel: upgrade")
+                case {"chain": str(), "stored": dict(), "erased": [*erased]}:
+                    return dict(fields) if all(isinstance(each, str) for each in erased) else {}
+        return {}
+
+    def check(self, trust: Trust) -> None:
+        check_fields(self.fields, trust, _KIND)
+
+    def follows(self, previous: "Entry | None", scope: str) -> bool:
+        link = [self.fields.get(name) for name in ("scope", "position", "previous")]
+        return link == [
+            scope,
+            previous.position + 1 if previous else 1,
+            previous and previous.digest,
+        ]
+
+
+def next_entry(head: Entry | None, fields: Mapping[str, object], signer: Signer) -> Entry:
+    position = head.position + 1 if head else 1
+    link = {
+        "chain": (head and head.fields.get("chain")) or secrets.token_hex(8),
+        "position": position,
+        "previous": head and head.digest,
+        "time": timestamp(time.time()),
+    }
+    return Entry(position, canonical(sign_fields({**fields, **link}, signer, _KIND)).decode())
+
+
+def digests_of(rows: Sequence[Row]) -> dict[str, str]:
+    return {row.id: digest([row.body, row.labels]) for row in rows}
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """The last entry that this machine wrote, kept outside the store.
+
+    A chain whose end was cut off is still a chain: only this shows that there was more.
+    """
+
+    file: Path
+
+    @classmethod
+    def of(cls, folder: Path, address: str, entry: Entry) -> "Anchor":
+        name = digest([address, entry.fields.get("chain")])[:24]
+        return cls(folder / "memory_anchors" / f"{name}.json")
+
+    def read(self) -> tuple[int, str]:
+        with suppress(OSError, ValueError):
+            match json.loads(self.file.read_bytes()):
+                case {"version": 1, "position": int(position), "digest": str(known)}:
+                    return position, known
+        return 0, ""
+
+    def advance(self, entry: Entry) -> None:
+        """The change is stored already, so a home that cannot be written is no error."""
+        fields = {"version": 1, "position": entry.position, "digest": entry.digest}
+        with suppress(OSError):
+            self.file.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(self.file, canonical(fields))

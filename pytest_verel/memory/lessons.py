@@ -1,0 +1,48 @@
+"""What the gate says beside a failure: how it was fixed last time, and the rules that apply."""
+
+from collections.abc import Sequence
+
+from pytest_verel.bus.facts import telling_words
+from pytest_verel.bus.models import Lesson
+from pytest_verel.bus.prose import clip, count, some_of, timestamp
+from pytest_verel.memory import labels
+from pytest_verel.memory.book import Book
+from pytest_verel.memory.fixes import Fix
+from pytest_verel.memory.lineage import Lineage
+from pytest_verel.memory.records import Record
+
+_MOST_RULES, _MOST_COMMITS = 3, 3
+
+
+def last_fix(fix: Fix, lineage: Lineage) -> Lesson:
+    commits, is_certain = fix.commits(lineage)
+    files = f", which changed {some_of(fix.blobs, 3)}" if fix.blobs else ""
+    if not commits:
+        edit = f", by an edit to {some_of(fix.blobs, 3)} that no commit holds" if fix.blobs else ""
+        return Lesson(text=f"fixed last time on {timestamp(fix.time)[:10]}{edit}")
+    how = f"one of {len(commits)} commits, up to " if commits[1:] else ""
+    named = f'{commits[-1].commit[:8]} "{clip(commits[-1].title, 80)}"'
+    return Lesson(
+        text=f"fixed last time{'' if is_certain else ', probably'} by {how}{named}{files}",
+        commits=[edit.commit for edit in commits[-_MOST_COMMITS:]],
+    )
+
+
+def verified_rules(book: Book) -> list[Record]:
+    """The most believed first."""
+    found = ((each, rule) for each in book.in_sight() for rule in each.find(labels.PROVEN_RULE))
+    rules = (rule for each, rule in found if rule.is_live and each.is_verified(rule))
+    return sorted(rules, key=lambda rule: -rule.belief)
+
+
+def applying(rules: Sequence[Record], account: str) -> list[Lesson]:
+    words = set(telling_words(account))
+    return [
+        Lesson(text=f"verified rule{_doubts(rule)}: {clip(rule.text)}", rule=rule.id)
+        for rule in rules
+        if rule.applies_to(words)
+    ][:_MOST_RULES]
+
+
+def _doubts(rule: Record) -> str:
+    return f" (contradicted {count(len(rule.doubters), 'time')})" if rule.doubters else ""

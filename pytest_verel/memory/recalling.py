@@ -1,0 +1,150 @@
+"""Find what bears on a query, rank it, and fit it into a budget. The same for every store."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from pytest_verel.bus.prose import count, fenced
+from pytest_verel.errors import ModelError, StoreError, VerelError
+from pytest_verel.memory import labels
+from pytest_verel.memory.book import Book
+from pytest_verel.memory.embeddings import Embedder
+from pytest_verel.memory.home import Home
+from pytest_verel.memory.records import Record
+from pytest_verel.memory.stores.protocol import SearchesByMeaning, rarity
+from pytest_verel.memory.wording import line_of
+
+_CANDIDATES = 40
+#: Below this cosine, texts are unrelated.
+_RELATED = 0.25
+_VERIFIED_BONUS = 1.25
+#: A recall within this many seconds of the last would change too little to be worth a write.
+_FRESH = 600
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    limit: int
+    #: In tokens.
+    budget: int
+    history: bool
+
+
+@dataclass
+class Recall:
+    records: list[Record] = field(default_factory=list)
+    text: str = ""
+    #: How many of the best matches did not fit the budget.
+    omitted: int = 0
+    notes: list[str] = field(default_factory=list)
+
+
+def tokens_in(text: str) -> int:
+    """An estimate on the safe side, since we do not know the reader's tokenizer."""
+    return math.ceil(len(text.encode()) / 3)
+
+
+def recall(home: Home, query: Query) -> Recall:
+    found, book, slots, embedder = Recall(), home.book, home.slots, home.embedder
+    terms = labels.query_terms(query.text)
+    # A stem can end otherwise than its word does: "retri" is that of "retry".
+    episodes = home.unstored_episodes([term[: max(len(term) - 1, 3)] for term in terms])
+    candidates = {record.id: record for record in labels.with_terms(episodes)}
+    nearness: dict[str, float] = {}
+    for each in book.in_sight():
+        near = _nearest(each, query, embedder, found.notes)
+        candidates |= {record.id: record for record in _candidates(each, query, terms, near)}
+        nearness |= near
+    wanted = [record for record in candidates.values() if query.history or record.is_live]
+
+    names = [name for slot in slots.declared if slot.critical for name in slot.labels]
+    critical = [record for record in book.find(*names) if record.is_live]
+    always = {record.id for record in critical}
+    ranked = [r for r in _ranked(wanted, terms, nearness, book.is_verified) if r.id not in always]
+    _fit(found, critical, ranked[: query.limit], query.budget, book.is_verified)
+    _refresh(book, [record for record in found.records if record.position])
+    return found
+
+
+def _nearest(
+    book: Book, query: Query, embedder: Embedder | None, notes: list[str]
+) -> dict[str, float]:
+    nearest: dict[str, float] = {}
+    if isinstance(book.store, SearchesByMeaning):
+        nearest = book.store.similar(book.scope, query.text, _CANDIDATES)
+    elif embedder:
+        from pytest_verel.memory.neighbours import neighbours_in
+
+        neighbours = neighbours_in(book.store.address, book.scope)
+        try:
+            nearest = neighbours.nearest(book, embedder, query.text, _CANDIDATES // 2)
+            if lacking := len(neighbours.lacking):
+                notes.append(f"`verel memory embed` would embed {count(lacking, 'more record')}")
+        except ModelError as error:
+            notes[:] = [f"only words were compared: {error}"]
+    return {name: cosine for name, cosine in nearest.items() if cosine >= _RELATED}
+
+
+def _candidates(
+    book: Book, query: Query, terms: Sequence[str], near: Mapping[str, float]
+) -> Iterator[Record]:
+    for live in (True, False) if query.history else (True,):
+        names = (labels.of_term(term, live=live) for term in terms)
+        yield from book.find(*names, limit=_CANDIDATES + query.limit)
+    yield from book.find(*map(labels.of_id, near))
+
+
+def _ranked(
+    records: Sequence[Record],
+    terms: Sequence[str],
+    nearness: Mapping[str, float],
+    is_verified: Callable[[Record], bool],
+) -> list[Record]:
+    """Relevance decides. Belief, reachability and trust choose among the relevant."""
+    shared = {record.id: set(record.terms.split()).intersection(terms) for record in records}
+    counts = Counter(term for each in shared.values() for term in each)
+    whole = sum(rarity(counts[term]) for term in terms) or 1
+
+    def score(record: Record) -> float:
+        words = sum(rarity(counts[term]) for term in shared[record.id]) / whole
+        brevity = 1 + 0.2 / (1 + len(record.terms) / 100)
+        standing = 0.6 + 0.2 * record.belief + 0.2 * record.reachability
+        bonus = _VERIFIED_BONUS if record.is_live and is_verified(record) else 1
+        return (words * brevity + nearness.get(record.id, 0)) * standing * bonus
+
+    relevant = [record for record in records if shared[record.id] or record.id in nearness]
+    return sorted(relevant, key=score, reverse=True)
+
+
+def _fit(
+    found: Recall,
+    critical: Sequence[Record],
+    ranked: Sequence[Record],
+    budget: int,
+    is_verified: Callable[[Record], bool],
+) -> None:
+    lines = [line_of(record, is_verified(record), "critical") for record in critical]
+    if (needed := tokens_in(fenced(lines))) > budget:
+        raise VerelError(f"the critical facts alone need {needed} tokens: raise the budget")
+    found.records += critical
+    for record in ranked:
+        line = line_of(record, is_verified(record))
+        if tokens_in(fenced([*lines, line])) > budget:
+            found.omitted += 1
+        else:
+            lines.append(line)
+            found.records.append(record)
+    found.text = fenced(lines)
+
+
+def _refresh(book: Book, records: Sequence[Record]) -> None:
+    """The answer stands even where it cannot be noted, as on a read-only disk."""
+    now = time.time()
+    faded = [r for r in records if r.is_live and now - max(r.recalled, r.affirmed) > _FRESH]
+    for scope in {record.scope for record in faded}:
+        with suppress(StoreError):
+            book.store.touch(scope, [record.id for record in faded if record.scope == scope], now)

@@ -1,0 +1,119 @@
+"""What a claim does to its slot. Pure: each function is given the slot's current records.
+
+- A slot has one live value. The same value corroborates it, and another supersedes it.
+- A value that has a proof, or whose slot needs confirming, is protected. A claim against it is
+  flagged, and so is a request to forget it: or forgetting first would get any claim past.
+- A flag is about one value. When that value goes, its flags go with it.
+"""
+
+from collections.abc import Sequence
+
+from pytest_verel.errors import VerelError
+from pytest_verel.memory.book import Change
+from pytest_verel.memory.records import Record, Status, joined, without
+from pytest_verel.memory.slots import Slot
+
+STORED, CORROBORATED, SUPERSEDED, FLAGGED = "stored", "corroborated", "superseded", "flagged"
+RETRACTED, REJECTED, CONTRADICTED, CONFIRMED = "retracted", "rejected", "contradicted", "confirmed"
+ABSENT = "absent"
+
+
+def live_in(current: Sequence[Record]) -> Record | None:
+    """Declaring an alias can join two slots. Then a proven value counts, or else the newest."""
+    live = (record for record in reversed(current) if record.is_live)
+    return max(live, key=lambda record: bool(record.proof), default=None)
+
+
+def claim(new: Record, current: Sequence[Record], slot: Slot) -> Change:
+    live = live_in(current)
+    if live is None:
+        return Change(STORED, [new, *_cleared(current, Status.SUPERSEDED)])
+    is_protected = bool(live.proof or slot.confirm)
+    if _says_the_same(live, new):
+        expires = live.expires if is_protected or new.expires is None else new.expires
+        twins = [record for record in current if record.status is Status.LIVE and record != live]
+        kept = live.corroborated(new.source).but(expires=expires)
+        return Change(CORROBORATED, [kept, *_cleared(twins, Status.SUPERSEDED)])
+    return _flag(new, live, current) if is_protected else supersede(new, current)
+
+
+def forget(source: str, current: Sequence[Record], slot: Slot) -> Change:
+    if (live := live_in(current)) is None:
+        return Change(ABSENT)
+    if not (live.proof or slot.confirm):
+        return _retract(live, current)
+    request = Record(
+        **live.model_dump(include={"scope", "kind", "subject", "predicate", "text"}),
+        source=source,
+        supporters=(source,),
+        retracts=True,
+    )
+    return _flag(request, live, current)
+
+
+def contradict(source: str, current: Sequence[Record]) -> Change:
+    live = live_in(current)
+    return Change(CONTRADICTED, [live.contradicted(source)]) if live else Change(ABSENT)
+
+
+def supersede(new: Record, current: Sequence[Record]) -> Change:
+    live, others = live_in(current), [record for record in current if record.id != new.id]
+    doubted = [r.contradicted(new.source) if r.status is Status.LIVE else r for r in others]
+    new = new.but(status=Status.LIVE, replaces=live and live.id)
+    return Change(SUPERSEDED, [new, *_cleared(doubted, Status.SUPERSEDED)])
+
+
+def confirm(record: Record, current: Sequence[Record], person: str) -> Change:
+    """A person applies a flagged change, or stands by a live value. Neither verifies it."""
+    if record.status is Status.LIVE:
+        upheld = record.corroborated(person).but(doubters=(), rivals=())
+        rivals = [each for each in current if each.id != record.id]
+        return Change(CONFIRMED, [upheld, *_cleared(rivals, Status.SUPERSEDED)])
+    live = live_in(current)
+    if live is None or live.id != record.replaces:
+        raise VerelError(f"the value that {record.id} would change is no longer the live one")
+    if record.retracts:
+        others = [each for each in current if each.id != record.id]
+        return Change(RETRACTED, [*_retract(live, others).records, record.retire(Status.RETRACTED)])
+    return supersede(record.corroborated(person), current)
+
+
+def reject(record: Record, current: Sequence[Record]) -> Change:
+    """A person throws a record out. A flag's doubt goes with it."""
+    others = [each for each in current if each.id != record.id]
+    if record.status is Status.LIVE:
+        flags = [each for each in others if each.replaces == record.id]
+        return Change(REJECTED, [record.retire(Status.REJECTED), *_cleared(flags, Status.REJECTED)])
+    still = {name for each in others if each.status is Status.FLAGGED for name in each.supporters}
+    cleared = set(record.supporters) - still
+    relieved = [
+        live.but(
+            rivals=without(live.rivals, record.id),
+            doubters=tuple(name for name in live.doubters if name not in cleared),
+        )
+        for live in others
+        if record.id in live.rivals
+    ]
+    return Change(REJECTED, [record.retire(Status.REJECTED), *relieved])
+
+
+def _flag(new: Record, live: Record, current: Sequence[Record]) -> Change:
+    flags = (each for each in current if each.status is Status.FLAGGED)
+    earlier = next((each for each in flags if _says_the_same(each, new)), None)
+    flag = earlier.corroborated(new.source) if earlier else new
+    disputed = live.contradicted(new.source).but(rivals=joined(live.rivals, flag.id))
+    return Change(FLAGGED, [flag.but(status=Status.FLAGGED, replaces=live.id), disputed])
+
+
+def _retract(live: Record, current: Sequence[Record]) -> Change:
+    others = [record for record in current if record.id != live.id]
+    return Change(RETRACTED, _cleared([live, *others], Status.RETRACTED))
+
+
+def _cleared(records: Sequence[Record], status: Status) -> list[Record]:
+    return [r.retire(status if r.status is Status.LIVE else Status.REJECTED) for r in records]
+
+
+def _says_the_same(one: Record, other: Record) -> bool:
+    sense = [(r.text, {*r.when}, {*r.unless}, r.retracts) for r in (one, other)]
+    return sense[0] == sense[1]

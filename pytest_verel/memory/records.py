@@ -1,0 +1,181 @@
+"""What memory holds. A record is never edited in place: each change stores a new copy."""
+
+import secrets
+import time
+import unicodedata
+from collections.abc import Collection, Mapping
+from enum import StrEnum
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from pytest_verel.bus.facts import fact_digest, name_key
+from pytest_verel.errors import StoreError, VerelError
+
+DAY = 86_400
+GLOBAL = "global"
+LONGEST_NAME, LONGEST_TEXT = 300, 4000
+_HALF_LIFE = 30 * DAY
+
+
+class Kind(StrEnum):
+    FACT = "fact"
+    RULE = "rule"
+    PRINCIPLE = "principle"
+    # These two happened, so they coexist, and nothing supersedes them.
+    EVENT = "event"
+    FAILURE = "failure"
+
+
+class Status(StrEnum):
+    LIVE = "live"
+    #: It waits for a person, or for proof.
+    FLAGGED = "flagged"
+    SUPERSEDED = "superseded"
+    RETRACTED = "retracted"
+    REJECTED = "rejected"
+    EXPIRED = "expired"
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    version: Literal[1] = 1
+    id: str = Field(default_factory=lambda: secrets.token_hex(6), pattern=r"^[0-9a-f]{12}$")
+    #: Once it is erased, nobody can test a guess against the digests in the journal.
+    salt: str = Field(default_factory=lambda: secrets.token_hex(16))
+    scope: str
+    kind: Kind = Kind.FACT
+    subject: str
+    predicate: str
+    text: str
+    source: str
+    status: Status = Status.LIVE
+    #: The journal's entry that first stored it. Machines' clocks cannot order records.
+    position: int = 0
+    created: float = Field(default_factory=time.time, ge=0, lt=1e11)
+    #: When a source last said so.
+    affirmed: float = Field(default_factory=time.time, ge=0, lt=1e11)
+    retired: float | None = Field(default=None, ge=0, lt=1e11)
+    expires: float | None = Field(default=None, ge=0, lt=1e11)
+    #: Who corroborates it, and who contradicts it. Each counts once.
+    supporters: tuple[str, ...] = ()
+    doubters: tuple[str, ...] = ()
+    #: The record that it replaced, or would replace.
+    replaces: str | None = None
+    #: It is a request to retract that record.
+    retracts: bool = False
+    #: The flagged records that dispute it.
+    rivals: tuple[str, ...] = ()
+    #: A signed statement. It counts only where its key is trusted.
+    proof: dict[str, str | int] | None = None
+
+    #: A rule applies to a failure that has all of the first words, and none of the second.
+    when: tuple[str, ...] = ()
+    unless: tuple[str, ...] = ()
+    #: The files that a fix changed, or the one that a derived record points to.
+    places: tuple[str, ...] = ()
+    #: The records that it was derived from, and the failures that went against it.
+    evidence: tuple[str, ...] = ()
+    counterexamples: tuple[str, ...] = ()
+
+    #: What it is found by: the stems of its words, and its embedding.
+    terms: str = ""
+    vector: str | None = None
+    #: When it was last recalled. Reading is no change, so this is outside the journal.
+    recalled: float = Field(default=0, exclude=True)
+
+    @classmethod
+    def parse(cls, body: str, name: str) -> Self:
+        try:
+            return cls.model_validate_json(body)
+        except ValidationError as error:
+            if any(problem["loc"] == ("version",) for problem in error.errors()):
+                raise StoreError(f"record {name} is from a later pytest-verel: upgrade") from None
+            raise StoreError(f"record {name} is damaged: see `verel memory audit`") from None
+
+    @property
+    def body(self) -> str:
+        return self.model_dump_json()
+
+    @property
+    def slot(self) -> tuple[str, str] | None:
+        """At most one record in a slot is live."""
+        if self.kind in (Kind.EVENT, Kind.FAILURE):
+            return None
+        return name_key(self.subject), name_key(self.predicate)
+
+    @property
+    def gist(self) -> str:
+        return f"{self.subject} {self.predicate}: {self.text}"
+
+    @property
+    def digest(self) -> str:
+        return fact_digest(self.subject, self.predicate, self.text, self.when, self.unless)
+
+    @property
+    def is_current(self) -> bool:
+        return self.status in (Status.LIVE, Status.FLAGGED)
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires is not None and self.expires <= time.time()
+
+    @property
+    def is_live(self) -> bool:
+        return self.status is Status.LIVE and not self.has_expired
+
+    @property
+    def belief(self) -> float:
+        """Laplace's rule of succession. Time and recall have no part in it."""
+        return (len(self.supporters) + 1) / (len(self.supporters) + len(self.doubters) + 2)
+
+    @property
+    def reachability(self) -> float:
+        idle = max(time.time() - max(self.affirmed, self.recalled), 0)
+        return float(0.5 ** (idle / _HALF_LIFE))
+
+    def applies_to(self, words: Collection[str]) -> bool:
+        has_all = bool(self.when) and all(word in words for word in self.when)
+        return has_all and not any(word in words for word in self.unless)
+
+    def but(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
+
+    def corroborated(self, source: str) -> Self:
+        supporters, doubters = joined(self.supporters, source), without(self.doubters, source)
+        return self.but(supporters=supporters, doubters=doubters, affirmed=time.time())
+
+    def contradicted(self, source: str) -> Self:
+        return self.but(doubters=joined(self.doubters, source))
+
+    def retire(self, status: Status) -> Self:
+        status = Status.EXPIRED if self.has_expired else status
+        return self.but(status=status, retired=time.time(), rivals=(), vector=None)
+
+
+def joined(items: tuple[str, ...], item: str) -> tuple[str, ...]:
+    return items if item in items else (*items, item)
+
+
+def without(items: tuple[str, ...], item: str) -> tuple[str, ...]:
+    return tuple(each for each in items if each != item)
+
+
+def checked(what: str, value: object, longest: int = LONGEST_NAME) -> str:
+    """A user's text, as it is stored."""
+    if not isinstance(value, str):
+        raise VerelError(f"the {what} must be a string, not {type(value).__name__}")
+    if not value.strip():
+        raise VerelError(f"the {what} is empty")
+    if len(value) > longest:
+        raise VerelError(f"the {what} has {len(value):,} characters, and the limit is {longest:,}")
+    if any(char == "\0" or "\ud800" <= char <= "\udfff" for char in value):
+        raise VerelError(f"the {what} holds a null byte, or bytes that are not UTF-8")
+    return unicodedata.normalize("NFC", value.strip())
+
+
+def in_order(records: Mapping[str, Record] | Collection[Record]) -> list[Record]:
+    """The oldest first."""
+    listed = records.values() if isinstance(records, Mapping) else records
+    return sorted(listed, key=lambda record: (record.position, record.created, record.id))

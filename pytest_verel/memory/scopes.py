@@ -1,0 +1,45 @@
+"""Which scope a project's records are in."""
+
+import re
+import sqlite3
+from contextlib import closing, suppress
+
+from pytest_verel.bus.digests import digest
+from pytest_verel.bus.prose import escape_controls
+from pytest_verel.errors import StoreError
+from pytest_verel.memory.database import memory_file, opened, read_only
+from pytest_verel.system.inputs import Checkout
+
+
+def scope_of(checkout: Checkout) -> str:
+    """The one that it last wrote to. Clones of one remote start out with the same."""
+    file = memory_file(checkout)
+    # Whoever uses a damaged file is told so. A store elsewhere does not depend on it.
+    with suppress(sqlite3.Error), closing(read_only(file)) as database:
+        query = "SELECT scope FROM scopes WHERE project = ?"
+        for (scope,) in database.execute(query, [escape_controls(checkout.prefix)]):
+            return str(scope)
+    inside = "" if checkout.prefix == "." else f"#{checkout.prefix}"
+    return escape_controls(f"repo:{_name(checkout)}{inside}")
+
+
+def pin(checkout: Checkout, scope: str) -> None:
+    """So that its records stay in sight when the folder is moved, or its remote changes."""
+    with (
+        suppress(sqlite3.Error, StoreError, OSError),
+        opened(memory_file(checkout), writing=True) as database,
+    ):
+        values = [escape_controls(checkout.prefix), scope]
+        database.execute("INSERT OR IGNORE INTO scopes VALUES (?, ?)", values)
+
+
+def _name(checkout: Checkout) -> str:
+    url = checkout.repository and checkout.repository.ask("config", "remote.origin.url")
+    # Less the protocol, the user, the password and the port, which differ from clone to clone.
+    if hosted := re.fullmatch(
+        r"(?:[\w+]+://)?(?:[^/]*@)?([\w.-]{2,})(?::\d+/|[:/])/*(.+)", url or ""
+    ):
+        return f"{hosted[1]}/{hosted[2].rstrip('/').removesuffix('.git')}".lower()
+    home = checkout.state_folder().parent
+    name = (home.parent if home.name == ".git" else home).name
+    return f"{name}-{digest(str(home))[:8]}"

@@ -1,0 +1,44 @@
+"""Where records are kept. `protocol.py` is all that a store must do."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+from pytest_verel.bus.prose import unknown
+from pytest_verel.errors import SettingsError
+from pytest_verel.memory.stores.protocol import Store
+
+BACKEND, ADDRESS = "VEREL_MEMORY_BACKEND", "VEREL_MEMORY_STORE"
+URL, TOKEN = "VEREL_BRAIN_URL", "VEREL_BRAIN_TOKEN"
+#: Each is a module here. Those that name a driver have an extra of their own name.
+_DRIVERS = {
+    "local": None,
+    "postgres": "psycopg",
+    "redis": "redis",
+    "lancedb": "lancedb",
+    "remote": None,
+}
+
+
+def open_store(backend: str, address: str | Path, *, token: str = "") -> Store:
+    """A store by its name, at a path or a URL. Nothing is opened until it is used."""
+    if backend == "mem0":
+        raise SettingsError("mem0 is constructed in code: pytest_verel.Mem0Store(client)")
+    if backend not in _DRIVERS:
+        raise SettingsError(unknown("memory backend", backend, _DRIVERS))
+    if (driver := _DRIVERS[backend]) and not find_spec(driver):
+        raise SettingsError(f"this store needs an extra: install pytest-verel[{backend}]")
+    if not address:
+        variable = URL if backend == "remote" else ADDRESS
+        raise SettingsError(f"the {backend} store needs an address: set {variable}")
+    kind = getattr(import_module(f"{__name__}.{backend}"), f"{backend.title()}Store")
+    store: Store = kind(str(address), token) if backend == "remote" else kind(str(address))
+    return store
+
+
+def configured_store(environ: Mapping[str, str], own_file: Path) -> Store:
+    backend = environ.get(BACKEND, "").strip().lower() or "local"
+    address = environ.get(URL if backend == "remote" else ADDRESS, "").strip()
+    default = own_file if backend == "local" else ""
+    return open_store(backend, address or default, token=environ.get(TOKEN, "").strip())

@@ -1,0 +1,129 @@
+"""PostgreSQL. It needs no extension."""
+
+import threading
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import psycopg
+
+from pytest_verel.errors import SettingsError
+from pytest_verel.memory.stores import protocol
+from pytest_verel.memory.stores.protocol import Commit, Row
+
+_TABLES = f"""
+    CREATE TABLE IF NOT EXISTS verel_records (
+        scope text, id text, labels text[] NOT NULL, body text NOT NULL, recalled float8 NOT NULL,
+        PRIMARY KEY (scope, id)
+    );
+    -- Or the planner's statistics would keep samples of erased text.
+    ALTER TABLE verel_records ALTER body SET STATISTICS 0;
+    CREATE INDEX IF NOT EXISTS verel_labels ON verel_records USING gin (labels);
+    CREATE TABLE IF NOT EXISTS verel_journal (
+        scope text, position bigint, entry text NOT NULL, PRIMARY KEY (scope, position)
+    );
+    CREATE TABLE IF NOT EXISTS verel_layout AS SELECT {protocol.LAYOUT} AS version
+"""
+_ROWS = "SELECT id, labels, body, recalled FROM verel_records WHERE scope = %(scope)s"
+_BEST = f"""{_ROWS} AND id IN (
+    SELECT id FROM (
+        SELECT id, 1 / ln(1 + count(*) OVER (PARTITION BY label)) AS rarity
+        FROM verel_records, unnest(labels) AS label
+        WHERE scope = %(scope)s AND labels && %(labels)s::text[] AND label = ANY(%(labels)s)
+    ) AS matches GROUP BY id ORDER BY sum(rarity) DESC LIMIT %(limit)s
+)"""  # nosec B608
+_APPEND = """INSERT INTO verel_journal SELECT %(scope)s, %(position)s, %(entry)s
+    WHERE %(position)s = (
+        SELECT coalesce(max(position), 0) + 1 FROM verel_journal WHERE scope = %(scope)s
+    ) ON CONFLICT DO NOTHING"""
+
+
+class PostgresStore:
+    def __init__(self, url: str) -> None:
+        try:
+            self._options = psycopg.conninfo.conninfo_to_dict(url)
+        except psycopg.Error:  # whose message would repeat the password
+            raise SettingsError("give a URL such as postgresql://user@host/database") from None
+        host, port, name = (self._options.get(key, "") for key in ("host", "port", "dbname"))
+        self.address = f"postgresql://{host}{port and f':{port}'}/{name}"
+        self._url, self._lock = url, threading.Lock()
+        self._connection: psycopg.Connection | None = None
+
+    def scopes(self) -> list[str]:
+        with self._connected() as database:
+            return [row[0] for row in database.execute("SELECT DISTINCT scope FROM verel_journal")]
+
+    def find(self, scope: str, labels: Sequence[str] | None, limit: int | None = None) -> list[Row]:
+        query = _ROWS if labels is None else f"{_ROWS} AND labels && %(labels)s::text[]"
+        values = {"scope": scope, "labels": list(labels or ()), "limit": limit}
+        with self._connected() as database:
+            rows = database.execute(_BEST if limit else query, values)
+            return [Row(name, tuple(labels), body, when) for name, labels, body, when in rows]
+
+    def journal(self, scope: str, start: int | None) -> list[tuple[int, str]]:
+        query = "SELECT position, entry FROM verel_journal WHERE scope = %s AND position >= %s"
+        order = " ORDER BY position" if start else " ORDER BY position DESC LIMIT 1"
+        with self._connected() as database:
+            return database.execute(query + order, [scope, start or 0]).fetchall()
+
+    def commit(self, scope: str, commit: Commit) -> bool:
+        entry = {"scope": scope, "position": commit.position, "entry": commit.entry}
+        with self._connected() as database, database.transaction():
+            if not database.execute(_APPEND, entry).rowcount:
+                return False
+            old = [*commit.removed, *(row.id for row in commit.rows)]
+            delete = "DELETE FROM verel_records WHERE scope = %s AND id = ANY(%s)"
+            database.execute(delete, [scope, old])
+            database.cursor().executemany(
+                "INSERT INTO verel_records VALUES (%s, %s, %s, %s, %s)",
+                [[scope, row.id, list(row.labels), row.body, row.recalled] for row in commit.rows],
+            )
+        return True
+
+    def touch(self, scope: str, ids: Sequence[str], time: float) -> None:
+        # Waiting for a writer's rows could deadlock, and cost the writer its change.
+        update = """UPDATE verel_records SET recalled = %s WHERE (scope, id) IN (
+            SELECT scope, id FROM verel_records WHERE scope = %s AND id = ANY(%s)
+            FOR UPDATE SKIP LOCKED)"""
+        with self._connected() as database:
+            database.execute(update, [time, scope, list(ids)])
+
+    def scrub(self) -> None:
+        file = "SELECT pg_relation_filenode('verel_records')"
+        with self._connected() as database:
+            before = database.execute(file).fetchone()
+            database.execute("VACUUM (FULL, ANALYZE) verel_records")
+            if database.execute(file).fetchone() == before:  # it only warns
+                raise protocol.unusable(self.address, "only the table's owner can rewrite it")
+
+    @contextmanager
+    def _connected(self) -> Iterator[psycopg.Connection]:
+        try:
+            with self._lock:
+                if not (self._connection and _answers(self._connection)):
+                    self._connection = self._connect()
+                yield self._connection
+        except psycopg.Error as error:
+            raise protocol.unusable(self.address, error) from error
+
+    def _connect(self) -> psycopg.Connection:
+        patience = self._options.get("connect_timeout") or protocol.CONNECT_SECONDS
+        database = psycopg.connect(self._url, autocommit=True, connect_timeout=patience)
+        weakref.finalize(self, database.close)
+        database.execute(f"SET lock_timeout = '{protocol.ANSWER_SECONDS}s'")
+        if database.execute("SELECT to_regclass('verel_layout')").fetchone() == (None,):
+            with database.transaction():
+                database.execute("SELECT pg_advisory_xact_lock(hashtext('verel_layout'))")
+                database.execute(_TABLES)
+        for (version,) in database.execute("SELECT version FROM verel_layout").fetchall():
+            protocol.check_layout(version, self.address)
+        return database
+
+
+def _answers(database: psycopg.Connection) -> bool:
+    """A server that was restarted has closed it."""
+    try:
+        database.execute("")
+    except psycopg.OperationalError:
+        return False
+    return True

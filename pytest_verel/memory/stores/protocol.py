@@ -1,0 +1,100 @@
+"""What a store must do. It knows nothing of trust, slots or text: it keeps rows and a journal."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+from pytest_verel.errors import SettingsError, StoreError
+
+#: The layout of a store's own tables or keys.
+LAYOUT = 1
+CONNECT_SECONDS, ANSWER_SECONDS = 5, 60
+
+
+@dataclass(frozen=True)
+class Row:
+    id: str
+    #: Hexadecimal, as the id is.
+    labels: tuple[str, ...]
+    body: str
+    recalled: float = 0
+
+
+@dataclass(frozen=True)
+class Commit:
+    #: Where its entry belongs in the scope's journal, from 1.
+    position: int
+    entry: str
+    rows: Sequence[Row] = ()
+    removed: Sequence[str] = ()
+
+
+class Store(Protocol):
+    """Each call is atomic, and raises `StoreError` if it cannot be done."""
+
+    @property
+    def address(self) -> str:
+        """For messages, so it holds no password."""
+
+    def scopes(self) -> list[str]: ...
+
+    def find(self, scope: str, labels: Sequence[str] | None, limit: int | None = None) -> list[Row]:
+        """The rows that have any of the labels, or all. A limit favours rare labels, and many."""
+
+    def journal(self, scope: str, start: int | None) -> list[tuple[int, str]]:
+        """The entries from that position on, or else the last one."""
+
+    def commit(self, scope: str, commit: Commit) -> bool:
+        """Store all of it for good. False, and nothing stored, unless its position is the next."""
+
+    def touch(self, scope: str, ids: Sequence[str], time: float) -> None:
+        """Set `recalled`."""
+
+    def scrub(self) -> None:
+        """Rewrite whatever files may still hold removed rows."""
+
+
+@runtime_checkable
+class SearchesByMeaning(Protocol):
+    def similar(self, scope: str, query: str, limit: int) -> dict[str, float]:
+        """How near the query is to live rows, from 0 to 1, by their ids."""
+
+
+def rarity(rows_with_it: int) -> float:
+    return 1 / math.log(1 + max(rows_with_it, 1))
+
+
+def best(rows: Iterable[Row], labels: Collection[str] | None, limit: int | None) -> list[Row]:
+    """`find`, for a store that cannot rank."""
+    if labels is None:
+        return list(rows)
+    matches = [(row, shared) for row in rows if (shared := set(row.labels).intersection(labels))]
+    counts = Counter(label for _, shared in matches for label in shared)
+    matches.sort(key=lambda match: -sum(rarity(counts[label]) for label in match[1]))
+    return [row for row, _ in matches[:limit]]
+
+
+def check_layout(version: object, address: str) -> None:
+    if str(version) != str(LAYOUT):
+        raise StoreError(f"the memory at {address} is from a later pytest-verel: upgrade")
+
+
+def public(url: str) -> str:
+    """Less the user, the password and the options."""
+    return re.sub(r"(?s)(?<=://).*@|\?.*", "", url)
+
+
+def path_of(address: str) -> Path:
+    if "://" in address:
+        raise SettingsError(
+            f"{public(address)} is no path. Choose its kind of store with VEREL_MEMORY_BACKEND"
+        )
+    return Path(address).expanduser().absolute()
+
+
+def unusable(address: str, error: object) -> StoreError:
+    return StoreError(f"the memory at {address} cannot be used: {' '.join(str(error).split())}")

@@ -1,0 +1,151 @@
+"""The two ways from candidate to verified, and whether a fact is fit to act on."""
+
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from pytest_verel.bus.digests import digest
+from pytest_verel.bus.prose import count
+from pytest_verel.bus.vocabulary import Verdict
+from pytest_verel.errors import VerelError
+from pytest_verel.memory import labels, reconciling
+from pytest_verel.memory.book import Book, Change
+from pytest_verel.memory.held_out import HeldOut
+from pytest_verel.memory.records import DAY, Kind, Record, Status
+from pytest_verel.memory.slots import Slots
+from pytest_verel.receipts import verify
+from pytest_verel.receipts.claim import Claim, authenticate
+from pytest_verel.system.inputs import Checkout
+
+RECEIPT, HELD_OUT = "receipt", "held-out cases"
+VERIFIED, REFUTED, REFUSED = "verified", "refuted", "refused"
+
+
+@dataclass(frozen=True)
+class Ruling:
+    record: Record
+    outcome: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Evidence:
+    by: str
+    basis: str
+    time: float
+    #: The outcome for a record, and why.
+    judge: Callable[[Record], tuple[str, str]]
+
+
+def by_receipt(book: Book, slots: Slots, file: Path, checkout: Checkout | None) -> list[Ruling]:
+    claim = authenticate(verify.read_receipt(file), book.trust)
+    finished = time.time()
+    if "run" in claim.predicate:  # a session's, and so about files
+        if checkout is None:
+            raise VerelError("a session's receipt can be used only in its project")
+        verify.check_project(claim, checkout)
+        verify.check_files(claim, checkout, file)
+        finished = datetime.fromisoformat(claim.predicate["run"]["finishedOn"]).timestamp()
+    upheld, refuted = _facts_in(claim)
+
+    def judge(record: Record) -> tuple[str, str]:
+        if record.digest in refuted:
+            return REFUTED, "its test failed"
+        if claim.verdict is Verdict.FAIL or not claim.graders_checked:
+            return REFUSED, "the receipt is not of a run that passed"
+        if "run" in claim.predicate and not claim.complete:
+            return REFUSED, "the receipt is of an incomplete run"
+        return VERIFIED, f"the receipt of {claim.key_id} names it"
+
+    records = book.find(*map(labels.of_fact, [*upheld, *refuted]))
+    evidence = Evidence(RECEIPT, digest(claim.predicate), finished, judge)
+    return [*_rulings(book, slots, records, evidence)]
+
+
+def by_cases(book: Book, slots: Slots, cases: HeldOut) -> list[Ruling]:
+    records = book.parsed(book.store.find(book.scope, None))
+    if leak := next((r for r in records if cases.is_leaked_by(r.body)), None):
+        raise VerelError(
+            f"record {leak.id} holds the canary, so the cases have leaked: replace them"
+        )
+    unseen = cases.without(record.text for record in records if record.kind is Kind.FAILURE)
+
+    def judge(record: Record) -> tuple[str, str]:
+        passes, reason = unseen.try_out(record)
+        return VERIFIED if passes else REFUSED, reason
+
+    covered = [record for record in records if record.is_current and unseen.covers(record)]
+    return [*_rulings(book, slots, covered, Evidence(HELD_OUT, cases.digest, time.time(), judge))]
+
+
+def objections(
+    book: Book, current: Sequence[Record], belief: float, days: float, *, candidates: bool
+) -> Iterator[str]:
+    """Why a slot's value should not be acted on."""
+    if (live := reconciling.live_in(current)) is None:
+        yield "unknown: nothing is remembered there"
+        return
+    if rivals := [record.id for record in current if record != live and not record.has_expired]:
+        yield f"disputed: by {', '.join(rivals)}. See `verel memory pending`"
+    is_verified = book.is_verified(live)
+    last = float(live.proof["time"]) if live.proof and is_verified else live.affirmed
+    if (age := (time.time() - last) / DAY) > days:
+        yield f"stale: last {'verified' if is_verified else 'stated'} {count(int(age), 'day')} ago"
+    if not (is_verified or candidates):
+        yield "weak: it is a candidate, and not verified"
+    elif live.belief < belief:
+        yield f"weak: its belief is {live.belief:.2f}, and {belief:g} is needed"
+
+
+def _facts_in(claim: Claim) -> tuple[Collection[str], Collection[str]]:
+    match claim.predicate:
+        case {"facts": {"upheld": [*upheld], "refuted": [*refuted]}}:
+            return upheld, refuted
+        case {"context": {"facts": [*named]}}:
+            return [*map(str, named)], []
+    return [], []
+
+
+def _rulings(
+    book: Book, slots: Slots, records: Sequence[Record], evidence: Evidence
+) -> Iterator[Ruling]:
+    for record in (record for record in records if not (record.retracts or record.has_expired)):
+        outcome, reason = evidence.judge(record)
+        try:
+            if outcome != REFUSED:
+                record = _apply(book, slots, record, outcome, evidence)
+        except _RefusedError as refusal:
+            outcome, reason = REFUSED, str(refusal)
+        yield Ruling(record, outcome, reason)
+
+
+class _RefusedError(Exception):
+    pass
+
+
+def _apply(book: Book, slots: Slots, judged: Record, outcome: str, evidence: Evidence) -> Record:
+    slot = slots.named(judged.subject, judged.predicate)
+
+    def decide() -> Change:
+        history = book.find(labels.of_subject(judged.subject))
+        record = next((r for r in history if r.id == judged.id and r.is_current), None)
+        if record is None:
+            raise _RefusedError("it was retired meanwhile")
+        if outcome == REFUTED:
+            return Change(REFUTED, [record.contradicted(evidence.by).but(proof=None)])
+        if _is_spent(evidence, record, history):
+            raise _RefusedError(f"it was retired after this {RECEIPT} verified it: make a new one")
+        record = book.proven(record, evidence.by, evidence.basis, evidence.time)
+        if record.status is Status.LIVE or slot.confirm:
+            return Change(VERIFIED, [record])
+        return Change(VERIFIED, reconciling.supersede(record, book.find(*slot.labels)).records)
+
+    return book.change(decide).records[0]
+
+
+def _is_spent(evidence: Evidence, record: Record, history: Sequence[Record]) -> bool:
+    """Or an old receipt would bring back a value that has since been replaced."""
+    proofs = (r.proof for r in history if r.retired and r.proof and r.digest == record.digest)
+    return evidence.by == RECEIPT and any(proof.get("basis") == evidence.basis for proof in proofs)

@@ -1,0 +1,134 @@
+"""From what a caller says to a change in the book."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+from pytest_verel.bus.facts import condition_words
+from pytest_verel.errors import VerelError
+from pytest_verel.memory import labels, prompting, reconciling
+from pytest_verel.memory.book import Change
+from pytest_verel.memory.episodes import family_of
+from pytest_verel.memory.home import Home
+from pytest_verel.memory.records import DAY, LONGEST_TEXT, Kind, Record, Status
+from pytest_verel.memory.slots import Slot
+
+_LONGEST_NOTE, _BATCH = 20_000, 100
+
+
+def amount(what: str, number: object, *, least: float = 0) -> float:
+    if isinstance(number, int | float) and math.isfinite(number) and least <= number <= 1e6:
+        return number
+    raise VerelError(f"{what} must be a number from {least} to 1,000,000, not {number!r}")
+
+
+def slot_of(home: Home, subject: object, predicate: object) -> Slot:
+    return home.slots.named(
+        home.storable("subject", subject), home.storable("predicate", predicate)
+    )
+
+
+def record_of(
+    home: Home,
+    slot: Slot,
+    text: object,
+    source: str,
+    *,
+    event: bool = False,
+    when: Iterable[str] = (),
+    days: float | None = None,
+) -> Record:
+    words, source = tuple(condition_words(when)), home.storable("source", source)
+    if when and (event or not words):
+        raise VerelError("a rule is no event, and needs words that tell one failure from another")
+    return Record(
+        scope=home.book.scope,
+        kind=Kind.EVENT if event else Kind.RULE if words else Kind.FACT,
+        subject=slot.subject,
+        predicate=slot.predicate,
+        text=home.storable("text", text, LONGEST_TEXT),
+        source=source,
+        supporters=(source,),
+        when=words,
+        expires=None if days is None else time.time() + DAY * amount("the expiry in days", days),
+    )
+
+
+def remember(home: Home, record: Record) -> Change:
+    slot = home.slots.named(record.subject, record.predicate)
+    if record.slot is None:
+        return home.book.change(lambda: Change(reconciling.STORED, [record]))
+    return in_slot(home, slot, lambda current: reconciling.claim(record, current, slot))
+
+
+def forget(home: Home, slot: Slot, source: str) -> Change:
+    source = home.storable("source", source)
+    return in_slot(home, slot, lambda current: reconciling.forget(source, current, slot))
+
+
+def in_slot(home: Home, slot: Slot, decide: Callable[[Sequence[Record]], Change]) -> Change:
+    return home.book.change(lambda: decide(home.book.find(*slot.labels)))
+
+
+def by_id(home: Home, name: str, decide: Callable[[Record, Sequence[Record]], Change]) -> Change:
+    def with_its_slot() -> Change:
+        found = home.book.find(labels.of_id(name))
+        if not (found and found[0].is_current):
+            raise VerelError(f"no live or flagged record has the id {name!r}")
+        slot = home.slots.named(found[0].subject, found[0].predicate)
+        return decide(found[0], home.book.find(*slot.labels) if found[0].slot else [])
+
+    return home.book.change(with_its_slot)
+
+
+def learn(home: Home, note: object, source: str) -> list[Change]:
+    """All that the model says is checked before any of it is stored."""
+    note, chat = home.storable("text", note, _LONGEST_NOTE), home.model()
+    related = home.book.find(*map(labels.of_term, labels.query_terms(note)), limit=20)
+    named: list[Slot | Record] = [
+        *home.slots.declared,
+        *(r for r in related if r.kind is Kind.FACT),
+    ]
+    steps: list[Slot | Record] = []
+    for fact in prompting.facts_in(note, [(each.subject, each.predicate) for each in named], chat):
+        slot, kind = slot_of(home, fact["subject"], fact["predicate"]), fact["kind"]
+        if kind == prompting.RETRACT:
+            steps.append(slot)
+        else:
+            steps.append(record_of(home, slot, fact["text"], source, event=kind == prompting.EVENT))
+    return [forget(home, s, source) if isinstance(s, Slot) else remember(home, s) for s in steps]
+
+
+def failure_of(home: Home, text: object, fixed_in: Iterable[str], source: str) -> Record:
+    text = home.storable("text", text, LONGEST_TEXT)
+    files = [fixed_in] if isinstance(fixed_in, str) else fixed_in
+    slot = Slot(text.split()[0].rstrip(":")[:300] or "failure", family_of(text))
+    places = tuple(home.storable("file", file) for file in files)
+    return record_of(home, slot, text, source).but(kind=Kind.FAILURE, places=places)
+
+
+def absorb_episodes(home: Home) -> int:
+    """Copy the gate's fixes into the store, where rules can cite them."""
+    number = 0
+    while stored := home.book.change(
+        lambda: Change("absorbed", home.unstored_episodes()[:_BATCH])
+    ).records:
+        number += len(stored)
+    return number
+
+
+def embed_all(home: Home) -> int:
+    if home.embedder is None:
+        raise VerelError("embeddings are off, or need an extra: install pytest-verel[embeddings]")
+    (embedder := home.embedder).fetch(insist=True)
+    embedder.vectors(["a model that cannot be loaded must say so"])
+    ids = [labels.of_id(record.id) for record in home.book.find(labels.LIVE) if not record.vector]
+
+    def embed(names: Sequence[str]) -> Change:
+        live = [record for record in home.book.find(*names) if record.status is Status.LIVE]
+        return Change("embedded", embedder.embedded(live))
+
+    for start in range(0, len(ids), _BATCH):
+        home.book.change(partial(embed, ids[start : start + _BATCH]))
+    return len(ids)

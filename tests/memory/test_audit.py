@@ -1,0 +1,120 @@
+"""The journal shows tampering, and an erasure can be proved."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from remembering import ok, texts, verified
+
+from verel_hooks import api
+
+FILE = ".verel/memory.sqlite3"
+
+
+def edit(folder, *statements):
+    with closing(sqlite3.connect(folder / FILE)) as database, database:
+        for statement in statements:
+            database.execute(statement)
+
+
+@pytest.fixture
+def written(memory):
+    for subject, text in (("a", "one"), ("a", "two"), ("b", "three")):
+        ok(memory.remember(subject, "is", text))
+    return memory
+
+
+@pytest.mark.parametrize(
+    ("statement", "problem"),
+    [
+        ("UPDATE records SET body = replace(body, 'two', 'six')", "was edited"),
+        ("UPDATE records SET body = replace(body, 'superseded', 'live')", "was edited"),
+        ("UPDATE records SET labels = ''", "was edited"),
+        ("DELETE FROM records WHERE body LIKE '%three%'", "is gone, and was not erased"),
+        ("UPDATE records SET id = 'ab' WHERE body LIKE '%one%'", "no entry accounts for it"),
+        ("INSERT INTO labelled (labelled) VALUES ('delete-all')", "index does not agree"),
+        ("UPDATE journal SET entry = replace(entry, 'superseded', 'stored')", "entry 2 was edited"),
+        ("UPDATE journal SET entry = '[' WHERE position = 1", "entry 1 is damaged"),
+        ("DELETE FROM journal WHERE position = 2", "entry 3 does not follow"),
+        ("DELETE FROM journal WHERE position = 1", "entry 2 does not follow"),
+        ("DELETE FROM journal WHERE position = 3", "the end was cut off"),
+        ("DELETE FROM journal", "no entry accounts for it"),
+    ],
+)
+def test_tampering_shows(written, folder, statement, problem):
+    assert written.audit()["intact"]
+    edit(folder, statement)
+    audit = ok(written.audit())
+    assert (audit["intact"], problem in "\n".join(audit["problems"])) == (False, True), audit
+
+
+def test_putting_back_an_old_copy_shows_even_after_more_is_written(written, folder, tmp_path):
+    shutil.copy(folder / FILE, tmp_path / "backup")
+    written.forget("a", "is")
+    head = written.audit()["head"]
+    shutil.copy(tmp_path / "backup", folder / FILE)
+    written.remember("c", "is", "four")
+    assert "had been cut off" in written.audit()["problems"][0]
+    (folder / FILE).unlink()
+    assert [written.audit(head=each)["intact"] for each in (None, head)] == [True, False]
+
+
+def test_editing_a_verified_record_makes_it_a_candidate(memory, folder, tmp_path):
+    verified(memory, tmp_path, "auth", "uses", "JWT")
+    edit(folder, "UPDATE records SET body = replace(body, 'JWT', 'nothing')")
+    (record,) = memory.recall("auth")["records"]
+    assert (record["text"], record["trust"]) == ("nothing", "candidate")
+
+
+def test_a_damaged_record_is_named_and_can_be_erased_and_a_later_one_is_refused(written, folder):
+    edit(folder, """UPDATE records SET body = replace(body, '"version":1', '"version":2')""")
+    assert "a later pytest-verel" in written.recall("three")["error"]
+    edit(folder, "UPDATE records SET body = '{'")
+    assert "is damaged" in written.recall("three")["error"]
+    assert written.erase("a")["erased"] == 2
+
+
+@pytest.mark.parametrize("content", [b"not a database" * 100, None])
+def test_a_file_that_is_not_ours_is_left_as_it_is(memory, folder, content):
+    folder.write({FILE: content or b""})
+    if not content:
+        edit(folder, "CREATE TABLE customers (name)")
+    before = (folder / FILE).read_bytes()
+    assert "cannot be used" in memory.remember("a", "b", "c")["error"]
+    assert (folder / FILE).read_bytes() == before
+
+
+def test_the_commands_from_a_claim_to_an_erasure_and_its_receipt(project, tmp_path):
+    def run(*arguments):
+        return project.verel("memory", *arguments)
+
+    assert run("remember", "--", "alice", "phone", "-555 0100").stdout.startswith("stored: ")
+    assert run("remember", "bob", "manager", "Alice").status == 0
+    assert "- [candidate, belief 0.67, " in run("recall", "phone").stdout
+    assert (run("forget", "alice", "age").status, run("erase", "alice").status) == (1, 2)
+    shutil.copy(file := project / ".git/verel/memory.sqlite3", tmp_path / "backup")
+
+    erased = json.loads(run("erase", "alice", "--yes", "--json").stdout)
+    assert (erased["erased"], [r["subject"] for r in erased["mentions"]]) == (1, ["bob"])
+    assert run("audit", "--receipt", erased["receipt_file"]).stdout.startswith("intact: 1 record")
+    assert texts(json.loads(run("export").stdout)) == ["Alice"]
+    shutil.copy(tmp_path / "backup", file)
+    audit = run("audit", "--receipt", erased["receipt_file"])
+    assert (audit.status, "put back to before it" in audit.stdout) == (1, True)
+
+
+def test_old_history_can_be_erased_by_age(written):
+    assert written.expire(erase_after_days=1)["erased"] == 0
+    purged = written.expire(erase_after_days=0)
+    assert (purged["erased"], bool(purged["receipt"])) == (1, True)
+    assert (texts(written.export()), written.audit()["intact"]) == (["two", "three"], True)
+
+
+def test_the_gate_never_sets_a_file_with_records_aside(project):
+    (memory := api.memory(project.root)).remember("a", "is", "kept")
+    with closing(sqlite3.connect(project / ".git/verel/memory.sqlite3")) as database:
+        database.execute("DROP TABLE events")
+    assert "holds records too" in project.gate().summary
+    assert texts(memory.export()) == ["kept"]

@@ -1,0 +1,46 @@
+"""`verel serve`"""
+
+import argparse
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from pytest_verel.bus.results import as_result
+from pytest_verel.errors import VerelError
+from verel_hooks.commands.reply import Reply, add_repo
+
+SUMMARY = "serve memory and MCP over HTTP, to those who have a token"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_repo(parser)
+    add = parser.add_argument
+    add("--host", default="127.0.0.1", help="the address to listen on. Default: loopback.")
+    add("--port", type=int, default=8765, help="default: 8765. With 0, any that is free.")
+    add(
+        "--certificate",
+        type=Path,
+        metavar="FILE",
+        help="a PEM file with the chain and key, for TLS",
+    )
+    add("--max-body", type=int, default=4 * 2**20, metavar="BYTES", help="default: 4 MiB")
+    add(
+        "--root",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="let MCP gate the repositories under this folder, which runs their code. Repeatable.",
+    )
+
+
+def run(options: argparse.Namespace) -> Reply:
+    return Reply.of(as_result("serve", lambda: _serve(options)), yes=True)
+
+
+def _serve(options: argparse.Namespace) -> dict[str, Any]:
+    if not all(map(find_spec, ("uvicorn", "starlette", "mcp"))):
+        raise VerelError("the server needs an extra: install pytest-verel[serve]")
+    from verel_hooks.serving.listening import Terms, serve
+
+    return {"url": serve(Terms(**{name: getattr(options, name) for name in Terms.__annotations__}))}

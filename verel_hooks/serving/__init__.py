@@ -1,0 +1,1 @@
+"""`verel serve`, the one HTTP server."""
