@@ -1,4 +1,4 @@
-"""What the demos share: a copy of `shop`, and a signing key, that are thrown away afterwards."""
+"""What the demos share: a copy of an example, and a signing key, that are thrown away."""
 
 import os
 import shlex
@@ -27,18 +27,30 @@ def git(*arguments: str | Path) -> None:
     subprocess.run([*GIT, *arguments], check=True, stdout=subprocess.DEVNULL)
 
 
+def commit(title: str) -> None:
+    git("add", "--all")
+    git("commit", f"--message={title}")
+
+
 @contextmanager
-def careless_change() -> Iterator[None]:
-    """Work in the shop, on a branch with an uncommitted change that fails four graders."""
+def copy_of(example: str, branch: str) -> Iterator[None]:
+    """Work in a new repository that holds an example, on a branch."""
     # The user's git settings and CI's word on the base are about some other repository.
     for name in [name for name in os.environ if name.startswith(("GIT", "CI_", "VEREL_"))]:
         del os.environ[name]
     with tempfile.TemporaryDirectory(prefix="verel-demo-") as scratch:
         os.environ.update(XDG_CONFIG_HOME=scratch, GIT_CONFIG_GLOBAL=os.devnull)
-        with chdir(shutil.copytree(HERE / "shop", Path(scratch, "shop"))):
+        os.environ["VEREL_MEMORY_EMBEDDINGS"] = "off"  # a demo downloads nothing
+        with chdir(shutil.copytree(HERE / example, Path(scratch, example))):
             git("init", "--quiet", "--initial-branch=main")
-            git("add", "--all")
-            git("commit", "--message=Open the shop")
-            git("checkout", "--quiet", "-b", "coupons")
-            git("apply", HERE / "careless.patch")
+            commit(f"Open the {example}")
+            git("checkout", "--quiet", "-b", branch)
             yield
+
+
+@contextmanager
+def careless_change() -> Iterator[None]:
+    """Work in the shop, with an uncommitted change that fails four graders."""
+    with copy_of("shop", "coupons"):
+        git("apply", HERE / "careless.patch")
+        yield

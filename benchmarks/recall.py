@@ -1,0 +1,106 @@
+"""How long local recall takes at 100,000 live records, as their history grows. Run it when idle.
+
+Words follow Zipf's law, as in real text, so a query's common words match much of the store.
+"""
+
+import base64
+import os
+import random
+import shutil
+import statistics
+import sys
+import time
+from dataclasses import replace
+from itertools import accumulate
+from pathlib import Path
+
+from workbench import project, seconds, verdict
+
+from pytest_verel.memory import labels
+from pytest_verel.memory.book import Book, Change
+from pytest_verel.memory.embeddings import DIMENSIONS, SETTING
+from pytest_verel.memory.records import Record, Status
+from verel_hooks import api
+from verel_hooks.memories import home_at
+
+TARGET_MS = 20
+RECORDS, BATCH, QUERIES = 100_000, 1000, 500
+RANDOM = random.Random(1)
+WORDS = ["".join(RANDOM.choices("bcdfghjklmnpqrtvwxz", k=7)) for _ in range(30_000)]
+WEIGHTS = list(accumulate(1 / (rank + 2) for rank in range(len(WORDS))))
+
+
+def record(book: Book, number: int) -> Record:
+    """Its embedding is random: comparing costs the same, and real ones take long to make."""
+    return Record(
+        scope=book.scope,
+        subject=f"service {number // 4}",
+        predicate=("owner", "port", "runtime", "purpose")[number % 4],
+        text=" ".join(RANDOM.choices(WORDS, cum_weights=WEIGHTS, k=12)),
+        source="benchmark",
+        affirmed=time.time() - 86_400,  # so that each recall must write its reachability
+        vector=base64.b64encode(RANDOM.randbytes(DIMENSIONS)).decode(),
+    )
+
+
+def give_every_slot_a_new_value(book: Book, live: list[Record]) -> list[Record]:
+    values: list[Record] = []
+    for start in range(0, RECORDS, BATCH):
+        new = [record(book, number) for number in range(start, start + BATCH)]
+        old = [each.retire(Status.SUPERSEDED) for each in live[start : start + BATCH]]
+        values += book.change(lambda both=new + old: Change("stored", both)).records[:BATCH]
+    return values
+
+
+def ask(memory, wanted: Record) -> tuple[float, bool]:
+    query = f"what is the {wanted.predicate} of {' '.join(RANDOM.sample(wanted.text.split(), 3))}"
+    started = time.perf_counter()
+    found = memory.recall(query)["records"]
+    return 1000 * (time.perf_counter() - started), wanted.id in [each["id"] for each in found]
+
+
+def measure(root: Path, stores: dict[str, tuple[Path, list[Record]]]) -> list[float]:
+    """The stores take turns, so that drift hits all alike."""
+    memories = {}
+    for name, (file, live) in stores.items():
+        os.environ["VEREL_MEMORY_STORE"] = str(file)
+        ask(memories.setdefault(name, api.memory(root)), live[0])
+    answers = {name: [] for name in stores}
+    for _ in range(QUERIES):
+        for name, (_, live) in stores.items():
+            answers[name].append(ask(memories[name], RANDOM.choice(live)))
+    medians = []
+    for name, results in answers.items():
+        times, hits = zip(*results, strict=True)
+        medians.append(statistics.median(times))
+        print(
+            f"  {name:>7} retired: median {medians[-1]:4.1f} ms ({medians[-1] / medians[0]:.2f}x), "
+            f"95% within {statistics.quantiles(times, n=20)[-1]:4.1f} ms, "
+            f"found {sum(hits) / len(hits):.0%}"
+        )
+    print(f"  the whole command: {seconds(root, 'verel memory recall port', runs=3):.2f} s")
+    return medians
+
+
+def main() -> int:
+    with project({"pyproject.toml": ""}) as root:
+        os.environ[SETTING] = "off"
+        book, live, stores = replace(home_at(root).book, embed=list), [], {}
+        for generation in range(5):
+            live = give_every_slot_a_new_value(book, live)
+            if generation in (0, 1, 4):
+                copy = shutil.copy(book.store.address, root.parent / f"{generation}.sqlite3")
+                stores[f"{generation * RECORDS:,}"] = copy, live
+        assert len(book.rows(labels.LIVE)) == RECORDS
+        print("by words")
+        medians = measure(root, stores)
+        del os.environ[SETTING]
+        if not api.memory(root).embed()["error"]:
+            print("by words and meaning")
+            medians += measure(root, stores)
+    print(verdict(max(medians) < TARGET_MS))
+    return max(medians) >= TARGET_MS
+
+
+if __name__ == "__main__":
+    sys.exit(main())
