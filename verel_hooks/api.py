@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from pytest_verel.memory.stores.protocol import Store
     from pytest_verel.session.publication import Publication
     from pytest_verel.system.llm import Chat
+    from verel_hooks.fleet.library import Fleet
+    from verel_hooks.skills.library import Skills
 
 __all__ = [
     "ActionClass",
@@ -35,6 +37,7 @@ __all__ = [
     "decisions",
     "doctor",
     "failures",
+    "fleet",
     "heal",
     "hook",
     "iac",
@@ -51,6 +54,7 @@ __all__ = [
     "repo_reviewer",
     "review",
     "rollback",
+    "skills",
     "spec",
     "uninstall",
     "verify",
@@ -369,6 +373,20 @@ def memory(
     from verel_hooks.memories import memory_at
 
     return memory_at(Path(repo), scope, store, chat)
+
+
+def fleet(repo: _PathLike = ".", *, database: str | None = None) -> "Fleet":
+    """Runs plans, with its state in the project's SQLite file or else in that Postgres database."""
+    from verel_hooks.fleet.library import Fleet
+
+    return Fleet(Path(repo), database)
+
+
+def skills(repo: _PathLike = ".", *, chat: "Chat | None" = None) -> "Skills":
+    """The project's skills: functions that earned their place by passing cases in the sandbox."""
+    from verel_hooks.skills.library import Skills
+
+    return Skills(Path(repo), chat)
 
 
 def _path(given: _PathLike | None) -> Path | None:

@@ -17,7 +17,7 @@ _COMMANDS = (
     *("init", "doctor", "check", "precommit", "prepush", "install", "uninstall"),
     *("hook", "decisions", "mcp", "heal", "rollback"),
     *("spec", "invariants", "review", "sandbox", "iac", "loop"),
-    *("memory", "serve", "token"),
+    *("memory", "serve", "token", "fleet", "skill"),
     *("accept", "quarantine", "failures", "verify", "attest", "merge", "log", "key", "version"),
 )
 
@@ -58,7 +58,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     kind = _JsonParser if "--json" in arguments[:end] else argparse.ArgumentParser
     # Only the command that is asked for is imported, since a hook must start quickly.
     parser = _parser(kind, [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS)
-    if arguments[:1] == ["memory"]:  # where `--` comes before a text that starts with a dash
+    if arguments[:1] in (["memory"], ["skill"]):  # there, `--` comes before a text with a dash
         end = len(arguments)
     options = parser.parse_args(arguments[:end], argparse.Namespace(json=False))
     if rest := arguments[end + 1 :]:

@@ -37,6 +37,7 @@ _PATIENCE_SECONDS = 60
 _EXTRAS = {
     "contracts": "crosshair-tool",
     "embeddings": "fastembed",
+    "fleet": "dbos",
     "invariants": "hypothesis",
     "lancedb": "lancedb",
     "llm": "openai",

@@ -1,9 +1,12 @@
 """Expected failures, as values."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 from pytest_verel.errors import VerelError
+
+_Method = TypeVar("_Method", bound=Callable[..., dict[str, Any]])
 
 
 def as_result(name: str, work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
@@ -13,3 +16,17 @@ def as_result(name: str, work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         return schema | work() | {"error": None}
     except (VerelError, OSError) as error:
         return schema | {"error": str(error)}
+
+
+def returning_results(prefix: str) -> Callable[[_Method], _Method]:
+    """`as_result` as a decorator. The schema is named after the method."""
+
+    def decorate(method: _Method) -> _Method:
+        @wraps(method)
+        def answer(*args: Any, **kwargs: Any) -> dict[str, Any]:
+            name = f"{prefix}-{method.__name__.strip('_').replace('_', '-')}"
+            return as_result(name, lambda: method(*args, **kwargs))
+
+        return cast(_Method, answer)
+
+    return decorate

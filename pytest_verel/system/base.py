@@ -43,6 +43,13 @@ def find_base(repository: Repository | None, requested: str | None) -> Base:
     return base or Base(None, "there is no other `main` or `master`, here or fetched from a remote")
 
 
+def accepted_tip(repository: Repository) -> str | None:
+    """The last commit of HEAD's past that the default branch has. With no such branch, HEAD."""
+    history = _History(repository)
+    base = history.head and history.on_default_branch(read_pipeline(repository.environ))
+    return base.commit if base else history.head
+
+
 class _History:
     def __init__(self, repository: Repository) -> None:
         self.git = repository

@@ -1,6 +1,7 @@
 """The one way to talk to git."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -28,6 +29,14 @@ SUBMODULE = "160000"
 
 def without_repository(environ: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in environ.items() if not name.startswith(_OF_THIS_COMMIT)}
+
+
+def hosted_name(url: str) -> str | None:
+    """A remote's host and path, which are the same for any protocol or user. None for a folder."""
+    found = re.fullmatch(r"(?:[\w+]+://)?(?:[^/]*@)?([\w.-]{2,})(?::\d+/|[:/])/*(.+)", url)
+    if not found or ":" not in url or url.startswith("file:"):
+        return None
+    return f"{found[1]}/{found[2].rstrip('/').removesuffix('.git')}".lower()
 
 
 @dataclass(frozen=True)
@@ -63,10 +72,12 @@ class Repository:
             return None
         return cls(root, environ)
 
-    def read(self, *arguments: str, given: Iterable[str] = ()) -> bytes:
+    def read(
+        self, *arguments: str, given: Iterable[str] = (), statuses: Sequence[int] = (0,)
+    ) -> bytes:
         """The output of a command that must succeed. It is `given` paths as with `-z --stdin`."""
         finished = self._run(arguments, b"".join(os.fsencode(path) + b"\0" for path in given))
-        if finished.returncode:
+        if finished.returncode not in statuses:
             raise GitError(f"git {arguments[0]} failed: {os.fsdecode(finished.stderr).strip()}")
         return finished.stdout
 

@@ -108,6 +108,11 @@ def default_chat(environ: Mapping[str, str]) -> Chat:
     return redacting(chat, secrets)
 
 
+def chosen_chat(own: Chat | None, environ: Mapping[str, str]) -> Chat:
+    """The caller's own, or else the configured one."""
+    return redacting(own, environ) if own else default_chat(environ)
+
+
 def redacting(chat: Chat, environ: Mapping[str, str]) -> Chat:
     """A chat that is told no secret that we can recognise."""
     return lambda messages: chat(

@@ -16,6 +16,7 @@ from pytest_verel.errors import ToolError
 from pytest_verel.system import limits
 from pytest_verel.system.files import remove_folder
 
+SHELL = ["cmd", "/c"] if sys.platform == "win32" else ["/bin/sh", "-c"]
 # After SIGKILL or os._exit() no code of ours runs, but the kernel still closes our pipes.
 # This shell leads the child's process group, waits for that, and takes the group down.
 _LIFELINE = ["/bin/sh", "-c", "trap '' INT; read -r _; kill -s KILL 0"]

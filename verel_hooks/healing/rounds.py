@@ -14,7 +14,7 @@ from pytest_verel.errors import ModelError, VerelError
 from pytest_verel.session.settings import read_settings
 from pytest_verel.system.base import find_base
 from pytest_verel.system.files import write_atomically
-from pytest_verel.system.llm import Chat, default_chat, redacting
+from pytest_verel.system.llm import Chat, chosen_chat
 from verel_hooks import excusing, verdicts
 from verel_hooks.checking import gate_flags
 from verel_hooks.healing import patches
@@ -212,10 +212,8 @@ class _Healing:
         request = self._request
         if request.agent_cmd:
             return command_fixer(request.agent_cmd, request.seconds)
-        if request.chat:
-            return model_fixer(redacting(request.chat, os.environ))
         try:
-            return model_fixer(default_chat(os.environ))
+            return model_fixer(chosen_chat(request.chat, os.environ))
         except ModelError as error:
             lacking = any(failure.action == Action.REGEN_LOCKFILE for failure in brief.failures)
             hint = ". A dependency is missing: see --relock-cmd" if lacking else ""

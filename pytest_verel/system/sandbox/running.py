@@ -70,6 +70,17 @@ class Sandbox:
         view = View.of(checkout, environ, terms.readable, gating=gating)
         return cls(terms, view, bwrap, seccomp.compiled(terms.seccomp, calls))
 
+    @classmethod
+    def bare(cls, terms: SandboxTerms, calls: Collection[str] | None = None) -> "Sandbox":
+        """With every wall and no way to opt out. It allows only `calls`, if they are given."""
+        bwrap = shutil.which("bwrap") if sys.platform == "linux" else None
+        if trouble := trouble_with(bwrap):
+            raise SandboxError(f"there is no sandbox: {trouble}")
+        rules = seccomp.compiled(DENYLIST if calls is None else CAPABILITY, calls or ())
+        if rules is None:
+            raise SandboxError("this needs libseccomp, and an extra: install pytest-verel[sandbox]")
+        return cls(terms, View.bare(), bwrap, rules)
+
     def __str__(self) -> str:
         if not self.bwrap:
             walls = "within the sandbox" if self.terms.is_isolated else "with no isolation"
@@ -115,11 +126,7 @@ class Sandbox:
         self, command: Sequence[str], *, given: bytes = b"", echo: IO[bytes] | None = None
     ) -> tuple[Finished, set[str]]:
         """Run under the denylist, and note which system calls the command makes."""
-        if not self.bwrap:
-            raise SandboxError("system calls can be learned only in bubblewrap")
-        if not (strace := shutil.which("strace")):
-            raise SandboxError("learning system calls needs strace: install it")
-        program = Path(strace).resolve()
+        program = self.tracer()
         view = self.view.showing(program, program.parent.parent / "lib")
         lenient = replace(self, view=view, rules=seccomp.compiled(DENYLIST, tracing=True))
         with scratch_folder() as scratch:
@@ -129,6 +136,13 @@ class Sandbox:
             traced = [*tracer, *launcher, *command]
             finished = lenient.run(traced, given=given, writable=[scratch], echo=echo)
             return finished, seccomp.calls_in(log)
+
+    def tracer(self) -> Path:
+        if not self.bwrap:
+            raise SandboxError("system calls can be learned only in bubblewrap")
+        if not (strace := shutil.which("strace")):
+            raise SandboxError("learning system calls needs strace: install it")
+        return Path(strace).resolve()
 
     def _walls(
         self, bwrap: str, writable: Collection[Path], stack: ExitStack

@@ -73,6 +73,11 @@ class View:
             replaced = {f: _git_settings(checkout.repository, f) for f in files if f.is_file()}
         return cls(checkout.folder, shown, (hidden | private) - shown, replaced)
 
+    @classmethod
+    def bare(cls) -> "View":
+        """For code that has no business with any project."""
+        return cls(Path(_SCRATCH[0]), {*_python()})
+
     def showing(self, *paths: Path) -> "View":
         return replace(self, shown={*self.shown, *paths})
 

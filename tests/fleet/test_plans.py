@@ -1,0 +1,126 @@
+"""Reading plans, drafting them, and deciding what may start."""
+
+import json
+import tomllib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from plans import task, write_plan
+
+from verel_hooks import api
+from verel_hooks.fleet.board import Board
+from verel_hooks.fleet.messages import Order, Outcome, Repo, Result
+from verel_hooks.fleet.plan import checked_plan
+
+
+@pytest.mark.parametrize(
+    ("tasks", "settings", "cause"),
+    [
+        ([task("a", None, "b"), task("b", None, "a")], {}, "cycle: a -> b -> a"),
+        ([task("a", None, "a")], {}, "cycle: a -> a"),
+        ([task("build"), task("b", None, "biuld")], {}, "dependency 'biuld'. Did you mean 'build'"),
+        ([task("a"), task("A")], {}, "two tasks have the id 'a'"),
+        ([task("../a")], {}, "names a branch"),
+        ([task("a", retrys=1)], {}, "task 1 has the unknown key 'retrys'. Did you mean 'retries'"),
+        ([{"id": "a"}], {}, "task 1 needs `run`"),
+        ([task("a", " ")], {}, "`run` must be a command"),
+        ([task("a", retries=-1)], {}, "`retries` is wrong"),
+        ([task("a"), task("b", None, "a", barrier=2)], {}, "waits for 2 of 1"),
+        ([task("a", repo="absent")], {}, "is not a folder"),
+        ([], {}, "no [[task]]"),
+        ([task("a")], {"budget": {"minutes": 1}}, "[budget] has the unknown key"),
+        ([task("a")], {"stage": "pre-mreg"}, "pre-merge"),
+        ([task("a")], {"remote": "origin"}, "no remote named 'origin'"),
+        ([task("a")], {"base": "--all"}, "no commit '--all'"),
+        ([task("a")], {"land": "work"}, "work is checked out"),
+        ([task("a")], {"land": {"other": "main"}}, "unknown repository 'other'"),
+    ],
+)
+def test_a_bad_plan_is_refused_before_anything_runs(project, tmp_path, tasks, settings, cause):
+    plan = write_plan(tmp_path / "plan.toml", *tasks, **settings)
+    assert cause in api.fleet(project.root).run(plan)["error"]
+    assert ("fleet" in project.git("for-each-ref"), (project / ".git/verel").exists()) == (
+        False,
+        False,
+    )
+
+
+def board_of(*tasks, attempts=None):
+    plan = checked_plan({"task": [{"repo": "."} | each for each in tasks]})
+    repos = {n: Repo(name=n, url=n, root=n, prefix=".", start="0", land=None) for n in (".", "api")}
+    common = {"run": "r", "key": "k", "queue": "q", "deadline": 0, "stage": None}
+    return Board(Order(**common, attempts=attempts, repos=repos, tasks=plan.task))
+
+
+def end(board, name, outcome=Outcome.PASSED):
+    board.record(name, Result(outcome=outcome, commit=name.upper()))
+    return {job.name: [*job.heads] for job in board.ready()}
+
+
+def test_barriers():
+    ways = [task(name) for name in "abc"]
+    barriers = {"all": "all", "one": 1, "two": 2, "any": "optional"}
+    board = board_of(*ways, *(task(n, None, *"abc", barrier=b) for n, b in barriers.items()))
+    assert [job.name for job in board.ready()] == ["a", "b", "c"]
+    assert end(board, "c") == {"one": ["c"]}
+    assert (end(board, "a", Outcome.FAILED), board.states["all"]) == ({}, "skipped")
+    assert end(board, "b") == {"two": ["b", "c"], "any": ["b", "c"]}
+
+
+def test_what_a_barrier_did_without_is_left_out_and_work_passes_through_other_repositories():
+    board = board_of(
+        *(task(name) for name in "ab"),
+        task("c", None, "a", "b", barrier=1, repo="api"),
+        task("d", None, "c"),
+    )
+    list(board.ready())
+    assert (end(board, "b"), end(board, "c"), end(board, "a")) == ({"c": []}, {"d": ["b"]}, {})
+    end(board, "d")
+    assert board.work() == {".": {"d": "D"}, "api": {"c": "C"}}
+
+
+@given(st.data())
+def test_whatever_happens_every_task_ends_and_the_budget_holds(data):
+    tasks = []
+    for number in range(data.draw(st.integers(1, 6))):
+        deps = (
+            data.draw(st.sets(st.sampled_from([f"t{n}" for n in range(number)]))) if number else []
+        )
+        barrier = data.draw(st.sampled_from(["all", "optional", *range(1, len(deps) + 1)]))
+        tasks.append(task(f"t{number}", None, *sorted(deps), barrier=barrier, retries=number % 3))
+    budget = data.draw(st.integers(1, 12))
+    board, running, attempts = board_of(*tasks, attempts=budget), [], 0
+    while running := running + list(board.ready()):
+        job, attempts = running.pop(data.draw(st.integers(0, len(running) - 1))), attempts + 1
+        assert {board.states[name] for name in job.heads} <= {"passed"}
+        assert job.attempt <= job.task.retries + 1
+        board.record(job.name, Result(outcome=data.draw(st.sampled_from(Outcome)), commit="c"))
+    assert (attempts <= budget, {"waiting", "running"} & {*board.states.values()}) == (True, set())
+
+
+def test_a_model_drafts_prompts_and_never_commands(project):
+    prompt = '--dangerously "quoted"; $(touch x)\nnext line'
+    tasks = [
+        {"id": "a", "prompt": prompt, "run": "rm -rf /"},
+        {"id": "b", "prompt": "B", "deps": ["a"]},
+    ]
+    replies = [[tasks[0] | {"deps": ["b"]}, tasks[1]], tasks]
+    asked = []
+
+    def chat(messages):
+        asked.append(messages[-1]["content"])
+        return json.dumps({"tasks": replies.pop(0)})
+
+    drafted = api.fleet(project.root).plan("a\n[goal]", agent_cmd="agent --print", chat=chat)[
+        "plan"
+    ]
+    first, second = checked_plan(tomllib.loads(drafted)).task
+    assert first.run == ["agent", "--print", 'dangerously "quoted"; $(touch x) next line']
+    assert (second.deps, "tests/test_app.py" in asked[0], "cycle" in asked[1]) == (
+        ["a"],
+        True,
+        True,
+    )
+    assert "no sound plan" in api.fleet(project.root).plan("goal", chat=lambda _: "no")["error"]
+    assert "no model is configured" in project.verel("fleet", "plan", "goal").stderr

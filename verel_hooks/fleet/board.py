@@ -1,0 +1,102 @@
+"""Which tasks may start, given how the others have ended. Pure, so DBOS can replay it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from enum import StrEnum
+
+from verel_hooks.fleet.messages import Job, Order, Outcome, Result
+from verel_hooks.fleet.plan import Task
+
+
+class State(StrEnum):
+    WAITING = "waiting"
+    RUNNING = "running"
+    PASSED = "passed"
+    #: Each of its attempts failed. Its last work is kept for a person to look at.
+    QUARANTINED = "quarantined"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+class Board:
+    def __init__(self, order: Order) -> None:
+        self._order, self._tasks = order, {task.id: task for task in order.tasks}
+        self.states = dict.fromkeys(self._tasks, State.WAITING)
+        self.reasons: dict[str, str] = {}
+        self._attempts: Counter[str] = Counter()
+        #: The latest of each task, in the order in which they came.
+        self._results: dict[str, Result] = {}
+        #: The dependencies that each task was started on.
+        self._taken: dict[str, list[str]] = {}
+        #: For each task that passed, the last tasks of each repository that its work rests on.
+        self._tips: dict[str, dict[str, set[str]]] = {}
+
+    def ready(self) -> Iterator[Job]:
+        """Tasks follow their dependencies, so one pass settles all that can be."""
+        for task in (t for t in self._tasks.values() if self.states[t.id] is State.WAITING):
+            taken = self._taken[task.id] if task.id in self._taken else self._past_barrier(task)
+            if taken is None:
+                continue
+            if self._attempts.total() == self._order.attempts:
+                state = State.FAILED if self._attempts[task.id] else State.SKIPPED
+                self._end(task.id, state, "the budget of attempts is spent")
+                continue
+            self._taken[task.id], self.states[task.id] = taken, State.RUNNING
+            self._attempts[task.id] += 1
+            heads = self._commits(self._tips_of(taken).get(task.repo or "", set()))
+            job = self.job(task.id, task.repo or "", self._attempts[task.id], heads)
+            yield job.model_copy(update={"task": task, "after": self._results.get(task.id)})
+
+    def job(self, name: str, repo: str, attempt: int, heads: dict[str, str]) -> Job:
+        common = self._order.model_dump(include={"run", "deadline", "stage"})
+        return Job(**common, name=name, attempt=attempt, repo=self._order.repos[repo], heads=heads)
+
+    def record(self, name: str, result: Result) -> None:
+        task = self._tasks[name]
+        self._results.pop(name, None)
+        self._results[name] = result
+        if result.passed:
+            self._tips[name] = self._tips_of(self._taken[name]) | {task.repo or "": {name}}
+            self._end(name, State.PASSED, "")
+        elif result.outcome is Outcome.BLOCKED:
+            self._end(name, State.FAILED, result.reason)
+        elif self._attempts[name] > task.retries:
+            self._end(name, State.QUARANTINED, result.reason)
+        else:
+            self.states[name] = State.WAITING
+
+    def work(self) -> dict[str, dict[str, str]] | None:
+        """What each repository ends with, or None if the plan failed.
+
+        It is the work of the tasks that nothing waits for. What a barrier did without is left out.
+        """
+        awaited = {name for task in self._tasks.values() for name in task.deps}
+        last = [name for name in self._tasks if name not in awaited]
+        if any(self.states[name] is not State.PASSED for name in last):
+            return None
+        tips = self._tips_of(last)
+        return {repo: self._commits(tips[repo]) for repo in self._order.repos if repo in tips}
+
+    def _past_barrier(self, task: Task) -> list[str] | None:
+        """The dependencies to build on. None if it must wait, or can never start."""
+        passed = [n for n in self._results if n in task.deps and self.states[n] is State.PASSED]
+        open_ = [name for name in task.deps if self.states[name] in (State.WAITING, State.RUNNING)]
+        if task.barrier == "optional":
+            return None if open_ else passed
+        needed = len(task.deps) if task.barrier == "all" else task.barrier
+        if len(passed) + len(open_) < needed:
+            lost = ", ".join(name for name in task.deps if name not in (*passed, *open_))
+            self._end(task.id, State.SKIPPED, f"it needed {lost}")
+        return passed[:needed] if len(passed) >= needed else None
+
+    def _tips_of(self, names: list[str]) -> dict[str, set[str]]:
+        tips: dict[str, set[str]] = {}
+        for repo, tasks in (item for name in names for item in self._tips[name].items()):
+            tips.setdefault(repo, set()).update(tasks)
+        return tips
+
+    def _commits(self, names: set[str]) -> dict[str, str]:
+        return {name: self._results[name].commit or "" for name in sorted(names)}
+
+    def _end(self, name: str, state: State, reason: str) -> None:
+        self.states[name], self.reasons[name] = state, reason

@@ -1,0 +1,106 @@
+"""The fleet as a library. `verel fleet` is thin over it."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pytest_verel.bus.results import returning_results
+from pytest_verel.errors import VerelError
+from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.llm import Chat, chosen_chat
+from verel_hooks.fleet.drafting import draft
+from verel_hooks.fleet.hub import Hub
+from verel_hooks.fleet.messages import LAND
+from verel_hooks.fleet.plan import read_plan
+from verel_hooks.projects import project_at
+
+if TYPE_CHECKING:
+    from verel_hooks.fleet.database import Database
+    from verel_hooks.fleet.standing import Standing
+
+_as_result = returning_results("fleet")
+
+
+class Fleet:
+    """Get one from `verel_hooks.api.fleet`. Each method returns plain data, with an `error`."""
+
+    def __init__(self, repo: Path, database: str | None) -> None:
+        self._repo, self._url = repo.absolute(), database
+
+    @_as_result
+    def run(
+        self,
+        plan: str | os.PathLike[str],
+        *,
+        jobs: int | None = None,
+        again: bool = False,
+        progress: Callable[[str], None] = lambda line: None,
+    ) -> dict[str, Any]:
+        """Run a plan to its end, or resume its unfinished run."""
+        file = Path(plan).absolute()
+        read, (home, database) = read_plan(file), open_database(self._repo, self._url)
+        if jobs is not None and (jobs < 1 or database.is_shared):
+            raise VerelError("jobs must be 1 or more, and on Postgres each worker is one")
+        from verel_hooks.fleet import running
+
+        jobs = jobs or min(os.cpu_count() or 1, 4)
+        return running.run(read, file, home, database, jobs, again, progress)
+
+    @_as_result
+    def status(self, run: str | None = None) -> dict[str, Any]:
+        """How a run stands: by default the latest."""
+        return self._with_run(run, lambda standing, client: None)
+
+    @_as_result
+    def cancel(self, run: str | None = None) -> dict[str, Any]:
+        """End an unfinished run, and its tasks. What has passed keeps its branch."""
+
+        def cancel(standing: "Standing", client: Any) -> None:
+            if standing.has_ended or any(a.name == LAND for a in standing.attempts.values()):
+                raise VerelError(f"{standing.order.run} has ended, or is landing and must finish")
+            client.cancel_workflow(standing.order.run, cancel_children=True)
+
+        return self._with_run(run, cancel)
+
+    @_as_result
+    def plan(
+        self, goal: str, *, agent_cmd: str = "claude -p", chat: Chat | None = None
+    ) -> dict[str, Any]:
+        """Have a model draft a plan, as TOML. Nothing is run."""
+        return {
+            "plan": draft(goal, agent_cmd, project_at(self._repo), chosen_chat(chat, os.environ))
+        }
+
+    def _with_run(self, name: str | None, act: Callable[["Standing", Any], None]) -> dict[str, Any]:
+        home, database = open_database(self._repo, self._url)
+        from verel_hooks.fleet.running import with_receipts
+        from verel_hooks.fleet.standing import Standing, runs
+
+        if not (database.is_shared or (home.state_folder() / "fleet/runs.sqlite3").exists()):
+            raise VerelError(f"no plan has been run in {home.folder}")
+        with database.client() as client:
+            if not (found := runs(client, workflow_ids=[name] if name else None, limit=1)):
+                raise VerelError(
+                    f"there is no run named {name!r}" if name else "there is no run yet"
+                )
+            list((standing := Standing(client, found[0][0])).refresh())
+            act(standing, client)
+            list(standing.refresh())
+        repos = standing.order.repos.values()
+        here = [repo for repo in repos if Path(repo.root).is_dir()]
+        with suppress(VerelError):  # the state is worth having where the remote cannot be reached
+            hubs = {repo.name: Hub.of(repo, [project_at(Path(repo.root))]) for repo in here}
+            return with_receipts(standing.data(), hubs)
+        return standing.data()
+
+
+def open_database(repo: Path, url: str | None) -> tuple[Checkout, "Database"]:
+    if not find_spec("dbos"):
+        raise VerelError("the fleet needs an extra: install pytest-verel[fleet]")
+    from verel_hooks.fleet.database import VARIABLE, Database
+
+    home = project_at(repo)
+    return home, Database.of(home, url or os.environ.get(VARIABLE, "").strip())

@@ -1,0 +1,90 @@
+"""What passes through DBOS, as JSON. Workers of another `VERSION` never see it."""
+
+from enum import StrEnum
+
+from pydantic import BaseModel
+
+from verel_hooks.fleet.plan import Task
+
+APPLICATION, VERSION = "verel-fleet", "fleet-1"
+#: The names of the two workflows.
+RUN, JOB = "verel.run", "verel.job"
+#: No task's id starts so.
+JOIN, LAND, REVERT = "_joined", "_landed", "_reverted"
+
+
+class Repo(BaseModel):
+    #: As the plan spells it.
+    name: str
+    #: Where work is exchanged: a remote, or else the repository itself.
+    url: str
+    #: Where it is on the machine that submitted the run, and the project's folder within it.
+    root: str
+    prefix: str
+    start: str
+    land: str | None
+
+
+class Order(BaseModel):
+    """A plan, with all settled that depends on where and when it was submitted."""
+
+    run: str
+    #: The same for the same plan on the same repositories.
+    key: str
+    queue: str
+    deadline: float
+    attempts: int | None
+    stage: str | None
+    repos: dict[str, Repo]
+    tasks: list[Task]
+
+
+class Job(BaseModel):
+    run: str
+    #: A task's id, or one of the three names above.
+    name: str
+    attempt: int
+    repo: Repo
+    deadline: float
+    stage: str | None
+    #: The commits that it starts from, by the tasks that made them.
+    heads: dict[str, str]
+    task: Task | None = None
+    #: The attempt before, or the job that this one carries on from.
+    after: "Result | None" = None
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    #: Another attempt could go better.
+    FAILED = "failed"
+    #: It could not.
+    BLOCKED = "blocked"
+
+
+class Result(BaseModel):
+    outcome: Outcome
+    reason: str = ""
+    findings: str = ""
+    #: The work, whether or not it passed, and the commit that it was gated against.
+    commit: str | None = None
+    base: str | None = None
+    verdict: str | None = None
+    #: The commit whose files are the gate's report and receipt.
+    evidence: str | None = None
+    #: For a merge conflict.
+    conflicts: list[str] = []
+    worker: str = ""
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome is Outcome.PASSED
+
+
+def queues_of(name: str) -> tuple[str, str]:
+    """One for runs, which only wait, and one for jobs."""
+    return f"{name}-runs", f"{name}-jobs"
+
+
+def branch_of(run: str, name: str) -> str:
+    return f"fleet/{run}/{name}"

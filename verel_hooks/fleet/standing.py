@@ -1,0 +1,129 @@
+"""How a run stands, from what DBOS has recorded."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from dbos import DBOSClient, WorkflowStatus
+
+from verel_hooks.fleet.messages import (
+    JOIN,
+    LAND,
+    REVERT,
+    RUN,
+    VERSION,
+    Order,
+    Outcome,
+    Result,
+    branch_of,
+)
+
+OPEN = ["ENQUEUED", "PENDING"]
+_STEPS = {JOIN: "joined", LAND: "landed", REVERT: "reverted"}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    repo: str
+    name: str
+    number: int
+    #: None while it is queued.
+    worker: str | None
+    result: Result | None
+
+    @property
+    def state(self) -> str:
+        return self.result.outcome if self.result else "running" if self.worker else "queued"
+
+    def __str__(self) -> str:
+        what = f"{_STEPS[self.name]} work of {self.repo}" if self.name in _STEPS else self.name
+        again = f" (attempt {self.number})" if self.number > 1 else ""
+        if self.result is None:
+            return f"{what}{again}: running on {self.worker}"
+        commit = f" at {self.result.commit:.8}" if self.result.passed else ""
+        return f"{what}{again}: {self.result.reason or self.state}{commit}"
+
+
+def runs(client: DBOSClient, **filters: Any) -> list[tuple[Order, WorkflowStatus]]:
+    """The latest first."""
+    found = client.list_workflows(name=RUN, app_version=VERSION, sort_desc=True, **filters)
+    return [(Order.model_validate(each.input["args"][0]), each) for each in found if each.input]
+
+
+class Standing:
+    def __init__(self, client: DBOSClient, order: Order) -> None:
+        self._client, self.order = client, order
+        self.attempts: dict[str, Attempt] = {}
+        self._status: WorkflowStatus | None = None
+
+    @property
+    def has_ended(self) -> bool:
+        return bool(self._status and self._status.status not in OPEN)
+
+    def refresh(self) -> Iterator[Attempt]:
+        """Yields each attempt that has started or ended since the last time."""
+        run, listed = self.order.run, self._client.list_workflows
+        (self._status,) = listed(workflow_ids=[run], load_input=False)
+        for each in listed(workflow_id_prefix=f"{run}/", load_input=False, load_output=False):
+            known = self.attempts.get(each.workflow_id)
+            if not (known and known.result):
+                self.attempts[each.workflow_id] = attempt = self._attempt(each)
+                if attempt != known and attempt.state != "queued":
+                    yield attempt
+
+    def data(self) -> dict[str, Any]:
+        status = self._status
+        ending = (status.output if status and status.status == "SUCCESS" else None) or {}
+        state = "passed" if ending.get("passed") else "failed" if self.has_ended else "unfinished"
+        reason = ending.get("reason", "")
+        if status and self.has_ended and not ending:
+            state, reason = (
+                ("cancelled", "") if status.status == "CANCELLED" else (state, str(status.error))
+            )
+        tasks = []
+        for task in self.order.tasks:
+            said = dict(
+                zip(("state", "reason"), ending.get("tasks", {}).get(task.id, ()), strict=False)
+            )
+            tasks.append({"id": task.id, "repo": task.repo} | self._of(task.id, task.repo) | said)
+        repos = [
+            {"repo": name, "start": repo.start, "land": repo.land}
+            | {word: self._of(step, name) for step, word in _STEPS.items()}
+            for name, repo in self.order.repos.items()
+        ]
+        return {
+            "run": self.order.run,
+            "state": state,
+            "passed": state == "passed",
+            "reason": reason,
+            "tasks": tasks,
+            "repos": repos,
+        }
+
+    def _of(self, name: str, repo: str | None) -> dict[str, Any]:
+        attempts = [
+            each for each in self.attempts.values() if (each.name, each.repo) == (name, repo)
+        ]
+        last = max(attempts, key=lambda each: each.number, default=None)
+        result = (last and last.result) or Result(outcome=Outcome.FAILED)
+        has_branch = result.passed and name not in (LAND, REVERT)
+        return result.model_dump(exclude={"outcome", "base"}) | {
+            "state": str(last.state) if last else "waiting",
+            "attempts": len(attempts),
+            "worker": last and last.worker,
+            "branch": branch_of(self.order.run, name) if has_branch else None,
+            "receipt": None,
+        }
+
+    def _attempt(self, status: WorkflowStatus) -> Attempt:
+        _, place, name, number = status.workflow_id.split("/")
+        result = None
+        if status.status == "SUCCESS":
+            (whole,) = self._client.list_workflows(
+                workflow_ids=[status.workflow_id], load_input=False
+            )
+            result = Result.model_validate(whole.output)
+        elif status.status not in OPEN:
+            result = Result(outcome=Outcome.BLOCKED, reason=status.status.lower().replace("_", " "))
+        worker = None if status.status == "ENQUEUED" else status.executor_id
+        return Attempt(list(self.order.repos)[int(place)], name, int(number), worker, result)

@@ -1,0 +1,129 @@
+"""The two things that happen in a copy of a project: a task's command, and the gate."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pytest_verel.errors import VerelError
+from pytest_verel.receipts.keyring import without_secrets
+from pytest_verel.system.git import Repository
+from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.masking import redacted
+from pytest_verel.system.process import SHELL, Child, describe_exit, last_words, scratch_folder
+from pytest_verel.system.strays import no_strays
+from verel_hooks import verdicts
+from verel_hooks.checking import gate_flags
+from verel_hooks.commits.content import Content
+from verel_hooks.commits.replica import experiment
+from verel_hooks.fleet.fence import StaleError
+from verel_hooks.fleet.hub import Hub
+from verel_hooks.fleet.messages import Job
+from verel_hooks.fleet.plan import Task
+from verel_hooks.projects import repository_of
+from verel_hooks.results import without_verdict
+from verel_hooks.runner import Runner
+
+_WATCH_SECONDS, _LEAST_GATE_SECONDS = 0.25, 3600
+
+
+class CommandError(VerelError):
+    """A task's command failed, or hung."""
+
+
+class OutOfTimeError(VerelError):
+    def __init__(self) -> None:
+        super().__init__("the budget of time is spent")
+
+
+class Workbench:
+    def __init__(self, hub: Hub, job: Job, check: Callable[[], None]) -> None:
+        """`check` raises once the job is no longer ours."""
+        self._hub, self._job, self._check = hub, job, check
+        self._runner = Runner(hub.project)
+
+    def work(self, task: Task, base: str, tree: str, feedback: str) -> str:
+        """Run the command on that tree, with `base` as its HEAD. Returns the tree that it left."""
+        job = self._job
+        log = self._hub.project.state_folder() / f"fleet/{job.run}/{job.name}/{job.attempt}.log"
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with self._copy(base, tree) as copy, scratch_folder() as scratch:
+            repository_of(copy).read("config", "protocol.allow", "never")  # so nothing is pushed
+            (findings := scratch / "findings.txt").write_text(feedback, "utf-8", "replace")
+            told = {"TASK": job.name, "ATTEMPT": job.attempt, "FINDINGS": findings}
+            with (
+                self._runner.environment(copy) as environ,
+                no_strays(str(scratch)) as mark,
+                findings.open("rb") as stdin,
+                log.open("wb") as output,
+                Child(
+                    [*SHELL, task.run] if isinstance(task.run, str) else task.run,
+                    cwd=copy.folder,
+                    env=without_secrets(environ)
+                    | mark
+                    | {f"VEREL_{k}": str(v) for k, v in told.items()},
+                    stdin=stdin,
+                    stdout=output,
+                    stderr=output,
+                ) as child,
+            ):
+                watch = self._watch("its command", task.timeout)
+                while (status := child.wait(_WATCH_SECONDS)) is None:
+                    watch("")
+            if status:
+                said = redacted(last_words(log, 20), os.environ)
+                raise CommandError(f"its command {describe_exit(status)}\n{said}".strip())
+            return self._tree_in(copy, tree)
+
+    def gate(self, commit: str, base: str, policy: str, artifacts: Path) -> verdicts.Report:
+        """In a new copy, under the accepted policy, so that only the commit earns the verdict."""
+        flags = [*gate_flags(self._job.stage, base), f"--verel-policy-from={policy}"]
+        seconds = max(self._job.task.timeout if self._job.task else 0, _LEAST_GATE_SECONDS)
+        with self._copy(commit, self._hub.tree_of(commit)) as copy:
+            try:
+                watch = self._watch("the gate", seconds)
+                return self._runner.run(copy, [*flags, f"--verel-dir={artifacts}"], watch=watch)
+            except (StaleError, OutOfTimeError):
+                raise
+            except VerelError as error:
+                return without_verdict(VerelError(str(error).replace(f"{copy.root}/", "")))
+
+    @contextmanager
+    def _copy(self, head: str, tree: str) -> Iterator[Checkout]:
+        # The user's ignored files are lent, if the commit's own rules ignore them too.
+        with experiment(
+            self._hub.project, Content(False, tree, head, None), [".gitignore"]
+        ) as copy:
+            yield copy
+
+    def _watch(self, what: str, seconds: float) -> Callable[[str], None]:
+        limit = time.monotonic() + seconds
+
+        def watch(line: str) -> None:
+            self._check()
+            if time.time() > self._job.deadline:
+                raise OutOfTimeError
+            if time.monotonic() > limit:
+                raise CommandError(f"{what} was stopped after {seconds:g} s")
+
+        return watch
+
+    def _tree_in(self, copy: Checkout, before: str) -> str:
+        """The files as they are, whatever the command has staged or committed. Caches stay out."""
+        if not (copy.root / ".git/HEAD").is_file():
+            raise CommandError("its command removed the repository")
+        with tempfile.TemporaryDirectory() as scratch:
+            places = {
+                "GIT_INDEX_FILE": f"{scratch}/index",
+                "GIT_OBJECT_DIRECTORY": str(self._hub.git.path("objects")),
+            }
+            git = Repository(copy.root, {**self._hub.git.environ, **places})
+            git.read("read-tree", before)
+            paths = {*git.tracked(), *copy.inputs()}
+            submodules = {path for path in paths if (copy.root / path / ".git").exists()}
+            inside = tuple(f"{path}/" for path in submodules)
+            files = sorted(p for p in paths - submodules if not p.startswith(inside))
+            git.read("update-index", "--add", "--remove", "--replace", "-z", "--stdin", given=files)
+            return git.read("write-tree").decode().strip()

@@ -1,0 +1,68 @@
+"""Runs in the sandbox, as text: it can import nothing of ours. The order comes on stdin.
+
+With `cases`, each is a pytest item. With `calls`, the function's answers are only reported.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+_TEST = """
+import json, pytest
+
+@pytest.mark.parametrize("case", CASES)
+def test_case(case):
+    assert json.loads(json.dumps(skill()(*case["args"], **case["kwargs"]))) == case["expected"]
+"""
+
+
+def _load(order: dict[str, Any]) -> Callable[..., Any]:
+    module: dict[str, Any] = {"__name__": "__main__.skill"}
+    sys.modules[module["__name__"]] = sys.modules[__name__]  # where `dataclass` looks for it
+    exec(compile(order["source"], "skill.py", "exec"), module)  # nosec B102
+    function: Callable[..., Any] = module[order["name"]]
+    return function
+
+
+def _answer(order: dict[str, Any], call: dict[str, Any]) -> dict[str, Any]:
+    try:
+        result = _load(order)(*call["args"], **call["kwargs"])
+        return {"result": json.loads(json.dumps(result, allow_nan=False))}
+    except BaseException as error:
+        return {"raised": f"{type(error).__name__}: {error}"[:1000]}
+
+
+def _test(order: dict[str, Any]) -> list[str | None]:
+    """For each item, why it failed."""
+    import builtins
+
+    import pytest
+
+    failures: list[str | None] = []
+
+    class Recorder:
+        def pytest_runtest_makereport(self, call: Any) -> None:
+            if call.when == "call":
+                failures.append(call.excinfo and call.excinfo.exconly()[:1000])
+
+    vars(builtins).update(CASES=order["cases"], skill=lambda: _load(order))
+    with open("test_skill.py", "w") as file:  # noqa: PTH123
+        file.write(_TEST)
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    pytest.main(["test_skill.py", "-qq", "--tb=no", "-p", "no:cacheprovider"], [Recorder()])
+    return failures
+
+
+def main() -> None:
+    order, out = json.loads(sys.stdin.read()), os.dup(1)
+    os.dup2(2, 1)  # what the skill prints is no answer
+    answers = _test(order) if "cases" in order else [_answer(order, c) for c in order["calls"]]
+    with os.fdopen(out, "w") as file:
+        json.dump(answers, file)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,69 @@
+"""What is asked for, and what a skill is."""
+
+import json
+import keyword
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, ValidationError
+
+from pytest_verel.bus.digests import digest
+from pytest_verel.errors import SettingsError
+from pytest_verel.system import documents, toml_files
+
+
+def _not_a_keyword(name: str) -> str:
+    if keyword.iskeyword(name):
+        raise ValueError("it is a keyword of Python")
+    return name
+
+
+Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,63}$"), AfterValidator(_not_a_keyword)]
+Capability = Annotated[str, Field(min_length=1, max_length=1000)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Case(Strict):
+    args: list[JsonValue] = []
+    kwargs: dict[str, JsonValue] = {}
+    expected: JsonValue
+
+
+class Spec(Strict):
+    name: Name
+    capability: Capability
+    signature_hint: str = Field("", max_length=1000)
+    cases: list[Case] = Field(min_length=1, max_length=500)
+
+
+class Skill(Strict):
+    version: Literal[1] = 1
+    #: That of its function too.
+    name: Name
+    capability: Capability
+    source: str = Field(max_length=100_000)
+
+    @property
+    def digest(self) -> str:
+        return digest(self.model_dump())
+
+
+def spec_of(given: Any) -> Spec:
+    """From a JSON or TOML file, or from what one would hold."""
+    label = "the skill"
+    if not isinstance(given, dict):
+        label, text = str(given), documents.read(Path(given))
+        try:
+            is_json = Path(given).suffix.lower() == ".json"
+            given = json.loads(text) if is_json else toml_files.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise SettingsError(f"{label}: {error}") from None
+    try:
+        return Spec.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"][:3])) or "it"
+        raise SettingsError(f"{label}: `{place}` is wrong: {first['msg']}") from None
