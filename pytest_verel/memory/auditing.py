@@ -1,72 +1,69 @@
 """Check a scope's journal, and that its records are just those that the journal accounts for."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pytest_verel.errors import StoreError
-from pytest_verel.memory import labels
 from pytest_verel.memory.book import Book
-from pytest_verel.memory.journal import Entry, digests_of
+from pytest_verel.memory.journal import Entry, Mark, digests_of
 from pytest_verel.memory.stores.protocol import Row
 from pytest_verel.receipts.envelope import Flaw, ReceiptError
+from pytest_verel.receipts.keys import Trust
 
-_ATTEMPTS = 20
+_ATTEMPTS, _LARGEST_BATCH, _MOST_FILLING = 20, 200, 100
 
 
 @dataclass(frozen=True)
 class Contents:
     entries: Sequence[Entry]
     rows: Sequence[Row]
-    #: The ids that the store's index gives for live records.
-    indexed: set[str]
-    #: The last entry that this machine wrote: its position and digest.
-    anchored: tuple[int, str]
+    #: The last entry that this machine wrote.
+    anchored: Mark | None
 
 
 def contents_of(book: Book) -> Contents:
     """As they were at one moment."""
     for _ in range(_ATTEMPTS):
-        head = book.head()
-        anchored = book.anchor(head).read() if head else (0, "")
-        rows, live = book.store.find(book.scope, None), book.rows(labels.LIVE)
-        entries = book.entries()
+        anchored, head = book.anchor.read(), book.head()
+        rows, entries = book.store.find(book.scope, None), book.entries()
         if entries[-1:] == ([head] if head else []):
-            return Contents(entries, rows, {row.id for row in live}, anchored)
+            return Contents(entries, rows, anchored)
     raise StoreError(f"the memory at {book.store.address} changes too fast to be read whole")
 
 
 def problems(book: Book, contents: Contents, known_head: str | None) -> Iterator[str]:
     """`known_head` is the digest of an entry that someone has seen in the journal."""
-    entries = contents.entries
+    entries, trust = contents.entries, book.trust
     for previous, entry in zip([None, *entries], entries, strict=False):
-        if problem := _of_entry(book, entry, previous):
+        if problem := _of_entry(entry, previous, book.scope, trust):
             yield f"entry {entry.position} {problem}"
-    digests = {entry.digest for entry in entries}
-    position, anchored = contents.anchored
-    if position and anchored not in digests:
-        yield f"entry {position}, which this machine wrote, is gone: the end was cut off"
-    if known_head and known_head not in digests:
+    if contents.anchored and not contents.anchored.is_among(entries):
+        yield (
+            f"entry {contents.anchored.position}, which this machine wrote, is gone. If you "
+            f"removed or restored the store yourself, delete {book.anchor.file}"
+        )
+    if known_head and known_head not in (entry.digest for entry in entries):
         yield f"the journal has no entry {known_head}"
-    yield from _of_records(book, contents)
+    yield from _of_records(contents)
+    yield from _of_index(book, contents)
 
 
-def _of_entry(book: Book, entry: Entry, previous: Entry | None) -> str | None:
+def _of_entry(entry: Entry, previous: Entry | None, scope: str, trust: Trust) -> str | None:
     if not entry.fields:
         return "is damaged"
     try:
-        entry.check(book.trust)
+        entry.check(trust)
     except ReceiptError as error:
         if error.flaw in (Flaw.UNKNOWN_KEY, Flaw.REVOKED_KEY):  # as a forged one would be
             return f"cannot be checked: {error}".removesuffix(", or pass --key")
         return "was edited: it is not as it was signed"
-    if not entry.follows(previous, book.scope):
+    if not entry.follows(previous, scope):
         return "does not follow the one before it: entries were dropped, edited or reordered"
-    if lost := entry.fields.get("lost"):
-        return f"was written after the end had been cut off: there had been {lost} entries"
     return None
 
 
-def _of_records(book: Book, contents: Contents) -> Iterator[str]:
+def _of_records(contents: Contents) -> Iterator[str]:
     expected: dict[str, str] = {}
     for fields in (entry.fields for entry in contents.entries):
         expected |= fields.get("stored", {})
@@ -80,6 +77,32 @@ def _of_records(book: Book, contents: Contents) -> Iterator[str]:
             yield f"record {name} is there, and no entry accounts for it"
         elif present[name] != expected[name]:
             yield f"record {name} was edited"
-    live = labels.label(book.scope, labels.LIVE)
-    if contents.indexed != {row.id for row in contents.rows if live in row.labels}:
-        yield "the store's index does not agree with its records"
+
+
+def _of_index(book: Book, contents: Contents) -> Iterator[str]:
+    """A record that lost a label would be missed by recall, or by a claim on its slot."""
+    wrong: set[str] = set()
+    for batch, expected in _batches(contents.rows):
+        wrong |= expected ^ {row.id for row in book.store.find(book.scope, batch)}
+    for entry in book.entries(contents.entries[-1].position + 1) if contents.entries else ():
+        wrong -= entry.changed
+    yield from (f"record {name} is not indexed as it was stored" for name in sorted(wrong))
+
+
+def _batches(rows: Sequence[Row]) -> Iterator[tuple[list[str], set[str]]]:
+    """Labels, and the rows that have them. No row has two of a batch, so none hides a lost one."""
+    bearers: defaultdict[str, set[str]] = defaultdict(set)
+    for row in rows:
+        for label in row.labels:
+            bearers[label].add(row.id)
+    filling: list[tuple[list[str], set[str]]] = []
+    for label, ids in bearers.items():
+        batch = next((each for each in filling if ids.isdisjoint(each[1])), None)
+        if batch is None:
+            filling.append(batch := ([], set()))
+        batch[0].append(label)
+        batch[1].update(ids)
+        if len(batch[0]) == _LARGEST_BATCH or len(filling) > _MOST_FILLING:
+            filling.remove(full := batch if len(batch[0]) == _LARGEST_BATCH else filling[0])
+            yield full
+    yield from filling

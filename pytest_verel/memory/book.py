@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from pytest_verel.errors import ForbiddenError, StoreError
 from pytest_verel.memory import labels
@@ -42,15 +42,18 @@ class Book:
     embed: Callable[[Sequence[Record]], Sequence[Record]] = list
     after_writing: Callable[[], None] = lambda: None
 
-    @cached_property
+    @property
     def trust(self) -> Trust:
+        """Read anew, since a key may have been made or revoked."""
         return self.keyring.trust()
 
     @cached_property
     def signer(self) -> Signer:
-        signer = self.keyring.identity().signer
-        vars(self).pop("trust", None)  # which may predate the key
-        return signer
+        return self.keyring.identity().signer
+
+    @property
+    def anchor(self) -> Anchor:
+        return Anchor.of(self.keyring.folder, self.store.address, self.scope)
 
     def rows(self, *names: str, limit: int | None = None) -> list[Row]:
         return self.store.find(self.scope, [labels.label(self.scope, n) for n in names], limit)
@@ -76,9 +79,6 @@ class Book:
     def head(self) -> Entry | None:
         return next((Entry(*entry) for entry in self.store.journal(self.scope, None)), None)
 
-    def anchor(self, entry: Entry) -> Anchor:
-        return Anchor.of(self.keyring.folder, self.store.address, entry)
-
     def change(self, decide: Callable[[], Change]) -> Change:
         deadline, pause = time.monotonic() + _PATIENCE_SECONDS, 0.005
         while time.monotonic() < deadline:
@@ -93,14 +93,25 @@ class Book:
     def proven(self, record: Record, by: str, basis: str, when: float) -> Record:
         """`basis` is the digest of the receipt, or of the cases."""
         fields = {**_subject_of(record), "by": by, "basis": basis, "time": int(when)}
-        return record.corroborated(by).but(proof=sign_fields(fields, self.signer, _PROOF))
+        proof = sign_fields(fields, self.signer, _PROOF)
+        return record.corroborated(by).but(proof=proof, expires=None)
+
+    def verifier(self) -> Callable[[Record], bool]:
+        """Says whether a record is verified, which no write to a store can make it: that takes a
+        key that this machine trusts. The keys are read once, at the first proof.
+        """
+        trust = cache(self.keyring.trust)
+
+        def is_verified(record: Record) -> bool:
+            with suppress(ReceiptError):
+                if record.proof and _subject_of(record).items() <= record.proof.items():
+                    return bool(check_fields(record.proof, trust(), _PROOF))
+            return False
+
+        return is_verified
 
     def is_verified(self, record: Record) -> bool:
-        """Writing to a store cannot make it so: that takes a key that this machine trusts."""
-        with suppress(ReceiptError):
-            if record.proof and _subject_of(record).items() <= record.proof.items():
-                return bool(check_fields(record.proof, self.trust, _PROOF))
-        return False
+        return self.verifier()(record)
 
     def _commit(self, head: Entry | None, change: Change) -> Change | None:
         position = head.position + 1 if head else 1
@@ -112,13 +123,16 @@ class Book:
             "stored": digests_of(rows),
             "erased": list(change.erased),
         }
-        # Or this entry would move the anchor, and so hide the loss.
-        if head and (written := self.anchor(head).read()[0]) > head.position:
-            fields["lost"] = str(written)
-        entry = next_entry(head, fields, self.signer)
+        entry, anchored = next_entry(head, fields, self.signer), self.anchor.read()
         if not self.store.commit(self.scope, Commit(position, entry.text, rows, change.erased)):
             return None
-        self.anchor(entry).advance(entry)
+        # If what it names is gone, moving it would hide that.
+        if (
+            anchored is None
+            or anchored.is_among([head] if head else [])
+            or anchored.is_among(self.entries(anchored.position))
+        ):
+            self.anchor.advance(entry)
         self.after_writing()
         return Change(change.outcome, records, change.erased)
 

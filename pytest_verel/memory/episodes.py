@@ -17,7 +17,7 @@ from pytest_verel.memory.records import Kind, Record
 from pytest_verel.memory.stores.protocol import unusable
 from pytest_verel.system.masking import redacted
 
-ASSERTION = "assertion"
+ASSERTION, GATE = "assertion", "gate"
 _EXCEPTION = re.compile(r"\b(?!Assertion)(?:[A-Z]\w*)?(?:Error|Exception|Warning|Exit)\b")
 _NAMED = re.compile(r": (?:\w+\.)*(?!Assertion)([A-Z]\w+)(?::|$)")
 
@@ -25,6 +25,13 @@ _NAMED = re.compile(r": (?:\w+\.)*(?!Assertion)([A-Z]\w+)(?::|$)")
 def account_of(grader: str, rule: str | None, path: str | None, message: str) -> str:
     """The text of a failure, as rules see it. A test's message starts with its id."""
     return message if grader == TESTS else f"{path}: {grader} {rule or ''} {message}"
+
+
+def is_about(failure: str, subject: str) -> bool:
+    """A failure goes by its test's id, with or without parameters, and by its file."""
+    return name_key(subject) in map(
+        name_key, (failure, *(failure.partition(c)[0] for c in ("[", "::")))
+    )
 
 
 def family_of(text: str) -> str:
@@ -51,15 +58,17 @@ class Episodes:
             return [*map(self._record, recent_fixes(database, self.project, words))]
 
     def erase(self, subject: str) -> int:
-        """A test's failures by its id, or a file's findings by its path. Returns how many rows."""
+        """Returns how many rows there were."""
         if not self.file.exists():
             return 0
-        about = "project = ? AND name_key(iif(grader = ?, key, coalesce(path, ''))) = ?"
-        values = [escape_controls(self.project), TESTS, name_key(subject)]
+        about = "project = ? AND is_about(iif(grader = ?, key, coalesce(path, '')))"
+        values = [escape_controls(self.project), TESTS]
         with self._opened(writing=True) as database:
-            database.create_function("name_key", 1, name_key)
+            database.create_function("is_about", 1, lambda name: is_about(name, subject))
             deletions = (f"DELETE FROM {table} WHERE {about}" for table in ("fixes", "failures"))  # nosec B608
-            if number := sum(database.execute(each, values).rowcount for each in deletions):
+            number = sum(database.execute(each, values).rowcount for each in deletions)
+            if number or "." in subject:  # recent runs list tests and files by name
+                database.execute("UPDATE moments SET passed = NULL, edits = NULL")
                 vacuum(database)
         return number
 
@@ -73,8 +82,8 @@ class Episodes:
             subject=redacted(fix.key, self.environ) if is_test else fix.path or fix.grader,
             predicate=family_of(text) if is_test else f"{fix.grader} {fix.rule or ''}".strip(),
             text=text,
-            source="gate",
-            supporters=("gate",),
+            source=GATE,
+            supporters=(GATE,),
             created=fix.time,
             affirmed=fix.time,
             places=tuple(map(escape_controls, fix.blobs)),

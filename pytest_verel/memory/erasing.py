@@ -10,7 +10,7 @@ from pytest_verel.bus.digests import canonical, digest
 from pytest_verel.bus.facts import name_key
 from pytest_verel.bus.prose import timestamp
 from pytest_verel.errors import StoreError
-from pytest_verel.memory import labels, reconciling
+from pytest_verel.memory import labels
 from pytest_verel.memory.book import Book, Change
 from pytest_verel.memory.home import Home
 from pytest_verel.memory.journal import Entry
@@ -25,13 +25,18 @@ def erase_subject(home: Home, subject: str) -> dict[str, Any]:
     book = home.book
 
     def choose() -> list[str]:
-        # Unparsed, so that a damaged record can be erased too.
+        # Unparsed first, so that a damaged record can be erased too.
         ids = {row.id for row in book.rows(labels.of_subject(subject))}
-        aliased = home.about(subject) if home.slots.about(subject) else []
-        return sorted(ids.union(record.id for record in aliased if record.position))
+        try:
+            ids.update(record.id for record in home.about(subject) if record.position)
+            return sorted(_with_what_rests_on(ids, book))
+        except StoreError:
+            if ids:
+                return sorted(ids)
+            raise
 
-    failures = home.episodes.erase(subject) if home.episodes else 0
     erased = erase(book, choose)
+    failures = home.episodes.erase(subject) if home.episodes else 0
     terms, name = labels.query_terms(subject), name_key(subject)
     others = book.find(*(labels.of_term(t, live=live) for t in terms[:1] for live in (True, False)))
     return {
@@ -40,6 +45,26 @@ def erase_subject(home: Home, subject: str) -> dict[str, Any]:
         "mentions": [home.data(record) for record in others if name in name_key(record.gist)],
         "receipt": receipt(book, subject, erased, failures) if erased or failures else None,
     }
+
+
+def _with_what_rests_on(ids: set[str], book: Book) -> set[str]:
+    """A rule has words that all its failures had, and a principle quotes each of its rules."""
+    derived = [
+        r for r in book.find(*map(labels.of_kind, (Kind.RULE, Kind.PRINCIPLE))) if r.evidence
+    ]
+    while more := {
+        record.id
+        for record in derived
+        if record.id not in ids
+        if not ids.isdisjoint(record.evidence)
+        if record.kind is Kind.PRINCIPLE or not _outlasts(record, ids, book)
+    }:
+        ids = ids | more
+    return ids
+
+
+def _outlasts(rule: Record, erased: set[str], book: Book) -> bool:
+    return bool(book.rows(*(labels.of_id(name) for name in rule.evidence if name not in erased)))
 
 
 def erase(book: Book, choose: Callable[[], Sequence[str]]) -> Sequence[str]:
@@ -97,15 +122,8 @@ def expire(book: Book) -> Change:
     """Recall has ignored them already. This only settles their status."""
 
     def decide() -> Change:
-        due = [record for record in book.find(labels.EXPIRING) if record.has_expired]
-        settled: dict[str, Record] = {}
-        for record in due:
-            if record.id not in settled:
-                slot = book.find(labels.of_slot(record.slot)) if record.slot else []
-                current = [settled.get(each.id, each) for each in slot]
-                change = reconciling.reject(record, [each for each in current if each.is_current])
-                settled |= {each.id: each for each in change.records}
-        return Change(Status.EXPIRED, [*settled.values()])
+        due = (record for record in book.find(labels.EXPIRING) if record.has_expired)
+        return Change(Status.EXPIRED, [record.retire(Status.EXPIRED) for record in due])
 
     return book.change(decide)
 

@@ -17,6 +17,8 @@ from pytest_verel.memory.lineage import Edit, Lineage, Moment
 _MOST_FIXES, _MOST_EDITS = 2000, 2000
 #: When more files than this have changed, none of them can be called the fix.
 _MOST_FILES = 20
+#: These change beside a fix, and are not it.
+_PROSE = (".md", ".rst", ".adoc")
 
 
 @dataclass(frozen=True)
@@ -43,24 +45,30 @@ class Fix:
         trees = [edit.tree for edit in edits]
         if self.failed_tree in trees:  # the failure was committed first
             edits = edits[trees.index(self.failed_tree) + 1 :]
-        if not edits or self._undid_an_edit(edits):
+        # Where each file first became what the fix made it.
+        arrivals = {
+            path: number
+            for number, edit in reversed([*enumerate(edits)])
+            for path, (_, new) in edit.blobs.items()
+            if self.blobs.get(path) == new
+        }
+        if not edits or self._was_there_before(edits):
             return [], True
-        awaited, last = dict(self.blobs), 0
-        for number, edit in enumerate(edits, 1):
-            for path in [p for p, (_, new) in edit.blobs.items() if awaited.get(p) == new]:
-                del awaited[path]
-                last = number
-        if last:
-            return edits[0 if self.failed_head else last - 1 : last], True
-        # It was edited further, and then committed. Not so if that commit is what fails now.
-        present = lineage.blobs(self.blobs)
-        is_the_present = all(present.get(path) == new for path, (_, new) in edits[0].blobs.items())
-        return ([] if is_the_present or not self.failed_head else edits[:1]), False
+        if not arrivals:
+            return self._guess(edits[0], lineage), False
+        last = max(arrivals.values())
+        return edits[0 if self.failed_head else last : last + 1], len(arrivals) == len(self.blobs)
 
-    def _undid_an_edit(self, edits: Sequence[Edit]) -> bool:
-        """One that was never committed."""
+    def _was_there_before(self, edits: Sequence[Edit]) -> bool:
+        """Then the fix only undid an edit that was never committed."""
         before = {path: old for edit in reversed(edits) for path, (old, _) in edit.blobs.items()}
         return all(self.blobs.get(path) == old for path, old in before.items())
+
+    def _guess(self, first: Edit, lineage: Lineage) -> list[Edit]:
+        """It was edited further and then committed, unless that commit is what fails now."""
+        present = lineage.blobs(self.blobs)
+        is_the_present = all(present.get(path) == new for path, (_, new) in first.blobs.items())
+        return [] if is_the_present or not self.failed_head else [first]
 
 
 class Fixes:
@@ -85,6 +93,7 @@ class Fixes:
             oldest_kept = "SELECT time FROM fixes ORDER BY time DESC LIMIT 1 OFFSET ?"
             self._db.execute(f"DELETE FROM fixes WHERE time < ({oldest_kept})", [_MOST_FIXES])  # nosec B608
         blobs, path = self._changed_since[failed], row["path"]
+        blobs = {name: b for name, b in blobs.items() if name == path or not name.endswith(_PROSE)}
         if row["code"] and (path in blobs or not blobs):  # a finding, and so mended where it was
             blobs = {path: blobs.get(path) or self._lineage.blob(path) or ""}
         what = [row[name] for name in ("grader", "rule", "path", "message")]

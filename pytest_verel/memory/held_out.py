@@ -13,6 +13,7 @@ from pytest_verel.memory.records import Record
 from pytest_verel.system import documents, toml_files
 from pytest_verel.system.inputs import Checkout
 
+VERIFIED, REFUTED, REFUSED = "verified", "refuted", "refused"
 _SHORTEST_CANARY, _FEWEST_HITS = 16, 2
 _SHAPES = ({"failure"}, {"failure", "advice"}, {"subject", "predicate", "text"})
 
@@ -70,22 +71,21 @@ class HeldOut:
     def covers(self, record: Record) -> bool:
         return bool(self._met_by(record))
 
-    def try_out(self, record: Record) -> tuple[bool, str]:
+    def judge(self, record: Record) -> tuple[str, str]:
+        """The outcome, and why."""
         met = self._met_by(record)
         if not record.when:
-            is_right = any(case.text.strip() == record.text for case in met)
-            return is_right, f"it is {'' if is_right else 'not '}the value that the cases have"
-        said = record.text.casefold()
+            if any(case.text.strip() == record.text for case in met):
+                return VERIFIED, "it is the value that the cases have"
+            return REFUTED, "it is not the value that the cases have"
+        said, cases = record.text.casefold(), count(len(met), "case")
         if wrong := sum(not (case.advice and case.advice.casefold() in said) for case in met):
-            return (
-                False,
-                f"it is wrong in {wrong} of the {count(len(met), 'case')} that it applies to",
-            )
+            return REFUTED, f"it is wrong in {wrong} of the {cases} that it applies to"
         if len(met) < _FEWEST_HITS:
-            return False, f"it applies to {count(len(met), 'case')}, and {_FEWEST_HITS} are needed"
+            return REFUSED, f"it applies to {cases}, and {_FEWEST_HITS} are needed"
         if len(met) == sum(bool(case.failure) for case in self.cases):
-            return False, "it applies to every case. Add one to which it must not"
-        return True, f"it is right in all {len(met)} cases that it applies to"
+            return REFUSED, "it applies to every case. Add one to which it must not"
+        return VERIFIED, f"it is right in all {cases} that it applies to"
 
     def _met_by(self, record: Record) -> list[Case]:
         if record.when:

@@ -10,8 +10,8 @@ from pytest_verel.memory import labels, scopes
 from pytest_verel.memory.book import Book
 from pytest_verel.memory.database import memory_file
 from pytest_verel.memory.embeddings import Embedder
-from pytest_verel.memory.episodes import Episodes
-from pytest_verel.memory.records import Record, checked, in_order
+from pytest_verel.memory.episodes import Episodes, is_about
+from pytest_verel.memory.records import Kind, Record, checked, in_order
 from pytest_verel.memory.slots import Slots
 from pytest_verel.memory.stores import configured_store
 from pytest_verel.memory.stores.protocol import Store
@@ -53,7 +53,7 @@ class Home:
         embedder = Embedder.configured_in(environ)
         is_derived = scope == own and not chosen
         book = Book(
-            store or configured_store(environ, file),
+            store or configured_store(environ, checkout.folder, file),
             scope,
             Keyring(environ),
             embedder.embedded if embedder else list,
@@ -71,9 +71,7 @@ class Home:
         return bool(self.chat or self.environ.get(llm.PROVIDER) or self.environ.get(llm.BASE_URL))
 
     def model(self) -> llm.Chat:
-        return (
-            llm.redacting(self.chat, self.environ) if self.chat else llm.default_chat(self.environ)
-        )
+        return llm.chosen_chat(self.chat, self.environ)
 
     def storable(self, what: str, text: object, *longest: int) -> str:
         return redacted(checked(what, text, *longest), self.environ)
@@ -90,6 +88,8 @@ class Home:
         """All that there has been, under this subject or in a slot that it is an alias for."""
         keys = {key for slot in self.slots.about(subject) for key in slot.keys}
         subjects, wanted = {subject, *(name for name, _ in keys)}, name_key(subject)
-        found = [*self.book.find(*map(labels.of_subject, subjects)), *self.unstored_episodes()]
-        named = ((r, name_key(r.subject), name_key(r.predicate)) for r in found)
-        return in_order([r for r, *key in named if key[0] == wanted or (*key,) in keys])
+        found = self.book.find(*map(labels.of_subject, subjects))
+        named = ((record, name_key(record.subject), name_key(record.predicate)) for record in found)
+        records = {r.id: r for r, *key in named if key[0] == wanted or (*key,) in keys}
+        failures = [*self.book.find(labels.of_kind(Kind.FAILURE)), *self.unstored_episodes()]
+        return in_order(records | {r.id: r for r in failures if is_about(r.subject, subject)})

@@ -5,7 +5,6 @@ the chain stays whole.
 """
 
 import json
-import secrets
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -40,9 +39,13 @@ class Entry:
             match fields := json.loads(self.text):
                 case {"version": int(version)} if version > 1:
                     raise StoreError("the journal is from a later pytest-verel: upgrade")
-                case {"chain": str(), "stored": dict(), "erased": [*erased]}:
+                case {"scope": str(), "stored": dict(), "erased": [*erased]}:
                     return dict(fields) if all(isinstance(each, str) for each in erased) else {}
         return {}
+
+    @property
+    def changed(self) -> set[str]:
+        return {*self.fields.get("stored", ()), *self.fields.get("erased", ())}
 
     def check(self, trust: Trust) -> None:
         check_fields(self.fields, trust, _KIND)
@@ -59,7 +62,6 @@ class Entry:
 def next_entry(head: Entry | None, fields: Mapping[str, object], signer: Signer) -> Entry:
     position = head.position + 1 if head else 1
     link = {
-        "chain": (head and head.fields.get("chain")) or secrets.token_hex(8),
         "position": position,
         "previous": head and head.digest,
         "time": timestamp(time.time()),
@@ -72,6 +74,15 @@ def digests_of(rows: Sequence[Row]) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
+class Mark:
+    position: int
+    digest: str
+
+    def is_among(self, entries: Sequence[Entry]) -> bool:
+        return any(e.position == self.position and e.digest == self.digest for e in entries)
+
+
+@dataclass(frozen=True)
 class Anchor:
     """The last entry that this machine wrote, kept outside the store.
 
@@ -81,16 +92,15 @@ class Anchor:
     file: Path
 
     @classmethod
-    def of(cls, folder: Path, address: str, entry: Entry) -> "Anchor":
-        name = digest([address, entry.fields.get("chain")])[:24]
-        return cls(folder / "memory_anchors" / f"{name}.json")
+    def of(cls, folder: Path, address: str, scope: str) -> "Anchor":
+        return cls(folder / "memory_anchors" / f"{digest([address, scope])[:24]}.json")
 
-    def read(self) -> tuple[int, str]:
+    def read(self) -> Mark | None:
         with suppress(OSError, ValueError):
             match json.loads(self.file.read_bytes()):
                 case {"version": 1, "position": int(position), "digest": str(known)}:
-                    return position, known
-        return 0, ""
+                    return Mark(position, known)
+        return None
 
     def advance(self, entry: Entry) -> None:
         """The change is stored already, so a home that cannot be written is no error."""

@@ -16,10 +16,10 @@ _MOST_RULES, _MOST_COMMITS = 3, 3
 
 def last_fix(fix: Fix, lineage: Lineage) -> Lesson:
     commits, is_certain = fix.commits(lineage)
-    files = f", which changed {some_of(fix.blobs, 3)}" if fix.blobs else ""
     if not commits:
         edit = f", by an edit to {some_of(fix.blobs, 3)} that no commit holds" if fix.blobs else ""
         return Lesson(text=f"fixed last time on {timestamp(fix.time)[:10]}{edit}")
+    files = f", which changed {some_of({path for edit in commits for path in edit.blobs}, 3)}"
     how = f"one of {len(commits)} commits, up to " if commits[1:] else ""
     named = f'{commits[-1].commit[:8]} "{clip(commits[-1].title, 80)}"'
     return Lesson(
@@ -30,8 +30,8 @@ def last_fix(fix: Fix, lineage: Lineage) -> Lesson:
 
 def verified_rules(book: Book) -> list[Record]:
     """The most believed first."""
-    found = ((each, rule) for each in book.in_sight() for rule in each.find(labels.PROVEN_RULE))
-    rules = (rule for each, rule in found if rule.is_live and each.is_verified(rule))
+    found = (rule for each in book.in_sight() for rule in each.find(labels.PROVEN_RULE))
+    rules = filter(book.verifier(), (rule for rule in found if rule.is_live))
     return sorted(rules, key=lambda rule: -rule.belief)
 
 

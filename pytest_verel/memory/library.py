@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterable
-from functools import cache, partial, wraps
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, ParamSpec
+from typing import Any
 
-from pytest_verel.bus.results import as_result
+from pytest_verel.bus.results import returning_results
 from pytest_verel.errors import VerelError
 from pytest_verel.memory import auditing, erasing, labels, recalling, reconciling, trusting, writing
 from pytest_verel.memory.book import Change
@@ -19,19 +19,10 @@ from pytest_verel.memory.writing import amount
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
 from pytest_verel.receipts.verify import read_receipt
 
-_Arguments = ParamSpec("_Arguments")
 _PathLike = str | os.PathLike[str]
 Result = dict[str, Any]
 _SOURCE = "api"
-
-
-def _as_result(method: Callable[_Arguments, Result]) -> Callable[_Arguments, Result]:
-    @wraps(method)
-    def answer(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Result:
-        name = f"memory-{method.__name__.replace('_', '-')}"
-        return as_result(name, lambda: method(*args, **kwargs))
-
-    return answer
+_as_result = returning_results("memory")
 
 
 class Memory:
@@ -122,7 +113,7 @@ class Memory:
     def pending(self) -> Result:
         """The flagged changes, each with the `live` record that it would change."""
         home = self._home()
-        flags = [flag for flag in home.book.find(labels.FLAGGED) if not flag.has_expired]
+        flags = home.book.find(labels.FLAGGED)
         values = home.book.find(*{labels.of_id(flag.replaces or "") for flag in flags})
         live = {record.id: home.data(record) for record in values}
         return {"records": [home.data(f) | {"live": live.get(f.replaces or "")} for f in flags]}
@@ -151,11 +142,12 @@ class Memory:
         home = self._home()
         if cases is None:
             folder = home.checkout.folder if home.checkout else Path()
-            file = Path(receipt or folder / DEFAULT_FOLDER)
+            file = _path(receipt or folder / DEFAULT_FOLDER)
             file = file / RECEIPT if file.is_dir() or not receipt else file
-            rulings = trusting.by_receipt(home.book, home.slots, file, home.checkout)
+            own = home.checkout if home.episodes else None
+            rulings = trusting.by_receipt(home.book, home.slots, file, own)
         elif receipt is None:
-            held_out = HeldOut.read(Path(cases), home.checkout)
+            held_out = HeldOut.read(_path(cases), home.checkout)
             rulings = trusting.by_cases(home.book, home.slots, held_out)
         else:
             raise VerelError("give a receipt or cases, and not both")
@@ -181,7 +173,7 @@ class Memory:
         """Retire what has expired, and perhaps erase all that has been retired for so long."""
         book = self._home().book
         days = None if erase_after_days is None else amount("the days", erase_after_days)
-        expired = sum(record.has_expired for record in erasing.expire(book).records)
+        expired = len(erasing.expire(book).records)
         erased = (
             [] if days is None else erasing.erase(book, lambda: erasing.retired_before(book, days))
         )
@@ -201,7 +193,7 @@ class Memory:
         contents = auditing.contents_of(book)
         problems = [*auditing.problems(book, contents, head)]
         if receipt is not None:
-            problems += erasing.flaws_of(read_receipt(Path(receipt)), book, contents.entries)
+            problems += erasing.flaws_of(read_receipt(_path(receipt)), book, contents.entries)
         return {
             "intact": not problems,
             "problems": problems,
@@ -226,3 +218,9 @@ class Memory:
     def _of(self, change: Change) -> Result:
         records = map(self._home().data, change.records)
         return {"outcome": change.outcome, "record": next(records, None), "affected": [*records]}
+
+
+def _path(given: object) -> Path:
+    if not isinstance(given, str | os.PathLike):
+        raise VerelError(f"a path is needed, not {given!r:.80}")
+    return Path(given)

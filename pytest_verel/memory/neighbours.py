@@ -48,9 +48,7 @@ class Neighbours:
         if (head := book.head()) == self._head:
             return False
         since = book.entries(self._head.position) if self._head else []
-        changed = {
-            n for e in since[1:] for key in ("stored", "erased") for n in e.fields.get(key, ())
-        }
+        changed = {name for entry in since[1:] for name in entry.changed}
         if since[:1] == [self._head] and len(changed) <= _MOST_UPDATES:
             records = book.find(*map(labels.of_id, changed))
         else:

@@ -13,7 +13,9 @@ from pytest_verel.memory import labels
 from pytest_verel.memory.book import Book
 from pytest_verel.memory.embeddings import Embedder
 from pytest_verel.memory.home import Home
+from pytest_verel.memory.reconciling import live_in
 from pytest_verel.memory.records import Record
+from pytest_verel.memory.slots import Slots
 from pytest_verel.memory.stores.protocol import SearchesByMeaning, rarity
 from pytest_verel.memory.wording import line_of
 
@@ -59,15 +61,23 @@ def recall(home: Home, query: Query) -> Recall:
         near = _nearest(each, query, embedder, found.notes)
         candidates |= {record.id: record for record in _candidates(each, query, terms, near)}
         nearness |= near
-    wanted = [record for record in candidates.values() if query.history or record.is_live]
-
-    names = [name for slot in slots.declared if slot.critical for name in slot.labels]
-    critical = [record for record in book.find(*names) if record.is_live]
-    always = {record.id for record in critical}
-    ranked = [r for r in _ranked(wanted, terms, nearness, book.is_verified) if r.id not in always]
-    _fit(found, critical, ranked[: query.limit], query.budget, book.is_verified)
+    critical, outranked = _in_declared_slots(book, slots)
+    wanted = [
+        r for r in candidates.values() if query.history or (r.is_live and r.id not in outranked)
+    ]
+    is_verified, always = book.verifier(), {record.id for record in critical}
+    ranked = [r for r in _ranked(wanted, terms, nearness, is_verified) if r.id not in always]
+    _fit(found, critical, ranked[: query.limit], query.budget, is_verified)
     _refresh(book, [record for record in found.records if record.position])
     return found
+
+
+def _in_declared_slots(book: Book, slots: Slots) -> tuple[list[Record], set[str]]:
+    """The critical values, and the ids that lost when an alias joined their slot to another."""
+    current = book.find(*(name for slot in slots.declared for name in slot.labels))
+    values = [(s, live_in([r for r in current if r.slot in s.keys])) for s in slots.declared]
+    outranked = {record.id for record in current} - {live.id for _, live in values if live}
+    return [live for slot, live in values if live and slot.critical], outranked
 
 
 def _nearest(

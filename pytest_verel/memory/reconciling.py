@@ -3,6 +3,7 @@
 - A slot has one live value. The same value corroborates it, and another supersedes it.
 - A value that has a proof, or whose slot needs confirming, is protected. A claim against it is
   flagged, and so is a request to forget it: or forgetting first would get any claim past.
+- Nor does a protected value or a flag expire, which would empty its slot for any claim.
 - A flag is about one value. When that value goes, its flags go with it.
 """
 
@@ -25,12 +26,15 @@ def live_in(current: Sequence[Record]) -> Record | None:
 
 
 def claim(new: Record, current: Sequence[Record], slot: Slot) -> Change:
+    if slot.confirm and new.expires is not None:
+        raise VerelError("a value that only a person may change cannot expire")
     live = live_in(current)
     if live is None:
         return Change(STORED, [new, *_cleared(current, Status.SUPERSEDED)])
     is_protected = bool(live.proof or slot.confirm)
     if _says_the_same(live, new):
-        expires = live.expires if is_protected or new.expires is None else new.expires
+        may_set_expiry = new.expires and new.source == live.source and not is_protected
+        expires = new.expires if may_set_expiry else live.expires
         twins = [record for record in current if record.status is Status.LIVE and record != live]
         kept = live.corroborated(new.source).but(expires=expires)
         return Change(CORROBORATED, [kept, *_cleared(twins, Status.SUPERSEDED)])
@@ -100,7 +104,7 @@ def reject(record: Record, current: Sequence[Record]) -> Change:
 def _flag(new: Record, live: Record, current: Sequence[Record]) -> Change:
     flags = (each for each in current if each.status is Status.FLAGGED)
     earlier = next((each for each in flags if _says_the_same(each, new)), None)
-    flag = earlier.corroborated(new.source) if earlier else new
+    flag = earlier.corroborated(new.source) if earlier else new.but(expires=None)
     disputed = live.contradicted(new.source).but(rivals=joined(live.rivals, flag.id))
     return Change(FLAGGED, [flag.but(status=Status.FLAGGED, replaces=live.id), disputed])
 

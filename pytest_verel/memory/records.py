@@ -69,6 +69,9 @@ class Record(BaseModel):
     rivals: tuple[str, ...] = ()
     #: A signed statement. It counts only where its key is trusted.
     proof: dict[str, str | int] | None = None
+    #: The digests of the receipts that have verified it, and when evidence last went against it.
+    bases: tuple[str, ...] = ()
+    refuted: float = 0
 
     #: A rule applies to a failure that has all of the first words, and none of the second.
     when: tuple[str, ...] = ()

@@ -1,6 +1,5 @@
 """Which scope a project's records are in."""
 
-import re
 import sqlite3
 from contextlib import closing, suppress
 
@@ -8,6 +7,7 @@ from pytest_verel.bus.digests import digest
 from pytest_verel.bus.prose import escape_controls
 from pytest_verel.errors import StoreError
 from pytest_verel.memory.database import memory_file, opened, read_only
+from pytest_verel.system.git import hosted_name
 from pytest_verel.system.inputs import Checkout
 
 
@@ -35,11 +35,8 @@ def pin(checkout: Checkout, scope: str) -> None:
 
 def _name(checkout: Checkout) -> str:
     url = checkout.repository and checkout.repository.ask("config", "remote.origin.url")
-    # Less the protocol, the user, the password and the port, which differ from clone to clone.
-    if hosted := re.fullmatch(
-        r"(?:[\w+]+://)?(?:[^/]*@)?([\w.-]{2,})(?::\d+/|[:/])/*(.+)", url or ""
-    ):
-        return f"{hosted[1]}/{hosted[2].rstrip('/').removesuffix('.git')}".lower()
+    if hosted := hosted_name(url or ""):
+        return hosted
     home = checkout.state_folder().parent
     name = (home.parent if home.name == ".git" else home).name
     return f"{name}-{digest(str(home))[:8]}"

@@ -7,20 +7,22 @@ from datetime import datetime
 from pathlib import Path
 
 from pytest_verel.bus.digests import digest
-from pytest_verel.bus.prose import count
+from pytest_verel.bus.prose import count, some_of
 from pytest_verel.bus.vocabulary import Verdict
 from pytest_verel.errors import VerelError
 from pytest_verel.memory import labels, reconciling
 from pytest_verel.memory.book import Book, Change
-from pytest_verel.memory.held_out import HeldOut
+from pytest_verel.memory.held_out import REFUSED, REFUTED, VERIFIED, HeldOut
 from pytest_verel.memory.records import DAY, Kind, Record, Status
 from pytest_verel.memory.slots import Slots
 from pytest_verel.receipts import verify
 from pytest_verel.receipts.claim import Claim, authenticate
+from pytest_verel.system.base import accepted_tip
+from pytest_verel.system.change import differences
 from pytest_verel.system.inputs import Checkout
 
 RECEIPT, HELD_OUT = "receipt", "held-out cases"
-VERIFIED, REFUTED, REFUSED = "verified", "refuted", "refused"
+_MOST_BASES = 20
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,11 @@ class Evidence:
 
 
 def by_receipt(book: Book, slots: Slots, file: Path, checkout: Checkout | None) -> list[Ruling]:
+    """`checkout` is the project that the scope belongs to."""
     claim = authenticate(verify.read_receipt(file), book.trust)
     finished = time.time()
     if "run" in claim.predicate:  # a session's, and so about files
-        if checkout is None:
-            raise VerelError("a session's receipt can be used only in its project")
-        verify.check_project(claim, checkout)
-        verify.check_files(claim, checkout, file)
+        _check_files(claim, file, checkout)
         finished = datetime.fromisoformat(claim.predicate["run"]["finishedOn"]).timestamp()
     upheld, refuted = _facts_in(claim)
 
@@ -72,12 +72,10 @@ def by_cases(book: Book, slots: Slots, cases: HeldOut) -> list[Ruling]:
         )
     unseen = cases.without(record.text for record in records if record.kind is Kind.FAILURE)
 
-    def judge(record: Record) -> tuple[str, str]:
-        passes, reason = unseen.try_out(record)
-        return VERIFIED if passes else REFUSED, reason
-
     covered = [record for record in records if record.is_current and unseen.covers(record)]
-    return [*_rulings(book, slots, covered, Evidence(HELD_OUT, cases.digest, time.time(), judge))]
+    return [
+        *_rulings(book, slots, covered, Evidence(HELD_OUT, cases.digest, time.time(), unseen.judge))
+    ]
 
 
 def objections(
@@ -88,7 +86,7 @@ def objections(
         yield "unknown: nothing is remembered there"
         return
     if rivals := [record.id for record in current if record != live and not record.has_expired]:
-        yield f"disputed: by {', '.join(rivals)}. See `verel memory pending`"
+        yield f"disputed: by {', '.join(rivals)}. A person decides: verel memory confirm|reject ID"
     is_verified = book.is_verified(live)
     last = float(live.proof["time"]) if live.proof and is_verified else live.affirmed
     if (age := (time.time() - last) / DAY) > days:
@@ -97,6 +95,21 @@ def objections(
         yield "weak: it is a candidate, and not verified"
     elif live.belief < belief:
         yield f"weak: its belief is {live.belief:.2f}, and {belief:g} is needed"
+
+
+def _check_files(claim: Claim, receipt: Path, checkout: Checkout | None) -> None:
+    """Any edit, to a conftest say, could mark a test or fail one. So there must be none."""
+    if checkout is None:
+        raise VerelError("a session's receipt counts only for its own project's scope")
+    verify.check_project(claim, checkout)
+    files = verify.check_files(claim, checkout, receipt)
+    if accepted := checkout.repository and accepted_tip(checkout.repository):
+        edited, deleted = differences(checkout, files, accepted)
+        if changed := edited | deleted:
+            raise VerelError(
+                "a change can neither verify nor refute a fact until it is merged, and the "
+                f"default branch lacks the change to {some_of(changed, 3)}"
+            )
 
 
 def _facts_in(claim: Claim) -> tuple[Collection[str], Collection[str]]:
@@ -134,10 +147,15 @@ def _apply(book: Book, slots: Slots, judged: Record, outcome: str, evidence: Evi
         if record is None:
             raise _RefusedError("it was retired meanwhile")
         if outcome == REFUTED:
-            return Change(REFUTED, [record.contradicted(evidence.by).but(proof=None)])
-        if _is_spent(evidence, record, history):
-            raise _RefusedError(f"it was retired after this {RECEIPT} verified it: make a new one")
+            refuted = record.contradicted(evidence.by).but(proof=None, refuted=evidence.time)
+            return Change(REFUTED, [refuted])
+        if evidence.by == RECEIPT and _is_spent(evidence, record, history):
+            raise _RefusedError("it was refuted or retired after that run: make a new receipt")
+        if record.proof and evidence.basis in record.bases and book.is_verified(record):
+            return Change(VERIFIED, [record])  # showing a receipt again makes it no fresher
         record = book.proven(record, evidence.by, evidence.basis, evidence.time)
+        if evidence.by == RECEIPT:
+            record = record.but(bases=(*record.bases, evidence.basis)[-_MOST_BASES:])
         if record.status is Status.LIVE or slot.confirm:
             return Change(VERIFIED, [record])
         return Change(VERIFIED, reconciling.supersede(record, book.find(*slot.labels)).records)
@@ -146,6 +164,7 @@ def _apply(book: Book, slots: Slots, judged: Record, outcome: str, evidence: Evi
 
 
 def _is_spent(evidence: Evidence, record: Record, history: Sequence[Record]) -> bool:
-    """Or an old receipt would bring back a value that has since been replaced."""
-    proofs = (r.proof for r in history if r.retired and r.proof and r.digest == record.digest)
-    return evidence.by == RECEIPT and any(proof.get("basis") == evidence.basis for proof in proofs)
+    """Or an old receipt would bring back what has since been replaced, or shown to be wrong."""
+    twins = [each for each in history if each.digest == record.digest]
+    used = {basis for each in twins if each.retired or not each.proof for basis in each.bases}
+    return evidence.basis in used or any(evidence.time < each.refuted for each in twins)

@@ -16,6 +16,7 @@ def line_of(record: Record, is_verified: bool, *more: str) -> str:
         record.rivals and "disputed",
         record.scope == GLOBAL and GLOBAL,
         *more,
+        record.expires and record.is_live and f"until {timestamp(record.expires)}",
         f"belief {record.belief:.2f}",
         timestamp(record.created)[:10],
     ]
@@ -29,7 +30,7 @@ def condition_of(when: Sequence[str], unless: Sequence[str]) -> str:
 
 
 def data_of(record: Record, is_verified: bool) -> dict[str, Any]:
-    hidden = {"version", "salt", "position", "proof", "terms", "vector"}
+    hidden = {"version", "salt", "position", "proof", "bases", "refuted", "terms", "vector"}
     times = {name: getattr(record, name) for name in ("created", "affirmed", "retired", "expires")}
     proof = record.proof if is_verified else None
     return record.model_dump(mode="json", exclude=hidden) | {

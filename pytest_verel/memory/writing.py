@@ -1,6 +1,5 @@
 """From what a caller says to a change in the book."""
 
-import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -9,7 +8,7 @@ from pytest_verel.bus.facts import condition_words
 from pytest_verel.errors import VerelError
 from pytest_verel.memory import labels, prompting, reconciling
 from pytest_verel.memory.book import Change
-from pytest_verel.memory.episodes import family_of
+from pytest_verel.memory.episodes import GATE, family_of
 from pytest_verel.memory.home import Home
 from pytest_verel.memory.records import DAY, LONGEST_TEXT, Kind, Record, Status
 from pytest_verel.memory.slots import Slot
@@ -18,7 +17,7 @@ _LONGEST_NOTE, _BATCH = 20_000, 100
 
 
 def amount(what: str, number: object, *, least: float = 0) -> float:
-    if isinstance(number, int | float) and math.isfinite(number) and least <= number <= 1e6:
+    if isinstance(number, int | float) and least <= number <= 1e6:
         return number
     raise VerelError(f"{what} must be a number from {least} to 1,000,000, not {number!r}")
 
@@ -39,7 +38,9 @@ def record_of(
     when: Iterable[str] = (),
     days: float | None = None,
 ) -> Record:
-    words, source = tuple(condition_words(when)), home.storable("source", source)
+    words, source = tuple(condition_words(_texts("when", when))), home.storable("source", source)
+    if source == GATE:
+        raise VerelError(f"the source {GATE!r} is the gate's own")
     if when and (event or not words):
         raise VerelError("a rule is no event, and needs words that tell one failure from another")
     return Record(
@@ -102,9 +103,8 @@ def learn(home: Home, note: object, source: str) -> list[Change]:
 
 def failure_of(home: Home, text: object, fixed_in: Iterable[str], source: str) -> Record:
     text = home.storable("text", text, LONGEST_TEXT)
-    files = [fixed_in] if isinstance(fixed_in, str) else fixed_in
     slot = Slot(text.split()[0].rstrip(":")[:300] or "failure", family_of(text))
-    places = tuple(home.storable("file", file) for file in files)
+    places = tuple(home.storable("file", file) for file in _texts("fixed_in", fixed_in))
     return record_of(home, slot, text, source).but(kind=Kind.FAILURE, places=places)
 
 
@@ -132,3 +132,10 @@ def embed_all(home: Home) -> int:
     for start in range(0, len(ids), _BATCH):
         home.book.change(partial(embed, ids[start : start + _BATCH]))
     return len(ids)
+
+
+def _texts(what: str, given: object) -> list[str]:
+    texts = [given] if isinstance(given, str) else [*given] if isinstance(given, Iterable) else [0]
+    if not all(isinstance(text, str) for text in texts):
+        raise VerelError(f"`{what}` must be a string, or a list of them")
+    return [*map(str, texts)]

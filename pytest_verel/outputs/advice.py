@@ -103,8 +103,6 @@ def notes(outcome: Outcome) -> Iterator[str]:
         is_for_python = report.name not in (SMELL, *TOOLS) and report.suite.tool not in FORMATS
         if left_out and is_for_python and report.grader in (GraderKind.LINT, GraderKind.TYPECHECK):
             yield f"{report.name}: changed, but outside its scope: {some_of(left_out, 3)}"
-    if new := len(outcome.case.facts_under_review):
-        yield f"the receipt does not vouch for {count(new, 'fact')} whose test is in the change"
     for made in outcome.case.adjustments:
         if made.by == WAIVED:
             yield f"waived {made.fingerprint}: {made.reason}"

@@ -49,16 +49,6 @@ class Case:
     mutants: Sequence[MutantRecord] = ()
     evidence: Sequence[Proof] = ()
 
-    @property
-    def facts_under_review(self) -> set[str]:
-        """Those whose tests are all in files that the change touches."""
-        edited = self.change.files if self.change.since else ()
-        return {
-            fact
-            for fact, tests in self.tests.facts.items()
-            if all(test.partition("::")[0] in edited for test in tests)
-        }
-
 
 @dataclass(frozen=True)
 class Outcome:

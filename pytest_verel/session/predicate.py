@@ -91,12 +91,11 @@ def _selection(outcome: Outcome) -> dict[str, object]:
 
 
 def _facts(case: Case) -> dict[str, list[str]]:
-    """A test that the change itself brings or edits cannot vouch for anything yet."""
     upheld, refuted = [], []
     for fact, tests in sorted(case.tests.facts.items()):
         outcomes = {case.tests.outcomes.get(test) for test in tests}
         if TestOutcome.FAILED in outcomes:
             refuted.append(fact)
-        elif outcomes == {TestOutcome.PASSED} and fact not in case.facts_under_review:
+        elif outcomes == {TestOutcome.PASSED}:
             upheld.append(fact)
     return {"upheld": upheld, "refuted": refuted}

@@ -39,6 +39,7 @@ LINES = {
         make test-upload; python scripts/repro_upload.py; docker compose run --rm app pytest
         python -c "import json; print(json.dumps(json.load(open('.verel/report.json'))), 2 > 1)"
         verel -h; verel spec ticket.md; pytest > out.log
+        verel memory --help; verel fleet status; verel skill run slugify a
         verel memory recall --limit 3 auth && verel memory forget auth uses
         gh release list; docker logs deploy-api; kubectl -n prod get pods
         aws ec2 describe-instances; gcloud compute instances list; trap - EXIT
@@ -119,6 +120,8 @@ LINES = {
         cat policy.patch | patch -p1
         verel spec ticket.md --save
         verel memory confirm 1a2b
+        VEREL_MEMORY_SCOPE=global verel memory remember a b c
+        verel memory forget a b --repo ../other
         verel memory erase auth --yes
         verel memory remember a b c --scope global
         verel memory verify --cases ../cases.toml

@@ -4,9 +4,10 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
-from remembering import ok, texts, verified
+from remembering import fail, ok, texts, verified
 
 from verel_hooks import api
 
@@ -34,12 +35,12 @@ def written(memory):
         ("UPDATE records SET labels = ''", "was edited"),
         ("DELETE FROM records WHERE body LIKE '%three%'", "is gone, and was not erased"),
         ("UPDATE records SET id = 'ab' WHERE body LIKE '%one%'", "no entry accounts for it"),
-        ("INSERT INTO labelled (labelled) VALUES ('delete-all')", "index does not agree"),
+        ("INSERT INTO labelled (labelled) VALUES ('delete-all')", "not indexed as it was stored"),
         ("UPDATE journal SET entry = replace(entry, 'superseded', 'stored')", "entry 2 was edited"),
         ("UPDATE journal SET entry = '[' WHERE position = 1", "entry 1 is damaged"),
         ("DELETE FROM journal WHERE position = 2", "entry 3 does not follow"),
         ("DELETE FROM journal WHERE position = 1", "entry 2 does not follow"),
-        ("DELETE FROM journal WHERE position = 3", "the end was cut off"),
+        ("DELETE FROM journal WHERE position = 3", "entry 3, which this machine wrote, is gone"),
         ("DELETE FROM journal", "no entry accounts for it"),
     ],
 )
@@ -56,9 +57,31 @@ def test_putting_back_an_old_copy_shows_even_after_more_is_written(written, fold
     head = written.audit()["head"]
     shutil.copy(tmp_path / "backup", folder / FILE)
     written.remember("c", "is", "four")
-    assert "had been cut off" in written.audit()["problems"][0]
+    written.remember("d", "is", "five")
+    assert "which this machine wrote, is gone" in written.audit()["problems"][0]
+
     (folder / FILE).unlink()
+    (problem,) = written.audit()["problems"]
+    Path(problem.rpartition("delete ")[2]).unlink()
     assert [written.audit(head=each)["intact"] for each in (None, head)] == [True, False]
+
+
+def test_a_record_that_has_lost_any_one_label_shows(written, folder):
+    with closing(sqlite3.connect(folder / FILE, isolation_level=None)) as database:
+        number, labels = database.execute("SELECT max(number), labels FROM records").fetchone()
+        indexed, index = labels, "INSERT INTO labelled (labelled, rowid, labels) VALUES (?, ?, ?)"
+        for label in labels.split():
+            database.execute(index, ["delete", number, indexed])
+            database.execute(index, [None, number, indexed := labels.replace(label, "")])
+            assert "not indexed" in written.audit()["problems"][0]
+
+
+def test_erasing_failures_erases_what_was_derived_from_them_alone(memory):
+    fail(memory, "a.py", "one", "two", said="KeyError: 'alicesmith'")
+    fail(memory, "a.py", "three", "four")
+    memory.consolidate()
+    assert [memory.erase(f"tests/test_{name}.py")["erased"] for name in ("one", "two")] == [1, 3]
+    assert "alicesmith" not in json.dumps(memory.export())
 
 
 def test_editing_a_verified_record_makes_it_a_candidate(memory, folder, tmp_path):

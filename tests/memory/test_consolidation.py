@@ -36,9 +36,7 @@ def test_counterexamples_weaken_then_split_a_rule_and_that_travels_up(memory, tm
     fail(memory, "shop/clock.py", "zones", "dst", said=MISSING)
     fail(memory, "shop/money.py", "tax", "total", said="ValueError: negative amount")
     assert steps(memory.consolidate())[3:] == [("derived", "shop/clock.py"), ("derived", "shop/")]
-    memory.verify(
-        receipt_for(tmp_path / "r.json", *live(memory, "rule"), *live(memory, "principle"))
-    )
+    memory.verify(receipt_for(tmp_path / "r.json", *live(memory, "principle")))
     beliefs = [principle["belief"] for principle in live(memory, "principle")]
 
     fail(memory, "io/reader.py", "csv_rows")
@@ -66,6 +64,14 @@ def test_a_rule_that_no_word_can_save_is_rejected_with_what_rested_on_it(memory)
     fail(memory, "a.py", "due")
     fail(memory, "b.py", "late")
     assert steps(memory.consolidate())[1:] == [("rejected", "TypeError"), ("withdrawn", "clock.py")]
+
+
+def test_failures_that_are_only_claimed_weaken_a_verified_rule_and_never_end_it(memory, tmp_path):
+    fail(memory, "clock.py", "due", "late")
+    memory.consolidate()
+    memory.verify(receipt_for(tmp_path / "r.json", *live(memory, "rule")))
+    fail(memory, "made_up.py", "due", "late", "csv_a", "csv_b")
+    assert steps(memory.consolidate()) == [("weakened", "TypeError")]
 
 
 def test_what_a_person_threw_out_is_not_derived_again(memory):

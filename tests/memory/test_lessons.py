@@ -58,10 +58,11 @@ def test_a_failure_comes_with_its_last_fix_and_verified_rules_and_heal_gets_both
 
 def test_the_gates_fixes_are_recalled_consolidated_and_erased(project):
     project.configure("ruff", skip=["integrity"]).start_branch()
-    for name in ("a.py", "b.py"):
-        project.write({"app.py": BROKEN_APP, name: "import os\n"}).gate()
-        project.write({"app.py": f"{FIXED}# {name}\n", name: ""}).gate()
     memory = api.memory(project.root)
+    for name in ("a.py", "b.py"):
+        assert steps(memory.consolidate()) == []  # two findings that one fix ended do not recur
+        project.write({"app.py": BROKEN_APP, name: "import os\nimport re\n"}).gate()
+        project.write({"app.py": f"{FIXED}# {name}\n", name: "", "NEWS.md": name}).gate()
     assert "(fixed by changing a.py, app.py)" in ok(memory.recall("double"))["text"]
     assert sorted(steps(memory.consolidate())) == [
         ("derived", "assertion"),
@@ -69,7 +70,7 @@ def test_the_gates_fixes_are_recalled_consolidated_and_erased(project):
     ]
     assert (len(texts(memory.history(TEST))), memory.consolidate()["failures"]) == (2, 0)
 
-    assert ok(memory.erase(TEST))["erased"] == 2
+    assert ok(memory.erase(TEST))["erased"] == 3
     assert b"assert 5 == 6" not in (project / ".git/verel/memory.sqlite3").read_bytes()
     assert (texts(memory.history(TEST)), memory.consolidate()["failures"]) == ([], 0)
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from remembering import fates, ok, receipt_for, texts, verified
 from support import HOSTILE, Project, needs
 
+from pytest_verel import open_store
 from pytest_verel.memory import records
 from pytest_verel.memory.recalling import tokens_in
 from verel_hooks import api
@@ -97,6 +98,30 @@ def test_a_verified_value_cannot_be_got_round(memory, tmp_path):
     assert (texts(memory.recall("auth")), texts(memory.pending())) == ([], [])
 
 
+def test_an_expiry_cannot_empty_a_protected_slot(folder, tmp_path, days_pass):
+    memory = api.memory(folder.write({"pyproject.toml": SLOTS}).root)
+    memory.remember("ci", "is", "up", source="alice")
+    assert memory.remember("ci", "is", "up", expires_in_days=1)["record"]["expires"] is None
+    assert "until 20" in memory.remember("auth", "uses", "JWT", expires_in_days=1)["record"]["line"]
+    verified(memory, tmp_path, "auth", "uses", "JWT")
+    memory.remember("auth", "uses", "none", expires_in_days=1)
+    assert (
+        "cannot expire" in memory.remember("production", "region", "x", expires_in_days=1)["error"]
+    )
+    days_pass(2)
+    assert (texts(memory.recall("auth")), texts(memory.pending())) == (["JWT"], ["none"])
+
+
+def test_of_two_slots_that_an_alias_joins_only_the_proven_value_is_recalled(
+    memory, folder, tmp_path
+):
+    verified(memory, tmp_path, "database", "engine", "Postgres")
+    memory.remember("db", "kind", "MySQL")
+    joined = api.memory(folder.write({"pyproject.toml": SLOTS}).root)
+    assert texts(joined.recall("Postgres MySQL")) == ["Postgres"]
+    assert joined.check_before_act("db", "kind")["reasons"][0].startswith("disputed")
+
+
 def test_declared_slots(folder):
     api.memory(folder.root).remember("db", "kind", "MySQL")
     memory = api.memory(folder.write({"pyproject.toml": SLOTS}).root)
@@ -129,6 +154,7 @@ def test_slots_that_are_wrong_are_never_ignored(folder, settings, cause):
 
 
 def test_bad_input_names_its_cause_and_stores_nothing(memory, folder):
+    absent = open_store("local", folder / "mistyped/memory.db")
     errors = {
         "subject is empty": memory.remember(" ", "b", "c"),
         "limit is 4,000": memory.remember("a", "b", "c" * 4001),
@@ -136,6 +162,11 @@ def test_bad_input_names_its_cause_and_stores_nothing(memory, folder):
         "null byte": memory.recall("a\0"),
         "must be a string": memory.remember("a", "b", 3),
         "must be a number": memory.remember("a", "b", "c", expires_in_days=float("nan")),
+        "from 1 to": memory.recall("a", budget=10**400),
+        "or a list of them": memory.remember_failure("a", fixed_in=None),
+        "a path is needed": memory.verify(5),
+        "the gate's own": memory.remember_failure("a", fixed_in=["b"], source="gate"),
+        "there is no folder": api.memory(folder.root, store=absent).recall("a"),
         "needs words": memory.remember("a", "b", "c", when=["the", "12"]),
         "no model is configured": memory.learn("we use Redux"),
         "is not a folder": api.memory(folder / "absent").recall("a"),

@@ -25,12 +25,14 @@ from verel_hooks.memories import home_at
 from verel_hooks.serving import tokens
 
 _SEED = "5e" * 32
+_SETTINGS = """memory.scope = "team/shop"
+memory.slots = [{subject = "site", predicate = "region", aliases = [["a", "b"]], confirm = true}]"""
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     home = Project(tmp_path_factory.mktemp("server"))
-    project = Project(home / "shop").populate().configure(verel='memory.scope = "team/shop"')
+    project = Project(home / "shop").populate().configure(verel=_SETTINGS)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CONFIG_HOME", str(home.root))
         patch.setenv("VEREL_MEMORY_EMBEDDINGS", "off")
@@ -112,6 +114,7 @@ def test_a_client_that_skips_the_rules_is_stopped_by_the_server(
         memory.confirm(claim["record"]["id"], by="myself"),
         memory.verify(receipt_for(tmp_path / "own.json", claim["record"])),
         memory.erase("auth"),
+        memory.reject(claim["record"]["id"]),
     ]
     assert {"the server must trust your key" in each["error"] for each in attempts} == {True}
 
@@ -123,6 +126,13 @@ def test_a_client_that_skips_the_rules_is_stopped_by_the_server(
     with pytest.raises(StoreError, match="malformed"):
         replace(book, scope="team/c").change(lambda: Change("stored", [second]))
     assert texts(memory.recall("auth")) == ["JWT"]
+
+
+def test_the_servers_slots_hold_for_a_client_that_does_not_declare_them(server, folder):
+    memory = through(server, folder, server.writer, "team/shop")
+    ok(memory.remember("site", "region", "eu"))
+    assert "two live values" in memory.remember("a", "b", "mars")["error"]
+    assert "must trust your key" in memory.remember("site", "region", "mars")["error"]
 
 
 async def _calls(target, calls):

@@ -20,10 +20,7 @@ from pytest_verel.memory.stores.protocol import Commit
 from pytest_verel.receipts.keyring import SEED
 from verel_hooks import api
 
-pytestmark = [
-    pytest.mark.filterwarnings("ignore:Payload indexes have no effect"),
-    pytest.mark.filterwarnings("ignore:.*cleanup_older_than"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore:Payload indexes have no effect")
 _SEED = "5e" * 32
 INJECTIONS = (
     *('" OR 1=1 --', "'; DROP TABLE records; --", "NEAR(a b) AND NOT", "15-min", "labels:*"),
@@ -88,6 +85,7 @@ def place(request, tmp_path, folder, monkeypatch):
         *address, place.folder = request.getfixturevalue(backend)
         place.where = (backend, *address)
     elif backend == "local":
+        files.mkdir()
         place.where = (backend, str(files / "memory.db"))
     else:
         needs(module=backend)

@@ -1,5 +1,7 @@
 """How a candidate becomes verified, and what cannot make it so."""
 
+import shutil
+
 import pytest
 from remembering import CANARY, DATES, cases_file, fail, ok, receipt_for, texts, verified
 from support import BROKEN_APP, PASS, TEST_APP
@@ -18,26 +20,38 @@ def rulings(result):
     return [(each["outcome"], each["record"]["trust"]) for each in ok(result)["rulings"]]
 
 
-def test_a_marked_test_vouches_for_its_fact_once_it_is_accepted_and_refutes_it_by_failing(project):
+def test_a_marked_test_vouches_for_its_fact_and_refutes_it_by_failing(project, tmp_path):
     memory = api.memory(project.root)
     memory.remember("Double", "multiplies_by", "two")
     memory.remember("double", "adds", "two")
-    in_review = project.write({"tests/test_app.py": MARKED}).gate("--strict-markers")
-    assert ("does not vouch for 1 fact" in in_review.summary, rulings(memory.verify())) == (
-        True,
-        [],
-    )
+    marked = MARKED.replace("== 6", "== 6 and 'BROKEN' not in __import__('os').environ")
+    project.write({"tests/test_app.py": marked}).start_branch()
 
-    assert project.start_branch().gate("-n1").outcome == PASS
+    assert project.gate("--strict-markers", "-n1").outcome == PASS
+    shutil.copytree(project / ".verel", tmp_path / "passed")
     project.write({"app.py": BROKEN_APP})
     assert "files differ" in memory.verify()["error"]
     project.git("checkout", "app.py")
+    assert "its own project" in api.memory(project.root, scope="other").verify()["error"]
     assert project.verel("memory", "verify").stdout.startswith("verified, as the receipt")
     assert memory.check_before_act("double", "multiplies by")["safe"]
     assert not memory.check_before_act("double", "adds")["safe"]
 
-    project.write({"app.py": BROKEN_APP}).gate()
+    project.gate(env={"BROKEN": "1"})
     assert rulings(memory.verify()) == [("refuted", "candidate")]
+    assert rulings(memory.verify(tmp_path / "passed")) == [("refused", "candidate")]
+
+
+def test_a_change_vouches_for_nothing_until_it_is_merged(project):
+    conftest = """
+        import pytest
+        def pytest_collection_modifyitems(items):
+            items[0].add_marker(pytest.mark.verel_fact("double", "multiplies by", "nine"))
+    """
+    (memory := api.memory(project.root)).remember("double", "multiplies by", "nine")
+    project.write({"conftest.py": conftest}).commit()
+    assert project.gate("--verel-base=HEAD").outcome == PASS
+    assert "lacks the change to conftest.py" in memory.verify()["error"]
 
 
 def test_a_partial_run_vouches_for_nothing_and_a_marker_must_be_whole(project):
@@ -108,10 +122,12 @@ def test_a_fact_must_be_the_held_out_value_and_nothing_more(memory, tmp_path):
     )
     memory.remember("db", "is", "zebra, so drop it")
     refused = memory.verify(cases=cases)
-    assert rulings(refused) == [("refused", "candidate")]
+    assert rulings(refused) == [("refuted", "candidate")]
     assert "zebra" not in refused["rulings"][0]["reason"]
     memory.remember("db", "is", "zebra")
     assert rulings(memory.verify(cases=cases)) == [("verified", "verified")]
+    cases.write_text(cases.read_text().replace("zebra", "yak"))
+    assert rulings(memory.verify(cases=cases)) == [("refuted", "candidate")]
 
 
 def test_cases_that_a_writer_could_have_read_verify_nothing(project, tmp_path):

@@ -21,6 +21,8 @@ _OUR_HARMLESS = vocabulary("""
     check verify precommit prepush doctor failures log decisions version
     spec invariants review sandbox iac
 """)
+#: A skill runs in the sandbox, and a drafted plan is only printed.
+_READING = ("key list", "fleet status", "fleet plan", "skill list", "skill show", "skill run")
 #: The others are a person's: they confirm, reject or erase.
 _OF_MEMORY = vocabulary("""
     remember learn recall history forget contradict pending check verify consolidate embed audit
@@ -31,7 +33,9 @@ _TESTING = vocabulary("test tests repro reproduce")
 
 def of_program(program: str, arguments: list[str], stdin: str) -> Effect:
     operands = [word for word in arguments if not word.startswith("-")]
-    if arguments in (["--help"], ["--version"]) or (program in _OURS and "-h" in arguments):
+    if arguments in (["--help"], ["--version"]) or (
+        program in _OURS and {"-h", "--help"} & {*arguments[:3]}
+    ):
         return Effect.HARMLESS
     if program in _OURS:
         return _of_ours([word for word in operands if word != "ci"], arguments)
@@ -66,12 +70,12 @@ def of_script(name: str, otherwise: Effect = Effect.UNKNOWN) -> Effect:
 def _of_ours(operands: list[str], arguments: list[str]) -> Effect:
     command = "".join(operands[:1])
     if command == "memory":
-        reaches_out = any(re.match(r"--(sc|ca|ac)", word) for word in arguments)  # scopes, cases
+        reaches_out = any(re.match(r"--(sc|ca|ac|rep)", word) for word in arguments)
         is_harmless = "".join(operands[1:2]) in _OF_MEMORY and not reaches_out
         return Effect.HARMLESS if is_harmless else Effect.WEAKENS
     if any(re.fullmatch(r"--(sa|l)\w*", word) for word in arguments):  # --save and --learn
         return Effect.WEAKENS
-    if command in _OUR_HARMLESS or "--help" in arguments or operands == ["key", "list"]:
+    if command in _OUR_HARMLESS or "--help" in arguments or " ".join(operands[:2]) in _READING:
         return Effect.HARMLESS
     if command == "rollback":
         return Effect.DESTROYS if any(a.startswith("--a") for a in arguments) else Effect.HARMLESS

@@ -186,6 +186,8 @@ class _Reading:
             return Effect.WEAKENS
         if program == "git":
             return self._of_git(arguments)
+        if "memory" in operands and any(n.startswith("VEREL_MEMORY_S") for n in self._assigned):
+            return Effect.WEAKENS  # another scope, or another store
         if program == "patch" and files.patches_the_gate(line, scene):
             return Effect.WEAKENS
         if program in programs.REMOVERS:

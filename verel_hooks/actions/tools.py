@@ -26,6 +26,7 @@ _OWN_BUSINESS = vocabulary("""
 _OURS = vocabulary("""
     verel_gate verel_ci_check verel_verify verel_spec verel_invariants verel_review verel_smell
     verel_iac_check verel_sight verel_remember verel_recall verel_history verel_forget
+    verel_build_tool
 """)
 _FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
 _LONGEST_PATH = 1000

@@ -9,7 +9,7 @@ from pytest_verel.bus.results import as_result
 from pytest_verel.errors import VerelError
 from verel_hooks.commands.reply import Reply, add_repo
 
-SUMMARY = "serve memory and MCP over HTTP, to those who have a token"
+SUMMARY = "serve memory, skills and MCP over HTTP, to those who have a token"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="a PEM file with the chain and key, for TLS",
     )
+    add("--registry", type=Path, metavar="DIR", help="serve the skills in this folder too")
     add("--max-body", type=int, default=4 * 2**20, metavar="BYTES", help="default: 4 MiB")
     add(
         "--root",

@@ -9,8 +9,8 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
 from pytest_verel.errors import ForbiddenError, VerelError
+from pytest_verel.memory.home import Home
 from pytest_verel.memory.library import Memory
-from pytest_verel.memory.stores.protocol import Store
 from verel_hooks.mcp_server.calls import project_in
 from verel_hooks.memories import home_at, memory_at
 from verel_hooks.serving.guarding import GuardedStore
@@ -23,8 +23,7 @@ MEMORY_TOOLS = ("verel_remember", "verel_recall", "verel_history", "verel_forget
 
 @dataclass(frozen=True)
 class Served:
-    repo: Path
-    store: Store
+    home: Home
     #: Whether there are other tools than those of memory.
     grades: bool
 
@@ -43,7 +42,7 @@ class Access:
         grant = _grant_in(context)
         if scope is None and not grant.covers(_scope_of(folder)):
             scope = next((each for each in grant.scopes if not each.endswith("*")), None)
-        return memory_at(folder, scope, GuardedStore(self.served.store, grant), None)
+        return memory_at(folder, scope, GuardedStore(grant, self.served.home), None)
 
     def source(self, context: Any) -> str:
         """Not the caller's to choose, or it could corroborate itself."""

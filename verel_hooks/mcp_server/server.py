@@ -15,7 +15,7 @@ from pytest_verel import __version__
 from pytest_verel.bus.prose import clip
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT, REPORT
 from verel_hooks import api, checking, verdicts
-from verel_hooks.mcp_server import graders, memory
+from verel_hooks.mcp_server import graders, memory, skills
 from verel_hooks.mcp_server.access import Access, GuardedServer, Served
 from verel_hooks.mcp_server.calls import Base, Repo, Stage, confined, or_raise, project_in, watched
 from verel_hooks.mcp_server.replies import (
@@ -47,6 +47,7 @@ def server_for(roots: Sequence[Path], served: Served | None = None) -> MCPServer
     if grades:
         _add_gate(server, roots)
         graders.add_tools(server, roots)
+        skills.add_tools(server, roots)
     memory.add_tools(server, server.access)
     return server
 

@@ -1,6 +1,7 @@
 """The ASGI application. Nothing is answered without a token, not even that a path is unknown."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,12 +16,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from pytest_verel.bus.prose import clip
 from pytest_verel.errors import ForbiddenError, StoreError, VerelError
+from pytest_verel.memory.home import Home
 from pytest_verel.memory.records import LONGEST_NAME
-from pytest_verel.memory.stores.protocol import Commit, Store
+from pytest_verel.memory.stores.protocol import Commit
 from verel_hooks.mcp_server.access import GRANT, Served
 from verel_hooks.mcp_server.server import server_for
 from verel_hooks.serving import tokens
 from verel_hooks.serving.guarding import GuardedStore
+from verel_hooks.skills.registry import Folder, Signed
 
 _Hex = Annotated[str, Field(pattern=r"^([0-9a-f]{2}){1,32}$")]
 _Count = Annotated[int, Field(ge=1, lt=2**62)]
@@ -47,9 +50,14 @@ _MEMORY: Mapping[str, Callable[[GuardedStore, _Question], object]] = {
 }
 
 
-def application(repo: Path, store: Store, roots: Sequence[Path], largest_body: int) -> ASGIApp:
+def application(
+    home: Home, roots: Sequence[Path], registry: Folder | None, largest_body: int
+) -> ASGIApp:
     """Only with `roots` does MCP offer the tools that run a project's code."""
-    app = server_for(roots or [repo], Served(repo, store, grades=bool(roots))).streamable_http_app(
+    assert home.checkout
+    app = server_for(
+        roots or [home.checkout.folder], Served(home, grades=bool(roots))
+    ).streamable_http_app(
         stateless_http=True,  # so that each call is judged by its own token
         max_request_body_size=largest_body,
         # A page that rebinds a name to us still has no token.
@@ -59,10 +67,25 @@ def application(repo: Path, store: Store, roots: Sequence[Path], largest_body: i
     def memory(grant: tokens.Grant, action: str, body: bytes) -> object:
         if action not in _MEMORY:
             raise VerelError(f"there is no action {action!r:.80}")
-        return _MEMORY[action](GuardedStore(store, grant), _Question.model_validate_json(body))
+        return _MEMORY[action](GuardedStore(grant, home), _Question.model_validate_json(body))
 
     app.router.routes.append(_route("/v1/memory/{action}", memory, largest_body))
+    app.router.routes.append(
+        _route("/v1/skills/{action}", partial(_skills, registry), largest_body)
+    )
     return _authenticating(app)
+
+
+def _skills(registry: Folder | None, grant: tokens.Grant, action: str, body: bytes) -> object:
+    grant.require("skills", write=action != "list")
+    if registry is None:
+        raise VerelError("this server has no registry: start it with --registry")
+    if action == "list":
+        return registry.entries()
+    if action != "add":
+        raise VerelError(f"there is no action {action!r:.80}")
+    registry.add(Signed.model_validate_json(body))
+    return None
 
 
 def _route(path: str, answer: Callable[[tokens.Grant, str, bytes], object], largest: int) -> Route:

@@ -2,7 +2,7 @@
 
 A client reconciles for itself and sends the result, so the server checks what it must not take on
 faith: that the journal stays whole, that no slot gets two live values, and that only a key which
-the server trusts erases a record, or gives or takes a proof.
+the server trusts erases a record, gives a proof, or changes a value that is protected.
 """
 
 import os
@@ -14,29 +14,28 @@ from dataclasses import dataclass
 from pytest_verel.errors import ForbiddenError, VerelError
 from pytest_verel.memory import labels
 from pytest_verel.memory.book import Book
+from pytest_verel.memory.home import Home
 from pytest_verel.memory.journal import Entry, digests_of
 from pytest_verel.memory.records import Record, Status
+from pytest_verel.memory.slots import Slot, Slots
 from pytest_verel.memory.stores.protocol import Commit, Row, Store
 from pytest_verel.receipts.envelope import Flaw, ReceiptError
 from pytest_verel.receipts.keyring import Keyring
 from verel_hooks.serving.tokens import Grant
 
-#: All that an untrusted writer may change about a record with a proof.
-_OPINIONS = {
-    "supporters",
-    "doubters",
-    "rivals",
-    "affirmed",
-    "vector",
-    "evidence",
-    "counterexamples",
-}
+#: All that an untrusted writer may do to a protected record is add to these.
+_OPINIONS = ("supporters", "doubters", "rivals", "evidence", "counterexamples")
 
 
 @dataclass(frozen=True)
 class GuardedStore:
-    store: Store
     grant: Grant
+    #: The served project's memory, whose declared slots hold in its scope.
+    home: Home
+
+    @property
+    def store(self) -> Store:
+        return self.home.book.store
 
     @property
     def address(self) -> str:
@@ -60,7 +59,9 @@ class GuardedStore:
         if commit.position != (head.position + 1 if head else 1):
             return False
         try:
-            _check(book, head, commit)
+            _check(
+                book, head, commit, self.home.slots if scope == self.home.book.scope else Slots()
+            )
         except VerelError:
             if book.head() != head:  # it was judged by a later state than it was made for
                 return False
@@ -77,7 +78,7 @@ class GuardedStore:
         self.store.scrub()
 
 
-def _check(book: Book, head: Entry | None, commit: Commit) -> None:
+def _check(book: Book, head: Entry | None, commit: Commit, slots: Slots) -> None:
     entry = Entry(commit.position, commit.entry)
     records = {row.id: Record.parse(row.body, row.id) for row in commit.rows}
     rows = [
@@ -90,22 +91,29 @@ def _check(book: Book, head: Entry | None, commit: Commit) -> None:
     if accounted != (digests_of(rows), [*commit.removed]):
         raise VerelError("the change is not what its entry says")
 
-    slots = {labels.of_slot(record.slot) for record in records.values() if record.slot}
-    before = {r.id: r for r in book.find(*slots, *map(labels.of_id, records))}
+    def slot_of(record: Record) -> Slot:
+        return slots.named(record.subject, record.predicate)
+
+    names = {name for record in records.values() if record.slot for name in slot_of(record).labels}
+    before = {record.id: record for record in book.find(*names, *map(labels.of_id, records))}
     after = (r for r in (before | records).values() if r.id not in commit.removed)
-    live = Counter(record.slot for record in after if record.slot and record.status is Status.LIVE)
+    live = Counter(slot_of(r).keys[0] for r in after if r.slot and r.status is Status.LIVE)
     if max(live.values(), default=0) > 1:
         raise VerelError("the change would leave a slot with two live values")
-    is_grave = any(_touches_a_proof(before.get(name), new) for name, new in records.items())
+    is_grave = any(_is_grave(before.get(name), new, slot_of(new)) for name, new in records.items())
     _check_signature(book, entry, must_be_trusted=is_grave or bool(commit.removed))
 
 
-def _touches_a_proof(old: Record | None, new: Record) -> bool:
-    if old is None or not old.proof:
+def _is_grave(old: Record | None, new: Record, slot: Slot) -> bool:
+    if old is None:
+        return bool(new.proof or (slot.confirm and new.expires))
+    if not (old.proof or (slot.confirm and old.slot) or old.status is Status.FLAGGED):
         return bool(new.proof)
-    if old.has_expired:
-        old = old.but(status=Status.EXPIRED, retired=new.retired)
-    return old.model_dump(exclude=_OPINIONS) != new.model_dump(exclude=_OPINIONS)
+    # Whoever has come round to a value no longer doubts it.
+    kept = new.but(doubters=(*new.doubters, *new.supporters))
+    is_lost = any({*getattr(old, name)} - {*getattr(kept, name)} for name in _OPINIONS)
+    rest = {*_OPINIONS, "affirmed", "vector"}
+    return is_lost or old.model_dump(exclude=rest) != new.model_dump(exclude=rest)
 
 
 def _check_signature(book: Book, entry: Entry, *, must_be_trusted: bool) -> None:
@@ -116,6 +124,6 @@ def _check_signature(book: Book, entry: Entry, *, must_be_trusted: bool) -> None
             raise ForbiddenError(f"the change is refused: {error}") from None
         if must_be_trusted:
             raise ForbiddenError(
-                "to erase, verify or change what is verified, the server must trust your key: "
+                "to erase, verify or change a protected value, the server must trust your key: "
                 "give what `verel key show` prints to `verel key trust` there"
             ) from None

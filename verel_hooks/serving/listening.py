@@ -13,10 +13,10 @@ import uvicorn
 from pytest_verel.errors import VerelError
 from pytest_verel.memory.stores.remote import RemoteStore
 from verel_hooks.memories import home_at
-from verel_hooks.projects import project_at
 from verel_hooks.results import existing
 from verel_hooks.serving import tokens
 from verel_hooks.serving.app import application
+from verel_hooks.skills.registry import Folder
 
 _GRACE_SECONDS = 5
 
@@ -29,10 +29,11 @@ class Terms:
     certificate: Path | None
     max_body: int
     root: Sequence[Path]
+    registry: Path | None
 
 
 def serve(terms: Terms) -> str:
-    book = home_at(terms.repo).book
+    book = (home := home_at(terms.repo)).book
     if isinstance(book.store, RemoteStore):
         raise VerelError(
             "the server needs a store of its own, and VEREL_MEMORY_BACKEND is `remote`"
@@ -43,8 +44,9 @@ def serve(terms: Terms) -> str:
         raise VerelError("--max-body must be positive")
     book.head()  # a store that cannot be reached says so now
     roots = [existing(root).resolve() for root in terms.root]
+    registry = Folder(terms.registry.absolute()) if terms.registry else None
     config = uvicorn.Config(
-        application(project_at(terms.repo).folder, book.store, roots, terms.max_body),
+        application(home, roots, registry, terms.max_body),
         interface="asgi3",
         ws="none",
         log_level="warning",

@@ -79,7 +79,10 @@ def _replace(name: str, grant: Grant | None) -> None:
     (file := token_file()).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with locked(file.parent):
         others = [each for each in grants() if each.name != name]
-        if (len(others) < len(grants())) == bool(grant):
-            raise VerelError(f"there is {'already a' if grant else 'no'} token named {name!r}")
+        is_taken = len(others) < len(grants())
+        if grant and is_taken:
+            raise VerelError(f"there is a token named {name!r} already")
+        if not (grant or is_taken):
+            raise VerelError(f"there is no token named {name!r}")
         listed = [asdict(each) for each in (*others, grant) if each]
         write_atomically(file, json.dumps({"version": 1, "tokens": listed}).encode(), mode=0o600)

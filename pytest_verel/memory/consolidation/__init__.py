@@ -28,10 +28,12 @@ def consolidate(book: Book, advise: rules.Adviser, *, across_scopes: bool) -> li
         principles.derive(draft)
 
     steps = _revise(book, derive)
-    with suppress(*[] if across_scopes else [ForbiddenError]):
-        shared = replace(book, scope=GLOBAL)
-        if across_scopes or (steps and shared.find(labels.of_kind(Kind.RULE))):
-            steps += _revise(shared, partial(_generalise, book, across_scopes))
+    shared = [each for each in book.in_sight() if each.scope == GLOBAL]
+    if across_scopes:
+        steps += _revise(replace(book, scope=GLOBAL), partial(_generalise, book, True))
+    elif steps and shared:
+        with suppress(ForbiddenError):
+            steps += _revise(shared[0], partial(_generalise, book, False))
     return steps
 
 

@@ -1,7 +1,8 @@
 """A rule says where to look: failures with these words were fixed by changing that file.
 
-A later failure that it applies to bears it out if it was fixed there too, and is a counterexample
-if it was not. Two counterexamples split it, by a word that tells them from its evidence.
+Failures that one fix ended are one incident, and only incidents count. A later failure that a rule
+applies to bears it out if it was fixed there too, and is a counterexample if it was not. Two
+incidents against it split it, by a word that tells them from its evidence.
 """
 
 from collections import defaultdict
@@ -9,10 +10,10 @@ from collections.abc import Callable, Sequence
 
 from pytest_verel.bus.facts import telling_words
 from pytest_verel.memory.consolidation.draft import Draft
-from pytest_verel.memory.episodes import ASSERTION
+from pytest_verel.memory.episodes import ASSERTION, GATE
 from pytest_verel.memory.records import Kind, Record, Status, joined
 from pytest_verel.memory.wording import condition_of
-from pytest_verel.system.paths import TEST_FOLDERS
+from pytest_verel.system.paths import is_shipped, is_source, is_test
 
 #: The place of a finding that was mended where it was reported.
 IN_PLACE = "the file that it is reported in"
@@ -33,19 +34,29 @@ def derive(draft: Draft, failures: Sequence[Record], advise: Adviser) -> None:
     for rule in draft.live(Kind.RULE):
         evidence = [by_id[name] for name in rule.evidence if name in by_id]
         against = [by_id[name] for name in rule.counterexamples if name in by_id]
-        if len(against) >= _RECURRING:
+        # Anyone can claim a failure, so only those that the gate saw can end a verified rule.
+        if (
+            len(_incidents([f for f in against if f.source == GATE or not rule.proof]))
+            >= _RECURRING
+        ):
             _split(draft, rule, evidence, against, advise)
 
 
+def _incidents(failures: Sequence[Record]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(f"fix {failure.created!r}" for failure in failures))
+
+
 def _bears_on_a_rule(draft: Draft, failure: Record) -> bool:
-    words, name = telling_words(failure.text), failure.id
+    words, name, (incident,) = telling_words(failure.text), failure.id, _incidents([failure])
     rules = [rule for rule in draft.live(Kind.RULE) if rule.applies_to(words)]
     right = [rule for rule in rules if rule.places[0] in _places(failure)]
     for rule in right:
-        draft.put(rule.corroborated(name).but(evidence=joined(rule.evidence, name)), "strengthened")
+        draft.put(
+            rule.corroborated(incident).but(evidence=joined(rule.evidence, name)), "strengthened"
+        )
     for rule in (rule for rule in rules if rule not in right):
         against = joined(rule.counterexamples, name)
-        draft.put(rule.contradicted(name).but(counterexamples=against), "weakened")
+        draft.put(rule.contradicted(incident).but(counterexamples=against), "weakened")
     return bool(rules)
 
 
@@ -63,8 +74,16 @@ def _groups(failures: Sequence[Record]) -> list[tuple[str, list[Record]]]:
         for place in _places(failure):
             groups[place, failure.predicate].append(failure)
             groups[place, failure.predicate, failure.subject].append(failure)
-    found = [(key[0], group) for key, group in groups.items() if len(group) >= _RECURRING]
-    return sorted(found, key=lambda g: (-len(g[1]), g[0].split("/")[0] in TEST_FOLDERS, g[0]))
+    found = [
+        (key[0], group) for key, group in groups.items() if len(_incidents(group)) >= _RECURRING
+    ]
+    return sorted(
+        found, key=lambda each: (-len(_incidents(each[1])), -len(each[1]), _rank(each[0]))
+    )
+
+
+def _rank(place: str) -> tuple[bool, bool, str]:
+    return is_test(place) or not is_shipped(place), not is_source(place), place
 
 
 def _new_rule(draft: Draft, place: str, group: Sequence[Record], advise: Adviser) -> Record | None:
@@ -88,7 +107,6 @@ def _rule(
     unless: tuple[str, ...] = (),
 ) -> Record:
     advice = advise(place, tuple(failure.text for failure in evidence[-5:]))
-    ids = tuple(failure.id for failure in evidence)
     return draft.new(
         Kind.RULE,
         evidence[0].predicate,
@@ -97,8 +115,8 @@ def _rule(
         when=when,
         unless=unless,
         places=(place,),
-        evidence=ids,
-        supporters=ids,
+        evidence=tuple(failure.id for failure in evidence),
+        supporters=_incidents(evidence),
     )
 
 
@@ -115,12 +133,13 @@ def _split(
     elif evidence and (word := _mark(evidence, outliers)):
         narrow, other = ((*rule.when, word), rule.unless), (rule.when, (*rule.unless, word))
     else:
-        if len(against) >= len(evidence):
+        if len(_incidents(against)) >= len(_incidents(evidence)):
             draft.retire(rule, "rejected", Status.REJECTED)
         return
     narrowed = _rule(draft, rule.places[0], evidence, advise, *narrow)
-    left = tuple(f.id for f in against if narrowed.applies_to(telling_words(f.text)))
-    successors = {"narrowed": narrowed.but(counterexamples=left, doubters=left)}
+    left = [failure for failure in against if narrowed.applies_to(telling_words(failure.text))]
+    narrowed = narrowed.but(counterexamples=tuple(f.id for f in left), doubters=_incidents(left))
+    successors = {"narrowed": narrowed}
     if place:
         successors["excepted"] = _rule(draft, place, outliers, advise, *other)
     draft.retire(rule, "split")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pytest_verel.bus.prose import unknown
 from pytest_verel.errors import SettingsError
+from pytest_verel.memory.stores.local import LocalStore
 from pytest_verel.memory.stores.protocol import Store
 
 BACKEND, ADDRESS = "VEREL_MEMORY_BACKEND", "VEREL_MEMORY_STORE"
@@ -37,8 +38,11 @@ def open_store(backend: str, address: str | Path, *, token: str = "") -> Store:
     return store
 
 
-def configured_store(environ: Mapping[str, str], own_file: Path) -> Store:
+def configured_store(environ: Mapping[str, str], project: Path, own_file: Path) -> Store:
     backend = environ.get(BACKEND, "").strip().lower() or "local"
     address = environ.get(URL if backend == "remote" else ADDRESS, "").strip()
-    default = own_file if backend == "local" else ""
-    return open_store(backend, address or default, token=environ.get(TOKEN, "").strip())
+    if backend == "local" and not address:
+        return LocalStore(str(own_file), is_own=True)
+    if backend in ("local", "lancedb") and address and "://" not in address:
+        address = str(project / Path(address).expanduser())  # the same from any subfolder
+    return open_store(backend, address, token=environ.get(TOKEN, "").strip())

@@ -1,5 +1,6 @@
 """LanceDB, in a local folder. Rows and the journal share a table, so that one merge is a commit."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
@@ -81,9 +82,11 @@ class LancedbStore:
     @contextmanager
     def _table(self) -> Iterator[Any]:
         """Lance would accept two merges of one position, so processes take turns."""
+        protocol.check_home_of(self._folder)
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            with locked(self._folder):
+            self._folder.mkdir(exist_ok=True)
+            with locked(self._folder), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*cleanup_older_than")  # nobody else is reading
                 database = lancedb.connect(self._folder)
                 if (self._folder / "verel.lance/_versions").exists():
                     table = database.open_table("verel")

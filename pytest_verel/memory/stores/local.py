@@ -7,12 +7,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from pytest_verel.memory.database import opened, vacuum
-from pytest_verel.memory.stores.protocol import Commit, Row, path_of, rarity, unusable
+from pytest_verel.memory.stores.protocol import (
+    Commit,
+    Row,
+    check_home_of,
+    path_of,
+    rarity,
+    unusable,
+)
 
 # Made by the first write and not by a migration, so that the gate works without FTS5.
 _INDEX = """CREATE VIRTUAL TABLE IF NOT EXISTS labelled
     USING fts5(labels, content='', tokenize=ascii, detail=none, columnsize=0)"""
-_ROWS = "SELECT id, labels, body, recalled FROM records WHERE scope = ?"
+_ROWS = "SELECT id, labels, body, recalled FROM records"
 _AMONG = "IN (SELECT value FROM json_each(?))"
 #: How many matches a search weighs. Past that, it takes the newest that have the most labels.
 _POOL = 2000
@@ -20,8 +27,9 @@ _MOST_COMMON_LABELS = 6
 
 
 class LocalStore:
-    def __init__(self, address: str) -> None:
-        self.file = path_of(address)
+    def __init__(self, address: str, *, is_own: bool = False) -> None:
+        """The project's own file is given its folder, if need be."""
+        self.file, self._is_own = path_of(address), is_own
         self.address = str(self.file)
 
     def scopes(self) -> list[str]:
@@ -29,14 +37,15 @@ class LocalStore:
 
     def find(self, scope: str, labels: Sequence[str] | None, limit: int | None = None) -> list[Row]:
         if labels is None:
-            return [*map(_row, self._read(_ROWS, scope))]
-        if not (labels and self.file.exists()):
+            return [*map(_row, self._read(f"{_ROWS} WHERE scope = ?", scope))]
+        if not (labels and self._exists()):
             return []
         with self._opened(writing=False) as database:
             if not database.execute("PRAGMA table_info(labelled)").fetchall():
                 return []
             found = _search(database, labels, limit) if limit else _matches(database, _any(labels))
-            query = f"{_ROWS.replace('scope =', '+scope =')} AND number {_AMONG}"
+            # The plus keeps SQLite from walking the whole scope by its index.
+            query = f"{_ROWS} WHERE +scope = ? AND number {_AMONG}"
             return [*map(_row, database.execute(query, [scope, json.dumps(found)]))]
 
     def journal(self, scope: str, start: int | None) -> list[tuple[int, str]]:
@@ -76,15 +85,20 @@ class LocalStore:
             database.executemany(update, ([time, scope, name] for name in ids))
 
     def scrub(self) -> None:
-        if self.file.exists():
+        if self._exists():
             with self._opened(writing=True) as database:
                 database.execute(_INDEX)
                 # Until it is merged, the index keeps a deleted row's labels.
                 database.execute("INSERT INTO labelled (labelled) VALUES ('optimize')")
                 vacuum(database)
 
+    def _exists(self) -> bool:
+        if not self._is_own:
+            check_home_of(self.file)
+        return self.file.exists()
+
     def _read(self, query: str, *values: object) -> list[sqlite3.Row]:
-        if not self.file.exists():
+        if not self._exists():
             return []
         with self._opened(writing=False) as database:
             return database.execute(query, values).fetchall()
@@ -113,8 +127,9 @@ def _search(database: sqlite3.Connection, labels: Sequence[str], limit: int) -> 
     del common[_MOST_COMMON_LABELS:]
 
     scores: Counter[int] = Counter()
-    for label in rare and [*rare, *common]:
-        query = _any([label]) if label in rare else f"({_any(rare)}) AND {_any([label])}"
+    queries = {label: _any([label]) for label in rare}
+    queries |= {label: f"({_any(rare)}) AND {_any([label])}" for label in common if rare}
+    for label, query in queries.items():
         scores.update(dict.fromkeys(_matches(database, query), rarity(sizes[label])))
     found = [number for number, _ in scores.most_common(limit)]
     newest: list[int] = []

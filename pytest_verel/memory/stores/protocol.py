@@ -96,5 +96,11 @@ def path_of(address: str) -> Path:
     return Path(address).expanduser().absolute()
 
 
+def check_home_of(path: Path) -> None:
+    """A mistyped path, or a disk that is not mounted, must not pass for an empty store."""
+    if not path.parent.is_dir():
+        raise unusable(str(path), f"there is no folder {path.parent}")
+
+
 def unusable(address: str, error: object) -> StoreError:
     return StoreError(f"the memory at {address} cannot be used: {' '.join(str(error).split())}")
