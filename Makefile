@@ -4,10 +4,11 @@ WORKERS = -n $(shell $(PYTHON) -c 'import os; print(os.cpu_count() + 1)') --dist
 
 .PHONY: demo test test-on fuzz bench benchmark history adoption format hooks clean
 
-# The others are heal, gateway and memory: make demo DEMO=heal
+# The others are heal, gateway, memory, fleet and registry: make demo DEMO=heal
 DEMO = demo
-demo: .venv-demo/installed
-	.venv-demo/bin/python examples/$(DEMO).py
+FOR_DEMO = $(if $(filter fleet registry,$(DEMO)),.venv-extras,.venv-demo)
+demo: $(FOR_DEMO)/installed
+	$(FOR_DEMO)/bin/python examples/$(DEMO).py
 
 # The last line is our own gate on ourselves. It signs with a key of its own, not with yours.
 test: .venv/installed
@@ -28,7 +29,7 @@ fuzz: .venv/installed
 	.venv/bin/pytest -n auto -q --hypothesis-profile=long tests/fuzz
 
 # About an hour, on an idle machine. `make bench ONLY=overhead` runs one.
-ONLY = overhead mutants agreement scale verify reuse agent_hooks recall false_greens stress
+ONLY = overhead mutants agreement scale verify reuse agent_hooks recall fleet false_greens stress
 bench benchmark: .venv-bench/installed
 	.venv-bench/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --force-reinstall .
 	for name in $(ONLY); do .venv-bench/bin/python benchmarks/$$name.py || exit; done
@@ -49,8 +50,9 @@ clean:
 	rm -rf .venv .venv-* .bench .verel
 
 .venv-demo/installed: PACKAGES = --editable .
+.venv-extras/installed: PACKAGES = --editable ".[fleet,sandbox]"
 .venv/installed: PACKAGES = --editable ".[all]" --group dev
-.venv-bench/installed: PACKAGES = ".[embeddings]" uv
+.venv-bench/installed: PACKAGES = ".[embeddings,fleet]" uv
 # The MCP SDK needs a newer pydantic than the oldest that we take.
 $(OTHER)/installed: EXTRAS = $(if $(filter oldest,$(VERSIONS)),mutmut,all)
 $(OTHER)/installed: PACKAGES = --editable ".[$(EXTRAS)]" --group dev --group $(VERSIONS)

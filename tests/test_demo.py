@@ -1,6 +1,6 @@
 import sys
 
-from support import REPOSITORY
+from support import REPOSITORY, needs, needs_sandbox
 
 
 def test_the_demo_fails_on_every_grader_then_passes_and_verifies(folder):
@@ -28,3 +28,22 @@ def test_the_demo_of_the_gateway_calls_only_what_was_earned(folder):
     assert result.status == 0, result.output
     assert "deploy (irreversible): dry-run" in result.stdout
     assert result.stdout.endswith("were called: read_file, create_pull_request, deploy\n")
+
+
+def test_the_demo_of_the_fleet_retries_and_lands(folder):
+    needs(module="dbos")
+    result = folder.run(sys.executable, REPOSITORY / "examples" / "fleet.py")
+
+    assert result.status == 0, result.output
+    assert "timezone (attempt 2): passed" in result.stdout
+    assert result.stdout.endswith("\n## desk\n")
+
+
+def test_the_demo_of_the_registry_finds_that_one_of_two_skills_travels(folder):
+    needs_sandbox()
+    needs(program="strace")
+    result = folder.run(sys.executable, REPOSITORY / "examples" / "registry.py")
+
+    assert result.status == 0, result.output
+    assert "1 of 2 skills survived" in result.stdout
+    assert result.stdout.endswith('"jane-eyre"\n')

@@ -35,7 +35,7 @@ PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
 def test_every_example_has_a_test():
     fences = [(f.stem, kind) for f in PAGES[1:] for kind in re.findall(r"```(\w+)", f.read_text())]
-    source = "".join(file.read_text() for file in REPOSITORY.glob("tests/**/test_docs*.py"))
+    source = "".join(file.read_text() for file in REPOSITORY.glob("tests/**/test_*.py"))
     assert [fence for fence in fences if '("{}", "{}")'.format(*fence) not in source] == []
 
 

@@ -6,6 +6,7 @@ import tomllib
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from manual import example
 from plans import task, write_plan
 
 from verel_hooks import api
@@ -44,6 +45,11 @@ def test_a_bad_plan_is_refused_before_anything_runs(project, tmp_path, tasks, se
         False,
         False,
     )
+
+
+def test_the_manuals_plan_is_sound():
+    plan = checked_plan(tomllib.loads(example("fleet", "toml")))
+    assert ([each.id for each in plan.task], plan.budget.attempts) == (["coupons", "docs"], 10)
 
 
 def board_of(*tasks, attempts=None):

@@ -90,7 +90,7 @@ def test_work_that_passes_apart_and_fails_together_does_not_pass(project, tmp_pa
         write_plan(tmp_path / "p.toml", task("a"), task("b"), land="main")
     )
     assert (last["reason"], files_at(project, "main")) == (
-        "in ., the joined work fails the gate",
+        "the joined work fails the gate",
         set(),
     )
     plan = write_plan(tmp_path / "p.toml", task("a"), task("b"), task("c", "rm a.txt", "a", "b"))
@@ -155,7 +155,7 @@ def test_repositories_land_as_a_saga(project, tmp_path):
     plan = write_plan(tmp_path / "p.toml", *tasks, remote="origin", land="main")
 
     result = api.fleet(project.root).run(plan)
-    assert result["reason"].startswith("app did not land")
+    assert result["reason"].startswith("the work of app did not land")
     assert result["reason"].endswith("web was reverted; api was reverted")
     assert log.read_text().split()[-2:] == ["web", "api"]
     assert [files_at(remote, "main") for remote in remotes.values()] == [

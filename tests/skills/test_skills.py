@@ -5,6 +5,8 @@ import json
 
 import pytest
 import servers
+from manual import assert_session, example
+from model_server import model_server, says
 from support import Project, needs, needs_sandbox
 
 from pytest_verel.errors import StoreError
@@ -78,6 +80,14 @@ def test_a_skill_is_built_against_cases_it_cannot_see_and_then_reused(folder):
         2,
     )
     assert "[verified" in api.memory(folder.root).recall("URL slug")["text"]
+
+
+def test_the_manuals_example(folder, monkeypatch):
+    needs(module="openai")
+    folder.write({"slugify.toml": example("skills", "toml")})
+    with model_server(says(SLUGIFY)) as (url, _):
+        monkeypatch.setenv("VEREL_LLM_BASE_URL", url)
+        assert_session(folder, example("skills", "console"))
 
 
 def test_a_close_match_that_fails_is_not_reused_and_a_failed_build_changes_nothing(author, folder):

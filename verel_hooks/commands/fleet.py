@@ -122,7 +122,7 @@ def _account(answer: Mapping[str, Any]) -> Iterator[str]:
     for repo in answer["repos"]:
         for step in (s for s in ("joined", "landed", "reverted") if repo[s]["attempts"]):
             where = "" if step == "joined" else f" on {repo['land']}"
-            yield from _lines(f"{repo['repo']} {step}{where}", repo[step])
+            yield from _lines(f"{repo['repo']} {step}{where}".removeprefix(". "), repo[step])
     if receipts := [each["receipt"] for each in answer["tasks"] if each["receipt"]]:
         yield f"reports and receipts: {Path(receipts[0]).parent.parent}"
     yield ": ".join(

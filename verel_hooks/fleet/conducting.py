@@ -10,7 +10,17 @@ from typing import Any
 from dbos import DBOS, SetWorkflowID, WorkflowHandle
 
 from verel_hooks.fleet.board import Board
-from verel_hooks.fleet.messages import JOIN, LAND, REVERT, Job, Order, Outcome, Result, queues_of
+from verel_hooks.fleet.messages import (
+    JOIN,
+    LAND,
+    REVERT,
+    Job,
+    Order,
+    Outcome,
+    Result,
+    of_repo,
+    queues_of,
+)
 
 #: How often work is joined anew, when its branch has moved before it could land.
 _LANDING_ATTEMPTS = 3
@@ -41,12 +51,17 @@ class Conductor:
         joined = {repo: self._result(handle) for repo, handle in joining.items()}
         for repo, result in joined.items():
             if not result.passed:
-                return f"in {repo}, {result.reason}"
+                return result.reason if repo == "." else f"in {repo}, {result.reason}"
         landed: dict[str, Result] = {}
         for repo in (repo for repo in work if self._order.repos[repo].land):
             result = self._land_one(repo, work[repo], joined[repo])
             if not result.passed:
-                return "; ".join([f"{repo} did not land: {result.reason}", *self._revert(landed)])
+                return "; ".join(
+                    [
+                        f"the work{of_repo(repo)} did not land: {result.reason}",
+                        *self._revert(landed),
+                    ]
+                )
             landed[repo] = result
         return ""
 

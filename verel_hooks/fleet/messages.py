@@ -88,3 +88,8 @@ def queues_of(name: str) -> tuple[str, str]:
 
 def branch_of(run: str, name: str) -> str:
     return f"fleet/{run}/{name}"
+
+
+def of_repo(name: str) -> str:
+    """A plan's own project goes without saying."""
+    return "" if name == "." else f" of {name}"

@@ -16,6 +16,7 @@ from verel_hooks.fleet.messages import (
     Outcome,
     Result,
     branch_of,
+    of_repo,
 )
 
 OPEN = ["ENQUEUED", "PENDING"]
@@ -29,6 +30,7 @@ class Attempt:
     number: int
     #: None while it is queued.
     worker: str | None
+    is_elsewhere: bool
     result: Result | None
 
     @property
@@ -36,10 +38,10 @@ class Attempt:
         return self.result.outcome if self.result else "running" if self.worker else "queued"
 
     def __str__(self) -> str:
-        what = f"{_STEPS[self.name]} work of {self.repo}" if self.name in _STEPS else self.name
+        what = f"{_STEPS[self.name]} work{of_repo(self.repo)}" if self.name in _STEPS else self.name
         again = f" (attempt {self.number})" if self.number > 1 else ""
         if self.result is None:
-            return f"{what}{again}: running on {self.worker}"
+            return f"{what}{again}: running{f' on {self.worker}' if self.is_elsewhere else ''}"
         commit = f" at {self.result.commit:.8}" if self.result.passed else ""
         return f"{what}{again}: {self.result.reason or self.state}{commit}"
 
@@ -126,4 +128,11 @@ class Standing:
         elif status.status not in OPEN:
             result = Result(outcome=Outcome.BLOCKED, reason=status.status.lower().replace("_", " "))
         worker = None if status.status == "ENQUEUED" else status.executor_id
-        return Attempt(list(self.order.repos)[int(place)], name, int(number), worker, result)
+        return Attempt(
+            list(self.order.repos)[int(place)],
+            name,
+            int(number),
+            worker,
+            worker != self.order.run,
+            result,
+        )

@@ -14,7 +14,8 @@ import json, pytest
 
 @pytest.mark.parametrize("case", CASES)
 def test_case(case):
-    assert json.loads(json.dumps(skill()(*case["args"], **case["kwargs"]))) == case["expected"]
+    answer = json.loads(json.dumps(skill()(*case["args"], **case["kwargs"])))
+    assert answer == case["expected"]
 """
 
 
@@ -45,7 +46,7 @@ def _test(order: dict[str, Any]) -> list[str | None]:
     class Recorder:
         def pytest_runtest_makereport(self, call: Any) -> None:
             if call.when == "call":
-                failures.append(call.excinfo and call.excinfo.exconly()[:1000])
+                failures.append(call.excinfo and call.excinfo.exconly().partition("\n")[0])
 
     vars(builtins).update(CASES=order["cases"], skill=lambda: _load(order))
     with open("test_skill.py", "w") as file:  # noqa: PTH123
