@@ -2,7 +2,7 @@ import os
 
 import hypothesis
 import pytest
-from support import Project
+from support import ALL_PLUGINS, OUR_PLUGIN, REPOSITORY, Project
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.register_profile("long", max_examples=10_000, deadline=None, database=None)
@@ -27,6 +27,26 @@ def _own_machine(tmp_path_factory, monkeypatch):
     for role in ("AUTHOR", "COMMITTER"):
         monkeypatch.setenv(f"GIT_{role}_NAME", "tests")
         monkeypatch.setenv(f"GIT_{role}_EMAIL", "tests@example.invalid")
+
+
+@pytest.fixture(autouse=True)
+def _quick_starts(request, monkeypatch):
+    """Most of a test's time goes into starting and ending Pythons, so make that cheaper.
+
+    The tests of the docs, the demos and the plugin's loading get Python as a user has it.
+    """
+    if request.path.parent != REPOSITORY / "tests":
+        monkeypatch.setenv("PYTHONPATH", str(REPOSITORY / "tests/startup"), prepend=os.pathsep)
+        monkeypatch.setenv("PYDANTIC_DISABLE_PLUGINS", "__all__")  # it would search every package
+        for name, value in OUR_PLUGIN.items():
+            monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def all_plugins(monkeypatch):
+    """Sessions find every installed plugin by its entry point, where they would load only ours."""
+    for name in ALL_PLUGINS:
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture

@@ -36,6 +36,9 @@ EXCUSE = """
         adjust(reports[1].issues[0], severity="info", reason="trust me")
 """
 PYTEST_9 = pytest.version_tuple >= (9,)
+OUR_PLUGIN = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "pytest_verel.plugin"}
+ALL_PLUGINS = dict.fromkeys(OUR_PLUGIN, "")
+_OPTIONS_OF_OTHER_PLUGINS = ("-n", "--cov", "--reruns", "--splits")
 
 
 def needs(*, program=None, module=None):
@@ -186,8 +189,11 @@ class Project:
         report = json.loads(file.read_bytes()) if file.exists() else None
         return Result(finished.returncode, finished.stdout, finished.stderr, report)
 
-    def pytest(self, *arguments, **options):
-        return self.python("-m", "pytest", *arguments, **options)
+    def pytest(self, *arguments, env=None, **options):
+        """An option of another plugin does for this session what the `all_plugins` fixture does."""
+        if any(str(argument).startswith(_OPTIONS_OF_OTHER_PLUGINS) for argument in arguments):
+            env = ALL_PLUGINS | (env or {})
+        return self.python("-m", "pytest", *arguments, env=env, **options)
 
     def gate(self, *arguments, **options):
         return self.pytest("--verel", *arguments, **options)

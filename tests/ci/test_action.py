@@ -117,7 +117,7 @@ class Runner:
 
 
 @pytest.fixture
-def origin(folder):
+def origin(folder, all_plugins):
     """A pull request on a project with old debt, so that it passes only if its base is found."""
     folder.populate("ruff").write({"old.py": "import os\n"}).start_branch()
     folder.write({"tests/test_new.py": "def test_new():\n    pass\n"}).commit()

@@ -35,7 +35,7 @@ def environment(folder, *, with_verel=True):
 
 
 @pytest.fixture
-def editor(tmp_path):
+def editor(tmp_path, all_plugins):
     """The variables of an editor's commit: no environment is active, and no Python is at hand."""
     programs = Project(tmp_path / "programs")
     for name in ("git", "sh", "cat", "dirname", "rm", "env"):

@@ -10,7 +10,7 @@ from verel_hooks import api
 
 
 @pytest.fixture
-def managed(project, tmp_path, monkeypatch):
+def managed(project, tmp_path, monkeypatch, all_plugins):
     needs(module="pre_commit")
     monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "store"))
     monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)

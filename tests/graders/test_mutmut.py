@@ -9,7 +9,7 @@ RULES = "src/shop/rules.py"
 
 
 @pytest.fixture
-def shop(folder):
+def shop(folder, all_plugins):
     needs(module="mutmut")
     pyproject = """
         [tool.pytest.ini_options]

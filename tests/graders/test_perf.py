@@ -64,6 +64,7 @@ def test_what_was_not_measured_is_an_error(perf, budgets, run, cause):
     assert (report.status, cause in report.summary) == ("errored", True)
 
 
+@pytest.mark.usefixtures("all_plugins")
 def test_metrics_from_the_fixture_and_from_pytest_benchmark(project):
     needs(module="pytest_benchmark")
     tests = """

@@ -48,6 +48,7 @@ def test_init_writes_nothing_where_it_cannot_add_to_the_settings(project, conten
     assert not (project / ".git/hooks/pre-commit").exists()
 
 
+@pytest.mark.usefixtures("all_plugins")
 def test_doctor_on_a_healthy_project_creates_nothing_and_opens_no_socket(project, tmp_path):
     spy = "import os, sys; sys.addaudithook(lambda e, _: e.startswith('socket.') and os._exit(9))"
     (tmp_path / "sitecustomize.py").write_text(spy)

@@ -95,6 +95,7 @@ def test_a_mutant_that_spoils_the_copy_does_not_kill_the_next(mutate):
     assert fates(result) == {"survived": {"KEEP = False", "SPARE = 2"}}
 
 
+@pytest.mark.usefixtures("all_plugins")
 def test_hypothesis_does_not_remember_a_mutants_failures(mutate, folder):
     test = """
         import app

@@ -256,6 +256,7 @@ def test_it_works_under_xdist_and_pytest_cov(mutate, folder, arguments):
 
 
 @pytest.mark.parametrize("editable", [True, False])
+@pytest.mark.usefixtures("all_plugins")
 def test_the_copy_is_imported_wherever_an_install_points(mutate, folder, tmp_path, editable):
     app = "LIMIT = 3\n" + DOUBLE
     environment = tmp_path / "environment"

@@ -56,6 +56,7 @@ def test_a_grader_from_a_conftest_is_required_and_attested(unfinished):
     assert result.grader("todo")["run_receipt"]["signature"]
 
 
+@pytest.mark.usefixtures("all_plugins")
 def test_such_a_conftest_works_where_we_are_not_installed(unfinished):
     assert unfinished.pytest("-p", "no:verel").status == 0
 

@@ -96,6 +96,7 @@ def test_a_selection_that_leaves_nothing_out_is_complete(project, arguments):
     ],
 )
 @pytest.mark.parametrize("arguments", [[], ["tests/test_app.py"]], ids=str)
+@pytest.mark.usefixtures("all_plugins")
 def test_the_projects_selection_is_its_suite(project, settings, arguments):
     project.configure(pytest=f'markers = ["slow"]\n{settings}')
     collects_the_rest = arguments and ("-m" in settings or "--deselect" in settings)
@@ -149,6 +150,7 @@ def test_a_conftests_option_that_hides_files_is_partial_and_its_own_choice_is_no
     ],
     ids=str,
 )
+@pytest.mark.usefixtures("all_plugins")
 def test_loosening_the_projects_settings_is_partial(project, settings, arguments):
     project.configure(pytest=f'markers = ["slow"]\n{settings}')
     assert project.gate(*arguments).outcome == PARTIAL
