@@ -1,8 +1,9 @@
 import os
+import shutil
 
 import hypothesis
 import pytest
-from support import ALL_PLUGINS, OUR_PLUGIN, REPOSITORY, Project
+from support import ALL_PLUGINS, OUR_PLUGIN, PASS, REPOSITORY, Project
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.register_profile("long", max_examples=10_000, deadline=None, database=None)
@@ -18,6 +19,10 @@ _OUTSIDE = (
 @pytest.fixture(autouse=True)
 def _own_machine(tmp_path_factory, monkeypatch):
     """Give each test its own keys and git settings, and no word from the CI that runs it."""
+    _isolate(tmp_path_factory, monkeypatch)
+
+
+def _isolate(tmp_path_factory, monkeypatch):
     for name in [name for name in os.environ if name.startswith(_OUTSIDE)]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
@@ -56,6 +61,32 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def project(folder):
+def project(folder, _clean_project):
     """A clean project with one passing test, on a branch. Only the tests are graded."""
-    return folder.populate().start_branch()
+    return _clean_project.copy_to(folder)
+
+
+@pytest.fixture
+def passed(project, _passed_project):
+    """That project after a gate: it has a receipt that verifies, and this machine has the key."""
+    original, keys = _passed_project
+    shutil.copytree(keys, os.environ["XDG_CONFIG_HOME"], dirs_exist_ok=True)
+    for left in (".verel", ".git/verel"):
+        shutil.copytree(original / left, project / left)
+    return project
+
+
+@pytest.fixture(scope="session")
+def _clean_project(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        _isolate(tmp_path_factory, patch)
+        return Project(tmp_path_factory.mktemp("clean")).populate().start_branch()
+
+
+@pytest.fixture(scope="session")
+def _passed_project(tmp_path_factory, _clean_project):
+    with pytest.MonkeyPatch.context() as patch:
+        _isolate(tmp_path_factory, patch)
+        project = _clean_project.copy_to(Project(tmp_path_factory.mktemp("passed")))
+        assert project.gate().outcome == PASS
+        return project, os.environ["XDG_CONFIG_HOME"]

@@ -171,6 +171,12 @@ class Project:
         self.git("clone", *options, self.root.as_uri(), destination)
         return Project(destination)
 
+    def copy_to(self, other):
+        """The files and the repository, as if they had just been made there."""
+        shutil.copytree(self.root, other.root, copy_function=shutil.copy, dirs_exist_ok=True)
+        other.git("update-index", "--refresh")
+        return other
+
     def python(self, *arguments, **options):
         return self.run(sys.executable, "-P", *arguments, **options)
 

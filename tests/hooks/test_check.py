@@ -35,9 +35,8 @@ def test_no_tests_is_a_negative_answer_and_no_error(project):
         (["--", "--no-verel"], "gave no verdict"),
     ],
 )
-def test_a_run_with_no_verdict_is_an_error_whatever_an_older_run_left(project, arguments, cause):
-    project.gate()
-    result = project.verel("check", "--json", *arguments)
+def test_a_run_with_no_verdict_is_an_error_whatever_an_older_run_left(passed, arguments, cause):
+    result = passed.verel("check", "--json", *arguments)
     answer = json.loads(result.stdout)
     assert (result.status, answer["verdict"], cause in answer["error"]) == (2, "fail", True)
 

@@ -51,24 +51,22 @@ def test_a_relative_config_folder_does_not_let_the_checkout_supply_keys(project,
     assert (result.status, "unknown key" in result.stdout) == (1, True)
 
 
-def test_rotation_keeps_old_receipts_good_and_revoking_our_own_key_replaces_it(project):
-    project.gate()
-    (old,) = keys(project)
-    new = json.loads(project.verel("key", "new", "--json").stdout)["key_id"]
-    assert (keys(project), flaw(project)) == ({new: "own", old: "trusted"}, None)
+def test_rotation_keeps_old_receipts_good_and_revoking_our_own_key_replaces_it(passed):
+    (old,) = keys(passed)
+    new = json.loads(passed.verel("key", "new", "--json").stdout)["key_id"]
+    assert (keys(passed), flaw(passed)) == ({new: "own", old: "trusted"}, None)
     assert (home() / "signing_key.pem").stat().st_mode & 0o777 == 0o600
 
-    project.gate()
-    assert "now signs with" in project.verel("key", "revoke", new).stdout
-    assert flaw(project) == "revoked-key"
-    project.gate()
-    assert flaw(project) is None
+    passed.gate()
+    assert "now signs with" in passed.verel("key", "revoke", new).stdout
+    assert flaw(passed) == "revoked-key"
+    passed.gate()
+    assert flaw(passed) is None
 
 
-def test_a_key_file_that_others_could_read_is_locked_and_reported(project):
-    project.gate()
+def test_a_key_file_that_others_could_read_is_locked_and_reported(passed):
     (home() / "signing_key.pem").chmod(0o644)
-    assert "Other users could read" in project.gate().summary
+    assert "Other users could read" in passed.gate().summary
     assert (home() / "signing_key.pem").stat().st_mode & 0o777 == 0o600
 
 
@@ -89,9 +87,8 @@ def test_the_wrong_kind_of_key_is_refused_in_one_line(folder, content, cause):
     assert keys(folder) == {}
 
 
-def test_revoking_needs_an_id_that_means_one_key(project):
-    project.gate()
-    assert [project.verel("key", "revoke", name).status for name in ("", "SHA256:", "nobody")] == [
+def test_revoking_needs_an_id_that_means_one_key(passed):
+    assert [passed.verel("key", "revoke", name).status for name in ("", "SHA256:", "nobody")] == [
         2
     ] * 3
 
@@ -108,17 +105,16 @@ def test_a_ci_runners_key_is_called_throwaway_and_the_recipe_ends_that(project, 
     assert project.verel("key", "new", "--for-ci", tmp_path / "ci.pub").status == 2
 
 
-def test_a_shared_secret_signs_on_request_and_is_never_public(project):
-    project.gate()
-    project.gate(env=HMAC)
+def test_a_shared_secret_signs_on_request_and_is_never_public(passed):
+    passed.gate(env=HMAC)
 
-    assert project.verel("verify", env=HMAC).status == 0
-    assert project.verel("verify", env={"VEREL_RUNNER_SECRET": "another"}).status == 1
-    refused = project.verel("verify", "--require-public", "--json", env=HMAC)
-    assert json.loads(refused.stdout)["flaw"] == flaw(project, require_public=True)
-    assert flaw(project, require_public=True) == "algorithm-refused"
-    assert not (project / ".verel/signer.pub").exists()
-    written = "".join(file.read_text() for file in (project / ".verel").iterdir())
+    assert passed.verel("verify", env=HMAC).status == 0
+    assert passed.verel("verify", env={"VEREL_RUNNER_SECRET": "another"}).status == 1
+    refused = passed.verel("verify", "--require-public", "--json", env=HMAC)
+    assert json.loads(refused.stdout)["flaw"] == flaw(passed, require_public=True)
+    assert flaw(passed, require_public=True) == "algorithm-refused"
+    assert not (passed / ".verel/signer.pub").exists()
+    written = "".join(file.read_text() for file in (passed / ".verel").iterdir())
     assert HMAC["VEREL_RUNNER_SECRET"] not in written
 
 

@@ -73,12 +73,11 @@ def test_each_kind_of_tampering_is_found_and_no_later_run_hides_it(logged):
 
 
 @pytest.mark.parametrize("junk", [b"", b"[" * 100_000, b"\xff\n{}\n"], ids=range(3))
-def test_a_damaged_history_is_reported_and_does_not_stop_the_gate(project, junk):
-    project.gate()
-    Path(api.log(project.root)["path"]).write_bytes(junk)
-    assert not api.log(project.root)["intact"]
-    assert project.gate().outcome == PASS
-    assert not api.log(project.root)["intact"]
+def test_a_damaged_history_is_reported_and_does_not_stop_the_gate(passed, junk):
+    Path(api.log(passed.root)["path"]).write_bytes(junk)
+    assert not api.log(passed.root)["intact"]
+    assert passed.gate().outcome == PASS
+    assert not api.log(passed.root)["intact"]
 
 
 def test_a_history_from_a_later_version_is_left_alone(project):
@@ -88,13 +87,12 @@ def test_a_history_from_a_later_version_is_left_alone(project):
     assert (file / ".git/verel/log/receipts.jsonl").read_text() == '{"version": 2}'
 
 
-def test_it_stays_bounded_and_intact(project, monkeypatch):
-    project.gate()
+def test_it_stays_bounded_and_intact(passed, monkeypatch):
     monkeypatch.setattr(history, "MOST_BYTES", 30_000)
     for _ in range(12):
-        api.attest(repo=project.root)
+        api.attest(repo=passed.root)
 
-    answer = api.log(project.root)
+    answer = api.log(passed.root)
     sequences = [entry["sequence"] for entry in answer["entries"]]
     assert (answer["intact"], sequences[-1], 1 < sequences[0] < 13) == (True, 13, True)
     assert Path(answer["path"]).stat().st_size < 31_000

@@ -7,12 +7,6 @@ import pytest
 from verel_hooks import api
 
 
-@pytest.fixture
-def passed(project):
-    assert project.gate().status == 0
-    return project
-
-
 def flaw(project, **options):
     return api.verify(repo=project.root, **options)["flaw"]
 

@@ -24,9 +24,8 @@ from pytest_verel import (
 
 
 @pytest.fixture
-def artifacts(project):
-    assert project.gate("--junit-prefix=x").status == 0
-    return project / ".verel"
+def artifacts(passed):
+    return passed / ".verel"
 
 
 def envelope(artifacts):
@@ -41,7 +40,9 @@ def sha256(file):
     return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
-def test_the_statement_binds_the_files_the_report_and_the_policy(project, artifacts):
+def test_the_statement_binds_the_files_the_report_and_the_policy(project):
+    assert project.gate("--junit-prefix=x").status == 0
+    artifacts = project / ".verel"
     said = statement(artifacts)
     predicate = said["predicate"]
 

@@ -14,13 +14,6 @@ SEED = "ab" * 32
 
 
 @pytest.fixture
-def passed(project):
-    """A project with a receipt that verifies, which a later run must not leave standing."""
-    assert project.gate().outcome == PASS
-    return project
-
-
-@pytest.fixture
 def hanging_ruff(project, tmp_path):
     """The environment for a ruff that never ends, and a way to learn its process id."""
     pid_file = tmp_path / "pid"
