@@ -5,6 +5,8 @@ import hypothesis
 import pytest
 from support import ALL_PLUGINS, OUR_PLUGIN, PASS, REPOSITORY, Project
 
+from pytest_verel.graders.builtin import MYPY
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.register_profile("long", max_examples=10_000, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -76,6 +78,12 @@ def passed(project, _passed_project):
     return project
 
 
+@pytest.fixture
+def warm_mypy(tmp_path, _mypy_cache):
+    """Under `Project.grade`, a mypy with no settings has analysed the builtins already."""
+    shutil.copytree(_mypy_cache, tmp_path / "cache")
+
+
 @pytest.fixture(scope="session")
 def _clean_project(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
@@ -90,3 +98,12 @@ def _passed_project(tmp_path_factory, _clean_project):
         project = _clean_project.copy_to(Project(tmp_path_factory.mktemp("passed")))
         assert project.gate().outcome == PASS
         return project, os.environ["XDG_CONFIG_HOME"]
+
+
+@pytest.fixture(scope="session")
+def _mypy_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        _isolate(tmp_path_factory, patch)
+        home = tmp_path_factory.mktemp("mypy")
+        Project(home / "project").write({"warm_up.py": ""}).grade(MYPY)
+        return home / "cache"

@@ -5,6 +5,7 @@ from support import found
 
 from pytest_verel.graders.builtin import MYPY
 
+pytestmark = pytest.mark.usefixtures("warm_mypy")
 WRONG = 'x: int = "one"\n'
 TAKES_INT = "def f(x: int) -> None: ...\n"
 

@@ -98,12 +98,14 @@ def test_so_is_an_edit_to_another_line_of_that_call(folder):
     assert [rule for _, _, rule in found(report)] == ["B602"]
 
 
+@pytest.mark.usefixtures("warm_mypy")
 def test_renaming_a_class_does_not_make_its_old_type_errors_new(folder):
     source = "class Foo: ...\ndef f() -> Foo:\n    return 1\ndef g(x: Foo) -> None:\n    x.nope()\n"
     folder.write({"a.py": source}).start_branch()
     assert found(folder.write({"a.py": source.replace("Foo", "Bar")}).grade(MYPY)) == []
 
 
+@pytest.mark.usefixtures("warm_mypy")
 def test_the_base_has_its_own_version_of_a_submodule(folder, tmp_path):
     library = Project(tmp_path / "library").write(
         {"__init__.py": "def f(x: int): ...\nx: int = ''"}
@@ -150,6 +152,7 @@ def test_the_cache_of_one_base_does_not_serve_another(folder):
     assert found(folder.write({"a.py": OLD}).grade(RUFF)) == [("a.py", 2, "F821")]
 
 
+@pytest.mark.usefixtures("warm_mypy")
 def test_the_base_sees_generated_files_that_git_ignores(folder):
     files = {".gitignore": "gen.py", "gen.py": "N = 1", "a.py": "import gen\nx: str = gen.N"}
     report = folder.write(files).start_branch().write({"b.py": ""}).grade(MYPY)
