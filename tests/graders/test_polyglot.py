@@ -20,6 +20,12 @@ NODE = """
 GO = 'package shop\n\nimport "testing"\n\nfunc TestA(t *testing.T) {{\n\t{}\n}}\n'
 
 
+@pytest.fixture(autouse=True)
+def _quick_builds(monkeypatch):
+    """On a new machine Go first compiles its standard library, which need not be optimised."""
+    monkeypatch.setenv("GOFLAGS", "'-gcflags=all=-N -l -dwarf=false'")
+
+
 def requiring(folder, name, files, more=""):
     needs(program=name.partition("-")[0])
     settings = f'[tool.verel]\n{QUIET}require = ["{name}"]\n{more}'
