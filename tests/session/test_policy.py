@@ -81,25 +81,38 @@ def test_a_grader_can_run_a_program(project):
     assert result.issues("mine", "message") == [("42\n",)]
 
 
-@pytest.mark.parametrize(
-    ("body", "cause"),
-    [
-        ("1 / 0", "ZeroDivisionError"),
-        ("sys.exit(0)", "SystemExit"),
-        ("pass", "returned None"),
-        ("return ''", "not a list of issues"),
-        ("project.run('ls -l')", "takes a list"),
-        ("return [Issue(message='m', severity='high')]", "Input should be 'info'"),
-        ("return ['bad']", "no Issue"),
-        ("project.run(['no-such-program'])", "cannot start no-such-program"),
-        ("time.sleep(600)", "timed out after 0.5 s"),
-    ],
-)
-def test_a_grader_that_gives_no_answer_fails(project, body, cause):
-    result = project.configure(verel="timeout = 0.5").write({"conftest.py": grader(body)}).gate()
+def test_a_grader_that_gives_no_answer_fails(project):
+    causes = {
+        "1 / 0": "ZeroDivisionError",
+        "sys.exit(0)": "SystemExit",
+        "None": "returned None",
+        "''": "not a list of issues",
+        "project.run('ls -l')": "takes a list",
+        "[Issue(message='m', severity='high')]": "Input should be 'info'",
+        "['bad']": "no Issue",
+        "project.run(['no-such-program'])": "cannot start no-such-program",
+    }
+    graders = (f"Grader('mine{n}', lambda project: {answer})" for n, answer in enumerate(causes))
+    source = f"""
+        import sys
+        from pytest_verel import Grader, Issue
+        def pytest_verel_graders():
+            return [{", ".join(graders)}]
+    """
+    result = project.write({"conftest.py": source}).gate()
+
     assert result.outcome == NO_EVIDENCE
-    assert result.grader("mine")["status"] == "errored"
-    assert cause in " ".join(result.report["reasons"])
+    reasons = dict(reason.split(": ", 1) for reason in result.report["reasons"])
+    for n, cause in enumerate(causes.values()):
+        assert result.grader(f"mine{n}")["status"] == "errored"
+        assert cause in reasons[f"mine{n}"]
+
+
+def test_so_does_one_that_hangs(project):
+    project.configure(verel="timeout = 0.5").write({"conftest.py": grader("time.sleep(600)")})
+    result = project.gate()
+    assert (result.outcome, result.grader("mine")["status"]) == (NO_EVIDENCE, "errored")
+    assert "timed out after 0.5 s" in " ".join(result.report["reasons"])
 
 
 def test_an_advisory_grader_warns_and_the_cap_is_recorded(unfinished):

@@ -1,6 +1,7 @@
 """Files as people save them give the clean file's result, or a message that names the cause."""
 
 import codecs
+import shutil
 from pathlib import Path
 
 import pytest
@@ -138,23 +139,24 @@ def test_settings_that_pytest_cannot_read_are_explained(project, encoding):
 
 
 @pytest.mark.parametrize("graded", ["false", "true"], ids=["made on LF", "made on CRLF"])
-@pytest.mark.parametrize("alone", [False, True], ids=["with its list", "alone"])
-def test_a_receipt_says_when_line_ends_are_the_difference(project, tmp_path, graded, alone):
+def test_a_receipt_says_when_line_ends_are_the_difference(project, tmp_path, graded):
     project.write({"logo.png": b"\0\n\r\n"}).commit()
     here, there = (
         project.clone(tmp_path / autocrlf, f"--config=core.autocrlf={autocrlf}")
         for autocrlf in sorted(["true", "false"], key=graded.__ne__)
     )
     assert here.gate().outcome == PASS
-    if alone:
-        (here / ".verel/inputs.sha256").unlink()
+    alone = shutil.copytree(here / ".verel", tmp_path / "alone")
+    (alone / "inputs.sha256").unlink()
 
-    answer = api.verify(here / ".verel", repo=there.root)
-
-    assert answer["flaw"] == "files-differ"
-    assert answer["line_ends"] == ["app.py", "pyproject.toml", "tests/test_app.py"]
-    assert "only the line ends" in answer["reason"]
-    assert "app.py" not in api.verify(here / ".verel", repo=edited(there).root)["line_ends"]
+    for artifacts in (here / ".verel", alone):
+        answer = api.verify(artifacts, repo=there.root)
+        assert answer["flaw"] == "files-differ"
+        assert answer["line_ends"] == ["app.py", "pyproject.toml", "tests/test_app.py"]
+        assert "only the line ends" in answer["reason"]
+    edited(there)
+    for artifacts in (here / ".verel", alone):
+        assert "app.py" not in api.verify(artifacts, repo=there.root)["line_ends"]
 
 
 def edited(project):
