@@ -16,7 +16,7 @@ def shop(folder, all_plugins):
         addopts = "--verel --cov=shop"
         pythonpath = ["src"]
         [tool.verel]
-        skip = ["ruff", "mypy", "bandit"]
+        skip = ["ruff", "mypy", "bandit", "integrity"]
     """
     files = {"pyproject.toml": pyproject, "src/shop/__init__.py": "", RULES: OLD}
     return folder.write(files | {"tests/test_old.py": "def test(): pass"}).start_branch()

@@ -265,7 +265,7 @@ def test_the_copy_is_imported_wherever_an_install_points(mutate, folder, tmp_pat
     ours = "".join(f"import site; site.addsitedir({path!r})\n" for path in site.getsitepackages())
     (packages / "ours.pth").write_text(ours + (f"{folder / 'src'}\n" if editable else ""))
     test = "from shop import app\ndef test(): assert app.double(app.LIMIT) == 6"
-    folder.configure().write({"src/shop/__init__.py": ""}).start_branch()
+    folder.configure(skip=["integrity"]).write({"src/shop/__init__.py": ""}).start_branch()
     folder.write({"src/shop/app.py": app, "test_it.py": test})
     if not editable:
         shutil.copytree(folder / "src/shop", packages / "shop")

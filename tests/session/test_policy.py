@@ -5,6 +5,8 @@ import textwrap
 import pytest
 from support import FAIL, NO_EVIDENCE, PARTIAL, PASS, WARN
 
+#: No test here looks at these, and at `pre-merge` they start sessions of their own.
+UNASKED = ["integrity", "mutation", "smell"]
 TODO = """
     import pytest
 
@@ -37,6 +39,11 @@ def grader(body):
         f"def check(project):\n    {body}\n"
         "def pytest_verel_graders():\n    return [Grader('mine', check)]\n"
     )
+
+
+@pytest.fixture
+def project(project):
+    return project.configure(skip=UNASKED).start_branch()
 
 
 @pytest.fixture
@@ -152,7 +159,7 @@ def test_each_stage_can_have_settings_of_its_own(unfinished):
     stages = (
         'stage = "pre-commit"\nadvisory = ["todo"]\n[tool.verel.stages.pre-merge]\nstrict = true'
     )
-    result = unfinished.configure(verel=stages).gate()
+    result = unfinished.configure(verel=stages, skip=UNASKED).gate()
     assert (result.report["stage"], result.outcome) == ("pre-commit", WARN)
     assert unfinished.pytest("--verel-stage=pre_merge").outcome == FAIL
 

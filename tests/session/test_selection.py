@@ -17,7 +17,8 @@ SHARDS = """
 @pytest.fixture
 def project(project):
     project.write({"tests/more/test_slow.py": SLOW})
-    return project.configure(pytest='markers = ["slow", "other"]').start_branch()
+    project.configure(pytest='markers = ["slow", "other"]', skip=["integrity"])
+    return project.start_branch()
 
 
 @pytest.mark.parametrize(
