@@ -173,7 +173,10 @@ class Project:
 
     def copy_to(self, other):
         """The files and the repository, as if they had just been made there."""
-        shutil.copytree(self.root, other.root, copy_function=shutil.copy, dirs_exist_ok=True)
+        fleeting = shutil.ignore_patterns("maintenance.lock")  # git may hold it after a commit
+        shutil.copytree(
+            self.root, other.root, ignore=fleeting, copy_function=shutil.copy, dirs_exist_ok=True
+        )
         other.git("update-index", "--refresh")
         return other
 
