@@ -77,7 +77,7 @@ def test_the_projects_mutmut_settings_apply_in_a_subfolder(shop, tmp_path):
     files = {"setup.cfg": settings, "src/shop/legacy.py": ADULT, "tests/test_rules.py": STRONG}
     shop.write(files | {RULES: ADULT})
     (shop / ".git").rename(tmp_path / "old.git")
-    outer = Project(tmp_path / "monorepo é").configure().start_branch()
+    outer = Project(tmp_path / "monorepo é").configure(skip=["integrity"]).start_branch()
     inner = Project(shop.root.rename(outer / "a shop"))
 
     result = mutate(inner)
