@@ -26,10 +26,13 @@ def command(number: int) -> str:
     return f"echo 'N = {number}' > module_{number}.py"
 
 
+def deps_of(number: int) -> list[str]:
+    return [f"t{number - CHAINS}"] if number >= CHAINS else []
+
+
 def plan_in(folder: Path) -> Path:
     tables = (
-        f'[[task]]\nid = "t{n}"\nrun = "{command(n)}"\ndeps = {[f"t{n - CHAINS}"] * (n >= CHAINS)}\n'
-        for n in range(TASKS)
+        f'[[task]]\nid = "t{n}"\nrun = "{command(n)}"\ndeps = {deps_of(n)}\n' for n in range(TASKS)
     )
     (file := folder / "plan.toml").write_text("".join(tables))
     return file
