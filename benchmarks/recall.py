@@ -25,6 +25,8 @@ from verel_hooks.memories import home_at
 
 TARGET_MS = 20
 RECORDS, BATCH, QUERIES = 100_000, 1000, 500
+# With the odd 2,000, the index is nearly due to be merged, which is its worst state.
+HISTORY = (RECORDS, None), (2000, "102,000"), (RECORDS, None), (RECORDS, None), (RECORDS, "402,000")
 RANDOM = random.Random(1)
 WORDS = ["".join(RANDOM.choices("bcdfghjklmnpqrtvwxz", k=7)) for _ in range(30_000)]
 WEIGHTS = list(accumulate(1 / (rank + 2) for rank in range(len(WORDS))))
@@ -43,13 +45,13 @@ def record(book: Book, number: int) -> Record:
     )
 
 
-def give_every_slot_a_new_value(book: Book, live: list[Record]) -> list[Record]:
+def give_new_values(book: Book, live: list[Record], slots: int) -> list[Record]:
     values: list[Record] = []
-    for start in range(0, RECORDS, BATCH):
+    for start in range(0, slots, BATCH):
         new = [record(book, number) for number in range(start, start + BATCH)]
         old = [each.retire(Status.SUPERSEDED) for each in live[start : start + BATCH]]
         values += book.change(lambda both=new + old: Change("stored", both)).records[:BATCH]
-    return values
+    return values + live[slots:]
 
 
 def ask(memory, wanted: Record) -> tuple[float, bool]:
@@ -86,11 +88,12 @@ def main() -> int:
     with project({"pyproject.toml": ""}) as root:
         os.environ[SETTING] = "off"
         book, live, stores = replace(home_at(root).book, embed=list), [], {}
-        for generation in range(5):
-            live = give_every_slot_a_new_value(book, live)
-            if generation in (0, 1, 4):
-                copy = shutil.copy(book.store.address, root.parent / f"{generation}.sqlite3")
-                stores[f"{generation * RECORDS:,}"] = copy, live
+        for slots, retired in ((RECORDS, "0"), *HISTORY):
+            live = give_new_values(book, live, slots)
+            if retired:
+                copy = shutil.copy(book.store.address, root.parent / f"{retired}.sqlite3")
+                stores[retired] = copy, live
+        os.sync()
         assert len(book.rows(labels.LIVE)) == RECORDS
         print("by words")
         medians = measure(root, stores)

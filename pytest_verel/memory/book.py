@@ -63,7 +63,7 @@ class Book:
         return self.parsed(self.rows(*names, limit=limit)) if names else []
 
     def parsed(self, rows: Sequence[Row]) -> list[Record]:
-        records = (Record.parse(row.body, row.id).but(recalled=row.recalled) for row in rows)
+        records = (Record.parse(row.body, row.id, row.recalled) for row in rows)
         return in_order([record for record in records if record.scope == self.scope])
 
     def in_sight(self) -> Iterator["Book"]:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from pytest_verel.bus.prose import count, fenced
 from pytest_verel.errors import ModelError, StoreError, VerelError
@@ -18,8 +19,9 @@ from pytest_verel.memory.records import Record
 from pytest_verel.memory.slots import Slots
 from pytest_verel.memory.stores.protocol import SearchesByMeaning, rarity
 from pytest_verel.memory.wording import line_of
+from pytest_verel.system.threads import in_background
 
-_CANDIDATES = 40
+_CANDIDATES = 25
 #: Below this cosine, texts are unrelated.
 _RELATED = 0.25
 _VERIFIED_BONUS = 1.25
@@ -58,8 +60,12 @@ def recall(home: Home, query: Query) -> Recall:
     candidates = {record.id: record for record in labels.with_terms(episodes)}
     nearness: dict[str, float] = {}
     for each in book.in_sight():
-        near = _nearest(each, query, embedder, found.notes)
-        candidates |= {record.id: record for record in _candidates(each, query, terms, near)}
+        # The model and the store both work outside the interpreter, so they can overlap.
+        by_meaning = in_background(partial(_nearest, each, query, embedder, found.notes))
+        candidates |= {record.id: record for record in _by_words(each, query, terms)}
+        near = by_meaning.result()
+        more = each.find(*map(labels.of_id, near.keys() - candidates.keys()))
+        candidates |= {record.id: record for record in more}
         nearness |= near
     critical, outranked = _in_declared_slots(book, slots)
     wanted = [
@@ -99,13 +105,10 @@ def _nearest(
     return {name: cosine for name, cosine in nearest.items() if cosine >= _RELATED}
 
 
-def _candidates(
-    book: Book, query: Query, terms: Sequence[str], near: Mapping[str, float]
-) -> Iterator[Record]:
+def _by_words(book: Book, query: Query, terms: Sequence[str]) -> Iterator[Record]:
     for live in (True, False) if query.history else (True,):
         names = (labels.of_term(term, live=live) for term in terms)
         yield from book.find(*names, limit=_CANDIDATES + query.limit)
-    yield from book.find(*map(labels.of_id, near))
 
 
 def _ranked(

@@ -89,9 +89,10 @@ class Record(BaseModel):
     recalled: float = Field(default=0, exclude=True)
 
     @classmethod
-    def parse(cls, body: str, name: str) -> Self:
+    def parse(cls, body: str, name: str, recalled: float = 0) -> Self:
         try:
-            return cls.model_validate_json(body)
+            record = cls.model_validate_json(body)
+            return record if record.recalled == recalled else record.but(recalled=recalled)
         except ValidationError as error:
             if any(problem["loc"] == ("version",) for problem in error.errors()):
                 raise StoreError(f"record {name} is from a later pytest-verel: upgrade") from None

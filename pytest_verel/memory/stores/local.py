@@ -22,8 +22,11 @@ _INDEX = """CREATE VIRTUAL TABLE IF NOT EXISTS labelled
 _ROWS = "SELECT id, labels, body, recalled FROM records"
 _AMONG = "IN (SELECT value FROM json_each(?))"
 #: How many matches a search weighs. Past that, it takes the newest that have the most labels.
-_POOL = 2000
+_POOL = 1500
 _MOST_COMMON_LABELS = 6
+#: Until the index is merged it keeps the labels of deleted rows, and each search steps over them.
+_MERGE = "INSERT INTO labelled (labelled) VALUES ('optimize')"
+_WRITES_PER_MERGE = 5000
 
 
 class LocalStore:
@@ -77,6 +80,9 @@ class LocalStore:
             )
             index = "INSERT INTO labelled (rowid, labels) SELECT number, labels"
             database.execute(f"{index} {theirs}", old)
+            (written,) = database.execute("SELECT coalesce(max(number), 0) FROM records").fetchone()
+            if written % _WRITES_PER_MERGE < len(commit.rows):
+                database.execute(_MERGE)
         return True
 
     def touch(self, scope: str, ids: Sequence[str], time: float) -> None:
@@ -88,8 +94,7 @@ class LocalStore:
         if self._exists():
             with self._opened(writing=True) as database:
                 database.execute(_INDEX)
-                # Until it is merged, the index keeps a deleted row's labels.
-                database.execute("INSERT INTO labelled (labelled) VALUES ('optimize')")
+                database.execute(_MERGE)
                 vacuum(database)
 
     def _exists(self) -> bool:
