@@ -51,7 +51,8 @@ clean:
 
 .venv-demo/installed: PACKAGES = --editable .
 .venv-extras/installed: PACKAGES = --editable ".[fleet,sandbox]"
-.venv/installed: PACKAGES = --editable ".[all]" --group dev
+# Compiling every module of the heavy extras would take a minute, and few are ever imported.
+.venv/installed: PACKAGES = --no-compile --editable ".[all]" --group dev
 .venv-bench/installed: PACKAGES = ".[embeddings,fleet]" uv
 # The MCP SDK needs a newer pydantic than the oldest that we take.
 $(OTHER)/installed: EXTRAS = $(if $(filter oldest,$(VERSIONS)),mutmut,all)

@@ -1,6 +1,7 @@
 """The `verel` command."""
 
 import argparse
+import io
 import json
 import os
 import signal
@@ -26,6 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     if arguments[:1] == ["ci"]:  # `verel ci check` means `verel check`
         del arguments[0]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack what a user has written
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = _parse(arguments)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how CI cancels a job
     try:

@@ -95,7 +95,9 @@ def _model(folder: Path) -> "TextEmbedding":
         from fastembed import TextEmbedding
 
         _register(TextEmbedding)
-        return TextEmbedding(_ALIAS, cache_dir=str(folder), specific_model_path=str(folder), threads=1)
+        return TextEmbedding(
+            _ALIAS, cache_dir=str(folder), specific_model_path=str(folder), threads=1
+        )
     except Exception as error:  # nor have onnxruntime's
         raise ModelError(clip(f"the model in {folder} cannot be loaded: {error}", 300)) from error
 

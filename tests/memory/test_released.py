@@ -17,6 +17,7 @@ def test_its_memory_still_recalls_and_its_waivers_still_hold(folder, kept):
         folder.write({f"{place}/{name}": (kept / name).read_bytes()})
     listed = {entry["path"]: entry["status"] for entry in api.failures(folder.root)["failures"]}
     assert listed == {"old.py": "open", "tests/test_app.py": "fixed"}
+    assert "tests/test_app.py::" in api.memory(folder.root).recall("answer app")["text"]
 
     folder.write({"app.py": "ANSWER = 0\n", "tests/test_f.py": "def test_flaky():\n    assert 0\n"})
     result = folder.pytest("--verel-stage=pre-commit")

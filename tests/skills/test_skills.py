@@ -39,10 +39,9 @@ def writing(*sources, asked=None):
 
 
 @pytest.fixture(autouse=True)
-def _sandbox(_own_machine, monkeypatch):
+def _sandbox():
     needs_sandbox()
     needs(program="strace")
-    monkeypatch.setenv("VEREL_MEMORY_EMBEDDINGS", "off")
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import json
 import keyword
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,13 +13,13 @@ from pytest_verel.errors import SettingsError
 from pytest_verel.system import documents, toml_files
 
 
-def _not_a_keyword(name: str) -> str:
-    if keyword.iskeyword(name):
-        raise ValueError("it is a keyword of Python")
+def _function_name(name: str) -> str:
+    if keyword.iskeyword(name) or not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name):
+        raise ValueError("it must be a function's name, in snake_case")
     return name
 
 
-Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,63}$"), AfterValidator(_not_a_keyword)]
+Name = Annotated[str, AfterValidator(_function_name)]
 Capability = Annotated[str, Field(min_length=1, max_length=1000)]
 
 
@@ -66,4 +67,6 @@ def spec_of(given: Any) -> Spec:
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"][:3])) or "it"
-        raise SettingsError(f"{label}: `{place}` is wrong: {first['msg']}") from None
+        raise SettingsError(
+            f"{label}: `{place}` is wrong: {first['msg'].removeprefix('Value error, ')}"
+        ) from None
