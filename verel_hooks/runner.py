@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO, Any
 
@@ -22,8 +22,11 @@ from verel_hooks.commits import environ
 
 
 class Runner:
-    def __init__(self, project: Checkout, pytest_args: Sequence[str] = ()) -> None:
-        self._project, self._pytest_args = project, pytest_args
+    def __init__(
+        self, project: Checkout, pytest_args: Sequence[str] = (), stand_ins: Mapping[str, str] = {}
+    ) -> None:
+        """In a copy, imports from other projects' folders are led to their `stand_ins`."""
+        self._project, self._pytest_args, self._stand_ins = project, pytest_args, stand_ins
         self.receipt = project.folder / DEFAULT_FOLDER / RECEIPT
         self._environ = environ.as_by_hand(os.environ)
         repository = project.repository
@@ -67,7 +70,7 @@ class Runner:
         if self.is_astray or checkout.root != self._project.root:
             moves = {str(worktree): str(checkout.root) for worktree in self._worktrees}
             with scratch_folder() as scratch:
-                yield led_into(moves, variables, scratch)
+                yield led_into({**self._stand_ins, **moves}, variables, scratch)
         else:
             yield variables
 

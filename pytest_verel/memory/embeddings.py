@@ -18,6 +18,7 @@ from pytest_verel.bus.prose import clip
 from pytest_verel.errors import ModelError, SettingsError
 from pytest_verel.memory.records import DAY, Record, Status
 from pytest_verel.system.files import cache_home
+from pytest_verel.system.paths import typed
 
 if TYPE_CHECKING:
     from fastembed import TextEmbedding
@@ -44,7 +45,7 @@ class Embedder:
             return cls(cache_home(environ) / "verel/models" / MODEL)
         if not find_spec("fastembed"):
             raise SettingsError(f"{SETTING} needs an extra: install pytest-verel[embeddings]")
-        if not (own := cls(Path(chosen).expanduser())).is_at_hand:
+        if not (own := cls(typed(chosen))).is_at_hand:
             raise SettingsError(f"{SETTING} must be `off`, or a folder with a copy of {MODEL}")
         return own
 

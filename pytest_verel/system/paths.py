@@ -42,3 +42,8 @@ def is_test(path: str) -> bool:
 def is_shipped(path: str) -> bool:
     """Whether the file lies outside test, example, script, build and environment folders."""
     return _NOT_SHIPPED.isdisjoint(PurePosixPath(path).parts[:-1])
+
+
+def typed(path: str) -> Path:
+    """With `~` expanded where it names a home. `Path.expanduser` would raise where it does not."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111

@@ -1,7 +1,7 @@
 """Processes that a test starts in a session of their own, where no process group reaches them."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 _MARK = "VEREL_TRIAL"
@@ -14,10 +14,15 @@ def no_strays(mark: str) -> Iterator[dict[str, str]]:
     try:
         yield {_MARK: mark}
     finally:
-        import psutil
+        kill_strays(mark.__eq__, started)
 
-        for pid in psutil.pids():
-            with suppress(psutil.Error, OSError):
-                process = psutil.Process(pid)
-                if process.create_time() >= started and process.environ().get(_MARK) == mark:
-                    process.kill()
+
+def kill_strays(is_ours: Callable[[str], bool], started: float = 0) -> None:
+    """Those that began since then, and whose mark is ours."""
+    import psutil
+
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if process.create_time() >= started and is_ours(process.environ().get(_MARK, "")):
+                process.kill()

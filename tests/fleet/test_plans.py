@@ -8,10 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from manual import example
 from plans import task, write_plan
+from support import REPOSITORY
 
 from verel_hooks import api
 from verel_hooks.fleet.board import Board
-from verel_hooks.fleet.messages import Order, Outcome, Repo, Result
+from verel_hooks.fleet.messages import VERSION, Job, Order, Outcome, Repo, Result
 from verel_hooks.fleet.plan import checked_plan
 
 
@@ -34,6 +35,8 @@ from verel_hooks.fleet.plan import checked_plan
         ([task("a")], {"stage": "pre-mreg"}, "pre-merge"),
         ([task("a")], {"remote": "origin"}, "no remote named 'origin'"),
         ([task("a")], {"base": "--all"}, "no commit '--all'"),
+        ([task("a", repo="~nobody-at-all/a")], {}, "is not a folder"),
+        ([task("a")], {"land": "fleet"}, "no name for a branch"),
         ([task("a")], {"land": "work"}, "work is checked out"),
         ([task("a")], {"land": {"other": "main"}}, "unknown repository 'other'"),
     ],
@@ -55,7 +58,7 @@ def test_the_manuals_plan_is_sound():
 def board_of(*tasks, attempts=None):
     plan = checked_plan({"task": [{"repo": "."} | each for each in tasks]})
     repos = {n: Repo(name=n, url=n, root=n, prefix=".", start="0", land=None) for n in (".", "api")}
-    common = {"run": "r", "key": "k", "queue": "q", "deadline": 0, "stage": None}
+    common = {"run": "r", "key": "k", "home": "h", "queue": "q", "deadline": 0, "stage": None}
     return Board(Order(**common, attempts=attempts, repos=repos, tasks=plan.task))
 
 
@@ -81,7 +84,12 @@ def test_what_a_barrier_did_without_is_left_out_and_work_passes_through_other_re
         task("d", None, "c"),
     )
     list(board.ready())
-    assert (end(board, "b"), end(board, "c"), end(board, "a")) == ({"c": []}, {"d": ["b"]}, {})
+    assert (board.drop_the_needless(), end(board, "b"), board.drop_the_needless()) == (
+        [],
+        {"c": []},
+        ["a"],
+    )
+    assert end(board, "c") == {"d": ["b"]}
     end(board, "d")
     assert board.work() == {".": {"d": "D"}, "api": {"c": "C"}}
 
@@ -130,3 +138,13 @@ def test_a_model_drafts_prompts_and_never_commands(project):
     )
     assert "no sound plan" in api.fleet(project.root).plan("goal", chat=lambda _: "no")["error"]
     assert "no model is configured" in project.verel("fleet", "plan", "goal").stderr
+
+
+def test_what_a_released_version_queued_is_still_understood():
+    """Never regenerate these files: add a folder for a new version."""
+    for kept in (REPOSITORY / "tests/fleet/released").iterdir():
+        order, job = (json.loads((kept / name).read_text()) for name in ("order.json", "job.json"))
+        board = Board(Order.model_validate(order))
+        list(board.ready())
+        board.record("a", Job.model_validate(job).after)
+        assert (kept.name, [*board.ready()]) == (VERSION, [Job.model_validate(job)])

@@ -6,12 +6,17 @@ import signal
 import subprocess
 import sys
 
+import pytest
 from plans import entry, files_at, states, task, with_remote, write_plan
 from support import Project, eventually, is_running
 
 from verel_hooks import api
 
 BREAK = "sed -i 's/x \\* 2/x + 2/' app.py"
+
+
+def interrupt(line):
+    raise KeyboardInterrupt(line)
 
 
 def test_work_builds_on_work_and_ends_as_commits_with_receipts(project, tmp_path):
@@ -57,13 +62,14 @@ def test_each_way_to_fail(project, tmp_path):
         task("crash", "echo attempt $VEREL_ATTEMPT; exit 3", retries=1),
         task("hang", hang, timeout=1),
         task("after", None, "crash"),
+        task("idle", "true", must_change=True),
         *(task(name, same) for name in ("left", "right")),
         task("clash", None, "left", "right", retries=3),
     )
     result = api.fleet(project.root).run(plan)
 
     assert states(result) == {
-        **dict.fromkeys(["cheat", "crash", "hang"], "quarantined"),
+        **dict.fromkeys(["cheat", "crash", "hang", "idle"], "quarantined"),
         "after": "skipped",
         "left": "passed",
         "right": "passed",
@@ -101,18 +107,57 @@ def test_work_that_passes_apart_and_fails_together_does_not_pass(project, tmp_pa
 
 
 def test_the_budget_of_time_is_hard(project, tmp_path):
-    plan = write_plan(tmp_path / "p.toml", task("a", "sleep 300", retries=9), budget={"seconds": 4})
+    plan = write_plan(tmp_path / "p.toml", task("a", "sleep 300", retries=9), budget={"seconds": 3})
     (only,) = api.fleet(project.root).run(plan)["tasks"]
-    assert [only[key] for key in ("state", "attempts", "reason")] == [
-        "failed",
-        1,
-        "the budget of time is spent",
+    assert (only["state"], only["attempts"]) == ("failed", 1)
+    assert only["reason"] == "the budget of time is spent"
+
+
+def test_a_barrier_does_not_wait_for_the_loser_and_work_that_is_gone_is_not_done(project, tmp_path):
+    tasks = [
+        task("slow", "sleep 300"),
+        task("fast", "true"),
+        task("end", None, "slow", "fast", barrier=1),
     ]
+    plan = write_plan(tmp_path / "p.toml", *tasks, land="main")
+    result = api.fleet(project.root).run(plan, jobs=2)
+    assert states(result) == {"slow": "cancelled", "fast": "passed", "end": "passed"}
+    assert (entry(result, "fast")["reason"], files_at(project, "main")) == (
+        "it changed nothing",
+        {"end.txt"},
+    )
+
+    project.git("branch", "-f", "main", "work")
+    with pytest.raises(KeyboardInterrupt, match="started"):
+        api.fleet(project.root).run(plan, progress=interrupt)
+
+
+def test_a_task_is_gated_against_its_dependencys_work_in_another_repository(
+    project, tmp_path, monkeypatch
+):
+    library = project.clone(tmp_path / "library").write({"src/shared.py": "OLD = 4\n"})
+    library.commit()
+    project.write(
+        {"tests/test_shared.py": "from shared import OLD\ndef test(): assert OLD"}
+    ).commit()
+    monkeypatch.setenv("PYTHONPATH", str(library / "src"), prepend=os.pathsep)
+    plan = write_plan(
+        tmp_path / "p.toml",
+        task("rename", "echo NEW = 4 > src/shared.py", repo="library"),
+        task(
+            "follow",
+            "grep NEW ../library/src/shared.py && sed -i s/OLD/NEW/g tests/test_shared.py",
+            "rename",
+        ),
+        task("ignore", None, "rename"),
+    )
+    result = api.fleet(project.root).run(plan)
+    assert states(result) == {"rename": "passed", "follow": "passed", "ignore": "quarantined"}
 
 
 def test_after_a_crash_only_what_was_unfinished_runs_again(project, tmp_path):
     ran, pid = tmp_path / "ran", tmp_path / "pid"
-    hang = f"echo $$ > {pid}.new; mv {pid}.new {pid}; exec sleep 300"
+    hang = f"setsid sleep 300 & echo $$ $! > {pid}.new; mv {pid}.new {pid}; exec sleep 300"
     once = f"echo b >> {ran}; test -e {pid} || {{ {hang}; }}"
     plan = write_plan(tmp_path / "p.toml", task("a", f"echo a >> {ran}"), task("b", once, "a"))
     command = [sys.executable, "-m", "verel_hooks", "fleet", "run", plan]
@@ -120,16 +165,18 @@ def test_after_a_crash_only_what_was_unfinished_runs_again(project, tmp_path):
         eventually(pid.exists)
         assert "running already" in api.fleet(project.root).run(plan)["error"]
         os.kill(first.pid, signal.SIGKILL)
-    eventually(lambda: not is_running(pid.read_text().strip()))
+    command, detached = pid.read_text().split()
+    eventually(lambda: not is_running(command))
     interrupted = api.fleet(project.root).status()
 
     result = api.fleet(project.root).run(plan)
     assert (interrupted["state"], result["run"]) == ("unfinished", interrupted["run"])
     assert (result["state"], ran.read_text().split()) == ("passed", ["a", "b", "b"])
+    assert not is_running(detached)
 
 
 def test_repositories_land_as_a_saga(project, tmp_path):
-    """The last refuses. Meanwhile someone pushes to the first, and then to the second too."""
+    """The last refuses. Others push to the first two meanwhile, and the second has an outage."""
     names = ("api", "web", "app")
     clones = {name: project.clone(tmp_path / name, "--branch=main") for name in names}
     remotes = {}
@@ -142,10 +189,11 @@ def test_repositories_land_as_a_saga(project, tmp_path):
     )
     meddle = "git pull -q origin main; echo > theirs.txt; git add -A; git commit -qm x"
     meddle += "; git push -q origin main"
+    outage = tmp_path / "outage"
     hooks = {
         "api": f"test -e ../web/theirs.txt || ({unset}; cd ../web; {meddle})",
-        "web": "true",
-        "app": f"({unset}; cd ../api; {meddle}); exit 1",
+        "web": f"! test -e {outage}",
+        "app": f"({unset}; cd ../api; {meddle}); touch {outage}; echo frozen; exit 1",
     }
     for name, then in hooks.items():
         hook = f"#!/bin/sh\ngrep -q refs/heads/main || exit 0\necho {name} >> {log}\n{then}"
@@ -154,8 +202,12 @@ def test_repositories_land_as_a_saga(project, tmp_path):
     tasks = [task(name, None, *names[:n][-1:], repo=name) for n, name in enumerate(names)]
     plan = write_plan(tmp_path / "p.toml", *tasks, remote="origin", land="main")
 
+    assert "web IS NOT REVERTED yet" in api.fleet(project.root).run(plan)["error"]
+    outage.unlink()
     result = api.fleet(project.root).run(plan)
-    assert result["reason"].startswith("the work of app did not land")
+    assert result["reason"].startswith(
+        "the work of app did not land: git push failed: remote: frozen"
+    )
     assert result["reason"].endswith("web was reverted; api was reverted")
     assert log.read_text().split()[-2:] == ["web", "api"]
     assert [files_at(remote, "main") for remote in remotes.values()] == [

@@ -95,6 +95,7 @@ def test_a_cancelled_run_stops_its_task_and_a_stopped_worker_exits(project, flee
     with ThreadPoolExecutor() as pool:
         running = pool.submit(api.fleet(project.root).run, plan)
         sleeper = eventually(lambda: pid.exists() and pid.read_text().strip())
+        assert "no run from this project" in api.fleet(tmp_path).cancel()["error"]
         assert api.fleet(project.root).cancel()["state"] == running.result()["state"] == "cancelled"
     eventually(lambda: not is_running(sleeper))
     worker.terminate()

@@ -1,11 +1,15 @@
 """What released versions wrote. Never regenerate these files: add a folder for a new version."""
 
 import json
+import os
+import shutil
 
 import pytest
+from remembering import fates
 from support import FAIL, REPOSITORY
 
 from verel_hooks import api
+from verel_hooks.serving import tokens
 
 RELEASED = sorted((REPOSITORY / "tests/memory/released").iterdir())
 
@@ -28,3 +32,23 @@ def test_its_memory_still_recalls_and_its_waivers_still_hold(folder, kept):
     )
     assert result.grader("waivers")["summary"] == "1 finding waived, 1 test in quarantine"
     assert result.grader("tests")["summary"] == "1 failed, 1 xfailed"
+
+
+@pytest.mark.parametrize("kept", RELEASED[1:], ids=lambda path: path.name)
+def test_its_records_skills_and_tokens_still_hold(folder, kept):
+    shutil.copytree(kept / "skills", folder / ".verel/skills")
+    shutil.copy(kept / "memory.sqlite3", folder / ".verel")
+    shutil.copytree(kept / "config", os.environ["XDG_CONFIG_HOME"], dirs_exist_ok=True)
+    memory, skills = api.memory(folder.root), api.skills(folder.root)
+
+    assert memory.audit(receipt=kept / "erasure.json")["problems"] == []
+    assert fates(memory.history("auth")) == [
+        ("cookies", "superseded"),
+        ("JWT", "live"),
+        ("none", "flagged"),
+    ]
+    assert [record["trust"] for record in memory.recall("JWT")["records"]] == ["verified"]
+    assert memory.remember("auth", "uses", "other")["outcome"] == "flagged"
+    assert skills.show("double")["skill"]["trust"] == "verified"
+    assert skills.import_("double", registry=kept / "registry")["error"] is None
+    assert [(grant.name, grant.write) for grant in tokens.grants()] == [("laptop", True)]

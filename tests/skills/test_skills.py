@@ -19,6 +19,7 @@ from verel_hooks.skills.models import Case, Skill
 SLUGIFY = (
     'import re\ndef slugify(title):\n    return "-".join(re.findall(r"\\w+", title.lower()))\n'
 )
+PRYING = "def slugify(title):\n    raise ValueError(CASES)\n"
 TABLE = "def slugify(title):\n    return {'Hello World': 'hello-world'}.get(title)\n"
 
 
@@ -63,7 +64,7 @@ def elsewhere(author, folder, tmp_path, monkeypatch):
 
 def test_a_skill_is_built_against_cases_it_cannot_see_and_then_reused(folder):
     asked = []
-    skills = api.skills(folder.root, chat=writing(TABLE, SLUGIFY, asked=asked))
+    skills = api.skills(folder.root, chat=writing(TABLE, PRYING, SLUGIFY, asked=asked))
     built = skills.build(spec())
     assert (built["outcome"], built["skill"]["trust"]) == ("built", "verified")
     assert ("1 case that you are not shown" in asked[1], "A, b!" in "".join(asked)) == (True, False)
@@ -76,7 +77,7 @@ def test_a_skill_is_built_against_cases_it_cannot_see_and_then_reused(folder):
     assert (reused["outcome"], reused["skill"]["digest"], len(asked)) == (
         "reused",
         built["skill"]["digest"],
-        2,
+        3,
     )
     assert "[verified" in api.memory(folder.root).recall("URL slug")["text"]
 
@@ -122,6 +123,9 @@ def test_a_skill_has_only_the_system_calls_that_it_earned_and_sees_no_project(fo
     (file,) = (f for f in (folder / ".verel/skills").iterdir() if "receipt" not in f.name)
     file.write_text(file.read_text().replace('"brk"', '"brk","socket"'))
     assert "has been tampered with" in skills.run("probe", ["socket"])["error"]
+    assert api.skills(folder.root, chat=writing(source)).build(
+        spec((str(secret), False), name="probe")
+    )["admitted"]
 
 
 def test_without_the_full_sandbox_no_model_is_asked(folder, monkeypatch):

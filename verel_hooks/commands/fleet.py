@@ -3,7 +3,9 @@
 import argparse
 import os
 import secrets
+import signal
 import socket
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from textwrap import indent
@@ -55,6 +57,8 @@ def run(options: argparse.Namespace) -> Reply:
 
 def _run(options: argparse.Namespace) -> Reply:
     """run a plan, or resume it"""
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)  # a closed terminal, as Ctrl-C
     how = {"jobs": options.jobs, "again": options.again, "progress": narrator(options)}
     answer = api.fleet(options.repo, database=options.database).run(options.plan, **how)
     return Reply.of(answer, yes=answer.get("passed", False), text="\n".join(_account(answer)))
@@ -120,7 +124,9 @@ def _account(answer: Mapping[str, Any]) -> Iterator[str]:
     for task in answer["tasks"]:
         yield from _lines(f"{task['id']:{width}}", task)
     for repo in answer["repos"]:
-        for step in (s for s in ("joined", "landed", "reverted") if repo[s]["attempts"]):
+        was_needless = repo["reverted"]["state"] == "passed" and not repo["reverted"]["commit"]
+        steps = ("joined", "landed") if was_needless else ("joined", "landed", "reverted")
+        for step in (step for step in steps if repo[step]["attempts"]):
             where = "" if step == "joined" else f" on {repo['land']}"
             yield from _lines(f"{repo['repo']} {step}{where}".removeprefix(". "), repo[step])
     if receipts := [each["receipt"] for each in answer["tasks"] if each["receipt"]]:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from verel_hooks.skills.library import Skills
 
 SUMMARY = "build, run and share small functions that have passed their cases in the sandbox"
+_NO_SKILL = {"failed": "nothing was admitted", "refused": "a verified skill has that name already"}
 _SPEC = "a TOML or JSON file with a name, a capability and cases"
 
 
@@ -77,7 +78,9 @@ def _list(skills: "Skills", options: argparse.Namespace) -> Reply:
 def _publish(skills: "Skills", options: argparse.Namespace) -> Reply:
     """sign a verified skill, and add it to a registry"""
     answer = skills.publish(options.name, registry=options.registry)
-    return Reply.of(answer, yes=True, text=f"published {answer.get('digest')}")
+    return Reply.of(
+        answer, yes=True, text=f"published {answer.get('name')}: {answer.get('digest')}"
+    )
 
 
 def _import(skills: "Skills", options: argparse.Namespace) -> Reply:
@@ -102,7 +105,9 @@ def _transfer(skills: "Skills", options: argparse.Namespace) -> Reply:
 
 
 def _outcome(answer: Mapping[str, Any]) -> str:
-    about = _line(answer["skill"]) if answer.get("skill") else "nothing was admitted"
+    about = (
+        _line(answer["skill"]) if answer.get("skill") else _NO_SKILL.get(answer.get("outcome", ""))
+    )
     failures = (f"  {escape_controls(failure)}" for failure in answer.get("failures", ())[:10])
     return "\n".join([f"{answer.get('outcome')}: {about}", *failures])
 

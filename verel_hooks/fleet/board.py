@@ -16,6 +16,13 @@ class State(StrEnum):
     QUARANTINED = "quarantined"
     FAILED = "failed"
     SKIPPED = "skipped"
+    #: Its barrier was passed without it.
+    CANCELLED = "cancelled"
+
+
+_OPEN = (State.WAITING, State.RUNNING)
+#: For each repository, commits by the tasks that made them.
+Work = dict[str, dict[str, str]]
 
 
 class Board:
@@ -30,6 +37,7 @@ class Board:
         self._taken: dict[str, list[str]] = {}
         #: For each task that passed, the last tasks of each repository that its work rests on.
         self._tips: dict[str, dict[str, set[str]]] = {}
+        self._dependents = {n: [t.id for t in order.tasks if n in t.deps] for n in self._tasks}
 
     def ready(self) -> Iterator[Job]:
         """Tasks follow their dependencies, so one pass settles all that can be."""
@@ -43,13 +51,30 @@ class Board:
                 continue
             self._taken[task.id], self.states[task.id] = taken, State.RUNNING
             self._attempts[task.id] += 1
-            heads = self._commits(self._tips_of(taken).get(task.repo or "", set()))
-            job = self.job(task.id, task.repo or "", self._attempts[task.id], heads)
+            job = self.job(task.id, task.repo or "", self._attempts[task.id], self._work_of(taken))
             yield job.model_copy(update={"task": task, "after": self._results.get(task.id)})
 
-    def job(self, name: str, repo: str, attempt: int, heads: dict[str, str]) -> Job:
-        common = self._order.model_dump(include={"run", "deadline", "stage"})
-        return Job(**common, name=name, attempt=attempt, repo=self._order.repos[repo], heads=heads)
+    def job(self, name: str, repo: str, attempt: int, work: Work) -> Job:
+        repos = self._order.repos
+        return Job(
+            **self._order.model_dump(include={"run", "deadline", "stage"}),
+            name=name,
+            attempt=attempt,
+            repo=repos[repo],
+            heads=work.get(repo, {}),
+            beside=[(repos[other], work.get(other, {})) for other in repos if other != repo],
+        )
+
+    def drop_the_needless(self) -> list[str]:
+        """End the tasks that every dependent has started without. Returns their ids."""
+        dropped = []
+        for name in reversed(self._tasks):
+            dependents = self._dependents[name]
+            are_past = (n in self._taken or self.states[n] is State.CANCELLED for n in dependents)
+            if self.states[name] in _OPEN and dependents and all(are_past):
+                self._end(name, State.CANCELLED, "nothing needs it any more")
+                dropped.append(name)
+        return dropped
 
     def record(self, name: str, result: Result) -> None:
         task = self._tasks[name]
@@ -57,7 +82,7 @@ class Board:
         self._results[name] = result
         if result.passed:
             self._tips[name] = self._tips_of(self._taken[name]) | {task.repo or "": {name}}
-            self._end(name, State.PASSED, "")
+            self._end(name, State.PASSED, result.reason)
         elif result.outcome is Outcome.BLOCKED:
             self._end(name, State.FAILED, result.reason)
         elif self._attempts[name] > task.retries:
@@ -65,22 +90,20 @@ class Board:
         else:
             self.states[name] = State.WAITING
 
-    def work(self) -> dict[str, dict[str, str]] | None:
+    def work(self) -> Work | None:
         """What each repository ends with, or None if the plan failed.
 
         It is the work of the tasks that nothing waits for. What a barrier did without is left out.
         """
-        awaited = {name for task in self._tasks.values() for name in task.deps}
-        last = [name for name in self._tasks if name not in awaited]
+        last = [name for name, dependents in self._dependents.items() if not dependents]
         if any(self.states[name] is not State.PASSED for name in last):
             return None
-        tips = self._tips_of(last)
-        return {repo: self._commits(tips[repo]) for repo in self._order.repos if repo in tips}
+        return self._work_of(last)
 
     def _past_barrier(self, task: Task) -> list[str] | None:
         """The dependencies to build on. None if it must wait, or can never start."""
         passed = [n for n in self._results if n in task.deps and self.states[n] is State.PASSED]
-        open_ = [name for name in task.deps if self.states[name] in (State.WAITING, State.RUNNING)]
+        open_ = [name for name in task.deps if self.states[name] in _OPEN]
         if task.barrier == "optional":
             return None if open_ else passed
         needed = len(task.deps) if task.barrier == "all" else task.barrier
@@ -95,8 +118,13 @@ class Board:
             tips.setdefault(repo, set()).update(tasks)
         return tips
 
-    def _commits(self, names: set[str]) -> dict[str, str]:
-        return {name: self._results[name].commit or "" for name in sorted(names)}
+    def _work_of(self, names: list[str]) -> Work:
+        tips = self._tips_of(names)
+        return {
+            repo: {name: self._results[name].commit or "" for name in sorted(tips[repo])}
+            for repo in self._order.repos
+            if repo in tips
+        }
 
     def _end(self, name: str, state: State, reason: str) -> None:
         self.states[name], self.reasons[name] = state, reason

@@ -61,6 +61,7 @@ def _tasks_in(reply: str, agent: list[str]) -> list[dict[str, Any]]:
             "run": [*agent, one_line(task["prompt"]).lstrip("- ")],
             "deps": task.get("deps") or [],
             "retries": _RETRIES,
+            "must_change": True,
         }
         for task in tasks
     ]

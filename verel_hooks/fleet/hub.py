@@ -72,6 +72,12 @@ class Hub:
         plain = ("--atomic", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
         _talk(self.git, "push", "--quiet", *plain, *leases, "--", self._url, *moves)
 
+    def has_checked_out(self, ref: str) -> bool:
+        """Whether pushing to it could move a checkout of the user's."""
+        is_local = self._url == str(self.git.root)
+        listed = is_local and self.git.ask("worktree", "list", "--porcelain")
+        return f"branch {ref}" in (listed or "").split("\n")
+
     def tree_of(self, commit: str) -> str:
         return self._line("rev-parse", f"{commit}^{{tree}}")
 
@@ -144,6 +150,8 @@ def _talk(git: Repository, *arguments: str) -> str:
     """Unlike a local command, one that uses the network can hang."""
     done = process.run(["git", *arguments], cwd=git.root, env=git.environ, timeout=_NETWORK_SECONDS)
     if done is None or done.returncode:
-        said = " ".join(last_lines(done.stderr, 4).split()) if done else "it gave no answer"
+        lines = done.stderr.splitlines() if done else ["it gave no answer"]
+        of_its_hooks = [line for line in lines if line.startswith("remote:")]
+        said = " ".join(last_lines("\n".join(of_its_hooks or lines), 4).split())
         raise GitError(redacted(f"git {arguments[0]} failed: {said}", git.environ))
     return done.stdout

@@ -5,19 +5,21 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pytest_verel.bus.prose import clip, escape_controls
-from pytest_verel.errors import GitError, VerelError
+from pytest_verel.errors import VerelError
 from pytest_verel.receipts.names import MANIFEST, PUBLIC_KEY, RECEIPT, REPORT
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import scratch_folder
 from verel_hooks import verdicts
 from verel_hooks.fleet.fence import Fence, StaleError
 from verel_hooks.fleet.hub import ConflictError, Hub
+from verel_hooks.fleet.landing import Landing
 from verel_hooks.fleet.messages import JOIN, LAND, REVERT, Job, Outcome, Result
 from verel_hooks.fleet.plan import Task
 from verel_hooks.fleet.workbench import OutOfTimeError, Workbench
 
 _EVIDENCE = (RECEIPT, REPORT, MANIFEST, PUBLIC_KEY)
-_MOST_FINDINGS, _REVERT_ATTEMPTS = 30, 5
+_MOST_FINDINGS = 30
+_IDLE = "it changed nothing"
 
 
 def perform(job: Job, token: int, clones: Sequence[Checkout], check: Callable[[], None]) -> Result:
@@ -25,7 +27,7 @@ def perform(job: Job, token: int, clones: Sequence[Checkout], check: Callable[[]
     try:
         if job.name not in (LAND, REVERT) and time.time() > job.deadline:
             raise OutOfTimeError
-        return _Performance(Hub.of(job.repo, clones), job, token, check).result()
+        return _Performance(job, token, clones, check).result()
     except StaleError:
         raise
     except ConflictError as conflict:
@@ -34,19 +36,21 @@ def perform(job: Job, token: int, clones: Sequence[Checkout], check: Callable[[]
             outcome=Outcome.BLOCKED, reason=escape_controls(str(conflict)), conflicts=files
         )
     except (VerelError, OSError) as error:
-        is_final = isinstance(error, OutOfTimeError) or job.task is None
+        is_final = isinstance(error, OutOfTimeError) or job.name in (JOIN, LAND)
         reason, *said = map(escape_controls, str(error).split("\n"))
         outcome = Outcome.BLOCKED if is_final else Outcome.FAILED
         return Result(outcome=outcome, reason=clip(reason), findings="\n".join(said))
 
 
 class _Performance:
-    def __init__(self, hub: Hub, job: Job, token: int, check: Callable[[], None]) -> None:
-        self._hub, self._job, self._check = hub, job, check
+    def __init__(
+        self, job: Job, token: int, clones: Sequence[Checkout], check: Callable[[], None]
+    ) -> None:
+        self._hub = hub = Hub.of(job.repo, clones)
+        self._job, self._check = job, check
         self._fence = Fence(hub, job.run, job.name, token)
-        self._bench = Workbench(hub, job, check)
-        self._target = f"refs/heads/{job.repo.land}"
-        self._tip_found: str | None = None
+        self._bench = Workbench(hub, job, token, clones, check)
+        self._landing = Landing(hub, job, self._fence, check)
 
     def result(self) -> Result:
         job = self._job
@@ -56,7 +60,9 @@ class _Performance:
         )
         if job.task:
             return self._task(job.task)
-        return {JOIN: self._join, LAND: self._land, REVERT: self._revert}[job.name]()
+        if job.after is None:
+            return self._join()
+        return (self._landing.land if job.name == LAND else self._landing.revert)(job.after)
 
     def _task(self, task: Task) -> Result:
         hub, job, start = self._hub, self._job, self._job.repo.start
@@ -73,68 +79,22 @@ class _Performance:
                 return joined.model_copy(update={"outcome": Outcome.BLOCKED, "reason": reason})
         tree = self._bench.work(task, base, hub.tree_of(earlier or base), _feedback(job.after))
         message = f"{task.id}\n\nVerel-Run: {job.run}\nVerel-Task: {task.id}"
-        return self._gate(hub.commit(tree, [base], message), base, start)
+        is_idle = tree == hub.tree_of(base)
+        if is_idle and task.must_change:
+            return Result(outcome=Outcome.FAILED, reason=_IDLE)
+        result = self._gate(hub.commit(tree, [base], message), base, start)
+        return result.model_copy(update={"reason": _IDLE}) if is_idle and result.passed else result
 
     def _join(self) -> Result:
         hub, job = self._hub, self._job
-        tip, joined = self._tip() if job.repo.land else job.repo.start, hub.join(job.heads)
+        tip = (job.repo.land and self._landing.tip()) or job.repo.start
+        joined = hub.join(job.heads)
         if job.repo.land:  # as one commit, so that it can be reverted as one
             tree = hub.merged_tree(tip, joined, f"the plan's work with {job.repo.land}")
             joined = hub.commit(tree, [tip, joined], f"Land {job.run}\n\nVerel-Run: {job.run}")
         result = self._gate(joined, tip, tip)
         reason = "" if result.passed else "the joined work fails the gate"
         return result.model_copy(update={"reason": reason})
-
-    def _land(self) -> Result:
-        """Only the very commit that was gated, onto the very commit that it was gated against."""
-        joined = self._job.after
-        assert joined
-        assert joined.commit
-        if self._hub.holds(tip := self._tip(), joined.commit):
-            return joined
-        if time.time() > self._job.deadline:
-            raise OutOfTimeError
-        if tip == joined.base:
-            try:
-                self._move(tip, joined.commit)
-                return joined
-            except GitError:
-                if self._hub.holds(now := self._tip(), joined.commit):  # only the answer was lost
-                    return joined
-                if now == tip:
-                    raise
-        return Result(outcome=Outcome.FAILED, reason=f"{self._job.repo.land} has moved on")
-
-    def _revert(self) -> Result:
-        """With a new commit, so that history and whatever landed since are kept."""
-        hub, landed = self._hub, self._job.after
-        assert landed
-        trailer = f"Verel-Reverts: {landed.commit}"
-        undo = hub.commit(hub.tree_of(landed.base or ""), [landed.commit], "Undo")
-        for left in reversed(range(_REVERT_ATTEMPTS)):
-            tip = self._tip()
-            search = ("rev-list", "-1", "-F", f"--grep={trailer}", f"{landed.commit}..{tip}")
-            if done := hub.git.ask(*search):
-                break
-            tree = hub.merged_tree(tip, undo, "the revert")
-            done = hub.commit(tree, [tip], f"Revert {self._job.run}\n\n{trailer}")
-            try:
-                self._move(tip, done)
-                break
-            except GitError:
-                if not left:
-                    raise
-        return Result(outcome=Outcome.PASSED, commit=done)
-
-    def _tip(self) -> str:
-        """A branch that is not there yet starts where the run did."""
-        self._tip_found = self._hub.refs(self._target).get(self._target)
-        self._hub.fetch(self._tip_found)
-        return self._tip_found or self._job.repo.start
-
-    def _move(self, tip: str, commit: str) -> None:
-        self._check()
-        self._fence.deliver({self._target: (self._tip_found and tip, commit)})
 
     def _gate(self, commit: str, base: str, policy: str, *, is_the_work: bool = True) -> Result:
         base = self._hub.git.commit(base) or base

@@ -51,7 +51,7 @@ class Fleet:
 
     @_as_result
     def status(self, run: str | None = None) -> dict[str, Any]:
-        """How a run stands: by default the latest."""
+        """How a run stands: by default this project's latest."""
         return self._with_run(run, lambda standing, client: None)
 
     @_as_result
@@ -59,7 +59,9 @@ class Fleet:
         """End an unfinished run, and its tasks. What has passed keeps its branch."""
 
         def cancel(standing: "Standing", client: Any) -> None:
-            if standing.has_ended or any(a.name == LAND for a in standing.attempts.values()):
+            attempts = standing.attempts.values()
+            is_landing = any(each.name == LAND for each in attempts)
+            if standing.has_ended or (is_landing and not any(each.is_owed for each in attempts)):
                 raise VerelError(f"{standing.order.run} has ended, or is landing and must finish")
             client.cancel_workflow(standing.order.run, cancel_children=True)
 
@@ -77,16 +79,22 @@ class Fleet:
     def _with_run(self, name: str | None, act: Callable[["Standing", Any], None]) -> dict[str, Any]:
         home, database = open_database(self._repo, self._url)
         from verel_hooks.fleet.running import with_receipts
-        from verel_hooks.fleet.standing import Standing, runs
+        from verel_hooks.fleet.standing import MOST_RUNS, Standing, runs
 
         if not (database.is_shared or (home.state_folder() / "fleet/runs.sqlite3").exists()):
             raise VerelError(f"no plan has been run in {home.folder}")
         with database.client() as client:
-            if not (found := runs(client, workflow_ids=[name] if name else None, limit=1)):
+            orders = (
+                order
+                for order, _ in runs(client, workflow_ids=[name] if name else None, limit=MOST_RUNS)
+            )
+            # A shared database has other projects' runs too.
+            order = next((each for each in orders if name or each.home == str(home.folder)), None)
+            if order is None:
                 raise VerelError(
-                    f"there is no run named {name!r}" if name else "there is no run yet"
+                    f"there is no run {f'named {name!r}' if name else 'from this project'}"
                 )
-            list((standing := Standing(client, found[0][0])).refresh())
+            list((standing := Standing(client, order)).refresh())
             act(standing, client)
             list(standing.refresh())
         repos = standing.order.repos.values()

@@ -31,6 +31,8 @@ class Order(BaseModel):
     run: str
     #: The same for the same plan on the same repositories.
     key: str
+    #: The project from which it was submitted.
+    home: str
     queue: str
     deadline: float
     attempts: int | None
@@ -49,6 +51,8 @@ class Job(BaseModel):
     stage: str | None
     #: The commits that it starts from, by the tasks that made them.
     heads: dict[str, str]
+    #: The plan's other repositories, each with the commits that this job must see of it.
+    beside: list[tuple[Repo, dict[str, str]]] = []
     task: Task | None = None
     #: The attempt before, or the job that this one carries on from.
     after: "Result | None" = None

@@ -11,6 +11,7 @@ from pytest_verel.errors import SettingsError, VerelError
 from pytest_verel.session.settings import settings_at
 from pytest_verel.system.git import Repository
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.paths import typed
 from verel_hooks.fleet.database import SHARED
 from verel_hooks.fleet.fence import Fence
 from verel_hooks.fleet.hub import Hub, remotes_of
@@ -28,7 +29,7 @@ def order_of(
     projects: dict[Path, tuple[str, Checkout]] = {}
     names: dict[str | None, str] = {}
     for spelt in dict.fromkeys(task.repo for task in plan.task):
-        project = project_at(file.parent / Path(spelt).expanduser()) if spelt else home
+        project = project_at(file.parent / typed(spelt)) if spelt else home
         names[spelt], known = projects.setdefault(project.root, (spelt or ".", project))
         if known.folder != project.folder:
             raise SettingsError(f"a plan takes one project of {project.root}, and this names two")
@@ -43,6 +44,7 @@ def order_of(
     order = Order(
         run=run,
         key=key,
+        home=str(home.folder),
         queue=SHARED if shared else run,
         deadline=time.time() + plan.budget.seconds,
         attempts=plan.budget.attempts,
@@ -63,8 +65,8 @@ def _lands(plan: Plan, names: dict[str | None, str]) -> dict[str, str]:
     if not isinstance(plan.land, dict):
         return dict.fromkeys(names.values(), plan.land) if plan.land else {}
     spellings = {spelt or ".": name for spelt, name in names.items()}
-    for spelt in plan.land.keys() - spellings.keys():
-        raise SettingsError(f"`land` has the {unknown('repository', spelt, spellings)}")
+    if absent := sorted(plan.land.keys() - spellings.keys()):
+        raise SettingsError(f"`land` has the {unknown('repository', absent[0], spellings)}")
     return {spellings[spelt]: branch for spelt, branch in plan.land.items()}
 
 
@@ -76,7 +78,9 @@ def _settle(plan: Plan, name: str, project: Checkout, land: str | None) -> tuple
         raise SettingsError(f"{git.root} has no remote named {plan.remote!r}")
     hub, start = Hub(project, url), git.commit(plan.base or "HEAD")
     if land:
-        start = _tip_of(hub, land, is_local=not plan.remote) or start
+        start = _tip_of(hub, land) or start
+    if hub.refs("refs/heads/fleet"):
+        raise SettingsError(f"{name} has a branch named `fleet`, and ours are named `fleet/...`")
     if start is None:
         raise SettingsError(f"{git.root} has no commit {plan.base or 'HEAD'!r} to start from")
     settings_at(project, start)  # if they are wrong, every task would fail
@@ -87,13 +91,11 @@ def _settle(plan: Plan, name: str, project: Checkout, land: str | None) -> tuple
     )
 
 
-def _tip_of(hub: Hub, branch: str, *, is_local: bool) -> str | None:
+def _tip_of(hub: Hub, branch: str) -> str | None:
     ref = f"refs/heads/{branch}"
-    if hub.git.ask("check-ref-format", ref) is None:
-        raise SettingsError(f"`land`: {branch!r} cannot be the name of a branch")
-    if is_local and f"branch {ref}" in (hub.git.ask("worktree", "list", "--porcelain") or "").split(
-        "\n"
-    ):
+    if hub.git.ask("check-ref-format", ref) is None or branch.split("/")[0] == "fleet":
+        raise SettingsError(f"`land`: {branch!r} is no name for a branch to land on")
+    if hub.has_checked_out(ref):
         raise SettingsError(
             f"{branch} is checked out in {hub.git.root}, and the fleet touches no checkout. "
             "Land on another branch, or on a `remote`"

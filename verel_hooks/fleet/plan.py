@@ -36,6 +36,7 @@ class Task(_Table):
     retries: int = Field(0, ge=0, le=100)
     barrier: Literal["all", "optional"] | Annotated[int, Field(ge=1)] = "all"
     timeout: _Seconds = 3600
+    must_change: bool = False
 
 
 class Budget(_Table):
@@ -92,8 +93,8 @@ def checked_plan(document: Mapping[str, Any]) -> Plan:
 def _check(task: Task, tasks: Mapping[str, Task]) -> None:
     if not _ID.fullmatch(task.id):
         raise SettingsError(f"the id {task.id!r:.80} names a branch: use letters, digits, - and _")
-    for name in (name for name in task.deps if name not in tasks):
-        raise SettingsError(f"task {task.id!r} has the {unknown('dependency', name, tasks)}")
+    if absent := [name for name in task.deps if name not in tasks]:
+        raise SettingsError(f"task {task.id!r} has the {unknown('dependency', absent[0], tasks)}")
     if len({*task.deps}) < len(task.deps):
         raise SettingsError(f"task {task.id!r} names a dependency twice")
     if isinstance(task.barrier, int) and task.barrier > len(task.deps):

@@ -22,11 +22,12 @@ from verel_hooks.fleet.database import Database
 from verel_hooks.fleet.hub import Hub
 from verel_hooks.fleet.messages import RUN, VERSION, Order, queues_of
 from verel_hooks.fleet.plan import Plan
-from verel_hooks.fleet.standing import OPEN, Standing, runs
+from verel_hooks.fleet.standing import MOST_RUNS, OPEN, Standing, runs
 
 Say = Callable[[str], None]
 _POLL_SECONDS, _LONELY_SECONDS, _GRACE_SECONDS = 0.25, 5, 60
-_MOST_RUNS = 200
+#: After so many, a revert is left to go on when the plan is run again.
+_WATCHED_REVERTS = 3
 
 
 def run(
@@ -43,12 +44,12 @@ def run(
             raise VerelError("this plan is running already: see `verel fleet status`")
         client = stack.enter_context(database.client())
         standing = Standing(
-            client, _earlier(client, wanted, again, say) or _submit(client, wanted, hubs, say)
+            client, _earlier(client, wanted, hubs, again, say) or _submit(client, wanted, hubs, say)
         )
         list(standing.refresh())
         if not standing.has_ended:
             with _own_worker(database, standing.order, hubs, jobs, folder / "worker.log") as check:
-                _watch(standing, check, say)
+                _watch(standing, check, say, is_shared=database.is_shared)
         return with_receipts(standing.data(), hubs)
 
 
@@ -69,9 +70,11 @@ def with_receipts(data: dict[str, Any], hubs: dict[str, Hub]) -> dict[str, Any]:
     return data
 
 
-def _earlier(client: DBOSClient, wanted: Order, again: bool, say: Say) -> Order | None:
-    """An unfinished run is resumed. One that passed stands, while nothing new is to be built on."""
-    same = (found for found in runs(client, limit=_MOST_RUNS) if found[0].key == wanted.key)
+def _earlier(
+    client: DBOSClient, wanted: Order, hubs: dict[str, Hub], again: bool, say: Say
+) -> Order | None:
+    """An unfinished run is resumed, and one that passed stands while its result does."""
+    same = (found for found in runs(client, limit=MOST_RUNS) if found[0].key == wanted.key)
     order, status = next(same, (None, None))
     if not (order and status):
         return None
@@ -80,11 +83,14 @@ def _earlier(client: DBOSClient, wanted: Order, again: bool, say: Say) -> Order 
         return order
     if again or not (status.status == "SUCCESS" and status.output and status.output["passed"]):
         return None
-    if any(
-        repo.start != wanted.repos[name].start and not repo.land
-        for name, repo in order.repos.items()
-    ):
-        return None
+    for name, repo in wanted.repos.items():
+        landed = status.output["landed"].get(name)
+        if not (
+            hubs[name].holds(repo.start, landed)
+            if landed
+            else repo.start == order.repos[name].start
+        ):
+            return None
     say(f"{order.run} has done this plan already. --again runs it anew")
     return order
 
@@ -134,16 +140,21 @@ def _own_worker(
             child.wait(_GRACE_SECONDS)
 
 
-def _watch(standing: Standing, check: Callable[[], None], say: Say) -> None:
+def _watch(standing: Standing, check: Callable[[], None], say: Say, *, is_shared: bool) -> None:
     lonely: float | None = time.monotonic() + _LONELY_SECONDS
+    failed_reverts = 0
     while not standing.has_ended:
         time.sleep(_POLL_SECONDS)
         check()
         for attempt in standing.refresh():
             say(str(attempt))
-        is_idle = all(attempt.state != "running" for attempt in standing.attempts.values())
-        if standing.order.queue == standing.order.run:
-            continue
+            failed_reverts += attempt.is_owed
+            if failed_reverts == _WATCHED_REVERTS:
+                raise VerelError(
+                    f"{attempt.repo} IS NOT REVERTED yet. Run the plan again to go on trying, or "
+                    "give it up with `verel fleet cancel`"
+                )
+        is_idle = is_shared and all(each.state != "running" for each in standing.attempts.values())
         if is_idle and lonely and time.monotonic() > lonely:
             lonely = None
             say("waiting for a free `verel fleet worker`")

@@ -20,6 +20,8 @@ from verel_hooks.fleet.messages import (
 )
 
 OPEN = ["ENQUEUED", "PENDING"]
+MOST_RUNS = 200
+_CANCELLED = "cancelled"
 _STEPS = {JOIN: "joined", LAND: "landed", REVERT: "reverted"}
 
 
@@ -35,15 +37,32 @@ class Attempt:
 
     @property
     def state(self) -> str:
-        return self.result.outcome if self.result else "running" if self.worker else "queued"
+        if self.result is None:
+            return "running" if self.worker else "queued"
+        return (
+            "passed"
+            if self.result.passed
+            else _CANCELLED
+            if self.result.reason == _CANCELLED
+            else "failed"
+        )
+
+    @property
+    def is_owed(self) -> bool:
+        """It is a revert that failed, and will be tried again."""
+        return self.name == REVERT and bool(self.result and self.result.outcome is Outcome.FAILED)
 
     def __str__(self) -> str:
         what = f"{_STEPS[self.name]} work{of_repo(self.repo)}" if self.name in _STEPS else self.name
         again = f" (attempt {self.number})" if self.number > 1 else ""
         if self.result is None:
             return f"{what}{again}: running{f' on {self.worker}' if self.is_elsewhere else ''}"
-        commit = f" at {self.result.commit:.8}" if self.result.passed else ""
-        return f"{what}{again}: {self.result.reason or self.state}{commit}"
+        if not self.result.passed:
+            return f"{what}{again}: {self.result.reason}"
+        commit = f" at {self.result.commit:.8}" if self.result.commit else ", with nothing to do"
+        return (
+            f"{what}{again}: passed{commit}{self.result.reason and f', but {self.result.reason}'}"
+        )
 
 
 def runs(client: DBOSClient, **filters: Any) -> list[tuple[Order, WorkflowStatus]]:

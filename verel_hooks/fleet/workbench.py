@@ -3,8 +3,8 @@
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from pytest_verel.errors import VerelError
@@ -13,7 +13,7 @@ from pytest_verel.system.git import Repository
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.masking import redacted
 from pytest_verel.system.process import SHELL, Child, describe_exit, last_words, scratch_folder
-from pytest_verel.system.strays import no_strays
+from pytest_verel.system.strays import kill_strays, no_strays
 from verel_hooks import verdicts
 from verel_hooks.checking import gate_flags
 from verel_hooks.commits.content import Content
@@ -39,31 +39,37 @@ class OutOfTimeError(VerelError):
 
 
 class Workbench:
-    def __init__(self, hub: Hub, job: Job, check: Callable[[], None]) -> None:
+    def __init__(
+        self, hub: Hub, job: Job, token: int, clones: Sequence[Checkout], check: Callable[[], None]
+    ) -> None:
         """`check` raises once the job is no longer ours."""
-        self._hub, self._job, self._check = hub, job, check
-        self._runner = Runner(hub.project)
+        self._hub, self._job, self._token = hub, job, token
+        self._clones, self._check = clones, check
 
     def work(self, task: Task, base: str, tree: str, feedback: str) -> str:
         """Run the command on that tree, with `base` as its HEAD. Returns the tree that it left."""
         job = self._job
         log = self._hub.project.state_folder() / f"fleet/{job.run}/{job.name}/{job.attempt}.log"
         log.parent.mkdir(parents=True, exist_ok=True)
-        with self._copy(base, tree) as copy, scratch_folder() as scratch:
-            repository_of(copy).read("config", "protocol.allow", "never")  # so nothing is pushed
+        kill_strays(self._is_from_before)
+        with self._copy(base, tree) as (copy, runner), scratch_folder() as scratch:
             (findings := scratch / "findings.txt").write_text(feedback, "utf-8", "replace")
-            told = {"TASK": job.name, "ATTEMPT": job.attempt, "FINDINGS": findings}
+            told = {
+                "VEREL_TASK": job.name,
+                "VEREL_ATTEMPT": str(job.attempt),
+                "VEREL_FINDINGS": str(findings),
+            }
+            command = [*SHELL, task.run] if isinstance(task.run, str) else task.run
+            repository_of(copy).read("config", "protocol.allow", "never")  # so nothing is pushed
             with (
-                self._runner.environment(copy) as environ,
-                no_strays(str(scratch)) as mark,
+                runner.environment(copy) as environ,
+                no_strays(f"{job.run}/{job.name}/{self._token}") as mark,
                 findings.open("rb") as stdin,
                 log.open("wb") as output,
                 Child(
-                    [*SHELL, task.run] if isinstance(task.run, str) else task.run,
+                    command,
                     cwd=copy.folder,
-                    env=without_secrets(environ)
-                    | mark
-                    | {f"VEREL_{k}": str(v) for k, v in told.items()},
+                    env=without_secrets(environ) | mark | told,
                     stdin=stdin,
                     stdout=output,
                     stderr=output,
@@ -81,22 +87,35 @@ class Workbench:
         """In a new copy, under the accepted policy, so that only the commit earns the verdict."""
         flags = [*gate_flags(self._job.stage, base), f"--verel-policy-from={policy}"]
         seconds = max(self._job.task.timeout if self._job.task else 0, _LEAST_GATE_SECONDS)
-        with self._copy(commit, self._hub.tree_of(commit)) as copy:
+        with self._copy(commit, self._hub.tree_of(commit)) as (copy, runner):
             try:
                 watch = self._watch("the gate", seconds)
-                return self._runner.run(copy, [*flags, f"--verel-dir={artifacts}"], watch=watch)
+                return runner.run(copy, [*flags, f"--verel-dir={artifacts}"], watch=watch)
             except (StaleError, OutOfTimeError):
                 raise
             except VerelError as error:
                 return without_verdict(VerelError(str(error).replace(f"{copy.root}/", "")))
 
+    def _is_from_before(self, mark: str) -> bool:
+        """A worker that is killed cannot end what its task had detached."""
+        job, _, token = mark.rpartition("/")
+        return job == f"{self._job.run}/{self._job.name}" and int(token) < self._token
+
     @contextmanager
-    def _copy(self, head: str, tree: str) -> Iterator[Checkout]:
-        # The user's ignored files are lent, if the commit's own rules ignore them too.
-        with experiment(
-            self._hub.project, Content(False, tree, head, None), [".gitignore"]
-        ) as copy:
-            yield copy
+    def _copy(self, head: str, tree: str) -> Iterator[tuple[Checkout, Runner]]:
+        """What it imports of the plan's other repositories is their work, not their checkout."""
+        with ExitStack() as stack:
+            copy, stand_ins = stack.enter_context(_replica(self._hub, head, tree)), {}
+            for repo, heads in self._job.beside:
+                hub = Hub.of(repo, self._clones)
+                hub.fetch(repo.start, *heads.values())
+                commit = hub.join(heads) if heads else repo.start
+                theirs = stack.enter_context(_replica(hub, commit, hub.tree_of(commit))).root
+                stand_ins[str(hub.project.root)] = str(theirs)
+                if (link := copy.root.with_name(theirs.name)).resolve() == hub.project.root:
+                    link.unlink()
+                    link.symlink_to(theirs)
+            yield copy, Runner(self._hub.project, stand_ins=stand_ins)
 
     def _watch(self, what: str, seconds: float) -> Callable[[str], None]:
         limit = time.monotonic() + seconds
@@ -127,3 +146,8 @@ class Workbench:
             files = sorted(p for p in paths - submodules if not p.startswith(inside))
             git.read("update-index", "--add", "--remove", "--replace", "-z", "--stdin", given=files)
             return git.read("write-tree").decode().strip()
+
+
+def _replica(hub: Hub, head: str, tree: str) -> AbstractContextManager[Checkout]:
+    """The user's ignored files are lent, if the commit's own rules ignore them too."""
+    return experiment(hub.project, Content(False, tree, head, None), differing=[".gitignore"])

@@ -40,7 +40,7 @@ from verel_hooks.fleet.messages import (
 )
 from verel_hooks.projects import project_at
 
-_MOST_TAKEOVERS = 50
+_MOST_TAKEOVERS, _TOKENS_PER_ATTEMPT = 50, 100
 _POLL_SECONDS, _OWNER_SECONDS, _WINDING_DOWN_SECONDS = 0.1, 1, 20
 
 
@@ -89,7 +89,7 @@ class Worker:
                 "executor_id": terms.name,
                 "system_database_url": terms.database,
                 "serializer": DBOSPortableJSONSerializer(),
-                "log_level": "ERROR",
+                "log_level": "CRITICAL",
                 # Or a worker that is paused in a transaction would keep its locks.
                 "sys_db_idle_transaction_timeout_sec": terms.lease or 60,
             }
@@ -119,7 +119,7 @@ class Worker:
         try:
             turn = self._turn(workflow)
             self._say(f"{workflow}: started")
-            token = job.attempt * 2 * _MOST_TAKEOVERS + turn
+            token = job.attempt * _TOKENS_PER_ATTEMPT + turn
             result = jobs.perform(job, token, self._clones, self._checker(workflow, turn))
             self._turn(workflow)
         except StaleError as error:

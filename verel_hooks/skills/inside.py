@@ -46,7 +46,8 @@ def _test(order: dict[str, Any]) -> list[str | None]:
     class Recorder:
         def pytest_runtest_makereport(self, call: Any) -> None:
             if call.when == "call":
-                failures.append(call.excinfo and call.excinfo.exconly().partition("\n")[0])
+                said = call.excinfo and f"{call.excinfo.typename}: {call.excinfo.value}"
+                failures.append(said and said.partition("\n")[0])
 
     vars(builtins).update(CASES=order["cases"], skill=lambda: _load(order))
     with open("test_skill.py", "w") as file:  # noqa: PTH123

@@ -80,13 +80,13 @@ class Skills:
         """Fetch a skill by its name or digest. It is a candidate until it passes `spec`'s cases."""
         own = None if spec is None else spec_of(spec)
         skill, shelf = _chosen(which, _offers(registry, keys)), self._shelf()
-        tried = own and trial.try_out(skill, own.cases)
-        if own and tried and not tried.failures:
-            return smith.outcome("verified", shelf.admit(own, skill, tried.syscalls), {})
-        shelf.keep(name := own.name if own else skill.name, skill)
-        is_kept = (known := shelf.named(name)).skill == skill
-        word = "refused" if not is_kept else "verified" if known.is_verified else "candidate"
-        return smith.outcome(word, known if is_kept else None, tried.failures if tried else {})
+        failures: Mapping[int, str] = {}
+        if own:
+            tried = trial.try_out(skill, own.cases)
+            if not (failures := tried.failures):
+                return smith.outcome("verified", shelf.admit(own, skill, tried.syscalls), {})
+        known = shelf.keep(own.name if own else skill.name, skill)
+        return smith.outcome("candidate" if known else "refused", known, failures)
 
     @_as_result
     def transfer(

@@ -18,6 +18,7 @@ from pytest_verel.receipts.keys import PrivateKey, PublicKey, Signer, Trust
 from pytest_verel.system import limits
 from pytest_verel.system.calling import Server
 from pytest_verel.system.files import write_atomically
+from pytest_verel.system.paths import typed
 from verel_hooks.skills.models import Skill, Strict
 
 VARIABLE = "VEREL_REGISTRY"
@@ -67,7 +68,7 @@ class Folder:
 
     def entries(self) -> dict[str, str]:
         """Each file's text by its name, unchecked."""
-        files = sorted(self.path.glob("*.skill.json"))
+        files = sorted(filter(Path.is_file, self.path.glob("*.skill.json")))
         return {
             file.name: limits.SETTINGS.read(file).decode("utf-8-sig", "replace") for file in files
         }
@@ -99,9 +100,9 @@ def registry_at(where: object, environ: Mapping[str, str], *, reading: bool) -> 
         raise SettingsError(f"name a registry, a folder or a URL, with --registry or {VARIABLE}")
     if "://" in where:
         return Remote(Server(where, environ.get(TOKEN, "").strip()))
-    if reading and not Path(where).expanduser().is_dir():
+    if reading and not typed(where).is_dir():
         raise SettingsError(f"there is no registry at {where}")
-    return Folder(Path(where).expanduser())
+    return Folder(typed(where))
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import json
 import re
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -64,9 +65,12 @@ class Shelf:
         return [record for record in found if record.is_live and record.predicate == _PREDICATE]
 
     def at_hand(self) -> list[Known]:
-        """A shared memory may name skills whose files only another machine has."""
-        names = ((record, _NAMED.search(record.text)) for record in self.records())
-        return [self._known(r) for r, n in names if n and (self._folder / f"{n[1]}.json").exists()]
+        """Those whose files are here and whole. Asking for another by name says what is wrong."""
+        found = []
+        for record in self.records():
+            with suppress(VerelError):
+                found.append(self._known(record))
+        return found
 
     def similar(self, spec: Spec) -> list[Known]:
         """Those worth trying on its cases: its namesake, and those with the most of its words."""
@@ -79,11 +83,13 @@ class Shelf:
         alike = [known for known in self.at_hand() if any(likeness(known))]
         return sorted(alike, key=likeness, reverse=True)[:_MOST_SIMILAR]
 
-    def keep(self, name: str, skill: Skill) -> None:
-        """As a candidate. It takes no name from a skill that is verified."""
+    def keep(self, name: str, skill: Skill) -> Known | None:
+        """As a candidate. None if a verified skill has the name."""
         current = self._home.book.find(*Slot(name, _PREDICATE).labels)
-        if not any(record.proof for record in current):
-            self._claim(name, skill, [])
+        if any(record.proof for record in current):
+            return None
+        self._claim(name, skill, [])
+        return self.named(name)
 
     def admit(self, spec: Spec, skill: Skill, syscalls: Sequence[str]) -> Known:
         """It has passed the cases. Memory verifies it by the receipt, as it would any fact."""
@@ -119,7 +125,9 @@ class Shelf:
         if not (named and (file := self._folder / f"{named[1]}.json").exists()):
             raise VerelError(f"this machine lacks the code of {record.subject}: build or import it")
         if sha256(content := file.read_bytes()) != named[1]:
-            raise VerelError(f"{record.subject} is refused: {file} has been tampered with")
+            raise VerelError(
+                f"{record.subject} is refused: {file} has been tampered with. Build it again"
+            )
         try:
             match json.loads(content):
                 case {"version": 1, "skill": skill, "syscalls": [*syscalls]}:

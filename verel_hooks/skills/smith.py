@@ -28,8 +28,8 @@ def build(shelf: Shelf, spec: Spec, model: Callable[[], Chat]) -> dict[str, Any]
         tried = trial.try_out(known.skill, spec.cases, known.syscalls if known.is_verified else ())
         if not tried.failures:
             return outcome("reused", shelf.admit(spec, known.skill, tried.syscalls), {})
-    # It sees only some, or a table of them would pass.
-    chat, shown = model(), range(0, len(spec.cases), 2)[:_MOST_SHOWN]
+    # It never sees the last, or a table of the cases would pass.
+    chat, shown = model(), spec.cases[:-1:2][:_MOST_SHOWN]
     messages = [
         {"role": "system", "content": _TASK},
         {"role": "user", "content": _brief(spec, shown)},
@@ -40,7 +40,7 @@ def build(shelf: Shelf, spec: Spec, model: Callable[[], Chat]) -> dict[str, Any]
         tried = trial.try_out(skill, spec.cases)
         if not tried.failures:
             return outcome("built", shelf.admit(spec, skill, tried.syscalls), {})
-        feedback = _feedback(spec.cases, tried.failures, shown)
+        feedback = _feedback(skill, shown, len(tried.failures))
         messages += [{"role": "assistant", "content": reply}, {"role": "user", "content": feedback}]
     return outcome("failed", None, tried.failures)
 
@@ -58,15 +58,17 @@ def listed(failures: Mapping[int, str]) -> list[str]:
     return [f"case {number + 1}: {why}" for number, why in failures.items()]
 
 
-def _brief(spec: Spec, shown: Sequence[int]) -> str:
+def _brief(spec: Spec, shown: Sequence[Case]) -> str:
     hint = spec.signature_hint and f"\nIts signature: {spec.signature_hint}"
-    examples = "\n".join(_spelt(spec.cases[number]) for number in shown)
+    examples = "\n".join(map(_spelt, shown)) or "none"
     return f"Its name: {spec.name}\nWhat it does: {spec.capability}{hint}\nExamples:\n{examples}"
 
 
-def _feedback(cases: Sequence[Case], failures: Mapping[int, str], shown: Sequence[int]) -> str:
-    lines = [f"{_spelt(cases[n])} failed: {failures[n]}" for n in shown if n in failures]
-    if unseen := len(failures) - len(lines):
+def _feedback(skill: Skill, shown: Sequence[Case], failed: int) -> str:
+    """From a run that had only the shown cases: a skill could quote the others in its errors."""
+    failures = trial.try_out(skill, shown).failures if shown else {}
+    lines = [f"{_spelt(shown[number])} failed: {why}" for number, why in failures.items()]
+    if (unseen := failed - len(lines)) > 0:
         lines.append(f"It failed {count(unseen, 'case')} that you are not shown.")
     return "\n".join([*lines, "Write it again."])
 

@@ -9,6 +9,7 @@ from pytest_verel.bus.prose import unknown
 from pytest_verel.errors import SettingsError
 from pytest_verel.memory.stores.local import LocalStore
 from pytest_verel.memory.stores.protocol import Store
+from pytest_verel.system.paths import typed
 
 BACKEND, ADDRESS = "VEREL_MEMORY_BACKEND", "VEREL_MEMORY_STORE"
 URL, TOKEN = "VEREL_BRAIN_URL", "VEREL_BRAIN_TOKEN"
@@ -44,5 +45,5 @@ def configured_store(environ: Mapping[str, str], project: Path, own_file: Path) 
     if backend == "local" and not address:
         return LocalStore(str(own_file), is_own=True)
     if backend in ("local", "lancedb") and address and "://" not in address:
-        address = str(project / Path(address).expanduser())  # the same from any subfolder
+        address = str(project / typed(address))  # the same from any subfolder
     return open_store(backend, address, token=environ.get(TOKEN, "").strip())

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from pytest_verel.errors import SettingsError, StoreError
+from pytest_verel.system.paths import typed
 
 #: The layout of a store's own tables or keys.
 LAYOUT = 1
@@ -93,7 +94,7 @@ def path_of(address: str) -> Path:
         raise SettingsError(
             f"{public(address)} is no path. Choose its kind of store with VEREL_MEMORY_BACKEND"
         )
-    return Path(address).expanduser().absolute()
+    return typed(address).absolute()
 
 
 def check_home_of(path: Path) -> None:
