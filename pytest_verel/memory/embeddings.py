@@ -27,7 +27,7 @@ SETTING = "VEREL_MEMORY_EMBEDDINGS"
 MODEL, DIMENSIONS = "Xenova/all-MiniLM-L6-v2", 384
 #: Our own name for it, since fastembed refuses to register one twice.
 _ALIAS = "pytest-verel/minilm"
-_WEIGHTS = "onnx/model.onnx"
+_WEIGHTS = "onnx/model_quantized.onnx"
 _FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json")
 _loading = threading.Lock()
 

@@ -15,7 +15,7 @@ from pytest_verel.memory.journal import Entry
 from pytest_verel.memory.records import Record, Status
 
 #: Comparing signs is quick and rough, so it only chooses which to compare properly.
-_SHORTLIST = 1000
+_SHORTLIST = 500
 #: How many records without an embedding one recall embeds for itself, and does not store.
 _MOST_STAND_INS = 200
 _MOST_UPDATES = 500

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 
 from pytest_verel.bus.prose import count, fenced
 from pytest_verel.errors import ModelError, StoreError, VerelError
@@ -19,7 +18,6 @@ from pytest_verel.memory.records import Record
 from pytest_verel.memory.slots import Slots
 from pytest_verel.memory.stores.protocol import SearchesByMeaning, rarity
 from pytest_verel.memory.wording import line_of
-from pytest_verel.system.threads import in_background
 
 _CANDIDATES = 25
 #: Below this cosine, texts are unrelated.
@@ -60,10 +58,8 @@ def recall(home: Home, query: Query) -> Recall:
     candidates = {record.id: record for record in labels.with_terms(episodes)}
     nearness: dict[str, float] = {}
     for each in book.in_sight():
-        # The model and the store both work outside the interpreter, so they can overlap.
-        by_meaning = in_background(partial(_nearest, each, query, embedder, found.notes))
         candidates |= {record.id: record for record in _by_words(each, query, terms)}
-        near = by_meaning.result()
+        near = _nearest(each, query, embedder, found.notes)
         more = each.find(*map(labels.of_id, near.keys() - candidates.keys()))
         candidates |= {record.id: record for record in more}
         nearness |= near

@@ -22,7 +22,7 @@ _INDEX = """CREATE VIRTUAL TABLE IF NOT EXISTS labelled
 _ROWS = "SELECT id, labels, body, recalled FROM records"
 _AMONG = "IN (SELECT value FROM json_each(?))"
 #: How many matches a search weighs. Past that, it takes the newest that have the most labels.
-_POOL = 1500
+_POOL = 1000
 _MOST_COMMON_LABELS = 6
 #: Until the index is merged it keeps the labels of deleted rows, and each search steps over them.
 _MERGE = "INSERT INTO labelled (labelled) VALUES ('optimize')"
