@@ -3,7 +3,7 @@
 import pkgutil
 
 import pytest
-from support import PASS, Project
+from support import PASS, Project, needs
 
 import pytest_verel
 import verel_hooks
@@ -65,6 +65,7 @@ def test_nor_by_the_xdist_workers_when_it_is_new(project, tmp_path):
 
 
 def test_every_module_imports_without_a_warning(folder):
+    needs(module="mcp")  # and with it, the other extras
     modules = [
         module.name
         for package in (pytest_verel, verel_hooks)

@@ -145,8 +145,8 @@ def _search(database: sqlite3.Connection, labels: Sequence[str], limit: int) -> 
 
 
 def _matches(database: sqlite3.Connection, query: str, limit: int = -1) -> list[int]:
-    newest = "SELECT rowid FROM labelled WHERE labelled MATCH ? ORDER BY rowid DESC LIMIT ?"
-    as_one = f"SELECT json_group_array(rowid) FROM ({newest})"  # quicker than a row for each
+    as_one = """SELECT json_group_array(rowid) FROM (  -- quicker than a row for each
+        SELECT rowid FROM labelled WHERE labelled MATCH ? ORDER BY rowid DESC LIMIT ?)"""
     return list(json.loads(database.execute(as_one, [query, limit]).fetchone()[0]))
 
 
