@@ -198,6 +198,7 @@ def test_the_tools_over_standard_input(folder):
 
 def test_it_speaks_tls_and_runs_no_code_unless_told(folder, tmp_path, monkeypatch):
     needs(program="openssl")
+    needs(module="uvicorn")
     assert "make a token first" in folder.verel("serve").stderr
     token, pem = tokens.issue("all", ["*"], write=True), tmp_path / "server.pem"
     make = (
