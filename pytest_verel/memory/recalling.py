@@ -14,7 +14,7 @@ from pytest_verel.memory.book import Book
 from pytest_verel.memory.embeddings import Embedder
 from pytest_verel.memory.home import Home
 from pytest_verel.memory.reconciling import live_in
-from pytest_verel.memory.records import Record
+from pytest_verel.memory.records import Kind, Record, in_order
 from pytest_verel.memory.slots import Slots
 from pytest_verel.memory.stores.protocol import SearchesByMeaning, rarity
 from pytest_verel.memory.wording import line_of
@@ -126,7 +126,9 @@ def _ranked(
         return (words * brevity + nearness.get(record.id, 0)) * standing * bonus
 
     relevant = [record for record in records if shared[record.id] or record.id in nearness]
-    return sorted(relevant, key=score, reverse=True)
+    # A failure that keeps coming back would fill the answer by itself.
+    latest = {(r.gist, r.places) if r.kind is Kind.FAILURE else r.id: r for r in in_order(relevant)}
+    return sorted(latest.values(), key=score, reverse=True)
 
 
 def _fit(

@@ -155,4 +155,6 @@ def test_work_that_was_pushed_but_not_recorded_is_gated_again_and_not_done_again
     assert files_at(project, "fleet/r/a") == {"a.txt"}
 
     project.git("branch", "-f", "fleet/r/a", project.write({"app.py": "forged"}).commit())
-    assert not jobs.perform(job, 3, [], lambda: None).passed
+    redone = jobs.perform(job, 3, [], lambda: None)
+    assert project.git("diff", "--name-only", repo.start, "fleet/r/a") == "a.txt"
+    assert (redone.passed, ran.read_text()) == (True, "once\nonce\n")

@@ -20,6 +20,8 @@ def test_only_what_recurs_and_says_something_becomes_a_rule(memory):
     fail(memory, "c.py", "three", said="assert 5 == 6")
     assert steps(memory.consolidate()) == [("derived", "assertion")]
     assert live(memory, "rule")[0]["when"] == ["assert", "three"]
+    fail(memory, "a.py", "one")
+    assert len(memory.recall("one")["records"]) == 1
 
 
 def test_no_amount_of_evidence_confers_trust(memory):

@@ -69,7 +69,9 @@ class _Performance:
         base = hub.join(job.heads) if job.heads else start
         # The last worker may have pushed it and died. It is gated again: anyone could have.
         if (found := self._fence.found) and hub.tree_of(f"{found}^") == hub.tree_of(base):
-            return self._gate(found, f"{found}^", start)
+            adopted = self._gate(found, f"{found}^", start)
+            if adopted.passed:
+                return adopted
         earlier = job.after.commit if job.after else None
         # By itself, or the task's own gate would take what the merge broke for debt.
         if base not in (start, *job.heads.values()) and not earlier:
