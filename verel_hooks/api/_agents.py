@@ -1,0 +1,147 @@
+"""All that faces an agent, or uses a model."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pytest_verel.bus.results import as_result
+from verel_hooks.api._paths import PathLike, optional_path
+from verel_hooks.projects import project_at
+
+if TYPE_CHECKING:
+    from pytest_verel.system.llm import Chat
+    from verel_hooks.fleet.library import Fleet
+    from verel_hooks.skills.library import Skills
+
+
+def hook(
+    event: str, given: str | bytes, *, agent: str = "claude", repo: PathLike | None = None
+) -> dict[str, Any]:
+    """Answer an agent's "start", "stop" or "pre-tool" hook, `given` what it sends.
+
+    `outcome` is "pass", "ask" or "block", and `output` is that in the agent's own protocol.
+    """
+    from verel_hooks.agents import hooks
+
+    return as_result("hook", lambda: hooks.answer(event, agent, given, optional_path(repo)))
+
+
+def decisions(repo: PathLike = ".") -> dict[str, Any]:
+    """What the agent hooks have decided, the oldest first."""
+    from verel_hooks.gateway import decision_log
+
+    def work() -> dict[str, Any]:
+        file = project_at(Path(repo)).state_folder() / decision_log.NAME
+        return {"path": str(file), "decisions": decision_log.read(file)}
+
+    return as_result("decisions", work)
+
+
+def heal(
+    repo: PathLike = ".",
+    *,
+    agent_cmd: str | None = None,
+    chat: "Chat | None" = None,
+    relock_cmd: str | None = None,
+    max_rounds: int = 3,
+    timeout: float = 1800,
+    stage: str | None = None,
+    base: str | None = None,
+    dry_run: bool = False,
+    page: PathLike | None = None,
+    pytest_args: Sequence[str] = (),
+) -> dict[str, Any]:
+    """Repair a red gate in a copy, and apply the patch only if it passes.
+
+    The fixer is `agent_cmd`, or else `chat`, or else the configured model. `terminated_on` is
+    "pass", "no_progress", "max_rounds", "conflict" or "error".
+    """
+    from verel_hooks.healing import rounds
+
+    request = rounds.Request(
+        repo=Path(repo),
+        agent_cmd=agent_cmd,
+        chat=chat,
+        relock_cmd=relock_cmd,
+        max_rounds=max_rounds,
+        seconds=timeout,
+        stage=stage,
+        base=base,
+        dry_run=dry_run,
+        page=None if page is None else os.fspath(page),
+        pytest_args=pytest_args,
+    )
+    return rounds.heal(request)
+
+
+def rollback(
+    repo: PathLike = ".",
+    *,
+    commit: str = "HEAD",
+    apply: bool = False,
+    pytest_args: Sequence[str] = (),
+) -> dict[str, Any]:
+    """Run the canary on a commit, and with `apply` revert it, if the evidence authorises that.
+
+    `outcome` is "healthy", "refused", "would-revert" or "reverted".
+    """
+    from verel_hooks import reverting
+
+    request = reverting.Request(Path(repo), commit, apply, pytest_args)
+    return as_result("rollback", lambda: reverting.rollback(request))
+
+
+def spec(
+    ticket: str | None = None,
+    *,
+    repo: PathLike = ".",
+    chat: "Chat | None" = None,
+    base: str | None = None,
+    save: bool = False,
+) -> dict[str, Any]:
+    """Check the code against a ticket's text, and against the saved checks. Nothing is signed."""
+    from pytest_verel.system.tickets import Ticket
+    from verel_hooks.solo import Request, examine
+
+    def read() -> Ticket | None:
+        return None if ticket is None else Ticket.of(ticket)
+
+    return examine(Request("spec", Path(repo), base, chat, ticket=read, save=save))
+
+
+def invariants(
+    rules: Sequence[str] | None = None,
+    *,
+    repo: PathLike = ".",
+    chat: "Chat | None" = None,
+    base: str | None = None,
+    save: bool = False,
+) -> dict[str, Any]:
+    """Check these rules, or else those in the project's invariants file. Nothing is signed."""
+    from verel_hooks.solo import Request, examine
+
+    return examine(Request("invariants", Path(repo), base, chat, rules=rules, save=save))
+
+
+def review(
+    repo: PathLike = ".", *, chat: "Chat | None" = None, base: str | None = None, focus: str = ""
+) -> dict[str, Any]:
+    """A second model's opinion of the change: at most one issue, and never a failure."""
+    from verel_hooks.solo import Request, examine
+
+    return examine(Request("review", Path(repo), base, chat, focus=focus))
+
+
+def fleet(repo: PathLike = ".", *, database: str | None = None) -> "Fleet":
+    """Runs plans, with its state in the project's SQLite file or else in that Postgres database."""
+    from verel_hooks.fleet.library import Fleet
+
+    return Fleet(Path(repo), database)
+
+
+def skills(repo: PathLike = ".", *, chat: "Chat | None" = None) -> "Skills":
+    """The project's skills: functions that earned their place by passing cases in the sandbox."""
+    from verel_hooks.skills.library import Skills
+
+    return Skills(Path(repo), chat)

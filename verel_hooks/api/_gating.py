@@ -1,0 +1,137 @@
+"""Running the gate, and checking what it signed."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pytest_verel.errors import VerelError
+from verel_hooks.api._paths import PathLike, optional_path
+from verel_hooks.results import without_verdict
+
+if TYPE_CHECKING:
+    from pytest_verel.session.publication import Publication
+
+
+def check(
+    repo: PathLike = ".",
+    *,
+    stage: str | None = None,
+    base: str | None = None,
+    lint: bool = True,
+    pytest_args: Sequence[str] = (),
+) -> dict[str, Any]:
+    """Run the gate in a child process, and return its `report.json`.
+
+    If the run gave no verdict, `error` says why, and `verdict` is "fail".
+    """
+    from verel_hooks import checking
+
+    arguments = [*checking.gate_flags(stage, base, lint=lint), *pytest_args]
+    return checking.check(Path(repo), arguments, output=None)
+
+
+def verify(
+    receipt: PathLike | None = None,
+    *,
+    repo: PathLike = ".",
+    keys: Iterable[PathLike] = (),
+    stage: str | None = None,
+    require_public: bool = False,
+    signature_only: bool = False,
+    commit: str | None = None,
+) -> dict[str, Any]:
+    """Check a receipt against a checkout, or a commit of it. Without one, use the latest.
+
+    `valid` is true only for a trusted signature over a complete run of exactly these files that
+    did not fail. Otherwise `flaw` names the first thing that is wrong.
+    """
+    from verel_hooks import verifying
+
+    key_files = [Path(key) for key in keys]
+    return verifying.verify(
+        optional_path(receipt), Path(repo), key_files, stage, require_public, signature_only, commit
+    )
+
+
+def attest(
+    artifacts: PathLike | None = None,
+    *,
+    repo: PathLike = ".",
+    stage: str | None = None,
+    base: str | None = None,
+    policy: PathLike | None = None,
+    run: bool = False,
+    sandbox: bool = False,
+    pytest_args: Sequence[str] = (),
+) -> dict[str, Any]:
+    """Judge a finished run again under the base's policy, sign it, and return the new report.
+
+    None of the project's code runs, unless `run` asks for a new run in a child that has no key.
+    `sandbox` asks for that too, with the child inside the sandbox.
+    """
+    from verel_hooks import attesting
+
+    request = attesting.Request(Path(repo), stage, base, optional_path(policy), sandbox)
+    return _report_of(
+        lambda: attesting.attest(request, optional_path(artifacts), run, pytest_args, None)
+    )
+
+
+def merge(
+    shards: Iterable[PathLike], *, repo: PathLike = ".", strict: bool = False
+) -> dict[str, Any]:
+    """Join the artifact folders of shards into one signed run, and return its report."""
+    from verel_hooks import merging
+
+    return _report_of(lambda: merging.merge(Path(repo), [*map(Path, shards)], strict=strict))
+
+
+def log(repo: PathLike = ".") -> dict[str, Any]:
+    """The repository's past receipts. `intact` is false if one was edited, dropped or moved."""
+    from verel_hooks import receipt_log
+
+    return receipt_log.log(Path(repo))
+
+
+def iac(
+    repo: PathLike = ".",
+    *,
+    plans: Iterable[PathLike] = (),
+    manifests: Iterable[PathLike] = (),
+    base: str | None = None,
+) -> dict[str, Any]:
+    """Gate these plans and manifests, or else the project's. Returns the `report.json`."""
+    from verel_hooks.infrastructure import gate
+
+    return _report_of(lambda: gate(Path(repo), [*map(Path, plans)], [*map(Path, manifests)], base))
+
+
+def precommit(
+    repo: PathLike = ".", *, reuse: bool = True, pytest_args: Sequence[str] = ()
+) -> dict[str, Any]:
+    """Gate what is staged. The result is its report, with `passed` and `reused`."""
+    from verel_hooks.commits import gating
+
+    return gating.precommit(gating.Request(Path(repo), pytest_args, reuse))
+
+
+def prepush(
+    repo: PathLike = ".",
+    *,
+    refs: Iterable[str] = ("HEAD",),
+    reuse: bool = True,
+    pytest_args: Sequence[str] = (),
+) -> dict[str, Any]:
+    """Gate each of these commits, until one does not pass. `runs` holds a result for each."""
+    from verel_hooks.commits import gating
+
+    request = gating.Request(Path(repo), pytest_args, reuse)
+    return gating.prepush(request, [(ref, ref) for ref in refs])
+
+
+def _report_of(work: "Callable[[], Publication]") -> dict[str, Any]:
+    try:
+        return dict(json.loads(work().report))
+    except (VerelError, OSError) as error:
+        return without_verdict(error)
