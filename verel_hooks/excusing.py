@@ -1,6 +1,7 @@
 """Add a waiver or a quarantine to `verel-waivers.toml`."""
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from datetime import date, timedelta
@@ -21,6 +22,8 @@ from pytest_verel.receipts.names import DEFAULT_FOLDER, REPORT
 from pytest_verel.session.excuses import can_be_waived
 from pytest_verel.system.files import locked
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.masking import Redactor
+from pytest_verel.system.masking.ids import id_key
 from pytest_verel.system.paths import relative
 from pytest_verel.system.source import read_text
 from verel_hooks.projects import project_at
@@ -115,7 +118,9 @@ def _test_id(project: Checkout, here: Path, given: str) -> str:
     defined = re.search(rf"\b(def|func)\s+{re.escape(function)}\s*[(\[]", read_text(found))
     if not (known or defined or (name == "node" and found.suffix != ".py")):
         raise VerelError(f"{path} has no test {name!r}")
-    return test
+    # The file gets committed, so a secret in the id is masked as the last run masked it.
+    shown = next((each for each in known if id_key(each) == id_key(test)), test)
+    return Redactor.of(os.environ).test_id(shown)
 
 
 def _nearest(test: str, known: list[str]) -> str:

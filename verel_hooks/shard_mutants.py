@@ -14,6 +14,7 @@ from pytest_verel.graders import mutants
 from pytest_verel.graders.code import Code
 from pytest_verel.graders.mutation.reach import plain_id
 from pytest_verel.session.grading import fingerprinted
+from pytest_verel.system.masking.ids import id_key
 from verel_hooks.handover import Handover
 
 #: What one test can show, whatever the others would do.
@@ -24,7 +25,7 @@ _IF_ALL_WERE_ASKED = (Fate.SURVIVED, Fate.UNREACHED, Fate.EXCUSED)
 
 def join_mutants(shards: Sequence[Handover]) -> list[MutantRecord]:
     """One that no shards tried against all tests keeps the fate `OTHER_SHARD`."""
-    tests = [frozenset(map(plain_id, shard.tests.outcomes)) for shard in shards]
+    tests = [frozenset(id_key(plain_id(t)) for t in shard.tests.outcomes) for shard in shards]
     suite = frozenset().union(*tests)
     by_id = defaultdict(list)
     for index, shard in enumerate(shards):

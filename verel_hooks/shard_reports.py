@@ -1,6 +1,6 @@
 """Make one report per grader out of the shards' reports. The worst news always stands."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from pytest_verel.bus.digests import digest
@@ -18,10 +18,12 @@ from pytest_verel.bus.mutants import MUTATION, MutantRecord
 from pytest_verel.bus.prose import some_of
 from pytest_verel.bus.vocabulary import Status, TestOutcome, worst
 from pytest_verel.graders import tests
+from pytest_verel.graders.mutation.reach import plain_id
 from pytest_verel.memory.waivers import read_waivers
 from pytest_verel.session.adjustments import change_severity, undo
 from pytest_verel.session.excuses import Excuses
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.masking.ids import id_key, is_masked
 from verel_hooks.handover import Handover
 from verel_hooks.shard_mutants import join_mutants, mutation_report
 
@@ -45,7 +47,9 @@ def join(shards: Sequence[Handover], suite: Sequence[str], checkout: Checkout) -
         undo(shard.reports, [made for made in shard.adjustments if made.by == CEILING])
         for report in shard.reports[1:]:
             by_name.setdefault(report.name, []).append(report)
-    run = tests.TestRun(_tally(shards, suite))
+    spelt = _spelling([*suite, *(name for shard in shards for name in shard.tests.outcomes)])
+    suite = [*map(spelt, suite)]
+    run = tests.TestRun(_tally(shards, suite, spelt))
     reports = [_tests(run, [shard.reports[0] for shard in shards]), *map(_one, by_name.values())]
     if run.tally.unfinished and (strangers := run.tally.outcomes.keys() - set(suite)):
         reports[0].notes.append(
@@ -88,16 +92,25 @@ def _carry_over_hooks(adjustments: list[Adjustment], old: Report, new: Report) -
             adjustments += change_severity(issue, made.after, made.by, made.reason)
 
 
-def _tally(shards: Sequence[Handover], suite: Sequence[str]) -> Tally:
+def _spelling(ids: Iterable[str]) -> Callable[[str], str]:
+    """Jobs know different secrets. An id that any of them has masked is masked for all."""
+    masked = {
+        id_key(each): each for name in ids if is_masked(name) for each in (name, plain_id(name))
+    }
+    return lambda name: masked.get(id_key(name), name) if masked else name
+
+
+def _tally(shards: Sequence[Handover], suite: Sequence[str], spelt: Callable[[str], str]) -> Tally:
     outcomes = dict.fromkeys(suite, TestOutcome.NOT_RUN)
     for shard in shards:
-        for name, outcome in shard.tests.outcomes.items():
-            if name not in outcomes and name.rpartition("@")[0] in outcomes:
-                name = name.rpartition("@")[0]  # xdist's `loadgroup` appends the group
+        for theirs, outcome in shard.tests.outcomes.items():
+            name = spelt(theirs)
+            if name not in outcomes and (ungrouped := spelt(name.rpartition("@")[0])) in outcomes:
+                name = ungrouped  # xdist's `loadgroup` appends the group
             outcomes[name] = min(outcomes.get(name, outcome), outcome, key=_PRECEDENCE.index)
     facts: dict[str, list[str]] = {}
     for fact, names in (item for shard in shards for item in shard.tests.facts.items()):
-        facts[fact] = sorted({*facts.get(fact, ()), *names})
+        facts[fact] = sorted({*facts.get(fact, ()), *map(spelt, names)})
     return Tally(outcomes=outcomes, facts=facts)
 
 

@@ -30,12 +30,14 @@ from pytest_verel.session.grading import grade
 from pytest_verel.session.intent import parts_of
 from pytest_verel.session.judgement import judge
 from pytest_verel.session.publication import Publication, publish
+from pytest_verel.session.redaction import redacted_report
 from pytest_verel.session.schema import OF_GRADERS
 from pytest_verel.session.settings import read_settings
 from pytest_verel.system import pytest_settings, source
 from pytest_verel.system.change import find_change
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.llm import Chat
+from pytest_verel.system.masking import Redactor
 from pytest_verel.system.paths import is_test, lies_in
 from pytest_verel.system.process import scratch_folder
 from pytest_verel.system.tickets import Ticket
@@ -137,6 +139,7 @@ def examine(request: Request) -> dict[str, Any]:
 
     def work() -> dict[str, Any]:
         report, rulings = Solo(request).grade()
+        report = redacted_report(report, Redactor.of(os.environ))
         if report.status is Status.ERRORED:
             cause = report.issues[0]
             raise VerelError("\n".join(filter(None, [cause.message, cause.detail])))

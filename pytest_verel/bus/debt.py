@@ -16,7 +16,7 @@ _SAME_STATEMENT = 0.6
 class Sighting:
     """A finding and the code around it, with no line number."""
 
-    #: The rule and the normalized message.
+    #: A digest of the rule and the normalized message, which may quote a secret.
     what: str
     path: str | None
     #: The enclosing function or class; empty at module level.

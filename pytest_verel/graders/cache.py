@@ -10,8 +10,9 @@ from pytest_verel.bus.digests import digest
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.prose import count
 from pytest_verel.graders.project import Workspace
-from pytest_verel.system.files import write_atomically
+from pytest_verel.system.files import PRIVATE, write_atomically
 from pytest_verel.system.inputs import file_state
+from pytest_verel.system.masking import Redactor
 
 
 class FileResult(NamedTuple):
@@ -26,6 +27,7 @@ class ResultCache:
     def __init__(self, workspace: Workspace, paths: Iterable[str], setup: object) -> None:
         """`setup` is all else that the results depend on. With None, nothing is kept."""
         self._root, self._file = workspace.root, workspace.cache / "results.json"
+        self._redactor = Redactor.of(workspace.environ)
         self._key = setup and digest([__version__, setup])
         self._states = {path: state for path in paths if (state := file_state(self._root / path))}
         #: The results that still hold.
@@ -46,6 +48,8 @@ class ResultCache:
         """Unless a file was written to while the tool ran, and the result may be about anything."""
         states = self._states
         fresh = {p: r for p, r in results.items() if file_state(self._root / p) == states.get(p)}
+        # A masked message would give another fingerprint, so such a file is checked again.
+        fresh = {p: r for p, r in fresh.items() if not any(map(self._quotes_a_secret, r.issues))}
         if not (self._key and fresh) or (all_or_none and len(fresh) < len(results)):
             return
         rows = {
@@ -54,7 +58,12 @@ class ResultCache:
             if path in states
         }
         with suppress(OSError):
-            write_atomically(self._file, json.dumps({"key": self._key, "files": rows}).encode())
+            content = json.dumps({"key": self._key, "files": rows}).encode()
+            write_atomically(self._file, content, mode=PRIVATE)
+
+    def _quotes_a_secret(self, issue: Issue) -> bool:
+        text = f"{issue.message}\n{issue.detail or ''}"
+        return self._redactor.text(text) != text
 
     def _current(self, rows: Mapping[str, Any]) -> Iterator[tuple[str, FileResult]]:
         for path, state in self._states.items():

@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from pytest_verel.bus.debt import Sighting
+from pytest_verel.bus.digests import digest
 from pytest_verel.bus.fingerprints import normalize
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind
@@ -36,14 +37,15 @@ class Code:
     def sight(self, issue: Issue) -> Sighting:
         outline, line = self.around(issue)
         is_about_types = issue.kind is IssueKind.TYPE_ERROR
+        shape = [issue.rule, _TYPE_NAME.sub("", issue.message)]
         return Sighting(
-            what=f"{issue.rule} {self.portable(issue.message)}",
+            what=digest([issue.rule, self.portable(issue.message)]),
             path=issue.path,
             scope=outline.scope(line),
             line=_checksum(outline.line(line).strip()),
             words=[_checksum(word) for word in outline.statement(line)],
             exact=issue.kind is IssueKind.SECURITY,
-            shape=f"{issue.rule} {_TYPE_NAME.sub('', issue.message)}" if is_about_types else "",
+            shape=digest(shape) if is_about_types else "",
         )
 
     def lacks(self, old: Sighting) -> bool:

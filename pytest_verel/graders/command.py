@@ -15,7 +15,7 @@ from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.tool import Locate, no_result
 from pytest_verel.system import documents, limits
-from pytest_verel.system.masking import redacted
+from pytest_verel.system.masking import masked_message
 from pytest_verel.system.process import describe_exit
 
 #: What a shell exits with when it cannot run a program.
@@ -28,12 +28,12 @@ def scan(table: Mapping[str, Any], workspace: Workspace) -> Scan:
         raise ToolError(f"there is no folder {table['folder']}")
     command = programs.command_of(table["run"], folder, workspace.environ, output=output)
     finished = workspace.run(command, cwd=folder)
-    status, said = finished.returncode, redacted(finished.stderr, workspace.environ)
+    status, said = finished.returncode, finished.stderr
     if status < 0 or status in _NOT_STARTED:
         raise no_result(status, said)
     suite = Suite(tool=table["format"], arguments=[str(table["run"])])
     if table["format"] == "exit":
-        words = last_lines(f"{redacted(finished.stdout, workspace.environ)}\n{said}", 20)
+        words = last_lines(f"{finished.stdout}\n{said}", 20)
         issues = [Issue(message=f"it {describe_exit(status)}", detail=words or None)] * bool(status)
         return Scan(issues, (), (), suite, summary=f"exit status {status}")
 
@@ -49,7 +49,7 @@ def scan(table: Mapping[str, Any], workspace: Workspace) -> Scan:
     if status and all(issue.severity is Severity.INFO for issue in issues):
         message = f"it {describe_exit(status)}, though its findings are minor"
         issues.append(Issue(severity=Severity.WARNING, message=message))
-    issues = [_without_secrets(issue, workspace.environ) for issue in issues]
+    issues = [each.model_copy(update={"message": masked_message(each.message)}) for each in issues]
     scanned = {issue.path for issue in issues if issue.path} & {*workspace.inputs}
     return Scan(issues, scanned, scanned, suite, summary=summary)
 
@@ -63,13 +63,6 @@ def _read(form: str, text: str, locate: Locate) -> tuple[list[Issue], str]:
     if all(result.outcome == "skipped" for result in results):
         raise ToolError("it ran no test")
     return [_failure(each, locate) for each in results if each.outcome == "failed"], _tally(results)
-
-
-def _without_secrets(issue: Issue, environ: Mapping[str, str]) -> Issue:
-    texts = {"message": issue.message, "detail": issue.detail}
-    return issue.model_copy(
-        update={k: text and redacted(text, environ) for k, text in texts.items()}
-    )
 
 
 def _tally(results: Sequence[TestResult]) -> str:

@@ -1,5 +1,6 @@
 """What went wrong in a test and where, as plain data that can travel from an xdist worker."""
 
+import os
 import re
 import traceback
 from collections.abc import Mapping
@@ -8,6 +9,7 @@ from typing import Any, TypedDict
 import pytest
 
 from pytest_verel.bus.prose import clip
+from pytest_verel.system.masking import redacted
 
 _LONGEST_MESSAGE = 2000
 #: Under `--color=yes`, pytest puts these into the exception itself.
@@ -46,6 +48,8 @@ def attach_crash(
         crash["message"] = clip("\n".join([location.message, *lines[-12:]]), _LONGEST_MESSAGE)
     if place := getattr(error, "verel_place", None):  # a test of another language
         crash["frames"], crash["message"] = [place], clip(str(error), _LONGEST_MESSAGE)
+    # A variable that a fixture has set is gone by the end of the run, and only this process has it.
+    crash["message"] = redacted(crash["message"], os.environ)
     report.verel_crash = crash  # type: ignore[union-attr]
 
 

@@ -20,6 +20,7 @@ from pytest_verel.bus.models import (
 )
 from pytest_verel.bus.prose import count, some_of
 from pytest_verel.bus.vocabulary import Action, GraderKind, IssueKind, Severity, worst
+from pytest_verel.system.masking.ids import id_key, is_masked
 
 NAME = "tests"
 #: The rule of the one gap that another shard can fill.
@@ -124,6 +125,8 @@ def rooted(nodeid: str, rootdir: str | None) -> str:
 
 def is_named(test: str, name: str) -> bool:
     """Whether a name means this test: its id, or the id less its parameters or its xdist group."""
+    if is_masked(test) or is_masked(name):
+        test, name = id_key(test), id_key(name)
     return test == name or test.startswith((f"{name}[", f"{name}@"))
 
 

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from pytest_verel.errors import StoreError
+from pytest_verel.system.files import keep_private
 from pytest_verel.system.inputs import Checkout
 
 _WAIT_SECONDS = 5
@@ -135,6 +136,8 @@ def vacuum(database: sqlite3.Connection) -> None:
 def transaction(file: Path) -> Iterator[sqlite3.Connection]:
     """For the gate, which must go on: a damaged file is set aside."""
     try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        keep_private(file)  # SQLite gives its journal the same mode
         with opened(file, writing=True) as database:
             yield database
     except (sqlite3.Error, zlib.error) as error:

@@ -9,6 +9,7 @@ from pytest_verel.bus.prose import count, some_of
 from pytest_verel.bus.vocabulary import Action, GraderKind, IssueKind, Severity, Status, Verdict
 from pytest_verel.outputs.outcome import Outcome
 from pytest_verel.system.base import HOW_TO_DEEPEN
+from pytest_verel.system.masking.ids import is_masked
 from pytest_verel.system.paths import lies_in
 
 _STATIC = (GraderKind.LINT, GraderKind.TYPECHECK, GraderKind.SECURITY)
@@ -143,11 +144,11 @@ def next_steps(outcome: Outcome) -> Iterator[str]:
 def _remedy(report: Report, issue: Issue, failing: list[tuple[Report, Issue]]) -> str:
     """One for each action, with the first test that calls for it as the example."""
     alike = (i for r, i in failing if r.grader is GraderKind.TEST and i.action is issue.action)
-    test = next((shlex.quote(i.locator) for i in alike if i.locator), None)
+    test = next((i.locator for i in alike if i.locator), "")
     if issue.kind is IssueKind.INPUTS_CHANGED and issue.path is None:
         return "run every shard on the same commit, with the same stage and base"
     if issue.action is Action.QUARANTINE and test:
-        return f"quarantine the flaky test: verel quarantine {test} --reason '...'"
+        return f"quarantine the flaky test: verel quarantine {shlex.quote(test)} --reason '...'"
     if issue.action is Action.REGEN_LOCKFILE:
         return "regenerate the lockfile and install from it: a dependency is missing or has changed"
     if issue.action is Action.RETRY and issue.kind is not IssueKind.INPUTS_CHANGED:
@@ -156,5 +157,6 @@ def _remedy(report: Report, issue: Issue, failing: list[tuple[Report, Issue]]) -
         )
     if report.grader is GraderKind.TEST and issue.locator:
         gate = " --verel" * issue.locator.partition("::")[0].endswith((".go", "js", "ts"))
-        return f"fix the code or the test. To run one alone: pytest{gate} {test}"
+        test = test.partition("[")[0] if is_masked(test) else test  # pytest knows no masked id
+        return f"fix the code or the test. To run one alone: pytest{gate} {shlex.quote(test)}"
     return _REMEDIES.get(issue.kind, "fix the findings above, then run the gate again")

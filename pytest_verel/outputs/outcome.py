@@ -1,7 +1,8 @@
 """What a verdict is drawn from, and the finished run as every output sees it."""
 
+import os
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum
 
@@ -13,6 +14,7 @@ from pytest_verel.bus.policy import Terms
 from pytest_verel.bus.vocabulary import Verdict
 from pytest_verel.system.change import Change
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.masking import Redactor
 
 
 class Isolation(str, Enum):
@@ -48,6 +50,8 @@ class Case:
     reuse: Mapping[str, str | None] | None = None
     mutants: Sequence[MutantRecord] = ()
     evidence: Sequence[Proof] = ()
+    #: Knows the secrets that no output may hold.
+    redactor: Redactor = field(default_factory=lambda: Redactor.of(os.environ))
 
 
 @dataclass(frozen=True)

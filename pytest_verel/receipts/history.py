@@ -14,7 +14,7 @@ from typing import Any
 
 from pytest_verel.bus.digests import canonical, sha256
 from pytest_verel.errors import VerelError
-from pytest_verel.system.files import locked, write_atomically
+from pytest_verel.system.files import PRIVATE, locked, write_atomically
 from pytest_verel.system.inputs import Checkout
 
 VERSION = 1
@@ -72,7 +72,8 @@ class History:
             last=self.header.last + 1,
             head=sha256(lines[-1]),
         )
-        write_atomically(self.file, b"\n".join([canonical(asdict(header)), *lines[dropped:], b""]))
+        content = b"\n".join([canonical(asdict(header)), *lines[dropped:], b""])
+        write_atomically(self.file, content, mode=PRIVATE)
 
 
 def history_file(checkout: Checkout) -> Path:

@@ -9,7 +9,7 @@ from typing import Any
 
 from pytest_verel.graders.project import Workspace
 from pytest_verel.system.change import Change
-from pytest_verel.system.files import locked
+from pytest_verel.system.files import keep_private, locked
 from pytest_verel.system.inputs import Checkout
 
 
@@ -33,6 +33,7 @@ class Assignment:
             cache = spare_cache  # for when the real one is read-only, or another run has it
             with suppress(OSError):
                 (self.cache / name).mkdir(parents=True, exist_ok=True)
+                keep_private(self.cache)  # tools keep their messages there, and lines of code
                 free = stack.enter_context(locked(self.cache / name, wait=False))
                 if free and os.access(self.cache / name, os.W_OK):
                     cache = self.cache / name

@@ -18,7 +18,7 @@ from pytest_verel.graders.project import Workspace
 from pytest_verel.session.assignment import Assignment
 from pytest_verel.system.copies import export_commit
 from pytest_verel.system.environment import ignored_code
-from pytest_verel.system.files import write_atomically
+from pytest_verel.system.files import PRIVATE, write_atomically
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Baseline:
     def ask(self, adapter: Adapter, workspace: Workspace) -> Answer:
         if not adapter.cacheable:
             return self._grade(adapter, workspace)
-        file, key = workspace.cache / "base.json", self._key()
+        file, key = workspace.cache / "base-2.json", self._key()
         with suppress(OSError, ValueError, LookupError, TypeError):
             stored = json.loads(file.read_bytes())
             if stored["key"] == key:
@@ -53,7 +53,7 @@ class Baseline:
         rows = [astuple(sighting) for sighting in answer.sightings]
         with suppress(OSError):
             stored = {"key": key, "sightings": rows, "refusal": answer.refusal}
-            write_atomically(file, json.dumps(stored).encode())
+            write_atomically(file, json.dumps(stored).encode(), mode=PRIVATE)
         return answer
 
     def _grade(self, adapter: Adapter, workspace: Workspace) -> Answer:

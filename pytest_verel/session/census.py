@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from pytest_verel.session.observer import Observer
+from pytest_verel.system.masking import Redactor
 
 #: The variable that names a file, which lists the suites of other languages.
 SUITES = "VEREL_CENSUS_SUITES"
@@ -26,6 +27,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
-    ids = [item.nodeid for item in session.items]
+    redactor = Redactor.of(os.environ)  # only this process has what a conftest has set
+    ids = [redactor.test_id(item.nodeid) for item in session.items]
     census = {"rootdir": str(session.config.rootpath), "ids": ids}
     Path(session.config.option.verel_census).write_text(json.dumps(census), encoding="ascii")

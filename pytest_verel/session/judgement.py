@@ -15,9 +15,11 @@ from pytest_verel.receipts.keys import Signer, Trust, verifier_of
 from pytest_verel.receipts.statement import attest
 from pytest_verel.session.adjustments import apply_ceiling
 from pytest_verel.session.plan import WAIVERS
+from pytest_verel.session.redaction import redacted_case
 
 
 def judge(case: Case, signer: Signer) -> Outcome:
+    case = redacted_case(case)  # first, so that the signatures cover what is published
     excused = {shortfall.about for shortfall in case.shortfalls}
     rules = Rules(
         required=[name for name in case.terms.named(Role.REQUIRED) if name not in excused],

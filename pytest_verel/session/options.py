@@ -4,11 +4,11 @@ The command line and PYTEST_ADDOPTS are the caller's. `addopts` and all else are
 """
 
 import argparse
+import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ import pytest
 from pytest_verel.errors import SettingsError
 from pytest_verel.system import pytest_settings
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.masking import Redactor
 from pytest_verel.system.paths import TEST_FOLDERS, relative
 from pytest_verel.system.source import decode, read_text
 
@@ -28,7 +29,6 @@ _HARMLESS_SETTING = re.compile(
     r"(cache_dir|console_output_style|timeout|(junit|log|verbosity|tmp_path|faulthandler)_\w+)=.*"
     r"|(strict\w*|xfail_strict)=(true|True|1)"
 )
-_SECRET_FLAG = re.compile(r"--[\w-]*(token|secret|password|passwd|key)", re.IGNORECASE)
 #: Options that make no run easier to pass, as long as it is complete.
 _NO_EASIER = {
     *("verel", "verel_stage", "verel_strict", "verel_all", "verel_with", "verel_result_file"),
@@ -68,17 +68,15 @@ class Options:
         self.foreign = sorted(self.caller.keys() - known)
 
     @property
-    def published(self) -> list[str]:
-        """The caller's arguments, less any secret."""
-        shown = []
-        for previous, argument in pairwise(["", *self._arguments]):
-            flag, has_value, _ = argument.partition("=")
-            if _SECRET_FLAG.fullmatch(previous) and not argument.startswith("-"):
-                shown.append("...")
-            elif flag not in ("--verel-result-file", "--verel-briefing-file"):
-                is_secret = has_value and _SECRET_FLAG.fullmatch(flag)
-                shown.append(f"{flag}=..." if is_secret else argument)
-        return shown
+    def arguments(self) -> list[str]:
+        """The caller's, less the files by which a parent process talks to the session."""
+        own = ("--verel-result-file", "--verel-briefing-file")
+        return [each for each in self._arguments if each.partition("=")[0] not in own]
+
+    def redactor(self, environ: Mapping[str, str]) -> Redactor:
+        """For the secrets of the arguments, of that environment, and of the present one."""
+        arguments = [*self._config.getini("addopts"), *self._arguments]
+        return Redactor.of(environ, os.environ, arguments=arguments)
 
     @property
     def are_plain(self) -> bool:

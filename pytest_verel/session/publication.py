@@ -31,10 +31,11 @@ class Publication:
     notes: list[str]
 
     def show(self, screen: Screen, environ: Mapping[str, str]) -> None:
+        notes = [*map(self.outcome.case.redactor.text, self.notes)]
         if github.is_running(environ):
             screen.verbatim(github.annotations(self.outcome))
-            self.notes.extend(github.add_step_summary(self.outcome, self.notes, environ))
-        screen.summary(self.outcome, self.receipt, self.notes)
+            notes += github.add_step_summary(self.outcome, notes, environ)
+        screen.summary(self.outcome, self.receipt, notes)
 
 
 def publish(

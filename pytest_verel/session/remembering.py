@@ -39,6 +39,7 @@ from pytest_verel.session.plan import REGRESSIONS, blamed_on
 from pytest_verel.session.settings import Settings
 from pytest_verel.system.environment import installed
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.masking import Redactor
 from pytest_verel.system.source import read_text
 
 if TYPE_CHECKING:
@@ -68,6 +69,10 @@ class Experience:
     debt_gates: bool
     #: Gives the store that holds the rules, if this run may read it.
     book: "Callable[[], Book] | None"
+    redactor: Redactor
+
+    def key(self, test: str) -> str:
+        return _storable(self.redactor.test_id(test))
 
     @property
     def tested(self) -> Report:
@@ -86,6 +91,13 @@ class _Sighting:
     report: Report
     issue: Issue
     code: str | None = None
+    #: A test's id with nothing masked.
+    test: str | None = None
+
+    @property
+    def name(self) -> str:
+        """For a fingerprint, which must not depend on the secrets that a machine knows."""
+        return self.test or self.key
 
 
 def consult_memory(experience: Experience, role: Role | None, *, held_still: bool) -> list[Report]:
@@ -114,7 +126,8 @@ def _remember(experience: Experience) -> Report:
     try:
         with transaction(memory_file(checkout)) as database:
             ledger = Ledger(database, checkout.prefix, lineage)
-            recalled = ledger.record({s.key: _failure(s) for s in seen}, _checks(experience))
+            failures = {s.key: _failure(s, experience.redactor) for s in seen}
+            recalled = ledger.record(failures, _checks(experience))
     except MemoryUnavailableError as error:
         return _without_memory(error, has_debt=any(not s.issue.new for s in gating))
 
@@ -123,7 +136,7 @@ def _remember(experience: Experience) -> Report:
         if sighting.key in recalled.flaking and "::" in sighting.key:
             sighting.issue.action = Action.QUARANTINE
     returned = {
-        sighting.key: (_regression(sighting, fix), digest(sighting.key))
+        sighting.key: (_regression(sighting, fix), digest(sighting.name))
         for sighting in gating
         if (fix := recalled.regressions.get(sighting.key))
     }
@@ -175,7 +188,7 @@ def _failed_tests(experience: Experience) -> Iterator[_Sighting]:
         # Installing what is missing would make it pass on the same files, and so look flaky.
         if issue.locator and issue.action is not Action.REGEN_LOCKFILE:
             name = tests.rooted(issue.locator, experience.run.rootdir)
-            yield _Sighting(_storable(name), report, issue)
+            yield _Sighting(experience.key(name), report, issue, test=_storable(name))
 
 
 def _findings(experience: Experience) -> Iterator[_Sighting]:
@@ -210,8 +223,8 @@ def _checks(experience: Experience) -> Checks:
         return dict.fromkeys(map(_code, lines), Line.UNCHANGED) | muted
 
     return Checks(
-        passed=set(map(_storable, [*passed, *files])),
-        collected=set(map(_storable, [*run.tally.outcomes, *files]))
+        passed=set(map(experience.key, [*passed, *files])),
+        collected=set(map(experience.key, [*run.tally.outcomes, *files]))
         if experience.whole_suite
         else None,
         inputs={_storable(path): sha for path, sha in experience.files.items()},
@@ -228,13 +241,14 @@ def _checks(experience: Experience) -> Checks:
     )
 
 
-def _failure(sighting: _Sighting) -> Failure:
+def _failure(sighting: _Sighting, redactor: Redactor) -> Failure:
     issue = sighting.issue
+    message = redactor.about(issue.locator, issue.message)
     return Failure(
         sighting.report.name,
         issue.rule and _storable(issue.rule),
         issue.path and _storable(issue.path),
-        _storable(clip(issue.message).replace(" in quarantine: ", ": ", 1)),
+        _storable(clip(message).replace(" in quarantine: ", ": ", 1)),
         sighting.code,
         transient=issue.action is Action.RETRY,
         flaky=issue.kind is IssueKind.FLAKY_TEST,

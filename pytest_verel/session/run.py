@@ -75,6 +75,7 @@ class Run:
         self._started = datetime.now(UTC)
         config.pluginmanager.register(BuiltinGraders(), "verel-graders")
         self._options = Options(config, start.parser, start.environ)
+        self._redactor = partial(self._options.redactor, start.keyring.environ)
         ref = config.option.verel_policy_from
         authority = None if ref is None else Authority(start.checkout, ref)
         settings = read_settings(start.checkout.upwards())
@@ -211,6 +212,7 @@ class Run:
             changed=self._change.files,
             debt_gates=terms.debt_gates,
             book=None if self._config.option.verel_supervised else self._book,
+            redactor=self._redactor(),
         )
         held_still = not (drift.reports or drift.shortfalls)
         regressions = consult_memory(
@@ -231,6 +233,7 @@ class Run:
             reuse=self._reuse_conditions(files, terms.base),
             mutants=self._mutation.records if self._mutation else (),
             evidence=self._evidence,
+            redactor=experience.redactor,
         )
 
     def _start_mutation(self, assignment: Assignment, resources: ExitStack) -> "Mutation | None":
@@ -280,7 +283,10 @@ class Run:
             run,
             whole_suite=not self._cuts,
             is_sharded=bool(self._recorder.seen["dropped"] and self._cuts),
-            quarantined=self._excuses.quarantined(),
+            quarantined=[
+                *self._excuses.quarantined(),  # whose ids may be masked
+                *(tests.rooted(failure.nodeid, run.rootdir) for failure in run.quarantined),
+            ],
         )
         scan = scrutiny.scan(workspace)
         self._evidence = scrutiny.evidence
@@ -322,7 +328,7 @@ class Run:
         if self._config.inipath:
             files |= self._inputs & {relative(self._config.inipath, self._checkout.root)}
         digests = {path: self._snapshot.files[path].sha256 for path in files}
-        return tests.report(run, self._options.published, digests, self._change.files)
+        return tests.report(run, self._options.arguments, digests, self._change.files)
 
     def _refuse_late_hooks(self) -> None:
         if late := set(self._recorder.seen["hook_files"]).difference(map(str, self._plan.sources)):

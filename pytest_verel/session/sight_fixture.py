@@ -15,6 +15,7 @@ from pytest_verel.graders.sight.pages import Look, address_of, look_at
 from pytest_verel.session.home import checkout_of
 from pytest_verel.session.schema import PAGE
 from pytest_verel.session.settings import read_settings
+from pytest_verel.system.masking import redacted
 
 
 class Sight:
@@ -43,12 +44,14 @@ class Sight:
         try:
             looks = self._look(given)
         except VerelError as error:
-            raise pytest.fail.Exception(f"verel_sight: {error}", pytrace=False) from None
+            said = redacted(f"verel_sight: {error}", os.environ)
+            raise pytest.fail.Exception(said, pytrace=False) from None
         issues = [issue for look in looks for issue in look.issues()]
         if SIGHT in self._item.config.stash.get(notes.READERS, []):
             notes.leave(self._item, SIGHT, looks=[look.model_dump() for look in looks])
         elif issues:
-            pytest.fail("\n".join(f"{i.message} [{i.rule}]" for i in issues), pytrace=False)
+            said = "\n".join(f"{i.message} [{i.rule}]" for i in issues)
+            pytest.fail(redacted(said, os.environ), pytrace=False)
         return issues
 
     def watch(

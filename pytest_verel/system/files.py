@@ -8,9 +8,12 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 #: The variable in which a parent tells the gate its own `redirections()`.
 REDIRECTIONS = "VEREL_REDIRECTIONS"
+#: The mode of a file that holds failure text, and is not meant to be uploaded.
+PRIVATE = 0o600
 
 
 def config_home(environ: Mapping[str, str]) -> Path:
@@ -29,16 +32,36 @@ def _home(chosen: str, default: str) -> Path:
 
 def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, replace: bool = True) -> None:
     """Without `replace`, the first writer wins and the others get `FileExistsError`."""
+    with replacing(path, mode=mode, replace=replace) as file:
+        file.write(data)
+
+
+@contextmanager
+def replacing(path: Path, *, mode: int, replace: bool = True) -> Iterator[IO[bytes]]:
+    """As `write_atomically`, for what is written in parts."""
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.verel-draft")
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(data)
+            yield file
         if replace:
             draft.replace(path)
         else:
             path.hardlink_to(draft)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def keep_private(path: Path) -> None:
+    """Take all access from others. Where there is nothing yet, an empty file is made.
+
+    One that exists is not opened, since closing it would drop this process's SQLite locks.
+    """
+    with suppress(OSError):  # it is there, or its writer will say what is wrong
+        os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, PRIVATE))
+    with suppress(OSError):  # it is another user's, or the file system has no modes
+        mode = path.stat().st_mode
+        if mode & 0o077 and (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+            path.chmod(mode & 0o700)
 
 
 def drafts_of(path: Path) -> Iterator[Path]:

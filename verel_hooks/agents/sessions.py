@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_verel.bus.digests import digest
-from pytest_verel.system.files import write_atomically
+from pytest_verel.system.files import PRIVATE, write_atomically
 from pytest_verel.system.inputs import Checkout
 
 _VERSION = 1
@@ -43,7 +43,8 @@ class Session:
 
     def save(self, file: Path) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(file, json.dumps({"version": _VERSION, "session": asdict(self)}).encode())
+        content = json.dumps({"version": _VERSION, "session": asdict(self)}).encode()
+        write_atomically(file, content, mode=PRIVATE)
 
     def end_rounds(self) -> None:
         self.standing, self.rounds, self.stalls = None, 0, 0

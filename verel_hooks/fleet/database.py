@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import sqlalchemy
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
@@ -11,6 +12,7 @@ from dbos import error as dbos_errors
 
 from pytest_verel.errors import SettingsError, StoreError
 from pytest_verel.memory.stores.protocol import CONNECT_SECONDS, public
+from pytest_verel.system.files import keep_private
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.fleet.messages import APPLICATION
 
@@ -48,6 +50,8 @@ class Database:
 
     def migrate(self) -> None:
         logging.getLogger("dbos").setLevel(logging.CRITICAL)
+        if not self.is_shared:  # it holds each task's command as the plan gives it
+            keep_private(Path(self.url.removeprefix("sqlite:///")))
         with self.explaining():
             DBOS.migrate(self.url)
 

@@ -1,5 +1,6 @@
 """What a worker does. Any of it may be cut off and done again, so each first looks what is done."""
 
+import os
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from pytest_verel.bus.prose import clip, escape_controls
 from pytest_verel.errors import VerelError
 from pytest_verel.receipts.names import MANIFEST, PUBLIC_KEY, RECEIPT, REPORT
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.masking import redacted
 from pytest_verel.system.process import scratch_folder
 from verel_hooks import verdicts
 from verel_hooks.fleet.fence import Fence, StaleError
@@ -37,7 +39,7 @@ def perform(job: Job, token: int, clones: Sequence[Checkout], check: Callable[[]
         )
     except (VerelError, OSError) as error:
         is_final = isinstance(error, OutOfTimeError) or job.name in (JOIN, LAND)
-        reason, *said = map(escape_controls, str(error).split("\n"))
+        reason, *said = map(escape_controls, redacted(str(error), os.environ).split("\n"))
         outcome = Outcome.BLOCKED if is_final else Outcome.FAILED
         return Result(outcome=outcome, reason=clip(reason), findings="\n".join(said))
 

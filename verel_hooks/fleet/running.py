@@ -16,6 +16,7 @@ from pytest_verel.errors import VerelError
 from pytest_verel.receipts.names import RECEIPT
 from pytest_verel.system.files import locked, write_atomically
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.logs import kept_log
 from pytest_verel.system.process import Child, describe_exit, last_words
 from verel_hooks.fleet import ordering, worker
 from verel_hooks.fleet.database import Database
@@ -124,7 +125,7 @@ def _own_worker(
     terms = worker.Terms(database.url, order.queue, order.run, jobs, clones)
     command = [sys.executable, "-P", "-m", worker.__name__, json.dumps(asdict(terms))]
     with (
-        log.open("wb") as output,
+        kept_log(log) as output,
         Child(command, cwd=Path(clones[0]), env=os.environ, stdout=output, stderr=output) as child,
     ):
 

@@ -1,6 +1,5 @@
 """The two things that happen in a copy of a project: a task's command, and the gate."""
 
-import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +10,7 @@ from pytest_verel.errors import VerelError
 from pytest_verel.receipts.keyring import without_secrets
 from pytest_verel.system.git import Repository
 from pytest_verel.system.inputs import Checkout
-from pytest_verel.system.masking import redacted
+from pytest_verel.system.logs import kept_log
 from pytest_verel.system.process import SHELL, Child, describe_exit, last_words, scratch_folder
 from pytest_verel.system.strays import kill_strays, no_strays
 from verel_hooks import verdicts
@@ -65,7 +64,7 @@ class Workbench:
                 runner.environment(copy) as environ,
                 no_strays(f"{job.run}/{job.name}/{self._token}") as mark,
                 findings.open("rb") as stdin,
-                log.open("wb") as output,
+                kept_log(log) as output,
                 Child(
                     command,
                     cwd=copy.folder,
@@ -79,7 +78,7 @@ class Workbench:
                 while (status := child.wait(_WATCH_SECONDS)) is None:
                     watch("")
             if status:
-                said = redacted(last_words(log, 20), os.environ)
+                said = last_words(log, 20)
                 raise CommandError(f"its command {describe_exit(status)}\n{said}".strip())
             return self._tree_in(copy, tree)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_verel.bus.prose import clip
-from pytest_verel.system.files import locked
+from pytest_verel.system.files import keep_private, locked
 from pytest_verel.system.masking import redacted
 from verel_hooks.gateway.policy import ActionClass
 
@@ -31,7 +31,8 @@ def append(
     file.parent.mkdir(parents=True, exist_ok=True)
     with locked(file.parent):
         if file.exists() and file.stat().st_size > _MOST_BYTES:
-            file.replace(f"{file}.1")
+            keep_private(file.replace(f"{file}.1"))
+        keep_private(file)
         with file.open("a", encoding="ascii") as log:
             log.write(json.dumps(entry) + "\n")
 

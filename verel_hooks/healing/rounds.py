@@ -13,7 +13,7 @@ from pytest_verel.bus.vocabulary import Action
 from pytest_verel.errors import ModelError, VerelError
 from pytest_verel.session.settings import read_settings
 from pytest_verel.system.base import find_base
-from pytest_verel.system.files import write_atomically
+from pytest_verel.system.files import PRIVATE, write_atomically
 from pytest_verel.system.llm import Chat, chosen_chat
 from verel_hooks import excusing, verdicts
 from verel_hooks.checking import gate_flags
@@ -96,7 +96,8 @@ class _Healing:
             before = earlier_fixes(repository_of(self._shop.project), failures)
             self._round(Brief(failures, self._first["changed"], self._rebuff, before), self._report)
         if self._patch and not request.dry_run:
-            write_atomically(self._patch_file, self._diff)  # it may overwrite uncommitted lines
+            # It may overwrite uncommitted lines.
+            write_atomically(self._patch_file, self._diff, mode=PRIVATE)
             self._shop.land(self._patch)
             self._is_applied = True
         if self._patch:
@@ -108,7 +109,7 @@ class _Healing:
         saved = None
         if self._diff and not self._is_applied:
             with suppress(OSError):  # the result holds it too
-                write_atomically(self._patch_file, self._diff)
+                write_atomically(self._patch_file, self._diff, mode=PRIVATE)
                 saved = str(self._patch_file)
         failures = verdicts.failures(self._report) if self._report else []
         return {

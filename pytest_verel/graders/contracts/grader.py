@@ -33,8 +33,6 @@ def scan(commission: Commission, workspace: Workspace) -> Scan:
     results = _by_crosshair(functions, modules, commission, workspace, notes) if functions else []
     results += _by_veripy(modules, workspace, notes)
     issues = [issue for result in results for issue in result]
-    for issue in issues:
-        issue.detail = issue.detail and commission.redacted(issue.detail)
     return Scan(issues, changed, changed, suite, [*dict.fromkeys(notes)], _summary(results))
 
 

@@ -96,7 +96,7 @@ def _opinion(look: Look, commission: Commission) -> Iterator[Issue]:
                 confidence=Confidence.LOW,
                 source=GraderKind.VISION,
                 message=f"{look.subject} may not be what was meant",
-                detail=clip(commission.redacted(one_line(why))),
+                detail=clip(one_line(why)),
                 path=look.page["path"],
                 box=Box(screenshot=sha256(look.screenshot)),
             )

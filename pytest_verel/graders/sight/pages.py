@@ -19,7 +19,7 @@ from pytest_verel.bus.prose import clip, some_of
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import ToolError, ToolMissingError
 from pytest_verel.graders.tool import from_json
-from pytest_verel.system.masking import redacted
+from pytest_verel.system.masking import masked_message
 from pytest_verel.system.paths import relative
 from pytest_verel.system.process import Child, last_words, scratch_folder
 
@@ -57,7 +57,7 @@ class Look(BaseModel):
             yield Issue(
                 kind=IssueKind.VISUAL,
                 rule=fault.rule,
-                message=clip(redacted(f"{self.subject}: {fault.message}", os.environ)),
+                message=clip(masked_message(f"{self.subject}: {fault.message}")),
                 detail=clip(fault.detail or "") or None,
                 path=self.page["path"],
                 box=Box(screenshot=digest, area=fault.area),
@@ -112,7 +112,7 @@ def look_at(
     if answer.error and refused:
         raise ToolError(f"refused, as local or private: {some_of(refused)}")
     if answer.error:
-        raise ToolError(f"the page cannot be looked at: {clip(redacted(answer.error, os.environ))}")
+        raise ToolError(f"the page cannot be looked at: {clip(answer.error)}")
     return answer.looks, refused
 
 

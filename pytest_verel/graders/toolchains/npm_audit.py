@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from pytest_verel.bus.models import Issue, Suite
-from pytest_verel.bus.prose import count
+from pytest_verel.bus.prose import clip, count
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.graders import programs
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.tool import from_json, no_result
-from pytest_verel.system.masking import redacted
 
 _LOCKS = ["package-lock.json", "npm-shrinkwrap.json"]
 _SEVERITIES = {
@@ -48,7 +47,7 @@ def scan(workspace: Workspace) -> Scan:
         finished = workspace.run([npm, *arguments], cwd=folder)
         audit = from_json(_Audit, finished.stdout)
         if not audit or (finished.returncode and not audit.vulnerabilities):
-            said = redacted(f"{finished.stdout[:500]}\n{finished.stderr}", workspace.environ)
+            said = f"{clip(finished.stdout)}\n{finished.stderr}"
             raise no_result(finished.returncode, said)
         locks |= (own := workspace.digests(folder / name for name in _LOCKS))
         issues += _issues(audit, min(own, default=None))

@@ -21,6 +21,7 @@ _CLASSES = {"Comment": "c", "String": "s", "Keyword": "k", "Number": "n", "Funct
 class Excerpts:
     def __init__(self, outcome: Outcome, findings: Iterable[Finding]) -> None:
         self._root, self._inputs = outcome.case.checkout.root, outcome.case.files
+        self._redactor = outcome.case.redactor
         self._passwords = {
             (f.issue.path, f.issue.line) for f in findings if f.issue.rule in _PASSWORD_RULES
         }
@@ -44,7 +45,7 @@ class Excerpts:
         file = self._root / path
         if path not in self._inputs or not _is_plain_file(file):
             return []
-        return read_text(file).removesuffix("\n").split("\n")
+        return self._redactor.source(read_text(file)).removesuffix("\n").split("\n")
 
     def _mask(self, path: str, number: int) -> str:
         line = self._lines(path)[number - 1]

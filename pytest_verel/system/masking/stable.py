@@ -1,7 +1,10 @@
-"""Text that is fit for a report that will be passed around, or for a model."""
+"""The masks that fingerprints are made from.
+
+Never edit them: a finding would get another fingerprint, and lose its waiver. New rules belong in
+`shapes.py`, which is applied after fingerprints are made.
+"""
 
 import re
-from collections.abc import Mapping
 
 MASK = "•••"
 _STRING = re.compile(r"""(?P<quote>["'])(?:\\.|(?!(?P=quote))[^\\])+(?P=quote)""")
@@ -27,10 +30,10 @@ _KNOWN_SHAPE = re.compile(
     r"[\w-]{20,}|\bA[KS]IA[A-Z\d]{16}\b|\beyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]+"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*-----|\Z))"
 )
-_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|SEED|CREDENTIALS?)(_|$)")
 
 
 def masked(line: str, *, holds_password: bool = False) -> str:
+    """A line of code that names a secret, less its strings."""
     line = _PASSWORD_IN_URL.sub(rf"\1{MASK}@", line[:2000])
     secret = _NAMED_SECRET.search(line)
     if not (secret or holds_password):
@@ -39,11 +42,8 @@ def masked(line: str, *, holds_password: bool = False) -> str:
     return line[:start] + _STRING.sub(rf"\g<quote>{MASK}\g<quote>", line[start:])
 
 
-def redacted(text: str, environ: Mapping[str, str]) -> str:
-    """Less the values of secret variables, and whatever is named or shaped like a secret."""
-    values = (value.strip() for name, value in environ.items() if _SECRET_VARIABLE.search(name))
-    for value in sorted((value for value in values if len(value) >= 8), key=len, reverse=True):
-        text = text.replace(value, MASK)
+def masked_message(text: str) -> str:
+    """For the message of a command's finding, or a page's."""
     for pattern in (_KNOWN_SHAPE, _NAMED_STRING, _NAMED_WORD):
         text = pattern.sub(_without_secret, text)
     return _PASSWORD_IN_URL.sub(rf"\1{MASK}@", text)
