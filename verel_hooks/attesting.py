@@ -135,6 +135,7 @@ class _Notary:
             appeared=run.claim.appeared,
             mutants=run.mutants,
             evidence=run.evidence,
+            confinement=run.confinement,
         )
         outcome = judge(case, self._identity.signer)
         return publish(outcome, self._identity, self.artifacts, os.environ)

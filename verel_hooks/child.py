@@ -1,4 +1,4 @@
-"""The only code that starts pytest as a child process, and reads its result."""
+"""Start the gate as a child process, and read its result."""
 
 import json
 import sys
@@ -8,12 +8,14 @@ from typing import IO, TYPE_CHECKING, Any
 
 from pytest_verel.bus.prose import last_lines
 from pytest_verel.errors import VerelError
+from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.system.files import REDIRECTIONS, redirections
 from pytest_verel.system.git import without_repository
-from pytest_verel.system.process import Child, describe_exit, last_words, scratch_folder
+from pytest_verel.system.process import describe_exit, last_words, scratch_folder
 from pytest_verel.system.pytest_settings import misread
 
 if TYPE_CHECKING:
+    from pytest_verel.execution.confined_run import ConfinedRun
     from pytest_verel.system.sandbox.running import Sandbox
 
 #: Hears pytest's last line every so often, and ends the run by raising.
@@ -21,7 +23,7 @@ Watch = Callable[[str], None]
 
 _WATCH_SECONDS = 0.25
 #: How long pytest gets to tear its fixtures down after Ctrl-C.
-_TEARDOWN_SECONDS = 10
+_TEARDOWN_SECONDS = 1.5
 # Some projects need `python -m pytest`, for the working directory to be importable. Here it comes
 # last, or a `pytest.py` in the project would run in pytest's place.
 _PYTEST = """\
@@ -31,16 +33,21 @@ runpy.run_module("pytest", run_name="__main__", alter_sys=True)
 """
 
 
+class NoVerdictError(VerelError):
+    """pytest ended, and left no report that can be believed."""
+
+
 def run_gate(
     folder: Path,
     arguments: Sequence[str],
     environ: Mapping[str, str],
     output: IO[bytes] | None,
     watch: Watch | None = None,
+    run: "ConfinedRun | None" = None,
 ) -> dict[str, Any]:
     """Return the run's report. pytest's output is dropped unless there is an `output` for it."""
     status, report, said = _pytest(
-        folder, "--verel-result-file", ["--verel", *arguments], environ, output, watch
+        folder, "--verel-result-file", ["--verel", *arguments], environ, output, watch, run
     )
     return _believed(report, status, [said, *misread(folder).values()] if report is None else [])
 
@@ -69,9 +76,9 @@ def _is_plain(file: Path) -> bool:
 def _believed(report: dict[str, Any] | None, status: int, said: Sequence[str]) -> dict[str, Any]:
     if report is None:
         lines = [f"pytest {describe_exit(status)} and gave no verdict", *said]
-        raise VerelError("\n".join(filter(None, lines)))
+        raise NoVerdictError("\n".join(filter(None, lines)))
     if report["verdict"] != "fail" and status != report["exit_status"]:
-        raise VerelError(f"the gate had not failed, but then pytest {describe_exit(status)}")
+        raise NoVerdictError(f"the gate had not failed, but then pytest {describe_exit(status)}")
     return report
 
 
@@ -86,6 +93,12 @@ def collect(folder: Path, environ: Mapping[str, str], *, canaries: bool) -> tupl
     return Path(census["rootdir"]), census["ids"]
 
 
+def launcher_in(
+    folder: Path, environ: Mapping[str, str], arguments: Sequence[str]
+) -> PytestLauncher:
+    return PytestLauncher(arguments, folder, environ, program=["-c", _PYTEST])
+
+
 def _pytest(
     folder: Path,
     result_option: str,
@@ -93,13 +106,16 @@ def _pytest(
     environ: Mapping[str, str],
     output: IO[bytes] | None,
     watch: Watch | None = None,
+    run: "ConfinedRun | None" = None,
 ) -> tuple[int, dict[str, Any] | None, str]:
     """The exit status, the JSON that the child left for us alone, and its last words."""
-    with scratch_folder() as scratch, (scratch / "log").open("wb") as log:
-        result, output = scratch / "result.json", output or log
-        command = [sys.executable, "-P", "-c", _PYTEST, f"{result_option}={result}", *arguments]
+    with scratch_folder() as scratch:
+        result = (Path(run.rules.folder) if run else scratch) / "result.json"
         env = without_repository(environ) | {REDIRECTIONS: " ".join(redirections())}
-        with Child(command, cwd=folder, env=env, stdout=output, stderr=output) as child:
+        launcher = launcher_in(folder, env, arguments)
+        with launcher.started(
+            [f"{result_option}={result}"], output or scratch / "log", run
+        ) as child:
             try:
                 while watch and child.wait(_WATCH_SECONDS) is None:
                     watch(last_words(scratch / "log", 1))

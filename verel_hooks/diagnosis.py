@@ -13,6 +13,8 @@ from pytest_verel.bus.policy import Role, Terms
 from pytest_verel.bus.prose import count, last_lines, some_of
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import ModelError, SandboxError, VerelError
+from pytest_verel.execution.child.rules import AUDIT_HOOK
+from pytest_verel.execution.probe import working_means
 from pytest_verel.graders.builtin import BUILT_IN
 from pytest_verel.memory.database import memory_file, trouble_with
 from pytest_verel.memory.waivers import NAME, read_waivers
@@ -80,6 +82,7 @@ class _Examination:
         yield "hooks", self._hooks
         yield "agents", self._agents
         yield "model", self._model
+        yield "confinement", self._confinement
         yield "sandbox", self._sandbox
         yield "memory", self._memory
         yield "store", self._store
@@ -183,6 +186,12 @@ class _Examination:
         if not _version("openai"):
             return WARN, "one is configured. To call it, install pytest-verel[llm]"
         return OK, redacted(f"{endpoint.model} at {endpoint.url}, which is not tried", os.environ)
+
+    def _confinement(self) -> _Finding:
+        means = working_means(self._project.root, self._environ)
+        if means != AUDIT_HOOK:
+            return OK, means
+        return WARN, f"{means} alone, which starts no other program and does not see C libraries"
 
     def _sandbox(self) -> _Finding:
         terms = SandboxTerms(**self._terms(Stage.PRE_MERGE).tables.get(SANDBOX, {}))

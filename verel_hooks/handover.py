@@ -55,6 +55,7 @@ class Handover:
     started: datetime
     mutants: list[MutantRecord]
     evidence: list[Proof]
+    confinement: list[str]
 
     @property
     def source(self) -> dict[str, object]:
@@ -138,4 +139,5 @@ def _parse(receipt: Path, claim: Claim, report: dict[str, Any]) -> Handover:
         datetime.fromisoformat(claim.predicate["run"]["startedOn"]),
         TypeAdapter(list[MutantRecord]).validate_python(report.get("mutants", [])),
         TypeAdapter(list[Proof]).validate_python(report.get("evidence", [])),
+        TypeAdapter(list[str]).validate_python(report.get("confinement", [])),
     )

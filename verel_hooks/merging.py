@@ -73,6 +73,7 @@ def merge(repo: Path, folders: Sequence[Path], *, strict: bool) -> Publication:
         appeared={path for shard in shards for path in shard.claim.appeared},
         mutants=joined.mutants,
         evidence=sorted({p.test: p for shard in shards for p in shard.evidence}.values()),
+        confinement=sorted({means for shard in shards for means in shard.confinement}),
     )
     return publish(judge(case, identity.signer), identity, artifacts, os.environ)
 

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,20 @@ from typing import Any
 from pytest_verel.bus.prose import clip, some_of
 from pytest_verel.bus.vocabulary import ADVISORY_GRADERS, Action, IssueKind, Stage
 from pytest_verel.errors import GitError, VerelError
+from pytest_verel.execution.allowances import explain
+from pytest_verel.execution.content import committed
+from pytest_verel.execution.ignored_files import Use
 from pytest_verel.system.base import HOW_TO_DEEPEN
 from pytest_verel.system.git import Repository
+from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import run_to_the_end
 from verel_hooks import verdicts
 from verel_hooks.checking import gate_flags
-from verel_hooks.commits.content import committed
-from verel_hooks.commits.replica import experiment
+from verel_hooks.experiments import experiment
 from verel_hooks.projects import project_at, repository_of
-from verel_hooks.results import RefusedError, without_verdict
+from verel_hooks.results import RefusedError
 from verel_hooks.runner import Runner
+from verel_hooks.trials import Trials, refusals_of, with_refusals
 from verel_hooks.verdicts import Finding
 
 #: They tell of the run, and not of the code.
@@ -53,6 +58,7 @@ def rollback(request: Request) -> dict[str, Any]:
         "revert": case.revert,
         "evidence": [*map(asdict, case.evidence)],
         "runs": case.runs,
+        "confinement": sorted(case.trials.means_used),
     }
 
 
@@ -61,6 +67,7 @@ class _Case:
         self._request, self._project = request, project_at(request.repo)
         self._git = repository_of(self._project)
         self._runner = Runner(self._project, request.pytest_args)
+        self.trials = Trials(self._project, Stage.POST_MERGE.value, request.pytest_args)
         self.commit = committed(self._git, request.commit).head or ""
         self._head, self._branch = self._git.commit("HEAD") or "", self._git.branch()
         self._parent = self._git.commit(f"{self.commit}^")
@@ -96,8 +103,11 @@ class _Case:
             raise RefusedError("the canary fails, but on no precise evidence against the commit")
         self.evidence = precise
         # The parent runs in between, so an outage that ends, or begins, convicts nobody.
-        if not verdicts.lets_through(self._canary(self._parent)):
-            raise RefusedError(f"the canary does not pass on the parent {self._parent[:8]} either")
+        if not verdicts.lets_through(on_parent := self._canary(self._parent)):
+            why = f"the canary does not pass on the parent {self._parent[:8]} either"
+            raise RefusedError(with_refusals(why, on_parent))
+        if refusals := refusals_of(first) - refusals_of(on_parent):
+            raise RefusedError(f"the canary's failure proves nothing, since {explain(refusals)}")
         self._narrow(self._canary(self.commit), "the failure did not repeat, so it may be flaky")
 
     def _check_cure(self, today: verdicts.Report, reverted: verdicts.Report) -> None:
@@ -133,12 +143,13 @@ class _Case:
         return [f for f in verdicts.failures(report) if f.fingerprint in sure]
 
     def _canary(self, commit: str) -> verdicts.Report:
-        # What today's rules ignore, this commit's may not.
-        with experiment(self._project, committed(self._git, commit), [".gitignore"]) as copy:
-            try:
-                report = self._runner.run(copy, gate_flags(Stage.POST_MERGE.value, None))
-            except VerelError as error:
-                report = without_verdict(error)
+        @contextmanager
+        def checked_out() -> Iterator[tuple[Checkout, Runner]]:
+            # What today's rules ignore, this commit's may not.
+            with experiment(self._project, committed(self._git, commit), [".gitignore"]) as copy:
+                yield copy, self._runner
+
+        report = self.trials.gate(checked_out, gate_flags(Stage.POST_MERGE.value, None))
         self.runs.append(
             {"commit": commit, "verdict": report["verdict"], "reasons": report["reasons"]}
         )
@@ -147,7 +158,7 @@ class _Case:
 
     def _make_revert(self) -> str:
         """In a copy, where a conflict leaves nothing to clean up. No branch has the commit yet."""
-        with experiment(self._project, committed(self._git, self._head)) as copy:
+        with experiment(self._project, committed(self._git, self._head), use=Use.COMMANDS) as copy:
             objects = {"GIT_OBJECT_DIRECTORY": str(self._git.path("objects").resolve())}
             git = Repository(copy.root, {**self._git.environ, **objects, **self._identity()})
             is_merge = self._git.commit(f"{self.commit}^2") is not None

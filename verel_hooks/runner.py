@@ -4,21 +4,24 @@ import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import VerelError
+from pytest_verel.execution import environ
+from pytest_verel.execution.redirection import moved_text, redirected
 from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
 from pytest_verel.receipts.reuse import Fileset, Question, standing_report
 from pytest_verel.system.briefing import Briefing
-from pytest_verel.system.copies import led_into
 from pytest_verel.system.environment import bystanders, surroundings
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import scratch_folder
 from verel_hooks.child import Watch, run_gate
-from verel_hooks.commits import environ
+
+if TYPE_CHECKING:
+    from pytest_verel.execution.confined_run import ConfinedRun
 
 
 class Runner:
@@ -56,12 +59,18 @@ class Runner:
         withheld: Sequence[str] = (),
         output: IO[bytes] | None = None,
         watch: Watch | None = None,
+        confined: "ConfinedRun | None" = None,
     ) -> dict[str, Any]:
+        """It has the user's rights unless it is `confined`, as `trials.py` has it."""
         with scratch_folder() as scratch, self.environment(checkout) as variables:
             briefing = scratch / "briefing.json"
             Briefing(self.surroundings, [*withheld]).write(briefing)
-            arguments = ["--quiet", *flags, f"--verel-briefing-file={briefing}", *self._pytest_args]
-            return run_gate(checkout.folder, arguments, variables, output, watch)
+            moves = {str(self._project.root): str(checkout.root)}
+            given = [moved_text(moves, argument) for argument in self._pytest_args]
+            arguments = ["--quiet", *flags, f"--verel-briefing-file={briefing}", *given]
+            if confined:  # it may not write there
+                variables = {k: v for k, v in variables.items() if k != "GITHUB_STEP_SUMMARY"}
+            return run_gate(checkout.folder, arguments, variables, output, watch, confined)
 
     @contextmanager
     def environment(self, checkout: Checkout) -> Iterator[dict[str, str]]:
@@ -70,7 +79,7 @@ class Runner:
         if self.is_astray or checkout.root != self._project.root:
             moves = {str(worktree): str(checkout.root) for worktree in self._worktrees}
             with scratch_folder() as scratch:
-                yield led_into({**self._stand_ins, **moves}, variables, scratch)
+                yield redirected({**self._stand_ins, **moves}, variables, scratch)
         else:
             yield variables
 

@@ -63,7 +63,7 @@ def _files_of(checkout: Checkout, commit: str | None) -> Iterator[Checkout]:
     if commit is None:
         yield checkout
     else:
-        from verel_hooks.commits.content import committed
+        from pytest_verel.execution.content import committed
         from verel_hooks.commits.venue import Venue
 
         with Venue(checkout, committed(repository_of(checkout), commit)).checkout() as files:

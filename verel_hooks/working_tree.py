@@ -5,12 +5,12 @@ from typing import Any
 
 from pytest_verel.bus.policy import parse_stage
 from pytest_verel.errors import VerelError
+from pytest_verel.execution.content import Content
 from pytest_verel.session.settings import read_settings
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.checking import gate_flags
 from verel_hooks.child import Watch
-from verel_hooks.commits.content import Content
-from verel_hooks.commits.replica import experiment
+from verel_hooks.experiments import experiment
 from verel_hooks.results import without_verdict
 from verel_hooks.runner import Runner, files_of
 

@@ -50,7 +50,7 @@ _STATIC: dict[str, Any] = {"debt": True, "beside_tests": True, "cacheable": True
 RUFF = _adapter("ruff", GraderKind.LINT, **_STATIC)
 MYPY = _adapter("mypy", GraderKind.TYPECHECK, **_STATIC)
 BANDIT = _adapter("bandit", GraderKind.SECURITY, **_STATIC)
-_MUTMUT = _adapter(MUTMUT, GraderKind.MUTATION, stages=(), compares=True, mutates=True)
+OWN_MUTMUT = _adapter(MUTMUT, GraderKind.MUTATION, stages=(), compares=True, mutates=True)
 #: A session puts in the `scan` of its own `mutation.grader.Mutation`.
 OWN_MUTATION = Adapter(
     MUTATION,
@@ -87,4 +87,4 @@ _OTHERS = (
 )
 #: A project's own grader may have had one of these names first, and keeps it.
 YIELDING = (OWN_INTEGRITY, OWN_MUTATION, *OF_INTENT, *OF_SUITES, *_OTHERS)
-BUILT_IN = {a.name: a for a in (RUFF, MYPY, BANDIT, *YIELDING[:2], _MUTMUT, *YIELDING[2:])}
+BUILT_IN = {a.name: a for a in (RUFF, MYPY, BANDIT, *YIELDING[:2], OWN_MUTMUT, *YIELDING[2:])}

@@ -10,8 +10,8 @@ from subprocess import CompletedProcess
 from typing import Any
 
 from pytest_verel.errors import ToolError, ToolTimeoutError
+from pytest_verel.execution.redirection import search_paths
 from pytest_verel.system import process, source
-from pytest_verel.system.copies import search_paths
 from pytest_verel.system.inputs import Checkout, file_state
 from pytest_verel.system.paths import lies_in, relative
 
@@ -50,6 +50,10 @@ class Workspace:
     def is_copy(self) -> bool:
         return self.checkout is not self.original
 
+    @property
+    def seconds_left(self) -> float:
+        return self._started + self.timeout - time.monotonic()
+
     @cached_property
     def files(self) -> list[str]:
         prefix = self.checkout.prefix
@@ -62,9 +66,8 @@ class Workspace:
     def run(
         self, command: Sequence[str], *, cwd: Path | None = None, env: Mapping[str, str] = {}
     ) -> CompletedProcess[str]:
-        left = self._started + self.timeout - time.monotonic()
         finished = process.run(
-            command, cwd=cwd or self.folder, env={**self.environ, **env}, timeout=left
+            command, cwd=cwd or self.folder, env={**self.environ, **env}, timeout=self.seconds_left
         )
         if finished is None:
             raise timed_out(self.timeout)

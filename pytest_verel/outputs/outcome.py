@@ -50,6 +50,8 @@ class Case:
     reuse: Mapping[str, str | None] | None = None
     mutants: Sequence[MutantRecord] = ()
     evidence: Sequence[Proof] = ()
+    #: Each combination of means by which old tests or mutants were confined.
+    confinement: Sequence[str] = ()
     #: Knows the secrets that no output may hold.
     redactor: Redactor = field(default_factory=lambda: Redactor.of(os.environ))
 

@@ -27,5 +27,6 @@ def render(outcome: Outcome) -> bytes:
         "tests": case.tests.model_dump(),
         "mutants": [vars(record) for record in case.mutants],
         "evidence": [vars(proof) for proof in case.evidence],
+        "confinement": case.confinement,
     }
     return json.dumps(report, indent=2).encode() + b"\n"

@@ -12,11 +12,12 @@ from pytest_verel import __version__
 from pytest_verel.bus.debt import Sighting
 from pytest_verel.bus.digests import digest
 from pytest_verel.errors import ToolRefusedError
+from pytest_verel.execution.ignored_files import Use
+from pytest_verel.execution.project_copy import ProjectCopy
 from pytest_verel.graders.code import Code
 from pytest_verel.graders.grader import Adapter
 from pytest_verel.graders.project import Workspace
 from pytest_verel.session.assignment import Assignment
-from pytest_verel.system.copies import export_commit
 from pytest_verel.system.environment import ignored_code
 from pytest_verel.system.files import PRIVATE, write_atomically
 
@@ -35,10 +36,8 @@ class Baseline:
     def __init__(self, assignment: Assignment, folder: Path) -> None:
         self._assignment = assignment
         self._folder = folder
-        # The same name, since that can be the name of a package.
-        self._root = folder / "base" / (assignment.checkout.root.name or "root")
         self._lock = threading.Lock()
-        self._files: frozenset[str] | None = None
+        self._copies: dict[Use, ProjectCopy] = {}
 
     def ask(self, adapter: Adapter, workspace: Workspace) -> Answer:
         if not adapter.cacheable:
@@ -57,21 +56,25 @@ class Baseline:
         return answer
 
     def _grade(self, adapter: Adapter, workspace: Workspace) -> Answer:
-        code = Code(self._root)
+        base = self._workspace(adapter, workspace)
+        code = Code(base.root)
         try:
-            scan = adapter.scan(self._workspace(adapter.name, workspace))
+            scan = adapter.scan(base)
         except ToolRefusedError as refusal:
             return Answer([], code.gist(refusal))
         return Answer([code.sight(issue) for issue in scan.issues])
 
-    def _workspace(self, name: str, like: Workspace) -> Workspace:
+    def _workspace(self, adapter: Adapter, like: Workspace) -> Workspace:
         checkout, change = self._assignment.checkout, self._assignment.change
         assert change.base.commit
+        use = Use.READING if adapter.cacheable else Use.COMMANDS  # the project's own may write
         with self._lock:
-            if self._files is None:
-                self._files = frozenset(export_commit(checkout, change.base.commit, self._root))
-        copy = like.in_copy(self._root, self._files, self._folder / f"{name}-base")
-        return replace(copy, changed_inputs=change.files | change.others)
+            if use not in self._copies:
+                home = self._folder / use.name.lower()
+                self._copies[use] = ProjectCopy.of_commit(checkout, change.base.commit, home, use)
+        copy = self._copies[use]
+        base = like.in_copy(copy.root, frozenset(copy.files), self._folder / f"{adapter.name}-base")
+        return replace(base, changed_inputs=change.files | change.others)
 
     def _key(self) -> str:
         """All that the answer depends on: the commit, the tools, and what git does not track."""

@@ -13,6 +13,7 @@ from pytest_verel.bus.policy import Role, Terms, parse_stage
 from pytest_verel.bus.prose import some_of
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import SettingsError
+from pytest_verel.execution.allowances import CONFINEMENT
 from pytest_verel.session.options import Options
 from pytest_verel.session.plan import Plan
 from pytest_verel.session.settings import Settings, settings_at
@@ -123,6 +124,9 @@ def _looser(before: Terms, now: Terms) -> Iterator[str]:
     was, walls = (SandboxTerms(**terms.tables.get(SANDBOX, {})) for terms in (before, now))
     if (was.is_isolated and not walls.is_isolated) or {*walls.readable} - {*was.readable}:
         yield f"{_LOOSENS} it opens the sandbox"
+    had, has = (terms.tables.get(CONFINEMENT, {}).get("allow", ()) for terms in (before, now))
+    if more := {*has} - {*had}:
+        yield f"{_LOOSENS} it opens {some_of(more)} to confined code"
     yield from _moved(before.base, now.base)
 
 

@@ -1,6 +1,6 @@
 """From flags and settings to the `mutation` grader of this run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -8,8 +8,9 @@ import pytest
 
 from pytest_verel.bus.mutants import MUTATION, MutationTerms
 from pytest_verel.errors import SettingsError
+from pytest_verel.execution.confinement import Confinement
+from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.graders import mutants
-from pytest_verel.graders.invocation import Invocation
 from pytest_verel.graders.mutation.grader import Mutation, Request
 from pytest_verel.graders.project import Workspace
 from pytest_verel.session.assignment import Assignment
@@ -22,14 +23,15 @@ def start_mutation(
     shard: tuple[int, int],
     assignment: Assignment,
     environ: Mapping[str, str],
+    confinement: Callable[[], Confinement],
     resources: ExitStack,
 ) -> Mutation:
     # Not the grader's own name, whose scratch folder is made when it is asked to report.
     workspace = resources.enter_context(assignment.workspace(f"{MUTATION}.d"))
     here = config.invocation_params.dir
-    invocation = Invocation.of(config, environ)
+    launcher = PytestLauncher.like(config, environ)
     whole = {p for path in config.option.verel_mutate or () for p in _files(here, path, workspace)}
-    mutation = Mutation(config, workspace, Request(terms, whole, shard, invocation))
+    mutation = Mutation(config, workspace, Request(terms, whole, shard, launcher, confinement))
     resources.callback(mutation.close)
     return mutation
 

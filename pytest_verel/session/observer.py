@@ -10,6 +10,7 @@ from typing import Any, TypedDict
 import pytest
 
 from pytest_verel.bus.facts import fact_digest
+from pytest_verel.execution.connection_recorder import ConnectionRecorder
 from pytest_verel.graders import notes
 from pytest_verel.graders.crashes import attach_crash
 from pytest_verel.graders.tests import is_named
@@ -28,10 +29,14 @@ class Observations(TypedDict):
     exit_call: str | None
     #: The changed modules of which the tests imported another version.
     impostors: list[str]
+    #: The servers that the tests connected to, where that was recorded.
+    connections: list[str]
 
 
 def nothing_observed() -> Observations:
-    return Observations(deselected=0, dropped=0, hook_files=[], exit_call=None, impostors=[])
+    return Observations(
+        deselected=0, dropped=0, hook_files=[], exit_call=None, impostors=[], connections=[]
+    )
 
 
 class Observer:
@@ -44,6 +49,7 @@ class Observer:
         changed: Mapping[str, str] = {},
         readers: Sequence[str] = (),
         suites: Sequence[Mapping[str, Any]] = (),
+        records_connections: bool = False,
     ) -> None:
         """`quarantined` gives the reason for each such test, by its id from pytest's rootdir."""
         self._quarantined, self._changed = quarantined, changed
@@ -52,6 +58,7 @@ class Observer:
         self.seen = nothing_observed()
         config.stash[notes.READERS] = [*readers]
         self._suites = suites
+        self._connections = ConnectionRecorder() if records_connections else None
         if hasattr(config, "workeroutput"):
             config.workeroutput["verel"] = self.seen
 
@@ -113,6 +120,8 @@ class Observer:
             return (yield)
         finally:
             self.seen["impostors"] += imported_instead(self._changed)
+            if self._connections:
+                self.seen["connections"] += self._connections.stop()
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[Any]) -> None:
         if isinstance(excinfo.value, pytest.exit.Exception):

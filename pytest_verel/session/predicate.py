@@ -22,6 +22,7 @@ def describe(outcome: Outcome, report: bytes, url: str | None) -> dict[str, obje
     return {
         "reasons": result.reasons,
         "isolation": case.isolation,
+        "confinement": case.confinement,
         "sources": case.sources,
         "reuse": case.reuse,
         "run": _run(outcome, url),

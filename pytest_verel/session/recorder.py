@@ -37,6 +37,7 @@ class Recorder:
         changed: Mapping[str, str],
         readers: Sequence[str],
         suites: Sequence[Mapping[str, Any]],
+        records_connections: bool,
     ) -> None:
         self._rootdir, self._root, self._inputs = config.rootpath, root, inputs
         self._prefix = relative(config.rootpath.resolve(), root)
@@ -48,6 +49,7 @@ class Recorder:
             "changed": changed,
             "readers": readers,
             "suites": suites,
+            "records_connections": records_connections,
         }
         #: What the tests left for each grader.
         self.notes: defaultdict[str, list[Note]] = defaultdict(list)
@@ -72,6 +74,10 @@ class Recorder:
     @property
     def collected_files(self) -> set[Path]:
         return {(self._rootdir / name.partition("::")[0]).resolve() for name in self._collected}
+
+    @property
+    def finished_tests(self) -> Collection[str]:
+        return self._finished.keys()
 
     def stop_the_clock(self) -> None:
         """What follows is another grader's time."""
@@ -146,7 +152,8 @@ class Recorder:
     def pytest_testnodedown(self, node: Any) -> None:
         if theirs := getattr(node, "workeroutput", {}).get("verel"):
             lasting = {key: theirs[key] or self.seen[key] for key in ("exit_call", "impostors")}
-            self.seen.update(theirs | lasting)
+            connections = [*self.seen["connections"], *theirs["connections"]]
+            self.seen.update(theirs | lasting | {"connections": connections})
 
     def _failure(
         self, report: pytest.TestReport | pytest.CollectReport, phase: str | None = None

@@ -28,6 +28,7 @@ from pytest_verel.graders.builtin import (
     OF_SUITES,
     OWN_INTEGRITY,
     OWN_MUTATION,
+    OWN_MUTMUT,
     OWN_SIGHT,
 )
 from pytest_verel.graders.grader import Scan
@@ -43,6 +44,7 @@ from pytest_verel.session import impostors, selection
 from pytest_verel.session.adjustments import consult_hooks, triaged
 from pytest_verel.session.assignment import Assignment
 from pytest_verel.session.authority import Authority
+from pytest_verel.session.confining import LazyConfinement
 from pytest_verel.session.drift import expected_outputs, junit_file, measure_drift
 from pytest_verel.session.excuses import Excuses
 from pytest_verel.session.grading import is_excused
@@ -117,6 +119,7 @@ class Run:
         )
         self._assignment = assignment
         self._scheduler = Scheduler(self._plan, assignment, start.helper)
+        self._confinement = LazyConfinement(config, assignment, self._environ, resources)
         self._mutation = self._start_mutation(assignment, resources)
         self._suites = self._start_suites()
         self._briefing = self._read_briefing(start.checkout)
@@ -133,6 +136,8 @@ class Run:
             changed=impostors.importable(self._checkout, self._change.files),
             readers=[adapter.name for adapter in self._plan.running([OWN_SIGHT])],
             suites=self._suites.brief if self._suites else [],
+            records_connections=bool(self._change.size or config.option.verel_mutate)
+            and bool(self._plan.running([OWN_INTEGRITY, OWN_MUTATION, OWN_MUTMUT])),
         )
         self._inquiry = self._start_inquiry()
         config.pluginmanager.register(self._recorder, "verel-recorder")
@@ -165,6 +170,9 @@ class Run:
         tested = self._tests_report(run)
         passed = tested.verdict is not Verdict.FAIL
         self._scheduler.substitute(OWN_INTEGRITY, scan=partial(self._scrutinize, run))
+        self._scheduler.substitute(OWN_MUTMUT, scan=self._run_mutmut)
+        self._confinement.connections = self._recorder.seen["connections"]
+        self._confinement.tests = self._recorder.finished_tests
         is_cut = any(cut.about == SELECTION for cut in self._cuts)
         self._ran_all = run.collected_all and not (is_cut or run.tally.unfinished)
         self._ran_all &= not (self._plan.stage is Stage.POST_MERGE and run.tally.deselected)
@@ -233,6 +241,7 @@ class Run:
             reuse=self._reuse_conditions(files, terms.base),
             mutants=self._mutation.records if self._mutation else (),
             evidence=self._evidence,
+            confinement=self._confinement.means_used,
             redactor=experience.redactor,
         )
 
@@ -244,9 +253,16 @@ class Run:
 
         terms = self._plan.declared.mutation
         shard = self._options.mutant_shard
-        mutation = start_mutation(self._config, terms, shard, assignment, self._environ, resources)
+        mutation = start_mutation(
+            self._config, terms, shard, assignment, self._environ, self._confinement, resources
+        )
         self._scheduler.substitute(OWN_MUTATION, scan=mutation.scan, progress=mutation.progress)
         return mutation
+
+    def _run_mutmut(self, workspace: Workspace) -> Scan:
+        from pytest_verel.graders import mutmut
+
+        return mutmut.scan(workspace, self._confinement)
 
     def _start_suites(self) -> "Suites | None":
         if not (adapters := self._plan.running(OF_SUITES)):
@@ -280,6 +296,7 @@ class Run:
             self._plan,
             self._assignment,
             self._scheduler,
+            self._confinement,
             run,
             whole_suite=not self._cuts,
             is_sharded=bool(self._recorder.seen["dropped"] and self._cuts),

@@ -14,6 +14,7 @@ from pytest_verel.bus.policy import Role
 from pytest_verel.bus.prose import unknown
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import SettingsError
+from pytest_verel.execution.allowances import CONFINEMENT, is_allowance
 from pytest_verel.system.sandbox.terms import ISOLATIONS, PROFILES, SANDBOX
 
 
@@ -182,6 +183,7 @@ OF_GRADERS = {
             "env": _VARIABLES,
         }
     ),
+    CONFINEMENT: Table({"allow": _list_of("paths, host:port or program:name", is_allowance)}),
     optional.SMELL: Table({"budget": _NUMBER}),
     optional.PERF: Table(
         {

@@ -1,7 +1,7 @@
 """From what the session saw to the `integrity` grader of this run."""
 
 import tempfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from glob import iglob
 from pathlib import Path
@@ -15,6 +15,8 @@ from pytest_verel.bus.models import Issue
 from pytest_verel.bus.mutants import MUTATION
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.vocabulary import Stage, Status
+from pytest_verel.execution.confinement import Confinement
+from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.graders.builtin import BANDIT, MYPY, RUFF
 from pytest_verel.graders.code import Code
 from pytest_verel.graders.grader import Adapter, Scan
@@ -22,7 +24,6 @@ from pytest_verel.graders.integrity.grader import Integrity, Request
 from pytest_verel.graders.integrity.order import TestId
 from pytest_verel.graders.integrity.sides import Conventions
 from pytest_verel.graders.integrity.today import Today
-from pytest_verel.graders.invocation import Invocation
 from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.tests import TestRun
 from pytest_verel.session.assignment import Assignment
@@ -41,6 +42,7 @@ class Scrutiny:
     plan: Plan
     assignment: Assignment
     scheduler: Scheduler
+    confinement: Callable[[], Confinement]
     run: TestRun
     #: Whether the caller left no test out, and whether a sharder picked the tests.
     whole_suite: bool
@@ -67,7 +69,8 @@ class Scrutiny:
                 self._conventions({test.path for test in outcomes}),
                 Today(outcomes, is_whole, set(map(TestId.parse, self.quarantined))),
                 run.slowest_test,
-                self._invocation,
+                self._launcher,
+                self.confinement,
                 [_Tool(self, adapter, workspace.scratch) for adapter in tools],
                 gathers_evidence=is_pre_merge,
                 mutation=plan.declared.mutation if mutates else None,
@@ -105,7 +108,7 @@ class Scrutiny:
             if is_module and (file := getattr(plugin, "__file__", None)):
                 yield Path(file)
 
-    def _invocation(self) -> Invocation:
+    def _launcher(self) -> PytestLauncher:
         folder, file = self.assignment.checkout.folder, self.config.inipath
         arguments = self.options.for_whole_suite(is_sharded=self.is_sharded)
         if file and (
@@ -113,7 +116,7 @@ class Scrutiny:
         ):
             arguments += ["-c", str(file.resolve())]
         environ = {name: value for name, value in self.environ.items() if name != "PYTEST_ADDOPTS"}
-        return replace(Invocation.of(self.config, environ), arguments=arguments, cwd=folder)
+        return replace(PytestLauncher.like(self.config, environ), arguments=arguments, cwd=folder)
 
 
 class _Tool:

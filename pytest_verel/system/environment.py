@@ -2,9 +2,10 @@
 
 import json
 import os
+import re
 import site
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -12,8 +13,8 @@ from urllib.parse import unquote, urlsplit
 
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
-from pytest_verel.system.copies import ignored_paths
-from pytest_verel.system.git import without_repository
+from pytest_verel.system.git import SYMLINK, without_repository
+from pytest_verel.system.ignored import ignored_paths
 from pytest_verel.system.inputs import Checkout, file_state, is_environment
 
 #: What differs between a terminal, an editor and a hook, and is no test's business.
@@ -33,7 +34,12 @@ _NOT_FOR_TOOLS = (
     *MEASURING,
     "PYTEST_ADDOPTS",
 )
-_SCRIBBLES = ("~", ".swp", ".log", ".pyc")
+_SCRIBBLES = ("~", ".swp", ".pyc")
+#: Editors and tools change these all the time, and no test reads them.
+_OF_TOOLS = re.compile(
+    r"__pycache__|\.(git|hg|jj|verel|idea|vscode|zed|claude|cursor|codex|gemini|direnv|tox|nox"
+    r"|hypothesis|benchmarks|(pytest|mypy|ruff|import_linter)_cache)"
+)
 _MOST_FILES = 20_000
 
 
@@ -71,9 +77,18 @@ def surroundings(checkout: Checkout, environ: Mapping[str, str]) -> str | None:
         if not folder.is_relative_to(checkout.root)
     ]
     code = _stamps(Path("/"), beside)
-    ignored = _stamps(checkout.root, (checkout.root / path for path in ignored_paths(checkout)))
+    unhashed = [*ignored_paths(checkout), *_links_to_folders(checkout)]
+    ignored = _stamps(checkout.root, (checkout.root / path for path in unhashed))
     interpreter = [__version__, sys.prefix, sys.version, [_stamp(p) for p in installed()]]
     return code and ignored and digest([interpreter, variables, code, ignored])
+
+
+def _links_to_folders(checkout: Checkout) -> list[str]:
+    """Tracked ones that lead outside. As an input, such a link counts by its own text alone."""
+    rows = checkout.repository.listing("ls-files", "--stage") if checkout.repository else []
+    links = (row.partition("\t")[2] for row in rows if row.startswith(SYMLINK))
+    targets = ((path, Path(os.path.realpath(checkout.root / path))) for path in links)
+    return [p for p, real in targets if real.is_dir() and not real.is_relative_to(checkout.root)]
 
 
 def ignored_code(checkout: Checkout) -> dict[str, str]:
@@ -117,16 +132,17 @@ def _stamps(root: Path, starts: Iterable[Path]) -> str | None:
     return digest(sorted([str(file).removeprefix(str(root)), *_stamp(file)[1:]] for file in files))
 
 
-def _walk(path: Path) -> Iterator[Path]:
-    """Hidden folders are editors' and tools', and change all the time."""
+def _walk(path: Path, around: Collection[Path] = ()) -> Iterator[Path]:
+    """Links are followed, unless they lead to one of the folders `around` it."""
     with suppress(OSError):
         if not path.is_dir():
             yield from [] if path.name.endswith(_SCRIBBLES) else [path]
         elif path.name == "node_modules":
-            yield path
-        elif not (path.name.startswith(".") or path.name == "__pycache__" or is_environment(path)):
-            for child in path.iterdir():
-                yield from [child] if child.is_symlink() else _walk(child)
+            yield from path.iterdir()
+        elif not (_OF_TOOLS.fullmatch(path.name) or is_environment(path)):
+            real = path.resolve()
+            for child in [] if real in around else path.iterdir():
+                yield from _walk(child, {*around, real})
 
 
 def _stamp(path: Path) -> list[str]:

@@ -73,6 +73,13 @@ class Child:
         if self._lifeline:
             os.killpg(self._lifeline.pid, signal.SIGINT)
 
+    def kill(self) -> None:
+        """For another thread than the one that will close it."""
+        with suppress(OSError):
+            if leader := self._lifeline:
+                os.killpg(leader.pid, signal.SIGKILL)
+            self._process.kill()
+
     def close(self) -> None:
         self._cut_lifeline()
         self._process.kill()

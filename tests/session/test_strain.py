@@ -7,12 +7,12 @@ import subprocess
 import sys
 
 import pytest
+from pytest_verel.system.copies import copy_working_tree
 from support import APP, FAIL, PASS, WARN, fake_tool
 
 from pytest_verel.errors import VerelError
 from pytest_verel.graders.builtin import RUFF
 from pytest_verel.system import limits
-from pytest_verel.system.copies import copy_working_tree
 from pytest_verel.system.inputs import Checkout
 from verel_hooks import api
 

@@ -100,7 +100,7 @@ class Workplace:
 
     def objection_to(self, cargo: Cargo) -> Objection | None:
         """Where that differs from the working tree, which may have been mended since."""
-        from verel_hooks.commits.content import committed, staged
+        from pytest_verel.execution.content import committed, staged
         from verel_hooks.working_tree import gate_content
 
         git, is_staged = self.project.repository, cargo is Cargo.STAGED

@@ -5,9 +5,10 @@ import os
 import sys
 
 from pytest_verel.errors import VerelError
+from pytest_verel.execution import content
 from verel_hooks.commands import precommit
 from verel_hooks.commands.reply import Reply
-from verel_hooks.commits import content, gating
+from verel_hooks.commits import gating
 
 SUMMARY = "gate the commits that are being pushed, at the pre-merge stage"
 

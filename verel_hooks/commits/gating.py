@@ -9,9 +9,9 @@ from typing import IO, Any
 from pytest_verel.bus.prose import escape_controls, some_of
 from pytest_verel.bus.vocabulary import Stage, Verdict, worst
 from pytest_verel.errors import VerelError
+from pytest_verel.execution.content import Content, holds_project, pushed, staged
 from pytest_verel.receipts.reuse import Fileset
 from pytest_verel.system.inputs import Checkout
-from verel_hooks.commits.content import Content, holds_project, pushed, staged
 from verel_hooks.commits.venue import Venue
 from verel_hooks.projects import project_at, repository_of
 from verel_hooks.results import RefusedError, without_verdict

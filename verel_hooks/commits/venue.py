@@ -1,16 +1,17 @@
-"""Where some content is graded: in the working tree if it holds just that, else in a replica."""
+"""Where some content is graded: in the working tree if it holds just that, else in a copy."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from pytest_verel.bus.digests import sha256
+from pytest_verel.execution.content import Content, merge_heads
+from pytest_verel.execution.ignored_files import Use
+from pytest_verel.execution.project_copy import ProjectCopy
 from pytest_verel.receipts.reuse import Fileset
 from pytest_verel.system.change import differences
 from pytest_verel.system.environment import bystanders
 from pytest_verel.system.git import EXECUTABLE, SUBMODULE
 from pytest_verel.system.inputs import Checkout, file_state
-from verel_hooks.commits.content import Content, merge_heads
-from verel_hooks.commits.replica import scratch_replica
 from verel_hooks.projects import repository_of
 
 
@@ -35,15 +36,15 @@ class Venue:
         if self.is_in_place:
             yield self._project
             return
-        with scratch_replica(self._project, self._content, self.withheld) as replica:
-            yield replica
+        with ProjectCopy.of_content(self._project, self._content, Use.TESTS, self.withheld) as copy:
+            yield copy.checkout
 
     def departures(self, inputs: Collection[str]) -> list[str]:
         edited, deleted = differences(self._project, inputs, self._content.tree)
         return sorted(edited | deleted)
 
     def files(self) -> Fileset:
-        """The content's, without the cost of a replica. With a filter or link, they match none."""
+        """The content's, without the cost of a copy. With a filter or link, they match none."""
         withheld, root = set(self.withheld), self._project.root
         states = {path: file_state(root / path) for path in self._inputs if path not in withheld}
         digests = {path: state.sha256 for path, state in states.items() if state}

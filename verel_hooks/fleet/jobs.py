@@ -18,6 +18,7 @@ from verel_hooks.fleet.landing import Landing
 from verel_hooks.fleet.messages import JOIN, LAND, REVERT, Job, Outcome, Result
 from verel_hooks.fleet.plan import Task
 from verel_hooks.fleet.workbench import OutOfTimeError, Workbench
+from verel_hooks.trials import with_refusals
 
 _EVIDENCE = (RECEIPT, REPORT, MANIFEST, PUBLIC_KEY)
 _MOST_FINDINGS = 30
@@ -110,7 +111,7 @@ class _Performance:
         findings = verdicts.failures(report) or verdicts.warnings(report)
         return Result(
             outcome=Outcome.PASSED if passes else Outcome.FAILED,
-            reason="" if passes else "the gate fails",
+            reason="" if passes else with_refusals("the gate fails", report),
             findings=verdicts.listing(findings, _MOST_FINDINGS),
             commit=commit,
             base=base,

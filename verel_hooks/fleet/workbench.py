@@ -1,13 +1,17 @@
 """The two things that happen in a copy of a project: a task's command, and the gate."""
 
+import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 from pytest_verel.errors import VerelError
-from pytest_verel.receipts.keyring import without_secrets
+from pytest_verel.execution.content import Content
+from pytest_verel.execution.ignored_files import Use
+from pytest_verel.receipts.keyring import Keyring, without_secrets
 from pytest_verel.system.git import Repository
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.logs import kept_log
@@ -15,8 +19,7 @@ from pytest_verel.system.process import SHELL, Child, describe_exit, last_words,
 from pytest_verel.system.strays import kill_strays, no_strays
 from verel_hooks import verdicts
 from verel_hooks.checking import gate_flags
-from verel_hooks.commits.content import Content
-from verel_hooks.commits.replica import experiment
+from verel_hooks.experiments import experiment
 from verel_hooks.fleet.fence import StaleError
 from verel_hooks.fleet.hub import Hub
 from verel_hooks.fleet.messages import Job
@@ -24,6 +27,7 @@ from verel_hooks.fleet.plan import Task
 from verel_hooks.projects import repository_of
 from verel_hooks.results import without_verdict
 from verel_hooks.runner import Runner
+from verel_hooks.trials import Trials
 
 _WATCH_SECONDS, _LEAST_GATE_SECONDS = 0.25, 3600
 
@@ -51,7 +55,7 @@ class Workbench:
         log = self._hub.project.state_folder() / f"fleet/{job.run}/{job.name}/{job.attempt}.log"
         log.parent.mkdir(parents=True, exist_ok=True)
         kill_strays(self._is_from_before)
-        with self._copy(base, tree) as (copy, runner), scratch_folder() as scratch:
+        with self._copy(base, tree, Use.COMMANDS) as (copy, runner), scratch_folder() as scratch:
             (findings := scratch / "findings.txt").write_text(feedback, "utf-8", "replace")
             told = {
                 "VEREL_TASK": job.name,
@@ -86,14 +90,18 @@ class Workbench:
         """In a new copy, under the accepted policy, so that only the commit earns the verdict."""
         flags = [*gate_flags(self._job.stage, base), f"--verel-policy-from={policy}"]
         seconds = max(self._job.task.timeout if self._job.task else 0, _LEAST_GATE_SECONDS)
-        with self._copy(commit, self._hub.tree_of(commit)) as (copy, runner):
-            try:
-                watch = self._watch("the gate", seconds)
-                return runner.run(copy, [*flags, f"--verel-dir={artifacts}"], watch=watch)
-            except (StaleError, OutOfTimeError):
-                raise
-            except VerelError as error:
-                return without_verdict(VerelError(str(error).replace(f"{copy.root}/", "")))
+        copies = partial(self._copy, commit, self._hub.tree_of(commit), Use.TESTS)
+        try:
+            Keyring(os.environ).identity()  # a key that the confined gate made would not last
+            trials, watch = (
+                Trials(self._hub.project, self._job.stage),
+                self._watch("the gate", seconds),
+            )
+            return trials.gate(copies, flags, watch=watch, artifacts=artifacts)
+        except (StaleError, OutOfTimeError):
+            raise
+        except VerelError as error:
+            return without_verdict(error)
 
     def _is_from_before(self, mark: str) -> bool:
         """A worker that is killed cannot end what its task had detached."""
@@ -101,15 +109,15 @@ class Workbench:
         return job == f"{self._job.run}/{self._job.name}" and int(token) < self._token
 
     @contextmanager
-    def _copy(self, head: str, tree: str) -> Iterator[tuple[Checkout, Runner]]:
+    def _copy(self, head: str, tree: str, use: Use) -> Iterator[tuple[Checkout, Runner]]:
         """What it imports of the plan's other repositories is their work, not their checkout."""
         with ExitStack() as stack:
-            copy, stand_ins = stack.enter_context(_replica(self._hub, head, tree)), {}
+            copy, stand_ins = stack.enter_context(_replica(self._hub, head, tree, use)), {}
             for repo, heads in self._job.beside:
                 hub = Hub.of(repo, self._clones)
                 hub.fetch(repo.start, *heads.values())
                 commit = hub.join(heads) if heads else repo.start
-                theirs = stack.enter_context(_replica(hub, commit, hub.tree_of(commit))).root
+                theirs = stack.enter_context(_replica(hub, commit, hub.tree_of(commit), use)).root
                 stand_ins[str(hub.project.root)] = str(theirs)
                 if (link := copy.root.with_name(theirs.name)).resolve() == hub.project.root:
                     link.unlink()
@@ -147,6 +155,6 @@ class Workbench:
             return git.read("write-tree").decode().strip()
 
 
-def _replica(hub: Hub, head: str, tree: str) -> AbstractContextManager[Checkout]:
+def _replica(hub: Hub, head: str, tree: str, use: Use) -> AbstractContextManager[Checkout]:
     """The user's ignored files are lent, if the commit's own rules ignore them too."""
-    return experiment(hub.project, Content(False, tree, head, None), differing=[".gitignore"])
+    return experiment(hub.project, Content(False, tree, head, None), [".gitignore"], use)

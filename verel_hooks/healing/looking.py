@@ -23,6 +23,7 @@ class PageWorkshop(Workshop):
         project: Checkout,
         flags: Sequence[str],
         pytest_args: Sequence[str],
+        stage: str | None,
         repo: Path,
         page: str,
     ) -> None:
@@ -33,7 +34,7 @@ class PageWorkshop(Workshop):
             or not (project.folder / self._page).exists()
         ):
             raise VerelError(f"{page} is no file of the project, so no fix could change it")
-        super().__init__(project, [*flags, f"--verel-sight={self._page}"], pytest_args)
+        super().__init__(project, [*flags, f"--verel-sight={self._page}"], pytest_args, stage)
         self._is_alone, self._is_first = not has_more_to_gate(project, SIGHT), True
 
     def gate(self, patch: Patch) -> dict[str, Any]:

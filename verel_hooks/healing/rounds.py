@@ -1,7 +1,7 @@
 """Triage, try the remedy, gate again. The working tree gets a patch that has passed, or nothing."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -24,6 +24,7 @@ from verel_hooks.healing.vetting import Vetting
 from verel_hooks.healing.workshop import Bench, ConflictError, Workshop
 from verel_hooks.projects import project_at, repository_of
 from verel_hooks.results import RefusedError
+from verel_hooks.trials import refusals_of, with_refusals
 from verel_hooks.verdicts import Standing
 
 _FLAKY = "it has both passed and failed on the same files (verel heal)"
@@ -78,12 +79,16 @@ class _Healing:
         self._tried: set[Action] = set()
         self._rebuff = ""
         self._is_applied = False
+        self._means: Collection[str] = ()
 
     def run(self, stack: ExitStack) -> tuple[str, str]:
         request = self._request
         self._shop = self._open_workshop()
+        self._means = self._shop.trials.means_used
         request.say("gating a copy of the working tree")
         self._first = self._report = self._shop.gate({})
+        if refusals_of(self._first) and not verdicts.lets_through(self._first):
+            raise VerelError(with_refusals("the gate fails in a copy", self._first))
         self._original = stack.enter_context(self._shop.copy({}))
         self._vetting = Vetting(self._original, self._shop.content.tree, self._first)
         while failures := verdicts.failures(self._report):
@@ -118,6 +123,7 @@ class _Healing:
             "patch": self._diff.decode("utf-8", "replace"),
             "patch_file": str(self._patch_file) if self._is_applied else saved,
             "rounds": self._rounds,
+            "confinement": sorted(self._means),
             "failures": [*map(asdict, failures)],
         }
 
@@ -136,10 +142,12 @@ class _Healing:
         find_base(project.repository, request.base or policy.base)
         flags = gate_flags(request.stage, request.base)
         if request.page is None:
-            return Workshop(project, flags, request.pytest_args)
+            return Workshop(project, flags, request.pytest_args, request.stage)
         from verel_hooks.healing.looking import PageWorkshop
 
-        return PageWorkshop(project, flags, request.pytest_args, request.repo, request.page)
+        return PageWorkshop(
+            project, flags, request.pytest_args, request.stage, request.repo, request.page
+        )
 
     def _is_stuck(self) -> bool:
         """A fixer that was told why its attempt failed gets one more, if there is a round left."""
@@ -186,7 +194,8 @@ class _Healing:
         if passes := verdicts.lets_through(after):
             self._check_without_new_tests(patch)
         elif not Standing.of(after).improves_on(Standing.of(before)):
-            return "stalled", _no_progress(brief.failures, verdicts.failures(after))
+            note = _no_progress(brief.failures, verdicts.failures(after))
+            return "stalled", with_refusals(note, after)
         self._patch, self._report = patch, after
         self._diff = patches.render(patch, self._original.root)
         if passes:

@@ -11,18 +11,19 @@ from typing import Any
 from pytest_verel.bus.digests import sha256
 from pytest_verel.bus.prose import some_of
 from pytest_verel.errors import VerelError
+from pytest_verel.execution.content import staged
+from pytest_verel.execution.ignored_files import Use
 from pytest_verel.receipts.keyring import without_secrets
 from pytest_verel.receipts.reuse import Fileset
 from pytest_verel.system.change import differences
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import run_to_the_end
-from verel_hooks.commits.content import staged
-from verel_hooks.commits.replica import experiment
+from verel_hooks.experiments import experiment
 from verel_hooks.healing import patches
 from verel_hooks.healing.patches import Blob, Patch
 from verel_hooks.projects import repository_of
-from verel_hooks.results import without_verdict
 from verel_hooks.runner import Runner, files_of
+from verel_hooks.trials import Trials
 
 
 class ConflictError(VerelError):
@@ -30,8 +31,11 @@ class ConflictError(VerelError):
 
 
 class Workshop:
-    def __init__(self, project: Checkout, flags: Sequence[str], pytest_args: Sequence[str]) -> None:
+    def __init__(
+        self, project: Checkout, flags: Sequence[str], pytest_args: Sequence[str], stage: str | None
+    ) -> None:
         self.project, self._flags = project, flags
+        self.trials = Trials(project, stage, pytest_args)
         self._git, self._runner = repository_of(project), Runner(project, pytest_args)
         self._files = files_of(project)
         self.content = staged(self._git, {})
@@ -43,8 +47,8 @@ class Workshop:
         self._unstaged = {path: Blob.at(project.root / path) for path in edited | others}
 
     @contextmanager
-    def copy(self, patch: Patch) -> Iterator[Checkout]:
-        with experiment(self.project, self.content) as copy:
+    def copy(self, patch: Patch, use: Use = Use.TESTS) -> Iterator[Checkout]:
+        with experiment(self.project, self.content, use=use) as copy:
             # Checking out may give a file other line ends than it has on disk.
             found, wanted = copy.snapshot().digests, self._files.digests
             for path in wanted.keys() - self._unstaged.keys():
@@ -55,16 +59,17 @@ class Workshop:
 
     def gate(self, patch: Patch) -> dict[str, Any]:
         """Always in a new copy, so that nothing but the patch can have earned the verdict."""
-        with self.copy(patch) as copy:
-            try:
-                return self._runner.run(copy, self._flags)
-            except VerelError as error:
-                said = str(error).replace(str(copy.root), str(self.project.root))
-                return without_verdict(VerelError(said))
+
+        @contextmanager
+        def patched() -> Iterator[tuple[Checkout, Runner]]:
+            with self.copy(patch) as copy:
+                yield copy, self._runner
+
+        return self.trials.gate(patched, self._flags)
 
     @contextmanager
     def bench(self, patch: Patch) -> Iterator["Bench"]:
-        with self.copy(patch) as copy, self._runner.environment(copy) as environ:
+        with self.copy(patch, Use.COMMANDS) as copy, self._runner.environment(copy) as environ:
             repository_of(copy).read("config", "protocol.allow", "never")  # so nothing is pushed
             yield Bench(copy, without_secrets(environ))
 

@@ -1,12 +1,13 @@
 """How the replay's findings read, and the command that accepts any finding of this grader."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from pytest_verel.bus.integrity import IntegrityTerms
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.prose import clip, count, some_of
 from pytest_verel.bus.vocabulary import IssueKind, Severity
+from pytest_verel.execution.allowances import Refusal, explain
 from pytest_verel.graders.integrity.order import Failure, TestId
 
 _MOST_FAILURE_LINES = 5
@@ -79,10 +80,22 @@ def unproven(why: str, *, gates: bool = False) -> Issue:
     )
 
 
+def refused(tests: Mapping[TestId, Collection[Refusal]], *, gates: bool) -> Issue:
+    names = some_of({str(test.whole).removesuffix("::") for test in tests}, 3)
+    return Issue(
+        kind=IssueKind.MISSING_EVIDENCE,
+        rule="refused",
+        severity=Severity.ERROR if gates else Severity.WARNING,
+        message=f"{names} could not be replayed" + ", and this change drops it" * gates,
+        detail=explain({refusal for refusals in tests.values() for refusal in refusals}),
+        path=min(tests).path,
+    )
+
+
 def unfaithful_copy(test: TestId, message: str) -> Issue:
     return unproven(
         f"{test} fails in a copy of the project, where today's tests fail too\n"
-        f"a copy has no `.git`, and lies in another folder\n{clip(message, 300)}"
+        f"a copy lies in another folder, and runs confined\n{clip(message, 300)}"
     )
 
 
@@ -94,7 +107,7 @@ def shown(title: str, failure: Failure) -> str:
 
 def with_remedy(issue: Issue) -> Issue:
     """For an issue that has its fingerprint."""
-    if issue.severity is Severity.INFO or issue.kind is IssueKind.MISSING_EVIDENCE:
+    if issue.severity is Severity.INFO or issue.rule == "unproven":
         return issue
     command = f"if this was meant: verel accept {issue.fingerprint[:8]} --reason '...'"
     return issue.model_copy(update={"detail": "\n".join(filter(None, [issue.detail, command]))})

@@ -2,7 +2,6 @@
 disturb them."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 
 from pytest_verel import __version__
@@ -11,20 +10,24 @@ from pytest_verel.bus.integrity import INTEGRITY, IntegrityTerms, Proof
 from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.mutants import MutationTerms
 from pytest_verel.bus.prose import count
-from pytest_verel.bus.vocabulary import IssueKind
+from pytest_verel.bus.vocabulary import IssueKind, TestOutcome
+from pytest_verel.execution.confinement import Confinement
+from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.integrity import directives, findings
 from pytest_verel.graders.integrity.laboratory import Laboratory, OutOfTimeError, UnprovenError
+from pytest_verel.graders.integrity.order import TestId
 from pytest_verel.graders.integrity.replay import Replay
 from pytest_verel.graders.integrity.scope import Scope
 from pytest_verel.graders.integrity.sides import Conventions, Sides
 from pytest_verel.graders.integrity.suppressions import Suppressions, Tool
 from pytest_verel.graders.integrity.tailoring import Tailoring
 from pytest_verel.graders.integrity.today import Today
-from pytest_verel.graders.integrity.versions import NOW, Versions
+from pytest_verel.graders.integrity.versions import BASE, NOW, Versions
 from pytest_verel.graders.integrity.weakening import Weakening
-from pytest_verel.graders.invocation import Invocation
 from pytest_verel.graders.project import Workspace
+from pytest_verel.system.paths import lies_in
+from pytest_verel.system.threads import in_parallel
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,8 @@ class Request:
     today: Today
     slowest_test: float
     #: How to run the project's whole suite.
-    invocation: Callable[[], Invocation]
+    launcher: Callable[[], PytestLauncher]
+    confinement: Callable[[], Confinement]
     tools: Sequence[Tool]
     gathers_evidence: bool
     #: How to look for weakened tests, if this run does.
@@ -55,9 +59,9 @@ class Integrity:
         versions, request = Versions(workspace, self._request.others), self._request
         added = directives.added(versions, sorted(versions.changed)) if request.tools else []
         checks = [Suppressions(workspace, versions, tool, added).issues() for tool in request.tools]
-        with ThreadPoolExecutor(len(checks) + 1) as pool:
-            found = pool.map(list[Issue], [self._by_execution(workspace, versions), *checks])
-            issues = [issue for part in found for issue in part]
+        checks.insert(0, self._by_execution(workspace, versions))
+        found = in_parallel(list[Issue], checks, len(checks))
+        issues = [issue for part in found for issue in part]
         if hiding := sum(issue.kind is IssueKind.SUPPRESSION for issue in issues):
             self._done.append(count(hiding, "new suppression"))
         if tricks := sum(issue.kind is IssueKind.TAILORED_CODE for issue in issues):
@@ -77,7 +81,15 @@ class Integrity:
     def _by_execution(self, workspace: Workspace, versions: Versions) -> Iterator[Issue]:
         request, sides = self._request, Sides(versions, self._request.conventions)
         scope = Scope(sides)
-        laboratory = Laboratory(workspace, sides, request.invocation, request.slowest_test)
+        skipped = (TestOutcome.SKIPPED, TestOutcome.XFAILED)
+        laboratory = Laboratory(
+            workspace,
+            sides,
+            request.launcher,
+            request.confinement,
+            request.slowest_test,
+            {test for test, outcome in request.today.outcomes.items() if outcome in skipped},
+        )
         suspects, replay = scope.suspects(), Replay(sides, scope, laboratory, request.today)
         if suspects and sides.behaviour_may_differ:
             yield from _or_unproven(replay.issues(suspects, request.terms))
@@ -88,11 +100,29 @@ class Integrity:
             yield from _or_unproven(weakening.issues(suspects))
             self._done += filter(None, [weakening.summary])
         yield from _or_unproven(Tailoring(sides, scope, laboratory).issues())
+        yield from self._refused(laboratory, scope)
         if request.gathers_evidence and sides.behaviour_may_differ:
             try:
                 self.evidence = replay.evidence()
             except UnprovenError as error:  # evidence that is missing hides nothing
                 self._notes.append(f"no evidence was gathered: {' '.join(str(error).split())}")
+
+    def _refused(self, laboratory: Laboratory, scope: Scope) -> Iterator[Issue]:
+        """An old test that no longer passes anywhere could be a hidden failure, and so gates."""
+        today, old = self._request.today, laboratory.refused[BASE]
+        passing = {test.whole for test in today.passed}
+
+        def is_kept(test: TestId) -> bool:
+            if not test.function:
+                return any(lies_in(each.path, test.path) for each in passing)
+            is_unknown = not (today.is_whole or any(t.whole == test.whole for t in today.outcomes))
+            is_defined = is_unknown and scope.module(NOW, test.path).function(test.function)
+            return test.whole in passing or bool(is_defined) or today.is_no_secret(test)
+
+        if lost := {test: refusals for test, refusals in old.items() if not is_kept(test)}:
+            yield findings.refused(lost, gates=True)
+        if others := {t: r for t, r in (laboratory.refused[NOW] | old).items() if t not in lost}:
+            yield findings.refused(others, gates=False)
 
 
 def _or_unproven(issues: Iterable[Issue]) -> Iterator[Issue]:

@@ -11,18 +11,22 @@ from pathlib import Path
 
 from pytest_verel.bus.vocabulary import TestOutcome
 from pytest_verel.errors import VerelError
+from pytest_verel.execution.allowances import Refusal, explain
+from pytest_verel.execution.confinement import Confinement
+from pytest_verel.execution.launcher import LOG, PytestLauncher
 from pytest_verel.graders.integrity import understudy
 from pytest_verel.graders.integrity.order import Account, Failure, Order, Result, Selection, TestId
 from pytest_verel.graders.integrity.replica import Replica
 from pytest_verel.graders.integrity.sides import Sides
-from pytest_verel.graders.integrity.versions import Version
-from pytest_verel.graders.invocation import LOG, Invocation
+from pytest_verel.graders.integrity.versions import BASE, NOW, Version
 from pytest_verel.graders.project import Workspace
 from pytest_verel.system.process import Child, describe_exit, last_words
 
 #: A test hangs if it takes this many times as long as the slowest known one, and this long more.
 _SLOWDOWN, _SLACK_SECONDS = 10, 5
 _MOST_CRASHES = 5
+#: This many tests are run alone, to learn which of them a refusal has made fail.
+_MOST_RUN_ALONE = 10
 
 
 class UnprovenError(VerelError):
@@ -38,10 +42,18 @@ class Laboratory:
         self,
         workspace: Workspace,
         sides: Sides,
-        invocation: Callable[[], Invocation],
+        launcher: Callable[[], PytestLauncher],
+        confinement: Callable[[], Confinement],
         slowest_test: float,
+        skipped_today: Collection[TestId],
     ) -> None:
-        self._workspace, self._sides, self._invocation = workspace, sides, invocation
+        self._workspace, self._sides = workspace, sides
+        self._launcher, self._confinement = launcher, confinement
+        self._skipped_today = skipped_today
+        #: The tests that could not run as they would unconfined, by the version that they are of.
+        self.refused: dict[Version, dict[TestId, set[Refusal]]] = {BASE: {}, NOW: {}}
+        #: What was refused in runs that passed all the same.
+        self._harmless: set[Refusal] = set()
         self._slowest = slowest_test
         # It gives up before the grader's time limit, which would lose the other findings.
         self._deadline = time.monotonic() + 0.9 * workspace.timeout
@@ -54,10 +66,11 @@ class Laboratory:
     def edited_replica(
         self, code: Version, harness: Version, edits: Mapping[str, str] = {}
     ) -> Replica:
+        self._confinement()  # which gets ready while the copy is made
         return Replica(
             self._workspace,
             self._sides,
-            self._invocation(),
+            self._launcher(),
             code=code,
             harness=harness,
             edits=edits,
@@ -79,6 +92,8 @@ class Laboratory:
         account = self._run_to_the_end(replica, order, is_control)
         while replica.armour(account.broken):
             account = self._run_to_the_end(replica, order, is_control)
+        if account.refusals:
+            self._set_aside_refused(replica, order, account, is_control)
         if account.doubts:
             raise UnprovenError(f"{min(account.doubts)}, and not from the copy")
         if is_control:
@@ -103,11 +118,21 @@ class Laboratory:
         folder = Path(tempfile.mkdtemp(prefix="", dir=replica.home))
         order.save(folder)
         arguments = ["-p", understudy.__name__, f"--verel-replay={folder}", *more]
-        with replica.invocation.started(arguments, folder) as child:
+        with (
+            self._confinement().run([replica.home]) as run,
+            replica.launcher.started(arguments, folder / LOG, run) as child,
+        ):
             status = self._wait(child, folder, patience)
         account = _read(folder)
-        if not (account.collected or account.unbuilt) and status not in (0, 5):
-            said = last_words(folder / LOG, 4)
+        account.refusals = {*run.refusals}
+        has_started = account.collected or account.unbuilt or status in (0, 5)
+        has_trouble = not has_started or account.begun - account.results.keys()
+        if (has_trouble or self._unpassed(account)) and self._confinement().learn_servers(
+            run, account.refusals - self._harmless
+        ):
+            return self.start(replica, order, patience=patience, more=more)
+        if not has_started:
+            said = explain(run.refusals) if run.refusals else last_words(folder / LOG, 4)
             raise UnprovenError(f"pytest does not start in a copy of the project:\n{said}")
         return account, "it hangs" if status is None else f"pytest {describe_exit(status)} in it"
 
@@ -125,6 +150,34 @@ class Laboratory:
                 break
             order = replace(order, done=set(total.results))
         return total
+
+    def _set_aside_refused(
+        self, replica: Replica, order: Order, account: Account, is_control: bool
+    ) -> None:
+        """A test that fails or skips after a refusal shows nothing, and counts as not run."""
+        if not (unpassed := self._unpassed(account)):
+            self._harmless |= account.refusals
+        elif replica.code is not replica.harness and account.refusals - self._harmless:
+            # With its own code, a test may be refused the same and pass.
+            matching = self.replica(replica.harness, replica.harness)
+            control = self.order(matching, Selection.of(unpassed))
+            if not self._unpassed(passes := self._run_to_the_end(matching, control, True)):
+                self._harmless |= passes.refusals
+        functions = sorted({test.whole for test in unpassed})
+        is_alone = len({test.whole for test in account.collected}) <= 1
+        for number, function in enumerate(functions if account.refusals - self._harmless else ()):
+            refusals = account.refusals - self._harmless
+            if function.function and not is_alone and number < _MOST_RUN_ALONE:
+                alone = replace(order, selection=Selection.of([function]))
+                refusals &= self._run_to_the_end(replica, alone, is_control).refusals
+            for test in (test for test in unpassed if refusals and test.whole == function):
+                self.refused[replica.harness][test] = refusals
+                if not account.unbuilt.pop(test, None):
+                    account.results[test] = Result(TestOutcome.NOT_RUN)
+
+    def _unpassed(self, account: Account) -> set[TestId]:
+        skipped = {*account.having(TestOutcome.SKIPPED)}.difference(self._skipped_today)
+        return {*account.having(TestOutcome.FAILED), *skipped, *account.unbuilt}
 
     def _wait(self, child: Child, folder: Path, patience: float | None) -> int | None:
         """The exit status, or None if a test took too long."""

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_verel.bus.vocabulary import TestOutcome
+from pytest_verel.execution.allowances import Refusal
+from pytest_verel.execution.launcher import Instructions
 from pytest_verel.graders.integrity.api import Api
-from pytest_verel.graders.invocation import Instructions
 
 
 class TestId(NamedTuple):
@@ -129,6 +130,7 @@ class Account:
     imported: set[str] = field(default_factory=set)
     #: The file and first line of each function that was called.
     called: set[tuple[str, int]] = field(default_factory=set)
+    refusals: set[Refusal] = field(default_factory=set)
 
     def absorb(self, part: Mapping[str, Any]) -> None:
         for name, value in part.items():

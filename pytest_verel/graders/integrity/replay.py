@@ -140,8 +140,7 @@ class Replay:
     def _faults_of_the_copy(self, near: Collection[TestId]) -> dict[TestId, str]:
         """The tests of those files that passed in the session, but fail in a copy of the same."""
         laboratory, files = self._laboratory, {test.path for test in near}
-        passed = [t for t, o in self._today.outcomes.items() if o is TestOutcome.PASSED]
-        tests, faults = [test for test in passed if test.path in files], {}
+        tests, faults = [test for test in self._today.passed if test.path in files], {}
         # The second run rules out a test that needs what another file's tests leave behind.
         for selection in (Selection.of(tests, whole_files=True), Selection(everything=True)):
             if tests:

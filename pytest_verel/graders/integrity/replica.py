@@ -1,25 +1,22 @@
 """A copy of the project that takes its code from one version and its harness from another."""
 
-import os
 import shutil
 import site
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from pytest_verel.execution.launcher import PytestLauncher
+from pytest_verel.execution.project_copy import ProjectCopy
 from pytest_verel.graders.integrity import doctests
 from pytest_verel.graders.integrity.api import Api, module_name, moved_modules
 from pytest_verel.graders.integrity.armour import armoured
 from pytest_verel.graders.integrity.sides import Sides
 from pytest_verel.graders.integrity.units import names_in
 from pytest_verel.graders.integrity.versions import BASE, NOW, Version
-from pytest_verel.graders.invocation import Invocation
 from pytest_verel.graders.project import Workspace
 from pytest_verel.system import source
-from pytest_verel.system.copies import copy_working_tree
-from pytest_verel.system.git import SYMLINK
 
 _COMPILED = (".so", ".pyd")
 
@@ -29,7 +26,7 @@ class Replica:
         self,
         workspace: Workspace,
         sides: Sides,
-        invocation: Invocation,
+        launcher: PytestLauncher,
         *,
         code: Version,
         harness: Version,
@@ -38,10 +35,10 @@ class Replica:
         """`edits` are texts that replace those of some modules."""
         self._sides, self._versions = sides, sides.versions
         self.home = Path(tempfile.mkdtemp(prefix="replica-", dir=workspace.scratch))
-        self.root = self.home / "tree" / (workspace.root.name or "root")
+        self._copy = ProjectCopy.of_working_tree(workspace.checkout, workspace.inputs, self.home)
+        self.root = self._copy.root
         self._armoured: set[str] = set()
-        self._harness = harness
-        copy_working_tree(workspace.checkout, workspace.inputs, self.root)
+        self.code, self.harness = code, harness
         if code is BASE:
             self._revert(set(sides.code).difference(sides.settings))
         if harness is BASE:
@@ -63,8 +60,7 @@ class Replica:
             for path in (moved_modules(sides, code) if code is not harness else ())
             if not path.endswith("__init__.py")
         }
-        table = {**dict(self._installed()), str(workspace.root): str(self.root)}
-        self.invocation = invocation.moved(workspace.root, table, self.home)
+        self.launcher = launcher.in_copy(self._copy, dict(self._installed()))
         self.api = Api.missing_from(code, sides) if code is not harness else Api()
         lost = self.api.gone | self.api.reshaped
         changed = (path for path in sides.harness if lost and path.endswith(".py"))
@@ -72,43 +68,30 @@ class Replica:
 
     @cached_property
     def harness_modules(self) -> frozenset[str]:
-        return frozenset(self._sides.modules(self._harness))
+        return frozenset(self._sides.modules(self.harness))
 
     def armour(self, paths: Collection[str]) -> bool:
         """Returns whether any of them had none yet."""
         bare = set(paths) - self._armoured
         for path in bare:
-            self._write(path, armoured(self._versions.text(self._harness, path), self.api))
+            self._write(path, armoured(self._versions.text(self.harness, path), self.api))
         self._armoured |= bare
         return bool(bare)
 
     def _revert(self, paths: Collection[str]) -> None:
         for path in paths:
-            # An empty folder would still be imported, as a namespace package.
-            with suppress(OSError):
-                (self.root / path).unlink()
-                for folder in PurePosixPath(path).parents[:-1]:
-                    (self.root / folder).rmdir()
+            self._copy.remove(path)
         for entry, content in self._versions.at_base(paths):
-            file = self.root / entry.path
-            file.parent.mkdir(parents=True, exist_ok=True)
-            if entry.mode == SYMLINK:
-                file.symlink_to(os.fsdecode(content))
-            else:
-                file.unlink(missing_ok=True)  # an ignored file may have taken its place
-                file.write_bytes(content)
-                file.chmod(int(entry.mode[-3:], 8))
+            self._copy.write_entry(entry, content)
 
     def _write(self, path: str, text: str) -> None:
-        file = self.root / path
-        file.unlink(missing_ok=True)  # never through a link
-        shutil.rmtree(file.parent / "__pycache__", ignore_errors=True)
-        file.write_bytes(source.encode(text))
+        shutil.rmtree(self._copy.place(path).parent / "__pycache__", ignore_errors=True)
+        self._copy.write(path, source.encode(text))
 
     def _unshadow(self, modules: Collection[str]) -> None:
         """A module that was compiled in place would be imported instead of its source."""
-        for file in (self.root / path for path in modules):
-            for twin in file.parent.iterdir() if file.parent.is_dir() else ():
+        for file in (self._copy.place(p) for p in modules if (self.root / p).parent.is_dir()):
+            for twin in file.parent.iterdir():
                 if twin.name.partition(".")[0] == file.stem and twin.suffix in _COMPILED:
                     twin.unlink()
 
@@ -138,6 +121,5 @@ class Replica:
             path = f"{package}/{file.relative_to(twin).as_posix()}"
             is_source = self._versions.has(BASE, path) or self._versions.has(NOW, path)
             if file.is_file() and file.suffix != ".pyc" and not is_source:
-                (self.root / path).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(file, self.root / path)
+                self._copy.write(path, file.read_bytes(), file.stat().st_mode)
         self._unshadow([path for path in self._sides.code if path.endswith(".py")])

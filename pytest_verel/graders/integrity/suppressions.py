@@ -11,12 +11,13 @@ from pytest_verel.bus.models import Issue
 from pytest_verel.bus.prose import count, some_of
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.errors import ToolRefusedError
+from pytest_verel.execution.ignored_files import Use
+from pytest_verel.execution.project_copy import ProjectCopy
 from pytest_verel.graders.integrity import directives, findings, tool_settings
 from pytest_verel.graders.integrity.directives import Directive
 from pytest_verel.graders.integrity.versions import NOW, Versions
 from pytest_verel.graders.project import Workspace
 from pytest_verel.system import source
-from pytest_verel.system.copies import copy_working_tree
 
 _NARROW = {"ruff": "# noqa: {}", "mypy": "# type: ignore[{}]", "bandit": "# nosec {}"}
 #: The usual answer to a dependency without types is a setting.
@@ -87,15 +88,11 @@ class Suppressions:
     def _scan(self, texts: Mapping[str, str | None]) -> Sequence[Issue]:
         workspace = self._workspace
         home = Path(tempfile.mkdtemp(prefix=f"{self._tool.name}-", dir=workspace.scratch))
-        root = home / (workspace.root.name or "root")
-        copy_working_tree(workspace.checkout, workspace.inputs, root)
+        copy = ProjectCopy.of_working_tree(workspace.checkout, workspace.inputs, home, Use.READING)
         for path, text in texts.items():
-            (root / path).unlink(missing_ok=True)
-            if text is not None:
-                (root / path).parent.mkdir(parents=True, exist_ok=True)
-                (root / path).write_bytes(source.encode(text))
+            copy.remove(path) if text is None else copy.write(path, source.encode(text))
         inputs = {path for path in {*workspace.inputs, *texts} if texts.get(path, "") is not None}
-        return self._tool.scan(root, inputs)
+        return self._tool.scan(copy.root, inputs)
 
     def _behind_comments(self, hidden: Sequence[Issue]) -> Iterator[Issue]:
         by_directive = defaultdict(list)

@@ -16,6 +16,10 @@ class Today:
     is_whole: bool
     quarantined: Collection[TestId]
 
+    @property
+    def passed(self) -> list[TestId]:
+        return [test for test, outcome in self.outcomes.items() if outcome is TestOutcome.PASSED]
+
     def is_no_secret(self, test: TestId) -> bool:
         """Whether another report already says that the test fails."""
         is_held = test in self.quarantined or test.whole in self.quarantined

@@ -16,11 +16,11 @@ import pytest
 from _pytest._io.saferepr import saferepr
 
 from pytest_verel.bus.vocabulary import TestOutcome
+from pytest_verel.execution.launcher import switch_off
 from pytest_verel.graders.integrity.armour import DENTS
 from pytest_verel.graders.integrity.diagnosis import DEPRECATIONS, Diagnosis, contrast
 from pytest_verel.graders.integrity.order import Failure, Order, Result, TestId
 from pytest_verel.graders.integrity.units import spelt
-from pytest_verel.graders.invocation import switch_off
 
 #: Each process tells its part of the account in a file that starts so.
 JOURNAL = "journal-"

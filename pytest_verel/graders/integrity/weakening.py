@@ -115,7 +115,7 @@ class Weakening:
             self._shard if only is None else (1, 1),
             lines,
             only,
-            replica.invocation.arguments,
+            replica.launcher.arguments,
         )
         (folder / Errand.ASKED).write_bytes(pickle.dumps(errand))
         more = ["-p", _PLUGIN, f"--verel-errand={folder}"]

@@ -6,13 +6,13 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_verel.bus.mutants import Fate, MutationTerms
 from pytest_verel.bus.prose import count, some_of
-from pytest_verel.graders.invocation import Invocation
+from pytest_verel.execution.confinement import Confinement
+from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.graders.mutation.effects import Effect
 from pytest_verel.graders.mutation.examiner import Examiner, Finding
 from pytest_verel.graders.mutation.forks import Forks
@@ -22,6 +22,7 @@ from pytest_verel.graders.mutation.reach import Reach
 from pytest_verel.graders.mutation.trial import Bench, Ending
 from pytest_verel.graders.mutation.witnesses import Witnesses
 from pytest_verel.graders.project import Workspace
+from pytest_verel.system.threads import in_parallel
 
 #: For the interpreter and pytest themselves, which the session had started before we could count.
 _LAUNCH_SECONDS = 1
@@ -48,7 +49,8 @@ class Campaign:
         targets: Sequence[Target],
         reach: Reach,
         forks: Forks,
-        invocation: Invocation,
+        launcher: PytestLauncher,
+        confinement: Confinement,
         folder: Path,
     ) -> None:
         self._terms, self._reach = terms, reach
@@ -56,7 +58,6 @@ class Campaign:
         self._budget = min(terms.budget, 0.9 * workspace.timeout)
         self._deadline = time.monotonic() + self._budget
         self._lock, turn = threading.Lock(), threading.Lock()
-        self._pool = ThreadPoolExecutor(terms.jobs or _cores())
         self._admitted = 0
         self.done, self.total = 0, 0
         self._tried_afresh = 0
@@ -65,6 +66,7 @@ class Campaign:
         def examiner(bench: Bench, barred: set[str], start_seconds: float) -> Examiner:
             return Examiner(
                 bench,
+                confinement,
                 reach,
                 reach.failed | barred,
                 folder,
@@ -75,26 +77,25 @@ class Campaign:
             )
 
         (folder / "suite").write_text(json.dumps(reach.suite), encoding="ascii")
-        self._copies = Fresh(workspace, invocation, targets, folder / "suite")
+        copies = Fresh(workspace, launcher, confinement, targets, folder / "suite")
         tame = {
             test
             for test, footprint in reach.tests.items()
             if not footprint.effects & (Effect.SPAWNS | Effect.WRITES)
         }
+        forks.writers = {t for t in tame if Effect.WRITES_OUTSIDE in reach.tests[t].effects}
         self._forks = examiner(forks, set(reach.suite) - tame, 0)
         self._forks.retired = forks.obstacle
-        self._fresh = examiner(self._copies, set(), reach.start.seconds + _LAUNCH_SECONDS)
+        self._fresh = examiner(copies, set(), reach.start.seconds + _LAUNCH_SECONDS)
         self._witnesses = Witnesses(reach, targets, self._fresh)
 
     def run(self, mutants: Sequence[Mutant]) -> dict[Mutant, Result]:
         queue, self.total = _spread(mutants), sum(bool(mutant.edit) for mutant in mutants)
-        with self._pool:
-            return dict(zip(queue, self._pool.map(self._settle, queue), strict=True))
+        results = in_parallel(self._settle, queue, self._terms.jobs or _cores())
+        return dict(zip(queue, results, strict=True))
 
     def abandon(self) -> None:
-        """Returns once no trial is running."""
         self._deadline = 0
-        self._pool.shutdown(cancel_futures=True)
 
     def notes(self) -> Iterator[str]:
         if self._tried_afresh:
@@ -105,8 +106,6 @@ class Campaign:
         if self._imported_unseen:
             files = some_of(self._imported_unseen)
             yield f"calls made while importing {files} went unseen, since pytest fails in a copy"
-        if left_out := self._copies.left_out:
-            yield f"its copy lacks {some_of(left_out)}, untracked and too large"
 
     def _settle(self, mutant: Mutant) -> Result:
         try:

@@ -10,7 +10,7 @@ from functools import wraps
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from pytest_verel.graders.mutation.unmocked import os, path
+from pytest_verel.execution.child.unmocked import os, path
 
 
 class Effect(Flag):
@@ -19,8 +19,10 @@ class Effect(Flag):
     SPAWNS = auto()
     #: It writes in the project, where a mutant could do harm, or where the session wrote too.
     WRITES = auto()
-    #: It uses a port or a file that another mutant's test could be using.
+    #: It uses a port or a server that another mutant's test could be using.
     SHARES = auto()
+    #: It writes outside the project and its own temporary folders.
+    WRITES_OUTSIDE = auto()
     #: It runs while an earlier test's process is alive, and could be giving that work.
     HAS_COMPANY = auto()
 
@@ -101,7 +103,7 @@ class Effects:
             return Effect.WRITES
         is_own = file == self._temporary or not self._made_up.isdisjoint(names)
         is_own |= file.startswith(("/dev/", f"{self._temporary}pytest-of-"))
-        return Effect.NONE if is_own else Effect.SHARES
+        return Effect.NONE if is_own else Effect.WRITES_OUTSIDE
 
 
 def has_children() -> bool:

@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 from pytest_verel.bus.mutants import Errand
-from pytest_verel.graders.invocation import Invocation
+from pytest_verel.execution.allowances import Allowances
+from pytest_verel.execution.confinement import Confinement
+from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.graders.mutation.grader import Mutation, Request
 from pytest_verel.graders.project import Workspace
 from pytest_verel.system.inputs import Checkout
@@ -40,8 +42,14 @@ class _Runner:
         self._workspace = Workspace(
             checkout, checkout, checkout.inputs(), (), None, {}, folder, folder, float("inf")
         )
-        invocation = replace(Invocation.of(self._config, os.environ), arguments=errand.arguments)
-        request = Request(errand.terms, (), errand.shard, invocation, errand.lines, errand.only)
+        launcher = replace(
+            PytestLauncher.like(self._config, os.environ), arguments=errand.arguments
+        )
+        # This process is confined itself, and its rules hold for the mutants too.
+        confinement = Confinement(folder / "c", [errand.root], Allowances(), os.environ)
+        request = Request(
+            errand.terms, (), errand.shard, launcher, lambda: confinement, errand.lines, errand.only
+        )
         self._mutation = Mutation(self._config, self._workspace, request)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -1,10 +1,10 @@
 """Decides whether some tests kill a mutant, on one bench.
 
 A failure is a kill only if the same tests, in the same order and on the same bench, pass without
-the mutant. That control runs only as far as the failure, and its result is kept.
+the mutant. That control runs only as far as the failure, and its result is kept. Nor is it a kill
+if confinement refused the mutant something, or if another trial could have disturbed it.
 """
 
-import shutil
 import tempfile
 import threading
 from collections import defaultdict
@@ -16,12 +16,16 @@ from pathlib import Path
 from typing import Any
 
 from pytest_verel.errors import ToolError
-from pytest_verel.graders.invocation import LOG
+from pytest_verel.execution.allowances import Refusal, explain
+from pytest_verel.execution.confined_run import ConfinedRun
+from pytest_verel.execution.confinement import Confinement
+from pytest_verel.execution.launcher import LOG
 from pytest_verel.graders.mutation.effects import Effect
 from pytest_verel.graders.mutation.mutant import Mutant
 from pytest_verel.graders.mutation.reach import Reach, file_of
 from pytest_verel.graders.mutation.trial import Bench, Ending, Order, Trial
 from pytest_verel.graders.mutation.watchdog import Limits, supervise
+from pytest_verel.system.files import remove_folder
 from pytest_verel.system.process import last_words
 
 #: A mutant may take this many times the CPU of its control, and this many seconds more.
@@ -30,6 +34,8 @@ _SPARE_BYTES = 2**29
 #: With more tests than this that fail their control, the bench is given up.
 _MOST_UNFIT = 10
 _MOST_HUNCHES = 6
+#: After this many tests that fail on a refusal, no more are asked.
+_MOST_REFUSED = 5
 _START = ""
 
 
@@ -75,6 +81,7 @@ class Examiner:
     def __init__(
         self,
         bench: Bench,
+        confinement: Confinement,
         reach: Reach,
         barred: Collection[str],
         folder: Path,
@@ -93,7 +100,9 @@ class Examiner:
         self._sharers = {t for t, seen in reach.tests.items() if Effect.SHARES in seen.effects}
         self._slowest = max(self._seconds.values(), default=0)
         self._seconds[_START], self._peak_bytes = start_seconds, reach.peak_bytes
-        self._passed = _Prefixes()
+        self._passed, self._confinement = _Prefixes(), confinement
+        #: What controls were refused that passed all the same.
+        self._harmless: set[Refusal] = set()
         self._killers: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
         self._complaints: dict[str, str] = {}
         #: Why this bench is of no use, once that is clear.
@@ -101,23 +110,29 @@ class Examiner:
 
     def examine(self, mutant: Mutant, tests: Sequence[str], *, collect_all: bool) -> Finding:
         """`tests` come with the likeliest killers first."""
+        refused: dict[str, frozenset[Refusal]] = {}
         while not self.retired:
-            needs = {test: self._needs[test] for test in tests}
+            needs = {t: _Need.ANOTHER_BENCH if t in refused else self._needs[t] for t in tests}
             unheard = [test for test, need in needs.items() if need is _Need.ANOTHER_BENCH]
             order = self._order(mutant, needs, collect_all)
             limits = self._limits(order)
-            if not order.tests:
-                return Finding(None, unheard, self._why(unheard))
-            trial = self._run(order, limits)
-            if trial.ending is Ending.PASSED:
-                return Finding(None, unheard, self._why(unheard))
+            if not order.tests or (trial := self._run(order, limits)).ending is Ending.PASSED:
+                why = explain(frozenset().union(*refused.values())) if refused else ""
+                return Finding(None, unheard, why or self._why(unheard))
             if not self._control_passes(order, trial):
                 continue
             if trial.ending is Ending.VOID:
                 return Finding(None, tests, trial.why)
-            if trial.ending is Ending.FAILED or not self._were_tight(limits, order, trial):
+            last = "".join(order.tests[: trial.tests_begun][-1:])
+            if refusals := trial.refusals - self._harmless:
+                # A fresh process has private folders, and so is refused less than a fork.
+                is_hopeless = last not in needs or last in refused or len(refused) == _MOST_REFUSED
+                if is_hopeless or not self._bench.collects:
+                    return Finding(None, tests, explain(refusals))
+                refused[last] = refusals
+            elif trial.ending is Ending.FAILED or not self._were_tight(limits, order, trial):
                 self._remember_killer(mutant, order, trial)
-                return Finding(trial, killer="".join(order.tests[: trial.tests_begun][-1:]))
+                return Finding(trial, killer=last)
         return Finding(None, tests, self.retired)
 
     @contextmanager
@@ -147,7 +162,7 @@ class Examiner:
         control = replace(order, tests=order.tests[: trial.tests_begun], mutant=None)
         # What a mutant left behind in a shared place could fail all that follow.
         is_exposed = trial.ending is Ending.STOPPED or self._one_at_a_time or self._shares(control)
-        if control in self._passed and not is_exposed:
+        if control in self._passed and not (is_exposed or trial.refusals - self._harmless):
             return True
         result = self._run(control, self._limits(control, generous=True))
         for test, seconds in zip([_START, *control.tests], result.seconds, strict=False):
@@ -155,6 +170,7 @@ class Examiner:
         if result.ending is Ending.PASSED:
             self._peak_bytes = max(self._peak_bytes, result.peak_bytes)
             self._passed.add(control)
+            self._harmless |= result.refusals
             return True
         self._blame(control, result)
         return False
@@ -162,8 +178,10 @@ class Examiner:
     def _blame(self, control: Order, result: Trial) -> None:
         culprit = [_START, *control.tests, _START][result.tests_begun]
         why = f"{culprit or 'pytest'} does not pass again, even without a mutant"
-        why += f": {result.why}" if result.why else ""
-        if culprit and result.ending is Ending.FAILED and not self._had_company(culprit, control):
+        refusals = result.refusals - self._harmless
+        why += f": {explain(refusals)}" if refusals else f": {result.why}" if result.why else ""
+        may_be_lonely = culprit and result.ending is Ending.FAILED and not refusals
+        if may_be_lonely and not self._had_company(culprit, control):
             self._needs[culprit] = max(self._needs[culprit], _Need.ITS_FILE)
             return
         self._needs[culprit], self._complaints[culprit] = _Need.ANOTHER_BENCH, why
@@ -203,9 +221,8 @@ class Examiner:
         return next((self._complaints[test] for test in unheard if test in self._complaints), "")
 
     def _shares(self, order: Order) -> bool:
-        return Effect.SHARES in self._reach.start.effects or not self._sharers.isdisjoint(
-            order.tests
-        )
+        at_start = Effect.SHARES in self._reach.start.effects
+        return at_start or not self._sharers.isdisjoint([_START, *order.tests])
 
     def _run(self, order: Order, limits: Limits) -> Trial:
         with self._trial(order, limits) as (trial, _):
@@ -213,20 +230,37 @@ class Examiner:
 
     @contextmanager
     def _trial(self, order: Order, limits: Limits) -> Iterator[tuple[Trial, Path]]:
-        folder = Path(tempfile.mkdtemp(prefix="", dir=self._folder))
-        try:
-            order.save(folder)
-            with self._turn if self._shares(order) else nullcontext():
-                self._check()
-                try:
-                    with self._bench.start(order, folder) as process:
-                        trial = supervise(process, folder, limits, self._check)
-                except ToolError as error:
-                    self.retired = str(error)
-                    trial = Trial(Ending.VOID, [], str(error))
-            if not (trial.seconds or trial.why) and (folder / LOG).exists():
-                said = last_words(folder / LOG, 3)
-                trial = replace(trial, why=" ".join(said.split()))
-            yield trial, folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+        while True:
+            folder = Path(tempfile.mkdtemp(prefix="", dir=self._folder))
+            try:
+                trial, run = self._attempt(order, limits, folder)
+                if not (run and self._must_be_repeated(order, trial, run)):
+                    yield trial, folder
+                    return
+            finally:
+                remove_folder(folder)
+
+    def _attempt(
+        self, order: Order, limits: Limits, folder: Path
+    ) -> tuple[Trial, ConfinedRun | None]:
+        order.save(folder)
+        with self._turn if self._shares(order) else nullcontext():
+            self._check()
+            try:
+                with self._bench.start(order, folder) as (process, run):
+                    trial = supervise(process, folder, limits, self._check)
+            except ToolError as error:
+                self.retired = str(error)
+                return Trial(Ending.VOID, [], str(error)), None
+        if not (trial.seconds or trial.why) and (folder / LOG).exists():
+            trial = replace(trial, why=" ".join(last_words(folder / LOG, 3).split()))
+        return replace(trial, refusals=run.refusals), run
+
+    def _must_be_repeated(self, order: Order, trial: Trial, run: ConfinedRun) -> bool:
+        if run.has_shared:  # so from now on they take turns
+            self._sharers.update(order.tests or [_START])
+        if trial.ending is Ending.PASSED and not order.survey:  # which goes on after a failure
+            return False
+        if run.may_be_disturbed:
+            return True
+        return not order.mutant and self._confinement.learn_servers(run, trial.refusals)

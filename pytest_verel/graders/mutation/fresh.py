@@ -2,7 +2,6 @@
 
 import io
 import os
-import shutil
 import tempfile
 import time
 import tokenize
@@ -11,29 +10,36 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from pytest_verel.graders.invocation import Invocation
+from pytest_verel.execution.confined_run import ConfinedRun
+from pytest_verel.execution.confinement import Confinement
+from pytest_verel.execution.launcher import LOG, PytestLauncher
+from pytest_verel.execution.project_copy import ProjectCopy
 from pytest_verel.graders.mutation import probes, stand_in
 from pytest_verel.graders.mutation.mutant import Target
 from pytest_verel.graders.mutation.trial import Order, Process
 from pytest_verel.graders.project import Workspace
-from pytest_verel.system.copies import copy_working_tree
+from pytest_verel.system.files import remove_folder
 
 
 class Fresh:
     collects = True
 
     def __init__(
-        self, workspace: Workspace, invocation: Invocation, targets: Sequence[Target], suite: Path
+        self,
+        workspace: Workspace,
+        launcher: PytestLauncher,
+        confinement: Confinement,
+        targets: Sequence[Target],
+        suite: Path,
     ) -> None:
         """`suite` is a file that lists the ids of the session's tests, as JSON."""
-        self._workspace, self._invocation, self._suite = workspace, invocation, suite
+        self._workspace, self._suite = workspace, suite
+        self._launcher, self._confinement = launcher, confinement
         self._targets = {target.path: target for target in targets}
         self._idle: SimpleQueue[_Copy] = SimpleQueue()
-        #: The untracked paths that are too large to be in a copy.
-        self.left_out: list[str] = []
 
     @contextmanager
-    def start(self, order: Order, folder: Path) -> Iterator[Process]:
+    def start(self, order: Order, folder: Path) -> Iterator[tuple[Process, ConfinedRun]]:
         copy = self._take()
         arguments = [
             *("-p", stand_in.__name__),
@@ -43,20 +49,19 @@ class Fresh:
         ]
         with (
             copy.edited(self._texts(order, folder)),
-            copy.invocation.started(arguments, folder, TMPDIR=str(folder)) as child,
+            self._confinement.run([folder, copy.home]) as run,
+            copy.launcher.started(arguments, folder / LOG, run) as child,
         ):
-            yield child
+            yield child, run
         if copy.is_intact():  # a mutant may have deleted what the next one's tests need
             self._idle.put(copy)
         else:
-            shutil.rmtree(copy.home, ignore_errors=True)
+            remove_folder(copy.home)
 
     def _take(self) -> "_Copy":
         with suppress(Empty):
             return self._idle.get_nowait()
-        copy = _Copy(self._workspace, self._invocation, [*self._targets.values()])
-        self.left_out = copy.left_out
-        return copy
+        return _Copy(self._workspace, self._launcher, [*self._targets.values()])
 
     def _texts(self, order: Order, folder: Path) -> dict[str, bytes]:
         if order.survey:
@@ -72,14 +77,15 @@ class Fresh:
 
 
 class _Copy:
-    def __init__(self, workspace: Workspace, invocation: Invocation, targets: list[Target]) -> None:
+    def __init__(
+        self, workspace: Workspace, launcher: PytestLauncher, targets: list[Target]
+    ) -> None:
         self.home = Path(tempfile.mkdtemp(prefix="copy-", dir=workspace.scratch))
         self._original = workspace.root
-        self._root = self.home / "tree" / (workspace.root.name or "root")
-        self.left_out = copy_working_tree(workspace.checkout, workspace.inputs, self._root)
-        table = {file: str(self._root / t.path) for t in targets for file in t.files}
-        table[str(workspace.root)] = str(self._root)
-        self.invocation = invocation.moved(workspace.root, table, self.home)
+        self._copy = ProjectCopy.of_working_tree(workspace.checkout, workspace.inputs, self.home)
+        self._root = self._copy.root
+        installed = {file: str(self._root / t.path) for t in targets for file in t.files}
+        self.launcher = launcher.in_copy(self._copy, installed)
         self._listing, self._second = self._list(), int(time.time()) + 1
 
     @contextmanager
@@ -96,12 +102,10 @@ class _Copy:
         return self._list() == self._listing
 
     def _write(self, path: str, text: bytes) -> None:
-        file = self._root / path
-        file.chmod(file.stat().st_mode | 0o200)
-        file.write_bytes(text)
+        self._copy.write(path, text)
         # Python would take the last mutant's bytecode, if size and second are the same.
         self._second += 1
-        os.utime(file, (self._second, self._second))
+        os.utime(self._root / path, (self._second, self._second))
 
     def _list(self) -> dict[str, tuple[int, int]]:
         listing = {}

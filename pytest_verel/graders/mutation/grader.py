@@ -1,6 +1,6 @@
 """The `mutation` grader's part in one session, from before the tests to its report."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
@@ -13,9 +13,10 @@ from pytest_verel.bus.models import SELECTION, Issue, Shortfall, Suite
 from pytest_verel.bus.mutants import Fate, MutantRecord, MutationTerms
 from pytest_verel.bus.prose import clip, count, some_of
 from pytest_verel.bus.vocabulary import IssueKind, Severity
+from pytest_verel.execution.confinement import Confinement
+from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.graders import mutants
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.invocation import Invocation
 from pytest_verel.graders.mutation.campaign import Campaign, Result
 from pytest_verel.graders.mutation.forks import Forks
 from pytest_verel.graders.mutation.mutant import Mutant, Target
@@ -35,7 +36,8 @@ class Request:
     whole: Collection[str]
     #: Which share of the mutants this run tries, counted from 1, and of how many.
     shard: tuple[int, int]
-    invocation: Invocation
+    launcher: PytestLauncher
+    confinement: Callable[[], Confinement]
     #: Lines to take besides the changed ones, and the ids of the only mutants to try.
     lines: Mapping[str, set[int]] = field(default_factory=dict)
     only: Collection[str] | None = None
@@ -51,7 +53,7 @@ class Mutation:
         lines |= {p: own for p, own in request.lines.items() if self._takes(workspace.local(p))}
         self._files = sorted({*changed, *request.whole})
         self._targets = Targets(workspace.root, {**lines, **dict.fromkeys(request.whole)})
-        self._forks = Forks(self._folder)
+        self._forks = Forks(self._folder, request.confinement)
         self._campaign: Campaign | None = None
         self._collected: list[str] = []
         #: Whether every test of the suite ran. The session finds that out.
@@ -140,7 +142,8 @@ class Mutation:
             self._targets.found,
             reach,
             self._forks,
-            self._request.invocation,
+            self._request.launcher,
+            self._request.confinement(),
             self._folder,
         )
         return self._campaign.run(own)

@@ -10,6 +10,7 @@ import pytest
 from _pytest import timing
 from _pytest.runner import runtestprotocol
 
+from pytest_verel.execution.child.rules import was_refused
 from pytest_verel.graders.mutation.effects import Effect
 from pytest_verel.graders.mutation.trial import Ending, Journal
 
@@ -67,7 +68,8 @@ class Runner:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        self._failed |= report.failed
+        # A test that skips for want of what was refused has not had its say.
+        self._failed |= report.failed or (report.skipped and was_refused())
         return report
 
 

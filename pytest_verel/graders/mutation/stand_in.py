@@ -11,11 +11,9 @@ from typing import Any
 import pytest
 from _pytest import timing
 
-from pytest_verel.graders.invocation import switch_off
-from pytest_verel.graders.mutation import effects
-from pytest_verel.graders.mutation.effects import Effect, Effects
+from pytest_verel.execution.launcher import switch_off
 from pytest_verel.graders.mutation.reach import Footprint, Reach
-from pytest_verel.graders.mutation.runner import Runner, guard
+from pytest_verel.graders.mutation.runner import Runner
 from pytest_verel.graders.mutation.tracker import Tracker
 from pytest_verel.graders.mutation.trial import Ending, Journal, Order
 
@@ -41,8 +39,6 @@ class StandIn:
         self._order, self._journal = Order.load(self._folder), Journal(self._folder)
         self._started = timing.perf_counter()
         self._collected: dict[str, pytest.Item] = {}
-        self._effects = Effects(str(options.verel_trial_original), [str(self._folder)])
-        self._guard = guard(self._journal, Effect.WRITES)
         mutant = self._order.mutant
         self._original = mutant and str(options.verel_trial_original / mutant.path)
         sys.addaudithook(self._audit)
@@ -104,9 +100,7 @@ class StandIn:
         return Footprint(frozenset(names))
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event in effects.EVENTS:
-            self._guard(self._effects.of(event, arguments))
-        elif event == "exec" and getattr(arguments[0], "co_filename", "") == self._original:
+        if event == "exec" and getattr(arguments[0], "co_filename", "") == self._original:
             self._journal.end(Ending.VOID, "a test ran the project's own file, not the copy's")
 
 

@@ -10,7 +10,9 @@ from os import open as open_descriptor
 from pathlib import Path
 from typing import Protocol
 
-from pytest_verel.graders.invocation import Instructions
+from pytest_verel.execution.allowances import Refusal
+from pytest_verel.execution.confined_run import ConfinedRun
+from pytest_verel.execution.launcher import Instructions
 from pytest_verel.graders.mutation.mutant import Mutant
 
 
@@ -42,6 +44,7 @@ class Trial:
     seconds: Sequence[float]
     why: str = ""
     peak_bytes: int = 0
+    refusals: frozenset[Refusal] = frozenset()
 
     @property
     def tests_begun(self) -> int:
@@ -63,7 +66,9 @@ class Bench(Protocol):
     #: Whether each trial collects its tests anew.
     collects: bool
 
-    def start(self, order: Order, folder: Path) -> AbstractContextManager[Process]:
+    def start(
+        self, order: Order, folder: Path
+    ) -> AbstractContextManager[tuple[Process, ConfinedRun]]:
         """The process ends with the context. `folder` is its own, and holds the order."""
 
 

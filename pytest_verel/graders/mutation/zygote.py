@@ -1,7 +1,7 @@
 """A fork of the session as it was after collection, from which each trial is forked in turn.
 
 A later fork would carry what the tests have cached, and give wrong answers. The zygote is not the
-session's child, or a test's `os.wait()` would get it. It reads the folder of each trial from a
+session's child, or a test's `os.wait()` would get it. It reads each trial's folder and rules from a
 FIFO, and when that closes, for whatever reason, it ends with all its trials.
 """
 
@@ -10,7 +10,6 @@ import os
 import random
 import signal
 import sys
-import tempfile
 import threading
 import warnings
 from collections.abc import Sequence
@@ -20,6 +19,8 @@ from typing import Any, NoReturn
 
 import pytest
 
+from pytest_verel.execution.child.confine import confine, preload
+from pytest_verel.execution.child.rules import Rules
 from pytest_verel.graders.mutation import probes, swap
 from pytest_verel.graders.mutation.effects import Effect
 from pytest_verel.graders.mutation.mutant import Mutant, Target
@@ -101,6 +102,7 @@ class _Zygote:
         watcher.note_fork()
         watcher.table.on_first_run = lambda probe: None
         _warm_up()
+        preload()
         gc.freeze()  # a collection in each trial would copy every page
 
     def serve(self, requests: int) -> NoReturn:
@@ -109,12 +111,12 @@ class _Zygote:
         try:
             os.set_blocking(requests, True)
             while more := os.read(requests, 4096):
-                *names, unread = (unread + more).split(b"\n")
-                if not all(names):  # an empty line dismisses us
+                *lines, unread = (unread + more).split(b"\n")
+                if not all(lines):  # an empty line dismisses us
                     break
-                for name in names:
+                for name, _, rules in (os.fsdecode(line).partition(" ") for line in lines):
                     trials = {pid for pid in trials if not os.waitpid(pid, os.WNOHANG)[0]}
-                    trials.add(os.fork() or self._try(self._folder / name.decode(), requests))
+                    trials.add(os.fork() or self._try(self._folder / name, rules, requests))
         finally:
             for pid in trials:
                 for kill in (os.kill, os.killpg):  # it may have no group of its own yet
@@ -122,12 +124,13 @@ class _Zygote:
                         kill(pid, signal.SIGKILL)
             os._exit(0)
 
-    def _try(self, folder: Path, requests: int) -> NoReturn:
+    def _try(self, folder: Path, rules_file: str, requests: int) -> NoReturn:
         journal = Journal(folder)
         try:
             os.setpgid(0, 0)
             os.close(requests)
             self._isolate(folder)
+            confine(Rules.load(rules_file))
             order = Order.load(folder)
             if order.mutant:
                 self._mutate(order.mutant)
@@ -148,7 +151,6 @@ class _Zygote:
         os.write(os.open(folder / LIFE, os.O_WRONLY | os.O_NONBLOCK), b"%d" % os.getpid())
         random.setstate(self._seed)
         sys.dont_write_bytecode = True
-        tempfile.tempdir = os.environ["TMPDIR"] = str(folder)
         if hypothesis := sys.modules.get("hypothesis.configuration"):
             hypothesis.set_hypothesis_home_dir(folder)  # or it would remember the mutant's failures
         if factory := getattr(self._session.config, "_tmp_path_factory", None):

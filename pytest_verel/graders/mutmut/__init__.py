@@ -1,8 +1,13 @@
 """Mutation testing by mutmut, of the changed lines only: would the tests notice a bug there?"""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 from pytest_verel.bus.mutants import Fate, MutantRecord
 from pytest_verel.bus.prose import count, some_of
 from pytest_verel.errors import ToolError
+from pytest_verel.execution.allowances import Allowances
+from pytest_verel.execution.confinement import Confinement
 from pytest_verel.graders import mutants as reporting
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.mutmut.laboratory import MUTMUT, Laboratory
@@ -15,7 +20,8 @@ from pytest_verel.system.paths import is_test, lies_in
 _BLIND_SPOT = "it sees a call only in the test process, and only to a module under `.` or `src`"
 
 
-def scan(workspace: Workspace) -> Scan:
+def scan(workspace: Workspace, confinement: Callable[[], Confinement] | None = None) -> Scan:
+    """A session gives its own `confinement`, which knows the servers of its tests."""
     settings = read_settings(workspace.folder)
     suite = MUTMUT.suite(["run"], workspace.digests(settings.files))
     files = [path for path in workspace.changed if _is_target(workspace.local(path), settings)]
@@ -23,10 +29,17 @@ def scan(workspace: Workspace) -> Scan:
         return Scan([], [], [], suite, summary="no changed source file to mutate")
 
     lines = changed_lines(workspace.checkout, workspace.since, files)
-    laboratory = Laboratory(workspace, settings, files)
+    home = workspace.scratch / "c"
+    confined = (
+        confinement()
+        if confinement
+        else Confinement(home, [workspace.root], Allowances(), workspace.environ)
+    )
+    laboratory = Laboratory(workspace, confined, settings, files)
     mutants = [m for m in laboratory.generate() if not lines[m.path].isdisjoint(m.lines)]
     fates = laboratory.test(mutants)
-    if unsettled := [mutant.name for mutant in mutants if fates[mutant.name] is Fate.UNTRIED]:
+    untried = (name for name, fate in fates.items() if fate is Fate.UNTRIED)
+    if unsettled := [name for name in untried if name not in laboratory.refused]:
         raise ToolError(
             f"mutmut reached no result for {count(len(unsettled), 'mutant')}, such as "
             f"{unsettled[0]}. The tests may not bear being run twice in one process."
@@ -34,12 +47,11 @@ def scan(workspace: Workspace) -> Scan:
 
     ends = {(m.path, m.function): m.lines[-1] for m in sorted(mutants, key=lambda m: m.lines[-1])}
     records = [_record(m, fates[m.name], lines[m.path], ends[m.path, m.function]) for m in mutants]
+    records = [replace(record, why=laboratory.refused.get(record.id, "")) for record in records]
     mutated = laboratory.mutated_files()
     notes = [_BLIND_SPOT] if Fate.UNREACHED in fates.values() else []
     if barren := set(mutated).difference(mutant.path for mutant in mutants):
         notes.append(f"it can make no mutant of the changed lines of {some_of(barren)}")
-    if laboratory.left_out:
-        notes.append(f"its copy lacks {some_of(laboratory.left_out)}, untracked and too large")
     return Scan(
         reporting.issues(records), mutated, mutated, suite, notes, reporting.summary(records)
     )

@@ -5,16 +5,21 @@ import sys
 from codecs import BOM_UTF8
 from collections.abc import Sequence
 from importlib.util import find_spec
-from subprocess import CompletedProcess
+from typing import NamedTuple
 
 from pytest_verel.bus.mutants import Fate
 from pytest_verel.bus.prose import last_lines
 from pytest_verel.errors import ToolError
+from pytest_verel.execution.allowances import Refusal, explain
+from pytest_verel.execution.confinement import Confinement
+from pytest_verel.execution.launcher import LOG, PytestLauncher
+from pytest_verel.execution.project_copy import ProjectCopy
+from pytest_verel.execution.redirection import search_paths
 from pytest_verel.graders.mutmut.mutants import Mutant, read_fates, read_mutants, was_mutated
 from pytest_verel.graders.mutmut.settings import Settings
-from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.project import Workspace, timed_out
 from pytest_verel.graders.tool import Tool
-from pytest_verel.system.copies import copy_working_tree, search_paths
+from pytest_verel.system.source import read_text
 
 MUTMUT = Tool("mutmut", extra="mutmut")
 
@@ -23,22 +28,45 @@ _NO_TEST_REACHES = "could not find any test case for any mutant"
 _SPINNER = re.compile(r"^.?[⠀-⣿].*$", re.MULTILINE)
 
 
-class Laboratory:
-    def __init__(self, workspace: Workspace, settings: Settings, files: Sequence[str]) -> None:
-        self._workspace = workspace
-        self._bench = workspace.scratch / "bench"  # the originals of the files to mutate
-        self._copy = workspace.scratch / "copy" / workspace.root.name  # where the tests run
-        self._files = {path: self._copy / path for path in files}
-        self._reached = True
+_KILLED = (Fate.KILLED, Fate.STOPPED)
 
-        self.left_out = copy_working_tree(workspace.checkout, workspace.inputs, self._copy)
+
+class _Finished(NamedTuple):
+    status: int
+    said: str
+    refusals: frozenset[Refusal]
+    has_shared: bool
+
+
+class Laboratory:
+    def __init__(
+        self,
+        workspace: Workspace,
+        confinement: Confinement,
+        settings: Settings,
+        files: Sequence[str],
+    ) -> None:
+        self._workspace, self._confinement = workspace, confinement
+        self._home = workspace.scratch / "copy"
+        copy = ProjectCopy.of_working_tree(workspace.checkout, workspace.inputs, self._home)
+        self._bench = self._home / "bench"  # the originals of the files to mutate
+        self._files = {path: copy.place(path) for path in files}
+        self._reached = True
+        #: What the tests are refused with no mutant, and pass all the same.
+        self._harmless: frozenset[Refusal] = frozenset()
+        #: For each mutant that failed after a refusal, what was refused.
+        self.refused: dict[str, str] = {}
+
         for path, copied in self._files.items():
             original = self._bench / workspace.local(path)
             original.parent.mkdir(parents=True, exist_ok=True)
             # With a BOM, mutmut sees no test reach the file.
             original.write_bytes((workspace.root / path).read_bytes().removeprefix(BOM_UTF8))
             copied.unlink()
-        (self._bench / "mutants").symlink_to(self._copy / workspace.checkout.prefix)
+        (self._bench / "mutants").symlink_to(copy.checkout.folder)
+        environ = {**workspace.environ, **search_paths(workspace.checkout, copy.root, None)}
+        launcher = PytestLauncher([], self._bench, environ, program=["-m", MUTMUT.name, "run"])
+        self._launcher = launcher.in_copy(copy)
         text = settings.render(
             source_paths=[workspace.local(path) for path in files],
             pytest_add_cli_args=settings.lines("pytest_add_cli_args") + _pytest_arguments(),
@@ -51,7 +79,7 @@ class Laboratory:
     def generate(self) -> list[Mutant]:
         """mutmut has no command for this, but it stops there when asked for no mutant it has."""
         finished = self._run(["no-such-mutant"])
-        said = finished.stdout + finished.stderr
+        said, self._harmless = finished.said, finished.refusals
         self._reached = _NO_TEST_REACHES not in said
         if "Unsupported syntax in" in said or (self._reached and _NOTHING_MATCHES not in said):
             raise _failure(finished)
@@ -64,15 +92,43 @@ class Laboratory:
     def test(self, mutants: Sequence[Mutant]) -> dict[str, Fate]:
         if not (mutants and self._reached):
             return {mutant.name: Fate.UNREACHED for mutant in mutants}
-        finished = self._run([mutant.name for mutant in mutants])
-        if finished.returncode:
+        fates, finished = self._test(mutants)
+        killed = [mutant for mutant in mutants if fates[mutant.name] in _KILLED]
+        if killed and (finished.has_shared or finished.refusals - self._harmless):
+            fates |= self._test_again(killed)
+        return fates
+
+    def _test(self, mutants: Sequence[Mutant], *options: str) -> tuple[dict[str, Fate], _Finished]:
+        finished = self._run([*options, *(mutant.name for mutant in mutants)])
+        if finished.status:
             raise _failure(finished)
         fates = {path: read_fates(self._files[path]) for path in self.mutated_files()}
-        return {mutant.name: fates[mutant.path][mutant.name] for mutant in mutants}
+        return {mutant.name: fates[mutant.path][mutant.name] for mutant in mutants}, finished
 
-    def _run(self, names: Sequence[str]) -> CompletedProcess[str]:
-        env = search_paths(self._workspace.checkout, self._copy, None)
-        return MUTMUT.run(self._workspace, ["run", *names], cwd=self._bench, env=env)
+    def _test_again(self, mutants: Sequence[Mutant]) -> dict[str, Fate]:
+        """One at a time. mutmut does not say which of them was refused, so the list is halved."""
+        fates, finished = self._test(mutants, "--max-children=1")
+        if not (refusals := finished.refusals - self._harmless):
+            return fates
+        if half := len(mutants) // 2:
+            return self._test_again(mutants[:half]) | self._test_again(mutants[half:])
+        if fates[mutants[0].name] in _KILLED:
+            self.refused[mutants[0].name] = explain(refusals)
+        return {
+            name: Fate.UNTRIED if name in self.refused else fate for name, fate in fates.items()
+        }
+
+    def _run(self, arguments: Sequence[str]) -> _Finished:
+        workspace, log = self._workspace, self._home / LOG
+        with (
+            self._confinement.run([self._home]) as run,
+            self._launcher.started(arguments, log, run) as child,
+        ):
+            if (status := child.wait(workspace.seconds_left)) is None:
+                raise timed_out(workspace.timeout)
+        if status and self._confinement.learn_servers(run, run.refusals):
+            return self._run(arguments)
+        return _Finished(status, read_text(log), run.refusals, run.has_shared)
 
 
 def _pytest_arguments() -> list[str]:
@@ -90,6 +146,7 @@ def _isolation() -> str:
     return "spawn" if sys.platform == "win32" else "forkserver"
 
 
-def _failure(finished: CompletedProcess[str]) -> ToolError:
-    said = _SPINNER.sub("", f"{finished.stdout}\n{finished.stderr}".replace("\r", "\n"))
-    return ToolError(f"mutmut could not test the mutants:\n{last_lines(said, 15)}")
+def _failure(finished: _Finished) -> ToolError:
+    said = last_lines(_SPINNER.sub("", finished.said.replace("\r", "\n")), 15)
+    refused = f"\n{explain(finished.refusals)}" if finished.refusals else ""
+    return ToolError(f"mutmut could not test the mutants:\n{said}{refused}")

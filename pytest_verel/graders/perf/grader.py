@@ -11,10 +11,12 @@ from pytest_verel.bus.prose import count, last_lines, some_of
 from pytest_verel.bus.unverified import unverified
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import ToolError, ToolTimeoutError
+from pytest_verel.execution.ignored_files import Use
+from pytest_verel.execution.project_copy import ProjectCopy
+from pytest_verel.execution.redirection import redirected
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.perf.metrics import measure
 from pytest_verel.graders.project import Workspace
-from pytest_verel.system.copies import export_commit, ignored_paths, led_into, lend_ignored
 
 _REPEATS = 3
 
@@ -122,9 +124,9 @@ class _Base:
         workspace, checkout = self._workspace, self._workspace.checkout
         if not workspace.since:
             raise ToolError("there is no commit to compare with")
-        root = workspace.scratch / "base" / (checkout.root.name or "root")
-        files = export_commit(checkout, workspace.since, root, linking_ignored=False)
-        lend_ignored(checkout, ignored_paths(checkout), root)  # a command may build into them
-        copy = workspace.in_copy(root, files, workspace.scratch / "home")
-        moves = {str(checkout.root): str(root)}
-        return replace(copy, environ=led_into(moves, workspace.environ, workspace.scratch / "home"))
+        copy = ProjectCopy.of_commit(
+            checkout, workspace.since, workspace.scratch / "base", Use.COMMANDS
+        )
+        base = workspace.in_copy(copy.root, copy.files, workspace.scratch / "home")
+        moves = {str(checkout.root): str(copy.root)}
+        return replace(base, environ=redirected(moves, workspace.environ, copy.home))

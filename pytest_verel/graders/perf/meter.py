@@ -35,7 +35,7 @@ class Meter:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> None:
-    from pytest_verel.graders.invocation import switch_off
+    from pytest_verel.execution.launcher import switch_off
 
     switch_off(config.option)
     if hasattr(config.option, "benchmark_enable"):

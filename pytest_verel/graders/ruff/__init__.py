@@ -13,7 +13,7 @@ from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.ruff.output import Output, read_output
 from pytest_verel.graders.tool import Tool, batches
-from pytest_verel.system.copies import ignored_paths
+from pytest_verel.system.ignored import ignored_paths
 from pytest_verel.system.source import read_text
 
 RUFF = Tool("ruff")

@@ -136,6 +136,8 @@ def _facts(outcome: Outcome, identity: Identity) -> Iterator[tuple[str, str]]:
         "Tools",
         ", ".join([f"pytest-verel {__version__}", *(f"{s.tool} {s.version}" for s in suites)]),
     )
+    if case.confinement:
+        yield "Confinement", ", ".join(case.confinement)
     yield "Signer", f"{identity.signer.key_id} ({identity.origin} key, {case.isolation.value})"
     yield "Started", case.started.strftime("%Y-%m-%d %H:%M UTC")
 

@@ -1,22 +1,24 @@
-"""Starting another pytest the way this one was started, but in a copy of the project."""
+"""The one way to start another pytest, confined or not."""
 
-import os
 import pickle
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, TYPE_CHECKING, Any, Self
 
-import pytest
-
-from pytest_verel.system.copies import led_into
+from pytest_verel.execution.redirection import moved_text, redirected
 from pytest_verel.system.environment import MEASURING
 from pytest_verel.system.git import without_repository
 from pytest_verel.system.process import Child
-from pytest_verel.system.redirect import Moves
 from pytest_verel.system.strays import no_strays
+
+if TYPE_CHECKING:
+    import pytest
+
+    from pytest_verel.execution.confined_run import ConfinedRun
+    from pytest_verel.execution.project_copy import ProjectCopy
 
 LOG = "log"
 #: Another gate, a debugger, and reports that would replace the session's own.
@@ -30,15 +32,18 @@ _NO_WORKERS: dict[str, object] = {"numprocesses": 0, "dist": "no", "tx": []}
 
 
 @dataclass(frozen=True)
-class Invocation:
+class PytestLauncher:
     arguments: Sequence[str]
     cwd: Path
     environ: Mapping[str, str]
     #: As with `python -m pytest`, and unlike `pytest`.
-    cwd_is_importable: bool
+    cwd_is_importable: bool = False
+    #: What Python is told to run.
+    program: Sequence[str] = ("-m", "pytest")
 
     @classmethod
-    def of(cls, config: pytest.Config, environ: Mapping[str, str]) -> "Invocation":
+    def like(cls, config: "pytest.Config", environ: Mapping[str, str]) -> Self:
+        """Start it as this session was started."""
         here = config.invocation_params.dir
         return cls(
             [str(argument) for argument in config.invocation_params.args],
@@ -47,29 +52,29 @@ class Invocation:
             cwd_is_importable=bool({"", str(here)} & set(sys.path)),
         )
 
-    def moved(self, original: Path, table: Mapping[str, str], scratch: Path) -> "Invocation":
-        """With every path and import that leads into `original` led where `table` says."""
-        moves = Moves(dict(table))
-
-        def move(text: str) -> str:
-            flag, equals, value = text.partition("=") if text[:1] == "-" else ("", "", text)
-            is_list = os.pathsep in value.replace("::", "")
-            is_path = value.startswith(str(original)) and not is_list
-            return flag + equals + moves(value) if is_path else text
-
-        cwd = Path(move(str(self.cwd)))
+    def in_copy(self, copy: "ProjectCopy", more: Mapping[str, str] = {}) -> Self:
+        """Lead every path and import into the copy. `more` are other places that it replaces."""
+        moves = {**more, str(copy.original.root): str(copy.root)}
+        cwd = Path(moved_text(moves, str(self.cwd)))
         cwd.mkdir(parents=True, exist_ok=True)
-        environ = led_into(table, {k: move(v) for k, v in self.environ.items()}, scratch)
-        return replace(self, arguments=[*map(move, self.arguments)], cwd=cwd, environ=environ)
+        arguments = [moved_text(moves, argument) for argument in self.arguments]
+        environ = redirected(moves, self.environ, copy.home)
+        return replace(self, arguments=arguments, cwd=cwd, environ=environ)
 
     @contextmanager
-    def started(self, arguments: Sequence[str], folder: Path, **variables: str) -> Iterator[Child]:
-        """Its output goes to a log in `folder`. Nothing that it starts outlives the block."""
+    def started(
+        self, arguments: Sequence[str], output: Path | IO[bytes], run: "ConfinedRun | None"
+    ) -> Iterator[Child]:
+        """Without `run` it has the user's rights, which only the user's own code may have."""
         python = [sys.executable, *([] if self.cwd_is_importable else ["-P"])]
-        command = [*python, "-m", "pytest", *arguments, *self.arguments]
-        with no_strays(str(folder)) as marked, (folder / LOG).open("wb") as log:
-            env = {**self.environ, **marked, **variables}
+        words = [*self.program, *arguments, *self.arguments]
+        command = run.command(python, words) if run else [*python, *words]
+        with ExitStack() as stack:
+            log = stack.enter_context(output.open("wb")) if isinstance(output, Path) else output
+            env = {**self.environ, **(stack.enter_context(no_strays(run.name)) if run else {})}
             with Child(command, cwd=self.cwd, env=env, stdout=log, stderr=log) as child:
+                if run:
+                    run.on_cancel(child.kill)
                 yield child
 
 

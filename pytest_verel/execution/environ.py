@@ -5,10 +5,10 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from pytest_verel.system import redirect
+from pytest_verel.execution.child import redirect
+from pytest_verel.execution.content import INDEX_FILE
 from pytest_verel.system.environment import editable_folders
 from pytest_verel.system.git import Repository, without_repository
-from verel_hooks.commits.content import INDEX_FILE
 
 _OF_THE_HOOK = ("PRE_COMMIT", "GIT_EXEC_PATH", "GIT_CONFIG_PARAMETERS", INDEX_FILE)
 _THE_USERS_OWN = ("PRE_COMMIT_HOME", "PRE_COMMIT_COLOR")

@@ -1,4 +1,4 @@
-"""Lead imports into the folder that is being graded, wherever an editable install points.
+"""Lead imports and reads into the copy that is being graded, wherever a full path points.
 
 A copy of this file is `sitecustomize` for every Python that runs in a copy of a project, so it
 needs the standard library alone. `moves.json` beside it says which folder stands in for which.
@@ -6,6 +6,8 @@ needs the standard library alone. `moves.json` beside it says which folder stand
 
 from __future__ import annotations
 
+import builtins
+import io
 import json
 import os
 import sys
@@ -18,6 +20,9 @@ from pathlib import Path
 from typing import Any
 
 MOVES = "moves.json"
+#: A copy lacks these, or has others of their names.
+_NOT_COPIED = {".git", ".verel", ".venv", ".tox", ".nox", "__pycache__", "site-packages"}
+_stat = os.stat  # a test may mock it
 
 
 class Moves:
@@ -32,6 +37,14 @@ class Moves:
             if (real + os.sep).startswith(source + os.sep):
                 inside = real[len(source) :]
                 return path if source == target or "site-packages" in inside else target + inside
+        return path
+
+    def of_file(self, path: str) -> str:
+        """By its spelling alone, since a link in the copy may lead back to the original."""
+        for source, target in self._moves:
+            if (path + os.sep).startswith(source + os.sep):
+                inside = path[len(source) :]
+                return target + inside if _NOT_COPIED.isdisjoint(inside.split(os.sep)) else path
         return path
 
     def path_hook(self, entry: str) -> Any:
@@ -58,8 +71,33 @@ class Bent:
         return spec_from_file_location(name, file) if Path(file).exists() else None
 
 
+class Opener:
+    """`open`, for a file that the code or a setting names by its full path.
+
+    It is no function, which would become a method where a class keeps it.
+    """
+
+    def __init__(self, moves: Moves, copied_ns: int) -> None:
+        self.__wrapped__, self.__name__ = open, "open"
+        self._moves, self._copied_ns = moves, copied_ns
+
+    def __call__(self, file: Any, mode: str = "r", *arguments: Any, **options: Any) -> Any:
+        if isinstance(file, (str, os.PathLike)) and mode in ("r", "rb", "rt"):
+            name = file if isinstance(file, str) else file.__fspath__()
+            if isinstance(name, str) and (moved := self._moves.of_file(name)) != name:
+                file = file if self._was_written(name) else moved
+        return self.__wrapped__(file, mode, *arguments, **options)
+
+    def _was_written(self, file: str) -> bool:
+        """A test must read back what it has put there."""
+        with suppress(OSError):
+            return _stat(file).st_ctime_ns > self._copied_ns
+        return False
+
+
 def _take_effect(here: Path) -> None:
     moves = Moves(json.loads((here / MOVES).read_bytes()))
+    builtins.open = io.open = Opener(moves, _stat(here / MOVES).st_ctime_ns)
     sys.path[:] = [moves(entry) for entry in sys.path if entry != str(here)]
     sys.path_hooks.insert(0, moves.path_hook)
     sys.path_importer_cache.clear()

@@ -1,12 +1,14 @@
-"""`os` and `os.path` as they were at import, for code that runs inside the user's tests.
+"""`os`, `os.path` and `open` as they were at import, for code that runs inside the user's tests.
 
-A test may have mocked either, and be counting the calls.
+A test may have mocked any of them, and be counting the calls.
 """
 
 import importlib.util
 import os as _live
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
+
+open_file = open
 
 if TYPE_CHECKING:
     import os as os

@@ -1,0 +1,156 @@
+"""What a confined run may change and reach, and the log of what it tried.
+
+These rules keep honest code from accidents. They are no barrier to code that sets out to escape.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import stat
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from .unmocked import open_file, os, path
+
+#: Inside a confined run, this variable names the file that holds its rules.
+VARIABLE = "VEREL_CONFINED"
+OVERLAY, LANDLOCK, SECCOMP = "overlay", "landlock", "seccomp"
+SANDBOX_EXEC, AUDIT_HOOK = "sandbox-exec", "audit-hook"
+
+#: The kinds of entry in the log. `SHARED` is something that a parallel run could be using too.
+MEANS, SHARED, CREATED = "means", "shared", "created"
+REFUSED_PATH, REFUSED_SERVER, REFUSED_PROGRAM = "path", "server", "program"
+REFUSALS = (REFUSED_PATH, REFUSED_SERVER, REFUSED_PROGRAM)
+#: A server that a run was seen to connect to, while we learn which ones the tests use.
+CONNECTED = "connected"
+
+#: Each names a folder that ordinary programs keep their files in.
+HOME_VARIABLES = (
+    *("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"),
+    *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
+)
+SHARED_MEMORY = "/dev/shm"  # nosec B108
+_STREAMS = re.compile(r"/proc/|/dev/(fd/|pts/|std(in|out|err)$)")
+
+
+@dataclass(frozen=True)
+class Rules:
+    #: Holds these rules, the log, and the private versions of other folders.
+    folder: str
+    #: The run's own folders. A link that leads out of one is replaced by a copy when written to.
+    scratch: Sequence[str]
+    #: The real paths that the settings let it change, and the programs that they let it start.
+    allowed: Sequence[str]
+    programs: Sequence[str]
+    #: The folders that should get an overlay, or in a run that has begun, those that have one.
+    overlaid: Sequence[str]
+    #: The means to try, or in a run that has begun, those in force.
+    means: Sequence[str]
+    #: The servers that it may reach, and the port and token of the relay to each PostgreSQL.
+    servers: Sequence[str]
+    relays: dict[str, tuple[int, str]]
+    #: How often the list of servers had grown when it began.
+    generation: int
+    #: The local ports that other programs had open before it began.
+    busy_ports: Sequence[int]
+    #: Other programs' entries in `SHARED_MEMORY`.
+    shared_memory: Sequence[str]
+    #: Whether it gets private versions of the home folder and the like, or may only read them.
+    is_private: bool = True
+    #: Whether it is the user's own suite, which may reach any server.
+    is_learning: bool = False
+    newest_landlock: int = 99
+    #: The abstract socket and the process of the seccomp supervisor.
+    supervisor: tuple[str, int] | None = None
+    #: The log of each confined run around this one, and its size when this one began.
+    outer_logs: Sequence[tuple[str, int]] = ()
+    outer_means: Sequence[str] = ()
+
+    @classmethod
+    def load(cls, file: str) -> Rules:
+        with open_file(file, "rb") as stored:
+            return cls(**json.load(stored))
+
+    @property
+    def file(self) -> str:
+        return path.join(self.folder, "rules.json")
+
+    @property
+    def log(self) -> str:
+        return path.join(self.folder, "log.jsonl")
+
+    @property
+    def covers_programs(self) -> bool:
+        """Whether the kernel applies the rules to programs other than Python."""
+        return not {SECCOMP, SANDBOX_EXEC}.isdisjoint([*self.means, *self.outer_means])
+
+    def save(self) -> None:
+        with open_file(self.file, "w", encoding="ascii") as stored:
+            stored.write(json.dumps(vars(self)))
+
+    def is_private_path(self, real: str) -> bool:
+        """Whether a change to this path goes away with the run."""
+        return is_inside(real, self.scratch) or (
+            is_inside(real, self.overlaid) and not is_inside(real, self.allowed)
+        )
+
+    def may_write(self, real: str) -> bool:
+        if self.is_private_path(real) or is_stream(real):
+            return True
+        if is_inside(real, self.allowed):
+            self.note(SHARED, real)
+            return True
+        if real.startswith(SHARED_MEMORY + "/"):  # every multiprocessing lock needs it
+            name = real.split("/")[3]
+            if name not in self.shared_memory:
+                self.note(CREATED, f"{SHARED_MEMORY}/{name}")
+                return True
+        return False
+
+    def note(self, kind: str, subject: str) -> None:
+        # The folder is gone if a stray process outlives its run.
+        with suppress(OSError), open_file(self.log, "ab", buffering=0) as log:
+            log.write(json.dumps([kind, subject]).encode() + b"\n")
+
+    def note_refused_path(self, real: str) -> None:
+        if "__pycache__" not in real:  # Python does without, and so no test fails for it
+            self.note(REFUSED_PATH, real)
+
+    def entries(self, *kinds: str) -> list[tuple[str, str]]:
+        """The log's entries of these kinds, and what outer runs have refused or seen shared."""
+        found = [entry for entry in _read_log(self.log, 0) if entry[0] in kinds]
+        inherited = set(kinds) & {*REFUSALS, SHARED}
+        for log, start in self.outer_logs if inherited else ():
+            found += [entry for entry in _read_log(log, start) if entry[0] in inherited]
+        return found
+
+
+#: The rules that `confine` has applied to this process.
+IN_FORCE: list[Rules] = []
+
+
+def was_refused() -> bool:
+    """Whether this process is confined, and has been refused something."""
+    return bool(IN_FORCE and IN_FORCE[-1].entries(*REFUSALS))
+
+
+def is_inside(real: str, folders: Sequence[str]) -> bool:
+    return any(real == folder or real.startswith(folder + os.sep) for folder in folders)
+
+
+def is_stream(file: str) -> bool:
+    """Whether it is a device such as `/dev/null`, or a name for an open descriptor."""
+    if file == os.devnull or _STREAMS.match(file):
+        return True
+    with suppress(OSError):
+        return file.startswith("/dev/") and stat.S_ISCHR(os.stat(file).st_mode)
+    return False
+
+
+def _read_log(file: str, start: int) -> list[tuple[str, str]]:
+    with suppress(FileNotFoundError), open_file(file, "rb") as log:
+        log.seek(start)
+        return [tuple(json.loads(line)) for line in log.read().split(b"\n")[:-1]]
+    return []

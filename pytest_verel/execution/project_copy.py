@@ -1,0 +1,183 @@
+"""The one way to copy a project: its working tree, a commit, or what is about to be committed."""
+
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import Self
+
+from pytest_verel.errors import GitError
+from pytest_verel.execution import scratch_repository
+from pytest_verel.execution.child.copy_on_write import replace_link
+from pytest_verel.execution.content import Content, committed
+from pytest_verel.execution.ignored_files import Use, add_ignored, link, link_like
+from pytest_verel.system.git import SUBMODULE, SYMLINK, Repository, TreeEntry
+from pytest_verel.system.ignored import ignored_paths
+from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.paths import relative
+from pytest_verel.system.process import scratch_folder
+from pytest_verel.system.threads import in_background
+
+_MOST_NEIGHBOURS = 2000
+
+
+class ProjectCopy:
+    """It only reads the real project, so a kill loses nothing."""
+
+    def __init__(self, original: Checkout, home: Path) -> None:
+        self.original = original
+        #: The scratch folder that holds the copy.
+        self.home = home
+        # The same name, since that can be the name of a package.
+        self.root = home / "tree" / (original.root.name or "root")
+        self.root.mkdir(parents=True)
+        self.checkout = Checkout(self.root, self.root / original.prefix, None)
+        #: The inputs that it was made with, unless it is of some `Content`.
+        self.files: Collection[str] = ()
+
+    @classmethod
+    def of_working_tree(
+        cls, original: Checkout, inputs: Collection[str], home: Path, use: Use = Use.TESTS
+    ) -> Self:
+        """For tests it has a repository of its own, since some ask git for a version or a root."""
+        copy, real = cls(original, home), original.repository
+        ignored = in_background(lambda: ignored_paths(original))
+        with_git = real if use is Use.TESTS else None
+        git = (
+            in_background(lambda: scratch_repository.like(with_git, copy.root))
+            if with_git
+            else None
+        )
+        for path in inputs:
+            with suppress(PermissionError, FileNotFoundError):
+                copy._copy_input(path)
+        copy.files = inputs
+        if git:
+            git.result()
+        copy._add_surroundings(ignored.result(), use)
+        return copy
+
+    @classmethod
+    def of_commit(cls, original: Checkout, commit: str, home: Path, use: Use) -> Self:
+        """With no `.git`. The blobs are read directly, since `git archive` leaves some out."""
+        assert original.repository
+        copy = cls(original, home)
+        copy.files = [*filter(original.counts, copy._export(original.repository, commit, ""))]
+        copy._add_surroundings(ignored_paths(original), use)
+        return copy
+
+    @classmethod
+    @contextmanager
+    def of_content(
+        cls, original: Checkout, content: Content, use: Use, differing: Collection[str] = ()
+    ) -> Iterator[Self]:
+        """With a repository. `differing` are the paths at which the working tree is not it."""
+        with scratch_folder() as home:
+            copy = cls(original, home)
+            repository = _check_out(original, content, copy.root, use, differing)
+            copy.checkout = replace(copy.checkout, repository=repository, outputs=original.outputs)
+            copy._add_surroundings([], use)
+            yield copy
+
+    def write(self, path: str, content: bytes, mode: int | None = None) -> None:
+        file = self.place(path)
+        if mode is None and file.is_file():
+            mode = file.stat().st_mode
+        file.unlink(missing_ok=True)  # never through a link
+        file.write_bytes(content)
+        if mode is not None:
+            file.chmod(mode)
+
+    def write_entry(self, entry: TreeEntry, content: bytes, folder: str = "") -> None:
+        """Write a file or a link as git has it."""
+        if entry.mode == SYMLINK:
+            link(self.place(folder + entry.path), Path(os.fsdecode(content)))
+        else:
+            self.write(folder + entry.path, content, int(entry.mode[-3:], 8))
+
+    def remove(self, path: str) -> None:
+        """With each folder that it leaves empty, which would still be a namespace package."""
+        with suppress(OSError):
+            try:
+                self.place(path).unlink(missing_ok=True)
+            finally:
+                for folder in PurePosixPath(path).parents[:-1]:
+                    (self.root / folder).rmdir()
+
+    def place(self, path: str) -> Path:
+        """Return the file at this path, after making its folders. None of them leads outside."""
+        for name in reversed(PurePosixPath(path).parents[:-1]):
+            folder = self.root / name
+            if folder.is_symlink() and not relative(folder.resolve(), self.root):
+                replace_link(str(folder))
+            if not folder.is_dir():
+                folder.unlink(missing_ok=True)
+                folder.mkdir()
+        return self.root / path
+
+    def _copy_input(self, path: str) -> None:
+        source, root = self.original.root / path, self.original.root
+        is_plain = not source.is_symlink()
+        # A link to an outside file stands for that file's bytes, as in a receipt.
+        if source.is_file() and (is_plain or relative(source.resolve(), root) is None):
+            if source.stat().st_size > Use.TESTS.value[0]:
+                link(self.place(path), source)
+            else:
+                shutil.copy2(source, self.place(path))
+        elif not is_plain:
+            link_like(source, self.place(path), root, self.root)
+
+    def _export(self, repository: Repository, commit: str, folder: str) -> list[str]:
+        tree, paths = repository.tree(commit), []
+        if any(".." in entry.path.split("/") for entry in tree):
+            raise GitError(f"the commit {commit} names a path outside the repository")
+        for entry, inner in _submodules(repository, tree):
+            paths += self._export(inner, entry.object_id, f"{folder}{entry.path}/")
+        files = [entry for entry in tree if entry.mode != SUBMODULE]
+        for entry, blob in zip(files, repository.blobs([e.object_id for e in files]), strict=True):
+            self.write_entry(entry, blob, folder)
+        return paths + [folder + entry.path for entry in files]
+
+    def _add_surroundings(self, ignored: Collection[str], use: Use) -> None:
+        """The neighbours are for a path such as `../common`."""
+        root = self.original.root
+        add_ignored(root, ignored, self.root, use)
+        with suppress(OSError):
+            for neighbour in islice(root.parent.iterdir(), _MOST_NEIGHBOURS):
+                if neighbour.name != ".git" and not self.home.is_relative_to(neighbour):
+                    link(self.root.with_name(neighbour.name), neighbour)
+
+
+def _check_out(
+    original: Checkout, content: Content, root: Path, use: Use, differing: Collection[str] = ()
+) -> Repository:
+    assert original.repository
+    real = original.repository
+    copy = scratch_repository.holding(real, content, root)
+    tree = real.tree(content.tree) if (root / ".gitmodules").exists() else []
+    for entry, inner in _submodules(real, tree):
+        submodule = Checkout(inner.root, inner.root, inner)
+        _check_out(submodule, committed(inner, entry.object_id), root / entry.path, use)
+
+    ignored = ignored_paths(original)
+    if any(Path(path).name == ".gitignore" for path in differing):
+        ignored = scratch_repository.still_ignored(real, copy, ignored)
+    add_ignored(original.root, ignored, root, use)
+    # A rule for a folder does not match a link to one.
+    patterns = (re.sub(r"([\\*?\[ ])", r"\\\1", path) for path in ignored)
+    with (root / ".git/info/exclude").open("ab") as exclude:
+        exclude.writelines(b"\n/" + os.fsencode(pattern) for pattern in patterns)
+    return copy
+
+
+def _submodules(
+    repository: Repository, tree: Collection[TreeEntry]
+) -> Iterator[tuple[TreeEntry, Repository]]:
+    """Those that are checked out."""
+    for entry in tree:
+        if entry.mode == SUBMODULE and (repository.root / entry.path / ".git").exists():
+            yield entry, Repository(repository.root / entry.path, repository.environ)

@@ -1,0 +1,49 @@
+"""Run the user's own tests once more, to see which servers they reach."""
+
+import json
+import tempfile
+import time
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_verel.execution.child.rules import CONNECTED
+from pytest_verel.execution.confinement import Confinement
+from pytest_verel.execution.launcher import LOG, PytestLauncher
+from pytest_verel.execution.project_copy import ProjectCopy
+from pytest_verel.system.files import remove_folder
+from pytest_verel.system.inputs import Checkout
+
+#: The plugin finds the tests to run in the first file, and stops once the second exists.
+TESTS, STOP = "tests.json", "stop"
+_PLUGIN = "pytest_verel.session.plugins.rehearsal"
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """It runs in a copy, where files are confined as ever and every server is open."""
+
+    checkout: Checkout
+    launcher: Callable[[], PytestLauncher]
+    seconds: float
+    #: The ids of the tests that the user ran, from pytest's rootdir. None for all.
+    tests: Collection[str] | None = None
+
+    def __call__(self, confinement: Confinement, wanted: Collection[str]) -> bool:
+        home = Path(tempfile.mkdtemp(dir=confinement.home))
+        tests = None if self.tests is None else [*self.tests]
+        copy = ProjectCopy.of_working_tree(self.checkout, self.checkout.inputs(), home)
+        (home / TESTS).write_text(json.dumps(tests), encoding="ascii")
+        arguments = ["-p", _PLUGIN, f"--verel-rehearsal={home}"]
+        deadline = time.monotonic() + self.seconds
+        with (
+            confinement.run([home], is_learning=True) as run,
+            self.launcher().in_copy(copy).started(arguments, home / LOG, run) as child,
+        ):
+            while child.wait(0.05) is None and time.monotonic() < deadline:
+                if {*run.subjects(CONNECTED)}.issuperset(wanted):
+                    (home / STOP).touch()
+        confinement.servers.add(run.subjects(CONNECTED))
+        has_run_all = not (home / STOP).exists()
+        remove_folder(home)
+        return has_run_all

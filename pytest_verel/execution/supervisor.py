@@ -1,0 +1,102 @@
+"""The gate's side of the seccomp filter: it decides on each call that a confined process makes."""
+
+import errno
+import fcntl
+import os
+import select
+import socket
+import struct
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from pathlib import Path
+
+from pytest_verel.execution.child import seccomp
+from pytest_verel.execution.child.rules import Rules
+from pytest_verel.execution.syscall_checks import Call, Checks, Connect
+
+_RECEIVE, _SEND, _ADD_FD, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
+_CONTINUE = _REPLACE_FD = _WAKE_ON_SAME_CPU = 1
+
+
+class Supervisor:
+    """A thread that serves one run, until it is closed. After that, each such call fails."""
+
+    def __init__(self, rules_file: Path, connect: Connect, take_turn: Callable[[], None]) -> None:
+        self._rules_file, self._connect, self._take_turn = rules_file, connect, take_turn
+        #: Abstract, since a path could be too long for a socket.
+        self.address = f"verel-{os.urandom(8).hex()}"
+        self._door = socket.socket(socket.AF_UNIX)
+        self._door.bind("\0" + self.address)
+        self._door.listen()
+        self._closed, self._closing = os.pipe()
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def close(self) -> None:
+        os.close(self._closing)
+
+    @cached_property
+    def _checks(self) -> Checks:
+        """By the rules as the process left them, which say what overlays it has."""
+        rules = Rules.load(str(self._rules_file))
+        return Checks(rules, self._mounts, self._connect, self._take_turn)
+
+    def _run(self) -> None:
+        with ExitStack() as stack, suppress(OSError):
+            stack.callback(os.close, self._closed)
+            with self._door:
+                listener = self._take_listener() if self._is_ready(self._door.fileno()) else None
+            if listener is None:
+                return
+            stack.callback(os.close, listener)
+            with suppress(OSError):  # since Linux 6.6
+                fcntl.ioctl(listener, _SET_FLAGS, _WAKE_ON_SAME_CPU)
+            names = seccomp.call_names()
+            while self._is_ready(listener):
+                with suppress(FileNotFoundError, InterruptedError):  # the caller has been killed
+                    self._answer(listener, names)
+
+    def _take_listener(self) -> int | None:
+        with self._door.accept()[0] as child:
+            credentials = child.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+            pid, user, _ = struct.unpack("iII", credentials)
+            if user != os.geteuid():
+                return None
+            Path(f"/proc/{pid}/mem").open("rb").close()  # if we may not, it uses another means
+            self._mounts = Path(f"/proc/{pid}/ns/mnt").readlink()
+            child.send(b".")
+            return next(iter(socket.recv_fds(child, 1, 1, socket.MSG_CMSG_CLOEXEC)[1]), None)
+
+    def _is_ready(self, descriptor: int) -> bool:
+        waiting = select.poll()
+        for each in (descriptor, self._closed):
+            waiting.register(each, select.POLLIN)
+        return waiting.poll() == [(descriptor, select.POLLIN)]
+
+    def _answer(self, listener: int, names: dict[int, str]) -> None:
+        notice = bytearray(80)
+        fcntl.ioctl(listener, _RECEIVE, notice)
+        ticket, pid, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", notice)
+        call = Call(names[number], pid, arguments)
+        try:
+            answer = self._checks.decide(call)
+            if isinstance(answer, socket.socket):
+                with answer:
+                    _swap_socket(listener, ticket, call, answer)
+        except OSError as error:
+            reply = (-(error.errno or errno.EACCES), 0)
+        except Exception:  # a call that cannot be understood is not let through
+            reply = (-errno.EINVAL, 0)
+        else:
+            reply = (0, _CONTINUE if answer is None else 0)
+        fcntl.ioctl(listener, _SEND, struct.pack("QqiI", ticket, 0, *reply))
+
+
+def _swap_socket(listener: int, ticket: int, call: Call, connected: socket.socket) -> None:
+    """Put a socket that we have connected in the place of the caller's own."""
+    descriptor = call.descriptor(0)
+    flags = int(Path(f"/proc/{call.pid}/fdinfo/{descriptor}").read_bytes().split()[3], 8)
+    connected.setblocking(not flags & os.O_NONBLOCK)
+    swap = (ticket, _REPLACE_FD, connected.fileno(), descriptor, flags & os.O_CLOEXEC)
+    fcntl.ioctl(listener, _ADD_FD, struct.pack("QIIII", *swap))

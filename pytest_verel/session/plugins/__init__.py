@@ -1,0 +1,1 @@
+"""Plugins for the other pytests that the gate starts."""

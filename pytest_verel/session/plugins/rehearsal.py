@@ -1,0 +1,50 @@
+"""The plugin of a rehearsal. It runs no test that the user did not, and stops when told to."""
+
+import json
+import re
+from collections.abc import Generator
+from pathlib import Path
+
+import pytest
+
+from pytest_verel.execution.launcher import switch_off
+from pytest_verel.execution.rehearsal import STOP, TESTS
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--verel-rehearsal", type=Path)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
+    switch_off(early_config.known_args_namespace)
+    yield
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
+    switch_off(config.option)
+    config.option.basetemp = str(config.option.verel_rehearsal / "t")
+    config.option.continue_on_collection_errors = True
+    return (yield)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    tests = json.loads((config.option.verel_rehearsal / TESTS).read_bytes())
+    if tests is not None:
+        functions = {*map(_function, tests)}
+        items[:] = [item for item in items if _function(item.nodeid) in functions]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+    finished = yield
+    if (item.config.option.verel_rehearsal / STOP).exists():
+        item.session.shouldstop = "the rehearsal has shown enough"
+    return finished
+
+
+def _function(test: str) -> str:
+    """Less its parameters, which may differ in a copy, and its xdist group."""
+    return re.split(r"[\[@]", test)[0]
