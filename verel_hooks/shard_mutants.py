@@ -14,6 +14,7 @@ from pytest_verel.graders import mutants
 from pytest_verel.graders.code import Code
 from pytest_verel.graders.mutation.reach import plain_id
 from pytest_verel.session.grading import fingerprinted
+from pytest_verel.system.masking import MASK
 from pytest_verel.system.masking.ids import id_key
 from verel_hooks.handover import Handover
 
@@ -47,6 +48,10 @@ def mutation_report(joined: Report, records: Sequence[MutantRecord], root: Path)
     """In place of the shards' own findings, which each drew from a part of the evidence."""
     unread = [issue for issue in joined.issues if issue.kind is IssueKind.SYNTAX_ERROR]
     found = [*mutants.issues(records), *_missing(records), *unread]
+    # A masked record cannot give the fingerprint that its shard made from the plain line.
+    theirs = {(i.path, i.line, i.message): i.fingerprint for i in joined.issues}
+    for issue in (issue for issue in found if MASK in issue.message):
+        issue.fingerprint = theirs.get((issue.path, issue.line, issue.message), "")
     issues = fingerprinted(joined.name, found, Code(root))
     update = {"issues": issues, "summary": mutants.summary(records), "verdict": Verdict.PASS}
     return joined.model_copy(update=update)

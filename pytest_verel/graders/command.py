@@ -49,7 +49,7 @@ def scan(table: Mapping[str, Any], workspace: Workspace) -> Scan:
     if status and all(issue.severity is Severity.INFO for issue in issues):
         message = f"it {describe_exit(status)}, though its findings are minor"
         issues.append(Issue(severity=Severity.WARNING, message=message))
-    issues = [each.model_copy(update={"message": masked_message(each.message)}) for each in issues]
+    issues = [_without_secrets(issue, workspace.environ) for issue in issues]
     scanned = {issue.path for issue in issues if issue.path} & {*workspace.inputs}
     return Scan(issues, scanned, scanned, suite, summary=summary)
 
@@ -63,6 +63,14 @@ def _read(form: str, text: str, locate: Locate) -> tuple[list[Issue], str]:
     if all(result.outcome == "skipped" for result in results):
         raise ToolError("it ran no test")
     return [_failure(each, locate) for each in results if each.outcome == "failed"], _tally(results)
+
+
+def _without_secrets(issue: Issue, environ: Mapping[str, str]) -> Issue:
+    """Before it has a fingerprint, so that its waiver outlasts a token that it quotes."""
+    texts = {"message": issue.message, "detail": issue.detail}
+    return issue.model_copy(
+        update={k: text and masked_message(text, environ) for k, text in texts.items()}
+    )
 
 
 def _tally(results: Sequence[TestResult]) -> str:

@@ -14,7 +14,7 @@ from dbos import DBOSClient, WorkflowHandle
 
 from pytest_verel.errors import VerelError
 from pytest_verel.receipts.names import RECEIPT
-from pytest_verel.system.files import locked, write_atomically
+from pytest_verel.system.files import PRIVATE, locked, write_atomically
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.logs import kept_log
 from pytest_verel.system.process import Child, describe_exit, last_words
@@ -66,7 +66,7 @@ def with_receipts(data: dict[str, Any], hubs: dict[str, Hub]) -> dict[str, Any]:
         )
         files = [file for file in hub.git.tree(entry["evidence"]) if "/" not in file.path]
         for file, content in zip(files, hub.git.blobs([f.object_id for f in files]), strict=True):
-            write_atomically(folder / file.path, content)
+            write_atomically(folder / file.path, content, mode=PRIVATE)
             entry["receipt"] = str(folder / RECEIPT)
     return data
 

@@ -24,6 +24,7 @@ from pytest_verel.graders.claims.votes import Poll
 from pytest_verel.graders.commission import Commission
 from pytest_verel.graders.project import Workspace
 from pytest_verel.system import documents
+from pytest_verel.system.masking import masked_message
 from pytest_verel.system.tickets import Ticket
 
 _ORDERS = re.compile(
@@ -125,12 +126,12 @@ def _stated_rules(
     workspace: Workspace, commission: Commission
 ) -> Iterator[tuple[str, tuple[Path, int] | None]]:
     if commission.rules is not None:
-        given = (commission.redacted(rules.cleaned(rule)) for rule in commission.rules)
+        given = (masked_message(rules.cleaned(r), commission.environ) for r in commission.rules)
         yield from ((rule, None) for rule in given if rule)
         return
     for file in (workspace.folder / n for n in RULE_FILES if (workspace.folder / n).is_file()):
         for rule, line in rules.rules_in(file.name, documents.read(file)).items():
-            yield commission.redacted(rule), (file, line)
+            yield masked_message(rule, commission.environ), (file, line)
 
 
 def _draft_for(ticket: Ticket, workspace: Workspace, commission: Commission) -> Book:

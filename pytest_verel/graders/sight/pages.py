@@ -57,7 +57,7 @@ class Look(BaseModel):
             yield Issue(
                 kind=IssueKind.VISUAL,
                 rule=fault.rule,
-                message=clip(masked_message(f"{self.subject}: {fault.message}")),
+                message=clip(masked_message(f"{self.subject}: {fault.message}", os.environ)),
                 detail=clip(fault.detail or "") or None,
                 path=self.page["path"],
                 box=Box(screenshot=digest, area=fault.area),

@@ -1,58 +1,84 @@
 """Which names of variables, options and fields stand for a secret."""
 
 import re
+from enum import Enum
+from functools import lru_cache
+
+
+class Secrecy(Enum):
+    NONE = "none"
+    #: Its value counts only if it `looks_random`.
+    POSSIBLE = "possible"
+    CERTAIN = "certain"
+
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 #: These count at the end of a longer word too, as in PGPASSWORD.
-_ENDINGS = (
-    *("password", "passwd", "passphrase", "secret", "secrets", "token"),
-    *("credential", "credentials"),
+_SECRETS = (
+    *("password", "passwords", "passwd", "passphrase", "passcode", "pwd"),
+    *("secret", "secrets", "token", "credential", "credentials", "creds"),
 )
-#: These have other meanings too, so the rest of the name decides.
-_SHORT_ENDINGS = ("key", "pass", "pwd")
-_LAST_WORDS = frozenset({"auth", "authorization", "cookie", "pat", "pw", "salt", "seed"})
-_OTHER_WORDS = frozenset({"bypass", "compass", "hotkey", "monkey", "oldpwd", "pubkey"})
-_NO_SECRET_KEYS = frozenset(
-    {"cache", "config", "foreign", "lookup", "partition", "primary", "project", "public"}
-    | {"routing", "sort"}
+#: In a variable's name these mean a secret. In a message they seldom do.
+_KEYS = ("key", "pass")
+_LAST_WORDS = frozenset({"auth", "authorization", "cookie", "pat", "pw"})
+_HINTS = _LAST_WORDS | {"bearer", "dsn", "jwt", "keys", "salt", "seed", "sessionid", "tokens"}
+_LOOK_ALIKES = frozenset({"bypass", "compass", "hotkey", "monkey", "oldpwd", "pubkey", "xpass"})
+_PLAIN_KEYS = re.compile(r"(cache|foreign|lookup|partition|primary|public|routing|sort)key")
+_SECRET_KEYS = re.compile(
+    r"(api|access|account|auth|encryption|license|master|private|signing)key$|(db|user)pass$"
 )
-_SECRET_KEYS = ("api", "access", "account", "auth", "encryption", "license", "private", "signing")
 #: A name that ends so tells something about a secret, and does not hold it.
 _ABOUT_A_SECRET = frozenset(
-    {"algorithm", "backend", "count", "dir", "enabled", "endpoint", "env", "error", "exception"}
-    | {"expiry", "field", "file", "header", "host", "id", "kind", "length", "name", "path"}
-    | {"prefix", "provider", "region", "stdin", "timeout", "ttl", "type", "uri", "url", "user"}
-    | {"username", "var", "version"}
+    {"algorithm", "at", "backend", "count", "dir", "enabled", "endpoint", "env", "error"}
+    | {"exception", "expiry", "field", "file", "host", "kind", "length", "limit", "name", "path"}
+    | {"prefix", "provider", "region", "size", "stdin", "timeout", "ttl", "type", "var", "version"}
 )
-_SWITCHES = frozenset({"ask", "has", "is", "no", "require", "show", "skip", "use", "without"})
+_PERHAPS_ABOUT_A_SECRET = frozenset({"header", "id", "uri", "url", "user", "username"})
+_SWITCHES = frozenset({"ask", "has", "is", "no", "require", "run", "show", "skip", "use", "with"})
+
+#: Digits among letters, capitals out of place, or a run that is too long for a word.
+_RANDOM = re.compile(
+    r"[A-Za-z]\d{1,9}[A-Za-z]|\d[a-z]{1,9}\d|[a-z][A-Z]{1,9}[a-z]{1,2}[A-Z]"
+    r"|[a-z\d]{16}|[A-Z\d]{16}"
+)
 
 
 def words_of(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name)]
 
 
-def is_secret_name(name: str) -> bool:
+def looks_random(value: str) -> bool:
+    return len(value) >= 8 and bool(_RANDOM.search(value))
+
+
+def is_secret(secrecy: Secrecy, value: str) -> bool:
+    if secrecy is Secrecy.POSSIBLE:  # of a URL or a DSN, only the password is
+        return looks_random(value) and not re.search(r"://|\s|;", value)
+    return secrecy is Secrecy.CERTAIN
+
+
+@lru_cache(maxsize=1024)
+def variable_secrecy(name: str) -> Secrecy:
     """For a variable or an option, whose name was chosen to say what it holds."""
-    words = words_of(name)
-    if not words or words[-1] in _ABOUT_A_SECRET or words[0] in _SWITCHES or name == "PWD":
-        return False
-    if any(word.endswith(_ENDINGS) for word in words):
-        return True
-    if _NO_SECRET_KEYS.intersection(words):
-        return False
-    is_short = any(word.endswith(_SHORT_ENDINGS) and word not in _OTHER_WORDS for word in words)
-    return is_short or words[-1] in _LAST_WORDS
-
-
-def is_secret_field(name: str) -> bool:
-    """For a name within a message or code, where most keys and passes are no secrets."""
-    if not is_secret_name(name):
-        return name == "PWD"
-    words = words_of(name)
-    if any(word.endswith(_ENDINGS) for word in words) or words[-1].endswith("pwd"):
-        return True
-    if name.isupper():
-        return name not in ("KEY", "PASS", "XPASS")
+    words = [word for word in words_of(name) if word not in _LOOK_ALIKES]
     joined = "".join(words)
-    is_key = joined.endswith("key") and joined.removesuffix("key").endswith(_SECRET_KEYS)
-    return is_key or joined.endswith(("dbpass", "userpass"))
+    if not words or name == "PWD" or words[-1] in _ABOUT_A_SECRET or _PLAIN_KEYS.search(joined):
+        return Secrecy.NONE
+    if words[-1] in _LAST_WORDS or any(word.endswith((*_SECRETS, *_KEYS)) for word in words):
+        is_doubtful = words[0] in _SWITCHES or words[-1] in _PERHAPS_ABOUT_A_SECRET
+        return Secrecy.POSSIBLE if is_doubtful else Secrecy.CERTAIN
+    is_hinted = _HINTS.intersection(words) or "secretkey" in joined
+    return Secrecy.POSSIBLE if is_hinted else Secrecy.NONE
+
+
+@lru_cache(maxsize=1024)
+def field_secrecy(name: str) -> Secrecy:
+    """For a name within a message or code, where most keys and passes are no secrets."""
+    if name == "PWD":  # ODBC's password. The shell's folder is told apart by its value.
+        return Secrecy.CERTAIN
+    secrecy, words = variable_secrecy(name), words_of(name)
+    if secrecy is Secrecy.NONE or words in (["key"], ["keys"]) or words[-1] == "id":
+        return Secrecy.NONE
+    is_named = any(word.endswith(_SECRETS) for word in words) or _SECRET_KEYS.search("".join(words))
+    is_variable = name.isupper() and name != "PASS"
+    return secrecy if is_named or is_variable else Secrecy.POSSIBLE

@@ -1,18 +1,22 @@
 """Mask secrets, and keep the rest. A secret of no known value, name or shape goes through."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from pytest_verel.system.masking.fields import named_secrets
 from pytest_verel.system.masking.ids import masked_id
-from pytest_verel.system.masking.names import is_secret_name
+from pytest_verel.system.masking.names import is_secret, variable_secrecy
+from pytest_verel.system.masking.repeats import repeated_secrets
 from pytest_verel.system.masking.shapes import Span, shaped_secrets
 from pytest_verel.system.masking.stable import MASK
-from pytest_verel.system.masking.values import options_in, repeated_secrets, secrets_in
+from pytest_verel.system.masking.values import parse_arguments, secrets_in
 
-#: How receipts have always shown the value of a secret option.
+#: How a receipt shows the value of a secret option.
 _LEFT_OUT = "..."
+#: Every failing test asks, and the environment seldom changes between two.
+_secrets_in_environ = lru_cache(maxsize=4)(secrets_in)
 
 
 @dataclass(frozen=True)
@@ -21,18 +25,15 @@ class Redactor:
 
     @classmethod
     def of(cls, *environs: Mapping[str, str], arguments: Sequence[str] = ()) -> "Redactor":
-        known = (_secrets_of(frozenset(environ.items())) for environ in environs)
-        return cls(frozenset(secrets_in({}, arguments)).union(*known))
+        given = secrets_in((each.option, each.value) for each in parse_arguments(arguments))
+        return cls(given.union(*(_secrets_in_environ(tuple(each.items())) for each in environs)))
 
     def text(self, text: str) -> str:
-        return "".join(MASK if is_secret else part for part, is_secret in self._split(text))
+        return self._masked(text, lambda secret: MASK)
 
     def source(self, text: str) -> str:
         """The same, with every line where it was."""
-        return "".join(
-            re.sub(r"\S[^\n]*", MASK, part) if is_secret else part
-            for part, is_secret in self._split(text)
-        )
+        return self._masked(text, lambda secret: re.sub(r"\S[^\r\n]*", MASK, secret))
 
     def test_id(self, test: str) -> str:
         """For any name that must stay distinct."""
@@ -46,28 +47,24 @@ class Redactor:
 
     def arguments(self, arguments: Sequence[str]) -> list[str]:
         return [
-            lead + _LEFT_OUT if is_secret_name(option) else self.text(lead + value)
-            for option, value, lead in options_in(arguments)
+            lead + (_LEFT_OUT if is_secret(variable_secrecy(option), value) else self.text(value))
+            for option, lead, value in parse_arguments(arguments)
         ]
 
-    def _split(self, text: str) -> Iterator[tuple[str, bool]]:
-        position = 0
-        for start, end in _merged([*repeated_secrets(text, self.secrets), *shaped_secrets(text)]):
-            yield from ((text[position:start], False), (text[start:end], True))
+    def _masked(self, text: str, mask: Callable[[str], str]) -> str:
+        spans = [*repeated_secrets(text, self.secrets), *shaped_secrets(text), *named_secrets(text)]
+        parts, position = [], 0
+        for start, end in _merged(spans):
+            parts += [text[position:start], mask(text[start:end])]
             position = end
-        yield text[position:], False
+        return "".join([*parts, text[position:]])
 
 
 def redacted(text: str, environ: Mapping[str, str]) -> str:
     return Redactor.of(environ).text(text)
 
 
-@lru_cache(maxsize=4)
-def _secrets_of(variables: frozenset[tuple[str, str]]) -> frozenset[str]:
-    return frozenset(secrets_in(dict(variables), ()))
-
-
-def _merged(spans: Sequence[Span]) -> list[Span]:
+def _merged(spans: Iterable[Span]) -> list[Span]:
     merged: list[Span] = []
     for start, end in sorted(spans):
         if merged and start <= merged[-1][1]:

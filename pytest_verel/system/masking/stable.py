@@ -1,10 +1,11 @@
 """The masks that fingerprints are made from.
 
 Never edit them: a finding would get another fingerprint, and lose its waiver. New rules belong in
-`shapes.py`, which is applied after fingerprints are made.
+`shapes.py` or `fields.py`, which apply after fingerprints are made.
 """
 
 import re
+from collections.abc import Mapping
 
 MASK = "•••"
 _STRING = re.compile(r"""(?P<quote>["'])(?:\\.|(?!(?P=quote))[^\\])+(?P=quote)""")
@@ -30,6 +31,7 @@ _KNOWN_SHAPE = re.compile(
     r"[\w-]{20,}|\bA[KS]IA[A-Z\d]{16}\b|\beyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]+"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*-----|\Z))"
 )
+_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|SEED|CREDENTIALS?)(_|$)")
 
 
 def masked(line: str, *, holds_password: bool = False) -> str:
@@ -42,8 +44,11 @@ def masked(line: str, *, holds_password: bool = False) -> str:
     return line[:start] + _STRING.sub(rf"\g<quote>{MASK}\g<quote>", line[start:])
 
 
-def masked_message(text: str) -> str:
-    """For the message of a command's finding, or a page's."""
+def masked_message(text: str, environ: Mapping[str, str]) -> str:
+    """For what identifies a command's finding, a page's, or a stated rule."""
+    values = (value.strip() for name, value in environ.items() if _SECRET_VARIABLE.search(name))
+    for value in sorted((value for value in values if len(value) >= 8), key=len, reverse=True):
+        text = text.replace(value, MASK)
     for pattern in (_KNOWN_SHAPE, _NAMED_STRING, _NAMED_WORD):
         text = pattern.sub(_without_secret, text)
     return _PASSWORD_IN_URL.sub(rf"\1{MASK}@", text)
