@@ -20,13 +20,14 @@ _FIELD = re.compile(
 )
 #: With its value as the next word, or as the next string of a list.
 _OPTION = re.compile(r"""--(?P<name>[\w-]{2,80}+)(?P<sign>[= ]|["'], (?=["']))""")
-#: A string, perhaps within brackets or a call such as `SecretStr(...)`.
+#: A string, perhaps within brackets or a call such as `SecretStr(...)`. The quote in
+#: `"password: " + typed` opens none.
 _QUOTED = re.compile(
     r"(?P<call>\w{1,40}\()?(?:\(\s{0,99})?[bfru]{0,2}(?P<quote>\"\"\"|'''|\\?[\"'])"
-    r"(?P<secret>(?:(?!(?P=quote))(?:\\.|[^\\\n])){4,4000})"
+    r"(?![\s),])(?P<secret>(?:(?!(?P=quote))(?:\\.|[^\\\n])){4,4000})"
 )
 #: It ends where the next field of a query, a DSN or a repr starts.
-_BARE = re.compile(r"""(?:(?![&;,][\w ]{1,40}=|\\[nrt"']|</)[^\s"'`]){4,4000}""")
+_BARE = re.compile(r"""(?:(?![&;,][\w ]{1,40}=|\\[nrt"']|</)[^\s"'`]){4,1000}""")
 
 _CODE = re.compile(
     r"[A-Za-z_][\w.]{0,80}[(\[]|[A-Za-z_.]{1,80}[,)]|(?:None|True|False|null)\b|[:(\[=>]"

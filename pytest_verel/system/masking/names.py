@@ -38,7 +38,7 @@ _SWITCHES = frozenset({"ask", "has", "is", "no", "require", "run", "show", "skip
 
 #: Digits among letters, capitals out of place, or a run that is too long for a word.
 _RANDOM = re.compile(
-    r"[A-Za-z]\d{1,9}[A-Za-z]|\d[a-z]{1,9}\d|[a-z][A-Z]{1,9}[a-z]{1,2}[A-Z]"
+    r"[A-Za-z]\d{1,9}[A-Za-z]|\d[a-z]{1,9}\d|[a-z](?:[A-Z]{1,9}[a-z]{1,2}){2}[A-Z]"
     r"|[a-z\d]{16}|[A-Z\d]{16}"
 )
 

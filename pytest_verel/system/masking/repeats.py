@@ -9,8 +9,9 @@ from collections.abc import Iterable, Iterator
 from pytest_verel.system.masking.names import looks_random
 from pytest_verel.system.masking.shapes import Span
 
-#: The least of a secret that is recognised beside the dots of a cut. Plain words need more.
-_PART, _WORDY_PART = 4, 8
+#: The least of a secret that is recognised: beside the dots of a cut, if it is plain words there,
+#: and anywhere else.
+_PART, _WORDY_PART, _UNCUT_PART = 4, 8, 12
 _CUT = "..."
 #: A longer secret is in no name by chance.
 _LONGEST_NAME = 16
@@ -47,8 +48,9 @@ def _ends(text: str, secret: str) -> Iterator[Span]:
 
 
 def _is_a_part(part: str, *, is_cut: bool) -> bool:
-    is_word = re.fullmatch(r"[A-Z]?[a-z_./ -]+", part)
-    return looks_random(part) or (is_cut and (len(part) >= _WORDY_PART or not is_word))
+    if re.fullmatch(r"[A-Z]?[a-z_./ -]+", part):  # plain words, as in `django-insecure-`
+        return is_cut and len(part) >= _WORDY_PART
+    return is_cut or looks_random(part) or len(part) >= _UNCUT_PART
 
 
 def _is_within_a_name(text: str, start: int, end: int) -> bool:
