@@ -83,6 +83,7 @@ def test_decisions_are_logged_without_secrets(agent):
         ("ask", "irreversible", "rm -rf \x1b[2Jsrc"),
         ("block", None, ""),
     ]
+    assert (agent.project / ".git/verel/decisions.jsonl").stat().st_mode & 0o077 == 0
     shown = agent.project.verel("decisions", "-n", "2").stdout
     assert "claude  ask    Bash rm -rf \\x1b[2Jsrc" in shown
     assert ("holds no command" in shown, "pytest" in shown) == (True, False)

@@ -19,6 +19,8 @@ def test_the_agent_is_sent_back_until_the_gate_passes_and_an_idle_turn_is_free(a
     outcome, reason = agent.stop()
     assert outcome == "block"
     assert "- tests: tests/test_app.py:5 tests/test_app.py::test_double failed: assert 5" in reason
+    (session,) = (agent.project / ".git/verel/agents").glob("*.json")
+    assert session.stat().st_mode & 0o077 == 0
 
     agent.project.write({"app.py": APP + "\n"})
     assert agent.stop() == agent.stop() == SILENCE

@@ -69,3 +69,11 @@ def test_mypy_keeps_nothing_when_it_reads_files_that_we_do_not_hash(folder, tmp_
     folder.grade(MYPY)
     outside.write({"__init__.py": "OTHER = 1"})
     assert found(folder.grade(MYPY)) == [("a.py", 1, "attr-defined")]
+
+
+def test_a_finding_that_quotes_a_secret_is_not_kept(folder):
+    folder.write({"a.py": "print(Vk42pmNotReal9)\n", "b.py": "print(missing)\n"}).commit()
+    first, second = (folder.grade(RUFF, env={"API_TOKEN": "Vk42pmNotReal9"}) for _ in range(2))
+
+    assert (second.issues, len(first.issues)) == (first.issues, 2)
+    assert "NotReal" not in (folder.root.parent / "cache/ruff/results.json").read_text()

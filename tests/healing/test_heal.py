@@ -128,6 +128,7 @@ def test_at_the_round_limit_the_progress_is_saved_and_not_applied(project, fixer
     assert (result["terminated_on"], outcomes(result)) == ("max_rounds", ["fix progressed"] * 2)
     assert [failure["locator"] for failure in result["failures"]] == ["tests/test_sums.py::test_c"]
     assert state_of(project) == before
+    assert Path(result["patch_file"]).stat().st_mode & 0o077 == 0
     project.git("apply", result["patch_file"])
     assert (project / "sums.py").read_text().count("+") == 2
 
