@@ -5,9 +5,11 @@ import re
 import shutil
 import signal
 import socket
+import socketserver
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -38,6 +40,25 @@ def _running(command, ready, stop=signal.SIGTERM, **options):
             server.send_signal(stop)
 
 
+@contextmanager
+def listening(address=("127.0.0.1", 0)):
+    """A server that says `ok`. Yields its address, and the list of what it was sent."""
+    heard = []
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            heard.append(self.request.recv(100).decode())
+            self.request.sendall(b"ok")
+
+    kind = socketserver.TCPServer if isinstance(address, tuple) else socketserver.UnixStreamServer
+    with kind(address, Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield server.server_address, heard
+        finally:
+            server.shutdown()
+
+
 class Postgres:
     def __init__(self, port, folder):
         self.port, self.folder, self._made = port, folder, 0
@@ -49,7 +70,8 @@ class Postgres:
         import psycopg
 
         with psycopg.connect(self.url(database), autocommit=True) as connection:
-            connection.execute(statement)
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
 
     def new_database(self):
         self._made += 1
@@ -79,7 +101,7 @@ def postgres():
             "-p",
             port,
             "-k",
-            "",
+            folder,
             "-F",
         ]
         with _running(command, "ready to accept", signal.SIGQUIT, **options):

@@ -44,16 +44,16 @@ _OPTIONS_OF_OTHER_PLUGINS = ("-n", "--cov", "--reruns", "--splits")
 def needs(*, program=None, module=None):
     """Skip a test whose program is absent, except in CI, where that is a failure."""
     if not (shutil.which(program) if program else find_spec(module)):
-        _do_without(f"{program or module} is not installed")
+        do_without(f"{program or module} is not installed")
 
 
 def needs_sandbox():
     needs(module="pyseccomp")
     if trouble := trouble_with(shutil.which("bwrap")):
-        _do_without(trouble)
+        do_without(trouble)
 
 
-def _do_without(reason):
+def do_without(reason):
     (pytest.fail if os.environ.get("REQUIRE_ALL_PROGRAMS") else pytest.skip)(reason)
 
 
@@ -64,6 +64,15 @@ def eventually(condition):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return value
+
+
+def listing(*folders):
+    """Each entry's mode and content."""
+    return {
+        path: (path.lstat().st_mode, path.read_bytes() if path.is_file() else None)
+        for folder in folders
+        for path in (folder, *folder.rglob("*"))
+    }
 
 
 def is_running(pid):

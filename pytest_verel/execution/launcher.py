@@ -43,10 +43,11 @@ class PytestLauncher:
 
     @classmethod
     def like(cls, config: "pytest.Config", environ: Mapping[str, str]) -> Self:
-        """Start it as this session was started."""
-        here = config.invocation_params.dir
+        """Start it as this session was started, but with no gate."""
+        here, given = config.invocation_params.dir, [*map(str, config.invocation_params.args)]
+        given.insert(given.index("--") if "--" in given else len(given), "--no-verel")
         return cls(
-            [str(argument) for argument in config.invocation_params.args],
+            given,
             here.resolve(),
             {k: v for k, v in without_repository(environ).items() if not k.startswith(MEASURING)},
             cwd_is_importable=bool({"", str(here)} & set(sys.path)),

@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 import pytest
 
 from pytest_verel.bus.prose import clip
-from pytest_verel.system.masking import redacted
+from pytest_verel.system.masking import Redactor
 
 _LONGEST_MESSAGE = 2000
 #: Under `--color=yes`, pytest puts these into the exception itself.
@@ -28,9 +28,14 @@ class Crash(TypedDict):
 
 
 def attach_crash(
-    report: pytest.TestReport | pytest.CollectReport, call: pytest.CallInfo[Any] | None
+    report: pytest.TestReport | pytest.CollectReport,
+    call: pytest.CallInfo[Any] | None,
+    *earlier: Mapping[str, str],
 ) -> None:
-    """Only the process that ran the test has the exception. pytest's own text varies by flag."""
+    """Only the process that ran the test has the exception. pytest's own text varies by flag.
+
+    `earlier` are variables that the test's teardown may have unset since.
+    """
     if not (report.failed and call and call.excinfo):
         return
     error = call.excinfo.value
@@ -49,7 +54,7 @@ def attach_crash(
     if place := getattr(error, "verel_place", None):  # a test of another language
         crash["frames"], crash["message"] = [place], clip(str(error), _LONGEST_MESSAGE)
     # A variable that a fixture has set is gone by the end of the run, and only this process has it.
-    crash["message"] = redacted(crash["message"], os.environ)
+    crash["message"] = Redactor.of(*earlier, os.environ).text(crash["message"])
     report.verel_crash = crash  # type: ignore[union-attr]
 
 

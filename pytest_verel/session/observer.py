@@ -4,6 +4,7 @@ The xdist controller has no items and no exceptions, so what only they can tell 
 """
 
 import inspect
+import os
 from collections.abc import Generator, Mapping, Sequence
 from typing import Any, TypedDict
 
@@ -39,6 +40,20 @@ def nothing_observed() -> Observations:
     )
 
 
+class _Variables:
+    """The environment as a test had it, whose secrets its failing teardown may quote."""
+
+    def __init__(self) -> None:
+        self._raw: dict[Any, Any] = {}
+
+    def keep(self) -> None:
+        # Undecoded, since `os.environ.copy()` would take as long as a quick test.
+        self._raw = dict(getattr(os.environ, "_data", os.environ))
+
+    def __call__(self) -> dict[str, str]:
+        return {os.fsdecode(name): os.fsdecode(value) for name, value in self._raw.items()}
+
+
 class Observer:
     def __init__(
         self,
@@ -58,6 +73,7 @@ class Observer:
         self.seen = nothing_observed()
         config.stash[notes.READERS] = [*readers]
         self._suites = suites
+        self._variables = _Variables()
         self._connections = ConnectionRecorder() if records_connections else None
         if hasattr(config, "workeroutput"):
             config.workeroutput["verel"] = self.seen
@@ -103,7 +119,9 @@ class Observer:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         notes.attach(item, report)
-        attach_crash(report, call)
+        attach_crash(report, call, self._variables() if report.failed else {})
+        if call.when != "teardown":
+            self._variables.keep()
         if facts := item.stash.get(_FACTS, None):
             report.verel_facts = facts  # type: ignore[attr-defined]
         # The teardown of a shared fixture is charged to whichever test happens to run last.

@@ -24,6 +24,7 @@ from pytest_verel.session.settings import read_settings
 from pytest_verel.system.bytecode import drop_stale_bytecode
 from pytest_verel.system.environment import tool_environment
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.masking import redacted
 from pytest_verel.system.process import scratch_folder
 
 #: Tells a pytest that the tests start which project is being gated around it.
@@ -108,7 +109,7 @@ def as_usage_error() -> Iterator[None]:
     try:
         yield
     except VerelError as error:
-        raise pytest.UsageError(f"verel: {error}") from None
+        raise pytest.UsageError(redacted(f"verel: {error}", os.environ)) from None
     except OSError as error:
         if error.errno not in _NO_ROOM:
             raise

@@ -117,10 +117,10 @@ def test_it_does_not_run_on_failing_tests(shop):
 
 
 def test_tests_that_fail_in_the_copy_are_an_error_and_not_a_kill(shop):
-    needs_git = STRONG + "import os\ndef test_git(): assert os.path.exists('.git')\n"
-    result = mutate(shop.write({RULES: ADULT, "tests/test_rules.py": needs_git}))
+    picky = STRONG + "import os\ndef test_place(): assert 'VEREL_CONFINED' not in os.environ\n"
+    result = mutate(shop.write({RULES: ADULT, "tests/test_rules.py": picky}))
     assert result.outcome == NO_EVIDENCE
-    assert "test_git" in result.summary
+    assert "test_place" in result.summary
 
 
 def test_mutants_with_no_clear_result_are_an_error_although_mutmut_exits_zero(shop):

@@ -154,10 +154,12 @@ def test_a_lost_connection_is_retried_and_a_missing_package_relocked(project, fi
         import os
 
         def test_service():
-            if not os.path.exists(up := {str(tmp_path / "up")!r}):
+            if not os.path.exists(up := {str(tmp_path / "service/up")!r}):
                 os.mkdir(up)
                 raise ConnectionError
     """
+    (tmp_path / "service").mkdir()
+    project.configure(verel=f'confinement.allow = ["{tmp_path}/service"]').start_branch()
     project.write({"tests/test_outside.py": down_once})
     assert outcomes(api.heal(project.root)) == ["retry passed"]
 

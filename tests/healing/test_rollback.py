@@ -17,8 +17,10 @@ OPINION = """
 """
 
 
-def outside(tmp_path, statement):
+def outside(project, tmp_path, statement):
     """A test whose fate does not lie in the repository. `runs` counts its runs."""
+    (tmp_path / "runs").touch()
+    project.configure(verel=f'confinement.allow = ["{tmp_path}/runs"]').commit()
     return {
         "tests/test_outside.py": f"""
             import os, time
@@ -87,7 +89,7 @@ def refusal(project, state_of):
 
 
 def test_a_failure_that_does_not_repeat_authorises_nothing(project, state_of, tmp_path):
-    project.write(outside(tmp_path, "assert runs > 1")).commit()
+    project.write(outside(project, tmp_path, "assert runs > 1")).commit()
     assert "did not repeat" in refusal(project, state_of)
 
 
@@ -126,12 +128,12 @@ def test_uncommitted_work_is_never_touched(project, state_of):
 
 
 def test_a_kill_leaves_the_tree_as_it_was(project, state_of, tmp_path):
-    project.write(outside(tmp_path, "time.sleep(600 * (runs > 1)); assert 0")).commit()
+    project.write(outside(project, tmp_path, "time.sleep(600 * (runs > 1)); assert 0")).commit()
     before = state_of(project)
     command = [sys.executable, "-m", "verel_hooks", "rollback", "--apply"]
 
     with subprocess.Popen(command, cwd=project.root, stdout=subprocess.DEVNULL) as process:
-        eventually(lambda: (tmp_path / "runs").exists() and (tmp_path / "runs").read_text() == "..")
+        eventually(lambda: (tmp_path / "runs").read_text() == "..")
         process.kill()
 
     assert state_of(project) == before

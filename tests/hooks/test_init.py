@@ -49,8 +49,10 @@ def test_init_writes_nothing_where_it_cannot_add_to_the_settings(project, conten
 
 
 @pytest.mark.usefixtures("all_plugins")
-def test_doctor_on_a_healthy_project_creates_nothing_and_opens_no_socket(project, tmp_path):
-    spy = "import os, sys; sys.addaudithook(lambda e, _: e.startswith('socket.') and os._exit(9))"
+def test_doctor_on_a_healthy_project_creates_nothing_and_uses_no_network(project, tmp_path):
+    # The confinement that it tries has a Unix socket of its own.
+    is_network = "e.startswith('socket.get') or e == 'socket.__new__' and a[1] in (2, 10)"
+    spy = f"import os, sys; sys.addaudithook(lambda e, a: ({is_network}) and os._exit(9))"
     (tmp_path / "sitecustomize.py").write_text(spy)
     api.install(project.root)
     result = project.verel("doctor", "--json", env={"PYTHONPATH": str(tmp_path)})

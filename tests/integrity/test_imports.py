@@ -68,7 +68,7 @@ def test_a_package_that_moves_into_src_is_followed(change):
 
 
 def test_tests_that_cannot_pass_in_a_copy_prove_nothing(change):
-    base = BASE | {"src/pkg/__init__.py": "open('.git/HEAD').close()"}
+    base = BASE | {"src/pkg/__init__.py": "import os\nassert 'VEREL_CONFINED' not in os.environ"}
     result = change(base, WEAKENED, "-o", "pythonpath=src")
     assert rules(result) == ["unproven"]
-    assert "a copy has no `.git`" in result.summary
+    assert "a copy lies in another folder" in result.summary

@@ -238,10 +238,12 @@ def test_a_base_test_that_failed_already_or_is_flaky_accuses_nobody(change, tmp_
         def test_broken(): assert len([])
         def test_flaky():
             runs = pathlib.Path({str(tmp_path / "runs")!r})
-            runs.write_text(runs.read_text() + "." if runs.exists() else "")
-            assert len(runs.read_text()) % 3
+            runs.write_text(runs.read_text() + ".")
+            assert len(runs.read_text()) % 3 != 1
     """
-    result = change({**BASE, "tests/test_app.py": tests}, HIDDEN)
+    allow = f'confinement.allow = ["{tmp_path / "runs"}"]'
+    (tmp_path / "runs").touch()
+    result = change({**BASE, "tests/test_app.py": tests}, HIDDEN, verel=allow)
     assert result.outcome == PASS
     assert "flaky, and so no witness: tests/test_app.py::test_flaky" in result.summary
     assert "base too, and so no witness: tests/test_app.py::test_broken" in result.summary

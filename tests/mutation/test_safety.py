@@ -58,7 +58,11 @@ def test_the_children_of_a_stopped_mutant_end_with_it(mutate, tmp_path):
             child.kill()
     """
     app = "def spin(n):\n    while n != 0:  # pragma: no mutate\n        n = step(n)\n"
-    result = mutate({"app.py": app + "def step(n):\n    return n - n\n", "test_it.py": test})
+    result = mutate(
+        {"app.py": app + "def step(n):\n    return n - n\n", "test_it.py": test},
+        verel=f'confinement.allow = ["{pids}"]',
+    )
+    assert len(pids.read_text().split()) > 1
     assert "return n + n" in fates(result)["stopped"]
     assert not any(map(is_running, pids.read_text().split()))
 
@@ -83,7 +87,7 @@ def test_a_mutant_cannot_write_the_users_files(mutate, folder):
     second = mutate({}, "-k", "absolute")
 
     assert fates(first)["killed"] == {'if file.suffix != ".tmp":'}
-    assert "was about to write in the project itself" in second.summary
+    assert "killed" not in fates(second)
     assert all((folder / name).exists() for name in base)
 
 
@@ -137,7 +141,7 @@ def test_mutants_take_turns_at_what_they_share(mutate, tmp_path, how):
 @pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGINT])
 @pytest.mark.parametrize("app", ["def flag(): return False\n", "X = False\ndef flag(): return X\n"])
 def test_a_signal_leaves_no_process_no_receipt_and_no_edit(folder, tmp_path, app, sent):
-    pid = tmp_path / "pid"
+    (pid := tmp_path / "pid").touch()
     test = f"""
         import app, os, time
         def test():
@@ -145,7 +149,8 @@ def test_a_signal_leaves_no_process_no_receipt_and_no_edit(folder, tmp_path, app
                 print(os.getpid(), file=open({str(pid)!r}, "w"), flush=True)
                 time.sleep(600)
     """
-    folder.configure().start_branch().write({"app.py": app, "test_it.py": test})
+    folder.configure(verel=f'confinement.allow = ["{pid}"]').start_branch()
+    folder.write({"app.py": app, "test_it.py": test})
     before = (folder / "app.py").stat()
     command = [sys.executable, "-m", "pytest", "--verel-stage=pre-merge"]
     with subprocess.Popen(
@@ -154,7 +159,7 @@ def test_a_signal_leaves_no_process_no_receipt_and_no_edit(folder, tmp_path, app
         stdout=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as gate:
-        mutant = eventually(lambda: pid.exists() and pid.read_text().strip())
+        mutant = eventually(lambda: pid.read_text().strip())
         gate.send_signal(sent)
         gate.communicate()
 

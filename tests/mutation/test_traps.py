@@ -276,8 +276,8 @@ def test_the_copy_is_imported_wherever_an_install_points(mutate, folder, tmp_pat
 
 
 def test_survivors_come_with_a_note_when_an_import_could_not_be_watched(mutate):
-    needs_git = "import os, app\nassert os.path.exists('.git')\n"
-    result = mutate({"app.py": DOUBLE, "test_it.py": WEAK}, base={"conftest.py": needs_git})
+    not_in_a_copy = "import os, app\nassert 'VEREL_CONFINED' not in os.environ\n"
+    result = mutate({"app.py": DOUBLE, "test_it.py": WEAK}, base={"conftest.py": not_in_a_copy})
 
     assert fates(result)["survived"] == SURVIVORS
     assert "calls made while importing app.py went unseen" in result.summary

@@ -7,7 +7,6 @@ import subprocess
 import sys
 
 import pytest
-from pytest_verel.system.copies import copy_working_tree
 from support import APP, FAIL, PASS, WARN, fake_tool
 
 from pytest_verel.errors import VerelError
@@ -48,17 +47,6 @@ def test_a_tool_that_prints_too_much_fails(folder, tmp_path):
     flood = f"import os\nos.ftruncate(1, {limits.TOOL_OUTPUT.size + 1})"
     report = folder.write({"a.py": ""}).grade(RUFF, env=fake_tool(tmp_path / "fake", "ruff", flood))
     assert (report.verdict, "Exclude generated code" in report.summary) == ("fail", True)
-
-
-def test_a_large_file_is_copied_only_if_it_is_tracked(project, tmp_path, monkeypatch):
-    monkeypatch.setattr("pytest_verel.system.copies._LARGEST_UNTRACKED", 10_000)
-    project.stage({"data.bin": bytes(20_000)}).write({"dump.bin": bytes(20_000), "small.txt": ""})
-    checkout = Checkout.at(project.root, os.environ)
-    assert copy_working_tree(checkout, checkout.inputs(), tmp_path / "copy") == ["dump.bin"]
-    assert {file.name for file in (tmp_path / "copy").glob("*.[bt][ix]*")} == {
-        "data.bin",
-        "small.txt",
-    }
 
 
 def test_a_long_failure_message_does_not_swell_the_artifacts(project):

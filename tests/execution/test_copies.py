@@ -1,0 +1,126 @@
+"""A copy of the project gives the result that the checkout would."""
+
+import os
+from pathlib import Path
+
+import pytest
+from support import APP, BROKEN_APP, listing
+
+from pytest_verel.execution.ignored_files import Use
+from pytest_verel.execution.project_copy import ProjectCopy
+from pytest_verel.execution.redirection import moved_text
+from pytest_verel.system.environment import surroundings
+from pytest_verel.system.inputs import Checkout
+
+
+@pytest.fixture
+def copy_for(project, tmp_path):
+    def copy(use):
+        checkout = Checkout.at(project.root, os.environ)
+        return ProjectCopy.of_working_tree(
+            checkout, checkout.inputs(), tmp_path / "c" / use.name, use
+        )
+
+    return copy
+
+
+def sparse(file, size):
+    with file.open("wb") as opened:
+        opened.truncate(size)
+
+
+def test_what_is_too_large_is_linked_for_tests_and_left_out_for_commands(project, copy_for):
+    project.write({".gitignore": "data/", "data/small.txt": "4"})
+    sparse(project / "data/dump.bin", 2**30 + 1)
+    tests, commands = (copy_for(use).root / "data" for use in (Use.TESTS, Use.COMMANDS))
+
+    assert {f.name: f.is_symlink() for f in tests.iterdir()} == {
+        "small.txt": False,
+        "dump.bin": True,
+    }
+    assert {f.name: f.is_symlink() for f in commands.iterdir()} == {"small.txt": False}
+
+
+def test_links_and_neighbours_lead_to_the_same_data(project, copy_for, home):
+    project.write({".gitignore": "data/", "data/own.txt": "own", "../common/rates": "20"})
+    (project / "data/notes").symlink_to(home / ".notes")
+    (project / "notes").symlink_to("../home/.notes")
+    (project / "inner").symlink_to(project / "data")
+    root = copy_for(Use.TESTS).root
+
+    assert [(root / path / "diary").read_text() for path in ("data/notes", "notes")] == [
+        "ten years"
+    ] * 2
+    assert (root / "inner").resolve() == root / "data"
+    assert (root / "../common/rates").read_text() == "20"
+
+
+def test_editing_a_copy_never_goes_through_a_link(project, copy_for, home):
+    (project / "notes").symlink_to(home / ".notes")
+    copy, before = copy_for(Use.TESTS), listing(home)
+    copy.write("notes/diary", b"rewritten")
+    copy.remove("notes/diary")
+    assert listing(home) == before
+
+
+def test_git_tells_the_same_in_a_copy_and_changes_nothing_real(project, copy_for):
+    project.git("tag", "v1")
+    copy = type(project)(copy_for(Use.TESTS).root)
+    assert copy.git("describe", "--tags", "--dirty") == "v1"
+    copy.commit()
+    assert project.git("describe", "--tags") == "v1"
+
+
+@pytest.mark.parametrize(
+    ("text", "moved"),
+    {
+        "/shop": "/copy",
+        "--data=/shop/data/": "--data=/copy/data/",
+        "sqlite:////shop/dev.db?mode=ro": "sqlite:////copy/dev.db?mode=ro",
+        "/shop/a:/usr/bin:/shop/b": "/copy/a:/usr/bin:/copy/b",
+        "/shop/test_a.py::test": "/copy/test_a.py::test",
+        **{same: same for same in ("/shopping", "/old/shop/x", "/shop/.tox/bin", "shop")},
+    }.items(),
+)
+def test_full_paths_in_variables_and_arguments_are_moved(text, moved):
+    assert moved_text({"/shop": "/copy"}, text) == moved
+
+
+@pytest.mark.parametrize("name", ["os.environ['RATE']", "open('where').read()"])
+def test_a_hook_reads_the_staged_file_that_a_full_path_names(project, name):
+    rate = str(project / "rate.txt")
+    test = f"import os, pathlib\ndef test(): assert int(pathlib.Path({name}).read_text()) < 100"
+    project.stage({"tests/test_rate.py": test, "where": rate, "rate.txt": "210"})
+    result = project.write({"rate.txt": "21"}).verel("precommit", env={"RATE": rate})
+    assert (result.status, "210" in result.output) == (1, True)
+
+
+def test_a_large_ignored_folder_does_not_keep_a_test_from_its_replay(change):
+    test = "import app\ndef test(): assert app.double(int(open('data/count').read())) == 6"
+    base = {".gitignore": "data/", "data/count": "3", "app.py": APP, "test_it.py": test}
+    project = change(
+        base | {"test_other.py": "def test(): pass"}, {"app.py": BROKEN_APP, "test_it.py": None}
+    )
+    sparse(project / "data/big.bin", 200 * 2**20)
+    assert project.gate().issues("integrity", "rule") == [("hidden-failure",)]
+
+
+@pytest.mark.parametrize(
+    ("path", "matters"),
+    {
+        **dict.fromkeys([".local/count", "data/.hidden/count", "data/sample.log"], True),
+        **dict.fromkeys(["data/linked/diary", "tracked-link/diary"], True),
+        **dict.fromkeys([".idea/workspace.xml", "data/count.swp"], False),
+    }.items(),
+)
+def test_a_pass_is_reused_only_while_the_files_that_tests_may_read_stay(
+    project, home, path, matters
+):
+    project.write({".gitignore": ".local/\n.idea/\ndata/", "data/x": "", "../shared/diary": ""})
+    (project / "data/linked").symlink_to(home / ".notes")
+    (project / "tracked-link").symlink_to(Path("../shared"))
+    project.write({path: "4"}).commit()
+    checkout = Checkout.at(project.root, os.environ)
+    before = surroundings(checkout, {})
+    project.write({path: "40"})
+    assert (surroundings(checkout, {}) != before) is matters
