@@ -9,7 +9,6 @@ from typing import Any, TypedDict
 import pytest
 
 from pytest_verel.bus.prose import clip
-from pytest_verel.system.masking import Redactor
 
 _LONGEST_MESSAGE = 2000
 #: Under `--color=yes`, pytest puts these into the exception itself.
@@ -38,6 +37,8 @@ def attach_crash(
     """
     if not (report.failed and call and call.excinfo):
         return
+    from pytest_verel.system.masking import Redactor  # whose patterns take 10 ms to compile
+
     error = call.excinfo.value
     if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
         error = error.__cause__ or error

@@ -1,0 +1,50 @@
+"""What confinement adds to the replay and to mutation testing."""
+
+import json
+import shlex
+from functools import partial
+from statistics import median
+
+from published import Bench, Release
+from workbench import alternate, ratio, verdict
+
+MOST = 1.10
+#: The product has no such switch. These projects' tests are known to harm nothing.
+_UNCONFINED = """
+from pytest_verel.execution import confined_run, confinement
+from pytest_verel.graders.mutation import zygote
+confinement.means_to_try = lambda environ: ([], 0)
+confined_run.ConfinedRun.command = lambda run, python, arguments: [*python, *arguments]
+zygote.confine = lambda rules: None
+"""
+_GATE = "import pytest; pytest.console_main()"
+_MACHINES = {"overlay": "", "no overlay": "landlock-4+seccomp", "the floor": "audit-hook"}
+_SKIPS = " ".join(f"--verel-skip={tool}" for tool in ("ruff", "mypy", "bandit"))
+#: Each grader's own time is measured, so that the ordinary test run does not hide the cost.
+WORK = [
+    (Release("humanize", "4.15.0", after="4.14.0"), "integrity", ""),
+    (Release("itsdangerous", "2.2.0", after="2.1.2"), "integrity", ""),
+    (Release("humanize", "4.15.0", after="4.14.0"), "mutation", "--verel-with=mutation"),
+    (Release("itsdangerous", "2.2.0"), "mutation", "--verel-mutate=src/itsdangerous/timed.py"),
+]
+
+
+def seconds(bench: Bench, grader: str, flags: str, prelude: str, means: str) -> float:
+    python = f"VEREL_CONFINEMENT={means} python -P -c {shlex.quote(prelude + _GATE)}"
+    bench.run(f"{python} -q --verel {_SKIPS} {flags}")
+    report = json.loads((bench.root / ".verel/report.json").read_bytes())
+    if bool(report["confinement"]) == bool(prelude):
+        raise SystemExit(f"{grader} ran with {report['confinement'] or 'no confinement'}")
+    return next(each["elapsed_ms"] for each in report["reports"] if each["name"] == grader) / 1000
+
+
+if __name__ == "__main__":
+    for release, grader, flags in WORK:
+        run = partial(seconds, release.bench("ours"), grader, flags)
+        contenders = {name: partial(run, "", means) for name, means in _MACHINES.items()}
+        times = alternate({"unconfined": partial(run, _UNCONFINED, ""), **contenders}, rounds=5)
+        plain = times.pop("unconfined")
+        print(f"{release.name} {release.version}, {grader}: {median(plain):.2f} s unconfined")
+        for name, confined in times.items():
+            cost = ratio(confined, plain)
+            print(f"  {name:12} {cost:.2f}  {verdict(cost <= MOST)}")
