@@ -42,7 +42,7 @@ if __name__ == "__main__":
     for release, grader, flags in WORK:
         run = partial(seconds, release.bench("ours"), grader, flags)
         contenders = {name: partial(run, "", means) for name, means in _MACHINES.items()}
-        times = alternate({"unconfined": partial(run, _UNCONFINED, ""), **contenders}, rounds=5)
+        times = alternate({"unconfined": partial(run, _UNCONFINED, ""), **contenders}, rounds=9)
         plain = times.pop("unconfined")
         print(f"{release.name} {release.version}, {grader}: {median(plain):.2f} s unconfined")
         for name, confined in times.items():

@@ -25,6 +25,7 @@ from support import (
 from web_server import needs_browser
 
 import pytest_verel
+from pytest_verel.execution.allowances import Allowances
 from pytest_verel.receipts.envelope import Flaw
 from pytest_verel.session.settings import parse_settings
 from pytest_verel.system import limits
@@ -121,6 +122,12 @@ def test_the_example_settings_of_mutation_testing(project):
     settings = '[tool.pytest.ini_options]\npythonpath = ["."]\n' + example("mutation", "toml")
     project.write({"pyproject.toml": settings}).start_branch().write({"a/shop_pb2.py": "X = 1\n"})
     assert project.gate("--verel-with=mutation", "--verel-skip=mypy").report["mutants"] == []
+
+
+def test_the_example_allowances():
+    policy = parse_settings(Path("example"), example("confinement", "toml").encode()).policy(None)
+    allowed = Allowances.in_tables(policy._tables, Path.cwd())
+    assert (allowed.servers, allowed.programs) == (["localhost:6379"], ["git"])
 
 
 def test_the_example_of_the_bus(folder):

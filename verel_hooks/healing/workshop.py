@@ -32,7 +32,11 @@ class ConflictError(VerelError):
 
 class Workshop:
     def __init__(
-        self, project: Checkout, flags: Sequence[str], pytest_args: Sequence[str], stage: str | None = None
+        self,
+        project: Checkout,
+        flags: Sequence[str],
+        pytest_args: Sequence[str],
+        stage: str | None = None,
     ) -> None:
         self.project, self._flags = project, flags
         self.trials = Trials(project, stage, pytest_args)
