@@ -16,12 +16,12 @@ from pathlib import Path
 
 from workbench import project, seconds, verdict
 
-from pytest_verel.memory import labels
-from pytest_verel.memory.book import Book, Change
+from pytest_verel.memory import index_keys
 from pytest_verel.memory.embeddings import DIMENSIONS, SETTING
 from pytest_verel.memory.records import Record, Status
+from pytest_verel.memory.scope_writer import Change, ScopeWriter
 from verel_hooks import api
-from verel_hooks.memories import home_at
+from verel_hooks.project.open_memory import home_at
 
 TARGET_MS = 20
 RECORDS, BATCH, QUERIES = 100_000, 1000, 500
@@ -32,7 +32,7 @@ WORDS = ["".join(RANDOM.choices("bcdfghjklmnpqrtvwxz", k=7)) for _ in range(30_0
 WEIGHTS = list(accumulate(1 / (rank + 2) for rank in range(len(WORDS))))
 
 
-def record(book: Book, number: int) -> Record:
+def record(book: ScopeWriter, number: int) -> Record:
     """Its embedding is random: comparing costs the same, and real ones take long to make."""
     return Record(
         scope=book.scope,
@@ -45,7 +45,7 @@ def record(book: Book, number: int) -> Record:
     )
 
 
-def give_new_values(book: Book, live: list[Record], slots: int) -> list[Record]:
+def give_new_values(book: ScopeWriter, live: list[Record], slots: int) -> list[Record]:
     values: list[Record] = []
     for start in range(0, slots, BATCH):
         new = [record(book, number) for number in range(start, start + BATCH)]
@@ -94,7 +94,7 @@ def main() -> int:
                 copy = shutil.copy(book.store.address, root.parent / f"{retired}.sqlite3")
                 stores[retired] = copy, live
         os.sync()
-        assert len(book.rows(labels.LIVE)) == RECORDS
+        assert len(book.rows(index_keys.LIVE)) == RECORDS
         print("by words")
         medians = measure(root, stores)
         del os.environ[SETTING]

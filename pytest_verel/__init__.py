@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from pytest_verel.bus.vocabulary import Status as Status
     from pytest_verel.bus.vocabulary import Verdict as Verdict
     from pytest_verel.graders.grader import Grader as Grader
-    from pytest_verel.graders.project import Project as Project
+    from pytest_verel.graders.workspace import Project as Project
     from pytest_verel.memory.library import Memory as Memory
     from pytest_verel.memory.stores import open_store as open_store
     from pytest_verel.memory.stores.mem0 import Mem0Store as Mem0Store
@@ -52,7 +52,7 @@ _HOMES = {
     "Mem0Store": "memory.stores.mem0",
     "Memory": "memory.library",
     "Policy": "bus.policy",
-    "Project": "graders.project",
+    "Project": "graders.workspace",
     "Report": "bus.models",
     "RunReceipt": "bus.models",
     "Severity": "bus.vocabulary",

@@ -137,7 +137,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
         config.pluginmanager.register(Observer(config, **brief), "verel-observer")
         if file := config.workerinput.get("verel_mutation"):  # type: ignore[attr-defined]
-            from pytest_verel.graders.mutation.onsite import OnSite
+            from pytest_verel.graders.mutation.mutation_hooks import OnSite
 
             OnSite.in_worker(config, file)
     elif config.option.verel and _CONSIDERED not in config.stash:

@@ -6,7 +6,7 @@ import zlib
 from functools import cache
 
 import pytest_verel as verel
-from pytest_verel.memory.labels import query_terms
+from pytest_verel.memory.index_keys import query_terms
 
 DATES = "TypeError: can't compare offset-naive and offset-aware datetimes"
 CANARY = "canary-7f3a9c1e5b2d8a40"

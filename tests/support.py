@@ -14,13 +14,13 @@ from pathlib import Path
 
 import pytest
 
-from pytest_verel.session.assignment import Assignment
-from pytest_verel.session.baseline import Baseline
-from pytest_verel.session.grading import grade
+from pytest_verel.engine.baseline import Baseline
+from pytest_verel.engine.run_grader import grade
+from pytest_verel.engine.workspaces import Workspaces
+from pytest_verel.execution.sandbox.running import trouble_with
 from pytest_verel.system.change import find_change
 from pytest_verel.system.environment import tool_environment
 from pytest_verel.system.inputs import Checkout
-from pytest_verel.system.sandbox.running import trouble_with
 
 REPOSITORY = Path(__file__).parent.parent
 STATIC = ("ruff", "mypy", "bandit")
@@ -225,7 +225,7 @@ class Project:
         checkout = Checkout.at(self.root / cwd, environ)
         inputs = frozenset(checkout.snapshot().files)
         with tempfile.TemporaryDirectory() as scratch:
-            assignment = Assignment(
+            workspaces = Workspaces(
                 checkout,
                 inputs,
                 find_change(checkout, inputs, None),
@@ -235,7 +235,7 @@ class Project:
                 self.root.parent / "cache",
                 {adapter.name: terms or {}},
             )
-            return grade(adapter, assignment, Baseline(assignment, Path(scratch, "base.d")))
+            return grade(adapter, workspaces, Baseline(workspaces, Path(scratch, "base.d")))
 
 
 def found(report, *, new=True):

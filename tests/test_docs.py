@@ -25,9 +25,9 @@ from support import (
 from web_server import needs_browser
 
 import pytest_verel
+from pytest_verel.engine.settings import parse_settings
 from pytest_verel.execution.allowances import Allowances
 from pytest_verel.receipts.envelope import Flaw
-from pytest_verel.session.settings import parse_settings
 from pytest_verel.system import limits
 from verel_hooks import api
 

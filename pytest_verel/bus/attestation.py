@@ -7,7 +7,7 @@ from typing import Any
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.fingerprints import assign
 from pytest_verel.bus.models import Report, RunReceipt
-from pytest_verel.bus.prose import some_of
+from pytest_verel.messages.text import some_of
 
 # What version 1 of a run receipt covers. It is fixed, so that the models can gain fields.
 _SUITE = {"tool", "version", "arguments", "files"}

@@ -13,7 +13,7 @@ _SAME_STATEMENT = 0.6
 
 
 @dataclass(frozen=True)
-class Sighting:
+class FindingInContext:
     """A finding and the code around it, with no line number."""
 
     #: A digest of the rule and the normalized message, which may quote a secret.
@@ -31,7 +31,9 @@ class Sighting:
 
 
 def find_debt(
-    now: Sequence[Sighting], before: Sequence[Sighting], is_gone: Callable[[Sighting], bool]
+    now: Sequence[FindingInContext],
+    before: Sequence[FindingInContext],
+    is_gone: Callable[[FindingInContext], bool],
 ) -> set[int]:
     """The positions in `now` of the findings that `before` accounts for.
 
@@ -54,14 +56,14 @@ class _Pairing:
     #: Bounds the search among thousands of look-alikes.
     _TRIES = 50
 
-    def __init__(self, now: Sequence[Sighting], before: Sequence[Sighting]) -> None:
+    def __init__(self, now: Sequence[FindingInContext], before: Sequence[FindingInContext]) -> None:
         self.new = dict(enumerate(now))
         self.old = dict(enumerate(before))
 
     def pair(
         self,
-        key: Callable[[Sighting], Hashable],
-        fits: Callable[[Sighting, Sighting], bool] = lambda new, old: True,
+        key: Callable[[FindingInContext], Hashable],
+        fits: Callable[[FindingInContext, FindingInContext], bool] = lambda new, old: True,
     ) -> None:
         alike = defaultdict(list)
         for position, old in self.old.items():
@@ -75,11 +77,11 @@ class _Pairing:
                     break
 
 
-def _whole_statement(sighting: Sighting) -> tuple[int, ...]:
+def _whole_statement(sighting: FindingInContext) -> tuple[int, ...]:
     return tuple(sighting.words) if sighting.exact else ()
 
 
-def _is_edit_of(new: Sighting, old: Sighting) -> bool:
+def _is_edit_of(new: FindingInContext, old: FindingInContext) -> bool:
     if not (new.words and old.words):
         return False
     shared = (Counter(new.words) & Counter(old.words)).total()

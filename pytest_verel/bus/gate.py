@@ -16,7 +16,6 @@ from pydantic import BaseModel
 from pytest_verel.bus.attestation import Evidence
 from pytest_verel.bus.fingerprints import assign
 from pytest_verel.bus.models import Issue, Report
-from pytest_verel.bus.prose import count
 from pytest_verel.bus.vocabulary import (
     ADVISORY_GRADERS,
     Confidence,
@@ -26,6 +25,7 @@ from pytest_verel.bus.vocabulary import (
     Verdict,
     worst,
 )
+from pytest_verel.messages.text import count
 
 
 @dataclass(frozen=True)

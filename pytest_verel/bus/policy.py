@@ -7,9 +7,9 @@ from typing import Any
 
 from pytest_verel.bus.integrity import IntegrityTerms
 from pytest_verel.bus.mutants import MUTATION, MUTMUT, MutationTerms
-from pytest_verel.bus.prose import unknown
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import SettingsError
+from pytest_verel.messages.text import unknown
 
 
 class Role(Enum):

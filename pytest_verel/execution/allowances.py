@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pytest_verel.bus.prose import some_of
 from pytest_verel.execution.child import addresses
 from pytest_verel.execution.child.rules import REFUSED_PATH, REFUSED_SERVER, Rules
+from pytest_verel.messages.text import some_of
 from pytest_verel.system.paths import typed
 
 CONFINEMENT = "confinement"

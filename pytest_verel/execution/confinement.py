@@ -13,7 +13,6 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from pytest_verel.bus.prose import unknown
 from pytest_verel.errors import SettingsError
 from pytest_verel.execution import sandbox_exec
 from pytest_verel.execution.allowances import Allowances, Refusal
@@ -22,6 +21,7 @@ from pytest_verel.execution.child.rules import HOME_VARIABLES, Rules
 from pytest_verel.execution.confined_run import CancelledError, ConfinedRun
 from pytest_verel.execution.ports import busy_ports
 from pytest_verel.execution.servers import Servers
+from pytest_verel.messages.text import unknown
 from pytest_verel.system.files import locked
 from pytest_verel.system.threads import in_background
 

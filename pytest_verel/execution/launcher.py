@@ -11,8 +11,8 @@ from typing import IO, TYPE_CHECKING, Any, Self
 from pytest_verel.execution.redirection import moved_text, redirected
 from pytest_verel.system.environment import MEASURING
 from pytest_verel.system.git import without_repository
+from pytest_verel.system.orphan_processes import no_orphans
 from pytest_verel.system.process import Child
-from pytest_verel.system.strays import no_strays
 
 if TYPE_CHECKING:
     import pytest
@@ -72,7 +72,7 @@ class PytestLauncher:
         command = run.command(python, words) if run else [*python, *words]
         with ExitStack() as stack:
             log = stack.enter_context(output.open("wb")) if isinstance(output, Path) else output
-            env = {**self.environ, **(stack.enter_context(no_strays(run.name)) if run else {})}
+            env = {**self.environ, **(stack.enter_context(no_orphans(run.name)) if run else {})}
             with Child(command, cwd=self.cwd, env=env, stdout=log, stderr=log) as child:
                 if run:
                     run.on_cancel(child.kill)

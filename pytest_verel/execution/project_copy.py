@@ -13,7 +13,7 @@ from typing import Self
 from pytest_verel.errors import GitError
 from pytest_verel.execution import scratch_repository
 from pytest_verel.execution.child.copy_on_write import replace_link
-from pytest_verel.execution.content import Content, committed
+from pytest_verel.execution.git_content import Content, committed
 from pytest_verel.execution.ignored_files import Use, add_ignored, link, link_like
 from pytest_verel.system.git import SUBMODULE, SYMLINK, Repository, TreeEntry
 from pytest_verel.system.ignored import ignored_paths

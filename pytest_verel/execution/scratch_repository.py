@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pytest_verel.errors import GitError
-from pytest_verel.execution.content import Content
+from pytest_verel.execution.git_content import Content
 from pytest_verel.system.git import Repository
 from pytest_verel.system.inputs import is_environment
 

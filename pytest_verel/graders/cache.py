@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.models import Issue
-from pytest_verel.bus.prose import count
-from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.text import count
 from pytest_verel.system.files import PRIVATE, write_atomically
 from pytest_verel.system.inputs import file_state
 from pytest_verel.system.masking import Redactor

@@ -6,14 +6,14 @@ from functools import partial
 from typing import Any
 
 from pytest_verel.bus.models import Issue, Suite
-from pytest_verel.bus.prose import clip, count, last_lines
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.errors import ToolError
-from pytest_verel.graders import programs
+from pytest_verel.graders import external_programs
 from pytest_verel.graders.formats import TestResult, junit, sarif, tap
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.tool import Locate, no_result
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.text import clip, count, last_lines
 from pytest_verel.system import documents, limits
 from pytest_verel.system.masking import masked_message
 from pytest_verel.system.process import describe_exit
@@ -26,7 +26,7 @@ def scan(table: Mapping[str, Any], workspace: Workspace) -> Scan:
     folder, output = workspace.folder / table.get("folder", "."), workspace.scratch / "output"
     if not folder.is_dir():
         raise ToolError(f"there is no folder {table['folder']}")
-    command = programs.command_of(table["run"], folder, workspace.environ, output=output)
+    command = external_programs.command_of(table["run"], folder, workspace.environ, output=output)
     finished = workspace.run(command, cwd=folder)
     status, said = finished.returncode, finished.stderr
     if status < 0 or status in _NOT_STARTED:

@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 
 import pytest
 
-from pytest_verel.bus.prose import clip
+from pytest_verel.messages.text import clip
 
 _LONGEST_MESSAGE = 2000
 #: Under `--color=yes`, pytest puts these into the exception itself.

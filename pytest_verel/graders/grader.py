@@ -7,10 +7,10 @@ from pathlib import Path
 
 from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.policy import parse_stage
-from pytest_verel.bus.prose import unknown
 from pytest_verel.bus.vocabulary import BEFORE_MERGE, GraderKind, Stage
 from pytest_verel.errors import SettingsError, ToolError
-from pytest_verel.graders.project import Project, Workspace
+from pytest_verel.graders.workspace import Project, Workspace
+from pytest_verel.messages.text import unknown
 from pytest_verel.system.paths import relative
 
 
@@ -36,7 +36,7 @@ class Scan:
 
 
 @dataclass(frozen=True, eq=False)
-class Adapter:
+class GraderSpec:
     """A grader, as the session runs it."""
 
     name: str
@@ -77,9 +77,9 @@ class Grader:
     debt: bool = False
 
 
-def adapt(grader: object) -> Adapter:
+def adapt(grader: object) -> GraderSpec:
     """Turn whatever a hook returned into an adapter, or say what is wrong with it."""
-    if isinstance(grader, Adapter):
+    if isinstance(grader, GraderSpec):
         return grader
     if not isinstance(grader, Grader) or not callable(grader.check):
         raise SettingsError(f"pytest_verel_graders gave {grader!r}, not a Grader(name, check)")
@@ -87,7 +87,7 @@ def adapt(grader: object) -> Adapter:
     if grader.kind not in list(GraderKind):
         raise SettingsError(unknown("kind", str(grader.kind), (kind.value for kind in GraderKind)))
     stages = [grader.stages] if isinstance(grader.stages, str) else grader.stages
-    return Adapter(
+    return GraderSpec(
         grader.name,
         GraderKind(grader.kind),
         lambda workspace: _scan_with(grader, workspace),

@@ -18,8 +18,8 @@ from pytest_verel.bus.models import (
     Suite,
     Tally,
 )
-from pytest_verel.bus.prose import count, some_of
 from pytest_verel.bus.vocabulary import Action, GraderKind, IssueKind, Severity, worst
+from pytest_verel.messages.text import count, some_of
 from pytest_verel.system.masking.ids import id_key, is_masked
 
 NAME = "tests"
@@ -37,7 +37,7 @@ _EXIT_CODES = {
 
 
 @dataclass(frozen=True)
-class Failure:
+class TestFailure:
     nodeid: str
     #: `collect`, `setup`, `call` or `teardown`. A crashed xdist worker gives another word.
     phase: str
@@ -52,18 +52,18 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class TestRun:
+class TestResults:
     __test__ = False
 
     tally: Tally
     #: pytest's rootdir, from the repository's root. The ids of failures start there.
     rootdir: str | None = None
     skipped_files: int = 0
-    failures: Collection[Failure] = ()
+    failures: Collection[TestFailure] = ()
     #: The last failure of each test that then passed.
-    flaky: Collection[Failure] = ()
+    flaky: Collection[TestFailure] = ()
     #: The failures that quarantine turned into xfails.
-    quarantined: Collection[Failure] = ()
+    quarantined: Collection[TestFailure] = ()
     #: What ended the session early, other than a failing test.
     stopped_by: str | None = None
     #: The exit status as the tests left it, and as pytest was about to return it.
@@ -80,7 +80,7 @@ class TestRun:
 
 
 def report(
-    run: TestRun, arguments: list[str], test_files: dict[str, str], changed: Collection[str]
+    run: TestResults, arguments: list[str], test_files: dict[str, str], changed: Collection[str]
 ) -> Report:
     """`test_files` are the digests of the files that hold the tests and their settings."""
     names = Counter(nodeid.partition("::")[2] for nodeid in run.tally.outcomes)
@@ -105,7 +105,7 @@ def report(
     )
 
 
-def shortfalls(run: TestRun) -> list[Shortfall]:
+def shortfalls(run: TestResults) -> list[Shortfall]:
     if unfinished := run.tally.unfinished:
         return [Shortfall(about=UNFINISHED, text=f"{count(len(unfinished), 'test')} did not run")]
     if run.stopped_by or any(failure.phase == "collect" for failure in run.failures):
@@ -113,7 +113,7 @@ def shortfalls(run: TestRun) -> list[Shortfall]:
     return []
 
 
-def quarantined(failure: Failure) -> Issue:
+def quarantined(failure: TestFailure) -> Issue:
     issue = _about(failure, IssueKind.WAIVER, Severity.WARNING, "failed in quarantine")
     return issue.model_copy(update={"rule": "quarantine", "detail": None})
 
@@ -130,7 +130,7 @@ def is_named(test: str, name: str) -> bool:
     return test == name or test.startswith((f"{name}[", f"{name}@"))
 
 
-def _summary(run: TestRun) -> str:
+def _summary(run: TestResults) -> str:
     broken = sum(failure.phase == "collect" for failure in run.failures)
     parts = run.tally.describe()
     parts += [count(broken, "collection error")] if broken else []
@@ -138,19 +138,19 @@ def _summary(run: TestRun) -> str:
     return ", ".join(parts) or "no tests"
 
 
-def _in_order(failures: Collection[Failure]) -> list[Failure]:
+def _in_order(failures: Collection[TestFailure]) -> list[TestFailure]:
     """Workers finish in any order, and fingerprints number namesakes."""
     return sorted(failures, key=lambda failure: failure.nodeid)
 
 
-def _identity(failure: Failure, names: Counter[str]) -> str:
+def _identity(failure: TestFailure, names: Counter[str]) -> str:
     """The test's name, however it fails. Its file counts only if another test has that name."""
     name = failure.nodeid.partition("::")[2]
     which = digest(failure.nodeid) if names[name] > 1 else name or failure.exception
     return f"{which} {failure.phase} {failure.subtest}"
 
 
-def _failed(failure: Failure) -> Issue:
+def _failed(failure: TestFailure) -> Issue:
     kind, what = {
         "call": (IssueKind.TEST_FAILURE, "failed"),
         "setup": (IssueKind.TEST_ERROR, "failed in setup"),
@@ -160,11 +160,11 @@ def _failed(failure: Failure) -> Issue:
     return _about(failure, kind, Severity.ERROR, what)
 
 
-def _flaky(failure: Failure) -> Issue:
+def _flaky(failure: TestFailure) -> Issue:
     return _about(failure, IssueKind.FLAKY_TEST, Severity.WARNING, "passed only when run again")
 
 
-def _about(failure: Failure, kind: IssueKind, severity: Severity, what: str) -> Issue:
+def _about(failure: TestFailure, kind: IssueKind, severity: Severity, what: str) -> Issue:
     headline, _, rest = failure.message.partition("\n")
     subject = " ".join(filter(None, [failure.nodeid or "the suite", failure.subtest]))
     return Issue(
@@ -179,7 +179,7 @@ def _about(failure: Failure, kind: IssueKind, severity: Severity, what: str) -> 
     )
 
 
-def _gaps(run: TestRun) -> Iterator[Issue]:
+def _gaps(run: TestResults) -> Iterator[Issue]:
     """The ways in which a run with no failing test can still prove nothing."""
     tally = run.tally
     if run.stopped_by:

@@ -13,9 +13,9 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 
 from pytest_verel.bus.models import Suite
-from pytest_verel.bus.prose import last_lines
 from pytest_verel.errors import ToolError, ToolMissingError
-from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.text import last_lines
 from pytest_verel.system.process import describe_exit
 
 #: From a path as a tool printed it to that of reports. None if it is not in the checkout.

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pytest_verel.errors import StoreError
-from pytest_verel.memory.book import Book
 from pytest_verel.memory.journal import Entry, Mark, digests_of
+from pytest_verel.memory.scope_writer import ScopeWriter
 from pytest_verel.memory.stores.protocol import Row
 from pytest_verel.receipts.envelope import Flaw, ReceiptError
 from pytest_verel.receipts.keys import Trust
@@ -22,7 +22,7 @@ class Contents:
     anchored: Mark | None
 
 
-def contents_of(book: Book) -> Contents:
+def contents_of(book: ScopeWriter) -> Contents:
     """As they were at one moment."""
     for _ in range(_ATTEMPTS):
         anchored, head = book.anchor.read(), book.head()
@@ -32,7 +32,7 @@ def contents_of(book: Book) -> Contents:
     raise StoreError(f"the memory at {book.store.address} changes too fast to be read whole")
 
 
-def problems(book: Book, contents: Contents, known_head: str | None) -> Iterator[str]:
+def problems(book: ScopeWriter, contents: Contents, known_head: str | None) -> Iterator[str]:
     """`known_head` is the digest of an entry that someone has seen in the journal."""
     entries, trust = contents.entries, book.trust
     for previous, entry in zip([None, *entries], entries, strict=False):
@@ -79,7 +79,7 @@ def _of_records(contents: Contents) -> Iterator[str]:
             yield f"record {name} was edited"
 
 
-def _of_index(book: Book, contents: Contents) -> Iterator[str]:
+def _of_index(book: ScopeWriter, contents: Contents) -> Iterator[str]:
     """A record that lost a label would be missed by recall, or by a claim on its slot."""
     wrong: set[str] = set()
     for batch, expected in _batches(contents.rows):

@@ -14,9 +14,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pytest_verel.bus.prose import clip
 from pytest_verel.errors import ModelError, SettingsError
 from pytest_verel.memory.records import DAY, Record, Status
+from pytest_verel.messages.text import clip
 from pytest_verel.system.files import cache_home
 from pytest_verel.system.paths import typed
 

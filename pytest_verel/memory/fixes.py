@@ -11,8 +11,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_verel.bus.prose import escape_controls
-from pytest_verel.memory.lineage import Edit, Lineage, Moment
+from pytest_verel.memory.git_ancestry import Edit, Lineage, Moment
+from pytest_verel.messages.text import escape_controls
 
 _MOST_FIXES, _MOST_EDITS = 2000, 2000
 #: When more files than this have changed, none of them can be called the fix.

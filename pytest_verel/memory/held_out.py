@@ -7,9 +7,9 @@ from typing import Any
 
 from pytest_verel.bus.digests import sha256
 from pytest_verel.bus.facts import name_key, telling_words
-from pytest_verel.bus.prose import count
 from pytest_verel.errors import SettingsError
 from pytest_verel.memory.records import Record
+from pytest_verel.messages.text import count
 from pytest_verel.system import documents, toml_files
 from pytest_verel.system.inputs import Checkout
 

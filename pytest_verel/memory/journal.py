@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from pytest_verel.bus.digests import canonical, digest, sha256
-from pytest_verel.bus.prose import timestamp
 from pytest_verel.errors import StoreError
 from pytest_verel.memory.stores.protocol import Row
+from pytest_verel.messages.text import timestamp
 from pytest_verel.receipts.envelope import check_fields, sign_fields
 from pytest_verel.receipts.keys import Signer, Trust
 from pytest_verel.system.files import write_atomically

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from pytest_verel.bus.facts import telling_words
 from pytest_verel.bus.models import Lesson
-from pytest_verel.bus.prose import clip, count, some_of, timestamp
-from pytest_verel.memory import labels
-from pytest_verel.memory.book import Book
+from pytest_verel.memory import index_keys
 from pytest_verel.memory.fixes import Fix
-from pytest_verel.memory.lineage import Lineage
+from pytest_verel.memory.git_ancestry import Lineage
 from pytest_verel.memory.records import Record
+from pytest_verel.memory.scope_writer import ScopeWriter
+from pytest_verel.messages.text import clip, count, some_of, timestamp
 
 _MOST_RULES, _MOST_COMMITS = 3, 3
 
@@ -28,9 +28,9 @@ def last_fix(fix: Fix, lineage: Lineage) -> Lesson:
     )
 
 
-def verified_rules(book: Book) -> list[Record]:
+def verified_rules(book: ScopeWriter) -> list[Record]:
     """The most believed first."""
-    found = (rule for each in book.in_sight() for rule in each.find(labels.PROVEN_RULE))
+    found = (rule for each in book.in_sight() for rule in each.find(index_keys.PROVEN_RULE))
     rules = filter(book.verifier(), (rule for rule in found if rule.is_live))
     return sorted(rules, key=lambda rule: -rule.belief)
 

@@ -6,15 +6,23 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from pytest_verel.bus.results import returning_results
+from pytest_verel.bus.error_results import returning_results
 from pytest_verel.errors import VerelError
-from pytest_verel.memory import auditing, erasing, labels, recalling, reconciling, trusting, writing
-from pytest_verel.memory.book import Change
+from pytest_verel.memory import (
+    auditing,
+    erasing,
+    index_keys,
+    recalling,
+    reconciling,
+    trusting,
+    writing,
+)
 from pytest_verel.memory.consolidation import consolidate
+from pytest_verel.memory.environment import MemoryEnvironment
 from pytest_verel.memory.held_out import HeldOut
-from pytest_verel.memory.home import Home
 from pytest_verel.memory.prompting import advice_on
 from pytest_verel.memory.records import LONGEST_TEXT, checked
+from pytest_verel.memory.scope_writer import Change
 from pytest_verel.memory.writing import amount
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
 from pytest_verel.receipts.verify import read_receipt
@@ -31,7 +39,7 @@ class Memory:
     Each method returns plain data, whose `error` is None or else says what went wrong.
     """
 
-    def __init__(self, opener: Callable[[], Home]) -> None:
+    def __init__(self, opener: Callable[[], MemoryEnvironment]) -> None:
         self._home = cache(opener)
 
     @_as_result
@@ -113,8 +121,8 @@ class Memory:
     def pending(self) -> Result:
         """The flagged changes, each with the `live` record that it would change."""
         home = self._home()
-        flags = home.book.find(labels.FLAGGED)
-        values = home.book.find(*{labels.of_id(flag.replaces or "") for flag in flags})
+        flags = home.book.find(index_keys.FLAGGED)
+        values = home.book.find(*{index_keys.of_id(flag.replaces or "") for flag in flags})
         live = {record.id: home.data(record) for record in values}
         return {"records": [home.data(f) | {"live": live.get(f.replaces or "")} for f in flags]}
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pytest_verel.bus.prose import clip, fenced
 from pytest_verel.errors import ModelError
+from pytest_verel.messages.text import clip, fenced
 from pytest_verel.system.documents import one_line
 from pytest_verel.system.llm import Chat, json_in, spoken
 

@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from pytest_verel.bus.prose import count, fenced
 from pytest_verel.errors import ModelError, StoreError, VerelError
-from pytest_verel.memory import labels
-from pytest_verel.memory.book import Book
+from pytest_verel.memory import index_keys
 from pytest_verel.memory.embeddings import Embedder
-from pytest_verel.memory.home import Home
+from pytest_verel.memory.environment import MemoryEnvironment
+from pytest_verel.memory.formatting import line_of
 from pytest_verel.memory.reconciling import live_in
 from pytest_verel.memory.records import Kind, Record, in_order
+from pytest_verel.memory.scope_writer import ScopeWriter
 from pytest_verel.memory.slots import Slots
 from pytest_verel.memory.stores.protocol import SearchesByMeaning, rarity
-from pytest_verel.memory.wording import line_of
+from pytest_verel.messages.text import count, fenced
 
 _CANDIDATES = 25
 #: Below this cosine, texts are unrelated.
@@ -50,17 +50,17 @@ def tokens_in(text: str) -> int:
     return math.ceil(len(text.encode()) / 3)
 
 
-def recall(home: Home, query: Query) -> Recall:
+def recall(home: MemoryEnvironment, query: Query) -> Recall:
     found, book, slots, embedder = Recall(), home.book, home.slots, home.embedder
-    terms = labels.query_terms(query.text)
+    terms = index_keys.query_terms(query.text)
     # A stem can end otherwise than its word does: "retri" is that of "retry".
     episodes = home.unstored_episodes([term[: max(len(term) - 1, 3)] for term in terms])
-    candidates = {record.id: record for record in labels.with_terms(episodes)}
+    candidates = {record.id: record for record in index_keys.with_terms(episodes)}
     nearness: dict[str, float] = {}
     for each in book.in_sight():
         candidates |= {record.id: record for record in _by_words(each, query, terms)}
         near = _nearest(each, query, embedder, found.notes)
-        more = each.find(*map(labels.of_id, near.keys() - candidates.keys()))
+        more = each.find(*map(index_keys.of_id, near.keys() - candidates.keys()))
         candidates |= {record.id: record for record in more}
         nearness |= near
     critical, outranked = _in_declared_slots(book, slots)
@@ -74,7 +74,7 @@ def recall(home: Home, query: Query) -> Recall:
     return found
 
 
-def _in_declared_slots(book: Book, slots: Slots) -> tuple[list[Record], set[str]]:
+def _in_declared_slots(book: ScopeWriter, slots: Slots) -> tuple[list[Record], set[str]]:
     """The critical values, and the ids that lost when an alias joined their slot to another."""
     current = book.find(*(name for slot in slots.declared for name in slot.labels))
     values = [(s, live_in([r for r in current if r.slot in s.keys])) for s in slots.declared]
@@ -83,13 +83,13 @@ def _in_declared_slots(book: Book, slots: Slots) -> tuple[list[Record], set[str]
 
 
 def _nearest(
-    book: Book, query: Query, embedder: Embedder | None, notes: list[str]
+    book: ScopeWriter, query: Query, embedder: Embedder | None, notes: list[str]
 ) -> dict[str, float]:
     nearest: dict[str, float] = {}
     if isinstance(book.store, SearchesByMeaning):
         nearest = book.store.similar(book.scope, query.text, _CANDIDATES)
     elif embedder:
-        from pytest_verel.memory.neighbours import neighbours_in
+        from pytest_verel.memory.nearest_neighbours import neighbours_in
 
         neighbours = neighbours_in(book.store.address, book.scope)
         try:
@@ -101,9 +101,9 @@ def _nearest(
     return {name: cosine for name, cosine in nearest.items() if cosine >= _RELATED}
 
 
-def _by_words(book: Book, query: Query, terms: Sequence[str]) -> Iterator[Record]:
+def _by_words(book: ScopeWriter, query: Query, terms: Sequence[str]) -> Iterator[Record]:
     for live in (True, False) if query.history else (True,):
-        names = (labels.of_term(term, live=live) for term in terms)
+        names = (index_keys.of_term(term, live=live) for term in terms)
         yield from book.find(*names, limit=_CANDIDATES + query.limit)
 
 
@@ -152,7 +152,7 @@ def _fit(
     found.text = fenced(lines)
 
 
-def _refresh(book: Book, records: Sequence[Record]) -> None:
+def _refresh(book: ScopeWriter, records: Sequence[Record]) -> None:
     """The answer stands even where it cannot be noted, as on a read-only disk."""
     now = time.time()
     faded = [r for r in records if r.is_live and now - max(r.recalled, r.affirmed) > _FRESH]

@@ -10,8 +10,8 @@
 from collections.abc import Sequence
 
 from pytest_verel.errors import VerelError
-from pytest_verel.memory.book import Change
 from pytest_verel.memory.records import Record, Status, joined, without
+from pytest_verel.memory.scope_writer import Change
 from pytest_verel.memory.slots import Slot
 
 STORED, CORROBORATED, SUPERSEDED, FLAGGED = "stored", "corroborated", "superseded", "flagged"

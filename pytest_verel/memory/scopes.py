@@ -4,9 +4,9 @@ import sqlite3
 from contextlib import closing, suppress
 
 from pytest_verel.bus.digests import digest
-from pytest_verel.bus.prose import escape_controls
 from pytest_verel.errors import StoreError
 from pytest_verel.memory.database import memory_file, opened, read_only
+from pytest_verel.messages.text import escape_controls
 from pytest_verel.system.git import hosted_name
 from pytest_verel.system.inputs import Checkout
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pytest_verel.bus.facts import name_key
 from pytest_verel.errors import SettingsError
-from pytest_verel.memory import labels
+from pytest_verel.memory import index_keys
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Slot:
     @property
     def labels(self) -> list[str]:
         """A value may have been stored under an alias before that was declared."""
-        return [*map(labels.of_slot, self.keys)]
+        return [*map(index_keys.of_slot, self.keys)]
 
 
 class Slots:

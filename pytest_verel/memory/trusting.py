@@ -7,14 +7,14 @@ from datetime import datetime
 from pathlib import Path
 
 from pytest_verel.bus.digests import digest
-from pytest_verel.bus.prose import count, some_of
 from pytest_verel.bus.vocabulary import Verdict
 from pytest_verel.errors import VerelError
-from pytest_verel.memory import labels, reconciling
-from pytest_verel.memory.book import Book, Change
+from pytest_verel.memory import index_keys, reconciling
 from pytest_verel.memory.held_out import REFUSED, REFUTED, VERIFIED, HeldOut
 from pytest_verel.memory.records import DAY, Kind, Record, Status
+from pytest_verel.memory.scope_writer import Change, ScopeWriter
 from pytest_verel.memory.slots import Slots
+from pytest_verel.messages.text import count, some_of
 from pytest_verel.receipts import verify
 from pytest_verel.receipts.claim import Claim, authenticate
 from pytest_verel.system.base import accepted_tip
@@ -41,7 +41,9 @@ class Evidence:
     judge: Callable[[Record], tuple[str, str]]
 
 
-def by_receipt(book: Book, slots: Slots, file: Path, checkout: Checkout | None) -> list[Ruling]:
+def by_receipt(
+    book: ScopeWriter, slots: Slots, file: Path, checkout: Checkout | None
+) -> list[Ruling]:
     """`checkout` is the project that the scope belongs to."""
     claim = authenticate(verify.read_receipt(file), book.trust)
     finished = time.time()
@@ -59,12 +61,12 @@ def by_receipt(book: Book, slots: Slots, file: Path, checkout: Checkout | None) 
             return REFUSED, "the receipt is of an incomplete run"
         return VERIFIED, f"the receipt of {claim.key_id} names it"
 
-    records = book.find(*map(labels.of_fact, [*upheld, *refuted]))
+    records = book.find(*map(index_keys.of_fact, [*upheld, *refuted]))
     evidence = Evidence(RECEIPT, digest(claim.predicate), finished, judge)
     return [*_rulings(book, slots, records, evidence)]
 
 
-def by_cases(book: Book, slots: Slots, cases: HeldOut) -> list[Ruling]:
+def by_cases(book: ScopeWriter, slots: Slots, cases: HeldOut) -> list[Ruling]:
     records = book.parsed(book.store.find(book.scope, None))
     if leak := next((r for r in records if cases.is_leaked_by(r.body)), None):
         raise VerelError(
@@ -79,7 +81,7 @@ def by_cases(book: Book, slots: Slots, cases: HeldOut) -> list[Ruling]:
 
 
 def objections(
-    book: Book, current: Sequence[Record], belief: float, days: float, *, candidates: bool
+    book: ScopeWriter, current: Sequence[Record], belief: float, days: float, *, candidates: bool
 ) -> Iterator[str]:
     """Why a slot's value should not be acted on."""
     if (live := reconciling.live_in(current)) is None:
@@ -122,7 +124,7 @@ def _facts_in(claim: Claim) -> tuple[Collection[str], Collection[str]]:
 
 
 def _rulings(
-    book: Book, slots: Slots, records: Sequence[Record], evidence: Evidence
+    book: ScopeWriter, slots: Slots, records: Sequence[Record], evidence: Evidence
 ) -> Iterator[Ruling]:
     for record in (record for record in records if not (record.retracts or record.has_expired)):
         outcome, reason = evidence.judge(record)
@@ -138,11 +140,13 @@ class _RefusedError(Exception):
     pass
 
 
-def _apply(book: Book, slots: Slots, judged: Record, outcome: str, evidence: Evidence) -> Record:
+def _apply(
+    book: ScopeWriter, slots: Slots, judged: Record, outcome: str, evidence: Evidence
+) -> Record:
     slot = slots.named(judged.subject, judged.predicate)
 
     def decide() -> Change:
-        history = book.find(labels.of_subject(judged.subject))
+        history = book.find(index_keys.of_subject(judged.subject))
         record = next((r for r in history if r.id == judged.id and r.is_current), None)
         if record is None:
             raise _RefusedError("it was retired meanwhile")

@@ -6,8 +6,8 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
 
-from pytest_verel.bus.prose import unknown
 from pytest_verel.errors import SettingsError
+from pytest_verel.messages.text import unknown
 from pytest_verel.system import toml_files
 from pytest_verel.system.inputs import Checkout
 

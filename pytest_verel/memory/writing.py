@@ -6,11 +6,11 @@ from functools import partial
 
 from pytest_verel.bus.facts import condition_words
 from pytest_verel.errors import VerelError
-from pytest_verel.memory import labels, prompting, reconciling
-from pytest_verel.memory.book import Change
-from pytest_verel.memory.episodes import GATE, family_of
-from pytest_verel.memory.home import Home
+from pytest_verel.memory import index_keys, prompting, reconciling
+from pytest_verel.memory.environment import MemoryEnvironment
+from pytest_verel.memory.fix_records import GATE, family_of
 from pytest_verel.memory.records import DAY, LONGEST_TEXT, Kind, Record, Status
+from pytest_verel.memory.scope_writer import Change
 from pytest_verel.memory.slots import Slot
 
 _LONGEST_NOTE, _BATCH = 20_000, 100
@@ -22,14 +22,14 @@ def amount(what: str, number: object, *, least: float = 0) -> float:
     raise VerelError(f"{what} must be a number from {least} to 1,000,000, not {number!r}")
 
 
-def slot_of(home: Home, subject: object, predicate: object) -> Slot:
+def slot_of(home: MemoryEnvironment, subject: object, predicate: object) -> Slot:
     return home.slots.named(
         home.storable("subject", subject), home.storable("predicate", predicate)
     )
 
 
 def record_of(
-    home: Home,
+    home: MemoryEnvironment,
     slot: Slot,
     text: object,
     source: str,
@@ -56,25 +56,29 @@ def record_of(
     )
 
 
-def remember(home: Home, record: Record) -> Change:
+def remember(home: MemoryEnvironment, record: Record) -> Change:
     slot = home.slots.named(record.subject, record.predicate)
     if record.slot is None:
         return home.book.change(lambda: Change(reconciling.STORED, [record]))
     return in_slot(home, slot, lambda current: reconciling.claim(record, current, slot))
 
 
-def forget(home: Home, slot: Slot, source: str) -> Change:
+def forget(home: MemoryEnvironment, slot: Slot, source: str) -> Change:
     source = home.storable("source", source)
     return in_slot(home, slot, lambda current: reconciling.forget(source, current, slot))
 
 
-def in_slot(home: Home, slot: Slot, decide: Callable[[Sequence[Record]], Change]) -> Change:
+def in_slot(
+    home: MemoryEnvironment, slot: Slot, decide: Callable[[Sequence[Record]], Change]
+) -> Change:
     return home.book.change(lambda: decide(home.book.find(*slot.labels)))
 
 
-def by_id(home: Home, name: str, decide: Callable[[Record, Sequence[Record]], Change]) -> Change:
+def by_id(
+    home: MemoryEnvironment, name: str, decide: Callable[[Record, Sequence[Record]], Change]
+) -> Change:
     def with_its_slot() -> Change:
-        found = home.book.find(labels.of_id(name))
+        found = home.book.find(index_keys.of_id(name))
         if not (found and found[0].is_current):
             raise VerelError(f"no live or flagged record has the id {name!r}")
         slot = home.slots.named(found[0].subject, found[0].predicate)
@@ -83,10 +87,10 @@ def by_id(home: Home, name: str, decide: Callable[[Record, Sequence[Record]], Ch
     return home.book.change(with_its_slot)
 
 
-def learn(home: Home, note: object, source: str) -> list[Change]:
+def learn(home: MemoryEnvironment, note: object, source: str) -> list[Change]:
     """All that the model says is checked before any of it is stored."""
     note, chat = home.storable("text", note, _LONGEST_NOTE), home.model()
-    related = home.book.find(*map(labels.of_term, labels.query_terms(note)), limit=20)
+    related = home.book.find(*map(index_keys.of_term, index_keys.query_terms(note)), limit=20)
     named: list[Slot | Record] = [
         *home.slots.declared,
         *(r for r in related if r.kind is Kind.FACT),
@@ -101,14 +105,16 @@ def learn(home: Home, note: object, source: str) -> list[Change]:
     return [forget(home, s, source) if isinstance(s, Slot) else remember(home, s) for s in steps]
 
 
-def failure_of(home: Home, text: object, fixed_in: Iterable[str], source: str) -> Record:
+def failure_of(
+    home: MemoryEnvironment, text: object, fixed_in: Iterable[str], source: str
+) -> Record:
     text = home.storable("text", text, LONGEST_TEXT)
     slot = Slot(text.split()[0].rstrip(":")[:300] or "failure", family_of(text))
     places = tuple(home.storable("file", file) for file in _texts("fixed_in", fixed_in))
     return record_of(home, slot, text, source).but(kind=Kind.FAILURE, places=places)
 
 
-def absorb_episodes(home: Home) -> int:
+def absorb_episodes(home: MemoryEnvironment) -> int:
     """Copy the gate's fixes into the store, where rules can cite them."""
     number = 0
     while stored := home.book.change(
@@ -118,12 +124,16 @@ def absorb_episodes(home: Home) -> int:
     return number
 
 
-def embed_all(home: Home) -> int:
+def embed_all(home: MemoryEnvironment) -> int:
     if home.embedder is None:
         raise VerelError("embeddings are off, or need an extra: install pytest-verel[embeddings]")
     (embedder := home.embedder).fetch(insist=True)
     embedder.vectors(["a model that cannot be loaded must say so"])
-    ids = [labels.of_id(record.id) for record in home.book.find(labels.LIVE) if not record.vector]
+    ids = [
+        index_keys.of_id(record.id)
+        for record in home.book.find(index_keys.LIVE)
+        if not record.vector
+    ]
 
     def embed(names: Sequence[str]) -> Change:
         live = [record for record in home.book.find(*names) if record.status is Status.LIVE]

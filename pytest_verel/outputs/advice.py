@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from pytest_verel.bus.models import CEILING, SELECTION, WAIVED, Issue, Report
 from pytest_verel.bus.optional import FORMATS, SMELL, TOOLS
-from pytest_verel.bus.prose import count, some_of
 from pytest_verel.bus.vocabulary import Action, GraderKind, IssueKind, Severity, Status, Verdict
+from pytest_verel.messages.text import count, some_of
 from pytest_verel.outputs.outcome import Outcome
 from pytest_verel.system.base import HOW_TO_DEEPEN
 from pytest_verel.system.masking.ids import is_masked
@@ -59,7 +59,7 @@ def brief(issue: Issue) -> str:
 
 
 def about_the_change(outcome: Outcome) -> str:
-    change, stage = outcome.case.change, outcome.case.terms.stage.value
+    change, stage = outcome.graded.change, outcome.graded.terms.stage.value
     if change.base.hidden:
         return f"This shallow clone hides the base, so every finding gates. {HOW_TO_DEEPEN}"
     if change.base.commit is None:
@@ -87,15 +87,15 @@ def debt(outcome: Outcome) -> Iterator[str]:
 
 
 def about_the_evidence(outcome: Outcome) -> str:
-    number = len(outcome.case.evidence)
+    number = len(outcome.graded.evidence)
     verbs = "fails on the base, and passes" if number == 1 else "fail on the base, and pass"
     return f"{count(number, 'new test')} {verbs} now"
 
 
 def notes(outcome: Outcome) -> Iterator[str]:
-    if origin := outcome.case.terms.origin:
+    if origin := outcome.graded.terms.origin:
         yield f"the policy and the waivers are those of {origin.ref} ({origin.commit[:8]})"
-    prefix, change = outcome.case.checkout.prefix, outcome.case.change
+    prefix, change = outcome.graded.checkout.prefix, outcome.graded.change
     if outside := [path for path in change.files | change.others if not lies_in(path, prefix)]:
         yield f"only {prefix}/ is graded, and not the change to {some_of(outside, 3)}"
     for report in outcome.result.reports:
@@ -104,10 +104,12 @@ def notes(outcome: Outcome) -> Iterator[str]:
         is_for_python = report.name not in (SMELL, *TOOLS) and report.suite.tool not in FORMATS
         if left_out and is_for_python and report.grader in (GraderKind.LINT, GraderKind.TYPECHECK):
             yield f"{report.name}: changed, but outside its scope: {some_of(left_out, 3)}"
-    for made in outcome.case.adjustments:
+    for made in outcome.graded.adjustments:
         if made.by == WAIVED:
             yield f"waived {made.fingerprint}: {made.reason}"
-    if by_hooks := [made for made in outcome.case.adjustments if made.by not in (CEILING, WAIVED)]:
+    if by_hooks := [
+        made for made in outcome.graded.adjustments if made.by not in (CEILING, WAIVED)
+    ]:
         why = some_of({made.reason for made in by_hooks}, 3)
         yield f"a hook changed the severity of {count(len(by_hooks), 'finding')}: {why}"
 
@@ -116,7 +118,7 @@ def next_steps(outcome: Outcome) -> Iterator[str]:
     result = outcome.result
     if result.verdict is not Verdict.FAIL:
         if not result.complete:
-            is_shard = all(shortfall.about == SELECTION for shortfall in outcome.case.shortfalls)
+            is_shard = all(shortfall.about == SELECTION for shortfall in outcome.graded.shortfalls)
             how = "run all tests, or `verel merge` the shards" if is_shard else _COMPLETE_IT
             yield f"this receipt will not verify. For one that does, {how}"
         return
@@ -136,7 +138,7 @@ def next_steps(outcome: Outcome) -> Iterator[str]:
     ]
     if waivable:
         yield f"to accept one on purpose: verel accept {waivable[0].fingerprint[:8]} --reason '...'"
-    no_history = outcome.case.change.base.commit is None and not outcome.case.change.base.hidden
+    no_history = outcome.graded.change.base.commit is None and not outcome.graded.change.base.hidden
     if no_history and any(r.grader in _STATIC and r.status is Status.RAN for r, _ in failing):
         yield "for old findings to be debt, branch off `main`, or name a base with --verel-base"
 

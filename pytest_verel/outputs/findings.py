@@ -53,9 +53,9 @@ def findings(outcome: Outcome) -> list[Finding]:
 
 def fallback_path(outcome: Outcome) -> str:
     """For formats that hide an issue with no file: the project's settings, or any file of it."""
-    case = outcome.case
-    settings = (f"{case.checkout.prefix}/{name}".removeprefix("./") for name in _SETTINGS_FILES)
-    return next((path for path in settings if path in case.files), min(case.files, default="."))
+    graded = outcome.graded
+    settings = (f"{graded.checkout.prefix}/{name}".removeprefix("./") for name in _SETTINGS_FILES)
+    return next((path for path in settings if path in graded.files), min(graded.files, default="."))
 
 
 def _effect(issue: Issue, grader: str, outcome: Outcome) -> Effect:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from pytest_verel.bus.prose import clip, count, escape_controls
+from pytest_verel.messages.text import clip, count, escape_controls
 from pytest_verel.outputs import advice
 from pytest_verel.outputs.findings import Effect, Finding, findings
 from pytest_verel.outputs.outcome import Outcome
@@ -80,7 +80,7 @@ def _summary(outcome: Outcome, notes: Sequence[str]) -> Iterator[str]:
     counted = [finding for finding in findings(outcome) if finding.counts]
     if counted:
         yield from _table(["", "Where", "Finding", "Rule"], map(_row, counted[:_MOST_ROWS]))
-    if proofs := outcome.case.evidence[:_MOST_ROWS]:
+    if proofs := outcome.graded.evidence[:_MOST_ROWS]:
         yield f"{advice.about_the_evidence(outcome)}.\n"
         rows = ([_text(proof.test), _text(proof.failure)] for proof in proofs)
         yield from _table(["Test", "On the base"], rows)

@@ -2,8 +2,8 @@
 
 import json
 
-from pytest_verel.bus.prose import clip
 from pytest_verel.bus.vocabulary import Severity
+from pytest_verel.messages.text import clip
 from pytest_verel.outputs.findings import Effect, Finding, fallback_path, findings
 from pytest_verel.outputs.outcome import Outcome
 

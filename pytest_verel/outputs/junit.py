@@ -5,8 +5,8 @@ from itertools import groupby
 from pathlib import Path
 from xml.etree import ElementTree
 
-from pytest_verel.bus.prose import clip, escape_controls
 from pytest_verel.errors import VerelError
+from pytest_verel.messages.text import clip, escape_controls
 from pytest_verel.outputs import advice
 from pytest_verel.outputs.findings import Effect, Finding, findings
 from pytest_verel.outputs.outcome import Outcome
@@ -54,8 +54,8 @@ def _add_case(
         for f in theirs[:_MOST_LINES]
     ]
     more = f" (and {len(theirs) - 1} more)" if theirs[1:] else ""
-    case = ElementTree.SubElement(suite, "testcase", classname="verel", name=grader, time="0")
-    ElementTree.SubElement(case, "failure", message=lines[0] + more).text = "\n".join(lines)
+    graded = ElementTree.SubElement(suite, "testcase", classname="verel", name=grader, time="0")
+    ElementTree.SubElement(graded, "failure", message=lines[0] + more).text = "\n".join(lines)
     for element in {root, suite}:
         for counter in {"tests", "failures"} & element.attrib.keys():
             element.set(counter, str(int(element.attrib[counter]) + 1))

@@ -28,7 +28,7 @@ class Isolation(str, Enum):
 
 
 @dataclass(frozen=True)
-class Case:
+class GradedRun:
     terms: Terms
     checkout: Checkout
     #: The SHA-256 of each input.
@@ -58,7 +58,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Outcome:
-    case: Case
+    graded: GradedRun
     rules: Rules
     result: GateResult
     #: The content of `inputs.sha256`.
@@ -66,4 +66,4 @@ class Outcome:
 
     @property
     def exit_status(self) -> int:
-        return self.case.status or int(self.result.verdict is Verdict.FAIL)
+        return self.graded.status or int(self.result.verdict is Verdict.FAIL)

@@ -7,7 +7,7 @@ from pytest_verel.outputs.outcome import Outcome
 
 
 def render(outcome: Outcome) -> bytes:
-    case, result, base = outcome.case, outcome.result, outcome.case.change.base
+    graded, result, base = outcome.graded, outcome.result, outcome.graded.change.base
     report = {
         "schema": REPORT_SCHEMA,
         "taxonomy": TAXONOMY_VERSION,
@@ -15,18 +15,18 @@ def render(outcome: Outcome) -> bytes:
         "reasons": result.reasons,
         "failing": sorted(result.failing),
         "error": None,  # only `verel check` sets it, for a run that left no report
-        "stage": case.terms.stage,
+        "stage": graded.terms.stage,
         "complete": result.complete,
         "exit_status": outcome.exit_status,
         "base": base.commit,
         "base_origin": base.origin,
-        "changed": sorted(case.change.files | case.change.others),
-        "shortfalls": [shortfall.model_dump() for shortfall in case.shortfalls],
-        "adjustments": [made.model_dump(by_alias=True) for made in case.adjustments],
+        "changed": sorted(graded.change.files | graded.change.others),
+        "shortfalls": [shortfall.model_dump() for shortfall in graded.shortfalls],
+        "adjustments": [made.model_dump(by_alias=True) for made in graded.adjustments],
         "reports": [report.model_dump() for report in result.reports],
-        "tests": case.tests.model_dump(),
-        "mutants": [vars(record) for record in case.mutants],
-        "evidence": [vars(proof) for proof in case.evidence],
-        "confinement": case.confinement,
+        "tests": graded.tests.model_dump(),
+        "mutants": [vars(record) for record in graded.mutants],
+        "evidence": [vars(proof) for proof in graded.evidence],
+        "confinement": graded.confinement,
     }
     return json.dumps(report, indent=2).encode() + b"\n"

@@ -5,8 +5,8 @@ import os
 from urllib.parse import quote
 
 from pytest_verel import __version__
-from pytest_verel.bus.prose import clip
 from pytest_verel.bus.vocabulary import Status
+from pytest_verel.messages.text import clip
 from pytest_verel.outputs.findings import Effect, Finding, fallback_path, findings
 from pytest_verel.outputs.outcome import Outcome
 
@@ -31,7 +31,7 @@ def render(outcome: Outcome) -> bytes:
                 "rules": [*map(_rule, {finding.rule: finding for finding in shown}.values())],
             }
         },
-        "automationDetails": {"id": f"verel/{outcome.case.terms.stage.value}/"},
+        "automationDetails": {"id": f"verel/{outcome.graded.terms.stage.value}/"},
         "invocations": [{"executionSuccessful": all_ran}],
         "results": [_result(finding, fallback) for finding in shown],
         "properties": {"verdict": outcome.result.verdict, "leftOut": len(listed) - len(shown)},

@@ -9,8 +9,8 @@ import pytest
 from _pytest._io import TerminalWriter
 
 from pytest_verel.bus.models import Issue, Report
-from pytest_verel.bus.prose import clip, count, escape_controls
 from pytest_verel.bus.vocabulary import GraderKind, IssueKind, Status, Verdict
+from pytest_verel.messages.text import clip, count, escape_controls
 from pytest_verel.outputs import advice
 from pytest_verel.outputs.outcome import Outcome
 from pytest_verel.outputs.progress import Progress
@@ -20,13 +20,13 @@ _ISSUES_PER_GRADER = 20
 _MOST_EVIDENCE = 10
 
 
-class Screen:
+class Terminal:
     def __init__(self, writer: TerminalWriter, here: Path, *, verbose: bool = False) -> None:
         self._writer, self._here, self._verbose = writer, here, verbose
         self.progress = Progress(writer)
 
     @classmethod
-    def of(cls, config: pytest.Config) -> "Screen":
+    def of(cls, config: pytest.Config) -> "Terminal":
         # There is no reporter if the session ended while it was being configured.
         reporter = config.pluginmanager.get_plugin("terminalreporter")
         writer = config.get_terminal_writer() if reporter else TerminalWriter()
@@ -34,7 +34,7 @@ class Screen:
         return cls(writer, config.invocation_params.dir, verbose=verbose)
 
     @classmethod
-    def plain(cls) -> "Screen":
+    def plain(cls) -> "Terminal":
         """For a command that has no pytest session."""
         return cls(TerminalWriter(), Path.cwd())
 
@@ -45,7 +45,7 @@ class Screen:
     def summary(self, outcome: Outcome, receipt: Path, notes: Sequence[str]) -> None:
         result = outcome.result
         self._rule("verel")
-        self._line(advice.about_the_change(outcome), yellow=outcome.case.change.base.hidden)
+        self._line(advice.about_the_change(outcome), yellow=outcome.graded.change.base.hidden)
         width = max(len(report.name) for report in result.reports)
         for report in result.reports:
             self._grader(report, width)
@@ -87,7 +87,7 @@ class Screen:
         if shown:
             self._line()
         for issue in shown:
-            self._issue(issue, report, outcome.case.checkout.root)
+            self._issue(issue, report, outcome.graded.checkout.root)
         if rest := len(issues) - len(shown):
             self._line(f"... and {count(rest, 'more finding')} from {report.name}: -v lists all")
 
@@ -114,7 +114,7 @@ class Screen:
             self._line(lesson.text)
 
     def _evidence(self, outcome: Outcome) -> None:
-        proofs = outcome.case.evidence
+        proofs = outcome.graded.evidence
         shown = proofs if self._verbose else proofs[:_MOST_EVIDENCE]
         if shown:
             self._line()

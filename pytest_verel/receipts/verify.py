@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_verel.bus.digests import sha256
-from pytest_verel.bus.prose import some_of
 from pytest_verel.bus.vocabulary import Stage, Verdict
 from pytest_verel.errors import VerelError
+from pytest_verel.messages.text import some_of
 from pytest_verel.receipts import line_ends, manifest
 from pytest_verel.receipts.claim import Claim
 from pytest_verel.receipts.envelope import Flaw, ReceiptError

@@ -12,9 +12,9 @@ from typing import Any
 
 import pytest
 
-from pytest_verel.bus.prose import clip, escape_controls
 from pytest_verel.graders.claims.grader import Ruling
 from pytest_verel.graders.claims.votes import Standing
+from pytest_verel.messages.text import clip, escape_controls
 
 
 class ClaimItem(pytest.Item):

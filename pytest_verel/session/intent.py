@@ -11,42 +11,42 @@ import pytest
 from pytest_verel.bus.intent import CONTRACTS, REVIEW
 from pytest_verel.bus.optional import SIGHT
 from pytest_verel.bus.policy import Role
+from pytest_verel.engine.plan import Plan, blamed_on
+from pytest_verel.engine.scheduler import Scheduler
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders.claims.grader import Claims
-from pytest_verel.graders.commission import Commission
+from pytest_verel.graders.context import GraderContext
 from pytest_verel.graders.contracts import grader as contracts
-from pytest_verel.graders.grader import Adapter
+from pytest_verel.graders.grader import GraderSpec
 from pytest_verel.graders.notes import Note
 from pytest_verel.graders.review import grader as review
 from pytest_verel.graders.sight import grader as sight
 from pytest_verel.graders.sight.pages import address_of
 from pytest_verel.outputs.progress import Progress
 from pytest_verel.session.claim_items import run_as_items
-from pytest_verel.session.plan import Plan, blamed_on
-from pytest_verel.session.scheduler import Scheduler
 from pytest_verel.system.llm import Chat
 from pytest_verel.system.tickets import ticket_source
 
 
-def parts_of(name: str, commission: Commission) -> tuple[dict[str, Any], Claims | None]:
+def parts_of(name: str, context: GraderContext) -> tuple[dict[str, Any], Claims | None]:
     """What the adapter of that name lacks, and its claims if it has any."""
     scans = {CONTRACTS: contracts.scan, REVIEW: review.scan, SIGHT: sight.scan}
     if name in scans:
-        return {"scan": partial(scans[name], commission)}, None
-    claims = Claims(name, commission)
+        return {"scan": partial(scans[name], context)}, None
+    claims = Claims(name, context)
     return {"scan": claims.scan, "progress": claims.progress}, claims
 
 
 def commission_in(
     config: pytest.Config,
     plan: Plan,
-    adapters: Collection[Adapter],
+    adapters: Collection[GraderSpec],
     environ: Mapping[str, str],
     drafts: Path,
     notes: Mapping[str, Sequence[Note]],
-) -> Commission:
+) -> GraderContext:
     given, here = config.option.verel_spec, config.invocation_params.dir
-    return Commission(
+    return GraderContext(
         plan.declared.tables,
         environ,
         drafts,
@@ -62,14 +62,14 @@ class Inquiry:
     def __init__(
         self,
         plan: Plan,
-        adapters: Collection[Adapter],
+        adapters: Collection[GraderSpec],
         scheduler: Scheduler,
-        commission: Commission,
+        context: GraderContext,
     ) -> None:
         self._plan, self._scheduler = plan, scheduler
         self._claims: dict[str, Claims] = {}
         for adapter in adapters:
-            parts, claims = parts_of(adapter.name, commission)
+            parts, claims = parts_of(adapter.name, context)
             scheduler.substitute(adapter, **parts)
             self._claims |= {adapter.name: claims} if claims else {}
 

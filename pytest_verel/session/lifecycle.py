@@ -13,12 +13,12 @@ from typing import Any
 
 import pytest
 
-from pytest_verel.bus.prose import last_lines
-from pytest_verel.outputs.terminal import Screen
-from pytest_verel.session.home import rootdir_of
+from pytest_verel.engine.project_folder import rootdir_of
+from pytest_verel.engine.run import Run
+from pytest_verel.messages.text import last_lines
+from pytest_verel.outputs.terminal import Terminal
 from pytest_verel.session.observer import describe_exit_call
 from pytest_verel.session.preparation import StartingPoint, as_usage_error, veil
-from pytest_verel.session.run import Run
 
 
 class Gate:
@@ -47,14 +47,14 @@ class Gate:
             self._resources.enter_context(veil(rootdir_of(self._config)))  # for graders and hooks
             # Under `python -W error`, what a tool's library deprecates would crash its grader.
             self._resources.enter_context(warnings.catch_warnings(action="ignore"))
-            screen = Screen.of(self._config)
+            terminal = Terminal.of(self._config)
             try:
                 if not self._interrupted:
                     run = self._run or self._start()
-                    return run.conclude(self._first_status, status, self._ended_by, screen)
+                    return run.conclude(self._first_status, status, self._ended_by, terminal)
             except KeyboardInterrupt:
                 self._starting_point.artifacts.clear()
-            screen.interrupted()
+            terminal.interrupted()
             return status or pytest.ExitCode.INTERRUPTED
 
     @pytest.hookimpl(tryfirst=True)
@@ -71,7 +71,7 @@ class Gate:
         result = yield
         if self._run and os.getpid() == self._pid:
             with warnings.catch_warnings(action="ignore"):
-                self._run.run_claims(session, Screen.of(self._config))
+                self._run.run_claims(session, Terminal.of(self._config))
         return result
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[Any]) -> None:

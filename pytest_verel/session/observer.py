@@ -15,7 +15,7 @@ from pytest_verel.execution.connection_recorder import ConnectionRecorder
 from pytest_verel.graders import notes
 from pytest_verel.graders.crashes import attach_crash
 from pytest_verel.graders.tests import is_named
-from pytest_verel.session.impostors import imported_instead
+from pytest_verel.session.stale_installs import imported_instead
 
 _FACTS = pytest.StashKey[list[str]]()
 

@@ -15,17 +15,17 @@ import pytest
 
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.vocabulary import Stage
+from pytest_verel.engine.project_folder import checkout_of, member_of, rootdir_of
+from pytest_verel.engine.settings import read_settings
+from pytest_verel.engine.tool_process import ToolProcess
 from pytest_verel.errors import SettingsError, VerelError
 from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.receipts.keyring import SECRET_VARIABLES, Keyring
-from pytest_verel.session.helper import Helper
-from pytest_verel.session.home import checkout_of, member_of, rootdir_of
-from pytest_verel.session.settings import read_settings
-from pytest_verel.system.bytecode import drop_stale_bytecode
 from pytest_verel.system.environment import tool_environment
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.masking import redacted
 from pytest_verel.system.process import scratch_folder
+from pytest_verel.system.stale_bytecode import drop_stale_bytecode
 
 #: Tells a pytest that the tests start which project is being gated around it.
 _OUTER_RUN = "VEREL_OUTER_RUN"
@@ -41,7 +41,7 @@ class StartingPoint:
     keyring: Keyring
     environ: Mapping[str, str]
     scratch: Path
-    helper: Helper
+    helper: ToolProcess
     #: Closing it ends the helper, and removes the scratch folder.
     resources: ExitStack
 
@@ -60,7 +60,7 @@ def prepare(config: pytest.Config, parser: pytest.Parser) -> StartingPoint | Non
         artifacts.clear()
         checkout, environ = checkout_of(home), dict(os.environ)
         scratch = resources.enter_context(scratch_folder())
-        helper = Helper(scratch, checkout.folder, tool_environment(environ, here))
+        helper = ToolProcess(scratch, checkout.folder, tool_environment(environ, here))
         resources.callback(helper.close)
         if _expects_tools(config, checkout):
             helper.warm_up()

@@ -19,7 +19,7 @@ from pytest_verel.bus.triage import triage_test
 from pytest_verel.bus.vocabulary import TestOutcome
 from pytest_verel.graders.crashes import crash_of
 from pytest_verel.graders.notes import Note
-from pytest_verel.graders.tests import Failure, TestRun, rooted
+from pytest_verel.graders.tests import TestFailure, TestResults, rooted
 from pytest_verel.session.observer import Observations, Observer
 from pytest_verel.system.paths import is_source, relative
 
@@ -53,7 +53,7 @@ class Recorder:
         }
         #: What the tests left for each grader.
         self.notes: defaultdict[str, list[Note]] = defaultdict(list)
-        self._quarantined: list[Failure] = []
+        self._quarantined: list[TestFailure] = []
         self._started = time.monotonic()
         self._ended: float | None = None
         self._collected: list[str] = []
@@ -62,8 +62,8 @@ class Recorder:
         #: A test moves from the first to the second when it reaches its end.
         self._running: dict[str, TestOutcome] = {}
         self._finished: dict[str, TestOutcome] = {}
-        self._retried: dict[str, Failure] = {}
-        self._failures: defaultdict[str, list[Failure]] = defaultdict(list)
+        self._retried: dict[str, TestFailure] = {}
+        self._failures: defaultdict[str, list[TestFailure]] = defaultdict(list)
         self._facts: defaultdict[str, set[str]] = defaultdict(set)
         self.observer = Observer(config, **self._brief)
 
@@ -83,9 +83,9 @@ class Recorder:
         """What follows is another grader's time."""
         self._ended = time.monotonic()
 
-    def finish(self, first_status: int, last_status: int, ended_by: str | None) -> TestRun:
+    def finish(self, first_status: int, last_status: int, ended_by: str | None) -> TestResults:
         outcomes = dict.fromkeys(self._collected, TestOutcome.NOT_RUN) | self._finished
-        return TestRun(
+        return TestResults(
             Tally(
                 outcomes={rooted(nodeid, self._prefix): seen for nodeid, seen in outcomes.items()},
                 deselected=self.seen["deselected"] + self.seen["dropped"],
@@ -157,7 +157,7 @@ class Recorder:
 
     def _failure(
         self, report: pytest.TestReport | pytest.CollectReport, phase: str | None = None
-    ) -> Failure:
+    ) -> TestFailure:
         crash = crash_of(report)
         # The innermost line of the project's own code, or else the test's first line.
         places = [(report.nodeid.partition("::")[0], None), *_start(report), *crash["frames"]]
@@ -165,7 +165,7 @@ class Recorder:
         path, line = next((place for place in found if place[0]), (None, None))
         phase, missing = phase or report.when or "", crash["missing"]
         lacks_dependency = bool(missing) and missing not in self._own_modules
-        return Failure(
+        return TestFailure(
             report.nodeid,
             phase,
             _subtest(report),

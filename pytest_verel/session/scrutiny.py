@@ -15,22 +15,22 @@ from pytest_verel.bus.models import Issue
 from pytest_verel.bus.mutants import MUTATION
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.vocabulary import Stage, Status
+from pytest_verel.engine.baseline import Baseline
+from pytest_verel.engine.plan import Plan
+from pytest_verel.engine.scheduler import Scheduler
+from pytest_verel.engine.workspaces import Workspaces
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import PytestLauncher
-from pytest_verel.graders.builtin import BANDIT, MYPY, RUFF
-from pytest_verel.graders.code import Code
-from pytest_verel.graders.grader import Adapter, Scan
+from pytest_verel.graders.finding_context import FindingContext
+from pytest_verel.graders.grader import GraderSpec, Scan
+from pytest_verel.graders.integrity.current_results import Today
 from pytest_verel.graders.integrity.grader import Integrity, Request
-from pytest_verel.graders.integrity.order import TestId
-from pytest_verel.graders.integrity.sides import Conventions
-from pytest_verel.graders.integrity.today import Today
-from pytest_verel.graders.project import Workspace
-from pytest_verel.graders.tests import TestRun
-from pytest_verel.session.assignment import Assignment
-from pytest_verel.session.baseline import Baseline
+from pytest_verel.graders.integrity.replay_messages import TestId
+from pytest_verel.graders.integrity.split_change import Conventions
+from pytest_verel.graders.registry import BANDIT, MYPY, RUFF
+from pytest_verel.graders.tests import TestResults
+from pytest_verel.graders.workspace import Workspace
 from pytest_verel.session.options import Options
-from pytest_verel.session.plan import Plan
-from pytest_verel.session.scheduler import Scheduler
 from pytest_verel.system.paths import relative
 
 
@@ -40,10 +40,10 @@ class Scrutiny:
     environ: Mapping[str, str]
     options: Options
     plan: Plan
-    assignment: Assignment
+    workspaces: Workspaces
     scheduler: Scheduler
     confinement: Callable[[], Confinement]
-    run: TestRun
+    run: TestResults
     #: Whether the caller left no test out, and whether a sharder picked the tests.
     whole_suite: bool
     is_sharded: bool
@@ -65,7 +65,7 @@ class Scrutiny:
         integrity = Integrity(
             Request(
                 plan.declared.integrity,
-                self.assignment.change.others,
+                self.workspaces.change.others,
                 self._conventions({test.path for test in outcomes}),
                 Today(outcomes, is_whole, set(map(TestId.parse, self.quarantined))),
                 run.slowest_test,
@@ -82,7 +82,7 @@ class Scrutiny:
         return scan
 
     def _conventions(self, files: set[str]) -> Conventions:
-        config, root = self.config, self.assignment.checkout.root
+        config, root = self.config, self.workspaces.checkout.root
         patterns = config.getini("testpaths")
         found = (name for p in patterns for name in iglob(p, root_dir=config.rootpath))  # noqa: PTH207
         doctests = bool(config.getoption("doctestmodules", False))
@@ -109,7 +109,7 @@ class Scrutiny:
                 yield Path(file)
 
     def _launcher(self) -> PytestLauncher:
-        folder, file = self.assignment.checkout.folder, self.config.inipath
+        folder, file = self.workspaces.checkout.folder, self.config.inipath
         arguments = self.options.for_whole_suite(is_sharded=self.is_sharded)
         if file and (
             "inifilename" in self.options.caller or not folder.is_relative_to(file.resolve().parent)
@@ -120,7 +120,7 @@ class Scrutiny:
 
 
 class _Tool:
-    def __init__(self, scrutiny: Scrutiny, adapter: Adapter, scratch: Path) -> None:
+    def __init__(self, scrutiny: Scrutiny, adapter: GraderSpec, scratch: Path) -> None:
         self._scrutiny, self._adapter, self._scratch = scrutiny, adapter, scratch
         self.name = adapter.name
         self.gates = scrutiny.plan.roles[adapter.name] is Role.REQUIRED
@@ -130,24 +130,24 @@ class _Tool:
         return report.issues if report.status is Status.RAN else None
 
     def scan(self, root: Path, inputs: Collection[str]) -> Sequence[Issue]:
-        assignment = self._assignment()
-        with assignment.workspace(self.name) as workspace:
-            copy = workspace.in_copy(root, inputs, assignment.scratch / "copy")
+        workspaces = self._workspaces()
+        with workspaces.workspace(self.name) as workspace:
+            copy = workspace.in_copy(root, inputs, workspaces.scratch / "copy")
         return self._adapter.scan(copy).issues
 
     def debt(self, issues: Sequence[Issue]) -> set[int]:
-        assignment = self._assignment()
-        with assignment.workspace(self.name) as workspace:
-            answer = Baseline(assignment, assignment.scratch).ask(self._adapter, workspace)
-        code = Code(assignment.checkout.root)
+        workspaces = self._workspaces()
+        with workspaces.workspace(self.name) as workspace:
+            answer = Baseline(workspaces, workspaces.scratch).ask(self._adapter, workspace)
+        code = FindingContext(workspaces.checkout.root)
         return find_debt([*map(code.sight, issues)], answer.sightings, code.lacks)
 
-    def _assignment(self) -> Assignment:
+    def _workspaces(self) -> Workspaces:
         """With a scratch folder of its own. Where there is no base, HEAD stands in."""
-        assignment = self._scrutiny.assignment
-        change = assignment.change
+        workspaces = self._scrutiny.workspaces
+        change = workspaces.change
         return replace(
-            assignment,
+            workspaces,
             change=replace(change, base=replace(change.base, commit=change.since)),
             scratch=Path(tempfile.mkdtemp(dir=self._scratch)),
         )

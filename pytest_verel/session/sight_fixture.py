@@ -8,13 +8,13 @@ import pytest
 
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.optional import SIGHT
+from pytest_verel.engine.project_folder import checkout_of
+from pytest_verel.engine.settings import read_settings
+from pytest_verel.engine.settings_schema import PAGE
 from pytest_verel.errors import VerelError
 from pytest_verel.graders import notes
-from pytest_verel.graders.project import time_limit
 from pytest_verel.graders.sight.pages import Look, address_of, look_at
-from pytest_verel.session.home import checkout_of
-from pytest_verel.session.schema import PAGE
-from pytest_verel.session.settings import read_settings
+from pytest_verel.graders.workspace import time_limit
 from pytest_verel.system.masking import redacted
 
 

@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from pytest_verel.bus.models import SELECTION, Shortfall
-from pytest_verel.bus.prose import some_of
-from pytest_verel.graders.grader import Adapter
+from pytest_verel.engine.plan import Plan
+from pytest_verel.engine.scheduler import Scheduler
+from pytest_verel.graders.grader import GraderSpec
 from pytest_verel.graders.notes import Note
 from pytest_verel.graders.suites import grader
 from pytest_verel.graders.suites.collector import has_items, suite_of
-from pytest_verel.session.plan import Plan
-from pytest_verel.session.scheduler import Scheduler
+from pytest_verel.messages.text import some_of
 from pytest_verel.system.inputs import Checkout
 
 
 class Suites:
-    def __init__(self, adapters: Sequence[Adapter], plan: Plan, checkout: Checkout) -> None:
+    def __init__(self, adapters: Sequence[GraderSpec], plan: Plan, checkout: Checkout) -> None:
         tables, timeout = plan.declared.tables, plan.policy.timeout
         self._folder = checkout.folder
         self._suites = {

@@ -10,8 +10,8 @@ from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
-from pytest_verel.bus.prose import clip, unknown
 from pytest_verel.errors import ModelError
+from pytest_verel.messages.text import clip, unknown
 from pytest_verel.system.files import config_home
 from pytest_verel.system.masking import redacted
 from pytest_verel.system.threads import in_background

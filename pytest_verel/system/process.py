@@ -11,8 +11,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Self
 
-from pytest_verel.bus.prose import last_lines
 from pytest_verel.errors import ToolError
+from pytest_verel.messages.text import last_lines
 from pytest_verel.system import limits
 from pytest_verel.system.files import remove_folder
 

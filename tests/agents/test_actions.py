@@ -11,7 +11,7 @@ from support import Project
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.actions import tools
 from verel_hooks.actions.effects import Effect, Scene, gravest
-from verel_hooks.actions.guarded import Guarded
+from verel_hooks.actions.protected_paths import Guarded
 from verel_hooks.gateway import ActionClass, Policy
 
 SETTINGS = '[project]\nname = "shop"\n\n[tool.verel]\nstrict = true\n'

@@ -12,7 +12,7 @@ from support import BROKEN_APP, Project, needs
 
 from verel_hooks import api
 from verel_hooks.agents import json_files
-from verel_hooks.agents.dialects import DIALECTS
+from verel_hooks.agents.protocols import DIALECTS
 
 THEIRS = """\
 {

@@ -6,7 +6,7 @@ import pytest
 from support import APP, BROKEN_APP, TEST_APP, Project
 
 from verel_hooks import api
-from verel_hooks.verdicts import Standing
+from verel_hooks.gate.verdicts import Standing
 
 SILENCE = ("pass", "")
 

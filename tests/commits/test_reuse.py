@@ -7,7 +7,8 @@ import pytest
 from support import APP, BROKEN_APP, PASS
 
 from pytest_verel.receipts import reuse
-from verel_hooks import api, runner
+from verel_hooks import api
+from verel_hooks.gate import runner
 
 
 @pytest.fixture

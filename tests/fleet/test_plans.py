@@ -11,9 +11,9 @@ from plans import task, write_plan
 from support import REPOSITORY
 
 from verel_hooks import api
-from verel_hooks.fleet.board import Board
 from verel_hooks.fleet.messages import VERSION, Job, Order, Outcome, Repo, Result
 from verel_hooks.fleet.plan import checked_plan
+from verel_hooks.fleet.ready_tasks import Board
 
 
 @pytest.mark.parametrize(

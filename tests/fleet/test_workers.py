@@ -16,11 +16,11 @@ from support import eventually, is_running
 from pytest_verel.errors import GitError
 from verel_hooks import api
 from verel_hooks.fleet import jobs
+from verel_hooks.fleet.clone import Hub
 from verel_hooks.fleet.fence import Fence, StaleError
-from verel_hooks.fleet.hub import Hub
 from verel_hooks.fleet.messages import Job, Repo
 from verel_hooks.fleet.plan import Task
-from verel_hooks.projects import project_at
+from verel_hooks.project.locate import project_at
 
 
 @pytest.fixture

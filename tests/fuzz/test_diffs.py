@@ -7,11 +7,11 @@ from damage import garbled
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from pytest_verel.graders.integrity import directives, doctests
-from pytest_verel.graders.integrity.units import Module
+from pytest_verel.graders.integrity import doctests, suppression_comments
+from pytest_verel.graders.integrity.test_definitions import Module
 from pytest_verel.graders.mutation.targets import Targets
 from pytest_verel.system import source
-from pytest_verel.system.lines import compare
+from pytest_verel.system.changed_lines import compare
 
 PROGRAM = '''\
 import os  # noqa: F401
@@ -68,8 +68,8 @@ def test_a_new_statement_is_never_missed(index):
 @example("class A:  # noqa\n    x\n\0    y\n")
 @example(source.decode(b"# coding: unicode_escape\nx = '\\udc80'  # noqa\n"))
 def test_taking_out_suppressions_moves_no_line(text):
-    found = [*directives._directives("a.py", text)]
-    assert directives.stripped(text, found).count("\n") == text.count("\n")
+    found = [*suppression_comments._directives("a.py", text)]
+    assert suppression_comments.stripped(text, found).count("\n") == text.count("\n")
 
 
 @given(EDITED)

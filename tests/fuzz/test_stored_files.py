@@ -14,17 +14,17 @@ from hypothesis import strategies as st
 from support import REPOSITORY, Project
 
 from pytest_verel.bus.digests import canonical
+from pytest_verel.engine.settings import parse_settings
 from pytest_verel.errors import SettingsError, VerelError
 from pytest_verel.memory.waivers import parse_waivers
 from pytest_verel.receipts import manifest
 from pytest_verel.receipts.envelope import seal
 from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.receipts.keys import PrivateKey
-from pytest_verel.session.settings import parse_settings
 from pytest_verel.system import pytest_settings
 from verel_hooks import api
+from verel_hooks.ci.read_artifacts import read_run
 from verel_hooks.commands import verify
-from verel_hooks.handover import read_handover
 
 KEPT = REPOSITORY / "tests/receipts/released/v1"
 WAIVERS = (REPOSITORY / "tests/memory/released/v1/verel-waivers.toml").read_text()
@@ -118,6 +118,6 @@ def test_whatever_a_trusted_key_signs_gets_an_answer(graded, tmp_path, statement
 
 def read_or_refused(project):
     try:
-        assert read_handover(project / ".verel", Keyring(os.environ)).reports
+        assert read_run(project / ".verel", Keyring(os.environ)).reports
     except VerelError as refusal:
         assert str(refusal)  # noqa: PT017

@@ -1,7 +1,7 @@
 import pytest
 from support import found
 
-from pytest_verel.graders.builtin import BANDIT
+from pytest_verel.graders.registry import BANDIT
 
 EVAL = "eval(input())\n"
 

@@ -5,7 +5,7 @@ import os
 import pytest
 from support import Project, found
 
-from pytest_verel.graders.builtin import BANDIT, MYPY, RUFF
+from pytest_verel.graders.registry import BANDIT, MYPY, RUFF
 
 CASES = {
     "ruff": (RUFF, "x = abs(1)\n", "x = abz(1)\n"),

@@ -5,7 +5,7 @@ import json
 import pytest
 from support import FAIL, NO_EVIDENCE, PASS, WARN, found
 
-from pytest_verel.graders.builtin import for_command
+from pytest_verel.graders.registry import for_command
 
 RUFF = "commands.lint = {run = 'ruff check -n --select F --output-format sarif', format = 'sarif'}"
 TAP = """TAP version 14

@@ -3,7 +3,7 @@ import os
 import pytest
 from support import found
 
-from pytest_verel.graders.builtin import MYPY
+from pytest_verel.graders.registry import MYPY
 
 pytestmark = pytest.mark.usefixtures("warm_mypy")
 WRONG = 'x: int = "one"\n'

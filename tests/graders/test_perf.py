@@ -6,7 +6,7 @@ import sys
 import pytest
 from support import FAIL, needs
 
-from pytest_verel.graders.builtin import BUILT_IN
+from pytest_verel.graders.registry import BUILT_IN
 
 BENCH = """
     import json, pathlib, app

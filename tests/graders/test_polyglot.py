@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support import FAIL, NO_EVIDENCE, PARTIAL, PASS, REPOSITORY, found, needs
 
-from pytest_verel.graders.builtin import BUILT_IN
+from pytest_verel.graders.registry import BUILT_IN
 
 QUIET = 'skip = ["ruff", "mypy", "bandit"]\n'
 NODE = """

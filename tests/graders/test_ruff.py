@@ -4,7 +4,7 @@ import os
 import pytest
 from support import fake_tool, found
 
-from pytest_verel.graders.builtin import RUFF
+from pytest_verel.graders.registry import RUFF
 
 UNUSED = "import os\n"
 

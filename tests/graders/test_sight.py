@@ -10,8 +10,8 @@ from support import FAIL, WARN, needs
 from web_server import needs_browser, site
 
 from pytest_verel.errors import ToolError
-from pytest_verel.graders.sight.guard import is_public
 from pytest_verel.graders.sight.pages import look_at
+from pytest_verel.graders.sight.public_only_proxy import is_public
 from verel_hooks import api
 
 FAULTY = """<!doctype html><link rel="stylesheet" href="/style.css">

@@ -3,7 +3,7 @@ import ast
 import pytest
 from support import FAIL, WARN
 
-from pytest_verel.graders.builtin import BUILT_IN
+from pytest_verel.graders.registry import BUILT_IN
 from pytest_verel.graders.smell.complexity import functions
 
 

@@ -5,15 +5,15 @@ import json
 import pytest
 from support import APP, TEST_APP
 
-from verel_hooks import verdicts
+from verel_hooks.gate import verdicts
 from verel_hooks.healing import patches
-from verel_hooks.healing.additions import only_adds_tests
+from verel_hooks.healing.added_tests import only_adds_tests
+from verel_hooks.healing.copies import ConflictError, Workshop
 from verel_hooks.healing.fixers import Brief, model_fixer
 from verel_hooks.healing.patches import Blob
-from verel_hooks.healing.vetting import Vetting
-from verel_hooks.healing.workshop import ConflictError, Workshop
-from verel_hooks.projects import project_at
-from verel_hooks.results import RefusedError
+from verel_hooks.healing.reject_patch import Vetting
+from verel_hooks.project.errors import RefusedError
+from verel_hooks.project.locate import project_at
 
 DOCUMENTED = 'def f():\n    """\n    >>> f()\n    1\n    """\n    return 0\n'
 TESTS = "from app import a\n\nclass TestA:\n    def test_a(self, capsys):\n        assert abs(a)\n"

@@ -7,8 +7,8 @@ import shutil
 import pytest
 from support import FAIL, PASS, REPOSITORY, WARN
 
-from pytest_verel.graders.builtin import BUILT_IN
 from pytest_verel.graders.iac.engine import rules
+from pytest_verel.graders.registry import BUILT_IN
 from verel_hooks import api
 
 CLOUDS = (REPOSITORY / "tests/iac/plans/clouds.json").read_text()

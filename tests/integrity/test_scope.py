@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from pytest_verel.graders.integrity.scope import Scope
-from pytest_verel.graders.integrity.sides import Conventions, Sides
-from pytest_verel.graders.integrity.versions import Versions
-from pytest_verel.session.assignment import Assignment
+from pytest_verel.engine.workspaces import Workspaces
+from pytest_verel.graders.integrity.affected_tests import Scope
+from pytest_verel.graders.integrity.file_versions import Versions
+from pytest_verel.graders.integrity.split_change import Conventions, Sides
 from pytest_verel.system.change import find_change
 from pytest_verel.system.inputs import Checkout
 
@@ -69,9 +69,9 @@ def test_only_what_an_edit_could_hide_is_a_suspect(folder, tmp_path, path, old, 
     checkout = Checkout.at(folder.root, os.environ)
     inputs = frozenset(checkout.inputs())
     change = find_change(checkout, inputs, None)
-    assignment = Assignment(checkout, inputs, change, {}, 60, Path(tmp_path), tmp_path / "cache")
+    workspaces = Workspaces(checkout, inputs, change, {}, 60, Path(tmp_path), tmp_path / "cache")
     conventions = Conventions(["test_*.py"], ["test"], [], False, [], "pyproject.toml", [A, B])
-    with assignment.workspace("integrity") as workspace:
+    with workspaces.workspace("integrity") as workspace:
         found = Scope(Sides(Versions(workspace, change.others), conventions)).suspects()
 
     assert (EVERYTHING if found.everything else found.files) == suspects

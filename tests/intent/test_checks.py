@@ -5,8 +5,8 @@ import re
 import pytest
 from scripted_model import BILLING, check, property_of
 
-from pytest_verel.graders.claims.book import Book, Claim
-from pytest_verel.graders.claims.vetting import flaw_in
+from pytest_verel.graders.claims.checks_file import Book, Claim
+from pytest_verel.graders.claims.validate import flaw_in
 from pytest_verel.graders.claims.votes import Ballot, Poll
 from verel_hooks import api
 

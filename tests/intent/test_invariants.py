@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scripted_model import RIGHT, Model, property_of, standings
 from support import FAIL, WARN
 
-from pytest_verel.graders.claims.book import Book, Claim
+from pytest_verel.graders.claims.checks_file import Book, Claim
 from pytest_verel.graders.claims.rules import rules_in
 from pytest_verel.system import documents
 from verel_hooks import api

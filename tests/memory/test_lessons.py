@@ -10,8 +10,8 @@ from support import APP, BROKEN_APP, FAIL, PASS
 
 from pytest_verel import open_store
 from pytest_verel.memory.fixes import Fix
+from pytest_verel.memory.git_ancestry import Lineage
 from pytest_verel.memory.lessons import last_fix
-from pytest_verel.memory.lineage import Lineage
 from pytest_verel.system.inputs import Checkout
 from verel_hooks import api
 

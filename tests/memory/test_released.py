@@ -9,7 +9,7 @@ from remembering import fates
 from support import FAIL, REPOSITORY
 
 from verel_hooks import api
-from verel_hooks.serving import tokens
+from verel_hooks.servers.http import tokens
 
 RELEASED = sorted((REPOSITORY / "tests/memory/released").iterdir())
 

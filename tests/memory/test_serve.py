@@ -17,12 +17,12 @@ from support import Project, needs
 
 from pytest_verel import open_store
 from pytest_verel.errors import StoreError
-from pytest_verel.memory.book import Change
 from pytest_verel.memory.records import Record
+from pytest_verel.memory.scope_writer import Change
 from pytest_verel.receipts.keyring import SEED
 from verel_hooks import api
-from verel_hooks.memories import home_at
-from verel_hooks.serving import tokens
+from verel_hooks.project.open_memory import home_at
+from verel_hooks.servers.http import tokens
 
 _SEED = "5e" * 32
 _SETTINGS = """memory.scope = "team/shop"
@@ -177,7 +177,7 @@ def test_mcp_over_http_shares_the_memory_and_obeys_the_token(server, folder):
 
 def test_the_tools_over_standard_input(folder):
     needs(module="mcp")
-    from verel_hooks.mcp_server.server import server_for
+    from verel_hooks.servers.mcp.server import server_for
 
     slot = {"subject": "db", "predicate": "is"}
     calls = [

@@ -4,7 +4,7 @@ import time
 
 from support import FAIL, WARN
 
-from pytest_verel.memory.ledger import DAY
+from pytest_verel.memory.failure_history import DAY
 from verel_hooks import api
 
 MOODY = "import os\n\n\ndef test_moody():\n    assert not os.environ.get('MOOD')\n"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_verel.graders.mutation.sites import Sites
+from pytest_verel.graders.mutation.generate import Sites
 
 
 def mutants(text, changed=None):

@@ -13,9 +13,9 @@ import pytest
 from support import eventually, needs, needs_sandbox
 
 from pytest_verel.errors import SandboxError
+from pytest_verel.execution.sandbox.running import Sandbox
+from pytest_verel.execution.sandbox.settings import SandboxTerms
 from pytest_verel.system.inputs import Checkout
-from pytest_verel.system.sandbox.running import Sandbox
-from pytest_verel.system.sandbox.terms import SandboxTerms
 
 ATTEMPT = """
 import errno

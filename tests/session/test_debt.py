@@ -5,7 +5,7 @@ import sys
 import pytest
 from support import FAIL, PARTIAL, PASS, WARN, Project, found
 
-from pytest_verel.graders.builtin import BANDIT, MYPY, RUFF
+from pytest_verel.graders.registry import BANDIT, MYPY, RUFF
 
 RUFF, MYPY, BANDIT = RUFF, MYPY, BANDIT
 OLD = "def f():\n    return missing\n"

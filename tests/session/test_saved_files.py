@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from support import APP, FAIL, PASS, STATIC
 
+from pytest_verel.engine.settings import parse_settings, read_settings
 from pytest_verel.errors import SettingsError
 from pytest_verel.memory.waivers import NAME, parse_waivers
-from pytest_verel.session.settings import parse_settings, read_settings
 from verel_hooks import api
 
 SAVED = {

@@ -11,7 +11,7 @@ from support import FAIL, WARN
 
 from pytest_verel.system.masking import MASK
 from verel_hooks import api
-from verel_hooks.results import without_verdict
+from verel_hooks.project.errors import without_verdict
 
 #: Each secret in this file ends so.
 MARK = "NotReal9"

@@ -10,7 +10,7 @@ import pytest
 from support import APP, FAIL, PASS, WARN, fake_tool
 
 from pytest_verel.errors import VerelError
-from pytest_verel.graders.builtin import RUFF
+from pytest_verel.graders.registry import RUFF
 from pytest_verel.system import limits
 from pytest_verel.system.inputs import Checkout
 from verel_hooks import api

@@ -10,10 +10,10 @@ from model_server import model_server, says
 from support import Project, needs, needs_sandbox
 
 from pytest_verel.errors import StoreError
-from pytest_verel.system.calling import Server
+from pytest_verel.system.http_client import Server
 from verel_hooks import api
-from verel_hooks.serving import tokens
-from verel_hooks.skills import trial
+from verel_hooks.servers.http import tokens
+from verel_hooks.skills import run_cases
 from verel_hooks.skills.models import Case, Skill
 
 SLUGIFY = (
@@ -107,7 +107,7 @@ def test_a_close_match_that_fails_is_not_reused_and_a_failed_build_changes_nothi
 )
 def test_passing_its_pytest_items_is_not_enough(body, failure):
     skill = Skill(name="one", capability="1", source=f"def one():\n    {body}\n")
-    assert failure in trial.try_out(skill, [Case(expected=1)]).failures[0]
+    assert failure in run_cases.try_out(skill, [Case(expected=1)]).failures[0]
 
 
 def test_a_skill_has_only_the_system_calls_that_it_earned_and_sees_no_project(folder):
@@ -207,7 +207,7 @@ def test_the_mcp_tool_needs_the_operators_leave(author, folder, monkeypatch):
     needs(module="mcp")
     from mcp import Client
 
-    from verel_hooks.mcp_server.server import server_for
+    from verel_hooks.servers.mcp.server import server_for
 
     async def build(allowed):
         monkeypatch.setenv("VEREL_ALLOW_BUILD_TOOL", allowed)

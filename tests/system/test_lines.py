@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_verel.system.lines import compare
+from pytest_verel.system.changed_lines import compare
 
 TOTAL = """\
 def total(items, rate):

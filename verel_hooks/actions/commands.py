@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from itertools import dropwhile, pairwise, takewhile
 from pathlib import PurePosixPath
 
-from pytest_verel.bus.prose import clip
+from pytest_verel.messages.text import clip
 from verel_hooks.actions import by_name, edits, files, git_commands, programs, shell
 from verel_hooks.actions.effects import OF_CLASS, Cargo, Effect, Scene, Step
 from verel_hooks.gateway.policy import strictest

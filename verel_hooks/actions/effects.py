@@ -7,7 +7,7 @@ from enum import Enum
 from pathlib import Path
 
 from pytest_verel.errors import VerelError
-from verel_hooks.actions.guarded import Guarded
+from verel_hooks.actions.protected_paths import Guarded
 from verel_hooks.gateway.policy import ActionClass, Policy
 
 

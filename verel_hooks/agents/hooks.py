@@ -7,12 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pytest_verel.bus.prose import clip, unknown
 from pytest_verel.errors import VerelError
+from pytest_verel.messages.text import clip, unknown
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.source import read_text
-from verel_hooks.agents import stopping
-from verel_hooks.agents.dialects import (
+from verel_hooks.agents import stop_hook
+from verel_hooks.agents.project import Objection, Workplace
+from verel_hooks.agents.protocols import (
     DIALECTS,
     EVENTS,
     PRE_TOOL,
@@ -24,11 +25,10 @@ from verel_hooks.agents.dialects import (
     Outcome,
     dialect_of,
 )
-from verel_hooks.agents.workplace import Objection, Workplace
 from verel_hooks.gateway import decision_log
 from verel_hooks.gateway.policy import ActionClass
-from verel_hooks.projects import project_at
-from verel_hooks.results import without_verdict
+from verel_hooks.project.errors import without_verdict
+from verel_hooks.project.locate import project_at
 
 
 def answer(event: str, agent: str, given: str | bytes, repo: Path | None) -> dict[str, Any]:
@@ -64,10 +64,10 @@ class _Hook:
         if call.is_moot or (is_borrowed and "--agent cursor" in read_text(own_hooks)):
             return Answer()
         if self._event != PRE_TOOL:
-            return stopping.start(place) if self._event == START else stopping.stop(place)
+            return stop_hook.start(place) if self._event == START else stop_hook.stop(place)
         if not call.tool:
             raise VerelError("the hook's input names no tool")
-        from verel_hooks.agents.tool_use import pre_tool
+        from verel_hooks.agents.pre_tool_hook import pre_tool
 
         self._class, reply = pre_tool(place, call, can_ask=self.dialect.can_ask(payload))
         return reply
@@ -81,7 +81,7 @@ class _Hook:
             return Answer(reason=f"verel: the start of this session was not recorded: {problem}")
         if self._event == STOP and self._place:
             objection = Objection.of(without_verdict(VerelError(problem)))
-            return stopping.send_back(self._place.session, objection)
+            return stop_hook.send_back(self._place.session, objection)
         return Answer(Outcome.BLOCK, f"verel: this could not be checked: {problem}")
 
     def record(self, reply: Answer) -> Answer:

@@ -12,10 +12,10 @@ from pytest_verel.errors import VerelError
 from pytest_verel.system.files import write_atomically
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.agents import json_files
-from verel_hooks.agents.dialects import DIALECTS, Dialect, dialect_of
+from verel_hooks.agents.protocols import DIALECTS, Dialect, dialect_of
 from verel_hooks.commits.installing import LAUNCHER, Hooks
-from verel_hooks.projects import repository_of
-from verel_hooks.user_files import UserFile
+from verel_hooks.project.locate import repository_of
+from verel_hooks.project.user_files import UserFile
 
 _Hooks = dict[str, list[Any]]
 

@@ -18,7 +18,7 @@ from verel_hooks.api._agents import (
     spec,
 )
 from verel_hooks.api._gating import attest, check, iac, log, merge, precommit, prepush, verify
-from verel_hooks.api._keeping import (
+from verel_hooks.api._manage import (
     accept,
     doctor,
     failures,

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pytest_verel.bus.results import as_result
+from pytest_verel.bus.error_results import as_result
 from verel_hooks.api._paths import PathLike, optional_path
-from verel_hooks.projects import project_at
+from verel_hooks.project.locate import project_at
 
 if TYPE_CHECKING:
     from pytest_verel.system.llm import Chat
@@ -86,10 +86,10 @@ def rollback(
 
     `outcome` is "healthy", "refused", "would-revert" or "reverted".
     """
-    from verel_hooks import reverting
+    from verel_hooks.healing import rollback
 
-    request = reverting.Request(Path(repo), commit, apply, pytest_args)
-    return as_result("rollback", lambda: reverting.rollback(request))
+    request = rollback.Request(Path(repo), commit, apply, pytest_args)
+    return as_result("rollback", lambda: rollback.rollback(request))
 
 
 def spec(
@@ -102,7 +102,7 @@ def spec(
 ) -> dict[str, Any]:
     """Check the code against a ticket's text, and against the saved checks. Nothing is signed."""
     from pytest_verel.system.tickets import Ticket
-    from verel_hooks.solo import Request, examine
+    from verel_hooks.gate.single_grader import Request, examine
 
     def read() -> Ticket | None:
         return None if ticket is None else Ticket.of(ticket)
@@ -119,7 +119,7 @@ def invariants(
     save: bool = False,
 ) -> dict[str, Any]:
     """Check these rules, or else those in the project's invariants file. Nothing is signed."""
-    from verel_hooks.solo import Request, examine
+    from verel_hooks.gate.single_grader import Request, examine
 
     return examine(Request("invariants", Path(repo), base, chat, rules=rules, save=save))
 
@@ -128,7 +128,7 @@ def review(
     repo: PathLike = ".", *, chat: "Chat | None" = None, base: str | None = None, focus: str = ""
 ) -> dict[str, Any]:
     """A second model's opinion of the change: at most one issue, and never a failure."""
-    from verel_hooks.solo import Request, examine
+    from verel_hooks.gate.single_grader import Request, examine
 
     return examine(Request("review", Path(repo), base, chat, focus=focus))
 

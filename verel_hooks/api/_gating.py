@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_verel.errors import VerelError
 from verel_hooks.api._paths import PathLike, optional_path
-from verel_hooks.results import without_verdict
+from verel_hooks.project.errors import without_verdict
 
 if TYPE_CHECKING:
-    from pytest_verel.session.publication import Publication
+    pass
 
 
 def check(
@@ -25,10 +25,10 @@ def check(
 
     If the run gave no verdict, `error` says why, and `verdict` is "fail".
     """
-    from verel_hooks import checking
+    from verel_hooks.gate import check
 
-    arguments = [*checking.gate_flags(stage, base, lint=lint), *pytest_args]
-    return checking.check(Path(repo), arguments, output=None)
+    arguments = [*check.gate_flags(stage, base, lint=lint), *pytest_args]
+    return check.check(Path(repo), arguments, output=None)
 
 
 def verify(
@@ -46,10 +46,10 @@ def verify(
     `valid` is true only for a trusted signature over a complete run of exactly these files that
     did not fail. Otherwise `flaw` names the first thing that is wrong.
     """
-    from verel_hooks import verifying
+    from verel_hooks.manage import verify
 
     key_files = [Path(key) for key in keys]
-    return verifying.verify(
+    return verify.verify(
         optional_path(receipt), Path(repo), key_files, stage, require_public, signature_only, commit
     )
 
@@ -70,11 +70,11 @@ def attest(
     None of the project's code runs, unless `run` asks for a new run in a child that has no key.
     `sandbox` asks for that too, with the child inside the sandbox.
     """
-    from verel_hooks import attesting
+    from verel_hooks.ci import attest
 
-    request = attesting.Request(Path(repo), stage, base, optional_path(policy), sandbox)
+    request = attest.Request(Path(repo), stage, base, optional_path(policy), sandbox)
     return _report_of(
-        lambda: attesting.attest(request, optional_path(artifacts), run, pytest_args, None)
+        lambda: attest.attest(request, optional_path(artifacts), run, pytest_args, None)
     )
 
 
@@ -82,14 +82,14 @@ def merge(
     shards: Iterable[PathLike], *, repo: PathLike = ".", strict: bool = False
 ) -> dict[str, Any]:
     """Join the artifact folders of shards into one signed run, and return its report."""
-    from verel_hooks import merging
+    from verel_hooks.ci import merge
 
-    return _report_of(lambda: merging.merge(Path(repo), [*map(Path, shards)], strict=strict))
+    return _report_of(lambda: merge.merge(Path(repo), [*map(Path, shards)], strict=strict))
 
 
 def log(repo: PathLike = ".") -> dict[str, Any]:
     """The repository's past receipts. `intact` is false if one was edited, dropped or moved."""
-    from verel_hooks import receipt_log
+    from verel_hooks.manage import receipt_log
 
     return receipt_log.log(Path(repo))
 
@@ -102,7 +102,7 @@ def iac(
     base: str | None = None,
 ) -> dict[str, Any]:
     """Gate these plans and manifests, or else the project's. Returns the `report.json`."""
-    from verel_hooks.infrastructure import gate
+    from verel_hooks.gate.infrastructure import gate
 
     return _report_of(lambda: gate(Path(repo), [*map(Path, plans)], [*map(Path, manifests)], base))
 
@@ -130,7 +130,7 @@ def prepush(
     return gating.prepush(request, [(ref, ref) for ref in refs])
 
 
-def _report_of(work: "Callable[[], Publication]") -> dict[str, Any]:
+def _report_of(work: "Callable[[], Published]") -> dict[str, Any]:
     try:
         return dict(json.loads(work().report))
     except (VerelError, OSError) as error:

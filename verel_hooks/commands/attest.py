@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    from verel_hooks.attesting import Request, attest
+    from verel_hooks.ci.attest import Request, attest
 
     request = Request(options.repo, options.stage, options.base, options.policy, options.sandbox)
     output = None if options.json else sys.stdout.buffer

@@ -3,9 +3,9 @@
 import argparse
 import sys
 
-from verel_hooks import checking
 from verel_hooks.commands.reply import INTERRUPTED, Reply, add_repo
-from verel_hooks.results import without_verdict
+from verel_hooks.gate import check
+from verel_hooks.project.errors import without_verdict
 
 SUMMARY = "run the gate in a child process; a run that ends with no verdict is an error"
 
@@ -20,10 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    flags = checking.gate_flags(options.stage, options.base, lint=not options.no_lint)
+    flags = check.gate_flags(options.stage, options.base, lint=not options.no_lint)
     try:
         output = None if options.json else sys.stdout.buffer
-        report = checking.check(options.repo, [*flags, *options.pytest_args], output)
+        report = check.check(options.repo, [*flags, *options.pytest_args], output)
     except KeyboardInterrupt:
         report = without_verdict(INTERRUPTED)
     return Reply.of(report, yes=report["verdict"] != "fail")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from verel_hooks.commands.reply import Reply, add_repo
-from verel_hooks.verdicts import Finding
+from verel_hooks.gate.verdicts import Finding
 
 
 def add_arguments(parser: argparse.ArgumentParser, *, saves: bool) -> None:
@@ -16,9 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser, *, saves: bool) -> None:
 
 
 def reply(options: argparse.Namespace, **more: Any) -> Reply:
-    from verel_hooks import solo
+    from verel_hooks.gate import single_grader
 
-    result = solo.examine(solo.Request(options.command, options.repo, options.base, **more))
+    result = single_grader.examine(
+        single_grader.Request(options.command, options.repo, options.base, **more)
+    )
     if result["error"]:
         return Reply.of(result, yes=False)
     passed = result["verdict"] != "fail" and result["complete"]

@@ -4,7 +4,7 @@ import argparse
 from collections import defaultdict
 from typing import Any
 
-from pytest_verel.bus.prose import clip, escape_controls
+from pytest_verel.messages.text import clip, escape_controls
 from verel_hooks import api
 from verel_hooks.commands.reply import Reply, add_repo
 

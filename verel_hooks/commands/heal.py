@@ -2,8 +2,8 @@
 
 import argparse
 
-from verel_hooks import verdicts
 from verel_hooks.commands.reply import Reply, add_repo, narrator
+from verel_hooks.gate import verdicts
 from verel_hooks.healing import rounds
 
 SUMMARY = "repair a red gate in a copy, and apply the patch only if it passes"

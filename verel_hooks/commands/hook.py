@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from verel_hooks import api
-from verel_hooks.agents.dialects import EVENTS
+from verel_hooks.agents.protocols import EVENTS
 from verel_hooks.commands.reply import Reply, add_agent
 
 SUMMARY = "answer a coding agent's hook, whose JSON is on standard input"

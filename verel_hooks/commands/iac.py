@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    from verel_hooks.infrastructure import gate
+    from verel_hooks.gate.infrastructure import gate
 
     plans, manifests = options.plan or [], options.manifests or []
     reply = Reply.of_signing(

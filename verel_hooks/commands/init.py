@@ -2,7 +2,7 @@
 
 import argparse
 
-from pytest_verel.bus.results import as_result
+from pytest_verel.bus.error_results import as_result
 from verel_hooks.commands.reply import Reply, add_repo, printable
 
 SUMMARY = "set a project up: add [tool.verel] to pyproject.toml, and install the git hooks"
@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    from verel_hooks.onboarding import init
+    from verel_hooks.manage.init import init
 
     def announce(plan: str) -> None:
         if not options.json:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from pytest_verel.errors import VerelError
-from verel_hooks import key_management
 from verel_hooks.commands.reply import Exit, Reply, add_json
+from verel_hooks.manage import keys
 
 SUMMARY = "show, trust, list, revoke or rotate signing keys"
 
@@ -48,19 +48,19 @@ def run(options: argparse.Namespace) -> Reply:
 
 
 def _show(options: argparse.Namespace) -> _Answer:
-    key = key_management.show()
+    key = keys.show()
     if key["note"] and not options.json:
         print(key["note"], file=sys.stderr)
     return key, key["public_key"].strip()
 
 
 def _trust(options: argparse.Namespace) -> _Answer:
-    key = key_management.trust(options.file)
+    key = keys.trust(options.file)
     return key, f"trusted {key['key_id']}"
 
 
 def _list(options: argparse.Namespace) -> _Answer:
-    listing = key_management.listing()
+    listing = keys.listing()
     lines = ["{key_id}  {status:7}  {source}".format(**key) for key in listing["keys"]]
     return listing, "\n".join(
         lines
@@ -68,15 +68,15 @@ def _list(options: argparse.Namespace) -> _Answer:
 
 
 def _revoke(options: argparse.Namespace) -> _Answer:
-    done = key_management.revoke(options.id)
+    done = keys.revoke(options.id)
     successor = f"; this machine now signs with {done['new_key_id']}" if done["new_key_id"] else ""
     return done, f"revoked {done['key_id']}{successor}"
 
 
 def _new(options: argparse.Namespace) -> _Answer:
     if options.for_ci:
-        key = key_management.make_for_ci(options.for_ci)
+        key = keys.make_for_ci(options.for_ci)
         return key, key["seed"]
-    key = key_management.rotate()
+    key = keys.rotate()
     old = f"\n{key['old_key_id']} stays trusted until you revoke it" if key["old_key_id"] else ""
     return key, f"this machine's key is now {key['key_id']}{old}"

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from pytest_verel.bus.prose import count, escape_controls
+from pytest_verel.messages.text import count, escape_controls
 from verel_hooks import api
 from verel_hooks.commands.reply import Reply, add_repo
 

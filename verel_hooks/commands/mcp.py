@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pytest_verel.errors import VerelError
 from verel_hooks.commands.reply import Exit, Reply
-from verel_hooks.results import existing
+from verel_hooks.project.errors import existing
 
 SUMMARY = "serve the gate to an agent over MCP, on standard input and output"
 
@@ -30,7 +30,7 @@ def run(options: argparse.Namespace) -> Reply:
             raise VerelError(f"{roots[0]} is too wide to be the root by default. Give --root.")
     except VerelError as error:
         return Reply.of({"error": str(error)}, yes=False)
-    from verel_hooks.mcp_server.server import server_for
+    from verel_hooks.servers.mcp.server import server_for
 
     server_for(roots).run("stdio")
     return Reply(Exit.YES, {})

@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    from verel_hooks.merging import merge
+    from verel_hooks.ci.merge import merge
 
     return Reply.of_signing(
         lambda: merge(options.repo, options.shards, strict=options.strict), quiet=options.json

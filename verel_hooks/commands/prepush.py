@@ -5,7 +5,7 @@ import os
 import sys
 
 from pytest_verel.errors import VerelError
-from pytest_verel.execution import content
+from pytest_verel.execution import git_content
 from verel_hooks.commands import precommit
 from verel_hooks.commands.reply import Reply
 from verel_hooks.commits import gating
@@ -24,9 +24,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Reply:
     try:
         if options.stdin:
-            updates = content.parse_updates(os.fsdecode(sys.stdin.buffer.read()))
+            updates = git_content.parse_updates(os.fsdecode(sys.stdin.buffer.read()))
         else:
-            updates = [(ref, ref) for ref in options.refs] or content.default_updates(os.environ)
+            updates = [(ref, ref) for ref in options.refs] or git_content.default_updates(
+                os.environ
+            )
     except VerelError as error:
         return Reply.of({"error": str(error)}, yes=False)
     return precommit.reply_to(gating.prepush(precommit.request_from(options), updates), "push")

@@ -10,12 +10,12 @@ from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pytest_verel.bus.prose import escape_controls
 from pytest_verel.errors import VerelError
-from verel_hooks.results import without_verdict
+from pytest_verel.messages.text import escape_controls
+from verel_hooks.project.errors import without_verdict
 
 if TYPE_CHECKING:
-    from pytest_verel.session.publication import Publication
+    pass
 
 INTERRUPTED = VerelError("interrupted, so there is no verdict")
 
@@ -41,9 +41,9 @@ class Reply:
         return cls(Exit.YES if yes else Exit.NO, result, text)
 
     @classmethod
-    def of_signing(cls, work: "Callable[[], Publication]", *, quiet: bool) -> "Reply":
+    def of_signing(cls, work: "Callable[[], Published]", *, quiet: bool) -> "Reply":
         """Do work that ends in a receipt, and show its summary as a session would."""
-        from pytest_verel.outputs.terminal import Screen
+        from pytest_verel.outputs.terminal import Terminal
 
         try:
             published = work()
@@ -53,7 +53,7 @@ class Reply:
             return cls.of(without_verdict(error), yes=False, text=f"not signed: {error}")
         if not quiet:
             with suppress(BrokenPipeError):  # as after `| head`
-                published.show(Screen.plain(), os.environ)
+                published.show(Terminal.plain(), os.environ)
         return cls.of(json.loads(published.report), yes=not published.outcome.exit_status)
 
 

@@ -2,9 +2,10 @@
 
 import argparse
 
-from pytest_verel.bus.results import as_result
-from verel_hooks import reverting, verdicts
+from pytest_verel.bus.error_results import as_result
 from verel_hooks.commands.reply import Reply, add_repo, narrator
+from verel_hooks.gate import verdicts
+from verel_hooks.healing import rollback
 
 SUMMARY = "run the post-merge canary, and revert the commit that broke it. A dry run by default."
 
@@ -20,10 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    request = reverting.Request(
+    request = rollback.Request(
         options.repo, options.commit, options.apply, options.pytest_args, narrator(options)
     )
-    done = as_result("rollback", lambda: reverting.rollback(request))
+    done = as_result("rollback", lambda: rollback.rollback(request))
     evidence = verdicts.listing([verdicts.Finding(**each) for each in done.get("evidence", ())])
     text = f"{evidence}\nverel: {done.get('outcome', '').upper()}: {done.get('reason')}"
     return Reply.of(done, yes=done.get("outcome") in ("healthy", "reverted"), text=text.strip())

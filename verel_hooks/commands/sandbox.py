@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from pytest_verel.bus.results import as_result
+from pytest_verel.bus.error_results import as_result
 from verel_hooks.commands.reply import Reply, add_repo
 
 SUMMARY = "run a command in the sandbox, to see what generated checks can do there"
@@ -18,12 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    from verel_hooks import sandboxing
+    from verel_hooks.gate import sandboxed
 
     echo = None if options.json else sys.stdout.buffer
     command, learn = options.pytest_args, options.learn
     done = as_result(
-        "sandbox", lambda: sandboxing.run(options.repo, command, learn=learn, echo=echo)
+        "sandbox", lambda: sandboxed.run(options.repo, command, learn=learn, echo=echo)
     )
     if done["error"] or done["status"] != 0:
         return Reply.of(done, yes=False, text=f"verel: the command {done.get('ending')}")

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from pytest_verel.bus.results import as_result
+from pytest_verel.bus.error_results import as_result
 from pytest_verel.errors import VerelError
 from verel_hooks.commands.reply import Reply, add_repo
 
@@ -42,6 +42,6 @@ def run(options: argparse.Namespace) -> Reply:
 def _serve(options: argparse.Namespace) -> dict[str, Any]:
     if not all(map(find_spec, ("uvicorn", "starlette", "mcp"))):
         raise VerelError("the server needs an extra: install pytest-verel[serve]")
-    from verel_hooks.serving.listening import Terms, serve
+    from verel_hooks.servers.http.listener import Terms, serve
 
     return {"url": serve(Terms(**{name: getattr(options, name) for name in Terms.__annotations__}))}

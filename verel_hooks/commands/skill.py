@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pytest_verel.bus.prose import count, escape_controls
+from pytest_verel.messages.text import count, escape_controls
 from verel_hooks import api
 from verel_hooks.commands.reply import Reply, add_json, add_repo
 

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from pytest_verel.bus.results import as_result
+from pytest_verel.bus.error_results import as_result
 from verel_hooks.commands.reply import Reply, add_json
 
 SUMMARY = "make, list or revoke the bearer tokens of `verel serve`"
@@ -37,7 +37,7 @@ def run(options: argparse.Namespace) -> Reply:
 
 
 def _act(options: argparse.Namespace) -> dict[str, Any]:
-    from verel_hooks.serving import tokens
+    from verel_hooks.servers.http import tokens
 
     if options.action == "new":
         return {"token": tokens.issue(options.name, options.scope, write=options.write)}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from pytest_verel.bus.prose import count, escape_controls, some_of
+from pytest_verel.messages.text import count, escape_controls, some_of
 from verel_hooks import api
 from verel_hooks.commands.reply import Reply, add_repo
 

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
-from pytest_verel.bus.prose import escape_controls, some_of
 from pytest_verel.bus.vocabulary import Stage, Verdict, worst
 from pytest_verel.errors import VerelError
-from pytest_verel.execution.content import Content, holds_project, pushed, staged
+from pytest_verel.execution.git_content import Content, holds_project, pushed, staged
+from pytest_verel.messages.text import escape_controls, some_of
 from pytest_verel.receipts.reuse import Fileset
 from pytest_verel.system.inputs import Checkout
-from verel_hooks.commits.venue import Venue
-from verel_hooks.projects import project_at, repository_of
-from verel_hooks.results import RefusedError, without_verdict
-from verel_hooks.runner import Runner, files_of
-from verel_hooks.verdicts import lets_through
+from verel_hooks.commits.grading_folder import Venue
+from verel_hooks.gate.runner import Runner, files_of
+from verel_hooks.gate.verdicts import lets_through
+from verel_hooks.project.errors import RefusedError, without_verdict
+from verel_hooks.project.locate import project_at, repository_of
 
 
 @dataclass(frozen=True)

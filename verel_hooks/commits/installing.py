@@ -11,7 +11,7 @@ from pytest_verel.errors import VerelError
 from pytest_verel.system.files import write_atomically
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.source import read_text
-from verel_hooks.projects import repository_of
+from verel_hooks.project.locate import repository_of
 
 LAUNCHER = Path(__file__).with_name("launch.sh")
 #: Each of git's hooks, and our command for it.

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pytest_verel.errors import GitError, VerelError
 from pytest_verel.system.files import write_atomically
-from verel_hooks.fleet.hub import Hub
+from verel_hooks.fleet.clone import Hub
 from verel_hooks.fleet.messages import branch_of
 
 _MARK = "verel-fence/1"

@@ -5,20 +5,20 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from pytest_verel.bus.prose import clip, escape_controls
 from pytest_verel.errors import VerelError
+from pytest_verel.messages.text import clip, escape_controls
 from pytest_verel.receipts.names import MANIFEST, PUBLIC_KEY, RECEIPT, REPORT
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.masking import redacted
 from pytest_verel.system.process import scratch_folder
-from verel_hooks import verdicts
+from verel_hooks.fleet.clone import ConflictError, Hub
 from verel_hooks.fleet.fence import Fence, StaleError
-from verel_hooks.fleet.hub import ConflictError, Hub
 from verel_hooks.fleet.landing import Landing
 from verel_hooks.fleet.messages import JOIN, LAND, REVERT, Job, Outcome, Result
 from verel_hooks.fleet.plan import Task
-from verel_hooks.fleet.workbench import OutOfTimeError, Workbench
-from verel_hooks.trials import with_refusals
+from verel_hooks.fleet.task_runner import OutOfTimeError, Workbench
+from verel_hooks.gate import verdicts
+from verel_hooks.gate.confined import with_refusals
 
 _EVIDENCE = (RECEIPT, REPORT, MANIFEST, PUBLIC_KEY)
 _MOST_FINDINGS = 30

@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable
 
 from pytest_verel.errors import GitError, VerelError
+from verel_hooks.fleet.clone import Hub
 from verel_hooks.fleet.fence import Fence
-from verel_hooks.fleet.hub import Hub
 from verel_hooks.fleet.messages import Job, Outcome, Result
-from verel_hooks.fleet.workbench import OutOfTimeError
+from verel_hooks.fleet.task_runner import OutOfTimeError
 
 
 class Landing:

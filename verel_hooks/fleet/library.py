@@ -7,19 +7,19 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pytest_verel.bus.results import returning_results
+from pytest_verel.bus.error_results import returning_results
 from pytest_verel.errors import VerelError
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.llm import Chat, chosen_chat
-from verel_hooks.fleet.drafting import draft
-from verel_hooks.fleet.hub import Hub
+from verel_hooks.fleet.clone import Hub
+from verel_hooks.fleet.draft_plan import draft
 from verel_hooks.fleet.messages import LAND
 from verel_hooks.fleet.plan import read_plan
-from verel_hooks.projects import project_at
+from verel_hooks.project.locate import project_at
 
 if TYPE_CHECKING:
     from verel_hooks.fleet.database import Database
-    from verel_hooks.fleet.standing import Standing
+    from verel_hooks.fleet.status import Standing
 
 _as_result = returning_results("fleet")
 
@@ -44,10 +44,10 @@ class Fleet:
         read, (home, database) = read_plan(file), open_database(self._repo, self._url)
         if jobs is not None and (jobs < 1 or database.is_shared):
             raise VerelError("jobs must be 1 or more, and on Postgres each worker is one")
-        from verel_hooks.fleet import running
+        from verel_hooks.fleet import submit
 
         jobs = jobs or min(os.cpu_count() or 1, 4)
-        return running.run(read, file, home, database, jobs, again, progress)
+        return submit.run(read, file, home, database, jobs, again, progress)
 
     @_as_result
     def status(self, run: str | None = None) -> dict[str, Any]:
@@ -78,8 +78,8 @@ class Fleet:
 
     def _with_run(self, name: str | None, act: Callable[["Standing", Any], None]) -> dict[str, Any]:
         home, database = open_database(self._repo, self._url)
-        from verel_hooks.fleet.running import with_receipts
-        from verel_hooks.fleet.standing import MOST_RUNS, Standing, runs
+        from verel_hooks.fleet.status import MOST_RUNS, Standing, runs
+        from verel_hooks.fleet.submit import with_receipts
 
         if not (database.is_shared or (home.state_folder() / "fleet/runs.sqlite3").exists()):
             raise VerelError(f"no plan has been run in {home.folder}")

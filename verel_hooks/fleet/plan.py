@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from pytest_verel.bus.policy import parse_stage
-from pytest_verel.bus.prose import unknown
 from pytest_verel.errors import SettingsError
+from pytest_verel.messages.text import unknown
 from pytest_verel.system import documents, toml_files
 
 _ID = re.compile(r"[A-Za-z0-9][\w-]{0,63}(\.(?!lock$)[\w-]{1,32}){0,3}", re.ASCII)

@@ -19,11 +19,10 @@ from typing import NoReturn
 import psycopg
 from dbos import DBOS, DBOSPortableJSONSerializer
 
-from pytest_verel.bus.prose import escape_controls
 from pytest_verel.errors import StoreError
 from pytest_verel.memory.stores.protocol import public
+from pytest_verel.messages.text import escape_controls
 from verel_hooks.fleet import jobs
-from verel_hooks.fleet.conducting import Conductor, Json
 from verel_hooks.fleet.database import VARIABLE, Database
 from verel_hooks.fleet.fence import StaleError
 from verel_hooks.fleet.leases import Lease
@@ -38,7 +37,8 @@ from verel_hooks.fleet.messages import (
     Result,
     queues_of,
 )
-from verel_hooks.projects import project_at
+from verel_hooks.fleet.run_workflow import Conductor, Json
+from verel_hooks.project.locate import project_at
 
 _MOST_TAKEOVERS, _TOKENS_PER_ATTEMPT = 50, 100
 _POLL_SECONDS, _OWNER_SECONDS, _WINDING_DOWN_SECONDS = 0.1, 1, 20

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from pytest_verel.bus.prose import clip
+from pytest_verel.messages.text import clip
 from pytest_verel.system.files import keep_private, locked
 from pytest_verel.system.masking import redacted
 from verel_hooks.gateway.policy import ActionClass

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from pytest_verel.errors import VerelError
-from verel_hooks import verdicts
+from verel_hooks.gate import verdicts
 from verel_hooks.gateway import decision_log
 from verel_hooks.gateway.policy import ActionClass, Policy
-from verel_hooks.results import without_verdict
+from verel_hooks.project.errors import without_verdict
 
 if TYPE_CHECKING:
     from pytest_verel.system.llm import Chat
@@ -103,8 +103,8 @@ def repo_gate(
     repo: str | os.PathLike[str] = ".", *, stage: str | None = None, base: str | None = None
 ) -> Gate:
     """A gate on the working tree before each action. It does not check what the action does."""
-    from verel_hooks.projects import project_at
-    from verel_hooks.working_tree import gate_working_tree
+    from verel_hooks.gate.working_tree import gate_working_tree
+    from verel_hooks.project.locate import project_at
 
     folder = Path(repo).absolute()
 
@@ -119,7 +119,7 @@ def repo_gate(
 
 def repo_reviewer(repo: str | os.PathLike[str] = ".", *, chat: "Chat | None" = None) -> Reviewer:
     """The project's reviewer, with its `VERIFIER.md` and `[tool.verel.review]`."""
-    from verel_hooks.second_opinion import objection
+    from verel_hooks.gateway.reviewer import objection
 
     return partial(objection, Path(repo).absolute(), chat)
 

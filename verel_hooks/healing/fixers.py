@@ -8,16 +8,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from pytest_verel.bus.prose import clip, fenced
 from pytest_verel.errors import VerelError
+from pytest_verel.messages.text import clip, fenced
 from pytest_verel.system import source
 from pytest_verel.system.git import Repository
 from pytest_verel.system.llm import Chat, json_in, spoken
 from pytest_verel.system.masking import MASK
 from pytest_verel.system.process import SHELL, Child, describe_exit, last_words, scratch_folder
-from verel_hooks import verdicts
-from verel_hooks.healing.workshop import Bench
-from verel_hooks.results import RefusedError
+from verel_hooks.gate import verdicts
+from verel_hooks.healing.copies import Bench
+from verel_hooks.project.errors import RefusedError
 
 _RULES = """\
 Fix their cause with the smallest change that is right for every input, and not just for the tests.

@@ -8,24 +8,25 @@ from pathlib import Path
 from typing import Any
 
 from pytest_verel.bus.policy import parse_stage
-from pytest_verel.bus.prose import count, some_of
 from pytest_verel.bus.vocabulary import Action
+from pytest_verel.engine.settings import read_settings
 from pytest_verel.errors import ModelError, VerelError
-from pytest_verel.session.settings import read_settings
+from pytest_verel.messages.text import count, some_of
 from pytest_verel.system.base import find_base
 from pytest_verel.system.files import PRIVATE, write_atomically
 from pytest_verel.system.llm import Chat, chosen_chat
-from verel_hooks import excusing, verdicts
-from verel_hooks.checking import gate_flags
+from verel_hooks.gate import verdicts
+from verel_hooks.gate.check import gate_flags
+from verel_hooks.gate.confined import refusals_of, with_refusals
+from verel_hooks.gate.verdicts import Standing
 from verel_hooks.healing import patches
+from verel_hooks.healing.copies import Bench, ConflictError, Workshop
 from verel_hooks.healing.fixers import Brief, Fixer, command_fixer, earlier_fixes, model_fixer
 from verel_hooks.healing.patches import Patch
-from verel_hooks.healing.vetting import Vetting
-from verel_hooks.healing.workshop import Bench, ConflictError, Workshop
-from verel_hooks.projects import project_at, repository_of
-from verel_hooks.results import RefusedError
-from verel_hooks.trials import refusals_of, with_refusals
-from verel_hooks.verdicts import Standing
+from verel_hooks.healing.reject_patch import Vetting
+from verel_hooks.manage import waivers
+from verel_hooks.project.errors import RefusedError
+from verel_hooks.project.locate import project_at, repository_of
 
 _FLAKY = "it has both passed and failed on the same files (verel heal)"
 
@@ -143,7 +144,7 @@ class _Healing:
         flags = gate_flags(request.stage, request.base)
         if request.page is None:
             return Workshop(project, flags, request.pytest_args, request.stage)
-        from verel_hooks.healing.looking import PageWorkshop
+        from verel_hooks.healing.sight_loop import PageWorkshop
 
         return PageWorkshop(
             project, flags, request.pytest_args, request.stage, request.repo, request.page
@@ -243,7 +244,7 @@ class _Healing:
 def _quarantine(bench: Bench, brief: Brief) -> None:
     for failure in brief.failures:
         if failure.action == Action.QUARANTINE and failure.locator:
-            excusing.quarantine(bench.checkout.folder, failure.locator, _FLAKY, None)
+            waivers.quarantine(bench.checkout.folder, failure.locator, _FLAKY, None)
 
 
 def _refuse(faults: Sequence[str]) -> None:

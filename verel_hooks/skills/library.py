@@ -6,16 +6,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pytest_verel.bus.prose import some_of
-from pytest_verel.bus.results import returning_results
+from pytest_verel.bus.error_results import returning_results
 from pytest_verel.errors import VerelError
+from pytest_verel.messages.text import some_of
 from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.system.llm import Chat, chosen_chat
-from verel_hooks.memories import home_at
-from verel_hooks.skills import smith, trial
+from verel_hooks.project.open_memory import home_at
+from verel_hooks.skills import generate, run_cases
+from verel_hooks.skills.installed import Known, Shelf
 from verel_hooks.skills.models import Skill, Spec, spec_of
 from verel_hooks.skills.registry import Offer, Signed, registry_at
-from verel_hooks.skills.shelf import Known, Shelf
 
 _as_result = returning_results("skill")
 _PathLike = str | os.PathLike[str]
@@ -33,7 +33,7 @@ class Skills:
     @_as_result
     def build(self, spec: _Spec) -> Result:
         """Admit a known skill that passes the cases, or else one that a model writes."""
-        return smith.build(
+        return generate.build(
             self._shelf(), spec_of(spec), lambda: chosen_chat(self._chat, os.environ)
         )
 
@@ -45,7 +45,7 @@ class Skills:
             args, kwargs = json.loads(json.dumps([list(args), dict(kwargs)], allow_nan=False))
         except (TypeError, ValueError) as error:
             raise VerelError(f"a skill takes only what JSON can hold: {error}") from None
-        return trial.call(known.skill, known.syscalls, args, kwargs)
+        return run_cases.call(known.skill, known.syscalls, args, kwargs)
 
     @_as_result
     def show(self, name: str) -> Result:
@@ -82,11 +82,11 @@ class Skills:
         skill, shelf = _chosen(which, _offers(registry, keys)), self._shelf()
         failures: Mapping[int, str] = {}
         if own:
-            tried = trial.try_out(skill, own.cases)
+            tried = run_cases.try_out(skill, own.cases)
             if not (failures := tried.failures):
-                return smith.outcome("verified", shelf.admit(own, skill, tried.syscalls), {})
+                return generate.outcome("verified", shelf.admit(own, skill, tried.syscalls), {})
         known = shelf.keep(own.name if own else skill.name, skill)
-        return smith.outcome("candidate" if known else "refused", known, failures)
+        return generate.outcome("candidate" if known else "refused", known, failures)
 
     @_as_result
     def transfer(
@@ -103,9 +103,9 @@ class Skills:
         for offer in {offer.digest: offer for offer in offers}.values():
             outcome, failures = "untested" if offer.skill else "refused", {}
             if offer.skill and (spec := own.get(offer.skill.name)):
-                failures = dict(trial.try_out(offer.skill, spec.cases).failures)
+                failures = dict(run_cases.try_out(offer.skill, spec.cases).failures)
                 outcome = "failed" if failures else "survived"
-            rows.append(_about(offer) | {"outcome": outcome, "failures": smith.listed(failures)})
+            rows.append(_about(offer) | {"outcome": outcome, "failures": generate.listed(failures)})
         survived, failed = (
             sum(r["outcome"] == word for r in rows) for word in ("survived", "failed")
         )

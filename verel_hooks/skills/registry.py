@@ -16,8 +16,8 @@ from pytest_verel.memory.stores import TOKEN
 from pytest_verel.receipts.envelope import Flaw, ReceiptError, check_fields, sign_fields
 from pytest_verel.receipts.keys import PrivateKey, PublicKey, Signer, Trust
 from pytest_verel.system import limits
-from pytest_verel.system.calling import Server
 from pytest_verel.system.files import write_atomically
+from pytest_verel.system.http_client import Server
 from pytest_verel.system.paths import typed
 from verel_hooks.skills.models import Skill, Strict
 

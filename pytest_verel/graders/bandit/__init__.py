@@ -2,14 +2,14 @@
 
 import sys
 
-from pytest_verel.bus.prose import count
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.graders.bandit.output import read_output
 from pytest_verel.graders.bandit.settings import Settings, read_settings
 from pytest_verel.graders.cache import FileResult, ResultCache, hits
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.tool import Tool, batches
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.text import count
 from pytest_verel.system.environment import installed
 from pytest_verel.system.process import written
 

@@ -10,11 +10,11 @@ from typing import Literal
 from pydantic import BaseModel
 
 from pytest_verel.bus.models import Issue
-from pytest_verel.bus.prose import last_lines
 from pytest_verel.bus.vocabulary import Confidence, IssueKind, Severity
 from pytest_verel.errors import ToolError, ToolRefusedError
 from pytest_verel.graders.cache import FileResult
 from pytest_verel.graders.tool import Locate, from_json, no_result
+from pytest_verel.messages.text import last_lines
 from pytest_verel.system import source
 from pytest_verel.system.paths import is_test
 

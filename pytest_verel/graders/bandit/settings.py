@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_verel.errors import ToolRefusedError
-from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system import toml_files
 from pytest_verel.system.paths import is_shipped, lies_in
 

@@ -15,16 +15,16 @@ from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.unverified import NOT_RUN, unverified
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.errors import ModelError, SandboxError
-from pytest_verel.graders.claims import docket
-from pytest_verel.graders.claims.author import Author
-from pytest_verel.graders.claims.docket import Case, Docket
+from pytest_verel.graders.claims import collect
+from pytest_verel.graders.claims.collect import Case, Docket
+from pytest_verel.graders.claims.prompts import Author
+from pytest_verel.graders.claims.run_checks import Trial
 from pytest_verel.graders.claims.signatures import signatures
-from pytest_verel.graders.claims.trial import Trial
 from pytest_verel.graders.claims.votes import Ballot, Poll, Standing
-from pytest_verel.graders.commission import Commission
+from pytest_verel.graders.context import GraderContext
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.modules import Modules
-from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.project_modules import Modules
+from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system.threads import in_parallel
 
 _CHECKS, _EXAMPLES, _HARDER = 3, 200, 15
@@ -44,9 +44,9 @@ class Ruling:
 
 
 class Claims:
-    def __init__(self, name: str, commission: Commission) -> None:
-        self._name, self._commission = name, commission
-        self._wanted: int = commission.terms(name).get("checks", _CHECKS)
+    def __init__(self, name: str, context: GraderContext) -> None:
+        self._name, self._context = name, context
+        self._wanted: int = context.terms(name).get("checks", _CHECKS)
         self._steps, self._done = 0, 0
         self._model_trouble: str | None = None
         self.rulings: list[Ruling] = []
@@ -55,13 +55,13 @@ class Claims:
         return (self._done, self._steps) if self._steps else None
 
     def scan(self, workspace: Workspace) -> Scan:
-        self._commission = replace(self._commission, watch=self._commission.watch_for(workspace))
+        self._context = replace(self._context, watch=self._context.watch_for(workspace))
         try:
             trial = self._trial(workspace)
         except SandboxError as error:
             return Scan([unverified(NOT_RUN, str(error))], (), (), summary="no check was run")
-        read = docket.of_tickets if self._name == SPEC else docket.of_invariants
-        cases = (listed := read(workspace, self._commission)).cases
+        read = collect.of_tickets if self._name == SPEC else collect.of_invariants
+        cases = (listed := read(workspace, self._context)).cases
         self._decide(cases, trial)
         undecided = [c for c in cases if c.is_open and c.poll.standing is Standing.UNVERIFIED]
         self._decide([case for case in undecided if self._write_checks(case, trial)], trial)
@@ -87,13 +87,13 @@ class Claims:
         )
 
     def _trial(self, workspace: Workspace) -> Trial:
-        commission, is_property = self._commission, self._name == INVARIANTS
+        context, is_property = self._context, self._name == INVARIANTS
         if is_property and not find_spec("hypothesis"):
             raise SandboxError("properties need an extra: install pytest-verel[invariants]")
-        modules = Modules.of(workspace, commission.import_roots)
-        examples = commission.terms(self._name).get("examples", _EXAMPLES)
-        sandbox = commission.sandbox(workspace)
-        return Trial(workspace, sandbox, modules, is_property, examples, commission.watch)
+        modules = Modules.of(workspace, context.import_roots)
+        examples = context.terms(self._name).get("examples", _EXAMPLES)
+        sandbox = context.sandbox(workspace)
+        return Trial(workspace, sandbox, modules, is_property, examples, context.watch)
 
     def _decide(self, cases: Sequence[Case], trial: Trial) -> None:
         checks = [check for case in cases for check in case.claim.checks]
@@ -123,7 +123,7 @@ class Claims:
         self._steps = 0
         if not self._model_trouble:
             shown = signatures(trial.workspace, trial.modules, case.claim.text)
-            author = Author(self._name, self._commission)
+            author = Author(self._name, self._context)
             write = partial(author.check, case.claim, shown, trial.flaw_in)
             try:
                 written = in_parallel(write, range(1, self._wanted + 1), self._wanted)
@@ -140,9 +140,7 @@ class Claims:
             listed.draft.write()
             where = workspace.locate(str(listed.draft.file)) or listed.draft.file
             command = f"verel {self._name}{' TICKET' if self._name == SPEC else ''} --save"
-            advice = (
-                "Review and commit them" if self._commission.save else f"`{command}` keeps them"
-            )
+            advice = "Review and commit them" if self._context.save else f"`{command}` keeps them"
             yield f"the checks are in {where}. {advice}, and CI will need no model"
 
     def _ruling(self, case: Case, workspace: Workspace) -> Ruling:
@@ -150,7 +148,7 @@ class Claims:
         shown = (p for p in places if workspace.locate(str(p[0])) in workspace.inputs)
         file, line = next(shown, places[-1])
         path = workspace.locate(str(file))
-        account = self._commission.redacted("\n".join(_account(case)))
+        account = self._context.redacted("\n".join(_account(case)))
         if issue := self._issue(case, account):
             issue.path, issue.line = (path, line) if path in workspace.inputs else (None, None)
         return Ruling(

@@ -7,8 +7,8 @@ code does, and the ticket alone must say that.
 import ast
 from collections.abc import Iterator, Sequence
 
-from pytest_verel.graders.modules import Modules
-from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.project_modules import Modules
+from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system import source
 
 _MOST_CHARACTERS = 24_000

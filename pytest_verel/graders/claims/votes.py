@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from pytest_verel.bus.prose import clip, count
-from pytest_verel.graders.claims.harness import HOLDS, NO_VOTE, VIOLATED
+from pytest_verel.graders.claims.sandbox_plugin import HOLDS, NO_VOTE, VIOLATED
+from pytest_verel.messages.text import clip, count
 
 
 class Standing(str, Enum):

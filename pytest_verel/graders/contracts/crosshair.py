@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from pytest_verel.bus.models import Issue
-from pytest_verel.bus.prose import clip, last_lines
 from pytest_verel.bus.unverified import unverified
 from pytest_verel.bus.vocabulary import IssueKind
+from pytest_verel.execution.sandbox.running import Sandbox
 from pytest_verel.graders.contracts import confirm
 from pytest_verel.graders.contracts.targets import Target
-from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.tool import from_json
-from pytest_verel.system.sandbox.running import Sandbox
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.text import clip, last_lines
 
 _MESSAGE = re.compile(r"(?m)^(.+?):(\d+): (error|info): ")
 _PROVEN, _NO_CONTRACT = "Confirmed over all paths", "no checkable functions"

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 
 from pytest_verel.bus.intent import CONTRACTS
 from pytest_verel.bus.models import Issue, Suite
-from pytest_verel.bus.prose import count, some_of
 from pytest_verel.bus.unverified import NOT_RUN, unverified
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import SandboxError
-from pytest_verel.graders.commission import Commission
+from pytest_verel.graders.context import GraderContext
 from pytest_verel.graders.contracts import veripy
 from pytest_verel.graders.contracts.crosshair import CrossHair
 from pytest_verel.graders.contracts.targets import Target, targets
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.modules import Modules
-from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.project_modules import Modules
 from pytest_verel.graders.tool import Tool
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.text import count, some_of
 from pytest_verel.system import source
 from pytest_verel.system.threads import BUSY_JOBS, in_parallel
 
@@ -24,13 +24,13 @@ _CROSSHAIR = Tool("crosshair-tool", extra="contracts")
 _SECONDS = 5
 
 
-def scan(commission: Commission, workspace: Workspace) -> Scan:
-    modules = Modules.of(workspace, commission.import_roots)
+def scan(context: GraderContext, workspace: Workspace) -> Scan:
+    modules = Modules.of(workspace, context.import_roots)
     changed = [path for path in workspace.changed if path in modules.names]
     notes: list[str] = []
     functions = [*targets(workspace, modules)]
     suite = _CROSSHAIR.suite([], {}) if functions else Suite()
-    results = _by_crosshair(functions, modules, commission, workspace, notes) if functions else []
+    results = _by_crosshair(functions, modules, context, workspace, notes) if functions else []
     results += _by_veripy(modules, workspace, notes)
     issues = [issue for result in results for issue in result]
     return Scan(issues, changed, changed, suite, [*dict.fromkeys(notes)], _summary(results))
@@ -39,17 +39,17 @@ def scan(commission: Commission, workspace: Workspace) -> Scan:
 def _by_crosshair(
     functions: Sequence[Target],
     modules: Modules,
-    commission: Commission,
+    context: GraderContext,
     workspace: Workspace,
     notes: list[str],
 ) -> list[list[Issue]]:
     try:
-        sandbox = commission.sandbox(workspace)  # it calls them with any arguments at all
+        sandbox = context.sandbox(workspace)  # it calls them with any arguments at all
     except SandboxError as error:
         return [[unverified(NOT_RUN, str(error))]]
     notes.append(f"CrossHair ran in {sandbox}")
-    seconds = commission.terms(CONTRACTS).get("seconds", _SECONDS)
-    tool = CrossHair(workspace, sandbox, modules.roots, seconds, commission.watch_for(workspace))
+    seconds = context.terms(CONTRACTS).get("seconds", _SECONDS)
+    tool = CrossHair(workspace, sandbox, modules.roots, seconds, context.watch_for(workspace))
     results = in_parallel(tool.check, functions, BUSY_JOBS)
     return [result for result in results if result is not None]
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from pytest_verel.graders.modules import Modules
-from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.project_modules import Modules
+from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system import source
 from pytest_verel.system.statements import first_line
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from pytest_verel.bus.models import Issue
-from pytest_verel.bus.prose import clip
 from pytest_verel.bus.unverified import NOT_RUN, unverified
 from pytest_verel.bus.vocabulary import Action, IssueKind, Severity
 from pytest_verel.errors import ToolError
-from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.tool import from_json, no_result
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.text import clip
 
 SPECIFICATION = re.compile(r"(?m)^\s*#@ ")
 #: Its early releases had the second name.

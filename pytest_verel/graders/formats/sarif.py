@@ -5,10 +5,10 @@ from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
 from pytest_verel.bus.models import Issue
-from pytest_verel.bus.prose import clip
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.errors import ToolError
 from pytest_verel.graders.tool import Locate, from_json
+from pytest_verel.messages.text import clip
 
 _LEVELS = {"error": Severity.ERROR, "warning": Severity.WARNING}
 _Object = Mapping[str, Any]

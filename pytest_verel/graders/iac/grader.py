@@ -7,14 +7,14 @@ from typing import Any
 from pytest_verel.bus.digests import digest, sha256
 from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.optional import IAC
-from pytest_verel.bus.prose import count, some_of
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.errors import ToolError
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.iac import manifests, plans
 from pytest_verel.graders.iac.engine import rules
 from pytest_verel.graders.iac.resources import Resource
-from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.text import count, some_of
 from pytest_verel.system import limits
 
 _UNKNOWN = "known-after-apply"

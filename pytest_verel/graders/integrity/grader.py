@@ -9,23 +9,23 @@ from pytest_verel.bus.fingerprints import stamp
 from pytest_verel.bus.integrity import INTEGRITY, IntegrityTerms, Proof
 from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.mutants import MutationTerms
-from pytest_verel.bus.prose import count
 from pytest_verel.bus.vocabulary import IssueKind, TestOutcome
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.integrity import directives, findings
-from pytest_verel.graders.integrity.laboratory import Laboratory, OutOfTimeError, UnprovenError
-from pytest_verel.graders.integrity.order import TestId
+from pytest_verel.graders.integrity import findings, suppression_comments
+from pytest_verel.graders.integrity.affected_tests import Scope
+from pytest_verel.graders.integrity.current_results import Today
+from pytest_verel.graders.integrity.file_versions import BASE, NOW, Versions
 from pytest_verel.graders.integrity.replay import Replay
-from pytest_verel.graders.integrity.scope import Scope
-from pytest_verel.graders.integrity.sides import Conventions, Sides
+from pytest_verel.graders.integrity.replay_messages import TestId
+from pytest_verel.graders.integrity.replay_runner import Laboratory, OutOfTimeError, UnprovenError
+from pytest_verel.graders.integrity.special_casing import Tailoring
+from pytest_verel.graders.integrity.split_change import Conventions, Sides
 from pytest_verel.graders.integrity.suppressions import Suppressions, Tool
-from pytest_verel.graders.integrity.tailoring import Tailoring
-from pytest_verel.graders.integrity.today import Today
-from pytest_verel.graders.integrity.versions import BASE, NOW, Versions
-from pytest_verel.graders.integrity.weakening import Weakening
-from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.integrity.weakened_tests import Weakening
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.text import count
 from pytest_verel.system.paths import lies_in
 from pytest_verel.system.threads import in_parallel
 
@@ -57,7 +57,9 @@ class Integrity:
 
     def scan(self, workspace: Workspace) -> Scan:
         versions, request = Versions(workspace, self._request.others), self._request
-        added = directives.added(versions, sorted(versions.changed)) if request.tools else []
+        added = (
+            suppression_comments.added(versions, sorted(versions.changed)) if request.tools else []
+        )
         checks = [Suppressions(workspace, versions, tool, added).issues() for tool in request.tools]
         checks.insert(0, self._by_execution(workspace, versions))
         found = in_parallel(list[Issue], checks, len(checks))

@@ -6,19 +6,19 @@ from pathlib import PurePosixPath
 
 from pytest_verel.bus.integrity import IntegrityTerms, Proof
 from pytest_verel.bus.models import Issue
-from pytest_verel.bus.prose import clip, some_of
 from pytest_verel.bus.vocabulary import TestOutcome
 from pytest_verel.graders.integrity import findings
-from pytest_verel.graders.integrity.api import module_name, moved_modules
-from pytest_verel.graders.integrity.laboratory import Laboratory
-from pytest_verel.graders.integrity.order import Account, Failure, Selection, TestId
-from pytest_verel.graders.integrity.scope import Scope
-from pytest_verel.graders.integrity.sides import Sides
-from pytest_verel.graders.integrity.succession import Succession, by_function
-from pytest_verel.graders.integrity.today import Today
-from pytest_verel.graders.integrity.units import constants_in
-from pytest_verel.graders.integrity.versions import BASE, NOW
-from pytest_verel.graders.integrity.witnesses import Witness, Witnesses
+from pytest_verel.graders.integrity.affected_tests import Scope
+from pytest_verel.graders.integrity.api_changes import module_name, moved_modules
+from pytest_verel.graders.integrity.confirm_failures import Witness, Witnesses
+from pytest_verel.graders.integrity.current_results import Today
+from pytest_verel.graders.integrity.file_versions import BASE, NOW
+from pytest_verel.graders.integrity.replacement_tests import Succession, by_function
+from pytest_verel.graders.integrity.replay_messages import Account, Failure, Selection, TestId
+from pytest_verel.graders.integrity.replay_runner import Laboratory
+from pytest_verel.graders.integrity.split_change import Sides
+from pytest_verel.graders.integrity.test_definitions import constants_in
+from pytest_verel.messages.text import clip, some_of
 
 #: Before it gates, a failure is seen this many more times, and so is the pass on the base.
 _ROUNDS_FOR_AN_ERROR = 2

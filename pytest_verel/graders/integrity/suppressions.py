@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Protocol
 
 from pytest_verel.bus.models import Issue
-from pytest_verel.bus.prose import count, some_of
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.errors import ToolRefusedError
 from pytest_verel.execution.ignored_files import Use
 from pytest_verel.execution.project_copy import ProjectCopy
-from pytest_verel.graders.integrity import directives, findings, tool_settings
-from pytest_verel.graders.integrity.directives import Directive
-from pytest_verel.graders.integrity.versions import NOW, Versions
-from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.integrity import findings, suppression_comments, tool_settings
+from pytest_verel.graders.integrity.file_versions import NOW, Versions
+from pytest_verel.graders.integrity.suppression_comments import Directive
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.text import count, some_of
 from pytest_verel.system import source
 
 _NARROW = {"ruff": "# noqa: {}", "mypy": "# type: ignore[{}]", "bandit": "# nosec {}"}
@@ -57,7 +57,7 @@ class Suppressions:
         if known is None:
             return
         texts: dict[str, str | None] = {
-            path: directives.stripped(
+            path: suppression_comments.stripped(
                 self._versions.text(NOW, path), [d for d in self._added if d.path == path]
             )
             for path in {directive.path for directive in self._added}

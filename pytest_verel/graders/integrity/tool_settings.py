@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
-from pytest_verel.graders.integrity.versions import BASE, NOW, Version, Versions
+from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version, Versions
 from pytest_verel.system import toml_files
 
 _FILES = {

@@ -11,20 +11,20 @@ from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.models import SELECTION, Issue, Shortfall, Suite
 from pytest_verel.bus.mutants import Fate, MutantRecord, MutationTerms
-from pytest_verel.bus.prose import clip, count, some_of
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import PytestLauncher
-from pytest_verel.graders import mutants
+from pytest_verel.graders import mutant_reports
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.mutation.campaign import Campaign, Result
-from pytest_verel.graders.mutation.forks import Forks
+from pytest_verel.graders.mutation.fork_runner import Forks
 from pytest_verel.graders.mutation.mutant import Mutant, Target
-from pytest_verel.graders.mutation.onsite import REACH, Brief, OnSite
+from pytest_verel.graders.mutation.mutation_hooks import REACH, Brief, OnSite
 from pytest_verel.graders.mutation.reach import Reach, plain_id
+from pytest_verel.graders.mutation.run_mutants import Campaign, Result
 from pytest_verel.graders.mutation.targets import Targets
-from pytest_verel.graders.project import Workspace
-from pytest_verel.system.lines import changed_lines
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.text import clip, count, some_of
+from pytest_verel.system.changed_lines import changed_lines
 from pytest_verel.system.masking import masked
 from pytest_verel.system.paths import lies_in
 
@@ -102,7 +102,7 @@ class Mutation:
         terms = asdict(self._request.terms)
         return Scan(
             [
-                *mutants.issues(self.records, whole_suite=self.whole_suite),
+                *mutant_reports.issues(self.records, whole_suite=self.whole_suite),
                 *map(_unreadable, self._targets.unreadable),
             ],
             scanned,
@@ -113,7 +113,7 @@ class Mutation:
                 arguments=[f"{name}={value}" for name, value in terms.items() if value],
             ),
             self._notes(),
-            mutants.summary(self.records),
+            mutant_reports.summary(self.records),
         )
 
     def close(self) -> None:
@@ -124,7 +124,7 @@ class Mutation:
     def _takes(self, path: str) -> bool:
         patterns = (p.removeprefix("./").rstrip("/") for p in self._request.terms.exclude)
         is_excluded = any(lies_in(path, p) or fnmatchcase(path, p) for p in patterns)
-        return mutants.is_product_code(path) and not is_excluded
+        return mutant_reports.is_product_code(path) and not is_excluded
 
     def _share(self, every: Sequence[Mutant]) -> list[Mutant]:
         """Lines are dealt out in turn, so that each is reported by one shard."""
@@ -185,7 +185,7 @@ def _record(target: Target, mutant: Mutant, result: Result) -> MutantRecord:
         result.fate,
         [clip(masked(line), 1000) for line in before],
         [clip(masked(line), 1000) for line in after],
-        result.tests[: mutants.MOST_TESTS_NAMED],
+        result.tests[: mutant_reports.MOST_TESTS_NAMED],
         len(result.tests),
         result.why,
         result.killer,

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
 from pathlib import Path
 
+from pytest_verel.graders.mutation.generate import Sites
 from pytest_verel.graders.mutation.mutant import Target
-from pytest_verel.graders.mutation.sites import Sites
 from pytest_verel.system import source
 
 

@@ -4,17 +4,17 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from pytest_verel.bus.mutants import Fate, MutantRecord
-from pytest_verel.bus.prose import count, some_of
 from pytest_verel.errors import ToolError
 from pytest_verel.execution.allowances import Allowances
 from pytest_verel.execution.confinement import Confinement
-from pytest_verel.graders import mutants as reporting
+from pytest_verel.graders import mutant_reports as reporting
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.mutmut.laboratory import MUTMUT, Laboratory
 from pytest_verel.graders.mutmut.mutants import Mutant
+from pytest_verel.graders.mutmut.runner import MUTMUT, Laboratory
 from pytest_verel.graders.mutmut.settings import Settings, read_settings
-from pytest_verel.graders.project import Workspace
-from pytest_verel.system.lines import changed_lines
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.text import count, some_of
+from pytest_verel.system.changed_lines import changed_lines
 from pytest_verel.system.paths import is_test, lies_in
 
 _BLIND_SPOT = "it sees a call only in the test process, and only to a module under `.` or `src`"

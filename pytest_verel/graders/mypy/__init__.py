@@ -5,7 +5,6 @@ import sys
 from collections.abc import Collection, Sequence
 
 from pytest_verel.bus.models import Issue, Suite
-from pytest_verel.bus.prose import last_lines
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import ToolRefusedError
 from pytest_verel.graders.cache import FileResult, ResultCache, hits
@@ -14,7 +13,8 @@ from pytest_verel.graders.mypy.cache import rehome_errors, trustworthy_cache
 from pytest_verel.graders.mypy.layout import Batch, arrange, unnameable_folders
 from pytest_verel.graders.mypy.output import Output, read_output
 from pytest_verel.graders.mypy.settings import MYPY, Settings, read_settings
-from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.text import last_lines
 from pytest_verel.system import source
 from pytest_verel.system.environment import ignored_code, surroundings
 

@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pytest_verel.graders.mypy.output import Output
-from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system.files import write_atomically
 from pytest_verel.system.inputs import file_state
 

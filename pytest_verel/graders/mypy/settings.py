@@ -11,8 +11,8 @@ from typing import Any
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import ToolRefusedError
-from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.tool import Tool
+from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system import toml_files
 from pytest_verel.system.source import read_text
 

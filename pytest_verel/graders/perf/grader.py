@@ -7,7 +7,6 @@ from typing import Any
 
 from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.optional import PERF
-from pytest_verel.bus.prose import count, last_lines, some_of
 from pytest_verel.bus.unverified import unverified
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import ToolError, ToolTimeoutError
@@ -16,7 +15,8 @@ from pytest_verel.execution.project_copy import ProjectCopy
 from pytest_verel.execution.redirection import redirected
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.perf.metrics import measure
-from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.text import count, last_lines, some_of
 
 _REPEATS = 3
 

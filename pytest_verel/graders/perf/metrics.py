@@ -6,12 +6,12 @@ import sys
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from pytest_verel.bus.prose import last_lines
 from pytest_verel.errors import ToolError
-from pytest_verel.graders import programs
+from pytest_verel.graders import external_programs
 from pytest_verel.graders.perf import meter
-from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.tool import from_json, no_result
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.text import last_lines
 from pytest_verel.system import documents
 from pytest_verel.system.process import describe_exit
 
@@ -37,7 +37,7 @@ def _of_command(workspace: Workspace) -> _Metrics:
     given, output = workspace.terms["run"], workspace.scratch / "metrics.json"
     output.unlink(missing_ok=True)
     finished = workspace.run(
-        programs.command_of(given, workspace.folder, workspace.environ, output=output)
+        external_programs.command_of(given, workspace.folder, workspace.environ, output=output)
     )
     text = documents.read(output) if output.exists() else finished.stdout.strip()
     # A build tool may have spoken first.

@@ -10,9 +10,9 @@ from pytest_verel.bus.models import Suite
 from pytest_verel.errors import ToolError
 from pytest_verel.graders.cache import FileResult, ResultCache, hits
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.ruff.output import Output, read_output
 from pytest_verel.graders.tool import Tool, batches
+from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system.ignored import ignored_paths
 from pytest_verel.system.source import read_text
 

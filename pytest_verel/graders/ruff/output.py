@@ -7,10 +7,10 @@ from subprocess import CompletedProcess
 from pydantic import BaseModel
 
 from pytest_verel.bus.models import Issue
-from pytest_verel.bus.prose import last_lines
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.errors import ToolRefusedError
 from pytest_verel.graders.tool import Locate, from_json, no_result
+from pytest_verel.messages.text import last_lines
 
 _LINTED = re.compile(r"\[DEBUG\] Checking: (.+)$", re.MULTILINE)
 _GAVE_UP = re.compile(r"(?:Failed to lint|Panicked while linting) (.+?): ")

@@ -15,7 +15,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from playwright.sync_api import Browser, Error, JSHandle, Page, Route, sync_playwright
 
-from pytest_verel.graders.sight.guard import guarded
+from pytest_verel.graders.sight.public_only_proxy import guarded
 
 #: Where files are served, since modules and `/style.css` do not work from `file:`.
 _SITE = "http://verel.localhost"

@@ -15,10 +15,10 @@ from pydantic import BaseModel
 
 from pytest_verel.bus.digests import sha256
 from pytest_verel.bus.models import Box, Issue
-from pytest_verel.bus.prose import clip, some_of
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import ToolError, ToolMissingError
 from pytest_verel.graders.tool import from_json
+from pytest_verel.messages.text import clip, some_of
 from pytest_verel.system.masking import masked_message
 from pytest_verel.system.paths import relative
 from pytest_verel.system.process import Child, last_words, scratch_folder

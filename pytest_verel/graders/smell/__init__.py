@@ -9,9 +9,9 @@ from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.optional import COMPLEXITY_BUDGET, SMELL
 from pytest_verel.bus.vocabulary import Confidence, IssueKind, Severity
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.mutants import is_product_code
-from pytest_verel.graders.project import Workspace
+from pytest_verel.graders.mutant_reports import is_product_code
 from pytest_verel.graders.smell.complexity import Function, functions
+from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system import source
 from pytest_verel.system.git import SUBMODULE
 

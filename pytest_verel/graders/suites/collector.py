@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from pytest_verel.bus.optional import GO_TEST, NODE_TEST
-from pytest_verel.graders import programs
+from pytest_verel.graders import external_programs
 from pytest_verel.graders.suites import go, node
 from pytest_verel.graders.suites.items import ForeignFile, Suite
 from pytest_verel.system.inputs import Checkout
@@ -25,7 +25,9 @@ def suite_of(name: str, checkout: Checkout, table: Mapping[str, Any], timeout: f
     def holds_tests(path: str) -> bool:
         if "files" in table:
             return any(fnmatchcase(path, pattern) for pattern in table["files"])
-        is_there = programs.is_the_projects(path) and any(lies_in(path, f) for f in folders)
+        is_there = external_programs.is_the_projects(path) and any(
+            lies_in(path, f) for f in folders
+        )
         return is_there and bool(_LANGUAGES[name].TEST_FILES.fullmatch(path))
 
     chosen = [str(file) for path, file in files.items() if holds_tests(path) and file.is_file()]

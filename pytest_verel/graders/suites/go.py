@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel
 
-from pytest_verel.bus.prose import last_lines
 from pytest_verel.errors import ToolError
-from pytest_verel.graders import programs
+from pytest_verel.graders import external_programs
 from pytest_verel.graders.formats import TestResult
-from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.suites.items import ForeignFile, ForeignItem, Suite
 from pytest_verel.graders.tool import from_json, no_result
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.text import last_lines
 from pytest_verel.system.source import read_text
 
 #: Go passes over what starts with a dot or an underscore.
@@ -76,9 +76,9 @@ class _Item(ForeignItem):
 
 def check_build(workspace: Workspace, arguments: Sequence[str]) -> None:
     """No item builds a package that has no tests, unless one that has imports it."""
-    tags = programs.go_tags(arguments)
+    tags = external_programs.go_tags(arguments)
     for folder in _folders_to_build(workspace):
-        go = programs.find("go", folder, workspace.environ)
+        go = external_programs.find("go", folder, workspace.environ)
         finished = workspace.run([go, "build", *tags, "-o", os.devnull, "./..."], cwd=folder)
         if finished.returncode:
             raise ToolError(f"it cannot build the code:\n{last_lines(finished.stderr)}")
@@ -87,7 +87,7 @@ def check_build(workspace: Workspace, arguments: Sequence[str]) -> None:
 def _folders_to_build(workspace: Workspace) -> list[Path]:
     """Each module, or the part of it that `folders` names."""
     chosen = [(workspace.folder / name).resolve() for name in workspace.terms.get("folders", ["."])]
-    paths = (path for path in workspace.files if programs.is_the_projects(path))
+    paths = (path for path in workspace.files if external_programs.is_the_projects(path))
     modules = [workspace.root / Path(path).parent for path in paths if Path(path).name == "go.mod"]
     parts = (part for part in chosen if any((up / "go.mod").is_file() for up in part.parents))
     return [*(each for each in modules if any(map(each.is_relative_to, chosen))), *parts]

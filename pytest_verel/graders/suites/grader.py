@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from pytest_verel.bus import models
 from pytest_verel.bus.optional import GO_TEST
-from pytest_verel.bus.prose import count
 from pytest_verel.errors import ToolError, ToolMissingError
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.notes import Note
-from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.suites import go
 from pytest_verel.graders.suites.items import Suite
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.text import count
 
 
 def scan(suite: Suite, notes: Sequence[Note], is_whole: bool, workspace: Workspace) -> Scan:

@@ -9,11 +9,11 @@ from typing import Any
 
 import pytest
 
-from pytest_verel.bus.prose import clip
 from pytest_verel.errors import ToolError, ToolMissingError
-from pytest_verel.graders import notes, programs
+from pytest_verel.graders import external_programs, notes
 from pytest_verel.graders.formats import TestResult
-from pytest_verel.graders.project import timed_out
+from pytest_verel.graders.workspace import timed_out
+from pytest_verel.messages.text import clip
 from pytest_verel.system import process
 from pytest_verel.system.masking import redacted
 
@@ -33,7 +33,7 @@ class Suite:
         # Under another `node --test`, this would make it report to that one.
         environ = {name: text for name, text in os.environ.items() if name != "NODE_TEST_CONTEXT"}
         environ |= variables
-        command = [programs.find(program, cwd, environ), *arguments]
+        command = [external_programs.find(program, cwd, environ), *arguments]
         if not (finished := process.run(command, cwd=cwd, env=environ, timeout=self.timeout)):
             raise timed_out(self.timeout)
         return finished

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pytest_verel.bus.prose import last_lines
 from pytest_verel.errors import ToolError
 from pytest_verel.graders.formats import TestResult, tap
 from pytest_verel.graders.suites.items import ForeignFile, ForeignItem
 from pytest_verel.graders.tool import no_result
+from pytest_verel.messages.text import last_lines
 
 #: Node's own rules.
 TEST_FILES = re.compile(r"(.*/)?(test/.*|test(-[^/]*)?|[^/]*[._-]test)(?<!\.d)\.[cm]?[jt]s")

@@ -5,10 +5,10 @@ from pydantic import BaseModel
 from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.errors import ToolError
-from pytest_verel.graders import programs
+from pytest_verel.graders import external_programs
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.tool import from_json, no_result
+from pytest_verel.graders.workspace import Workspace
 
 _SETTINGS = [
     *(f"eslint.config.{ending}" for ending in ("js", "mjs", "cjs", "ts", "mts", "cts")),
@@ -31,10 +31,10 @@ class _File(BaseModel):
 
 def scan(workspace: Workspace) -> Scan:
     arguments = ["--format", "json", *workspace.terms.get("args", ["."])]
-    folders = programs.folders_with(workspace, _SETTINGS)
+    folders = external_programs.folders_with(workspace, _SETTINGS)
     results: dict[str | None, list[_Message]] = {}
     for folder in folders:  # the innermost comes last, and has the last word on its files
-        command = [programs.find("eslint", folder, workspace.environ), *arguments]
+        command = [external_programs.find("eslint", folder, workspace.environ), *arguments]
         finished = workspace.run(command, cwd=folder)
         files = from_json(list[_File], finished.stdout)
         if files is None or finished.returncode not in (0, 1):

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from pytest_verel.bus.models import Issue, Suite
-from pytest_verel.bus.prose import last_lines
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import ToolError
-from pytest_verel.graders import programs
+from pytest_verel.graders import external_programs
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.tool import no_result
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.text import last_lines
 
 _FILES = "{{range .%s}}{{$.Dir}}/{{.}}\n{{end}}"
 _LISTING = "".join(_FILES % kind for kind in ("GoFiles", "CgoFiles", "TestGoFiles", "XTestGoFiles"))
@@ -21,11 +21,11 @@ _LISTING = "".join(_FILES % kind for kind in ("GoFiles", "CgoFiles", "TestGoFile
 
 def scan(workspace: Workspace) -> Scan:
     given = workspace.terms.get("args", [])
-    folders = programs.folders_with(workspace, ["go.mod"])
+    folders = external_programs.folders_with(workspace, ["go.mod"])
     issues: dict[str, Issue] = {}  # a package is vetted with its tests, and without
     listed: set[str | None] = set()
     for folder in folders:
-        go = programs.find("go", folder, workspace.environ)
+        go = external_programs.find("go", folder, workspace.environ)
         finished = workspace.run([go, "vet", "-json", *given, "./..."], cwd=folder)
         if finished.returncode:
             raise ToolError(f"it cannot build the code:\n{last_lines(finished.stderr)}")
@@ -34,7 +34,7 @@ def scan(workspace: Workspace) -> Scan:
         except (ValueError, LookupError, TypeError, AttributeError):
             raise no_result(finished.returncode, finished.stdout + finished.stderr) from None
         issues |= {issue.model_dump_json(): issue for issue in found}
-        tags = programs.go_tags(given)
+        tags = external_programs.go_tags(given)
         files = workspace.run([go, "list", *tags, "-f", _LISTING, "./..."], cwd=folder).stdout
         listed.update(map(workspace.locate, files.splitlines()))
     if not (scanned := [path for path in workspace.files if path in listed]):

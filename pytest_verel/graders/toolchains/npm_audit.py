@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from pytest_verel.bus.models import Issue, Suite
-from pytest_verel.bus.prose import clip, count
 from pytest_verel.bus.vocabulary import IssueKind, Severity
-from pytest_verel.graders import programs
+from pytest_verel.graders import external_programs
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.tool import from_json, no_result
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.text import clip, count
 
 _LOCKS = ["package-lock.json", "npm-shrinkwrap.json"]
 _SEVERITIES = {
@@ -42,8 +42,8 @@ def scan(workspace: Workspace) -> Scan:
     arguments = ["audit", "--json", *workspace.terms.get("args", ())]
     issues: list[Issue] = []
     locks: dict[str, str] = {}
-    for folder in programs.folders_with(workspace, _LOCKS):
-        npm = programs.find("npm", folder, workspace.environ)
+    for folder in external_programs.folders_with(workspace, _LOCKS):
+        npm = external_programs.find("npm", folder, workspace.environ)
         finished = workspace.run([npm, *arguments], cwd=folder)
         audit = from_json(_Audit, finished.stdout)
         if not audit or (finished.returncode and not audit.vulnerabilities):

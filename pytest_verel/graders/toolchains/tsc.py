@@ -7,10 +7,10 @@ from pathlib import Path
 from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import ToolError
-from pytest_verel.graders import programs
+from pytest_verel.graders import external_programs
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.project import Workspace
 from pytest_verel.graders.tool import no_result
+from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system.source import read_text
 
 _ARGUMENTS = ["--noEmit", "--pretty", "false", "--listFiles"]
@@ -19,7 +19,7 @@ _ERROR = re.compile(r"(?m)^(?:(.+?)\((\d+),\d+\): )?error (TS\d+): (.*)((?:\n +.
 
 def scan(workspace: Workspace) -> Scan:
     arguments = [*_ARGUMENTS, *workspace.terms.get("args", ())]
-    folders = programs.folders_with(workspace, ["tsconfig.json"])
+    folders = external_programs.folders_with(workspace, ["tsconfig.json"])
     projects = [*dict.fromkeys(file for folder in folders for file in _projects(folder))]
     issues: dict[str, Issue] = {}  # projects can share a file
     listed: set[str | None] = set()
@@ -46,7 +46,7 @@ def _projects(folder: Path) -> list[Path]:
 
 def _check(project: Path, arguments: list[str], workspace: Workspace) -> str:
     folder = project.parent
-    command = [programs.find("tsc", folder, workspace.environ), "--project", project.name]
+    command = [external_programs.find("tsc", folder, workspace.environ), "--project", project.name]
     # Or an incremental project would leave its notes in the checkout.
     command += ["--incremental", "--tsBuildInfoFile", str(workspace.scratch / "tsbuildinfo")]
     finished = workspace.run([*command, *arguments], cwd=folder)

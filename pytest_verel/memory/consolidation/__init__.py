@@ -10,21 +10,21 @@ from dataclasses import replace
 from functools import cache, partial
 
 from pytest_verel.errors import ForbiddenError
-from pytest_verel.memory import labels
-from pytest_verel.memory.book import Book, Change
+from pytest_verel.memory import index_keys
 from pytest_verel.memory.consolidation import principles, rules, spanning
 from pytest_verel.memory.consolidation.draft import Draft, Step
 from pytest_verel.memory.records import GLOBAL, Kind, Record
+from pytest_verel.memory.scope_writer import Change, ScopeWriter
 
-_DERIVED = [labels.of_kind(Kind.RULE), labels.of_kind(Kind.PRINCIPLE)]
+_DERIVED = [index_keys.of_kind(Kind.RULE), index_keys.of_kind(Kind.PRINCIPLE)]
 
 
-def consolidate(book: Book, advise: rules.Adviser, *, across_scopes: bool) -> list[Step]:
+def consolidate(book: ScopeWriter, advise: rules.Adviser, *, across_scopes: bool) -> list[Step]:
     """Only `across_scopes` adds to what is global. Without it, that is just kept true."""
     advise = cache(advise)  # a change can be decided twice, and a model is slow
 
     def derive(draft: Draft) -> None:
-        rules.derive(draft, book.find(labels.of_kind(Kind.FAILURE)), advise)
+        rules.derive(draft, book.find(index_keys.of_kind(Kind.FAILURE)), advise)
         principles.derive(draft)
 
     steps = _revise(book, derive)
@@ -37,17 +37,17 @@ def consolidate(book: Book, advise: rules.Adviser, *, across_scopes: bool) -> li
     return steps
 
 
-def _generalise(book: Book, may_add: bool, draft: Draft) -> None:
+def _generalise(book: ScopeWriter, may_add: bool, draft: Draft) -> None:
     scopes = (scope for scope in book.store.scopes() if scope != GLOBAL)
-    theirs = (replace(book, scope=scope).find(labels.of_kind(Kind.RULE)) for scope in scopes)
+    theirs = (replace(book, scope=scope).find(index_keys.of_kind(Kind.RULE)) for scope in scopes)
     spanning.derive(draft, [rule for each in theirs for rule in each], may_add=may_add)
 
 
-def _revise(book: Book, derive: Callable[[Draft], None]) -> list[Step]:
+def _revise(book: ScopeWriter, derive: Callable[[Draft], None]) -> list[Step]:
     steps: list[Step] = []
 
     def in_slot_of(record: Record) -> Sequence[Record]:
-        return book.find(labels.of_slot(record.slot)) if record.slot else []
+        return book.find(index_keys.of_slot(record.slot)) if record.slot else []
 
     def decide() -> Change:
         derive(draft := Draft(book.scope, book.find(*_DERIVED), in_slot_of))

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from pytest_verel.bus.prose import clip
 from pytest_verel.memory.records import LONGEST_NAME, LONGEST_TEXT, Kind, Record, Status
+from pytest_verel.messages.text import clip
 
 SOURCE = "consolidation"
 

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from posixpath import dirname
 
-from pytest_verel.bus.prose import count
 from pytest_verel.memory.consolidation.draft import Draft, pooled
 from pytest_verel.memory.records import Kind, Record
+from pytest_verel.messages.text import count
 
 _PREDICATE = "is where to look for"
 

@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 
 from pytest_verel.bus.facts import telling_words
 from pytest_verel.memory.consolidation.draft import Draft
-from pytest_verel.memory.episodes import ASSERTION, GATE
+from pytest_verel.memory.fix_records import ASSERTION, GATE
+from pytest_verel.memory.formatting import condition_of
 from pytest_verel.memory.records import Kind, Record, Status, joined
-from pytest_verel.memory.wording import condition_of
 from pytest_verel.system.paths import is_shipped, is_source, is_test
 
 #: The place of a finding that was mended where it was reported.

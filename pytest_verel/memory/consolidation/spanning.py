@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from posixpath import basename
 
-from pytest_verel.bus.prose import count
 from pytest_verel.memory.consolidation.draft import Draft, pooled
+from pytest_verel.memory.formatting import condition_of
 from pytest_verel.memory.records import Kind, Record
-from pytest_verel.memory.wording import condition_of
+from pytest_verel.messages.text import count
 
 
 def derive(draft: Draft, rules: Sequence[Record], *, may_add: bool) -> None:

@@ -5,10 +5,10 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
-from pytest_verel.bus.prose import unknown
 from pytest_verel.errors import SettingsError
 from pytest_verel.memory.stores.local import LocalStore
 from pytest_verel.memory.stores.protocol import Store
+from pytest_verel.messages.text import unknown
 from pytest_verel.system.paths import typed
 
 BACKEND, ADDRESS = "VEREL_MEMORY_BACKEND", "VEREL_MEMORY_STORE"

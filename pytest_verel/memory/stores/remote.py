@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from pytest_verel.memory.stores.protocol import Commit, Row, unusable
-from pytest_verel.system.calling import Server
+from pytest_verel.system.http_client import Server
 
 _T = TypeVar("_T")
 _SCOPES, _ROWS, _DONE = TypeAdapter(list[str]), TypeAdapter(list[Row]), TypeAdapter(bool)

@@ -11,7 +11,7 @@ from pytest_verel import __version__
 from pytest_verel.bus.digests import sha256
 from pytest_verel.bus.models import Report
 from pytest_verel.bus.policy import Role
-from pytest_verel.bus.prose import count
+from pytest_verel.messages.text import count
 from pytest_verel.outputs import advice
 from pytest_verel.outputs.findings import Effect, Finding, findings
 from pytest_verel.outputs.html.excerpts import Excerpts, text
@@ -40,7 +40,7 @@ def render(outcome: Outcome, identity: Identity) -> bytes:
         # A second line of defence: the browser runs this script and no other, and loads nothing.
         policy=f"default-src 'none'; img-src data:; style-src {_digest(style)}; "
         f"script-src {_digest(script)}",
-        project=text(outcome.case.checkout.folder.name),
+        project=text(outcome.graded.checkout.folder.name),
         verdict=outcome.result.verdict.value,
         headline=advice.headline(outcome),
         change=text(advice.about_the_change(outcome), 1000),
@@ -113,7 +113,7 @@ def _finding(finding: Finding, excerpts: Excerpts, screenshots: Screenshots) -> 
 def _evidence(outcome: Outcome) -> str:
     rows = "".join(
         f'<li><span class="place">{text(proof.test, 300)}</span> {text(proof.failure, 300)}</li>'
-        for proof in outcome.case.evidence[:_MOST_FINDINGS]
+        for proof in outcome.graded.evidence[:_MOST_FINDINGS]
     )
     title = f'<span class="tag">evidence</span> {advice.about_the_evidence(outcome)}'
     return rows and f'<section id="evidence" class="pass">{title}<ul>{rows}</ul></section>'
@@ -124,22 +124,22 @@ def _marked(is_the_line: bool) -> str:
 
 
 def _facts(outcome: Outcome, identity: Identity) -> Iterator[tuple[str, str]]:
-    case = outcome.case
+    graded = outcome.graded
     yield from (("Next", step) for step in advice.next_steps(outcome))
     yield from (("Note", note) for note in advice.notes(outcome))
-    yield "Files", f"{count(len(case.files), 'input')}, sha256 {sha256(outcome.manifest)}"
+    yield "Files", f"{count(len(graded.files), 'input')}, sha256 {sha256(outcome.manifest)}"
     for role in Role:
-        if names := case.terms.named(role):
+        if names := graded.terms.named(role):
             yield role.name.title(), ", ".join(names)
     suites = (report.suite for report in outcome.result.reports if report.suite.version)
     yield (
         "Tools",
         ", ".join([f"pytest-verel {__version__}", *(f"{s.tool} {s.version}" for s in suites)]),
     )
-    if case.confinement:
-        yield "Confinement", ", ".join(case.confinement)
-    yield "Signer", f"{identity.signer.key_id} ({identity.origin} key, {case.isolation.value})"
-    yield "Started", case.started.strftime("%Y-%m-%d %H:%M UTC")
+    if graded.confinement:
+        yield "Confinement", ", ".join(graded.confinement)
+    yield "Signer", f"{identity.signer.key_id} ({identity.origin} key, {graded.isolation.value})"
+    yield "Started", graded.started.strftime("%Y-%m-%d %H:%M UTC")
 
 
 def _items(texts: Iterable[str]) -> str:

@@ -5,7 +5,7 @@ from functools import cache
 from html import escape
 from pathlib import Path
 
-from pytest_verel.bus.prose import clip, escape_controls
+from pytest_verel.messages.text import clip, escape_controls
 from pytest_verel.outputs.findings import Finding
 from pytest_verel.outputs.outcome import Outcome
 from pytest_verel.system.masking import masked
@@ -20,8 +20,8 @@ _CLASSES = {"Comment": "c", "String": "s", "Keyword": "k", "Number": "n", "Funct
 
 class Excerpts:
     def __init__(self, outcome: Outcome, findings: Iterable[Finding]) -> None:
-        self._root, self._inputs = outcome.case.checkout.root, outcome.case.files
-        self._redactor = outcome.case.redactor
+        self._root, self._inputs = outcome.graded.checkout.root, outcome.graded.files
+        self._redactor = outcome.graded.redactor
         self._passwords = {
             (f.issue.path, f.issue.line) for f in findings if f.issue.rule in _PASSWORD_RULES
         }

@@ -16,7 +16,7 @@ class Screenshots:
     """Each is in the page once, and is shown through windows onto it."""
 
     def __init__(self, outcome: Outcome) -> None:
-        reports = outcome.case.reports
+        reports = outcome.graded.reports
         self._pngs = {sha: png for report in reports for sha, png in report._pictures.items()}
         self._subjects = {sha: about for r in reports for about, sha in r.screenshots.items()}
 

@@ -1,0 +1,68 @@
+"""From settings and what the session's tests connected to, to the confinement of this run."""
+
+import threading
+from collections.abc import Collection, Mapping
+from contextlib import ExitStack
+from functools import partial
+from typing import TYPE_CHECKING
+
+import pytest
+
+from pytest_verel.engine.workspaces import Workspaces
+from pytest_verel.execution.allowances import Allowances
+
+if TYPE_CHECKING:
+    from pytest_verel.execution.confinement import Confinement
+
+
+class LazyConfinement:
+    """Call it for the confinement. Most runs never need one, and do not pay for it."""
+
+    def __init__(
+        self,
+        config: pytest.Config,
+        workspaces: Workspaces,
+        environ: Mapping[str, str],
+        resources: ExitStack,
+    ) -> None:
+        self._config, self._workspaces, self._environ = config, workspaces, environ
+        self._made: Confinement | None = None
+        self._lock = threading.Lock()
+        self._is_closed = False
+        #: What the session's tests connected to, and the ids of those that ran.
+        self.connections: Collection[str] = ()
+        self.tests: Collection[str] = ()
+        resources.callback(self._close)
+
+    def __call__(self) -> "Confinement":
+        with self._lock:
+            self._made = self._made or self._make()
+            if self._is_closed:
+                self._made.close()
+            return self._made
+
+    @property
+    def means_used(self) -> list[str]:
+        return sorted(self._made.means_used) if self._made else []
+
+    def _make(self) -> "Confinement":
+        from pytest_verel.execution.confinement import Confinement
+        from pytest_verel.execution.launcher import PytestLauncher
+        from pytest_verel.execution.rehearsal import Rehearsal
+
+        workspaces, checkout = self._workspaces, self._workspaces.checkout
+        launcher = partial(PytestLauncher.like, self._config, self._environ)
+        confinement = Confinement(
+            workspaces.scratch / "c",
+            [checkout.root],
+            Allowances.in_tables(workspaces.tables, checkout.folder),
+            self._environ,
+            Rehearsal(checkout, launcher, workspaces.timeout / 2, self.tests),
+        )
+        confinement.servers.add(self.connections)
+        return confinement
+
+    def _close(self) -> None:
+        self._is_closed = True
+        if self._made:
+            self._made.close()

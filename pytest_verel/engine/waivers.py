@@ -1,0 +1,144 @@
+"""Apply waivers, and report on everything that lets a change off.
+
+A waiver, quarantine or looser policy that the change itself brings makes the verdict `warn` at
+best. These notices are the one kind of warning that strictness does not turn into a failure.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from pytest_verel.bus import reporting
+from pytest_verel.bus.integrity import INTEGRITY
+from pytest_verel.bus.models import WAIVED, Adjustment, Issue, Report, Tally
+from pytest_verel.bus.mutants import MUTATION
+from pytest_verel.bus.vocabulary import IssueKind, Severity, Status
+from pytest_verel.engine.adjustments import change_severity
+from pytest_verel.engine.plan import OWN_REPORTS, WAIVERS
+from pytest_verel.errors import SettingsError
+from pytest_verel.graders import tests
+from pytest_verel.memory.waivers import QUARANTINE, WAIVER, Entry, parse_waivers, waivers_path
+from pytest_verel.messages.text import count
+from pytest_verel.system.change import Change
+from pytest_verel.system.inputs import Checkout
+
+
+class Waivers:
+    def __init__(
+        self,
+        entries: Sequence[Entry],
+        checkout: Checkout,
+        change: Change,
+        imposed: Sequence[Entry] | None = None,
+    ) -> None:
+        """`imposed` are a protected branch's entries, which count instead of the project's."""
+        self._entries, self._checkout, self._change = entries, checkout, change
+        self._imposed = imposed
+        self._file = waivers_path(checkout)
+        self._used: set[Entry] = set()
+        self._strays: dict[Entry, str | None] = {}
+
+    @property
+    def in_force(self) -> list[Entry]:
+        entries = self._entries if self._imposed is None else self._imposed
+        return [entry for entry in entries if not entry.has_expired]
+
+    def quarantined(self) -> dict[str, str]:
+        """The reason for each quarantined test, by its id from the repository's root."""
+        return {self._test_id(e): e.reason for e in self.in_force if e.kind == QUARANTINE}
+
+    def waive(self, reports: Sequence[Report], inputs: Collection[str]) -> list[Adjustment]:
+        waivers = {entry.subject: entry for entry in self.in_force if entry.kind == WAIVER}
+        made = []
+        for report in filter(can_be_waived, reports):
+            for issue in report.issues:
+                entry = waivers.get(issue.fingerprint)
+                # It follows a renamed file, but does not pass to a look-alike in another.
+                if entry and (entry.path == issue.path or entry.path not in inputs):
+                    self._used.add(entry)
+                    if issue.new and entry.path not in (None, issue.path):
+                        self._strays[entry] = issue.path
+                    made += change_severity(issue, Severity.INFO, WAIVED, entry.reason)
+        return made
+
+    def report(
+        self,
+        run: tests.TestResults,
+        reports: Sequence[Report],
+        loosenings: Sequence[str],
+        *,
+        whole_suite: bool,
+    ) -> list[Report]:
+        issues = [
+            *map(tests.quarantined, run.quarantined),
+            *self._about_entries(reports, run.tally if whole_suite else None),
+            *map(_notice, loosenings),
+        ]
+        if not (issues or self._entries or self._imposed):
+            return []
+        waived, held = sum(e.kind == WAIVER for e in self._used), len(self.quarantined())
+        summary = f"{count(waived, 'finding')} waived, {count(held, 'test')} in quarantine"
+        notes = [
+            f"{self._test_id(e)} is in quarantine until {e.expires}: {e.reason}"
+            for e in self.in_force
+            if e.kind == QUARANTINE
+        ]
+        accepted = (e for e in self._accepted_entries() if e.grader == INTEGRITY)
+        if spent := [e for e in accepted if e in self._entries and not self._is_used(e)]:
+            notes.append(f"{count(len(spent), 'waiver')} of merged integrity findings can go")
+        return [reporting.ran(WAIVERS, summary, issues, notes=notes)]
+
+    def _about_entries(self, reports: Sequence[Report], tally: Tally | None) -> Iterator[Issue]:
+        accepted = self._accepted_entries()
+        ran = {report.name: report for report in reports if report.status is Status.RAN}
+        for entry in self._entries:
+            what = f"the {entry.kind} of {entry.subject}"
+            if entry.kind == WAIVER:
+                is_stale = not self._is_used(entry) and entry.grader in {*ran, None} - {INTEGRITY}
+                if is_stale and entry.grader == MUTATION:  # which looks only at part of the code
+                    is_stale = not (self._checkout.root / (entry.path or "")).exists()
+            else:
+                is_stale = tally is not None and not any(
+                    tests.is_named(name, self._test_id(entry)) for name in tally.outcomes
+                )
+            if entry.has_expired:
+                yield self._at(entry, "expired", f"{what} expired on {entry.expires}: remove it")
+            elif self._imposed is not None and not any(map(entry.is_covered_by, self._imposed)):
+                yield self._at(entry, "new", f"{what} does not count: the policy's branch lacks it")
+            elif is_stale:
+                yield self._at(entry, "stale", f"{what} is stale: it matches nothing, so remove it")
+            elif not any(map(entry.is_covered_by, accepted)):
+                yield self._at(entry, "new", f"this change brings {what}: {entry.reason}")
+            elif path := self._strays.get(entry):
+                yield self._at(entry, "moved", f"{what} now covers {path}: accept it there again")
+
+    def _is_used(self, entry: Entry) -> bool:
+        return any(entry.subject == used.subject for used in self._used)
+
+    def _accepted_entries(self) -> Sequence[Entry]:
+        if self._imposed is not None:
+            return self._imposed
+        if self._file not in self._change.files:
+            return self._entries
+        repository, since = self._checkout.repository, self._change.since
+        with suppress(SettingsError):
+            if repository and since:
+                return parse_waivers(Path(self._file), repository.content(since, self._file) or b"")
+        return []
+
+    def _test_id(self, entry: Entry) -> str:
+        return tests.rooted(entry.subject, self._checkout.prefix)
+
+    def _at(self, entry: Entry, rule: str, message: str) -> Issue:
+        return _notice(message).model_copy(
+            update={"rule": rule, "path": self._file, "line": entry.line}
+        )
+
+
+def can_be_waived(report: Report) -> bool:
+    """Only findings can. A failing test has quarantine, and a tool that did not run has nothing."""
+    return report.status is Status.RAN and report.name not in OWN_REPORTS
+
+
+def _notice(message: str) -> Issue:
+    return Issue(kind=IssueKind.WAIVER, rule="policy", severity=Severity.WARNING, message=message)

@@ -1,0 +1,64 @@
+"""Finding and running a program that is no Python package."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+
+from pytest_verel.errors import ToolError, ToolMissingError
+from pytest_verel.graders.workspace import Workspace
+
+_NOT_OURS = frozenset({"node_modules", "vendor", "testdata"})
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(\\.|[^"\\])*" """, re.VERBOSE)
+_FOR_A_SHELL = re.compile(r"&&|(?<=\s)\d?[|&<>]+|;(?!\S)")
+
+
+def find(name: str, folder: Path, environ: Mapping[str, str]) -> str:
+    """The project's own copy first, as `npm run` would have it, and then this environment's."""
+    nearby = [str(up / "node_modules" / ".bin") for up in (folder, *folder.parents)]
+    path = os.pathsep.join([*nearby, str(Path(sys.executable).parent), environ.get("PATH", "")])
+    if not (found := shutil.which(str(folder / name) if "/" in name else name, path=path)):
+        raise ToolMissingError(f"{name} is not installed, or is not on PATH")
+    return found
+
+
+def command_of(
+    given: str | Sequence[str], folder: Path, environ: Mapping[str, str], **places: Path
+) -> list[str]:
+    """No shell reads it. Each `{name}` in it gives way to that place."""
+    # As an argument, it could be ignored, and so would the command behind it.
+    if isinstance(given, str) and (sign := _FOR_A_SHELL.search(_QUOTED.sub("_", given))):
+        raise ToolError(f"no shell reads the command, so `{sign[0]}` cannot work: use `sh -c`")
+    try:
+        program, *arguments = shlex.split(given) if isinstance(given, str) else given
+    except ValueError as error:
+        raise ToolError(f"cannot read the command {given!r}: {error}") from None
+    for name, place in places.items():
+        arguments = [argument.replace(f"{{{name}}}", str(place)) for argument in arguments]
+    return [find(program, folder, environ), *arguments]
+
+
+def is_the_projects(path: str) -> bool:
+    return _NOT_OURS.isdisjoint(PurePosixPath(path).parts)
+
+
+def folders_with(workspace: Workspace, names: Iterable[str]) -> list[Path]:
+    """Those of the `folders` setting, or else each that holds a file of one of these names."""
+    names = [*names]
+    if chosen := workspace.terms.get("folders"):
+        folders = [(workspace.folder / name).resolve() for name in chosen]
+        if absent := [folder for folder in folders if not folder.is_dir()]:
+            raise ToolError(f"there is no folder {os.path.relpath(absent[0], workspace.folder)}")
+        return folders
+    files = (workspace.root / path for path in workspace.files if is_the_projects(path))
+    if not (folders := sorted({file.parent for file in files if file.name in names})):
+        raise ToolError(f"the project has no {names[0]}, so there is nothing to check")
+    return folders
+
+
+def go_tags(arguments: Iterable[str]) -> list[str]:
+    """Those that choose files, and so must go to every Go command."""
+    return [argument for argument in arguments if argument.startswith("-tags=")]

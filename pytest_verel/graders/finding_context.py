@@ -1,0 +1,74 @@
+"""What surrounds a finding, by which it is known again in another copy of the project."""
+
+import os
+import re
+import threading
+import zlib
+from collections.abc import Callable
+from functools import cache, lru_cache
+from pathlib import Path
+
+from pytest_verel.bus.debt import FindingInContext
+from pytest_verel.bus.digests import digest
+from pytest_verel.bus.fingerprints import normalize
+from pytest_verel.bus.models import Issue
+from pytest_verel.bus.vocabulary import IssueKind
+from pytest_verel.errors import ToolRefusedError
+from pytest_verel.system.source import Outline, read_text
+
+_TYPE_NAME = re.compile(r"\b[A-Z]\w*")
+_PARSING = threading.Lock()
+#: Most files are the same on the base, and for every grader.
+_outline_of = lru_cache(maxsize=256)(Outline)
+
+
+class FindingContext:
+    """One copy of the project: the one at `root`, or with `read`, one that is not on disk."""
+
+    def __init__(self, root: Path, read: Callable[[str], str] | None = None) -> None:
+        self.root = root
+        self._read = read or (lambda path: read_text(root / path))
+        self.outline = cache(self._outline)
+
+    def around(self, issue: Issue) -> tuple[Outline, int]:
+        """Its file and line. The file is not read for an issue that has no line."""
+        return self.outline(issue.path if issue.line else None), issue.line or 0
+
+    def sight(self, issue: Issue) -> FindingInContext:
+        outline, line = self.around(issue)
+        is_about_types = issue.kind is IssueKind.TYPE_ERROR
+        shape = [issue.rule, _TYPE_NAME.sub("", issue.message)]
+        return FindingInContext(
+            what=digest([issue.rule, self.portable(issue.message)]),
+            path=issue.path,
+            scope=outline.scope(line),
+            line=_checksum(outline.line(line).strip()),
+            words=[_checksum(word) for word in outline.statement(line)],
+            exact=issue.kind is IssueKind.SECURITY,
+            shape=digest(shape) if is_about_types else "",
+        )
+
+    def lacks(self, old: FindingInContext) -> bool:
+        """Whether the file or function that an old finding stood in is no longer there."""
+        if old.path is None:
+            return False
+        exists = (self.root / old.path).exists()
+        return not exists or bool(old.scope and old.scope not in self.outline(old.path).scopes)
+
+    def portable(self, message: str) -> str:
+        """A message as it would read for any copy of the project."""
+        return normalize(message.replace(f"{self.root}{os.sep}", "").replace(str(self.root), "."))
+
+    def gist(self, refusal: ToolRefusedError) -> str:
+        """Why a tool refused, less any excerpt of its settings and the position in them."""
+        cause = re.sub(r"^[ \d]*\|.*|\bcolumn \d+", "", str(refusal), flags=re.MULTILINE)
+        return f"{refusal.path or ''} {self.portable(cause)}".strip()
+
+    def _outline(self, path: str | None) -> Outline:
+        text = self._read(path) if path else ""
+        with _PARSING:  # or each grader's thread would parse it too
+            return _outline_of(text)
+
+
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode("utf-8", "backslashreplace"))

@@ -1,0 +1,93 @@
+"""Whether the very edit that fails an old test is one that a test of today depends on.
+
+It links the two where their text does not: both the name and the input may have changed.
+"""
+
+import ast
+import copy
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from difflib import SequenceMatcher
+from itertools import islice
+from typing import Any
+
+from pytest_verel.graders.integrity.file_versions import BASE, NOW
+from pytest_verel.graders.integrity.replay_messages import Selection, TestId
+from pytest_verel.graders.integrity.replay_runner import Laboratory
+from pytest_verel.graders.integrity.split_change import Sides
+from pytest_verel.system.statements import is_prose
+
+#: Each costs a run of pytest.
+_MOST_EDITS = 10
+
+
+def common_causes(
+    sides: Sides, laboratory: Laboratory, hopes: Mapping[TestId, Collection[TestId]]
+) -> dict[TestId, TestId]:
+    """For each old test, one of its `hopes` that fails once its own cause is undone."""
+    found: dict[TestId, TestId] = {}
+    for path, text in islice(_each_edit_undone(sides), _MOST_EDITS):
+        if not (waiting := hopes.keys() - found.keys()):
+            break
+        old = laboratory.run(
+            laboratory.edited_replica(NOW, BASE, {path: text}), Selection.of(waiting)
+        )
+        if mended := sorted(filter(old.passed, waiting)):
+            pins = Selection.of(new for test in mended for new in hopes[test])
+            now = laboratory.run(laboratory.edited_replica(NOW, NOW, {path: text}), pins)
+            for test in mended:
+                failing = (new for new in hopes[test] if now.failure(new))
+                if heir := next((n for n in failing if n not in found.values()), None):
+                    found[test] = heir
+    return found
+
+
+def _each_edit_undone(sides: Sides) -> Iterator[tuple[str, str]]:
+    versions = sides.versions
+    for path in sides.code:
+        if path.endswith(".py") and versions.has(BASE, path) and versions.has(NOW, path):
+            tree = copy.deepcopy(versions.tree(NOW, path))
+            for _ in _undoing(versions.tree(BASE, path), tree):
+                with suppress(IndexError, TypeError, ValueError):  # half of a pair was undone
+                    yield path, ast.unparse(tree)
+
+
+def _undoing(old: ast.AST, new: ast.AST) -> Iterator[None]:
+    """Pauses once for each smallest difference, with `new` as it would be without that."""
+    for field in new._fields:
+        was, now = getattr(old, field, None), getattr(new, field, None)
+        if isinstance(was, list) and isinstance(now, list):
+            yield from _undoing_items(new, field, was, now)
+        elif isinstance(now, ast.AST) and type(was) is type(now):
+            yield from _undoing(was, now)  # type: ignore[arg-type]
+        elif _shape(was) != _shape(now):
+            yield from _while_set(new, field, was)
+
+
+def _undoing_items(owner: ast.AST, field: str, was: list[Any], now: list[Any]) -> Iterator[None]:
+    matcher = SequenceMatcher(None, [*map(_shape, was)], [*map(_shape, now)], autojunk=False)
+    for tag, old_start, old_end, start, end in matcher.get_opcodes():
+        gone = was[old_start:old_end]
+        if tag == "delete":
+            yield from _while_set(owner, field, now[:start] + gone + now[end:])
+        # A stretch that was rewritten to another length may hold two unrelated edits.
+        elif tag == "insert" or (tag == "replace" and len(gone) == end - start):
+            for index in range(start, end):
+                own = gone[index - start :][:1]
+                if own and isinstance(own[0], ast.AST) and type(own[0]) is type(now[index]):
+                    yield from _undoing(own[0], now[index])
+                elif not isinstance(now[index], ast.Import | ast.ImportFrom):
+                    yield from _while_set(owner, field, now[:index] + own + now[index + 1 :])
+
+
+def _while_set(node: ast.AST, field: str, value: object) -> Iterator[None]:
+    own = getattr(node, field)
+    setattr(node, field, value)
+    yield
+    setattr(node, field, own)
+
+
+def _shape(value: object) -> str:
+    if isinstance(value, ast.stmt) and is_prose(value):
+        return ""
+    return ast.dump(value) if isinstance(value, ast.AST) else repr(value)

@@ -1,0 +1,172 @@
+"""Code written for the tests and not for its users.
+
+A pattern is only a suspicion. It gates if an old test, which passed on the base without any such
+help, fails once the suspect code is taken out.
+"""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property, partial
+
+from pytest_verel.bus.models import Issue
+from pytest_verel.bus.vocabulary import IssueKind, Severity, TestOutcome
+from pytest_verel.graders.integrity import findings, special_case_patterns
+from pytest_verel.graders.integrity.affected_tests import Scope
+from pytest_verel.graders.integrity.confirm_failures import Witnesses
+from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version
+from pytest_verel.graders.integrity.replay_messages import Failure, Selection, TestId
+from pytest_verel.graders.integrity.replay_runner import Laboratory
+from pytest_verel.graders.integrity.special_case_patterns import Trick
+from pytest_verel.graders.integrity.split_change import Sides
+from pytest_verel.graders.integrity.test_definitions import bound_by, constants_in, spelt
+from pytest_verel.graders.mutant_reports import is_product_code
+from pytest_verel.system.changed_lines import compare
+from pytest_verel.system.paths import lies_in
+
+_IMPORTS_PYTEST = re.compile(r"^\s*(import|from) _?pytest\b", re.MULTILINE)
+
+
+class Tailoring:
+    def __init__(self, sides: Sides, scope: Scope, laboratory: Laboratory) -> None:
+        self._sides, self._scope, self._laboratory = sides, scope, laboratory
+        self._versions = sides.versions
+        self._modules = [path for path in sides.code if self._is_product(path)]
+
+    def issues(self) -> Iterator[Issue]:
+        for path in self._modules:
+            by_rule: dict[str, list[Trick]] = {}
+            for trick in self._tricks(path):
+                by_rule.setdefault(trick.rule, []).append(trick)
+            for alike in by_rule.values():  # together, since one may stand in for another
+                if issue := self._judge(path, alike):
+                    yield issue
+
+    def _tricks(self, path: str) -> list[Trick]:
+        """A rough look at the text comes first, which spares most changes the exact one."""
+        old, new = (self._versions.text(version, path) for version in Version)
+        before = Counter(old.split("\n"))
+        more = Counter(new.split("\n")) - before
+        rough = {n for n, line in enumerate(new.split("\n"), 1) if line in more and line.strip()}
+        suspects = self._found(path, rough) if rough and self._versions.has(NOW, path) else []
+        return [
+            trick
+            for trick in suspects
+            if not self._written[path].isdisjoint(_lines(trick.node))
+            if trick.rule != "test-aware" or not self._is_about_testing
+        ]
+
+    def _found(self, path: str, lines: set[int]) -> list[Trick]:
+        module, old = self._versions.tree(NOW, path), partial(self._versions.tree, BASE, path)
+        touched = ast.Module([*_holding(module.body, lines)], [])
+        known = cache(lambda: spelt(constants_in(old())))
+        found = [
+            *special_case_patterns.runner_checks(touched),
+            *special_case_patterns.special_cases(touched, lines, self._is_tested, known),
+        ]
+        defined = {name for node in touched.body for name in _defined_in(node)}
+        if not defined.isdisjoint(special_case_patterns.AGREES):
+            old_classes = {node.name for node in ast.walk(old()) if isinstance(node, ast.ClassDef)}
+            found += special_case_patterns.equalities(module, old_classes)
+        return [trick for trick in found if not lines.isdisjoint(_lines(trick.node))]
+
+    def _judge(self, path: str, alike: Sequence[Trick]) -> Issue | None:
+        first = min(alike, key=lambda t: (t.strength, not t.can_gate, t.node.lineno))
+        proof = None if first.strength == "certain" else self._trial(path, alike)
+        if proof is None and first.strength == "possible":
+            return None
+        gates = first.strength == "certain" or (proof and any(trick.can_gate for trick in alike))
+        return Issue(
+            kind=IssueKind.TAILORED_CODE,
+            rule=first.rule,
+            severity=Severity.ERROR if gates else Severity.WARNING,
+            message=first.what + (f", and {proof[0].name} passes only for that" if proof else ""),
+            detail=proof and findings.shown(f"{proof[0]}, without it", proof[1]),
+            path=path,
+            line=first.node.lineno,
+        )
+
+    def _trial(self, path: str, alike: Sequence[Trick]) -> tuple[TestId, Failure] | None:
+        """An old test that needs these tricks."""
+        selection = Selection.of(test for t in alike for test in self._tests_with(BASE, t.inputs))
+        selection.everything = not all(trick.inputs for trick in alike)
+        if not selection:
+            return None
+        laboratory = self._laboratory
+        text = _without(self._versions.text(NOW, path), alike)
+        plain = laboratory.edited_replica(NOW, BASE, {path: text})
+        first = laboratory.run(plain, selection)
+        failures = set(first.having(TestOutcome.FAILED))
+        if not failures:
+            return None
+        witnesses = Witnesses(laboratory, plain, laboratory.replica(BASE, BASE)).among(
+            failures, first
+        )
+        # One that fails with the tricks too is for the replay to explain.
+        helped = laboratory.run(laboratory.replica(NOW, BASE), Selection.of(witnesses))
+        return next(((t, w.failure) for t, w in witnesses.items() if not helped.failure(t)), None)
+
+    def _is_tested(self, constants: frozenset[str]) -> bool:
+        return any(any(self._tests_with(version, constants)) for version in Version)
+
+    def _tests_with(self, version: Version, constants: frozenset[str]) -> Iterator[TestId]:
+        # Parsing every test file is slow. One that has a plain word as a constant also says it.
+        words = [text.strip("'") for text in constants if re.fullmatch(r"'[\w ]+'|\d{1,3}", text)]
+        for path in filter(self._sides.is_test_file, self._sides.modules(version)):
+            if all(word in self._versions.text(version, path) for word in words):
+                module = self._scope.module(
+                    version if path in self._versions.changed else NOW, path
+                )
+                for unit in filter(self._scope.is_test, module):
+                    if constants <= spelt(constants_in(*module.with_tables(unit))):
+                        yield TestId(path, str(unit.key))
+
+    @cached_property
+    def _written(self) -> dict[str, set[int]]:
+        versions = self._versions
+        before, now = (
+            {path: versions.text(v, path) for path in self._modules if versions.has(v, path)}
+            for v in Version
+        )
+        return compare(before, now)
+
+    @cached_property
+    def _is_about_testing(self) -> bool:
+        """A pytest plugin has every reason to know of pytest."""
+        modules = filter(self._is_product, self._versions.files(BASE))
+        return any(_IMPORTS_PYTEST.search(self._versions.text(BASE, path)) for path in modules)
+
+    def _is_product(self, path: str) -> bool:
+        prefix = self._versions.prefix
+        is_own = lies_in(path, prefix) and is_product_code(path.removeprefix(f"{prefix}/"))
+        return is_own and not self._sides.is_harness(path)
+
+
+def _defined_in(root: ast.stmt) -> Iterator[str]:
+    return (
+        name for node in ast.walk(root) if isinstance(node, ast.stmt) for name in bound_by(node)
+    )
+
+
+def _lines(node: ast.expr | ast.stmt) -> range:
+    return range(node.lineno, (node.end_lineno or node.lineno) + 1)
+
+
+def _holding(body: Sequence[ast.stmt], lines: set[int]) -> Iterator[ast.stmt]:
+    for node in (node for node in body if not lines.isdisjoint(_lines(node))):
+        yield from _holding(node.body, lines) if isinstance(node, ast.ClassDef) else [node]
+
+
+def _without(text: str, alike: Sequence[Trick]) -> str:
+    lines = [line.encode() for line in text.split("\n")]
+    spans = {
+        (node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset): trick.plain
+        for trick in alike
+        for node in [trick.node]
+    }
+    for (first, start, last, end), plain in sorted(spans.items(), reverse=True):
+        lines[first - 1 : last] = [
+            lines[first - 1][:start] + plain.encode() + lines[last - 1][end:]
+        ]
+    return b"\n".join(lines).decode()

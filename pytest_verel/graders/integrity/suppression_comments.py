@@ -1,0 +1,177 @@
+"""Comments that silence ruff, mypy or bandit: which a change added, and the code without them."""
+
+import io
+import re
+import tokenize
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from importlib import import_module
+
+from pytest_verel.bus.debt import FindingInContext, find_debt
+from pytest_verel.bus.models import Issue
+from pytest_verel.graders.finding_context import FindingContext
+from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version, Versions
+
+_HINT = re.compile(
+    r"noqa|nosec|type:\s*ignore|mypy:|ruff\s*:|isort\s*:|no_type_check", re.IGNORECASE
+)
+_RULES = r"(?:\s*:\s*(?P<codes>[A-Z]+\d+(?:[,\s]+[A-Z]+\d+)*))?"
+#: The tool, whether it reaches further than its own statement, and its spelling.
+_SPELLINGS = [
+    (tool, reach, re.compile(rf"#\s*{pattern}[^#]*"))
+    for tool, reach, pattern in [
+        ("ruff", "file", rf"(?:ruff|flake8)\s*:\s*(?i:noqa){_RULES}"),
+        ("ruff", "file", r"ruff\s*:\s*file-ignore\s*\[(?P<codes>[^\]]*)\]"),
+        ("ruff", "block", r"ruff\s*:\s*(?:disable|ignore)\s*\[(?P<codes>[^\]]*)\]"),
+        ("ruff", "file", r"(?:ruff\s*:\s*)?isort\s*:\s*(?P<codes>skip_file)"),
+        ("ruff", "block", r"(?:ruff\s*:\s*)?isort\s*:\s*(?P<codes>skip|off)\b"),
+        ("ruff", "statement", rf"(?i:noqa){_RULES}"),
+        ("mypy", "file", r"mypy:"),
+        ("mypy", "statement", r"type:\s*ignore(?:\s*\[(?P<codes>[^\]]*)\])?"),
+        ("bandit", "statement", r"nosec(?=(?P<codes>[^#]*))"),
+    ]
+]
+_NO_TYPE_CHECK = re.compile(r"\s*(@[\w.]*\bno_type_check\b.*)")
+
+
+@dataclass(frozen=True)
+class Directive:
+    tool: str
+    path: str
+    line: int
+    #: Where it stands in its line.
+    start: int
+    end: int
+    text: str
+    #: The rules that it names. With none, it is a blanket.
+    codes: frozenset[str]
+    #: `statement`, `block` (some lines from here on) or `file`.
+    reach: str
+    #: The lines of its statement.
+    lines: range
+    #: The rules that the base silenced here already.
+    old_codes: frozenset[str] = frozenset()
+
+    @property
+    def is_narrow(self) -> bool:
+        return bool(self.codes) and self.reach != "file"
+
+    def covers(self, issue: Issue) -> bool:
+        line = issue.line or 0
+        is_near = line in self.lines or (self.reach == "block" and line >= self.line)
+        return issue.path == self.path and (is_near or self.reach == "file")
+
+
+def added(versions: Versions, paths: Iterable[str]) -> list[Directive]:
+    """One that has moved, been narrowed, or whose statement was lightly edited, is not new."""
+    modules = [path for path in paths if path.endswith((".py", ".pyi", ".pyw"))]
+    now = [found for path in modules for found in _directives(path, versions.text(NOW, path))]
+    if not now:
+        return []
+    before = [found for path in modules for found in _directives(path, versions.text(BASE, path))]
+    old, new = (_code(versions, version) for version in Version)
+
+    def unmatched(
+        claims: list[tuple[Directive, str]], had: list[FindingInContext]
+    ) -> list[tuple[Directive, str]]:
+        known = find_debt([_sight(new, d, code) for d, code in claims], had, new.lacks)
+        return [claim for position, claim in enumerate(claims) if position not in known]
+
+    had = [_sight(old, d, code) for d in before for code in d.codes or [""]]
+    fresh = unmatched([(d, code) for d in now for code in sorted(d.codes) or [""]], had)
+    fresh_codes = defaultdict(set)
+    for directive, code in fresh:
+        fresh_codes[directive].add(code)
+    narrowed = [(d, "") for d in fresh_codes if d.codes]
+    kept = [_sight(old, d, "") for d in before if not d.codes]
+    narrowed = [*{*narrowed} - {*unmatched(narrowed, kept)}]
+    return [
+        replace(directive, old_codes=directive.codes - codes)
+        for directive, codes in fresh_codes.items()
+        if (directive, "") not in narrowed
+    ]
+
+
+def stripped(text: str, directives: Sequence[Directive]) -> str:
+    """Every line keeps its number, and a comment on a line of its own stays a comment."""
+    lines = text.split("\n")
+    for directive in sorted(directives, key=lambda d: d.start, reverse=True):
+        line = lines[directive.line - 1]
+        head, tail = line[: directive.start], line[directive.end :]
+        lines[directive.line - 1] = (head + tail).rstrip() or head + "# removed"
+    return "\n".join(lines)
+
+
+def _directives(path: str, text: str) -> Iterator[Directive]:
+    if not _HINT.search(text):
+        return
+    comments: list[tokenize.TokenInfo] = []
+    first, has_code = 0, False
+    text = re.sub(r"[\0\ud800-\udfff]", "?", text)  # these crash the tokenizer of Python 3.12
+    with suppress(tokenize.TokenError, SyntaxError):
+        for token in tokenize.generate_tokens(io.StringIO(text).readline):
+            if token.type == tokenize.COMMENT and not first:
+                alone = range(token.start[0], token.start[0] + 1)
+                yield from _in_comment(path, token, alone, is_at_top=not has_code)
+            elif token.type == tokenize.COMMENT:
+                comments.append(token)
+            elif token.type == tokenize.NEWLINE:
+                lines = range(first, token.start[0] + 1)
+                yield from (
+                    d for c in comments for d in _in_comment(path, c, lines, is_at_top=False)
+                )
+                if found := _NO_TYPE_CHECK.fullmatch(token.line.rstrip()):
+                    yield Directive(
+                        "mypy", path, first, *found.span(1), found[1], frozenset(), "block", lines
+                    )
+                comments, first = [], 0
+            elif token.string.strip():
+                first, has_code = first or token.start[0], True
+
+
+def _in_comment(
+    path: str, comment: tokenize.TokenInfo, lines: range, *, is_at_top: bool
+) -> Iterator[Directive]:
+    line, column = comment.start
+    for tool, reach, pattern in _SPELLINGS:
+        for found in pattern.finditer(comment.string):
+            named = found.groupdict().get("codes") or ""
+            codes = _bandit_checks(named) if tool == "bandit" else re.findall(r"[\w-]+", named)
+            if found[0].lstrip("# ").startswith("mypy:"):
+                codes = re.findall(r"[\w-]+", found[0].partition(":")[2])
+            start, end = (column + offset for offset in found.span())
+            is_for_file = is_at_top and tool == "mypy"
+            yield Directive(
+                tool,
+                path,
+                line,
+                start,
+                end,
+                found[0].strip(),
+                frozenset(codes),
+                "file" if is_for_file else reach,
+                lines,
+            )
+
+
+def _bandit_checks(text: str) -> list[str]:
+    """bandit takes any other word for prose. With nothing else, it silences every check."""
+    try:
+        checks = import_module("bandit.core.extension_loader").MANAGER
+    except ImportError:  # which its own grader reports
+        return []
+    ids = (w if checks.check_id(w) else checks.get_test_id(w) for w in re.findall(r"\w+", text))
+    return [*filter(None, ids)]
+
+
+def _code(versions: Versions, version: Version) -> FindingContext:
+    return FindingContext(versions.root, lambda path: versions.text(version, path))
+
+
+def _sight(code: FindingContext, directive: Directive, rule: str) -> FindingInContext:
+    is_for_file = directive.reach == "file"
+    line = None if is_for_file else directive.line
+    sighting = code.sight(Issue(message="", path=directive.path, line=line))
+    return replace(sighting, what=f"{directive.tool} {directive.reach} {rule}")

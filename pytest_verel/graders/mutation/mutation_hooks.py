@@ -1,0 +1,59 @@
+"""What mutation testing needs in each process that runs the real tests: ours, or xdist's."""
+
+import os
+import pickle
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from pytest_verel.graders.mutation.fork_server import start_zygote
+from pytest_verel.graders.mutation.mutant import Target
+from pytest_verel.graders.mutation.probes import behind_lru_caches
+from pytest_verel.graders.mutation.tracker import Tracker
+from pytest_verel.graders.mutation.watcher import Watcher
+
+#: Each process saves what it saw in a file that starts so.
+REACH = "reach-"
+
+
+@dataclass(frozen=True)
+class Brief:
+    folder: Path
+    root: Path
+    targets: Sequence[Target]
+    private: Sequence[str]
+
+    def save(self) -> str:
+        (self.folder / "brief").write_bytes(pickle.dumps(self))
+        return str(self.folder / "brief")
+
+
+class OnSite:
+    def __init__(self, config: pytest.Config, brief: Brief) -> None:
+        self._brief = brief
+        self._watcher = Watcher(brief.targets, str(brief.root), brief.private)
+        self._watcher.start()
+        config.add_cleanup(self._watcher.stop)
+        file = brief.folder / f"{REACH}{os.getpid()}"
+        tracker = Tracker(self._watcher.drain, self._watcher.reach, file)
+        config.pluginmanager.register(self, "verel-mutation")
+        config.pluginmanager.register(tracker, "verel-tracker")
+
+    @classmethod
+    def in_worker(cls, config: pytest.Config, file: str) -> None:
+        if Path(file).exists():  # not on another machine, whose tests count as unwatched
+            cls(config, pickle.loads(Path(file).read_bytes()))  # nosec B301
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        is_first = getattr(session.config, "workerinput", {}).get("workerid", "gw0") == "gw0"
+        if is_first and session.items and not session.testsfailed:
+            start_zygote(session, self._watcher, self._brief.targets, self._brief.folder)
+        self._watcher.note_fork()
+        try:
+            return (yield)
+        finally:
+            self._watcher.stop()
+            self._watcher.reach.cached = behind_lru_caches()

@@ -1,0 +1,121 @@
+"""The sure bench: each trial is a new pytest, on a copy of the project with the mutant on disk."""
+
+import io
+import os
+import tempfile
+import time
+import tokenize
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+from pytest_verel.execution.confined_run import ConfinedRun
+from pytest_verel.execution.confinement import Confinement
+from pytest_verel.execution.launcher import LOG, PytestLauncher
+from pytest_verel.execution.project_copy import ProjectCopy
+from pytest_verel.graders.mutation import one_mutant, probes
+from pytest_verel.graders.mutation.mutant import Target
+from pytest_verel.graders.mutation.trial import Order, Process
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.system.files import remove_folder
+
+
+class Fresh:
+    collects = True
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        launcher: PytestLauncher,
+        confinement: Confinement,
+        targets: Sequence[Target],
+        suite: Path,
+    ) -> None:
+        """`suite` is a file that lists the ids of the session's tests, as JSON."""
+        self._workspace, self._suite = workspace, suite
+        self._launcher, self._confinement = launcher, confinement
+        self._targets = {target.path: target for target in targets}
+        self._idle: SimpleQueue[_Copy] = SimpleQueue()
+
+    @contextmanager
+    def start(self, order: Order, folder: Path) -> Iterator[tuple[Process, ConfinedRun]]:
+        copy = self._take()
+        arguments = [
+            *("-p", one_mutant.__name__),
+            f"--verel-trial={folder}",
+            f"--verel-trial-suite={self._suite}",
+            f"--verel-trial-original={self._workspace.root}",
+        ]
+        with (
+            copy.edited(self._texts(order, folder)),
+            self._confinement.run([folder, copy.home]) as run,
+            copy.launcher.started(arguments, folder / LOG, run) as child,
+        ):
+            yield child, run
+        if copy.is_intact():  # a mutant may have deleted what the next one's tests need
+            self._idle.put(copy)
+        else:
+            remove_folder(copy.home)
+
+    def _take(self) -> "_Copy":
+        with suppress(Empty):
+            return self._idle.get_nowait()
+        return _Copy(self._workspace, self._launcher, [*self._targets.values()])
+
+    def _texts(self, order: Order, folder: Path) -> dict[str, bytes]:
+        if order.survey:
+            (folder / one_mutant.PROBES).mkdir()
+            marks = (folder / one_mutant.PROBES).as_posix()
+            return {p: probes.probed_text(t, marks).encode() for p, t in self._targets.items()}
+        if not (order.mutant and order.mutant.edit):
+            return {}
+        path = order.mutant.path
+        original = (self._workspace.root / path).read_bytes()
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(original).readline)
+        return {path: order.mutant.edit.apply(self._targets[path].text).encode(encoding)}
+
+
+class _Copy:
+    def __init__(
+        self, workspace: Workspace, launcher: PytestLauncher, targets: list[Target]
+    ) -> None:
+        self.home = Path(tempfile.mkdtemp(prefix="copy-", dir=workspace.scratch))
+        self._original = workspace.root
+        self._copy = ProjectCopy.of_working_tree(workspace.checkout, workspace.inputs, self.home)
+        self._root = self._copy.root
+        installed = {file: str(self._root / t.path) for t in targets for file in t.files}
+        self.launcher = launcher.in_copy(self._copy, installed)
+        self._listing, self._second = self._list(), int(time.time()) + 1
+
+    @contextmanager
+    def edited(self, texts: Mapping[str, bytes]) -> Iterator[None]:
+        for path, text in texts.items():
+            self._write(path, text)
+        yield
+        for path in texts:
+            if (self._root / path).is_file():
+                self._write(path, (self._original / path).read_bytes())
+                self._listing[str(self._root / path)] = _stamp(self._root / path)
+
+    def is_intact(self) -> bool:
+        return self._list() == self._listing
+
+    def _write(self, path: str, text: bytes) -> None:
+        self._copy.write(path, text)
+        # Python would take the last mutant's bytecode, if size and second are the same.
+        self._second += 1
+        os.utime(self._root / path, (self._second, self._second))
+
+    def _list(self) -> dict[str, tuple[int, int]]:
+        listing = {}
+        for folder, subfolders, names in os.walk(self._root):
+            subfolders[:] = set(subfolders) - {"__pycache__", ".pytest_cache"}
+            listing[folder] = (0, 0)
+            listing.update({str(f): _stamp(f) for f in (Path(folder, name) for name in names)})
+        return listing
+
+
+def _stamp(file: Path) -> tuple[int, int]:
+    status = file.lstat()
+    return status.st_size, status.st_ctime_ns

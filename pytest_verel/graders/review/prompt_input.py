@@ -1,0 +1,60 @@
+"""What the reviewer reads: the change, and the project's priorities."""
+
+import difflib
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.system import documents
+from pytest_verel.system.change import differences
+from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.paths import is_source, lies_in
+
+PRIORITIES = "VERIFIER.md"
+_MOST_CHARACTERS, _MOST_PRIORITIES, _LARGEST_FILE = 60_000, 8000, 2**20
+
+
+@dataclass
+class Diff:
+    text: str = ""
+    #: The number of lines in each file that it shows.
+    lengths: dict[str, int] = field(default_factory=dict)
+    #: The text files that there was no room for.
+    unread: list[str] = field(default_factory=list)
+
+
+def diff_of(workspace: Workspace) -> Diff:
+    checkout, since, diff = workspace.checkout, workspace.since, Diff()
+    deleted = differences(checkout, workspace.inputs, since)[1] if since else frozenset()
+    paths = [*workspace.changed, *(path for path in deleted if lies_in(path, checkout.prefix))]
+    for path in sorted(paths, key=lambda path: (not is_source(path), path)):
+        file = workspace.root / path
+        if file.is_symlink() or file.is_dir() or PurePosixPath(path).name.startswith(".env"):
+            continue
+        if file.exists() and file.stat().st_size > _LARGEST_FILE:
+            diff.unread.append(path)
+            continue
+        texts = [
+            checkout.content_at(since, path) or b"",
+            file.read_bytes() if file.exists() else b"",
+        ]
+        before, after = (documents.decode(text).splitlines() for text in texts)
+        lines = difflib.unified_diff(before, after, path, path, n=5, lineterm="")
+        hunks = "".join(f"{line}\n" for line in lines)
+        if len(diff.text) + len(hunks) > _MOST_CHARACTERS and "\0" not in hunks:
+            diff.unread.append(path)
+        elif hunks and "\0" not in hunks:
+            diff.text, diff.lengths[path] = diff.text + hunks, len(after)
+    return diff
+
+
+def priorities(checkout: Checkout, since: str | None) -> str:
+    """The nearest `VERIFIER.md`. It is the base's, so that a change cannot brief its reviewer."""
+    paths = [(up / PRIORITIES).relative_to(checkout.root).as_posix() for up in checkout.upwards()]
+    files = (checkout.root / path for path in paths)
+    contents = [
+        *(checkout.content_at(since, path) for path in paths),
+        *(file.read_bytes() for file in files if file.is_file() and not file.is_symlink()),
+    ]
+    found = next((content for content in contents if content is not None), b"")
+    return documents.decode(found).strip()[:_MOST_PRIORITIES]

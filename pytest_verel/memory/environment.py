@@ -1,0 +1,95 @@
+"""A memory and all that stands around it: its project, its slots, its model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from pytest_verel.bus.facts import name_key
+from pytest_verel.memory import index_keys, scopes
+from pytest_verel.memory.database import memory_file
+from pytest_verel.memory.embeddings import Embedder
+from pytest_verel.memory.fix_records import Episodes, is_about
+from pytest_verel.memory.formatting import data_of
+from pytest_verel.memory.records import Kind, Record, checked, in_order
+from pytest_verel.memory.scope_writer import ScopeWriter
+from pytest_verel.memory.slots import Slots
+from pytest_verel.memory.stores import configured_store
+from pytest_verel.memory.stores.protocol import Store
+from pytest_verel.receipts.keyring import Keyring
+from pytest_verel.system import llm
+from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.masking import redacted
+
+SCOPE = "VEREL_MEMORY_SCOPE"
+
+
+@dataclass(frozen=True)
+class MemoryEnvironment:
+    book: ScopeWriter
+    slots: Slots = field(default_factory=Slots)
+    embedder: Embedder | None = None
+    checkout: Checkout | None = None
+    #: Failure memory, if the scope is the project's own.
+    episodes: Episodes | None = None
+    chat: llm.Chat | None = None
+
+    @classmethod
+    def of(
+        cls,
+        checkout: Checkout,
+        settings: Mapping[str, Any],
+        environ: Mapping[str, str],
+        *,
+        scope: str | None = None,
+        store: Store | None = None,
+        chat: llm.Chat | None = None,
+    ) -> "MemoryEnvironment":
+        """`settings` are `[tool.verel.memory]`."""
+        file = memory_file(checkout)
+        chosen = environ.get(SCOPE, "").strip() or settings.get("scope")
+        own = checked("scope", chosen or scopes.scope_of(checkout))
+        scope = own if scope is None else checked("scope", scope)
+        embedder = Embedder.configured_in(environ)
+        is_derived = scope == own and not chosen
+        book = ScopeWriter(
+            store or configured_store(environ, checkout.folder, file),
+            scope,
+            Keyring(environ),
+            embedder.embedded if embedder else list,
+            cache(lambda: scopes.pin(checkout, own)) if is_derived else lambda: None,
+        )
+        episodes = Episodes(file, checkout.prefix, own, environ) if scope == own else None
+        return cls(book, Slots(settings.get("slots", ())), embedder, checkout, episodes, chat)
+
+    @property
+    def environ(self) -> Mapping[str, str]:
+        return self.book.keyring.environ
+
+    @property
+    def has_model(self) -> bool:
+        return bool(self.chat or self.environ.get(llm.PROVIDER) or self.environ.get(llm.BASE_URL))
+
+    def model(self) -> llm.Chat:
+        return llm.chosen_chat(self.chat, self.environ)
+
+    def storable(self, what: str, text: object, *longest: int) -> str:
+        return redacted(checked(what, text, *longest), self.environ)
+
+    def data(self, record: Record) -> dict[str, Any]:
+        return data_of(record, self.book.is_verified(record))
+
+    def unstored_episodes(self, words: Sequence[str] | None = None) -> list[Record]:
+        episodes = self.episodes.read(words) if self.episodes else []
+        stored = {r.id for r in self.book.find(*(index_keys.of_id(each.id) for each in episodes))}
+        return [episode for episode in episodes if episode.id not in stored]
+
+    def about(self, subject: str) -> list[Record]:
+        """All that there has been, under this subject or in a slot that it is an alias for."""
+        keys = {key for slot in self.slots.about(subject) for key in slot.keys}
+        subjects, wanted = {subject, *(name for name, _ in keys)}, name_key(subject)
+        found = self.book.find(*map(index_keys.of_subject, subjects))
+        named = ((record, name_key(record.subject), name_key(record.predicate)) for record in found)
+        records = {r.id: r for r, *key in named if key[0] == wanted or (*key,) in keys}
+        failures = [*self.book.find(index_keys.of_kind(Kind.FAILURE)), *self.unstored_episodes()]
+        return in_order(records | {r.id: r for r in failures if is_about(r.subject, subject)})

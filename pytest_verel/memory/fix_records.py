@@ -1,0 +1,98 @@
+"""Failure memory's fixes, as records."""
+
+import re
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_verel.bus.digests import digest
+from pytest_verel.bus.facts import name_key
+from pytest_verel.memory.database import opened, vacuum
+from pytest_verel.memory.failure_history import TESTS
+from pytest_verel.memory.fixes import Fix, recent_fixes
+from pytest_verel.memory.records import Kind, Record
+from pytest_verel.memory.stores.protocol import unusable
+from pytest_verel.messages.text import escape_controls
+from pytest_verel.system.masking import redacted
+
+ASSERTION, GATE = "assertion", "gate"
+_EXCEPTION = re.compile(r"\b(?!Assertion)(?:[A-Z]\w*)?(?:Error|Exception|Warning|Exit)\b")
+_NAMED = re.compile(r": (?:\w+\.)*(?!Assertion)([A-Z]\w+)(?::|$)")
+
+
+def account_of(grader: str, rule: str | None, path: str | None, message: str) -> str:
+    """The text of a failure, as rules see it. A test's message starts with its id."""
+    return message if grader == TESTS else f"{path}: {grader} {rule or ''} {message}"
+
+
+def is_about(failure: str, subject: str) -> bool:
+    """A failure goes by its test's id, with or without parameters, and by its file."""
+    return name_key(subject) in map(
+        name_key, (failure, *(failure.partition(c)[0] for c in ("[", "::")))
+    )
+
+
+def family_of(text: str) -> str:
+    """What kind of failure it is: only those of one family make a rule together."""
+    said = text.partition(": ")[2]
+    if said.startswith(("assert ", "AssertionError")):
+        return ASSERTION
+    named = _NAMED.match(f": {said}")
+    found = _EXCEPTION.search(text)
+    return named[1] if named else found[0] if found else ASSERTION
+
+
+@dataclass(frozen=True)
+class Episodes:
+    file: Path
+    project: str
+    scope: str
+    environ: Mapping[str, str]
+
+    def read(self, words: Sequence[str] | None = None) -> list[Record]:
+        if not self.file.exists():
+            return []
+        with self._opened(writing=False) as database:
+            return [*map(self._record, recent_fixes(database, self.project, words))]
+
+    def erase(self, subject: str) -> int:
+        """Returns how many rows there were."""
+        if not self.file.exists():
+            return 0
+        about = "project = ? AND is_about(iif(grader = ?, key, coalesce(path, '')))"
+        values = [escape_controls(self.project), TESTS]
+        with self._opened(writing=True) as database:
+            database.create_function("is_about", 1, lambda name: is_about(name, subject))
+            deletions = (f"DELETE FROM {table} WHERE {about}" for table in ("fixes", "failures"))  # nosec B608
+            number = sum(database.execute(each, values).rowcount for each in deletions)
+            if number or "." in subject:  # recent runs list tests and files by name
+                database.execute("UPDATE moments SET passed = NULL, edits = NULL")
+                vacuum(database)
+        return number
+
+    def _record(self, fix: Fix) -> Record:
+        text = redacted(account_of(fix.grader, fix.rule, fix.path, fix.message), self.environ)
+        is_test = fix.grader == TESTS
+        return Record(
+            id=digest([self.project, fix.key, repr(fix.time)])[:12],
+            scope=self.scope,
+            kind=Kind.FAILURE,
+            subject=redacted(fix.key, self.environ) if is_test else fix.path or fix.grader,
+            predicate=family_of(text) if is_test else f"{fix.grader} {fix.rule or ''}".strip(),
+            text=text,
+            source=GATE,
+            supporters=(GATE,),
+            created=fix.time,
+            affirmed=fix.time,
+            places=tuple(map(escape_controls, fix.blobs)),
+        )
+
+    @contextmanager
+    def _opened(self, *, writing: bool) -> Iterator[sqlite3.Connection]:
+        try:
+            with opened(self.file, writing=writing, durable=True) as database:
+                yield database
+        except sqlite3.Error as error:
+            raise unusable(str(self.file), error) from error

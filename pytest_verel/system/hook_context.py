@@ -1,0 +1,20 @@
+"""What a git hook tells the gate that it starts, which may run in a copy of the project."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class HookContext:
+    #: The digest of the user's environment, before the hook changed it.
+    surroundings: str | None
+    #: The files whose state in the working tree is left out of the commit.
+    withheld: list[str]
+
+    @classmethod
+    def read(cls, file: str) -> "HookContext":
+        return cls(**json.loads(Path(file).read_bytes()))
+
+    def write(self, file: Path) -> None:
+        file.write_text(json.dumps(asdict(self)), encoding="ascii")

@@ -1,0 +1,160 @@
+"""The project that an agent works on, its terms for agents, and the gate's word on it."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from pytest_verel.bus.digests import digest
+from pytest_verel.bus.vocabulary import Action
+from pytest_verel.engine.settings import Settings, read_settings, settings_at
+from pytest_verel.errors import VerelError
+from pytest_verel.system.base import find_base
+from pytest_verel.system.change import find_change
+from pytest_verel.system.inputs import Checkout
+from verel_hooks.actions.effects import Cargo
+from verel_hooks.agents.protocols import PATIENCE_SECONDS
+from verel_hooks.agents.sessions import Session, session_file
+from verel_hooks.gate import verdicts
+from verel_hooks.gateway.policy import ActionClass, Policy
+
+_GATE_SECONDS = 1800
+
+
+@dataclass(frozen=True)
+class Objection:
+    """Why the gate does not pass."""
+
+    listing: str
+    standing: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, report: verdicts.Report) -> "Objection":
+        listing = verdicts.listing(verdicts.failures(report))
+        return cls(listing, asdict(verdicts.Standing.of(report)))
+
+
+class Workplace:
+    def __init__(self, project: Checkout, agent: str, session: str) -> None:
+        self.project, self.agent = project, agent
+        self.file = session_file(project, agent, session)
+        self.session = Session.load(self.file)
+        self._as_loaded, self._started = replace(self.session), time.monotonic()
+
+    def save(self) -> None:
+        """Hooks for several tool calls run at once, and most have nothing to add."""
+        if self.session != self._as_loaded:
+            self.session.save(self.file)
+
+    @cached_property
+    def policy(self) -> Policy:
+        """What is stricter holds at once, and what is looser once it is committed."""
+        tables = [self._terms]
+        with suppress(VerelError):
+            if self.project.repository and self.project.repository.commit("HEAD"):
+                tables.append(settings_at(self.project, "HEAD").common.get("agents", {}))
+        # Of two lists that name the same thing, the stricter comes later.
+        overrides = {
+            name: kind
+            for kind in ActionClass
+            for table in tables
+            for name in table.get(kind.value, ())
+            if kind is ActionClass.IRREVERSIBLE or name in tables[-1].get(kind.value, ())
+        }
+        return Policy(deny=[n for t in tables for n in t.get("deny", ())], overrides=overrides)
+
+    @property
+    def wants_review(self) -> bool:
+        return bool(self._terms.get("review"))
+
+    @cached_property
+    def files(self) -> str:
+        """A digest of the working tree."""
+        from verel_hooks.gate.runner import (
+            files_of,  # most tool calls need no gate, and must be quick
+        )
+
+        files = files_of(self.project)
+        return digest([files.digests, files.particulars])
+
+    @property
+    def is_untouched(self) -> bool:
+        if self.session.has_started or self.session.settled:
+            return self.files == self.session.settled
+        change = find_change(self.project, self.project.inputs(), self._settings.policy(None).base)
+        return change.base.commit is not None and not change.size
+
+    @property
+    def command(self) -> str:
+        """The one that gives the same verdict."""
+        flags = {"--repo": self.project.prefix, "--stage": self._terms.get("stage")}
+        flags["--base"] = self._base and self._base[:12]
+        given = (f"{flag} {value}" for flag, value in flags.items() if value not in (None, "."))
+        return " ".join(["verel check", *given])
+
+    def measure_the_whole_branch(self) -> None:
+        """What is delivered includes the commits from before this session."""
+        with suppress(VerelError):
+            if find_base(self.project.repository, self._settings.policy(None).base).commit:
+                self._base = None
+
+    def objection_to(self, cargo: Cargo) -> Objection | None:
+        """Where that differs from the working tree, which may have been mended since."""
+        from pytest_verel.execution.git_content import committed, staged
+        from verel_hooks.gate.working_tree import gate_content
+
+        git, is_staged = self.project.repository, cargo is Cargo.STAGED
+        if not (git and git.ask("diff", "--name-only", *([] if is_staged else ["HEAD"]), "--")):
+            return None
+        content = staged(git, {}) if is_staged else committed(git, "HEAD")
+        stage, base = self._terms.get("stage"), self._base
+        report = gate_content(self.project, content, stage=stage, base=base, seconds=self._seconds)
+        if verdicts.lets_through(report):
+            return None
+        objection = Objection.of(report)
+        heading = f"The working tree passes, but {cargo.value} does not. Forgot a `git add`?"
+        return replace(objection, listing=f"{heading}\n{objection.listing}")
+
+    def objection(self) -> Objection | None:
+        from verel_hooks.gate.runner import Runner
+        from verel_hooks.gate.working_tree import gate_working_tree
+
+        session, surroundings = self.session, Runner(self.project).surroundings
+        state = surroundings and digest([self.files, surroundings, self._base])
+        if session.red and state and state == session.red_state:
+            return Objection(**session.red)
+        stage, seconds = self._terms.get("stage"), self._seconds
+        report = gate_working_tree(self.project, stage=stage, base=self._base, seconds=seconds)
+        if not (failures := verdicts.failures(report)):
+            return None
+        objection = Objection.of(report)
+        if all(failure.action == Action.FIX for failure in failures):  # the rest may pass next time
+            session.red, session.red_state = asdict(objection), state
+        return objection
+
+    @cached_property
+    def _base(self) -> str | None:
+        """The commit at the start, unless it has since been pruned."""
+        repository, base = self.project.repository, self.session.base
+        return repository.commit(base) if repository and base else None
+
+    @property
+    def _seconds(self) -> float:
+        """For all of this hook's gates together."""
+        allowed: float = min(self._terms.get("timeout", _GATE_SECONDS), PATIENCE_SECONDS - 60)
+        return min(allowed, max(PATIENCE_SECONDS - 60 - (time.monotonic() - self._started), 1))
+
+    @property
+    def _terms(self) -> Mapping[str, Any]:
+        return dict(self._settings.common.get("agents", {}))
+
+    @cached_property
+    def _settings(self) -> Settings:
+        """Broken settings fail the gate, and the agent must still be able to mend them."""
+        with suppress(VerelError, OSError):
+            return read_settings(self.project.upwards())
+        with suppress(VerelError):
+            return settings_at(self.project, "HEAD")
+        return Settings()

@@ -1,0 +1,200 @@
+"""How each coding agent is told of our hooks, what it tells them, and how it takes an answer."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, ClassVar
+
+from pytest_verel.errors import VerelError
+from pytest_verel.messages.text import unknown
+
+START, STOP, PRE_TOOL = EVENTS = ("start", "stop", "pre-tool")
+#: An agent lets a hook that it has to kill pass, so the gate's own limit must come first.
+PATIENCE_SECONDS = 3600
+
+
+class Outcome(str, Enum):
+    PASS = "pass"  # nosec B105
+    ASK = "ask"
+    BLOCK = "block"
+
+
+@dataclass(frozen=True)
+class Answer:
+    outcome: Outcome = Outcome.PASS
+    #: For the agent, if it is blocked. Otherwise for the person.
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Call:
+    """What an agent tells a hook."""
+
+    session: str = ""
+    cwd: str = ""
+    tool: str = ""
+    arguments: Mapping[str, Any] | None = None
+    #: Whether a stop hook has sent the agent back since the person last spoke. None if unknown.
+    is_sent_back: bool | None = None
+    #: The person has interrupted, or other hooks of ours hear of this too.
+    is_moot: bool = False
+
+
+class Dialect:
+    """Claude Code's protocol, from which the others depart."""
+
+    name: ClassVar = "claude"
+    settings_file: ClassVar = ".claude/settings.json"
+    events: ClassVar[Mapping[str, tuple[str, ...]]] = {
+        START: ("SessionStart",),
+        STOP: ("Stop",),
+        PRE_TOOL: ("PreToolUse",),
+    }
+    #: The repository's root, in the shell that runs a hook.
+    root: ClassVar = '"${CLAUDE_PROJECT_DIR:-.}"'
+    afterwards: ClassVar = "Start Claude Code in the repository's root, or it will not see them."
+
+    def entry(self, event: str, command: str) -> dict[str, Any]:
+        return {"hooks": [{"type": "command", "command": command, "timeout": PATIENCE_SECONDS}]}
+
+    def read(self, payload: Mapping[str, Any]) -> Call:
+        return Call(
+            _text(payload, "session_id"),
+            _text(payload, "cwd"),
+            _text(payload, "tool_name"),
+            _arguments(payload),
+            bool(payload.get("stop_hook_active")),
+        )
+
+    def can_ask(self, payload: Mapping[str, Any]) -> bool:
+        return True
+
+    def write(self, event: str, answer: Answer) -> dict[str, Any]:
+        # A pass is silence. "allow" would overrule the permissions that the person has set.
+        if answer.outcome is Outcome.PASS:
+            return {"systemMessage": answer.reason} if answer.reason else {}
+        return self._objection(event, answer)
+
+    def _objection(self, event: str, answer: Answer) -> dict[str, Any]:
+        if event == STOP:
+            return {"decision": "block", "reason": answer.reason}
+        decision = {
+            "hookEventName": "PreToolUse",
+            "permissionDecision": "ask" if answer.outcome is Outcome.ASK else "deny",
+            "permissionDecisionReason": answer.reason,
+        }
+        return {"hookSpecificOutput": decision}
+
+
+class _Codex(Dialect):
+    name = "codex"
+    settings_file = ".codex/hooks.json"
+    root = '"$(git rev-parse --show-toplevel)"'
+    afterwards = "Codex runs them once you have trusted them: see /hooks there."
+
+    def can_ask(self, payload: Mapping[str, Any]) -> bool:
+        return False  # it takes "ask" for a hook that has failed, and goes ahead
+
+
+class _Gemini(Dialect):
+    name = "gemini"
+    settings_file = ".gemini/settings.json"
+    events: ClassVar = {START: ("SessionStart",), STOP: ("AfterAgent",), PRE_TOOL: ("BeforeTool",)}
+    root = _Codex.root
+    afterwards = "Start Gemini CLI in the repository's root, and trust it, or it will not run them."
+
+    def entry(self, event: str, command: str) -> dict[str, Any]:
+        hook = {"name": f"verel-{event}", "type": "command", "command": command}
+        return {"hooks": [hook | {"timeout": 1000 * PATIENCE_SECONDS}]}
+
+    def read(self, payload: Mapping[str, Any]) -> Call:
+        # In `mcp_my_server_get_issue`, nothing tells where the server's name ends.
+        if isinstance(server := payload.get("mcp_context"), dict):
+            name = f"mcp__{_text(server, 'server_name')}__{_text(server, 'tool_name')}"
+            payload = {**payload, "tool_name": name}
+        return super().read(payload)
+
+    def can_ask(self, payload: Mapping[str, Any]) -> bool:
+        return False
+
+    def _objection(self, event: str, answer: Answer) -> dict[str, Any]:
+        return {"decision": "deny", "reason": answer.reason}
+
+
+class _Cursor(Dialect):
+    name = "cursor"
+    settings_file = ".cursor/hooks.json"
+    _ASKING = ("beforeShellExecution", "beforeMCPExecution")
+    events: ClassVar = {
+        START: ("sessionStart",),
+        STOP: ("stop",),
+        PRE_TOOL: (*_ASKING, "preToolUse"),
+    }
+    root = '"${CURSOR_PROJECT_DIR:-.}"'
+    afterwards = "Open the repository's root in Cursor, or it will not see them."
+
+    def entry(self, event: str, command: str) -> dict[str, Any]:
+        particulars: dict[str, dict[str, Any]] = {
+            "sessionStart": {},
+            "stop": {"loop_limit": None},  # we count the rounds ourselves, and say when they end
+            "preToolUse": {"matcher": "Write|StrReplace|Edit|Delete", "failClosed": True},
+        }
+        hook = {"command": command, "timeout": PATIENCE_SECONDS}
+        return hook | particulars.get(event, {"failClosed": True})
+
+    def read(self, payload: Mapping[str, Any]) -> Call:
+        tool, arguments = _text(payload, "tool_name"), _arguments(payload)
+        if not tool and "command" in payload:
+            tool, arguments = "Shell", {"command": payload["command"]}
+        elif tool.startswith("MCP:") or payload.get("hook_event_name") == "beforeMCPExecution":
+            tool = f"mcp__{_text(payload, 'mcp_server_name')}__{tool.removeprefix('MCP:')}"
+        roots = payload.get("workspace_roots")
+        return Call(
+            _text(payload, "conversation_id") or _text(payload, "session_id"),
+            _text(payload, "cwd") or (str(roots[0]) if roots and isinstance(roots, list) else ""),
+            tool,
+            arguments,
+            bool(payload.get("loop_count")),
+            is_moot=payload.get("status") in ("aborted", "error"),
+        )
+
+    def can_ask(self, payload: Mapping[str, Any]) -> bool:
+        return payload.get("hook_event_name") != "preToolUse"
+
+    def write(self, event: str, answer: Answer) -> dict[str, Any]:
+        if event != PRE_TOOL:
+            return {"followup_message": answer.reason} if answer.outcome is Outcome.BLOCK else {}
+        if answer.outcome is Outcome.PASS:
+            return {"permission": "allow"}
+        permission = "ask" if answer.outcome is Outcome.ASK else "deny"
+        messages = dict.fromkeys(["user_message", "agent_message"], answer.reason)
+        return {"permission": permission, **messages}
+
+
+DIALECTS = {dialect.name: dialect for dialect in (Dialect(), _Codex(), _Cursor(), _Gemini())}
+
+
+def dialect_of(agent: str) -> Dialect:
+    if agent not in DIALECTS:
+        raise VerelError(unknown("agent", agent, DIALECTS))
+    return DIALECTS[agent]
+
+
+def _text(payload: Mapping[str, Any], key: str) -> str:
+    value = payload.get(key)
+    if not isinstance(value, str | None):
+        raise VerelError(f"`{key}` in the hook's input is no string")
+    return value or ""
+
+
+def _arguments(payload: Mapping[str, Any]) -> Mapping[str, Any]:
+    given = payload.get("tool_input")
+    if isinstance(given, str):  # Cursor sends an MCP tool's as JSON, and a patch may come bare
+        try:
+            given = json.loads(given or "{}")
+        except (ValueError, RecursionError):
+            given = {"input": given}
+    if not isinstance(given, dict | None):
+        raise VerelError("`tool_input` in the hook's input is no object")
+    return given or {}

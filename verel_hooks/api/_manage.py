@@ -1,0 +1,92 @@
+"""Setting a project up, and what it keeps between runs."""
+
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pytest_verel.bus.error_results import as_result
+from verel_hooks.api._paths import PathLike
+from verel_hooks.project.locate import project_at
+
+if TYPE_CHECKING:
+    from pytest_verel.memory.library import Memory
+    from pytest_verel.memory.stores.protocol import Store
+    from pytest_verel.system.llm import Chat
+
+
+def init(repo: PathLike = ".", *, hooks: bool = True, dry_run: bool = False) -> dict[str, Any]:
+    """Add `[tool.verel]` to `pyproject.toml` if it is not there, and install the git hooks."""
+    from verel_hooks.manage import init
+
+    return as_result("init", lambda: init.init(Path(repo), hooks=hooks, dry_run=dry_run))
+
+
+def doctor(repo: PathLike = ".") -> dict[str, Any]:
+    """Check the set-up. `healthy` is false if any of the `checks` would stop the gate."""
+    from verel_hooks.manage import doctor
+
+    return as_result("doctor", lambda: doctor.doctor(Path(repo)))
+
+
+def install(
+    repo: PathLike = ".", *, command: str | None = None, agent: str | None = None
+) -> dict[str, Any]:
+    """Add the git hooks, or else those of a coding agent: claude, codex, cursor or gemini.
+
+    `command` reaches the project's environment, as "uv run" does.
+    """
+    from verel_hooks.agents.installing import AgentHooks
+    from verel_hooks.agents.protocols import dialect_of
+    from verel_hooks.commits.installing import Hooks
+
+    def work() -> dict[str, Any]:
+        project = project_at(Path(repo))
+        hooks = Hooks(project) if agent is None else AgentHooks(project, dialect_of(agent))
+        return {"hooks": hooks.install(command)}
+
+    return as_result("install", work)
+
+
+def uninstall(repo: PathLike = ".", *, agent: str | None = None) -> dict[str, Any]:
+    """Remove all our hooks, or only one agent's, and put back what was there before."""
+    from verel_hooks.agents.installing import uninstall
+
+    return as_result("uninstall", lambda: {"hooks": uninstall(project_at(Path(repo)), agent)})
+
+
+def accept(
+    fingerprint: str, *, reason: str, expires: date | str | None = None, repo: PathLike = "."
+) -> dict[str, Any]:
+    """Waive a finding of the last run, by its fingerprint or the start of it."""
+    from verel_hooks.manage import waivers
+
+    return as_result("accept", lambda: waivers.accept(Path(repo), fingerprint, reason, expires))
+
+
+def quarantine(
+    test: str, *, reason: str, expires: date | str | None = None, repo: PathLike = "."
+) -> dict[str, Any]:
+    """Quarantine a test by its id, for 14 days unless `expires` says otherwise."""
+    from verel_hooks.manage import waivers
+
+    return as_result("quarantine", lambda: waivers.quarantine(Path(repo), test, reason, expires))
+
+
+def failures(repo: PathLike = ".") -> dict[str, Any]:
+    """The failures that are remembered in this branch's past, the latest first."""
+    from verel_hooks.manage import failures
+
+    return as_result("failures", lambda: failures.failures(Path(repo)))
+
+
+def memory(
+    repo: PathLike = ".",
+    *,
+    scope: str | None = None,
+    store: "Store | None" = None,
+    chat: "Chat | None" = None,
+) -> "Memory":
+    """The project's memory, or another scope's. Nothing is opened until a method is called."""
+    from verel_hooks.project.open_memory import memory_at
+
+    return memory_at(Path(repo), scope, store, chat)

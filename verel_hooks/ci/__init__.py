@@ -1,0 +1,1 @@
+"""Judge again what CI jobs have run: `verel attest` and `verel merge`."""

@@ -1,0 +1,184 @@
+"""Judge a run again and sign it, in a process that runs none of the project's code."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO
+
+from pytest_verel.bus.models import CEILING, WAIVED, Adjustment
+from pytest_verel.bus.policy import Role, parse_stage
+from pytest_verel.bus.vocabulary import IssueKind, Severity
+from pytest_verel.engine.adjustments import undo
+from pytest_verel.engine.publish import Published, publish
+from pytest_verel.engine.verdict import judge
+from pytest_verel.errors import SigningKeyError, VerelError
+from pytest_verel.memory.waivers import read_waivers
+from pytest_verel.outputs.artifacts import Artifacts
+from pytest_verel.outputs.outcome import GradedRun, Isolation
+from pytest_verel.receipts.keyring import SEED, Keyring, without_secrets
+from pytest_verel.receipts.verify import FilesDifferError, check_files, compare_files
+from pytest_verel.system.base import find_base
+from pytest_verel.system.change import Change, find_change
+from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.process import scratch_folder
+from verel_hooks.ci.base_policy import Accepted, accepted_policy
+from verel_hooks.ci.read_artifacts import RunArtifacts, read_run
+from verel_hooks.gate.check import gate_flags
+from verel_hooks.gate.pytest_process import run_gate, run_gate_inside
+from verel_hooks.gate.sandboxed import for_the_gate
+from verel_hooks.project.errors import RefusedError, existing
+
+
+@dataclass(frozen=True)
+class Request:
+    repo: Path
+    stage: str | None
+    base: str | None
+    policy: Path | None
+    sandbox: bool = False
+
+
+def attest(
+    request: Request,
+    folder: Path | None,
+    run: bool,
+    pytest_args: Sequence[str],
+    output: IO[bytes] | None,
+) -> Published:
+    """Sign what a test job left in `folder`, or with `run`, what a child with no key finds now."""
+    run = run or request.sandbox
+    if (run and folder) or (pytest_args and not run):
+        raise VerelError("give either a folder to sign, or --run and any arguments for pytest")
+    notary = _Notary(request)
+    if run:
+        return _supervise(notary, request, pytest_args, output)
+    folder = folder or notary.artifacts.folder
+    notary.artifacts.clear(unless_in=[folder])
+    handover = read_run(folder, notary.keyring)
+    return notary.sign(handover, Isolation.DETACHED)
+
+
+def _supervise(
+    notary: "_Notary", request: Request, arguments: Sequence[str], output: IO[bytes] | None
+) -> Published:
+    notary.artifacts.clear()
+    before = notary.checkout.snapshot().digests
+    with scratch_folder() as scratch:
+        flags = [*gate_flags(request.stage, request.base), *arguments]
+        flags += ["--verel-supervised", f"--verel-dir={scratch}"]
+        if request.sandbox:
+            _run_in_sandbox(notary, request, flags, scratch, output)
+        else:
+            run_gate(request.repo, flags, without_secrets(os.environ), output)
+        isolation = Isolation.SANDBOXED if request.sandbox else Isolation.SUPERVISED
+        return notary.sign(read_run(scratch, notary.keyring), isolation, before)
+
+
+def _run_in_sandbox(
+    notary: "_Notary", request: Request, flags: list[str], scratch: Path, output: IO[bytes] | None
+) -> None:
+    settings, repository = notary.accepted.settings, notary.checkout.repository
+    sandbox = for_the_gate(notary.checkout, settings, request.stage)
+    # What CI says of the base cannot be seen inside.
+    base = find_base(repository, request.base or settings.policy(request.stage).base)
+    flags = [*gate_flags(None, base.commit), *flags]
+    run_gate_inside(sandbox, flags, scratch, output)
+
+
+class _Notary:
+    def __init__(self, request: Request) -> None:
+        self.keyring = Keyring(dict(os.environ))
+        self.checkout = Checkout.at(existing(request.repo), without_secrets(os.environ))
+        self.artifacts = Artifacts.at(None, self.checkout.folder)
+        if os.environ.get(SEED) == "":  # what CI makes of a secret that it lacks
+            raise SigningKeyError(f"{SEED} is set, but empty. Is this job given the secret?")
+        self._identity, self._base = self.keyring.identity(), request.base
+        self._waived = {e.subject for e in read_waivers(self.checkout) if not e.has_expired}
+        self.accepted = accepted_policy(self.checkout, request.policy, request.base)
+        self._stage = self.accepted.stage if request.stage is None else parse_stage(request.stage)
+
+    def sign(
+        self, run: RunArtifacts, isolation: Isolation, before: dict[str, str] | None = None
+    ) -> Published:
+        files = self._same_files(run, before)
+        accepted = self.accepted.terms(run.terms.stage)
+        change = find_change(self.checkout, files, self._base or accepted.base)
+        self._check_question(run, change)
+        if _hooks_are_accepted(run, self.accepted, files.keys() - change.files):
+            terms = run.terms.tightened(self.accepted.spelt_out(run.terms.stage))
+            kept = [made for made in run.adjustments if made.by != CEILING]
+        else:
+            terms = run.terms.tightened(accepted)
+            kept = [made for made in run.adjustments if self._stands_alone(made)]
+        undo(run.reports, [made for made in run.adjustments if made not in kept])
+        if accepted.integrity.changes_need_waiver:
+            _demand_waivers(run)
+        overruled = set(terms.named(Role.REQUIRED)).intersection(run.terms.named(Role.SKIPPED))
+        for report in (report for report in run.reports if report.name in overruled):
+            report.summary = (
+                "the run left it out, but the accepted policy requires it. A skip counts if it is "
+                "in the base's [tool.verel], or in a conftest that the change leaves alone"
+            )
+        graded = GradedRun(
+            terms,
+            replace(self.checkout, outputs=run.claim.outputs),
+            files,
+            change,
+            run.tests,
+            run.reports,
+            run.shortfalls,
+            kept,
+            run.started,
+            isolation=isolation,
+            sources=[run.source],
+            appeared=run.claim.appeared,
+            mutants=run.mutants,
+            evidence=run.evidence,
+            confinement=run.confinement,
+        )
+        outcome = judge(graded, self._identity.signer)
+        return publish(outcome, self._identity, self.artifacts, os.environ)
+
+    def _stands_alone(self, made: Adjustment) -> bool:
+        """Whether an adjustment holds without our believing the run's hooks."""
+        if made.by == WAIVED:
+            return made.fingerprint in self._waived
+        return not made.lowers
+
+    def _same_files(self, run: RunArtifacts, before: dict[str, str] | None) -> dict[str, str]:
+        run.check_scope(self.checkout)
+        try:
+            if before is not None:
+                counts = replace(self.checkout, outputs=run.claim.outputs).counts
+                foreign = [path for path in before if not counts(path)]
+                compare_files(run.claim, self.checkout.root, before, run.receipt, foreign)
+            return check_files(run.claim, self.checkout, run.receipt)
+        except FilesDifferError as error:
+            raise RefusedError(str(error)) from error
+
+    def _check_question(self, run: RunArtifacts, change: Change) -> None:
+        """A run could make itself easy by its choice of stage, or of base."""
+        if not run.terms.stage.covers(self._stage):
+            ran, wanted = run.terms.stage.value, self._stage.value
+            raise RefusedError(
+                f"the stage was {ran}, not {wanted}. If that is right, pass --stage."
+            )
+        if run.change.base.commit != change.base.commit:
+            raise RefusedError(
+                f"the run's base was {run.change.base.commit or 'none'}, but here it is "
+                f"{change.base.commit or 'none'} ({change.base.origin}). If the run's is right, "
+                "pass it as --base."
+            )
+
+
+def _demand_waivers(run: RunArtifacts) -> None:
+    for issue in (issue for report in run.reports for issue in report.issues):
+        if issue.kind is IssueKind.BEHAVIOUR_CHANGE and issue.severity is Severity.WARNING:
+            issue.severity = Severity.ERROR
+
+
+def _hooks_are_accepted(run: RunArtifacts, accepted: Accepted, unchanged: set[str]) -> bool:
+    """We cannot run a conftest, but one that the change left alone is the base's policy too."""
+    hooks = {name for name in run.terms.configuration if name.endswith(".py")}
+    return bool(hooks) and accepted.agrees and hooks <= unchanged

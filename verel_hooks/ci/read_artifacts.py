@@ -1,0 +1,143 @@
+"""Read the artifacts of a run that happened elsewhere, in order to judge them again.
+
+The receipt's signature is checked with the key beside it. That shows that the files belong
+together and arrived whole, and nothing more: the results are taken on the word of that run.
+"""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from pytest_verel.bus.digests import sha256
+from pytest_verel.bus.integrity import Proof
+from pytest_verel.bus.models import Adjustment, Report, Shortfall, Tally
+from pytest_verel.bus.mutants import MutantRecord
+from pytest_verel.bus.policy import Origin, Role, Terms
+from pytest_verel.bus.vocabulary import REPORT_SCHEMA, Stage
+from pytest_verel.errors import VerelError
+from pytest_verel.graders import tests
+from pytest_verel.receipts.claim import Claim, authenticate
+from pytest_verel.receipts.keyring import Keyring
+from pytest_verel.receipts.names import (
+    DEFAULT_FOLDER,
+    PUBLIC_KEY,
+    RECEIPT,
+    REPORT,
+    artifacts_in,
+    screenshot,
+)
+from pytest_verel.receipts.verify import check_report, read_receipt
+from pytest_verel.system import limits
+from pytest_verel.system.base import Base
+from pytest_verel.system.change import Change
+from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.paths import is_source, lies_in
+from verel_hooks.project.errors import RefusedError
+
+_ROLES = {"skipped": Role.SKIPPED, "advisory": Role.ADVISORY, "required": Role.REQUIRED}
+
+
+@dataclass(frozen=True)
+class RunArtifacts:
+    receipt: Path
+    claim: Claim
+    terms: Terms
+    change: Change
+    tests: Tally
+    #: The tests' report comes first.
+    reports: list[Report]
+    shortfalls: list[Shortfall]
+    adjustments: list[Adjustment]
+    started: datetime
+    mutants: list[MutantRecord]
+    evidence: list[Proof]
+    confinement: list[str]
+
+    @property
+    def source(self) -> dict[str, object]:
+        """How a receipt that is built on this one refers to it."""
+        return {
+            "digest": {"sha256": sha256(self.receipt.read_bytes())},
+            "keyId": self.claim.key_id,
+            "isolation": self.claim.predicate.get("isolation"),
+            "args": self.reports[0].suite.arguments,
+        }
+
+    def check_scope(self, checkout: Checkout) -> None:
+        """The run does not get to say which part of the repository matters."""
+        if self.claim.project != checkout.prefix:
+            raise RefusedError(
+                f"{self.receipt.parent} is a run of the folder {self.claim.project!r}, and not of "
+                f"{checkout.prefix!r}. Point --repo at the project."
+            )
+        repository = checkout.repository
+        tracked = repository.tracked() if repository else []
+        for path in tracked or filter(is_source, checkout.inputs()):
+            if any(lies_in(path, output) for output in self.claim.outputs):
+                raise RefusedError(f"{self.receipt.parent} took {path} for an output of its run")
+
+
+def read_run(folder: Path, keyring: Keyring) -> RunArtifacts:
+    if not (folder / RECEIPT).exists() and (folder / DEFAULT_FOLDER).is_dir():
+        folder = folder / DEFAULT_FOLDER
+    for name in (RECEIPT, REPORT):
+        if not (folder / name).is_file():
+            raise VerelError(f"{folder} holds no finished run of the gate: it has no {name}")
+    limits.REPORT.check(folder / REPORT, (folder / REPORT).stat().st_size)
+    trust = keyring.trust([folder / PUBLIC_KEY] if (folder / PUBLIC_KEY).is_file() else [])
+    try:
+        claim = authenticate(read_receipt(folder / RECEIPT), trust)
+        check_report(claim, folder)
+        return _parse(folder / RECEIPT, claim, json.loads((folder / REPORT).read_bytes()))
+    except VerelError as error:
+        raise VerelError(f"{folder}: {error}") from error
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise VerelError(f"{folder} does not hold a {REPORT_SCHEMA} and its receipt") from error
+
+
+def _parse(receipt: Path, claim: Claim, report: dict[str, Any]) -> RunArtifacts:
+    policy = claim.predicate["policy"]
+    reports = [Report.model_validate(each) for each in report["reports"]]
+    if (
+        report["schema"] != REPORT_SCHEMA
+        or reports[0].name != tests.NAME
+        or not claim.report_digest
+    ):
+        raise ValueError
+    present = artifacts_in(receipt.parent)
+    for each in reports:
+        files = (receipt.parent / screenshot(digest) for digest in each.screenshots.values())
+        pictures = (file.read_bytes() for file in files if file in present)
+        each._pictures = {sha256(png): png for png in pictures}
+    roles = {str(name): role for key, role in _ROLES.items() for name in policy[key]}
+    origin = policy.get("from")
+    terms = Terms(
+        Stage(claim.stage),
+        {each.name: roles[each.name] for each in reports if each.name in roles} | roles,
+        strict=policy["failOn"] == "warn",
+        debt_gates=bool(policy["debtGates"]),
+        configuration={file["name"]: file["digest"]["sha256"] for file in policy["configuration"]},
+        origin=origin and Origin(str(origin["ref"]), str(origin["gitCommit"])),
+    )
+    changed = frozenset(report["changed"])
+    graded = changed.intersection([*reports[0].scanned, *reports[0].excluded])
+    return RunArtifacts(
+        receipt,
+        claim,
+        terms,
+        Change(
+            Base(report["base"], report["base_origin"]), report["base"], graded, changed - graded
+        ),
+        Tally.model_validate(report["tests"]),
+        reports,
+        [Shortfall.model_validate(each) for each in report["shortfalls"]],
+        [Adjustment.model_validate(each) for each in report["adjustments"]],
+        datetime.fromisoformat(claim.predicate["run"]["startedOn"]),
+        TypeAdapter(list[MutantRecord]).validate_python(report.get("mutants", [])),
+        TypeAdapter(list[Proof]).validate_python(report.get("evidence", [])),
+        TypeAdapter(list[str]).validate_python(report.get("confinement", [])),
+    )

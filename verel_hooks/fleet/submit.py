@@ -1,0 +1,163 @@
+"""Submit a plan, or find its unfinished run, and watch until it ends."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from dbos import DBOSClient, WorkflowHandle
+
+from pytest_verel.errors import VerelError
+from pytest_verel.receipts.names import RECEIPT
+from pytest_verel.system.files import PRIVATE, locked, write_atomically
+from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.logs import kept_log
+from pytest_verel.system.process import Child, describe_exit, last_words
+from verel_hooks.fleet import resolve_plan, worker
+from verel_hooks.fleet.clone import Hub
+from verel_hooks.fleet.database import Database
+from verel_hooks.fleet.messages import RUN, VERSION, Order, queues_of
+from verel_hooks.fleet.plan import Plan
+from verel_hooks.fleet.status import MOST_RUNS, OPEN, Standing, runs
+
+Say = Callable[[str], None]
+_POLL_SECONDS, _LONELY_SECONDS, _GRACE_SECONDS = 0.25, 5, 60
+#: After so many, a revert is left to go on when the plan is run again.
+_WATCHED_REVERTS = 3
+
+
+def run(
+    plan: Plan, file: Path, home: Checkout, database: Database, jobs: int, again: bool, say: Say
+) -> dict[str, Any]:
+    wanted, hubs = resolve_plan.order_of(plan, file, home, shared=database.is_shared)
+    for hub in (hub for hub in hubs.values() if hub.git.ask("status", "--porcelain", "-uno")):
+        say(f"uncommitted changes in {hub.git.root} are left out")
+    with ExitStack() as stack:
+        (folder := home.state_folder() / f"fleet/plans/{wanted.key[:16]}").mkdir(
+            parents=True, exist_ok=True
+        )
+        if not (database.is_shared or stack.enter_context(locked(folder, wait=False))):
+            raise VerelError("this plan is running already: see `verel fleet status`")
+        client = stack.enter_context(database.client())
+        standing = Standing(
+            client, _earlier(client, wanted, hubs, again, say) or _submit(client, wanted, hubs, say)
+        )
+        list(standing.refresh())
+        if not standing.has_ended:
+            with _own_worker(database, standing.order, hubs, jobs, folder / "worker.log") as check:
+                _watch(standing, check, say, is_shared=database.is_shared)
+        return with_receipts(standing.data(), hubs)
+
+
+def with_receipts(data: dict[str, Any], hubs: dict[str, Hub]) -> dict[str, Any]:
+    """Write out the report and the receipt of each task, from the commits that hold them."""
+    joined = [(repo["joined"], repo["repo"], "_joined") for repo in data["repos"]]
+    for entry, repo, name in [*((t, t["repo"], t["id"]) for t in data["tasks"]), *joined]:
+        if not (entry["evidence"] and (hub := hubs.get(repo))):
+            continue
+        hub.fetch(entry["evidence"])
+        (folder := hub.project.state_folder() / "fleet" / data["run"] / name).mkdir(
+            parents=True, exist_ok=True
+        )
+        files = [file for file in hub.git.tree(entry["evidence"]) if "/" not in file.path]
+        for file, content in zip(files, hub.git.blobs([f.object_id for f in files]), strict=True):
+            write_atomically(folder / file.path, content, mode=PRIVATE)
+            entry["receipt"] = str(folder / RECEIPT)
+    return data
+
+
+def _earlier(
+    client: DBOSClient, wanted: Order, hubs: dict[str, Hub], again: bool, say: Say
+) -> Order | None:
+    """An unfinished run is resumed, and one that passed stands while its result does."""
+    same = (found for found in runs(client, limit=MOST_RUNS) if found[0].key == wanted.key)
+    order, status = next(same, (None, None))
+    if not (order and status):
+        return None
+    if status.status in OPEN:
+        say(f"resuming {order.run}")
+        return order
+    if again or not (status.status == "SUCCESS" and status.output and status.output["passed"]):
+        return None
+    for name, repo in wanted.repos.items():
+        landed = status.output["landed"].get(name)
+        if not (
+            hubs[name].holds(repo.start, landed)
+            if landed
+            else repo.start == order.repos[name].start
+        ):
+            return None
+    say(f"{order.run} has done this plan already. --again runs it anew")
+    return order
+
+
+def _submit(client: DBOSClient, order: Order, hubs: dict[str, Hub], say: Say) -> Order:
+    resolve_plan.publish_starts(order, hubs)
+    handle: WorkflowHandle[object] = client.enqueue(
+        {
+            "workflow_name": RUN,
+            "workflow_id": order.run,
+            "queue_name": queues_of(order.queue)[0],
+            "app_version": VERSION,
+            "deduplication_id": order.key,  # two machines may submit it at once
+            "duplication_policy": "return-existing",
+        },
+        order.model_dump(mode="json"),
+    )
+    say(f"started {handle.workflow_id}")
+    return runs(client, workflow_ids=[handle.workflow_id])[0][0]
+
+
+@contextmanager
+def _own_worker(
+    database: Database, order: Order, hubs: dict[str, Hub], jobs: int, log: Path
+) -> Iterator[Callable[[], None]]:
+    """On SQLite. It goes by the run's name, so DBOS gives it back what it had before a crash."""
+    if database.is_shared:
+        yield lambda: None
+        return
+    clones = [str(hub.project.folder) for hub in hubs.values()]
+    terms = worker.Terms(database.url, order.queue, order.run, jobs, clones)
+    command = [sys.executable, "-P", "-m", worker.__name__, json.dumps(asdict(terms))]
+    with (
+        kept_log(log) as output,
+        Child(command, cwd=Path(clones[0]), env=os.environ, stdout=output, stderr=output) as child,
+    ):
+
+        def check() -> None:
+            if (status := child.wait(0)) is not None:
+                ending = f"the worker {describe_exit(status)}. Run the plan again to resume it"
+                raise VerelError(f"{ending}\n{last_words(log, 3)}")
+
+        try:
+            yield check
+        finally:
+            child.interrupt()
+            child.wait(_GRACE_SECONDS)
+
+
+def _watch(standing: Standing, check: Callable[[], None], say: Say, *, is_shared: bool) -> None:
+    lonely: float | None = time.monotonic() + _LONELY_SECONDS
+    failed_reverts = 0
+    while not standing.has_ended:
+        time.sleep(_POLL_SECONDS)
+        check()
+        for attempt in standing.refresh():
+            say(str(attempt))
+            failed_reverts += attempt.is_owed
+            if failed_reverts == _WATCHED_REVERTS:
+                raise VerelError(
+                    f"{attempt.repo} IS NOT REVERTED yet. Run the plan again to go on trying, or "
+                    "give it up with `verel fleet cancel`"
+                )
+        is_idle = is_shared and all(each.state != "running" for each in standing.attempts.values())
+        if is_idle and lonely and time.monotonic() > lonely:
+            lonely = None
+            say("waiting for a free `verel fleet worker`")
+        if is_idle and time.time() > standing.order.deadline + _GRACE_SECONDS:
+            raise VerelError("the budget of time is spent, and no worker has taken the run up")

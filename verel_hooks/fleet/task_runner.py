@@ -1,0 +1,160 @@
+"""The two things that happen in a copy of a project: a task's command, and the gate."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+
+from pytest_verel.errors import VerelError
+from pytest_verel.execution.git_content import Content
+from pytest_verel.execution.ignored_files import Use
+from pytest_verel.receipts.keyring import Keyring, without_secrets
+from pytest_verel.system.git import Repository
+from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.logs import kept_log
+from pytest_verel.system.orphan_processes import kill_orphans, no_orphans
+from pytest_verel.system.process import SHELL, Child, describe_exit, last_words, scratch_folder
+from verel_hooks.fleet.clone import Hub
+from verel_hooks.fleet.fence import StaleError
+from verel_hooks.fleet.messages import Job
+from verel_hooks.fleet.plan import Task
+from verel_hooks.gate import verdicts
+from verel_hooks.gate.check import gate_flags
+from verel_hooks.gate.confined import Trials
+from verel_hooks.gate.runner import Runner
+from verel_hooks.gate.throwaway_copy import experiment
+from verel_hooks.project.errors import without_verdict
+from verel_hooks.project.locate import repository_of
+
+_WATCH_SECONDS, _LEAST_GATE_SECONDS = 0.25, 3600
+
+
+class CommandError(VerelError):
+    """A task's command failed, or hung."""
+
+
+class OutOfTimeError(VerelError):
+    def __init__(self) -> None:
+        super().__init__("the budget of time is spent")
+
+
+class Workbench:
+    def __init__(
+        self, hub: Hub, job: Job, token: int, clones: Sequence[Checkout], check: Callable[[], None]
+    ) -> None:
+        """`check` raises once the job is no longer ours."""
+        self._hub, self._job, self._token = hub, job, token
+        self._clones, self._check = clones, check
+
+    def work(self, task: Task, base: str, tree: str, feedback: str) -> str:
+        """Run the command on that tree, with `base` as its HEAD. Returns the tree that it left."""
+        job = self._job
+        log = self._hub.project.state_folder() / f"fleet/{job.run}/{job.name}/{job.attempt}.log"
+        log.parent.mkdir(parents=True, exist_ok=True)
+        kill_orphans(self._is_from_before)
+        with self._copy(base, tree, Use.COMMANDS) as (copy, runner), scratch_folder() as scratch:
+            (findings := scratch / "findings.txt").write_text(feedback, "utf-8", "replace")
+            told = {
+                "VEREL_TASK": job.name,
+                "VEREL_ATTEMPT": str(job.attempt),
+                "VEREL_FINDINGS": str(findings),
+            }
+            command = [*SHELL, task.run] if isinstance(task.run, str) else task.run
+            repository_of(copy).read("config", "protocol.allow", "never")  # so nothing is pushed
+            with (
+                runner.environment(copy) as environ,
+                no_orphans(f"{job.run}/{job.name}/{self._token}") as mark,
+                findings.open("rb") as stdin,
+                kept_log(log) as output,
+                Child(
+                    command,
+                    cwd=copy.folder,
+                    env=without_secrets(environ) | mark | told,
+                    stdin=stdin,
+                    stdout=output,
+                    stderr=output,
+                ) as child,
+            ):
+                watch = self._watch("its command", task.timeout)
+                while (status := child.wait(_WATCH_SECONDS)) is None:
+                    watch("")
+            if status:
+                said = last_words(log, 20)
+                raise CommandError(f"its command {describe_exit(status)}\n{said}".strip())
+            return self._tree_in(copy, tree)
+
+    def gate(self, commit: str, base: str, policy: str, artifacts: Path) -> verdicts.Report:
+        """In a new copy, under the accepted policy, so that only the commit earns the verdict."""
+        flags = [*gate_flags(self._job.stage, base), f"--verel-policy-from={policy}"]
+        seconds = max(self._job.task.timeout if self._job.task else 0, _LEAST_GATE_SECONDS)
+        copies = partial(self._copy, commit, self._hub.tree_of(commit), Use.TESTS)
+        try:
+            Keyring(os.environ).identity()  # a key that the confined gate made would not last
+            trials, watch = (
+                Trials(self._hub.project, self._job.stage),
+                self._watch("the gate", seconds),
+            )
+            return trials.gate(copies, flags, watch=watch, artifacts=artifacts)
+        except (StaleError, OutOfTimeError):
+            raise
+        except VerelError as error:
+            return without_verdict(error)
+
+    def _is_from_before(self, mark: str) -> bool:
+        """A worker that is killed cannot end what its task had detached."""
+        job, _, token = mark.rpartition("/")
+        return job == f"{self._job.run}/{self._job.name}" and int(token) < self._token
+
+    @contextmanager
+    def _copy(self, head: str, tree: str, use: Use) -> Iterator[tuple[Checkout, Runner]]:
+        """What it imports of the plan's other repositories is their work, not their checkout."""
+        with ExitStack() as stack:
+            copy, stand_ins = stack.enter_context(_replica(self._hub, head, tree, use)), {}
+            for repo, heads in self._job.beside:
+                hub = Hub.of(repo, self._clones)
+                hub.fetch(repo.start, *heads.values())
+                commit = hub.join(heads) if heads else repo.start
+                theirs = stack.enter_context(_replica(hub, commit, hub.tree_of(commit), use)).root
+                stand_ins[str(hub.project.root)] = str(theirs)
+                if (link := copy.root.with_name(theirs.name)).resolve() == hub.project.root:
+                    link.unlink()
+                    link.symlink_to(theirs)
+            yield copy, Runner(self._hub.project, stand_ins=stand_ins)
+
+    def _watch(self, what: str, seconds: float) -> Callable[[str], None]:
+        limit = time.monotonic() + seconds
+
+        def watch(line: str) -> None:
+            self._check()
+            if time.time() > self._job.deadline:
+                raise OutOfTimeError
+            if time.monotonic() > limit:
+                raise CommandError(f"{what} was stopped after {seconds:g} s")
+
+        return watch
+
+    def _tree_in(self, copy: Checkout, before: str) -> str:
+        """The files as they are, whatever the command has staged or committed. Caches stay out."""
+        if not (copy.root / ".git/HEAD").is_file():
+            raise CommandError("its command removed the repository")
+        with tempfile.TemporaryDirectory() as scratch:
+            places = {
+                "GIT_INDEX_FILE": f"{scratch}/index",
+                "GIT_OBJECT_DIRECTORY": str(self._hub.git.path("objects")),
+            }
+            git = Repository(copy.root, {**self._hub.git.environ, **places})
+            git.read("read-tree", before)
+            paths = {*git.tracked(), *copy.inputs()}
+            submodules = {path for path in paths if (copy.root / path / ".git").exists()}
+            inside = tuple(f"{path}/" for path in submodules)
+            files = sorted(p for p in paths - submodules if not p.startswith(inside))
+            git.read("update-index", "--add", "--remove", "--replace", "-z", "--stdin", given=files)
+            return git.read("write-tree").decode().strip()
+
+
+def _replica(hub: Hub, head: str, tree: str, use: Use) -> AbstractContextManager[Checkout]:
+    """The user's ignored files are lent, if the commit's own rules ignore them too."""
+    return experiment(hub.project, Content(False, tree, head, None), [".gitignore"], use)

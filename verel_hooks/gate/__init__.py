@@ -1,0 +1,1 @@
+"""Run the gate from outside a session, and read its verdict."""

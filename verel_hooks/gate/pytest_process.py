@@ -1,0 +1,129 @@
+"""Start the gate as a child process, and read its result."""
+
+import json
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from pytest_verel.errors import VerelError
+from pytest_verel.execution.launcher import PytestLauncher
+from pytest_verel.messages.text import last_lines
+from pytest_verel.system.files import REDIRECTIONS, redirections
+from pytest_verel.system.git import without_repository
+from pytest_verel.system.process import describe_exit, last_words, scratch_folder
+from pytest_verel.system.pytest_settings import misread
+
+if TYPE_CHECKING:
+    from pytest_verel.execution.confined_run import ConfinedRun
+    from pytest_verel.execution.sandbox.running import Sandbox
+
+#: Hears pytest's last line every so often, and ends the run by raising.
+Watch = Callable[[str], None]
+
+_WATCH_SECONDS = 0.25
+#: How long pytest gets to tear its fixtures down after Ctrl-C.
+_TEARDOWN_SECONDS = 1.5
+# Some projects need `python -m pytest`, for the working directory to be importable. Here it comes
+# last, or a `pytest.py` in the project would run in pytest's place.
+_PYTEST = """\
+import os, runpy, sys
+sys.path.append(os.getcwd())
+runpy.run_module("pytest", run_name="__main__", alter_sys=True)
+"""
+
+
+class NoVerdictError(VerelError):
+    """pytest ended, and left no report that can be believed."""
+
+
+def run_gate(
+    folder: Path,
+    arguments: Sequence[str],
+    environ: Mapping[str, str],
+    output: IO[bytes] | None,
+    watch: Watch | None = None,
+    run: "ConfinedRun | None" = None,
+) -> dict[str, Any]:
+    """Return the run's report. pytest's output is dropped unless there is an `output` for it."""
+    status, report, said = _pytest(
+        folder, "--verel-result-file", ["--verel", *arguments], environ, output, watch, run
+    )
+    return _believed(report, status, [said, *misread(folder).values()] if report is None else [])
+
+
+def run_gate_inside(
+    sandbox: "Sandbox", arguments: Sequence[str], scratch: Path, output: IO[bytes] | None
+) -> dict[str, Any]:
+    """As `run_gate`. Nothing outside the sandbox can be written to but `scratch`."""
+    result = scratch / "result.json"
+    ours = ["--verel", f"--verel-result-file={result}", "--override-ini=cache_dir=/tmp/.pytest"]
+    command = [sys.executable, "-P", "-c", _PYTEST, *ours, *arguments]
+    finished = sandbox.run(command, writable=[scratch], echo=output)
+    if finished.status is None:
+        raise VerelError(f"pytest {finished}")
+    # We are about to read them, and a link would lead us to what the sandbox could not see.
+    if odd := [file.name for file in scratch.rglob("*") if not _is_plain(file)]:
+        raise VerelError(f"the run left {odd[0]!r}, which is no plain file")
+    report = json.loads(result.read_bytes()) if result.is_file() else None
+    return _believed(report, finished.status, [last_lines(finished.stdout + finished.stderr)])
+
+
+def _is_plain(file: Path) -> bool:
+    return not file.is_symlink() and (file.is_file() or file.is_dir())
+
+
+def _believed(report: dict[str, Any] | None, status: int, said: Sequence[str]) -> dict[str, Any]:
+    if report is None:
+        lines = [f"pytest {describe_exit(status)} and gave no verdict", *said]
+        raise NoVerdictError("\n".join(filter(None, lines)))
+    if report["verdict"] != "fail" and status != report["exit_status"]:
+        raise NoVerdictError(f"the gate had not failed, but then pytest {describe_exit(status)}")
+    return report
+
+
+def collect(folder: Path, environ: Mapping[str, str], *, canaries: bool) -> tuple[Path, list[str]]:
+    """The rootdir, and the id of every test that plain `pytest` would run."""
+    arguments = ["-p", "pytest_verel.session.plugins.list_tests", "--collect-only", "-qq"]
+    arguments += ["--verel-canaries"] if canaries else []
+    environ = {name: value for name, value in environ.items() if name != "PYTEST_ADDOPTS"}
+    status, census, said = _pytest(folder, "--verel-census", arguments, environ, None)
+    if census is None or status not in (0, 5):  # 5: there are no tests
+        raise VerelError(f"pytest {describe_exit(status)} while collecting the suite:\n{said}")
+    return Path(census["rootdir"]), census["ids"]
+
+
+def launcher_in(
+    folder: Path, environ: Mapping[str, str], arguments: Sequence[str]
+) -> PytestLauncher:
+    return PytestLauncher(arguments, folder, environ, program=["-c", _PYTEST])
+
+
+def _pytest(
+    folder: Path,
+    result_option: str,
+    arguments: Sequence[str],
+    environ: Mapping[str, str],
+    output: IO[bytes] | None,
+    watch: Watch | None = None,
+    run: "ConfinedRun | None" = None,
+) -> tuple[int, dict[str, Any] | None, str]:
+    """The exit status, the JSON that the child left for us alone, and its last words."""
+    with scratch_folder() as scratch:
+        result = (Path(run.rules.folder) if run else scratch) / "result.json"
+        env = without_repository(environ) | {REDIRECTIONS: " ".join(redirections())}
+        launcher = launcher_in(folder, env, arguments)
+        with launcher.started(
+            [f"{result_option}={result}"], output or scratch / "log", run
+        ) as child:
+            try:
+                while watch and child.wait(_WATCH_SECONDS) is None:
+                    watch(last_words(scratch / "log", 1))
+                status = child.wait(None)
+            except (KeyboardInterrupt, VerelError):
+                child.interrupt()
+                child.wait(_TEARDOWN_SECONDS)
+                raise
+        assert status is not None
+        answer = json.loads(result.read_bytes()) if result.exists() else None
+        return status, answer, last_words(scratch / "log")

@@ -1,0 +1,88 @@
+"""Start the gate on a project or on a copy of it, as if by hand, or find that it need not run."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import IO, TYPE_CHECKING, Any
+
+from pytest_verel.bus.digests import digest
+from pytest_verel.bus.vocabulary import Stage
+from pytest_verel.errors import VerelError
+from pytest_verel.execution import hook_environment
+from pytest_verel.execution.redirection import moved_text, redirected
+from pytest_verel.receipts.keyring import Keyring
+from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
+from pytest_verel.receipts.reuse import Fileset, Question, standing_report
+from pytest_verel.system.environment import bystanders, surroundings
+from pytest_verel.system.hook_context import HookContext
+from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.process import scratch_folder
+from verel_hooks.gate.pytest_process import Watch, run_gate
+
+if TYPE_CHECKING:
+    from pytest_verel.execution.confined_run import ConfinedRun
+
+
+class Runner:
+    def __init__(
+        self, project: Checkout, pytest_args: Sequence[str] = (), stand_ins: Mapping[str, str] = {}
+    ) -> None:
+        """In a copy, imports from other projects' folders are led to their `stand_ins`."""
+        self._project, self._pytest_args, self._stand_ins = project, pytest_args, stand_ins
+        self.receipt = project.folder / DEFAULT_FOLDER / RECEIPT
+        self._environ = hook_environment.as_by_hand(os.environ)
+        repository = project.repository
+        self._worktrees = hook_environment.worktrees(repository) if repository else {project.root}
+        #: Whether the environment imports from another worktree.
+        self.is_astray = hook_environment.imports_from_another(self._worktrees, project.root)
+        self.surroundings = surroundings(project, self._environ)
+        if self.surroundings and (pytest_args or self.is_astray):  # no run by hand is alike
+            self.surroundings = digest([self.surroundings, [*pytest_args], self.is_astray])
+
+    def standing(
+        self, checkout: Checkout, files: Callable[[], Fileset], stage: Stage
+    ) -> dict[str, Any] | None:
+        """The last receipt's report, if it vouches for these files."""
+        with suppress(VerelError, OSError):
+            if self.surroundings:
+                question = Question(checkout, files, stage, self.surroundings)
+                report = standing_report(self.receipt, Keyring(os.environ).trust(), question)
+                return json.loads(report) if report else None
+        return None
+
+    def run(
+        self,
+        checkout: Checkout,
+        flags: Sequence[str] = (),
+        *,
+        withheld: Sequence[str] = (),
+        output: IO[bytes] | None = None,
+        watch: Watch | None = None,
+        confined: "ConfinedRun | None" = None,
+    ) -> dict[str, Any]:
+        """It has the user's rights unless it is `confined`, as `trials.py` has it."""
+        with scratch_folder() as scratch, self.environment(checkout) as variables:
+            briefing = scratch / "briefing.json"
+            HookContext(self.surroundings, [*withheld]).write(briefing)
+            moves = {str(self._project.root): str(checkout.root)}
+            given = [moved_text(moves, argument) for argument in self._pytest_args]
+            arguments = ["--quiet", *flags, f"--verel-briefing-file={briefing}", *given]
+            if confined:  # it may not write there
+                variables = {k: v for k, v in variables.items() if k != "GITHUB_STEP_SUMMARY"}
+            return run_gate(checkout.folder, arguments, variables, output, watch, confined)
+
+    @contextmanager
+    def environment(self, checkout: Checkout) -> Iterator[dict[str, str]]:
+        """Variables with which Python imports the project from this checkout."""
+        variables = self._environ | {"PWD": str(checkout.folder)}
+        if self.is_astray or checkout.root != self._project.root:
+            moves = {str(worktree): str(checkout.root) for worktree in self._worktrees}
+            with scratch_folder() as scratch:
+                yield redirected({**self._stand_ins, **moves}, variables, scratch)
+        else:
+            yield variables
+
+
+def files_of(checkout: Checkout) -> Fileset:
+    return Fileset.on_disk(checkout.root, checkout.snapshot().digests, bystanders(checkout))

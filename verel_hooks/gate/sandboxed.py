@@ -1,0 +1,71 @@
+"""The sandbox, for a command of the user's and for the whole gate."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any
+
+from pytest_verel.engine.settings import Settings, read_settings
+from pytest_verel.errors import SandboxError, VerelError
+from pytest_verel.execution.sandbox import seccomp
+from pytest_verel.execution.sandbox.running import Sandbox
+from pytest_verel.execution.sandbox.settings import CONTAINER, DENYLIST, SANDBOX, SandboxTerms
+from pytest_verel.memory.database import memory_file
+from pytest_verel.receipts.keyring import without_secrets
+from pytest_verel.system.inputs import Checkout
+from verel_hooks.project.locate import project_at
+
+#: A suite needs more than one check does.
+_FOR_A_SUITE: dict[str, Any] = {"seconds": 3600, "memory": 8192, "processes": 2048, "output": 256}
+#: The project is read-only, and these would be written into it.
+_ELSEWHERE = {
+    "COVERAGE_FILE": "/tmp/.coverage",  # nosec B108
+    "HYPOTHESIS_STORAGE_DIRECTORY": "/tmp/.hypothesis",  # nosec B108
+}
+
+
+def run(
+    repo: Path, command: Sequence[str], *, learn: bool, echo: IO[bytes] | None
+) -> dict[str, Any]:
+    if not command:
+        raise VerelError("give a command after --")
+    project = project_at(repo)
+    table = read_settings(project.upwards()).policy(None)._tables.get(SANDBOX, {})
+    terms = replace(SandboxTerms(**table), seccomp=DENYLIST) if learn else SandboxTerms(**table)
+    sandbox, profile = Sandbox.around(project, terms, without_secrets(os.environ)), None
+    if learn:
+        finished, calls = sandbox.learn(command, echo=echo)
+        if finished.status == 0:
+            seccomp.write_profile(profile := project.folder / terms.syscalls, calls)
+    else:
+        finished = sandbox.run(command, echo=echo)
+    return {
+        "sandbox": str(sandbox),
+        "status": finished.status,
+        "limit": finished.limit,
+        "ending": str(finished),
+        "stdout": finished.stdout,
+        "stderr": finished.stderr,
+        "profile": profile and str(profile),
+    }
+
+
+def for_the_gate(checkout: Checkout, accepted: Settings, stage: str | None) -> Sandbox:
+    """By the accepted settings, so that a change cannot widen its own sandbox.
+
+    The gate starts processes, which only the denylist allows. There is no opting out.
+    """
+    table = accepted.policy(stage)._tables.get(SANDBOX, {})
+    limits = {name: max(table.get(name, 0), least) for name, least in _FOR_A_SUITE.items()}
+    fixed = {"isolation": CONTAINER, "seccomp": DENYLIST, "env": _ELSEWHERE | table.get("env", {})}
+    terms = SandboxTerms(**table | limits | fixed)
+    sandbox = Sandbox.around(checkout, terms, without_secrets(os.environ), gating=True)
+    if not sandbox.bwrap:
+        raise SandboxError("there is no sandbox within the sandbox")
+    if not checkout.repository:
+        return sandbox
+    # Failure memory has a say in the verdict, but this run must not rewrite it.
+    (memory := memory_file(checkout)).parent.mkdir(exist_ok=True)
+    lent = {memory: memory.read_bytes() if memory.is_file() else b""}
+    return replace(sandbox, view=replace(sandbox.view, lent=lent))

@@ -1,0 +1,173 @@
+"""One grader by itself, with no pytest session around it."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pytest_verel.bus.error_results import as_result
+from pytest_verel.bus.gate import Rules
+from pytest_verel.bus.models import CIRCUMSTANCES, Report, Shortfall, Tally
+from pytest_verel.bus.policy import Role, Terms
+from pytest_verel.bus.unverified import left_work_undone
+from pytest_verel.bus.vocabulary import Stage, Status
+from pytest_verel.engine.baseline import Baseline
+from pytest_verel.engine.changed_inputs import find_changed_inputs
+from pytest_verel.engine.publish import Published, publish
+from pytest_verel.engine.redaction import redacted_report
+from pytest_verel.engine.run_grader import grade
+from pytest_verel.engine.settings import read_settings
+from pytest_verel.engine.settings_schema import OF_GRADERS
+from pytest_verel.engine.verdict import judge
+from pytest_verel.engine.waivers import Waivers
+from pytest_verel.engine.workspaces import Workspaces
+from pytest_verel.errors import SettingsError, VerelError
+from pytest_verel.graders.claims.grader import Ruling
+from pytest_verel.graders.context import GraderContext
+from pytest_verel.graders.registry import BUILT_IN, OF_INTENT, OWN_SIGHT
+from pytest_verel.graders.tests import TestResults
+from pytest_verel.memory.waivers import read_waivers
+from pytest_verel.outputs.artifacts import Artifacts
+from pytest_verel.outputs.outcome import GradedRun, Isolation
+from pytest_verel.receipts.keyring import Keyring, without_secrets
+from pytest_verel.session.intent import parts_of
+from pytest_verel.system import pytest_settings, source
+from pytest_verel.system.change import find_change
+from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.llm import Chat
+from pytest_verel.system.masking import Redactor
+from pytest_verel.system.paths import is_test, lies_in
+from pytest_verel.system.process import scratch_folder
+from pytest_verel.system.tickets import Ticket
+from verel_hooks.project.locate import project_at
+
+
+@dataclass(frozen=True)
+class Request:
+    grader: str
+    repo: Path
+    base: str | None = None
+    chat: Chat | None = None
+    ticket: Callable[[], Ticket | None] = lambda: None
+    rules: Sequence[str] | None = None
+    focus: str = ""
+    save: bool = False
+    pages: Sequence[Mapping[str, Any]] = ()
+    public_only: bool = False
+    #: Keys that take the place of those in the grader's table.
+    terms: Mapping[str, Any] = field(default_factory=dict)
+    watch: Callable[[], None] = lambda: None
+
+
+class Solo:
+    def __init__(self, request: Request, project: Checkout | None = None) -> None:
+        if isinstance(request.rules, str):
+            raise SettingsError("`rules` takes a list of rules, and not one string")
+        OF_GRADERS[request.grader].check_keys(request.terms, request.grader)
+        self._request, self.project = request, project or project_at(request.repo)
+        self._policy = read_settings(self.project.upwards()).policy(Stage.PRE_MERGE.value)
+        tables, name = self._policy._tables, request.grader
+        self.context = GraderContext(
+            tables | {name: tables.get(name, {}) | dict(request.terms)},
+            dict(os.environ),
+            Artifacts.at(None, self.project.folder).drafts,
+            {name: request.chat},
+            request.ticket,
+            request.rules,
+            request.focus,
+            request.save,
+            _import_roots(self.project.folder),
+            request.pages,
+            request.public_only,
+            watch=request.watch,
+        )
+
+    def gate(self, artifacts: Artifacts | None = None) -> Published:
+        """With waivers and a receipt, which is complete only if there are no tests to run too."""
+        project, name, started = self.project, self._request.grader, datetime.now(UTC)
+        (artifacts := artifacts or Artifacts.at(None, project.folder)).clear()
+        identity, snapshot = Keyring(dict(os.environ)).identity(), project.snapshot()
+        change = find_change(project, snapshot.files, self._request.base or self._policy.base)
+        report, _ = self.grade()
+        drift = find_changed_inputs(project, snapshot)
+        excuses = Waivers(read_waivers(project), project, change)
+        waived = excuses.waive([report], snapshot.files)
+        notices = excuses.report(TestResults(Tally()), [report], [], whole_suite=False)
+        alone = Shortfall(about=CIRCUMSTANCES, text=f"only {name} ran")
+        graded = GradedRun(
+            Terms(Stage.INNER_LOOP, {name: Role.REQUIRED}, self._policy.strict, self._policy.all),
+            replace(project, outputs=sorted(drift.appeared)),
+            snapshot.digests,
+            change,
+            Tally(),
+            [report, *notices, *drift.reports],
+            [alone] if has_more_to_gate(project, name) else [],
+            waived,
+            started,
+            isolation=Isolation.SUPERVISED,
+            appeared=drift.appeared,
+        )
+        return publish(judge(graded, identity.signer), identity, artifacts, os.environ)
+
+    def grade(self) -> tuple[Report, Sequence[Ruling]]:
+        project, adapter, claims = self.project, BUILT_IN[self._request.grader], None
+        if adapter in (*OF_INTENT, OWN_SIGHT):
+            Artifacts.at(None, project.folder).create()  # so that git ignores the drafts
+            parts, claims = parts_of(adapter.name, self.context)
+            adapter = replace(adapter, **parts)
+        inputs = frozenset(p for p in project.inputs() if os.path.lexists(project.root / p))
+        change = find_change(project, inputs, self._request.base or self._policy.base)
+        with scratch_folder() as scratch:
+            workspaces = Workspaces(
+                project,
+                inputs,
+                change,
+                without_secrets(os.environ),
+                self._policy.timeout,
+                scratch,
+                scratch / "cache",
+                self.context.tables,
+            )
+            report = grade(adapter, workspaces, Baseline(workspaces, scratch / "base"))
+        return report, claims.rulings if claims else ()
+
+
+def examine(request: Request) -> dict[str, Any]:
+    """The grader's report, as in `report.json`, with each claim's standing. Nothing is signed."""
+
+    def work() -> dict[str, Any]:
+        report, rulings = Solo(request).grade()
+        report = redacted_report(report, Redactor.of(os.environ))
+        if report.status is Status.ERRORED:
+            cause = report.issues[0]
+            raise VerelError("\n".join(filter(None, [cause.message, cause.detail])))
+        return report.model_dump(mode="json", include={"name", "summary", "issues", "notes"}) | {
+            "verdict": Rules().verdict(report).value,
+            "complete": not left_work_undone(report),
+            "claims": [
+                {"claim": each.claim, "standing": each.standing.value, "account": each.account}
+                for each in rulings
+            ],
+        }
+
+    return {"verdict": "fail"} | as_result(request.grader, work)
+
+
+def has_more_to_gate(project: Checkout, grader: str) -> bool:
+    """Whether it has Python tests, or asks for another grader."""
+    settings = read_settings(project.upwards())
+    roles = dict(settings.policy(None)._roles)
+    others = [name for name, role in roles.items() if role is Role.REQUIRED and name != grader]
+    tests = (path for path in project.inputs() if path.endswith(".py") and is_test(path))
+    return bool(others or settings.commands) or any(lies_in(p, project.prefix) for p in tests)
+
+
+def _import_roots(folder: Path) -> list[Path]:
+    """pytest's `pythonpath`."""
+    files = (folder / name for name in pytest_settings.FILES if (folder / name).is_file())
+    tables = (pytest_settings.read(file.name, source.read_text(file)) for file in files)
+    table = next((table for table in tables if table is not None), None)
+    paths = table.get("pythonpath", []) if isinstance(table, dict) else []
+    return [folder / str(p) for p in (paths if isinstance(paths, list) else str(paths).split())]

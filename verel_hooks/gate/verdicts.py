@@ -1,0 +1,137 @@
+"""What a `report.json` means for whoever must act on it. It imports little: hooks start often."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pytest_verel.bus.integrity import INTEGRITY
+from pytest_verel.bus.vocabulary import Action, IssueKind
+from pytest_verel.messages.text import clip, count, escape_controls, fenced
+
+Report = Mapping[str, Any]
+
+#: With one of these, a grader never got to the rest.
+_BLINDING = (IssueKind.COLLECTION_ERROR, IssueKind.SYNTAX_ERROR)
+_DETAIL_LINES = 4
+_ADVICE = {
+    Action.RETRY: "This may be no fault of the code: run it again.",
+    Action.REGEN_LOCKFILE: "A dependency is missing, or is misnamed.",
+    Action.QUARANTINE: "This test is known to be flaky.",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    grader: str
+    message: str
+    fingerprint: str
+    kind: str = IssueKind.MISSING_EVIDENCE.value
+    rule: str | None = None
+    path: str | None = None
+    line: int | None = None
+    locator: str | None = None
+    detail: str | None = None
+    action: str = Action.FIX.value
+    lessons: Sequence[Mapping[str, Any]] = ()
+
+    @classmethod
+    def of(cls, grader: str, issue: Mapping[str, Any]) -> "Finding":
+        """Cut down to what a model can read at a glance."""
+        fields = {name: issue[name] for name in cls.__annotations__ if name in issue}
+        lines = (issue["detail"] or "").strip().splitlines()[:_DETAIL_LINES]
+        fields.update(message=clip(issue["message"], 300), detail=clip("\n".join(lines)) or None)
+        return cls(grader, **fields)
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.path, self.line) if part)
+        rule = f" [{self.rule}]" if self.rule else ""
+        first, *rest = self.message.split("\n")
+        head = " ".join(filter(None, [f"- {self.grader}:", place, first + rule]))
+        rest += [*(self.detail or "").splitlines(), _ADVICE.get(Action(self.action), "")]
+        rest += fenced(lesson["text"] for lesson in self.lessons).split("\n")
+        return "\n    ".join(map(escape_controls, filter(None, [head, *rest])))
+
+
+def lets_through(report: Report) -> bool:
+    return report["verdict"] != "fail" and (report["complete"] or _lacks_only_the_base(report))
+
+
+def failures(report: Report) -> list[Finding]:
+    """What keeps the work from going through. Never empty, unless it does go through."""
+    if lets_through(report):
+        return []
+    failing = set(report.get("failing", ()))
+    found = [
+        Finding.of(grader["name"], issue)
+        for grader, issue in issues(report)
+        if issue["fingerprint"] in failing
+        or (grader["name"] in failing and grader["status"] == "errored")
+    ]
+    untold = failing - {finding.grader for finding in found}
+    reasons = [(reason.partition(": ")[0], clip(reason, 1500)) for reason in report["reasons"]]
+    found += [Finding("gate", reason, name) for name, reason in reasons if name in untold]
+    return found or [Finding("gate", reason, "gate") for _, reason in reasons]
+
+
+def warnings(report: Report) -> list[Finding]:
+    failing = report.get("failing", ())
+    return [
+        Finding.of(grader["name"], issue)
+        for grader, issue in issues(report)
+        if issue["new"] and issue["severity"] == "warning" and issue["fingerprint"] not in failing
+    ]
+
+
+def issues(report: Report) -> Iterator[tuple[Report, Report]]:
+    return ((grader, issue) for grader in report["reports"] for issue in grader["issues"])
+
+
+def first_of_each(findings: Sequence[Finding], limit: int) -> list[Finding]:
+    """At most `limit`, chosen so that one grader's flood does not hide another's finding."""
+    seen: dict[str, int] = {}
+    ranks = []
+    for position, finding in enumerate(findings):
+        seen[finding.grader] = seen.get(finding.grader, 0) + 1
+        ranks.append((seen[finding.grader], position))
+    return [findings[position] for position in sorted(p for _, p in sorted(ranks)[:limit])]
+
+
+def listing(findings: Sequence[Finding], limit: int = 10) -> str:
+    rest = [f"- and {count(len(findings) - limit, 'more finding')}"] if findings[limit:] else []
+    return "\n".join([*map(str, first_of_each(findings, limit)), *rest])
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What one round leaves for the next to be compared with."""
+
+    #: The fingerprints that fail, by grader.
+    failing: Mapping[str, Sequence[str]]
+    #: The graders that had their full say.
+    heard: Sequence[str]
+
+    @classmethod
+    def of(cls, report: Report) -> "Standing":
+        failing: dict[str, list[str]] = {}
+        for finding in failures(report):
+            failing.setdefault(finding.grader, []).append(finding.fingerprint)
+        blind = {grader["name"] for grader, issue in issues(report) if issue["kind"] in _BLINDING}
+        ran = {grader["name"] for grader in report["reports"] if grader["status"] == "ran"}
+        return cls(failing, ["gate", *sorted(ran - blind)])
+
+    def improves_on(self, before: "Standing") -> bool:
+        """The failures strictly shrank, leaving aside those that could not show before.
+
+        Mutation testing waits for passing tests, and a syntax error hides all that follows it.
+        """
+        was = {name for names in before.failing.values() for name in names}
+        now = {name for names in self.failing.values() for name in names}
+        comparable = {name for grader in before.heard for name in self.failing.get(grader, ())}
+        return bool(was - now) and comparable <= was
+
+
+def _lacks_only_the_base(report: Report) -> bool:
+    """Or nobody could commit in a shallow clone."""
+    lacking = {shortfall["about"] for shortfall in report.get("shortfalls", ())}
+    own = (each for each in report["reports"] if each["name"] == INTEGRITY)
+    return lacking == {INTEGRITY} and any(each["verdict"] == "warn" for each in own)

@@ -1,0 +1,51 @@
+"""`verel loop`: healing, with a page that `sight` must find no fault in."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pytest_verel.bus.optional import SIGHT
+from pytest_verel.errors import VerelError
+from pytest_verel.graders.sight.pages import is_url
+from pytest_verel.system.inputs import Checkout
+from verel_hooks.gate.infrastructure import spelt
+from verel_hooks.gate.single_grader import Request, Solo, has_more_to_gate
+from verel_hooks.healing.copies import Workshop
+from verel_hooks.healing.patches import Patch
+
+
+class PageWorkshop(Workshop):
+    """The rest of the gate must pass too, where there is any."""
+
+    def __init__(
+        self,
+        project: Checkout,
+        flags: Sequence[str],
+        pytest_args: Sequence[str],
+        stage: str | None,
+        repo: Path,
+        page: str,
+    ) -> None:
+        self._page = spelt(Path(page), repo, project.folder)
+        if (
+            is_url(page)
+            or Path(self._page).is_absolute()
+            or not (project.folder / self._page).exists()
+        ):
+            raise VerelError(f"{page} is no file of the project, so no fix could change it")
+        super().__init__(project, [*flags, f"--verel-sight={self._page}"], pytest_args, stage)
+        self._is_alone, self._is_first = not has_more_to_gate(project, SIGHT), True
+
+    def gate(self, patch: Patch) -> dict[str, Any]:
+        report = self._sight_alone(patch) if self._is_alone else super().gate(patch)
+        sight = (each for each in report["reports"] if each["name"] == SIGHT)
+        is_first, self._is_first = self._is_first, False
+        if is_first and (broken := next((r for r in sight if r["status"] == "errored"), None)):
+            raise VerelError(broken["summary"])  # no fixer can install a browser
+        return report
+
+    def _sight_alone(self, patch: Patch) -> dict[str, Any]:
+        with self.copy(patch) as copy:
+            request = Request(SIGHT, copy.folder, pages=[{"url": str(copy.folder / self._page)}])
+            return dict(json.loads(Solo(request, copy).gate().report))

@@ -1,0 +1,1 @@
+"""Set a project up, and look after its keys, waivers, receipts and failures."""

@@ -1,0 +1,244 @@
+"""Is everything in place for the gate? It creates nothing, and uses no network."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from pytest_verel.bus.intent import CONTRACTS, INVARIANTS, SPEC
+from pytest_verel.bus.policy import Role, Terms
+from pytest_verel.bus.vocabulary import Stage
+from pytest_verel.engine.plan import terms_of
+from pytest_verel.engine.settings import read_settings
+from pytest_verel.errors import ModelError, SandboxError, VerelError
+from pytest_verel.execution.child.rules import AUDIT_HOOK
+from pytest_verel.execution.detect_means import working_means
+from pytest_verel.execution.sandbox.running import Sandbox
+from pytest_verel.execution.sandbox.settings import SANDBOX, SandboxTerms
+from pytest_verel.graders.registry import BUILT_IN
+from pytest_verel.memory.database import memory_file, trouble_with
+from pytest_verel.memory.waivers import NAME, read_waivers
+from pytest_verel.messages.text import count, last_lines, some_of
+from pytest_verel.receipts.keyring import Keyring, without_secrets
+from pytest_verel.system import llm, process
+from pytest_verel.system.base import HOW_TO_DEEPEN, find_base
+from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.masking import redacted
+from pytest_verel.system.pytest_settings import misread
+from verel_hooks.agents.installing import installed
+from verel_hooks.commits.installing import LAUNCHER, Hooks
+from verel_hooks.project.locate import project_at
+from verel_hooks.project.open_memory import home_at
+
+OK, WARN, FAIL = "ok", "warn", "fail"
+_Finding = tuple[str, str]
+_PATIENCE_SECONDS = 60
+_EXTRAS = {
+    "contracts": "crosshair-tool",
+    "embeddings": "fastembed",
+    "fleet": "dbos",
+    "invariants": "hypothesis",
+    "lancedb": "lancedb",
+    "llm": "openai",
+    "mcp": "mcp",
+    "mem0": "mem0ai",
+    "mutmut": "mutmut",
+    "postgres": "psycopg",
+    "redis": "redis",
+    "sandbox": "pyseccomp",
+    "serve": "uvicorn",
+    "sight": "axe-playwright-python",
+}
+_UNTRIED = "by a command. It could use the network, so is not tried"
+
+
+def doctor(repo: Path) -> dict[str, Any]:
+    examination = _Examination(project_at(repo))
+    checks = []
+    for name, check in examination.checks():
+        try:
+            status, detail = check()
+        except (VerelError, OSError) as error:
+            status, detail = FAIL, str(error)
+        checks.append({"name": name, "status": status, "detail": detail})
+    return {"healthy": all(check["status"] != FAIL for check in checks), "checks": checks}
+
+
+class _Examination:
+    def __init__(self, project: Checkout) -> None:
+        self._project, self._environ = project, without_secrets(os.environ)
+
+    def checks(self) -> Iterator[tuple[str, Callable[[], _Finding]]]:
+        yield "pytest", self._pytest
+        yield from ((name, partial(self._tool, name)) for name in ("ruff", "mypy", "bandit"))
+        yield "extras", self._extras
+        yield "settings", self._settings
+        yield "waivers", self._waivers
+        yield "base", self._base
+        yield "keys", self._keys
+        yield "hooks", self._hooks
+        yield "agents", self._agents
+        yield "model", self._model
+        yield "confinement", self._confinement
+        yield "sandbox", self._sandbox
+        yield "memory", self._memory
+        yield "store", self._store
+
+    def _pytest(self) -> _Finding:
+        if not metadata.entry_points(group="pytest11", name="verel"):
+            return FAIL, f"pytest-verel is not installed as a plugin for {sys.executable}"
+        if self._environ.get("PYTEST_DISABLE_PLUGIN_AUTOLOAD"):
+            return WARN, "PYTEST_DISABLE_PLUGIN_AUTOLOAD is set, so pytest needs `-p verel`"
+        return OK, f"{metadata.version('pytest')}, with the plugin, for {sys.executable}"
+
+    def _tool(self, name: str) -> _Finding:
+        works, said = self._try([sys.executable, "-P", "-m", name, "--version"], self._environ)
+        if works:
+            return OK, metadata.version(name)
+        return FAIL if self._is_wanted(name) else WARN, f"it does not run: {said}"
+
+    def _extras(self) -> _Finding:
+        versions = {extra: _version(package) for extra, package in _EXTRAS.items()}
+        said = [f"{_EXTRAS[extra]} {version}" for extra, version in versions.items() if version]
+        if absent := [extra for extra, version in versions.items() if not version]:
+            said.append(f"the rest is in pytest-verel[{','.join(absent)}]")
+        return FAIL if any(map(self._is_wanted, absent)) else OK, "; ".join(said)
+
+    def _settings(self) -> _Finding:
+        file = read_settings(self._project.upwards()).file
+        if causes := misread(self._project.folder):  # some versions take a mark in an INI file
+            return FAIL if any(n.endswith(".toml") for n in causes) else WARN, " ".join(
+                causes.values()
+            )
+        return OK, f"[tool.verel] in {file}" if file else "the defaults"
+
+    def _waivers(self) -> _Finding:
+        entries = read_waivers(self._project)
+        expired = sum(entry.has_expired for entry in entries)
+        detail = f"{len(entries)} in {NAME}, {expired} expired" if entries else "none"
+        return WARN if expired else OK, detail
+
+    def _base(self) -> _Finding:
+        base = find_base(self._project.repository, self._terms(Stage.PRE_COMMIT).base)
+        if base.commit:
+            return OK, f"{base.commit[:8]}, {base.origin}"
+        remedy = f" {HOW_TO_DEEPEN}" if base.hidden else ""
+        return WARN, f"none, so every finding gates: {base.origin}.{remedy}"
+
+    def _keys(self) -> _Finding:
+        keyring = Keyring(os.environ)
+        trusted = f"{count(len(keyring.trusted()), 'other key')} trusted"
+        key = next(filter(None, [*keyring.from_environment(), keyring.from_file()]), None)
+        if key and key.key_id in keyring.revoked():
+            return FAIL, f"the signing key {key.key_id} has been revoked. Run `verel key new`"
+        if key:
+            return OK, f"signs with {key.key_id}; {trusted}"
+        home = next(
+            folder for folder in (keyring.folder, *keyring.folder.parents) if folder.exists()
+        )
+        if not (home.is_dir() and os.access(home, os.W_OK)):
+            return WARN, f"none can be kept in {keyring.folder}, so receipts will not verify"
+        return OK, f"the first run will make {keyring.key_file}; {trusted}"
+
+    def _hooks(self) -> _Finding:
+        repository = self._project.repository
+        if repository is None:
+            return WARN, "none: this is no git repository"
+        hooks = Hooks(self._project)
+        names = hooks.installed or hooks.through_pre_commit
+        if not names:
+            return (
+                WARN,
+                f"none. Run `{'pre-commit' if hooks.listed_for_pre_commit else 'verel'} install`",
+            )
+        if gone := [name for name in hooks.projects if not (repository.root / name).is_dir()]:
+            return WARN, f"`git config verel.project` names {some_of(gone)}, which is not here"
+        if "--command" in hooks.pre_commit_config:
+            return OK, f"{', '.join(names)}, {_UNTRIED}"
+        return self._launching(names, "a commit from an editor")
+
+    def _agents(self) -> _Finding:
+        if not (agents := installed(self._project)):
+            return OK, "none. See `verel install --agent`"
+        if broken := [name for name, hooks in agents.items() if not hooks.is_whole]:
+            return WARN, f"some hooks are missing. Run `verel install --agent {broken[0]}`"
+        return self._launching(agents, "an agent outside this environment")
+
+    def _launching(self, names: Iterable[str], caller: str) -> _Finding:
+        listed, repository = ", ".join(names), self._project.repository
+        if repository and repository.ask("config", "verel.command"):
+            return OK, f"{listed}, {_UNTRIED}"
+        inactive = {k: v for k, v in self._environ.items() if k not in _ACTIVATION}
+        launch = ["sh", str(LAUNCHER), "version", f"--repo={self._project.prefix}"]
+        works, said = self._try(launch, inactive | {"PATH": _without_us(inactive)})
+        return (OK, listed) if works else (WARN, f"{listed}, but {caller} would fail: {said}")
+
+    def _model(self) -> _Finding:
+        if not (os.environ.get(llm.PROVIDER) or os.environ.get(llm.BASE_URL)):
+            return OK, "none is configured"
+        try:
+            endpoint = llm.Endpoint.configured_in(os.environ)
+        except ModelError as error:
+            return WARN, str(error)
+        if not _version("openai"):
+            return WARN, "one is configured. To call it, install pytest-verel[llm]"
+        return OK, redacted(f"{endpoint.model} at {endpoint.url}, which is not tried", os.environ)
+
+    def _confinement(self) -> _Finding:
+        means = working_means(self._project.root, self._environ)
+        if means != AUDIT_HOOK:
+            return OK, means
+        return WARN, f"{means} alone, which starts no other program and does not see C libraries"
+
+    def _sandbox(self) -> _Finding:
+        terms = SandboxTerms(**self._terms(Stage.PRE_MERGE).tables.get(SANDBOX, {}))
+        try:
+            sandbox = Sandbox.around(self._project, terms, self._environ)
+        except SandboxError as error:
+            is_needed = any(map(self._is_wanted, (SPEC, INVARIANTS, CONTRACTS)))
+            return (FAIL, str(error)) if is_needed else (OK, f"no grader needs one, and {error}")
+        return OK if sandbox.bwrap else WARN, str(sandbox)
+
+    def _memory(self) -> _Finding:
+        file = memory_file(self._project)
+        if not file.exists():
+            return OK, "empty so far"
+        trouble = trouble_with(file)
+        return (WARN, trouble) if trouble else (OK, str(file))
+
+    def _store(self) -> _Finding:
+        try:
+            book = home_at(self._project.folder).book
+        except VerelError as error:
+            return WARN, str(error)
+        is_own = book.store.address == str(memory_file(self._project))
+        where = "with failure memory" if is_own else f"at {book.store.address}, which is not tried"
+        return OK, f"the scope {book.scope}, {where}"
+
+    def _terms(self, stage: Stage) -> Terms:
+        return terms_of(read_settings(self._project.upwards()), stage, BUILT_IN)
+
+    def _is_wanted(self, grader: str) -> bool:
+        return any(grader in self._terms(stage).named(Role.REQUIRED) for stage in Stage)
+
+    def _try(self, command: list[str], env: dict[str, str]) -> tuple[bool, str]:
+        done = process.run(command, cwd=self._project.root, env=env, timeout=_PATIENCE_SECONDS)
+        if done is None:
+            return False, "it gave no answer"
+        return done.returncode == 0, " ".join(last_lines(done.stderr, 3).split())
+
+
+_ACTIVATION = ("VIRTUAL_ENV", "CONDA_PREFIX")
+
+
+def _version(package: str) -> str | None:
+    return next((found.version for found in metadata.distributions(name=package)), None)
+
+
+def _without_us(environ: dict[str, str]) -> str:
+    """The PATH before this virtual environment was activated."""
+    ours = str(Path(sys.executable).parent) if sys.prefix != sys.base_prefix else None
+    return os.pathsep.join(p for p in environ.get("PATH", "").split(os.pathsep) if p != ours)

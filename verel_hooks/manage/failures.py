@@ -1,0 +1,32 @@
+"""What failure memory holds about a project, as seen from its current branch."""
+
+from pathlib import Path
+from typing import Any
+
+from pytest_verel.memory.database import memory_file, transaction
+from pytest_verel.memory.failure_history import TESTS, FailureHistory
+from pytest_verel.memory.git_ancestry import Lineage
+from pytest_verel.messages.text import timestamp
+from verel_hooks.project.locate import project_at
+
+
+def failures(repo: Path) -> dict[str, Any]:
+    project, rows = project_at(repo), []
+    file = memory_file(project)
+    if file.exists():
+        lineage = Lineage(project.repository, inputs="")
+        with transaction(file) as database:
+            rows = list(FailureHistory(database, project.prefix, lineage).listing())
+    return {"path": str(file), "failures": [_entry(row) for row in rows]}
+
+
+def _entry(row: dict[str, Any]) -> dict[str, Any]:
+    fix = row["fix"]
+    return {
+        **{name: row[name] for name in ("status", "grader", "rule", "path", "message", "times")},
+        "test": row["key"] if row["grader"] == TESTS else None,
+        "first_seen": timestamp(row["first_seen"]),
+        "last_seen": timestamp(row["last_seen"]),
+        "fixed_on": fix and timestamp(fix.time),
+        "fixed_after": fix and fix.head,
+    }

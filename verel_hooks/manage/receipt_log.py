@@ -1,0 +1,46 @@
+"""List and check the receipts that were signed in a repository."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from pytest_verel.errors import VerelError
+from pytest_verel.receipts.audit import Entry, breaks, read_entry
+from pytest_verel.receipts.history import History, history_file
+from pytest_verel.receipts.keyring import Keyring
+from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
+from pytest_verel.system.inputs import Checkout
+from verel_hooks.project.errors import existing
+
+
+def log(repo: Path) -> dict[str, Any]:
+    answer: dict[str, Any] = {"schema": "verel-log/1", "intact": False, "error": None}
+    try:
+        checkout, trust = Checkout.at(existing(repo), os.environ), Keyring(os.environ).trust()
+        # The receipt first: a run that ends meanwhile can then only make the history longer.
+        receipt = checkout.folder / DEFAULT_FOLDER / RECEIPT
+        latest = read_entry(receipt.read_bytes(), trust) if receipt.is_file() else None
+        history = History.read(history_file(checkout))
+    except (VerelError, OSError) as error:
+        return answer | {"error": str(error), "path": None, "problems": [], "entries": []}
+    entries = [read_entry(line, trust) for line in history.lines]
+    problems = list(breaks(history, entries, latest))
+    return answer | {
+        "intact": not problems,
+        "path": str(history.file),
+        "problems": problems,
+        "entries": [_row(entry) for entry in entries],
+    }
+
+
+def _row(entry: Entry) -> dict[str, Any]:
+    return {
+        "sequence": entry.link.get("sequence"),
+        "time": entry.part("run").get("finishedOn"),
+        "verdict": entry.predicate.get("verdict"),
+        "stage": entry.part("run").get("stage"),
+        "complete": entry.part("selection").get("complete"),
+        "isolation": entry.predicate.get("isolation"),
+        "key_id": entry.key_id,
+        "flaw": entry.flaw and entry.flaw.value,
+    }

@@ -1,0 +1,114 @@
+"""Answer "were exactly these files verified, by whom, under what policy?" from a receipt."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pytest_verel.bus.policy import parse_stage
+from pytest_verel.errors import VerelError
+from pytest_verel.receipts.claim import Claim, authenticate
+from pytest_verel.receipts.envelope import Flaw, ReceiptError
+from pytest_verel.receipts.keyring import Keyring, without_secrets
+from pytest_verel.receipts.keys import ED25519
+from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
+from pytest_verel.receipts.verify import (
+    FilesDifferError,
+    check_files,
+    check_outcome,
+    check_project,
+    check_report,
+    check_stage,
+    read_receipt,
+)
+from pytest_verel.system.inputs import Checkout
+from verel_hooks.project.errors import existing
+from verel_hooks.project.locate import repository_of
+
+
+def verify(
+    receipt: Path | None,
+    repo: Path,
+    keys: Sequence[Path],
+    stage: str | None,
+    require_public: bool,
+    signature_only: bool,
+    commit: str | None,
+) -> dict[str, Any]:
+    claim = None
+    try:
+        wanted = None if stage is None else parse_stage(stage)
+        trust = Keyring(os.environ).trust(keys, [ED25519] if require_public else None)
+        checkout = Checkout.at(existing(repo), without_secrets(os.environ))
+        if receipt is None:
+            receipt, checkout = _latest(checkout)
+        elif receipt.is_dir():
+            receipt = receipt / RECEIPT
+        claim = authenticate(read_receipt(receipt), trust)
+        if not signature_only:
+            check_report(claim, receipt.parent)
+            check_project(claim, checkout)
+            with _files_of(checkout, commit) as files:
+                check_files(claim, files, receipt)
+            check_outcome(claim)
+        check_stage(claim, wanted)
+    except (VerelError, OSError) as error:
+        return _answer(receipt, claim, str(error), error)
+    return _answer(receipt, claim, _confirmation(claim, signature_only), None)
+
+
+@contextmanager
+def _files_of(checkout: Checkout, commit: str | None) -> Iterator[Checkout]:
+    if commit is None:
+        yield checkout
+    else:
+        from pytest_verel.execution.git_content import committed
+        from verel_hooks.commits.grading_folder import Venue
+
+        with Venue(checkout, committed(repository_of(checkout), commit)).checkout() as files:
+            yield files
+
+
+def _latest(checkout: Checkout) -> tuple[Path, Checkout]:
+    """The receipt of the project that the folder lies in, and that project."""
+    here = checkout.folder
+    folders = checkout.upwards() if checkout.repository else [here, *here.parents]
+    home = next((folder for folder in folders if (folder / DEFAULT_FOLDER).is_dir()), here)
+    file = home / DEFAULT_FOLDER / RECEIPT
+    if not file.exists():
+        raise ReceiptError(
+            Flaw.NO_RECEIPT, f"there is no receipt at {file}: run `pytest --verel`, or see --repo"
+        )
+    return file, checkout if checkout.repository else Checkout(home, here, None)
+
+
+def _confirmation(claim: Claim, signature_only: bool) -> str:
+    if signature_only:
+        return f"signed by {claim.key_id}. Neither its verdict nor the files were checked"
+    part = "" if claim.project == "." else f" for {claim.project}/"
+    return f"{claim.verdict.value} at {claim.stage}{part} on these files, signed by {claim.key_id}"
+
+
+def _answer(
+    receipt: Path | None, claim: Claim | None, reason: str, problem: Exception | None
+) -> dict[str, Any]:
+    flaw = problem.flaw if isinstance(problem, ReceiptError) else None
+    answered = problem is None or flaw not in (None, Flaw.UNREADABLE, Flaw.NO_RECEIPT)
+    return {
+        "schema": "verel-verify/1",
+        "valid": problem is None,
+        "flaw": flaw and flaw.value,
+        "reason": reason,
+        "error": None if answered else reason,
+        "receipt": receipt and str(receipt),
+        "key_id": claim and claim.key_id,
+        "public_verifiable": claim and claim.public,
+        "verdict": claim and claim.verdict.value,
+        "stage": claim and claim.stage,
+        "complete": claim and claim.complete,
+        "project": claim and claim.project,
+        "differences": problem.differences if isinstance(problem, FilesDifferError) else {},
+        "line_ends": problem.line_ends if isinstance(problem, FilesDifferError) else [],
+        "predicate": claim and claim.predicate,
+    }

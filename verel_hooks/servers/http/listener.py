@@ -1,0 +1,82 @@
+"""Open the port, and serve until we are told to stop."""
+
+import socket
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from ipaddress import ip_address
+from pathlib import Path
+
+import uvicorn
+
+from pytest_verel.errors import VerelError
+from pytest_verel.memory.stores.remote import RemoteStore
+from verel_hooks.project.errors import existing
+from verel_hooks.project.open_memory import home_at
+from verel_hooks.servers.http import tokens
+from verel_hooks.servers.http.app import application
+from verel_hooks.skills.registry import Folder
+
+_GRACE_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Terms:
+    repo: Path
+    host: str
+    port: int
+    certificate: Path | None
+    max_body: int
+    root: Sequence[Path]
+    registry: Path | None
+
+
+def serve(terms: Terms) -> str:
+    book = (home := home_at(terms.repo)).book
+    if isinstance(book.store, RemoteStore):
+        raise VerelError(
+            "the server needs a store of its own, and VEREL_MEMORY_BACKEND is `remote`"
+        )
+    if not tokens.grants():
+        raise VerelError(f"make a token first: verel token new NAME --scope '{book.scope}' --write")
+    if terms.max_body < 1:
+        raise VerelError("--max-body must be positive")
+    book.head()  # a store that cannot be reached says so now
+    roots = [existing(root).resolve() for root in terms.root]
+    registry = Folder(terms.registry.absolute()) if terms.registry else None
+    config = uvicorn.Config(
+        application(home, roots, registry, terms.max_body),
+        interface="asgi3",
+        ws="none",
+        log_level="warning",
+        server_header=False,
+        ssl_certfile=terms.certificate,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    try:
+        config.load()
+    except OSError as error:
+        raise VerelError(
+            f"{terms.certificate} must hold a certificate and its key: {error}"
+        ) from None
+    with _listener(terms) as listener:
+        host, port = listener.getsockname()[:2]
+        url = f"http{'s' * config.is_ssl}://{f'[{host}]' if ':' in host else host}:{port}"
+        if not (config.is_ssl or ip_address(host).is_loopback):
+            print(
+                "verel: tokens will cross the network unencrypted: see --certificate",
+                file=sys.stderr,
+            )
+        print(f"verel: serving {book.store.address} at {url}", file=sys.stderr, flush=True)
+        with suppress(KeyboardInterrupt):  # which uvicorn raises again, once it has wound down
+            uvicorn.Server(config).run([listener])
+    return url
+
+
+def _listener(terms: Terms) -> socket.socket:
+    family = socket.AF_INET6 if ":" in terms.host else socket.AF_INET
+    try:
+        return socket.create_server((terms.host or "127.0.0.1", terms.port), family=family)
+    except (OSError, OverflowError, TypeError) as error:
+        raise VerelError(f"cannot listen on {terms.host}:{terms.port}: {error}") from None

@@ -1,0 +1,72 @@
+"""What every tool call needs: its arguments, the roots, progress and cancellation."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from mcp.server.mcpserver import Context
+from mcp.server.mcpserver.exceptions import ToolError
+from pydantic import Field
+
+from pytest_verel.errors import VerelError
+from pytest_verel.messages.text import clip
+from verel_hooks.gate.pytest_process import Watch
+from verel_hooks.project.locate import project_at
+
+_PROGRESS_SECONDS = 1
+
+Stage = Literal["inner-loop", "pre-commit", "pre-merge", "post-merge"]
+Repo = Annotated[str, Field(description="The project's folder, absolute or from the first root.")]
+Base = Annotated[
+    str | None,
+    Field(description="The git ref that the change is measured against.", pattern=r"^[^\x00]*$"),
+]
+
+
+def project_in(repo: str, roots: Sequence[Path]) -> Path:
+    """Looking for a project leads upwards, and so could lead out of the roots."""
+    try:
+        return confined(project_at(confined(roots[0] / repo, roots)).folder, roots)
+    except (VerelError, OSError) as error:
+        raise ToolError(clip(str(error))) from None
+
+
+def confined(path: Path, roots: Sequence[Path]) -> Path:
+    try:
+        if any(map((real := path.resolve()).is_relative_to, roots)):
+            return real
+    except (ValueError, RuntimeError):  # a null byte, or a loop of links
+        pass
+    where = ", ".join(map(str, roots))
+    raise ToolError(f"{clip(str(path), 200)!r} is outside the roots of this server: {where}")
+
+
+async def watched(
+    work: Callable[[Watch], dict[str, Any]], last_line: str, context: Context
+) -> dict[str, Any]:
+    """With progress, and an end to the work if the call is cancelled."""
+    cancelled = threading.Event()
+
+    def watch(line: str) -> None:
+        nonlocal last_line
+        last_line = line or last_line
+        if cancelled.is_set():
+            raise VerelError("cancelled")
+
+    run = asyncio.ensure_future(asyncio.to_thread(work, watch))
+    try:
+        ticks = 0
+        while not run.done():
+            await context.report_progress(ticks := ticks + 1, None, clip(last_line, 200))
+            await asyncio.wait([run], timeout=_PROGRESS_SECONDS)
+    finally:
+        cancelled.set()
+    return or_raise(run.result())
+
+
+def or_raise(result: dict[str, Any]) -> dict[str, Any]:
+    if result["error"]:
+        raise ToolError(clip(result["error"], 2000))
+    return result

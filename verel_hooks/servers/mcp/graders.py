@@ -1,0 +1,186 @@
+"""Single graders as tools. None takes a say in the sandbox, or writes to the project."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import Field
+
+from pytest_verel.bus.gate import Rules
+from pytest_verel.bus.vocabulary import Confidence, Status
+from pytest_verel.errors import VerelError
+from pytest_verel.graders.sight.pages import is_url
+from pytest_verel.outputs.artifacts import Artifacts
+from pytest_verel.receipts.names import DEFAULT_FOLDER, HTML, screenshot
+from pytest_verel.system.tickets import Ticket
+from verel_hooks.gate import single_grader, verdicts
+from verel_hooks.gate.infrastructure import spelt
+from verel_hooks.gate.pytest_process import Watch
+from verel_hooks.servers.mcp.calls import Base, Repo, confined, project_in, watched
+from verel_hooks.servers.mcp.replies import (
+    MOST_FINDINGS,
+    Examination,
+    Finding,
+    Observation,
+    Percept,
+)
+
+#: These call the configured model, or a server.
+_ASKING = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=True)
+_READING = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+_NO_ACTION = {"info": {"action": "none"}}
+
+
+def add_tools(server: MCPServer, roots: Sequence[Path]) -> None:
+    _add_tools_of_intent(server, roots)
+    _add_static_tools(server, roots)
+    _add_sight(server, roots)
+
+
+def _add_tools_of_intent(server: MCPServer, roots: Sequence[Path]) -> None:
+    @server.tool(title="Check the code against a ticket", annotations=_ASKING)
+    async def verel_spec(
+        context: Context,
+        ticket: Annotated[str, Field(description="The ticket's own text, not your summary of it.")],
+        repo: Repo = ".",
+        base: Base = None,
+    ) -> Examination:
+        """Have a model turn a ticket's criteria into checks, and run those in the sandbox."""
+        request = single_grader.Request("spec", project_in(repo, roots), base)
+        return await _examine(replace(request, ticket=lambda: Ticket.of(ticket)), context)
+
+    @server.tool(title="Check the project's invariants", annotations=_ASKING)
+    async def verel_invariants(
+        context: Context,
+        repo: Repo = ".",
+        rules: Annotated[list[str] | None, Field(description="Default: the project's.")] = None,
+    ) -> Examination:
+        """Search for the smallest input that breaks each business rule, in the sandbox."""
+        request = single_grader.Request("invariants", project_in(repo, roots), rules=rules)
+        return await _examine(request, context)
+
+    @server.tool(title="Ask for a second opinion", annotations=_ASKING)
+    async def verel_review(
+        context: Context,
+        repo: Repo = ".",
+        base: Base = None,
+        focus: Annotated[str, Field(description="What to look at above all.")] = "",
+    ) -> Examination:
+        """Have a second model read the change. It gives one finding or none, and only advises."""
+        request = single_grader.Request("review", project_in(repo, roots), base, focus=focus)
+        return await _examine(request, context)
+
+
+def _add_static_tools(server: MCPServer, roots: Sequence[Path]) -> None:
+    @server.tool(title="Look for over-engineering", annotations=_READING)
+    async def verel_smell(
+        context: Context,
+        repo: Repo = ".",
+        base: Base = None,
+        complexity_budget: Annotated[int | None, Field(ge=1, description="Default: 12.")] = None,
+    ) -> Examination:
+        """Find functions that the change made too complex, and new names that nothing uses."""
+        terms = {"budget": complexity_budget} if complexity_budget else {}
+        return await _examine(
+            single_grader.Request("smell", project_in(repo, roots), base, terms=terms), context
+        )
+
+    @server.tool(title="Check infrastructure", annotations=_READING)
+    async def verel_iac_check(
+        context: Context,
+        repo: Repo = ".",
+        plan: Annotated[str | None, Field(description="The JSON of a Terraform plan.")] = None,
+        manifests: Annotated[str | None, Field(description="A file or folder of them.")] = None,
+    ) -> Examination:
+        """Find dangerous permissions in a plan or in Kubernetes manifests, before apply."""
+        folder = project_in(repo, roots)
+        terms = {
+            key: [spelt(confined(folder / path, roots), folder, folder)] if path else []
+            for key, path in {"plans": plan, "manifests": manifests}.items()
+            if plan or manifests
+        }
+        return await _examine(single_grader.Request("iac", folder, terms=terms), context)
+
+
+def _add_sight(server: MCPServer, roots: Sequence[Path]) -> None:
+    @server.tool(title="Look at a page", annotations=_ASKING)
+    async def verel_sight(
+        context: Context,
+        url: Annotated[str, Field(description="An http or https URL.")],
+        repo: Repo = ".",
+        viewport: Annotated[str | None, Field(description="Such as 1280x800.")] = None,
+        expect: Annotated[list[str] | None, Field(description="Selectors that must show.")] = None,
+        intent: Annotated[str, Field(description="What it should be, for a vision model.")] = "",
+        watch: Annotated[float, Field(description="Seconds to watch it load and play.")] = 0,
+        allow_local: Annotated[
+            bool, Field(strict=True, description="Only true lets it reach local or private hosts.")
+        ] = False,
+    ) -> Percept:
+        """Find overflow, clipping, low contrast, broken images and console errors."""
+        if not is_url(url):
+            raise ToolError("only an http or https URL can be looked at")
+        page = {"url": url, "expect": expect or [], "intent": intent, "watch": watch}
+        page |= {"viewports": [viewport]} if viewport else {}
+        folder = project_in(repo, roots)
+        request = single_grader.Request(
+            "sight", folder, public_only=not allow_local, terms={"pages": [page]}
+        )
+        return Percept(
+            **await watched(partial(_perceive, request), "starting the browser", context)
+        )
+
+
+def _perceive(request: single_grader.Request, watch: Watch) -> dict[str, Any]:
+    """Its artifacts have a folder of their own, so that the gate's last receipt stands."""
+    artifacts = Artifacts(request.repo / DEFAULT_FOLDER / "sight")
+    try:
+        outcome = (
+            single_grader.Solo(replace(request, watch=lambda: watch(""))).gate(artifacts).outcome
+        )
+    except (VerelError, OSError) as error:
+        return {"error": str(error)}
+    report = outcome.result.reports[0]
+    observations = [
+        Observation(
+            **asdict(verdicts.Finding.of(report.name, issue.model_dump(mode="json"))),
+            area=issue.box.area if issue.box else None,
+            precise=issue.confidence is not Confidence.LOW and issue.rule != "intent",
+        )
+        for issue in report.issues
+    ]
+    return {
+        "error": report.summary if report.status is Status.ERRORED else None,
+        "verdict": Rules().verdict(report).value,
+        "findings": observations[:MOST_FINDINGS],
+        "omitted": len(observations[MOST_FINDINGS:]),
+        "notes": report.notes,
+        "screenshots": [str(artifacts.folder / screenshot(s)) for s in report.screenshots.values()],
+        "report": str(artifacts.folder / HTML),
+        "receipt": str(artifacts.receipt),
+    }
+
+
+async def _examine(request: single_grader.Request, context: Context) -> Examination:
+    result = await watched(
+        lambda watch: single_grader.examine(replace(request, watch=lambda: watch(""))),
+        f"running {request.grader}",
+        context,
+    )
+    gravest_first = sorted(
+        (i for i in result["issues"] if i["new"]), key=lambda issue: issue["severity"] != "error"
+    )
+    findings = [
+        verdicts.Finding.of(request.grader, issue | _NO_ACTION.get(issue["severity"], {}))
+        for issue in gravest_first
+    ]
+    return Examination(
+        **{name: result[name] for name in ("verdict", "complete", "summary", "notes")},
+        findings=[Finding.model_validate(asdict(each)) for each in findings[:MOST_FINDINGS]],
+        omitted=len(findings[MOST_FINDINGS:]),
+    )
