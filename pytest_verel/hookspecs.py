@@ -32,7 +32,7 @@ def pytest_verel_configure(config: pytest.Config, policy: Policy) -> None:
 
 @pytest.hookspec
 def pytest_verel_graders(config: pytest.Config) -> Iterable[Grader] | None:
-    """Return graders to add. The built-in ones arrive this way too."""
+    """Return graders to add. A name that is taken is an error."""
 
 
 @pytest.hookspec

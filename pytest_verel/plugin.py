@@ -5,13 +5,14 @@ pytest imports this on every run, so it uses only pytest and the standard librar
 
 import argparse
 from collections.abc import Generator
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
-    from pytest_verel.graders.perf.meter import Meter
     from pytest_verel.memory.library import Memory
+    from pytest_verel.session.perf_fixture import Meter
     from pytest_verel.session.sight_fixture import Sight
 
 #: With any of these pytest runs no test, so there is nothing to judge.
@@ -111,18 +112,15 @@ def pytest_load_initial_conftests(
     if not options.verel or any(getattr(options, name, None) for name in _DRY_RUNS):
         return (yield)
 
-    from pytest_verel.session.preparation import out_of_the_collectors_way, prepare
+    from pytest_verel.session.nesting import is_nested
     from pytest_verel.session.restart import restart_if_misread
 
-    # Before the conftest files, since a broken one must not leave the last receipt standing.
-    if restart_if_misread(early_config, args) or not (start := prepare(early_config, parser)):
+    if restart_if_misread(early_config, args) or is_nested(early_config):
         return (yield)
-    with start.resources:
-        with out_of_the_collectors_way(start.resources):
-            from pytest_verel.session.lifecycle import Gate
+    from pytest_verel.session.lifecycle import Gate
 
-        yield
-        gate = Gate(early_config, start, start.resources.pop_all())
+    gate = Gate(early_config, parser)
+    yield
     # After the conftest files, so that its hook wrappers enclose theirs.
     early_config.pluginmanager.register(gate, "verel-gate")
 
@@ -132,14 +130,9 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "verel_fact(subject, predicate, text): passing vouches for this fact."
     )
-    if brief := getattr(config, "workerinput", {}).get("verel"):
-        from pytest_verel.session.observer import Observer
-
-        config.pluginmanager.register(Observer(config, **brief), "verel-observer")
-        if file := config.workerinput.get("verel_mutation"):  # type: ignore[attr-defined]
-            from pytest_verel.graders.mutation.mutation_hooks import OnSite
-
-            OnSite.in_worker(config, file)
+    if plugins := getattr(config, "workerinput", {}).get("verel"):
+        for module, request in plugins:
+            import_module(module).register(config, request)
     elif config.option.verel and _CONSIDERED not in config.stash:
         raise pytest.UsageError(
             "verel: the plugin was loaded by a conftest, which is too late. Pass `-p verel`."
@@ -157,7 +150,7 @@ def pytest_report_header(config: pytest.Config) -> str | None:
 @pytest.fixture
 def verel_perf(request: pytest.FixtureRequest) -> "Meter":
     """Record a metric for the gate's `perf` grader: `verel_perf("p95_ms", 140)`."""
-    from pytest_verel.graders.perf.meter import Meter
+    from pytest_verel.session.perf_fixture import Meter
 
     return Meter(request.config)
 
@@ -175,6 +168,6 @@ def verel_memory(
     request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
 ) -> "Memory":
     """An empty memory of the test's own, with the project's declared slots."""
-    from pytest_verel.session.memory_fixture import scratch_memory
+    from pytest_verel.session.engine_client import scratch_memory
 
-    return scratch_memory(request.config, tmp_path_factory.mktemp("verel_memory"))
+    return scratch_memory(request.config.rootpath, tmp_path_factory.mktemp("verel_memory"))

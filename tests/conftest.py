@@ -3,9 +3,7 @@ import shutil
 
 import hypothesis
 import pytest
-from support import ALL_PLUGINS, OUR_PLUGIN, PASS, REPOSITORY, Project
-
-from pytest_verel.graders.registry import MYPY
+from support import ALL_PLUGINS, MYPY, OUR_PLUGIN, PASS, REPOSITORY, Project
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.register_profile("long", max_examples=10_000, deadline=None, database=None)

@@ -18,12 +18,14 @@ from pytest_verel.engine.baseline import Baseline
 from pytest_verel.engine.run_grader import grade
 from pytest_verel.engine.workspaces import Workspaces
 from pytest_verel.execution.sandbox.running import trouble_with
+from pytest_verel.graders.registry import BUILT_IN
 from pytest_verel.system.change import find_change
 from pytest_verel.system.environment import tool_environment
 from pytest_verel.system.inputs import Checkout
 
 REPOSITORY = Path(__file__).parent.parent
 STATIC = ("ruff", "mypy", "bandit")
+RUFF, MYPY, BANDIT = (BUILT_IN[name] for name in STATIC)
 APP = "def double(x: int) -> int:\n    return x * 2\n"
 TEST_APP = "from app import double\n\n\ndef test_double():\n    assert double(3) == 6\n"
 BROKEN_APP = APP.replace("* 2", "+ 2")

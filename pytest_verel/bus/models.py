@@ -12,9 +12,9 @@ from pytest_verel.bus.vocabulary import (
     IssueKind,
     Severity,
     Status,
-    TestOutcome,
     Verdict,
 )
+from pytest_verel.messages.test_run import TestOutcome
 
 _PATH_AND_LINE = re.compile(r"(?P<path>.+?):(?P<line>[1-9]\d*)(:\d+)?")
 

@@ -105,16 +105,6 @@ class Action(str, Enum):
     QUARANTINE = "quarantine"
 
 
-class TestOutcome(str, Enum):
-    __test__ = False
-
-    FAILED = "failed"
-    PASSED = "passed"
-    SKIPPED = "skipped"
-    XFAILED = "xfailed"
-    NOT_RUN = "not run"
-
-
 class Stage(str, Enum):
     INNER_LOOP = "inner-loop"
     PRE_COMMIT = "pre-commit"

@@ -1,1 +1,1 @@
-"""One run of the gate: its settings, plan, graders, verdict and artifacts. It never imports pytest."""
+"""One run of the gate: its settings, plan, graders, verdict and artifacts. It needs no pytest."""

@@ -4,8 +4,6 @@ import traceback
 from collections.abc import Iterable
 from dataclasses import replace
 
-import pytest
-
 from pytest_verel.bus import reporting
 from pytest_verel.bus.gate import Rules
 from pytest_verel.bus.models import CEILING, Adjustment, Issue, Report
@@ -13,15 +11,15 @@ from pytest_verel.bus.vocabulary import Action, IssueKind, Severity, Status
 from pytest_verel.engine.plan import HOOKS, blamed_on
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
+from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.messages.text import last_lines
 
 _HOOK = "pytest_verel_modify_reports"
 
 
-def consult_hooks(config: pytest.Config, reports: list[Report]) -> list[Adjustment]:
+def consult_hooks(session: PytestSession, reports: list[Report]) -> list[Adjustment]:
     """A hook that fails adds a failing report."""
-    hook = getattr(config.hook, _HOOK)
-    if not hook.get_hookimpls():
+    if _HOOK not in session.implemented_hooks():
         return []
     made: list[Adjustment] = []
     copies = [report.model_copy(deep=True) for report in reports]
@@ -41,7 +39,7 @@ def consult_hooks(config: pytest.Config, reports: list[Report]) -> list[Adjustme
         issue.severity = original.severity
 
     try:
-        hook(config=config, reports=copies, adjust=adjust)
+        session.call_hook(_HOOK, reports=copies, adjust=adjust)
         if copies != reports:
             raise SettingsError("it edited a report. Use adjust(), which records the reason")
     except KeyboardInterrupt:
@@ -51,11 +49,11 @@ def consult_hooks(config: pytest.Config, reports: list[Report]) -> list[Adjustme
     return made
 
 
-def triaged(config: pytest.Config, run: tests.TestResults) -> tests.TestResults:
+def triaged(session: PytestSession, run: tests.TestResults) -> tests.TestResults:
     def ask(failure: tests.TestFailure) -> tests.TestFailure:
         with blamed_on("pytest_verel_triage"):
-            action = config.hook.pytest_verel_triage(
-                config=config, phase=failure.phase, exception=failure.ancestry
+            action = session.call_hook(
+                "pytest_verel_triage", phase=failure.phase, exception=failure.ancestry
             )
             return replace(failure, action=Action(action or failure.action))
 

@@ -6,12 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
 from pytest_verel.bus import reporting
 from pytest_verel.bus.models import CIRCUMSTANCES, Issue, Report, Shortfall
 from pytest_verel.bus.vocabulary import Action, IssueKind
 from pytest_verel.engine.plan import INPUTS
+from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.messages.text import some_of
 from pytest_verel.receipts.manifest import differences
 from pytest_verel.system.files import REDIRECTIONS, identity, redirections
@@ -19,7 +18,6 @@ from pytest_verel.system.inputs import Checkout, Snapshot
 from pytest_verel.system.paths import is_source, lies_in, relative
 
 _OUTPUT_OPTIONS = ("log_file", "debug", "htmlpath", "report_log", "json_report_file")
-_COVERAGE_SETTINGS = ("run:data_file", "html:directory", "xml:output", "json:output", "lcov:output")
 
 
 @dataclass(frozen=True)
@@ -65,43 +63,38 @@ def find_changed_inputs(checkout: Checkout, before: Snapshot) -> ChangedInputs:
     return ChangedInputs([report] if issues else [], [shortfall] if rewritten else [], appeared)
 
 
-def junit_file(config: pytest.Config) -> Path | None:
-    chosen = config.getoption("xmlpath", None)
-    return (
-        config.invocation_params.dir / Path(os.path.expandvars(chosen)).expanduser()
-        if chosen
-        else None
-    )
+def junit_file(session: PytestSession) -> Path | None:
+    chosen = session.options.get("xmlpath")
+    return session.here / Path(os.path.expandvars(chosen)).expanduser() if chosen else None
 
 
-def expected_outputs(config: pytest.Config, checkout: Checkout) -> list[str]:
+def expected_outputs(session: PytestSession, checkout: Checkout) -> list[str]:
     """What pytest and its plugins were told to write. No option can hide source code this way."""
-    here, inputs = config.invocation_params.dir, checkout.inputs()
-    named = {relative(here / path, checkout.root) for path in _output_paths(config) if path}
+    here, inputs = session.here, checkout.inputs()
+    named = {relative(here / path, checkout.root) for path in _output_paths(session) if path}
     sources = [path for path in inputs if is_source(path)]
     outputs = {
         output
         for output in filter(None, named | set(_redirected(checkout.root, inputs)))
         if not any(lies_in(path, output) for path in sources)
     }
-    if basetemp := config.getoption("basetemp", None):  # pytest empties it first
+    if basetemp := session.options.get("basetemp"):  # pytest empties it first
         outputs.update(filter(None, [relative(here / basetemp, checkout.root)]))
     return sorted(output for output in outputs if checkout.counts(output))
 
 
-def _output_paths(config: pytest.Config) -> Iterator[str | Path | None]:
-    yield junit_file(config)
+def _output_paths(session: PytestSession) -> Iterator[str | Path | None]:
+    yield junit_file(session)
     for name in _OUTPUT_OPTIONS:
-        value = config.getoption(name, None)
-        if isinstance(value, str) and (name != "json_report_file" or config.option.json_report):
+        value = session.options.get(name)
+        if isinstance(value, str) and (
+            name != "json_report_file" or session.options["json_report"]
+        ):
             yield value
-    with suppress(ValueError):  # that plugin is switched off
-        yield config.getini("log_file")
-    with suppress(ValueError):
-        yield config.rootpath / config.getini("cache_dir")
-    if measuring := getattr(config.pluginmanager.get_plugin("_cov"), "cov_controller", None):
-        yield from (to for to in config.option.cov_report.values() if to != "skip-covered")
-        yield from map(measuring.cov.get_option, _COVERAGE_SETTINGS)
+    yield session.ini("log_file")
+    if cache := session.ini("cache_dir"):
+        yield session.rootdir / cache
+    yield from session.coverage_outputs()
 
 
 def _redirected(root: Path, inputs: list[str]) -> Iterator[str]:

@@ -6,10 +6,9 @@ from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING
 
-import pytest
-
 from pytest_verel.engine.workspaces import Workspaces
 from pytest_verel.execution.allowances import Allowances
+from pytest_verel.messages.pytest_session import PytestSession
 
 if TYPE_CHECKING:
     from pytest_verel.execution.confinement import Confinement
@@ -20,12 +19,12 @@ class LazyConfinement:
 
     def __init__(
         self,
-        config: pytest.Config,
+        session: PytestSession,
         workspaces: Workspaces,
         environ: Mapping[str, str],
         resources: ExitStack,
     ) -> None:
-        self._config, self._workspaces, self._environ = config, workspaces, environ
+        self._session, self._workspaces, self._environ = session, workspaces, environ
         self._made: Confinement | None = None
         self._lock = threading.Lock()
         self._is_closed = False
@@ -51,7 +50,7 @@ class LazyConfinement:
         from pytest_verel.execution.rehearsal import Rehearsal
 
         workspaces, checkout = self._workspaces, self._workspaces.checkout
-        launcher = partial(PytestLauncher.like, self._config, self._environ)
+        launcher = partial(PytestLauncher.like, self._session, self._environ)
         confinement = Confinement(
             workspaces.scratch / "c",
             [checkout.root],

@@ -17,11 +17,11 @@ from pytest_verel.errors import SettingsError
 from pytest_verel.execution.allowances import CONFINEMENT
 from pytest_verel.execution.sandbox.settings import SANDBOX, SandboxTerms
 from pytest_verel.messages.text import some_of
-from pytest_verel.session.options import Options
 from pytest_verel.system import pytest_settings, source
 from pytest_verel.system.change import Change, find_change
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import lies_in
+from pytest_verel.system.pytest_options import PytestOptions
 
 _CONFIGURE, _MODIFY = "pytest_verel_configure", "pytest_verel_modify_reports"
 _GRADERS, _CHAT = "pytest_verel_graders", "pytest_verel_chat"
@@ -33,7 +33,7 @@ _LOOSENS = "this change loosens the policy:"
 class LooserPolicy:
     checkout: Checkout
     plan: Plan
-    options: Options
+    options: PytestOptions
     adjustments: Sequence[Adjustment]
 
     def notices(self, change: Change, inputs: Collection[str]) -> list[str]:

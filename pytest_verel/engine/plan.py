@@ -1,34 +1,23 @@
 """Decide what this run does: settings first, then conftest hooks, then flags."""
 
 import traceback
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
-import pytest
-
-from pytest_verel import hookspecs
-from pytest_verel.bus.intent import REVIEW, SPEC
-from pytest_verel.bus.mutants import MUTATION, MUTMUT
-from pytest_verel.bus.optional import SIGHT
+from pytest_verel.bus.mutants import MUTATION
 from pytest_verel.bus.policy import Origin, Policy, Role, Terms
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.engine.settings import Settings, check_policy
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
-from pytest_verel.graders.grader import GraderSpec, adapt
-from pytest_verel.graders.registry import (
-    BUILT_IN,
-    OF_SUITES,
-    OWN_MUTATION,
-    OWN_REVIEW,
-    YIELDING,
-    for_command,
-)
+from pytest_verel.graders.grader import adapt
+from pytest_verel.graders.registry import BUILT_IN, for_command
+from pytest_verel.graders.spec import GraderSpec
+from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.messages.text import unknown
-from pytest_verel.session.observer import hook_files, our_hooks
 from pytest_verel.system.inputs import file_state
 from pytest_verel.system.paths import relative
 
@@ -39,12 +28,6 @@ REGRESSIONS = "regressions"
 OWN_REPORTS = (tests.NAME, INPUTS, HOOKS, SHARDS, WAIVERS, REGRESSIONS)
 
 
-class BuiltinGraders:
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_verel_graders(self) -> list[GraderSpec]:
-        return list(BUILT_IN.values())
-
-
 @dataclass(frozen=True)
 class Plan:
     policy: Policy
@@ -52,7 +35,7 @@ class Plan:
     #: The files that had a say: the settings, and those that implement our hooks.
     sources: Sequence[Path]
     #: Each grader that has a part in this run, the tests aside.
-    adapters: Sequence[GraderSpec]
+    graders: Sequence[GraderSpec]
     roles: Mapping[str, Role]
     #: The graders that would have run, had a flag not skipped them.
     skipped_by_flag: Sequence[str]
@@ -64,8 +47,9 @@ class Plan:
     def stage(self) -> Stage:
         return Stage(self.policy.stage)
 
-    def running(self, among: Collection[GraderSpec]) -> list[GraderSpec]:
-        return [a for a in self.adapters if a in among and self.roles[a.name] is not Role.SKIPPED]
+    @property
+    def running(self) -> list[GraderSpec]:
+        return [grader for grader in self.graders if self.roles[grader.name] is not Role.SKIPPED]
 
     def terms(self, root: Path, files: Mapping[str, str]) -> Terms:
         """A conftest that git ignores is named too, so that `attest` knows not to accept it."""
@@ -82,29 +66,27 @@ class Plan:
 
     def terms_under(self, settings: Settings) -> Terms:
         """What these settings alone would ask of this stage."""
-        return terms_of(settings, self.stage, BUILT_IN | {a.name: a for a in self.adapters})
+        return terms_of(settings, self.stage, BUILT_IN | {a.name: a for a in self.graders})
 
 
-def make_plan(config: pytest.Config, settings: Settings) -> Plan:
-    _refuse_misspelt_hooks(config)
-    flags = config.option
-    adapters = _gather(config, settings)
-    policy = _configure(config, settings, flags.verel_stage)
-    asked = [*(flags.verel_with or ()), *(flags.verel_skip or ())]
-    for name in [*settings.grader_names(), *(name for name, _ in policy._roles), *asked]:
-        if name not in (known := [tests.NAME, *adapters, REGRESSIONS]):
+def make_plan(session: PytestSession, settings: Settings) -> Plan:
+    _refuse_misspelt_hooks(session)
+    flags = session.options
+    graders = _gather(session, settings)
+    policy = _configure(session, settings, flags["verel_stage"])
+    added, skipped = [*(flags["verel_with"] or ())], flags["verel_skip"] or ()
+    for name in [*settings.grader_names(), *(name for name, _ in policy._roles), *added, *skipped]:
+        if name not in (known := [tests.NAME, *graders, REGRESSIONS]):
             raise SettingsError(unknown("grader", str(name), known))
 
-    declared = _terms(policy, adapters)
-    policy.base = flags.verel_base or policy.base
-    policy.strict = flags.verel_strict or policy.strict
-    policy.all = flags.verel_all or policy.all
-    implied = {MUTATION: flags.verel_mutate, SPEC: flags.verel_spec is not None}
-    implied[SIGHT] = flags.verel_sight
-    added = [*(flags.verel_with or ()), *(name for name, flag in implied.items() if flag)]
+    declared = _terms(policy, graders)
+    policy.base = flags["verel_base"] or policy.base
+    policy.strict = flags["verel_strict"] or policy.strict
+    policy.all = flags["verel_all"] or policy.all
+    added += (name for name, each in graders.items() if flags.get(each.flag or "") is not None)
     intended = {**declared.roles, **dict.fromkeys(added, Role.REQUIRED)}
-    roles = _checked(intended | dict.fromkeys(flags.verel_skip or (), Role.SKIPPED), adapters)
-    if flags.verel_mutate_shard is not None and MUTATION not in intended:
+    roles = _checked(intended | dict.fromkeys(skipped, Role.SKIPPED), graders)
+    if flags["verel_mutate_shard"] is not None and MUTATION not in intended:
         raise SettingsError("--verel-mutate-shard needs `mutation`: add --verel-stage=pre-merge")
 
     dropped = [
@@ -112,78 +94,77 @@ def make_plan(config: pytest.Config, settings: Settings) -> Plan:
         for name, role in intended.items()
         if role is not Role.SKIPPED and roles[name] is Role.SKIPPED
     ]
-    sources = [*filter(None, [settings.file]), *map(Path, hook_files(config))]
-    taking_part = [adapter for adapter in adapters.values() if adapter.name in roles]
+    sources = [*filter(None, [settings.file]), *map(Path, session.hook_files())]
+    taking_part = [grader for grader in graders.values() if grader.name in roles]
     return Plan(policy, settings, sources, taking_part, roles, dropped, declared)
 
 
-def _configure(config: pytest.Config, settings: Settings, stage_flag: str | None) -> Policy:
+def _configure(session: PytestSession, settings: Settings, stage_flag: str | None) -> Policy:
     policy = settings.policy(stage_flag)
     stage = policy.stage
     with blamed_on("pytest_verel_configure"):
-        config.hook.pytest_verel_configure(config=config, policy=policy)
+        session.call_hook("pytest_verel_configure", policy=policy)
     if stage_flag is None and policy.stage != stage:  # the new stage has settings of its own
-        return _configure(config, settings, policy.stage)
+        return _configure(session, settings, policy.stage)
     policy.stage = stage
     check_policy(policy)
     return policy
 
 
-def _gather(config: pytest.Config, settings: Settings) -> dict[str, GraderSpec]:
-    adapters: dict[str, GraderSpec] = {}
+def _gather(session: PytestSession, settings: Settings) -> dict[str, GraderSpec]:
+    graders = dict(BUILT_IN)
     with blamed_on("pytest_verel_graders"):
-        answers = config.hook.pytest_verel_graders(config=config)
+        answers = session.call_hook("pytest_verel_graders")
         supplied = [*chain(*(one if isinstance(one, Iterable) else [one] for one in answers))]
-    for adapter in [*map(adapt, supplied), *_commands(settings).values()]:
-        if adapters.get(adapter.name) in YIELDING:
-            del adapters[adapter.name]
-        if adapter.name in (*adapters, *OWN_REPORTS, "gate"):
-            raise SettingsError(f"there is already a grader named {adapter.name!r}")
-        adapters[adapter.name] = adapter
-    return adapters
+    for grader in [*map(adapt, supplied), *_commands(settings).values()]:
+        if grader.name in (*graders, *OWN_REPORTS, "gate"):
+            raise SettingsError(f"there is already a grader named {grader.name!r}")
+        graders[grader.name] = grader
+    return graders
 
 
-def terms_of(settings: Settings, stage: Stage, adapters: Mapping[str, GraderSpec]) -> Terms:
-    return _terms(settings.policy(stage.value), {**adapters, **_commands(settings)})
+def terms_of(settings: Settings, stage: Stage, graders: Mapping[str, GraderSpec]) -> Terms:
+    return _terms(settings.policy(stage.value), {**graders, **_commands(settings)})
 
 
 def _commands(settings: Settings) -> dict[str, GraderSpec]:
     return {name: for_command(name, table) for name, table in settings.commands.items()}
 
 
-def _terms(policy: Policy, adapters: Mapping[str, GraderSpec]) -> Terms:
-    roles = roles_under(policy, adapters)
+def _terms(policy: Policy, graders: Mapping[str, GraderSpec]) -> Terms:
+    roles = roles_under(policy, graders)
     terms = Terms(Stage(policy.stage), roles, policy.strict, policy.all, base=policy.base)
     return replace(
         terms, mutation=policy._mutation, integrity=policy._integrity, tables=policy._tables
     )
 
 
-def roles_under(policy: Policy, adapters: Mapping[str, GraderSpec]) -> dict[str, Role]:
-    in_stage = [name for name, adapter in adapters.items() if policy.stage in adapter.stages]
+def roles_under(policy: Policy, graders: Mapping[str, GraderSpec]) -> dict[str, Role]:
+    in_stage = [name for name, grader in graders.items() if policy.stage in grader.stages]
     in_stage += [REGRESSIONS] if Stage(policy.stage).covers(Stage.PRE_COMMIT) else []
     named = dict(policy._roles)
-    if named.get(MUTMUT, Role.SKIPPED) is not Role.SKIPPED:  # it takes the place
-        in_stage = [name for name in in_stage if adapters.get(name) is not OWN_MUTATION]
-    return _checked(dict.fromkeys([tests.NAME, *in_stage], Role.REQUIRED) | named, adapters)
+    wanted = (graders[n] for n, role in named.items() if n in graders and role is not Role.SKIPPED)
+    replaced = {grader.replaces for grader in wanted}
+    in_stage = [name for name in in_stage if name not in replaced]
+    return _checked(dict.fromkeys([tests.NAME, *in_stage], Role.REQUIRED) | named, graders)
 
 
-def _checked(roles: dict[str, Role], adapters: Mapping[str, GraderSpec]) -> dict[str, Role]:
+def _checked(roles: dict[str, Role], graders: Mapping[str, GraderSpec]) -> dict[str, Role]:
     if roles[tests.NAME] is not Role.REQUIRED:
         raise SettingsError("the tests cannot be skipped or advisory: a gate needs their evidence")
-    for name in (a.name for a in adapters.values() if a in OF_SUITES):
-        if roles.get(name) is Role.ADVISORY:
+    for name, grader in graders.items():
+        if grader.adds_tests and roles.get(name) is Role.ADVISORY:
             raise SettingsError(f"{name} cannot be advisory: its tests count among the tests")
-    # An opinion is never required, or a model that is down would fail the gate.
-    is_capped = roles.get(REVIEW) is Role.REQUIRED and adapters.get(REVIEW) is OWN_REVIEW
-    return roles | {REVIEW: Role.ADVISORY} if is_capped else roles
+        if grader.only_advises and roles.get(name) is Role.REQUIRED:
+            roles = roles | {name: Role.ADVISORY}
+    return roles
 
 
-def _refuse_misspelt_hooks(config: pytest.Config) -> None:
+def _refuse_misspelt_hooks(session: PytestSession) -> None:
     """pluggy lets an optional hook have any name, so a typo would silently drop a policy."""
-    for name in our_hooks(config.pluginmanager.hook):
-        if not hasattr(hookspecs, name):
-            raise SettingsError(unknown("hook", name, our_hooks(hookspecs)))
+    for name in session.implemented_hooks():
+        if name not in session.known_hooks:
+            raise SettingsError(unknown("hook", name, session.known_hooks))
 
 
 @contextmanager

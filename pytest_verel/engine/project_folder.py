@@ -3,29 +3,25 @@
 import os
 from pathlib import Path
 
-import pytest
-
+from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import TEST_FOLDERS, is_test
 
 
-def rootdir_of(config: pytest.Config) -> Path:
-    """`-c` moves the rootdir to that file's folder, even if it is `/dev`."""
-    here, options = config.invocation_params.dir, config.known_args_namespace
-    starts = [here, *(here / path for path in options.file_or_dir)]
-    astray = not any(start.resolve().is_relative_to(config.rootpath.resolve()) for start in starts)
-    return here if options.inifilename and not options.rootdir and astray else config.rootpath
-
-
-def member_of(config: pytest.Config) -> Path | None:
+def member_of(session: PytestSession) -> Path | None:
     """The package of a monorepo that this run keeps to, where all share pytest's settings."""
-    here, options = config.invocation_params.dir.resolve(), config.known_args_namespace
-    rootdir = config.rootpath.resolve()
+    here, options = session.here.resolve(), session.options
+    rootdir = session.rootdir.resolve()
     between = (up for up in (here, *here.parents) if rootdir in up.parents)
     member = next(filter(_is_package, between), None)
-    if member is None or member.name in TEST_FOLDERS or options.rootdir or options.inifilename:
+    if (
+        member is None
+        or member.name in TEST_FOLDERS
+        or options["rootdir"]
+        or options["inifilename"]
+    ):
         return None
-    if not all((here / path).resolve().is_relative_to(member) for path in options.file_or_dir):
+    if not all((here / path).resolve().is_relative_to(member) for path in options["file_or_dir"]):
         return None
     checkout = Checkout.at(rootdir, os.environ)
     tests = (checkout.root / path for path in checkout.inputs() if _holds_tests(path))

@@ -1,7 +1,6 @@
 """`--verel-policy-from`: a protected branch's policy takes the place of the working tree's."""
 
 import ast
-import inspect
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,19 +8,17 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from types import ModuleType
 
-import pytest
-
 from pytest_verel.bus.policy import Origin
 from pytest_verel.engine.plan import Plan, blamed_on, make_plan
 from pytest_verel.engine.settings import Settings, settings_at
 from pytest_verel.errors import SettingsError
 from pytest_verel.memory.waivers import Entry, parse_waivers, waivers_path
-from pytest_verel.session.observer import hook_files
-from pytest_verel.session.options import POLICY_FLAGS, Options
+from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.system import source
 from pytest_verel.system.base import HOW_TO_DEEPEN
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import lies_in, relative
+from pytest_verel.system.pytest_options import POLICY_FLAGS, PytestOptions
 from pytest_verel.system.statements import Definition
 
 #: The others only listen.
@@ -42,40 +39,45 @@ class ProtectedPolicy:
             )
         self.origin = Origin(ref, commit)
 
-    def plan(self, config: pytest.Config, options: Options, own: Settings) -> Plan:
+    def plan(self, session: PytestSession, options: PytestOptions, own: Settings) -> Plan:
         """The working tree's `own` settings and hooks stay on record, but have no say."""
-        sources = [*filter(None, [own.file]), *map(Path, hook_files(config))]
+        sources = [*filter(None, [own.file]), *map(Path, session.hook_files())]
         theirs = options.project_at(self._checkout, self.origin.commit)
         for name in POLICY_FLAGS:
-            setattr(config.option, name, options.typed[name] or theirs[name])
-        self._replace_hooks(config)
-        plan = make_plan(config, settings_at(self._checkout, self.origin.commit))
+            session.options[name] = options.typed[name] or theirs[name]
+        self._replace_hooks(session)
+        plan = make_plan(session, settings_at(self._checkout, self.origin.commit))
         return replace(plan, settings=own, sources=[*plan.sources, *sources], origin=self.origin)
 
     def waivers(self) -> list[Entry]:
         path = waivers_path(self._checkout)
         return parse_waivers(Path(self._label(path)), self._content(path))
 
-    def _replace_hooks(self, config: pytest.Config) -> None:
-        hooks = [getattr(config.pluginmanager.hook, name) for name in _DECIDING_HOOKS]
-        wanted, kept = set(self._files_with_hooks(config)), set()
-        for hook, implementation in [(h, each) for h in hooks for each in h.get_hookimpls()]:
-            file = Path(inspect.getfile(inspect.unwrap(implementation.function)))
-            path = relative(file, self._checkout.root)
-            if path is None or _is_installed(file) or self._content(path) == file.read_bytes():
-                kept.add(path)
-            else:
-                hook._remove_plugin(implementation.plugin)
-                wanted.add(path)
-        for path in sorted(wanted - kept):
-            config.pluginmanager.register(self._hooks_in(path), f"verel-{self._label(path)}")
+    def _replace_hooks(self, session: PytestSession) -> None:
+        wanted, kept = set(self._files_with_hooks(session)), set()
 
-    def _files_with_hooks(self, config: pytest.Config) -> Iterator[str]:
+        def differs(file: Path) -> bool:
+            path = relative(file, self._checkout.root)
+            if (
+                path is None
+                or file.is_relative_to(sys.prefix)
+                or self._content(path) == file.read_bytes()
+            ):
+                kept.add(path)
+                return False
+            wanted.add(path)
+            return True
+
+        session.remove_hooks(_DECIDING_HOOKS, differs)
+        for path in sorted(wanted - kept):
+            session.add_hooks(self._hooks_in(path), f"verel-{self._label(path)}")
+
+    def _files_with_hooks(self, session: PytestSession) -> Iterator[str]:
         """Its conftest files that pytest would load at start-up, and the modules that they name."""
         search = ["grep", "-lz", "-E", f"def ({'|'.join(_DECIDING_HOOKS)})\\b", self.origin.commit]
         found = (self._repository.ask(*search, "--", "*.py") or "").split("\0")
-        starts = [config.rootpath / name for name in (".", *config.getini("testpaths"))]
-        starts += [*config.rootpath.glob("test*")]
+        starts = [session.rootdir / name for name in (".", *session.ini("testpaths"))]
+        starts += [*session.rootdir.glob("test*")]
         folders = [*filter(None, (relative(start, self._checkout.root) for start in starts))]
         parents = {p for folder in folders for p in PurePosixPath(folder, "_").parents}
         conftests = {str(parent / "conftest.py") for parent in parents}
@@ -113,11 +115,6 @@ class ProtectedPolicy:
 
     def _label(self, path: str) -> str:
         return f"{self.origin.ref}:{path}"
-
-
-def _is_installed(file: Path) -> bool:
-    """In a virtual environment inside the project, or this very package."""
-    return file.is_relative_to(sys.prefix) or file.is_relative_to(Path(__file__).parent)
 
 
 def _needed_for(names: set[str], body: Sequence[ast.stmt]) -> list[ast.stmt]:

@@ -7,7 +7,7 @@ import uuid
 
 from pytest_verel.bus.digests import digest, sha256
 from pytest_verel.bus.policy import Role, Terms
-from pytest_verel.bus.vocabulary import TestOutcome
+from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.messages.text import timestamp
 from pytest_verel.outputs.outcome import GradedRun, Outcome
 from pytest_verel.receipts.names import REPORT

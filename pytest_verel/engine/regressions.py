@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
-import pytest
-
 from pytest_verel.bus import reporting
 from pytest_verel.bus.digests import digest, sha256
 from pytest_verel.bus.fingerprints import normalize, stamp
@@ -23,7 +21,6 @@ from pytest_verel.bus.vocabulary import (
     IssueKind,
     Severity,
     Status,
-    TestOutcome,
     Verdict,
 )
 from pytest_verel.engine.plan import REGRESSIONS, blamed_on
@@ -34,6 +31,8 @@ from pytest_verel.memory.database import MemoryUnavailableError, memory_file, tr
 from pytest_verel.memory.failure_history import Checks, Failure, FailureHistory, Line
 from pytest_verel.memory.fixes import Fix
 from pytest_verel.memory.git_ancestry import Lineage, Moment
+from pytest_verel.messages.pytest_session import PytestSession
+from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.messages.text import clip, count, escape_controls, some_of
 from pytest_verel.receipts import manifest
 from pytest_verel.receipts.keyring import Keyring
@@ -263,12 +262,12 @@ def _regression(sighting: _Sighting, fix: Moment) -> Issue:
 
 
 def book_of(
-    config: pytest.Config, checkout: Checkout, settings: Settings, keyring: Keyring
+    session: PytestSession, checkout: Checkout, settings: Settings, keyring: Keyring
 ) -> "ScopeWriter":
     from pytest_verel.memory.environment import MemoryEnvironment
 
     with blamed_on("pytest_verel_memory_store"):
-        store = config.hook.pytest_verel_memory_store(config=config)
+        store = session.call_hook("pytest_verel_memory_store")
     if store is not None and not hasattr(store, "journal"):
         raise VerelError(f"pytest_verel_memory_store gave {store!r:.80}, which is no store")
     return MemoryEnvironment.of(checkout, settings.memory, keyring.environ, store=store).book

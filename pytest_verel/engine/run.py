@@ -1,355 +1,209 @@
 """One run of the gate, from the start of the session to the exit status."""
 
+import time
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from datetime import UTC, datetime
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import pytest
-
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
-from pytest_verel.bus.gate import Rules
-from pytest_verel.bus.integrity import Proof
-from pytest_verel.bus.models import CIRCUMSTANCES, SELECTION, Report, Shortfall
-from pytest_verel.bus.mutants import MUTATION
+from pytest_verel.bus.models import Report, Suite
 from pytest_verel.bus.policy import Role
-from pytest_verel.bus.unverified import left_work_undone
 from pytest_verel.bus.vocabulary import Stage, Verdict
 from pytest_verel.engine import partial_runs
-from pytest_verel.engine.adjustments import consult_hooks, triaged
-from pytest_verel.engine.changed_inputs import expected_outputs, find_changed_inputs, junit_file
+from pytest_verel.engine.adjustments import triaged
+from pytest_verel.engine.changed_inputs import junit_file
 from pytest_verel.engine.confinement import LazyConfinement
-from pytest_verel.engine.looser_policy import LooserPolicy
-from pytest_verel.engine.plan import REGRESSIONS, BuiltinGraders, make_plan
-from pytest_verel.engine.protected_policy import ProtectedPolicy
+from pytest_verel.engine.graded_run import RunSetup, graded_run
+from pytest_verel.engine.plan import blamed_on
 from pytest_verel.engine.publish import publish
-from pytest_verel.engine.regressions import RunResults, book_of, consult_memory
-from pytest_verel.engine.run_grader import is_excused
 from pytest_verel.engine.scheduler import Scheduler
-from pytest_verel.engine.settings import read_settings
+from pytest_verel.engine.startup import StartingPoint
+from pytest_verel.engine.static_tools import RunningTool
+from pytest_verel.engine.test_results import results_of
 from pytest_verel.engine.verdict import judge
-from pytest_verel.engine.waivers import Waivers
 from pytest_verel.engine.workspaces import Workspaces
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
-from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.registry import (
-    OF_INTENT,
-    OF_SUITES,
-    OWN_INTEGRITY,
-    OWN_MUTATION,
-    OWN_MUTMUT,
-    OWN_SIGHT,
-)
-from pytest_verel.graders.workspace import Workspace
-from pytest_verel.memory.waivers import read_waivers
+from pytest_verel.graders.context import GraderContext, SessionContext
+from pytest_verel.messages.pytest_session import PytestSession
+from pytest_verel.messages.test_run import TestOutcome, TestRun, WatchRequest
 from pytest_verel.messages.text import last_lines, some_of
 from pytest_verel.outputs import junit
-from pytest_verel.outputs.outcome import GradedRun
 from pytest_verel.outputs.terminal import Terminal
-from pytest_verel.receipts import reuse
 from pytest_verel.receipts.keyring import Identity
 from pytest_verel.receipts.keys import PrivateKey
-from pytest_verel.session import stale_installs
-from pytest_verel.session.options import Options
-from pytest_verel.session.preparation import StartingPoint
-from pytest_verel.session.recorder import Recorder
-from pytest_verel.system.change import find_change
-from pytest_verel.system.environment import bystanders, surroundings
-from pytest_verel.system.hook_context import HookContext
-from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import lies_in, relative
 
 if TYPE_CHECKING:
-    from pytest_verel.graders.mutation.grader import Mutation
-    from pytest_verel.session.intent import Inquiry
-    from pytest_verel.session.suites import Suites
+    from pytest_verel.system.llm import Chat
 
 
 class Run:
-    def __init__(self, config: pytest.Config, start: StartingPoint, resources: ExitStack) -> None:
-        """Fix the policy, hash the inputs, and set the static graders going."""
-        self._config, self._artifacts, self._environ = config, start.artifacts, start.environ
-        self._started = datetime.now(UTC)
-        config.pluginmanager.register(BuiltinGraders(), "verel-graders")
-        self._options = Options(config, start.parser, start.environ)
-        self._redactor = partial(self._options.redactor, start.keyring.environ)
-        ref = config.option.verel_policy_from
-        protected = None if ref is None else ProtectedPolicy(start.checkout, ref)
-        settings = read_settings(start.checkout.upwards())
-        self._plan = (
-            protected.plan(config, self._options, settings)
-            if protected
-            else make_plan(config, settings)
-        )
-        self._book = partial(book_of, config, start.checkout, settings, start.keyring)
-        self._cuts: list[Shortfall] = []
-        self._ran_all = False
-        self._evidence: Sequence[Proof] = ()
+    def __init__(self, session: PytestSession, start: StartingPoint, resources: ExitStack) -> None:
+        """Fix the policy, hash the inputs, set the static graders going and prepare the others."""
+        self._session, self._artifacts, self._environ = session, start.artifacts, start.environ
+        setup = self._setup = RunSetup(session, start)
         # Under `verel attest`, the parent signs, and this process never touches the key.
         unsigned = Identity(PrivateKey.generate(), "throwaway")
-        self._identity = unsigned if config.option.verel_supervised else start.keyring.identity()
-        self._junit_file = junit_file(config)
-
-        self._artifacts.create()
-        ours = self._artifacts.paths_in(start.checkout.root)
-        outputs = [*ours, *expected_outputs(config, start.checkout)]
-        self._checkout = replace(start.checkout, outputs=outputs)
-        self._snapshot = self._checkout.snapshot()
-        self._inputs = frozenset(self._snapshot.files)
-        self._change = find_change(self._checkout, self._inputs, self._plan.policy.base)
-        accepted = protected.waivers() if protected else None
-        self._excuses = Waivers(
-            read_waivers(self._checkout), self._checkout, self._change, accepted
-        )
-
-        workspaces = Workspaces(
-            self._checkout,
-            self._inputs,
-            self._change,
-            start.helper.environ,
-            self._plan.policy.timeout,
+        self._identity = unsigned if setup.is_supervised else start.keyring.identity()
+        self._workspaces = Workspaces(
+            setup.checkout,
+            setup.inputs,
+            setup.change,
+            start.tools.environ,
+            setup.plan.policy.timeout,
             scratch=start.scratch,
             cache=self._cache_folder(),
-            tables=self._plan.declared.tables,
+            tables=setup.plan.declared.tables,
         )
-        self._workspaces = workspaces
-        self._scheduler = Scheduler(self._plan, workspaces, start.helper)
-        self._confinement = LazyConfinement(config, workspaces, self._environ, resources)
-        self._mutation = self._start_mutation(workspaces, resources)
-        self._suites = self._start_suites()
-        self._briefing = self._read_briefing(start.checkout)
-        self._bystanders = bystanders(start.checkout) if self._briefing.surroundings else []
+        self._scheduler = Scheduler(setup.plan, self._workspaces, start.tools)
+        self._confinement = LazyConfinement(session, self._workspaces, self._environ, resources)
+        self._tests = SessionContext(
+            session,
+            setup.options,
+            setup.plan.declared,
+            setup.plan.roles,
+            setup.plan.policy.timeout,
+            setup.change,
+            resources,
+            self._workspaces.workspace,
+            self._confinement,
+            self._static_tools,
+            self._chat,
+        )
+        self._context = GraderContext(
+            setup.checkout,
+            setup.plan.declared.tables,
+            self._environ,
+            self._artifacts.drafts,
+            session.ini("pythonpath") or (),
+            self._tests,
+        )
+        self._graders = self._scheduler.prepare(self._context)
 
-        canaries_only = self._plan.stage is Stage.POST_MERGE
-        self._recorder = Recorder(
-            config,
-            self._checkout.root,
-            self._inputs,
-            gone=self._change.others,
-            canaries_only=canaries_only,
-            quarantined=self._excuses.quarantined(),
-            changed=stale_installs.importable(self._checkout, self._change.files),
-            readers=[adapter.name for adapter in self._plan.running([OWN_SIGHT])],
-            suites=self._suites.brief if self._suites else [],
-            records_connections=bool(self._change.size or config.option.verel_mutate)
-            and bool(self._plan.running([OWN_INTEGRITY, OWN_MUTATION, OWN_MUTMUT])),
+    @property
+    def watch_request(self) -> WatchRequest:
+        setup = self._setup
+        prefix = relative(self._session.rootdir.resolve(), setup.checkout.root)
+        quarantined = setup.waivers.quarantined().items()
+        has_work = bool(setup.change.size or self._session.options["verel_mutate"])
+        return WatchRequest(
+            canaries_only=setup.plan.stage is Stage.POST_MERGE,
+            quarantined={test.removeprefix(f"{prefix}/"): why for test, why in quarantined},
+            changed_modules=partial_runs.importable_modules(setup.checkout, setup.change.files),
+            graders=[grader.name for grader in self._graders],
+            records_connections=has_work and any(grader.reruns_tests for grader in self._graders),
         )
-        self._inquiry = self._start_inquiry()
-        config.pluginmanager.register(self._recorder, "verel-recorder")
-        config.pluginmanager.register(self._recorder.observer, "verel-observer")
 
     def header(self) -> str:
-        running = (name for name, role in self._plan.roles.items() if role is not Role.SKIPPED)
-        return f"verel {__version__}: {self._plan.stage.value} ({', '.join(running)})"
+        plan = self._setup.plan
+        running = (name for name, role in plan.roles.items() if role is not Role.SKIPPED)
+        return f"verel {__version__}: {plan.stage.value} ({', '.join(running)})"
 
-    def review_selection(self, session: pytest.Session) -> None:
-        seen = self._recorder.seen
-        self._cuts = [
-            *partial_runs.shortfalls(session, self._options, self._checkout, self._inputs, seen)
-        ]
-        if self._suites and self._plan.stage is not Stage.POST_MERGE and not self._cuts:
-            self._cuts += self._suites.shortfalls(self._recorder.collected_files)
-        if self._mutation:
-            self._mutation.whole_suite = all(cut.about != SELECTION for cut in self._cuts)
+    def report_claims(self) -> None:
+        """Run the graders whose claims pytest shows as items, while it still takes items."""
+        waived = {entry.subject for entry in self._setup.waivers.in_force}
+        for name in (grader.name for grader in self._graders if grader.has_claims):
+            started = time.time()
+            report = self._scheduler.late_report(name, self._terminal.progress)
+            gates = self._setup.plan.roles[name] is Role.REQUIRED
+            failing = {i.message for i in report.issues if gates and i.fingerprint not in waived}
+            claims = self._context.extras.claims.get(name, [])
+            self._session.report_claims(name, claims, failing, started)
 
-    def run_claims(self, session: pytest.Session, terminal: Terminal) -> None:
-        if self._inquiry:
-            self._recorder.stop_the_clock()
-            waived = {entry.subject for entry in self._excuses.in_force}
-            self._inquiry.run_items(session, terminal.progress, waived)
-
-    def conclude(
-        self, first_status: int, status: int, ended_by: str | None, terminal: Terminal
-    ) -> int:
-        """Gate, sign and report. Returns the exit status."""
-        self._refuse_late_hooks()
-        run = triaged(self._config, self._recorder.finish(first_status, int(status), ended_by))
-        tested = self._tests_report(run)
+    def conclude(self, run: TestRun) -> int:
+        """Gate, sign and report. Return the exit status."""
+        self._refuse_late_hooks(run)
+        self._take_in(run)
+        setup, terminal, tested = self._setup, self._terminal, self._tests_report()
         passed = tested.verdict is not Verdict.FAIL
-        self._scheduler.substitute(OWN_INTEGRITY, scan=partial(self._scrutinize, run))
-        self._scheduler.substitute(OWN_MUTMUT, scan=self._run_mutmut)
-        self._confinement.connections = self._recorder.seen["connections"]
-        self._confinement.tests = self._recorder.finished_tests
-        is_cut = any(cut.about == SELECTION for cut in self._cuts)
-        self._ran_all = run.collected_all and not (is_cut or run.tally.unfinished)
-        self._ran_all &= not (self._plan.stage is Stage.POST_MERGE and run.tally.deselected)
-        if self._suites:
-            self._suites.report_to(self._scheduler, self._recorder.notes, is_whole=self._ran_all)
         reports = [tested, *self._scheduler.reports(terminal.progress, tests_passed=passed)]
-        outcome = judge(self._graded_run(run, reports), self._identity.signer)
+        graded = graded_run(setup, self._tests, self._context.extras, reports)
+        outcome = judge(
+            replace(graded, confinement=self._confinement.means_used), self._identity.signer
+        )
 
         heard = self._notify("verdict", result=outcome.result.model_copy(deep=True))
-        if self._junit_file:
-            junit.add_failures(self._junit_file, outcome)
-        final = not self._config.option.verel_supervised
-        published = publish(outcome, self._identity, self._artifacts, self._environ, logged=final)
-        if result_file := self._config.option.verel_result_file:
+        if file := junit_file(self._session):
+            junit.add_failures(file, outcome)
+        is_final = not setup.is_supervised
+        published = publish(
+            outcome, self._identity, self._artifacts, self._environ, logged=is_final
+        )
+        if result_file := self._session.options["verel_result_file"]:
             Path(result_file).write_bytes(published.report)
-        if final:
+        if is_final:
             published.notes.extend(heard + self._notify("receipt", path=published.receipt))
             published.show(terminal, self._environ)
         return outcome.exit_status
 
-    def _graded_run(self, run: tests.TestResults, reports: list[Report]) -> GradedRun:
-        shortfalls = [*self._cuts, *tests.shortfalls(run), *self._shortfalls_of(reports)]
-        shortfalls += self._mutation.shortfalls if self._mutation else []
-        adjustments = consult_hooks(self._config, reports)
-        # After the hooks and the graders, which can write files too.
-        drift = find_changed_inputs(self._checkout, self._snapshot)
-        files = {p: sha for p, sha in self._snapshot.digests.items() if p not in drift.appeared}
-        terms = self._plan.terms(self._checkout.root, files)
-        whole_suite = run.collected_all and not self._cuts and terms.stage is not Stage.POST_MERGE
+    def withdraw(self, why: str) -> None:
+        """Remove whatever this run has published."""
+        self._artifacts.clear()
+        if result_file := self._session.options["verel_result_file"]:
+            Path(result_file).unlink(missing_ok=True)
+        self._terminal.no_verdict(why)
 
-        adjustments += self._excuses.waive(reports, files)
-        loosening = LooserPolicy(self._checkout, self._plan, self._options, adjustments)
-        notices = self._excuses.report(
-            run, reports, loosening.notices(self._change, self._inputs), whole_suite=whole_suite
-        )
-        results = RunResults(
-            self._checkout,
-            files,
-            run,
-            whole_suite,
-            reports,
-            Rules(advisory=terms.named(Role.ADVISORY)),
-            adjusted={made.fingerprint for made in adjustments},
-            withheld=self._briefing.withheld,
-            changed=self._change.files,
-            debt_gates=terms.debt_gates,
-            book=None if self._config.option.verel_supervised else self._book,
-            redactor=self._redactor(),
-        )
-        held_still = not (drift.reports or drift.shortfalls)
-        regressions = consult_memory(results, terms.roles.get(REGRESSIONS), held_still=held_still)
-        return GradedRun(
-            terms,
-            replace(self._checkout, outputs=[*self._checkout.outputs, *drift.appeared]),
-            files,
-            self._change,
-            run.tally,
-            [*reports, *regressions, *notices, *drift.reports],
-            [*shortfalls, *self._shortfalls_of(regressions), *drift.shortfalls],
-            adjustments,
-            self._started,
-            run.last_status,
-            appeared=drift.appeared,
-            reuse=self._reuse_conditions(files, terms.base),
-            mutants=self._mutation.records if self._mutation else (),
-            evidence=self._evidence,
-            confinement=self._confinement.means_used,
-            redactor=results.redactor,
-        )
+    def _take_in(self, run: TestRun) -> None:
+        """Tell the graders how the tests went."""
+        setup, session, shared = self._setup, self._session, self._tests
+        root, is_canary = setup.checkout.root, setup.plan.stage is Stage.POST_MERGE
+        results = results_of(run, session.rootdir, root, setup.inputs, setup.change.others)
+        shared.run, shared.results = run, triaged(session, results)
+        shared.departures = [
+            *partial_runs.shortfalls(session, setup.options, setup.checkout, setup.inputs, run.seen)
+        ]
+        if not (shared.departures or is_canary):
+            asked = (grader.left_out() for grader in self._graders if grader.left_out)
+            shared.departures = [shortfall for answer in asked for shortfall in answer]
+        is_cut = shared.left_tests_out or (is_canary and results.tally.deselected)
+        shared.ran_all = results.collected_all and not (is_cut or results.tally.unfinished)
+        shared.quarantined = [
+            *setup.waivers.quarantined(),  # whose ids may be masked
+            *(tests.rooted(failure.nodeid, results.rootdir) for failure in results.quarantined),
+        ]
+        self._confinement.connections = run.seen["connections"]
+        ran = (test for test, outcome in run.outcomes.items() if outcome is not TestOutcome.NOT_RUN)
+        self._confinement.tests = [*ran]
 
-    def _start_mutation(self, workspaces: Workspaces, resources: ExitStack) -> "Mutation | None":
-        is_left_out = self._plan.roles.get(MUTATION, Role.SKIPPED) is Role.SKIPPED
-        if is_left_out or OWN_MUTATION not in self._plan.adapters:
-            return None
-        from pytest_verel.session.mutating import start_mutation
-
-        terms = self._plan.declared.mutation
-        shard = self._options.mutant_shard
-        mutation = start_mutation(
-            self._config, terms, shard, workspaces, self._environ, self._confinement, resources
-        )
-        self._scheduler.substitute(OWN_MUTATION, scan=mutation.scan, progress=mutation.progress)
-        return mutation
-
-    def _run_mutmut(self, workspace: Workspace) -> Scan:
-        from pytest_verel.graders import mutmut
-
-        return mutmut.scan(workspace, self._confinement)
-
-    def _start_suites(self) -> "Suites | None":
-        if not (adapters := self._plan.running(OF_SUITES)):
-            return None
-        from pytest_verel.session.suites import Suites
-
-        return Suites(adapters, self._plan, self._checkout)
-
-    def _start_inquiry(self) -> "Inquiry | None":
-        if not (adapters := self._plan.running([*OF_INTENT, OWN_SIGHT])):
-            return None
-        from pytest_verel.session.intent import Inquiry, commission_in
-
-        drafts, notes = self._artifacts.drafts, self._recorder.notes
-        context = commission_in(self._config, self._plan, adapters, self._environ, drafts, notes)
-        context = replace(context, is_partial=lambda: not self._ran_all)
-        return Inquiry(self._plan, adapters, self._scheduler, context)
-
-    def _scrutinize(self, run: tests.TestResults, workspace: Workspace) -> Scan:
-        if self._change.since is None:
-            files = self._change.files
-            return Scan([], files, files, summary="no commit to compare with")
-        if not self._change.size:
-            return Scan([], (), (), summary="no change")
-        from pytest_verel.session.scrutiny import Scrutiny
-
-        scrutiny = Scrutiny(
-            self._config,
-            self._environ,
-            self._options,
-            self._plan,
-            self._workspaces,
-            self._scheduler,
-            self._confinement,
-            run,
-            whole_suite=not self._cuts,
-            is_sharded=bool(self._recorder.seen["dropped"] and self._cuts),
-            quarantined=[
-                *self._excuses.quarantined(),  # whose ids may be masked
-                *(tests.rooted(failure.nodeid, run.rootdir) for failure in run.quarantined),
-            ],
-        )
-        scan = scrutiny.scan(workspace)
-        self._evidence = scrutiny.evidence
-        return scan
-
-    def _reuse_conditions(
-        self, files: Mapping[str, str], base: str | None
-    ) -> Mapping[str, str | None] | None:
-        if not self._briefing.surroundings or self._plan.origin:  # whose policy can move
-            return None
-        fileset = reuse.Fileset.on_disk(self._checkout.root, files, self._bystanders)
-        until = min((e.expires for e in self._excuses.in_force if e.expires), default=None)
-        since = self._change.since
-        return reuse.conditions(self._briefing.surroundings, fileset, base, since, until)
-
-    def _read_briefing(self, checkout: Checkout) -> HookContext:
-        if file := self._config.option.verel_briefing_file:
-            return HookContext.read(file)
-        suits_a_hook = self._plan.stage.covers(Stage.PRE_COMMIT) and self._options.are_plain
-        return HookContext(surroundings(checkout, self._environ) if suits_a_hook else None, [])
-
-    def _shortfalls_of(self, reports: list[Report]) -> Iterator[Shortfall]:
-        for report in reports:
-            if report.name in self._plan.skipped_by_flag:
-                yield Shortfall(about=report.name, text=f"{report.name} was skipped by a flag")
-            elif self._plan.roles[report.name] is Role.REQUIRED and is_excused(report):
-                yield Shortfall(about=report.name, text=f"{report.name} could not run")
-            elif self._plan.roles[report.name] is Role.REQUIRED and left_work_undone(report):
-                yield Shortfall(about=CIRCUMSTANCES, text=f"{report.name} could not run its checks")
-
-    def _tests_report(self, run: tests.TestResults) -> Report:
-        files = {name.partition("::")[0] for name in run.tally.outcomes} & self._inputs
+    def _tests_report(self) -> Report:
+        setup, results, inifile = self._setup, self._tests.results, self._session.inifile
+        files = {name.partition("::")[0] for name in results.tally.outcomes} & setup.inputs
         files |= {
             path
-            for path in self._inputs
+            for path in setup.inputs
             if path.rpartition("/")[2] == "conftest.py"
             and any(lies_in(file, path.rpartition("/")[0] or ".") for file in files)
         }
-        if self._config.inipath:
-            files |= self._inputs & {relative(self._config.inipath, self._checkout.root)}
-        digests = {path: self._snapshot.files[path].sha256 for path in files}
-        return tests.report(run, self._options.arguments, digests, self._change.files)
+        if inifile:
+            files |= setup.inputs & {relative(inifile, setup.checkout.root)}
+        suite = Suite(
+            tool="pytest",
+            version=self._session.version,
+            arguments=setup.options.arguments,
+            files={path: setup.snapshot.files[path].sha256 for path in files},
+        )
+        return tests.report(results, suite, setup.change.files)
 
-    def _refuse_late_hooks(self) -> None:
-        if late := set(self._recorder.seen["hook_files"]).difference(map(str, self._plan.sources)):
+    def _static_tools(self) -> list[RunningTool]:
+        plan = self._setup.plan
+        tool = partial(RunningTool, scheduler=self._scheduler, workspaces=self._workspaces)
+        graders = (grader for grader in plan.running if grader.cacheable)
+        return [tool(grader, plan.roles[grader.name] is Role.REQUIRED) for grader in graders]
+
+    def _chat(self, grader: str) -> "Chat | None":
+        with blamed_on("pytest_verel_chat"):
+            chat: Chat | None = self._session.call_hook("pytest_verel_chat", grader=grader)
+        if not (chat is None or callable(chat)):
+            raise SettingsError(f"pytest_verel_chat gave {chat!r}, which cannot be called")
+        return chat
+
+    def _refuse_late_hooks(self, run: TestRun) -> None:
+        if late := set(run.seen["hook_files"]).difference(map(str, self._setup.plan.sources)):
             raise SettingsError(
                 f"{some_of(late)} has a pytest_verel_ hook, but pytest loads it only after the "
                 "gate has started. Move the hook to the conftest.py in the rootdir."
@@ -358,15 +212,20 @@ class Run:
     def _notify(self, notice: str, **arguments: object) -> list[str]:
         """A hook that only listens cannot change the outcome, even by raising."""
         try:
-            getattr(self._config.hook, f"pytest_verel_{notice}")(config=self._config, **arguments)
+            self._session.call_hook(f"pytest_verel_{notice}", **arguments)
         except KeyboardInterrupt:
             raise
         except BaseException:
             return [f"pytest_verel_{notice} raised {last_lines(traceback.format_exc(), 1)}"]
         return []
 
+    @cached_property
+    def _terminal(self) -> Terminal:
+        session = self._session
+        return Terminal(session.writer, session.here, verbose=session.options.get("verbose", 0) > 0)
+
     def _cache_folder(self) -> Path:
         """With git, out of the working tree, so that it is never uploaded with the artifacts."""
-        repository = self._checkout.repository
-        home = repository.path("verel") if repository else self._artifacts.private
-        return home / "cache" / digest(self._checkout.prefix)[:12]
+        checkout = self._setup.checkout
+        home = checkout.repository.path("verel") if checkout.repository else self._artifacts.private
+        return home / "cache" / digest(checkout.prefix)[:12]

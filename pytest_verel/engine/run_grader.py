@@ -17,7 +17,8 @@ from pytest_verel.engine.baseline import Answer, Baseline
 from pytest_verel.engine.workspaces import Workspaces
 from pytest_verel.errors import ToolMissingError, ToolRefusedError, ToolTimeoutError, VerelError
 from pytest_verel.graders.finding_context import FindingContext
-from pytest_verel.graders.grader import GraderSpec, Scan
+from pytest_verel.graders.grader import Scan
+from pytest_verel.graders.spec import GraderSpec
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import clip, count, last_lines
 

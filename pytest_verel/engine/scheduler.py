@@ -6,11 +6,9 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from pytest_verel.bus import reporting
 from pytest_verel.bus.models import Report
-from pytest_verel.bus.policy import Role
 from pytest_verel.bus.vocabulary import Stage, Verdict
 from pytest_verel.engine.baseline import Baseline
 from pytest_verel.engine.plan import Plan
@@ -18,7 +16,8 @@ from pytest_verel.engine.run_grader import errored, grade
 from pytest_verel.engine.tool_process import ToolProcess
 from pytest_verel.engine.workspaces import Workspaces
 from pytest_verel.errors import ToolError
-from pytest_verel.graders.grader import GraderSpec
+from pytest_verel.graders.context import GraderContext
+from pytest_verel.graders.spec import GraderSpec
 from pytest_verel.graders.workspace import timed_out
 from pytest_verel.outputs.progress import Progress
 
@@ -29,69 +28,69 @@ _Poll = Callable[[], Report | None]
 
 
 class Scheduler:
-    def __init__(self, plan: Plan, workspaces: Workspaces, helper: ToolProcess) -> None:
+    def __init__(self, plan: Plan, workspaces: Workspaces, tools: ToolProcess) -> None:
         self._plan, self._workspaces = plan, workspaces
         self._baseline = Baseline(workspaces, workspaces.scratch / "session.d")
-        running = [a for a in plan.adapters if plan.roles[a.name] is not Role.SKIPPED]
-        self._early = [adapter for adapter in running if adapter.beside_tests]
-        self._late = [adapter for adapter in running if not adapter.beside_tests]
-        self._helper = helper
+        self._early = [grader for grader in plan.running if grader.beside_tests]
+        self._late = [grader for grader in plan.running if not grader.beside_tests]
+        self._tools = tools
         self._done: dict[str, Report] = {}
         if self._early:
-            helper.assign((self._early, workspaces))
+            tools.assign(([replace(each, table=None) for each in self._early], workspaces))
 
-    def substitute(self, original: GraderSpec, **parts: Any) -> None:
-        """For a late grader that needs more of the session than a workspace holds."""
-        self._late = [replace(late, **parts) if late is original else late for late in self._late]
+    def prepare(self, context: GraderContext) -> list[GraderSpec]:
+        """Return the graders that run after the tests, which are ready now."""
+        self._late = [grader.prepared(context) for grader in self._late]
+        return self._late
 
     def reports(self, progress: Progress, *, tests_passed: bool) -> list[Report]:
         """Run what is left, wait for all, and return a report for every grader of the plan."""
-        done, early = self._done, {a: partial(self._ask_helper, a) for a in self._early}
-        for adapter in (adapter for adapter in self._late if adapter.name not in done):
-            if report := self._obstacle(adapter, tests_passed):
-                done[adapter.name] = report
+        done, early = self._done, {a: partial(self._ask_tools, a) for a in self._early}
+        for grader in (grader for grader in self._late if grader.name not in done):
+            if report := self._obstacle(grader, tests_passed):
+                done[grader.name] = report
             else:
-                done |= self._wait(early, progress) if adapter.alone else {}
-                self.late_report(adapter.name, progress)
+                done |= self._wait(early, progress) if grader.alone else {}
+                self.late_report(grader.name, progress)
         done |= self._wait(early, progress)
-        return [done.get(a.name) or self._left_out(a) for a in self._plan.adapters]
+        return [done.get(a.name) or self._left_out(a) for a in self._plan.graders]
 
     def late_report(self, name: str, progress: Progress) -> Report:
         """Run that grader now."""
-        (adapter,) = (late for late in self._late if late.name == name)
-        self._done |= self._wait({adapter: self._start(adapter)}, progress)
+        (grader,) = (late for late in self._late if late.name == name)
+        self._done |= self._wait({grader: self._start(grader)}, progress)
         return self._done[name]
 
-    def early_report(self, adapter: GraderSpec) -> Report:
+    def early_report(self, grader: GraderSpec) -> Report:
         """For a late grader that builds on a static one."""
-        return self._wait({adapter: partial(self._ask_helper, adapter)}, None)[adapter.name]
+        return self._wait({grader: partial(self._ask_tools, grader)}, None)[grader.name]
 
-    def _ask_helper(self, adapter: GraderSpec) -> Report | None:
+    def _ask_tools(self, grader: GraderSpec) -> Report | None:
         try:
-            report = self._helper.poll(adapter.name)
+            report = self._tools.poll(grader.name)
         except ToolError as error:
-            return errored(adapter, error)
+            return errored(grader, error)
         return Report.model_validate(json.loads(report)) if report else None
 
-    def _left_out(self, adapter: GraderSpec) -> Report:
-        by = "a flag" if adapter.name in self._plan.skipped_by_flag else "the policy"
-        return reporting.skipped(adapter.name, f"left out by {by}", kind=adapter.kind)
+    def _left_out(self, grader: GraderSpec) -> Report:
+        by = "a flag" if grader.name in self._plan.skipped_by_flag else "the policy"
+        return reporting.skipped(grader.name, f"left out by {by}", kind=grader.kind)
 
-    def _obstacle(self, adapter: GraderSpec, tests_passed: bool) -> Report | None:
-        if adapter.compares and self._workspaces.change.base.hidden:
+    def _obstacle(self, grader: GraderSpec, tests_passed: bool) -> Report | None:
+        if grader.compares and self._workspaces.change.base.hidden:
             why = "it needs the base, which this shallow clone does not reach"
             if self._plan.stage is Stage.PRE_MERGE:
-                return errored(adapter, ToolError(why))
-            return reporting.skipped(adapter.name, why, kind=adapter.kind, at_least=Verdict.WARN)
-        if adapter.mutates and not tests_passed:
-            return reporting.skipped(adapter.name, "it needs passing tests", kind=adapter.kind)
+                return errored(grader, ToolError(why))
+            return reporting.skipped(grader.name, why, kind=grader.kind, at_least=Verdict.WARN)
+        if grader.mutates and not tests_passed:
+            return reporting.skipped(grader.name, "it needs passing tests", kind=grader.kind)
         return None
 
-    def _start(self, adapter: GraderSpec) -> _Poll:
+    def _start(self, grader: GraderSpec) -> _Poll:
         """In a thread, so that we can show progress, and give up on a check that never returns."""
         result: list[Report] = []
         threading.Thread(
-            target=lambda: result.append(grade(adapter, self._workspaces, self._baseline)),
+            target=lambda: result.append(grade(grader, self._workspaces, self._baseline)),
             daemon=True,
         ).start()
         return lambda: result[0] if result else None
@@ -103,11 +102,11 @@ class Scheduler:
         done: dict[str, Report] = {}
         while True:
             waited = time.monotonic() - started
-            for adapter, poll in polls.items():
-                overdue = waited > timeout * (2 if adapter.debt else 1) + _GRACE_SECONDS
-                report = done.get(adapter.name) or poll()
+            for grader, poll in polls.items():
+                overdue = waited > timeout * (2 if grader.debt else 1) + _GRACE_SECONDS
+                report = done.get(grader.name) or poll()
                 if report or overdue:
-                    done[adapter.name] = report or errored(adapter, timed_out(timeout))
+                    done[grader.name] = report or errored(grader, timed_out(timeout))
             pending = {a.name: a.progress and a.progress() for a in polls if a.name not in done}
             if progress:
                 progress.show(pending, waited) if pending else progress.clear()

@@ -13,11 +13,12 @@ from pytest_verel.bus.intent import (
     equipped_by,
 )
 from pytest_verel.bus.mutants import MUTATION
-from pytest_verel.bus.optional import COMMANDS, JOINING_BY_TABLE
+from pytest_verel.bus.optional import COMMANDS
 from pytest_verel.bus.policy import Policy, Role, parse_stage
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.engine.settings_schema import OF_GRADERS, TOP_LEVEL, VALUES
 from pytest_verel.errors import SettingsError
+from pytest_verel.graders.registry import BUILT_IN
 from pytest_verel.system import toml_files
 from pytest_verel.system.inputs import Checkout
 
@@ -48,7 +49,7 @@ class Settings:
         if policy.stage == Stage.PRE_MERGE:
             configured = {
                 *self.equipped,
-                *(n for n in JOINING_BY_TABLE for t in tables if n in t),
+                *(n for t in tables for n in t if n in BUILT_IN and BUILT_IN[n].joins_by_table),
             }
             policy.require(*sorted(configured))
         for table in tables:

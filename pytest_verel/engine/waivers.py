@@ -21,6 +21,7 @@ from pytest_verel.memory.waivers import QUARANTINE, WAIVER, Entry, parse_waivers
 from pytest_verel.messages.text import count
 from pytest_verel.system.change import Change
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.masking.ids import is_named
 
 
 class Waivers:
@@ -99,7 +100,7 @@ class Waivers:
                     is_stale = not (self._checkout.root / (entry.path or "")).exists()
             else:
                 is_stale = tally is not None and not any(
-                    tests.is_named(name, self._test_id(entry)) for name in tally.outcomes
+                    is_named(name, self._test_id(entry)) for name in tally.outcomes
                 )
             if entry.has_expired:
                 yield self._at(entry, "expired", f"{what} expired on {entry.expires}: remove it")

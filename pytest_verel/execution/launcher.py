@@ -6,29 +6,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, Self
+from typing import IO, TYPE_CHECKING, Self
 
 from pytest_verel.execution.redirection import moved_text, redirected
+from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.system.environment import MEASURING
 from pytest_verel.system.git import without_repository
 from pytest_verel.system.orphan_processes import no_orphans
 from pytest_verel.system.process import Child
 
 if TYPE_CHECKING:
-    import pytest
-
     from pytest_verel.execution.confined_run import ConfinedRun
     from pytest_verel.execution.project_copy import ProjectCopy
 
 LOG = "log"
-#: Another gate, a debugger, and reports that would replace the session's own.
-_OFF: dict[str, object] = {
-    **dict.fromkeys(["verel", "usepdb", "trace", "json_report", "lf", "stepwise"], False),
-    **dict.fromkeys(["xmlpath", "log_file", "debug", "htmlpath", "report_log", "pastebin"], None),
-    "cov_source": [],
-    "maxfail": 0,
-}
-_NO_WORKERS: dict[str, object] = {"numprocesses": 0, "dist": "no", "tx": []}
 
 
 @dataclass(frozen=True)
@@ -42,15 +33,15 @@ class PytestLauncher:
     program: Sequence[str] = ("-m", "pytest")
 
     @classmethod
-    def like(cls, config: "pytest.Config", environ: Mapping[str, str]) -> Self:
+    def like(cls, session: PytestSession, environ: Mapping[str, str]) -> Self:
         """Start it as this session was started, but with no gate."""
-        here, given = config.invocation_params.dir, [*map(str, config.invocation_params.args)]
+        given = [*session.arguments]
         given.insert(given.index("--") if "--" in given else len(given), "--no-verel")
         return cls(
             given,
-            here.resolve(),
+            session.here.resolve(),
             {k: v for k, v in without_repository(environ).items() if not k.startswith(MEASURING)},
-            cwd_is_importable=bool({"", str(here)} & set(sys.path)),
+            cwd_is_importable=session.cwd_is_importable,
         )
 
     def in_copy(self, copy: "ProjectCopy", more: Mapping[str, str] = {}) -> Self:
@@ -77,12 +68,6 @@ class PytestLauncher:
                 if run:
                     run.on_cancel(child.kill)
                 yield child
-
-
-def switch_off(options: Any, *, keep_workers: bool = False) -> None:
-    """In the other pytest, undo the options that belong to the real session alone."""
-    off = _OFF if keep_workers else _OFF | _NO_WORKERS
-    vars(options).update({name: off[name] for name in off.keys() & vars(options).keys()})
 
 
 class Instructions:

@@ -11,11 +11,10 @@ from pytest_verel.execution.child.rules import CONNECTED
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import LOG, PytestLauncher
 from pytest_verel.execution.project_copy import ProjectCopy
+from pytest_verel.messages.child_options import REHEARSAL_STOP, REHEARSAL_TESTS
 from pytest_verel.system.files import remove_folder
 from pytest_verel.system.inputs import Checkout
 
-#: The plugin finds the tests to run in the first file, and stops once the second exists.
-TESTS, STOP = "tests.json", "stop"
 _PLUGIN = "pytest_verel.session.plugins.rehearsal"
 
 
@@ -33,7 +32,7 @@ class Rehearsal:
         home = Path(tempfile.mkdtemp(dir=confinement.home))
         tests = None if self.tests is None else [*self.tests]
         copy = ProjectCopy.of_working_tree(self.checkout, self.checkout.inputs(), home)
-        (home / TESTS).write_text(json.dumps(tests), encoding="ascii")
+        (home / REHEARSAL_TESTS).write_text(json.dumps(tests), encoding="ascii")
         arguments = ["-p", _PLUGIN, f"--verel-rehearsal={home}"]
         deadline = time.monotonic() + self.seconds
         with (
@@ -42,8 +41,8 @@ class Rehearsal:
         ):
             while child.wait(0.05) is None and time.monotonic() < deadline:
                 if {*run.subjects(CONNECTED)}.issuperset(wanted):
-                    (home / STOP).touch()
+                    (home / REHEARSAL_STOP).touch()
         confinement.servers.add(run.subjects(CONNECTED))
-        has_run_all = not (home / STOP).exists()
+        has_run_all = not (home / REHEARSAL_STOP).exists()
         remove_folder(home)
         return has_run_all

@@ -1,14 +1,14 @@
-"""What a grader is: the small form that users write, and the fuller one that tools need."""
+"""What a grader finds, and the public `Grader`, which wraps a check that a user wrote."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
 from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.policy import parse_stage
-from pytest_verel.bus.vocabulary import BEFORE_MERGE, GraderKind, Stage
+from pytest_verel.bus.vocabulary import BEFORE_MERGE, GraderKind
 from pytest_verel.errors import SettingsError, ToolError
+from pytest_verel.graders.spec import GraderSpec, check_name
 from pytest_verel.graders.workspace import Project, Workspace
 from pytest_verel.messages.text import unknown
 from pytest_verel.system.paths import relative
@@ -35,31 +35,6 @@ class Scan:
     screenshots: Mapping[str, bytes] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, eq=False)
-class GraderSpec:
-    """A grader, as the session runs it."""
-
-    name: str
-    kind: GraderKind
-    scan: Callable[[Workspace], Scan]
-    _: KW_ONLY
-    stages: Collection[Stage] = BEFORE_MERGE
-    #: Findings that the base has too are debt.
-    debt: bool = False
-    #: Runs in another process while the tests run.
-    beside_tests: bool = False
-    #: Depends on nothing but the files and Python's packages, so the base's answer can be kept.
-    cacheable: bool = False
-    #: Waits until nothing else of ours is running.
-    alone: bool = False
-    #: Judges the change, so it needs a base that can be seen.
-    compares: bool = False
-    #: Judges the tests, so it needs them to pass.
-    mutates: bool = False
-    #: How many of how many steps are done, while `scan` is at work.
-    progress: Callable[[], tuple[int, int] | None] | None = None
-
-
 @dataclass(frozen=True)
 class Grader:
     """A check of your own. Return a list of these from `pytest_verel_graders`.
@@ -78,9 +53,7 @@ class Grader:
 
 
 def adapt(grader: object) -> GraderSpec:
-    """Turn whatever a hook returned into an adapter, or say what is wrong with it."""
-    if isinstance(grader, GraderSpec):
-        return grader
+    """Turn whatever a hook returned into a `GraderSpec`, or say what is wrong with it."""
     if not isinstance(grader, Grader) or not callable(grader.check):
         raise SettingsError(f"pytest_verel_graders gave {grader!r}, not a Grader(name, check)")
     check_name(grader.name)
@@ -94,11 +67,6 @@ def adapt(grader: object) -> GraderSpec:
         stages=[parse_stage(stage) for stage in stages],
         debt=grader.debt,
     )
-
-
-def check_name(name: object) -> None:
-    if not re.fullmatch(r"[a-z][a-z0-9_-]*", str(name), re.IGNORECASE):
-        raise SettingsError(f"the grader {name!r} needs a name of letters, digits, - and _")
 
 
 def _scan_with(grader: Grader, workspace: Workspace) -> Scan:

@@ -1,5 +1,6 @@
 """The graders that come with the gate. Each is imported only by the process that runs it."""
 
+import re
 from collections.abc import Mapping
 from functools import partial
 from importlib import import_module
@@ -11,80 +12,205 @@ from pytest_verel.bus.intent import CONTRACTS, INVARIANTS, REVIEW, SPEC
 from pytest_verel.bus.mutants import MUTATION, MUTMUT
 from pytest_verel.bus.policy import parse_stage
 from pytest_verel.bus.vocabulary import BEFORE_MERGE, GraderKind, Stage
-from pytest_verel.errors import ToolError
-from pytest_verel.graders.grader import GraderSpec, Scan, check_name
-from pytest_verel.graders.workspace import Workspace
+from pytest_verel.graders.spec import GraderSpec, check_name
+from pytest_verel.system.schema import (
+    COMMAND,
+    FEW,
+    FLAG,
+    NUMBER,
+    PATHS,
+    PATTERNS,
+    SECONDS,
+    TEXT,
+    Named,
+    Table,
+    Value,
+    is_number,
+    list_of,
+)
 
 
-def _scan(module: str, *arguments: object) -> Scan:
-    scan: Scan = import_module(f"{__package__}.{module}").scan(*arguments)
-    return scan
+def _call(module: str, function: str, *arguments: object) -> Any:
+    return getattr(import_module(f"{__package__}.{module}"), function)(*arguments)
 
 
-def _unprepared(workspace: Workspace) -> Scan:
-    raise ToolError("only a session can set it up")
+def _scans(name: str, kind: GraderKind, module: str, **traits: Any) -> GraderSpec:
+    """For a module that has `scan(workspace)`."""
+    return GraderSpec(name, kind, partial(_call, module, "scan"), **traits)
 
 
-def _adapter(name: str, kind: GraderKind, module: str = "", **traits: Any) -> GraderSpec:
-    return GraderSpec(name, kind, partial(_scan, module or name), **traits)
+def _prepares(name: str, kind: GraderKind, module: str, **traits: Any) -> GraderSpec:
+    """For a module that has `prepare(name, context)`."""
+    return GraderSpec(name, kind, prepare=partial(_call, module, "prepare", name), **traits)
 
 
-def _toolchain(name: str, kind: GraderKind) -> GraderSpec:
-    module = f"toolchains.{name.replace('-', '_')}"
-    return _adapter(name, kind, module, stages=(), debt=True, beside_tests=True)
+def _is_budget(value: Any) -> bool:
+    limits = value if isinstance(value, dict) else {"max": value}
+    are_known = limits.keys() <= {"max", "min", "ratio", "min_ratio"}
+    return bool(limits) and are_known and all(map(is_number, limits.values()))
+
+
+def _too_much_agreement(table: Any) -> str | None:
+    is_too_much = table.get("agreement", 1) > table.get("reviews", 1)
+    return "`agreement` cannot be more than `reviews`" if is_too_much else None
+
+
+def _is_page(value: Any) -> bool:
+    page = value if isinstance(value, dict) else {"url": value}
+    PAGE.check_keys(page, "tool.verel.sight.pages")
+    return True
+
+
+_VIEWPORTS = Value(
+    'a list of sizes such as "1280x800"',
+    lambda value: (
+        PATHS.accepts(value)
+        and value
+        and all(re.fullmatch(r"[1-9]\d{1,3}x[1-9]\d{1,3}", size) for size in value)
+    ),
+)
+PAGE = Table(
+    {
+        "url": TEXT,
+        "expect": list_of("selectors"),
+        "viewports": _VIEWPORTS,
+        "watch": Value("seconds, up to 120", lambda v: is_number(v) and 0 <= v <= 120),
+        "intent": TEXT,
+    },
+    required=["url"],
+)
+_ARGUMENTS = {"args": list_of("arguments")}
+_FOLDERS = Table({"folders": PATHS, **_ARGUMENTS})
+_BUDGETS = Named(Value("a number, or max, min, ratio or min_ratio", _is_budget))
+
+_STATIC: dict[str, Any] = {"debt": True, "beside_tests": True, "cacheable": True}
+_OPTIONAL: dict[str, Any] = {"stages": (), "joins_by_table": True}
+_TOOLCHAIN: dict[str, Any] = {"debt": True, "beside_tests": True, "table": _FOLDERS, **_OPTIONAL}
+_MUTATING: dict[str, Any] = {"compares": True, "mutates": True, "reruns_tests": True}
+_CLAIMS: dict[str, Any] = {"stages": (), "has_claims": True}
+_SUITE: dict[str, Any] = {"adds_tests": True, **_OPTIONAL}
+
+#: In the order in which they run and report.
+_GRADERS = [
+    _scans("ruff", GraderKind.LINT, "ruff", **_STATIC),
+    _scans("mypy", GraderKind.TYPECHECK, "mypy", **_STATIC),
+    _scans("bandit", GraderKind.SECURITY, "bandit", **_STATIC),
+    _prepares(
+        INTEGRITY,
+        GraderKind.INTEGRITY,
+        "integrity.prepare",
+        table=Table({"changes_need_waiver": FLAG}),
+        compares=True,
+        reruns_tests=True,
+    ),
+    _prepares(
+        MUTATION,
+        GraderKind.MUTATION,
+        "mutation.prepare",
+        stages=[Stage.PRE_MERGE],
+        table=Table({"cap": NUMBER, "budget": SECONDS, "jobs": NUMBER, "exclude": PATTERNS}),
+        flag="verel_mutate",
+        **_MUTATING,
+    ),
+    _prepares(MUTMUT, GraderKind.MUTATION, "mutmut", stages=(), replaces=MUTATION, **_MUTATING),
+    _prepares(
+        SPEC,
+        GraderKind.CONTRACT,
+        "claims.grader",
+        table=Table({"checks": FEW}),
+        flag="verel_spec",
+        **_CLAIMS,
+    ),
+    _prepares(
+        INVARIANTS,
+        GraderKind.CONTRACT,
+        "claims.grader",
+        table=Table({"checks": FEW, "examples": NUMBER}),
+        **_CLAIMS,
+    ),
+    _prepares(
+        CONTRACTS,
+        GraderKind.CONTRACT,
+        "contracts.grader",
+        table=Table({"seconds": SECONDS}),
+        compares=True,
+        **_OPTIONAL,
+    ),
+    _prepares(
+        REVIEW,
+        GraderKind.LLM_JUDGE,
+        "review.grader",
+        table=Table(
+            {"model": TEXT, "reviews": FEW, "agreement": FEW}, conflict=_too_much_agreement
+        ),
+        compares=True,
+        only_advises=True,
+        **_OPTIONAL,
+    ),
+    _prepares(
+        optional.NODE_TEST,
+        GraderKind.TEST,
+        "suites.grader",
+        table=Table({"files": PATTERNS, **_ARGUMENTS}),
+        **_SUITE,
+    ),
+    _prepares(optional.GO_TEST, GraderKind.TEST, "suites.grader", table=_FOLDERS, **_SUITE),
+    _scans(
+        optional.SMELL,
+        GraderKind.LINT,
+        "smell",
+        stages=[Stage.PRE_MERGE],
+        table=Table({"budget": NUMBER}),
+        compares=True,
+    ),
+    _scans(optional.ESLINT, GraderKind.LINT, "toolchains.eslint", **_TOOLCHAIN),
+    _scans(optional.TSC, GraderKind.TYPECHECK, "toolchains.tsc", **_TOOLCHAIN),
+    _scans(optional.NPM_AUDIT, GraderKind.SECURITY, "toolchains.npm_audit", **_TOOLCHAIN),
+    _scans(optional.GO_VET, GraderKind.LINT, "toolchains.go_vet", **_TOOLCHAIN),
+    _scans(
+        optional.IAC,
+        GraderKind.IAC,
+        "iac.grader",
+        table=Table({"plans": PATHS, "manifests": PATHS}),
+        debt=True,
+        **_OPTIONAL,
+    ),
+    _prepares(
+        optional.SIGHT,
+        GraderKind.DOM,
+        "sight.grader",
+        table=Table(
+            {
+                "pages": list_of("pages", _is_page),
+                "viewports": _VIEWPORTS,
+                "browser": TEXT,
+                "model": TEXT,
+            }
+        ),
+        flag="verel_sight",
+        debt=True,
+        **_OPTIONAL,
+    ),
+    _scans(
+        optional.PERF,
+        GraderKind.PERF,
+        "perf.grader",
+        table=Table({"run": COMMAND, "repeats": FEW, "budgets": _BUDGETS}),
+        alone=True,
+        **_OPTIONAL,
+    ),
+]
+BUILT_IN = {grader.name: grader for grader in _GRADERS}
 
 
 def for_command(name: str, table: Mapping[str, Any]) -> GraderSpec:
+    """Describe the grader of a `[tool.verel.commands.NAME]`."""
     check_name(name)
     kinds = {"sarif": GraderKind.LINT, "exit": GraderKind.OTHER}
     return GraderSpec(
         name,
         kinds.get(table["format"], GraderKind.TEST),
-        partial(_scan, "command", table),
+        partial(_call, "command", "scan", table),
         stages=[*map(parse_stage, table.get("stages", BEFORE_MERGE))],
         debt=table.get("debt", table["format"] == "sarif"),
     )
-
-
-_STATIC: dict[str, Any] = {"debt": True, "beside_tests": True, "cacheable": True}
-RUFF = _adapter("ruff", GraderKind.LINT, **_STATIC)
-MYPY = _adapter("mypy", GraderKind.TYPECHECK, **_STATIC)
-BANDIT = _adapter("bandit", GraderKind.SECURITY, **_STATIC)
-OWN_MUTMUT = _adapter(MUTMUT, GraderKind.MUTATION, stages=(), compares=True, mutates=True)
-#: A session puts in the `scan` of its own `mutation.grader.Mutation`.
-OWN_MUTATION = GraderSpec(
-    MUTATION,
-    GraderKind.MUTATION,
-    _unprepared,
-    stages=[Stage.PRE_MERGE],
-    compares=True,
-    mutates=True,
-)
-#: Likewise, that of its `scrutiny.Scrutiny`.
-OWN_INTEGRITY = GraderSpec(INTEGRITY, GraderKind.INTEGRITY, _unprepared, compares=True)
-OWN_REVIEW = GraderSpec(REVIEW, GraderKind.LLM_JUDGE, _unprepared, stages=(), compares=True)
-#: And those of its `intent.Inquiry`. They are in no stage until the project sets them up.
-OF_INTENT = (
-    GraderSpec(SPEC, GraderKind.CONTRACT, _unprepared, stages=()),
-    GraderSpec(INVARIANTS, GraderKind.CONTRACT, _unprepared, stages=()),
-    GraderSpec(CONTRACTS, GraderKind.CONTRACT, _unprepared, stages=(), compares=True),
-    OWN_REVIEW,
-)
-OWN_SIGHT = GraderSpec(optional.SIGHT, GraderKind.DOM, _unprepared, stages=(), debt=True)
-#: A session collects their tests, and tells them how those went.
-OF_SUITES = tuple(
-    GraderSpec(name, GraderKind.TEST, _unprepared, stages=()) for name in optional.SUITES
-)
-_OTHERS = (
-    _adapter(optional.SMELL, GraderKind.LINT, stages=[Stage.PRE_MERGE], compares=True),
-    _toolchain(optional.ESLINT, GraderKind.LINT),
-    _toolchain(optional.TSC, GraderKind.TYPECHECK),
-    _toolchain(optional.NPM_AUDIT, GraderKind.SECURITY),
-    _toolchain(optional.GO_VET, GraderKind.LINT),
-    _adapter(optional.IAC, GraderKind.IAC, "iac.grader", stages=(), debt=True),
-    OWN_SIGHT,
-    _adapter(optional.PERF, GraderKind.PERF, "perf.grader", stages=(), alone=True),
-)
-#: A project's own grader may have had one of these names first, and keeps it.
-YIELDING = (OWN_INTEGRITY, OWN_MUTATION, *OF_INTENT, *OF_SUITES, *_OTHERS)
-BUILT_IN = {a.name: a for a in (RUFF, MYPY, BANDIT, *YIELDING[:2], OWN_MUTMUT, *YIELDING[2:])}

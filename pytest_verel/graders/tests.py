@@ -2,9 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-
-import pytest
+from dataclasses import dataclass, field
 
 from pytest_verel.bus import reporting
 from pytest_verel.bus.digests import digest
@@ -20,7 +18,6 @@ from pytest_verel.bus.models import (
 )
 from pytest_verel.bus.vocabulary import Action, GraderKind, IssueKind, Severity, worst
 from pytest_verel.messages.text import count, some_of
-from pytest_verel.system.masking.ids import id_key, is_masked
 
 NAME = "tests"
 #: The rule of the one gap that another shard can fill.
@@ -55,7 +52,7 @@ class TestFailure:
 class TestResults:
     __test__ = False
 
-    tally: Tally
+    tally: Tally = field(default_factory=Tally)
     #: pytest's rootdir, from the repository's root. The ids of failures start there.
     rootdir: str | None = None
     skipped_files: int = 0
@@ -79,10 +76,8 @@ class TestResults:
         return not (broken or self.stopped_by or self.skipped_files)
 
 
-def report(
-    run: TestResults, arguments: list[str], test_files: dict[str, str], changed: Collection[str]
-) -> Report:
-    """`test_files` are the digests of the files that hold the tests and their settings."""
+def report(run: TestResults, suite: Suite, changed: Collection[str]) -> Report:
+    """The `files` of `suite` are those that hold the tests and their settings."""
     names = Counter(nodeid.partition("::")[2] for nodeid in run.tally.outcomes)
     identified = [
         *((_failed(failure), _identity(failure, names)) for failure in _in_order(run.failures)),
@@ -96,11 +91,9 @@ def report(
         issues,
         kind=GraderKind.TEST,
         at_least=worst(issue.severity.verdict for issue in issues),
-        suite=Suite(
-            tool="pytest", version=pytest.__version__, arguments=arguments, files=test_files
-        ),
-        scanned=test_files,
-        excluded=set(changed) - test_files.keys(),
+        suite=suite,
+        scanned=suite.files,
+        excluded=set(changed) - suite.files.keys(),
         elapsed_ms=run.elapsed_ms,
     )
 
@@ -121,13 +114,6 @@ def quarantined(failure: TestFailure) -> Issue:
 def rooted(nodeid: str, rootdir: str | None) -> str:
     """A test's id from the repository's root, which is the same for any rootdir."""
     return nodeid if rootdir in (None, ".") else f"{rootdir}/{nodeid}"
-
-
-def is_named(test: str, name: str) -> bool:
-    """Whether a name means this test: its id, or the id less its parameters or its xdist group."""
-    if is_masked(test) or is_masked(name):
-        test, name = id_key(test), id_key(name)
-    return test == name or test.startswith((f"{name}[", f"{name}@"))
 
 
 def _summary(run: TestResults) -> str:

@@ -1,8 +1,8 @@
 """Small helpers for messages that read like sentences."""
 
 import re
+import time
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from difflib import get_close_matches
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
@@ -51,4 +51,4 @@ def fenced(lines: Iterable[str], lead: str = "- ") -> str:
 
 
 def timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping
 
-from _pytest._io import TerminalWriter
+from pytest_verel.messages.pytest_session import Writer
 
 _PATIENCE_SECONDS = 1
 _LOG_EVERY_SECONDS = 15
@@ -14,7 +14,7 @@ _BAR_WIDTH = 20
 class Progress:
     """On a terminal, one line that is redrawn. In a log, a new line now and then."""
 
-    def __init__(self, writer: TerminalWriter) -> None:
+    def __init__(self, writer: Writer) -> None:
         self._writer = writer
         self._live = sys.stdout.isatty()
         self._shown = ""

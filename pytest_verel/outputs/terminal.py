@@ -5,15 +5,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import pytest
-from _pytest._io import TerminalWriter
-
 from pytest_verel.bus.models import Issue, Report
 from pytest_verel.bus.vocabulary import GraderKind, IssueKind, Status, Verdict
+from pytest_verel.messages.pytest_session import Writer
 from pytest_verel.messages.text import clip, count, escape_controls
 from pytest_verel.outputs import advice
 from pytest_verel.outputs.outcome import Outcome
 from pytest_verel.outputs.progress import Progress
+from pytest_verel.outputs.stdout_writer import StdoutWriter
 
 _COLOURS = {Verdict.PASS: "green", Verdict.WARN: "yellow", Verdict.FAIL: "red"}
 _ISSUES_PER_GRADER = 20
@@ -21,22 +20,14 @@ _MOST_EVIDENCE = 10
 
 
 class Terminal:
-    def __init__(self, writer: TerminalWriter, here: Path, *, verbose: bool = False) -> None:
+    def __init__(self, writer: Writer, here: Path, *, verbose: bool = False) -> None:
         self._writer, self._here, self._verbose = writer, here, verbose
         self.progress = Progress(writer)
 
     @classmethod
-    def of(cls, config: pytest.Config) -> "Terminal":
-        # There is no reporter if the session ended while it was being configured.
-        reporter = config.pluginmanager.get_plugin("terminalreporter")
-        writer = config.get_terminal_writer() if reporter else TerminalWriter()
-        verbose = config.getoption("verbose", 0) > 0
-        return cls(writer, config.invocation_params.dir, verbose=verbose)
-
-    @classmethod
     def plain(cls) -> "Terminal":
         """For a command that has no pytest session."""
-        return cls(TerminalWriter(), Path.cwd())
+        return cls(StdoutWriter(), Path.cwd())
 
     def verbatim(self, lines: Iterable[str]) -> None:
         for line in lines:
@@ -63,9 +54,9 @@ class Terminal:
             f"verel: {advice.headline(outcome)}", bold=True, **{_COLOURS[result.verdict]: True}
         )
 
-    def interrupted(self) -> None:
+    def no_verdict(self, why: str) -> None:
         self.progress.clear()
-        self._rule("verel: interrupted, so there is no verdict and no receipt", red=True)
+        self._rule(f"verel: {why}, so there is no verdict and no receipt", red=True)
 
     def _grader(self, report: Report, width: int) -> None:
         muted = report.status is Status.SKIPPED and report.verdict is Verdict.PASS

@@ -12,25 +12,24 @@ from typing import Any
 
 import pytest
 
-from pytest_verel.graders.claims.grader import Ruling
-from pytest_verel.graders.claims.votes import Standing
+from pytest_verel.messages.claims import UNVERIFIED, VIOLATED, ClaimResult
 from pytest_verel.messages.text import clip, escape_controls
 
 
 class ClaimItem(pytest.Item):
-    def __init__(self, *, grader: str, ruling: Ruling, gates: bool, **options: Any) -> None:
+    def __init__(self, *, grader: str, result: ClaimResult, gates: bool, **options: Any) -> None:
         super().__init__(**options)
-        self._grader, self._ruling, self._gates = grader, ruling, gates
+        self._grader, self._result, self._gates = grader, result, gates
 
     def runtest(self) -> None:
-        lines = [*map(_inert, self._ruling.account.split("\n"))]
-        if self._ruling.standing is Standing.UNVERIFIED:
+        lines = [*map(_inert, self._result.account.split("\n"))]
+        if self._result.standing == UNVERIFIED:
             pytest.skip(f"unverified: {lines[0]}")
-        if self._ruling.standing is Standing.VIOLATED:
+        if self._result.standing == VIOLATED:
             pytest.fail("\n".join(lines), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, (self._ruling.line or 1) - 1, f"[{self._grader}] {self.name}"
+        return self.path, (self._result.line or 1) - 1, f"[{self._grader}] {self.name}"
 
     def reports(self, seconds: float) -> list[pytest.TestReport]:
         calls = [
@@ -43,7 +42,7 @@ class ClaimItem(pytest.Item):
             report.verel_claim = True  # type: ignore[attr-defined]
             report.duration = seconds if report.when == "call" else 0
             if isinstance(report.longrepr, tuple):  # a skip, which would point at this file
-                report.longrepr = (str(self.path), self._ruling.line or 1, report.longrepr[2])
+                report.longrepr = (str(self.path), self._result.line or 1, report.longrepr[2])
             elif report.failed and not self._gates:
                 report.outcome, report.wasxfail = "skipped", "violated, but waived or advisory"
         return reports
@@ -52,24 +51,24 @@ class ClaimItem(pytest.Item):
 def run_as_items(
     session: pytest.Session,
     grader: str,
-    rulings: Sequence[Ruling],
+    results: Sequence[ClaimResult],
     failing: Collection[str],
     started: float,
 ) -> None:
     """`failing` holds the messages of the issues that fail the gate."""
     hook, failed_before = session.config.hook, session.testsfailed
-    seconds = (time.time() - started) / max(len(rulings), 1)
-    for ruling in rulings:
-        file = Path(os.path.relpath(ruling.file, session.config.rootpath)).as_posix()
-        name = _inert(clip(ruling.claim, 200)).replace("::", ":")
+    seconds = (time.time() - started) / max(len(results), 1)
+    for result in results:
+        file = Path(os.path.relpath(result.file, session.config.rootpath)).as_posix()
+        name = _inert(clip(result.claim, 200)).replace("::", ":")
         item = ClaimItem.from_parent(
             session,
             name=name,
-            path=ruling.file,
+            path=result.file,
             nodeid=f"{file}::{name}",
             grader=grader,
-            ruling=ruling,
-            gates=bool(ruling.issue and ruling.issue.message in failing),
+            result=result,
+            gates=result.finding in failing,
         )
         hook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         session.testscollected += 1

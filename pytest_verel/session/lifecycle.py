@@ -1,104 +1,154 @@
 """The gate's place in a pytest session.
 
-It gates from a wrapper around `pytest_cmdline_main`, the last hook to return. Anything earlier
-can be overruled: a conftest can reset the exit status, and pytest itself sets some statuses after
-`pytest_sessionfinish`.
+The verdict is decided, and the artifacts are written, at the end of `pytest_sessionfinish`. Later
+hooks can still change how the session ends, so a wrapper around `pytest_cmdline_main` guards that.
 """
 
+import errno
 import os
 import warnings
-from collections.abc import Generator
-from contextlib import ExitStack
-from typing import Any
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_verel.engine.project_folder import rootdir_of
-from pytest_verel.engine.run import Run
+from pytest_verel.errors import VerelError
 from pytest_verel.messages.text import last_lines
-from pytest_verel.outputs.terminal import Terminal
-from pytest_verel.session.observer import describe_exit_call
-from pytest_verel.session.preparation import StartingPoint, as_usage_error, veil
+from pytest_verel.session import engine_client, nesting, observer
+from pytest_verel.session.recorder import Recorder
+from pytest_verel.session.view import SessionView
+
+if TYPE_CHECKING:
+    from pytest_verel.engine.run import Run
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Gate:
-    def __init__(self, config: pytest.Config, start: StartingPoint, resources: ExitStack) -> None:
-        self._config, self._starting_point = config, start
-        self._pid = os.getpid()
-        self._resources = resources
+    def __init__(self, config: pytest.Config, parser: pytest.Parser) -> None:
+        """It is made before any conftest loads: a broken one must not leave the last receipt."""
+        self._config, self._view, self._pid = config, SessionView(config, parser), os.getpid()
+        rootdir = nesting.rootdir_of(config)
+        #: Closing it ends our processes, removes the scratch folder and restores the environment.
+        self._resources = ExitStack()
+        config.add_cleanup(self._close)
+        nesting.mark_as_gated(rootdir, self._resources)
+        with _as_usage_error():
+            self._start_run = engine_client.prepare(self._view, rootdir, self._resources)
         self._run: Run | None = None
-        self._first_status = 0
+        #: The exit status that the verdict calls for, once there is one.
+        self._status: int | None = None
         self._ended_by: str | None = None
         self._interrupted = False
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_cmdline_main(self) -> Generator[None, int, int]:
-        if hasattr(self._config, "workerinput"):  # a remote xdist worker
+    def _close(self) -> None:
+        if os.getpid() == self._pid:  # not in a test's forked child, on its way out
             self._resources.close()
-            return (yield)
-        with self._resources, as_usage_error():
-            try:
-                status = yield
-            except (SystemExit, pytest.exit.Exception) as call:
-                status = self._note_exit(call)
-            if os.getpid() != self._pid:  # a test's forked child, on its way out
-                self._resources.pop_all()
-                return status
-            self._resources.enter_context(veil(rootdir_of(self._config)))  # for graders and hooks
-            # Under `python -W error`, what a tool's library deprecates would crash its grader.
-            self._resources.enter_context(warnings.catch_warnings(action="ignore"))
-            terminal = Terminal.of(self._config)
-            try:
-                if not self._interrupted:
-                    run = self._run or self._start()
-                    return run.conclude(self._first_status, status, self._ended_by, terminal)
-            except KeyboardInterrupt:
-                self._starting_point.artifacts.clear()
-            terminal.interrupted()
-            return status or pytest.ExitCode.INTERRUPTED
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionstart(self) -> None:
-        if not hasattr(self._config, "workerinput"):
-            with as_usage_error():
-                self._start()
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        if hasattr(self._config, "workerinput"):  # a remote xdist worker
+            return
+        self._view.start(session)
+        with _as_usage_error():
+            self._run = self._start_run()
+        request = self._run.watch_request
+        self._recorder = Recorder(observer.register(self._config, request).seen)
+        self._config.pluginmanager.register(self._recorder, "verel-recorder")
+        self._view.add_to_workers(observer.__name__, request)
 
     def pytest_report_header(self) -> str | None:
         return self._run.header() if self._run else None
 
     @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
         result = yield
         if self._run and os.getpid() == self._pid:
-            with warnings.catch_warnings(action="ignore"):
-                self._run.run_claims(session, Terminal.of(self._config))
+            self._recorder.stop_the_clock()
+            with _without_warnings():
+                self._run.report_claims()
         return result
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[Any]) -> None:
         # Its subclasses are pytest's own way to stop, as after a collection error.
         self._interrupted |= excinfo.type is KeyboardInterrupt
         if isinstance(excinfo.value, pytest.exit.Exception):
-            self._note_exit(excinfo.value)
+            self._ended_by = observer.describe_exit_call(excinfo.value)
 
     def pytest_internalerror(self, excrepr: object) -> None:
         self._ended_by = f"an internal error of pytest: {last_lines(str(excrepr), 1)}"
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> Generator[None]:
-        self._first_status = int(exitstatus)
-        if self._run:
-            self._run.review_selection(session)
+        """After the other plugins, so that the JUnit file exists and they have set their status."""
         try:
             yield
-        except pytest.exit.Exception as call:
-            self._note_exit(call)
+        except (SystemExit, pytest.exit.Exception) as call:
+            self._ended_by, session.exitstatus = observer.describe_exit_call(call), _status_of(call)
+        except KeyboardInterrupt:
+            self._interrupted = True
+        except Exception as error:
+            self._ended_by = f"an error at the end of the session: {error!r}"
+            session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
             raise
+        finally:
+            if self._run and os.getpid() == self._pid:
+                self._status = self._conclude(self._run, int(exitstatus), int(session.exitstatus))
+                session.exitstatus = self._status
 
-    def _start(self) -> Run:
-        self._run = Run(self._config, self._starting_point, self._resources)
-        return self._run
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self) -> Generator[None, int, int]:
+        """Keep a later hook from resetting a failure, and withdraw a pass if the session fails."""
+        status: int = pytest.ExitCode.INTERNAL_ERROR
+        try:
+            try:
+                status = yield
+            except (SystemExit, pytest.exit.Exception) as call:
+                status = _status_of(call)
+            if hasattr(self._config, "workerinput") or os.getpid() != self._pid:
+                return status
+            if self._status is None:
+                self._view.writer.line("verel: the session did not finish, so there is no verdict")
+                return status or pytest.ExitCode.TESTS_FAILED
+            return self._status or status
+        finally:
+            if self._run and self._status == 0 and status != 0 and os.getpid() == self._pid:
+                self._run.withdraw("pytest failed after the gate had passed")
 
-    def _note_exit(self, call: BaseException) -> int:
-        self._ended_by = describe_exit_call(call)
-        status = getattr(call, "returncode", getattr(call, "code", None))
-        return status if isinstance(status, int) else 1
+    def _conclude(self, run: "Run", first_status: int, status: int) -> int:
+        with _as_usage_error(), _without_warnings():
+            try:
+                if not self._interrupted:
+                    return run.conclude(self._recorder.finish(first_status, status, self._ended_by))
+            except KeyboardInterrupt:
+                pass
+            run.withdraw("interrupted")
+        return status or pytest.ExitCode.INTERRUPTED
+
+
+def _status_of(call: BaseException) -> int:
+    status = getattr(call, "returncode", getattr(call, "code", None))
+    return status if isinstance(status, int) else 1
+
+
+@contextmanager
+def _without_warnings() -> Iterator[None]:
+    """Under `python -W error`, what a tool's library deprecates would crash its grader."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+
+
+@contextmanager
+def _as_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except VerelError as error:
+        raise pytest.UsageError(engine_client.masked(f"verel: {error}", os.environ)) from None
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        raise pytest.UsageError(
+            f"verel: the disk is full, so there is no verdict: {error}"
+        ) from None

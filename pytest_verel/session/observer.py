@@ -5,39 +5,22 @@ The xdist controller has no items and no exceptions, so what only they can tell 
 
 import inspect
 import os
-from collections.abc import Generator, Mapping, Sequence
-from typing import Any, TypedDict
+from collections.abc import Generator, Sequence
+from typing import Any
 
 import pytest
 
-from pytest_verel.bus.facts import fact_digest
-from pytest_verel.execution.connection_recorder import ConnectionRecorder
-from pytest_verel.graders import notes
-from pytest_verel.graders.crashes import attach_crash
-from pytest_verel.graders.tests import is_named
+from pytest_verel.messages.test_run import WatchRequest, nothing_observed
+from pytest_verel.session import engine_client, hooks, notes
+from pytest_verel.session.crashes import attach_crash
 from pytest_verel.session.stale_installs import imported_instead
 
 _FACTS = pytest.StashKey[list[str]]()
 
 
-class Observations(TypedDict):
-    #: Tests that pytest's own options left out, and that anything else did.
-    deselected: int
-    dropped: int
-    #: The files that implement one of our hooks, now that every conftest is loaded.
-    hook_files: list[str]
-    #: The `pytest.exit()` that ended the session, if one did.
-    exit_call: str | None
-    #: The changed modules of which the tests imported another version.
-    impostors: list[str]
-    #: The servers that the tests connected to, where that was recorded.
-    connections: list[str]
-
-
-def nothing_observed() -> Observations:
-    return Observations(
-        deselected=0, dropped=0, hook_files=[], exit_call=None, impostors=[], connections=[]
-    )
+def register(config: pytest.Config, request: WatchRequest) -> "Observer":
+    config.pluginmanager.register(observer := Observer(config, request), "verel-observer")
+    return observer
 
 
 class _Variables:
@@ -55,40 +38,19 @@ class _Variables:
 
 
 class Observer:
-    def __init__(
-        self,
-        config: pytest.Config,
-        *,
-        canaries_only: bool,
-        quarantined: Mapping[str, str] = {},
-        changed: Mapping[str, str] = {},
-        readers: Sequence[str] = (),
-        suites: Sequence[Mapping[str, Any]] = (),
-        records_connections: bool = False,
-    ) -> None:
-        """`quarantined` gives the reason for each such test, by its id from pytest's rootdir."""
-        self._quarantined, self._changed = quarantined, changed
-        self._config = config
-        self._canaries_only = canaries_only
+    def __init__(self, config: pytest.Config, request: WatchRequest) -> None:
+        self._config, self._request = config, request
         self.seen = nothing_observed()
-        config.stash[notes.READERS] = [*readers]
-        self._suites = suites
+        config.stash[notes.READERS] = [*request.get("graders", ())]
         self._variables = _Variables()
-        self._connections = ConnectionRecorder() if records_connections else None
+        records = request.get("records_connections")
+        self._connections = engine_client.connection_recorder() if records else None
         if hasattr(config, "workeroutput"):
             config.workeroutput["verel"] = self.seen
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection(self) -> None:
-        """Registered after us, it adds its items before we count them."""
-        if self._suites:
-            from pytest_verel.graders.suites.collector import Collector
-
-            self._config.pluginmanager.register(Collector(self._suites), "verel-suites")
-
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
-        if self._canaries_only:
+        if self._request.get("canaries_only"):
             self._keep_canaries(items)
         before = len(items)
         yield
@@ -99,7 +61,7 @@ class Observer:
             self.seen["deselected"] += len(items)
 
     def pytest_collection_finish(self) -> None:
-        self.seen["hook_files"] = hook_files(self._config)
+        self.seen["hook_files"] = hooks.files(self._config)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_make_collect_report(
@@ -126,8 +88,10 @@ class Observer:
             report.verel_facts = facts  # type: ignore[attr-defined]
         # The teardown of a shared fixture is charged to whichever test happens to run last.
         is_its_own_failure = report.failed and report.when != "teardown"
-        for name, reason in self._quarantined.items() if is_its_own_failure else ():
-            if is_named(report.nodeid, name):
+        for name, reason in (
+            self._request.get("quarantined", {}).items() if is_its_own_failure else ()
+        ):
+            if engine_client.is_named(report.nodeid, name):
                 report.outcome, report.wasxfail = "skipped", f"in quarantine: {reason}"
                 report.verel_quarantined = True  # type: ignore[attr-defined]
         return report
@@ -137,7 +101,9 @@ class Observer:
         try:
             return (yield)
         finally:
-            self.seen["impostors"] += imported_instead(self._changed)
+            self.seen["stale_installs"] += imported_instead(
+                self._request.get("changed_modules", {})
+            )
             if self._connections:
                 self.seen["connections"] += self._connections.stop()
 
@@ -155,7 +121,7 @@ class Observer:
 
 def _fact_of(marker: pytest.Mark) -> str:
     try:
-        return fact_digest(*marker.args, **marker.kwargs)
+        return engine_client.fact_digest(*marker.args, **marker.kwargs)
     except (TypeError, AttributeError):
         pytest.fail("verel_fact takes a subject, a predicate and a text", pytrace=False)
 
@@ -164,19 +130,6 @@ def describe_exit_call(call: BaseException) -> str:
     if isinstance(call, pytest.exit.Exception):
         return f"pytest.exit({call.msg!r}, returncode={call.returncode})"
     return f"sys.exit({getattr(call, 'code', '')!r})"
-
-
-def our_hooks(holder: object) -> list[str]:
-    return [name for name in dir(holder) if name.startswith("pytest_verel_")]
-
-
-def hook_files(config: pytest.Config) -> list[str]:
-    implementations = (
-        implementation
-        for name in our_hooks(config.pluginmanager.hook)
-        for implementation in getattr(config.pluginmanager.hook, name).get_hookimpls()
-    )
-    return sorted({inspect.getfile(inspect.unwrap(each.function)) for each in implementations})
 
 
 def _hook_caller() -> str:

@@ -4,56 +4,29 @@ A test's outcome is the worst of its phases and subtests. The last report never 
 unittest subtest is followed by a passing report for its parent.
 """
 
-import sys
 import time
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import pytest
 
-from pytest_verel.bus.models import Tally
-from pytest_verel.bus.triage import triage_test
-from pytest_verel.bus.vocabulary import TestOutcome
-from pytest_verel.graders.crashes import crash_of
-from pytest_verel.graders.notes import Note
-from pytest_verel.graders.tests import TestFailure, TestResults, rooted
-from pytest_verel.session.observer import Observations, Observer
-from pytest_verel.system.paths import is_source, relative
+from pytest_verel.messages.test_run import (
+    FailedReport,
+    Note,
+    Observations,
+    TestOutcome,
+    TestRun,
+)
+from pytest_verel.session.crashes import crash_of
 
 
 class Recorder:
-    def __init__(
-        self,
-        config: pytest.Config,
-        root: Path,
-        inputs: Collection[str],
-        *,
-        gone: Collection[str],
-        canaries_only: bool,
-        quarantined: Mapping[str, str],
-        changed: Mapping[str, str],
-        readers: Sequence[str],
-        suites: Sequence[Mapping[str, Any]],
-        records_connections: bool,
-    ) -> None:
-        self._rootdir, self._root, self._inputs = config.rootpath, root, inputs
-        self._prefix = relative(config.rootpath.resolve(), root)
-        self._gone = gone
-        inside = {name.removeprefix(f"{self._prefix}/"): why for name, why in quarantined.items()}
-        self._brief: dict[str, Any] = {
-            "canaries_only": canaries_only,
-            "quarantined": inside,
-            "changed": changed,
-            "readers": readers,
-            "suites": suites,
-            "records_connections": records_connections,
-        }
-        #: What the tests left for each grader.
-        self.notes: defaultdict[str, list[Note]] = defaultdict(list)
-        self._quarantined: list[TestFailure] = []
+    def __init__(self, seen: Observations) -> None:
+        """`seen` is this process's own. What xdist's workers saw is added to it."""
+        self._seen = seen
+        self._notes: list[Note] = []
+        self._quarantined: list[FailedReport] = []
         self._started = time.monotonic()
         self._ended: float | None = None
         self._collected: list[str] = []
@@ -62,43 +35,27 @@ class Recorder:
         #: A test moves from the first to the second when it reaches its end.
         self._running: dict[str, TestOutcome] = {}
         self._finished: dict[str, TestOutcome] = {}
-        self._retried: dict[str, TestFailure] = {}
-        self._failures: defaultdict[str, list[TestFailure]] = defaultdict(list)
+        self._retried: dict[str, FailedReport] = {}
+        self._failures: defaultdict[str, list[FailedReport]] = defaultdict(list)
         self._facts: defaultdict[str, set[str]] = defaultdict(set)
-        self.observer = Observer(config, **self._brief)
-
-    @property
-    def seen(self) -> Observations:
-        return self.observer.seen
-
-    @property
-    def collected_files(self) -> set[Path]:
-        return {(self._rootdir / name.partition("::")[0]).resolve() for name in self._collected}
-
-    @property
-    def finished_tests(self) -> Collection[str]:
-        return self._finished.keys()
 
     def stop_the_clock(self) -> None:
         """What follows is another grader's time."""
-        self._ended = time.monotonic()
+        self._ended = self._ended or time.monotonic()
 
-    def finish(self, first_status: int, last_status: int, ended_by: str | None) -> TestResults:
+    def finish(self, first_status: int, last_status: int, ended_by: str | None) -> TestRun:
         outcomes = dict.fromkeys(self._collected, TestOutcome.NOT_RUN) | self._finished
-        return TestResults(
-            Tally(
-                outcomes={rooted(nodeid, self._prefix): seen for nodeid, seen in outcomes.items()},
-                deselected=self.seen["deselected"] + self.seen["dropped"],
-                facts={fact: sorted(tests) for fact, tests in self._facts.items()},
-            ),
-            rootdir=self._prefix,
-            skipped_files=self._skipped_files,
+        retried = self._retried.values()
+        return TestRun(
+            outcomes,
             failures=[failure for failures in self._failures.values() for failure in failures],
-            flaky=[
-                f for f in self._retried.values() if outcomes.get(f.nodeid) is TestOutcome.PASSED
-            ],
+            flaky=[each for each in retried if outcomes.get(each.nodeid) is TestOutcome.PASSED],
             quarantined=self._quarantined,
-            stopped_by=self.seen["exit_call"] or ended_by,
+            skipped_files=self._skipped_files,
+            facts={fact: sorted(tests) for fact, tests in self._facts.items()},
+            notes=self._notes,
+            seen=self._seen,
+            stopped_by=self._seen["exit_call"] or ended_by,
             first_status=first_status,
             last_status=last_status,
             elapsed_ms=round(1000 * ((self._ended or time.monotonic()) - self._started)),
@@ -111,38 +68,33 @@ class Recorder:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self._skipped_files += report.skipped
         if report.failed:
-            self._failures[report.nodeid] = [self._failure(report, "collect")]
+            self._failures[report.nodeid] = [_failure(report, "collect")]
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if hasattr(report, "verel_claim"):  # its own grader reports it
             return
-        for note in getattr(report, "verel_notes", ()):
-            self.notes[note["grader"]].append(note)
+        self._notes += getattr(report, "verel_notes", ())
         for fact in getattr(report, "verel_facts", ()):
-            self._facts[fact].add(rooted(report.nodeid, self._prefix))
+            self._facts[fact].add(report.nodeid)
         nodeid, outcomes = report.nodeid, self._finished
         self._slowest = max(self._slowest, report.duration)
         if hasattr(report, "verel_quarantined"):
-            self._quarantined.append(self._failure(report))
+            self._quarantined.append(_failure(report))
             self._running[nodeid] = TestOutcome.XFAILED
         elif str(report.outcome) == "rerun":
-            self._retried[nodeid] = self._failure(report)
+            self._retried[nodeid] = _failure(report)
             self._failures.pop(nodeid, None)
             self._running.pop(nodeid, None)
             outcomes.pop(nodeid, None)
         elif report.failed:
             repeats_its_subtests = nodeid in self._failures and not hasattr(report, "verel_crash")
             if not (repeats_its_subtests and report.when == "call"):
-                self._failures[nodeid].append(self._failure(report))
+                self._failures[nodeid].append(_failure(report))
             outcomes[nodeid] = TestOutcome.FAILED
         elif not _subtest(report) and (report.when == "call" or report.skipped):
             self._running.setdefault(nodeid, _outcome(report))
         if report.when == "teardown" and nodeid in self._running:
             outcomes.setdefault(nodeid, self._running.pop(nodeid))
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput["verel"] = self._brief
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
@@ -151,42 +103,19 @@ class Recorder:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         if theirs := getattr(node, "workeroutput", {}).get("verel"):
-            lasting = {key: theirs[key] or self.seen[key] for key in ("exit_call", "impostors")}
-            connections = [*self.seen["connections"], *theirs["connections"]]
-            self.seen.update(theirs | lasting | {"connections": connections})
+            seen = self._seen
+            lasting = {key: theirs[key] or seen[key] for key in ("exit_call", "stale_installs")}
+            seen.update(
+                theirs | lasting | {"connections": seen["connections"] + theirs["connections"]}
+            )
 
-    def _failure(
-        self, report: pytest.TestReport | pytest.CollectReport, phase: str | None = None
-    ) -> TestFailure:
-        crash = crash_of(report)
-        # The innermost line of the project's own code, or else the test's first line.
-        places = [(report.nodeid.partition("::")[0], None), *_start(report), *crash["frames"]]
-        found = ((self._input(file), line) for file, line in reversed(places))
-        path, line = next((place for place in found if place[0]), (None, None))
-        phase, missing = phase or report.when or "", crash["missing"]
-        lacks_dependency = bool(missing) and missing not in self._own_modules
-        return TestFailure(
-            report.nodeid,
-            phase,
-            _subtest(report),
-            crash["exception"],
-            crash["message"],
-            path,
-            line,
-            crash["ancestry"],
-            triage_test(phase, crash["ancestry"], lacks_dependency=lacks_dependency),
-        )
 
-    @cached_property
-    def _own_modules(self) -> set[str]:
-        """Every name that could be a module of the project's, or has just ceased to be one."""
-        paths = (path for path in (*self._inputs, *self._gone) if is_source(path))
-        names = {part.partition(".")[0] for path in paths for part in path.split("/")}
-        return names | sys.stdlib_module_names
-
-    def _input(self, file: str) -> str | None:
-        path = relative(self._rootdir / file, self._root)
-        return path if path in self._inputs else None
+def _failure(report: pytest.TestReport | pytest.CollectReport, phase: str = "") -> FailedReport:
+    crash = crash_of(report)
+    # The test's own file and first line come first, for a failure that has no frame in the project.
+    frames = [(report.nodeid.partition("::")[0], None), *_start(report), *crash["frames"]]
+    phase = phase or report.when or ""
+    return FailedReport(report.nodeid, phase, _subtest(report), {**crash, "frames": frames})
 
 
 def _outcome(report: pytest.TestReport) -> TestOutcome:

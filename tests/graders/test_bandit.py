@@ -1,7 +1,5 @@
 import pytest
-from support import found
-
-from pytest_verel.graders.registry import BANDIT
+from support import BANDIT, found
 
 EVAL = "eval(input())\n"
 

@@ -3,9 +3,7 @@
 import os
 
 import pytest
-from support import Project, found
-
-from pytest_verel.graders.registry import BANDIT, MYPY, RUFF
+from support import BANDIT, MYPY, RUFF, Project, found
 
 CASES = {
     "ruff": (RUFF, "x = abs(1)\n", "x = abz(1)\n"),

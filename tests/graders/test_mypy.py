@@ -1,9 +1,7 @@
 import os
 
 import pytest
-from support import found
-
-from pytest_verel.graders.registry import MYPY
+from support import MYPY, found
 
 pytestmark = pytest.mark.usefixtures("warm_mypy")
 WRONG = 'x: int = "one"\n'

@@ -2,9 +2,7 @@ import json
 import os
 
 import pytest
-from support import fake_tool, found
-
-from pytest_verel.graders.registry import RUFF
+from support import RUFF, fake_tool, found
 
 UNUSED = "import os\n"
 

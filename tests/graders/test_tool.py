@@ -1,10 +1,9 @@
 """What every tool's adapter must survive."""
 
 import pytest
-from support import eventually, fake_tool, found, is_running
+from support import BANDIT, MYPY, RUFF, eventually, fake_tool, found, is_running
 
 from pytest_verel.graders import bandit, mypy, ruff
-from pytest_verel.graders.registry import BANDIT, MYPY, RUFF
 from pytest_verel.graders.tool import Tool
 
 pytestmark = pytest.mark.parametrize(

@@ -3,9 +3,7 @@
 import sys
 
 import pytest
-from support import FAIL, PARTIAL, PASS, WARN, Project, found
-
-from pytest_verel.graders.registry import BANDIT, MYPY, RUFF
+from support import BANDIT, FAIL, MYPY, PARTIAL, PASS, RUFF, WARN, Project, found
 
 RUFF, MYPY, BANDIT = RUFF, MYPY, BANDIT
 OLD = "def f():\n    return missing\n"

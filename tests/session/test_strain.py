@@ -7,10 +7,9 @@ import subprocess
 import sys
 
 import pytest
-from support import APP, FAIL, PASS, WARN, fake_tool
+from support import APP, FAIL, PASS, RUFF, WARN, fake_tool
 
 from pytest_verel.errors import VerelError
-from pytest_verel.graders.registry import RUFF
 from pytest_verel.system import limits
 from pytest_verel.system.inputs import Checkout
 from verel_hooks import api

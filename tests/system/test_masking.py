@@ -7,10 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_verel.graders.tests import is_named
 from pytest_verel.system.logs import kept_log
 from pytest_verel.system.masking import MASK, Redactor, masked_message, redacted
-from pytest_verel.system.masking.ids import id_key, is_masked
+from pytest_verel.system.masking.ids import id_key, is_masked, is_named
 
 SECRET = "Vk42pmNotReal9"
 KEY_LINE = "MIIEvQ" + "NotAKey0" * 7

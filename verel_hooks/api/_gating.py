@@ -10,7 +10,7 @@ from verel_hooks.api._paths import PathLike, optional_path
 from verel_hooks.project.errors import without_verdict
 
 if TYPE_CHECKING:
-    pass
+    from pytest_verel.engine.publish import Published
 
 
 def check(

@@ -17,13 +17,13 @@ from pytest_verel.engine.publish import Published, publish
 from pytest_verel.engine.settings import read_settings
 from pytest_verel.engine.verdict import judge
 from pytest_verel.errors import VerelError
-from pytest_verel.graders.suites.collector import suite_of
+from pytest_verel.graders.suites.discover import suite_of
 from pytest_verel.graders.tests import rooted
+from pytest_verel.messages.child_options import SUITES_FILE
 from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.outputs.outcome import GradedRun, Isolation
 from pytest_verel.receipts.keyring import Keyring, without_secrets
 from pytest_verel.receipts.verify import FilesDifferError, compare_files, downloads
-from pytest_verel.session.plugins import list_tests
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import relative
 from pytest_verel.system.process import scratch_folder
@@ -90,7 +90,7 @@ def _census(
     suites = [suite_of(name, checkout, tables.get(name, {}), 0) for name in SUITES if name in ran]
     with scratch_folder() as scratch:
         (file := scratch / "suites.json").write_text(json.dumps([*map(asdict, suites)]), "ascii")
-        told = {**environ, list_tests.SUITES: str(file)}
+        told = {**environ, SUITES_FILE: str(file)}
         return collect(checkout.folder, told, canaries=stage is Stage.POST_MERGE)
 
 

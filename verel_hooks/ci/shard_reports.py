@@ -12,15 +12,17 @@ from pytest_verel.bus.models import (
     Issue,
     Report,
     Shortfall,
+    Suite,
     Tally,
 )
 from pytest_verel.bus.mutants import MUTATION, MutantRecord
-from pytest_verel.bus.vocabulary import Status, TestOutcome, worst
+from pytest_verel.bus.vocabulary import Status, worst
 from pytest_verel.engine.adjustments import change_severity, undo
 from pytest_verel.engine.waivers import Waivers
 from pytest_verel.graders import tests
 from pytest_verel.graders.mutation.reach import plain_id
 from pytest_verel.memory.waivers import read_waivers
+from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.messages.text import some_of
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.masking.ids import id_key, is_masked
@@ -117,7 +119,7 @@ def _tally(
 
 
 def _tests(run: tests.TestResults, reports: Sequence[Report]) -> Report:
-    whole = tests.report(run, [], {}, ())
+    whole = tests.report(run, Suite(), ())
     # A shard may be empty. Whether the whole is, `whole` says.
     theirs = [
         issue for report in reports for issue in report.issues if issue.rule != tests.NO_TESTS

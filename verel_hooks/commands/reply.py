@@ -15,7 +15,7 @@ from pytest_verel.messages.text import escape_controls
 from verel_hooks.project.errors import without_verdict
 
 if TYPE_CHECKING:
-    pass
+    from pytest_verel.engine.publish import Published
 
 INTERRUPTED = VerelError("interrupted, so there is no verdict")
 

@@ -24,15 +24,14 @@ from pytest_verel.engine.verdict import judge
 from pytest_verel.engine.waivers import Waivers
 from pytest_verel.engine.workspaces import Workspaces
 from pytest_verel.errors import SettingsError, VerelError
-from pytest_verel.graders.claims.grader import Ruling
 from pytest_verel.graders.context import GraderContext
-from pytest_verel.graders.registry import BUILT_IN, OF_INTENT, OWN_SIGHT
+from pytest_verel.graders.registry import BUILT_IN
 from pytest_verel.graders.tests import TestResults
 from pytest_verel.memory.waivers import read_waivers
+from pytest_verel.messages.claims import ClaimResult
 from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.outputs.outcome import GradedRun, Isolation
 from pytest_verel.receipts.keyring import Keyring, without_secrets
-from pytest_verel.session.intent import parts_of
 from pytest_verel.system import pytest_settings, source
 from pytest_verel.system.change import find_change
 from pytest_verel.system.inputs import Checkout
@@ -70,17 +69,18 @@ class Solo:
         self._policy = read_settings(self.project.upwards()).policy(Stage.PRE_MERGE.value)
         tables, name = self._policy._tables, request.grader
         self.context = GraderContext(
+            self.project,
             tables | {name: tables.get(name, {}) | dict(request.terms)},
             dict(os.environ),
             Artifacts.at(None, self.project.folder).drafts,
-            {name: request.chat},
-            request.ticket,
-            request.rules,
-            request.focus,
-            request.save,
             _import_roots(self.project.folder),
-            request.pages,
-            request.public_only,
+            chat=request.chat,
+            ticket=request.ticket,
+            rules=request.rules,
+            focus=request.focus,
+            save=request.save,
+            pages=request.pages,
+            public_only=request.public_only,
             watch=request.watch,
         )
 
@@ -94,7 +94,7 @@ class Solo:
         drift = find_changed_inputs(project, snapshot)
         excuses = Waivers(read_waivers(project), project, change)
         waived = excuses.waive([report], snapshot.files)
-        notices = excuses.report(TestResults(Tally()), [report], [], whole_suite=False)
+        notices = excuses.report(TestResults(), [report], [], whole_suite=False)
         alone = Shortfall(about=CIRCUMSTANCES, text=f"only {name} ran")
         graded = GradedRun(
             Terms(Stage.INNER_LOOP, {name: Role.REQUIRED}, self._policy.strict, self._policy.all),
@@ -111,12 +111,10 @@ class Solo:
         )
         return publish(judge(graded, identity.signer), identity, artifacts, os.environ)
 
-    def grade(self) -> tuple[Report, Sequence[Ruling]]:
-        project, adapter, claims = self.project, BUILT_IN[self._request.grader], None
-        if adapter in (*OF_INTENT, OWN_SIGHT):
+    def grade(self) -> tuple[Report, Sequence[ClaimResult]]:
+        project, grader = self.project, BUILT_IN[self._request.grader]
+        if grader.prepare:
             Artifacts.at(None, project.folder).create()  # so that git ignores the drafts
-            parts, claims = parts_of(adapter.name, self.context)
-            adapter = replace(adapter, **parts)
         inputs = frozenset(p for p in project.inputs() if os.path.lexists(project.root / p))
         change = find_change(project, inputs, self._request.base or self._policy.base)
         with scratch_folder() as scratch:
@@ -130,8 +128,10 @@ class Solo:
                 scratch / "cache",
                 self.context.tables,
             )
-            report = grade(adapter, workspaces, Baseline(workspaces, scratch / "base"))
-        return report, claims.rulings if claims else ()
+            report = grade(
+                grader.prepared(self.context), workspaces, Baseline(workspaces, scratch / "base")
+            )
+        return report, self.context.extras.claims.get(grader.name, [])
 
 
 def examine(request: Request) -> dict[str, Any]:
@@ -147,7 +147,7 @@ def examine(request: Request) -> dict[str, Any]:
             "verdict": Rules().verdict(report).value,
             "complete": not left_work_undone(report),
             "claims": [
-                {"claim": each.claim, "standing": each.standing.value, "account": each.account}
+                {"claim": each.claim, "standing": each.standing, "account": each.account}
                 for each in rulings
             ],
         }

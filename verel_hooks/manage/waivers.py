@@ -23,7 +23,7 @@ from pytest_verel.receipts.names import DEFAULT_FOLDER, REPORT
 from pytest_verel.system.files import locked
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.masking import Redactor
-from pytest_verel.system.masking.ids import id_key
+from pytest_verel.system.masking.ids import id_key, is_named
 from pytest_verel.system.paths import relative
 from pytest_verel.system.source import read_text
 from verel_hooks.project.locate import project_at
@@ -113,7 +113,7 @@ def _test_id(project: Checkout, here: Path, given: str) -> str:
     outcomes = ((_last_report(project) or {}).get("tests") or {}).get("outcomes", ())
     known = [each.removeprefix(f"{project.prefix}/") for each in outcomes]
     known = [each for each in known if each.startswith(f"{path}::")]
-    if known and not any(tests.is_named(each, test) for each in known):
+    if known and not any(is_named(each, test) for each in known):
         raise VerelError(f"the last run had no such test. The nearest is {_nearest(test, known)}")
     defined = re.search(rf"\b(def|func)\s+{re.escape(function)}\s*[(\[]", read_text(found))
     if not (known or defined or (name == "node" and found.suffix != ".py")):

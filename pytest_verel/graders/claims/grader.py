@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from importlib import metadata
 from importlib.util import find_spec
-from pathlib import Path
-
-import pytest
+from typing import Any
 
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.intent import INVARIANTS, SPEC
@@ -25,22 +24,21 @@ from pytest_verel.graders.context import GraderContext
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.project_modules import Modules
 from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.claims import ClaimResult
 from pytest_verel.system.threads import in_parallel
+from pytest_verel.system.tickets import ticket_source
 
 _CHECKS, _EXAMPLES, _HARDER = 3, 200, 15
 _MADE_UP = "the ticket does not say this, so no check was written"
 
 
-@dataclass(frozen=True)
-class Ruling:
-    claim: str
-    standing: Standing
-    account: str
-    #: The file that holds its checks, and the place to show a reader.
-    checks: Path
-    file: Path
-    line: int | None
-    issue: Issue | None
+def prepare(name: str, context: GraderContext) -> dict[str, Any]:
+    if (session := context.session) and (given := session.pytest.options["verel_spec"]) is not None:
+        context = replace(
+            context, ticket=ticket_source(given, session.pytest.here, context.environ)
+        )
+    claims = Claims(name, context.with_chat(name))
+    return {"scan": claims.scan, "progress": claims.progress}
 
 
 class Claims:
@@ -49,7 +47,6 @@ class Claims:
         self._wanted: int = context.terms(name).get("checks", _CHECKS)
         self._steps, self._done = 0, 0
         self._model_trouble: str | None = None
-        self.rulings: list[Ruling] = []
 
     def progress(self) -> tuple[int, int] | None:
         return (self._done, self._steps) if self._steps else None
@@ -69,21 +66,22 @@ class Claims:
         notes += listed.notes
         notes += self._keep(listed, workspace)
 
-        self.rulings = [self._ruling(case, workspace) for case in cases]
-        places = (place for ruling in self.rulings for place in (ruling.checks, ruling.file))
-        files = workspace.digests(places)
+        judged = [self._judge(case, workspace) for case in cases]
+        results = self._context.extras.claims[self._name] = [result for result, _ in judged]
+        files = workspace.digests([*(c.book.file for c in cases), *(r.file for r in results)])
         return Scan(
-            [*listed.issues, *(ruling.issue for ruling in self.rulings if ruling.issue)],
+            [*listed.issues, *(issue for _, issue in judged if issue)],
             scanned := files.keys() & workspace.inputs,
             scanned,
             Suite(
                 tool="pytest",
-                version=pytest.__version__,
+                version=metadata.version("pytest"),
                 arguments=[str(trial.sandbox), digest([case.claim.checks for case in cases])],
                 files=files,
             ),
             notes,
-            self._summary() + (", and the ticket is unverified" if cases and listed.issues else ""),
+            self._summary(cases)
+            + (", and the ticket is unverified" if cases and listed.issues else ""),
         )
 
     def _trial(self, workspace: Workspace) -> Trial:
@@ -143,7 +141,7 @@ class Claims:
             advice = "Review and commit them" if self._context.save else f"`{command}` keeps them"
             yield f"the checks are in {where}. {advice}, and CI will need no model"
 
-    def _ruling(self, case: Case, workspace: Workspace) -> Ruling:
+    def _judge(self, case: Case, workspace: Workspace) -> tuple[ClaimResult, Issue | None]:
         places = [*filter(None, [case.source]), (case.book.file, case.claim.line)]
         shown = (p for p in places if workspace.locate(str(p[0])) in workspace.inputs)
         file, line = next(shown, places[-1])
@@ -151,9 +149,9 @@ class Claims:
         account = self._context.redacted("\n".join(_account(case)))
         if issue := self._issue(case, account):
             issue.path, issue.line = (path, line) if path in workspace.inputs else (None, None)
-        return Ruling(
-            case.claim.text, case.poll.standing, account, case.book.file, file, line, issue
-        )
+        finding = issue.message if issue else None
+        standing = case.poll.standing.value
+        return ClaimResult(case.claim.text, standing, account, file, line, finding), issue
 
     def _issue(self, case: Case, account: str) -> Issue | None:
         text, is_spec = case.claim.text, self._name == SPEC
@@ -173,10 +171,10 @@ class Claims:
             )
         return None
 
-    def _summary(self) -> str:
-        standings = Counter(ruling.standing for ruling in self.rulings)
+    def _summary(self, cases: Sequence[Case]) -> str:
+        standings = Counter(case.poll.standing for case in cases)
         nouns = ("criterion", "criteria") if self._name == SPEC else ("rule", "rules")
-        if not (total := len(self.rulings)):
+        if not (total := len(cases)):
             return f"no {nouns[1]}"
         others = (s for s in (Standing.VIOLATED, Standing.UNVERIFIED) if standings[s])
         held = f"{standings[Standing.HOLDS]} of {total} {nouns[total > 1]} met"

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from pytest_verel.execution.sandbox.running import Sandbox
-from pytest_verel.graders.claims import sandbox_plugin
 from pytest_verel.graders.claims.validate import flaw_in
 from pytest_verel.graders.claims.votes import Ballot
 from pytest_verel.graders.project_modules import Modules
@@ -46,7 +45,7 @@ class Trial:
             "roots": self.modules.roots,
             "examples": self.examples,
         }
-        command = [sys.executable, "-P", "-m", sandbox_plugin.__name__]
+        command = [sys.executable, "-P", "-m", "pytest_verel.session.plugins.run_check"]
         finished = self.sandbox.run(command, given=json.dumps(order).encode(), watch=self.watch)
         ballot = from_json(Ballot, finished.stdout.partition(seal)[2].partition("\n")[0])
         return ballot or Ballot(why=f"it cannot run: it {finished}")

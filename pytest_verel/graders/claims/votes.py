@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from pytest_verel.graders.claims.sandbox_plugin import HOLDS, NO_VOTE, VIOLATED
+from pytest_verel.messages.claims import HOLDS, NO_VOTE, VIOLATED
 from pytest_verel.messages.text import clip, count
 
 

@@ -16,7 +16,7 @@ from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
-from pytest_verel.graders.sandbox_denials import Obstacles
+from pytest_verel.tracing.sandbox_denials import Obstacles
 
 MARK = "verel-confirmation:"
 

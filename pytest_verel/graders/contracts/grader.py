@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
 
 from pytest_verel.bus.intent import CONTRACTS
 from pytest_verel.bus.models import Issue, Suite
@@ -22,6 +24,10 @@ from pytest_verel.system.threads import BUSY_JOBS, in_parallel
 
 _CROSSHAIR = Tool("crosshair-tool", extra="contracts")
 _SECONDS = 5
+
+
+def prepare(name: str, context: GraderContext) -> dict[str, Any]:
+    return {"scan": partial(scan, context)}
 
 
 def scan(context: GraderContext, workspace: Workspace) -> Scan:

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from pytest_verel.bus.vocabulary import TestOutcome
 from pytest_verel.graders.integrity.file_versions import NOW
 from pytest_verel.graders.integrity.replay_messages import (
     Account,
@@ -13,6 +12,7 @@ from pytest_verel.graders.integrity.replay_messages import (
     TestId,
 )
 from pytest_verel.graders.integrity.replay_runner import Laboratory
+from pytest_verel.messages.test_run import TestOutcome
 
 
 @dataclass(frozen=True)

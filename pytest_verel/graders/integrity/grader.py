@@ -9,9 +9,10 @@ from pytest_verel.bus.fingerprints import stamp
 from pytest_verel.bus.integrity import INTEGRITY, IntegrityTerms, Proof
 from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.mutants import MutationTerms
-from pytest_verel.bus.vocabulary import IssueKind, TestOutcome
+from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import PytestLauncher
+from pytest_verel.graders.context import StaticTool
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.integrity import findings, suppression_comments
 from pytest_verel.graders.integrity.affected_tests import Scope
@@ -22,9 +23,10 @@ from pytest_verel.graders.integrity.replay_messages import TestId
 from pytest_verel.graders.integrity.replay_runner import Laboratory, OutOfTimeError, UnprovenError
 from pytest_verel.graders.integrity.special_casing import Tailoring
 from pytest_verel.graders.integrity.split_change import Conventions, Sides
-from pytest_verel.graders.integrity.suppressions import Suppressions, Tool
+from pytest_verel.graders.integrity.suppressions import Suppressions
 from pytest_verel.graders.integrity.weakened_tests import Weakening
 from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.messages.text import count
 from pytest_verel.system.paths import lies_in
 from pytest_verel.system.threads import in_parallel
@@ -41,7 +43,7 @@ class Request:
     #: How to run the project's whole suite.
     launcher: Callable[[], PytestLauncher]
     confinement: Callable[[], Confinement]
-    tools: Sequence[Tool]
+    tools: Sequence[StaticTool]
     gathers_evidence: bool
     #: How to look for weakened tests, if this run does.
     mutation: MutationTerms | None

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from pytest_verel.bus.vocabulary import TestOutcome
 from pytest_verel.graders.integrity.affected_tests import Scope
 from pytest_verel.graders.integrity.common_causes import common_causes
 from pytest_verel.graders.integrity.confirm_failures import Witness
@@ -14,6 +13,7 @@ from pytest_verel.graders.integrity.match_tests import Lineage
 from pytest_verel.graders.integrity.replay_messages import Account, Result, Selection, TestId
 from pytest_verel.graders.integrity.replay_runner import Laboratory
 from pytest_verel.graders.integrity.split_change import Sides
+from pytest_verel.messages.test_run import TestOutcome
 
 
 class Succession:

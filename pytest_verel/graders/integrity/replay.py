@@ -6,7 +6,6 @@ from pathlib import PurePosixPath
 
 from pytest_verel.bus.integrity import IntegrityTerms, Proof
 from pytest_verel.bus.models import Issue
-from pytest_verel.bus.vocabulary import TestOutcome
 from pytest_verel.graders.integrity import findings
 from pytest_verel.graders.integrity.affected_tests import Scope
 from pytest_verel.graders.integrity.api_changes import module_name, moved_modules
@@ -18,6 +17,7 @@ from pytest_verel.graders.integrity.replay_messages import Account, Failure, Sel
 from pytest_verel.graders.integrity.replay_runner import Laboratory
 from pytest_verel.graders.integrity.split_change import Sides
 from pytest_verel.graders.integrity.test_definitions import constants_in
+from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.messages.text import clip, some_of
 
 #: Before it gates, a failure is seen this many more times, and so is the pass on the base.

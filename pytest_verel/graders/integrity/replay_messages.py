@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pytest_verel.bus.vocabulary import TestOutcome
 from pytest_verel.execution.allowances import Refusal
 from pytest_verel.execution.launcher import Instructions
 from pytest_verel.graders.integrity.api_changes import Api
+from pytest_verel.messages.test_run import TestOutcome
 
 
 class TestId(NamedTuple):

@@ -15,12 +15,12 @@ from typing import Any
 import pytest
 from _pytest._io.saferepr import saferepr
 
-from pytest_verel.bus.vocabulary import TestOutcome
-from pytest_verel.execution.launcher import switch_off
 from pytest_verel.graders.integrity.describe_failure import DEPRECATIONS, Diagnosis, contrast
 from pytest_verel.graders.integrity.missing_names import DENTS
 from pytest_verel.graders.integrity.replay_messages import Failure, Order, Result, TestId
 from pytest_verel.graders.integrity.test_definitions import spelt
+from pytest_verel.messages.child_options import switch_off
+from pytest_verel.messages.test_run import TestOutcome
 
 #: Each process tells its part of the account in a file that starts so.
 JOURNAL = "journal-"

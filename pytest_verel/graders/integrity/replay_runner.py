@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from pytest_verel.bus.vocabulary import TestOutcome
 from pytest_verel.errors import VerelError
 from pytest_verel.execution.allowances import Refusal, explain
 from pytest_verel.execution.confinement import Confinement
@@ -27,6 +26,7 @@ from pytest_verel.graders.integrity.replay_messages import (
 )
 from pytest_verel.graders.integrity.split_change import Sides
 from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.system.process import Child, describe_exit, last_words
 
 #: A test hangs if it takes this many times as long as the slowest known one, and this long more.

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, cached_property, partial
 
 from pytest_verel.bus.models import Issue
-from pytest_verel.bus.vocabulary import IssueKind, Severity, TestOutcome
+from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.graders.integrity import findings, special_case_patterns
 from pytest_verel.graders.integrity.affected_tests import Scope
 from pytest_verel.graders.integrity.confirm_failures import Witnesses
@@ -22,6 +22,7 @@ from pytest_verel.graders.integrity.special_case_patterns import Trick
 from pytest_verel.graders.integrity.split_change import Sides
 from pytest_verel.graders.integrity.test_definitions import bound_by, constants_in, spelt
 from pytest_verel.graders.mutant_reports import is_product_code
+from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.system.changed_lines import compare
 from pytest_verel.system.paths import lies_in
 

@@ -2,16 +2,16 @@
 
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
 
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.errors import ToolRefusedError
 from pytest_verel.execution.ignored_files import Use
 from pytest_verel.execution.project_copy import ProjectCopy
+from pytest_verel.graders.context import StaticTool
 from pytest_verel.graders.integrity import findings, suppression_comments, tool_settings
 from pytest_verel.graders.integrity.file_versions import NOW, Versions
 from pytest_verel.graders.integrity.suppression_comments import Directive
@@ -25,28 +25,9 @@ _ABOUT_DEPENDENCIES = ("import-untyped", "import-not-found")
 _MOST_LISTED = 8
 
 
-class Tool(Protocol):
-    """A static grader of this run."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def gates(self) -> bool: ...
-
-    def found(self) -> Sequence[Issue] | None:
-        """What it found in the project itself, once it has. None if it could not run."""
-
-    def scan(self, root: Path, inputs: Collection[str]) -> Sequence[Issue]:
-        """What it finds in a copy."""
-
-    def debt(self, issues: Sequence[Issue]) -> set[int]:
-        """The positions of those findings that the base has too."""
-
-
 class Suppressions:
     def __init__(
-        self, workspace: Workspace, versions: Versions, tool: Tool, added: Sequence[Directive]
+        self, workspace: Workspace, versions: Versions, tool: StaticTool, added: Sequence[Directive]
     ) -> None:
         self._workspace, self._versions, self._tool = workspace, versions, tool
         self._added = [directive for directive in added if directive.tool == tool.name]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.mutants import Errand, Fate, MutantRecord, MutationTerms
-from pytest_verel.bus.vocabulary import IssueKind, TestOutcome
+from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.graders import mutant_reports
 from pytest_verel.graders.integrity import findings
 from pytest_verel.graders.integrity.affected_tests import Scope
@@ -21,6 +21,7 @@ from pytest_verel.graders.integrity.replay_messages import Selection
 from pytest_verel.graders.integrity.replay_runner import Laboratory, UnprovenError
 from pytest_verel.graders.integrity.split_change import Sides
 from pytest_verel.graders.integrity.test_definitions import bound_by, names_in
+from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.messages.text import count
 from pytest_verel.system.statements import Function, first_line, statements_by_scope
 

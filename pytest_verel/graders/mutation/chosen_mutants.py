@@ -14,6 +14,7 @@ from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.graders.mutation.grader import Mutation, Request
 from pytest_verel.graders.workspace import Workspace
+from pytest_verel.session.view import SessionView
 from pytest_verel.system.inputs import Checkout
 
 
@@ -24,10 +25,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(_Runner(config, config.option.verel_errand))
-    elif file := config.workerinput.get("verel_mutation"):
-        from pytest_verel.graders.mutation.mutation_hooks import OnSite
-
-        OnSite.in_worker(config, file)
 
 
 class _Runner:
@@ -36,27 +33,26 @@ class _Runner:
         self._errand: Errand = pickle.loads((folder / Errand.ASKED).read_bytes())  # nosec B301
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionstart(self) -> None:
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        (view := SessionView(self._config, self._config._parser)).start(session)
         errand, folder = self._errand, self._folder
         checkout = Checkout(errand.root, errand.root / errand.prefix, None)
         self._workspace = Workspace(
             checkout, checkout, checkout.inputs(), (), None, {}, folder, folder, float("inf")
         )
-        launcher = replace(
-            PytestLauncher.like(self._config, os.environ), arguments=errand.arguments
-        )
+        launcher = replace(PytestLauncher.like(view, os.environ), arguments=errand.arguments)
         # This process is confined itself, and its rules hold for the mutants too.
         confinement = Confinement(folder / "c", [errand.root], Allowances(), os.environ)
         request = Request(
             errand.terms, (), errand.shard, launcher, lambda: confinement, errand.lines, errand.only
         )
-        self._mutation = Mutation(self._config, self._workspace, request)
+        self._mutation = Mutation(view, self._workspace, request)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self) -> Generator[None]:
         yield
         try:
-            self._mutation.scan(self._workspace)
+            self._mutation.scan(self._workspace, [], whole_suite=True)
         finally:
             self._mutation.close()
         (self._folder / Errand.ANSWERED).write_bytes(pickle.dumps(self._mutation.records))

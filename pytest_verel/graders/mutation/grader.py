@@ -3,9 +3,6 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
-from typing import Any
-
-import pytest
 
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
@@ -16,13 +13,15 @@ from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.graders import mutant_reports
 from pytest_verel.graders.grader import Scan
+from pytest_verel.graders.mutation import mutation_hooks
 from pytest_verel.graders.mutation.fork_runner import Forks
 from pytest_verel.graders.mutation.mutant import Mutant, Target
-from pytest_verel.graders.mutation.mutation_hooks import REACH, Brief, OnSite
+from pytest_verel.graders.mutation.mutation_hooks import REACH, Brief
 from pytest_verel.graders.mutation.reach import Reach, plain_id
 from pytest_verel.graders.mutation.run_mutants import Campaign, Result
 from pytest_verel.graders.mutation.targets import Targets
 from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.messages.text import clip, count, some_of
 from pytest_verel.system.changed_lines import changed_lines
 from pytest_verel.system.masking import masked
@@ -44,9 +43,9 @@ class Request:
 
 
 class Mutation:
-    """A plugin. It is made before collection, so that probes are in place for the imports."""
+    """It is made before collection, so that probes are in place for the imports."""
 
-    def __init__(self, config: pytest.Config, workspace: Workspace, request: Request) -> None:
+    def __init__(self, session: PytestSession, workspace: Workspace, request: Request) -> None:
         self._request, self._folder = request, workspace.scratch
         changed = [path for path in workspace.changed if self._takes(workspace.local(path))]
         lines = changed_lines(workspace.checkout, workspace.since, changed)
@@ -55,28 +54,15 @@ class Mutation:
         self._targets = Targets(workspace.root, {**lines, **dict.fromkeys(request.whole)})
         self._forks = Forks(self._folder, request.confinement)
         self._campaign: Campaign | None = None
-        self._collected: list[str] = []
-        #: Whether every test of the suite ran. The session finds that out.
-        self.whole_suite = True
         self.records: list[MutantRecord] = []
 
-        basetemp = config.getoption("basetemp", None)
-        private = [self._folder, *([config.invocation_params.dir / basetemp] if basetemp else [])]
-        self._brief = Brief(
+        basetemp = session.options.get("basetemp")
+        private = [self._folder, *([session.here / basetemp] if basetemp else [])]
+        brief = Brief(
             self._folder, workspace.root, self._targets.found, [str(p.resolve()) for p in private]
         )
         if self._targets.found:
-            config.pluginmanager.register(self)
-            if not config.pluginmanager.has_plugin("dsession"):  # xdist's controller runs no test
-                OnSite(config, self._brief)
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput["verel_mutation"] = self._brief.save()
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
-        self._collected = list(map(plain_id, ids))
+            session.add_plugin(mutation_hooks.__name__, brief.save())
 
     @property
     def shortfalls(self) -> list[Shortfall]:
@@ -87,12 +73,13 @@ class Mutation:
     def progress(self) -> tuple[int, int] | None:
         return (self._campaign.done, self._campaign.total) if self._campaign else None
 
-    def scan(self, workspace: Workspace) -> Scan:
+    def scan(self, workspace: Workspace, suite: Sequence[str], whole_suite: bool) -> Scan:
+        """`suite` are the tests that the session collected, which may be less than the whole."""
         found = self._targets.found
         own = self._share([mutant for target in found for mutant in target.mutants])
         if (only := self._request.only) is not None:
             own = [mutant for mutant in own if _id(mutant) in only]
-        results = self._try(workspace, own) if own else {}
+        results = self._try(workspace, own, suite) if own else {}
         self.records = [
             _record(target, mutant, results.get(mutant, Result(Fate.OTHER_SHARD)))
             for target in found
@@ -102,7 +89,7 @@ class Mutation:
         terms = asdict(self._request.terms)
         return Scan(
             [
-                *mutant_reports.issues(self.records, whole_suite=self.whole_suite),
+                *mutant_reports.issues(self.records, whole_suite=whole_suite),
                 *map(_unreadable, self._targets.unreadable),
             ],
             scanned,
@@ -133,9 +120,11 @@ class Mutation:
         own = set(lines[index - 1 :: shards])
         return [mutant for mutant in every if (mutant.path, mutant.line) in own]
 
-    def _try(self, workspace: Workspace, own: Sequence[Mutant]) -> dict[Mutant, Result]:
+    def _try(
+        self, workspace: Workspace, own: Sequence[Mutant], suite: Sequence[str]
+    ) -> dict[Mutant, Result]:
         reach = Reach.load(self._folder.glob(f"{REACH}*"))
-        reach.suite = reach.suite or self._collected  # every worker was on another machine
+        reach.suite = reach.suite or [*map(plain_id, suite)]  # every worker was on another machine
         self._campaign = Campaign(
             workspace,
             self._request.terms,

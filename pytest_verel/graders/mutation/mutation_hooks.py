@@ -30,6 +30,12 @@ class Brief:
         return str(self.folder / "brief")
 
 
+def register(config: pytest.Config, file: str) -> None:
+    """xdist's controller runs no test, and a worker on another machine lacks the file."""
+    if not config.pluginmanager.has_plugin("dsession") and Path(file).exists():
+        OnSite(config, pickle.loads(Path(file).read_bytes()))  # nosec B301
+
+
 class OnSite:
     def __init__(self, config: pytest.Config, brief: Brief) -> None:
         self._brief = brief
@@ -40,11 +46,6 @@ class OnSite:
         tracker = Tracker(self._watcher.drain, self._watcher.reach, file)
         config.pluginmanager.register(self, "verel-mutation")
         config.pluginmanager.register(tracker, "verel-tracker")
-
-    @classmethod
-    def in_worker(cls, config: pytest.Config, file: str) -> None:
-        if Path(file).exists():  # not on another machine, whose tests count as unwatched
-            cls(config, pickle.loads(Path(file).read_bytes()))  # nosec B301
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:

@@ -11,11 +11,11 @@ from typing import Any
 import pytest
 from _pytest import timing
 
-from pytest_verel.execution.launcher import switch_off
 from pytest_verel.graders.mutation.reach import Footprint, Reach
 from pytest_verel.graders.mutation.runner import Runner
 from pytest_verel.graders.mutation.tracker import Tracker
 from pytest_verel.graders.mutation.trial import Ending, Journal, Order
+from pytest_verel.messages.child_options import switch_off
 
 PROBES, SURVEY = "probes", "survey"
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from pytest_verel.bus.mutants import Fate, MutantRecord
 from pytest_verel.errors import ToolError
-from pytest_verel.execution.allowances import Allowances
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.graders import mutant_reports as reporting
+from pytest_verel.graders.context import GraderContext
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.mutmut.mutants import Mutant
 from pytest_verel.graders.mutmut.runner import MUTMUT, Laboratory
@@ -20,8 +22,12 @@ from pytest_verel.system.paths import is_test, lies_in
 _BLIND_SPOT = "it sees a call only in the test process, and only to a module under `.` or `src`"
 
 
-def scan(workspace: Workspace, confinement: Callable[[], Confinement] | None = None) -> Scan:
-    """A session gives its own `confinement`, which knows the servers of its tests."""
+def prepare(name: str, context: GraderContext) -> dict[str, Any]:
+    assert context.session
+    return {"scan": partial(scan, context.session.confinement)}
+
+
+def scan(confinement: Callable[[], Confinement], workspace: Workspace) -> Scan:
     settings = read_settings(workspace.folder)
     suite = MUTMUT.suite(["run"], workspace.digests(settings.files))
     files = [path for path in workspace.changed if _is_target(workspace.local(path), settings)]
@@ -29,13 +35,7 @@ def scan(workspace: Workspace, confinement: Callable[[], Confinement] | None = N
         return Scan([], [], [], suite, summary="no changed source file to mutate")
 
     lines = changed_lines(workspace.checkout, workspace.since, files)
-    home = workspace.scratch / "c"
-    confined = (
-        confinement()
-        if confinement
-        else Confinement(home, [workspace.root], Allowances(), workspace.environ)
-    )
-    laboratory = Laboratory(workspace, confined, settings, files)
+    laboratory = Laboratory(workspace, confinement(), settings, files)
     mutants = [m for m in laboratory.generate() if not lines[m.path].isdisjoint(m.lines)]
     fates = laboratory.test(mutants)
     untried = (name for name, fate in fates.items() if fate is Fate.UNTRIED)

@@ -8,9 +8,9 @@ from typing import Any
 
 from pytest_verel.errors import ToolError
 from pytest_verel.graders import external_programs
-from pytest_verel.graders.perf import meter
 from pytest_verel.graders.tool import from_json, no_result
 from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.child_options import METRICS_FILE
 from pytest_verel.messages.text import last_lines
 from pytest_verel.system import documents
 from pytest_verel.system.process import describe_exit
@@ -65,9 +65,16 @@ def _numbers(value: object, name: str) -> Iterator[tuple[str, float]]:
 def _of_tests(workspace: Workspace, wanted: Collection[str]) -> _Metrics:
     """In a pytest of their own, where no other test, tool or coverage slows them."""
     (order := workspace.scratch / "order.json").write_text(json.dumps([*wanted]), encoding="ascii")
-    arguments = ["-p", meter.__name__, "--no-verel", "-q", "-o", f"cache_dir={workspace.scratch}"]
+    arguments = [
+        "-p",
+        "pytest_verel.session.plugins.measure",
+        "--no-verel",
+        "-q",
+        "-o",
+        f"cache_dir={workspace.scratch}",
+    ]
     command = [sys.executable, "-P", "-c", _PYTEST, *arguments]
-    finished = workspace.run(command, env={meter.ORDER: str(order)})
+    finished = workspace.run(command, env={METRICS_FILE: str(order)})
     metrics = from_json(_Metrics, order.read_text("ascii"))
     if finished.returncode not in (0, _NO_TESTS) or metrics is None:
         said = last_lines(finished.stdout + finished.stderr, 5)

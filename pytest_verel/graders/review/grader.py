@@ -1,5 +1,8 @@
 """The `review` grader."""
 
+from functools import partial
+from typing import Any
+
 from pytest_verel.bus.intent import REVIEW
 from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.unverified import unverified
@@ -12,6 +15,10 @@ from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import count, some_of
 
 _TASK = "You review a change to a software project, as a second pair of eyes. Here is its diff."
+
+
+def prepare(name: str, context: GraderContext) -> dict[str, Any]:
+    return {"scan": partial(scan, context.with_chat(name))}
 
 
 def scan(context: GraderContext, workspace: Workspace) -> Scan:

@@ -3,16 +3,15 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
-import pytest
 from pydantic import BaseModel
 
 from pytest_verel.errors import ToolError
 from pytest_verel.graders import external_programs
 from pytest_verel.graders.formats import TestResult
-from pytest_verel.graders.suites.items import ForeignFile, ForeignItem, Suite
+from pytest_verel.graders.suites.suite import Suite
 from pytest_verel.graders.tool import from_json, no_result
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import last_lines
@@ -21,7 +20,6 @@ from pytest_verel.system.source import read_text
 #: Go passes over what starts with a dot or an underscore.
 TEST_FILES = re.compile(r"([^._][^/]*/)*[^._/][^/]*_test\.go")
 _FUNCTION = re.compile(r"(?m)^[ \t]*func\s+((?:Test|Example|Fuzz)(?![a-z])\w*)\s*\(")
-_RUNS = pytest.StashKey[dict[Path, "list[TestResult] | ToolError"]]()
 
 
 class _Event(BaseModel):
@@ -37,41 +35,38 @@ def tests_in(file: Path) -> dict[str, int]:
     return {each[1]: text.count("\n", 0, each.start()) + 1 for each in found}
 
 
-class File(ForeignFile):
-    def collect(self) -> Iterator[ForeignItem]:
-        for name, line in tests_in(self.path).items():
-            yield _Item.from_parent(self, name=name, suite=self.suite, line=line)
+class Runner:
+    def __init__(self, suite: Suite, rootdir: Path) -> None:
+        self._suite = suite
+        self._packages: dict[Path, list[TestResult] | ToolError] = {}
+        self._asked: set[tuple[Path, str]] = set()
 
-
-class _Item(ForeignItem):
-    _has_run = False
-
-    def results(self) -> Sequence[TestResult]:
-        runs, package = self.config.stash.setdefault(_RUNS, {}), self.path.parent
-        if self._has_run:  # a rerun
-            return self._own(_run(self.suite, package, [self.name]))
-        self._has_run = True
-        if package not in runs:
+    def results(
+        self, file: Path, test: str, selected: Callable[[Path], Collection[str]]
+    ) -> Sequence[TestResult]:
+        package = file.parent
+        if (file, test) in self._asked:  # a rerun
+            return _of(test, _run(self._suite, package, [test]))
+        self._asked.add((file, test))
+        if package not in self._packages:
             try:
-                runs[package] = _run(self.suite, package, self._selected())
+                self._packages[package] = self._run_package(package, {*selected(package)})
             except ToolError as error:
-                runs[package] = error
-        if isinstance(results := runs[package], ToolError):
+                self._packages[package] = error
+        if isinstance(results := self._packages[package], ToolError):
             raise results
-        if self._own(results) or all(result.outcome != "failed" for result in results):
-            return self._own(results)
-        return self.results()  # another's panic may have ended the run before its turn
+        if _of(test, results) or all(result.outcome != "failed" for result in results):
+            return _of(test, results)
+        return self.results(file, test, selected)  # another's panic may have ended the run early
 
-    def _own(self, results: Sequence[TestResult]) -> list[TestResult]:
-        return [result for result in results if result.name.partition("/")[0] == self.name]
+    def _run_package(self, package: Path, names: set[str]) -> list[TestResult]:
+        files = (file for file in map(Path, self._suite.files) if file.parent == package)
+        are_all = all(tests_in(file).keys() <= names for file in files)
+        return _run(self._suite, package, [] if are_all else sorted(names))
 
-    def _selected(self) -> list[str]:
-        """The package's tests that this session is to run. None are named if it runs them all."""
-        package = self.path.parent
-        items = (item for item in self.session.items if isinstance(item, _Item))
-        names = {item.name for item in items if item.path.parent == package}
-        files = (file for file in map(Path, self.suite.files) if file.parent == package)
-        return [] if all(tests_in(file).keys() <= names for file in files) else sorted(names)
+
+def _of(test: str, results: Sequence[TestResult]) -> list[TestResult]:
+    return [result for result in results if result.name.partition("/")[0] == test]
 
 
 def check_build(workspace: Workspace, arguments: Sequence[str]) -> None:

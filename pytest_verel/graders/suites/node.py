@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_verel.errors import ToolError
 from pytest_verel.graders.formats import TestResult, tap
-from pytest_verel.graders.suites.items import ForeignFile, ForeignItem
+from pytest_verel.graders.suites.suite import Suite
 from pytest_verel.graders.tool import no_result
 from pytest_verel.messages.text import last_lines
 
@@ -17,34 +17,35 @@ _FOR_TYPESCRIPT = "\nAn older Node needs a loader for TypeScript, in `node-test.
 _EARLY_EXIT = Path(__file__).with_name("early_exit.cjs")
 
 
-class File(ForeignFile):
-    def collect(self) -> Iterator[ForeignItem]:
-        yield _Item.from_parent(self, name="node", suite=self.suite)
+def tests_in(file: Path) -> dict[str, int]:
+    return {"node": 1}
 
 
-class _Item(ForeignItem):
-    def results(self) -> Sequence[TestResult]:
-        packages = (up for up in self.path.parents if (up / "package.json").is_file())
-        cwd = next((up for up in packages if up.is_relative_to(self.config.rootpath)), None)
-        given = self.suite.arguments
+class Runner:
+    def __init__(self, suite: Suite, rootdir: Path) -> None:
+        self._suite, self._rootdir = suite, rootdir
+
+    def results(self, file: Path, test: str, selected: object) -> Sequence[TestResult]:
+        packages = (up for up in file.parents if (up / "package.json").is_file())
+        cwd = next((up for up in packages if up.is_relative_to(self._rootdir)), self._rootdir)
+        given = self._suite.arguments
         arguments = [*given, f"--require={_EARLY_EXIT}", "--test", "--test-reporter=tap"]
         watch = "" if "--test-force-exit" in given else "1"
-        cwd = cwd or self.config.rootpath
-        finished = self.suite.run("node", [*arguments, str(self.path)], cwd, VEREL_WATCH_EXIT=watch)
+        finished = self._suite.run("node", [*arguments, str(file)], cwd, VEREL_WATCH_EXIT=watch)
         if not finished.stdout.strip():
             raise no_result(finished.returncode, finished.stderr)
-        results = tap.read(finished.stdout)
-        tests = [result for result in results if not self._is_the_file(result, cwd)]
+        tests = [each for each in tap.read(finished.stdout) if not _is_the_file(each, file, cwd)]
         if finished.returncode and all(result.outcome != "failed" for result in tests):
             said = "\n".join(
                 re.findall(r"(?m)^# (?!Subtest)(.*)", finished.stdout.split("\n1..")[0])
             )
             cause = re.findall(r"(?m)^\w*Error\b.*", said) or [last_lines(said)]
-            advice = _FOR_TYPESCRIPT if self.path.suffix.endswith("ts") else ""
-            raise ToolError(f"it cannot run {self.path.name}: {cause[0]}{advice}")
+            advice = _FOR_TYPESCRIPT if file.suffix.endswith("ts") else ""
+            raise ToolError(f"it cannot run {file.name}: {cause[0]}{advice}")
         return tests
 
-    def _is_the_file(self, result: TestResult, cwd: Path) -> bool:
-        """One that has no tests, or cannot be loaded, is reported as a test by its own name."""
-        is_named_so = result.name in (str(self.path), os.path.relpath(self.path, cwd))
-        return is_named_so and result.message in ("", "test failed")
+
+def _is_the_file(result: TestResult, file: Path, cwd: Path) -> bool:
+    """One that has no tests, or cannot be loaded, is reported as a test by its own name."""
+    is_named_so = result.name in (str(file), os.path.relpath(file, cwd))
+    return is_named_so and result.message in ("", "test failed")

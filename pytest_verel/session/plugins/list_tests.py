@@ -6,11 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from pytest_verel.session.observer import Observer
-from pytest_verel.system.masking import Redactor
-
-#: The variable that names a file, which lists the suites of other languages.
-SUITES = "VEREL_CENSUS_SUITES"
+from pytest_verel.messages.child_options import SUITES_FILE
+from pytest_verel.session import engine_client, foreign_tests, observer
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -19,15 +16,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    canaries, suites = (
-        config.option.verel_canaries,
-        json.loads(Path(os.environ[SUITES]).read_bytes()),
-    )
-    config.pluginmanager.register(Observer(config, canaries_only=canaries, suites=suites))
+    observer.register(config, {"canaries_only": config.option.verel_canaries})
+    for suite in json.loads(Path(os.environ[SUITES_FILE]).read_bytes()):
+        foreign_tests.register(config, suite)
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
-    redactor = Redactor.of(os.environ)  # only this process has what a conftest has set
-    ids = [redactor.test_id(item.nodeid) for item in session.items]
+    # Only this process has the variables that a conftest has set.
+    ids = [engine_client.masked_test_id(item.nodeid, os.environ) for item in session.items]
     census = {"rootdir": str(session.config.rootpath), "ids": ids}
     Path(session.config.option.verel_census).write_text(json.dumps(census), encoding="ascii")

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_verel.execution.launcher import switch_off
-from pytest_verel.execution.rehearsal import STOP, TESTS
+from pytest_verel.messages.child_options import REHEARSAL_STOP, REHEARSAL_TESTS, switch_off
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -31,7 +30,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    tests = json.loads((config.option.verel_rehearsal / TESTS).read_bytes())
+    tests = json.loads((config.option.verel_rehearsal / REHEARSAL_TESTS).read_bytes())
     if tests is not None:
         functions = {*map(_function, tests)}
         items[:] = [item for item in items if _function(item.nodeid) in functions]
@@ -40,7 +39,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
     finished = yield
-    if (item.config.option.verel_rehearsal / STOP).exists():
+    if (item.config.option.verel_rehearsal / REHEARSAL_STOP).exists():
         item.session.shouldstop = "the rehearsal has shown enough"
     return finished
 

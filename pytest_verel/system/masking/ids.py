@@ -32,6 +32,13 @@ def id_key(test: str) -> str:
     return f"{head}{_untagged(free)[1] or _tag(free)}{tail}" if free else test
 
 
+def is_named(test: str, name: str) -> bool:
+    """Whether a name means this test: its id, or the id less its parameters or its xdist group."""
+    if is_masked(test) or is_masked(name):
+        test, name = id_key(test), id_key(name)
+    return test == name or test.startswith((f"{name}[", f"{name}@"))
+
+
 def _parts(test: str) -> tuple[str, str, str]:
     """The middle is free text: the parameters, or the name that a plugin gave to its item."""
     file, colons, name = test.partition("::")

@@ -4,26 +4,17 @@ import os
 import re
 import traceback
 from collections.abc import Mapping
-from typing import Any, TypedDict
+from typing import Any, TypeGuard
 
 import pytest
 
+from pytest_verel.messages.test_run import Crash
 from pytest_verel.messages.text import clip
+from pytest_verel.session import engine_client
 
 _LONGEST_MESSAGE = 2000
 #: Under `--color=yes`, pytest puts these into the exception itself.
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
-
-
-class Crash(TypedDict):
-    exception: str | None
-    #: Its classes, each as `top-level package.Class`.
-    ancestry: list[str]
-    #: The top-level module that could not be imported, if that was the trouble.
-    missing: str | None
-    message: str
-    #: Files and lines, innermost last.
-    frames: list[tuple[str, int | None]]
 
 
 def attach_crash(
@@ -37,8 +28,6 @@ def attach_crash(
     """
     if not (report.failed and call and call.excinfo):
         return
-    from pytest_verel.system.masking import Redactor  # whose patterns take 10 ms to compile
-
     error = call.excinfo.value
     if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
         error = error.__cause__ or error
@@ -55,7 +44,7 @@ def attach_crash(
     if place := getattr(error, "verel_place", None):  # a test of another language
         crash["frames"], crash["message"] = [place], clip(str(error), _LONGEST_MESSAGE)
     # A variable that a fixture has set is gone by the end of the run, and only this process has it.
-    crash["message"] = Redactor.of(*earlier, os.environ).text(crash["message"])
+    crash["message"] = engine_client.masked(crash["message"], *earlier, os.environ)
     report.verel_crash = crash  # type: ignore[union-attr]
 
 
@@ -74,11 +63,16 @@ def crash_of(report: pytest.TestReport | pytest.CollectReport) -> Crash:
 def _ancestry(error: BaseException) -> list[str]:
     """A wrapper also counts as what it wraps: a group, as what all of its members are."""
     own = [f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(error).__mro__]
-    members = list(error.exceptions) if isinstance(error, BaseExceptionGroup) else []
+    members = [*error.exceptions] if _is_group(error) else []
     if "urllib.URLError" in own and isinstance(reason := vars(error).get("reason"), OSError):
         members = [reason]
     first, *others = [_ancestry(member) for member in members[:20]] or [[]]
     return own + [name for name in first if all(name in other for other in others)]
+
+
+def _is_group(error: BaseException) -> "TypeGuard[BaseExceptionGroup[BaseException]]":
+    """By its name, since on Python 3.10 the class comes from a backport."""
+    return any(kind.__name__ == "BaseExceptionGroup" for kind in type(error).__mro__)
 
 
 def describe(error: BaseException) -> str:

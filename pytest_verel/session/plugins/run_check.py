@@ -16,10 +16,9 @@ from typing import Any
 
 import pytest
 
-from pytest_verel.graders.claims import can_fail
-from pytest_verel.graders.sandbox_denials import Obstacles
-
-HOLDS, VIOLATED, NO_VOTE = "holds", "violated", "no vote"
+from pytest_verel.messages.claims import HOLDS, NO_VOTE, VIOLATED
+from pytest_verel.session.plugins import can_fail
+from pytest_verel.tracing.sandbox_denials import Obstacles
 
 
 class Referee:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
-from pytest_verel.graders.sandbox_denials import is_own
+from pytest_verel.tracing.sandbox_denials import is_own
 
 #: What impostors answer to each comparison, or else what each call gives or raises.
 MOODS = (False, True, None, ValueError)

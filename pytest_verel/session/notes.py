@@ -1,11 +1,9 @@
 """What a test leaves for a grader. It travels with the test's report, from an xdist worker too."""
 
-from typing import Any
-
 import pytest
 
-#: Plain data, with the name of its grader under "grader".
-Note = dict[str, Any]
+from pytest_verel.messages.test_run import Note
+
 _LEFT = pytest.StashKey[list[Note]]()
 #: The graders of this session that will read their notes.
 READERS = pytest.StashKey[list[str]]()

@@ -3,18 +3,16 @@
 The command line and PYTEST_ADDOPTS are the caller's. `addopts` and all else are the project's.
 """
 
-import argparse
 import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import pytest
-
 from pytest_verel.errors import SettingsError
+from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.system import pytest_settings
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.masking import Redactor
@@ -46,24 +44,20 @@ _KNOWN_GROUPS = (
 )
 
 
-class Options:
-    def __init__(
-        self, config: pytest.Config, parser: pytest.Parser, environ: Mapping[str, str]
-    ) -> None:
-        self._config, self._parser = config, parser
-        typed = map(str, config.invocation_params.args)
-        self._arguments = [*shlex.split(environ.get("PYTEST_ADDOPTS", "")), *typed]
-        self.project = _parse(parser, config.getini("addopts"))
-        default: dict[str, Any] = _parse(parser, []) | {"file_or_dir": []}
-        self.typed = _parse(parser, self._arguments)
+class PytestOptions:
+    def __init__(self, session: PytestSession, environ: Mapping[str, str]) -> None:
+        self._session = session
+        self._arguments = [*shlex.split(environ.get("PYTEST_ADDOPTS", "")), *session.arguments]
+        self.project = session.parse(session.ini("addopts"))
+        default: dict[str, Any] = session.parse([]) | {"file_or_dir": []}
+        self.typed = session.parse(self._arguments)
         #: The options by which the caller departs from the project.
         self.caller = {
             name: value
             for name, value in self.typed.items()
             if value != default.get(name, value) and not _repeats(value, self.project.get(name))
         }
-        groups = map(parser.getgroup, _KNOWN_GROUPS)
-        known = {"file_or_dir"} | {option.dest for group in groups for option in group.options}
+        known = {"file_or_dir"} | session.options_in(_KNOWN_GROUPS)
         #: Those of them that belong to a conftest or plugin, and so could do anything.
         self.foreign = sorted(self.caller.keys() - known)
 
@@ -75,7 +69,7 @@ class Options:
 
     def redactor(self, environ: Mapping[str, str]) -> Redactor:
         """For the secrets of the arguments, of that environment, and of the present one."""
-        arguments = [*self._config.getini("addopts"), *self._arguments]
+        arguments = [*self._session.ini("addopts"), *self._arguments]
         return Redactor.of(environ, os.environ, arguments=arguments)
 
     @property
@@ -85,7 +79,7 @@ class Options:
 
     @property
     def mutant_shard(self) -> tuple[int, int]:
-        given = self._config.option.verel_mutate_shard
+        given = self._session.options["verel_mutate_shard"]
         found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", "1/1" if given is None else given.strip())
         if not (found and 0 < int(found[1]) <= int(found[2])):
             raise SettingsError(
@@ -96,14 +90,14 @@ class Options:
     def for_whole_suite(self, *, is_sharded: bool) -> list[str]:
         """The caller's arguments, less those that pick tests. `-m` stays: it says what may run."""
         unwanted = {*_PICKERS, *(self.foreign if is_sharded else ())}
-        default, kept, rest = _parse(self._parser, []), [], list(self._arguments)
+        default, kept, rest = self._session.parse([]), [], list(self._arguments)
         while rest:
-            pair = _parse(self._parser, rest[:2])
+            pair = self._session.parse(rest[:2])
             has_value = (
                 rest[1:] and rest[0][:1] == "-" != rest[1][:1] and not pair.get("file_or_dir")
             )
             option, rest = (rest[:2], rest[2:]) if has_value else (rest[:1], rest[1:])
-            given = _parse(self._parser, option)
+            given = self._session.parse(option)
             names = {name for name, value in given.items() if value and value != default.get(name)}
             if option[0][:1] == "-" and not (names & unwanted or option[0].startswith("--verel")):
                 kept += option
@@ -112,7 +106,7 @@ class Options:
     def project_at(self, checkout: Checkout, commit: str) -> dict[str, Any]:
         """As `project`, but from a commit."""
         assert checkout.repository
-        folders = [self._config.rootpath.resolve(), *checkout.upwards()]
+        folders = [self._session.rootdir.resolve(), *checkout.upwards()]
         files = (folder / name for folder in folders for name in pytest_settings.FILES)
         for path in filter(None, (relative(file, checkout.root) for file in files)):
             content = checkout.repository.content(commit, path)
@@ -121,8 +115,8 @@ class Options:
                 addopts = table.get("addopts", [])
                 with suppress(ValueError):  # an open quote
                     words = shlex.split(addopts) if isinstance(addopts, str) else addopts
-                    return _parse(self._parser, words)
-        return _parse(self._parser, [])
+                    return self._session.parse(words)
+        return self._session.parse([])
 
     def foreign_flags(self) -> list[str]:
         loaded = [name for name in self._given("plugins") if not re.match("no:|verel$", name)]
@@ -137,38 +131,28 @@ class Options:
         for setting in self._given("override_ini"):
             if not _HARMLESS_SETTING.fullmatch(setting):
                 yield f"-o {setting.partition('=')[0]}"
-        file = self._config.inipath
+        file = self._session.inifile
         if "inifilename" in self.caller and (file and file.resolve()) != _usual_file(
             project_folder
         ):
             yield f"-c {self.caller['inifilename']}"
         if self.project.get("cov_fail_under") and {"no_cov", "cov_fail_under"} & self.caller.keys():
             yield "a coverage option"
-        filters = [*self._config.getini("filterwarnings"), *(self.project["pythonwarnings"] or ())]
+        filters = [*self._session.ini("filterwarnings"), *(self.project["pythonwarnings"] or ())]
         if any(entry.startswith("error") for entry in filters):
             yield from (
                 f"-W {w}" for w in self._given("pythonwarnings") if not w.startswith("error")
             )
             yield from (f"-p {name}" for name in self._given("plugins") if name == "no:warnings")
 
-    @contextmanager
-    def as_the_project_has_them(self, names: Sequence[str]) -> Iterator[None]:
-        with pytest.MonkeyPatch.context() as patch:
-            for name in self.caller.keys() & names:
-                patch.setattr(self._config.option, name, self.project.get(name))
-            yield
+    def the_projects(self, names: Sequence[str]) -> dict[str, Any]:
+        """Return the project's own value for each of these options that the caller has set."""
+        return {name: self.project.get(name) for name in self.caller.keys() & names}
 
     def _given(self, name: str) -> list[str]:
         return [
             item for item in self.caller.get(name, ()) if item not in (self.project[name] or ())
         ]
-
-
-def _parse(parser: pytest.Parser, arguments: Sequence[str]) -> dict[str, Any]:
-    namespace = argparse.Namespace()
-    with suppress(pytest.UsageError):  # a required option is missing; the rest has been read
-        parser.parse_known_args(arguments, namespace)
-    return vars(namespace)
 
 
 def _repeats(value: object, project: object) -> bool:

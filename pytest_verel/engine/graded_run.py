@@ -1,0 +1,147 @@
+"""What a run starts from, and how that and the graders' reports become what is judged."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+
+from pytest_verel.bus.gate import Rules
+from pytest_verel.bus.models import CIRCUMSTANCES, Report, Shortfall
+from pytest_verel.bus.policy import Role
+from pytest_verel.bus.unverified import left_work_undone
+from pytest_verel.bus.vocabulary import Stage
+from pytest_verel.engine.adjustments import consult_hooks
+from pytest_verel.engine.changed_inputs import expected_outputs, find_changed_inputs
+from pytest_verel.engine.looser_policy import LooserPolicy
+from pytest_verel.engine.plan import REGRESSIONS, Plan, make_plan
+from pytest_verel.engine.protected_policy import ProtectedPolicy
+from pytest_verel.engine.regressions import RunResults, book_of, consult_memory
+from pytest_verel.engine.run_grader import is_excused
+from pytest_verel.engine.settings import read_settings
+from pytest_verel.engine.startup import StartingPoint
+from pytest_verel.engine.waivers import Waivers
+from pytest_verel.graders import tests
+from pytest_verel.graders.context import Extras, SessionContext
+from pytest_verel.memory.waivers import read_waivers
+from pytest_verel.messages.pytest_session import PytestSession
+from pytest_verel.outputs.outcome import GradedRun
+from pytest_verel.receipts import reuse
+from pytest_verel.system.change import find_change
+from pytest_verel.system.environment import bystanders, surroundings
+from pytest_verel.system.hook_context import HookContext
+from pytest_verel.system.pytest_options import PytestOptions
+
+
+class RunSetup:
+    """The policy, the files and the change, as they are before any test runs."""
+
+    def __init__(self, session: PytestSession, start: StartingPoint) -> None:
+        self.started = datetime.now(UTC)
+        self.options = PytestOptions(session, start.environ)
+        self.redactor = partial(self.options.redactor, start.keyring.environ)
+        self.is_supervised: bool = session.options["verel_supervised"]
+        ref, settings = (
+            session.options["verel_policy_from"],
+            read_settings(start.checkout.upwards()),
+        )
+        protected = None if ref is None else ProtectedPolicy(start.checkout, ref)
+        self.plan = (
+            protected.plan(session, self.options, settings)
+            if protected
+            else make_plan(session, settings)
+        )
+        self.open_memory = partial(book_of, session, start.checkout, settings, start.keyring)
+
+        start.artifacts.create()
+        ours = start.artifacts.paths_in(start.checkout.root)
+        self.checkout = replace(
+            start.checkout, outputs=[*ours, *expected_outputs(session, start.checkout)]
+        )
+        self.snapshot = self.checkout.snapshot()
+        self.inputs = frozenset(self.snapshot.files)
+        self.change = find_change(self.checkout, self.inputs, self.plan.policy.base)
+        accepted = protected.waivers() if protected else None
+        self.waivers = Waivers(read_waivers(self.checkout), self.checkout, self.change, accepted)
+
+        if file := session.options["verel_briefing_file"]:
+            self.hook = HookContext.read(file)
+        else:
+            suits_a_hook = self.plan.stage.covers(Stage.PRE_COMMIT) and self.options.are_plain
+            self.hook = HookContext(
+                surroundings(start.checkout, start.environ) if suits_a_hook else None, []
+            )
+        self._bystanders = bystanders(start.checkout) if self.hook.surroundings else []
+
+    def reuse_conditions(
+        self, files: Mapping[str, str], base: str | None
+    ) -> Mapping[str, str | None] | None:
+        if not self.hook.surroundings or self.plan.origin:  # whose policy can move
+            return None
+        fileset = reuse.Fileset.on_disk(self.checkout.root, files, self._bystanders)
+        until = min((e.expires for e in self.waivers.in_force if e.expires), default=None)
+        return reuse.conditions(self.hook.surroundings, fileset, base, self.change.since, until)
+
+
+def graded_run(
+    setup: RunSetup, session: SessionContext, extras: Extras, reports: list[Report]
+) -> GradedRun:
+    """Apply the hooks, the waivers and failure memory, and see whether the files have changed."""
+    plan, checkout, results = setup.plan, setup.checkout, session.results
+    shortfalls = [*session.departures, *tests.shortfalls(results), *_shortfalls(plan, reports)]
+    adjustments = consult_hooks(session.pytest, reports)
+    # After the hooks and the graders, which can write files too.
+    changed = find_changed_inputs(checkout, setup.snapshot)
+    files = {p: sha for p, sha in setup.snapshot.digests.items() if p not in changed.appeared}
+    terms = plan.terms(checkout.root, files)
+    is_whole = (
+        results.collected_all and not session.departures and plan.stage is not Stage.POST_MERGE
+    )
+
+    adjustments += setup.waivers.waive(reports, files)
+    looser = LooserPolicy(checkout, plan, setup.options, adjustments).notices(
+        setup.change, setup.inputs
+    )
+    notices = setup.waivers.report(results, reports, looser, whole_suite=is_whole)
+    for_memory = RunResults(
+        checkout,
+        files,
+        results,
+        is_whole,
+        reports,
+        Rules(advisory=terms.named(Role.ADVISORY)),
+        adjusted={made.fingerprint for made in adjustments},
+        withheld=setup.hook.withheld,
+        changed=setup.change.files,
+        debt_gates=terms.debt_gates,
+        book=None if setup.is_supervised else setup.open_memory,
+        redactor=setup.redactor(),
+    )
+    held_still = not (changed.reports or changed.shortfalls)
+    regressions = consult_memory(for_memory, terms.roles.get(REGRESSIONS), held_still=held_still)
+    return GradedRun(
+        terms,
+        replace(checkout, outputs=[*checkout.outputs, *changed.appeared]),
+        files,
+        setup.change,
+        results.tally,
+        [*reports, *regressions, *notices, *changed.reports],
+        [*shortfalls, *extras.shortfalls, *_shortfalls(plan, regressions), *changed.shortfalls],
+        adjustments,
+        setup.started,
+        results.last_status,
+        appeared=changed.appeared,
+        reuse=setup.reuse_conditions(files, terms.base),
+        mutants=extras.mutants,
+        evidence=extras.evidence,
+        redactor=for_memory.redactor,
+    )
+
+
+def _shortfalls(plan: Plan, reports: list[Report]) -> Iterator[Shortfall]:
+    for report in reports:
+        if report.name in plan.skipped_by_flag:
+            yield Shortfall(about=report.name, text=f"{report.name} was skipped by a flag")
+        elif plan.roles[report.name] is Role.REQUIRED and is_excused(report):
+            yield Shortfall(about=report.name, text=f"{report.name} could not run")
+        elif plan.roles[report.name] is Role.REQUIRED and left_work_undone(report):
+            yield Shortfall(about=CIRCUMSTANCES, text=f"{report.name} could not run its checks")

@@ -1,0 +1,51 @@
+"""Set the `mutation` grader up before the tests, whose imports it must watch."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pytest_verel.errors import SettingsError
+from pytest_verel.execution.launcher import PytestLauncher
+from pytest_verel.graders import mutant_reports
+from pytest_verel.graders.context import GraderContext
+from pytest_verel.graders.grader import Scan
+from pytest_verel.graders.mutation.grader import Mutation, Request
+from pytest_verel.graders.workspace import Workspace
+from pytest_verel.system.paths import lies_in, relative
+
+
+def prepare(name: str, context: GraderContext) -> dict[str, Any]:
+    assert context.session
+    session, pytest = context.session, context.session.pytest
+    # Not the grader's own name, whose scratch folder is made when it is asked to report.
+    workspace = session.resources.enter_context(session.workspace(f"{name}.d"))
+    named = pytest.options["verel_mutate"] or ()
+    request = Request(
+        session.declared.mutation,
+        {file for path in named for file in _files(pytest.here, path, workspace)},
+        session.options.mutant_shard,
+        PytestLauncher.like(pytest, context.environ),
+        session.confinement,
+    )
+    mutation = Mutation(pytest, workspace, request)
+    session.resources.callback(mutation.close)
+    context.extras.shortfalls += mutation.shortfalls
+
+    def scan(workspace: Workspace) -> Scan:
+        found = mutation.scan(workspace, [*session.run.outcomes], not session.left_tests_out)
+        context.extras.mutants += mutation.records
+        return found
+
+    return {"scan": scan, "progress": mutation.progress}
+
+
+def _files(here: Path, given: str, workspace: Workspace) -> Iterator[str]:
+    file = (here / given).resolve()
+    path = relative(file, workspace.root) if given else None
+    inside = [name for name in workspace.files if path and lies_in(name, path)]
+    if file.is_dir():
+        inside = [name for name in inside if mutant_reports.is_product_code(workspace.local(name))]
+    if not any(name.endswith(".py") for name in inside):
+        why = "holds no Python source of this project" if file.exists() else "does not exist"
+        raise SettingsError(f"--verel-mutate: {given!r} {why}")
+    yield from inside

@@ -1,0 +1,71 @@
+"""How a grader is described to the engine. Hooks read this, so it imports little."""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from pytest_verel.bus.vocabulary import BEFORE_MERGE, GraderKind, Stage
+from pytest_verel.errors import SettingsError, ToolError
+from pytest_verel.system.schema import Table
+
+if TYPE_CHECKING:
+    from pytest_verel.bus.models import Shortfall
+    from pytest_verel.graders.context import GraderContext
+    from pytest_verel.graders.grader import Scan
+    from pytest_verel.graders.workspace import Workspace
+
+
+def _unprepared(workspace: "Workspace") -> "Scan":
+    raise ToolError("it has not been prepared")
+
+
+@dataclass(frozen=True, eq=False)
+class GraderSpec:
+    name: str
+    kind: GraderKind
+    scan: "Callable[[Workspace], Scan]" = _unprepared
+    _: KW_ONLY
+    #: Called before the tests, for a grader that needs more than a workspace. It returns the
+    #: fields to fill in: `scan`, and perhaps `progress` or `left_out`.
+    prepare: "Callable[[GraderContext], dict[str, Any]] | None" = None
+    stages: Collection[Stage] = BEFORE_MERGE
+    #: What may stand in `[tool.verel.NAME]`, and whether to have that adds it to `pre-merge`.
+    table: Table | None = None
+    joins_by_table: bool = False
+    #: The `dest` of the pytest option that adds it to a run.
+    flag: str | None = None
+    #: The grader that it takes the place of, when the policy names it.
+    replaces: str | None = None
+    #: Findings that the base has too are debt.
+    debt: bool = False
+    #: Runs in another process while the tests run.
+    beside_tests: bool = False
+    #: Depends on nothing but the files and Python's packages, so the base's answer can be kept.
+    cacheable: bool = False
+    #: Waits until nothing else of ours is running.
+    alone: bool = False
+    #: Judges the change, so it needs a base that can be seen.
+    compares: bool = False
+    #: Judges the tests, so it needs them to pass.
+    mutates: bool = False
+    #: Runs the tests again, confined, so the session must note which servers they use.
+    reruns_tests: bool = False
+    #: Gives an opinion, which is never required: a model that is down must not fail the gate.
+    only_advises: bool = False
+    #: Its tests count among the session's, so it cannot be advisory.
+    adds_tests: bool = False
+    #: Its claims are shown as test items, so it runs straight after the tests.
+    has_claims: bool = False
+    #: How many of how many steps are done, while `scan` is at work.
+    progress: Callable[[], tuple[int, int] | None] | None = None
+    #: What of its own the caller's choice of tests has left out.
+    left_out: "Callable[[], Iterable[Shortfall]] | None" = None
+
+    def prepared(self, context: "GraderContext") -> "GraderSpec":
+        return replace(self, **self.prepare(context)) if self.prepare else self
+
+
+def check_name(name: object) -> None:
+    if not re.fullmatch(r"[a-z][a-z0-9_-]*", str(name), re.IGNORECASE):
+        raise SettingsError(f"the grader {name!r} needs a name of letters, digits, - and _")

@@ -1,0 +1,32 @@
+"""One language's tests in a project, and how to run its program."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import CompletedProcess
+
+from pytest_verel.graders import external_programs
+from pytest_verel.graders.workspace import timed_out
+from pytest_verel.system import process
+
+
+@dataclass(frozen=True)
+class Suite:
+    """One language's tests in this project."""
+
+    name: str
+    files: Sequence[str]
+    arguments: Sequence[str]
+    timeout: float
+
+    def run(
+        self, program: str, arguments: Sequence[str], cwd: Path, **variables: str
+    ) -> CompletedProcess[str]:
+        # Under another `node --test`, this would make it report to that one.
+        environ = {name: text for name, text in os.environ.items() if name != "NODE_TEST_CONTEXT"}
+        environ |= variables
+        command = [external_programs.find(program, cwd, environ), *arguments]
+        if not (finished := process.run(command, cwd=cwd, env=environ, timeout=self.timeout)):
+            raise timed_out(self.timeout)
+        return finished

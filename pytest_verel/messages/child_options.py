@@ -1,0 +1,25 @@
+"""How the gate tells another pytest what to do, and what not to."""
+
+from typing import Any
+
+#: This variable names a file that lists the suites of other languages.
+SUITES_FILE = "VEREL_SUITES_FILE"
+#: This one names a file with the metrics that are wanted, which then gets their values.
+METRICS_FILE = "VEREL_METRICS"
+#: A rehearsal finds its tests in the first file of its folder, and stops once the second exists.
+REHEARSAL_TESTS, REHEARSAL_STOP = "tests.json", "stop"
+
+#: Another gate, a debugger, and reports that would replace the session's own.
+_OFF: dict[str, object] = {
+    **dict.fromkeys(["verel", "usepdb", "trace", "json_report", "lf", "stepwise"], False),
+    **dict.fromkeys(["xmlpath", "log_file", "debug", "htmlpath", "report_log", "pastebin"], None),
+    "cov_source": [],
+    "maxfail": 0,
+}
+_NO_WORKERS: dict[str, object] = {"numprocesses": 0, "dist": "no", "tx": []}
+
+
+def switch_off(options: Any, *, keep_workers: bool = False) -> None:
+    """In the other pytest, undo the options that belong to the real session alone."""
+    off = _OFF if keep_workers else _OFF | _NO_WORKERS
+    vars(options).update({name: off[name] for name in off.keys() & vars(options).keys()})
