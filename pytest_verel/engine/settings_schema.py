@@ -73,7 +73,9 @@ OF_GRADERS = {
             "env": _VARIABLES,
         }
     ),
-    CONFINEMENT: Table({"allow": list_of("paths, host:port or program:name", is_allowance)}),
+    CONFINEMENT: Table(
+        {"allow": list_of("paths, host:port, database:name or program:name", is_allowance)}
+    ),
 }
 VALUES = Table({"base": TEXT, "strict": FLAG, "all": FLAG, "timeout": SECONDS})
 _ROLES = {role.value: list_of("grader names") for role in Role}

@@ -56,7 +56,7 @@ class Confinement:
         # Inside a confined run, that run's rules say what is allowed.
         outer = self._outer = Rules.load(file) if (file := environ.get(names.VARIABLE)) else None
         self._allowed = Allowances.of(outer) if outer else allowed
-        self.servers = servers if servers and not outer else Servers(self._allowed.servers)
+        self.servers = servers if servers and not outer else Servers(self._allowed)
         self._busy_ports = in_background(lambda: outer.busy_ports if outer else [*busy_ports()])
         #: Each combination of means that a run has had.
         self.means_used: set[str] = set()
@@ -90,8 +90,9 @@ class Confinement:
                 supervisor = Supervisor(Path(rules.file), connect, take_turn)
                 stack.callback(supervisor.close)
                 rules = replace(rules, supervisor=(supervisor.address, os.getpid()))
-            else:
+            elif turn:
                 take_turn()  # nothing will tell us in time whether it shares
+                rules = replace(rules, busy_ports=[*busy_ports()])
             rules.save()
             yield run
             self._check_open()

@@ -10,16 +10,19 @@ from pathlib import Path
 from pytest_verel.system.inputs import is_environment
 from pytest_verel.system.paths import relative
 
+#: A folder that would take a path past this many entries is linked whole. `rglob` passes it over.
+_MOST_ENTRIES = 100_000
+
 
 class Use(Enum):
-    """What will run in a copy. Each value is how much of an ignored path is copied for it."""
+    """What will run in a copy. Each value is how many bytes and files of a path are copied."""
 
     #: A tool that only reads, and so gets links.
     READING = (0, 0)
     #: Tests, which are confined or the user's own. What is too large to copy is linked.
     TESTS = (100 * 2**20, 2_000)
     #: An unconfined program. A link would let it change the real file, so it gets none.
-    COMMANDS = (2**30, 100_000)
+    COMMANDS = (2**30, _MOST_ENTRIES)
 
 
 def add_ignored(root: Path, paths: Iterable[str], copy: Path, use: Use) -> None:
@@ -47,7 +50,8 @@ class _Transfer:
 
     def __init__(self, root: Path, copy: Path, use: Use) -> None:
         self._root, self._copy, self._use = root, copy, use
-        self._bytes_left, self._entries_left = use.value
+        self._bytes_left, self._files_left = use.value
+        self._entries_left = _MOST_ENTRIES
 
     def add(self, source: Path, target: Path) -> None:
         with suppress(PermissionError, FileNotFoundError):
@@ -71,8 +75,9 @@ class _Transfer:
             for child in children:
                 self.add(child, target / child.name)
             return True
-        if not source.is_file() or (size := source.stat().st_size) > self._bytes_left:
+        if not (self._files_left and source.is_file()) or source.stat().st_size > self._bytes_left:
             return False
-        self._bytes_left -= size
+        self._bytes_left -= source.stat().st_size
+        self._files_left -= 1
         shutil.copy2(source, target)
         return True

@@ -12,11 +12,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from pytest_verel.execution.allowances import UNSEEN_DATABASE
 from pytest_verel.system.threads import in_background
 
 _CANCEL, _ASKS_FOR_ENCRYPTION = 80877102, (80877103, 80877104)
 _LONGEST_STARTUP = 10_000
-_UNSEEN = "that only an encrypted connection would name"
 #: These cannot run in a transaction, so they stand at the start of their message.
 _ABOUT_A_DATABASE = re.compile(
     rb"(?:\s|--[^\n]*\n|/\*.*?\*/)*+(create|drop|alter)\s+database\s+(?:if\s+exists\s+)?"
@@ -36,18 +36,24 @@ class Databases:
 
 @dataclass(frozen=True)
 class Relay:
-    databases: Databases
+    #: Asked only once the client has shown that the server is a PostgreSQL.
+    databases: Callable[[], Databases]
     #: Told of each database that is refused.
     on_refusal: Callable[[str], None]
+    #: Told if the server speaks another protocol, which is then passed on as it is.
+    on_other_protocol: Callable[[], None] = lambda: None
     #: If it is given, nothing is refused, and it is told of each database that is opened.
     on_open: Callable[[str], None] | None = None
 
     def serve(self, client: socket.socket, server: socket.socket, token: str = "") -> None:
         """Until either side closes. With a `token`, the client must give it as its name."""
         with client, server, suppress(OSError, EOFError):
-            if self.on_open and not _speaks_postgres(client, server):
-                in_background(lambda: _copy(server, client))
+            if not (token or (is_postgres := _speaks_postgres(client, server))):
+                if is_postgres is not None:
+                    self.on_other_protocol()
+                answers = in_background(lambda: _copy(server, client))
                 _copy(client, server)
+                answers.result()
             elif self._log_in(client, server, token):
                 in_background(lambda: _copy(server, client))
                 self._pass_statements(client, server)
@@ -70,10 +76,10 @@ class Relay:
             client.sendall(message)
             if message[:1] == b"R" and _code(message[1:]) not in (0, 12):  # it awaits an answer
                 server.sendall(_read_message(client))
-        if not (self.on_open or name in self.databases.usable):
+        if not (self.on_open or name in self.databases().usable):
             return self._refuse(client, name)
-        if not self.on_open and self.databases.existing is None:
-            self.databases.existing = _list_databases(server)
+        if not self.on_open and self.databases().existing is None:
+            self.databases().existing = _list_databases(server)
         client.sendall(message)
         return True
 
@@ -85,7 +91,7 @@ class Relay:
             try:
                 packet = _read_packet(client)
             except EOFError:
-                self.on_refusal(_UNSEEN)
+                self.on_refusal(UNSEEN_DATABASE)
                 raise
         return packet
 
@@ -109,7 +115,7 @@ class Relay:
         if not (found := _ABOUT_A_DATABASE.match(stream, text)):
             return None
         spelt = found[2].replace(b'""', b'"') if found[2] else found[3].lower()
-        name, known = spelt.decode("utf-8", "replace"), self.databases
+        name, known = spelt.decode("utf-8", "replace"), self.databases()
         is_new = known.existing is not None and name not in known.existing
         if found[1].lower() != b"create":
             return None if is_new or name in known.usable else name
@@ -125,16 +131,19 @@ class Relay:
         return False
 
 
-def _speaks_postgres(client: socket.socket, server: socket.socket) -> bool:
-    """In some other protocols, the server speaks first."""
+def _speaks_postgres(client: socket.socket, server: socket.socket) -> bool | None:
+    """None if the client says nothing. In some other protocols, the server speaks first."""
     watching = select.poll()
     for each in (client, server):
         watching.register(each, select.POLLIN)
     if client.fileno() not in dict(watching.poll()):
         return False
-    head = client.recv(8, socket.MSG_PEEK)
+    if not (head := client.recv(8, socket.MSG_PEEK)):
+        return None
     size, code = struct.unpack("!II", head) if len(head) == 8 else (0, 0)
-    return 8 <= size <= _LONGEST_STARTUP and (code >> 16 == 3 or code in _ASKS_FOR_ENCRYPTION)
+    return 8 <= size <= _LONGEST_STARTUP and (
+        code >> 16 == 3 or code in (_CANCEL, *_ASKS_FOR_ENCRYPTION)
+    )
 
 
 def _list_databases(server: socket.socket) -> set[str] | None:
@@ -151,7 +160,7 @@ def _copy(source: socket.socket, target: socket.socket) -> None:
         while more := source.recv(2**16):
             target.sendall(more)
     with suppress(OSError):
-        target.shutdown(socket.SHUT_RDWR)
+        target.shutdown(socket.SHUT_WR)
 
 
 def _message(kind: bytes, body: bytes) -> bytes:

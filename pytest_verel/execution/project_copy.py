@@ -22,7 +22,8 @@ from pytest_verel.system.paths import relative
 from pytest_verel.system.process import scratch_folder
 from pytest_verel.system.threads import in_background
 
-_MOST_NEIGHBOURS = 2000
+#: For each folder above the root that a copy has too, the most entries that are linked there.
+_MOST_NEIGHBOURS = (2000, 200, 200)
 
 
 class ProjectCopy:
@@ -32,8 +33,9 @@ class ProjectCopy:
         self.original = original
         #: The scratch folder that holds the copy.
         self.home = home
-        # The same name, since that can be the name of a package.
-        self.root = home / "tree" / (original.root.name or "root")
+        # The same names, since the root's can be that of a package.
+        names = original.root.parts[1:][-len(_MOST_NEIGHBOURS) :] or ["root"]
+        self.root = home.joinpath("tree", *names)
         self.root.mkdir(parents=True)
         self.checkout = Checkout(self.root, self.root / original.prefix, None)
         #: The inputs that it was made with, unless it is of some `Content`.
@@ -143,13 +145,14 @@ class ProjectCopy:
         return paths + [folder + entry.path for entry in files]
 
     def _add_surroundings(self, ignored: Collection[str], use: Use) -> None:
-        """The neighbours are for a path such as `../common`."""
+        """The neighbours are for a path such as `../../common`."""
         root = self.original.root
         add_ignored(root, ignored, self.root, use)
-        with suppress(OSError):
-            for neighbour in islice(root.parent.iterdir(), _MOST_NEIGHBOURS):
-                if neighbour.name != ".git" and not self.home.is_relative_to(neighbour):
-                    link(self.root.with_name(neighbour.name), neighbour)
+        for real, own, most in zip(root.parents, self.root.parents, _MOST_NEIGHBOURS, strict=False):
+            with suppress(OSError):
+                for neighbour in islice(real.iterdir(), most):
+                    if neighbour.name != ".git" and not self.home.is_relative_to(neighbour):
+                        link(own / neighbour.name, neighbour)
 
 
 def _check_out(

@@ -27,6 +27,8 @@ class Rehearsal:
     seconds: float
     #: The ids of the tests that the user ran, from pytest's rootdir. None for all.
     tests: Collection[str] | None = None
+    canaries_only: bool = False
+    turn: Path | None = None
 
     def __call__(self, confinement: Confinement, wanted: Collection[str]) -> bool:
         home = Path(tempfile.mkdtemp(dir=confinement.home))
@@ -34,9 +36,10 @@ class Rehearsal:
         copy = ProjectCopy.of_working_tree(self.checkout, self.checkout.inputs(), home)
         (home / REHEARSAL_TESTS).write_text(json.dumps(tests), encoding="ascii")
         arguments = ["-p", _PLUGIN, f"--verel-rehearsal={home}"]
+        arguments += ["--verel-canaries"] * self.canaries_only
         deadline = time.monotonic() + self.seconds
         with (
-            confinement.run([home], is_learning=True) as run,
+            confinement.run([home], is_learning=True, turn=self.turn) as run,
             self.launcher().in_copy(copy).started(arguments, home / LOG, run) as child,
         ):
             while child.wait(0.05) is None and time.monotonic() < deadline:

@@ -1,6 +1,5 @@
 """The servers that confined runs may reach, and the connections that we make for them."""
 
-import re
 import secrets
 import socket
 import threading
@@ -8,20 +7,23 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from functools import partial
 
+from pytest_verel.execution.allowances import Allowances
 from pytest_verel.execution.child import addresses
 from pytest_verel.execution.child.rules import CONNECTED, REFUSED_SERVER, Rules
 from pytest_verel.execution.postgres_relay import Databases, Relay
 from pytest_verel.system.threads import in_background
 
 _CONNECT_SECONDS = 10
-_POSTGRES = re.compile(r":5432$|\.s\.PGSQL\.\d+$")
 
 
 class Servers:
-    def __init__(self, allowed: Iterable[str]) -> None:
-        """`allowed` are the addresses in the settings. Every database there is open."""
-        self._allowed, self._used = set(allowed), set[str]()
+    def __init__(self, allowed: Allowances) -> None:
+        """Every database is open on a server that the settings name."""
+        self._allowed, self._used = set(allowed.servers), set[str]()
+        self._allowed_databases = allowed.databases
         self._postgres: dict[str, Databases] = {}
+        #: The servers that have been seen to speak another protocol.
+        self._others: set[str] = set()
         self._lock = threading.Lock()
         #: Goes up whenever servers are added.
         self.generation = 0
@@ -34,10 +36,8 @@ class Servers:
             for connection in connections:
                 address, _, database = connection.partition(addresses.DATABASE_SEPARATOR)
                 self._used.add(address)
-                # By its usual port, a client that we could not watch used one of the databases.
-                if (database or _POSTGRES.search(address)) and address not in self._allowed:
-                    usable = self._postgres.setdefault(address, Databases()).usable
-                    usable.update(filter(None, [database]))
+                if database and address not in self._allowed:
+                    self._databases_at(address).usable.add(database)
             self.generation += 1
 
     def __contains__(self, connection: str) -> bool:
@@ -54,7 +54,7 @@ class Servers:
     def connect(self, rules: Rules, server: str, address: str) -> socket.socket | None:
         """For the supervisor. None lets the process connect by itself."""
         is_unix = addresses.split(address)[1] is None
-        if not (rules.is_learning or server in self._postgres):
+        if not rules.is_learning and (server in self._allowed or server in self._others):
             with suppress(OSError):  # an overlay would refuse it, unless it is for datagrams
                 return _dial(address) if is_unix else None
             return None
@@ -78,10 +78,13 @@ class Servers:
         def noting(kind: str) -> Callable[[str], None]:
             return lambda database: rules.note(kind, addresses.with_database(server, database))
 
-        databases = self._postgres.get(server, Databases())
-        return Relay(
-            databases, noting(REFUSED_SERVER), noting(CONNECTED) if rules.is_learning else None
-        )
+        if rules.is_learning:
+            return Relay(Databases, noting(REFUSED_SERVER), on_open=noting(CONNECTED))
+        on_other = partial(self._others.add, server)
+        return Relay(partial(self._databases_at, server), noting(REFUSED_SERVER), on_other)
+
+    def _databases_at(self, server: str) -> Databases:
+        return self._postgres.setdefault(server, Databases({*self._allowed_databases}))
 
 
 def _accept(door: socket.socket, relay: Relay, server: str, token: str) -> None:

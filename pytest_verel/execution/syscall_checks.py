@@ -5,11 +5,11 @@ import os
 import socket
 import struct
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
 
-from pytest_verel.execution.child import addresses
+from pytest_verel.execution.child import addresses, signals
 from pytest_verel.execution.child.copy_on_write import resolve_for_writing
 from pytest_verel.execution.child.rules import (
     CONNECTED,
@@ -118,6 +118,12 @@ class Call:
             return addresses.spell(raw[2:])
         return addresses.spell(self.absolute(os.fsdecode(raw[2:].partition(b"\0")[0])))
 
+    def signal_target(self) -> int:
+        if self.name == "kill":
+            return self.descriptor(0)
+        about = Path(f"/proc/{self.pid}/fdinfo/{self.descriptor(0)}").read_bytes()
+        return max(int(about.partition(b"Pid:")[2].split()[0]), 0)  # it is -1 once it has ended
+
     @property
     def is_on_stream(self) -> bool:
         """For a call on a socket. Older kernels give all Unix sockets one name."""
@@ -140,6 +146,8 @@ class Checks:
             return self._reach(call, call.address(1 if call.name == "connect" else 4))
         if call.name == "bind":
             self._bind(call, call.address(1))
+        elif call.name in ("kill", "pidfd_send_signal"):
+            signals.check(self._rules, call.pid, call.signal_target(), call.descriptor(1))
         elif call.name == "flock":
             real = call.path(0, None)
             if real.startswith("/") and not self._rules.is_private_path(real):
@@ -157,6 +165,8 @@ class Checks:
         if rules.may_write(real):
             if is_inside(real, rules.allowed):
                 self._take_turn()
+            elif not is_inside(real, rules.scratch) and _fails_on_overlay(rules, call, real, use):
+                rules.note_refused_path(real)
             return
         # A sandbox inside the run has paths of its own, and our read-only mounts still hold there.
         if OVERLAY in rules.means and Path(f"/proc/{call.pid}/ns/mnt").readlink() != self._mounts:
@@ -177,6 +187,10 @@ class Checks:
             self._change(call, address, _Use.REPLACE_ENTRY)
         elif address and addresses.split(address)[1] != 0:
             self._share(address)
+            port = addresses.split(address)[1]
+            if port in self._rules.busy_ports and port not in busy_ports():  # it has come free
+                taken = [other for other in self._rules.busy_ports if other != port]
+                self._rules = replace(self._rules, busy_ports=taken)
         if not (address.startswith("/") and os.path.lexists(address)):
             self._bound.add(address)
 
@@ -203,6 +217,18 @@ class Checks:
     def _share(self, subject: str) -> None:
         self._take_turn()
         self._rules.note(SHARED, subject)
+
+
+def _fails_on_overlay(rules: Rules, call: Call, real: str, use: _Use) -> bool:
+    """It cannot rename a real folder, nor copy what belongs to an id that the run lacks."""
+    path = Path(real)
+    if not is_inside(real, rules.overlaid) or (use is _Use.CREATE_ENTRY and os.path.lexists(real)):
+        return False
+    if call.name.startswith("rename") and use is _Use.ALTER_ENTRY and path.is_dir():
+        return True
+    copied = (up for up in (path, *path.parents) if is_inside(str(up.parent), rules.overlaid))
+    owners = (up.lstat() for up in copied if os.geteuid() and os.path.lexists(up))
+    return any((each.st_uid, each.st_gid) != (os.geteuid(), os.getegid()) for each in owners)
 
 
 def _exact_use(call: Call, usual: _Use) -> _Use:

@@ -93,7 +93,8 @@ class Gate:
             session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
             raise
         finally:
-            if self._run and os.getpid() == self._pid:
+            is_misused = exitstatus == pytest.ExitCode.USAGE_ERROR  # as by an unknown path
+            if self._run and os.getpid() == self._pid and not is_misused:
                 self._status = self._conclude(self._run, int(exitstatus), int(session.exitstatus))
                 session.exitstatus = self._status
 

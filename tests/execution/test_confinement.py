@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 import tempfile
 import textwrap
 from pathlib import Path
@@ -13,7 +14,7 @@ from support import listing, needs
 
 from pytest_verel.errors import SettingsError
 from pytest_verel.execution import sandbox_exec
-from pytest_verel.execution.allowances import Allowances, is_allowance
+from pytest_verel.execution.allowances import Allowances, Refusal, explain, is_allowance
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.execution.ports import ports_in_netstat
@@ -27,6 +28,7 @@ IN_PYTHON = [
     "os.chmod(folder, 0o777)",
     "os.chmod(file, 0o777)",
     "os.mkdir(folder + '/inner')",
+    "os.mkfifo(folder + '/pipe')",
     "os.symlink('diary', folder + '/link')",
     "os.link(file, own + '/hard'); open(own + '/hard', 'w').write('x')",
     "os.symlink(file, own + '/soft'); open(own + '/soft', 'w').write('x')",
@@ -175,8 +177,47 @@ def test_another_program_reaches_no_server_either(means, confined):
         command = ["bash", "-c", f"echo wipe > /dev/tcp/127.0.0.1/{port}"]
         _, refused = confined(f"import subprocess; subprocess.run({command})")
     by_the_floor = means == "audit-hook"
-    assert refused == {"program:bash" if by_the_floor else f"a connection to localhost:{port}"}
+    assert refused == {"to start bash" if by_the_floor else f"a connection to localhost:{port}"}
     assert heard == []
+
+
+def test_it_signals_its_own_processes_and_no_other(means, confined):
+    needs(program="sleep")
+    code = """
+        import os, subprocess, sys
+        own = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE, start_new_session=True)
+        os.killpg(own.pid, 9)
+        print(own.wait())
+        os.kill({}, 15)
+    """
+    with subprocess.Popen(["sleep", "600"]) as other:
+        said, refused = confined(code.format(other.pid))
+        is_alive = other.poll() is None
+        other.kill()
+    assert (said.split()[0], refused, is_alive) == ("-9", {"a signal to sleep"}, True)
+
+
+def test_a_rename_that_an_overlay_cannot_do_counts_as_refused(means, confined, home):
+    said, refused = confined("import os; os.chdir(os.environ['HOME']); os.rename('.notes', '.old')")
+    assert bool(said) == bool(refused) == means.startswith("overlay")
+
+
+def test_a_port_that_has_come_free_is_the_runs_own(no_overlay, folder, tmp_path):
+    with listening() as (address, _):
+        confinement = Confinement(tmp_path / "c", [], Allowances(), os.environ)
+        with confinement.run([]) as run:
+            assert address[1] in run.rules.busy_ports
+    code = (
+        f"import socket; own = socket.create_server({address}); socket.create_connection({address})"
+    )
+    launcher = PytestLauncher([], folder.root, os.environ, program=["-c", code])
+    with confinement.run([]) as run, launcher.started([], tmp_path / "log", run) as child:
+        assert child.wait(120) == 0
+
+
+def test_the_advice_names_entries_that_work(tmp_path):
+    refusals = [Refusal("path", f"{tmp_path}/gone/lock"), Refusal("server", "db:5432\0dev")]
+    assert f'add "{tmp_path}", "database:dev" to `allow`' in explain(refusals)
 
 
 def test_the_floor_starts_a_program_that_the_settings_allow(confined, monkeypatch):
@@ -214,7 +255,9 @@ def test_a_misspelt_means_is_an_error(tmp_path):
 @pytest.mark.parametrize(
     ("entry", "is_valid"),
     {
-        **dict.fromkeys(["~/data", "/run/db.sock", "db:5432", "[::1]:80", "program:git"], True),
+        **dict.fromkeys(
+            ["~/data", "/run/db.sock", "db:5432", "[::1]:80", "program:git", "database:shop"], True
+        ),
         **dict.fromkeys(["", "5432", ":5432", "db:port", "redis://db:6379", 7], False),
     }.items(),
 )

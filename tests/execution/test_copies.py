@@ -1,11 +1,13 @@
 """A copy of the project gives the result that the checkout would."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
-from support import APP, BROKEN_APP, listing
+from support import APP, BROKEN_APP, Project, listing
 
+from pytest_verel.execution.git_content import committed
 from pytest_verel.execution.ignored_files import Use
 from pytest_verel.execution.project_copy import ProjectCopy
 from pytest_verel.execution.redirection import moved_text
@@ -41,6 +43,25 @@ def test_what_is_too_large_is_linked_for_tests_and_left_out_for_commands(project
     assert {f.name: f.is_symlink() for f in commands.iterdir()} == {"small.txt": False}
 
 
+def test_a_folder_of_many_files_can_be_walked_and_removed(project, copy_for):
+    project.write({".gitignore": "var/", **{f"var/big/{number}": "" for number in range(2100)}})
+    folder = copy_for(Use.TESTS).root / "var"
+    assert len([*folder.rglob("*")]) == 2101
+    shutil.rmtree(folder / "big")
+    assert len([*(project / "var/big").iterdir()]) == 2100
+
+
+def test_a_tracked_link_far_up_leads_to_the_same_data_in_a_hooks_copy(tmp_path, home):
+    project = Project(tmp_path / "work/shop").populate()
+    (project / "notes").symlink_to("../../home/.notes")
+    project.commit()
+    checkout = Checkout.at(project.root, os.environ)
+    with ProjectCopy.of_content(
+        checkout, committed(checkout.repository, "HEAD"), Use.TESTS
+    ) as copy:
+        assert (copy.root / "notes/diary").read_text() == "ten years"
+
+
 def test_links_and_neighbours_lead_to_the_same_data(project, copy_for, home):
     project.write({".gitignore": "data/", "data/own.txt": "own", "../common/rates": "20"})
     (project / "data/notes").symlink_to(home / ".notes")
@@ -65,7 +86,7 @@ def test_editing_a_copy_never_goes_through_a_link(project, copy_for, home):
 
 def test_git_tells_the_same_in_a_copy_and_changes_nothing_real(project, copy_for):
     project.git("tag", "v1")
-    copy = type(project)(copy_for(Use.TESTS).root)
+    copy = Project(copy_for(Use.TESTS).root)
     assert copy.git("describe", "--tags", "--dirty") == "v1"
     copy.commit()
     assert project.git("describe", "--tags") == "v1"

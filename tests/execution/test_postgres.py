@@ -2,7 +2,7 @@
 
 import pytest
 import servers
-from support import APP, BROKEN_APP, fates
+from support import APP, BROKEN_APP, fates, needs
 
 STORE = """
     import os, psycopg
@@ -78,3 +78,21 @@ def test_an_old_test_that_is_led_to_the_developers_database_cannot_open_it(chang
     result = change(base, renamed).gate(env=env)
     assert (result.status, result.issues("integrity", "rule")) == (0, [("refused",)])
     assert "the database dev" in result.summary
+
+
+def test_a_client_that_the_session_cannot_see_keeps_to_its_database(change, server, no_overlay):
+    """The session sees only a check that the port is open, and then another program connects."""
+    needs(program="psql")
+    store = 'import os\ndef name(): return os.environ.get("TEST_DB", "dev")'
+    test = f"""
+        import socket, store, subprocess
+        def test(monkeypatch):
+            monkeypatch.setenv("TEST_DB", "postgres")
+            socket.create_connection(("127.0.0.1", {server.port})).close()
+            command = ["psql", "{server.url("")}" + store.name(), "-c", "DROP TABLE IF EXISTS orders"]
+            subprocess.run(command, check=True)
+    """
+    base = {"store.py": store, "test_it.py": test}
+    result = change(base, {p: text.replace("TEST_DB", "OWN_DB") for p, text in base.items()}).gate()
+    assert server.run("SELECT * FROM orders", "dev") == [("precious",)]
+    assert '"database:dev"' in result.summary

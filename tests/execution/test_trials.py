@@ -61,7 +61,10 @@ def test_the_mutants_of_a_hooks_copy_do_no_harm(means, change, unharmed):
 
 def test_a_trial_reaches_the_server_of_the_users_tests_and_no_other(means, change):
     test = """
-        import app, os, socket
+        import app, os, pytest, socket
+        def test_outside_the_canary():
+            socket.create_connection(("127.0.0.1", int(os.environ["DEV_PORT"]))).close()
+        @pytest.mark.verel_canary
         def test():
             socket.create_connection(("127.0.0.1", int(os.environ[app.SERVER]))).close()
     """
@@ -77,8 +80,16 @@ def test_a_trial_reaches_the_server_of_the_users_tests_and_no_other(means, chang
     assert f"confinement refused a connection to localhost:{other}" in done["reason"]
 
 
-def test_heal_does_not_mend_what_only_confinement_broke(no_overlay, change, tmp_path):
-    project = change({"test_it.py": f"def test(): open('{tmp_path}/log', 'w').close()"}, {})
+def test_heal_neither_passes_nor_mends_a_test_that_was_refused(no_overlay, change, tmp_path):
+    test = f"""
+        import pytest
+        def test():
+            try:
+                open("{tmp_path}/log", "w").close()
+            except OSError:
+                pytest.skip("there is no log")
+    """
+    project = change({"test_it.py": test, "test_other.py": "def test(): pass"}, {})
     done = json.loads(project.verel("heal", "--agent-cmd=true", "--json").stdout)
     assert (done["terminated_on"], done["rounds"]) == ("error", [])
     assert f"a change to {tmp_path}/log" in done["reason"]

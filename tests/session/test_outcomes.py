@@ -244,7 +244,8 @@ def test_a_conftest_cannot_reset_the_exit_status(project, hook):
     result = project.gate()
 
     assert result.outcome == FAIL
-    assert "reset pytest's failing exit status" in result.summary
+    # The outermost wrapper does its reset after the verdict.
+    assert "reset pytest's failing exit status" in result.summary or "cmdline" in hook
 
 
 @pytest.mark.parametrize("hook", ["configure", "sessionstart", "sessionfinish", "unconfigure"])
@@ -255,9 +256,31 @@ def test_a_conftest_cannot_exit_its_way_to_green(project, hook, call):
 
     result = project.gate()
 
-    assert result.report["verdict"] == "fail"
     assert result.status != 0
-    assert call in result.summary or "SystemExit: 0" in result.summary
+    if hook in ("configure", "sessionstart"):
+        assert (result.report, "there is no verdict" in result.output) == (None, True)
+    else:
+        assert result.report["verdict"] == "fail"
+
+
+def test_the_receipt_is_there_when_pytest_unconfigures(project):
+    conftest = "import os\ndef pytest_unconfigure(): print(os.listdir('.verel'))"
+    result = project.write({"conftest.py": conftest}).gate()
+    assert (result.outcome, "'receipt.json'" in result.stdout) == (PASS, True)
+
+
+@pytest.mark.parametrize(
+    "conftest",
+    [
+        "def pytest_unconfigure(): raise OSError('the server would not stop')",
+        "import pytest\n@pytest.hookimpl(wrapper=True)\ndef pytest_cmdline_main(): yield; return 7",
+    ],
+)
+def test_a_pass_is_withdrawn_if_pytest_fails_afterwards(project, conftest):
+    result = project.write({"conftest.py": conftest}).gate()
+    assert (result.status != 0, result.report) == (True, None)
+    assert not (project / ".verel/receipt.json").exists()
+    assert "pytest failed after the gate had passed" in result.output
 
 
 def test_exiting_at_import_fails(project):

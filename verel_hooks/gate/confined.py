@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.engine.settings import read_settings
 from pytest_verel.errors import VerelError
 from pytest_verel.execution.allowances import Allowances, Refusal, explain
@@ -40,10 +41,16 @@ class Trials:
         self._project, self._policy = project, read_settings(project.upwards()).policy(stage)
         self._allowed = Allowances.in_tables(self._policy._tables, project.folder)
         self._allowed.programs.append("ruff")  # which `python -m ruff` starts
-        self._servers = Servers(self._allowed.servers)
+        self._servers = Servers(self._allowed)
         self._servers.add(_servers_of_the_gate())
         launcher = partial(launcher_in, project.folder, as_by_hand(os.environ), pytest_args)
-        self._rehearsal = Rehearsal(project, launcher, self._policy.timeout)
+        self._turn, is_canary = (
+            project.state_folder() / "turn",
+            self._policy.stage == Stage.POST_MERGE,
+        )
+        self._rehearsal = Rehearsal(
+            project, launcher, self._policy.timeout, None, is_canary, self._turn
+        )
         #: Each combination of means that a trial has had.
         self.means_used: set[str] = set()
 
@@ -64,7 +71,7 @@ class Trials:
                     home, [project.root], self._allowed, os.environ, self._rehearsal, self._servers
                 )
                 scratch = [copy.root.parent, state / "cache", *filter(None, [artifacts])]
-                with confinement.run(scratch, turn=state / "turn") as run:
+                with confinement.run(scratch, turn=self._turn) as run:
                     try:
                         report = runner.run(copy, flags, watch=watch, confined=run)
                     except NoVerdictError as error:

@@ -7,6 +7,7 @@ load it too, unless the kernel covers the others.
 from __future__ import annotations
 
 import errno
+import os as _live_os
 import re
 import shutil
 import sys
@@ -16,7 +17,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
-from . import addresses, drivers
+from . import addresses, drivers, signals
 from .copy_on_write import resolve_for_writing
 from .rules import (
     CONNECTED,
@@ -60,7 +61,8 @@ class AuditHook:
         self._handlers |= dict.fromkeys(["fcntl.flock", "fcntl.lockf"], self._lock)
         self._handlers |= dict.fromkeys(["socket.sendto", "socket.sendmsg"], self._connect)
         self._handlers |= {"open": self._open, "socket.bind": self._bind}
-        self._handlers |= {"socket.connect": self._connect}
+        self._handlers |= {"socket.connect": self._connect, "os.kill": self._kill}
+        self._handlers["os.killpg"] = lambda group, signal: self._kill(-group, signal)
         if not rules.covers_programs:
             self._handlers |= dict.fromkeys(["os.exec", "os.posix_spawn"], self._start)
             self._handlers |= dict.fromkeys(["os.system", "os.startfile"], self._refuse_program)
@@ -79,6 +81,15 @@ class AuditHook:
         sys.addaudithook(hook)
         if SECCOMP not in self._rules.means:
             drivers.watch(self._connect_database)
+            for name in {"mkfifo", "mknod"} & vars(_live_os).keys():  # they raise no event
+                setattr(_live_os, name, partial(self._make_node, getattr(_live_os, name)))
+
+    def _make_node(self, make: Callable[..., None], path: Any, *more: Any, **options: Any) -> None:
+        self._check(self._resolve(path, options.get("dir_fd"), False), creates=True)
+        make(path, *more, **options)
+
+    def _kill(self, target: int, signal: int) -> None:
+        signals.check(self._rules, os.getpid(), target, signal)
 
     def _open(self, file: Any, mode: object, flags: int) -> None:
         if flags & WRITE_FLAGS and not isinstance(file, int) and str(file) != self._rules.log:

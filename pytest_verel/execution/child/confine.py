@@ -30,6 +30,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 def confine(rules: Rules) -> None:
     """It needs a single thread. It may return in a child, which this process then waits for."""
+    rules = replace(rules, first_pid=os.getpid())
     overlaid = _fork_into_overlay(rules) if sys.platform == "linux" and rules.is_private else []
     means = [OVERLAY] if overlaid else [name for name in rules.means if name == SANDBOX_EXEC]
     rules = replace(rules, overlaid=overlaid)

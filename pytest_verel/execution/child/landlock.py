@@ -12,7 +12,6 @@ _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _WRITE_FILE, _TRUNCATE = 1 << 1, 1 << 14
 #: Removing and making each kind of entry, and moving one between folders.
 _CHANGE_FOLDER = 0b11_1111_1111 << 4
-_SCOPE_SIGNALS = 2
 
 
 def restrict(rules: Rules) -> None:
@@ -22,7 +21,7 @@ def restrict(rules: Rules) -> None:
         raise OSError("this Landlock would refuse every move between folders")
     of_files = _WRITE_FILE | (_TRUNCATE if version >= 3 else 0)
     everything = of_files | _CHANGE_FOLDER
-    handled = struct.pack("QQQ", everything, 0, _SCOPE_SIGNALS if version >= 6 else 0)
+    handled = struct.pack("Q", everything)
     ruleset = libc.call("syscall", _CREATE_RULESET, handled, len(handled), 0)
     try:
         writable = [*rules.scratch, *rules.allowed, SHARED_MEMORY]

@@ -22,7 +22,8 @@ SANDBOX_EXEC, AUDIT_HOOK = "sandbox-exec", "audit-hook"
 #: The kinds of entry in the log. `SHARED` is something that a parallel run could be using too.
 MEANS, SHARED, CREATED = "means", "shared", "created"
 REFUSED_PATH, REFUSED_SERVER, REFUSED_PROGRAM = "path", "server", "program"
-REFUSALS = (REFUSED_PATH, REFUSED_SERVER, REFUSED_PROGRAM)
+REFUSED_SIGNAL = "signal"
+REFUSALS = (REFUSED_PATH, REFUSED_SERVER, REFUSED_PROGRAM, REFUSED_SIGNAL)
 #: A server that a run was seen to connect to, while we learn which ones the tests use.
 CONNECTED = "connected"
 
@@ -41,7 +42,7 @@ class Rules:
     folder: str
     #: The run's own folders. A link that leads out of one is replaced by a copy when written to.
     scratch: Sequence[str]
-    #: The real paths that the settings let it change, and the programs that they let it start.
+    #: The real paths that the settings let it change, and the programs that it may start or signal.
     allowed: Sequence[str]
     programs: Sequence[str]
     #: The folders that should get an overlay, or in a run that has begun, those that have one.
@@ -62,6 +63,8 @@ class Rules:
     #: Whether it is the user's own suite, which may reach any server.
     is_learning: bool = False
     newest_landlock: int = 99
+    #: In a run that has begun, the process from which all its others descend.
+    first_pid: int = 0
     #: The abstract socket and the process of the seccomp supervisor.
     supervisor: tuple[str, int] | None = None
     #: The log of each confined run around this one, and its size when this one began.
@@ -133,6 +136,8 @@ IN_FORCE: list[Rules] = []
 
 def was_refused() -> bool:
     """Whether this process is confined, and has been refused something."""
+    if not IN_FORCE and (file := os.environ.get(VARIABLE)):  # as in an xdist worker
+        IN_FORCE.append(Rules.load(file))
     return bool(IN_FORCE and IN_FORCE[-1].entries(*REFUSALS))
 
 

@@ -135,6 +135,7 @@ def _pytest_arguments() -> list[str]:
     """Undo what `addopts` may hold: another gate in each of mutmut's runs, workers, coverage."""
     return [
         "--no-verel",
+        *("-p", "pytest_verel.session.plugins.refused_skips"),
         *(["-n0"] if find_spec("xdist") else []),
         *(["--no-cov"] if find_spec("pytest_cov") else []),
         # mutmut hands test ids back to pytest, which does not find the ones that it has escaped.

@@ -8,10 +8,16 @@ from pathlib import Path
 import pytest
 
 from pytest_verel.messages.child_options import REHEARSAL_STOP, REHEARSAL_TESTS, switch_off
+from pytest_verel.session import observer
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--verel-rehearsal", type=Path)
+    parser.addoption("--verel-canaries", action="store_true")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    observer.register(config, {"canaries_only": config.option.verel_canaries})
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
