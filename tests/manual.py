@@ -7,9 +7,13 @@ from pathlib import Path
 
 from support import REPOSITORY
 
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
+
 
 def page(name):
-    return (REPOSITORY / "docs" / f"{name}.md").read_text()
+    """The text of the one page with that name, in whichever folder it is."""
+    (file,) = [file for file in PAGES if file.stem == name]
+    return file.read_text()
 
 
 def examples(name, language):

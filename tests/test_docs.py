@@ -10,7 +10,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from manual import add_settings, assert_session, assert_shows, example, examples, page, shell
+from manual import PAGES, add_settings, assert_session, assert_shows, example, examples, page, shell
 from scripted_model import OFF_BY_ONE, RIGHT, TICKET, Model, property_of, standings
 from support import (
     BROKEN_APP,
@@ -30,8 +30,6 @@ from pytest_verel.execution.allowances import Allowances
 from pytest_verel.receipts.envelope import Flaw
 from pytest_verel.system import limits
 from verel_hooks import api
-
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
 
 def test_every_example_has_a_test():

@@ -1,4 +1,4 @@
-"""What a receipt says about its run. `docs/receipts.md` describes each field."""
+"""What a receipt says about its run. `docs/guide/receipts.md` describes each field."""
 
 import platform
 import sys

@@ -34,7 +34,7 @@ SECRET_VARIABLES = (SEED, SECRET)
 
 _THROWAWAY = (
     "This receipt is signed with a throwaway key, made on this CI runner, which no other machine "
-    'trusts. "A lasting key for CI" in pytest-verel\'s docs/ci.md has the three steps to one.'
+    'trusts. "A lasting key for CI" in pytest-verel\'s docs/guide/ci.md has the three steps to one.'
 )
 
 

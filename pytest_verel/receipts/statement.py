@@ -1,4 +1,4 @@
-"""The in-toto statement inside a gate receipt. `docs/receipts.md` describes each field."""
+"""The in-toto statement inside a gate receipt. `docs/guide/receipts.md` describes each field."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping

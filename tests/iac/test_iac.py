@@ -43,7 +43,7 @@ def test_each_rule_has_a_failing_and_a_passing_example(rule):
         return [verdict for _, verdict in rule.parts(kind, values)]
 
     assert (verdicts(rule.fails), verdicts(rule.passes)) == ([True], [])
-    assert f"`{rule.id}`" in (REPOSITORY / "docs/infrastructure.md").read_text()
+    assert f"`{rule.id}`" in (REPOSITORY / "docs/more-graders/infrastructure.md").read_text()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-8-sig"])

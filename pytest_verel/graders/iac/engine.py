@@ -1,4 +1,4 @@
-"""Holds resources against the rules in `rules/`, whose form `docs/infrastructure.md` describes.
+"""Holds resources against the rules in `rules/`: see `docs/more-graders/infrastructure.md`.
 
 A condition is true, false, or None where it turns on a value that is known only after apply.
 """

@@ -1,4 +1,4 @@
-"""Did the change hide its own failure? `docs/integrity.md` describes each check.
+"""Did the change hide its own failure? `docs/guide/integrity.md` describes each check.
 
 `sides` splits the change into code and harness (tests, helpers, data, pytest's settings), and a
 `replica` is a copy of the project that takes each half from the base or from today. `laboratory`
