@@ -33,9 +33,31 @@ from verel_hooks import api
 
 
 def test_every_example_has_a_test():
-    fences = [(f.stem, kind) for f in PAGES[1:] for kind in re.findall(r"```(\w+)", f.read_text())]
+    fences = [(f.stem, kind) for f in PAGES for kind in re.findall(r"```(\w+)", f.read_text())]
     source = "".join(file.read_text() for file in REPOSITORY.glob("tests/**/test_*.py"))
     assert [fence for fence in fences if '("{}", "{}")'.format(*fence) not in source] == []
+
+
+def test_the_index_lists_every_page():
+    listed = re.findall(r"([\w-]+)\.md", page("index"))
+    assert {file.stem for file in PAGES} - {*listed} == {"README", "index"}
+
+
+def test_the_failing_run_in_the_readme(folder):
+    shutil.copytree(REPOSITORY / "examples/shop", folder.root, dirs_exist_ok=True)
+    folder.start_branch().git("apply", REPOSITORY / "examples/careless.patch")
+    command, *shown = example("README", "console").splitlines()
+    result = shell(folder, f"COLUMNS=80 {command.removeprefix('$ ')}")
+    assert result.status == 1
+    assert_shows(result.output, [re.sub(r" +\d+\.\d+s", " ...", line) for line in shown if line])
+
+
+def test_the_commands_in_the_readme_exist(folder):
+    """To run them would be to install from the network, and to run this suite."""
+    commands = "".join(examples("README", "sh"))
+    makefile, usage = (REPOSITORY / "Makefile").read_text(), folder.pytest("--help").output
+    assert all(f"\n{target}:" in makefile for target in re.findall(r"make (\S+)", commands))
+    assert {*re.findall(r"--verel\S*", commands)} <= {*re.findall(r"--verel[\w-]*", usage)}
 
 
 def test_getting_started(folder):
