@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from pytest_verel import __version__
-from verel_hooks.commands.reply import Exit, Reply, add_json, printable
+from verel_hooks.commands._common import Exit, Reply, add_json, printable
 
 #: Each is a module of `verel_hooks.commands`.
 _COMMANDS = (

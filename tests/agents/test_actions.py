@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import Project
 
 from pytest_verel.system.inputs import Checkout
-from verel_hooks.actions import tools
+from verel_hooks.actions import tool_effects
 from verel_hooks.actions.effects import Effect, Scene, gravest
 from verel_hooks.actions.protected_paths import Guarded
 from verel_hooks.gateway import ActionClass, Policy
@@ -182,7 +182,7 @@ def effect_of(tmp_path_factory):
 
     def effect_of(tool, policy=None, **arguments):
         scene = Scene(guarded.project.root, guarded, policy or Policy(), {"HOME": "/nowhere"})
-        return gravest([step.effect for step in tools.steps_of(tool, arguments, scene)])
+        return gravest([step.effect for step in tool_effects.steps_of(tool, arguments, scene)])
 
     return effect_of
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import BROKEN_APP, Project, needs
 
 from verel_hooks import api
-from verel_hooks.agents import json_files
+from verel_hooks.agents import edit_json
 from verel_hooks.agents.protocols import DIALECTS
 
 THEIRS = """\
@@ -80,7 +80,7 @@ def test_it_merges_once_and_leaves_the_file_as_it_was(project, saved):
 
     assert file.read_bytes() == once
     assert b"// Ours." in once
-    stops = json_files.loads(once.decode("utf-8-sig"))["hooks"]["Stop"]
+    stops = edit_json.loads(once.decode("utf-8-sig"))["hooks"]["Stop"]
     assert [stop["hooks"][0]["command"].split()[-3:] for stop in stops] == [
         ["say", "done"],
         ["stop", "--agent", "claude"],
@@ -107,7 +107,7 @@ VALUES = st.recursive(
 
 @given(st.dictionaries(KEYS, VALUES), st.none() | VALUES, st.sampled_from([None, 0, 4]))
 def test_one_member_changes_and_no_other(document, value, indent):
-    text = json_files.with_member(json.dumps(document, indent=indent), "hooks", value)
+    text = edit_json.with_member(json.dumps(document, indent=indent), "hooks", value)
     assert json.loads(text) == {
         k: v for k, v in (document | {"hooks": value}).items() if v is not None
     }

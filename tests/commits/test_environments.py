@@ -11,7 +11,7 @@ import pytest
 from support import APP, BROKEN_APP, FAIL, PASS, TEST_APP, Project, needs
 
 from verel_hooks import api
-from verel_hooks.commits.installing import LAUNCHER
+from verel_hooks.commits.install_hooks import LAUNCHER
 
 # What setuptools writes for a flat layout, in outline.
 FINDER = """

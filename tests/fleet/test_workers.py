@@ -15,11 +15,11 @@ from support import eventually, is_running
 
 from pytest_verel.errors import GitError
 from verel_hooks import api
-from verel_hooks.fleet import jobs
+from verel_hooks.fleet import run_job
 from verel_hooks.fleet.clone import Hub
-from verel_hooks.fleet.fence import Fence, StaleError
 from verel_hooks.fleet.messages import Job, Repo
 from verel_hooks.fleet.plan import Task
+from verel_hooks.fleet.push_fencing import Fence, StaleError
 from verel_hooks.project.locate import project_at
 
 
@@ -150,11 +150,11 @@ def test_work_that_was_pushed_but_not_recorded_is_gated_again_and_not_done_again
     job = Job(
         run="r", name="a", attempt=1, repo=repo, deadline=1e10, stage=None, heads={}, task=work
     )
-    first, second = (jobs.perform(job, token, [], lambda: None) for token in (1, 2))
+    first, second = (run_job.perform(job, token, [], lambda: None) for token in (1, 2))
     assert (second.passed, second.commit, ran.read_text()) == (True, first.commit, "once\n")
     assert files_at(project, "fleet/r/a") == {"a.txt"}
 
     project.git("branch", "-f", "fleet/r/a", project.write({"app.py": "forged"}).commit())
-    redone = jobs.perform(job, 3, [], lambda: None)
+    redone = run_job.perform(job, 3, [], lambda: None)
     assert project.git("diff", "--name-only", repo.start, "fleet/r/a") == "a.txt"
     assert (redone.passed, ran.read_text()) == (True, "once\nonce\n")

@@ -6,18 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_verel.errors import VerelError
-from verel_hooks.actions import tools
+from verel_hooks.actions import tool_effects
 from verel_hooks.actions.effects import Effect, Scene, Step
 from verel_hooks.actions.protected_paths import Guarded
 from verel_hooks.agents.project import Objection, Workplace
 from verel_hooks.agents.protocols import Answer, Call, Outcome
-from verel_hooks.gateway.enforcing import repo_reviewer
+from verel_hooks.gateway.decide import repo_reviewer
 from verel_hooks.gateway.policy import ActionClass
 
 
 def pre_tool(place: Workplace, call: Call, *, can_ask: bool) -> tuple[ActionClass, Answer]:
     scene = Scene(Path(call.cwd), Guarded(place.project), place.policy, os.environ)
-    steps = tools.steps_of(call.tool, call.arguments or {}, scene)
+    steps = tool_effects.steps_of(call.tool, call.arguments or {}, scene)
     gravest = max(steps, key=lambda step: step.effect.rank, default=Step("", Effect.HARMLESS))
     answer = _answer(place, steps, gravest)
     is_risky = gravest.effect.rank >= Effect.DELIVERS.rank

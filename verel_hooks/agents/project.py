@@ -16,7 +16,7 @@ from pytest_verel.system.change import find_change
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.actions.effects import Cargo
 from verel_hooks.agents.protocols import PATIENCE_SECONDS
-from verel_hooks.agents.sessions import Session, session_file
+from verel_hooks.agents.session_state import Session, session_file
 from verel_hooks.gate import verdicts
 from verel_hooks.gateway.policy import ActionClass, Policy
 

@@ -3,7 +3,7 @@
 from pytest_verel.messages.text import count
 from verel_hooks.agents.project import Objection, Workplace
 from verel_hooks.agents.protocols import Answer, Outcome
-from verel_hooks.agents.sessions import Session, forget_old
+from verel_hooks.agents.session_state import Session, forget_old
 from verel_hooks.gate.verdicts import Standing
 
 _MOST_ROUNDS = 10

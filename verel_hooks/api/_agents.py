@@ -11,8 +11,8 @@ from verel_hooks.project.locate import project_at
 
 if TYPE_CHECKING:
     from pytest_verel.system.llm import Chat
-    from verel_hooks.fleet.library import Fleet
-    from verel_hooks.skills.library import Skills
+    from verel_hooks.fleet.python_api import Fleet
+    from verel_hooks.skills.python_api import Skills
 
 
 def hook(
@@ -22,9 +22,9 @@ def hook(
 
     `outcome` is "pass", "ask" or "block", and `output` is that in the agent's own protocol.
     """
-    from verel_hooks.agents import hooks
+    from verel_hooks.agents import answer_hook
 
-    return as_result("hook", lambda: hooks.answer(event, agent, given, optional_path(repo)))
+    return as_result("hook", lambda: answer_hook.answer(event, agent, given, optional_path(repo)))
 
 
 def decisions(repo: PathLike = ".") -> dict[str, Any]:
@@ -135,13 +135,13 @@ def review(
 
 def fleet(repo: PathLike = ".", *, database: str | None = None) -> "Fleet":
     """Runs plans, with its state in the project's SQLite file or else in that Postgres database."""
-    from verel_hooks.fleet.library import Fleet
+    from verel_hooks.fleet.python_api import Fleet
 
     return Fleet(Path(repo), database)
 
 
 def skills(repo: PathLike = ".", *, chat: "Chat | None" = None) -> "Skills":
     """The project's skills: functions that earned their place by passing cases in the sandbox."""
-    from verel_hooks.skills.library import Skills
+    from verel_hooks.skills.python_api import Skills
 
     return Skills(Path(repo), chat)

@@ -111,9 +111,9 @@ def precommit(
     repo: PathLike = ".", *, reuse: bool = True, pytest_args: Sequence[str] = ()
 ) -> dict[str, Any]:
     """Gate what is staged. The result is its report, with `passed` and `reused`."""
-    from verel_hooks.commits import gating
+    from verel_hooks.commits import gate_commits
 
-    return gating.precommit(gating.Request(Path(repo), pytest_args, reuse))
+    return gate_commits.precommit(gate_commits.Request(Path(repo), pytest_args, reuse))
 
 
 def prepush(
@@ -124,10 +124,10 @@ def prepush(
     pytest_args: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Gate each of these commits, until one does not pass. `runs` holds a result for each."""
-    from verel_hooks.commits import gating
+    from verel_hooks.commits import gate_commits
 
-    request = gating.Request(Path(repo), pytest_args, reuse)
-    return gating.prepush(request, [(ref, ref) for ref in refs])
+    request = gate_commits.Request(Path(repo), pytest_args, reuse)
+    return gate_commits.prepush(request, [(ref, ref) for ref in refs])
 
 
 def _report_of(work: "Callable[[], Published]") -> dict[str, Any]:

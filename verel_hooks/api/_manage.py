@@ -35,9 +35,9 @@ def install(
 
     `command` reaches the project's environment, as "uv run" does.
     """
-    from verel_hooks.agents.installing import AgentHooks
+    from verel_hooks.agents.install_hooks import AgentHooks
     from verel_hooks.agents.protocols import dialect_of
-    from verel_hooks.commits.installing import Hooks
+    from verel_hooks.commits.install_hooks import Hooks
 
     def work() -> dict[str, Any]:
         project = project_at(Path(repo))
@@ -49,7 +49,7 @@ def install(
 
 def uninstall(repo: PathLike = ".", *, agent: str | None = None) -> dict[str, Any]:
     """Remove all our hooks, or only one agent's, and put back what was there before."""
-    from verel_hooks.agents.installing import uninstall
+    from verel_hooks.agents.install_hooks import uninstall
 
     return as_result("uninstall", lambda: {"hooks": uninstall(project_at(Path(repo)), agent)})
 

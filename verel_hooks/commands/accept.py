@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from verel_hooks import api
-from verel_hooks.commands.reply import Reply, add_repo
+from verel_hooks.commands._common import Reply, add_repo
 
 SUMMARY = "let a finding of the last run pass, and record why in verel-waivers.toml"
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from verel_hooks.commands.reply import Reply, add_repo
+from verel_hooks.commands._common import Reply, add_repo
 
 SUMMARY = "judge a finished run again and sign it, without running any of the project's code"
 

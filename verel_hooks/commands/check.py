@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from verel_hooks.commands.reply import INTERRUPTED, Reply, add_repo
+from verel_hooks.commands._common import INTERRUPTED, Reply, add_repo
 from verel_hooks.gate import check
 from verel_hooks.project.errors import without_verdict
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pytest_verel.messages.text import clip, escape_controls
 from verel_hooks import api
-from verel_hooks.commands.reply import Reply, add_repo
+from verel_hooks.commands._common import Reply, add_repo
 
 SUMMARY = "list what the agent hooks have passed, blocked or left to a person"
 

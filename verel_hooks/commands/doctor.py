@@ -3,7 +3,7 @@
 import argparse
 
 from verel_hooks import api
-from verel_hooks.commands.reply import Reply, add_repo
+from verel_hooks.commands._common import Reply, add_repo
 
 SUMMARY = "check the tools, the base, the keys, the hooks and the extras, without the network"
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from pytest_verel.messages.text import clip, count
 from verel_hooks import api
-from verel_hooks.commands.reply import Reply, add_repo
+from verel_hooks.commands._common import Reply, add_repo
 
 SUMMARY = "list what has failed on this branch: open, fixed, regressed, flaky or transient"
 _ORDER = ("regressed", "flaky", "transient", "fixed", "open")

@@ -15,7 +15,7 @@ from pytest_verel.bus.error_results import as_result
 from pytest_verel.errors import VerelError
 from pytest_verel.system.git import Repository, without_repository
 from verel_hooks import api
-from verel_hooks.commands.reply import Reply, add_json, add_repo, narrator
+from verel_hooks.commands._common import Reply, add_json, add_repo, narrator
 
 SUMMARY = "run a plan of tasks, each of which is done only when the gate passes"
 
@@ -81,7 +81,7 @@ def _worker(options: argparse.Namespace) -> Reply:
     """take tasks from Postgres, one at a time, until stopped"""
 
     def serve() -> dict[str, Any]:
-        from verel_hooks.fleet.library import open_database
+        from verel_hooks.fleet.python_api import open_database
 
         _, database = open_database(options.repo, options.database)
         if not (database.is_shared and 1 <= options.lease <= 3600):
@@ -108,7 +108,7 @@ def _hook(options: argparse.Namespace) -> Reply:
     """install the pre-receive hook that refuses a stale worker's push"""
 
     def install() -> dict[str, Any]:
-        from verel_hooks.fleet.fence import install_hook
+        from verel_hooks.fleet.push_fencing import install_hook
 
         git = Repository(options.remote.absolute(), without_repository(os.environ))
         return {"hook": str(install_hook(git.path("hooks")))}

@@ -2,7 +2,7 @@
 
 import argparse
 
-from verel_hooks.commands.reply import Reply, add_repo, narrator
+from verel_hooks.commands._common import Reply, add_repo, narrator
 from verel_hooks.gate import verdicts
 from verel_hooks.healing import rounds
 

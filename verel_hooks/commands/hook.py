@@ -7,7 +7,7 @@ from pathlib import Path
 
 from verel_hooks import api
 from verel_hooks.agents.protocols import EVENTS
-from verel_hooks.commands.reply import Reply, add_agent
+from verel_hooks.commands._common import Reply, add_agent
 
 SUMMARY = "answer a coding agent's hook, whose JSON is on standard input"
 

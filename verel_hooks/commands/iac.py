@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from verel_hooks.commands.reply import Exit, Reply, add_repo
+from verel_hooks.commands._common import Exit, Reply, add_repo
 
 SUMMARY = "check Terraform plans and Kubernetes manifests, and nothing else"
 

@@ -3,7 +3,7 @@
 import argparse
 
 from pytest_verel.bus.error_results import as_result
-from verel_hooks.commands.reply import Reply, add_repo, printable
+from verel_hooks.commands._common import Reply, add_repo, printable
 
 SUMMARY = "set a project up: add [tool.verel] to pyproject.toml, and install the git hooks"
 

@@ -3,7 +3,7 @@
 import argparse
 
 from verel_hooks import api
-from verel_hooks.commands.reply import Reply, add_agent, add_repo
+from verel_hooks.commands._common import Reply, add_agent, add_repo
 
 SUMMARY = "add git hooks that gate each commit and push, or an agent's. Others are kept."
 

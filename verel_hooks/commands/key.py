@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_verel.errors import VerelError
-from verel_hooks.commands.reply import Exit, Reply, add_json
+from verel_hooks.commands._common import Exit, Reply, add_json
 from verel_hooks.manage import keys
 
 SUMMARY = "show, trust, list, revoke or rotate signing keys"

@@ -5,7 +5,7 @@ from typing import Any
 
 from pytest_verel.messages.text import count, escape_controls
 from verel_hooks import api
-from verel_hooks.commands.reply import Reply, add_repo
+from verel_hooks.commands._common import Reply, add_repo
 
 SUMMARY = "list past receipts, and check that none was edited, dropped or reordered"
 

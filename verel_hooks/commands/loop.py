@@ -3,7 +3,7 @@
 import argparse
 
 from verel_hooks.commands import heal
-from verel_hooks.commands.reply import Reply
+from verel_hooks.commands._common import Reply
 
 SUMMARY = "heal a page until the browser finds no fault in it"
 

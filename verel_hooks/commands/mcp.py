@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from pytest_verel.errors import VerelError
-from verel_hooks.commands.reply import Exit, Reply
+from verel_hooks.commands._common import Exit, Reply
 from verel_hooks.project.errors import existing
 
 SUMMARY = "serve the gate to an agent over MCP, on standard input and output"

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from verel_hooks.commands.reply import Reply, add_repo
+from verel_hooks.commands._common import Reply, add_repo
 
 SUMMARY = "join the artifact folders of CI shards into one verdict and one receipt, in .verel"
 

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from verel_hooks.commands.reply import Reply, add_repo
-from verel_hooks.commits.gating import Request, precommit
+from verel_hooks.commands._common import Reply, add_repo
+from verel_hooks.commits.gate_commits import Request, precommit
 
 SUMMARY = "gate what is staged, at the pre-commit stage"
 

@@ -7,8 +7,8 @@ import sys
 from pytest_verel.errors import VerelError
 from pytest_verel.execution import git_content
 from verel_hooks.commands import precommit
-from verel_hooks.commands.reply import Reply
-from verel_hooks.commits import gating
+from verel_hooks.commands._common import Reply
+from verel_hooks.commits import gate_commits
 
 SUMMARY = "gate the commits that are being pushed, at the pre-merge stage"
 
@@ -31,4 +31,6 @@ def run(options: argparse.Namespace) -> Reply:
             )
     except VerelError as error:
         return Reply.of({"error": str(error)}, yes=False)
-    return precommit.reply_to(gating.prepush(precommit.request_from(options), updates), "push")
+    return precommit.reply_to(
+        gate_commits.prepush(precommit.request_from(options), updates), "push"
+    )

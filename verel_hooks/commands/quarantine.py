@@ -4,7 +4,7 @@ import argparse
 
 from verel_hooks import api
 from verel_hooks.commands import accept
-from verel_hooks.commands.reply import Reply
+from verel_hooks.commands._common import Reply
 
 SUMMARY = "for a while, turn a flaky test's failure into an xfail and a warning"
 

@@ -2,16 +2,16 @@
 
 import argparse
 
-from verel_hooks.commands import claims
-from verel_hooks.commands.reply import Reply
+from verel_hooks.commands import _single_grader
+from verel_hooks.commands._common import Reply
 
 SUMMARY = "ask a second model for its opinion of the change"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    claims.add_arguments(parser, saves=False)
+    _single_grader.add_arguments(parser, saves=False)
     parser.add_argument("--focus", default="", metavar="TEXT", help="what to look at above all")
 
 
 def run(options: argparse.Namespace) -> Reply:
-    return claims.reply(options, focus=options.focus)
+    return _single_grader.reply(options, focus=options.focus)

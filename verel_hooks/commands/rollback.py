@@ -3,7 +3,7 @@
 import argparse
 
 from pytest_verel.bus.error_results import as_result
-from verel_hooks.commands.reply import Reply, add_repo, narrator
+from verel_hooks.commands._common import Reply, add_repo, narrator
 from verel_hooks.gate import verdicts
 from verel_hooks.healing import rollback
 

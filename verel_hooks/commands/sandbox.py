@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from pytest_verel.bus.error_results import as_result
-from verel_hooks.commands.reply import Reply, add_repo
+from verel_hooks.commands._common import Reply, add_repo
 
 SUMMARY = "run a command in the sandbox, to see what generated checks can do there"
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_verel.bus.error_results import as_result
 from pytest_verel.errors import VerelError
-from verel_hooks.commands.reply import Reply, add_repo
+from verel_hooks.commands._common import Reply, add_repo
 
 SUMMARY = "serve memory, skills and MCP over HTTP, to those who have a token"
 

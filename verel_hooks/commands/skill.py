@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_verel.messages.text import count, escape_controls
 from verel_hooks import api
-from verel_hooks.commands.reply import Reply, add_json, add_repo
+from verel_hooks.commands._common import Reply, add_json, add_repo
 
 if TYPE_CHECKING:
-    from verel_hooks.skills.library import Skills
+    from verel_hooks.skills.python_api import Skills
 
 SUMMARY = "build, run and share small functions that have passed their cases in the sandbox"
 _NO_SKILL = {"failed": "nothing was admitted", "refused": "a verified skill has that name already"}

@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from pytest_verel.bus.error_results import as_result
-from verel_hooks.commands.reply import Reply, add_json
+from verel_hooks.commands._common import Reply, add_json
 
 SUMMARY = "make, list or revoke the bearer tokens of `verel serve`"
 

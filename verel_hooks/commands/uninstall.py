@@ -3,7 +3,7 @@
 import argparse
 
 from verel_hooks import api
-from verel_hooks.commands.reply import Reply, add_agent, add_repo
+from verel_hooks.commands._common import Reply, add_agent, add_repo
 
 SUMMARY = "remove our hooks from git and from agents, and put back what was there before"
 

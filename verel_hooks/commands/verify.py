@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_verel.messages.text import count, escape_controls, some_of
 from verel_hooks import api
-from verel_hooks.commands.reply import Reply, add_repo
+from verel_hooks.commands._common import Reply, add_repo
 
 SUMMARY = "check that a trusted key signed a complete, non-failing run of exactly these files"
 _ROLES = ("required", "advisory", "skipped")

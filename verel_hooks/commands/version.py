@@ -6,7 +6,7 @@ from importlib import metadata
 
 from pytest_verel import __version__
 from pytest_verel.bus.vocabulary import REPORT_SCHEMA, TAXONOMY_VERSION
-from verel_hooks.commands.reply import Exit, Reply
+from verel_hooks.commands._common import Exit, Reply
 
 SUMMARY = "show our version, and those of the tools that the gate runs"
 _TOOLS = ("pytest", "ruff", "mypy", "bandit", "mutmut")

@@ -14,9 +14,9 @@ from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import typed
 from verel_hooks.fleet.clone import Hub, remotes_of
 from verel_hooks.fleet.database import SHARED
-from verel_hooks.fleet.fence import Fence
 from verel_hooks.fleet.messages import Order, Repo
 from verel_hooks.fleet.plan import Plan
+from verel_hooks.fleet.push_fencing import Fence
 from verel_hooks.project.locate import project_at, repository_of
 
 _OLDEST_GIT = (2, 38)

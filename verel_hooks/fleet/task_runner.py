@@ -18,9 +18,9 @@ from pytest_verel.system.logs import kept_log
 from pytest_verel.system.orphan_processes import kill_orphans, no_orphans
 from pytest_verel.system.process import SHELL, Child, describe_exit, last_words, scratch_folder
 from verel_hooks.fleet.clone import Hub
-from verel_hooks.fleet.fence import StaleError
 from verel_hooks.fleet.messages import Job
 from verel_hooks.fleet.plan import Task
+from verel_hooks.fleet.push_fencing import StaleError
 from verel_hooks.gate import verdicts
 from verel_hooks.gate.check import gate_flags
 from verel_hooks.gate.confined import Trials

@@ -22,10 +22,8 @@ from dbos import DBOS, DBOSPortableJSONSerializer
 from pytest_verel.errors import StoreError
 from pytest_verel.memory.stores.protocol import public
 from pytest_verel.messages.text import escape_controls
-from verel_hooks.fleet import jobs
+from verel_hooks.fleet import run_job
 from verel_hooks.fleet.database import VARIABLE, Database
-from verel_hooks.fleet.fence import StaleError
-from verel_hooks.fleet.leases import Lease
 from verel_hooks.fleet.messages import (
     APPLICATION,
     JOB,
@@ -37,7 +35,9 @@ from verel_hooks.fleet.messages import (
     Result,
     queues_of,
 )
+from verel_hooks.fleet.push_fencing import StaleError
 from verel_hooks.fleet.run_workflow import Conductor, Json
+from verel_hooks.fleet.worker_leases import Lease
 from verel_hooks.project.locate import project_at
 
 _MOST_TAKEOVERS, _TOKENS_PER_ATTEMPT = 50, 100
@@ -120,7 +120,7 @@ class Worker:
             turn = self._turn(workflow)
             self._say(f"{workflow}: started")
             token = job.attempt * _TOKENS_PER_ATTEMPT + turn
-            result = jobs.perform(job, token, self._clones, self._checker(workflow, turn))
+            result = run_job.perform(job, token, self._clones, self._checker(workflow, turn))
             self._turn(workflow)
         except StaleError as error:
             result = Result(outcome=Outcome.FAILED, reason=f"its result is refused: {error}")

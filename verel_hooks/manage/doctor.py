@@ -28,8 +28,8 @@ from pytest_verel.system.base import HOW_TO_DEEPEN, find_base
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.masking import redacted
 from pytest_verel.system.pytest_settings import misread
-from verel_hooks.agents.installing import installed
-from verel_hooks.commits.installing import LAUNCHER, Hooks
+from verel_hooks.agents.install_hooks import installed
+from verel_hooks.commits.install_hooks import LAUNCHER, Hooks
 from verel_hooks.project.locate import project_at
 from verel_hooks.project.open_memory import home_at
 

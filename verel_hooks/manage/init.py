@@ -14,7 +14,7 @@ from pytest_verel.graders.suites.discover import suite_of
 from pytest_verel.system.base import find_base
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import is_test, lies_in
-from verel_hooks.commits.installing import Hooks
+from verel_hooks.commits.install_hooks import Hooks
 from verel_hooks.project.locate import project_at
 from verel_hooks.project.user_files import UserFile
 

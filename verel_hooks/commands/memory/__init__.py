@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from verel_hooks import api
+from verel_hooks.commands._common import Reply, add_json, add_repo
 from verel_hooks.commands.memory import actions
-from verel_hooks.commands.reply import Reply, add_json, add_repo
 
 SUMMARY = "remember, recall, verify and erase what is known about the project"
 

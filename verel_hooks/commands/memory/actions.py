@@ -11,7 +11,7 @@ from pytest_verel.bus.digests import digest
 from pytest_verel.errors import VerelError
 from pytest_verel.messages.text import count, escape_controls
 from pytest_verel.system.files import write_atomically
-from verel_hooks.commands.reply import Reply
+from verel_hooks.commands._common import Reply
 from verel_hooks.project.locate import project_at
 
 if TYPE_CHECKING:

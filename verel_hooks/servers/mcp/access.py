@@ -14,7 +14,7 @@ from pytest_verel.memory.library import Memory
 from verel_hooks.project.open_memory import home_at, memory_at
 from verel_hooks.servers.http.scoped_store import GuardedStore
 from verel_hooks.servers.http.tokens import Grant
-from verel_hooks.servers.mcp.calls import project_in
+from verel_hooks.servers.mcp.tool_calls import project_in
 
 #: Where a request's grant is, in its ASGI scope.
 GRANT = "verel.grant"

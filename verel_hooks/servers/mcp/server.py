@@ -16,14 +16,22 @@ from pytest_verel.messages.text import clip
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT, REPORT
 from verel_hooks import api
 from verel_hooks.gate import check, verdicts
-from verel_hooks.servers.mcp import graders, memory, skills
+from verel_hooks.servers.mcp import grader_tools, memory_tools, skill_tools
 from verel_hooks.servers.mcp.access import Access, GuardedServer, Served
-from verel_hooks.servers.mcp.calls import Base, Repo, Stage, confined, or_raise, project_in, watched
 from verel_hooks.servers.mcp.replies import (
     MOST_FINDINGS,
     Finding,
     Verdict,
     Verification,
+)
+from verel_hooks.servers.mcp.tool_calls import (
+    Base,
+    Repo,
+    Stage,
+    confined,
+    or_raise,
+    project_in,
+    watched,
 )
 
 _ABOUT_THE_GATE = (
@@ -47,9 +55,9 @@ def server_for(roots: Sequence[Path], served: Served | None = None) -> MCPServer
     server.access = Access(roots, served)
     if grades:
         _add_gate(server, roots)
-        graders.add_tools(server, roots)
-        skills.add_tools(server, roots)
-    memory.add_tools(server, server.access)
+        grader_tools.add_tools(server, roots)
+        skill_tools.add_tools(server, roots)
+    memory_tools.add_tools(server, server.access)
     return server
 
 

@@ -11,7 +11,7 @@ from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
 from verel_hooks import api
-from verel_hooks.servers.mcp.calls import Repo, or_raise, project_in
+from verel_hooks.servers.mcp.tool_calls import Repo, or_raise, project_in
 
 _ALLOW = "VEREL_ALLOW_BUILD_TOOL"
 _CASES = 'Each has `args`, perhaps `kwargs`, and `expected`: {"args": ["A b"], "expected": "a-b"}.'

@@ -11,9 +11,9 @@ from typing import Any
 from pytest_verel.errors import VerelError
 from pytest_verel.system.files import write_atomically
 from pytest_verel.system.inputs import Checkout
-from verel_hooks.agents import json_files
+from verel_hooks.agents import edit_json
 from verel_hooks.agents.protocols import DIALECTS, Dialect, dialect_of
-from verel_hooks.commits.installing import LAUNCHER, Hooks
+from verel_hooks.commits.install_hooks import LAUNCHER, Hooks
 from verel_hooks.project.locate import repository_of
 from verel_hooks.project.user_files import UserFile
 
@@ -46,12 +46,12 @@ class AgentHooks:
             is_there = entry in hooks.get(name, ())  # and stays in its place
             merged[name] = hooks[name] if is_there else [*merged.get(name, ()), entry]
         text = file.text
-        if self._dialect.name == "cursor" and "version" not in json_files.loads(text):
-            text = json_files.with_member(text, "version", 1)
+        if self._dialect.name == "cursor" and "version" not in edit_json.loads(text):
+            text = edit_json.with_member(text, "version", 1)
         self._settings.parent.mkdir(exist_ok=True)
         write_atomically(self._launcher, _launcher_script().encode(), mode=0o777)
         if merged != hooks:
-            file.write(json_files.with_member(text, "hooks", merged))
+            file.write(edit_json.with_member(text, "hooks", merged))
         git.read("config", "verel.python", sys.executable)
         if command is not None:
             git.read("config", "verel.command", command)
@@ -64,7 +64,7 @@ class AgentHooks:
         file, hooks = self._read()
         if (kept := self._without_ours(hooks)) == hooks:
             return []
-        text = json_files.with_member(file.text, "hooks", kept or None)
+        text = edit_json.with_member(file.text, "hooks", kept or None)
         if re.fullmatch(r'\s*\{\s*("version": 1\s*)?\}\s*', text) and not file.path.is_symlink():
             file.path.unlink()
         else:
@@ -111,7 +111,7 @@ class AgentHooks:
         file = UserFile.read(self._settings)
         try:
             file.content.decode()
-            hooks = json_files.loads(file.text).get("hooks") or {}
+            hooks = edit_json.loads(file.text).get("hooks") or {}
             if not (
                 isinstance(hooks, dict) and all(_is_list(hooks.get(n, [])) for n in self._ours)
             ):

@@ -8,7 +8,14 @@ from itertools import dropwhile, pairwise, takewhile
 from pathlib import PurePosixPath
 
 from pytest_verel.messages.text import clip
-from verel_hooks.actions import by_name, edits, files, git_commands, programs, shell
+from verel_hooks.actions import (
+    edit_effects,
+    file_effects,
+    git_effects,
+    known_programs,
+    parse_shell,
+    program_effects,
+)
 from verel_hooks.actions.effects import OF_CLASS, Cargo, Effect, Scene, Step
 from verel_hooks.gateway.policy import strictest
 
@@ -20,20 +27,20 @@ _WRITING_CODE = re.compile(
 
 
 def steps_of(line: str, scene: Scene, depth: int = 0) -> Iterator[Step]:
-    commands, is_whole = shell.parse(line, scene.environ)
+    commands, is_whole = parse_shell.parse(line, scene.environ)
     if not is_whole:
         yield Step(clip(line, 80), Effect.UNKNOWN)
     for command in commands:
         reading = _Reading(command, scene, line, depth)
         yield from reading.steps(command.words)
         if command.writes:
-            yield Step(f"> {command.writes[0]}", files.writing(command.writes, scene, line))
+            yield Step(f"> {command.writes[0]}", file_effects.writing(command.writes, scene, line))
         if command.words[:1] in (["cd"], ["pushd"]):
             scene = replace(scene, cwd=scene.path([*command.words, "~"][1]))
 
 
 class _Reading:
-    def __init__(self, command: shell.Command, scene: Scene, line: str, depth: int) -> None:
+    def __init__(self, command: parse_shell.Command, scene: Scene, line: str, depth: int) -> None:
         self._command, self._scene, self._line, self._depth = command, scene, line, depth
         self._assigned = [*command.assigned]
         #: Whether more arguments will come, from `xargs` or `find`.
@@ -63,24 +70,24 @@ class _Reading:
 
     def _of_history(self, program: str, arguments: list[str]) -> Iterator[Step]:
         effect, scene = self._effect(program, arguments), self._scene
-        options, subcommand, rest = git_commands.split(arguments)
+        options, subcommand, rest = git_effects.split(arguments)
         for folder in (value for option, value in pairwise(options) if option == "-C"):
             scene = replace(scene, cwd=scene.path(folder))
-        yield self._step(effect, git_commands.cargo(subcommand, rest, self._line))
+        yield self._step(effect, git_effects.cargo(subcommand, rest, self._line))
         if effect.needs_gate and not scene.is_in_project:
             yield self._step(Effect.ELSEWHERE)
 
     def _by_policy(self, path: str, program: str, arguments: list[str]) -> Effect | None:
         spellings = [[path, *arguments], [program, *arguments]]
         if program == "git":
-            _, subcommand, rest = git_commands.split(arguments)
-            spellings.append([program, subcommand, *rest, *git_commands.implied(subcommand, rest)])
+            _, subcommand, rest = git_effects.split(arguments)
+            spellings.append([program, subcommand, *rest, *git_effects.implied(subcommand, rest)])
 
         def matches(pattern: str, *more: list[str]) -> bool:
             return any(_starts_with(words, pattern.split()) for words in [*spellings, *more])
 
         policy, options = self._scene.policy, [word for word in arguments if word[:1] == "-"]
-        bare = [program, *by_name.without_values(arguments), *options]
+        bare = [program, *program_effects.without_values(arguments), *options]
         if any(matches(pattern, bare) for pattern in policy.deny):
             return Effect.DENIED
         given = strictest(kind for pattern, kind in policy.overrides.items() if matches(pattern))
@@ -90,15 +97,15 @@ class _Reading:
         """The steps of a program that only runs another. None for any other."""
         if program == "command" and arguments[:1] in (["-v"], ["-V"]):
             return iter(())
-        if program in programs.WRAPPERS:
+        if program in known_programs.WRAPPERS:
             self._is_fed |= program == "xargs"
             return self.steps(self._unwrapped(program, arguments))
-        if program in by_name.ENVIRONMENTS and "run" in arguments[:3]:
+        if program in program_effects.ENVIRONMENTS and "run" in arguments[:3]:
             rest = arguments[arguments.index("run") + 1 :]
             return self.steps(self._unwrapped("run", rest))
         if program in ("python", "coverage") and "-m" in _leading_options(arguments):
             return self._module(arguments[arguments.index("-m") + 1 :])
-        if program in ("eval", "watch", "ssh", *programs.SHELLS):
+        if program in ("eval", "watch", "ssh", *known_programs.SHELLS):
             return self._script(program, arguments)
         if program == "git":
             return self._alias(arguments)
@@ -106,17 +113,17 @@ class _Reading:
             self._is_fed = True
             return self.steps(handed)
         if program == "apply_patch" and (patch := self._command.stdin or "".join(arguments)):
-            return iter(edits.of_patch(patch, self._scene))
+            return iter(edit_effects.of_patch(patch, self._scene))
         return self._find(arguments) if program == "find" else None
 
     def _module(self, words: list[str]) -> Iterator[Step]:
         """One that we know nothing of is code, like a script."""
         for step in self.steps(words):
-            is_code = step.effect is Effect.UNKNOWN and words[0] not in programs.CLIENTS
+            is_code = step.effect is Effect.UNKNOWN and words[0] not in known_programs.CLIENTS
             yield replace(step, effect=Effect.HARMLESS) if is_code else step
 
     def _unwrapped(self, wrapper: str, arguments: list[str]) -> list[str]:
-        rest, valued = [*arguments], programs.WRAPPERS[wrapper].split()
+        rest, valued = [*arguments], known_programs.WRAPPERS[wrapper].split()
         while rest and (rest[0].startswith("-") or _ASSIGNMENT.fullmatch(rest[0])):
             option = rest.pop(0)
             self._assigned.append(option)
@@ -132,7 +139,7 @@ class _Reading:
         if program == "ssh":
             yield self._step(Effect.UNKNOWN)
             script = " ".join(arguments[arguments.index(operands[0]) + 1 :]) if operands else ""
-        elif program not in programs.SHELLS:
+        elif program not in known_programs.SHELLS:
             script = " ".join(
                 self._unwrapped("nice", arguments) if program == "watch" else arguments
             )
@@ -140,7 +147,7 @@ class _Reading:
             script = next((w for w in arguments[inline[0] :] if not w.startswith("-")), "")
         elif named := [word for word in operands if word != "pipefail"]:
             is_made_up = named[0].startswith(("<(", "$"))
-            yield self._step(Effect.HIDDEN if is_made_up else by_name.of_script(named[0]))
+            yield self._step(Effect.HIDDEN if is_made_up else program_effects.of_script(named[0]))
             return
         if script is not None:
             environ = {**self._scene.environ, **self._command.assigned}
@@ -149,14 +156,14 @@ class _Reading:
             yield self._step(Effect.HIDDEN)
 
     def _alias(self, arguments: list[str]) -> Iterator[Step] | None:
-        options, subcommand, rest = git_commands.split(arguments)
+        options, subcommand, rest = git_effects.split(arguments)
         repository = self._scene.guarded.project.repository
         if re.search(r"[$`{]", subcommand):
             return iter([self._step(Effect.HIDDEN)])
         if subcommand == "submodule" and "foreach" in rest:
             command = rest[rest.index("foreach") + 1 :]
             return self.steps(["eval", *dropwhile(lambda word: word.startswith("-"), command)])
-        if subcommand in git_commands.KNOWN or repository is None:
+        if subcommand in git_effects.KNOWN or repository is None:
             return None
         if not (alias := repository.ask("config", "--get", f"alias.{subcommand}")):
             return None
@@ -188,39 +195,41 @@ class _Reading:
             return self._of_git(arguments)
         if "memory" in operands and any(n.startswith("VEREL_MEMORY_S") for n in self._assigned):
             return Effect.WEAKENS  # another scope, or another store
-        if program == "patch" and files.patches_the_gate(line, scene):
+        if program == "patch" and file_effects.patches_the_gate(line, scene):
             return Effect.WEAKENS
-        if program in programs.REMOVERS:
+        if program in known_programs.REMOVERS:
             is_deep = any(re.fullmatch(r"-[a-zA-Z]*[rR]\w*|--rec\w*", word) for word in arguments)
-            return files.removing(operands, scene, recursive=is_deep or self._is_fed)
+            return file_effects.removing(operands, scene, recursive=is_deep or self._is_fed)
         if targets := _targets(program, arguments, operands):
-            return files.writing(targets, scene, line)
-        if program in programs.INTERPRETERS or program in ("patch", "apply_patch"):
+            return file_effects.writing(targets, scene, line)
+        if program in known_programs.INTERPRETERS or program in ("patch", "apply_patch"):
             return self._of_code(program, arguments)
-        return by_name.of_program(program, arguments, self._command.stdin or "")
+        return program_effects.of_program(program, arguments, self._command.stdin or "")
 
     def _of_git(self, arguments: list[str]) -> Effect:
-        _, subcommand, rest = git_commands.split(arguments)
-        scene, named = self._scene, rest if subcommand in git_commands.REWRITING else []
-        is_patch = subcommand in ("apply", "am") and files.patches_the_gate(self._line, scene)
-        if is_patch or files.writing(named, scene, "") is Effect.WEAKENS:
+        _, subcommand, rest = git_effects.split(arguments)
+        scene, named = self._scene, rest if subcommand in git_effects.REWRITING else []
+        is_patch = subcommand in ("apply", "am") and file_effects.patches_the_gate(
+            self._line, scene
+        )
+        if is_patch or file_effects.writing(named, scene, "") is Effect.WEAKENS:
             return Effect.WEAKENS
         # To restore a folder is to restore `.` there.
         paths = rest if subcommand == "restore" else rest[[*rest, "--"].index("--") :]
         is_folder = named and any(word and scene.path(word).is_dir() for word in paths)
-        return git_commands.effect_of([*arguments, *(["."] if is_folder else [])], self._assigned)
+        return git_effects.effect_of([*arguments, *(["."] if is_folder else [])], self._assigned)
 
     def _of_code(self, program: str, arguments: list[str]) -> Effect:
         """Running code is how a failure is reproduced, and often how a file is edited."""
         script = next((word for word in arguments if re.fullmatch(r"\S+\.(py|js|rb)", word)), None)
         if script and "-c" not in arguments:
             rest = arguments[arguments.index(script) + 1 :]
-            return by_name.of_script(
+            return program_effects.of_script(
                 " ".join([script, *rest[: 3 if script == "setup.py" else 1]]),
                 otherwise=Effect.HARMLESS,
             )
         code = " ".join([*arguments, self._command.stdin or ""])
-        if program in programs.INTERPRETERS and not _WRITING_CODE.search(code):
+        if program in known_programs.INTERPRETERS and not _WRITING_CODE.search(code):
             return Effect.HARMLESS
         is_guarded = self._scene.guarded.is_named_in(code, self._scene.cwd)
         return Effect.WEAKENS if is_guarded else Effect.EDITS
@@ -248,11 +257,11 @@ def _targets(program: str, arguments: list[str], operands: list[str]) -> list[st
     is_in_place = any(re.fullmatch(r"-[a-zA-Z0]*i.*|--in-?place.*", word) for word in arguments)
     if program in ("sed", "perl", "yq") and is_in_place:
         return operands[1:] or ["."]
-    if program in programs.COPIERS or program == "mv":
+    if program in known_programs.COPIERS or program == "mv":
         *sources, place = operands or ["."]
         inside = [f"{place}/{PurePosixPath(source).name}" for source in sources]
         return [place, *inside, *(sources if program == "mv" else ())]
-    return operands if program in programs.WRITERS else []
+    return operands if program in known_programs.WRITERS else []
 
 
 def _starts_with(words: Sequence[str], pattern: Sequence[str]) -> bool:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from pytest_verel.errors import GitError, VerelError
 from verel_hooks.fleet.clone import Hub
-from verel_hooks.fleet.fence import Fence
 from verel_hooks.fleet.messages import Job, Outcome, Result
+from verel_hooks.fleet.push_fencing import Fence
 from verel_hooks.fleet.task_runner import OutOfTimeError
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from pytest_verel.messages.text import fenced
 from verel_hooks.servers.mcp.access import Access
-from verel_hooks.servers.mcp.calls import Repo, or_raise
+from verel_hooks.servers.mcp.tool_calls import Repo, or_raise
 
 Subject = Annotated[str, Field(description="What it is about, such as `auth`.")]
 Predicate = Annotated[str, Field(description="Which aspect of it, such as `session lifetime`.")]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_verel.errors import VerelError
-from verel_hooks.actions import commands, edits
+from verel_hooks.actions import edit_effects, shell_effects
 from verel_hooks.actions.effects import OF_CLASS, Effect, Scene, Step
 from verel_hooks.gateway.policy import ActionClass, bare_name, vocabulary
 
@@ -40,7 +40,7 @@ def steps_of(tool: str, arguments: Mapping[str, Any], scene: Scene) -> list[Step
     steps = [Step(tool, OF_CLASS[override])] if override else []
     if tool in _SHELLS:
         return steps + _of_shell(tool, arguments, scene)
-    if (edited := edits.steps_of(tool, arguments, scene)) is not None:
+    if (edited := edit_effects.steps_of(tool, arguments, scene)) is not None:
         return steps + edited
     kind = policy.classify(tool, arguments)
     is_local = tool in _OWN_BUSINESS or tool.startswith("tracker_") or bare_name(tool) in _OURS
@@ -60,7 +60,7 @@ def _of_shell(tool: str, arguments: Mapping[str, Any], scene: Scene) -> list[Ste
         raise VerelError(f"the input of {tool} holds no command")
     folders = (arguments.get(key) for key in _FOLDER_KEYS)
     folder = next((folder for folder in folders if isinstance(folder, str)), ".")
-    return [*commands.steps_of(line, replace(scene, cwd=scene.path(folder)))]
+    return [*shell_effects.steps_of(line, replace(scene, cwd=scene.path(folder)))]
 
 
 def _side_effects(tool: str, arguments: Mapping[str, Any], scene: Scene) -> Iterator[Step]:
@@ -68,7 +68,7 @@ def _side_effects(tool: str, arguments: Mapping[str, Any], scene: Scene) -> Iter
     texts = {key: value for key, value in arguments.items() if isinstance(value, str)}
     for key, text in texts.items():
         if key in ("command", "cmd"):
-            yield from commands.steps_of(text, scene)
+            yield from shell_effects.steps_of(text, scene)
         elif len(text) < _LONGEST_PATH and not {" ", "\n", "\0"} & set(text.rpartition("/")[2]):
             is_guarded = text and scene.guarded.may_hold(scene.path(text), str(texts))
             yield from [Step(f"{tool} {text}", Effect.WEAKENS)] if is_guarded else []

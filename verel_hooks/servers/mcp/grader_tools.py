@@ -22,7 +22,6 @@ from pytest_verel.system.tickets import Ticket
 from verel_hooks.gate import single_grader, verdicts
 from verel_hooks.gate.infrastructure import spelt
 from verel_hooks.gate.pytest_process import Watch
-from verel_hooks.servers.mcp.calls import Base, Repo, confined, project_in, watched
 from verel_hooks.servers.mcp.replies import (
     MOST_FINDINGS,
     Examination,
@@ -30,6 +29,7 @@ from verel_hooks.servers.mcp.replies import (
     Observation,
     Percept,
 )
+from verel_hooks.servers.mcp.tool_calls import Base, Repo, confined, project_in, watched
 
 #: These call the configured model, or a server.
 _ASKING = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=True)

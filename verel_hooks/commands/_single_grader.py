@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from verel_hooks.commands.reply import Reply, add_repo
+from verel_hooks.commands._common import Reply, add_repo
 from verel_hooks.gate.verdicts import Finding
 
 

@@ -12,10 +12,10 @@ from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.masking import redacted
 from pytest_verel.system.process import scratch_folder
 from verel_hooks.fleet.clone import ConflictError, Hub
-from verel_hooks.fleet.fence import Fence, StaleError
-from verel_hooks.fleet.landing import Landing
+from verel_hooks.fleet.land_branch import Landing
 from verel_hooks.fleet.messages import JOIN, LAND, REVERT, Job, Outcome, Result
 from verel_hooks.fleet.plan import Task
+from verel_hooks.fleet.push_fencing import Fence, StaleError
 from verel_hooks.fleet.task_runner import OutOfTimeError, Workbench
 from verel_hooks.gate import verdicts
 from verel_hooks.gate.confined import with_refusals

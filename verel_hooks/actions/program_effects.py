@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
-from verel_hooks.actions import programs
+from verel_hooks.actions import known_programs
 from verel_hooks.actions.effects import Effect, gravest
 from verel_hooks.gateway.policy import (
     DROPPING,
@@ -39,18 +39,18 @@ def of_program(program: str, arguments: list[str], stdin: str) -> Effect:
         return Effect.HARMLESS
     if program in _OURS:
         return _of_ours([word for word in operands if word != "ci"], arguments)
-    if program in (*programs.TASK_RUNNERS, "tox", "nox"):
+    if program in (*known_programs.TASK_RUNNERS, "tox", "nox"):
         return _of_tasks(program, arguments)
-    if program in (*programs.HARMLESS, *programs.WRITERS, "sed", "yq", "kill"):
+    if program in (*known_programs.HARMLESS, *known_programs.WRITERS, "sed", "yq", "kill"):
         return Effect.HARMLESS
-    if program in programs.TIDYING:
+    if program in known_programs.TIDYING:
         only_checks = "--check" in arguments or (
             operands[:1] == ["check"] and "--fix" not in arguments
         )
         return Effect.HARMLESS if only_checks else Effect.EDITS
-    if program in programs.DESTROYERS:
+    if program in known_programs.DESTROYERS:
         return Effect.DESTROYS
-    if program in programs.MANAGERS:
+    if program in known_programs.MANAGERS:
         return _of_manager(program, operands)
     return _of_another(program, arguments, operands, stdin)
 
@@ -62,9 +62,9 @@ def of_script(name: str, otherwise: Effect = Effect.UNKNOWN) -> Effect:
     is_a_test = first in _TESTING or (words & {"test", "tests"} and name.endswith(".py"))
     if "activate" in words or (is_a_test and "and" not in words):
         return Effect.HARMLESS
-    if words & programs.SHIPPING_VERBS:
+    if words & known_programs.SHIPPING_VERBS:
         return Effect.SHIPS
-    return Effect.HARMLESS if words & programs.LOCAL_VERBS else otherwise
+    return Effect.HARMLESS if words & known_programs.LOCAL_VERBS else otherwise
 
 
 def _of_ours(operands: list[str], arguments: list[str]) -> Effect:
@@ -89,7 +89,7 @@ def _of_tasks(program: str, arguments: list[str]) -> Effect:
         for word, before in zip(arguments[: [*arguments, "--"].index("--")], previous, strict=False)
         if not re.fullmatch(r"-.*|\d+|\w+=.*", word) and before not in ("-C", "-f", "-k")
     ]
-    otherwise = Effect.UNKNOWN if program in programs.TASK_RUNNERS else Effect.HARMLESS
+    otherwise = Effect.UNKNOWN if program in known_programs.TASK_RUNNERS else Effect.HARMLESS
     return gravest([of_script(task, otherwise) for task in tasks])
 
 
@@ -99,7 +99,7 @@ def _of_manager(program: str, operands: list[str]) -> Effect:
         return Effect.WEAKENS if verb == "uninstall" else Effect.HARMLESS
     if verb in ("run", "run-script") and program not in ("go", "cargo"):
         return of_script("".join(rest[:1]))
-    if verb in IRREVERSIBLE_VERBS - programs.LOCAL_VERBS:
+    if verb in IRREVERSIBLE_VERBS - known_programs.LOCAL_VERBS:
         return Effect.SHIPS
     return Effect.HARMLESS if verb == "run" else of_script(verb)
 
@@ -108,7 +108,7 @@ def _of_another(program: str, arguments: list[str], operands: list[str], stdin: 
     # A title, a message or an option's value is no verb.
     names = [word for word in without_values(arguments) if re.fullmatch(r"[a-z][\w:-]*", word)]
     verbs = {verb for name in [*names[:4], *operands[:1]] for verb in words_of(name)}
-    if program in programs.DATABASES:
+    if program in known_programs.DATABASES:
         return Effect.SHIPS if DROPPING.search(" ".join([*arguments, stdin])) else Effect.UNKNOWN
     if program in ("curl", "gh", "glab") and any(a.endswith("DELETE") for a in arguments):
         return Effect.SHIPS
@@ -116,11 +116,15 @@ def _of_another(program: str, arguments: list[str], operands: list[str], stdin: 
         return Effect.DESTROYS
     if program in ("source", "."):
         return Effect.HIDDEN if "".join(operands).startswith("<(") else _of_sourced(operands)
-    if program in programs.CLIENTS and _only_reads(program, names):
+    if program in known_programs.CLIENTS and _only_reads(program, names):
         return Effect.HARMLESS
     if program in ("docker", "podman") and {"run", "exec"} & verbs and "pytest" in arguments:
         return Effect.HARMLESS
-    grave = programs.OPERATING_VERBS if program in programs.OPERATORS else {"prune", "upload"}
+    grave = (
+        known_programs.OPERATING_VERBS
+        if program in known_programs.OPERATORS
+        else {"prune", "upload"}
+    )
     if verbs & (IRREVERSIBLE_VERBS | grave) or any(word in grave for word in operands[:4]):
         return Effect.SHIPS
     return Effect.DELIVERS if program in ("gh", "glab") else of_script(program)
@@ -134,12 +138,12 @@ def without_values(arguments: list[str]) -> list[str]:
 
 def _only_reads(program: str, names: list[str]) -> bool:
     """By its verb, and not by the name of a branch or a pod that follows."""
-    reading = READING_VERBS | programs.CLIENTS_READING
+    reading = READING_VERBS | known_programs.CLIENTS_READING
     if program in ("gcloud", "az"):  # whose groups are of any depth
-        changing = IRREVERSIBLE_VERBS | programs.OPERATING_VERBS | {"create", "start", "stop"}
+        changing = IRREVERSIBLE_VERBS | known_programs.OPERATING_VERBS | {"create", "start", "stop"}
         return next((n for n in names if n in reading | changing), None) in reading
     first, second, *_ = [*names, "", ""]
-    has_group = program in ("gh", "glab", "aws") or first in programs.CLIENTS_GROUPS
+    has_group = program in ("gh", "glab", "aws") or first in known_programs.CLIENTS_GROUPS
     verb = second if has_group and first not in ("status", "search", "version") else first
     return verb.partition("-")[0] in reading
 
