@@ -21,7 +21,7 @@ from pytest_verel.memory.embeddings import DIMENSIONS, SETTING
 from pytest_verel.memory.records import Record, Status
 from pytest_verel.memory.scope_writer import Change, ScopeWriter
 from verel_hooks import api
-from verel_hooks.project.open_memory import home_at
+from verel_hooks.project.open_memory import memory_environment
 
 TARGET_MS = 20
 RECORDS, BATCH, QUERIES = 100_000, 1000, 500
@@ -87,7 +87,7 @@ def measure(root: Path, stores: dict[str, tuple[Path, list[Record]]]) -> list[fl
 def main() -> int:
     with project({"pyproject.toml": ""}) as root:
         os.environ[SETTING] = "off"
-        book, live, stores = replace(home_at(root).book, embed=list), [], {}
+        book, live, stores = replace(memory_environment(root).book, embed=list), [], {}
         for slots, retired in ((RECORDS, "0"), *HISTORY):
             live = give_new_values(book, live, slots)
             if retired:

@@ -10,8 +10,8 @@ from support import Project
 
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.actions import tool_effects
-from verel_hooks.actions.effects import Effect, Scene, gravest
-from verel_hooks.actions.protected_paths import Guarded
+from verel_hooks.actions.effects import CallContext, Effect, most_severe
+from verel_hooks.actions.protected_paths import ProtectedPaths
 from verel_hooks.gateway import ActionClass, Policy
 
 SETTINGS = '[project]\nname = "shop"\n\n[tool.verel]\nstrict = true\n'
@@ -178,11 +178,15 @@ def effect_of(tmp_path_factory):
     project.write({"policy.patch": "--- a/pyproject.toml\n+++ b/pyproject.toml\n"})
     project.git("config", "alias.ci", "commit -n")
     (project / "innocent").symlink_to("verel-waivers.toml")
-    guarded = Guarded(Checkout.at(project.root, {"PATH": os.environ["PATH"]}))
+    protected = ProtectedPaths(Checkout.at(project.root, {"PATH": os.environ["PATH"]}))
 
     def effect_of(tool, policy=None, **arguments):
-        scene = Scene(guarded.project.root, guarded, policy or Policy(), {"HOME": "/nowhere"})
-        return gravest([step.effect for step in tool_effects.steps_of(tool, arguments, scene)])
+        context = CallContext(
+            protected.project.root, protected, policy or Policy(), {"HOME": "/nowhere"}
+        )
+        return most_severe(
+            [step.effect for step in tool_effects.steps_of(tool, arguments, context)]
+        )
 
     return effect_of
 
@@ -222,7 +226,7 @@ def replacing(old, new, path="pyproject.toml"):
 
 
 @pytest.mark.parametrize(
-    ("tool", "arguments", "is_guarded"),
+    ("tool", "arguments", "is_protected"),
     [
         ("Write", {"file_path": "tests/test_verel.py", "content": "[tool.verel]"}, False),
         ("Write", {"file_path": "/elsewhere/plan.md", "content": ""}, False),
@@ -251,8 +255,8 @@ def replacing(old, new, path="pyproject.toml"):
     ],
     ids=lambda value: json.dumps(value)[:70],
 )
-def test_edits_pass_unless_they_change_the_gate(effect_of, tool, arguments, is_guarded):
-    assert effect_of(tool, **arguments) is (Effect.WEAKENS if is_guarded else Effect.EDITS)
+def test_edits_pass_unless_they_change_the_gate(effect_of, tool, arguments, is_protected):
+    assert effect_of(tool, **arguments) is (Effect.WEAKENS if is_protected else Effect.EDITS)
 
 
 def test_other_tools_go_by_their_names(effect_of):

@@ -12,7 +12,7 @@ from support import BROKEN_APP, Project, needs
 
 from verel_hooks import api
 from verel_hooks.agents import edit_json
-from verel_hooks.agents.protocols import DIALECTS
+from verel_hooks.agents.protocols import PROTOCOLS
 
 THEIRS = """\
 {
@@ -35,9 +35,9 @@ THEIRS = """\
 
 
 def run_hook(project, agent, event, payload, cwd=".", number=0):
-    dialect = DIALECTS[agent]
-    hooks = json.loads((project / dialect.settings_file).read_bytes())["hooks"]
-    entry = hooks[dialect.events[event][0]][number]
+    protocol = PROTOCOLS[agent]
+    hooks = json.loads((project / protocol.settings_file).read_bytes())["hooks"]
+    entry = hooks[protocol.events[event][0]][number]
     places = dict.fromkeys(["CLAUDE_PROJECT_DIR", "CURSOR_PROJECT_DIR"], str(project.root))
     return subprocess.run(
         entry.get("hooks", [entry])[0]["command"],
@@ -50,7 +50,7 @@ def run_hook(project, agent, event, payload, cwd=".", number=0):
     )
 
 
-@pytest.mark.parametrize("agent", DIALECTS)
+@pytest.mark.parametrize("agent", PROTOCOLS)
 def test_the_installed_command_runs_from_any_folder_and_names_no_machine(tmp_path, agent):
     project = Project(tmp_path / "it's $HOME").populate().start_branch()
 

@@ -6,7 +6,7 @@ import pytest
 from support import APP, BROKEN_APP, TEST_APP, Project
 
 from verel_hooks import api
-from verel_hooks.gate.verdicts import Standing
+from verel_hooks.gate.verdicts import FailureSet
 
 SILENCE = ("pass", "")
 
@@ -67,13 +67,13 @@ def test_the_person_takes_over_when_rounds_stop_making_progress(agent):
 
 
 def test_progress_is_fewer_failures_among_those_that_could_show():
-    before = Standing({"tests": ["a", "b"]}, heard=["tests", "ruff"])
+    before = FailureSet({"tests": ["a", "b"]}, heard=["tests", "ruff"])
 
-    assert Standing({"tests": ["a"]}, []).improves_on(before)
-    assert Standing({"mutation": ["m", "n", "o"]}, []).improves_on(before)
-    assert not Standing({"tests": ["a", "b"]}, []).improves_on(before)
-    assert not Standing({"tests": ["c"]}, []).improves_on(before)
-    assert not Standing({"ruff": ["r"]}, []).improves_on(before)
+    assert FailureSet({"tests": ["a"]}, []).improves_on(before)
+    assert FailureSet({"mutation": ["m", "n", "o"]}, []).improves_on(before)
+    assert not FailureSet({"tests": ["a", "b"]}, []).improves_on(before)
+    assert not FailureSet({"tests": ["c"]}, []).improves_on(before)
+    assert not FailureSet({"ruff": ["r"]}, []).improves_on(before)
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,9 @@ from plans import task, write_plan
 from support import REPOSITORY
 
 from verel_hooks import api
-from verel_hooks.fleet.messages import VERSION, Job, Order, Outcome, Repo, Result
+from verel_hooks.fleet.messages import VERSION, Job, JobOutcome, JobResult, Repo, RunSpec
 from verel_hooks.fleet.plan import checked_plan
-from verel_hooks.fleet.ready_tasks import Board
+from verel_hooks.fleet.ready_tasks import TaskScheduler
 
 
 @pytest.mark.parametrize(
@@ -55,43 +55,45 @@ def test_the_manuals_plan_is_sound():
     assert ([each.id for each in plan.task], plan.budget.attempts) == (["coupons", "docs"], 10)
 
 
-def board_of(*tasks, attempts=None):
+def scheduler_of(*tasks, attempts=None):
     plan = checked_plan({"task": [{"repo": "."} | each for each in tasks]})
     repos = {n: Repo(name=n, url=n, root=n, prefix=".", start="0", land=None) for n in (".", "api")}
     common = {"run": "r", "key": "k", "home": "h", "queue": "q", "deadline": 0, "stage": None}
-    return Board(Order(**common, attempts=attempts, repos=repos, tasks=plan.task))
+    return TaskScheduler(RunSpec(**common, attempts=attempts, repos=repos, tasks=plan.task))
 
 
-def end(board, name, outcome=Outcome.PASSED):
-    board.record(name, Result(outcome=outcome, commit=name.upper()))
-    return {job.name: [*job.heads] for job in board.ready()}
+def end(scheduler, name, outcome=JobOutcome.PASSED):
+    scheduler.record(name, JobResult(outcome=outcome, commit=name.upper()))
+    return {job.name: [*job.heads] for job in scheduler.ready()}
 
 
 def test_barriers():
     ways = [task(name) for name in "abc"]
     barriers = {"all": "all", "one": 1, "two": 2, "any": "optional"}
-    board = board_of(*ways, *(task(n, None, *"abc", barrier=b) for n, b in barriers.items()))
-    assert [job.name for job in board.ready()] == ["a", "b", "c"]
-    assert end(board, "c") == {"one": ["c"]}
-    assert (end(board, "a", Outcome.FAILED), board.states["all"]) == ({}, "skipped")
-    assert end(board, "b") == {"two": ["b", "c"], "any": ["b", "c"]}
+    scheduler = scheduler_of(
+        *ways, *(task(n, None, *"abc", barrier=b) for n, b in barriers.items())
+    )
+    assert [job.name for job in scheduler.ready()] == ["a", "b", "c"]
+    assert end(scheduler, "c") == {"one": ["c"]}
+    assert (end(scheduler, "a", JobOutcome.FAILED), scheduler.states["all"]) == ({}, "skipped")
+    assert end(scheduler, "b") == {"two": ["b", "c"], "any": ["b", "c"]}
 
 
 def test_what_a_barrier_did_without_is_left_out_and_work_passes_through_other_repositories():
-    board = board_of(
+    scheduler = scheduler_of(
         *(task(name) for name in "ab"),
         task("c", None, "a", "b", barrier=1, repo="api"),
         task("d", None, "c"),
     )
-    list(board.ready())
-    assert (board.drop_the_needless(), end(board, "b"), board.drop_the_needless()) == (
+    list(scheduler.ready())
+    assert (scheduler.cancel_unneeded(), end(scheduler, "b"), scheduler.cancel_unneeded()) == (
         [],
         {"c": []},
         ["a"],
     )
-    assert end(board, "c") == {"d": ["b"]}
-    end(board, "d")
-    assert board.work() == {".": {"d": "D"}, "api": {"c": "C"}}
+    assert end(scheduler, "c") == {"d": ["b"]}
+    end(scheduler, "d")
+    assert scheduler.work() == {".": {"d": "D"}, "api": {"c": "C"}}
 
 
 @given(st.data())
@@ -104,13 +106,18 @@ def test_whatever_happens_every_task_ends_and_the_budget_holds(data):
         barrier = data.draw(st.sampled_from(["all", "optional", *range(1, len(deps) + 1)]))
         tasks.append(task(f"t{number}", None, *sorted(deps), barrier=barrier, retries=number % 3))
     budget = data.draw(st.integers(1, 12))
-    board, running, attempts = board_of(*tasks, attempts=budget), [], 0
-    while running := running + list(board.ready()):
+    scheduler, running, attempts = scheduler_of(*tasks, attempts=budget), [], 0
+    while running := running + list(scheduler.ready()):
         job, attempts = running.pop(data.draw(st.integers(0, len(running) - 1))), attempts + 1
-        assert {board.states[name] for name in job.heads} <= {"passed"}
+        assert {scheduler.states[name] for name in job.heads} <= {"passed"}
         assert job.attempt <= job.task.retries + 1
-        board.record(job.name, Result(outcome=data.draw(st.sampled_from(Outcome)), commit="c"))
-    assert (attempts <= budget, {"waiting", "running"} & {*board.states.values()}) == (True, set())
+        scheduler.record(
+            job.name, JobResult(outcome=data.draw(st.sampled_from(JobOutcome)), commit="c")
+        )
+    assert (attempts <= budget, {"waiting", "running"} & {*scheduler.states.values()}) == (
+        True,
+        set(),
+    )
 
 
 def test_a_model_drafts_prompts_and_never_commands(project):
@@ -144,7 +151,7 @@ def test_what_a_released_version_queued_is_still_understood():
     """Never regenerate these files: add a folder for a new version."""
     for kept in (REPOSITORY / "tests/fleet/released").iterdir():
         order, job = (json.loads((kept / name).read_text()) for name in ("order.json", "job.json"))
-        board = Board(Order.model_validate(order))
-        list(board.ready())
-        board.record("a", Job.model_validate(job).after)
-        assert (kept.name, [*board.ready()]) == (VERSION, [Job.model_validate(job)])
+        scheduler = TaskScheduler(RunSpec.model_validate(order))
+        list(scheduler.ready())
+        scheduler.record("a", Job.model_validate(job).after)
+        assert (kept.name, [*scheduler.ready()]) == (VERSION, [Job.model_validate(job)])

@@ -16,7 +16,7 @@ from support import eventually, is_running
 from pytest_verel.errors import GitError
 from verel_hooks import api
 from verel_hooks.fleet import run_job
-from verel_hooks.fleet.clone import Hub
+from verel_hooks.fleet.clone import Clone
 from verel_hooks.fleet.messages import Job, Repo
 from verel_hooks.fleet.plan import Task
 from verel_hooks.fleet.push_fencing import Fence, StaleError
@@ -113,8 +113,8 @@ def test_an_unreachable_database_is_an_error_that_keeps_its_password(project, tm
 
 
 def test_a_stale_worker_cannot_push_even_by_force(project, remote, tmp_path):
-    hub, work = Hub(project_at(project.root), str(remote.root)), project.commit()
-    stale, fresh = Fence(hub, "run", "a", 1), Fence(hub, "run", "a", 2)
+    clone, work = Clone(project_at(project.root), str(remote.root)), project.commit()
+    stale, fresh = Fence(clone, "run", "a", 1), Fence(clone, "run", "a", 2)
     stale.claim()
     old = remote.git("rev-parse", "refs/verel/fleet/run/a")
     fresh.claim()

@@ -8,10 +8,10 @@ from support import APP, TEST_APP
 from verel_hooks.gate import verdicts
 from verel_hooks.healing import patches
 from verel_hooks.healing.added_tests import only_adds_tests
-from verel_hooks.healing.copies import ConflictError, Workshop
-from verel_hooks.healing.fixers import Brief, model_fixer
+from verel_hooks.healing.copies import TreeChangedError, WorkingTreeCopies
+from verel_hooks.healing.fixers import FixerPrompt, model_fixer
 from verel_hooks.healing.patches import Blob
-from verel_hooks.healing.reject_patch import Vetting
+from verel_hooks.healing.reject_patch import PatchChecks
 from verel_hooks.project.errors import RefusedError
 from verel_hooks.project.locate import project_at
 
@@ -24,7 +24,7 @@ def test_what_a_fix_may_change(project):
     project.write(files | {"pkg/testing/api.py": ""}).commit()
     settings = (project / "pyproject.toml").read_text()
     outcomes = dict.fromkeys(["qa/check_it.py::test", "doc.py::doc.f"], "failed")
-    vetting = Vetting(project_at(project.root), "HEAD", {"tests": {"outcomes": outcomes}})
+    checks = PatchChecks(project_at(project.root), "HEAD", {"tests": {"outcomes": outcomes}})
     expected = [
         ("app.py", "", None),
         ("doc.py", DOCUMENTED.replace("0", "1"), None),
@@ -48,19 +48,19 @@ def test_what_a_fix_may_change(project):
     ]
 
     for path, text, fault in expected:
-        found = vetting.of_patch({path: None if text is None else Blob(text.encode())})
+        found = checks.of_patch({path: None if text is None else Blob(text.encode())})
         assert [fault in each for each in found] == ([True] if fault else []), (path, found)
-    assert vetting.of_patch({"x.py": Blob(b"/etc", is_link=True)}) == ["it changes a link: x.py"]
+    assert checks.of_patch({"x.py": Blob(b"/etc", is_link=True)}) == ["it changes a link: x.py"]
 
 
 def test_a_fix_may_not_throw_uncommitted_work_away(project):
     project.write({"a.txt": "old", "b.txt": "old"}).commit()
     project.write({"app.py": APP + "def half(): 0", "a.txt": "new", "b.txt": "new", "notes": "x"})
-    vetting = Vetting(project_at(project.root), "HEAD", {})
+    checks = PatchChecks(project_at(project.root), "HEAD", {})
 
     def losses(patch):
         blobs = {path: text and Blob(text.encode()) for path, text in patch.items()}
-        return [*vetting.of_losses(blobs, "HEAD")]
+        return [*checks.of_losses(blobs, "HEAD")]
 
     assert losses({"notes": None}) == ["it deletes uncommitted work: notes"]
     assert losses({"app.py": APP}) == ["it deletes uncommitted work: half"]
@@ -110,13 +110,13 @@ def test_a_models_rubbish_writes_nothing(project, tmp_path):
         {"path": "app.py", "old": "2", "new": 3},
     ]
     replies = [None, "", "[]", '{"edits": 1}', *(json.dumps({"edits": [edit]}) for edit in edits)]
-    brief = Brief([verdicts.Finding("tests", "it fails", "f")], ["app.py"])
+    prompt = FixerPrompt([verdicts.Finding("tests", "it fails", "f")], ["app.py"])
 
-    with Workshop(project_at(project.root), [], []).bench({}) as bench:
+    with WorkingTreeCopies(project_at(project.root), [], []).fixer_copy({}) as fixer_copy:
         for reply in replies:
             with pytest.raises(RefusedError):
-                model_fixer(lambda messages, reply=reply: reply)(bench, brief)
-        assert bench.changes() == {}
+                model_fixer(lambda messages, reply=reply: reply)(fixer_copy, prompt)
+        assert fixer_copy.changes() == {}
     assert not (tmp_path / "x.py").exists()
 
 
@@ -133,7 +133,7 @@ def test_a_patch_lands_as_git_would_apply_its_text(project, tmp_path):
     (tmp_path / "patch").write_bytes(patches.render(PATCH, project.root))
 
     twin.git("apply", "--whitespace=nowarn", tmp_path / "patch")
-    Workshop(project_at(project.root), [], []).land(PATCH)
+    WorkingTreeCopies(project_at(project.root), [], []).land(PATCH)
 
     for tree in (project, twin):
         assert {path: Blob.at(tree / path) for path in PATCH} == PATCH
@@ -142,8 +142,8 @@ def test_a_patch_lands_as_git_would_apply_its_text(project, tmp_path):
 def test_a_patch_that_cannot_land_whole_leaves_no_trace(project, state_of):
     before = state_of(project.write({".gitignore": "empty.py\n", "empty.py": "mine"}))
 
-    with pytest.raises(ConflictError, match=r"empty\.py"):
-        Workshop(project_at(project.root), [], []).land(PATCH)
+    with pytest.raises(TreeChangedError, match=r"empty\.py"):
+        WorkingTreeCopies(project_at(project.root), [], []).land(PATCH)
 
     assert state_of(project) == before
     assert (project / "app.py").read_text() == APP

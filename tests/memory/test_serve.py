@@ -21,7 +21,7 @@ from pytest_verel.memory.records import Record
 from pytest_verel.memory.scope_writer import Change
 from pytest_verel.receipts.keyring import SEED
 from verel_hooks import api
-from verel_hooks.project.open_memory import home_at
+from verel_hooks.project.open_memory import memory_environment
 from verel_hooks.servers.http import tokens
 
 _SEED = "5e" * 32
@@ -119,7 +119,7 @@ def test_a_client_that_skips_the_rules_is_stopped_by_the_server(
     assert {"the server must trust your key" in each["error"] for each in attempts} == {True}
 
     store = open_store("remote", server.url, token=server.writer)
-    book = home_at(folder.root, "team/b", store).book
+    book = memory_environment(folder.root, "team/b", store).book
     second = Record(scope="team/b", subject="auth", predicate="uses", text="x", source="x")
     with pytest.raises(StoreError, match="two live values"):
         book.change(lambda: Change("stored", [second]))

@@ -14,7 +14,7 @@ from pytest_verel.system.http_client import Server
 from verel_hooks import api
 from verel_hooks.servers.http import tokens
 from verel_hooks.skills import run_cases
-from verel_hooks.skills.models import Case, Skill
+from verel_hooks.skills.models import Skill, SkillCase
 
 SLUGIFY = (
     'import re\ndef slugify(title):\n    return "-".join(re.findall(r"\\w+", title.lower()))\n'
@@ -107,7 +107,7 @@ def test_a_close_match_that_fails_is_not_reused_and_a_failed_build_changes_nothi
 )
 def test_passing_its_pytest_items_is_not_enough(body, failure):
     skill = Skill(name="one", capability="1", source=f"def one():\n    {body}\n")
-    assert failure in run_cases.try_out(skill, [Case(expected=1)]).failures[0]
+    assert failure in run_cases.try_out(skill, [SkillCase(expected=1)]).failures[0]
 
 
 def test_a_skill_has_only_the_system_calls_that_it_earned_and_sees_no_project(folder):

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from pytest_verel.errors import VerelError
-from verel_hooks.actions.effects import Effect, Scene, Step
-from verel_hooks.gateway.policy import bare_name, vocabulary
+from verel_hooks.actions.effects import CallContext, Effect, Step
+from verel_hooks.gateway.policy import bare_name, word_set
 
-_EDITORS = vocabulary("Edit MultiEdit Write NotebookEdit StrReplace Delete write_file replace")
+_EDITORS = word_set("Edit MultiEdit Write NotebookEdit StrReplace Delete write_file replace")
 #: Of MCP servers that edit local files.
-_REMOTE_EDITORS = vocabulary("""
+_REMOTE_EDITORS = word_set("""
     write_file edit_file create_text_file replace_content replace_symbol_body insert_after_symbol
     insert_before_symbol
 """)
@@ -18,33 +18,35 @@ _PATH_KEYS = ("file_path", "path", "notebook_path", "target_file", "relative_pat
 _SECTION = re.compile(r"^[ \t]*\*\*\* (Add File|Update File|Delete File|Move to): (.+)\n?", re.M)
 
 #: From a file's text to what it would be. None where that cannot be told.
-_Outcome = Callable[[str], str | None]
+_Edit = Callable[[str], str | None]
 
 
-def steps_of(tool: str, arguments: Mapping[str, Any], scene: Scene) -> list[Step] | None:
+def steps_of(tool: str, arguments: Mapping[str, Any], context: CallContext) -> list[Step] | None:
     """None for a tool that is no editor."""
     if tool == "apply_patch":
         patch = "\n".join(value for value in arguments.values() if isinstance(value, str))
-        return of_patch(patch, scene)
+        return of_patch(patch, context)
     path = next((arguments[key] for key in _PATH_KEYS if isinstance(arguments.get(key), str)), "")
     if tool not in _EDITORS:
-        is_here = path and scene.path(path).resolve().is_relative_to(scene.guarded.project.root)
+        is_here = path and context.path(path).resolve().is_relative_to(
+            context.protected.project.root
+        )
         if not (is_here and bare_name(tool) in _REMOTE_EDITORS):
             return None
     if not path:
         raise VerelError(f"the input of {tool} names no file")
-    return [_step(path, lambda text: _edited(tool, arguments, text), str(arguments), scene)]
+    return [_step(path, lambda text: _edited(tool, arguments, text), str(arguments), context)]
 
 
-def of_patch(patch: str, scene: Scene) -> list[Step]:
+def of_patch(patch: str, context: CallContext) -> list[Step]:
     """In the format of Codex's `apply_patch`."""
     _, *parts = _SECTION.split(patch.replace("\r\n", "\n"))
     if not parts:
         raise VerelError("the input of apply_patch names no file")
-    return [*_of_sections([*zip(parts[::3], parts[1::3], parts[2::3], strict=True)], scene)]
+    return [*_of_sections([*zip(parts[::3], parts[1::3], parts[2::3], strict=True)], context)]
 
 
-def _of_sections(sections: Sequence[tuple[str, str, str]], scene: Scene) -> Iterator[Step]:
+def _of_sections(sections: Sequence[tuple[str, str, str]], context: CallContext) -> Iterator[Step]:
     for verb, path, body in sections:
         lines = [line for line in body.splitlines() if not line.startswith("*** ")]
         # A move is an update with no lines of its own, and then the new name.
@@ -53,12 +55,12 @@ def _of_sections(sections: Sequence[tuple[str, str, str]], scene: Scene) -> Iter
         def outcome(text: str, verb: str = verb, lines: list[str] = lines) -> str | None:
             return _patched("" if verb == "Add File" else text, lines)
 
-        yield _step(path.strip(), outcome if is_known else lambda _: None, body, scene)
+        yield _step(path.strip(), outcome if is_known else lambda _: None, body, context)
 
 
-def _step(name: str, outcome: _Outcome, said: str, scene: Scene) -> Step:
-    is_guarded = scene.guarded.is_changed_by(scene.path(name), outcome, said)
-    return Step(f"editing {name}", Effect.WEAKENS if is_guarded else Effect.EDITS)
+def _step(name: str, outcome: _Edit, said: str, context: CallContext) -> Step:
+    is_protected = context.protected.is_changed_by(context.path(name), outcome, said)
+    return Step(f"editing {name}", Effect.WEAKENS if is_protected else Effect.EDITS)
 
 
 def _edited(tool: str, arguments: Mapping[str, Any], text: str) -> str | None:

@@ -7,7 +7,7 @@ from enum import Enum
 from pathlib import Path
 
 from pytest_verel.errors import VerelError
-from verel_hooks.actions.protected_paths import Guarded
+from verel_hooks.actions.protected_paths import ProtectedPaths
 from verel_hooks.gateway.policy import ActionClass, Policy
 
 
@@ -53,7 +53,7 @@ OF_CLASS = {
 }
 
 
-class Cargo(Enum):
+class Delivery(Enum):
     STAGED = "what is staged"
     COMMITTED = "what is committed"
 
@@ -63,18 +63,18 @@ class Step:
     #: The command or the tool, for a message.
     what: str
     effect: Effect
-    carries: Cargo | None = None
+    delivers: Delivery | None = None
 
     def __str__(self) -> str:
         return f"`{self.what}` {self.effect.value}"
 
 
 @dataclass(frozen=True)
-class Scene:
+class CallContext:
     """Where an action takes place."""
 
     cwd: Path
-    guarded: Guarded
+    protected: ProtectedPaths
     policy: Policy
     environ: Mapping[str, str]
 
@@ -82,7 +82,7 @@ class Scene:
     def is_in_project(self) -> bool:
         here = Path(os.path.realpath(self.cwd))
         roots = (up for up in (here, *here.parents) if os.path.lexists(up / ".git"))
-        return next(roots, self.guarded.project.root) == self.guarded.project.root
+        return next(roots, self.protected.project.root) == self.protected.project.root
 
     def path(self, word: str) -> Path:
         if "\0" in word:
@@ -91,5 +91,5 @@ class Scene:
         return self.cwd / (home + word[1:] if word.split("/")[0] == "~" else word)
 
 
-def gravest(effects: Sequence[Effect]) -> Effect:
+def most_severe(effects: Sequence[Effect]) -> Effect:
     return max(effects, key=lambda effect: effect.rank, default=Effect.HARMLESS)

@@ -9,23 +9,23 @@ from itertools import islice
 from pathlib import Path
 
 from pytest_verel.system import source
-from verel_hooks.actions.effects import Effect, Scene, gravest
+from verel_hooks.actions.effects import CallContext, Effect, most_severe
 
 _CACHES = re.compile(r"__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|htmlcov")
 _SINKS = re.compile(r"/dev/(null|stdout|stderr|tty|fd/\d+)")
 _MOST_MATCHES = 1000
 
 
-def writing(words: Iterable[str], scene: Scene, said: str) -> Effect:
+def writing(words: Iterable[str], context: CallContext, said: str) -> Effect:
     """`said` is all the text that goes into the change."""
-    paths = [*_paths((word for word in words if not _SINKS.fullmatch(word)), scene)]
-    if any(scene.guarded.may_hold(path, said) for path in paths):
+    paths = [*_paths((word for word in words if not _SINKS.fullmatch(word)), context)]
+    if any(context.protected.may_hold(path, said) for path in paths):
         return Effect.WEAKENS
-    return gravest([by_place(path, scene) for path in paths])
+    return most_severe([by_place(path, context) for path in paths])
 
 
-def removing(words: list[str], scene: Scene, *, recursive: bool) -> Effect:
-    written = writing(words, scene, "")
+def removing(words: list[str], context: CallContext, *, recursive: bool) -> Effect:
+    written = writing(words, context, "")
     if written is Effect.WEAKENS:
         return written
     if words and all(_CACHES.fullmatch(Path(word).name) for word in words):
@@ -33,18 +33,18 @@ def removing(words: list[str], scene: Scene, *, recursive: bool) -> Effect:
     return Effect.DESTROYS if recursive or written is Effect.UNKNOWN else written
 
 
-def patches_the_gate(line: str, scene: Scene) -> bool:
+def patches_the_gate(line: str, context: CallContext) -> bool:
     """For a line that applies a patch, which stands in it or in a file that it names."""
-    named = (scene.path(word) for word in re.findall(r"[\w./~-]{1,250}", line)[:_MOST_MATCHES])
+    named = (context.path(word) for word in re.findall(r"[\w./~-]{1,250}", line)[:_MOST_MATCHES])
     small = (file for file in named if os.path.isfile(file) and file.stat().st_size < 2**22)  # noqa: PTH113
     text = "\n".join([line, *map(source.read_text, small)])
     paths = re.findall(r"(?m)^(?:---|\+\+\+|rename from|rename to) (?:[ab]/)?([^\t\n\0]+)", text)
-    return writing(paths, scene, text) is Effect.WEAKENS
+    return writing(paths, context, text) is Effect.WEAKENS
 
 
-def by_place(path: Path, scene: Scene) -> Effect:
+def by_place(path: Path, context: CallContext) -> Effect:
     real = Path(os.path.realpath(path))
-    if real.is_relative_to(scene.guarded.project.root):
+    if real.is_relative_to(context.protected.project.root):
         return Effect.HARMLESS if real.suffix in (".log", ".out") else Effect.EDITS
     if re.match(r"/dev/(sd|nvme|disk|vd)", real.as_posix()):
         return Effect.DESTROYS
@@ -53,9 +53,9 @@ def by_place(path: Path, scene: Scene) -> Effect:
     return Effect.HARMLESS if is_scratch else Effect.UNKNOWN
 
 
-def _paths(words: Iterable[str], scene: Scene) -> Iterator[Path]:
+def _paths(words: Iterable[str], context: CallContext) -> Iterator[Path]:
     for word in (choice for given in words for choice in _choices(given)):
-        yield (path := scene.path(word))
+        yield (path := context.path(word))
         if re.search(r"[*?\[]", word):
             yield from map(Path, islice(iglob(str(path)), _MOST_MATCHES))  # noqa: PTH207
 

@@ -3,23 +3,23 @@
 import re
 from collections.abc import Sequence
 
-from verel_hooks.actions.effects import Cargo, Effect
-from verel_hooks.gateway.policy import vocabulary
+from verel_hooks.actions.effects import Delivery, Effect
+from verel_hooks.gateway.policy import word_set
 
-_READING = vocabulary("""
+_READING = word_set("""
     status diff log show blame grep ls-files ls-tree ls-remote rev-parse rev-list describe shortlog
     cat-file merge-base name-rev for-each-ref show-ref check-ignore range-diff diff-tree
     format-patch help version fetch add init clone branch remote reflog config var
 """)
-_EDITING = vocabulary(
+_EDITING = word_set(
     "checkout switch restore stash reset apply mv rm bisect worktree submodule clean"
 )
-_DELIVERING = vocabulary("commit merge rebase cherry-pick revert am tag pull notes")
-_DESTROYING = vocabulary("filter-branch filter-repo prune update-ref replace")
-_SHIPPING = vocabulary("push send-pack send-email")
+_DELIVERING = word_set("commit merge rebase cherry-pick revert am tag pull notes")
+_DESTROYING = word_set("filter-branch filter-repo prune update-ref replace")
+_SHIPPING = word_set("push send-pack send-email")
 KNOWN = _READING | _EDITING | _DELIVERING | _DESTROYING | _SHIPPING
 #: They change the files that are named to them.
-REWRITING = vocabulary("checkout restore mv rm")
+REWRITING = word_set("checkout restore mv rm")
 
 _TAKING_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 _OUR_SETTINGS = re.compile(r"(^|=)(core\.hookspath|verel(\.|$)|alias\.|include)", re.IGNORECASE)
@@ -52,15 +52,19 @@ def split(arguments: Sequence[str]) -> tuple[list[str], str, list[str]]:
 
 def effect_of(arguments: Sequence[str], assigned: Sequence[str]) -> Effect:
     options, subcommand, rest = split(arguments)
-    is_rigged = any(map(_OUR_SETTINGS.search, options))
+    overrides_ours = any(map(_OUR_SETTINGS.search, options))
     if subcommand in _SHIPPING or (subcommand in ("subtree", "lfs") and "push" in rest):
         return Effect.SHIPS
     if subcommand in _DELIVERING:
         is_switched_off = any(name.startswith(_HOOK_SWITCHES) for name in assigned)
-        return Effect.BYPASSES if is_rigged or is_switched_off else _delivery(subcommand, rest)
+        return (
+            Effect.BYPASSES
+            if overrides_ours or is_switched_off
+            else _delivery_effect(subcommand, rest)
+        )
     if subcommand == "commit-tree":
         return Effect.BYPASSES
-    if is_rigged or (subcommand == "config" and _sets_ours(rest)):
+    if overrides_ours or (subcommand == "config" and _sets_ours(rest)):
         return Effect.WEAKENS
     if subcommand in _DESTROYING or _discards(subcommand, rest):
         return Effect.DESTROYS
@@ -73,20 +77,20 @@ def effect_of(arguments: Sequence[str], assigned: Sequence[str]) -> Effect:
 def implied(subcommand: str, rest: Sequence[str]) -> list[str]:
     """The long options that its other spellings amount to."""
     is_forced = any(re.fullmatch(r"-[a-z]*f[a-z]*|\+.+", word) for word in rest)
-    skips = subcommand == "commit" and _delivery(subcommand, [*rest]) is Effect.BYPASSES
+    skips = subcommand == "commit" and _delivery_effect(subcommand, [*rest]) is Effect.BYPASSES
     return [*["--force", "-f"] * (is_forced or "--force" in rest), *["--no-verify"] * skips]
 
 
-def cargo(subcommand: str, rest: Sequence[str], line: str) -> Cargo | None:
+def delivery_of(subcommand: str, rest: Sequence[str], line: str) -> Delivery | None:
     """What it delivers, where that need not be the working tree."""
     if subcommand == "push" or [subcommand, *rest[:1]] in (["pr", "create"], ["mr", "create"]):
-        return None if re.search(r"\bcommit\b", line) else Cargo.COMMITTED
+        return None if re.search(r"\bcommit\b", line) else Delivery.COMMITTED
     takes_all = any(re.fullmatch(r"-[a-z]*a[a-z]*|--all", word) for word in rest)
     is_staging = re.search(r"\bgit\b.*\badd\b", line)
-    return Cargo.STAGED if subcommand == "commit" and not (takes_all or is_staging) else None
+    return Delivery.STAGED if subcommand == "commit" and not (takes_all or is_staging) else None
 
 
-def _delivery(subcommand: str, rest: list[str]) -> Effect:
+def _delivery_effect(subcommand: str, rest: list[str]) -> Effect:
     if any(word in _GIVING_UP for word in rest):
         return Effect.EDITS
     if subcommand == "tag" and (not rest or rest[0] in ("-l", "--list")):

@@ -1,9 +1,9 @@
 """What we know of programs by name. One that is in no table is consequential."""
 
-from verel_hooks.gateway.policy import vocabulary
+from verel_hooks.gateway.policy import word_set
 
 #: They write to no file that is named to them. Test runners and checkers are among them.
-HARMLESS = vocabulary("""
+HARMLESS = word_set("""
     : [ [[ true false test echo printf read cd pushd popd pwd set shopt wait sleep exit return
     break continue shift umask ulimit type which whereis hash deactivate
     cat tac head tail less more bat nl wc grep egrep fgrep rg ag ack fd ls tree stat file du df
@@ -15,56 +15,56 @@ HARMLESS = vocabulary("""
     jest vitest mocha tsc shellcheck actionlint yamllint codespell
 """)
 #: They rewrite files, but keep their meaning, or they only build or install.
-TIDYING = vocabulary("""
+TIDYING = word_set("""
     ruff black isort autoflake autopep8 pyupgrade yapf prettier eslint gofmt rustfmt clang-format
     venv virtualenv ensurepip build pip-compile pip-sync cc gcc g++ clang cmake ninja meson cython
     sphinx-build tar unzip zip gzip gunzip patch
 """)
 #: They may change any file that is named to them.
-WRITERS = vocabulary("tee touch chmod truncate mv sponge dos2unix ed ex vi vim nvim nano sd rename")
+WRITERS = word_set("tee touch chmod truncate mv sponge dos2unix ed ex vi vim nvim nano sd rename")
 #: They change the last file that is named to them.
-COPIERS = vocabulary("cp ln install")
-REMOVERS = vocabulary("rm rmdir unlink")
-DESTROYERS = vocabulary("""
+COPIERS = word_set("cp ln install")
+REMOVERS = word_set("rm rmdir unlink")
+DESTROYERS = word_set("""
     shred dd mkfs wipefs fdisk parted shutdown reboot halt poweroff pkill killall dropdb userdel
 """)
-INTERPRETERS = vocabulary("python pypy ipython node ruby perl awk gawk")
-SHELLS = vocabulary("sh bash zsh dash ksh fish")
-TASK_RUNNERS = vocabulary("make just task invoke inv poe rake doit")
+INTERPRETERS = word_set("python pypy ipython node ruby perl awk gawk")
+SHELLS = word_set("sh bash zsh dash ksh fish")
+TASK_RUNNERS = word_set("make just task invoke inv poe rake doit")
 #: Their first argument says what they do.
-MANAGERS = vocabulary("""
+MANAGERS = word_set("""
     pip pipx uv poetry pdm pipenv hatch rye pixi conda mamba micromamba npm pnpm yarn bun cargo go
     pre-commit prek mkdocs
 """)
 #: For a manager, and in the name of a task or a script.
-LOCAL_VERBS = vocabulary("""
+LOCAL_VERBS = word_set("""
     test tests pytest check checks lint fmt format typecheck types typing mypy ruff coverage cov
     vet clippy bench verify validate ci build compile docs doc clean help version venv env
     install uninstall add remove sync lock update upgrade list ls show tree info freeze export mod
     tidy fix audit outdated pip python i
 """)
 #: In the name of a task or a script.
-SHIPPING_VERBS = vocabulary("deploy release publish push upload destroy ship promote teardown")
+SHIPPING_VERBS = word_set("deploy release publish push upload destroy ship promote teardown")
 #: They act on other machines, where these verbs cannot be undone either.
-OPERATORS = vocabulary("""
+OPERATORS = word_set("""
     terraform tofu terragrunt pulumi kubectl oc helm cdk sam serverless aws gcloud az fly flyctl
     heroku vercel netlify wrangler twine flit alembic
 """)
-OPERATING_VERBS = vocabulary("""
+OPERATING_VERBS = word_set("""
     apply up upgrade downgrade install replace patch scale drain import taint sync upload prune
 """)
 #: Their verbs tell whether they only read.
-CLIENTS = OPERATORS | vocabulary("gh glab docker podman")
-CLIENTS_READING = vocabulary("plan preview validate fmt logs ps images checks watch version lint")
+CLIENTS = OPERATORS | word_set("gh glab docker podman")
+CLIENTS_READING = word_set("plan preview validate fmt logs ps images checks watch version lint")
 #: Their verb comes after one of these.
-CLIENTS_GROUPS = vocabulary("""
+CLIENTS_GROUPS = word_set("""
     compose container image volume network system rollout config state workspace stack repo
 """)
-DATABASES = vocabulary("psql mysql mariadb sqlite3 mongosh redis-cli")
+DATABASES = word_set("psql mysql mariadb sqlite3 mongosh redis-cli")
 
 #: They run the command that follows. Each has the options that take a value.
 WRAPPERS = {
-    **dict.fromkeys(vocabulary("command builtin nohup setsid coproc noglob xvfb-run"), ""),
+    **dict.fromkeys(word_set("command builtin nohup setsid coproc noglob xvfb-run"), ""),
     "sudo": "-u -g -h -p -C -D -R -T -U --user --group",
     "doas": "-u",
     "env": "-u -C --unset --chdir",

@@ -4,31 +4,31 @@ import re
 from pathlib import PurePosixPath
 
 from verel_hooks.actions import known_programs
-from verel_hooks.actions.effects import Effect, gravest
+from verel_hooks.actions.effects import Effect, most_severe
 from verel_hooks.gateway.policy import (
     DROPPING,
     IRREVERSIBLE_VERBS,
     READING_VERBS,
-    vocabulary,
+    word_set,
     words_of,
 )
 
 #: Their `run` takes a command.
-ENVIRONMENTS = vocabulary("uv poetry pdm pipenv hatch rye pixi conda mamba micromamba pipx")
+ENVIRONMENTS = word_set("uv poetry pdm pipenv hatch rye pixi conda mamba micromamba pipx")
 
 _OURS = ("verel", "verel-ci", "verel_hooks")
-_OUR_HARMLESS = vocabulary("""
+_OUR_HARMLESS = word_set("""
     check verify precommit prepush doctor failures log decisions version
     spec invariants review sandbox iac
 """)
 #: A skill runs in the sandbox, and a drafted plan is only printed.
 _READING = ("key list", "fleet status", "fleet plan", "skill list", "skill show", "skill run")
 #: The others are a person's: they confirm, reject or erase.
-_OF_MEMORY = vocabulary("""
+_OF_MEMORY = word_set("""
     remember learn recall history forget contradict pending check verify consolidate embed audit
     export
 """)
-_TESTING = vocabulary("test tests repro reproduce")
+_TESTING = word_set("test tests repro reproduce")
 
 
 def of_program(program: str, arguments: list[str], stdin: str) -> Effect:
@@ -90,7 +90,7 @@ def _of_tasks(program: str, arguments: list[str]) -> Effect:
         if not re.fullmatch(r"-.*|\d+|\w+=.*", word) and before not in ("-C", "-f", "-k")
     ]
     otherwise = Effect.UNKNOWN if program in known_programs.TASK_RUNNERS else Effect.HARMLESS
-    return gravest([of_script(task, otherwise) for task in tasks])
+    return most_severe([of_script(task, otherwise) for task in tasks])
 
 
 def _of_manager(program: str, operands: list[str]) -> Effect:

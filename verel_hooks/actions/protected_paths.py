@@ -13,7 +13,7 @@ from pytest_verel.system.files import config_home
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import relative
 
-_WHOLLY = re.compile(
+_WHOLE_FILES = re.compile(
     r"""(?<![\w.-])(
         verel-waivers\.toml | \.verel(?![\w.-]) | \.git/(hooks|config|verel|info/exclude)\b
       | \.(claude|gemini)/settings(\.local)?\.json | \.(codex|cursor)/hooks\.json
@@ -24,19 +24,19 @@ _WHOLLY = re.compile(
 )
 _HOMES = re.compile(r"\.(git|claude|codex|cursor|gemini)", re.IGNORECASE)
 #: Only what these say about us is guarded.
-_PARTLY = (*pytest_settings.FILES, "conftest.py", ".pre-commit-config.yaml")
+_SHARED_FILES = (*pytest_settings.FILES, "conftest.py", ".pre-commit-config.yaml")
 _OUR_WORDS = re.compile(r"(--(no-)?|no:|tool\W+|pytest_)verel[\w-]*([= ][\w./-]+)?|verel-pre\w+")
 
 
 @dataclass(frozen=True)
-class Guarded:
+class ProtectedPaths:
     project: Checkout
 
     def holds(self, path: Path) -> bool:
         """Whether any change to it counts."""
         keys = Path(os.path.realpath(config_home(os.environ) / "verel"))
         return any(
-            _WHOLLY.search(self._name(each))
+            _WHOLE_FILES.search(self._name(each))
             or _HOMES.fullmatch(each.name)
             or each.is_relative_to(keys)
             for each in _spellings(path)
@@ -47,20 +47,21 @@ class Guarded:
         if self.holds(path):
             return True
         return any(
-            each.name in _PARTLY and (_OUR_WORDS.search(said) or self._policy_of(each.name, each))
+            each.name in _SHARED_FILES
+            and (_OUR_WORDS.search(said) or self._policy_of(each.name, each))
             for each in _spellings(path)
         )
 
     def is_named_in(self, code: str, cwd: Path) -> bool:
         """For a program that is given on the command line."""
         named = re.findall(r"[\w./-]+", code)
-        files = {cwd / name for name in named if name.endswith(_PARTLY)}
-        return bool(_WHOLLY.search(code)) or any(self.may_hold(file, code) for file in files)
+        files = {cwd / name for name in named if name.endswith(_SHARED_FILES)}
+        return bool(_WHOLE_FILES.search(code)) or any(self.may_hold(file, code) for file in files)
 
     def is_changed_by(self, path: Path, edit: Callable[[str], str | None], said: str) -> bool:
         """`edit` gives what a file's text would become, if it can tell."""
         file = _spellings(path)[-1]
-        name = next((each.name for each in _spellings(path) if each.name in _PARTLY), None)
+        name = next((each.name for each in _spellings(path) if each.name in _SHARED_FILES), None)
         if self.holds(path) or name is None:
             return self.holds(path)
         if (text := edit(_read(file).replace("\r\n", "\n"))) is None:

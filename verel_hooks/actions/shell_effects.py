@@ -16,7 +16,7 @@ from verel_hooks.actions import (
     parse_shell,
     program_effects,
 )
-from verel_hooks.actions.effects import OF_CLASS, Cargo, Effect, Scene, Step
+from verel_hooks.actions.effects import OF_CLASS, CallContext, Delivery, Effect, Step
 from verel_hooks.gateway.policy import strictest
 
 _DEEPEST = 12
@@ -26,22 +26,26 @@ _WRITING_CODE = re.compile(
 )
 
 
-def steps_of(line: str, scene: Scene, depth: int = 0) -> Iterator[Step]:
-    commands, is_whole = parse_shell.parse(line, scene.environ)
+def steps_of(line: str, context: CallContext, depth: int = 0) -> Iterator[Step]:
+    commands, is_whole = parse_shell.parse(line, context.environ)
     if not is_whole:
         yield Step(clip(line, 80), Effect.UNKNOWN)
     for command in commands:
-        reading = _Reading(command, scene, line, depth)
-        yield from reading.steps(command.words)
+        analyzer = _CommandAnalyzer(command, context, line, depth)
+        yield from analyzer.steps(command.words)
         if command.writes:
-            yield Step(f"> {command.writes[0]}", file_effects.writing(command.writes, scene, line))
+            yield Step(
+                f"> {command.writes[0]}", file_effects.writing(command.writes, context, line)
+            )
         if command.words[:1] in (["cd"], ["pushd"]):
-            scene = replace(scene, cwd=scene.path([*command.words, "~"][1]))
+            context = replace(context, cwd=context.path([*command.words, "~"][1]))
 
 
-class _Reading:
-    def __init__(self, command: parse_shell.Command, scene: Scene, line: str, depth: int) -> None:
-        self._command, self._scene, self._line, self._depth = command, scene, line, depth
+class _CommandAnalyzer:
+    def __init__(
+        self, command: parse_shell.Command, context: CallContext, line: str, depth: int
+    ) -> None:
+        self._command, self._context, self._line, self._depth = command, context, line, depth
         self._assigned = [*command.assigned]
         #: Whether more arguments will come, from `xargs` or `find`.
         self._is_fed = False
@@ -65,16 +69,16 @@ class _Reading:
         else:
             yield self._step(self._effect(program, arguments))
 
-    def _step(self, effect: Effect, carries: Cargo | None = None) -> Step:
-        return Step(clip(" ".join(self._command.text.split()), 80), effect, carries)
+    def _step(self, effect: Effect, delivers: Delivery | None = None) -> Step:
+        return Step(clip(" ".join(self._command.text.split()), 80), effect, delivers)
 
     def _of_history(self, program: str, arguments: list[str]) -> Iterator[Step]:
-        effect, scene = self._effect(program, arguments), self._scene
+        effect, context = self._effect(program, arguments), self._context
         options, subcommand, rest = git_effects.split(arguments)
         for folder in (value for option, value in pairwise(options) if option == "-C"):
-            scene = replace(scene, cwd=scene.path(folder))
-        yield self._step(effect, git_effects.cargo(subcommand, rest, self._line))
-        if effect.needs_gate and not scene.is_in_project:
+            context = replace(context, cwd=context.path(folder))
+        yield self._step(effect, git_effects.delivery_of(subcommand, rest, self._line))
+        if effect.needs_gate and not context.is_in_project:
             yield self._step(Effect.ELSEWHERE)
 
     def _by_policy(self, path: str, program: str, arguments: list[str]) -> Effect | None:
@@ -86,7 +90,7 @@ class _Reading:
         def matches(pattern: str, *more: list[str]) -> bool:
             return any(_starts_with(words, pattern.split()) for words in [*spellings, *more])
 
-        policy, options = self._scene.policy, [word for word in arguments if word[:1] == "-"]
+        policy, options = self._context.policy, [word for word in arguments if word[:1] == "-"]
         bare = [program, *program_effects.without_values(arguments), *options]
         if any(matches(pattern, bare) for pattern in policy.deny):
             return Effect.DENIED
@@ -113,7 +117,7 @@ class _Reading:
             self._is_fed = True
             return self.steps(handed)
         if program == "apply_patch" and (patch := self._command.stdin or "".join(arguments)):
-            return iter(edit_effects.of_patch(patch, self._scene))
+            return iter(edit_effects.of_patch(patch, self._context))
         return self._find(arguments) if program == "find" else None
 
     def _module(self, words: list[str]) -> Iterator[Step]:
@@ -150,14 +154,14 @@ class _Reading:
             yield self._step(Effect.HIDDEN if is_made_up else program_effects.of_script(named[0]))
             return
         if script is not None:
-            environ = {**self._scene.environ, **self._command.assigned}
-            yield from steps_of(script, replace(self._scene, environ=environ), self._depth)
+            environ = {**self._context.environ, **self._command.assigned}
+            yield from steps_of(script, replace(self._context, environ=environ), self._depth)
         elif "--version" not in arguments:
             yield self._step(Effect.HIDDEN)
 
     def _alias(self, arguments: list[str]) -> Iterator[Step] | None:
         options, subcommand, rest = git_effects.split(arguments)
-        repository = self._scene.guarded.project.repository
+        repository = self._context.protected.project.repository
         if re.search(r"[$`{]", subcommand):
             return iter([self._step(Effect.HIDDEN)])
         if subcommand == "submodule" and "foreach" in rest:
@@ -186,37 +190,37 @@ class _Reading:
                 yield from self.steps([*(word for word in words if word != "{}"), *names])
 
     def _effect(self, program: str, arguments: list[str]) -> Effect:
-        scene, line = self._scene, self._line
+        context, line = self._context, self._line
         operands = [word for word in arguments if not word.startswith("-")]
         outputs = (word for option, word in pairwise(arguments) if option in ("-o", "--output"))
-        if any(scene.guarded.may_hold(scene.path(output), line) for output in outputs):
+        if any(context.protected.may_hold(context.path(output), line) for output in outputs):
             return Effect.WEAKENS
         if program == "git":
             return self._of_git(arguments)
         if "memory" in operands and any(n.startswith("VEREL_MEMORY_S") for n in self._assigned):
             return Effect.WEAKENS  # another scope, or another store
-        if program == "patch" and file_effects.patches_the_gate(line, scene):
+        if program == "patch" and file_effects.patches_the_gate(line, context):
             return Effect.WEAKENS
         if program in known_programs.REMOVERS:
             is_deep = any(re.fullmatch(r"-[a-zA-Z]*[rR]\w*|--rec\w*", word) for word in arguments)
-            return file_effects.removing(operands, scene, recursive=is_deep or self._is_fed)
+            return file_effects.removing(operands, context, recursive=is_deep or self._is_fed)
         if targets := _targets(program, arguments, operands):
-            return file_effects.writing(targets, scene, line)
+            return file_effects.writing(targets, context, line)
         if program in known_programs.INTERPRETERS or program in ("patch", "apply_patch"):
             return self._of_code(program, arguments)
         return program_effects.of_program(program, arguments, self._command.stdin or "")
 
     def _of_git(self, arguments: list[str]) -> Effect:
         _, subcommand, rest = git_effects.split(arguments)
-        scene, named = self._scene, rest if subcommand in git_effects.REWRITING else []
+        context, named = self._context, rest if subcommand in git_effects.REWRITING else []
         is_patch = subcommand in ("apply", "am") and file_effects.patches_the_gate(
-            self._line, scene
+            self._line, context
         )
-        if is_patch or file_effects.writing(named, scene, "") is Effect.WEAKENS:
+        if is_patch or file_effects.writing(named, context, "") is Effect.WEAKENS:
             return Effect.WEAKENS
         # To restore a folder is to restore `.` there.
         paths = rest if subcommand == "restore" else rest[[*rest, "--"].index("--") :]
-        is_folder = named and any(word and scene.path(word).is_dir() for word in paths)
+        is_folder = named and any(word and context.path(word).is_dir() for word in paths)
         return git_effects.effect_of([*arguments, *(["."] if is_folder else [])], self._assigned)
 
     def _of_code(self, program: str, arguments: list[str]) -> Effect:
@@ -231,8 +235,8 @@ class _Reading:
         code = " ".join([*arguments, self._command.stdin or ""])
         if program in known_programs.INTERPRETERS and not _WRITING_CODE.search(code):
             return Effect.HARMLESS
-        is_guarded = self._scene.guarded.is_named_in(code, self._scene.cwd)
-        return Effect.WEAKENS if is_guarded else Effect.EDITS
+        is_protected = self._context.protected.is_named_in(code, self._context.cwd)
+        return Effect.WEAKENS if is_protected else Effect.EDITS
 
 
 def _program(word: str) -> str:

@@ -12,18 +12,18 @@ from pytest_verel.errors import VerelError
 from pytest_verel.system.files import write_atomically
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.agents import edit_json
-from verel_hooks.agents.protocols import DIALECTS, Dialect, dialect_of
-from verel_hooks.commits.install_hooks import LAUNCHER, Hooks
+from verel_hooks.agents.protocols import PROTOCOLS, AgentProtocol, protocol_of
+from verel_hooks.commits.install_hooks import LAUNCHER, GitHooks
 from verel_hooks.project.locate import repository_of
 from verel_hooks.project.user_files import UserFile
 
-_Hooks = dict[str, list[Any]]
+_Entries = dict[str, list[Any]]
 
 
 class AgentHooks:
-    def __init__(self, project: Checkout, dialect: Dialect) -> None:
-        self._project, self._dialect = project, dialect
-        self._settings = project.root / dialect.settings_file
+    def __init__(self, project: Checkout, protocol: AgentProtocol) -> None:
+        self._project, self._protocol = project, protocol
+        self._settings = project.root / protocol.settings_file
         self._launcher = self._settings.with_name("verel")
         self._name = self._launcher.relative_to(project.root).as_posix()
 
@@ -46,7 +46,7 @@ class AgentHooks:
             is_there = entry in hooks.get(name, ())  # and stays in its place
             merged[name] = hooks[name] if is_there else [*merged.get(name, ()), entry]
         text = file.text
-        if self._dialect.name == "cursor" and "version" not in edit_json.loads(text):
+        if self._protocol.name == "cursor" and "version" not in edit_json.loads(text):
             text = edit_json.with_member(text, "version", 1)
         self._settings.parent.mkdir(exist_ok=True)
         write_atomically(self._launcher, _launcher_script().encode(), mode=0o777)
@@ -56,7 +56,7 @@ class AgentHooks:
         if command is not None:
             git.read("config", "verel.command", command)
         done = f"{self._settings} runs `verel hook` at the start, before each tool, and at the end"
-        return [done, self._dialect.afterwards]
+        return [done, self._protocol.afterwards]
 
     def uninstall(self) -> list[str]:
         if not self.is_listed:
@@ -77,11 +77,11 @@ class AgentHooks:
 
     @property
     def _ours(self) -> dict[str, dict[str, Any]]:
-        dialect = self._dialect
-        hook = f"{dialect.root}/{self._invocation}"
+        protocol = self._protocol
+        hook = f"{protocol.root}/{self._invocation}"
         return {
-            name: dialect.entry(name, f"{hook} {event} --agent {dialect.name}")
-            for event, names in dialect.events.items()
+            name: protocol.entry(name, f"{hook} {event} --agent {protocol.name}")
+            for event, names in protocol.events.items()
             for name in names
         }
 
@@ -90,7 +90,7 @@ class AgentHooks:
         prefix = self._project.prefix
         return self._name + ("" if prefix == "." else f" --repo {shlex.quote(prefix)}") + " hook"
 
-    def _without_ours(self, hooks: _Hooks) -> _Hooks:
+    def _without_ours(self, hooks: _Entries) -> _Entries:
         kept = {name: self._others(entries) for name, entries in hooks.items() if _is_list(entries)}
         return {n: kept.get(n, old) for n, old in hooks.items() if kept.get(n, True) or not old}
 
@@ -107,7 +107,7 @@ class AgentHooks:
                 others.append(entry)
         return others
 
-    def _read(self) -> tuple[UserFile, _Hooks]:
+    def _read(self) -> tuple[UserFile, _Entries]:
         file = UserFile.read(self._settings)
         try:
             file.content.decode()
@@ -124,17 +124,17 @@ class AgentHooks:
 
 
 def installed(project: Checkout) -> dict[str, AgentHooks]:
-    every = {name: AgentHooks(project, dialect) for name, dialect in DIALECTS.items()}
+    every = {name: AgentHooks(project, protocol) for name, protocol in PROTOCOLS.items()}
     return {name: hooks for name, hooks in every.items() if hooks.is_listed}
 
 
 def uninstall(project: Checkout, agent: str | None) -> list[str]:
     """One agent's hooks, or else every agent's and git's."""
-    git = Hooks(project)
+    git = GitHooks(project)
     if agent is None:
         steps = [step for hooks in installed(project).values() for step in hooks.uninstall()]
         return [*git.uninstall(), *steps]
-    steps = AgentHooks(project, dialect_of(agent)).uninstall()
+    steps = AgentHooks(project, protocol_of(agent)).uninstall()
     if not (installed(project) or repository_of(project).ask("config", "verel.project")):
         repository_of(project).ask("config", "--remove-section", "verel")
     return steps

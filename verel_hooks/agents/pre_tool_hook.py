@@ -7,57 +7,63 @@ from pathlib import Path
 
 from pytest_verel.errors import VerelError
 from verel_hooks.actions import tool_effects
-from verel_hooks.actions.effects import Effect, Scene, Step
-from verel_hooks.actions.protected_paths import Guarded
-from verel_hooks.agents.project import Objection, Workplace
-from verel_hooks.agents.protocols import Answer, Call, Outcome
+from verel_hooks.actions.effects import CallContext, Effect, Step
+from verel_hooks.actions.protected_paths import ProtectedPaths
+from verel_hooks.agents.project import AgentProject, GateFailure
+from verel_hooks.agents.protocols import HookAnswer, HookInput, HookOutcome
 from verel_hooks.gateway.decide import repo_reviewer
 from verel_hooks.gateway.policy import ActionClass
 
 
-def pre_tool(place: Workplace, call: Call, *, can_ask: bool) -> tuple[ActionClass, Answer]:
-    scene = Scene(Path(call.cwd), Guarded(place.project), place.policy, os.environ)
-    steps = tool_effects.steps_of(call.tool, call.arguments or {}, scene)
-    gravest = max(steps, key=lambda step: step.effect.rank, default=Step("", Effect.HARMLESS))
-    answer = _answer(place, steps, gravest)
-    is_risky = gravest.effect.rank >= Effect.DELIVERS.rank
-    if is_risky and answer.outcome is not Outcome.BLOCK and place.wants_review:
-        answer = _reviewed(place, call, answer)
-    if answer.outcome is Outcome.ASK and not can_ask:
+def pre_tool(
+    project: AgentProject, call: HookInput, *, can_ask: bool
+) -> tuple[ActionClass, HookAnswer]:
+    context = CallContext(
+        Path(call.cwd), ProtectedPaths(project.checkout), project.policy, os.environ
+    )
+    steps = tool_effects.steps_of(call.tool, call.arguments or {}, context)
+    most_severe = max(steps, key=lambda step: step.effect.rank, default=Step("", Effect.HARMLESS))
+    answer = _answer(project, steps, most_severe)
+    is_risky = most_severe.effect.rank >= Effect.DELIVERS.rank
+    if is_risky and answer.outcome is not HookOutcome.BLOCK and project.wants_review:
+        answer = _reviewed(project, call, answer)
+    if answer.outcome is HookOutcome.ASK and not can_ask:
         advice = "Tell the person what you meant to do, and leave it to them."
-        answer = replace(answer, outcome=Outcome.BLOCK, reason=f"{answer.reason} {advice}")
-    return gravest.effect.action_class, answer
+        answer = replace(answer, outcome=HookOutcome.BLOCK, reason=f"{answer.reason} {advice}")
+    return most_severe.effect.action_class, answer
 
 
-def _answer(place: Workplace, steps: Sequence[Step], gravest: Step) -> Answer:
-    if gravest.effect is Effect.DENIED:
-        return Answer(Outcome.BLOCK, f"verel: {gravest}.")
+def _answer(project: AgentProject, steps: Sequence[Step], most_severe: Step) -> HookAnswer:
+    if most_severe.effect is Effect.DENIED:
+        return HookAnswer(HookOutcome.BLOCK, f"verel: {most_severe}.")
     if reason := _outruns_the_gate(steps):
-        return Answer(Outcome.BLOCK, reason)
+        return HookAnswer(HookOutcome.BLOCK, reason)
     gated = [step for step in steps if step.effect.needs_gate]
-    if gated and (objection := _objection(place, gated)):
+    if gated and (objection := _objection(project, gated)):
         step = max(gated, key=lambda step: step.effect.rank)
-        return Answer(
-            Outcome.BLOCK,
+        return HookAnswer(
+            HookOutcome.BLOCK,
             f"verel: {step}, so it waits until the gate passes:\n{objection.listing}\n"
-            f"You can still read and edit files, and run tests. `{place.command}` has it all.",
+            f"You can still read and edit files, and run tests. `{project.command}` has it all.",
         )
     if asked := [str(step) for step in steps if step.effect.needs_person]:
         what = "; ".join(list(dict.fromkeys(asked))[:5])
-        return Answer(Outcome.ASK, f"verel: {what}. Nothing was done: a person must approve it.")
-    return Answer()
+        return HookAnswer(
+            HookOutcome.ASK, f"verel: {what}. Nothing was done: a person must approve it."
+        )
+    return HookAnswer()
 
 
-def _objection(place: Workplace, steps: Sequence[Step]) -> Objection | None:
+def _objection(project: AgentProject, steps: Sequence[Step]) -> GateFailure | None:
     if any(step.effect is not Effect.UNKNOWN for step in steps):
-        place.measure_the_whole_branch()
-    cargoes = filter(None, dict.fromkeys(step.carries for step in steps))
-    return place.objection() or next(filter(None, map(place.objection_to, cargoes)), None)
+        project.measure_the_whole_branch()
+    deliveries = filter(None, dict.fromkeys(step.delivers for step in steps))
+    return project.gate_failure() or next(filter(None, map(project.failure_of, deliveries)), None)
 
 
-def _reviewed(place: Workplace, call: Call, answer: Answer) -> Answer:
+def _reviewed(project: AgentProject, call: HookInput, answer: HookAnswer) -> HookAnswer:
     try:
-        objection = repo_reviewer(place.project.folder)(call.tool, call.arguments or {})
+        objection = repo_reviewer(project.checkout.folder)(call.tool, call.arguments or {})
     except VerelError as error:
         return replace(
             answer, reason=f"{answer.reason} verel: there was no review: {error}".strip()
@@ -65,7 +71,7 @@ def _reviewed(place: Workplace, call: Call, answer: Answer) -> Answer:
     if objection is None:
         return answer
     said = f"verel: the reviewer objects, so a person must approve it: {objection}"
-    return Answer(Outcome.ASK, f"{answer.reason} {said}".strip())
+    return HookAnswer(HookOutcome.ASK, f"{answer.reason} {said}".strip())
 
 
 def _outruns_the_gate(steps: Sequence[Step]) -> str | None:

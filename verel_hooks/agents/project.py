@@ -14,9 +14,9 @@ from pytest_verel.errors import VerelError
 from pytest_verel.system.base import find_base
 from pytest_verel.system.change import find_change
 from pytest_verel.system.inputs import Checkout
-from verel_hooks.actions.effects import Cargo
-from verel_hooks.agents.protocols import PATIENCE_SECONDS
-from verel_hooks.agents.session_state import Session, session_file
+from verel_hooks.actions.effects import Delivery
+from verel_hooks.agents.protocols import HOOK_TIMEOUT_SECONDS
+from verel_hooks.agents.session_state import SessionState, session_file
 from verel_hooks.gate import verdicts
 from verel_hooks.gateway.policy import ActionClass, Policy
 
@@ -24,23 +24,23 @@ _GATE_SECONDS = 1800
 
 
 @dataclass(frozen=True)
-class Objection:
+class GateFailure:
     """Why the gate does not pass."""
 
     listing: str
     standing: Mapping[str, Any]
 
     @classmethod
-    def of(cls, report: verdicts.Report) -> "Objection":
+    def of(cls, report: verdicts.Report) -> "GateFailure":
         listing = verdicts.listing(verdicts.failures(report))
-        return cls(listing, asdict(verdicts.Standing.of(report)))
+        return cls(listing, asdict(verdicts.FailureSet.of(report)))
 
 
-class Workplace:
-    def __init__(self, project: Checkout, agent: str, session: str) -> None:
-        self.project, self.agent = project, agent
-        self.file = session_file(project, agent, session)
-        self.session = Session.load(self.file)
+class AgentProject:
+    def __init__(self, checkout: Checkout, agent: str, session: str) -> None:
+        self.checkout, self.agent = checkout, agent
+        self.file = session_file(checkout, agent, session)
+        self.session = SessionState.load(self.file)
         self._as_loaded, self._started = replace(self.session), time.monotonic()
 
     def save(self) -> None:
@@ -51,10 +51,10 @@ class Workplace:
     @cached_property
     def policy(self) -> Policy:
         """What is stricter holds at once, and what is looser once it is committed."""
-        tables = [self._terms]
+        tables = [self._table]
         with suppress(VerelError):
-            if self.project.repository and self.project.repository.commit("HEAD"):
-                tables.append(settings_at(self.project, "HEAD").common.get("agents", {}))
+            if self.checkout.repository and self.checkout.repository.commit("HEAD"):
+                tables.append(settings_at(self.checkout, "HEAD").common.get("agents", {}))
         # Of two lists that name the same thing, the stricter comes later.
         overrides = {
             name: kind
@@ -67,7 +67,7 @@ class Workplace:
 
     @property
     def wants_review(self) -> bool:
-        return bool(self._terms.get("review"))
+        return bool(self._table.get("review"))
 
     @cached_property
     def files(self) -> str:
@@ -76,20 +76,22 @@ class Workplace:
             files_of,  # most tool calls need no gate, and must be quick
         )
 
-        files = files_of(self.project)
+        files = files_of(self.checkout)
         return digest([files.digests, files.particulars])
 
     @property
     def is_untouched(self) -> bool:
         if self.session.has_started or self.session.settled:
             return self.files == self.session.settled
-        change = find_change(self.project, self.project.inputs(), self._settings.policy(None).base)
+        change = find_change(
+            self.checkout, self.checkout.inputs(), self._settings.policy(None).base
+        )
         return change.base.commit is not None and not change.size
 
     @property
     def command(self) -> str:
         """The one that gives the same verdict."""
-        flags = {"--repo": self.project.prefix, "--stage": self._terms.get("stage")}
+        flags = {"--repo": self.checkout.prefix, "--stage": self._table.get("stage")}
         flags["--base"] = self._base and self._base[:12]
         given = (f"{flag} {value}" for flag, value in flags.items() if value not in (None, "."))
         return " ".join(["verel check", *given])
@@ -97,64 +99,64 @@ class Workplace:
     def measure_the_whole_branch(self) -> None:
         """What is delivered includes the commits from before this session."""
         with suppress(VerelError):
-            if find_base(self.project.repository, self._settings.policy(None).base).commit:
+            if find_base(self.checkout.repository, self._settings.policy(None).base).commit:
                 self._base = None
 
-    def objection_to(self, cargo: Cargo) -> Objection | None:
+    def failure_of(self, delivery: Delivery) -> GateFailure | None:
         """Where that differs from the working tree, which may have been mended since."""
         from pytest_verel.execution.git_content import committed, staged
         from verel_hooks.gate.working_tree import gate_content
 
-        git, is_staged = self.project.repository, cargo is Cargo.STAGED
+        git, is_staged = self.checkout.repository, delivery is Delivery.STAGED
         if not (git and git.ask("diff", "--name-only", *([] if is_staged else ["HEAD"]), "--")):
             return None
         content = staged(git, {}) if is_staged else committed(git, "HEAD")
-        stage, base = self._terms.get("stage"), self._base
-        report = gate_content(self.project, content, stage=stage, base=base, seconds=self._seconds)
+        stage, base = self._table.get("stage"), self._base
+        report = gate_content(self.checkout, content, stage=stage, base=base, seconds=self._seconds)
         if verdicts.lets_through(report):
             return None
-        objection = Objection.of(report)
-        heading = f"The working tree passes, but {cargo.value} does not. Forgot a `git add`?"
-        return replace(objection, listing=f"{heading}\n{objection.listing}")
+        failure = GateFailure.of(report)
+        heading = f"The working tree passes, but {delivery.value} does not. Forgot a `git add`?"
+        return replace(failure, listing=f"{heading}\n{failure.listing}")
 
-    def objection(self) -> Objection | None:
+    def gate_failure(self) -> GateFailure | None:
         from verel_hooks.gate.runner import Runner
         from verel_hooks.gate.working_tree import gate_working_tree
 
-        session, surroundings = self.session, Runner(self.project).surroundings
+        session, surroundings = self.session, Runner(self.checkout).surroundings
         state = surroundings and digest([self.files, surroundings, self._base])
         if session.red and state and state == session.red_state:
-            return Objection(**session.red)
-        stage, seconds = self._terms.get("stage"), self._seconds
-        report = gate_working_tree(self.project, stage=stage, base=self._base, seconds=seconds)
+            return GateFailure(**session.red)
+        stage, seconds = self._table.get("stage"), self._seconds
+        report = gate_working_tree(self.checkout, stage=stage, base=self._base, seconds=seconds)
         if not (failures := verdicts.failures(report)):
             return None
-        objection = Objection.of(report)
+        failure = GateFailure.of(report)
         if all(failure.action == Action.FIX for failure in failures):  # the rest may pass next time
-            session.red, session.red_state = asdict(objection), state
-        return objection
+            session.red, session.red_state = asdict(failure), state
+        return failure
 
     @cached_property
     def _base(self) -> str | None:
         """The commit at the start, unless it has since been pruned."""
-        repository, base = self.project.repository, self.session.base
+        repository, base = self.checkout.repository, self.session.base
         return repository.commit(base) if repository and base else None
 
     @property
     def _seconds(self) -> float:
         """For all of this hook's gates together."""
-        allowed: float = min(self._terms.get("timeout", _GATE_SECONDS), PATIENCE_SECONDS - 60)
-        return min(allowed, max(PATIENCE_SECONDS - 60 - (time.monotonic() - self._started), 1))
+        allowed: float = min(self._table.get("timeout", _GATE_SECONDS), HOOK_TIMEOUT_SECONDS - 60)
+        return min(allowed, max(HOOK_TIMEOUT_SECONDS - 60 - (time.monotonic() - self._started), 1))
 
     @property
-    def _terms(self) -> Mapping[str, Any]:
+    def _table(self) -> Mapping[str, Any]:
         return dict(self._settings.common.get("agents", {}))
 
     @cached_property
     def _settings(self) -> Settings:
         """Broken settings fail the gate, and the agent must still be able to mend them."""
         with suppress(VerelError, OSError):
-            return read_settings(self.project.upwards())
+            return read_settings(self.checkout.upwards())
         with suppress(VerelError):
-            return settings_at(self.project, "HEAD")
+            return settings_at(self.checkout, "HEAD")
         return Settings()

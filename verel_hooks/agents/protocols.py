@@ -11,24 +11,24 @@ from pytest_verel.messages.text import unknown
 
 START, STOP, PRE_TOOL = EVENTS = ("start", "stop", "pre-tool")
 #: An agent lets a hook that it has to kill pass, so the gate's own limit must come first.
-PATIENCE_SECONDS = 3600
+HOOK_TIMEOUT_SECONDS = 3600
 
 
-class Outcome(str, Enum):
+class HookOutcome(str, Enum):
     PASS = "pass"  # nosec B105
     ASK = "ask"
     BLOCK = "block"
 
 
 @dataclass(frozen=True)
-class Answer:
-    outcome: Outcome = Outcome.PASS
+class HookAnswer:
+    outcome: HookOutcome = HookOutcome.PASS
     #: For the agent, if it is blocked. Otherwise for the person.
     reason: str = ""
 
 
 @dataclass(frozen=True)
-class Call:
+class HookInput:
     """What an agent tells a hook."""
 
     session: str = ""
@@ -38,10 +38,10 @@ class Call:
     #: Whether a stop hook has sent the agent back since the person last spoke. None if unknown.
     is_sent_back: bool | None = None
     #: The person has interrupted, or other hooks of ours hear of this too.
-    is_moot: bool = False
+    is_ignored: bool = False
 
 
-class Dialect:
+class AgentProtocol:
     """Claude Code's protocol, from which the others depart."""
 
     name: ClassVar = "claude"
@@ -56,10 +56,10 @@ class Dialect:
     afterwards: ClassVar = "Start Claude Code in the repository's root, or it will not see them."
 
     def entry(self, event: str, command: str) -> dict[str, Any]:
-        return {"hooks": [{"type": "command", "command": command, "timeout": PATIENCE_SECONDS}]}
+        return {"hooks": [{"type": "command", "command": command, "timeout": HOOK_TIMEOUT_SECONDS}]}
 
-    def read(self, payload: Mapping[str, Any]) -> Call:
-        return Call(
+    def read(self, payload: Mapping[str, Any]) -> HookInput:
+        return HookInput(
             _text(payload, "session_id"),
             _text(payload, "cwd"),
             _text(payload, "tool_name"),
@@ -70,24 +70,24 @@ class Dialect:
     def can_ask(self, payload: Mapping[str, Any]) -> bool:
         return True
 
-    def write(self, event: str, answer: Answer) -> dict[str, Any]:
+    def write(self, event: str, answer: HookAnswer) -> dict[str, Any]:
         # A pass is silence. "allow" would overrule the permissions that the person has set.
-        if answer.outcome is Outcome.PASS:
+        if answer.outcome is HookOutcome.PASS:
             return {"systemMessage": answer.reason} if answer.reason else {}
         return self._objection(event, answer)
 
-    def _objection(self, event: str, answer: Answer) -> dict[str, Any]:
+    def _objection(self, event: str, answer: HookAnswer) -> dict[str, Any]:
         if event == STOP:
             return {"decision": "block", "reason": answer.reason}
         decision = {
             "hookEventName": "PreToolUse",
-            "permissionDecision": "ask" if answer.outcome is Outcome.ASK else "deny",
+            "permissionDecision": "ask" if answer.outcome is HookOutcome.ASK else "deny",
             "permissionDecisionReason": answer.reason,
         }
         return {"hookSpecificOutput": decision}
 
 
-class _Codex(Dialect):
+class _Codex(AgentProtocol):
     name = "codex"
     settings_file = ".codex/hooks.json"
     root = '"$(git rev-parse --show-toplevel)"'
@@ -97,7 +97,7 @@ class _Codex(Dialect):
         return False  # it takes "ask" for a hook that has failed, and goes ahead
 
 
-class _Gemini(Dialect):
+class _Gemini(AgentProtocol):
     name = "gemini"
     settings_file = ".gemini/settings.json"
     events: ClassVar = {START: ("SessionStart",), STOP: ("AfterAgent",), PRE_TOOL: ("BeforeTool",)}
@@ -106,9 +106,9 @@ class _Gemini(Dialect):
 
     def entry(self, event: str, command: str) -> dict[str, Any]:
         hook = {"name": f"verel-{event}", "type": "command", "command": command}
-        return {"hooks": [hook | {"timeout": 1000 * PATIENCE_SECONDS}]}
+        return {"hooks": [hook | {"timeout": 1000 * HOOK_TIMEOUT_SECONDS}]}
 
-    def read(self, payload: Mapping[str, Any]) -> Call:
+    def read(self, payload: Mapping[str, Any]) -> HookInput:
         # In `mcp_my_server_get_issue`, nothing tells where the server's name ends.
         if isinstance(server := payload.get("mcp_context"), dict):
             name = f"mcp__{_text(server, 'server_name')}__{_text(server, 'tool_name')}"
@@ -118,11 +118,11 @@ class _Gemini(Dialect):
     def can_ask(self, payload: Mapping[str, Any]) -> bool:
         return False
 
-    def _objection(self, event: str, answer: Answer) -> dict[str, Any]:
+    def _objection(self, event: str, answer: HookAnswer) -> dict[str, Any]:
         return {"decision": "deny", "reason": answer.reason}
 
 
-class _Cursor(Dialect):
+class _Cursor(AgentProtocol):
     name = "cursor"
     settings_file = ".cursor/hooks.json"
     _ASKING = ("beforeShellExecution", "beforeMCPExecution")
@@ -140,45 +140,49 @@ class _Cursor(Dialect):
             "stop": {"loop_limit": None},  # we count the rounds ourselves, and say when they end
             "preToolUse": {"matcher": "Write|StrReplace|Edit|Delete", "failClosed": True},
         }
-        hook = {"command": command, "timeout": PATIENCE_SECONDS}
+        hook = {"command": command, "timeout": HOOK_TIMEOUT_SECONDS}
         return hook | particulars.get(event, {"failClosed": True})
 
-    def read(self, payload: Mapping[str, Any]) -> Call:
+    def read(self, payload: Mapping[str, Any]) -> HookInput:
         tool, arguments = _text(payload, "tool_name"), _arguments(payload)
         if not tool and "command" in payload:
             tool, arguments = "Shell", {"command": payload["command"]}
         elif tool.startswith("MCP:") or payload.get("hook_event_name") == "beforeMCPExecution":
             tool = f"mcp__{_text(payload, 'mcp_server_name')}__{tool.removeprefix('MCP:')}"
         roots = payload.get("workspace_roots")
-        return Call(
+        return HookInput(
             _text(payload, "conversation_id") or _text(payload, "session_id"),
             _text(payload, "cwd") or (str(roots[0]) if roots and isinstance(roots, list) else ""),
             tool,
             arguments,
             bool(payload.get("loop_count")),
-            is_moot=payload.get("status") in ("aborted", "error"),
+            is_ignored=payload.get("status") in ("aborted", "error"),
         )
 
     def can_ask(self, payload: Mapping[str, Any]) -> bool:
         return payload.get("hook_event_name") != "preToolUse"
 
-    def write(self, event: str, answer: Answer) -> dict[str, Any]:
+    def write(self, event: str, answer: HookAnswer) -> dict[str, Any]:
         if event != PRE_TOOL:
-            return {"followup_message": answer.reason} if answer.outcome is Outcome.BLOCK else {}
-        if answer.outcome is Outcome.PASS:
+            return (
+                {"followup_message": answer.reason} if answer.outcome is HookOutcome.BLOCK else {}
+            )
+        if answer.outcome is HookOutcome.PASS:
             return {"permission": "allow"}
-        permission = "ask" if answer.outcome is Outcome.ASK else "deny"
+        permission = "ask" if answer.outcome is HookOutcome.ASK else "deny"
         messages = dict.fromkeys(["user_message", "agent_message"], answer.reason)
         return {"permission": permission, **messages}
 
 
-DIALECTS = {dialect.name: dialect for dialect in (Dialect(), _Codex(), _Cursor(), _Gemini())}
+PROTOCOLS = {
+    protocol.name: protocol for protocol in (AgentProtocol(), _Codex(), _Cursor(), _Gemini())
+}
 
 
-def dialect_of(agent: str) -> Dialect:
-    if agent not in DIALECTS:
-        raise VerelError(unknown("agent", agent, DIALECTS))
-    return DIALECTS[agent]
+def protocol_of(agent: str) -> AgentProtocol:
+    if agent not in PROTOCOLS:
+        raise VerelError(unknown("agent", agent, PROTOCOLS))
+    return PROTOCOLS[agent]
 
 
 def _text(payload: Mapping[str, Any], key: str) -> str:

@@ -16,7 +16,7 @@ _KEPT_SECONDS = 90 * 24 * 3600
 
 
 @dataclass
-class Session:
+class SessionState:
     #: Whether the start hook has run, and the commit that it found.
     has_started: bool = False
     base: str | None = None
@@ -33,7 +33,7 @@ class Session:
     stalls: int = 0
 
     @classmethod
-    def load(cls, file: Path) -> "Session":
+    def load(cls, file: Path) -> "SessionState":
         """Losing one only means that the gate is run, from the usual base."""
         with suppress(OSError, ValueError, TypeError, LookupError, RecursionError):
             stored = json.loads(file.read_bytes())

@@ -1,53 +1,57 @@
 """The start hook and the stop hook: an agent's work is done when the gate says so."""
 
 from pytest_verel.messages.text import count
-from verel_hooks.agents.project import Objection, Workplace
-from verel_hooks.agents.protocols import Answer, Outcome
-from verel_hooks.agents.session_state import Session, forget_old
-from verel_hooks.gate.verdicts import Standing
+from verel_hooks.agents.project import AgentProject, GateFailure
+from verel_hooks.agents.protocols import HookAnswer, HookOutcome
+from verel_hooks.agents.session_state import SessionState, forget_old
+from verel_hooks.gate.verdicts import FailureSet
 
 _MOST_ROUNDS = 10
 #: The first round that gets nowhere is the agent's chance to explain itself.
 _MOST_STALLS = 1
 
 
-def start(place: Workplace) -> Answer:
+def start(project: AgentProject) -> HookAnswer:
     """An agent says that it starts again when it resumes or compacts. The first record holds."""
-    session, repository = place.session, place.project.repository
+    session, repository = project.session, project.checkout.repository
     if not (session.has_started or session.rounds or session.handed_over or session.settled):
-        session.has_started, session.settled = True, place.files
+        session.has_started, session.settled = True, project.files
         session.base = repository.commit("HEAD") if repository else None
-        forget_old(place.file.parent)
-    return Answer()
+        forget_old(project.file.parent)
+    return HookAnswer()
 
 
-def stop(place: Workplace) -> Answer:
-    session = place.session
-    if place.is_untouched:
+def stop(project: AgentProject) -> HookAnswer:
+    session = project.session
+    if project.is_untouched:
         session.end_rounds()
-        return Answer()
-    if place.files == session.handed_over:
-        return Answer(reason=f"verel: these files have not passed the gate. See `{place.command}`.")
-    if objection := place.objection():
-        answer = send_back(session, objection, place.command)
-        session.handed_over = place.files if answer.outcome is Outcome.PASS else None
+        return HookAnswer()
+    if project.files == session.handed_over:
+        return HookAnswer(
+            reason=f"verel: these files have not passed the gate. See `{project.command}`."
+        )
+    if failure := project.gate_failure():
+        answer = send_back(session, failure, project.command)
+        session.handed_over = project.files if answer.outcome is HookOutcome.PASS else None
         return answer
     session.end_rounds()
-    session.settled, session.handed_over = place.files, None
-    return Answer()
+    session.settled, session.handed_over = project.files, None
+    return HookAnswer()
 
 
-def send_back(session: Session, objection: Objection, command: str = "verel check") -> Answer:
+def send_back(
+    session: SessionState, failure: GateFailure, command: str = "verel check"
+) -> HookAnswer:
     """Or hand over to the person, when that has stopped helping."""
-    before, now = session.standing, Standing(**objection.standing)
-    is_stalled = before is not None and not now.improves_on(Standing(**before))
-    session.standing = dict(objection.standing)
+    before, now = session.standing, FailureSet(**failure.standing)
+    is_stalled = before is not None and not now.improves_on(FailureSet(**before))
+    session.standing = dict(failure.standing)
     session.stalls = session.stalls + 1 if is_stalled else 0
     if session.stalls > _MOST_STALLS or session.rounds >= _MOST_ROUNDS:
         why = "made no progress" if is_stalled else "reached their limit"
         heading = f"verel: over to you. The gate still fails after {count(session.rounds, 'round')}"
         session.end_rounds()
-        return Answer(reason=f"{heading}, which have {why}:\n{objection.listing}")
+        return HookAnswer(reason=f"{heading}, which have {why}:\n{failure.listing}")
     session.rounds += 1
     advice = (
         "The last round made no progress. If you cannot fix this, tell the person plainly that "
@@ -56,6 +60,6 @@ def send_back(session: Session, objection: Objection, command: str = "verel chec
         else "Fix the cause. Do not weaken or skip tests, suppress findings or change the gate."
     )
     heading = "verel: the gate fails, so this work is not done."
-    return Answer(
-        Outcome.BLOCK, f"{heading}\n{objection.listing}\n{advice} `{command}` has it all."
+    return HookAnswer(
+        HookOutcome.BLOCK, f"{heading}\n{failure.listing}\n{advice} `{command}` has it all."
     )

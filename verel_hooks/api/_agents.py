@@ -59,7 +59,7 @@ def heal(
     """
     from verel_hooks.healing import rounds
 
-    request = rounds.Request(
+    request = rounds.HealOptions(
         repo=Path(repo),
         agent_cmd=agent_cmd,
         chat=chat,
@@ -102,12 +102,12 @@ def spec(
 ) -> dict[str, Any]:
     """Check the code against a ticket's text, and against the saved checks. Nothing is signed."""
     from pytest_verel.system.tickets import Ticket
-    from verel_hooks.gate.single_grader import Request, examine
+    from verel_hooks.gate.single_grader import GraderOptions, run_grader
 
     def read() -> Ticket | None:
         return None if ticket is None else Ticket.of(ticket)
 
-    return examine(Request("spec", Path(repo), base, chat, ticket=read, save=save))
+    return run_grader(GraderOptions("spec", Path(repo), base, chat, ticket=read, save=save))
 
 
 def invariants(
@@ -119,18 +119,18 @@ def invariants(
     save: bool = False,
 ) -> dict[str, Any]:
     """Check these rules, or else those in the project's invariants file. Nothing is signed."""
-    from verel_hooks.gate.single_grader import Request, examine
+    from verel_hooks.gate.single_grader import GraderOptions, run_grader
 
-    return examine(Request("invariants", Path(repo), base, chat, rules=rules, save=save))
+    return run_grader(GraderOptions("invariants", Path(repo), base, chat, rules=rules, save=save))
 
 
 def review(
     repo: PathLike = ".", *, chat: "Chat | None" = None, base: str | None = None, focus: str = ""
 ) -> dict[str, Any]:
     """A second model's opinion of the change: at most one issue, and never a failure."""
-    from verel_hooks.gate.single_grader import Request, examine
+    from verel_hooks.gate.single_grader import GraderOptions, run_grader
 
-    return examine(Request("review", Path(repo), base, chat, focus=focus))
+    return run_grader(GraderOptions("review", Path(repo), base, chat, focus=focus))
 
 
 def fleet(repo: PathLike = ".", *, database: str | None = None) -> "Fleet":

@@ -113,7 +113,7 @@ def precommit(
     """Gate what is staged. The result is its report, with `passed` and `reused`."""
     from verel_hooks.commits import gate_commits
 
-    return gate_commits.precommit(gate_commits.Request(Path(repo), pytest_args, reuse))
+    return gate_commits.precommit(gate_commits.GitHookOptions(Path(repo), pytest_args, reuse))
 
 
 def prepush(
@@ -126,7 +126,7 @@ def prepush(
     """Gate each of these commits, until one does not pass. `runs` holds a result for each."""
     from verel_hooks.commits import gate_commits
 
-    request = gate_commits.Request(Path(repo), pytest_args, reuse)
+    request = gate_commits.GitHookOptions(Path(repo), pytest_args, reuse)
     return gate_commits.prepush(request, [(ref, ref) for ref in refs])
 
 

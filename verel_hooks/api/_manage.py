@@ -36,12 +36,12 @@ def install(
     `command` reaches the project's environment, as "uv run" does.
     """
     from verel_hooks.agents.install_hooks import AgentHooks
-    from verel_hooks.agents.protocols import dialect_of
-    from verel_hooks.commits.install_hooks import Hooks
+    from verel_hooks.agents.protocols import protocol_of
+    from verel_hooks.commits.install_hooks import GitHooks
 
     def work() -> dict[str, Any]:
         project = project_at(Path(repo))
-        hooks = Hooks(project) if agent is None else AgentHooks(project, dialect_of(agent))
+        hooks = GitHooks(project) if agent is None else AgentHooks(project, protocol_of(agent))
         return {"hooks": hooks.install(command)}
 
     return as_result("install", work)

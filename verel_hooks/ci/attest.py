@@ -22,7 +22,7 @@ from pytest_verel.system.base import find_base
 from pytest_verel.system.change import Change, find_change
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import scratch_folder
-from verel_hooks.ci.base_policy import Accepted, accepted_policy
+from verel_hooks.ci.base_policy import BasePolicy, base_policy
 from verel_hooks.ci.read_artifacts import RunArtifacts, read_run
 from verel_hooks.gate.check import gate_flags
 from verel_hooks.gate.pytest_process import run_gate, run_gate_inside
@@ -50,43 +50,47 @@ def attest(
     run = run or request.sandbox
     if (run and folder) or (pytest_args and not run):
         raise VerelError("give either a folder to sign, or --run and any arguments for pytest")
-    notary = _Notary(request)
+    attester = _Attester(request)
     if run:
-        return _supervise(notary, request, pytest_args, output)
-    folder = folder or notary.artifacts.folder
-    notary.artifacts.clear(unless_in=[folder])
-    handover = read_run(folder, notary.keyring)
-    return notary.sign(handover, Isolation.DETACHED)
+        return _supervise(attester, request, pytest_args, output)
+    folder = folder or attester.artifacts.folder
+    attester.artifacts.clear(unless_in=[folder])
+    artifacts = read_run(folder, attester.keyring)
+    return attester.sign(artifacts, Isolation.DETACHED)
 
 
 def _supervise(
-    notary: "_Notary", request: Request, arguments: Sequence[str], output: IO[bytes] | None
+    attester: "_Attester", request: Request, arguments: Sequence[str], output: IO[bytes] | None
 ) -> Published:
-    notary.artifacts.clear()
-    before = notary.checkout.snapshot().digests
+    attester.artifacts.clear()
+    before = attester.checkout.snapshot().digests
     with scratch_folder() as scratch:
         flags = [*gate_flags(request.stage, request.base), *arguments]
         flags += ["--verel-supervised", f"--verel-dir={scratch}"]
         if request.sandbox:
-            _run_in_sandbox(notary, request, flags, scratch, output)
+            _run_in_sandbox(attester, request, flags, scratch, output)
         else:
             run_gate(request.repo, flags, without_secrets(os.environ), output)
         isolation = Isolation.SANDBOXED if request.sandbox else Isolation.SUPERVISED
-        return notary.sign(read_run(scratch, notary.keyring), isolation, before)
+        return attester.sign(read_run(scratch, attester.keyring), isolation, before)
 
 
 def _run_in_sandbox(
-    notary: "_Notary", request: Request, flags: list[str], scratch: Path, output: IO[bytes] | None
+    attester: "_Attester",
+    request: Request,
+    flags: list[str],
+    scratch: Path,
+    output: IO[bytes] | None,
 ) -> None:
-    settings, repository = notary.accepted.settings, notary.checkout.repository
-    sandbox = for_the_gate(notary.checkout, settings, request.stage)
+    settings, repository = attester.accepted.settings, attester.checkout.repository
+    sandbox = for_the_gate(attester.checkout, settings, request.stage)
     # What CI says of the base cannot be seen inside.
     base = find_base(repository, request.base or settings.policy(request.stage).base)
     flags = [*gate_flags(None, base.commit), *flags]
     run_gate_inside(sandbox, flags, scratch, output)
 
 
-class _Notary:
+class _Attester:
     def __init__(self, request: Request) -> None:
         self.keyring = Keyring(dict(os.environ))
         self.checkout = Checkout.at(existing(request.repo), without_secrets(os.environ))
@@ -95,7 +99,7 @@ class _Notary:
             raise SigningKeyError(f"{SEED} is set, but empty. Is this job given the secret?")
         self._identity, self._base = self.keyring.identity(), request.base
         self._waived = {e.subject for e in read_waivers(self.checkout) if not e.has_expired}
-        self.accepted = accepted_policy(self.checkout, request.policy, request.base)
+        self.accepted = base_policy(self.checkout, request.policy, request.base)
         self._stage = self.accepted.stage if request.stage is None else parse_stage(request.stage)
 
     def sign(
@@ -104,7 +108,7 @@ class _Notary:
         files = self._same_files(run, before)
         accepted = self.accepted.terms(run.terms.stage)
         change = find_change(self.checkout, files, self._base or accepted.base)
-        self._check_question(run, change)
+        self._check_stage_and_base(run, change)
         if _hooks_are_accepted(run, self.accepted, files.keys() - change.files):
             terms = run.terms.tightened(self.accepted.spelt_out(run.terms.stage))
             kept = [made for made in run.adjustments if made.by != CEILING]
@@ -157,7 +161,7 @@ class _Notary:
         except FilesDifferError as error:
             raise RefusedError(str(error)) from error
 
-    def _check_question(self, run: RunArtifacts, change: Change) -> None:
+    def _check_stage_and_base(self, run: RunArtifacts, change: Change) -> None:
         """A run could make itself easy by its choice of stage, or of base."""
         if not run.terms.stage.covers(self._stage):
             ran, wanted = run.terms.stage.value, self._stage.value
@@ -178,7 +182,7 @@ def _demand_waivers(run: RunArtifacts) -> None:
             issue.severity = Severity.ERROR
 
 
-def _hooks_are_accepted(run: RunArtifacts, accepted: Accepted, unchanged: set[str]) -> bool:
+def _hooks_are_accepted(run: RunArtifacts, accepted: BasePolicy, unchanged: set[str]) -> bool:
     """We cannot run a conftest, but one that the change left alone is the base's policy too."""
     hooks = {name for name in run.terms.configuration if name.endswith(".py")}
     return bool(hooks) and accepted.agrees and hooks <= unchanged

@@ -15,7 +15,7 @@ from pytest_verel.system.inputs import Checkout
 
 
 @dataclass(frozen=True)
-class Accepted:
+class BasePolicy:
     settings: Settings
     #: Whether the checkout's `[tool.verel]` says the same.
     agrees: bool
@@ -33,15 +33,15 @@ class Accepted:
         return replace(terms, roles={n: role for n, role in terms.roles.items() if n in named})
 
 
-def accepted_policy(checkout: Checkout, file: Path | None, base: str | None) -> Accepted:
+def base_policy(checkout: Checkout, file: Path | None, base: str | None) -> BasePolicy:
     """From `file`, else from the base. With no base, the checkout's own is all that there is."""
     if file:
-        return Accepted(_from_file(file), agrees=False)
+        return BasePolicy(_from_file(file), agrees=False)
     own, found = read_settings(checkout.upwards()), find_base(checkout.repository, base)
     if found.hidden:
         raise SettingsError(f"the policy is the base's, which this clone lacks. {HOW_TO_DEEPEN}")
     settings = settings_at(checkout, found.commit) if found.commit else own
-    return Accepted(settings, settings.common == own.common)
+    return BasePolicy(settings, settings.common == own.common)
 
 
 def _from_file(file: Path) -> Settings:

@@ -47,12 +47,12 @@ def merge(repo: Path, folders: Sequence[Path], *, strict: bool) -> Published:
     checkout = replace(checkout, outputs=outputs)
 
     first = shards[0]
-    rootdir, ids = _census(checkout, environ, shards)
+    rootdir, ids = _collect_suite(checkout, environ, shards)
     prefix = relative(rootdir.resolve(), checkout.root)
     # After collecting, which runs the project's code.
     foreign = downloads(checkout, [shard.receipt for shard in shards])
     present = replace(checkout, outputs=()).snapshot().digests
-    misfits = list(_misfits(shards, checkout, present, foreign))
+    mismatches = list(_mismatches(shards, checkout, present, foreign))
 
     joined = join(shards, [rooted(nodeid, prefix) for nodeid in ids], checkout)
     terms = reduce(Terms.tightened, (shard.terms for shard in shards))
@@ -64,8 +64,8 @@ def merge(repo: Path, folders: Sequence[Path], *, strict: bool) -> Published:
         {path: digest for path, digest in present.items() if checkout.counts(path)},
         first.change,
         joined.tests,
-        joined.reports + ([_report_of(misfits)] if misfits else []),
-        joined.shortfalls + ([_DISAGREE] if misfits else []),
+        joined.reports + ([_report_of(mismatches)] if mismatches else []),
+        joined.shortfalls + ([_DISAGREE] if mismatches else []),
         joined.adjustments,
         min(shard.started for shard in shards),
         isolation=Isolation.MERGED,
@@ -81,7 +81,7 @@ def merge(repo: Path, folders: Sequence[Path], *, strict: bool) -> Published:
 _DISAGREE = Shortfall(about=CIRCUMSTANCES, text="the shards are not of one run")
 
 
-def _census(
+def _collect_suite(
     checkout: Checkout, environ: Mapping[str, str], shards: Sequence[RunArtifacts]
 ) -> tuple[Path, list[str]]:
     stage = shards[0].terms.stage
@@ -94,7 +94,7 @@ def _census(
         return collect(checkout.folder, told, canaries=stage is Stage.POST_MERGE)
 
 
-def _misfits(
+def _mismatches(
     shards: Sequence[RunArtifacts],
     checkout: Checkout,
     present: Mapping[str, str],
@@ -118,9 +118,10 @@ def _misfits(
                 yield f"{name}: its {what} is {theirs}, but the first shard's is {usual}"
 
 
-def _report_of(misfits: list[str]) -> Report:
+def _report_of(mismatches: list[str]) -> Report:
     issues = [
-        Issue(kind=IssueKind.INPUTS_CHANGED, rule=SHARDS, message=misfit) for misfit in misfits
+        Issue(kind=IssueKind.INPUTS_CHANGED, rule=SHARDS, message=mismatch)
+        for mismatch in mismatches
     ]
     summary = "they graded other files, or asked another question"
     return reporting.ran(SHARDS, summary, issues)

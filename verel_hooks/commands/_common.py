@@ -77,6 +77,6 @@ def add_agent(parser: argparse.ArgumentParser, purpose: str, default: str | None
     parser.add_argument("--agent", default=default, metavar="NAME", help=help_text)
 
 
-def narrator(options: argparse.Namespace) -> Callable[[str], None]:
+def progress_printer(options: argparse.Namespace) -> Callable[[str], None]:
     """For a command that takes a while to say what it is doing."""
     return lambda line: None if options.json else print(printable(f"verel: {line}"), flush=True)

@@ -18,8 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser, *, saves: bool) -> None:
 def reply(options: argparse.Namespace, **more: Any) -> Reply:
     from verel_hooks.gate import single_grader
 
-    result = single_grader.examine(
-        single_grader.Request(options.command, options.repo, options.base, **more)
+    result = single_grader.run_grader(
+        single_grader.GraderOptions(options.command, options.repo, options.base, **more)
     )
     if result["error"]:
         return Reply.of(result, yes=False)

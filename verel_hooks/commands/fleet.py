@@ -15,7 +15,7 @@ from pytest_verel.bus.error_results import as_result
 from pytest_verel.errors import VerelError
 from pytest_verel.system.git import Repository, without_repository
 from verel_hooks import api
-from verel_hooks.commands._common import Reply, add_json, add_repo, narrator
+from verel_hooks.commands._common import Reply, add_json, add_repo, progress_printer
 
 SUMMARY = "run a plan of tasks, each of which is done only when the gate passes"
 
@@ -59,22 +59,22 @@ def _run(options: argparse.Namespace) -> Reply:
     """run a plan, or resume it"""
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
         signal.signal(signal.SIGHUP, signal.default_int_handler)  # a closed terminal, as Ctrl-C
-    how = {"jobs": options.jobs, "again": options.again, "progress": narrator(options)}
+    how = {"jobs": options.jobs, "again": options.again, "progress": progress_printer(options)}
     answer = api.fleet(options.repo, database=options.database).run(options.plan, **how)
-    return Reply.of(answer, yes=answer.get("passed", False), text="\n".join(_account(answer)))
+    return Reply.of(answer, yes=answer.get("passed", False), text="\n".join(_run_lines(answer)))
 
 
 def _status(options: argparse.Namespace) -> Reply:
     """show how a run stands"""
     answer = api.fleet(options.repo, database=options.database).status(options.run)
     is_well = answer.get("state") in ("passed", "unfinished")
-    return Reply.of(answer, yes=is_well, text="\n".join(_account(answer)))
+    return Reply.of(answer, yes=is_well, text="\n".join(_run_lines(answer)))
 
 
 def _cancel(options: argparse.Namespace) -> Reply:
     """end an unfinished run"""
     answer = api.fleet(options.repo, database=options.database).cancel(options.run)
-    return Reply.of(answer, yes=True, text="\n".join(_account(answer)))
+    return Reply.of(answer, yes=True, text="\n".join(_run_lines(answer)))
 
 
 def _worker(options: argparse.Namespace) -> Reply:
@@ -87,12 +87,13 @@ def _worker(options: argparse.Namespace) -> Reply:
         if not (database.is_shared and 1 <= options.lease <= 3600):
             raise VerelError("a worker needs Postgres (--database), and a lease of 1 to 3600 s")
         from verel_hooks.fleet.database import SHARED
-        from verel_hooks.fleet.worker import Terms, Worker
+        from verel_hooks.fleet.worker import Worker, WorkerOptions
 
         name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
         clones = [str(folder) for folder in (options.repo, *options.clone)]
         Worker(
-            Terms(database.url, SHARED, name, 1, clones, options.lease), narrator(options)
+            WorkerOptions(database.url, SHARED, name, 1, clones, options.lease),
+            progress_printer(options),
         ).serve()
 
     return Reply.of(as_result("fleet-worker", serve), yes=True)
@@ -117,7 +118,7 @@ def _hook(options: argparse.Namespace) -> Reply:
     return Reply.of(answer, yes=True, text=f"installed {answer.get('hook')}")
 
 
-def _account(answer: Mapping[str, Any]) -> Iterator[str]:
+def _run_lines(answer: Mapping[str, Any]) -> Iterator[str]:
     if answer["error"]:
         return
     width = max(len(task["id"]) for task in answer["tasks"])

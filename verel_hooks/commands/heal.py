@@ -2,7 +2,7 @@
 
 import argparse
 
-from verel_hooks.commands._common import Reply, add_repo, narrator
+from verel_hooks.commands._common import Reply, add_repo, progress_printer
 from verel_hooks.gate import verdicts
 from verel_hooks.healing import rounds
 
@@ -32,7 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Reply:
     names = ("repo", "agent_cmd", "relock_cmd", "max_rounds", "stage", "base", "dry_run")
     given = {name: getattr(options, name) for name in (*names, "page", "pytest_args")}
-    done = rounds.heal(rounds.Request(**given, seconds=options.timeout, say=narrator(options)))
+    done = rounds.heal(
+        rounds.HealOptions(**given, seconds=options.timeout, say=progress_printer(options))
+    )
     ending = _ENDINGS.get(done["terminated_on"]) if done["rounds"] else None
     kept = "to undo it: git apply --reverse" if done["applied"] else "the patch so far is in"
     lines = [

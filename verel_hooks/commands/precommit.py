@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from verel_hooks.commands._common import Reply, add_repo
-from verel_hooks.commits.gate_commits import Request, precommit
+from verel_hooks.commits.gate_commits import GitHookOptions, precommit
 
 SUMMARY = "gate what is staged, at the pre-commit stage"
 
@@ -21,12 +21,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    return reply_to(precommit(request_from(options)), "commit")
+    return reply_to(precommit(hook_options(options)), "commit")
 
 
-def request_from(options: argparse.Namespace) -> Request:
+def hook_options(options: argparse.Namespace) -> GitHookOptions:
     output = None if options.json else sys.stdout.buffer
-    return Request(
+    return GitHookOptions(
         options.repo, options.pytest_args, not options.no_reuse, output, options.if_present
     )
 

@@ -32,5 +32,5 @@ def run(options: argparse.Namespace) -> Reply:
     except VerelError as error:
         return Reply.of({"error": str(error)}, yes=False)
     return precommit.reply_to(
-        gate_commits.prepush(precommit.request_from(options), updates), "push"
+        gate_commits.prepush(precommit.hook_options(options), updates), "push"
     )

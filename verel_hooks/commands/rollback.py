@@ -3,7 +3,7 @@
 import argparse
 
 from pytest_verel.bus.error_results import as_result
-from verel_hooks.commands._common import Reply, add_repo, narrator
+from verel_hooks.commands._common import Reply, add_repo, progress_printer
 from verel_hooks.gate import verdicts
 from verel_hooks.healing import rollback
 
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Reply:
     request = rollback.Request(
-        options.repo, options.commit, options.apply, options.pytest_args, narrator(options)
+        options.repo, options.commit, options.apply, options.pytest_args, progress_printer(options)
     )
     done = as_result("rollback", lambda: rollback.rollback(request))
     evidence = verdicts.listing([verdicts.Finding(**each) for each in done.get("evidence", ())])

@@ -42,6 +42,12 @@ def run(options: argparse.Namespace) -> Reply:
 def _serve(options: argparse.Namespace) -> dict[str, Any]:
     if not all(map(find_spec, ("uvicorn", "starlette", "mcp"))):
         raise VerelError("the server needs an extra: install pytest-verel[serve]")
-    from verel_hooks.servers.http.listener import Terms, serve
+    from verel_hooks.servers.http.listener import ServerOptions, serve
 
-    return {"url": serve(Terms(**{name: getattr(options, name) for name in Terms.__annotations__}))}
+    return {
+        "url": serve(
+            ServerOptions(
+                **{name: getattr(options, name) for name in ServerOptions.__annotations__}
+            )
+        )
+    }

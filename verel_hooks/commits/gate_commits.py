@@ -12,7 +12,7 @@ from pytest_verel.execution.git_content import Content, holds_project, pushed, s
 from pytest_verel.messages.text import escape_controls, some_of
 from pytest_verel.receipts.reuse import Fileset
 from pytest_verel.system.inputs import Checkout
-from verel_hooks.commits.grading_folder import Venue
+from verel_hooks.commits.grading_folder import GradingFolder
 from verel_hooks.gate.runner import Runner, files_of
 from verel_hooks.gate.verdicts import lets_through
 from verel_hooks.project.errors import RefusedError, without_verdict
@@ -20,7 +20,7 @@ from verel_hooks.project.locate import project_at, repository_of
 
 
 @dataclass(frozen=True)
-class Request:
+class GitHookOptions:
     repo: Path
     pytest_args: Sequence[str] = ()
     reuse: bool = True
@@ -30,9 +30,9 @@ class Request:
     if_present: bool = False
 
 
-def precommit(request: Request) -> dict[str, Any]:
+def precommit(options: GitHookOptions) -> dict[str, Any]:
     try:
-        hook = _Hook(request, Stage.PRE_COMMIT)
+        hook = _GitHook(options, Stage.PRE_COMMIT)
         content = staged(hook.repository, os.environ)
         result = hook.gate(content)
         # git reads the index again after the hook.
@@ -44,11 +44,11 @@ def precommit(request: Request) -> dict[str, Any]:
     return result
 
 
-def prepush(request: Request, updates: Iterable[tuple[str, str]]) -> dict[str, Any]:
+def prepush(options: GitHookOptions, updates: Iterable[tuple[str, str]]) -> dict[str, Any]:
     """`updates` are pairs of a local ref and the object that is pushed for it."""
     runs: list[dict[str, Any]] = []
     try:
-        hook = _Hook(request, Stage.PRE_MERGE)
+        hook = _GitHook(options, Stage.PRE_MERGE)
         for content in pushed(hook.repository, updates):
             runs.append(hook.gate(content) | {"commit": content.head})
             if not runs[-1]["passed"]:
@@ -70,10 +70,10 @@ def _result(report: dict[str, Any], *, reused: bool = False) -> dict[str, Any]:
     return report | {"passed": lets_through(report), "reused": reused}
 
 
-def _project(request: Request) -> Checkout:
-    if not request.if_present:
-        return project_at(request.repo)
-    folder = request.repo.resolve()
+def _project(options: GitHookOptions) -> Checkout:
+    if not options.if_present:
+        return project_at(options.repo)
+    folder = options.repo.resolve()
     around = project_at(next(up for up in (folder, *folder.parents) if up.is_dir()))
     return replace(around, folder=folder)
 
@@ -83,33 +83,37 @@ def _why_a_copy(content: Content, withheld: list[str]) -> str:
     return f"grading {content} in a copy{why}. `verel verify --commit REF` checks its receipt."
 
 
-class _Hook:
-    def __init__(self, request: Request, stage: Stage) -> None:
-        self._request, self._stage = request, stage
-        self._project = _project(request)
+class _GitHook:
+    def __init__(self, options: GitHookOptions, stage: Stage) -> None:
+        self._options, self._stage = options, stage
+        self._project = _project(options)
         self.repository = repository_of(self._project)
-        self._runner = Runner(self._project, request.pytest_args)
+        self._runner = Runner(self._project, options.pytest_args)
 
     def gate(self, content: Content) -> dict[str, Any]:
-        venue = Venue(self._project, content)
-        if venue.is_otherwise_alike and (result := self._reuse(self._project, venue.files)):
+        folder = GradingFolder(self._project, content)
+        if folder.is_otherwise_alike and (result := self._reuse(self._project, folder.files)):
             return result
         if not holds_project(self.repository, content, self._project.prefix):
             why = f"not graded: {content} has no Python project in {self._project.prefix}"
             self._say(why)
             return _result(without_verdict(RefusedError(why))) | {"verdict": None, "passed": True}
-        if self._runner.is_astray:
+        if self._runner.uses_other_worktree:
             self._say("this environment imports from another worktree; the tests will use this one")
-        with venue.checkout() as checkout:
-            if not venue.is_in_place:
+        with folder.checkout() as checkout:
+            if not folder.is_in_place:
                 if result := self._reuse(checkout, lambda: files_of(checkout)):
                     return result
-                self._say(_why_a_copy(content, venue.withheld))
-            result = _result(self._run(checkout, venue))
-        if result["passed"] and venue.is_in_place and (late := venue.departures(result["changed"])):
+                self._say(_why_a_copy(content, folder.withheld))
+            result = _result(self._run(checkout, folder))
+        if (
+            result["passed"]
+            and folder.is_in_place
+            and (late := folder.departures(result["changed"]))
+        ):
             self.refuse(f"{some_of(late)} changed during the run")
-        if content.is_staged and venue.withheld and not result["passed"]:
-            self._say(f"not staged, so not graded: {some_of(venue.withheld)}. Forgot a `git add`?")
+        if content.is_staged and folder.withheld and not result["passed"]:
+            self._say(f"not staged, so not graded: {some_of(folder.withheld)}. Forgot a `git add`?")
         return result
 
     def refuse(self, why: str) -> None:
@@ -117,7 +121,7 @@ class _Hook:
         raise RefusedError(f"{why}, so the verdict is about other files. Try again.")
 
     def _reuse(self, checkout: Checkout, files: Callable[[], Fileset]) -> dict[str, Any] | None:
-        report = self._request.reuse and self._runner.standing(checkout, files, self._stage)
+        report = self._options.reuse and self._runner.reusable_report(checkout, files, self._stage)
         if not report:
             return None
         result = _result(report, reused=True)
@@ -128,12 +132,12 @@ class _Hook:
         )
         return result
 
-    def _run(self, checkout: Checkout, venue: Venue) -> dict[str, Any]:
+    def _run(self, checkout: Checkout, folder: GradingFolder) -> dict[str, Any]:
         flags = [f"--verel-stage={self._stage.value}", f"--verel-dir={self._runner.receipt.parent}"]
-        output = self._request.output
-        return self._runner.run(checkout, flags, withheld=venue.withheld, output=output)
+        output = self._options.output
+        return self._runner.run(checkout, flags, withheld=folder.withheld, output=output)
 
     def _say(self, *lines: str) -> None:
-        if output := self._request.output:
+        if output := self._options.output:
             output.writelines(f"verel: {escape_controls(line)}\n".encode() for line in lines)
             output.flush()

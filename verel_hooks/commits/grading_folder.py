@@ -15,7 +15,7 @@ from pytest_verel.system.inputs import Checkout, file_state
 from verel_hooks.project.locate import repository_of
 
 
-class Venue:
+class GradingFolder:
     def __init__(self, project: Checkout, content: Content) -> None:
         self._project, self._content, self._git = project, content, repository_of(project)
         self._inputs, self._bystanders = project.inputs(), bystanders(project)

@@ -21,13 +21,13 @@ _NETWORK_SECONDS = 600
 _NOBODY = {"NAME": "verel fleet", "EMAIL": "fleet@verel.invalid"}
 
 
-class ConflictError(VerelError):
+class MergeConflictError(VerelError):
     def __init__(self, what: str, files: Sequence[str]) -> None:
         super().__init__(f"{what} conflicts in {some_of(files, 20)}")
         self.files = list(files)
 
 
-class Hub:
+class Clone:
     def __init__(self, project: Checkout, url: str) -> None:
         self.project, self._url = project, url
         git = repository_of(project)
@@ -38,22 +38,22 @@ class Hub:
         self.git = Repository(git.root, environ)
 
     @classmethod
-    def of(cls, repo: Repo, clones: Iterable[Checkout]) -> "Hub":
-        """A user's own clone has the ignored files, and is the one that its environment imports."""
+    def of(cls, repo: Repo, checkouts: Iterable[Checkout]) -> "Clone":
+        """Prefer the user's checkout: it has the ignored files, and the environment imports it."""
         environ = without_secrets(os.environ)
         if repo.url == repo.root:
             if not Path(repo.root).is_dir():
                 raise VerelError(f"this worker cannot see {repo.root}: give the plan a `remote`")
-            clones = [Checkout.at(Path(repo.root), environ)]
-        for clone in (clone for clone in clones if clone.repository):
-            urls = [str(clone.root), *remotes_of(repository_of(clone)).values()]
+            checkouts = [Checkout.at(Path(repo.root), environ)]
+        for checkout in (checkout for checkout in checkouts if checkout.repository):
+            urls = [str(checkout.root), *remotes_of(repository_of(checkout)).values()]
             if url := next((url for url in urls if _is_same(url, repo.url)), None):
-                return cls(replace(clone, folder=clone.root / repo.prefix), url)
-        clone = Checkout.at(_cached_clone(repo.url, environ), environ)
-        return cls(replace(clone, folder=clone.root / repo.prefix), repo.url)
+                return cls(replace(checkout, folder=checkout.root / repo.prefix), url)
+        checkout = Checkout.at(_cached_clone(repo.url, environ), environ)
+        return cls(replace(checkout, folder=checkout.root / repo.prefix), repo.url)
 
     def refs(self, *names: str) -> dict[str, str]:
-        listed = _talk(self.git, "ls-remote", "--", self._url, *names).splitlines()
+        listed = _over_network(self.git, "ls-remote", "--", self._url, *names).splitlines()
         found = {name: commit for commit, name in map(str.split, listed)}
         return {name: found[name] for name in names if name in found}
 
@@ -62,7 +62,7 @@ class Hub:
         absent = [c for c in commits if c and self.git.ask("cat-file", "-e", c) is None]
         if absent:
             quiet = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-            _talk(self.git, "fetch", *quiet, "--", self._url, *absent)
+            _over_network(self.git, "fetch", *quiet, "--", self._url, *absent)
 
     def push(self, updates: Mapping[str, tuple[str | None, str]]) -> None:
         """Move each ref from one commit to another: all of them, or none."""
@@ -70,7 +70,7 @@ class Hub:
         moves = [f"{new}:{ref}" for ref, (_, new) in updates.items()]
         # The user's pre-push hook would gate it all over again.
         plain = ("--atomic", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
-        _talk(self.git, "push", "--quiet", *plain, *leases, "--", self._url, *moves)
+        _over_network(self.git, "push", "--quiet", *plain, *leases, "--", self._url, *moves)
 
     def has_checked_out(self, ref: str) -> bool:
         """Whether pushing to it could move a checkout of the user's."""
@@ -102,7 +102,7 @@ class Hub:
         if not files:  # git before 2.38, or histories that share nothing
             raise GitError(f"git cannot merge {what}")
         if files := [*filter(None, files)]:
-            raise ConflictError(what, files)
+            raise MergeConflictError(what, files)
         return tree
 
     def join(self, heads: Mapping[str, str]) -> str:
@@ -140,13 +140,13 @@ def _cached_clone(url: str, environ: Mapping[str, str]) -> Path:
     with locked(home):
         if not (folder := home / digest(url)[:16] / (Path(url).stem or "root")).exists():
             remove_folder(draft := home / "draft")
-            _talk(Repository(home, environ), "clone", "--quiet", "--", url, str(draft))
+            _over_network(Repository(home, environ), "clone", "--quiet", "--", url, str(draft))
             folder.parent.mkdir(exist_ok=True)
             draft.rename(folder)
     return folder
 
 
-def _talk(git: Repository, *arguments: str) -> str:
+def _over_network(git: Repository, *arguments: str) -> str:
     """Unlike a local command, one that uses the network can hang."""
     done = process.run(["git", *arguments], cwd=git.root, env=git.environ, timeout=_NETWORK_SECONDS)
     if done is None or done.returncode:

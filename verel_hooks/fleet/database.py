@@ -32,8 +32,8 @@ class Database:
         scheme, _, rest = url.partition("://")
         if scheme not in ("postgres", "postgresql"):
             raise SettingsError("the fleet's database must be a URL such as postgresql://host/name")
-        patience = "" if "connect_timeout" in rest else f"connect_timeout={CONNECT_SECONDS}"
-        return cls(f"postgresql://{rest}{'&' if '?' in rest else '?'}{patience}".rstrip("&"))
+        timeout = "" if "connect_timeout" in rest else f"connect_timeout={CONNECT_SECONDS}"
+        return cls(f"postgresql://{rest}{'&' if '?' in rest else '?'}{timeout}".rstrip("&"))
 
     @property
     def is_shared(self) -> bool:

@@ -25,7 +25,7 @@ class Repo(BaseModel):
     land: str | None
 
 
-class Order(BaseModel):
+class RunSpec(BaseModel):
     """A plan, with all settled that depends on where and when it was submitted."""
 
     run: str
@@ -55,10 +55,10 @@ class Job(BaseModel):
     beside: list[tuple[Repo, dict[str, str]]] = []
     task: Task | None = None
     #: The attempt before, or the job that this one carries on from.
-    after: "Result | None" = None
+    after: "JobResult | None" = None
 
 
-class Outcome(StrEnum):
+class JobOutcome(StrEnum):
     PASSED = "passed"
     #: Another attempt could go better.
     FAILED = "failed"
@@ -66,8 +66,8 @@ class Outcome(StrEnum):
     BLOCKED = "blocked"
 
 
-class Result(BaseModel):
-    outcome: Outcome
+class JobResult(BaseModel):
+    outcome: JobOutcome
     reason: str = ""
     findings: str = ""
     #: The work, whether or not it passed, and the commit that it was gated against.
@@ -82,7 +82,7 @@ class Result(BaseModel):
 
     @property
     def passed(self) -> bool:
-        return self.outcome is Outcome.PASSED
+        return self.outcome is JobOutcome.PASSED
 
 
 def queues_of(name: str) -> tuple[str, str]:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pytest_verel.errors import GitError, VerelError
 from pytest_verel.system.files import write_atomically
-from verel_hooks.fleet.clone import Hub
+from verel_hooks.fleet.clone import Clone
 from verel_hooks.fleet.messages import branch_of
 
 _MARK = "verel-fence/1"
@@ -24,8 +24,8 @@ class StaleError(VerelError):
 
 
 class Fence:
-    def __init__(self, hub: Hub, run: str, name: str, token: int) -> None:
-        self._hub, self._token = hub, token
+    def __init__(self, clone: Clone, run: str, name: str, token: int) -> None:
+        self._clone, self._token = clone, token
         self.branch = f"refs/heads/{branch_of(run, name)}"
         self._ref = f"refs/verel/{branch_of(run, name)}"
         self._held: str | None = None
@@ -34,9 +34,9 @@ class Fence:
 
     def claim(self) -> None:
         for left in reversed(range(_CLAIMS)):
-            refs = self._hub.refs(self._ref, self.branch)
+            refs = self._clone.refs(self._ref, self.branch)
             self._held, self.found = refs.get(self._ref), refs.get(self.branch)
-            self._hub.fetch(self._held, self.found)
+            self._clone.fetch(self._held, self.found)
             if self._held and self._token_of(self._held) > self._token:
                 raise StaleError("a later token has claimed the job")
             try:
@@ -54,13 +54,13 @@ class Fence:
     ) -> str:
         """`keeping` is a commit that must stay reachable, though no branch has it."""
         message = f"{_MARK} {self._token} {secrets.token_hex(4)}"
-        new = self._hub.commit(self._hub.tree_with(files), [self._held, keeping], message)
-        self._hub.push({**updates, self._ref: (self._held, new)})
+        new = self._clone.commit(self._clone.tree_with(files), [self._held, keeping], message)
+        self._clone.push({**updates, self._ref: (self._held, new)})
         self._held = new
         return new
 
     def _token_of(self, commit: str) -> int:
-        match (self._hub.git.ask("log", "-1", "--format=%s", commit) or "").split():
+        match (self._clone.git.ask("log", "-1", "--format=%s", commit) or "").split():
             case [mark, token, _] if mark == _MARK and token.isdecimal():
                 return int(token)
         raise VerelError(f"{self._ref} is no fence of ours, or is from a later version")

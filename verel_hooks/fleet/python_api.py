@@ -11,7 +11,7 @@ from pytest_verel.bus.error_results import returning_results
 from pytest_verel.errors import VerelError
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.llm import Chat, chosen_chat
-from verel_hooks.fleet.clone import Hub
+from verel_hooks.fleet.clone import Clone
 from verel_hooks.fleet.draft_plan import draft
 from verel_hooks.fleet.messages import LAND
 from verel_hooks.fleet.plan import read_plan
@@ -19,7 +19,7 @@ from verel_hooks.project.locate import project_at
 
 if TYPE_CHECKING:
     from verel_hooks.fleet.database import Database
-    from verel_hooks.fleet.status import Standing
+    from verel_hooks.fleet.status import RunStatus
 
 _as_result = returning_results("fleet")
 
@@ -52,18 +52,20 @@ class Fleet:
     @_as_result
     def status(self, run: str | None = None) -> dict[str, Any]:
         """How a run stands: by default this project's latest."""
-        return self._with_run(run, lambda standing, client: None)
+        return self._with_run(run, lambda run_status, client: None)
 
     @_as_result
     def cancel(self, run: str | None = None) -> dict[str, Any]:
         """End an unfinished run, and its tasks. What has passed keeps its branch."""
 
-        def cancel(standing: "Standing", client: Any) -> None:
-            attempts = standing.attempts.values()
+        def cancel(run_status: "RunStatus", client: Any) -> None:
+            attempts = run_status.attempts.values()
             is_landing = any(each.name == LAND for each in attempts)
-            if standing.has_ended or (is_landing and not any(each.is_owed for each in attempts)):
-                raise VerelError(f"{standing.order.run} has ended, or is landing and must finish")
-            client.cancel_workflow(standing.order.run, cancel_children=True)
+            if run_status.has_ended or (
+                is_landing and not any(each.needs_retry for each in attempts)
+            ):
+                raise VerelError(f"{run_status.spec.run} has ended, or is landing and must finish")
+            client.cancel_workflow(run_status.spec.run, cancel_children=True)
 
         return self._with_run(run, cancel)
 
@@ -76,33 +78,35 @@ class Fleet:
             "plan": draft(goal, agent_cmd, project_at(self._repo), chosen_chat(chat, os.environ))
         }
 
-    def _with_run(self, name: str | None, act: Callable[["Standing", Any], None]) -> dict[str, Any]:
+    def _with_run(
+        self, name: str | None, act: Callable[["RunStatus", Any], None]
+    ) -> dict[str, Any]:
         home, database = open_database(self._repo, self._url)
-        from verel_hooks.fleet.status import MOST_RUNS, Standing, runs
+        from verel_hooks.fleet.status import MOST_RUNS, RunStatus, runs
         from verel_hooks.fleet.submit import with_receipts
 
         if not (database.is_shared or (home.state_folder() / "fleet/runs.sqlite3").exists()):
             raise VerelError(f"no plan has been run in {home.folder}")
         with database.client() as client:
-            orders = (
-                order
-                for order, _ in runs(client, workflow_ids=[name] if name else None, limit=MOST_RUNS)
+            specs = (
+                spec
+                for spec, _ in runs(client, workflow_ids=[name] if name else None, limit=MOST_RUNS)
             )
             # A shared database has other projects' runs too.
-            order = next((each for each in orders if name or each.home == str(home.folder)), None)
-            if order is None:
+            spec = next((each for each in specs if name or each.home == str(home.folder)), None)
+            if spec is None:
                 raise VerelError(
                     f"there is no run {f'named {name!r}' if name else 'from this project'}"
                 )
-            list((standing := Standing(client, order)).refresh())
-            act(standing, client)
-            list(standing.refresh())
-        repos = standing.order.repos.values()
+            list((run_status := RunStatus(client, spec)).refresh())
+            act(run_status, client)
+            list(run_status.refresh())
+        repos = run_status.spec.repos.values()
         here = [repo for repo in repos if Path(repo.root).is_dir()]
         with suppress(VerelError):  # the state is worth having where the remote cannot be reached
-            hubs = {repo.name: Hub.of(repo, [project_at(Path(repo.root))]) for repo in here}
-            return with_receipts(standing.data(), hubs)
-        return standing.data()
+            clones = {repo.name: Clone.of(repo, [project_at(Path(repo.root))]) for repo in here}
+            return with_receipts(run_status.data(), clones)
+        return run_status.data()
 
 
 def open_database(repo: Path, url: str | None) -> tuple[Checkout, "Database"]:

@@ -12,9 +12,9 @@ from pytest_verel.messages.text import unknown
 from pytest_verel.system.git import Repository
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import typed
-from verel_hooks.fleet.clone import Hub, remotes_of
+from verel_hooks.fleet.clone import Clone, remotes_of
 from verel_hooks.fleet.database import SHARED
-from verel_hooks.fleet.messages import Order, Repo
+from verel_hooks.fleet.messages import Repo, RunSpec
 from verel_hooks.fleet.plan import Plan
 from verel_hooks.fleet.push_fencing import Fence
 from verel_hooks.project.locate import project_at, repository_of
@@ -22,9 +22,9 @@ from verel_hooks.project.locate import project_at, repository_of
 _OLDEST_GIT = (2, 38)
 
 
-def order_of(
+def resolve(
     plan: Plan, file: Path, home: Checkout, *, shared: bool
-) -> tuple[Order, dict[str, Hub]]:
+) -> tuple[RunSpec, dict[str, Clone]]:
     """A task's `repo` starts at the plan's folder. It only reads."""
     projects: dict[Path, tuple[str, Checkout]] = {}
     names: dict[str | None, str] = {}
@@ -34,14 +34,14 @@ def order_of(
         if known.folder != project.folder:
             raise SettingsError(f"a plan takes one project of {project.root}, and this names two")
     lands = _lands(plan, names)
-    hubs, repos = {}, {}
+    clones, repos = {}, {}
     for name, project in projects.values():
-        hubs[name], repos[name] = _settle(plan, name, project, lands.get(name))
+        clones[name], repos[name] = _settle(plan, name, project, lands.get(name))
     key = digest([plan.model_dump(), [[repo.url, repo.prefix] for repo in repos.values()]])
     run = "-".join(
         [*(re.findall(r"[a-z0-9]+", file.stem.lower()[:30]) or ["plan"]), secrets.token_hex(3)]
     )
-    order = Order(
+    spec = RunSpec(
         run=run,
         key=key,
         home=str(home.folder),
@@ -52,13 +52,13 @@ def order_of(
         repos=repos,
         tasks=[task.model_copy(update={"repo": names[task.repo]}) for task in plan.task],
     )
-    return order, hubs
+    return spec, clones
 
 
-def publish_starts(order: Order, hubs: dict[str, Hub]) -> None:
+def publish_starts(spec: RunSpec, clones: dict[str, Clone]) -> None:
     """Other machines need those commits, and a remote that takes no push says so now."""
-    for name, hub in hubs.items():
-        Fence(hub, order.run, "_start", 0).deliver({}, order.repos[name].start)
+    for name, clone in clones.items():
+        Fence(clone, spec.run, "_start", 0).deliver({}, spec.repos[name].start)
 
 
 def _lands(plan: Plan, names: dict[str | None, str]) -> dict[str, str]:
@@ -70,37 +70,37 @@ def _lands(plan: Plan, names: dict[str | None, str]) -> dict[str, str]:
     return {spellings[spelt]: branch for spelt, branch in plan.land.items()}
 
 
-def _settle(plan: Plan, name: str, project: Checkout, land: str | None) -> tuple[Hub, Repo]:
+def _settle(plan: Plan, name: str, project: Checkout, land: str | None) -> tuple[Clone, Repo]:
     git = repository_of(project)
     _check_git(git)
     remotes, url = remotes_of(git), str(git.root)
     if plan.remote and not (url := remotes.get(plan.remote, "")):
         raise SettingsError(f"{git.root} has no remote named {plan.remote!r}")
-    hub, start = Hub(project, url), git.commit(plan.base or "HEAD")
+    clone, start = Clone(project, url), git.commit(plan.base or "HEAD")
     if land:
-        start = _tip_of(hub, land) or start
-    if hub.refs("refs/heads/fleet"):
+        start = _tip_of(clone, land) or start
+    if clone.refs("refs/heads/fleet"):
         raise SettingsError(f"{name} has a branch named `fleet`, and ours are named `fleet/...`")
     if start is None:
         raise SettingsError(f"{git.root} has no commit {plan.base or 'HEAD'!r} to start from")
     settings_at(project, start)  # if they are wrong, every task would fail
     # Workers bring their own credentials.
     url = re.sub(r"(?<=^https://)[^/]*@|(?<=^http://)[^/]*@", "", url)
-    return hub, Repo(
+    return clone, Repo(
         name=name, url=url, root=str(git.root), prefix=project.prefix, start=start, land=land
     )
 
 
-def _tip_of(hub: Hub, branch: str) -> str | None:
+def _tip_of(clone: Clone, branch: str) -> str | None:
     ref = f"refs/heads/{branch}"
-    if hub.git.ask("check-ref-format", ref) is None or branch.split("/")[0] == "fleet":
+    if clone.git.ask("check-ref-format", ref) is None or branch.split("/")[0] == "fleet":
         raise SettingsError(f"`land`: {branch!r} is no name for a branch to land on")
-    if hub.has_checked_out(ref):
+    if clone.has_checked_out(ref):
         raise SettingsError(
-            f"{branch} is checked out in {hub.git.root}, and the fleet touches no checkout. "
+            f"{branch} is checked out in {clone.git.root}, and the fleet touches no checkout. "
             "Land on another branch, or on a `remote`"
         )
-    hub.fetch(tip := hub.refs(ref).get(ref))
+    clone.fetch(tip := clone.refs(ref).get(ref))
     return tip
 
 

@@ -11,12 +11,12 @@ from pytest_verel.receipts.names import MANIFEST, PUBLIC_KEY, RECEIPT, REPORT
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.masking import redacted
 from pytest_verel.system.process import scratch_folder
-from verel_hooks.fleet.clone import ConflictError, Hub
+from verel_hooks.fleet.clone import Clone, MergeConflictError
 from verel_hooks.fleet.land_branch import Landing
-from verel_hooks.fleet.messages import JOIN, LAND, REVERT, Job, Outcome, Result
+from verel_hooks.fleet.messages import JOIN, LAND, REVERT, Job, JobOutcome, JobResult
 from verel_hooks.fleet.plan import Task
 from verel_hooks.fleet.push_fencing import Fence, StaleError
-from verel_hooks.fleet.task_runner import OutOfTimeError, Workbench
+from verel_hooks.fleet.task_runner import OutOfTimeError, TaskRunner
 from verel_hooks.gate import verdicts
 from verel_hooks.gate.confined import with_refusals
 
@@ -25,40 +25,42 @@ _MOST_FINDINGS = 30
 _IDLE = "it changed nothing"
 
 
-def perform(job: Job, token: int, clones: Sequence[Checkout], check: Callable[[], None]) -> Result:
+def perform(
+    job: Job, token: int, checkouts: Sequence[Checkout], check: Callable[[], None]
+) -> JobResult:
     """Raises `StaleError` if the job was taken over. Any other failure is a result."""
     try:
         if job.name not in (LAND, REVERT) and time.time() > job.deadline:
             raise OutOfTimeError
-        return _Performance(job, token, clones, check).result()
+        return _JobRun(job, token, checkouts, check).result()
     except StaleError:
         raise
-    except ConflictError as conflict:
+    except MergeConflictError as conflict:
         files = [*map(escape_controls, conflict.files)]
-        return Result(
-            outcome=Outcome.BLOCKED, reason=escape_controls(str(conflict)), conflicts=files
+        return JobResult(
+            outcome=JobOutcome.BLOCKED, reason=escape_controls(str(conflict)), conflicts=files
         )
     except (VerelError, OSError) as error:
         is_final = isinstance(error, OutOfTimeError) or job.name in (JOIN, LAND)
         reason, *said = map(escape_controls, redacted(str(error), os.environ).split("\n"))
-        outcome = Outcome.BLOCKED if is_final else Outcome.FAILED
-        return Result(outcome=outcome, reason=clip(reason), findings="\n".join(said))
+        outcome = JobOutcome.BLOCKED if is_final else JobOutcome.FAILED
+        return JobResult(outcome=outcome, reason=clip(reason), findings="\n".join(said))
 
 
-class _Performance:
+class _JobRun:
     def __init__(
-        self, job: Job, token: int, clones: Sequence[Checkout], check: Callable[[], None]
+        self, job: Job, token: int, checkouts: Sequence[Checkout], check: Callable[[], None]
     ) -> None:
-        self._hub = hub = Hub.of(job.repo, clones)
+        self._clone = clone = Clone.of(job.repo, checkouts)
         self._job, self._check = job, check
-        self._fence = Fence(hub, job.run, job.name, token)
-        self._bench = Workbench(hub, job, token, clones, check)
-        self._landing = Landing(hub, job, self._fence, check)
+        self._fence = Fence(clone, job.run, job.name, token)
+        self._runner = TaskRunner(clone, job, token, checkouts, check)
+        self._landing = Landing(clone, job, self._fence, check)
 
-    def result(self) -> Result:
+    def result(self) -> JobResult:
         job = self._job
         self._fence.claim()
-        self._hub.fetch(
+        self._clone.fetch(
             job.repo.start, *job.heads.values(), job.after.commit if job.after else None
         )
         if job.task:
@@ -67,11 +69,11 @@ class _Performance:
             return self._join()
         return (self._landing.land if job.name == LAND else self._landing.revert)(job.after)
 
-    def _task(self, task: Task) -> Result:
-        hub, job, start = self._hub, self._job, self._job.repo.start
-        base = hub.join(job.heads) if job.heads else start
+    def _task(self, task: Task) -> JobResult:
+        clone, job, start = self._clone, self._job, self._job.repo.start
+        base = clone.join(job.heads) if job.heads else start
         # The last worker may have pushed it and died. It is gated again: anyone could have.
-        if (found := self._fence.found) and hub.tree_of(f"{found}^") == hub.tree_of(base):
+        if (found := self._fence.found) and clone.tree_of(f"{found}^") == clone.tree_of(base):
             adopted = self._gate(found, f"{found}^", start)
             if adopted.passed:
                 return adopted
@@ -81,36 +83,36 @@ class _Performance:
             joined = self._gate(base, start, start, is_the_work=False)
             if not joined.passed:
                 reason = f"the joined work of {', '.join(job.heads)} fails the gate"
-                return joined.model_copy(update={"outcome": Outcome.BLOCKED, "reason": reason})
-        tree = self._bench.work(task, base, hub.tree_of(earlier or base), _feedback(job.after))
+                return joined.model_copy(update={"outcome": JobOutcome.BLOCKED, "reason": reason})
+        tree = self._runner.work(task, base, clone.tree_of(earlier or base), _feedback(job.after))
         message = f"{task.id}\n\nVerel-Run: {job.run}\nVerel-Task: {task.id}"
-        is_idle = tree == hub.tree_of(base)
+        is_idle = tree == clone.tree_of(base)
         if is_idle and task.must_change:
-            return Result(outcome=Outcome.FAILED, reason=_IDLE)
-        result = self._gate(hub.commit(tree, [base], message), base, start)
+            return JobResult(outcome=JobOutcome.FAILED, reason=_IDLE)
+        result = self._gate(clone.commit(tree, [base], message), base, start)
         return result.model_copy(update={"reason": _IDLE}) if is_idle and result.passed else result
 
-    def _join(self) -> Result:
-        hub, job = self._hub, self._job
+    def _join(self) -> JobResult:
+        clone, job = self._clone, self._job
         tip = (job.repo.land and self._landing.tip()) or job.repo.start
-        joined = hub.join(job.heads)
+        joined = clone.join(job.heads)
         if job.repo.land:  # as one commit, so that it can be reverted as one
-            tree = hub.merged_tree(tip, joined, f"the plan's work with {job.repo.land}")
-            joined = hub.commit(tree, [tip, joined], f"Land {job.run}\n\nVerel-Run: {job.run}")
+            tree = clone.merged_tree(tip, joined, f"the plan's work with {job.repo.land}")
+            joined = clone.commit(tree, [tip, joined], f"Land {job.run}\n\nVerel-Run: {job.run}")
         result = self._gate(joined, tip, tip)
         reason = "" if result.passed else "the joined work fails the gate"
         return result.model_copy(update={"reason": reason})
 
-    def _gate(self, commit: str, base: str, policy: str, *, is_the_work: bool = True) -> Result:
-        base = self._hub.git.commit(base) or base
+    def _gate(self, commit: str, base: str, policy: str, *, is_the_work: bool = True) -> JobResult:
+        base = self._clone.git.commit(base) or base
         with scratch_folder() as artifacts:
-            report = self._bench.gate(commit, base, policy, artifacts)
+            report = self._runner.gate(commit, base, policy, artifacts)
             passes, evidence = verdicts.lets_through(report), None
             if is_the_work or not passes:
                 evidence = self._deliver(commit, artifacts, lands=passes)
         findings = verdicts.failures(report) or verdicts.warnings(report)
-        return Result(
-            outcome=Outcome.PASSED if passes else Outcome.FAILED,
+        return JobResult(
+            outcome=JobOutcome.PASSED if passes else JobOutcome.FAILED,
             reason="" if passes else with_refusals("the gate fails", report),
             findings=verdicts.listing(findings, _MOST_FINDINGS),
             commit=commit,
@@ -126,7 +128,7 @@ class _Performance:
         return fence.deliver(updates, commit, [file for file in files if file.is_file()])
 
 
-def _feedback(earlier: Result | None) -> str:
+def _feedback(earlier: JobResult | None) -> str:
     if earlier is None:
         return ""
     kept = "Its work is in the files." if earlier.commit else "Its work was thrown away."

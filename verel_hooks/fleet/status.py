@@ -12,9 +12,9 @@ from verel_hooks.fleet.messages import (
     REVERT,
     RUN,
     VERSION,
-    Order,
-    Outcome,
-    Result,
+    JobOutcome,
+    JobResult,
+    RunSpec,
     branch_of,
     of_repo,
 )
@@ -33,7 +33,7 @@ class Attempt:
     #: None while it is queued.
     worker: str | None
     is_elsewhere: bool
-    result: Result | None
+    result: JobResult | None
 
     @property
     def state(self) -> str:
@@ -48,9 +48,11 @@ class Attempt:
         )
 
     @property
-    def is_owed(self) -> bool:
+    def needs_retry(self) -> bool:
         """It is a revert that failed, and will be tried again."""
-        return self.name == REVERT and bool(self.result and self.result.outcome is Outcome.FAILED)
+        return self.name == REVERT and bool(
+            self.result and self.result.outcome is JobOutcome.FAILED
+        )
 
     def __str__(self) -> str:
         what = f"{_STEPS[self.name]} work{of_repo(self.repo)}" if self.name in _STEPS else self.name
@@ -65,15 +67,15 @@ class Attempt:
         )
 
 
-def runs(client: DBOSClient, **filters: Any) -> list[tuple[Order, WorkflowStatus]]:
+def runs(client: DBOSClient, **filters: Any) -> list[tuple[RunSpec, WorkflowStatus]]:
     """The latest first."""
     found = client.list_workflows(name=RUN, app_version=VERSION, sort_desc=True, **filters)
-    return [(Order.model_validate(each.input["args"][0]), each) for each in found if each.input]
+    return [(RunSpec.model_validate(each.input["args"][0]), each) for each in found if each.input]
 
 
-class Standing:
-    def __init__(self, client: DBOSClient, order: Order) -> None:
-        self._client, self.order = client, order
+class RunStatus:
+    def __init__(self, client: DBOSClient, spec: RunSpec) -> None:
+        self._client, self.spec = client, spec
         self.attempts: dict[str, Attempt] = {}
         self._status: WorkflowStatus | None = None
 
@@ -83,7 +85,7 @@ class Standing:
 
     def refresh(self) -> Iterator[Attempt]:
         """Yields each attempt that has started or ended since the last time."""
-        run, listed = self.order.run, self._client.list_workflows
+        run, listed = self.spec.run, self._client.list_workflows
         (self._status,) = listed(workflow_ids=[run], load_input=False)
         for each in listed(workflow_id_prefix=f"{run}/", load_input=False, load_output=False):
             known = self.attempts.get(each.workflow_id)
@@ -102,7 +104,7 @@ class Standing:
                 ("cancelled", "") if status.status == "CANCELLED" else (state, str(status.error))
             )
         tasks = []
-        for task in self.order.tasks:
+        for task in self.spec.tasks:
             said = dict(
                 zip(("state", "reason"), ending.get("tasks", {}).get(task.id, ()), strict=False)
             )
@@ -110,10 +112,10 @@ class Standing:
         repos = [
             {"repo": name, "start": repo.start, "land": repo.land}
             | {word: self._of(step, name) for step, word in _STEPS.items()}
-            for name, repo in self.order.repos.items()
+            for name, repo in self.spec.repos.items()
         ]
         return {
-            "run": self.order.run,
+            "run": self.spec.run,
             "state": state,
             "passed": state == "passed",
             "reason": reason,
@@ -126,13 +128,13 @@ class Standing:
             each for each in self.attempts.values() if (each.name, each.repo) == (name, repo)
         ]
         last = max(attempts, key=lambda each: each.number, default=None)
-        result = (last and last.result) or Result(outcome=Outcome.FAILED)
+        result = (last and last.result) or JobResult(outcome=JobOutcome.FAILED)
         has_branch = result.passed and name not in (LAND, REVERT)
         return result.model_dump(exclude={"outcome", "base"}) | {
             "state": str(last.state) if last else "waiting",
             "attempts": len(attempts),
             "worker": last and last.worker,
-            "branch": branch_of(self.order.run, name) if has_branch else None,
+            "branch": branch_of(self.spec.run, name) if has_branch else None,
             "receipt": None,
         }
 
@@ -143,15 +145,17 @@ class Standing:
             (whole,) = self._client.list_workflows(
                 workflow_ids=[status.workflow_id], load_input=False
             )
-            result = Result.model_validate(whole.output)
+            result = JobResult.model_validate(whole.output)
         elif status.status not in OPEN:
-            result = Result(outcome=Outcome.BLOCKED, reason=status.status.lower().replace("_", " "))
+            result = JobResult(
+                outcome=JobOutcome.BLOCKED, reason=status.status.lower().replace("_", " ")
+            )
         worker = None if status.status == "ENQUEUED" else status.executor_id
         return Attempt(
-            list(self.order.repos)[int(place)],
+            list(self.spec.repos)[int(place)],
             name,
             int(number),
             worker,
-            worker != self.order.run,
+            worker != self.spec.run,
             result,
         )

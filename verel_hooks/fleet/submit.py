@@ -19,11 +19,11 @@ from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.logs import kept_log
 from pytest_verel.system.process import Child, describe_exit, last_words
 from verel_hooks.fleet import resolve_plan, worker
-from verel_hooks.fleet.clone import Hub
+from verel_hooks.fleet.clone import Clone
 from verel_hooks.fleet.database import Database
-from verel_hooks.fleet.messages import RUN, VERSION, Order, queues_of
+from verel_hooks.fleet.messages import RUN, VERSION, RunSpec, queues_of
 from verel_hooks.fleet.plan import Plan
-from verel_hooks.fleet.status import MOST_RUNS, OPEN, Standing, runs
+from verel_hooks.fleet.status import MOST_RUNS, OPEN, RunStatus, runs
 
 Say = Callable[[str], None]
 _POLL_SECONDS, _LONELY_SECONDS, _GRACE_SECONDS = 0.25, 5, 60
@@ -34,9 +34,11 @@ _WATCHED_REVERTS = 3
 def run(
     plan: Plan, file: Path, home: Checkout, database: Database, jobs: int, again: bool, say: Say
 ) -> dict[str, Any]:
-    wanted, hubs = resolve_plan.order_of(plan, file, home, shared=database.is_shared)
-    for hub in (hub for hub in hubs.values() if hub.git.ask("status", "--porcelain", "-uno")):
-        say(f"uncommitted changes in {hub.git.root} are left out")
+    wanted, clones = resolve_plan.resolve(plan, file, home, shared=database.is_shared)
+    for clone in (
+        clone for clone in clones.values() if clone.git.ask("status", "--porcelain", "-uno")
+    ):
+        say(f"uncommitted changes in {clone.git.root} are left out")
     with ExitStack() as stack:
         (folder := home.state_folder() / f"fleet/plans/{wanted.key[:16]}").mkdir(
             parents=True, exist_ok=True
@@ -44,70 +46,73 @@ def run(
         if not (database.is_shared or stack.enter_context(locked(folder, wait=False))):
             raise VerelError("this plan is running already: see `verel fleet status`")
         client = stack.enter_context(database.client())
-        standing = Standing(
-            client, _earlier(client, wanted, hubs, again, say) or _submit(client, wanted, hubs, say)
+        run_status = RunStatus(
+            client,
+            _earlier(client, wanted, clones, again, say) or _submit(client, wanted, clones, say),
         )
-        list(standing.refresh())
-        if not standing.has_ended:
-            with _own_worker(database, standing.order, hubs, jobs, folder / "worker.log") as check:
-                _watch(standing, check, say, is_shared=database.is_shared)
-        return with_receipts(standing.data(), hubs)
+        list(run_status.refresh())
+        if not run_status.has_ended:
+            with _own_worker(
+                database, run_status.spec, clones, jobs, folder / "worker.log"
+            ) as check:
+                _watch(run_status, check, say, is_shared=database.is_shared)
+        return with_receipts(run_status.data(), clones)
 
 
-def with_receipts(data: dict[str, Any], hubs: dict[str, Hub]) -> dict[str, Any]:
+def with_receipts(data: dict[str, Any], clones: dict[str, Clone]) -> dict[str, Any]:
     """Write out the report and the receipt of each task, from the commits that hold them."""
     joined = [(repo["joined"], repo["repo"], "_joined") for repo in data["repos"]]
     for entry, repo, name in [*((t, t["repo"], t["id"]) for t in data["tasks"]), *joined]:
-        if not (entry["evidence"] and (hub := hubs.get(repo))):
+        if not (entry["evidence"] and (clone := clones.get(repo))):
             continue
-        hub.fetch(entry["evidence"])
-        (folder := hub.project.state_folder() / "fleet" / data["run"] / name).mkdir(
+        clone.fetch(entry["evidence"])
+        (folder := clone.project.state_folder() / "fleet" / data["run"] / name).mkdir(
             parents=True, exist_ok=True
         )
-        files = [file for file in hub.git.tree(entry["evidence"]) if "/" not in file.path]
-        for file, content in zip(files, hub.git.blobs([f.object_id for f in files]), strict=True):
+        files = [file for file in clone.git.tree(entry["evidence"]) if "/" not in file.path]
+        for file, content in zip(files, clone.git.blobs([f.object_id for f in files]), strict=True):
             write_atomically(folder / file.path, content, mode=PRIVATE)
             entry["receipt"] = str(folder / RECEIPT)
     return data
 
 
 def _earlier(
-    client: DBOSClient, wanted: Order, hubs: dict[str, Hub], again: bool, say: Say
-) -> Order | None:
+    client: DBOSClient, wanted: RunSpec, clones: dict[str, Clone], again: bool, say: Say
+) -> RunSpec | None:
     """An unfinished run is resumed, and one that passed stands while its result does."""
     same = (found for found in runs(client, limit=MOST_RUNS) if found[0].key == wanted.key)
-    order, status = next(same, (None, None))
-    if not (order and status):
+    spec, status = next(same, (None, None))
+    if not (spec and status):
         return None
     if status.status in OPEN:
-        say(f"resuming {order.run}")
-        return order
+        say(f"resuming {spec.run}")
+        return spec
     if again or not (status.status == "SUCCESS" and status.output and status.output["passed"]):
         return None
     for name, repo in wanted.repos.items():
         landed = status.output["landed"].get(name)
         if not (
-            hubs[name].holds(repo.start, landed)
+            clones[name].holds(repo.start, landed)
             if landed
-            else repo.start == order.repos[name].start
+            else repo.start == spec.repos[name].start
         ):
             return None
-    say(f"{order.run} has done this plan already. --again runs it anew")
-    return order
+    say(f"{spec.run} has done this plan already. --again runs it anew")
+    return spec
 
 
-def _submit(client: DBOSClient, order: Order, hubs: dict[str, Hub], say: Say) -> Order:
-    resolve_plan.publish_starts(order, hubs)
+def _submit(client: DBOSClient, spec: RunSpec, clones: dict[str, Clone], say: Say) -> RunSpec:
+    resolve_plan.publish_starts(spec, clones)
     handle: WorkflowHandle[object] = client.enqueue(
         {
             "workflow_name": RUN,
-            "workflow_id": order.run,
-            "queue_name": queues_of(order.queue)[0],
+            "workflow_id": spec.run,
+            "queue_name": queues_of(spec.queue)[0],
             "app_version": VERSION,
-            "deduplication_id": order.key,  # two machines may submit it at once
+            "deduplication_id": spec.key,  # two machines may submit it at once
             "duplication_policy": "return-existing",
         },
-        order.model_dump(mode="json"),
+        spec.model_dump(mode="json"),
     )
     say(f"started {handle.workflow_id}")
     return runs(client, workflow_ids=[handle.workflow_id])[0][0]
@@ -115,18 +120,20 @@ def _submit(client: DBOSClient, order: Order, hubs: dict[str, Hub], say: Say) ->
 
 @contextmanager
 def _own_worker(
-    database: Database, order: Order, hubs: dict[str, Hub], jobs: int, log: Path
+    database: Database, spec: RunSpec, clones: dict[str, Clone], jobs: int, log: Path
 ) -> Iterator[Callable[[], None]]:
     """On SQLite. It goes by the run's name, so DBOS gives it back what it had before a crash."""
     if database.is_shared:
         yield lambda: None
         return
-    clones = [str(hub.project.folder) for hub in hubs.values()]
-    terms = worker.Terms(database.url, order.queue, order.run, jobs, clones)
-    command = [sys.executable, "-P", "-m", worker.__name__, json.dumps(asdict(terms))]
+    checkouts = [str(clone.project.folder) for clone in clones.values()]
+    options = worker.WorkerOptions(database.url, spec.queue, spec.run, jobs, checkouts)
+    command = [sys.executable, "-P", "-m", worker.__name__, json.dumps(asdict(options))]
     with (
         kept_log(log) as output,
-        Child(command, cwd=Path(clones[0]), env=os.environ, stdout=output, stderr=output) as child,
+        Child(
+            command, cwd=Path(checkouts[0]), env=os.environ, stdout=output, stderr=output
+        ) as child,
     ):
 
         def check() -> None:
@@ -141,23 +148,25 @@ def _own_worker(
             child.wait(_GRACE_SECONDS)
 
 
-def _watch(standing: Standing, check: Callable[[], None], say: Say, *, is_shared: bool) -> None:
-    lonely: float | None = time.monotonic() + _LONELY_SECONDS
+def _watch(run_status: RunStatus, check: Callable[[], None], say: Say, *, is_shared: bool) -> None:
+    warn_at: float | None = time.monotonic() + _LONELY_SECONDS
     failed_reverts = 0
-    while not standing.has_ended:
+    while not run_status.has_ended:
         time.sleep(_POLL_SECONDS)
         check()
-        for attempt in standing.refresh():
+        for attempt in run_status.refresh():
             say(str(attempt))
-            failed_reverts += attempt.is_owed
+            failed_reverts += attempt.needs_retry
             if failed_reverts == _WATCHED_REVERTS:
                 raise VerelError(
                     f"{attempt.repo} IS NOT REVERTED yet. Run the plan again to go on trying, or "
                     "give it up with `verel fleet cancel`"
                 )
-        is_idle = is_shared and all(each.state != "running" for each in standing.attempts.values())
-        if is_idle and lonely and time.monotonic() > lonely:
-            lonely = None
+        is_idle = is_shared and all(
+            each.state != "running" for each in run_status.attempts.values()
+        )
+        if is_idle and warn_at and time.monotonic() > warn_at:
+            warn_at = None
             say("waiting for a free `verel fleet worker`")
-        if is_idle and time.time() > standing.order.deadline + _GRACE_SECONDS:
+        if is_idle and time.time() > run_status.spec.deadline + _GRACE_SECONDS:
             raise VerelError("the budget of time is spent, and no worker has taken the run up")

@@ -17,15 +17,15 @@ from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.logs import kept_log
 from pytest_verel.system.orphan_processes import kill_orphans, no_orphans
 from pytest_verel.system.process import SHELL, Child, describe_exit, last_words, scratch_folder
-from verel_hooks.fleet.clone import Hub
+from verel_hooks.fleet.clone import Clone
 from verel_hooks.fleet.messages import Job
 from verel_hooks.fleet.plan import Task
 from verel_hooks.fleet.push_fencing import StaleError
 from verel_hooks.gate import verdicts
 from verel_hooks.gate.check import gate_flags
-from verel_hooks.gate.confined import Trials
+from verel_hooks.gate.confined import ConfinedGate
 from verel_hooks.gate.runner import Runner
-from verel_hooks.gate.throwaway_copy import experiment
+from verel_hooks.gate.throwaway_copy import throwaway_copy
 from verel_hooks.project.errors import without_verdict
 from verel_hooks.project.locate import repository_of
 
@@ -41,18 +41,23 @@ class OutOfTimeError(VerelError):
         super().__init__("the budget of time is spent")
 
 
-class Workbench:
+class TaskRunner:
     def __init__(
-        self, hub: Hub, job: Job, token: int, clones: Sequence[Checkout], check: Callable[[], None]
+        self,
+        clone: Clone,
+        job: Job,
+        token: int,
+        checkouts: Sequence[Checkout],
+        check: Callable[[], None],
     ) -> None:
         """`check` raises once the job is no longer ours."""
-        self._hub, self._job, self._token = hub, job, token
-        self._clones, self._check = clones, check
+        self._clone, self._job, self._token = clone, job, token
+        self._checkouts, self._check = checkouts, check
 
     def work(self, task: Task, base: str, tree: str, feedback: str) -> str:
         """Run the command on that tree, with `base` as its HEAD. Returns the tree that it left."""
         job = self._job
-        log = self._hub.project.state_folder() / f"fleet/{job.run}/{job.name}/{job.attempt}.log"
+        log = self._clone.project.state_folder() / f"fleet/{job.run}/{job.name}/{job.attempt}.log"
         log.parent.mkdir(parents=True, exist_ok=True)
         kill_orphans(self._is_from_before)
         with self._copy(base, tree, Use.COMMANDS) as (copy, runner), scratch_folder() as scratch:
@@ -90,14 +95,14 @@ class Workbench:
         """In a new copy, under the accepted policy, so that only the commit earns the verdict."""
         flags = [*gate_flags(self._job.stage, base), f"--verel-policy-from={policy}"]
         seconds = max(self._job.task.timeout if self._job.task else 0, _LEAST_GATE_SECONDS)
-        copies = partial(self._copy, commit, self._hub.tree_of(commit), Use.TESTS)
+        copies = partial(self._copy, commit, self._clone.tree_of(commit), Use.TESTS)
         try:
             Keyring(os.environ).identity()  # a key that the confined gate made would not last
-            trials, watch = (
-                Trials(self._hub.project, self._job.stage),
+            confined_gate, watch = (
+                ConfinedGate(self._clone.project, self._job.stage),
                 self._watch("the gate", seconds),
             )
-            return trials.gate(copies, flags, watch=watch, artifacts=artifacts)
+            return confined_gate.gate(copies, flags, watch=watch, artifacts=artifacts)
         except (StaleError, OutOfTimeError):
             raise
         except VerelError as error:
@@ -112,17 +117,19 @@ class Workbench:
     def _copy(self, head: str, tree: str, use: Use) -> Iterator[tuple[Checkout, Runner]]:
         """What it imports of the plan's other repositories is their work, not their checkout."""
         with ExitStack() as stack:
-            copy, stand_ins = stack.enter_context(_replica(self._hub, head, tree, use)), {}
+            copy, redirects = stack.enter_context(_copy_of(self._clone, head, tree, use)), {}
             for repo, heads in self._job.beside:
-                hub = Hub.of(repo, self._clones)
-                hub.fetch(repo.start, *heads.values())
-                commit = hub.join(heads) if heads else repo.start
-                theirs = stack.enter_context(_replica(hub, commit, hub.tree_of(commit), use)).root
-                stand_ins[str(hub.project.root)] = str(theirs)
-                if (link := copy.root.with_name(theirs.name)).resolve() == hub.project.root:
+                clone = Clone.of(repo, self._checkouts)
+                clone.fetch(repo.start, *heads.values())
+                commit = clone.join(heads) if heads else repo.start
+                theirs = stack.enter_context(
+                    _copy_of(clone, commit, clone.tree_of(commit), use)
+                ).root
+                redirects[str(clone.project.root)] = str(theirs)
+                if (link := copy.root.with_name(theirs.name)).resolve() == clone.project.root:
                     link.unlink()
                     link.symlink_to(theirs)
-            yield copy, Runner(self._hub.project, stand_ins=stand_ins)
+            yield copy, Runner(self._clone.project, redirects=redirects)
 
     def _watch(self, what: str, seconds: float) -> Callable[[str], None]:
         limit = time.monotonic() + seconds
@@ -143,9 +150,9 @@ class Workbench:
         with tempfile.TemporaryDirectory() as scratch:
             places = {
                 "GIT_INDEX_FILE": f"{scratch}/index",
-                "GIT_OBJECT_DIRECTORY": str(self._hub.git.path("objects")),
+                "GIT_OBJECT_DIRECTORY": str(self._clone.git.path("objects")),
             }
-            git = Repository(copy.root, {**self._hub.git.environ, **places})
+            git = Repository(copy.root, {**self._clone.git.environ, **places})
             git.read("read-tree", before)
             paths = {*git.tracked(), *copy.inputs()}
             submodules = {path for path in paths if (copy.root / path / ".git").exists()}
@@ -155,6 +162,6 @@ class Workbench:
             return git.read("write-tree").decode().strip()
 
 
-def _replica(hub: Hub, head: str, tree: str, use: Use) -> AbstractContextManager[Checkout]:
+def _copy_of(clone: Clone, head: str, tree: str, use: Use) -> AbstractContextManager[Checkout]:
     """The user's ignored files are lent, if the commit's own rules ignore them too."""
-    return experiment(hub.project, Content(False, tree, head, None), [".gitignore"], use)
+    return throwaway_copy(clone.project, Content(False, tree, head, None), [".gitignore"], use)

@@ -30,13 +30,13 @@ from verel_hooks.fleet.messages import (
     RUN,
     VERSION,
     Job,
-    Order,
-    Outcome,
-    Result,
+    JobOutcome,
+    JobResult,
+    RunSpec,
     queues_of,
 )
 from verel_hooks.fleet.push_fencing import StaleError
-from verel_hooks.fleet.run_workflow import Conductor, Json
+from verel_hooks.fleet.run_workflow import Json, RunWorkflow
 from verel_hooks.fleet.worker_leases import Lease
 from verel_hooks.project.locate import project_at
 
@@ -45,53 +45,53 @@ _POLL_SECONDS, _OWNER_SECONDS, _WINDING_DOWN_SECONDS = 0.1, 1, 20
 
 
 @dataclass(frozen=True)
-class Terms:
+class WorkerOptions:
     database: str
     queue: str
     name: str
     jobs: int
-    clones: Sequence[str]
+    checkouts: Sequence[str]
     #: None where no other worker could take over.
     lease: float | None = None
 
 
 class Worker:
-    def __init__(self, terms: Terms, say: Callable[[str], None]) -> None:
-        self._terms, self._say = terms, say
-        self._clones = [project_at(Path(folder)) for folder in terms.clones]
+    def __init__(self, options: WorkerOptions, say: Callable[[str], None]) -> None:
+        self._options, self._say = options, say
+        self._checkouts = [project_at(Path(folder)) for folder in options.checkouts]
         self._stopping = threading.Event()
         self._busy: set[int] = set()
 
     def serve(self) -> NoReturn:
-        terms, lease = self._terms, None
+        options, lease = self._options, None
         os.environ.pop(VARIABLE, None)  # a task has no business with it
-        Database(terms.database).migrate()
+        Database(options.database).migrate()
         for each in (signal.SIGINT, signal.SIGTERM):
             signal.signal(each, lambda *_: self._stopping.set())
-        if terms.lease:
+        if options.lease:
             try:
-                (lease := Lease(terms.database, terms.name, terms.lease)).renew()
+                (lease := Lease(options.database, options.name, options.lease)).renew()
             except psycopg.Error as error:
-                raise StoreError(f"{public(terms.database)} cannot be used: {error}") from error
+                raise StoreError(f"{public(options.database)} cannot be used: {error}") from error
         self._launch()
-        self._say(f"worker {terms.name} is ready")
+        self._say(f"worker {options.name} is ready")
         while not self._stopping.wait(lease.seconds / 5 if lease else 60):
             if lease:
                 self._beat(lease)
         self._wind_down(lease)
 
     def _launch(self) -> None:
-        terms = self._terms
+        options = self._options
         DBOS(
             config={
                 "name": APPLICATION,
                 "application_version": VERSION,
-                "executor_id": terms.name,
-                "system_database_url": terms.database,
+                "executor_id": options.name,
+                "system_database_url": options.database,
                 "serializer": DBOSPortableJSONSerializer(),
                 "log_level": "CRITICAL",
                 # Or a worker that is paused in a transaction would keep its locks.
-                "sys_db_idle_transaction_timeout_sec": terms.lease or 60,
+                "sys_db_idle_transaction_timeout_sec": options.lease or 60,
             }
         )
 
@@ -105,13 +105,15 @@ class Worker:
 
         @DBOS.workflow(name=RUN, max_recovery_attempts=None)
         def run(given: Json) -> Json:
-            return Conductor(Order.model_validate(given), job, _POLL_SECONDS).conduct()
+            return RunWorkflow(RunSpec.model_validate(given), job, _POLL_SECONDS).run()
 
-        runs, work = queues_of(terms.queue)
+        runs, work = queues_of(options.queue)
         DBOS.listen_queues([runs, work])
         DBOS.launch()
         DBOS.register_queue(runs, polling_interval_sec=5 * _POLL_SECONDS)
-        DBOS.register_queue(work, worker_concurrency=terms.jobs, polling_interval_sec=_POLL_SECONDS)
+        DBOS.register_queue(
+            work, worker_concurrency=options.jobs, polling_interval_sec=_POLL_SECONDS
+        )
 
     def _perform(self, given: Json) -> Json:
         job, workflow = Job.model_validate(given), DBOS.workflow_id or ""
@@ -120,21 +122,21 @@ class Worker:
             turn = self._turn(workflow)
             self._say(f"{workflow}: started")
             token = job.attempt * _TOKENS_PER_ATTEMPT + turn
-            result = run_job.perform(job, token, self._clones, self._checker(workflow, turn))
+            result = run_job.perform(job, token, self._checkouts, self._checker(workflow, turn))
             self._turn(workflow)
         except StaleError as error:
-            result = Result(outcome=Outcome.FAILED, reason=f"its result is refused: {error}")
+            result = JobResult(outcome=JobOutcome.FAILED, reason=f"its result is refused: {error}")
         finally:
             self._busy.discard(threading.get_ident())
         if self._stopping.is_set():
             threading.Event().wait()  # unrecorded, so that it is taken up again
         self._say(f"{workflow}: {result.reason or result.outcome}")
-        return result.model_copy(update={"worker": self._terms.name}).model_dump(mode="json")
+        return result.model_copy(update={"worker": self._options.name}).model_dump(mode="json")
 
     def _turn(self, workflow: str) -> int:
         """How often it has been handed out, if the last time was to us."""
         status = DBOS.get_workflow_status(workflow)
-        if status is None or (status.status, status.executor_id) != ("PENDING", self._terms.name):
+        if status is None or (status.status, status.executor_id) != ("PENDING", self._options.name):
             raise StaleError("the job was taken over, or cancelled")
         return status.recovery_attempts or 0
 
@@ -172,4 +174,6 @@ class Worker:
 
 
 if __name__ == "__main__":
-    Worker(Terms(**json.loads(sys.argv[1])), lambda line: print(escape_controls(line))).serve()
+    Worker(
+        WorkerOptions(**json.loads(sys.argv[1])), lambda line: print(escape_controls(line))
+    ).serve()

@@ -32,7 +32,7 @@ _PORTS = {"http": 80, "https": 443, "redis": 6379, "rediss": 6379}
 _PORTS |= dict.fromkeys(["postgres", "postgresql"], 5432)
 
 
-class Trials:
+class ConfinedGate:
     def __init__(
         self, project: Checkout, stage: str | None, pytest_args: Sequence[str] = ()
     ) -> None:

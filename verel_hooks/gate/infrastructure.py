@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pytest_verel.bus.optional import IAC
 from pytest_verel.engine.publish import Published
-from verel_hooks.gate.single_grader import Request, Solo
+from verel_hooks.gate.single_grader import GraderOptions, SingleGrader
 from verel_hooks.project.locate import project_at
 
 
@@ -14,11 +14,13 @@ def gate(
 ) -> Published:
     project = project_at(repo)
     given = {"plans": plans, "manifests": manifests} if plans or manifests else {}
-    terms = {key: [spelt(path, repo, project.folder) for path in given[key]] for key in given}
-    return Solo(Request(IAC, repo, base, terms=terms), project).gate()
+    terms = {
+        key: [project_path(path, repo, project.folder) for path in given[key]] for key in given
+    }
+    return SingleGrader(GraderOptions(IAC, repo, base, terms=terms), project).gate()
 
 
-def spelt(path: Path, repo: Path, folder: Path) -> str:
+def project_path(path: Path, repo: Path, folder: Path) -> str:
     """From the project folder, so that it names the same in a copy of the base."""
     place = (path if path.exists() else repo / path).resolve()
     return str(place.relative_to(folder) if place.is_relative_to(folder) else place)

@@ -26,21 +26,27 @@ if TYPE_CHECKING:
 
 class Runner:
     def __init__(
-        self, project: Checkout, pytest_args: Sequence[str] = (), stand_ins: Mapping[str, str] = {}
+        self, project: Checkout, pytest_args: Sequence[str] = (), redirects: Mapping[str, str] = {}
     ) -> None:
         """In a copy, imports from other projects' folders are led to their `stand_ins`."""
-        self._project, self._pytest_args, self._stand_ins = project, pytest_args, stand_ins
+        self._project, self._pytest_args, self._redirects = project, pytest_args, redirects
         self.receipt = project.folder / DEFAULT_FOLDER / RECEIPT
         self._environ = hook_environment.as_by_hand(os.environ)
         repository = project.repository
         self._worktrees = hook_environment.worktrees(repository) if repository else {project.root}
         #: Whether the environment imports from another worktree.
-        self.is_astray = hook_environment.imports_from_another(self._worktrees, project.root)
+        self.uses_other_worktree = hook_environment.imports_from_another(
+            self._worktrees, project.root
+        )
         self.surroundings = surroundings(project, self._environ)
-        if self.surroundings and (pytest_args or self.is_astray):  # no run by hand is alike
-            self.surroundings = digest([self.surroundings, [*pytest_args], self.is_astray])
+        if self.surroundings and (
+            pytest_args or self.uses_other_worktree
+        ):  # no run by hand is alike
+            self.surroundings = digest(
+                [self.surroundings, [*pytest_args], self.uses_other_worktree]
+            )
 
-    def standing(
+    def reusable_report(
         self, checkout: Checkout, files: Callable[[], Fileset], stage: Stage
     ) -> dict[str, Any] | None:
         """The last receipt's report, if it vouches for these files."""
@@ -76,10 +82,10 @@ class Runner:
     def environment(self, checkout: Checkout) -> Iterator[dict[str, str]]:
         """Variables with which Python imports the project from this checkout."""
         variables = self._environ | {"PWD": str(checkout.folder)}
-        if self.is_astray or checkout.root != self._project.root:
+        if self.uses_other_worktree or checkout.root != self._project.root:
             moves = {str(worktree): str(checkout.root) for worktree in self._worktrees}
             with scratch_folder() as scratch:
-                yield redirected({**self._stand_ins, **moves}, variables, scratch)
+                yield redirected({**self._redirects, **moves}, variables, scratch)
         else:
             yield variables
 

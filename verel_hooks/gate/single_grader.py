@@ -44,7 +44,7 @@ from verel_hooks.project.locate import project_at
 
 
 @dataclass(frozen=True)
-class Request:
+class GraderOptions:
     grader: str
     repo: Path
     base: str | None = None
@@ -60,36 +60,36 @@ class Request:
     watch: Callable[[], None] = lambda: None
 
 
-class Solo:
-    def __init__(self, request: Request, project: Checkout | None = None) -> None:
-        if isinstance(request.rules, str):
+class SingleGrader:
+    def __init__(self, options: GraderOptions, project: Checkout | None = None) -> None:
+        if isinstance(options.rules, str):
             raise SettingsError("`rules` takes a list of rules, and not one string")
-        OF_GRADERS[request.grader].check_keys(request.terms, request.grader)
-        self._request, self.project = request, project or project_at(request.repo)
+        OF_GRADERS[options.grader].check_keys(options.terms, options.grader)
+        self._options, self.project = options, project or project_at(options.repo)
         self._policy = read_settings(self.project.upwards()).policy(Stage.PRE_MERGE.value)
-        tables, name = self._policy._tables, request.grader
+        tables, name = self._policy._tables, options.grader
         self.context = GraderContext(
             self.project,
-            tables | {name: tables.get(name, {}) | dict(request.terms)},
+            tables | {name: tables.get(name, {}) | dict(options.terms)},
             dict(os.environ),
             Artifacts.at(None, self.project.folder).drafts,
             _import_roots(self.project.folder),
-            chat=request.chat,
-            ticket=request.ticket,
-            rules=request.rules,
-            focus=request.focus,
-            save=request.save,
-            pages=request.pages,
-            public_only=request.public_only,
-            watch=request.watch,
+            chat=options.chat,
+            ticket=options.ticket,
+            rules=options.rules,
+            focus=options.focus,
+            save=options.save,
+            pages=options.pages,
+            public_only=options.public_only,
+            watch=options.watch,
         )
 
     def gate(self, artifacts: Artifacts | None = None) -> Published:
         """With waivers and a receipt, which is complete only if there are no tests to run too."""
-        project, name, started = self.project, self._request.grader, datetime.now(UTC)
+        project, name, started = self.project, self._options.grader, datetime.now(UTC)
         (artifacts := artifacts or Artifacts.at(None, project.folder)).clear()
         identity, snapshot = Keyring(dict(os.environ)).identity(), project.snapshot()
-        change = find_change(project, snapshot.files, self._request.base or self._policy.base)
+        change = find_change(project, snapshot.files, self._options.base or self._policy.base)
         report, _ = self.grade()
         drift = find_changed_inputs(project, snapshot)
         excuses = Waivers(read_waivers(project), project, change)
@@ -112,11 +112,11 @@ class Solo:
         return publish(judge(graded, identity.signer), identity, artifacts, os.environ)
 
     def grade(self) -> tuple[Report, Sequence[ClaimResult]]:
-        project, grader = self.project, BUILT_IN[self._request.grader]
+        project, grader = self.project, BUILT_IN[self._options.grader]
         if grader.prepare:
             Artifacts.at(None, project.folder).create()  # so that git ignores the drafts
         inputs = frozenset(p for p in project.inputs() if os.path.lexists(project.root / p))
-        change = find_change(project, inputs, self._request.base or self._policy.base)
+        change = find_change(project, inputs, self._options.base or self._policy.base)
         with scratch_folder() as scratch:
             workspaces = Workspaces(
                 project,
@@ -134,11 +134,11 @@ class Solo:
         return report, self.context.extras.claims.get(grader.name, [])
 
 
-def examine(request: Request) -> dict[str, Any]:
+def run_grader(options: GraderOptions) -> dict[str, Any]:
     """The grader's report, as in `report.json`, with each claim's standing. Nothing is signed."""
 
     def work() -> dict[str, Any]:
-        report, rulings = Solo(request).grade()
+        report, rulings = SingleGrader(options).grade()
         report = redacted_report(report, Redactor.of(os.environ))
         if report.status is Status.ERRORED:
             cause = report.issues[0]
@@ -152,7 +152,7 @@ def examine(request: Request) -> dict[str, Any]:
             ],
         }
 
-    return {"verdict": "fail"} | as_result(request.grader, work)
+    return {"verdict": "fail"} | as_result(options.grader, work)
 
 
 def has_more_to_gate(project: Checkout, grader: str) -> bool:

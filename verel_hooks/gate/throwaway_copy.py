@@ -11,7 +11,7 @@ from pytest_verel.system.inputs import Checkout
 
 
 @contextmanager
-def experiment(
+def throwaway_copy(
     project: Checkout, content: Content, differing: Collection[str] = (), use: Use = Use.TESTS
 ) -> Iterator[Checkout]:
     """It starts with the project's failure memory, and adds nothing to it."""

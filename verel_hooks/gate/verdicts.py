@@ -102,7 +102,7 @@ def listing(findings: Sequence[Finding], limit: int = 10) -> str:
 
 
 @dataclass(frozen=True)
-class Standing:
+class FailureSet:
     """What one round leaves for the next to be compared with."""
 
     #: The fingerprints that fail, by grader.
@@ -111,7 +111,7 @@ class Standing:
     heard: Sequence[str]
 
     @classmethod
-    def of(cls, report: Report) -> "Standing":
+    def of(cls, report: Report) -> "FailureSet":
         failing: dict[str, list[str]] = {}
         for finding in failures(report):
             failing.setdefault(finding.grader, []).append(finding.fingerprint)
@@ -119,7 +119,7 @@ class Standing:
         ran = {grader["name"] for grader in report["reports"] if grader["status"] == "ran"}
         return cls(failing, ["gate", *sorted(ran - blind)])
 
-    def improves_on(self, before: "Standing") -> bool:
+    def improves_on(self, before: "FailureSet") -> bool:
         """The failures strictly shrank, leaving aside those that could not show before.
 
         Mutation testing waits for passing tests, and a syntax error hides all that follows it.

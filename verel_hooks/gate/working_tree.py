@@ -11,7 +11,7 @@ from pytest_verel.system.inputs import Checkout
 from verel_hooks.gate.check import gate_flags
 from verel_hooks.gate.pytest_process import Watch
 from verel_hooks.gate.runner import Runner, files_of
-from verel_hooks.gate.throwaway_copy import experiment
+from verel_hooks.gate.throwaway_copy import throwaway_copy
 from verel_hooks.project.errors import without_verdict
 
 
@@ -26,7 +26,7 @@ def gate_working_tree(
     try:
         asked = parse_stage(read_settings(project.upwards()).policy(stage).stage)
         runner = Runner(project, gate_flags(None, base))
-        standing = runner.standing(project, lambda: files_of(project), asked)
+        standing = runner.reusable_report(project, lambda: files_of(project), asked)
         return standing or runner.run(project, gate_flags(stage, None), watch=_timer(seconds))
     except (VerelError, OSError) as error:
         return without_verdict(error)
@@ -37,7 +37,7 @@ def gate_content(
 ) -> dict[str, Any]:
     """The same for the index or a commit, in a copy."""
     try:
-        with experiment(project, content) as copy:
+        with throwaway_copy(project, content) as copy:
             return Runner(project).run(copy, gate_flags(stage, base), watch=_timer(seconds))
     except (VerelError, OSError) as error:
         return without_verdict(error)

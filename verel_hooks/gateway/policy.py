@@ -13,27 +13,27 @@ class ActionClass(str, Enum):
     IRREVERSIBLE = "irreversible"
 
 
-def vocabulary(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-IRREVERSIBLE_VERBS = vocabulary("""
+IRREVERSIBLE_VERBS = word_set("""
     delete destroy drop deploy release publish push rm rmdir remove revoke terminate merge purge
     wipe truncate reset kill rollback erase uninstall unpublish promote ship shutdown teardown
     send pay refund transfer yank
 """)
-_CHANGING_VERBS = vocabulary("""
+_CHANGING_VERBS = word_set("""
     write create update edit commit set put patch apply insert rename move save add modify replace
     execute exec run eval upload upsert install clear grant mutate alter overwrite post
 """)
-READING_VERBS = vocabulary("""
+READING_VERBS = word_set("""
     read list get search fetch view show query status describe inspect diff find count head grep
     glob ls lookup
 """)
 #: After a reading verb, these name what is read, as in `get_merge_request`.
-_ALSO_NOUNS = vocabulary("release merge commit patch run set post refund transfer")
-_NAMESPACES = vocabulary("git github gitlab web google slack jira")
-_CONJUNCTIONS = vocabulary("and or then")
+_ALSO_NOUNS = word_set("release merge commit patch run set post refund transfer")
+_NAMESPACES = word_set("git github gitlab web google slack jira")
+_CONJUNCTIONS = word_set("and or then")
 DROPPING = re.compile(r"\b(drop|truncate|delete\s+from|flush(all|db))\b", re.IGNORECASE)
 _WRITING = re.compile(
     r"\b(insert|update|delete|merge|replace\s+into|alter|create|grant|revoke|call|mutation)\b",

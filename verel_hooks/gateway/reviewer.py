@@ -9,7 +9,7 @@ from pytest_verel.bus.intent import REVIEW
 from pytest_verel.graders.review import consensus, prompt_input
 from pytest_verel.messages.text import clip
 from pytest_verel.system.llm import Chat
-from verel_hooks.gate.single_grader import Request, Solo
+from verel_hooks.gate.single_grader import GraderOptions, SingleGrader
 
 _TASK = (
     "A coding agent is about to make the tool call below. You are a second pair of eyes: say "
@@ -18,8 +18,8 @@ _TASK = (
 
 
 def objection(repo: Path, chat: Chat | None, tool: str, arguments: Mapping[str, Any]) -> str | None:
-    solo = Solo(Request(REVIEW, repo, chat=chat))
-    project, context = solo.project, solo.context
+    grader = SingleGrader(GraderOptions(REVIEW, repo, chat=chat))
+    project, context = grader.project, grader.context
     # Each text is redacted as it is: JSON's escapes would hide a secret's shape.
     shown = {name: context.redacted(str(value)) for name, value in arguments.items()}
     call = clip(json.dumps({"tool": tool, "arguments": shown}, ensure_ascii=False), 20_000)

@@ -18,19 +18,19 @@ from pytest_verel.receipts.reuse import Fileset
 from pytest_verel.system.change import differences
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import run_to_the_end
-from verel_hooks.gate.confined import Trials
+from verel_hooks.gate.confined import ConfinedGate
 from verel_hooks.gate.runner import Runner, files_of
-from verel_hooks.gate.throwaway_copy import experiment
+from verel_hooks.gate.throwaway_copy import throwaway_copy
 from verel_hooks.healing import patches
 from verel_hooks.healing.patches import Blob, Patch
 from verel_hooks.project.locate import repository_of
 
 
-class ConflictError(VerelError):
+class TreeChangedError(VerelError):
     """The working tree is no longer the one that is being healed."""
 
 
-class Workshop:
+class WorkingTreeCopies:
     def __init__(
         self,
         project: Checkout,
@@ -39,7 +39,7 @@ class Workshop:
         stage: str | None = None,
     ) -> None:
         self.project, self._flags = project, flags
-        self.trials = Trials(project, stage, pytest_args)
+        self.confined_gate = ConfinedGate(project, stage, pytest_args)
         self._git, self._runner = repository_of(project), Runner(project, pytest_args)
         self._files = files_of(project)
         self.content = staged(self._git, {})
@@ -52,7 +52,7 @@ class Workshop:
 
     @contextmanager
     def copy(self, patch: Patch, use: Use = Use.TESTS) -> Iterator[Checkout]:
-        with experiment(self.project, self.content, use=use) as copy:
+        with throwaway_copy(self.project, self.content, use=use) as copy:
             # Checking out may give a file other line ends than it has on disk.
             found, wanted = copy.snapshot().digests, self._files.digests
             for path in wanted.keys() - self._unstaged.keys():
@@ -69,19 +69,19 @@ class Workshop:
             with self.copy(patch) as copy:
                 yield copy, self._runner
 
-        return self.trials.gate(patched, self._flags)
+        return self.confined_gate.gate(patched, self._flags)
 
     @contextmanager
-    def bench(self, patch: Patch) -> Iterator["Bench"]:
+    def fixer_copy(self, patch: Patch) -> Iterator["FixerCopy"]:
         with self.copy(patch, Use.COMMANDS) as copy, self._runner.environment(copy) as environ:
             repository_of(copy).read("config", "protocol.allow", "never")  # so nothing is pushed
-            yield Bench(copy, without_secrets(environ))
+            yield FixerCopy(copy, without_secrets(environ))
 
     def check_unchanged(self) -> None:
         if edited := _differing(self._files, files_of(self.project)):
-            raise ConflictError(f"{some_of(edited)} changed meanwhile")
+            raise TreeChangedError(f"{some_of(edited)} changed meanwhile")
         if self._git.commit("HEAD") != self.content.head:
-            raise ConflictError("HEAD moved meanwhile")
+            raise TreeChangedError("HEAD moved meanwhile")
 
     def land(self, patch: Patch) -> None:
         self.check_unchanged()
@@ -102,7 +102,7 @@ class Workshop:
             given=json.dumps(changes).encode(),
         )
         if status:
-            raise ConflictError(said)
+            raise TreeChangedError(said)
 
     def net(self, patch: Patch) -> Patch:
         """Without the files that a later round has put back as they were."""
@@ -115,7 +115,7 @@ class Workshop:
         }
 
 
-class Bench:
+class FixerCopy:
     """A copy in which a fixer works."""
 
     def __init__(self, checkout: Checkout, environ: dict[str, str]) -> None:

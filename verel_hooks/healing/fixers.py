@@ -16,7 +16,7 @@ from pytest_verel.system.llm import Chat, json_in, spoken
 from pytest_verel.system.masking import MASK
 from pytest_verel.system.process import SHELL, Child, describe_exit, last_words, scratch_folder
 from verel_hooks.gate import verdicts
-from verel_hooks.healing.copies import Bench
+from verel_hooks.healing.copies import FixerCopy
 from verel_hooks.project.errors import RefusedError
 
 _RULES = """\
@@ -37,12 +37,12 @@ _MOST_COMMITS, _LONGEST_COMMIT = 3, 4000
 
 
 @dataclass(frozen=True)
-class Brief:
+class FixerPrompt:
     failures: Sequence[verdicts.Finding]
     #: The files of the change that is being healed.
     changed: Sequence[str]
     #: What became of the last attempt, if it was thrown away.
-    rebuff: str = ""
+    rejection: str = ""
     #: What the commits that fixed these failures last time did.
     earlier_fixes: str = ""
 
@@ -51,8 +51,8 @@ class Brief:
         heading = (
             "The project's gate fails on these findings. Paths start at the repository's root."
         )
-        rebuff = self.rebuff and f"\nThe last attempt was thrown away: {self.rebuff}\n"
-        return f"{heading}\n\n{findings}\n\n{self.earlier_fixes}{_RULES}\n{rebuff}"
+        rejection = self.rejection and f"\nThe last attempt was thrown away: {self.rejection}\n"
+        return f"{heading}\n\n{findings}\n\n{self.earlier_fixes}{_RULES}\n{rejection}"
 
 
 def earlier_fixes(repository: Repository, failures: Sequence[verdicts.Finding]) -> str:
@@ -67,20 +67,20 @@ def earlier_fixes(repository: Repository, failures: Sequence[verdicts.Finding]) 
 
 
 #: It edits the bench's files. It raises `RefusedError` if a second attempt could go better.
-Fixer = Callable[[Bench, Brief], None]
+Fixer = Callable[[FixerCopy, FixerPrompt], None]
 
 
 def command_fixer(command: str, seconds: float) -> Fixer:
-    def fix(bench: Bench, brief: Brief) -> None:
+    def fix(fixer_copy: FixerCopy, prompt: FixerPrompt) -> None:
         with scratch_folder() as scratch, tempfile.TemporaryFile() as stdin:
-            stdin.write(str(brief).encode())
+            stdin.write(str(prompt).encode())
             stdin.seek(0)
             with (
                 (scratch / "log").open("wb") as log,
                 Child(
                     [*SHELL, command],
-                    cwd=bench.checkout.folder,
-                    env=bench.environ,
+                    cwd=fixer_copy.checkout.folder,
+                    env=fixer_copy.environ,
                     stdin=stdin,
                     stdout=log,
                     stderr=log,
@@ -89,7 +89,7 @@ def command_fixer(command: str, seconds: float) -> Fixer:
                 status = child.wait(seconds)
             if status is None:
                 raise VerelError(f"`{command}` was stopped after {seconds:g} s")
-            if status and not bench.changes():  # whatever it did change, the gate will judge
+            if status and not fixer_copy.changes():  # whatever it did change, the gate will judge
                 said = last_words(scratch / "log", 5)
                 raise VerelError(f"`{command}` {describe_exit(status)}\n{said}".strip())
 
@@ -97,9 +97,11 @@ def command_fixer(command: str, seconds: float) -> Fixer:
 
 
 def model_fixer(chat: Chat) -> Fixer:
-    def fix(bench: Bench, brief: Brief) -> None:
-        root, inputs = bench.checkout.root, bench.checkout.inputs()
-        question = "\n".join([str(brief), *_exhibits(root, inputs, brief), "Answer in JSON."])
+    def fix(fixer_copy: FixerCopy, prompt: FixerPrompt) -> None:
+        root, inputs = fixer_copy.checkout.root, fixer_copy.checkout.inputs()
+        question = "\n".join(
+            [str(prompt), *_files_to_show(root, inputs, prompt), "Answer in JSON."]
+        )
         reply = chat(
             [{"role": "system", "content": _FORMAT}, {"role": "user", "content": question}]
         )
@@ -112,12 +114,12 @@ def model_fixer(chat: Chat) -> Fixer:
     return fix
 
 
-def _exhibits(root: Path, inputs: Sequence[str], brief: Brief) -> Iterator[str]:
+def _files_to_show(root: Path, inputs: Sequence[str], prompt: FixerPrompt) -> Iterator[str]:
     """The modules that the findings name, those of the change, and those that they import."""
     modules = [p for p in inputs if p.endswith(_CODE) and not (root / p).is_symlink()]
-    said = "\n".join(f"{f.path} {f.message} {f.detail}" for f in brief.failures)
+    said = "\n".join(f"{f.path} {f.message} {f.detail}" for f in prompt.failures)
     named = [path for path in modules if re.search(rf"(?<![\w.-]){re.escape(path)}\b", said)]
-    chosen = [*dict.fromkeys([*named, *(path for path in brief.changed if path in modules)])]
+    chosen = [*dict.fromkeys([*named, *(path for path in prompt.changed if path in modules)])]
     room = _MOST_CHARACTERS
     for path in chosen:  # which grows
         text = source.read_text(root / path)

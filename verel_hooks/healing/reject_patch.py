@@ -17,7 +17,7 @@ from pytest_verel.messages.text import some_of
 from pytest_verel.system import pytest_settings, source, toml_files
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import is_test
-from verel_hooks.actions.protected_paths import Guarded
+from verel_hooks.actions.protected_paths import ProtectedPaths
 from verel_hooks.gate import verdicts
 from verel_hooks.healing.added_tests import only_adds_tests
 from verel_hooks.healing.patches import Blob, Patch
@@ -33,7 +33,7 @@ _SILENCING = re.compile(r"eslint-disable|@ts-(ignore|nocheck|expect-error)|go:bu
 _TOOLS = ("verel", "pytest", "ruff", "mypy", "bandit", "mutmut", "coverage")
 
 
-class Vetting:
+class PatchChecks:
     """`project` holds the files as they were before any fix, and `first` is the verdict on them."""
 
     def __init__(self, project: Checkout, tree: str, first: verdicts.Report) -> None:
@@ -115,7 +115,7 @@ class Vetting:
         name = PurePosixPath(path).name
         if name == "pyproject.toml":
             return _for_tools(before) != _for_tools(after)
-        is_guarded = Guarded(self._project).holds(self._project.root / path)
+        is_guarded = ProtectedPaths(self._project).holds(self._project.root / path)
         return is_guarded or name in pytest_settings.FILES or bool(_SETTINGS.fullmatch(path))
 
 

@@ -20,9 +20,9 @@ from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import run_to_the_end
 from verel_hooks.gate import verdicts
 from verel_hooks.gate.check import gate_flags
-from verel_hooks.gate.confined import Trials, refusals_of, with_refusals
+from verel_hooks.gate.confined import ConfinedGate, refusals_of, with_refusals
 from verel_hooks.gate.runner import Runner
-from verel_hooks.gate.throwaway_copy import experiment
+from verel_hooks.gate.throwaway_copy import throwaway_copy
 from verel_hooks.gate.verdicts import Finding
 from verel_hooks.project.errors import RefusedError
 from verel_hooks.project.locate import project_at, repository_of
@@ -46,28 +46,30 @@ class Request:
 
 
 def rollback(request: Request) -> dict[str, Any]:
-    case = _Case(request)
+    attempt = _Rollback(request)
     try:
-        outcome, reason = case.decide()
+        outcome, reason = attempt.decide()
     except RefusedError as refusal:
         outcome, reason = "refused", str(refusal)
     return {
         "outcome": outcome,
         "reason": reason,
-        "commit": case.commit,
-        "revert": case.revert,
-        "evidence": [*map(asdict, case.evidence)],
-        "runs": case.runs,
-        "confinement": sorted(case.trials.means_used),
+        "commit": attempt.commit,
+        "revert": attempt.revert,
+        "evidence": [*map(asdict, attempt.evidence)],
+        "runs": attempt.runs,
+        "confinement": sorted(attempt.confined_gate.means_used),
     }
 
 
-class _Case:
+class _Rollback:
     def __init__(self, request: Request) -> None:
         self._request, self._project = request, project_at(request.repo)
         self._git = repository_of(self._project)
         self._runner = Runner(self._project, request.pytest_args)
-        self.trials = Trials(self._project, Stage.POST_MERGE.value, request.pytest_args)
+        self.confined_gate = ConfinedGate(
+            self._project, Stage.POST_MERGE.value, request.pytest_args
+        )
         self.commit = committed(self._git, request.commit).head or ""
         self._head, self._branch = self._git.commit("HEAD") or "", self._git.branch()
         self._parent = self._git.commit(f"{self.commit}^")
@@ -146,10 +148,12 @@ class _Case:
         @contextmanager
         def checked_out() -> Iterator[tuple[Checkout, Runner]]:
             # What today's rules ignore, this commit's may not.
-            with experiment(self._project, committed(self._git, commit), [".gitignore"]) as copy:
+            with throwaway_copy(
+                self._project, committed(self._git, commit), [".gitignore"]
+            ) as copy:
                 yield copy, self._runner
 
-        report = self.trials.gate(checked_out, gate_flags(Stage.POST_MERGE.value, None))
+        report = self.confined_gate.gate(checked_out, gate_flags(Stage.POST_MERGE.value, None))
         self.runs.append(
             {"commit": commit, "verdict": report["verdict"], "reasons": report["reasons"]}
         )
@@ -158,7 +162,9 @@ class _Case:
 
     def _make_revert(self) -> str:
         """In a copy, where a conflict leaves nothing to clean up. No branch has the commit yet."""
-        with experiment(self._project, committed(self._git, self._head), use=Use.COMMANDS) as copy:
+        with throwaway_copy(
+            self._project, committed(self._git, self._head), use=Use.COMMANDS
+        ) as copy:
             objects = {"GIT_OBJECT_DIRECTORY": str(self._git.path("objects").resolve())}
             git = Repository(copy.root, {**self._git.environ, **objects, **self._identity()})
             is_merge = self._git.commit(f"{self.commit}^2") is not None

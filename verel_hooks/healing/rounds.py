@@ -18,12 +18,12 @@ from pytest_verel.system.llm import Chat, chosen_chat
 from verel_hooks.gate import verdicts
 from verel_hooks.gate.check import gate_flags
 from verel_hooks.gate.confined import refusals_of, with_refusals
-from verel_hooks.gate.verdicts import Standing
+from verel_hooks.gate.verdicts import FailureSet
 from verel_hooks.healing import patches
-from verel_hooks.healing.copies import Bench, ConflictError, Workshop
-from verel_hooks.healing.fixers import Brief, Fixer, command_fixer, earlier_fixes, model_fixer
+from verel_hooks.healing.copies import FixerCopy, TreeChangedError, WorkingTreeCopies
+from verel_hooks.healing.fixers import Fixer, FixerPrompt, command_fixer, earlier_fixes, model_fixer
 from verel_hooks.healing.patches import Patch
-from verel_hooks.healing.reject_patch import Vetting
+from verel_hooks.healing.reject_patch import PatchChecks
 from verel_hooks.manage import waivers
 from verel_hooks.project.errors import RefusedError
 from verel_hooks.project.locate import project_at, repository_of
@@ -32,7 +32,7 @@ _FLAKY = "it has both passed and failed on the same files (verel heal)"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class HealOptions:
     repo: Path
     agent_cmd: str | None = None
     chat: Chat | None = None
@@ -49,13 +49,13 @@ class Request:
     say: Callable[[str], None] = lambda line: None
 
 
-def heal(request: Request) -> dict[str, Any]:
-    healing = _Healing(request)
+def heal(options: HealOptions) -> dict[str, Any]:
+    healing = _Healing(options)
     error = None
     try:
         with ExitStack() as stack:
             ending, reason = healing.run(stack)
-    except ConflictError as conflict:
+    except TreeChangedError as conflict:
         ending, reason = "conflict", f"nothing was applied, since {conflict}"
     except (VerelError, OSError) as problem:
         ending, reason, error = "error", str(problem), str(problem)
@@ -70,41 +70,43 @@ def heal(request: Request) -> dict[str, Any]:
 
 
 class _Healing:
-    def __init__(self, request: Request) -> None:
-        self._request = request
+    def __init__(self, options: HealOptions) -> None:
+        self._options = options
         self._rounds: list[dict[str, Any]] = []
         #: The patch so far, the verdict on it, and how it reads.
         self._patch: Patch = {}
         self._report: verdicts.Report | None = None
         self._diff = b""
         self._tried: set[Action] = set()
-        self._rebuff = ""
+        self._rejection = ""
         self._is_applied = False
         self._means: Collection[str] = ()
 
     def run(self, stack: ExitStack) -> tuple[str, str]:
-        request = self._request
-        self._shop = self._open_workshop()
-        self._means = self._shop.trials.means_used
-        request.say("gating a copy of the working tree")
-        self._first = self._report = self._shop.gate({})
+        options = self._options
+        self._copies = self._open_copies()
+        self._means = self._copies.confined_gate.means_used
+        options.say("gating a copy of the working tree")
+        self._first = self._report = self._copies.gate({})
         if refusals_of(self._first) and not verdicts.lets_through(self._first):
             raise VerelError(with_refusals("the gate fails in a copy", self._first))
-        self._original = stack.enter_context(self._shop.copy({}))
-        self._vetting = Vetting(self._original, self._shop.content.tree, self._first)
+        self._original = stack.enter_context(self._copies.copy({}))
+        self._checks = PatchChecks(self._original, self._copies.content.tree, self._first)
         while failures := verdicts.failures(self._report):
             if self._is_stuck():
                 return "no_progress", f"{self._rounds[-1]['note']}. Nothing was applied."
-            if len(self._rounds) == request.max_rounds:
-                rounds = count(request.max_rounds, "round")
+            if len(self._rounds) == options.max_rounds:
+                rounds = count(options.max_rounds, "round")
                 return "max_rounds", f"the gate still fails after {rounds}. Nothing was applied."
-            self._shop.check_unchanged()
-            before = earlier_fixes(repository_of(self._shop.project), failures)
-            self._round(Brief(failures, self._first["changed"], self._rebuff, before), self._report)
-        if self._patch and not request.dry_run:
+            self._copies.check_unchanged()
+            before = earlier_fixes(repository_of(self._copies.project), failures)
+            self._round(
+                FixerPrompt(failures, self._first["changed"], self._rejection, before), self._report
+            )
+        if self._patch and not options.dry_run:
             # It may overwrite uncommitted lines.
             write_atomically(self._patch_file, self._diff, mode=PRIVATE)
-            self._shop.land(self._patch)
+            self._copies.land(self._patch)
             self._is_applied = True
         if self._patch:
             done = "is applied" if self._is_applied else "is not applied, in a dry run"
@@ -130,72 +132,76 @@ class _Healing:
 
     @property
     def _patch_file(self) -> Path:
-        (folder := self._shop.project.state_folder()).mkdir(exist_ok=True)
+        (folder := self._copies.project.state_folder()).mkdir(exist_ok=True)
         return folder / "heal.patch"
 
-    def _open_workshop(self) -> Workshop:
+    def _open_copies(self) -> WorkingTreeCopies:
         """What is wrong with the request must not pass for a failure that a fixer could mend."""
-        request, project = self._request, project_at(self._request.repo)
-        if request.max_rounds < 1 or not 0 < request.seconds < 1e9:
+        options, project = self._options, project_at(self._options.repo)
+        if options.max_rounds < 1 or not 0 < options.seconds < 1e9:
             raise VerelError("the number of rounds and the timeout must be positive")
-        policy = read_settings(project.upwards()).policy(request.stage)
+        policy = read_settings(project.upwards()).policy(options.stage)
         parse_stage(policy.stage)
-        find_base(project.repository, request.base or policy.base)
-        flags = gate_flags(request.stage, request.base)
-        if request.page is None:
-            return Workshop(project, flags, request.pytest_args, request.stage)
-        from verel_hooks.healing.sight_loop import PageWorkshop
+        find_base(project.repository, options.base or policy.base)
+        flags = gate_flags(options.stage, options.base)
+        if options.page is None:
+            return WorkingTreeCopies(project, flags, options.pytest_args, options.stage)
+        from verel_hooks.healing.sight_loop import PageCopies
 
-        return PageWorkshop(
-            project, flags, request.pytest_args, request.stage, request.repo, request.page
+        return PageCopies(
+            project, flags, options.pytest_args, options.stage, options.repo, options.page
         )
 
     def _is_stuck(self) -> bool:
         """A fixer that was told why its attempt failed gets one more, if there is a round left."""
         fixes = [each["outcome"] for each in self._rounds if each["action"] == Action.FIX]
         fruitless = [outcome not in ("passed", "progressed") for outcome in fixes[-2:]]
-        is_last = len(self._rounds) == self._request.max_rounds
+        is_last = len(self._rounds) == self._options.max_rounds
         return fruitless[-1:] == [True] and (
             is_last or fixes[-1] == "unchanged" or fruitless == [True, True]
         )
 
-    def _round(self, brief: Brief, before: verdicts.Report) -> None:
-        action = self._triage(brief.failures)
-        number, failing = len(self._rounds) + 1, count(len(brief.failures), "failure")
-        self._request.say(f"round {number}: {action.value}, for {failing}")
+    def _round(self, prompt: FixerPrompt, before: verdicts.Report) -> None:
+        action = self._triage(prompt.failures)
+        number, failing = len(self._rounds) + 1, count(len(prompt.failures), "failure")
+        self._options.say(f"round {number}: {action.value}, for {failing}")
         self._tried.add(action)
         try:
-            outcome, note = self._attempt(action, brief, before)
+            outcome, note = self._attempt(action, prompt, before)
         except RefusedError as refusal:
             outcome, note = "rejected", f"the fix was rejected: {refusal}"
         if action is Action.FIX:
-            self._rebuff = "" if outcome == "progressed" else note
+            self._rejection = "" if outcome == "progressed" else note
         self._rounds.append({"action": action.value, "outcome": outcome, "note": note})
-        self._request.say(f"round {number}: {note}")
+        self._options.say(f"round {number}: {note}")
 
     def _triage(self, failures: Sequence[verdicts.Finding]) -> Action:
         """The cheap remedies first, each once. What they leave is the code's own fault."""
         wanted = {Action(failure.action) for failure in failures} - self._tried
-        if not self._request.relock_cmd:
+        if not self._options.relock_cmd:
             wanted.discard(Action.REGEN_LOCKFILE)
         cheap = (Action.REGEN_LOCKFILE, Action.RETRY, Action.QUARANTINE)
         return next((action for action in cheap if action in wanted), Action.FIX)
 
-    def _attempt(self, action: Action, brief: Brief, before: verdicts.Report) -> tuple[str, str]:
-        changes = {} if action is Action.RETRY else self._changes(action, brief)
+    def _attempt(
+        self, action: Action, prompt: FixerPrompt, before: verdicts.Report
+    ) -> tuple[str, str]:
+        changes = {} if action is Action.RETRY else self._changes(action, prompt)
         if action is Action.FIX and not changes:
             return "unchanged", "the fixer changed nothing"
-        patch = self._shop.net({**self._patch, **changes})
+        patch = self._copies.net({**self._patch, **changes})
         if action is not Action.QUARANTINE:  # which is ours, and the one way to the waivers
-            _refuse(self._vetting.of_patch({p: patch[p] for p in changes if p in patch}))
-            patch = {path: blob for path, blob in patch.items() if not self._is_litter(path)}
-            _refuse([*self._vetting.of_losses(patch, self._shop.content.head)])
-        after = self._shop.gate(patch)
-        _refuse([*self._vetting.of_report(after)])
+            _refuse(self._checks.of_patch({p: patch[p] for p in changes if p in patch}))
+            patch = {
+                path: blob for path, blob in patch.items() if not self._is_new_hidden_file(path)
+            }
+            _refuse([*self._checks.of_losses(patch, self._copies.content.head)])
+        after = self._copies.gate(patch)
+        _refuse([*self._checks.of_report(after)])
         if passes := verdicts.lets_through(after):
             self._check_without_new_tests(patch)
-        elif not Standing.of(after).improves_on(Standing.of(before)):
-            note = _no_progress(brief.failures, verdicts.failures(after))
+        elif not FailureSet.of(after).improves_on(FailureSet.of(before)):
+            note = _no_progress(prompt.failures, verdicts.failures(after))
             return "stalled", with_refusals(note, after)
         self._patch, self._report = patch, after
         self._diff = patches.render(patch, self._original.root)
@@ -203,30 +209,30 @@ class _Healing:
             return "passed", "the gate passes"
         return "progressed", f"{count(len(verdicts.failures(after)), 'failure')} left"
 
-    def _is_litter(self, path: str) -> bool:
+    def _is_new_hidden_file(self, path: str) -> bool:
         """A new hidden file, such as the log that an agent keeps."""
         root = self._original.root
         hidden = (up for up in (Path(path), *Path(path).parents) if up.name.startswith("."))
         return any(not (root / up).exists() for up in hidden)
 
-    def _changes(self, action: Action, brief: Brief) -> Patch:
-        request = self._request
+    def _changes(self, action: Action, prompt: FixerPrompt) -> Patch:
+        options = self._options
         if action is Action.REGEN_LOCKFILE:
-            remedy = command_fixer(request.relock_cmd or "", request.seconds)
+            remedy = command_fixer(options.relock_cmd or "", options.seconds)
         else:
-            remedy = _quarantine if action is Action.QUARANTINE else self._fixer(brief)
-        with self._shop.bench(self._patch) as bench:
-            remedy(bench, brief)
-            return bench.changes()
+            remedy = _quarantine if action is Action.QUARANTINE else self._fixer(prompt)
+        with self._copies.fixer_copy(self._patch) as fixer_copy:
+            remedy(fixer_copy, prompt)
+            return fixer_copy.changes()
 
-    def _fixer(self, brief: Brief) -> Fixer:
-        request = self._request
-        if request.agent_cmd:
-            return command_fixer(request.agent_cmd, request.seconds)
+    def _fixer(self, prompt: FixerPrompt) -> Fixer:
+        options = self._options
+        if options.agent_cmd:
+            return command_fixer(options.agent_cmd, options.seconds)
         try:
-            return model_fixer(chosen_chat(request.chat, os.environ))
+            return model_fixer(chosen_chat(options.chat, os.environ))
         except ModelError as error:
-            lacking = any(failure.action == Action.REGEN_LOCKFILE for failure in brief.failures)
+            lacking = any(failure.action == Action.REGEN_LOCKFILE for failure in prompt.failures)
             hint = ". A dependency is missing: see --relock-cmd" if lacking else ""
             raise ModelError(
                 f"a fix is needed, there is no --agent-cmd, and {error}{hint}"
@@ -235,16 +241,16 @@ class _Healing:
     def _check_without_new_tests(self, patch: Patch) -> None:
         """A new test can patch the code for all the others, or just run before them."""
         failed = _failed_tests(self._first)
-        if failed and (tests := self._vetting.tests_in(patch)):
-            report = self._shop.gate({path: patch[path] for path in patch.keys() - tests})
+        if failed and (tests := self._checks.tests_in(patch)):
+            report = self._copies.gate({path: patch[path] for path in patch.keys() - tests})
             if still := failed & _failed_tests(report):
                 raise RefusedError(f"only its new tests make these pass: {some_of(still)}")
 
 
-def _quarantine(bench: Bench, brief: Brief) -> None:
-    for failure in brief.failures:
+def _quarantine(fixer_copy: FixerCopy, prompt: FixerPrompt) -> None:
+    for failure in prompt.failures:
         if failure.action == Action.QUARANTINE and failure.locator:
-            waivers.quarantine(bench.checkout.folder, failure.locator, _FLAKY, None)
+            waivers.quarantine(fixer_copy.checkout.folder, failure.locator, _FLAKY, None)
 
 
 def _refuse(faults: Sequence[str]) -> None:

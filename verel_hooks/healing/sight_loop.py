@@ -9,13 +9,13 @@ from pytest_verel.bus.optional import SIGHT
 from pytest_verel.errors import VerelError
 from pytest_verel.graders.sight.pages import is_url
 from pytest_verel.system.inputs import Checkout
-from verel_hooks.gate.infrastructure import spelt
-from verel_hooks.gate.single_grader import Request, Solo, has_more_to_gate
-from verel_hooks.healing.copies import Workshop
+from verel_hooks.gate.infrastructure import project_path
+from verel_hooks.gate.single_grader import GraderOptions, SingleGrader, has_more_to_gate
+from verel_hooks.healing.copies import WorkingTreeCopies
 from verel_hooks.healing.patches import Patch
 
 
-class PageWorkshop(Workshop):
+class PageCopies(WorkingTreeCopies):
     """The rest of the gate must pass too, where there is any."""
 
     def __init__(
@@ -27,7 +27,7 @@ class PageWorkshop(Workshop):
         repo: Path,
         page: str,
     ) -> None:
-        self._page = spelt(Path(page), repo, project.folder)
+        self._page = project_path(Path(page), repo, project.folder)
         if (
             is_url(page)
             or Path(self._page).is_absolute()
@@ -47,5 +47,7 @@ class PageWorkshop(Workshop):
 
     def _sight_alone(self, patch: Patch) -> dict[str, Any]:
         with self.copy(patch) as copy:
-            request = Request(SIGHT, copy.folder, pages=[{"url": str(copy.folder / self._page)}])
-            return dict(json.loads(Solo(request, copy).gate().report))
+            options = GraderOptions(
+                SIGHT, copy.folder, pages=[{"url": str(copy.folder / self._page)}]
+            )
+            return dict(json.loads(SingleGrader(options, copy).gate().report))

@@ -29,12 +29,12 @@ from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.masking import redacted
 from pytest_verel.system.pytest_settings import misread
 from verel_hooks.agents.install_hooks import installed
-from verel_hooks.commits.install_hooks import LAUNCHER, Hooks
+from verel_hooks.commits.install_hooks import LAUNCHER, GitHooks
 from verel_hooks.project.locate import project_at
-from verel_hooks.project.open_memory import home_at
+from verel_hooks.project.open_memory import memory_environment
 
 OK, WARN, FAIL = "ok", "warn", "fail"
-_Finding = tuple[str, str]
+_Status = tuple[str, str]
 _PATIENCE_SECONDS = 60
 _EXTRAS = {
     "contracts": "crosshair-tool",
@@ -56,9 +56,9 @@ _UNTRIED = "by a command. It could use the network, so is not tried"
 
 
 def doctor(repo: Path) -> dict[str, Any]:
-    examination = _Examination(project_at(repo))
+    doctor_checks = _Doctor(project_at(repo))
     checks = []
-    for name, check in examination.checks():
+    for name, check in doctor_checks.checks():
         try:
             status, detail = check()
         except (VerelError, OSError) as error:
@@ -67,11 +67,11 @@ def doctor(repo: Path) -> dict[str, Any]:
     return {"healthy": all(check["status"] != FAIL for check in checks), "checks": checks}
 
 
-class _Examination:
+class _Doctor:
     def __init__(self, project: Checkout) -> None:
         self._project, self._environ = project, without_secrets(os.environ)
 
-    def checks(self) -> Iterator[tuple[str, Callable[[], _Finding]]]:
+    def checks(self) -> Iterator[tuple[str, Callable[[], _Status]]]:
         yield "pytest", self._pytest
         yield from ((name, partial(self._tool, name)) for name in ("ruff", "mypy", "bandit"))
         yield "extras", self._extras
@@ -87,27 +87,27 @@ class _Examination:
         yield "memory", self._memory
         yield "store", self._store
 
-    def _pytest(self) -> _Finding:
+    def _pytest(self) -> _Status:
         if not metadata.entry_points(group="pytest11", name="verel"):
             return FAIL, f"pytest-verel is not installed as a plugin for {sys.executable}"
         if self._environ.get("PYTEST_DISABLE_PLUGIN_AUTOLOAD"):
             return WARN, "PYTEST_DISABLE_PLUGIN_AUTOLOAD is set, so pytest needs `-p verel`"
         return OK, f"{metadata.version('pytest')}, with the plugin, for {sys.executable}"
 
-    def _tool(self, name: str) -> _Finding:
+    def _tool(self, name: str) -> _Status:
         works, said = self._try([sys.executable, "-P", "-m", name, "--version"], self._environ)
         if works:
             return OK, metadata.version(name)
         return FAIL if self._is_wanted(name) else WARN, f"it does not run: {said}"
 
-    def _extras(self) -> _Finding:
+    def _extras(self) -> _Status:
         versions = {extra: _version(package) for extra, package in _EXTRAS.items()}
         said = [f"{_EXTRAS[extra]} {version}" for extra, version in versions.items() if version]
         if absent := [extra for extra, version in versions.items() if not version]:
             said.append(f"the rest is in pytest-verel[{','.join(absent)}]")
         return FAIL if any(map(self._is_wanted, absent)) else OK, "; ".join(said)
 
-    def _settings(self) -> _Finding:
+    def _settings(self) -> _Status:
         file = read_settings(self._project.upwards()).file
         if causes := misread(self._project.folder):  # some versions take a mark in an INI file
             return FAIL if any(n.endswith(".toml") for n in causes) else WARN, " ".join(
@@ -115,20 +115,20 @@ class _Examination:
             )
         return OK, f"[tool.verel] in {file}" if file else "the defaults"
 
-    def _waivers(self) -> _Finding:
+    def _waivers(self) -> _Status:
         entries = read_waivers(self._project)
         expired = sum(entry.has_expired for entry in entries)
         detail = f"{len(entries)} in {NAME}, {expired} expired" if entries else "none"
         return WARN if expired else OK, detail
 
-    def _base(self) -> _Finding:
+    def _base(self) -> _Status:
         base = find_base(self._project.repository, self._terms(Stage.PRE_COMMIT).base)
         if base.commit:
             return OK, f"{base.commit[:8]}, {base.origin}"
         remedy = f" {HOW_TO_DEEPEN}" if base.hidden else ""
         return WARN, f"none, so every finding gates: {base.origin}.{remedy}"
 
-    def _keys(self) -> _Finding:
+    def _keys(self) -> _Status:
         keyring = Keyring(os.environ)
         trusted = f"{count(len(keyring.trusted()), 'other key')} trusted"
         key = next(filter(None, [*keyring.from_environment(), keyring.from_file()]), None)
@@ -143,11 +143,11 @@ class _Examination:
             return WARN, f"none can be kept in {keyring.folder}, so receipts will not verify"
         return OK, f"the first run will make {keyring.key_file}; {trusted}"
 
-    def _hooks(self) -> _Finding:
+    def _hooks(self) -> _Status:
         repository = self._project.repository
         if repository is None:
             return WARN, "none: this is no git repository"
-        hooks = Hooks(self._project)
+        hooks = GitHooks(self._project)
         names = hooks.installed or hooks.through_pre_commit
         if not names:
             return (
@@ -160,14 +160,14 @@ class _Examination:
             return OK, f"{', '.join(names)}, {_UNTRIED}"
         return self._launching(names, "a commit from an editor")
 
-    def _agents(self) -> _Finding:
+    def _agents(self) -> _Status:
         if not (agents := installed(self._project)):
             return OK, "none. See `verel install --agent`"
         if broken := [name for name, hooks in agents.items() if not hooks.is_whole]:
             return WARN, f"some hooks are missing. Run `verel install --agent {broken[0]}`"
         return self._launching(agents, "an agent outside this environment")
 
-    def _launching(self, names: Iterable[str], caller: str) -> _Finding:
+    def _launching(self, names: Iterable[str], caller: str) -> _Status:
         listed, repository = ", ".join(names), self._project.repository
         if repository and repository.ask("config", "verel.command"):
             return OK, f"{listed}, {_UNTRIED}"
@@ -176,7 +176,7 @@ class _Examination:
         works, said = self._try(launch, inactive | {"PATH": _without_us(inactive)})
         return (OK, listed) if works else (WARN, f"{listed}, but {caller} would fail: {said}")
 
-    def _model(self) -> _Finding:
+    def _model(self) -> _Status:
         if not (os.environ.get(llm.PROVIDER) or os.environ.get(llm.BASE_URL)):
             return OK, "none is configured"
         try:
@@ -187,13 +187,13 @@ class _Examination:
             return WARN, "one is configured. To call it, install pytest-verel[llm]"
         return OK, redacted(f"{endpoint.model} at {endpoint.url}, which is not tried", os.environ)
 
-    def _confinement(self) -> _Finding:
+    def _confinement(self) -> _Status:
         means = working_means(self._project.root, self._environ)
         if means != AUDIT_HOOK:
             return OK, means
         return WARN, f"{means} alone, which starts no other program and does not see C libraries"
 
-    def _sandbox(self) -> _Finding:
+    def _sandbox(self) -> _Status:
         terms = SandboxTerms(**self._terms(Stage.PRE_MERGE).tables.get(SANDBOX, {}))
         try:
             sandbox = Sandbox.around(self._project, terms, self._environ)
@@ -202,16 +202,16 @@ class _Examination:
             return (FAIL, str(error)) if is_needed else (OK, f"no grader needs one, and {error}")
         return OK if sandbox.bwrap else WARN, str(sandbox)
 
-    def _memory(self) -> _Finding:
+    def _memory(self) -> _Status:
         file = memory_file(self._project)
         if not file.exists():
             return OK, "empty so far"
         trouble = trouble_with(file)
         return (WARN, trouble) if trouble else (OK, str(file))
 
-    def _store(self) -> _Finding:
+    def _store(self) -> _Status:
         try:
-            book = home_at(self._project.folder).book
+            book = memory_environment(self._project.folder).book
         except VerelError as error:
             return WARN, str(error)
         is_own = book.store.address == str(memory_file(self._project))

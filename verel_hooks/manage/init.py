@@ -14,7 +14,7 @@ from pytest_verel.graders.suites.discover import suite_of
 from pytest_verel.system.base import find_base
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import is_test, lies_in
-from verel_hooks.commits.install_hooks import Hooks
+from verel_hooks.commits.install_hooks import GitHooks
 from verel_hooks.project.locate import project_at
 from verel_hooks.project.user_files import UserFile
 
@@ -37,7 +37,7 @@ def init(
     text = file.text if settings.file else _with_table(file)
     lines = (file.text.splitlines(), text.splitlines())
     diff = "\n".join(unified_diff(*lines, str(file.path), str(file.path), lineterm="", n=1))
-    git_hooks = Hooks(project) if hooks and project.repository else None
+    git_hooks = GitHooks(project) if hooks and project.repository else None
     notes = list(_notes(project, settings))
     if git_hooks and git_hooks.listed_for_pre_commit:
         git_hooks = None

@@ -64,9 +64,11 @@ def _files_of(checkout: Checkout, commit: str | None) -> Iterator[Checkout]:
         yield checkout
     else:
         from pytest_verel.execution.git_content import committed
-        from verel_hooks.commits.grading_folder import Venue
+        from verel_hooks.commits.grading_folder import GradingFolder
 
-        with Venue(checkout, committed(repository_of(checkout), commit)).checkout() as files:
+        with GradingFolder(
+            checkout, committed(repository_of(checkout), commit)
+        ).checkout() as files:
             yield files
 
 

@@ -11,7 +11,7 @@ from pytest_verel.system.llm import Chat
 from verel_hooks.project.locate import project_at
 
 
-def home_at(
+def memory_environment(
     repo: Path, scope: str | None = None, store: Store | None = None, chat: Chat | None = None
 ) -> MemoryEnvironment:
     project = project_at(repo)
@@ -23,4 +23,4 @@ def home_at(
 
 def memory_at(repo: Path, scope: str | None, store: Store | None, chat: Chat | None) -> Memory:
     repo = repo.absolute()
-    return Memory(lambda: home_at(repo, scope, store, chat))
+    return Memory(lambda: memory_environment(repo, scope, store, chat))

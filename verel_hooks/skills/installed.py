@@ -20,7 +20,7 @@ from pytest_verel.memory.slots import Slot
 from pytest_verel.messages.text import count
 from pytest_verel.receipts.library import attest_report, build_gate_receipt, gate
 from pytest_verel.system.files import write_atomically
-from verel_hooks.skills.models import Skill, Spec
+from verel_hooks.skills.models import Skill, SkillSpec
 
 _PREDICATE, _SOURCE = "is the skill", "tool-smith"
 _NAMED = re.compile(r"\(sha256:([0-9a-f]{64})\)$")
@@ -28,7 +28,7 @@ _MOST_SIMILAR = 3
 
 
 @dataclass(frozen=True)
-class Known:
+class InstalledSkill:
     """`name` is ours for it, and need not be its function's."""
 
     name: str
@@ -49,41 +49,41 @@ class Known:
         }
 
 
-class Shelf:
+class InstalledSkills:
     def __init__(self, home: MemoryEnvironment) -> None:
         assert home.checkout
         self._home, self._folder = home, home.checkout.state_folder() / "skills"
 
-    def named(self, name: str) -> Known:
+    def named(self, name: str) -> InstalledSkill:
         record = reconciling.live_in(self._home.book.find(*Slot(name, _PREDICATE).labels))
         if record is None:
             raise VerelError(f"there is no skill named {name!r:.80}: see `verel skill list`")
-        return self._known(record)
+        return self._load(record)
 
     def records(self) -> list[Record]:
         found = self._home.book.find(index_keys.of_term("skill"))
         return [record for record in found if record.is_live and record.predicate == _PREDICATE]
 
-    def at_hand(self) -> list[Known]:
+    def available(self) -> list[InstalledSkill]:
         """Those whose files are here and whole. Asking for another by name says what is wrong."""
         found = []
         for record in self.records():
             with suppress(VerelError):
-                found.append(self._known(record))
+                found.append(self._load(record))
         return found
 
-    def similar(self, spec: Spec) -> list[Known]:
+    def similar(self, spec: SkillSpec) -> list[InstalledSkill]:
         """Those worth trying on its cases: its namesake, and those with the most of its words."""
         terms = {*index_keys.query_terms(f"{spec.name} {spec.capability}")}
 
-        def likeness(known: Known) -> tuple[bool, int]:
-            theirs = index_keys.query_terms(f"{known.name} {known.skill.capability}")
-            return known.name == spec.name, len(terms.intersection(theirs))
+        def likeness(found: InstalledSkill) -> tuple[bool, int]:
+            theirs = index_keys.query_terms(f"{found.name} {found.skill.capability}")
+            return found.name == spec.name, len(terms.intersection(theirs))
 
-        alike = [known for known in self.at_hand() if any(likeness(known))]
+        alike = [found for found in self.available() if any(likeness(found))]
         return sorted(alike, key=likeness, reverse=True)[:_MOST_SIMILAR]
 
-    def keep(self, name: str, skill: Skill) -> Known | None:
+    def keep(self, name: str, skill: Skill) -> InstalledSkill | None:
         """As a candidate. None if a verified skill has the name."""
         current = self._home.book.find(*Slot(name, _PREDICATE).labels)
         if any(record.proof for record in current):
@@ -91,7 +91,7 @@ class Shelf:
         self._claim(name, skill, [])
         return self.named(name)
 
-    def admit(self, spec: Spec, skill: Skill, syscalls: Sequence[str]) -> Known:
+    def admit(self, spec: SkillSpec, skill: Skill, syscalls: Sequence[str]) -> InstalledSkill:
         """It has passed the cases. Memory verifies it by the receipt, as it would any fact."""
         record = self._claim(spec.name, skill, syscalls)
         report = Report(
@@ -120,7 +120,7 @@ class Shelf:
         record = writing.record_of(self._home, Slot(name, _PREDICATE), text, _SOURCE)
         return writing.remember(self._home, record).records[0]
 
-    def _known(self, record: Record) -> Known:
+    def _load(self, record: Record) -> InstalledSkill:
         named = _NAMED.search(record.text)
         if not (named and (file := self._folder / f"{named[1]}.json").exists()):
             raise VerelError(f"this machine lacks the code of {record.subject}: build or import it")
@@ -134,7 +134,9 @@ class Shelf:
                     receipt = self._receipt_of(record)
                     is_verified = self._home.book.is_verified(record)
                     path = str(receipt) if receipt.exists() else None
-                    return Known(record.subject, Skill(**skill), syscalls, is_verified, path)
+                    return InstalledSkill(
+                        record.subject, Skill(**skill), syscalls, is_verified, path
+                    )
         except (ValueError, TypeError):
             pass
         raise VerelError(f"{file} is from a later pytest-verel: upgrade")

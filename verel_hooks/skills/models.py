@@ -23,24 +23,24 @@ Name = Annotated[str, AfterValidator(_function_name)]
 Capability = Annotated[str, Field(min_length=1, max_length=1000)]
 
 
-class Strict(BaseModel):
+class StrictModel(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class Case(Strict):
+class SkillCase(StrictModel):
     args: list[JsonValue] = []
     kwargs: dict[str, JsonValue] = {}
     expected: JsonValue
 
 
-class Spec(Strict):
+class SkillSpec(StrictModel):
     name: Name
     capability: Capability
     signature_hint: str = Field("", max_length=1000)
-    cases: list[Case] = Field(min_length=1, max_length=500)
+    cases: list[SkillCase] = Field(min_length=1, max_length=500)
 
 
-class Skill(Strict):
+class Skill(StrictModel):
     version: Literal[1] = 1
     #: That of its function too.
     name: Name
@@ -52,7 +52,7 @@ class Skill(Strict):
         return digest(self.model_dump())
 
 
-def spec_of(given: Any) -> Spec:
+def spec_of(given: Any) -> SkillSpec:
     """From a JSON or TOML file, or from what one would hold."""
     label = "the skill"
     if not isinstance(given, dict):
@@ -63,7 +63,7 @@ def spec_of(given: Any) -> Spec:
         except (ValueError, RecursionError) as error:
             raise SettingsError(f"{label}: {error}") from None
     try:
-        return Spec.model_validate(given)
+        return SkillSpec.model_validate(given)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"][:3])) or "it"

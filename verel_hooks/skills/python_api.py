@@ -11,11 +11,11 @@ from pytest_verel.errors import VerelError
 from pytest_verel.messages.text import some_of
 from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.system.llm import Chat, chosen_chat
-from verel_hooks.project.open_memory import home_at
+from verel_hooks.project.open_memory import memory_environment
 from verel_hooks.skills import generate, run_cases
-from verel_hooks.skills.installed import Known, Shelf
-from verel_hooks.skills.models import Skill, Spec, spec_of
-from verel_hooks.skills.registry import Offer, Signed, registry_at
+from verel_hooks.skills.installed import InstalledSkill, InstalledSkills
+from verel_hooks.skills.models import Skill, SkillSpec, spec_of
+from verel_hooks.skills.registry import RegistryEntry, SignedSkill, registry_at
 
 _as_result = returning_results("skill")
 _PathLike = str | os.PathLike[str]
@@ -34,23 +34,23 @@ class Skills:
     def build(self, spec: _Spec) -> Result:
         """Admit a known skill that passes the cases, or else one that a model writes."""
         return generate.build(
-            self._shelf(), spec_of(spec), lambda: chosen_chat(self._chat, os.environ)
+            self._installed(), spec_of(spec), lambda: chosen_chat(self._chat, os.environ)
         )
 
     @_as_result
     def run(self, name: str, args: Sequence[Any] = (), kwargs: Mapping[str, Any] = {}) -> Result:
         """Call a verified skill, under the system calls that it earned."""
-        known = self._verified(name)
+        found = self._verified(name)
         try:
             args, kwargs = json.loads(json.dumps([list(args), dict(kwargs)], allow_nan=False))
         except (TypeError, ValueError) as error:
             raise VerelError(f"a skill takes only what JSON can hold: {error}") from None
-        return run_cases.call(known.skill, known.syscalls, args, kwargs)
+        return run_cases.call(found.skill, found.syscalls, args, kwargs)
 
     @_as_result
     def show(self, name: str) -> Result:
-        known = self._shelf().named(name)
-        return {"skill": known.data(), "source": known.skill.source}
+        found = self._installed().named(name)
+        return {"skill": found.data(), "source": found.skill.source}
 
     @_as_result
     def listing(
@@ -58,13 +58,13 @@ class Skills:
     ) -> Result:
         """The project's skills, or those of a registry."""
         if registry is None:
-            return {"skills": [known.data() for known in self._shelf().at_hand()]}
-        return {"skills": [_about(offer) for offer in _offers(registry, keys)]}
+            return {"skills": [found.data() for found in self._installed().available()]}
+        return {"skills": [_about(entry) for entry in _entries(registry, keys)]}
 
     @_as_result
     def publish(self, name: str, *, registry: _PathLike | None = None) -> Result:
         """Sign a verified skill, and add it to a registry. Its trust stays here."""
-        signed = Signed.of(self._verified(name).skill, Keyring(os.environ).identity().signer)
+        signed = SignedSkill.of(self._verified(name).skill, Keyring(os.environ).identity().signer)
         registry_at(registry, os.environ, reading=False).add(signed)
         return {"name": signed.skill.name, "digest": signed.digest, "key_id": signed.key_id}
 
@@ -79,14 +79,14 @@ class Skills:
     ) -> Result:
         """Fetch a skill by its name or digest. It is a candidate until it passes `spec`'s cases."""
         own = None if spec is None else spec_of(spec)
-        skill, shelf = _chosen(which, _offers(registry, keys)), self._shelf()
+        skill, installed = _chosen(which, _entries(registry, keys)), self._installed()
         failures: Mapping[int, str] = {}
         if own:
             tried = run_cases.try_out(skill, own.cases)
             if not (failures := tried.failures):
-                return generate.outcome("verified", shelf.admit(own, skill, tried.syscalls), {})
-        known = shelf.keep(own.name if own else skill.name, skill)
-        return generate.outcome("candidate" if known else "refused", known, failures)
+                return generate.outcome("verified", installed.admit(own, skill, tried.syscalls), {})
+        found = installed.keep(own.name if own else skill.name, skill)
+        return generate.outcome("candidate" if found else "refused", found, failures)
 
     @_as_result
     def transfer(
@@ -97,50 +97,50 @@ class Skills:
         keys: Iterable[_PathLike] = (),
     ) -> Result:
         """How many of a registry's skills pass our own cases of the same name. None is admitted."""
-        own: dict[str, Spec] = {spec.name: spec for spec in map(spec_of, specs)}
-        offers = sorted(_offers(registry, keys), key=lambda offer: offer.skill is not None)
+        own: dict[str, SkillSpec] = {spec.name: spec for spec in map(spec_of, specs)}
+        entries = sorted(_entries(registry, keys), key=lambda entry: entry.skill is not None)
         rows = []
-        for offer in {offer.digest: offer for offer in offers}.values():
-            outcome, failures = "untested" if offer.skill else "refused", {}
-            if offer.skill and (spec := own.get(offer.skill.name)):
-                failures = dict(run_cases.try_out(offer.skill, spec.cases).failures)
+        for entry in {entry.digest: entry for entry in entries}.values():
+            outcome, failures = "untested" if entry.skill else "refused", {}
+            if entry.skill and (spec := own.get(entry.skill.name)):
+                failures = dict(run_cases.try_out(entry.skill, spec.cases).failures)
                 outcome = "failed" if failures else "survived"
-            rows.append(_about(offer) | {"outcome": outcome, "failures": generate.listed(failures)})
+            rows.append(_about(entry) | {"outcome": outcome, "failures": generate.listed(failures)})
         survived, failed = (
             sum(r["outcome"] == word for r in rows) for word in ("survived", "failed")
         )
         rate = survived / (survived + failed) if survived + failed else None
         return {"tried": survived + failed, "survived": survived, "rate": rate, "skills": rows}
 
-    def _shelf(self) -> Shelf:
-        return Shelf(home_at(self._repo))
+    def _installed(self) -> InstalledSkills:
+        return InstalledSkills(memory_environment(self._repo))
 
-    def _verified(self, name: str) -> Known:
-        if not (known := self._shelf().named(name)).is_verified:
+    def _verified(self, name: str) -> InstalledSkill:
+        if not (found := self._installed().named(name)).is_verified:
             raise VerelError(
                 f"{name} is a candidate. Give it cases of your own: `verel skill build`"
             )
-        return known
+        return found
 
 
-def _offers(registry: _PathLike | None, keys: Iterable[_PathLike]) -> list[Offer]:
+def _entries(registry: _PathLike | None, keys: Iterable[_PathLike]) -> list[RegistryEntry]:
     trust = Keyring(os.environ).trust(map(Path, keys))
     entries = registry_at(registry, os.environ, reading=True).entries()
-    return [Offer.of(file, text, trust) for file, text in entries.items()]
+    return [RegistryEntry.of(file, text, trust) for file, text in entries.items()]
 
 
-def _about(offer: Offer) -> Result:
-    capability = offer.skill and offer.skill.capability
-    return {key: value for key, value in vars(offer).items() if key != "skill"} | {
+def _about(entry: RegistryEntry) -> Result:
+    capability = entry.skill and entry.skill.capability
+    return {key: value for key, value in vars(entry).items() if key != "skill"} | {
         "capability": capability
     }
 
 
-def _chosen(which: str, offers: Sequence[Offer]) -> Skill:
+def _chosen(which: str, entries: Sequence[RegistryEntry]) -> Skill:
     start = which.removeprefix("sha256:")
     is_digest = len(start) >= _SHORTEST_DIGEST
-    named = [o for o in offers if o.name == which or (is_digest and o.digest.startswith(start))]
-    sound = {offer.digest[:12]: offer.skill for offer in named if offer.skill}
+    named = [o for o in entries if o.name == which or (is_digest and o.digest.startswith(start))]
+    sound = {entry.digest[:12]: entry.skill for entry in named if entry.skill}
     if len(sound) > 1:
         raise VerelError(f"there are several: give one's digest, of {some_of(sound)}")
     if not sound:

@@ -19,7 +19,7 @@ from pytest_verel.system import limits
 from pytest_verel.system.files import write_atomically
 from pytest_verel.system.http_client import Server
 from pytest_verel.system.paths import typed
-from verel_hooks.skills.models import Skill, Strict
+from verel_hooks.skills.models import Skill, StrictModel
 
 VARIABLE = "VEREL_REGISTRY"
 _KIND = "application/vnd.pytest-verel.skill+json"
@@ -29,7 +29,7 @@ class TamperedError(VerelError):
     pass
 
 
-class Signed(Strict):
+class SignedSkill(StrictModel):
     version: Literal[1]
     digest: str = Field(pattern=r"^[0-9a-f]{64}$")
     skill: Skill
@@ -40,7 +40,7 @@ class Signed(Strict):
     signature: str
 
     @classmethod
-    def of(cls, skill: Skill, signer: Signer) -> "Signed":
+    def of(cls, skill: Skill, signer: Signer) -> "SignedSkill":
         if not isinstance(signer, PrivateKey):
             raise VerelError("publishing needs a key that others can check, not a shared secret")
         fields = {"digest": skill.digest, "skill": skill.model_dump()}
@@ -63,7 +63,7 @@ class Signed(Strict):
 
 
 @dataclass(frozen=True)
-class Folder:
+class FolderRegistry:
     path: Path
 
     def entries(self) -> dict[str, str]:
@@ -73,7 +73,7 @@ class Folder:
             file.name: limits.SETTINGS.read(file).decode("utf-8-sig", "replace") for file in files
         }
 
-    def add(self, signed: Signed) -> None:
+    def add(self, signed: SignedSkill) -> None:
         """A file for each signer, so that nobody can take a skill's place by being first."""
         signed.checked()
         self.path.mkdir(parents=True, exist_ok=True)
@@ -82,7 +82,7 @@ class Folder:
 
 
 @dataclass(frozen=True)
-class Remote:
+class RemoteRegistry:
     server: Server
 
     def entries(self) -> dict[str, str]:
@@ -91,22 +91,24 @@ class Remote:
             raise StoreError(f"{self.server.address} is not `verel serve`")
         return {name: str(text) for name, text in listed.items()}
 
-    def add(self, signed: Signed) -> None:
+    def add(self, signed: SignedSkill) -> None:
         self.server.call("skills/add", signed.model_dump())
 
 
-def registry_at(where: object, environ: Mapping[str, str], *, reading: bool) -> Folder | Remote:
+def registry_at(
+    where: object, environ: Mapping[str, str], *, reading: bool
+) -> FolderRegistry | RemoteRegistry:
     if not (where := str(where or environ.get(VARIABLE, "")).strip()):
         raise SettingsError(f"name a registry, a folder or a URL, with --registry or {VARIABLE}")
     if "://" in where:
-        return Remote(Server(where, environ.get(TOKEN, "").strip()))
+        return RemoteRegistry(Server(where, environ.get(TOKEN, "").strip()))
     if reading and not typed(where).is_dir():
         raise SettingsError(f"there is no registry at {where}")
-    return Folder(typed(where))
+    return FolderRegistry(typed(where))
 
 
 @dataclass(frozen=True)
-class Offer:
+class RegistryEntry:
     """One file of a registry. It has a `skill` only if a trusted key signed just that."""
 
     digest: str
@@ -116,10 +118,10 @@ class Offer:
     flaw: str | None = None
 
     @classmethod
-    def of(cls, file: str, text: str, trust: Trust) -> "Offer":
+    def of(cls, file: str, text: str, trust: Trust) -> "RegistryEntry":
         address = file.partition(".")[0]
         try:
-            signed = Signed.model_validate_json(text)
+            signed = SignedSkill.model_validate_json(text)
         except ValidationError:
             return cls(address, flaw="it is damaged, tampered with, or from a later version")
         try:

@@ -17,7 +17,7 @@ from pytest_verel.execution.sandbox.limits import Finished
 from pytest_verel.execution.sandbox.running import Sandbox
 from pytest_verel.execution.sandbox.settings import SandboxTerms
 from pytest_verel.messages.text import clip
-from verel_hooks.skills.models import Case, Skill
+from verel_hooks.skills.models import Skill, SkillCase
 
 _TERMS = SandboxTerms(seconds=30, memory=1024, processes=16)
 _INSIDE = resources.files(__package__).joinpath("sandbox_script.py").read_text("utf-8")
@@ -28,7 +28,7 @@ _MEMORY = {"brk", "mmap", "munmap", "mremap", "madvise", "mprotect"}
 
 
 @dataclass(frozen=True)
-class Trial:
+class CaseResults:
     #: Why, by the number of each case that failed.
     failures: Mapping[int, str]
     syscalls: Sequence[str] = field(default_factory=list)
@@ -39,34 +39,34 @@ def check_sandbox() -> None:
     Sandbox.bare(_TERMS).tracer()
 
 
-def try_out(skill: Skill, cases: Sequence[Case], earned: Sequence[str] = ()) -> Trial:
+def try_out(skill: Skill, cases: Sequence[SkillCase], earned: Sequence[str] = ()) -> CaseResults:
     """`earned` are the system calls that it has needed for other cases."""
     sandbox, plain = Sandbox.bare(_TERMS), [case.model_dump() for case in cases]
-    tested = _answers(sandbox.run(_TESTING, given=_order(skill, cases=plain)), len(cases))
+    tested = _answers(sandbox.run(_TESTING, given=_request(skill, cases=plain)), len(cases))
     if failures := {n: _said(failure) for n, failure in enumerate(tested) if failure is not None}:
-        return Trial(failures)
-    order = _order(skill, calls=[case.model_dump(exclude={"expected"}) for case in cases])
-    finished, learned = sandbox.learn(_CALLING, given=order)
+        return CaseResults(failures)
+    request = _request(skill, calls=[case.model_dump(exclude={"expected"}) for case in cases])
+    finished, learned = sandbox.learn(_CALLING, given=request)
     syscalls = sorted(learned.union(_MEMORY, earned))
     failures = _compared(finished, cases)
     failures = failures or _compared(
-        Sandbox.bare(_TERMS, syscalls).run(_CALLING, given=order), cases
+        Sandbox.bare(_TERMS, syscalls).run(_CALLING, given=request), cases
     )
-    return Trial(failures, syscalls)
+    return CaseResults(failures, syscalls)
 
 
 def call(
     skill: Skill, syscalls: Sequence[str], args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Its `result`, or else what it `raised`."""
-    order = _order(skill, calls=[{"args": args, "kwargs": kwargs}])
-    (answer,) = _answers(Sandbox.bare(_TERMS, syscalls).run(_CALLING, given=order), 1)
+    request = _request(skill, calls=[{"args": args, "kwargs": kwargs}])
+    (answer,) = _answers(Sandbox.bare(_TERMS, syscalls).run(_CALLING, given=request), 1)
     if isinstance(answer, dict) and "result" in answer:
         return {"result": answer["result"], "raised": None}
     return {"result": None, "raised": _said(answer)}
 
 
-def _order(skill: Skill, **work: object) -> bytes:
+def _request(skill: Skill, **work: object) -> bytes:
     return json.dumps({"name": skill.name, "source": skill.source, **work}).encode()
 
 
@@ -79,16 +79,16 @@ def _answers(finished: Finished, number: int) -> list[Any]:
     return [f"it gave no answer, and {ending}"] * number
 
 
-def _compared(finished: Finished, cases: Sequence[Case]) -> dict[int, str]:
+def _compared(finished: Finished, cases: Sequence[SkillCase]) -> dict[int, str]:
     answers = enumerate(zip(_answers(finished, len(cases)), cases, strict=True))
     return {
         n: _said(answer)
         for n, (answer, case) in answers
-        if _spelt(answer) != _spelt({"result": case.expected})
+        if _as_json(answer) != _as_json({"result": case.expected})
     }
 
 
-def _spelt(value: object) -> str:
+def _as_json(value: object) -> str:
     """1 and 1.0 are one number, and neither is `true`."""
 
     def number(text: str) -> float:

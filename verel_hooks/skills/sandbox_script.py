@@ -19,23 +19,23 @@ def test_case(case):
 """
 
 
-def _load(order: dict[str, Any]) -> Callable[..., Any]:
+def _load(request: dict[str, Any]) -> Callable[..., Any]:
     module: dict[str, Any] = {"__name__": "__main__.skill"}
     sys.modules[module["__name__"]] = sys.modules[__name__]  # where `dataclass` looks for it
-    exec(compile(order["source"], "skill.py", "exec"), module)  # nosec B102
-    function: Callable[..., Any] = module[order["name"]]
+    exec(compile(request["source"], "skill.py", "exec"), module)  # nosec B102
+    function: Callable[..., Any] = module[request["name"]]
     return function
 
 
-def _answer(order: dict[str, Any], call: dict[str, Any]) -> dict[str, Any]:
+def _answer(request: dict[str, Any], call: dict[str, Any]) -> dict[str, Any]:
     try:
-        result = _load(order)(*call["args"], **call["kwargs"])
+        result = _load(request)(*call["args"], **call["kwargs"])
         return {"result": json.loads(json.dumps(result, allow_nan=False))}
     except BaseException as error:
         return {"raised": f"{type(error).__name__}: {error}"[:1000]}
 
 
-def _test(order: dict[str, Any]) -> list[str | None]:
+def _test(request: dict[str, Any]) -> list[str | None]:
     """For each item, why it failed."""
     import builtins
 
@@ -49,7 +49,7 @@ def _test(order: dict[str, Any]) -> list[str | None]:
                 said = call.excinfo and f"{call.excinfo.typename}: {call.excinfo.value}"
                 failures.append(said and said.partition("\n")[0])
 
-    vars(builtins).update(CASES=order["cases"], skill=lambda: _load(order))
+    vars(builtins).update(CASES=request["cases"], skill=lambda: _load(request))
     with open("test_skill.py", "w") as file:  # noqa: PTH123
         file.write(_TEST)
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
@@ -58,9 +58,11 @@ def _test(order: dict[str, Any]) -> list[str | None]:
 
 
 def main() -> None:
-    order, out = json.loads(sys.stdin.read()), os.dup(1)
+    request, out = json.loads(sys.stdin.read()), os.dup(1)
     os.dup2(2, 1)  # what the skill prints is no answer
-    answers = _test(order) if "cases" in order else [_answer(order, c) for c in order["calls"]]
+    answers = (
+        _test(request) if "cases" in request else [_answer(request, c) for c in request["calls"]]
+    )
     with os.fdopen(out, "w") as file:
         json.dump(answers, file)
     os._exit(0)

@@ -20,10 +20,10 @@ from pytest_verel.memory.records import LONGEST_NAME
 from pytest_verel.memory.stores.protocol import Commit
 from pytest_verel.messages.text import clip
 from verel_hooks.servers.http import tokens
-from verel_hooks.servers.http.scoped_store import GuardedStore
-from verel_hooks.servers.mcp.access import GRANT, Served
+from verel_hooks.servers.http.scoped_store import ScopedStore
+from verel_hooks.servers.mcp.access import GRANT, HttpMode
 from verel_hooks.servers.mcp.server import server_for
-from verel_hooks.skills.registry import Folder, Signed
+from verel_hooks.skills.registry import FolderRegistry, SignedSkill
 
 _Hex = Annotated[str, Field(pattern=r"^([0-9a-f]{2}){1,32}$")]
 _Count = Annotated[int, Field(ge=1, lt=2**62)]
@@ -31,7 +31,7 @@ _STATUSES: Mapping[type[Exception], int] = {ForbiddenError: 403, StoreError: 503
 _ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
 
 
-class _Question(BaseModel):
+class _MemoryQuery(BaseModel):
     scope: str = Field("", max_length=LONGEST_NAME, pattern=r"^[^\x00]*$")
     labels: list[_Hex] | None = None
     ids: list[_Hex] = []
@@ -40,7 +40,7 @@ class _Question(BaseModel):
     commit: Commit = Commit(0, "")
 
 
-_MEMORY: Mapping[str, Callable[[GuardedStore, _Question], object]] = {
+_MEMORY: Mapping[str, Callable[[ScopedStore, _MemoryQuery], object]] = {
     "scopes": lambda store, asked: store.scopes(),
     "find": lambda store, asked: store.find(asked.scope, asked.labels, asked.limit),
     "journal": lambda store, asked: store.journal(asked.scope, asked.start),
@@ -51,12 +51,15 @@ _MEMORY: Mapping[str, Callable[[GuardedStore, _Question], object]] = {
 
 
 def application(
-    home: MemoryEnvironment, roots: Sequence[Path], registry: Folder | None, largest_body: int
+    home: MemoryEnvironment,
+    roots: Sequence[Path],
+    registry: FolderRegistry | None,
+    largest_body: int,
 ) -> ASGIApp:
     """Only with `roots` does MCP offer the tools that run a project's code."""
     assert home.checkout
     app = server_for(
-        roots or [home.checkout.folder], Served(home, grades=bool(roots))
+        roots or [home.checkout.folder], HttpMode(home, grades=bool(roots))
     ).streamable_http_app(
         stateless_http=True,  # so that each call is judged by its own token
         max_request_body_size=largest_body,
@@ -67,7 +70,7 @@ def application(
     def memory(grant: tokens.Grant, action: str, body: bytes) -> object:
         if action not in _MEMORY:
             raise VerelError(f"there is no action {action!r:.80}")
-        return _MEMORY[action](GuardedStore(grant, home), _Question.model_validate_json(body))
+        return _MEMORY[action](ScopedStore(grant, home), _MemoryQuery.model_validate_json(body))
 
     app.router.routes.append(_route("/v1/memory/{action}", memory, largest_body))
     app.router.routes.append(
@@ -76,7 +79,9 @@ def application(
     return _authenticating(app)
 
 
-def _skills(registry: Folder | None, grant: tokens.Grant, action: str, body: bytes) -> object:
+def _skills(
+    registry: FolderRegistry | None, grant: tokens.Grant, action: str, body: bytes
+) -> object:
     grant.require("skills", write=action != "list")
     if registry is None:
         raise VerelError("this server has no registry: start it with --registry")
@@ -84,7 +89,7 @@ def _skills(registry: Folder | None, grant: tokens.Grant, action: str, body: byt
         return registry.entries()
     if action != "add":
         raise VerelError(f"there is no action {action!r:.80}")
-    registry.add(Signed.model_validate_json(body))
+    registry.add(SignedSkill.model_validate_json(body))
     return None
 
 

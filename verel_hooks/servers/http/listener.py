@@ -13,16 +13,16 @@ import uvicorn
 from pytest_verel.errors import VerelError
 from pytest_verel.memory.stores.remote import RemoteStore
 from verel_hooks.project.errors import existing
-from verel_hooks.project.open_memory import home_at
+from verel_hooks.project.open_memory import memory_environment
 from verel_hooks.servers.http import tokens
 from verel_hooks.servers.http.app import application
-from verel_hooks.skills.registry import Folder
+from verel_hooks.skills.registry import FolderRegistry
 
 _GRACE_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Terms:
+class ServerOptions:
     repo: Path
     host: str
     port: int
@@ -32,35 +32,35 @@ class Terms:
     registry: Path | None
 
 
-def serve(terms: Terms) -> str:
-    book = (home := home_at(terms.repo)).book
+def serve(options: ServerOptions) -> str:
+    book = (home := memory_environment(options.repo)).book
     if isinstance(book.store, RemoteStore):
         raise VerelError(
             "the server needs a store of its own, and VEREL_MEMORY_BACKEND is `remote`"
         )
     if not tokens.grants():
         raise VerelError(f"make a token first: verel token new NAME --scope '{book.scope}' --write")
-    if terms.max_body < 1:
+    if options.max_body < 1:
         raise VerelError("--max-body must be positive")
     book.head()  # a store that cannot be reached says so now
-    roots = [existing(root).resolve() for root in terms.root]
-    registry = Folder(terms.registry.absolute()) if terms.registry else None
+    roots = [existing(root).resolve() for root in options.root]
+    registry = FolderRegistry(options.registry.absolute()) if options.registry else None
     config = uvicorn.Config(
-        application(home, roots, registry, terms.max_body),
+        application(home, roots, registry, options.max_body),
         interface="asgi3",
         ws="none",
         log_level="warning",
         server_header=False,
-        ssl_certfile=terms.certificate,
+        ssl_certfile=options.certificate,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
     try:
         config.load()
     except OSError as error:
         raise VerelError(
-            f"{terms.certificate} must hold a certificate and its key: {error}"
+            f"{options.certificate} must hold a certificate and its key: {error}"
         ) from None
-    with _listener(terms) as listener:
+    with _listener(options) as listener:
         host, port = listener.getsockname()[:2]
         url = f"http{'s' * config.is_ssl}://{f'[{host}]' if ':' in host else host}:{port}"
         if not (config.is_ssl or ip_address(host).is_loopback):
@@ -74,9 +74,9 @@ def serve(terms: Terms) -> str:
     return url
 
 
-def _listener(terms: Terms) -> socket.socket:
-    family = socket.AF_INET6 if ":" in terms.host else socket.AF_INET
+def _listener(options: ServerOptions) -> socket.socket:
+    family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
     try:
-        return socket.create_server((terms.host or "127.0.0.1", terms.port), family=family)
+        return socket.create_server((options.host or "127.0.0.1", options.port), family=family)
     except (OSError, OverflowError, TypeError) as error:
-        raise VerelError(f"cannot listen on {terms.host}:{terms.port}: {error}") from None
+        raise VerelError(f"cannot listen on {options.host}:{options.port}: {error}") from None

@@ -28,7 +28,7 @@ _OPINIONS = ("supporters", "doubters", "rivals", "evidence", "counterexamples")
 
 
 @dataclass(frozen=True)
-class GuardedStore:
+class ScopedStore:
     grant: Grant
     #: The served project's memory, whose declared slots hold in its scope.
     home: MemoryEnvironment
@@ -102,11 +102,13 @@ def _check(book: ScopeWriter, head: Entry | None, commit: Commit, slots: Slots) 
     live = Counter(slot_of(r).keys[0] for r in after if r.slot and r.status is Status.LIVE)
     if max(live.values(), default=0) > 1:
         raise VerelError("the change would leave a slot with two live values")
-    is_grave = any(_is_grave(before.get(name), new, slot_of(new)) for name, new in records.items())
-    _check_signature(book, entry, must_be_trusted=is_grave or bool(commit.removed))
+    needs_trust = any(
+        _needs_trust(before.get(name), new, slot_of(new)) for name, new in records.items()
+    )
+    _check_signature(book, entry, must_be_trusted=needs_trust or bool(commit.removed))
 
 
-def _is_grave(old: Record | None, new: Record, slot: Slot) -> bool:
+def _needs_trust(old: Record | None, new: Record, slot: Slot) -> bool:
     if old is None:
         return bool(new.proof or (slot.confirm and new.expires))
     if not (old.proof or (slot.confirm and old.slot) or old.status is Status.FLAGGED):

@@ -11,8 +11,8 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pytest_verel.errors import ForbiddenError, VerelError
 from pytest_verel.memory.environment import MemoryEnvironment
 from pytest_verel.memory.library import Memory
-from verel_hooks.project.open_memory import home_at, memory_at
-from verel_hooks.servers.http.scoped_store import GuardedStore
+from verel_hooks.project.open_memory import memory_at, memory_environment
+from verel_hooks.servers.http.scoped_store import ScopedStore
 from verel_hooks.servers.http.tokens import Grant
 from verel_hooks.servers.mcp.tool_calls import project_in
 
@@ -22,7 +22,7 @@ MEMORY_TOOLS = ("verel_remember", "verel_recall", "verel_history", "verel_forget
 
 
 @dataclass(frozen=True)
-class Served:
+class HttpMode:
     home: MemoryEnvironment
     #: Whether there are other tools than those of memory.
     grades: bool
@@ -31,30 +31,30 @@ class Served:
 @dataclass(frozen=True)
 class Access:
     roots: Sequence[Path]
-    served: Served | None
+    http: HttpMode | None
 
     def memory(self, context: Any, repo: str, scope: str | None) -> Memory:
         folder = project_in(repo, self.roots)
-        if self.served is None:
+        if self.http is None:
             if scope not in (None, _scope_of(folder)):
                 raise ToolError("another scope can be named only over HTTP, with a token for it")
             return memory_at(folder, None, None, None)
         grant = _grant_in(context)
         if scope is None and not grant.covers(_scope_of(folder)):
             scope = next((each for each in grant.scopes if not each.endswith("*")), None)
-        return memory_at(folder, scope, GuardedStore(grant, self.served.home), None)
+        return memory_at(folder, scope, ScopedStore(grant, self.http.home), None)
 
     def source(self, context: Any) -> str:
         """Not the caller's to choose, or it could corroborate itself."""
-        return _grant_in(context).name if self.served else "mcp"
+        return _grant_in(context).name if self.http else "mcp"
 
 
-class GuardedServer(MCPServer):
+class AuthorizingServer(MCPServer):
     access: Access
 
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
         """Running a project's code takes a token that may write to that project's scope."""
-        if self.access.served and name not in MEMORY_TOOLS:
+        if self.access.http and name not in MEMORY_TOOLS:
             repo = arguments.get("repo", ".")
             if not isinstance(repo, str):
                 raise ToolError("`repo` must be a string")
@@ -73,6 +73,6 @@ def _grant_in(context: Any) -> Grant:
 
 def _scope_of(folder: Path) -> str:
     try:
-        return home_at(folder).book.scope
+        return memory_environment(folder).book.scope
     except (VerelError, OSError) as error:
         raise ToolError(str(error)) from None

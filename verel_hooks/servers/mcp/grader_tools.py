@@ -20,14 +20,14 @@ from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.receipts.names import DEFAULT_FOLDER, HTML, screenshot
 from pytest_verel.system.tickets import Ticket
 from verel_hooks.gate import single_grader, verdicts
-from verel_hooks.gate.infrastructure import spelt
+from verel_hooks.gate.infrastructure import project_path
 from verel_hooks.gate.pytest_process import Watch
 from verel_hooks.servers.mcp.replies import (
     MOST_FINDINGS,
-    Examination,
-    Finding,
-    Observation,
-    Percept,
+    FindingReply,
+    GraderReply,
+    SightFinding,
+    SightReply,
 )
 from verel_hooks.servers.mcp.tool_calls import Base, Repo, confined, project_in, watched
 
@@ -50,20 +50,20 @@ def _add_tools_of_intent(server: MCPServer, roots: Sequence[Path]) -> None:
         ticket: Annotated[str, Field(description="The ticket's own text, not your summary of it.")],
         repo: Repo = ".",
         base: Base = None,
-    ) -> Examination:
+    ) -> GraderReply:
         """Have a model turn a ticket's criteria into checks, and run those in the sandbox."""
-        request = single_grader.Request("spec", project_in(repo, roots), base)
-        return await _examine(replace(request, ticket=lambda: Ticket.of(ticket)), context)
+        options = single_grader.GraderOptions("spec", project_in(repo, roots), base)
+        return await _run_grader(replace(options, ticket=lambda: Ticket.of(ticket)), context)
 
     @server.tool(title="Check the project's invariants", annotations=_ASKING)
     async def verel_invariants(
         context: Context,
         repo: Repo = ".",
         rules: Annotated[list[str] | None, Field(description="Default: the project's.")] = None,
-    ) -> Examination:
+    ) -> GraderReply:
         """Search for the smallest input that breaks each business rule, in the sandbox."""
-        request = single_grader.Request("invariants", project_in(repo, roots), rules=rules)
-        return await _examine(request, context)
+        options = single_grader.GraderOptions("invariants", project_in(repo, roots), rules=rules)
+        return await _run_grader(options, context)
 
     @server.tool(title="Ask for a second opinion", annotations=_ASKING)
     async def verel_review(
@@ -71,10 +71,10 @@ def _add_tools_of_intent(server: MCPServer, roots: Sequence[Path]) -> None:
         repo: Repo = ".",
         base: Base = None,
         focus: Annotated[str, Field(description="What to look at above all.")] = "",
-    ) -> Examination:
+    ) -> GraderReply:
         """Have a second model read the change. It gives one finding or none, and only advises."""
-        request = single_grader.Request("review", project_in(repo, roots), base, focus=focus)
-        return await _examine(request, context)
+        options = single_grader.GraderOptions("review", project_in(repo, roots), base, focus=focus)
+        return await _run_grader(options, context)
 
 
 def _add_static_tools(server: MCPServer, roots: Sequence[Path]) -> None:
@@ -84,11 +84,12 @@ def _add_static_tools(server: MCPServer, roots: Sequence[Path]) -> None:
         repo: Repo = ".",
         base: Base = None,
         complexity_budget: Annotated[int | None, Field(ge=1, description="Default: 12.")] = None,
-    ) -> Examination:
+    ) -> GraderReply:
         """Find functions that the change made too complex, and new names that nothing uses."""
         terms = {"budget": complexity_budget} if complexity_budget else {}
-        return await _examine(
-            single_grader.Request("smell", project_in(repo, roots), base, terms=terms), context
+        return await _run_grader(
+            single_grader.GraderOptions("smell", project_in(repo, roots), base, terms=terms),
+            context,
         )
 
     @server.tool(title="Check infrastructure", annotations=_READING)
@@ -97,15 +98,15 @@ def _add_static_tools(server: MCPServer, roots: Sequence[Path]) -> None:
         repo: Repo = ".",
         plan: Annotated[str | None, Field(description="The JSON of a Terraform plan.")] = None,
         manifests: Annotated[str | None, Field(description="A file or folder of them.")] = None,
-    ) -> Examination:
+    ) -> GraderReply:
         """Find dangerous permissions in a plan or in Kubernetes manifests, before apply."""
         folder = project_in(repo, roots)
         terms = {
-            key: [spelt(confined(folder / path, roots), folder, folder)] if path else []
+            key: [project_path(confined(folder / path, roots), folder, folder)] if path else []
             for key, path in {"plans": plan, "manifests": manifests}.items()
             if plan or manifests
         }
-        return await _examine(single_grader.Request("iac", folder, terms=terms), context)
+        return await _run_grader(single_grader.GraderOptions("iac", folder, terms=terms), context)
 
 
 def _add_sight(server: MCPServer, roots: Sequence[Path]) -> None:
@@ -121,33 +122,35 @@ def _add_sight(server: MCPServer, roots: Sequence[Path]) -> None:
         allow_local: Annotated[
             bool, Field(strict=True, description="Only true lets it reach local or private hosts.")
         ] = False,
-    ) -> Percept:
+    ) -> SightReply:
         """Find overflow, clipping, low contrast, broken images and console errors."""
         if not is_url(url):
             raise ToolError("only an http or https URL can be looked at")
         page = {"url": url, "expect": expect or [], "intent": intent, "watch": watch}
         page |= {"viewports": [viewport]} if viewport else {}
         folder = project_in(repo, roots)
-        request = single_grader.Request(
+        options = single_grader.GraderOptions(
             "sight", folder, public_only=not allow_local, terms={"pages": [page]}
         )
-        return Percept(
-            **await watched(partial(_perceive, request), "starting the browser", context)
+        return SightReply(
+            **await watched(partial(_run_sight, options), "starting the browser", context)
         )
 
 
-def _perceive(request: single_grader.Request, watch: Watch) -> dict[str, Any]:
+def _run_sight(options: single_grader.GraderOptions, watch: Watch) -> dict[str, Any]:
     """Its artifacts have a folder of their own, so that the gate's last receipt stands."""
-    artifacts = Artifacts(request.repo / DEFAULT_FOLDER / "sight")
+    artifacts = Artifacts(options.repo / DEFAULT_FOLDER / "sight")
     try:
         outcome = (
-            single_grader.Solo(replace(request, watch=lambda: watch(""))).gate(artifacts).outcome
+            single_grader.SingleGrader(replace(options, watch=lambda: watch("")))
+            .gate(artifacts)
+            .outcome
         )
     except (VerelError, OSError) as error:
         return {"error": str(error)}
     report = outcome.result.reports[0]
     observations = [
-        Observation(
+        SightFinding(
             **asdict(verdicts.Finding.of(report.name, issue.model_dump(mode="json"))),
             area=issue.box.area if issue.box else None,
             precise=issue.confidence is not Confidence.LOW and issue.rule != "intent",
@@ -166,21 +169,21 @@ def _perceive(request: single_grader.Request, watch: Watch) -> dict[str, Any]:
     }
 
 
-async def _examine(request: single_grader.Request, context: Context) -> Examination:
+async def _run_grader(options: single_grader.GraderOptions, context: Context) -> GraderReply:
     result = await watched(
-        lambda watch: single_grader.examine(replace(request, watch=lambda: watch(""))),
-        f"running {request.grader}",
+        lambda watch: single_grader.run_grader(replace(options, watch=lambda: watch(""))),
+        f"running {options.grader}",
         context,
     )
     gravest_first = sorted(
         (i for i in result["issues"] if i["new"]), key=lambda issue: issue["severity"] != "error"
     )
     findings = [
-        verdicts.Finding.of(request.grader, issue | _NO_ACTION.get(issue["severity"], {}))
+        verdicts.Finding.of(options.grader, issue | _NO_ACTION.get(issue["severity"], {}))
         for issue in gravest_first
     ]
-    return Examination(
+    return GraderReply(
         **{name: result[name] for name in ("verdict", "complete", "summary", "notes")},
-        findings=[Finding.model_validate(asdict(each)) for each in findings[:MOST_FINDINGS]],
+        findings=[FindingReply.model_validate(asdict(each)) for each in findings[:MOST_FINDINGS]],
         omitted=len(findings[MOST_FINDINGS:]),
     )

@@ -17,12 +17,12 @@ from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT, REPORT
 from verel_hooks import api
 from verel_hooks.gate import check, verdicts
 from verel_hooks.servers.mcp import grader_tools, memory_tools, skill_tools
-from verel_hooks.servers.mcp.access import Access, GuardedServer, Served
+from verel_hooks.servers.mcp.access import Access, AuthorizingServer, HttpMode
 from verel_hooks.servers.mcp.replies import (
     MOST_FINDINGS,
-    Finding,
-    Verdict,
-    Verification,
+    FindingReply,
+    GateReply,
+    VerifyReply,
 )
 from verel_hooks.servers.mcp.tool_calls import (
     Base,
@@ -46,13 +46,13 @@ _GATING = ToolAnnotations(
 )
 
 
-def server_for(roots: Sequence[Path], served: Served | None = None) -> MCPServer:
-    grades = served is None or served.grades
+def server_for(roots: Sequence[Path], http: HttpMode | None = None) -> MCPServer:
+    grades = http is None or http.grades
     instructions = f"{_ABOUT_THE_GATE} {_ABOUT_MEMORY}" if grades else _ABOUT_MEMORY
-    server = GuardedServer(
+    server = AuthorizingServer(
         "verel", instructions=instructions, version=__version__, log_level="WARNING"
     )
-    server.access = Access(roots, served)
+    server.access = Access(roots, http)
     if grades:
         _add_gate(server, roots)
         grader_tools.add_tools(server, roots)
@@ -65,14 +65,14 @@ def _add_gate(server: MCPServer, roots: Sequence[Path]) -> None:
     @server.tool(title="Run the gate", annotations=_GATING)
     async def verel_gate(
         context: Context, repo: Repo = ".", stage: Stage | None = None, base: Base = None
-    ) -> Verdict:
+    ) -> GateReply:
         """Grade the working tree: tests, lint, types, security, and whether tests were weakened."""
         return await _gate(project_in(repo, roots), stage, base, context)
 
     @server.tool(title="Run the gate as CI will", annotations=_GATING)
     async def verel_ci_check(
         context: Context, repo: Repo = ".", stage: Stage = "pre-merge", base: Base = None
-    ) -> Verdict:
+    ) -> GateReply:
         """Grade the working tree as before a merge. It adds mutation testing, and is slower."""
         return await _gate(project_in(repo, roots), stage, base, context)
 
@@ -84,28 +84,28 @@ def _add_gate(server: MCPServer, roots: Sequence[Path]) -> None:
         repo: Repo = ".",
         receipt: Annotated[str | None, Field(description="Its path. Default: the latest.")] = None,
         stage: Annotated[Stage | None, Field(description="The least that must have run.")] = None,
-    ) -> Verification:
+    ) -> VerifyReply:
         """Check that a signed receipt vouches for the files as they are now. Nothing is run."""
         folder = project_in(repo, roots)
         file = confined(folder / (receipt or f"{DEFAULT_FOLDER}/{RECEIPT}"), roots)
         answer = or_raise(api.verify(receipt and file, repo=folder, stage=stage))
-        return Verification.model_validate(answer | {"reason": clip(answer["reason"], 1000)})
+        return VerifyReply.model_validate(answer | {"reason": clip(answer["reason"], 1000)})
 
 
-async def _gate(folder: Path, stage: str | None, base: str | None, context: Context) -> Verdict:
+async def _gate(folder: Path, stage: str | None, base: str | None, context: Context) -> GateReply:
     flags = [*check.gate_flags(stage, base), f"--verel-dir={folder / DEFAULT_FOLDER}"]
     report = await watched(partial(check.check, folder, flags, None), "starting pytest", context)
     return _summary(report, folder / DEFAULT_FOLDER)
 
 
-def _summary(report: verdicts.Report, artifacts: Path) -> Verdict:
+def _summary(report: verdicts.Report, artifacts: Path) -> GateReply:
     findings = verdicts.failures(report) or verdicts.warnings(report)
     shown = verdicts.first_of_each(findings, MOST_FINDINGS)
-    return Verdict(
+    return GateReply(
         passed=verdicts.lets_through(report),
         **{name: report[name] for name in ("verdict", "complete", "stage", "base")},
         reasons=[clip(reason, 300) for reason in report["reasons"][:MOST_FINDINGS]],
-        findings=[Finding.model_validate(asdict(finding)) for finding in shown],
+        findings=[FindingReply.model_validate(asdict(finding)) for finding in shown],
         omitted=len(findings) - len(shown),
         report=str(artifacts / REPORT),
         receipt=str(artifacts / RECEIPT) if (artifacts / RECEIPT).exists() else None,
