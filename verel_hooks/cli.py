@@ -11,6 +11,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from pytest_verel import __version__
+from pytest_verel.errors import VerelError
 from verel_hooks.commands._common import Exit, Reply, add_json, printable
 
 #: Each is a module of `verel_hooks.commands`.
@@ -34,7 +35,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         reply: Reply = options.execute(options)
     except KeyboardInterrupt:
-        reply = Reply(Exit.ERROR, {"error": "interrupted"}, "interrupted")
+        reply = Reply.of({"error": "interrupted"})
+    except VerelError as error:
+        reply = Reply.of({"error": str(error)})
     try:
         _show(reply, as_json=options.json)
         sys.stdout.flush()
@@ -87,8 +90,8 @@ def _parser(kind: type[argparse.ArgumentParser], names: Sequence[str]) -> argpar
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name in names:
         command = import_module(f"verel_hooks.commands.{name}")
-        subparser = commands.add_parser(name, help=command.SUMMARY, description=command.SUMMARY)
-        subparser.set_defaults(execute=command.run)
+        subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        subparser.set_defaults(execute=getattr(command, "run", None))  # or else each action's
         add_json(subparser)
         command.add_arguments(subparser)
     return parser

@@ -29,9 +29,10 @@ from verel_hooks.gateway import decision_log
 from verel_hooks.gateway.policy import ActionClass
 from verel_hooks.project.errors import without_verdict
 from verel_hooks.project.locate import project_at
+from verel_hooks.project.results import HookResult
 
 
-def answer(event: str, agent: str, given: str | bytes, repo: Path | None) -> dict[str, Any]:
+def answer(event: str, agent: str, given: str | bytes, repo: Path | None) -> HookResult:
     """`output` is what the agent expects on standard output."""
     if event not in EVENTS:
         raise VerelError(unknown("hook", event, EVENTS))

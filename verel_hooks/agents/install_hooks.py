@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,9 @@ from pytest_verel.system.files import write_atomically
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.agents import edit_json
 from verel_hooks.agents.protocols import PROTOCOLS, AgentProtocol, protocol_of
-from verel_hooks.commits.install_hooks import LAUNCHER, GitHooks
+from verel_hooks.commits.install_hooks import LAUNCHER, GitHooks, configure_launcher
 from verel_hooks.project.locate import repository_of
+from verel_hooks.project.results import InstallResult
 from verel_hooks.project.user_files import UserFile
 
 _Entries = dict[str, list[Any]]
@@ -34,9 +34,8 @@ class AgentHooks:
     @property
     def is_whole(self) -> bool:
         hooks = self._read()[1]
-        is_there = all(
-            hooks.get(name) != self._without_ours(hooks).get(name) for name in self._ours
-        )
+        others = self._without_ours(hooks)
+        is_there = all(hooks.get(name) != others.get(name) for name in self._ours)
         return is_there and os.access(self._launcher, os.X_OK)
 
     def install(self, command: str | None) -> list[str]:
@@ -52,9 +51,7 @@ class AgentHooks:
         write_atomically(self._launcher, _launcher_script().encode(), mode=0o777)
         if merged != hooks:
             file.write(edit_json.with_member(text, "hooks", merged))
-        git.read("config", "verel.python", sys.executable)
-        if command is not None:
-            git.read("config", "verel.command", command)
+        configure_launcher(git, command)
         done = f"{self._settings} runs `verel hook` at the start, before each tool, and at the end"
         return [done, self._protocol.afterwards]
 
@@ -96,25 +93,21 @@ class AgentHooks:
 
     def _others(self, entries: list[Any]) -> list[Any]:
         """The person may have put a hook of theirs into our group."""
-        others = []
+        others, ours = [], f"{self._invocation} "
         for entry in entries:
             if isinstance(entry, dict) and entry.get("hooks") and _is_list(entry["hooks"]):
                 inner = self._others(entry["hooks"])
                 others += [entry | {"hooks": inner}] if inner else []
-            elif not isinstance(entry, dict) or f"{self._invocation} " not in str(
-                entry.get("command")
-            ):
+            elif not (isinstance(entry, dict) and ours in str(entry.get("command"))):
                 others.append(entry)
         return others
 
     def _read(self) -> tuple[UserFile, _Entries]:
-        file = UserFile.read(self._settings)
+        file, events = UserFile.read(self._settings), self._ours
         try:
             file.content.decode()
             hooks = edit_json.loads(file.text).get("hooks") or {}
-            if not (
-                isinstance(hooks, dict) and all(_is_list(hooks.get(n, [])) for n in self._ours)
-            ):
+            if not (isinstance(hooks, dict) and all(_is_list(hooks.get(n, [])) for n in events)):
                 raise ValueError("`hooks` must be an object that holds a list for each event")
         except (ValueError, RecursionError) as error:
             raise VerelError(
@@ -128,16 +121,16 @@ def installed(project: Checkout) -> dict[str, AgentHooks]:
     return {name: hooks for name, hooks in every.items() if hooks.is_listed}
 
 
-def uninstall(project: Checkout, agent: str | None) -> list[str]:
+def uninstall(project: Checkout, agent: str | None) -> InstallResult:
     """One agent's hooks, or else every agent's and git's."""
     git = GitHooks(project)
     if agent is None:
         steps = [step for hooks in installed(project).values() for step in hooks.uninstall()]
-        return [*git.uninstall(), *steps]
+        return {"hooks": [*git.uninstall(), *steps]}
     steps = AgentHooks(project, protocol_of(agent)).uninstall()
     if not (installed(project) or repository_of(project).ask("config", "verel.project")):
         repository_of(project).ask("config", "--remove-section", "verel")
-    return steps
+    return {"hooks": steps}
 
 
 def _is_list(value: object) -> bool:

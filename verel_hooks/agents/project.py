@@ -11,6 +11,7 @@ from pytest_verel.bus.digests import digest
 from pytest_verel.bus.vocabulary import Action
 from pytest_verel.engine.settings import Settings, read_settings, settings_at
 from pytest_verel.errors import VerelError
+from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system.base import find_base
 from pytest_verel.system.change import find_change
 from pytest_verel.system.inputs import Checkout
@@ -31,7 +32,7 @@ class GateFailure:
     standing: Mapping[str, Any]
 
     @classmethod
-    def of(cls, report: verdicts.Report) -> "GateFailure":
+    def of(cls, report: ReportJson) -> "GateFailure":
         listing = verdicts.listing(verdicts.failures(report))
         return cls(listing, asdict(verdicts.FailureSet.of(report)))
 

@@ -3,11 +3,17 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from pytest_verel.bus.error_results import as_result
-from verel_hooks.api._paths import PathLike, optional_path
-from verel_hooks.project.locate import project_at
+from verel_hooks.project.locate import PathLike, optional_path, project_at
+from verel_hooks.project.results import (
+    DecisionsResult,
+    GraderResult,
+    HealResult,
+    HookResult,
+    RollbackResult,
+    as_result,
+)
 
 if TYPE_CHECKING:
     from pytest_verel.system.llm import Chat
@@ -17,7 +23,7 @@ if TYPE_CHECKING:
 
 def hook(
     event: str, given: str | bytes, *, agent: str = "claude", repo: PathLike | None = None
-) -> dict[str, Any]:
+) -> HookResult:
     """Answer an agent's "start", "stop" or "pre-tool" hook, `given` what it sends.
 
     `outcome` is "pass", "ask" or "block", and `output` is that in the agent's own protocol.
@@ -27,11 +33,11 @@ def hook(
     return as_result("hook", lambda: answer_hook.answer(event, agent, given, optional_path(repo)))
 
 
-def decisions(repo: PathLike = ".") -> dict[str, Any]:
+def decisions(repo: PathLike = ".") -> DecisionsResult:
     """What the agent hooks have decided, the oldest first."""
     from verel_hooks.gateway import decision_log
 
-    def work() -> dict[str, Any]:
+    def work() -> DecisionsResult:
         file = project_at(Path(repo)).state_folder() / decision_log.NAME
         return {"path": str(file), "decisions": decision_log.read(file)}
 
@@ -51,7 +57,7 @@ def heal(
     dry_run: bool = False,
     page: PathLike | None = None,
     pytest_args: Sequence[str] = (),
-) -> dict[str, Any]:
+) -> HealResult:
     """Repair a red gate in a copy, and apply the patch only if it passes.
 
     The fixer is `agent_cmd`, or else `chat`, or else the configured model. `terminated_on` is
@@ -59,7 +65,7 @@ def heal(
     """
     from verel_hooks.healing import rounds
 
-    request = rounds.HealOptions(
+    options = rounds.HealOptions(
         repo=Path(repo),
         agent_cmd=agent_cmd,
         chat=chat,
@@ -72,7 +78,7 @@ def heal(
         page=None if page is None else os.fspath(page),
         pytest_args=pytest_args,
     )
-    return rounds.heal(request)
+    return rounds.heal(options)
 
 
 def rollback(
@@ -81,15 +87,14 @@ def rollback(
     commit: str = "HEAD",
     apply: bool = False,
     pytest_args: Sequence[str] = (),
-) -> dict[str, Any]:
+) -> RollbackResult:
     """Run the canary on a commit, and with `apply` revert it, if the evidence authorises that.
 
     `outcome` is "healthy", "refused", "would-revert" or "reverted".
     """
     from verel_hooks.healing import rollback
 
-    request = rollback.Request(Path(repo), commit, apply, pytest_args)
-    return as_result("rollback", lambda: rollback.rollback(request))
+    return rollback.rollback(Path(repo), commit, apply, pytest_args)
 
 
 def spec(
@@ -99,7 +104,7 @@ def spec(
     chat: "Chat | None" = None,
     base: str | None = None,
     save: bool = False,
-) -> dict[str, Any]:
+) -> GraderResult:
     """Check the code against a ticket's text, and against the saved checks. Nothing is signed."""
     from pytest_verel.system.tickets import Ticket
     from verel_hooks.gate.single_grader import GraderOptions, run_grader
@@ -117,7 +122,7 @@ def invariants(
     chat: "Chat | None" = None,
     base: str | None = None,
     save: bool = False,
-) -> dict[str, Any]:
+) -> GraderResult:
     """Check these rules, or else those in the project's invariants file. Nothing is signed."""
     from verel_hooks.gate.single_grader import GraderOptions, run_grader
 
@@ -126,7 +131,7 @@ def invariants(
 
 def review(
     repo: PathLike = ".", *, chat: "Chat | None" = None, base: str | None = None, focus: str = ""
-) -> dict[str, Any]:
+) -> GraderResult:
     """A second model's opinion of the change: at most one issue, and never a failure."""
     from verel_hooks.gate.single_grader import GraderOptions, run_grader
 

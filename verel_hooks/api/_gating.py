@@ -3,11 +3,12 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from pytest_verel.errors import VerelError
-from verel_hooks.api._paths import PathLike, optional_path
-from verel_hooks.project.errors import without_verdict
+from pytest_verel.outputs.report_json import ReportJson
+from verel_hooks.project.errors import as_report
+from verel_hooks.project.locate import PathLike, optional_path
+from verel_hooks.project.results import LogResult, PrecommitResult, PrepushResult, VerifyResult
 
 if TYPE_CHECKING:
     from pytest_verel.engine.publish import Published
@@ -20,7 +21,7 @@ def check(
     base: str | None = None,
     lint: bool = True,
     pytest_args: Sequence[str] = (),
-) -> dict[str, Any]:
+) -> ReportJson:
     """Run the gate in a child process, and return its `report.json`.
 
     If the run gave no verdict, `error` says why, and `verdict` is "fail".
@@ -40,7 +41,7 @@ def verify(
     require_public: bool = False,
     signature_only: bool = False,
     commit: str | None = None,
-) -> dict[str, Any]:
+) -> VerifyResult:
     """Check a receipt against a checkout, or a commit of it. Without one, use the latest.
 
     `valid` is true only for a trusted signature over a complete run of exactly these files that
@@ -64,30 +65,27 @@ def attest(
     run: bool = False,
     sandbox: bool = False,
     pytest_args: Sequence[str] = (),
-) -> dict[str, Any]:
+) -> ReportJson:
     """Judge a finished run again under the base's policy, sign it, and return the new report.
 
     None of the project's code runs, unless `run` asks for a new run in a child that has no key.
     `sandbox` asks for that too, with the child inside the sandbox.
     """
-    from verel_hooks.ci import attest
+    from verel_hooks.ci.attest import AttestOptions, attest
 
-    request = attest.Request(Path(repo), stage, base, optional_path(policy), sandbox)
-    return _report_of(
-        lambda: attest.attest(request, optional_path(artifacts), run, pytest_args, None)
-    )
+    file, folder = optional_path(policy), optional_path(artifacts)
+    options = AttestOptions(Path(repo), stage, base, file, sandbox, folder, run, pytest_args)
+    return _report_of(lambda: attest(options))
 
 
-def merge(
-    shards: Iterable[PathLike], *, repo: PathLike = ".", strict: bool = False
-) -> dict[str, Any]:
+def merge(shards: Iterable[PathLike], *, repo: PathLike = ".", strict: bool = False) -> ReportJson:
     """Join the artifact folders of shards into one signed run, and return its report."""
     from verel_hooks.ci import merge
 
     return _report_of(lambda: merge.merge(Path(repo), [*map(Path, shards)], strict=strict))
 
 
-def log(repo: PathLike = ".") -> dict[str, Any]:
+def log(repo: PathLike = ".") -> LogResult:
     """The repository's past receipts. `intact` is false if one was edited, dropped or moved."""
     from verel_hooks.manage import receipt_log
 
@@ -100,7 +98,7 @@ def iac(
     plans: Iterable[PathLike] = (),
     manifests: Iterable[PathLike] = (),
     base: str | None = None,
-) -> dict[str, Any]:
+) -> ReportJson:
     """Gate these plans and manifests, or else the project's. Returns the `report.json`."""
     from verel_hooks.gate.infrastructure import gate
 
@@ -109,7 +107,7 @@ def iac(
 
 def precommit(
     repo: PathLike = ".", *, reuse: bool = True, pytest_args: Sequence[str] = ()
-) -> dict[str, Any]:
+) -> PrecommitResult:
     """Gate what is staged. The result is its report, with `passed` and `reused`."""
     from verel_hooks.commits import gate_commits
 
@@ -122,16 +120,13 @@ def prepush(
     refs: Iterable[str] = ("HEAD",),
     reuse: bool = True,
     pytest_args: Sequence[str] = (),
-) -> dict[str, Any]:
+) -> PrepushResult:
     """Gate each of these commits, until one does not pass. `runs` holds a result for each."""
     from verel_hooks.commits import gate_commits
 
-    request = gate_commits.GitHookOptions(Path(repo), pytest_args, reuse)
-    return gate_commits.prepush(request, [(ref, ref) for ref in refs])
+    options = gate_commits.GitHookOptions(Path(repo), pytest_args, reuse)
+    return gate_commits.prepush(options, [(ref, ref) for ref in refs])
 
 
-def _report_of(work: "Callable[[], Published]") -> dict[str, Any]:
-    try:
-        return dict(json.loads(work().report))
-    except (VerelError, OSError) as error:
-        return without_verdict(error)
+def _report_of(work: "Callable[[], Published]") -> ReportJson:
+    return as_report(lambda: json.loads(work().report))

@@ -2,11 +2,11 @@
 
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from pytest_verel.bus.error_results import as_result
-from verel_hooks.api._paths import PathLike
-from verel_hooks.project.locate import project_at
+from verel_hooks.project import results
+from verel_hooks.project.locate import PathLike, project_at
+from verel_hooks.project.results import as_result
 
 if TYPE_CHECKING:
     from pytest_verel.memory.library import Memory
@@ -14,14 +14,14 @@ if TYPE_CHECKING:
     from pytest_verel.system.llm import Chat
 
 
-def init(repo: PathLike = ".", *, hooks: bool = True, dry_run: bool = False) -> dict[str, Any]:
+def init(repo: PathLike = ".", *, hooks: bool = True, dry_run: bool = False) -> results.InitResult:
     """Add `[tool.verel]` to `pyproject.toml` if it is not there, and install the git hooks."""
     from verel_hooks.manage import init
 
     return as_result("init", lambda: init.init(Path(repo), hooks=hooks, dry_run=dry_run))
 
 
-def doctor(repo: PathLike = ".") -> dict[str, Any]:
+def doctor(repo: PathLike = ".") -> results.DoctorResult:
     """Check the set-up. `healthy` is false if any of the `checks` would stop the gate."""
     from verel_hooks.manage import doctor
 
@@ -30,7 +30,7 @@ def doctor(repo: PathLike = ".") -> dict[str, Any]:
 
 def install(
     repo: PathLike = ".", *, command: str | None = None, agent: str | None = None
-) -> dict[str, Any]:
+) -> results.InstallResult:
     """Add the git hooks, or else those of a coding agent: claude, codex, cursor or gemini.
 
     `command` reaches the project's environment, as "uv run" does.
@@ -39,7 +39,7 @@ def install(
     from verel_hooks.agents.protocols import protocol_of
     from verel_hooks.commits.install_hooks import GitHooks
 
-    def work() -> dict[str, Any]:
+    def work() -> results.InstallResult:
         project = project_at(Path(repo))
         hooks = GitHooks(project) if agent is None else AgentHooks(project, protocol_of(agent))
         return {"hooks": hooks.install(command)}
@@ -47,16 +47,16 @@ def install(
     return as_result("install", work)
 
 
-def uninstall(repo: PathLike = ".", *, agent: str | None = None) -> dict[str, Any]:
+def uninstall(repo: PathLike = ".", *, agent: str | None = None) -> results.InstallResult:
     """Remove all our hooks, or only one agent's, and put back what was there before."""
     from verel_hooks.agents.install_hooks import uninstall
 
-    return as_result("uninstall", lambda: {"hooks": uninstall(project_at(Path(repo)), agent)})
+    return as_result("uninstall", lambda: uninstall(project_at(Path(repo)), agent))
 
 
 def accept(
     fingerprint: str, *, reason: str, expires: date | str | None = None, repo: PathLike = "."
-) -> dict[str, Any]:
+) -> results.WaiverResult:
     """Waive a finding of the last run, by its fingerprint or the start of it."""
     from verel_hooks.manage import waivers
 
@@ -65,14 +65,14 @@ def accept(
 
 def quarantine(
     test: str, *, reason: str, expires: date | str | None = None, repo: PathLike = "."
-) -> dict[str, Any]:
+) -> results.WaiverResult:
     """Quarantine a test by its id, for 14 days unless `expires` says otherwise."""
     from verel_hooks.manage import waivers
 
     return as_result("quarantine", lambda: waivers.quarantine(Path(repo), test, reason, expires))
 
 
-def failures(repo: PathLike = ".") -> dict[str, Any]:
+def failures(repo: PathLike = ".") -> results.FailuresResult:
     """The failures that are remembered in this branch's past, the latest first."""
     from verel_hooks.manage import failures
 

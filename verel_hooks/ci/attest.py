@@ -31,83 +31,68 @@ from verel_hooks.project.errors import RefusedError, existing
 
 
 @dataclass(frozen=True)
-class Request:
+class AttestOptions:
     repo: Path
     stage: str | None
     base: str | None
     policy: Path | None
-    sandbox: bool = False
+    sandbox: bool
+    #: The folder that a test job left. Or else `run`, to make the run now.
+    artifacts: Path | None
+    run: bool
+    pytest_args: Sequence[str]
 
 
-def attest(
-    request: Request,
-    folder: Path | None,
-    run: bool,
-    pytest_args: Sequence[str],
-    output: IO[bytes] | None,
-) -> Published:
-    """Sign what a test job left in `folder`, or with `run`, what a child with no key finds now."""
-    run = run or request.sandbox
-    if (run and folder) or (pytest_args and not run):
+def attest(options: AttestOptions, output: IO[bytes] | None = None) -> Published:
+    """Sign the run that a test job left, or run the gate now in a child that has no key."""
+    run = options.run or options.sandbox
+    if (run and options.artifacts) or (options.pytest_args and not run):
         raise VerelError("give either a folder to sign, or --run and any arguments for pytest")
-    attester = _Attester(request)
-    if run:
-        return _supervise(attester, request, pytest_args, output)
-    folder = folder or attester.artifacts.folder
-    attester.artifacts.clear(unless_in=[folder])
-    artifacts = read_run(folder, attester.keyring)
-    return attester.sign(artifacts, Isolation.DETACHED)
-
-
-def _supervise(
-    attester: "_Attester", request: Request, arguments: Sequence[str], output: IO[bytes] | None
-) -> Published:
-    attester.artifacts.clear()
-    before = attester.checkout.snapshot().digests
-    with scratch_folder() as scratch:
-        flags = [*gate_flags(request.stage, request.base), *arguments]
-        flags += ["--verel-supervised", f"--verel-dir={scratch}"]
-        if request.sandbox:
-            _run_in_sandbox(attester, request, flags, scratch, output)
-        else:
-            run_gate(request.repo, flags, without_secrets(os.environ), output)
-        isolation = Isolation.SANDBOXED if request.sandbox else Isolation.SUPERVISED
-        return attester.sign(read_run(scratch, attester.keyring), isolation, before)
-
-
-def _run_in_sandbox(
-    attester: "_Attester",
-    request: Request,
-    flags: list[str],
-    scratch: Path,
-    output: IO[bytes] | None,
-) -> None:
-    settings, repository = attester.accepted.settings, attester.checkout.repository
-    sandbox = for_the_gate(attester.checkout, settings, request.stage)
-    # What CI says of the base cannot be seen inside.
-    base = find_base(repository, request.base or settings.policy(request.stage).base)
-    flags = [*gate_flags(None, base.commit), *flags]
-    run_gate_inside(sandbox, flags, scratch, output)
+    attester = _Attester(options)
+    return attester.run_and_sign(output) if run else attester.sign_folder()
 
 
 class _Attester:
-    def __init__(self, request: Request) -> None:
+    def __init__(self, options: AttestOptions) -> None:
         self.keyring = Keyring(dict(os.environ))
-        self.checkout = Checkout.at(existing(request.repo), without_secrets(os.environ))
+        self.checkout = Checkout.at(existing(options.repo), without_secrets(os.environ))
         self.artifacts = Artifacts.at(None, self.checkout.folder)
         if os.environ.get(SEED) == "":  # what CI makes of a secret that it lacks
             raise SigningKeyError(f"{SEED} is set, but empty. Is this job given the secret?")
-        self._identity, self._base = self.keyring.identity(), request.base
+        self._identity, self._options = self.keyring.identity(), options
         self._waived = {e.subject for e in read_waivers(self.checkout) if not e.has_expired}
-        self.accepted = base_policy(self.checkout, request.policy, request.base)
-        self._stage = self.accepted.stage if request.stage is None else parse_stage(request.stage)
+        self.accepted = base_policy(self.checkout, options.policy, options.base)
+        self._stage = self.accepted.stage if options.stage is None else parse_stage(options.stage)
 
-    def sign(
+    def sign_folder(self) -> Published:
+        folder = self._options.artifacts or self.artifacts.folder
+        self.artifacts.clear(unless_in=[folder])
+        return self._sign(read_run(folder, self.keyring), Isolation.DETACHED)
+
+    def run_and_sign(self, output: IO[bytes] | None) -> Published:
+        options, settings = self._options, self.accepted.settings
+        self.artifacts.clear()
+        before = self.checkout.snapshot().digests
+        with scratch_folder() as scratch:
+            flags = [*gate_flags(options.stage, options.base), *options.pytest_args]
+            flags += ["--verel-supervised", f"--verel-dir={scratch}"]
+            if options.sandbox:
+                sandbox = for_the_gate(self.checkout, settings, options.stage)
+                # What CI says of the base cannot be seen inside.
+                ref = options.base or settings.policy(options.stage).base
+                base = find_base(self.checkout.repository, ref)
+                run_gate_inside(sandbox, [*gate_flags(None, base.commit), *flags], scratch, output)
+            else:
+                run_gate(options.repo, flags, without_secrets(os.environ), output)
+            isolation = Isolation.SANDBOXED if options.sandbox else Isolation.SUPERVISED
+            return self._sign(read_run(scratch, self.keyring), isolation, before)
+
+    def _sign(
         self, run: RunArtifacts, isolation: Isolation, before: dict[str, str] | None = None
     ) -> Published:
         files = self._same_files(run, before)
         accepted = self.accepted.terms(run.terms.stage)
-        change = find_change(self.checkout, files, self._base or accepted.base)
+        change = find_change(self.checkout, files, self._options.base or accepted.base)
         self._check_stage_and_base(run, change)
         if _hooks_are_accepted(run, self.accepted, files.keys() - change.files):
             terms = run.terms.tightened(self.accepted.spelt_out(run.terms.stage))

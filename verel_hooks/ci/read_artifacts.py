@@ -8,7 +8,6 @@ import json
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -20,6 +19,7 @@ from pytest_verel.bus.policy import Origin, Role, Terms
 from pytest_verel.bus.vocabulary import REPORT_SCHEMA, Stage
 from pytest_verel.errors import VerelError
 from pytest_verel.graders import tests
+from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.receipts.claim import Claim, authenticate
 from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.receipts.names import (
@@ -99,14 +99,11 @@ def read_run(folder: Path, keyring: Keyring) -> RunArtifacts:
         raise VerelError(f"{folder} does not hold a {REPORT_SCHEMA} and its receipt") from error
 
 
-def _parse(receipt: Path, claim: Claim, report: dict[str, Any]) -> RunArtifacts:
+def _parse(receipt: Path, claim: Claim, report: ReportJson) -> RunArtifacts:
     policy = claim.predicate["policy"]
     reports = [Report.model_validate(each) for each in report["reports"]]
-    if (
-        report["schema"] != REPORT_SCHEMA
-        or reports[0].name != tests.NAME
-        or not claim.report_digest
-    ):
+    is_a_report = report["schema"] == REPORT_SCHEMA and reports[0].name == tests.NAME
+    if not (is_a_report and claim.report_digest):
         raise ValueError
     present = artifacts_in(receipt.parent)
     for each in reports:
@@ -125,13 +122,12 @@ def _parse(receipt: Path, claim: Claim, report: dict[str, Any]) -> RunArtifacts:
     )
     changed = frozenset(report["changed"])
     graded = changed.intersection([*reports[0].scanned, *reports[0].excluded])
+    base = Base(report["base"], report["base_origin"] or "")
     return RunArtifacts(
         receipt,
         claim,
         terms,
-        Change(
-            Base(report["base"], report["base_origin"]), report["base"], graded, changed - graded
-        ),
+        Change(base, base.commit, graded, changed - graded),
         Tally.model_validate(report["tests"]),
         reports,
         [Shortfall.model_validate(each) for each in report["shortfalls"]],

@@ -3,12 +3,13 @@
 import argparse
 import json
 import os
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from pytest_verel.errors import VerelError
 from pytest_verel.messages.text import escape_controls
@@ -34,7 +35,7 @@ class Reply:
     text: str = ""
 
     @classmethod
-    def of(cls, result: Mapping[str, Any], *, yes: bool, text: str = "") -> "Reply":
+    def of(cls, result: Mapping[str, Any], text: str = "", *, yes: bool = True) -> "Reply":
         """The reply for a result of `verel_hooks.api`."""
         if result["error"]:
             return cls(Exit.ERROR, result, result["error"])
@@ -72,9 +73,34 @@ def add_repo(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--repo", type=Path, default=Path(), metavar="DIR", help="the project")
 
 
+def add_base(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--base", metavar="REF", help="what the change is measured against")
+
+
+def add_pytest_args(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(pytest_args=[])
+    parser.epilog = "Arguments after -- go to pytest."
+
+
+def add_actions(
+    parser: argparse.ArgumentParser, *actions: Callable[..., Reply]
+) -> dict[Callable[..., Reply], argparse.ArgumentParser]:
+    """Add a subcommand for each function, with its name, and with its docstring as the help."""
+    subparsers, parsers = parser.add_subparsers(metavar="ACTION", required=True), {}
+    for action in actions:
+        parsers[action] = subparsers.add_parser(action.__name__.strip("_"), help=action.__doc__)
+        parsers[action].set_defaults(execute=action)
+        add_json(parsers[action])
+    return parsers
+
+
 def add_agent(parser: argparse.ArgumentParser, purpose: str, default: str | None = None) -> None:
     help_text = f"{purpose}: claude, codex, cursor or gemini"
     parser.add_argument("--agent", default=default, metavar="NAME", help=help_text)
+
+
+def live_output(options: argparse.Namespace) -> IO[bytes] | None:
+    return None if options.json else sys.stdout.buffer
 
 
 def progress_printer(options: argparse.Namespace) -> Callable[[str], None]:

@@ -1,33 +1,32 @@
 """What `verel spec`, `verel invariants` and `verel review` share."""
 
 import argparse
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
-from verel_hooks.commands._common import Reply, add_repo
+from verel_hooks.commands._common import Reply, add_base, add_repo
 from verel_hooks.gate.verdicts import Finding
+from verel_hooks.project.results import GraderResult
 
 
 def add_arguments(parser: argparse.ArgumentParser, *, saves: bool) -> None:
     add_repo(parser)
-    parser.add_argument("--base", metavar="REF", help="what the change is measured against")
+    add_base(parser)
     if saves:
         parser.add_argument("--save", action="store_true", help="keep the checks in verel_checks/")
 
 
 def reply(options: argparse.Namespace, **more: Any) -> Reply:
-    from verel_hooks.gate import single_grader
+    from verel_hooks.gate.single_grader import GraderOptions, run_grader
 
-    result = single_grader.run_grader(
-        single_grader.GraderOptions(options.command, options.repo, options.base, **more)
-    )
+    result = run_grader(GraderOptions(options.command, options.repo, options.base, **more))
     if result["error"]:
         return Reply.of(result, yes=False)
     passed = result["verdict"] != "fail" and result["complete"]
     return Reply.of(result, yes=passed, text="\n".join(_lines(result)))
 
 
-def _lines(result: Mapping[str, Any]) -> Iterator[str]:
+def _lines(result: GraderResult) -> Iterator[str]:
     met = (each["claim"] for each in result["claims"] if each["standing"] == "holds")
     yield from (f"+ {claim}" for claim in met)
     yield from (str(Finding.of(result["name"], issue)) for issue in result["issues"])

@@ -1,4 +1,4 @@
-"""`verel accept`"""
+"""let a finding of the last run pass, and record why in verel-waivers.toml"""
 
 import argparse
 from collections.abc import Mapping
@@ -6,8 +6,6 @@ from typing import Any
 
 from verel_hooks import api
 from verel_hooks.commands._common import Reply, add_repo
-
-SUMMARY = "let a finding of the last run pass, and record why in verel-waivers.toml"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,4 +32,4 @@ def reply_to(done: Mapping[str, Any], kind: str, headline: str) -> Reply:
         return Reply.of(done, yes=False)
     until = f", until {done[kind]['expires']}" if "expires" in done[kind] else ""
     text = f"{headline.format(**done[kind])}\nRecorded in {done['file']}{until}. Commit that file."
-    return Reply.of(done, yes=True, text=text)
+    return Reply.of(done, text)

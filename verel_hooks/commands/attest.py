@@ -1,12 +1,9 @@
-"""`verel attest`"""
+"""judge a finished run again and sign it, without running any of the project's code"""
 
 import argparse
-import sys
 from pathlib import Path
 
-from verel_hooks.commands._common import Reply, add_repo
-
-SUMMARY = "judge a finished run again and sign it, without running any of the project's code"
+from verel_hooks.commands._common import Reply, add_repo, live_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,11 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    from verel_hooks.ci.attest import Request, attest
+    from verel_hooks.ci.attest import AttestOptions, attest
 
-    request = Request(options.repo, options.stage, options.base, options.policy, options.sandbox)
-    output = None if options.json else sys.stdout.buffer
-    return Reply.of_signing(
-        lambda: attest(request, options.artifacts, options.run, options.pytest_args, output),
-        quiet=options.json,
-    )
+    given = AttestOptions(**{name: vars(options)[name] for name in AttestOptions.__annotations__})
+    return Reply.of_signing(lambda: attest(given, live_output(options)), quiet=options.json)

@@ -1,4 +1,4 @@
-"""`verel decisions`"""
+"""list what the agent hooks have passed, blocked or left to a person"""
 
 import argparse
 from collections import defaultdict
@@ -7,8 +7,6 @@ from typing import Any
 from pytest_verel.messages.text import clip, escape_controls
 from verel_hooks import api
 from verel_hooks.commands._common import Reply, add_repo
-
-SUMMARY = "list what the agent hooks have passed, blocked or left to a person"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +18,7 @@ def run(options: argparse.Namespace) -> Reply:
     answer = api.decisions(options.repo)
     entries = answer.get("decisions", [])
     lines = map(_line, entries[max(len(entries) - options.n, 0) :])
-    return Reply.of(answer, yes=True, text="\n".join(lines) or "No decision has been made.")
+    return Reply.of(answer, "\n".join(lines) or "No decision has been made.")
 
 
 def _line(entry: dict[str, Any]) -> str:

@@ -1,11 +1,9 @@
-"""`verel doctor`"""
+"""check the tools, the base, the keys, the hooks and the extras, without the network"""
 
 import argparse
 
 from verel_hooks import api
 from verel_hooks.commands._common import Reply, add_repo
-
-SUMMARY = "check the tools, the base, the keys, the hooks and the extras, without the network"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

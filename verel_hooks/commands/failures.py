@@ -1,4 +1,4 @@
-"""`verel failures`"""
+"""list what has failed on this branch: open, fixed, regressed, flaky or transient"""
 
 import argparse
 from typing import Any
@@ -7,7 +7,6 @@ from pytest_verel.messages.text import clip, count
 from verel_hooks import api
 from verel_hooks.commands._common import Reply, add_repo
 
-SUMMARY = "list what has failed on this branch: open, fixed, regressed, flaky or transient"
 _ORDER = ("regressed", "flaky", "transient", "fixed", "open")
 
 
@@ -23,7 +22,7 @@ def run(options: argparse.Namespace) -> Reply:
     lines = [_line(entry) for entry in entries[: max(options.n, 0)]]
     if rest := len(entries) - len(lines):
         lines.append(f"... and {count(rest, 'more failure')}: see -n")
-    return Reply.of(answer, yes=True, text="\n".join(lines) or "No failure is remembered.")
+    return Reply.of(answer, "\n".join(lines) or "No failure is remembered.")
 
 
 def _rank(entry: dict[str, Any]) -> int:

@@ -1,4 +1,4 @@
-"""`verel fleet`"""
+"""run a plan of tasks, each of which is done only when the gate passes"""
 
 import argparse
 import os
@@ -15,18 +15,13 @@ from pytest_verel.bus.error_results import as_result
 from pytest_verel.errors import VerelError
 from pytest_verel.system.git import Repository, without_repository
 from verel_hooks import api
-from verel_hooks.commands._common import Reply, add_json, add_repo, progress_printer
-
-SUMMARY = "run a plan of tasks, each of which is done only when the gate passes"
+from verel_hooks.commands._common import Reply, add_actions, add_repo, progress_printer
+from verel_hooks.project.results import FleetResult
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(metavar="ACTION", required=True)
-    parsers = {}
-    for action in (_run, _status, _cancel, _worker, _plan, _hook):
-        parsers[action] = each = actions.add_parser(action.__name__[1:], help=action.__doc__)
-        each.set_defaults(action=action)
-        add_json(each)
+    parsers = add_actions(parser, _run, _status, _cancel, _worker, _plan, _hook)
+    for action, each in parsers.items():
         if action is not _hook:
             add_repo(each)
         if action not in (_plan, _hook):
@@ -50,11 +45,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parsers[_hook].add_argument("remote", type=Path, metavar="DIR", help="the remote's git folder")
 
 
-def run(options: argparse.Namespace) -> Reply:
-    reply: Reply = options.action(options)
-    return reply
-
-
 def _run(options: argparse.Namespace) -> Reply:
     """run a plan, or resume it"""
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
@@ -74,7 +64,7 @@ def _status(options: argparse.Namespace) -> Reply:
 def _cancel(options: argparse.Namespace) -> Reply:
     """end an unfinished run"""
     answer = api.fleet(options.repo, database=options.database).cancel(options.run)
-    return Reply.of(answer, yes=True, text="\n".join(_run_lines(answer)))
+    return Reply.of(answer, "\n".join(_run_lines(answer)))
 
 
 def _worker(options: argparse.Namespace) -> Reply:
@@ -91,18 +81,16 @@ def _worker(options: argparse.Namespace) -> Reply:
 
         name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
         clones = [str(folder) for folder in (options.repo, *options.clone)]
-        Worker(
-            WorkerOptions(database.url, SHARED, name, 1, clones, options.lease),
-            progress_printer(options),
-        ).serve()
+        worker = WorkerOptions(database.url, SHARED, name, 1, clones, options.lease)
+        Worker(worker, progress_printer(options)).serve()
 
-    return Reply.of(as_result("fleet-worker", serve), yes=True)
+    return Reply.of(as_result("fleet-worker", serve))
 
 
 def _plan(options: argparse.Namespace) -> Reply:
     """have a model draft a plan, and print it"""
     answer = api.fleet(options.repo).plan(options.goal, agent_cmd=options.agent_cmd)
-    return Reply.of(answer, yes=True, text=answer.get("plan", "").rstrip())
+    return Reply.of(answer, answer.get("plan", "").rstrip())
 
 
 def _hook(options: argparse.Namespace) -> Reply:
@@ -115,10 +103,10 @@ def _hook(options: argparse.Namespace) -> Reply:
         return {"hook": str(install_hook(git.path("hooks")))}
 
     answer = as_result("fleet-hook", install)
-    return Reply.of(answer, yes=True, text=f"installed {answer.get('hook')}")
+    return Reply.of(answer, f"installed {answer.get('hook')}")
 
 
-def _run_lines(answer: Mapping[str, Any]) -> Iterator[str]:
+def _run_lines(answer: FleetResult) -> Iterator[str]:
     if answer["error"]:
         return
     width = max(len(task["id"]) for task in answer["tasks"])
@@ -132,9 +120,8 @@ def _run_lines(answer: Mapping[str, Any]) -> Iterator[str]:
             yield from _lines(f"{repo['repo']} {step}{where}".removeprefix(". "), repo[step])
     if receipts := [each["receipt"] for each in answer["tasks"] if each["receipt"]]:
         yield f"reports and receipts: {Path(receipts[0]).parent.parent}"
-    yield ": ".join(
-        filter(None, [f"verel: {answer['run']} {answer['state'].upper()}", answer["reason"]])
-    )
+    ending = f"verel: {answer['run']} {answer['state'].upper()}"
+    yield ": ".join(filter(None, [ending, answer["reason"]]))
 
 
 def _lines(name: str, entry: Mapping[str, Any]) -> Iterator[str]:

@@ -1,12 +1,17 @@
-"""`verel heal`"""
+"""repair a red gate in a copy, and apply the patch only if it passes"""
 
 import argparse
 
-from verel_hooks.commands._common import Reply, add_repo, progress_printer
+from verel_hooks.commands._common import (
+    Reply,
+    add_base,
+    add_pytest_args,
+    add_repo,
+    progress_printer,
+)
 from verel_hooks.gate import verdicts
 from verel_hooks.healing import rounds
 
-SUMMARY = "repair a red gate in a copy, and apply the patch only if it passes"
 _ENDINGS = {
     "pass": "HEALED",  # nosec B105
     "no_progress": "NOT HEALED, no progress",
@@ -23,10 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-rounds", type=int, default=3, metavar="N", help="default: 3")
     add("--timeout", type=float, default=1800, metavar="SECONDS", help="for each command's run")
     add("--stage", help="inner-loop, pre-commit, pre-merge or post-merge")
-    add("--base", metavar="REF", help="what the change is measured against")
+    add_base(parser)
     add("--dry-run", action="store_true", help="show the patch, and apply nothing")
-    parser.set_defaults(pytest_args=[], page=None)
-    parser.epilog = "Arguments after -- go to pytest."
+    add_pytest_args(parser)
+    parser.set_defaults(page=None)
 
 
 def run(options: argparse.Namespace) -> Reply:

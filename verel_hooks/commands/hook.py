@@ -1,4 +1,4 @@
-"""`verel hook`"""
+"""answer a coding agent's hook, whose JSON is on standard input"""
 
 import argparse
 import json
@@ -8,8 +8,6 @@ from pathlib import Path
 from verel_hooks import api
 from verel_hooks.agents.protocols import EVENTS
 from verel_hooks.commands._common import Reply, add_agent
-
-SUMMARY = "answer a coding agent's hook, whose JSON is on standard input"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,4 +23,4 @@ def run(options: argparse.Namespace) -> Reply:
     output = answer.get("output")
     if answer.get("reason") and not output:  # Cursor has no field for a word to the person
         print(answer["reason"], file=sys.stderr)
-    return Reply.of(answer, yes=True, text=json.dumps(output))
+    return Reply.of(answer, json.dumps(output))

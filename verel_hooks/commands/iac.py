@@ -1,11 +1,9 @@
-"""`verel iac`"""
+"""check Terraform plans and Kubernetes manifests, and nothing else"""
 
 import argparse
 from pathlib import Path
 
-from verel_hooks.commands._common import Exit, Reply, add_repo
-
-SUMMARY = "check Terraform plans and Kubernetes manifests, and nothing else"
+from verel_hooks.commands._common import Exit, Reply, add_base, add_repo
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--plan", action="append", type=Path, metavar="FILE", help="from `terraform show -json`")
     add("--manifests", action="append", type=Path, metavar="PATH", help="a file or a folder")
-    add("--base", metavar="REF", help="what the change is measured against")
+    add_base(parser)
     parser.epilog = "Both are repeatable. With neither, [tool.verel.iac] says what to check."
 
 

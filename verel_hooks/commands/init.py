@@ -1,11 +1,9 @@
-"""`verel init`"""
+"""set a project up: add [tool.verel] to pyproject.toml, and install the git hooks"""
 
 import argparse
 
-from pytest_verel.bus.error_results import as_result
 from verel_hooks.commands._common import Reply, add_repo, printable
-
-SUMMARY = "set a project up: add [tool.verel] to pyproject.toml, and install the git hooks"
+from verel_hooks.project.results import as_result
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,4 +24,4 @@ def run(options: argparse.Namespace) -> Reply:
         "init", lambda: init(options.repo, hooks=hooks, dry_run=dry_run, announce=announce)
     )
     last = "Nothing was written." if dry_run else "Done. Try it: pytest --verel"
-    return Reply.of(done, yes=True, text="\n".join([*done.get("notes", ()), last]))
+    return Reply.of(done, "\n".join([*done.get("notes", ()), last]))

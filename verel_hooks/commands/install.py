@@ -1,11 +1,9 @@
-"""`verel install`"""
+"""add git hooks that gate each commit and push, or an agent's. Others are kept."""
 
 import argparse
 
 from verel_hooks import api
 from verel_hooks.commands._common import Reply, add_agent, add_repo
-
-SUMMARY = "add git hooks that gate each commit and push, or an agent's. Others are kept."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,4 +19,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Reply:
     done = api.install(options.repo, command=options.runner, agent=options.agent)
-    return Reply.of(done, yes=True, text="\n".join(done.get("hooks", ())))
+    return Reply.of(done, "\n".join(done.get("hooks", ())))

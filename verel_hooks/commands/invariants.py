@@ -1,11 +1,9 @@
-"""`verel invariants`"""
+"""check the rules in verel_invariants.txt or .yaml, and nothing else"""
 
 import argparse
 
 from verel_hooks.commands import _single_grader
 from verel_hooks.commands._common import Reply
-
-SUMMARY = "check the rules in verel_invariants.txt or .yaml, and nothing else"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""`verel log`"""
+"""list past receipts, and check that none was edited, dropped or reordered"""
 
 import argparse
 from typing import Any
@@ -6,8 +6,6 @@ from typing import Any
 from pytest_verel.messages.text import count, escape_controls
 from verel_hooks import api
 from verel_hooks.commands._common import Reply, add_repo
-
-SUMMARY = "list past receipts, and check that none was edited, dropped or reordered"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,11 +1,9 @@
-"""`verel loop`"""
+"""heal a page until the browser finds no fault in it"""
 
 import argparse
 
 from verel_hooks.commands import heal
 from verel_hooks.commands._common import Reply
-
-SUMMARY = "heal a page until the browser finds no fault in it"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

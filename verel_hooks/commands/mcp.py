@@ -1,4 +1,4 @@
-"""`verel mcp`"""
+"""serve the gate to an agent over MCP, on standard input and output"""
 
 import argparse
 from importlib.util import find_spec
@@ -7,8 +7,6 @@ from pathlib import Path
 from pytest_verel.errors import VerelError
 from verel_hooks.commands._common import Exit, Reply
 from verel_hooks.project.errors import existing
-
-SUMMARY = "serve the gate to an agent over MCP, on standard input and output"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,14 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    try:
-        if not find_spec("mcp"):
-            raise VerelError("the MCP server needs an extra: install pytest-verel[mcp]")
-        roots = [existing(root).resolve() for root in options.root or [Path()]]
-        if not options.root and Path.home().resolve().is_relative_to(roots[0]):
-            raise VerelError(f"{roots[0]} is too wide to be the root by default. Give --root.")
-    except VerelError as error:
-        return Reply.of({"error": str(error)}, yes=False)
+    if not find_spec("mcp"):
+        raise VerelError("the MCP server needs an extra: install pytest-verel[mcp]")
+    roots = [existing(root).resolve() for root in options.root or [Path()]]
+    if not options.root and Path.home().resolve().is_relative_to(roots[0]):
+        raise VerelError(f"{roots[0]} is too wide to be the root by default. Give --root.")
     from verel_hooks.servers.mcp.server import server_for
 
     server_for(roots).run("stdio")

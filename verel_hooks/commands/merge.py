@@ -1,11 +1,9 @@
-"""`verel merge`"""
+"""join the artifact folders of CI shards into one verdict and one receipt, in .verel"""
 
 import argparse
 from pathlib import Path
 
 from verel_hooks.commands._common import Reply, add_repo
-
-SUMMARY = "join the artifact folders of CI shards into one verdict and one receipt, in .verel"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,14 +1,11 @@
-"""`verel precommit`"""
+"""gate what is staged, at the pre-commit stage"""
 
 import argparse
-import sys
 from collections.abc import Mapping
 from typing import Any
 
-from verel_hooks.commands._common import Reply, add_repo
+from verel_hooks.commands._common import Reply, add_pytest_args, add_repo, live_output
 from verel_hooks.commits.gate_commits import GitHookOptions, precommit
-
-SUMMARY = "gate what is staged, at the pre-commit stage"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-reuse", action="store_true", help="run even if a receipt matches")
     # For the native hooks, whose projects may be on other branches only.
     parser.add_argument("--if-present", action="store_true", help=argparse.SUPPRESS)
-    parser.set_defaults(pytest_args=[])
-    parser.epilog = "Arguments after -- go to pytest."
+    add_pytest_args(parser)
 
 
 def run(options: argparse.Namespace) -> Reply:
@@ -25,7 +21,7 @@ def run(options: argparse.Namespace) -> Reply:
 
 
 def hook_options(options: argparse.Namespace) -> GitHookOptions:
-    output = None if options.json else sys.stdout.buffer
+    output = live_output(options)
     return GitHookOptions(
         options.repo, options.pytest_args, not options.no_reuse, output, options.if_present
     )

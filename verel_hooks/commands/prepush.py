@@ -1,16 +1,13 @@
-"""`verel prepush`"""
+"""gate the commits that are being pushed, at the pre-merge stage"""
 
 import argparse
 import os
 import sys
 
-from pytest_verel.errors import VerelError
 from pytest_verel.execution import git_content
 from verel_hooks.commands import precommit
 from verel_hooks.commands._common import Reply
 from verel_hooks.commits import gate_commits
-
-SUMMARY = "gate the commits that are being pushed, at the pre-merge stage"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,15 +19,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    try:
-        if options.stdin:
-            updates = git_content.parse_updates(os.fsdecode(sys.stdin.buffer.read()))
-        else:
-            updates = [(ref, ref) for ref in options.refs] or git_content.default_updates(
-                os.environ
-            )
-    except VerelError as error:
-        return Reply.of({"error": str(error)}, yes=False)
+    updates = [(ref, ref) for ref in options.refs]
+    if options.stdin:
+        updates = git_content.parse_updates(os.fsdecode(sys.stdin.buffer.read()))
+    elif not updates:
+        updates = git_content.default_updates(os.environ)
     return precommit.reply_to(
         gate_commits.prepush(precommit.hook_options(options), updates), "push"
     )

@@ -1,12 +1,10 @@
-"""`verel quarantine`"""
+"""for a while, turn a flaky test's failure into an xfail and a warning"""
 
 import argparse
 
 from verel_hooks import api
 from verel_hooks.commands import accept
 from verel_hooks.commands._common import Reply
-
-SUMMARY = "for a while, turn a flaky test's failure into an xfail and a warning"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,11 +1,9 @@
-"""`verel review`"""
+"""ask a second model for its opinion of the change"""
 
 import argparse
 
 from verel_hooks.commands import _single_grader
 from verel_hooks.commands._common import Reply
-
-SUMMARY = "ask a second model for its opinion of the change"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,12 +1,9 @@
-"""`verel sandbox`"""
+"""run a command in the sandbox, to see what generated checks can do there"""
 
 import argparse
-import sys
 
-from pytest_verel.bus.error_results import as_result
-from verel_hooks.commands._common import Reply, add_repo
-
-SUMMARY = "run a command in the sandbox, to see what generated checks can do there"
+from verel_hooks.commands._common import Reply, add_repo, live_output
+from verel_hooks.project.results import as_result
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,11 +17,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Reply:
     from verel_hooks.gate import sandboxed
 
-    echo = None if options.json else sys.stdout.buffer
+    echo = live_output(options)
     command, learn = options.pytest_args, options.learn
     done = as_result(
         "sandbox", lambda: sandboxed.run(options.repo, command, learn=learn, echo=echo)
     )
     if done["error"] or done["status"] != 0:
         return Reply.of(done, yes=False, text=f"verel: the command {done.get('ending')}")
-    return Reply.of(done, yes=True, text=f"verel: wrote {done['profile']}" if learn else "")
+    return Reply.of(done, f"verel: wrote {done['profile']}" if learn else "")

@@ -1,4 +1,4 @@
-"""`verel serve`"""
+"""serve memory, skills and MCP over HTTP, to those who have a token"""
 
 import argparse
 from importlib.util import find_spec
@@ -8,8 +8,6 @@ from typing import Any
 from pytest_verel.bus.error_results import as_result
 from pytest_verel.errors import VerelError
 from verel_hooks.commands._common import Reply, add_repo
-
-SUMMARY = "serve memory, skills and MCP over HTTP, to those who have a token"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    return Reply.of(as_result("serve", lambda: _serve(options)), yes=True)
+    return Reply.of(as_result("serve", lambda: _serve(options)))
 
 
 def _serve(options: argparse.Namespace) -> dict[str, Any]:

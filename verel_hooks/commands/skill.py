@@ -1,33 +1,25 @@
-"""`verel skill`"""
+"""build, run and share small functions that have passed their cases in the sandbox"""
 
 import argparse
 import json
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pytest_verel.messages.text import count, escape_controls
 from verel_hooks import api
-from verel_hooks.commands._common import Reply, add_json, add_repo
+from verel_hooks.commands._common import Reply, add_actions, add_repo
 
-if TYPE_CHECKING:
-    from verel_hooks.skills.python_api import Skills
-
-SUMMARY = "build, run and share small functions that have passed their cases in the sandbox"
 _NO_SKILL = {"failed": "nothing was admitted", "refused": "a verified skill has that name already"}
 _SPEC = "a TOML or JSON file with a name, a capability and cases"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(metavar="ACTION", required=True)
-    add = {}
-    for action in (_build, _run, _show, _list, _publish, _import, _transfer):
-        each = actions.add_parser(action.__name__[1:], help=action.__doc__)
-        each.set_defaults(action=action)
-        add_json(each)
+    parsers = add_actions(parser, _build, _run, _show, _list, _publish, _import, _transfer)
+    for each in parsers.values():
         add_repo(each)
-        add[action] = each.add_argument
+    add = {action: each.add_argument for action, each in parsers.items()}
     for action in (_run, _show, _publish):
         add[action]("name", metavar="NAME")
     for action in (_list, _publish, _import, _transfer):
@@ -43,57 +35,50 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add[_transfer]("specs", type=Path, nargs="+", metavar="SPEC", help=_SPEC)
 
 
-def run(options: argparse.Namespace) -> Reply:
-    reply: Reply = options.action(api.skills(options.repo), options)
-    return reply
-
-
-def _build(skills: "Skills", options: argparse.Namespace) -> Reply:
+def _build(options: argparse.Namespace) -> Reply:
     """reuse a known skill that passes the cases, or have a model write one"""
-    answer = skills.build(options.spec)
+    answer = api.skills(options.repo).build(options.spec)
     return Reply.of(answer, yes=answer.get("admitted", False), text=_outcome(answer))
 
 
-def _run(skills: "Skills", options: argparse.Namespace) -> Reply:
+def _run(options: argparse.Namespace) -> Reply:
     """call a verified skill, and print its result as JSON"""
-    answer = skills.run(options.name, [*map(_value, options.arguments)])
+    answer = api.skills(options.repo).run(options.name, [*map(_value, options.arguments)])
     text = answer.get("raised") or json.dumps(answer.get("result"))
     return Reply.of(answer, yes=answer.get("raised") is None, text=text)
 
 
-def _show(skills: "Skills", options: argparse.Namespace) -> Reply:
+def _show(options: argparse.Namespace) -> Reply:
     """print a skill's code"""
-    answer = skills.show(options.name)
-    return Reply.of(answer, yes=True, text=answer.get("source", "").rstrip())
+    answer = api.skills(options.repo).show(options.name)
+    return Reply.of(answer, answer.get("source", "").rstrip())
 
 
-def _list(skills: "Skills", options: argparse.Namespace) -> Reply:
+def _list(options: argparse.Namespace) -> Reply:
     """list the project's skills, or a registry's"""
-    answer = skills.listing(registry=options.registry, keys=options.key)
-    return Reply.of(
-        answer, yes=True, text="\n".join(map(_line, answer.get("skills", ()))) or "None."
-    )
+    answer = api.skills(options.repo).listing(registry=options.registry, keys=options.key)
+    return Reply.of(answer, "\n".join(map(_line, answer.get("skills", ()))) or "None.")
 
 
-def _publish(skills: "Skills", options: argparse.Namespace) -> Reply:
+def _publish(options: argparse.Namespace) -> Reply:
     """sign a verified skill, and add it to a registry"""
-    answer = skills.publish(options.name, registry=options.registry)
-    return Reply.of(
-        answer, yes=True, text=f"published {answer.get('name')}: {answer.get('digest')}"
-    )
+    answer = api.skills(options.repo).publish(options.name, registry=options.registry)
+    return Reply.of(answer, f"published {answer.get('name')}: {answer.get('digest')}")
 
 
-def _import(skills: "Skills", options: argparse.Namespace) -> Reply:
+def _import(options: argparse.Namespace) -> Reply:
     """fetch a skill. It is a candidate until it passes your own cases."""
     how = {"registry": options.registry, "spec": options.cases, "keys": options.key}
-    answer = skills.import_(options.which, **how)
+    answer = api.skills(options.repo).import_(options.which, **how)
     is_well = answer.get("outcome") != "refused" and not answer.get("failures")
     return Reply.of(answer, yes=is_well, text=_outcome(answer))
 
 
-def _transfer(skills: "Skills", options: argparse.Namespace) -> Reply:
+def _transfer(options: argparse.Namespace) -> Reply:
     """measure how many of a registry's skills pass your own cases"""
-    answer = skills.transfer(options.specs, registry=options.registry, keys=options.key)
+    answer = api.skills(options.repo).transfer(
+        options.specs, registry=options.registry, keys=options.key
+    )
     lines = [_outcome(row | {"skill": row}) for row in answer.get("skills", ())]
     if tried := answer.get("tried"):
         lines.append(
@@ -105,9 +90,8 @@ def _transfer(skills: "Skills", options: argparse.Namespace) -> Reply:
 
 
 def _outcome(answer: Mapping[str, Any]) -> str:
-    about = (
-        _line(answer["skill"]) if answer.get("skill") else _NO_SKILL.get(answer.get("outcome", ""))
-    )
+    skill = answer.get("skill")
+    about = _line(skill) if skill else _NO_SKILL.get(answer.get("outcome", ""))
     failures = (f"  {escape_controls(failure)}" for failure in answer.get("failures", ())[:10])
     return "\n".join([f"{answer.get('outcome')}: {about}", *failures])
 

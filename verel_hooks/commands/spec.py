@@ -1,4 +1,4 @@
-"""`verel spec`"""
+"""check the code against a ticket's criteria, and nothing else"""
 
 import argparse
 import os
@@ -7,8 +7,6 @@ from pathlib import Path
 from pytest_verel.errors import VerelError
 from verel_hooks.commands import _single_grader
 from verel_hooks.commands._common import Reply
-
-SUMMARY = "check the code against a ticket's criteria, and nothing else"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

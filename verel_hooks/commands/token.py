@@ -1,12 +1,10 @@
-"""`verel token`"""
+"""make, list or revoke the bearer tokens of `verel serve`"""
 
 import argparse
 from typing import Any
 
 from pytest_verel.bus.error_results import as_result
 from verel_hooks.commands._common import Reply, add_json
-
-SUMMARY = "make, list or revoke the bearer tokens of `verel serve`"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +31,7 @@ def run(options: argparse.Namespace) -> Reply:
         f"{each['name']}  {'write' if each['write'] else 'read'}  {' '.join(each['scopes'])}"
         for each in answer.get("tokens", ())
     )
-    return Reply.of(answer, yes=True, text=answer.get("token") or "\n".join(lines) or "no tokens")
+    return Reply.of(answer, answer.get("token") or "\n".join(lines) or "no tokens")
 
 
 def _act(options: argparse.Namespace) -> dict[str, Any]:

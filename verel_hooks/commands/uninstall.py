@@ -1,11 +1,9 @@
-"""`verel uninstall`"""
+"""remove our hooks from git and from agents, and put back what was there before"""
 
 import argparse
 
 from verel_hooks import api
 from verel_hooks.commands._common import Reply, add_agent, add_repo
-
-SUMMARY = "remove our hooks from git and from agents, and put back what was there before"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,4 +13,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Reply:
     done = api.uninstall(options.repo, agent=options.agent)
-    return Reply.of(done, yes=True, text="\n".join(done.get("hooks") or ["No hook was installed."]))
+    return Reply.of(done, "\n".join(done.get("hooks") or ["No hook was installed."]))

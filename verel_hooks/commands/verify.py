@@ -1,4 +1,4 @@
-"""`verel verify`"""
+"""check that a trusted key signed a complete, non-failing run of exactly these files"""
 
 import argparse
 from collections.abc import Iterator
@@ -9,7 +9,6 @@ from pytest_verel.messages.text import count, escape_controls, some_of
 from verel_hooks import api
 from verel_hooks.commands._common import Reply, add_repo
 
-SUMMARY = "check that a trusted key signed a complete, non-failing run of exactly these files"
 _ROLES = ("required", "advisory", "skipped")
 
 
@@ -38,8 +37,8 @@ def run(options: argparse.Namespace) -> Reply:
         return Reply.of(answer, yes=False, text=f"not verified: {answer['reason']}")
     lines = [f"verified: {answer['reason']}"]
     with suppress(LookupError, TypeError):  # `build_gate_receipt`, for one, signs fewer facts
-        lines += _particulars(answer["predicate"])
-    return Reply.of(answer, yes=True, text="\n".join(map(escape_controls, lines)))
+        lines += _particulars(answer["predicate"] or {})
+    return Reply.of(answer, "\n".join(map(escape_controls, lines)))
 
 
 def _particulars(predicate: dict[str, Any]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""`verel version`"""
+"""show our version, and those of the tools that the gate runs"""
 
 import argparse
 import platform
@@ -8,7 +8,6 @@ from pytest_verel import __version__
 from pytest_verel.bus.vocabulary import REPORT_SCHEMA, TAXONOMY_VERSION
 from verel_hooks.commands._common import Exit, Reply
 
-SUMMARY = "show our version, and those of the tools that the gate runs"
 _TOOLS = ("pytest", "ruff", "mypy", "bandit", "mutmut")
 
 

@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from pytest_verel.bus.vocabulary import Stage, Verdict, worst
 from pytest_verel.errors import VerelError
 from pytest_verel.execution.git_content import Content, holds_project, pushed, staged
 from pytest_verel.messages.text import escape_controls, some_of
+from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.receipts.reuse import Fileset
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.commits.grading_folder import GradingFolder
@@ -17,6 +18,7 @@ from verel_hooks.gate.runner import Runner, files_of
 from verel_hooks.gate.verdicts import lets_through
 from verel_hooks.project.errors import RefusedError, without_verdict
 from verel_hooks.project.locate import project_at, repository_of
+from verel_hooks.project.results import PrecommitResult, PrepushResult, PushedCommitResult
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class GitHookOptions:
     if_present: bool = False
 
 
-def precommit(options: GitHookOptions) -> dict[str, Any]:
+def precommit(options: GitHookOptions) -> PrecommitResult:
     try:
         hook = _GitHook(options, Stage.PRE_COMMIT)
         content = staged(hook.repository, os.environ)
@@ -44,17 +46,17 @@ def precommit(options: GitHookOptions) -> dict[str, Any]:
     return result
 
 
-def prepush(options: GitHookOptions, updates: Iterable[tuple[str, str]]) -> dict[str, Any]:
+def prepush(options: GitHookOptions, updates: Iterable[tuple[str, str]]) -> PrepushResult:
     """`updates` are pairs of a local ref and the object that is pushed for it."""
-    runs: list[dict[str, Any]] = []
+    runs: list[PushedCommitResult] = []
     try:
         hook = _GitHook(options, Stage.PRE_MERGE)
         for content in pushed(hook.repository, updates):
-            runs.append(hook.gate(content) | {"commit": content.head})
+            runs.append({**hook.gate(content), "commit": content.head})
             if not runs[-1]["passed"]:
                 break
     except (VerelError, OSError) as error:
-        runs.append(_result(without_verdict(error)) | {"commit": None})
+        runs.append({**_result(without_verdict(error)), "commit": None})
     verdicts = [Verdict(run["verdict"]) for run in runs if run["verdict"]]
     return {
         "schema": "verel-prepush/1",
@@ -66,8 +68,8 @@ def prepush(options: GitHookOptions, updates: Iterable[tuple[str, str]]) -> dict
     }
 
 
-def _result(report: dict[str, Any], *, reused: bool = False) -> dict[str, Any]:
-    return report | {"passed": lets_through(report), "reused": reused}
+def _result(report: ReportJson, *, reused: bool = False) -> PrecommitResult:
+    return {**report, "passed": lets_through(report), "reused": reused}
 
 
 def _project(options: GitHookOptions) -> Checkout:
@@ -90,7 +92,7 @@ class _GitHook:
         self.repository = repository_of(self._project)
         self._runner = Runner(self._project, options.pytest_args)
 
-    def gate(self, content: Content) -> dict[str, Any]:
+    def gate(self, content: Content) -> PrecommitResult:
         folder = GradingFolder(self._project, content)
         if folder.is_otherwise_alike and (result := self._reuse(self._project, folder.files)):
             return result
@@ -120,19 +122,19 @@ class _GitHook:
         self._runner.receipt.unlink(missing_ok=True)
         raise RefusedError(f"{why}, so the verdict is about other files. Try again.")
 
-    def _reuse(self, checkout: Checkout, files: Callable[[], Fileset]) -> dict[str, Any] | None:
+    def _reuse(self, checkout: Checkout, files: Callable[[], Fileset]) -> PrecommitResult | None:
         report = self._options.reuse and self._runner.reusable_report(checkout, files, self._stage)
         if not report:
             return None
         result = _result(report, reused=True)
         self._say(
-            f"{result['verdict'].upper()}, reused from the last receipt without running pytest: "
+            f"{report['verdict'].upper()}, reused from the last receipt without running pytest: "
             "the files, base, policy and environment are the same",
             *result["reasons"],
         )
         return result
 
-    def _run(self, checkout: Checkout, folder: GradingFolder) -> dict[str, Any]:
+    def _run(self, checkout: Checkout, folder: GradingFolder) -> ReportJson:
         flags = [f"--verel-stage={self._stage.value}", f"--verel-dir={self._runner.receipt.parent}"]
         output = self._options.output
         return self._runner.run(checkout, flags, withheld=folder.withheld, output=output)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pytest_verel.errors import VerelError
 from pytest_verel.system.files import write_atomically
+from pytest_verel.system.git import Repository
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.source import read_text
 from verel_hooks.project.locate import repository_of
@@ -91,9 +92,7 @@ class GitHooks:
         self._git.read(
             "config", "--replace-all", "--fixed-value", "verel.project", *[self._project] * 2
         )
-        self._git.read("config", "verel.python", sys.executable)
-        if command is not None:
-            self._git.read("config", "verel.command", command)
+        configure_launcher(self._git, command)
         for hook in self.files:
             if hook.is_taken:
                 hook.file.rename(hook.kept)
@@ -128,6 +127,13 @@ class GitHooks:
         text = Path(__file__).with_name("hook.sh").read_text("utf-8")
         text = text.replace("@NAME@", name).replace("@TASK@", TASKS[name])
         return text.replace("@DEFAULT_PROJECT@", "''" if self._is_shared else ".").encode()
+
+
+def configure_launcher(git: Repository, command: str | None) -> None:
+    """Tell `launch.sh`, through git's settings, how to reach this environment."""
+    git.read("config", "verel.python", sys.executable)
+    if command is not None:
+        git.read("config", "verel.command", command)
 
 
 def _says(file: Path, words: bytes) -> bool:

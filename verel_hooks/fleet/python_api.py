@@ -7,7 +7,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pytest_verel.bus.error_results import returning_results
 from pytest_verel.errors import VerelError
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.llm import Chat, chosen_chat
@@ -16,6 +15,7 @@ from verel_hooks.fleet.draft_plan import draft
 from verel_hooks.fleet.messages import LAND
 from verel_hooks.fleet.plan import read_plan
 from verel_hooks.project.locate import project_at
+from verel_hooks.project.results import FleetPlanResult, FleetResult, returning_results
 
 if TYPE_CHECKING:
     from verel_hooks.fleet.database import Database
@@ -38,7 +38,7 @@ class Fleet:
         jobs: int | None = None,
         again: bool = False,
         progress: Callable[[str], None] = lambda line: None,
-    ) -> dict[str, Any]:
+    ) -> FleetResult:
         """Run a plan to its end, or resume its unfinished run."""
         file = Path(plan).absolute()
         read, (home, database) = read_plan(file), open_database(self._repo, self._url)
@@ -50,12 +50,12 @@ class Fleet:
         return submit.run(read, file, home, database, jobs, again, progress)
 
     @_as_result
-    def status(self, run: str | None = None) -> dict[str, Any]:
+    def status(self, run: str | None = None) -> FleetResult:
         """How a run stands: by default this project's latest."""
         return self._with_run(run, lambda run_status, client: None)
 
     @_as_result
-    def cancel(self, run: str | None = None) -> dict[str, Any]:
+    def cancel(self, run: str | None = None) -> FleetResult:
         """End an unfinished run, and its tasks. What has passed keeps its branch."""
 
         def cancel(run_status: "RunStatus", client: Any) -> None:
@@ -72,15 +72,12 @@ class Fleet:
     @_as_result
     def plan(
         self, goal: str, *, agent_cmd: str = "claude -p", chat: Chat | None = None
-    ) -> dict[str, Any]:
+    ) -> FleetPlanResult:
         """Have a model draft a plan, as TOML. Nothing is run."""
-        return {
-            "plan": draft(goal, agent_cmd, project_at(self._repo), chosen_chat(chat, os.environ))
-        }
+        project = project_at(self._repo)
+        return {"plan": draft(goal, agent_cmd, project, chosen_chat(chat, os.environ))}
 
-    def _with_run(
-        self, name: str | None, act: Callable[["RunStatus", Any], None]
-    ) -> dict[str, Any]:
+    def _with_run(self, name: str | None, act: Callable[["RunStatus", Any], None]) -> FleetResult:
         home, database = open_database(self._repo, self._url)
         from verel_hooks.fleet.status import MOST_RUNS, RunStatus, runs
         from verel_hooks.fleet.submit import with_receipts
@@ -88,16 +85,12 @@ class Fleet:
         if not (database.is_shared or (home.state_folder() / "fleet/runs.sqlite3").exists()):
             raise VerelError(f"no plan has been run in {home.folder}")
         with database.client() as client:
-            specs = (
-                spec
-                for spec, _ in runs(client, workflow_ids=[name] if name else None, limit=MOST_RUNS)
-            )
+            found = runs(client, workflow_ids=[name] if name else None, limit=MOST_RUNS)
             # A shared database has other projects' runs too.
-            spec = next((each for each in specs if name or each.home == str(home.folder)), None)
+            spec = next((each for each, _ in found if name or each.home == str(home.folder)), None)
             if spec is None:
-                raise VerelError(
-                    f"there is no run {f'named {name!r}' if name else 'from this project'}"
-                )
+                which = f"named {name!r}" if name else "from this project"
+                raise VerelError(f"there is no run {which}")
             list((run_status := RunStatus(client, spec)).refresh())
             act(run_status, client)
             list(run_status.refresh())

@@ -18,6 +18,7 @@ from verel_hooks.fleet.messages import (
     branch_of,
     of_repo,
 )
+from verel_hooks.project.results import FleetResult, Row
 
 OPEN = ["ENQUEUED", "PENDING"]
 MOST_RUNS = 200
@@ -39,13 +40,9 @@ class Attempt:
     def state(self) -> str:
         if self.result is None:
             return "running" if self.worker else "queued"
-        return (
-            "passed"
-            if self.result.passed
-            else _CANCELLED
-            if self.result.reason == _CANCELLED
-            else "failed"
-        )
+        if self.result.passed:
+            return "passed"
+        return _CANCELLED if self.result.reason == _CANCELLED else "failed"
 
     @property
     def needs_retry(self) -> bool:
@@ -62,9 +59,8 @@ class Attempt:
         if not self.result.passed:
             return f"{what}{again}: {self.result.reason}"
         commit = f" at {self.result.commit:.8}" if self.result.commit else ", with nothing to do"
-        return (
-            f"{what}{again}: passed{commit}{self.result.reason and f', but {self.result.reason}'}"
-        )
+        remark = self.result.reason and f", but {self.result.reason}"
+        return f"{what}{again}: passed{commit}{remark}"
 
 
 def runs(client: DBOSClient, **filters: Any) -> list[tuple[RunSpec, WorkflowStatus]]:
@@ -94,20 +90,18 @@ class RunStatus:
                 if attempt != known and attempt.state != "queued":
                     yield attempt
 
-    def data(self) -> dict[str, Any]:
+    def data(self) -> FleetResult:
         status = self._status
         ending = (status.output if status and status.status == "SUCCESS" else None) or {}
         state = "passed" if ending.get("passed") else "failed" if self.has_ended else "unfinished"
         reason = ending.get("reason", "")
         if status and self.has_ended and not ending:
-            state, reason = (
-                ("cancelled", "") if status.status == "CANCELLED" else (state, str(status.error))
-            )
+            is_cancelled = status.status == "CANCELLED"
+            state, reason = ("cancelled", "") if is_cancelled else (state, str(status.error))
         tasks = []
         for task in self.spec.tasks:
-            said = dict(
-                zip(("state", "reason"), ending.get("tasks", {}).get(task.id, ()), strict=False)
-            )
+            final = ending.get("tasks", {}).get(task.id, ())
+            said = dict(zip(("state", "reason"), final, strict=False))
             tasks.append({"id": task.id, "repo": task.repo} | self._of(task.id, task.repo) | said)
         repos = [
             {"repo": name, "start": repo.start, "land": repo.land}
@@ -123,10 +117,8 @@ class RunStatus:
             "repos": repos,
         }
 
-    def _of(self, name: str, repo: str | None) -> dict[str, Any]:
-        attempts = [
-            each for each in self.attempts.values() if (each.name, each.repo) == (name, repo)
-        ]
+    def _of(self, name: str, repo: str | None) -> Row:
+        attempts = [a for a in self.attempts.values() if (a.name, a.repo) == (name, repo)]
         last = max(attempts, key=lambda each: each.number, default=None)
         result = (last and last.result) or JobResult(outcome=JobOutcome.FAILED)
         has_branch = result.passed and name not in (LAND, REVERT)
@@ -151,11 +143,5 @@ class RunStatus:
                 outcome=JobOutcome.BLOCKED, reason=status.status.lower().replace("_", " ")
             )
         worker = None if status.status == "ENQUEUED" else status.executor_id
-        return Attempt(
-            list(self.spec.repos)[int(place)],
-            name,
-            int(number),
-            worker,
-            worker != self.spec.run,
-            result,
-        )
+        repo = list(self.spec.repos)[int(place)]
+        return Attempt(repo, name, int(number), worker, worker != self.spec.run, result)

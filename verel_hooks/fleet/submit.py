@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from dbos import DBOSClient, WorkflowHandle
 
@@ -24,6 +23,7 @@ from verel_hooks.fleet.database import Database
 from verel_hooks.fleet.messages import RUN, VERSION, RunSpec, queues_of
 from verel_hooks.fleet.plan import Plan
 from verel_hooks.fleet.status import MOST_RUNS, OPEN, RunStatus, runs
+from verel_hooks.project.results import FleetResult
 
 Say = Callable[[str], None]
 _POLL_SECONDS, _LONELY_SECONDS, _GRACE_SECONDS = 0.25, 5, 60
@@ -33,23 +33,20 @@ _WATCHED_REVERTS = 3
 
 def run(
     plan: Plan, file: Path, home: Checkout, database: Database, jobs: int, again: bool, say: Say
-) -> dict[str, Any]:
+) -> FleetResult:
     wanted, clones = resolve_plan.resolve(plan, file, home, shared=database.is_shared)
     for clone in (
         clone for clone in clones.values() if clone.git.ask("status", "--porcelain", "-uno")
     ):
         say(f"uncommitted changes in {clone.git.root} are left out")
     with ExitStack() as stack:
-        (folder := home.state_folder() / f"fleet/plans/{wanted.key[:16]}").mkdir(
-            parents=True, exist_ok=True
-        )
+        folder = home.state_folder() / f"fleet/plans/{wanted.key[:16]}"
+        folder.mkdir(parents=True, exist_ok=True)
         if not (database.is_shared or stack.enter_context(locked(folder, wait=False))):
             raise VerelError("this plan is running already: see `verel fleet status`")
         client = stack.enter_context(database.client())
-        run_status = RunStatus(
-            client,
-            _earlier(client, wanted, clones, again, say) or _submit(client, wanted, clones, say),
-        )
+        spec = _earlier(client, wanted, clones, again, say) or _submit(client, wanted, clones, say)
+        run_status = RunStatus(client, spec)
         list(run_status.refresh())
         if not run_status.has_ended:
             with _own_worker(
@@ -59,16 +56,15 @@ def run(
         return with_receipts(run_status.data(), clones)
 
 
-def with_receipts(data: dict[str, Any], clones: dict[str, Clone]) -> dict[str, Any]:
+def with_receipts(data: FleetResult, clones: dict[str, Clone]) -> FleetResult:
     """Write out the report and the receipt of each task, from the commits that hold them."""
     joined = [(repo["joined"], repo["repo"], "_joined") for repo in data["repos"]]
     for entry, repo, name in [*((t, t["repo"], t["id"]) for t in data["tasks"]), *joined]:
         if not (entry["evidence"] and (clone := clones.get(repo))):
             continue
         clone.fetch(entry["evidence"])
-        (folder := clone.project.state_folder() / "fleet" / data["run"] / name).mkdir(
-            parents=True, exist_ok=True
-        )
+        folder = clone.project.state_folder() / "fleet" / data["run"] / name
+        folder.mkdir(parents=True, exist_ok=True)
         files = [file for file in clone.git.tree(entry["evidence"]) if "/" not in file.path]
         for file, content in zip(files, clone.git.blobs([f.object_id for f in files]), strict=True):
             write_atomically(folder / file.path, content, mode=PRIVATE)
@@ -91,11 +87,8 @@ def _earlier(
         return None
     for name, repo in wanted.repos.items():
         landed = status.output["landed"].get(name)
-        if not (
-            clones[name].holds(repo.start, landed)
-            if landed
-            else repo.start == spec.repos[name].start
-        ):
+        is_same_start = repo.start == spec.repos[name].start
+        if not (clones[name].holds(repo.start, landed) if landed else is_same_start):
             return None
     say(f"{spec.run} has done this plan already. --again runs it anew")
     return spec

@@ -11,6 +11,7 @@ from pathlib import Path
 from pytest_verel.errors import VerelError
 from pytest_verel.execution.git_content import Content
 from pytest_verel.execution.ignored_files import Use
+from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.receipts.keyring import Keyring, without_secrets
 from pytest_verel.system.git import Repository
 from pytest_verel.system.inputs import Checkout
@@ -21,7 +22,6 @@ from verel_hooks.fleet.clone import Clone
 from verel_hooks.fleet.messages import Job
 from verel_hooks.fleet.plan import Task
 from verel_hooks.fleet.push_fencing import StaleError
-from verel_hooks.gate import verdicts
 from verel_hooks.gate.check import gate_flags
 from verel_hooks.gate.confined import ConfinedGate
 from verel_hooks.gate.runner import Runner
@@ -91,7 +91,7 @@ class TaskRunner:
                 raise CommandError(f"its command {describe_exit(status)}\n{said}".strip())
             return self._tree_in(copy, tree)
 
-    def gate(self, commit: str, base: str, policy: str, artifacts: Path) -> verdicts.Report:
+    def gate(self, commit: str, base: str, policy: str, artifacts: Path) -> ReportJson:
         """In a new copy, under the accepted policy, so that only the commit earns the verdict."""
         flags = [*gate_flags(self._job.stage, base), f"--verel-policy-from={policy}"]
         seconds = max(self._job.task.timeout if self._job.task else 0, _LEAST_GATE_SECONDS)

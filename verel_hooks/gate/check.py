@@ -3,20 +3,17 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-from pytest_verel.errors import VerelError
+from pytest_verel.outputs.report_json import ReportJson
 from verel_hooks.gate.pytest_process import Watch, run_gate
-from verel_hooks.project.errors import existing, without_verdict
+from verel_hooks.project.errors import as_report, existing
 
 
 def check(
     repo: Path, arguments: Sequence[str], output: IO[bytes] | None, watch: Watch | None = None
-) -> dict[str, Any]:
-    try:
-        return run_gate(existing(repo), arguments, os.environ, output, watch)
-    except (VerelError, OSError) as error:
-        return without_verdict(error)
+) -> ReportJson:
+    return as_report(lambda: run_gate(existing(repo), arguments, os.environ, output, watch))
 
 
 def gate_flags(stage: str | None, base: str | None, *, lint: bool = True) -> list[str]:

@@ -1,7 +1,7 @@
 """Run the whole gate, confined, on code that nobody has accepted: a patch, a revert or a task."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
@@ -17,12 +17,12 @@ from pytest_verel.execution.hook_environment import as_by_hand
 from pytest_verel.execution.rehearsal import Rehearsal
 from pytest_verel.execution.servers import Servers
 from pytest_verel.memory import stores
+from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system import llm
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import scratch_folder
 from verel_hooks.gate.pytest_process import NoVerdictError, Watch, launcher_in
 from verel_hooks.gate.runner import Runner
-from verel_hooks.gate.verdicts import Report
 from verel_hooks.project.errors import without_verdict
 
 #: Makes a new copy each time, and gives it with the runner for it.
@@ -30,6 +30,10 @@ Copies = Callable[[], AbstractContextManager[tuple[Checkout, Runner]]]
 
 _PORTS = {"http": 80, "https": 443, "redis": 6379, "rediss": 6379}
 _PORTS |= dict.fromkeys(["postgres", "postgresql"], 5432)
+
+
+class ConfinedReport(ReportJson):
+    refused: Collection[Refusal]
 
 
 class ConfinedGate:
@@ -54,7 +58,7 @@ class ConfinedGate:
         *,
         watch: Watch | None = None,
         artifacts: Path | None = None,
-    ) -> dict[str, Any]:
+    ) -> ConfinedReport:
         """Return the report. Its `refused` lists what confinement refused the run."""
         state, project = self._project.state_folder(), self._project
         flags = [*flags, *([f"--verel-dir={artifacts}"] if artifacts else [])]
@@ -75,11 +79,11 @@ class ConfinedGate:
                     return {**report, "refused": run.refusals}
 
 
-def refusals_of(report: Report) -> frozenset[Refusal]:
+def refusals_of(report: Mapping[str, Any]) -> frozenset[Refusal]:
     return frozenset(report.get("refused", ()))
 
 
-def with_refusals(text: str, report: Report) -> str:
+def with_refusals(text: str, report: Mapping[str, Any]) -> str:
     """Add to the news of a failure what may have caused it."""
     return f"{text}, and {explain(refusals)}" if (refusals := refusals_of(report)) else text
 

@@ -9,6 +9,7 @@ from typing import IO, TYPE_CHECKING, Any
 from pytest_verel.errors import VerelError
 from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.messages.text import last_lines
+from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system.files import REDIRECTIONS, redirections
 from pytest_verel.system.git import without_repository
 from pytest_verel.system.process import describe_exit, last_words, scratch_folder
@@ -44,7 +45,7 @@ def run_gate(
     output: IO[bytes] | None,
     watch: Watch | None = None,
     run: "ConfinedRun | None" = None,
-) -> dict[str, Any]:
+) -> ReportJson:
     """Return the run's report. pytest's output is dropped unless there is an `output` for it."""
     status, report, said = _pytest(
         folder, "--verel-result-file", ["--verel", *arguments], environ, output, watch, run
@@ -54,7 +55,7 @@ def run_gate(
 
 def run_gate_inside(
     sandbox: "Sandbox", arguments: Sequence[str], scratch: Path, output: IO[bytes] | None
-) -> dict[str, Any]:
+) -> ReportJson:
     """As `run_gate`. Nothing outside the sandbox can be written to but `scratch`."""
     result = scratch / "result.json"
     ours = ["--verel", f"--verel-result-file={result}", "--override-ini=cache_dir=/tmp/.pytest"]
@@ -73,7 +74,7 @@ def _is_plain(file: Path) -> bool:
     return not file.is_symlink() and (file.is_file() or file.is_dir())
 
 
-def _believed(report: dict[str, Any] | None, status: int, said: Sequence[str]) -> dict[str, Any]:
+def _believed(report: ReportJson | None, status: int, said: Sequence[str]) -> ReportJson:
     if report is None:
         lines = [f"pytest {describe_exit(status)} and gave no verdict", *said]
         raise NoVerdictError("\n".join(filter(None, lines)))
@@ -107,7 +108,7 @@ def _pytest(
     output: IO[bytes] | None,
     watch: Watch | None = None,
     run: "ConfinedRun | None" = None,
-) -> tuple[int, dict[str, Any] | None, str]:
+) -> tuple[int, Any, str]:
     """The exit status, the JSON that the child left for us alone, and its last words."""
     with scratch_folder() as scratch:
         result = (Path(run.rules.folder) if run else scratch) / "result.json"

@@ -4,13 +4,14 @@ import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import VerelError
 from pytest_verel.execution import hook_environment
 from pytest_verel.execution.redirection import moved_text, redirected
+from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
 from pytest_verel.receipts.reuse import Fileset, Question, standing_report
@@ -48,7 +49,7 @@ class Runner:
 
     def reusable_report(
         self, checkout: Checkout, files: Callable[[], Fileset], stage: Stage
-    ) -> dict[str, Any] | None:
+    ) -> ReportJson | None:
         """The last receipt's report, if it vouches for these files."""
         with suppress(VerelError, OSError):
             if self.surroundings:
@@ -66,7 +67,7 @@ class Runner:
         output: IO[bytes] | None = None,
         watch: Watch | None = None,
         confined: "ConfinedRun | None" = None,
-    ) -> dict[str, Any]:
+    ) -> ReportJson:
         """It has the user's rights unless it is `confined`, as `trials.py` has it."""
         with scratch_folder() as scratch, self.environment(checkout) as variables:
             briefing = scratch / "briefing.json"

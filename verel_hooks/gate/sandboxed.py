@@ -15,6 +15,7 @@ from pytest_verel.memory.database import memory_file
 from pytest_verel.receipts.keyring import without_secrets
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.project.locate import project_at
+from verel_hooks.project.results import Result
 
 #: A suite needs more than one check does.
 _FOR_A_SUITE: dict[str, Any] = {"seconds": 3600, "memory": 8192, "processes": 2048, "output": 256}
@@ -25,9 +26,19 @@ _ELSEWHERE = {
 }
 
 
+class SandboxResult(Result):
+    sandbox: str
+    status: int | None
+    limit: str | None
+    ending: str
+    stdout: str
+    stderr: str
+    profile: str | None
+
+
 def run(
     repo: Path, command: Sequence[str], *, learn: bool, echo: IO[bytes] | None
-) -> dict[str, Any]:
+) -> SandboxResult:
     if not command:
         raise VerelError("give a command after --")
     project = project_at(repo)
@@ -47,7 +58,7 @@ def run(
         "ending": str(finished),
         "stdout": finished.stdout,
         "stderr": finished.stderr,
-        "profile": profile and str(profile),
+        "profile": str(profile) if profile else None,
     }
 
 

@@ -5,9 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from pytest_verel.bus.error_results import as_result
 from pytest_verel.bus.gate import Rules
 from pytest_verel.bus.models import CIRCUMSTANCES, Report, Shortfall, Tally
 from pytest_verel.bus.policy import Role, Terms
@@ -41,6 +40,7 @@ from pytest_verel.system.paths import is_test, lies_in
 from pytest_verel.system.process import scratch_folder
 from pytest_verel.system.tickets import Ticket
 from verel_hooks.project.locate import project_at
+from verel_hooks.project.results import GraderResult, as_result
 
 
 @dataclass(frozen=True)
@@ -91,23 +91,23 @@ class SingleGrader:
         identity, snapshot = Keyring(dict(os.environ)).identity(), project.snapshot()
         change = find_change(project, snapshot.files, self._options.base or self._policy.base)
         report, _ = self.grade()
-        drift = find_changed_inputs(project, snapshot)
-        excuses = Waivers(read_waivers(project), project, change)
-        waived = excuses.waive([report], snapshot.files)
-        notices = excuses.report(TestResults(), [report], [], whole_suite=False)
+        changed = find_changed_inputs(project, snapshot)
+        waivers = Waivers(read_waivers(project), project, change)
+        waived = waivers.waive([report], snapshot.files)
+        notices = waivers.report(TestResults(), [report], [], whole_suite=False)
         alone = Shortfall(about=CIRCUMSTANCES, text=f"only {name} ran")
         graded = GradedRun(
             Terms(Stage.INNER_LOOP, {name: Role.REQUIRED}, self._policy.strict, self._policy.all),
-            replace(project, outputs=sorted(drift.appeared)),
+            replace(project, outputs=sorted(changed.appeared)),
             snapshot.digests,
             change,
             Tally(),
-            [report, *notices, *drift.reports],
+            [report, *notices, *changed.reports],
             [alone] if has_more_to_gate(project, name) else [],
             waived,
             started,
             isolation=Isolation.SUPERVISED,
-            appeared=drift.appeared,
+            appeared=changed.appeared,
         )
         return publish(judge(graded, identity.signer), identity, artifacts, os.environ)
 
@@ -134,25 +134,23 @@ class SingleGrader:
         return report, self.context.extras.claims.get(grader.name, [])
 
 
-def run_grader(options: GraderOptions) -> dict[str, Any]:
-    """The grader's report, as in `report.json`, with each claim's standing. Nothing is signed."""
+def run_grader(options: GraderOptions) -> GraderResult:
+    """Return the grader's report, with the result of each claim. Nothing is signed."""
 
-    def work() -> dict[str, Any]:
-        report, rulings = SingleGrader(options).grade()
+    def work() -> GraderResult:
+        report, claims = SingleGrader(options).grade()
         report = redacted_report(report, Redactor.of(os.environ))
         if report.status is Status.ERRORED:
             cause = report.issues[0]
             raise VerelError("\n".join(filter(None, [cause.message, cause.detail])))
-        return report.model_dump(mode="json", include={"name", "summary", "issues", "notes"}) | {
-            "verdict": Rules().verdict(report).value,
-            "complete": not left_work_undone(report),
-            "claims": [
-                {"claim": each.claim, "standing": each.standing, "account": each.account}
-                for each in rulings
-            ],
-        }
+        fields = report.model_dump(mode="json", include={"name", "summary", "issues", "notes"})
+        rows = [{"claim": c.claim, "standing": c.standing, "account": c.account} for c in claims]
+        verdict, complete = Rules().verdict(report).value, not left_work_undone(report)
+        return cast(GraderResult, dict(fields, verdict=verdict, complete=complete, claims=rows))
 
-    return {"verdict": "fail"} | as_result(options.grader, work)
+    result = as_result(options.grader, work)
+    result.setdefault("verdict", "fail")
+    return result
 
 
 def has_more_to_gate(project: Checkout, grader: str) -> bool:

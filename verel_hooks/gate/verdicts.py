@@ -7,8 +7,7 @@ from typing import Any
 from pytest_verel.bus.integrity import INTEGRITY
 from pytest_verel.bus.vocabulary import Action, IssueKind
 from pytest_verel.messages.text import clip, count, escape_controls, fenced
-
-Report = Mapping[str, Any]
+from pytest_verel.outputs.report_json import GraderJson, IssueJson, ReportJson
 
 #: With one of these, a grader never got to the rest.
 _BLINDING = (IssueKind.COLLECTION_ERROR, IssueKind.SYNTAX_ERROR)
@@ -52,11 +51,11 @@ class Finding:
         return "\n    ".join(map(escape_controls, filter(None, [head, *rest])))
 
 
-def lets_through(report: Report) -> bool:
+def lets_through(report: ReportJson) -> bool:
     return report["verdict"] != "fail" and (report["complete"] or _lacks_only_the_base(report))
 
 
-def failures(report: Report) -> list[Finding]:
+def failures(report: ReportJson) -> list[Finding]:
     """What keeps the work from going through. Never empty, unless it does go through."""
     if lets_through(report):
         return []
@@ -73,7 +72,7 @@ def failures(report: Report) -> list[Finding]:
     return found or [Finding("gate", reason, "gate") for _, reason in reasons]
 
 
-def warnings(report: Report) -> list[Finding]:
+def warnings(report: ReportJson) -> list[Finding]:
     failing = report.get("failing", ())
     return [
         Finding.of(grader["name"], issue)
@@ -82,7 +81,7 @@ def warnings(report: Report) -> list[Finding]:
     ]
 
 
-def issues(report: Report) -> Iterator[tuple[Report, Report]]:
+def issues(report: ReportJson) -> Iterator[tuple[GraderJson, IssueJson]]:
     return ((grader, issue) for grader in report["reports"] for issue in grader["issues"])
 
 
@@ -111,7 +110,7 @@ class FailureSet:
     heard: Sequence[str]
 
     @classmethod
-    def of(cls, report: Report) -> "FailureSet":
+    def of(cls, report: ReportJson) -> "FailureSet":
         failing: dict[str, list[str]] = {}
         for finding in failures(report):
             failing.setdefault(finding.grader, []).append(finding.fingerprint)
@@ -130,7 +129,7 @@ class FailureSet:
         return bool(was - now) and comparable <= was
 
 
-def _lacks_only_the_base(report: Report) -> bool:
+def _lacks_only_the_base(report: ReportJson) -> bool:
     """Or nobody could commit in a shallow clone."""
     lacking = {shortfall["about"] for shortfall in report.get("shortfalls", ())}
     own = (each for each in report["reports"] if each["name"] == INTEGRITY)

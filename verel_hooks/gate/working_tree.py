@@ -1,18 +1,18 @@
 """The verdict on a working tree as it stands, for whatever is in an agent's path."""
 
 import time
-from typing import Any
 
 from pytest_verel.bus.policy import parse_stage
 from pytest_verel.engine.settings import read_settings
 from pytest_verel.errors import VerelError
 from pytest_verel.execution.git_content import Content
+from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.gate.check import gate_flags
 from verel_hooks.gate.pytest_process import Watch
 from verel_hooks.gate.runner import Runner, files_of
 from verel_hooks.gate.throwaway_copy import throwaway_copy
-from verel_hooks.project.errors import without_verdict
+from verel_hooks.project.errors import as_report
 
 
 def gate_working_tree(
@@ -21,33 +21,35 @@ def gate_working_tree(
     stage: str | None = None,
     base: str | None = None,
     seconds: float | None = None,
-) -> dict[str, Any]:
+) -> ReportJson:
     """A pass is taken from the last receipt if that still holds. A failure is always run again."""
-    try:
+
+    def run() -> ReportJson:
         asked = parse_stage(read_settings(project.upwards()).policy(stage).stage)
         runner = Runner(project, gate_flags(None, base))
-        standing = runner.reusable_report(project, lambda: files_of(project), asked)
-        return standing or runner.run(project, gate_flags(stage, None), watch=_timer(seconds))
-    except (VerelError, OSError) as error:
-        return without_verdict(error)
+        reused = runner.reusable_report(project, lambda: files_of(project), asked)
+        return reused or runner.run(project, gate_flags(stage, None), watch=_timer(seconds))
+
+    return as_report(run)
 
 
 def gate_content(
     project: Checkout, content: Content, *, stage: str | None, base: str | None, seconds: float
-) -> dict[str, Any]:
+) -> ReportJson:
     """The same for the index or a commit, in a copy."""
-    try:
+
+    def run() -> ReportJson:
         with throwaway_copy(project, content) as copy:
             return Runner(project).run(copy, gate_flags(stage, base), watch=_timer(seconds))
-    except (VerelError, OSError) as error:
-        return without_verdict(error)
+
+    return as_report(run)
 
 
 def _timer(seconds: float | None) -> Watch:
     started = time.monotonic()
 
-    def mind_the_time(_: str) -> None:
+    def check(_: str) -> None:
         if seconds and time.monotonic() - started > seconds:
             raise VerelError(f"the gate gave no verdict in {seconds:g} s, and was stopped")
 
-    return mind_the_time
+    return check

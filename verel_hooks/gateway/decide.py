@@ -5,20 +5,20 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
-from pytest_verel.errors import VerelError
+from pytest_verel.outputs.report_json import ReportJson
 from verel_hooks.gate import verdicts
 from verel_hooks.gateway import decision_log
 from verel_hooks.gateway.policy import ActionClass, Policy
-from verel_hooks.project.errors import without_verdict
+from verel_hooks.project.errors import as_report
 
 if TYPE_CHECKING:
     from pytest_verel.system.llm import Chat
 
 Arguments = Mapping[str, Any]
 #: True, or a `report.json` that lets work through.
-Gate = Callable[[], bool | verdicts.Report]
+Gate = Callable[[], bool | Mapping[str, Any]]
 #: Its objection to a call, if it has one.
 Reviewer = Callable[[str, Arguments], str | None]
 
@@ -107,14 +107,7 @@ def repo_gate(
     from verel_hooks.project.locate import project_at
 
     folder = Path(repo).absolute()
-
-    def gate() -> verdicts.Report:
-        try:
-            return gate_working_tree(project_at(folder), stage=stage, base=base)
-        except (VerelError, OSError) as error:
-            return without_verdict(error)
-
-    return gate
+    return partial(as_report, lambda: gate_working_tree(project_at(folder), stage=stage, base=base))
 
 
 def repo_reviewer(repo: str | os.PathLike[str] = ".", *, chat: "Chat | None" = None) -> Reviewer:
@@ -129,7 +122,7 @@ def _objection(gate: Gate) -> str | None:
         answer = gate()
         if not isinstance(answer, Mapping):
             return None if answer is True else f"the gate does not pass: it answered {answer!r}"
-        failures = verdicts.failures(answer)
+        failures = verdicts.failures(cast(ReportJson, answer))
     except Exception as error:
         return f"the gate could not run: {error!r}"
     return f"the gate does not pass:\n{verdicts.listing(failures)}" if failures else None

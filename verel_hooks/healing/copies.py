@@ -6,13 +6,13 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from pytest_verel.bus.digests import sha256
 from pytest_verel.errors import VerelError
 from pytest_verel.execution.git_content import staged
 from pytest_verel.execution.ignored_files import Use
 from pytest_verel.messages.text import some_of
+from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.receipts.keyring import without_secrets
 from pytest_verel.receipts.reuse import Fileset
 from pytest_verel.system.change import differences
@@ -61,7 +61,7 @@ class WorkingTreeCopies:
             patches.apply({**self._unstaged, **patch}, copy.root)
             yield copy
 
-    def gate(self, patch: Patch) -> dict[str, Any]:
+    def gate(self, patch: Patch) -> ReportJson:
         """Always in a new copy, so that nothing but the patch can have earned the verdict."""
 
         @contextmanager

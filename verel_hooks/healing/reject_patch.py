@@ -14,6 +14,7 @@ from pytest_verel.graders.integrity.split_change import Conventions, Sides
 from pytest_verel.graders.mutation.pragmas import PRAGMA
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import some_of
+from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system import pytest_settings, source, toml_files
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import is_test
@@ -36,7 +37,7 @@ _TOOLS = ("verel", "pytest", "ruff", "mypy", "bandit", "mutmut", "coverage")
 class PatchChecks:
     """`project` holds the files as they were before any fix, and `first` is the verdict on them."""
 
-    def __init__(self, project: Checkout, tree: str, first: verdicts.Report) -> None:
+    def __init__(self, project: Checkout, tree: str, first: ReportJson) -> None:
         self._project, self._tree, self._first = project, tree, first
 
     def of_patch(self, patch: Patch) -> list[str]:
@@ -61,7 +62,7 @@ class PatchChecks:
         if undone[1:]:
             yield f"it undoes the change to {some_of(undone)}"
 
-    def of_report(self, report: verdicts.Report) -> Iterator[str]:
+    def of_report(self, report: ReportJson) -> Iterator[str]:
         known = {issue["fingerprint"] for _, issue in verdicts.issues(self._first)}
         for grader, issue in verdicts.issues(report):
             is_news = issue["new"] and issue["fingerprint"] not in known
@@ -148,11 +149,11 @@ def _is_doctest(file: str, names: list[str]) -> bool:
     )
 
 
-def _outcomes(report: verdicts.Report) -> dict[str, Any]:
+def _outcomes(report: ReportJson) -> dict[str, Any]:
     return dict((report["tests"] or {}).get("outcomes", {}))
 
 
-def _executed(report: verdicts.Report) -> Counter[str]:
+def _executed(report: ReportJson) -> Counter[str]:
     """By function, since the id of a case may follow from the code that was fixed."""
     ran = (name for name, outcome in _outcomes(report).items() if outcome in ("passed", "failed"))
     return Counter(name.partition("[")[0] for name in ran)

@@ -4,9 +4,8 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from pytest_verel.bus.vocabulary import ADVISORY_GRADERS, Action, IssueKind, Stage
 from pytest_verel.errors import GitError, VerelError
@@ -14,6 +13,7 @@ from pytest_verel.execution.allowances import explain
 from pytest_verel.execution.git_content import committed
 from pytest_verel.execution.ignored_files import Use
 from pytest_verel.messages.text import clip, some_of
+from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system.base import HOW_TO_DEEPEN
 from pytest_verel.system.git import Repository
 from pytest_verel.system.inputs import Checkout
@@ -26,6 +26,7 @@ from verel_hooks.gate.throwaway_copy import throwaway_copy
 from verel_hooks.gate.verdicts import Finding
 from verel_hooks.project.errors import RefusedError
 from verel_hooks.project.locate import project_at, repository_of
+from verel_hooks.project.results import RollbackResult, Row, as_result
 
 #: They tell of the run, and not of the code.
 _NO_EVIDENCE = (
@@ -33,51 +34,47 @@ _NO_EVIDENCE = (
     *(IssueKind.FLAKY_TEST, IssueKind.CONFIGURATION, IssueKind.WAIVER),
 )
 _DEPENDENCIES = re.compile(r"pyproject\.toml|setup\.(py|cfg)|requirements|\.lock$|Pipfile")
+_Say = Callable[[str], object]
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
-@dataclass(frozen=True)
-class Request:
-    repo: Path
-    commit: str
-    apply: bool
-    pytest_args: Sequence[str] = ()
-    say: Callable[[str], None] = lambda line: None
-
-
-def rollback(request: Request) -> dict[str, Any]:
-    attempt = _Rollback(request)
-    try:
-        outcome, reason = attempt.decide()
-    except RefusedError as refusal:
-        outcome, reason = "refused", str(refusal)
-    return {
-        "outcome": outcome,
-        "reason": reason,
-        "commit": attempt.commit,
-        "revert": attempt.revert,
-        "evidence": [*map(asdict, attempt.evidence)],
-        "runs": attempt.runs,
-        "confinement": sorted(attempt.confined_gate.means_used),
-    }
+def rollback(
+    repo: Path, commit: str, apply: bool, pytest_args: Sequence[str], say: _Say = len
+) -> RollbackResult:
+    return as_result("rollback", lambda: _Rollback(repo, commit, apply, pytest_args, say).result())
 
 
 class _Rollback:
-    def __init__(self, request: Request) -> None:
-        self._request, self._project = request, project_at(request.repo)
+    def __init__(
+        self, repo: Path, commit: str, apply: bool, pytest_args: Sequence[str], say: _Say
+    ) -> None:
+        self._project, self._apply, self._say = project_at(repo), apply, say
         self._git = repository_of(self._project)
-        self._runner = Runner(self._project, request.pytest_args)
-        self.confined_gate = ConfinedGate(
-            self._project, Stage.POST_MERGE.value, request.pytest_args
-        )
-        self.commit = committed(self._git, request.commit).head or ""
+        self._runner = Runner(self._project, pytest_args)
+        self.confined_gate = ConfinedGate(self._project, Stage.POST_MERGE.value, pytest_args)
+        self.commit = committed(self._git, commit).head or ""
         self._head, self._branch = self._git.commit("HEAD") or "", self._git.branch()
         self._parent = self._git.commit(f"{self.commit}^")
         self.revert: str | None = None
         self.evidence: list[Finding] = []
-        self.runs: list[dict[str, Any]] = []
+        self.runs: list[Row] = []
 
-    def decide(self) -> tuple[str, str]:
+    def result(self) -> RollbackResult:
+        try:
+            outcome, reason = self._decide()
+        except RefusedError as refusal:
+            outcome, reason = "refused", str(refusal)
+        return {
+            "outcome": outcome,
+            "reason": reason,
+            "commit": self.commit,
+            "revert": self.revert,
+            "evidence": [*map(asdict, self.evidence)],
+            "runs": self.runs,
+            "confinement": sorted(self.confined_gate.means_used),
+        }
+
+    def _decide(self) -> tuple[str, str]:
         name, is_latest = self.commit[:8], self.commit == self._head
         if self._git.ask("merge-base", "--is-ancestor", self.commit, self._head) is None:
             raise VerelError(f"{name} is not in the history of HEAD")
@@ -90,13 +87,13 @@ class _Rollback:
         if not is_latest:
             self._check_cure(today, self._canary(revert))
         proof = f"{name} fails the canary twice, and its parent passes"
-        if not self._request.apply:
+        if not self._apply:
             return "would-revert", f"{proof}. This is a dry run: --apply reverts it."
         self._advance_to(revert)
         self.revert = revert
         return "reverted", f"{proof}. {revert[:8]} reverts it, and is not pushed."
 
-    def _prove(self, first: verdicts.Report) -> None:
+    def _prove(self, first: ReportJson) -> None:
         self.evidence = verdicts.failures(first)
         if self._parent is None:
             is_shallow = self._git.ask("rev-parse", "--is-shallow-repository") == "true"
@@ -112,7 +109,7 @@ class _Rollback:
             raise RefusedError(f"the canary's failure proves nothing, since {explain(refusals)}")
         self._narrow(self._canary(self.commit), "the failure did not repeat, so it may be flaky")
 
-    def _check_cure(self, today: verdicts.Report, reverted: verdicts.Report) -> None:
+    def _check_cure(self, today: ReportJson, reverted: ReportJson) -> None:
         """Later commits may have built on it."""
         if self._still_failing(reverted):
             raise RefusedError(f"the canary would still fail with {self.commit[:8]} reverted")
@@ -120,16 +117,16 @@ class _Rollback:
         if fresh := [f for f in verdicts.failures(reverted) if f.fingerprint not in known]:
             raise RefusedError(f"reverting it brings new failures:\n{verdicts.listing(fresh, 3)}")
 
-    def _narrow(self, report: verdicts.Report, otherwise: str) -> None:
+    def _narrow(self, report: ReportJson, otherwise: str) -> None:
         if not (again := self._still_failing(report)):
             raise RefusedError(otherwise)
         self.evidence = again
 
-    def _still_failing(self, report: verdicts.Report) -> list[Finding]:
+    def _still_failing(self, report: ReportJson) -> list[Finding]:
         failing = {failure.fingerprint for failure in verdicts.failures(report)}
         return [finding for finding in self.evidence if finding.fingerprint in failing]
 
-    def _precise(self, report: verdicts.Report) -> list[Finding]:
+    def _precise(self, report: ReportJson) -> list[Finding]:
         """An error that a tool is sure of. Under `strict`, warnings and opinions fail too."""
         excusable = [Action.QUARANTINE]
         changed = self._git.listing("diff", "--name-only", self._parent or "", self.commit, "--")
@@ -144,7 +141,7 @@ class _Rollback:
         }
         return [f for f in verdicts.failures(report) if f.fingerprint in sure]
 
-    def _canary(self, commit: str) -> verdicts.Report:
+    def _canary(self, commit: str) -> ReportJson:
         @contextmanager
         def checked_out() -> Iterator[tuple[Checkout, Runner]]:
             # What today's rules ignore, this commit's may not.
@@ -157,7 +154,7 @@ class _Rollback:
         self.runs.append(
             {"commit": commit, "verdict": report["verdict"], "reasons": report["reasons"]}
         )
-        self._request.say(f"the canary on {commit[:8]}: {report['verdict']}")
+        self._say(f"the canary on {commit[:8]}: {report['verdict']}")
         return report
 
     def _make_revert(self) -> str:
@@ -174,13 +171,8 @@ class _Rollback:
                 if conflicts := git.listing("diff", "--name-only", "--diff-filter=U"):
                     raise RefusedError(f"reverting it conflicts in {some_of(conflicts)}") from None
                 raise
-            git.read(
-                "commit",
-                *self._signing(),
-                "--cleanup=whitespace",
-                "--message",
-                self._message(is_merge),
-            )
+            message = self._message(is_merge)
+            git.read("commit", *self._signing(), "--cleanup=whitespace", "--message", message)
             return git.commit("HEAD") or ""
 
     def _identity(self) -> dict[str, str]:
@@ -188,14 +180,14 @@ class _Rollback:
         variables: dict[str, str] = {}
         for role in ("AUTHOR", "COMMITTER"):
             found = re.match(r"(.*) <(.*)>", self._git.ask("var", f"GIT_{role}_IDENT") or "")
-            if not found and self._request.apply:
+            if not found and self._apply:
                 raise VerelError("git does not know who would commit: set user.name and user.email")
             name, email = found.groups() if found else ("verel", "verel@invalid")
             variables |= {f"GIT_{role}_NAME": name, f"GIT_{role}_EMAIL": email}
         return variables
 
     def _signing(self) -> list[str]:
-        if not self._request.apply or self._git.ask("config", "--bool", "commit.gpgsign") != "true":
+        if not self._apply or self._git.ask("config", "--bool", "commit.gpgsign") != "true":
             return ["--no-gpg-sign"]
         key = self._git.ask("config", "user.signingkey")
         return [f"--gpg-sign={key}" if key else "--gpg-sign"]

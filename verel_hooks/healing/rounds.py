@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 from pytest_verel.bus.policy import parse_stage
 from pytest_verel.bus.vocabulary import Action
 from pytest_verel.engine.settings import read_settings
 from pytest_verel.errors import ModelError, VerelError
 from pytest_verel.messages.text import count, some_of
+from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system.base import find_base
 from pytest_verel.system.files import PRIVATE, write_atomically
 from pytest_verel.system.llm import Chat, chosen_chat
@@ -27,6 +27,7 @@ from verel_hooks.healing.reject_patch import PatchChecks
 from verel_hooks.manage import waivers
 from verel_hooks.project.errors import RefusedError
 from verel_hooks.project.locate import project_at, repository_of
+from verel_hooks.project.results import HealResult
 
 _FLAKY = "it has both passed and failed on the same files (verel heal)"
 
@@ -49,33 +50,25 @@ class HealOptions:
     say: Callable[[str], None] = lambda line: None
 
 
-def heal(options: HealOptions) -> dict[str, Any]:
+def heal(options: HealOptions) -> HealResult:
     healing = _Healing(options)
-    error = None
     try:
         with ExitStack() as stack:
             ending, reason = healing.run(stack)
     except TreeChangedError as conflict:
         ending, reason = "conflict", f"nothing was applied, since {conflict}"
-    except (VerelError, OSError) as problem:
-        ending, reason, error = "error", str(problem), str(problem)
-    return {
-        "schema": "verel-heal/1",
-        "healed": ending == "pass",
-        "terminated_on": ending,
-        "reason": reason,
-        **healing.account(is_verified=ending == "pass"),
-        "error": error,
-    }
+    except (VerelError, OSError) as error:
+        ending, reason = "error", str(error)
+    return healing.result(ending, reason)
 
 
 class _Healing:
     def __init__(self, options: HealOptions) -> None:
         self._options = options
-        self._rounds: list[dict[str, Any]] = []
+        self._rounds: list[dict[str, str]] = []
         #: The patch so far, the verdict on it, and how it reads.
         self._patch: Patch = {}
-        self._report: verdicts.Report | None = None
+        self._report: ReportJson | None = None
         self._diff = b""
         self._tried: set[Action] = set()
         self._rejection = ""
@@ -113,7 +106,7 @@ class _Healing:
             return "pass", f"the patch to {some_of(self._patch)} passes the gate, and {done}"
         return "pass", "the gate passes" + (" with no change to the files" if self._rounds else "")
 
-    def account(self, *, is_verified: bool) -> dict[str, Any]:
+    def result(self, ending: str, reason: str) -> HealResult:
         saved = None
         if self._diff and not self._is_applied:
             with suppress(OSError):  # the result holds it too
@@ -121,13 +114,18 @@ class _Healing:
                 saved = str(self._patch_file)
         failures = verdicts.failures(self._report) if self._report else []
         return {
+            "schema": "verel-heal/1",
+            "healed": ending == "pass",
+            "terminated_on": ending,
+            "reason": reason,
             "applied": self._is_applied,
-            "files": sorted(self._patch) if is_verified else [],
+            "files": sorted(self._patch) if ending == "pass" else [],
             "patch": self._diff.decode("utf-8", "replace"),
             "patch_file": str(self._patch_file) if self._is_applied else saved,
             "rounds": self._rounds,
             "confinement": sorted(self._means),
             "failures": [*map(asdict, failures)],
+            "error": reason if ending == "error" else None,
         }
 
     @property
@@ -161,7 +159,7 @@ class _Healing:
             is_last or fixes[-1] == "unchanged" or fruitless == [True, True]
         )
 
-    def _round(self, prompt: FixerPrompt, before: verdicts.Report) -> None:
+    def _round(self, prompt: FixerPrompt, before: ReportJson) -> None:
         action = self._triage(prompt.failures)
         number, failing = len(self._rounds) + 1, count(len(prompt.failures), "failure")
         self._options.say(f"round {number}: {action.value}, for {failing}")
@@ -183,9 +181,7 @@ class _Healing:
         cheap = (Action.REGEN_LOCKFILE, Action.RETRY, Action.QUARANTINE)
         return next((action for action in cheap if action in wanted), Action.FIX)
 
-    def _attempt(
-        self, action: Action, prompt: FixerPrompt, before: verdicts.Report
-    ) -> tuple[str, str]:
+    def _attempt(self, action: Action, prompt: FixerPrompt, before: ReportJson) -> tuple[str, str]:
         changes = {} if action is Action.RETRY else self._changes(action, prompt)
         if action is Action.FIX and not changes:
             return "unchanged", "the fixer changed nothing"
@@ -258,16 +254,13 @@ def _refuse(faults: Sequence[str]) -> None:
         raise RefusedError("; ".join(faults[:5]))
 
 
-def _failed_tests(report: verdicts.Report) -> set[str]:
+def _failed_tests(report: ReportJson) -> set[str]:
     failures = verdicts.failures(report)
     return {f.locator or f.path or f.grader for f in failures if f.grader in ("tests", "gate")}
 
 
 def _no_progress(before: Sequence[verdicts.Finding], after: Sequence[verdicts.Finding]) -> str:
     known = {failure.fingerprint for failure in before}
-    fresh = [failure for failure in after if failure.fingerprint not in known]
-    return (
-        f"it brought new failures:\n{verdicts.listing(fresh, 3)}"
-        if fresh
-        else "the same failures remain"
-    )
+    if fresh := [failure for failure in after if failure.fingerprint not in known]:
+        return f"it brought new failures:\n{verdicts.listing(fresh, 3)}"
+    return "the same failures remain"

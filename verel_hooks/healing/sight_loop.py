@@ -3,11 +3,12 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from pytest_verel.bus.optional import SIGHT
 from pytest_verel.errors import VerelError
 from pytest_verel.graders.sight.pages import is_url
+from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.gate.infrastructure import project_path
 from verel_hooks.gate.single_grader import GraderOptions, SingleGrader, has_more_to_gate
@@ -28,16 +29,13 @@ class PageCopies(WorkingTreeCopies):
         page: str,
     ) -> None:
         self._page = project_path(Path(page), repo, project.folder)
-        if (
-            is_url(page)
-            or Path(self._page).is_absolute()
-            or not (project.folder / self._page).exists()
-        ):
+        is_outside = is_url(page) or Path(self._page).is_absolute()
+        if is_outside or not (project.folder / self._page).exists():
             raise VerelError(f"{page} is no file of the project, so no fix could change it")
         super().__init__(project, [*flags, f"--verel-sight={self._page}"], pytest_args, stage)
         self._is_alone, self._is_first = not has_more_to_gate(project, SIGHT), True
 
-    def gate(self, patch: Patch) -> dict[str, Any]:
+    def gate(self, patch: Patch) -> ReportJson:
         report = self._sight_alone(patch) if self._is_alone else super().gate(patch)
         sight = (each for each in report["reports"] if each["name"] == SIGHT)
         is_first, self._is_first = self._is_first, False
@@ -45,9 +43,9 @@ class PageCopies(WorkingTreeCopies):
             raise VerelError(broken["summary"])  # no fixer can install a browser
         return report
 
-    def _sight_alone(self, patch: Patch) -> dict[str, Any]:
+    def _sight_alone(self, patch: Patch) -> ReportJson:
         with self.copy(patch) as copy:
             options = GraderOptions(
                 SIGHT, copy.folder, pages=[{"url": str(copy.folder / self._page)}]
             )
-            return dict(json.loads(SingleGrader(options, copy).gate().report))
+            return cast(ReportJson, json.loads(SingleGrader(options, copy).gate().report))

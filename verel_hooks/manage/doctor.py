@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 from pytest_verel.bus.intent import CONTRACTS, INVARIANTS, SPEC
 from pytest_verel.bus.policy import Role, Terms
@@ -32,6 +31,7 @@ from verel_hooks.agents.install_hooks import installed
 from verel_hooks.commits.install_hooks import LAUNCHER, GitHooks
 from verel_hooks.project.locate import project_at
 from verel_hooks.project.open_memory import memory_environment
+from verel_hooks.project.results import DoctorResult
 
 OK, WARN, FAIL = "ok", "warn", "fail"
 _Status = tuple[str, str]
@@ -55,7 +55,7 @@ _EXTRAS = {
 _UNTRIED = "by a command. It could use the network, so is not tried"
 
 
-def doctor(repo: Path) -> dict[str, Any]:
+def doctor(repo: Path) -> DoctorResult:
     doctor_checks = _Doctor(project_at(repo))
     checks = []
     for name, check in doctor_checks.checks():

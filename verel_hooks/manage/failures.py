@@ -1,16 +1,16 @@
 """What failure memory holds about a project, as seen from its current branch."""
 
 from pathlib import Path
-from typing import Any
 
 from pytest_verel.memory.database import memory_file, transaction
 from pytest_verel.memory.failure_history import TESTS, FailureHistory
 from pytest_verel.memory.git_ancestry import Lineage
 from pytest_verel.messages.text import timestamp
 from verel_hooks.project.locate import project_at
+from verel_hooks.project.results import FailuresResult, Row
 
 
-def failures(repo: Path) -> dict[str, Any]:
+def failures(repo: Path) -> FailuresResult:
     project, rows = project_at(repo), []
     file = memory_file(project)
     if file.exists():
@@ -20,7 +20,7 @@ def failures(repo: Path) -> dict[str, Any]:
     return {"path": str(file), "failures": [_entry(row) for row in rows]}
 
 
-def _entry(row: dict[str, Any]) -> dict[str, Any]:
+def _entry(row: Row) -> Row:
     fix = row["fix"]
     return {
         **{name: row[name] for name in ("status", "grader", "rule", "path", "message", "times")},

@@ -5,7 +5,6 @@ import tomllib
 from collections.abc import Callable, Iterator
 from difflib import unified_diff
 from pathlib import Path
-from typing import Any
 
 from pytest_verel.bus.optional import SUITES
 from pytest_verel.engine.settings import Settings, read_settings
@@ -16,6 +15,7 @@ from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import is_test, lies_in
 from verel_hooks.commits.install_hooks import GitHooks
 from verel_hooks.project.locate import project_at
+from verel_hooks.project.results import InitResult
 from verel_hooks.project.user_files import UserFile
 
 _TABLE = """\
@@ -29,7 +29,7 @@ _TABLE = """\
 
 def init(
     repo: Path, *, hooks: bool, dry_run: bool, announce: Callable[[str], object] = len
-) -> dict[str, Any]:
+) -> InitResult:
     """Everything is checked, and told to `announce`, before anything is written."""
     project = project_at(repo)
     file = UserFile.read(project.folder / "pyproject.toml")
@@ -68,10 +68,10 @@ def _notes(project: Checkout, settings: Settings) -> Iterator[str]:
 
 def _with_table(file: UserFile) -> str:
     """Appended as text, so that not a byte of the rest changes."""
-    gap = (
-        "" if not file.text or file.text.endswith("\n\n") else "\n" * (2 - (file.text[-1] == "\n"))
-    )
-    text = file.text + gap + _TABLE
+    text = file.text
+    while text and not text.endswith("\n\n"):
+        text += "\n"
+    text += _TABLE
     try:
         tomllib.loads(text)
     except ValueError as error:  # it was sound without ours

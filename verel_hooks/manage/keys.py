@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from pytest_verel.bus.digests import sha256
 from pytest_verel.errors import SigningKeyError
@@ -14,10 +13,11 @@ from pytest_verel.receipts.keyring import Keyring, read_public_key
 from pytest_verel.receipts.keys import PrivateKey, PublicKey
 from pytest_verel.system.files import locked, write_atomically
 
+KeyInfo = dict[str, str | None]
 _WHOLE_ID = re.compile(r"SHA256:[A-Za-z0-9+/]{43}|hmac-sha256:[0-9a-f]{16}")
 
 
-def show() -> dict[str, Any]:
+def show() -> KeyInfo:
     keyring = Keyring(os.environ)
     identity = keyring.identity()
     if identity.origin == "throwaway" and not keyring.from_file():
@@ -27,7 +27,7 @@ def show() -> dict[str, Any]:
     return _about(identity.signer.public) | {"origin": identity.origin, "note": identity.note}
 
 
-def listing() -> dict[str, Any]:
+def listing() -> list[dict[str, str]]:
     keyring = Keyring(os.environ)
     keys = [
         *((key.key_id, "own", "the environment") for key in keyring.from_environment()),
@@ -37,10 +37,10 @@ def listing() -> dict[str, Any]:
     revoked = keyring.revoked()
     keys = [key for key in keys if key[0] not in revoked]
     keys += [(key_id, "revoked", str(keyring.revoked_file)) for key_id in revoked]
-    return {"keys": [dict(zip(("key_id", "status", "source"), key, strict=True)) for key in keys]}
+    return [dict(zip(("key_id", "status", "source"), key, strict=True)) for key in keys]
 
 
-def trust(file: Path) -> dict[str, Any]:
+def trust(file: Path) -> KeyInfo:
     key = read_public_key(file)
     with _changing() as keyring:
         if key.key_id in keyring.revoked():
@@ -49,7 +49,7 @@ def trust(file: Path) -> dict[str, Any]:
     return _about(key)
 
 
-def revoke(name: str) -> dict[str, Any]:
+def revoke(name: str) -> KeyInfo:
     """Revoking this machine's own key also makes a new one."""
     with _changing() as keyring:
         key_id = _find(name.strip())
@@ -58,19 +58,19 @@ def revoke(name: str) -> dict[str, Any]:
         own, successor = keyring.from_file(), None
         if own and own.key_id == key_id:
             keyring.store(successor := PrivateKey.generate(), replace=True)
-    return {"key_id": key_id, "new_key_id": successor and successor.key_id}
+    return {"key_id": key_id, "new_key_id": successor.key_id if successor else None}
 
 
-def rotate() -> dict[str, Any]:
+def rotate() -> KeyInfo:
     """The old key stays trusted, so that its receipts still verify."""
     with _changing() as keyring:
         if old := keyring.from_file():
             _remember(keyring, old.public)
         keyring.store(key := PrivateKey.generate(), replace=True)
-    return _about(key.public) | {"old_key_id": old and old.key_id}
+    return _about(key.public) | {"old_key_id": old.key_id if old else None}
 
 
-def make_for_ci(public_file: Path) -> dict[str, Any]:
+def make_for_ci(public_file: Path) -> KeyInfo:
     """A key that is kept nowhere: the caller puts its seed into CI's secrets."""
     key = PrivateKey.generate()
     try:
@@ -81,7 +81,7 @@ def make_for_ci(public_file: Path) -> dict[str, Any]:
     return _about(key.public) | {"seed": key.seed.hex()}
 
 
-def _about(key: PublicKey) -> dict[str, Any]:
+def _about(key: PublicKey) -> KeyInfo:
     return {"key_id": key.key_id, "public_key": key.pem.decode()}
 
 
@@ -94,7 +94,7 @@ def _remember(keyring: Keyring, key: PublicKey) -> None:
 def _find(name: str) -> str:
     if _WHOLE_ID.fullmatch(name):
         return name
-    known = {str(key["key_id"]) for key in listing()["keys"]}
+    known = {key["key_id"] for key in listing()}
     matches = [key for key in known if key.partition(":")[2].startswith(name.rpartition(":")[2])]
     if len(matches) != 1 or len(name.rpartition(":")[2]) < 6:
         raise SigningKeyError(f"{name!r} does not start the id of one key in `verel key list`")

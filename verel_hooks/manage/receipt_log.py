@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 from pytest_verel.errors import VerelError
 from pytest_verel.receipts.audit import Entry, breaks, read_entry
@@ -11,10 +10,11 @@ from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.project.errors import existing
+from verel_hooks.project.results import LogResult, Row
 
 
-def log(repo: Path) -> dict[str, Any]:
-    answer: dict[str, Any] = {"schema": "verel-log/1", "intact": False, "error": None}
+def log(repo: Path) -> LogResult:
+    empty = LogResult(schema="verel-log/1", intact=False, path=None, problems=[], entries=[])
     try:
         checkout, trust = Checkout.at(existing(repo), os.environ), Keyring(os.environ).trust()
         # The receipt first: a run that ends meanwhile can then only make the history longer.
@@ -22,10 +22,11 @@ def log(repo: Path) -> dict[str, Any]:
         latest = read_entry(receipt.read_bytes(), trust) if receipt.is_file() else None
         history = History.read(history_file(checkout))
     except (VerelError, OSError) as error:
-        return answer | {"error": str(error), "path": None, "problems": [], "entries": []}
+        return empty | {"error": str(error)}
     entries = [read_entry(line, trust) for line in history.lines]
     problems = list(breaks(history, entries, latest))
-    return answer | {
+    return empty | {
+        "error": None,
         "intact": not problems,
         "path": str(history.file),
         "problems": problems,
@@ -33,7 +34,7 @@ def log(repo: Path) -> dict[str, Any]:
     }
 
 
-def _row(entry: Entry) -> dict[str, Any]:
+def _row(entry: Entry) -> Row:
     return {
         "sequence": entry.link.get("sequence"),
         "time": entry.part("run").get("finishedOn"),

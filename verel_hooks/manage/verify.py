@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from pytest_verel.bus.policy import parse_stage
 from pytest_verel.errors import VerelError
@@ -25,6 +24,7 @@ from pytest_verel.receipts.verify import (
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.project.errors import existing
 from verel_hooks.project.locate import repository_of
+from verel_hooks.project.results import VerifyResult
 
 
 def verify(
@@ -35,7 +35,7 @@ def verify(
     require_public: bool,
     signature_only: bool,
     commit: str | None,
-) -> dict[str, Any]:
+) -> VerifyResult:
     claim = None
     try:
         wanted = None if stage is None else parse_stage(stage)
@@ -94,23 +94,23 @@ def _confirmation(claim: Claim, signature_only: bool) -> str:
 
 def _answer(
     receipt: Path | None, claim: Claim | None, reason: str, problem: Exception | None
-) -> dict[str, Any]:
+) -> VerifyResult:
     flaw = problem.flaw if isinstance(problem, ReceiptError) else None
     answered = problem is None or flaw not in (None, Flaw.UNREADABLE, Flaw.NO_RECEIPT)
     return {
         "schema": "verel-verify/1",
         "valid": problem is None,
-        "flaw": flaw and flaw.value,
+        "flaw": flaw.value if flaw else None,
         "reason": reason,
         "error": None if answered else reason,
-        "receipt": receipt and str(receipt),
-        "key_id": claim and claim.key_id,
-        "public_verifiable": claim and claim.public,
-        "verdict": claim and claim.verdict.value,
-        "stage": claim and claim.stage,
-        "complete": claim and claim.complete,
-        "project": claim and claim.project,
-        "differences": problem.differences if isinstance(problem, FilesDifferError) else {},
+        "receipt": str(receipt) if receipt else None,
+        "key_id": claim.key_id if claim else None,
+        "public_verifiable": claim.public if claim else None,
+        "verdict": claim.verdict.value if claim else None,
+        "stage": claim.stage if claim else None,
+        "complete": claim.complete if claim else None,
+        "project": claim.project if claim else None,
+        "differences": dict(problem.differences) if isinstance(problem, FilesDifferError) else {},
         "line_ends": problem.line_ends if isinstance(problem, FilesDifferError) else [],
-        "predicate": claim and claim.predicate,
+        "predicate": dict(claim.predicate) if claim else None,
     }

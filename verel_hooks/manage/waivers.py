@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from datetime import date, timedelta
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import tomlkit
 from tomlkit.items import AoT
@@ -27,6 +27,7 @@ from pytest_verel.system.masking.ids import id_key, is_named
 from pytest_verel.system.paths import relative
 from pytest_verel.system.source import read_text
 from verel_hooks.project.locate import project_at
+from verel_hooks.project.results import WaiverResult
 from verel_hooks.project.user_files import UserFile
 
 QUARANTINE_DAYS = 14
@@ -37,7 +38,7 @@ version = {waivers.VERSION}
 """
 
 
-def accept(repo: Path, handle: str, reason: str, expires: date | str | None) -> dict[str, Any]:
+def accept(repo: Path, handle: str, reason: str, expires: date | str | None) -> WaiverResult:
     project = project_at(repo)
     report, issue = _finding(_last_reports(project), handle.strip().lower())
     entry = {
@@ -52,7 +53,7 @@ def accept(repo: Path, handle: str, reason: str, expires: date | str | None) -> 
     return _add(project, waivers.WAIVER, entry)
 
 
-def quarantine(repo: Path, test: str, reason: str, expires: date | str | None) -> dict[str, Any]:
+def quarantine(repo: Path, test: str, reason: str, expires: date | str | None) -> WaiverResult:
     project = project_at(repo)
     last_day = _last_day(expires) if expires else waivers.today() + timedelta(QUARANTINE_DAYS)
     entry = {"test": _test_id(project, repo, test.strip()), "reason": reason, "expires": last_day}
@@ -137,7 +138,7 @@ def _last_day(expires: date | str) -> date:
     return day
 
 
-def _add(project: Checkout, kind: str, fields: Mapping[str, object]) -> dict[str, Any]:
+def _add(project: Checkout, kind: str, fields: Mapping[str, object]) -> WaiverResult:
     """An entry for the same subject is replaced, which is how one is renewed."""
     if not str(fields["reason"]).strip():
         raise VerelError("give a reason: whoever reviews the change will want it")
@@ -151,7 +152,7 @@ def _add(project: Checkout, kind: str, fields: Mapping[str, object]) -> dict[str
         waivers.parse_waivers(file.path, file.content)
         text = _with_entry(file.text or _NEW_FILE, kind, entry)
         file.write(text.rstrip() + "\n")
-    return {"file": str(file.path), kind: {key: str(value) for key, value in entry.items()}}
+    return cast(WaiverResult, {"file": str(file.path), kind: {k: str(v) for k, v in entry.items()}})
 
 
 def _with_entry(text: str, kind: str, entry: Mapping[str, object]) -> str:

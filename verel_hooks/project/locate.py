@@ -12,6 +12,7 @@ from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import TEST_FOLDERS
 from verel_hooks.project.errors import existing
 
+PathLike = str | os.PathLike[str]
 _SIGNS = ("pytest.toml", "pytest.ini", "tox.ini", "setup.cfg", "setup.py", DEFAULT_FOLDER)
 
 
@@ -25,6 +26,10 @@ def repository_of(checkout: Checkout) -> Repository:
     if checkout.repository is None:
         raise VerelError(f"this needs git, and {checkout.folder} is in no repository")
     return checkout.repository
+
+
+def optional_path(given: PathLike | None) -> Path | None:
+    return None if given is None else Path(given)
 
 
 def _is_project(folder: Path) -> bool:

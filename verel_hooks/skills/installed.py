@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pytest_verel.bus.digests import canonical, digest, sha256
 from pytest_verel.bus.models import Report, Suite
@@ -20,6 +19,7 @@ from pytest_verel.memory.slots import Slot
 from pytest_verel.messages.text import count
 from pytest_verel.receipts.library import attest_report, build_gate_receipt, gate
 from pytest_verel.system.files import write_atomically
+from verel_hooks.project.results import Row
 from verel_hooks.skills.models import Skill, SkillSpec
 
 _PREDICATE, _SOURCE = "is the skill", "tool-smith"
@@ -38,7 +38,7 @@ class InstalledSkill:
     is_verified: bool
     receipt: str | None
 
-    def data(self) -> dict[str, Any]:
+    def data(self) -> Row:
         return {
             "name": self.name,
             "capability": self.skill.capability,

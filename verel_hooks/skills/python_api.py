@@ -2,25 +2,28 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pytest_verel.bus.error_results import returning_results
 from pytest_verel.errors import VerelError
 from pytest_verel.messages.text import some_of
 from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.system.llm import Chat, chosen_chat
+from verel_hooks.project import results
+from verel_hooks.project.locate import PathLike
 from verel_hooks.project.open_memory import memory_environment
 from verel_hooks.skills import generate, run_cases
 from verel_hooks.skills.installed import InstalledSkill, InstalledSkills
 from verel_hooks.skills.models import Skill, SkillSpec, spec_of
 from verel_hooks.skills.registry import RegistryEntry, SignedSkill, registry_at
 
-_as_result = returning_results("skill")
-_PathLike = str | os.PathLike[str]
-_Spec = _PathLike | dict[str, Any]
-Result = dict[str, Any]
+_as_result = results.returning_results("skill")
+
+_Spec = PathLike | dict[str, Any]
+
 _SHORTEST_DIGEST = 8
 
 
@@ -31,14 +34,15 @@ class Skills:
         self._repo, self._chat = repo.absolute(), chat
 
     @_as_result
-    def build(self, spec: _Spec) -> Result:
+    def build(self, spec: _Spec) -> results.SkillBuildResult:
         """Admit a known skill that passes the cases, or else one that a model writes."""
-        return generate.build(
-            self._installed(), spec_of(spec), lambda: chosen_chat(self._chat, os.environ)
-        )
+        model = partial(chosen_chat, self._chat, os.environ)
+        return generate.build(self._installed(), spec_of(spec), model)
 
     @_as_result
-    def run(self, name: str, args: Sequence[Any] = (), kwargs: Mapping[str, Any] = {}) -> Result:
+    def run(
+        self, name: str, args: Sequence[Any] = (), kwargs: Mapping[str, Any] = {}
+    ) -> results.SkillRunResult:
         """Call a verified skill, under the system calls that it earned."""
         found = self._verified(name)
         try:
@@ -48,21 +52,21 @@ class Skills:
         return run_cases.call(found.skill, found.syscalls, args, kwargs)
 
     @_as_result
-    def show(self, name: str) -> Result:
+    def show(self, name: str) -> results.SkillShowResult:
         found = self._installed().named(name)
         return {"skill": found.data(), "source": found.skill.source}
 
     @_as_result
     def listing(
-        self, *, registry: _PathLike | None = None, keys: Iterable[_PathLike] = ()
-    ) -> Result:
+        self, *, registry: PathLike | None = None, keys: Iterable[PathLike] = ()
+    ) -> results.SkillListResult:
         """The project's skills, or those of a registry."""
         if registry is None:
             return {"skills": [found.data() for found in self._installed().available()]}
         return {"skills": [_about(entry) for entry in _entries(registry, keys)]}
 
     @_as_result
-    def publish(self, name: str, *, registry: _PathLike | None = None) -> Result:
+    def publish(self, name: str, *, registry: PathLike | None = None) -> results.SkillPublishResult:
         """Sign a verified skill, and add it to a registry. Its trust stays here."""
         signed = SignedSkill.of(self._verified(name).skill, Keyring(os.environ).identity().signer)
         registry_at(registry, os.environ, reading=False).add(signed)
@@ -73,10 +77,10 @@ class Skills:
         self,
         which: str,
         *,
-        registry: _PathLike | None = None,
+        registry: PathLike | None = None,
         spec: _Spec | None = None,
-        keys: Iterable[_PathLike] = (),
-    ) -> Result:
+        keys: Iterable[PathLike] = (),
+    ) -> results.SkillBuildResult:
         """Fetch a skill by its name or digest. It is a candidate until it passes `spec`'s cases."""
         own = None if spec is None else spec_of(spec)
         skill, installed = _chosen(which, _entries(registry, keys)), self._installed()
@@ -93,9 +97,9 @@ class Skills:
         self,
         specs: Iterable[_Spec],
         *,
-        registry: _PathLike | None = None,
-        keys: Iterable[_PathLike] = (),
-    ) -> Result:
+        registry: PathLike | None = None,
+        keys: Iterable[PathLike] = (),
+    ) -> results.SkillTransferResult:
         """How many of a registry's skills pass our own cases of the same name. None is admitted."""
         own: dict[str, SkillSpec] = {spec.name: spec for spec in map(spec_of, specs)}
         entries = sorted(_entries(registry, keys), key=lambda entry: entry.skill is not None)
@@ -106,11 +110,10 @@ class Skills:
                 failures = dict(run_cases.try_out(entry.skill, spec.cases).failures)
                 outcome = "failed" if failures else "survived"
             rows.append(_about(entry) | {"outcome": outcome, "failures": generate.listed(failures)})
-        survived, failed = (
-            sum(r["outcome"] == word for r in rows) for word in ("survived", "failed")
-        )
-        rate = survived / (survived + failed) if survived + failed else None
-        return {"tried": survived + failed, "survived": survived, "rate": rate, "skills": rows}
+        outcomes = Counter(row["outcome"] for row in rows)
+        survived, tried = outcomes["survived"], outcomes["survived"] + outcomes["failed"]
+        rate = survived / tried if tried else None
+        return {"tried": tried, "survived": survived, "rate": rate, "skills": rows}
 
     def _installed(self) -> InstalledSkills:
         return InstalledSkills(memory_environment(self._repo))
@@ -123,17 +126,15 @@ class Skills:
         return found
 
 
-def _entries(registry: _PathLike | None, keys: Iterable[_PathLike]) -> list[RegistryEntry]:
+def _entries(registry: PathLike | None, keys: Iterable[PathLike]) -> list[RegistryEntry]:
     trust = Keyring(os.environ).trust(map(Path, keys))
     entries = registry_at(registry, os.environ, reading=True).entries()
     return [RegistryEntry.of(file, text, trust) for file, text in entries.items()]
 
 
-def _about(entry: RegistryEntry) -> Result:
-    capability = entry.skill and entry.skill.capability
-    return {key: value for key, value in vars(entry).items() if key != "skill"} | {
-        "capability": capability
-    }
+def _about(entry: RegistryEntry) -> results.Row:
+    fields = {key: value for key, value in vars(entry).items() if key != "skill"}
+    return fields | {"capability": entry.skill and entry.skill.capability}
 
 
 def _chosen(which: str, entries: Sequence[RegistryEntry]) -> Skill:

@@ -17,6 +17,7 @@ from pytest_verel.execution.sandbox.limits import Finished
 from pytest_verel.execution.sandbox.running import Sandbox
 from pytest_verel.execution.sandbox.settings import SandboxTerms
 from pytest_verel.messages.text import clip
+from verel_hooks.project.results import SkillRunResult
 from verel_hooks.skills.models import Skill, SkillCase
 
 _TERMS = SandboxTerms(seconds=30, memory=1024, processes=16)
@@ -57,7 +58,7 @@ def try_out(skill: Skill, cases: Sequence[SkillCase], earned: Sequence[str] = ()
 
 def call(
     skill: Skill, syscalls: Sequence[str], args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> dict[str, Any]:
+) -> SkillRunResult:
     """Its `result`, or else what it `raised`."""
     request = _request(skill, calls=[{"args": args, "kwargs": kwargs}])
     (answer,) = _answers(Sandbox.bare(_TERMS, syscalls).run(_CALLING, given=request), 1)

@@ -1,4 +1,4 @@
-"""`verel memory`"""
+"""remember, recall, verify and erase what is known about the project"""
 
 import argparse
 from collections.abc import Callable
@@ -7,8 +7,6 @@ from pathlib import Path
 from verel_hooks import api
 from verel_hooks.commands._common import Reply, add_json, add_repo
 from verel_hooks.commands.memory import actions
-
-SUMMARY = "remember, recall, verify and erase what is known about the project"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -43,13 +43,13 @@ def recall(memory: "Memory", options: Namespace) -> Reply:
     notes = [f"note: {note}" for note in answer.get("notes", ())]
     if omitted := answer.get("omitted"):
         notes.append(f"note: {count(omitted, 'more record')} did not fit --budget")
-    return Reply.of(answer, yes=True, text="\n".join([answer.get("text") or "Nothing.", *notes]))
+    return Reply.of(answer, "\n".join([answer.get("text") or "Nothing.", *notes]))
 
 
 def history(memory: "Memory", options: Namespace) -> Reply:
     """list every value that a subject has had"""
     answer = memory.history(options.subject)
-    return Reply.of(answer, yes=True, text=_listed(answer.get("records", ())) or "Nothing.")
+    return Reply.of(answer, _listed(answer.get("records", ())) or "Nothing.")
 
 
 def forget(memory: "Memory", options: Namespace) -> Reply:
@@ -71,7 +71,7 @@ def pending(memory: "Memory", options: Namespace) -> Reply:
         else _line(flag)
         for flag in answer.get("records", ())
     ]
-    return Reply.of(answer, yes=True, text="\n".join(lines) or "Nothing waits.")
+    return Reply.of(answer, "\n".join(lines) or "Nothing waits.")
 
 
 def confirm(memory: "Memory", options: Namespace) -> Reply:
@@ -115,20 +115,20 @@ def consolidate(memory: "Memory", options: Namespace) -> Reply:
     answer = memory.consolidate(across_scopes=options.across_scopes)
     lines = [f"{step['action']}: {_line(step['record'])}" for step in answer.get("steps", ())]
     summary = f"{count(answer.get('failures', 0), 'new failure')}, {count(len(lines), 'step')}"
-    return Reply.of(answer, yes=True, text="\n".join([*lines, summary]))
+    return Reply.of(answer, "\n".join([*lines, summary]))
 
 
 def embed(memory: "Memory", options: Namespace) -> Reply:
     """download the embedding model, and embed the records that lack it"""
     answer = memory.embed()
-    return Reply.of(answer, yes=True, text=f"embedded {count(answer.get('embedded', 0), 'record')}")
+    return Reply.of(answer, f"embedded {count(answer.get('embedded', 0), 'record')}")
 
 
 def expire(memory: "Memory", options: Namespace) -> Reply:
     """retire what has expired, and perhaps erase old history"""
     answer = memory.expire(erase_after_days=options.erase_after)
     done = f"{answer.get('expired')} expired, {answer.get('erased')} erased"
-    return Reply.of(answer, yes=True, text="\n".join([done, *_keep_receipt(answer, options)]))
+    return Reply.of(answer, "\n".join([done, *_keep_receipt(answer, options)]))
 
 
 def erase(memory: "Memory", options: Namespace) -> Reply:
@@ -157,7 +157,7 @@ def audit(memory: "Memory", options: Namespace) -> Reply:
 def export(memory: "Memory", options: Namespace) -> Reply:
     """print all that the scope holds, as JSON"""
     answer = memory.export()
-    return Reply.of(answer, yes=True, text=json.dumps(answer, indent=2))
+    return Reply.of(answer, json.dumps(answer, indent=2))
 
 
 def _changed(answer: _Data) -> Reply:

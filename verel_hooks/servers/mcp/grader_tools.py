@@ -1,6 +1,6 @@
 """Single graders as tools. None takes a say in the sandbox, or writes to the project."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,6 @@ from typing import Annotated, Any
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from pytest_verel.bus.gate import Rules
@@ -19,9 +18,10 @@ from pytest_verel.graders.sight.pages import is_url
 from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.receipts.names import DEFAULT_FOLDER, HTML, screenshot
 from pytest_verel.system.tickets import Ticket
-from verel_hooks.gate import single_grader, verdicts
+from verel_hooks.gate import verdicts
 from verel_hooks.gate.infrastructure import project_path
 from verel_hooks.gate.pytest_process import Watch
+from verel_hooks.gate.single_grader import GraderOptions, SingleGrader, run_grader
 from verel_hooks.servers.mcp.replies import (
     MOST_FINDINGS,
     FindingReply,
@@ -29,11 +29,16 @@ from verel_hooks.servers.mcp.replies import (
     SightFinding,
     SightReply,
 )
-from verel_hooks.servers.mcp.tool_calls import Base, Repo, confined, project_in, watched
+from verel_hooks.servers.mcp.tool_calls import (
+    CALLS_OUT,
+    READS,
+    Base,
+    Repo,
+    confined,
+    project_in,
+    watched,
+)
 
-#: These call the configured model, or a server.
-_ASKING = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=True)
-_READING = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _NO_ACTION = {"info": {"action": "none"}}
 
 
@@ -44,7 +49,7 @@ def add_tools(server: MCPServer, roots: Sequence[Path]) -> None:
 
 
 def _add_tools_of_intent(server: MCPServer, roots: Sequence[Path]) -> None:
-    @server.tool(title="Check the code against a ticket", annotations=_ASKING)
+    @server.tool(title="Check the code against a ticket", annotations=CALLS_OUT)
     async def verel_spec(
         context: Context,
         ticket: Annotated[str, Field(description="The ticket's own text, not your summary of it.")],
@@ -52,20 +57,20 @@ def _add_tools_of_intent(server: MCPServer, roots: Sequence[Path]) -> None:
         base: Base = None,
     ) -> GraderReply:
         """Have a model turn a ticket's criteria into checks, and run those in the sandbox."""
-        options = single_grader.GraderOptions("spec", project_in(repo, roots), base)
+        options = GraderOptions("spec", project_in(repo, roots), base)
         return await _run_grader(replace(options, ticket=lambda: Ticket.of(ticket)), context)
 
-    @server.tool(title="Check the project's invariants", annotations=_ASKING)
+    @server.tool(title="Check the project's invariants", annotations=CALLS_OUT)
     async def verel_invariants(
         context: Context,
         repo: Repo = ".",
         rules: Annotated[list[str] | None, Field(description="Default: the project's.")] = None,
     ) -> GraderReply:
         """Search for the smallest input that breaks each business rule, in the sandbox."""
-        options = single_grader.GraderOptions("invariants", project_in(repo, roots), rules=rules)
+        options = GraderOptions("invariants", project_in(repo, roots), rules=rules)
         return await _run_grader(options, context)
 
-    @server.tool(title="Ask for a second opinion", annotations=_ASKING)
+    @server.tool(title="Ask for a second opinion", annotations=CALLS_OUT)
     async def verel_review(
         context: Context,
         repo: Repo = ".",
@@ -73,12 +78,12 @@ def _add_tools_of_intent(server: MCPServer, roots: Sequence[Path]) -> None:
         focus: Annotated[str, Field(description="What to look at above all.")] = "",
     ) -> GraderReply:
         """Have a second model read the change. It gives one finding or none, and only advises."""
-        options = single_grader.GraderOptions("review", project_in(repo, roots), base, focus=focus)
+        options = GraderOptions("review", project_in(repo, roots), base, focus=focus)
         return await _run_grader(options, context)
 
 
 def _add_static_tools(server: MCPServer, roots: Sequence[Path]) -> None:
-    @server.tool(title="Look for over-engineering", annotations=_READING)
+    @server.tool(title="Look for over-engineering", annotations=READS)
     async def verel_smell(
         context: Context,
         repo: Repo = ".",
@@ -88,11 +93,10 @@ def _add_static_tools(server: MCPServer, roots: Sequence[Path]) -> None:
         """Find functions that the change made too complex, and new names that nothing uses."""
         terms = {"budget": complexity_budget} if complexity_budget else {}
         return await _run_grader(
-            single_grader.GraderOptions("smell", project_in(repo, roots), base, terms=terms),
-            context,
+            GraderOptions("smell", project_in(repo, roots), base, terms=terms), context
         )
 
-    @server.tool(title="Check infrastructure", annotations=_READING)
+    @server.tool(title="Check infrastructure", annotations=READS)
     async def verel_iac_check(
         context: Context,
         repo: Repo = ".",
@@ -106,11 +110,11 @@ def _add_static_tools(server: MCPServer, roots: Sequence[Path]) -> None:
             for key, path in {"plans": plan, "manifests": manifests}.items()
             if plan or manifests
         }
-        return await _run_grader(single_grader.GraderOptions("iac", folder, terms=terms), context)
+        return await _run_grader(GraderOptions("iac", folder, terms=terms), context)
 
 
 def _add_sight(server: MCPServer, roots: Sequence[Path]) -> None:
-    @server.tool(title="Look at a page", annotations=_ASKING)
+    @server.tool(title="Look at a page", annotations=CALLS_OUT)
     async def verel_sight(
         context: Context,
         url: Annotated[str, Field(description="An http or https URL.")],
@@ -129,7 +133,7 @@ def _add_sight(server: MCPServer, roots: Sequence[Path]) -> None:
         page = {"url": url, "expect": expect or [], "intent": intent, "watch": watch}
         page |= {"viewports": [viewport]} if viewport else {}
         folder = project_in(repo, roots)
-        options = single_grader.GraderOptions(
+        options = GraderOptions(
             "sight", folder, public_only=not allow_local, terms={"pages": [page]}
         )
         return SightReply(
@@ -137,15 +141,11 @@ def _add_sight(server: MCPServer, roots: Sequence[Path]) -> None:
         )
 
 
-def _run_sight(options: single_grader.GraderOptions, watch: Watch) -> dict[str, Any]:
+def _run_sight(options: GraderOptions, watch: Watch) -> dict[str, Any]:
     """Its artifacts have a folder of their own, so that the gate's last receipt stands."""
     artifacts = Artifacts(options.repo / DEFAULT_FOLDER / "sight")
     try:
-        outcome = (
-            single_grader.SingleGrader(replace(options, watch=lambda: watch("")))
-            .gate(artifacts)
-            .outcome
-        )
+        outcome = SingleGrader(replace(options, watch=lambda: watch(""))).gate(artifacts).outcome
     except (VerelError, OSError) as error:
         return {"error": str(error)}
     report = outcome.result.reports[0]
@@ -169,21 +169,22 @@ def _run_sight(options: single_grader.GraderOptions, watch: Watch) -> dict[str, 
     }
 
 
-async def _run_grader(options: single_grader.GraderOptions, context: Context) -> GraderReply:
+async def _run_grader(options: GraderOptions, context: Context) -> GraderReply:
     result = await watched(
-        lambda watch: single_grader.run_grader(replace(options, watch=lambda: watch(""))),
+        lambda watch: run_grader(replace(options, watch=lambda: watch(""))),
         f"running {options.grader}",
         context,
     )
-    gravest_first = sorted(
+    errors_first = sorted(
         (i for i in result["issues"] if i["new"]), key=lambda issue: issue["severity"] != "error"
     )
     findings = [
-        verdicts.Finding.of(options.grader, issue | _NO_ACTION.get(issue["severity"], {}))
-        for issue in gravest_first
+        verdicts.Finding.of(options.grader, {**issue, **_NO_ACTION.get(issue["severity"], {})})
+        for issue in errors_first
     ]
+    fields: Mapping[str, Any] = result
     return GraderReply(
-        **{name: result[name] for name in ("verdict", "complete", "summary", "notes")},
+        **{name: fields[name] for name in ("verdict", "complete", "summary", "notes")},
         findings=[FindingReply.model_validate(asdict(each)) for each in findings[:MOST_FINDINGS]],
         omitted=len(findings[MOST_FINDINGS:]),
     )

@@ -9,12 +9,11 @@ from pydantic import BaseModel, Field
 
 from pytest_verel.messages.text import fenced
 from verel_hooks.servers.mcp.access import Access
-from verel_hooks.servers.mcp.tool_calls import Repo, or_raise
+from verel_hooks.servers.mcp.tool_calls import READS, Repo, or_raise
 
 Subject = Annotated[str, Field(description="What it is about, such as `auth`.")]
 Predicate = Annotated[str, Field(description="Which aspect of it, such as `session lifetime`.")]
 Scope = Annotated[str | None, Field(description="Over HTTP only. Default: the project's.")]
-_READING = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _WRITING = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
 _MOST_HISTORY = 50
 
@@ -56,7 +55,7 @@ def add_tools(server: MCPServer, access: Access) -> None:
         claimed = memory.remember(subject, predicate, text, source=source, event=event)
         return _changed([or_raise(claimed)])
 
-    @server.tool(title="Recall what is known", annotations=_READING)
+    @server.tool(title="Recall what is known", annotations=READS)
     def verel_recall(
         context: Context,
         query: str,
@@ -71,7 +70,7 @@ def add_tools(server: MCPServer, access: Access) -> None:
         found = or_raise(memory.recall(query, limit=limit, budget=budget, history=history))
         return Recalled.model_validate(found | {"count": len(found["records"])})
 
-    @server.tool(title="Show a subject's history", annotations=_READING)
+    @server.tool(title="Show a subject's history", annotations=READS)
     def verel_history(
         context: Context, subject: Subject, repo: Repo = ".", scope: Scope = None
     ) -> Recalled:

@@ -1,10 +1,10 @@
 """The gate as MCP tools."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
@@ -13,18 +13,15 @@ from pydantic import Field
 
 from pytest_verel import __version__
 from pytest_verel.messages.text import clip
+from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT, REPORT
 from verel_hooks import api
 from verel_hooks.gate import check, verdicts
 from verel_hooks.servers.mcp import grader_tools, memory_tools, skill_tools
 from verel_hooks.servers.mcp.access import Access, AuthorizingServer, HttpMode
-from verel_hooks.servers.mcp.replies import (
-    MOST_FINDINGS,
-    FindingReply,
-    GateReply,
-    VerifyReply,
-)
+from verel_hooks.servers.mcp.replies import MOST_FINDINGS, FindingReply, GateReply, VerifyReply
 from verel_hooks.servers.mcp.tool_calls import (
+    READS,
     Base,
     Repo,
     Stage,
@@ -76,10 +73,7 @@ def _add_gate(server: MCPServer, roots: Sequence[Path]) -> None:
         """Grade the working tree as before a merge. It adds mutation testing, and is slower."""
         return await _gate(project_in(repo, roots), stage, base, context)
 
-    @server.tool(
-        title="Verify a receipt",
-        annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False),
-    )
+    @server.tool(title="Verify a receipt", annotations=READS)
     def verel_verify(
         repo: Repo = ".",
         receipt: Annotated[str | None, Field(description="Its path. Default: the latest.")] = None,
@@ -98,12 +92,13 @@ async def _gate(folder: Path, stage: str | None, base: str | None, context: Cont
     return _summary(report, folder / DEFAULT_FOLDER)
 
 
-def _summary(report: verdicts.Report, artifacts: Path) -> GateReply:
+def _summary(report: ReportJson, artifacts: Path) -> GateReply:
     findings = verdicts.failures(report) or verdicts.warnings(report)
     shown = verdicts.first_of_each(findings, MOST_FINDINGS)
+    fields: Mapping[str, Any] = report
     return GateReply(
         passed=verdicts.lets_through(report),
-        **{name: report[name] for name in ("verdict", "complete", "stage", "base")},
+        **{name: fields[name] for name in ("verdict", "complete", "stage", "base")},
         reasons=[clip(reason, 300) for reason in report["reasons"][:MOST_FINDINGS]],
         findings=[FindingReply.model_validate(asdict(finding)) for finding in shown],
         omitted=len(findings) - len(shown),

@@ -7,11 +7,10 @@ from typing import Annotated, Any
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
 from verel_hooks import api
-from verel_hooks.servers.mcp.tool_calls import Repo, or_raise, project_in
+from verel_hooks.servers.mcp.tool_calls import CALLS_OUT, Repo, or_raise, project_in
 
 _ALLOW = "VEREL_ALLOW_BUILD_TOOL"
 _CASES = 'Each has `args`, perhaps `kwargs`, and `expected`: {"args": ["A b"], "expected": "a-b"}.'
@@ -25,12 +24,7 @@ class Built(BaseModel):
 
 
 def add_tools(server: MCPServer, roots: Sequence[Path]) -> None:
-    @server.tool(
-        title="Build a tool",
-        annotations=ToolAnnotations(
-            read_only_hint=False, destructive_hint=False, open_world_hint=True
-        ),
-    )
+    @server.tool(title="Build a tool", annotations=CALLS_OUT)
     def verel_build_tool(
         name: Annotated[str, Field(description="The function's name, in snake_case.")],
         capability: Annotated[str, Field(description="What it does, in one line.")],
@@ -43,10 +37,6 @@ def add_tools(server: MCPServer, roots: Sequence[Path]) -> None:
             raise ToolError(
                 f"this runs a model's code, so the server must be started with {_ALLOW}=1"
             )
-        spec = {
-            "name": name,
-            "capability": capability,
-            "cases": cases,
-            "signature_hint": signature_hint,
-        }
-        return Built.model_validate(or_raise(api.skills(project_in(repo, roots)).build(spec)))
+        spec = {"name": name, "capability": capability, "signature_hint": signature_hint}
+        skills = api.skills(project_in(repo, roots))
+        return Built.model_validate(or_raise(skills.build({**spec, "cases": cases})))

@@ -2,12 +2,13 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from pytest_verel.errors import VerelError
@@ -16,6 +17,11 @@ from verel_hooks.gate.pytest_process import Watch
 from verel_hooks.project.locate import project_at
 
 _PROGRESS_SECONDS = 1
+_Result = TypeVar("_Result", bound=Mapping[str, Any])
+
+READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+#: For a tool that calls the configured model, or a server.
+CALLS_OUT = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=True)
 
 Stage = Literal["inner-loop", "pre-commit", "pre-merge", "post-merge"]
 Repo = Annotated[str, Field(description="The project's folder, absolute or from the first root.")]
@@ -43,9 +49,7 @@ def confined(path: Path, roots: Sequence[Path]) -> Path:
     raise ToolError(f"{clip(str(path), 200)!r} is outside the roots of this server: {where}")
 
 
-async def watched(
-    work: Callable[[Watch], dict[str, Any]], last_line: str, context: Context
-) -> dict[str, Any]:
+async def watched(work: Callable[[Watch], _Result], last_line: str, context: Context) -> _Result:
     """With progress, and an end to the work if the call is cancelled."""
     cancelled = threading.Event()
 
@@ -66,7 +70,7 @@ async def watched(
     return or_raise(run.result())
 
 
-def or_raise(result: dict[str, Any]) -> dict[str, Any]:
+def or_raise(result: _Result) -> _Result:
     if result["error"]:
         raise ToolError(clip(result["error"], 2000))
     return result
