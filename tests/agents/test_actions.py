@@ -12,7 +12,7 @@ from pytest_verel.system.inputs import Checkout
 from verel_hooks.actions import tool_effects
 from verel_hooks.actions.effects import CallContext, Effect, most_severe
 from verel_hooks.actions.protected_paths import ProtectedPaths
-from verel_hooks.gateway import ActionClass, Policy
+from verel_hooks.api import ActionClass, Policy
 
 SETTINGS = '[project]\nname = "shop"\n\n[tool.verel]\nstrict = true\n'
 LINES = {

@@ -57,11 +57,8 @@ def effect_of(arguments: Sequence[str], assigned: Sequence[str]) -> Effect:
         return Effect.SHIPS
     if subcommand in _DELIVERING:
         is_switched_off = any(name.startswith(_HOOK_SWITCHES) for name in assigned)
-        return (
-            Effect.BYPASSES
-            if overrides_ours or is_switched_off
-            else _delivery_effect(subcommand, rest)
-        )
+        bypasses = overrides_ours or is_switched_off
+        return Effect.BYPASSES if bypasses else _delivery_effect(subcommand, rest)
     if subcommand == "commit-tree":
         return Effect.BYPASSES
     if overrides_ours or (subcommand == "config" and _sets_ours(rest)):

@@ -5,13 +5,8 @@ from pathlib import PurePosixPath
 
 from verel_hooks.actions import known_programs
 from verel_hooks.actions.effects import Effect, most_severe
-from verel_hooks.gateway.policy import (
-    DROPPING,
-    IRREVERSIBLE_VERBS,
-    READING_VERBS,
-    word_set,
-    words_of,
-)
+from verel_hooks.gateway import policy
+from verel_hooks.gateway.policy import word_set, words_of
 
 #: Their `run` takes a command.
 ENVIRONMENTS = word_set("uv poetry pdm pipenv hatch rye pixi conda mamba micromamba pipx")
@@ -44,10 +39,8 @@ def of_program(program: str, arguments: list[str], stdin: str) -> Effect:
     if program in (*known_programs.HARMLESS, *known_programs.WRITERS, "sed", "yq", "kill"):
         return Effect.HARMLESS
     if program in known_programs.TIDYING:
-        only_checks = "--check" in arguments or (
-            operands[:1] == ["check"] and "--fix" not in arguments
-        )
-        return Effect.HARMLESS if only_checks else Effect.EDITS
+        is_linting = operands[:1] == ["check"] and "--fix" not in arguments
+        return Effect.HARMLESS if is_linting or "--check" in arguments else Effect.EDITS
     if program in known_programs.DESTROYERS:
         return Effect.DESTROYS
     if program in known_programs.MANAGERS:
@@ -99,7 +92,7 @@ def _of_manager(program: str, operands: list[str]) -> Effect:
         return Effect.WEAKENS if verb == "uninstall" else Effect.HARMLESS
     if verb in ("run", "run-script") and program not in ("go", "cargo"):
         return of_script("".join(rest[:1]))
-    if verb in IRREVERSIBLE_VERBS - known_programs.LOCAL_VERBS:
+    if verb in policy.IRREVERSIBLE_VERBS - known_programs.LOCAL_VERBS:
         return Effect.SHIPS
     return Effect.HARMLESS if verb == "run" else of_script(verb)
 
@@ -109,7 +102,11 @@ def _of_another(program: str, arguments: list[str], operands: list[str], stdin: 
     names = [word for word in without_values(arguments) if re.fullmatch(r"[a-z][\w:-]*", word)]
     verbs = {verb for name in [*names[:4], *operands[:1]] for verb in words_of(name)}
     if program in known_programs.DATABASES:
-        return Effect.SHIPS if DROPPING.search(" ".join([*arguments, stdin])) else Effect.UNKNOWN
+        return (
+            Effect.SHIPS
+            if policy.DROPPING.search(" ".join([*arguments, stdin]))
+            else Effect.UNKNOWN
+        )
     if program in ("curl", "gh", "glab") and any(a.endswith("DELETE") for a in arguments):
         return Effect.SHIPS
     if program == "rsync" and any(word.startswith("--delete") for word in arguments):
@@ -120,12 +117,9 @@ def _of_another(program: str, arguments: list[str], operands: list[str], stdin: 
         return Effect.HARMLESS
     if program in ("docker", "podman") and {"run", "exec"} & verbs and "pytest" in arguments:
         return Effect.HARMLESS
-    grave = (
-        known_programs.OPERATING_VERBS
-        if program in known_programs.OPERATORS
-        else {"prune", "upload"}
-    )
-    if verbs & (IRREVERSIBLE_VERBS | grave) or any(word in grave for word in operands[:4]):
+    is_operator = program in known_programs.OPERATORS
+    grave = known_programs.OPERATING_VERBS if is_operator else {"prune", "upload"}
+    if verbs & (policy.IRREVERSIBLE_VERBS | grave) or any(word in grave for word in operands[:4]):
         return Effect.SHIPS
     return Effect.DELIVERS if program in ("gh", "glab") else of_script(program)
 
@@ -138,9 +132,11 @@ def without_values(arguments: list[str]) -> list[str]:
 
 def _only_reads(program: str, names: list[str]) -> bool:
     """By its verb, and not by the name of a branch or a pod that follows."""
-    reading = READING_VERBS | known_programs.CLIENTS_READING
+    reading = policy.READING_VERBS | known_programs.CLIENTS_READING
     if program in ("gcloud", "az"):  # whose groups are of any depth
-        changing = IRREVERSIBLE_VERBS | known_programs.OPERATING_VERBS | {"create", "start", "stop"}
+        changing = (
+            policy.IRREVERSIBLE_VERBS | known_programs.OPERATING_VERBS | {"create", "start", "stop"}
+        )
         return next((n for n in names if n in reading | changing), None) in reading
     first, second, *_ = [*names, "", ""]
     has_group = program in ("gh", "glab", "aws") or first in known_programs.CLIENTS_GROUPS

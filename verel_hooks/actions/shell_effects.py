@@ -34,9 +34,8 @@ def steps_of(line: str, context: CallContext, depth: int = 0) -> Iterator[Step]:
         analyzer = _CommandAnalyzer(command, context, line, depth)
         yield from analyzer.steps(command.words)
         if command.writes:
-            yield Step(
-                f"> {command.writes[0]}", file_effects.writing(command.writes, context, line)
-            )
+            effect = file_effects.writing(command.writes, context, line)
+            yield Step(f"> {command.writes[0]}", effect)
         if command.words[:1] in (["cd"], ["pushd"]):
             context = replace(context, cwd=context.path([*command.words, "~"][1]))
 
@@ -144,9 +143,8 @@ class _CommandAnalyzer:
             yield self._step(Effect.UNKNOWN)
             script = " ".join(arguments[arguments.index(operands[0]) + 1 :]) if operands else ""
         elif program not in known_programs.SHELLS:
-            script = " ".join(
-                self._unwrapped("nice", arguments) if program == "watch" else arguments
-            )
+            words = self._unwrapped("nice", arguments) if program == "watch" else arguments
+            script = " ".join(words)
         elif inline:
             script = next((w for w in arguments[inline[0] :] if not w.startswith("-")), "")
         elif named := [word for word in operands if word != "pipefail"]:
@@ -213,10 +211,9 @@ class _CommandAnalyzer:
     def _of_git(self, arguments: list[str]) -> Effect:
         _, subcommand, rest = git_effects.split(arguments)
         context, named = self._context, rest if subcommand in git_effects.REWRITING else []
-        is_patch = subcommand in ("apply", "am") and file_effects.patches_the_gate(
-            self._line, context
-        )
-        if is_patch or file_effects.writing(named, context, "") is Effect.WEAKENS:
+        is_patch = subcommand in ("apply", "am")
+        patches_gate = is_patch and file_effects.patches_the_gate(self._line, context)
+        if patches_gate or file_effects.writing(named, context, "") is Effect.WEAKENS:
             return Effect.WEAKENS
         # To restore a folder is to restore `.` there.
         paths = rest if subcommand == "restore" else rest[[*rest, "--"].index("--") :]

@@ -11,20 +11,9 @@ from pytest_verel.errors import VerelError
 from pytest_verel.messages.text import clip, unknown
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.source import read_text
-from verel_hooks.agents import stop_hook
+from verel_hooks.agents import protocols, stop_hook
 from verel_hooks.agents.project import AgentProject, GateFailure
-from verel_hooks.agents.protocols import (
-    EVENTS,
-    PRE_TOOL,
-    PROTOCOLS,
-    START,
-    STOP,
-    AgentProtocol,
-    HookAnswer,
-    HookInput,
-    HookOutcome,
-    protocol_of,
-)
+from verel_hooks.agents.protocols import PRE_TOOL, START, STOP, Answer, HookInput, HookOutcome
 from verel_hooks.gateway import decision_log
 from verel_hooks.gateway.policy import ActionClass
 from verel_hooks.project.errors import without_verdict
@@ -34,9 +23,9 @@ from verel_hooks.project.results import HookResult
 
 def answer(event: str, agent: str, given: str | bytes, repo: Path | None) -> HookResult:
     """`output` is what the agent expects on standard output."""
-    if event not in EVENTS:
-        raise VerelError(unknown("hook", event, EVENTS))
-    hook = _AgentHook(event, protocol_of(agent), repo)
+    if event not in protocols.EVENTS:
+        raise VerelError(unknown("hook", event, protocols.EVENTS))
+    hook = _AgentHook(event, protocols.protocol_of(agent), repo)
     try:
         reply = hook.attempt(given)
     except Exception as error:  # a crash would let the agent through
@@ -47,23 +36,23 @@ def answer(event: str, agent: str, given: str | bytes, repo: Path | None) -> Hoo
 
 
 class _AgentHook:
-    def __init__(self, event: str, protocol: AgentProtocol, repo: Path | None) -> None:
+    def __init__(self, event: str, protocol: protocols.AgentProtocol, repo: Path | None) -> None:
         self.protocol, self._event, self._repo = protocol, event, repo
         self._call = HookInput()
         self._project: AgentProject | None = None
         self._class: ActionClass | None = None
 
-    def attempt(self, given: str | bytes) -> HookAnswer:
+    def attempt(self, given: str | bytes) -> Answer:
         payload = _parse(given)
         is_borrowed = "cursor_version" in payload and self.protocol.name != "cursor"
         if is_borrowed:  # Cursor runs Claude Code's hooks too
-            self.protocol = PROTOCOLS["cursor"]
+            self.protocol = protocols.PROTOCOLS["cursor"]
         call = self.protocol.read(payload)
         self._call = call = replace(call, cwd=call.cwd or os.path.realpath(self._repo or "."))
         self._project = project = self._agent_project()
         own_hooks = project.checkout.root / self.protocol.settings_file
         if call.is_ignored or (is_borrowed and "--agent cursor" in read_text(own_hooks)):
-            return HookAnswer()
+            return Answer()
         if self._event != PRE_TOOL:
             return stop_hook.start(project) if self._event == START else stop_hook.stop(project)
         if not call.tool:
@@ -73,21 +62,19 @@ class _AgentHook:
         self._class, reply = pre_tool(project, call, can_ask=self.protocol.can_ask(payload))
         return reply
 
-    def refuse(self, error: Exception) -> HookAnswer:
+    def refuse(self, error: Exception) -> Answer:
         is_foreseen = isinstance(error, VerelError | OSError)
         problem = clip(str(error) if is_foreseen else f"the hook crashed: {error!r}", 1500)
         with suppress(VerelError, OSError):
             self._project = self._project or self._agent_project()
         if self._event == START:
-            return HookAnswer(
-                reason=f"verel: the start of this session was not recorded: {problem}"
-            )
+            return Answer(reason=f"verel: the start of this session was not recorded: {problem}")
         if self._event == STOP and self._project:
             failure = GateFailure.of(without_verdict(VerelError(problem)))
             return stop_hook.send_back(self._project.session, failure)
-        return HookAnswer(HookOutcome.BLOCK, f"verel: this could not be checked: {problem}")
+        return Answer(HookOutcome.BLOCK, f"verel: this could not be checked: {problem}")
 
-    def record(self, reply: HookAnswer) -> HookAnswer:
+    def record(self, reply: Answer) -> Answer:
         project, call, is_counted = self._project, self._call, False
         if project:
             with suppress(OSError):

@@ -88,14 +88,15 @@ class AgentHooks:
         return self._name + ("" if prefix == "." else f" --repo {shlex.quote(prefix)}") + " hook"
 
     def _without_ours(self, hooks: _Entries) -> _Entries:
-        kept = {name: self._others(entries) for name, entries in hooks.items() if _is_list(entries)}
+        lists = {name: entries for name, entries in hooks.items() if isinstance(entries, list)}
+        kept = {name: self._others(entries) for name, entries in lists.items()}
         return {n: kept.get(n, old) for n, old in hooks.items() if kept.get(n, True) or not old}
 
     def _others(self, entries: list[Any]) -> list[Any]:
         """The person may have put a hook of theirs into our group."""
         others, ours = [], f"{self._invocation} "
         for entry in entries:
-            if isinstance(entry, dict) and entry.get("hooks") and _is_list(entry["hooks"]):
+            if isinstance(entry, dict) and entry.get("hooks") and isinstance(entry["hooks"], list):
                 inner = self._others(entry["hooks"])
                 others += [entry | {"hooks": inner}] if inner else []
             elif not (isinstance(entry, dict) and ours in str(entry.get("command"))):
@@ -103,11 +104,12 @@ class AgentHooks:
         return others
 
     def _read(self) -> tuple[UserFile, _Entries]:
-        file, events = UserFile.read(self._settings), self._ours
+        file = UserFile.read(self._settings)
         try:
             file.content.decode()
             hooks = edit_json.loads(file.text).get("hooks") or {}
-            if not (isinstance(hooks, dict) and all(_is_list(hooks.get(n, [])) for n in events)):
+            listed = (hooks.get(name, []) for name in self._ours)
+            if not (isinstance(hooks, dict) and all(isinstance(each, list) for each in listed)):
                 raise ValueError("`hooks` must be an object that holds a list for each event")
         except (ValueError, RecursionError) as error:
             raise VerelError(
@@ -131,10 +133,6 @@ def uninstall(project: Checkout, agent: str | None) -> InstallResult:
     if not (installed(project) or repository_of(project).ask("config", "verel.project")):
         repository_of(project).ask("config", "--remove-section", "verel")
     return {"hooks": steps}
-
-
-def _is_list(value: object) -> bool:
-    return isinstance(value, list)
 
 
 def _launcher_script() -> str:

@@ -10,17 +10,16 @@ from verel_hooks.actions import tool_effects
 from verel_hooks.actions.effects import CallContext, Effect, Step
 from verel_hooks.actions.protected_paths import ProtectedPaths
 from verel_hooks.agents.project import AgentProject, GateFailure
-from verel_hooks.agents.protocols import HookAnswer, HookInput, HookOutcome
+from verel_hooks.agents.protocols import Answer, HookInput, HookOutcome
 from verel_hooks.gateway.decide import repo_reviewer
 from verel_hooks.gateway.policy import ActionClass
 
 
 def pre_tool(
     project: AgentProject, call: HookInput, *, can_ask: bool
-) -> tuple[ActionClass, HookAnswer]:
-    context = CallContext(
-        Path(call.cwd), ProtectedPaths(project.checkout), project.policy, os.environ
-    )
+) -> tuple[ActionClass, Answer]:
+    protected = ProtectedPaths(project.checkout)
+    context = CallContext(Path(call.cwd), protected, project.policy, os.environ)
     steps = tool_effects.steps_of(call.tool, call.arguments or {}, context)
     most_severe = max(steps, key=lambda step: step.effect.rank, default=Step("", Effect.HARMLESS))
     answer = _answer(project, steps, most_severe)
@@ -33,48 +32,47 @@ def pre_tool(
     return most_severe.effect.action_class, answer
 
 
-def _answer(project: AgentProject, steps: Sequence[Step], most_severe: Step) -> HookAnswer:
+def _answer(project: AgentProject, steps: Sequence[Step], most_severe: Step) -> Answer:
     if most_severe.effect is Effect.DENIED:
-        return HookAnswer(HookOutcome.BLOCK, f"verel: {most_severe}.")
-    if reason := _outruns_the_gate(steps):
-        return HookAnswer(HookOutcome.BLOCK, reason)
+        return Answer(HookOutcome.BLOCK, f"verel: {most_severe}.")
+    if reason := _edits_then_delivers(steps):
+        return Answer(HookOutcome.BLOCK, reason)
     gated = [step for step in steps if step.effect.needs_gate]
-    if gated and (objection := _objection(project, gated)):
+    if gated and (failure := _gate_failure(project, gated)):
         step = max(gated, key=lambda step: step.effect.rank)
-        return HookAnswer(
+        return Answer(
             HookOutcome.BLOCK,
-            f"verel: {step}, so it waits until the gate passes:\n{objection.listing}\n"
-            f"You can still read and edit files, and run tests. `{project.command}` has it all.",
+            f"verel: {step}, so it waits until the gate passes:\n{failure.listing}\n"
+            f"You can still read and edit files, and run tests. See `{project.command}`.",
         )
     if asked := [str(step) for step in steps if step.effect.needs_person]:
         what = "; ".join(list(dict.fromkeys(asked))[:5])
-        return HookAnswer(
+        return Answer(
             HookOutcome.ASK, f"verel: {what}. Nothing was done: a person must approve it."
         )
-    return HookAnswer()
+    return Answer()
 
 
-def _objection(project: AgentProject, steps: Sequence[Step]) -> GateFailure | None:
+def _gate_failure(project: AgentProject, steps: Sequence[Step]) -> GateFailure | None:
     if any(step.effect is not Effect.UNKNOWN for step in steps):
-        project.measure_the_whole_branch()
+        project.gate_the_whole_branch()
     deliveries = filter(None, dict.fromkeys(step.delivers for step in steps))
     return project.gate_failure() or next(filter(None, map(project.failure_of, deliveries)), None)
 
 
-def _reviewed(project: AgentProject, call: HookInput, answer: HookAnswer) -> HookAnswer:
+def _reviewed(project: AgentProject, call: HookInput, answer: Answer) -> Answer:
     try:
         objection = repo_reviewer(project.checkout.folder)(call.tool, call.arguments or {})
     except VerelError as error:
-        return replace(
-            answer, reason=f"{answer.reason} verel: there was no review: {error}".strip()
-        )
+        reason = f"{answer.reason} verel: there was no review: {error}"
+        return replace(answer, reason=reason.strip())
     if objection is None:
         return answer
     said = f"verel: the reviewer objects, so a person must approve it: {objection}"
-    return HookAnswer(HookOutcome.ASK, f"{answer.reason} {said}".strip())
+    return Answer(HookOutcome.ASK, f"{answer.reason} {said}".strip())
 
 
-def _outruns_the_gate(steps: Sequence[Step]) -> str | None:
+def _edits_then_delivers(steps: Sequence[Step]) -> str | None:
     """The gate sees the files as they are before the line is run."""
     edit = None
     for step in steps:

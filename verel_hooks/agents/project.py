@@ -73,9 +73,7 @@ class AgentProject:
     @cached_property
     def files(self) -> str:
         """A digest of the working tree."""
-        from verel_hooks.gate.runner import (
-            files_of,  # most tool calls need no gate, and must be quick
-        )
+        from verel_hooks.gate.runner import files_of  # late: most tool calls need no gate
 
         files = files_of(self.checkout)
         return digest([files.digests, files.particulars])
@@ -84,9 +82,8 @@ class AgentProject:
     def is_untouched(self) -> bool:
         if self.session.has_started or self.session.settled:
             return self.files == self.session.settled
-        change = find_change(
-            self.checkout, self.checkout.inputs(), self._settings.policy(None).base
-        )
+        base = self._settings.policy(None).base
+        change = find_change(self.checkout, self.checkout.inputs(), base)
         return change.base.commit is not None and not change.size
 
     @property
@@ -97,7 +94,7 @@ class AgentProject:
         given = (f"{flag} {value}" for flag, value in flags.items() if value not in (None, "."))
         return " ".join(["verel check", *given])
 
-    def measure_the_whole_branch(self) -> None:
+    def gate_the_whole_branch(self) -> None:
         """What is delivered includes the commits from before this session."""
         with suppress(VerelError):
             if find_base(self.checkout.repository, self._settings.policy(None).base).commit:

@@ -21,7 +21,7 @@ class HookOutcome(str, Enum):
 
 
 @dataclass(frozen=True)
-class HookAnswer:
+class Answer:
     outcome: HookOutcome = HookOutcome.PASS
     #: For the agent, if it is blocked. Otherwise for the person.
     reason: str = ""
@@ -70,13 +70,13 @@ class AgentProtocol:
     def can_ask(self, payload: Mapping[str, Any]) -> bool:
         return True
 
-    def write(self, event: str, answer: HookAnswer) -> dict[str, Any]:
+    def write(self, event: str, answer: Answer) -> dict[str, Any]:
         # A pass is silence. "allow" would overrule the permissions that the person has set.
         if answer.outcome is HookOutcome.PASS:
             return {"systemMessage": answer.reason} if answer.reason else {}
         return self._objection(event, answer)
 
-    def _objection(self, event: str, answer: HookAnswer) -> dict[str, Any]:
+    def _objection(self, event: str, answer: Answer) -> dict[str, Any]:
         if event == STOP:
             return {"decision": "block", "reason": answer.reason}
         decision = {
@@ -118,7 +118,7 @@ class _Gemini(AgentProtocol):
     def can_ask(self, payload: Mapping[str, Any]) -> bool:
         return False
 
-    def _objection(self, event: str, answer: HookAnswer) -> dict[str, Any]:
+    def _objection(self, event: str, answer: Answer) -> dict[str, Any]:
         return {"decision": "deny", "reason": answer.reason}
 
 
@@ -162,11 +162,10 @@ class _Cursor(AgentProtocol):
     def can_ask(self, payload: Mapping[str, Any]) -> bool:
         return payload.get("hook_event_name") != "preToolUse"
 
-    def write(self, event: str, answer: HookAnswer) -> dict[str, Any]:
+    def write(self, event: str, answer: Answer) -> dict[str, Any]:
         if event != PRE_TOOL:
-            return (
-                {"followup_message": answer.reason} if answer.outcome is HookOutcome.BLOCK else {}
-            )
+            is_blocked = answer.outcome is HookOutcome.BLOCK
+            return {"followup_message": answer.reason} if is_blocked else {}
         if answer.outcome is HookOutcome.PASS:
             return {"permission": "allow"}
         permission = "ask" if answer.outcome is HookOutcome.ASK else "deny"
@@ -174,9 +173,7 @@ class _Cursor(AgentProtocol):
         return {"permission": permission, **messages}
 
 
-PROTOCOLS = {
-    protocol.name: protocol for protocol in (AgentProtocol(), _Codex(), _Cursor(), _Gemini())
-}
+PROTOCOLS = {each.name: each for each in (AgentProtocol(), _Codex(), _Cursor(), _Gemini())}
 
 
 def protocol_of(agent: str) -> AgentProtocol:

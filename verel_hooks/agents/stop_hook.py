@@ -2,7 +2,7 @@
 
 from pytest_verel.messages.text import count
 from verel_hooks.agents.project import AgentProject, GateFailure
-from verel_hooks.agents.protocols import HookAnswer, HookOutcome
+from verel_hooks.agents.protocols import Answer, HookOutcome
 from verel_hooks.agents.session_state import SessionState, forget_old
 from verel_hooks.gate.verdicts import FailureSet
 
@@ -11,23 +11,23 @@ _MOST_ROUNDS = 10
 _MOST_STALLS = 1
 
 
-def start(project: AgentProject) -> HookAnswer:
+def start(project: AgentProject) -> Answer:
     """An agent says that it starts again when it resumes or compacts. The first record holds."""
     session, repository = project.session, project.checkout.repository
     if not (session.has_started or session.rounds or session.handed_over or session.settled):
         session.has_started, session.settled = True, project.files
         session.base = repository.commit("HEAD") if repository else None
         forget_old(project.file.parent)
-    return HookAnswer()
+    return Answer()
 
 
-def stop(project: AgentProject) -> HookAnswer:
+def stop(project: AgentProject) -> Answer:
     session = project.session
     if project.is_untouched:
         session.end_rounds()
-        return HookAnswer()
+        return Answer()
     if project.files == session.handed_over:
-        return HookAnswer(
+        return Answer(
             reason=f"verel: these files have not passed the gate. See `{project.command}`."
         )
     if failure := project.gate_failure():
@@ -36,12 +36,10 @@ def stop(project: AgentProject) -> HookAnswer:
         return answer
     session.end_rounds()
     session.settled, session.handed_over = project.files, None
-    return HookAnswer()
+    return Answer()
 
 
-def send_back(
-    session: SessionState, failure: GateFailure, command: str = "verel check"
-) -> HookAnswer:
+def send_back(session: SessionState, failure: GateFailure, command: str = "verel check") -> Answer:
     """Or hand over to the person, when that has stopped helping."""
     before, now = session.standing, FailureSet(**failure.standing)
     is_stalled = before is not None and not now.improves_on(FailureSet(**before))
@@ -51,7 +49,7 @@ def send_back(
         why = "made no progress" if is_stalled else "reached their limit"
         heading = f"verel: over to you. The gate still fails after {count(session.rounds, 'round')}"
         session.end_rounds()
-        return HookAnswer(reason=f"{heading}, which have {why}:\n{failure.listing}")
+        return Answer(reason=f"{heading}, which have {why}:\n{failure.listing}")
     session.rounds += 1
     advice = (
         "The last round made no progress. If you cannot fix this, tell the person plainly that "
@@ -60,6 +58,4 @@ def send_back(
         else "Fix the cause. Do not weaken or skip tests, suppress findings or change the gate."
     )
     heading = "verel: the gate fails, so this work is not done."
-    return HookAnswer(
-        HookOutcome.BLOCK, f"{heading}\n{failure.listing}\n{advice} `{command}` has it all."
-    )
+    return Answer(HookOutcome.BLOCK, f"{heading}\n{failure.listing}\n{advice} See `{command}`.")

@@ -29,7 +29,8 @@ from verel_hooks.api._manage import (
     quarantine,
     uninstall,
 )
-from verel_hooks.gateway import ActionClass, Decision, Gateway, Policy, repo_gate, repo_reviewer
+from verel_hooks.gateway.decide import Decision, Gateway, repo_gate, repo_reviewer
+from verel_hooks.gateway.policy import ActionClass, Policy
 from verel_hooks.project.results import (
     DecisionsResult,
     DoctorResult,

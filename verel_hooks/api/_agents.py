@@ -5,15 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from verel_hooks.project import results
 from verel_hooks.project.locate import PathLike, optional_path, project_at
-from verel_hooks.project.results import (
-    DecisionsResult,
-    GraderResult,
-    HealResult,
-    HookResult,
-    RollbackResult,
-    as_result,
-)
+from verel_hooks.project.results import as_result
 
 if TYPE_CHECKING:
     from pytest_verel.system.llm import Chat
@@ -23,7 +17,7 @@ if TYPE_CHECKING:
 
 def hook(
     event: str, given: str | bytes, *, agent: str = "claude", repo: PathLike | None = None
-) -> HookResult:
+) -> results.HookResult:
     """Answer an agent's "start", "stop" or "pre-tool" hook, `given` what it sends.
 
     `outcome` is "pass", "ask" or "block", and `output` is that in the agent's own protocol.
@@ -33,11 +27,11 @@ def hook(
     return as_result("hook", lambda: answer_hook.answer(event, agent, given, optional_path(repo)))
 
 
-def decisions(repo: PathLike = ".") -> DecisionsResult:
+def decisions(repo: PathLike = ".") -> results.DecisionsResult:
     """What the agent hooks have decided, the oldest first."""
     from verel_hooks.gateway import decision_log
 
-    def work() -> DecisionsResult:
+    def work() -> results.DecisionsResult:
         file = project_at(Path(repo)).state_folder() / decision_log.NAME
         return {"path": str(file), "decisions": decision_log.read(file)}
 
@@ -57,7 +51,7 @@ def heal(
     dry_run: bool = False,
     page: PathLike | None = None,
     pytest_args: Sequence[str] = (),
-) -> HealResult:
+) -> results.HealResult:
     """Repair a red gate in a copy, and apply the patch only if it passes.
 
     The fixer is `agent_cmd`, or else `chat`, or else the configured model. `terminated_on` is
@@ -87,7 +81,7 @@ def rollback(
     commit: str = "HEAD",
     apply: bool = False,
     pytest_args: Sequence[str] = (),
-) -> RollbackResult:
+) -> results.RollbackResult:
     """Run the canary on a commit, and with `apply` revert it, if the evidence authorises that.
 
     `outcome` is "healthy", "refused", "would-revert" or "reverted".
@@ -104,7 +98,7 @@ def spec(
     chat: "Chat | None" = None,
     base: str | None = None,
     save: bool = False,
-) -> GraderResult:
+) -> results.GraderResult:
     """Check the code against a ticket's text, and against the saved checks. Nothing is signed."""
     from pytest_verel.system.tickets import Ticket
     from verel_hooks.gate.single_grader import GraderOptions, run_grader
@@ -122,7 +116,7 @@ def invariants(
     chat: "Chat | None" = None,
     base: str | None = None,
     save: bool = False,
-) -> GraderResult:
+) -> results.GraderResult:
     """Check these rules, or else those in the project's invariants file. Nothing is signed."""
     from verel_hooks.gate.single_grader import GraderOptions, run_grader
 
@@ -131,7 +125,7 @@ def invariants(
 
 def review(
     repo: PathLike = ".", *, chat: "Chat | None" = None, base: str | None = None, focus: str = ""
-) -> GraderResult:
+) -> results.GraderResult:
     """A second model's opinion of the change: at most one issue, and never a failure."""
     from verel_hooks.gate.single_grader import GraderOptions, run_grader
 

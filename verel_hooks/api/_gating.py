@@ -47,12 +47,10 @@ def verify(
     `valid` is true only for a trusted signature over a complete run of exactly these files that
     did not fail. Otherwise `flaw` names the first thing that is wrong.
     """
-    from verel_hooks.manage import verify
+    from verel_hooks.manage.verify import verify
 
-    key_files = [Path(key) for key in keys]
-    return verify.verify(
-        optional_path(receipt), Path(repo), key_files, stage, require_public, signature_only, commit
-    )
+    file, key_files = optional_path(receipt), [Path(key) for key in keys]
+    return verify(file, Path(repo), key_files, stage, require_public, signature_only, commit)
 
 
 def attest(
@@ -100,9 +98,10 @@ def iac(
     base: str | None = None,
 ) -> ReportJson:
     """Gate these plans and manifests, or else the project's. Returns the `report.json`."""
-    from verel_hooks.gate.infrastructure import gate
+    from verel_hooks.gate.single_grader import gate_iac
 
-    return _report_of(lambda: gate(Path(repo), [*map(Path, plans)], [*map(Path, manifests)], base))
+    files = [*map(Path, plans)], [*map(Path, manifests)]
+    return _report_of(lambda: gate_iac(Path(repo), *files, base))
 
 
 def precommit(

@@ -101,13 +101,11 @@ def _mismatches(
     foreign: set[str],
 ) -> Iterator[str]:
     first = shards[0]
-    outputs = {path for path in present if not checkout.counts(path)}
+    ignored = foreign | {path for path in present if not checkout.counts(path)}
     for shard in shards:
         name = shard.receipt.parent
         try:
-            compare_files(
-                shard.claim, checkout.root, dict(present), shard.receipt, foreign | outputs
-            )
+            compare_files(shard.claim, checkout.root, dict(present), shard.receipt, ignored)
         except FilesDifferError as error:
             yield f"{name}: {error}"
         for what, theirs, usual in [
@@ -119,9 +117,6 @@ def _mismatches(
 
 
 def _report_of(mismatches: list[str]) -> Report:
-    issues = [
-        Issue(kind=IssueKind.INPUTS_CHANGED, rule=SHARDS, message=mismatch)
-        for mismatch in mismatches
-    ]
-    summary = "they graded other files, or asked another question"
+    issues = [Issue(kind=IssueKind.INPUTS_CHANGED, rule=SHARDS, message=m) for m in mismatches]
+    summary = "they graded different files, or used a different stage or base"
     return reporting.ran(SHARDS, summary, issues)

@@ -20,16 +20,10 @@ from pytest_verel.bus.vocabulary import REPORT_SCHEMA, Stage
 from pytest_verel.errors import VerelError
 from pytest_verel.graders import tests
 from pytest_verel.outputs.report_json import ReportJson
+from pytest_verel.receipts import names
 from pytest_verel.receipts.claim import Claim, authenticate
 from pytest_verel.receipts.keyring import Keyring
-from pytest_verel.receipts.names import (
-    DEFAULT_FOLDER,
-    PUBLIC_KEY,
-    RECEIPT,
-    REPORT,
-    artifacts_in,
-    screenshot,
-)
+from pytest_verel.receipts.names import DEFAULT_FOLDER, PUBLIC_KEY, RECEIPT, REPORT
 from pytest_verel.receipts.verify import check_report, read_receipt
 from pytest_verel.system import limits
 from pytest_verel.system.base import Base
@@ -105,9 +99,9 @@ def _parse(receipt: Path, claim: Claim, report: ReportJson) -> RunArtifacts:
     is_a_report = report["schema"] == REPORT_SCHEMA and reports[0].name == tests.NAME
     if not (is_a_report and claim.report_digest):
         raise ValueError
-    present = artifacts_in(receipt.parent)
+    present = names.artifacts_in(receipt.parent)
     for each in reports:
-        files = (receipt.parent / screenshot(digest) for digest in each.screenshots.values())
+        files = (receipt.parent / names.screenshot(digest) for digest in each.screenshots.values())
         pictures = (file.read_bytes() for file in files if file in present)
         each._pictures = {sha256(png): png for png in pictures}
     roles = {str(name): role for key, role in _ROLES.items() for name in policy[key]}

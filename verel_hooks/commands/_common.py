@@ -18,6 +18,7 @@ from verel_hooks.project.errors import without_verdict
 if TYPE_CHECKING:
     from pytest_verel.engine.publish import Published
 
+_TO_PYTEST = "Arguments after -- go to pytest."
 INTERRUPTED = VerelError("interrupted, so there is no verdict")
 
 
@@ -42,7 +43,7 @@ class Reply:
         return cls(Exit.YES if yes else Exit.NO, result, text)
 
     @classmethod
-    def of_signing(cls, work: "Callable[[], Published]", *, quiet: bool) -> "Reply":
+    def of_signing(cls, options: argparse.Namespace, work: "Callable[[], Published]") -> "Reply":
         """Do work that ends in a receipt, and show its summary as a session would."""
         from pytest_verel.outputs.terminal import Terminal
 
@@ -52,7 +53,7 @@ class Reply:
             return cls.of(without_verdict(INTERRUPTED), yes=False)
         except (VerelError, OSError) as error:
             return cls.of(without_verdict(error), yes=False, text=f"not signed: {error}")
-        if not quiet:
+        if not options.json:
             with suppress(BrokenPipeError):  # as after `| head`
                 published.show(Terminal.plain(), os.environ)
         return cls.of(json.loads(published.report), yes=not published.outcome.exit_status)
@@ -77,9 +78,9 @@ def add_base(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--base", metavar="REF", help="what the change is measured against")
 
 
-def add_pytest_args(parser: argparse.ArgumentParser) -> None:
+def add_pytest_args(parser: argparse.ArgumentParser, about: str = _TO_PYTEST) -> None:
     parser.set_defaults(pytest_args=[])
-    parser.epilog = "Arguments after -- go to pytest."
+    parser.epilog = about
 
 
 def add_actions(

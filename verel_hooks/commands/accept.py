@@ -10,7 +10,7 @@ from verel_hooks.commands._common import Reply, add_repo
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("fingerprint", metavar="FINGERPRINT", help="or the start of it")
-    add_terms(parser, "default: never")
+    add_waiver_options(parser, "default: never")
 
 
 def run(options: argparse.Namespace) -> Reply:
@@ -20,7 +20,7 @@ def run(options: argparse.Namespace) -> Reply:
     return reply_to(done, "waiver", "accepted {fingerprint}: {message}")
 
 
-def add_terms(parser: argparse.ArgumentParser, default_expiry: str) -> None:
+def add_waiver_options(parser: argparse.ArgumentParser, default_expiry: str) -> None:
     add = parser.add_argument
     add("--reason", required=True, metavar="TEXT", help="why, for whoever reviews this")
     add("--expires", metavar="DATE", help=f"the last day, as in 2030-01-31; {default_expiry}")

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from verel_hooks.commands._common import Reply, add_repo, live_output
+from verel_hooks.commands._common import Reply, add_pytest_args, add_repo, live_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,12 +15,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--policy", type=Path, metavar="FILE", help="a pyproject.toml, in place of the base's")
     add("--run", action="store_true", help="make the run now, in a child that has no key")
     add("--sandbox", action="store_true", help="as --run, but inside the sandbox")
-    parser.set_defaults(pytest_args=[])
-    parser.epilog = "With --run, arguments after -- go to pytest."
+    add_pytest_args(parser, "With --run, arguments after -- go to pytest.")
 
 
 def run(options: argparse.Namespace) -> Reply:
     from verel_hooks.ci.attest import AttestOptions, attest
 
     given = AttestOptions(**{name: vars(options)[name] for name in AttestOptions.__annotations__})
-    return Reply.of_signing(lambda: attest(given, live_output(options)), quiet=options.json)
+    return Reply.of_signing(options, lambda: attest(given, live_output(options)))

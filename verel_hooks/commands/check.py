@@ -2,30 +2,26 @@
 
 import argparse
 
-from verel_hooks.commands._common import (
-    INTERRUPTED,
-    Reply,
-    add_base,
-    add_pytest_args,
-    add_repo,
-    live_output,
-)
+from verel_hooks.commands import _common
+from verel_hooks.commands._common import Reply
 from verel_hooks.gate import check
 from verel_hooks.project.errors import without_verdict
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_repo(parser)
+    _common.add_repo(parser)
     parser.add_argument("--stage", help="inner-loop, pre-commit, pre-merge or post-merge")
-    add_base(parser)
+    _common.add_base(parser)
     parser.add_argument("--no-lint", action="store_true", help="skip ruff: an incomplete run")
-    add_pytest_args(parser)
+    _common.add_pytest_args(parser)
 
 
 def run(options: argparse.Namespace) -> Reply:
     flags = check.gate_flags(options.stage, options.base, lint=not options.no_lint)
     try:
-        report = check.check(options.repo, [*flags, *options.pytest_args], live_output(options))
+        report = check.check(
+            options.repo, [*flags, *options.pytest_args], _common.live_output(options)
+        )
     except KeyboardInterrupt:
-        report = without_verdict(INTERRUPTED)
+        report = without_verdict(_common.INTERRUPTED)
     return Reply.of(report, yes=report["verdict"] != "fail")

@@ -2,13 +2,8 @@
 
 import argparse
 
-from verel_hooks.commands._common import (
-    Reply,
-    add_base,
-    add_pytest_args,
-    add_repo,
-    progress_printer,
-)
+from verel_hooks.commands import _common
+from verel_hooks.commands._common import Reply
 from verel_hooks.gate import verdicts
 from verel_hooks.healing import rounds
 
@@ -21,25 +16,24 @@ _ENDINGS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_repo(parser)
+    _common.add_repo(parser)
     add = parser.add_argument
     add("--agent-cmd", metavar="CMD", help="the fixer, given the findings on stdin. Else a model.")
     add("--relock-cmd", metavar="CMD", help='for a missing dependency, as in "uv lock"')
     add("--max-rounds", type=int, default=3, metavar="N", help="default: 3")
     add("--timeout", type=float, default=1800, metavar="SECONDS", help="for each command's run")
     add("--stage", help="inner-loop, pre-commit, pre-merge or post-merge")
-    add_base(parser)
+    _common.add_base(parser)
     add("--dry-run", action="store_true", help="show the patch, and apply nothing")
-    add_pytest_args(parser)
+    _common.add_pytest_args(parser)
     parser.set_defaults(page=None)
 
 
 def run(options: argparse.Namespace) -> Reply:
     names = ("repo", "agent_cmd", "relock_cmd", "max_rounds", "stage", "base", "dry_run")
     given = {name: getattr(options, name) for name in (*names, "page", "pytest_args")}
-    done = rounds.heal(
-        rounds.HealOptions(**given, seconds=options.timeout, say=progress_printer(options))
-    )
+    say = _common.progress_printer(options)
+    done = rounds.heal(rounds.HealOptions(**given, seconds=options.timeout, say=say))
     ending = _ENDINGS.get(done["terminated_on"]) if done["rounds"] else None
     kept = "to undo it: git apply --reverse" if done["applied"] else "the patch so far is in"
     lines = [

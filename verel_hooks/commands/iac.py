@@ -16,11 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    from verel_hooks.gate.infrastructure import gate
+    from verel_hooks.gate.single_grader import gate_iac
 
     plans, manifests = options.plan or [], options.manifests or []
     reply = Reply.of_signing(
-        lambda: gate(options.repo, plans, manifests, options.base), quiet=options.json
+        options, lambda: gate_iac(options.repo, plans, manifests, options.base)
     )
     if broken := [each for each in reply.data["reports"] if each["status"] == "errored"]:
         return Reply(Exit.ERROR, reply.data, broken[0]["summary"])

@@ -1,6 +1,7 @@
 """set a project up: add [tool.verel] to pyproject.toml, and install the git hooks"""
 
 import argparse
+from functools import partial
 
 from verel_hooks.commands._common import Reply, add_repo, printable
 from verel_hooks.project.results import as_result
@@ -19,9 +20,7 @@ def run(options: argparse.Namespace) -> Reply:
         if not options.json:
             print(printable(plan), end="\n\n", flush=True)
 
-    hooks, dry_run = not options.no_hooks, options.dry_run
-    done = as_result(
-        "init", lambda: init(options.repo, hooks=hooks, dry_run=dry_run, announce=announce)
-    )
-    last = "Nothing was written." if dry_run else "Done. Try it: pytest --verel"
+    work = partial(init, options.repo, hooks=not options.no_hooks, dry_run=options.dry_run)
+    done = as_result("init", lambda: work(announce=announce))
+    last = "Nothing was written." if options.dry_run else "Done. Try it: pytest --verel"
     return Reply.of(done, "\n".join([*done.get("notes", ()), last]))

@@ -9,12 +9,8 @@ from verel_hooks.commands._common import Reply, add_agent, add_repo
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_repo(parser)
     add_agent(parser, "add this coding agent's hooks, and not git's")
-    parser.add_argument(
-        "--command",
-        dest="runner",
-        metavar="CMD",
-        help='how to reach the project\'s environment, as in "uv run"',
-    )
+    about = 'how to reach the project\'s environment, as in "uv run"'
+    parser.add_argument("--command", dest="runner", metavar="CMD", help=about)
 
 
 def run(options: argparse.Namespace) -> Reply:

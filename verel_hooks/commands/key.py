@@ -15,12 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parsers = add_actions(parser, _show, _trust, _list, _revoke, _new)
     parsers[_trust].add_argument("file", type=Path, metavar="FILE", help="a public key, as PEM")
     parsers[_revoke].add_argument("id", metavar="ID", help="a key's id, or the start of it")
-    parsers[_new].add_argument(
-        "--for-ci",
-        type=Path,
-        metavar="PUBLIC_FILE",
-        help="leave this machine's key alone: print a secret seed, and write its public key here",
-    )
+    about = "leave this machine's key alone: print a secret seed, and write its public key here"
+    parsers[_new].add_argument("--for-ci", type=Path, metavar="PUBLIC_FILE", help=about)
 
 
 def _show(options: argparse.Namespace) -> Reply:

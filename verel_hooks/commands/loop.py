@@ -3,7 +3,6 @@
 import argparse
 
 from verel_hooks.commands import heal
-from verel_hooks.commands._common import Reply
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,5 +10,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     heal.add_arguments(parser)
 
 
-def run(options: argparse.Namespace) -> Reply:
-    return heal.run(options)
+run = heal.run

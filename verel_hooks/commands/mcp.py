@@ -10,13 +10,8 @@ from verel_hooks.project.errors import existing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--root",
-        type=Path,
-        action="append",
-        metavar="DIR",
-        help="grade only repositories under this folder. Repeatable. Default: the current one.",
-    )
+    about = "grade only repositories under this folder. Repeatable. Default: the current one."
+    parser.add_argument("--root", type=Path, action="append", metavar="DIR", help=about)
 
 
 def run(options: argparse.Namespace) -> Reply:

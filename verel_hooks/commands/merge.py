@@ -1,6 +1,7 @@
 """join the artifact folders of CI shards into one verdict and one receipt, in .verel"""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from verel_hooks.commands._common import Reply, add_repo
@@ -15,6 +16,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Reply:
     from verel_hooks.ci.merge import merge
 
-    return Reply.of_signing(
-        lambda: merge(options.repo, options.shards, strict=options.strict), quiet=options.json
-    )
+    work = partial(merge, options.repo, options.shards, strict=options.strict)
+    return Reply.of_signing(options, work)

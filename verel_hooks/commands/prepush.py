@@ -24,6 +24,5 @@ def run(options: argparse.Namespace) -> Reply:
         updates = git_content.parse_updates(os.fsdecode(sys.stdin.buffer.read()))
     elif not updates:
         updates = git_content.default_updates(os.environ)
-    return precommit.reply_to(
-        gate_commits.prepush(precommit.hook_options(options), updates), "push"
-    )
+    result = gate_commits.prepush(precommit.hook_options(options), updates)
+    return precommit.reply_to(result, "push")

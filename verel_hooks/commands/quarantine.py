@@ -9,7 +9,7 @@ from verel_hooks.commands._common import Reply
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("test", metavar="NODEID", help="without its parameters, it means them all")
-    accept.add_terms(parser, "default: in 14 days")
+    accept.add_waiver_options(parser, "default: in 14 days")
 
 
 def run(options: argparse.Namespace) -> Reply:

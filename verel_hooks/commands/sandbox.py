@@ -2,7 +2,7 @@
 
 import argparse
 
-from verel_hooks.commands._common import Reply, add_repo, live_output
+from verel_hooks.commands._common import Reply, add_pytest_args, add_repo, live_output
 from verel_hooks.project.results import as_result
 
 
@@ -10,18 +10,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_repo(parser)
     about = "if it succeeds, save its system calls as the `capability` profile"
     parser.add_argument("--learn", action="store_true", help=about)
-    parser.set_defaults(pytest_args=[])  # whatever follows --
-    parser.epilog = "The command follows --, and runs in the project folder."
+    add_pytest_args(parser, "The command follows --, and runs in the project folder.")
 
 
 def run(options: argparse.Namespace) -> Reply:
-    from verel_hooks.gate import sandboxed
+    from verel_hooks.gate.sandboxed import run_command
 
-    echo = live_output(options)
-    command, learn = options.pytest_args, options.learn
-    done = as_result(
-        "sandbox", lambda: sandboxed.run(options.repo, command, learn=learn, echo=echo)
-    )
+    command, learn, echo = options.pytest_args, options.learn, live_output(options)
+    done = as_result("sandbox", lambda: run_command(options.repo, command, learn, echo))
     if done["error"] or done["status"] != 0:
         return Reply.of(done, yes=False, text=f"verel: the command {done.get('ending')}")
     return Reply.of(done, f"verel: wrote {done['profile']}" if learn else "")

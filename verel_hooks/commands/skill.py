@@ -80,10 +80,9 @@ def _transfer(options: argparse.Namespace) -> Reply:
         options.specs, registry=options.registry, keys=options.key
     )
     lines = [_outcome(row | {"skill": row}) for row in answer.get("skills", ())]
-    if tried := answer.get("tried"):
-        lines.append(
-            f"{answer['survived']} of {count(tried, 'skill')} survived ({answer['rate']:.0%})"
-        )
+    tried, rate = answer.get("tried"), answer.get("rate")
+    if tried:
+        lines.append(f"{answer['survived']} of {count(tried, 'skill')} survived ({rate:.0%})")
     else:
         lines.append("No skill of the registry could be tried on these cases.")
     return Reply.of(answer, yes=bool(tried), text="\n".join(lines))

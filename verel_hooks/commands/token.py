@@ -16,12 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add_json(each)
     for each in (new, revoke):
         each.add_argument("name", metavar="NAME", help="whose it is")
-    new.add_argument(
-        "--scope",
-        action="append",
-        required=True,
-        help="a scope that it may use. A final * matches anything. Repeatable.",
-    )
+    about = "a scope that it may use. A final * matches anything. Repeatable."
+    new.add_argument("--scope", action="append", required=True, help=about)
     new.add_argument("--write", action="store_true", help="let it write too")
 
 

@@ -100,7 +100,7 @@ class _GitHook:
             why = f"not graded: {content} has no Python project in {self._project.prefix}"
             self._say(why)
             return _result(without_verdict(RefusedError(why))) | {"verdict": None, "passed": True}
-        if self._runner.uses_other_worktree:
+        if self._runner.imports_elsewhere:
             self._say("this environment imports from another worktree; the tests will use this one")
         with folder.checkout() as checkout:
             if not folder.is_in_place:
@@ -108,11 +108,8 @@ class _GitHook:
                     return result
                 self._say(_why_a_copy(content, folder.withheld))
             result = _result(self._run(checkout, folder))
-        if (
-            result["passed"]
-            and folder.is_in_place
-            and (late := folder.departures(result["changed"]))
-        ):
+        passed_in_place = result["passed"] and folder.is_in_place
+        if passed_in_place and (late := folder.differing(result["changed"])):
             self.refuse(f"{some_of(late)} changed during the run")
         if content.is_staged and folder.withheld and not result["passed"]:
             self._say(f"not staged, so not graded: {some_of(folder.withheld)}. Forgot a `git add`?")

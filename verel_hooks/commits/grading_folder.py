@@ -21,7 +21,7 @@ class GradingFolder:
         self._inputs, self._bystanders = project.inputs(), bystanders(project)
         strays = self._stray_bystanders()
         #: The paths at which the working tree is not the content.
-        self.withheld = sorted([*self.departures(self._inputs), *strays])
+        self.withheld = sorted([*self.differing(self._inputs), *strays])
         #: Whether only inputs differ. The history decides the base, and sparse files look equal.
         self.is_otherwise_alike = (
             not strays
@@ -39,7 +39,7 @@ class GradingFolder:
         with ProjectCopy.of_content(self._project, self._content, Use.TESTS, self.withheld) as copy:
             yield copy.checkout
 
-    def departures(self, inputs: Collection[str]) -> list[str]:
+    def differing(self, inputs: Collection[str]) -> list[str]:
         edited, deleted = differences(self._project, inputs, self._content.tree)
         return sorted(edited | deleted)
 
@@ -66,7 +66,6 @@ class GradingFolder:
         folders = [path for path in self._bystanders if path.endswith("/")]
         if len(folders) == len(self._bystanders):
             return folders
-        differing = self._git.listing(
-            "diff", "--name-only", "--no-renames", self._content.tree, "--"
-        )
-        return [*folders, *set(differing).intersection(self._bystanders)]
+        tree = self._content.tree
+        changed = self._git.listing("diff", "--name-only", "--no-renames", tree, "--")
+        return [*folders, *set(changed).intersection(self._bystanders)]

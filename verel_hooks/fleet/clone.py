@@ -89,10 +89,8 @@ class Clone:
         return self._line("commit-tree", *after, "-m", message, tree)
 
     def tree_with(self, files: Sequence[Path]) -> str:
-        paths = map(str, files)
-        blobs = (
-            self._line("hash-object", "-w", "--no-filters", "--", *paths).split() if files else []
-        )
+        command = ("hash-object", "-w", "--no-filters", "--", *map(str, files))
+        blobs = self._line(*command).split() if files else []
         rows = (f"100644 blob {blob}\t{file.name}" for blob, file in zip(blobs, files, strict=True))
         return self.git.read("mktree", "-z", given=rows).decode().strip()
 
@@ -121,14 +119,10 @@ class Clone:
 
 
 def remotes_of(git: Repository) -> dict[str, str]:
-    """Their addresses by their names. A path is made absolute."""
-    urls = {
-        name: git.ask("remote", "get-url", name) or "" for name in (git.ask("remote") or "").split()
-    }
-    return {
-        name: str((git.root / url).resolve()) if ":" not in url else url
-        for name, url in urls.items()
-    }
+    """Return the URL of each remote by its name. A path is made absolute."""
+    names = (git.ask("remote") or "").split()
+    urls = ((name, git.ask("remote", "get-url", name) or "") for name in names)
+    return {name: url if ":" in url else str((git.root / url).resolve()) for name, url in urls}
 
 
 def _is_same(one: str, other: str) -> bool:

@@ -46,9 +46,8 @@ class Landing:
         if not done:
             undo = clone.commit(clone.tree_of(landed.base or ""), [landed.commit], "Undo")
             tree = clone.merged_tree(tip, undo, "the revert")
-            self._move(
-                tip, done := clone.commit(tree, [tip], f"Revert {self._job.run}\n\n{trailer}")
-            )
+            done = clone.commit(tree, [tip], f"Revert {self._job.run}\n\n{trailer}")
+            self._move(tip, done)
         return JobResult(outcome=JobOutcome.PASSED, commit=done)
 
     def _has(self, tip: str | None, commit: str) -> bool:

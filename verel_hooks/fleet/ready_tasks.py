@@ -8,7 +8,7 @@ from verel_hooks.fleet.messages import Job, JobOutcome, JobResult, RunSpec
 from verel_hooks.fleet.plan import Task
 
 
-class TaskState(StrEnum):
+class State(StrEnum):
     WAITING = "waiting"
     RUNNING = "running"
     PASSED = "passed"
@@ -20,7 +20,7 @@ class TaskState(StrEnum):
     CANCELLED = "cancelled"
 
 
-_OPEN = (TaskState.WAITING, TaskState.RUNNING)
+_OPEN = (State.WAITING, State.RUNNING)
 #: For each repository, commits by the tasks that made them.
 Work = dict[str, dict[str, str]]
 
@@ -28,7 +28,7 @@ Work = dict[str, dict[str, str]]
 class TaskScheduler:
     def __init__(self, spec: RunSpec) -> None:
         self._spec, self._tasks = spec, {task.id: task for task in spec.tasks}
-        self.states = dict.fromkeys(self._tasks, TaskState.WAITING)
+        self.states = dict.fromkeys(self._tasks, State.WAITING)
         self.reasons: dict[str, str] = {}
         self._attempts: Counter[str] = Counter()
         #: The latest of each task, in the order in which they came.
@@ -41,15 +41,15 @@ class TaskScheduler:
 
     def ready(self) -> Iterator[Job]:
         """Tasks follow their dependencies, so one pass settles all that can be."""
-        for task in (t for t in self._tasks.values() if self.states[t.id] is TaskState.WAITING):
+        for task in (t for t in self._tasks.values() if self.states[t.id] is State.WAITING):
             taken = self._taken[task.id] if task.id in self._taken else self._past_barrier(task)
             if taken is None:
                 continue
             if self._attempts.total() == self._spec.attempts:
-                state = TaskState.FAILED if self._attempts[task.id] else TaskState.SKIPPED
+                state = State.FAILED if self._attempts[task.id] else State.SKIPPED
                 self._end(task.id, state, "the budget of attempts is spent")
                 continue
-            self._taken[task.id], self.states[task.id] = taken, TaskState.RUNNING
+            self._taken[task.id], self.states[task.id] = taken, State.RUNNING
             self._attempts[task.id] += 1
             job = self.job(task.id, task.repo or "", self._attempts[task.id], self._work_of(taken))
             yield job.model_copy(update={"task": task, "after": self._results.get(task.id)})
@@ -70,11 +70,9 @@ class TaskScheduler:
         dropped = []
         for name in reversed(self._tasks):
             dependents = self._dependents[name]
-            are_past = (
-                n in self._taken or self.states[n] is TaskState.CANCELLED for n in dependents
-            )
+            are_past = (n in self._taken or self.states[n] is State.CANCELLED for n in dependents)
             if self.states[name] in _OPEN and dependents and all(are_past):
-                self._end(name, TaskState.CANCELLED, "nothing needs it any more")
+                self._end(name, State.CANCELLED, "nothing needs it any more")
                 dropped.append(name)
         return dropped
 
@@ -84,13 +82,13 @@ class TaskScheduler:
         self._results[name] = result
         if result.passed:
             self._tips[name] = self._tips_of(self._taken[name]) | {task.repo or "": {name}}
-            self._end(name, TaskState.PASSED, result.reason)
+            self._end(name, State.PASSED, result.reason)
         elif result.outcome is JobOutcome.BLOCKED:
-            self._end(name, TaskState.FAILED, result.reason)
+            self._end(name, State.FAILED, result.reason)
         elif self._attempts[name] > task.retries:
-            self._end(name, TaskState.QUARANTINED, result.reason)
+            self._end(name, State.QUARANTINED, result.reason)
         else:
-            self.states[name] = TaskState.WAITING
+            self.states[name] = State.WAITING
 
     def work(self) -> Work | None:
         """What each repository ends with, or None if the plan failed.
@@ -98,20 +96,20 @@ class TaskScheduler:
         It is the work of the tasks that nothing waits for. What a barrier did without is left out.
         """
         last = [name for name, dependents in self._dependents.items() if not dependents]
-        if any(self.states[name] is not TaskState.PASSED for name in last):
+        if any(self.states[name] is not State.PASSED for name in last):
             return None
         return self._work_of(last)
 
     def _past_barrier(self, task: Task) -> list[str] | None:
         """The dependencies to build on. None if it must wait, or can never start."""
-        passed = [n for n in self._results if n in task.deps and self.states[n] is TaskState.PASSED]
+        passed = [n for n in self._results if n in task.deps and self.states[n] is State.PASSED]
         open_ = [name for name in task.deps if self.states[name] in _OPEN]
         if task.barrier == "optional":
             return None if open_ else passed
         needed = len(task.deps) if task.barrier == "all" else task.barrier
         if len(passed) + len(open_) < needed:
             lost = ", ".join(name for name in task.deps if name not in (*passed, *open_))
-            self._end(task.id, TaskState.SKIPPED, f"it needed {lost}")
+            self._end(task.id, State.SKIPPED, f"it needed {lost}")
         return passed[:needed] if len(passed) >= needed else None
 
     def _tips_of(self, names: list[str]) -> dict[str, set[str]]:
@@ -128,5 +126,5 @@ class TaskScheduler:
             if repo in tips
         }
 
-    def _end(self, name: str, state: TaskState, reason: str) -> None:
+    def _end(self, name: str, state: State, reason: str) -> None:
         self.states[name], self.reasons[name] = state, reason

@@ -38,9 +38,8 @@ def resolve(
     for name, project in projects.values():
         clones[name], repos[name] = _settle(plan, name, project, lands.get(name))
     key = digest([plan.model_dump(), [[repo.url, repo.prefix] for repo in repos.values()]])
-    run = "-".join(
-        [*(re.findall(r"[a-z0-9]+", file.stem.lower()[:30]) or ["plan"]), secrets.token_hex(3)]
-    )
+    words = re.findall(r"[a-z0-9]+", file.stem.lower()[:30]) or ["plan"]
+    run = "-".join([*words, secrets.token_hex(3)])
     spec = RunSpec(
         run=run,
         key=key,

@@ -36,10 +36,8 @@ def perform(
     except StaleError:
         raise
     except MergeConflictError as conflict:
-        files = [*map(escape_controls, conflict.files)]
-        return JobResult(
-            outcome=JobOutcome.BLOCKED, reason=escape_controls(str(conflict)), conflicts=files
-        )
+        reason, *files = map(escape_controls, [str(conflict), *conflict.files])
+        return JobResult(outcome=JobOutcome.BLOCKED, reason=reason, conflicts=files)
     except (VerelError, OSError) as error:
         is_final = isinstance(error, OutOfTimeError) or job.name in (JOIN, LAND)
         reason, *said = map(escape_controls, redacted(str(error), os.environ).split("\n"))
@@ -60,9 +58,8 @@ class _JobRun:
     def result(self) -> JobResult:
         job = self._job
         self._fence.claim()
-        self._clone.fetch(
-            job.repo.start, *job.heads.values(), job.after.commit if job.after else None
-        )
+        earlier = job.after.commit if job.after else None
+        self._clone.fetch(job.repo.start, *job.heads.values(), earlier)
         if job.task:
             return self._task(job.task)
         if job.after is None:

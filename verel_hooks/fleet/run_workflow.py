@@ -9,17 +9,8 @@ from typing import Any
 
 from dbos import DBOS, SetWorkflowID, WorkflowHandle
 
-from verel_hooks.fleet.messages import (
-    JOIN,
-    LAND,
-    REVERT,
-    Job,
-    JobOutcome,
-    JobResult,
-    RunSpec,
-    of_repo,
-    queues_of,
-)
+from verel_hooks.fleet import messages
+from verel_hooks.fleet.messages import JOIN, LAND, REVERT, Job, JobOutcome, JobResult, RunSpec
 from verel_hooks.fleet.ready_tasks import TaskScheduler, Work
 
 #: How often work is joined anew, when its branch has moved before it could land.
@@ -38,9 +29,8 @@ class RunWorkflow:
         self._run_tasks()
         work = self._scheduler.work()
         reason = "not every task that was needed passed" if work is None else self._land(work)
-        tasks = {
-            n: [state, self._scheduler.reasons[n]] for n, state in self._scheduler.states.items()
-        }
+        states, reasons = self._scheduler.states, self._scheduler.reasons
+        tasks = {name: [state, reasons[name]] for name, state in states.items()}
         return {"passed": not reason, "reason": reason, "tasks": tasks, "landed": self._landed}
 
     def _run_tasks(self) -> None:
@@ -68,9 +58,8 @@ class RunWorkflow:
             if failure := self._land_one(repo, work, joined):
                 # Itself too, at the end: its push may have arrived, and only the answer been lost.
                 undone = [self._revert(each, joined[each]) for each in [*reversed(landed), repo]]
-                return "; ".join(
-                    [f"the work{of_repo(repo)} did not land: {failure}", *filter(None, undone)]
-                )
+                reason = f"the work{messages.of_repo(repo)} did not land: {failure}"
+                return "; ".join([reason, *filter(None, undone)])
             landed.append(repo)
         self._landed = {repo: joined[repo].commit for repo in landed}
         return ""
@@ -103,7 +92,7 @@ class RunWorkflow:
         return self._result(self._start(job))
 
     def _start(self, job: Job) -> WorkflowHandle[Json]:
-        _, queue = queues_of(self._spec.queue)
+        _, queue = messages.queues_of(self._spec.queue)
         place = list(self._spec.repos).index(job.repo.name)
         with SetWorkflowID(f"{job.run}/{place}/{job.name}/{job.attempt}"):
             handle = DBOS.enqueue_workflow(queue, self._workflow, job.model_dump(mode="json"))

@@ -6,18 +6,8 @@ from typing import Any
 
 from dbos import DBOSClient, WorkflowStatus
 
-from verel_hooks.fleet.messages import (
-    JOIN,
-    LAND,
-    REVERT,
-    RUN,
-    VERSION,
-    JobOutcome,
-    JobResult,
-    RunSpec,
-    branch_of,
-    of_repo,
-)
+from verel_hooks.fleet import messages
+from verel_hooks.fleet.messages import JOIN, LAND, REVERT, JobOutcome, JobResult, RunSpec
 from verel_hooks.project.results import FleetResult, Row
 
 OPEN = ["ENQUEUED", "PENDING"]
@@ -47,12 +37,15 @@ class Attempt:
     @property
     def needs_retry(self) -> bool:
         """It is a revert that failed, and will be tried again."""
-        return self.name == REVERT and bool(
-            self.result and self.result.outcome is JobOutcome.FAILED
-        )
+        has_failed = self.result is not None and self.result.outcome is JobOutcome.FAILED
+        return self.name == REVERT and has_failed
 
     def __str__(self) -> str:
-        what = f"{_STEPS[self.name]} work{of_repo(self.repo)}" if self.name in _STEPS else self.name
+        what = (
+            f"{_STEPS[self.name]} work{messages.of_repo(self.repo)}"
+            if self.name in _STEPS
+            else self.name
+        )
         again = f" (attempt {self.number})" if self.number > 1 else ""
         if self.result is None:
             return f"{what}{again}: running{f' on {self.worker}' if self.is_elsewhere else ''}"
@@ -65,7 +58,9 @@ class Attempt:
 
 def runs(client: DBOSClient, **filters: Any) -> list[tuple[RunSpec, WorkflowStatus]]:
     """The latest first."""
-    found = client.list_workflows(name=RUN, app_version=VERSION, sort_desc=True, **filters)
+    found = client.list_workflows(
+        name=messages.RUN, app_version=messages.VERSION, sort_desc=True, **filters
+    )
     return [(RunSpec.model_validate(each.input["args"][0]), each) for each in found if each.input]
 
 
@@ -126,7 +121,7 @@ class RunStatus:
             "state": str(last.state) if last else "waiting",
             "attempts": len(attempts),
             "worker": last and last.worker,
-            "branch": branch_of(self.spec.run, name) if has_branch else None,
+            "branch": messages.branch_of(self.spec.run, name) if has_branch else None,
             "receipt": None,
         }
 
@@ -139,9 +134,8 @@ class RunStatus:
             )
             result = JobResult.model_validate(whole.output)
         elif status.status not in OPEN:
-            result = JobResult(
-                outcome=JobOutcome.BLOCKED, reason=status.status.lower().replace("_", " ")
-            )
+            reason = status.status.lower().replace("_", " ")
+            result = JobResult(outcome=JobOutcome.BLOCKED, reason=reason)
         worker = None if status.status == "ENQUEUED" else status.executor_id
         repo = list(self.spec.repos)[int(place)]
         return Attempt(repo, name, int(number), worker, worker != self.spec.run, result)

@@ -155,9 +155,8 @@ def _watch(run_status: RunStatus, check: Callable[[], None], say: Say, *, is_sha
                     f"{attempt.repo} IS NOT REVERTED yet. Run the plan again to go on trying, or "
                     "give it up with `verel fleet cancel`"
                 )
-        is_idle = is_shared and all(
-            each.state != "running" for each in run_status.attempts.values()
-        )
+        attempts = run_status.attempts.values()
+        is_idle = is_shared and all(each.state != "running" for each in attempts)
         if is_idle and warn_at and time.monotonic() > warn_at:
             warn_at = None
             say("waiting for a free `verel fleet worker`")

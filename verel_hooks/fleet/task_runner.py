@@ -98,10 +98,8 @@ class TaskRunner:
         copies = partial(self._copy, commit, self._clone.tree_of(commit), Use.TESTS)
         try:
             Keyring(os.environ).identity()  # a key that the confined gate made would not last
-            confined_gate, watch = (
-                ConfinedGate(self._clone.project, self._job.stage),
-                self._watch("the gate", seconds),
-            )
+            confined_gate = ConfinedGate(self._clone.project, self._job.stage)
+            watch = self._watch("the gate", seconds)
             return confined_gate.gate(copies, flags, watch=watch, artifacts=artifacts)
         except (StaleError, OutOfTimeError):
             raise
@@ -122,9 +120,8 @@ class TaskRunner:
                 clone = Clone.of(repo, self._checkouts)
                 clone.fetch(repo.start, *heads.values())
                 commit = clone.join(heads) if heads else repo.start
-                theirs = stack.enter_context(
-                    _copy_of(clone, commit, clone.tree_of(commit), use)
-                ).root
+                other = _copy_of(clone, commit, clone.tree_of(commit), use)
+                theirs = stack.enter_context(other).root
                 redirects[str(clone.project.root)] = str(theirs)
                 if (link := copy.root.with_name(theirs.name)).resolve() == clone.project.root:
                     link.unlink()

@@ -22,19 +22,9 @@ from dbos import DBOS, DBOSPortableJSONSerializer
 from pytest_verel.errors import StoreError
 from pytest_verel.memory.stores.protocol import public
 from pytest_verel.messages.text import escape_controls
-from verel_hooks.fleet import run_job
+from verel_hooks.fleet import messages, run_job
 from verel_hooks.fleet.database import VARIABLE, Database
-from verel_hooks.fleet.messages import (
-    APPLICATION,
-    JOB,
-    RUN,
-    VERSION,
-    Job,
-    JobOutcome,
-    JobResult,
-    RunSpec,
-    queues_of,
-)
+from verel_hooks.fleet.messages import Job, JobOutcome, JobResult, RunSpec
 from verel_hooks.fleet.push_fencing import StaleError
 from verel_hooks.fleet.run_workflow import Json, RunWorkflow
 from verel_hooks.fleet.worker_leases import Lease
@@ -84,8 +74,8 @@ class Worker:
         options = self._options
         DBOS(
             config={
-                "name": APPLICATION,
-                "application_version": VERSION,
+                "name": messages.APPLICATION,
+                "application_version": messages.VERSION,
                 "executor_id": options.name,
                 "system_database_url": options.database,
                 "serializer": DBOSPortableJSONSerializer(),
@@ -99,15 +89,15 @@ class Worker:
         def step(given: Json) -> Json:
             return self._perform(given)
 
-        @DBOS.workflow(name=JOB, max_recovery_attempts=_MOST_TAKEOVERS)
+        @DBOS.workflow(name=messages.JOB, max_recovery_attempts=_MOST_TAKEOVERS)
         def job(given: Json) -> Json:
             return step(given)
 
-        @DBOS.workflow(name=RUN, max_recovery_attempts=None)
+        @DBOS.workflow(name=messages.RUN, max_recovery_attempts=None)
         def run(given: Json) -> Json:
             return RunWorkflow(RunSpec.model_validate(given), job, _POLL_SECONDS).run()
 
-        runs, work = queues_of(options.queue)
+        runs, work = messages.queues_of(options.queue)
         DBOS.listen_queues([runs, work])
         DBOS.launch()
         DBOS.register_queue(runs, polling_interval_sec=5 * _POLL_SECONDS)
@@ -174,6 +164,5 @@ class Worker:
 
 
 if __name__ == "__main__":
-    Worker(
-        WorkerOptions(**json.loads(sys.argv[1])), lambda line: print(escape_controls(line))
-    ).serve()
+    given = WorkerOptions(**json.loads(sys.argv[1]))
+    Worker(given, lambda line: print(escape_controls(line))).serve()

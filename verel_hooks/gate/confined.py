@@ -40,7 +40,7 @@ class ConfinedGate:
     def __init__(
         self, project: Checkout, stage: str | None, pytest_args: Sequence[str] = ()
     ) -> None:
-        """What is allowed comes from the project's settings, which no trial can change."""
+        """What is allowed comes from the project's settings, which no run can change."""
         self._project, self._policy = project, read_settings(project.upwards()).policy(stage)
         self._allowed = Allowances.in_tables(self._policy._tables, project.folder)
         self._allowed.programs.append("ruff")  # which `python -m ruff` starts
@@ -48,7 +48,7 @@ class ConfinedGate:
         self._servers.add(_servers_of_the_gate())
         launcher = partial(launcher_in, project.folder, as_by_hand(os.environ), pytest_args)
         self._rehearsal = Rehearsal(project, launcher, self._policy.timeout)
-        #: Each combination of means that a trial has had.
+        #: Each combination of means that a run has had.
         self.means_used: set[str] = set()
 
     def gate(

@@ -9,7 +9,7 @@ from typing import IO, TYPE_CHECKING
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import VerelError
-from pytest_verel.execution import hook_environment
+from pytest_verel.execution.hook_environment import as_by_hand, imports_from_another, worktrees
 from pytest_verel.execution.redirection import moved_text, redirected
 from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.receipts.keyring import Keyring
@@ -32,20 +32,14 @@ class Runner:
         """In a copy, imports from other projects' folders are led to their `stand_ins`."""
         self._project, self._pytest_args, self._redirects = project, pytest_args, redirects
         self.receipt = project.folder / DEFAULT_FOLDER / RECEIPT
-        self._environ = hook_environment.as_by_hand(os.environ)
+        self._environ = as_by_hand(os.environ)
         repository = project.repository
-        self._worktrees = hook_environment.worktrees(repository) if repository else {project.root}
+        self._worktrees = worktrees(repository) if repository else {project.root}
         #: Whether the environment imports from another worktree.
-        self.uses_other_worktree = hook_environment.imports_from_another(
-            self._worktrees, project.root
-        )
+        self.imports_elsewhere = imports_from_another(self._worktrees, project.root)
         self.surroundings = surroundings(project, self._environ)
-        if self.surroundings and (
-            pytest_args or self.uses_other_worktree
-        ):  # no run by hand is alike
-            self.surroundings = digest(
-                [self.surroundings, [*pytest_args], self.uses_other_worktree]
-            )
+        if self.surroundings and (pytest_args or self.imports_elsewhere):  # unlike a run by hand
+            self.surroundings = digest([self.surroundings, [*pytest_args], self.imports_elsewhere])
 
     def reusable_report(
         self, checkout: Checkout, files: Callable[[], Fileset], stage: Stage
@@ -70,11 +64,11 @@ class Runner:
     ) -> ReportJson:
         """It has the user's rights unless it is `confined`, as `trials.py` has it."""
         with scratch_folder() as scratch, self.environment(checkout) as variables:
-            briefing = scratch / "briefing.json"
-            HookContext(self.surroundings, [*withheld]).write(briefing)
+            context = scratch / "context.json"
+            HookContext(self.surroundings, [*withheld]).write(context)
             moves = {str(self._project.root): str(checkout.root)}
             given = [moved_text(moves, argument) for argument in self._pytest_args]
-            arguments = ["--quiet", *flags, f"--verel-briefing-file={briefing}", *given]
+            arguments = ["--quiet", *flags, f"--verel-briefing-file={context}", *given]
             if confined:  # it may not write there
                 variables = {k: v for k, v in variables.items() if k != "GITHUB_STEP_SUMMARY"}
             return run_gate(checkout.folder, arguments, variables, output, watch, confined)
@@ -83,7 +77,7 @@ class Runner:
     def environment(self, checkout: Checkout) -> Iterator[dict[str, str]]:
         """Variables with which Python imports the project from this checkout."""
         variables = self._environ | {"PWD": str(checkout.folder)}
-        if self.uses_other_worktree or checkout.root != self._project.root:
+        if self.imports_elsewhere or checkout.root != self._project.root:
             moves = {str(worktree): str(checkout.root) for worktree in self._worktrees}
             with scratch_folder() as scratch:
                 yield redirected({**self._redirects, **moves}, variables, scratch)

@@ -36,8 +36,8 @@ class SandboxResult(Result):
     profile: str | None
 
 
-def run(
-    repo: Path, command: Sequence[str], *, learn: bool, echo: IO[bytes] | None
+def run_command(
+    repo: Path, command: Sequence[str], learn: bool, echo: IO[bytes] | None
 ) -> SandboxResult:
     if not command:
         raise VerelError("give a command after --")

@@ -9,6 +9,7 @@ from typing import Any, cast
 
 from pytest_verel.bus.gate import Rules
 from pytest_verel.bus.models import CIRCUMSTANCES, Report, Shortfall, Tally
+from pytest_verel.bus.optional import IAC
 from pytest_verel.bus.policy import Role, Terms
 from pytest_verel.bus.unverified import left_work_undone
 from pytest_verel.bus.vocabulary import Stage, Status
@@ -128,9 +129,8 @@ class SingleGrader:
                 scratch / "cache",
                 self.context.tables,
             )
-            report = grade(
-                grader.prepared(self.context), workspaces, Baseline(workspaces, scratch / "base")
-            )
+            baseline = Baseline(workspaces, scratch / "base")
+            report = grade(grader.prepared(self.context), workspaces, baseline)
         return report, self.context.extras.claims.get(grader.name, [])
 
 
@@ -151,6 +151,22 @@ def run_grader(options: GraderOptions) -> GraderResult:
     result = as_result(options.grader, work)
     result.setdefault("verdict", "fail")
     return result
+
+
+def gate_iac(
+    repo: Path, plans: Sequence[Path], manifests: Sequence[Path], base: str | None
+) -> Published:
+    project = project_at(repo)
+    given = {"plans": plans, "manifests": manifests} if plans or manifests else {}
+    folder = project.folder
+    terms = {key: [project_path(path, repo, folder) for path in given[key]] for key in given}
+    return SingleGrader(GraderOptions(IAC, repo, base, terms=terms), project).gate()
+
+
+def project_path(path: Path, repo: Path, folder: Path) -> str:
+    """From the project folder, so that it names the same in a copy of the base."""
+    place = (path if path.exists() else repo / path).resolve()
+    return str(place.relative_to(folder) if place.is_relative_to(folder) else place)
 
 
 def has_more_to_gate(project: Checkout, grader: str) -> bool:

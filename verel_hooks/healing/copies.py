@@ -32,15 +32,11 @@ class TreeChangedError(VerelError):
 
 class WorkingTreeCopies:
     def __init__(
-        self,
-        project: Checkout,
-        flags: Sequence[str],
-        pytest_args: Sequence[str],
-        stage: str | None = None,
+        self, project: Checkout, flags: Sequence[str], args: Sequence[str], stage: str | None = None
     ) -> None:
         self.project, self._flags = project, flags
-        self.confined_gate = ConfinedGate(project, stage, pytest_args)
-        self._git, self._runner = repository_of(project), Runner(project, pytest_args)
+        self.confined_gate = ConfinedGate(project, stage, args)
+        self._git, self._runner = repository_of(project), Runner(project, args)
         self._files = files_of(project)
         self.content = staged(self._git, {})
         edited, others = differences(project, self._files.digests, self.content.tree)
@@ -84,23 +80,15 @@ class WorkingTreeCopies:
             raise TreeChangedError("HEAD moved meanwhile")
 
     def land(self, patch: Patch) -> None:
+        """Apply the patch to the real working tree, unless that has changed meanwhile."""
         self.check_unchanged()
-        changes = [
-            (
-                path,
-                self._files.digests.get(path),
-                blob and base64.b64encode(blob.content).decode(),
-                blob and blob.is_executable,
-            )
-            for path, blob in patch.items()
-        ]
+        changes, digests = [], self._files.digests
+        for path, blob in patch.items():
+            content = blob and base64.b64encode(blob.content).decode()
+            changes.append((path, digests.get(path), content, blob and blob.is_executable))
         command = [sys.executable, "-I", str(Path(__file__).with_name("apply_patch.py"))]
-        status, said = run_to_the_end(
-            command,
-            cwd=self.project.root,
-            env=self._git.environ,
-            given=json.dumps(changes).encode(),
-        )
+        root, given = self.project.root, json.dumps(changes).encode()
+        status, said = run_to_the_end(command, cwd=root, env=self._git.environ, given=given)
         if status:
             raise TreeChangedError(said)
 

@@ -2,10 +2,10 @@
 
 import codecs
 import re
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from pytest_verel.errors import VerelError
@@ -19,6 +19,7 @@ from verel_hooks.gate import verdicts
 from verel_hooks.healing.copies import FixerCopy
 from verel_hooks.project.errors import RefusedError
 
+_HEADING = "The project's gate fails on these findings. Paths start at the repository's root."
 _RULES = """\
 Fix their cause with the smallest change that is right for every input, and not just for the tests.
 You may add tests, as a surviving mutant calls for. A fix is thrown away if it edits an existing
@@ -48,11 +49,8 @@ class FixerPrompt:
 
     def __str__(self) -> str:
         findings = verdicts.listing(self.failures, _MOST_FINDINGS)
-        heading = (
-            "The project's gate fails on these findings. Paths start at the repository's root."
-        )
         rejection = self.rejection and f"\nThe last attempt was thrown away: {self.rejection}\n"
-        return f"{heading}\n\n{findings}\n\n{self.earlier_fixes}{_RULES}\n{rejection}"
+        return f"{_HEADING}\n\n{findings}\n\n{self.earlier_fixes}{_RULES}\n{rejection}"
 
 
 def earlier_fixes(repository: Repository, failures: Sequence[verdicts.Finding]) -> str:
@@ -60,9 +58,8 @@ def earlier_fixes(repository: Repository, failures: Sequence[verdicts.Finding]) 
     commits = dict.fromkeys(c for f in failures for each in f.lessons for c in each["commits"])
     show = ("show", "--format=commit %h %s", "--no-color", "--no-ext-diff", "--no-textconv")
     shown = (repository.ask(*show, "--end-of-options", c) for c in list(commits)[:_MOST_COMMITS])
-    lines = [
-        line for diff in shown for line in clip(diff or "", _LONGEST_COMMIT).split("\n") if line
-    ]
+    diffs = (clip(diff or "", _LONGEST_COMMIT) for diff in shown)
+    lines = [line for diff in diffs for line in diff.split("\n") if line]
     return f"How they were fixed last time:\n{fenced(lines, '  ')}\n\n" if lines else ""
 
 
@@ -71,25 +68,19 @@ Fixer = Callable[[FixerCopy, FixerPrompt], None]
 
 
 def command_fixer(command: str, seconds: float) -> Fixer:
-    def fix(fixer_copy: FixerCopy, prompt: FixerPrompt) -> None:
-        with scratch_folder() as scratch, tempfile.TemporaryFile() as stdin:
-            stdin.write(str(prompt).encode())
-            stdin.seek(0)
+    def fix(copy: FixerCopy, prompt: FixerPrompt) -> None:
+        with scratch_folder() as scratch:
+            (scratch / "prompt").write_bytes(str(prompt).encode())
+            shell = partial(Child, [*SHELL, command], cwd=copy.checkout.folder, env=copy.environ)
             with (
+                (scratch / "prompt").open("rb") as stdin,
                 (scratch / "log").open("wb") as log,
-                Child(
-                    [*SHELL, command],
-                    cwd=fixer_copy.checkout.folder,
-                    env=fixer_copy.environ,
-                    stdin=stdin,
-                    stdout=log,
-                    stderr=log,
-                ) as child,
+                shell(stdin=stdin, stdout=log, stderr=log) as child,
             ):
                 status = child.wait(seconds)
             if status is None:
                 raise VerelError(f"`{command}` was stopped after {seconds:g} s")
-            if status and not fixer_copy.changes():  # whatever it did change, the gate will judge
+            if status and not copy.changes():  # whatever it did change, the gate will judge
                 said = last_words(scratch / "log", 5)
                 raise VerelError(f"`{command}` {describe_exit(status)}\n{said}".strip())
 
@@ -97,14 +88,11 @@ def command_fixer(command: str, seconds: float) -> Fixer:
 
 
 def model_fixer(chat: Chat) -> Fixer:
-    def fix(fixer_copy: FixerCopy, prompt: FixerPrompt) -> None:
-        root, inputs = fixer_copy.checkout.root, fixer_copy.checkout.inputs()
-        question = "\n".join(
-            [str(prompt), *_files_to_show(root, inputs, prompt), "Answer in JSON."]
-        )
-        reply = chat(
-            [{"role": "system", "content": _FORMAT}, {"role": "user", "content": question}]
-        )
+    def fix(copy: FixerCopy, prompt: FixerPrompt) -> None:
+        root, inputs = copy.checkout.root, copy.checkout.inputs()
+        files = _files_to_show(root, inputs, prompt)
+        question = {"role": "user", "content": "\n".join([str(prompt), *files, "Answer in JSON."])}
+        reply = chat([{"role": "system", "content": _FORMAT}, question])
         for edit in _edits_in(reply):
             try:
                 _make(edit, root, inputs)
@@ -128,9 +116,7 @@ def _files_to_show(root: Path, inputs: Sequence[str], prompt: FixerPrompt) -> It
             yield f'<file path="{path}">\n{text}</file>'
             imports = " ".join(re.findall(r"(?m)^\s*(?:from|import) .*|(?:href|src)=\S+", text))
             words = set(re.findall(r"\w+", imports))
-            chosen += [
-                path for path in modules if _module_name(path) in words and path not in chosen
-            ]
+            chosen += [m for m in modules if _module_name(m) in words and m not in chosen]
 
 
 def _module_name(path: str) -> str:

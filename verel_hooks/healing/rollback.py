@@ -151,10 +151,9 @@ class _Rollback:
                 yield copy, self._runner
 
         report = self.confined_gate.gate(checked_out, gate_flags(Stage.POST_MERGE.value, None))
-        self.runs.append(
-            {"commit": commit, "verdict": report["verdict"], "reasons": report["reasons"]}
-        )
-        self._say(f"the canary on {commit[:8]}: {report['verdict']}")
+        verdict = report["verdict"]
+        self.runs.append({"commit": commit, "verdict": verdict, "reasons": report["reasons"]})
+        self._say(f"the canary on {commit[:8]}: {verdict}")
         return report
 
     def _make_revert(self) -> str:

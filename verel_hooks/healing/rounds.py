@@ -93,9 +93,8 @@ class _Healing:
                 return "max_rounds", f"the gate still fails after {rounds}. Nothing was applied."
             self._copies.check_unchanged()
             before = earlier_fixes(repository_of(self._copies.project), failures)
-            self._round(
-                FixerPrompt(failures, self._first["changed"], self._rejection, before), self._report
-            )
+            prompt = FixerPrompt(failures, self._first["changed"], self._rejection, before)
+            self._round(prompt, self._report)
         if self._patch and not options.dry_run:
             # It may overwrite uncommitted lines.
             write_atomically(self._patch_file, self._diff, mode=PRIVATE)
@@ -144,20 +143,18 @@ class _Healing:
         flags = gate_flags(options.stage, options.base)
         if options.page is None:
             return WorkingTreeCopies(project, flags, options.pytest_args, options.stage)
-        from verel_hooks.healing.sight_loop import PageCopies
+        from verel_hooks.healing.sight_loop import PageCopies, page_in
 
-        return PageCopies(
-            project, flags, options.pytest_args, options.stage, options.repo, options.page
-        )
+        page = page_in(project, options.page, options.repo)
+        return PageCopies(project, flags, options.pytest_args, options.stage, page)
 
     def _is_stuck(self) -> bool:
         """A fixer that was told why its attempt failed gets one more, if there is a round left."""
         fixes = [each["outcome"] for each in self._rounds if each["action"] == Action.FIX]
         fruitless = [outcome not in ("passed", "progressed") for outcome in fixes[-2:]]
         is_last = len(self._rounds) == self._options.max_rounds
-        return fruitless[-1:] == [True] and (
-            is_last or fixes[-1] == "unchanged" or fruitless == [True, True]
-        )
+        is_hopeless = is_last or fixes[-1:] == ["unchanged"] or fruitless == [True, True]
+        return fruitless[-1:] == [True] and is_hopeless
 
     def _round(self, prompt: FixerPrompt, before: ReportJson) -> None:
         action = self._triage(prompt.failures)
@@ -188,9 +185,7 @@ class _Healing:
         patch = self._copies.net({**self._patch, **changes})
         if action is not Action.QUARANTINE:  # which is ours, and the one way to the waivers
             _refuse(self._checks.of_patch({p: patch[p] for p in changes if p in patch}))
-            patch = {
-                path: blob for path, blob in patch.items() if not self._is_new_hidden_file(path)
-            }
+            patch = {path: blob for path, blob in patch.items() if not self._is_new_dotfile(path)}
             _refuse([*self._checks.of_losses(patch, self._copies.content.head)])
         after = self._copies.gate(patch)
         _refuse([*self._checks.of_report(after)])
@@ -205,7 +200,7 @@ class _Healing:
             return "passed", "the gate passes"
         return "progressed", f"{count(len(verdicts.failures(after)), 'failure')} left"
 
-    def _is_new_hidden_file(self, path: str) -> bool:
+    def _is_new_dotfile(self, path: str) -> bool:
         """A new hidden file, such as the log that an agent keeps."""
         root = self._original.root
         hidden = (up for up in (Path(path), *Path(path).parents) if up.name.startswith("."))

@@ -10,29 +10,31 @@ from pytest_verel.errors import VerelError
 from pytest_verel.graders.sight.pages import is_url
 from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system.inputs import Checkout
-from verel_hooks.gate.infrastructure import project_path
-from verel_hooks.gate.single_grader import GraderOptions, SingleGrader, has_more_to_gate
+from verel_hooks.gate.single_grader import (
+    GraderOptions,
+    SingleGrader,
+    has_more_to_gate,
+    project_path,
+)
 from verel_hooks.healing.copies import WorkingTreeCopies
 from verel_hooks.healing.patches import Patch
+
+
+def page_in(project: Checkout, given: str, repo: Path) -> str:
+    page = project_path(Path(given), repo, project.folder)
+    if is_url(given) or Path(page).is_absolute() or not (project.folder / page).exists():
+        raise VerelError(f"{given} is no file of the project, so no fix could change it")
+    return page
 
 
 class PageCopies(WorkingTreeCopies):
     """The rest of the gate must pass too, where there is any."""
 
     def __init__(
-        self,
-        project: Checkout,
-        flags: Sequence[str],
-        pytest_args: Sequence[str],
-        stage: str | None,
-        repo: Path,
-        page: str,
+        self, project: Checkout, flags: list[str], args: Sequence[str], stage: str | None, page: str
     ) -> None:
-        self._page = project_path(Path(page), repo, project.folder)
-        is_outside = is_url(page) or Path(self._page).is_absolute()
-        if is_outside or not (project.folder / self._page).exists():
-            raise VerelError(f"{page} is no file of the project, so no fix could change it")
-        super().__init__(project, [*flags, f"--verel-sight={self._page}"], pytest_args, stage)
+        super().__init__(project, [*flags, f"--verel-sight={page}"], args, stage)
+        self._page = page
         self._is_alone, self._is_first = not has_more_to_gate(project, SIGHT), True
 
     def gate(self, patch: Patch) -> ReportJson:
@@ -45,7 +47,6 @@ class PageCopies(WorkingTreeCopies):
 
     def _sight_alone(self, patch: Patch) -> ReportJson:
         with self.copy(patch) as copy:
-            options = GraderOptions(
-                SIGHT, copy.folder, pages=[{"url": str(copy.folder / self._page)}]
-            )
+            page = {"url": str(copy.folder / self._page)}
+            options = GraderOptions(SIGHT, copy.folder, pages=[page])
             return cast(ReportJson, json.loads(SingleGrader(options, copy).gate().report))

@@ -110,9 +110,8 @@ class _Doctor:
     def _settings(self) -> _Status:
         file = read_settings(self._project.upwards()).file
         if causes := misread(self._project.folder):  # some versions take a mark in an INI file
-            return FAIL if any(n.endswith(".toml") for n in causes) else WARN, " ".join(
-                causes.values()
-            )
+            status = FAIL if any(name.endswith(".toml") for name in causes) else WARN
+            return status, " ".join(causes.values())
         return OK, f"[tool.verel] in {file}" if file else "the defaults"
 
     def _waivers(self) -> _Status:
@@ -150,10 +149,8 @@ class _Doctor:
         hooks = GitHooks(self._project)
         names = hooks.installed or hooks.through_pre_commit
         if not names:
-            return (
-                WARN,
-                f"none. Run `{'pre-commit' if hooks.listed_for_pre_commit else 'verel'} install`",
-            )
+            installer = "pre-commit" if hooks.listed_for_pre_commit else "verel"
+            return WARN, f"none. Run `{installer} install`"
         if gone := [name for name in hooks.projects if not (repository.root / name).is_dir()]:
             return WARN, f"`git config verel.project` names {some_of(gone)}, which is not here"
         if "--command" in hooks.pre_commit_config:

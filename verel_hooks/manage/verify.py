@@ -7,20 +7,13 @@ from pathlib import Path
 
 from pytest_verel.bus.policy import parse_stage
 from pytest_verel.errors import VerelError
+from pytest_verel.receipts import verify as checks
 from pytest_verel.receipts.claim import Claim, authenticate
 from pytest_verel.receipts.envelope import Flaw, ReceiptError
 from pytest_verel.receipts.keyring import Keyring, without_secrets
 from pytest_verel.receipts.keys import ED25519
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
-from pytest_verel.receipts.verify import (
-    FilesDifferError,
-    check_files,
-    check_outcome,
-    check_project,
-    check_report,
-    check_stage,
-    read_receipt,
-)
+from pytest_verel.receipts.verify import FilesDifferError, read_receipt
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.project.errors import existing
 from verel_hooks.project.locate import repository_of
@@ -47,12 +40,12 @@ def verify(
             receipt = receipt / RECEIPT
         claim = authenticate(read_receipt(receipt), trust)
         if not signature_only:
-            check_report(claim, receipt.parent)
-            check_project(claim, checkout)
+            checks.check_report(claim, receipt.parent)
+            checks.check_project(claim, checkout)
             with _files_of(checkout, commit) as files:
-                check_files(claim, files, receipt)
-            check_outcome(claim)
-        check_stage(claim, wanted)
+                checks.check_files(claim, files, receipt)
+            checks.check_outcome(claim)
+        checks.check_stage(claim, wanted)
     except (VerelError, OSError) as error:
         return _answer(receipt, claim, str(error), error)
     return _answer(receipt, claim, _confirmation(claim, signature_only), None)

@@ -26,12 +26,11 @@ def build(
     installed: InstalledSkills, spec: SkillSpec, model: Callable[[], Chat]
 ) -> SkillBuildResult:
     run_cases.check_sandbox()
-    for found in installed.similar(spec):
-        tried = run_cases.try_out(
-            found.skill, spec.cases, found.syscalls if found.is_verified else ()
-        )
+    for known in installed.similar(spec):
+        earned = known.syscalls if known.is_verified else ()
+        tried = run_cases.try_out(known.skill, spec.cases, earned)
         if not tried.failures:
-            return outcome("reused", installed.admit(spec, found.skill, tried.syscalls), {})
+            return outcome("reused", installed.admit(spec, known.skill, tried.syscalls), {})
     # It never sees the last, or a table of the cases would pass.
     chat, shown = model(), spec.cases[:-1:2][:_MOST_SHOWN]
     messages = [
@@ -50,12 +49,12 @@ def build(
 
 
 def outcome(
-    word: str, found: InstalledSkill | None, failures: Mapping[int, str]
+    word: str, known: InstalledSkill | None, failures: Mapping[int, str]
 ) -> SkillBuildResult:
     return {
         "outcome": word,
-        "admitted": bool(found and found.is_verified and not failures),
-        "skill": found.data() if found else None,
+        "admitted": bool(known and known.is_verified and not failures),
+        "skill": known.data() if known else None,
         "failures": listed(failures),
     }
 

@@ -106,9 +106,8 @@ class InstalledSkills:
         reports = [attest_report(report, inputs_digest=skill.digest)]
         bound = {"facts": [record.digest], "skill": skill.digest, "id": secrets.token_hex(8)}
         receipt = build_gate_receipt(gate(reports, ["cases"]).verdict, reports, subject=bound)
-        write_atomically(
-            file := self._receipt_of(record), receipt.model_dump_json(indent=2).encode()
-        )
+        file = self._receipt_of(record)
+        write_atomically(file, receipt.model_dump_json(indent=2).encode())
         trusting.by_receipt(self._home.book, self._home.slots, file, None)
         return self.named(spec.name)
 
@@ -132,11 +131,9 @@ class InstalledSkills:
             match json.loads(content):
                 case {"version": 1, "skill": skill, "syscalls": [*syscalls]}:
                     receipt = self._receipt_of(record)
-                    is_verified = self._home.book.is_verified(record)
+                    verified = self._home.book.is_verified(record)
                     path = str(receipt) if receipt.exists() else None
-                    return InstalledSkill(
-                        record.subject, Skill(**skill), syscalls, is_verified, path
-                    )
+                    return InstalledSkill(record.subject, Skill(**skill), syscalls, verified, path)
         except (ValueError, TypeError):
             pass
         raise VerelError(f"{file} is from a later pytest-verel: upgrade")

@@ -44,9 +44,8 @@ class SignedSkill(StrictModel):
         if not isinstance(signer, PrivateKey):
             raise VerelError("publishing needs a key that others can check, not a shared secret")
         fields = {"digest": skill.digest, "skill": skill.model_dump()}
-        return cls(
-            **sign_fields(fields | {"public_key": signer.public.pem.decode()}, signer, _KIND)
-        )
+        fields["public_key"] = signer.public.pem.decode()
+        return cls(**sign_fields(fields, signer, _KIND))
 
     def checked(self, trust: Trust | None = None) -> Skill:
         """Without `trust`, only that it is as its own key signed it."""

@@ -49,11 +49,10 @@ def try_out(skill: Skill, cases: Sequence[SkillCase], earned: Sequence[str] = ()
     request = _request(skill, calls=[case.model_dump(exclude={"expected"}) for case in cases])
     finished, learned = sandbox.learn(_CALLING, given=request)
     syscalls = sorted(learned.union(_MEMORY, earned))
-    failures = _compared(finished, cases)
-    failures = failures or _compared(
-        Sandbox.bare(_TERMS, syscalls).run(_CALLING, given=request), cases
-    )
-    return CaseResults(failures, syscalls)
+    if failures := _compared(finished, cases):
+        return CaseResults(failures, syscalls)
+    finished = Sandbox.bare(_TERMS, syscalls).run(_CALLING, given=request)
+    return CaseResults(_compared(finished, cases), syscalls)
 
 
 def call(

@@ -60,9 +60,8 @@ def _test(request: dict[str, Any]) -> list[str | None]:
 def main() -> None:
     request, out = json.loads(sys.stdin.read()), os.dup(1)
     os.dup2(2, 1)  # what the skill prints is no answer
-    answers = (
-        _test(request) if "cases" in request else [_answer(request, c) for c in request["calls"]]
-    )
+    calls = request.get("calls", ())
+    answers = _test(request) if "cases" in request else [_answer(request, c) for c in calls]
     with os.fdopen(out, "w") as file:
         json.dump(answers, file)
     os._exit(0)

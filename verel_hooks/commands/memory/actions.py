@@ -134,9 +134,7 @@ def expire(memory: "Memory", options: Namespace) -> Reply:
 def erase(memory: "Memory", options: Namespace) -> Reply:
     """remove a subject for good, history included, and sign a receipt for that"""
     if not (options.yes or _is_confirmed(memory, options)):
-        return Reply.of(
-            {"error": "nothing was erased: it cannot be undone, so add --yes"}, yes=False
-        )
+        return Reply.of({"error": "nothing was erased: it cannot be undone, so add --yes"})
     answer = memory.erase(options.subject)
     number = answer.get("erased", 0) + answer.get("failures", 0)
     lines = [f"erased {count(number, 'record')}", *_keep_receipt(answer, options)]

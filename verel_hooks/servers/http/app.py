@@ -58,9 +58,8 @@ def application(
 ) -> ASGIApp:
     """Only with `roots` does MCP offer the tools that run a project's code."""
     assert home.checkout
-    app = server_for(
-        roots or [home.checkout.folder], HttpMode(home, grades=bool(roots))
-    ).streamable_http_app(
+    server = server_for(roots or [home.checkout.folder], HttpMode(home, grades=bool(roots)))
+    app = server.streamable_http_app(
         stateless_http=True,  # so that each call is judged by its own token
         max_request_body_size=largest_body,
         # A page that rebinds a name to us still has no token.
@@ -73,9 +72,8 @@ def application(
         return _MEMORY[action](ScopedStore(grant, home), _MemoryQuery.model_validate_json(body))
 
     app.router.routes.append(_route("/v1/memory/{action}", memory, largest_body))
-    app.router.routes.append(
-        _route("/v1/skills/{action}", partial(_skills, registry), largest_body)
-    )
+    skills = partial(_skills, registry)
+    app.router.routes.append(_route("/v1/skills/{action}", skills, largest_body))
     return _authenticating(app)
 
 

@@ -64,10 +64,8 @@ def serve(options: ServerOptions) -> str:
         host, port = listener.getsockname()[:2]
         url = f"http{'s' * config.is_ssl}://{f'[{host}]' if ':' in host else host}:{port}"
         if not (config.is_ssl or ip_address(host).is_loopback):
-            print(
-                "verel: tokens will cross the network unencrypted: see --certificate",
-                file=sys.stderr,
-            )
+            warning = "verel: tokens will cross the network unencrypted: see --certificate"
+            print(warning, file=sys.stderr)
         print(f"verel: serving {book.store.address} at {url}", file=sys.stderr, flush=True)
         with suppress(KeyboardInterrupt):  # which uvicorn raises again, once it has wound down
             uvicorn.Server(config).run([listener])

@@ -59,9 +59,8 @@ class ScopedStore:
         if commit.position != (head.position + 1 if head else 1):
             return False
         try:
-            _check(
-                book, head, commit, self.home.slots if scope == self.home.book.scope else Slots()
-            )
+            slots = self.home.slots if scope == self.home.book.scope else Slots()
+            _check(book, head, commit, slots)
         except VerelError:
             if book.head() != head:  # it was judged by a later state than it was made for
                 return False
@@ -81,11 +80,8 @@ class ScopedStore:
 def _check(book: ScopeWriter, head: Entry | None, commit: Commit, slots: Slots) -> None:
     entry = Entry(commit.position, commit.entry)
     records = {row.id: Record.parse(row.body, row.id) for row in commit.rows}
-    rows = [
-        Row(r.id, index_keys.labels_of(r), r.body)
-        for r in records.values()
-        if r.scope == book.scope
-    ]
+    in_scope = (record for record in records.values() if record.scope == book.scope)
+    rows = [Row(record.id, index_keys.labels_of(record), record.body) for record in in_scope]
     accounted = entry.fields.get("stored"), entry.fields.get("erased")
     is_whole = len(rows) == len(commit.rows) and digests_of(rows) == digests_of(commit.rows)
     if not (is_whole and entry.follows(head, book.scope)):

@@ -1,6 +1,6 @@
 """Single graders as tools. None takes a say in the sandbox, or writes to the project."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -19,25 +19,12 @@ from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.receipts.names import DEFAULT_FOLDER, HTML, screenshot
 from pytest_verel.system.tickets import Ticket
 from verel_hooks.gate import verdicts
-from verel_hooks.gate.infrastructure import project_path
 from verel_hooks.gate.pytest_process import Watch
-from verel_hooks.gate.single_grader import GraderOptions, SingleGrader, run_grader
-from verel_hooks.servers.mcp.replies import (
-    MOST_FINDINGS,
-    FindingReply,
-    GraderReply,
-    SightFinding,
-    SightReply,
-)
-from verel_hooks.servers.mcp.tool_calls import (
-    CALLS_OUT,
-    READS,
-    Base,
-    Repo,
-    confined,
-    project_in,
-    watched,
-)
+from verel_hooks.gate.single_grader import GraderOptions, SingleGrader, project_path, run_grader
+from verel_hooks.project.results import GraderResult
+from verel_hooks.servers.mcp import tool_calls
+from verel_hooks.servers.mcp.replies import MOST_FINDINGS, GraderReply, SightFinding, SightReply
+from verel_hooks.servers.mcp.tool_calls import Base, Repo, confined, project_in, watched
 
 _NO_ACTION = {"info": {"action": "none"}}
 
@@ -49,7 +36,7 @@ def add_tools(server: MCPServer, roots: Sequence[Path]) -> None:
 
 
 def _add_tools_of_intent(server: MCPServer, roots: Sequence[Path]) -> None:
-    @server.tool(title="Check the code against a ticket", annotations=CALLS_OUT)
+    @server.tool(title="Check the code against a ticket", annotations=tool_calls.CALLS_OUT)
     async def verel_spec(
         context: Context,
         ticket: Annotated[str, Field(description="The ticket's own text, not your summary of it.")],
@@ -60,7 +47,7 @@ def _add_tools_of_intent(server: MCPServer, roots: Sequence[Path]) -> None:
         options = GraderOptions("spec", project_in(repo, roots), base)
         return await _run_grader(replace(options, ticket=lambda: Ticket.of(ticket)), context)
 
-    @server.tool(title="Check the project's invariants", annotations=CALLS_OUT)
+    @server.tool(title="Check the project's invariants", annotations=tool_calls.CALLS_OUT)
     async def verel_invariants(
         context: Context,
         repo: Repo = ".",
@@ -70,7 +57,7 @@ def _add_tools_of_intent(server: MCPServer, roots: Sequence[Path]) -> None:
         options = GraderOptions("invariants", project_in(repo, roots), rules=rules)
         return await _run_grader(options, context)
 
-    @server.tool(title="Ask for a second opinion", annotations=CALLS_OUT)
+    @server.tool(title="Ask for a second opinion", annotations=tool_calls.CALLS_OUT)
     async def verel_review(
         context: Context,
         repo: Repo = ".",
@@ -83,7 +70,7 @@ def _add_tools_of_intent(server: MCPServer, roots: Sequence[Path]) -> None:
 
 
 def _add_static_tools(server: MCPServer, roots: Sequence[Path]) -> None:
-    @server.tool(title="Look for over-engineering", annotations=READS)
+    @server.tool(title="Look for over-engineering", annotations=tool_calls.READS)
     async def verel_smell(
         context: Context,
         repo: Repo = ".",
@@ -92,11 +79,10 @@ def _add_static_tools(server: MCPServer, roots: Sequence[Path]) -> None:
     ) -> GraderReply:
         """Find functions that the change made too complex, and new names that nothing uses."""
         terms = {"budget": complexity_budget} if complexity_budget else {}
-        return await _run_grader(
-            GraderOptions("smell", project_in(repo, roots), base, terms=terms), context
-        )
+        options = GraderOptions("smell", project_in(repo, roots), base, terms=terms)
+        return await _run_grader(options, context)
 
-    @server.tool(title="Check infrastructure", annotations=READS)
+    @server.tool(title="Check infrastructure", annotations=tool_calls.READS)
     async def verel_iac_check(
         context: Context,
         repo: Repo = ".",
@@ -114,7 +100,7 @@ def _add_static_tools(server: MCPServer, roots: Sequence[Path]) -> None:
 
 
 def _add_sight(server: MCPServer, roots: Sequence[Path]) -> None:
-    @server.tool(title="Look at a page", annotations=CALLS_OUT)
+    @server.tool(title="Look at a page", annotations=tool_calls.CALLS_OUT)
     async def verel_sight(
         context: Context,
         url: Annotated[str, Field(description="An http or https URL.")],
@@ -133,12 +119,10 @@ def _add_sight(server: MCPServer, roots: Sequence[Path]) -> None:
         page = {"url": url, "expect": expect or [], "intent": intent, "watch": watch}
         page |= {"viewports": [viewport]} if viewport else {}
         folder = project_in(repo, roots)
-        options = GraderOptions(
-            "sight", folder, public_only=not allow_local, terms={"pages": [page]}
-        )
-        return SightReply(
-            **await watched(partial(_run_sight, options), "starting the browser", context)
-        )
+        terms = {"pages": [page]}
+        options = GraderOptions("sight", folder, public_only=not allow_local, terms=terms)
+        fields = await watched(partial(_run_sight, options), "starting the browser", context)
+        return SightReply(**fields)
 
 
 def _run_sight(options: GraderOptions, watch: Watch) -> dict[str, Any]:
@@ -170,21 +154,12 @@ def _run_sight(options: GraderOptions, watch: Watch) -> dict[str, Any]:
 
 
 async def _run_grader(options: GraderOptions, context: Context) -> GraderReply:
-    result = await watched(
-        lambda watch: run_grader(replace(options, watch=lambda: watch(""))),
-        f"running {options.grader}",
-        context,
-    )
-    errors_first = sorted(
-        (i for i in result["issues"] if i["new"]), key=lambda issue: issue["severity"] != "error"
-    )
-    findings = [
-        verdicts.Finding.of(options.grader, {**issue, **_NO_ACTION.get(issue["severity"], {})})
-        for issue in errors_first
-    ]
-    fields: Mapping[str, Any] = result
-    return GraderReply(
-        **{name: fields[name] for name in ("verdict", "complete", "summary", "notes")},
-        findings=[FindingReply.model_validate(asdict(each)) for each in findings[:MOST_FINDINGS]],
-        omitted=len(findings[MOST_FINDINGS:]),
-    )
+    def work(watch: Watch) -> GraderResult:
+        return run_grader(replace(options, watch=lambda: watch("")))
+
+    result = await watched(work, f"running {options.grader}", context)
+    new = ({**i, **_NO_ACTION.get(i["severity"], {})} for i in result["issues"] if i["new"])
+    errors_first = sorted(new, key=lambda issue: issue["severity"] != "error")
+    findings = [asdict(verdicts.Finding.of(options.grader, issue)) for issue in errors_first]
+    shown, omitted = findings[:MOST_FINDINGS], len(findings[MOST_FINDINGS:])
+    return GraderReply.model_validate({**result, "findings": shown, "omitted": omitted})

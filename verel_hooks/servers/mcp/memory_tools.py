@@ -89,9 +89,8 @@ def add_tools(server: MCPServer, access: Access) -> None:
     ) -> Changed:
         """Retract a value that no longer holds. History keeps it. A verified one is flagged."""
         memory = access.memory(context, repo, scope)
-        return _changed(
-            [or_raise(memory.forget(subject, predicate, source=access.source(context)))]
-        )
+        result = memory.forget(subject, predicate, source=access.source(context))
+        return _changed([or_raise(result)])
 
 
 def _changed(changes: list[dict[str, Any]]) -> Changed:

@@ -17,19 +17,10 @@ from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT, REPORT
 from verel_hooks import api
 from verel_hooks.gate import check, verdicts
-from verel_hooks.servers.mcp import grader_tools, memory_tools, skill_tools
+from verel_hooks.servers.mcp import grader_tools, memory_tools, skill_tools, tool_calls
 from verel_hooks.servers.mcp.access import Access, AuthorizingServer, HttpMode
 from verel_hooks.servers.mcp.replies import MOST_FINDINGS, FindingReply, GateReply, VerifyReply
-from verel_hooks.servers.mcp.tool_calls import (
-    READS,
-    Base,
-    Repo,
-    Stage,
-    confined,
-    or_raise,
-    project_in,
-    watched,
-)
+from verel_hooks.servers.mcp.tool_calls import Base, Repo, Stage, confined, or_raise, project_in
 
 _ABOUT_THE_GATE = (
     "Call verel_gate before you say that work is done, and verel_ci_check before you open or merge "
@@ -73,7 +64,7 @@ def _add_gate(server: MCPServer, roots: Sequence[Path]) -> None:
         """Grade the working tree as before a merge. It adds mutation testing, and is slower."""
         return await _gate(project_in(repo, roots), stage, base, context)
 
-    @server.tool(title="Verify a receipt", annotations=READS)
+    @server.tool(title="Verify a receipt", annotations=tool_calls.READS)
     def verel_verify(
         repo: Repo = ".",
         receipt: Annotated[str | None, Field(description="Its path. Default: the latest.")] = None,
@@ -88,7 +79,8 @@ def _add_gate(server: MCPServer, roots: Sequence[Path]) -> None:
 
 async def _gate(folder: Path, stage: str | None, base: str | None, context: Context) -> GateReply:
     flags = [*check.gate_flags(stage, base), f"--verel-dir={folder / DEFAULT_FOLDER}"]
-    report = await watched(partial(check.check, folder, flags, None), "starting pytest", context)
+    run = partial(check.check, folder, flags, None)
+    report = await tool_calls.watched(run, "starting pytest", context)
     return _summary(report, folder / DEFAULT_FOLDER)
 
 
