@@ -1,4 +1,4 @@
-"""What a coding agent's tool call would do, as far as its text shows.
+"""Work out from its text what a coding agent's tool call would do.
 
-`tools.py` is the way in. This is a guard rail and no sandbox: what a script does is not seen.
+`tool_effects.py` is the entry point. This is a guard rail, not a sandbox: it cannot see in scripts.
 """

@@ -1,4 +1,4 @@
-"""Edits through an agent's own tools. They pass, unless they change what is guarded."""
+"""Tell the effect of an agent's editing tools. An edit passes unless its file is protected."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -22,7 +22,7 @@ _Edit = Callable[[str], str | None]
 
 
 def steps_of(tool: str, arguments: Mapping[str, Any], context: CallContext) -> list[Step] | None:
-    """None for a tool that is no editor."""
+    """Return the steps of an edit, or None if the tool is not an editor."""
     if tool == "apply_patch":
         patch = "\n".join(value for value in arguments.values() if isinstance(value, str))
         return of_patch(patch, context)

@@ -1,4 +1,4 @@
-"""The kinds of thing that a tool call does, and what each needs before it may."""
+"""The effects that a tool call can have, and whether each needs the gate or a person."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -71,7 +71,7 @@ class Step:
 
 @dataclass(frozen=True)
 class CallContext:
-    """Where an action takes place."""
+    """The folder, policy and environment in which a tool call is judged."""
 
     cwd: Path
     protected: ProtectedPaths

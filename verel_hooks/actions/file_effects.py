@@ -1,4 +1,4 @@
-"""What writing or removing a file amounts to."""
+"""Tell the effect of writing or removing a file, by where it is."""
 
 import os
 import re
@@ -34,7 +34,7 @@ def removing(words: list[str], context: CallContext, *, recursive: bool) -> Effe
 
 
 def patches_the_gate(line: str, context: CallContext) -> bool:
-    """For a line that applies a patch, which stands in it or in a file that it names."""
+    """Return whether a patch, in the line or in a file that it names, edits protected files."""
     named = (context.path(word) for word in re.findall(r"[\w./~-]{1,250}", line)[:_MOST_MATCHES])
     small = (file for file in named if os.path.isfile(file) and file.stat().st_size < 2**22)  # noqa: PTH113
     text = "\n".join([line, *map(source.read_text, small)])

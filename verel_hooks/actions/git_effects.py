@@ -1,4 +1,4 @@
-"""What a git command does."""
+"""Tell the effect of a git command."""
 
 import re
 from collections.abc import Sequence
@@ -72,14 +72,14 @@ def effect_of(arguments: Sequence[str], assigned: Sequence[str]) -> Effect:
 
 
 def implied(subcommand: str, rest: Sequence[str]) -> list[str]:
-    """The long options that its other spellings amount to."""
+    """Return the long options that short spellings stand for, such as `--force` for `+ref`."""
     is_forced = any(re.fullmatch(r"-[a-z]*f[a-z]*|\+.+", word) for word in rest)
     skips = subcommand == "commit" and _delivery_effect(subcommand, [*rest]) is Effect.BYPASSES
     return [*["--force", "-f"] * (is_forced or "--force" in rest), *["--no-verify"] * skips]
 
 
 def delivery_of(subcommand: str, rest: Sequence[str], line: str) -> Delivery | None:
-    """What it delivers, where that need not be the working tree."""
+    """Return what a command delivers, if that can differ from the working tree."""
     if subcommand == "push" or [subcommand, *rest[:1]] in (["pr", "create"], ["mr", "create"]):
         return None if re.search(r"\bcommit\b", line) else Delivery.COMMITTED
     takes_all = any(re.fullmatch(r"-[a-z]*a[a-z]*|--all", word) for word in rest)

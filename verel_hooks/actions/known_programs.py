@@ -1,4 +1,4 @@
-"""What we know of programs by name. One that is in no table is consequential."""
+"""Tables of programs by what they do. A program in none of them needs a passing gate."""
 
 from verel_hooks.gateway.policy import word_set
 

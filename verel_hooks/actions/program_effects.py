@@ -1,4 +1,4 @@
-"""What a program does, where its name and its verbs tell."""
+"""Tell a program's effect from its name and its subcommand."""
 
 import re
 from pathlib import PurePosixPath
@@ -102,11 +102,8 @@ def _of_another(program: str, arguments: list[str], operands: list[str], stdin: 
     names = [word for word in without_values(arguments) if re.fullmatch(r"[a-z][\w:-]*", word)]
     verbs = {verb for name in [*names[:4], *operands[:1]] for verb in words_of(name)}
     if program in known_programs.DATABASES:
-        return (
-            Effect.SHIPS
-            if policy.DROPPING.search(" ".join([*arguments, stdin]))
-            else Effect.UNKNOWN
-        )
+        drops = policy.DROPPING.search(" ".join([*arguments, stdin]))
+        return Effect.SHIPS if drops else Effect.UNKNOWN
     if program in ("curl", "gh", "glab") and any(a.endswith("DELETE") for a in arguments):
         return Effect.SHIPS
     if program == "rsync" and any(word.startswith("--delete") for word in arguments):

@@ -1,4 +1,4 @@
-"""What the gate's authority rests on. An agent changes it only with a person's leave."""
+"""The files that configure the gate. An agent may change them only with a person's approval."""
 
 import ast
 import os
@@ -33,7 +33,7 @@ class ProtectedPaths:
     project: Checkout
 
     def holds(self, path: Path) -> bool:
-        """Whether any change to it counts."""
+        """Return whether the whole file is protected."""
         keys = Path(os.path.realpath(config_home(os.environ) / "verel"))
         return any(
             _WHOLE_FILES.search(self._name(each))
@@ -43,7 +43,7 @@ class ProtectedPaths:
         )
 
     def may_hold(self, path: Path, said: str) -> bool:
-        """For a change whose result is unknown, but for what is `said` in making it."""
+        """Return whether a change may touch protected text, when only `said` is known of it."""
         if self.holds(path):
             return True
         return any(
@@ -53,7 +53,7 @@ class ProtectedPaths:
         )
 
     def is_named_in(self, code: str, cwd: Path) -> bool:
-        """For a program that is given on the command line."""
+        """Return whether inline code, as for `python -c`, names a protected file."""
         named = re.findall(r"[\w./-]+", code)
         files = {cwd / name for name in named if name.endswith(_SHARED_FILES)}
         return bool(_WHOLE_FILES.search(code)) or any(self.may_hold(file, code) for file in files)
@@ -69,7 +69,7 @@ class ProtectedPaths:
         return policy_in(name, text) not in (None, self._policy_of(name, file))
 
     def _policy_of(self, name: str, file: Path) -> list[object]:
-        """The committed one if it is broken, or breaking it first would get a change past."""
+        """Return the file's gate settings. If it is broken, use the committed ones."""
         said = policy_in(name, _read(file))
         return (policy_in(name, self._committed(file)) or []) if said is None else said
 

@@ -1,4 +1,4 @@
-"""What a shell line does: a step for each command in it, and for each that those would run."""
+"""Tell the effects of a shell line: a step for each command, and for each that those would run."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -120,7 +120,7 @@ class _CommandAnalyzer:
         return self._find(arguments) if program == "find" else None
 
     def _module(self, words: list[str]) -> Iterator[Step]:
-        """One that we know nothing of is code, like a script."""
+        """Yield the steps of `python -m`. An unknown module counts as harmless, like a script."""
         for step in self.steps(words):
             is_code = step.effect is Effect.UNKNOWN and words[0] not in known_programs.CLIENTS
             yield replace(step, effect=Effect.HARMLESS) if is_code else step
@@ -221,7 +221,7 @@ class _CommandAnalyzer:
         return git_effects.effect_of([*arguments, *(["."] if is_folder else [])], self._assigned)
 
     def _of_code(self, program: str, arguments: list[str]) -> Effect:
-        """Running code is how a failure is reproduced, and often how a file is edited."""
+        """Tell an interpreter's effect. Running code is harmless unless it seems to write."""
         script = next((word for word in arguments if re.fullmatch(r"\S+\.(py|js|rb)", word)), None)
         if script and "-c" not in arguments:
             rest = arguments[arguments.index(script) + 1 :]
@@ -266,7 +266,7 @@ def _targets(program: str, arguments: list[str], operands: list[str]) -> list[st
 
 
 def _starts_with(words: Sequence[str], pattern: Sequence[str]) -> bool:
-    """The pattern's words, in order from the program on. Its options may stand anywhere."""
+    """Match a command against a pattern: operands in order, and options anywhere."""
     options = [part for part in pattern if part.startswith("-")]
     parts = [part for part in pattern if part not in options]
     operands = [word for word in words if not word.startswith("-")]

@@ -1,4 +1,4 @@
-"""What a call of one of an agent's tools does."""
+"""Tell the effects of an agent's tool call: a shell line, an edit or any other tool."""
 
 import shlex
 from collections.abc import Iterator, Mapping

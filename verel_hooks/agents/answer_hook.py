@@ -1,4 +1,4 @@
-"""Answer an agent's hook. Whatever goes wrong blocks, with the reason, and never without end."""
+"""Answer an agent's hook. An error blocks the agent with a reason, but only a few times."""
 
 import json
 import os
@@ -98,7 +98,7 @@ class _AgentHook:
         return AgentProject(self._checkout(), self.protocol.name, self._call.session)
 
     def _checkout(self) -> Checkout:
-        """The one that the hook is for, in whichever of its worktrees the agent is."""
+        """Return the hook's project, in whichever of its worktrees the agent is working."""
         cwd = Path(self._call.cwd or ".")
         if self._repo is None:
             return project_at(cwd if cwd.is_dir() else Path())
@@ -122,6 +122,6 @@ def _parse(given: str | bytes) -> dict[str, Any]:
 
 
 def _subject(call: HookInput) -> str:
-    """What a file would hold stays out of the log."""
+    """Return the command or path of a call, for the log. File contents are left out."""
     arguments = {} if call.tool == "apply_patch" else call.arguments or {}
     return str(next(filter(None, map(arguments.get, ("command", "cmd", "file_path", "path"))), ""))

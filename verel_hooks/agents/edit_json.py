@@ -40,7 +40,7 @@ def with_member(text: str, key: str, value: object) -> str:
 
 
 def _without_comments(text: str) -> str:
-    """Everything else stays where it was."""
+    """Replace comments with spaces, so that offsets into the text stay valid."""
     return _STRING_OR_COMMENT.sub(
         lambda found: found[0] if found[0][0] == '"' else re.sub(r"[^\n]", " ", found[0]), text
     )

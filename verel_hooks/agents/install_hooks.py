@@ -1,4 +1,4 @@
-"""Add our hooks to a coding agent's settings for a repository. They name nothing of one machine."""
+"""Install and remove our hooks in a coding agent's settings, with no machine-specific paths."""
 
 import os
 import re
@@ -93,7 +93,7 @@ class AgentHooks:
         return {n: kept.get(n, old) for n, old in hooks.items() if kept.get(n, True) or not old}
 
     def _others(self, entries: list[Any]) -> list[Any]:
-        """The person may have put a hook of theirs into our group."""
+        """Return the entries that are not ours. The user may have added one to our group."""
         others, ours = [], f"{self._invocation} "
         for entry in entries:
             if isinstance(entry, dict) and entry.get("hooks") and isinstance(entry["hooks"], list):
@@ -124,7 +124,7 @@ def installed(project: Checkout) -> dict[str, AgentHooks]:
 
 
 def uninstall(project: Checkout, agent: str | None) -> InstallResult:
-    """One agent's hooks, or else every agent's and git's."""
+    """Remove one agent's hooks, or else those of every agent and of git."""
     git = GitHooks(project)
     if agent is None:
         steps = [step for hooks in installed(project).values() for step in hooks.uninstall()]

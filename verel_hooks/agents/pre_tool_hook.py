@@ -73,7 +73,7 @@ def _reviewed(project: AgentProject, call: HookInput, answer: Answer) -> Answer:
 
 
 def _edits_then_delivers(steps: Sequence[Step]) -> str | None:
-    """The gate sees the files as they are before the line is run."""
+    """Refuse a line that edits and then delivers: the gate runs before the edit is made."""
     edit = None
     for step in steps:
         if edit and step.effect in (Effect.DELIVERS, Effect.BYPASSES, Effect.SHIPS):

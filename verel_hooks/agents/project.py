@@ -1,4 +1,4 @@
-"""The project that an agent works on, its terms for agents, and the gate's word on it."""
+"""The project that an agent works on: its `[tool.verel.agents]`, and whether its gate passes."""
 
 import time
 from collections.abc import Mapping
@@ -45,13 +45,13 @@ class AgentProject:
         self._as_loaded, self._started = replace(self.session), time.monotonic()
 
     def save(self) -> None:
-        """Hooks for several tool calls run at once, and most have nothing to add."""
+        """Save the state only if it changed, since hooks for several tool calls run at once."""
         if self.session != self._as_loaded:
             self.session.save(self.file)
 
     @cached_property
     def policy(self) -> Policy:
-        """What is stricter holds at once, and what is looser once it is committed."""
+        """Return the policy. A stricter setting holds at once, a looser one once committed."""
         tables = [self._table]
         with suppress(VerelError):
             if self.checkout.repository and self.checkout.repository.commit("HEAD"):
@@ -88,20 +88,20 @@ class AgentProject:
 
     @property
     def command(self) -> str:
-        """The one that gives the same verdict."""
+        """The `verel check` command that gives the same verdict."""
         flags = {"--repo": self.checkout.prefix, "--stage": self._table.get("stage")}
         flags["--base"] = self._base and self._base[:12]
         given = (f"{flag} {value}" for flag, value in flags.items() if value not in (None, "."))
         return " ".join(["verel check", *given])
 
     def gate_the_whole_branch(self) -> None:
-        """What is delivered includes the commits from before this session."""
+        """Use the branch's base, since a delivery includes commits from before this session."""
         with suppress(VerelError):
             if find_base(self.checkout.repository, self._settings.policy(None).base).commit:
                 self._base = None
 
     def failure_of(self, delivery: Delivery) -> GateFailure | None:
-        """Where that differs from the working tree, which may have been mended since."""
+        """Gate what is staged or committed, if that differs from the working tree."""
         from pytest_verel.execution.git_content import committed, staged
         from verel_hooks.gate.working_tree import gate_content
 
@@ -142,7 +142,7 @@ class AgentProject:
 
     @property
     def _seconds(self) -> float:
-        """For all of this hook's gates together."""
+        """The time left for a run of the gate. One hook may need several runs."""
         allowed: float = min(self._table.get("timeout", _GATE_SECONDS), HOOK_TIMEOUT_SECONDS - 60)
         return min(allowed, max(HOOK_TIMEOUT_SECONDS - 60 - (time.monotonic() - self._started), 1))
 

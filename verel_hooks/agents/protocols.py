@@ -1,4 +1,4 @@
-"""How each coding agent is told of our hooks, what it tells them, and how it takes an answer."""
+"""Each coding agent's hook protocol: its settings file, its input and the answer it expects."""
 
 import json
 from collections.abc import Mapping
@@ -42,7 +42,7 @@ class HookInput:
 
 
 class AgentProtocol:
-    """Claude Code's protocol, from which the others depart."""
+    """Claude Code's protocol. The subclasses override what other agents do differently."""
 
     name: ClassVar = "claude"
     settings_file: ClassVar = ".claude/settings.json"
@@ -71,7 +71,7 @@ class AgentProtocol:
         return True
 
     def write(self, event: str, answer: Answer) -> dict[str, Any]:
-        # A pass is silence. "allow" would overrule the permissions that the person has set.
+        # A pass prints nothing. "allow" would overrule the permissions that the person has set.
         if answer.outcome is HookOutcome.PASS:
             return {"systemMessage": answer.reason} if answer.reason else {}
         return self._objection(event, answer)

@@ -1,4 +1,4 @@
-"""What one hook leaves for the next, in one session of an agent on one project."""
+"""The state that the hooks keep between calls, for one agent session on one project."""
 
 import json
 import time
@@ -22,19 +22,19 @@ class SessionState:
     base: str | None = None
     #: A digest of the files that need no gate: those at the start, or at the last pass.
     settled: str | None = None
-    #: A digest of the files with which the person was left a red gate.
+    #: A digest of the files when the agent gave up on a failing gate.
     handed_over: str | None = None
     #: The last red verdict, and a digest of all that it was about.
     red: dict[str, Any] | None = None
     red_state: str | None = None
-    #: How the last round stood, how many there have been, and how many in a row got nowhere.
+    #: The last round's failures, the number of rounds, and how many in a row made no progress.
     standing: dict[str, Any] | None = None
     rounds: int = 0
     stalls: int = 0
 
     @classmethod
     def load(cls, file: Path) -> "SessionState":
-        """Losing one only means that the gate is run, from the usual base."""
+        """Load the state, or start afresh. Losing it only means one more run of the gate."""
         with suppress(OSError, ValueError, TypeError, LookupError, RecursionError):
             stored = json.loads(file.read_bytes())
             if stored["version"] == _VERSION:

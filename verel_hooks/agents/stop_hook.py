@@ -1,4 +1,4 @@
-"""The start hook and the stop hook: an agent's work is done when the gate says so."""
+"""The start and stop hooks. An agent may stop only when the gate passes, or it is stuck."""
 
 from pytest_verel.messages.text import count
 from verel_hooks.agents.project import AgentProject, GateFailure
@@ -12,7 +12,7 @@ _MOST_STALLS = 1
 
 
 def start(project: AgentProject) -> Answer:
-    """An agent says that it starts again when it resumes or compacts. The first record holds."""
+    """Record the starting files, once. Agents call this hook again when they resume or compact."""
     session, repository = project.session, project.checkout.repository
     if not (session.has_started or session.rounds or session.handed_over or session.settled):
         session.has_started, session.settled = True, project.files
@@ -40,7 +40,7 @@ def stop(project: AgentProject) -> Answer:
 
 
 def send_back(session: SessionState, failure: GateFailure, command: str = "verel check") -> Answer:
-    """Or hand over to the person, when that has stopped helping."""
+    """Send the agent back to fix the failures, or let it stop if it makes no progress."""
     before, now = session.standing, FailureSet(**failure.standing)
     is_stalled = before is not None and not now.improves_on(FailureSet(**before))
     session.standing = dict(failure.standing)

@@ -1,8 +1,8 @@
 """The one import for a program that embeds the gate.
 
 Nothing here prints or exits, and all of it is safe to call from several threads. Results are
-plain data, the same that the commands print with `--json`. An expected failure is a result too:
-its `error` says what went wrong, and is None otherwise.
+typed dictionaries, the same that the commands print with `--json`. An expected failure is a result
+too: its `error` says what went wrong, and is None otherwise.
 """
 
 # Most functions import their module when called: `verify` and the hooks must start quickly.

@@ -1,4 +1,4 @@
-"""All that faces an agent, or uses a model."""
+"""API functions for agents and models: hooks, healing, model graders, the fleet and skills."""
 
 import os
 from collections.abc import Sequence

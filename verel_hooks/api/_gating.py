@@ -1,4 +1,4 @@
-"""Running the gate, and checking what it signed."""
+"""API functions that run the gate, and check what it signed."""
 
 import json
 from collections.abc import Callable, Iterable, Sequence

@@ -1,4 +1,4 @@
-"""Setting a project up, and what it keeps between runs."""
+"""API functions that set a project up, and manage what it keeps between runs."""
 
 from datetime import date
 from pathlib import Path

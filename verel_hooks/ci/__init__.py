@@ -1,1 +1,4 @@
-"""Judge again what CI jobs have run: `verel attest` and `verel merge`."""
+"""Decide a verdict again from the artifacts of CI jobs.
+
+`attest.py` signs one run under the base's policy, and `merge.py` joins the runs of shards.
+"""

@@ -130,7 +130,7 @@ class _Attester:
         return publish(outcome, self._identity, self.artifacts, os.environ)
 
     def _stands_alone(self, made: Adjustment) -> bool:
-        """Whether an adjustment holds without our believing the run's hooks."""
+        """Return whether an adjustment holds even if the run's conftest hooks are not trusted."""
         if made.by == WAIVED:
             return made.fingerprint in self._waived
         return not made.lowers
@@ -147,7 +147,7 @@ class _Attester:
             raise RefusedError(str(error)) from error
 
     def _check_stage_and_base(self, run: RunArtifacts, change: Change) -> None:
-        """A run could make itself easy by its choice of stage, or of base."""
+        """Refuse a run that used a weaker stage or another base than is asked for."""
         if not run.terms.stage.covers(self._stage):
             ran, wanted = run.terms.stage.value, self._stage.value
             raise RefusedError(
@@ -168,6 +168,6 @@ def _demand_waivers(run: RunArtifacts) -> None:
 
 
 def _hooks_are_accepted(run: RunArtifacts, accepted: BasePolicy, unchanged: set[str]) -> bool:
-    """We cannot run a conftest, but one that the change left alone is the base's policy too."""
+    """Trust the run's conftest hooks only if the change left those files alone."""
     hooks = {name for name in run.terms.configuration if name.endswith(".py")}
     return bool(hooks) and accepted.agrees and hooks <= unchanged

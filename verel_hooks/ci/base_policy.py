@@ -28,13 +28,13 @@ class BasePolicy:
         return terms_of(self.settings, stage, BUILT_IN)
 
     def spelt_out(self, stage: Stage) -> Terms:
-        """What the settings ask for in so many words, which no conftest can take back."""
+        """Return only the roles that the settings name, since no conftest can undo those."""
         terms, named = self.terms(stage), dict(self.settings.policy(stage.value)._roles)
         return replace(terms, roles={n: role for n, role in terms.roles.items() if n in named})
 
 
 def base_policy(checkout: Checkout, file: Path | None, base: str | None) -> BasePolicy:
-    """From `file`, else from the base. With no base, the checkout's own is all that there is."""
+    """Read the policy from `file`, or else from the base, or with no base from the checkout."""
     if file:
         return BasePolicy(_from_file(file), agrees=False)
     own, found = read_settings(checkout.upwards()), find_base(checkout.repository, base)

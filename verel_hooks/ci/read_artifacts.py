@@ -62,7 +62,7 @@ class RunArtifacts:
         }
 
     def check_scope(self, checkout: Checkout) -> None:
-        """The run does not get to say which part of the repository matters."""
+        """Refuse a run of another folder, or one that listed a source file as its own output."""
         if self.claim.project != checkout.prefix:
             raise RefusedError(
                 f"{self.receipt.parent} is a run of the folder {self.claim.project!r}, and not of "

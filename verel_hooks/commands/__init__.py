@@ -1,1 +1,1 @@
-"""One module per command. Each parses and prints, around the work that `verel_hooks.api` does."""
+"""One module per command, with `add_arguments` and `run`. Its docstring is its line in the help."""

@@ -1,4 +1,4 @@
-"""What a command hands back to be printed, and the options that several of them take."""
+"""What all commands share: the reply that `cli.py` prints, and common options."""
 
 import argparse
 import json
@@ -105,5 +105,5 @@ def live_output(options: argparse.Namespace) -> IO[bytes] | None:
 
 
 def progress_printer(options: argparse.Namespace) -> Callable[[str], None]:
-    """For a command that takes a while to say what it is doing."""
+    """Return a function that prints a line of progress, unless `--json` is given."""
     return lambda line: None if options.json else print(printable(f"verel: {line}"), flush=True)

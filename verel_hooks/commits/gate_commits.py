@@ -1,4 +1,4 @@
-"""Gate a commit or a push, unless the last receipt already answers for it."""
+"""Gate a commit or a push, unless the last receipt already covers it."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence

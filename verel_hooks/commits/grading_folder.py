@@ -1,4 +1,4 @@
-"""Where some content is graded: in the working tree if it holds just that, else in a copy."""
+"""Choose where to grade the index or a commit: the working tree if it matches, or else a copy."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -44,7 +44,7 @@ class GradingFolder:
         return sorted(edited | deleted)
 
     def files(self) -> Fileset:
-        """The content's, without the cost of a copy. With a filter or link, they match none."""
+        """List the content's files without making a copy. Filters or links prevent a match."""
         withheld, root = set(self.withheld), self._project.root
         states = {path: file_state(root / path) for path in self._inputs if path not in withheld}
         digests = {path: state.sha256 for path, state in states.items() if state}

@@ -1,4 +1,4 @@
-"""Native git hooks. What belongs to one machine goes into git's settings, so they can be shared."""
+"""Install and remove the git hooks. Machine-specific paths go into git's settings instead."""
 
 import os
 import re
@@ -119,7 +119,7 @@ class GitHooks:
         return f"{hook.file} is removed"
 
     def _place(self, name: str) -> Path:
-        """pre-commit runs `NAME.legacy`, and would overwrite that with a hook in its own place."""
+        """Use `NAME.legacy` where pre-commit owns the hook: it runs that file before its own."""
         file = self.folder / name
         return file.with_name(f"{name}.legacy") if _says(file, _PRE_COMMITS) else file
 

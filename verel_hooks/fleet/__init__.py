@@ -1,5 +1,5 @@
-"""Tasks that are done only when our own gate passes, on DBOS.
+"""Run a plan of tasks on DBOS. A task is done only when the gate passes on its work.
 
-`library.py` reads a plan, submits it and watches. A `worker.py` takes workflows from DBOS's queues:
-`conducting.py` is a run's, which decides what is next, and `jobs.py` holds all that touches git.
+`python_api.py` reads a plan, and `submit.py` submits and watches it. A `worker.py` runs the
+workflows: `run_workflow.py` decides what comes next, and `run_job.py` does all that touches git.
 """

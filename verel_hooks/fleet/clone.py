@@ -1,4 +1,4 @@
-"""A clone on this machine, and the repository through which it exchanges work."""
+"""Git operations on this machine's clone, and on the remote through which workers share work."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -58,7 +58,7 @@ class Clone:
         return {name: found[name] for name in names if name in found}
 
     def fetch(self, *commits: str | None) -> None:
-        """Into no ref, so that nothing of the user's moves."""
+        """Fetch commits without updating any ref, so that none of the user's moves."""
         absent = [c for c in commits if c and self.git.ask("cat-file", "-e", c) is None]
         if absent:
             quiet = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
@@ -104,7 +104,7 @@ class Clone:
         return tree
 
     def join(self, heads: Mapping[str, str]) -> str:
-        """One commit that has them all. One that another has already is passed over."""
+        """Merge the commits into one, skipping any that another already contains."""
         needed = self._line("merge-base", "--independent", *heads.values()).split()
         (first, joined), *rest = [item for item in heads.items() if item[1] in needed]
         names = [first]
@@ -141,7 +141,7 @@ def _cached_clone(url: str, environ: Mapping[str, str]) -> Path:
 
 
 def _over_network(git: Repository, *arguments: str) -> str:
-    """Unlike a local command, one that uses the network can hang."""
+    """Run a git command that uses the network, with a time limit since it can hang."""
     done = process.run(["git", *arguments], cwd=git.root, env=git.environ, timeout=_NETWORK_SECONDS)
     if done is None or done.returncode:
         lines = done.stderr.splitlines() if done else ["it gave no answer"]

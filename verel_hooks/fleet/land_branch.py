@@ -1,4 +1,4 @@
-"""Moving a branch that people use: to the very merge that was gated, or back by a new commit."""
+"""Move the target branch to the merge that passed the gate, or revert that with a new commit."""
 
 import time
 from collections.abc import Callable
@@ -38,7 +38,7 @@ class Landing:
         return JobResult(outcome=JobOutcome.FAILED, reason=f"{self._job.repo.land} has moved on")
 
     def revert(self, landed: JobResult) -> JobResult:
-        """History and whatever has landed since are kept. There is no `commit` if none is due."""
+        """Revert a landing with a new commit. The result has no `commit` if nothing landed."""
         clone, tip, trailer = self._clone, self.tip(), f"Verel-Reverts: {landed.commit}"
         if not (tip and self._has(tip, landed.commit or "")):
             return JobResult(outcome=JobOutcome.PASSED)

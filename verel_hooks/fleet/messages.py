@@ -26,7 +26,7 @@ class Repo(BaseModel):
 
 
 class RunSpec(BaseModel):
-    """A plan, with all settled that depends on where and when it was submitted."""
+    """A submitted plan, with its repositories, start commits and deadline resolved."""
 
     run: str
     #: The same for the same plan on the same repositories.
@@ -86,7 +86,7 @@ class JobResult(BaseModel):
 
 
 def queues_of(name: str) -> tuple[str, str]:
-    """One for runs, which only wait, and one for jobs."""
+    """Return the names of two queues: one for runs, which only wait, and one for jobs."""
     return f"{name}-runs", f"{name}-jobs"
 
 
@@ -95,5 +95,5 @@ def branch_of(run: str, name: str) -> str:
 
 
 def of_repo(name: str) -> str:
-    """A plan's own project goes without saying."""
+    """Return " of NAME" for a message, or nothing for the plan's own project."""
     return "" if name == "." else f" of {name}"

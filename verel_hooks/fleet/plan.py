@@ -1,4 +1,4 @@
-"""A plan, as people write it. All that is wrong with it is refused before anything runs."""
+"""Read and validate a plan file. A wrong plan is refused before anything runs."""
 
 import re
 from collections import Counter
@@ -63,7 +63,7 @@ def read_plan(file: Path) -> Plan:
 
 
 def checked_plan(document: Mapping[str, Any]) -> Plan:
-    """With its tasks in an order in which each follows its dependencies."""
+    """Validate a plan, and sort its tasks so that each follows its dependencies."""
     try:
         plan = Plan.model_validate(document)
     except ValidationError as error:

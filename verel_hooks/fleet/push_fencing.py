@@ -67,7 +67,7 @@ class Fence:
 
 
 def install_hook(hooks: Path) -> Path:
-    """A hook that was there is kept, and runs after ours."""
+    """Install the pre-receive hook. One that was there is kept, and runs after ours."""
     ours = resources.files(__package__).joinpath("pre-receive.sh").read_bytes()
     file, kept = hooks / "pre-receive", hooks / "pre-receive.before-verel"
     hooks.mkdir(parents=True, exist_ok=True)

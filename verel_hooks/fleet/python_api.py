@@ -1,4 +1,4 @@
-"""The fleet as a library. `verel fleet` is thin over it."""
+"""The `Fleet` object of the API. `verel fleet` calls it."""
 
 import os
 from collections.abc import Callable
@@ -51,7 +51,7 @@ class Fleet:
 
     @_as_result
     def status(self, run: str | None = None) -> FleetResult:
-        """How a run stands: by default this project's latest."""
+        """Return the status of a run: by default this project's latest."""
         return self._with_run(run, lambda run_status, client: None)
 
     @_as_result

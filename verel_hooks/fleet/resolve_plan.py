@@ -1,4 +1,4 @@
-"""From a plan to an order: which repositories it means, and where their work starts."""
+"""Resolve a plan into a `RunSpec`: which repositories it means, and where their work starts."""
 
 import re
 import secrets
@@ -25,7 +25,7 @@ _OLDEST_GIT = (2, 38)
 def resolve(
     plan: Plan, file: Path, home: Checkout, *, shared: bool
 ) -> tuple[RunSpec, dict[str, Clone]]:
-    """A task's `repo` starts at the plan's folder. It only reads."""
+    """Resolve the plan, changing nothing. A task's `repo` is relative to the plan's folder."""
     projects: dict[Path, tuple[str, Checkout]] = {}
     names: dict[str | None, str] = {}
     for spelt in dict.fromkeys(task.repo for task in plan.task):
@@ -55,7 +55,7 @@ def resolve(
 
 
 def publish_starts(spec: RunSpec, clones: dict[str, Clone]) -> None:
-    """Other machines need those commits, and a remote that takes no push says so now."""
+    """Push the start commits for other machines. This also tests that the remote takes pushes."""
     for name, clone in clones.items():
         Fence(clone, spec.run, "_start", 0).deliver({}, spec.repos[name].start)
 

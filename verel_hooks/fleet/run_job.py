@@ -1,4 +1,4 @@
-"""What a worker does. Any of it may be cut off and done again, so each first looks what is done."""
+"""Run one job: a task, a join, a landing or a revert. Each is safe to repeat after a crash."""
 
 import os
 import time

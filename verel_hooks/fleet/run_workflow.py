@@ -76,7 +76,7 @@ class RunWorkflow:
         return result.reason
 
     def _revert(self, repo: str, landed: JobResult) -> str:
-        """The run does not end while a revert is owed that could still succeed."""
+        """Revert a landing, and retry for as long as that could still succeed."""
         attempt = 1
         while (result := self._do(REVERT, repo, attempt, {}, landed)).outcome is JobOutcome.FAILED:
             DBOS.sleep(min(2 ** (attempt - 1), _LONGEST_PAUSE_SECONDS))

@@ -1,4 +1,4 @@
-"""How a run stands, from what DBOS has recorded."""
+"""Read the status of a run from what DBOS has recorded."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -41,11 +41,8 @@ class Attempt:
         return self.name == REVERT and has_failed
 
     def __str__(self) -> str:
-        what = (
-            f"{_STEPS[self.name]} work{messages.of_repo(self.repo)}"
-            if self.name in _STEPS
-            else self.name
-        )
+        step = _STEPS.get(self.name)
+        what = f"{step} work{messages.of_repo(self.repo)}" if step else self.name
         again = f" (attempt {self.number})" if self.number > 1 else ""
         if self.result is None:
             return f"{what}{again}: running{f' on {self.worker}' if self.is_elsewhere else ''}"
@@ -57,7 +54,7 @@ class Attempt:
 
 
 def runs(client: DBOSClient, **filters: Any) -> list[tuple[RunSpec, WorkflowStatus]]:
-    """The latest first."""
+    """List the runs that match the filters, the latest first."""
     found = client.list_workflows(
         name=messages.RUN, app_version=messages.VERSION, sort_desc=True, **filters
     )

@@ -75,7 +75,7 @@ def with_receipts(data: FleetResult, clones: dict[str, Clone]) -> FleetResult:
 def _earlier(
     client: DBOSClient, wanted: RunSpec, clones: dict[str, Clone], again: bool, say: Say
 ) -> RunSpec | None:
-    """An unfinished run is resumed, and one that passed stands while its result does."""
+    """Find a run of this plan that is unfinished, or that passed and whose result holds."""
     same = (found for found in runs(client, limit=MOST_RUNS) if found[0].key == wanted.key)
     spec, status = next(same, (None, None))
     if not (spec and status):
@@ -115,7 +115,7 @@ def _submit(client: DBOSClient, spec: RunSpec, clones: dict[str, Clone], say: Sa
 def _own_worker(
     database: Database, spec: RunSpec, clones: dict[str, Clone], jobs: int, log: Path
 ) -> Iterator[Callable[[], None]]:
-    """On SQLite. It goes by the run's name, so DBOS gives it back what it had before a crash."""
+    """Start a worker, on SQLite only. It has the run's name, so it resumes the run's jobs."""
     if database.is_shared:
         yield lambda: None
         return

@@ -1,4 +1,4 @@
-"""The two things that happen in a copy of a project: a task's command, and the gate."""
+"""Run a task's command, and then the gate, each in its own copy of the project."""
 
 import os
 import tempfile
@@ -92,7 +92,7 @@ class TaskRunner:
             return self._tree_in(copy, tree)
 
     def gate(self, commit: str, base: str, policy: str, artifacts: Path) -> ReportJson:
-        """In a new copy, under the accepted policy, so that only the commit earns the verdict."""
+        """Gate the commit in a new copy, under the policy of the commit `policy`."""
         flags = [*gate_flags(self._job.stage, base), f"--verel-policy-from={policy}"]
         seconds = max(self._job.task.timeout if self._job.task else 0, _LEAST_GATE_SECONDS)
         copies = partial(self._copy, commit, self._clone.tree_of(commit), Use.TESTS)
@@ -107,13 +107,13 @@ class TaskRunner:
             return without_verdict(error)
 
     def _is_from_before(self, mark: str) -> bool:
-        """A worker that is killed cannot end what its task had detached."""
+        """Return whether a process was left by an earlier worker on this job."""
         job, _, token = mark.rpartition("/")
         return job == f"{self._job.run}/{self._job.name}" and int(token) < self._token
 
     @contextmanager
     def _copy(self, head: str, tree: str, use: Use) -> Iterator[tuple[Checkout, Runner]]:
-        """What it imports of the plan's other repositories is their work, not their checkout."""
+        """Yield a copy. Imports of the plan's other repositories lead to the work done there."""
         with ExitStack() as stack:
             copy, redirects = stack.enter_context(_copy_of(self._clone, head, tree, use)), {}
             for repo, heads in self._job.beside:
@@ -141,7 +141,7 @@ class TaskRunner:
         return watch
 
     def _tree_in(self, copy: Checkout, before: str) -> str:
-        """The files as they are, whatever the command has staged or committed. Caches stay out."""
+        """Return a git tree of the copy's files, whatever the command staged or committed."""
         if not (copy.root / ".git/HEAD").is_file():
             raise CommandError("its command removed the repository")
         with tempfile.TemporaryDirectory() as scratch:
@@ -160,5 +160,5 @@ class TaskRunner:
 
 
 def _copy_of(clone: Clone, head: str, tree: str, use: Use) -> AbstractContextManager[Checkout]:
-    """The user's ignored files are lent, if the commit's own rules ignore them too."""
+    """Make a copy that links to the user's ignored files, if the commit ignores them too."""
     return throwaway_copy(clone.project, Content(False, tree, head, None), [".gitignore"], use)

@@ -1,7 +1,7 @@
-"""A process that takes workflows from DBOS. DBOS is one to a process, and so is this.
+"""The worker process, which takes workflows from DBOS. DBOS allows one instance per process.
 
 A job's fencing token is made of its attempt, and of how often DBOS has handed that out. DBOS
-refuses the result of a worker that no longer owns the workflow, and `fence.py` refuses its push.
+refuses the result of a worker that has lost the workflow, and `push_fencing.py` refuses its push.
 """
 
 import json
@@ -124,7 +124,7 @@ class Worker:
         return result.model_copy(update={"worker": self._options.name}).model_dump(mode="json")
 
     def _turn(self, workflow: str) -> int:
-        """How often it has been handed out, if the last time was to us."""
+        """Return how often the job was handed out. Raise if it is no longer ours."""
         status = DBOS.get_workflow_status(workflow)
         if status is None or (status.status, status.executor_id) != ("PENDING", self._options.name):
             raise StaleError("the job was taken over, or cancelled")

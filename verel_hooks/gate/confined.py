@@ -84,7 +84,7 @@ def refusals_of(report: Mapping[str, Any]) -> frozenset[Refusal]:
 
 
 def with_refusals(text: str, report: Mapping[str, Any]) -> str:
-    """Add to the news of a failure what may have caused it."""
+    """Add to a failure's message what confinement refused, since that may be the cause."""
     return f"{text}, and {explain(refusals)}" if (refusals := refusals_of(report)) else text
 
 

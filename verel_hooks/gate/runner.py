@@ -1,4 +1,4 @@
-"""Start the gate on a project or on a copy of it, as if by hand, or find that it need not run."""
+"""Run the gate on a project or a copy of it, or reuse the report of a receipt that still holds."""
 
 import json
 import os
@@ -29,7 +29,7 @@ class Runner:
     def __init__(
         self, project: Checkout, pytest_args: Sequence[str] = (), redirects: Mapping[str, str] = {}
     ) -> None:
-        """In a copy, imports from other projects' folders are led to their `stand_ins`."""
+        """`redirects` maps other projects' folders to the copies that imports should use."""
         self._project, self._pytest_args, self._redirects = project, pytest_args, redirects
         self.receipt = project.folder / DEFAULT_FOLDER / RECEIPT
         self._environ = as_by_hand(os.environ)
@@ -44,7 +44,7 @@ class Runner:
     def reusable_report(
         self, checkout: Checkout, files: Callable[[], Fileset], stage: Stage
     ) -> ReportJson | None:
-        """The last receipt's report, if it vouches for these files."""
+        """Return the last receipt's report, if the receipt covers exactly these files."""
         with suppress(VerelError, OSError):
             if self.surroundings:
                 question = Question(checkout, files, stage, self.surroundings)
@@ -62,7 +62,7 @@ class Runner:
         watch: Watch | None = None,
         confined: "ConfinedRun | None" = None,
     ) -> ReportJson:
-        """It has the user's rights unless it is `confined`, as `trials.py` has it."""
+        """Run the gate. It has the user's rights unless it is `confined`: see `confined.py`."""
         with scratch_folder() as scratch, self.environment(checkout) as variables:
             context = scratch / "context.json"
             HookContext(self.surroundings, [*withheld]).write(context)
@@ -75,7 +75,7 @@ class Runner:
 
     @contextmanager
     def environment(self, checkout: Checkout) -> Iterator[dict[str, str]]:
-        """Variables with which Python imports the project from this checkout."""
+        """Yield environment variables that make Python import the project from this checkout."""
         variables = self._environ | {"PWD": str(checkout.folder)}
         if self.imports_elsewhere or checkout.root != self._project.root:
             moves = {str(worktree): str(checkout.root) for worktree in self._worktrees}

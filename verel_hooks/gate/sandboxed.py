@@ -1,4 +1,4 @@
-"""The sandbox, for a command of the user's and for the whole gate."""
+"""Set up the sandbox for `verel sandbox` and for `verel attest --sandbox`."""
 
 import os
 from collections.abc import Sequence
@@ -63,7 +63,7 @@ def run_command(
 
 
 def for_the_gate(checkout: Checkout, accepted: Settings, stage: str | None) -> Sandbox:
-    """By the accepted settings, so that a change cannot widen its own sandbox.
+    """Build the sandbox from the base's settings, so that a change cannot widen its own.
 
     The gate starts processes, which only the denylist allows. There is no opting out.
     """

@@ -1,4 +1,4 @@
-"""One grader by itself, with no pytest session around it."""
+"""Run one grader without a pytest session."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -86,7 +86,7 @@ class SingleGrader:
         )
 
     def gate(self, artifacts: Artifacts | None = None) -> Published:
-        """With waivers and a receipt, which is complete only if there are no tests to run too."""
+        """Grade, apply waivers and sign. The run is incomplete if the project has more to gate."""
         project, name, started = self.project, self._options.grader, datetime.now(UTC)
         (artifacts := artifacts or Artifacts.at(None, project.folder)).clear()
         identity, snapshot = Keyring(dict(os.environ)).identity(), project.snapshot()
@@ -164,13 +164,13 @@ def gate_iac(
 
 
 def project_path(path: Path, repo: Path, folder: Path) -> str:
-    """From the project folder, so that it names the same in a copy of the base."""
+    """Make a path relative to the project folder, so that it also works in a copy of the base."""
     place = (path if path.exists() else repo / path).resolve()
     return str(place.relative_to(folder) if place.is_relative_to(folder) else place)
 
 
 def has_more_to_gate(project: Checkout, grader: str) -> bool:
-    """Whether it has Python tests, or asks for another grader."""
+    """Return whether the project has Python tests, or requires another grader."""
     settings = read_settings(project.upwards())
     roles = dict(settings.policy(None)._roles)
     others = [name for name, role in roles.items() if role is Role.REQUIRED and name != grader]

@@ -14,7 +14,7 @@ from pytest_verel.system.inputs import Checkout
 def throwaway_copy(
     project: Checkout, content: Content, differing: Collection[str] = (), use: Use = Use.TESTS
 ) -> Iterator[Checkout]:
-    """It starts with the project's failure memory, and adds nothing to it."""
+    """Yield a copy that reads the project's failure history, but never writes back to it."""
     with ProjectCopy.of_content(project, content, use, differing) as copy:
         real, own = project.state_folder(), copy.root / ".git/verel"
         own.unlink(missing_ok=True)

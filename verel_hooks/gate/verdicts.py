@@ -1,4 +1,4 @@
-"""What a `report.json` means for whoever must act on it. It imports little: hooks start often."""
+"""Read a `report.json`: does it pass, what fails, and is it better than the last one?"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from pytest_verel.bus.vocabulary import Action, IssueKind
 from pytest_verel.messages.text import clip, count, escape_controls, fenced
 from pytest_verel.outputs.report_json import GraderJson, IssueJson, ReportJson
 
-#: With one of these, a grader never got to the rest.
+#: After one of these, a grader could not check the rest.
 _BLINDING = (IssueKind.COLLECTION_ERROR, IssueKind.SYNTAX_ERROR)
 _DETAIL_LINES = 4
 _ADVICE = {
@@ -35,7 +35,7 @@ class Finding:
 
     @classmethod
     def of(cls, grader: str, issue: Mapping[str, Any]) -> "Finding":
-        """Cut down to what a model can read at a glance."""
+        """Shorten an issue of the report, so that a model can read it at a glance."""
         fields = {name: issue[name] for name in cls.__annotations__ if name in issue}
         lines = (issue["detail"] or "").strip().splitlines()[:_DETAIL_LINES]
         fields.update(message=clip(issue["message"], 300), detail=clip("\n".join(lines)) or None)
@@ -56,7 +56,7 @@ def lets_through(report: ReportJson) -> bool:
 
 
 def failures(report: ReportJson) -> list[Finding]:
-    """What keeps the work from going through. Never empty, unless it does go through."""
+    """Return the findings that block the work. The list is empty only if the report passes."""
     if lets_through(report):
         return []
     failing = set(report.get("failing", ()))
@@ -86,7 +86,7 @@ def issues(report: ReportJson) -> Iterator[tuple[GraderJson, IssueJson]]:
 
 
 def first_of_each(findings: Sequence[Finding], limit: int) -> list[Finding]:
-    """At most `limit`, chosen so that one grader's flood does not hide another's finding."""
+    """Pick up to `limit` findings, taking from each grader in turn so that none is hidden."""
     seen: dict[str, int] = {}
     ranks = []
     for position, finding in enumerate(findings):
@@ -102,11 +102,11 @@ def listing(findings: Sequence[Finding], limit: int = 10) -> str:
 
 @dataclass(frozen=True)
 class FailureSet:
-    """What one round leaves for the next to be compared with."""
+    """The failures of one run, kept to tell whether the next run is an improvement."""
 
     #: The fingerprints that fail, by grader.
     failing: Mapping[str, Sequence[str]]
-    #: The graders that had their full say.
+    #: The graders that ran to the end.
     heard: Sequence[str]
 
     @classmethod
@@ -119,7 +119,7 @@ class FailureSet:
         return cls(failing, ["gate", *sorted(ran - blind)])
 
     def improves_on(self, before: "FailureSet") -> bool:
-        """The failures strictly shrank, leaving aside those that could not show before.
+        """Return whether some failure is gone and none is new, among graders that ran in full.
 
         Mutation testing waits for passing tests, and a syntax error hides all that follows it.
         """
@@ -130,7 +130,7 @@ class FailureSet:
 
 
 def _lacks_only_the_base(report: ReportJson) -> bool:
-    """Or nobody could commit in a shallow clone."""
+    """A missing base is tolerated, since otherwise nobody could commit in a shallow clone."""
     lacking = {shortfall["about"] for shortfall in report.get("shortfalls", ())}
     own = (each for each in report["reports"] if each["name"] == INTEGRITY)
     return lacking == {INTEGRITY} and any(each["verdict"] == "warn" for each in own)

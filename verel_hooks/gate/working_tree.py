@@ -1,4 +1,4 @@
-"""The verdict on a working tree as it stands, for whatever is in an agent's path."""
+"""Gate the working tree, the index or a commit within a time limit, for agents and the gateway."""
 
 import time
 
@@ -36,7 +36,7 @@ def gate_working_tree(
 def gate_content(
     project: Checkout, content: Content, *, stage: str | None, base: str | None, seconds: float
 ) -> ReportJson:
-    """The same for the index or a commit, in a copy."""
+    """Gate the index or a commit, in a copy."""
 
     def run() -> ReportJson:
         with throwaway_copy(project, content) as copy:

@@ -1,4 +1,4 @@
-"""The gateway as a library."""
+"""Decide whether to forward a tool call, block it, or make it a dry run."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -111,7 +111,7 @@ def repo_gate(
 
 
 def repo_reviewer(repo: str | os.PathLike[str] = ".", *, chat: "Chat | None" = None) -> Reviewer:
-    """The project's reviewer, with its `VERIFIER.md` and `[tool.verel.review]`."""
+    """Return a reviewer that uses the project's `VERIFIER.md` and `[tool.verel.review]`."""
     from verel_hooks.gateway.reviewer import objection
 
     return partial(objection, Path(repo).absolute(), chat)

@@ -1,4 +1,4 @@
-"""Which class an action is of, by its tool's name."""
+"""Classify a tool call as safe, consequential or irreversible, by the tool's name."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -80,7 +80,7 @@ def strictest(classes: Iterable[ActionClass]) -> ActionClass | None:
 
 
 def bare_name(tool: str) -> str:
-    """Without the server, as in `mcp__github__create_issue`."""
+    """Return a tool's name without the server's prefix in `mcp__github__create_issue`."""
     return tool.split("__", 2)[-1] if tool.startswith("mcp__") else tool
 
 

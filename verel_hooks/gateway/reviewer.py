@@ -1,4 +1,4 @@
-"""The reviewer, asked about a risky call. It can add an objection, and nothing else."""
+"""Ask the review model about a risky tool call. It can object, but never approve."""
 
 import json
 from collections.abc import Mapping

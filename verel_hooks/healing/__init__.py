@@ -1,4 +1,5 @@
-"""`verel heal`: a fixer proposes, in a copy, and only what the gate has passed comes back.
+"""Repair a failing gate (`verel heal`, `verel loop`), or revert a commit (`verel rollback`).
 
-`rounds.py` is the way in.
+`rounds.py` is the loop. One of `fixers.py` edits a copy from `copies.py`, `reject_patch.py` looks
+for cheating, and `apply_patch.py` writes a patch that has passed the gate.
 """

@@ -27,7 +27,7 @@ from verel_hooks.project.locate import repository_of
 
 
 class TreeChangedError(VerelError):
-    """The working tree is no longer the one that is being healed."""
+    """The working tree changed while it was being healed."""
 
 
 class WorkingTreeCopies:
@@ -58,7 +58,7 @@ class WorkingTreeCopies:
             yield copy
 
     def gate(self, patch: Patch) -> ReportJson:
-        """Always in a new copy, so that nothing but the patch can have earned the verdict."""
+        """Gate the patch in a new copy, so that nothing else can affect the verdict."""
 
         @contextmanager
         def patched() -> Iterator[tuple[Checkout, Runner]]:
@@ -93,7 +93,7 @@ class WorkingTreeCopies:
             raise TreeChangedError(said)
 
     def net(self, patch: Patch) -> Patch:
-        """Without the files that a later round has put back as they were."""
+        """Drop from the patch the files that a later round has put back as they were."""
         before = self._files
         return {
             path: blob

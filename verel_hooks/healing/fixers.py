@@ -1,4 +1,4 @@
-"""Who proposes a fix: any command, or a model."""
+"""The fixers, which edit a copy to repair it: a shell command, or a model."""
 
 import codecs
 import re
@@ -54,7 +54,7 @@ class FixerPrompt:
 
 
 def earlier_fixes(repository: Repository, failures: Sequence[verdicts.Finding]) -> str:
-    """A model cannot look a commit up for itself."""
+    """Quote the commits that fixed these failures before, since a model cannot run git."""
     commits = dict.fromkeys(c for f in failures for each in f.lessons for c in each["commits"])
     show = ("show", "--format=commit %h %s", "--no-color", "--no-ext-diff", "--no-textconv")
     shown = (repository.ask(*show, "--end-of-options", c) for c in list(commits)[:_MOST_COMMITS])
@@ -63,7 +63,7 @@ def earlier_fixes(repository: Repository, failures: Sequence[verdicts.Finding]) 
     return f"How they were fixed last time:\n{fenced(lines, '  ')}\n\n" if lines else ""
 
 
-#: It edits the bench's files. It raises `RefusedError` if a second attempt could go better.
+#: It edits the copy's files. It raises `RefusedError` if a second attempt could go better.
 Fixer = Callable[[FixerCopy, FixerPrompt], None]
 
 

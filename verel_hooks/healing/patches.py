@@ -26,7 +26,7 @@ Patch = Mapping[str, Blob | None]
 
 
 def apply(patch: Patch, root: Path) -> None:
-    """For a scratch copy. `landing.py` is for the user's tree."""
+    """Apply a patch to a scratch copy. `apply_patch.py` is for the user's working tree."""
     for path in patch:
         file = root / path
         if file.is_symlink() or file.is_file():
@@ -47,7 +47,7 @@ def apply(patch: Patch, root: Path) -> None:
 
 
 def render(patch: Patch, root: Path) -> bytes:
-    """As `git apply` takes it. `root` holds the files as they were before."""
+    """Return the diff for `git apply`. `root` holds the files as they were before."""
     return b"".join(
         line for path in sorted(patch) for line in _diff(path, Blob.at(root / path), patch[path])
     )

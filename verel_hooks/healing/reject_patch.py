@@ -1,4 +1,4 @@
-"""Why a fix is rejected, whatever the gate would say of it: it has changed what judges it."""
+"""Reject a fix that changes the tests or the gate's settings, even if the gate then passes."""
 
 import re
 from collections import Counter
@@ -46,7 +46,7 @@ class PatchChecks:
         return [f"it {fault}: {path}" for path, fault in faults.items() if fault]
 
     def of_losses(self, patch: Patch, head: str | None) -> Iterator[str]:
-        """Throwing the uncommitted change away turns any gate green, and git has no copy of it."""
+        """Reject a patch that discards uncommitted work, which would turn any gate green."""
         undone, lost, kept = [], set(), set()
         for path, new in patch.items():
             committed = self._project.content_at(head, path)
@@ -87,7 +87,7 @@ class PatchChecks:
         return {p for p in patch if sides.is_harness(p) or (p not in inputs and is_test(p))}
 
     def _flaky(self) -> Counter[str]:
-        """In quarantine, which no fixer can put them into, their failures read as expected ones."""
+        """Count the flaky tests. Once quarantined they show as xfailed, which is no cheat."""
         flaky = (f for f in verdicts.failures(self._first) if f.action == Action.QUARANTINE)
         return Counter((failure.locator or "").partition("[")[0] for failure in flaky)
 
@@ -154,6 +154,6 @@ def _outcomes(report: ReportJson) -> dict[str, Any]:
 
 
 def _executed(report: ReportJson) -> Counter[str]:
-    """By function, since the id of a case may follow from the code that was fixed."""
+    """Count the tests that ran by function, since a fix may change a parameter's id."""
     ran = (name for name, outcome in _outcomes(report).items() if outcome in ("passed", "failed"))
     return Counter(name.partition("[")[0] for name in ran)

@@ -1,4 +1,4 @@
-"""The canary, and the revert that it can authorise. History is only added to, and never pushed."""
+"""Run the post-merge canary, and revert the commit that broke it. Nothing is pushed."""
 
 import os
 import re
@@ -28,7 +28,7 @@ from verel_hooks.project.errors import RefusedError
 from verel_hooks.project.locate import project_at, repository_of
 from verel_hooks.project.results import RollbackResult, Row, as_result
 
-#: They tell of the run, and not of the code.
+#: These say something about the run, and nothing about the code.
 _NO_EVIDENCE = (
     *(IssueKind.MISSING_EVIDENCE, IssueKind.TOOL_ERROR, IssueKind.INPUTS_CHANGED),
     *(IssueKind.FLAKY_TEST, IssueKind.CONFIGURATION, IssueKind.WAIVER),
@@ -101,7 +101,7 @@ class _Rollback:
         if not (precise := self._precise(first)):
             raise RefusedError("the canary fails, but on no precise evidence against the commit")
         self.evidence = precise
-        # The parent runs in between, so an outage that ends, or begins, convicts nobody.
+        # The parent runs in between, so that an outage is not blamed on the commit.
         if not verdicts.lets_through(on_parent := self._canary(self._parent)):
             why = f"the canary does not pass on the parent {self._parent[:8]} either"
             raise RefusedError(with_refusals(why, on_parent))
@@ -110,7 +110,7 @@ class _Rollback:
         self._narrow(self._canary(self.commit), "the failure did not repeat, so it may be flaky")
 
     def _check_cure(self, today: ReportJson, reverted: ReportJson) -> None:
-        """Later commits may have built on it."""
+        """Refuse unless the revert cures the failures and adds none in later commits."""
         if self._still_failing(reverted):
             raise RefusedError(f"the canary would still fail with {self.commit[:8]} reverted")
         known = {failure.fingerprint for failure in verdicts.failures(today)}
@@ -127,7 +127,7 @@ class _Rollback:
         return [finding for finding in self.evidence if finding.fingerprint in failing]
 
     def _precise(self, report: ReportJson) -> list[Finding]:
-        """An error that a tool is sure of. Under `strict`, warnings and opinions fail too."""
+        """Return the errors that a tool is sure of, leaving out warnings and opinions."""
         excusable = [Action.QUARANTINE]
         changed = self._git.listing("diff", "--name-only", self._parent or "", self.commit, "--")
         if any(map(_DEPENDENCIES.search, changed)):  # and this environment has yet to follow
@@ -157,7 +157,7 @@ class _Rollback:
         return report
 
     def _make_revert(self) -> str:
-        """In a copy, where a conflict leaves nothing to clean up. No branch has the commit yet."""
+        """Commit the revert in a copy, where a conflict does no harm. No branch moves yet."""
         with throwaway_copy(
             self._project, committed(self._git, self._head), use=Use.COMMANDS
         ) as copy:
@@ -175,7 +175,7 @@ class _Rollback:
             return git.commit("HEAD") or ""
 
     def _identity(self) -> dict[str, str]:
-        """Settings that depend on a repository's place do not reach a copy."""
+        """Return the author and committer, since per-folder git settings miss a copy."""
         variables: dict[str, str] = {}
         for role in ("AUTHOR", "COMMITTER"):
             found = re.match(r"(.*) <(.*)>", self._git.ask("var", f"GIT_{role}_IDENT") or "")

@@ -1,4 +1,4 @@
-"""Triage, try the remedy, gate again. The working tree gets a patch that has passed, or nothing."""
+"""The healing loop: pick a remedy, try it in a copy, gate again. Only a passing patch is kept."""
 
 import os
 from collections.abc import Callable, Collection, Sequence
@@ -133,7 +133,7 @@ class _Healing:
         return folder / "heal.patch"
 
     def _open_copies(self) -> WorkingTreeCopies:
-        """What is wrong with the request must not pass for a failure that a fixer could mend."""
+        """Check the options first, so that a wrong one is not taken for a failure to fix."""
         options, project = self._options, project_at(self._options.repo)
         if options.max_rounds < 1 or not 0 < options.seconds < 1e9:
             raise VerelError("the number of rounds and the timeout must be positive")
@@ -149,7 +149,7 @@ class _Healing:
         return PageCopies(project, flags, options.pytest_args, options.stage, page)
 
     def _is_stuck(self) -> bool:
-        """A fixer that was told why its attempt failed gets one more, if there is a round left."""
+        """Return whether to give up. After a failed attempt, a fixer gets one more."""
         fixes = [each["outcome"] for each in self._rounds if each["action"] == Action.FIX]
         fruitless = [outcome not in ("passed", "progressed") for outcome in fixes[-2:]]
         is_last = len(self._rounds) == self._options.max_rounds
@@ -171,7 +171,7 @@ class _Healing:
         self._options.say(f"round {number}: {note}")
 
     def _triage(self, failures: Sequence[verdicts.Finding]) -> Action:
-        """The cheap remedies first, each once. What they leave is the code's own fault."""
+        """Pick the next remedy: each cheap one once, and then a fix to the code."""
         wanted = {Action(failure.action) for failure in failures} - self._tried
         if not self._options.relock_cmd:
             wanted.discard(Action.REGEN_LOCKFILE)
@@ -230,7 +230,7 @@ class _Healing:
             ) from None
 
     def _check_without_new_tests(self, patch: Patch) -> None:
-        """A new test can patch the code for all the others, or just run before them."""
+        """Refuse a patch whose old tests pass only with its new ones, which can patch code."""
         failed = _failed_tests(self._first)
         if failed and (tests := self._checks.tests_in(patch)):
             report = self._copies.gate({path: patch[path] for path in patch.keys() - tests})

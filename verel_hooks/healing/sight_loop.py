@@ -10,32 +10,28 @@ from pytest_verel.errors import VerelError
 from pytest_verel.graders.sight.pages import is_url
 from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system.inputs import Checkout
-from verel_hooks.gate.single_grader import (
-    GraderOptions,
-    SingleGrader,
-    has_more_to_gate,
-    project_path,
-)
+from verel_hooks.gate import single_grader
 from verel_hooks.healing.copies import WorkingTreeCopies
 from verel_hooks.healing.patches import Patch
 
 
 def page_in(project: Checkout, given: str, repo: Path) -> str:
-    page = project_path(Path(given), repo, project.folder)
+    page = single_grader.project_path(Path(given), repo, project.folder)
     if is_url(given) or Path(page).is_absolute() or not (project.folder / page).exists():
         raise VerelError(f"{given} is no file of the project, so no fix could change it")
     return page
 
 
 class PageCopies(WorkingTreeCopies):
-    """The rest of the gate must pass too, where there is any."""
+    """Copies whose gate also looks at one page. The rest of the gate must pass too."""
 
     def __init__(
         self, project: Checkout, flags: list[str], args: Sequence[str], stage: str | None, page: str
     ) -> None:
         super().__init__(project, [*flags, f"--verel-sight={page}"], args, stage)
         self._page = page
-        self._is_alone, self._is_first = not has_more_to_gate(project, SIGHT), True
+        self._is_alone = not single_grader.has_more_to_gate(project, SIGHT)
+        self._is_first = True
 
     def gate(self, patch: Patch) -> ReportJson:
         report = self._sight_alone(patch) if self._is_alone else super().gate(patch)
@@ -48,5 +44,6 @@ class PageCopies(WorkingTreeCopies):
     def _sight_alone(self, patch: Patch) -> ReportJson:
         with self.copy(patch) as copy:
             page = {"url": str(copy.folder / self._page)}
-            options = GraderOptions(SIGHT, copy.folder, pages=[page])
-            return cast(ReportJson, json.loads(SingleGrader(options, copy).gate().report))
+            options = single_grader.GraderOptions(SIGHT, copy.folder, pages=[page])
+            published = single_grader.SingleGrader(options, copy).gate()
+            return cast(ReportJson, json.loads(published.report))

@@ -1,1 +1,1 @@
-"""Set a project up, and look after its keys, waivers, receipts and failures."""
+"""Set a project up and check it, and manage its keys, waivers, receipts and failure history."""

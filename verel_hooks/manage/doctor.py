@@ -1,4 +1,4 @@
-"""Is everything in place for the gate? It creates nothing, and uses no network."""
+"""Check that everything the gate needs is in place. This creates nothing and uses no network."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""What failure memory holds about a project, as seen from its current branch."""
+"""List a project's remembered failures, as seen from its current branch."""
 
 from pathlib import Path
 

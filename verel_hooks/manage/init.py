@@ -30,7 +30,7 @@ _TABLE = """\
 def init(
     repo: Path, *, hooks: bool, dry_run: bool, announce: Callable[[str], object] = len
 ) -> InitResult:
-    """Everything is checked, and told to `announce`, before anything is written."""
+    """Set the project up. The plan is checked and passed to `announce` before any write."""
     project = project_at(repo)
     file = UserFile.read(project.folder / "pyproject.toml")
     settings = read_settings(project.upwards())
@@ -67,7 +67,7 @@ def _notes(project: Checkout, settings: Settings) -> Iterator[str]:
 
 
 def _with_table(file: UserFile) -> str:
-    """Appended as text, so that not a byte of the rest changes."""
+    """Append our table as text, so that the rest of the file does not change."""
     text = file.text
     while text and not text.endswith("\n\n"):
         text += "\n"

@@ -50,7 +50,7 @@ def trust(file: Path) -> KeyInfo:
 
 
 def revoke(name: str) -> KeyInfo:
-    """Revoking this machine's own key also makes a new one."""
+    """Revoke a key. If it is this machine's own, make a new one."""
     with _changing() as keyring:
         key_id = _find(name.strip())
         revoked = {"version": 1, "revoked": [*dict.fromkeys([*keyring.revoked(), key_id])]}
@@ -62,7 +62,7 @@ def revoke(name: str) -> KeyInfo:
 
 
 def rotate() -> KeyInfo:
-    """The old key stays trusted, so that its receipts still verify."""
+    """Make a new key. The old one stays trusted, so that its receipts still verify."""
     with _changing() as keyring:
         if old := keyring.from_file():
             _remember(keyring, old.public)
@@ -71,7 +71,7 @@ def rotate() -> KeyInfo:
 
 
 def make_for_ci(public_file: Path) -> KeyInfo:
-    """A key that is kept nowhere: the caller puts its seed into CI's secrets."""
+    """Make a key that is not stored here. The caller puts its seed into CI's secrets."""
     key = PrivateKey.generate()
     try:
         with public_file.open("xb") as file:

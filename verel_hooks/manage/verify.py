@@ -66,7 +66,7 @@ def _files_of(checkout: Checkout, commit: str | None) -> Iterator[Checkout]:
 
 
 def _latest(checkout: Checkout) -> tuple[Path, Checkout]:
-    """The receipt of the project that the folder lies in, and that project."""
+    """Find the nearest project that has a receipt, and return the receipt and the project."""
     here = checkout.folder
     folders = checkout.upwards() if checkout.repository else [here, *here.parents]
     home = next((folder for folder in folders if (folder / DEFAULT_FOLDER).is_dir()), here)

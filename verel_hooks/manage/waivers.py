@@ -139,7 +139,7 @@ def _last_day(expires: date | str) -> date:
 
 
 def _add(project: Checkout, kind: str, fields: Mapping[str, object]) -> WaiverResult:
-    """An entry for the same subject is replaced, which is how one is renewed."""
+    """Write the entry. It replaces one for the same subject, which is how a waiver is renewed."""
     if not str(fields["reason"]).strip():
         raise VerelError("give a reason: whoever reviews the change will want it")
     entry = {

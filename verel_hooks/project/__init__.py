@@ -1,1 +1,1 @@
-"""Find the project that a command means, and open its files and memory."""
+"""What every other package needs: finding the project, its memory and files, and result types."""

@@ -1,4 +1,4 @@
-"""Expected failures, as values in the shape that the caller was waiting for."""
+"""Turn an expected error into a failing report."""
 
 import os
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from pytest_verel.system.masking import redacted
 
 
 class RefusedError(VerelError):
-    """Nothing is broken, but the answer is no."""
+    """The request was understood, and is declined. This is an answer, and not a malfunction."""
 
 
 def without_verdict(problem: Exception) -> ReportJson:

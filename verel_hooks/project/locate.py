@@ -1,4 +1,4 @@
-"""Which project a command means, when it is run somewhere inside one."""
+"""Find the project that a command means, when it is run somewhere inside one."""
 
 import os
 from dataclasses import replace
@@ -17,7 +17,7 @@ _SIGNS = ("pytest.toml", "pytest.ini", "tox.ini", "setup.cfg", "setup.py", DEFAU
 
 
 def project_at(repo: Path) -> Checkout:
-    """The nearest folder with a project's settings, from here up. Failing that, the root."""
+    """Return the nearest folder with project settings, from here up, or else the git root."""
     checkout = Checkout.at(existing(repo), without_secrets(os.environ))
     return replace(checkout, folder=next(filter(_is_project, checkout.upwards()), checkout.root))
 

@@ -1,4 +1,4 @@
-"""A project's memory, from outside the session."""
+"""Open a project's memory from outside a pytest session."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Edit a file of the user's, and keep it as they saved it: its line ends, mark and mode."""
+"""Edit a user's file, and keep its line ends, byte order mark and permissions."""
 
 import codecs
 import stat

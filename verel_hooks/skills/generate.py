@@ -70,7 +70,7 @@ def _prompt(spec: SkillSpec, shown: Sequence[SkillCase]) -> str:
 
 
 def _feedback(skill: Skill, shown: Sequence[SkillCase], failed: int) -> str:
-    """From a run that had only the shown cases: a skill could quote the others in its errors."""
+    """Describe failures of the shown cases alone: an error could quote the hidden ones."""
     failures = run_cases.try_out(skill, shown).failures if shown else {}
     lines = [f"{_as_json(shown[number])} failed: {why}" for number, why in failures.items()]
     if (unseen := failed - len(lines)) > 0:

@@ -29,7 +29,7 @@ _MOST_SIMILAR = 3
 
 @dataclass(frozen=True)
 class InstalledSkill:
-    """`name` is ours for it, and need not be its function's."""
+    """A skill in this project. Its `name` here need not be that of its function."""
 
     name: str
     skill: Skill
@@ -65,7 +65,7 @@ class InstalledSkills:
         return [record for record in found if record.is_live and record.predicate == _PREDICATE]
 
     def available(self) -> list[InstalledSkill]:
-        """Those whose files are here and whole. Asking for another by name says what is wrong."""
+        """Return the skills whose files are present and intact."""
         found = []
         for record in self.records():
             with suppress(VerelError):
@@ -73,7 +73,7 @@ class InstalledSkills:
         return found
 
     def similar(self, spec: SkillSpec) -> list[InstalledSkill]:
-        """Those worth trying on its cases: its namesake, and those with the most of its words."""
+        """Return the skills worth trying: one of the same name, and those that share words."""
         terms = {*index_keys.query_terms(f"{spec.name} {spec.capability}")}
 
         def likeness(found: InstalledSkill) -> tuple[bool, int]:
@@ -84,7 +84,7 @@ class InstalledSkills:
         return sorted(alike, key=likeness, reverse=True)[:_MOST_SIMILAR]
 
     def keep(self, name: str, skill: Skill) -> InstalledSkill | None:
-        """As a candidate. None if a verified skill has the name."""
+        """Store a skill as a candidate. Return None if a verified skill has that name."""
         current = self._home.book.find(*Slot(name, _PREDICATE).labels)
         if any(record.proof for record in current):
             return None
@@ -92,7 +92,7 @@ class InstalledSkills:
         return self.named(name)
 
     def admit(self, spec: SkillSpec, skill: Skill, syscalls: Sequence[str]) -> InstalledSkill:
-        """It has passed the cases. Memory verifies it by the receipt, as it would any fact."""
+        """Store a skill that passed its cases, and verify it in memory with a receipt."""
         record = self._claim(spec.name, skill, syscalls)
         report = Report(
             name="cases",

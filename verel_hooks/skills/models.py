@@ -1,4 +1,4 @@
-"""What is asked for, and what a skill is."""
+"""The data of skills: a specification, its test cases, and the skill itself."""
 
 import json
 import keyword
@@ -53,7 +53,7 @@ class Skill(StrictModel):
 
 
 def spec_of(given: Any) -> SkillSpec:
-    """From a JSON or TOML file, or from what one would hold."""
+    """Read a specification from a JSON or TOML file, or from a dictionary."""
     label = "the skill"
     if not isinstance(given, dict):
         label, text = str(given), documents.read(Path(given))

@@ -1,4 +1,4 @@
-"""Skills as a library. `verel skill` and `verel_build_tool` are thin over it."""
+"""The `Skills` object of the API. `verel skill` and `verel_build_tool` call it."""
 
 import json
 import os

@@ -48,7 +48,7 @@ class SignedSkill(StrictModel):
         return cls(**sign_fields(fields, signer, _KIND))
 
     def checked(self, trust: Trust | None = None) -> Skill:
-        """Without `trust`, only that it is as its own key signed it."""
+        """Return the skill if its signature is valid and, given `trust`, by a trusted key."""
         try:
             own = PublicKey.from_pem(self.public_key.encode(), "its key")
             check_fields(self.model_dump(), Trust([own]), _KIND)
@@ -73,7 +73,7 @@ class FolderRegistry:
         }
 
     def add(self, signed: SignedSkill) -> None:
-        """A file for each signer, so that nobody can take a skill's place by being first."""
+        """Write one file for each signer, so that nobody can block a skill by being first."""
         signed.checked()
         self.path.mkdir(parents=True, exist_ok=True)
         name = f"{signed.digest}.{digest(signed.key_id)[:12]}.skill.json"

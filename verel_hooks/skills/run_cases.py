@@ -36,7 +36,7 @@ class CaseResults:
 
 
 def check_sandbox() -> None:
-    """Before a model is asked for code that could not be tried."""
+    """Raise if there is no sandbox, before a model is asked for code that cannot run."""
     Sandbox.bare(_TERMS).tracer()
 
 
@@ -58,7 +58,7 @@ def try_out(skill: Skill, cases: Sequence[SkillCase], earned: Sequence[str] = ()
 def call(
     skill: Skill, syscalls: Sequence[str], args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> SkillRunResult:
-    """Its `result`, or else what it `raised`."""
+    """Call a skill in the sandbox, and return its `result` or what it `raised`."""
     request = _request(skill, calls=[{"args": args, "kwargs": kwargs}])
     (answer,) = _answers(Sandbox.bare(_TERMS, syscalls).run(_CALLING, given=request), 1)
     if isinstance(answer, dict) and "result" in answer:

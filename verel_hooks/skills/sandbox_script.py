@@ -1,4 +1,4 @@
-"""Runs in the sandbox, as text: it can import nothing of ours. The order comes on stdin.
+"""The script that runs in the sandbox. It can import nothing of ours, and reads stdin.
 
 With `cases`, each is a pytest item. With `calls`, the function's answers are only reported.
 """

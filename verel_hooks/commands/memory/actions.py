@@ -188,7 +188,7 @@ def _is_confirmed(memory: "Memory", options: Namespace) -> bool:
 
 
 def _keep_receipt(answer: dict[str, Any], options: Namespace) -> list[str]:
-    """If it cannot be kept it is printed, since the erasure is done."""
+    """Save an erasure's receipt. If that fails, print it, since the erasure is done."""
     if not (receipt := answer.get("receipt")):
         return []
     try:

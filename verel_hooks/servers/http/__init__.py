@@ -1,1 +1,1 @@
-"""`verel serve`, the one HTTP server."""
+"""`verel serve`: memory, skills and MCP over HTTP. `listener.py` serves the routes of `app.py`."""

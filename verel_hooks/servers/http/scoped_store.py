@@ -1,8 +1,8 @@
-"""A store as one token may use it.
+"""Limit a memory store to what one token may read and write.
 
-A client reconciles for itself and sends the result, so the server checks what it must not take on
-faith: that the journal stays whole, that no slot gets two live values, and that only a key which
-the server trusts erases a record, gives a proof, or changes a value that is protected.
+A client reconciles for itself and sends the result, so the server checks each change: the journal
+must stay whole, no slot may get two live values, and only a key that the server trusts may erase a
+record, give a proof, or change a protected value.
 """
 
 import os

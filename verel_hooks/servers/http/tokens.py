@@ -51,7 +51,7 @@ def grants() -> list[Grant]:
 
 
 def grant_for(token: str) -> Grant | None:
-    """Read anew each time, so that a revocation takes effect at once."""
+    """Look a token up. The file is read each time, so that a revocation holds at once."""
     given = sha256(token.encode(errors="replace"))
     return next((each for each in grants() if hmac.compare_digest(each.sha256, given)), None)
 

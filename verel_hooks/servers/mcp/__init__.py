@@ -1,1 +1,1 @@
-"""The MCP server. `server.py` has the gate's tools, and `graders.py` those of single graders."""
+"""The MCP server. `server.py` has the gate's tools, and adds those of the `*_tools.py` modules."""

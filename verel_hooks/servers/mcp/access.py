@@ -45,7 +45,7 @@ class Access:
         return memory_at(folder, scope, ScopedStore(grant, self.http.home), None)
 
     def source(self, context: Any) -> str:
-        """Not the caller's to choose, or it could corroborate itself."""
+        """Name the writer of a fact. A caller that chose this could corroborate itself."""
         return _grant_in(context).name if self.http else "mcp"
 
 

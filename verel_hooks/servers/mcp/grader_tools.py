@@ -1,4 +1,4 @@
-"""Single graders as tools. None takes a say in the sandbox, or writes to the project."""
+"""MCP tools that run one grader. None can change the sandbox or write to the project."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -126,7 +126,7 @@ def _add_sight(server: MCPServer, roots: Sequence[Path]) -> None:
 
 
 def _run_sight(options: GraderOptions, watch: Watch) -> dict[str, Any]:
-    """Its artifacts have a folder of their own, so that the gate's last receipt stands."""
+    """Run `sight` with its own artifact folder, so that the gate's last receipt is kept."""
     artifacts = Artifacts(options.repo / DEFAULT_FOLDER / "sight")
     try:
         outcome = SingleGrader(replace(options, watch=lambda: watch(""))).gate(artifacts).outcome

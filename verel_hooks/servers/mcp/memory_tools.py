@@ -1,4 +1,4 @@
-"""Memory as tools. None verifies, confirms or erases: those are not for a writer to do."""
+"""MCP tools for memory. None verifies, confirms or erases, since a writer must not do that."""
 
 from typing import Annotated, Any
 

@@ -1,4 +1,4 @@
-"""The tool-smith as a tool. It runs code that a model wrote, so the operator must allow it."""
+"""The MCP tool that builds a skill. It runs a model's code, so the operator must allow it."""
 
 import os
 from collections.abc import Sequence

@@ -32,7 +32,7 @@ Base = Annotated[
 
 
 def project_in(repo: str, roots: Sequence[Path]) -> Path:
-    """Looking for a project leads upwards, and so could lead out of the roots."""
+    """Find the project of `repo`, and refuse one that lies outside the roots."""
     try:
         return confined(project_at(confined(roots[0] / repo, roots)).folder, roots)
     except (VerelError, OSError) as error:
@@ -50,7 +50,7 @@ def confined(path: Path, roots: Sequence[Path]) -> Path:
 
 
 async def watched(work: Callable[[Watch], _Result], last_line: str, context: Context) -> _Result:
-    """With progress, and an end to the work if the call is cancelled."""
+    """Run the work in a thread, report progress, and stop it if the call is cancelled."""
     cancelled = threading.Event()
 
     def watch(line: str) -> None:
