@@ -1,11 +1,12 @@
 """The one import for a program that embeds the gate.
 
 Nothing here prints or exits, and all of it is safe to call from several threads. Results are
-plain data, the same that the commands print with `--json`. An expected failure is a result too:
-its `error` says what went wrong, and is None otherwise.
+typed dictionaries, the same that the commands print with `--json`. An expected failure is a result
+too: its `error` says what went wrong, and is None otherwise.
 """
 
 # Most functions import their module when called: `verify` and the hooks must start quickly.
+from pytest_verel.outputs.report_json import GraderJson, IssueJson, ReportJson
 from verel_hooks.api._agents import (
     decisions,
     fleet,
@@ -28,13 +29,65 @@ from verel_hooks.api._manage import (
     quarantine,
     uninstall,
 )
-from verel_hooks.gateway import ActionClass, Decision, Gateway, Policy, repo_gate, repo_reviewer
+from verel_hooks.gateway.decide import Decision, Gateway, repo_gate, repo_reviewer
+from verel_hooks.gateway.policy import ActionClass, Policy
+from verel_hooks.project.results import (
+    DecisionsResult,
+    DoctorResult,
+    FailuresResult,
+    FleetPlanResult,
+    FleetResult,
+    GraderResult,
+    HealResult,
+    HookResult,
+    InitResult,
+    InstallResult,
+    LogResult,
+    PrecommitResult,
+    PrepushResult,
+    Result,
+    RollbackResult,
+    SkillBuildResult,
+    SkillListResult,
+    SkillPublishResult,
+    SkillRunResult,
+    SkillShowResult,
+    SkillTransferResult,
+    VerifyResult,
+    WaiverResult,
+)
 
 __all__ = [
     "ActionClass",
     "Decision",
+    "DecisionsResult",
+    "DoctorResult",
+    "FailuresResult",
+    "FleetPlanResult",
+    "FleetResult",
     "Gateway",
+    "GraderJson",
+    "GraderResult",
+    "HealResult",
+    "HookResult",
+    "InitResult",
+    "InstallResult",
+    "IssueJson",
+    "LogResult",
     "Policy",
+    "PrecommitResult",
+    "PrepushResult",
+    "ReportJson",
+    "Result",
+    "RollbackResult",
+    "SkillBuildResult",
+    "SkillListResult",
+    "SkillPublishResult",
+    "SkillRunResult",
+    "SkillShowResult",
+    "SkillTransferResult",
+    "VerifyResult",
+    "WaiverResult",
     "accept",
     "attest",
     "check",

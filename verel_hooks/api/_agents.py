@@ -1,37 +1,37 @@
-"""All that faces an agent, or uses a model."""
+"""API functions for agents and models: hooks, healing, model graders, the fleet and skills."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from pytest_verel.bus.error_results import as_result
-from verel_hooks.api._paths import PathLike, optional_path
-from verel_hooks.project.locate import project_at
+from verel_hooks.project import results
+from verel_hooks.project.locate import PathLike, optional_path, project_at
+from verel_hooks.project.results import as_result
 
 if TYPE_CHECKING:
     from pytest_verel.system.llm import Chat
-    from verel_hooks.fleet.library import Fleet
-    from verel_hooks.skills.library import Skills
+    from verel_hooks.fleet.python_api import Fleet
+    from verel_hooks.skills.python_api import Skills
 
 
 def hook(
     event: str, given: str | bytes, *, agent: str = "claude", repo: PathLike | None = None
-) -> dict[str, Any]:
+) -> results.HookResult:
     """Answer an agent's "start", "stop" or "pre-tool" hook, `given` what it sends.
 
     `outcome` is "pass", "ask" or "block", and `output` is that in the agent's own protocol.
     """
-    from verel_hooks.agents import hooks
+    from verel_hooks.agents import answer_hook
 
-    return as_result("hook", lambda: hooks.answer(event, agent, given, optional_path(repo)))
+    return as_result("hook", lambda: answer_hook.answer(event, agent, given, optional_path(repo)))
 
 
-def decisions(repo: PathLike = ".") -> dict[str, Any]:
+def decisions(repo: PathLike = ".") -> results.DecisionsResult:
     """What the agent hooks have decided, the oldest first."""
     from verel_hooks.gateway import decision_log
 
-    def work() -> dict[str, Any]:
+    def work() -> results.DecisionsResult:
         file = project_at(Path(repo)).state_folder() / decision_log.NAME
         return {"path": str(file), "decisions": decision_log.read(file)}
 
@@ -51,7 +51,7 @@ def heal(
     dry_run: bool = False,
     page: PathLike | None = None,
     pytest_args: Sequence[str] = (),
-) -> dict[str, Any]:
+) -> results.HealResult:
     """Repair a red gate in a copy, and apply the patch only if it passes.
 
     The fixer is `agent_cmd`, or else `chat`, or else the configured model. `terminated_on` is
@@ -59,7 +59,7 @@ def heal(
     """
     from verel_hooks.healing import rounds
 
-    request = rounds.Request(
+    options = rounds.HealOptions(
         repo=Path(repo),
         agent_cmd=agent_cmd,
         chat=chat,
@@ -72,7 +72,7 @@ def heal(
         page=None if page is None else os.fspath(page),
         pytest_args=pytest_args,
     )
-    return rounds.heal(request)
+    return rounds.heal(options)
 
 
 def rollback(
@@ -81,15 +81,14 @@ def rollback(
     commit: str = "HEAD",
     apply: bool = False,
     pytest_args: Sequence[str] = (),
-) -> dict[str, Any]:
+) -> results.RollbackResult:
     """Run the canary on a commit, and with `apply` revert it, if the evidence authorises that.
 
     `outcome` is "healthy", "refused", "would-revert" or "reverted".
     """
     from verel_hooks.healing import rollback
 
-    request = rollback.Request(Path(repo), commit, apply, pytest_args)
-    return as_result("rollback", lambda: rollback.rollback(request))
+    return rollback.rollback(Path(repo), commit, apply, pytest_args)
 
 
 def spec(
@@ -99,15 +98,15 @@ def spec(
     chat: "Chat | None" = None,
     base: str | None = None,
     save: bool = False,
-) -> dict[str, Any]:
+) -> results.GraderResult:
     """Check the code against a ticket's text, and against the saved checks. Nothing is signed."""
     from pytest_verel.system.tickets import Ticket
-    from verel_hooks.gate.single_grader import Request, examine
+    from verel_hooks.gate.single_grader import GraderOptions, run_grader
 
     def read() -> Ticket | None:
         return None if ticket is None else Ticket.of(ticket)
 
-    return examine(Request("spec", Path(repo), base, chat, ticket=read, save=save))
+    return run_grader(GraderOptions("spec", Path(repo), base, chat, ticket=read, save=save))
 
 
 def invariants(
@@ -117,31 +116,31 @@ def invariants(
     chat: "Chat | None" = None,
     base: str | None = None,
     save: bool = False,
-) -> dict[str, Any]:
+) -> results.GraderResult:
     """Check these rules, or else those in the project's invariants file. Nothing is signed."""
-    from verel_hooks.gate.single_grader import Request, examine
+    from verel_hooks.gate.single_grader import GraderOptions, run_grader
 
-    return examine(Request("invariants", Path(repo), base, chat, rules=rules, save=save))
+    return run_grader(GraderOptions("invariants", Path(repo), base, chat, rules=rules, save=save))
 
 
 def review(
     repo: PathLike = ".", *, chat: "Chat | None" = None, base: str | None = None, focus: str = ""
-) -> dict[str, Any]:
+) -> results.GraderResult:
     """A second model's opinion of the change: at most one issue, and never a failure."""
-    from verel_hooks.gate.single_grader import Request, examine
+    from verel_hooks.gate.single_grader import GraderOptions, run_grader
 
-    return examine(Request("review", Path(repo), base, chat, focus=focus))
+    return run_grader(GraderOptions("review", Path(repo), base, chat, focus=focus))
 
 
 def fleet(repo: PathLike = ".", *, database: str | None = None) -> "Fleet":
     """Runs plans, with its state in the project's SQLite file or else in that Postgres database."""
-    from verel_hooks.fleet.library import Fleet
+    from verel_hooks.fleet.python_api import Fleet
 
     return Fleet(Path(repo), database)
 
 
 def skills(repo: PathLike = ".", *, chat: "Chat | None" = None) -> "Skills":
     """The project's skills: functions that earned their place by passing cases in the sandbox."""
-    from verel_hooks.skills.library import Skills
+    from verel_hooks.skills.python_api import Skills
 
     return Skills(Path(repo), chat)

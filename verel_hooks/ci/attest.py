@@ -22,7 +22,7 @@ from pytest_verel.system.base import find_base
 from pytest_verel.system.change import Change, find_change
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import scratch_folder
-from verel_hooks.ci.base_policy import Accepted, accepted_policy
+from verel_hooks.ci.base_policy import BasePolicy, base_policy
 from verel_hooks.ci.read_artifacts import RunArtifacts, read_run
 from verel_hooks.gate.check import gate_flags
 from verel_hooks.gate.pytest_process import run_gate, run_gate_inside
@@ -31,80 +31,69 @@ from verel_hooks.project.errors import RefusedError, existing
 
 
 @dataclass(frozen=True)
-class Request:
+class AttestOptions:
     repo: Path
     stage: str | None
     base: str | None
     policy: Path | None
-    sandbox: bool = False
+    sandbox: bool
+    #: The folder that a test job left. Or else `run`, to make the run now.
+    artifacts: Path | None
+    run: bool
+    pytest_args: Sequence[str]
 
 
-def attest(
-    request: Request,
-    folder: Path | None,
-    run: bool,
-    pytest_args: Sequence[str],
-    output: IO[bytes] | None,
-) -> Published:
-    """Sign what a test job left in `folder`, or with `run`, what a child with no key finds now."""
-    run = run or request.sandbox
-    if (run and folder) or (pytest_args and not run):
+def attest(options: AttestOptions, output: IO[bytes] | None = None) -> Published:
+    """Sign the run that a test job left, or run the gate now in a child that has no key."""
+    run = options.run or options.sandbox
+    if (run and options.artifacts) or (options.pytest_args and not run):
         raise VerelError("give either a folder to sign, or --run and any arguments for pytest")
-    notary = _Notary(request)
-    if run:
-        return _supervise(notary, request, pytest_args, output)
-    folder = folder or notary.artifacts.folder
-    notary.artifacts.clear(unless_in=[folder])
-    handover = read_run(folder, notary.keyring)
-    return notary.sign(handover, Isolation.DETACHED)
+    attester = _Attester(options)
+    return attester.run_and_sign(output) if run else attester.sign_folder()
 
 
-def _supervise(
-    notary: "_Notary", request: Request, arguments: Sequence[str], output: IO[bytes] | None
-) -> Published:
-    notary.artifacts.clear()
-    before = notary.checkout.snapshot().digests
-    with scratch_folder() as scratch:
-        flags = [*gate_flags(request.stage, request.base), *arguments]
-        flags += ["--verel-supervised", f"--verel-dir={scratch}"]
-        if request.sandbox:
-            _run_in_sandbox(notary, request, flags, scratch, output)
-        else:
-            run_gate(request.repo, flags, without_secrets(os.environ), output)
-        isolation = Isolation.SANDBOXED if request.sandbox else Isolation.SUPERVISED
-        return notary.sign(read_run(scratch, notary.keyring), isolation, before)
-
-
-def _run_in_sandbox(
-    notary: "_Notary", request: Request, flags: list[str], scratch: Path, output: IO[bytes] | None
-) -> None:
-    settings, repository = notary.accepted.settings, notary.checkout.repository
-    sandbox = for_the_gate(notary.checkout, settings, request.stage)
-    # What CI says of the base cannot be seen inside.
-    base = find_base(repository, request.base or settings.policy(request.stage).base)
-    flags = [*gate_flags(None, base.commit), *flags]
-    run_gate_inside(sandbox, flags, scratch, output)
-
-
-class _Notary:
-    def __init__(self, request: Request) -> None:
+class _Attester:
+    def __init__(self, options: AttestOptions) -> None:
         self.keyring = Keyring(dict(os.environ))
-        self.checkout = Checkout.at(existing(request.repo), without_secrets(os.environ))
+        self.checkout = Checkout.at(existing(options.repo), without_secrets(os.environ))
         self.artifacts = Artifacts.at(None, self.checkout.folder)
         if os.environ.get(SEED) == "":  # what CI makes of a secret that it lacks
             raise SigningKeyError(f"{SEED} is set, but empty. Is this job given the secret?")
-        self._identity, self._base = self.keyring.identity(), request.base
+        self._identity, self._options = self.keyring.identity(), options
         self._waived = {e.subject for e in read_waivers(self.checkout) if not e.has_expired}
-        self.accepted = accepted_policy(self.checkout, request.policy, request.base)
-        self._stage = self.accepted.stage if request.stage is None else parse_stage(request.stage)
+        self.accepted = base_policy(self.checkout, options.policy, options.base)
+        self._stage = self.accepted.stage if options.stage is None else parse_stage(options.stage)
 
-    def sign(
+    def sign_folder(self) -> Published:
+        folder = self._options.artifacts or self.artifacts.folder
+        self.artifacts.clear(unless_in=[folder])
+        return self._sign(read_run(folder, self.keyring), Isolation.DETACHED)
+
+    def run_and_sign(self, output: IO[bytes] | None) -> Published:
+        options, settings = self._options, self.accepted.settings
+        self.artifacts.clear()
+        before = self.checkout.snapshot().digests
+        with scratch_folder() as scratch:
+            flags = [*gate_flags(options.stage, options.base), *options.pytest_args]
+            flags += ["--verel-supervised", f"--verel-dir={scratch}"]
+            if options.sandbox:
+                sandbox = for_the_gate(self.checkout, settings, options.stage)
+                # What CI says of the base cannot be seen inside.
+                ref = options.base or settings.policy(options.stage).base
+                base = find_base(self.checkout.repository, ref)
+                run_gate_inside(sandbox, [*gate_flags(None, base.commit), *flags], scratch, output)
+            else:
+                run_gate(options.repo, flags, without_secrets(os.environ), output)
+            isolation = Isolation.SANDBOXED if options.sandbox else Isolation.SUPERVISED
+            return self._sign(read_run(scratch, self.keyring), isolation, before)
+
+    def _sign(
         self, run: RunArtifacts, isolation: Isolation, before: dict[str, str] | None = None
     ) -> Published:
         files = self._same_files(run, before)
         accepted = self.accepted.terms(run.terms.stage)
-        change = find_change(self.checkout, files, self._base or accepted.base)
-        self._check_question(run, change)
+        change = find_change(self.checkout, files, self._options.base or accepted.base)
+        self._check_stage_and_base(run, change)
         if _hooks_are_accepted(run, self.accepted, files.keys() - change.files):
             terms = run.terms.tightened(self.accepted.spelt_out(run.terms.stage))
             kept = [made for made in run.adjustments if made.by != CEILING]
@@ -141,7 +130,7 @@ class _Notary:
         return publish(outcome, self._identity, self.artifacts, os.environ)
 
     def _stands_alone(self, made: Adjustment) -> bool:
-        """Whether an adjustment holds without our believing the run's hooks."""
+        """Return whether an adjustment holds even if the run's conftest hooks are not trusted."""
         if made.by == WAIVED:
             return made.fingerprint in self._waived
         return not made.lowers
@@ -157,8 +146,8 @@ class _Notary:
         except FilesDifferError as error:
             raise RefusedError(str(error)) from error
 
-    def _check_question(self, run: RunArtifacts, change: Change) -> None:
-        """A run could make itself easy by its choice of stage, or of base."""
+    def _check_stage_and_base(self, run: RunArtifacts, change: Change) -> None:
+        """Refuse a run that used a weaker stage or another base than is asked for."""
         if not run.terms.stage.covers(self._stage):
             ran, wanted = run.terms.stage.value, self._stage.value
             raise RefusedError(
@@ -178,7 +167,7 @@ def _demand_waivers(run: RunArtifacts) -> None:
             issue.severity = Severity.ERROR
 
 
-def _hooks_are_accepted(run: RunArtifacts, accepted: Accepted, unchanged: set[str]) -> bool:
-    """We cannot run a conftest, but one that the change left alone is the base's policy too."""
+def _hooks_are_accepted(run: RunArtifacts, accepted: BasePolicy, unchanged: set[str]) -> bool:
+    """Trust the run's conftest hooks only if the change left those files alone."""
     hooks = {name for name in run.terms.configuration if name.endswith(".py")}
     return bool(hooks) and accepted.agrees and hooks <= unchanged

@@ -15,7 +15,7 @@ from pytest_verel.system.inputs import Checkout
 
 
 @dataclass(frozen=True)
-class Accepted:
+class BasePolicy:
     settings: Settings
     #: Whether the checkout's `[tool.verel]` says the same.
     agrees: bool
@@ -28,20 +28,20 @@ class Accepted:
         return terms_of(self.settings, stage, BUILT_IN)
 
     def spelt_out(self, stage: Stage) -> Terms:
-        """What the settings ask for in so many words, which no conftest can take back."""
+        """Return only the roles that the settings name, since no conftest can undo those."""
         terms, named = self.terms(stage), dict(self.settings.policy(stage.value)._roles)
         return replace(terms, roles={n: role for n, role in terms.roles.items() if n in named})
 
 
-def accepted_policy(checkout: Checkout, file: Path | None, base: str | None) -> Accepted:
-    """From `file`, else from the base. With no base, the checkout's own is all that there is."""
+def base_policy(checkout: Checkout, file: Path | None, base: str | None) -> BasePolicy:
+    """Read the policy from `file`, or else from the base, or with no base from the checkout."""
     if file:
-        return Accepted(_from_file(file), agrees=False)
+        return BasePolicy(_from_file(file), agrees=False)
     own, found = read_settings(checkout.upwards()), find_base(checkout.repository, base)
     if found.hidden:
         raise SettingsError(f"the policy is the base's, which this clone lacks. {HOW_TO_DEEPEN}")
     settings = settings_at(checkout, found.commit) if found.commit else own
-    return Accepted(settings, settings.common == own.common)
+    return BasePolicy(settings, settings.common == own.common)
 
 
 def _from_file(file: Path) -> Settings:

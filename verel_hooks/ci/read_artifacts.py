@@ -8,7 +8,6 @@ import json
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -20,16 +19,11 @@ from pytest_verel.bus.policy import Origin, Role, Terms
 from pytest_verel.bus.vocabulary import REPORT_SCHEMA, Stage
 from pytest_verel.errors import VerelError
 from pytest_verel.graders import tests
+from pytest_verel.outputs.report_json import ReportJson
+from pytest_verel.receipts import names
 from pytest_verel.receipts.claim import Claim, authenticate
 from pytest_verel.receipts.keyring import Keyring
-from pytest_verel.receipts.names import (
-    DEFAULT_FOLDER,
-    PUBLIC_KEY,
-    RECEIPT,
-    REPORT,
-    artifacts_in,
-    screenshot,
-)
+from pytest_verel.receipts.names import DEFAULT_FOLDER, PUBLIC_KEY, RECEIPT, REPORT
 from pytest_verel.receipts.verify import check_report, read_receipt
 from pytest_verel.system import limits
 from pytest_verel.system.base import Base
@@ -68,7 +62,7 @@ class RunArtifacts:
         }
 
     def check_scope(self, checkout: Checkout) -> None:
-        """The run does not get to say which part of the repository matters."""
+        """Refuse a run of another folder, or one that listed a source file as its own output."""
         if self.claim.project != checkout.prefix:
             raise RefusedError(
                 f"{self.receipt.parent} is a run of the folder {self.claim.project!r}, and not of "
@@ -99,18 +93,15 @@ def read_run(folder: Path, keyring: Keyring) -> RunArtifacts:
         raise VerelError(f"{folder} does not hold a {REPORT_SCHEMA} and its receipt") from error
 
 
-def _parse(receipt: Path, claim: Claim, report: dict[str, Any]) -> RunArtifacts:
+def _parse(receipt: Path, claim: Claim, report: ReportJson) -> RunArtifacts:
     policy = claim.predicate["policy"]
     reports = [Report.model_validate(each) for each in report["reports"]]
-    if (
-        report["schema"] != REPORT_SCHEMA
-        or reports[0].name != tests.NAME
-        or not claim.report_digest
-    ):
+    is_a_report = report["schema"] == REPORT_SCHEMA and reports[0].name == tests.NAME
+    if not (is_a_report and claim.report_digest):
         raise ValueError
-    present = artifacts_in(receipt.parent)
+    present = names.artifacts_in(receipt.parent)
     for each in reports:
-        files = (receipt.parent / screenshot(digest) for digest in each.screenshots.values())
+        files = (receipt.parent / names.screenshot(digest) for digest in each.screenshots.values())
         pictures = (file.read_bytes() for file in files if file in present)
         each._pictures = {sha256(png): png for png in pictures}
     roles = {str(name): role for key, role in _ROLES.items() for name in policy[key]}
@@ -125,13 +116,12 @@ def _parse(receipt: Path, claim: Claim, report: dict[str, Any]) -> RunArtifacts:
     )
     changed = frozenset(report["changed"])
     graded = changed.intersection([*reports[0].scanned, *reports[0].excluded])
+    base = Base(report["base"], report["base_origin"] or "")
     return RunArtifacts(
         receipt,
         claim,
         terms,
-        Change(
-            Base(report["base"], report["base_origin"]), report["base"], graded, changed - graded
-        ),
+        Change(base, base.commit, graded, changed - graded),
         Tally.model_validate(report["tests"]),
         reports,
         [Shortfall.model_validate(each) for each in report["shortfalls"]],

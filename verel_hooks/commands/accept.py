@@ -1,18 +1,16 @@
-"""`verel accept`"""
+"""let a finding of the last run pass, and record why in verel-waivers.toml"""
 
 import argparse
 from collections.abc import Mapping
 from typing import Any
 
 from verel_hooks import api
-from verel_hooks.commands.reply import Reply, add_repo
-
-SUMMARY = "let a finding of the last run pass, and record why in verel-waivers.toml"
+from verel_hooks.commands._common import Reply, add_repo
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("fingerprint", metavar="FINGERPRINT", help="or the start of it")
-    add_terms(parser, "default: never")
+    add_waiver_options(parser, "default: never")
 
 
 def run(options: argparse.Namespace) -> Reply:
@@ -22,7 +20,7 @@ def run(options: argparse.Namespace) -> Reply:
     return reply_to(done, "waiver", "accepted {fingerprint}: {message}")
 
 
-def add_terms(parser: argparse.ArgumentParser, default_expiry: str) -> None:
+def add_waiver_options(parser: argparse.ArgumentParser, default_expiry: str) -> None:
     add = parser.add_argument
     add("--reason", required=True, metavar="TEXT", help="why, for whoever reviews this")
     add("--expires", metavar="DATE", help=f"the last day, as in 2030-01-31; {default_expiry}")
@@ -34,4 +32,4 @@ def reply_to(done: Mapping[str, Any], kind: str, headline: str) -> Reply:
         return Reply.of(done, yes=False)
     until = f", until {done[kind]['expires']}" if "expires" in done[kind] else ""
     text = f"{headline.format(**done[kind])}\nRecorded in {done['file']}{until}. Commit that file."
-    return Reply.of(done, yes=True, text=text)
+    return Reply.of(done, text)

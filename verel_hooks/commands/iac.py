@@ -1,11 +1,9 @@
-"""`verel iac`"""
+"""check Terraform plans and Kubernetes manifests, and nothing else"""
 
 import argparse
 from pathlib import Path
 
-from verel_hooks.commands.reply import Exit, Reply, add_repo
-
-SUMMARY = "check Terraform plans and Kubernetes manifests, and nothing else"
+from verel_hooks.commands._common import Exit, Reply, add_base, add_repo
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,16 +11,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--plan", action="append", type=Path, metavar="FILE", help="from `terraform show -json`")
     add("--manifests", action="append", type=Path, metavar="PATH", help="a file or a folder")
-    add("--base", metavar="REF", help="what the change is measured against")
+    add_base(parser)
     parser.epilog = "Both are repeatable. With neither, [tool.verel.iac] says what to check."
 
 
 def run(options: argparse.Namespace) -> Reply:
-    from verel_hooks.gate.infrastructure import gate
+    from verel_hooks.gate.single_grader import gate_iac
 
     plans, manifests = options.plan or [], options.manifests or []
     reply = Reply.of_signing(
-        lambda: gate(options.repo, plans, manifests, options.base), quiet=options.json
+        options, lambda: gate_iac(options.repo, plans, manifests, options.base)
     )
     if broken := [each for each in reply.data["reports"] if each["status"] == "errored"]:
         return Reply(Exit.ERROR, reply.data, broken[0]["summary"])

@@ -1,11 +1,8 @@
-"""`verel loop`"""
+"""heal a page until the browser finds no fault in it"""
 
 import argparse
 
 from verel_hooks.commands import heal
-from verel_hooks.commands.reply import Reply
-
-SUMMARY = "heal a page until the browser finds no fault in it"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,5 +10,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     heal.add_arguments(parser)
 
 
-def run(options: argparse.Namespace) -> Reply:
-    return heal.run(options)
+run = heal.run

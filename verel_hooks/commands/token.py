@@ -1,12 +1,10 @@
-"""`verel token`"""
+"""make, list or revoke the bearer tokens of `verel serve`"""
 
 import argparse
 from typing import Any
 
 from pytest_verel.bus.error_results import as_result
-from verel_hooks.commands.reply import Reply, add_json
-
-SUMMARY = "make, list or revoke the bearer tokens of `verel serve`"
+from verel_hooks.commands._common import Reply, add_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,12 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add_json(each)
     for each in (new, revoke):
         each.add_argument("name", metavar="NAME", help="whose it is")
-    new.add_argument(
-        "--scope",
-        action="append",
-        required=True,
-        help="a scope that it may use. A final * matches anything. Repeatable.",
-    )
+    about = "a scope that it may use. A final * matches anything. Repeatable."
+    new.add_argument("--scope", action="append", required=True, help=about)
     new.add_argument("--write", action="store_true", help="let it write too")
 
 
@@ -33,7 +27,7 @@ def run(options: argparse.Namespace) -> Reply:
         f"{each['name']}  {'write' if each['write'] else 'read'}  {' '.join(each['scopes'])}"
         for each in answer.get("tokens", ())
     )
-    return Reply.of(answer, yes=True, text=answer.get("token") or "\n".join(lines) or "no tokens")
+    return Reply.of(answer, answer.get("token") or "\n".join(lines) or "no tokens")
 
 
 def _act(options: argparse.Namespace) -> dict[str, Any]:

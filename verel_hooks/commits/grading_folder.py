@@ -1,4 +1,4 @@
-"""Where some content is graded: in the working tree if it holds just that, else in a copy."""
+"""Choose where to grade the index or a commit: the working tree if it matches, or else a copy."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -15,13 +15,13 @@ from pytest_verel.system.inputs import Checkout, file_state
 from verel_hooks.project.locate import repository_of
 
 
-class Venue:
+class GradingFolder:
     def __init__(self, project: Checkout, content: Content) -> None:
         self._project, self._content, self._git = project, content, repository_of(project)
         self._inputs, self._bystanders = project.inputs(), bystanders(project)
         strays = self._stray_bystanders()
         #: The paths at which the working tree is not the content.
-        self.withheld = sorted([*self.departures(self._inputs), *strays])
+        self.withheld = sorted([*self.differing(self._inputs), *strays])
         #: Whether only inputs differ. The history decides the base, and sparse files look equal.
         self.is_otherwise_alike = (
             not strays
@@ -39,12 +39,12 @@ class Venue:
         with ProjectCopy.of_content(self._project, self._content, Use.TESTS, self.withheld) as copy:
             yield copy.checkout
 
-    def departures(self, inputs: Collection[str]) -> list[str]:
+    def differing(self, inputs: Collection[str]) -> list[str]:
         edited, deleted = differences(self._project, inputs, self._content.tree)
         return sorted(edited | deleted)
 
     def files(self) -> Fileset:
-        """The content's, without the cost of a copy. With a filter or link, they match none."""
+        """List the content's files without making a copy. Filters or links prevent a match."""
         withheld, root = set(self.withheld), self._project.root
         states = {path: file_state(root / path) for path in self._inputs if path not in withheld}
         digests = {path: state.sha256 for path, state in states.items() if state}
@@ -66,7 +66,6 @@ class Venue:
         folders = [path for path in self._bystanders if path.endswith("/")]
         if len(folders) == len(self._bystanders):
             return folders
-        differing = self._git.listing(
-            "diff", "--name-only", "--no-renames", self._content.tree, "--"
-        )
-        return [*folders, *set(differing).intersection(self._bystanders)]
+        tree = self._content.tree
+        changed = self._git.listing("diff", "--name-only", "--no-renames", tree, "--")
+        return [*folders, *set(changed).intersection(self._bystanders)]

@@ -25,8 +25,8 @@ class Repo(BaseModel):
     land: str | None
 
 
-class Order(BaseModel):
-    """A plan, with all settled that depends on where and when it was submitted."""
+class RunSpec(BaseModel):
+    """A submitted plan, with its repositories, start commits and deadline resolved."""
 
     run: str
     #: The same for the same plan on the same repositories.
@@ -55,10 +55,10 @@ class Job(BaseModel):
     beside: list[tuple[Repo, dict[str, str]]] = []
     task: Task | None = None
     #: The attempt before, or the job that this one carries on from.
-    after: "Result | None" = None
+    after: "JobResult | None" = None
 
 
-class Outcome(StrEnum):
+class JobOutcome(StrEnum):
     PASSED = "passed"
     #: Another attempt could go better.
     FAILED = "failed"
@@ -66,8 +66,8 @@ class Outcome(StrEnum):
     BLOCKED = "blocked"
 
 
-class Result(BaseModel):
-    outcome: Outcome
+class JobResult(BaseModel):
+    outcome: JobOutcome
     reason: str = ""
     findings: str = ""
     #: The work, whether or not it passed, and the commit that it was gated against.
@@ -82,11 +82,11 @@ class Result(BaseModel):
 
     @property
     def passed(self) -> bool:
-        return self.outcome is Outcome.PASSED
+        return self.outcome is JobOutcome.PASSED
 
 
 def queues_of(name: str) -> tuple[str, str]:
-    """One for runs, which only wait, and one for jobs."""
+    """Return the names of two queues: one for runs, which only wait, and one for jobs."""
     return f"{name}-runs", f"{name}-jobs"
 
 
@@ -95,5 +95,5 @@ def branch_of(run: str, name: str) -> str:
 
 
 def of_repo(name: str) -> str:
-    """A plan's own project goes without saying."""
+    """Return " of NAME" for a message, or nothing for the plan's own project."""
     return "" if name == "." else f" of {name}"

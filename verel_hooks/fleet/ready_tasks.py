@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from enum import StrEnum
 
-from verel_hooks.fleet.messages import Job, Order, Outcome, Result
+from verel_hooks.fleet.messages import Job, JobOutcome, JobResult, RunSpec
 from verel_hooks.fleet.plan import Task
 
 
@@ -25,19 +25,19 @@ _OPEN = (State.WAITING, State.RUNNING)
 Work = dict[str, dict[str, str]]
 
 
-class Board:
-    def __init__(self, order: Order) -> None:
-        self._order, self._tasks = order, {task.id: task for task in order.tasks}
+class TaskScheduler:
+    def __init__(self, spec: RunSpec) -> None:
+        self._spec, self._tasks = spec, {task.id: task for task in spec.tasks}
         self.states = dict.fromkeys(self._tasks, State.WAITING)
         self.reasons: dict[str, str] = {}
         self._attempts: Counter[str] = Counter()
         #: The latest of each task, in the order in which they came.
-        self._results: dict[str, Result] = {}
+        self._results: dict[str, JobResult] = {}
         #: The dependencies that each task was started on.
         self._taken: dict[str, list[str]] = {}
         #: For each task that passed, the last tasks of each repository that its work rests on.
         self._tips: dict[str, dict[str, set[str]]] = {}
-        self._dependents = {n: [t.id for t in order.tasks if n in t.deps] for n in self._tasks}
+        self._dependents = {n: [t.id for t in spec.tasks if n in t.deps] for n in self._tasks}
 
     def ready(self) -> Iterator[Job]:
         """Tasks follow their dependencies, so one pass settles all that can be."""
@@ -45,7 +45,7 @@ class Board:
             taken = self._taken[task.id] if task.id in self._taken else self._past_barrier(task)
             if taken is None:
                 continue
-            if self._attempts.total() == self._order.attempts:
+            if self._attempts.total() == self._spec.attempts:
                 state = State.FAILED if self._attempts[task.id] else State.SKIPPED
                 self._end(task.id, state, "the budget of attempts is spent")
                 continue
@@ -55,9 +55,9 @@ class Board:
             yield job.model_copy(update={"task": task, "after": self._results.get(task.id)})
 
     def job(self, name: str, repo: str, attempt: int, work: Work) -> Job:
-        repos = self._order.repos
+        repos = self._spec.repos
         return Job(
-            **self._order.model_dump(include={"run", "deadline", "stage"}),
+            **self._spec.model_dump(include={"run", "deadline", "stage"}),
             name=name,
             attempt=attempt,
             repo=repos[repo],
@@ -65,7 +65,7 @@ class Board:
             beside=[(repos[other], work.get(other, {})) for other in repos if other != repo],
         )
 
-    def drop_the_needless(self) -> list[str]:
+    def cancel_unneeded(self) -> list[str]:
         """End the tasks that every dependent has started without. Returns their ids."""
         dropped = []
         for name in reversed(self._tasks):
@@ -76,14 +76,14 @@ class Board:
                 dropped.append(name)
         return dropped
 
-    def record(self, name: str, result: Result) -> None:
+    def record(self, name: str, result: JobResult) -> None:
         task = self._tasks[name]
         self._results.pop(name, None)
         self._results[name] = result
         if result.passed:
             self._tips[name] = self._tips_of(self._taken[name]) | {task.repo or "": {name}}
             self._end(name, State.PASSED, result.reason)
-        elif result.outcome is Outcome.BLOCKED:
+        elif result.outcome is JobOutcome.BLOCKED:
             self._end(name, State.FAILED, result.reason)
         elif self._attempts[name] > task.retries:
             self._end(name, State.QUARANTINED, result.reason)
@@ -122,7 +122,7 @@ class Board:
         tips = self._tips_of(names)
         return {
             repo: {name: self._results[name].commit or "" for name in sorted(tips[repo])}
-            for repo in self._order.repos
+            for repo in self._spec.repos
             if repo in tips
         }
 

@@ -1,4 +1,4 @@
-"""How a run stands, from what DBOS has recorded."""
+"""Read the status of a run from what DBOS has recorded."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,18 +6,9 @@ from typing import Any
 
 from dbos import DBOSClient, WorkflowStatus
 
-from verel_hooks.fleet.messages import (
-    JOIN,
-    LAND,
-    REVERT,
-    RUN,
-    VERSION,
-    Order,
-    Outcome,
-    Result,
-    branch_of,
-    of_repo,
-)
+from verel_hooks.fleet import messages
+from verel_hooks.fleet.messages import JOIN, LAND, REVERT, JobOutcome, JobResult, RunSpec
+from verel_hooks.project.results import FleetResult, Row
 
 OPEN = ["ENQUEUED", "PENDING"]
 MOST_RUNS = 200
@@ -33,47 +24,46 @@ class Attempt:
     #: None while it is queued.
     worker: str | None
     is_elsewhere: bool
-    result: Result | None
+    result: JobResult | None
 
     @property
     def state(self) -> str:
         if self.result is None:
             return "running" if self.worker else "queued"
-        return (
-            "passed"
-            if self.result.passed
-            else _CANCELLED
-            if self.result.reason == _CANCELLED
-            else "failed"
-        )
+        if self.result.passed:
+            return "passed"
+        return _CANCELLED if self.result.reason == _CANCELLED else "failed"
 
     @property
-    def is_owed(self) -> bool:
+    def needs_retry(self) -> bool:
         """It is a revert that failed, and will be tried again."""
-        return self.name == REVERT and bool(self.result and self.result.outcome is Outcome.FAILED)
+        has_failed = self.result is not None and self.result.outcome is JobOutcome.FAILED
+        return self.name == REVERT and has_failed
 
     def __str__(self) -> str:
-        what = f"{_STEPS[self.name]} work{of_repo(self.repo)}" if self.name in _STEPS else self.name
+        step = _STEPS.get(self.name)
+        what = f"{step} work{messages.of_repo(self.repo)}" if step else self.name
         again = f" (attempt {self.number})" if self.number > 1 else ""
         if self.result is None:
             return f"{what}{again}: running{f' on {self.worker}' if self.is_elsewhere else ''}"
         if not self.result.passed:
             return f"{what}{again}: {self.result.reason}"
         commit = f" at {self.result.commit:.8}" if self.result.commit else ", with nothing to do"
-        return (
-            f"{what}{again}: passed{commit}{self.result.reason and f', but {self.result.reason}'}"
-        )
+        remark = self.result.reason and f", but {self.result.reason}"
+        return f"{what}{again}: passed{commit}{remark}"
 
 
-def runs(client: DBOSClient, **filters: Any) -> list[tuple[Order, WorkflowStatus]]:
-    """The latest first."""
-    found = client.list_workflows(name=RUN, app_version=VERSION, sort_desc=True, **filters)
-    return [(Order.model_validate(each.input["args"][0]), each) for each in found if each.input]
+def runs(client: DBOSClient, **filters: Any) -> list[tuple[RunSpec, WorkflowStatus]]:
+    """List the runs that match the filters, the latest first."""
+    found = client.list_workflows(
+        name=messages.RUN, app_version=messages.VERSION, sort_desc=True, **filters
+    )
+    return [(RunSpec.model_validate(each.input["args"][0]), each) for each in found if each.input]
 
 
-class Standing:
-    def __init__(self, client: DBOSClient, order: Order) -> None:
-        self._client, self.order = client, order
+class RunStatus:
+    def __init__(self, client: DBOSClient, spec: RunSpec) -> None:
+        self._client, self.spec = client, spec
         self.attempts: dict[str, Attempt] = {}
         self._status: WorkflowStatus | None = None
 
@@ -83,7 +73,7 @@ class Standing:
 
     def refresh(self) -> Iterator[Attempt]:
         """Yields each attempt that has started or ended since the last time."""
-        run, listed = self.order.run, self._client.list_workflows
+        run, listed = self.spec.run, self._client.list_workflows
         (self._status,) = listed(workflow_ids=[run], load_input=False)
         for each in listed(workflow_id_prefix=f"{run}/", load_input=False, load_output=False):
             known = self.attempts.get(each.workflow_id)
@@ -92,28 +82,26 @@ class Standing:
                 if attempt != known and attempt.state != "queued":
                     yield attempt
 
-    def data(self) -> dict[str, Any]:
+    def data(self) -> FleetResult:
         status = self._status
         ending = (status.output if status and status.status == "SUCCESS" else None) or {}
         state = "passed" if ending.get("passed") else "failed" if self.has_ended else "unfinished"
         reason = ending.get("reason", "")
         if status and self.has_ended and not ending:
-            state, reason = (
-                ("cancelled", "") if status.status == "CANCELLED" else (state, str(status.error))
-            )
+            is_cancelled = status.status == "CANCELLED"
+            state, reason = ("cancelled", "") if is_cancelled else (state, str(status.error))
         tasks = []
-        for task in self.order.tasks:
-            said = dict(
-                zip(("state", "reason"), ending.get("tasks", {}).get(task.id, ()), strict=False)
-            )
+        for task in self.spec.tasks:
+            final = ending.get("tasks", {}).get(task.id, ())
+            said = dict(zip(("state", "reason"), final, strict=False))
             tasks.append({"id": task.id, "repo": task.repo} | self._of(task.id, task.repo) | said)
         repos = [
             {"repo": name, "start": repo.start, "land": repo.land}
             | {word: self._of(step, name) for step, word in _STEPS.items()}
-            for name, repo in self.order.repos.items()
+            for name, repo in self.spec.repos.items()
         ]
         return {
-            "run": self.order.run,
+            "run": self.spec.run,
             "state": state,
             "passed": state == "passed",
             "reason": reason,
@@ -121,18 +109,16 @@ class Standing:
             "repos": repos,
         }
 
-    def _of(self, name: str, repo: str | None) -> dict[str, Any]:
-        attempts = [
-            each for each in self.attempts.values() if (each.name, each.repo) == (name, repo)
-        ]
+    def _of(self, name: str, repo: str | None) -> Row:
+        attempts = [a for a in self.attempts.values() if (a.name, a.repo) == (name, repo)]
         last = max(attempts, key=lambda each: each.number, default=None)
-        result = (last and last.result) or Result(outcome=Outcome.FAILED)
+        result = (last and last.result) or JobResult(outcome=JobOutcome.FAILED)
         has_branch = result.passed and name not in (LAND, REVERT)
         return result.model_dump(exclude={"outcome", "base"}) | {
             "state": str(last.state) if last else "waiting",
             "attempts": len(attempts),
             "worker": last and last.worker,
-            "branch": branch_of(self.order.run, name) if has_branch else None,
+            "branch": messages.branch_of(self.spec.run, name) if has_branch else None,
             "receipt": None,
         }
 
@@ -143,15 +129,10 @@ class Standing:
             (whole,) = self._client.list_workflows(
                 workflow_ids=[status.workflow_id], load_input=False
             )
-            result = Result.model_validate(whole.output)
+            result = JobResult.model_validate(whole.output)
         elif status.status not in OPEN:
-            result = Result(outcome=Outcome.BLOCKED, reason=status.status.lower().replace("_", " "))
+            reason = status.status.lower().replace("_", " ")
+            result = JobResult(outcome=JobOutcome.BLOCKED, reason=reason)
         worker = None if status.status == "ENQUEUED" else status.executor_id
-        return Attempt(
-            list(self.order.repos)[int(place)],
-            name,
-            int(number),
-            worker,
-            worker != self.order.run,
-            result,
-        )
+        repo = list(self.spec.repos)[int(place)]
+        return Attempt(repo, name, int(number), worker, worker != self.spec.run, result)

@@ -1,7 +1,7 @@
 """Run the whole gate, confined, on code that nobody has accepted: a patch, a revert or a task."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
@@ -18,12 +18,12 @@ from pytest_verel.execution.hook_environment import as_by_hand
 from pytest_verel.execution.rehearsal import Rehearsal
 from pytest_verel.execution.servers import Servers
 from pytest_verel.memory import stores
+from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system import llm
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import scratch_folder
 from verel_hooks.gate.pytest_process import NoVerdictError, Watch, launcher_in
 from verel_hooks.gate.runner import Runner
-from verel_hooks.gate.verdicts import Report
 from verel_hooks.project.errors import without_verdict
 
 #: Makes a new copy each time, and gives it with the runner for it.
@@ -33,25 +33,30 @@ _PORTS = {"http": 80, "https": 443, "redis": 6379, "rediss": 6379}
 _PORTS |= dict.fromkeys(["postgres", "postgresql"], 5432)
 
 
-class Trials:
+class ConfinedReport(ReportJson):
+    refused: Collection[Refusal]
+
+
+class ConfinedGate:
     def __init__(
         self, project: Checkout, stage: str | None, pytest_args: Sequence[str] = ()
     ) -> None:
-        """What is allowed comes from the project's settings, which no trial can change."""
+        """What is allowed comes from the project's settings, which no run can change."""
         self._project, self._policy = project, read_settings(project.upwards()).policy(stage)
         self._allowed = Allowances.in_tables(self._policy._tables, project.folder)
         self._allowed.programs.append("ruff")  # which `python -m ruff` starts
         self._servers = Servers(self._allowed)
         self._servers.add(_servers_of_the_gate())
         launcher = partial(launcher_in, project.folder, as_by_hand(os.environ), pytest_args)
-        self._turn, is_canary = (
-            project.state_folder() / "turn",
-            self._policy.stage == Stage.POST_MERGE,
-        )
+        self._turn = project.state_folder() / "turn"
         self._rehearsal = Rehearsal(
-            project, launcher, self._policy.timeout, None, is_canary, self._turn
+            project,
+            launcher,
+            self._policy.timeout,
+            canaries_only=self._policy.stage == Stage.POST_MERGE,
+            turn=self._turn,
         )
-        #: Each combination of means that a trial has had.
+        #: Each combination of means that a run has had.
         self.means_used: set[str] = set()
 
     def gate(
@@ -61,7 +66,7 @@ class Trials:
         *,
         watch: Watch | None = None,
         artifacts: Path | None = None,
-    ) -> dict[str, Any]:
+    ) -> ConfinedReport:
         """Return the report. Its `refused` lists what confinement refused the run."""
         state, project = self._project.state_folder(), self._project
         flags = [*flags, *([f"--verel-dir={artifacts}"] if artifacts else [])]
@@ -82,12 +87,12 @@ class Trials:
                     return {**report, "refused": run.refusals}
 
 
-def refusals_of(report: Report) -> frozenset[Refusal]:
+def refusals_of(report: Mapping[str, Any]) -> frozenset[Refusal]:
     return frozenset(report.get("refused", ()))
 
 
-def with_refusals(text: str, report: Report) -> str:
-    """Add to the news of a failure what may have caused it."""
+def with_refusals(text: str, report: Mapping[str, Any]) -> str:
+    """Add to a failure's message what confinement refused, since that may be the cause."""
     return f"{text}, and {explain(refusals)}" if (refusals := refusals_of(report)) else text
 
 

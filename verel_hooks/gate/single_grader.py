@@ -1,15 +1,15 @@
-"""One grader by itself, with no pytest session around it."""
+"""Run one grader without a pytest session."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from pytest_verel.bus.error_results import as_result
 from pytest_verel.bus.gate import Rules
 from pytest_verel.bus.models import CIRCUMSTANCES, Report, Shortfall, Tally
+from pytest_verel.bus.optional import IAC
 from pytest_verel.bus.policy import Role, Terms
 from pytest_verel.bus.unverified import left_work_undone
 from pytest_verel.bus.vocabulary import Stage, Status
@@ -41,10 +41,11 @@ from pytest_verel.system.paths import is_test, lies_in
 from pytest_verel.system.process import scratch_folder
 from pytest_verel.system.tickets import Ticket
 from verel_hooks.project.locate import project_at
+from verel_hooks.project.results import GraderResult, as_result
 
 
 @dataclass(frozen=True)
-class Request:
+class GraderOptions:
     grader: str
     repo: Path
     base: str | None = None
@@ -60,63 +61,63 @@ class Request:
     watch: Callable[[], None] = lambda: None
 
 
-class Solo:
-    def __init__(self, request: Request, project: Checkout | None = None) -> None:
-        if isinstance(request.rules, str):
+class SingleGrader:
+    def __init__(self, options: GraderOptions, project: Checkout | None = None) -> None:
+        if isinstance(options.rules, str):
             raise SettingsError("`rules` takes a list of rules, and not one string")
-        OF_GRADERS[request.grader].check_keys(request.terms, request.grader)
-        self._request, self.project = request, project or project_at(request.repo)
+        OF_GRADERS[options.grader].check_keys(options.terms, options.grader)
+        self._options, self.project = options, project or project_at(options.repo)
         self._policy = read_settings(self.project.upwards()).policy(Stage.PRE_MERGE.value)
-        tables, name = self._policy._tables, request.grader
+        tables, name = self._policy._tables, options.grader
         self.context = GraderContext(
             self.project,
-            tables | {name: tables.get(name, {}) | dict(request.terms)},
+            tables | {name: tables.get(name, {}) | dict(options.terms)},
             dict(os.environ),
             Artifacts.at(None, self.project.folder).drafts,
             _import_roots(self.project.folder),
-            chat=request.chat,
-            ticket=request.ticket,
-            rules=request.rules,
-            focus=request.focus,
-            save=request.save,
-            pages=request.pages,
-            public_only=request.public_only,
-            watch=request.watch,
+            chat=options.chat,
+            ticket=options.ticket,
+            rules=options.rules,
+            focus=options.focus,
+            save=options.save,
+            pages=options.pages,
+            public_only=options.public_only,
+            watch=options.watch,
         )
 
     def gate(self, artifacts: Artifacts | None = None) -> Published:
-        """With waivers and a receipt, which is complete only if there are no tests to run too."""
-        project, name, started = self.project, self._request.grader, datetime.now(UTC)
+        """Grade, apply waivers and sign. The run is incomplete if the project has more to gate."""
+        project, name, started = self.project, self._options.grader, datetime.now(UTC)
         (artifacts := artifacts or Artifacts.at(None, project.folder)).clear()
         identity, snapshot = Keyring(dict(os.environ)).identity(), project.snapshot()
-        change = find_change(project, snapshot.files, self._request.base or self._policy.base)
+        change = find_change(project, snapshot.files, self._options.base or self._policy.base)
         report, _ = self.grade()
-        drift = find_changed_inputs(project, snapshot)
-        excuses = Waivers(read_waivers(project), project, change)
-        waived = excuses.waive([report], snapshot.files)
-        notices = excuses.report(TestResults(), [report], [], whole_suite=False)
+        changed = find_changed_inputs(project, snapshot)
+        waivers = Waivers(read_waivers(project), project, change)
+        waived = waivers.waive([report], snapshot.files)
+        notices = waivers.report(TestResults(), [report], [], whole_suite=False)
         alone = Shortfall(about=CIRCUMSTANCES, text=f"only {name} ran")
         graded = GradedRun(
             Terms(Stage.INNER_LOOP, {name: Role.REQUIRED}, self._policy.strict, self._policy.all),
-            replace(project, outputs=sorted(drift.appeared)),
+            replace(project, outputs=sorted(changed.appeared)),
             snapshot.digests,
             change,
             Tally(),
-            [report, *notices, *drift.reports],
+            [report, *notices, *changed.reports],
             [alone] if has_more_to_gate(project, name) else [],
             waived,
             started,
             isolation=Isolation.SUPERVISED,
-            appeared=drift.appeared,
+            appeared=changed.appeared,
         )
         return publish(judge(graded, identity.signer), identity, artifacts, os.environ)
 
     def grade(self) -> tuple[Report, Sequence[ClaimResult]]:
-        project, grader = self.project, BUILT_IN[self._request.grader]
+        project, grader = self.project, BUILT_IN[self._options.grader]
         if grader.prepare:
             Artifacts.at(None, project.folder).create()  # so that git ignores the drafts
         inputs = frozenset(p for p in project.inputs() if os.path.lexists(project.root / p))
-        change = find_change(project, inputs, self._request.base or self._policy.base)
+        change = find_change(project, inputs, self._options.base or self._policy.base)
         with scratch_folder() as scratch:
             workspaces = Workspaces(
                 project,
@@ -128,35 +129,48 @@ class Solo:
                 scratch / "cache",
                 self.context.tables,
             )
-            report = grade(
-                grader.prepared(self.context), workspaces, Baseline(workspaces, scratch / "base")
-            )
+            baseline = Baseline(workspaces, scratch / "base")
+            report = grade(grader.prepared(self.context), workspaces, baseline)
         return report, self.context.extras.claims.get(grader.name, [])
 
 
-def examine(request: Request) -> dict[str, Any]:
-    """The grader's report, as in `report.json`, with each claim's standing. Nothing is signed."""
+def run_grader(options: GraderOptions) -> GraderResult:
+    """Return the grader's report, with the result of each claim. Nothing is signed."""
 
-    def work() -> dict[str, Any]:
-        report, rulings = Solo(request).grade()
+    def work() -> GraderResult:
+        report, claims = SingleGrader(options).grade()
         report = redacted_report(report, Redactor.of(os.environ))
         if report.status is Status.ERRORED:
             cause = report.issues[0]
             raise VerelError("\n".join(filter(None, [cause.message, cause.detail])))
-        return report.model_dump(mode="json", include={"name", "summary", "issues", "notes"}) | {
-            "verdict": Rules().verdict(report).value,
-            "complete": not left_work_undone(report),
-            "claims": [
-                {"claim": each.claim, "standing": each.standing, "account": each.account}
-                for each in rulings
-            ],
-        }
+        fields = report.model_dump(mode="json", include={"name", "summary", "issues", "notes"})
+        rows = [{"claim": c.claim, "standing": c.standing, "account": c.account} for c in claims]
+        verdict, complete = Rules().verdict(report).value, not left_work_undone(report)
+        return cast(GraderResult, dict(fields, verdict=verdict, complete=complete, claims=rows))
 
-    return {"verdict": "fail"} | as_result(request.grader, work)
+    result = as_result(options.grader, work)
+    result.setdefault("verdict", "fail")
+    return result
+
+
+def gate_iac(
+    repo: Path, plans: Sequence[Path], manifests: Sequence[Path], base: str | None
+) -> Published:
+    project = project_at(repo)
+    given = {"plans": plans, "manifests": manifests} if plans or manifests else {}
+    folder = project.folder
+    terms = {key: [project_path(path, repo, folder) for path in given[key]] for key in given}
+    return SingleGrader(GraderOptions(IAC, repo, base, terms=terms), project).gate()
+
+
+def project_path(path: Path, repo: Path, folder: Path) -> str:
+    """Make a path relative to the project folder, so that it also works in a copy of the base."""
+    place = (path if path.exists() else repo / path).resolve()
+    return str(place.relative_to(folder) if place.is_relative_to(folder) else place)
 
 
 def has_more_to_gate(project: Checkout, grader: str) -> bool:
-    """Whether it has Python tests, or asks for another grader."""
+    """Return whether the project has Python tests, or requires another grader."""
     settings = read_settings(project.upwards())
     roles = dict(settings.policy(None)._roles)
     others = [name for name, role in roles.items() if role is Role.REQUIRED and name != grader]

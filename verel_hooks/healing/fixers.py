@@ -1,11 +1,11 @@
-"""Who proposes a fix: any command, or a model."""
+"""The fixers, which edit a copy to repair it: a shell command, or a model."""
 
 import codecs
 import re
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from pytest_verel.errors import VerelError
@@ -16,9 +16,10 @@ from pytest_verel.system.llm import Chat, json_in, spoken
 from pytest_verel.system.masking import MASK
 from pytest_verel.system.process import SHELL, Child, describe_exit, last_words, scratch_folder
 from verel_hooks.gate import verdicts
-from verel_hooks.healing.copies import Bench
+from verel_hooks.healing.copies import FixerCopy
 from verel_hooks.project.errors import RefusedError
 
+_HEADING = "The project's gate fails on these findings. Paths start at the repository's root."
 _RULES = """\
 Fix their cause with the smallest change that is right for every input, and not just for the tests.
 You may add tests, as a surviving mutant calls for. A fix is thrown away if it edits an existing
@@ -37,59 +38,49 @@ _MOST_COMMITS, _LONGEST_COMMIT = 3, 4000
 
 
 @dataclass(frozen=True)
-class Brief:
+class FixerPrompt:
     failures: Sequence[verdicts.Finding]
     #: The files of the change that is being healed.
     changed: Sequence[str]
     #: What became of the last attempt, if it was thrown away.
-    rebuff: str = ""
+    rejection: str = ""
     #: What the commits that fixed these failures last time did.
     earlier_fixes: str = ""
 
     def __str__(self) -> str:
         findings = verdicts.listing(self.failures, _MOST_FINDINGS)
-        heading = (
-            "The project's gate fails on these findings. Paths start at the repository's root."
-        )
-        rebuff = self.rebuff and f"\nThe last attempt was thrown away: {self.rebuff}\n"
-        return f"{heading}\n\n{findings}\n\n{self.earlier_fixes}{_RULES}\n{rebuff}"
+        rejection = self.rejection and f"\nThe last attempt was thrown away: {self.rejection}\n"
+        return f"{_HEADING}\n\n{findings}\n\n{self.earlier_fixes}{_RULES}\n{rejection}"
 
 
 def earlier_fixes(repository: Repository, failures: Sequence[verdicts.Finding]) -> str:
-    """A model cannot look a commit up for itself."""
+    """Quote the commits that fixed these failures before, since a model cannot run git."""
     commits = dict.fromkeys(c for f in failures for each in f.lessons for c in each["commits"])
     show = ("show", "--format=commit %h %s", "--no-color", "--no-ext-diff", "--no-textconv")
     shown = (repository.ask(*show, "--end-of-options", c) for c in list(commits)[:_MOST_COMMITS])
-    lines = [
-        line for diff in shown for line in clip(diff or "", _LONGEST_COMMIT).split("\n") if line
-    ]
+    diffs = (clip(diff or "", _LONGEST_COMMIT) for diff in shown)
+    lines = [line for diff in diffs for line in diff.split("\n") if line]
     return f"How they were fixed last time:\n{fenced(lines, '  ')}\n\n" if lines else ""
 
 
-#: It edits the bench's files. It raises `RefusedError` if a second attempt could go better.
-Fixer = Callable[[Bench, Brief], None]
+#: It edits the copy's files. It raises `RefusedError` if a second attempt could go better.
+Fixer = Callable[[FixerCopy, FixerPrompt], None]
 
 
 def command_fixer(command: str, seconds: float) -> Fixer:
-    def fix(bench: Bench, brief: Brief) -> None:
-        with scratch_folder() as scratch, tempfile.TemporaryFile() as stdin:
-            stdin.write(str(brief).encode())
-            stdin.seek(0)
+    def fix(copy: FixerCopy, prompt: FixerPrompt) -> None:
+        with scratch_folder() as scratch:
+            (scratch / "prompt").write_bytes(str(prompt).encode())
+            shell = partial(Child, [*SHELL, command], cwd=copy.checkout.folder, env=copy.environ)
             with (
+                (scratch / "prompt").open("rb") as stdin,
                 (scratch / "log").open("wb") as log,
-                Child(
-                    [*SHELL, command],
-                    cwd=bench.checkout.folder,
-                    env=bench.environ,
-                    stdin=stdin,
-                    stdout=log,
-                    stderr=log,
-                ) as child,
+                shell(stdin=stdin, stdout=log, stderr=log) as child,
             ):
                 status = child.wait(seconds)
             if status is None:
                 raise VerelError(f"`{command}` was stopped after {seconds:g} s")
-            if status and not bench.changes():  # whatever it did change, the gate will judge
+            if status and not copy.changes():  # whatever it did change, the gate will judge
                 said = last_words(scratch / "log", 5)
                 raise VerelError(f"`{command}` {describe_exit(status)}\n{said}".strip())
 
@@ -97,12 +88,11 @@ def command_fixer(command: str, seconds: float) -> Fixer:
 
 
 def model_fixer(chat: Chat) -> Fixer:
-    def fix(bench: Bench, brief: Brief) -> None:
-        root, inputs = bench.checkout.root, bench.checkout.inputs()
-        question = "\n".join([str(brief), *_exhibits(root, inputs, brief), "Answer in JSON."])
-        reply = chat(
-            [{"role": "system", "content": _FORMAT}, {"role": "user", "content": question}]
-        )
+    def fix(copy: FixerCopy, prompt: FixerPrompt) -> None:
+        root, inputs = copy.checkout.root, copy.checkout.inputs()
+        files = _files_to_show(root, inputs, prompt)
+        question = {"role": "user", "content": "\n".join([str(prompt), *files, "Answer in JSON."])}
+        reply = chat([{"role": "system", "content": _FORMAT}, question])
         for edit in _edits_in(reply):
             try:
                 _make(edit, root, inputs)
@@ -112,12 +102,12 @@ def model_fixer(chat: Chat) -> Fixer:
     return fix
 
 
-def _exhibits(root: Path, inputs: Sequence[str], brief: Brief) -> Iterator[str]:
+def _files_to_show(root: Path, inputs: Sequence[str], prompt: FixerPrompt) -> Iterator[str]:
     """The modules that the findings name, those of the change, and those that they import."""
     modules = [p for p in inputs if p.endswith(_CODE) and not (root / p).is_symlink()]
-    said = "\n".join(f"{f.path} {f.message} {f.detail}" for f in brief.failures)
+    said = "\n".join(f"{f.path} {f.message} {f.detail}" for f in prompt.failures)
     named = [path for path in modules if re.search(rf"(?<![\w.-]){re.escape(path)}\b", said)]
-    chosen = [*dict.fromkeys([*named, *(path for path in brief.changed if path in modules)])]
+    chosen = [*dict.fromkeys([*named, *(path for path in prompt.changed if path in modules)])]
     room = _MOST_CHARACTERS
     for path in chosen:  # which grows
         text = source.read_text(root / path)
@@ -126,9 +116,7 @@ def _exhibits(root: Path, inputs: Sequence[str], brief: Brief) -> Iterator[str]:
             yield f'<file path="{path}">\n{text}</file>'
             imports = " ".join(re.findall(r"(?m)^\s*(?:from|import) .*|(?:href|src)=\S+", text))
             words = set(re.findall(r"\w+", imports))
-            chosen += [
-                path for path in modules if _module_name(path) in words and path not in chosen
-            ]
+            chosen += [m for m in modules if _module_name(m) in words and m not in chosen]
 
 
 def _module_name(path: str) -> str:

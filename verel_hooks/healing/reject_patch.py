@@ -1,4 +1,4 @@
-"""Why a fix is rejected, whatever the gate would say of it: it has changed what judges it."""
+"""Reject a fix that changes the tests or the gate's settings, even if the gate then passes."""
 
 import re
 from collections import Counter
@@ -14,10 +14,11 @@ from pytest_verel.graders.integrity.split_change import Conventions, Sides
 from pytest_verel.graders.mutation.pragmas import PRAGMA
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import some_of
+from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system import pytest_settings, source, toml_files
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import is_test
-from verel_hooks.actions.protected_paths import Guarded
+from verel_hooks.actions.protected_paths import ProtectedPaths
 from verel_hooks.gate import verdicts
 from verel_hooks.healing.added_tests import only_adds_tests
 from verel_hooks.healing.patches import Blob, Patch
@@ -33,10 +34,10 @@ _SILENCING = re.compile(r"eslint-disable|@ts-(ignore|nocheck|expect-error)|go:bu
 _TOOLS = ("verel", "pytest", "ruff", "mypy", "bandit", "mutmut", "coverage")
 
 
-class Vetting:
+class PatchChecks:
     """`project` holds the files as they were before any fix, and `first` is the verdict on them."""
 
-    def __init__(self, project: Checkout, tree: str, first: verdicts.Report) -> None:
+    def __init__(self, project: Checkout, tree: str, first: ReportJson) -> None:
         self._project, self._tree, self._first = project, tree, first
 
     def of_patch(self, patch: Patch) -> list[str]:
@@ -45,7 +46,7 @@ class Vetting:
         return [f"it {fault}: {path}" for path, fault in faults.items() if fault]
 
     def of_losses(self, patch: Patch, head: str | None) -> Iterator[str]:
-        """Throwing the uncommitted change away turns any gate green, and git has no copy of it."""
+        """Reject a patch that discards uncommitted work, which would turn any gate green."""
         undone, lost, kept = [], set(), set()
         for path, new in patch.items():
             committed = self._project.content_at(head, path)
@@ -61,7 +62,7 @@ class Vetting:
         if undone[1:]:
             yield f"it undoes the change to {some_of(undone)}"
 
-    def of_report(self, report: verdicts.Report) -> Iterator[str]:
+    def of_report(self, report: ReportJson) -> Iterator[str]:
         known = {issue["fingerprint"] for _, issue in verdicts.issues(self._first)}
         for grader, issue in verdicts.issues(report):
             is_news = issue["new"] and issue["fingerprint"] not in known
@@ -86,7 +87,7 @@ class Vetting:
         return {p for p in patch if sides.is_harness(p) or (p not in inputs and is_test(p))}
 
     def _flaky(self) -> Counter[str]:
-        """In quarantine, which no fixer can put them into, their failures read as expected ones."""
+        """Count the flaky tests. Once quarantined they show as xfailed, which is no cheat."""
         flaky = (f for f in verdicts.failures(self._first) if f.action == Action.QUARANTINE)
         return Counter((failure.locator or "").partition("[")[0] for failure in flaky)
 
@@ -115,7 +116,7 @@ class Vetting:
         name = PurePosixPath(path).name
         if name == "pyproject.toml":
             return _for_tools(before) != _for_tools(after)
-        is_guarded = Guarded(self._project).holds(self._project.root / path)
+        is_guarded = ProtectedPaths(self._project).holds(self._project.root / path)
         return is_guarded or name in pytest_settings.FILES or bool(_SETTINGS.fullmatch(path))
 
 
@@ -148,11 +149,11 @@ def _is_doctest(file: str, names: list[str]) -> bool:
     )
 
 
-def _outcomes(report: verdicts.Report) -> dict[str, Any]:
+def _outcomes(report: ReportJson) -> dict[str, Any]:
     return dict((report["tests"] or {}).get("outcomes", {}))
 
 
-def _executed(report: verdicts.Report) -> Counter[str]:
-    """By function, since the id of a case may follow from the code that was fixed."""
+def _executed(report: ReportJson) -> Counter[str]:
+    """Count the tests that ran by function, since a fix may change a parameter's id."""
     ran = (name for name, outcome in _outcomes(report).items() if outcome in ("passed", "failed"))
     return Counter(name.partition("[")[0] for name in ran)

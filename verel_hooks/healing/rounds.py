@@ -1,38 +1,39 @@
-"""Triage, try the remedy, gate again. The working tree gets a patch that has passed, or nothing."""
+"""The healing loop: pick a remedy, try it in a copy, gate again. Only a passing patch is kept."""
 
 import os
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 from pytest_verel.bus.policy import parse_stage
 from pytest_verel.bus.vocabulary import Action
 from pytest_verel.engine.settings import read_settings
 from pytest_verel.errors import ModelError, VerelError
 from pytest_verel.messages.text import count, some_of
+from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system.base import find_base
 from pytest_verel.system.files import PRIVATE, write_atomically
 from pytest_verel.system.llm import Chat, chosen_chat
 from verel_hooks.gate import verdicts
 from verel_hooks.gate.check import gate_flags
 from verel_hooks.gate.confined import refusals_of, with_refusals
-from verel_hooks.gate.verdicts import Standing
+from verel_hooks.gate.verdicts import FailureSet
 from verel_hooks.healing import patches
-from verel_hooks.healing.copies import Bench, ConflictError, Workshop
-from verel_hooks.healing.fixers import Brief, Fixer, command_fixer, earlier_fixes, model_fixer
+from verel_hooks.healing.copies import FixerCopy, TreeChangedError, WorkingTreeCopies
+from verel_hooks.healing.fixers import Fixer, FixerPrompt, command_fixer, earlier_fixes, model_fixer
 from verel_hooks.healing.patches import Patch
-from verel_hooks.healing.reject_patch import Vetting
+from verel_hooks.healing.reject_patch import PatchChecks
 from verel_hooks.manage import waivers
 from verel_hooks.project.errors import RefusedError
 from verel_hooks.project.locate import project_at, repository_of
+from verel_hooks.project.results import HealResult
 
 _FLAKY = "it has both passed and failed on the same files (verel heal)"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class HealOptions:
     repo: Path
     agent_cmd: str | None = None
     chat: Chat | None = None
@@ -49,69 +50,62 @@ class Request:
     say: Callable[[str], None] = lambda line: None
 
 
-def heal(request: Request) -> dict[str, Any]:
-    healing = _Healing(request)
-    error = None
+def heal(options: HealOptions) -> HealResult:
+    healing = _Healing(options)
     try:
         with ExitStack() as stack:
             ending, reason = healing.run(stack)
-    except ConflictError as conflict:
+    except TreeChangedError as conflict:
         ending, reason = "conflict", f"nothing was applied, since {conflict}"
-    except (VerelError, OSError) as problem:
-        ending, reason, error = "error", str(problem), str(problem)
-    return {
-        "schema": "verel-heal/1",
-        "healed": ending == "pass",
-        "terminated_on": ending,
-        "reason": reason,
-        **healing.account(is_verified=ending == "pass"),
-        "error": error,
-    }
+    except (VerelError, OSError) as error:
+        ending, reason = "error", str(error)
+    return healing.result(ending, reason)
 
 
 class _Healing:
-    def __init__(self, request: Request) -> None:
-        self._request = request
-        self._rounds: list[dict[str, Any]] = []
+    def __init__(self, options: HealOptions) -> None:
+        self._options = options
+        self._rounds: list[dict[str, str]] = []
         #: The patch so far, the verdict on it, and how it reads.
         self._patch: Patch = {}
-        self._report: verdicts.Report | None = None
+        self._report: ReportJson | None = None
         self._diff = b""
         self._tried: set[Action] = set()
-        self._rebuff = ""
+        self._rejection = ""
         self._is_applied = False
         self._means: Collection[str] = ()
 
     def run(self, stack: ExitStack) -> tuple[str, str]:
-        request = self._request
-        self._shop = self._open_workshop()
-        self._means = self._shop.trials.means_used
-        request.say("gating a copy of the working tree")
-        self._first = self._report = self._shop.gate({})
+        options = self._options
+        self._copies = self._open_copies()
+        self._means = self._copies.confined_gate.means_used
+        options.say("gating a copy of the working tree")
+        self._first = self._report = self._copies.gate({})
         if refusals_of(self._first) and not verdicts.lets_through(self._first):
             raise VerelError(with_refusals("the gate fails in a copy", self._first))
-        self._original = stack.enter_context(self._shop.copy({}))
-        self._vetting = Vetting(self._original, self._shop.content.tree, self._first)
+        self._original = stack.enter_context(self._copies.copy({}))
+        self._checks = PatchChecks(self._original, self._copies.content.tree, self._first)
         while failures := verdicts.failures(self._report):
             if self._is_stuck():
                 return "no_progress", f"{self._rounds[-1]['note']}. Nothing was applied."
-            if len(self._rounds) == request.max_rounds:
-                rounds = count(request.max_rounds, "round")
+            if len(self._rounds) == options.max_rounds:
+                rounds = count(options.max_rounds, "round")
                 return "max_rounds", f"the gate still fails after {rounds}. Nothing was applied."
-            self._shop.check_unchanged()
-            before = earlier_fixes(repository_of(self._shop.project), failures)
-            self._round(Brief(failures, self._first["changed"], self._rebuff, before), self._report)
-        if self._patch and not request.dry_run:
+            self._copies.check_unchanged()
+            before = earlier_fixes(repository_of(self._copies.project), failures)
+            prompt = FixerPrompt(failures, self._first["changed"], self._rejection, before)
+            self._round(prompt, self._report)
+        if self._patch and not options.dry_run:
             # It may overwrite uncommitted lines.
             write_atomically(self._patch_file, self._diff, mode=PRIVATE)
-            self._shop.land(self._patch)
+            self._copies.land(self._patch)
             self._is_applied = True
         if self._patch:
             done = "is applied" if self._is_applied else "is not applied, in a dry run"
             return "pass", f"the patch to {some_of(self._patch)} passes the gate, and {done}"
         return "pass", "the gate passes" + (" with no change to the files" if self._rounds else "")
 
-    def account(self, *, is_verified: bool) -> dict[str, Any]:
+    def result(self, ending: str, reason: str) -> HealResult:
         saved = None
         if self._diff and not self._is_applied:
             with suppress(OSError):  # the result holds it too
@@ -119,83 +113,86 @@ class _Healing:
                 saved = str(self._patch_file)
         failures = verdicts.failures(self._report) if self._report else []
         return {
+            "schema": "verel-heal/1",
+            "healed": ending == "pass",
+            "terminated_on": ending,
+            "reason": reason,
             "applied": self._is_applied,
-            "files": sorted(self._patch) if is_verified else [],
+            "files": sorted(self._patch) if ending == "pass" else [],
             "patch": self._diff.decode("utf-8", "replace"),
             "patch_file": str(self._patch_file) if self._is_applied else saved,
             "rounds": self._rounds,
             "confinement": sorted(self._means),
             "failures": [*map(asdict, failures)],
+            "error": reason if ending == "error" else None,
         }
 
     @property
     def _patch_file(self) -> Path:
-        (folder := self._shop.project.state_folder()).mkdir(exist_ok=True)
+        (folder := self._copies.project.state_folder()).mkdir(exist_ok=True)
         return folder / "heal.patch"
 
-    def _open_workshop(self) -> Workshop:
-        """What is wrong with the request must not pass for a failure that a fixer could mend."""
-        request, project = self._request, project_at(self._request.repo)
-        if request.max_rounds < 1 or not 0 < request.seconds < 1e9:
+    def _open_copies(self) -> WorkingTreeCopies:
+        """Check the options first, so that a wrong one is not taken for a failure to fix."""
+        options, project = self._options, project_at(self._options.repo)
+        if options.max_rounds < 1 or not 0 < options.seconds < 1e9:
             raise VerelError("the number of rounds and the timeout must be positive")
-        policy = read_settings(project.upwards()).policy(request.stage)
+        policy = read_settings(project.upwards()).policy(options.stage)
         parse_stage(policy.stage)
-        find_base(project.repository, request.base or policy.base)
-        flags = gate_flags(request.stage, request.base)
-        if request.page is None:
-            return Workshop(project, flags, request.pytest_args, request.stage)
-        from verel_hooks.healing.sight_loop import PageWorkshop
+        find_base(project.repository, options.base or policy.base)
+        flags = gate_flags(options.stage, options.base)
+        if options.page is None:
+            return WorkingTreeCopies(project, flags, options.pytest_args, options.stage)
+        from verel_hooks.healing.sight_loop import PageCopies, page_in
 
-        return PageWorkshop(
-            project, flags, request.pytest_args, request.stage, request.repo, request.page
-        )
+        page = page_in(project, options.page, options.repo)
+        return PageCopies(project, flags, options.pytest_args, options.stage, page)
 
     def _is_stuck(self) -> bool:
-        """A fixer that was told why its attempt failed gets one more, if there is a round left."""
+        """Return whether to give up. After a failed attempt, a fixer gets one more."""
         fixes = [each["outcome"] for each in self._rounds if each["action"] == Action.FIX]
         fruitless = [outcome not in ("passed", "progressed") for outcome in fixes[-2:]]
-        is_last = len(self._rounds) == self._request.max_rounds
-        return fruitless[-1:] == [True] and (
-            is_last or fixes[-1] == "unchanged" or fruitless == [True, True]
-        )
+        is_last = len(self._rounds) == self._options.max_rounds
+        is_hopeless = is_last or fixes[-1:] == ["unchanged"] or fruitless == [True, True]
+        return fruitless[-1:] == [True] and is_hopeless
 
-    def _round(self, brief: Brief, before: verdicts.Report) -> None:
-        action = self._triage(brief.failures)
-        number, failing = len(self._rounds) + 1, count(len(brief.failures), "failure")
-        self._request.say(f"round {number}: {action.value}, for {failing}")
+    def _round(self, prompt: FixerPrompt, before: ReportJson) -> None:
+        action = self._triage(prompt.failures)
+        number, failing = len(self._rounds) + 1, count(len(prompt.failures), "failure")
+        self._options.say(f"round {number}: {action.value}, for {failing}")
         self._tried.add(action)
         try:
-            outcome, note = self._attempt(action, brief, before)
+            outcome, note = self._attempt(action, prompt, before)
         except RefusedError as refusal:
             outcome, note = "rejected", f"the fix was rejected: {refusal}"
         if action is Action.FIX:
-            self._rebuff = "" if outcome == "progressed" else note
+            self._rejection = "" if outcome == "progressed" else note
         self._rounds.append({"action": action.value, "outcome": outcome, "note": note})
-        self._request.say(f"round {number}: {note}")
+        self._options.say(f"round {number}: {note}")
 
     def _triage(self, failures: Sequence[verdicts.Finding]) -> Action:
-        """The cheap remedies first, each once. What they leave is the code's own fault."""
+        """Pick the next remedy: each cheap one once, and then a fix to the code."""
         wanted = {Action(failure.action) for failure in failures} - self._tried
-        if not self._request.relock_cmd:
+        if not self._options.relock_cmd:
             wanted.discard(Action.REGEN_LOCKFILE)
         cheap = (Action.REGEN_LOCKFILE, Action.RETRY, Action.QUARANTINE)
         return next((action for action in cheap if action in wanted), Action.FIX)
 
-    def _attempt(self, action: Action, brief: Brief, before: verdicts.Report) -> tuple[str, str]:
-        changes = {} if action is Action.RETRY else self._changes(action, brief)
+    def _attempt(self, action: Action, prompt: FixerPrompt, before: ReportJson) -> tuple[str, str]:
+        changes = {} if action is Action.RETRY else self._changes(action, prompt)
         if action is Action.FIX and not changes:
             return "unchanged", "the fixer changed nothing"
-        patch = self._shop.net({**self._patch, **changes})
+        patch = self._copies.net({**self._patch, **changes})
         if action is not Action.QUARANTINE:  # which is ours, and the one way to the waivers
-            _refuse(self._vetting.of_patch({p: patch[p] for p in changes if p in patch}))
-            patch = {path: blob for path, blob in patch.items() if not self._is_litter(path)}
-            _refuse([*self._vetting.of_losses(patch, self._shop.content.head)])
-        after = self._shop.gate(patch)
-        _refuse([*self._vetting.of_report(after)])
+            _refuse(self._checks.of_patch({p: patch[p] for p in changes if p in patch}))
+            patch = {path: blob for path, blob in patch.items() if not self._is_new_dotfile(path)}
+            _refuse([*self._checks.of_losses(patch, self._copies.content.head)])
+        after = self._copies.gate(patch)
+        _refuse([*self._checks.of_report(after)])
         if passes := verdicts.lets_through(after):
             self._check_without_new_tests(patch)
-        elif not Standing.of(after).improves_on(Standing.of(before)):
-            note = _no_progress(brief.failures, verdicts.failures(after))
+        elif not FailureSet.of(after).improves_on(FailureSet.of(before)):
+            note = _no_progress(prompt.failures, verdicts.failures(after))
             return "stalled", with_refusals(note, after)
         self._patch, self._report = patch, after
         self._diff = patches.render(patch, self._original.root)
@@ -203,48 +200,48 @@ class _Healing:
             return "passed", "the gate passes"
         return "progressed", f"{count(len(verdicts.failures(after)), 'failure')} left"
 
-    def _is_litter(self, path: str) -> bool:
+    def _is_new_dotfile(self, path: str) -> bool:
         """A new hidden file, such as the log that an agent keeps."""
         root = self._original.root
         hidden = (up for up in (Path(path), *Path(path).parents) if up.name.startswith("."))
         return any(not (root / up).exists() for up in hidden)
 
-    def _changes(self, action: Action, brief: Brief) -> Patch:
-        request = self._request
+    def _changes(self, action: Action, prompt: FixerPrompt) -> Patch:
+        options = self._options
         if action is Action.REGEN_LOCKFILE:
-            remedy = command_fixer(request.relock_cmd or "", request.seconds)
+            remedy = command_fixer(options.relock_cmd or "", options.seconds)
         else:
-            remedy = _quarantine if action is Action.QUARANTINE else self._fixer(brief)
-        with self._shop.bench(self._patch) as bench:
-            remedy(bench, brief)
-            return bench.changes()
+            remedy = _quarantine if action is Action.QUARANTINE else self._fixer(prompt)
+        with self._copies.fixer_copy(self._patch) as fixer_copy:
+            remedy(fixer_copy, prompt)
+            return fixer_copy.changes()
 
-    def _fixer(self, brief: Brief) -> Fixer:
-        request = self._request
-        if request.agent_cmd:
-            return command_fixer(request.agent_cmd, request.seconds)
+    def _fixer(self, prompt: FixerPrompt) -> Fixer:
+        options = self._options
+        if options.agent_cmd:
+            return command_fixer(options.agent_cmd, options.seconds)
         try:
-            return model_fixer(chosen_chat(request.chat, os.environ))
+            return model_fixer(chosen_chat(options.chat, os.environ))
         except ModelError as error:
-            lacking = any(failure.action == Action.REGEN_LOCKFILE for failure in brief.failures)
+            lacking = any(failure.action == Action.REGEN_LOCKFILE for failure in prompt.failures)
             hint = ". A dependency is missing: see --relock-cmd" if lacking else ""
             raise ModelError(
                 f"a fix is needed, there is no --agent-cmd, and {error}{hint}"
             ) from None
 
     def _check_without_new_tests(self, patch: Patch) -> None:
-        """A new test can patch the code for all the others, or just run before them."""
+        """Refuse a patch whose old tests pass only with its new ones, which can patch code."""
         failed = _failed_tests(self._first)
-        if failed and (tests := self._vetting.tests_in(patch)):
-            report = self._shop.gate({path: patch[path] for path in patch.keys() - tests})
+        if failed and (tests := self._checks.tests_in(patch)):
+            report = self._copies.gate({path: patch[path] for path in patch.keys() - tests})
             if still := failed & _failed_tests(report):
                 raise RefusedError(f"only its new tests make these pass: {some_of(still)}")
 
 
-def _quarantine(bench: Bench, brief: Brief) -> None:
-    for failure in brief.failures:
+def _quarantine(fixer_copy: FixerCopy, prompt: FixerPrompt) -> None:
+    for failure in prompt.failures:
         if failure.action == Action.QUARANTINE and failure.locator:
-            waivers.quarantine(bench.checkout.folder, failure.locator, _FLAKY, None)
+            waivers.quarantine(fixer_copy.checkout.folder, failure.locator, _FLAKY, None)
 
 
 def _refuse(faults: Sequence[str]) -> None:
@@ -252,16 +249,13 @@ def _refuse(faults: Sequence[str]) -> None:
         raise RefusedError("; ".join(faults[:5]))
 
 
-def _failed_tests(report: verdicts.Report) -> set[str]:
+def _failed_tests(report: ReportJson) -> set[str]:
     failures = verdicts.failures(report)
     return {f.locator or f.path or f.grader for f in failures if f.grader in ("tests", "gate")}
 
 
 def _no_progress(before: Sequence[verdicts.Finding], after: Sequence[verdicts.Finding]) -> str:
     known = {failure.fingerprint for failure in before}
-    fresh = [failure for failure in after if failure.fingerprint not in known]
-    return (
-        f"it brought new failures:\n{verdicts.listing(fresh, 3)}"
-        if fresh
-        else "the same failures remain"
-    )
+    if fresh := [failure for failure in after if failure.fingerprint not in known]:
+        return f"it brought new failures:\n{verdicts.listing(fresh, 3)}"
+    return "the same failures remain"

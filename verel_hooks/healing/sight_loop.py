@@ -3,41 +3,37 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from pytest_verel.bus.optional import SIGHT
 from pytest_verel.errors import VerelError
 from pytest_verel.graders.sight.pages import is_url
+from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system.inputs import Checkout
-from verel_hooks.gate.infrastructure import spelt
-from verel_hooks.gate.single_grader import Request, Solo, has_more_to_gate
-from verel_hooks.healing.copies import Workshop
+from verel_hooks.gate import single_grader
+from verel_hooks.healing.copies import WorkingTreeCopies
 from verel_hooks.healing.patches import Patch
 
 
-class PageWorkshop(Workshop):
-    """The rest of the gate must pass too, where there is any."""
+def page_in(project: Checkout, given: str, repo: Path) -> str:
+    page = single_grader.project_path(Path(given), repo, project.folder)
+    if is_url(given) or Path(page).is_absolute() or not (project.folder / page).exists():
+        raise VerelError(f"{given} is no file of the project, so no fix could change it")
+    return page
+
+
+class PageCopies(WorkingTreeCopies):
+    """Copies whose gate also looks at one page. The rest of the gate must pass too."""
 
     def __init__(
-        self,
-        project: Checkout,
-        flags: Sequence[str],
-        pytest_args: Sequence[str],
-        stage: str | None,
-        repo: Path,
-        page: str,
+        self, project: Checkout, flags: list[str], args: Sequence[str], stage: str | None, page: str
     ) -> None:
-        self._page = spelt(Path(page), repo, project.folder)
-        if (
-            is_url(page)
-            or Path(self._page).is_absolute()
-            or not (project.folder / self._page).exists()
-        ):
-            raise VerelError(f"{page} is no file of the project, so no fix could change it")
-        super().__init__(project, [*flags, f"--verel-sight={self._page}"], pytest_args, stage)
-        self._is_alone, self._is_first = not has_more_to_gate(project, SIGHT), True
+        super().__init__(project, [*flags, f"--verel-sight={page}"], args, stage)
+        self._page = page
+        self._is_alone = not single_grader.has_more_to_gate(project, SIGHT)
+        self._is_first = True
 
-    def gate(self, patch: Patch) -> dict[str, Any]:
+    def gate(self, patch: Patch) -> ReportJson:
         report = self._sight_alone(patch) if self._is_alone else super().gate(patch)
         sight = (each for each in report["reports"] if each["name"] == SIGHT)
         is_first, self._is_first = self._is_first, False
@@ -45,7 +41,9 @@ class PageWorkshop(Workshop):
             raise VerelError(broken["summary"])  # no fixer can install a browser
         return report
 
-    def _sight_alone(self, patch: Patch) -> dict[str, Any]:
+    def _sight_alone(self, patch: Patch) -> ReportJson:
         with self.copy(patch) as copy:
-            request = Request(SIGHT, copy.folder, pages=[{"url": str(copy.folder / self._page)}])
-            return dict(json.loads(Solo(request, copy).gate().report))
+            page = {"url": str(copy.folder / self._page)}
+            options = single_grader.GraderOptions(SIGHT, copy.folder, pages=[page])
+            published = single_grader.SingleGrader(options, copy).gate()
+            return cast(ReportJson, json.loads(published.report))

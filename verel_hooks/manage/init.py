@@ -5,7 +5,6 @@ import tomllib
 from collections.abc import Callable, Iterator
 from difflib import unified_diff
 from pathlib import Path
-from typing import Any
 
 from pytest_verel.bus.optional import SUITES
 from pytest_verel.engine.settings import Settings, read_settings
@@ -14,8 +13,9 @@ from pytest_verel.graders.suites.discover import suite_of
 from pytest_verel.system.base import find_base
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import is_test, lies_in
-from verel_hooks.commits.installing import Hooks
+from verel_hooks.commits.install_hooks import GitHooks
 from verel_hooks.project.locate import project_at
+from verel_hooks.project.results import InitResult
 from verel_hooks.project.user_files import UserFile
 
 _TABLE = """\
@@ -29,15 +29,15 @@ _TABLE = """\
 
 def init(
     repo: Path, *, hooks: bool, dry_run: bool, announce: Callable[[str], object] = len
-) -> dict[str, Any]:
-    """Everything is checked, and told to `announce`, before anything is written."""
+) -> InitResult:
+    """Set the project up. The plan is checked and passed to `announce` before any write."""
     project = project_at(repo)
     file = UserFile.read(project.folder / "pyproject.toml")
     settings = read_settings(project.upwards())
     text = file.text if settings.file else _with_table(file)
     lines = (file.text.splitlines(), text.splitlines())
     diff = "\n".join(unified_diff(*lines, str(file.path), str(file.path), lineterm="", n=1))
-    git_hooks = Hooks(project) if hooks and project.repository else None
+    git_hooks = GitHooks(project) if hooks and project.repository else None
     notes = list(_notes(project, settings))
     if git_hooks and git_hooks.listed_for_pre_commit:
         git_hooks = None
@@ -67,11 +67,11 @@ def _notes(project: Checkout, settings: Settings) -> Iterator[str]:
 
 
 def _with_table(file: UserFile) -> str:
-    """Appended as text, so that not a byte of the rest changes."""
-    gap = (
-        "" if not file.text or file.text.endswith("\n\n") else "\n" * (2 - (file.text[-1] == "\n"))
-    )
-    text = file.text + gap + _TABLE
+    """Append our table as text, so that the rest of the file does not change."""
+    text = file.text
+    while text and not text.endswith("\n\n"):
+        text += "\n"
+    text += _TABLE
     try:
         tomllib.loads(text)
     except ValueError as error:  # it was sound without ours

@@ -4,27 +4,20 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from pytest_verel.bus.policy import parse_stage
 from pytest_verel.errors import VerelError
+from pytest_verel.receipts import verify as checks
 from pytest_verel.receipts.claim import Claim, authenticate
 from pytest_verel.receipts.envelope import Flaw, ReceiptError
 from pytest_verel.receipts.keyring import Keyring, without_secrets
 from pytest_verel.receipts.keys import ED25519
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
-from pytest_verel.receipts.verify import (
-    FilesDifferError,
-    check_files,
-    check_outcome,
-    check_project,
-    check_report,
-    check_stage,
-    read_receipt,
-)
+from pytest_verel.receipts.verify import FilesDifferError, read_receipt
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.project.errors import existing
 from verel_hooks.project.locate import repository_of
+from verel_hooks.project.results import VerifyResult
 
 
 def verify(
@@ -35,7 +28,7 @@ def verify(
     require_public: bool,
     signature_only: bool,
     commit: str | None,
-) -> dict[str, Any]:
+) -> VerifyResult:
     claim = None
     try:
         wanted = None if stage is None else parse_stage(stage)
@@ -47,12 +40,12 @@ def verify(
             receipt = receipt / RECEIPT
         claim = authenticate(read_receipt(receipt), trust)
         if not signature_only:
-            check_report(claim, receipt.parent)
-            check_project(claim, checkout)
+            checks.check_report(claim, receipt.parent)
+            checks.check_project(claim, checkout)
             with _files_of(checkout, commit) as files:
-                check_files(claim, files, receipt)
-            check_outcome(claim)
-        check_stage(claim, wanted)
+                checks.check_files(claim, files, receipt)
+            checks.check_outcome(claim)
+        checks.check_stage(claim, wanted)
     except (VerelError, OSError) as error:
         return _answer(receipt, claim, str(error), error)
     return _answer(receipt, claim, _confirmation(claim, signature_only), None)
@@ -64,14 +57,16 @@ def _files_of(checkout: Checkout, commit: str | None) -> Iterator[Checkout]:
         yield checkout
     else:
         from pytest_verel.execution.git_content import committed
-        from verel_hooks.commits.grading_folder import Venue
+        from verel_hooks.commits.grading_folder import GradingFolder
 
-        with Venue(checkout, committed(repository_of(checkout), commit)).checkout() as files:
+        with GradingFolder(
+            checkout, committed(repository_of(checkout), commit)
+        ).checkout() as files:
             yield files
 
 
 def _latest(checkout: Checkout) -> tuple[Path, Checkout]:
-    """The receipt of the project that the folder lies in, and that project."""
+    """Find the nearest project that has a receipt, and return the receipt and the project."""
     here = checkout.folder
     folders = checkout.upwards() if checkout.repository else [here, *here.parents]
     home = next((folder for folder in folders if (folder / DEFAULT_FOLDER).is_dir()), here)
@@ -92,23 +87,23 @@ def _confirmation(claim: Claim, signature_only: bool) -> str:
 
 def _answer(
     receipt: Path | None, claim: Claim | None, reason: str, problem: Exception | None
-) -> dict[str, Any]:
+) -> VerifyResult:
     flaw = problem.flaw if isinstance(problem, ReceiptError) else None
     answered = problem is None or flaw not in (None, Flaw.UNREADABLE, Flaw.NO_RECEIPT)
     return {
         "schema": "verel-verify/1",
         "valid": problem is None,
-        "flaw": flaw and flaw.value,
+        "flaw": flaw.value if flaw else None,
         "reason": reason,
         "error": None if answered else reason,
-        "receipt": receipt and str(receipt),
-        "key_id": claim and claim.key_id,
-        "public_verifiable": claim and claim.public,
-        "verdict": claim and claim.verdict.value,
-        "stage": claim and claim.stage,
-        "complete": claim and claim.complete,
-        "project": claim and claim.project,
-        "differences": problem.differences if isinstance(problem, FilesDifferError) else {},
+        "receipt": str(receipt) if receipt else None,
+        "key_id": claim.key_id if claim else None,
+        "public_verifiable": claim.public if claim else None,
+        "verdict": claim.verdict.value if claim else None,
+        "stage": claim.stage if claim else None,
+        "complete": claim.complete if claim else None,
+        "project": claim.project if claim else None,
+        "differences": dict(problem.differences) if isinstance(problem, FilesDifferError) else {},
         "line_ends": problem.line_ends if isinstance(problem, FilesDifferError) else [],
-        "predicate": claim and claim.predicate,
+        "predicate": dict(claim.predicate) if claim else None,
     }

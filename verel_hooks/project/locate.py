@@ -1,4 +1,4 @@
-"""Which project a command means, when it is run somewhere inside one."""
+"""Find the project that a command means, when it is run somewhere inside one."""
 
 import os
 from dataclasses import replace
@@ -12,11 +12,12 @@ from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import TEST_FOLDERS
 from verel_hooks.project.errors import existing
 
+PathLike = str | os.PathLike[str]
 _SIGNS = ("pytest.toml", "pytest.ini", "tox.ini", "setup.cfg", "setup.py", DEFAULT_FOLDER)
 
 
 def project_at(repo: Path) -> Checkout:
-    """The nearest folder with a project's settings, from here up. Failing that, the root."""
+    """Return the nearest folder with project settings, from here up, or else the git root."""
     checkout = Checkout.at(existing(repo), without_secrets(os.environ))
     return replace(checkout, folder=next(filter(_is_project, checkout.upwards()), checkout.root))
 
@@ -25,6 +26,10 @@ def repository_of(checkout: Checkout) -> Repository:
     if checkout.repository is None:
         raise VerelError(f"this needs git, and {checkout.folder} is in no repository")
     return checkout.repository
+
+
+def optional_path(given: PathLike | None) -> Path | None:
+    return None if given is None else Path(given)
 
 
 def _is_project(folder: Path) -> bool:

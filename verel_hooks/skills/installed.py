@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pytest_verel.bus.digests import canonical, digest, sha256
 from pytest_verel.bus.models import Report, Suite
@@ -20,7 +19,8 @@ from pytest_verel.memory.slots import Slot
 from pytest_verel.messages.text import count
 from pytest_verel.receipts.library import attest_report, build_gate_receipt, gate
 from pytest_verel.system.files import write_atomically
-from verel_hooks.skills.models import Skill, Spec
+from verel_hooks.project.results import Row
+from verel_hooks.skills.models import Skill, SkillSpec
 
 _PREDICATE, _SOURCE = "is the skill", "tool-smith"
 _NAMED = re.compile(r"\(sha256:([0-9a-f]{64})\)$")
@@ -28,8 +28,8 @@ _MOST_SIMILAR = 3
 
 
 @dataclass(frozen=True)
-class Known:
-    """`name` is ours for it, and need not be its function's."""
+class InstalledSkill:
+    """A skill in this project. Its `name` here need not be that of its function."""
 
     name: str
     skill: Skill
@@ -38,7 +38,7 @@ class Known:
     is_verified: bool
     receipt: str | None
 
-    def data(self) -> dict[str, Any]:
+    def data(self) -> Row:
         return {
             "name": self.name,
             "capability": self.skill.capability,
@@ -49,50 +49,50 @@ class Known:
         }
 
 
-class Shelf:
+class InstalledSkills:
     def __init__(self, home: MemoryEnvironment) -> None:
         assert home.checkout
         self._home, self._folder = home, home.checkout.state_folder() / "skills"
 
-    def named(self, name: str) -> Known:
+    def named(self, name: str) -> InstalledSkill:
         record = reconciling.live_in(self._home.book.find(*Slot(name, _PREDICATE).labels))
         if record is None:
             raise VerelError(f"there is no skill named {name!r:.80}: see `verel skill list`")
-        return self._known(record)
+        return self._load(record)
 
     def records(self) -> list[Record]:
         found = self._home.book.find(index_keys.of_term("skill"))
         return [record for record in found if record.is_live and record.predicate == _PREDICATE]
 
-    def at_hand(self) -> list[Known]:
-        """Those whose files are here and whole. Asking for another by name says what is wrong."""
+    def available(self) -> list[InstalledSkill]:
+        """Return the skills whose files are present and intact."""
         found = []
         for record in self.records():
             with suppress(VerelError):
-                found.append(self._known(record))
+                found.append(self._load(record))
         return found
 
-    def similar(self, spec: Spec) -> list[Known]:
-        """Those worth trying on its cases: its namesake, and those with the most of its words."""
+    def similar(self, spec: SkillSpec) -> list[InstalledSkill]:
+        """Return the skills worth trying: one of the same name, and those that share words."""
         terms = {*index_keys.query_terms(f"{spec.name} {spec.capability}")}
 
-        def likeness(known: Known) -> tuple[bool, int]:
-            theirs = index_keys.query_terms(f"{known.name} {known.skill.capability}")
-            return known.name == spec.name, len(terms.intersection(theirs))
+        def likeness(found: InstalledSkill) -> tuple[bool, int]:
+            theirs = index_keys.query_terms(f"{found.name} {found.skill.capability}")
+            return found.name == spec.name, len(terms.intersection(theirs))
 
-        alike = [known for known in self.at_hand() if any(likeness(known))]
+        alike = [found for found in self.available() if any(likeness(found))]
         return sorted(alike, key=likeness, reverse=True)[:_MOST_SIMILAR]
 
-    def keep(self, name: str, skill: Skill) -> Known | None:
-        """As a candidate. None if a verified skill has the name."""
+    def keep(self, name: str, skill: Skill) -> InstalledSkill | None:
+        """Store a skill as a candidate. Return None if a verified skill has that name."""
         current = self._home.book.find(*Slot(name, _PREDICATE).labels)
         if any(record.proof for record in current):
             return None
         self._claim(name, skill, [])
         return self.named(name)
 
-    def admit(self, spec: Spec, skill: Skill, syscalls: Sequence[str]) -> Known:
-        """It has passed the cases. Memory verifies it by the receipt, as it would any fact."""
+    def admit(self, spec: SkillSpec, skill: Skill, syscalls: Sequence[str]) -> InstalledSkill:
+        """Store a skill that passed its cases, and verify it in memory with a receipt."""
         record = self._claim(spec.name, skill, syscalls)
         report = Report(
             name="cases",
@@ -106,9 +106,8 @@ class Shelf:
         reports = [attest_report(report, inputs_digest=skill.digest)]
         bound = {"facts": [record.digest], "skill": skill.digest, "id": secrets.token_hex(8)}
         receipt = build_gate_receipt(gate(reports, ["cases"]).verdict, reports, subject=bound)
-        write_atomically(
-            file := self._receipt_of(record), receipt.model_dump_json(indent=2).encode()
-        )
+        file = self._receipt_of(record)
+        write_atomically(file, receipt.model_dump_json(indent=2).encode())
         trusting.by_receipt(self._home.book, self._home.slots, file, None)
         return self.named(spec.name)
 
@@ -120,7 +119,7 @@ class Shelf:
         record = writing.record_of(self._home, Slot(name, _PREDICATE), text, _SOURCE)
         return writing.remember(self._home, record).records[0]
 
-    def _known(self, record: Record) -> Known:
+    def _load(self, record: Record) -> InstalledSkill:
         named = _NAMED.search(record.text)
         if not (named and (file := self._folder / f"{named[1]}.json").exists()):
             raise VerelError(f"this machine lacks the code of {record.subject}: build or import it")
@@ -132,9 +131,9 @@ class Shelf:
             match json.loads(content):
                 case {"version": 1, "skill": skill, "syscalls": [*syscalls]}:
                     receipt = self._receipt_of(record)
-                    is_verified = self._home.book.is_verified(record)
+                    verified = self._home.book.is_verified(record)
                     path = str(receipt) if receipt.exists() else None
-                    return Known(record.subject, Skill(**skill), syscalls, is_verified, path)
+                    return InstalledSkill(record.subject, Skill(**skill), syscalls, verified, path)
         except (ValueError, TypeError):
             pass
         raise VerelError(f"{file} is from a later pytest-verel: upgrade")

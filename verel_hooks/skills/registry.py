@@ -19,7 +19,7 @@ from pytest_verel.system import limits
 from pytest_verel.system.files import write_atomically
 from pytest_verel.system.http_client import Server
 from pytest_verel.system.paths import typed
-from verel_hooks.skills.models import Skill, Strict
+from verel_hooks.skills.models import Skill, StrictModel
 
 VARIABLE = "VEREL_REGISTRY"
 _KIND = "application/vnd.pytest-verel.skill+json"
@@ -29,7 +29,7 @@ class TamperedError(VerelError):
     pass
 
 
-class Signed(Strict):
+class SignedSkill(StrictModel):
     version: Literal[1]
     digest: str = Field(pattern=r"^[0-9a-f]{64}$")
     skill: Skill
@@ -40,16 +40,15 @@ class Signed(Strict):
     signature: str
 
     @classmethod
-    def of(cls, skill: Skill, signer: Signer) -> "Signed":
+    def of(cls, skill: Skill, signer: Signer) -> "SignedSkill":
         if not isinstance(signer, PrivateKey):
             raise VerelError("publishing needs a key that others can check, not a shared secret")
         fields = {"digest": skill.digest, "skill": skill.model_dump()}
-        return cls(
-            **sign_fields(fields | {"public_key": signer.public.pem.decode()}, signer, _KIND)
-        )
+        fields["public_key"] = signer.public.pem.decode()
+        return cls(**sign_fields(fields, signer, _KIND))
 
     def checked(self, trust: Trust | None = None) -> Skill:
-        """Without `trust`, only that it is as its own key signed it."""
+        """Return the skill if its signature is valid and, given `trust`, by a trusted key."""
         try:
             own = PublicKey.from_pem(self.public_key.encode(), "its key")
             check_fields(self.model_dump(), Trust([own]), _KIND)
@@ -63,7 +62,7 @@ class Signed(Strict):
 
 
 @dataclass(frozen=True)
-class Folder:
+class FolderRegistry:
     path: Path
 
     def entries(self) -> dict[str, str]:
@@ -73,8 +72,8 @@ class Folder:
             file.name: limits.SETTINGS.read(file).decode("utf-8-sig", "replace") for file in files
         }
 
-    def add(self, signed: Signed) -> None:
-        """A file for each signer, so that nobody can take a skill's place by being first."""
+    def add(self, signed: SignedSkill) -> None:
+        """Write one file for each signer, so that nobody can block a skill by being first."""
         signed.checked()
         self.path.mkdir(parents=True, exist_ok=True)
         name = f"{signed.digest}.{digest(signed.key_id)[:12]}.skill.json"
@@ -82,7 +81,7 @@ class Folder:
 
 
 @dataclass(frozen=True)
-class Remote:
+class RemoteRegistry:
     server: Server
 
     def entries(self) -> dict[str, str]:
@@ -91,22 +90,24 @@ class Remote:
             raise StoreError(f"{self.server.address} is not `verel serve`")
         return {name: str(text) for name, text in listed.items()}
 
-    def add(self, signed: Signed) -> None:
+    def add(self, signed: SignedSkill) -> None:
         self.server.call("skills/add", signed.model_dump())
 
 
-def registry_at(where: object, environ: Mapping[str, str], *, reading: bool) -> Folder | Remote:
+def registry_at(
+    where: object, environ: Mapping[str, str], *, reading: bool
+) -> FolderRegistry | RemoteRegistry:
     if not (where := str(where or environ.get(VARIABLE, "")).strip()):
         raise SettingsError(f"name a registry, a folder or a URL, with --registry or {VARIABLE}")
     if "://" in where:
-        return Remote(Server(where, environ.get(TOKEN, "").strip()))
+        return RemoteRegistry(Server(where, environ.get(TOKEN, "").strip()))
     if reading and not typed(where).is_dir():
         raise SettingsError(f"there is no registry at {where}")
-    return Folder(typed(where))
+    return FolderRegistry(typed(where))
 
 
 @dataclass(frozen=True)
-class Offer:
+class RegistryEntry:
     """One file of a registry. It has a `skill` only if a trusted key signed just that."""
 
     digest: str
@@ -116,10 +117,10 @@ class Offer:
     flaw: str | None = None
 
     @classmethod
-    def of(cls, file: str, text: str, trust: Trust) -> "Offer":
+    def of(cls, file: str, text: str, trust: Trust) -> "RegistryEntry":
         address = file.partition(".")[0]
         try:
-            signed = Signed.model_validate_json(text)
+            signed = SignedSkill.model_validate_json(text)
         except ValidationError:
             return cls(address, flaw="it is damaged, tampered with, or from a later version")
         try:

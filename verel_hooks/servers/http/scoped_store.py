@@ -1,8 +1,8 @@
-"""A store as one token may use it.
+"""Limit a memory store to what one token may read and write.
 
-A client reconciles for itself and sends the result, so the server checks what it must not take on
-faith: that the journal stays whole, that no slot gets two live values, and that only a key which
-the server trusts erases a record, gives a proof, or changes a value that is protected.
+A client reconciles for itself and sends the result, so the server checks each change: the journal
+must stay whole, no slot may get two live values, and only a key that the server trusts may erase a
+record, give a proof, or change a protected value.
 """
 
 import os
@@ -28,7 +28,7 @@ _OPINIONS = ("supporters", "doubters", "rivals", "evidence", "counterexamples")
 
 
 @dataclass(frozen=True)
-class GuardedStore:
+class ScopedStore:
     grant: Grant
     #: The served project's memory, whose declared slots hold in its scope.
     home: MemoryEnvironment
@@ -59,9 +59,8 @@ class GuardedStore:
         if commit.position != (head.position + 1 if head else 1):
             return False
         try:
-            _check(
-                book, head, commit, self.home.slots if scope == self.home.book.scope else Slots()
-            )
+            slots = self.home.slots if scope == self.home.book.scope else Slots()
+            _check(book, head, commit, slots)
         except VerelError:
             if book.head() != head:  # it was judged by a later state than it was made for
                 return False
@@ -81,11 +80,8 @@ class GuardedStore:
 def _check(book: ScopeWriter, head: Entry | None, commit: Commit, slots: Slots) -> None:
     entry = Entry(commit.position, commit.entry)
     records = {row.id: Record.parse(row.body, row.id) for row in commit.rows}
-    rows = [
-        Row(r.id, index_keys.labels_of(r), r.body)
-        for r in records.values()
-        if r.scope == book.scope
-    ]
+    in_scope = (record for record in records.values() if record.scope == book.scope)
+    rows = [Row(record.id, index_keys.labels_of(record), record.body) for record in in_scope]
     accounted = entry.fields.get("stored"), entry.fields.get("erased")
     is_whole = len(rows) == len(commit.rows) and digests_of(rows) == digests_of(commit.rows)
     if not (is_whole and entry.follows(head, book.scope)):
@@ -102,11 +98,13 @@ def _check(book: ScopeWriter, head: Entry | None, commit: Commit, slots: Slots) 
     live = Counter(slot_of(r).keys[0] for r in after if r.slot and r.status is Status.LIVE)
     if max(live.values(), default=0) > 1:
         raise VerelError("the change would leave a slot with two live values")
-    is_grave = any(_is_grave(before.get(name), new, slot_of(new)) for name, new in records.items())
-    _check_signature(book, entry, must_be_trusted=is_grave or bool(commit.removed))
+    needs_trust = any(
+        _needs_trust(before.get(name), new, slot_of(new)) for name, new in records.items()
+    )
+    _check_signature(book, entry, must_be_trusted=needs_trust or bool(commit.removed))
 
 
-def _is_grave(old: Record | None, new: Record, slot: Slot) -> bool:
+def _needs_trust(old: Record | None, new: Record, slot: Slot) -> bool:
     if old is None:
         return bool(new.proof or (slot.confirm and new.expires))
     if not (old.proof or (slot.confirm and old.slot) or old.status is Status.FLAGGED):

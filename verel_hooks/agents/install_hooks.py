@@ -1,9 +1,8 @@
-"""Add our hooks to a coding agent's settings for a repository. They name nothing of one machine."""
+"""Install and remove our hooks in a coding agent's settings, with no machine-specific paths."""
 
 import os
 import re
 import shlex
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,19 +10,20 @@ from typing import Any
 from pytest_verel.errors import VerelError
 from pytest_verel.system.files import write_atomically
 from pytest_verel.system.inputs import Checkout
-from verel_hooks.agents import json_files
-from verel_hooks.agents.protocols import DIALECTS, Dialect, dialect_of
-from verel_hooks.commits.installing import LAUNCHER, Hooks
+from verel_hooks.agents import edit_json
+from verel_hooks.agents.protocols import PROTOCOLS, AgentProtocol, protocol_of
+from verel_hooks.commits.install_hooks import LAUNCHER, GitHooks, configure_launcher
 from verel_hooks.project.locate import repository_of
+from verel_hooks.project.results import InstallResult
 from verel_hooks.project.user_files import UserFile
 
-_Hooks = dict[str, list[Any]]
+_Entries = dict[str, list[Any]]
 
 
 class AgentHooks:
-    def __init__(self, project: Checkout, dialect: Dialect) -> None:
-        self._project, self._dialect = project, dialect
-        self._settings = project.root / dialect.settings_file
+    def __init__(self, project: Checkout, protocol: AgentProtocol) -> None:
+        self._project, self._protocol = project, protocol
+        self._settings = project.root / protocol.settings_file
         self._launcher = self._settings.with_name("verel")
         self._name = self._launcher.relative_to(project.root).as_posix()
 
@@ -34,9 +34,8 @@ class AgentHooks:
     @property
     def is_whole(self) -> bool:
         hooks = self._read()[1]
-        is_there = all(
-            hooks.get(name) != self._without_ours(hooks).get(name) for name in self._ours
-        )
+        others = self._without_ours(hooks)
+        is_there = all(hooks.get(name) != others.get(name) for name in self._ours)
         return is_there and os.access(self._launcher, os.X_OK)
 
     def install(self, command: str | None) -> list[str]:
@@ -46,17 +45,15 @@ class AgentHooks:
             is_there = entry in hooks.get(name, ())  # and stays in its place
             merged[name] = hooks[name] if is_there else [*merged.get(name, ()), entry]
         text = file.text
-        if self._dialect.name == "cursor" and "version" not in json_files.loads(text):
-            text = json_files.with_member(text, "version", 1)
+        if self._protocol.name == "cursor" and "version" not in edit_json.loads(text):
+            text = edit_json.with_member(text, "version", 1)
         self._settings.parent.mkdir(exist_ok=True)
         write_atomically(self._launcher, _launcher_script().encode(), mode=0o777)
         if merged != hooks:
-            file.write(json_files.with_member(text, "hooks", merged))
-        git.read("config", "verel.python", sys.executable)
-        if command is not None:
-            git.read("config", "verel.command", command)
+            file.write(edit_json.with_member(text, "hooks", merged))
+        configure_launcher(git, command)
         done = f"{self._settings} runs `verel hook` at the start, before each tool, and at the end"
-        return [done, self._dialect.afterwards]
+        return [done, self._protocol.afterwards]
 
     def uninstall(self) -> list[str]:
         if not self.is_listed:
@@ -64,7 +61,7 @@ class AgentHooks:
         file, hooks = self._read()
         if (kept := self._without_ours(hooks)) == hooks:
             return []
-        text = json_files.with_member(file.text, "hooks", kept or None)
+        text = edit_json.with_member(file.text, "hooks", kept or None)
         if re.fullmatch(r'\s*\{\s*("version": 1\s*)?\}\s*', text) and not file.path.is_symlink():
             file.path.unlink()
         else:
@@ -77,11 +74,11 @@ class AgentHooks:
 
     @property
     def _ours(self) -> dict[str, dict[str, Any]]:
-        dialect = self._dialect
-        hook = f"{dialect.root}/{self._invocation}"
+        protocol = self._protocol
+        hook = f"{protocol.root}/{self._invocation}"
         return {
-            name: dialect.entry(name, f"{hook} {event} --agent {dialect.name}")
-            for event, names in dialect.events.items()
+            name: protocol.entry(name, f"{hook} {event} --agent {protocol.name}")
+            for event, names in protocol.events.items()
             for name in names
         }
 
@@ -90,31 +87,29 @@ class AgentHooks:
         prefix = self._project.prefix
         return self._name + ("" if prefix == "." else f" --repo {shlex.quote(prefix)}") + " hook"
 
-    def _without_ours(self, hooks: _Hooks) -> _Hooks:
-        kept = {name: self._others(entries) for name, entries in hooks.items() if _is_list(entries)}
+    def _without_ours(self, hooks: _Entries) -> _Entries:
+        lists = {name: entries for name, entries in hooks.items() if isinstance(entries, list)}
+        kept = {name: self._others(entries) for name, entries in lists.items()}
         return {n: kept.get(n, old) for n, old in hooks.items() if kept.get(n, True) or not old}
 
     def _others(self, entries: list[Any]) -> list[Any]:
-        """The person may have put a hook of theirs into our group."""
-        others = []
+        """Return the entries that are not ours. The user may have added one to our group."""
+        others, ours = [], f"{self._invocation} "
         for entry in entries:
-            if isinstance(entry, dict) and entry.get("hooks") and _is_list(entry["hooks"]):
+            if isinstance(entry, dict) and entry.get("hooks") and isinstance(entry["hooks"], list):
                 inner = self._others(entry["hooks"])
                 others += [entry | {"hooks": inner}] if inner else []
-            elif not isinstance(entry, dict) or f"{self._invocation} " not in str(
-                entry.get("command")
-            ):
+            elif not (isinstance(entry, dict) and ours in str(entry.get("command"))):
                 others.append(entry)
         return others
 
-    def _read(self) -> tuple[UserFile, _Hooks]:
+    def _read(self) -> tuple[UserFile, _Entries]:
         file = UserFile.read(self._settings)
         try:
             file.content.decode()
-            hooks = json_files.loads(file.text).get("hooks") or {}
-            if not (
-                isinstance(hooks, dict) and all(_is_list(hooks.get(n, [])) for n in self._ours)
-            ):
+            hooks = edit_json.loads(file.text).get("hooks") or {}
+            listed = (hooks.get(name, []) for name in self._ours)
+            if not (isinstance(hooks, dict) and all(isinstance(each, list) for each in listed)):
                 raise ValueError("`hooks` must be an object that holds a list for each event")
         except (ValueError, RecursionError) as error:
             raise VerelError(
@@ -124,24 +119,20 @@ class AgentHooks:
 
 
 def installed(project: Checkout) -> dict[str, AgentHooks]:
-    every = {name: AgentHooks(project, dialect) for name, dialect in DIALECTS.items()}
+    every = {name: AgentHooks(project, protocol) for name, protocol in PROTOCOLS.items()}
     return {name: hooks for name, hooks in every.items() if hooks.is_listed}
 
 
-def uninstall(project: Checkout, agent: str | None) -> list[str]:
-    """One agent's hooks, or else every agent's and git's."""
-    git = Hooks(project)
+def uninstall(project: Checkout, agent: str | None) -> InstallResult:
+    """Remove one agent's hooks, or else those of every agent and of git."""
+    git = GitHooks(project)
     if agent is None:
         steps = [step for hooks in installed(project).values() for step in hooks.uninstall()]
-        return [*git.uninstall(), *steps]
-    steps = AgentHooks(project, dialect_of(agent)).uninstall()
+        return {"hooks": [*git.uninstall(), *steps]}
+    steps = AgentHooks(project, protocol_of(agent)).uninstall()
     if not (installed(project) or repository_of(project).ask("config", "verel.project")):
         repository_of(project).ask("config", "--remove-section", "verel")
-    return steps
-
-
-def _is_list(value: object) -> bool:
-    return isinstance(value, list)
+    return {"hooks": steps}
 
 
 def _launcher_script() -> str:

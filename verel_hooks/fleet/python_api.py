@@ -1,4 +1,4 @@
-"""The fleet as a library. `verel fleet` is thin over it."""
+"""The `Fleet` object of the API. `verel fleet` calls it."""
 
 import os
 from collections.abc import Callable
@@ -7,19 +7,19 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pytest_verel.bus.error_results import returning_results
 from pytest_verel.errors import VerelError
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.llm import Chat, chosen_chat
-from verel_hooks.fleet.clone import Hub
+from verel_hooks.fleet.clone import Clone
 from verel_hooks.fleet.draft_plan import draft
 from verel_hooks.fleet.messages import LAND
 from verel_hooks.fleet.plan import read_plan
 from verel_hooks.project.locate import project_at
+from verel_hooks.project.results import FleetPlanResult, FleetResult, returning_results
 
 if TYPE_CHECKING:
     from verel_hooks.fleet.database import Database
-    from verel_hooks.fleet.status import Standing
+    from verel_hooks.fleet.status import RunStatus
 
 _as_result = returning_results("fleet")
 
@@ -38,7 +38,7 @@ class Fleet:
         jobs: int | None = None,
         again: bool = False,
         progress: Callable[[str], None] = lambda line: None,
-    ) -> dict[str, Any]:
+    ) -> FleetResult:
         """Run a plan to its end, or resume its unfinished run."""
         file = Path(plan).absolute()
         read, (home, database) = read_plan(file), open_database(self._repo, self._url)
@@ -50,59 +50,56 @@ class Fleet:
         return submit.run(read, file, home, database, jobs, again, progress)
 
     @_as_result
-    def status(self, run: str | None = None) -> dict[str, Any]:
-        """How a run stands: by default this project's latest."""
-        return self._with_run(run, lambda standing, client: None)
+    def status(self, run: str | None = None) -> FleetResult:
+        """Return the status of a run: by default this project's latest."""
+        return self._with_run(run, lambda run_status, client: None)
 
     @_as_result
-    def cancel(self, run: str | None = None) -> dict[str, Any]:
+    def cancel(self, run: str | None = None) -> FleetResult:
         """End an unfinished run, and its tasks. What has passed keeps its branch."""
 
-        def cancel(standing: "Standing", client: Any) -> None:
-            attempts = standing.attempts.values()
+        def cancel(run_status: "RunStatus", client: Any) -> None:
+            attempts = run_status.attempts.values()
             is_landing = any(each.name == LAND for each in attempts)
-            if standing.has_ended or (is_landing and not any(each.is_owed for each in attempts)):
-                raise VerelError(f"{standing.order.run} has ended, or is landing and must finish")
-            client.cancel_workflow(standing.order.run, cancel_children=True)
+            if run_status.has_ended or (
+                is_landing and not any(each.needs_retry for each in attempts)
+            ):
+                raise VerelError(f"{run_status.spec.run} has ended, or is landing and must finish")
+            client.cancel_workflow(run_status.spec.run, cancel_children=True)
 
         return self._with_run(run, cancel)
 
     @_as_result
     def plan(
         self, goal: str, *, agent_cmd: str = "claude -p", chat: Chat | None = None
-    ) -> dict[str, Any]:
+    ) -> FleetPlanResult:
         """Have a model draft a plan, as TOML. Nothing is run."""
-        return {
-            "plan": draft(goal, agent_cmd, project_at(self._repo), chosen_chat(chat, os.environ))
-        }
+        project = project_at(self._repo)
+        return {"plan": draft(goal, agent_cmd, project, chosen_chat(chat, os.environ))}
 
-    def _with_run(self, name: str | None, act: Callable[["Standing", Any], None]) -> dict[str, Any]:
+    def _with_run(self, name: str | None, act: Callable[["RunStatus", Any], None]) -> FleetResult:
         home, database = open_database(self._repo, self._url)
-        from verel_hooks.fleet.status import MOST_RUNS, Standing, runs
+        from verel_hooks.fleet.status import MOST_RUNS, RunStatus, runs
         from verel_hooks.fleet.submit import with_receipts
 
         if not (database.is_shared or (home.state_folder() / "fleet/runs.sqlite3").exists()):
             raise VerelError(f"no plan has been run in {home.folder}")
         with database.client() as client:
-            orders = (
-                order
-                for order, _ in runs(client, workflow_ids=[name] if name else None, limit=MOST_RUNS)
-            )
+            found = runs(client, workflow_ids=[name] if name else None, limit=MOST_RUNS)
             # A shared database has other projects' runs too.
-            order = next((each for each in orders if name or each.home == str(home.folder)), None)
-            if order is None:
-                raise VerelError(
-                    f"there is no run {f'named {name!r}' if name else 'from this project'}"
-                )
-            list((standing := Standing(client, order)).refresh())
-            act(standing, client)
-            list(standing.refresh())
-        repos = standing.order.repos.values()
+            spec = next((each for each, _ in found if name or each.home == str(home.folder)), None)
+            if spec is None:
+                which = f"named {name!r}" if name else "from this project"
+                raise VerelError(f"there is no run {which}")
+            list((run_status := RunStatus(client, spec)).refresh())
+            act(run_status, client)
+            list(run_status.refresh())
+        repos = run_status.spec.repos.values()
         here = [repo for repo in repos if Path(repo.root).is_dir()]
         with suppress(VerelError):  # the state is worth having where the remote cannot be reached
-            hubs = {repo.name: Hub.of(repo, [project_at(Path(repo.root))]) for repo in here}
-            return with_receipts(standing.data(), hubs)
-        return standing.data()
+            clones = {repo.name: Clone.of(repo, [project_at(Path(repo.root))]) for repo in here}
+            return with_receipts(run_status.data(), clones)
+        return run_status.data()
 
 
 def open_database(repo: Path, url: str | None) -> tuple[Checkout, "Database"]:
