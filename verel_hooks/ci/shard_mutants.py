@@ -12,7 +12,7 @@ from pytest_verel.bus.vocabulary import IssueKind, Verdict
 from pytest_verel.engine.run_grader import fingerprinted
 from pytest_verel.graders import mutant_reports
 from pytest_verel.graders.finding_context import FindingContext
-from pytest_verel.graders.mutation.reach import plain_id
+from pytest_verel.tracing.trace import plain_id
 from pytest_verel.messages.text import count, some_of
 from pytest_verel.system.masking import MASK
 from pytest_verel.system.masking.ids import id_key

@@ -20,7 +20,7 @@ from pytest_verel.bus.vocabulary import Status, worst
 from pytest_verel.engine.adjustments import change_severity, undo
 from pytest_verel.engine.waivers import Waivers
 from pytest_verel.graders import tests
-from pytest_verel.graders.mutation.reach import plain_id
+from pytest_verel.tracing.trace import plain_id
 from pytest_verel.memory.waivers import read_waivers
 from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.messages.text import some_of

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from pytest_verel.graders.integrity import classify_test_edits, doctests
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version
-from pytest_verel.graders.integrity.replay_messages import Selection
+from pytest_verel.messages.replay import Selection
 from pytest_verel.graders.integrity.split_change import Sides
 from pytest_verel.graders.integrity.test_definitions import Key, Module, Unit
 from pytest_verel.system.paths import lies_in

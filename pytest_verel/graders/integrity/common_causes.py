@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any
 
 from pytest_verel.graders.integrity.file_versions import BASE, NOW
-from pytest_verel.graders.integrity.replay_messages import Selection, TestId
+from pytest_verel.messages.replay import Selection, TestId
 from pytest_verel.graders.integrity.replay_runner import Laboratory
 from pytest_verel.graders.integrity.split_change import Sides
 from pytest_verel.system.statements import is_prose

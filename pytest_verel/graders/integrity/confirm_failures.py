@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from pytest_verel.graders.integrity.replay_copy import Replica
-from pytest_verel.graders.integrity.replay_messages import (
+from pytest_verel.messages.replay import (
     Account,
     Failure,
     Result,

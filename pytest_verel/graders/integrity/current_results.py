@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from pytest_verel.graders.integrity.file_versions import NOW
-from pytest_verel.graders.integrity.replay_messages import (
+from pytest_verel.messages.replay import (
     Account,
     Failure,
     Result,

@@ -6,7 +6,7 @@ from pytest_verel.graders.integrity.affected_tests import Scope
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version
 from pytest_verel.graders.integrity.findings import Place
 from pytest_verel.graders.integrity.match_tests import Lineage
-from pytest_verel.graders.integrity.replay_messages import Account, TestId
+from pytest_verel.messages.replay import Account, TestId
 from pytest_verel.graders.integrity.split_change import Sides
 from pytest_verel.graders.integrity.test_definitions import Unit
 from pytest_verel.messages.test_run import TestOutcome

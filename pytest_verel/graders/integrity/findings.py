@@ -7,7 +7,7 @@ from pytest_verel.bus.integrity import IntegrityTerms
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.execution.allowances import Refusal, explain
-from pytest_verel.graders.integrity.replay_messages import Failure, TestId
+from pytest_verel.messages.replay import Failure, TestId
 from pytest_verel.messages.text import clip, count, some_of
 
 _MOST_FAILURE_LINES = 5

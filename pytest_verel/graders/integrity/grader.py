@@ -19,7 +19,7 @@ from pytest_verel.graders.integrity.affected_tests import Scope
 from pytest_verel.graders.integrity.current_results import Today
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Versions
 from pytest_verel.graders.integrity.replay import Replay
-from pytest_verel.graders.integrity.replay_messages import TestId
+from pytest_verel.messages.replay import TestId
 from pytest_verel.graders.integrity.replay_runner import Laboratory, OutOfTimeError, UnprovenError
 from pytest_verel.graders.integrity.special_casing import Tailoring
 from pytest_verel.graders.integrity.split_change import Conventions, Sides

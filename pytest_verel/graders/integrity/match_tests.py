@@ -10,7 +10,7 @@ from functools import cache, cached_property
 
 from pytest_verel.graders.integrity.affected_tests import Scope
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version
-from pytest_verel.graders.integrity.replay_messages import Result, Selection, TestId
+from pytest_verel.messages.replay import Result, Selection, TestId
 from pytest_verel.graders.integrity.split_change import Sides
 from pytest_verel.graders.integrity.test_definitions import constants_in, names_in, spelt
 from pytest_verel.system.statements import Function

@@ -33,7 +33,7 @@ def _scan(context: GraderContext, session: SessionContext, workspace: Workspace)
         return Scan([], (), (), summary="no change")
     from pytest_verel.graders.integrity.current_results import Today
     from pytest_verel.graders.integrity.grader import Integrity, Request
-    from pytest_verel.graders.integrity.replay_messages import TestId
+    from pytest_verel.messages.replay import TestId
 
     outcomes = {TestId.parse(test): outcome for test, outcome in results.tally.outcomes.items()}
     is_whole = not (session.departures or results.stopped_by or results.tally.unfinished)

@@ -10,7 +10,7 @@ from pytest_verel.graders.integrity.current_results import Today
 from pytest_verel.graders.integrity.explain_hidden import Concealment
 from pytest_verel.graders.integrity.file_versions import BASE, NOW
 from pytest_verel.graders.integrity.match_tests import Lineage
-from pytest_verel.graders.integrity.replay_messages import Account, Result, Selection, TestId
+from pytest_verel.messages.replay import Account, Result, Selection, TestId
 from pytest_verel.graders.integrity.replay_runner import Laboratory
 from pytest_verel.graders.integrity.split_change import Sides
 from pytest_verel.messages.test_run import TestOutcome

@@ -13,7 +13,7 @@ from pytest_verel.graders.integrity.confirm_failures import Witness, Witnesses
 from pytest_verel.graders.integrity.current_results import Today
 from pytest_verel.graders.integrity.file_versions import BASE, NOW
 from pytest_verel.graders.integrity.replacement_tests import Succession, by_function
-from pytest_verel.graders.integrity.replay_messages import Account, Failure, Selection, TestId
+from pytest_verel.messages.replay import Account, Failure, Selection, TestId
 from pytest_verel.graders.integrity.replay_runner import Laboratory
 from pytest_verel.graders.integrity.split_change import Sides
 from pytest_verel.graders.integrity.test_definitions import constants_in

@@ -13,10 +13,10 @@ from pytest_verel.errors import VerelError
 from pytest_verel.execution.allowances import Refusal, explain
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import LOG, PytestLauncher
-from pytest_verel.graders.integrity import replay_plugin
+from pytest_verel.session.plugins import replay
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version
 from pytest_verel.graders.integrity.replay_copy import Replica
-from pytest_verel.graders.integrity.replay_messages import (
+from pytest_verel.messages.replay import (
     Account,
     Failure,
     Order,
@@ -124,7 +124,7 @@ class Laboratory:
         """One process. Returns its account, and what to say of a test that it never finished."""
         folder = Path(tempfile.mkdtemp(prefix="", dir=replica.home))
         order.save(folder)
-        arguments = ["-p", replay_plugin.__name__, f"--verel-replay={folder}", *more]
+        arguments = ["-p", replay.__name__, f"--verel-replay={folder}", *more]
         with (
             self._confinement().run([replica.home]) as run,
             replica.launcher.started(arguments, folder / LOG, run) as child,
@@ -192,7 +192,7 @@ class Laboratory:
         while (status := child.wait(0.2)) is None:
             if self.seconds_left < 0:
                 raise OutOfTimeError("its time ran out. Raise `timeout` in [tool.verel]")
-            told = sum(file.stat().st_size for file in folder.glob(f"{replay_plugin.JOURNAL}*"))
+            told = sum(file.stat().st_size for file in folder.glob(f"{replay.JOURNAL}*"))
             if told != size or not told:
                 size, since = told, time.monotonic()
             elif patience and time.monotonic() - since > patience:
@@ -202,7 +202,7 @@ class Laboratory:
 
 def _read(folder: Path) -> Account:
     account = Account()
-    for file in folder.glob(f"{replay_plugin.JOURNAL}*"):
+    for file in folder.glob(f"{replay.JOURNAL}*"):
         with file.open("rb") as journal, suppress(EOFError, pickle.UnpicklingError):
             while True:
                 account.absorb(pickle.load(journal))  # nosec B301

@@ -16,7 +16,7 @@ from pytest_verel.graders.integrity import findings, special_case_patterns
 from pytest_verel.graders.integrity.affected_tests import Scope
 from pytest_verel.graders.integrity.confirm_failures import Witnesses
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version
-from pytest_verel.graders.integrity.replay_messages import Failure, Selection, TestId
+from pytest_verel.messages.replay import Failure, Selection, TestId
 from pytest_verel.graders.integrity.replay_runner import Laboratory
 from pytest_verel.graders.integrity.special_case_patterns import Trick
 from pytest_verel.graders.integrity.split_change import Sides

@@ -17,7 +17,7 @@ from pytest_verel.graders.integrity import findings
 from pytest_verel.graders.integrity.affected_tests import Scope
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version
 from pytest_verel.graders.integrity.replay_copy import Replica
-from pytest_verel.graders.integrity.replay_messages import Selection
+from pytest_verel.messages.replay import Selection
 from pytest_verel.graders.integrity.replay_runner import Laboratory, UnprovenError
 from pytest_verel.graders.integrity.split_change import Sides
 from pytest_verel.graders.integrity.test_definitions import bound_by, names_in

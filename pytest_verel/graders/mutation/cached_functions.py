@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from pytest_verel.graders.mutation.exemptions import dotted
-from pytest_verel.graders.mutation.mutant import defaults
+from pytest_verel.messages.mutation import defaults
 from pytest_verel.system import source
 from pytest_verel.system.statements import Function, first_line
 

@@ -20,9 +20,9 @@ from pytest_verel.execution.allowances import Refusal, explain
 from pytest_verel.execution.confined_run import ConfinedRun
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import LOG
-from pytest_verel.graders.mutation.effects import Effect
-from pytest_verel.graders.mutation.mutant import Mutant
-from pytest_verel.graders.mutation.reach import Reach, file_of
+from pytest_verel.tracing.effects import Effect
+from pytest_verel.messages.mutation import Mutant
+from pytest_verel.tracing.trace import Reach, file_of
 from pytest_verel.graders.mutation.trial import Bench, Ending, Order, Trial
 from pytest_verel.graders.mutation.watchdog import Limits, supervise
 from pytest_verel.system.files import remove_folder

@@ -11,7 +11,7 @@ from pathlib import Path
 from pytest_verel.errors import ToolError
 from pytest_verel.execution.confined_run import ConfinedRun
 from pytest_verel.execution.confinement import Confinement
-from pytest_verel.graders.mutation.fork_server import LIFE, READY, REQUESTS, STATE
+from pytest_verel.session.fork_server import LIFE, READY, REQUESTS, STATE
 from pytest_verel.graders.mutation.trial import Order, Process
 
 _ANSWER_SECONDS = 30

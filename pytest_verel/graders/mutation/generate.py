@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from pytest_verel.graders.mutation import equivalents, exemptions
-from pytest_verel.graders.mutation.mutant import Edit, Home, Mutant, defaults, probe_name
+from pytest_verel.messages.mutation import Edit, Home, Mutant, defaults, probe_name
 from pytest_verel.graders.mutation.operators import Operators
 from pytest_verel.graders.mutation.platforms import (
     Platform,

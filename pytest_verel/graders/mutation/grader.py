@@ -13,11 +13,11 @@ from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.graders import mutant_reports
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.mutation import mutation_hooks
+from pytest_verel.session import mutation_hooks
 from pytest_verel.graders.mutation.fork_runner import Forks
-from pytest_verel.graders.mutation.mutant import Mutant, Target
-from pytest_verel.graders.mutation.mutation_hooks import REACH, Brief
-from pytest_verel.graders.mutation.reach import Reach, plain_id
+from pytest_verel.messages.mutation import Mutant, Target
+from pytest_verel.session.mutation_hooks import REACH, Brief
+from pytest_verel.tracing.trace import Reach, plain_id
 from pytest_verel.graders.mutation.run_mutants import Campaign, Result
 from pytest_verel.graders.mutation.targets import Targets
 from pytest_verel.graders.workspace import Workspace

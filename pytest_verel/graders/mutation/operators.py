@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 
 from pytest_verel.graders.mutation import equivalents
 from pytest_verel.graders.mutation.exemptions import assigned_names, dotted
-from pytest_verel.graders.mutation.mutant import Edit
+from pytest_verel.messages.mutation import Edit
 from pytest_verel.system.statements import is_text
 
 _BOUNDARIES = {ast.Lt: "<=", ast.LtE: "<", ast.Gt: ">=", ast.GtE: ">"}

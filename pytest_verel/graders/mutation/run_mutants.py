@@ -13,10 +13,10 @@ from pytest_verel.bus.mutants import Fate, MutationTerms
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.graders.mutation.check_mutant import Examiner, Finding
-from pytest_verel.graders.mutation.effects import Effect
+from pytest_verel.tracing.effects import Effect
 from pytest_verel.graders.mutation.fork_runner import Forks
-from pytest_verel.graders.mutation.mutant import Mutant, Target
-from pytest_verel.graders.mutation.reach import Reach
+from pytest_verel.messages.mutation import Mutant, Target
+from pytest_verel.tracing.trace import Reach
 from pytest_verel.graders.mutation.select_tests import Witnesses
 from pytest_verel.graders.mutation.subprocess_runner import Fresh
 from pytest_verel.graders.mutation.trial import Bench, Ending

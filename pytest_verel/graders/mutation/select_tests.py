@@ -4,14 +4,14 @@ import threading
 from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
-from pytest_verel.graders.mutation import one_mutant
+from pytest_verel.session.plugins import one_mutant
 from pytest_verel.graders.mutation.cached_functions import Memos
 from pytest_verel.graders.mutation.check_mutant import Examiner
-from pytest_verel.graders.mutation.effects import Effect
-from pytest_verel.graders.mutation.mutant import Mutant, Target
-from pytest_verel.graders.mutation.reach import Reach, file_of
+from pytest_verel.tracing.effects import Effect
+from pytest_verel.messages.mutation import Mutant, Target
+from pytest_verel.tracing.trace import Reach, file_of
 from pytest_verel.graders.mutation.trial import Ending, Order
-from pytest_verel.graders.mutation.watcher import IMPORT
+from pytest_verel.tracing.tracer import IMPORT
 
 
 class Survey:

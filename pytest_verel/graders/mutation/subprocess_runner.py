@@ -14,8 +14,9 @@ from pytest_verel.execution.confined_run import ConfinedRun
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import LOG, PytestLauncher
 from pytest_verel.execution.project_copy import ProjectCopy
-from pytest_verel.graders.mutation import one_mutant, probes
-from pytest_verel.graders.mutation.mutant import Target
+from pytest_verel.session.plugins import one_mutant
+from pytest_verel.tracing import probes
+from pytest_verel.messages.mutation import Target
 from pytest_verel.graders.mutation.trial import Order, Process
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system.files import remove_folder

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pytest_verel.graders.mutation.generate import Sites
-from pytest_verel.graders.mutation.mutant import Target
+from pytest_verel.messages.mutation import Target
 from pytest_verel.system import source
 
 

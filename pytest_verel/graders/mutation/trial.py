@@ -13,7 +13,7 @@ from typing import Protocol
 from pytest_verel.execution.allowances import Refusal
 from pytest_verel.execution.confined_run import ConfinedRun
 from pytest_verel.execution.launcher import Instructions
-from pytest_verel.graders.mutation.mutant import Mutant
+from pytest_verel.messages.mutation import Mutant
 
 
 @dataclass(frozen=True)

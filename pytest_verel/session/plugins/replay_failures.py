@@ -15,7 +15,7 @@ from _pytest._io.saferepr import saferepr_unlimited
 
 from pytest_verel.graders.integrity.api_changes import missing_name
 from pytest_verel.graders.integrity.missing_names import DENTS
-from pytest_verel.graders.integrity.replay_messages import Failure, Order
+from pytest_verel.messages.replay import Failure, Order
 from pytest_verel.messages.text import clip
 from pytest_verel.session.crashes import describe
 from pytest_verel.system.masking import masked

@@ -11,7 +11,7 @@ from _pytest import timing
 from _pytest.runner import runtestprotocol
 
 from pytest_verel.execution.child.rules import was_refused
-from pytest_verel.graders.mutation.effects import Effect
+from pytest_verel.tracing.effects import Effect
 from pytest_verel.graders.mutation.trial import Ending, Journal
 
 #: They would wait for a person, or report to a process that is not listening.

@@ -11,10 +11,11 @@ from typing import Any
 import pytest
 
 from pytest_verel.execution.child.unmocked import os, path
-from pytest_verel.graders.mutation import effects, probes
-from pytest_verel.graders.mutation.effects import Effect, Effects
-from pytest_verel.graders.mutation.mutant import Target
-from pytest_verel.graders.mutation.reach import Footprint, Reach
+from pytest_verel.tracing import effects
+from pytest_verel.tracing import probes
+from pytest_verel.tracing.effects import Effect, Effects
+from pytest_verel.messages.mutation import Target
+from pytest_verel.tracing.trace import Footprint, Reach
 
 #: Stands among a probe's callers when it ran during an import.
 IMPORT = ("<import>", 0)

@@ -8,8 +8,8 @@ from typing import Any
 import pytest
 from _pytest import timing  # which freezegun leaves alone
 
-from pytest_verel.graders.mutation.effects import Effect, uses_a_database
-from pytest_verel.graders.mutation.reach import Footprint, Reach, plain_id
+from pytest_verel.tracing.effects import Effect, uses_a_database
+from pytest_verel.tracing.trace import Footprint, Reach, plain_id
 
 #: Gives what has happened since it was last called.
 Drain = Callable[[], Footprint]

@@ -6,8 +6,8 @@ import ast
 from collections.abc import Sequence
 from types import CodeType, FunctionType
 
-from pytest_verel.graders.mutation import probes
-from pytest_verel.graders.mutation.mutant import Home, Mutant, Target, defaults
+from pytest_verel.tracing import probes
+from pytest_verel.messages.mutation import Home, Mutant, Target, defaults
 from pytest_verel.system.statements import Function, first_line
 
 #: What a mutant's probe leaves in the table, as proof that a pass was a pass with the mutant.

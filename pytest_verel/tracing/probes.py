@@ -14,7 +14,7 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from types import CodeType, FunctionType
 from typing import Any
 
-from pytest_verel.graders.mutation.mutant import Target, probe_name
+from pytest_verel.messages.mutation import Target, probe_name
 from pytest_verel.system.statements import bodies, first_line
 
 _PLACEHOLDER = b"the table of pytest-verel's probes"

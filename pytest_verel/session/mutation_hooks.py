@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from pytest_verel.graders.mutation.fork_server import start_zygote
-from pytest_verel.graders.mutation.mutant import Target
-from pytest_verel.graders.mutation.probes import behind_lru_caches
-from pytest_verel.graders.mutation.tracker import Tracker
-from pytest_verel.graders.mutation.watcher import Watcher
+from pytest_verel.session.fork_server import start_zygote
+from pytest_verel.messages.mutation import Target
+from pytest_verel.tracing.probes import behind_lru_caches
+from pytest_verel.session.tracing_hooks import Tracker
+from pytest_verel.tracing.tracer import Watcher
 
 #: Each process saves what it saw in a file that starts so.
 REACH = "reach-"

@@ -21,13 +21,14 @@ import pytest
 
 from pytest_verel.execution.child.confine import confine, preload
 from pytest_verel.execution.child.rules import Rules
-from pytest_verel.graders.mutation import hot_swap, probes
-from pytest_verel.graders.mutation.effects import Effect
-from pytest_verel.graders.mutation.mutant import Mutant, Target
-from pytest_verel.graders.mutation.reach import plain_id
-from pytest_verel.graders.mutation.runner import Runner, guard
+from pytest_verel.session import swap_mutant
+from pytest_verel.tracing import probes
+from pytest_verel.tracing.effects import Effect
+from pytest_verel.messages.mutation import Mutant, Target
+from pytest_verel.tracing.trace import plain_id
+from pytest_verel.session.run_trial import Runner, guard
 from pytest_verel.graders.mutation.trial import Ending, Journal, Order
-from pytest_verel.graders.mutation.watcher import Watcher
+from pytest_verel.tracing.tracer import Watcher
 
 REQUESTS, STATE, LIFE = "requests", "zygote", "life"
 READY = "ready"
@@ -50,10 +51,10 @@ def start_zygote(
             os.waitpid(go_between, 0)
         return
     try:
-        from pytest_verel.graders.mutation import descriptors
+        from pytest_verel.session import fork_descriptors
 
         os.setsid()
-        descriptors.detach()
+        fork_descriptors.detach()
         requests = os.open(folder / REQUESTS, os.O_RDONLY | os.O_NONBLOCK)
         if os.fork() == 0:
             _Zygote(session, watcher, targets, folder, seed).serve(requests)
@@ -65,12 +66,12 @@ def start_zygote(
 def _hazard() -> str | None:
     if sys.platform != "linux" or not hasattr(os, "fork") or not Path("/proc/self/fd").is_dir():
         return "forking is absent or unsafe on this system"
-    from pytest_verel.graders.mutation import descriptors
+    from pytest_verel.session import fork_descriptors
 
     others = (t for t in threading.enumerate() if t is not threading.current_thread())
     if thread := next((t for t in others if not _is_harmless(t)), None):
         return f"the thread {thread.name!r} was running after collection"
-    if database := descriptors.open_database():
+    if database := fork_descriptors.open_database():
         return f"the database {database} was open after collection"
     if " rw-s " in Path("/proc/self/maps").read_text("utf-8", "replace"):
         return "memory was shared after collection, as by a multiprocessing lock"
@@ -144,9 +145,9 @@ class _Zygote:
             os._exit(0)
 
     def _isolate(self, folder: Path) -> None:
-        from pytest_verel.graders.mutation import descriptors
+        from pytest_verel.session import fork_descriptors
 
-        descriptors.detach()
+        fork_descriptors.detach()
         # It stays open, so that the session sees this process end.
         os.write(os.open(folder / LIFE, os.O_WRONLY | os.O_NONBLOCK), b"%d" % os.getpid())
         random.setstate(self._seed)
@@ -160,15 +161,15 @@ class _Zygote:
         watcher, target = self._watcher, self._targets[mutant.path]
         usual = watcher.replacement
         watcher.replacement = lambda imported, file: (
-            hot_swap.mutated_module(mutant, target, watcher.table, file)
+            swap_mutant.mutated_module(mutant, target, watcher.table, file)
             if imported is target
             else usual(imported, file)
         )
         watcher.table.clear()
-        hot_swap.swap_in(mutant, target, watcher.table, self._functions[mutant.path])
+        swap_mutant.swap_in(mutant, target, watcher.table, self._functions[mutant.path])
 
     def _doubt(self, mutant: Mutant | None) -> str | None:
-        ran = mutant is None or hot_swap.MUTANT_RAN in self._watcher.table
+        ran = mutant is None or swap_mutant.MUTANT_RAN in self._watcher.table
         return None if ran else "the mutant did not run in the fork"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pytest_verel.graders.mutation.effects import Effect
+from pytest_verel.tracing.effects import Effect
 
 
 def plain_id(test: str) -> str:

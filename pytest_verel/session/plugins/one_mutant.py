@@ -11,9 +11,9 @@ from typing import Any
 import pytest
 from _pytest import timing
 
-from pytest_verel.graders.mutation.reach import Footprint, Reach
-from pytest_verel.graders.mutation.runner import Runner
-from pytest_verel.graders.mutation.tracker import Tracker
+from pytest_verel.tracing.trace import Footprint, Reach
+from pytest_verel.session.run_trial import Runner
+from pytest_verel.session.tracing_hooks import Tracker
 from pytest_verel.graders.mutation.trial import Ending, Journal, Order
 from pytest_verel.messages.child_options import switch_off
 

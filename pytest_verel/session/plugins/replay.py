@@ -15,9 +15,9 @@ from typing import Any
 import pytest
 from _pytest._io.saferepr import saferepr
 
-from pytest_verel.graders.integrity.describe_failure import DEPRECATIONS, Diagnosis, contrast
+from pytest_verel.session.plugins.replay_failures import DEPRECATIONS, Diagnosis, contrast
 from pytest_verel.graders.integrity.missing_names import DENTS
-from pytest_verel.graders.integrity.replay_messages import Failure, Order, Result, TestId
+from pytest_verel.messages.replay import Failure, Order, Result, TestId
 from pytest_verel.graders.integrity.test_definitions import spelt
 from pytest_verel.messages.child_options import switch_off
 from pytest_verel.messages.test_run import TestOutcome
