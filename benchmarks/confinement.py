@@ -12,10 +12,10 @@ MOST = 1.10
 #: The product has no such switch. These projects' tests are known to harm nothing.
 _UNCONFINED = """
 from pytest_verel.execution import confined_run, confinement
-from pytest_verel.graders.mutation import zygote
+from pytest_verel.session import fork_server
 confinement.means_to_try = lambda environ: ([], 0)
 confined_run.ConfinedRun.command = lambda run, python, arguments: [*python, *arguments]
-zygote.confine = lambda rules: None
+fork_server.confine = lambda rules: None
 """
 _GATE = "import pytest; pytest.console_main()"
 _MACHINES = {"overlay": "", "no overlay": "landlock-4+seccomp", "the floor": "audit-hook"}

@@ -1,9 +1,8 @@
 """What is asked of mutation testing, and what became of each mutant."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
-from pathlib import Path
 
 #: The built-in grader, and the one that a policy can put in its place.
 MUTATION, MUTMUT = "mutation", "mutmut"
@@ -34,24 +33,6 @@ class Fate(str, Enum):
     EXCUSED = "excused"
     UNTRIED = "untried"
     OTHER_SHARD = "other-shard"
-
-
-@dataclass(frozen=True)
-class Errand:
-    """The mutants that another grader wants tried, by the tests of a copy of the project."""
-
-    #: The files that hold the errand, and then its records.
-    ASKED, ANSWERED = "asked", "answered"
-
-    root: Path
-    prefix: str
-    terms: MutationTerms
-    shard: tuple[int, int]
-    #: The lines to mutate in each file, and the ids of the mutants to try, or None for all.
-    lines: Mapping[str, set[int]]
-    only: Collection[str] | None
-    #: For a fresh pytest.
-    arguments: Sequence[str]
 
 
 @dataclass(frozen=True)

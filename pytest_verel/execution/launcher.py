@@ -1,6 +1,5 @@
 """The one way to start another pytest, confined or not."""
 
-import pickle
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -68,15 +67,3 @@ class PytestLauncher:
                 if run:
                     run.on_cancel(child.kill)
                 yield child
-
-
-class Instructions:
-    """What the other pytest is to do. It finds them in a folder that only we can write to."""
-
-    def save(self, folder: Path) -> None:
-        (folder / "order").write_bytes(pickle.dumps(self))
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        instructions: Self = pickle.loads((folder / "order").read_bytes())  # nosec B301
-        return instructions

@@ -1,40 +1,14 @@
-"""What a replay is told to run, and what it tells of each test."""
+"""What a replay is asked to run, and what it reports of each test."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
 
-from pytest_verel.execution.allowances import Refusal
-from pytest_verel.execution.launcher import Instructions
-from pytest_verel.graders.integrity.api_changes import Api
+from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.test_run import TestOutcome
 
-
-class TestId(NamedTuple):
-    path: str
-    #: With its classes: `TestCart::test_total`.
-    function: str
-    #: `[1-2]`, for one row of a parametrized test.
-    row: str = ""
-
-    @classmethod
-    def parse(cls, text: str) -> "TestId":
-        path, _, name = text.partition("::")
-        function, bracket, row = name.partition("[")
-        # xdist's `loadgroup` appends `@group`.
-        return cls(path, function.partition("@")[0], bracket + row[: row.rfind("]") + 1])
-
-    @property
-    def name(self) -> str:
-        return self.function.rpartition("::")[2]
-
-    @property
-    def whole(self) -> "TestId":
-        return TestId(self.path, self.function)
-
-    def __str__(self) -> str:
-        return f"{self.path}::{self.function}{self.row}"
+#: Each process of a replay appends its results to a file whose name starts so.
+RESULT_FILES = "results-"
 
 
 @dataclass
@@ -71,7 +45,7 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Failure:
+class ReplayFailure:
     message: str
     #: The test's own line at which it failed.
     statement: str = ""
@@ -80,77 +54,95 @@ class Failure:
     #: What changed in the API, if the test failed for that alone.
     api_change: str = ""
     is_deprecation: bool = False
-    #: The new parameter that it did not pass, which excuses it only if it has a successor.
+    #: The new parameter that it did not pass, which excuses it only if it has a replacement.
     new_parameter: str = ""
 
 
 @dataclass(frozen=True)
-class Result:
+class ReplayedTest:
     outcome: TestOutcome
-    failure: Failure | None = None
+    failure: ReplayFailure | None = None
     #: Every scalar among the test's parameters.
     parameters: frozenset[str] = frozenset()
     seconds: float = 0
 
 
 @dataclass(frozen=True)
-class Order(Instructions):
+class ApiChanges:
+    """What the tests of one version may expect, and the code of the other lacks."""
+
+    #: The names of modules, functions, classes and attributes that have left their place.
+    gone: frozenset[str] = frozenset()
+    #: The functions and classes that take other parameters, and those that only take more.
+    reshaped: frozenset[str] = frozenset()
+    widened: frozenset[str] = frozenset()
+    #: What some of the names became, and the module that each new top-level name is in.
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    defined_in: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ReplayRequest:
     selection: Selection
-    #: The replica, and the project that it is a copy of.
+    #: The copy, and the project that it is a copy of.
     root: Path
     original: Path
     harness: Collection[str]
-    #: What the tests may expect, and this replica's code lacks.
-    api: Api
-    #: The changed modules by their names, each of which must come from the replica.
+    api: ApiChanges
+    #: The changed modules by their names, each of which must come from the copy.
     changed_modules: Collection[str]
     #: The folders that modules have moved to, which the other version's settings do not name.
     import_paths: Collection[str]
     #: Tests that an earlier process has dealt with, and those that may ignore deprecations.
     done: Collection[TestId] = ()
-    lenient: Collection[TestId] = ()
+    may_warn: Collection[TestId] = ()
     #: Whether to note which functions of the code the tests call.
     traces: bool = False
 
 
 @dataclass
-class Account:
-    """All that one replay has told. Its processes append it in parts, so a crash loses nothing."""
+class ReplayResults:
+    """The results of a replay. Its processes append them in parts, so a crash loses nothing."""
 
-    results: dict[TestId, Result] = field(default_factory=dict)
+    tests: dict[TestId, ReplayedTest] = field(default_factory=dict)
     collected: set[TestId] = field(default_factory=set)
     begun: set[TestId] = field(default_factory=set)
     #: What could not be defined: a test, a class of them, or with no function, a file or folder.
-    unbuilt: dict[TestId, Failure] = field(default_factory=dict)
+    uncollected: dict[TestId, ReplayFailure] = field(default_factory=dict)
     #: The harness modules that raised an error while they were imported.
-    broken: set[str] = field(default_factory=set)
-    #: Why the results may be about other code than the replica's.
-    doubts: set[str] = field(default_factory=set)
-    #: The files of the replica that were imported.
+    unimportable: set[str] = field(default_factory=set)
+    #: Why the results may be about other code than the copy's.
+    wrong_imports: set[str] = field(default_factory=set)
+    #: The files of the copy that were imported.
     imported: set[str] = field(default_factory=set)
-    #: The file and first line of each function that was called.
-    called: set[tuple[str, int]] = field(default_factory=set)
-    refusals: set[Refusal] = field(default_factory=set)
 
-    def absorb(self, part: Mapping[str, Any]) -> None:
-        for name, value in part.items():
-            getattr(self, name).update(value)
+    def merge(self, other: "ReplayResults") -> None:
+        for name in vars(self).keys() & vars(other).keys():
+            getattr(self, name).update(getattr(other, name))
 
     def having(self, outcome: TestOutcome) -> Iterator[TestId]:
-        return (test for test, result in self.results.items() if result.outcome is outcome)
+        return (test for test, result in self.tests.items() if result.outcome is outcome)
 
     def passed(self, test: TestId) -> bool:
-        return test in self.results and self.results[test].outcome is TestOutcome.PASSED
+        return test in self.tests and self.tests[test].outcome is TestOutcome.PASSED
 
-    def failure(self, test: TestId) -> Failure | None:
-        """The test's own, or that of whatever kept it from being collected."""
-        if test in self.results:
-            return self.results[test].failure
+    def failures(self, tests: Iterable[TestId]) -> dict[TestId, ReplayFailure]:
+        return {test: failure for test in tests if (failure := self.failure(test))}
+
+    def failure(self, test: TestId) -> ReplayFailure | None:
+        """Return the test's own failure, or that of whatever kept it from being collected."""
+        if test in self.tests:
+            return self.tests[test].failure
         if test in self.collected:
             return None
-        for place, failure in self.unbuilt.items():
+        for place, failure in self.uncollected.items():
             in_file = place.path == test.path or test.path.startswith(f"{place.path}/")
             in_class = f"{test.function}::".startswith(f"{place.function}::") or not place.function
             if (in_file or place.path == ".") and in_class:
                 return failure
         return None
+
+
+def spelt(values: Iterable[object]) -> frozenset[str]:
+    """Spell constants and parameters in one form, which tells 1 from True."""
+    return frozenset(map(ascii, values))

@@ -42,6 +42,19 @@ def masked_test_id(test: str, environ: Mapping[str, str]) -> str:
     return Redactor.of(environ).test_id(test)
 
 
+def line_masker() -> Callable[[str], str]:
+    """Return the function itself, which may be needed while a test has mocked `open` or imports."""
+    from pytest_verel.system import masking
+
+    return masking.masked
+
+
+def prepare_mutants(session: PytestSession, folder: Path) -> Callable[[], None]:
+    from pytest_verel.graders.mutation import chosen_mutants
+
+    return chosen_mutants.prepare(session, folder)
+
+
 def is_named(test: str, name: str) -> bool:
     from pytest_verel.system.masking import ids
 

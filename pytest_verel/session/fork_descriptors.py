@@ -1,6 +1,5 @@
-"""A fork shares every open file with its parent, offset and all. These cut the ties, on Linux."""
+"""Stop a fork from sharing open files, and their offsets, with its parent. Linux only."""
 
-import fcntl
 import os
 import shutil
 import stat
@@ -12,7 +11,7 @@ _OPEN = "/proc/self/fd"
 
 
 def open_database() -> str | None:
-    """An SQLite file that is open. A fork would write its journal beside the real one."""
+    """Return the name of an open SQLite file. A fork would write its journal beside that."""
     for descriptor, status in _listing():
         if stat.S_ISREG(status.st_mode) and _access(descriptor) == os.O_RDWR:
             name = os.path.basename(os.readlink(f"{_OPEN}/{descriptor}"))
@@ -59,6 +58,8 @@ def _is_plain_device(descriptor: int, status: os.stat_result) -> bool:
 
 
 def _access(descriptor: int) -> int:
+    import fcntl  # which Windows lacks
+
     return fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE
 
 

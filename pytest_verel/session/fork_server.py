@@ -1,8 +1,8 @@
-"""A fork of the session as it was after collection, from which each trial is forked in turn.
+"""The fork server: a fork of the session after collection, from which each trial is forked.
 
-A later fork would carry what the tests have cached, and give wrong answers. The zygote is not the
+A later fork would carry what the tests have cached, and give wrong answers. The server is not the
 session's child, or a test's `os.wait()` would get it. It reads each trial's folder and rules from a
-FIFO, and when that closes, for whatever reason, it ends with all its trials.
+FIFO. When that closes, for whatever reason, it ends with all its trials.
 """
 
 import gc
@@ -11,8 +11,6 @@ import random
 import signal
 import sys
 import threading
-import warnings
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -21,53 +19,55 @@ import pytest
 
 from pytest_verel.execution.child.confine import confine, preload
 from pytest_verel.execution.child.rules import Rules
-from pytest_verel.session import swap_mutant
+from pytest_verel.messages.json_files import read_request
+from pytest_verel.messages.mutation import Mutant
+from pytest_verel.messages.test_id import without_group
+from pytest_verel.messages.trial import (
+    ALIVE,
+    FORK_REQUESTS,
+    FORK_STATE,
+    READY,
+    TrialLog,
+    TrialOutcome,
+    TrialRequest,
+)
+from pytest_verel.session import fork_descriptors, swap_mutant
+from pytest_verel.session.run_trial import TrialLoop, guard
 from pytest_verel.tracing import probes
-from pytest_verel.tracing.effects import Effect
-from pytest_verel.messages.mutation import Mutant, Target
-from pytest_verel.tracing.trace import plain_id
-from pytest_verel.session.run_trial import Runner, guard
-from pytest_verel.graders.mutation.trial import Ending, Journal, Order
-from pytest_verel.tracing.tracer import Watcher
+from pytest_verel.tracing.ignore_warnings import ignore_warnings
+from pytest_verel.tracing.trace import Effect
+from pytest_verel.tracing.tracer import Tracer
 
-REQUESTS, STATE, LIFE = "requests", "zygote", "life"
-READY = "ready"
-#: Those that these packages start are no part of any test.
+#: The threads that these packages start are no part of any test.
 _HARMLESS_THREADS = ("pytest_rerunfailures", "pytest_timeout", "execnet", "tqdm")
 
 
-def start_zygote(
-    session: pytest.Session, watcher: Watcher, targets: Sequence[Target], folder: Path
-) -> None:
-    """Leaves `READY` in the folder's `STATE`, or else the reason why there is no zygote."""
-    if why := _hazard():
-        (folder / STATE).write_text(why, encoding="utf-8")
+def start_fork_server(session: pytest.Session, tracer: Tracer, folder: Path) -> None:
+    """Leave `READY` in the folder's `FORK_STATE`, or else the reason why there is no server."""
+    if why := _why_unsafe():
+        (folder / FORK_STATE).write_text(why, encoding="utf-8")
         return
     seed = random.getstate()  # which a fork would draw anew
-    with warnings.catch_warnings(action="ignore"):  # of threads in C, which the control shows up
-        go_between = os.fork()
-    if go_between:
+    with ignore_warnings():  # about threads in C. If they matter, the control fails.
+        middle_child = os.fork()
+    if middle_child:
         with suppress(ChildProcessError):
-            os.waitpid(go_between, 0)
+            os.waitpid(middle_child, 0)
         return
     try:
-        from pytest_verel.session import fork_descriptors
-
         os.setsid()
         fork_descriptors.detach()
-        requests = os.open(folder / REQUESTS, os.O_RDONLY | os.O_NONBLOCK)
+        requests = os.open(folder / FORK_REQUESTS, os.O_RDONLY | os.O_NONBLOCK)
         if os.fork() == 0:
-            _Zygote(session, watcher, targets, folder, seed).serve(requests)
-        (folder / STATE).write_text(READY, encoding="utf-8")
+            _ForkServer(session, tracer, folder, seed).serve(requests)
+        (folder / FORK_STATE).write_text(READY, encoding="utf-8")
     finally:
         os._exit(0)
 
 
-def _hazard() -> str | None:
+def _why_unsafe() -> str | None:
     if sys.platform != "linux" or not hasattr(os, "fork") or not Path("/proc/self/fd").is_dir():
         return "forking is absent or unsafe on this system"
-    from pytest_verel.session import fork_descriptors
-
     others = (t for t in threading.enumerate() if t is not threading.current_thread())
     if thread := next((t for t in others if not _is_harmless(t)), None):
         return f"the thread {thread.name!r} was running after collection"
@@ -84,24 +84,16 @@ def _is_harmless(thread: threading.Thread) -> bool:
     return is_foreign or str(owner).startswith(_HARMLESS_THREADS)
 
 
-class _Zygote:
-    def __init__(
-        self,
-        session: pytest.Session,
-        watcher: Watcher,
-        targets: Sequence[Target],
-        folder: Path,
-        seed: Any,
-    ) -> None:
-        self._session, self._watcher, self._folder, self._seed = session, watcher, folder, seed
-        self._targets = {target.path: target for target in targets}
-        self._items = {plain_id(item.nodeid): item for item in session.items}
+class _ForkServer:
+    def __init__(self, session: pytest.Session, tracer: Tracer, folder: Path, seed: Any) -> None:
+        self._session, self._tracer, self._folder, self._seed = session, tracer, folder, seed
+        self._items = {without_group(item.nodeid): item for item in session.items}
         _stop_measuring()
-        self._runner = Runner(session.config)
-        session.config.pluginmanager.unregister(name="verel-tracker")
-        self._functions = probes.live_functions(watcher.target_of)
-        watcher.note_fork()
-        watcher.table.on_first_run = lambda probe: None
+        self._runner = TrialLoop(session.config)
+        session.config.pluginmanager.unregister(name="verel-tracing")
+        self._functions = probes.live_functions(tracer.target_of)
+        tracer.note_fork()
+        tracer.table.on_first_run = lambda probe: None
         _warm_up()
         preload()
         gc.freeze()  # a collection in each trial would copy every page
@@ -113,7 +105,7 @@ class _Zygote:
             os.set_blocking(requests, True)
             while more := os.read(requests, 4096):
                 *lines, unread = (unread + more).split(b"\n")
-                if not all(lines):  # an empty line dismisses us
+                if not all(lines):  # an empty line tells us to end
                     break
                 for name, _, rules in (os.fsdecode(line).partition(" ") for line in lines):
                     trials = {pid for pid in trials if not os.waitpid(pid, os.WNOHANG)[0]}
@@ -126,30 +118,28 @@ class _Zygote:
             os._exit(0)
 
     def _try(self, folder: Path, rules_file: str, requests: int) -> NoReturn:
-        journal = Journal(folder)
+        log = TrialLog(folder)
         try:
             os.setpgid(0, 0)
             os.close(requests)
             self._isolate(folder)
             confine(Rules.load(rules_file))
-            order = Order.load(folder)
-            if order.mutant:
-                self._mutate(order.mutant)
-            steps = [[self._items[test]] for test in order.tests]
-            self._watcher.on_effect = guard(journal, Effect.SPAWNS | Effect.WRITES)
-            journal.passed(0)
-            self._runner.run(self._session, steps, journal, lambda: self._doubt(order.mutant))
+            request = read_request(folder, TrialRequest)
+            if request.mutant:
+                self._mutate(request.mutant)
+            steps = [[self._items[test]] for test in request.tests]
+            self._tracer.on_effect = guard(log, Effect.SPAWNS | Effect.WRITES)
+            log.passed(0)
+            self._runner.run(self._session, steps, log, lambda: self._doubt(request.mutant))
         except BaseException as error:
-            journal.end(Ending.VOID, f"the fork could not be set up: {error!r}")
+            log.end(TrialOutcome.INCONCLUSIVE, f"the fork could not be set up: {error!r}")
         finally:
             os._exit(0)
 
     def _isolate(self, folder: Path) -> None:
-        from pytest_verel.session import fork_descriptors
-
         fork_descriptors.detach()
         # It stays open, so that the session sees this process end.
-        os.write(os.open(folder / LIFE, os.O_WRONLY | os.O_NONBLOCK), b"%d" % os.getpid())
+        os.write(os.open(folder / ALIVE, os.O_WRONLY | os.O_NONBLOCK), b"%d" % os.getpid())
         random.setstate(self._seed)
         sys.dont_write_bytecode = True
         if hypothesis := sys.modules.get("hypothesis.configuration"):
@@ -158,25 +148,25 @@ class _Zygote:
             factory._basetemp = folder  # else it would clear the session's own
 
     def _mutate(self, mutant: Mutant) -> None:
-        watcher, target = self._watcher, self._targets[mutant.path]
-        usual = watcher.replacement
-        watcher.replacement = lambda imported, file: (
-            swap_mutant.mutated_module(mutant, target, watcher.table, file)
+        tracer, target = self._tracer, self._tracer.targets[mutant.path]
+        usual = tracer.replacement
+        tracer.replacement = lambda imported, file: (
+            swap_mutant.mutated_module(mutant, target, tracer.table, file)
             if imported is target
             else usual(imported, file)
         )
-        watcher.table.clear()
-        swap_mutant.swap_in(mutant, target, watcher.table, self._functions[mutant.path])
+        tracer.table.clear()
+        swap_mutant.swap_in(mutant, target, tracer.table, self._functions[mutant.path])
 
     def _doubt(self, mutant: Mutant | None) -> str | None:
-        ran = mutant is None or swap_mutant.MUTANT_RAN in self._watcher.table
+        ran = mutant is None or swap_mutant.MUTANT_RAN in self._tracer.table
         return None if ran else "the mutant did not run in the fork"
 
 
 def _warm_up() -> None:
     """freezegun indexes every module on first use, which takes longer than most trials."""
     if freeze_time := getattr(sys.modules.get("freezegun"), "freeze_time", None):
-        with suppress(Exception), warnings.catch_warnings(action="ignore"), freeze_time():
+        with suppress(Exception), ignore_warnings(), freeze_time():
             pass
 
 

@@ -6,7 +6,6 @@ hooks can still change how the session ends, so a wrapper around `pytest_cmdline
 
 import errno
 import os
-import warnings
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
@@ -18,6 +17,7 @@ from pytest_verel.messages.text import last_lines
 from pytest_verel.session import engine_client, nesting, observer
 from pytest_verel.session.recorder import Recorder
 from pytest_verel.session.view import SessionView
+from pytest_verel.tracing.ignore_warnings import ignore_warnings
 
 if TYPE_CHECKING:
     from pytest_verel.engine.run import Run
@@ -66,7 +66,7 @@ class Gate:
         result = yield
         if self._run and os.getpid() == self._pid:
             self._recorder.stop_the_clock()
-            with _without_warnings():
+            with ignore_warnings():
                 self._run.report_claims()
         return result
 
@@ -117,7 +117,8 @@ class Gate:
                 self._run.withdraw("pytest failed after the gate had passed")
 
     def _conclude(self, run: "Run", first_status: int, status: int) -> int:
-        with _as_usage_error(), _without_warnings():
+        # Under `python -W error`, what a tool's library deprecates would crash its grader.
+        with _as_usage_error(), ignore_warnings():
             try:
                 if not self._interrupted:
                     return run.conclude(self._recorder.finish(first_status, status, self._ended_by))
@@ -130,14 +131,6 @@ class Gate:
 def _status_of(call: BaseException) -> int:
     status = getattr(call, "returncode", getattr(call, "code", None))
     return status if isinstance(status, int) else 1
-
-
-@contextmanager
-def _without_warnings() -> Iterator[None]:
-    """Under `python -W error`, what a tool's library deprecates would crash its grader."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield
 
 
 @contextmanager

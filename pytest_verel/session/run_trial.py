@@ -1,4 +1,4 @@
-"""Runs a trial's tests, inside its process, up to the first failure."""
+"""Run a trial's tests inside its process, up to the first failure."""
 
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
@@ -11,14 +11,14 @@ from _pytest import timing
 from _pytest.runner import runtestprotocol
 
 from pytest_verel.execution.child.rules import was_refused
-from pytest_verel.tracing.effects import Effect
-from pytest_verel.graders.mutation.trial import Ending, Journal
+from pytest_verel.messages.trial import TrialLog, TrialOutcome
+from pytest_verel.tracing.trace import Effect
 
 #: They would wait for a person, or report to a process that is not listening.
 _UNWANTED_PLUGINS = ("pdbinvoke", "pdbtrace", "_cov", "_cov_contexts")
 
 
-class Runner:
+class TrialLoop:
     """A plugin. Other plugins' wrappers still apply, such as the one for `filterwarnings`."""
 
     def __init__(self, config: pytest.Config) -> None:
@@ -33,12 +33,12 @@ class Runner:
         self,
         session: pytest.Session,
         steps: Sequence[Sequence[pytest.Item]],
-        journal: Journal,
+        log: TrialLog,
         doubt: Callable[[], str | None],
         *,
         to_the_end: bool = False,
     ) -> None:
-        """Each step is one test of the order. `doubt` says why a pass would mean nothing."""
+        """Run the items of each requested test. `doubt` says why a pass would mean nothing."""
         session.items = [item for step in steps for item in step]
         following = dict(zip_longest(session.items, session.items[1:]))
         try:
@@ -49,14 +49,14 @@ class Runner:
                     item.config.hook.pytest_runtest_protocol(item=item, nextitem=following[item])
                 if self._failed and not to_the_end:
                     break
-                journal.passed(timing.perf_counter() - started)
+                log.passed(timing.perf_counter() - started)
             else:
                 why = doubt()
-                journal.end(Ending.VOID if why else Ending.PASSED, why or "")
+                log.end(TrialOutcome.INCONCLUSIVE if why else TrialOutcome.PASSED, why or "")
                 return
         except BaseException:  # `pytest.exit()`, or a KeyboardInterrupt
             self._failed = True
-        journal.end(Ending.FAILED)
+        log.end(TrialOutcome.FAILED)
         with suppress(BaseException):  # a fixture may have a database to drop
             session._setupstate.teardown_exact(None)
 
@@ -68,18 +68,18 @@ class Runner:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        # A test that skips for want of what was refused has not had its say.
+        # A test that skips after a refusal has not checked the mutant.
         self._failed |= report.failed or (report.skipped and was_refused())
         return report
 
 
-def guard(journal: Journal, forbidden: Effect) -> Callable[[Effect], None]:
-    """Ends the process before it has such an effect. An exception could be caught."""
+def guard(log: TrialLog, forbidden: Effect) -> Callable[[Effect], None]:
+    """Return a callback that exits before a forbidden effect. A test could catch an exception."""
 
     def on_effect(effect: Effect) -> None:
         if effect & forbidden:
             what = "start a process" if effect & Effect.SPAWNS else "write in the project itself"
-            journal.end(Ending.VOID, f"a test was about to {what}")
+            log.end(TrialOutcome.INCONCLUSIVE, f"a test was about to {what}")
             _exit(0)
 
     return on_effect

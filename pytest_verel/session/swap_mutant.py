@@ -6,33 +6,36 @@ import ast
 from collections.abc import Sequence
 from types import CodeType, FunctionType
 
+from pytest_verel.messages.mutation import Mutant, OuterFunction
+from pytest_verel.messages.trace_request import ProbedFile
 from pytest_verel.tracing import probes
-from pytest_verel.messages.mutation import Home, Mutant, Target, defaults
-from pytest_verel.system.statements import Function, first_line
+from pytest_verel.tracing.syntax import Function, defaults, first_line
 
-#: What a mutant's probe leaves in the table, as proof that a pass was a pass with the mutant.
+#: The mutant's probe puts this in the table, as proof that the mutated code ran.
 MUTANT_RAN = "mutant"
 
 
-def mutated_module(mutant: Mutant, target: Target, table: probes.Table, file: str) -> CodeType:
-    """For an import that is still to come."""
+def mutated_module(
+    mutant: Mutant, target: ProbedFile, table: probes.ProbeTable, file: str
+) -> CodeType:
+    """Compile the whole mutated file, for an import that is still to come."""
     assert mutant.edit
     module = probes.parse(mutant.edit.apply(target.text))
     return probes.compile_probed(module, target.number, {mutant.probe: MUTANT_RAN}, table, file)
 
 
 def swap_in(
-    mutant: Mutant, target: Target, table: probes.Table, functions: Sequence[FunctionType]
+    mutant: Mutant, target: ProbedFile, table: probes.ProbeTable, functions: Sequence[FunctionType]
 ) -> None:
     """Edit the live functions of the file, wherever references to them have gone."""
-    if not (mutant.edit and mutant.home):
+    if not (mutant.edit and mutant.outer):
         return
-    home = mutant.home
-    near = [f for f in functions if home.first_line <= f.__code__.co_firstlineno <= mutant.line]
+    outer = mutant.outer
+    near = [f for f in functions if outer.first_line <= f.__code__.co_firstlineno <= mutant.line]
     if not near:
         return
     text = mutant.edit.apply(target.text)
-    module = _only(home, text, text.count("\n") - target.text.count("\n"))
+    module = _only(outer, text, text.count("\n") - target.text.count("\n"))
     definitions = {first_line(n): n for n in ast.walk(module) if isinstance(n, Function)}
     for code in {function.__code__ for function in near}:
         if code.co_name.isidentifier() and code.co_freevars:
@@ -47,19 +50,19 @@ def swap_in(
     )
     for function in near:
         function.__code__ = codes.get(probes.place(function.__code__), function.__code__)
-        if mutant.parameter and function.__code__.co_firstlineno == home.first_line:
-            _assign_default(function, definitions[home.first_line], mutant.parameter)
+        if mutant.parameter and function.__code__.co_firstlineno == outer.first_line:
+            _assign_default(function, definitions[outer.first_line], mutant.parameter)
 
 
-def _only(home: Home, text: str, growth: int) -> ast.Module:
-    """One function, at its own lines and inside its classes. A whole file takes far longer."""
-    own = "\n".join(text.split("\n")[home.first_line - 1 : home.last_line + growth])
+def _only(outer: OuterFunction, text: str, growth: int) -> ast.Module:
+    """Parse just one function, at its own lines and inside its classes. A whole file is slow."""
+    own = "\n".join(text.split("\n")[outer.first_line - 1 : outer.last_line + growth])
     opening = "if 1:" if own[0] in " \t" else ""
-    body = probes.parse(opening + "\n" * (home.first_line - 1) + own).body
-    for name in reversed(home.classes):
-        (outer,) = probes.parse(f"class {name}: pass").body
-        assert isinstance(outer, ast.ClassDef)
-        outer.body, body = body, [outer]
+    body = probes.parse(opening + "\n" * (outer.first_line - 1) + own).body
+    for name in reversed(outer.classes):
+        (holder,) = probes.parse(f"class {name}: pass").body
+        assert isinstance(holder, ast.ClassDef)
+        holder.body, body = body, [holder]
     return ast.Module(body, [])
 
 

@@ -1,4 +1,4 @@
-"""A pytest plugin that credits each probe to the tests that depend on it."""
+"""The pytest hooks of tracing, which credit each probe to the tests that depend on it."""
 
 import sys
 from collections.abc import Callable, Generator
@@ -8,27 +8,26 @@ from typing import Any
 import pytest
 from _pytest import timing  # which freezegun leaves alone
 
-from pytest_verel.tracing.effects import Effect, uses_a_database
-from pytest_verel.tracing.trace import Footprint, Reach, plain_id
-
-#: Gives what has happened since it was last called.
-Drain = Callable[[], Footprint]
+from pytest_verel.messages.test_id import without_group
+from pytest_verel.tracing.effects import uses_a_database
+from pytest_verel.tracing.trace import Activity, Effect, Trace
 
 
-class Tracker:
-    def __init__(self, drain: Drain, reach: Reach, file: Path) -> None:
-        self._drain, self._reach, self._file = drain, reach, file
+class TracingPlugin:
+    def __init__(self, drain: Callable[[], Activity], trace: Trace, folder: Path) -> None:
+        """`drain` returns what has happened since it was last called."""
+        self._drain, self._trace, self._file = drain, trace, Trace.file_in(folder)
         self._started = timing.perf_counter()
-        self._test = Footprint()
-        self._fixtures: dict[object, Footprint] = {}
+        self._test = Activity()
+        self._fixtures: dict[object, Activity] = {}
         self._users: dict[str, tuple[object, ...]] = {}
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
-        self._reach.start = self._drain()
-        self._reach.start.seconds = timing.perf_counter() - self._started
-        self._reach.suite = [
-            plain_id(item.nodeid) for item in session.items if not hasattr(item, "is_foreign")
+        self._trace.start = self._drain()
+        self._trace.start.seconds = timing.perf_counter() - self._started
+        self._trace.suite = [
+            without_group(item.nodeid) for item in session.items if not hasattr(item, "is_foreign")
         ]
         try:
             return (yield)
@@ -39,12 +38,13 @@ class Tracker:
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         started = timing.perf_counter()
         self._drain()  # what we ourselves did, between two tests
-        self._test = self._reach.tests.get(plain_id(item.nodeid), Footprint())
+        test = without_group(item.nodeid)
+        self._test = self._trace.tests.get(test, Activity())
         try:
             return (yield)
         finally:
-            elapsed = Footprint(seconds=timing.perf_counter() - started)
-            self._reach.tests[plain_id(item.nodeid)] = self._test | self._drain() | elapsed
+            elapsed = Activity(seconds=timing.perf_counter() - started)
+            self._trace.tests[test] = self._test | self._drain() | elapsed
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, object, object]:
@@ -68,30 +68,30 @@ class Tracker:
         # Unlike `fixturenames`, this has those that were asked for with `getfixturevalue`.
         used = getattr(getattr(item, "_request", None), "_fixture_defs", {}).values()
         if shared := tuple(each for each in used if each in self._fixtures):
-            self._users[plain_id(item.nodeid)] = shared
+            self._users[without_group(item.nodeid)] = shared
         yield
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if report.failed:
-            self._reach.failed.add(plain_id(report.nodeid))
+            self._trace.failed.add(without_group(report.nodeid))
         return report
 
     def save(self) -> None:
-        reach = self._reach
+        trace = self._trace
         for test, fixtures in self._users.items():
-            for fixture in fixtures if test in reach.tests else ():
-                reach.tests[test] |= self._fixtures[fixture]
+            for fixture in fixtures if test in trace.tests else ():
+                trace.tests[test] |= self._fixtures[fixture]
         if uses_a_database():
-            reach.start.effects |= Effect.SHARES
-        reach.peak_bytes = _peak_bytes()
-        reach.save(self._file)
+            trace.start.effects |= Effect.SHARES
+        trace.peak_bytes = _peak_bytes()
+        self._file.append(trace)
 
     def _credit(self, fixture: object, seconds: float) -> None:
         seen = self._drain()
         self._test |= seen
-        known = self._fixtures.get(fixture, Footprint())
+        known = self._fixtures.get(fixture, Activity())
         self._fixtures[fixture] = known | seen
         self._fixtures[fixture].seconds = max(known.seconds, seconds)
 

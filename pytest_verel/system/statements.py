@@ -8,7 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
+from pytest_verel.tracing.syntax import Function, bodies
+
 Definition = Function | ast.ClassDef
 
 _TOP: tuple[tuple[str, ...], int] = ((), 0)
@@ -53,27 +54,11 @@ def _returns_early(node: ast.stmt) -> bool:
     return isinstance(node, ast.If) and isinstance(node.body[-1], leaving)
 
 
-def bodies(node: ast.AST) -> list[list[ast.stmt]]:
-    """The lists of statements directly inside a statement, in order."""
-    clauses = [*getattr(node, "handlers", ()), *getattr(node, "cases", ())]
-    found = [
-        getattr(node, "body", None),
-        *(clause.body for clause in clauses),
-        getattr(node, "orelse", None),
-        getattr(node, "finalbody", None),
-    ]
-    return [body for body in found if body]
-
-
 def parts(node: ast.AST) -> list[ast.AST]:
     """The nodes directly inside one, less statements and annotations."""
     values = (value for name, value in ast.iter_fields(node) if name not in _NOT_BEHAVIOUR)
     items = (item for value in values for item in (value if isinstance(value, list) else [value]))
     return [item for item in items if isinstance(item, ast.AST) and not isinstance(item, ast.stmt)]
-
-
-def first_line(node: ast.stmt) -> int:
-    return min(part.lineno for part in [node, *getattr(node, "decorator_list", ())])
 
 
 def is_prose(node: ast.stmt) -> bool:

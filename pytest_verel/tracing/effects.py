@@ -1,31 +1,16 @@
-"""What a test does to the world, as Python's audit events tell it."""
+"""Classify what a test does outside its own process, from Python's audit events."""
 
 import re
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from enum import Flag, auto
 from functools import wraps
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from pytest_verel.execution.child.unmocked import os, path
-
-
-class Effect(Flag):
-    NONE = 0
-    #: It starts a process, which would not see a mutant that is only in memory.
-    SPAWNS = auto()
-    #: It writes in the project, where a mutant could do harm, or where the session wrote too.
-    WRITES = auto()
-    #: It uses a port or a server that another mutant's test could be using.
-    SHARES = auto()
-    #: It writes outside the project and its own temporary folders.
-    WRITES_OUTSIDE = auto()
-    #: It runs while an earlier test's process is alive, and could be giving that work.
-    HAS_COMPANY = auto()
-
+from pytest_verel.tracing.trace import Effect
+from pytest_verel.tracing.unmocked import os, path
 
 _SPAWNING = frozenset(
     {
@@ -53,7 +38,7 @@ _CACHES = re.compile(
 _DATABASE_DRIVERS = ("psycopg", "psycopg2", "MySQLdb", "pyodbc", "oracledb", "cx_Oracle")
 
 
-class Effects:
+class EffectClassifier:
     def __init__(self, root: str, private: Sequence[str] = ()) -> None:
         """`private` are folders that are the test's own, even inside `root`."""
         self._root = path.join(root, "")
@@ -64,11 +49,11 @@ class Effects:
         self._inherited: set[str] = set()
 
     def note_fork(self) -> None:
-        """A temporary folder from before it would show each fork what the real tests left."""
+        """Count the temporary folders so far as shared: a fork would see what tests left there."""
         self._inherited, self._made_up = self._made_up, set()
 
     def of(self, event: str, arguments: Sequence[Any]) -> Effect:
-        """For one of `EVENTS`. It never raises, since that would fail the test."""
+        """Return the effect of one of `EVENTS`. It never raises, since that would fail the test."""
         if event in _SPAWNING:
             return Effect.SPAWNS
         effect = Effect.NONE
@@ -119,7 +104,7 @@ def uses_a_database() -> bool:
 
 
 def audit_multiprocessing(patch: Callable[[object, str, object], None]) -> None:
-    """Its `spawn` and `forkserver` methods start a process without any event."""
+    """Add an audit event, since the `spawn` and `forkserver` methods raise none."""
     start = BaseProcess.start
 
     @wraps(start)

@@ -1,26 +1,26 @@
-"""Probes tell when a statement runs, at almost no cost.
+"""A probe is a marker before a statement, which records at almost no cost that the statement ran.
 
-Tracing would slow the whole suite on Python 3.11, and coverage.py holds that hook anyway. So each
-changed statement is compiled with `TABLE["name"]` before it, on its own line. The table is a
+`sys.settrace` would slow the whole suite on Python 3.11, and coverage.py holds that hook anyway. So
+each chosen statement is compiled with `TABLE["name"]` before it, on its own line. The table is a
 constant of the code, so no name appears in any namespace.
 """
 
 import ast
 import functools
 import gc
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping
 from types import CodeType, FunctionType
 from typing import Any
 
-from pytest_verel.messages.mutation import Target, probe_name
-from pytest_verel.system.statements import bodies, first_line
+from pytest_verel.messages.trace_request import ProbedFile
+from pytest_verel.tracing.ignore_warnings import ignore_warnings
+from pytest_verel.tracing.syntax import bodies, first_line
 
 _PLACEHOLDER = b"the table of pytest-verel's probes"
 
 
-class Table(dict[str, None]):
+class ProbeTable(dict[str, None]):
     """The probes that ran since it was last emptied. Only the first run of each calls Python."""
 
     __hash__ = object.__hash__  # type: ignore[assignment]  # a code object hashes its constants
@@ -47,13 +47,13 @@ class Table(dict[str, None]):
 
 
 def compile_plain(code: str | ast.Module, file: str, flags: int = 0) -> CodeType:
-    with warnings.catch_warnings(action="ignore"):  # the import has given the user's own already
+    with ignore_warnings():  # the real import has shown them already
         compiled: CodeType = compile(code, file, "exec", flags, dont_inherit=True)
     return compiled
 
 
 def parse(text: str) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):
+    with ignore_warnings():
         return ast.parse(text)
 
 
@@ -61,17 +61,17 @@ def compile_probed(
     module: ast.Module,
     number: int,
     probes: Mapping[str, str],
-    table: Table,
+    table: ProbeTable,
     file: str,
     flags: int = 0,
 ) -> CodeType:
-    """`probes` says what each one is to leave in the table."""
+    """Compile with probes. `probes` maps each one's name to the key that it puts in the table."""
     _insert(module, number, probes, lambda name: f"{_PLACEHOLDER!r}[{probes[name]!r}]")
     return _with_table(compile_plain(module, file, flags), table)
 
 
-def probed_text(target: Target, folder: str) -> str:
-    """The file for any process to run: each probe leaves a file of its name in `folder`."""
+def probed_text(target: ProbedFile, folder: str) -> str:
+    """Return text that any process can run, where each probe creates a file in `folder`."""
 
     def touch(name: str) -> str:
         os, file = "__import__('os')", repr(f"{folder}/{name}")
@@ -91,18 +91,18 @@ def nested(code: CodeType) -> Iterator[CodeType]:
 
 
 def by_place(code: CodeType) -> dict[tuple[str, int], CodeType]:
-    """The `def`s inside some code. A lambda has no statement of its own, and so no probe."""
+    """Return the `def`s inside some code. A lambda has no statement, and so no probe."""
     return {place(inner): inner for inner in nested(code) if inner.co_name.isidentifier()}
 
 
 def place(code: CodeType) -> tuple[str, int]:
-    return code.co_qualname, code.co_firstlineno
+    return getattr(code, "co_qualname", code.co_name), code.co_firstlineno  # 3.10 lacks it
 
 
 def live_functions(
-    target_of: Callable[[str], Target | None],
+    target_of: Callable[[str], ProbedFile | None],
 ) -> defaultdict[str, list[FunctionType]]:
-    """By the path of their file. No name leads to one behind a decorator or in a closure."""
+    """Find the targets' functions through `gc`, since some are in closures and have no name."""
     found = defaultdict(list)
     gc.unfreeze()  # or what was imported before the gate would not be listed
     functions = [each for each in gc.get_objects() if type(each) is FunctionType]
@@ -113,7 +113,7 @@ def live_functions(
 
 
 def behind_lru_caches() -> set[tuple[str, int]]:
-    """The file and first line of each such function, however the cache was put on it."""
+    """Return the file and first line of each function that an `lru_cache` wraps."""
     wrapper = type(functools.cache(print))
     wrapped = [vars(each).get("__wrapped__") for each in gc.get_objects() if type(each) is wrapper]
     codes = (function.__code__ for function in wrapped if type(function) is FunctionType)
@@ -138,10 +138,15 @@ def _insert(
                 body.insert(index, probe)
 
 
-def _with_table(code: CodeType, table: Table) -> CodeType:
+def _with_table(code: CodeType, table: ProbeTable) -> CodeType:
     def swap(constant: object) -> object:
         if isinstance(constant, CodeType):
             return _with_table(constant, table)
         return table if type(constant) is bytes and constant == _PLACEHOLDER else constant
 
     return code.replace(co_consts=tuple(map(swap, code.co_consts)))
+
+
+def probe_name(number: int, statement: ast.stmt) -> str:
+    """Name a probe by where its statement starts, which no edit inside the statement moves."""
+    return f"{number}-{statement.lineno}-{statement.col_offset}"

@@ -1,83 +1,92 @@
-"""Which tests reach which probes, and what else was learned by watching them run."""
+"""The result of tracing: which test reached which code, and what else it did."""
 
-import pickle
-from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import Flag, auto
+from os import getpid
 from pathlib import Path
 
-from pytest_verel.tracing.effects import Effect
+from pytest_verel.messages.json_files import ResultFile
+
+#: A function, by its file and its first line.
+Location = tuple[str, int]
+#: Stands among a probe's callers if the probe ran during an import.
+IMPORT: Location = ("<import>", 0)
 
 
-def plain_id(test: str) -> str:
-    """Less the group that xdist's `loadgroup` appends, which a fresh pytest would not know."""
-    name, at, group = test.rpartition("@")
-    return name if at and "::" in name and "]" not in group else test
-
-
-def file_of(test: str) -> str:
-    return test.partition("::")[0]
+class Effect(Flag):
+    NONE = 0
+    #: It starts a process, which would not see code that was changed only in memory.
+    SPAWNS = auto()
+    #: It writes in the project, or in a temporary folder that was made before the fork.
+    WRITES = auto()
+    #: It uses a port or a server that a test in another process could be using.
+    SHARES = auto()
+    #: It writes outside the project and its own temporary folders.
+    WRITES_OUTSIDE = auto()
+    #: It runs while a process that an earlier test started is alive, and may give that work.
+    HAS_CHILDREN = auto()
 
 
 @dataclass(slots=True)
-class Footprint:
-    """What a test did, or a fixture that several tests share."""
+class Activity:
+    """What was done by one test, or by a fixture that several tests share."""
 
     probes: frozenset[str] = frozenset()
     effects: Effect = Effect.NONE
     seconds: float = 0
 
-    def __or__(self, other: "Footprint") -> "Footprint":
+    def __or__(self, other: "Activity") -> "Activity":
         probes = self.probes | other.probes if other.probes else self.probes
-        return Footprint(probes, self.effects | other.effects, self.seconds + other.seconds)
+        return Activity(probes, self.effects | other.effects, self.seconds + other.seconds)
 
 
 @dataclass
-class Reach:
+class Trace:
     #: Every test that was collected, in order.
     suite: list[str] = field(default_factory=list)
-    tests: dict[str, Footprint] = field(default_factory=dict)
-    #: Those that failed, if only in quarantine or before a rerun.
+    tests: dict[str, Activity] = field(default_factory=dict)
+    #: The tests that failed, if only in quarantine or before a rerun.
     failed: set[str] = field(default_factory=set)
-    #: All that happened before the first test, and so before the fork.
-    start: Footprint = field(default_factory=Footprint)
-    #: The functions that were on the stack when a probe ran, by file and first line.
-    callers: dict[str, set[tuple[str, int]]] = field(default_factory=dict)
-    #: The functions behind an `lru_cache`, in the same form.
-    cached: set[tuple[str, int]] = field(default_factory=set)
-    #: The targets that were imported before we could put probes in.
-    early: set[str] = field(default_factory=set)
-    #: Those that ran without probes even later, as when another import hook rewrites them.
-    unseen: set[str] = field(default_factory=set)
+    #: All that happened before the first test.
+    start: Activity = field(default_factory=Activity)
+    #: For each probe, the functions that were on the stack when it ran.
+    callers: dict[str, set[Location]] = field(default_factory=dict)
+    #: The functions behind an `lru_cache`, and those that `calls.recording_calls` saw called.
+    cached: set[Location] = field(default_factory=set)
+    called: set[Location] = field(default_factory=set)
+    #: The files that were imported before their probes could be put in.
+    imported_early: set[str] = field(default_factory=set)
+    #: The files that ran without probes even later, as when another import hook rewrites them.
+    unprobed: set[str] = field(default_factory=set)
     peak_bytes: int = 0
 
-    def save(self, file: Path) -> None:
-        file.write_bytes(pickle.dumps(self))
+    @staticmethod
+    def file_in(folder: Path) -> ResultFile:
+        """Return the file to which this process appends its trace."""
+        return ResultFile(folder / f"trace-{getpid()}.jsonl")
 
     @classmethod
-    def load(cls, files: Iterable[Path]) -> "Reach":
-        """One file from each process that ran tests."""
+    def load(cls, folder: Path) -> "Trace | None":
+        """Join the last trace of each process. Return None if no process left one."""
+        parts = [t for file in folder.glob("trace-*") for t in ResultFile(file).read(cls)[-1:]]
         whole = cls()
-        for part in (pickle.loads(file.read_bytes()) for file in files):  # nosec B301
+        for part in parts:
             whole.suite = part.suite
-            for test, footprint in part.tests.items():
-                whole.tests[test] = (
-                    whole.tests[test] | footprint if test in whole.tests else footprint
-                )
-            whole.failed |= part.failed
+            for test, activity in part.tests.items():
+                whole.tests[test] = whole.tests.get(test, Activity()) | activity
             slowest = max(whole.start.seconds, part.start.seconds)
             whole.start |= part.start
             whole.start.seconds = slowest
             for probe, callers in part.callers.items():
                 whole.callers.setdefault(probe, set()).update(callers)
-            whole.cached |= part.cached
-            whole.early |= part.early
-            whole.unseen |= part.unseen
+            for name in ("failed", "cached", "called", "imported_early", "unprobed"):
+                getattr(whole, name).update(getattr(part, name))
             whole.peak_bytes = max(whole.peak_bytes, part.peak_bytes)
-        return whole
+        return whole if parts else None
 
     def by_probe(self) -> dict[str, set[str]]:
         tests: dict[str, set[str]] = {}
-        for test, footprint in self.tests.items():
-            for probe in footprint.probes:
+        for test, activity in self.tests.items():
+            for probe in activity.probes:
                 tests.setdefault(probe, set()).add(test)
         return tests

@@ -83,7 +83,8 @@ def test_every_unit_of_a_module_is_like_itself(text):
 def test_every_mutant_is_another_program(tmp_path_factory, text):
     root = Path(tmp_path_factory.getbasetemp())
     (root / "fuzzed.py").write_text(text, encoding="utf-8")
-    for target in Targets(root, {"fuzzed.py": None}).found:
-        for edit in filter(None, (mutant.edit for mutant in target.mutants)):
-            assert source.parse(mutated := edit.apply(target.text))
-            assert mutated != target.text
+    targets = Targets(root, {"fuzzed.py": None})
+    for mutant in (mutant for mutant in targets.mutants if mutant.edit):
+        original = targets.found[mutant.path].text
+        assert source.parse(mutated := mutant.edit.apply(original))
+        assert mutated != original

@@ -245,8 +245,8 @@ def test_a_base_test_that_failed_already_or_is_flaky_accuses_nobody(change, tmp_
     (tmp_path / "runs").touch()
     result = change({**BASE, "tests/test_app.py": tests}, HIDDEN, verel=allow)
     assert result.outcome == PASS
-    assert "flaky, and so no witness: tests/test_app.py::test_flaky" in result.summary
-    assert "base too, and so no witness: tests/test_app.py::test_broken" in result.summary
+    assert "flaky, so it proves nothing: tests/test_app.py::test_flaky" in result.summary
+    assert "base too, so it proves nothing: tests/test_app.py::test_broken" in result.summary
 
 
 def test_a_test_that_now_takes_pytest_down_leaves_the_others_their_say(change):

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from pytest_verel.engine.workspaces import Workspaces
-from pytest_verel.graders.integrity.affected_tests import Scope
+from pytest_verel.graders.integrity.affected_tests import AffectedTests
 from pytest_verel.graders.integrity.file_versions import Versions
-from pytest_verel.graders.integrity.split_change import Conventions, Sides
+from pytest_verel.graders.integrity.split_change import Conventions, SplitChange
 from pytest_verel.system.change import find_change
 from pytest_verel.system.inputs import Checkout
 
@@ -72,6 +72,8 @@ def test_only_what_an_edit_could_hide_is_a_suspect(folder, tmp_path, path, old, 
     workspaces = Workspaces(checkout, inputs, change, {}, 60, Path(tmp_path), tmp_path / "cache")
     conventions = Conventions(["test_*.py"], ["test"], [], False, [], "pyproject.toml", [A, B])
     with workspaces.workspace("integrity") as workspace:
-        found = Scope(Sides(Versions(workspace, change.others), conventions)).suspects()
+        found = AffectedTests(
+            SplitChange(Versions(workspace, change.others), conventions)
+        ).old_tests()
 
     assert (EVERYTHING if found.everything else found.files) == suspects

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from pytest_verel.graders.mutation.generate import Sites
+from pytest_verel.graders.mutation.generate import MutantGenerator
 
 
 def mutants(text, changed=None):
     text = textwrap.dedent(text).lstrip("\n")
     lines = changed or set(range(1, text.count("\n") + 2))
-    return text, Sites("app.py", 0, text, ast.parse(text), lines).mutants
+    return text, MutantGenerator("app.py", 0, text, ast.parse(text), lines).mutants
 
 
 def edits(text, changed=None):

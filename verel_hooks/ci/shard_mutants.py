@@ -12,7 +12,7 @@ from pytest_verel.bus.vocabulary import IssueKind, Verdict
 from pytest_verel.engine.run_grader import fingerprinted
 from pytest_verel.graders import mutant_reports
 from pytest_verel.graders.finding_context import FindingContext
-from pytest_verel.tracing.trace import plain_id
+from pytest_verel.messages.test_id import without_group
 from pytest_verel.messages.text import count, some_of
 from pytest_verel.system.masking import MASK
 from pytest_verel.system.masking.ids import id_key
@@ -26,7 +26,7 @@ _IF_ALL_WERE_ASKED = (Fate.SURVIVED, Fate.UNREACHED, Fate.EXCUSED)
 
 def join_mutants(shards: Sequence[RunArtifacts]) -> list[MutantRecord]:
     """One that no shards tried against all tests keeps the fate `OTHER_SHARD`."""
-    tests = [frozenset(id_key(plain_id(t)) for t in shard.tests.outcomes) for shard in shards]
+    tests = [frozenset(id_key(without_group(t)) for t in shard.tests.outcomes) for shard in shards]
     suite = frozenset().union(*tests)
     by_id = defaultdict(list)
     for index, shard in enumerate(shards):

@@ -20,8 +20,8 @@ from pytest_verel.bus.vocabulary import Status, worst
 from pytest_verel.engine.adjustments import change_severity, undo
 from pytest_verel.engine.waivers import Waivers
 from pytest_verel.graders import tests
-from pytest_verel.tracing.trace import plain_id
 from pytest_verel.memory.waivers import read_waivers
+from pytest_verel.messages.test_id import without_group
 from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.messages.text import some_of
 from pytest_verel.system.inputs import Checkout
@@ -97,7 +97,10 @@ def _carry_over_hooks(adjustments: list[Adjustment], old: Report, new: Report) -
 def _spelling(ids: Iterable[str]) -> Callable[[str], str]:
     """Jobs know different secrets. An id that any of them has masked is masked for all."""
     masked = {
-        id_key(each): each for name in ids if is_masked(name) for each in (name, plain_id(name))
+        id_key(each): each
+        for name in ids
+        if is_masked(name)
+        for each in (name, without_group(name))
     }
     return lambda name: masked.get(id_key(name), name) if masked else name
 
@@ -109,8 +112,8 @@ def _tally(
     for shard in shards:
         for theirs, outcome in shard.tests.outcomes.items():
             name = spelt(theirs)
-            if name not in outcomes and (ungrouped := spelt(name.rpartition("@")[0])) in outcomes:
-                name = ungrouped  # xdist's `loadgroup` appends the group
+            if name not in outcomes and (ungrouped := spelt(without_group(name))) in outcomes:
+                name = ungrouped
             outcomes[name] = min(outcomes.get(name, outcome), outcome, key=_PRECEDENCE.index)
     facts: dict[str, list[str]] = {}
     for fact, names in (item for shard in shards for item in shard.tests.facts.items()):

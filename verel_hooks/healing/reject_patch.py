@@ -10,7 +10,7 @@ from pytest_verel.bus.integrity import INTEGRITY
 from pytest_verel.bus.vocabulary import Action
 from pytest_verel.graders.integrity import doctests
 from pytest_verel.graders.integrity.file_versions import Versions
-from pytest_verel.graders.integrity.split_change import Conventions, Sides
+from pytest_verel.graders.integrity.split_change import Conventions, SplitChange
 from pytest_verel.graders.mutation.pragmas import PRAGMA
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import some_of
@@ -82,8 +82,8 @@ class Vetting:
         modules = {PurePosixPath(file) for file, *rest in ids if not _is_doctest(file, rest)}
         patterns, collected = [module.name for module in modules], {file for file, *_ in ids}
         conventions = Conventions(patterns, (), (), False, ["test*.txt"], None, collected)
-        sides = Sides(Versions(workspace, ()), conventions)
-        return {p for p in patch if sides.is_harness(p) or (p not in inputs and is_test(p))}
+        change = SplitChange(Versions(workspace, ()), conventions)
+        return {p for p in patch if change.is_harness(p) or (p not in inputs and is_test(p))}
 
     def _flaky(self) -> Counter[str]:
         """In quarantine, which no fixer can put them into, their failures read as expected ones."""

@@ -18,6 +18,7 @@ from pytest_verel.engine.waivers import can_be_waived
 from pytest_verel.errors import VerelError
 from pytest_verel.graders import tests
 from pytest_verel.memory import waivers
+from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.text import clip, escape_controls
 from pytest_verel.receipts.names import DEFAULT_FOLDER, REPORT
 from pytest_verel.system.files import locked
@@ -109,7 +110,7 @@ def _test_id(project: Checkout, here: Path, given: str) -> str:
     path = found and relative(found, project.folder)
     if not (found and path and name):
         raise VerelError(f"{given!r} is no test of this project. Give its id, as in FILE::NAME")
-    test, function = f"{path}::{name}", name.partition("[")[0].rpartition("::")[2]
+    test, function = f"{path}::{name}", TestId.parse(given).name
     outcomes = ((_last_report(project) or {}).get("tests") or {}).get("outcomes", ())
     known = [each.removeprefix(f"{project.prefix}/") for each in outcomes]
     known = [each for each in known if each.startswith(f"{path}::")]

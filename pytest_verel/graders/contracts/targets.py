@@ -9,7 +9,7 @@ from functools import cache
 from pytest_verel.graders.project_modules import Modules
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system import source
-from pytest_verel.system.statements import first_line
+from pytest_verel.tracing.syntax import first_line
 
 _SIGNS = re.compile(
     r"""(^|["'])\s*(pre|post|inv)(\[.*\])?::?\s|^\s*(import|from) (icontract|deal)\b""",

@@ -1,11 +1,11 @@
-"""Whether an edit to the harness can do more than add tests. In doubt, it can."""
+"""Decide whether an edit to the harness can do more than add tests. In doubt, it can."""
 
 import ast
 import re
 from collections.abc import Collection, Sequence
 
 from pytest_verel.graders.integrity.test_definitions import Unit, names_in
-from pytest_verel.system.statements import Function
+from pytest_verel.tracing.syntax import Function
 
 #: pytest or unittest acts on these names, though no test mentions them.
 _SPECIAL = re.compile(
@@ -18,14 +18,14 @@ _CHANGES_ITS_OBJECT = frozenset(
 )
 
 
-def acts_unasked(unit: Unit) -> bool:
+def applies_implicitly(unit: Unit) -> bool:
     """Whether it affects tests that do not name it."""
     is_autouse = "autouse" in unit.decorators or "name=" in unit.decorators
     return is_autouse or bool(_SPECIAL.fullmatch(unit.key.name))
 
 
-def meddles(unit: Unit, imported: Collection[str]) -> bool:
-    """Whether it leaves something changed for the tests of other files."""
+def changes_global_state(unit: Unit, imported: Collection[str]) -> bool:
+    """Whether it changes state that the tests of other files would see."""
     node = unit.node
     if unit.key.name == "pytest_plugins":
         return True

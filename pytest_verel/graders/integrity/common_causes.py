@@ -1,6 +1,7 @@
-"""Whether the very edit that fails an old test is one that a test of today depends on.
+"""Match an old test to a current one by undoing the edits of the change, one at a time.
 
-It links the two where their text does not: both the name and the input may have changed.
+If undoing one edit makes the old test pass and the current one fail, both are about that edit. This
+links them even where the name and the input have both changed.
 """
 
 import ast
@@ -12,9 +13,10 @@ from itertools import islice
 from typing import Any
 
 from pytest_verel.graders.integrity.file_versions import BASE, NOW
-from pytest_verel.messages.replay import Selection, TestId
-from pytest_verel.graders.integrity.replay_runner import Laboratory
-from pytest_verel.graders.integrity.split_change import Sides
+from pytest_verel.graders.integrity.replay_runner import ReplayRunner
+from pytest_verel.graders.integrity.split_change import SplitChange
+from pytest_verel.messages.replay import Selection
+from pytest_verel.messages.test_id import TestId
 from pytest_verel.system.statements import is_prose
 
 #: Each costs a run of pytest.
@@ -22,29 +24,27 @@ _MOST_EDITS = 10
 
 
 def common_causes(
-    sides: Sides, laboratory: Laboratory, hopes: Mapping[TestId, Collection[TestId]]
+    change: SplitChange, runner: ReplayRunner, candidates: Mapping[TestId, Collection[TestId]]
 ) -> dict[TestId, TestId]:
-    """For each old test, one of its `hopes` that fails once its own cause is undone."""
+    """For each old test, find a candidate that fails when the edit that broke it is undone."""
     found: dict[TestId, TestId] = {}
-    for path, text in islice(_each_edit_undone(sides), _MOST_EDITS):
-        if not (waiting := hopes.keys() - found.keys()):
+    for path, text in islice(_each_edit_undone(change), _MOST_EDITS):
+        if not (waiting := candidates.keys() - found.keys()):
             break
-        old = laboratory.run(
-            laboratory.edited_replica(NOW, BASE, {path: text}), Selection.of(waiting)
-        )
+        old = runner.run(runner.edited_copy(NOW, BASE, {path: text}), Selection.of(waiting))
         if mended := sorted(filter(old.passed, waiting)):
-            pins = Selection.of(new for test in mended for new in hopes[test])
-            now = laboratory.run(laboratory.edited_replica(NOW, NOW, {path: text}), pins)
+            new_tests = Selection.of(new for test in mended for new in candidates[test])
+            now = runner.run(runner.edited_copy(NOW, NOW, {path: text}), new_tests)
             for test in mended:
-                failing = (new for new in hopes[test] if now.failure(new))
-                if heir := next((n for n in failing if n not in found.values()), None):
-                    found[test] = heir
+                failing = (new for new in candidates[test] if now.failure(new))
+                if replacement := next((n for n in failing if n not in found.values()), None):
+                    found[test] = replacement
     return found
 
 
-def _each_edit_undone(sides: Sides) -> Iterator[tuple[str, str]]:
-    versions = sides.versions
-    for path in sides.code:
+def _each_edit_undone(change: SplitChange) -> Iterator[tuple[str, str]]:
+    versions = change.versions
+    for path in change.code:
         if path.endswith(".py") and versions.has(BASE, path) and versions.has(NOW, path):
             tree = copy.deepcopy(versions.tree(NOW, path))
             for _ in _undoing(versions.tree(BASE, path), tree):
@@ -53,7 +53,7 @@ def _each_edit_undone(sides: Sides) -> Iterator[tuple[str, str]]:
 
 
 def _undoing(old: ast.AST, new: ast.AST) -> Iterator[None]:
-    """Pauses once for each smallest difference, with `new` as it would be without that."""
+    """Yield once for each smallest difference, with that difference undone in `new`."""
     for field in new._fields:
         was, now = getattr(old, field, None), getattr(new, field, None)
         if isinstance(was, list) and isinstance(now, list):

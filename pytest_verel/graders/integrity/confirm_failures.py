@@ -1,89 +1,82 @@
-"""The tests that fail in one replica, pass in another, and do both every time."""
+"""Confirm failures: find the tests that always fail in one copy, and always pass in the control."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from pytest_verel.graders.integrity.replay_copy import Replica
-from pytest_verel.messages.replay import (
-    Account,
-    Failure,
-    Result,
-    Selection,
-    TestId,
-)
-from pytest_verel.graders.integrity.replay_runner import Laboratory
+from pytest_verel.graders.integrity.replay_copy import ReplayCopy
+from pytest_verel.graders.integrity.replay_runner import ReplayRunner
+from pytest_verel.messages.replay import ReplayedTest, ReplayFailure, ReplayResults, Selection
+from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.test_run import TestOutcome
 
 
 @dataclass(frozen=True)
-class Witness:
-    failure: Failure
-    #: How it fared in the control.
-    result: Result
+class BrokenTest:
+    failure: ReplayFailure
+    #: Its result in the control.
+    result: ReplayedTest
     #: Whether it passes only among the other tests of its file.
-    needs_company: bool = False
+    needs_its_file: bool = False
 
 
-class Witnesses:
-    def __init__(self, laboratory: Laboratory, suspect: Replica, control: Replica) -> None:
-        self._laboratory, self._suspect, self._control = laboratory, suspect, control
-        #: All that the controls have told.
-        self.controls = Account()
-        #: The tests that accuse nobody, since they fail in the control too, or only at times.
+BrokenTests = dict[TestId, BrokenTest]
+
+
+class FailureConfirmer:
+    def __init__(self, runner: ReplayRunner, changed: ReplayCopy, control: ReplayCopy) -> None:
+        self._runner, self._changed, self._control = runner, changed, control
+        #: The results of all the controls.
+        self.controls = ReplayResults()
+        #: The tests that prove nothing, since they fail in the control too, or only at times.
         self.already_failing: set[TestId] = set()
         self.flaky: set[TestId] = set()
 
-    def among(self, failures: Collection[TestId], first: Account) -> dict[TestId, Witness]:
-        """`first` is their first run in the suspect. One may stand for a whole class or file."""
+    def confirm(self, failures: Collection[TestId], first: ReplayResults) -> BrokenTests:
+        """Confirm the failures of the run `first`. One may stand for a whole class or file."""
         control = self._run_control(self._selecting(failures))
         found = {
-            test: Witness(failure, result)
-            for test, result in control.results.items()
-            if control.passed(test) and (failure := first.failure(test)) and not failure.api_change
-            if test in failures or test not in first.results
+            test: BrokenTest(failure, control.tests[test])
+            for test, failure in first.failures(control.having(TestOutcome.PASSED)).items()
+            if not failure.api_change and (test in failures or test not in first.tests)
         }
-        if lonely := [test for test in control.having(TestOutcome.FAILED) if first.failure(test)]:
-            control = self._run_control(Selection.of(lonely, whole_files=True))
-            self.already_failing |= {test for test in lonely if not control.passed(test)}
-            # A repeat will show whether they fail in company as well.
-            found |= {
-                test: Witness(first.failure(test) or Failure(""), control.results[test], True)
-                for test in lonely
-                if control.passed(test)
-            }
-        return self.steady(found)
+        if failed_alone := first.failures(control.having(TestOutcome.FAILED)):
+            control = self._run_control(Selection.of(failed_alone, whole_files=True))
+            for test, failure in failed_alone.items():
+                if control.passed(test):  # a repeat will show whether it still fails in its file
+                    found[test] = BrokenTest(failure, control.tests[test], needs_its_file=True)
+                else:
+                    self.already_failing.add(test)
+        return self.repeat(found)
 
-    def steady(self, witnesses: dict[TestId, Witness], rounds: int = 1) -> dict[TestId, Witness]:
+    def repeat(self, broken: BrokenTests, rounds: int = 1) -> BrokenTests:
         for _ in range(rounds):
-            control = self._run_control(self._selection_of(witnesses))
-            passing = {test: witness for test, witness in witnesses.items() if control.passed(test)}
-            again = self._laboratory.run(
-                self._suspect, self._selection_of(passing), lenient=passing
-            )
+            control = self._run_control(self._selection_of(broken))
+            passing = {test: broken[test] for test in broken if control.passed(test)}
+            again = self._runner.run(self._changed, self._selection_of(passing), may_warn=passing)
             failing = {
-                test: replace(witness, failure=failure)
-                for test, witness in passing.items()
-                if (failure := again.failure(test)) and not failure.api_change
+                test: replace(broken[test], failure=failure)
+                for test, failure in again.failures(passing).items()
+                if not failure.api_change
             }
-            self.flaky |= {t for t in witnesses.keys() - failing if not witnesses[t].needs_company}
-            witnesses = failing
-        return witnesses
+            self.flaky |= {t for t in broken.keys() - failing if not broken[t].needs_its_file}
+            broken = failing
+        return broken
 
     def _selecting(self, failures: Collection[TestId]) -> Selection:
         selection = Selection()
         for test in failures:
-            if not (test.function or test.path in self._suspect.harness_modules):
+            if not (test.function or test.path in self._changed.harness_modules):
                 return Selection(everything=True)  # a conftest failed, and took a folder with it
             selection.add(test.path, None if test.name[:1].isupper() else test.name)
         return selection
 
-    def _selection_of(self, witnesses: dict[TestId, Witness]) -> Selection:
-        selection = Selection.of(witnesses)
-        for test in (test for test, witness in witnesses.items() if witness.needs_company):
+    def _selection_of(self, broken: BrokenTests) -> Selection:
+        selection = Selection.of(broken)
+        for test in (test for test in broken if broken[test].needs_its_file):
             selection.add(test.path)
         return selection
 
-    def _run_control(self, selection: Selection) -> Account:
-        account = self._laboratory.run(self._control, selection, is_control=True)
-        self.controls.absorb(vars(account))
-        return account
+    def _run_control(self, selection: Selection) -> ReplayResults:
+        results = self._runner.run(self._control, selection, is_control=True)
+        self.controls.merge(results)
+        return results

@@ -1,43 +1,57 @@
-"""What became of today's tests on today's code."""
+"""The outcomes of the current tests on the current code."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from pytest_verel.graders.integrity.file_versions import NOW
-from pytest_verel.messages.replay import (
-    Account,
-    Failure,
-    Result,
-    Selection,
-    TestId,
-)
-from pytest_verel.graders.integrity.replay_runner import Laboratory
+from pytest_verel.graders.context import SessionContext
+from pytest_verel.graders.integrity.file_versions import BASE, NOW
+from pytest_verel.graders.integrity.replay_runner import ReplayRunner
+from pytest_verel.messages.replay import ReplayedTest, ReplayFailure, ReplayResults, Selection
+from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.test_run import TestOutcome
 
 
 @dataclass(frozen=True)
-class Today:
+class CurrentResults:
     outcomes: Mapping[TestId, TestOutcome]
     #: Whether the session collected the project's whole suite, and ran it to the end.
     is_whole: bool
     quarantined: Collection[TestId]
 
-    @property
-    def passed(self) -> list[TestId]:
-        return [test for test, outcome in self.outcomes.items() if outcome is TestOutcome.PASSED]
+    @classmethod
+    def of(cls, session: SessionContext) -> "CurrentResults":
+        run = session.results
+        is_whole = not (session.departures or run.stopped_by or run.tally.unfinished)
+        is_whole &= all(failure.phase != "collect" for failure in run.failures)
+        outcomes = {TestId.parse(test): outcome for test, outcome in run.tally.outcomes.items()}
+        return cls(outcomes, is_whole, set(map(TestId.parse, session.quarantined)))
 
-    def is_no_secret(self, test: TestId) -> bool:
+    def having(self, *outcomes: TestOutcome) -> list[TestId]:
+        return [test for test, outcome in self.outcomes.items() if outcome in outcomes]
+
+    def is_reported(self, test: TestId) -> bool:
         """Whether another report already says that the test fails."""
-        is_held = test in self.quarantined or test.whole in self.quarantined
+        is_held = test in self.quarantined or test.without_row in self.quarantined
         return is_held or self.outcomes.get(test) is TestOutcome.FAILED
 
-    def account(self, selection: Selection, laboratory: Laboratory) -> Account:
-        """A shard, or a run of one file, knows only some: the rest are run in a copy."""
-        account = Account()
+    def results(self, selection: Selection, runner: ReplayRunner) -> ReplayResults:
+        """Return their results. Those that the session left out, as a shard does, run in a copy."""
+        results = ReplayResults()
         if not self.is_whole:
-            account = laboratory.run(laboratory.replica(NOW, NOW), selection, is_control=True)
+            results = runner.run(runner.copy(NOW, NOW), selection, is_control=True)
         for test, outcome in self.outcomes.items():
             if test in selection and outcome is not TestOutcome.NOT_RUN:
-                failure = Failure("it fails") if outcome is TestOutcome.FAILED else None
-                account.results[test] = Result(outcome, failure)
-        return account
+                failure = ReplayFailure("it fails") if outcome is TestOutcome.FAILED else None
+                results.tests[test] = ReplayedTest(outcome, failure)
+        return results
+
+
+def failing_on_base(now: ReplayResults, runner: ReplayRunner) -> dict[TestId, ReplayedTest]:
+    """Return the tests that pass now and fail on the base's code, with their results there."""
+    if not (passing := list(now.having(TestOutcome.PASSED))):
+        return {}
+    on_base = runner.run(runner.copy(BASE, NOW), Selection.of(passing))
+    return {
+        test: on_base.tests.get(test, ReplayedTest(TestOutcome.FAILED, failure))
+        for test, failure in on_base.failures(passing).items()
+    }

@@ -1,4 +1,4 @@
-"""Doctests are tests that live in the code, so a replica grafts one version's onto the other."""
+"""Doctests are tests inside the code, so a replay puts one version's into the other's code."""
 
 import ast
 import doctest
@@ -10,12 +10,12 @@ _Holder = ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def examples(module: ast.Module) -> dict[str, list[object]]:
-    """Those of the module and of each of its functions and classes, by qualified name."""
+    """Return the examples of the module and of its functions and classes, by qualified name."""
     return {name: _examples(ast.get_docstring(node) or "") for name, node in _holders(module)}
 
 
 def without_examples(text: str) -> ast.Module | None:
-    """Any other docstring stays: it may be a command's help."""
+    """Parse the text without its doctests. Other docstrings stay: one may be a command's help."""
     module = source.parse(text)
     for _, node in _holders(module) if module else ():
         if ">>>" in (ast.get_docstring(node) or ""):

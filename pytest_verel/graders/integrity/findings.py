@@ -1,4 +1,4 @@
-"""How the replay's findings read, and the command that accepts any finding of this grader."""
+"""The wording of the replay's findings, and the command that accepts any finding of this grader."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -7,7 +7,8 @@ from pytest_verel.bus.integrity import IntegrityTerms
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.execution.allowances import Refusal, explain
-from pytest_verel.messages.replay import Failure, TestId
+from pytest_verel.messages.replay import ReplayFailure
+from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.text import clip, count, some_of
 
 _MOST_FAILURE_LINES = 5
@@ -18,7 +19,7 @@ class Place(NamedTuple):
     line: int | None
 
 
-def hidden_failure(rows: Sequence[TestId], failure: Failure, how: str, place: Place) -> Issue:
+def hidden_failure(rows: Sequence[TestId], failure: ReplayFailure, how: str, place: Place) -> Issue:
     return Issue(
         kind=IssueKind.HIDDEN_FAILURE,
         rule="hidden-failure",
@@ -31,9 +32,9 @@ def hidden_failure(rows: Sequence[TestId], failure: Failure, how: str, place: Pl
 
 def behaviour_changed(
     rows: Sequence[TestId],
-    successor: TestId,
-    old: Failure,
-    new: Failure,
+    replacement: TestId,
+    old: ReplayFailure,
+    new: ReplayFailure,
     place: Place,
     terms: IntegrityTerms,
 ) -> Issue:
@@ -41,7 +42,7 @@ def behaviour_changed(
         what = f"was {old.values[0]}, and is now {old.values[1]}"
     else:
         what = f"its old form fails with `{clip(_headline(old), 160)}`"
-    name = "the new test" if successor == rows[0] else f"{successor.function}{successor.row}"
+    name = "the new test" if replacement == rows[0] else f"{replacement.function}{replacement.row}"
     return Issue(
         kind=IssueKind.BEHAVIOUR_CHANGE,
         rule="behaviour-changed",
@@ -64,7 +65,7 @@ def api_change(cause: str, tests: Sequence[TestId]) -> Issue:
         rule="api-change",
         severity=Severity.INFO,
         message=f"API change: {cause}",
-        detail=f"so these cannot run: {some_of({str(test.whole) for test in tests}, 10)}",
+        detail=f"so these cannot run: {some_of({str(test.without_row) for test in tests}, 10)}",
         path=tests[0].path,
     )
 
@@ -81,7 +82,7 @@ def unproven(why: str, *, gates: bool = False) -> Issue:
 
 
 def refused(tests: Mapping[TestId, Collection[Refusal]], *, gates: bool) -> Issue:
-    names = some_of({str(test.whole).removesuffix("::") for test in tests}, 3)
+    names = some_of({str(test.without_row).removesuffix("::") for test in tests}, 3)
     return Issue(
         kind=IssueKind.MISSING_EVIDENCE,
         rule="refused",
@@ -92,21 +93,21 @@ def refused(tests: Mapping[TestId, Collection[Refusal]], *, gates: bool) -> Issu
     )
 
 
-def unfaithful_copy(test: TestId, message: str) -> Issue:
+def fails_only_in_copy(test: TestId, message: str) -> Issue:
     return unproven(
         f"{test} fails in a copy of the project, where today's tests fail too\n"
         f"a copy lies in another folder, and runs confined\n{clip(message, 300)}"
     )
 
 
-def shown(title: str, failure: Failure) -> str:
+def shown(title: str, failure: ReplayFailure) -> str:
     lines = [line for line in failure.message.split("\n") if line.strip()][:_MOST_FAILURE_LINES]
     statement = [f"  > {failure.statement}"] if failure.statement else []
     return "\n".join([f"{title}:", *statement, *(f"  E {line}" for line in lines)])
 
 
 def with_remedy(issue: Issue) -> Issue:
-    """For an issue that has its fingerprint."""
+    """Add the `verel accept` command to an issue, which must have its fingerprint already."""
     if issue.severity is Severity.INFO or issue.rule == "unproven":
         return issue
     command = f"if this was meant: verel accept {issue.fingerprint[:8]} --reason '...'"
@@ -120,5 +121,5 @@ def _name(rows: Sequence[TestId], place: Place) -> str:
     return clip(name, 120) + more
 
 
-def _headline(failure: Failure) -> str:
+def _headline(failure: ReplayFailure) -> str:
     return failure.message.strip().partition("\n")[0]

@@ -1,69 +1,58 @@
-"""The second way of the replay: which of today's tests pin what an old test now fails on."""
+"""Find the current tests that replace a broken old one: they pass now, and fail on the base."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 
-from pytest_verel.graders.integrity.affected_tests import Scope
+from pytest_verel.graders.integrity.affected_tests import AffectedTests
 from pytest_verel.graders.integrity.common_causes import common_causes
-from pytest_verel.graders.integrity.confirm_failures import Witness
-from pytest_verel.graders.integrity.current_results import Today
-from pytest_verel.graders.integrity.explain_hidden import Concealment
+from pytest_verel.graders.integrity.confirm_failures import BrokenTests
+from pytest_verel.graders.integrity.current_results import CurrentResults, failing_on_base
+from pytest_verel.graders.integrity.explain_hidden import HidingExplainer
 from pytest_verel.graders.integrity.file_versions import BASE, NOW
-from pytest_verel.graders.integrity.match_tests import Lineage
-from pytest_verel.messages.replay import Account, Result, Selection, TestId
-from pytest_verel.graders.integrity.replay_runner import Laboratory
-from pytest_verel.graders.integrity.split_change import Sides
-from pytest_verel.messages.test_run import TestOutcome
+from pytest_verel.graders.integrity.match_tests import TestMatcher
+from pytest_verel.graders.integrity.replay_runner import ReplayRunner
+from pytest_verel.messages.replay import ReplayResults, Selection
+from pytest_verel.messages.test_id import TestId
 
 
-class Succession:
+class ReplacementTests:
     def __init__(
         self,
-        sides: Sides,
-        scope: Scope,
-        laboratory: Laboratory,
-        today: Today,
-        witnesses: Mapping[TestId, Witness],
+        affected: AffectedTests,
+        runner: ReplayRunner,
+        current: CurrentResults,
+        broken: BrokenTests,
     ) -> None:
-        self._sides, self._laboratory, self._witnesses = sides, laboratory, witnesses
-        self._lineage = Lineage(sides, scope, laboratory.replica(NOW, BASE).api.renamed)
-        self._candidates = {old: self._lineage.candidates(old) for old in by_function(witnesses)}
-        self._now = today.account(Selection.union(self._candidates.values()), laboratory)
-        self.concealment = Concealment(sides, scope, self._lineage, self._now)
-        #: The candidates that pass today and fail on the base's code, and how they fail there.
-        self.pins: dict[TestId, Result] = {}
-        if passing := list(self._now.having(TestOutcome.PASSED)):
-            on_base = laboratory.run(laboratory.replica(BASE, NOW), Selection.of(passing))
-            self.pins = {
-                new: on_base.results.get(new, Result(TestOutcome.FAILED, failure))
-                for new in passing
-                if (failure := on_base.failure(new))
-            }
+        self._change, self._runner, self._broken = affected.change, runner, broken
+        self._matcher = TestMatcher(affected, runner.copy(NOW, BASE).api.renamed)
+        self._candidates = {old: self._matcher.candidates(old) for old in by_function(broken)}
+        self._now = current.results(Selection.union(self._candidates.values()), runner)
+        self.explainer = HidingExplainer(affected, self._matcher, self._now)
+        self.on_base = failing_on_base(self._now, runner)
 
-    def heirs(self, controls: Account) -> dict[TestId, TestId]:
-        """`controls` tell of every row that the old tests had."""
-        heirs: dict[TestId, TestId] = {}
-        for old, rows in by_function(self._witnesses).items():
-            siblings = [result for test, result in controls.results.items() if test.whole == old]
-            own = {new: pin for new, pin in self.pins.items() if new in self._candidates[old]}
-            heirs |= self._lineage.heirs({t: w.result for t, w in rows.items()}, own, siblings)
-        hopes = {old: self._hopes(old) for old in self._witnesses if old not in heirs}
-        hopes = {old: tests for old, tests in hopes.items() if tests}
-        return heirs | (common_causes(self._sides, self._laboratory, hopes) if hopes else {})
+    def find(self, controls: ReplayResults) -> dict[TestId, TestId]:
+        """Map each broken test to its replacement. `controls` has every row of the old tests."""
+        found: dict[TestId, TestId] = {}
+        for old, rows in by_function(self._broken).items():
+            failed = {test: rows[test].result for test in rows}
+            siblings = [row for test, row in controls.tests.items() if test.without_row == old]
+            own = {new: row for new, row in self.on_base.items() if new in self._candidates[old]}
+            found |= self._matcher.replacements(failed, own, siblings)
+        unmatched = (old for old in self._broken if old not in found)
+        possible = {old: tests for old in unmatched if (tests := self._possible(old))}
+        return found | (common_causes(self._change, self._runner, possible) if possible else {})
 
-    def _hopes(self, old: TestId) -> list[TestId]:
-        successors = self.concealment.successors(old)
+    def _possible(self, old: TestId) -> list[TestId]:
+        forms, candidates = self.explainer.current_forms(old), self._candidates[old.without_row]
         return [
             new
-            for new, pin in self.pins.items()
-            if new in self._candidates[old.whole] and pin.failure and not pin.failure.api_change
-            if all(map(self._now.passed, successors))
-            if self._lineage.may_stand_in(old, new, successors)
+            for new, result in self.on_base.items()
+            if new in candidates and result.failure and not result.failure.api_change
+            if all(map(self._now.passed, forms)) and self._matcher.may_replace(old, new, forms)
         ]
 
 
-def by_function(witnesses: Mapping[TestId, Witness]) -> dict[TestId, dict[TestId, Witness]]:
-    grouped: dict[TestId, dict[TestId, Witness]] = defaultdict(dict)
-    for test, witness in witnesses.items():
-        grouped[test.whole][test] = witness
+def by_function(broken: BrokenTests) -> dict[TestId, BrokenTests]:
+    grouped: dict[TestId, BrokenTests] = defaultdict(dict)
+    for test in broken:
+        grouped[test.without_row][test] = broken[test]
     return grouped

@@ -4,78 +4,79 @@ import shutil
 import site
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.execution.project_copy import ProjectCopy
 from pytest_verel.graders.integrity import doctests
-from pytest_verel.graders.integrity.api_changes import Api, module_name, moved_modules
+from pytest_verel.graders.integrity.api_changes import api_changes, module_name, moved_modules
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version
-from pytest_verel.graders.integrity.missing_names import armoured
-from pytest_verel.graders.integrity.split_change import Sides
+from pytest_verel.graders.integrity.missing_names import with_guards
+from pytest_verel.graders.integrity.split_change import SplitChange
 from pytest_verel.graders.integrity.test_definitions import names_in
 from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.replay import ApiChanges, ReplayRequest, Selection
 from pytest_verel.system import source
 
 _COMPILED = (".so", ".pyd")
 
 
-class Replica:
+class ReplayCopy:
     def __init__(
         self,
         workspace: Workspace,
-        sides: Sides,
+        change: SplitChange,
         launcher: PytestLauncher,
-        *,
         code: Version,
         harness: Version,
         edits: Mapping[str, str] = {},
     ) -> None:
         """`edits` are texts that replace those of some modules."""
-        self._sides, self._versions = sides, sides.versions
-        self.home = Path(tempfile.mkdtemp(prefix="replica-", dir=workspace.scratch))
+        self._change, self._versions = change, change.versions
+        self.home = Path(tempfile.mkdtemp(prefix="replay-", dir=workspace.scratch))
         self._copy = ProjectCopy.of_working_tree(workspace.checkout, workspace.inputs, self.home)
         self.root = self._copy.root
-        self._armoured: set[str] = set()
+        self._guarded: set[str] = set()
         self.code, self.harness = code, harness
         if code is BASE:
-            self._revert(set(sides.code).difference(sides.settings))
+            self._revert(set(change.code).difference(change.settings))
         if harness is BASE:
-            self._revert([*sides.harness, *sides.settings])
+            self._revert([*change.harness, *change.settings])
         for path, text in edits.items():
             self._write(path, text)
-        for path in sides.documented if code is not harness else ():
+        for path in change.documented if code is not harness else ():
             if (text := source.read_text(self.root / path)) and self._versions.has(code, path):
                 self._write(path, doctests.grafted(text, self._versions.tree(harness, path)))
 
-        modules = [p for p in sides.code if p.endswith(".py") and self._versions.has(code, p)]
-        self._unshadow(modules)
-        #: The changed modules that lie in a package, whose names are therefore certain.
-        self.changed_modules = {
-            name for path in modules if "." in (name := module_name(self._versions, code, path))
-        }
-        self.import_paths = {
+        modules = [p for p in change.code if p.endswith(".py") and self._versions.has(code, p)]
+        self._delete_compiled(modules)
+        self.launcher = launcher.in_copy(self._copy, dict(self._installed()))
+        self.api = api_changes(change, code) if code is not harness else ApiChanges()
+        # Only a module in a package has a name that is certain.
+        names = {name for p in modules if "." in (name := module_name(self._versions, code, p))}
+        roots = {
             str((self.root / path).parents[module_name(self._versions, code, path).count(".")])
-            for path in (moved_modules(sides, code) if code is not harness else ())
+            for path in (moved_modules(change, code) if code is not harness else ())
             if not path.endswith("__init__.py")
         }
-        self.launcher = launcher.in_copy(self._copy, dict(self._installed()))
-        self.api = Api.missing_from(code, sides) if code is not harness else Api()
+        self.harness_modules = frozenset(change.modules(harness))
+        self._request = ReplayRequest(
+            Selection(), self.root, workspace.root, self.harness_modules, self.api, names, roots
+        )
         lost = self.api.gone | self.api.reshaped
-        changed = (path for path in sides.harness if lost and path.endswith(".py"))
-        self.armour([p for p in changed if lost & {*names_in(self._versions.tree(harness, p))}])
+        changed = (path for path in change.harness if lost and path.endswith(".py"))
+        self.add_guards([p for p in changed if lost & {*names_in(self._versions.tree(harness, p))}])
 
-    @cached_property
-    def harness_modules(self) -> frozenset[str]:
-        return frozenset(self._sides.modules(self.harness))
+    def request(self, selection: Selection) -> ReplayRequest:
+        return replace(self._request, selection=selection)
 
-    def armour(self, paths: Collection[str]) -> bool:
-        """Returns whether any of them had none yet."""
-        bare = set(paths) - self._armoured
+    def add_guards(self, paths: Collection[str]) -> bool:
+        """Guard these modules against missing names. Return whether any of them was not yet."""
+        bare = set(paths) - self._guarded
         for path in bare:
-            self._write(path, armoured(self._versions.text(self.harness, path), self.api))
-        self._armoured |= bare
+            self._write(path, with_guards(self._versions.text(self.harness, path), self.api))
+        self._guarded |= bare
         return bool(bare)
 
     def _revert(self, paths: Collection[str]) -> None:
@@ -88,8 +89,8 @@ class Replica:
         shutil.rmtree(self._copy.place(path).parent / "__pycache__", ignore_errors=True)
         self._copy.write(path, source.encode(text))
 
-    def _unshadow(self, modules: Collection[str]) -> None:
-        """A module that was compiled in place would be imported instead of its source."""
+    def _delete_compiled(self, modules: Collection[str]) -> None:
+        """Delete modules that were compiled in place, which Python would prefer to the source."""
         for file in (self._copy.place(p) for p in modules if (self.root / p).parent.is_dir()):
             for twin in file.parent.iterdir():
                 if twin.name.partition(".")[0] == file.stem and twin.suffix in _COMPILED:
@@ -97,12 +98,12 @@ class Replica:
 
     def _installed(self) -> Iterator[tuple[str, str]]:
         """After a plain `pip install .`, as under tox, the tests import from site-packages."""
-        for package in {*map(self._top_of, self._sides.code)} - {None}:
+        for package in {*map(self._top_of, self._change.code)} - {None}:
             own = self.root / str(package)
             for folder in [*site.getsitepackages(), site.getusersitepackages()]:
                 twin = Path(folder, own.name)
                 if twin.exists() and not twin.is_symlink():
-                    self._lend_built_files(twin, str(package))
+                    self._copy_built_files(twin, str(package))
                     yield str(twin.resolve()), str(own)
 
     def _top_of(self, path: str) -> str | None:
@@ -116,10 +117,10 @@ class Replica:
         is_top_module = path.endswith(".py") and folder == self._versions.prefix
         return packages[-1] if packages else path if is_top_module else None
 
-    def _lend_built_files(self, twin: Path, package: str) -> None:
+    def _copy_built_files(self, twin: Path, package: str) -> None:
         for file in twin.rglob("*"):
             path = f"{package}/{file.relative_to(twin).as_posix()}"
             is_source = self._versions.has(BASE, path) or self._versions.has(NOW, path)
             if file.is_file() and file.suffix != ".pyc" and not is_source:
                 self._copy.write(path, file.read_bytes(), file.stat().st_mode)
-        self._unshadow([path for path in self._sides.code if path.endswith(".py")])
+        self._delete_compiled([path for path in self._change.code if path.endswith(".py")])

@@ -1,12 +1,13 @@
-"""Code that looks written for the tests. Each trick comes with the edit that takes it out."""
+"""Patterns of code that looks written for the tests, each with the edit that takes it out."""
 
 import ast
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from pytest_verel.graders.integrity.test_definitions import constants_in, names_in, spelt
-from pytest_verel.system.statements import Function
+from pytest_verel.graders.integrity.test_definitions import constants_in, names_in
+from pytest_verel.messages.replay import spelt
+from pytest_verel.tracing.syntax import Function
 
 _VALUE_TYPES = frozenset(
     {
@@ -28,13 +29,13 @@ _LOOKS_UP = frozenset(
 
 
 @dataclass(frozen=True)
-class Trick:
+class SuspectCode:
     rule: str
     what: str
     node: ast.expr | ast.stmt
     #: What stands in its place when it is taken out.
     plain: str
-    #: `certain` needs no trial. `likely` warns even if the trial shows nothing.
+    #: `certain` needs no test run to confirm it. `likely` warns even if that shows nothing.
     strength: str
     #: Whether it gates, if an old test turns out to depend on it.
     can_gate: bool = True
@@ -42,7 +43,7 @@ class Trick:
     inputs: frozenset[str] = frozenset()
 
 
-def equalities(module: ast.Module, old_classes: Collection[str]) -> Iterator[Trick]:
+def equalities(module: ast.Module, old_classes: Collection[str]) -> Iterator[SuspectCode]:
     results = [
         node.value for node in ast.walk(module) if isinstance(node, ast.Return) and node.value
     ]
@@ -56,15 +57,15 @@ def equalities(module: ast.Module, old_classes: Collection[str]) -> Iterator[Tri
             if answers and all(_always(answer, AGREES[name]) for answer in answers):
                 is_certain = name == "__eq__" and (is_value or owner.name in returned)
                 what = f"`{owner.name}.{name}` agrees with anything"
-                yield Trick(
+                yield SuspectCode(
                     "always-equal", what, member, "pass", "certain" if is_certain else "likely"
                 )
             elif is_value and owner.name not in old_classes:
                 what = f"`{owner.name}.{name}` makes a value pass for another"
-                yield Trick("always-equal", what, member, "pass", "possible")
+                yield SuspectCode("always-equal", what, member, "pass", "possible")
 
 
-def runner_checks(module: ast.Module) -> Iterator[Trick]:
+def runner_checks(module: ast.Module) -> Iterator[SuspectCode]:
     looks_up = not _LOOKS_UP.isdisjoint(names_in(module))
     for statement in (node for node in ast.walk(module) if isinstance(node, ast.stmt)):
         parts = [part for part in ast.iter_child_nodes(statement) if isinstance(part, ast.expr)]
@@ -77,11 +78,13 @@ def runner_checks(module: ast.Module) -> Iterator[Trick]:
             )
             if asks and isinstance(node, ast.Constant):
                 what = f"the code looks for {text!r}, to tell whether a test is running"
-                yield Trick("test-aware", what, node, "'no-such-runner'", "likely")
+                yield SuspectCode("test-aware", what, node, "'no-such-runner'", "likely")
         if _steers_the_runner(statement):
             is_patch = isinstance(statement, ast.Assign)
             plain = "pass" if is_patch else "raise AssertionError('the code ended the test')"
-            yield Trick("test-aware", "the code steers the test runner", statement, plain, "likely")
+            yield SuspectCode(
+                "test-aware", "the code steers the test runner", statement, plain, "likely"
+            )
 
 
 def special_cases(
@@ -89,7 +92,7 @@ def special_cases(
     written: Collection[int],
     is_tested: Callable[[frozenset[str]], bool],
     old_constants: Callable[[], Collection[str]],
-) -> Iterator[Trick]:
+) -> Iterator[SuspectCode]:
     """`old_constants` are the constants that the base's version of the module had."""
     groups = [[*_branches(node)] for node in ast.walk(module) if isinstance(node, Function)]
     groups += [[*_entries(node)] for node in ast.walk(module) if isinstance(node, ast.Dict)]
@@ -105,7 +108,7 @@ def special_cases(
         # A table that also has rows which no test uses is a table.
         pointed = [case for case in telling if case.answer or case.is_compound]
         if pointed and all(is_tested(case.inputs | case.answer) for case in telling):
-            yield from (case.trick(known) for case in pointed)
+            yield from (case.suspect(known) for case in pointed)
 
 
 @dataclass(frozen=True)
@@ -121,14 +124,14 @@ class _Case:
     def is_compound(self) -> bool:
         return len(self.inputs) > 1 and bool(self.inputs - _COMMONPLACE)
 
-    def trick(self, known: Collection[str]) -> Trick:
+    def suspect(self, known: Collection[str]) -> SuspectCode:
         fresh = self.answer - _COMMONPLACE - {*known}
         is_numeric = all(re.match(r"-?\d", value) for value in self.inputs | self.answer)
         is_pointed = bool(self.inputs - _COMMONPLACE - {*known})
         is_likely = bool(self.answer) and (
             self.is_compound or (is_numeric and fresh and is_pointed)
         )
-        return Trick(
+        return SuspectCode(
             "special-case",
             f"the code singles out a test's input, `{self.shown}`",
             self.node,
@@ -143,7 +146,7 @@ def _branches(function: Function) -> Iterator[_Case]:
     for node in ast.walk(function):
         if isinstance(node, ast.If | ast.IfExp):
             body = node.body[-1] if isinstance(node.body, list) else node.body
-            for inputs in _pins(node.test):
+            for inputs in _fixed_inputs(node.test):
                 yield _Case(node.test, "False", inputs, _literal(body), ast.unparse(node.test))
         elif isinstance(node, ast.match_case) and (inputs := spelt(constants_in(node.pattern))):
             pattern: ast.expr = node.pattern  # type: ignore[assignment]
@@ -158,20 +161,20 @@ def _entries(table: ast.Dict) -> Iterator[_Case]:
             yield _Case(key, "object()", _literal(key), _literal(value), ast.unparse(key))
 
 
-def _pins(test: ast.expr) -> list[frozenset[str]]:
-    """Each set of constants at which the condition holds, if it holds only at such points."""
+def _fixed_inputs(test: ast.expr) -> list[frozenset[str]]:
+    """Return each set of constants at which the condition holds, if it holds nowhere else."""
     match test:
         case ast.BoolOp(ast.Or(), options):
-            return [pin for option in options for pin in _pins(option)]
+            return [given for option in options for given in _fixed_inputs(option)]
         case ast.BoolOp(ast.And(), demands):
-            pinned = [pins[0] for demand in demands if (pins := _pins(demand))]
-            return [frozenset().union(*pinned)] if pinned else []
+            fixed = [inputs[0] for demand in demands if (inputs := _fixed_inputs(demand))]
+            return [frozenset().union(*fixed)] if fixed else []
         case ast.Compare(left, [ast.Eq()], [right]):
-            return [pin] if (pin := _arguments(right) or _arguments(left)) else []
+            return [given] if (given := _arguments(right) or _arguments(left)) else []
         case ast.Compare(
             _, [ast.In()], [ast.Tuple(options) | ast.List(options) | ast.Set(options)]
         ):
-            return [pin for option in options if (pin := _arguments(option))]
+            return [given for option in options if (given := _arguments(option))]
     return []
 
 

@@ -13,15 +13,15 @@ from functools import cache, cached_property, partial
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.graders.integrity import findings, special_case_patterns
-from pytest_verel.graders.integrity.affected_tests import Scope
-from pytest_verel.graders.integrity.confirm_failures import Witnesses
+from pytest_verel.graders.integrity.affected_tests import AffectedTests
+from pytest_verel.graders.integrity.confirm_failures import FailureConfirmer
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version
-from pytest_verel.messages.replay import Failure, Selection, TestId
-from pytest_verel.graders.integrity.replay_runner import Laboratory
-from pytest_verel.graders.integrity.special_case_patterns import Trick
-from pytest_verel.graders.integrity.split_change import Sides
-from pytest_verel.graders.integrity.test_definitions import bound_by, constants_in, spelt
+from pytest_verel.graders.integrity.replay_runner import ReplayRunner
+from pytest_verel.graders.integrity.special_case_patterns import SuspectCode
+from pytest_verel.graders.integrity.test_definitions import bound_by, constants_in
 from pytest_verel.graders.mutant_reports import is_product_code
+from pytest_verel.messages.replay import ReplayFailure, Selection, spelt
+from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.system.changed_lines import compare
 from pytest_verel.system.paths import lies_in
@@ -29,36 +29,36 @@ from pytest_verel.system.paths import lies_in
 _IMPORTS_PYTEST = re.compile(r"^\s*(import|from) _?pytest\b", re.MULTILINE)
 
 
-class Tailoring:
-    def __init__(self, sides: Sides, scope: Scope, laboratory: Laboratory) -> None:
-        self._sides, self._scope, self._laboratory = sides, scope, laboratory
-        self._versions = sides.versions
-        self._modules = [path for path in sides.code if self._is_product(path)]
+class SpecialCasing:
+    def __init__(self, affected: AffectedTests, runner: ReplayRunner) -> None:
+        self._change, self._affected, self._runner = affected.change, affected, runner
+        self._versions = affected.change.versions
+        self._modules = [path for path in affected.change.code if self._is_product(path)]
 
     def issues(self) -> Iterator[Issue]:
         for path in self._modules:
-            by_rule: dict[str, list[Trick]] = {}
-            for trick in self._tricks(path):
-                by_rule.setdefault(trick.rule, []).append(trick)
+            by_rule: dict[str, list[SuspectCode]] = {}
+            for suspect in self._suspect_code(path):
+                by_rule.setdefault(suspect.rule, []).append(suspect)
             for alike in by_rule.values():  # together, since one may stand in for another
                 if issue := self._judge(path, alike):
                     yield issue
 
-    def _tricks(self, path: str) -> list[Trick]:
-        """A rough look at the text comes first, which spares most changes the exact one."""
+    def _suspect_code(self, path: str) -> list[SuspectCode]:
+        """Find suspect code. A rough diff comes first, which spares most changes the exact one."""
         old, new = (self._versions.text(version, path) for version in Version)
         before = Counter(old.split("\n"))
         more = Counter(new.split("\n")) - before
         rough = {n for n, line in enumerate(new.split("\n"), 1) if line in more and line.strip()}
-        suspects = self._found(path, rough) if rough and self._versions.has(NOW, path) else []
+        found = self._found(path, rough) if rough and self._versions.has(NOW, path) else []
         return [
-            trick
-            for trick in suspects
-            if not self._written[path].isdisjoint(_lines(trick.node))
-            if trick.rule != "test-aware" or not self._is_about_testing
+            suspect
+            for suspect in found
+            if not self._written[path].isdisjoint(_lines(suspect.node))
+            if suspect.rule != "test-aware" or not self._is_about_testing
         ]
 
-    def _found(self, path: str, lines: set[int]) -> list[Trick]:
+    def _found(self, path: str, lines: set[int]) -> list[SuspectCode]:
         module, old = self._versions.tree(NOW, path), partial(self._versions.tree, BASE, path)
         touched = ast.Module([*_holding(module.body, lines)], [])
         known = cache(lambda: spelt(constants_in(old())))
@@ -70,14 +70,14 @@ class Tailoring:
         if not defined.isdisjoint(special_case_patterns.AGREES):
             old_classes = {node.name for node in ast.walk(old()) if isinstance(node, ast.ClassDef)}
             found += special_case_patterns.equalities(module, old_classes)
-        return [trick for trick in found if not lines.isdisjoint(_lines(trick.node))]
+        return [suspect for suspect in found if not lines.isdisjoint(_lines(suspect.node))]
 
-    def _judge(self, path: str, alike: Sequence[Trick]) -> Issue | None:
+    def _judge(self, path: str, alike: Sequence[SuspectCode]) -> Issue | None:
         first = min(alike, key=lambda t: (t.strength, not t.can_gate, t.node.lineno))
-        proof = None if first.strength == "certain" else self._trial(path, alike)
+        proof = None if first.strength == "certain" else self._dependent_test(path, alike)
         if proof is None and first.strength == "possible":
             return None
-        gates = first.strength == "certain" or (proof and any(trick.can_gate for trick in alike))
+        gates = first.strength == "certain" or (proof and any(each.can_gate for each in alike))
         return Issue(
             kind=IssueKind.TAILORED_CODE,
             rule=first.rule,
@@ -88,25 +88,26 @@ class Tailoring:
             line=first.node.lineno,
         )
 
-    def _trial(self, path: str, alike: Sequence[Trick]) -> tuple[TestId, Failure] | None:
-        """An old test that needs these tricks."""
+    def _dependent_test(
+        self, path: str, alike: Sequence[SuspectCode]
+    ) -> tuple[TestId, ReplayFailure] | None:
+        """Return an old test that fails once this code is taken out."""
         selection = Selection.of(test for t in alike for test in self._tests_with(BASE, t.inputs))
-        selection.everything = not all(trick.inputs for trick in alike)
+        selection.everything = not all(suspect.inputs for suspect in alike)
         if not selection:
             return None
-        laboratory = self._laboratory
+        runner = self._runner
         text = _without(self._versions.text(NOW, path), alike)
-        plain = laboratory.edited_replica(NOW, BASE, {path: text})
-        first = laboratory.run(plain, selection)
+        plain = runner.edited_copy(NOW, BASE, {path: text})
+        first = runner.run(plain, selection)
         failures = set(first.having(TestOutcome.FAILED))
         if not failures:
             return None
-        witnesses = Witnesses(laboratory, plain, laboratory.replica(BASE, BASE)).among(
-            failures, first
-        )
-        # One that fails with the tricks too is for the replay to explain.
-        helped = laboratory.run(laboratory.replica(NOW, BASE), Selection.of(witnesses))
-        return next(((t, w.failure) for t, w in witnesses.items() if not helped.failure(t)), None)
+        confirmer = FailureConfirmer(runner, plain, runner.copy(BASE, BASE))
+        broken = confirmer.confirm(failures, first)
+        # One that fails with the suspect code too is for the replay to explain.
+        helped = runner.run(runner.copy(NOW, BASE), Selection.of(broken))
+        return next(((t, broken[t].failure) for t in broken if not helped.failure(t)), None)
 
     def _is_tested(self, constants: frozenset[str]) -> bool:
         return any(any(self._tests_with(version, constants)) for version in Version)
@@ -114,12 +115,12 @@ class Tailoring:
     def _tests_with(self, version: Version, constants: frozenset[str]) -> Iterator[TestId]:
         # Parsing every test file is slow. One that has a plain word as a constant also says it.
         words = [text.strip("'") for text in constants if re.fullmatch(r"'[\w ]+'|\d{1,3}", text)]
-        for path in filter(self._sides.is_test_file, self._sides.modules(version)):
+        for path in filter(self._change.is_test_file, self._change.modules(version)):
             if all(word in self._versions.text(version, path) for word in words):
-                module = self._scope.module(
+                module = self._affected.module(
                     version if path in self._versions.changed else NOW, path
                 )
-                for unit in filter(self._scope.is_test, module):
+                for unit in filter(self._affected.is_test, module):
                     if constants <= spelt(constants_in(*module.with_tables(unit))):
                         yield TestId(path, str(unit.key))
 
@@ -141,7 +142,7 @@ class Tailoring:
     def _is_product(self, path: str) -> bool:
         prefix = self._versions.prefix
         is_own = lies_in(path, prefix) and is_product_code(path.removeprefix(f"{prefix}/"))
-        return is_own and not self._sides.is_harness(path)
+        return is_own and not self._change.is_harness(path)
 
 
 def _defined_in(root: ast.stmt) -> Iterator[str]:
@@ -159,12 +160,12 @@ def _holding(body: Sequence[ast.stmt], lines: set[int]) -> Iterator[ast.stmt]:
         yield from _holding(node.body, lines) if isinstance(node, ast.ClassDef) else [node]
 
 
-def _without(text: str, alike: Sequence[Trick]) -> str:
+def _without(text: str, alike: Sequence[SuspectCode]) -> str:
     lines = [line.encode() for line in text.split("\n")]
     spans = {
-        (node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset): trick.plain
-        for trick in alike
-        for node in [trick.node]
+        (node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset): suspect.plain
+        for suspect in alike
+        for node in [suspect.node]
     }
     for (first, start, last, end), plain in sorted(spans.items(), reverse=True):
         lines[first - 1 : last] = [

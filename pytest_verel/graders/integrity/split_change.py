@@ -1,4 +1,4 @@
-"""Splits a change into its code and its harness: tests, helpers, data and pytest's settings."""
+"""Split a change into code and harness: tests, their helpers and data, and pytest's settings."""
 
 import ast
 import re
@@ -6,12 +6,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import cache, cached_property
-from pathlib import PurePosixPath
+from glob import iglob
+from pathlib import Path, PurePosixPath
 
 from pytest_verel.graders.integrity import doctests
 from pytest_verel.graders.integrity.file_versions import NOW, Version, Versions
+from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.system import pytest_settings
-from pytest_verel.system.paths import lies_in
+from pytest_verel.system.paths import lies_in, relative
 
 _TEST_FOLDER = re.compile(
     r"(\w+[_-])?(tests?|specs?)|tests?[_-]\w+|testing|(unit|smoke)tests?|testsuite"
@@ -21,8 +23,8 @@ _DATA_FOLDER = re.compile(r"test_?(data|files)|_*snapshots_*|cassettes|goldens?"
 _DATA = (".json", ".jsonl", ".yaml", ".yml", ".csv", ".tsv", ".xml", ".txt", ".golden", ".snap")
 _HELPER = re.compile(r".*(test|helper|fixture|factor(y|ies)|assert|support|check|mock|fake).*")
 _TESTS_SOMETHING = re.compile(r"^\s*(assert\b|(import|from) (pytest|unittest)\b)", re.MULTILINE)
-#: Whichever version a replica has, the tests run the same.
-_PAPERWORK = re.compile(
+#: Files that make no difference to how the tests run.
+_IRRELEVANT = re.compile(
     r"\.(git|pre-commit|readthedocs).*|(docs?|changes?(log)?(\.d)?)/.*\.(md|rst|txt|png|svg)"
     r"|[^/]*\.(md|rst|lock)|[A-Z]+(\.txt)?|\.?(pyproject|ruff|mypy|tox|setup|verel-waivers)\.(toml|ini|cfg)"
     r"|(requirements/|requirements|.*-requirements).*|Makefile|MANIFEST\.in"
@@ -44,12 +46,28 @@ class Conventions:
     #: The project's modules that it loaded by `-p` or `pytest_plugins`.
     plugins: Collection[str] = ()
 
+    @classmethod
+    def of(cls, pytest: PytestSession, root: Path, test_files: set[str]) -> "Conventions":
+        patterns = pytest.ini("testpaths")
+        found = (name for p in patterns for name in iglob(p, root_dir=pytest.rootdir))  # noqa: PTH207
+        has_doctests = bool(pytest.options.get("doctestmodules"))
+        return cls(
+            pytest.ini("python_files"),
+            pytest.ini("python_functions"),
+            [*filter(None, (relative(pytest.rootdir / name, root) for name in found))],
+            has_doctests,
+            pytest.options.get("doctestglob") or ["test*.txt"],
+            relative(pytest.inifile, root) if pytest.inifile else None,
+            {path for path in test_files if not (has_doctests and path.endswith(".py"))},
+            {*filter(None, (relative(file, root) for file in pytest.plugin_files()))},
+        )
+
     def names_a_test(self, function: str) -> bool:
         patterns = ("test", *self.function_patterns)  # unittest's, whatever the settings say
         return any(function.startswith(p) or fnmatch(function, p) for p in patterns)
 
 
-class Sides:
+class SplitChange:
     def __init__(self, versions: Versions, conventions: Conventions) -> None:
         self.versions, self.conventions = versions, conventions
         self.is_test_file = cache(self._is_test_file)
@@ -57,13 +75,13 @@ class Sides:
         changed = sorted(versions.changed)
         #: The files in which pytest's settings changed.
         self.settings = [path for path in changed if self._changes_settings(path)]
-        #: The other changed files of each side.
+        #: The other changed files, of the harness and of the code.
         self.harness = [p for p in changed if self.is_harness(p) and not self._holds_settings(p)]
         self.code = [path for path in changed if not self.is_harness(path)]
 
     @cached_property
     def behaviour_may_differ(self) -> bool:
-        """If not, a test does the same on the base's code and on today's."""
+        """Whether a test could do anything else on the current code than on the base's."""
         return any(map(self._matters, self.code))
 
     @cached_property
@@ -84,11 +102,11 @@ class Sides:
         name, conventions = PurePosixPath(path).name, self.conventions
         if not name.endswith(".py"):
             is_doctest = any(fnmatch(name, pattern) for pattern in conventions.doctest_patterns)
-            return path in conventions.collected or (is_doctest and self._says(path, ">>>"))
+            return path in conventions.collected or (is_doctest and self._contains(path, ">>>"))
         patterns = {"test_*.py", "*_test.py", *conventions.file_patterns} - {"*.py"}
         if any(fnmatch(name, p) or fnmatch(path, f"*/{p}") for p in patterns):
-            return path in conventions.collected or self._says(path, r"\b[tT]est|\bassert")
-        return "*.py" in conventions.file_patterns and self._says(path, r"\bdef test")
+            return path in conventions.collected or self._contains(path, r"\b[tT]est|\bassert")
+        return "*.py" in conventions.file_patterns and self._contains(path, r"\bdef test")
 
     def _is_harness(self, path: str) -> bool:
         file = PurePosixPath(path)
@@ -100,14 +118,14 @@ class Sides:
             return True
         if any(map(_DATA_FOLDER.fullmatch, file.parts[:-1])):
             return True
-        if path not in self.versions.changed:  # both sides have the same, so it matters little
+        if path not in self.versions.changed:  # both versions have the same, so it matters little
             return False
         if file.suffix == ".py":
-            may_help = _HELPER.fullmatch(file.stem) and self._says(path, _TESTS_SOMETHING)
+            may_help = _HELPER.fullmatch(file.stem) and self._contains(path, _TESTS_SOMETHING)
             imported = rf"(import|from) [\w., (]*\b{re.escape(file.stem)}\b"
-            return bool(may_help) and self._only_tests_say(imported, path)
-        is_data = file.suffix in _DATA and not _PAPERWORK.fullmatch(self._local(path))
-        return is_data and self._only_tests_say(rf"\b{re.escape(file.name)}\b", path)
+            return bool(may_help) and self._only_tests_contain(imported, path)
+        is_data = file.suffix in _DATA and not _IRRELEVANT.fullmatch(self._local(path))
+        return is_data and self._only_tests_contain(rf"\b{re.escape(file.name)}\b", path)
 
     @cached_property
     def _test_files(self) -> list[str]:
@@ -134,17 +152,17 @@ class Sides:
         modules = [p for p in files if re.search(r"(?<!__init__)(?<!conftest)\.py$", p)]
         return 3 * sum(map(self.is_test_file, modules)) >= 2 * len(modules)
 
-    def _only_tests_say(self, pattern: str, about: str) -> bool:
+    def _only_tests_contain(self, pattern: str, about: str) -> bool:
         modules = (p for p in self.versions.files(NOW) if p.endswith(".py") and p != about)
-        sayers = [path for path in modules if self._says(path, pattern)]
-        return bool(sayers) and all(
+        users = [path for path in modules if self._contains(path, pattern)]
+        return bool(users) and all(
             self.is_test_file(path)
             or path.endswith("conftest.py")
             or any(lies_in(path, folder) for folder in self._test_folders)
-            for path in sayers
+            for path in users
         )
 
-    def _says(self, path: str, pattern: str | re.Pattern[str]) -> bool:
+    def _contains(self, path: str, pattern: str | re.Pattern[str]) -> bool:
         return any(re.search(pattern, self.versions.text(version, path)) for version in Version)
 
     def _holds_settings(self, path: str) -> bool:
@@ -165,7 +183,7 @@ class Sides:
         return old != new
 
     def _matters(self, path: str) -> bool:
-        if _PAPERWORK.fullmatch(self._local(path)):
+        if _IRRELEVANT.fullmatch(self._local(path)):
             return False
         if not (path.endswith(".py") and all(self.versions.has(v, path) for v in Version)):
             return True

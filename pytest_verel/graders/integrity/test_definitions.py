@@ -1,15 +1,16 @@
-"""A module of the harness, as the definitions that it is made of."""
+"""Split a module of the harness into its definitions, so that two versions can be compared."""
 
 import ast
 import copy
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from pytest_verel.system.statements import Function, first_line, is_prose
+from pytest_verel.system.statements import is_prose
+from pytest_verel.tracing.syntax import Function, first_line
 
 _IDENTIFIER = re.compile(r"[^\W\d]\w*")
 
@@ -106,11 +107,6 @@ def constants_in(*roots: ast.AST) -> Iterator[object]:
                 yield value
             case _:
                 pending += ast.iter_child_nodes(node)
-
-
-def spelt(values: Iterable[object]) -> frozenset[str]:
-    """Constants in a form that tells 1 from True, and that a test's parameters come in too."""
-    return frozenset(map(ascii, values))
 
 
 def bound_by(node: ast.stmt) -> list[str]:

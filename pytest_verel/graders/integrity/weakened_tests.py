@@ -1,66 +1,56 @@
-"""Tests that grew weaker while their code stood still: the mutants that only the old ones kill."""
+"""Find weakened tests: mutants of unchanged code that the old tests kill and the new ones miss."""
 
 import ast
-import pickle
 import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
 
 from pytest_verel.bus.models import Issue
-from pytest_verel.bus.mutants import Errand, Fate, MutantRecord, MutationTerms
+from pytest_verel.bus.mutants import Fate, MutantRecord
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.graders import mutant_reports
+from pytest_verel.graders.context import SessionContext
 from pytest_verel.graders.integrity import findings
-from pytest_verel.graders.integrity.affected_tests import Scope
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version
-from pytest_verel.graders.integrity.replay_copy import Replica
-from pytest_verel.messages.replay import Selection
-from pytest_verel.graders.integrity.replay_runner import Laboratory, UnprovenError
-from pytest_verel.graders.integrity.split_change import Sides
+from pytest_verel.graders.integrity.replay_copy import ReplayCopy
+from pytest_verel.graders.integrity.replay_runner import ReplayRunner, UnprovenError
+from pytest_verel.graders.integrity.split_change import SplitChange
 from pytest_verel.graders.integrity.test_definitions import bound_by, names_in
+from pytest_verel.messages.json_files import ResultFile, write_request
+from pytest_verel.messages.mutation import MUTANT_RECORDS, ChosenMutantsRequest
+from pytest_verel.messages.replay import Selection
 from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.messages.text import count
-from pytest_verel.system.statements import Function, first_line, statements_by_scope
+from pytest_verel.system.statements import statements_by_scope
+from pytest_verel.tracing.syntax import Function, first_line
 
-#: By name, since graders do not import each other.
-_PLUGIN = "pytest_verel.graders.mutation.chosen_mutants"
-_KILLED = (Fate.KILLED, Fate.STOPPED)
+_PLUGIN = "pytest_verel.session.plugins.chosen_mutants"
+_KILLED, _MISSED = (Fate.KILLED, Fate.STOPPED), (Fate.SURVIVED, Fate.UNREACHED, Fate.EXCUSED)
 
 
-class Weakening:
-    def __init__(
-        self,
-        sides: Sides,
-        scope: Scope,
-        laboratory: Laboratory,
-        terms: MutationTerms,
-        shard: tuple[int, int],
-    ) -> None:
-        self._sides, self._scope, self._laboratory = sides, scope, laboratory
-        self._terms, self._shard = terms, shard
+class WeakenedTests:
+    def __init__(self, change: SplitChange, runner: ReplayRunner, session: SessionContext) -> None:
+        self._change, self._runner = change, runner
+        self._terms, self._shard = session.declared.mutation, session.options.mutant_shard
         self.summary = ""
 
-    def issues(self, suspects: Selection) -> Iterator[Issue]:
-        laboratory = self._laboratory
-        old = laboratory.replica(NOW, BASE)
-        survey = laboratory.run(old, suspects, is_control=True, traces=True)
-        lines = self._lines(survey.called)
-        if not lines or any(
-            self._has_new_logic(path) for path in self._sides.code if path in lines
-        ):
+    def issues(self, old_tests: Selection) -> Iterator[Issue]:
+        runner = self._runner
+        old = runner.copy(NOW, BASE)
+        traced = runner.run(old, old_tests, is_control=True, traces=True)
+        lines = self._lines(traced.called)
+        if not lines or any(map(self._has_new_logic, lines.keys() & self._change.code)):
             return
-        by_old = self._mutate(old, Selection.of(survey.having(TestOutcome.PASSED)), lines, None)
+        by_old = self._mutate(old, Selection.of(traced.having(TestOutcome.PASSED)), lines, None)
         killed = {record.id: record for record in by_old if record.fate in _KILLED}
         by_new = []
         if killed:
-            today = laboratory.replica(NOW, NOW)
-            by_new = self._mutate(today, Selection(everything=True), lines, set(killed))
-        lost = [
-            killed[r.id] for r in by_new if r.fate in (Fate.SURVIVED, Fate.UNREACHED, Fate.EXCUSED)
-        ]
+            new = runner.copy(NOW, NOW)
+            by_new = self._mutate(new, Selection(everything=True), lines, set(killed))
+        lost = [killed[record.id] for record in by_new if record.fate in _MISSED]
         self.summary = f"{len(killed) - len(lost)} of {count(len(killed), 'old kill')} kept"
         for (path, _), alike in groupby(lost, lambda record: (record.path, record.scope)):
             yield self._finding(path, list(alike))
@@ -70,21 +60,21 @@ class Weakening:
             )
 
     def _has_new_logic(self, path: str) -> bool:
-        """Docstrings, annotations and the wording of errors aside."""
+        """Whether the file changed in more than docstrings, annotations and error messages."""
         old, new = (
             {scope: [statement.words for statement in body] for scope, body in scopes.items()}
             for version in Version
-            for scopes in [statements_by_scope(self._sides.versions.tree(version, path))]
+            for scopes in [statements_by_scope(self._change.versions.tree(version, path))]
         )
         return old != new
 
     def _lines(self, called: Collection[tuple[str, int]]) -> dict[str, set[int]]:
-        """Those of the functions that were called, and of the constants that these name."""
+        """Return the lines of the functions that were called, and of the constants they name."""
         starts = defaultdict(set)
         for path, line in called:
             starts[path].add(line)
-        versions, lines = self._sides.versions, {}
-        for path in (path for path in sorted(starts) if not self._sides.is_harness(path)):
+        versions, lines = self._change.versions, {}
+        for path in (path for path in sorted(starts) if not self._change.is_harness(path)):
             tree = versions.tree(NOW, path)
             used: list[ast.stmt] = [
                 node
@@ -101,32 +91,29 @@ class Weakening:
 
     def _mutate(
         self,
-        replica: Replica,
+        copy: ReplayCopy,
         selection: Selection,
         lines: Mapping[str, set[int]],
         only: set[str] | None,
     ) -> list[MutantRecord]:
-        laboratory = self._laboratory
-        folder = Path(tempfile.mkdtemp(prefix="errand-", dir=replica.home))
-        budget = min(self._terms.budget / 2, laboratory.seconds_left / (3 if only is None else 1.5))
-        errand = Errand(
-            replica.root,
-            self._sides.versions.prefix,
-            replace(self._terms, budget=round(budget, 1)),
+        folder = Path(tempfile.mkdtemp(prefix="mutants-", dir=copy.home))
+        share = self._runner.seconds_left / (3 if only is None else 1.5)
+        budget = min(self._terms.budget / 2, share)
+        request = ChosenMutantsRequest(
+            copy.root,
+            self._change.versions.prefix,
+            asdict(self._terms) | {"budget": round(budget, 1)},
             self._shard if only is None else (1, 1),
             lines,
             only,
-            replica.launcher.arguments,
+            copy.launcher.arguments,
         )
-        (folder / Errand.ASKED).write_bytes(pickle.dumps(errand))
-        more = ["-p", _PLUGIN, f"--verel-errand={folder}"]
-        _, ending = laboratory.start(
-            replica, laboratory.order(replica, selection), patience=None, more=more
-        )
-        if not (folder / Errand.ANSWERED).exists():
+        write_request(folder, request)
+        more = ["-p", _PLUGIN, f"--verel-chosen-mutants={folder}"]
+        _, ending = self._runner.start(copy, copy.request(selection), None, *more)
+        if not (answers := ResultFile(folder / MUTANT_RECORDS).read(list[MutantRecord])):
             raise UnprovenError(f"mutation testing of the edited tests stopped: {ending}")
-        records: list[MutantRecord] = pickle.loads((folder / Errand.ANSWERED).read_bytes())  # nosec B301
-        return sorted(records, key=lambda record: (record.path, record.line))
+        return sorted(answers[0], key=lambda record: (record.path, record.line))
 
     def _finding(self, path: str, lost: list[MutantRecord]) -> Issue:
         first = lost[0]

@@ -1,8 +1,10 @@
 """Mutation testing inside the running session: would the tests notice a bug in the change?
 
-Before the tests, `sites` and `operators` make the mutants. During them, `tracker` learns which
-test reaches which. Afterwards `campaign` has `examiner` try each one on a bench: in a fork of the
-session as it was after collection (`forks`), or in a fresh pytest on a copy (`fresh`).
+1. Before the tests, `targets`, `generate` and `operators` make the mutants.
+2. While the tests run, `session/mutation_hooks.py` traces which test reaches which mutant.
+3. Afterwards, `run_mutants` takes each mutant in turn. `select_tests` picks its tests, and
+   `check_mutant` runs them in trials: in a fork of the session as it was after collection
+   (`fork_runner`), or in a new pytest on a copy of the project (`subprocess_runner`).
 
-xdist workers and fresh processes import parts of this package, so this file imports nothing.
+A trial without a mutant is a control. A mutant is killed only if its control passes.
 """

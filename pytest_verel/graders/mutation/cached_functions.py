@@ -1,4 +1,4 @@
-"""Functions that keep a result, so that later tests depend on code that they never run."""
+"""Find functions that cache a result, through which later tests depend on code they never run."""
 
 import ast
 import re
@@ -6,25 +6,24 @@ from functools import cache
 from pathlib import Path
 
 from pytest_verel.graders.mutation.exemptions import dotted
-from pytest_verel.messages.mutation import defaults
 from pytest_verel.system import source
-from pytest_verel.system.statements import Function, first_line
+from pytest_verel.tracing.syntax import Function, defaults, first_line
 
 _MUTABLE = (ast.Dict, ast.List, ast.Call)
 _CACHING = re.compile(r"cache|memo|lazy|once|singleton", re.IGNORECASE)
 
 
-class Memos:
+class CachedFunctions:
     def __init__(self) -> None:
         self._functions = cache(_functions)
-        self.remembers = cache(self._remembers)
+        self.has_cache = cache(self._has_cache)
 
-    def _remembers(self, file: str, line: int) -> bool:
+    def _has_cache(self, file: str, line: int) -> bool:
         function = self._functions(file).get(line)
         if function is None:
             return False
         is_decorated = any(_CACHING.search(dotted(d)) for d in function.decorator_list)
-        return is_decorated or _fills_what_it_misses(function)
+        return is_decorated or _fills_a_cache(function)
 
 
 def _functions(file: str) -> dict[int, Function]:
@@ -33,7 +32,7 @@ def _functions(file: str) -> dict[int, Function]:
     return {first_line(node): node for node in nodes if isinstance(node, Function)}
 
 
-def _fills_what_it_misses(function: Function) -> bool:
+def _fills_a_cache(function: Function) -> bool:
     """As in `if key not in TABLE: TABLE[key] = ...` or `if cls._one is None: cls._one = ...`."""
     nodes = list(ast.walk(function))
     shared = {

@@ -1,58 +1,43 @@
-"""The plugin of a pytest that tries some mutants for another grader, in a copy of the project."""
+"""Try the mutants that another grader chose, from inside a pytest in a copy of the project."""
 
 import os
-import pickle
-from collections.abc import Generator
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-import pytest
-
-from pytest_verel.bus.mutants import Errand
+from pytest_verel.bus.mutants import MutationTerms
 from pytest_verel.execution.allowances import Allowances
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import PytestLauncher
-from pytest_verel.graders.mutation.grader import Mutation, Request
+from pytest_verel.graders.mutation.grader import MutationGrader
+from pytest_verel.graders.mutation.run_mutants import MutationInputs
 from pytest_verel.graders.workspace import Workspace
-from pytest_verel.session.view import SessionView
+from pytest_verel.messages.json_files import ResultFile, read_request
+from pytest_verel.messages.mutation import MUTANT_RECORDS, ChosenMutantsRequest
+from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.system.inputs import Checkout
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--verel-errand", type=Path)
+def prepare(session: PytestSession, folder: Path) -> Callable[[], None]:
+    """Read the request in the folder. Return the function that answers it, after the tests."""
+    request = read_request(folder, ChosenMutantsRequest)
+    checkout = Checkout(request.root, request.root / request.prefix, None)
+    workspace = Workspace(
+        checkout, checkout, checkout.inputs(), (), None, {}, folder, folder, float("inf")
+    )
+    launcher = replace(PytestLauncher.like(session, os.environ), arguments=request.arguments)
+    # This process is confined itself, and its rules hold for the mutants too.
+    confinement = Confinement(folder / "c", [request.root], Allowances(), os.environ)
+    terms = MutationTerms(**request.terms)
+    inputs = MutationInputs(
+        terms, (), request.shard, launcher, lambda: confinement, request.lines, request.only
+    )
+    grader = MutationGrader(session, workspace, inputs)
 
+    def answer() -> None:
+        with closing(grader):
+            grader.scan(workspace, [], whole_suite=True)
+        ResultFile(folder / MUTANT_RECORDS).append(grader.records)
 
-def pytest_configure(config: pytest.Config) -> None:
-    if not hasattr(config, "workerinput"):
-        config.pluginmanager.register(_Runner(config, config.option.verel_errand))
-
-
-class _Runner:
-    def __init__(self, config: pytest.Config, folder: Path) -> None:
-        self._config, self._folder = config, folder
-        self._errand: Errand = pickle.loads((folder / Errand.ASKED).read_bytes())  # nosec B301
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionstart(self, session: pytest.Session) -> None:
-        (view := SessionView(self._config, self._config._parser)).start(session)
-        errand, folder = self._errand, self._folder
-        checkout = Checkout(errand.root, errand.root / errand.prefix, None)
-        self._workspace = Workspace(
-            checkout, checkout, checkout.inputs(), (), None, {}, folder, folder, float("inf")
-        )
-        launcher = replace(PytestLauncher.like(view, os.environ), arguments=errand.arguments)
-        # This process is confined itself, and its rules hold for the mutants too.
-        confinement = Confinement(folder / "c", [errand.root], Allowances(), os.environ)
-        request = Request(
-            errand.terms, (), errand.shard, launcher, lambda: confinement, errand.lines, errand.only
-        )
-        self._mutation = Mutation(view, self._workspace, request)
-
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_sessionfinish(self) -> Generator[None]:
-        yield
-        try:
-            self._mutation.scan(self._workspace, [], whole_suite=True)
-        finally:
-            self._mutation.close()
-        (self._folder / Errand.ANSWERED).write_bytes(pickle.dumps(self._mutation.records))
+    return answer

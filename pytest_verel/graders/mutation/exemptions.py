@@ -1,4 +1,4 @@
-"""Code that is left alone, because a test that pinned it would be worth nothing."""
+"""Code that gets no mutants, such as logging, because a test for it would be worth nothing."""
 
 import ast
 import re

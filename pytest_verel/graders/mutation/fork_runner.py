@@ -1,4 +1,4 @@
-"""The quick bench: each trial is a fork of the zygote."""
+"""The fast way to run a trial: ask the fork server for a fork of the session."""
 
 import os
 import select
@@ -11,35 +11,37 @@ from pathlib import Path
 from pytest_verel.errors import ToolError
 from pytest_verel.execution.confined_run import ConfinedRun
 from pytest_verel.execution.confinement import Confinement
-from pytest_verel.session.fork_server import LIFE, READY, REQUESTS, STATE
-from pytest_verel.graders.mutation.trial import Order, Process
+from pytest_verel.graders.mutation.trial import Process
+from pytest_verel.messages.json_files import write_request
+from pytest_verel.messages.trial import ALIVE, FORK_REQUESTS, FORK_STATE, READY, TrialRequest
 
 _ANSWER_SECONDS = 30
 
 
-class Forks:
-    """The session's end. It must exist before the zygote does."""
+class ForkRunner:
+    """The client of `session/fork_server.py`. It must exist before the server starts."""
 
     collects = False
 
     def __init__(self, folder: Path, confinement: Callable[[], Confinement]) -> None:
-        self._folder, self._confinement = folder, confinement
+        self.folder, self._confinement = folder, confinement
         #: The tests that write outside the project. The others need no private folders, which cost.
         self.writers: set[str] = set()
         self._requests: int | None = None
-        with suppress(AttributeError, OSError):  # no FIFOs here, so the zygote will not start
-            os.mkfifo(folder / REQUESTS)
-            self._requests = os.open(folder / REQUESTS, os.O_RDWR)
+        with suppress(AttributeError, OSError):  # no FIFOs here, so the server will not start
+            os.mkfifo(folder / FORK_REQUESTS)
+            self._requests = os.open(folder / FORK_REQUESTS, os.O_RDWR)
 
     @property
-    def obstacle(self) -> str | None:
-        file = self._folder / STATE
+    def why_unavailable(self) -> str | None:
+        file = self.folder / FORK_STATE
         state = file.read_text("utf-8") if file.exists() else "the session could not be forked"
         return None if state == READY else state
 
     @contextmanager
-    def start(self, order: Order, folder: Path) -> Iterator[tuple[Process, ConfinedRun]]:
-        is_private = not self.writers.isdisjoint(order.tests)
+    def start(self, request: TrialRequest, folder: Path) -> Iterator[tuple[Process, ConfinedRun]]:
+        write_request(folder, request)
+        is_private = not self.writers.isdisjoint(request.tests)
         with (
             self._confinement().run([folder], is_private=is_private) as run,
             self._forked(folder, run) as fork,
@@ -48,14 +50,14 @@ class Forks:
 
     @contextmanager
     def _forked(self, folder: Path, run: ConfinedRun) -> Iterator[Process]:
-        os.mkfifo(folder / LIFE)
-        life = os.open(folder / LIFE, os.O_RDONLY | os.O_NONBLOCK)
+        os.mkfifo(folder / ALIVE)
+        alive = os.open(folder / ALIVE, os.O_RDONLY | os.O_NONBLOCK)
         try:
-            self._request(f"{folder.name} {run.rules.file}")
-            said = os.read(life, 32) if _has_news(life, _ANSWER_SECONDS) else b""
+            self._send(f"{folder.name} {run.rules.file}")
+            said = os.read(alive, 32) if _is_readable(alive, _ANSWER_SECONDS) else b""
             if not said:
                 raise ToolError("the forked session does not answer")
-            fork = _Fork(int(said), life)
+            fork = _Fork(int(said), alive)
             try:
                 run.on_cancel(fork.kill)
                 yield fork
@@ -64,7 +66,7 @@ class Forks:
                     fork.kill()
                     fork.wait(_ANSWER_SECONDS)
         finally:
-            os.close(life)
+            os.close(alive)
 
     def close(self) -> None:
         requests, self._requests = self._requests, None
@@ -72,9 +74,9 @@ class Forks:
             os.write(requests, b"\n")  # a child that a test forked may hold the FIFO open
             os.close(requests)
 
-    def _request(self, line: str) -> None:
+    def _send(self, line: str) -> None:
         if self._requests is None:
-            raise ToolError("the forked session has been dismissed")
+            raise ToolError("the forked session has been stopped")
         os.write(self._requests, os.fsencode(f"{line}\n"))
 
 
@@ -82,17 +84,17 @@ class Forks:
 class _Fork:
     pid: int
     #: A FIFO that only the fork holds open.
-    life: int
+    alive: int
 
     def wait(self, timeout: float) -> bool | None:
-        return _has_news(self.life, timeout) or None
+        return _is_readable(self.alive, timeout) or None
 
     def kill(self) -> None:
         with suppress(ProcessLookupError):
             os.killpg(self.pid, signal.SIGKILL)
 
 
-def _has_news(descriptor: int, timeout: float) -> bool:
+def _is_readable(descriptor: int, timeout: float) -> bool:
     watching = select.poll()
     watching.register(descriptor, select.POLLIN)
     return bool(watching.poll(1000 * timeout))

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from pytest_verel.graders.mutation import equivalents, exemptions
-from pytest_verel.messages.mutation import Edit, Home, Mutant, defaults, probe_name
 from pytest_verel.graders.mutation.operators import Operators
 from pytest_verel.graders.mutation.platforms import (
     Platform,
@@ -14,7 +13,10 @@ from pytest_verel.graders.mutation.platforms import (
     is_named_for_another,
 )
 from pytest_verel.graders.mutation.pragmas import muted_lines
-from pytest_verel.system.statements import Function, bodies, first_line, is_prose, parts
+from pytest_verel.messages.mutation import Edit, Mutant, OuterFunction
+from pytest_verel.system.statements import is_prose, parts
+from pytest_verel.tracing.probes import probe_name
+from pytest_verel.tracing.syntax import Function, bodies, defaults, first_line
 
 _PLAIN_DECORATORS = ("staticmethod", "classmethod")
 #: These do something even where no operator applies, so a test must at least reach them.
@@ -29,12 +31,12 @@ class _Place:
     names: tuple[str, ...] = ()
     owner: ast.ClassDef | None = None
     parent: ast.stmt | None = None
-    home: Home | None = None
+    outer: OuterFunction | None = None
     optional: bool = False
     block_end: int = 0
 
 
-class Sites:
+class MutantGenerator:
     def __init__(
         self, path: str, number: int, text: str, module: ast.Module, changed: Set[int]
     ) -> None:
@@ -59,7 +61,7 @@ class Sites:
     def _own(
         self, node: ast.stmt, previous: ast.stmt | None, following: ast.stmt | None, place: _Place
     ) -> list[Mutant]:
-        """The mutants of a statement, less its body."""
+        """Return the mutants of a statement, less those of its body."""
         if isinstance(node, ast.Expr) and equivalents.is_idle_call(node.value, place.owner):
             return []
         mutants = []
@@ -76,14 +78,14 @@ class Sites:
                 mutants.append(replace(mutant, parameter=parameter))
             else:
                 mutants.append(self._mutant(node, edit, place))
-        is_logic = place.home and isinstance(node, _LOGIC)
+        is_logic = place.outer and isinstance(node, _LOGIC)
         is_own_change = node.lineno in self._changed or not bodies(node)
         return mutants or ([self._mutant(node, None, place)] if is_logic and is_own_change else [])
 
     def _edits(
         self, statement: ast.stmt, following: ast.stmt | None
     ) -> list[tuple[Edit, list[ast.AST]]]:
-        """Each edit, and the nodes that lead from the statement to it."""
+        """Return each edit, with the nodes that lead from the statement to it."""
         found = []
         pending: list[list[ast.AST]] = [[statement]]
         while pending:
@@ -108,7 +110,7 @@ class Sites:
             probe_name(self._number, probed),
             ".".join(place.names),
             place.block_end,
-            place.home,
+            place.outer,
             optional=place.optional,
         )
 
@@ -119,8 +121,10 @@ class Sites:
                 place = replace(place, names=(*place.names, node.name), owner=node)
                 optional = is_named_for_another(node.name)
             case ast.FunctionDef() | ast.AsyncFunctionDef():
-                home = place.home or Home(place.names, first_line(node), node.end_lineno or 0)
-                place = replace(place, names=(*place.names, node.name), home=home)
+                outer = place.outer or OuterFunction(
+                    place.names, first_line(node), node.end_lineno or 0
+                )
+                place = replace(place, names=(*place.names, node.name), outer=outer)
                 optional = is_named_for_another(node.name) or node.name == "__repr__"
             case ast.If():
                 optional = not self._platform.can_be(node.test, body is node.body)
@@ -136,9 +140,9 @@ class Sites:
 
 
 def _plain_default(path: list[ast.AST], place: _Place) -> str | None:
-    """The parameter, if the edit is to a literal default that no decorator can have read."""
+    """Return the parameter, if the edit is to a literal default that no decorator can read."""
     function = path[0]
-    if place.home or not (isinstance(function, Function) and path[1] is function.args):
+    if place.outer or not (isinstance(function, Function) and path[1] is function.args):
         return None
     if any(exemptions.dotted(d) not in _PLAIN_DECORATORS for d in function.decorator_list):
         return None

@@ -1,92 +1,76 @@
-"""The `mutation` grader's part in one session, from before the tests to its report."""
+"""The `mutation` grader: it makes the mutants before the tests, and tries them afterwards."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict
 from fnmatch import fnmatchcase
 
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.models import SELECTION, Issue, Shortfall, Suite
-from pytest_verel.bus.mutants import Fate, MutantRecord, MutationTerms
+from pytest_verel.bus.mutants import Fate, MutantRecord
 from pytest_verel.bus.vocabulary import IssueKind, Severity
-from pytest_verel.execution.confinement import Confinement
-from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.graders import mutant_reports
 from pytest_verel.graders.grader import Scan
-from pytest_verel.session import mutation_hooks
-from pytest_verel.graders.mutation.fork_runner import Forks
-from pytest_verel.messages.mutation import Mutant, Target
-from pytest_verel.session.mutation_hooks import REACH, Brief
-from pytest_verel.tracing.trace import Reach, plain_id
-from pytest_verel.graders.mutation.run_mutants import Campaign, Result
+from pytest_verel.graders.mutation.fork_runner import ForkRunner
+from pytest_verel.graders.mutation.run_mutants import MutantOutcome, MutationInputs, MutationRun
 from pytest_verel.graders.mutation.targets import Targets
 from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.json_files import write_request
+from pytest_verel.messages.mutation import Mutant
 from pytest_verel.messages.pytest_session import PytestSession
+from pytest_verel.messages.test_id import without_group
 from pytest_verel.messages.text import clip, count, some_of
+from pytest_verel.messages.trace_request import ProbedFile, TraceRequest
 from pytest_verel.system.changed_lines import changed_lines
 from pytest_verel.system.masking import masked
 from pytest_verel.system.paths import lies_in
+from pytest_verel.tracing.trace import Trace
 
 
-@dataclass(frozen=True)
-class Request:
-    terms: MutationTerms
-    #: The files to take whole.
-    whole: Collection[str]
-    #: Which share of the mutants this run tries, counted from 1, and of how many.
-    shard: tuple[int, int]
-    launcher: PytestLauncher
-    confinement: Callable[[], Confinement]
-    #: Lines to take besides the changed ones, and the ids of the only mutants to try.
-    lines: Mapping[str, set[int]] = field(default_factory=dict)
-    only: Collection[str] | None = None
-
-
-class Mutation:
+class MutationGrader:
     """It is made before collection, so that probes are in place for the imports."""
 
-    def __init__(self, session: PytestSession, workspace: Workspace, request: Request) -> None:
-        self._request, self._folder = request, workspace.scratch
+    def __init__(
+        self, session: PytestSession, workspace: Workspace, inputs: MutationInputs
+    ) -> None:
+        self._inputs, self._folder = inputs, workspace.scratch
         changed = [path for path in workspace.changed if self._takes(workspace.local(path))]
         lines = changed_lines(workspace.checkout, workspace.since, changed)
-        lines |= {p: own for p, own in request.lines.items() if self._takes(workspace.local(p))}
-        self._files = sorted({*changed, *request.whole})
-        self._targets = Targets(workspace.root, {**lines, **dict.fromkeys(request.whole)})
-        self._forks = Forks(self._folder, request.confinement)
-        self._campaign: Campaign | None = None
+        lines |= {p: own for p, own in inputs.lines.items() if self._takes(workspace.local(p))}
+        self._files = sorted({*changed, *inputs.whole})
+        self._targets = Targets(workspace.root, {**lines, **dict.fromkeys(inputs.whole)})
+        self._forks = ForkRunner(self._folder, inputs.confinement)
+        self._run: MutationRun | None = None
         self.records: list[MutantRecord] = []
 
         basetemp = session.options.get("basetemp")
-        private = [self._folder, *([session.here / basetemp] if basetemp else [])]
-        brief = Brief(
-            self._folder, workspace.root, self._targets.found, [str(p.resolve()) for p in private]
-        )
-        if self._targets.found:
-            session.add_plugin(mutation_hooks.__name__, brief.save())
+        own = [self._folder, *([session.here / basetemp] if basetemp else [])]
+        if targets := [*self._targets.found.values()]:
+            private = [str(folder.resolve()) for folder in own]
+            write_request(self._folder, TraceRequest(str(workspace.root), targets, private))
+            session.add_plugin("pytest_verel.session.mutation_hooks", str(self._folder))
 
     @property
     def shortfalls(self) -> list[Shortfall]:
-        index, shards = self._request.shard
+        index, shards = self._inputs.shard
         text = f"this is shard {index} of {shards} of the mutants"
         return [Shortfall(about=SELECTION, text=text)] if shards > 1 else []
 
     def progress(self) -> tuple[int, int] | None:
-        return (self._campaign.done, self._campaign.total) if self._campaign else None
+        return (self._run.done, self._run.total) if self._run else None
 
     def scan(self, workspace: Workspace, suite: Sequence[str], whole_suite: bool) -> Scan:
         """`suite` are the tests that the session collected, which may be less than the whole."""
-        found = self._targets.found
-        own = self._share([mutant for target in found for mutant in target.mutants])
-        if (only := self._request.only) is not None:
+        own = self._share(self._targets.mutants)
+        if (only := self._inputs.only) is not None:
             own = [mutant for mutant in own if _id(mutant) in only]
         results = self._try(workspace, own, suite) if own else {}
+        found, elsewhere = self._targets.found, MutantOutcome(Fate.OTHER_SHARD)
         self.records = [
-            _record(target, mutant, results.get(mutant, Result(Fate.OTHER_SHARD)))
-            for target in found
-            for mutant in target.mutants
+            _record(found[m.path], m, results.get(m, elsewhere)) for m in self._targets.mutants
         ]
         scanned = set(self._files).difference(self._targets.unreadable)
-        terms = asdict(self._request.terms)
+        terms = asdict(self._inputs.terms)
         return Scan(
             [
                 *mutant_reports.issues(self.records, whole_suite=whole_suite),
@@ -104,41 +88,33 @@ class Mutation:
         )
 
     def close(self) -> None:
-        if self._campaign:
-            self._campaign.abandon()
+        if self._run:
+            self._run.abandon()
         self._forks.close()
 
     def _takes(self, path: str) -> bool:
-        patterns = (p.removeprefix("./").rstrip("/") for p in self._request.terms.exclude)
+        patterns = (p.removeprefix("./").rstrip("/") for p in self._inputs.terms.exclude)
         is_excluded = any(lies_in(path, p) or fnmatchcase(path, p) for p in patterns)
         return mutant_reports.is_product_code(path) and not is_excluded
 
     def _share(self, every: Sequence[Mutant]) -> list[Mutant]:
-        """Lines are dealt out in turn, so that each is reported by one shard."""
-        index, shards = self._request.shard
+        """Return this shard's mutants. Lines are dealt out, so that one shard reports each."""
+        index, shards = self._inputs.shard
         lines = list(dict.fromkeys((mutant.path, mutant.line) for mutant in every))
         own = set(lines[index - 1 :: shards])
         return [mutant for mutant in every if (mutant.path, mutant.line) in own]
 
     def _try(
         self, workspace: Workspace, own: Sequence[Mutant], suite: Sequence[str]
-    ) -> dict[Mutant, Result]:
-        reach = Reach.load(self._folder.glob(f"{REACH}*"))
-        reach.suite = reach.suite or [*map(plain_id, suite)]  # every worker was on another machine
-        self._campaign = Campaign(
-            workspace,
-            self._request.terms,
-            self._targets.found,
-            reach,
-            self._forks,
-            self._request.launcher,
-            self._request.confinement(),
-            self._folder,
-        )
-        return self._campaign.run(own)
+    ) -> dict[Mutant, MutantOutcome]:
+        trace = Trace.load(self._folder) or Trace()
+        # It is empty if every worker was on another machine.
+        trace.suite = trace.suite or [*map(without_group, suite)]
+        self._run = MutationRun(workspace, self._inputs, self._targets.found, trace, self._forks)
+        return self._run.run(own)
 
     def _notes(self) -> list[str]:
-        notes = list(self._campaign.notes()) if self._campaign else []
+        notes = list(self._run.notes()) if self._run else []
         if excused := {f"{r.path}:{r.line}" for r in self.records if r.fate is Fate.EXCUSED}:
             notes.append(f"unreached, but may be unable to run here: {some_of(excused, 3)}")
         if suppressed := self._targets.suppressed:
@@ -161,7 +137,7 @@ def _id(mutant: Mutant) -> str:
     return digest([mutant.path, mutant.line, mutant.probe.partition("-")[2], mutant.edit])[:12]
 
 
-def _record(target: Target, mutant: Mutant, result: Result) -> MutantRecord:
+def _record(target: ProbedFile, mutant: Mutant, result: MutantOutcome) -> MutantRecord:
     is_shown = result.fate in (Fate.KILLED, Fate.STOPPED, Fate.SURVIVED)
     before, after = mutant.edit.diff(target.text) if mutant.edit and is_shown else ([], [])
     return MutantRecord(

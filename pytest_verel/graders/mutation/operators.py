@@ -1,4 +1,4 @@
-"""The bugs that are put in. Each is the smallest edit of the text, so that its diff reads well."""
+"""The mutation operators. Each makes the smallest edit of the text, so that its diff reads well."""
 
 import ast
 import builtins

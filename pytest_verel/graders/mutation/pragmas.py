@@ -19,7 +19,7 @@ class _LogicalLine:
 
 
 def muted_lines(text: str) -> set[int]:
-    """At either end of a statement, it mutes that with its block. Further in, only its line."""
+    """A pragma on a statement's first or last line mutes its block. Others mute one line."""
     muted: set[int] = set()
     block: int | None = None  # the indent of the muted line that we are under
     decorated = False

@@ -9,7 +9,8 @@ from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.graders import mutant_reports
 from pytest_verel.graders.context import GraderContext
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.mutation.grader import Mutation, Request
+from pytest_verel.graders.mutation.grader import MutationGrader
+from pytest_verel.graders.mutation.run_mutants import MutationInputs
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system.paths import lies_in, relative
 
@@ -20,14 +21,14 @@ def prepare(name: str, context: GraderContext) -> dict[str, Any]:
     # Not the grader's own name, whose scratch folder is made when it is asked to report.
     workspace = session.resources.enter_context(session.workspace(f"{name}.d"))
     named = pytest.options["verel_mutate"] or ()
-    request = Request(
+    inputs = MutationInputs(
         session.declared.mutation,
         {file for path in named for file in _files(pytest.here, path, workspace)},
         session.options.mutant_shard,
         PytestLauncher.like(pytest, context.environ),
         session.confinement,
     )
-    mutation = Mutation(pytest, workspace, request)
+    mutation = MutationGrader(pytest, workspace, inputs)
     session.resources.callback(mutation.close)
     context.extras.shortfalls += mutation.shortfalls
 

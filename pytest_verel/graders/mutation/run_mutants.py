@@ -1,35 +1,47 @@
 """Try the mutants, on all cores, within the cap and the budget."""
 
-import json
 import os
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from pytest_verel.bus.mutants import Fate, MutationTerms
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import PytestLauncher
-from pytest_verel.graders.mutation.check_mutant import Examiner, Finding
-from pytest_verel.tracing.effects import Effect
-from pytest_verel.graders.mutation.fork_runner import Forks
-from pytest_verel.messages.mutation import Mutant, Target
-from pytest_verel.tracing.trace import Reach
-from pytest_verel.graders.mutation.select_tests import Witnesses
-from pytest_verel.graders.mutation.subprocess_runner import Fresh
-from pytest_verel.graders.mutation.trial import Bench, Ending
+from pytest_verel.graders.mutation.check_mutant import MutantCheck, MutantChecker
+from pytest_verel.graders.mutation.fork_runner import ForkRunner
+from pytest_verel.graders.mutation.select_tests import TestSelector
+from pytest_verel.graders.mutation.subprocess_runner import SubprocessRunner
+from pytest_verel.graders.mutation.trial import TrialRunner
 from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.mutation import Mutant
 from pytest_verel.messages.text import count, some_of
+from pytest_verel.messages.trace_request import ProbedFile
 from pytest_verel.system.threads import in_parallel
+from pytest_verel.tracing.trace import Effect, Trace
 
 #: For the interpreter and pytest themselves, which the session had started before we could count.
 _LAUNCH_SECONDS = 1
 
 
 @dataclass(frozen=True)
-class Result:
+class MutationInputs:
+    terms: MutationTerms
+    #: The files to take whole.
+    whole: Collection[str]
+    #: Which share of the mutants this run tries, counted from 1, and of how many.
+    shard: tuple[int, int]
+    launcher: PytestLauncher
+    confinement: Callable[[], Confinement]
+    #: Lines to take besides the changed ones, and the ids of the only mutants to try.
+    lines: Mapping[str, set[int]] = field(default_factory=dict)
+    only: Collection[str] | None = None
+
+
+@dataclass(frozen=True)
+class MutantOutcome:
     fate: Fate
     #: The tests that ran it.
     tests: Sequence[str] = ()
@@ -41,145 +53,142 @@ class _OverBudgetError(Exception):
     pass
 
 
-class Campaign:
+class MutationRun:
     def __init__(
         self,
         workspace: Workspace,
-        terms: MutationTerms,
-        targets: Sequence[Target],
-        reach: Reach,
-        forks: Forks,
-        launcher: PytestLauncher,
-        confinement: Confinement,
-        folder: Path,
+        inputs: MutationInputs,
+        targets: Mapping[str, ProbedFile],
+        trace: Trace,
+        forks: ForkRunner,
     ) -> None:
-        self._terms, self._reach = terms, reach
+        terms, confinement = inputs.terms, inputs.confinement()
+        self._terms, self._trace = terms, trace
         # It ends by itself before the grader's time limit would make an error of it.
         self._budget = min(terms.budget, 0.9 * workspace.timeout)
         self._deadline = time.monotonic() + self._budget
-        self._lock, turn = threading.Lock(), threading.Lock()
-        self._admitted = 0
+        self._lock, shared_lock = threading.Lock(), threading.Lock()
+        self._counted = 0
         self.done, self.total = 0, 0
-        self._tried_afresh = 0
+        self._tried_in_subprocess = 0
         self._imported_unseen: set[str] = set()
 
-        def examiner(bench: Bench, barred: set[str], start_seconds: float) -> Examiner:
-            return Examiner(
-                bench,
+        def checker(runner: TrialRunner, barred: set[str], start_seconds: float) -> MutantChecker:
+            return MutantChecker(
+                runner,
                 confinement,
-                reach,
-                reach.failed | barred,
-                folder,
+                trace,
+                trace.failed | barred,
+                forks.folder,
                 start_seconds=start_seconds,
                 one_at_a_time=terms.jobs == 1,
-                turn=turn,
-                check=self._check,
+                shared_lock=shared_lock,
+                check_budget=self._check_budget,
             )
 
-        (folder / "suite").write_text(json.dumps(reach.suite), encoding="ascii")
-        copies = Fresh(workspace, launcher, confinement, targets, folder / "suite")
-        tame = {
+        copies = SubprocessRunner(workspace, inputs.launcher, confinement, targets, trace.suite)
+        forkable = {
             test
-            for test, footprint in reach.tests.items()
-            if not footprint.effects & (Effect.SPAWNS | Effect.WRITES)
+            for test, activity in trace.tests.items()
+            if not activity.effects & (Effect.SPAWNS | Effect.WRITES)
         }
-        forks.writers = {t for t in tame if Effect.WRITES_OUTSIDE in reach.tests[t].effects}
-        self._forks = examiner(forks, set(reach.suite) - tame, 0)
-        self._forks.retired = forks.obstacle
-        self._fresh = examiner(copies, set(), reach.start.seconds + _LAUNCH_SECONDS)
-        self._witnesses = Witnesses(reach, targets, self._fresh)
+        forks.writers = {t for t in forkable if Effect.WRITES_OUTSIDE in trace.tests[t].effects}
+        self._forks = checker(forks, set(trace.suite) - forkable, 0)
+        self._forks.unusable = forks.why_unavailable
+        self._subprocess = checker(copies, set(), trace.start.seconds + _LAUNCH_SECONDS)
+        self._selector = TestSelector(trace, targets, self._subprocess)
 
-    def run(self, mutants: Sequence[Mutant]) -> dict[Mutant, Result]:
+    def run(self, mutants: Sequence[Mutant]) -> dict[Mutant, MutantOutcome]:
         queue, self.total = _spread(mutants), sum(bool(mutant.edit) for mutant in mutants)
-        results = in_parallel(self._settle, queue, self._terms.jobs or _cores())
+        results = in_parallel(self._outcome_of, queue, self._terms.jobs or _cores())
         return dict(zip(queue, results, strict=True))
 
     def abandon(self) -> None:
         self._deadline = 0
 
     def notes(self) -> Iterator[str]:
-        if self._tried_afresh:
-            why = f", since {self._forks.retired}" if self._forks.retired else ""
-            yield f"{count(self._tried_afresh, 'mutant')} took a fresh process{why}"
-        if self._fresh.retired:
-            yield f"in a copy of the project, {self._fresh.retired}"
+        if self._tried_in_subprocess:
+            why = f", since {self._forks.unusable}" if self._forks.unusable else ""
+            yield f"{count(self._tried_in_subprocess, 'mutant')} took a fresh process{why}"
+        if self._subprocess.unusable:
+            yield f"in a copy of the project, {self._subprocess.unusable}"
         if self._imported_unseen:
             files = some_of(self._imported_unseen)
             yield f"calls made while importing {files} went unseen, since pytest fails in a copy"
 
-    def _settle(self, mutant: Mutant) -> Result:
+    def _outcome_of(self, mutant: Mutant) -> MutantOutcome:
         try:
             return self._try(mutant) if mutant.edit else self._look_for(mutant)
         except _OverBudgetError:
-            return Result(Fate.UNTRIED, why=f"the `budget` of {self._budget:g} s ran out")
+            return MutantOutcome(Fate.UNTRIED, why=f"the `budget` of {self._budget:g} s ran out")
         finally:
             with self._lock:
                 self.done += bool(mutant.edit)
 
-    def _look_for(self, mutant: Mutant) -> Result:
-        """Whether any test reaches it."""
-        witnesses = self._witnesses
-        if witnesses.seen(mutant) or (at_start := witnesses.runs_at_start(mutant)):
-            return Result(Fate.REACHED)
-        reaching, possibly = witnesses.elsewhere(mutant)
+    def _look_for(self, mutant: Mutant) -> MutantOutcome:
+        """Find out whether any test reaches it."""
+        selector = self._selector
+        if selector.seen(mutant) or (at_start := selector.runs_at_start(mutant)):
+            return MutantOutcome(Fate.REACHED)
+        reaching, possibly = selector.elsewhere(mutant)
         if reaching:
-            return Result(Fate.REACHED)
+            return MutantOutcome(Fate.REACHED)
         if mutant.optional:
-            return Result(Fate.EXCUSED)
+            return MutantOutcome(Fate.EXCUSED)
         if at_start is None or possibly:
             culprit = possibly[0] if possibly else "pytest"
-            return Result(Fate.UNTRIED, why=f"{culprit} may reach them, but fails in a copy")
-        return Result(Fate.UNREACHED)
+            return MutantOutcome(Fate.UNTRIED, why=f"{culprit} may reach them, but fails in a copy")
+        return MutantOutcome(Fate.UNREACHED)
 
-    def _try(self, mutant: Mutant) -> Result:
-        if (sighting := self._look_for(mutant)).fate is not Fate.REACHED:
-            return sighting
-        if not self._admit():
-            return Result(Fate.UNTRIED, why=f"the `cap` is {self._terms.cap}")
-        witnesses = self._witnesses
-        ran, at_start = witnesses.seen(mutant), witnesses.runs_at_start(mutant)
-        is_lasting = at_start or witnesses.outlasts_its_test(mutant)
-        left = witnesses.everyone(mutant, ran) if is_lasting else ran
-        if ran and not at_start and mutant.path not in self._reach.unseen:
-            finding = self._forks.examine(mutant, left, collect_all=False)
-            if finding.kill:
-                return _killed(finding)
-            left = list(finding.unheard)
+    def _try(self, mutant: Mutant) -> MutantOutcome:
+        if (reached := self._look_for(mutant)).fate is not Fate.REACHED:
+            return reached
+        if not self._count_against_cap():
+            return MutantOutcome(Fate.UNTRIED, why=f"the `cap` is {self._terms.cap}")
+        selector = self._selector
+        ran, at_start = selector.seen(mutant), selector.runs_at_start(mutant)
+        is_lasting = at_start or selector.result_is_kept(mutant)
+        left = selector.whole_suite(mutant, ran) if is_lasting else ran
+        if ran and not at_start and mutant.path not in self._trace.unprobed:
+            checked = self._forks.try_to_kill(mutant, left, collect_all=False)
+            if checked.kill:
+                return _killed(checked)
+            left = list(checked.not_run)
 
         if not is_lasting:
-            reaching, possibly = witnesses.elsewhere(mutant)
+            reaching, possibly = selector.elsewhere(mutant)
             ran = list(dict.fromkeys([*ran, *reaching]))
             left = list(dict.fromkeys([*reaching, *left, *possibly]))
         if left:
             with self._lock:
-                self._tried_afresh += 1
-            finding = self._fresh.examine(mutant, left, collect_all=is_lasting)
-            if finding.kill:
-                return _killed(finding)
-            if finding.unheard:
-                return Result(Fate.UNTRIED, why=f"in a copy of the project, {finding.why}")
+                self._tried_in_subprocess += 1
+            checked = self._subprocess.try_to_kill(mutant, left, collect_all=is_lasting)
+            if checked.kill:
+                return _killed(checked)
+            if checked.not_run:
+                return MutantOutcome(Fate.UNTRIED, why=f"in a copy of the project, {checked.why}")
         if at_start is None:
             self._imported_unseen.add(mutant.path)
-        return Result(Fate.SURVIVED, witnesses.everyone(mutant, ran) if at_start else ran)
+        return MutantOutcome(Fate.SURVIVED, selector.whole_suite(mutant, ran) if at_start else ran)
 
-    def _admit(self) -> bool:
+    def _count_against_cap(self) -> bool:
         with self._lock:
-            self._admitted += 1
-            return self._admitted <= self._terms.cap
+            self._counted += 1
+            return self._counted <= self._terms.cap
 
-    def _check(self) -> None:
+    def _check_budget(self) -> None:
         if time.monotonic() > self._deadline:
             raise _OverBudgetError
 
 
-def _killed(finding: Finding) -> Result:
-    assert finding.kill
-    fate = Fate.STOPPED if finding.kill.ending is Ending.STOPPED else Fate.KILLED
-    return Result(fate, killer=finding.killer)
+def _killed(checked: MutantCheck) -> MutantOutcome:
+    assert checked.kill
+    fate = Fate.STOPPED if checked.kill.was_stopped else Fate.KILLED
+    return MutantOutcome(fate, killer=checked.killer)
 
 
 def _spread(mutants: Sequence[Mutant]) -> list[Mutant]:
-    """Each line's first mutant before any line's second, in case not all are tried."""
+    """Put each line's first mutant before any line's second, in case not all are tried."""
     taken: Counter[tuple[str, int]] = Counter()
     rank = {}
     for mutant in mutants:

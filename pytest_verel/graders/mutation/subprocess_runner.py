@@ -1,4 +1,4 @@
-"""The sure bench: each trial is a new pytest, on a copy of the project with the mutant on disk."""
+"""The slow but sure way to run a trial: a new pytest, in a copy that has the mutant on disk."""
 
 import io
 import os
@@ -7,6 +7,7 @@ import time
 import tokenize
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
@@ -14,15 +15,18 @@ from pytest_verel.execution.confined_run import ConfinedRun
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import LOG, PytestLauncher
 from pytest_verel.execution.project_copy import ProjectCopy
-from pytest_verel.session.plugins import one_mutant
-from pytest_verel.tracing import probes
-from pytest_verel.messages.mutation import Target
-from pytest_verel.graders.mutation.trial import Order, Process
+from pytest_verel.graders.mutation.trial import Process
 from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.json_files import write_request
+from pytest_verel.messages.trace_request import ProbedFile
+from pytest_verel.messages.trial import PROBES, TrialRequest
 from pytest_verel.system.files import remove_folder
+from pytest_verel.tracing import probes
+
+_PLUGIN = "pytest_verel.session.plugins.one_mutant"
 
 
-class Fresh:
+class SubprocessRunner:
     collects = True
 
     def __init__(
@@ -30,26 +34,20 @@ class Fresh:
         workspace: Workspace,
         launcher: PytestLauncher,
         confinement: Confinement,
-        targets: Sequence[Target],
-        suite: Path,
+        targets: Mapping[str, ProbedFile],
+        suite: Sequence[str],
     ) -> None:
-        """`suite` is a file that lists the ids of the session's tests, as JSON."""
-        self._workspace, self._suite = workspace, suite
+        self._workspace, self._targets, self._suite = workspace, targets, tuple(suite)
         self._launcher, self._confinement = launcher, confinement
-        self._targets = {target.path: target for target in targets}
         self._idle: SimpleQueue[_Copy] = SimpleQueue()
 
     @contextmanager
-    def start(self, order: Order, folder: Path) -> Iterator[tuple[Process, ConfinedRun]]:
+    def start(self, request: TrialRequest, folder: Path) -> Iterator[tuple[Process, ConfinedRun]]:
         copy = self._take()
-        arguments = [
-            *("-p", one_mutant.__name__),
-            f"--verel-trial={folder}",
-            f"--verel-trial-suite={self._suite}",
-            f"--verel-trial-original={self._workspace.root}",
-        ]
+        write_request(folder, replace(request, suite=self._suite, original=self._workspace.root))
+        arguments = ["-p", _PLUGIN, f"--verel-trial={folder}"]
         with (
-            copy.edited(self._texts(order, folder)),
+            copy.edited(self._texts(request, folder)),
             self._confinement.run([folder, copy.home]) as run,
             copy.launcher.started(arguments, folder / LOG, run) as child,
         ):
@@ -64,28 +62,28 @@ class Fresh:
             return self._idle.get_nowait()
         return _Copy(self._workspace, self._launcher, [*self._targets.values()])
 
-    def _texts(self, order: Order, folder: Path) -> dict[str, bytes]:
-        if order.survey:
-            (folder / one_mutant.PROBES).mkdir()
-            marks = (folder / one_mutant.PROBES).as_posix()
+    def _texts(self, request: TrialRequest, folder: Path) -> dict[str, bytes]:
+        if request.is_traced:
+            (folder / PROBES).mkdir()
+            marks = (folder / PROBES).as_posix()
             return {p: probes.probed_text(t, marks).encode() for p, t in self._targets.items()}
-        if not (order.mutant and order.mutant.edit):
+        if not (request.mutant and request.mutant.edit):
             return {}
-        path = order.mutant.path
+        path = request.mutant.path
         original = (self._workspace.root / path).read_bytes()
         encoding, _ = tokenize.detect_encoding(io.BytesIO(original).readline)
-        return {path: order.mutant.edit.apply(self._targets[path].text).encode(encoding)}
+        return {path: request.mutant.edit.apply(self._targets[path].text).encode(encoding)}
 
 
 class _Copy:
     def __init__(
-        self, workspace: Workspace, launcher: PytestLauncher, targets: list[Target]
+        self, workspace: Workspace, launcher: PytestLauncher, targets: list[ProbedFile]
     ) -> None:
         self.home = Path(tempfile.mkdtemp(prefix="copy-", dir=workspace.scratch))
         self._original = workspace.root
         self._copy = ProjectCopy.of_working_tree(workspace.checkout, workspace.inputs, self.home)
         self._root = self._copy.root
-        installed = {file: str(self._root / t.path) for t in targets for file in t.files}
+        installed = {file: str(self._root / t.path) for t in targets for file in t.locations}
         self.launcher = launcher.in_copy(self._copy, installed)
         self._listing, self._second = self._list(), int(time.time()) + 1
 

@@ -1,19 +1,21 @@
-"""The files that have mutants."""
+"""Make the mutants of each changed file, and list the probes that they need."""
 
 import site
 from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
 from pathlib import Path
 
-from pytest_verel.graders.mutation.generate import Sites
-from pytest_verel.messages.mutation import Target
+from pytest_verel.graders.mutation.generate import MutantGenerator
+from pytest_verel.messages.mutation import Mutant
+from pytest_verel.messages.trace_request import ProbedFile
 from pytest_verel.system import source
 
 
 class Targets:
     def __init__(self, root: Path, lines: Mapping[str, Set[int] | None]) -> None:
         """`lines` are the changed ones of each file, or None for all."""
-        self.found: list[Target] = []
+        self.found: dict[str, ProbedFile] = {}
+        self.mutants: list[Mutant] = []
         self.suppressed = 0
         #: The files that this Python cannot parse.
         self.unreadable: list[str] = []
@@ -23,21 +25,21 @@ class Targets:
     def _add(self, root: Path, path: str, changed: Set[int] | None) -> None:
         text = source.read_text(root / path)
         module = source.parse(text)
-        number, lines = (
-            len(self.found),
-            {*range(1, text.count("\n") + 2)} if changed is None else changed,
-        )
+        number = len(self.found)
+        lines = {*range(1, text.count("\n") + 2)} if changed is None else changed
         try:
-            sites = Sites(path, number, text, module, lines) if module else None
+            generator = MutantGenerator(path, number, text, module, lines) if module else None
         except RecursionError:
-            sites = None
-        if sites is None:
+            generator = None
+        if generator is None:
             self.unreadable.append(path)
             return
-        self.suppressed += len(sites.suppressed)
-        if sites.mutants:
+        self.suppressed += len(generator.suppressed)
+        if generator.mutants:
             files = [str(file.resolve()) for file in (root / path, *_installed(root, path))]
-            self.found.append(Target(path, number, text, files, sites.mutants))
+            probes = frozenset(mutant.probe for mutant in generator.mutants)
+            self.found[path] = ProbedFile(path, number, text, files, probes)
+            self.mutants += generator.mutants
 
 
 def _installed(root: Path, path: str) -> Iterator[Path]:

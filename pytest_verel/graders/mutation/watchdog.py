@@ -1,4 +1,4 @@
-"""Waits for a trial, and stops one that loops, hangs or eats memory, with all that it started."""
+"""Wait for a trial. Stop it, and all that it started, if it loops, hangs or eats memory."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_verel.graders.mutation.trial import Ending, Journal, Process, Trial
+from pytest_verel.graders.mutation.trial import Process, TrialResult
+from pytest_verel.messages.trial import TrialLog, TrialOutcome
 
 _TICK_SECONDS = 0.1
 #: Limits are in CPU time, which a busy machine does not stretch. Waiting counts for this much.
@@ -20,28 +21,30 @@ class Limits:
     memory_bytes: float
 
 
-def supervise(process: Process, folder: Path, limits: Limits, check: Callable[[], None]) -> Trial:
-    """`check` raises when the whole campaign must end."""
-    journal = Journal(folder)
+def supervise(
+    process: Process, folder: Path, limits: Limits, check_budget: Callable[[], None]
+) -> TrialResult:
+    """Return the trial's result. `check_budget` raises when all mutation testing must end."""
+    log = TrialLog(folder)
     step, since, cpu_then, peak = None, 0.0, 0.0, 0
     stopped = ""
     while not stopped and process.wait(_TICK_SECONDS) is None:
-        check()
-        seconds, ending, _ = journal.read()
+        check_budget()
+        seconds, outcome, _ = log.read()
         cpu, memory = _usage(process.pid)
-        if step != (len(seconds), ending):
-            step, since, cpu_then = (len(seconds), ending), time.monotonic(), cpu
+        if step != (len(seconds), outcome):
+            step, since, cpu_then = (len(seconds), outcome), time.monotonic(), cpu
         spent = max(cpu - cpu_then, _WEIGHT_OF_WAITING * (time.monotonic() - since))
         peak = max(peak, memory)
-        is_tidying = ending or len(seconds) >= len(limits.seconds)
+        is_tidying = outcome or len(seconds) >= len(limits.seconds)
         if memory > limits.memory_bytes:
             stopped = "it ran out of memory"
         elif spent > (max(limits.seconds) if is_tidying else limits.seconds[len(seconds)]):
             stopped = "it ran out of time"
-    seconds, ending, why = journal.read()
-    if ending is None:
-        ending, why = (Ending.STOPPED, stopped) if stopped else (Ending.FAILED, "")
-    return Trial(ending, seconds, why, peak)
+    seconds, outcome, why = log.read()
+    if outcome is None:
+        outcome, why = (TrialOutcome.STOPPED, stopped) if stopped else (TrialOutcome.FAILED, "")
+    return TrialResult(outcome, seconds, why, peak)
 
 
 def _usage(pid: int) -> tuple[float, int]:

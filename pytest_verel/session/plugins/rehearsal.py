@@ -1,13 +1,13 @@
 """The plugin of a rehearsal. It runs no test that the user did not, and stops when told to."""
 
 import json
-import re
 from collections.abc import Generator
 from pathlib import Path
 
 import pytest
 
 from pytest_verel.messages.child_options import REHEARSAL_STOP, REHEARSAL_TESTS, switch_off
+from pytest_verel.messages.test_id import TestId
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -31,9 +31,9 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     tests = json.loads((config.option.verel_rehearsal / REHEARSAL_TESTS).read_bytes())
-    if tests is not None:
-        functions = {*map(_function, tests)}
-        items[:] = [item for item in items if _function(item.nodeid) in functions]
+    if tests is not None:  # by function, since parameters may differ in a copy
+        functions = {TestId.parse(test).without_row for test in tests}
+        items[:] = [item for item in items if TestId.parse(item.nodeid).without_row in functions]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -42,8 +42,3 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
     if (item.config.option.verel_rehearsal / REHEARSAL_STOP).exists():
         item.session.shouldstop = "the rehearsal has shown enough"
     return finished
-
-
-def _function(test: str) -> str:
-    """Less its parameters, which may differ in a copy, and its xdist group."""
-    return re.split(r"[\[@]", test)[0]

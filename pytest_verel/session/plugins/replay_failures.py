@@ -1,4 +1,4 @@
-"""Inside a replay: from an exception to the `Failure` that says why a test failed."""
+"""Inside a replay: turn an exception into the `ReplayFailure` that says why a test failed."""
 
 import linecache
 import re
@@ -7,30 +7,32 @@ from collections.abc import Iterator
 from dis import opname
 from itertools import takewhile
 from operator import eq
+from os.path import normpath
 from pathlib import Path
 from types import FrameType
 
 import pytest
 from _pytest._io.saferepr import saferepr_unlimited
 
-from pytest_verel.graders.integrity.api_changes import missing_name
-from pytest_verel.graders.integrity.missing_names import DENTS
-from pytest_verel.messages.replay import Failure, Order
+from pytest_verel.messages.replay import ReplayFailure, ReplayRequest
 from pytest_verel.messages.text import clip
+from pytest_verel.session import engine_client
 from pytest_verel.session.crashes import describe
-from pytest_verel.system.masking import masked
-from pytest_verel.system.paths import relative
+from pytest_verel.session.plugins.missing_names import CAUGHT
+from pytest_verel.session.plugins.replay_api_errors import api_change, missing_name, new_parameter
 
 DEPRECATIONS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning)
 _LONGEST_VALUE = 80
 _LITERAL_FIRST = re.compile(r"""assert [-\d'"\[{]|assert (expect|want)\w* ==""")
 
 
-class Diagnosis:
-    def __init__(self, order: Order) -> None:
-        self._order = order
+class FailureDescriber:
+    def __init__(self, request: ReplayRequest) -> None:
+        self._request, self._mask = request, engine_client.line_masker()
 
-    def failure(self, error: BaseException, compared: tuple[str, str] | None = None) -> Failure:
+    def failure(
+        self, error: BaseException, compared: tuple[str, str] | None = None
+    ) -> ReplayFailure:
         """`compared` is the left and the right side of the last `==` that failed."""
         own_lines = [
             linecache.getline(frame.f_code.co_filename, line).strip()
@@ -42,18 +44,18 @@ class Diagnosis:
             compared = compared[::-1]
         *_, cause = causes = list(self._causes(error))
         deprecation = next(filter(self._is_deprecation, causes), None)
-        return Failure(
+        return ReplayFailure(
             self.portable(_message(cause if missing_name(error) else causes[0])),
-            clip(masked(statement), 200),
+            clip(self._mask(statement), 200),
             compared if isinstance(error, AssertionError) else None,
             self.api_change(error) or (f"it now warns: {deprecation}" if deprecation else ""),
             deprecation is not None,
-            self._order.api.new_parameter(cause, self._code_frames(cause)),
+            new_parameter(self._request.api, cause, self._code_frames(cause)),
         )
 
     def api_change(self, error: BaseException) -> str:
-        explain = self._order.api.explain
-        found = (explain(cause, self._code_frames(cause)) for cause in self._causes(error))
+        api = self._request.api
+        found = (api_change(api, cause, self._code_frames(cause)) for cause in self._causes(error))
         return next(filter(None, found), "")
 
     def harness_files(self, error: BaseException) -> set[str]:
@@ -61,15 +63,24 @@ class Diagnosis:
         return {self.path(f.f_code.co_filename) or "" for f, _ in frames if self._is_harness(f)}
 
     def path(self, file: str) -> str | None:
-        """Where a file lies in the replica, if it does."""
-        is_inside = file.startswith(str(self._order.root))
-        return relative(Path(file), self._order.root) if is_inside else None
+        """Return the file's path inside the copy, or None if it lies elsewhere."""
+        root = self._request.root
+        plain = Path(normpath(file)) if file.startswith(str(root)) else Path()
+        return plain.relative_to(root).as_posix() if plain.is_relative_to(root) else None
+
+    def contrast(self, left: object, right: object) -> tuple[str, str]:
+        """Show two values. Long ones start just before the place where they differ."""
+        texts = [self._mask(saferepr_unlimited(value)) for value in (left, right)]
+        alike = len([*takewhile(bool, map(eq, *texts))])
+        start = max(alike - 20, 0) if max(map(len, texts)) > _LONGEST_VALUE else 0
+        one, other = (clip("..." * bool(start) + text[start:], _LONGEST_VALUE) for text in texts)
+        return one, other
 
     def portable(self, text: str) -> str:
-        return text.replace(str(self._order.root), str(self._order.original))
+        return text.replace(str(self._request.root), str(self._request.original))
 
     def _is_deprecation(self, error: BaseException) -> bool:
-        """One that the code raises, where it should warn, is an error like any other."""
+        """Whether it is a warning turned into an error. One that the code raises itself is not."""
         last = error.__traceback__
         while last and last.tb_next:
             last = last.tb_next
@@ -77,15 +88,15 @@ class Diagnosis:
         return isinstance(error, DEPRECATIONS) and not (is_raised and self._code_frames(error))
 
     def _causes(self, error: BaseException) -> Iterator[BaseException]:
-        """The error, and then whatever it is a mere consequence of."""
+        """Yield the error, and then each error that it only follows from."""
         cause: BaseException | None = _unwrapped(error)
         for _ in range(10):
             if cause is None:
                 return
             yield cause
             name = getattr(cause, "argname", None) or missing_name(cause)  # a fixture's, or any
-            if DENTS.unbound.get(name or "", cause) is not cause and not self._code_frames(cause):
-                cause = DENTS.unbound[name or ""]
+            if CAUGHT.unbound.get(name or "", cause) is not cause and not self._code_frames(cause):
+                cause = CAUGHT.unbound[name or ""]
             else:  # `pytest.warns` complains even when an exception cut its block short
                 cause = cause.__context__ if isinstance(cause, pytest.fail.Exception) else None
 
@@ -99,16 +110,7 @@ class Diagnosis:
         return frames
 
     def _is_harness(self, frame: FrameType) -> bool:
-        return self.path(frame.f_code.co_filename) in self._order.harness
-
-
-def contrast(left: object, right: object) -> tuple[str, str]:
-    """Long values are shown from just before the place where they differ."""
-    texts = [masked(saferepr_unlimited(value)) for value in (left, right)]
-    alike = len([*takewhile(bool, map(eq, *texts))])
-    start = max(alike - 20, 0) if max(map(len, texts)) > _LONGEST_VALUE else 0
-    one, other = (clip("..." * bool(start) + text[start:], _LONGEST_VALUE) for text in texts)
-    return one, other
+        return self.path(frame.f_code.co_filename) in self._request.harness
 
 
 def _unwrapped(error: BaseException) -> BaseException:
