@@ -58,7 +58,8 @@ def _encode(value: Any) -> Any:
         return {field.name: _encode(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, Mapping):  # as pairs, since a key need not be text
         value = value.items()
-    return [*map(_encode, value)] if isinstance(value, Collection) else str(value)
+    # From a snapshot, since a thread that a test left running may still add to a trace.
+    return [*map(_encode, [*value])] if isinstance(value, Collection) else str(value)
 
 
 def _decode(kind: Any, data: Any) -> Any:

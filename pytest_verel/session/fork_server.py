@@ -12,6 +12,8 @@ import signal
 import sys
 import threading
 from contextlib import suppress
+from functools import partial
+from os import _exit  # by name, since a test may mock the module's
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -32,7 +34,7 @@ from pytest_verel.messages.trial import (
     TrialRequest,
 )
 from pytest_verel.session import fork_descriptors, swap_mutant
-from pytest_verel.session.run_trial import TrialLoop, guard
+from pytest_verel.session.run_trial import TrialLoop
 from pytest_verel.tracing import probes
 from pytest_verel.tracing.ignore_warnings import ignore_warnings
 from pytest_verel.tracing.trace import Effect
@@ -62,7 +64,7 @@ def start_fork_server(session: pytest.Session, tracer: Tracer, folder: Path) -> 
             _ForkServer(session, tracer, folder, seed).serve(requests)
         (folder / FORK_STATE).write_text(READY, encoding="utf-8")
     finally:
-        os._exit(0)
+        _exit(0)
 
 
 def _why_unsafe() -> str | None:
@@ -115,7 +117,7 @@ class _ForkServer:
                 for kill in (os.kill, os.killpg):  # it may have no group of its own yet
                     with suppress(OSError):
                         kill(pid, signal.SIGKILL)
-            os._exit(0)
+            _exit(0)
 
     def _try(self, folder: Path, rules_file: str, requests: int) -> NoReturn:
         log = TrialLog(folder)
@@ -125,16 +127,16 @@ class _ForkServer:
             self._isolate(folder)
             confine(Rules.load(rules_file))
             request = read_request(folder, TrialRequest)
-            if request.mutant:
-                self._mutate(request.mutant)
+            if mutant := request.mutant:
+                swap_mutant.swap_in(mutant, self._tracer, self._functions[mutant.path])
             steps = [[self._items[test]] for test in request.tests]
-            self._tracer.on_effect = guard(log, Effect.SPAWNS | Effect.WRITES)
+            self._tracer.on_effect = partial(_exit_before_harm, log)
             log.passed(0)
-            self._runner.run(self._session, steps, log, lambda: self._doubt(request.mutant))
+            self._runner.run(self._session, steps, log, lambda: self._doubt(mutant))
         except BaseException as error:
             log.end(TrialOutcome.INCONCLUSIVE, f"the fork could not be set up: {error!r}")
         finally:
-            os._exit(0)
+            _exit(0)
 
     def _isolate(self, folder: Path) -> None:
         fork_descriptors.detach()
@@ -147,20 +149,17 @@ class _ForkServer:
         if factory := getattr(self._session.config, "_tmp_path_factory", None):
             factory._basetemp = folder  # else it would clear the session's own
 
-    def _mutate(self, mutant: Mutant) -> None:
-        tracer, target = self._tracer, self._tracer.targets[mutant.path]
-        usual = tracer.replacement
-        tracer.replacement = lambda imported, file: (
-            swap_mutant.mutated_module(mutant, target, tracer.table, file)
-            if imported is target
-            else usual(imported, file)
-        )
-        tracer.table.clear()
-        swap_mutant.swap_in(mutant, target, tracer.table, self._functions[mutant.path])
-
     def _doubt(self, mutant: Mutant | None) -> str | None:
         ran = mutant is None or swap_mutant.MUTANT_RAN in self._tracer.table
         return None if ran else "the mutant did not run in the fork"
+
+
+def _exit_before_harm(log: TrialLog, effect: Effect) -> None:
+    """Exit, since the test could catch an exception."""
+    if effect & (Effect.SPAWNS | Effect.WRITES):
+        what = "start a process" if effect & Effect.SPAWNS else "write in the project itself"
+        log.end(TrialOutcome.INCONCLUSIVE, f"a test was about to {what}")
+        _exit(0)
 
 
 def _warm_up() -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from itertools import zip_longest
-from os import _exit
 from typing import Any
 
 import pytest
@@ -12,7 +11,6 @@ from _pytest.runner import runtestprotocol
 
 from pytest_verel.execution.child.rules import was_refused
 from pytest_verel.messages.trial import TrialLog, TrialOutcome
-from pytest_verel.tracing.trace import Effect
 
 #: They would wait for a person, or report to a process that is not listening.
 _UNWANTED_PLUGINS = ("pdbinvoke", "pdbtrace", "_cov", "_cov_contexts")
@@ -71,18 +69,6 @@ class TrialLoop:
         # A test that skips after a refusal has not checked the mutant.
         self._failed |= report.failed or (report.skipped and was_refused())
         return report
-
-
-def guard(log: TrialLog, forbidden: Effect) -> Callable[[Effect], None]:
-    """Return a callback that exits before a forbidden effect. A test could catch an exception."""
-
-    def on_effect(effect: Effect) -> None:
-        if effect & forbidden:
-            what = "start a process" if effect & Effect.SPAWNS else "write in the project itself"
-            log.end(TrialOutcome.INCONCLUSIVE, f"a test was about to {what}")
-            _exit(0)
-
-    return on_effect
 
 
 def _skip_rendering(item: Any) -> None:

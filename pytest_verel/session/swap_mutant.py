@@ -7,34 +7,32 @@ from collections.abc import Sequence
 from types import CodeType, FunctionType
 
 from pytest_verel.messages.mutation import Mutant, OuterFunction
-from pytest_verel.messages.trace_request import ProbedFile
 from pytest_verel.tracing import probes
 from pytest_verel.tracing.syntax import Function, defaults, first_line
+from pytest_verel.tracing.tracer import Tracer
 
 #: The mutant's probe puts this in the table, as proof that the mutated code ran.
 MUTANT_RAN = "mutant"
 
 
-def mutated_module(
-    mutant: Mutant, target: ProbedFile, table: probes.ProbeTable, file: str
-) -> CodeType:
-    """Compile the whole mutated file, for an import that is still to come."""
+def swap_in(mutant: Mutant, tracer: Tracer, functions: Sequence[FunctionType]) -> None:
+    """Mutate the file's live `functions`, and the file itself if it is imported later."""
     assert mutant.edit
-    module = probes.parse(mutant.edit.apply(target.text))
-    return probes.compile_probed(module, target.number, {mutant.probe: MUTANT_RAN}, table, file)
+    target, outer, usual = tracer.targets[mutant.path], mutant.outer, tracer.replacement
+    text, probe = mutant.edit.apply(target.text), {mutant.probe: MUTANT_RAN}
 
+    def compiled(module: ast.Module, file: str, flags: int = 0) -> CodeType:
+        return probes.compile_probed(module, target.number, probe, tracer.table, file, flags)
 
-def swap_in(
-    mutant: Mutant, target: ProbedFile, table: probes.ProbeTable, functions: Sequence[FunctionType]
-) -> None:
-    """Edit the live functions of the file, wherever references to them have gone."""
-    if not (mutant.edit and mutant.outer):
+    tracer.replacement = lambda imported, file: (
+        compiled(probes.parse(text), file) if imported is target else usual(imported, file)
+    )
+    tracer.table.clear()
+    if not outer:
         return
-    outer = mutant.outer
     near = [f for f in functions if outer.first_line <= f.__code__.co_firstlineno <= mutant.line]
     if not near:
         return
-    text = mutant.edit.apply(target.text)
     module = _only(outer, text, text.count("\n") - target.text.count("\n"))
     definitions = {first_line(n): n for n in ast.walk(module) if isinstance(n, Function)}
     for code in {function.__code__ for function in near}:
@@ -43,11 +41,7 @@ def swap_in(
 
     sample = near[0].__code__
     flags = sample.co_flags & __future__.annotations.compiler_flag
-    codes = probes.by_place(
-        probes.compile_probed(
-            module, target.number, {mutant.probe: MUTANT_RAN}, table, sample.co_filename, flags
-        )
-    )
+    codes = probes.by_place(compiled(module, sample.co_filename, flags))
     for function in near:
         function.__code__ = codes.get(probes.place(function.__code__), function.__code__)
         if mutant.parameter and function.__code__.co_firstlineno == outer.first_line:

@@ -9,7 +9,7 @@ import ast
 import functools
 import gc
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Mapping
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -44,6 +44,11 @@ class ProbeTable(dict[str, None]):
         while self:  # another thread may be adding to it
             probes.add(self.popitem()[0])
         return probes
+
+
+def probe_name(number: int, statement: ast.stmt) -> str:
+    """Name a probe by where its statement starts, which no edit inside the statement moves."""
+    return f"{number}-{statement.lineno}-{statement.col_offset}"
 
 
 def compile_plain(code: str | ast.Module, file: str, flags: int = 0) -> CodeType:
@@ -83,16 +88,12 @@ def probed_text(target: ProbedFile, folder: str) -> str:
     return f"{shebang}\n{ast.unparse(module)}\n"
 
 
-def nested(code: CodeType) -> Iterator[CodeType]:
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield constant
-            yield from nested(constant)
-
-
 def by_place(code: CodeType) -> dict[tuple[str, int], CodeType]:
     """Return the `def`s inside some code. A lambda has no statement, and so no probe."""
-    return {place(inner): inner for inner in nested(code) if inner.co_name.isidentifier()}
+    found = [code]
+    for outer in found:
+        found += [constant for constant in outer.co_consts if isinstance(constant, CodeType)]
+    return {place(inner): inner for inner in found if inner.co_name.isidentifier()}
 
 
 def place(code: CodeType) -> tuple[str, int]:
@@ -145,8 +146,3 @@ def _with_table(code: CodeType, table: ProbeTable) -> CodeType:
         return table if type(constant) is bytes and constant == _PLACEHOLDER else constant
 
     return code.replace(co_consts=tuple(map(swap, code.co_consts)))
-
-
-def probe_name(number: int, statement: ast.stmt) -> str:
-    """Name a probe by where its statement starts, which no edit inside the statement moves."""
-    return f"{number}-{statement.lineno}-{statement.col_offset}"

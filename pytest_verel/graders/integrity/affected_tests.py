@@ -10,6 +10,7 @@ from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version
 from pytest_verel.graders.integrity.split_change import SplitChange
 from pytest_verel.graders.integrity.test_definitions import Key, Module, Unit
 from pytest_verel.messages.replay import Selection
+from pytest_verel.messages.test_id import TestId
 from pytest_verel.system.paths import lies_in
 from pytest_verel.tracing.syntax import Function
 
@@ -29,18 +30,21 @@ class AffectedTests:
         """Select the current tests that the base does not have in this form."""
         return self._touched(NOW)
 
+    def function(self, version: Version, test: TestId) -> Unit | None:
+        return self.module(version, test.path).function(test.function)
+
     def _module(self, version: Version, path: str) -> Module:
         return Module(self._versions.tree(version, path), self._versions.text(version, path))
 
     def _touched(self, version: Version) -> Selection:
-        finder = _UsageFinder(self, version)
+        finder, both = _UsageFinder(self, version), (version, version.other)
         for path in self.change.harness:
             if path.endswith(".py"):
                 finder.from_units(path, self._edited(version, path))
             elif self._versions.has(version, path) and self._versions.has(BASE, path):
                 finder.from_data(path)
         for path in self.change.documented:
-            own, other = (doctests.examples(self._versions.tree(v, path)) for v in _from(version))
+            own, other = (doctests.examples(self._versions.tree(v, path)) for v in both)
             # Where the function has gone too, there is nothing left to run its examples on.
             kept = own if version is NOW else own.keys() & other.keys()
             if any(own[name] != other.get(name, [])[: len(own[name])] for name in kept):
@@ -48,7 +52,7 @@ class AffectedTests:
         return finder.selection
 
     def _edited(self, version: Version, path: str) -> Iterator[Unit]:
-        own, other = (self.module(v, path) for v in _from(version))
+        own, other = (self.module(v, path) for v in (version, version.other))
         for key, units in own.units.items():
             counterparts = other.units.get(key, [])
             if len(units) == len(counterparts) and all(map(Unit.is_like, units, counterparts)):
@@ -77,11 +81,8 @@ class AffectedTests:
         if not path.endswith(".py"):
             return False
         old, new = (self.module(version, path) for version in Version)
-        if any(
-            classify_test_edits.changes_global_state(unit, new.imported)
-            for unit in new
-            if not old.has(unit)
-        ):
+        added = (unit for unit in new if not old.has(unit))
+        if any(classify_test_edits.changes_global_state(unit, new.imported) for unit in added):
             return True
         if self._versions.has(BASE, path) or self.change.is_test_file(path):
             return False
@@ -177,10 +178,6 @@ class _UsageFinder:
         module = self._affected.module(self._version, path)
         parts = {part for name in names for part in re.findall(r"\w+", name)}
         return (unit for unit in module if not unit.words.isdisjoint(parts))
-
-
-def _from(version: Version) -> tuple[Version, Version]:
-    return version, version.other
 
 
 def _class_of(key: Key) -> Key:

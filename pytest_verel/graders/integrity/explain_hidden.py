@@ -17,12 +17,8 @@ from pytest_verel.tracing.syntax import Function
 class HidingExplainer:
     def __init__(self, affected: AffectedTests, matcher: TestMatcher, now: ReplayResults) -> None:
         """`now` has the current results of the tests that the old ones may have become."""
-        self._change, self._affected, self._matcher, self._now = (
-            affected.change,
-            affected,
-            matcher,
-            now,
-        )
+        self._change, self._affected = affected.change, affected
+        self._matcher, self._now = matcher, now
 
     def still_fails(self, old: TestId) -> bool:
         return any(map(self._now.failure, [old, *self.current_forms(old)]))
@@ -34,26 +30,21 @@ class HidingExplainer:
         return Place(test.path, None)
 
     def how(self, old: TestId) -> str:
-        current_forms = self.current_forms(old)
-        outcomes = {self._now.tests[test].outcome for test in current_forms}
+        forms = self.current_forms(old)
+        outcomes = {self._now.tests[test].outcome for test in forms}
         own = self._now.tests[old].outcome if old in self._now.tests else None
-        if own in (TestOutcome.SKIPPED, TestOutcome.XFAILED) or (
-            outcomes and TestOutcome.PASSED not in outcomes
-        ):
-            is_xfail = TestOutcome.XFAILED in outcomes
-            return "marks it as expected to fail" if is_xfail else "skips it"
-        was, now = (
-            self._unit(BASE, old),
-            self._unit(NOW, current_forms[0] if current_forms else old),
-        )
-        if not current_forms:
+        none_passes = outcomes and TestOutcome.PASSED not in outcomes
+        if own in (TestOutcome.SKIPPED, TestOutcome.XFAILED) or none_passes:
+            return "marks it as expected to fail" if TestOutcome.XFAILED in outcomes else "skips it"
+        was, now = self._unit(BASE, old), self._unit(NOW, forms[0] if forms else old)
+        if not forms:
             return self._how_it_left(old, was, now)
         if old.row and own is None:
             return "drops that row"
         if was and now and was.shape == now.shape:
             return f"makes it pass by editing {self._supporting_files(old)}"
-        is_renamed = current_forms[0].without_row != old.without_row
-        what = f"replaces it by {current_forms[0].function}" if is_renamed else "edits it"
+        is_renamed = forms[0].without_row != old.without_row
+        what = f"replaces it by {forms[0].function}" if is_renamed else "edits it"
         return f"{what}, which leaves the new behaviour unchecked"
 
     def _how_it_left(self, old: TestId, was: Unit | None, now: Unit | None) -> str:
@@ -79,9 +70,7 @@ class HidingExplainer:
 
     def _unit(self, version: Version, test: TestId) -> Unit | None:
         is_there = test.path.endswith(".py") and self._matcher.exists(version, test)
-        return (
-            self._affected.module(version, test.path).function(test.function) if is_there else None
-        )
+        return self._affected.function(version, test) if is_there else None
 
 
 def _body(unit: Unit) -> list[str] | None:

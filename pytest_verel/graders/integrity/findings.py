@@ -41,19 +41,16 @@ def behaviour_changed(
     if old.values:
         what = f"was {old.values[0]}, and is now {old.values[1]}"
     else:
-        what = f"its old form fails with `{clip(_headline(old), 160)}`"
+        headline = old.message.strip().partition("\n")[0]
+        what = f"its old form fails with `{clip(headline, 160)}`"
     name = "the new test" if replacement == rows[0] else f"{replacement.function}{replacement.row}"
+    before = shown("the base's test, on the new code", old)
     return Issue(
         kind=IssueKind.BEHAVIOUR_CHANGE,
         rule="behaviour-changed",
         severity=Severity.ERROR if terms.changes_need_waiver else Severity.WARNING,
         message=f"behaviour changed in {_name(rows, place)}: {what}",
-        detail="\n".join(
-            [
-                shown("the base's test, on the new code", old),
-                shown(f"{name}, on the base's code", new),
-            ]
-        ),
+        detail=before + "\n" + shown(f"{name}, on the base's code", new),
         path=place.path,
         line=place.line,
     )
@@ -119,7 +116,3 @@ def _name(rows: Sequence[TestId], place: Place) -> str:
     name = f"{first.function}{first.row}" if first.path == place.path else str(first)
     more = f" (and {count(len(rows) - 1, 'more row')})" if rows[1:] else ""
     return clip(name, 120) + more
-
-
-def _headline(failure: ReplayFailure) -> str:
-    return failure.message.strip().partition("\n")[0]

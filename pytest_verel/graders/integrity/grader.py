@@ -113,7 +113,7 @@ class IntegrityGrader:
             if not test.function:
                 return any(lies_in(each.path, test.path) for each in passing)
             is_unknown = not (current.is_whole or test.without_row in known)
-            is_defined = is_unknown and affected.module(NOW, test.path).function(test.function)
+            is_defined = is_unknown and affected.function(NOW, test)
             return test.without_row in passing or bool(is_defined) or current.is_reported(test)
 
         if lost := {test: refusals for test, refusals in old.items() if not is_kept(test)}:

@@ -50,9 +50,8 @@ class TestMatcher:
     def is_same_test(self, old: TestId, new: TestId) -> bool:
         """Whether it has the same name, in the same place or in one that it moved to."""
         has_moved = new.name == old.name and not (self.exists(NOW, old) or self.exists(BASE, new))
-        return new.without_row == old.without_row or (
-            has_moved and self._origin(new.without_row) == old.without_row
-        )
+        old, new = old.without_row, new.without_row
+        return new == old or (has_moved and self._origin(new) == old)
 
     def is_renamed(self, old: TestId, new: TestId) -> bool:
         return self.is_same_test(old, new) or self._origin(new.without_row) == old.without_row
@@ -63,11 +62,9 @@ class TestMatcher:
         fail_on_base: Mapping[TestId, ReplayedTest],
         rows: Sequence[ReplayedTest],
     ) -> dict[TestId, TestId]:
-        """Find what replaces each failed row of one test, among the new tests that fail on the
-        base.
+        """Find what replaces each failed row of one test, among the tests that fail on the base.
 
-        A new row replaces at most one old row. If it was among the old `rows`, it replaces only
-        itself.
+        A new row replaces at most one old row, and only itself if it was among the old `rows`.
         """
         kept = {row.parameters for row in rows}
         pairs = [
@@ -119,22 +116,19 @@ class TestMatcher:
 
     def _steps(self, version: Version, test: TestId) -> Counter[str]:
         """Its statements, whatever their constants."""
-        unit = self._affected.module(version, test.path).function(test.function)
+        unit = self._affected.function(version, test)
         return Counter(
             " ".join(getattr(node, "id", None) or type(node).__name__ for node in ast.walk(step))
             for step in getattr(unit and unit.node, "body", ())
         )
 
     def exists(self, version: Version, test: TestId) -> bool:
-        unit = self._affected.module(version, test.path).function(test.function)
-        return unit is not None and (
-            str(unit.key) == test.function or self._may_be_inherited(version, test)
-        )
-
-    def _may_be_inherited(self, version: Version, test: TestId) -> bool:
-        """Whether its class is there, which may inherit the test."""
+        """Whether that version defines the test, or at least its class, which may inherit it."""
+        if (unit := self._affected.function(version, test)) is None:
+            return False
         owner, module = test.function.rpartition("::")[0], self._affected.module(version, test.path)
-        return bool(owner) and any(str(unit.key) == owner for unit in module)
+        is_inherited = (str(each.key) == owner for each in module if owner)
+        return str(unit.key) == test.function or any(is_inherited)
 
     @cached_property
     def _new_tests(self) -> list[TestId]:
@@ -165,8 +159,7 @@ class TestMatcher:
         return max(scores, key=scores.__getitem__, default=None)
 
     def _features_of(self, version: Version, test: TestId) -> _Features:
-        module = self._affected.module(version, test.path) if test.path.endswith(".py") else None
-        unit = module.function(test.function) if module else None
+        unit = self._affected.function(version, test) if test.path.endswith(".py") else None
         if unit is None or not isinstance(unit.node, Function):
             return _Features()
         renamed, body = self._renamed if version is BASE else {}, unit.node.body

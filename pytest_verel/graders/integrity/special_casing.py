@@ -117,9 +117,8 @@ class SpecialCasing:
         words = [text.strip("'") for text in constants if re.fullmatch(r"'[\w ]+'|\d{1,3}", text)]
         for path in filter(self._change.is_test_file, self._change.modules(version)):
             if all(word in self._versions.text(version, path) for word in words):
-                module = self._affected.module(
-                    version if path in self._versions.changed else NOW, path
-                )
+                own = version if path in self._versions.changed else NOW  # which is parsed once
+                module = self._affected.module(own, path)
                 for unit in filter(self._affected.is_test, module):
                     if constants <= spelt(constants_in(*module.with_tables(unit))):
                         yield TestId(path, str(unit.key))

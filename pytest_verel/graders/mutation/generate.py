@@ -121,10 +121,8 @@ class MutantGenerator:
                 place = replace(place, names=(*place.names, node.name), owner=node)
                 optional = is_named_for_another(node.name)
             case ast.FunctionDef() | ast.AsyncFunctionDef():
-                outer = place.outer or OuterFunction(
-                    place.names, first_line(node), node.end_lineno or 0
-                )
-                place = replace(place, names=(*place.names, node.name), outer=outer)
+                own = OuterFunction(place.names, first_line(node), node.end_lineno or 0)
+                place = replace(place, names=(*place.names, node.name), outer=place.outer or own)
                 optional = is_named_for_another(node.name) or node.name == "__repr__"
             case ast.If():
                 optional = not self._platform.can_be(node.test, body is node.body)

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
-from pytest_verel.bus.models import SELECTION, Issue, Shortfall, Suite
+from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.mutants import Fate, MutantRecord
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.graders import mutant_reports
@@ -49,12 +49,6 @@ class MutationGrader:
             private = [str(folder.resolve()) for folder in own]
             write_request(self._folder, TraceRequest(str(workspace.root), targets, private))
             session.add_plugin("pytest_verel.session.mutation_hooks", str(self._folder))
-
-    @property
-    def shortfalls(self) -> list[Shortfall]:
-        index, shards = self._inputs.shard
-        text = f"this is shard {index} of {shards} of the mutants"
-        return [Shortfall(about=SELECTION, text=text)] if shards > 1 else []
 
     def progress(self) -> tuple[int, int] | None:
         return (self._run.done, self._run.total) if self._run else None

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from pytest_verel.bus.models import SELECTION, Shortfall
 from pytest_verel.errors import SettingsError
 from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.graders import mutant_reports
@@ -30,7 +31,10 @@ def prepare(name: str, context: GraderContext) -> dict[str, Any]:
     )
     mutation = MutationGrader(pytest, workspace, inputs)
     session.resources.callback(mutation.close)
-    context.extras.shortfalls += mutation.shortfalls
+    index, shards = inputs.shard
+    if shards > 1:
+        text = f"this is shard {index} of {shards} of the mutants"
+        context.extras.shortfalls.append(Shortfall(about=SELECTION, text=text))
 
     def scan(workspace: Workspace) -> Scan:
         found = mutation.scan(workspace, [*session.run.outcomes], not session.left_tests_out)

@@ -12,27 +12,8 @@ from pytest_verel.messages.trace_request import ProbedFile
 from pytest_verel.messages.trial import TrialRequest
 from pytest_verel.tracing.trace import IMPORT, Effect, Trace
 
-
-class TracedTrial:
-    """What some tests reach in a copy with probes on disk, which their subprocesses run too."""
-
-    def __init__(self, checker: MutantChecker, request: TrialRequest) -> None:
-        self._tests = request.tests
-        #: None if the trial did not finish, in which case the tests may reach anything.
-        self.trace = checker.run_traced(request)
-        self._by_probe = self.trace.by_probe() if self.trace else {}
-
-    def runs_at_start(self, probe: str) -> bool | None:
-        return None if self.trace is None else probe in self.trace.start.probes
-
-    def reaching(self, probe: str) -> set[str]:
-        return self._by_probe.get(probe, set())
-
-    def unknown(self) -> set[str]:
-        """Return the tests that did not finish, or that have another id in the copy."""
-        if self.trace is None:
-            return set(self._tests)
-        return {t for t in self._tests if t in self.trace.failed or t not in self.trace.tests}
+#: A trace, or None if its trial did not finish, and the tests that reach each probe in it.
+_Traced = tuple[Trace | None, dict[str, set[str]]]
 
 
 class TestSelector:
@@ -49,7 +30,7 @@ class TestSelector:
             target.path: {t for probe in target.probes for t in self._by_probe.get(probe, ())}
             for target in targets.values()
         }
-        self._traced_trials: dict[TrialRequest, TracedTrial] = {}
+        self._traced_trials: dict[TrialRequest, _Traced] = {}
         self._lock = threading.Lock()
 
     def seen(self, mutant: Mutant) -> list[str]:
@@ -63,7 +44,8 @@ class TestSelector:
         was_watched = mutant.path not in self._trace.imported_early | self._trace.unprobed
         if was_watched and Effect.SPAWNS not in self._trace.start.effects:
             return False
-        return self._traced(TrialRequest((), is_traced=True)).runs_at_start(mutant.probe)
+        trace, _ = self._traced(TrialRequest((), is_traced=True))
+        return None if trace is None else mutant.probe in trace.start.probes
 
     def result_is_kept(self, mutant: Mutant) -> bool:
         """Whether an import or a cache keeps its result, for tests that never run it."""
@@ -81,8 +63,10 @@ class TestSelector:
         if not tests:
             return [], []
         files = None if unprobed else frozenset(map(file_of, tests))
-        traced = self._traced(TrialRequest(tests, files=files, is_traced=True))
-        return self._in_order(traced.reaching(mutant.probe)), self._in_order(traced.unknown())
+        trace, by_probe = self._traced(TrialRequest(tests, files=files, is_traced=True))
+        # A test may have failed in the copy, or have another id there.
+        finished = trace.tests.keys() - trace.failed if trace else set()
+        return self._in_order(by_probe.get(mutant.probe, ())), self._in_order({*tests} - finished)
 
     def whole_suite(self, mutant: Mutant, first: Collection[str]) -> list[str]:
         """Return the whole suite, with the likeliest killers first."""
@@ -95,10 +79,12 @@ class TestSelector:
         activity = self._trace.tests.get(test)
         return activity is None or bool(activity.effects & (Effect.SPAWNS | Effect.HAS_CHILDREN))
 
-    def _traced(self, request: TrialRequest) -> TracedTrial:
+    def _traced(self, request: TrialRequest) -> _Traced:
+        """Run tests in a copy with probes on disk, which their subprocesses run too."""
         with self._lock:
             if request not in self._traced_trials:
-                self._traced_trials[request] = TracedTrial(self._checker, request)
+                trace = self._checker.run_traced(request)
+                self._traced_trials[request] = trace, trace.by_probe() if trace else {}
             return self._traced_trials[request]
 
     def _in_order(self, tests: Collection[str]) -> list[str]:

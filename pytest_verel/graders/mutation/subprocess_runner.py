@@ -6,7 +6,7 @@ import tempfile
 import time
 import tokenize
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -43,7 +43,10 @@ class SubprocessRunner:
 
     @contextmanager
     def start(self, request: TrialRequest, folder: Path) -> Iterator[tuple[Process, ConfinedRun]]:
-        copy = self._take()
+        try:
+            copy = self._idle.get_nowait()
+        except Empty:
+            copy = _Copy(self._workspace, self._launcher, [*self._targets.values()])
         write_request(folder, replace(request, suite=self._suite, original=self._workspace.root))
         arguments = ["-p", _PLUGIN, f"--verel-trial={folder}"]
         with (
@@ -56,11 +59,6 @@ class SubprocessRunner:
             self._idle.put(copy)
         else:
             remove_folder(copy.home)
-
-    def _take(self) -> "_Copy":
-        with suppress(Empty):
-            return self._idle.get_nowait()
-        return _Copy(self._workspace, self._launcher, [*self._targets.values()])
 
     def _texts(self, request: TrialRequest, folder: Path) -> dict[str, bytes]:
         if request.is_traced:

@@ -98,9 +98,8 @@ class _TrialPlugin:
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "exec" and getattr(arguments[0], "co_filename", "") == self._original:
-            self._log.end(
-                TrialOutcome.INCONCLUSIVE, "a test ran the project's own file, not the copy's"
-            )
+            why = "a test ran the project's own file, not the copy's"
+            self._log.end(TrialOutcome.INCONCLUSIVE, why)
 
 
 def _function(test: str) -> TestId:
