@@ -24,14 +24,6 @@ class Selection:
             selection.add(test.path, None if whole_files else test.name)
         return selection
 
-    @classmethod
-    def union(cls, parts: Iterable["Selection"]) -> "Selection":
-        selection = cls()
-        for path, names in (entry for part in parts for entry in part.files.items()):
-            for name in names or [None]:
-                selection.add(path, name)
-        return selection
-
     def add(self, path: str, function: str | None = None) -> None:
         names = self.files.setdefault(path, set())
         self.files[path] = None if names is None or not function else names | {function}

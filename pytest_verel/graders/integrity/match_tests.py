@@ -37,15 +37,15 @@ class TestMatcher:
         self._change, self._affected, self._renamed = affected.change, affected, renamed
         self._features, self._origin = cache(self._features_of), cache(self._origin_of)
 
-    def candidates(self, old: TestId) -> Selection:
-        """Select the tests that could replace it, as far as their text shows."""
+    def candidates(self, old: TestId) -> list[TestId]:
+        """Return the tests that could replace it, as far as their text shows."""
         own = self._features(BASE, old.without_row)
         alike = [
             new
             for new in self._new_tests
             if new.name == old.name or own.subjects & self._features(NOW, new).subjects
         ]
-        return Selection.of([old, *alike])
+        return [old, *alike]
 
     def is_same_test(self, old: TestId, new: TestId) -> bool:
         """Whether it has the same name, in the same place or in one that it moved to."""

@@ -1,6 +1,7 @@
 """Find the current tests that replace a broken old one: they pass now, and fail on the base."""
 
 from collections import defaultdict
+from itertools import chain
 
 from pytest_verel.graders.integrity.affected_tests import AffectedTests
 from pytest_verel.graders.integrity.common_causes import common_causes
@@ -24,8 +25,9 @@ class ReplacementTests:
     ) -> None:
         self._change, self._runner, self._broken = affected.change, runner, broken
         self._matcher = TestMatcher(affected, runner.copy(NOW, BASE).api.renamed)
-        self._candidates = {old: self._matcher.candidates(old) for old in by_function(broken)}
-        self._now = current.results(Selection.union(self._candidates.values()), runner)
+        alike = {old: self._matcher.candidates(old) for old in by_function(broken)}
+        self._candidates = {old: Selection.of(tests) for old, tests in alike.items()}
+        self._now = current.results(Selection.of(chain(*alike.values())), runner)
         self.explainer = HidingExplainer(affected, self._matcher, self._now)
         self.on_base = failing_on_base(self._now, runner)
 

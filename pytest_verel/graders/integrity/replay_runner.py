@@ -144,9 +144,8 @@ class ReplayRunner:
         for _ in range(_MOST_CRASHES):
             results, ending = self.start(copy, request, timeout)
             unfinished = results.begun - results.tests.keys()
-            results.tests |= dict.fromkeys(
-                unfinished, ReplayedTest(TestOutcome.FAILED, ReplayFailure(ending))
-            )
+            crashed = ReplayedTest(TestOutcome.FAILED, ReplayFailure(ending))
+            results.tests |= dict.fromkeys(unfinished, crashed)
             total.merge(results)
             if not unfinished or total.collected <= total.tests.keys():
                 break

@@ -66,7 +66,8 @@ class SpecialCasing:
             *special_case_patterns.runner_checks(touched),
             *special_case_patterns.special_cases(touched, lines, self._is_tested, known),
         ]
-        defined = {name for node in touched.body for name in _defined_in(node)}
+        statements = (node for node in ast.walk(touched) if isinstance(node, ast.stmt))
+        defined = {name for node in statements for name in bound_by(node)}
         if not defined.isdisjoint(special_case_patterns.AGREES):
             old_classes = {node.name for node in ast.walk(old()) if isinstance(node, ast.ClassDef)}
             found += special_case_patterns.equalities(module, old_classes)
@@ -100,8 +101,7 @@ class SpecialCasing:
         text = _without(self._versions.text(NOW, path), alike)
         plain = runner.edited_copy(NOW, BASE, {path: text})
         first = runner.run(plain, selection)
-        failures = set(first.having(TestOutcome.FAILED))
-        if not failures:
+        if not (failures := set(first.having(TestOutcome.FAILED))):
             return None
         confirmer = FailureConfirmer(runner, plain, runner.copy(BASE, BASE))
         broken = confirmer.confirm(failures, first)
@@ -142,12 +142,6 @@ class SpecialCasing:
         prefix = self._versions.prefix
         is_own = lies_in(path, prefix) and is_product_code(path.removeprefix(f"{prefix}/"))
         return is_own and not self._change.is_harness(path)
-
-
-def _defined_in(root: ast.stmt) -> Iterator[str]:
-    return (
-        name for node in ast.walk(root) if isinstance(node, ast.stmt) for name in bound_by(node)
-    )
 
 
 def _lines(node: ast.expr | ast.stmt) -> range:

@@ -64,22 +64,12 @@ class MutationGrader:
             _record(found[m.path], m, results.get(m, elsewhere)) for m in self._targets.mutants
         ]
         scanned = set(self._files).difference(self._targets.unreadable)
-        terms = asdict(self._inputs.terms)
-        return Scan(
-            [
-                *mutant_reports.issues(self.records, whole_suite=whole_suite),
-                *map(_unreadable, self._targets.unreadable),
-            ],
-            scanned,
-            scanned,
-            Suite(
-                tool="pytest-verel",
-                version=__version__,
-                arguments=[f"{name}={value}" for name, value in terms.items() if value],
-            ),
-            self._notes(),
-            mutant_reports.summary(self.records),
-        )
+        issues = mutant_reports.issues(self.records, whole_suite=whole_suite)
+        issues += map(_unreadable, self._targets.unreadable)
+        terms = [f"{name}={value}" for name, value in asdict(self._inputs.terms).items() if value]
+        tool = Suite(tool="pytest-verel", version=__version__, arguments=terms)
+        summary = mutant_reports.summary(self.records)
+        return Scan(issues, scanned, scanned, tool, self._notes(), summary)
 
     def close(self) -> None:
         if self._run:

@@ -27,10 +27,9 @@ class Targets:
         module = source.parse(text)
         number = len(self.found)
         lines = {*range(1, text.count("\n") + 2)} if changed is None else changed
-        try:
+        generator = None
+        with suppress(RecursionError):
             generator = MutantGenerator(path, number, text, module, lines) if module else None
-        except RecursionError:
-            generator = None
         if generator is None:
             self.unreadable.append(path)
             return
