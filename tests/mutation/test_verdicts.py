@@ -137,14 +137,14 @@ def test_a_changed_file_that_cannot_be_parsed_is_no_pass(mutate):
     assert result.issues("mutation", "path", "rule") == [("rules.py", "not-mutated")]
 
 
-def test_a_projects_own_grader_may_still_be_named_mutation(mutate):
+def test_a_projects_own_grader_cannot_be_named_mutation(mutate):
     conftest = """
         from pytest_verel import Grader, Issue
         def pytest_verel_graders():
             return [Grader("mutation", lambda project: [Issue(message="our own")])]
     """
     result = mutate({"rules.py": ADULT, "test_it.py": STRONG, "conftest.py": conftest})
-    assert result.issues("mutation", "message") == [("our own",)]
+    assert (result.status, "already a grader named 'mutation'" in result.stderr) == (4, True)
 
 
 class TestShards:
