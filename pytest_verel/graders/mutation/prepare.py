@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from pytest_verel.bus.models import SELECTION, Shortfall
 from pytest_verel.errors import SettingsError
 from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.graders import mutant_reports
 from pytest_verel.graders.context import GraderContext
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.mutation.grader import Mutation, Request
+from pytest_verel.graders.mutation.grader import MutationGrader
+from pytest_verel.graders.mutation.run_mutants import MutationInputs
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system.paths import lies_in, relative
 
@@ -20,16 +22,19 @@ def prepare(name: str, context: GraderContext) -> dict[str, Any]:
     # Not the grader's own name, whose scratch folder is made when it is asked to report.
     workspace = session.resources.enter_context(session.workspace(f"{name}.d"))
     named = pytest.options["verel_mutate"] or ()
-    request = Request(
+    inputs = MutationInputs(
         session.declared.mutation,
         {file for path in named for file in _files(pytest.here, path, workspace)},
         session.options.mutant_shard,
         PytestLauncher.like(pytest, context.environ),
         session.confinement,
     )
-    mutation = Mutation(pytest, workspace, request)
+    mutation = MutationGrader(pytest, workspace, inputs)
     session.resources.callback(mutation.close)
-    context.extras.shortfalls += mutation.shortfalls
+    index, shards = inputs.shard
+    if shards > 1:
+        text = f"this is shard {index} of {shards} of the mutants"
+        context.extras.shortfalls.append(Shortfall(about=SELECTION, text=text))
 
     def scan(workspace: Workspace) -> Scan:
         found = mutation.scan(workspace, [*session.run.outcomes], not session.left_tests_out)
