@@ -2,7 +2,6 @@
 
 SMELL, PERF, IAC, SIGHT = "smell", "perf", "iac", "sight"
 SUITES = NODE_TEST, GO_TEST = "node-test", "go-test"
-TOOLS = ESLINT, TSC, NPM_AUDIT, GO_VET = "eslint", "tsc", "npm-audit", "go-vet"
 COMMANDS = "commands"
 FORMATS = ("sarif", "junit", "tap", "exit")
 COMPLEXITY_BUDGET = 12

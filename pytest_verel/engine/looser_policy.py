@@ -8,7 +8,7 @@ from typing import Any
 
 from pytest_verel.bus.intent import CHECKS_FOLDER, INVARIANTS, REVIEW, RULE_FILES, SPEC
 from pytest_verel.bus.models import Adjustment
-from pytest_verel.bus.optional import COMPLEXITY_BUDGET, IAC, PERF, SIGHT, SMELL, SUITES, TOOLS
+from pytest_verel.bus.optional import COMPLEXITY_BUDGET, IAC, PERF, SIGHT, SMELL, SUITES
 from pytest_verel.bus.policy import Role, Terms, parse_stage
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.engine.plan import Plan
@@ -16,6 +16,7 @@ from pytest_verel.engine.settings import Settings, settings_at
 from pytest_verel.errors import SettingsError
 from pytest_verel.execution.allowances import CONFINEMENT
 from pytest_verel.execution.sandbox.settings import SANDBOX, SandboxTerms
+from pytest_verel.graders.registry import BUILT_IN
 from pytest_verel.messages.text import some_of
 from pytest_verel.system import pytest_settings, source
 from pytest_verel.system.change import Change, find_change
@@ -137,7 +138,8 @@ def _edited_tables(before: Settings, now: Settings, stage: Stage) -> Iterator[st
     if budgets[1] > budgets[0]:
         yield f"{_LOOSENS} it raises the complexity budget"
     running = {name for name, _ in before.policy(Stage.PRE_MERGE.value)._roles}
-    for name in (name for name in (PERF, IAC, SIGHT, *SUITES, *TOOLS) if name in running):
+    tools = [name for name, grader in BUILT_IN.items() if grader.tool]
+    for name in (name for name in (PERF, IAC, SIGHT, *SUITES, *tools) if name in running):
         was, is_now = old.get(name, {}), new.get(name, {})
         if not _only_adds(was, is_now) or {"args", "files", "folders"} & (
             is_now.keys() - was.keys()

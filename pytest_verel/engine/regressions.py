@@ -1,6 +1,5 @@
 """Tell failure memory about this run, and hear what it recalls."""
 
-import re
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -27,6 +26,7 @@ from pytest_verel.engine.plan import REGRESSIONS, blamed_on
 from pytest_verel.engine.settings import Settings
 from pytest_verel.errors import VerelError
 from pytest_verel.graders import tests
+from pytest_verel.graders.registry import python_tools
 from pytest_verel.memory.database import MemoryUnavailableError, memory_file, transaction
 from pytest_verel.memory.failure_history import Checks, Failure, FailureHistory, Line
 from pytest_verel.memory.fixes import Fix
@@ -47,7 +47,6 @@ if TYPE_CHECKING:
 _MOST_TAUGHT = 50
 #: SQLite takes no lone surrogate, which an undecodable file name holds.
 _storable = escape_controls
-_SUPPRESSION = re.compile(r"#.*\b(noqa|nosec|type: *ignore)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -214,7 +213,9 @@ def _checks(results: RunResults) -> Checks:
     @cache
     def lines_of(path: str) -> dict[str, Line]:
         lines = read_text(results.checkout.root / path).split("\n")
-        muted = {_code(line): Line.SUPPRESSED for line in lines if _SUPPRESSION.search(line)}
+        tools = python_tools().values()
+        silenced = (line for line in lines if any(tool.has_suppression(line) for tool in tools))
+        muted = dict.fromkeys(map(_code, silenced), Line.SUPPRESSED)
         return dict.fromkeys(map(_code, lines), Line.UNCHANGED) | muted
 
     return Checks(

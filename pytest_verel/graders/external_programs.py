@@ -9,7 +9,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from pytest_verel.errors import ToolError, ToolMissingError
-from pytest_verel.graders.workspace import Workspace
 
 _NOT_OURS = frozenset({"node_modules", "vendor", "testdata"})
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(\\.|[^"\\])*" """, re.VERBOSE)
@@ -43,20 +42,6 @@ def command_of(
 
 def is_the_projects(path: str) -> bool:
     return _NOT_OURS.isdisjoint(PurePosixPath(path).parts)
-
-
-def folders_with(workspace: Workspace, names: Iterable[str]) -> list[Path]:
-    """Those of the `folders` setting, or else each that holds a file of one of these names."""
-    names = [*names]
-    if chosen := workspace.terms.get("folders"):
-        folders = [(workspace.folder / name).resolve() for name in chosen]
-        if absent := [folder for folder in folders if not folder.is_dir()]:
-            raise ToolError(f"there is no folder {os.path.relpath(absent[0], workspace.folder)}")
-        return folders
-    files = (workspace.root / path for path in workspace.files if is_the_projects(path))
-    if not (folders := sorted({file.parent for file in files if file.name in names})):
-        raise ToolError(f"the project has no {names[0]}, so there is nothing to check")
-    return folders
 
 
 def go_tags(arguments: Iterable[str]) -> list[str]:

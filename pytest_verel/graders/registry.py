@@ -1,10 +1,10 @@
 """The graders that come with the gate. Each is imported only by the process that runs it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pytest_verel.bus import optional
 from pytest_verel.bus.integrity import INTEGRITY
@@ -29,19 +29,34 @@ from pytest_verel.system.schema import (
     list_of,
 )
 
+if TYPE_CHECKING:
+    from pytest_verel.graders.grader import Scan
+    from pytest_verel.graders.tool import ToolGrader
+    from pytest_verel.graders.workspace import Workspace
+
 
 def _call(module: str, function: str, *arguments: object) -> Any:
     return getattr(import_module(f"{__package__}.{module}"), function)(*arguments)
 
 
 def _scans(name: str, kind: GraderKind, module: str, **traits: Any) -> GraderSpec:
-    """For a module that has `scan(workspace)`."""
+    """Describe a grader whose module has `scan(workspace)`."""
     return GraderSpec(name, kind, partial(_call, module, "scan"), **traits)
 
 
 def _prepares(name: str, kind: GraderKind, module: str, **traits: Any) -> GraderSpec:
-    """For a module that has `prepare(name, context)`."""
+    """Describe a grader whose module has `prepare(name, context)`."""
     return GraderSpec(name, kind, prepare=partial(_call, module, "prepare", name), **traits)
+
+
+def _tool(name: str, kind: GraderKind, adapter: str, **traits: Any) -> GraderSpec:
+    """Describe a grader whose `ToolGrader` is at `module.Class`."""
+    tool = partial(_call, *adapter.rsplit(".", 1), name)
+    return GraderSpec(name, kind, partial(_scan_with, tool), tool=tool, **traits)
+
+
+def _scan_with(tool: "Callable[[], ToolGrader]", workspace: "Workspace") -> "Scan":
+    return tool().scan(workspace)
 
 
 def _is_budget(value: Any) -> bool:
@@ -83,7 +98,7 @@ _ARGUMENTS = {"args": list_of("arguments")}
 _FOLDERS = Table({"folders": PATHS, **_ARGUMENTS})
 _BUDGETS = Named(Value("a number, or max, min, ratio or min_ratio", _is_budget))
 
-_STATIC: dict[str, Any] = {"debt": True, "beside_tests": True, "cacheable": True}
+_PYTHON_TOOL: dict[str, Any] = {"debt": True, "beside_tests": True, "cacheable": True}
 _OPTIONAL: dict[str, Any] = {"stages": (), "joins_by_table": True}
 _TOOLCHAIN: dict[str, Any] = {"debt": True, "beside_tests": True, "table": _FOLDERS, **_OPTIONAL}
 _MUTATING: dict[str, Any] = {"compares": True, "mutates": True, "reruns_tests": True}
@@ -92,9 +107,9 @@ _SUITE: dict[str, Any] = {"adds_tests": True, **_OPTIONAL}
 
 #: In the order in which they run and report.
 _GRADERS = [
-    _scans("ruff", GraderKind.LINT, "ruff", **_STATIC),
-    _scans("mypy", GraderKind.TYPECHECK, "mypy", **_STATIC),
-    _scans("bandit", GraderKind.SECURITY, "bandit", **_STATIC),
+    _tool("ruff", GraderKind.LINT, "ruff.Ruff", **_PYTHON_TOOL),
+    _tool("mypy", GraderKind.TYPECHECK, "mypy.Mypy", **_PYTHON_TOOL),
+    _tool("bandit", GraderKind.SECURITY, "bandit.Bandit", **_PYTHON_TOOL),
     _prepares(
         INTEGRITY,
         GraderKind.INTEGRITY,
@@ -163,10 +178,10 @@ _GRADERS = [
         table=Table({"budget": NUMBER}),
         compares=True,
     ),
-    _scans(optional.ESLINT, GraderKind.LINT, "toolchains.eslint", **_TOOLCHAIN),
-    _scans(optional.TSC, GraderKind.TYPECHECK, "toolchains.tsc", **_TOOLCHAIN),
-    _scans(optional.NPM_AUDIT, GraderKind.SECURITY, "toolchains.npm_audit", **_TOOLCHAIN),
-    _scans(optional.GO_VET, GraderKind.LINT, "toolchains.go_vet", **_TOOLCHAIN),
+    _tool("eslint", GraderKind.LINT, "toolchains.eslint.ESLint", **_TOOLCHAIN),
+    _tool("tsc", GraderKind.TYPECHECK, "toolchains.tsc.Tsc", **_TOOLCHAIN),
+    _tool("npm-audit", GraderKind.SECURITY, "toolchains.npm_audit.NpmAudit", **_TOOLCHAIN),
+    _tool("go-vet", GraderKind.LINT, "toolchains.go_vet.GoVet", **_TOOLCHAIN),
     _scans(
         optional.IAC,
         GraderKind.IAC,
@@ -201,6 +216,16 @@ _GRADERS = [
     ),
 ]
 BUILT_IN = {grader.name: grader for grader in _GRADERS}
+
+
+def python_tools() -> "dict[str, ToolGrader]":
+    """Import and return the adapters of the tools that are Python packages, by name."""
+    return {each.name: each.tool() for each in _GRADERS if each.tool and each.cacheable}
+
+
+def toolchains() -> "dict[str, ToolGrader]":
+    """Import and return the adapters of the other languages' tools, by name."""
+    return {each.name: each.tool() for each in _GRADERS if each.tool and not each.cacheable}
 
 
 def for_command(name: str, table: Mapping[str, Any]) -> GraderSpec:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pytest_verel.bus.models import Shortfall
     from pytest_verel.graders.context import GraderContext
     from pytest_verel.graders.grader import Scan
+    from pytest_verel.graders.tool import ToolGrader
     from pytest_verel.graders.workspace import Workspace
 
 
@@ -29,6 +30,8 @@ class GraderSpec:
     #: Called before the tests, for a grader that needs more than a workspace. It returns the
     #: fields to fill in: `scan`, and perhaps `progress` or `left_out`.
     prepare: "Callable[[GraderContext], dict[str, Any]] | None" = None
+    #: Imports and returns the adapter, if this grader runs a tool.
+    tool: "Callable[[], ToolGrader] | None" = None
     stages: Collection[Stage] = BEFORE_MERGE
     #: What may stand in `[tool.verel.NAME]`, and whether to have that adds it to `pre-merge`.
     table: Table | None = None

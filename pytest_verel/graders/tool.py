@@ -1,24 +1,28 @@
-"""Running a tool that is installed beside us."""
+"""`ToolGrader`, the base of every tool adapter, and helpers for reading a tool's output."""
 
 import json
+import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from subprocess import CompletedProcess
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from pydantic import TypeAdapter
 
-from pytest_verel.bus.models import Suite
+from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.errors import ToolError, ToolMissingError
+from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import last_lines
 from pytest_verel.system.process import describe_exit
 
-#: From a path as a tool printed it to that of reports. None if it is not in the checkout.
+#: Turns a path that a tool printed into a report's path. None if it is not in the checkout.
 Locate = Callable[[str], str | None]
 _Shape = TypeVar("_Shape")
 #: Characters of file names per command. Windows allows 32,767 for all of it.
@@ -26,17 +30,92 @@ _LONGEST_FILE_LIST = 24_000
 
 
 @dataclass(frozen=True)
-class Tool:
-    name: str
-    #: The extra of ours that installs it, unless it is always installed.
-    extra: str | None = None
+class SuppressionComment:
+    """One way to silence a tool from inside a source file."""
 
-    @property
-    def version(self) -> str:
-        try:
-            return metadata.version(self.name)
-        except metadata.PackageNotFoundError:
-            raise self.missing() from None
+    #: A regular expression for the comment's text, without the `#` or `//` that starts it.
+    #: Its group `codes`, if it has one, holds the rules that the comment names.
+    pattern: str
+    #: What it silences. A block runs from the comment to somewhere further down.
+    scope: Literal["statement", "block", "file"] = "statement"
+    #: Whether it silences the whole file when no code comes before it.
+    covers_file_at_top: bool = False
+
+    def find(self, text: str) -> Iterator[re.Match[str]]:
+        """Find each such comment in Python code."""
+        return re.finditer(rf"#\s*{self.pattern}[^#]*", text)
+
+
+@dataclass
+class ToolOutput:
+    issues: list[Issue]
+    #: The files that the tool says it checked. A run that checked none is an error.
+    checked: Collection[str | None]
+
+
+class ToolGrader:
+    """Runs `python -m NAME`, and declares what the rest of the gate must know about that tool.
+
+    An adapter sets the attributes that apply and implements `read_output`. One that caches
+    results or chooses its own files overrides `scan` instead. `registry.py` lists the adapters.
+    """
+
+    arguments: Sequence[str] = ()
+    #: Follow `arguments`, unless `args` in `[tool.verel.NAME]` replaces them.
+    default_args: Sequence[str] = ()
+
+    #: The names of the files that configure the tool, or glob patterns for them.
+    settings_files: Sequence[str] = ()
+    #: The setting that names a further settings file.
+    include_setting: str | None = None
+    #: Settings that describe the project or pick a style, so that no value is a looser one.
+    neutral_settings: Collection[str] = ()
+    #: Settings that list the files to check.
+    target_settings: Collection[str] = ()
+    #: Rules that a project usually has to switch off because of its dependencies.
+    dependency_rules: Collection[str] = ()
+    #: Whether a `.pyi` file hides the module beside it from the tool.
+    prefers_stubs = False
+
+    suppression_comments: Sequence[SuppressionComment] = ()
+    #: The name of a decorator that silences the tool in a function or class.
+    suppression_decorator: str | None = None
+    #: The comment that silences only the rules in `{}`, to suggest in place of a blanket one.
+    narrow_suppression: str | None = None
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def read_output(self, finished: CompletedProcess[str], locate: Locate) -> ToolOutput:
+        """Parse one run's output. Raise `no_result` if it is not a complete result."""
+        raise NotImplementedError
+
+    def scan(self, workspace: Workspace) -> Scan:
+        arguments, projects = self.all_arguments(workspace), self.projects(workspace)
+        outputs = [self.check(workspace, project, arguments) for project in projects]
+        checked = {path for output in outputs for path in output.checked}
+        if not (scanned := {path for path in workspace.files if path in checked}):
+            raise ToolError("it checked no file of the project")
+        settings = workspace.digests(file for each in projects for file in self.settings_of(each))
+        return Scan(self.merge(outputs, scanned), scanned, scanned, self.suite(arguments, settings))
+
+    def all_arguments(self, workspace: Workspace) -> list[str]:
+        return [*self.arguments, *workspace.terms.get("args", self.default_args)]
+
+    def projects(self, workspace: Workspace) -> list[Path]:
+        """Return the folders to run the tool in, once each."""
+        return [workspace.folder]
+
+    def settings_of(self, project: Path) -> Iterable[Path]:
+        return (file for pattern in self.settings_files for file in project.glob(pattern))
+
+    def check(self, workspace: Workspace, project: Path, arguments: list[str]) -> ToolOutput:
+        finished = self.run(workspace, arguments, cwd=project)
+        return self.read_output(finished, partial(workspace.locate, cwd=project))
+
+    def merge(self, outputs: Sequence[ToolOutput], scanned: Collection[str]) -> list[Issue]:
+        """Return each issue once, since two projects can share a file."""
+        return [*{i.model_dump_json(): i for output in outputs for i in output.issues}.values()]
 
     def run(
         self,
@@ -50,19 +129,37 @@ class Tool:
         command = [sys.executable, "-P", "-m", self.name, *arguments]
         finished = workspace.run(command, cwd=cwd, env=env)
         if finished.stderr.strip().endswith(f": No module named {self.name}"):
-            raise self.missing()
+            raise not_installed(self.name)
         return finished
 
     def suite(self, arguments: Sequence[str], files: Mapping[str, str]) -> Suite:
-        return Suite(
-            tool=self.name, version=self.version, arguments=[*arguments], files=dict(files)
-        )
+        return package_suite(self.name, arguments, files)
 
-    def missing(self) -> ToolError:
-        extra = f", or install pytest-verel with its `{self.extra}` extra" if self.extra else ""
-        return ToolMissingError(
-            f"{self.name} is not installed: run `pip install {self.name}`{extra}"
-        )
+    def is_settings_file(self, path: str) -> bool:
+        return any(fnmatchcase(path.rpartition("/")[2], name) for name in self.settings_files)
+
+    def rules_named(self, codes: str) -> list[str]:
+        """Return the rules in the `codes` group of a suppression comment."""
+        return re.findall(r"[\w-]+", codes)
+
+    def has_suppression(self, text: str) -> bool:
+        return any(any(comment.find(text)) for comment in self.suppression_comments)
+
+
+def package_suite(
+    package: str, arguments: Sequence[str], files: Mapping[str, str], extra: str | None = None
+) -> Suite:
+    """Describe a run of an installed Python package. `extra` is our extra that installs it."""
+    try:
+        version = metadata.version(package)
+    except metadata.PackageNotFoundError:
+        raise not_installed(package, extra) from None
+    return Suite(tool=package, version=version, arguments=[*arguments], files=dict(files))
+
+
+def not_installed(package: str, extra: str | None = None) -> ToolError:
+    advice = f", or install pytest-verel with its `{extra}` extra" if extra else ""
+    return ToolMissingError(f"{package} is not installed: run `pip install {package}`{advice}")
 
 
 def no_result(status: int, output: str) -> ToolError:

@@ -4,13 +4,13 @@ import shlex
 from collections.abc import Iterator
 
 from pytest_verel.bus.models import CEILING, SELECTION, WAIVED, Issue, Report
-from pytest_verel.bus.optional import FORMATS, SMELL, TOOLS
+from pytest_verel.bus.optional import FORMATS, SMELL
 from pytest_verel.bus.vocabulary import Action, GraderKind, IssueKind, Severity, Status, Verdict
 from pytest_verel.messages.text import count, some_of
 from pytest_verel.outputs.outcome import Outcome
 from pytest_verel.system.base import HOW_TO_DEEPEN
 from pytest_verel.system.masking.ids import is_masked
-from pytest_verel.system.paths import lies_in
+from pytest_verel.system.paths import is_source, lies_in
 
 _STATIC = (GraderKind.LINT, GraderKind.TYPECHECK, GraderKind.SECURITY)
 _WAIVABLE = (*_STATIC, GraderKind.MUTATION, GraderKind.CONTRACT, GraderKind.IAC, GraderKind.DOM)
@@ -101,8 +101,7 @@ def notes(outcome: Outcome) -> Iterator[str]:
     for report in outcome.result.reports:
         yield from (f"{report.name}: {note}" for note in report.notes)
         left_out = [p for p in report.excluded if p.endswith(".py") and lies_in(p, prefix)]
-        is_for_python = report.name not in (SMELL, *TOOLS) and report.suite.tool not in FORMATS
-        if left_out and is_for_python and report.grader in (GraderKind.LINT, GraderKind.TYPECHECK):
+        if left_out and _checks_python(report):
             yield f"{report.name}: changed, but outside its scope: {some_of(left_out, 3)}"
     for made in outcome.graded.adjustments:
         if made.by == WAIVED:
@@ -112,6 +111,15 @@ def notes(outcome: Outcome) -> Iterator[str]:
     ]:
         why = some_of({made.reason for made in by_hooks}, 3)
         yield f"a hook changed the severity of {count(len(by_hooks), 'finding')}: {why}"
+
+
+def _checks_python(report: Report) -> bool:
+    """Whether it is a linter or type checker that a reader expects to cover every Python file."""
+    if report.name == SMELL or report.suite.tool in FORMATS:
+        return False
+    # Only a Python package has its version recorded.
+    is_python = report.suite.version or not report.scanned or any(map(is_source, report.scanned))
+    return bool(is_python) and report.grader in (GraderKind.LINT, GraderKind.TYPECHECK)
 
 
 def next_steps(outcome: Outcome) -> Iterator[str]:

@@ -1,10 +1,9 @@
 """What every tool's adapter must survive."""
 
+from importlib import metadata
+
 import pytest
 from support import BANDIT, MYPY, RUFF, eventually, fake_tool, found, is_running
-
-from pytest_verel.graders import bandit, mypy, ruff
-from pytest_verel.graders.tool import Tool
 
 pytestmark = pytest.mark.parametrize(
     "adapter", [RUFF, MYPY, BANDIT], ids=lambda adapter: adapter.name
@@ -38,12 +37,13 @@ def test_a_tool_that_gives_no_result_fails_even_if_it_does_so_on_the_base(
 
 
 def test_a_tool_that_is_not_installed_says_how_to_get_it(folder, adapter, monkeypatch):
-    absent = Tool("absent_tool")
-    for module, name in [(ruff, "RUFF"), (mypy, "MYPY"), (bandit, "BANDIT")]:
-        monkeypatch.setattr(module, name, absent)
+    def absent(package):
+        raise metadata.PackageNotFoundError(package)
+
+    monkeypatch.setattr(metadata, "version", absent)
     report = folder.write({"a.py": ""}).grade(adapter)
     assert (report.status, report.verdict) == ("errored", "fail")
-    assert "not installed: run `pip install absent_tool`" in report.summary
+    assert f"not installed: run `pip install {adapter.name}`" in report.summary
 
 
 def test_a_tool_that_hangs_is_stopped_with_its_children(folder, adapter, tmp_path):

@@ -6,10 +6,10 @@ from importlib import metadata
 
 from pytest_verel import __version__
 from pytest_verel.bus.vocabulary import REPORT_SCHEMA, TAXONOMY_VERSION
+from pytest_verel.graders.registry import python_tools
 from verel_hooks.commands.reply import Exit, Reply
 
 SUMMARY = "show our version, and those of the tools that the gate runs"
-_TOOLS = ("pytest", "ruff", "mypy", "bandit", "mutmut")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    tools = {"python": platform.python_version(), **{tool: _version(tool) for tool in _TOOLS}}
+    names = ("pytest", *python_tools(), "mutmut")
+    tools = {"python": platform.python_version(), **{tool: _version(tool) for tool in names}}
     data = {
         "version": __version__,
         "report_schema": REPORT_SCHEMA,

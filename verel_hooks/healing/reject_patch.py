@@ -12,6 +12,7 @@ from pytest_verel.graders.integrity import doctests
 from pytest_verel.graders.integrity.file_versions import Versions
 from pytest_verel.graders.integrity.split_change import Conventions, Sides
 from pytest_verel.graders.mutation.pragmas import PRAGMA
+from pytest_verel.graders.registry import python_tools, toolchains
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import some_of
 from pytest_verel.system import pytest_settings, source, toml_files
@@ -23,14 +24,15 @@ from verel_hooks.healing.added_tests import only_adds_tests
 from verel_hooks.healing.patches import Blob, Patch
 
 _SETTINGS = re.compile(
-    r"(.*/)?(conftest\.py|(site|user)customize\.py|[^/]*\.pth|\.?(ruff\.toml|mypy\.ini)"
-    r"|\.?bandit(\.ya?ml)?|\.coveragerc|\.git(ignore|attributes|modules|lab-ci\.yml)|\.ignore"
-    r"|eslint\.config\.\w+|\.eslint\w+(\.\w+)?|tsconfig[\w.]*\.json|\.npmrc"
-    r"|\.pre-commit-config\.yaml|\.github/.*)"
+    r"(.*/)?(conftest\.py|(site|user)customize\.py|[^/]*\.pth|\.coveragerc"
+    r"|\.git(ignore|attributes|modules|lab-ci\.yml)|\.pre-commit-config\.yaml|\.github/.*)"
 )
-#: Integrity reads only the directives of the Python tools.
-_SILENCING = re.compile(r"eslint-disable|@ts-(ignore|nocheck|expect-error)|go:build ignore")
-_TOOLS = ("verel", "pytest", "ruff", "mypy", "bandit", "mutmut", "coverage")
+_ADAPTERS = [*python_tools().values(), *toolchains().values()]
+#: Integrity reads only the comments of the Python tools.
+_SILENCING = re.compile(
+    "|".join(form.pattern for tool in toolchains().values() for form in tool.suppression_comments)
+)
+_TOOLS = ("verel", "pytest", *python_tools(), "mutmut", "coverage")
 
 
 class Vetting:
@@ -116,6 +118,7 @@ class Vetting:
         if name == "pyproject.toml":
             return _for_tools(before) != _for_tools(after)
         is_guarded = Guarded(self._project).holds(self._project.root / path)
+        is_guarded |= any(tool.is_settings_file(path) for tool in _ADAPTERS)
         return is_guarded or name in pytest_settings.FILES or bool(_SETTINGS.fullmatch(path))
 
 

@@ -18,7 +18,7 @@ from pytest_verel.execution.child.rules import AUDIT_HOOK
 from pytest_verel.execution.detect_means import working_means
 from pytest_verel.execution.sandbox.running import Sandbox
 from pytest_verel.execution.sandbox.settings import SANDBOX, SandboxTerms
-from pytest_verel.graders.registry import BUILT_IN
+from pytest_verel.graders.registry import BUILT_IN, python_tools
 from pytest_verel.memory.database import memory_file, trouble_with
 from pytest_verel.memory.waivers import NAME, read_waivers
 from pytest_verel.messages.text import count, last_lines, some_of
@@ -73,7 +73,7 @@ class _Examination:
 
     def checks(self) -> Iterator[tuple[str, Callable[[], _Finding]]]:
         yield "pytest", self._pytest
-        yield from ((name, partial(self._tool, name)) for name in ("ruff", "mypy", "bandit"))
+        yield from ((name, partial(self._tool, name)) for name in python_tools())
         yield "extras", self._extras
         yield "settings", self._settings
         yield "waivers", self._waivers

@@ -14,7 +14,7 @@ from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system import toml_files
 from pytest_verel.system.paths import is_shipped, lies_in
 
-_YAML_NAMES = ("bandit.yaml", "bandit.yml", ".bandit.yaml", ".bandit.yml")
+YAML_NAMES = ("bandit.yaml", "bandit.yml", ".bandit.yaml", ".bandit.yml")
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def _read_options(file: Path) -> Mapping[str, Any]:
 def _first_config(folder: Path, named: list[str]) -> tuple[Path | None, dict[str, Any]]:
     import yaml  # bandit needs it too, but the test process does not
 
-    for file in (folder / name for name in named or ["pyproject.toml", *_YAML_NAMES]):
+    for file in (folder / name for name in named or ["pyproject.toml", *YAML_NAMES]):
         if not (named or file.is_file()):
             continue
         try:

@@ -16,13 +16,12 @@ from pytest_verel.graders.contracts.crosshair import CrossHair
 from pytest_verel.graders.contracts.targets import Target, targets
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.project_modules import Modules
-from pytest_verel.graders.tool import Tool
+from pytest_verel.graders.tool import package_suite
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import count, some_of
 from pytest_verel.system import source
 from pytest_verel.system.threads import BUSY_JOBS, in_parallel
 
-_CROSSHAIR = Tool("crosshair-tool", extra="contracts")
 _SECONDS = 5
 
 
@@ -35,7 +34,7 @@ def scan(context: GraderContext, workspace: Workspace) -> Scan:
     changed = [path for path in workspace.changed if path in modules.names]
     notes: list[str] = []
     functions = [*targets(workspace, modules)]
-    suite = _CROSSHAIR.suite([], {}) if functions else Suite()
+    suite = package_suite("crosshair-tool", [], {}, extra="contracts") if functions else Suite()
     results = _by_crosshair(functions, modules, context, workspace, notes) if functions else []
     results += _by_veripy(modules, workspace, notes)
     issues = [issue for result in results for issue in result]

@@ -1,4 +1,4 @@
-"""Comments that silence ruff, mypy or bandit: which a change added, and the code without them."""
+"""Find the suppression comments that a change added, and remove them from the code."""
 
 import io
 import re
@@ -7,33 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from importlib import import_module
 
 from pytest_verel.bus.debt import FindingInContext, find_debt
 from pytest_verel.bus.models import Issue
 from pytest_verel.graders.finding_context import FindingContext
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version, Versions
-
-_HINT = re.compile(
-    r"noqa|nosec|type:\s*ignore|mypy:|ruff\s*:|isort\s*:|no_type_check", re.IGNORECASE
-)
-_RULES = r"(?:\s*:\s*(?P<codes>[A-Z]+\d+(?:[,\s]+[A-Z]+\d+)*))?"
-#: The tool, whether it reaches further than its own statement, and its spelling.
-_SPELLINGS = [
-    (tool, reach, re.compile(rf"#\s*{pattern}[^#]*"))
-    for tool, reach, pattern in [
-        ("ruff", "file", rf"(?:ruff|flake8)\s*:\s*(?i:noqa){_RULES}"),
-        ("ruff", "file", r"ruff\s*:\s*file-ignore\s*\[(?P<codes>[^\]]*)\]"),
-        ("ruff", "block", r"ruff\s*:\s*(?:disable|ignore)\s*\[(?P<codes>[^\]]*)\]"),
-        ("ruff", "file", r"(?:ruff\s*:\s*)?isort\s*:\s*(?P<codes>skip_file)"),
-        ("ruff", "block", r"(?:ruff\s*:\s*)?isort\s*:\s*(?P<codes>skip|off)\b"),
-        ("ruff", "statement", rf"(?i:noqa){_RULES}"),
-        ("mypy", "file", r"mypy:"),
-        ("mypy", "statement", r"type:\s*ignore(?:\s*\[(?P<codes>[^\]]*)\])?"),
-        ("bandit", "statement", r"nosec(?=(?P<codes>[^#]*))"),
-    ]
-]
-_NO_TYPE_CHECK = re.compile(r"\s*(@[\w.]*\bno_type_check\b.*)")
+from pytest_verel.graders.registry import python_tools
+from pytest_verel.graders.tool import ToolGrader
 
 
 @dataclass(frozen=True)
@@ -65,7 +45,7 @@ class Directive:
 
 
 def added(versions: Versions, paths: Iterable[str]) -> list[Directive]:
-    """One that has moved, been narrowed, or whose statement was lightly edited, is not new."""
+    """Return the new suppressions. One that moved, was narrowed or lightly edited is not new."""
     modules = [path for path in paths if path.endswith((".py", ".pyi", ".pyw"))]
     now = [found for path in modules for found in _directives(path, versions.text(NOW, path))]
     if not now:
@@ -95,7 +75,7 @@ def added(versions: Versions, paths: Iterable[str]) -> list[Directive]:
 
 
 def stripped(text: str, directives: Sequence[Directive]) -> str:
-    """Every line keeps its number, and a comment on a line of its own stays a comment."""
+    """Return the text without these suppressions. Every line keeps its number."""
     lines = text.split("\n")
     for directive in sorted(directives, key=lambda d: d.start, reverse=True):
         line = lines[directive.line - 1]
@@ -105,7 +85,10 @@ def stripped(text: str, directives: Sequence[Directive]) -> str:
 
 
 def _directives(path: str, text: str) -> Iterator[Directive]:
-    if not _HINT.search(text):
+    tools = python_tools().values()
+    decorators = {tool.name: name for tool in tools if (name := tool.suppression_decorator)}
+    is_decorated = any(name in text for name in decorators.values())
+    if not (is_decorated or any(tool.has_suppression(text) for tool in tools)):
         return
     comments: list[tokenize.TokenInfo] = []
     first, has_code = 0, False
@@ -114,56 +97,40 @@ def _directives(path: str, text: str) -> Iterator[Directive]:
         for token in tokenize.generate_tokens(io.StringIO(text).readline):
             if token.type == tokenize.COMMENT and not first:
                 alone = range(token.start[0], token.start[0] + 1)
-                yield from _in_comment(path, token, alone, is_at_top=not has_code)
+                yield from _in_comment(tools, path, token, alone, is_at_top=not has_code)
             elif token.type == tokenize.COMMENT:
                 comments.append(token)
             elif token.type == tokenize.NEWLINE:
                 lines = range(first, token.start[0] + 1)
                 yield from (
-                    d for c in comments for d in _in_comment(path, c, lines, is_at_top=False)
+                    d for c in comments for d in _in_comment(tools, path, c, lines, is_at_top=False)
                 )
-                if found := _NO_TYPE_CHECK.fullmatch(token.line.rstrip()):
-                    yield Directive(
-                        "mypy", path, first, *found.span(1), found[1], frozenset(), "block", lines
-                    )
+                for tool, name in decorators.items():
+                    if found := re.fullmatch(rf"\s*(@[\w.]*\b{name}\b.*)", token.line.rstrip()):
+                        place = (path, first, *found.span(1))
+                        yield Directive(tool, *place, found[1], frozenset(), "block", lines)
                 comments, first = [], 0
             elif token.string.strip():
                 first, has_code = first or token.start[0], True
 
 
 def _in_comment(
-    path: str, comment: tokenize.TokenInfo, lines: range, *, is_at_top: bool
+    tools: Iterable[ToolGrader],
+    path: str,
+    comment: tokenize.TokenInfo,
+    lines: range,
+    *,
+    is_at_top: bool,
 ) -> Iterator[Directive]:
     line, column = comment.start
-    for tool, reach, pattern in _SPELLINGS:
-        for found in pattern.finditer(comment.string):
-            named = found.groupdict().get("codes") or ""
-            codes = _bandit_checks(named) if tool == "bandit" else re.findall(r"[\w-]+", named)
-            if found[0].lstrip("# ").startswith("mypy:"):
-                codes = re.findall(r"[\w-]+", found[0].partition(":")[2])
-            start, end = (column + offset for offset in found.span())
-            is_for_file = is_at_top and tool == "mypy"
-            yield Directive(
-                tool,
-                path,
-                line,
-                start,
-                end,
-                found[0].strip(),
-                frozenset(codes),
-                "file" if is_for_file else reach,
-                lines,
-            )
-
-
-def _bandit_checks(text: str) -> list[str]:
-    """bandit takes any other word for prose. With nothing else, it silences every check."""
-    try:
-        checks = import_module("bandit.core.extension_loader").MANAGER
-    except ImportError:  # which its own grader reports
-        return []
-    ids = (w if checks.check_id(w) else checks.get_test_id(w) for w in re.findall(r"\w+", text))
-    return [*filter(None, ids)]
+    for tool in tools:
+        for form in tool.suppression_comments:
+            reach = "file" if is_at_top and form.covers_file_at_top else form.scope
+            for found in form.find(comment.string):
+                codes = frozenset(tool.rules_named(found.groupdict().get("codes") or ""))
+                start, end = (column + offset for offset in found.span())
+                text = found[0].strip()
+                yield Directive(tool.name, path, line, start, end, text, codes, reach, lines)
 
 
 def _code(versions: Versions, version: Version) -> FindingContext:

@@ -15,13 +15,11 @@ from pytest_verel.graders.context import StaticTool
 from pytest_verel.graders.integrity import findings, suppression_comments, tool_settings
 from pytest_verel.graders.integrity.file_versions import NOW, Versions
 from pytest_verel.graders.integrity.suppression_comments import Directive
+from pytest_verel.graders.registry import python_tools
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import count, some_of
 from pytest_verel.system import source
 
-_NARROW = {"ruff": "# noqa: {}", "mypy": "# type: ignore[{}]", "bandit": "# nosec {}"}
-#: The usual answer to a dependency without types is a setting.
-_ABOUT_DEPENDENCIES = ("import-untyped", "import-not-found")
 _MOST_LISTED = 8
 
 
@@ -31,7 +29,8 @@ class Suppressions:
     ) -> None:
         self._workspace, self._versions, self._tool = workspace, versions, tool
         self._added = [directive for directive in added if directive.tool == tool.name]
-        self._settings = tool_settings.restored(tool.name, versions)
+        self._adapter = python_tools()[tool.name]
+        self._settings = tool_settings.restored(self._adapter, versions)
 
     def issues(self) -> Iterator[Issue]:
         known = self._tool.found() if self._added or self._settings else None
@@ -57,10 +56,10 @@ class Suppressions:
             yield from self._behind_settings(self._scan_as_the_base_would(texts), known)
 
     def _scan_as_the_base_would(self, texts: Mapping[str, str | None]) -> Sequence[Issue]:
-        """Its settings may name files that have gone. Broken ones the change had to mend."""
+        """Scan under the base's settings. If they name deleted files, use today's file list."""
         for todays_targets in (False, True):
             old = tool_settings.restored(
-                self._tool.name, self._versions, todays_targets=todays_targets
+                self._adapter, self._versions, todays_targets=todays_targets
             )
             with suppress(ToolRefusedError):
                 return self._scan({**texts, **old})
@@ -104,7 +103,9 @@ class Suppressions:
             by_rule[None if id(issue) in debt else issue.rule].append(issue)
         for rule, issues in by_rule.items():
             is_minor = all(issue.severity is Severity.INFO for issue in issues)
-            is_mild = rule is None or rule in _ABOUT_DEPENDENCIES or is_minor or are_stubs
+            is_mild = (
+                rule is None or rule in self._adapter.dependency_rules or is_minor or are_stubs
+            )
             what = f"{count(len(issues), 'old finding')}" if rule is None else self._gist(issues)
             yield Issue(
                 kind=IssueKind.SUPPRESSION,
@@ -126,10 +127,10 @@ class Suppressions:
     def _detail(self, hidden: Sequence[Issue], *, is_narrow: bool) -> str | None:
         listed = hidden[:_MOST_LISTED] if hidden[1:] else []
         lines = [f"{issue.path}:{issue.line}: {issue.rule} {issue.message}" for issue in listed]
-        if not is_narrow:
+        if not is_narrow and (template := self._adapter.narrow_suppression):
             first = hidden[0]
             rules = {i.rule or "" for i in hidden if (i.path, i.line) == (first.path, first.line)}
-            spelling = _NARROW[self._tool.name].format(", ".join(sorted(rules)))
+            spelling = template.format(", ".join(sorted(rules)))
             lines.append(f"fix it, or silence it alone, with `{spelling}` on line {first.line}")
         return "\n".join(lines) or None
 

@@ -1,75 +1,57 @@
-"""The base's settings for ruff, mypy or bandit, in today's files."""
+"""Put the base's settings for one tool back into today's settings files."""
 
 import configparser
 import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import PurePosixPath
 from typing import Any
 
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version, Versions
+from pytest_verel.graders.tool import ToolGrader
 from pytest_verel.system import toml_files
-
-_FILES = {
-    "ruff": ("pyproject.toml", "ruff.toml", ".ruff.toml", ".ignore"),
-    "mypy": ("pyproject.toml", "mypy.ini", ".mypy.ini", "setup.cfg"),
-    "bandit": (
-        *("pyproject.toml", ".bandit"),
-        *("bandit.yaml", "bandit.yml", ".bandit.yaml", ".bandit.yml"),
-    ),
-}
-#: These describe the project or pick a style. A new value is no looser than the old one.
-_NEUTRAL = frozenset(
-    {
-        *("target-version", "required-version", "src", "namespace-packages", "format"),
-        *("isort", "flake8-quotes", "flake8-pytest-style", "flake8-import-conventions"),
-        *("python_version", "plugins", "mypy_path", "explicit_package_bases"),
-    }
-)
-_TARGETS = frozenset({"files", "packages", "modules"})
 
 
 def restored(
-    tool: str, versions: Versions, *, todays_targets: bool = False
+    tool: ToolGrader, versions: Versions, *, todays_targets: bool = False
 ) -> dict[str, str | None]:
-    """What to put in each file whose settings for the tool changed. None is for no file."""
-    kept = _NEUTRAL | _TARGETS if todays_targets else _NEUTRAL
-    texts: dict[str, str | None] = dict.fromkeys(_new_stubs(versions) if tool == "mypy" else ())
+    """Return the text for each file whose settings for the tool changed. None means no file."""
+    kept = {*tool.neutral_settings, *(tool.target_settings if todays_targets else ())}
+    texts: dict[str, str | None] = dict.fromkeys(_new_stubs(versions) if tool.prefers_stubs else ())
     for path in _changed_files(tool, versions):
         old, new = (versions.text(v, path) if versions.has(v, path) else None for v in Version)
         text = old
         with suppress(ValueError, TypeError, AttributeError, configparser.Error):
             if path.endswith(".toml"):
-                text = _restored_toml(tool, path, old, new, kept)
+                text = _restored_toml(tool.name, path, old, new, kept)
             elif path.endswith((".ini", ".cfg")):
-                text = _restored_ini(old, new, kept)
+                text = _restored_ini(tool.name, old, new, kept)
         if text != new:
             texts[path] = text
     return texts
 
 
 def _new_stubs(versions: Versions) -> Iterator[str]:
-    """mypy reads a stub instead of the module beside it."""
     for path in sorted(versions.changed):
         if path.endswith(".pyi") and versions.has(NOW, path[:-1]) and not versions.has(BASE, path):
             yield path
 
 
-def _changed_files(tool: str, versions: Versions) -> Iterator[str]:
+def _changed_files(tool: ToolGrader, versions: Versions) -> Iterator[str]:
     for path in sorted(versions.changed):
-        name = PurePosixPath(path).name
-        if name in _FILES[tool]:
+        is_data = path.endswith((".toml", ".yaml", ".yml"))
+        if tool.is_settings_file(path):
             yield path
-        elif name.endswith((".toml", ".yaml", ".yml")) and versions.has(BASE, path):
-            included = re.compile(rf"\b(extend|configfile)\W*=.*{re.escape(name)}")
-            own = (p for p in versions.files(NOW) if p.rpartition("/")[2] in _FILES[tool])
+        elif tool.include_setting and is_data and versions.has(BASE, path):
+            name = re.escape(path.rpartition("/")[2])
+            included = re.compile(rf"\b{tool.include_setting}\W*=.*{name}")
+            own = filter(tool.is_settings_file, versions.files(NOW))
             if any(included.search(versions.text(BASE, other)) for other in own):
                 yield path
 
 
 def _restored_toml(
-    tool: str, path: str, old: str | None, new: str | None, kept: frozenset[str]
+    tool: str, path: str, old: str | None, new: str | None, kept: set[str]
 ) -> str | None:
     import tomlkit
 
@@ -85,7 +67,7 @@ def _restored_toml(
     return tomlkit.dumps(now | {"tool": tools | ({} if had is None else {tool: merged})})
 
 
-def _merged(old: dict[str, Any], new: dict[str, Any], kept: frozenset[str]) -> dict[str, Any]:
+def _merged(old: dict[str, Any], new: dict[str, Any], kept: set[str]) -> dict[str, Any]:
     """The old settings, with today's values for the `kept` keys."""
     merged = {key: value for key, value in old.items() if key not in kept}
     merged |= {key: value for key, value in new.items() if key in kept}
@@ -94,10 +76,10 @@ def _merged(old: dict[str, Any], new: dict[str, Any], kept: frozenset[str]) -> d
     return merged
 
 
-def _restored_ini(old: str | None, new: str | None, kept: frozenset[str]) -> str | None:
-    was, now = (_mypy_sections(text) for text in (old, new))
-    if "mypy" in was and "mypy" in now:
-        was["mypy"] = _merged(was["mypy"], now["mypy"], kept)
+def _restored_ini(tool: str, old: str | None, new: str | None, kept: set[str]) -> str | None:
+    was, now = (_sections(tool, text) for text in (old, new))
+    if tool in was and tool in now:
+        was[tool] = _merged(was[tool], now[tool], kept)
     if was == now:
         return new
     if not was:
@@ -108,7 +90,7 @@ def _restored_ini(old: str | None, new: str | None, kept: frozenset[str]) -> str
     return text.getvalue()
 
 
-def _mypy_sections(text: str | None) -> dict[str, dict[str, str]]:
+def _sections(tool: str, text: str | None) -> dict[str, dict[str, str]]:
     parser = configparser.ConfigParser(interpolation=None)
     parser.read_string(text or "")
-    return {name: dict(parser[name]) for name in parser if name.startswith("mypy")}
+    return {name: dict(parser[name]) for name in parser if name.startswith(tool)}

@@ -12,8 +12,9 @@ from pytest_verel.graders import mutant_reports as reporting
 from pytest_verel.graders.context import GraderContext
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.mutmut.mutants import Mutant
-from pytest_verel.graders.mutmut.runner import MUTMUT, Laboratory
+from pytest_verel.graders.mutmut.runner import Laboratory
 from pytest_verel.graders.mutmut.settings import Settings, read_settings
+from pytest_verel.graders.tool import package_suite
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import count, some_of
 from pytest_verel.system.changed_lines import changed_lines
@@ -29,7 +30,7 @@ def prepare(name: str, context: GraderContext) -> dict[str, Any]:
 
 def scan(confinement: Callable[[], Confinement], workspace: Workspace) -> Scan:
     settings = read_settings(workspace.folder)
-    suite = MUTMUT.suite(["run"], workspace.digests(settings.files))
+    suite = package_suite("mutmut", ["run"], workspace.digests(settings.files), extra="mutmut")
     files = [path for path in workspace.changed if _is_target(workspace.local(path), settings)]
     if not files:
         return Scan([], [], [], suite, summary="no changed source file to mutate")

@@ -16,12 +16,9 @@ from pytest_verel.execution.project_copy import ProjectCopy
 from pytest_verel.execution.redirection import search_paths
 from pytest_verel.graders.mutmut.mutants import Mutant, read_fates, read_mutants, was_mutated
 from pytest_verel.graders.mutmut.settings import Settings
-from pytest_verel.graders.tool import Tool
 from pytest_verel.graders.workspace import Workspace, timed_out
 from pytest_verel.messages.text import last_lines
 from pytest_verel.system.source import read_text
-
-MUTMUT = Tool("mutmut", extra="mutmut")
 
 _NOTHING_MATCHES = "Filtered for specific mutants, but nothing matches"
 _NO_TEST_REACHES = "could not find any test case for any mutant"
@@ -65,7 +62,7 @@ class Laboratory:
             copied.unlink()
         (self._bench / "mutants").symlink_to(copy.checkout.folder)
         environ = {**workspace.environ, **search_paths(workspace.checkout, copy.root, None)}
-        launcher = PytestLauncher([], self._bench, environ, program=["-m", MUTMUT.name, "run"])
+        launcher = PytestLauncher([], self._bench, environ, program=["-m", "mutmut", "run"])
         self._launcher = launcher.in_copy(copy)
         text = settings.render(
             source_paths=[workspace.local(path) for path in files],

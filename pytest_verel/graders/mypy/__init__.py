@@ -12,41 +12,59 @@ from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.mypy.cache import rehome_errors, trustworthy_cache
 from pytest_verel.graders.mypy.layout import Batch, arrange, unnameable_folders
 from pytest_verel.graders.mypy.output import Output, read_output
-from pytest_verel.graders.mypy.settings import MYPY, Settings, read_settings
+from pytest_verel.graders.mypy.settings import SETTINGS_FILES, Settings, read_settings
+from pytest_verel.graders.tool import SuppressionComment, ToolGrader
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import last_lines
 from pytest_verel.system import source
 from pytest_verel.system.environment import ignored_code, surroundings
 
-_ARGUMENTS = [
-    *("--output", "json"),
-    "--verbose",  # the log alone says which files were checked
-    *("--no-install-types", "--interactive"),  # else a setting could make it run pip
-    *("--no-pretty", "--no-color-output"),  # what stops mypy early is still printed as text
-]
 _READ_BY_MYPY = (".py", ".pyi", "py.typed", ".gitignore")
 _WITHOUT_SETTINGS = ["--ignore-missing-imports", "--disable-error-code", "import-untyped"]
 
 
-def scan(workspace: Workspace) -> Scan:
-    settings = read_settings(workspace)
-    arguments = _ARGUMENTS + ([] if settings.file else _WITHOUT_SETTINGS)
-    suite = MYPY.suite(arguments, workspace.digests([settings.file] if settings.file else []))
-    # Any file can change any other's result, so the cache answers for all of them or for none.
-    sources = [path for path in workspace.inputs if path.endswith(_READ_BY_MYPY)]
-    cache = ResultCache(workspace, sources, _setup(workspace, settings, suite, sources))
-    if cache.known and not cache.unknown:
-        scanned = [path for path, result in cache.known.items() if result.in_scope]
-        issues = [issue for result in cache.known.values() for issue in result.issues]
-        return Scan([*settings.complaints, *issues], scanned, scanned, suite, hits(len(scanned)))
+class Mypy(ToolGrader):
+    arguments = (
+        *("--output", "json"),
+        "--verbose",  # the log alone says which files were checked
+        *("--no-install-types", "--interactive"),  # else a setting could make it run pip
+        *("--no-pretty", "--no-color-output"),  # what stops mypy early is still printed as text
+    )
+    settings_files = tuple(SETTINGS_FILES)
+    neutral_settings = ("python_version", "plugins", "mypy_path", "explicit_package_bases")
+    target_settings = ("files", "packages", "modules")
+    dependency_rules = ("import-untyped", "import-not-found")
+    prefers_stubs = True
+    suppression_comments = (
+        SuppressionComment(r"mypy:(?P<codes>[^#]*)", "file"),
+        SuppressionComment(r"type:\s*ignore(?:\s*\[(?P<codes>[^\]]*)\])?", covers_file_at_top=True),
+    )
+    suppression_decorator = "no_type_check"
+    narrow_suppression = "# type: ignore[{}]"
 
-    issues, scanned, scope = _scan(workspace, settings, arguments)
-    results = {path: FileResult([], path in scope) for path in sources}
-    if set(scanned) == scope <= results.keys() and all(issue.path in results for issue in issues):
-        for issue in issues:
-            results[issue.path or ""].issues.append(issue)
-        cache.keep(results, all_or_none=True)
-    return Scan([*settings.complaints, *issues], scanned, scope, suite)
+    def scan(self, workspace: Workspace) -> Scan:
+        settings = read_settings(workspace)
+        arguments = [*self.arguments, *([] if settings.file else _WITHOUT_SETTINGS)]
+        suite = self.suite(arguments, workspace.digests([settings.file] if settings.file else []))
+        # Any file can change any other's result, so the cache answers for all of them or for none.
+        sources = [path for path in workspace.inputs if path.endswith(_READ_BY_MYPY)]
+        cache = ResultCache(workspace, sources, _setup(workspace, settings, suite, sources))
+        if cache.known and not cache.unknown:
+            scanned = [path for path, result in cache.known.items() if result.in_scope]
+            issues = [issue for result in cache.known.values() for issue in result.issues]
+            return Scan(
+                [*settings.complaints, *issues], scanned, scanned, suite, hits(len(scanned))
+            )
+
+        issues, scanned, scope = _scan(self, workspace, settings, arguments)
+        results = {path: FileResult([], path in scope) for path in sources}
+        if set(scanned) == scope <= results.keys() and all(
+            issue.path in results for issue in issues
+        ):
+            for issue in issues:
+                results[issue.path or ""].issues.append(issue)
+            cache.keep(results, all_or_none=True)
+        return Scan([*settings.complaints, *issues], scanned, scope, suite)
 
 
 def _setup(workspace: Workspace, settings: Settings, suite: Suite, sources: list[str]) -> object:
@@ -68,7 +86,7 @@ def _setup(workspace: Workspace, settings: Settings, suite: Suite, sources: list
 
 
 def _scan(
-    workspace: Workspace, settings: Settings, arguments: list[str]
+    mypy: Mypy, workspace: Workspace, settings: Settings, arguments: list[str]
 ) -> tuple[list[Issue], list[str], set[str]]:
     """The issues, the files that were checked, and those that should have been."""
     arguments = [*arguments, f"--config-file={settings.file or ''}"]
@@ -76,11 +94,13 @@ def _scan(
     arguments += settings.reports_sent_to(workspace.scratch)
 
     chosen = [] if settings.names_targets else _choose_files(workspace, settings)
-    output = _check(workspace, settings, arguments, chosen)
+    output = _check(mypy, workspace, settings, arguments, chosen)
     unparsable = _syntax_errors(workspace, chosen) if output.stopped else []
     if unparsable:  # one such file hides every other file's errors, so go on without them
         broken = {issue.path for issue in unparsable}
-        output = _check(workspace, settings, arguments, [p for p in chosen if p not in broken])
+        output = _check(
+            mypy, workspace, settings, arguments, [p for p in chosen if p not in broken]
+        )
     if output.stopped:
         raise _refusal(output)
 
@@ -105,7 +125,11 @@ def _choose_files(workspace: Workspace, settings: Settings) -> list[str]:
 
 
 def _check(
-    workspace: Workspace, settings: Settings, arguments: Sequence[str], files: Collection[str]
+    mypy: Mypy,
+    workspace: Workspace,
+    settings: Settings,
+    arguments: Sequence[str],
+    files: Collection[str],
 ) -> Output:
     if settings.names_targets:
         plan = [Batch([], [])]
@@ -115,12 +139,12 @@ def _check(
         plan = arrange([workspace.root / path for path in files], workspace.folder)
     output = Output()
     for batch in plan:
-        output.add(_run(workspace, settings, arguments, batch))
+        output.add(_run(mypy, workspace, settings, arguments, batch))
     return output
 
 
 def _run(
-    workspace: Workspace, settings: Settings, arguments: Sequence[str], batch: Batch
+    mypy: Mypy, workspace: Workspace, settings: Settings, arguments: Sequence[str], batch: Batch
 ) -> Output:
     listing = workspace.scratch / "files.txt"
     # The "./" keeps a name from being read as an option.
@@ -132,7 +156,7 @@ def _run(
         arguments += ["--explicit-package-bases", "--namespace-packages"]
         inherited = workspace.environ.get("MYPYPATH")
         env["MYPYPATH"] = os.pathsep.join(filter(None, [inherited, *map(str, batch.bases)]))
-    finished = MYPY.run(workspace, arguments, cwd=settings.cwd, env=env)
+    finished = mypy.run(workspace, arguments, cwd=settings.cwd, env=env)
     output = read_output(finished, lambda spelling: workspace.locate(spelling, settings.cwd))
     rehome_errors(workspace, output)
     return output

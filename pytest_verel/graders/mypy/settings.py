@@ -11,15 +11,13 @@ from typing import Any
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import ToolRefusedError
-from pytest_verel.graders.tool import Tool
+from pytest_verel.graders.tool import not_installed
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system import toml_files
 from pytest_verel.system.source import read_text
 
-MYPY = Tool("mypy")
-
 #: In mypy's order, each with the text that shows that it is meant for mypy.
-_SETTINGS_FILES = {
+SETTINGS_FILES = {
     "mypy.ini": r"",
     ".mypy.ini": r"",
     "pyproject.toml": r"^\s*(\[+\s*)?(tool\s*\.\s*mypy\b|mypy\s*(\.|=\s*\{(?![^}]*version)))",
@@ -78,7 +76,7 @@ def read_settings(workspace: Workspace) -> Settings:
         from mypy.config_parser import parse_config_file
         from mypy.options import Options
     except ImportError as error:
-        raise MYPY.missing() from error
+        raise not_installed("mypy") from error
 
     file, options, said = _find(workspace), Options(), io.StringIO()
     try:
@@ -105,7 +103,7 @@ def read_settings(workspace: Workspace) -> Settings:
 
 def _find(workspace: Workspace) -> Path | None:
     for folder in workspace.checkout.upwards():
-        for name, sign in _SETTINGS_FILES.items():
+        for name, sign in SETTINGS_FILES.items():
             file = folder / name
             if file.is_file() and re.search(sign, read_text(file), re.MULTILINE):
                 return file

@@ -11,50 +11,68 @@ from pytest_verel.errors import ToolError
 from pytest_verel.graders.cache import FileResult, ResultCache, hits
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.ruff.output import Output, read_output
-from pytest_verel.graders.tool import Tool, batches
+from pytest_verel.graders.tool import SuppressionComment, ToolGrader, batches
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system.ignored import ignored_paths
 from pytest_verel.system.source import read_text
 
-RUFF = Tool("ruff")
-_ARGUMENTS = [
-    "check",
-    *("--no-fix", "--no-fix-only"),  # either setting would rewrite files and report nothing
-    "--no-cache",  # it passes an edit that keeps a file's size and time
-    "--force-exclude",
-    *("--extend-select", "E902"),  # else a file that cannot be read is only a warning
-    *("--output-format", "json"),
-    "--verbose",  # the log alone says which files were linted: --show-files lists more
-]
 _SETTINGS_FILES = ("pyproject.toml", "ruff.toml", ".ruff.toml")
+_NOQA = r"(?i:noqa)(?:\s*:\s*(?P<codes>[A-Z]+\d+(?:[,\s]+[A-Z]+\d+)*))?"
 _EXTENDS = re.compile(r"\bextend[\"']?\s*=")
 #: All but pyflakes, bugbear, pylint's errors, and files that cannot be parsed.
 _STYLE = re.compile(r"(?!(F|B|PLE)\d|E9)[A-Z]+\d+")
 
 
-def scan(workspace: Workspace) -> Scan:
-    settings = [workspace.root / path for path in workspace.files if path.endswith(_SETTINGS_FILES)]
-    settings += [
-        folder / name for folder in workspace.checkout.upwards() for name in _SETTINGS_FILES
-    ]
-    suite = RUFF.suite(_ARGUMENTS, workspace.digests(settings))
-    cache = ResultCache(workspace, workspace.files, _setup(workspace, suite))
-    # ruff's own walk decides what is in scope, since it lints any file that it is given by name.
-    scope = cache.earlier_scope()
-    named = None if scope is None else [path for path in cache.unknown if path in scope]
-    results, missed = _check(workspace, named)
-    if not missed:
-        cache.keep(dict.fromkeys(cache.unknown, FileResult([], in_scope=False)) | results)
+class Ruff(ToolGrader):
+    arguments = (
+        "check",
+        *("--no-fix", "--no-fix-only"),  # either setting would rewrite files and report nothing
+        "--no-cache",  # it passes an edit that keeps a file's size and time
+        "--force-exclude",
+        *("--extend-select", "E902"),  # else a file that cannot be read is only a warning
+        *("--output-format", "json"),
+        "--verbose",  # the log alone says which files were linted: --show-files lists more
+    )
+    settings_files = (*_SETTINGS_FILES, ".ignore")
+    include_setting = "extend"
+    neutral_settings = (
+        *("target-version", "required-version", "src", "namespace-packages", "format"),
+        *("isort", "flake8-quotes", "flake8-pytest-style", "flake8-import-conventions"),
+    )
+    suppression_comments = (
+        SuppressionComment(rf"(?:ruff|flake8)\s*:\s*{_NOQA}", "file"),
+        SuppressionComment(r"ruff\s*:\s*file-ignore\s*\[(?P<codes>[^\]]*)\]", "file"),
+        SuppressionComment(r"ruff\s*:\s*(?:disable|ignore)\s*\[(?P<codes>[^\]]*)\]", "block"),
+        SuppressionComment(r"(?:ruff\s*:\s*)?isort\s*:\s*(?P<codes>skip_file)", "file"),
+        SuppressionComment(r"(?:ruff\s*:\s*)?isort\s*:\s*(?P<codes>skip|off)\b", "block"),
+        SuppressionComment(_NOQA),
+    )
+    narrow_suppression = "# noqa: {}"
 
-    reused = {p: result for p, result in cache.known.items() if p in (scope or ())}
-    results |= reused
-    issues = [issue for result in results.values() for issue in result.issues]
-    scan = Scan(issues, results.keys() - missed, results.keys(), suite, hits(len(reused)))
-    if any(
-        p.endswith("ruff.toml") or "tool.ruff" in read_text(workspace.root / p) for p in suite.files
-    ):
-        return scan
-    return replace(scan, unchosen={i.rule for i in issues if _STYLE.fullmatch(i.rule or "")})
+    def scan(self, workspace: Workspace) -> Scan:
+        settings = [
+            workspace.root / path for path in workspace.files if path.endswith(_SETTINGS_FILES)
+        ]
+        settings += [
+            folder / name for folder in workspace.checkout.upwards() for name in _SETTINGS_FILES
+        ]
+        suite = self.suite(self.arguments, workspace.digests(settings))
+        cache = ResultCache(workspace, workspace.files, _setup(workspace, suite))
+        # ruff lints any file that it is given by name, so its own walk decides what is in scope.
+        scope = cache.earlier_scope()
+        named = None if scope is None else [path for path in cache.unknown if path in scope]
+        results, missed = _check(self, workspace, named)
+        if not missed:
+            cache.keep(dict.fromkeys(cache.unknown, FileResult([], in_scope=False)) | results)
+
+        reused = {p: result for p, result in cache.known.items() if p in (scope or ())}
+        results |= reused
+        issues = [issue for result in results.values() for issue in result.issues]
+        scan = Scan(issues, results.keys() - missed, results.keys(), suite, hits(len(reused)))
+        texts = {path: read_text(workspace.root / path) for path in suite.files}
+        if any(path.endswith("ruff.toml") or "tool.ruff" in texts[path] for path in texts):
+            return scan
+        return replace(scan, unchosen={i.rule for i in issues if _STYLE.fullmatch(i.rule or "")})
 
 
 def _setup(workspace: Workspace, suite: Suite) -> object:
@@ -77,12 +95,14 @@ def _setup(workspace: Workspace, suite: Suite) -> object:
     ]
 
 
-def _check(workspace: Workspace, paths: list[str] | None) -> tuple[dict[str, FileResult], set[str]]:
+def _check(
+    ruff: Ruff, workspace: Workspace, paths: list[str] | None
+) -> tuple[dict[str, FileResult], set[str]]:
     """The result of each file that it tried, and those that it gave up on. None is all files."""
-    output = _lint(workspace, ["."]) if paths is None else Output()
-    named = _passed_over(workspace, output.linted) if paths is None else paths
+    output = _lint(ruff, workspace, ["."]) if paths is None else Output()
+    named = _passed_over(ruff, workspace, output.linted) if paths is None else paths
     for targets in batches([workspace.local(path) for path in named]):
-        output.add(_lint(workspace, targets))
+        output.add(_lint(ruff, workspace, targets))
 
     by_path = defaultdict(list)
     for issue in output.issues:
@@ -93,11 +113,11 @@ def _check(workspace: Workspace, paths: list[str] | None) -> tuple[dict[str, Fil
     return results, results.keys() & output.given_up
 
 
-def _passed_over(workspace: Workspace, linted: set[str | None]) -> list[str]:
+def _passed_over(ruff: Ruff, workspace: Workspace, linted: set[str | None]) -> list[str]:
     """The committed files that ruff's walk skips, because an ignore file names them."""
     rest = {p for p in workspace.files if p.endswith((".py", ".pyi")) and p not in linted}
     if rest and not linted:  # either its settings exclude them all, or its log has changed
-        listed = RUFF.run(workspace, ["check", "--show-files", "."]).stdout.splitlines()
+        listed = ruff.run(workspace, ["check", "--show-files", "."]).stdout.splitlines()
         if not rest.isdisjoint(map(workspace.locate, listed)):
             raise ToolError("its log names no file, so there is no proof that it linted any")
     repository = workspace.original.repository
@@ -107,5 +127,5 @@ def _passed_over(workspace: Workspace, linted: set[str | None]) -> list[str]:
     return [path for path in ignored if path in rest]
 
 
-def _lint(workspace: Workspace, targets: list[str]) -> Output:
-    return read_output(RUFF.run(workspace, [*_ARGUMENTS, *targets]), workspace.locate)
+def _lint(ruff: Ruff, workspace: Workspace, targets: list[str]) -> Output:
+    return read_output(ruff.run(workspace, [*ruff.arguments, *targets]), workspace.locate)

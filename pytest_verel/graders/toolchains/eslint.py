@@ -1,19 +1,14 @@
 """Lint, by ESLint, with the project's own settings."""
 
+from collections.abc import Collection, Sequence
+from subprocess import CompletedProcess
+
 from pydantic import BaseModel
 
-from pytest_verel.bus.models import Issue, Suite
+from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind, Severity
-from pytest_verel.errors import ToolError
-from pytest_verel.graders import external_programs
-from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.tool import from_json, no_result
-from pytest_verel.graders.workspace import Workspace
-
-_SETTINGS = [
-    *(f"eslint.config.{ending}" for ending in ("js", "mjs", "cjs", "ts", "mts", "cts")),
-    *(f".eslintrc{ending}" for ending in ("", ".js", ".cjs", ".json", ".yaml", ".yml")),
-]
+from pytest_verel.graders.tool import Locate, SuppressionComment, ToolOutput, from_json, no_result
+from pytest_verel.graders.toolchains.base import ToolchainGrader
 
 
 class _Message(BaseModel):
@@ -29,26 +24,31 @@ class _File(BaseModel):
     messages: list[_Message]
 
 
-def scan(workspace: Workspace) -> Scan:
-    arguments = ["--format", "json", *workspace.terms.get("args", ["."])]
-    folders = external_programs.folders_with(workspace, _SETTINGS)
-    results: dict[str | None, list[_Message]] = {}
-    for folder in folders:  # the innermost comes last, and has the last word on its files
-        command = [external_programs.find("eslint", folder, workspace.environ), *arguments]
-        finished = workspace.run(command, cwd=folder)
+class ESLint(ToolchainGrader):
+    program = "eslint"
+    arguments = ("--format", "json")
+    default_args = (".",)
+    project_files = (
+        *(f"eslint.config.{ending}" for ending in ("js", "mjs", "cjs", "ts", "mts", "cts")),
+        *(f".eslintrc{ending}" for ending in ("", ".js", ".cjs", ".json", ".yaml", ".yml")),
+    )
+    settings_files = ("eslint.config.*", ".eslint?*")
+    suppression_comments = (SuppressionComment("eslint-disable"),)
+
+    def read_output(self, finished: CompletedProcess[str], locate: Locate) -> ToolOutput:
         files = from_json(list[_File], finished.stdout)
         if files is None or finished.returncode not in (0, 1):
             raise no_result(finished.returncode, finished.stderr)
-        results |= {workspace.locate(file.filePath): file.messages for file in files}
-    # It lints what git ignores, such as a build.
-    if not (scanned := [path for path in workspace.files if path in results]):
-        raise ToolError("it linted no file of the project")
-    issues = [_issue(path, message) for path in scanned for message in results[path]]
-    settings = workspace.digests(folder / name for folder in folders for name in _SETTINGS)
-    return Scan(issues, scanned, scanned, Suite(tool="eslint", arguments=arguments, files=settings))
+        linted = {locate(file.filePath): file.messages for file in files}
+        return ToolOutput([_issue(p, each) for p in linted for each in linted[p]], linted.keys())
+
+    def merge(self, outputs: Sequence[ToolOutput], scanned: Collection[str]) -> list[Issue]:
+        """Take each file's issues from its innermost project. Drop the files that git ignores."""
+        last = {path: output for output in outputs for path in output.checked if path in scanned}
+        return [i for output in outputs for i in output.issues if last.get(i.path) is output]
 
 
-def _issue(path: str, message: _Message) -> Issue:
+def _issue(path: str | None, message: _Message) -> Issue:
     return Issue(
         kind=IssueKind.SYNTAX_ERROR if message.fatal else IssueKind.LINT,
         rule=message.ruleId,

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pytest_verel.bus.models import Issue, Suite
+from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import ToolError
 from pytest_verel.graders import external_programs
-from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.tool import no_result
+from pytest_verel.graders.tool import SuppressionComment, ToolOutput, no_result
+from pytest_verel.graders.toolchains.base import ToolchainGrader
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import last_lines
 
@@ -19,30 +19,23 @@ _FILES = "{{range .%s}}{{$.Dir}}/{{.}}\n{{end}}"
 _LISTING = "".join(_FILES % kind for kind in ("GoFiles", "CgoFiles", "TestGoFiles", "XTestGoFiles"))
 
 
-def scan(workspace: Workspace) -> Scan:
-    given = workspace.terms.get("args", [])
-    folders = external_programs.folders_with(workspace, ["go.mod"])
-    issues: dict[str, Issue] = {}  # a package is vetted with its tests, and without
-    listed: set[str | None] = set()
-    for folder in folders:
-        go = external_programs.find("go", folder, workspace.environ)
-        finished = workspace.run([go, "vet", "-json", *given, "./..."], cwd=folder)
+class GoVet(ToolchainGrader):
+    program = "go"
+    project_files = ("go.mod",)
+    suppression_comments = (SuppressionComment("go:build ignore", "file"),)
+
+    def check(self, workspace: Workspace, project: Path, arguments: list[str]) -> ToolOutput:
+        finished = self.run(workspace, ["vet", "-json", *arguments, "./..."], cwd=project)
         if finished.returncode:
             raise ToolError(f"it cannot build the code:\n{last_lines(finished.stderr)}")
-        try:  # before Go 1.26, they come on stderr
-            found = [*_issues(finished.stdout + finished.stderr, folder, workspace)]
+        output = finished.stdout + finished.stderr  # before Go 1.26, findings come on stderr
+        try:
+            issues = [*_issues(output, project, workspace)]
         except (ValueError, LookupError, TypeError, AttributeError):
-            raise no_result(finished.returncode, finished.stdout + finished.stderr) from None
-        issues |= {issue.model_dump_json(): issue for issue in found}
-        tags = external_programs.go_tags(given)
-        files = workspace.run([go, "list", *tags, "-f", _LISTING, "./..."], cwd=folder).stdout
-        listed.update(map(workspace.locate, files.splitlines()))
-    if not (scanned := [path for path in workspace.files if path in listed]):
-        raise ToolError("it vetted no file of the project")
-    modules = workspace.digests(folder / "go.mod" for folder in folders)
-    return Scan(
-        [*issues.values()], scanned, scanned, Suite(tool="go", arguments=given, files=modules)
-    )
+            raise no_result(finished.returncode, output) from None
+        tags = external_programs.go_tags(arguments)
+        files = self.run(workspace, ["list", *tags, "-f", _LISTING, "./..."], cwd=project).stdout
+        return ToolOutput(issues, [*map(workspace.locate, files.splitlines())])
 
 
 def _issues(output: str, folder: Path, workspace: Workspace) -> Iterator[Issue]:

@@ -4,15 +4,14 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from pytest_verel.bus.models import Issue, Suite
+from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind, Severity
-from pytest_verel.graders import external_programs
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.tool import from_json, no_result
+from pytest_verel.graders.toolchains.base import ToolchainGrader
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import clip, count
 
-_LOCKS = ["package-lock.json", "npm-shrinkwrap.json"]
 _SEVERITIES = {
     "critical": Severity.CRITICAL,
     "moderate": Severity.WARNING,
@@ -38,21 +37,23 @@ class _Audit(BaseModel):
     vulnerabilities: dict[str, _Package]
 
 
-def scan(workspace: Workspace) -> Scan:
-    arguments = ["audit", "--json", *workspace.terms.get("args", ())]
-    issues: list[Issue] = []
-    locks: dict[str, str] = {}
-    for folder in external_programs.folders_with(workspace, _LOCKS):
-        npm = external_programs.find("npm", folder, workspace.environ)
-        finished = workspace.run([npm, *arguments], cwd=folder)
-        audit = from_json(_Audit, finished.stdout)
-        if not audit or (finished.returncode and not audit.vulnerabilities):
-            said = f"{clip(finished.stdout)}\n{finished.stderr}"
-            raise no_result(finished.returncode, said)
-        locks |= (own := workspace.digests(folder / name for name in _LOCKS))
-        issues += _issues(audit, min(own, default=None))
-    suite = Suite(tool="npm", arguments=arguments, files=locks)
-    return Scan(issues, locks, locks, suite, summary=count(len(locks), "lock file"))
+class NpmAudit(ToolchainGrader):
+    program = "npm"
+    arguments = ("audit", "--json")
+    project_files = ("package-lock.json", "npm-shrinkwrap.json")
+    settings_files = (".npmrc",)
+
+    def scan(self, workspace: Workspace) -> Scan:
+        arguments, issues, locks = self.all_arguments(workspace), list[Issue](), dict[str, str]()
+        for folder in self.projects(workspace):
+            finished = self.run(workspace, arguments, cwd=folder)
+            audit = from_json(_Audit, finished.stdout)
+            if not audit or (finished.returncode and not audit.vulnerabilities):
+                raise no_result(finished.returncode, f"{clip(finished.stdout)}\n{finished.stderr}")
+            locks |= (own := workspace.digests(self.settings_of(folder)))
+            issues += _issues(audit, min(own, default=None))
+        suite = self.suite(arguments, locks)
+        return Scan(issues, locks, locks, suite, summary=count(len(locks), "lock file"))
 
 
 def _issues(audit: _Audit, lock: str | None) -> Iterator[Issue]:
