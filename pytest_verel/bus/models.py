@@ -1,7 +1,7 @@
 """What travels on the bus: a grader's report, its issues, and the receipt that vouches for it."""
 
 import re
-from typing import Any, Self
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 
@@ -99,13 +99,6 @@ class RunReceipt(BaseModel):
     alg: str
     key_id: str
     signature: str
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_envelope(cls, data: Any) -> Any:
-        if isinstance(data, dict) and "payloadType" in data:
-            raise ValueError("this is the receipt of a whole gate: load it as a GateReceipt")
-        return data
 
 
 class Report(_Model):

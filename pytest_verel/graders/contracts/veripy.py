@@ -18,9 +18,7 @@ from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import clip
 
 SPECIFICATION = re.compile(r"(?m)^\s*#@ ")
-#: Its early releases had the second name.
-_PACKAGES = ("veripy", "lemmapy")
-_SCHEMAS = [f"{package}-failures/1" for package in _PACKAGES]
+_SCHEMA = "veripy-failures/1"
 _TAXONOMY = 1
 _UNPROVEN = (
     *("assertion", "bounds", "call-precondition", "division", "invariant", "postcondition"),
@@ -31,9 +29,9 @@ _REFUSED = ("conformance", "spec", "syntax", "type")
 _UNDECIDED = ("timeout", "engine", "freeze")
 _VERDICTS = ("failed", "spec-error", "encode-error", "gate-error")
 _VERIFY = """\
-import importlib, json, pathlib, sys
-api = importlib.import_module(sys.argv[1] + ".api")
-print(json.dumps(api.verify(*map(pathlib.Path, sys.argv[2:]))))
+import json, pathlib, sys
+from veripy import api
+print(json.dumps(api.verify(*map(pathlib.Path, sys.argv[1:]))))
 """
 
 
@@ -64,22 +62,19 @@ class Payload(BaseModel):
         return f"VeriPy ran with {versions}" + ("" if is_known else ", whose kinds we may not know")
 
 
-def installed() -> str | None:
-    """Another project on PyPI is called `veripy` too, and has no `api`."""
-    specs = filter(None, map(find_spec, _PACKAGES))
-    homes = (
-        (spec.name, Path(at)) for spec in specs for at in spec.submodule_search_locations or ()
-    )
-    return next((name for name, home in homes if any(home.glob("api*"))), None)
+def is_installed() -> bool:
+    """Look for its `api` module: an unrelated project on PyPI is called `veripy` too."""
+    folders = (spec.submodule_search_locations or ()) if (spec := find_spec("veripy")) else ()
+    return any(any(Path(folder).glob("api*")) for folder in folders)
 
 
-def verify(package: str, path: str, workspace: Workspace) -> Payload:
+def verify(path: str, workspace: Workspace) -> Payload:
     """It reads the file, and runs none of it, so it needs no sandbox."""
     places = [str(workspace.root / path), str(workspace.scratch / "veripy")]
-    finished = workspace.run([sys.executable, "-P", "-c", _VERIFY, package, *places])
+    finished = workspace.run([sys.executable, "-P", "-c", _VERIFY, *places])
     document = from_json(dict[str, object], finished.stdout) or {}
-    if document and document.get("schema") not in _SCHEMAS:
-        raise ToolError(f"VeriPy wrote {document.get('schema')!r}, and we read only {_SCHEMAS[0]}")
+    if document and document.get("schema") != _SCHEMA:
+        raise ToolError(f"VeriPy wrote {document.get('schema')!r}, and we read only {_SCHEMA}")
     if not (payload := from_json(Payload, json.dumps(document))):
         raise no_result(finished.returncode, finished.stderr)
     return payload

@@ -22,7 +22,7 @@ _Loader.add_constructor("tag:yaml.org,2002:value", lambda loader, node: "=")
 
 
 def read(name: str, content: bytes) -> list[Resource]:
-    text = documents.decode(content)
+    text = documents.decode_strictly(name, content)
     try:
         if (document := from_json(dict[str, Any], text)) is not None:  # YAML would refuse its tabs
             return [*_objects(document, "")]

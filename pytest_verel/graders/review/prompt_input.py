@@ -57,4 +57,4 @@ def priorities(checkout: Checkout, since: str | None) -> str:
         *(file.read_bytes() for file in files if file.is_file() and not file.is_symlink()),
     ]
     found = next((content for content in contents if content is not None), b"")
-    return documents.decode(found).strip()[:_MOST_PRIORITIES]
+    return documents.decode_strictly(PRIORITIES, found).strip()[:_MOST_PRIORITIES]
