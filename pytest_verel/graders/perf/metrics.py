@@ -2,25 +2,20 @@
 
 import json
 import math
-import sys
 from collections.abc import Collection, Iterator
 from typing import Any
 
 from pytest_verel.errors import ToolError
+from pytest_verel.execution.launcher import LOG, PytestLauncher
 from pytest_verel.graders import external_programs
 from pytest_verel.graders.tool import from_json, no_result
-from pytest_verel.graders.workspace import Workspace
+from pytest_verel.graders.workspace import Workspace, timed_out
 from pytest_verel.messages.child_options import METRICS_FILE
-from pytest_verel.messages.text import last_lines
-from pytest_verel.system import documents
-from pytest_verel.system.process import describe_exit
+from pytest_verel.system import documents, limits
+from pytest_verel.system.process import describe_exit, last_words
 
-_PYTEST = """\
-import os, sys, pytest
-os.environ.pop("PYTEST_XDIST_WORKER", None)  # pytest-benchmark would switch itself off
-sys.path.append(os.getcwd())
-sys.exit(pytest.console_main())
-"""
+#: The project folder comes last on the path, so that no file of it can pose as pytest.
+_PYTEST = "import os, sys, pytest; sys.path.append(os.getcwd()); sys.exit(pytest.console_main())"
 _NO_TESTS = 5
 #: Several tests may measure under one name.
 _Metrics = dict[str, list[float]]
@@ -39,7 +34,9 @@ def _of_command(workspace: Workspace) -> _Metrics:
     finished = workspace.run(
         external_programs.command_of(given, workspace.folder, workspace.environ, output=output)
     )
-    text = documents.read(output) if output.exists() else finished.stdout.strip()
+    text = finished.stdout.strip()
+    if output.exists():
+        text = documents.decode(limits.TOOL_OUTPUT.read(output))
     # A build tool may have spoken first.
     attempts = (from_json(dict[str, Any], part) for part in (text, text.rpartition("\n")[2]))
     if finished.returncode or not (document := next(filter(None, attempts), None)):
@@ -63,20 +60,17 @@ def _numbers(value: object, name: str) -> Iterator[tuple[str, float]]:
 
 
 def _of_tests(workspace: Workspace, wanted: Collection[str]) -> _Metrics:
-    """In a pytest of their own, where no other test, tool or coverage slows them."""
-    (order := workspace.scratch / "order.json").write_text(json.dumps([*wanted]), encoding="ascii")
-    arguments = [
-        "-p",
-        "pytest_verel.session.plugins.measure",
-        "--no-verel",
-        "-q",
-        "-o",
-        f"cache_dir={workspace.scratch}",
-    ]
-    command = [sys.executable, "-P", "-c", _PYTEST, *arguments]
-    finished = workspace.run(command, env={METRICS_FILE: str(order)})
-    metrics = from_json(_Metrics, order.read_text("ascii"))
-    if finished.returncode not in (0, _NO_TESTS) or metrics is None:
-        said = last_lines(finished.stdout + finished.stderr, 5)
-        raise ToolError(f"the pytest that measures {describe_exit(finished.returncode)}:\n{said}")
+    """Run the measuring tests in a new pytest, where no other test or tool slows them."""
+    file, log = workspace.scratch / "request.json", workspace.scratch / LOG
+    file.write_text(json.dumps([*wanted]), encoding="ascii")
+    environ = {**workspace.environ, METRICS_FILE: str(file)}
+    environ.pop("PYTEST_XDIST_WORKER", None)  # pytest-benchmark would switch itself off
+    options = ["--no-verel", "-q", "-o", f"cache_dir={workspace.scratch}"]
+    launcher = PytestLauncher(options, workspace.folder, environ, program=["-c", _PYTEST])
+    with launcher.started(["-p", "pytest_verel.session.plugins.measure"], log, None) as child:
+        if (status := child.wait(workspace.seconds_left)) is None:
+            raise timed_out(workspace.timeout)
+    metrics = from_json(_Metrics, file.read_text("ascii"))
+    if status not in (0, _NO_TESTS) or metrics is None:
+        raise ToolError(f"the pytest that measures {describe_exit(status)}:\n{last_words(log, 5)}")
     return metrics
