@@ -1,19 +1,17 @@
 """Failure memory's fixes, as records."""
 
 import re
-import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.facts import name_key
-from pytest_verel.memory.database import opened, vacuum
+from pytest_verel.memory.database import vacuum
 from pytest_verel.memory.failure_history import TESTS
 from pytest_verel.memory.fixes import Fix, recent_fixes
 from pytest_verel.memory.records import Kind, Record
-from pytest_verel.memory.stores.protocol import unusable
+from pytest_verel.memory.stores.local import connected
 from pytest_verel.messages.text import escape_controls
 from pytest_verel.system.masking import redacted
 
@@ -54,7 +52,7 @@ class Episodes:
     def read(self, words: Sequence[str] | None = None) -> list[Record]:
         if not self.file.exists():
             return []
-        with self._opened(writing=False) as database:
+        with connected(self.file, writing=False) as database:
             return [*map(self._record, recent_fixes(database, self.project, words))]
 
     def erase(self, subject: str) -> int:
@@ -63,7 +61,7 @@ class Episodes:
             return 0
         about = "project = ? AND is_about(iif(grader = ?, key, coalesce(path, '')))"
         values = [escape_controls(self.project), TESTS]
-        with self._opened(writing=True) as database:
+        with connected(self.file, writing=True) as database:
             database.create_function("is_about", 1, lambda name: is_about(name, subject))
             deletions = (f"DELETE FROM {table} WHERE {about}" for table in ("fixes", "failures"))  # nosec B608
             number = sum(database.execute(each, values).rowcount for each in deletions)
@@ -88,11 +86,3 @@ class Episodes:
             affirmed=fix.time,
             places=tuple(map(escape_controls, fix.blobs)),
         )
-
-    @contextmanager
-    def _opened(self, *, writing: bool) -> Iterator[sqlite3.Connection]:
-        try:
-            with opened(self.file, writing=writing, durable=True) as database:
-                yield database
-        except sqlite3.Error as error:
-            raise unusable(str(self.file), error) from error

@@ -81,15 +81,8 @@ class Lineage:
         """Those after `since` that touched any of the files, the oldest first."""
         log = self._ask(
             *("log", _MOST_COMMITS, "--reverse", "--no-show-signature", "--format=%x01%H %T %s"),
-            *(
-                "--raw",
-                "--no-abbrev",
-                "--no-renames",
-                "-z",
-                "HEAD",
-                "--not",
-                *filter(None, [since]),
-            ),
+            *("--raw", "--no-abbrev", "--no-renames", "-z"),
+            *("HEAD", "--not", *filter(None, [since])),
             *("--", *(f":(literal){path}" for path in paths)),
         )
         return [*map(Edit.parse, re.split(r"\x01(?=[0-9a-f]{40,} )", log or "")[1:])]

@@ -52,11 +52,8 @@ class Entry:
 
     def follows(self, previous: "Entry | None", scope: str) -> bool:
         link = [self.fields.get(name) for name in ("scope", "position", "previous")]
-        return link == [
-            scope,
-            previous.position + 1 if previous else 1,
-            previous and previous.digest,
-        ]
+        position = previous.position + 1 if previous else 1
+        return link == [scope, position, previous and previous.digest]
 
 
 def next_entry(head: Entry | None, fields: Mapping[str, object], signer: Signer) -> Entry:

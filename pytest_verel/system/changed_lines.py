@@ -1,7 +1,7 @@
 """Which lines hold logic that the change wrote. Reformatted or moved code is no change."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import takewhile
 
@@ -23,17 +23,21 @@ def changed_lines(
     checkout: Checkout, since: str | None, paths: Iterable[str]
 ) -> dict[str, set[int]]:
     now = {path: source.read_text(checkout.root / path) for path in paths}
-    before: dict[str, str] = {}
-    if checkout.repository and since and now:
-        entries = [
-            entry
-            for entry in checkout.repository.tree(since)
-            if entry.path.endswith(".py") and entry.mode != SUBMODULE
-            if entry.path in now or not (checkout.root / entry.path).exists()
-        ]
-        blobs = checkout.repository.blobs([entry.object_id for entry in entries])
-        before = {e.path: source.decode(blob) for e, blob in zip(entries, blobs, strict=True)}
-    return compare(before, now)
+    return compare(old_modules(checkout, since, now) if now else {}, now)
+
+
+def old_modules(checkout: Checkout, since: str | None, edited: Collection[str]) -> dict[str, str]:
+    """Return the old text of the edited modules, and of deleted ones, whose code may have moved."""
+    if not (checkout.repository and since):
+        return {}
+    entries = [
+        entry
+        for entry in checkout.repository.tree(since)
+        if entry.path.endswith(".py") and entry.mode != SUBMODULE
+        if entry.path in edited or not (checkout.root / entry.path).exists()
+    ]
+    blobs = checkout.repository.blobs([entry.object_id for entry in entries])
+    return {e.path: source.decode(blob) for e, blob in zip(entries, blobs, strict=True)}
 
 
 def compare(before: Mapping[str, str], now: Mapping[str, str]) -> dict[str, set[int]]:
@@ -101,8 +105,8 @@ def _renested(
 
 def _edits(old: Sequence[object], new: Sequence[object]) -> list[tuple[range, range]]:
     """The ends are trimmed first, since the matcher is quadratic in a long table."""
-    head = _common(old, new)
-    tail = _common(old[head:][::-1], new[head:][::-1])
+    head = common_prefix_length(old, new)
+    tail = common_prefix_length(old[head:][::-1], new[head:][::-1])
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     steps = SequenceMatcher(None, old, new, autojunk=len(new) > 2000).get_opcodes()
     return [
@@ -112,7 +116,7 @@ def _edits(old: Sequence[object], new: Sequence[object]) -> list[tuple[range, ra
     ]
 
 
-def _common(one: Sequence[object], other: Sequence[object]) -> int:
+def common_prefix_length(one: Sequence[object], other: Sequence[object]) -> int:
     return len([*takewhile(bool, (a == b for a, b in zip(one, other, strict=False)))])
 
 

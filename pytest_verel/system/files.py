@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from pytest_verel.system.paths import typed
+
 #: The variable in which a parent tells the gate its own `redirections()`.
 REDIRECTIONS = "VEREL_REDIRECTIONS"
 #: The mode of a file that holds failure text, and is not meant to be uploaded.
@@ -26,7 +28,7 @@ def cache_home(environ: Mapping[str, str]) -> Path:
 
 def _home(chosen: str, default: str) -> Path:
     # XDG says to ignore a relative path, which would let a checkout supply keys.
-    paths = Path(chosen), Path(os.path.expanduser(default))  # noqa: PTH111 (never raises)
+    paths = Path(chosen), typed(default)
     return next((path for path in paths if path.is_absolute()), Path(os.devnull))
 
 

@@ -19,12 +19,12 @@ from pytest_verel.graders.claims.collect import Case, Docket
 from pytest_verel.graders.claims.prompts import Author
 from pytest_verel.graders.claims.run_checks import Trial
 from pytest_verel.graders.claims.signatures import signatures
-from pytest_verel.graders.claims.votes import Ballot, Poll, Standing
+from pytest_verel.graders.claims.votes import Ballot, Poll
 from pytest_verel.graders.context import GraderContext
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.project_modules import Modules
 from pytest_verel.graders.workspace import Workspace
-from pytest_verel.messages.claims import ClaimResult
+from pytest_verel.messages.claims import HOLDS, UNVERIFIED, VIOLATED, ClaimResult
 from pytest_verel.system.threads import in_parallel
 from pytest_verel.system.tickets import ticket_source
 
@@ -60,7 +60,7 @@ class Claims:
         read = collect.of_tickets if self._name == SPEC else collect.of_invariants
         cases = (listed := read(workspace, self._context)).cases
         self._decide(cases, trial)
-        undecided = [c for c in cases if c.is_open and c.poll.standing is Standing.UNVERIFIED]
+        undecided = [c for c in cases if c.is_open and c.poll.standing == UNVERIFIED]
         self._decide([case for case in undecided if self._write_checks(case, trial)], trial)
         notes = [f"its checks ran in {trial.sandbox}"] if any(c.claim.checks for c in cases) else []
         notes += listed.notes
@@ -107,11 +107,11 @@ class Claims:
     ) -> dict[str, Ballot]:
         """Where one property found a counterexample, the others may only have missed it."""
         votes = [{c: ballots[c].vote for c in case.claim.checks} for case in cases]
-        disputed = (each for each in votes if Standing.VIOLATED in each.values())
-        passed = [c for each in disputed for c, vote in each.items() if vote == Standing.HOLDS]
+        disputed = (each for each in votes if VIOLATED in each.values())
+        passed = [c for each in disputed for c, vote in each.items() if vote == HOLDS]
         self._steps += len(passed)
         again = replace(trial, examples=_HARDER * trial.examples).ballots(passed, self._step)
-        return {c: ballot for c, ballot in again.items() if ballot.vote == Standing.VIOLATED}
+        return {c: ballot for c, ballot in again.items() if ballot.vote == VIOLATED}
 
     def _step(self) -> None:
         self._done += 1
@@ -150,20 +150,20 @@ class Claims:
         if issue := self._issue(case, account):
             issue.path, issue.line = (path, line) if path in workspace.inputs else (None, None)
         finding = issue.message if issue else None
-        standing = case.poll.standing.value
+        standing = case.poll.standing
         return ClaimResult(case.claim.text, standing, account, file, line, finding), issue
 
     def _issue(self, case: Case, account: str) -> Issue | None:
         text, is_spec = case.claim.text, self._name == SPEC
         kind = IssueKind.INTENT_MISMATCH if is_spec else IssueKind.BROKEN_INVARIANT
-        if case.poll.standing is Standing.UNVERIFIED:
+        if case.poll.standing == UNVERIFIED:
             issue = unverified(NOT_RUN if case.obstacle else "ungrounded", text, account)
             issue.new = bool(case.claim.checks) or not case.is_past  # or it would warn for ever
             return issue
-        if case.poll.standing is Standing.VIOLATED:
+        if case.poll.standing == VIOLATED:
             rule = "violated" if is_spec else "falsified"
             return Issue(kind=kind, rule=rule, message=f"{rule}: {text}", detail=account)
-        if case.poll.cast(Standing.VIOLATED):
+        if case.poll.cast(VIOLATED):
             message = f"it holds, but a check was outvoted: {text}"
             severity = Severity.INFO if is_spec else Severity.WARNING  # it has a counterexample
             return Issue(
@@ -176,9 +176,9 @@ class Claims:
         nouns = ("criterion", "criteria") if self._name == SPEC else ("rule", "rules")
         if not (total := len(cases)):
             return f"no {nouns[1]}"
-        others = (s for s in (Standing.VIOLATED, Standing.UNVERIFIED) if standings[s])
-        held = f"{standings[Standing.HOLDS]} of {total} {nouns[total > 1]} met"
-        return ", ".join([held, *(f"{standings[each]} {each.value}" for each in others)])
+        others = (s for s in (VIOLATED, UNVERIFIED) if standings[s])
+        held = f"{standings[HOLDS]} of {total} {nouns[total > 1]} met"
+        return ", ".join([held, *(f"{standings[each]} {each}" for each in others)])
 
 
 def _account(case: Case) -> Iterator[str]:

@@ -4,16 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from enum import Enum
 
-from pytest_verel.messages.claims import HOLDS, NO_VOTE, VIOLATED
+from pytest_verel.messages.claims import HOLDS, NO_VOTE, UNVERIFIED, VIOLATED
 from pytest_verel.messages.text import clip, count
-
-
-class Standing(str, Enum):
-    HOLDS = HOLDS
-    VIOLATED = VIOLATED
-    UNVERIFIED = "unverified"
 
 
 @dataclass(frozen=True)
@@ -31,11 +24,11 @@ class Poll:
     quorum: int = 2
 
     @property
-    def standing(self) -> Standing:
+    def standing(self) -> str:
         ayes, noes = len(self.cast(HOLDS)), len(self.cast(VIOLATED))
         if ayes == noes or max(ayes, noes) < self.quorum:
-            return Standing.UNVERIFIED
-        return Standing.HOLDS if ayes > noes else Standing.VIOLATED
+            return UNVERIFIED
+        return HOLDS if ayes > noes else VIOLATED
 
     @property
     def counterexample(self) -> str | None:
@@ -52,7 +45,7 @@ class Poll:
             yield f"smallest counterexample: {clip(self.counterexample)}"
         ayes, noes = len(self.cast(HOLDS)), len(self.cast(VIOLATED))
         yield f"of {count(len(self.ballots), 'check')}, {noes} failed and {ayes} passed"
-        if self.standing is Standing.UNVERIFIED:
+        if self.standing == UNVERIFIED:
             yield f"it takes a majority, and {count(self.quorum, 'vote')} at least"
         alike = defaultdict(list)
         for number, ballot in enumerate(self.ballots, 1):

@@ -50,12 +50,9 @@ class CrossHair:
             return None
         if not issues and (finished.status != 0 or _PROVEN not in finished.stdout):
             why = last_lines(finished.stderr, 3) if finished.status else ""
-            how = (
-                f"CrossHair {finished}" if finished.status is None else "CrossHair cannot check it"
-            )
-            issues = [
-                _open(target, "timeout" if finished.status is None else "unchecked", how, why)
-            ]
+            if finished.status is None:
+                return [_open(target, "timeout", f"CrossHair {finished}", why)]
+            return [_open(target, "unchecked", "CrossHair cannot check it", why)]
         # Two conditions can give one counterexample.
         return [*{(issue.message, issue.line): issue for issue in issues}.values()]
 

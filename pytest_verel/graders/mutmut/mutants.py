@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_verel.bus.mutants import Fate
+from pytest_verel.system.changed_lines import common_prefix_length
 
 #: Any other status is "not run" or "suspicious". mutmut exits 0 even when every mutant ends so.
 _FATES = {
@@ -38,8 +39,8 @@ class Mutant:
         """The lines that the mutant takes away, and those that it puts in their place."""
         before = self._version(f"{self._stem}__mutmut_orig")
         after = self._version(self.name.rpartition(".")[2])
-        start = _common(before, after)
-        end = -_common(before[start:][::-1], after[start:][::-1]) or None
+        start = common_prefix_length(before, after)
+        end = -common_prefix_length(before[start:][::-1], after[start:][::-1]) or None
         return before[start:end], after[start:end]
 
     def _version(self, name: str) -> list[str]:
@@ -68,9 +69,3 @@ def read_fates(mutated_file: Path) -> dict[str, Fate]:
 
 def _sidecar(mutated_file: Path, suffix: str) -> Any:
     return json.loads(Path(f"{mutated_file}.{suffix}").read_bytes())
-
-
-def _common(one: list[str], other: list[str]) -> int:
-    """How many lines both start with."""
-    same = [a == b for a, b in zip(one, other, strict=False)]
-    return [*same, False].index(False)

@@ -34,11 +34,8 @@ def diff_of(workspace: Workspace) -> Diff:
         if file.exists() and file.stat().st_size > _LARGEST_FILE:
             diff.unread.append(path)
             continue
-        texts = [
-            checkout.content_at(since, path) or b"",
-            file.read_bytes() if file.exists() else b"",
-        ]
-        before, after = (documents.decode(text).splitlines() for text in texts)
+        before = documents.decode(checkout.content_at(since, path) or b"").splitlines()
+        after = documents.decode(file.read_bytes()).splitlines() if file.exists() else []
         lines = difflib.unified_diff(before, after, path, path, n=5, lineterm="")
         hunks = "".join(f"{line}\n" for line in lines)
         if len(diff.text) + len(hunks) > _MOST_CHARACTERS and "\0" not in hunks:

@@ -79,12 +79,8 @@ def _look(browser: Browser, given: Mapping[str, Any], size: str, root: Path) -> 
         whole = page.evaluate(
             "[document.documentElement.scrollWidth, document.documentElement.scrollHeight]"
         )
-        clip: Any = {
-            "x": 0,
-            "y": 0,
-            "width": min(whole[0], _TALLEST),
-            "height": min(whole[1], _TALLEST),
-        }
+        width, height = (min(length, _TALLEST) for length in whole)
+        clip: Any = {"x": 0, "y": 0, "width": width, "height": height}
         png = base64.b64encode(page.screenshot(full_page=True, clip=clip)).decode()
     return {"page": given, "viewport": size, "faults": faults[:_MOST_FAULTS], "png": png}
 

@@ -127,11 +127,8 @@ def _browser(terms: Mapping[str, Any]) -> str:
 def _named(page: Page, root: Path) -> Page:
     """A server's port differs from run to run, and its query may hold a secret."""
     if is_url(url := page["url"]):
-        return {
-            **page,
-            "name": re.sub(r"//[^/]*@|\?.*", lambda it: "//" * (it[0][0] == "/"), url),
-            "path": None,
-        }
+        name = re.sub(r"//[^/]*@|\?.*", lambda it: "//" * (it[0][0] == "/"), url)
+        return {**page, "name": name, "path": None}
     file = Path(url, "index.html") if Path(url).is_dir() else Path(url)
     path = relative(file, root)
     if not file.is_file():

@@ -13,7 +13,8 @@ from pytest_verel.graders.mutant_reports import is_product_code
 from pytest_verel.graders.smell.complexity import Function, functions
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system import source
-from pytest_verel.system.git import SUBMODULE
+from pytest_verel.system.changed_lines import old_modules
+from pytest_verel.system.statements import Definition
 
 #: Entry points, templates and manuals use a name without importing it.
 _MAY_USE = (".py", ".pyi", ".toml", ".cfg", ".ini", ".yaml", ".yml", ".md", ".rst", ".html")
@@ -26,7 +27,8 @@ def scan(workspace: Workspace) -> Scan:
     budget = workspace.terms.get("budget", COMPLEXITY_BUDGET)
     paths = [path for path in workspace.changed if is_product_code(workspace.local(path))]
     now = _parsed({path: source.read_text(workspace.root / path) for path in paths})
-    before = _before(workspace, now)
+    old = old_modules(workspace.checkout, workspace.since, workspace.changed_inputs) if now else {}
+    before = _parsed(old)
     issues = [*_too_complex(before, now, budget), *_unused(before, now, workspace)]
     issues += (
         Issue(
@@ -43,21 +45,6 @@ def scan(workspace: Workspace) -> Scan:
 
 def _parsed(texts: Mapping[str, str]) -> _Modules:
     return {path: module for path, text in texts.items() if (module := source.parse(text))}
-
-
-def _before(workspace: Workspace, now: _Modules) -> _Modules:
-    """The base's version of the changed modules, and those that are gone: code may have moved."""
-    repository = workspace.checkout.repository
-    if not (repository and workspace.since and now):
-        return {}
-    entries = [
-        entry
-        for entry in repository.tree(workspace.since)
-        if entry.path.endswith(".py") and entry.mode != SUBMODULE
-        if entry.path in workspace.changed_inputs or not (workspace.root / entry.path).exists()
-    ]
-    blobs = repository.blobs([entry.object_id for entry in entries])
-    return _parsed({e.path: source.decode(blob) for e, blob in zip(entries, blobs, strict=True)})
 
 
 def _too_complex(before: _Modules, now: _Modules, budget: int) -> Iterator[Issue]:
@@ -122,10 +109,10 @@ def _unused(before: _Modules, now: _Modules, workspace: Workspace) -> Iterator[I
             )
 
 
-def _public(module: ast.Module) -> Iterator[ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef]:
+def _public(module: ast.Module) -> Iterator[Definition]:
     """A decorator may register it, as a route or a command."""
     for node in module.body:
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        if isinstance(node, Definition):
             names = (ast.unparse(each).partition("(")[0] for each in node.decorator_list)
             is_registered = not all(name.endswith(_IDLE_DECORATORS) for name in names)
             if not (is_registered or _CALLED_BY_OTHERS.fullmatch(node.name)):

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
 
-_Definition = ast.FunctionDef | ast.AsyncFunctionDef
+from pytest_verel.system import statements
+
 #: The share of lines that two functions must have in common.
 _SAME_FUNCTION, _SAME_BY_NAME = 0.8, 0.5
 
@@ -15,14 +16,14 @@ _SAME_FUNCTION, _SAME_BY_NAME = 0.8, 0.5
 class Function:
     path: str
     name: str
-    node: _Definition
+    node: statements.Function
 
     @cached_property
     def complexity(self) -> int:
         """A function inside it has a count of its own."""
         total, pending = 1, list[ast.AST](self.node.body)
         for node in pending:
-            if not isinstance(node, _Definition | ast.ClassDef):
+            if not isinstance(node, statements.Definition):
                 total += _decisions(node)
                 pending += ast.iter_child_nodes(node)
         return total
@@ -37,9 +38,9 @@ class Function:
 def functions(path: str, module: ast.Module) -> Iterator[Function]:
     pending: list[tuple[ast.AST, str]] = [(module, "")]
     for node, scope in pending:
-        if isinstance(node, _Definition | ast.ClassDef):
+        if isinstance(node, statements.Definition):
             scope = f"{scope}.{node.name}".lstrip(".")
-        if isinstance(node, _Definition):
+        if isinstance(node, statements.Function):
             yield Function(path, scope, node)
         children = ast.iter_child_nodes(node)
         pending += [(child, scope) for child in children if not isinstance(child, ast.expr)]

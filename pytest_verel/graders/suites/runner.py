@@ -30,10 +30,8 @@ class SuiteRunner:
         try:
             results = self._runner.results(file, test, selected)
         except ToolError as error:
-            cause, is_missing = (
-                redacted(str(error), os.environ),
-                isinstance(error, ToolMissingError),
-            )
+            cause = redacted(str(error), os.environ)
+            is_missing = isinstance(error, ToolMissingError)
             return ForeignResult({"error": cause, "is_missing": is_missing}, (cause, file, None))
         note = {"outcomes": [result.outcome for result in results]}
         if not (failed := [result for result in results if result.outcome == "failed"]):

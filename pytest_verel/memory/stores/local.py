@@ -5,6 +5,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from pytest_verel.memory.database import opened, vacuum
 from pytest_verel.memory.stores.protocol import (
@@ -43,7 +44,7 @@ class LocalStore:
             return [*map(_row, self._read(f"{_ROWS} WHERE scope = ?", scope))]
         if not (labels and self._exists()):
             return []
-        with self._opened(writing=False) as database:
+        with connected(self.file, writing=False) as database:
             if not database.execute("PRAGMA table_info(labelled)").fetchall():
                 return []
             found = _search(database, labels, limit) if limit else _matches(database, _any(labels))
@@ -57,7 +58,7 @@ class LocalStore:
         return [*map(tuple, self._read(query + order, scope, start or 0))]
 
     def commit(self, scope: str, commit: Commit) -> bool:
-        with self._opened(writing=True) as database:
+        with connected(self.file, writing=True) as database:
             last = "SELECT coalesce(max(position), 0) FROM journal WHERE scope = ?"
             if database.execute(last, [scope]).fetchone()[0] != commit.position - 1:
                 return False
@@ -86,13 +87,13 @@ class LocalStore:
         return True
 
     def touch(self, scope: str, ids: Sequence[str], time: float) -> None:
-        with self._opened(writing=True, durable=False) as database:
+        with connected(self.file, writing=True, durable=False) as database:
             update = "UPDATE records SET recalled = ? WHERE scope = ? AND id = ?"
             database.executemany(update, ([time, scope, name] for name in ids))
 
     def scrub(self) -> None:
         if self._exists():
-            with self._opened(writing=True) as database:
+            with connected(self.file, writing=True) as database:
                 database.execute(_INDEX)
                 database.execute(_MERGE)
                 vacuum(database)
@@ -105,16 +106,18 @@ class LocalStore:
     def _read(self, query: str, *values: object) -> list[sqlite3.Row]:
         if not self._exists():
             return []
-        with self._opened(writing=False) as database:
+        with connected(self.file, writing=False) as database:
             return database.execute(query, values).fetchall()
 
-    @contextmanager
-    def _opened(self, *, writing: bool, durable: bool = True) -> Iterator[sqlite3.Connection]:
-        try:
-            with opened(self.file, writing=writing, durable=durable) as database:
-                yield database
-        except (sqlite3.Error, OSError) as error:
-            raise unusable(self.address, error) from error
+
+@contextmanager
+def connected(file: Path, *, writing: bool, durable: bool = True) -> Iterator[sqlite3.Connection]:
+    """Open one transaction, and turn SQLite's errors into a `StoreError`."""
+    try:
+        with opened(file, writing=writing, durable=durable) as database:
+            yield database
+    except (sqlite3.Error, OSError) as error:
+        raise unusable(str(file), error) from error
 
 
 def _search(database: sqlite3.Connection, labels: Sequence[str], limit: int) -> list[int]:
