@@ -33,8 +33,8 @@ def bindings(report: Report) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """What the gate knows for itself, and holds each required report against."""
+class ExpectedReceipts:
+    """What the gate knows for itself, and checks each required report's receipt against."""
 
     #: Says why a receipt's signature is not good enough, or None if it is.
     distrust: Callable[[RunReceipt], str | None]
@@ -43,8 +43,8 @@ class Evidence:
     #: The `suite_sha` that a grader must have run, by its name.
     suites: Mapping[str, str] = field(default_factory=dict)
 
-    def objection(self, report: Report) -> str | None:
-        """Why this report proves nothing, or None if it holds."""
+    def problem(self, report: Report) -> str | None:
+        """Return why this report's receipt is not acceptable, or None."""
         receipt = report.run_receipt
         if receipt is None:
             return "its report has no run receipt"

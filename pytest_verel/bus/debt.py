@@ -51,7 +51,7 @@ def find_debt(
 
 
 class _Pairing:
-    """The findings on each side that have no partner yet."""
+    """Matches new findings with old ones. It holds those that are still unmatched."""
 
     #: Bounds the search among thousands of look-alikes.
     _TRIES = 50
@@ -77,8 +77,8 @@ class _Pairing:
                     break
 
 
-def _whole_statement(sighting: FindingInContext) -> tuple[int, ...]:
-    return tuple(sighting.words) if sighting.exact else ()
+def _whole_statement(finding: FindingInContext) -> tuple[int, ...]:
+    return tuple(finding.words) if finding.exact else ()
 
 
 def _is_edit_of(new: FindingInContext, old: FindingInContext) -> bool:

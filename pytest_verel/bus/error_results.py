@@ -1,4 +1,4 @@
-"""Expected failures, as values."""
+"""Turn expected exceptions into result dicts with an `error` field."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -10,7 +10,7 @@ _Method = TypeVar("_Method", bound=Callable[..., dict[str, Any]])
 
 
 def as_result(name: str, work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    """What the work returns, or else only the `error`."""
+    """Return what `work` returns, or only an `error` if it raises an expected one."""
     schema = {"schema": f"verel-{name}/1"}
     try:
         return schema | work() | {"error": None}

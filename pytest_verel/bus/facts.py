@@ -1,4 +1,4 @@
-"""How a fact is known in a receipt, and a failure by a rule."""
+"""The digest that names a fact in a receipt, and the words by which a rule matches a failure."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ _BOILERPLATE = frozenset(
 
 
 def name_key(name: str) -> str:
-    """Names that differ only in case or separators are one name."""
+    """Normalize a name, so that case and separators do not matter."""
     folded = unicodedata.normalize("NFKC", name).casefold()
     return " ".join(re.sub(r"[_-]", " ", folded).split()) or folded
 
@@ -29,7 +29,7 @@ def fact_digest(
 
 
 def telling_words(text: str) -> list[str]:
-    """Each once, in order. Numbers and addresses differ from one failure to the next."""
+    """Return the distinct words in order, without numbers and words that every failure has."""
     words = re.findall(r"[^\W_]+", text.casefold())
     kept = (word for word in words if word[1:] and not word[0].isdigit())
     return [word for word in dict.fromkeys(kept) if word not in _BOILERPLATE]

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from pytest_verel.bus.attestation import Evidence
+from pytest_verel.bus.attestation import ExpectedReceipts
 from pytest_verel.bus.fingerprints import assign
 from pytest_verel.bus.models import Issue, Report
 from pytest_verel.bus.vocabulary import (
@@ -82,7 +82,7 @@ class GateResult(BaseModel):
 
 
 @dataclass(frozen=True)
-class _Objection:
+class _Reason:
     verdict: Verdict
     reason: str
     fingerprints: Collection[str]
@@ -91,17 +91,20 @@ class _Objection:
 
 
 def gate(
-    reports: Iterable[Report], rules: Rules, evidence: Evidence, partial: Collection[str] = ()
+    reports: Iterable[Report],
+    rules: Rules,
+    expected: ExpectedReceipts,
+    partial: Collection[str] = (),
 ) -> GateResult:
     """Reduce reports to one verdict. `partial` lists the ways in which the run was cut down."""
     reports = [assign(report) for report in reports]
-    objections = [*_absences(reports, rules)]
+    problems = [*_absences(reports, rules)]
     for report in reports:
-        objections += _objections(report, rules, evidence)
+        problems += _reasons_against(report, rules, expected)
 
-    failures = [objection for objection in objections if objection.verdict is Verdict.FAIL]
+    failures = [problem for problem in problems if problem.verdict is Verdict.FAIL]
     reasons = [failure.reason for failure in failures]
-    for warning in (objection for objection in objections if objection.verdict is Verdict.WARN):
+    for warning in (problem for problem in problems if problem.verdict is Verdict.WARN):
         strict = rules.strict and not warning.is_notice
         reasons.append(warning.reason + (", and the gate is strict" if strict else ""))
         if strict:
@@ -111,7 +114,7 @@ def gate(
     return GateResult(
         verdict=Verdict.FAIL if failures else Verdict.WARN if reasons else Verdict.PASS,
         reasons=reasons,
-        complete=not partial and not any(objection.lacks_evidence for objection in objections),
+        complete=not partial and not any(problem.lacks_evidence for problem in problems),
         ceiling_clamped=any(
             rules.severity(issue, report) is not issue.severity
             for report in reports
@@ -133,14 +136,14 @@ def _failing(outcome: GateResult | Report | Iterable[Report]) -> frozenset[str]:
     if isinstance(outcome, GateResult):
         return outcome.failing
     reports = [outcome] if isinstance(outcome, Report) else outcome
-    return gate(reports, Rules(), Evidence(distrust=lambda receipt: None)).failing
+    return gate(reports, Rules(), ExpectedReceipts(distrust=lambda receipt: None)).failing
 
 
 def _answers_to(report: Report, grader: str) -> bool:
     return report.grader is grader if isinstance(grader, GraderKind) else report.name == grader
 
 
-def _absences(reports: list[Report], rules: Rules) -> Iterator[_Objection]:
+def _absences(reports: list[Report], rules: Rules) -> Iterator[_Reason]:
     if all(report.status is Status.SKIPPED for report in reports):
         yield _no_evidence("gate", "there are no reports to judge")
     for grader in sorted(rules.required):
@@ -149,17 +152,17 @@ def _absences(reports: list[Report], rules: Rules) -> Iterator[_Objection]:
             yield _no_evidence(name, "it is required, but gave no report")
 
 
-def _objections(report: Report, rules: Rules, evidence: Evidence) -> Iterator[_Objection]:
+def _reasons_against(report: Report, rules: Rules, expected: ExpectedReceipts) -> Iterator[_Reason]:
     required = rules.requires(report)
     if required and report.status is not Status.RAN:
         yield _no_evidence(report.name, report.summary or f"it {report.status.value}")
         return
     yield from _findings(report, rules)
-    if required and (flaw := evidence.objection(report)):
+    if required and (flaw := expected.problem(report)):
         yield _no_evidence(report.name, flaw)
 
 
-def _findings(report: Report, rules: Rules) -> Iterator[_Objection]:
+def _findings(report: Report, rules: Rules) -> Iterator[_Reason]:
     verdict = rules.verdict(report)
     if report.status is Status.ERRORED:
         verdict = worst([verdict, Verdict.WARN])
@@ -171,10 +174,10 @@ def _findings(report: Report, rules: Rules) -> Iterator[_Objection]:
     else:
         reason = report.summary or f"it reported {verdict.value}"
     fingerprints = [issue.fingerprint for issue in issues] or [report.name]
-    yield _Objection(
+    yield _Reason(
         verdict, f"{report.name}: {reason}", fingerprints, is_notice=report.name in rules.notices
     )
 
 
-def _no_evidence(grader: str, reason: str) -> _Objection:
-    return _Objection(Verdict.FAIL, f"{grader}: {reason}", [grader], lacks_evidence=True)
+def _no_evidence(grader: str, reason: str) -> _Reason:
+    return _Reason(Verdict.FAIL, f"{grader}: {reason}", [grader], lacks_evidence=True)

@@ -113,7 +113,7 @@ class Terms:
         return [name for name, given in self.roles.items() if given is role]
 
     def tightened(self, other: "Terms") -> "Terms":
-        """These terms, but as strict as the others wherever those are stricter."""
+        """Return this policy, made as strict as the other wherever that is stricter."""
         roles = dict(self.roles)
         for name, role in other.roles.items():
             roles[name] = min(role, roles.get(name, role), key=list(Role).index)

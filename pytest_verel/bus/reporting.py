@@ -20,7 +20,7 @@ def ran(
     excluded: Iterable[str] = (),
     elapsed_ms: int = 0,
 ) -> Report:
-    """The issues speak for themselves, since one may yet be waived. No waiver lifts `at_least`."""
+    """Build the report of a grader that ran. No waiver improves the verdict past `at_least`."""
     report = Report(
         name=name,
         grader=kind,

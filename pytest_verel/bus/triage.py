@@ -13,15 +13,15 @@ _TRANSIENT = frozenset(
         *("urllib3.MaxRetryError", "urllib3.TimeoutError", "subprocess.TimeoutExpired"),
     }
 )
-_DEPENDENCY_DRIFT = frozenset({"importlib.PackageNotFoundError", "pkg_resources.ResolutionError"})
+_DEPENDENCY_ERRORS = frozenset({"importlib.PackageNotFoundError", "pkg_resources.ResolutionError"})
 
 
 def triage_test(phase: str, ancestry: Collection[str], *, lacks_dependency: bool) -> Action:
-    """`ancestry` names the exception's classes, each as `top-level package.Class`.
+    """Choose the action for a failed test. `ancestry` names each class as `package.Class`.
 
     `lacks_dependency` is for an import that failed, of something that is not the project's own.
     """
-    if not _DEPENDENCY_DRIFT.isdisjoint(ancestry) or lacks_dependency:
+    if not _DEPENDENCY_ERRORS.isdisjoint(ancestry) or lacks_dependency:
         return Action.REGEN_LOCKFILE
     # Reaching for the network while a module is imported is a fault of its own.
     if phase != "collect" and not _TRANSIENT.isdisjoint(ancestry):

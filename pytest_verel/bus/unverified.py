@@ -1,4 +1,4 @@
-"""What a grader of intent says when it has neither proof nor disproof."""
+"""The warning for a claim, contract or review that was neither confirmed nor refuted."""
 
 from pytest_verel.bus.intent import CONTRACTS, INVARIANTS, SPEC
 from pytest_verel.bus.models import Issue, Report
@@ -24,7 +24,7 @@ def left_work_undone(report: Report) -> bool:
 
 
 def proves_no_fix(report: Report) -> bool:
-    """Their silence is no sign of a fix: the ticket, plan or page may be another one."""
+    """Whether a finding's absence shows nothing, as the ticket, plan or page may differ."""
     ours = {SPEC: "contract", INVARIANTS: "contract", CONTRACTS: "contract", SMELL: "lint"}
     is_of_today = report.grader in (GraderKind.IAC, GraderKind.DOM)
     return is_of_today or ours.get(report.name) == report.grader.value

@@ -1,4 +1,4 @@
-"""Second thoughts, after the graders have spoken. Each change of severity is recorded."""
+"""Change findings' severity after the graders have run, and record each change."""
 
 import traceback
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ _HOOK = "pytest_verel_modify_reports"
 
 
 def consult_hooks(session: PytestSession, reports: list[Report]) -> list[Adjustment]:
-    """A hook that fails adds a failing report."""
+    """Call `pytest_verel_modify_reports`. If it fails, add a failing report."""
     if _HOOK not in session.implemented_hooks():
         return []
     made: list[Adjustment] = []

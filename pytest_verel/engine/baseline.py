@@ -23,8 +23,8 @@ from pytest_verel.system.files import PRIVATE, write_atomically
 
 
 @dataclass(frozen=True)
-class Answer:
-    sightings: list[FindingInContext]
+class BaseFindings:
+    findings: list[FindingInContext]
     #: Why the tool would not check the base, if it would not.
     refusal: str | None = None
     cached: bool = False
@@ -39,30 +39,30 @@ class Baseline:
         self._lock = threading.Lock()
         self._copies: dict[Use, ProjectCopy] = {}
 
-    def ask(self, grader: GraderSpec, workspace: Workspace) -> Answer:
+    def ask(self, grader: GraderSpec, workspace: Workspace) -> BaseFindings:
         if not grader.cacheable:
             return self._grade(grader, workspace)
         file, key = workspace.cache / "base-2.json", self._key()
         with suppress(OSError, ValueError, LookupError, TypeError):
             stored = json.loads(file.read_bytes())
             if stored["key"] == key:
-                sightings = [FindingInContext(*row) for row in stored["sightings"]]
-                return Answer(sightings, stored["refusal"], cached=True)
+                findings = [FindingInContext(*row) for row in stored["sightings"]]
+                return BaseFindings(findings, stored["refusal"], cached=True)
         answer = self._grade(grader, workspace)
-        rows = [astuple(sighting) for sighting in answer.sightings]
+        rows = [astuple(finding) for finding in answer.findings]
         with suppress(OSError):
             stored = {"key": key, "sightings": rows, "refusal": answer.refusal}
             write_atomically(file, json.dumps(stored).encode(), mode=PRIVATE)
         return answer
 
-    def _grade(self, grader: GraderSpec, workspace: Workspace) -> Answer:
+    def _grade(self, grader: GraderSpec, workspace: Workspace) -> BaseFindings:
         base = self._workspace(grader, workspace)
         code = FindingContext(base.root)
         try:
             scan = grader.scan(base)
         except ToolRefusedError as refusal:
-            return Answer([], code.gist(refusal))
-        return Answer([code.sight(issue) for issue in scan.issues])
+            return BaseFindings([], code.gist(refusal))
+        return BaseFindings([code.in_context(issue) for issue in scan.issues])
 
     def _workspace(self, grader: GraderSpec, like: Workspace) -> Workspace:
         checkout, change = self._workspaces.checkout, self._workspaces.change
@@ -77,7 +77,7 @@ class Baseline:
         return replace(base, changed_inputs=change.files | change.others)
 
     def _key(self) -> str:
-        """All that the answer depends on: the commit, the tools, and what git does not track."""
+        """Digest all that the findings depend on: the commit, the tools and ignored code."""
         checkout, environ = self._workspaces.checkout, self._workspaces.environ
         ignored = ignored_code(checkout)
         commit = self._workspaces.change.base.commit

@@ -1,4 +1,4 @@
-"""A verdict is about the files as they were at the start. Did they stay that way?"""
+"""Detect inputs that changed during the run. A verdict is about the files as they were before."""
 
 import os
 from collections.abc import Iterator
@@ -69,7 +69,7 @@ def junit_file(session: PytestSession) -> Path | None:
 
 
 def expected_outputs(session: PytestSession, checkout: Checkout) -> list[str]:
-    """What pytest and its plugins were told to write. No option can hide source code this way."""
+    """Return the paths that pytest and its plugins were told to write, except source code."""
     here, inputs = session.here, checkout.inputs()
     named = {relative(here / path, checkout.root) for path in _output_paths(session) if path}
     sources = [path for path in inputs if is_source(path)]
@@ -98,7 +98,7 @@ def _output_paths(session: PytestSession) -> Iterator[str | Path | None]:
 
 
 def _redirected(root: Path, inputs: list[str]) -> Iterator[str]:
-    """The input behind `pytest > log.txt`, or behind `verel check > log.txt`."""
+    """Yield the inputs that output is redirected to, as in `pytest > log.txt`."""
     files = {*redirections(), *os.environ.get(REDIRECTIONS, "").split()}
     for path in inputs if files else ():
         with suppress(OSError):

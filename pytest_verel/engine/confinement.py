@@ -1,4 +1,4 @@
-"""From settings and what the session's tests connected to, to the confinement of this run."""
+"""Build this run's confinement from the settings and from what the tests connected to."""
 
 import threading
 from collections.abc import Collection, Mapping

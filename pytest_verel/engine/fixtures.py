@@ -21,13 +21,13 @@ def look_at_page(page: dict[str, Any], rootdir: Path) -> "tuple[list[Issue], lis
     checkout = checkout_of(rootdir)
     policy = read_settings(checkout.upwards()).policy(None)
     page = page | {"url": address_of(page["url"], checkout.folder)}
-    table, mind_the_time = policy._tables.get(SIGHT, {}), time_limit(policy.timeout)
-    looks = look_at([page], checkout.root, table, mind_the_time)[0]
+    table, check_deadline = policy._tables.get(SIGHT, {}), time_limit(policy.timeout)
+    looks = look_at([page], checkout.root, table, check_deadline)[0]
     return [issue for look in looks for issue in look.issues()], [k.model_dump() for k in looks]
 
 
 def scratch_memory(rootdir: Path, folder: Path) -> "Memory":
-    """It has a store and a key of its own: a test's outcome must not rest on the real memory."""
+    """Make a memory with its own store and key, so that no test depends on the real one."""
     from pytest_verel.memory.environment import MemoryEnvironment
     from pytest_verel.memory.library import Memory
     from pytest_verel.memory.scope_writer import ScopeWriter

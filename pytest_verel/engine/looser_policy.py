@@ -44,7 +44,7 @@ class LooserPolicy:
         return [*dict.fromkeys(notice for each in changes for notice in self._notices(each))]
 
     def _may_hide_itself(self) -> bool:
-        """A change that sets the base to one of its own commits would look like no change."""
+        """Whether the base setting may name one of the change's own commits, and hide it."""
         repository, ref = self.checkout.repository, self.plan.policy.base
         if not (repository and ref) or self.options.typed["verel_base"]:
             return False
@@ -103,7 +103,7 @@ def _lost_claims(checkout: Checkout, change: Change) -> Iterator[str]:
 
 
 def _hooks(name: str, contents: Iterable[bytes]) -> list[str]:
-    """That hook in these files, whatever its layout."""
+    """Return each definition of that hook in these files, without layout."""
     modules = (source.parse(source.decode(text)) for text in contents if name.encode() in text)
     nodes = (node for module in modules if module for node in ast.walk(module))
     return sorted(ast.dump(n) for n in nodes if isinstance(n, ast.FunctionDef) and n.name == name)
@@ -122,8 +122,8 @@ def _looser(before: Terms, now: Terms) -> Iterator[str]:
         yield f"{_LOOSENS} it keeps {some_of(more)} from mutation testing"
     if before.integrity.changes_need_waiver and not now.integrity.changes_need_waiver:
         yield f"{_LOOSENS} it turns off `changes_need_waiver`"
-    was, walls = (SandboxTerms(**terms.tables.get(SANDBOX, {})) for terms in (before, now))
-    if (was.is_isolated and not walls.is_isolated) or {*walls.readable} - {*was.readable}:
+    was, sandbox = (SandboxTerms(**terms.tables.get(SANDBOX, {})) for terms in (before, now))
+    if (was.is_isolated and not sandbox.is_isolated) or {*sandbox.readable} - {*was.readable}:
         yield f"{_LOOSENS} it opens the sandbox"
     had, has = (terms.tables.get(CONFINEMENT, {}).get("allow", ()) for terms in (before, now))
     if more := {*has} - {*had}:
@@ -132,7 +132,7 @@ def _looser(before: Terms, now: Terms) -> Iterator[str]:
 
 
 def _edited_tables(before: Settings, now: Settings, stage: Stage) -> Iterator[str]:
-    """Whether a new command or list of folders asks less cannot be told, so any edit counts."""
+    """Report edits to graders' tables. We cannot tell if a new command checks less."""
     old, new = (dict(each.policy(stage.value)._tables) for each in (before, now))
     budgets = [tables.get(SMELL, {}).get("budget", COMPLEXITY_BUDGET) for tables in (old, new)]
     if budgets[1] > budgets[0]:
@@ -162,7 +162,7 @@ def _only_adds(before: object, now: object) -> bool:
 
 
 def _looser_flags(before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
-    """Those in `addopts`. A skip needs no notice: it makes the run incomplete."""
+    """Report flags that left `addopts`. A skip needs no notice: it makes the run incomplete."""
     for name in ("strict", "all", "with"):
         was, is_now = (flags[f"verel_{name}"] or () for flags in (before, now))
         if was and not (is_now and (was is True or set(was) <= set(is_now))):

@@ -9,7 +9,7 @@ from pytest_verel.system.paths import TEST_FOLDERS, is_test
 
 
 def member_of(session: PytestSession) -> Path | None:
-    """The package of a monorepo that this run keeps to, where all share pytest's settings."""
+    """Return the monorepo package that this run is limited to, if all share one rootdir."""
     here, options = session.here.resolve(), session.options
     rootdir = session.rootdir.resolve()
     between = (up for up in (here, *here.parents) if rootdir in up.parents)
@@ -30,7 +30,7 @@ def member_of(session: PytestSession) -> Path | None:
 
 
 def checkout_of(rootdir: Path) -> Checkout:
-    """A `pytest.ini` in `tests/` makes that the rootdir, but the project is the folder above."""
+    """Return the project for a rootdir. If that is `tests/`, the project is its parent."""
     checkout = Checkout.at(rootdir, os.environ)
     below_root = checkout.upwards()[:-1] if checkout.repository else [checkout.folder]
     for folder in below_root:

@@ -12,7 +12,7 @@ from pytest_verel.bus.policy import Origin
 from pytest_verel.engine.plan import Plan, blamed_on, make_plan
 from pytest_verel.engine.settings import Settings, settings_at
 from pytest_verel.errors import SettingsError
-from pytest_verel.memory.waivers import Entry, parse_waivers, waivers_path
+from pytest_verel.memory.waivers import WaiverEntry, parse_waivers, waivers_path
 from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.system import source
 from pytest_verel.system.base import HOW_TO_DEEPEN
@@ -40,7 +40,7 @@ class ProtectedPolicy:
         self.origin = Origin(ref, commit)
 
     def plan(self, session: PytestSession, options: PytestOptions, own: Settings) -> Plan:
-        """The working tree's `own` settings and hooks stay on record, but have no say."""
+        """Plan the run under the protected policy. `own` settings are recorded, and not used."""
         sources = [*filter(None, [own.file]), *map(Path, session.hook_files())]
         theirs = options.project_at(self._checkout, self.origin.commit)
         for name in POLICY_FLAGS:
@@ -49,7 +49,7 @@ class ProtectedPolicy:
         plan = make_plan(session, settings_at(self._checkout, self.origin.commit))
         return replace(plan, settings=own, sources=[*plan.sources, *sources], origin=self.origin)
 
-    def waivers(self) -> list[Entry]:
+    def waivers(self) -> list[WaiverEntry]:
         path = waivers_path(self._checkout)
         return parse_waivers(Path(self._label(path)), self._content(path))
 
@@ -88,7 +88,7 @@ class ProtectedPolicy:
                 yield path
 
     def _hooks_in(self, path: str) -> object:
-        """Only what the hooks need is run: the rest may import what the change has removed."""
+        """Load a file's hooks, running only the statements they need: other imports may be gone."""
         file = self._checkout.root / path
         tree = source.parse(source.decode(self._content(path))) or ast.Module([], [])
         defined = [node for node in ast.walk(tree) if getattr(node, "name", "") in _DECIDING_HOOKS]

@@ -1,4 +1,4 @@
-"""Sign an outcome, and leave it everywhere that it belongs."""
+"""Sign an outcome, and write its artifacts and its line in the receipt log."""
 
 import json
 from collections.abc import Mapping
@@ -76,7 +76,7 @@ def publish(
 
 
 class _Log(ExitStack):
-    """The history is a convenience, so trouble with it is a note and never a failure."""
+    """Appends to the receipt log. An error there becomes a note, and never fails the run."""
 
     def __init__(self, file: Path | None) -> None:
         super().__init__()

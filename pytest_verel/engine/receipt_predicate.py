@@ -14,7 +14,7 @@ from pytest_verel.receipts.names import REPORT
 from pytest_verel.system.inputs import RULES_VERSION
 
 #: The rest are in the report, which the receipt binds.
-_MOST_EVIDENCE, _MOST_ADJUSTMENTS = 200, 1000
+_MAX_EVIDENCE, _MAX_ADJUSTMENTS = 200, 1000
 
 
 def describe(outcome: Outcome, report: bytes, url: str | None) -> dict[str, object]:
@@ -37,11 +37,11 @@ def describe(outcome: Outcome, report: bytes, url: str | None) -> dict[str, obje
         },
         "evidence": {
             "count": len(graded.evidence),
-            "tests": [proof.test for proof in graded.evidence[:_MOST_EVIDENCE]],
+            "tests": [proof.test for proof in graded.evidence[:_MAX_EVIDENCE]],
         },
         "facts": _facts(graded),
         "adjustments": [
-            made.model_dump(by_alias=True) for made in graded.adjustments[:_MOST_ADJUSTMENTS]
+            made.model_dump(by_alias=True) for made in graded.adjustments[:_MAX_ADJUSTMENTS]
         ],
         "screenshots": sorted(
             {sha for each in graded.reports for sha in each.screenshots.values()}

@@ -1,4 +1,4 @@
-"""Take the secrets out of a case, before anything is signed or shown.
+"""Mask the secrets in a run's results, before anything is signed or shown.
 
 Fingerprints are made first, so they do not depend on which secrets a machine knows. Paths, rules
 and the names of graders stay as they are.

@@ -28,9 +28,14 @@ from pytest_verel.errors import VerelError
 from pytest_verel.graders import tests
 from pytest_verel.graders.registry import python_tools
 from pytest_verel.memory.database import MemoryUnavailableError, memory_file, transaction
-from pytest_verel.memory.failure_history import Checks, Failure, FailureHistory, Line
+from pytest_verel.memory.failure_history import (
+    CheckedInRun,
+    FailureHistory,
+    FailureRecord,
+    LineState,
+)
 from pytest_verel.memory.fixes import Fix
-from pytest_verel.memory.git_ancestry import Lineage, Moment
+from pytest_verel.memory.git_ancestry import Lineage, RunState
 from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.messages.text import clip, count, escape_controls, some_of
@@ -44,7 +49,7 @@ from pytest_verel.system.source import read_text
 if TYPE_CHECKING:
     from pytest_verel.memory.scope_writer import ScopeWriter
 
-_MOST_TAUGHT = 50
+_MAX_WITH_LESSONS = 50
 #: SQLite takes no lone surrogate, which an undecodable file name holds.
 _storable = escape_controls
 
@@ -84,7 +89,7 @@ class RunResults:
 
 
 @dataclass(frozen=True)
-class _Sighting:
+class _SeenFailure:
     key: str
     report: Report
     issue: Issue
@@ -116,23 +121,24 @@ def _remember(results: RunResults) -> Report:
     started, checkout = time.monotonic(), results.checkout
     seen = [*_failed_tests(results), *_findings(results)]
     gating = [s for s in seen if results.rules.severity(s.issue, s.report).verdict is Verdict.FAIL]
-    lineage = Lineage(checkout.repository, sha256(manifest.render(results.files)), results.withheld)
+    inputs = sha256(manifest.render(results.files))
+    ancestry = Lineage(checkout.repository, inputs, results.withheld)
     try:
         with transaction(memory_file(checkout)) as database:
-            ledger = FailureHistory(database, checkout.prefix, lineage)
+            history = FailureHistory(database, checkout.prefix, ancestry)
             failures = {s.key: _failure(s, results.redactor) for s in seen}
-            recalled = ledger.record(failures, _checks(results))
+            recalled = history.record(failures, _checks(results))
     except MemoryUnavailableError as error:
         return _without_memory(error, has_debt=any(not s.issue.new for s in gating))
 
-    troubles = _teach(results, gating, recalled.fixes, lineage)
-    for sighting in seen:
-        if sighting.key in recalled.flaking and "::" in sighting.key:
-            sighting.issue.action = Action.QUARANTINE
+    errors = _add_lessons(results, gating, recalled.fixes, ancestry)
+    for failure in seen:
+        if failure.key in recalled.flaking and "::" in failure.key:
+            failure.issue.action = Action.QUARANTINE
     returned = {
-        sighting.key: (_regression(sighting, fix), digest(sighting.name))
-        for sighting in gating
-        if (fix := recalled.regressions.get(sighting.key))
+        failure.key: (_regression(failure, fix), digest(failure.name))
+        for failure in gating
+        if (fix := recalled.regressions.get(failure.key))
     }
     flaky = f"flaky, having both passed and failed on the same files: {some_of(recalled.flaky)}"
     return reporting.ran(
@@ -140,31 +146,31 @@ def _remember(results: RunResults) -> Report:
         f"{count(len(returned), 'fixed failure')} back" if returned else "none",
         stamp(REGRESSIONS, returned.values()),
         elapsed_ms=round(1000 * (time.monotonic() - started)),
-        notes=([flaky] if recalled.flaky else []) + troubles,
+        notes=([flaky] if recalled.flaky else []) + errors,
     )
 
 
-def _teach(
-    results: RunResults, gating: Sequence[_Sighting], fixes: Mapping[str, Fix], lineage: Lineage
+def _add_lessons(
+    results: RunResults, gating: Sequence[_SeenFailure], fixes: Mapping[str, Fix], ancestry: Lineage
 ) -> list[str]:
     """Give failures their lessons. Returns what got in the way, which never alters a verdict."""
     shown = [s for s in gating if s.issue.new or results.debt_gates or s.key in fixes]
     if not shown:
         return []
     from pytest_verel.memory import lessons
-    from pytest_verel.memory.fix_records import account_of
+    from pytest_verel.memory.fix_records import failure_text
 
-    rules, troubles = [], []
+    rules, errors = [], []
     try:
         rules = lessons.verified_rules(results.book()) if results.book else []
     except (VerelError, OSError) as error:
-        troubles = [f"no rule was recalled: {error}"]
-    for sighting in shown[:_MOST_TAUGHT]:
-        issue, fix = sighting.issue, fixes.get(sighting.key)
-        account = account_of(sighting.report.name, issue.rule, issue.path, issue.message)
-        issue.lessons = [lessons.last_fix(fix, lineage)] if fix else []
-        issue.lessons += lessons.applying(rules, account)
-    return troubles
+        errors = [f"no rule was recalled: {error}"]
+    for failure in shown[:_MAX_WITH_LESSONS]:
+        issue, fix = failure.issue, fixes.get(failure.key)
+        text = failure_text(failure.report.name, issue.rule, issue.path, issue.message)
+        issue.lessons = [lessons.last_fix(fix, ancestry)] if fix else []
+        issue.lessons += lessons.applying(rules, text)
+    return errors
 
 
 def _without_memory(error: MemoryUnavailableError, *, has_debt: bool) -> Report:
@@ -176,16 +182,16 @@ def _without_memory(error: MemoryUnavailableError, *, has_debt: bool) -> Report:
     return report
 
 
-def _failed_tests(results: RunResults) -> Iterator[_Sighting]:
+def _failed_tests(results: RunResults) -> Iterator[_SeenFailure]:
     report = results.tested
     for issue in [*report.issues, *map(tests.quarantined, results.run.quarantined)]:
         # Installing what is missing would make it pass on the same files, and so look flaky.
         if issue.locator and issue.action is not Action.REGEN_LOCKFILE:
             name = tests.rooted(issue.locator, results.run.rootdir)
-            yield _Sighting(results.key(name), report, issue, test=_storable(name))
+            yield _SeenFailure(results.key(name), report, issue, test=_storable(name))
 
 
-def _findings(results: RunResults) -> Iterator[_Sighting]:
+def _findings(results: RunResults) -> Iterator[_SeenFailure]:
     """Keyed within their file: a fingerprint passes to a twin elsewhere when one is fixed."""
     lines = cache(lambda path: read_text(results.checkout.root / path).split("\n"))
     twins: Counter[str] = Counter()
@@ -196,7 +202,7 @@ def _findings(results: RunResults) -> Iterator[_Sighting]:
                 code = _code("".join(lines(issue.path)[(issue.line or 0) - 1 : issue.line or 0]))
                 what = digest([report.name, issue.rule, issue.path, normalize(issue.message), code])
                 twins[what] += 1
-                yield _Sighting(f"{what[:16]}-{twins[what]}", report, issue, code)
+                yield _SeenFailure(f"{what[:16]}-{twins[what]}", report, issue, code)
 
 
 def _code(line: str) -> str:
@@ -204,21 +210,21 @@ def _code(line: str) -> str:
     return digest(line.partition(" #")[0].split())[:16]
 
 
-def _checks(results: RunResults) -> Checks:
+def _checks(results: RunResults) -> CheckedInRun:
     run, packages = results.run, [folder.name for folder in installed()]
     broken = {tests.rooted(f.nodeid, run.rootdir) for f in run.failures if f.phase == "collect"}
     files = {name.partition("::")[0] for name in run.tally.outcomes} - broken
     passed = (name for name, seen in run.tally.outcomes.items() if seen is TestOutcome.PASSED)
 
     @cache
-    def lines_of(path: str) -> dict[str, Line]:
+    def lines_of(path: str) -> dict[str, LineState]:
         lines = read_text(results.checkout.root / path).split("\n")
         tools = python_tools().values()
         silenced = (line for line in lines if any(tool.has_suppression(line) for tool in tools))
-        muted = dict.fromkeys(map(_code, silenced), Line.SUPPRESSED)
-        return dict.fromkeys(map(_code, lines), Line.UNCHANGED) | muted
+        muted = dict.fromkeys(map(_code, silenced), LineState.SUPPRESSED)
+        return dict.fromkeys(map(_code, lines), LineState.UNCHANGED) | muted
 
-    return Checks(
+    return CheckedInRun(
         passed=set(map(results.key, [*passed, *files])),
         collected=set(map(results.key, [*run.tally.outcomes, *files]))
         if results.whole_suite
@@ -231,29 +237,29 @@ def _checks(results: RunResults) -> Checks:
             if not Rules().issues(report, Verdict.FAIL)
         },
         setups={r.name: digest([r.suite.version, r.suite.files, packages]) for r in results.graded},
-        line=lambda path, code: lines_of(path).get(code, Line.GONE),
+        line=lambda path, code: lines_of(path).get(code, LineState.GONE),
     )
 
 
-def _failure(sighting: _Sighting, redactor: Redactor) -> Failure:
-    issue = sighting.issue
+def _failure(failure: _SeenFailure, redactor: Redactor) -> FailureRecord:
+    issue = failure.issue
     message = redactor.about(issue.locator, issue.message)
-    return Failure(
-        sighting.report.name,
+    return FailureRecord(
+        failure.report.name,
         issue.rule and _storable(issue.rule),
         issue.path and _storable(issue.path),
         _storable(clip(message).replace(" in quarantine: ", ": ", 1)),
-        sighting.code,
+        failure.code,
         transient=issue.action is Action.RETRY,
         flaky=issue.kind is IssueKind.FLAKY_TEST,
     )
 
 
-def _regression(sighting: _Sighting, fix: Moment) -> Issue:
-    issue = sighting.issue
+def _regression(failure: _SeenFailure, fix: RunState) -> Issue:
+    issue = failure.issue
     return Issue(
         kind=IssueKind.REGRESSION,
-        rule=sighting.report.name,
+        rule=failure.report.name,
         message=f"fixed on {fix}, and now back: {issue.locator or issue.message}",
         path=issue.path,
         line=issue.line,

@@ -13,7 +13,7 @@ from pytest_verel.bus.digests import digest, sha256
 from pytest_verel.bus.fingerprints import stamp
 from pytest_verel.bus.models import Issue, Report
 from pytest_verel.bus.vocabulary import Action, IssueKind, Severity, Status, Verdict
-from pytest_verel.engine.baseline import Answer, Baseline
+from pytest_verel.engine.baseline import BaseFindings, Baseline
 from pytest_verel.engine.workspaces import Workspaces
 from pytest_verel.errors import ToolMissingError, ToolRefusedError, ToolTimeoutError, VerelError
 from pytest_verel.graders.finding_context import FindingContext
@@ -24,7 +24,7 @@ from pytest_verel.messages.text import clip, count, last_lines
 
 #: Findings that mean "this file was not checked". In a changed file, they are never debt.
 _UNCHECKED = (IssueKind.SYNTAX_ERROR, IssueKind.TOOL_ERROR)
-_DEBT_OF_A_STRANGER = 20
+_DEBT_OF_AN_UNUSED_TOOL = 20
 _ACTIONS: dict[type, Action] = {
     ToolMissingError: Action.REGEN_LOCKFILE,
     ToolTimeoutError: Action.RETRY,
@@ -91,16 +91,20 @@ class _Grading:
         except ToolRefusedError as refusal:
             report = errored(self._grader, refusal, on_base_too=self._base_refuses(refusal))
             return report.model_copy(update={"notes": self._notes})
-        found = [*self._with_debt_marked(scan.issues), *scan.beyond_git]
+        found = [*self._with_debt_marked(scan.issues), *scan.never_debt]
         issues = fingerprinted(self._grader.name, found, self._code)
-        self._spare_a_stranger([issue for issue in issues if issue.rule in scan.unchosen])
-        old_complaint = any(i.kind is IssueKind.CONFIGURATION and not i.new for i in issues)
+        self._soften_default_style(
+            [issue for issue in issues if issue.rule in scan.default_style_rules]
+        )
+        has_old_settings_error = any(
+            i.kind is IssueKind.CONFIGURATION and not i.new for i in issues
+        )
         report = reporting.ran(
             self._grader.name,
-            _summary(scan, old_complaint),
+            _summary(scan, has_old_settings_error),
             issues,
             kind=self._grader.kind,
-            at_least=Verdict.WARN if old_complaint else Verdict.PASS,
+            at_least=Verdict.WARN if has_old_settings_error else Verdict.PASS,
             notes=[*scan.notes, *self._notes],
             suite=scan.suite,
             scanned=scan.scanned,
@@ -110,11 +114,13 @@ class _Grading:
         report._pictures = {sha256(png): png for png in scan.screenshots.values()}
         return report
 
-    def _spare_a_stranger(self, unchosen: Sequence[Issue]) -> None:
-        """A project that has plainly never used the tool has not agreed to its taste."""
-        new = [issue for issue in unchosen if issue.new]
-        if new and len(unchosen) - len(new) >= _DEBT_OF_A_STRANGER:
-            self._notes.append("the project has no settings for it, so its own taste only warns")
+    def _soften_default_style(self, issues: Sequence[Issue]) -> None:
+        """Make default style rules warnings in a project that has clearly never used the tool."""
+        new = [issue for issue in issues if issue.new]
+        if new and len(issues) - len(new) >= _DEBT_OF_AN_UNUSED_TOOL:
+            self._notes.append(
+                "the project has no settings for it, so its default style rules only warn"
+            )
             for issue in new:
                 issue.severity = Severity.WARNING
 
@@ -129,8 +135,8 @@ class _Grading:
             return issues
         old = set(range(len(issues)))
         if self._change.size:
-            sightings = [self._code.sight(issue) for issue in issues]
-            old = find_debt(sightings, self._ask_base().sightings, self._code.lacks)
+            findings = [self._code.in_context(issue) for issue in issues]
+            old = find_debt(findings, self._ask_base().findings, self._code.lacks)
         return [
             self._as_debt(issue) if position in old else issue
             for position, issue in enumerate(issues)
@@ -142,11 +148,11 @@ class _Grading:
         severity = Severity.WARNING if issue.kind is IssueKind.CONFIGURATION else issue.severity
         return issue.model_copy(update={"new": False, "severity": severity})
 
-    def _ask_base(self) -> Answer:
+    def _ask_base(self) -> BaseFindings:
         try:
             answer = self._baseline.ask(self._grader, self._workspace)
         except Exception as error:
-            answer = Answer([], refusal=f"{type(error).__name__}: {error}")
+            answer = BaseFindings([], refusal=f"{type(error).__name__}: {error}")
         if answer.cached:
             self._notes.append("its findings on the base came from the cache")
         if answer.refusal:
@@ -168,6 +174,6 @@ def _identity(issue: Issue, code: FindingContext) -> str:
     return f"{code.portable(issue.message)} {where}"
 
 
-def _summary(scan: Scan, old_complaint: bool) -> str:
+def _summary(scan: Scan, has_old_settings_error: bool) -> str:
     summary = scan.summary or count(len(scan.scanned), "file")
-    return f"{summary}, but it ignores a setting" if old_complaint else summary
+    return f"{summary}, but it ignores a setting" if has_old_settings_error else summary

@@ -47,7 +47,7 @@ class Scheduler:
         """Run what is left, wait for all, and return a report for every grader of the plan."""
         done, early = self._done, {a: partial(self._ask_tools, a) for a in self._early}
         for grader in (grader for grader in self._late if grader.name not in done):
-            if report := self._obstacle(grader, tests_passed):
+            if report := self._cannot_run(grader, tests_passed):
                 done[grader.name] = report
             else:
                 done |= self._wait(early, progress) if grader.alone else {}
@@ -62,7 +62,7 @@ class Scheduler:
         return self._done[name]
 
     def early_report(self, grader: GraderSpec) -> Report:
-        """For a late grader that builds on a static one."""
+        """Wait for the report of a static grader, for a later grader that builds on it."""
         return self._wait({grader: partial(self._ask_tools, grader)}, None)[grader.name]
 
     def _ask_tools(self, grader: GraderSpec) -> Report | None:
@@ -76,7 +76,7 @@ class Scheduler:
         by = "a flag" if grader.name in self._plan.skipped_by_flag else "the policy"
         return reporting.skipped(grader.name, f"left out by {by}", kind=grader.kind)
 
-    def _obstacle(self, grader: GraderSpec, tests_passed: bool) -> Report | None:
+    def _cannot_run(self, grader: GraderSpec, tests_passed: bool) -> Report | None:
         if grader.compares and self._workspaces.change.base.hidden:
             why = "it needs the base, which this shallow clone does not reach"
             if self._plan.stage is Stage.PRE_MERGE:
@@ -87,7 +87,7 @@ class Scheduler:
         return None
 
     def _start(self, grader: GraderSpec) -> _Poll:
-        """In a thread, so that we can show progress, and give up on a check that never returns."""
+        """Run the grader in a thread, so that we can show progress and give up on it."""
         result: list[Report] = []
         threading.Thread(
             target=lambda: result.append(grade(grader, self._workspaces, self._baseline)),

@@ -95,7 +95,7 @@ def settings_at(checkout: Checkout, commit: str) -> Settings:
 
 
 def parse_settings(file: Path, content: bytes, *, accepted: bool = False) -> Settings | None:
-    """None if it has nothing for us. A misspelt table in `accepted` history is past mending."""
+    """Parse `[tool.verel]`, or return None. An `accepted` commit may misspell the table."""
     document = toml_files.parse(file, content)
     if not accepted and (misspelt := _misspelt_table(document)):
         raise SettingsError(f"{file}: [{misspelt}] would be ignored. Write it as [tool.verel]")

@@ -43,10 +43,10 @@ class RunningTool:
         with workspaces.workspace(self.name) as workspace:
             answer = Baseline(workspaces, workspaces.scratch).ask(self.grader, workspace)
         code = FindingContext(workspaces.checkout.root)
-        return find_debt([*map(code.sight, issues)], answer.sightings, code.lacks)
+        return find_debt([*map(code.in_context, issues)], answer.findings, code.lacks)
 
     def _own_workspaces(self) -> Workspaces:
-        """With a scratch folder of their own. Where there is no base, HEAD stands in."""
+        """Return workspaces with a new scratch folder, and HEAD as the base if there is none."""
         change = self.workspaces.change
         return replace(
             self.workspaces,

@@ -1,4 +1,4 @@
-"""The helper process itself. `helper.py` says why there is one."""
+"""The process that runs the static graders. `tool_process.py` says why there is one."""
 
 import json
 import os

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pytest_verel.bus.attestation import Evidence
+from pytest_verel.bus.attestation import ExpectedReceipts
 from pytest_verel.bus.digests import sha256
 from pytest_verel.bus.gate import Rules, gate
 from pytest_verel.bus.models import SELECTION, RunReceipt
@@ -35,7 +35,9 @@ def judge(graded: GradedRun, signer: Signer) -> Outcome:
     result = gate(
         [attest(report, inputs_digest, signer) for report in graded.reports],
         rules,
-        Evidence(lambda receipt: _distrust(receipt, signer), inputs_digest, graded.change.files),
+        ExpectedReceipts(
+            lambda receipt: _distrust(receipt, signer), inputs_digest, graded.change.files
+        ),
         [shortfall.text for shortfall in graded.shortfalls],
     )
     result.ceiling_clamped = bool(capped)

@@ -1,4 +1,4 @@
-"""Apply waivers, and report on everything that lets a change off.
+"""Apply waivers, and report each waiver, quarantine and looser policy.
 
 A waiver, quarantine or looser policy that the change itself brings makes the verdict `warn` at
 best. These notices are the one kind of warning that strictness does not turn into a failure.
@@ -17,7 +17,7 @@ from pytest_verel.engine.adjustments import change_severity
 from pytest_verel.engine.plan import OWN_REPORTS, WAIVERS
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
-from pytest_verel.memory.waivers import QUARANTINE, WAIVER, Entry, parse_waivers, waivers_path
+from pytest_verel.memory.waivers import QUARANTINE, WAIVER, WaiverEntry, parse_waivers, waivers_path
 from pytest_verel.messages.text import count
 from pytest_verel.system.change import Change
 from pytest_verel.system.inputs import Checkout
@@ -27,21 +27,21 @@ from pytest_verel.system.masking.ids import is_named
 class Waivers:
     def __init__(
         self,
-        entries: Sequence[Entry],
+        entries: Sequence[WaiverEntry],
         checkout: Checkout,
         change: Change,
-        imposed: Sequence[Entry] | None = None,
+        protected: Sequence[WaiverEntry] | None = None,
     ) -> None:
         """`imposed` are a protected branch's entries, which count instead of the project's."""
         self._entries, self._checkout, self._change = entries, checkout, change
-        self._imposed = imposed
+        self._protected = protected
         self._file = waivers_path(checkout)
-        self._used: set[Entry] = set()
-        self._strays: dict[Entry, str | None] = {}
+        self._used: set[WaiverEntry] = set()
+        self._moved: dict[WaiverEntry, str | None] = {}
 
     @property
-    def in_force(self) -> list[Entry]:
-        entries = self._entries if self._imposed is None else self._imposed
+    def in_force(self) -> list[WaiverEntry]:
+        entries = self._entries if self._protected is None else self._protected
         return [entry for entry in entries if not entry.has_expired]
 
     def quarantined(self) -> dict[str, str]:
@@ -58,7 +58,7 @@ class Waivers:
                 if entry and (entry.path == issue.path or entry.path not in inputs):
                     self._used.add(entry)
                     if issue.new and entry.path not in (None, issue.path):
-                        self._strays[entry] = issue.path
+                        self._moved[entry] = issue.path
                     made += change_severity(issue, Severity.INFO, WAIVED, entry.reason)
         return made
 
@@ -75,7 +75,7 @@ class Waivers:
             *self._about_entries(reports, run.tally if whole_suite else None),
             *map(_notice, loosenings),
         ]
-        if not (issues or self._entries or self._imposed):
+        if not (issues or self._entries or self._protected):
             return []
         waived, held = sum(e.kind == WAIVER for e in self._used), len(self.quarantined())
         summary = f"{count(waived, 'finding')} waived, {count(held, 'test')} in quarantine"
@@ -104,21 +104,21 @@ class Waivers:
                 )
             if entry.has_expired:
                 yield self._at(entry, "expired", f"{what} expired on {entry.expires}: remove it")
-            elif self._imposed is not None and not any(map(entry.is_covered_by, self._imposed)):
+            elif self._protected is not None and not any(map(entry.is_covered_by, self._protected)):
                 yield self._at(entry, "new", f"{what} does not count: the policy's branch lacks it")
             elif is_stale:
                 yield self._at(entry, "stale", f"{what} is stale: it matches nothing, so remove it")
             elif not any(map(entry.is_covered_by, accepted)):
                 yield self._at(entry, "new", f"this change brings {what}: {entry.reason}")
-            elif path := self._strays.get(entry):
+            elif path := self._moved.get(entry):
                 yield self._at(entry, "moved", f"{what} now covers {path}: accept it there again")
 
-    def _is_used(self, entry: Entry) -> bool:
+    def _is_used(self, entry: WaiverEntry) -> bool:
         return any(entry.subject == used.subject for used in self._used)
 
-    def _accepted_entries(self) -> Sequence[Entry]:
-        if self._imposed is not None:
-            return self._imposed
+    def _accepted_entries(self) -> Sequence[WaiverEntry]:
+        if self._protected is not None:
+            return self._protected
         if self._file not in self._change.files:
             return self._entries
         repository, since = self._checkout.repository, self._change.since
@@ -127,17 +127,17 @@ class Waivers:
                 return parse_waivers(Path(self._file), repository.content(since, self._file) or b"")
         return []
 
-    def _test_id(self, entry: Entry) -> str:
+    def _test_id(self, entry: WaiverEntry) -> str:
         return tests.rooted(entry.subject, self._checkout.prefix)
 
-    def _at(self, entry: Entry, rule: str, message: str) -> Issue:
+    def _at(self, entry: WaiverEntry, rule: str, message: str) -> Issue:
         return _notice(message).model_copy(
             update={"rule": rule, "path": self._file, "line": entry.line}
         )
 
 
 def can_be_waived(report: Report) -> bool:
-    """Only findings can. A failing test has quarantine, and a tool that did not run has nothing."""
+    """Whether the report holds findings. Failed tests and tool errors cannot be waived."""
     return report.status is Status.RAN and report.name not in OWN_REPORTS
 
 

@@ -1,4 +1,4 @@
-"""A tool's results for each file, kept by the hash of its content. File times never decide."""
+"""Cache a tool's results for each file, by the hash of its content and never by its time."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -40,12 +40,12 @@ class ResultCache:
         self.unknown = [path for path in self._states if path not in self.known]
 
     def earlier_scope(self) -> set[str] | None:
-        """The files that were in scope under this setup, if it has met every one of today's."""
+        """Return the files in scope under this setup, or None if any file is new to the cache."""
         is_whole = self._in_scope and self._states.keys() <= self._in_scope.keys()
         return {path for path in self._states if self._in_scope[path]} if is_whole else None
 
     def keep(self, results: Mapping[str, FileResult], *, all_or_none: bool = False) -> None:
-        """Unless a file was written to while the tool ran, and the result may be about anything."""
+        """Store the results, except those of a file that was written to while the tool ran."""
         states = self._states
         fresh = {p: r for p, r in results.items() if file_state(self._root / p) == states.get(p)}
         # A masked message would give another fingerprint, so such a file is checked again.
@@ -73,5 +73,5 @@ class ResultCache:
 
 
 def hits(number: int) -> list[str]:
-    """The note on a report, since no cache hit is silent."""
+    """Return the note that tells the user of cache hits."""
     return [f"{count(number, 'unchanged file')} from the cache"] if number else []

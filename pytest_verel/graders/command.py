@@ -66,7 +66,7 @@ def _read(form: str, text: str, locate: Locate) -> tuple[list[Issue], str]:
 
 
 def _without_secrets(issue: Issue, environ: Mapping[str, str]) -> Issue:
-    """Before it has a fingerprint, so that its waiver outlasts a token that it quotes."""
+    """Mask secrets before fingerprinting, so that a waiver survives a change of token."""
     texts = {"message": issue.message, "detail": issue.detail}
     return issue.model_copy(
         update={k: text and masked_message(text, environ) for k, text in texts.items()}
@@ -79,7 +79,7 @@ def _tally(results: Sequence[TestResult]) -> str:
 
 
 def _failure(result: TestResult, locate: Locate) -> Issue:
-    """The message is the test's name alone, which stays the same however it fails."""
+    """Make an issue whose message is only the test's name, so its fingerprint is stable."""
     path = locate(result.file) if result.file else None
     return Issue(
         kind=IssueKind.TEST_FAILURE,

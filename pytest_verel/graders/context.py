@@ -1,4 +1,4 @@
-"""What a grader is given when it is prepared: the project, its terms, a model and the session."""
+"""What a grader is prepared with: the project, its settings, a model and the session."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
@@ -122,32 +122,32 @@ class GraderContext:
         """Ask the project's hook for that grader's model."""
         return replace(self, chat=self.session.chat(grader)) if self.session else self
 
-    def terms(self, grader: str) -> Mapping[str, Any]:
+    def table(self, grader: str) -> Mapping[str, Any]:
         return self.tables.get(grader, {})
 
     def sandbox(self, workspace: Workspace) -> "Sandbox":
         from pytest_verel.execution.sandbox.running import Sandbox
         from pytest_verel.execution.sandbox.settings import SANDBOX, SandboxTerms
 
-        terms = SandboxTerms(**self.terms(SANDBOX))
+        terms = SandboxTerms(**self.table(SANDBOX))
         return Sandbox.around(workspace.checkout, terms, workspace.environ)
 
     def watch_for(self, workspace: Workspace) -> Callable[[], None]:
-        """`watch`, with the grader's time limit, which starts now."""
-        mind_the_time = time_limit(workspace.timeout)
+        """Return `watch` combined with the grader's time limit, which starts now."""
+        check_deadline = time_limit(workspace.timeout)
 
         def watch() -> None:
             self.watch()
-            mind_the_time()
+            check_deadline()
 
         return watch
 
     def ask(self, grader: str, *turns: str, image: str | None = None) -> str:
-        """The turns are the instructions, and then ours and the model's by turns."""
+        """Ask the model. `turns` are the system prompt, then user and assistant messages."""
         from pytest_verel.system import llm
 
         self.watch()
-        model = {llm.MODEL: name} if (name := self.terms(grader).get("model")) else {}
+        model = {llm.MODEL: name} if (name := self.table(grader).get("model")) else {}
         chat = self.chat or llm.default_chat({**self.environ, **model})
         roles = ["system", *["user", "assistant"] * len(turns)]
         messages = [{"role": r, "content": turn} for r, turn in zip(roles, turns, strict=False)]

@@ -16,7 +16,7 @@ _FOR_A_SHELL = re.compile(r"&&|(?<=\s)\d?[|&<>]+|;(?!\S)")
 
 
 def find(name: str, folder: Path, environ: Mapping[str, str]) -> str:
-    """The project's own copy first, as `npm run` would have it, and then this environment's."""
+    """Find a program: in `node_modules/.bin`, then beside Python, then on PATH."""
     nearby = [str(up / "node_modules" / ".bin") for up in (folder, *folder.parents)]
     path = os.pathsep.join([*nearby, str(Path(sys.executable).parent), environ.get("PATH", "")])
     if not (found := shutil.which(str(folder / name) if "/" in name else name, path=path)):
@@ -27,7 +27,7 @@ def find(name: str, folder: Path, environ: Mapping[str, str]) -> str:
 def command_of(
     given: str | Sequence[str], folder: Path, environ: Mapping[str, str], **places: Path
 ) -> list[str]:
-    """No shell reads it. Each `{name}` in it gives way to that place."""
+    """Split a command without a shell, and replace each `{name}` with that path."""
     # As an argument, it could be ignored, and so would the command behind it.
     if isinstance(given, str) and (sign := _FOR_A_SHELL.search(_QUOTED.sub("_", given))):
         raise ToolError(f"no shell reads the command, so `{sign[0]}` cannot work: use `sh -c`")
@@ -45,5 +45,5 @@ def is_the_projects(path: str) -> bool:
 
 
 def go_tags(arguments: Iterable[str]) -> list[str]:
-    """Those that choose files, and so must go to every Go command."""
+    """Return the `-tags` arguments, which every Go command needs to see the same files."""
     return [argument for argument in arguments if argument.startswith("-tags=")]

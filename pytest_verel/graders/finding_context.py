@@ -1,4 +1,4 @@
-"""What surrounds a finding, by which it is known again in another copy of the project."""
+"""Read the code around a finding, so that it can be recognised in another copy of the project."""
 
 import os
 import re
@@ -31,10 +31,10 @@ class FindingContext:
         self.outline = cache(self._outline)
 
     def around(self, issue: Issue) -> tuple[Outline, int]:
-        """Its file and line. The file is not read for an issue that has no line."""
+        """Return the issue's file and line. The file is not read if the issue has no line."""
         return self.outline(issue.path if issue.line else None), issue.line or 0
 
-    def sight(self, issue: Issue) -> FindingInContext:
+    def in_context(self, issue: Issue) -> FindingInContext:
         outline, line = self.around(issue)
         is_about_types = issue.kind is IssueKind.TYPE_ERROR
         shape = [issue.rule, _TYPE_NAME.sub("", issue.message)]
@@ -56,11 +56,11 @@ class FindingContext:
         return not exists or bool(old.scope and old.scope not in self.outline(old.path).scopes)
 
     def portable(self, message: str) -> str:
-        """A message as it would read for any copy of the project."""
+        """Return the message without the path of this copy of the project."""
         return normalize(message.replace(f"{self.root}{os.sep}", "").replace(str(self.root), "."))
 
     def gist(self, refusal: ToolRefusedError) -> str:
-        """Why a tool refused, less any excerpt of its settings and the position in them."""
+        """Return why a tool refused to run, without quoted settings or column numbers."""
         cause = re.sub(r"^[ \d]*\|.*|\bcolumn \d+", "", str(refusal), flags=re.MULTILINE)
         return f"{refusal.path or ''} {self.portable(cause)}".strip()
 

@@ -16,7 +16,7 @@ from pytest_verel.system.paths import relative
 
 @dataclass(frozen=True)
 class Scan:
-    """What one look at one copy of the project turned up."""
+    """The result of running one grader on one copy of the project."""
 
     issues: Sequence[Issue]
     #: The files that were really checked.
@@ -28,9 +28,9 @@ class Scan:
     #: What was checked, where a count of files would not say it.
     summary: str = ""
     #: The rules of style that the project never asked for: they are only the tool's defaults.
-    unchosen: Collection[str | None] = ()
+    default_style_rules: Collection[str | None] = ()
     #: Findings in what the base has no version of, such as a plan or a server. None becomes debt.
-    beyond_git: Sequence[Issue] = ()
+    never_debt: Sequence[Issue] = ()
     #: Each PNG that it took, by what it shows.
     screenshots: Mapping[str, bytes] = field(default_factory=dict)
 

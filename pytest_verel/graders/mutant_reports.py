@@ -14,11 +14,11 @@ from pytest_verel.system.paths import is_shipped, is_test
 
 _TOOLING = frozenset({"setup.py", "noxfile.py", "docs", "doc", "benchmarks", "testing"})
 MOST_TESTS_NAMED = 3
-_MOST_DIFF_LINES = 6
+_MAX_DIFF_LINES = 6
 
 
 def is_product_code(path: str) -> bool:
-    """For a path from the project folder."""
+    """Whether a path from the project folder is shipped Python code, not tests or tooling."""
     parts = PurePosixPath(path).parts
     is_tooling = parts[0] in _TOOLING or parts[0].startswith(".") or "migrations" in parts
     return path.endswith(".py") and is_shipped(path) and not (is_test(path) or is_tooling)
@@ -43,7 +43,7 @@ def summary(records: Sequence[MutantRecord]) -> str:
 
 
 def issues(records: Sequence[MutantRecord], *, whole_suite: bool = True) -> list[Issue]:
-    """After only some tests, a gap is a warning: another test may close it."""
+    """Report survivors and unreached code. They only warn if some tests did not run."""
     ordered = sorted(records, key=lambda record: (record.path, record.line))
     gaps = [*_survivors(ordered), *_unreached(ordered)]
     for gap in gaps:
@@ -115,8 +115,8 @@ def _untried(records: Sequence[MutantRecord]) -> Iterator[Issue]:
 
 def _diff(sign: str, lines: Sequence[str]) -> list[str]:
     shown = textwrap.dedent("\n".join(lines)).splitlines()
-    cut = ["..."] if shown[_MOST_DIFF_LINES:] else []
-    return [f"{sign} {line}" for line in shown[:_MOST_DIFF_LINES] + cut]
+    cut = ["..."] if shown[_MAX_DIFF_LINES:] else []
+    return [f"{sign} {line}" for line in shown[:_MAX_DIFF_LINES] + cut]
 
 
 def _brief(lines: Sequence[str]) -> str:

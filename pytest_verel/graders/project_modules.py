@@ -34,7 +34,7 @@ class Modules:
 
 
 def _root_of(file: Path, usual: Sequence[Path]) -> Path:
-    """The nearest usual one that is no package, or else the folder above the outermost package."""
+    """Return the folder that the file is imported from."""
     for folder in file.parents:
         if folder in usual and not (folder / "__init__.py").exists():
             inner = [up for up in file.parents if up.is_relative_to(folder) and up.name == "src"]

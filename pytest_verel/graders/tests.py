@@ -77,7 +77,7 @@ class TestResults:
 
 
 def report(run: TestResults, suite: Suite, changed: Collection[str]) -> Report:
-    """The `files` of `suite` are those that hold the tests and their settings."""
+    """Build the tests' report. `suite.files` are the test files and their settings."""
     names = Counter(nodeid.partition("::")[2] for nodeid in run.tally.outcomes)
     identified = [
         *((_failed(failure), _identity(failure, names)) for failure in _in_order(run.failures)),
@@ -112,7 +112,7 @@ def quarantined(failure: TestFailure) -> Issue:
 
 
 def rooted(nodeid: str, rootdir: str | None) -> str:
-    """A test's id from the repository's root, which is the same for any rootdir."""
+    """Return a test's id from the repository's root, which is the same for any rootdir."""
     return nodeid if rootdir in (None, ".") else f"{rootdir}/{nodeid}"
 
 
@@ -125,12 +125,12 @@ def _summary(run: TestResults) -> str:
 
 
 def _in_order(failures: Collection[TestFailure]) -> list[TestFailure]:
-    """Workers finish in any order, and fingerprints number namesakes."""
+    """Sort by id, so that fingerprints do not depend on which worker finished first."""
     return sorted(failures, key=lambda failure: failure.nodeid)
 
 
 def _identity(failure: TestFailure, names: Counter[str]) -> str:
-    """The test's name, however it fails. Its file counts only if another test has that name."""
+    """Identify a failure by its test's name, and by its file only if the name is not unique."""
     name = failure.nodeid.partition("::")[2]
     which = digest(failure.nodeid) if names[name] > 1 else name or failure.exception
     return f"{which} {failure.phase} {failure.subtest}"
@@ -166,7 +166,7 @@ def _about(failure: TestFailure, kind: IssueKind, severity: Severity, what: str)
 
 
 def _gaps(run: TestResults) -> Iterator[Issue]:
-    """The ways in which a run with no failing test can still prove nothing."""
+    """Yield an issue for each way in which a run without failures still proves nothing."""
     tally = run.tally
     if run.stopped_by:
         yield _gap("stopped", f"the session was ended by {run.stopped_by}")

@@ -100,7 +100,7 @@ class ToolGrader:
         return Scan(self.merge(outputs, scanned), scanned, scanned, self.suite(arguments, settings))
 
     def all_arguments(self, workspace: Workspace) -> list[str]:
-        return [*self.arguments, *workspace.terms.get("args", self.default_args)]
+        return [*self.arguments, *workspace.table.get("args", self.default_args)]
 
     def projects(self, workspace: Workspace) -> list[Path]:
         """Return the folders to run the tool in, once each."""
@@ -163,14 +163,14 @@ def not_installed(package: str, extra: str | None = None) -> ToolError:
 
 
 def no_result(status: int, output: str) -> ToolError:
-    """For a run that crashed, or whose output cannot be read."""
+    """Make the error for a run that crashed, or whose output cannot be read."""
     words = last_lines(output)
     said = f":\n{words}" if words else ""
     return ToolError(f"it {describe_exit(status)} and gave no readable result{said}")
 
 
 def from_json(shape: type[_Shape], text: str) -> _Shape | None:
-    """None unless the text is JSON of that shape."""
+    """Parse JSON of that type. Return None if the text is anything else."""
     with suppress(ValueError, RecursionError):
         # pydantic's own parser refuses the surrogates of an undecodable file name.
         return TypeAdapter(shape).validate_python(json.loads(text))

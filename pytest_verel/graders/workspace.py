@@ -18,7 +18,7 @@ from pytest_verel.system.paths import lies_in, relative
 
 @dataclass
 class Workspace:
-    """What an adapter is given."""
+    """The files, environment, scratch folder and time limit that one grader is given."""
 
     checkout: Checkout
     #: The real checkout, which `checkout` is a copy of when the base is graded.
@@ -35,7 +35,7 @@ class Workspace:
     cache: Path
     timeout: float
     #: The grader's table in `[tool.verel]`.
-    terms: Mapping[str, Any] = field(default_factory=dict)
+    table: Mapping[str, Any] = field(default_factory=dict)
     _started: float = field(default_factory=time.monotonic, init=False)
 
     @property
@@ -74,7 +74,7 @@ class Workspace:
         return finished
 
     def in_copy(self, root: Path, inputs: Collection[str], home: Path) -> "Workspace":
-        """The same, for a copy of the checkout. `home` gets its scratch folder and a warm cache."""
+        """Return a workspace for a copy of the checkout, with scratch and cache under `home`."""
         folder = root / self.original.prefix
         folder.mkdir(parents=True, exist_ok=True)
         (home / "scratch").mkdir(parents=True)
@@ -90,11 +90,11 @@ class Workspace:
         )
 
     def local(self, path: str) -> str:
-        """A file of the project, spelt from the project folder."""
+        """Return a file's path from the project folder."""
         return path.removeprefix(self.checkout.prefix + "/")
 
     def locate(self, spelling: str, cwd: Path | None = None) -> str | None:
-        """A path that a tool printed, as reports spell it. None if it is not in the checkout."""
+        """Turn a path that a tool printed into a report's path. None if outside the checkout."""
         return relative((cwd or self.folder) / spelling, self.root)
 
     def digests(self, files: Iterable[Path]) -> dict[str, str]:
@@ -135,11 +135,11 @@ def timed_out(seconds: float) -> ToolError:
 
 
 def time_limit(seconds: float) -> Callable[[], None]:
-    """What raises, if it is called once that long has passed."""
+    """Return a function that raises once that many seconds have passed."""
     deadline = time.monotonic() + seconds
 
-    def mind_the_time() -> None:
+    def check_deadline() -> None:
         if time.monotonic() > deadline:
             raise timed_out(seconds)
 
-    return mind_the_time
+    return check_deadline

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pytest_verel.errors import StoreError
-from pytest_verel.memory.journal import Entry, Mark, digests_of
+from pytest_verel.memory.journal import Entry, JournalPosition, digests_of
 from pytest_verel.memory.scope_writer import ScopeWriter
 from pytest_verel.memory.stores.protocol import Row
 from pytest_verel.receipts.envelope import Flaw, ReceiptError
 from pytest_verel.receipts.keys import Trust
 
-_ATTEMPTS, _LARGEST_BATCH, _MOST_FILLING = 20, 200, 100
+_ATTEMPTS, _LARGEST_BATCH, _MAX_FILLING = 20, 200, 100
 
 
 @dataclass(frozen=True)
@@ -19,34 +19,34 @@ class Contents:
     entries: Sequence[Entry]
     rows: Sequence[Row]
     #: The last entry that this machine wrote.
-    anchored: Mark | None
+    anchored: JournalPosition | None
 
 
-def contents_of(book: ScopeWriter) -> Contents:
-    """As they were at one moment."""
+def contents_of(writer: ScopeWriter) -> Contents:
+    """Read the journal and the rows, retrying until both are from one moment."""
     for _ in range(_ATTEMPTS):
-        anchored, head = book.anchor.read(), book.head()
-        rows, entries = book.store.find(book.scope, None), book.entries()
+        anchored, head = writer.anchor.read(), writer.head()
+        rows, entries = writer.store.find(writer.scope, None), writer.entries()
         if entries[-1:] == ([head] if head else []):
             return Contents(entries, rows, anchored)
-    raise StoreError(f"the memory at {book.store.address} changes too fast to be read whole")
+    raise StoreError(f"the memory at {writer.store.address} changes too fast to be read whole")
 
 
-def problems(book: ScopeWriter, contents: Contents, known_head: str | None) -> Iterator[str]:
+def problems(writer: ScopeWriter, contents: Contents, known_head: str | None) -> Iterator[str]:
     """`known_head` is the digest of an entry that someone has seen in the journal."""
-    entries, trust = contents.entries, book.trust
+    entries, trust = contents.entries, writer.trust
     for previous, entry in zip([None, *entries], entries, strict=False):
-        if problem := _of_entry(entry, previous, book.scope, trust):
+        if problem := _of_entry(entry, previous, writer.scope, trust):
             yield f"entry {entry.position} {problem}"
     if contents.anchored and not contents.anchored.is_among(entries):
         yield (
             f"entry {contents.anchored.position}, which this machine wrote, is gone. If you "
-            f"removed or restored the store yourself, delete {book.anchor.file}"
+            f"removed or restored the store yourself, delete {writer.anchor.file}"
         )
     if known_head and known_head not in (entry.digest for entry in entries):
         yield f"the journal has no entry {known_head}"
     yield from _of_records(contents)
-    yield from _of_index(book, contents)
+    yield from _of_index(writer, contents)
 
 
 def _of_entry(entry: Entry, previous: Entry | None, scope: str, trust: Trust) -> str | None:
@@ -79,12 +79,12 @@ def _of_records(contents: Contents) -> Iterator[str]:
             yield f"record {name} was edited"
 
 
-def _of_index(book: ScopeWriter, contents: Contents) -> Iterator[str]:
-    """A record that lost a label would be missed by recall, or by a claim on its slot."""
+def _of_index(writer: ScopeWriter, contents: Contents) -> Iterator[str]:
+    """Yield each record that is missing from the index, where recall would not find it."""
     wrong: set[str] = set()
     for batch, expected in _batches(contents.rows):
-        wrong |= expected ^ {row.id for row in book.store.find(book.scope, batch)}
-    for entry in book.entries(contents.entries[-1].position + 1) if contents.entries else ():
+        wrong |= expected ^ {row.id for row in writer.store.find(writer.scope, batch)}
+    for entry in writer.entries(contents.entries[-1].position + 1) if contents.entries else ():
         wrong -= entry.changed
     yield from (f"record {name} is not indexed as it was stored" for name in sorted(wrong))
 
@@ -102,7 +102,7 @@ def _batches(rows: Sequence[Row]) -> Iterator[tuple[list[str], set[str]]]:
             filling.append(batch := ([], set()))
         batch[0].append(label)
         batch[1].update(ids)
-        if len(batch[0]) == _LARGEST_BATCH or len(filling) > _MOST_FILLING:
+        if len(batch[0]) == _LARGEST_BATCH or len(filling) > _MAX_FILLING:
             filling.remove(full := batch if len(batch[0]) == _LARGEST_BATCH else filling[0])
             yield full
     yield from filling

@@ -134,7 +134,7 @@ def vacuum(database: sqlite3.Connection) -> None:
 
 @contextmanager
 def transaction(file: Path) -> Iterator[sqlite3.Connection]:
-    """For the gate, which must go on: a damaged file is set aside."""
+    """Open a transaction for the gate. A damaged file is set aside, so the gate can go on."""
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         keep_private(file)  # SQLite gives its journal the same mode
@@ -151,7 +151,7 @@ def transaction(file: Path) -> Iterator[sqlite3.Connection]:
 
 
 def copy_memory(source: Checkout, target: Checkout) -> None:
-    """If there is none, or it cannot be read just now, the target starts with none."""
+    """Copy failure memory. If it is absent or unreadable, the target starts with none."""
     with (
         suppress(sqlite3.Error),
         closing(read_only(memory_file(source))) as database,
@@ -199,7 +199,7 @@ def _migrate(database: sqlite3.Connection, file: Path) -> None:
 
 
 def _is_damage(error: Exception) -> bool:
-    """The generic error is what a missing table or column gives."""
+    """Whether the file is damaged. A missing table or column gives the generic error code."""
     code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
     return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
@@ -211,7 +211,7 @@ def _left_alone(file: Path, error: Exception) -> MemoryUnavailableError:
 
 
 def _kept_for_its_records(file: Path, error: object) -> MemoryUnavailableError | None:
-    """Failures are learned again, and what people wrote is not."""
+    """Return an error if the damaged file holds records, which cannot be learned again."""
     with suppress(sqlite3.Error), closing(read_only(file)) as database:
         if database.execute("SELECT 1 FROM records").fetchone():
             return MemoryUnavailableError(

@@ -54,7 +54,7 @@ class Embedder:
         return all((self.folder / name).is_file() for name in (*_FILES, _WEIGHTS))
 
     def fetch(self, *, insist: bool = False) -> None:
-        """After a failure it waits a day, or each recall would wait for a dead network."""
+        """Download the model. After a failure, wait a day, or each recall would wait for it."""
         if self.is_at_hand:
             return
         failed = self.folder / "failed"
@@ -80,7 +80,7 @@ class Embedder:
         return [vector.round().astype("int8").tobytes() for vector in scaled]
 
     def embedded(self, records: Sequence[Record]) -> Sequence[Record]:
-        """A write downloads nothing, and is not lost to a broken model. Recall reports that."""
+        """Add embeddings if the model is on disk and works. A write never fails for lack of it."""
         wanted = [record for record in records if record.status is Status.LIVE]
         try:
             vectors = self.vectors([r.gist for r in wanted]) if wanted and self.is_at_hand else []

@@ -1,4 +1,4 @@
-"""A memory and all that stands around it: its project, its slots, its model."""
+"""A memory's store and scope, with its project, slots and model."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from pytest_verel.bus.facts import name_key
 from pytest_verel.memory import index_keys, scopes
 from pytest_verel.memory.database import memory_file
 from pytest_verel.memory.embeddings import Embedder
-from pytest_verel.memory.fix_records import Episodes, is_about
+from pytest_verel.memory.fix_records import FixRecords, is_about
 from pytest_verel.memory.formatting import data_of
 from pytest_verel.memory.records import Kind, Record, checked, in_order
 from pytest_verel.memory.scope_writer import ScopeWriter
@@ -31,7 +31,7 @@ class MemoryEnvironment:
     embedder: Embedder | None = None
     checkout: Checkout | None = None
     #: Failure memory, if the scope is the project's own.
-    episodes: Episodes | None = None
+    fix_records: FixRecords | None = None
     chat: llm.Chat | None = None
 
     @classmethod
@@ -52,15 +52,15 @@ class MemoryEnvironment:
         scope = own if scope is None else checked("scope", scope)
         embedder = Embedder.configured_in(environ)
         is_derived = scope == own and not chosen
-        book = ScopeWriter(
+        writer = ScopeWriter(
             store or configured_store(environ, checkout.folder, file),
             scope,
             Keyring(environ),
             embedder.embedded if embedder else list,
             cache(lambda: scopes.pin(checkout, own)) if is_derived else lambda: None,
         )
-        episodes = Episodes(file, checkout.prefix, own, environ) if scope == own else None
-        return cls(book, Slots(settings.get("slots", ())), embedder, checkout, episodes, chat)
+        fix_records = FixRecords(file, checkout.prefix, own, environ) if scope == own else None
+        return cls(writer, Slots(settings.get("slots", ())), embedder, checkout, fix_records, chat)
 
     @property
     def environ(self) -> Mapping[str, str]:
@@ -79,17 +79,17 @@ class MemoryEnvironment:
     def data(self, record: Record) -> dict[str, Any]:
         return data_of(record, self.book.is_verified(record))
 
-    def unstored_episodes(self, words: Sequence[str] | None = None) -> list[Record]:
-        episodes = self.episodes.read(words) if self.episodes else []
-        stored = {r.id for r in self.book.find(*(index_keys.of_id(each.id) for each in episodes))}
-        return [episode for episode in episodes if episode.id not in stored]
+    def unstored_fixes(self, words: Sequence[str] | None = None) -> list[Record]:
+        fixes = self.fix_records.read(words) if self.fix_records else []
+        stored = {r.id for r in self.book.find(*(index_keys.of_id(fix.id) for fix in fixes))}
+        return [fix for fix in fixes if fix.id not in stored]
 
     def about(self, subject: str) -> list[Record]:
-        """All that there has been, under this subject or in a slot that it is an alias for."""
+        """Return every record, past or present, of this subject or of a slot that it aliases."""
         keys = {key for slot in self.slots.about(subject) for key in slot.keys}
         subjects, wanted = {subject, *(name for name, _ in keys)}, name_key(subject)
         found = self.book.find(*map(index_keys.of_subject, subjects))
         named = ((record, name_key(record.subject), name_key(record.predicate)) for record in found)
         records = {r.id: r for r, *key in named if key[0] == wanted or (*key,) in keys}
-        failures = [*self.book.find(index_keys.of_kind(Kind.FAILURE)), *self.unstored_episodes()]
+        failures = [*self.book.find(index_keys.of_kind(Kind.FAILURE)), *self.unstored_fixes()]
         return in_order(records | {r.id: r for r in failures if is_about(r.subject, subject)})

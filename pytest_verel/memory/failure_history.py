@@ -18,7 +18,7 @@ from typing import Any
 
 from pytest_verel.bus.fingerprints import normalize
 from pytest_verel.memory.fixes import Fix, Fixes
-from pytest_verel.memory.git_ancestry import Lineage, Moment
+from pytest_verel.memory.git_ancestry import Lineage, RunState
 from pytest_verel.messages.text import escape_controls
 
 DAY = 86_400
@@ -30,7 +30,7 @@ _DORMANT_DAYS = 30
 
 
 @dataclass(frozen=True)
-class Failure:
+class FailureRecord:
     grader: str
     rule: str | None
     path: str | None
@@ -42,7 +42,7 @@ class Failure:
     flaky: bool = False
 
 
-class Line(Enum):
+class LineState(Enum):
     """What has become of the line that a finding was on."""
 
     GONE = auto()
@@ -51,7 +51,7 @@ class Line(Enum):
 
 
 @dataclass(frozen=True)
-class Checks:
+class CheckedInRun:
     """What a run looked at."""
 
     #: The tests that passed, and their files.
@@ -65,14 +65,14 @@ class Checks:
     scanned: Mapping[str, Collection[str]]
     #: A digest of each grader's version and settings, which can switch a rule off.
     setups: Mapping[str, str]
-    #: From a path and `Failure.code`.
-    line: Callable[[str, str], Line]
+    #: From a path and `FailureRecord.code`.
+    line: Callable[[str, str], LineState]
 
 
 @dataclass(frozen=True)
-class Recollection:
+class KnownFailures:
     #: When each returned failure had been fixed, by key.
-    regressions: Mapping[str, Moment]
+    regressions: Mapping[str, RunState]
     #: The flaky tests that failed in this run, or that it has shown to be flaky.
     flaky: Collection[str]
     #: Those of them that fail as they did when they flaked. The others may have met a real bug.
@@ -81,27 +81,27 @@ class Recollection:
     fixes: Mapping[str, Fix]
 
 
-class _Fate(Enum):
+class _Resolution(Enum):
     FIXED = auto()
     VANISHED = auto()
     UNCHECKED = auto()
 
 
 class FailureHistory:
-    def __init__(self, database: sqlite3.Connection, project: str, lineage: Lineage) -> None:
+    def __init__(self, database: sqlite3.Connection, project: str, ancestry: Lineage) -> None:
         self._db, self._project = database, escape_controls(project)
-        self._lineage, self._now = lineage, lineage.now
+        self._ancestry, self._now = ancestry, ancestry.now
         rows = self._rows("SELECT * FROM failures")
         self._expired = [row["key"] for row in rows if self._has_expired(row)]
         self._known = {row["key"]: row for row in rows if not self._has_expired(row)}
         moments = self._rows("SELECT id, time, inputs, branch, head, moves, tree FROM moments")
-        self._moments = {row["id"]: Moment(*tuple(row)[1:]) for row in moments}
+        self._moments = {row["id"]: RunState(*tuple(row)[1:]) for row in moments}
         self._history = cache(self._events)
-        self._fixes = Fixes(database, self._project, lineage)
+        self._fixes = Fixes(database, self._project, ancestry)
         fixed = self._rows("SELECT DISTINCT key FROM events", "kind = 'fixed'")
         self._ever_fixed = {row["key"] for row in fixed}
 
-    def record(self, failures: Mapping[str, Failure], checks: Checks) -> Recollection:
+    def record(self, failures: Mapping[str, FailureRecord], checks: CheckedInRun) -> KnownFailures:
         self._remove(self._expired)
         proven = self._proven_flaky(failures, checks.passed)
         suspects = {k for k, row in self._known.items() if row["flaky_at"] and k in failures}
@@ -119,7 +119,7 @@ class FailureHistory:
         self._add_events(fixed, "fixed", moment)
         if failures:
             self._fixes.note_edits(moment, checks.inputs, checks.changed)
-        return Recollection(returned, proven | suspects, proven | alike, self._fixes.at(returned))
+        return KnownFailures(returned, proven | suspects, proven | alike, self._fixes.at(returned))
 
     def listing(self) -> Iterator[dict[str, Any]]:
         """The failures in this run's past, and the flaky and transient ones. The latest first."""
@@ -137,21 +137,21 @@ class FailureHistory:
             return bool(row["flaky_at"] < self._now.time - FLAKY_DAYS * DAY)
         return bool(row["transient"] and row["last_seen"] < self._now.time - TRANSIENT_DAYS * DAY)
 
-    def _fix(self, key: str) -> Moment | None:
-        """The latest one that this run's past holds."""
+    def _fix(self, key: str) -> RunState | None:
+        """Return the failure's latest fix that is in this run's git history."""
         for moment, blob in self._history(key, "fixed"):
             row = self._known[key]
             if (
-                self._lineage.holds_fixed_test(moment)
+                self._ancestry.holds_fixed_test(moment)
                 if row["grader"] == TESTS
-                else self._lineage.holds_fixed_file(moment, row["path"], blob)
+                else self._ancestry.holds_fixed_file(moment, row["path"], blob)
             ):
                 return moment
         return None
 
-    def _open_since(self, key: str) -> Moment | None:
+    def _open_since(self, key: str) -> RunState | None:
         """When it last failed in this run's past, unless it has been fixed since."""
-        failed = next((m for m, _ in self._history(key, "failed") if self._lineage.saw(m)), None)
+        failed = next((m for m, _ in self._history(key, "failed") if self._ancestry.saw(m)), None)
         fix = failed and self._fix(key)
         return None if failed and fix and failed.time < fix.time else failed
 
@@ -160,14 +160,16 @@ class FailureHistory:
         failed_here = any(m.branch == self._now.branch for m, _ in self._history(key, "failed"))
         return is_old and (key in self._ever_fixed or not failed_here)
 
-    def _events(self, key: str, kind: str) -> list[tuple[Moment, str | None]]:
-        """The latest first. Each branch has a row for all of the debt, so none is read unasked."""
+    def _events(self, key: str, kind: str) -> list[tuple[RunState, str | None]]:
+        """Return a failure's events of that kind, the latest first. They are read on demand."""
         if key not in self._known or (kind == "fixed" and key not in self._ever_fixed):
             return []
         rows = self._rows("SELECT moment, blob FROM events", "key = ? AND kind = ?", key, kind)
         return sorted(((self._moments[m], blob) for m, blob in rows), key=lambda e: -e[0].time)
 
-    def _proven_flaky(self, failures: Mapping[str, Failure], passed: Collection[str]) -> set[str]:
+    def _proven_flaky(
+        self, failures: Mapping[str, FailureRecord], passed: Collection[str]
+    ) -> set[str]:
         inputs = self._now.inputs
         earlier = self._rows("SELECT passed FROM moments", "inputs = ? AND passed NOT NULL", inputs)
         passed_before = {
@@ -182,7 +184,7 @@ class FailureHistory:
         return proven | {row["key"] for row in failed_before if row["key"] in passed}
 
     def _settle_absent(
-        self, failures: Mapping[str, Failure], checks: Checks
+        self, failures: Mapping[str, FailureRecord], checks: CheckedInRun
     ) -> Iterator[tuple[str, str | None]]:
         """Of the open failures that this run lacks, forget the vanished. Yield each fixed one."""
 
@@ -198,17 +200,17 @@ class FailureHistory:
                 continue
             is_test, same_files = row["grader"] == TESTS, failed.inputs == self._now.inputs
             if is_test:
-                fate = _fate_of_test(key, checks, same_files)
+                resolution = _resolve_test(key, checks, same_files)
             else:
                 explained = same_files or has_arrival(row["grader"], row["rule"])
-                fate = _fate_of_finding(row, checks, explained)
-            if fate is _Fate.VANISHED:
+                resolution = _resolve_finding(row, checks, explained)
+            if resolution is _Resolution.VANISHED:
                 self._forget(key, failed)
-            elif fate is _Fate.FIXED:
+            elif resolution is _Resolution.FIXED:
                 self._fixes.add(row, failed, checks.inputs, checks.changed)
-                yield key, None if is_test else self._lineage.blob(row["path"])
+                yield key, None if is_test else self._ancestry.blob(row["path"])
 
-    def _forget(self, key: str, failed: Moment) -> None:
+    def _forget(self, key: str, failed: RunState) -> None:
         self._db.execute(
             "DELETE FROM events WHERE project = ? AND key = ? AND branch = ?",
             [self._project, key, failed.branch],
@@ -234,7 +236,7 @@ class FailureHistory:
         return moment
 
     def _add_failures(
-        self, failures: Mapping[str, Failure], setups: Mapping[str, str], flaky: set[str]
+        self, failures: Mapping[str, FailureRecord], setups: Mapping[str, str], flaky: set[str]
     ) -> None:
         """A flaky test keeps the message that it flaked with."""
         run = {"project": self._project, "now": self._now.time}
@@ -263,19 +265,23 @@ class FailureHistory:
         return self._db.execute(query, [self._project, *values]).fetchall()
 
 
-def _fate_of_test(key: str, checks: Checks, same_files: bool) -> _Fate:
+def _resolve_test(key: str, checks: CheckedInRun, same_files: bool) -> _Resolution:
     if checks.collected is not None and key not in checks.collected:
-        return _Fate.VANISHED
-    return _Fate.FIXED if key in checks.passed and not same_files else _Fate.UNCHECKED
+        return _Resolution.VANISHED
+    return _Resolution.FIXED if key in checks.passed and not same_files else _Resolution.UNCHECKED
 
 
-def _fate_of_finding(row: sqlite3.Row, checks: Checks, explained: bool) -> _Fate:
-    """It is `explained` if something other than a fix accounts for its absence."""
+def _resolve_finding(row: sqlite3.Row, checks: CheckedInRun, explained: bool) -> _Resolution:
+    """Decide why a finding is absent. It is `explained` if something other than a fix did it."""
     if row["path"] not in checks.scanned.get(row["grader"], ()):
-        return _Fate.UNCHECKED if row["path"] in checks.inputs else _Fate.VANISHED
+        return _Resolution.UNCHECKED if row["path"] in checks.inputs else _Resolution.VANISHED
     line = checks.line(row["path"], row["code"])
-    switched_off = line is Line.UNCHANGED and row["setup"] != checks.setups.get(row["grader"])
-    return _Fate.VANISHED if explained or switched_off or line is Line.SUPPRESSED else _Fate.FIXED
+    switched_off = line is LineState.UNCHANGED and row["setup"] != checks.setups.get(row["grader"])
+    return (
+        _Resolution.VANISHED
+        if explained or switched_off or line is LineState.SUPPRESSED
+        else _Resolution.FIXED
+    )
 
 
 def _gist(failure: sqlite3.Row | dict[str, Any]) -> str:

@@ -20,13 +20,13 @@ _EXCEPTION = re.compile(r"\b(?!Assertion)(?:[A-Z]\w*)?(?:Error|Exception|Warning
 _NAMED = re.compile(r": (?:\w+\.)*(?!Assertion)([A-Z]\w+)(?::|$)")
 
 
-def account_of(grader: str, rule: str | None, path: str | None, message: str) -> str:
+def failure_text(grader: str, rule: str | None, path: str | None, message: str) -> str:
     """The text of a failure, as rules see it. A test's message starts with its id."""
     return message if grader == TESTS else f"{path}: {grader} {rule or ''} {message}"
 
 
 def is_about(failure: str, subject: str) -> bool:
-    """A failure goes by its test's id, with or without parameters, and by its file."""
+    """Whether `subject` is the failure's test id, with or without parameters, or its file."""
     return name_key(subject) in map(
         name_key, (failure, *(failure.partition(c)[0] for c in ("[", "::")))
     )
@@ -43,7 +43,7 @@ def family_of(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Episodes:
+class FixRecords:
     file: Path
     project: str
     scope: str
@@ -71,7 +71,7 @@ class Episodes:
         return number
 
     def _record(self, fix: Fix) -> Record:
-        text = redacted(account_of(fix.grader, fix.rule, fix.path, fix.message), self.environ)
+        text = redacted(failure_text(fix.grader, fix.rule, fix.path, fix.message), self.environ)
         is_test = fix.grader == TESTS
         return Record(
             id=digest([self.project, fix.key, repr(fix.time)])[:12],

@@ -11,12 +11,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_verel.memory.git_ancestry import Edit, Lineage, Moment
+from pytest_verel.memory.git_ancestry import CommitChanges, Lineage, RunState
 from pytest_verel.messages.text import escape_controls
 
-_MOST_FIXES, _MOST_EDITS = 2000, 2000
+_MAX_FIXES, _MAX_EDITS = 2000, 2000
 #: When more files than this have changed, none of them can be called the fix.
-_MOST_FILES = 20
+_MAX_FILES = 20
 #: These change beside a fix, and are not it.
 _PROSE = (".md", ".rst", ".adoc")
 
@@ -39,9 +39,9 @@ class Fix:
         fields: dict[str, Any] = {name: row[name] for name in cls.__annotations__}
         return cls(**fields | {"blobs": json.loads(row["blobs"])})
 
-    def commits(self, lineage: Lineage) -> tuple[Sequence[Edit], bool]:
+    def commits(self, ancestry: Lineage) -> tuple[Sequence[CommitChanges], bool]:
         """The commits of which one holds it, and whether that is certain."""
-        edits = lineage.commits_to(self.blobs, self.failed_head) if self.blobs else []
+        edits = ancestry.commits_to(self.blobs, self.failed_head) if self.blobs else []
         trees = [edit.tree for edit in edits]
         if self.failed_tree in trees:  # the failure was committed first
             edits = edits[trees.index(self.failed_tree) + 1 :]
@@ -55,61 +55,65 @@ class Fix:
         if not edits or self._was_there_before(edits):
             return [], True
         if not arrivals:
-            return self._guess(edits[0], lineage), False
+            return self._guess(edits[0], ancestry), False
         last = max(arrivals.values())
         return edits[0 if self.failed_head else last : last + 1], len(arrivals) == len(self.blobs)
 
-    def _was_there_before(self, edits: Sequence[Edit]) -> bool:
-        """Then the fix only undid an edit that was never committed."""
+    def _was_there_before(self, edits: Sequence[CommitChanges]) -> bool:
+        """Whether the fix only undid an edit that was never committed."""
         before = {path: old for edit in reversed(edits) for path, (old, _) in edit.blobs.items()}
         return all(self.blobs.get(path) == old for path, old in before.items())
 
-    def _guess(self, first: Edit, lineage: Lineage) -> list[Edit]:
-        """It was edited further and then committed, unless that commit is what fails now."""
-        present = lineage.blobs(self.blobs)
+    def _guess(self, first: CommitChanges, ancestry: Lineage) -> list[CommitChanges]:
+        """Guess that the first commit holds an edited fix, unless that commit is what fails now."""
+        present = ancestry.blobs(self.blobs)
         is_the_present = all(present.get(path) == new for path, (_, new) in first.blobs.items())
         return [] if is_the_present or not self.failed_head else [first]
 
 
 class Fixes:
-    def __init__(self, database: sqlite3.Connection, project: str, lineage: Lineage) -> None:
-        self._db, self._project, self._lineage = database, project, lineage
-        self._changed_since: dict[Moment, dict[str, str]] = {}
+    def __init__(self, database: sqlite3.Connection, project: str, ancestry: Lineage) -> None:
+        self._db, self._project, self._ancestry = database, project, ancestry
+        self._changed_since: dict[RunState, dict[str, str]] = {}
 
     def note_edits(
         self, moment: int | None, inputs: Mapping[str, str], changed: Collection[str]
     ) -> None:
-        """git cannot tell later what an uncommitted file held when its check failed."""
-        if len(changed) <= _MOST_EDITS:
+        """Record the changed files' digests, since git cannot tell later what they held."""
+        if len(changed) <= _MAX_EDITS:
             edits = json.dumps({path: inputs.get(path, "")[:12] for path in changed})
             values = [zlib.compress(edits.encode()), moment]
             self._db.execute("UPDATE moments SET edits = ? WHERE id = ?", values)
 
     def add(
-        self, row: sqlite3.Row, failed: Moment, inputs: Mapping[str, str], changed: Collection[str]
+        self,
+        row: sqlite3.Row,
+        failed: RunState,
+        inputs: Mapping[str, str],
+        changed: Collection[str],
     ) -> None:
         if failed not in self._changed_since:
             self._changed_since[failed] = self._difference(failed, inputs, changed)
             oldest_kept = "SELECT time FROM fixes ORDER BY time DESC LIMIT 1 OFFSET ?"
-            self._db.execute(f"DELETE FROM fixes WHERE time < ({oldest_kept})", [_MOST_FIXES])  # nosec B608
+            self._db.execute(f"DELETE FROM fixes WHERE time < ({oldest_kept})", [_MAX_FIXES])  # nosec B608
         blobs, path = self._changed_since[failed], row["path"]
         blobs = {name: b for name, b in blobs.items() if name == path or not name.endswith(_PROSE)}
         if row["code"] and (path in blobs or not blobs):  # a finding, and so mended where it was
-            blobs = {path: blobs.get(path) or self._lineage.blob(path) or ""}
+            blobs = {path: blobs.get(path) or self._ancestry.blob(path) or ""}
         what = [row[name] for name in ("grader", "rule", "path", "message")]
-        when = [self._project, row["key"], self._lineage.now.time]
+        when = [self._project, row["key"], self._ancestry.now.time]
         self._db.execute(
             "INSERT OR REPLACE INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [*when, *what, failed.head, failed.tree, json.dumps(blobs)],
         )
 
-    def at(self, moments: Mapping[str, Moment]) -> dict[str, Fix]:
+    def at(self, moments: Mapping[str, RunState]) -> dict[str, Fix]:
         query = "SELECT * FROM fixes WHERE project = ? AND key = ? AND time = ?"
         found = (self._db.execute(query, [self._project, k, m.time]) for k, m in moments.items())
         return {row["key"]: Fix.of(row) for rows in found for row in rows}
 
     def _difference(
-        self, failed: Moment, inputs: Mapping[str, str], changed: Collection[str]
+        self, failed: RunState, inputs: Mapping[str, str], changed: Collection[str]
     ) -> dict[str, str]:
         query = "SELECT edits FROM moments WHERE project = ? AND time = ? AND edits NOT NULL"
         row = self._db.execute(query, [self._project, failed.time]).fetchone()
@@ -117,11 +121,11 @@ class Fixes:
             return {}
         then = json.loads(zlib.decompress(row["edits"]))
         paths = {path for path, was in then.items() if inputs.get(path, "")[:12] != was}
-        paths |= {*changed, *self._lineage.edited_since(failed.head)} - then.keys()
-        blobs = self._lineage.blobs(sorted(paths)) if len(paths) <= _MOST_EDITS else {}
+        paths |= {*changed, *self._ancestry.edited_since(failed.head)} - then.keys()
+        blobs = self._ancestry.blobs(sorted(paths)) if len(paths) <= _MAX_EDITS else {}
         # A file that is there and is no input is a cache that someone has committed.
         blobs = {path: blob for path, blob in blobs.items() if path in inputs or not blob}
-        return blobs if len(blobs) <= _MOST_FILES else {}
+        return blobs if len(blobs) <= _MAX_FILES else {}
 
 
 def recent_fixes(

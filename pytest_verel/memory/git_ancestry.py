@@ -10,11 +10,11 @@ from functools import cache
 from pytest_verel.system.git import Repository
 from pytest_verel.system.paths import is_source
 
-_MOST_COMMITS = "--max-count=2000"
+_MAX_COMMITS = "--max-count=2000"
 
 
 @dataclass(frozen=True)
-class Moment:
+class RunState:
     time: float
     #: The digest of the graded files.
     inputs: str
@@ -32,7 +32,7 @@ class Moment:
 
 
 @dataclass(frozen=True)
-class Edit:
+class CommitChanges:
     commit: str
     tree: str
     title: str
@@ -40,7 +40,7 @@ class Edit:
     blobs: Mapping[str, tuple[str, str]]
 
     @classmethod
-    def parse(cls, logged: str) -> "Edit":
+    def parse(cls, logged: str) -> "CommitChanges":
         header, _, raw = logged.partition("\0")
         commit, tree, title = [*header.split(" ", 2), "", ""][:3]
         files = re.findall(r":\d+ \d+ (?:0+|(\w+)) (?:0+|(\w+)) \w\0([^\0]+)", raw)
@@ -54,13 +54,13 @@ class Lineage:
         """`withheld` are the files whose state in the working tree a hook leaves out."""
         self._git, self._withheld = repository, withheld
         self._ask = cache(repository.ask if repository else lambda *question: None)
-        self.now = Moment(time.time(), inputs)
+        self.now = RunState(time.time(), inputs)
         if repository:
             head = repository.commit("HEAD")
             moves = repository.ask("rev-list", "--walk-reflogs", "--count", "HEAD", "--")
             tree = repository.working_tree(would_add=is_source)
             branch = repository.branch() or head or ""
-            self.now = Moment(self.now.time, inputs, branch, head, moves, tree)
+            self.now = RunState(self.now.time, inputs, branch, head, moves, tree)
 
     def blob(self, path: str) -> str | None:
         """git's id for the file as it is now."""
@@ -77,27 +77,27 @@ class Lineage:
         names = commit and self._ask("diff", "--name-only", "--no-renames", "-z", commit, "--")
         return [name for name in (names or "").split("\0") if name]
 
-    def commits_to(self, paths: Collection[str], since: str | None) -> list["Edit"]:
+    def commits_to(self, paths: Collection[str], since: str | None) -> list["CommitChanges"]:
         """Those after `since` that touched any of the files, the oldest first."""
         log = self._ask(
-            *("log", _MOST_COMMITS, "--reverse", "--no-show-signature", "--format=%x01%H %T %s"),
+            *("log", _MAX_COMMITS, "--reverse", "--no-show-signature", "--format=%x01%H %T %s"),
             *("--raw", "--no-abbrev", "--no-renames", "-z"),
             *("HEAD", "--not", *filter(None, [since])),
             *("--", *(f":(literal){path}" for path in paths)),
         )
-        return [*map(Edit.parse, re.split(r"\x01(?=[0-9a-f]{40,} )", log or "")[1:])]
+        return [*map(CommitChanges.parse, re.split(r"\x01(?=[0-9a-f]{40,} )", log or "")[1:])]
 
-    def saw(self, failure: Moment) -> bool:
-        """By name too, since amending or rebasing away a failure is a way to fix it."""
+    def saw(self, failure: RunState) -> bool:
+        """Whether the failure is in this run's past. The branch counts too, to survive a rebase."""
         return failure.branch == self.now.branch or self._was_committed(failure)
 
-    def holds_fixed_test(self, fix: Moment) -> bool:
-        """A test can be fixed in any file, so the branch's name stands in for the fix."""
+    def holds_fixed_test(self, fix: RunState) -> bool:
+        """Whether a test's fix is in this run's past, judged by branch: any file can be the fix."""
         is_ours = fix.branch == self.now.branch and self._descends_from(fix.head)
         return is_ours or self._was_committed(fix)
 
-    def holds_fixed_file(self, fix: Moment, path: str, blob: str | None) -> bool:
-        """Stricter, since this decides whether debt gates: a stashed or dropped fix is none."""
+    def holds_fixed_file(self, fix: RunState, path: str, blob: str | None) -> bool:
+        """Whether git has the fixed file. This decides if debt gates, so a stashed fix is none."""
         now = self.now
         undisturbed = (fix.branch, fix.head, fix.moves) == (now.branch, now.head, now.moves)
         if undisturbed and path not in self._withheld:
@@ -108,15 +108,15 @@ class Lineage:
             return True
         # Whatever followed, even if the commit under the fix has been amended or rebased since.
         edits = self._ask(
-            *("log", _MOST_COMMITS, "--format=", "--raw", "--no-abbrev", "--no-renames", "-m"),
+            *("log", _MAX_COMMITS, "--format=", "--raw", "--no-abbrev", "--no-renames", "-m"),
             *(*_since(fix.head), "--", f":(literal){path}"),
         )
         return f" {blob} A\t" in (edits or "") or f" {blob} M\t" in (edits or "")
 
-    def _was_committed(self, moment: Moment) -> bool:
+    def _was_committed(self, moment: RunState) -> bool:
         if not (moment.tree and self._descends_from(moment.head)):
             return False
-        trees = self._ask("rev-list", _MOST_COMMITS, "--format=%T", *_since(moment.head), "--")
+        trees = self._ask("rev-list", _MAX_COMMITS, "--format=%T", *_since(moment.head), "--")
         return moment.tree in (trees or "")
 
     def _descends_from(self, commit: str | None) -> bool:

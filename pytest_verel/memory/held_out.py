@@ -19,7 +19,7 @@ _SHAPES = ({"failure"}, {"failure", "advice"}, {"subject", "predicate", "text"})
 
 
 @dataclass(frozen=True)
-class Case:
+class HeldOutCase:
     #: A rule that applies to this failure must mention the advice. With none, no rule may apply.
     failure: str = ""
     advice: str = ""
@@ -33,7 +33,7 @@ class Case:
 class HeldOut:
     digest: str
     canary: str
-    cases: Sequence[Case]
+    cases: Sequence[HeldOutCase]
 
     @classmethod
     def read(cls, file: Path, checkout: Checkout | None) -> "HeldOut":
@@ -61,7 +61,7 @@ class HeldOut:
         return self.canary.casefold() in text.casefold()
 
     def without(self, failures: Iterable[str]) -> "HeldOut":
-        """A failure that is in memory is not held out: a rule may have been made from it."""
+        """Drop the cases whose failure is in memory, since a rule may have been made from them."""
         seen = {tuple(telling_words(failure)) for failure in failures}
         unseen = [
             c for c in self.cases if not c.failure or (*telling_words(c.failure),) not in seen
@@ -87,7 +87,7 @@ class HeldOut:
             return REFUSED, "it applies to every case. Add one to which it must not"
         return VERIFIED, f"it is right in all {cases} that it applies to"
 
-    def _met_by(self, record: Record) -> list[Case]:
+    def _met_by(self, record: Record) -> list[HeldOutCase]:
         if record.when:
             return [case for case in self.cases if record.applies_to(telling_words(case.failure))]
         return [
@@ -95,7 +95,7 @@ class HeldOut:
         ]
 
 
-def _cases(file: Path, tables: Sequence[Any]) -> Iterable[Case]:
+def _cases(file: Path, tables: Sequence[Any]) -> Iterable[HeldOutCase]:
     for number, table in enumerate(tables, 1):
         is_whole = isinstance(table, dict) and table.keys() in _SHAPES
         if not (
@@ -105,4 +105,4 @@ def _cases(file: Path, tables: Sequence[Any]) -> Iterable[Case]:
                 f"{file}: case {number} needs a `failure` and perhaps its `advice`, "
                 "or else a `subject`, a `predicate` and a `text`"
             )
-        yield Case(**table)
+        yield HeldOutCase(**table)

@@ -1,4 +1,4 @@
-"""What records are found by.
+"""The keys by which records are found.
 
 A store sees only labels: digests of a scope and a name. So a query is never read as search syntax
 or SQL, and a label of one scope finds nothing in another.
@@ -25,7 +25,7 @@ _STOP_WORDS = re.compile(
     |should|that|the|this|to|was|we|what|when|where|which|who|why|with)\b""",
     re.VERBOSE | re.IGNORECASE,
 )
-_MOST_QUERY_TERMS = 32
+_MAX_QUERY_TERMS = 32
 
 
 def of_id(name: str) -> str:
@@ -41,7 +41,7 @@ def of_subject(subject: str) -> str:
 
 
 def of_slot(slot: tuple[str, str]) -> str:
-    """Only current records have it, so a write never reads a slot's history."""
+    """Return a slot's key. Only current records have it, so a write reads no history."""
     return "slot {}\n{}".format(*slot)
 
 
@@ -99,10 +99,10 @@ def with_terms(records: Sequence[Record]) -> list[Record]:
 
 def query_terms(query: str) -> list[str]:
     telling, whole = terms_of([_STOP_WORDS.sub(" ", query), query])
-    return sorted(telling or whole, key=len, reverse=True)[:_MOST_QUERY_TERMS]
+    return sorted(telling or whole, key=len, reverse=True)[:_MAX_QUERY_TERMS]
 
 
 def _spaced(text: str) -> str:
-    """`KeyError` is found by that, and by `key`."""
+    """Add spaces, so that `KeyError` is found by that word and by `key`."""
     text = unicodedata.normalize("NFKC", text.encode(errors="replace").decode())
     return _UNSPACED.sub(r" \1 ", f"{text} {_HUMP.sub(' ', text)}").replace("\0", " ")

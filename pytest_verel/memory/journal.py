@@ -71,7 +71,7 @@ def digests_of(rows: Sequence[Row]) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Mark:
+class JournalPosition:
     position: int
     digest: str
 
@@ -92,11 +92,11 @@ class Anchor:
     def of(cls, folder: Path, address: str, scope: str) -> "Anchor":
         return cls(folder / "memory_anchors" / f"{digest([address, scope])[:24]}.json")
 
-    def read(self) -> Mark | None:
+    def read(self) -> JournalPosition | None:
         with suppress(OSError, ValueError):
             match json.loads(self.file.read_bytes()):
                 case {"version": 1, "position": int(position), "digest": str(known)}:
-                    return Mark(position, known)
+                    return JournalPosition(position, known)
         return None
 
     def advance(self, entry: Entry) -> None:

@@ -11,11 +11,11 @@ from pytest_verel.memory.records import Record
 from pytest_verel.memory.scope_writer import ScopeWriter
 from pytest_verel.messages.text import clip, count, some_of, timestamp
 
-_MOST_RULES, _MOST_COMMITS = 3, 3
+_MAX_RULES, _MAX_COMMITS = 3, 3
 
 
-def last_fix(fix: Fix, lineage: Lineage) -> Lesson:
-    commits, is_certain = fix.commits(lineage)
+def last_fix(fix: Fix, ancestry: Lineage) -> Lesson:
+    commits, is_certain = fix.commits(ancestry)
     if not commits:
         edit = f", by an edit to {some_of(fix.blobs, 3)} that no commit holds" if fix.blobs else ""
         return Lesson(text=f"fixed last time on {timestamp(fix.time)[:10]}{edit}")
@@ -24,24 +24,24 @@ def last_fix(fix: Fix, lineage: Lineage) -> Lesson:
     named = f'{commits[-1].commit[:8]} "{clip(commits[-1].title, 80)}"'
     return Lesson(
         text=f"fixed last time{'' if is_certain else ', probably'} by {how}{named}{files}",
-        commits=[edit.commit for edit in commits[-_MOST_COMMITS:]],
+        commits=[edit.commit for edit in commits[-_MAX_COMMITS:]],
     )
 
 
-def verified_rules(book: ScopeWriter) -> list[Record]:
+def verified_rules(writer: ScopeWriter) -> list[Record]:
     """The most believed first."""
-    found = (rule for each in book.in_sight() for rule in each.find(index_keys.PROVEN_RULE))
-    rules = filter(book.verifier(), (rule for rule in found if rule.is_live))
+    found = (rule for each in writer.visible_scopes() for rule in each.find(index_keys.PROVEN_RULE))
+    rules = filter(writer.verifier(), (rule for rule in found if rule.is_live))
     return sorted(rules, key=lambda rule: -rule.belief)
 
 
-def applying(rules: Sequence[Record], account: str) -> list[Lesson]:
-    words = set(telling_words(account))
+def applying(rules: Sequence[Record], text: str) -> list[Lesson]:
+    words = set(telling_words(text))
     return [
         Lesson(text=f"verified rule{_doubts(rule)}: {clip(rule.text)}", rule=rule.id)
         for rule in rules
         if rule.applies_to(words)
-    ][:_MOST_RULES]
+    ][:_MAX_RULES]
 
 
 def _doubts(rule: Record) -> str:

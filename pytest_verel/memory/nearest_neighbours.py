@@ -17,8 +17,8 @@ from pytest_verel.memory.scope_writer import ScopeWriter
 #: Comparing signs is quick and rough, so it only chooses which to compare properly.
 _SHORTLIST = 500
 #: How many records without an embedding one recall embeds for itself, and does not store.
-_MOST_STAND_INS = 200
-_MOST_UPDATES = 500
+_MAX_STAND_INS = 200
+_MAX_UPDATES = 500
 
 
 class Neighbours:
@@ -31,30 +31,30 @@ class Neighbours:
         self._tabulate()
 
     def nearest(
-        self, book: ScopeWriter, embedder: Embedder, query: str, limit: int
+        self, writer: ScopeWriter, embedder: Embedder, query: str, limit: int
     ) -> dict[str, float]:
         """Cosines, by id."""
         with self._lock:
-            is_outdated = self._follow(book)
+            is_outdated = self._follow(writer)
             if not (self._vectors or self.lacking):
                 return {}
             embedder.fetch()
-            stand_ins = list(self.lacking)[-_MOST_STAND_INS:]
+            stand_ins = list(self.lacking)[-_MAX_STAND_INS:]
             wanted, *vectors = embedder.vectors([query, *map(self.lacking.pop, stand_ins)])
             self._vectors.update(zip(stand_ins, vectors, strict=True))
             if is_outdated or stand_ins:
                 self._tabulate()
             return self._compare(numpy.frombuffer(wanted, "int8"), limit)
 
-    def _follow(self, book: ScopeWriter) -> bool:
-        if (head := book.head()) == self._head:
+    def _follow(self, writer: ScopeWriter) -> bool:
+        if (head := writer.head()) == self._head:
             return False
-        since = book.entries(self._head.position) if self._head else []
+        since = writer.entries(self._head.position) if self._head else []
         changed = {name for entry in since[1:] for name in entry.changed}
-        if since[:1] == [self._head] and len(changed) <= _MOST_UPDATES:
-            records = book.find(*map(index_keys.of_id, changed))
+        if since[:1] == [self._head] and len(changed) <= _MAX_UPDATES:
+            records = writer.find(*map(index_keys.of_id, changed))
         else:
-            changed, records = {*self._vectors, *self.lacking}, book.find(index_keys.LIVE)
+            changed, records = {*self._vectors, *self.lacking}, writer.find(index_keys.LIVE)
         for name in changed:
             self._vectors.pop(name, None)
             self.lacking.pop(name, None)

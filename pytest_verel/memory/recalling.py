@@ -50,50 +50,50 @@ def tokens_in(text: str) -> int:
     return math.ceil(len(text.encode()) / 3)
 
 
-def recall(home: MemoryEnvironment, query: Query) -> Recall:
-    found, book, slots, embedder = Recall(), home.book, home.slots, home.embedder
+def recall(env: MemoryEnvironment, query: Query) -> Recall:
+    found, writer, slots, embedder = Recall(), env.book, env.slots, env.embedder
     terms = index_keys.query_terms(query.text)
     # A stem can end otherwise than its word does: "retri" is that of "retry".
-    episodes = home.unstored_episodes([term[: max(len(term) - 1, 3)] for term in terms])
-    candidates = {record.id: record for record in index_keys.with_terms(episodes)}
+    fix_records = env.unstored_fixes([term[: max(len(term) - 1, 3)] for term in terms])
+    candidates = {record.id: record for record in index_keys.with_terms(fix_records)}
     nearness: dict[str, float] = {}
-    for each in book.in_sight():
+    for each in writer.visible_scopes():
         candidates |= {record.id: record for record in _by_words(each, query, terms)}
         near = _nearest(each, query, embedder, found.notes)
         more = each.find(*map(index_keys.of_id, near.keys() - candidates.keys()))
         candidates |= {record.id: record for record in more}
         nearness |= near
-    critical, outranked = _in_declared_slots(book, slots)
+    critical, outranked = _in_declared_slots(writer, slots)
     wanted = [
         r for r in candidates.values() if query.history or (r.is_live and r.id not in outranked)
     ]
-    is_verified, always = book.verifier(), {record.id for record in critical}
+    is_verified, always = writer.verifier(), {record.id for record in critical}
     ranked = [r for r in _ranked(wanted, terms, nearness, is_verified) if r.id not in always]
     _fit(found, critical, ranked[: query.limit], query.budget, is_verified)
-    _refresh(book, [record for record in found.records if record.position])
+    _refresh(writer, [record for record in found.records if record.position])
     return found
 
 
-def _in_declared_slots(book: ScopeWriter, slots: Slots) -> tuple[list[Record], set[str]]:
+def _in_declared_slots(writer: ScopeWriter, slots: Slots) -> tuple[list[Record], set[str]]:
     """The critical values, and the ids that lost when an alias joined their slot to another."""
-    current = book.find(*(name for slot in slots.declared for name in slot.labels))
+    current = writer.find(*(name for slot in slots.declared for name in slot.labels))
     values = [(s, live_in([r for r in current if r.slot in s.keys])) for s in slots.declared]
     outranked = {record.id for record in current} - {live.id for _, live in values if live}
     return [live for slot, live in values if live and slot.critical], outranked
 
 
 def _nearest(
-    book: ScopeWriter, query: Query, embedder: Embedder | None, notes: list[str]
+    writer: ScopeWriter, query: Query, embedder: Embedder | None, notes: list[str]
 ) -> dict[str, float]:
     nearest: dict[str, float] = {}
-    if isinstance(book.store, SearchesByMeaning):
-        nearest = book.store.similar(book.scope, query.text, _CANDIDATES)
+    if isinstance(writer.store, SearchesByMeaning):
+        nearest = writer.store.similar(writer.scope, query.text, _CANDIDATES)
     elif embedder:
         from pytest_verel.memory.nearest_neighbours import neighbours_in
 
-        neighbours = neighbours_in(book.store.address, book.scope)
+        neighbours = neighbours_in(writer.store.address, writer.scope)
         try:
-            nearest = neighbours.nearest(book, embedder, query.text, _CANDIDATES // 2)
+            nearest = neighbours.nearest(writer, embedder, query.text, _CANDIDATES // 2)
             if lacking := len(neighbours.lacking):
                 notes.append(f"`verel memory embed` would embed {count(lacking, 'more record')}")
         except ModelError as error:
@@ -101,10 +101,10 @@ def _nearest(
     return {name: cosine for name, cosine in nearest.items() if cosine >= _RELATED}
 
 
-def _by_words(book: ScopeWriter, query: Query, terms: Sequence[str]) -> Iterator[Record]:
+def _by_words(writer: ScopeWriter, query: Query, terms: Sequence[str]) -> Iterator[Record]:
     for live in (True, False) if query.history else (True,):
         names = (index_keys.of_term(term, live=live) for term in terms)
-        yield from book.find(*names, limit=_CANDIDATES + query.limit)
+        yield from writer.find(*names, limit=_CANDIDATES + query.limit)
 
 
 def _ranked(
@@ -113,7 +113,7 @@ def _ranked(
     nearness: Mapping[str, float],
     is_verified: Callable[[Record], bool],
 ) -> list[Record]:
-    """Relevance decides. Belief, reachability and trust choose among the relevant."""
+    """Sort by relevance, then adjust for belief, reachability and trust."""
     shared = {record.id: set(record.terms.split()).intersection(terms) for record in records}
     counts = Counter(term for each in shared.values() for term in each)
     whole = sum(rarity(counts[term]) for term in terms) or 1
@@ -152,10 +152,10 @@ def _fit(
     found.text = fenced(lines)
 
 
-def _refresh(book: ScopeWriter, records: Sequence[Record]) -> None:
-    """The answer stands even where it cannot be noted, as on a read-only disk."""
+def _refresh(writer: ScopeWriter, records: Sequence[Record]) -> None:
+    """Note that the records were recalled. A read-only store is no error."""
     now = time.time()
     faded = [r for r in records if r.is_live and now - max(r.recalled, r.affirmed) > _FRESH]
     for scope in {record.scope for record in faded}:
         with suppress(StoreError):
-            book.store.touch(scope, [record.id for record in faded if record.scope == scope], now)
+            writer.store.touch(scope, [record.id for record in faded if record.scope == scope], now)

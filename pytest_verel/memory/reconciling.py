@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from pytest_verel.errors import VerelError
 from pytest_verel.memory.records import Record, Status, joined, without
-from pytest_verel.memory.scope_writer import Change
+from pytest_verel.memory.scope_writer import MemoryChange
 from pytest_verel.memory.slots import Slot
 
 STORED, CORROBORATED, SUPERSEDED, FLAGGED = "stored", "corroborated", "superseded", "flagged"
@@ -20,30 +20,30 @@ ABSENT = "absent"
 
 
 def live_in(current: Sequence[Record]) -> Record | None:
-    """Declaring an alias can join two slots. Then a proven value counts, or else the newest."""
+    """Return the slot's live record. If an alias joined two slots, prefer the proven or newer."""
     live = (record for record in reversed(current) if record.is_live)
     return max(live, key=lambda record: bool(record.proof), default=None)
 
 
-def claim(new: Record, current: Sequence[Record], slot: Slot) -> Change:
+def claim(new: Record, current: Sequence[Record], slot: Slot) -> MemoryChange:
     if slot.confirm and new.expires is not None:
         raise VerelError("a value that only a person may change cannot expire")
     live = live_in(current)
     if live is None:
-        return Change(STORED, [new, *_cleared(current, Status.SUPERSEDED)])
+        return MemoryChange(STORED, [new, *_cleared(current, Status.SUPERSEDED)])
     is_protected = bool(live.proof or slot.confirm)
     if _says_the_same(live, new):
         may_set_expiry = new.expires and new.source == live.source and not is_protected
         expires = new.expires if may_set_expiry else live.expires
         twins = [record for record in current if record.status is Status.LIVE and record != live]
         kept = live.corroborated(new.source).but(expires=expires)
-        return Change(CORROBORATED, [kept, *_cleared(twins, Status.SUPERSEDED)])
+        return MemoryChange(CORROBORATED, [kept, *_cleared(twins, Status.SUPERSEDED)])
     return _flag(new, live, current) if is_protected else supersede(new, current)
 
 
-def forget(source: str, current: Sequence[Record], slot: Slot) -> Change:
+def forget(source: str, current: Sequence[Record], slot: Slot) -> MemoryChange:
     if (live := live_in(current)) is None:
-        return Change(ABSENT)
+        return MemoryChange(ABSENT)
     if not (live.proof or slot.confirm):
         return _retract(live, current)
     request = Record(
@@ -55,39 +55,43 @@ def forget(source: str, current: Sequence[Record], slot: Slot) -> Change:
     return _flag(request, live, current)
 
 
-def contradict(source: str, current: Sequence[Record]) -> Change:
+def contradict(source: str, current: Sequence[Record]) -> MemoryChange:
     live = live_in(current)
-    return Change(CONTRADICTED, [live.contradicted(source)]) if live else Change(ABSENT)
+    return MemoryChange(CONTRADICTED, [live.contradicted(source)]) if live else MemoryChange(ABSENT)
 
 
-def supersede(new: Record, current: Sequence[Record]) -> Change:
+def supersede(new: Record, current: Sequence[Record]) -> MemoryChange:
     live, others = live_in(current), [record for record in current if record.id != new.id]
     doubted = [r.contradicted(new.source) if r.status is Status.LIVE else r for r in others]
     new = new.but(status=Status.LIVE, replaces=live and live.id)
-    return Change(SUPERSEDED, [new, *_cleared(doubted, Status.SUPERSEDED)])
+    return MemoryChange(SUPERSEDED, [new, *_cleared(doubted, Status.SUPERSEDED)])
 
 
-def confirm(record: Record, current: Sequence[Record], person: str) -> Change:
+def confirm(record: Record, current: Sequence[Record], person: str) -> MemoryChange:
     """A person applies a flagged change, or stands by a live value. Neither verifies it."""
     if record.status is Status.LIVE:
         upheld = record.corroborated(person).but(doubters=(), rivals=())
         rivals = [each for each in current if each.id != record.id]
-        return Change(CONFIRMED, [upheld, *_cleared(rivals, Status.SUPERSEDED)])
+        return MemoryChange(CONFIRMED, [upheld, *_cleared(rivals, Status.SUPERSEDED)])
     live = live_in(current)
     if live is None or live.id != record.replaces:
         raise VerelError(f"the value that {record.id} would change is no longer the live one")
     if record.retracts:
         others = [each for each in current if each.id != record.id]
-        return Change(RETRACTED, [*_retract(live, others).records, record.retire(Status.RETRACTED)])
+        return MemoryChange(
+            RETRACTED, [*_retract(live, others).records, record.retire(Status.RETRACTED)]
+        )
     return supersede(record.corroborated(person), current)
 
 
-def reject(record: Record, current: Sequence[Record]) -> Change:
+def reject(record: Record, current: Sequence[Record]) -> MemoryChange:
     """A person throws a record out. A flag's doubt goes with it."""
     others = [each for each in current if each.id != record.id]
     if record.status is Status.LIVE:
         flags = [each for each in others if each.replaces == record.id]
-        return Change(REJECTED, [record.retire(Status.REJECTED), *_cleared(flags, Status.REJECTED)])
+        return MemoryChange(
+            REJECTED, [record.retire(Status.REJECTED), *_cleared(flags, Status.REJECTED)]
+        )
     still = {name for each in others if each.status is Status.FLAGGED for name in each.supporters}
     cleared = set(record.supporters) - still
     relieved = [
@@ -98,20 +102,20 @@ def reject(record: Record, current: Sequence[Record]) -> Change:
         for live in others
         if record.id in live.rivals
     ]
-    return Change(REJECTED, [record.retire(Status.REJECTED), *relieved])
+    return MemoryChange(REJECTED, [record.retire(Status.REJECTED), *relieved])
 
 
-def _flag(new: Record, live: Record, current: Sequence[Record]) -> Change:
+def _flag(new: Record, live: Record, current: Sequence[Record]) -> MemoryChange:
     flags = (each for each in current if each.status is Status.FLAGGED)
     earlier = next((each for each in flags if _says_the_same(each, new)), None)
     flag = earlier.corroborated(new.source) if earlier else new.but(expires=None)
     disputed = live.contradicted(new.source).but(rivals=joined(live.rivals, flag.id))
-    return Change(FLAGGED, [flag.but(status=Status.FLAGGED, replaces=live.id), disputed])
+    return MemoryChange(FLAGGED, [flag.but(status=Status.FLAGGED, replaces=live.id), disputed])
 
 
-def _retract(live: Record, current: Sequence[Record]) -> Change:
+def _retract(live: Record, current: Sequence[Record]) -> MemoryChange:
     others = [record for record in current if record.id != live.id]
-    return Change(RETRACTED, _cleared([live, *others], Status.RETRACTED))
+    return MemoryChange(RETRACTED, _cleared([live, *others], Status.RETRACTED))
 
 
 def _cleared(records: Sequence[Record], status: Status) -> list[Record]:

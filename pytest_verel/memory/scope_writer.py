@@ -21,11 +21,11 @@ from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.receipts.keys import Signer, Trust
 
 _PROOF = "application/vnd.pytest-verel.memory-proof+json"
-_PATIENCE_SECONDS = 120
+_TIMEOUT_SECONDS = 120
 
 
 @dataclass(frozen=True)
-class Change:
+class MemoryChange:
     #: What became of the request. The journal keeps this word.
     outcome: str
     #: The first is the one that the request was about.
@@ -66,8 +66,8 @@ class ScopeWriter:
         records = (Record.parse(row.body, row.id, row.recalled) for row in rows)
         return in_order([record for record in records if record.scope == self.scope])
 
-    def in_sight(self) -> Iterator["ScopeWriter"]:
-        """A scope sees itself, and what is global if its token allows."""
+    def visible_scopes(self) -> Iterator["ScopeWriter"]:
+        """Yield this scope, and the global one if the token allows."""
         yield self
         with suppress(ForbiddenError):
             if self.scope != GLOBAL and (shared := replace(self, scope=GLOBAL)).head():
@@ -79,8 +79,8 @@ class ScopeWriter:
     def head(self) -> Entry | None:
         return next((Entry(*entry) for entry in self.store.journal(self.scope, None)), None)
 
-    def change(self, decide: Callable[[], Change]) -> Change:
-        deadline, pause = time.monotonic() + _PATIENCE_SECONDS, 0.005
+    def change(self, decide: Callable[[], MemoryChange]) -> MemoryChange:
+        deadline, pause = time.monotonic() + _TIMEOUT_SECONDS, 0.005
         while time.monotonic() < deadline:
             head, change = self.head(), decide()
             if not (change.records or change.erased):
@@ -113,7 +113,7 @@ class ScopeWriter:
     def is_verified(self, record: Record) -> bool:
         return self.verifier()(record)
 
-    def _commit(self, head: Entry | None, change: Change) -> Change | None:
+    def _commit(self, head: Entry | None, change: MemoryChange) -> MemoryChange | None:
         position = head.position + 1 if head else 1
         records = self._indexed(change.records, position)
         rows = [Row(r.id, index_keys.labels_of(r), r.body, r.recalled) for r in records]
@@ -134,7 +134,7 @@ class ScopeWriter:
         ):
             self.anchor.advance(entry)
         self.after_writing()
-        return Change(change.outcome, records, change.erased)
+        return MemoryChange(change.outcome, records, change.erased)
 
     def _indexed(self, records: Sequence[Record], position: int) -> Sequence[Record]:
         new = [record for record in records if not record.position]

@@ -12,7 +12,7 @@ from pytest_verel.system.inputs import Checkout
 
 
 def scope_of(checkout: Checkout) -> str:
-    """The one that it last wrote to. Clones of one remote start out with the same."""
+    """Return the scope that the project last wrote to, or one derived from its remote."""
     file = memory_file(checkout)
     # Whoever uses a damaged file is told so. A store elsewhere does not depend on it.
     with suppress(sqlite3.Error), closing(read_only(file)) as database:
@@ -24,7 +24,7 @@ def scope_of(checkout: Checkout) -> str:
 
 
 def pin(checkout: Checkout, scope: str) -> None:
-    """So that its records stay in sight when the folder is moved, or its remote changes."""
+    """Record the project's scope, so that it survives a move or a change of remote."""
     with (
         suppress(sqlite3.Error, StoreError, OSError),
         opened(memory_file(checkout), writing=True) as database,

@@ -12,7 +12,7 @@ from pytest_verel.errors import VerelError
 from pytest_verel.memory import index_keys, reconciling
 from pytest_verel.memory.held_out import REFUSED, REFUTED, VERIFIED, HeldOut
 from pytest_verel.memory.records import DAY, Kind, Record, Status
-from pytest_verel.memory.scope_writer import Change, ScopeWriter
+from pytest_verel.memory.scope_writer import MemoryChange, ScopeWriter
 from pytest_verel.memory.slots import Slots
 from pytest_verel.messages.text import count, some_of
 from pytest_verel.receipts import verify
@@ -22,18 +22,18 @@ from pytest_verel.system.change import differences
 from pytest_verel.system.inputs import Checkout
 
 RECEIPT, HELD_OUT = "receipt", "held-out cases"
-_MOST_BASES = 20
+_MAX_BASES = 20
 
 
 @dataclass(frozen=True)
-class Ruling:
+class VerificationResult:
     record: Record
     outcome: str
     reason: str
 
 
 @dataclass(frozen=True)
-class Evidence:
+class _Verifier:
     by: str
     basis: str
     time: float
@@ -42,10 +42,10 @@ class Evidence:
 
 
 def by_receipt(
-    book: ScopeWriter, slots: Slots, file: Path, checkout: Checkout | None
-) -> list[Ruling]:
+    writer: ScopeWriter, slots: Slots, file: Path, checkout: Checkout | None
+) -> list[VerificationResult]:
     """`checkout` is the project that the scope belongs to."""
-    claim = authenticate(verify.read_receipt(file), book.trust)
+    claim = authenticate(verify.read_receipt(file), writer.trust)
     finished = time.time()
     if "run" in claim.predicate:  # a session's, and so about files
         _check_files(claim, file, checkout)
@@ -61,13 +61,13 @@ def by_receipt(
             return REFUSED, "the receipt is of an incomplete run"
         return VERIFIED, f"the receipt of {claim.key_id} names it"
 
-    records = book.find(*map(index_keys.of_fact, [*upheld, *refuted]))
-    evidence = Evidence(RECEIPT, digest(claim.predicate), finished, judge)
-    return [*_rulings(book, slots, records, evidence)]
+    records = writer.find(*map(index_keys.of_fact, [*upheld, *refuted]))
+    verifier = _Verifier(RECEIPT, digest(claim.predicate), finished, judge)
+    return [*_judge_records(writer, slots, records, verifier)]
 
 
-def by_cases(book: ScopeWriter, slots: Slots, cases: HeldOut) -> list[Ruling]:
-    records = book.parsed(book.store.find(book.scope, None))
+def by_cases(writer: ScopeWriter, slots: Slots, cases: HeldOut) -> list[VerificationResult]:
+    records = writer.parsed(writer.store.find(writer.scope, None))
     if leak := next((r for r in records if cases.is_leaked_by(r.body)), None):
         raise VerelError(
             f"record {leak.id} holds the canary, so the cases have leaked: replace them"
@@ -76,12 +76,14 @@ def by_cases(book: ScopeWriter, slots: Slots, cases: HeldOut) -> list[Ruling]:
 
     covered = [record for record in records if record.is_current and unseen.covers(record)]
     return [
-        *_rulings(book, slots, covered, Evidence(HELD_OUT, cases.digest, time.time(), unseen.judge))
+        *_judge_records(
+            writer, slots, covered, _Verifier(HELD_OUT, cases.digest, time.time(), unseen.judge)
+        )
     ]
 
 
 def objections(
-    book: ScopeWriter, current: Sequence[Record], belief: float, days: float, *, candidates: bool
+    writer: ScopeWriter, current: Sequence[Record], belief: float, days: float, *, candidates: bool
 ) -> Iterator[str]:
     """Why a slot's value should not be acted on."""
     if (live := reconciling.live_in(current)) is None:
@@ -89,7 +91,7 @@ def objections(
         return
     if rivals := [record.id for record in current if record != live and not record.has_expired]:
         yield f"disputed: by {', '.join(rivals)}. A person decides: verel memory confirm|reject ID"
-    is_verified = book.is_verified(live)
+    is_verified = writer.is_verified(live)
     last = float(live.proof["time"]) if live.proof and is_verified else live.affirmed
     if (age := (time.time() - last) / DAY) > days:
         yield f"stale: last {'verified' if is_verified else 'stated'} {count(int(age), 'day')} ago"
@@ -100,7 +102,7 @@ def objections(
 
 
 def _check_files(claim: Claim, receipt: Path, checkout: Checkout | None) -> None:
-    """Any edit, to a conftest say, could mark a test or fail one. So there must be none."""
+    """Require the graded files, all merged: any edit could mark a test or make one fail."""
     if checkout is None:
         raise VerelError("a session's receipt counts only for its own project's scope")
     verify.check_project(claim, checkout)
@@ -123,17 +125,17 @@ def _facts_in(claim: Claim) -> tuple[Collection[str], Collection[str]]:
     return [], []
 
 
-def _rulings(
-    book: ScopeWriter, slots: Slots, records: Sequence[Record], evidence: Evidence
-) -> Iterator[Ruling]:
+def _judge_records(
+    writer: ScopeWriter, slots: Slots, records: Sequence[Record], verifier: _Verifier
+) -> Iterator[VerificationResult]:
     for record in (record for record in records if not (record.retracts or record.has_expired)):
-        outcome, reason = evidence.judge(record)
+        outcome, reason = verifier.judge(record)
         try:
             if outcome != REFUSED:
-                record = _apply(book, slots, record, outcome, evidence)
+                record = _apply(writer, slots, record, outcome, verifier)
         except _RefusedError as refusal:
             outcome, reason = REFUSED, str(refusal)
-        yield Ruling(record, outcome, reason)
+        yield VerificationResult(record, outcome, reason)
 
 
 class _RefusedError(Exception):
@@ -141,34 +143,36 @@ class _RefusedError(Exception):
 
 
 def _apply(
-    book: ScopeWriter, slots: Slots, judged: Record, outcome: str, evidence: Evidence
+    writer: ScopeWriter, slots: Slots, judged: Record, outcome: str, verifier: _Verifier
 ) -> Record:
     slot = slots.named(judged.subject, judged.predicate)
 
-    def decide() -> Change:
-        history = book.find(index_keys.of_subject(judged.subject))
+    def decide() -> MemoryChange:
+        history = writer.find(index_keys.of_subject(judged.subject))
         record = next((r for r in history if r.id == judged.id and r.is_current), None)
         if record is None:
             raise _RefusedError("it was retired meanwhile")
         if outcome == REFUTED:
-            refuted = record.contradicted(evidence.by).but(proof=None, refuted=evidence.time)
-            return Change(REFUTED, [refuted])
-        if evidence.by == RECEIPT and _is_spent(evidence, record, history):
+            refuted = record.contradicted(verifier.by).but(proof=None, refuted=verifier.time)
+            return MemoryChange(REFUTED, [refuted])
+        if verifier.by == RECEIPT and _is_spent(verifier, record, history):
             raise _RefusedError("it was refuted or retired after that run: make a new receipt")
-        if record.proof and evidence.basis in record.bases and book.is_verified(record):
-            return Change(VERIFIED, [record])  # showing a receipt again makes it no fresher
-        record = book.proven(record, evidence.by, evidence.basis, evidence.time)
-        if evidence.by == RECEIPT:
-            record = record.but(bases=(*record.bases, evidence.basis)[-_MOST_BASES:])
+        if record.proof and verifier.basis in record.bases and writer.is_verified(record):
+            return MemoryChange(VERIFIED, [record])  # showing a receipt again makes it no fresher
+        record = writer.proven(record, verifier.by, verifier.basis, verifier.time)
+        if verifier.by == RECEIPT:
+            record = record.but(bases=(*record.bases, verifier.basis)[-_MAX_BASES:])
         if record.status is Status.LIVE or slot.confirm:
-            return Change(VERIFIED, [record])
-        return Change(VERIFIED, reconciling.supersede(record, book.find(*slot.labels)).records)
+            return MemoryChange(VERIFIED, [record])
+        return MemoryChange(
+            VERIFIED, reconciling.supersede(record, writer.find(*slot.labels)).records
+        )
 
-    return book.change(decide).records[0]
+    return writer.change(decide).records[0]
 
 
-def _is_spent(evidence: Evidence, record: Record, history: Sequence[Record]) -> bool:
-    """Or an old receipt would bring back what has since been replaced, or shown to be wrong."""
+def _is_spent(verifier: _Verifier, record: Record, history: Sequence[Record]) -> bool:
+    """Whether the receipt predates a refutation or replacement, and so must not count again."""
     twins = [each for each in history if each.digest == record.digest]
     used = {basis for each in twins if each.retired or not each.proof for basis in each.bases}
-    return evidence.basis in used or any(evidence.time < each.refuted for each in twins)
+    return verifier.basis in used or any(verifier.time < each.refuted for each in twins)

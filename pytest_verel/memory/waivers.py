@@ -21,7 +21,7 @@ _OPTIONAL = {WAIVER: ["expires", "grader", "rule", "path", "message"], QUARANTIN
 
 
 @dataclass(frozen=True)
-class Entry:
+class WaiverEntry:
     kind: str
     #: A fingerprint, or a test's id from the project folder.
     subject: str
@@ -36,7 +36,7 @@ class Entry:
     def has_expired(self) -> bool:
         return self.expires is not None and self.expires < today()
 
-    def is_covered_by(self, other: "Entry") -> bool:
+    def is_covered_by(self, other: "WaiverEntry") -> bool:
         """Whether the other entry already allowed all that this one does."""
         same = (self.kind, self.subject, self.path) == (other.kind, other.subject, other.path)
         as_long = (self.expires or date.max) <= (other.expires or date.max)
@@ -51,7 +51,7 @@ def waivers_path(checkout: Checkout) -> str:
     return f"{checkout.prefix}/{NAME}".removeprefix("./")
 
 
-def read_waivers(checkout: Checkout) -> list[Entry]:
+def read_waivers(checkout: Checkout) -> list[WaiverEntry]:
     file = checkout.folder / NAME
     if file.is_file():
         return parse_waivers(file, toml_files.read(file))
@@ -60,7 +60,7 @@ def read_waivers(checkout: Checkout) -> list[Entry]:
     return []
 
 
-def parse_waivers(file: Path, content: bytes) -> list[Entry]:
+def parse_waivers(file: Path, content: bytes) -> list[WaiverEntry]:
     text, document = toml_files.text_of(file, content), toml_files.parse(file, content)
     for key, value in document.items():
         is_tables = isinstance(value, list) and all(isinstance(table, dict) for table in value)
@@ -80,7 +80,7 @@ def parse_waivers(file: Path, content: bytes) -> list[Entry]:
     ]
 
 
-def _entries(file: Path, text: str, kind: str, tables: list[dict[str, Any]]) -> list[Entry]:
+def _entries(file: Path, text: str, kind: str, tables: list[dict[str, Any]]) -> list[WaiverEntry]:
     starts = _lines(text, rf"\[\[\s*{kind}\s*\]\]") or _lines(text, rf"{kind}\s*=") * len(tables)
     entries = []
     for table, start in zip(tables, starts + [1] * len(tables), strict=False):
@@ -93,13 +93,13 @@ def _entries(file: Path, text: str, kind: str, tables: list[dict[str, Any]]) -> 
     return entries
 
 
-def _entry(kind: str, table: dict[str, Any], line: int) -> Entry:
+def _entry(kind: str, table: dict[str, Any], line: int) -> WaiverEntry:
     words = {key: value.strip() for key, value in table.items() if key != "expires"}
     file, separator, test = words[SUBJECT[kind]].partition("::")
     subject = _plain_path(file) + separator + test
     subject = subject.lower() if kind == WAIVER else subject
     path = _plain_path(words["path"]) if "path" in words else None
-    return Entry(
+    return WaiverEntry(
         kind, subject, words["reason"], table.get("expires"), words.get("grader"), path, line
     )
 

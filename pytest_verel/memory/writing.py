@@ -1,4 +1,4 @@
-"""From what a caller says to a change in the book."""
+"""Turn what a caller asks to remember or forget into a change to the store."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -10,7 +10,7 @@ from pytest_verel.memory import index_keys, prompting, reconciling
 from pytest_verel.memory.environment import MemoryEnvironment
 from pytest_verel.memory.fix_records import GATE, family_of
 from pytest_verel.memory.records import DAY, LONGEST_TEXT, Kind, Record, Status
-from pytest_verel.memory.scope_writer import Change
+from pytest_verel.memory.scope_writer import MemoryChange
 from pytest_verel.memory.slots import Slot
 
 _LONGEST_NOTE, _BATCH = 20_000, 100
@@ -22,14 +22,12 @@ def amount(what: str, number: object, *, least: float = 0) -> float:
     raise VerelError(f"{what} must be a number from {least} to 1,000,000, not {number!r}")
 
 
-def slot_of(home: MemoryEnvironment, subject: object, predicate: object) -> Slot:
-    return home.slots.named(
-        home.storable("subject", subject), home.storable("predicate", predicate)
-    )
+def slot_of(env: MemoryEnvironment, subject: object, predicate: object) -> Slot:
+    return env.slots.named(env.storable("subject", subject), env.storable("predicate", predicate))
 
 
 def record_of(
-    home: MemoryEnvironment,
+    env: MemoryEnvironment,
     slot: Slot,
     text: object,
     source: str,
@@ -38,17 +36,17 @@ def record_of(
     when: Iterable[str] = (),
     days: float | None = None,
 ) -> Record:
-    words, source = tuple(condition_words(_texts("when", when))), home.storable("source", source)
+    words, source = tuple(condition_words(_texts("when", when))), env.storable("source", source)
     if source == GATE:
         raise VerelError(f"the source {GATE!r} is the gate's own")
     if when and (event or not words):
         raise VerelError("a rule is no event, and needs words that tell one failure from another")
     return Record(
-        scope=home.book.scope,
+        scope=env.book.scope,
         kind=Kind.EVENT if event else Kind.RULE if words else Kind.FACT,
         subject=slot.subject,
         predicate=slot.predicate,
-        text=home.storable("text", text, LONGEST_TEXT),
+        text=env.storable("text", text, LONGEST_TEXT),
         source=source,
         supporters=(source,),
         when=words,
@@ -56,91 +54,91 @@ def record_of(
     )
 
 
-def remember(home: MemoryEnvironment, record: Record) -> Change:
-    slot = home.slots.named(record.subject, record.predicate)
+def remember(env: MemoryEnvironment, record: Record) -> MemoryChange:
+    slot = env.slots.named(record.subject, record.predicate)
     if record.slot is None:
-        return home.book.change(lambda: Change(reconciling.STORED, [record]))
-    return in_slot(home, slot, lambda current: reconciling.claim(record, current, slot))
+        return env.book.change(lambda: MemoryChange(reconciling.STORED, [record]))
+    return in_slot(env, slot, lambda current: reconciling.claim(record, current, slot))
 
 
-def forget(home: MemoryEnvironment, slot: Slot, source: str) -> Change:
-    source = home.storable("source", source)
-    return in_slot(home, slot, lambda current: reconciling.forget(source, current, slot))
+def forget(env: MemoryEnvironment, slot: Slot, source: str) -> MemoryChange:
+    source = env.storable("source", source)
+    return in_slot(env, slot, lambda current: reconciling.forget(source, current, slot))
 
 
 def in_slot(
-    home: MemoryEnvironment, slot: Slot, decide: Callable[[Sequence[Record]], Change]
-) -> Change:
-    return home.book.change(lambda: decide(home.book.find(*slot.labels)))
+    env: MemoryEnvironment, slot: Slot, decide: Callable[[Sequence[Record]], MemoryChange]
+) -> MemoryChange:
+    return env.book.change(lambda: decide(env.book.find(*slot.labels)))
 
 
 def by_id(
-    home: MemoryEnvironment, name: str, decide: Callable[[Record, Sequence[Record]], Change]
-) -> Change:
-    def with_its_slot() -> Change:
-        found = home.book.find(index_keys.of_id(name))
+    env: MemoryEnvironment, name: str, decide: Callable[[Record, Sequence[Record]], MemoryChange]
+) -> MemoryChange:
+    def with_its_slot() -> MemoryChange:
+        found = env.book.find(index_keys.of_id(name))
         if not (found and found[0].is_current):
             raise VerelError(f"no live or flagged record has the id {name!r}")
-        slot = home.slots.named(found[0].subject, found[0].predicate)
-        return decide(found[0], home.book.find(*slot.labels) if found[0].slot else [])
+        slot = env.slots.named(found[0].subject, found[0].predicate)
+        return decide(found[0], env.book.find(*slot.labels) if found[0].slot else [])
 
-    return home.book.change(with_its_slot)
+    return env.book.change(with_its_slot)
 
 
-def learn(home: MemoryEnvironment, note: object, source: str) -> list[Change]:
-    """All that the model says is checked before any of it is stored."""
-    note, chat = home.storable("text", note, _LONGEST_NOTE), home.model()
-    related = home.book.find(*map(index_keys.of_term, index_keys.query_terms(note)), limit=20)
+def learn(env: MemoryEnvironment, note: object, source: str) -> list[MemoryChange]:
+    """Have the model split a note into facts. All are validated before any is stored."""
+    note, chat = env.storable("text", note, _LONGEST_NOTE), env.model()
+    related = env.book.find(*map(index_keys.of_term, index_keys.query_terms(note)), limit=20)
     named: list[Slot | Record] = [
-        *home.slots.declared,
+        *env.slots.declared,
         *(r for r in related if r.kind is Kind.FACT),
     ]
     steps: list[Slot | Record] = []
     for fact in prompting.facts_in(note, [(each.subject, each.predicate) for each in named], chat):
-        slot, kind = slot_of(home, fact["subject"], fact["predicate"]), fact["kind"]
+        slot, kind = slot_of(env, fact["subject"], fact["predicate"]), fact["kind"]
         if kind == prompting.RETRACT:
             steps.append(slot)
         else:
-            steps.append(record_of(home, slot, fact["text"], source, event=kind == prompting.EVENT))
-    return [forget(home, s, source) if isinstance(s, Slot) else remember(home, s) for s in steps]
+            steps.append(record_of(env, slot, fact["text"], source, event=kind == prompting.EVENT))
+    return [forget(env, s, source) if isinstance(s, Slot) else remember(env, s) for s in steps]
 
 
 def failure_of(
-    home: MemoryEnvironment, text: object, fixed_in: Iterable[str], source: str
+    env: MemoryEnvironment, text: object, fixed_in: Iterable[str], source: str
 ) -> Record:
-    text = home.storable("text", text, LONGEST_TEXT)
+    text = env.storable("text", text, LONGEST_TEXT)
     slot = Slot(text.split()[0].rstrip(":")[:300] or "failure", family_of(text))
-    places = tuple(home.storable("file", file) for file in _texts("fixed_in", fixed_in))
-    return record_of(home, slot, text, source).but(kind=Kind.FAILURE, places=places)
+    places = tuple(env.storable("file", file) for file in _texts("fixed_in", fixed_in))
+    return record_of(env, slot, text, source).but(kind=Kind.FAILURE, places=places)
 
 
-def absorb_episodes(home: MemoryEnvironment) -> int:
+def store_fixes(env: MemoryEnvironment) -> int:
     """Copy the gate's fixes into the store, where rules can cite them."""
     number = 0
-    while stored := home.book.change(
-        lambda: Change("absorbed", home.unstored_episodes()[:_BATCH])
+    while stored := env.book.change(
+        lambda: MemoryChange("absorbed", env.unstored_fixes()[:_BATCH])
     ).records:
         number += len(stored)
     return number
 
 
-def embed_all(home: MemoryEnvironment) -> int:
-    if home.embedder is None:
+def embed_all(env: MemoryEnvironment) -> int:
+    if env.embedder is None:
         raise VerelError("embeddings are off, or need an extra: install pytest-verel[embeddings]")
-    (embedder := home.embedder).fetch(insist=True)
+    (embedder := env.embedder).fetch(insist=True)
     embedder.vectors(["a model that cannot be loaded must say so"])
     ids = [
         index_keys.of_id(record.id)
-        for record in home.book.find(index_keys.LIVE)
+        for record in env.book.find(index_keys.LIVE)
         if not record.vector
     ]
 
-    def embed(names: Sequence[str]) -> Change:
-        live = [record for record in home.book.find(*names) if record.status is Status.LIVE]
-        return Change("embedded", embedder.embedded(live))
+    def embed(names: Sequence[str]) -> MemoryChange:
+        live = [record for record in env.book.find(*names) if record.status is Status.LIVE]
+        return MemoryChange("embedded", embedder.embedded(live))
 
     for start in range(0, len(ids), _BATCH):
-        home.book.change(partial(embed, ids[start : start + _BATCH]))
+        env.book.change(partial(embed, ids[start : start + _BATCH]))
     return len(ids)
 
 

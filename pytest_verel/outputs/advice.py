@@ -54,7 +54,7 @@ def place(issue: Issue) -> str:
 
 
 def brief(issue: Issue) -> str:
-    """The message, for where the issue's path is shown beside it."""
+    """Return the message without the path, for where the path is shown beside it."""
     return issue.message.removeprefix(f"{issue.path}{' ' if issue.box else '::'}")
 
 
@@ -152,7 +152,7 @@ def next_steps(outcome: Outcome) -> Iterator[str]:
 
 
 def _remedy(report: Report, issue: Issue, failing: list[tuple[Report, Issue]]) -> str:
-    """One for each action, with the first test that calls for it as the example."""
+    """Return the advice for an issue, with the first test that has its action as the example."""
     alike = (i for r, i in failing if r.grader is GraderKind.TEST and i.action is issue.action)
     test = next((i.locator for i in alike if i.locator), "")
     if issue.kind is IssueKind.INPUTS_CHANGED and issue.path is None:

@@ -36,13 +36,13 @@ class Artifacts:
         return self.private / "checks"
 
     def paths_in(self, root: Path) -> list[str]:
-        """Our files, where the user has pointed us at an ordinary folder of the checkout."""
+        """Return our files' paths, if `--verel-dir` is an ordinary folder of the checkout."""
         marker = [self.folder / ".gitignore"] if self._is_marked() else []
         paths = (relative(file, root) for file in artifacts_in(self.folder) + marker)
         return [] if self.folder == self.private else [path for path in paths if path]
 
     def clear(self, unless_in: Iterable[Path] = ()) -> None:
-        """`unless_in` are folders of runs that are about to be read, or their projects."""
+        """Remove old artifacts, unless they are in a folder of `unless_in`, which will be read."""
         needed = {folder.resolve() for folder in unless_in} & {self.folder, self.folder.parent}
         with self._explained():
             if self.folder.is_dir() and not needed:
@@ -83,7 +83,7 @@ class Artifacts:
         return marker.is_file() and marker.read_bytes() == _IGNORE_ALL
 
     def _has_report(self) -> bool:
-        """It is written first and removed last, so it stands for the rest."""
+        """Whether our report is there. It is written first and removed last."""
         with suppress(OSError), (self.folder / REPORT).open("rb") as report:
             return b'"verel-report/' in report.read(100)
         return False

@@ -22,7 +22,7 @@ class Effect(str, Enum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class ListedIssue:
     grader: str
     issue: Issue
     effect: Effect
@@ -41,9 +41,9 @@ class Finding:
         return "\n".join(filter(None, [self.issue.message, self.issue.detail, *recalled]))
 
 
-def findings(outcome: Outcome) -> list[Finding]:
+def findings(outcome: Outcome) -> list[ListedIssue]:
     listed = [
-        Finding(report.name, issue, _effect(issue, report.name, outcome))
+        ListedIssue(report.name, issue, _effect(issue, report.name, outcome))
         for report in outcome.result.reports
         for issue in report.issues
     ]
@@ -52,7 +52,7 @@ def findings(outcome: Outcome) -> list[Finding]:
 
 
 def fallback_path(outcome: Outcome) -> str:
-    """For formats that hide an issue with no file: the project's settings, or any file of it."""
+    """Return a file to show an issue at, for formats that hide an issue without one."""
     graded = outcome.graded
     settings = (f"{graded.checkout.prefix}/{name}".removeprefix("./") for name in _SETTINGS_FILES)
     return next((path for path in settings if path in graded.files), min(graded.files, default="."))
@@ -70,8 +70,8 @@ def _effect(issue: Issue, grader: str, outcome: Outcome) -> Effect:
     return Effect.FAILS if fails else Effect.WARNS
 
 
-def _of_the_gate(outcome: Outcome, listed: list[Finding]) -> Iterator[Finding]:
-    """The reasons that no issue tells: a report that is missing, a run that is partial."""
+def _of_the_gate(outcome: Outcome, listed: list[ListedIssue]) -> Iterator[ListedIssue]:
+    """Yield an issue for each reason that has none, such as a missing report or partial run."""
     result = outcome.result
     told = {finding.grader for finding in listed if finding.counts}
     failed = {finding.grader for finding in listed if finding.effect is Effect.FAILS}
@@ -85,4 +85,4 @@ def _of_the_gate(outcome: Outcome, listed: list[Finding]) -> Iterator[Finding]:
                 message=reason,
                 fingerprint=digest(reason)[:16],
             )
-            yield Finding("gate", issue, Effect.FAILS if fails else Effect.WARNS)
+            yield ListedIssue("gate", issue, Effect.FAILS if fails else Effect.WARNS)

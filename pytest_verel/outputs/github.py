@@ -6,13 +6,13 @@ from pathlib import Path
 
 from pytest_verel.messages.text import clip, count, escape_controls
 from pytest_verel.outputs import advice
-from pytest_verel.outputs.findings import Effect, Finding, findings
+from pytest_verel.outputs.findings import Effect, ListedIssue, findings
 from pytest_verel.outputs.outcome import Outcome
 
 #: GitHub shows no more of one level from a step.
-_MOST_ANNOTATIONS = 10
+_MAX_ANNOTATIONS = 10
 #: With every cell clipped, this stays far below the 1 MiB at which GitHub drops a summary.
-_MOST_ROWS = 100
+_MAX_ROWS = 100
 #: All that Markdown, HTML, a table or an automatic link could act on.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 _MARKS = {"pass": "✅", "warn": "⚠️", "fail": "❌", "errored": "❌", "skipped": "⏭️"}
@@ -26,8 +26,8 @@ def annotations(outcome: Outcome) -> Iterator[str]:
     listed, left_out = findings(outcome), 0
     for effect in (Effect.FAILS, Effect.WARNS):
         alike = [finding for finding in listed if finding.effect is effect]
-        yield from map(_annotation, alike[:_MOST_ANNOTATIONS])
-        left_out += len(alike[_MOST_ANNOTATIONS:])
+        yield from map(_annotation, alike[:_MAX_ANNOTATIONS])
+        left_out += len(alike[_MAX_ANNOTATIONS:])
     if left_out:
         yield f"::notice title=verel::{count(left_out, 'more finding')}: see the job's summary"
 
@@ -35,7 +35,7 @@ def annotations(outcome: Outcome) -> Iterator[str]:
 def add_step_summary(
     outcome: Outcome, notes: Sequence[str], environ: Mapping[str, str]
 ) -> list[str]:
-    """Returns a note if that failed."""
+    """Append the job's summary. Return a note if that failed."""
     try:
         if file := environ.get("GITHUB_STEP_SUMMARY"):
             with Path(file).open("a", encoding="utf-8") as summary:
@@ -45,7 +45,7 @@ def add_step_summary(
     return []
 
 
-def _annotation(finding: Finding) -> str:
+def _annotation(finding: ListedIssue) -> str:
     issue = finding.issue
     properties = {"file": issue.path, "line": issue.line, "title": finding.rule}
     listed = ",".join(
@@ -79,18 +79,18 @@ def _summary(outcome: Outcome, notes: Sequence[str]) -> Iterator[str]:
     )
     counted = [finding for finding in findings(outcome) if finding.counts]
     if counted:
-        yield from _table(["", "Where", "Finding", "Rule"], map(_row, counted[:_MOST_ROWS]))
-    if proofs := outcome.graded.evidence[:_MOST_ROWS]:
+        yield from _table(["", "Where", "ListedIssue", "Rule"], map(_row, counted[:_MAX_ROWS]))
+    if proofs := outcome.graded.evidence[:_MAX_ROWS]:
         yield f"{advice.about_the_evidence(outcome)}.\n"
         rows = ([_text(proof.test), _text(proof.failure)] for proof in proofs)
         yield from _table(["Test", "On the base"], rows)
-    lines = [*advice.debt(outcome), *advice.notes(outcome), *notes][:_MOST_ROWS]
-    if rest := len(counted[_MOST_ROWS:]):
+    lines = [*advice.debt(outcome), *advice.notes(outcome), *notes][:_MAX_ROWS]
+    if rest := len(counted[_MAX_ROWS:]):
         lines.insert(0, f"{count(rest, 'more finding')} in report.html")
     yield from (f"- {_text(line)}" for line in lines)
 
 
-def _row(finding: Finding) -> list[str]:
+def _row(finding: ListedIssue) -> list[str]:
     mark = _MARKS["fail" if finding.effect is Effect.FAILS else "warn"]
     return [mark, *map(_text, [advice.place(finding.issue), finding.issue.message, finding.rule])]
 

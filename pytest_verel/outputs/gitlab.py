@@ -4,7 +4,7 @@ import json
 
 from pytest_verel.bus.vocabulary import Severity
 from pytest_verel.messages.text import clip
-from pytest_verel.outputs.findings import Effect, Finding, fallback_path, findings
+from pytest_verel.outputs.findings import Effect, ListedIssue, fallback_path, findings
 from pytest_verel.outputs.outcome import Outcome
 
 
@@ -26,7 +26,7 @@ def render(outcome: Outcome) -> bytes:
     return json.dumps(entries).encode() + b"\n"
 
 
-def _severity(finding: Finding) -> str:
+def _severity(finding: ListedIssue) -> str:
     if finding.effect is Effect.FAILS:
         return "critical" if finding.issue.severity is Severity.CRITICAL else "major"
     return "minor" if finding.effect is Effect.WARNS else "info"

@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 from pytest_verel.errors import VerelError
 from pytest_verel.messages.text import clip, escape_controls
 from pytest_verel.outputs import advice
-from pytest_verel.outputs.findings import Effect, Finding, findings
+from pytest_verel.outputs.findings import Effect, ListedIssue, findings
 from pytest_verel.outputs.outcome import Outcome
 from pytest_verel.system.files import write_atomically
 
-_MOST_LINES = 200
+_MAX_LINES = 200
 
 
 def add_failures(file: Path, outcome: Outcome) -> None:
@@ -47,11 +47,11 @@ def _read(file: Path) -> ElementTree.Element:
 
 
 def _add_case(
-    root: ElementTree.Element, suite: ElementTree.Element, grader: str, theirs: list[Finding]
+    root: ElementTree.Element, suite: ElementTree.Element, grader: str, theirs: list[ListedIssue]
 ) -> None:
     lines = [
         _legal(" ".join(filter(None, [advice.place(f.issue), clip(f.text), f"[{f.rule}]"])))
-        for f in theirs[:_MOST_LINES]
+        for f in theirs[:_MAX_LINES]
     ]
     more = f" (and {len(theirs) - 1} more)" if theirs[1:] else ""
     graded = ElementTree.SubElement(suite, "testcase", classname="verel", name=grader, time="0")
@@ -62,5 +62,5 @@ def _add_case(
 
 
 def _legal(text: str) -> str:
-    """XML cannot hold these characters, even escaped."""
+    """Replace the characters that XML cannot hold, even escaped."""
     return re.sub("[\ufffe\uffff]", "?", escape_controls(text))

@@ -1,11 +1,11 @@
-"""A sign of life while the gate waits for a slow grader."""
+"""Show progress while the gate waits for a slow grader."""
 
 import sys
 from collections.abc import Mapping
 
 from pytest_verel.messages.pytest_session import Writer
 
-_PATIENCE_SECONDS = 1
+_DELAY_SECONDS = 1
 _LOG_EVERY_SECONDS = 15
 _REDRAW_SECONDS = 0.2
 _BAR_WIDTH = 20
@@ -18,10 +18,10 @@ class Progress:
         self._writer = writer
         self._live = sys.stdout.isatty()
         self._shown = ""
-        self._due: float = _PATIENCE_SECONDS
+        self._due: float = _DELAY_SECONDS
 
     def show(self, graders: Mapping[str, tuple[int, int] | None], waited: float) -> None:
-        """Each grader comes with how many of how many steps it has done, if it can tell."""
+        """Show the pending graders, each with its steps done and in total, if it knows them."""
         if waited < self._due:
             return
         self._due += _REDRAW_SECONDS if self._live else _LOG_EVERY_SECONDS
@@ -37,7 +37,7 @@ class Progress:
     def clear(self) -> None:
         if self._live and self._shown:
             self._writer.write(f"\r{' ' * len(self._shown)}\r", flush=True)
-        self._shown, self._due = "", _PATIENCE_SECONDS
+        self._shown, self._due = "", _DELAY_SECONDS
 
 
 def _bar(done: int, total: int) -> str:

@@ -7,20 +7,20 @@ from urllib.parse import quote
 from pytest_verel import __version__
 from pytest_verel.bus.vocabulary import Status
 from pytest_verel.messages.text import clip
-from pytest_verel.outputs.findings import Effect, Finding, fallback_path, findings
+from pytest_verel.outputs.findings import Effect, ListedIssue, fallback_path, findings
 from pytest_verel.outputs.outcome import Outcome
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
 #: GitHub keeps no more.
-_MOST_RESULTS = 5000
+_MAX_RESULTS = 5000
 _LEVELS = {Effect.FAILS: "error", Effect.WARNS: "warning"}
 
 
 def render(outcome: Outcome) -> bytes:
     listed = findings(outcome)
-    shown, fallback = listed[:_MOST_RESULTS], fallback_path(outcome)
+    shown, fallback = listed[:_MAX_RESULTS], fallback_path(outcome)
     all_ran = all(report.status is not Status.ERRORED for report in outcome.result.reports)
     # One run for all graders: GitHub rejects several with one tool and category.
     run = {
@@ -39,7 +39,7 @@ def render(outcome: Outcome) -> bytes:
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}).encode() + b"\n"
 
 
-def _rule(finding: Finding) -> dict[str, object]:
+def _rule(finding: ListedIssue) -> dict[str, object]:
     kind = finding.issue.kind.value.replace("_", " ")
     about = {"text": clip(f"{finding.rule}: an issue of the kind '{kind}'.", 1000)}
     return {
@@ -50,7 +50,7 @@ def _rule(finding: Finding) -> dict[str, object]:
     }
 
 
-def _result(finding: Finding, fallback: str) -> dict[str, object]:
+def _result(finding: ListedIssue, fallback: str) -> dict[str, object]:
     issue = finding.issue
     line = issue.line or 1
     place = {

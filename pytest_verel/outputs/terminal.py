@@ -16,7 +16,7 @@ from pytest_verel.outputs.stdout_writer import StdoutWriter
 
 _COLOURS = {Verdict.PASS: "green", Verdict.WARN: "yellow", Verdict.FAIL: "red"}
 _ISSUES_PER_GRADER = 20
-_MOST_EVIDENCE = 10
+_MAX_EVIDENCE = 10
 
 
 class Terminal:
@@ -106,7 +106,7 @@ class Terminal:
 
     def _evidence(self, outcome: Outcome) -> None:
         proofs = outcome.graded.evidence
-        shown = proofs if self._verbose else proofs[:_MOST_EVIDENCE]
+        shown = proofs if self._verbose else proofs[:_MAX_EVIDENCE]
         if shown:
             self._line()
             self._labelled("evidence", [advice.about_the_evidence(outcome)])
@@ -122,7 +122,7 @@ class Terminal:
             self._line(text)
 
     def _spell(self, path: Path) -> str:
-        """From where pytest was started, which is what terminals and editors can open."""
+        """Return the path from where pytest was started, which terminals and editors can open."""
         try:
             spelling = os.path.relpath(path, self._here)
         except ValueError:  # on another drive

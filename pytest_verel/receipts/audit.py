@@ -42,7 +42,7 @@ def read_entry(line: bytes, trust: Trust) -> Entry:
 
 
 def breaks(history: History, entries: list[Entry], latest: Entry | None) -> Iterator[str]:
-    """Each sign of tampering. `latest` is the checkout's own receipt, which anchors the end."""
+    """Yield each sign of tampering. `latest` is the checkout's receipt, which must be logged."""
     header = history.header
     if header is None:
         yield "the header is missing or damaged"

@@ -60,7 +60,7 @@ class History:
         }
 
     def append(self, envelope: object) -> None:
-        """The link comes from the header, so new receipts never paper over an edit to old ones."""
+        """Add a receipt. It links to the header's digest, so an edit to old lines stays visible."""
         assert self.header
         lines = [*self.lines, canonical(envelope)]
         size, dropped = sum(map(len, lines)), 0

@@ -131,7 +131,7 @@ class Keyring:
                 self.store(key, replace=False)
             except OSError as error:
                 if not _exists(self.key_file):
-                    return Identity(key, "throwaway", self._homeless(error))
+                    return Identity(key, "throwaway", self._unwritable_note(error))
                 key = self.from_file() or key  # another run got there first, and its key stands
         elif os.name == "posix" and self.key_file.stat().st_mode & 0o077:
             note = f"Other users could read {self.key_file}. If any did, run `verel key new`."
@@ -141,7 +141,7 @@ class Keyring:
             return Identity(key, "throwaway", _THROWAWAY)
         return Identity(key, "file", note)
 
-    def _homeless(self, error: OSError) -> str:
+    def _unwritable_note(self, error: OSError) -> str:
         return (
             f"No signing key can be kept in {self.folder} ({error.strerror}), so this receipt has "
             f"a throwaway key, which no machine trusts, not even this one. Set XDG_CONFIG_HOME "

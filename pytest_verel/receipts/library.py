@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from pytest_verel.bus import gate as reducer
-from pytest_verel.bus.attestation import Evidence
+from pytest_verel.bus.attestation import ExpectedReceipts
 from pytest_verel.bus.digests import sha256
 from pytest_verel.bus.fingerprints import assign
 from pytest_verel.bus.gate import GateResult, Rules
@@ -93,11 +93,11 @@ def gate(
         checked = verify_receipt(receipt, allowed_algs=allowed_algs)
         return None if checked.valid else checked.reason
 
-    evidence = Evidence(distrust, inputs_digest, changed_files, suites or {})
+    expected = ExpectedReceipts(distrust, inputs_digest, changed_files, suites or {})
     reports = list(reports)
     names, kinds = {report.name for report in reports}, {kind.value: kind for kind in GraderKind}
     graders = [name if name in names else kinds.get(name, name) for name in required or ()]
-    return reducer.gate(reports, Rules(graders, strict=strict), evidence)
+    return reducer.gate(reports, Rules(graders, strict=strict), expected)
 
 
 def build_gate_receipt(

@@ -20,7 +20,7 @@ def _with_crlf(text: bytes) -> bytes:
 
 
 def among(root: Path, graded: Mapping[str, str]) -> list[str]:
-    """Those of these files that would have the graded digest with other line ends."""
+    """Return the files that would have the graded digest with other line ends."""
     return sorted(
         path
         for convert in (_with_lf, _with_crlf)
@@ -30,7 +30,7 @@ def among(root: Path, graded: Mapping[str, str]) -> list[str]:
 
 
 def throughout(root: Path, present: Mapping[str, str], inputs_digest: str) -> list[str]:
-    """For a receipt that came without its list of files: those to convert, if that is all."""
+    """Return the files whose line ends explain the whole mismatch, if there is no manifest."""
     for convert in (_with_lf, _with_crlf):
         converted = dict(_converted(root, present, convert))
         if sha256(manifest.render({**present, **converted})) == inputs_digest:

@@ -59,7 +59,7 @@ def conditions(
 
 
 def standing_report(receipt: Path, trust: Trust, question: Question) -> bytes | None:
-    """The receipt's report, if it answers the question. Raises if it is no trusted pass.
+    """Return the receipt's report if it covers this run. Raise if it is not a trusted pass.
 
     The policy needs no check of its own: its settings and hooks are among the files.
     """

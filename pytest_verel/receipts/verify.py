@@ -1,4 +1,4 @@
-"""Hold an authentic claim against a checkout, and against what the caller asks of it."""
+"""Check an authentic receipt against a checkout, and against what the caller requires."""
 
 import json
 from collections.abc import Collection, Iterable, Mapping
@@ -80,7 +80,7 @@ def check_files(claim: Claim, checkout: Checkout, receipt: Path) -> dict[str, st
 
 
 def _still_outputs(claim: Claim, checkout: Checkout) -> list[str]:
-    """That a run wrote to a path is no licence to commit anything there."""
+    """Return the run's outputs, except those where files have since been committed."""
     if not (claim.outputs and checkout.repository):
         return claim.outputs
     tracked = checkout.repository.tracked()
@@ -101,7 +101,7 @@ def downloads(checkout: Checkout, receipts: Iterable[Path]) -> set[str]:
 def compare_files(
     claim: Claim, root: Path, present: dict[str, str], receipt: Path, foreign: Collection[str]
 ) -> dict[str, str]:
-    """`foreign` paths may have come after the run. If they were graded, they must match."""
+    """Return the graded files, or raise. `foreign` paths count only if they were graded."""
     rest = {path: digest for path, digest in present.items() if path not in foreign}
     for files in (rest, present):
         if sha256(manifest.render(files)) == claim.inputs_digest:

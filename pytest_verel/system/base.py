@@ -31,26 +31,26 @@ def find_base(repository: Repository | None, requested: str | None) -> Base:
         if requested:
             raise SettingsError(f"the base {requested!r} needs git, and this is no repository")
         return Base(None, "this is no git repository")
-    history = _History(repository)
+    finder = _BaseFinder(repository)
     if requested:
-        return history.requested(requested)
-    if history.head is None:
+        return finder.requested(requested)
+    if finder.head is None:
         return Base(None, "there is no commit yet")
     pipeline = read_pipeline(repository.environ)
-    base = history.named_by(pipeline) or history.on_default_branch(pipeline)
-    if history.shallow and (base is None or base.commit == history.head):
+    base = finder.named_by(pipeline) or finder.on_default_branch(pipeline)
+    if finder.shallow and (base is None or base.commit == finder.head):
         return _HIDDEN
     return base or Base(None, "there is no other `main` or `master`, here or fetched from a remote")
 
 
 def accepted_tip(repository: Repository) -> str | None:
-    """The last commit of HEAD's past that the default branch has. With no such branch, HEAD."""
-    history = _History(repository)
-    base = history.head and history.on_default_branch(read_pipeline(repository.environ))
-    return base.commit if base else history.head
+    """Return the last ancestor of HEAD on the default branch, or HEAD if there is none."""
+    finder = _BaseFinder(repository)
+    base = finder.head and finder.on_default_branch(read_pipeline(repository.environ))
+    return base.commit if base else finder.head
 
 
-class _History:
+class _BaseFinder:
     def __init__(self, repository: Repository) -> None:
         self.git = repository
         self.head = repository.commit("HEAD")

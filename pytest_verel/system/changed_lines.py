@@ -41,7 +41,7 @@ def old_modules(checkout: Checkout, since: str | None, edited: Collection[str]) 
 
 
 def compare(before: Mapping[str, str], now: Mapping[str, str]) -> dict[str, set[int]]:
-    """Both give the text of each file. git's own diff sees layout, and no move between files."""
+    """Return the changed lines, given each file's text. Unlike git, it sees past layout."""
     old, new = _scopes(before), _scopes(now)
     origins = _origins(old, new)
     written: dict[str, set[int]] = {path: set() for path in now}
@@ -50,11 +50,11 @@ def compare(before: Mapping[str, str], now: Mapping[str, str]) -> dict[str, set[
         for statement in _renested(old[origin], new[place], {*gone, *came}):
             written[place[0]].update(statement.lines)
         old[origin], new[place] = gone, came
-    departed = _Departed(old.values())
+    removed = _RemovedStatements(old.values())
     for place, statements in new.items():
-        forerunners = old[origins[place]] if place in origins else []
-        for statement in departed.unexplained(statements):
-            written[place[0]] |= _edited_lines(statement, forerunners)
+        previous = old[origins[place]] if place in origins else []
+        for statement in removed.unexplained(statements):
+            written[place[0]] |= _edited_lines(statement, previous)
     return written
 
 
@@ -68,7 +68,7 @@ def _scopes(texts: Mapping[str, str]) -> _Scopes:
 
 
 def _origins(old: _Scopes, new: _Scopes) -> dict[_Place, _Place]:
-    """What each scope was before: itself, or a vanished one that it mostly repeats."""
+    """Map each scope to its old self, or to a deleted scope that it mostly repeats."""
     origins = {place: place for place in new if place in old}
     vanished = {place for place in old if place not in new}
     holders = defaultdict(list)
@@ -95,7 +95,7 @@ def _differences(
 def _renested(
     old: list[Statement], new: list[Statement], unmatched: set[Statement]
 ) -> Iterator[Statement]:
-    """Those that went into or out of an `if` or a loop that is there on both sides."""
+    """Yield the statements that moved into or out of an `if` or loop that both sides have."""
     lasting = {()} | ({s.words for s in old} & {s.words for s in new})
     kept = ([s for s in side if s not in unmatched] for side in (old, new))
     for was, now in zip(*kept, strict=True):
@@ -104,7 +104,7 @@ def _renested(
 
 
 def _edits(old: Sequence[object], new: Sequence[object]) -> list[tuple[range, range]]:
-    """The ends are trimmed first, since the matcher is quadratic in a long table."""
+    """Diff two sequences. Common ends are trimmed first, since the matcher is quadratic."""
     head = common_prefix_length(old, new)
     tail = common_prefix_length(old[head:][::-1], new[head:][::-1])
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
@@ -120,7 +120,7 @@ def common_prefix_length(one: Sequence[object], other: Sequence[object]) -> int:
     return len([*takewhile(bool, (a == b for a, b in zip(one, other, strict=False)))])
 
 
-class _Departed:
+class _RemovedStatements:
     """The statements that are no longer where they were. Each can turn up once."""
 
     def __init__(self, scopes: Iterable[list[Statement]]) -> None:
@@ -155,12 +155,12 @@ class _Departed:
         return longest
 
 
-def _edited_lines(statement: Statement, forerunners: list[Statement]) -> set[int]:
-    """One new row does not make a whole table new."""
+def _edited_lines(statement: Statement, previous: list[Statement]) -> set[int]:
+    """Return only the edited lines of a statement, so one new row does not make a table new."""
     lines, words = statement.lines, Counter(statement.words)
-    if len(set(lines)) == 1 or not forerunners:
+    if len(set(lines)) == 1 or not previous:
         return set(lines)
-    likeness = {old: (words & Counter(old.words)).total() for old in forerunners[:_TRIES]}
+    likeness = {old: (words & Counter(old.words)).total() for old in previous[:_TRIES]}
     best = max(likeness, key=likeness.__getitem__)
     if 2 * likeness[best] < len(statement.words):
         return set(lines)

@@ -67,7 +67,7 @@ def keep_private(path: Path) -> None:
 
 
 def drafts_of(path: Path) -> Iterator[Path]:
-    """What `write_atomically` leaves when it is killed."""
+    """Return the temporary files that `write_atomically` leaves when it is killed."""
     return path.parent.glob(f".{path.name}.*.verel-draft")
 
 

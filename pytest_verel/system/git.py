@@ -82,7 +82,7 @@ class Repository:
         return finished.stdout
 
     def ask(self, *arguments: str) -> str | None:
-        """The answer to a question, or None if git has none."""
+        """Return a command's output, or None if it fails."""
         finished = self._run(arguments)
         return None if finished.returncode else os.fsdecode(finished.stdout).strip()
 
@@ -169,7 +169,7 @@ class Repository:
 
     @contextmanager
     def _with_spare_index(self, index: Path | None) -> Iterator[tuple["Repository", Path]]:
-        """Even `write-tree` would lock and rewrite the real one."""
+        """Yield a repository with a copy of the index, since even `write-tree` rewrites it."""
         with scratch_folder() as scratch:
             copy = scratch / "index"
             with suppress(FileNotFoundError):  # nothing was ever staged

@@ -23,7 +23,7 @@ from pytest_verel.system.paths import lies_in
 #: Receipts record this. Changing what counts needs a new number, and the old rules kept.
 RULES_VERSION = 1
 
-_LITTER = re.compile(
+_NEVER_INPUTS = re.compile(
     r"""(^|/)(
         __pycache__ | \.git | \.verel | \.venv | \.tox | \.nox | \.hypothesis | \.benchmarks
       | \.(pytest|mypy|ruff|import_linter)_cache | pytest-cache-files-[^/]+ | [^/]+\.egg-info
@@ -114,7 +114,7 @@ class Checkout:
     def counts(self, path: str) -> bool:
         """Whether the path's name alone lets it be an input."""
         return not (
-            _LITTER.search(path)
+            _NEVER_INPUTS.search(path)
             or _COVERAGE_REPORTS.fullmatch(path.removeprefix(self.prefix + "/"))
             or any(lies_in(path, output) for output in self.outputs)
         )
@@ -131,7 +131,7 @@ class Checkout:
 
 
 def file_state(path: Path, known: FileState | None = None) -> FileState | None:
-    """A link to a file stands for that file's bytes, and any other link for its own text."""
+    """Hash a file. A link to a file is followed, and any other link is hashed as its text."""
     try:
         status = path.lstat()
         if stat.S_ISLNK(status.st_mode) and path.is_file():
@@ -167,7 +167,7 @@ def _sizes(root: Path, paths: Collection[str]) -> Iterator[tuple[str, int]]:
 
 
 def _overrules_its_source(path: Path) -> bool:
-    """Whether it is bytecode that Python runs without a look at the source, and so no cache."""
+    """Whether it is bytecode that Python runs without checking the source."""
     with suppress(OSError), path.open("rb") as file:
         return file.read(8)[4:] == b"\1\0\0\0"  # "unchecked", in PEP 552
     return False
@@ -205,7 +205,7 @@ def _walk(root: Path) -> Iterator[str]:
     for folder, subfolders, names in os.walk(root):
         here = Path(folder)
         links = [name for name in subfolders if (here / name).is_symlink()]
-        subfolders[:] = [name for name in subfolders if not _LITTER.search(name)]
+        subfolders[:] = [name for name in subfolders if not _NEVER_INPUTS.search(name)]
         yield from ((here / name).relative_to(root).as_posix() for name in names + links)
 
 

@@ -109,19 +109,19 @@ def default_chat(environ: Mapping[str, str]) -> Chat:
 
 
 def chosen_chat(own: Chat | None, environ: Mapping[str, str]) -> Chat:
-    """The caller's own, or else the configured one."""
+    """Return the caller's own model, or else the configured one."""
     return redacting(own, environ) if own else default_chat(environ)
 
 
 def redacting(chat: Chat, environ: Mapping[str, str]) -> Chat:
-    """A chat that is told no secret that we can recognise."""
+    """Wrap a chat, so that the secrets that we can recognise are masked in each message."""
     return lambda messages: chat(
         [{**message, "content": redacted(message["content"], environ)} for message in messages]
     )
 
 
 def json_in(reply: str, key: str) -> Any:
-    """What it has under that key, or None. Models wrap JSON in thoughts, prose and fences."""
+    """Return the value of that key in the reply's JSON, ignoring prose around it, or None."""
     text = spoken(reply)
     for start in islice(re.finditer(r"[{\[]", text), 200):
         with suppress(ValueError, LookupError, RecursionError):
@@ -134,7 +134,7 @@ def json_in(reply: str, key: str) -> Any:
 
 
 def spoken(reply: object) -> str:
-    """The reply, less the thoughts that some models put before it."""
+    """Return the reply without the `<think>` block that some models put first."""
     return str(reply).rpartition("</think>")[2].strip()
 
 
@@ -147,12 +147,12 @@ def _with_its_image(message: Mapping[str, str]) -> Mapping[str, object]:
 
 
 def _within(seconds: float, work: Callable[[], object]) -> object:
-    """The SDK's limit is for each read, so a server that drips bytes would never meet it."""
+    """Limit the whole call's time. The SDK's own limit applies to each read."""
     return in_background(work).result(seconds)
 
 
 def _text_of(completion: Any) -> str:
-    """The SDK hands over whatever came with a 200, unchecked."""
+    """Return the completion's text. The SDK does not check what comes with a 200."""
     try:
         choice = completion.choices[0]
         text, is_cut = choice.message.content, choice.finish_reason == "length"

@@ -14,7 +14,7 @@ _BYTES_AT_ONCE = 2**22
 
 @contextmanager
 def kept_log(file: Path) -> Iterator[IO[bytes]]:
-    """The program writes to it directly, so it is private at once and masked at the end."""
+    """Open a log for a program to write to. It is private at once, and masked when closed."""
     keep_private(file)
     try:
         with file.open("wb") as output:

@@ -9,7 +9,7 @@ _MARK = "VEREL_TRIAL"
 
 @contextmanager
 def no_orphans(mark: str) -> Iterator[dict[str, str]]:
-    """Gives a variable for the environment. Whatever inherits it is killed at the end."""
+    """Yield a variable for a child's environment. Kill whatever has inherited it at the end."""
     started = time.time() - 2  # a process's age is reckoned from a rounded boot time
     try:
         yield {_MARK: mark}
@@ -18,7 +18,7 @@ def no_orphans(mark: str) -> Iterator[dict[str, str]]:
 
 
 def kill_orphans(is_ours: Callable[[str], bool], started: float = 0) -> None:
-    """Those that began since then, and whose mark is ours."""
+    """Kill the processes that began after `started`, and whose mark is ours."""
     import psutil
 
     for pid in psutil.pids():

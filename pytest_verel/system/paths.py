@@ -45,5 +45,5 @@ def is_shipped(path: str) -> bool:
 
 
 def typed(path: str) -> Path:
-    """With `~` expanded where it names a home. `Path.expanduser` would raise where it does not."""
+    """Expand `~` in a path that a user typed. Unlike `Path.expanduser`, it never raises."""
     return Path(os.path.expanduser(path))  # noqa: PTH111

@@ -74,7 +74,7 @@ class Child:
             os.killpg(self._lifeline.pid, signal.SIGINT)
 
     def kill(self) -> None:
-        """For another thread than the one that will close it."""
+        """Kill the process group. Unlike `close`, it can be called from another thread."""
         with suppress(OSError):
             if leader := self._lifeline:
                 os.killpg(leader.pid, signal.SIGKILL)
@@ -158,7 +158,7 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def _sleep_until_exit(pid: int, timeout: float) -> bool:
-    """False where the system cannot. `Popen.wait` polls, and notices up to 50 ms late."""
+    """Wait without polling, which is up to 50 ms late. Return False if the system cannot."""
     try:
         descriptor = os.pidfd_open(pid)
     except (AttributeError, OSError):
@@ -195,7 +195,7 @@ def run(
 def run_to_the_end(
     command: Sequence[str], *, cwd: Path, env: Mapping[str, str], given: bytes = b""
 ) -> tuple[int, str]:
-    """For what must not be left half done: once started, it finishes even if we are killed."""
+    """Run a command that must not be left half done. It finishes even if we are killed."""
     with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as output:
         stdin.write(given)
         stdin.seek(0)

@@ -21,7 +21,7 @@ _HARMLESS = re.compile(
 
 
 def read(path: str, text: str) -> object:
-    """None if pytest would pass the file over. Its text, if that cannot be parsed."""
+    """Return a file's pytest settings, None if it has none, or its text if it is invalid."""
     try:
         table = _table(path, text)
     except (ValueError, AttributeError, configparser.Error):
@@ -32,7 +32,7 @@ def read(path: str, text: str) -> object:
 
 
 def misread(folder: Path) -> dict[str, str]:
-    """How each file is saved, if that trips pytest up. It reads them before any plugin loads."""
+    """Explain each settings file whose encoding pytest would fail on before plugins load."""
     files = (folder / name for name in FILES if (folder / name).is_file())
     return {file.name: cause for file in files if (cause := toml_files.how_it_is_saved(file))}
 

@@ -41,14 +41,14 @@ class Ticket:
 
     @property
     def digest(self) -> str:
-        """Its layout does not count, and nor does ticking a box."""
+        """A digest of the text that ignores layout and ticked boxes."""
         return digest(re.sub(r"\[[xX]\]", "[ ]", self.text).split())[:16]
 
 
 def ticket_source(
     given: str, here: Path, environ: Mapping[str, str]
 ) -> Callable[[], Ticket | None]:
-    """Refuses at once what cannot be a ticket. GitHub is asked only when the result is called."""
+    """Check `given` now, and return a function that fetches the ticket."""
     if given == THIS_PULL_REQUEST:
         request = ci.github_event(environ).get("pull_request")
         return lambda: _described_by(request) if isinstance(request, dict) else None

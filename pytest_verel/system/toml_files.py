@@ -1,4 +1,4 @@
-"""Settings and waivers, as people save and spell them."""
+"""Read TOML files, with errors that give the file and line."""
 
 import codecs
 import re
@@ -48,7 +48,7 @@ def parse(file: Path, content: bytes) -> dict[str, Any]:
 
 
 def how_it_is_saved(file: Path) -> str | None:
-    """What about its encoding trips up pytest and mypy, which blame the syntax or crash."""
+    """Explain an encoding that pytest and mypy fail on, since they blame the syntax or crash."""
     content = read(file)
     if content.startswith(codecs.BOM_UTF8):
         return f"{file.name} starts with a byte order mark. Save it as UTF-8 without one."

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from typing import Any
 
 _NETWORK = ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto")
-_OF_THE_MACHINE = (OSError, ImportError, MemoryError)
-_NAMED_SO = ("OperationalError", "SubprocessError")
+_ENVIRONMENT_ERRORS = (OSError, ImportError, MemoryError)
+_ENVIRONMENT_ERROR_NAMES = ("OperationalError", "SubprocessError")
 
 
-class Obstacles:
-    """Code may hide what it ran into behind an error of its own, or a fallback."""
+class SandboxDenials:
+    """Records denied network use and missing variables, which code may hide behind other errors."""
 
     def __init__(self, project: str) -> None:
         self.network = False
         self.missing_variable: str | None = None
-        sys.addaudithook(self._hear)
+        sys.addaudithook(self._on_audit_event)
         kind: Any = type(os.environ)
         look_up = kind.__getitem__
 
@@ -30,10 +30,10 @@ class Obstacles:
 
         kind.__getitem__ = noting
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         self.network, self.missing_variable = False, None
 
-    def behind(self, error: BaseException) -> str | None:
+    def explain(self, error: BaseException) -> str | None:
         if self.network:
             return "it needs the network"
         if not isinstance(error, Exception) or isinstance(error, AssertionError):
@@ -42,7 +42,7 @@ class Obstacles:
             return f"it may need the variable {self.missing_variable}"
         return "the sandbox may be in its way" if any(map(_is_refusal, _chain(error))) else None
 
-    def _hear(self, event: str, arguments: object) -> None:
+    def _on_audit_event(self, event: str, arguments: object) -> None:
         self.network |= event in _NETWORK
 
 
@@ -51,7 +51,7 @@ def is_own(file: object, project: str) -> bool:
 
 
 def _caller() -> str:
-    """The file that asked, past `os.getenv` and `Mapping.get`."""
+    """Return the file that read the variable, skipping `os.getenv` and `Mapping.get`."""
     frame = sys._getframe(2)
     while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc"):
         frame = frame.f_back
@@ -59,8 +59,12 @@ def _caller() -> str:
 
 
 def _is_refusal(error: BaseException) -> bool:
-    is_named_so = any(kind.__name__ in _NAMED_SO for kind in type(error).__mro__)
-    return isinstance(error, _OF_THE_MACHINE) or is_named_so or "start new thread" in str(error)
+    has_such_a_name = any(kind.__name__ in _ENVIRONMENT_ERROR_NAMES for kind in type(error).__mro__)
+    return (
+        isinstance(error, _ENVIRONMENT_ERRORS)
+        or has_such_a_name
+        or "start new thread" in str(error)
+    )
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

@@ -4,7 +4,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from pytest_verel import Confidence, GraderKind, Issue, Report, Severity, Verdict, progressed
-from pytest_verel.bus.attestation import Evidence
+from pytest_verel.bus.attestation import ExpectedReceipts
 from pytest_verel.bus.gate import Rules, gate
 from pytest_verel.bus.vocabulary import ADVISORY_GRADERS, Status
 
@@ -30,8 +30,8 @@ def reports(graders=tuple(GraderKind)):
     )
 
 
-class Believing(Evidence):
-    def objection(self, report):
+class Believing(ExpectedReceipts):
+    def problem(self, report):
         return None
 
 

@@ -5,9 +5,9 @@ import re
 import pytest
 from scripted_model import BILLING, check, property_of
 
-from pytest_verel.graders.claims.checks_file import Book, Claim
+from pytest_verel.graders.claims.checks_file import ChecksFile, Claim
 from pytest_verel.graders.claims.validate import flaw_in
-from pytest_verel.graders.claims.votes import Ballot, Poll
+from pytest_verel.graders.claims.votes import CheckResult, VoteCount
 from verel_hooks import api
 
 MORE = """
@@ -91,7 +91,7 @@ CHECKS = {
 def test_how_checks_vote(shop, fate):
     shop.write({"billing.py": BILLING + MORE}).configure(verel="spec.checks = 1")
     claims = [Claim(str(n), checks=[code]) for n, code in enumerate(CHECKS[fate])]
-    Book(shop / "verel_checks/all.md", "All", claims=claims).write()
+    ChecksFile(shop / "verel_checks/all.md", "All", claims=claims).write()
 
     found = api.spec(repo=shop.root)["claims"]
 
@@ -137,4 +137,4 @@ def test_what_reading_a_check_can_tell(code, flaw):
 )
 def test_it_takes_a_majority_and_two_votes(votes, standing):
     words = {"H": "holds", "V": "violated", "-": "no vote"}
-    assert Poll([Ballot(words[vote]) for vote in votes]).standing == standing
+    assert VoteCount([CheckResult(words[vote]) for vote in votes]).status == standing

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scripted_model import RIGHT, Model, property_of, standings
 from support import FAIL, WARN
 
-from pytest_verel.graders.claims.checks_file import Book, Claim
+from pytest_verel.graders.claims.checks_file import ChecksFile, Claim
 from pytest_verel.graders.claims.rules import rules_in
 from pytest_verel.system import documents
 from verel_hooks import api
@@ -70,9 +70,11 @@ def test_a_counterexample_is_not_outvoted_by_properties_that_only_missed_it(shop
 @given(st.text(), st.text(), st.lists(st.text("`#> \npython", min_size=1), max_size=3))
 def test_any_claim_reads_back_as_it_was_written(tmp_path_factory, text, quote, checks):
     claim = Claim(*map(documents.one_line, (text, quote)), [f"{c.rstrip()}\n" for c in checks])
-    book = Book(tmp_path_factory.getbasetemp() / "book.md", "Title", "abc", [claim, Claim("last")])
-    book.write()
-    assert Book.read(book.file) == book
+    checks_file = ChecksFile(
+        tmp_path_factory.getbasetemp() / "book.md", "Title", "abc", [claim, Claim("last")]
+    )
+    checks_file.write()
+    assert ChecksFile.read(checks_file.file) == checks_file
 
 
 def test_a_falsified_rule_gates_with_its_smallest_counterexample(shop):

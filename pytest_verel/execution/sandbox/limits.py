@@ -37,7 +37,7 @@ class Finished:
         return describe_exit(self.status) + (said and f": {said}")
 
 
-class Warden:
+class LimitEnforcer:
     def __init__(
         self,
         child: Child,
@@ -48,24 +48,24 @@ class Warden:
     ) -> None:
         self._child, self._terms, self._echo = child, terms, echo
         self._outputs = {stdout.fileno(): bytearray(), stderr.fileno(): bytearray()}
-        self._family: list[psutil.Process] = []
+        self._processes: list[psutil.Process] = []
         self._deadline = time.monotonic() + terms.seconds
 
-    def see_out(self, watch: Callable[[], None] | None) -> Finished:
-        status, breach = None, None
+    def wait(self, watch: Callable[[], None] | None) -> Finished:
+        status, exceeded = None, None
         try:
-            while status is None and not breach:
+            while status is None and not exceeded:
                 status = self._child.wait(_ROUND_SECONDS)
-                breach = self._read() or (self._count() if status is None else None)
+                exceeded = self._read() or (self._count() if status is None else None)
                 if watch:
                     watch()
         finally:
             self._child.close()
             self._await_the_end()
         stdout, stderr = (each.decode("utf-8", "replace") for each in self._outputs.values())
-        return (
-            Finished(None, stdout, stderr, *breach) if breach else Finished(status, stdout, stderr)
-        )
+        if exceeded:
+            return Finished(None, stdout, stderr, *exceeded)
+        return Finished(status, stdout, stderr)
 
     def _read(self) -> tuple[str, str] | None:
         for descriptor, kept in self._outputs.items():
@@ -83,8 +83,8 @@ class Warden:
         terms, threads, memory = self._terms, 0, 0
         with suppress(psutil.Error):
             first = psutil.Process(self._child.pid)
-            self._family = [first, *first.children(recursive=True)]
-        for process in self._family:
+            self._processes = [first, *first.children(recursive=True)]
+        for process in self._processes:
             with suppress(psutil.Error):
                 threads += process.num_threads()
                 memory += process.memory_info().rss
@@ -95,9 +95,9 @@ class Warden:
         return ("seconds", f"{terms.seconds:g} s") if time.monotonic() > self._deadline else None
 
     def _await_the_end(self) -> None:
-        """The kernel takes a namespace down a moment after bubblewrap has gone."""
+        """Wait for the children to die, which takes a moment after bubblewrap has gone."""
         deadline = time.monotonic() + _DYING_SECONDS
-        for process in self._family[1:]:
+        for process in self._processes[1:]:
             with suppress(psutil.Error):
                 process.kill()
                 while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:

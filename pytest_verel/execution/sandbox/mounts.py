@@ -29,13 +29,13 @@ SYSTEM = (
 _SCRATCH = ("/tmp", "/dev/shm")  # nosec B108
 _CODE = (".py", ".pyi", ".so", ".mo", ".egg-info", "node_modules")
 #: Each is a mount, and bubblewrap takes only so many.
-_MOST_HIDDEN = 1000
+_MAX_HIDDEN = 1000
 #: The settings of git that say how to read the repository. Others may hold a token.
 _GIT_SETTINGS = re.compile(r"(core|extensions)\.\w+|remote\..+\.fetch")
 
 
 @dataclass(frozen=True)
-class View:
+class VisibleFiles:
     cwd: Path
     shown: Collection[Path] = ()
     hidden: Collection[Path] = ()
@@ -47,8 +47,8 @@ class View:
     @classmethod
     def of(
         cls, checkout: Checkout, environ: Mapping[str, str], more: Sequence[str], *, gating: bool
-    ) -> "View":
-        """The gate itself needs the history too, and every input."""
+    ) -> "VisibleFiles":
+        """Choose what a project's code may see. `gating` adds git's history and every input."""
         asked = {(checkout.folder / path).resolve() for path in more}
         others = {folder for folder in _installed() if not folder.is_relative_to(checkout.root)}
         shown = {checkout.root, *_python(), *others, *asked}
@@ -60,7 +60,7 @@ class View:
         for folder in others:
             secrets.update(_secrets_of(_checkout_at(folder, environ), keep_inputs=False))
         hidden = {path for path in secrets if not any(map(path.is_relative_to, asked))}
-        if len(hidden) > _MOST_HIDDEN:
+        if len(hidden) > _MAX_HIDDEN:
             raise SandboxError(
                 f"the sandbox cannot hide {len(hidden):,} ignored files. Remove some, or name "
                 "their folders as `readable` in [tool.verel.sandbox]"
@@ -74,11 +74,11 @@ class View:
         return cls(checkout.folder, shown, (hidden | private) - shown, replaced)
 
     @classmethod
-    def bare(cls) -> "View":
-        """For code that has no business with any project."""
+    def bare(cls) -> "VisibleFiles":
+        """Show only Python, for code that needs no project."""
         return cls(Path(_SCRATCH[0]), {*_python()})
 
-    def showing(self, *paths: Path) -> "View":
+    def showing(self, *paths: Path) -> "VisibleFiles":
         return replace(self, shown={*self.shown, *paths})
 
     def arguments(

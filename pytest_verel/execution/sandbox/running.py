@@ -15,8 +15,8 @@ from typing import IO
 
 from pytest_verel.errors import SandboxError
 from pytest_verel.execution.sandbox import seccomp
-from pytest_verel.execution.sandbox.limits import Finished, Warden
-from pytest_verel.execution.sandbox.mounts import HOME, SYSTEM, View
+from pytest_verel.execution.sandbox.limits import Finished, LimitEnforcer
+from pytest_verel.execution.sandbox.mounts import HOME, SYSTEM, VisibleFiles
 from pytest_verel.execution.sandbox.settings import CAPABILITY, DENYLIST, MEGABYTE, SandboxTerms
 from pytest_verel.messages.text import last_lines
 from pytest_verel.system import source
@@ -25,7 +25,7 @@ from pytest_verel.system.orphan_processes import no_orphans
 from pytest_verel.system.process import Child, scratch_folder
 
 _INSIDE = "VEREL_INSIDE_SANDBOX"
-_WALLS = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
+_ISOLATION_FLAGS = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
 _OPT_OUT = ' To do without, set `isolation = "subprocess"` in [tool.verel.sandbox].'
 # It runs inside: outside, the limit on processes would count all that the user has.
 _LAUNCHER = """\
@@ -43,7 +43,7 @@ except OSError as error: sys.exit(f"cannot start {sys.argv[2]}: {error.strerror}
 @dataclass(frozen=True)
 class Sandbox:
     terms: SandboxTerms
-    view: View
+    view: VisibleFiles
     #: None where the user has opted out.
     bwrap: str | None
     #: The compiled seccomp filter.
@@ -61,30 +61,30 @@ class Sandbox:
         if sys.platform == "win32":
             raise SandboxError("there is no sandbox on Windows")
         if not terms.is_isolated or _is_inside(environ):
-            return cls(terms, View(checkout.folder), None, None)
+            return cls(terms, VisibleFiles(checkout.folder), None, None)
         bwrap = shutil.which("bwrap", path=environ.get("PATH"))
         if trouble := trouble_with(bwrap):
             raise SandboxError(f"there is no sandbox: {trouble}{'' if gating else _OPT_OUT}")
         learned = checkout.folder / terms.syscalls
         calls = seccomp.read_profile(learned) if terms.seccomp == CAPABILITY else ()
-        view = View.of(checkout, environ, terms.readable, gating=gating)
+        view = VisibleFiles.of(checkout, environ, terms.readable, gating=gating)
         return cls(terms, view, bwrap, seccomp.compiled(terms.seccomp, calls))
 
     @classmethod
     def bare(cls, terms: SandboxTerms, calls: Collection[str] | None = None) -> "Sandbox":
-        """With every wall and no way to opt out. It allows only `calls`, if they are given."""
+        """Make a sandbox with no project and no opt-out. It allows only `calls`, if given."""
         bwrap = shutil.which("bwrap") if sys.platform == "linux" else None
         if trouble := trouble_with(bwrap):
             raise SandboxError(f"there is no sandbox: {trouble}")
         rules = seccomp.compiled(DENYLIST if calls is None else CAPABILITY, calls or ())
         if rules is None:
             raise SandboxError("this needs libseccomp, and an extra: install pytest-verel[sandbox]")
-        return cls(terms, View.bare(), bwrap, rules)
+        return cls(terms, VisibleFiles.bare(), bwrap, rules)
 
     def __str__(self) -> str:
         if not self.bwrap:
-            walls = "within the sandbox" if self.terms.is_isolated else "with no isolation"
-            return f"a plain subprocess, {walls}"
+            where = "within the sandbox" if self.terms.is_isolated else "with no isolation"
+            return f"a plain subprocess, {where}"
         if not self.rules:
             return "bubblewrap, with no seccomp filter (pytest-verel[sandbox] adds one)"
         return f"bubblewrap, with the {self.terms.seccomp} seccomp profile"
@@ -106,13 +106,13 @@ class Sandbox:
             stdin.seek(0)
             env = _variables() | dict(self.terms.env) | dict(env)
             if self.bwrap:
-                walls, handed = self._walls(self.bwrap, writable, stack)
+                prefix, handed = self._bwrap_command(self.bwrap, writable, stack)
                 env |= {"HOME": HOME, _INSIDE: "1"}
             else:
-                walls, handed, home = [], [], str(stack.enter_context(scratch_folder()))
+                prefix, handed, home = [], [], str(stack.enter_context(scratch_folder()))
                 env |= {"HOME": home, "TMPDIR": home, **stack.enter_context(no_orphans(home))}
             child = Child(
-                [*walls, *self._launcher(), *command],
+                [*prefix, *self._launcher(), *command],
                 cwd=self.view.cwd,
                 env=env,
                 stdin=stdin,
@@ -120,7 +120,7 @@ class Sandbox:
                 stderr=stderr,
                 descriptors=handed,
             )
-            return Warden(child, self.terms, stdout, stderr, echo).see_out(watch)
+            return LimitEnforcer(child, self.terms, stdout, stderr, echo).wait(watch)
 
     def learn(
         self, command: Sequence[str], *, given: bytes = b"", echo: IO[bytes] | None = None
@@ -144,7 +144,7 @@ class Sandbox:
             raise SandboxError("learning system calls needs strace: install it")
         return Path(strace).resolve()
 
-    def _walls(
+    def _bwrap_command(
         self, bwrap: str, writable: Collection[Path], stack: ExitStack
     ) -> tuple[list[str], list[int]]:
         handed: list[int] = []
@@ -159,10 +159,10 @@ class Sandbox:
         size = ["--size", str(self.terms.memory * MEGABYTE)] if "--size" in _help(bwrap) else []
         mounts = self.view.arguments(writable, size, hand_over)
         rules = ["--seccomp", hand_over(self.rules)] if self.rules else []
-        return [bwrap, *_WALLS, *mounts, *rules, "--"], handed
+        return [bwrap, *_ISOLATION_FLAGS, *mounts, *rules, "--"], handed
 
     def _launcher(self) -> list[str]:
-        """Its limits stop what the warden would notice too late. Root is exempt from the last."""
+        """Return a wrapper that sets rlimits, for what `LimitEnforcer` would notice too late."""
         memory = self.terms.memory * MEGABYTE
         limits = {"CORE": 0, "DATA": memory, "FSIZE": memory}
         limits |= {"NPROC": 2 * self.terms.processes} if self.bwrap else {}
@@ -171,7 +171,7 @@ class Sandbox:
 
 
 def _is_inside(environ: Mapping[str, str]) -> bool:
-    """No second sandbox can be made there, and none is needed."""
+    """Whether we are in the sandbox already, where no second one can be made or is needed."""
     return _INSIDE in environ and source.read_text(Path("/proc/1/comm")).strip() == "bwrap"
 
 
@@ -193,11 +193,11 @@ def _help(bwrap: str) -> str:
 
 @cache
 def trouble_with(bwrap: str | None) -> str | None:
-    """Containers, and AppArmor on Ubuntu, often forbid the namespaces that it needs."""
+    """Return why bubblewrap cannot run, or None. Containers often forbid its namespaces."""
     if bwrap is None:
         return "install bubblewrap, which needs Linux."
     system = [word for folder in SYSTEM for word in ("--ro-bind-try", folder, folder)]
-    command = [bwrap, *_WALLS, *system, "--proc", "/proc", "/bin/sh", "-c", ":"]
+    command = [bwrap, *_ISOLATION_FLAGS, *system, "--proc", "/proc", "/bin/sh", "-c", ":"]
     finished = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     if finished.returncode:
         said = last_lines(finished.stderr, 1)

@@ -49,7 +49,7 @@ _AF_VSOCK = 40
 
 
 def compiled(profile: str, learned: Collection[str] = (), *, tracing: bool = False) -> bytes | None:
-    """As bubblewrap takes it. Only the denylist can be done without, if its library is absent."""
+    """Compile a profile for bubblewrap. Without the library, the denylist gives None."""
     try:
         import pyseccomp
     except (ImportError, RuntimeError, OSError):  # the last two, without libseccomp
@@ -90,12 +90,12 @@ def _allowing(library: Any, calls: Collection[str]) -> Any:
 
 
 def _known(library: Any, names: Collection[str]) -> list[str]:
-    """Those that this kind of processor has."""
+    """Return the system calls among these that this architecture has."""
     return sorted(name for name in names if library.resolve_syscall(library.Arch.NATIVE, name) >= 0)
 
 
 def calls_in(log: Path) -> set[str]:
-    """From what `strace -f` wrote. Its summary would leave `exit_group` out."""
+    """Read the calls from the log of `strace -f`. Its summary would omit `exit_group`."""
     if not log.is_file() or log.is_symlink():
         return set()
     with log.open("rb") as lines:

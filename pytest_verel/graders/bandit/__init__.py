@@ -6,7 +6,7 @@ from importlib import import_module
 
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.graders.bandit.output import read_output
-from pytest_verel.graders.bandit.settings import YAML_NAMES, Settings, read_settings
+from pytest_verel.graders.bandit.settings import YAML_NAMES, BanditSettings, read_settings
 from pytest_verel.graders.cache import FileResult, ResultCache, hits
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.tool import SuppressionComment, ToolGrader, batches
@@ -54,7 +54,7 @@ class Bandit(ToolGrader):
         return [*filter(None, (w if checks.check_id(w) else checks.get_test_id(w) for w in words))]
 
     def _check(
-        self, workspace: Workspace, settings: Settings, paths: list[str]
+        self, workspace: Workspace, settings: BanditSettings, paths: list[str]
     ) -> dict[str, FileResult]:
         results: dict[str, FileResult] = {}
         file = workspace.scratch / "result.json"  # on stdout, a progress bar may come first

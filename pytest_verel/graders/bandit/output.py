@@ -24,7 +24,7 @@ _CRASHED_CHECK = re.compile(r"internal error running: (\w+) on file (.+?) at lin
 _Rank = Literal["UNDEFINED", "LOW", "MEDIUM", "HIGH"]
 
 
-class _Finding(BaseModel):
+class _BanditIssue(BaseModel):
     filename: str
     line_number: int
     test_id: str
@@ -43,8 +43,8 @@ class _Metrics(BaseModel):
     skipped_tests: int = 0
 
 
-class _Result(BaseModel):
-    results: list[_Finding]
+class _BanditReport(BaseModel):
+    results: list[_BanditIssue]
     errors: list[_Unread]
     #: Of each file that it opened.
     metrics: dict[str, _Metrics]
@@ -57,7 +57,7 @@ def read_output(
     if status == 2 and (complaints := _ERROR_LINE.findall(log)):
         said = last_lines("\n".join(complaints))
         raise ToolRefusedError(f"it cannot use its configuration: {said}")
-    result = from_json(_Result, written)
+    result = from_json(_BanditReport, written)
     if result is None or status not in ((0, 1) if result.results else (0,)):
         raise no_result(status, finished.stdout + log)
 
@@ -79,11 +79,11 @@ def read_output(
     }
 
 
-def _matters(finding: _Finding) -> bool:
+def _matters(finding: _BanditIssue) -> bool:
     return not (finding.test_id == "B101" and is_test(finding.filename))  # "assert used"
 
 
-def _issue(finding: _Finding, path: str | None) -> Issue:
+def _issue(finding: _BanditIssue, path: str | None) -> Issue:
     confidence = Confidence(finding.issue_confidence.lower().replace("undefined", "low"))
     if finding.issue_severity not in ("MEDIUM", "HIGH"):
         severity = Severity.INFO
@@ -102,7 +102,7 @@ def _issue(finding: _Finding, path: str | None) -> Issue:
 
 
 def _unread(error: _Unread, root: Path, path: str | None) -> Issue:
-    """bandit does not say at which line."""
+    """Report a file that bandit could not scan. We find the line, since bandit gives none."""
     syntax = source.syntax_error(root / path) if path else None
     return Issue(
         kind=IssueKind.SYNTAX_ERROR if syntax else IssueKind.TOOL_ERROR,

@@ -18,7 +18,7 @@ YAML_NAMES = ("bandit.yaml", "bandit.yml", ".bandit.yaml", ".bandit.yml")
 
 
 @dataclass(frozen=True)
-class Settings:
+class BanditSettings:
     arguments: Sequence[str] = ()
     excludes: Sequence[str] = ()
     targets: Sequence[str] = ()
@@ -36,7 +36,7 @@ class Settings:
         )
 
 
-def read_settings(workspace: Workspace) -> Settings:
+def read_settings(workspace: Workspace) -> BanditSettings:
     for folder in workspace.checkout.upwards():
         options = _read_options(folder / ".bandit")
         named = [options["configfile"]] if options.get("configfile") else []
@@ -44,7 +44,7 @@ def read_settings(workspace: Workspace) -> Settings:
         if options or file:
             break
     else:
-        return Settings()
+        return BanditSettings()
 
     # A copy without `exclude_dirs`, which bandit would match as substrings. JSON is also YAML.
     excludes = _listed(config.pop("exclude_dirs", None)) + _listed(options.get("exclude"))
@@ -56,7 +56,7 @@ def read_settings(workspace: Workspace) -> Settings:
             arguments.append(f"{flag}={','.join(values)}")
     targets = _listed(options.get("targets")) if folder == workspace.folder else []
     files = [folder / ".bandit", *([file] if file else [])]
-    return Settings(arguments, excludes, targets, files, repr([config, options]))
+    return BanditSettings(arguments, excludes, targets, files, repr([config, options]))
 
 
 def _read_options(file: Path) -> Mapping[str, Any]:

@@ -1,4 +1,4 @@
-"""Claims and their checks, as a file that people read, edit and commit.
+"""Read and write the file of claims and their checks, which people edit and commit.
 
 It is Markdown, so that no test run, linter or import ever takes a check for the project's code.
 """
@@ -29,7 +29,7 @@ class Claim:
 
 
 @dataclass
-class Book:
+class ChecksFile:
     file: Path
     title: str
     #: The digest of the ticket, if it is about one.
@@ -37,16 +37,16 @@ class Book:
     claims: list[Claim] = field(default_factory=list)
 
     @classmethod
-    def read(cls, file: Path) -> "Book":
+    def read(cls, file: Path) -> "ChecksFile":
         return cls.parse(file, documents.read(file))
 
     @classmethod
-    def parse(cls, file: Path, text: str) -> "Book":
+    def parse(cls, file: Path, text: str) -> "ChecksFile":
         if not (header := _HEADER.match(text)):
             raise SettingsError(f"{file} holds no checks: it must start with <!-- {_FORMAT} -->")
         if header[1] != _FORMAT:
             raise SettingsError(f"{file} is {header[1]}, which needs a newer pytest-verel")
-        book = cls(file, "", header[2])
+        checks_file = cls(file, "", header[2])
         lines = enumerate(text.split("\n"), 1)
         for number, line in lines:
             if fence := re.fullmatch(r"(`{3,}) *(\w*) *", line):
@@ -57,11 +57,11 @@ class Book:
                     block.append(f"{inner}\n")
                 else:
                     raise SettingsError(f"{file}:{number}: this block of code is never closed")
-                if book.claims and fence[2] in ("", "py", "python"):
-                    book.claims[-1].checks.append("".join(block))
+                if checks_file.claims and fence[2] in ("", "py", "python"):
+                    checks_file.claims[-1].checks.append("".join(block))
             else:
-                book._take(line, number)
-        return book
+                checks_file._take(line, number)
+        return checks_file
 
     def write(self) -> None:
         ticket = f" ticket={self.ticket}" if self.ticket else ""

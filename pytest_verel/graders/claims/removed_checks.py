@@ -6,14 +6,14 @@ from pathlib import Path
 
 from pytest_verel.bus.intent import RULE_FILES
 from pytest_verel.errors import SettingsError
-from pytest_verel.graders.claims.checks_file import Book
+from pytest_verel.graders.claims.checks_file import ChecksFile
 from pytest_verel.graders.claims.rules import rules_in
 from pytest_verel.messages.text import clip, some_of
 from pytest_verel.system import documents
 
 
 def losses(before: Mapping[str, bytes], now: Mapping[str, bytes]) -> Iterator[str]:
-    """Both give the content of each such file that differs. A claim may move between them."""
+    """Describe each dropped or edited claim. The arguments map changed files to contents."""
     old, new = dict(_claims(before)), dict(_claims(now))
     # A further check can outvote the old ones.
     lost = [key for key, checks in old.items() if new.get(key) != checks]
@@ -30,5 +30,5 @@ def _claims(files: Mapping[str, bytes]) -> Iterator[tuple[tuple[bool, str], list
             yield from (((True, rule), []) for rule in rules_in(path, text))
         else:
             with suppress(SettingsError):
-                claims = Book.parse(Path(path), text).claims
+                claims = ChecksFile.parse(Path(path), text).claims
                 yield from (((False, c.text), sorted(c.checks)) for c in claims if c.checks)

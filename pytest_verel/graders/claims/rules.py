@@ -18,7 +18,7 @@ _Line = tuple[str, int]
 
 
 def rules_in(name: str, text: str) -> dict[str, int]:
-    """Each rule, with its line."""
+    """Return each rule in the file, with its line number."""
     lines = [(line, number) for number, line in enumerate(text.split("\n"), 1)]
     entries = [*_unwrapped(lines)]
     if not name.endswith(".txt"):
@@ -34,7 +34,7 @@ def rules_in(name: str, text: str) -> dict[str, int]:
 
 
 def cleaned(line: str) -> str:
-    """Less its bullet, number and quotes. Empty if it is no rule."""
+    """Return the rule without its bullet, number and quotes, or "" if the line holds none."""
     marker = _MARKER.match(rule := one_line(line))
     rule = rule[marker.end() :] if marker else rule
     if quoted := re.fullmatch(r"""(["'])((?:(?!\1).)*)\1""", rule):
@@ -43,7 +43,7 @@ def cleaned(line: str) -> str:
 
 
 def _unwrapped(lines: Iterable[_Line]) -> Iterator[_Line]:
-    """An indented line with no bullet of its own goes on with the bullet above it."""
+    """Join an indented line that has no bullet to the bullet above it."""
     entries: list[_Line] = []
     for line, number in lines:
         above = entries[-1][0] if entries else ""
@@ -81,7 +81,7 @@ def _entries(node: yaml.Node, lines: list[_Line], seen: set[yaml.Node]) -> Itera
 
 
 def _parts_with_rules(table: yaml.Node, *, is_top: bool) -> list[yaml.Node]:
-    """Its other keys only describe them."""
+    """Return the values of a YAML mapping that hold rules. Its other keys only describe them."""
     inner = [value for _, value in table.value if not isinstance(value, yaml.ScalarNode)]
     named = [value for name in _RULE_KEYS for key, value in table.value if key.value == name]
     lists = [value for key, value in table.value if key.value in ("rules", "invariants")]
@@ -89,7 +89,7 @@ def _parts_with_rules(table: yaml.Node, *, is_top: bool) -> list[yaml.Node]:
 
 
 def _as_typed(scalar: yaml.Node, lines: list[_Line]) -> Iterator[_Line]:
-    """YAML would end a bare sentence at `#1`, and fold the bullets below it into it."""
+    """Read a plain scalar from the raw lines: YAML would cut it at `#1` and fold bullets in."""
     start, end = scalar.start_mark, scalar.end_mark
     if getattr(scalar, "style", None) or end.line >= len(lines):
         yield scalar.value, start.line + 1

@@ -1,4 +1,4 @@
-"""Giving each check a sandbox of its own, and collecting its vote."""
+"""Run each check in a sandbox of its own, and collect its vote."""
 
 import json
 import secrets
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from pytest_verel.execution.sandbox.running import Sandbox
 from pytest_verel.graders.claims.validate import flaw_in
-from pytest_verel.graders.claims.votes import Ballot
+from pytest_verel.graders.claims.votes import CheckResult
 from pytest_verel.graders.project_modules import Modules
 from pytest_verel.graders.tool import from_json
 from pytest_verel.graders.workspace import Workspace
@@ -16,7 +16,7 @@ from pytest_verel.system.threads import BUSY_JOBS, in_parallel
 
 
 @dataclass(frozen=True)
-class Trial:
+class CheckRunner:
     workspace: Workspace
     sandbox: Sandbox
     modules: Modules
@@ -27,18 +27,18 @@ class Trial:
     def flaw_in(self, check: str) -> str | None:
         return flaw_in(check, self.modules.packages, is_property=self.is_property)
 
-    def ballots(self, checks: Sequence[str], on_each: Callable[[], None]) -> dict[str, Ballot]:
-        def cast(check: str) -> tuple[str, Ballot]:
-            ballot = self._ballot(check)
+    def run(self, checks: Sequence[str], on_each: Callable[[], None]) -> dict[str, CheckResult]:
+        def run_one(check: str) -> tuple[str, CheckResult]:
+            result = self._run_check(check)
             on_each()
-            return check, ballot
+            return check, result
 
-        return dict(in_parallel(cast, [*dict.fromkeys(checks)], BUSY_JOBS))
+        return dict(in_parallel(run_one, [*dict.fromkeys(checks)], BUSY_JOBS))
 
-    def _ballot(self, check: str) -> Ballot:
+    def _run_check(self, check: str) -> CheckResult:
         if flaw := self.flaw_in(check):
-            return Ballot(why=flaw)
-        order = {
+            return CheckResult(why=flaw)
+        request = {
             "check": check,
             "seal": (seal := secrets.token_hex()),
             "project": str(self.workspace.root),
@@ -46,6 +46,6 @@ class Trial:
             "examples": self.examples,
         }
         command = [sys.executable, "-P", "-m", "pytest_verel.session.plugins.run_check"]
-        finished = self.sandbox.run(command, given=json.dumps(order).encode(), watch=self.watch)
-        ballot = from_json(Ballot, finished.stdout.partition(seal)[2].partition("\n")[0])
-        return ballot or Ballot(why=f"it cannot run: it {finished}")
+        finished = self.sandbox.run(command, given=json.dumps(request).encode(), watch=self.watch)
+        result = from_json(CheckResult, finished.stdout.partition(seal)[2].partition("\n")[0])
+        return result or CheckResult(why=f"it cannot run: it {finished}")

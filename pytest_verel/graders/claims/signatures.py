@@ -11,20 +11,20 @@ from pytest_verel.graders.project_modules import Modules
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system import source
 
-_MOST_CHARACTERS = 24_000
+_MAX_CHARACTERS = 24_000
 _HIDDEN = ast.Constant(...)
-_TELLING_DECORATORS = ("property", "cached_property", "classmethod", "staticmethod", "dataclass")
+_CALLING_DECORATORS = ("property", "cached_property", "classmethod", "staticmethod", "dataclass")
 
 
 def signatures(workspace: Workspace, modules: Modules, claim: str) -> str:
-    """Those of the modules that the change edits, then of those that the claim seems to mean."""
+    """Return stubs of the changed modules, then of those that share words with the claim."""
     words = {word.lower() for word in claim.replace("_", " ").split() if len(word) > 3}
 
     def relevance(path: str) -> tuple[bool, int]:
         text = source.read_text(workspace.root / path).lower()
         return path not in workspace.changed_inputs, -sum(word in text for word in words)
 
-    shown, room = [], _MOST_CHARACTERS
+    shown, room = [], _MAX_CHARACTERS
     for path in sorted(modules.names, key=relevance):
         if room > 200 and (stub := outline(source.read_text(workspace.root / path))):
             shown.append(f"# module {modules.names[path]}\n{stub}\n"[:room].rpartition("\n")[0])
@@ -45,11 +45,14 @@ def _stubs(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
                 arguments = node.args
                 arguments.defaults = [_HIDDEN for _ in arguments.defaults]
                 arguments.kw_defaults = [given and _HIDDEN for given in arguments.kw_defaults]
-                node.body, node.decorator_list = [ast.Expr(_HIDDEN)], _telling(node.decorator_list)
+                node.body, node.decorator_list = (
+                    [ast.Expr(_HIDDEN)],
+                    _calling_decorators(node.decorator_list),
+                )
                 yield node
             case ast.ClassDef(name) if _is_public(name):
                 node.body = [*_stubs(node.body)] or [ast.Expr(_HIDDEN)]
-                node.decorator_list = _telling(node.decorator_list)
+                node.decorator_list = _calling_decorators(node.decorator_list)
                 yield node
             case ast.AnnAssign(ast.Name(name)) | ast.Assign([ast.Name(name)]) if name[0] != "_":
                 if node.value:
@@ -63,7 +66,7 @@ def _is_public(name: str) -> bool:
     return not name.startswith("_") or name.endswith("__")
 
 
-def _telling(decorators: Sequence[ast.expr]) -> list[ast.expr]:
-    """Those that say how to call it. Others may hold a contract, or a value."""
+def _calling_decorators(decorators: Sequence[ast.expr]) -> list[ast.expr]:
+    """Keep the decorators that change how it is called. Others may reveal a contract."""
     bare = (each.func if isinstance(each, ast.Call) else each for each in decorators)
-    return [each for each in bare if ast.unparse(each).endswith(_TELLING_DECORATORS)]
+    return [each for each in bare if ast.unparse(each).endswith(_CALLING_DECORATORS)]

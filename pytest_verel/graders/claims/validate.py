@@ -1,7 +1,7 @@
-"""Why a check gets no vote, as far as reading it can tell.
+"""Read a check's source, and say why it cannot be used.
 
-This is no wall against hostile code: the sandbox is that. It keeps a check from reaching the
-machinery that records its result.
+This does not stop hostile code: the sandbox does. It keeps a check from reaching the code that
+records its result.
 """
 
 import ast
@@ -29,12 +29,12 @@ _ATTRIBUTES = _names("""
 """)
 _HARMLESS = _names("__name__ __init__ __cause__ __doc__ __all__ __version__")
 _EXPECTING = ("raises", "warns", "deprecated_call", "pytest.fail")
-_OUR_INSIDES = re.compile(r"^(__main__|_pytest|pluggy|builtins|pytest_verel)\b")
+_INTERNAL_MODULES = re.compile(r"^(__main__|_pytest|pluggy|builtins|pytest_verel)\b")
 _LONGEST = 20_000
 
 
 def flaw_in(check: str, packages: Collection[str], *, is_property: bool) -> str | None:
-    """`packages` are the project's."""
+    """Return why the check cannot be used, or None. `packages` are the project's own."""
     module = source.parse(check) if len(check) <= _LONGEST else None
     if module is None:
         return "it is not Python"
@@ -68,7 +68,7 @@ def _off_limits(node: ast.AST) -> Iterator[str]:
             yield name
         case ast.Attribute(_, name) | ast.alias(name) if name in _ATTRIBUTES or _is_special(name):
             yield name
-        case ast.Constant(str(text)) if _OUR_INSIDES.search(text):  # as `monkeypatch` takes it
+        case ast.Constant(str(text)) if _INTERNAL_MODULES.search(text):  # as `monkeypatch` takes it
             yield text[:40]
         case ast.FunctionDef(name, ast.arguments(args=arguments)):
             is_called_by_pytest = name.startswith("test") or node.decorator_list

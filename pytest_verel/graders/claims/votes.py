@@ -1,4 +1,4 @@
-"""From the checks' votes to a ruling on their claim."""
+"""Count the checks' votes, and decide whether their claim holds."""
 
 import re
 from collections import defaultdict
@@ -10,7 +10,7 @@ from pytest_verel.messages.text import clip, count
 
 
 @dataclass(frozen=True)
-class Ballot:
+class CheckResult:
     vote: str = NO_VOTE
     why: str = ""
     #: What Hypothesis says of the inputs.
@@ -18,44 +18,44 @@ class Ballot:
 
 
 @dataclass(frozen=True)
-class Poll:
-    ballots: Sequence[Ballot] = ()
+class VoteCount:
+    results: Sequence[CheckResult] = ()
     #: The fewest votes that decide. With two, one wrong check decides nothing, even alone.
     quorum: int = 2
 
     @property
-    def standing(self) -> str:
-        ayes, noes = len(self.cast(HOLDS)), len(self.cast(VIOLATED))
-        if ayes == noes or max(ayes, noes) < self.quorum:
+    def status(self) -> str:
+        passed, failed = len(self.with_vote(HOLDS)), len(self.with_vote(VIOLATED))
+        if passed == failed or max(passed, failed) < self.quorum:
             return UNVERIFIED
-        return HOLDS if ayes > noes else VIOLATED
+        return HOLDS if passed > failed else VIOLATED
 
     @property
     def counterexample(self) -> str | None:
         """The smallest of those that the failing properties shrank to."""
-        examples = (_inputs(ballot.example) for ballot in self.cast(VIOLATED) if ballot.example)
+        examples = (_inputs(each.example) for each in self.with_vote(VIOLATED) if each.example)
         return min(examples, key=lambda example: (len(example), example), default=None)
 
-    def cast(self, vote: str) -> list[Ballot]:
-        return [ballot for ballot in self.ballots if ballot.vote == vote]
+    def with_vote(self, vote: str) -> list[CheckResult]:
+        return [result for result in self.results if result.vote == vote]
 
-    def account(self) -> Iterator[str]:
-        """Lines for a reader."""
+    def explanation(self) -> Iterator[str]:
+        """Yield the lines that explain the result to a reader."""
         if self.counterexample:
             yield f"smallest counterexample: {clip(self.counterexample)}"
-        ayes, noes = len(self.cast(HOLDS)), len(self.cast(VIOLATED))
-        yield f"of {count(len(self.ballots), 'check')}, {noes} failed and {ayes} passed"
-        if self.standing == UNVERIFIED:
+        passed, failed = len(self.with_vote(HOLDS)), len(self.with_vote(VIOLATED))
+        yield f"of {count(len(self.results), 'check')}, {failed} failed and {passed} passed"
+        if self.status == UNVERIFIED:
             yield f"it takes a majority, and {count(self.quorum, 'vote')} at least"
         alike = defaultdict(list)
-        for number, ballot in enumerate(self.ballots, 1):
-            said = clip(" ".join(" ".join(ballot.why.splitlines()[:2]).split()), 250)
-            if ballot.vote != HOLDS:
-                alike[said if ballot.vote == VIOLATED else f"no vote, since {said}"].append(number)
+        for number, result in enumerate(self.results, 1):
+            said = clip(" ".join(" ".join(result.why.splitlines()[:2]).split()), 250)
+            if result.vote != HOLDS:
+                alike[said if result.vote == VIOLATED else f"no vote, since {said}"].append(number)
         for said, numbers in alike.items():
             yield f"check {', '.join(map(str, numbers))}: {said}"
 
 
 def _inputs(example: str) -> str:
-    """From `Falsifying example: test_x( a=1, )`, whose first words differ between versions."""
+    """Extract `a=1` from `Falsifying example: test_x( a=1, )`, whose first words vary."""
     return re.sub(r"^[^(]*\( ?(.*?),? ?\)(?= Draw|$)", r"\1", example)

@@ -16,7 +16,7 @@ from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
-from pytest_verel.tracing.sandbox_denials import Obstacles
+from pytest_verel.tracing.sandbox_denials import SandboxDenials
 
 MARK = "verel-confirmation:"
 
@@ -31,7 +31,7 @@ class _Names(dict[str, Any]):
 
 
 def confirm(module_name: str, name: str, said: str, project: str) -> dict[str, str]:
-    """What the call in CrossHair's message breaks, and how. Empty if it breaks nothing."""
+    """Run the call in CrossHair's message. Return what it breaks and how, or an empty dict."""
     module = import_module(module_name)
     conditions, call = _conditions(module, name), _call_in(said)
     spelt = ast.unparse(call)
@@ -42,7 +42,7 @@ def confirm(module_name: str, name: str, said: str, project: str) -> dict[str, s
     if not all(condition.evaluate(arguments.arguments) for condition in conditions.pre):
         return {}
     old = SimpleNamespace(**copy.deepcopy(arguments.arguments))
-    obstacles = Obstacles(project)
+    denials = SandboxDenials(project)
     try:
         result = conditions.fn(*arguments.args, **arguments.kwargs)
     except tuple(conditions.raises):
@@ -50,11 +50,11 @@ def confirm(module_name: str, name: str, said: str, project: str) -> dict[str, s
     except Exception as error:
         kind = type(error).__name__
         how = f"{spelt} raises {kind}: {error}"
-        return {} if obstacles.behind(error) else {"broken": f"it raises {kind}", "how": how}
+        return {} if denials.explain(error) else {"broken": f"it raises {kind}", "how": how}
     given = {**arguments.arguments, "_": result, "__return__": result, "__old__": old}
     for condition in (each for each in conditions.post if not _holds(each, given)):
         broken = " ".join(condition.expr_source.strip("\"' ").split())
-        return {} if obstacles.network else {"broken": broken, "how": f"{spelt} returns {result!r}"}
+        return {} if denials.network else {"broken": broken, "how": f"{spelt} returns {result!r}"}
     return {}
 
 
@@ -78,7 +78,7 @@ def _conditions(module: Any, name: str) -> Any:
 
 
 def _call_in(said: str) -> ast.Call:
-    """It is followed by prose, and its strings can hold any bracket."""
+    """Parse the call out of a message. Prose follows it, and its strings can hold brackets."""
     text = said.partition(" when calling ")[2]
     for end in (position + 1 for position, letter in enumerate(text) if letter == ")"):
         with suppress(SyntaxError):
@@ -88,8 +88,8 @@ def _call_in(said: str) -> ast.Call:
 
 
 if __name__ == "__main__":
-    order = json.loads(sys.stdin.read())
+    request = json.loads(sys.stdin.read())
     import_module("crosshair.condition_parser")  # before a module of the project could pose as it
-    sys.path[:0] = order.pop("roots")
-    print(f"\n{MARK}{json.dumps(confirm(**order))}", flush=True)
+    sys.path[:0] = request.pop("roots")
+    print(f"\n{MARK}{json.dumps(confirm(**request))}", flush=True)
     os._exit(0)

@@ -1,4 +1,4 @@
-"""CrossHair's word on one function. Only "Confirmed over all paths" is proof: exit 0 is not."""
+"""Check one function with CrossHair. Only "Confirmed over all paths" is proof: exit 0 is not."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from pytest_verel.bus.unverified import unverified
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.execution.sandbox.running import Sandbox
 from pytest_verel.graders.contracts import confirm
-from pytest_verel.graders.contracts.targets import Target
+from pytest_verel.graders.contracts.targets import ContractFunction
 from pytest_verel.graders.tool import from_json
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import clip, last_lines
@@ -36,8 +36,8 @@ class CrossHair:
     seconds: float
     watch: Callable[[], None]
 
-    def check(self, target: Target) -> list[Issue] | None:
-        """None if it has no contract, and no issues if all of its contract is proven."""
+    def check(self, target: ContractFunction) -> list[Issue] | None:
+        """Return the contract's issues, which are none if it is proven. None if it has none."""
         arguments = ["check", f"{target.module}.{target.name}", "--report_all"]
         arguments += [f"--per_condition_timeout={self.seconds}"]
         finished = self.sandbox.run(
@@ -51,37 +51,39 @@ class CrossHair:
         if not issues and (finished.status != 0 or _PROVEN not in finished.stdout):
             why = last_lines(finished.stderr, 3) if finished.status else ""
             if finished.status is None:
-                return [_open(target, "timeout", f"CrossHair {finished}", why)]
-            return [_open(target, "unchecked", "CrossHair cannot check it", why)]
+                return [_undecided(target, "timeout", f"CrossHair {finished}", why)]
+            return [_undecided(target, "unchecked", "CrossHair cannot check it", why)]
         # Two conditions can give one counterexample.
         return [*{(issue.message, issue.line): issue for issue in issues}.values()]
 
-    def _issues(self, target: Target, output: str) -> Iterator[Issue]:
+    def _issues(self, target: ContractFunction, output: str) -> Iterator[Issue]:
         _, *parts = _MESSAGE.split(output)
         for file, line, level, said in zip(*[iter(parts)] * 4, strict=True):
             if said.startswith(_PROVEN) and level == "info":
                 continue
-            issue = self._refutation(target, said.strip()) if level == "error" else None
-            issue = issue or _open(target, "not-confirmed", "it is neither proven nor broken", said)
+            issue = self._confirm_counterexample(target, said.strip()) if level == "error" else None
+            issue = issue or _undecided(
+                target, "not-confirmed", "it is neither proven nor broken", said
+            )
             if self.workspace.locate(file) == target.path and int(line) in target.lines:
                 issue.line = int(line)
             yield issue
 
-    def _refutation(self, target: Target, said: str) -> Issue:
+    def _confirm_counterexample(self, target: ContractFunction, said: str) -> Issue:
         if " when calling " not in said or said.startswith("SideEffectDetected"):
-            return _open(target, "unchecked", "CrossHair cannot check it", said)
-        order = {"module_name": target.module, "name": target.name, "said": said}
+            return _undecided(target, "unchecked", "CrossHair cannot check it", said)
+        request = {"module_name": target.module, "name": target.name, "said": said}
         finished = self.sandbox.run(
             [sys.executable, "-P", "-m", confirm.__name__],
             given=json.dumps(
-                order | {"roots": self.roots, "project": str(self.workspace.root)}
+                request | {"roots": self.roots, "project": str(self.workspace.root)}
             ).encode(),
             watch=self.watch,
         )
         answer = from_json(dict[str, str], finished.stdout.rpartition(confirm.MARK)[2])
         if not answer:
             why = "" if answer is not None else f"\nThe attempt {finished}"
-            return _open(
+            return _undecided(
                 target, "unconfirmed", "a counterexample did not hold when run", said + why
             )
         return Issue(
@@ -94,6 +96,6 @@ class CrossHair:
         )
 
 
-def _open(target: Target, rule: str, how: str, detail: str) -> Issue:
+def _undecided(target: ContractFunction, rule: str, how: str, detail: str) -> Issue:
     issue = unverified(rule, f"the contract of {target.name}: {how}", clip(detail.strip()) or None)
     return issue.model_copy(update={"path": target.path, "line": target.lines[0]})

@@ -13,7 +13,7 @@ from pytest_verel.errors import SandboxError
 from pytest_verel.graders.context import GraderContext
 from pytest_verel.graders.contracts import veripy
 from pytest_verel.graders.contracts.crosshair import CrossHair
-from pytest_verel.graders.contracts.targets import Target, targets
+from pytest_verel.graders.contracts.targets import ContractFunction, targets
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.project_modules import Modules
 from pytest_verel.graders.tool import package_suite
@@ -42,7 +42,7 @@ def scan(context: GraderContext, workspace: Workspace) -> Scan:
 
 
 def _by_crosshair(
-    functions: Sequence[Target],
+    functions: Sequence[ContractFunction],
     modules: Modules,
     context: GraderContext,
     workspace: Workspace,
@@ -53,7 +53,7 @@ def _by_crosshair(
     except SandboxError as error:
         return [[unverified(NOT_RUN, str(error))]]
     notes.append(f"CrossHair ran in {sandbox}")
-    seconds = context.terms(CONTRACTS).get("seconds", _SECONDS)
+    seconds = context.table(CONTRACTS).get("seconds", _SECONDS)
     tool = CrossHair(workspace, sandbox, modules.roots, seconds, context.watch_for(workspace))
     results = in_parallel(tool.check, functions, BUSY_JOBS)
     return [result for result in results if result is not None]
@@ -76,9 +76,13 @@ def _summary(results: Sequence[Sequence[Issue]]) -> str:
     if not results:
         return "no changed function has a contract"
     kinds = ({issue.kind for issue in result} for result in results)
-    fates = Counter(
+    outcomes = Counter(
         "broken" if IssueKind.BROKEN_CONTRACT in each else "unverified" if each else "proven"
         for each in kinds
     )
-    others = (f"{fates[fate]} {fate}" for fate in ("broken", "unverified") if fates[fate])
-    return ", ".join([f"{fates['proven']} of {count(len(results), 'contract')} proven", *others])
+    others = (
+        f"{outcomes[outcome]} {outcome}"
+        for outcome in ("broken", "unverified")
+        if outcomes[outcome]
+    )
+    return ", ".join([f"{outcomes['proven']} of {count(len(results), 'contract')} proven", *others])

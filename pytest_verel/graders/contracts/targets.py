@@ -18,7 +18,7 @@ _SIGNS = re.compile(
 
 
 @dataclass(frozen=True)
-class Target:
+class ContractFunction:
     path: str
     module: str
     #: From the module, as in `Account.withdraw`.
@@ -27,13 +27,13 @@ class Target:
 
 
 @dataclass(frozen=True)
-class _Function:
+class _Definition:
     node: ast.FunctionDef
     classes: Sequence[ast.ClassDef]
 
     @property
     def gist(self) -> str:
-        """Its text whatever the layout, with what its classes say of it."""
+        """Its source without layout, plus its classes' docstrings and decorators."""
         around = [
             [ast.get_docstring(each), *map(ast.unparse, each.decorator_list)]
             for each in self.classes
@@ -46,7 +46,7 @@ class _Function:
         return any(p.decorator_list or _SIGNS.search(ast.get_docstring(p) or "") for p in parts)
 
 
-def targets(workspace: Workspace, modules: Modules) -> Iterator[Target]:
+def targets(workspace: Workspace, modules: Modules) -> Iterator[ContractFunction]:
     @cache
     def mentions_contracts(path: str) -> bool:
         return bool(_SIGNS.search(source.read_text(workspace.root / path)))
@@ -62,20 +62,23 @@ def targets(workspace: Workspace, modules: Modules) -> Iterator[Target]:
             if may_have_one and before.get(name) != function.gist:
                 node = function.node
                 lines = range(first_line(node), (node.end_lineno or node.lineno) + 1)
-                yield Target(path, modules.names[path], name, lines)
+                yield ContractFunction(path, modules.names[path], name, lines)
 
 
-def _functions(text: str) -> Iterator[tuple[str, _Function]]:
+def _functions(text: str) -> Iterator[tuple[str, _Definition]]:
     module = source.parse(text)
     return _functions_in(module.body if module else [], [])
 
 
 def _functions_in(
     body: Sequence[ast.stmt], classes: Sequence[ast.ClassDef]
-) -> Iterator[tuple[str, _Function]]:
+) -> Iterator[tuple[str, _Definition]]:
     for node in body:
         if isinstance(node, ast.FunctionDef):
-            yield ".".join([*(each.name for each in classes), node.name]), _Function(node, classes)
+            yield (
+                ".".join([*(each.name for each in classes), node.name]),
+                _Definition(node, classes),
+            )
         elif isinstance(node, ast.ClassDef):
             yield from _functions_in(node.body, [*classes, node])
         elif isinstance(node, ast.If | ast.Try):

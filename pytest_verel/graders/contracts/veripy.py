@@ -35,7 +35,7 @@ print(json.dumps(api.verify(*map(pathlib.Path, sys.argv[1:]))))
 """
 
 
-class _Failure(BaseModel):
+class _VeriPyFailure(BaseModel):
     kind: str
     message: str = ""
     function: str | None = None
@@ -48,10 +48,10 @@ class _Sidecar(BaseModel):
     path: str | None = None
 
 
-class Payload(BaseModel):
+class VeriPyResult(BaseModel):
     status: str
     toolchain: dict[str, object]
-    failures: Sequence[_Failure] = ()
+    failures: Sequence[_VeriPyFailure] = ()
     sidecar: _Sidecar | None = None
     error: str | None = None
 
@@ -68,19 +68,19 @@ def is_installed() -> bool:
     return any(any(Path(folder).glob("api*")) for folder in folders)
 
 
-def verify(path: str, workspace: Workspace) -> Payload:
-    """It reads the file, and runs none of it, so it needs no sandbox."""
+def verify(path: str, workspace: Workspace) -> VeriPyResult:
+    """Run VeriPy on a file. It runs none of the file's code, so it needs no sandbox."""
     places = [str(workspace.root / path), str(workspace.scratch / "veripy")]
     finished = workspace.run([sys.executable, "-P", "-c", _VERIFY, *places])
     document = from_json(dict[str, object], finished.stdout) or {}
     if document and document.get("schema") != _SCHEMA:
         raise ToolError(f"VeriPy wrote {document.get('schema')!r}, and we read only {_SCHEMA}")
-    if not (payload := from_json(Payload, json.dumps(document))):
+    if not (payload := from_json(VeriPyResult, json.dumps(document))):
         raise no_result(finished.returncode, finished.stderr)
     return payload
 
 
-def issues(payload: Payload, path: str, workspace: Workspace) -> Iterator[Issue]:
+def issues(payload: VeriPyResult, path: str, workspace: Workspace) -> Iterator[Issue]:
     if payload.status not in ("ok", *_VERDICTS):
         said = payload.error or " ".join(failure.message for failure in payload.failures)
         issue = unverified(
@@ -90,7 +90,7 @@ def issues(payload: Payload, path: str, workspace: Workspace) -> Iterator[Issue]
     elif payload.status != "ok":
         sidecar = payload.sidecar.path if payload.sidecar else None
         places = {"source": path, "sidecar": sidecar and workspace.locate(sidecar)}
-        nameless = _Failure(kind="unknown", message=payload.error or payload.status)
+        nameless = _VeriPyFailure(kind="unknown", message=payload.error or payload.status)
         for failure in payload.failures or [nameless]:
             # A file that was refused has no region, and is the source all the same.
             region = failure.region or ("source" if failure.kind in _REFUSED else "")
@@ -99,7 +99,7 @@ def issues(payload: Payload, path: str, workspace: Workspace) -> Iterator[Issue]
             yield issue
 
 
-def _issue(failure: _Failure, path: str, *, is_in_source: bool) -> Issue:
+def _issue(failure: _VeriPyFailure, path: str, *, is_in_source: bool) -> Issue:
     kind = failure.kind if failure.kind in (*_UNPROVEN, *_REFUSED, *_UNDECIDED) else "unknown"
     subject = (is_in_source and failure.function) or path
     if kind in _UNDECIDED:

@@ -29,8 +29,8 @@ def _issues(run: _Object, locate: Locate) -> Iterator[Issue]:
         raise ToolError("its SARIF says that it did not succeed")
     rules = run["tool"]["driver"].get("rules") or []
     for result in run["results"]:  # which is null or absent if nothing was looked at
-        excuses = (each.get("status", "accepted") for each in result.get("suppressions") or ())
-        if result.get("kind", "fail") != "fail" or "accepted" in excuses:
+        statuses = (each.get("status", "accepted") for each in result.get("suppressions") or ())
+        if result.get("kind", "fail") != "fail" or "accepted" in statuses:
             continue
         if result.get("baselineState") == "absent":
             continue

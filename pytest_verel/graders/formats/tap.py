@@ -66,20 +66,20 @@ def _check_plan(lines: list[re.Match[str]], *, is_needed: bool) -> None:
 
 def _results(point: re.Match[str], inner: list[TestResult]) -> Iterator[TestResult]:
     name, facts = re.sub(r"\\([#\\])", r"\1", point["name"].strip()), _facts(point["block"] or "")
-    is_excused = re.match(r"(?i)#\s*(skip|todo)", point["comment"] or "")
+    is_skipped = re.match(r"(?i)#\s*(skip|todo)", point["comment"] or "")
     for result in inner:
-        outcome = "skipped" if is_excused else result.outcome
+        outcome = "skipped" if is_skipped else result.outcome
         yield replace(result, name=f"{name} > {result.name}", outcome=outcome)
-    if point["not"] and not is_excused and all(each.outcome != "failed" for each in inner):
+    if point["not"] and not is_skipped and all(each.outcome != "failed" for each in inner):
         remarks = re.sub(r"(?m)^ *# ?", "", point["remarks"] or "").strip()
         message = str(facts.get("error") or facts.get("message") or remarks)
         yield TestResult(name, "failed", message, *_place(facts))
     elif not (inner or facts.get("type") == "suite"):
-        yield TestResult(name, "skipped" if is_excused else "passed")
+        yield TestResult(name, "skipped" if is_skipped else "passed")
 
 
 def _facts(block: str) -> dict[str, object]:
-    """Key by key, since Node writes values that are no YAML."""
+    """Parse a YAML block key by key, since Node writes some values that are not YAML."""
     facts: dict[str, object] = {}
     for entry in re.split(r"(?m)^(?=\w+:)", textwrap.dedent(block)):
         with suppress(yaml.YAMLError, TypeError, ValueError, RecursionError):

@@ -23,7 +23,7 @@ class Block:
         return dict(self.body.get("expressions", {}))
 
     def origins(self, expression: object) -> Iterator[str]:
-        """What it refers to, followed through modules and `for_each`. A dead end stays as it is."""
+        """Yield what an expression refers to, following modules and `for_each` where possible."""
         references = expression.get("references", ()) if isinstance(expression, dict) else ()
         names = [without_indexes(reference) for reference in references]
         for name in names:

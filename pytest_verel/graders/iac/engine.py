@@ -1,4 +1,4 @@
-"""Holds resources against the rules in `rules/`, whose form `docs/infrastructure.md` describes.
+"""Check resources against the rules in `rules/`, whose format the manual describes.
 
 A condition is true, false, or None where it turns on a value that is known only after apply.
 """
@@ -21,7 +21,7 @@ from pytest_verel.graders.iac.resources import Unknown
 #: From a path to what must hold of its values.
 _Clause = Mapping[str, Any]
 #: YAML's aliases can make a small file hold endlessly many.
-_MOST_VALUES = 100_000
+_MAX_VALUES = 100_000
 
 
 @dataclass(frozen=True)
@@ -38,16 +38,16 @@ class Rule:
     unless: Sequence[_Clause] = ()
 
     def parts(self, kind: str, values: Any) -> Iterator[tuple[Any, bool | None]]:
-        """Those that break it, or may."""
+        """Yield each part of a resource that breaks the rule, and whether that is certain."""
         for path in (path for types, path in self.at.items() if re.fullmatch(types, kind)):
             for part in _at(values, path):
-                excuses = (_holds(clause, part, values) for clause in self.unless)
-                verdict = _all([_holds(self.when, part, values), *map(_not, excuses)])
+                exceptions = (_holds(clause, part, values) for clause in self.unless)
+                verdict = _all([_holds(self.when, part, values), *map(_not, exceptions)])
                 if verdict is not False:
                     yield part, verdict
 
     def gist(self, part: Any, whole: Any) -> str:
-        """All that makes this part the grant that it is."""
+        """Return the values that identify this grant, for its fingerprint."""
         tested = {paths for clause in (self.when, *self.unless) for paths in clause}
         found = ((each, _values(each, part, whole)) for each in sorted({*tested, *self.terms}))
         return str([(paths, sorted(map(_text, values))) for paths, values in found if values])
@@ -56,8 +56,12 @@ class Rule:
 @cache
 def rules() -> list[Rule]:
     files = sorted(resources.files(__package__).joinpath("rules").iterdir(), key=str)
-    books = (yaml.safe_load(file.read_bytes()) for file in files)
-    return [Rule(**rule, terms=book["terms"]) for book in books for rule in book["rules"]]
+    rule_files = (yaml.safe_load(file.read_bytes()) for file in files)
+    return [
+        Rule(**rule, terms=rule_file["terms"])
+        for rule_file in rule_files
+        for rule in rule_file["rules"]
+    ]
 
 
 def _holds(clause: _Clause, part: Any, whole: Any) -> bool | None:
@@ -101,14 +105,14 @@ def _not(result: bool | None) -> bool | None:
 
 
 def _at(value: Any, path: str) -> list[Any]:
-    found = [*islice(_walk(value, path.split(".") if path else []), _MOST_VALUES + 1)]
-    if len(found) > _MOST_VALUES:
-        raise ToolError(f"a resource has over {_MOST_VALUES:,} values at {path}")
+    found = [*islice(_walk(value, path.split(".") if path else []), _MAX_VALUES + 1)]
+    if len(found) > _MAX_VALUES:
+        raise ToolError(f"a resource has over {_MAX_VALUES:,} values at {path}")
     return found
 
 
 def _walk(value: Any, steps: Sequence[str], depth: int = 0) -> Iterator[Any]:
-    """Lists fan out, and JSON in a string is read."""
+    """Yield the values at a path, going into each item of a list and into JSON strings."""
     if isinstance(value, str) and steps and value.strip():
         try:
             value = json.loads(value)

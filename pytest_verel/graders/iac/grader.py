@@ -22,18 +22,18 @@ _CANNOT_TELL = "grants what cannot be known until it is applied"
 
 
 def scan(workspace: Workspace) -> Scan:
-    """Manifests have the base for their past. A plan's is each resource's `before`."""
-    given = {key: workspace.terms.get(key, ()) for key in ("plans", "manifests")}
+    """Check plans and manifests. A plan's debt comes from `before`, and not from the base."""
+    given = {key: workspace.table.get(key, ()) for key in ("plans", "manifests")}
     if not any(given.values()):
         raise ToolError("it has nothing to check: name `plans` or `manifests` in [tool.verel.iac]")
     planned = [] if workspace.is_copy else [workspace.folder / name for name in given["plans"]]
     declared = [file for name in given["manifests"] for file in _manifests(name, workspace)]
-    in_git, beyond_git = list[Issue](), list[Issue]()
+    in_git, never_debt = list[Issue](), list[Issue]()
     files, resources = {}, []
     for file in dict.fromkeys([*planned, *declared]):
         path, content = workspace.locate(str(file)), _content(file, workspace)
         found = (plans if file in planned else manifests).read(path or file.name, content)
-        issues = in_git if file not in planned and path in workspace.inputs else beyond_git
+        issues = in_git if file not in planned and path in workspace.inputs else never_debt
         issues += (issue for each in found for issue in _issues(each, path))
         files[path or file.name] = sha256(content)
         resources += found
@@ -47,7 +47,7 @@ def scan(workspace: Workspace) -> Scan:
         Suite(tool=IAC, files=files),
         [*_losses(resources)],
         f"{count(len(resources), 'resource')} in {count(len(files), 'file')}",
-        beyond_git=beyond_git,
+        never_debt=never_debt,
     )
 
 
@@ -70,8 +70,8 @@ def _content(file: Path, workspace: Workspace) -> bytes:
 
 
 def _issues(resource: Resource, path: str | None) -> Iterator[Issue]:
-    before = _breaches(resource, resource.before)
-    for rule, message in _breaches(resource, resource.values):
+    before = _violations(resource, resource.before)
+    for rule, message in _violations(resource, resource.values):
         yield Issue(
             kind=IssueKind.SECURITY,
             rule=rule,
@@ -91,7 +91,7 @@ def _issues(resource: Resource, path: str | None) -> Iterator[Issue]:
         )
 
 
-def _breaches(resource: Resource, values: Any) -> list[tuple[str, str]]:
+def _violations(resource: Resource, values: Any) -> list[tuple[str, str]]:
     """A rule and a message for each part that breaks one."""
     found = []
     for rule in rules() if values else ():

@@ -54,7 +54,7 @@ def read(name: str, content: bytes) -> list[Resource]:
 
 
 def _is_plan(document: _Object) -> bool:
-    """One with no resources has no `resource_changes`."""
+    """Whether the document is a plan. An empty plan has no `resource_changes`."""
     match document:
         case {"resource_changes": list()} | {"planned_values": {"root_module": dict()}}:
             return True
@@ -110,7 +110,7 @@ def _matters(kind: str, name: str, unknown: object, block: Block | None) -> bool
 
 
 def _less_computed(unknown: Any, written: object) -> Any:
-    """A provider also fills in what the user left out of a nested block."""
+    """Drop the unknown values that the provider fills in, and the user did not write."""
     if not (isinstance(unknown, list) and isinstance(written, list) and len(written) == 1):
         return unknown
     return [

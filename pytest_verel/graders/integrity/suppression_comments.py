@@ -56,16 +56,16 @@ def added(versions: Versions, paths: Iterable[str]) -> list[Directive]:
     def unmatched(
         claims: list[tuple[Directive, str]], had: list[FindingInContext]
     ) -> list[tuple[Directive, str]]:
-        known = find_debt([_sight(new, d, code) for d, code in claims], had, new.lacks)
+        known = find_debt([_in_context(new, d, code) for d, code in claims], had, new.lacks)
         return [claim for position, claim in enumerate(claims) if position not in known]
 
-    had = [_sight(old, d, code) for d in before for code in d.codes or [""]]
+    had = [_in_context(old, d, code) for d in before for code in d.codes or [""]]
     fresh = unmatched([(d, code) for d in now for code in sorted(d.codes) or [""]], had)
     fresh_codes = defaultdict(set)
     for directive, code in fresh:
         fresh_codes[directive].add(code)
     narrowed = [(d, "") for d in fresh_codes if d.codes]
-    kept = [_sight(old, d, "") for d in before if not d.codes]
+    kept = [_in_context(old, d, "") for d in before if not d.codes]
     narrowed = [*{*narrowed} - {*unmatched(narrowed, kept)}]
     return [
         replace(directive, old_codes=directive.codes - codes)
@@ -137,8 +137,8 @@ def _code(versions: Versions, version: Version) -> FindingContext:
     return FindingContext(versions.root, lambda path: versions.text(version, path))
 
 
-def _sight(code: FindingContext, directive: Directive, rule: str) -> FindingInContext:
+def _in_context(code: FindingContext, directive: Directive, rule: str) -> FindingInContext:
     is_for_file = directive.reach == "file"
     line = None if is_for_file else directive.line
-    sighting = code.sight(Issue(message="", path=directive.path, line=line))
-    return replace(sighting, what=f"{directive.tool} {directive.reach} {rule}")
+    finding = code.in_context(Issue(message="", path=directive.path, line=line))
+    return replace(finding, what=f"{directive.tool} {directive.reach} {rule}")

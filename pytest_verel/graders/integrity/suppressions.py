@@ -20,7 +20,7 @@ from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import count, some_of
 from pytest_verel.system import source
 
-_MOST_LISTED = 8
+_MAX_LISTED = 8
 
 
 class Suppressions:
@@ -125,7 +125,7 @@ class Suppressions:
         return f"{hidden[0].rule}: {hidden[0].message}{more}"
 
     def _detail(self, hidden: Sequence[Issue], *, is_narrow: bool) -> str | None:
-        listed = hidden[:_MOST_LISTED] if hidden[1:] else []
+        listed = hidden[:_MAX_LISTED] if hidden[1:] else []
         lines = [f"{issue.path}:{issue.line}: {issue.rule} {issue.message}" for issue in listed]
         if not is_narrow and (template := self._adapter.narrow_suppression):
             first = hidden[0]

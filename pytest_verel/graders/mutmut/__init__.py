@@ -11,9 +11,9 @@ from pytest_verel.execution.confinement import Confinement
 from pytest_verel.graders import mutant_reports as reporting
 from pytest_verel.graders.context import GraderContext
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.mutmut.mutants import Mutant
-from pytest_verel.graders.mutmut.runner import Laboratory
-from pytest_verel.graders.mutmut.settings import Settings, read_settings
+from pytest_verel.graders.mutmut.mutants import MutmutMutant
+from pytest_verel.graders.mutmut.runner import MutmutRunner
+from pytest_verel.graders.mutmut.settings import MutmutSettings, read_settings
 from pytest_verel.graders.tool import package_suite
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import count, some_of
@@ -36,11 +36,11 @@ def scan(confinement: Callable[[], Confinement], workspace: Workspace) -> Scan:
         return Scan([], [], [], suite, summary="no changed source file to mutate")
 
     lines = changed_lines(workspace.checkout, workspace.since, files)
-    laboratory = Laboratory(workspace, confinement(), settings, files)
-    mutants = [m for m in laboratory.generate() if not lines[m.path].isdisjoint(m.lines)]
-    fates = laboratory.test(mutants)
+    runner = MutmutRunner(workspace, confinement(), settings, files)
+    mutants = [m for m in runner.generate() if not lines[m.path].isdisjoint(m.lines)]
+    fates = runner.test(mutants)
     untried = (name for name, fate in fates.items() if fate is Fate.UNTRIED)
-    if unsettled := [name for name in untried if name not in laboratory.refused]:
+    if unsettled := [name for name in untried if name not in runner.refused]:
         raise ToolError(
             f"mutmut reached no result for {count(len(unsettled), 'mutant')}, such as "
             f"{unsettled[0]}. The tests may not bear being run twice in one process."
@@ -48,24 +48,24 @@ def scan(confinement: Callable[[], Confinement], workspace: Workspace) -> Scan:
 
     ends = {(m.path, m.function): m.lines[-1] for m in sorted(mutants, key=lambda m: m.lines[-1])}
     records = [_record(m, fates[m.name], lines[m.path], ends[m.path, m.function]) for m in mutants]
-    records = [replace(record, why=laboratory.refused.get(record.id, "")) for record in records]
-    mutated = laboratory.mutated_files()
+    records = [replace(record, why=runner.refused.get(record.id, "")) for record in records]
+    mutated = runner.mutated_files()
     notes = [_BLIND_SPOT] if Fate.UNREACHED in fates.values() else []
-    if barren := set(mutated).difference(mutant.path for mutant in mutants):
-        notes.append(f"it can make no mutant of the changed lines of {some_of(barren)}")
+    if without_mutants := set(mutated).difference(mutant.path for mutant in mutants):
+        notes.append(f"it can make no mutant of the changed lines of {some_of(without_mutants)}")
     return Scan(
         reporting.issues(records), mutated, mutated, suite, notes, reporting.summary(records)
     )
 
 
-def _is_target(path: str, settings: Settings) -> bool:
+def _is_target(path: str, settings: MutmutSettings) -> bool:
     if not settings.source_paths:
         return reporting.is_product_code(path)
     is_named = any(lies_in(path, folder) for folder in settings.source_paths)
     return is_named and path.endswith(".py") and not is_test(path)
 
 
-def _record(mutant: Mutant, fate: Fate, changed: set[int], block_end: int) -> MutantRecord:
+def _record(mutant: MutmutMutant, fate: Fate, changed: set[int], block_end: int) -> MutantRecord:
     line = min(changed.intersection(mutant.lines))
     before, after = mutant.edit() if fate is Fate.SURVIVED else ([], [])
     return MutantRecord(

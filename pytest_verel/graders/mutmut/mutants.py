@@ -19,7 +19,7 @@ _FATES = {
 
 
 @dataclass(frozen=True)
-class Mutant:
+class MutmutMutant:
     #: mutmut's id, such as `shop.cart.xǁCartǁtotal__mutmut_3`.
     name: str
     path: str
@@ -54,10 +54,10 @@ def was_mutated(mutated_file: Path) -> bool:
     return Path(f"{mutated_file}.meta").is_file()
 
 
-def read_mutants(path: str, mutated_file: Path) -> list[Mutant]:
+def read_mutants(path: str, mutated_file: Path) -> list[MutmutMutant]:
     spans = _sidecar(mutated_file, "meta")["source_span_by_key"]
     return [
-        Mutant(name, path, range(first, last + 1), mutated_file)
+        MutmutMutant(name, path, range(first, last + 1), mutated_file)
         for name, (first, _, last, _) in spans.items()
     ]
 

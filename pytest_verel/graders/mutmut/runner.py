@@ -14,8 +14,8 @@ from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import LOG, PytestLauncher
 from pytest_verel.execution.project_copy import ProjectCopy
 from pytest_verel.execution.redirection import search_paths
-from pytest_verel.graders.mutmut.mutants import Mutant, read_fates, read_mutants, was_mutated
-from pytest_verel.graders.mutmut.settings import Settings
+from pytest_verel.graders.mutmut.mutants import MutmutMutant, read_fates, read_mutants, was_mutated
+from pytest_verel.graders.mutmut.settings import MutmutSettings
 from pytest_verel.graders.workspace import Workspace, timed_out
 from pytest_verel.messages.text import last_lines
 from pytest_verel.system.source import read_text
@@ -28,25 +28,25 @@ _SPINNER = re.compile(r"^.?[⠀-⣿].*$", re.MULTILINE)
 _KILLED = (Fate.KILLED, Fate.STOPPED)
 
 
-class _Finished(NamedTuple):
+class _MutmutRun(NamedTuple):
     status: int
     said: str
     refusals: frozenset[Refusal]
     has_shared: bool
 
 
-class Laboratory:
+class MutmutRunner:
     def __init__(
         self,
         workspace: Workspace,
         confinement: Confinement,
-        settings: Settings,
+        settings: MutmutSettings,
         files: Sequence[str],
     ) -> None:
         self._workspace, self._confinement = workspace, confinement
         self._home = workspace.scratch / "copy"
         copy = ProjectCopy.of_working_tree(workspace.checkout, workspace.inputs, self._home)
-        self._bench = self._home / "bench"  # the originals of the files to mutate
+        self._originals = self._home / "bench"  # the originals of the files to mutate
         self._files = {path: copy.place(path) for path in files}
         self._reached = True
         #: What the tests are refused with no mutant, and pass all the same.
@@ -55,14 +55,14 @@ class Laboratory:
         self.refused: dict[str, str] = {}
 
         for path, copied in self._files.items():
-            original = self._bench / workspace.local(path)
+            original = self._originals / workspace.local(path)
             original.parent.mkdir(parents=True, exist_ok=True)
             # With a BOM, mutmut sees no test reach the file.
             original.write_bytes((workspace.root / path).read_bytes().removeprefix(BOM_UTF8))
             copied.unlink()
-        (self._bench / "mutants").symlink_to(copy.checkout.folder)
+        (self._originals / "mutants").symlink_to(copy.checkout.folder)
         environ = {**workspace.environ, **search_paths(workspace.checkout, copy.root, None)}
-        launcher = PytestLauncher([], self._bench, environ, program=["-m", "mutmut", "run"])
+        launcher = PytestLauncher([], self._originals, environ, program=["-m", "mutmut", "run"])
         self._launcher = launcher.in_copy(copy)
         text = settings.render(
             source_paths=[workspace.local(path) for path in files],
@@ -71,10 +71,10 @@ class Laboratory:
             process_isolation=settings.values.get("process_isolation", _isolation()),
             use_git_change_detection=False,
         )
-        (self._bench / "setup.cfg").write_text(text, encoding="utf-8")
+        (self._originals / "setup.cfg").write_text(text, encoding="utf-8")
 
-    def generate(self) -> list[Mutant]:
-        """mutmut has no command for this, but it stops there when asked for no mutant it has."""
+    def generate(self) -> list[MutmutMutant]:
+        """Make the mutants. mutmut has no command for that, so ask it to run one that is absent."""
         finished = self._run(["no-such-mutant"])
         said, self._harmless = finished.said, finished.refusals
         self._reached = _NO_TEST_REACHES not in said
@@ -86,7 +86,7 @@ class Laboratory:
         """The files that the project's own mutmut settings did not leave out."""
         return [path for path, copied in self._files.items() if was_mutated(copied)]
 
-    def test(self, mutants: Sequence[Mutant]) -> dict[str, Fate]:
+    def test(self, mutants: Sequence[MutmutMutant]) -> dict[str, Fate]:
         if not (mutants and self._reached):
             return {mutant.name: Fate.UNREACHED for mutant in mutants}
         fates, finished = self._test(mutants)
@@ -95,15 +95,17 @@ class Laboratory:
             fates |= self._test_again(killed)
         return fates
 
-    def _test(self, mutants: Sequence[Mutant], *options: str) -> tuple[dict[str, Fate], _Finished]:
+    def _test(
+        self, mutants: Sequence[MutmutMutant], *options: str
+    ) -> tuple[dict[str, Fate], _MutmutRun]:
         finished = self._run([*options, *(mutant.name for mutant in mutants)])
         if finished.status:
             raise _failure(finished)
         fates = {path: read_fates(self._files[path]) for path in self.mutated_files()}
         return {mutant.name: fates[mutant.path][mutant.name] for mutant in mutants}, finished
 
-    def _test_again(self, mutants: Sequence[Mutant]) -> dict[str, Fate]:
-        """One at a time. mutmut does not say which of them was refused, so the list is halved."""
+    def _test_again(self, mutants: Sequence[MutmutMutant]) -> dict[str, Fate]:
+        """Test serially, halving the list to find which mutant's access was refused."""
         fates, finished = self._test(mutants, "--max-children=1")
         if not (refusals := finished.refusals - self._harmless):
             return fates
@@ -115,7 +117,7 @@ class Laboratory:
             name: Fate.UNTRIED if name in self.refused else fate for name, fate in fates.items()
         }
 
-    def _run(self, arguments: Sequence[str]) -> _Finished:
+    def _run(self, arguments: Sequence[str]) -> _MutmutRun:
         workspace, log = self._workspace, self._home / LOG
         with (
             self._confinement.run([self._home]) as run,
@@ -125,7 +127,7 @@ class Laboratory:
                 raise timed_out(workspace.timeout)
         if status and self._confinement.learn_servers(run, run.refusals):
             return self._run(arguments)
-        return _Finished(status, read_text(log), run.refusals, run.has_shared)
+        return _MutmutRun(status, read_text(log), run.refusals, run.has_shared)
 
 
 def _pytest_arguments() -> list[str]:
@@ -143,7 +145,7 @@ def _isolation() -> str:
     return "spawn" if sys.platform == "win32" else "forkserver"
 
 
-def _failure(finished: _Finished) -> ToolError:
+def _failure(finished: _MutmutRun) -> ToolError:
     said = last_lines(_SPINNER.sub("", finished.said.replace("\r", "\n")), 15)
     refused = f"\n{explain(finished.refusals)}" if finished.refusals else ""
     return ToolError(f"mutmut could not test the mutants:\n{said}{refused}")

@@ -16,7 +16,7 @@ _DROPPED = frozenset({"also_copy", "mutants_dir", "paths_to_mutate", "type_check
 
 
 @dataclass(frozen=True)
-class Settings:
+class MutmutSettings:
     #: Each value as `setup.cfg` spells it: a list is one item a line.
     values: Mapping[str, str]
     setup_cfg: str
@@ -41,7 +41,7 @@ class Settings:
         return text.getvalue()
 
 
-def read_settings(folder: Path) -> Settings:
+def read_settings(folder: Path) -> MutmutSettings:
     files = [folder / "pyproject.toml", folder / "setup.cfg"]
     pyproject, setup_cfg = map(read_text, files)
     try:
@@ -51,9 +51,9 @@ def read_settings(folder: Path) -> Settings:
         raise ToolError(f"it cannot use its configuration: {error}") from error
     if isinstance(table, dict):
         values = {key: _spell(value) for key, value in table.items() if value != []}
-        return Settings(values, setup_cfg, files)
+        return MutmutSettings(values, setup_cfg, files)
     section = dict(parser["mutmut"]) if parser.has_section("mutmut") else {}
-    return Settings({k: v.replace("%%", "%") for k, v in section.items()}, setup_cfg, files)
+    return MutmutSettings({k: v.replace("%%", "%") for k, v in section.items()}, setup_cfg, files)
 
 
 def _parse(text: str) -> configparser.ConfigParser:

@@ -9,10 +9,10 @@ from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import ToolRefusedError
 from pytest_verel.graders.cache import FileResult, ResultCache, hits
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.mypy.cache import rehome_errors, trustworthy_cache
+from pytest_verel.graders.mypy.cache import fix_cached_paths, validated_cache
 from pytest_verel.graders.mypy.layout import Batch, arrange, unnameable_folders
-from pytest_verel.graders.mypy.output import Output, read_output
-from pytest_verel.graders.mypy.settings import SETTINGS_FILES, Settings, read_settings
+from pytest_verel.graders.mypy.output import MypyOutput, read_output
+from pytest_verel.graders.mypy.settings import SETTINGS_FILES, MypySettings, read_settings
 from pytest_verel.graders.tool import SuppressionComment, ToolGrader
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import last_lines
@@ -67,8 +67,10 @@ class Mypy(ToolGrader):
         return Scan([*settings.complaints, *issues], scanned, scope, suite)
 
 
-def _setup(workspace: Workspace, settings: Settings, suite: Suite, sources: list[str]) -> object:
-    """None if the result could depend on something that we do not look at."""
+def _setup(
+    workspace: Workspace, settings: MypySettings, suite: Suite, sources: list[str]
+) -> object:
+    """Return the cache key's inputs, or None if mypy may read files that we cannot see."""
     options = settings.options
     elsewhere = [options.plugins, options.mypy_path, options.custom_typeshed_dir]
     if any(elsewhere) or options.python_executable not in (None, sys.executable):
@@ -86,11 +88,11 @@ def _setup(workspace: Workspace, settings: Settings, suite: Suite, sources: list
 
 
 def _scan(
-    mypy: Mypy, workspace: Workspace, settings: Settings, arguments: list[str]
+    mypy: Mypy, workspace: Workspace, settings: MypySettings, arguments: list[str]
 ) -> tuple[list[Issue], list[str], set[str]]:
-    """The issues, the files that were checked, and those that should have been."""
+    """Return the issues, the files that were checked, and those that should have been."""
     arguments = [*arguments, f"--config-file={settings.file or ''}"]
-    arguments += [f"--cache-dir={trustworthy_cache(workspace)}"]
+    arguments += [f"--cache-dir={validated_cache(workspace)}"]
     arguments += settings.reports_sent_to(workspace.scratch)
 
     chosen = [] if settings.names_targets else _choose_files(workspace, settings)
@@ -111,8 +113,8 @@ def _scan(
     return [*unparsable, *output.issues], sorted(scanned), scope
 
 
-def _choose_files(workspace: Workspace, settings: Settings) -> list[str]:
-    """What `mypy .` would check. A stub stands in for the module beside it."""
+def _choose_files(workspace: Workspace, settings: MypySettings) -> list[str]:
+    """Return the files that `mypy .` would check. A stub replaces the module beside it."""
     files = [
         path
         for path in workspace.files
@@ -120,32 +122,32 @@ def _choose_files(workspace: Workspace, settings: Settings) -> list[str]:
         and f"{path}i" not in workspace.inputs
         and not settings.excludes(path)
     ]
-    hopeless = unnameable_folders([workspace.root / path for path in files], workspace.folder)
-    return [path for path in files if (workspace.root / path).parent not in hopeless]
+    unnameable = unnameable_folders([workspace.root / path for path in files], workspace.folder)
+    return [path for path in files if (workspace.root / path).parent not in unnameable]
 
 
 def _check(
     mypy: Mypy,
     workspace: Workspace,
-    settings: Settings,
+    settings: MypySettings,
     arguments: Sequence[str],
     files: Collection[str],
-) -> Output:
+) -> MypyOutput:
     if settings.names_targets:
         plan = [Batch([], [])]
     elif settings.places_modules:
         plan = [Batch([workspace.root / path for path in files], [])] if files else []
     else:
         plan = arrange([workspace.root / path for path in files], workspace.folder)
-    output = Output()
+    output = MypyOutput()
     for batch in plan:
         output.add(_run(mypy, workspace, settings, arguments, batch))
     return output
 
 
 def _run(
-    mypy: Mypy, workspace: Workspace, settings: Settings, arguments: Sequence[str], batch: Batch
-) -> Output:
+    mypy: Mypy, workspace: Workspace, settings: MypySettings, arguments: Sequence[str], batch: Batch
+) -> MypyOutput:
     listing = workspace.scratch / "files.txt"
     # The "./" keeps a name from being read as an option.
     names = (f"./{os.path.relpath(file, settings.cwd)}" for file in batch.files)
@@ -158,7 +160,7 @@ def _run(
         env["MYPYPATH"] = os.pathsep.join(filter(None, [inherited, *map(str, batch.bases)]))
     finished = mypy.run(workspace, arguments, cwd=settings.cwd, env=env)
     output = read_output(finished, lambda spelling: workspace.locate(spelling, settings.cwd))
-    rehome_errors(workspace, output)
+    fix_cached_paths(workspace, output)
     return output
 
 
@@ -177,7 +179,7 @@ def _syntax_errors(workspace: Workspace, files: Collection[str]) -> list[Issue]:
     ]
 
 
-def _refusal(output: Output) -> ToolRefusedError:
+def _refusal(output: MypyOutput) -> ToolRefusedError:
     unparsable = (issue for issue in output.issues if issue.kind is IssueKind.SYNTAX_ERROR)
     blocker = next(unparsable, output.issues[-1] if output.issues else None)
     if blocker is None:

@@ -41,7 +41,7 @@ def arrange(files: Collection[Path], project: Path) -> list[Batch]:
 
 
 def unnameable_folders(files: Iterable[Path], project: Path) -> set[Path]:
-    """Those like `my-scripts/` with a `types.py`. mypy stops at it, and it has no longer name."""
+    """Return folders like `my-scripts/` that hold a `types.py`, which would stop mypy."""
     return {
         file.parent
         for file in files
@@ -78,7 +78,7 @@ def _imported_base(
     imports: Mapping[Path, set[str]],
     everywhere: set[str],
 ) -> Path:
-    """A folder higher up, if imports show that `base` is itself a package."""
+    """Return a folder higher up if imports show that `base` is itself a package."""
     tops = _top_names(base, members)
     for above in reversed([up for up in base.parents if up.is_relative_to(project)]):
         package = ".".join(base.relative_to(above).parts)
@@ -93,7 +93,7 @@ def _imported_base(
 def _dispensable(
     groups: Mapping[Path, list[Path]], project: Path, imports: Mapping[Path, set[str]]
 ) -> set[Path]:
-    """Bases whose names clash, and whose files can go by a longer name since none imports them."""
+    """Return the bases whose names clash, and whose files nothing imports by those names."""
     tops = {base: _top_names(base, members) for base, members in groups.items()}
     taken = Counter([*sys.stdlib_module_names, *(top for names in tops.values() for top in names)])
     return {

@@ -23,7 +23,7 @@ _RECORD = '{"file":'
 
 
 @dataclass
-class Output:
+class MypyOutput:
     issues: list[Issue] = field(default_factory=list)
     #: The name of each module that mypy was given, by its path.
     modules: dict[str, str] = field(default_factory=dict)
@@ -32,7 +32,7 @@ class Output:
     #: All that it printed besides its log.
     words: str = ""
 
-    def add(self, other: "Output") -> None:
+    def add(self, other: "MypyOutput") -> None:
         if self.stopped:
             return
         # Two runs that import one module both report its errors.
@@ -42,7 +42,7 @@ class Output:
         self.stopped, self.words = other.stopped, other.words
 
 
-class _Record(BaseModel):
+class _MypyMessage(BaseModel):
     file: str
     line: int | None
     severity: str
@@ -51,8 +51,8 @@ class _Record(BaseModel):
     hint: str | None = None
 
 
-def read_output(finished: CompletedProcess[str], locate: Locate) -> Output:
-    output = Output(stopped=finished.returncode == 2)
+def read_output(finished: CompletedProcess[str], locate: Locate) -> MypyOutput:
+    output = MypyOutput(stopped=finished.returncode == 2)
     said = []
     for line in f"{finished.stdout}\n{finished.stderr}".split("\n"):
         if source := _SOURCE.match(line):
@@ -62,11 +62,13 @@ def read_output(finished: CompletedProcess[str], locate: Locate) -> Output:
             said.append(line)
     output.words = "\n".join(said)
     prose = [line.rstrip() for line in said if not line.startswith(_RECORD)]
-    records = from_json(list[_Record], f"[{','.join(s for s in said if s.startswith(_RECORD))}]")
+    records = from_json(
+        list[_MypyMessage], f"[{','.join(s for s in said if s.startswith(_RECORD))}]"
+    )
     if records is None:
         raise no_result(finished.returncode, output.words)
     errors = filter(None, map(_TEXT_ERROR.fullmatch, prose))
-    records += [_Record.model_validate(e.groupdict()) for e in errors if e["file"] != "mypy"]
+    records += [_MypyMessage.model_validate(e.groupdict()) for e in errors if e["file"] != "mypy"]
     output.issues = [_issue(record, locate) for record in records if record.severity != "note"]
 
     explained = {0: bool(output.modules), 1: bool(records or ": note: " in output.words)}
@@ -83,7 +85,7 @@ def _unquoted(literal: str) -> str:
     return literal
 
 
-def _issue(record: _Record, locate: Locate) -> Issue:
+def _issue(record: _MypyMessage, locate: Locate) -> Issue:
     line, path = record.line or 0, locate(record.file)
     return Issue(
         kind=IssueKind.SYNTAX_ERROR if record.code == "syntax" else IssueKind.TYPE_ERROR,

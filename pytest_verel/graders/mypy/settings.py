@@ -31,7 +31,7 @@ _SILENCED_INLINE = re.compile(
 
 
 @dataclass(frozen=True)
-class Settings:
+class MypySettings:
     root: Path
     #: Where mypy runs. Paths in its settings are relative to that.
     cwd: Path
@@ -51,7 +51,7 @@ class Settings:
         return bool(self.options.explicit_package_bases)
 
     def excludes(self, path: str) -> bool:
-        """mypy applies `exclude` to folders that it walks, and not to files that it is given."""
+        """Whether `exclude` covers the file. mypy ignores it for files that it is given."""
         parts = Path(os.path.relpath(self.root / path, self.cwd)).parts
         steps = ["/".join(parts[:end]) + "/" for end in range(1, len(parts))] + ["/".join(parts)]
         return bool(_NEVER_WALKED.search(steps[-1])) or any(
@@ -71,7 +71,7 @@ class Settings:
         )
 
 
-def read_settings(workspace: Workspace) -> Settings:
+def read_settings(workspace: Workspace) -> MypySettings:
     try:
         from mypy.config_parser import parse_config_file
         from mypy.options import Options
@@ -96,7 +96,7 @@ def read_settings(workspace: Workspace) -> Settings:
         for complaint in re.split(f"(?m)^{re.escape(str(file))}: ", said.getvalue())
         if complaint.strip()
     ]
-    return Settings(
+    return MypySettings(
         workspace.root, file.parent if file else workspace.folder, file, options, complaints
     )
 

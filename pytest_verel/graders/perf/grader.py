@@ -48,27 +48,27 @@ class _Budget:
         return f"{value}, and the budget is at {word} {self.limit:g}"
 
     def worst(self, values: list[float]) -> float:
-        """Of those that one run gives under one name."""
+        """Return the worst of the values that one run gives under one name."""
         return min(values) if "min" in self.kind else max(values)
 
     def _best(self, values: list[float]) -> float:
-        """Noise only ever makes things slower."""
+        """Return the best value, since noise only makes things slower."""
         return max(values) if "min" in self.kind else min(values)
 
 
 def scan(workspace: Workspace) -> Scan:
-    budgets = [*_budgets(workspace.terms.get("budgets", {}))]
+    budgets = [*_budgets(workspace.table.get("budgets", {}))]
     if not budgets:
         raise ToolError("it has no budgets: declare them in [tool.verel.perf.budgets]")
-    base, unmet = _Base(workspace), budgets
-    for _ in range(workspace.terms.get("repeats", _REPEATS)):
+    base, unmet = _BaseMetrics(workspace), budgets
+    for _ in range(workspace.table.get("repeats", _REPEATS)):
         _measure(workspace, unmet)
         base.measure([budget for budget in unmet if budget.is_ratio])
         if not (unmet := [budget for budget in unmet if not budget.is_met]):
             break
     uncompared = [budget for budget in budgets if budget.is_ratio and not budget.on_base]
     issues = [*map(_missed, unmet)]
-    issues += (unverified("no-base", f"{b.metric} has no ratio", base.trouble) for b in uncompared)
+    issues += (unverified("no-base", f"{b.metric} has no ratio", base.error) for b in uncompared)
     met = [budget for budget in budgets if budget not in (*unmet, *uncompared)]
     return Scan(
         issues,
@@ -104,10 +104,10 @@ def _missed(budget: _Budget) -> Issue:
     )
 
 
-class _Base:
+class _BaseMetrics:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self.trouble = "the base does not measure it"
+        self.error = "the base does not measure it"
 
     def measure(self, budgets: list[_Budget]) -> None:
         try:
@@ -115,7 +115,7 @@ class _Base:
         except ToolTimeoutError:
             raise
         except ToolError as error:
-            metrics, self.trouble = {}, f"the base cannot be measured: {last_lines(str(error), 2)}"
+            metrics, self.error = {}, f"the base cannot be measured: {last_lines(str(error), 2)}"
         for budget in (budget for budget in budgets if budget.metric in metrics):
             budget.on_base.append(budget.worst(metrics[budget.metric]))
 

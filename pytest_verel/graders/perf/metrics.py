@@ -22,14 +22,14 @@ _Metrics = dict[str, list[float]]
 
 
 def measure(workspace: Workspace, wanted: Collection[str]) -> _Metrics:
-    """The tests are asked for whatever the command does not give."""
-    metrics = _of_command(workspace) if "run" in workspace.terms else {}
+    """Take metrics from the `run` command, and from the tests for those that it lacks."""
+    metrics = _of_command(workspace) if "run" in workspace.table else {}
     rest = [name for name in wanted if name not in metrics]
     return (_of_tests(workspace, rest) if rest else {}) | metrics
 
 
 def _of_command(workspace: Workspace) -> _Metrics:
-    given, output = workspace.terms["run"], workspace.scratch / "metrics.json"
+    given, output = workspace.table["run"], workspace.scratch / "metrics.json"
     output.unlink(missing_ok=True)
     finished = workspace.run(
         external_programs.command_of(given, workspace.folder, workspace.environ, output=output)

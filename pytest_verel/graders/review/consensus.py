@@ -39,7 +39,7 @@ class Opinion:
     path: str | None = None
     line: int | None = None
     #: How many reviews raised it.
-    voices: int = 1
+    votes: int = 1
 
     def agrees_with(self, other: "Opinion") -> bool:
         if self.path and other.path and self.path != other.path:
@@ -51,10 +51,10 @@ class Opinion:
 
 
 def consult(context: GraderContext, task: str, priorities: str, material: str) -> Opinion | None:
-    """Raises if the reviews that failed could have changed the answer."""
-    terms = context.terms(REVIEW)
-    reviews: int = terms.get("reviews", 1)
-    needed: int = terms.get("agreement", reviews // 2 + 1)
+    """Return the finding that reviews agree on. Raise if failed ones could have changed it."""
+    table = context.table(REVIEW)
+    reviews: int = table.get("reviews", 1)
+    needed: int = table.get("agreement", reviews // 2 + 1)
     brief = f"{task}\n{_ANSWER}" + (priorities and f"\n\nThe project's priorities:\n{priorities}")
 
     def review(number: int) -> Opinion | ModelError | None:
@@ -65,22 +65,22 @@ def consult(context: GraderContext, task: str, priorities: str, material: str) -
 
     answers = in_parallel(review, range(reviews), reviews)
     failures = [answer for answer in answers if isinstance(answer, ModelError)]
-    tallied = _tallied([answer for answer in answers if isinstance(answer, Opinion)], needed)
-    if agreed := [opinion for opinion in tallied if opinion.voices >= needed]:
-        return max(agreed, key=lambda opinion: (LEVELS.index(opinion.level), opinion.voices))
-    if len(failures) + max((opinion.voices for opinion in tallied), default=0) >= needed:
+    counted = _count_votes([answer for answer in answers if isinstance(answer, Opinion)], needed)
+    if agreed := [opinion for opinion in counted if opinion.votes >= needed]:
+        return max(agreed, key=lambda opinion: (LEVELS.index(opinion.level), opinion.votes))
+    if len(failures) + max((opinion.votes for opinion in counted), default=0) >= needed:
         raise failures[0]
     return None
 
 
-def _tallied(opinions: Sequence[Opinion], needed: int) -> list[Opinion]:
-    """Each is as grave as enough of those who share it say."""
-    tallied = []
+def _count_votes(opinions: Sequence[Opinion], needed: int) -> list[Opinion]:
+    """Count each opinion's votes, and give it the gravest level that `needed` reviews share."""
+    counted = []
     for opinion in opinions:
         levels = [other.level for other in opinions if opinion.agrees_with(other)]
         level = sorted(levels, key=LEVELS.index)[-min(needed, len(levels))]
-        tallied.append(replace(opinion, level=level, voices=len(levels)))
-    return tallied
+        counted.append(replace(opinion, level=level, votes=len(levels)))
+    return counted
 
 
 def _read(reply: str) -> Opinion | None:

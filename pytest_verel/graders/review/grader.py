@@ -40,10 +40,10 @@ def scan(context: GraderContext, workspace: Workspace) -> Scan:
 
 
 def _issue(opinion: consensus.Opinion, diff: prompt_input.Diff, context: GraderContext) -> Issue:
-    """A place that the diff does not have is the model's invention, and stays part of its words."""
+    """Make the issue. A place that is not in the diff stays in the message only."""
     path = opinion.path if opinion.path in diff.lengths else None
     is_there = path and opinion.line and opinion.line <= diff.lengths[path]
-    reviews = context.terms(REVIEW).get("reviews", 1)
+    reviews = context.table(REVIEW).get("reviews", 1)
     return Issue(
         kind=IssueKind.OPINION,
         rule=opinion.level,
@@ -52,7 +52,7 @@ def _issue(opinion: consensus.Opinion, diff: prompt_input.Diff, context: GraderC
         message=opinion.message
         if path or not opinion.path
         else f"{opinion.path} {opinion.message}",
-        detail=f"raised by {opinion.voices} of {count(reviews, 'review')}" if reviews > 1 else None,
+        detail=f"raised by {opinion.votes} of {count(reviews, 'review')}" if reviews > 1 else None,
         path=path,
         line=opinion.line if is_there else None,
     )

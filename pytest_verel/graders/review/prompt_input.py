@@ -11,7 +11,7 @@ from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import is_source, lies_in
 
 PRIORITIES = "VERIFIER.md"
-_MOST_CHARACTERS, _MOST_PRIORITIES, _LARGEST_FILE = 60_000, 8000, 2**20
+_MAX_CHARACTERS, _MAX_PRIORITIES, _LARGEST_FILE = 60_000, 8000, 2**20
 
 
 @dataclass
@@ -38,7 +38,7 @@ def diff_of(workspace: Workspace) -> Diff:
         after = documents.decode(file.read_bytes()).splitlines() if file.exists() else []
         lines = difflib.unified_diff(before, after, path, path, n=5, lineterm="")
         hunks = "".join(f"{line}\n" for line in lines)
-        if len(diff.text) + len(hunks) > _MOST_CHARACTERS and "\0" not in hunks:
+        if len(diff.text) + len(hunks) > _MAX_CHARACTERS and "\0" not in hunks:
             diff.unread.append(path)
         elif hunks and "\0" not in hunks:
             diff.text, diff.lengths[path] = diff.text + hunks, len(after)
@@ -46,7 +46,7 @@ def diff_of(workspace: Workspace) -> Diff:
 
 
 def priorities(checkout: Checkout, since: str | None) -> str:
-    """The nearest `VERIFIER.md`. It is the base's, so that a change cannot brief its reviewer."""
+    """Read the nearest `VERIFIER.md`, from the base if it has one: a change must not edit it."""
     paths = [(up / PRIORITIES).relative_to(checkout.root).as_posix() for up in checkout.upwards()]
     files = (checkout.root / path for path in paths)
     contents = [
@@ -54,4 +54,4 @@ def priorities(checkout: Checkout, since: str | None) -> str:
         *(file.read_bytes() for file in files if file.is_file() and not file.is_symlink()),
     ]
     found = next((content for content in contents if content is not None), b"")
-    return documents.decode_strictly(PRIORITIES, found).strip()[:_MOST_PRIORITIES]
+    return documents.decode_strictly(PRIORITIES, found).strip()[:_MAX_PRIORITIES]

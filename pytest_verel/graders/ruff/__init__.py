@@ -10,7 +10,7 @@ from pytest_verel.bus.models import Suite
 from pytest_verel.errors import ToolError
 from pytest_verel.graders.cache import FileResult, ResultCache, hits
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.ruff.output import Output, read_output
+from pytest_verel.graders.ruff.output import RuffOutput, read_output
 from pytest_verel.graders.tool import SuppressionComment, ToolGrader, batches
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system.ignored import ignored_paths
@@ -72,16 +72,18 @@ class Ruff(ToolGrader):
         texts = {path: read_text(workspace.root / path) for path in suite.files}
         if any(path.endswith("ruff.toml") or "tool.ruff" in texts[path] for path in texts):
             return scan
-        return replace(scan, unchosen={i.rule for i in issues if _STYLE.fullmatch(i.rule or "")})
+        return replace(
+            scan, default_style_rules={i.rule for i in issues if _STYLE.fullmatch(i.rule or "")}
+        )
 
 
 def _setup(workspace: Workspace, suite: Suite) -> object:
-    """None if a setting could come from where we do not look."""
+    """Return the cache key's inputs, or None if ruff may read settings that we cannot see."""
     texts = [read_text(workspace.root / path) for path in suite.files]
     homes = [workspace.environ.get("XDG_CONFIG_HOME"), "~/.config", "~/Library/Application Support"]
     outside = [*workspace.root.parents, *(Path(h, "ruff").expanduser() for h in homes if h)]
     ignored = ignored_paths(workspace.original)
-    strays = (folder / name for folder in outside for name in _SETTINGS_FILES)
+    outside_files = (folder / name for folder in outside for name in _SETTINGS_FILES)
     if any(map(_EXTENDS.search, texts)) or any(path.endswith(_SETTINGS_FILES) for path in ignored):
         return None
     # Which files exist decides what is a package, and which imports are the project's own.
@@ -91,16 +93,16 @@ def _setup(workspace: Workspace, suite: Suite) -> object:
     return [
         suite.model_dump(),
         [workspace.files, ignored, executables, workspace.digests(ignore_files)],
-        [variables, [read_text(file) for file in strays if file.is_file()]],
+        [variables, [read_text(file) for file in outside_files if file.is_file()]],
     ]
 
 
 def _check(
     ruff: Ruff, workspace: Workspace, paths: list[str] | None
 ) -> tuple[dict[str, FileResult], set[str]]:
-    """The result of each file that it tried, and those that it gave up on. None is all files."""
-    output = _lint(ruff, workspace, ["."]) if paths is None else Output()
-    named = _passed_over(ruff, workspace, output.linted) if paths is None else paths
+    """Lint `paths`, or all files. Return each file's result, and those that ruff gave up on."""
+    output = _lint(ruff, workspace, ["."]) if paths is None else RuffOutput()
+    named = _skipped_by_ignore_files(ruff, workspace, output.linted) if paths is None else paths
     for targets in batches([workspace.local(path) for path in named]):
         output.add(_lint(ruff, workspace, targets))
 
@@ -113,8 +115,10 @@ def _check(
     return results, results.keys() & output.given_up
 
 
-def _passed_over(ruff: Ruff, workspace: Workspace, linted: set[str | None]) -> list[str]:
-    """The committed files that ruff's walk skips, because an ignore file names them."""
+def _skipped_by_ignore_files(
+    ruff: Ruff, workspace: Workspace, linted: set[str | None]
+) -> list[str]:
+    """Return the committed files that ruff's walk skips because an ignore file names them."""
     rest = {p for p in workspace.files if p.endswith((".py", ".pyi")) and p not in linted}
     if rest and not linted:  # either its settings exclude them all, or its log has changed
         listed = ruff.run(workspace, ["check", "--show-files", "."]).stdout.splitlines()
@@ -127,5 +131,5 @@ def _passed_over(ruff: Ruff, workspace: Workspace, linted: set[str | None]) -> l
     return [path for path in ignored if path in rest]
 
 
-def _lint(ruff: Ruff, workspace: Workspace, targets: list[str]) -> Output:
+def _lint(ruff: Ruff, workspace: Workspace, targets: list[str]) -> RuffOutput:
     return read_output(ruff.run(workspace, [*ruff.arguments, *targets]), workspace.locate)

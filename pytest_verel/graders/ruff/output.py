@@ -21,12 +21,12 @@ _NOT_UTF_8 = "ruff reads only UTF-8, whatever a file declares. Save it as that, 
 
 
 @dataclass
-class Output:
+class RuffOutput:
     issues: list[Issue] = field(default_factory=list)
     linted: set[str | None] = field(default_factory=set)
     given_up: set[str | None] = field(default_factory=set)
 
-    def add(self, other: "Output") -> None:
+    def add(self, other: "RuffOutput") -> None:
         self.issues += other.issues
         self.linted |= other.linted
         self.given_up |= other.given_up
@@ -36,7 +36,7 @@ class _Location(BaseModel):
     row: int
 
 
-class _Finding(BaseModel):
+class _RuffMessage(BaseModel):
     filename: str
     code: str | None
     name: str | None = None
@@ -46,22 +46,22 @@ class _Finding(BaseModel):
     cell: int | None = None
 
 
-def read_output(finished: CompletedProcess[str], locate: Locate) -> Output:
+def read_output(finished: CompletedProcess[str], locate: Locate) -> RuffOutput:
     log, status = finished.stderr, finished.returncode
     said = _LOG_LINE.sub("", log)
     if status == 2 and "ruff failed" in said:
         causes = last_lines(said.partition("ruff failed")[2], 20).replace("  Cause: ", "")
         raise ToolRefusedError(f"it cannot use its configuration: {causes}")
-    findings = from_json(list[_Finding], finished.stdout)
+    findings = from_json(list[_RuffMessage], finished.stdout)
     if findings is None or status not in ((0, 1) if findings else (0,)) or "[DEBUG]" not in log:
         raise no_result(status, finished.stdout[:500] + said)
     issues = [_issue(finding, locate(finding.filename)) for finding in findings]
     unread = {issue.path for issue in issues if issue.rule == _CANNOT_READ}
     linted, given_up = ({*map(locate, pattern.findall(log))} for pattern in (_LINTED, _GAVE_UP))
-    return Output(issues, linted, given_up | unread)
+    return RuffOutput(issues, linted, given_up | unread)
 
 
-def _issue(finding: _Finding, path: str | None) -> Issue:
+def _issue(finding: _RuffMessage, path: str | None) -> Issue:
     rule = finding.code or finding.name or "invalid-syntax"
     message, line = finding.message, finding.location.row if finding.location else None
     if finding.cell:  # a notebook's rows count from the cell, so no editor could find them

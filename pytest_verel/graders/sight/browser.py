@@ -1,4 +1,4 @@
-"""The process that drives Chromium. It is given a file with its order, and answers in it."""
+"""The process that drives Chromium. It reads a request from a file, and writes its reply there."""
 
 import base64
 import json
@@ -25,27 +25,27 @@ _QUIET = [
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
 ]
 _TALLEST = 6000
-_PATIENCE_MS = 2000
-_MOST_FAULTS = 200
+_TIMEOUT_MS = 2000
+_MAX_FAULTS = 200
 _ANY_IS_SEEN = """async (all, eye) => {
   for (const each of all) if (await eye.canBeSeen(each)) return true;
 }"""
-_Fault = dict[str, Any]
+_PageProblem = dict[str, Any]
 
 
-def main(order: Mapping[str, Any]) -> dict[str, Any]:
+def main(request: Mapping[str, Any]) -> dict[str, Any]:
     with ExitStack() as stack:
-        options: dict[str, Any] = {"executable_path": order["browser"], "args": _QUIET}
+        options: dict[str, Any] = {"executable_path": request["browser"], "args": _QUIET}
         refused: list[str] = []
-        if order["public_only"]:
-            address, refused = stack.enter_context(guarded(order["trusted"]))
+        if request["public_only"]:
+            address, refused = stack.enter_context(guarded(request["trusted"]))
             options["proxy"] = {"server": address, "bypass": "<-loopback>"}
             options["chromium_sandbox"] = not hasattr(os, "geteuid") or os.geteuid() != 0
         try:
             browser = stack.enter_context(sync_playwright()).chromium.launch(**options)
             looks = [
-                _look(browser, page, size, Path(order["root"]))
-                for page in order["pages"]
+                _capture(browser, page, size, Path(request["root"]))
+                for page in request["pages"]
                 for size in page["viewports"]
             ]
         except Error as error:
@@ -53,12 +53,12 @@ def main(order: Mapping[str, Any]) -> dict[str, Any]:
         return {"looks": looks, "refused": refused, "version": browser.version}
 
 
-def _look(browser: Browser, given: Mapping[str, Any], size: str, root: Path) -> dict[str, Any]:
+def _capture(browser: Browser, given: Mapping[str, Any], size: str, root: Path) -> dict[str, Any]:
     width, height = map(int, size.split("x"))
     with browser.new_context(
         viewport={"width": width, "height": height}, bypass_csp=True
     ) as context:
-        page, url, complaints = context.new_page(), given["url"], list[_Fault]()
+        page, url, complaints = context.new_page(), given["url"], list[_PageProblem]()
         page.on("console", lambda said: complaints.extend(_complaint(said)))
         page.on(
             "pageerror", lambda error: complaints.append(_console(f"uncaught: {error.message}"))
@@ -72,7 +72,7 @@ def _look(browser: Browser, given: Mapping[str, Any], size: str, root: Path) -> 
         if response and response.status >= 400:
             raise Error(f"{given['name']} answered {response.status}")
         with suppress(Error):  # a page that polls is never idle
-            page.wait_for_load_state("networkidle", timeout=_PATIENCE_MS)
+            page.wait_for_load_state("networkidle", timeout=_TIMEOUT_MS)
         faults = _measured(page, given.get("expect", ()), given.get("watch", 0))
         told = {fault.pop("source", None) for fault in faults} - {None}
         faults += {c["message"]: c for c in complaints if c.pop("source") not in told}.values()
@@ -82,11 +82,11 @@ def _look(browser: Browser, given: Mapping[str, Any], size: str, root: Path) -> 
         width, height = (min(length, _TALLEST) for length in whole)
         clip: Any = {"x": 0, "y": 0, "width": width, "height": height}
         png = base64.b64encode(page.screenshot(full_page=True, clip=clip)).decode()
-    return {"page": given, "viewport": size, "faults": faults[:_MOST_FAULTS], "png": png}
+    return {"page": given, "viewport": size, "faults": faults[:_MAX_FAULTS], "png": png}
 
 
 def _serve(root: Path, home: Path, route: Route) -> None:
-    """A path from `/` may mean any folder from the page's own up, whichever is the site's root."""
+    """Serve a local file. The site's root may be any folder from the page's own upwards."""
     path = unquote(urlsplit(route.request.url).path).lstrip("/")
     folders = [root, *(up for up in (home, *home.parents) if up.is_relative_to(root))]
     files = (Path(os.path.normpath(folder / path.replace("\0", ""))) for folder in folders)
@@ -98,7 +98,7 @@ def _serve(root: Path, home: Path, route: Route) -> None:
         route.fulfill(status=404)
 
 
-def _measured(page: Page, expected: Sequence[str], seconds: float) -> list[_Fault]:
+def _measured(page: Page, expected: Sequence[str], seconds: float) -> list[_PageProblem]:
     page.evaluate(
         resources.files("axe_playwright_python").joinpath("axe.min.js").read_text("utf-8")
     )
@@ -114,7 +114,7 @@ def _measured(page: Page, expected: Sequence[str], seconds: float) -> list[_Faul
 
 
 def _comes_into_view(page: Page, selector: str, eye: JSHandle) -> bool:
-    deadline = time.monotonic() + _PATIENCE_MS / 1000
+    deadline = time.monotonic() + _TIMEOUT_MS / 1000
     while not page.locator(selector).evaluate_all(_ANY_IS_SEEN, eye):
         if time.monotonic() > deadline:
             return False
@@ -122,7 +122,7 @@ def _comes_into_view(page: Page, selector: str, eye: JSHandle) -> bool:
     return True
 
 
-def _complaint(said: Any) -> list[_Fault]:
+def _complaint(said: Any) -> list[_PageProblem]:
     source = said.location.get("url", "")
     if said.type != "error" or source.endswith("/favicon.ico"):
         return []
@@ -130,7 +130,7 @@ def _complaint(said: Any) -> list[_Fault]:
     return [_console(said.text + f" ({source})" * is_about_it, source if is_about_it else None)]
 
 
-def _console(text: str, source: str | None = None) -> _Fault:
+def _console(text: str, source: str | None = None) -> _PageProblem:
     message = f"the console says: {text.replace(_SITE, '')}"
     return {"rule": "console-error", "message": message, "source": source}
 

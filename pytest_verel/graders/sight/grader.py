@@ -14,7 +14,7 @@ from pytest_verel.bus.vocabulary import Confidence, GraderKind, IssueKind, Sever
 from pytest_verel.errors import ModelError, ToolError
 from pytest_verel.graders.context import GraderContext
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.sight.pages import Look, Page, address_of, is_url, look_at
+from pytest_verel.graders.sight.pages import Page, PageCapture, address_of, is_url, look_at
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import clip, count, some_of
 from pytest_verel.system.documents import one_line
@@ -36,8 +36,8 @@ def prepare(name: str, context: GraderContext) -> dict[str, Any]:
 
 
 def scan(context: GraderContext, workspace: Workspace) -> Scan:
-    """Only a page that git has can have debt. A server or a build is the same on the base."""
-    listed = (p if isinstance(p, dict) else {"url": p} for p in workspace.terms.get("pages", ()))
+    """Check the pages. Only those in git can have debt: a server is the same for the base."""
+    listed = (p if isinstance(p, dict) else {"url": p} for p in workspace.table.get("pages", ()))
     own = [{**page, "url": address_of(page["url"], workspace.folder)} for page in listed]
     asked = {page["url"] for page in context.pages}
     in_git = [page for page in own if page["url"] not in asked and _is_input(page, workspace)]
@@ -48,26 +48,33 @@ def scan(context: GraderContext, workspace: Workspace) -> Scan:
     ]
     looks, refused = _looks(pages, context, workspace) if pages else ([], [])
     if workspace.is_copy:
-        return Scan([issue for look in looks for issue in look.issues()], (), ())
+        return Scan([issue for capture in looks for issue in capture.issues()], (), ())
     session = context.session
     notes = session.notes_for(SIGHT) if session else []
-    looks += (Look(**look) for note in notes for look in note["looks"])
+    looks += (PageCapture(**capture) for note in notes for capture in note["looks"])
     if not (looks or (session and not session.ran_all)):
         raise ToolError(
             "it looked at no page: name `pages` in [tool.verel.sight], or use verel_sight"
         )
-    screenshots = {f"{n}. {look.subject}": look.screenshot for n, look in enumerate(looks, 1)}
-    scanned = {look.page["path"] for look in looks} & {*workspace.inputs}
+    screenshots = {
+        f"{n}. {capture.subject}": capture.screenshot for n, capture in enumerate(looks, 1)
+    }
+    scanned = {capture.page["path"] for capture in looks} & {*workspace.inputs}
     return Scan(
-        [issue for look in looks if look.page.get("in_git") for issue in look.issues()],
+        [issue for capture in looks if capture.page.get("in_git") for issue in capture.issues()],
         scanned,
         scanned,
         Suite(tool="chromium", files={name: sha256(png) for name, png in screenshots.items()}),
         [f"refused, as local or private: {some_of(refused)}"] if refused else [],
         count(len(looks), "screenshot"),
-        beyond_git=[
-            *(issue for look in looks if not look.page.get("in_git") for issue in look.issues()),
-            *(issue for look in looks for issue in _opinion(look, context)),
+        never_debt=[
+            *(
+                issue
+                for capture in looks
+                if not capture.page.get("in_git")
+                for issue in capture.issues()
+            ),
+            *(issue for capture in looks for issue in _opinion(capture, context)),
         ],
         screenshots=screenshots,
     )
@@ -84,18 +91,18 @@ def _is_input(page: Page, workspace: Workspace) -> bool:
 
 def _looks(
     pages: Sequence[Page], context: GraderContext, workspace: Workspace
-) -> tuple[list[Look], list[str]]:
+) -> tuple[list[PageCapture], list[str]]:
     watch = context.watch_for(workspace)
-    return look_at(pages, workspace.root, workspace.terms, watch, public_only=context.public_only)
+    return look_at(pages, workspace.root, workspace.table, watch, public_only=context.public_only)
 
 
-def _opinion(look: Look, context: GraderContext) -> Iterator[Issue]:
-    if not (intent := look.page.get("intent")):
+def _opinion(capture: PageCapture, context: GraderContext) -> Iterator[Issue]:
+    if not (intent := capture.page.get("intent")):
         return
     try:
-        reply = context.ask(SIGHT, _JUDGING, intent, image=f"data:image/png;base64,{look.png}")
+        reply = context.ask(SIGHT, _JUDGING, intent, image=f"data:image/png;base64,{capture.png}")
     except ModelError as error:
-        yield unverified("intent", f"{look.subject}: {error}")
+        yield unverified("intent", f"{capture.subject}: {error}")
         return
     match json_in(reply, "verdict"):
         case {"matches": True}:
@@ -107,10 +114,10 @@ def _opinion(look: Look, context: GraderContext) -> Iterator[Issue]:
                 severity=Severity.WARNING,
                 confidence=Confidence.LOW,
                 source=GraderKind.VISION,
-                message=f"{look.subject} may not be what was meant",
+                message=f"{capture.subject} may not be what was meant",
                 detail=clip(one_line(why)),
-                path=look.page["path"],
-                box=Box(screenshot=sha256(look.screenshot)),
+                path=capture.page["path"],
+                box=Box(screenshot=sha256(capture.screenshot)),
             )
         case _:
-            yield unverified("intent", f"{look.subject}: the model gave no verdict")
+            yield unverified("intent", f"{capture.subject}: the model gave no verdict")

@@ -1,4 +1,4 @@
-"""Having the browser look at pages, and what it saw as issues."""
+"""Open pages in the browser process, and turn what it finds into issues."""
 
 import base64
 import json
@@ -28,19 +28,19 @@ _BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-sta
 Page = Mapping[str, Any]
 
 
-class _Fault(BaseModel):
+class _PageProblem(BaseModel):
     rule: str
     message: str
     detail: str | None = None
     area: tuple[int, int, int, int] | None = None
 
 
-class Look(BaseModel):
+class PageCapture(BaseModel):
     """One page at one size."""
 
     page: dict[str, Any]
     viewport: str
-    faults: list[_Fault]
+    faults: list[_PageProblem]
     png: str
 
     @property
@@ -64,9 +64,9 @@ class Look(BaseModel):
             )
 
 
-class _Answer(BaseModel):
+class _BrowserReply(BaseModel):
     refused: list[str]
-    looks: list[Look] = []
+    looks: list[PageCapture] = []
     error: str | None = None
 
 
@@ -81,32 +81,32 @@ def address_of(given: str, folder: Path) -> str:
 def look_at(
     pages: Sequence[Page],
     root: Path,
-    terms: Mapping[str, Any],
+    table: Mapping[str, Any],
     watch: Callable[[], None],
     *,
     public_only: bool = False,
     trusted: Collection[str] = (),
-) -> tuple[list[Look], list[str]]:
-    """Also gives the addresses that were refused. Each `url` is as `address_of` gives it."""
+) -> tuple[list[PageCapture], list[str]]:
+    """Capture pages whose `url` is from `address_of`. Also return the refused addresses."""
     if not (find_spec("playwright") and find_spec("axe_playwright_python")):
         raise ToolMissingError("looking at pages needs an extra: install pytest-verel[sight]")
-    order = {
-        "browser": _browser(terms),
+    request = {
+        "browser": _browser(table),
         "root": str(root),
         "pages": [
-            {"viewports": terms.get("viewports", VIEWPORTS), **_named(p, root)} for p in pages
+            {"viewports": table.get("viewports", VIEWPORTS), **_named(p, root)} for p in pages
         ],
         "public_only": public_only,
         "trusted": [*trusted],
     }
     with scratch_folder() as scratch, (scratch / "log").open("wb") as log:
-        (file := scratch / "order.json").write_text(json.dumps(order), encoding="ascii")
+        (file := scratch / "order.json").write_text(json.dumps(request), encoding="ascii")
         command = [sys.executable, "-P", "-m", f"{__package__}.browser", str(file)]
         env = {**os.environ, "TMPDIR": str(scratch)} if len(str(scratch)) < 50 else os.environ
         with Child(command, cwd=scratch, env=env, stdout=log, stderr=log) as child:
             while child.wait(0.2) is None:
                 watch()
-        if not (answer := from_json(_Answer, file.read_text("ascii"))):
+        if not (answer := from_json(_BrowserReply, file.read_text("ascii"))):
             raise ToolError(f"the browser gave no answer:\n{last_words(scratch / 'log')}")
     refused = sorted({*answer.refused})
     if answer.error and refused:
@@ -116,8 +116,8 @@ def look_at(
     return answer.looks, refused
 
 
-def _browser(terms: Mapping[str, Any]) -> str:
-    names = [terms["browser"]] if "browser" in terms else _BROWSERS
+def _browser(table: Mapping[str, Any]) -> str:
+    names = [table["browser"]] if "browser" in table else _BROWSERS
     if not (found := next(filter(None, map(shutil.which, names)), None)):
         advice = "Install it, or name another with `browser` in [tool.verel.sight]"
         raise ToolMissingError(f"{names[0]} is not on PATH. {advice}")
@@ -125,7 +125,7 @@ def _browser(terms: Mapping[str, Any]) -> str:
 
 
 def _named(page: Page, root: Path) -> Page:
-    """A server's port differs from run to run, and its query may hold a secret."""
+    """Give the page a stable name and path. A URL loses its credentials and its query."""
     if is_url(url := page["url"]):
         name = re.sub(r"//[^/]*@|\?.*", lambda it: "//" * (it[0][0] == "/"), url)
         return {**page, "name": name, "path": None}

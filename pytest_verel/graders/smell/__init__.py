@@ -24,7 +24,7 @@ _Modules = Mapping[str, ast.Module]
 
 
 def scan(workspace: Workspace) -> Scan:
-    budget = workspace.terms.get("budget", COMPLEXITY_BUDGET)
+    budget = workspace.table.get("budget", COMPLEXITY_BUDGET)
     paths = [path for path in workspace.changed if is_product_code(workspace.local(path))]
     now = _parsed({path: source.read_text(workspace.root / path) for path in paths})
     old = old_modules(workspace.checkout, workspace.since, workspace.changed_inputs) if now else {}
@@ -64,7 +64,7 @@ def _too_complex(before: _Modules, now: _Modules, budget: int) -> Iterator[Issue
 
 
 def _complex(function: Function, was: int, budget: int) -> Issue:
-    """One that was over the budget already is not this change's doing."""
+    """Report a complex function. It is minor if it was over the budget on the base too."""
     return Issue(
         kind=IssueKind.SMELL,
         rule="complexity",
@@ -110,7 +110,7 @@ def _unused(before: _Modules, now: _Modules, workspace: Workspace) -> Iterator[I
 
 
 def _public(module: ast.Module) -> Iterator[Definition]:
-    """A decorator may register it, as a route or a command."""
+    """Yield the public definitions, except those that a decorator may register as a route."""
     for node in module.body:
         if isinstance(node, Definition):
             names = (ast.unparse(each).partition("(")[0] for each in node.decorator_list)

@@ -20,7 +20,7 @@ class Function:
 
     @cached_property
     def complexity(self) -> int:
-        """A function inside it has a count of its own."""
+        """The number of paths through it. Nested functions are counted separately."""
         total, pending = 1, list[ast.AST](self.node.body)
         for node in pending:
             if not isinstance(node, statements.Definition):
@@ -29,7 +29,7 @@ class Function:
         return total
 
     def may_have_been(self, other: "Function") -> bool:
-        """Under another name, or in another place."""
+        """Whether `other` is likely this function before it was renamed or moved."""
         mine, theirs = (ast.unparse(each.node).splitlines()[1:] for each in (self, other))
         likeness = SequenceMatcher(None, mine, theirs, autojunk=False).ratio()
         return likeness >= (_SAME_BY_NAME if self.name == other.name else _SAME_FUNCTION)

@@ -8,14 +8,16 @@ from typing import Any
 from pytest_verel.bus.optional import GO_TEST, NODE_TEST
 from pytest_verel.graders import external_programs
 from pytest_verel.graders.suites import go, node
-from pytest_verel.graders.suites.suite import Suite
+from pytest_verel.graders.suites.suite import LanguageSuite
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import lies_in
 
 LANGUAGES = {NODE_TEST: node, GO_TEST: go}
 
 
-def suite_of(name: str, checkout: Checkout, table: Mapping[str, Any], timeout: float) -> Suite:
+def suite_of(
+    name: str, checkout: Checkout, table: Mapping[str, Any], timeout: float
+) -> LanguageSuite:
     inputs = (checkout.root / path for path in checkout.inputs() if lies_in(path, checkout.prefix))
     files = {file.relative_to(checkout.folder).as_posix(): file for file in inputs}
     folders = [Path(folder).as_posix() for folder in table.get("folders", ["."])]
@@ -29,4 +31,4 @@ def suite_of(name: str, checkout: Checkout, table: Mapping[str, Any], timeout: f
         return is_there and bool(LANGUAGES[name].TEST_FILES.fullmatch(path))
 
     chosen = [str(file) for path, file in files.items() if holds_tests(path) and file.is_file()]
-    return Suite(name, chosen, [*table.get("args", ())], timeout)
+    return LanguageSuite(name, chosen, [*table.get("args", ())], timeout)

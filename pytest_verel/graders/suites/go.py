@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from pytest_verel.errors import ToolError
 from pytest_verel.graders import external_programs
 from pytest_verel.graders.formats import TestResult
-from pytest_verel.graders.suites.suite import Suite
+from pytest_verel.graders.suites.suite import LanguageSuite
 from pytest_verel.graders.tool import from_json, no_result
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import last_lines
@@ -29,14 +29,14 @@ class _Event(BaseModel):
 
 
 def tests_in(file: Path) -> dict[str, int]:
-    """Each with its line."""
+    """Return the line of each test function in the file, by name."""
     text = read_text(file)
     found = (each for each in _FUNCTION.finditer(text) if each[1] != "TestMain")
     return {each[1]: text.count("\n", 0, each.start()) + 1 for each in found}
 
 
 class Runner:
-    def __init__(self, suite: Suite, rootdir: Path) -> None:
+    def __init__(self, suite: LanguageSuite, rootdir: Path) -> None:
         self._suite = suite
         self._packages: dict[Path, list[TestResult] | ToolError] = {}
         self._asked: set[tuple[Path, str]] = set()
@@ -70,7 +70,7 @@ def _of(test: str, results: Sequence[TestResult]) -> list[TestResult]:
 
 
 def check_build(workspace: Workspace, arguments: Sequence[str]) -> None:
-    """No item builds a package that has no tests, unless one that has imports it."""
+    """Build every package, since running the tests skips those that no test imports."""
     tags = external_programs.go_tags(arguments)
     for folder in _folders_to_build(workspace):
         go = external_programs.find("go", folder, workspace.environ)
@@ -81,14 +81,14 @@ def check_build(workspace: Workspace, arguments: Sequence[str]) -> None:
 
 def _folders_to_build(workspace: Workspace) -> list[Path]:
     """Each module, or the part of it that `folders` names."""
-    chosen = [(workspace.folder / name).resolve() for name in workspace.terms.get("folders", ["."])]
+    chosen = [(workspace.folder / name).resolve() for name in workspace.table.get("folders", ["."])]
     paths = (path for path in workspace.files if external_programs.is_the_projects(path))
     modules = [workspace.root / Path(path).parent for path in paths if Path(path).name == "go.mod"]
     parts = (part for part in chosen if any((up / "go.mod").is_file() for up in part.parents))
     return [*(each for each in modules if any(map(each.is_relative_to, chosen))), *parts]
 
 
-def _run(suite: Suite, package: Path, names: Sequence[str]) -> list[TestResult]:
+def _run(suite: LanguageSuite, package: Path, names: Sequence[str]) -> list[TestResult]:
     only = [f"-run=^({'|'.join(names)})$"] if names else []
     finished = suite.run("go", ["test", "-json", "-count=1", *only, *suite.arguments, "."], package)
     events = [*filter(None, (from_json(_Event, line) for line in finished.stdout.splitlines()))]

@@ -15,7 +15,7 @@ from pytest_verel.graders.context import GraderContext, SessionContext
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.suites import go
 from pytest_verel.graders.suites.discover import LANGUAGES, suite_of
-from pytest_verel.graders.suites.suite import Suite
+from pytest_verel.graders.suites.suite import LanguageSuite
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import count, some_of
 
@@ -23,7 +23,7 @@ from pytest_verel.messages.text import count, some_of
 def prepare(name: str, context: GraderContext) -> dict[str, Any]:
     assert context.session
     session, checkout = context.session, context.checkout
-    suite = suite_of(name, checkout, context.terms(name), session.timeout)
+    suite = suite_of(name, checkout, context.table(name), session.timeout)
     session.pytest.add_plugin("pytest_verel.session.foreign_tests", asdict(suite))
     return {
         "scan": partial(_scan, suite, session),
@@ -31,15 +31,15 @@ def prepare(name: str, context: GraderContext) -> dict[str, Any]:
     }
 
 
-def _left_out(suite: Suite, session: SessionContext, folder: Path) -> Iterator[Shortfall]:
+def _left_out(suite: LanguageSuite, session: SessionContext, folder: Path) -> Iterator[Shortfall]:
     names = {test.partition("::")[0] for test in session.run.outcomes}
     missed = {*map(Path, suite.files)} - {(session.pytest.rootdir / n).resolve() for n in names}
     if files := [str(f.relative_to(folder)) for f in missed if LANGUAGES[suite.name].tests_in(f)]:
         yield Shortfall(about=SELECTION, text=f"{suite.name} left out {some_of(files, 3)}")
 
 
-def _scan(suite: Suite, session: SessionContext, workspace: Workspace) -> Scan:
-    """Failing tests are in the tests' report."""
+def _scan(suite: LanguageSuite, session: SessionContext, workspace: Workspace) -> Scan:
+    """Report whether the suite ran. Its failing tests are in the tests' report."""
     notes = session.notes_for(suite.name)
     last = {note["test"]: note for note in notes}.values()  # of a test that was run again
     if broken := [note for note in last if "error" in note]:

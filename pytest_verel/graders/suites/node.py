@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pytest_verel.errors import ToolError
 from pytest_verel.graders.formats import TestResult, tap
-from pytest_verel.graders.suites.suite import Suite
+from pytest_verel.graders.suites.suite import LanguageSuite
 from pytest_verel.graders.tool import no_result
 from pytest_verel.messages.text import last_lines
 
@@ -22,7 +22,7 @@ def tests_in(file: Path) -> dict[str, int]:
 
 
 class Runner:
-    def __init__(self, suite: Suite, rootdir: Path) -> None:
+    def __init__(self, suite: LanguageSuite, rootdir: Path) -> None:
         self._suite, self._rootdir = suite, rootdir
 
     def results(self, file: Path, test: str, selected: object) -> Sequence[TestResult]:
@@ -46,6 +46,6 @@ class Runner:
 
 
 def _is_the_file(result: TestResult, file: Path, cwd: Path) -> bool:
-    """One that has no tests, or cannot be loaded, is reported as a test by its own name."""
+    """Whether the result stands for a whole file that has no tests or cannot be loaded."""
     is_named_so = result.name in (str(file), os.path.relpath(file, cwd))
     return is_named_so and result.message in ("", "test failed")

@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_verel.errors import ToolError, ToolMissingError
 from pytest_verel.graders.suites.discover import LANGUAGES
-from pytest_verel.graders.suites.suite import Suite
+from pytest_verel.graders.suites.suite import LanguageSuite
 from pytest_verel.messages.foreign_tests import ForeignResult
 from pytest_verel.messages.text import clip
 from pytest_verel.system.masking import redacted
@@ -17,7 +17,7 @@ class SuiteRunner:
     """It implements `messages.foreign_tests.ForeignSuite`."""
 
     def __init__(self, fields: Mapping[str, Any], rootdir: Path) -> None:
-        suite = Suite(**fields)
+        suite = LanguageSuite(**fields)
         self.name, self.files = suite.name, suite.files
         self._runner = LANGUAGES[suite.name].Runner(suite, rootdir)
 

@@ -12,7 +12,7 @@ from pytest_verel.system import process
 
 
 @dataclass(frozen=True)
-class Suite:
+class LanguageSuite:
     """One language's tests in this project."""
 
     name: str

@@ -19,7 +19,7 @@ class ToolchainGrader(ToolGrader):
     project_files: Sequence[str]
 
     def projects(self, workspace: Workspace) -> list[Path]:
-        if chosen := workspace.terms.get("folders"):
+        if chosen := workspace.table.get("folders"):
             folders = [(workspace.folder / name).resolve() for name in chosen]
             if absent := [folder for folder in folders if not folder.is_dir()]:
                 raise ToolError(

@@ -53,7 +53,7 @@ class Draft:
         )
 
     def has_room_for(self, record: Record) -> bool:
-        """Someone may have written to its slot."""
+        """Whether no live record holds this record's slot."""
         known = {each.id: each for each in self._stored_in_slot(record)} | self._records
         return not any(r.status is Status.LIVE and r.slot == record.slot for r in known.values())
 
@@ -89,7 +89,7 @@ class Draft:
 
 
 def pooled(records: Sequence[Record]) -> dict[str, tuple[str, ...]]:
-    """What is derived from these has all of their evidence for and against."""
+    """Combine the records' evidence, supporters and doubters, for a record derived from them."""
     return {
         "evidence": tuple(sorted(record.id for record in records)),
         "supporters": tuple(sorted({name for record in records for name in record.supporters})),

@@ -19,7 +19,7 @@ from pytest_verel.system.paths import is_shipped, is_source, is_test
 IN_PLACE = "the file that it is reported in"
 #: From a place and the texts of failures that were fixed there, to advice. It may be empty.
 Adviser = Callable[[str, tuple[str, ...]], str]
-_RECURRING, _MOST_WORDS = 2, 8
+_RECURRING, _MAX_WORDS = 2, 8
 
 
 def derive(draft: Draft, failures: Sequence[Record], advise: Adviser) -> None:
@@ -87,14 +87,14 @@ def _rank(place: str) -> tuple[bool, bool, str]:
 
 
 def _new_rule(draft: Draft, place: str, group: Sequence[Record], advise: Adviser) -> Record | None:
-    """What the messages share. Where that says little, what their tests' names share too."""
+    """Derive a rule from the words that the messages share, or else the tests' names too."""
     said = _shared([failure.text.partition(": ")[2] or failure.text for failure in group])
     is_assertion = group[0].predicate == ASSERTION
     if len(said) < 2:
         said = list(dict.fromkeys([*said, *_shared([failure.text for failure in group])]))
     if len(said) < 1 + is_assertion:
         return None
-    rule = _rule(draft, place, group, advise, when=tuple(said[:_MOST_WORDS]))
+    rule = _rule(draft, place, group, advise, when=tuple(said[:_MAX_WORDS]))
     return draft.put(rule, "derived") if draft.has_room_for(rule) else None
 
 

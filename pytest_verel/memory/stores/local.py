@@ -24,7 +24,7 @@ _ROWS = "SELECT id, labels, body, recalled FROM records"
 _AMONG = "IN (SELECT value FROM json_each(?))"
 #: How many matches a search weighs. Past that, it takes the newest that have the most labels.
 _POOL = 1000
-_MOST_COMMON_LABELS = 6
+_MAX_COMMON_LABELS = 6
 #: Until the index is merged it keeps the labels of deleted rows, and each search steps over them.
 _MERGE = "INSERT INTO labelled (labelled) VALUES ('optimize')"
 _WRITES_PER_MERGE = 5000
@@ -121,7 +121,7 @@ def connected(file: Path, *, writing: bool, durable: bool = True) -> Iterator[sq
 
 
 def _search(database: sqlite3.Connection, labels: Sequence[str], limit: int) -> list[int]:
-    """bm25() would score every row that has a common word, and they can be most."""
+    """Rank rows by rare labels first. bm25() would score every row that has a common word."""
     count = "SELECT count(*) FROM (SELECT 1 FROM labelled WHERE labelled MATCH ? LIMIT ?)"
     sizes = {
         each: database.execute(count, [_any([each]), 2 * _POOL]).fetchone()[0] for each in labels
@@ -132,7 +132,7 @@ def _search(database: sqlite3.Connection, labels: Sequence[str], limit: int) -> 
     for label in sorted(filter(sizes.get, sizes), key=sizes.__getitem__):
         room -= sizes[label]
         (rare if room >= 0 else common).append(label)
-    del common[_MOST_COMMON_LABELS:]
+    del common[_MAX_COMMON_LABELS:]
 
     scores: Counter[int] = Counter()
     queries = {label: _any([label]) for label in rare}

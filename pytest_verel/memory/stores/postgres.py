@@ -121,7 +121,7 @@ class PostgresStore:
 
 
 def _answers(database: psycopg.Connection) -> bool:
-    """A server that was restarted has closed it."""
+    """Whether the connection still works. A restart of the server closes it."""
     try:
         database.execute("")
     except psycopg.OperationalError:

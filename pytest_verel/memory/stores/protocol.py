@@ -85,7 +85,7 @@ def check_layout(version: object, address: str) -> None:
 
 
 def public(url: str) -> str:
-    """Less the user, the password and the options."""
+    """Return the URL without its user, password and options."""
     return re.sub(r"(?s)(?<=://).*@|\?.*", "", url)
 
 
@@ -98,7 +98,7 @@ def path_of(address: str) -> Path:
 
 
 def check_home_of(path: Path) -> None:
-    """A mistyped path, or a disk that is not mounted, must not pass for an empty store."""
+    """Raise if the parent folder is missing, so that a typo does not look like an empty store."""
     if not path.parent.is_dir():
         raise unusable(str(path), f"there is no folder {path.parent}")
 

@@ -13,13 +13,13 @@ from pytest_verel.bus.models import Report
 from pytest_verel.bus.policy import Role
 from pytest_verel.messages.text import count
 from pytest_verel.outputs import advice
-from pytest_verel.outputs.findings import Effect, Finding, findings
+from pytest_verel.outputs.findings import Effect, ListedIssue, findings
 from pytest_verel.outputs.html.excerpts import Excerpts, text
 from pytest_verel.outputs.html.screenshots import Screenshots
 from pytest_verel.outputs.outcome import Outcome
 from pytest_verel.receipts.keyring import Identity
 
-_MOST_FINDINGS = 1000
+_MAX_FINDINGS = 1000
 _LABELS = {
     Effect.FAILS: "Errors",
     Effect.WARNS: "Warnings",
@@ -30,7 +30,7 @@ _LABELS = {
 
 def render(outcome: Outcome, identity: Identity) -> bytes:
     listed = findings(outcome)
-    shown, excerpts = listed[:_MOST_FINDINGS], Excerpts(outcome, listed)
+    shown, excerpts = listed[:_MAX_FINDINGS], Excerpts(outcome, listed)
     style, script = _asset("style.css"), _asset("filters.js")
     screenshots = Screenshots(outcome)
     left_out = len(listed) - len(shown)
@@ -58,7 +58,7 @@ def render(outcome: Outcome, identity: Identity) -> bytes:
     return page.encode("utf-8")
 
 
-def _grader(report: Report, listed: Sequence[Finding]) -> str:
+def _grader(report: Report, listed: Sequence[ListedIssue]) -> str:
     effects = Counter(finding.effect for finding in listed if finding.grader == report.name)
     tally = "".join(
         f'<span class="tag {effect.value}">{_how_many(number, effect)}</span>'
@@ -79,7 +79,7 @@ def _how_many(number: int, effect: Effect) -> str:
     return count(number, effect.value) if is_countable else f"{number} {effect.value}"
 
 
-def _filters(listed: Sequence[Finding]) -> Iterator[str]:
+def _filters(listed: Sequence[ListedIssue]) -> Iterator[str]:
     for effect, number in Counter(finding.effect for finding in listed).items():
         checked = " checked" if effect in (Effect.FAILS, Effect.WARNS) else ""
         yield (
@@ -88,7 +88,7 @@ def _filters(listed: Sequence[Finding]) -> Iterator[str]:
         )
 
 
-def _finding(finding: Finding, excerpts: Excerpts, screenshots: Screenshots) -> str:
+def _finding(finding: ListedIssue, excerpts: Excerpts, screenshots: Screenshots) -> str:
     issue, effect = finding.issue, finding.effect.value
     lines = excerpts.around(issue.path or "", issue.line or 0, colour=finding.counts)
     code = "".join(
@@ -113,7 +113,7 @@ def _finding(finding: Finding, excerpts: Excerpts, screenshots: Screenshots) -> 
 def _evidence(outcome: Outcome) -> str:
     rows = "".join(
         f'<li><span class="place">{text(proof.test, 300)}</span> {text(proof.failure, 300)}</li>'
-        for proof in outcome.graded.evidence[:_MOST_FINDINGS]
+        for proof in outcome.graded.evidence[:_MAX_FINDINGS]
     )
     title = f'<span class="tag">evidence</span> {advice.about_the_evidence(outcome)}'
     return rows and f'<section id="evidence" class="pass">{title}<ul>{rows}</ul></section>'

@@ -6,7 +6,7 @@ from html import escape
 from pathlib import Path
 
 from pytest_verel.messages.text import clip, escape_controls
-from pytest_verel.outputs.findings import Finding
+from pytest_verel.outputs.findings import ListedIssue
 from pytest_verel.outputs.outcome import Outcome
 from pytest_verel.system.masking import masked
 from pytest_verel.system.source import read_text
@@ -19,7 +19,7 @@ _CLASSES = {"Comment": "c", "String": "s", "Keyword": "k", "Number": "n", "Funct
 
 
 class Excerpts:
-    def __init__(self, outcome: Outcome, findings: Iterable[Finding]) -> None:
+    def __init__(self, outcome: Outcome, findings: Iterable[ListedIssue]) -> None:
         self._root, self._inputs = outcome.graded.checkout.root, outcome.graded.files
         self._redactor = outcome.graded.redactor
         self._passwords = {
@@ -57,12 +57,12 @@ class Excerpts:
 
 
 def text(words: str, limit: int = _LONGEST_LINE) -> str:
-    """A user's words, as HTML that shows them and does nothing else."""
+    """Escape untrusted text for HTML, and cut it to `limit`."""
     return "\n".join(escape(escape_controls(line)) for line in clip(words, limit).split("\n"))
 
 
 def _is_plain_file(file: Path) -> bool:
-    """A link could lead out of the checkout, to a key for instance."""
+    """Whether it is a small regular file. A link could lead out of the checkout, to a key."""
     return not file.is_symlink() and file.is_file() and file.stat().st_size <= _LARGEST_FILE
 
 

@@ -1,7 +1,7 @@
-"""Makes the project's code wrong, from inside the sandbox. A check that still passes cannot fail.
+"""Replace the project's code with fakes. A check that still passes then can never fail.
 
-Every name in its modules gives way to an impostor, which can be called, indexed and added to.
-Two impostors are the same only if they were come by in the same way.
+Every name in the project's modules is replaced by a `Fake`, which can be called, indexed and
+added to. Two fakes are equal only if the same operations produced them.
 """
 
 import ast
@@ -15,24 +15,24 @@ from typing import Any
 
 from pytest_verel.tracing.sandbox_denials import is_own
 
-#: What impostors answer to each comparison, or else what each call gives or raises.
-MOODS = (False, True, None, ValueError)
-#: The name under which a check finds its `Saboteur`.
-NAME = "_verel_saboteur"
+#: What fakes answer to each comparison, or else what each call gives or raises.
+MODES = (False, True, None, ValueError)
+#: The name under which a check finds its `ProjectFaker`.
+NAME = "_verel_faker"
 
 
-class Saboteur:
+class ProjectFaker:
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self.is_at_work = False
-        self.mood: object = None
+        self.is_active = False
+        self.mode: object = None
 
     def owns(self, file: object) -> bool:
         return is_own(file, self._folder)
 
-    def strike(self, holders: Sequence[dict[str, Any]]) -> None:
-        """`holders` are where the check keeps what it has imported."""
-        self.is_at_work = True
+    def replace_project(self, namespaces: Sequence[dict[str, Any]]) -> None:
+        """Replace the project's names, in its modules and in the check's `namespaces`."""
+        self.is_active = True
         own = [m for m in [*sys.modules.values()] if self.owns(getattr(m, "__file__", None))]
         names = {module.__name__ for module in own}
         members = [
@@ -40,76 +40,74 @@ class Saboteur:
         ]
         # Any two small numbers are the same object, so only the name can tell whose one is.
         members += [
-            (holder, name, it)
-            for holder in holders
-            for name, it in _members(holder)
+            (namespace, name, it)
+            for namespace in namespaces
+            for name, it in _members(namespace)
             if any(it is theirs and (callable(it) or name == alias) for _, alias, theirs in members)
         ]
-        for holder, name, it in members:
+        for namespace, name, it in members:
             if isinstance(it, type) and it.__module__ in names:
-                self._spoil_instances(it)
+                self._fake_instances(it)
             if not (isinstance(it, type) and issubclass(it, enum.Enum)):
-                holder[name] = (_Function if callable(it) else Impostor)(self, name)
+                namespace[name] = (_FakeFunction if callable(it) else Fake)(self, name)
 
-    def stand_in(self, line: int) -> "Impostor":
-        """For a value that could not be computed, now that its ingredients are impostors."""
-        if not self.is_at_work:
+    def fake_value(self, line: int) -> "Fake":
+        """Return a fake for an assignment that raised. Re-raise if nothing is faked yet."""
+        if not self.is_active:
             raise
-        return Impostor(self, line)
+        return Fake(self, line)
 
-    def _spoil_instances(self, kind: Any) -> None:
-        """Parameters and strategies were given the real class."""
+    def _fake_instances(self, kind: Any) -> None:
+        """Fake the attributes of instances too: parameters and strategies hold the real class."""
 
         def attribute(instance: object, name: str) -> object:
             if name.startswith("_") or (issubclass(kind, enum.Enum) and name in ("name", "value")):
                 return object.__getattribute__(instance, name)
-            return Impostor(self, id(instance), name)
+            return Fake(self, id(instance), name)
 
         with suppress(TypeError, AttributeError):
             kind.__getattribute__ = attribute
 
 
-def _members(holder: dict[str, Any]) -> Iterator[tuple[str, object]]:
-    for name, it in [*holder.items()]:
+def _members(namespace: dict[str, Any]) -> Iterator[tuple[str, object]]:
+    for name, it in [*namespace.items()]:
         is_label = isinstance(it, type) and issubclass(it, BaseException)
         is_foreign = name in ("given", "pytest") or isinstance(it, ModuleType)
         if not (name.startswith("__") or is_label or is_foreign):
             yield name, it
 
 
-class Impostor:
-    def __init__(
-        self, saboteur: Saboteur, *origin: object, owner: "Impostor | None" = None
-    ) -> None:
-        self._saboteur, self._owner = saboteur, owner
+class Fake:
+    def __init__(self, faker: ProjectFaker, *origin: object, owner: "Fake | None" = None) -> None:
+        self._faker, self._owner = faker, owner
         self._key = zlib.crc32(ascii(origin).encode())
 
     def __repr__(self) -> str:
-        return f"<impostor {self._key}>"
+        return f"<fake {self._key}>"
 
-    def __getattr__(self, name: str) -> "Impostor":
+    def __getattr__(self, name: str) -> "Fake":
         if name.startswith("_"):
             raise AttributeError(name)
-        return Impostor(self._saboteur, self, name, owner=self)
+        return Fake(self._faker, self, name, owner=self)
 
-    def __call__(self, *arguments: object, **options: object) -> "Impostor | None":
-        if self._saboteur.mood is ValueError:
+    def __call__(self, *arguments: object, **options: object) -> "Fake | None":
+        if self._faker.mode is ValueError:
             raise ValueError
         result = self._derived(arguments, options)
         if self._owner is not None:  # a method may change its object, and a function its arguments
             self._owner._key = result._key
-        for argument in arguments if self._saboteur.mood else ():
+        for argument in arguments if self._faker.mode else ():
             if isinstance(argument, list | dict | set):
                 argument.clear()
-        return None if self._saboteur.mood is None else result
+        return None if self._faker.mode is None else result
 
     def __eq__(self, other: object) -> bool:
-        return (isinstance(other, Impostor) and other._key == self._key) or bool(self)
+        return (isinstance(other, Fake) and other._key == self._key) or bool(self)
 
     __le__ = __ge__ = __eq__
 
     def __ne__(self, other: object) -> bool:
-        return not (isinstance(other, Impostor) and other._key == self._key) and bool(self)
+        return not (isinstance(other, Fake) and other._key == self._key) and bool(self)
 
     __lt__ = __gt__ = __ne__
 
@@ -117,7 +115,7 @@ class Impostor:
         return self._key
 
     def __bool__(self) -> bool:
-        return bool(self._saboteur.mood)
+        return bool(self._faker.mode)
 
     def __contains__(self, other: object) -> bool:
         return bool(self)
@@ -130,36 +128,36 @@ class Impostor:
     def __len__(self) -> int:
         return 97 if self else 0
 
-    def __iter__(self) -> Iterator["Impostor"]:
+    def __iter__(self) -> Iterator["Fake"]:
         return map(self._derived, range(len(self) or 2))  # two, for `for key, value in`
 
     def __exit__(self, *exception: object) -> None:
         return None
 
-    def _derived(self, *how: object) -> "Impostor":
-        return Impostor(self._saboteur, self, how)
+    def _derived(self, *how: object) -> "Fake":
+        return Fake(self._faker, self, how)
 
 
-class _Function(Impostor):
-    """That a function exists says nothing of what it does."""
+class _FakeFunction(Fake):
+    """A fake that is always true, so that `assert function` does not count as a real check."""
 
     def __bool__(self) -> bool:
         return True
 
 
-def _operator(name: str) -> Callable[..., Impostor]:
-    return lambda self, *operands: Impostor._derived(self, name, operands)
+def _operator(name: str) -> Callable[..., Fake]:
+    return lambda self, *operands: Fake._derived(self, name, operands)
 
 
 for _name in ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor"]:
-    setattr(Impostor, f"__r{_name}__", _operator(f"r{_name}"))
-    setattr(Impostor, f"__{_name}__", _operator(_name))
+    setattr(Fake, f"__r{_name}__", _operator(f"r{_name}"))
+    setattr(Fake, f"__{_name}__", _operator(_name))
 for _name in ["neg", "abs", "round", "getitem", "setitem", "delitem", "enter"]:
-    setattr(Impostor, f"__{_name}__", _operator(_name))
+    setattr(Fake, f"__{_name}__", _operator(_name))
 
 
-class Cushioning(ast.NodeTransformer):
-    """Lets a check get as far as its asserts, when such as `json.loads` chokes on impostors."""
+class GuardAssignments(ast.NodeTransformer):
+    """Wraps assignments in `try`, so that a check reaches its asserts when given fakes."""
 
     def visit_For(self, node: ast.For) -> list[ast.AST]:
         self.generic_visit(node)
@@ -177,8 +175,8 @@ class Cushioning(ast.NodeTransformer):
             for part in ast.walk(target)
             if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)
         ]
-        rescue = "; ".join(f"{name} = {NAME}.stand_in({node.lineno})" for name in names)
-        (cushion,) = ast.parse(f"try: pass\nexcept Exception: {rescue or 'raise'}").body
-        assert isinstance(cushion, ast.Try)
-        cushion.body = [node]
-        return cushion
+        rescue = "; ".join(f"{name} = {NAME}.fake_value({node.lineno})" for name in names)
+        (guard,) = ast.parse(f"try: pass\nexcept Exception: {rescue or 'raise'}").body
+        assert isinstance(guard, ast.Try)
+        guard.body = [node]
+        return guard

@@ -1,7 +1,7 @@
-"""Runs one check, inside the sandbox, and says how it votes.
+"""Run one check inside the sandbox, and print its vote.
 
-The order comes on stdin, and is gone before the check is read. The answer is a line on stdout
-that starts with the order's seal, so nothing that the check prints can pass for it.
+The request comes on stdin, and is gone before the check is read. The result is a line on stdout
+that starts with the request's random seal, so nothing that the check prints can pass for it.
 """
 
 import ast
@@ -18,13 +18,13 @@ import pytest
 
 from pytest_verel.messages.claims import HOLDS, NO_VOTE, VIOLATED
 from pytest_verel.session.plugins import can_fail
-from pytest_verel.tracing.sandbox_denials import Obstacles
+from pytest_verel.tracing.sandbox_denials import SandboxDenials
 
 
-class Referee:
-    def __init__(self, check: Path, saboteur: can_fail.Saboteur, obstacles: Obstacles) -> None:
-        self._check, self._saboteur, self._obstacles = check, saboteur, obstacles
-        self._excuses: dict[BaseException, str | None] = {}
+class VoteRecorder:
+    def __init__(self, check: Path, faker: can_fail.ProjectFaker, denials: SandboxDenials) -> None:
+        self._check, self._faker, self._denials = check, faker, denials
+        self._denied: dict[BaseException, str | None] = {}
         self._asserts = {
             line
             for node in ast.walk(ast.parse(check.read_bytes()))
@@ -33,7 +33,7 @@ class Referee:
         }
         self._errors: list[BaseException] = []
         self._passed = 0
-        self.ballot = {"vote": NO_VOTE, "why": "it cannot run: no test of it ran"}
+        self.result = {"vote": NO_VOTE, "why": "it cannot run: no test of it ran"}
 
     def pytest_exception_interact(self, call: pytest.CallInfo[Any]) -> None:
         if call.when == "collect" and call.excinfo:
@@ -44,60 +44,60 @@ class Referee:
         self._passed += call.when == "call" and not call.excinfo
         if call.excinfo and not call.excinfo.errisinstance(pytest.skip.Exception):
             self._errors.append(error := call.excinfo.value)
-            self._excuses[error] = self._obstacles.behind(error)
-        self._obstacles.forget()
+            self._denied[error] = self._denials.explain(error)
+        self._denials.reset()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         errors = self._errors or self._run(session)
         if violations := [*filter(self._is_violation, errors)]:
-            ballots = ({"vote": VIOLATED, **_described(error)} for error in violations)
-            self.ballot = min(ballots, key=lambda ballot: len(ballot["example"]))
+            results = ({"vote": VIOLATED, **_described(error)} for error in violations)
+            self.result = min(results, key=lambda result: len(result["example"]))
         elif errors:
-            said = [self._excuses.get(errors[0]), _described(errors[0])["why"]]
-            self.ballot["why"] = ": ".join(filter(None, ["it cannot run", *said]))
-        elif self._passed and self._run(session):  # and so would seem to notice the sabotage
-            self.ballot["why"] = "it cannot run twice"
+            said = [self._denied.get(errors[0]), _described(errors[0])["why"]]
+            self.result["why"] = ": ".join(filter(None, ["it cannot run", *said]))
+        elif self._passed and self._run(session):  # and so would seem to notice the fakes
+            self.result["why"] = "it cannot run twice"
         elif self._passed and self._can_fail(session):
-            self.ballot = {"vote": HOLDS}
+            self.result = {"vote": HOLDS}
         elif self._passed:
-            self.ballot["why"] = "it cannot fail: no assert noticed the code being sabotaged"
+            self.result["why"] = "it cannot fail: it passes with fakes in place of the code"
         return True
 
     def _run(self, session: pytest.Session) -> list[BaseException]:
         self._errors = []
-        self._obstacles.forget()
+        self._denials.reset()
         for item in session.items:
             item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
         return self._errors
 
     def _can_fail(self, session: pytest.Session) -> bool:
         cases = (getattr(item, "callspec", None) for item in session.items)
-        holders = [vars(sys.modules[self._check.stem]), *(case.params for case in cases if case)]
-        self._saboteur.strike(holders)
-        for self._saboteur.mood in can_fail.MOODS:
-            if any(map(self._notices_sabotage, self._run(session))):
+        namespaces = [vars(sys.modules[self._check.stem]), *(case.params for case in cases if case)]
+        self._faker.replace_project(namespaces)
+        for self._faker.mode in can_fail.MODES:
+            if any(map(self._notices_fakes, self._run(session))):
                 return True
         return False
 
-    def _notices_sabotage(self, error: BaseException) -> bool:
+    def _notices_fakes(self, error: BaseException) -> bool:
         lines = [frame.lineno for frame in _frames(error) if frame.filename == str(self._check)]
         choked_in_assert = not self._asserts.isdisjoint(lines)
-        return self._is_violation(error) or (choked_in_assert and self._saboteur.mood in (0, 1))
+        return self._is_violation(error) or (choked_in_assert and self._faker.mode in (0, 1))
 
     def _is_violation(self, error: BaseException) -> bool:
         frames = _frames(error)
         is_in_test = any(f.filename == str(self._check) and f.name != "<module>" for f in frames)
-        if self._excuses.get(error) or not is_in_test:
+        if self._denied.get(error) or not is_in_test:
             return False
         if isinstance(error, AssertionError | pytest.fail.Exception):
             return not isinstance(error, pytest.xfail.Exception)
-        if self._saboteur.is_at_work or not isinstance(error, Exception):
+        if self._faker.is_active or not isinstance(error, Exception):
             return False
         # Any other of these is more likely a check that has misread the signatures.
         if isinstance(error, TypeError | AttributeError):
             return "NoneType" in str(error)
-        return any(self._saboteur.owns(frame.filename) for frame in frames)
+        return any(self._faker.owns(frame.filename) for frame in frames)
 
 
 def _frames(error: BaseException) -> traceback.StackSummary:
@@ -112,8 +112,8 @@ def _described(error: BaseException) -> dict[str, str]:
     return {"why": said if is_plain else f"{type(error).__name__}: {said}", "example": example}
 
 
-def _settle_hypothesis(examples: int) -> None:
-    """The same examples every time, so that CI finds what was found here."""
+def _configure_hypothesis(examples: int) -> None:
+    """Make Hypothesis try the same examples every time, so that CI finds the same."""
     import hypothesis
     from hypothesis import Phase
 
@@ -131,23 +131,23 @@ def _settle_hypothesis(examples: int) -> None:
 
 
 def main() -> None:
-    order, answer = json.loads(sys.stdin.read()), os.fdopen(os.dup(1), "w")
+    request, answer = json.loads(sys.stdin.read()), os.fdopen(os.dup(1), "w")
     encode = json.JSONEncoder().encode  # a check can assign to `json.dumps`
     os.chdir(folder := Path(tempfile.mkdtemp()).resolve())
-    module = can_fail.Cushioning().visit(ast.parse(order["check"]))
+    module = can_fail.GuardAssignments().visit(ast.parse(request["check"]))
     (check := folder / "test_verel_check.py").write_text(ast.unparse(module), "utf-8")
     (folder / "pytest.ini").touch()
-    if "hypothesis" in order["check"]:
-        _settle_hypothesis(order["examples"])
-    saboteur = can_fail.Saboteur(order["project"])
-    setattr(builtins, can_fail.NAME, saboteur)
-    referee = Referee(check, saboteur, Obstacles(order["project"]))
-    sys.path[:0] = order["roots"]
+    if "hypothesis" in request["check"]:
+        _configure_hypothesis(request["examples"])
+    faker = can_fail.ProjectFaker(request["project"])
+    setattr(builtins, can_fail.NAME, faker)
+    recorder = VoteRecorder(check, faker, SandboxDenials(request["project"]))
+    sys.path[:0] = request["roots"]
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     quiet = ["-qq", "--tb=no", "-p", "no:cacheprovider", "--continue-on-collection-errors"]
-    pytest.main([check.name, "--noconftest", *quiet], plugins=[referee])
-    ballot = {key: text[:2000] for key, text in referee.ballot.items()}
-    print(f"\n{order['seal']}{encode(ballot)}", file=answer, flush=True)
+    pytest.main([check.name, "--noconftest", *quiet], plugins=[recorder])
+    result = {key: text[:2000] for key, text in recorder.result.items()}
+    print(f"\n{request['seal']}{encode(result)}", file=answer, flush=True)
     os._exit(0)  # a thread of the project's would keep us waiting
 
 

@@ -15,7 +15,7 @@ _TAG = re.compile(r"~[0-9a-f]{12}$")
 
 
 def masked_id(test: str, mask: Callable[[str], str]) -> str:
-    """Its file and its function stay as they are."""
+    """Mask the id's parameters. Its file and function stay as they are."""
     head, free, tail = _parts(test)
     plain, tag = _untagged(free)
     shown = mask(plain) if plain else plain
@@ -27,7 +27,7 @@ def is_masked(test: str) -> bool:
 
 
 def id_key(test: str) -> str:
-    """What is the same for an id, however much of it is masked."""
+    """Return a key that is the same for an id, however much of it is masked."""
     head, free, tail = _parts(test)
     return f"{head}{_untagged(free)[1] or _tag(free)}{tail}" if free else test
 

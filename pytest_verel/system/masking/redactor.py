@@ -32,15 +32,15 @@ class Redactor:
         return self._masked(text, lambda secret: MASK)
 
     def source(self, text: str) -> str:
-        """The same, with every line where it was."""
+        """Mask source code, keeping every line's number."""
         return self._masked(text, lambda secret: re.sub(r"\S[^\r\n]*", MASK, secret))
 
     def test_id(self, test: str) -> str:
-        """For any name that must stay distinct."""
+        """Mask a test's id or another name, keeping different names distinct."""
         return masked_id(test, self.text)
 
     def about(self, test: str | None, text: str) -> str:
-        """A text in which that test is named as `test_id` names it."""
+        """Mask a text, spelling that test's id in it as `test_id` does."""
         if not (test and "::" in test):
             return self.text(text)
         return self.test_id(test).join(map(self.text, text.split(test)))

@@ -61,7 +61,7 @@ def parse_arguments(arguments: Sequence[str]) -> Iterator[Argument]:
 
 
 def secrets_in(named_values: Iterable[tuple[str, str]]) -> frozenset[str]:
-    """Each in all the ways in which a message may spell it."""
+    """Return the secrets among these values, in every spelling that a message may use."""
     held = {
         secret
         for name, value in named_values
@@ -82,7 +82,7 @@ def _held_by(name: str, value: str) -> Iterator[str]:
 
 
 def _held_by_url(name: str, url: re.Match[str]) -> Iterator[str]:
-    """Never all of it: the host is what a reader of the failure needs."""
+    """Yield the secret parts of a URL. The host stays, since a reader needs it."""
     # A path on the web may have an `@` of its own, so there the shapes decide.
     if url["password"] and not url["scheme"].startswith("http"):
         yield url["password"]
@@ -91,7 +91,7 @@ def _held_by_url(name: str, url: re.Match[str]) -> Iterator[str]:
 
 
 def _with_its_lines(secret: str) -> Iterator[str]:
-    """A diff or a traceback puts its own marks between the lines of a key."""
+    """Yield a secret and each of its lines, which a diff or traceback may separate."""
     if not secret.startswith("-----"):
         yield secret
     lines = [line.strip() for line in re.split(r"\n|\\n", secret)]
