@@ -93,18 +93,14 @@ class _Grading:
             return report.model_copy(update={"notes": self._notes})
         found = [*self._with_debt_marked(scan.issues), *scan.never_debt]
         issues = fingerprinted(self._grader.name, found, self._code)
-        self._soften_default_style(
-            [issue for issue in issues if issue.rule in scan.default_style_rules]
-        )
-        has_old_settings_error = any(
-            i.kind is IssueKind.CONFIGURATION and not i.new for i in issues
-        )
+        self._soften_default_style([i for i in issues if i.rule in scan.default_style_rules])
+        ignores_setting = any(i.kind is IssueKind.CONFIGURATION and not i.new for i in issues)
         report = reporting.ran(
             self._grader.name,
-            _summary(scan, has_old_settings_error),
+            _summary(scan, ignores_setting),
             issues,
             kind=self._grader.kind,
-            at_least=Verdict.WARN if has_old_settings_error else Verdict.PASS,
+            at_least=Verdict.WARN if ignores_setting else Verdict.PASS,
             notes=[*scan.notes, *self._notes],
             suite=scan.suite,
             scanned=scan.scanned,
@@ -118,9 +114,7 @@ class _Grading:
         """Make default style rules warnings in a project that has clearly never used the tool."""
         new = [issue for issue in issues if issue.new]
         if new and len(issues) - len(new) >= _DEBT_OF_AN_UNUSED_TOOL:
-            self._notes.append(
-                "the project has no settings for it, so its default style rules only warn"
-            )
+            self._notes.append("the project has no settings for it, so its style rules only warn")
             for issue in new:
                 issue.severity = Severity.WARNING
 
@@ -174,6 +168,6 @@ def _identity(issue: Issue, code: FindingContext) -> str:
     return f"{code.portable(issue.message)} {where}"
 
 
-def _summary(scan: Scan, has_old_settings_error: bool) -> str:
+def _summary(scan: Scan, ignores_setting: bool) -> str:
     summary = scan.summary or count(len(scan.scanned), "file")
-    return f"{summary}, but it ignores a setting" if has_old_settings_error else summary
+    return f"{summary}, but it ignores a setting" if ignores_setting else summary

@@ -117,6 +117,10 @@ class ToolGrader:
         """Return each issue once, since two projects can share a file."""
         return [*{i.model_dump_json(): i for output in outputs for i in output.issues}.values()]
 
+    def command(self, workspace: Workspace, cwd: Path) -> list[str]:
+        # Without -P, a project file named after the tool would run in its place, and exit 0.
+        return [sys.executable, "-P", "-m", self.name]
+
     def run(
         self,
         workspace: Workspace,
@@ -125,8 +129,7 @@ class ToolGrader:
         cwd: Path | None = None,
         env: Mapping[str, str] = {},
     ) -> CompletedProcess[str]:
-        # Without -P, a project file named after the tool would run in its place, and exit 0.
-        command = [sys.executable, "-P", "-m", self.name, *arguments]
+        command = [*self.command(workspace, cwd or workspace.folder), *arguments]
         finished = workspace.run(command, cwd=cwd, env=env)
         if finished.stderr.strip().endswith(f": No module named {self.name}"):
             raise not_installed(self.name)

@@ -277,11 +277,8 @@ def _resolve_finding(row: sqlite3.Row, checks: CheckedInRun, explained: bool) ->
         return _Resolution.UNCHECKED if row["path"] in checks.inputs else _Resolution.VANISHED
     line = checks.line(row["path"], row["code"])
     switched_off = line is LineState.UNCHANGED and row["setup"] != checks.setups.get(row["grader"])
-    return (
-        _Resolution.VANISHED
-        if explained or switched_off or line is LineState.SUPPRESSED
-        else _Resolution.FIXED
-    )
+    is_hidden = explained or switched_off or line is LineState.SUPPRESSED
+    return _Resolution.VANISHED if is_hidden else _Resolution.FIXED
 
 
 def _gist(failure: sqlite3.Row | dict[str, Any]) -> str:

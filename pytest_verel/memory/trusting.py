@@ -33,7 +33,7 @@ class VerificationResult:
 
 
 @dataclass(frozen=True)
-class _Verifier:
+class _ProofSource:
     by: str
     basis: str
     time: float
@@ -62,8 +62,8 @@ def by_receipt(
         return VERIFIED, f"the receipt of {claim.key_id} names it"
 
     records = writer.find(*map(index_keys.of_fact, [*upheld, *refuted]))
-    verifier = _Verifier(RECEIPT, digest(claim.predicate), finished, judge)
-    return [*_judge_records(writer, slots, records, verifier)]
+    source = _ProofSource(RECEIPT, digest(claim.predicate), finished, judge)
+    return [*_judge_records(writer, slots, records, source)]
 
 
 def by_cases(writer: ScopeWriter, slots: Slots, cases: HeldOut) -> list[VerificationResult]:
@@ -77,7 +77,7 @@ def by_cases(writer: ScopeWriter, slots: Slots, cases: HeldOut) -> list[Verifica
     covered = [record for record in records if record.is_current and unseen.covers(record)]
     return [
         *_judge_records(
-            writer, slots, covered, _Verifier(HELD_OUT, cases.digest, time.time(), unseen.judge)
+            writer, slots, covered, _ProofSource(HELD_OUT, cases.digest, time.time(), unseen.judge)
         )
     ]
 
@@ -126,13 +126,13 @@ def _facts_in(claim: Claim) -> tuple[Collection[str], Collection[str]]:
 
 
 def _judge_records(
-    writer: ScopeWriter, slots: Slots, records: Sequence[Record], verifier: _Verifier
+    writer: ScopeWriter, slots: Slots, records: Sequence[Record], source: _ProofSource
 ) -> Iterator[VerificationResult]:
     for record in (record for record in records if not (record.retracts or record.has_expired)):
-        outcome, reason = verifier.judge(record)
+        outcome, reason = source.judge(record)
         try:
             if outcome != REFUSED:
-                record = _apply(writer, slots, record, outcome, verifier)
+                record = _apply(writer, slots, record, outcome, source)
         except _RefusedError as refusal:
             outcome, reason = REFUSED, str(refusal)
         yield VerificationResult(record, outcome, reason)
@@ -143,7 +143,7 @@ class _RefusedError(Exception):
 
 
 def _apply(
-    writer: ScopeWriter, slots: Slots, judged: Record, outcome: str, verifier: _Verifier
+    writer: ScopeWriter, slots: Slots, judged: Record, outcome: str, source: _ProofSource
 ) -> Record:
     slot = slots.named(judged.subject, judged.predicate)
 
@@ -153,15 +153,15 @@ def _apply(
         if record is None:
             raise _RefusedError("it was retired meanwhile")
         if outcome == REFUTED:
-            refuted = record.contradicted(verifier.by).but(proof=None, refuted=verifier.time)
+            refuted = record.contradicted(source.by).but(proof=None, refuted=source.time)
             return MemoryChange(REFUTED, [refuted])
-        if verifier.by == RECEIPT and _is_spent(verifier, record, history):
+        if source.by == RECEIPT and _is_spent(source, record, history):
             raise _RefusedError("it was refuted or retired after that run: make a new receipt")
-        if record.proof and verifier.basis in record.bases and writer.is_verified(record):
+        if record.proof and source.basis in record.bases and writer.is_verified(record):
             return MemoryChange(VERIFIED, [record])  # showing a receipt again makes it no fresher
-        record = writer.proven(record, verifier.by, verifier.basis, verifier.time)
-        if verifier.by == RECEIPT:
-            record = record.but(bases=(*record.bases, verifier.basis)[-_MAX_BASES:])
+        record = writer.proven(record, source.by, source.basis, source.time)
+        if source.by == RECEIPT:
+            record = record.but(bases=(*record.bases, source.basis)[-_MAX_BASES:])
         if record.status is Status.LIVE or slot.confirm:
             return MemoryChange(VERIFIED, [record])
         return MemoryChange(
@@ -171,8 +171,8 @@ def _apply(
     return writer.change(decide).records[0]
 
 
-def _is_spent(verifier: _Verifier, record: Record, history: Sequence[Record]) -> bool:
+def _is_spent(source: _ProofSource, record: Record, history: Sequence[Record]) -> bool:
     """Whether the receipt predates a refutation or replacement, and so must not count again."""
     twins = [each for each in history if each.digest == record.digest]
     used = {basis for each in twins if each.retired or not each.proof for basis in each.bases}
-    return verifier.basis in used or any(verifier.time < each.refuted for each in twins)
+    return source.basis in used or any(source.time < each.refuted for each in twins)

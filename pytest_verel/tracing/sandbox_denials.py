@@ -59,12 +59,8 @@ def _caller() -> str:
 
 
 def _is_refusal(error: BaseException) -> bool:
-    has_such_a_name = any(kind.__name__ in _ENVIRONMENT_ERROR_NAMES for kind in type(error).__mro__)
-    return (
-        isinstance(error, _ENVIRONMENT_ERRORS)
-        or has_such_a_name
-        or "start new thread" in str(error)
-    )
+    is_by_name = any(kind.__name__ in _ENVIRONMENT_ERROR_NAMES for kind in type(error).__mro__)
+    return isinstance(error, _ENVIRONMENT_ERRORS) or is_by_name or "start new thread" in str(error)
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

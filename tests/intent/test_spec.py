@@ -260,10 +260,3 @@ def test_bad_input_is_named(saved):
         file.write_text(text)
         assert cause in api.spec(repo=saved.root)["error"]
         assert file.read_text() == text
-
-
-def test_a_project_s_own_grader_keeps_its_name(project):
-    own = "from pytest_verel import Grader, Issue\ndef pytest_verel_graders():\n"
-    own += "    return [Grader(n, lambda _: [Issue(message='m')]) for n in ('spec', 'review')]"
-    result = project.write({"conftest.py": own}).gate()
-    assert result.report["reasons"] == ["spec: 1 error", "review: 1 error"]

@@ -64,47 +64,27 @@ class CollectedClaims:
 
 def of_tickets(workspace: Workspace, context: GraderContext) -> CollectedClaims:
     """Collect the given ticket's criteria, and those of every ticket with saved checks."""
-    saved = (path for path in workspace.files if holds_ticket_checks(workspace.local(path)))
-    checks_files = [ChecksFile.read(workspace.root / path) for path in saved]
-    collected = CollectedClaims(
-        [
-            ClaimEntry(claim, checks_file)
-            for checks_file in checks_files
-            for claim in checks_file.claims
-        ]
-    )
+    paths = (path for path in workspace.files if holds_ticket_checks(workspace.local(path)))
+    saved = [ChecksFile.read(workspace.root / path) for path in paths]
+    collected = CollectedClaims([ClaimEntry(c, each) for each in saved for c in each.claims])
     try:
         ticket = context.ticket()
-        checks_file = next(
-            (
-                checks_file
-                for checks_file in checks_files
-                if ticket and checks_file.ticket == ticket.digest
-            ),
-            None,
-        )
+        own = next((each for each in saved if ticket and each.ticket == ticket.digest), None)
         for entry in collected.entries:
             is_edited = workspace.locate(str(entry.checks_file.file)) in workspace.changed_inputs
-            entry.is_from_other_ticket = entry.checks_file is not checks_file and not is_edited
-        if ticket and (checks_file is None or context.save):
-            collected.entries = [
-                entry for entry in collected.entries if entry.checks_file is not checks_file
-            ]
-            checks_file = collected.draft = checks_file or _draft_for(ticket, workspace, context)
-            collected.entries += [
-                ClaimEntry(c, checks_file, _place(c, ticket), bool(c.quote))
-                for c in checks_file.claims
-            ]
+            entry.is_from_other_ticket = entry.checks_file is not own and not is_edited
+        if ticket and (own is None or context.save):
+            others = [entry for entry in collected.entries if entry.checks_file is not own]
+            own = collected.draft = own or _draft_for(ticket, workspace, context)
+            new = [ClaimEntry(c, own, _place(c, ticket), bool(c.quote)) for c in own.claims]
+            collected.entries = others + new
     except (ModelError, ToolError) as error:
         collected.issues.append(unverified(NOT_RUN, f"the ticket was not read: {error}"))
         return collected
     collected.issues += _injection_warnings(ticket) if ticket else []
-    if (
-        checks_file
-        and (path := workspace.locate(str(checks_file.file))) in workspace.changed_inputs
-    ):
+    if own and (path := workspace.locate(str(own.file))) in workspace.changed_inputs:
         collected.notes.append(f"the ticket's checks come with this change, so read {path}")
-    if checks_file and not checks_file.claims:
+    if own and not own.claims:
         collected.issues.append(unverified("no-criteria", "the ticket yields no criteria"))
     elif not collected.entries:
         collected.issues.append(unverified("no-ticket", "there is no ticket. Pass --verel-spec"))
@@ -122,10 +102,9 @@ def of_invariants(workspace: Workspace, context: GraderContext) -> CollectedClai
     file = workspace.folder / CHECKS_FOLDER / INVARIANT_CHECKS
     is_saved = workspace.locate(str(file)) in workspace.inputs
     saved = ChecksFile.read(file) if is_saved else ChecksFile(file, "Checks of the invariants")
-    draft = _read_draft(context.drafts / INVARIANT_CHECKS, workspace) or ChecksFile(
-        file, saved.title
-    )
-    draft.file = file if context.save else context.drafts / INVARIANT_CHECKS
+    draft_file = context.drafts / INVARIANT_CHECKS
+    draft = _read_draft(draft_file, workspace) or ChecksFile(file, saved.title)
+    draft.file = file if context.save else draft_file
     stated = dict(_stated_rules(workspace, context))
     kept, drafted = (
         {claim.text: claim for claim in b.claims if claim.checks} for b in (saved, draft)
@@ -133,10 +112,8 @@ def of_invariants(workspace: Workspace, context: GraderContext) -> CollectedClai
     collected = CollectedClaims(draft=draft)
     for rule, source in stated.items():
         claim = kept.get(rule) or drafted.get(rule) or Claim(rule)
-        may_write_checks = context.save or rule not in kept
-        collected.entries.append(
-            ClaimEntry(claim, draft if may_write_checks else saved, source, may_write_checks)
-        )
+        is_draft = context.save or rule not in kept
+        collected.entries.append(ClaimEntry(claim, draft if is_draft else saved, source, is_draft))
     # The checks of a rule that is gone, or only left out today, are not ours to throw away.
     others = kept if context.save else drafted
     draft.claims = [entry.claim for entry in collected.entries if entry.may_write_checks]
@@ -164,15 +141,12 @@ def _draft_for(ticket: Ticket, workspace: Workspace, context: GraderContext) -> 
     title = clip(context.redacted(documents.one_line(heading.lstrip("# "))), 100)
     slug = "-".join(re.findall(r"[a-z0-9]+", title.lower()))[:40].strip("-") or "ticket"
     file = context.drafts / f"{slug}-{ticket.digest[:8]}.md"
-    checks_file = _read_draft(file, workspace)
-    if not (checks_file and checks_file.ticket == ticket.digest and checks_file.claims):
+    draft = _read_draft(file, workspace)
+    if not (draft and draft.ticket == ticket.digest and draft.claims):
         claims = CheckWriter(SPEC, context).criteria(ticket) if title else []
-        checks_file = ChecksFile(file, title, ticket.digest, claims)
-    return (
-        replace(checks_file, file=workspace.folder / CHECKS_FOLDER / file.name)
-        if context.save
-        else checks_file
-    )
+        draft = ChecksFile(file, title, ticket.digest, claims)
+    saved = workspace.folder / CHECKS_FOLDER / file.name
+    return replace(draft, file=saved) if context.save else draft
 
 
 def _read_draft(file: Path, workspace: Workspace) -> ChecksFile | None:

@@ -45,10 +45,8 @@ def _stubs(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
                 arguments = node.args
                 arguments.defaults = [_HIDDEN for _ in arguments.defaults]
                 arguments.kw_defaults = [given and _HIDDEN for given in arguments.kw_defaults]
-                node.body, node.decorator_list = (
-                    [ast.Expr(_HIDDEN)],
-                    _calling_decorators(node.decorator_list),
-                )
+                node.body = [ast.Expr(_HIDDEN)]
+                node.decorator_list = _calling_decorators(node.decorator_list)
                 yield node
             case ast.ClassDef(name) if _is_public(name):
                 node.body = [*_stubs(node.body)] or [ast.Expr(_HIDDEN)]

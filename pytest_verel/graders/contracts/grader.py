@@ -80,9 +80,5 @@ def _summary(results: Sequence[Sequence[Issue]]) -> str:
         "broken" if IssueKind.BROKEN_CONTRACT in each else "unverified" if each else "proven"
         for each in kinds
     )
-    others = (
-        f"{outcomes[outcome]} {outcome}"
-        for outcome in ("broken", "unverified")
-        if outcomes[outcome]
-    )
+    others = (f"{outcomes[word]} {word}" for word in ("broken", "unverified") if outcomes[word])
     return ", ".join([f"{outcomes['proven']} of {count(len(results), 'contract')} proven", *others])

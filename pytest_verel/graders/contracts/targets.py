@@ -75,10 +75,8 @@ def _functions_in(
 ) -> Iterator[tuple[str, _Definition]]:
     for node in body:
         if isinstance(node, ast.FunctionDef):
-            yield (
-                ".".join([*(each.name for each in classes), node.name]),
-                _Definition(node, classes),
-            )
+            name = ".".join([*(each.name for each in classes), node.name])
+            yield name, _Definition(node, classes)
         elif isinstance(node, ast.ClassDef):
             yield from _functions_in(node.body, [*classes, node])
         elif isinstance(node, ast.If | ast.Try):

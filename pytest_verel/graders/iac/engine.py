@@ -57,11 +57,7 @@ class Rule:
 def rules() -> list[Rule]:
     files = sorted(resources.files(__package__).joinpath("rules").iterdir(), key=str)
     rule_files = (yaml.safe_load(file.read_bytes()) for file in files)
-    return [
-        Rule(**rule, terms=rule_file["terms"])
-        for rule_file in rule_files
-        for rule in rule_file["rules"]
-    ]
+    return [Rule(**rule, terms=each["terms"]) for each in rule_files for rule in each["rules"]]
 
 
 def _holds(clause: _Clause, part: Any, whole: Any) -> bool | None:

@@ -72,9 +72,8 @@ class Ruff(ToolGrader):
         texts = {path: read_text(workspace.root / path) for path in suite.files}
         if any(path.endswith("ruff.toml") or "tool.ruff" in texts[path] for path in texts):
             return scan
-        return replace(
-            scan, default_style_rules={i.rule for i in issues if _STYLE.fullmatch(i.rule or "")}
-        )
+        rules = {issue.rule for issue in issues if _STYLE.fullmatch(issue.rule or "")}
+        return replace(scan, default_style_rules=rules)
 
 
 def _setup(workspace: Workspace, suite: Suite) -> object:
@@ -102,7 +101,7 @@ def _check(
 ) -> tuple[dict[str, FileResult], set[str]]:
     """Lint `paths`, or all files. Return each file's result, and those that ruff gave up on."""
     output = _lint(ruff, workspace, ["."]) if paths is None else RuffOutput()
-    named = _skipped_by_ignore_files(ruff, workspace, output.linted) if paths is None else paths
+    named = _ignored_but_tracked(ruff, workspace, output.linted) if paths is None else paths
     for targets in batches([workspace.local(path) for path in named]):
         output.add(_lint(ruff, workspace, targets))
 
@@ -115,9 +114,7 @@ def _check(
     return results, results.keys() & output.given_up
 
 
-def _skipped_by_ignore_files(
-    ruff: Ruff, workspace: Workspace, linted: set[str | None]
-) -> list[str]:
+def _ignored_but_tracked(ruff: Ruff, workspace: Workspace, linted: set[str | None]) -> list[str]:
     """Return the committed files that ruff's walk skips because an ignore file names them."""
     rest = {p for p in workspace.files if p.endswith((".py", ".pyi")) and p not in linted}
     if rest and not linted:  # either its settings exclude them all, or its log has changed

@@ -56,9 +56,7 @@ def scan(context: GraderContext, workspace: Workspace) -> Scan:
         raise ToolError(
             "it looked at no page: name `pages` in [tool.verel.sight], or use verel_sight"
         )
-    screenshots = {
-        f"{n}. {capture.subject}": capture.screenshot for n, capture in enumerate(looks, 1)
-    }
+    screenshots = {f"{n}. {each.subject}": each.screenshot for n, each in enumerate(looks, 1)}
     scanned = {capture.page["path"] for capture in looks} & {*workspace.inputs}
     return Scan(
         [issue for capture in looks if capture.page.get("in_git") for issue in capture.issues()],
@@ -68,12 +66,7 @@ def scan(context: GraderContext, workspace: Workspace) -> Scan:
         [f"refused, as local or private: {some_of(refused)}"] if refused else [],
         count(len(looks), "screenshot"),
         never_debt=[
-            *(
-                issue
-                for capture in looks
-                if not capture.page.get("in_git")
-                for issue in capture.issues()
-            ),
+            *(issue for each in looks if not each.page.get("in_git") for issue in each.issues()),
             *(issue for capture in looks for issue in _opinion(capture, context)),
         ],
         screenshots=screenshots,

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from subprocess import CompletedProcess
 
 from pytest_verel.bus.models import Suite
 from pytest_verel.errors import ToolError
@@ -22,9 +21,8 @@ class ToolchainGrader(ToolGrader):
         if chosen := workspace.table.get("folders"):
             folders = [(workspace.folder / name).resolve() for name in chosen]
             if absent := [folder for folder in folders if not folder.is_dir()]:
-                raise ToolError(
-                    f"there is no folder {os.path.relpath(absent[0], workspace.folder)}"
-                )
+                name = os.path.relpath(absent[0], workspace.folder)
+                raise ToolError(f"there is no folder {name}")
             return folders
         names = self.project_files
         files = (workspace.root / path for path in workspace.files if is_the_projects(path))
@@ -35,16 +33,8 @@ class ToolchainGrader(ToolGrader):
     def settings_of(self, project: Path) -> Iterable[Path]:
         return (project / name for name in self.project_files)
 
-    def run(
-        self,
-        workspace: Workspace,
-        arguments: Sequence[str],
-        *,
-        cwd: Path | None = None,
-        env: Mapping[str, str] = {},
-    ) -> CompletedProcess[str]:
-        program = find(self.program, cwd or workspace.folder, workspace.environ)
-        return workspace.run([program, *arguments], cwd=cwd, env=env)
+    def command(self, workspace: Workspace, cwd: Path) -> list[str]:
+        return [find(self.program, cwd, workspace.environ)]
 
     def suite(self, arguments: Sequence[str], files: Mapping[str, str]) -> Suite:
         return Suite(tool=self.program, arguments=[*arguments], files=dict(files))
