@@ -8,7 +8,7 @@ from typing import Any
 
 from pytest_verel.bus.intent import CHECKS_FOLDER, INVARIANTS, REVIEW, RULE_FILES, SPEC
 from pytest_verel.bus.models import Adjustment
-from pytest_verel.bus.optional import COMPLEXITY_BUDGET, IAC, PERF, SIGHT, SMELL, SUITES, TOOLS
+from pytest_verel.bus.optional import COMPLEXITY_BUDGET, IAC, PERF, SIGHT, SMELL, SUITES
 from pytest_verel.bus.policy import Role, Terms, parse_stage
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.engine.plan import Plan
@@ -16,6 +16,7 @@ from pytest_verel.engine.settings import Settings, settings_at
 from pytest_verel.errors import SettingsError
 from pytest_verel.execution.allowances import CONFINEMENT
 from pytest_verel.execution.sandbox.settings import SANDBOX, SandboxTerms
+from pytest_verel.graders.registry import BUILT_IN
 from pytest_verel.messages.text import some_of
 from pytest_verel.system import pytest_settings, source
 from pytest_verel.system.change import Change, find_change
@@ -43,7 +44,7 @@ class LooserPolicy:
         return [*dict.fromkeys(notice for each in changes for notice in self._notices(each))]
 
     def _may_hide_itself(self) -> bool:
-        """A change that sets the base to one of its own commits would look like no change."""
+        """Whether the base setting may name one of the change's own commits, and hide it."""
         repository, ref = self.checkout.repository, self.plan.policy.base
         if not (repository and ref) or self.options.typed["verel_base"]:
             return False
@@ -102,7 +103,7 @@ def _lost_claims(checkout: Checkout, change: Change) -> Iterator[str]:
 
 
 def _hooks(name: str, contents: Iterable[bytes]) -> list[str]:
-    """That hook in these files, whatever its layout."""
+    """Return each definition of that hook in these files, without layout."""
     modules = (source.parse(source.decode(text)) for text in contents if name.encode() in text)
     nodes = (node for module in modules if module for node in ast.walk(module))
     return sorted(ast.dump(n) for n in nodes if isinstance(n, ast.FunctionDef) and n.name == name)
@@ -121,8 +122,8 @@ def _looser(before: Terms, now: Terms) -> Iterator[str]:
         yield f"{_LOOSENS} it keeps {some_of(more)} from mutation testing"
     if before.integrity.changes_need_waiver and not now.integrity.changes_need_waiver:
         yield f"{_LOOSENS} it turns off `changes_need_waiver`"
-    was, walls = (SandboxTerms(**terms.tables.get(SANDBOX, {})) for terms in (before, now))
-    if (was.is_isolated and not walls.is_isolated) or {*walls.readable} - {*was.readable}:
+    was, sandbox = (SandboxTerms(**terms.tables.get(SANDBOX, {})) for terms in (before, now))
+    if (was.is_isolated and not sandbox.is_isolated) or {*sandbox.readable} - {*was.readable}:
         yield f"{_LOOSENS} it opens the sandbox"
     had, has = (terms.tables.get(CONFINEMENT, {}).get("allow", ()) for terms in (before, now))
     if more := {*has} - {*had}:
@@ -131,13 +132,14 @@ def _looser(before: Terms, now: Terms) -> Iterator[str]:
 
 
 def _edited_tables(before: Settings, now: Settings, stage: Stage) -> Iterator[str]:
-    """Whether a new command or list of folders asks less cannot be told, so any edit counts."""
+    """Report edits to graders' tables. We cannot tell if a new command checks less."""
     old, new = (dict(each.policy(stage.value)._tables) for each in (before, now))
     budgets = [tables.get(SMELL, {}).get("budget", COMPLEXITY_BUDGET) for tables in (old, new)]
     if budgets[1] > budgets[0]:
         yield f"{_LOOSENS} it raises the complexity budget"
     running = {name for name, _ in before.policy(Stage.PRE_MERGE.value)._roles}
-    for name in (name for name in (PERF, IAC, SIGHT, *SUITES, *TOOLS) if name in running):
+    tools = [name for name, grader in BUILT_IN.items() if grader.tool]
+    for name in (name for name in (PERF, IAC, SIGHT, *SUITES, *tools) if name in running):
         was, is_now = old.get(name, {}), new.get(name, {})
         if not _only_adds(was, is_now) or {"args", "files", "folders"} & (
             is_now.keys() - was.keys()
@@ -160,7 +162,7 @@ def _only_adds(before: object, now: object) -> bool:
 
 
 def _looser_flags(before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
-    """Those in `addopts`. A skip needs no notice: it makes the run incomplete."""
+    """Report flags that left `addopts`. A skip needs no notice: it makes the run incomplete."""
     for name in ("strict", "all", "with"):
         was, is_now = (flags[f"verel_{name}"] or () for flags in (before, now))
         if was and not (is_now and (was is True or set(was) <= set(is_now))):

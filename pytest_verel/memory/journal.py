@@ -52,11 +52,8 @@ class Entry:
 
     def follows(self, previous: "Entry | None", scope: str) -> bool:
         link = [self.fields.get(name) for name in ("scope", "position", "previous")]
-        return link == [
-            scope,
-            previous.position + 1 if previous else 1,
-            previous and previous.digest,
-        ]
+        position = previous.position + 1 if previous else 1
+        return link == [scope, position, previous and previous.digest]
 
 
 def next_entry(head: Entry | None, fields: Mapping[str, object], signer: Signer) -> Entry:
@@ -74,7 +71,7 @@ def digests_of(rows: Sequence[Row]) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Mark:
+class JournalPosition:
     position: int
     digest: str
 
@@ -95,11 +92,11 @@ class Anchor:
     def of(cls, folder: Path, address: str, scope: str) -> "Anchor":
         return cls(folder / "memory_anchors" / f"{digest([address, scope])[:24]}.json")
 
-    def read(self) -> Mark | None:
+    def read(self) -> JournalPosition | None:
         with suppress(OSError, ValueError):
             match json.loads(self.file.read_bytes()):
                 case {"version": 1, "position": int(position), "digest": str(known)}:
-                    return Mark(position, known)
+                    return JournalPosition(position, known)
         return None
 
     def advance(self, entry: Entry) -> None:

@@ -13,16 +13,15 @@ from pytest_verel.errors import SandboxError
 from pytest_verel.graders.context import GraderContext
 from pytest_verel.graders.contracts import veripy
 from pytest_verel.graders.contracts.crosshair import CrossHair
-from pytest_verel.graders.contracts.targets import Target, targets
+from pytest_verel.graders.contracts.targets import ContractFunction, targets
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.project_modules import Modules
-from pytest_verel.graders.tool import Tool
+from pytest_verel.graders.tool import package_suite
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import count, some_of
 from pytest_verel.system import source
 from pytest_verel.system.threads import BUSY_JOBS, in_parallel
 
-_CROSSHAIR = Tool("crosshair-tool", extra="contracts")
 _SECONDS = 5
 
 
@@ -35,7 +34,7 @@ def scan(context: GraderContext, workspace: Workspace) -> Scan:
     changed = [path for path in workspace.changed if path in modules.names]
     notes: list[str] = []
     functions = [*targets(workspace, modules)]
-    suite = _CROSSHAIR.suite([], {}) if functions else Suite()
+    suite = package_suite("crosshair-tool", [], {}, extra="contracts") if functions else Suite()
     results = _by_crosshair(functions, modules, context, workspace, notes) if functions else []
     results += _by_veripy(modules, workspace, notes)
     issues = [issue for result in results for issue in result]
@@ -43,7 +42,7 @@ def scan(context: GraderContext, workspace: Workspace) -> Scan:
 
 
 def _by_crosshair(
-    functions: Sequence[Target],
+    functions: Sequence[ContractFunction],
     modules: Modules,
     context: GraderContext,
     workspace: Workspace,
@@ -54,7 +53,7 @@ def _by_crosshair(
     except SandboxError as error:
         return [[unverified(NOT_RUN, str(error))]]
     notes.append(f"CrossHair ran in {sandbox}")
-    seconds = context.terms(CONTRACTS).get("seconds", _SECONDS)
+    seconds = context.table(CONTRACTS).get("seconds", _SECONDS)
     tool = CrossHair(workspace, sandbox, modules.roots, seconds, context.watch_for(workspace))
     results = in_parallel(tool.check, functions, BUSY_JOBS)
     return [result for result in results if result is not None]
@@ -64,22 +63,22 @@ def _by_veripy(modules: Modules, workspace: Workspace, notes: list[str]) -> Iter
     edited = {path.replace(".proofs.dfy", ".py") for path in workspace.changed}
     texts = {path: source.read_text(workspace.root / path) for path in edited & {*modules.names}}
     specified = sorted(path for path, text in texts.items() if veripy.SPECIFICATION.search(text))
-    if specified and not (package := veripy.installed()):
+    if specified and not veripy.is_installed():
         notes.append(f"VeriPy is not installed, so `#@` was not checked in {some_of(specified)}")
-    elif specified and package:
-        for path in specified:
-            payload = veripy.verify(package, path, workspace)
-            notes.append(payload.provenance)
-            yield [*veripy.issues(payload, path, workspace)]
+        return
+    for path in specified:
+        payload = veripy.verify(path, workspace)
+        notes.append(payload.provenance)
+        yield [*veripy.issues(payload, path, workspace)]
 
 
 def _summary(results: Sequence[Sequence[Issue]]) -> str:
     if not results:
         return "no changed function has a contract"
     kinds = ({issue.kind for issue in result} for result in results)
-    fates = Counter(
+    outcomes = Counter(
         "broken" if IssueKind.BROKEN_CONTRACT in each else "unverified" if each else "proven"
         for each in kinds
     )
-    others = (f"{fates[fate]} {fate}" for fate in ("broken", "unverified") if fates[fate])
-    return ", ".join([f"{fates['proven']} of {count(len(results), 'contract')} proven", *others])
+    others = (f"{outcomes[word]} {word}" for word in ("broken", "unverified") if outcomes[word])
+    return ", ".join([f"{outcomes['proven']} of {count(len(results), 'contract')} proven", *others])

@@ -18,9 +18,7 @@ from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import clip
 
 SPECIFICATION = re.compile(r"(?m)^\s*#@ ")
-#: Its early releases had the second name.
-_PACKAGES = ("veripy", "lemmapy")
-_SCHEMAS = [f"{package}-failures/1" for package in _PACKAGES]
+_SCHEMA = "veripy-failures/1"
 _TAXONOMY = 1
 _UNPROVEN = (
     *("assertion", "bounds", "call-precondition", "division", "invariant", "postcondition"),
@@ -31,13 +29,13 @@ _REFUSED = ("conformance", "spec", "syntax", "type")
 _UNDECIDED = ("timeout", "engine", "freeze")
 _VERDICTS = ("failed", "spec-error", "encode-error", "gate-error")
 _VERIFY = """\
-import importlib, json, pathlib, sys
-api = importlib.import_module(sys.argv[1] + ".api")
-print(json.dumps(api.verify(*map(pathlib.Path, sys.argv[2:]))))
+import json, pathlib, sys
+from veripy import api
+print(json.dumps(api.verify(*map(pathlib.Path, sys.argv[1:]))))
 """
 
 
-class _Failure(BaseModel):
+class _VeriPyFailure(BaseModel):
     kind: str
     message: str = ""
     function: str | None = None
@@ -50,10 +48,10 @@ class _Sidecar(BaseModel):
     path: str | None = None
 
 
-class Payload(BaseModel):
+class VeriPyResult(BaseModel):
     status: str
     toolchain: dict[str, object]
-    failures: Sequence[_Failure] = ()
+    failures: Sequence[_VeriPyFailure] = ()
     sidecar: _Sidecar | None = None
     error: str | None = None
 
@@ -64,28 +62,25 @@ class Payload(BaseModel):
         return f"VeriPy ran with {versions}" + ("" if is_known else ", whose kinds we may not know")
 
 
-def installed() -> str | None:
-    """Another project on PyPI is called `veripy` too, and has no `api`."""
-    specs = filter(None, map(find_spec, _PACKAGES))
-    homes = (
-        (spec.name, Path(at)) for spec in specs for at in spec.submodule_search_locations or ()
-    )
-    return next((name for name, home in homes if any(home.glob("api*"))), None)
+def is_installed() -> bool:
+    """Look for its `api` module: an unrelated project on PyPI is called `veripy` too."""
+    folders = (spec.submodule_search_locations or ()) if (spec := find_spec("veripy")) else ()
+    return any(any(Path(folder).glob("api*")) for folder in folders)
 
 
-def verify(package: str, path: str, workspace: Workspace) -> Payload:
-    """It reads the file, and runs none of it, so it needs no sandbox."""
+def verify(path: str, workspace: Workspace) -> VeriPyResult:
+    """Run VeriPy on a file. It runs none of the file's code, so it needs no sandbox."""
     places = [str(workspace.root / path), str(workspace.scratch / "veripy")]
-    finished = workspace.run([sys.executable, "-P", "-c", _VERIFY, package, *places])
+    finished = workspace.run([sys.executable, "-P", "-c", _VERIFY, *places])
     document = from_json(dict[str, object], finished.stdout) or {}
-    if document and document.get("schema") not in _SCHEMAS:
-        raise ToolError(f"VeriPy wrote {document.get('schema')!r}, and we read only {_SCHEMAS[0]}")
-    if not (payload := from_json(Payload, json.dumps(document))):
+    if document and document.get("schema") != _SCHEMA:
+        raise ToolError(f"VeriPy wrote {document.get('schema')!r}, and we read only {_SCHEMA}")
+    if not (payload := from_json(VeriPyResult, json.dumps(document))):
         raise no_result(finished.returncode, finished.stderr)
     return payload
 
 
-def issues(payload: Payload, path: str, workspace: Workspace) -> Iterator[Issue]:
+def issues(payload: VeriPyResult, path: str, workspace: Workspace) -> Iterator[Issue]:
     if payload.status not in ("ok", *_VERDICTS):
         said = payload.error or " ".join(failure.message for failure in payload.failures)
         issue = unverified(
@@ -95,7 +90,7 @@ def issues(payload: Payload, path: str, workspace: Workspace) -> Iterator[Issue]
     elif payload.status != "ok":
         sidecar = payload.sidecar.path if payload.sidecar else None
         places = {"source": path, "sidecar": sidecar and workspace.locate(sidecar)}
-        nameless = _Failure(kind="unknown", message=payload.error or payload.status)
+        nameless = _VeriPyFailure(kind="unknown", message=payload.error or payload.status)
         for failure in payload.failures or [nameless]:
             # A file that was refused has no region, and is the source all the same.
             region = failure.region or ("source" if failure.kind in _REFUSED else "")
@@ -104,7 +99,7 @@ def issues(payload: Payload, path: str, workspace: Workspace) -> Iterator[Issue]
             yield issue
 
 
-def _issue(failure: _Failure, path: str, *, is_in_source: bool) -> Issue:
+def _issue(failure: _VeriPyFailure, path: str, *, is_in_source: bool) -> Issue:
     kind = failure.kind if failure.kind in (*_UNPROVEN, *_REFUSED, *_UNDECIDED) else "unknown"
     subject = (is_in_source and failure.function) or path
     if kind in _UNDECIDED:

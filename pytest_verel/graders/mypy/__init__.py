@@ -9,48 +9,68 @@ from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import ToolRefusedError
 from pytest_verel.graders.cache import FileResult, ResultCache, hits
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.mypy.cache import rehome_errors, trustworthy_cache
+from pytest_verel.graders.mypy.cache import fix_cached_paths, validated_cache
 from pytest_verel.graders.mypy.layout import Batch, arrange, unnameable_folders
-from pytest_verel.graders.mypy.output import Output, read_output
-from pytest_verel.graders.mypy.settings import MYPY, Settings, read_settings
+from pytest_verel.graders.mypy.output import MypyOutput, read_output
+from pytest_verel.graders.mypy.settings import SETTINGS_FILES, MypySettings, read_settings
+from pytest_verel.graders.tool import SuppressionComment, ToolGrader
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import last_lines
 from pytest_verel.system import source
 from pytest_verel.system.environment import ignored_code, surroundings
 
-_ARGUMENTS = [
-    *("--output", "json"),
-    "--verbose",  # the log alone says which files were checked
-    *("--no-install-types", "--interactive"),  # else a setting could make it run pip
-    *("--no-pretty", "--no-color-output"),  # what stops mypy early is still printed as text
-]
 _READ_BY_MYPY = (".py", ".pyi", "py.typed", ".gitignore")
 _WITHOUT_SETTINGS = ["--ignore-missing-imports", "--disable-error-code", "import-untyped"]
 
 
-def scan(workspace: Workspace) -> Scan:
-    settings = read_settings(workspace)
-    arguments = _ARGUMENTS + ([] if settings.file else _WITHOUT_SETTINGS)
-    suite = MYPY.suite(arguments, workspace.digests([settings.file] if settings.file else []))
-    # Any file can change any other's result, so the cache answers for all of them or for none.
-    sources = [path for path in workspace.inputs if path.endswith(_READ_BY_MYPY)]
-    cache = ResultCache(workspace, sources, _setup(workspace, settings, suite, sources))
-    if cache.known and not cache.unknown:
-        scanned = [path for path, result in cache.known.items() if result.in_scope]
-        issues = [issue for result in cache.known.values() for issue in result.issues]
-        return Scan([*settings.complaints, *issues], scanned, scanned, suite, hits(len(scanned)))
+class Mypy(ToolGrader):
+    arguments = (
+        *("--output", "json"),
+        "--verbose",  # the log alone says which files were checked
+        *("--no-install-types", "--interactive"),  # else a setting could make it run pip
+        *("--no-pretty", "--no-color-output"),  # what stops mypy early is still printed as text
+    )
+    settings_files = tuple(SETTINGS_FILES)
+    neutral_settings = ("python_version", "plugins", "mypy_path", "explicit_package_bases")
+    target_settings = ("files", "packages", "modules")
+    dependency_rules = ("import-untyped", "import-not-found")
+    prefers_stubs = True
+    suppression_comments = (
+        SuppressionComment(r"mypy:(?P<codes>[^#]*)", "file"),
+        SuppressionComment(r"type:\s*ignore(?:\s*\[(?P<codes>[^\]]*)\])?", covers_file_at_top=True),
+    )
+    suppression_decorator = "no_type_check"
+    narrow_suppression = "# type: ignore[{}]"
 
-    issues, scanned, scope = _scan(workspace, settings, arguments)
-    results = {path: FileResult([], path in scope) for path in sources}
-    if set(scanned) == scope <= results.keys() and all(issue.path in results for issue in issues):
-        for issue in issues:
-            results[issue.path or ""].issues.append(issue)
-        cache.keep(results, all_or_none=True)
-    return Scan([*settings.complaints, *issues], scanned, scope, suite)
+    def scan(self, workspace: Workspace) -> Scan:
+        settings = read_settings(workspace)
+        arguments = [*self.arguments, *([] if settings.file else _WITHOUT_SETTINGS)]
+        suite = self.suite(arguments, workspace.digests([settings.file] if settings.file else []))
+        # Any file can change any other's result, so the cache answers for all of them or for none.
+        sources = [path for path in workspace.inputs if path.endswith(_READ_BY_MYPY)]
+        cache = ResultCache(workspace, sources, _setup(workspace, settings, suite, sources))
+        if cache.known and not cache.unknown:
+            scanned = [path for path, result in cache.known.items() if result.in_scope]
+            issues = [issue for result in cache.known.values() for issue in result.issues]
+            return Scan(
+                [*settings.complaints, *issues], scanned, scanned, suite, hits(len(scanned))
+            )
+
+        issues, scanned, scope = _scan(self, workspace, settings, arguments)
+        results = {path: FileResult([], path in scope) for path in sources}
+        if set(scanned) == scope <= results.keys() and all(
+            issue.path in results for issue in issues
+        ):
+            for issue in issues:
+                results[issue.path or ""].issues.append(issue)
+            cache.keep(results, all_or_none=True)
+        return Scan([*settings.complaints, *issues], scanned, scope, suite)
 
 
-def _setup(workspace: Workspace, settings: Settings, suite: Suite, sources: list[str]) -> object:
-    """None if the result could depend on something that we do not look at."""
+def _setup(
+    workspace: Workspace, settings: MypySettings, suite: Suite, sources: list[str]
+) -> object:
+    """Return the cache key's inputs, or None if mypy may read files that we cannot see."""
     options = settings.options
     elsewhere = [options.plugins, options.mypy_path, options.custom_typeshed_dir]
     if any(elsewhere) or options.python_executable not in (None, sys.executable):
@@ -68,19 +88,21 @@ def _setup(workspace: Workspace, settings: Settings, suite: Suite, sources: list
 
 
 def _scan(
-    workspace: Workspace, settings: Settings, arguments: list[str]
+    mypy: Mypy, workspace: Workspace, settings: MypySettings, arguments: list[str]
 ) -> tuple[list[Issue], list[str], set[str]]:
-    """The issues, the files that were checked, and those that should have been."""
+    """Return the issues, the files that were checked, and those that should have been."""
     arguments = [*arguments, f"--config-file={settings.file or ''}"]
-    arguments += [f"--cache-dir={trustworthy_cache(workspace)}"]
+    arguments += [f"--cache-dir={validated_cache(workspace)}"]
     arguments += settings.reports_sent_to(workspace.scratch)
 
     chosen = [] if settings.names_targets else _choose_files(workspace, settings)
-    output = _check(workspace, settings, arguments, chosen)
+    output = _check(mypy, workspace, settings, arguments, chosen)
     unparsable = _syntax_errors(workspace, chosen) if output.stopped else []
     if unparsable:  # one such file hides every other file's errors, so go on without them
         broken = {issue.path for issue in unparsable}
-        output = _check(workspace, settings, arguments, [p for p in chosen if p not in broken])
+        output = _check(
+            mypy, workspace, settings, arguments, [p for p in chosen if p not in broken]
+        )
     if output.stopped:
         raise _refusal(output)
 
@@ -91,8 +113,8 @@ def _scan(
     return [*unparsable, *output.issues], sorted(scanned), scope
 
 
-def _choose_files(workspace: Workspace, settings: Settings) -> list[str]:
-    """What `mypy .` would check. A stub stands in for the module beside it."""
+def _choose_files(workspace: Workspace, settings: MypySettings) -> list[str]:
+    """Return the files that `mypy .` would check. A stub replaces the module beside it."""
     files = [
         path
         for path in workspace.files
@@ -100,28 +122,32 @@ def _choose_files(workspace: Workspace, settings: Settings) -> list[str]:
         and f"{path}i" not in workspace.inputs
         and not settings.excludes(path)
     ]
-    hopeless = unnameable_folders([workspace.root / path for path in files], workspace.folder)
-    return [path for path in files if (workspace.root / path).parent not in hopeless]
+    unnameable = unnameable_folders([workspace.root / path for path in files], workspace.folder)
+    return [path for path in files if (workspace.root / path).parent not in unnameable]
 
 
 def _check(
-    workspace: Workspace, settings: Settings, arguments: Sequence[str], files: Collection[str]
-) -> Output:
+    mypy: Mypy,
+    workspace: Workspace,
+    settings: MypySettings,
+    arguments: Sequence[str],
+    files: Collection[str],
+) -> MypyOutput:
     if settings.names_targets:
         plan = [Batch([], [])]
     elif settings.places_modules:
         plan = [Batch([workspace.root / path for path in files], [])] if files else []
     else:
         plan = arrange([workspace.root / path for path in files], workspace.folder)
-    output = Output()
+    output = MypyOutput()
     for batch in plan:
-        output.add(_run(workspace, settings, arguments, batch))
+        output.add(_run(mypy, workspace, settings, arguments, batch))
     return output
 
 
 def _run(
-    workspace: Workspace, settings: Settings, arguments: Sequence[str], batch: Batch
-) -> Output:
+    mypy: Mypy, workspace: Workspace, settings: MypySettings, arguments: Sequence[str], batch: Batch
+) -> MypyOutput:
     listing = workspace.scratch / "files.txt"
     # The "./" keeps a name from being read as an option.
     names = (f"./{os.path.relpath(file, settings.cwd)}" for file in batch.files)
@@ -132,9 +158,9 @@ def _run(
         arguments += ["--explicit-package-bases", "--namespace-packages"]
         inherited = workspace.environ.get("MYPYPATH")
         env["MYPYPATH"] = os.pathsep.join(filter(None, [inherited, *map(str, batch.bases)]))
-    finished = MYPY.run(workspace, arguments, cwd=settings.cwd, env=env)
+    finished = mypy.run(workspace, arguments, cwd=settings.cwd, env=env)
     output = read_output(finished, lambda spelling: workspace.locate(spelling, settings.cwd))
-    rehome_errors(workspace, output)
+    fix_cached_paths(workspace, output)
     return output
 
 
@@ -153,7 +179,7 @@ def _syntax_errors(workspace: Workspace, files: Collection[str]) -> list[Issue]:
     ]
 
 
-def _refusal(output: Output) -> ToolRefusedError:
+def _refusal(output: MypyOutput) -> ToolRefusedError:
     unparsable = (issue for issue in output.issues if issue.kind is IssueKind.SYNTAX_ERROR)
     blocker = next(unparsable, output.issues[-1] if output.issues else None)
     if blocker is None:

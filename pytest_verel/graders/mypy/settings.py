@@ -11,15 +11,13 @@ from typing import Any
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import ToolRefusedError
-from pytest_verel.graders.tool import Tool
+from pytest_verel.graders.tool import not_installed
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system import toml_files
 from pytest_verel.system.source import read_text
 
-MYPY = Tool("mypy")
-
 #: In mypy's order, each with the text that shows that it is meant for mypy.
-_SETTINGS_FILES = {
+SETTINGS_FILES = {
     "mypy.ini": r"",
     ".mypy.ini": r"",
     "pyproject.toml": r"^\s*(\[+\s*)?(tool\s*\.\s*mypy\b|mypy\s*(\.|=\s*\{(?![^}]*version)))",
@@ -33,7 +31,7 @@ _SILENCED_INLINE = re.compile(
 
 
 @dataclass(frozen=True)
-class Settings:
+class MypySettings:
     root: Path
     #: Where mypy runs. Paths in its settings are relative to that.
     cwd: Path
@@ -53,7 +51,7 @@ class Settings:
         return bool(self.options.explicit_package_bases)
 
     def excludes(self, path: str) -> bool:
-        """mypy applies `exclude` to folders that it walks, and not to files that it is given."""
+        """Whether `exclude` covers the file. mypy ignores it for files that it is given."""
         parts = Path(os.path.relpath(self.root / path, self.cwd)).parts
         steps = ["/".join(parts[:end]) + "/" for end in range(1, len(parts))] + ["/".join(parts)]
         return bool(_NEVER_WALKED.search(steps[-1])) or any(
@@ -73,12 +71,12 @@ class Settings:
         )
 
 
-def read_settings(workspace: Workspace) -> Settings:
+def read_settings(workspace: Workspace) -> MypySettings:
     try:
         from mypy.config_parser import parse_config_file
         from mypy.options import Options
     except ImportError as error:
-        raise MYPY.missing() from error
+        raise not_installed("mypy") from error
 
     file, options, said = _find(workspace), Options(), io.StringIO()
     try:
@@ -98,14 +96,14 @@ def read_settings(workspace: Workspace) -> Settings:
         for complaint in re.split(f"(?m)^{re.escape(str(file))}: ", said.getvalue())
         if complaint.strip()
     ]
-    return Settings(
+    return MypySettings(
         workspace.root, file.parent if file else workspace.folder, file, options, complaints
     )
 
 
 def _find(workspace: Workspace) -> Path | None:
     for folder in workspace.checkout.upwards():
-        for name, sign in _SETTINGS_FILES.items():
+        for name, sign in SETTINGS_FILES.items():
             file = folder / name
             if file.is_file() and re.search(sign, read_text(file), re.MULTILINE):
                 return file

@@ -11,7 +11,7 @@ from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import is_source, lies_in
 
 PRIORITIES = "VERIFIER.md"
-_MOST_CHARACTERS, _MOST_PRIORITIES, _LARGEST_FILE = 60_000, 8000, 2**20
+_MAX_CHARACTERS, _MAX_PRIORITIES, _LARGEST_FILE = 60_000, 8000, 2**20
 
 
 @dataclass
@@ -34,14 +34,11 @@ def diff_of(workspace: Workspace) -> Diff:
         if file.exists() and file.stat().st_size > _LARGEST_FILE:
             diff.unread.append(path)
             continue
-        texts = [
-            checkout.content_at(since, path) or b"",
-            file.read_bytes() if file.exists() else b"",
-        ]
-        before, after = (documents.decode(text).splitlines() for text in texts)
+        before = documents.decode(checkout.content_at(since, path) or b"").splitlines()
+        after = documents.decode(file.read_bytes()).splitlines() if file.exists() else []
         lines = difflib.unified_diff(before, after, path, path, n=5, lineterm="")
         hunks = "".join(f"{line}\n" for line in lines)
-        if len(diff.text) + len(hunks) > _MOST_CHARACTERS and "\0" not in hunks:
+        if len(diff.text) + len(hunks) > _MAX_CHARACTERS and "\0" not in hunks:
             diff.unread.append(path)
         elif hunks and "\0" not in hunks:
             diff.text, diff.lengths[path] = diff.text + hunks, len(after)
@@ -49,7 +46,7 @@ def diff_of(workspace: Workspace) -> Diff:
 
 
 def priorities(checkout: Checkout, since: str | None) -> str:
-    """The nearest `VERIFIER.md`. It is the base's, so that a change cannot brief its reviewer."""
+    """Read the nearest `VERIFIER.md`, from the base if it has one: a change must not edit it."""
     paths = [(up / PRIORITIES).relative_to(checkout.root).as_posix() for up in checkout.upwards()]
     files = (checkout.root / path for path in paths)
     contents = [
@@ -57,4 +54,4 @@ def priorities(checkout: Checkout, since: str | None) -> str:
         *(file.read_bytes() for file in files if file.is_file() and not file.is_symlink()),
     ]
     found = next((content for content in contents if content is not None), b"")
-    return documents.decode(found).strip()[:_MOST_PRIORITIES]
+    return documents.decode_strictly(PRIORITIES, found).strip()[:_MAX_PRIORITIES]

@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_verel.errors import ToolError, ToolMissingError
 from pytest_verel.graders.suites.discover import LANGUAGES
-from pytest_verel.graders.suites.suite import Suite
+from pytest_verel.graders.suites.suite import LanguageSuite
 from pytest_verel.messages.foreign_tests import ForeignResult
 from pytest_verel.messages.text import clip
 from pytest_verel.system.masking import redacted
@@ -17,7 +17,7 @@ class SuiteRunner:
     """It implements `messages.foreign_tests.ForeignSuite`."""
 
     def __init__(self, fields: Mapping[str, Any], rootdir: Path) -> None:
-        suite = Suite(**fields)
+        suite = LanguageSuite(**fields)
         self.name, self.files = suite.name, suite.files
         self._runner = LANGUAGES[suite.name].Runner(suite, rootdir)
 
@@ -30,10 +30,8 @@ class SuiteRunner:
         try:
             results = self._runner.results(file, test, selected)
         except ToolError as error:
-            cause, is_missing = (
-                redacted(str(error), os.environ),
-                isinstance(error, ToolMissingError),
-            )
+            cause = redacted(str(error), os.environ)
+            is_missing = isinstance(error, ToolMissingError)
             return ForeignResult({"error": cause, "is_missing": is_missing}, (cause, file, None))
         note = {"outcomes": [result.outcome for result in results]}
         if not (failed := [result for result in results if result.outcome == "failed"]):

@@ -5,6 +5,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from pytest_verel.memory.database import opened, vacuum
 from pytest_verel.memory.stores.protocol import (
@@ -23,7 +24,7 @@ _ROWS = "SELECT id, labels, body, recalled FROM records"
 _AMONG = "IN (SELECT value FROM json_each(?))"
 #: How many matches a search weighs. Past that, it takes the newest that have the most labels.
 _POOL = 1000
-_MOST_COMMON_LABELS = 6
+_MAX_COMMON_LABELS = 6
 #: Until the index is merged it keeps the labels of deleted rows, and each search steps over them.
 _MERGE = "INSERT INTO labelled (labelled) VALUES ('optimize')"
 _WRITES_PER_MERGE = 5000
@@ -43,7 +44,7 @@ class LocalStore:
             return [*map(_row, self._read(f"{_ROWS} WHERE scope = ?", scope))]
         if not (labels and self._exists()):
             return []
-        with self._opened(writing=False) as database:
+        with connected(self.file, writing=False) as database:
             if not database.execute("PRAGMA table_info(labelled)").fetchall():
                 return []
             found = _search(database, labels, limit) if limit else _matches(database, _any(labels))
@@ -57,7 +58,7 @@ class LocalStore:
         return [*map(tuple, self._read(query + order, scope, start or 0))]
 
     def commit(self, scope: str, commit: Commit) -> bool:
-        with self._opened(writing=True) as database:
+        with connected(self.file, writing=True) as database:
             last = "SELECT coalesce(max(position), 0) FROM journal WHERE scope = ?"
             if database.execute(last, [scope]).fetchone()[0] != commit.position - 1:
                 return False
@@ -86,13 +87,13 @@ class LocalStore:
         return True
 
     def touch(self, scope: str, ids: Sequence[str], time: float) -> None:
-        with self._opened(writing=True, durable=False) as database:
+        with connected(self.file, writing=True, durable=False) as database:
             update = "UPDATE records SET recalled = ? WHERE scope = ? AND id = ?"
             database.executemany(update, ([time, scope, name] for name in ids))
 
     def scrub(self) -> None:
         if self._exists():
-            with self._opened(writing=True) as database:
+            with connected(self.file, writing=True) as database:
                 database.execute(_INDEX)
                 database.execute(_MERGE)
                 vacuum(database)
@@ -105,20 +106,22 @@ class LocalStore:
     def _read(self, query: str, *values: object) -> list[sqlite3.Row]:
         if not self._exists():
             return []
-        with self._opened(writing=False) as database:
+        with connected(self.file, writing=False) as database:
             return database.execute(query, values).fetchall()
 
-    @contextmanager
-    def _opened(self, *, writing: bool, durable: bool = True) -> Iterator[sqlite3.Connection]:
-        try:
-            with opened(self.file, writing=writing, durable=durable) as database:
-                yield database
-        except (sqlite3.Error, OSError) as error:
-            raise unusable(self.address, error) from error
+
+@contextmanager
+def connected(file: Path, *, writing: bool, durable: bool = True) -> Iterator[sqlite3.Connection]:
+    """Open one transaction, and turn SQLite's errors into a `StoreError`."""
+    try:
+        with opened(file, writing=writing, durable=durable) as database:
+            yield database
+    except (sqlite3.Error, OSError) as error:
+        raise unusable(str(file), error) from error
 
 
 def _search(database: sqlite3.Connection, labels: Sequence[str], limit: int) -> list[int]:
-    """bm25() would score every row that has a common word, and they can be most."""
+    """Rank rows by rare labels first. bm25() would score every row that has a common word."""
     count = "SELECT count(*) FROM (SELECT 1 FROM labelled WHERE labelled MATCH ? LIMIT ?)"
     sizes = {
         each: database.execute(count, [_any([each]), 2 * _POOL]).fetchone()[0] for each in labels
@@ -129,7 +132,7 @@ def _search(database: sqlite3.Connection, labels: Sequence[str], limit: int) -> 
     for label in sorted(filter(sizes.get, sizes), key=sizes.__getitem__):
         room -= sizes[label]
         (rare if room >= 0 else common).append(label)
-    del common[_MOST_COMMON_LABELS:]
+    del common[_MAX_COMMON_LABELS:]
 
     scores: Counter[int] = Counter()
     queries = {label: _any([label]) for label in rare}
