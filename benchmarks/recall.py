@@ -32,10 +32,10 @@ WORDS = ["".join(RANDOM.choices("bcdfghjklmnpqrtvwxz", k=7)) for _ in range(30_0
 WEIGHTS = list(accumulate(1 / (rank + 2) for rank in range(len(WORDS))))
 
 
-def record(book: ScopeWriter, number: int) -> Record:
+def record(writer: ScopeWriter, number: int) -> Record:
     """Its embedding is random: comparing costs the same, and real ones take long to make."""
     return Record(
-        scope=book.scope,
+        scope=writer.scope,
         subject=f"service {number // 4}",
         predicate=("owner", "port", "runtime", "purpose")[number % 4],
         text=" ".join(RANDOM.choices(WORDS, cum_weights=WEIGHTS, k=12)),
@@ -45,12 +45,12 @@ def record(book: ScopeWriter, number: int) -> Record:
     )
 
 
-def give_new_values(book: ScopeWriter, live: list[Record], slots: int) -> list[Record]:
+def give_new_values(writer: ScopeWriter, live: list[Record], slots: int) -> list[Record]:
     values: list[Record] = []
     for start in range(0, slots, BATCH):
-        new = [record(book, number) for number in range(start, start + BATCH)]
+        new = [record(writer, number) for number in range(start, start + BATCH)]
         old = [each.retire(Status.SUPERSEDED) for each in live[start : start + BATCH]]
-        values += book.change(lambda both=new + old: Change("stored", both)).records[:BATCH]
+        values += writer.change(lambda both=new + old: Change("stored", both)).records[:BATCH]
     return values + live[slots:]
 
 
@@ -87,14 +87,14 @@ def measure(root: Path, stores: dict[str, tuple[Path, list[Record]]]) -> list[fl
 def main() -> int:
     with project({"pyproject.toml": ""}) as root:
         os.environ[SETTING] = "off"
-        book, live, stores = replace(memory_environment(root).book, embed=list), [], {}
+        writer, live, stores = replace(memory_environment(root).writer, embed=list), [], {}
         for slots, retired in ((RECORDS, "0"), *HISTORY):
-            live = give_new_values(book, live, slots)
+            live = give_new_values(writer, live, slots)
             if retired:
-                copy = shutil.copy(book.store.address, root.parent / f"{retired}.sqlite3")
+                copy = shutil.copy(writer.store.address, root.parent / f"{retired}.sqlite3")
                 stores[retired] = copy, live
         os.sync()
-        assert len(book.rows(index_keys.LIVE)) == RECORDS
+        assert len(writer.rows(index_keys.LIVE)) == RECORDS
         print("by words")
         medians = measure(root, stores)
         del os.environ[SETTING]

@@ -98,7 +98,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     # A private copy of report.json for `verel check`, which a run beside it cannot overwrite.
     add("--verel-result-file", help=argparse.SUPPRESS)
     # What a git hook knows about the commit, and the gate cannot see.
-    add("--verel-briefing-file", help=argparse.SUPPRESS)
+    add("--verel-hook-context", help=argparse.SUPPRESS)
     # For `verel attest --run`, which will judge, sign and report this run itself.
     add("--verel-supervised", action="store_true", help=argparse.SUPPRESS)
 

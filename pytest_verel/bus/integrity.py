@@ -6,7 +6,7 @@ INTEGRITY = "integrity"
 
 
 @dataclass(frozen=True)
-class IntegrityTerms:
+class IntegritySettings:
     """`[tool.verel.integrity]`."""
 
     #: Whether "behaviour changed" is an error until somebody accepts it.

@@ -9,7 +9,7 @@ MUTATION, MUTMUT = "mutation", "mutmut"
 
 
 @dataclass(frozen=True)
-class MutationTerms:
+class MutationSettings:
     """`[tool.verel.mutation]`."""
 
     #: The most mutants that one run tries, and the seconds that it may take over them.

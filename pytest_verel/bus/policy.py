@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any
 
-from pytest_verel.bus.integrity import IntegrityTerms
-from pytest_verel.bus.mutants import MUTATION, MUTMUT, MutationTerms
+from pytest_verel.bus.integrity import IntegritySettings
+from pytest_verel.bus.mutants import MUTATION, MUTMUT, MutationSettings
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import SettingsError
 from pytest_verel.messages.text import unknown
@@ -49,8 +49,8 @@ class Policy:
         #: The seconds that a grader may take.
         self.timeout: float = 600
         self._stage = Stage.INNER_LOOP
-        self._mutation = MutationTerms()
-        self._integrity = IntegrityTerms()
+        self._mutation = MutationSettings()
+        self._integrity = IntegritySettings()
         self._tables: dict[str, dict[str, Any]] = {}
         self._roles: list[tuple[str, Role]] = []
 
@@ -92,7 +92,7 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class Terms:
+class ResolvedPolicy:
     """A policy once it is settled: what a verdict is reached under, and a receipt records."""
 
     stage: Stage
@@ -103,8 +103,8 @@ class Terms:
     configuration: Mapping[str, str] = field(default_factory=dict)
     #: The ref that was asked for as the base, if any was.
     base: str | None = None
-    mutation: MutationTerms = field(default_factory=MutationTerms)
-    integrity: IntegrityTerms = field(default_factory=IntegrityTerms)
+    mutation: MutationSettings = field(default_factory=MutationSettings)
+    integrity: IntegritySettings = field(default_factory=IntegritySettings)
     origin: Origin | None = None
     #: Each table in `[tool.verel]` that belongs to a grader or to the sandbox, by its name.
     tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
@@ -112,7 +112,7 @@ class Terms:
     def named(self, role: Role) -> list[str]:
         return [name for name, given in self.roles.items() if given is role]
 
-    def tightened(self, other: "Terms") -> "Terms":
+    def tightened(self, other: "ResolvedPolicy") -> "ResolvedPolicy":
         """Return this policy, made as strict as the other wherever that is stricter."""
         roles = dict(self.roles)
         for name, role in other.roles.items():

@@ -15,8 +15,8 @@ from pytest_verel.engine.changed_inputs import expected_outputs, find_changed_in
 from pytest_verel.engine.looser_policy import LooserPolicy
 from pytest_verel.engine.plan import REGRESSIONS, Plan, make_plan
 from pytest_verel.engine.protected_policy import ProtectedPolicy
-from pytest_verel.engine.regressions import RunResults, book_of, consult_memory
-from pytest_verel.engine.run_grader import is_excused
+from pytest_verel.engine.regressions import RunResults, consult_memory, open_scope_writer
+from pytest_verel.engine.run_grader import could_not_run
 from pytest_verel.engine.settings import read_settings
 from pytest_verel.engine.startup import StartingPoint
 from pytest_verel.engine.waivers import Waivers
@@ -27,7 +27,7 @@ from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.outputs.outcome import GradedRun
 from pytest_verel.receipts import reuse
 from pytest_verel.system.change import find_change
-from pytest_verel.system.environment import bystanders, surroundings
+from pytest_verel.system.environment import other_paths, surroundings
 from pytest_verel.system.hook_context import HookContext
 from pytest_verel.system.pytest_options import PytestOptions
 
@@ -50,7 +50,9 @@ class RunSetup:
             if protected
             else make_plan(session, settings)
         )
-        self.open_memory = partial(book_of, session, start.checkout, settings, start.keyring)
+        self.open_memory = partial(
+            open_scope_writer, session, start.checkout, settings, start.keyring
+        )
 
         start.artifacts.create()
         ours = start.artifacts.paths_in(start.checkout.root)
@@ -63,21 +65,21 @@ class RunSetup:
         accepted = protected.waivers() if protected else None
         self.waivers = Waivers(read_waivers(self.checkout), self.checkout, self.change, accepted)
 
-        if file := session.options["verel_briefing_file"]:
+        if file := session.options["verel_hook_context"]:
             self.hook = HookContext.read(file)
         else:
             suits_a_hook = self.plan.stage.covers(Stage.PRE_COMMIT) and self.options.are_plain
             self.hook = HookContext(
                 surroundings(start.checkout, start.environ) if suits_a_hook else None, []
             )
-        self._bystanders = bystanders(start.checkout) if self.hook.surroundings else []
+        self._other_paths = other_paths(start.checkout) if self.hook.surroundings else []
 
     def reuse_conditions(
         self, files: Mapping[str, str], base: str | None
     ) -> Mapping[str, str | None] | None:
         if not self.hook.surroundings or self.plan.origin:  # whose policy can move
             return None
-        fileset = reuse.Fileset.on_disk(self.checkout.root, files, self._bystanders)
+        fileset = reuse.Fileset.on_disk(self.checkout.root, files, self._other_paths)
         until = min((e.expires for e in self.waivers.in_force if e.expires), default=None)
         return reuse.conditions(self.hook.surroundings, fileset, base, self.change.since, until)
 
@@ -113,7 +115,7 @@ def graded_run(
         withheld=setup.hook.withheld,
         changed=setup.change.files,
         debt_gates=terms.debt_gates,
-        book=None if setup.is_supervised else setup.open_memory,
+        writer=None if setup.is_supervised else setup.open_memory,
         redactor=setup.redactor(),
     )
     held_still = not (changed.reports or changed.shortfalls)
@@ -141,7 +143,7 @@ def _shortfalls(plan: Plan, reports: list[Report]) -> Iterator[Shortfall]:
     for report in reports:
         if report.name in plan.skipped_by_flag:
             yield Shortfall(about=report.name, text=f"{report.name} was skipped by a flag")
-        elif plan.roles[report.name] is Role.REQUIRED and is_excused(report):
+        elif plan.roles[report.name] is Role.REQUIRED and could_not_run(report):
             yield Shortfall(about=report.name, text=f"{report.name} could not run")
         elif plan.roles[report.name] is Role.REQUIRED and left_work_undone(report):
             yield Shortfall(about=CIRCUMSTANCES, text=f"{report.name} could not run its checks")

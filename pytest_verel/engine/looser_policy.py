@@ -9,13 +9,13 @@ from typing import Any
 from pytest_verel.bus.intent import CHECKS_FOLDER, INVARIANTS, REVIEW, RULE_FILES, SPEC
 from pytest_verel.bus.models import Adjustment
 from pytest_verel.bus.optional import COMPLEXITY_BUDGET, IAC, PERF, SIGHT, SMELL, SUITES
-from pytest_verel.bus.policy import Role, Terms, parse_stage
+from pytest_verel.bus.policy import ResolvedPolicy, Role, parse_stage
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.engine.plan import Plan
 from pytest_verel.engine.settings import Settings, settings_at
 from pytest_verel.errors import SettingsError
 from pytest_verel.execution.allowances import CONFINEMENT
-from pytest_verel.execution.sandbox.settings import SANDBOX, SandboxTerms
+from pytest_verel.execution.sandbox.settings import SANDBOX, SandboxSettings
 from pytest_verel.graders.registry import BUILT_IN
 from pytest_verel.messages.text import some_of
 from pytest_verel.system import pytest_settings, source
@@ -109,7 +109,7 @@ def _hooks(name: str, contents: Iterable[bytes]) -> list[str]:
     return sorted(ast.dump(n) for n in nodes if isinstance(n, ast.FunctionDef) and n.name == name)
 
 
-def _looser(before: Terms, now: Terms) -> Iterator[str]:
+def _looser(before: ResolvedPolicy, now: ResolvedPolicy) -> Iterator[str]:
     tightest = now.tightened(before)
     for name, role in tightest.roles.items():
         if now.roles.get(name) is not role and role is not Role.SKIPPED:
@@ -122,7 +122,7 @@ def _looser(before: Terms, now: Terms) -> Iterator[str]:
         yield f"{_LOOSENS} it keeps {some_of(more)} from mutation testing"
     if before.integrity.changes_need_waiver and not now.integrity.changes_need_waiver:
         yield f"{_LOOSENS} it turns off `changes_need_waiver`"
-    was, sandbox = (SandboxTerms(**terms.tables.get(SANDBOX, {})) for terms in (before, now))
+    was, sandbox = (SandboxSettings(**terms.tables.get(SANDBOX, {})) for terms in (before, now))
     if (was.is_isolated and not sandbox.is_isolated) or {*sandbox.readable} - {*was.readable}:
         yield f"{_LOOSENS} it opens the sandbox"
     had, has = (terms.tables.get(CONFINEMENT, {}).get("allow", ()) for terms in (before, now))

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 from pytest_verel.bus.mutants import MUTATION
-from pytest_verel.bus.policy import Origin, Policy, Role, Terms
+from pytest_verel.bus.policy import Origin, Policy, ResolvedPolicy, Role
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.engine.settings import Settings, check_policy
 from pytest_verel.errors import SettingsError
@@ -40,7 +40,7 @@ class Plan:
     #: The graders that would have run, had a flag not skipped them.
     skipped_by_flag: Sequence[str]
     #: What the settings and the hooks ask for, before any flag.
-    declared: Terms
+    declared: ResolvedPolicy
     origin: Origin | None = None
 
     @property
@@ -51,7 +51,7 @@ class Plan:
     def running(self) -> list[GraderSpec]:
         return [grader for grader in self.graders if self.roles[grader.name] is not Role.SKIPPED]
 
-    def terms(self, root: Path, files: Mapping[str, str]) -> Terms:
+    def terms(self, root: Path, files: Mapping[str, str]) -> ResolvedPolicy:
         """A conftest that git ignores is named too, so that `attest` knows not to accept it."""
         names = {relative(file, root) or "" for file in self.sources}
         configuration = {
@@ -61,10 +61,12 @@ class Plan:
             if (state := file_state(root / name))
         }
         policy = self.policy
-        terms = Terms(self.stage, self.roles, policy.strict, policy.all, configuration, policy.base)
+        terms = ResolvedPolicy(
+            self.stage, self.roles, policy.strict, policy.all, configuration, policy.base
+        )
         return replace(terms, origin=self.origin)
 
-    def terms_under(self, settings: Settings) -> Terms:
+    def terms_under(self, settings: Settings) -> ResolvedPolicy:
         """What these settings alone would ask of this stage."""
         return terms_of(settings, self.stage, BUILT_IN | {a.name: a for a in self.graders})
 
@@ -123,7 +125,7 @@ def _gather(session: PytestSession, settings: Settings) -> dict[str, GraderSpec]
     return graders
 
 
-def terms_of(settings: Settings, stage: Stage, graders: Mapping[str, GraderSpec]) -> Terms:
+def terms_of(settings: Settings, stage: Stage, graders: Mapping[str, GraderSpec]) -> ResolvedPolicy:
     return _terms(settings.policy(stage.value), {**graders, **_commands(settings)})
 
 
@@ -131,9 +133,9 @@ def _commands(settings: Settings) -> dict[str, GraderSpec]:
     return {name: for_command(name, table) for name, table in settings.commands.items()}
 
 
-def _terms(policy: Policy, graders: Mapping[str, GraderSpec]) -> Terms:
+def _terms(policy: Policy, graders: Mapping[str, GraderSpec]) -> ResolvedPolicy:
     roles = roles_under(policy, graders)
-    terms = Terms(Stage(policy.stage), roles, policy.strict, policy.all, base=policy.base)
+    terms = ResolvedPolicy(Stage(policy.stage), roles, policy.strict, policy.all, base=policy.base)
     return replace(
         terms, mutation=policy._mutation, integrity=policy._integrity, tables=policy._tables
     )

@@ -6,7 +6,7 @@ import time
 import uuid
 
 from pytest_verel.bus.digests import digest, sha256
-from pytest_verel.bus.policy import Role, Terms
+from pytest_verel.bus.policy import ResolvedPolicy, Role
 from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.messages.text import timestamp
 from pytest_verel.outputs.outcome import GradedRun, Outcome
@@ -65,7 +65,7 @@ def _run(outcome: Outcome, url: str | None) -> dict[str, object]:
     }
 
 
-def _policy(terms: Terms) -> dict[str, object]:
+def _policy(terms: ResolvedPolicy) -> dict[str, object]:
     rules = {
         "required": terms.named(Role.REQUIRED),
         "advisory": terms.named(Role.ADVISORY),

@@ -35,7 +35,7 @@ from pytest_verel.memory.failure_history import (
     LineState,
 )
 from pytest_verel.memory.fixes import Fix
-from pytest_verel.memory.git_ancestry import Lineage, RunState
+from pytest_verel.memory.git_ancestry import GitAncestry, RunState
 from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.messages.text import clip, count, escape_controls, some_of
@@ -71,7 +71,7 @@ class RunResults:
     changed: Collection[str]
     debt_gates: bool
     #: Gives the store that holds the rules, if this run may read it.
-    book: "Callable[[], ScopeWriter] | None"
+    writer: "Callable[[], ScopeWriter] | None"
     redactor: Redactor
 
     def key(self, test: str) -> str:
@@ -122,7 +122,7 @@ def _remember(results: RunResults) -> Report:
     seen = [*_failed_tests(results), *_findings(results)]
     gating = [s for s in seen if results.rules.severity(s.issue, s.report).verdict is Verdict.FAIL]
     inputs = sha256(manifest.render(results.files))
-    ancestry = Lineage(checkout.repository, inputs, results.withheld)
+    ancestry = GitAncestry(checkout.repository, inputs, results.withheld)
     try:
         with transaction(memory_file(checkout)) as database:
             history = FailureHistory(database, checkout.prefix, ancestry)
@@ -151,7 +151,10 @@ def _remember(results: RunResults) -> Report:
 
 
 def _add_lessons(
-    results: RunResults, gating: Sequence[_SeenFailure], fixes: Mapping[str, Fix], ancestry: Lineage
+    results: RunResults,
+    gating: Sequence[_SeenFailure],
+    fixes: Mapping[str, Fix],
+    ancestry: GitAncestry,
 ) -> list[str]:
     """Give failures their lessons. Returns what got in the way, which never alters a verdict."""
     shown = [s for s in gating if s.issue.new or results.debt_gates or s.key in fixes]
@@ -162,7 +165,7 @@ def _add_lessons(
 
     rules, errors = [], []
     try:
-        rules = lessons.verified_rules(results.book()) if results.book else []
+        rules = lessons.verified_rules(results.writer()) if results.writer else []
     except (VerelError, OSError) as error:
         errors = [f"no rule was recalled: {error}"]
     for failure in shown[:_MAX_WITH_LESSONS]:
@@ -268,7 +271,7 @@ def _regression(failure: _SeenFailure, fix: RunState) -> Issue:
     )
 
 
-def book_of(
+def open_scope_writer(
     session: PytestSession, checkout: Checkout, settings: Settings, keyring: Keyring
 ) -> "ScopeWriter":
     from pytest_verel.memory.environment import MemoryEnvironment
@@ -277,4 +280,4 @@ def book_of(
         store = session.call_hook("pytest_verel_memory_store")
     if store is not None and not hasattr(store, "journal"):
         raise VerelError(f"pytest_verel_memory_store gave {store!r:.80}, which is no store")
-    return MemoryEnvironment.of(checkout, settings.memory, keyring.environ, store=store).book
+    return MemoryEnvironment.of(checkout, settings.memory, keyring.environ, store=store).writer

@@ -70,7 +70,7 @@ def errored(grader: GraderSpec, error: VerelError, *, on_base_too: bool = False)
     return reporting.errored(grader.name, summary, cause, kind=grader.kind)
 
 
-def is_excused(report: Report) -> bool:
+def could_not_run(report: Report) -> bool:
     """Whether the grader did not run, through no fault of the change."""
     return report.status is not Status.RAN and report.verdict is not Verdict.FAIL
 

@@ -11,7 +11,7 @@ from pytest_verel.system.inputs import is_environment
 from pytest_verel.system.paths import relative
 
 #: A folder that would take a path past this many entries is linked whole. `rglob` passes it over.
-_MOST_ENTRIES = 100_000
+_MAX_ENTRIES = 100_000
 
 
 class Use(Enum):
@@ -22,7 +22,7 @@ class Use(Enum):
     #: Tests, which are confined or the user's own. What is too large to copy is linked.
     TESTS = (100 * 2**20, 2_000)
     #: An unconfined program. A link would let it change the real file, so it gets none.
-    COMMANDS = (2**30, _MOST_ENTRIES)
+    COMMANDS = (2**30, _MAX_ENTRIES)
 
 
 def add_ignored(root: Path, paths: Iterable[str], copy: Path, use: Use) -> None:
@@ -51,7 +51,7 @@ class _Transfer:
     def __init__(self, root: Path, copy: Path, use: Use) -> None:
         self._root, self._copy, self._use = root, copy, use
         self._bytes_left, self._files_left = use.value
-        self._entries_left = _MOST_ENTRIES
+        self._entries_left = _MAX_ENTRIES
 
     def add(self, source: Path, target: Path) -> None:
         with suppress(PermissionError, FileNotFoundError):

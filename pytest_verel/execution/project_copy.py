@@ -23,7 +23,7 @@ from pytest_verel.system.process import scratch_folder
 from pytest_verel.system.threads import in_background
 
 #: For each folder above the root that a copy has too, the most entries that are linked there.
-_MOST_NEIGHBOURS = (2000, 200, 200)
+_MAX_NEIGHBOURS = (2000, 200, 200)
 
 
 class ProjectCopy:
@@ -34,7 +34,7 @@ class ProjectCopy:
         #: The scratch folder that holds the copy.
         self.home = home
         # The same names, since the root's can be that of a package.
-        names = original.root.parts[1:][-len(_MOST_NEIGHBOURS) :] or ["root"]
+        names = original.root.parts[1:][-len(_MAX_NEIGHBOURS) :] or ["root"]
         self.root = home.joinpath("tree", *names)
         self.root.mkdir(parents=True)
         self.checkout = Checkout(self.root, self.root / original.prefix, None)
@@ -148,7 +148,7 @@ class ProjectCopy:
         """The neighbours are for a path such as `../../common`."""
         root = self.original.root
         add_ignored(root, ignored, self.root, use)
-        for real, own, most in zip(root.parents, self.root.parents, _MOST_NEIGHBOURS, strict=False):
+        for real, own, most in zip(root.parents, self.root.parents, _MAX_NEIGHBOURS, strict=False):
             with suppress(OSError):
                 for neighbour in islice(real.iterdir(), most):
                     if neighbour.name != ".git" and not self.home.is_relative_to(neighbour):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 from pytest_verel.bus.integrity import Proof
 from pytest_verel.bus.models import SELECTION, Issue, Shortfall
 from pytest_verel.bus.mutants import MutantRecord
-from pytest_verel.bus.policy import Role, Terms
+from pytest_verel.bus.policy import ResolvedPolicy, Role
 from pytest_verel.errors import ModelError
 from pytest_verel.graders.tests import TestResults
 from pytest_verel.graders.workspace import Workspace, time_limit
@@ -55,7 +55,7 @@ class SessionContext:
     pytest: PytestSession
     options: PytestOptions
     #: The policy as settings and hooks declare it, and each grader's role after the flags.
-    declared: Terms
+    declared: ResolvedPolicy
     roles: Mapping[str, Role]
     timeout: float
     change: Change
@@ -127,9 +127,9 @@ class GraderContext:
 
     def sandbox(self, workspace: Workspace) -> "Sandbox":
         from pytest_verel.execution.sandbox.running import Sandbox
-        from pytest_verel.execution.sandbox.settings import SANDBOX, SandboxTerms
+        from pytest_verel.execution.sandbox.settings import SANDBOX, SandboxSettings
 
-        terms = SandboxTerms(**self.table(SANDBOX))
+        terms = SandboxSettings(**self.table(SANDBOX))
         return Sandbox.around(workspace.checkout, terms, workspace.environ)
 
     def watch_for(self, workspace: Workspace) -> Callable[[], None]:
@@ -153,7 +153,7 @@ class GraderContext:
         messages = [{"role": r, "content": turn} for r, turn in zip(roles, turns, strict=False)]
         messages[-1] |= {"image": image} if image else {}
         try:
-            return llm.spoken(llm.redacting(chat, self.environ)(messages))
+            return llm.without_thinking(llm.redacting(chat, self.environ)(messages))
         except ModelError:
             raise
         except Exception as error:  # the caller's own model can raise anything

@@ -26,7 +26,7 @@ SCOPE = "VEREL_MEMORY_SCOPE"
 
 @dataclass(frozen=True)
 class MemoryEnvironment:
-    book: ScopeWriter
+    writer: ScopeWriter
     slots: Slots = field(default_factory=Slots)
     embedder: Embedder | None = None
     checkout: Checkout | None = None
@@ -64,7 +64,7 @@ class MemoryEnvironment:
 
     @property
     def environ(self) -> Mapping[str, str]:
-        return self.book.keyring.environ
+        return self.writer.keyring.environ
 
     @property
     def has_model(self) -> bool:
@@ -77,19 +77,19 @@ class MemoryEnvironment:
         return redacted(checked(what, text, *longest), self.environ)
 
     def data(self, record: Record) -> dict[str, Any]:
-        return data_of(record, self.book.is_verified(record))
+        return data_of(record, self.writer.is_verified(record))
 
     def unstored_fixes(self, words: Sequence[str] | None = None) -> list[Record]:
         fixes = self.fix_records.read(words) if self.fix_records else []
-        stored = {r.id for r in self.book.find(*(index_keys.of_id(fix.id) for fix in fixes))}
+        stored = {r.id for r in self.writer.find(*(index_keys.of_id(fix.id) for fix in fixes))}
         return [fix for fix in fixes if fix.id not in stored]
 
     def about(self, subject: str) -> list[Record]:
         """Return every record, past or present, of this subject or of a slot that it aliases."""
         keys = {key for slot in self.slots.about(subject) for key in slot.keys}
         subjects, wanted = {subject, *(name for name, _ in keys)}, name_key(subject)
-        found = self.book.find(*map(index_keys.of_subject, subjects))
+        found = self.writer.find(*map(index_keys.of_subject, subjects))
         named = ((record, name_key(record.subject), name_key(record.predicate)) for record in found)
         records = {r.id: r for r, *key in named if key[0] == wanted or (*key,) in keys}
-        failures = [*self.book.find(index_keys.of_kind(Kind.FAILURE)), *self.unstored_fixes()]
+        failures = [*self.writer.find(index_keys.of_kind(Kind.FAILURE)), *self.unstored_fixes()]
         return in_order(records | {r.id: r for r in failures if is_about(r.subject, subject)})

@@ -22,7 +22,7 @@ _PREDICATE_TYPE = "urn:pytest-verel:erasure:v1"
 
 
 def erase_subject(env: MemoryEnvironment, subject: str) -> dict[str, Any]:
-    writer = env.book
+    writer = env.writer
 
     def choose() -> list[str]:
         # Unparsed first, so that a damaged record can be erased too.

@@ -18,7 +18,7 @@ from typing import Any
 
 from pytest_verel.bus.fingerprints import normalize
 from pytest_verel.memory.fixes import Fix, Fixes
-from pytest_verel.memory.git_ancestry import Lineage, RunState
+from pytest_verel.memory.git_ancestry import GitAncestry, RunState
 from pytest_verel.messages.text import escape_controls
 
 DAY = 86_400
@@ -88,7 +88,7 @@ class _Resolution(Enum):
 
 
 class FailureHistory:
-    def __init__(self, database: sqlite3.Connection, project: str, ancestry: Lineage) -> None:
+    def __init__(self, database: sqlite3.Connection, project: str, ancestry: GitAncestry) -> None:
         self._db, self._project = database, escape_controls(project)
         self._ancestry, self._now = ancestry, ancestry.now
         rows = self._rows("SELECT * FROM failures")

@@ -11,7 +11,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_verel.memory.git_ancestry import CommitChanges, Lineage, RunState
+from pytest_verel.memory.git_ancestry import CommitChanges, GitAncestry, RunState
 from pytest_verel.messages.text import escape_controls
 
 _MAX_FIXES, _MAX_EDITS = 2000, 2000
@@ -39,7 +39,7 @@ class Fix:
         fields: dict[str, Any] = {name: row[name] for name in cls.__annotations__}
         return cls(**fields | {"blobs": json.loads(row["blobs"])})
 
-    def commits(self, ancestry: Lineage) -> tuple[Sequence[CommitChanges], bool]:
+    def commits(self, ancestry: GitAncestry) -> tuple[Sequence[CommitChanges], bool]:
         """The commits of which one holds it, and whether that is certain."""
         edits = ancestry.commits_to(self.blobs, self.failed_head) if self.blobs else []
         trees = [edit.tree for edit in edits]
@@ -64,7 +64,7 @@ class Fix:
         before = {path: old for edit in reversed(edits) for path, (old, _) in edit.blobs.items()}
         return all(self.blobs.get(path) == old for path, old in before.items())
 
-    def _guess(self, first: CommitChanges, ancestry: Lineage) -> list[CommitChanges]:
+    def _guess(self, first: CommitChanges, ancestry: GitAncestry) -> list[CommitChanges]:
         """Guess that the first commit holds an edited fix, unless that commit is what fails now."""
         present = ancestry.blobs(self.blobs)
         is_the_present = all(present.get(path) == new for path, (_, new) in first.blobs.items())
@@ -72,7 +72,7 @@ class Fix:
 
 
 class Fixes:
-    def __init__(self, database: sqlite3.Connection, project: str, ancestry: Lineage) -> None:
+    def __init__(self, database: sqlite3.Connection, project: str, ancestry: GitAncestry) -> None:
         self._db, self._project, self._ancestry = database, project, ancestry
         self._changed_since: dict[RunState, dict[str, str]] = {}
 

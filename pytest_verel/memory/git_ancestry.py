@@ -47,7 +47,7 @@ class CommitChanges:
         return cls(commit, tree, title, {path: (old, new) for old, new, path in files})
 
 
-class Lineage:
+class GitAncestry:
     def __init__(
         self, repository: Repository | None, inputs: str, withheld: Collection[str] = ()
     ) -> None:

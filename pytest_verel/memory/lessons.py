@@ -6,7 +6,7 @@ from pytest_verel.bus.facts import telling_words
 from pytest_verel.bus.models import Lesson
 from pytest_verel.memory import index_keys
 from pytest_verel.memory.fixes import Fix
-from pytest_verel.memory.git_ancestry import Lineage
+from pytest_verel.memory.git_ancestry import GitAncestry
 from pytest_verel.memory.records import Record
 from pytest_verel.memory.scope_writer import ScopeWriter
 from pytest_verel.messages.text import clip, count, some_of, timestamp
@@ -14,7 +14,7 @@ from pytest_verel.messages.text import clip, count, some_of, timestamp
 _MAX_RULES, _MAX_COMMITS = 3, 3
 
 
-def last_fix(fix: Fix, ancestry: Lineage) -> Lesson:
+def last_fix(fix: Fix, ancestry: GitAncestry) -> Lesson:
     commits, is_certain = fix.commits(ancestry)
     if not commits:
         edit = f", by an edit to {some_of(fix.blobs, 3)} that no commit holds" if fix.blobs else ""

@@ -121,8 +121,8 @@ class Memory:
     def pending(self) -> Result:
         """The flagged changes, each with the `live` record that it would change."""
         env = self._env()
-        flags = env.book.find(index_keys.FLAGGED)
-        values = env.book.find(*{index_keys.of_id(flag.replaces or "") for flag in flags})
+        flags = env.writer.find(index_keys.FLAGGED)
+        values = env.writer.find(*{index_keys.of_id(flag.replaces or "") for flag in flags})
         live = {record.id: env.data(record) for record in values}
         return {"records": [env.data(f) | {"live": live.get(f.replaces or "")} for f in flags]}
 
@@ -138,9 +138,9 @@ class Memory:
     ) -> Result:
         """`safe` is false, with `reasons`, if the value is unknown, disputed, stale or weak."""
         env = self._env()
-        current = env.book.find(*writing.slot_of(env, subject, predicate).labels)
+        current = env.writer.find(*writing.slot_of(env, subject, predicate).labels)
         bars = amount("the belief", min_belief), amount("the age in days", max_age_days)
-        reasons = [*trusting.objections(env.book, current, *bars, candidates=allow_candidates)]
+        reasons = [*trusting.objections(env.writer, current, *bars, candidates=allow_candidates)]
         live = reconciling.live_in(current)
         return {"safe": not reasons, "reasons": reasons, "record": live and env.data(live)}
 
@@ -153,10 +153,10 @@ class Memory:
             file = _path(receipt or folder / DEFAULT_FOLDER)
             file = file / RECEIPT if file.is_dir() or not receipt else file
             own = env.checkout if env.fix_records else None
-            rulings = trusting.by_receipt(env.book, env.slots, file, own)
+            rulings = trusting.by_receipt(env.writer, env.slots, file, own)
         elif receipt is None:
             held_out = HeldOut.read(_path(cases), env.checkout)
-            rulings = trusting.by_cases(env.book, env.slots, held_out)
+            rulings = trusting.by_cases(env.writer, env.slots, held_out)
         else:
             raise VerelError("give a receipt or cases, and not both")
         return {"rulings": [vars(each) | {"record": env.data(each.record)} for each in rulings]}
@@ -167,7 +167,7 @@ class Memory:
         env = self._env()
         advise = partial(advice_on, env.model()) if env.has_model else lambda place, texts: ""
         absorbed = writing.store_fixes(env)
-        steps = consolidate(env.book, advise, across_scopes=across_scopes)
+        steps = consolidate(env.writer, advise, across_scopes=across_scopes)
         told = [{"action": action, "record": env.data(record)} for action, record in steps]
         return {"failures": absorbed, "steps": told}
 
@@ -179,7 +179,7 @@ class Memory:
     @_as_result
     def expire(self, *, erase_after_days: float | None = None) -> Result:
         """Retire what has expired, and perhaps erase all that has been retired for so long."""
-        writer = self._env().book
+        writer = self._env().writer
         days = None if erase_after_days is None else amount("the days", erase_after_days)
         expired = len(erasing.expire(writer).records)
         erased = (
@@ -199,7 +199,7 @@ class Memory:
     @_as_result
     def audit(self, *, head: str | None = None, receipt: _PathLike | None = None) -> Result:
         """Check the journal and the records, and perhaps a known head or an erasure's receipt."""
-        writer = self._env().book
+        writer = self._env().writer
         contents = auditing.contents_of(writer)
         problems = [*auditing.problems(writer, contents, head)]
         if receipt is not None:
@@ -217,10 +217,10 @@ class Memory:
     def export(self) -> Result:
         """All that the scope holds, retired records and the journal included."""
         env = self._env()
-        contents = auditing.contents_of(env.book)
-        records = [*env.book.parsed(contents.rows), *env.unstored_fixes()]
+        contents = auditing.contents_of(env.writer)
+        records = [*env.writer.parsed(contents.rows), *env.unstored_fixes()]
         return {
-            "scope": env.book.scope,
+            "scope": env.writer.scope,
             "records": [env.data(record) | {"proof": record.proof} for record in records],
             "journal": [entry.fields for entry in contents.entries],
         }

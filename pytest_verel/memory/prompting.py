@@ -6,7 +6,7 @@ from typing import Any
 from pytest_verel.errors import ModelError
 from pytest_verel.messages.text import clip, fenced
 from pytest_verel.system.documents import one_line
-from pytest_verel.system.llm import Chat, json_in, spoken
+from pytest_verel.system.llm import Chat, json_in, without_thinking
 
 _SPLITTING = """\
 You split notes about a software project into facts. Answer with one JSON object and nothing else:
@@ -33,7 +33,8 @@ def facts_in(note: str, slots: Sequence[tuple[str, str]], chat: Chat) -> list[di
     if isinstance(found, list) and len(found) <= _MAX_FACTS and all(map(_is_fact, found)):
         return [{"kind": STATE, "text": ""} | fact for fact in found]
     raise ModelError(
-        f"the model's answer is not the JSON that was asked for: {clip(spoken(reply), 200)!r}"
+        "the model's answer is not the JSON that was asked for: "
+        f"{clip(without_thinking(reply), 200)!r}"
     )
 
 

@@ -51,7 +51,7 @@ def tokens_in(text: str) -> int:
 
 
 def recall(env: MemoryEnvironment, query: Query) -> Recall:
-    found, writer, slots, embedder = Recall(), env.book, env.slots, env.embedder
+    found, writer, slots, embedder = Recall(), env.writer, env.slots, env.embedder
     terms = index_keys.query_terms(query.text)
     # A stem can end otherwise than its word does: "retri" is that of "retry".
     fix_records = env.unstored_fixes([term[: max(len(term) - 1, 3)] for term in terms])

@@ -16,7 +16,7 @@ from pytest_verel.memory.scope_writer import MemoryChange, ScopeWriter
 from pytest_verel.memory.slots import Slots
 from pytest_verel.messages.text import count, some_of
 from pytest_verel.receipts import verify
-from pytest_verel.receipts.claim import Claim, authenticate
+from pytest_verel.receipts.claim import SignedStatement, authenticate
 from pytest_verel.system.base import accepted_tip
 from pytest_verel.system.change import differences
 from pytest_verel.system.inputs import Checkout
@@ -101,7 +101,7 @@ def objections(
         yield f"weak: its belief is {live.belief:.2f}, and {belief:g} is needed"
 
 
-def _check_files(claim: Claim, receipt: Path, checkout: Checkout | None) -> None:
+def _check_files(claim: SignedStatement, receipt: Path, checkout: Checkout | None) -> None:
     """Require the graded files, all merged: any edit could mark a test or make one fail."""
     if checkout is None:
         raise VerelError("a session's receipt counts only for its own project's scope")
@@ -116,7 +116,7 @@ def _check_files(claim: Claim, receipt: Path, checkout: Checkout | None) -> None
             )
 
 
-def _facts_in(claim: Claim) -> tuple[Collection[str], Collection[str]]:
+def _facts_in(claim: SignedStatement) -> tuple[Collection[str], Collection[str]]:
     match claim.predicate:
         case {"facts": {"upheld": [*upheld], "refuted": [*refuted]}}:
             return upheld, refuted

@@ -42,7 +42,7 @@ def record_of(
     if when and (event or not words):
         raise VerelError("a rule is no event, and needs words that tell one failure from another")
     return Record(
-        scope=env.book.scope,
+        scope=env.writer.scope,
         kind=Kind.EVENT if event else Kind.RULE if words else Kind.FACT,
         subject=slot.subject,
         predicate=slot.predicate,
@@ -57,7 +57,7 @@ def record_of(
 def remember(env: MemoryEnvironment, record: Record) -> MemoryChange:
     slot = env.slots.named(record.subject, record.predicate)
     if record.slot is None:
-        return env.book.change(lambda: MemoryChange(reconciling.STORED, [record]))
+        return env.writer.change(lambda: MemoryChange(reconciling.STORED, [record]))
     return in_slot(env, slot, lambda current: reconciling.claim(record, current, slot))
 
 
@@ -69,26 +69,26 @@ def forget(env: MemoryEnvironment, slot: Slot, source: str) -> MemoryChange:
 def in_slot(
     env: MemoryEnvironment, slot: Slot, decide: Callable[[Sequence[Record]], MemoryChange]
 ) -> MemoryChange:
-    return env.book.change(lambda: decide(env.book.find(*slot.labels)))
+    return env.writer.change(lambda: decide(env.writer.find(*slot.labels)))
 
 
 def by_id(
     env: MemoryEnvironment, name: str, decide: Callable[[Record, Sequence[Record]], MemoryChange]
 ) -> MemoryChange:
     def with_its_slot() -> MemoryChange:
-        found = env.book.find(index_keys.of_id(name))
+        found = env.writer.find(index_keys.of_id(name))
         if not (found and found[0].is_current):
             raise VerelError(f"no live or flagged record has the id {name!r}")
         slot = env.slots.named(found[0].subject, found[0].predicate)
-        return decide(found[0], env.book.find(*slot.labels) if found[0].slot else [])
+        return decide(found[0], env.writer.find(*slot.labels) if found[0].slot else [])
 
-    return env.book.change(with_its_slot)
+    return env.writer.change(with_its_slot)
 
 
 def learn(env: MemoryEnvironment, note: object, source: str) -> list[MemoryChange]:
     """Have the model split a note into facts. All are validated before any is stored."""
     note, chat = env.storable("text", note, _LONGEST_NOTE), env.model()
-    related = env.book.find(*map(index_keys.of_term, index_keys.query_terms(note)), limit=20)
+    related = env.writer.find(*map(index_keys.of_term, index_keys.query_terms(note)), limit=20)
     named: list[Slot | Record] = [
         *env.slots.declared,
         *(r for r in related if r.kind is Kind.FACT),
@@ -115,7 +115,7 @@ def failure_of(
 def store_fixes(env: MemoryEnvironment) -> int:
     """Copy the gate's fixes into the store, where rules can cite them."""
     number = 0
-    while stored := env.book.change(
+    while stored := env.writer.change(
         lambda: MemoryChange("absorbed", env.unstored_fixes()[:_BATCH])
     ).records:
         number += len(stored)
@@ -129,16 +129,16 @@ def embed_all(env: MemoryEnvironment) -> int:
     embedder.vectors(["a model that cannot be loaded must say so"])
     ids = [
         index_keys.of_id(record.id)
-        for record in env.book.find(index_keys.LIVE)
+        for record in env.writer.find(index_keys.LIVE)
         if not record.vector
     ]
 
     def embed(names: Sequence[str]) -> MemoryChange:
-        live = [record for record in env.book.find(*names) if record.status is Status.LIVE]
+        live = [record for record in env.writer.find(*names) if record.status is Status.LIVE]
         return MemoryChange("embedded", embedder.embedded(live))
 
     for start in range(0, len(ids), _BATCH):
-        env.book.change(partial(embed, ids[start : start + _BATCH]))
+        env.writer.change(partial(embed, ids[start : start + _BATCH]))
     return len(ids)
 
 

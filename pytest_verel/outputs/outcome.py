@@ -10,7 +10,7 @@ from pytest_verel.bus.gate import GateResult, Rules
 from pytest_verel.bus.integrity import Proof
 from pytest_verel.bus.models import Adjustment, Report, Shortfall, Tally
 from pytest_verel.bus.mutants import MutantRecord
-from pytest_verel.bus.policy import Terms
+from pytest_verel.bus.policy import ResolvedPolicy
 from pytest_verel.bus.vocabulary import Verdict
 from pytest_verel.system.change import Change
 from pytest_verel.system.inputs import Checkout
@@ -29,7 +29,7 @@ class Isolation(str, Enum):
 
 @dataclass(frozen=True)
 class GradedRun:
-    terms: Terms
+    terms: ResolvedPolicy
     checkout: Checkout
     #: The SHA-256 of each input.
     files: Mapping[str, str]

@@ -14,7 +14,7 @@ from pytest_verel.receipts.keys import Trust
 
 
 @dataclass(frozen=True)
-class Entry:
+class LogEntry:
     #: What the receipt says. Believe it only if there is no flaw.
     predicate: dict[str, Any]
     key_id: str | None
@@ -29,19 +29,19 @@ class Entry:
         return part if isinstance(part, dict) else {}
 
 
-def read_entry(line: bytes, trust: Trust) -> Entry:
+def read_entry(line: bytes, trust: Trust) -> LogEntry:
     with suppress(ReceiptError, ValueError, LookupError, TypeError, RecursionError):
         envelope = json.loads(line)
         try:
             claim = authenticate(envelope, trust)
         except ReceiptError as error:
             unproven = dict(json.loads(decode(envelope["payload"]))["predicate"])
-            return Entry(unproven, str(envelope["signatures"][0]["keyid"]), error.flaw)
-        return Entry(claim.predicate, claim.key_id, None)
-    return Entry({}, None, Flaw.UNREADABLE)
+            return LogEntry(unproven, str(envelope["signatures"][0]["keyid"]), error.flaw)
+        return LogEntry(claim.predicate, claim.key_id, None)
+    return LogEntry({}, None, Flaw.UNREADABLE)
 
 
-def breaks(history: History, entries: list[Entry], latest: Entry | None) -> Iterator[str]:
+def breaks(history: History, entries: list[LogEntry], latest: LogEntry | None) -> Iterator[str]:
     """Yield each sign of tampering. `latest` is the checkout's receipt, which must be logged."""
     header = history.header
     if header is None:

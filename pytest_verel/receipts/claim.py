@@ -27,7 +27,7 @@ _BOUND = {
 
 
 @dataclass(frozen=True)
-class Claim:
+class SignedStatement:
     """What a trusted key said. Whether it is good news, or about these files, is unchecked."""
 
     key_id: str
@@ -48,7 +48,7 @@ class Claim:
     predicate: dict[str, Any]
 
 
-def authenticate(envelope: object, trust: Trust) -> Claim:
+def authenticate(envelope: object, trust: Trust) -> SignedStatement:
     payload, key = unseal(envelope, trust)
     try:
         statement = json.loads(payload)
@@ -62,7 +62,7 @@ def authenticate(envelope: object, trust: Trust) -> Claim:
         ) from error
 
 
-def _read(statement: dict[str, Any], key: Verifier, trust: Trust) -> Claim:
+def _read(statement: dict[str, Any], key: Verifier, trust: Trust) -> SignedStatement:
     predicate = statement["predicate"]
     inputs_digest = statement["subject"][0]["digest"]["sha256"]
     inputs = predicate.get("inputs", {})
@@ -75,7 +75,7 @@ def _read(statement: dict[str, Any], key: Verifier, trust: Trust) -> Claim:
         if line["runReceipt"] or line["kind"] not in IMPRECISE_GRADERS
     ]
     keys = [key, *(_check_grader(line, inputs_digest, trust) for line in provable)]
-    return Claim(
+    return SignedStatement(
         key_id=key.key_id,
         public=all(each.alg == ED25519 for each in keys),
         verdict=Verdict(predicate["verdict"]),

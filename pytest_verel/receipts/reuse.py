@@ -9,7 +9,7 @@ from pathlib import Path
 from pytest_verel.bus.digests import digest, sha256
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.receipts import manifest
-from pytest_verel.receipts.claim import Claim, authenticate
+from pytest_verel.receipts.claim import SignedStatement, authenticate
 from pytest_verel.receipts.keys import Trust
 from pytest_verel.receipts.names import REPORT
 from pytest_verel.receipts.verify import check_outcome, read_receipt
@@ -24,23 +24,23 @@ class Fileset:
 
     digests: Mapping[str, str]
     executables: Collection[str]
-    bystanders: Mapping[str, str | None]
+    other_paths: Mapping[str, str | None]
 
     @classmethod
     def on_disk(
-        cls, root: Path, digests: Mapping[str, str], bystanders: Collection[str]
+        cls, root: Path, digests: Mapping[str, str], other_paths: Collection[str]
     ) -> "Fileset":
-        states = {path: file_state(root / path) for path in bystanders}
+        states = {path: file_state(root / path) for path in other_paths}
         executables = [path for path in digests if os.access(f"{root}/{path}", os.X_OK)]
         return cls(digests, executables, {p: state and state.sha256 for p, state in states.items()})
 
     @property
     def particulars(self) -> str:
-        return digest([sorted(self.executables), self.bystanders])
+        return digest([sorted(self.executables), self.other_paths])
 
 
 @dataclass(frozen=True)
-class Question:
+class PlannedRun:
     """The run that a hook would start."""
 
     checkout: Checkout
@@ -58,7 +58,7 @@ def conditions(
     return {**digests, "base": base, "since": since, "until": until.isoformat() if until else None}
 
 
-def standing_report(receipt: Path, trust: Trust, question: Question) -> bytes | None:
+def reusable_report(receipt: Path, trust: Trust, question: PlannedRun) -> bytes | None:
     """Return the receipt's report if it covers this run. Raise if it is not a trusted pass.
 
     The policy needs no check of its own: its settings and hooks are among the files.
@@ -80,7 +80,7 @@ def standing_report(receipt: Path, trust: Trust, question: Question) -> bytes | 
     return report if holds else None
 
 
-def _has_the_same_base(claim: Claim, checkout: Checkout, files: Collection[str]) -> bool:
+def _has_the_same_base(claim: SignedStatement, checkout: Checkout, files: Collection[str]) -> bool:
     then, base = claim.predicate["reuse"], (claim.predicate["base"] or {}).get("gitCommit")
     if base:
         return bool(base == find_base(checkout.repository, then["base"]).commit)

@@ -10,7 +10,7 @@ from pytest_verel.bus.vocabulary import Stage, Verdict
 from pytest_verel.errors import VerelError
 from pytest_verel.messages.text import some_of
 from pytest_verel.receipts import line_ends, manifest
-from pytest_verel.receipts.claim import Claim
+from pytest_verel.receipts.claim import SignedStatement
 from pytest_verel.receipts.envelope import Flaw, ReceiptError
 from pytest_verel.receipts.names import MANIFEST, REPORT, artifacts_in
 from pytest_verel.system import limits
@@ -48,7 +48,7 @@ def read_receipt(path: Path) -> object:
         raise ReceiptError(Flaw.UNREADABLE, f"{path} is not a receipt: it is no JSON") from error
 
 
-def check_report(claim: Claim, artifacts: Path) -> None:
+def check_report(claim: SignedStatement, artifacts: Path) -> None:
     """A report beside the receipt must be the signed one. The receipt may also travel alone."""
     state = file_state(artifacts / REPORT)
     if state and claim.report_digest not in (None, state.sha256):
@@ -63,7 +63,7 @@ def check_report(claim: Claim, artifacts: Path) -> None:
             raise ReceiptError(Flaw.REPORT_EDITED, f"{file} is not the one that was signed")
 
 
-def check_project(claim: Claim, checkout: Checkout) -> None:
+def check_project(claim: SignedStatement, checkout: Checkout) -> None:
     """A run of one folder hashes the whole repository, but vouches for that folder alone."""
     if not lies_in(checkout.prefix, claim.project):
         raise ReceiptError(
@@ -72,14 +72,14 @@ def check_project(claim: Claim, checkout: Checkout) -> None:
         )
 
 
-def check_files(claim: Claim, checkout: Checkout, receipt: Path) -> dict[str, str]:
+def check_files(claim: SignedStatement, checkout: Checkout, receipt: Path) -> dict[str, str]:
     """The checkout must hold exactly the graded files. Returns their digests."""
     checkout = replace(checkout, folder=checkout.root / claim.project)
     present = replace(checkout, outputs=_still_outputs(claim, checkout)).snapshot().digests
     return compare_files(claim, checkout.root, present, receipt, downloads(checkout, [receipt]))
 
 
-def _still_outputs(claim: Claim, checkout: Checkout) -> list[str]:
+def _still_outputs(claim: SignedStatement, checkout: Checkout) -> list[str]:
     """Return the run's outputs, except those where files have since been committed."""
     if not (claim.outputs and checkout.repository):
         return claim.outputs
@@ -99,7 +99,11 @@ def downloads(checkout: Checkout, receipts: Iterable[Path]) -> set[str]:
 
 
 def compare_files(
-    claim: Claim, root: Path, present: dict[str, str], receipt: Path, foreign: Collection[str]
+    claim: SignedStatement,
+    root: Path,
+    present: dict[str, str],
+    receipt: Path,
+    foreign: Collection[str],
 ) -> dict[str, str]:
     """Return the graded files, or raise. `foreign` paths count only if they were graded."""
     rest = {path: digest for path, digest in present.items() if path not in foreign}
@@ -118,7 +122,7 @@ def compare_files(
     return files
 
 
-def check_outcome(claim: Claim) -> None:
+def check_outcome(claim: SignedStatement) -> None:
     """The run must have been complete, and not failing."""
     why = "; ".join(claim.reasons)
     if claim.verdict is Verdict.FAIL:
@@ -129,7 +133,7 @@ def check_outcome(claim: Claim) -> None:
         )
 
 
-def check_stage(claim: Claim, stage: Stage | None) -> None:
+def check_stage(claim: SignedStatement, stage: Stage | None) -> None:
     if stage and not any(claim.stage == ran and ran.covers(stage) for ran in Stage):
         raise ReceiptError(
             Flaw.WEAKER_STAGE, f"the stage was {claim.stage}, which is weaker than {stage.value}"

@@ -40,7 +40,7 @@ _OF_TOOLS = re.compile(
     r"__pycache__|\.(git|hg|jj|verel|idea|vscode|zed|claude|cursor|codex|gemini|direnv|tox|nox"
     r"|hypothesis|benchmarks|(pytest|mypy|ruff|import_linter)_cache)"
 )
-_MOST_FILES = 20_000
+_MAX_FILES = 20_000
 
 
 def tool_environment(environ: Mapping[str, str], cwd: Path) -> dict[str, str]:
@@ -101,7 +101,7 @@ def ignored_code(checkout: Checkout) -> dict[str, str]:
     }
 
 
-def bystanders(checkout: Checkout) -> list[str]:
+def other_paths(checkout: Checkout) -> list[str]:
     """No inputs, but a test may need them: tracked files named like caches, and empty folders."""
     arguments = ("-t", "--cached", "--others", "--exclude-standard", "--directory")
     rows = checkout.repository.listing("ls-files", *arguments) if checkout.repository else []
@@ -126,8 +126,8 @@ def editable_folders() -> Iterator[Path]:
 
 
 def _stamps(root: Path, starts: Iterable[Path]) -> str | None:
-    files = list(islice((file for start in starts for file in _walk(start)), _MOST_FILES + 1))
-    if len(files) > _MOST_FILES:
+    files = list(islice((file for start in starts for file in _walk(start)), _MAX_FILES + 1))
+    if len(files) > _MAX_FILES:
         return None
     return digest(sorted([str(file).removeprefix(str(root)), *_stamp(file)[1:]] for file in files))
 

@@ -122,7 +122,7 @@ def redacting(chat: Chat, environ: Mapping[str, str]) -> Chat:
 
 def json_in(reply: str, key: str) -> Any:
     """Return the value of that key in the reply's JSON, ignoring prose around it, or None."""
-    text = spoken(reply)
+    text = without_thinking(reply)
     for start in islice(re.finditer(r"[{\[]", text), 200):
         with suppress(ValueError, LookupError, RecursionError):
             found = json.JSONDecoder(strict=False).raw_decode(text, start.start())[0]
@@ -133,7 +133,7 @@ def json_in(reply: str, key: str) -> Any:
     return None
 
 
-def spoken(reply: object) -> str:
+def without_thinking(reply: object) -> str:
     """Return the reply without the `<think>` block that some models put first."""
     return str(reply).rpartition("</think>")[2].strip()
 

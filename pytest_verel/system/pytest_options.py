@@ -64,7 +64,7 @@ class PytestOptions:
     @property
     def arguments(self) -> list[str]:
         """The caller's, less the files by which a parent process talks to the session."""
-        own = ("--verel-result-file", "--verel-briefing-file")
+        own = ("--verel-result-file", "--verel-hook-context")
         return [each for each in self._arguments if each.partition("=")[0] not in own]
 
     def redactor(self, environ: Mapping[str, str]) -> Redactor:

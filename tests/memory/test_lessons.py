@@ -10,7 +10,7 @@ from support import APP, BROKEN_APP, FAIL, PASS
 
 from pytest_verel import open_store
 from pytest_verel.memory.fixes import Fix
-from pytest_verel.memory.git_ancestry import Lineage
+from pytest_verel.memory.git_ancestry import GitAncestry
 from pytest_verel.memory.lessons import last_fix
 from pytest_verel.system.inputs import Checkout
 from verel_hooks import api
@@ -109,7 +109,7 @@ def test_which_commit_is_named(project, commits, told):
     for title, content in commits.items():
         commit(project, title, {"app.py": content})
     project.write({"app.py": BROKEN_APP})
-    lineage = Lineage(Checkout.at(project.root, os.environ).repository, "")
+    lineage = GitAncestry(Checkout.at(project.root, os.environ).repository, "")
     text = last_fix(Fix(TEST, 0, "tests", None, None, "", since, None, blobs), lineage).text
     assert all(part in text for part in told.split("...")), text
 

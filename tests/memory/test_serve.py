@@ -119,12 +119,12 @@ def test_a_client_that_skips_the_rules_is_stopped_by_the_server(
     assert {"the server must trust your key" in each["error"] for each in attempts} == {True}
 
     store = open_store("remote", server.url, token=server.writer)
-    book = memory_environment(folder.root, "team/b", store).book
+    writer = memory_environment(folder.root, "team/b", store).writer
     second = Record(scope="team/b", subject="auth", predicate="uses", text="x", source="x")
     with pytest.raises(StoreError, match="two live values"):
-        book.change(lambda: Change("stored", [second]))
+        writer.change(lambda: Change("stored", [second]))
     with pytest.raises(StoreError, match="malformed"):
-        replace(book, scope="team/c").change(lambda: Change("stored", [second]))
+        replace(writer, scope="team/c").change(lambda: Change("stored", [second]))
     assert texts(memory.recall("auth")) == ["JWT"]
 
 

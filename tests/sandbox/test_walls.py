@@ -14,7 +14,7 @@ from support import eventually, needs, needs_sandbox
 
 from pytest_verel.errors import SandboxError
 from pytest_verel.execution.sandbox.running import Sandbox
-from pytest_verel.execution.sandbox.settings import SandboxTerms
+from pytest_verel.execution.sandbox.settings import SandboxSettings
 from pytest_verel.system.inputs import Checkout
 
 ATTEMPT = """
@@ -34,7 +34,7 @@ def inside(project):
 
     def run(code, **terms):
         sandbox = Sandbox.around(
-            Checkout.at(project.root, os.environ), SandboxTerms(**terms), os.environ
+            Checkout.at(project.root, os.environ), SandboxSettings(**terms), os.environ
         )
         return sandbox.run([sys.executable, "-c", ATTEMPT + textwrap.dedent(code)])
 

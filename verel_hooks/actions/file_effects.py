@@ -13,7 +13,7 @@ from verel_hooks.actions.effects import CallContext, Effect, most_severe
 
 _CACHES = re.compile(r"__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|htmlcov")
 _SINKS = re.compile(r"/dev/(null|stdout|stderr|tty|fd/\d+)")
-_MOST_MATCHES = 1000
+_MAX_MATCHES = 1000
 
 
 def writing(words: Iterable[str], context: CallContext, said: str) -> Effect:
@@ -35,7 +35,7 @@ def removing(words: list[str], context: CallContext, *, recursive: bool) -> Effe
 
 def patches_the_gate(line: str, context: CallContext) -> bool:
     """Return whether a patch, in the line or in a file that it names, edits protected files."""
-    named = (context.path(word) for word in re.findall(r"[\w./~-]{1,250}", line)[:_MOST_MATCHES])
+    named = (context.path(word) for word in re.findall(r"[\w./~-]{1,250}", line)[:_MAX_MATCHES])
     small = (file for file in named if os.path.isfile(file) and file.stat().st_size < 2**22)  # noqa: PTH113
     text = "\n".join([line, *map(source.read_text, small)])
     paths = re.findall(r"(?m)^(?:---|\+\+\+|rename from|rename to) (?:[ab]/)?([^\t\n\0]+)", text)
@@ -57,7 +57,7 @@ def _paths(words: Iterable[str], context: CallContext) -> Iterator[Path]:
     for word in (choice for given in words for choice in _choices(given)):
         yield (path := context.path(word))
         if re.search(r"[*?\[]", word):
-            yield from map(Path, islice(iglob(str(path)), _MOST_MATCHES))  # noqa: PTH207
+            yield from map(Path, islice(iglob(str(path)), _MAX_MATCHES))  # noqa: PTH207
 
 
 def _choices(word: str) -> list[str]:

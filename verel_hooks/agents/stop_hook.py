@@ -6,9 +6,9 @@ from verel_hooks.agents.protocols import Answer, HookOutcome
 from verel_hooks.agents.session_state import SessionState, forget_old
 from verel_hooks.gate.verdicts import FailureSet
 
-_MOST_ROUNDS = 10
+_MAX_ROUNDS = 10
 #: The first round that gets nowhere is the agent's chance to explain itself.
-_MOST_STALLS = 1
+_MAX_STALLS = 1
 
 
 def start(project: AgentProject) -> Answer:
@@ -45,7 +45,7 @@ def send_back(session: SessionState, failure: GateFailure, command: str = "verel
     is_stalled = before is not None and not now.improves_on(FailureSet(**before))
     session.standing = dict(failure.standing)
     session.stalls = session.stalls + 1 if is_stalled else 0
-    if session.stalls > _MOST_STALLS or session.rounds >= _MOST_ROUNDS:
+    if session.stalls > _MAX_STALLS or session.rounds >= _MAX_ROUNDS:
         why = "made no progress" if is_stalled else "reached their limit"
         heading = f"verel: over to you. The gate still fails after {count(session.rounds, 'round')}"
         session.end_rounds()

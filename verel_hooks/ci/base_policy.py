@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pytest_verel.bus.policy import Terms
+from pytest_verel.bus.policy import ResolvedPolicy
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.engine.plan import terms_of
 from pytest_verel.engine.settings import Settings, parse_settings, read_settings, settings_at
@@ -24,10 +24,10 @@ class BasePolicy:
     def stage(self) -> Stage:
         return Stage(self.settings.policy(None).stage)
 
-    def terms(self, stage: Stage) -> Terms:
+    def terms(self, stage: Stage) -> ResolvedPolicy:
         return terms_of(self.settings, stage, BUILT_IN)
 
-    def spelt_out(self, stage: Stage) -> Terms:
+    def spelt_out(self, stage: Stage) -> ResolvedPolicy:
         """Return only the roles that the settings name, since no conftest can undo those."""
         terms, named = self.terms(stage), dict(self.settings.policy(stage.value)._roles)
         return replace(terms, roles={n: role for n, role in terms.roles.items() if n in named})

@@ -10,7 +10,7 @@ from pathlib import Path
 from pytest_verel.bus import reporting
 from pytest_verel.bus.models import CIRCUMSTANCES, Issue, Report, Shortfall
 from pytest_verel.bus.optional import SUITES
-from pytest_verel.bus.policy import Terms
+from pytest_verel.bus.policy import ResolvedPolicy
 from pytest_verel.bus.vocabulary import IssueKind, Stage
 from pytest_verel.engine.plan import SHARDS
 from pytest_verel.engine.publish import Published, publish
@@ -55,7 +55,7 @@ def merge(repo: Path, folders: Sequence[Path], *, strict: bool) -> Published:
     mismatches = list(_mismatches(shards, checkout, present, foreign))
 
     joined = join(shards, [rooted(nodeid, prefix) for nodeid in ids], checkout)
-    terms = reduce(Terms.tightened, (shard.terms for shard in shards))
+    terms = reduce(ResolvedPolicy.tightened, (shard.terms for shard in shards))
     arrived = sorted(foreign & present.keys())
     checkout = replace(checkout, outputs=[*outputs, *arrived])
     graded = GradedRun(

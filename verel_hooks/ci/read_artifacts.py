@@ -15,13 +15,13 @@ from pytest_verel.bus.digests import sha256
 from pytest_verel.bus.integrity import Proof
 from pytest_verel.bus.models import Adjustment, Report, Shortfall, Tally
 from pytest_verel.bus.mutants import MutantRecord
-from pytest_verel.bus.policy import Origin, Role, Terms
+from pytest_verel.bus.policy import Origin, ResolvedPolicy, Role
 from pytest_verel.bus.vocabulary import REPORT_SCHEMA, Stage
 from pytest_verel.errors import VerelError
 from pytest_verel.graders import tests
 from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.receipts import names
-from pytest_verel.receipts.claim import Claim, authenticate
+from pytest_verel.receipts.claim import SignedStatement, authenticate
 from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.receipts.names import DEFAULT_FOLDER, PUBLIC_KEY, RECEIPT, REPORT
 from pytest_verel.receipts.verify import check_report, read_receipt
@@ -38,8 +38,8 @@ _ROLES = {"skipped": Role.SKIPPED, "advisory": Role.ADVISORY, "required": Role.R
 @dataclass(frozen=True)
 class RunArtifacts:
     receipt: Path
-    claim: Claim
-    terms: Terms
+    claim: SignedStatement
+    terms: ResolvedPolicy
     change: Change
     tests: Tally
     #: The tests' report comes first.
@@ -93,7 +93,7 @@ def read_run(folder: Path, keyring: Keyring) -> RunArtifacts:
         raise VerelError(f"{folder} does not hold a {REPORT_SCHEMA} and its receipt") from error
 
 
-def _parse(receipt: Path, claim: Claim, report: ReportJson) -> RunArtifacts:
+def _parse(receipt: Path, claim: SignedStatement, report: ReportJson) -> RunArtifacts:
     policy = claim.predicate["policy"]
     reports = [Report.model_validate(each) for each in report["reports"]]
     is_a_report = report["schema"] == REPORT_SCHEMA and reports[0].name == tests.NAME
@@ -106,7 +106,7 @@ def _parse(receipt: Path, claim: Claim, report: ReportJson) -> RunArtifacts:
         each._pictures = {sha256(png): png for png in pictures}
     roles = {str(name): role for key, role in _ROLES.items() for name in policy[key]}
     origin = policy.get("from")
-    terms = Terms(
+    terms = ResolvedPolicy(
         Stage(claim.stage),
         {each.name: roles[each.name] for each in reports if each.name in roles} | roles,
         strict=policy["failOn"] == "warn",

@@ -9,7 +9,7 @@ from pytest_verel.execution.ignored_files import Use
 from pytest_verel.execution.project_copy import ProjectCopy
 from pytest_verel.receipts.reuse import Fileset
 from pytest_verel.system.change import differences
-from pytest_verel.system.environment import bystanders
+from pytest_verel.system.environment import other_paths
 from pytest_verel.system.git import EXECUTABLE, SUBMODULE
 from pytest_verel.system.inputs import Checkout, file_state
 from verel_hooks.project.locate import repository_of
@@ -18,8 +18,8 @@ from verel_hooks.project.locate import repository_of
 class GradingFolder:
     def __init__(self, project: Checkout, content: Content) -> None:
         self._project, self._content, self._git = project, content, repository_of(project)
-        self._inputs, self._bystanders = project.inputs(), bystanders(project)
-        strays = self._stray_bystanders()
+        self._inputs, self._other_paths = project.inputs(), other_paths(project)
+        strays = self._differing_other_paths()
         #: The paths at which the working tree is not the content.
         self.withheld = sorted([*self.differing(self._inputs), *strays])
         #: Whether only inputs differ. The history decides the base, and sparse files look equal.
@@ -48,7 +48,7 @@ class GradingFolder:
         withheld, root = set(self.withheld), self._project.root
         states = {path: file_state(root / path) for path in self._inputs if path not in withheld}
         digests = {path: state.sha256 for path, state in states.items() if state}
-        same = Fileset.on_disk(root, digests, self._bystanders)
+        same = Fileset.on_disk(root, digests, self._other_paths)
         tree = self._git.tree(self._content.tree) if withheld else []
         entries = [entry for entry in tree if entry.path in withheld]
         if not entries:
@@ -59,13 +59,13 @@ class GradingFolder:
         return Fileset(
             digests | {entry.path: sha256(blob) for entry, blob in blobs},
             [*same.executables, *(entry.path for entry in entries if entry.mode == EXECUTABLE)],
-            same.bystanders,
+            same.other_paths,
         )
 
-    def _stray_bystanders(self) -> list[str]:
-        folders = [path for path in self._bystanders if path.endswith("/")]
-        if len(folders) == len(self._bystanders):
+    def _differing_other_paths(self) -> list[str]:
+        folders = [path for path in self._other_paths if path.endswith("/")]
+        if len(folders) == len(self._other_paths):
             return folders
         tree = self._content.tree
         changed = self._git.listing("diff", "--name-only", "--no-renames", tree, "--")
-        return [*folders, *set(changed).intersection(self._bystanders)]
+        return [*folders, *set(changed).intersection(self._other_paths)]

@@ -21,7 +21,7 @@ from verel_hooks.gate import verdicts
 from verel_hooks.gate.confined import with_refusals
 
 _EVIDENCE = (RECEIPT, REPORT, MANIFEST, PUBLIC_KEY)
-_MOST_FINDINGS = 30
+_MAX_FINDINGS = 30
 _IDLE = "it changed nothing"
 
 
@@ -111,7 +111,7 @@ class _JobRun:
         return JobResult(
             outcome=JobOutcome.PASSED if passes else JobOutcome.FAILED,
             reason="" if passes else with_refusals("the gate fails", report),
-            findings=verdicts.listing(findings, _MOST_FINDINGS),
+            findings=verdicts.listing(findings, _MAX_FINDINGS),
             commit=commit,
             base=base,
             verdict=report["verdict"],

@@ -30,7 +30,7 @@ from verel_hooks.fleet.run_workflow import Json, RunWorkflow
 from verel_hooks.fleet.worker_leases import Lease
 from verel_hooks.project.locate import project_at
 
-_MOST_TAKEOVERS, _TOKENS_PER_ATTEMPT = 50, 100
+_MAX_TAKEOVERS, _TOKENS_PER_ATTEMPT = 50, 100
 _POLL_SECONDS, _OWNER_SECONDS, _WINDING_DOWN_SECONDS = 0.1, 1, 20
 
 
@@ -89,7 +89,7 @@ class Worker:
         def step(given: Json) -> Json:
             return self._perform(given)
 
-        @DBOS.workflow(name=messages.JOB, max_recovery_attempts=_MOST_TAKEOVERS)
+        @DBOS.workflow(name=messages.JOB, max_recovery_attempts=_MAX_TAKEOVERS)
         def job(given: Json) -> Json:
             return step(given)
 

@@ -14,8 +14,8 @@ from pytest_verel.execution.redirection import moved_text, redirected
 from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
-from pytest_verel.receipts.reuse import Fileset, Question, standing_report
-from pytest_verel.system.environment import bystanders, surroundings
+from pytest_verel.receipts.reuse import Fileset, PlannedRun, reusable_report
+from pytest_verel.system.environment import other_paths, surroundings
 from pytest_verel.system.hook_context import HookContext
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import scratch_folder
@@ -47,8 +47,8 @@ class Runner:
         """Return the last receipt's report, if the receipt covers exactly these files."""
         with suppress(VerelError, OSError):
             if self.surroundings:
-                question = Question(checkout, files, stage, self.surroundings)
-                report = standing_report(self.receipt, Keyring(os.environ).trust(), question)
+                question = PlannedRun(checkout, files, stage, self.surroundings)
+                report = reusable_report(self.receipt, Keyring(os.environ).trust(), question)
                 return json.loads(report) if report else None
         return None
 
@@ -68,7 +68,7 @@ class Runner:
             HookContext(self.surroundings, [*withheld]).write(context)
             moves = {str(self._project.root): str(checkout.root)}
             given = [moved_text(moves, argument) for argument in self._pytest_args]
-            arguments = ["--quiet", *flags, f"--verel-briefing-file={context}", *given]
+            arguments = ["--quiet", *flags, f"--verel-hook-context={context}", *given]
             if confined:  # it may not write there
                 variables = {k: v for k, v in variables.items() if k != "GITHUB_STEP_SUMMARY"}
             return run_gate(checkout.folder, arguments, variables, output, watch, confined)
@@ -86,4 +86,4 @@ class Runner:
 
 
 def files_of(checkout: Checkout) -> Fileset:
-    return Fileset.on_disk(checkout.root, checkout.snapshot().digests, bystanders(checkout))
+    return Fileset.on_disk(checkout.root, checkout.snapshot().digests, other_paths(checkout))

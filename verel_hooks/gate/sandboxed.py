@@ -10,7 +10,7 @@ from pytest_verel.engine.settings import Settings, read_settings
 from pytest_verel.errors import SandboxError, VerelError
 from pytest_verel.execution.sandbox import seccomp
 from pytest_verel.execution.sandbox.running import Sandbox
-from pytest_verel.execution.sandbox.settings import CONTAINER, DENYLIST, SANDBOX, SandboxTerms
+from pytest_verel.execution.sandbox.settings import CONTAINER, DENYLIST, SANDBOX, SandboxSettings
 from pytest_verel.memory.database import memory_file
 from pytest_verel.receipts.keyring import without_secrets
 from pytest_verel.system.inputs import Checkout
@@ -43,7 +43,9 @@ def run_command(
         raise VerelError("give a command after --")
     project = project_at(repo)
     table = read_settings(project.upwards()).policy(None)._tables.get(SANDBOX, {})
-    terms = replace(SandboxTerms(**table), seccomp=DENYLIST) if learn else SandboxTerms(**table)
+    terms = (
+        replace(SandboxSettings(**table), seccomp=DENYLIST) if learn else SandboxSettings(**table)
+    )
     sandbox, profile = Sandbox.around(project, terms, without_secrets(os.environ)), None
     if learn:
         finished, calls = sandbox.learn(command, echo=echo)
@@ -70,7 +72,7 @@ def for_the_gate(checkout: Checkout, accepted: Settings, stage: str | None) -> S
     table = accepted.policy(stage)._tables.get(SANDBOX, {})
     limits = {name: max(table.get(name, 0), least) for name, least in _FOR_A_SUITE.items()}
     fixed = {"isolation": CONTAINER, "seccomp": DENYLIST, "env": _ELSEWHERE | table.get("env", {})}
-    terms = SandboxTerms(**table | limits | fixed)
+    terms = SandboxSettings(**table | limits | fixed)
     sandbox = Sandbox.around(checkout, terms, without_secrets(os.environ), gating=True)
     if not sandbox.bwrap:
         raise SandboxError("there is no sandbox within the sandbox")

@@ -10,7 +10,7 @@ from typing import Any, cast
 from pytest_verel.bus.gate import Rules
 from pytest_verel.bus.models import CIRCUMSTANCES, Report, Shortfall, Tally
 from pytest_verel.bus.optional import IAC
-from pytest_verel.bus.policy import Role, Terms
+from pytest_verel.bus.policy import ResolvedPolicy, Role
 from pytest_verel.bus.unverified import left_work_undone
 from pytest_verel.bus.vocabulary import Stage, Status
 from pytest_verel.engine.baseline import Baseline
@@ -98,7 +98,9 @@ class SingleGrader:
         notices = waivers.report(TestResults(), [report], [], whole_suite=False)
         alone = Shortfall(about=CIRCUMSTANCES, text=f"only {name} ran")
         graded = GradedRun(
-            Terms(Stage.INNER_LOOP, {name: Role.REQUIRED}, self._policy.strict, self._policy.all),
+            ResolvedPolicy(
+                Stage.INNER_LOOP, {name: Role.REQUIRED}, self._policy.strict, self._policy.all
+            ),
             replace(project, outputs=sorted(changed.appeared)),
             snapshot.digests,
             change,

@@ -15,7 +15,7 @@ from verel_hooks.gateway.policy import ActionClass
 NAME = "decisions.jsonl"
 _VERSION = 1
 #: Past this, the file takes the place of `NAME.1`.
-_MOST_BYTES = 8 * 2**20
+_MAX_BYTES = 8 * 2**20
 
 
 def append(
@@ -30,7 +30,7 @@ def append(
     }
     file.parent.mkdir(parents=True, exist_ok=True)
     with locked(file.parent):
-        if file.exists() and file.stat().st_size > _MOST_BYTES:
+        if file.exists() and file.stat().st_size > _MAX_BYTES:
             keep_private(file.replace(f"{file}.1"))
         keep_private(file)
         with file.open("a", encoding="ascii") as log:

@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path
 
 from pytest_verel.bus.intent import CONTRACTS, INVARIANTS, SPEC
-from pytest_verel.bus.policy import Role, Terms
+from pytest_verel.bus.policy import ResolvedPolicy, Role
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.engine.plan import terms_of
 from pytest_verel.engine.settings import read_settings
@@ -16,7 +16,7 @@ from pytest_verel.errors import ModelError, SandboxError, VerelError
 from pytest_verel.execution.child.rules import AUDIT_HOOK
 from pytest_verel.execution.detect_means import working_means
 from pytest_verel.execution.sandbox.running import Sandbox
-from pytest_verel.execution.sandbox.settings import SANDBOX, SandboxTerms
+from pytest_verel.execution.sandbox.settings import SANDBOX, SandboxSettings
 from pytest_verel.graders.registry import BUILT_IN, python_tools
 from pytest_verel.memory.database import memory_file, trouble_with
 from pytest_verel.memory.waivers import NAME, read_waivers
@@ -191,7 +191,7 @@ class _Doctor:
         return WARN, f"{means} alone, which starts no other program and does not see C libraries"
 
     def _sandbox(self) -> _Status:
-        terms = SandboxTerms(**self._terms(Stage.PRE_MERGE).tables.get(SANDBOX, {}))
+        terms = SandboxSettings(**self._terms(Stage.PRE_MERGE).tables.get(SANDBOX, {}))
         try:
             sandbox = Sandbox.around(self._project, terms, self._environ)
         except SandboxError as error:
@@ -208,14 +208,16 @@ class _Doctor:
 
     def _store(self) -> _Status:
         try:
-            book = memory_environment(self._project.folder).book
+            writer = memory_environment(self._project.folder).writer
         except VerelError as error:
             return WARN, str(error)
-        is_own = book.store.address == str(memory_file(self._project))
-        where = "with failure memory" if is_own else f"at {book.store.address}, which is not tried"
-        return OK, f"the scope {book.scope}, {where}"
+        is_own = writer.store.address == str(memory_file(self._project))
+        where = (
+            "with failure memory" if is_own else f"at {writer.store.address}, which is not tried"
+        )
+        return OK, f"the scope {writer.scope}, {where}"
 
-    def _terms(self, stage: Stage) -> Terms:
+    def _terms(self, stage: Stage) -> ResolvedPolicy:
         return terms_of(read_settings(self._project.upwards()), stage, BUILT_IN)
 
     def _is_wanted(self, grader: str) -> bool:

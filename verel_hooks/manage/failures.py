@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pytest_verel.memory.database import memory_file, transaction
 from pytest_verel.memory.failure_history import TESTS, FailureHistory
-from pytest_verel.memory.git_ancestry import Lineage
+from pytest_verel.memory.git_ancestry import GitAncestry
 from pytest_verel.messages.text import timestamp
 from verel_hooks.project.locate import project_at
 from verel_hooks.project.results import FailuresResult, Row
@@ -14,7 +14,7 @@ def failures(repo: Path) -> FailuresResult:
     project, rows = project_at(repo), []
     file = memory_file(project)
     if file.exists():
-        lineage = Lineage(project.repository, inputs="")
+        lineage = GitAncestry(project.repository, inputs="")
         with transaction(file) as database:
             rows = list(FailureHistory(database, project.prefix, lineage).listing())
     return {"path": str(file), "failures": [_entry(row) for row in rows]}

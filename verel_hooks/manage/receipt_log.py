@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from pytest_verel.errors import VerelError
-from pytest_verel.receipts.audit import Entry, breaks, read_entry
+from pytest_verel.receipts.audit import LogEntry, breaks, read_entry
 from pytest_verel.receipts.history import History, history_file
 from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
@@ -34,7 +34,7 @@ def log(repo: Path) -> LogResult:
     }
 
 
-def _row(entry: Entry) -> Row:
+def _row(entry: LogEntry) -> Row:
     return {
         "sequence": entry.link.get("sequence"),
         "time": entry.part("run").get("finishedOn"),

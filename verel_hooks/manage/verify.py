@@ -8,7 +8,7 @@ from pathlib import Path
 from pytest_verel.bus.policy import parse_stage
 from pytest_verel.errors import VerelError
 from pytest_verel.receipts import verify as checks
-from pytest_verel.receipts.claim import Claim, authenticate
+from pytest_verel.receipts.claim import SignedStatement, authenticate
 from pytest_verel.receipts.envelope import Flaw, ReceiptError
 from pytest_verel.receipts.keyring import Keyring, without_secrets
 from pytest_verel.receipts.keys import ED25519
@@ -78,7 +78,7 @@ def _latest(checkout: Checkout) -> tuple[Path, Checkout]:
     return file, checkout if checkout.repository else Checkout(home, here, None)
 
 
-def _confirmation(claim: Claim, signature_only: bool) -> str:
+def _confirmation(claim: SignedStatement, signature_only: bool) -> str:
     if signature_only:
         return f"signed by {claim.key_id}. Neither its verdict nor the files were checked"
     part = "" if claim.project == "." else f" for {claim.project}/"
@@ -86,7 +86,7 @@ def _confirmation(claim: Claim, signature_only: bool) -> str:
 
 
 def _answer(
-    receipt: Path | None, claim: Claim | None, reason: str, problem: Exception | None
+    receipt: Path | None, claim: SignedStatement | None, reason: str, problem: Exception | None
 ) -> VerifyResult:
     flaw = problem.flaw if isinstance(problem, ReceiptError) else None
     answered = problem is None or flaw not in (None, Flaw.UNREADABLE, Flaw.NO_RECEIPT)

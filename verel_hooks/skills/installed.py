@@ -24,7 +24,7 @@ from verel_hooks.skills.models import Skill, SkillSpec
 
 _PREDICATE, _SOURCE = "is the skill", "tool-smith"
 _NAMED = re.compile(r"\(sha256:([0-9a-f]{64})\)$")
-_MOST_SIMILAR = 3
+_MAX_SIMILAR = 3
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,13 @@ class InstalledSkills:
         self._home, self._folder = home, home.checkout.state_folder() / "skills"
 
     def named(self, name: str) -> InstalledSkill:
-        record = reconciling.live_in(self._home.book.find(*Slot(name, _PREDICATE).labels))
+        record = reconciling.live_in(self._home.writer.find(*Slot(name, _PREDICATE).labels))
         if record is None:
             raise VerelError(f"there is no skill named {name!r:.80}: see `verel skill list`")
         return self._load(record)
 
     def records(self) -> list[Record]:
-        found = self._home.book.find(index_keys.of_term("skill"))
+        found = self._home.writer.find(index_keys.of_term("skill"))
         return [record for record in found if record.is_live and record.predicate == _PREDICATE]
 
     def available(self) -> list[InstalledSkill]:
@@ -81,11 +81,11 @@ class InstalledSkills:
             return found.name == spec.name, len(terms.intersection(theirs))
 
         alike = [found for found in self.available() if any(likeness(found))]
-        return sorted(alike, key=likeness, reverse=True)[:_MOST_SIMILAR]
+        return sorted(alike, key=likeness, reverse=True)[:_MAX_SIMILAR]
 
     def keep(self, name: str, skill: Skill) -> InstalledSkill | None:
         """Store a skill as a candidate. Return None if a verified skill has that name."""
-        current = self._home.book.find(*Slot(name, _PREDICATE).labels)
+        current = self._home.writer.find(*Slot(name, _PREDICATE).labels)
         if any(record.proof for record in current):
             return None
         self._claim(name, skill, [])
@@ -108,7 +108,7 @@ class InstalledSkills:
         receipt = build_gate_receipt(gate(reports, ["cases"]).verdict, reports, subject=bound)
         file = self._receipt_of(record)
         write_atomically(file, receipt.model_dump_json(indent=2).encode())
-        trusting.by_receipt(self._home.book, self._home.slots, file, None)
+        trusting.by_receipt(self._home.writer, self._home.slots, file, None)
         return self.named(spec.name)
 
     def _claim(self, name: str, skill: Skill, syscalls: Sequence[str]) -> Record:
@@ -131,7 +131,7 @@ class InstalledSkills:
             match json.loads(content):
                 case {"version": 1, "skill": skill, "syscalls": [*syscalls]}:
                     receipt = self._receipt_of(record)
-                    verified = self._home.book.is_verified(record)
+                    verified = self._home.writer.is_verified(record)
                     path = str(receipt) if receipt.exists() else None
                     return InstalledSkill(record.subject, Skill(**skill), syscalls, verified, path)
         except (ValueError, TypeError):

@@ -15,12 +15,12 @@ from typing import Any
 
 from pytest_verel.execution.sandbox.limits import Finished
 from pytest_verel.execution.sandbox.running import Sandbox
-from pytest_verel.execution.sandbox.settings import SandboxTerms
+from pytest_verel.execution.sandbox.settings import SandboxSettings
 from pytest_verel.messages.text import clip
 from verel_hooks.project.results import SkillRunResult
 from verel_hooks.skills.models import Skill, SkillCase
 
-_TERMS = SandboxTerms(seconds=30, memory=1024, processes=16)
+_TERMS = SandboxSettings(seconds=30, memory=1024, processes=16)
 _INSIDE = resources.files(__package__).joinpath("sandbox_script.py").read_text("utf-8")
 #: `-S` leaves out all but the standard library, so a skill is the same wherever it goes.
 _CALLING, _TESTING = ([sys.executable, flags, "-c", _INSIDE] for flags in ("-IBS", "-PB"))

@@ -134,6 +134,11 @@ class Rules:
 IN_FORCE: list[Rules] = []
 
 
+def base_temporary_folder() -> str | None:
+    """For pytest's `basetemp`. It is short, since a test may put a socket in its `tmp_path`."""
+    return path.join(IN_FORCE[-1].folder, "p") if IN_FORCE else None
+
+
 def was_refused() -> bool:
     """Whether this process is confined, and has been refused something."""
     if not IN_FORCE and (file := os.environ.get(VARIABLE)):  # as in an xdist worker

@@ -12,7 +12,7 @@ from typing import IO
 
 import psutil
 
-from pytest_verel.execution.sandbox.settings import MEGABYTE, SandboxTerms
+from pytest_verel.execution.sandbox.settings import MEGABYTE, SandboxSettings
 from pytest_verel.messages.text import last_lines
 from pytest_verel.system.process import Child, describe_exit
 
@@ -41,7 +41,7 @@ class LimitEnforcer:
     def __init__(
         self,
         child: Child,
-        terms: SandboxTerms,
+        terms: SandboxSettings,
         stdout: IO[bytes],
         stderr: IO[bytes],
         echo: IO[bytes] | None,

@@ -17,7 +17,7 @@ from pytest_verel.errors import SandboxError
 from pytest_verel.execution.sandbox import seccomp
 from pytest_verel.execution.sandbox.limits import Finished, LimitEnforcer
 from pytest_verel.execution.sandbox.mounts import HOME, SYSTEM, VisibleFiles
-from pytest_verel.execution.sandbox.settings import CAPABILITY, DENYLIST, MEGABYTE, SandboxTerms
+from pytest_verel.execution.sandbox.settings import CAPABILITY, DENYLIST, MEGABYTE, SandboxSettings
 from pytest_verel.messages.text import last_lines
 from pytest_verel.system import source
 from pytest_verel.system.inputs import Checkout
@@ -42,7 +42,7 @@ except OSError as error: sys.exit(f"cannot start {sys.argv[2]}: {error.strerror}
 
 @dataclass(frozen=True)
 class Sandbox:
-    terms: SandboxTerms
+    terms: SandboxSettings
     view: VisibleFiles
     #: None where the user has opted out.
     bwrap: str | None
@@ -53,7 +53,7 @@ class Sandbox:
     def around(
         cls,
         checkout: Checkout,
-        terms: SandboxTerms,
+        terms: SandboxSettings,
         environ: Mapping[str, str],
         *,
         gating: bool = False,
@@ -71,7 +71,7 @@ class Sandbox:
         return cls(terms, view, bwrap, seccomp.compiled(terms.seccomp, calls))
 
     @classmethod
-    def bare(cls, terms: SandboxTerms, calls: Collection[str] | None = None) -> "Sandbox":
+    def bare(cls, terms: SandboxSettings, calls: Collection[str] | None = None) -> "Sandbox":
         """Make a sandbox with no project and no opt-out. It allows only `calls`, if given."""
         bwrap = shutil.which("bwrap") if sys.platform == "linux" else None
         if trouble := trouble_with(bwrap):

@@ -10,7 +10,7 @@ MEGABYTE = 2**20
 
 
 @dataclass(frozen=True)
-class SandboxTerms:
+class SandboxSettings:
     isolation: str = CONTAINER
     seccomp: str = DENYLIST
     #: The file that holds the `capability` profile.

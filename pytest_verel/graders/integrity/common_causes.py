@@ -20,7 +20,7 @@ from pytest_verel.messages.test_id import TestId
 from pytest_verel.system.statements import is_prose
 
 #: Each costs a run of pytest.
-_MOST_EDITS = 10
+_MAX_EDITS = 10
 
 
 def common_causes(
@@ -28,7 +28,7 @@ def common_causes(
 ) -> dict[TestId, TestId]:
     """For each old test, find a candidate that fails when the edit that broke it is undone."""
     found: dict[TestId, TestId] = {}
-    for path, text in islice(_each_edit_undone(change), _MOST_EDITS):
+    for path, text in islice(_each_edit_undone(change), _MAX_EDITS):
         if not (waiting := candidates.keys() - found.keys()):
             break
         old = runner.run(runner.edited_copy(NOW, BASE, {path: text}), Selection.of(waiting))

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from pytest_verel.bus.integrity import IntegrityTerms
+from pytest_verel.bus.integrity import IntegritySettings
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.execution.allowances import Refusal, explain
@@ -11,7 +11,7 @@ from pytest_verel.messages.replay import ReplayFailure
 from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.text import clip, count, some_of
 
-_MOST_FAILURE_LINES = 5
+_MAX_FAILURE_LINES = 5
 
 
 class Place(NamedTuple):
@@ -36,7 +36,7 @@ def behaviour_changed(
     old: ReplayFailure,
     new: ReplayFailure,
     place: Place,
-    terms: IntegrityTerms,
+    terms: IntegritySettings,
 ) -> Issue:
     if old.values:
         what = f"was {old.values[0]}, and is now {old.values[1]}"
@@ -98,7 +98,7 @@ def fails_only_in_copy(test: TestId, message: str) -> Issue:
 
 
 def shown(title: str, failure: ReplayFailure) -> str:
-    lines = [line for line in failure.message.split("\n") if line.strip()][:_MOST_FAILURE_LINES]
+    lines = [line for line in failure.message.split("\n") if line.strip()][:_MAX_FAILURE_LINES]
     statement = [f"  > {failure.statement}"] if failure.statement else []
     return "\n".join([f"{title}:", *statement, *(f"  E {line}" for line in lines)])
 

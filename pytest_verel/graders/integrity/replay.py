@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import PurePosixPath
 
-from pytest_verel.bus.integrity import IntegrityTerms, Proof
+from pytest_verel.bus.integrity import IntegritySettings, Proof
 from pytest_verel.bus.models import Issue
 from pytest_verel.graders.integrity import findings
 from pytest_verel.graders.integrity.affected_tests import AffectedTests
@@ -34,7 +34,7 @@ class Replay:
         self.replayed = 0
         self.notes: list[str] = []
 
-    def issues(self, old_tests: Selection, terms: IntegrityTerms) -> Iterator[Issue]:
+    def issues(self, old_tests: Selection, terms: IntegritySettings) -> Iterator[Issue]:
         copy = self._runner.copy
         first = self._run_old_tests(old_tests)
         self.replayed = len(first.tests)
@@ -102,7 +102,7 @@ class Replay:
             yield findings.api_change(cause, tests)
 
     def _judge(
-        self, broken: BrokenTests, confirmer: FailureConfirmer, terms: IntegrityTerms
+        self, broken: BrokenTests, confirmer: FailureConfirmer, terms: IntegritySettings
     ) -> Iterator[Issue]:
         search = ReplacementTests(self._affected, self._runner, self._current, broken)
         replaced, explainer = search.find(confirmer.controls), search.explainer

@@ -32,9 +32,9 @@ from pytest_verel.tracing.trace import Location, Trace
 _PLUGIN = "pytest_verel.session.plugins.replay"
 #: A test hangs if it takes this many times as long as the slowest known one, and this long more.
 _SLOWDOWN, _SLACK_SECONDS = 10, 5
-_MOST_CRASHES = 5
+_MAX_CRASHES = 5
 #: This many tests are run alone, to learn which of them a refusal has made fail.
-_MOST_RUN_ALONE = 10
+_MAX_RUN_ALONE = 10
 
 
 class UnprovenError(VerelError):
@@ -141,7 +141,7 @@ class ReplayRunner:
     ) -> ReplayRun:
         total = ReplayRun()
         timeout = None if is_control else _SLOWDOWN * self._slowest + _SLACK_SECONDS
-        for _ in range(_MOST_CRASHES):
+        for _ in range(_MAX_CRASHES):
             results, ending = self.start(copy, request, timeout)
             unfinished = results.begun - results.tests.keys()
             crashed = ReplayedTest(TestOutcome.FAILED, ReplayFailure(ending))
@@ -168,7 +168,7 @@ class ReplayRunner:
         is_alone = len({test.without_row for test in results.collected}) <= 1
         for number, function in enumerate(functions if results.refusals - self._harmless else ()):
             refusals = results.refusals - self._harmless
-            if function.function and not is_alone and number < _MOST_RUN_ALONE:
+            if function.function and not is_alone and number < _MAX_RUN_ALONE:
                 alone = replace(request, selection=Selection.of([function]))
                 refusals &= self._run_to_the_end(copy, alone, is_control).refusals
             for test in (test for test in unpassed if refusals and test.without_row == function):

@@ -33,10 +33,10 @@ from pytest_verel.tracing.trace import Effect, Trace
 _SLOWDOWN, _SLACK_SECONDS = 5, 0.5
 _SPARE_BYTES = 2**29
 #: If more tests than this fail their control, the runner is given up.
-_MOST_FAILING = 10
-_MOST_LIKELY_FIRST = 6
+_MAX_FAILING = 10
+_MAX_LIKELY_FIRST = 6
 #: After this many tests that fail on a refusal, no more are tried.
-_MOST_REFUSED = 5
+_MAX_REFUSED = 5
 _START = ""
 
 
@@ -130,7 +130,7 @@ class MutantChecker:
             last = "".join(request.tests[: trial.tests_begun][-1:])
             if refusals := trial.refusals - self._harmless:
                 # A fresh process has private folders, and so is refused less than a fork.
-                is_hopeless = last not in needs or last in refused or len(refused) == _MOST_REFUSED
+                is_hopeless = last not in needs or last in refused or len(refused) == _MAX_REFUSED
                 if is_hopeless or not self._runner.collects:
                     return MutantCheck(None, tests, explain(refusals))
                 refused[last] = refusals
@@ -154,7 +154,7 @@ class MutantChecker:
             earlier = {t for t in before if self._needs[t] is not _Need.OTHER_RUNNER}
             return TrialRequest(tuple(sorted(earlier.union(tests), key=place)), mutant)
         likely = [test for test in self._killers[mutant.path, mutant.scope] if test in needs]
-        likely = [t for t in likely if needs[t] is _Need.NOTHING][:_MOST_LIKELY_FIRST]
+        likely = [t for t in likely if needs[t] is _Need.NOTHING][:_MAX_LIKELY_FIRST]
         files = None if collect_all or not self._runner.collects else frozenset(map(file_of, tests))
         return TrialRequest(tuple(dict.fromkeys([*likely, *tests])), mutant, files)
 
@@ -186,7 +186,7 @@ class MutantChecker:
             self._needs[culprit] = max(self._needs[culprit], _Need.ITS_FILE)
             return
         self._needs[culprit], self._failed_controls[culprit] = _Need.OTHER_RUNNER, why
-        if not culprit or result.was_stopped or len(self._failed_controls) > _MOST_FAILING:
+        if not culprit or result.was_stopped or len(self._failed_controls) > _MAX_FAILING:
             self.unusable = why
 
     def _ran_after_its_file(self, test: str, control: TrialRequest) -> bool:

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_verel.bus.mutants import MutationTerms
+from pytest_verel.bus.mutants import MutationSettings
 from pytest_verel.execution.allowances import Allowances
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import PytestLauncher
@@ -29,7 +29,7 @@ def prepare(session: PytestSession, folder: Path) -> Callable[[], None]:
     launcher = replace(PytestLauncher.like(session, os.environ), arguments=request.arguments)
     # This process is confined itself, and its rules hold for the mutants too.
     confinement = Confinement(folder / "c", [request.root], Allowances(), os.environ)
-    terms = MutationTerms(**request.terms)
+    terms = MutationSettings(**request.terms)
     inputs = MutationInputs(
         terms, (), request.shard, launcher, lambda: confinement, request.lines, request.only
     )

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from pytest_verel.bus.mutants import Fate, MutationTerms
+from pytest_verel.bus.mutants import Fate, MutationSettings
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.graders.mutation.check_mutant import MutantCheck, MutantChecker
@@ -28,7 +28,7 @@ _LAUNCH_SECONDS = 1
 
 @dataclass(frozen=True)
 class MutationInputs:
-    terms: MutationTerms
+    terms: MutationSettings
     #: The files to take whole.
     whole: Collection[str]
     #: Which share of the mutants this run tries, counted from 1, and of how many.

@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from functools import cached_property
 
 from pytest_verel.system import statements
+from pytest_verel.tracing import syntax
 
 #: The share of lines that two functions must have in common.
 _SAME_FUNCTION, _SAME_BY_NAME = 0.8, 0.5
@@ -16,7 +17,7 @@ _SAME_FUNCTION, _SAME_BY_NAME = 0.8, 0.5
 class Function:
     path: str
     name: str
-    node: statements.Function
+    node: syntax.Function
 
     @cached_property
     def complexity(self) -> int:
@@ -40,7 +41,7 @@ def functions(path: str, module: ast.Module) -> Iterator[Function]:
     for node, scope in pending:
         if isinstance(node, statements.Definition):
             scope = f"{scope}.{node.name}".lstrip(".")
-        if isinstance(node, statements.Function):
+        if isinstance(node, syntax.Function):
             yield Function(path, scope, node)
         children = ast.iter_child_nodes(node)
         pending += [(child, scope) for child in children if not isinstance(child, ast.expr)]

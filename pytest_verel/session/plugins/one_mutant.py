@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 from _pytest import timing
 
+from pytest_verel.execution.child.rules import base_temporary_folder
 from pytest_verel.messages.child_options import switch_off
 from pytest_verel.messages.json_files import read_request
 from pytest_verel.messages.test_id import TestId
@@ -44,7 +45,7 @@ class _TrialPlugin:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, int, int]:
         switch_off(config.option)
-        config.option.basetemp = str(self._folder / "t")
+        config.option.basetemp = base_temporary_folder()
         if self._request.is_traced:
             config.pluginmanager.register(TracingPlugin(self._drain, Trace(), self._folder))
         return (yield)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from pytest_verel.execution.child.rules import base_temporary_folder
 from pytest_verel.messages.child_options import REHEARSAL_STOP, REHEARSAL_TESTS, switch_off
 from pytest_verel.messages.test_id import TestId
 from pytest_verel.session import observer
@@ -29,7 +30,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
     switch_off(config.option)
-    config.option.basetemp = str(config.option.verel_rehearsal / "t")
+    config.option.basetemp = base_temporary_folder()
     config.option.continue_on_collection_errors = True
     return (yield)
 

@@ -13,6 +13,7 @@ from typing import Any
 import pytest
 from _pytest._io.saferepr import saferepr
 
+from pytest_verel.execution.child.rules import base_temporary_folder
 from pytest_verel.messages.child_options import switch_off
 from pytest_verel.messages.json_files import ResultFile, read_request
 from pytest_verel.messages.replay import (
@@ -73,7 +74,7 @@ class _ReplayPlugin:
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, int, int]:
         if not hasattr(config, "workerinput"):
             self._switch_off(config.option)
-            config.option.basetemp = str(self._folder / "t")
+            config.option.basetemp = base_temporary_folder()
         config.option.continue_on_collection_errors, config.option.color = True, "no"
         try:
             return (yield)

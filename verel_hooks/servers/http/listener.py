@@ -33,16 +33,18 @@ class ServerOptions:
 
 
 def serve(options: ServerOptions) -> str:
-    book = (home := memory_environment(options.repo)).book
-    if isinstance(book.store, RemoteStore):
+    writer = (home := memory_environment(options.repo)).writer
+    if isinstance(writer.store, RemoteStore):
         raise VerelError(
             "the server needs a store of its own, and VEREL_MEMORY_BACKEND is `remote`"
         )
     if not tokens.grants():
-        raise VerelError(f"make a token first: verel token new NAME --scope '{book.scope}' --write")
+        raise VerelError(
+            f"make a token first: verel token new NAME --scope '{writer.scope}' --write"
+        )
     if options.max_body < 1:
         raise VerelError("--max-body must be positive")
-    book.head()  # a store that cannot be reached says so now
+    writer.head()  # a store that cannot be reached says so now
     roots = [existing(root).resolve() for root in options.root]
     registry = FolderRegistry(options.registry.absolute()) if options.registry else None
     config = uvicorn.Config(
@@ -66,7 +68,7 @@ def serve(options: ServerOptions) -> str:
         if not (config.is_ssl or ip_address(host).is_loopback):
             warning = "verel: tokens will cross the network unencrypted: see --certificate"
             print(warning, file=sys.stderr)
-        print(f"verel: serving {book.store.address} at {url}", file=sys.stderr, flush=True)
+        print(f"verel: serving {writer.store.address} at {url}", file=sys.stderr, flush=True)
         with suppress(KeyboardInterrupt):  # which uvicorn raises again, once it has wound down
             uvicorn.Server(config).run([listener])
     return url

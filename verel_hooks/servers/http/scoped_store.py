@@ -35,7 +35,7 @@ class ScopedStore:
 
     @property
     def store(self) -> Store:
-        return self.home.book.store
+        return self.home.writer.store
 
     @property
     def address(self) -> str:
@@ -54,15 +54,15 @@ class ScopedStore:
 
     def commit(self, scope: str, commit: Commit) -> bool:
         self.grant.require(scope, write=True)
-        book = ScopeWriter(self.store, scope, Keyring(os.environ))
-        head = book.head()
+        writer = ScopeWriter(self.store, scope, Keyring(os.environ))
+        head = writer.head()
         if commit.position != (head.position + 1 if head else 1):
             return False
         try:
-            slots = self.home.slots if scope == self.home.book.scope else Slots()
-            _check(book, head, commit, slots)
+            slots = self.home.slots if scope == self.home.writer.scope else Slots()
+            _check(writer, head, commit, slots)
         except VerelError:
-            if book.head() != head:  # it was judged by a later state than it was made for
+            if writer.head() != head:  # it was judged by a later state than it was made for
                 return False
             raise
         return self.store.commit(scope, commit)
@@ -77,14 +77,14 @@ class ScopedStore:
         self.store.scrub()
 
 
-def _check(book: ScopeWriter, head: Entry | None, commit: Commit, slots: Slots) -> None:
+def _check(writer: ScopeWriter, head: Entry | None, commit: Commit, slots: Slots) -> None:
     entry = Entry(commit.position, commit.entry)
     records = {row.id: Record.parse(row.body, row.id) for row in commit.rows}
-    in_scope = (record for record in records.values() if record.scope == book.scope)
+    in_scope = (record for record in records.values() if record.scope == writer.scope)
     rows = [Row(record.id, index_keys.labels_of(record), record.body) for record in in_scope]
     accounted = entry.fields.get("stored"), entry.fields.get("erased")
     is_whole = len(rows) == len(commit.rows) and digests_of(rows) == digests_of(commit.rows)
-    if not (is_whole and entry.follows(head, book.scope)):
+    if not (is_whole and entry.follows(head, writer.scope)):
         raise VerelError("the change is malformed")
     if accounted != (digests_of(rows), [*commit.removed]):
         raise VerelError("the change is not what its entry says")
@@ -93,7 +93,7 @@ def _check(book: ScopeWriter, head: Entry | None, commit: Commit, slots: Slots) 
         return slots.named(record.subject, record.predicate)
 
     names = {name for record in records.values() if record.slot for name in slot_of(record).labels}
-    before = {record.id: record for record in book.find(*names, *map(index_keys.of_id, records))}
+    before = {record.id: record for record in writer.find(*names, *map(index_keys.of_id, records))}
     after = (r for r in (before | records).values() if r.id not in commit.removed)
     live = Counter(slot_of(r).keys[0] for r in after if r.slot and r.status is Status.LIVE)
     if max(live.values(), default=0) > 1:
@@ -101,7 +101,7 @@ def _check(book: ScopeWriter, head: Entry | None, commit: Commit, slots: Slots) 
     needs_trust = any(
         _needs_trust(before.get(name), new, slot_of(new)) for name, new in records.items()
     )
-    _check_signature(book, entry, must_be_trusted=needs_trust or bool(commit.removed))
+    _check_signature(writer, entry, must_be_trusted=needs_trust or bool(commit.removed))
 
 
 def _needs_trust(old: Record | None, new: Record, slot: Slot) -> bool:
@@ -116,9 +116,9 @@ def _needs_trust(old: Record | None, new: Record, slot: Slot) -> bool:
     return is_lost or old.model_dump(exclude=rest) != new.model_dump(exclude=rest)
 
 
-def _check_signature(book: ScopeWriter, entry: Entry, *, must_be_trusted: bool) -> None:
+def _check_signature(writer: ScopeWriter, entry: Entry, *, must_be_trusted: bool) -> None:
     try:
-        entry.check(book.trust)
+        entry.check(writer.trust)
     except ReceiptError as error:
         if error.flaw is not Flaw.UNKNOWN_KEY:
             raise ForbiddenError(f"the change is refused: {error}") from None

@@ -73,6 +73,6 @@ def _grant_in(context: Any) -> Grant:
 
 def _scope_of(folder: Path) -> str:
     try:
-        return memory_environment(folder).book.scope
+        return memory_environment(folder).writer.scope
     except (VerelError, OSError) as error:
         raise ToolError(str(error)) from None

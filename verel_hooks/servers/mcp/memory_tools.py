@@ -15,7 +15,7 @@ Subject = Annotated[str, Field(description="What it is about, such as `auth`.")]
 Predicate = Annotated[str, Field(description="Which aspect of it, such as `session lifetime`.")]
 Scope = Annotated[str | None, Field(description="Over HTTP only. Default: the project's.")]
 _WRITING = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
-_MOST_HISTORY = 50
+_MAX_HISTORY = 50
 
 
 class Recalled(BaseModel):
@@ -76,7 +76,7 @@ def add_tools(server: MCPServer, access: Access) -> None:
     ) -> Recalled:
         """List the values that a subject has had, the oldest first, with what became of each."""
         records = or_raise(access.memory(context, repo, scope).history(subject))["records"]
-        lines = [record["line"] for record in records[-_MOST_HISTORY:]]
+        lines = [record["line"] for record in records[-_MAX_HISTORY:]]
         return Recalled(text=fenced(lines), count=len(lines), omitted=len(records) - len(lines))
 
     @server.tool(title="Forget a fact", annotations=_WRITING)
