@@ -18,7 +18,9 @@ from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import clip
 
 SPECIFICATION = re.compile(r"(?m)^\s*#@ ")
-_SCHEMA = "veripy-failures/1"
+#: Its early releases had the second name.
+_PACKAGES = ("veripy", "lemmapy")
+_SCHEMAS = [f"{package}-failures/1" for package in _PACKAGES]
 _TAXONOMY = 1
 _UNPROVEN = (
     *("assertion", "bounds", "call-precondition", "division", "invariant", "postcondition"),
@@ -29,9 +31,9 @@ _REFUSED = ("conformance", "spec", "syntax", "type")
 _UNDECIDED = ("timeout", "engine", "freeze")
 _VERDICTS = ("failed", "spec-error", "encode-error", "gate-error")
 _VERIFY = """\
-import json, pathlib, sys
-from veripy import api
-print(json.dumps(api.verify(*map(pathlib.Path, sys.argv[1:]))))
+import importlib, json, pathlib, sys
+api = importlib.import_module(sys.argv[1] + ".api")
+print(json.dumps(api.verify(*map(pathlib.Path, sys.argv[2:]))))
 """
 
 
@@ -62,19 +64,22 @@ class VeriPyResult(BaseModel):
         return f"VeriPy ran with {versions}" + ("" if is_known else ", whose kinds we may not know")
 
 
-def is_installed() -> bool:
-    """Look for its `api` module: an unrelated project on PyPI is called `veripy` too."""
-    folders = (spec.submodule_search_locations or ()) if (spec := find_spec("veripy")) else ()
-    return any(any(Path(folder).glob("api*")) for folder in folders)
+def installed() -> str | None:
+    """Another project on PyPI is called `veripy` too, and has no `api`."""
+    specs = filter(None, map(find_spec, _PACKAGES))
+    homes = (
+        (spec.name, Path(at)) for spec in specs for at in spec.submodule_search_locations or ()
+    )
+    return next((name for name, home in homes if any(home.glob("api*"))), None)
 
 
-def verify(path: str, workspace: Workspace) -> VeriPyResult:
-    """Run VeriPy on a file. It runs none of the file's code, so it needs no sandbox."""
+def verify(package: str, path: str, workspace: Workspace) -> VeriPyResult:
+    """It reads the file, and runs none of it, so it needs no sandbox."""
     places = [str(workspace.root / path), str(workspace.scratch / "veripy")]
-    finished = workspace.run([sys.executable, "-P", "-c", _VERIFY, *places])
+    finished = workspace.run([sys.executable, "-P", "-c", _VERIFY, package, *places])
     document = from_json(dict[str, object], finished.stdout) or {}
-    if document and document.get("schema") != _SCHEMA:
-        raise ToolError(f"VeriPy wrote {document.get('schema')!r}, and we read only {_SCHEMA}")
+    if document and document.get("schema") not in _SCHEMAS:
+        raise ToolError(f"VeriPy wrote {document.get('schema')!r}, and we read only {_SCHEMAS[0]}")
     if not (payload := from_json(VeriPyResult, json.dumps(document))):
         raise no_result(finished.returncode, finished.stderr)
     return payload
