@@ -20,7 +20,7 @@ from pytest_verel.engine.workspaces import Workspaces
 from pytest_verel.execution.sandbox.running import trouble_with
 from pytest_verel.graders.registry import BUILT_IN
 from pytest_verel.system.change import find_change
-from pytest_verel.system.environment import tool_environment
+from pytest_verel.system.environment_digest import tool_environment
 from pytest_verel.system.inputs import Checkout
 
 REPOSITORY = Path(__file__).parent.parent

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any
 
-from pytest_verel.bus.integrity import IntegritySettings
-from pytest_verel.bus.mutants import MUTATION, MUTMUT, MutationSettings
+from pytest_verel.bus.integrity_types import IntegritySettings
+from pytest_verel.bus.mutation_types import MUTATION, MUTMUT, MutationSettings
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import SettingsError
 from pytest_verel.messages.text import unknown

@@ -18,7 +18,7 @@ from pytest_verel.execution.project_copy import ProjectCopy
 from pytest_verel.graders.finding_context import FindingContext
 from pytest_verel.graders.spec import GraderSpec
 from pytest_verel.graders.workspace import Workspace
-from pytest_verel.system.environment import ignored_code
+from pytest_verel.system.environment_digest import ignored_code
 from pytest_verel.system.files import PRIVATE, write_atomically
 
 

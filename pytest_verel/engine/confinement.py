@@ -46,8 +46,8 @@ class LazyConfinement:
 
     def _make(self) -> "Confinement":
         from pytest_verel.execution.confinement import Confinement
+        from pytest_verel.execution.discover_servers import ServerDiscovery
         from pytest_verel.execution.launcher import PytestLauncher
-        from pytest_verel.execution.rehearsal import Rehearsal
 
         workspaces, checkout = self._workspaces, self._workspaces.checkout
         launcher = partial(PytestLauncher.like, self._session, self._environ)
@@ -56,7 +56,7 @@ class LazyConfinement:
             [checkout.root],
             Allowances.in_tables(workspaces.tables, checkout.folder),
             self._environ,
-            Rehearsal(checkout, launcher, workspaces.timeout / 2, self.tests),
+            ServerDiscovery(checkout, launcher, workspaces.timeout / 2, self.tests),
         )
         confinement.servers.add(self.connections)
         return confinement

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
-from pytest_verel.bus.mutants import MUTATION
+from pytest_verel.bus.mutation_types import MUTATION
 from pytest_verel.bus.policy import Origin, Policy, ResolvedPolicy, Role
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.engine.settings import Settings, check_policy

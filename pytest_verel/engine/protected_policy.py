@@ -15,7 +15,7 @@ from pytest_verel.errors import SettingsError
 from pytest_verel.memory.waivers import WaiverEntry, parse_waivers, waivers_path
 from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.system import source
-from pytest_verel.system.base import HOW_TO_DEEPEN
+from pytest_verel.system.base_commit import HOW_TO_DEEPEN
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import lies_in, relative
 from pytest_verel.system.pytest_options import POLICY_FLAGS, PytestOptions

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from pytest_verel.bus.fingerprints import assign
-from pytest_verel.bus.integrity import Proof
+from pytest_verel.bus.integrity_types import Proof
 from pytest_verel.bus.models import Issue, Report, Tally
-from pytest_verel.bus.mutants import MutantRecord
+from pytest_verel.bus.mutation_types import MutantRecord
 from pytest_verel.outputs.outcome import GradedRun
 from pytest_verel.system.masking import Redactor
 

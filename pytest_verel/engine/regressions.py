@@ -41,7 +41,7 @@ from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.messages.text import clip, count, escape_controls, some_of
 from pytest_verel.receipts import manifest
 from pytest_verel.receipts.keyring import Keyring
-from pytest_verel.system.environment import installed
+from pytest_verel.system.environment_digest import installed
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.masking import Redactor
 from pytest_verel.system.source import read_text

@@ -14,17 +14,17 @@ from pytest_verel.bus.models import Report, Suite
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.vocabulary import Stage, Verdict
 from pytest_verel.engine import partial_runs
-from pytest_verel.engine.adjustments import triaged
 from pytest_verel.engine.changed_inputs import junit_file
 from pytest_verel.engine.confinement import LazyConfinement
-from pytest_verel.engine.graded_run import RunSetup, graded_run
 from pytest_verel.engine.plan import blamed_on
 from pytest_verel.engine.publish import publish
 from pytest_verel.engine.scheduler import Scheduler
+from pytest_verel.engine.severity_overrides import triaged
 from pytest_verel.engine.startup import StartingPoint
 from pytest_verel.engine.static_tools import RunningTool
 from pytest_verel.engine.test_results import results_of
 from pytest_verel.engine.verdict import judge
+from pytest_verel.engine.verdict_inputs import RunSetup, graded_run
 from pytest_verel.engine.workspaces import Workspaces
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests

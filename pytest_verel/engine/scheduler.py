@@ -11,9 +11,9 @@ from pytest_verel.bus import reporting
 from pytest_verel.bus.models import Report
 from pytest_verel.bus.vocabulary import Stage, Verdict
 from pytest_verel.engine.baseline import Baseline
+from pytest_verel.engine.linter_process import LinterProcess
 from pytest_verel.engine.plan import Plan
 from pytest_verel.engine.run_grader import errored, grade
-from pytest_verel.engine.tool_process import ToolProcess
 from pytest_verel.engine.workspaces import Workspaces
 from pytest_verel.errors import ToolError
 from pytest_verel.graders.context import GraderContext
@@ -28,7 +28,7 @@ _Poll = Callable[[], Report | None]
 
 
 class Scheduler:
-    def __init__(self, plan: Plan, workspaces: Workspaces, tools: ToolProcess) -> None:
+    def __init__(self, plan: Plan, workspaces: Workspaces, tools: LinterProcess) -> None:
         self._plan, self._workspaces = plan, workspaces
         self._baseline = Baseline(workspaces, workspaces.scratch / "session.d")
         self._early = [grader for grader in plan.running if grader.beside_tests]

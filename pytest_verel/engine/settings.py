@@ -6,13 +6,13 @@ from glob import glob
 from pathlib import Path
 from typing import Any
 
-from pytest_verel.bus.integrity import INTEGRITY
+from pytest_verel.bus.integrity_types import INTEGRITY
 from pytest_verel.bus.intent import (
     CHECKS_FOLDER,
     RULE_FILES,
     equipped_by,
 )
-from pytest_verel.bus.mutants import MUTATION
+from pytest_verel.bus.mutation_types import MUTATION
 from pytest_verel.bus.optional import COMMANDS
 from pytest_verel.bus.policy import Policy, Role, parse_stage
 from pytest_verel.bus.vocabulary import Stage

@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_verel.bus.policy import Role
+from pytest_verel.engine.linter_process import LinterProcess
 from pytest_verel.engine.project_folder import checkout_of, member_of
 from pytest_verel.engine.settings import read_settings
-from pytest_verel.engine.tool_process import ToolProcess
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders.registry import BUILT_IN
 from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.receipts.keyring import SECRET_VARIABLES, Keyring
-from pytest_verel.system.environment import tool_environment
+from pytest_verel.system.environment_digest import tool_environment
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import scratch_folder
 from pytest_verel.system.stale_bytecode import drop_stale_bytecode
@@ -31,7 +31,7 @@ class StartingPoint:
     keyring: Keyring
     environ: Mapping[str, str]
     scratch: Path
-    tools: ToolProcess
+    tools: LinterProcess
 
 
 def prepare(session: PytestSession, rootdir: Path, resources: ExitStack) -> StartingPoint:
@@ -44,7 +44,7 @@ def prepare(session: PytestSession, rootdir: Path, resources: ExitStack) -> Star
     artifacts.clear()
     checkout, environ = checkout_of(home), dict(os.environ)
     scratch = resources.enter_context(scratch_folder())
-    tools = ToolProcess(scratch, checkout.folder, tool_environment(environ, session.here))
+    tools = LinterProcess(scratch, checkout.folder, tool_environment(environ, session.here))
     resources.callback(tools.close)
     if _expects_tools(checkout, session.options["verel_stage"]):
         tools.warm_up()

@@ -6,11 +6,11 @@ from pytest_verel.bus.attestation import ExpectedReceipts
 from pytest_verel.bus.digests import sha256
 from pytest_verel.bus.gate import Rules, gate
 from pytest_verel.bus.models import SELECTION, RunReceipt
-from pytest_verel.bus.mutants import MUTATION
+from pytest_verel.bus.mutation_types import MUTATION
 from pytest_verel.bus.policy import Role
-from pytest_verel.engine.adjustments import apply_ceiling
 from pytest_verel.engine.plan import WAIVERS
 from pytest_verel.engine.redaction import redacted_run
+from pytest_verel.engine.severity_overrides import apply_ceiling
 from pytest_verel.outputs.outcome import GradedRun, Outcome
 from pytest_verel.receipts import manifest
 from pytest_verel.receipts.envelope import ReceiptError, check_fields

@@ -9,12 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from pytest_verel.bus import reporting
-from pytest_verel.bus.integrity import INTEGRITY
+from pytest_verel.bus.integrity_types import INTEGRITY
 from pytest_verel.bus.models import WAIVED, Adjustment, Issue, Report, Tally
-from pytest_verel.bus.mutants import MUTATION
+from pytest_verel.bus.mutation_types import MUTATION
 from pytest_verel.bus.vocabulary import IssueKind, Severity, Status
-from pytest_verel.engine.adjustments import change_severity
 from pytest_verel.engine.plan import OWN_REPORTS, WAIVERS
+from pytest_verel.engine.severity_overrides import change_severity
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
 from pytest_verel.memory.waivers import QUARANTINE, WAIVER, WaiverEntry, parse_waivers, waivers_path

@@ -32,7 +32,7 @@ _TEMPORARY = ("/tmp", "/var/tmp", names.SHARED_MEMORY)  # nosec B108
 _UNWINDING_SECONDS = 1
 
 #: Runs the user's own tests until they have reached these servers. Returns whether it ran all.
-Rehearsal = Callable[["Confinement", Collection[str]], bool]
+ServerDiscovery = Callable[["Confinement", Collection[str]], bool]
 
 
 class Confinement:
@@ -44,11 +44,11 @@ class Confinement:
         checkouts: Iterable[Path],
         allowed: Allowances,
         environ: Mapping[str, str],
-        rehearsal: Rehearsal | None = None,
+        discovery: ServerDiscovery | None = None,
         servers: Servers | None = None,
     ) -> None:
         """`home` is a scratch folder. Its path must be short, since sockets will lie below it."""
-        self.home, self._rehearsal = home.resolve(), rehearsal
+        self.home, self._discovery = home.resolve(), discovery
         self._means, self._newest_landlock = means_to_try(environ)
         homes = (environ.get(name, "") for name in HOME_VARIABLES)
         folders = [*checkouts, *map(Path, [*homes, tempfile.gettempdir(), *_TEMPORARY])]
@@ -62,7 +62,7 @@ class Confinement:
         self.means_used: set[str] = set()
         self._active: set[ConfinedRun] = set()
         self._numbers, self._is_closed = itertools.count(), False
-        self._lock, self._rehearsing = threading.Lock(), threading.Lock()
+        self._lock, self._discovering = threading.Lock(), threading.Lock()
 
     @contextmanager
     def run(
@@ -100,13 +100,13 @@ class Confinement:
     def learn_servers(self, run: ConfinedRun, refusals: Collection[Refusal]) -> bool:
         """Return whether a server that the run was refused is open now.
 
-        The session cannot see what a C library or a child process connects to. A rehearsal can.
+        The session cannot see what a C library or a child process connects to. Running the tests again can.
         """
         refused = {subject for kind, subject in refusals if kind == names.REFUSED_SERVER}
-        with self._rehearsing:
+        with self._discovering:
             wanted = [server for server in refused if server not in self.servers]
-            if wanted and self._rehearsal and not (self._outer or self.servers.are_all_known):
-                self.servers.are_all_known = self._rehearsal(self, wanted)
+            if wanted and self._discovery and not (self._outer or self.servers.are_all_known):
+                self.servers.are_all_known = self._discovery(self, wanted)
         is_stale = self.servers.generation != run.rules.generation
         return is_stale and any(server in self.servers for server in refused)
 

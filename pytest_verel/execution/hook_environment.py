@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pytest_verel.execution.child import redirect
 from pytest_verel.execution.git_content import INDEX_FILE
-from pytest_verel.system.environment import editable_folders
+from pytest_verel.system.environment_digest import editable_folders
 from pytest_verel.system.git import Repository, without_repository
 
 _OF_THE_HOOK = ("PRE_COMMIT", "GIT_EXEC_PATH", "GIT_CONFIG_PARAMETERS", INDEX_FILE)

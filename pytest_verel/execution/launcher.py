@@ -9,7 +9,7 @@ from typing import IO, TYPE_CHECKING, Self
 
 from pytest_verel.execution.redirection import moved_text, redirected
 from pytest_verel.messages.pytest_session import PytestSession
-from pytest_verel.system.environment import MEASURING
+from pytest_verel.system.environment_digest import MEASURING
 from pytest_verel.system.git import without_repository
 from pytest_verel.system.orphan_processes import no_orphans
 from pytest_verel.system.process import Child

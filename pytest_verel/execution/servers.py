@@ -27,7 +27,7 @@ class Servers:
         self._lock = threading.Lock()
         #: Goes up whenever servers are added.
         self.generation = 0
-        #: Whether a rehearsal has run all of the user's tests.
+        #: Whether a discovery has run all of the user's tests.
         self.are_all_known = False
 
     def add(self, connections: Iterable[str]) -> None:

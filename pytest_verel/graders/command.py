@@ -14,7 +14,7 @@ from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.tool import Locate, no_result
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import clip, count, last_lines
-from pytest_verel.system import documents, limits
+from pytest_verel.system import limits, text_files
 from pytest_verel.system.masking import masked_message
 from pytest_verel.system.process import describe_exit
 
@@ -39,7 +39,7 @@ def scan(table: Mapping[str, Any], workspace: Workspace) -> Scan:
 
     text = finished.stdout.removeprefix("\ufeff")
     if "{output}" in str(table["run"]):
-        text = documents.decode(limits.TOOL_OUTPUT.read(output)) if output.is_file() else ""
+        text = text_files.decode(limits.TOOL_OUTPUT.read(output)) if output.is_file() else ""
     try:
         issues, summary = _read(table["format"], text, partial(workspace.locate, cwd=folder))
     except ToolError as error:

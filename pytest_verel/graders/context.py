@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
-from pytest_verel.bus.integrity import Proof
+from pytest_verel.bus.integrity_types import Proof
 from pytest_verel.bus.models import SELECTION, Issue, Shortfall
-from pytest_verel.bus.mutants import MutantRecord
+from pytest_verel.bus.mutation_types import MutantRecord
 from pytest_verel.bus.policy import ResolvedPolicy, Role
 from pytest_verel.errors import ModelError
 from pytest_verel.graders.tests import TestResults

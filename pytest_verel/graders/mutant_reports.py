@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import PurePosixPath
 
 from pytest_verel.bus.models import Issue
-from pytest_verel.bus.mutants import Fate, MutantRecord
+from pytest_verel.bus.mutation_types import Fate, MutantRecord
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.messages.text import clip, count
 from pytest_verel.system.paths import is_shipped, is_test

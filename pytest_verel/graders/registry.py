@@ -7,9 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from pytest_verel.bus import optional
-from pytest_verel.bus.integrity import INTEGRITY
+from pytest_verel.bus.integrity_types import INTEGRITY
 from pytest_verel.bus.intent import CONTRACTS, INVARIANTS, REVIEW, SPEC
-from pytest_verel.bus.mutants import MUTATION, MUTMUT
+from pytest_verel.bus.mutation_types import MUTATION, MUTMUT
 from pytest_verel.bus.policy import parse_stage
 from pytest_verel.bus.vocabulary import BEFORE_MERGE, GraderKind, Stage
 from pytest_verel.graders.spec import GraderSpec, check_name

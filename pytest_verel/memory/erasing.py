@@ -15,7 +15,7 @@ from pytest_verel.memory.journal import Entry
 from pytest_verel.memory.records import DAY, Kind, Record, Status
 from pytest_verel.memory.scope_writer import MemoryChange, ScopeWriter
 from pytest_verel.messages.text import timestamp
-from pytest_verel.receipts.claim import STATEMENT_TYPE
+from pytest_verel.receipts.authenticate import STATEMENT_TYPE
 from pytest_verel.receipts.envelope import Flaw, ReceiptError, seal, unseal
 
 _PREDICATE_TYPE = "urn:pytest-verel:erasure:v1"

@@ -10,7 +10,7 @@ from pytest_verel.bus.facts import name_key, telling_words
 from pytest_verel.errors import SettingsError
 from pytest_verel.memory.records import Record
 from pytest_verel.messages.text import count
-from pytest_verel.system import documents, toml_files
+from pytest_verel.system import text_files, toml_files
 from pytest_verel.system.inputs import Checkout
 
 VERIFIED, REFUTED, REFUSED = "verified", "refuted", "refused"
@@ -39,7 +39,7 @@ class HeldOut:
     def read(cls, file: Path, checkout: Checkout | None) -> "HeldOut":
         if checkout and file.resolve().is_relative_to(checkout.root):
             raise SettingsError(f"{file} lies in the project, where any writer can read it")
-        content = documents.read(file).encode()
+        content = text_files.read(file).encode()
         match toml_files.parse(file, content):
             case {"version": 1, "canary": str(canary), "case": [*cases], **rest} if not rest:
                 held = cls(sha256(content), canary.strip(), [*dict.fromkeys(_cases(file, cases))])

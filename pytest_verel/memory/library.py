@@ -6,7 +6,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from pytest_verel.bus.error_results import returning_results
+from pytest_verel.bus.error_as_dict import returning_results
 from pytest_verel.errors import VerelError
 from pytest_verel.memory import (
     auditing,

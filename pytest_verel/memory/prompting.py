@@ -5,8 +5,8 @@ from typing import Any
 
 from pytest_verel.errors import ModelError
 from pytest_verel.messages.text import clip, fenced
-from pytest_verel.system.documents import one_line
 from pytest_verel.system.llm import Chat, json_in, without_thinking
+from pytest_verel.system.text_files import one_line
 
 _SPLITTING = """\
 You split notes about a software project into facts. Answer with one JSON object and nothing else:

@@ -16,8 +16,8 @@ from pytest_verel.memory.scope_writer import MemoryChange, ScopeWriter
 from pytest_verel.memory.slots import Slots
 from pytest_verel.messages.text import count, some_of
 from pytest_verel.receipts import verify
-from pytest_verel.receipts.claim import SignedStatement, authenticate
-from pytest_verel.system.base import accepted_tip
+from pytest_verel.receipts.authenticate import SignedStatement, authenticate
+from pytest_verel.system.base_commit import accepted_tip
 from pytest_verel.system.change import differences
 from pytest_verel.system.inputs import Checkout
 

@@ -8,7 +8,7 @@ from pytest_verel.bus.optional import FORMATS, SMELL
 from pytest_verel.bus.vocabulary import Action, GraderKind, IssueKind, Severity, Status, Verdict
 from pytest_verel.messages.text import count, some_of
 from pytest_verel.outputs.outcome import Outcome
-from pytest_verel.system.base import HOW_TO_DEEPEN
+from pytest_verel.system.base_commit import HOW_TO_DEEPEN
 from pytest_verel.system.masking.ids import is_masked
 from pytest_verel.system.paths import is_source, lies_in
 

@@ -7,9 +7,9 @@ from datetime import datetime
 from enum import Enum
 
 from pytest_verel.bus.gate import GateResult, Rules
-from pytest_verel.bus.integrity import Proof
+from pytest_verel.bus.integrity_types import Proof
 from pytest_verel.bus.models import Adjustment, Report, Shortfall, Tally
-from pytest_verel.bus.mutants import MutantRecord
+from pytest_verel.bus.mutation_types import MutantRecord
 from pytest_verel.bus.policy import ResolvedPolicy
 from pytest_verel.bus.vocabulary import Verdict
 from pytest_verel.system.change import Change

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_verel.bus.digests import sha256
-from pytest_verel.receipts.claim import authenticate
+from pytest_verel.receipts.authenticate import authenticate
 from pytest_verel.receipts.envelope import Flaw, ReceiptError, decode
 from pytest_verel.receipts.history import History
 from pytest_verel.receipts.keys import Trust

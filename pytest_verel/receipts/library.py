@@ -16,7 +16,7 @@ from pytest_verel.bus.gate import GateResult, Rules
 from pytest_verel.bus.models import Report, RunReceipt
 from pytest_verel.bus.vocabulary import GraderKind, Verdict
 from pytest_verel.errors import VerelError
-from pytest_verel.receipts.claim import authenticate
+from pytest_verel.receipts.authenticate import authenticate
 from pytest_verel.receipts.envelope import check_fields, decode
 from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.receipts.keys import ED25519

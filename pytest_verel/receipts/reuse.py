@@ -9,11 +9,11 @@ from pathlib import Path
 from pytest_verel.bus.digests import digest, sha256
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.receipts import manifest
-from pytest_verel.receipts.claim import SignedStatement, authenticate
+from pytest_verel.receipts.authenticate import SignedStatement, authenticate
 from pytest_verel.receipts.keys import Trust
 from pytest_verel.receipts.names import REPORT
 from pytest_verel.receipts.verify import check_outcome, read_receipt
-from pytest_verel.system.base import find_base
+from pytest_verel.system.base_commit import find_base
 from pytest_verel.system.change import find_change
 from pytest_verel.system.inputs import Checkout, file_state
 

@@ -10,7 +10,7 @@ from pytest_verel.bus.digests import canonical
 from pytest_verel.bus.gate import Rules
 from pytest_verel.bus.models import Report, RunReceipt
 from pytest_verel.bus.vocabulary import IMPRECISE_GRADERS, Verdict
-from pytest_verel.receipts.claim import PREDICATE_TYPE, STATEMENT_TYPE
+from pytest_verel.receipts.authenticate import PREDICATE_TYPE, STATEMENT_TYPE
 from pytest_verel.receipts.envelope import seal, sign_fields
 from pytest_verel.receipts.keys import Signer
 from pytest_verel.receipts.names import MANIFEST

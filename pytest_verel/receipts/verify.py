@@ -10,7 +10,7 @@ from pytest_verel.bus.vocabulary import Stage, Verdict
 from pytest_verel.errors import VerelError
 from pytest_verel.messages.text import some_of
 from pytest_verel.receipts import line_ends, manifest
-from pytest_verel.receipts.claim import SignedStatement
+from pytest_verel.receipts.authenticate import SignedStatement
 from pytest_verel.receipts.envelope import Flaw, ReceiptError
 from pytest_verel.receipts.names import MANIFEST, REPORT, artifacts_in
 from pytest_verel.system import limits

@@ -81,15 +81,15 @@ def foreign_suite(fields: Mapping[str, Any], rootdir: Path) -> ForeignSuite:
 
 def look_at(page: dict[str, Any], rootdir: Path) -> "tuple[list[Issue], list[dict[str, Any]]]":
     """Return what a browser finds wrong with the page, and all that it saw as plain data."""
-    from pytest_verel.engine import fixtures
+    from pytest_verel.engine import fixture_helpers
 
-    return fixtures.look_at_page(page, rootdir)
+    return fixture_helpers.look_at_page(page, rootdir)
 
 
 def scratch_memory(rootdir: Path, folder: Path) -> "Memory":
-    from pytest_verel.engine import fixtures
+    from pytest_verel.engine import fixture_helpers
 
-    return fixtures.scratch_memory(rootdir, folder)
+    return fixture_helpers.scratch_memory(rootdir, folder)
 
 
 @contextmanager

@@ -15,8 +15,8 @@ import pytest
 from pytest_verel.errors import VerelError
 from pytest_verel.messages.text import last_lines
 from pytest_verel.session import engine_client, nesting, observer
+from pytest_verel.session.config_view import SessionView
 from pytest_verel.session.recorder import Recorder
-from pytest_verel.session.view import SessionView
 from pytest_verel.tracing.ignore_warnings import ignore_warnings
 
 if TYPE_CHECKING:

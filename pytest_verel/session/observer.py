@@ -20,7 +20,7 @@ _FACTS = pytest.StashKey[list[str]]()
 
 def register(config: pytest.Config, request: WatchRequest) -> "Observer":
     if "VEREL_CONFINED" in os.environ:  # as the gate of `heal` is
-        config.pluginmanager.import_plugin("pytest_verel.session.plugins.refused_skips")
+        config.pluginmanager.import_plugin("pytest_verel.session.plugins.fail_skips_after_refusal")
     config.pluginmanager.register(observer := Observer(config, request), "verel-observer")
     return observer
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from pytest_verel.system.base import Base, find_base
+from pytest_verel.system.base_commit import Base, find_base
 from pytest_verel.system.git import Repository
 from pytest_verel.system.inputs import Checkout
 

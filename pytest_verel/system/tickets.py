@@ -13,7 +13,7 @@ from typing import Any
 
 from pytest_verel.bus.digests import digest
 from pytest_verel.errors import SettingsError, ToolError
-from pytest_verel.system import ci, documents
+from pytest_verel.system import ci, text_files
 
 THIS_PULL_REQUEST = "pr"
 _TOKEN = "VEREL_GITHUB_TOKEN"  # nosec B105
@@ -37,7 +37,7 @@ class Ticket:
             raise SettingsError(f"{file or 'the ticket'} has over {_LONGEST:,} characters")
         # Whoever reads the rendered page does not see a comment, so the model must not.
         visible = _CODE_OR_COMMENT.sub(lambda it: it["code"] or "\n" * it[0].count("\n"), text)
-        return cls(documents.decode(visible.encode("utf-8", "replace")), file)
+        return cls(text_files.decode(visible.encode("utf-8", "replace")), file)
 
     @property
     def digest(self) -> str:
@@ -53,7 +53,7 @@ def ticket_source(
         request = ci.github_event(environ).get("pull_request")
         return lambda: _described_by(request) if isinstance(request, dict) else None
     if not re.match(r"https?://", given):
-        ticket = Ticket.of(documents.read(here / given), (here / given).resolve())
+        ticket = Ticket.of(text_files.read(here / given), (here / given).resolve())
         return lambda: ticket
     server = environ.get("GITHUB_SERVER_URL") or "https://github.com"
     if not (found := re.fullmatch(re.escape(server) + _ADDRESS, given, re.ASCII)):

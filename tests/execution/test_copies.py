@@ -11,7 +11,7 @@ from pytest_verel.execution.git_content import committed
 from pytest_verel.execution.ignored_files import Use
 from pytest_verel.execution.project_copy import ProjectCopy
 from pytest_verel.execution.redirection import moved_text
-from pytest_verel.system.environment import surroundings
+from pytest_verel.system.environment_digest import surroundings
 from pytest_verel.system.inputs import Checkout
 
 

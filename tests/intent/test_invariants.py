@@ -8,7 +8,7 @@ from support import FAIL, WARN
 
 from pytest_verel.graders.claims.checks_file import ChecksFile, Claim
 from pytest_verel.graders.claims.rules import rules_in
-from pytest_verel.system import documents
+from pytest_verel.system import text_files
 from verel_hooks import api
 
 A, B = "A total is never negative", "1.5 kg: never free"
@@ -31,7 +31,7 @@ NEVER_DEARER = property_of("assert total(x) <= x")
     ],
 )
 def test_a_file_reads_like_a_clean_one(content, ending):
-    text = documents.decode(content if isinstance(content, bytes) else content.encode())
+    text = text_files.decode(content if isinstance(content, bytes) else content.encode())
     assert sorted(rules_in(f"verel_invariants.{ending}", text)) == [B, A]
 
 
@@ -69,7 +69,7 @@ def test_a_counterexample_is_not_outvoted_by_properties_that_only_missed_it(shop
 
 @given(st.text(), st.text(), st.lists(st.text("`#> \npython", min_size=1), max_size=3))
 def test_any_claim_reads_back_as_it_was_written(tmp_path_factory, text, quote, checks):
-    claim = Claim(*map(documents.one_line, (text, quote)), [f"{c.rstrip()}\n" for c in checks])
+    claim = Claim(*map(text_files.one_line, (text, quote)), [f"{c.rstrip()}\n" for c in checks])
     checks_file = ChecksFile(
         tmp_path_factory.getbasetemp() / "book.md", "Title", "abc", [claim, Claim("last")]
     )

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import REPOSITORY
 
 from pytest_verel.bus.digests import canonical
-from pytest_verel.receipts.claim import authenticate
+from pytest_verel.receipts.authenticate import authenticate
 from pytest_verel.receipts.envelope import Flaw, ReceiptError, seal
 from pytest_verel.receipts.keys import PrivateKey, PublicKey, Trust
 

@@ -10,7 +10,7 @@ from support import APP, FAIL, PASS, STATIC
 from pytest_verel.engine.settings import parse_settings, read_settings
 from pytest_verel.errors import SettingsError
 from pytest_verel.memory.waivers import NAME, parse_waivers
-from pytest_verel.system import documents
+from pytest_verel.system import text_files
 from verel_hooks import api
 
 SAVED = {
@@ -175,8 +175,8 @@ def test_a_crlf_checkout_commits_through_the_hook(project, tmp_path):
 @pytest.mark.parametrize("content", ["café".encode("cp1252"), "a".encode("utf-16-le")])
 def test_a_document_that_cannot_be_decoded_is_an_error_that_names_it(folder, content):
     with pytest.raises(SettingsError, match=r"ticket\.md is not UTF-8"):
-        documents.read(folder.write({"ticket.md": content}) / "ticket.md")
+        text_files.read(folder.write({"ticket.md": content}) / "ticket.md")
 
 
 def test_a_diff_or_a_tools_output_is_decoded_as_far_as_it_can_be():
-    assert documents.decode("café\r\n".encode("cp1252")) == "caf\ufffd\n"
+    assert text_files.decode("café\r\n".encode("cp1252")) == "caf\ufffd\n"

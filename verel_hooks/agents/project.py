@@ -12,7 +12,7 @@ from pytest_verel.bus.vocabulary import Action
 from pytest_verel.engine.settings import Settings, read_settings, settings_at
 from pytest_verel.errors import VerelError
 from pytest_verel.outputs.report_json import ReportJson
-from pytest_verel.system.base import find_base
+from pytest_verel.system.base_commit import find_base
 from pytest_verel.system.change import find_change
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.actions.effects import Delivery

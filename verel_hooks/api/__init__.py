@@ -7,7 +7,7 @@ too: its `error` says what went wrong, and is None otherwise.
 
 # Most functions import their module when called: `verify` and the hooks must start quickly.
 from pytest_verel.outputs.report_json import GraderJson, IssueJson, ReportJson
-from verel_hooks.api._agents import (
+from verel_hooks.api._agents_and_models import (
     decisions,
     fleet,
     heal,

@@ -9,8 +9,8 @@ from typing import IO
 from pytest_verel.bus.models import CEILING, WAIVED, Adjustment
 from pytest_verel.bus.policy import Role, parse_stage
 from pytest_verel.bus.vocabulary import IssueKind, Severity
-from pytest_verel.engine.adjustments import undo
 from pytest_verel.engine.publish import Published, publish
+from pytest_verel.engine.severity_overrides import undo
 from pytest_verel.engine.verdict import judge
 from pytest_verel.errors import SigningKeyError, VerelError
 from pytest_verel.memory.waivers import read_waivers
@@ -18,7 +18,7 @@ from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.outputs.outcome import GradedRun, Isolation
 from pytest_verel.receipts.keyring import SEED, Keyring, without_secrets
 from pytest_verel.receipts.verify import FilesDifferError, check_files, compare_files
-from pytest_verel.system.base import find_base
+from pytest_verel.system.base_commit import find_base
 from pytest_verel.system.change import Change, find_change
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import scratch_folder

@@ -10,7 +10,7 @@ from pytest_verel.engine.settings import Settings, parse_settings, read_settings
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders.registry import BUILT_IN
 from pytest_verel.system import toml_files
-from pytest_verel.system.base import HOW_TO_DEEPEN, find_base
+from pytest_verel.system.base_commit import HOW_TO_DEEPEN, find_base
 from pytest_verel.system.inputs import Checkout
 
 

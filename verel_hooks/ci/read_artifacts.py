@@ -12,21 +12,21 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from pytest_verel.bus.digests import sha256
-from pytest_verel.bus.integrity import Proof
+from pytest_verel.bus.integrity_types import Proof
 from pytest_verel.bus.models import Adjustment, Report, Shortfall, Tally
-from pytest_verel.bus.mutants import MutantRecord
+from pytest_verel.bus.mutation_types import MutantRecord
 from pytest_verel.bus.policy import Origin, ResolvedPolicy, Role
 from pytest_verel.bus.vocabulary import REPORT_SCHEMA, Stage
 from pytest_verel.errors import VerelError
 from pytest_verel.graders import tests
 from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.receipts import names
-from pytest_verel.receipts.claim import SignedStatement, authenticate
+from pytest_verel.receipts.authenticate import SignedStatement, authenticate
 from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.receipts.names import DEFAULT_FOLDER, PUBLIC_KEY, RECEIPT, REPORT
 from pytest_verel.receipts.verify import check_report, read_receipt
 from pytest_verel.system import limits
-from pytest_verel.system.base import Base
+from pytest_verel.system.base_commit import Base
 from pytest_verel.system.change import Change
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import is_source, lies_in

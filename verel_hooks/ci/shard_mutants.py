@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from pytest_verel.bus.models import Issue, Report
-from pytest_verel.bus.mutants import Fate, MutantRecord
+from pytest_verel.bus.mutation_types import Fate, MutantRecord
 from pytest_verel.bus.vocabulary import IssueKind, Verdict
 from pytest_verel.engine.run_grader import fingerprinted
 from pytest_verel.graders import mutant_reports

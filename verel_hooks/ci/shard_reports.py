@@ -15,9 +15,9 @@ from pytest_verel.bus.models import (
     Suite,
     Tally,
 )
-from pytest_verel.bus.mutants import MUTATION, MutantRecord
+from pytest_verel.bus.mutation_types import MUTATION, MutantRecord
 from pytest_verel.bus.vocabulary import Status, worst
-from pytest_verel.engine.adjustments import change_severity, undo
+from pytest_verel.engine.severity_overrides import change_severity, undo
 from pytest_verel.engine.waivers import Waivers
 from pytest_verel.graders import tests
 from pytest_verel.memory.waivers import read_waivers

@@ -11,7 +11,7 @@ from pathlib import Path
 from textwrap import indent
 from typing import Any
 
-from pytest_verel.bus.error_results import as_result
+from pytest_verel.bus.error_as_dict import as_result
 from pytest_verel.errors import VerelError
 from pytest_verel.system.git import Repository, without_repository
 from verel_hooks import api

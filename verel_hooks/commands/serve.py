@@ -4,7 +4,7 @@ import argparse
 from importlib.util import find_spec
 from pathlib import Path
 
-from pytest_verel.bus.error_results import as_result
+from pytest_verel.bus.error_as_dict import as_result
 from pytest_verel.errors import VerelError
 from verel_hooks.commands._common import Reply, add_repo
 

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from pytest_verel.bus.error_results import as_result
+from pytest_verel.bus.error_as_dict import as_result
 from verel_hooks.commands._common import Reply, add_json
 
 

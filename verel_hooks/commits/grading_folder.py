@@ -9,7 +9,7 @@ from pytest_verel.execution.ignored_files import Use
 from pytest_verel.execution.project_copy import ProjectCopy
 from pytest_verel.receipts.reuse import Fileset
 from pytest_verel.system.change import differences
-from pytest_verel.system.environment import other_paths
+from pytest_verel.system.environment_digest import other_paths
 from pytest_verel.system.git import EXECUTABLE, SUBMODULE
 from pytest_verel.system.inputs import Checkout, file_state
 from verel_hooks.project.locate import repository_of

@@ -7,9 +7,9 @@ import tomlkit
 
 from pytest_verel.errors import ModelError, SettingsError
 from pytest_verel.messages.text import clip
-from pytest_verel.system.documents import one_line
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.llm import Chat, json_in, without_thinking
+from pytest_verel.system.text_files import one_line
 from verel_hooks.fleet.plan import checked_plan
 
 _TASK = """\

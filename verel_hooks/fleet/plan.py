@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pytest_verel.bus.policy import parse_stage
 from pytest_verel.errors import SettingsError
 from pytest_verel.messages.text import unknown
-from pytest_verel.system import documents, toml_files
+from pytest_verel.system import text_files, toml_files
 
 _ID = re.compile(r"[A-Za-z0-9][\w-]{0,63}(\.(?!lock$)[\w-]{1,32}){0,3}", re.ASCII)
 _Text = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
@@ -55,7 +55,7 @@ class Plan(_Table):
 
 
 def read_plan(file: Path) -> Plan:
-    document = toml_files.parse(file, documents.read(file).encode())
+    document = toml_files.parse(file, text_files.read(file).encode())
     try:
         return checked_plan(document)
     except SettingsError as error:

@@ -14,8 +14,8 @@ from pytest_verel.errors import VerelError
 from pytest_verel.execution.allowances import Allowances, Refusal, explain
 from pytest_verel.execution.child import addresses
 from pytest_verel.execution.confinement import Confinement
+from pytest_verel.execution.discover_servers import ServerDiscovery
 from pytest_verel.execution.hook_environment import as_by_hand
-from pytest_verel.execution.rehearsal import Rehearsal
 from pytest_verel.execution.servers import Servers
 from pytest_verel.memory import stores
 from pytest_verel.outputs.report_json import ReportJson
@@ -49,7 +49,7 @@ class ConfinedGate:
         self._servers.add(_servers_of_the_gate())
         launcher = partial(launcher_in, project.folder, as_by_hand(os.environ), pytest_args)
         self._turn = project.state_folder() / "turn"
-        self._rehearsal = Rehearsal(
+        self._discovery = ServerDiscovery(
             project,
             launcher,
             self._policy.timeout,
@@ -73,7 +73,7 @@ class ConfinedGate:
         while True:
             with copies() as (copy, runner), scratch_folder() as home:
                 confinement = Confinement(
-                    home, [project.root], self._allowed, os.environ, self._rehearsal, self._servers
+                    home, [project.root], self._allowed, os.environ, self._discovery, self._servers
                 )
                 scratch = [copy.root.parent, state / "cache", *filter(None, [artifacts])]
                 with confinement.run(scratch, turn=self._turn) as run:

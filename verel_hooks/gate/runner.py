@@ -15,7 +15,7 @@ from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
 from pytest_verel.receipts.reuse import Fileset, PlannedRun, reusable_report
-from pytest_verel.system.environment import other_paths, surroundings
+from pytest_verel.system.environment_digest import other_paths, surroundings
 from pytest_verel.system.hook_context import HookContext
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import scratch_folder

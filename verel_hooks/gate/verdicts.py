@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_verel.bus.integrity import INTEGRITY
+from pytest_verel.bus.integrity_types import INTEGRITY
 from pytest_verel.bus.vocabulary import Action, IssueKind
 from pytest_verel.messages.text import clip, count, escape_controls, fenced
 from pytest_verel.outputs.report_json import GraderJson, IssueJson, ReportJson

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
-from pytest_verel.bus.integrity import INTEGRITY
+from pytest_verel.bus.integrity_types import INTEGRITY
 from pytest_verel.bus.vocabulary import Action
 from pytest_verel.graders.integrity import doctests
 from pytest_verel.graders.integrity.file_versions import Versions

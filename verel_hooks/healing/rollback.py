@@ -14,7 +14,7 @@ from pytest_verel.execution.git_content import committed
 from pytest_verel.execution.ignored_files import Use
 from pytest_verel.messages.text import clip, some_of
 from pytest_verel.outputs.report_json import ReportJson
-from pytest_verel.system.base import HOW_TO_DEEPEN
+from pytest_verel.system.base_commit import HOW_TO_DEEPEN
 from pytest_verel.system.git import Repository
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import run_to_the_end

@@ -12,7 +12,7 @@ from pytest_verel.engine.settings import read_settings
 from pytest_verel.errors import ModelError, VerelError
 from pytest_verel.messages.text import count, some_of
 from pytest_verel.outputs.report_json import ReportJson
-from pytest_verel.system.base import find_base
+from pytest_verel.system.base_commit import find_base
 from pytest_verel.system.files import PRIVATE, write_atomically
 from pytest_verel.system.llm import Chat, chosen_chat
 from verel_hooks.gate import verdicts

@@ -23,7 +23,7 @@ from pytest_verel.memory.waivers import NAME, read_waivers
 from pytest_verel.messages.text import count, last_lines, some_of
 from pytest_verel.receipts.keyring import Keyring, without_secrets
 from pytest_verel.system import llm, process
-from pytest_verel.system.base import HOW_TO_DEEPEN, find_base
+from pytest_verel.system.base_commit import HOW_TO_DEEPEN, find_base
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.masking import redacted
 from pytest_verel.system.pytest_settings import misread

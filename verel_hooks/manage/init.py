@@ -10,7 +10,7 @@ from pytest_verel.bus.optional import SUITES
 from pytest_verel.engine.settings import Settings, read_settings
 from pytest_verel.errors import VerelError
 from pytest_verel.graders.suites.discover import suite_of
-from pytest_verel.system.base import find_base
+from pytest_verel.system.base_commit import find_base
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import is_test, lies_in
 from verel_hooks.commits.install_hooks import GitHooks

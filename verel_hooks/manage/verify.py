@@ -8,7 +8,7 @@ from pathlib import Path
 from pytest_verel.bus.policy import parse_stage
 from pytest_verel.errors import VerelError
 from pytest_verel.receipts import verify as checks
-from pytest_verel.receipts.claim import SignedStatement, authenticate
+from pytest_verel.receipts.authenticate import SignedStatement, authenticate
 from pytest_verel.receipts.envelope import Flaw, ReceiptError
 from pytest_verel.receipts.keyring import Keyring, without_secrets
 from pytest_verel.receipts.keys import ED25519

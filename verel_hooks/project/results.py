@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypedDict, TypeVar, cast
 
-from pytest_verel.bus import error_results
+from pytest_verel.bus import error_as_dict
 from pytest_verel.outputs.report_json import IssueJson, ReportJson
 
 #: An entry of a list in a result. The manual gives its fields.
@@ -182,8 +182,8 @@ _Method = TypeVar("_Method", bound=Callable[..., Result])
 
 # To a type checker a TypedDict is no `dict`, which is what `error_results` takes.
 def as_result(name: str, work: Callable[[], _Result]) -> _Result:
-    return cast(_Result, error_results.as_result(name, lambda: dict(work())))
+    return cast(_Result, error_as_dict.as_result(name, lambda: dict(work())))
 
 
 def returning_results(prefix: str) -> Callable[[_Method], _Method]:
-    return cast(Callable[[_Method], _Method], error_results.returning_results(prefix))
+    return cast(Callable[[_Method], _Method], error_as_dict.returning_results(prefix))

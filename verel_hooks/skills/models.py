@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, Va
 
 from pytest_verel.bus.digests import digest
 from pytest_verel.errors import SettingsError
-from pytest_verel.system import documents, toml_files
+from pytest_verel.system import text_files, toml_files
 
 
 def _function_name(name: str) -> str:
@@ -56,7 +56,7 @@ def spec_of(given: Any) -> SkillSpec:
     """Read a specification from a JSON or TOML file, or from a dictionary."""
     label = "the skill"
     if not isinstance(given, dict):
-        label, text = str(given), documents.read(Path(given))
+        label, text = str(given), text_files.read(Path(given))
         try:
             is_json = Path(given).suffix.lower() == ".json"
             given = json.loads(text) if is_json else toml_files.loads(text)

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pytest_verel.errors import GitError, SandboxError
-from pytest_verel.system.environment import editable_folders
+from pytest_verel.system.environment_digest import editable_folders
 from pytest_verel.system.files import config_home
 from pytest_verel.system.git import Repository
 from pytest_verel.system.ignored import ignored_paths

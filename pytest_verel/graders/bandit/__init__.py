@@ -12,7 +12,7 @@ from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.tool import SuppressionComment, ToolGrader, batches
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import count
-from pytest_verel.system.environment import installed
+from pytest_verel.system.environment_digest import installed
 from pytest_verel.system.process import written
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_verel.errors import SettingsError, ToolError
-from pytest_verel.system import documents
+from pytest_verel.system import text_files
 from pytest_verel.system.files import write_atomically
 
 _FORMAT = "verel-checks/1"
@@ -38,7 +38,7 @@ class ChecksFile:
 
     @classmethod
     def read(cls, file: Path) -> "ChecksFile":
-        return cls.parse(file, documents.read(file))
+        return cls.parse(file, text_files.read(file))
 
     @classmethod
     def parse(cls, file: Path, text: str) -> "ChecksFile":
@@ -81,8 +81,8 @@ class ChecksFile:
     def _take(self, line: str, number: int) -> None:
         mark, _, words = line.partition(" ")
         if mark == "##":
-            self.claims.append(Claim(documents.one_line(words), line=number))
+            self.claims.append(Claim(text_files.one_line(words), line=number))
         elif mark == ">" and self.claims:
-            self.claims[-1].quote = documents.one_line(f"{self.claims[-1].quote} {words}")
+            self.claims[-1].quote = text_files.one_line(f"{self.claims[-1].quote} {words}")
         elif mark == "#":
             self.title = self.title or words

@@ -23,7 +23,7 @@ from pytest_verel.graders.claims.votes import VoteCount
 from pytest_verel.graders.context import GraderContext
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import clip
-from pytest_verel.system import documents
+from pytest_verel.system import text_files
 from pytest_verel.system.masking import masked_message
 from pytest_verel.system.tickets import Ticket
 
@@ -95,7 +95,7 @@ def _injection_warnings(ticket: Ticket) -> list[Issue]:
     if not (found := _PROMPT_INJECTION.search(ticket.text)):
         return []
     message = "the ticket seems to instruct the model, so its checks may be too kind"
-    return [unverified("instructions", message, clip(documents.one_line(found[0]), 200))]
+    return [unverified("instructions", message, clip(text_files.one_line(found[0]), 200))]
 
 
 def of_invariants(workspace: Workspace, context: GraderContext) -> CollectedClaims:
@@ -132,13 +132,13 @@ def _stated_rules(
         yield from ((rule, None) for rule in given if rule)
         return
     for file in (workspace.folder / n for n in RULE_FILES if (workspace.folder / n).is_file()):
-        for rule, line in rules.rules_in(file.name, documents.read(file)).items():
+        for rule, line in rules.rules_in(file.name, text_files.read(file)).items():
             yield masked_message(rule, context.environ), (file, line)
 
 
 def _draft_for(ticket: Ticket, workspace: Workspace, context: GraderContext) -> ChecksFile:
     heading = next((line for line in ticket.text.split("\n") if words_of(line)), "")
-    title = clip(context.redacted(documents.one_line(heading.lstrip("# "))), 100)
+    title = clip(context.redacted(text_files.one_line(heading.lstrip("# "))), 100)
     slug = "-".join(re.findall(r"[a-z0-9]+", title.lower()))[:40].strip("-") or "ticket"
     file = context.drafts / f"{slug}-{ticket.digest[:8]}.md"
     draft = _read_draft(file, workspace)

@@ -9,8 +9,8 @@ from pytest_verel.errors import ModelError
 from pytest_verel.graders.claims.checks_file import Claim
 from pytest_verel.graders.context import GraderContext
 from pytest_verel.messages.text import clip
-from pytest_verel.system.documents import one_line
 from pytest_verel.system.llm import json_in
+from pytest_verel.system.text_files import one_line
 from pytest_verel.system.tickets import Ticket
 
 _MAX_CRITERIA = 30

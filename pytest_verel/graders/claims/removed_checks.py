@@ -9,7 +9,7 @@ from pytest_verel.errors import SettingsError
 from pytest_verel.graders.claims.checks_file import ChecksFile
 from pytest_verel.graders.claims.rules import rules_in
 from pytest_verel.messages.text import clip, some_of
-from pytest_verel.system import documents
+from pytest_verel.system import text_files
 
 
 def losses(before: Mapping[str, bytes], now: Mapping[str, bytes]) -> Iterator[str]:
@@ -25,7 +25,7 @@ def losses(before: Mapping[str, bytes], now: Mapping[str, bytes]) -> Iterator[st
 
 def _claims(files: Mapping[str, bytes]) -> Iterator[tuple[tuple[bool, str], list[str]]]:
     for path, content in files.items():
-        text = documents.decode(content)
+        text = text_files.decode(content)
         if path.endswith(RULE_FILES):
             yield from (((True, rule), []) for rule in rules_in(path, text))
         else:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import yaml
 
-from pytest_verel.system.documents import one_line
+from pytest_verel.system.text_files import one_line
 
 _NUMBERING = r"\(?(?:\d{1,4}[.):]|[a-z]\))|\d+(?:\.\d+)+\.?(?=\s+[A-Z])"
 _MARKER = re.compile(rf"(?:(?:[-*+]|{_NUMBERING}|\[[ xX]\])(?:\s+|$)|[•‣◦▪–]\s*)+")  # noqa: RUF001

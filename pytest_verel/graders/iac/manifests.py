@@ -8,7 +8,7 @@ import yaml
 from pytest_verel.errors import ToolError
 from pytest_verel.graders.iac.resources import Resource
 from pytest_verel.graders.tool import from_json
-from pytest_verel.system import documents
+from pytest_verel.system import text_files
 
 ENDINGS = (".yaml", ".yml", ".json")
 
@@ -22,7 +22,7 @@ _Loader.add_constructor("tag:yaml.org,2002:value", lambda loader, node: "=")
 
 
 def read(name: str, content: bytes) -> list[Resource]:
-    text = documents.decode_strictly(name, content)
+    text = text_files.decode_strictly(name, content)
     try:
         if (document := from_json(dict[str, Any], text)) is not None:  # YAML would refuse its tabs
             return [*_objects(document, "")]

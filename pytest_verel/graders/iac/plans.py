@@ -10,7 +10,7 @@ import yaml
 from pytest_verel.errors import ToolError
 from pytest_verel.graders.iac.configuration import Block, resources_in, without_indexes
 from pytest_verel.graders.iac.resources import Resource, Unknown
-from pytest_verel.system import documents
+from pytest_verel.system import text_files
 
 _Object = Mapping[str, Any]
 _HOW = "Make it with `terraform show -json PLANFILE`"
@@ -33,7 +33,7 @@ _COMPUTED = re.compile(
 
 def read(name: str, content: bytes) -> list[Resource]:
     try:
-        plan = json.loads(documents.decode(content))
+        plan = json.loads(text_files.decode(content))
     except (ValueError, RecursionError) as error:
         where = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
         raise ToolError(f"{name} is not JSON{where}. {_HOW}") from None

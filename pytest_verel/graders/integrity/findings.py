@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from pytest_verel.bus.integrity import IntegritySettings
+from pytest_verel.bus.integrity_types import IntegritySettings
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.execution.allowances import Refusal, explain

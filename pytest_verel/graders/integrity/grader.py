@@ -5,9 +5,9 @@ from dataclasses import asdict, replace
 
 from pytest_verel import __version__
 from pytest_verel.bus.fingerprints import stamp
-from pytest_verel.bus.integrity import INTEGRITY
+from pytest_verel.bus.integrity_types import INTEGRITY
 from pytest_verel.bus.models import Issue, Suite
-from pytest_verel.bus.mutants import MUTATION
+from pytest_verel.bus.mutation_types import MUTATION
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.vocabulary import IssueKind, Stage
 from pytest_verel.execution.launcher import PytestLauncher

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import PurePosixPath
 
-from pytest_verel.bus.integrity import IntegritySettings, Proof
+from pytest_verel.bus.integrity_types import IntegritySettings, Proof
 from pytest_verel.bus.models import Issue
 from pytest_verel.graders.integrity import findings
 from pytest_verel.graders.integrity.affected_tests import AffectedTests

@@ -9,7 +9,7 @@ from itertools import groupby
 from pathlib import Path
 
 from pytest_verel.bus.models import Issue
-from pytest_verel.bus.mutants import Fate, MutantRecord
+from pytest_verel.bus.mutation_types import Fate, MutantRecord
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.graders import mutant_reports
 from pytest_verel.graders.context import SessionContext

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_verel.bus.mutants import MutationSettings
+from pytest_verel.bus.mutation_types import MutationSettings
 from pytest_verel.execution.allowances import Allowances
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import PytestLauncher

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.models import Issue, Suite
-from pytest_verel.bus.mutants import Fate, MutantRecord
+from pytest_verel.bus.mutation_types import Fate, MutantRecord
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.graders import mutant_reports
 from pytest_verel.graders.grader import Scan

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from pytest_verel.bus.mutants import Fate, MutationSettings
+from pytest_verel.bus.mutation_types import Fate, MutationSettings
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.graders.mutation.check_mutant import MutantCheck, MutantChecker

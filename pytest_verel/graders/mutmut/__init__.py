@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from pytest_verel.bus.mutants import Fate, MutantRecord
+from pytest_verel.bus.mutation_types import Fate, MutantRecord
 from pytest_verel.errors import ToolError
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.graders import mutant_reports as reporting

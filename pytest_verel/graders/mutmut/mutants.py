@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pytest_verel.bus.mutants import Fate
+from pytest_verel.bus.mutation_types import Fate
 from pytest_verel.system.changed_lines import common_prefix_length
 
 #: Any other status is "not run" or "suspicious". mutmut exits 0 even when every mutant ends so.

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from pytest_verel.bus.mutants import Fate
+from pytest_verel.bus.mutation_types import Fate
 from pytest_verel.errors import ToolError
 from pytest_verel.execution.allowances import Refusal, explain
 from pytest_verel.execution.confinement import Confinement
@@ -134,7 +134,7 @@ def _pytest_arguments() -> list[str]:
     """Undo what `addopts` may hold: another gate in each of mutmut's runs, workers, coverage."""
     return [
         "--no-verel",
-        *("-p", "pytest_verel.session.plugins.refused_skips"),
+        *("-p", "pytest_verel.session.plugins.fail_skips_after_refusal"),
         *(["-n0"] if find_spec("xdist") else []),
         *(["--no-cov"] if find_spec("pytest_cov") else []),
         # mutmut hands test ids back to pytest, which does not find the ones that it has escaped.

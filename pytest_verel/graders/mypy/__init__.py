@@ -17,7 +17,7 @@ from pytest_verel.graders.tool import SuppressionComment, ToolGrader
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import last_lines
 from pytest_verel.system import source
-from pytest_verel.system.environment import ignored_code, surroundings
+from pytest_verel.system.environment_digest import ignored_code, surroundings
 
 _READ_BY_MYPY = (".py", ".pyi", "py.typed", ".gitignore")
 _WITHOUT_SETTINGS = ["--ignore-missing-imports", "--disable-error-code", "import-untyped"]

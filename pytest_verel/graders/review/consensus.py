@@ -8,7 +8,7 @@ from pytest_verel.bus.intent import REVIEW
 from pytest_verel.errors import ModelError
 from pytest_verel.graders.context import GraderContext
 from pytest_verel.messages.text import clip
-from pytest_verel.system.documents import one_line
+from pytest_verel.system.text_files import one_line
 from pytest_verel.system.threads import in_parallel
 
 LEVELS = NOTE, CAUTION, BLOCKER = "note", "caution", "blocker"

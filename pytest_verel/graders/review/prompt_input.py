@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from pytest_verel.graders.workspace import Workspace
-from pytest_verel.system import documents
+from pytest_verel.system import text_files
 from pytest_verel.system.change import differences
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import is_source, lies_in
@@ -34,8 +34,8 @@ def diff_of(workspace: Workspace) -> Diff:
         if file.exists() and file.stat().st_size > _LARGEST_FILE:
             diff.unread.append(path)
             continue
-        before = documents.decode(checkout.content_at(since, path) or b"").splitlines()
-        after = documents.decode(file.read_bytes()).splitlines() if file.exists() else []
+        before = text_files.decode(checkout.content_at(since, path) or b"").splitlines()
+        after = text_files.decode(file.read_bytes()).splitlines() if file.exists() else []
         lines = difflib.unified_diff(before, after, path, path, n=5, lineterm="")
         hunks = "".join(f"{line}\n" for line in lines)
         if len(diff.text) + len(hunks) > _MAX_CHARACTERS and "\0" not in hunks:
@@ -54,4 +54,4 @@ def priorities(checkout: Checkout, since: str | None) -> str:
         *(file.read_bytes() for file in files if file.is_file() and not file.is_symlink()),
     ]
     found = next((content for content in contents if content is not None), b"")
-    return documents.decode_strictly(PRIORITIES, found).strip()[:_MAX_PRIORITIES]
+    return text_files.decode_strictly(PRIORITIES, found).strip()[:_MAX_PRIORITIES]

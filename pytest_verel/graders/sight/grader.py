@@ -17,8 +17,8 @@ from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.sight.pages import Page, PageCapture, address_of, is_url, look_at
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import clip, count, some_of
-from pytest_verel.system.documents import one_line
 from pytest_verel.system.llm import json_in
+from pytest_verel.system.text_files import one_line
 
 _JUDGING = """\
 You are shown a screenshot of a web page, and what the page is meant to be. Say whether it is that.

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from pytest_verel.session import engine_client
-from pytest_verel.session.view import SessionView
+from pytest_verel.session.config_view import SessionView
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

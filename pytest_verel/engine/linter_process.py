@@ -16,7 +16,7 @@ from pytest_verel.system.process import Orphan, last_words
 JOB = "helper.job"
 
 
-class ToolProcess:
+class LinterProcess:
     def __init__(self, scratch: Path, cwd: Path, environ: Mapping[str, str]) -> None:
         self._scratch, self._cwd, self.environ = scratch, cwd, environ
         self._log = scratch / "helper.log"

@@ -1,4 +1,4 @@
-"""The plugin of a rehearsal. It runs no test that the user did not, and stops when told to."""
+"""The plugin of server discovery. It runs no test that the user did not, and stops when told to."""
 
 import json
 from collections.abc import Generator
@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 
 from pytest_verel.execution.child.rules import base_temporary_folder
-from pytest_verel.messages.child_options import REHEARSAL_STOP, REHEARSAL_TESTS, switch_off
+from pytest_verel.messages.child_options import DISCOVERY_STOP, DISCOVERY_TESTS, switch_off
 from pytest_verel.messages.test_id import TestId
 from pytest_verel.session import observer
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--verel-rehearsal", type=Path)
+    parser.addoption("--verel-discovery", type=Path)
     parser.addoption("--verel-canaries", action="store_true")
 
 
@@ -37,7 +37,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    tests = json.loads((config.option.verel_rehearsal / REHEARSAL_TESTS).read_bytes())
+    tests = json.loads((config.option.verel_discovery / DISCOVERY_TESTS).read_bytes())
     if tests is not None:  # by function, since parameters may differ in a copy
         functions = {TestId.parse(test).without_row for test in tests}
         items[:] = [item for item in items if TestId.parse(item.nodeid).without_row in functions]
@@ -46,6 +46,6 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
     finished = yield
-    if (item.config.option.verel_rehearsal / REHEARSAL_STOP).exists():
-        item.session.shouldstop = "the rehearsal has shown enough"
+    if (item.config.option.verel_discovery / DISCOVERY_STOP).exists():
+        item.session.shouldstop = "the wanted servers have been seen"
     return finished

@@ -8,8 +8,8 @@ import threading
 from pathlib import Path
 
 from pytest_verel.engine.baseline import Baseline
+from pytest_verel.engine.linter_process import JOB, report_file
 from pytest_verel.engine.run_grader import grade
-from pytest_verel.engine.tool_process import JOB, report_file
 from pytest_verel.graders.spec import GraderSpec
 from pytest_verel.system.files import write_atomically
 

@@ -11,15 +11,15 @@ from pytest_verel.execution.child.rules import CONNECTED
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import LOG, PytestLauncher
 from pytest_verel.execution.project_copy import ProjectCopy
-from pytest_verel.messages.child_options import REHEARSAL_STOP, REHEARSAL_TESTS
+from pytest_verel.messages.child_options import DISCOVERY_STOP, DISCOVERY_TESTS
 from pytest_verel.system.files import remove_folder
 from pytest_verel.system.inputs import Checkout
 
-_PLUGIN = "pytest_verel.session.plugins.rehearsal"
+_PLUGIN = "pytest_verel.session.plugins.discover_servers"
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class ServerDiscovery:
     """It runs in a copy, where files are confined as ever and every server is open."""
 
     checkout: Checkout
@@ -34,8 +34,8 @@ class Rehearsal:
         home = Path(tempfile.mkdtemp(dir=confinement.home))
         tests = None if self.tests is None else [*self.tests]
         copy = ProjectCopy.of_working_tree(self.checkout, self.checkout.inputs(), home)
-        (home / REHEARSAL_TESTS).write_text(json.dumps(tests), encoding="ascii")
-        arguments = ["-p", _PLUGIN, f"--verel-rehearsal={home}"]
+        (home / DISCOVERY_TESTS).write_text(json.dumps(tests), encoding="ascii")
+        arguments = ["-p", _PLUGIN, f"--verel-discovery={home}"]
         arguments += ["--verel-canaries"] * self.canaries_only
         deadline = time.monotonic() + self.seconds
         with (
@@ -44,8 +44,8 @@ class Rehearsal:
         ):
             while child.wait(0.05) is None and time.monotonic() < deadline:
                 if {*run.subjects(CONNECTED)}.issuperset(wanted):
-                    (home / REHEARSAL_STOP).touch()
+                    (home / DISCOVERY_STOP).touch()
         confinement.servers.add(run.subjects(CONNECTED))
-        has_run_all = not (home / REHEARSAL_STOP).exists()
+        has_run_all = not (home / DISCOVERY_STOP).exists()
         remove_folder(home)
         return has_run_all

@@ -10,7 +10,6 @@ from pytest_verel.bus.models import CIRCUMSTANCES, Report, Shortfall
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.unverified import left_work_undone
 from pytest_verel.bus.vocabulary import Stage
-from pytest_verel.engine.adjustments import consult_hooks
 from pytest_verel.engine.changed_inputs import expected_outputs, find_changed_inputs
 from pytest_verel.engine.looser_policy import LooserPolicy
 from pytest_verel.engine.plan import REGRESSIONS, Plan, make_plan
@@ -18,6 +17,7 @@ from pytest_verel.engine.protected_policy import ProtectedPolicy
 from pytest_verel.engine.regressions import RunResults, consult_memory, open_scope_writer
 from pytest_verel.engine.run_grader import could_not_run
 from pytest_verel.engine.settings import read_settings
+from pytest_verel.engine.severity_overrides import consult_hooks
 from pytest_verel.engine.startup import StartingPoint
 from pytest_verel.engine.waivers import Waivers
 from pytest_verel.graders import tests
@@ -27,7 +27,7 @@ from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.outputs.outcome import GradedRun
 from pytest_verel.receipts import reuse
 from pytest_verel.system.change import find_change
-from pytest_verel.system.environment import other_paths, surroundings
+from pytest_verel.system.environment_digest import other_paths, surroundings
 from pytest_verel.system.hook_context import HookContext
 from pytest_verel.system.pytest_options import PytestOptions
 
