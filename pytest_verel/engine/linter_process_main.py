@@ -1,4 +1,4 @@
-"""The process that runs the static graders. `tool_process.py` says why there is one."""
+"""The process that runs the static graders. `linter_process.py` says why there is one."""
 
 import json
 import os

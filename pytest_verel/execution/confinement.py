@@ -100,7 +100,7 @@ class Confinement:
     def learn_servers(self, run: ConfinedRun, refusals: Collection[Refusal]) -> bool:
         """Return whether a server that the run was refused is open now.
 
-        The session cannot see what a C library or a child process connects to. Running the tests again can.
+        The session cannot see what a C library or a child process connects to. A discovery can.
         """
         refused = {subject for kind, subject in refusals if kind == names.REFUSED_SERVER}
         with self._discovering:

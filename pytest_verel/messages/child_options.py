@@ -6,7 +6,7 @@ from typing import Any
 SUITES_FILE = "VEREL_SUITES_FILE"
 #: This one names a file with the metrics that are wanted, which then gets their values.
 METRICS_FILE = "VEREL_METRICS"
-#: Server discovery finds its tests in the first file of its folder, and stops once the second exists.
+#: Server discovery reads its tests from the first file, and stops once the second exists.
 DISCOVERY_TESTS, DISCOVERY_STOP = "tests.json", "stop"
 
 #: Another gate, a debugger, and reports that would replace the session's own.
