@@ -69,7 +69,7 @@ def test_a_folder_that_cannot_be_made_is_a_usage_error(project):
 def test_a_full_disk_is_a_clear_error_and_leaves_no_passing_report(project):
     conftest = """
         import resource
-        def pytest_unconfigure():
+        def pytest_sessionfinish():
             resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))  # the report fits, the page not
     """
     project.gate()

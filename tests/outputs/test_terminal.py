@@ -52,7 +52,7 @@ def test_the_whole_summary(project):
 
 @pytest.mark.parametrize("options", [["-qq"], ["--no-summary"], ["-n1", "--cov=app"]], ids=str)
 def test_the_verdict_is_the_last_line(project, options):
-    project.write({"conftest.py": "def pytest_unconfigure(): print('goodbye')"})
+    project.write({"conftest.py": "def pytest_sessionfinish(): print('goodbye')"})
     result = project.gate(*options)
     assert result.outcome == PASS
     assert result.stdout.splitlines()[-1].strip("= ") == "verel: PASS"

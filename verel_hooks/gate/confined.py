@@ -69,7 +69,12 @@ class ConfinedGate:
     ) -> ConfinedReport:
         """Return the report. Its `refused` lists what confinement refused the run."""
         state, project = self._project.state_folder(), self._project
-        flags = [*flags, *([f"--verel-dir={artifacts}"] if artifacts else [])]
+        # The project's own may lie where the run cannot write.
+        flags = [
+            *flags,
+            "--override-ini=cache_dir=.pytest_cache",
+            *([f"--verel-dir={artifacts}"] if artifacts else []),
+        ]
         while True:
             with copies() as (copy, runner), scratch_folder() as home:
                 confinement = Confinement(

@@ -26,6 +26,8 @@ REFUSED_SIGNAL = "signal"
 REFUSALS = (REFUSED_PATH, REFUSED_SERVER, REFUSED_PROGRAM, REFUSED_SIGNAL)
 #: A server that a run was seen to connect to, while we learn which ones the tests use.
 CONNECTED = "connected"
+#: No refusal after this entry can have changed a test's outcome.
+TESTS_ENDED = "tests ended"
 
 #: Each names a folder that ordinary programs keep their files in.
 HOME_VARIABLES = (
@@ -123,7 +125,10 @@ class Rules:
 
     def entries(self, *kinds: str) -> list[tuple[str, str]]:
         """The log's entries of these kinds, and what outer runs have refused or seen shared."""
-        found = [entry for entry in _read_log(self.log, 0) if entry[0] in kinds]
+        found, wanted = [], set(kinds)
+        for entry in _read_log(self.log, 0):
+            wanted -= set(REFUSALS) if entry[0] == TESTS_ENDED else set()
+            found += [entry] if entry[0] in wanted else []
         inherited = set(kinds) & {*REFUSALS, SHARED}
         for log, start in self.outer_logs if inherited else ():
             found += [entry for entry in _read_log(log, start) if entry[0] in inherited]
@@ -137,6 +142,12 @@ IN_FORCE: list[Rules] = []
 def base_temporary_folder() -> str | None:
     """For pytest's `basetemp`. It is short, since a test may put a socket in its `tmp_path`."""
     return path.join(IN_FORCE[-1].folder, "p") if IN_FORCE else None
+
+
+def note_that_tests_ended() -> None:
+    """pytest and its plugins go on to write caches and reports, wherever those are set to go."""
+    for rules in IN_FORCE[-1:]:
+        rules.note(TESTS_ENDED, "")
 
 
 def was_refused() -> bool:

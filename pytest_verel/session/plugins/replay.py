@@ -13,7 +13,7 @@ from typing import Any
 import pytest
 from _pytest._io.saferepr import saferepr
 
-from pytest_verel.execution.child.rules import base_temporary_folder
+from pytest_verel.execution.child.rules import base_temporary_folder, note_that_tests_ended
 from pytest_verel.messages.child_options import switch_off
 from pytest_verel.messages.json_files import ResultFile, read_request
 from pytest_verel.messages.replay import (
@@ -80,6 +80,14 @@ class _ReplayPlugin:
             return (yield)
         finally:
             self._report_imports()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        try:
+            return (yield)
+        finally:
+            if not hasattr(session.config, "workerinput"):
+                note_that_tests_ended()
 
     def pytest_configure(self, config: pytest.Config) -> None:
         for name in re.findall(r"\w+", config.option.markexpr):  # the base may not know the mark
