@@ -18,7 +18,7 @@ from support import Project, needs
 from pytest_verel import open_store
 from pytest_verel.errors import StoreError
 from pytest_verel.memory.records import Record
-from pytest_verel.memory.scope_writer import Change
+from pytest_verel.memory.scope_writer import MemoryChange
 from pytest_verel.receipts.keyring import SEED
 from verel_hooks import api
 from verel_hooks.project.open_memory import memory_environment
@@ -122,9 +122,9 @@ def test_a_client_that_skips_the_rules_is_stopped_by_the_server(
     writer = memory_environment(folder.root, "team/b", store).writer
     second = Record(scope="team/b", subject="auth", predicate="uses", text="x", source="x")
     with pytest.raises(StoreError, match="two live values"):
-        writer.change(lambda: Change("stored", [second]))
+        writer.change(lambda: MemoryChange("stored", [second]))
     with pytest.raises(StoreError, match="malformed"):
-        replace(writer, scope="team/c").change(lambda: Change("stored", [second]))
+        replace(writer, scope="team/c").change(lambda: MemoryChange("stored", [second]))
     assert texts(memory.recall("auth")) == ["JWT"]
 
 
