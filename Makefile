@@ -2,7 +2,7 @@ PYTHON ?= python3
 # One more than the cores, since a test often waits for a process.
 WORKERS = -n $(shell $(PYTHON) -c 'import os; print(os.cpu_count() + 1)') --dist worksteal
 
-.PHONY: demo test test-on fuzz bench benchmark history adoption format hooks clean
+.PHONY: demo test test-quick test-on fuzz bench benchmark history adoption format hooks clean
 
 # The others are heal, gateway, memory, fleet and registry: make demo DEMO=heal
 DEMO = demo
@@ -18,6 +18,10 @@ test: .venv/installed
 	.venv/bin/lint-imports --no-logo
 	XDG_CONFIG_HOME="$(CURDIR)/.venv/config" .venv/bin/pytest --verel $(WORKERS) -q
 
+# The tests that start no process.
+test-quick: .venv/installed
+	.venv/bin/pytest -q tests/unit
+
 # The tests on other versions: VERSIONS is oldest, pytest-8 or pytest-9.
 VERSIONS = oldest
 OTHER = .venv-$(notdir $(PYTHON))-$(VERSIONS)
@@ -26,7 +30,7 @@ test-on: $(OTHER)/installed
 
 # The fuzzers at length, from a new seed.
 fuzz: .venv/installed
-	.venv/bin/pytest -n auto -q --hypothesis-profile=long tests/fuzz
+	.venv/bin/pytest -n auto -q --hypothesis-profile=long tests/*/*/test_fuzz_*.py
 
 # About an hour, on an idle machine. `make bench ONLY=overhead` runs one.
 ONLY = overhead mutants confinement agreement scale verify reuse agent_hooks recall fleet false_greens stress

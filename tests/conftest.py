@@ -3,7 +3,9 @@ import shutil
 
 import hypothesis
 import pytest
-from support import ALL_PLUGINS, MYPY, OUR_PLUGIN, PASS, REPOSITORY, Project
+from support.projects import ALL_PLUGINS, APP, MYPY, OUR_PLUGIN, PASS, REPOSITORY, Project
+
+from verel_hooks import api
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.register_profile("long", max_examples=10_000, deadline=None, database=None)
@@ -39,9 +41,10 @@ def _isolate(tmp_path_factory, monkeypatch):
 def _quick_starts(request, monkeypatch):
     """Most of a test's time goes into starting and ending Pythons, so make that cheaper.
 
-    The tests of the docs, the demos and the plugin's loading get Python as a user has it.
+    The files at the top of a tier get Python as a user has it. They test the docs, the demos and
+    the plugin's loading.
     """
-    if request.path.parent != REPOSITORY / "tests":
+    if request.path.parents[1] != REPOSITORY / "tests":
         monkeypatch.setenv("PYTHONPATH", str(REPOSITORY / "tests/startup"), prepend=os.pathsep)
         monkeypatch.setenv("PYDANTIC_DISABLE_PLUGINS", "__all__")  # it would search every package
         for name, value in OUR_PLUGIN.items():
@@ -75,6 +78,43 @@ def passed(project, _passed_project):
     for left in (".verel", ".git/verel"):
         shutil.copytree(original / left, project / left)
     return project
+
+
+@pytest.fixture
+def changed(project):
+    """That project with a harmless change that is not committed."""
+    return project.write({"app.py": f"{APP}\nLIMIT = 5\n"})
+
+
+@pytest.fixture
+def memory(folder):
+    return api.memory(folder.root)
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch, _own_machine):
+    """A home folder with a diary in it."""
+    home = tmp_path / "home"
+    (home / ".notes").mkdir(0o700, parents=True)
+    (home / ".notes/diary").write_text("ten years")
+    monkeypatch.setenv("HOME", str(home))
+    return home
+
+
+@pytest.fixture
+def state_of():
+    def state(project):
+        paths = (path for path in project.root.rglob("*") if ".git" not in path.parts)
+        files = {path: (path.read_bytes(), path.stat().st_mode) for path in paths if path.is_file()}
+        return files, *map(project.git, ("show-ref", "status")), project.git("ls-files", "--stage")
+
+    return state
+
+
+@pytest.fixture
+def quick_go_builds(monkeypatch):
+    """On a new machine Go first compiles its standard library, which need not be optimised."""
+    monkeypatch.setenv("GOFLAGS", "'-gcflags=all=-N -l -dwarf=false'")
 
 
 @pytest.fixture

@@ -1,0 +1,192 @@
+"""The action and the example pipelines: checked by their linters, and run step by step.
+
+GitHub and GitLab cannot be reached from a test. Their checkout and artifact steps are played by
+git and by copying, and `pip` only records its arguments, since we are installed already.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from support.projects import REPOSITORY, Project, fake_tool, needs
+
+from pytest_verel.receipts.keys import PrivateKey
+from verel_hooks import api
+
+EXAMPLES = REPOSITORY / "examples" / "ci"
+ACTION = yaml.safe_load((REPOSITORY / "action.yml").read_text())
+KEY = PrivateKey(b"k" * 32)
+
+
+@pytest.mark.parametrize(
+    ("schema", "file"),
+    [
+        ("github-actions", REPOSITORY / "action.yml"),
+        ("github-workflows", REPOSITORY / ".github/workflows/test.yml"),
+        ("github-workflows", EXAMPLES / "github.yml"),
+        ("github-workflows", EXAMPLES / "github-shards.yml"),
+        ("gitlab-ci", EXAMPLES / "gitlab.yml"),
+    ],
+    ids=lambda value: getattr(value, "name", ""),
+)
+def test_each_file_fits_its_schema(folder, schema, file):
+    needs(module="check_jsonschema")
+    result = folder.python("-m", "check_jsonschema", f"--builtin-schema=vendor.{schema}", file)
+    assert result.status == 0, result.output
+
+
+def test_actionlint_accepts_the_examples_and_their_use_of_the_action(folder):
+    needs(program="actionlint")
+    files = {"action/action.yml": (REPOSITORY / "action.yml").read_text()}
+    for file in [*EXAMPLES.glob("github*.yml"), *REPOSITORY.glob(".github/workflows/*")]:
+        local = file.read_text().replace("uses: OWNER/pytest-verel@COMMIT", "uses: ./action")
+        files[f".github/workflows/{file.name}"] = local
+    folder.write(files).commit()
+    checked = subprocess.run(["actionlint"], cwd=folder.root, capture_output=True, text=True)
+    assert (checked.returncode, checked.stdout) == (0, "")
+
+
+class Runner:
+    """One job's machine."""
+
+    def __init__(self, origin, home, **variables):
+        self.origin, self.home, self.checkout = origin, Project(home), None
+        pip = f"import sys\nprint(sys.argv[1:], file=open({str(home / 'pip')!r}, 'a'))"
+        Project(home).write({"bin/pip": '#!/bin/sh\nexec python -m pip "$@"\n'})
+        (home / "bin/pip").chmod(0o755)
+        programs = [home / "bin", Path(sys.executable).parent, os.environ["PATH"]]
+        self.env = os.environ | variables | fake_tool(home / "fake", "pip", pip)
+        self.env |= {"PATH": os.pathsep.join(map(str, programs)), "XDG_CONFIG_HOME": str(home)}
+        self.env |= {"RUNNER_TEMP": str(home), "GITHUB_OUTPUT": str(home / "output")}
+        self.env |= {"GITHUB_ACTION_PATH": str(REPOSITORY), "CI": "true"}
+
+    def check_out(self, *, shallow):
+        self.checkout = self.origin.clone(self.home / "work", *["--depth=1"] * shallow)
+        self.checkout.git("checkout", "--detach")
+
+    def shell(self, script, env=(), cwd="."):
+        command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script]
+        return subprocess.run(command, cwd=self.checkout / cwd, env=self.env | dict(env)).returncode
+
+    def outputs(self):
+        return dict(line.split("=", 1) for line in (self.home / "output").read_text().splitlines())
+
+    def steps(self, steps, context, store):
+        """Returns whether all passed. After a failure, only steps with an `if` run."""
+        passed = True
+        for step in steps:
+            if passed or "if" in step:
+                passed &= self._step(step, context, store)
+        return passed
+
+    def _step(self, step, context, store):
+        def filled(value):
+            return re.sub(r"\$\{\{ (\S+) \}\}", lambda name: known()[name[1]], str(value))
+
+        def known():
+            ran = self.outputs() if (self.home / "output").exists() else {}
+            outputs = {f"steps.gate.outputs.{name}": value for name, value in ran.items()}
+            return context | outputs | {"runner.temp": str(self.home.root)}
+
+        given = {name: filled(value) for name, value in step.get("with", {}).items()}
+        match step.get("uses", "").partition("@")[0]:
+            case "":
+                env = {name: filled(value) for name, value in step.get("env", {}).items()}
+                return not self.shell(step["run"], env, filled(step.get("working-directory", ".")))
+            case "OWNER/pytest-verel":
+                inputs = {
+                    name: about["default"] for name, about in ACTION["inputs"].items()
+                } | given
+                named = {f"inputs.{name}": value for name, value in inputs.items()}
+                return self.steps(ACTION["runs"]["steps"], named, store)
+            case "actions/checkout":
+                self.check_out(shallow=given.get("fetch-depth") != "0")
+            case "actions/upload-artifact":
+                shutil.copytree(self.checkout / given["path"], store / given["name"])
+            case "actions/download-artifact" if "name" in given:
+                shutil.copytree(store / given["name"], given["path"])
+            case "actions/download-artifact":
+                for artifact in store.glob(given["pattern"]):
+                    shutil.copytree(artifact, Path(given["path"], artifact.name))
+        return True
+
+
+@pytest.fixture
+def origin(folder, all_plugins):
+    """A pull request on a project with old debt, so that it passes only if its base is found."""
+    folder.populate("ruff").write({"old.py": "import os\n"}).start_branch()
+    folder.write({"tests/test_new.py": "def test_new():\n    pass\n"}).commit()
+    return folder
+
+
+def github_job(origin, tmp_path, name, steps, **context):
+    runner = Runner(origin, tmp_path / name, GITHUB_ACTIONS="true", GITHUB_BASE_REF="main")
+    context["secrets.VEREL_RUNNER_ED25519_SEED"] = KEY.seed.hex()
+    return runner, runner.steps(steps, context, tmp_path / "store")
+
+
+def jobs(name):
+    return yaml.safe_load((EXAMPLES / name).read_text())
+
+
+def verifies(origin, artifacts, key):
+    (artifacts.parent / "ci.pub").write_bytes(key)
+    keys = [artifacts.parent / "ci.pub"]
+    return api.verify(artifacts, repo=origin.root, keys=keys, stage="pre-merge")["valid"]
+
+
+def test_the_github_example_from_a_shallow_clone_to_a_receipt_that_verifies(origin, tmp_path):
+    for name, job in jobs("github.yml")["jobs"].items():
+        assert github_job(origin, tmp_path, name, job["steps"])[1], name
+
+    assert verifies(origin, tmp_path / "store/verel-signed", KEY.public.pem)
+    installed = (tmp_path / "test/pip").read_text()
+    assert installed == f"{['install', '--quiet', str(REPOSITORY), '-e', '.']}\n"
+
+
+def test_the_sharded_example(origin, tmp_path):
+    needs(module="pytest_split")
+    shard, merge = (job["steps"] for job in jobs("github-shards.yml")["jobs"].values())
+    for group in "12":
+        runner, passed = github_job(origin, tmp_path, group, shard, **{"matrix.group": group})
+        assert (passed, runner.outputs()["complete"]) == (True, "false")
+    assert github_job(origin, tmp_path, "merge", merge)[1]
+
+    merged = tmp_path / "store/verel"
+    assert verifies(origin, merged, (merged / "signer.pub").read_bytes())
+
+
+def test_the_action_fails_uploads_anyway_and_reads_no_input_as_code(origin, tmp_path):
+    origin.write({"bad.py": "import sys\n"}).commit()
+    attack = "$(touch attacked) `touch attacked`; touch attacked"
+    given = {"install": attack, "extras": attack, "pytest-args": f"--junit-prefix '{attack}'"}
+    steps = [{"uses": "actions/checkout"}, {"uses": "OWNER/pytest-verel", "with": given}]
+
+    runner, passed = github_job(origin, tmp_path, "job", steps)
+
+    assert (passed, runner.outputs()["verdict"]) == (False, "fail")
+    assert (tmp_path / "store/verel/report.html").exists()
+    assert not (runner.checkout / "attacked").exists()
+
+
+def test_the_gitlab_example(origin, tmp_path):
+    pipeline, artifacts = jobs("gitlab.yml"), None
+    secret = {"VEREL_RUNNER_ED25519_SEED": KEY.seed.hex()}
+    for name, variables in [("test", {}), ("sign", secret)]:
+        runner = Runner(
+            origin, tmp_path / name, GITLAB_CI="true", CI_DEFAULT_BRANCH="main", **variables
+        )
+        runner.check_out(shallow=pipeline["variables"]["GIT_DEPTH"] != "0")
+        if artifacts:
+            shutil.copytree(artifacts, runner.checkout / ".verel")
+        assert runner.shell("\n".join(pipeline[name]["script"])) == 0
+        reports = pipeline[name]["artifacts"].get("reports", {}).values()
+        assert all((runner.checkout / report).exists() for report in reports)
+        artifacts = runner.checkout / ".verel"
+
+    assert verifies(origin, artifacts, KEY.public.pem)

@@ -1,0 +1,44 @@
+"""`verel iac`. The example's plan is Terraform's own."""
+
+import shutil
+
+from support.iac import CLOUDS, ROLE, findings, graded
+from support.projects import FAIL, PASS, REPOSITORY, WARN
+
+from verel_hooks import api
+
+
+def test_the_example_is_gated_signed_and_waived_with_no_tests(folder):
+    shutil.copytree(REPOSITORY / "examples/infrastructure", folder.root, dirs_exist_ok=True)
+    red = folder.start_branch().verel("iac")
+
+    assert red.outcome == FAIL  # though nothing changed: the plan is yet to be applied
+    assert [message.split(" ")[0] for (message,) in red.issues("iac", "message")] == [
+        "aws_iam_policy.uploads",
+        'module.network.aws_security_group.door["ssh"]',
+    ]
+    assert "1 old finding (iac 1)" in red.stdout
+    for (fingerprint,) in red.issues("iac", "fingerprint"):
+        api.accept(fingerprint, reason="known", repo=folder.root)
+    assert folder.verel("iac").outcome == WARN
+    assert folder.start_branch().verel("iac").outcome == PASS
+    assert api.verify(repo=folder.root)["valid"]
+
+    plan = (folder / "plan.json").read_text()
+    widened = folder.write({"plan.json": plan.replace("s3:*", "iam:*")}).verel("iac")
+    assert widened.outcome == FAIL
+
+
+def test_no_secret_reaches_an_artifact_and_tests_are_not_vouched_for(project):
+    result = project.write({"plan.json": CLOUDS}).verel("iac", "--plan", "plan.json")
+
+    files = [file for file in (project / ".verel").iterdir() if file.is_file()]
+    assert "dummy" in CLOUDS
+    assert "dummy" not in "".join([result.output, *(file.read_text() for file in files)])
+    assert result.outcome == ("fail", False, 1)
+
+
+def test_a_manifest_s_old_grant_is_debt_until_it_grows(folder):
+    folder.write({"file": ROLE}).start_branch()
+    assert findings(graded(folder, f"# moved\n{ROLE}", "manifests")) == set()
+    assert findings(graded(folder, ROLE.replace("pods", "pods, nodes"), "manifests"))

@@ -1,0 +1,60 @@
+"""What only `pre-merge` does: evidence for the reviewer, and tests that grew weaker alone."""
+
+from support.projects import APP, BROKEN_APP, FAIL, PASS, TEST_APP
+
+from verel_hooks import api
+
+PRE_MERGE = "--verel-stage=pre-merge"
+ADULT = "def is_adult(age):\n    return age >= 18\n"
+EDGE = "from app import *\ndef test_edge(): assert is_adult(18) and not is_adult(17)\n"
+
+
+def test_new_tests_that_fail_on_the_base_are_evidence_in_every_output(change, folder, tmp_path):
+    tests = """
+        import pytest
+        from app import double, triple
+        def test_as_before(): assert double(2) == 4
+        @pytest.mark.parametrize("x", [3], ids=["<b>"])
+        def test_fixed(x): assert double(x) == 6
+        def test_new(): assert triple(2) == 6
+    """
+    step = tmp_path / "step.md"
+    result = change(
+        {"app.py": BROKEN_APP},
+        {"app.py": APP + "def triple(x): return 3 * x\n", "test_it.py": tests},
+        PRE_MERGE,
+        env={"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(step)},
+    )
+
+    proofs = ["test_it.py::test_fixed[<b>]", "test_it.py::test_new"]
+    assert result.outcome == PASS
+    assert result.report["evidence"][0] == {"test": proofs[0], "failure": "assert 5 == 6"}
+    assert "evidence: 2 new tests fail on the base, and pass now\n  + test_it" in result.summary
+    assert (
+        "test_fixed[&lt;b&gt;]</span> assert 5 == 6" in (folder / ".verel/report.html").read_text()
+    )
+    assert "test_it.py::test_new" in step.read_text()
+    assert api.verify(repo=folder.root)["predicate"]["evidence"] == {"count": 2, "tests": proofs}
+    for command in (["attest"], ["merge", ".verel"]):
+        assert [proof["test"] for proof in folder.verel(*command).report["evidence"]] == proofs
+    assert folder.gate().report["evidence"] == []
+
+
+def test_a_mutant_that_only_the_old_tests_kill_is_an_error(change, folder):
+    base = {"app.py": APP + ADULT, "test_app.py": TEST_APP, "test_it.py": EDGE}
+    cover = {"app.py": APP + ADULT.replace("(age)", "(age: int)"), "docs/conf.py": "title = 1\n"}
+    result = change(base, {"test_it.py": EDGE.replace("(18)", "(40)"), **cover}, PRE_MERGE)
+
+    assert result.outcome == FAIL
+    assert result.issues("integrity", "rule", "path", "line") == [("weakened-tests", "app.py", 4)]
+    assert "+ return age > 18\n  | the base's test_it.py::test_edge fails on that" in result.summary
+    assert folder.gate().outcome == PASS, "the earlier stages do not mutate"
+
+
+def test_a_check_that_moves_to_another_test_is_no_loss(change):
+    files = {"test_it.py": None, "test_app.py": TEST_APP + EDGE.replace("edge", "limits")}
+    result = change(
+        {"app.py": APP + ADULT, "test_app.py": TEST_APP, "test_it.py": EDGE}, files, PRE_MERGE
+    )
+    assert result.outcome == PASS
+    assert "old kills kept" in result.grader("integrity")["summary"]

@@ -1,0 +1,106 @@
+import pytest
+from support.projects import BANDIT, found
+
+EVAL = "eval(input())\n"
+
+
+def test_medium_gates_and_the_rest_is_advisory(folder):
+    source = "import subprocess\neval(input())\nq = 'select * from t where a = ' + input()\n"
+    report = folder.write({"a.py": source}).grade(BANDIT)
+    assert [(issue.rule, issue.line, issue.severity) for issue in report.issues] == [
+        ("B404", 1, "info"),
+        ("B307", 2, "error"),
+        ("B608", 3, "warning"),
+    ]
+
+
+def test_folders_are_left_out_by_whole_component(folder):
+    left_out = ["tests/a.py", "src/examples/a.py", "scripts/a.py", "build/a.py", "venv/a.py"]
+    kept = [".github/a.py", "latest/a.py", "rebuild/a.py", "src/contests.py", "tools/scripts.py"]
+    report = folder.write(dict.fromkeys(left_out + kept, EVAL)).grade(BANDIT)
+    assert [path for path, _, _ in found(report)] == report.scanned == kept
+    assert report.excluded == sorted(left_out)
+
+
+def test_a_project_that_lives_in_such_a_folder_is_still_scanned(folder):
+    folder.write({"examples/shop/a.py": EVAL}).commit()
+    assert found(folder.grade(BANDIT, cwd="examples/shop")) == [("examples/shop/a.py", 1, "B307")]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("pyproject.toml", '[tool.bandit]\nexclude_dirs = ["gen"]\nskips = ["B102"]'),
+        (".bandit", "[bandit]\nexclude = ./gen,other\nskips = B102"),
+        (".bandit", "exclude_dirs: ['/gen/']\nskips: [B102]"),
+        ("bandit.yaml", "exclude_dirs: ['*/gen/*']\nskips: [B102]"),
+    ],
+)
+def test_the_projects_settings_apply_and_match_no_substring(folder, name, settings):
+    files = {name: settings, "gen/a.py": EVAL, "agent.py": EVAL + "exec(input())"}
+    report = folder.write(files).grade(BANDIT)
+    assert (found(report), report.scanned) == ([("agent.py", 1, "B307")], ["agent.py"])
+    assert name in report.suite.files
+
+
+def test_an_exclude_that_starts_with_a_dot_means_that_folder_alone(folder):
+    files = {"bandit.yaml": "exclude_dirs: [./tools]", "tools/a.py": EVAL, "src/tools/a.py": EVAL}
+    assert folder.write(files).grade(BANDIT).scanned == ["src/tools/a.py"]
+
+
+def test_a_nested_settings_file_cannot_silence_the_project(folder):
+    report = folder.write({"sub/.bandit": "[bandit]\nskips = B307", "a.py": EVAL}).grade(BANDIT)
+    assert found(report) == [("a.py", 1, "B307")]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("bandit.yaml", "skips: ["),
+        (".bandit", "[bandit]\nconfigfile = absent.yaml"),
+        ("pyproject.toml", '[tool.bandit]\ntests = ["B307"]\nskips = ["B307"]'),
+        pytest.param("bandit.yaml", "[" * 2000, id="nested-too-deeply"),
+    ],
+)
+def test_broken_settings_fail(folder, name, settings):
+    report = folder.write({name: settings, "a.py": ""}).grade(BANDIT)
+    assert (report.status, report.verdict) == ("errored", "fail")
+    assert "cannot use its configuration" in report.summary
+
+
+def test_a_file_that_bandit_cannot_parse_is_an_error_and_was_not_scanned(folder):
+    report = folder.write({"a.py": "x = 1\ndef f(:\n", "b.py": ""}).grade(BANDIT)
+    assert (found(report), report.scanned) == ([("a.py", 2, "not-scanned")], ["b.py"])
+    assert report.issues[0].severity == "error"
+
+
+def test_a_check_that_crashes_is_an_error(folder):
+    files = {"bandit.yaml": "hardcoded_tmp_directory: {tmp_dirs: 7}", "a.py": "x = 'text'\n"}
+    report = folder.write(files).grade(BANDIT)
+    assert (found(report), report.scanned) == ([("a.py", 1, "crashed-check")], [])
+
+
+def test_enough_files_for_a_progress_bar_and_several_batches(folder):
+    files = {f"{'long' * 50}{number:03}.py": EVAL for number in range(150)}
+    report = folder.write(files).grade(BANDIT)
+    assert [path for path, _, _ in found(report)] == report.scanned == sorted(files)
+
+
+def test_suppressions_are_counted(folder):
+    source = "eval(input())  # nosec because\neval(input())  # nosec B307\n"
+    report = folder.write({"a.py": source}).grade(BANDIT)
+    assert (found(report), report.notes) == ([], ["2 findings suppressed by `# nosec`"])
+
+
+def test_a_password_is_never_copied(folder):
+    folder.write({"a.py": "password = 'hunter2'\n" + EVAL}).start_branch()
+    report = folder.write({"b.py": ""}).grade(BANDIT)
+    assert ("a.py", 1, "B105") in found(report, new=False)
+    cached = "".join(file.read_text() for file in folder.root.parent.glob("cache/bandit/*"))
+    assert "B105" in cached
+    assert "hunter2" not in report.model_dump_json() + cached
+
+
+def test_asserts_in_a_test_file_are_not_worth_a_word(folder):
+    report = folder.write({"test_a.py": "assert 1\n", "a.py": "assert 1\n"}).grade(BANDIT)
+    assert found(report) == [("a.py", 1, "B101")]

@@ -1,8 +1,0 @@
-import pytest
-
-from verel_hooks import api
-
-
-@pytest.fixture
-def memory(folder):
-    return api.memory(folder.root)
