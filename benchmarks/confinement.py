@@ -20,11 +20,12 @@ fork_server.confine = lambda rules: None
 _GATE = "import pytest; pytest.console_main()"
 _MACHINES = {"overlay": "", "no overlay": "landlock-4+seccomp", "the floor": "audit-hook"}
 _SKIPS = " ".join(f"--verel-skip={tool}" for tool in ("ruff", "mypy", "bandit"))
+_ALONE = "--verel-skip=integrity"
 #: Each grader's own time is measured, so that the ordinary test run does not hide the cost.
 WORK = [
     (Release("humanize", "4.15.0", after="4.14.0"), "integrity", ""),
     (Release("itsdangerous", "2.2.0", after="2.1.2"), "integrity", ""),
-    (Release("humanize", "4.15.0", after="4.14.0"), "mutation", "--verel-with=mutation"),
+    (Release("humanize", "4.15.0", after="4.14.0"), "mutation", f"{_ALONE} --verel-with=mutation"),
     (Release("itsdangerous", "2.2.0"), "mutation", "--verel-mutate=src/itsdangerous/timed.py"),
 ]
 
@@ -42,7 +43,7 @@ if __name__ == "__main__":
     for release, grader, flags in WORK:
         run = partial(seconds, release.bench("ours"), grader, flags)
         contenders = {name: partial(run, "", means) for name, means in _MACHINES.items()}
-        times = alternate({"unconfined": partial(run, _UNCONFINED, ""), **contenders}, rounds=9)
+        times = alternate({"unconfined": partial(run, _UNCONFINED, ""), **contenders}, rounds=5)
         plain = times.pop("unconfined")
         print(f"{release.name} {release.version}, {grader}: {median(plain):.2f} s unconfined")
         for name, confined in times.items():

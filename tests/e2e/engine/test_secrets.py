@@ -146,3 +146,19 @@ def test_a_run_with_no_verdict_says_why_without_the_secret():
     report = without_verdict(OSError(f"unrecognized arguments: --db=mysql://shop:{MARK}@db"))
     assert report["reasons"] == [f"unrecognized arguments: --db=mysql://shop:{MASK}@db"]
     assert MARK not in report["error"]
+
+
+def test_a_variable_that_a_failing_teardown_has_unset_is_masked(project):
+    test = f"""
+        import os, pytest
+        @pytest.fixture
+        def login():
+            os.environ["SHOP_PASSWORD"] = secret = "Late7" + {MARK[::-1]!r}[::-1]
+            yield
+            del os.environ["SHOP_PASSWORD"]
+            raise OSError("cannot log out " + secret)
+        def test(login): pass
+    """
+    result = project.write({"tests/test_login.py": test}).gate()
+    assert f"cannot log out {MASK}" in result.summary
+    assert leaks(*files_in(project / ".verel")) == []

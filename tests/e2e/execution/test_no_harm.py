@@ -9,6 +9,7 @@ import sys
 
 import pytest
 from support.projects import (
+    ALL_PLUGINS,
     APP,
     BROKEN_APP,
     FAIL,
@@ -19,6 +20,7 @@ from support.projects import (
     fates,
     is_running,
     listing,
+    needs,
 )
 from support.servers import free_port, listening
 
@@ -223,3 +225,19 @@ def test_ctrl_c_ends_a_replay_and_all_that_it_started(change, tmp_path, command)
     assert (pid.read_text(), is_running(child)) == (child, False)
     assert not (project / ".verel/receipt.json").exists()
     eventually(lambda: not os.listdir(os.environ["TMPDIR"]))  # noqa: PTH208
+
+
+def test_a_mutant_of_mutmut_harms_nothing_and_no_refusal_kills_it(no_overlay, change, tmp_path):
+    needs(module="mutmut")
+    (precious := tmp_path / "precious").write_text("kept")
+    app = "def pick(is_test, own, real):\n    return own if is_test is True else real\n"
+    test = f"""
+        import app
+        def test(tmp_path):
+            open(app.pick(True, tmp_path / "own", {str(precious)!r}), "w").close()
+    """
+    project = change({}, {"app.py": app, "tests/test_it.py": test}, verel='require = ["mutmut"]')
+    result = project.gate(PRE_MERGE, env=ALL_PLUGINS)
+    assert precious.read_text() == "kept"
+    assert result.grader("mutmut")["summary"].startswith("0 of ")
+    assert f"untried: confinement refused a change to {precious}" in result.summary

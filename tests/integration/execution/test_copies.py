@@ -99,9 +99,9 @@ def test_git_tells_the_same_in_a_copy_and_changes_nothing_real(project, copy_for
 def test_a_pass_is_reused_only_while_the_files_that_tests_may_read_stay(
     project, home, path, matters
 ):
-    project.write({".gitignore": ".local/\n.idea/\ndata/", "data/x": "", "../shared/diary": ""})
+    project.write({".gitignore": ".local/\n.idea/\ndata/", "data/x": "", "../common/diary": ""})
     (project / "data/linked").symlink_to(home / ".notes")
-    (project / "tracked-link").symlink_to(Path("../shared"))
+    (project / "tracked-link").symlink_to(Path("../common"))
     project.write({path: "4"}).commit()
     checkout = Checkout.at(project.root, os.environ)
     before = surroundings(checkout, {})
