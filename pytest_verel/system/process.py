@@ -19,7 +19,7 @@ from pytest_verel.system.files import remove_folder
 SHELL = ["cmd", "/c"] if sys.platform == "win32" else ["/bin/sh", "-c"]
 # After SIGKILL or os._exit() no code of ours runs, but the kernel still closes our pipes.
 # This shell leads the child's process group, waits for that, and takes the group down.
-_LIFELINE = ["/bin/sh", "-c", "trap '' INT; read -r _; kill -s KILL 0"]
+_WATCHDOG = ["/bin/sh", "-c", "trap '' INT; read -r _; kill -s KILL 0"]
 # The shell gives a background job no stdin, unless it is handed over by another number.
 _ORPHANING = ["/bin/sh", "-c", 'exec 3<&0; "$@" <&3 3<&- &', "sh"]
 # Twice, since a dying tool may still be writing there.
@@ -40,7 +40,7 @@ class Child:
         stdin: IO[bytes] | None = None,
         descriptors: Sequence[int] = (),
     ) -> None:
-        self._lifeline = None if sys.platform == "win32" else _start_lifeline()
+        self._watchdog = None if sys.platform == "win32" else _start_watchdog()
         try:
             self._process = subprocess.Popen(
                 command,
@@ -50,10 +50,10 @@ class Child:
                 stdout=stdout,
                 stderr=stderr,
                 pass_fds=descriptors,
-                process_group=self._lifeline.pid if self._lifeline else None,
+                process_group=self._watchdog.pid if self._watchdog else None,
             )
         except OSError as error:
-            self._cut_lifeline()
+            self._end_watchdog()
             raise ToolError(f"cannot start {command[0]}: {error.strerror}") from error
 
     @property
@@ -70,27 +70,27 @@ class Child:
 
     def interrupt(self) -> None:
         """Pass on a Ctrl-C, which the terminal delivers to our process group only."""
-        if self._lifeline:
-            os.killpg(self._lifeline.pid, signal.SIGINT)
+        if self._watchdog:
+            os.killpg(self._watchdog.pid, signal.SIGINT)
 
     def kill(self) -> None:
         """Kill the process group. Unlike `close`, it can be called from another thread."""
         with suppress(OSError):
-            if leader := self._lifeline:
+            if leader := self._watchdog:
                 os.killpg(leader.pid, signal.SIGKILL)
             self._process.kill()
 
     def close(self) -> None:
-        self._cut_lifeline()
+        self._end_watchdog()
         self._process.kill()
         self._process.wait()
 
-    def _cut_lifeline(self) -> None:
-        lifeline, self._lifeline = self._lifeline, None
-        if lifeline:
+    def _end_watchdog(self) -> None:
+        watchdog, self._watchdog = self._watchdog, None
+        if watchdog:
             with suppress(ProcessLookupError, PermissionError):  # the group is gone already
-                os.killpg(lifeline.pid, signal.SIGKILL)
-            lifeline.communicate()
+                os.killpg(watchdog.pid, signal.SIGKILL)
+            watchdog.communicate()
 
     def __enter__(self) -> Self:
         return self
@@ -172,10 +172,10 @@ def _sleep_until_exit(pid: int, timeout: float) -> bool:
     return True
 
 
-def _start_lifeline() -> "subprocess.Popen[bytes]":
+def _start_watchdog() -> "subprocess.Popen[bytes]":
     quiet = subprocess.DEVNULL
     return subprocess.Popen(
-        _LIFELINE, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, cwd="/", process_group=0
+        _WATCHDOG, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, cwd="/", process_group=0
     )
 
 

@@ -79,8 +79,8 @@ def join(shards: Sequence[RunArtifacts], suite: Sequence[str], checkout: Checkou
         if report.name == MUTATION and report.status is Status.RAN and joined.mutants:
             reports[index] = mutation_report(report, joined.mutants, checkout.root)
             _carry_over_hooks(joined.adjustments, report, reports[index])
-            excuses = Waivers(read_waivers(checkout), checkout, shards[0].change)
-            joined.adjustments.extend(excuses.waive([reports[index]], set(checkout.inputs())))
+            waivers = Waivers(read_waivers(checkout), checkout, shards[0].change)
+            joined.adjustments.extend(waivers.waive([reports[index]], set(checkout.inputs())))
     return joined
 
 

@@ -19,12 +19,12 @@ class GradingFolder:
     def __init__(self, project: Checkout, content: Content) -> None:
         self._project, self._content, self._git = project, content, repository_of(project)
         self._inputs, self._other_paths = project.inputs(), other_paths(project)
-        strays = self._differing_other_paths()
+        others = self._differing_other_paths()
         #: The paths at which the working tree is not the content.
-        self.withheld = sorted([*self.differing(self._inputs), *strays])
+        self.withheld = sorted([*self.differing(self._inputs), *others])
         #: Whether only inputs differ. The history decides the base, and sparse files look equal.
         self.is_otherwise_alike = (
-            not strays
+            not others
             and self._git.commit("HEAD") == content.head
             and merge_heads(self._git) == list(content.merging)
             and all((project.root / path).exists() for path in self._git.unwatched())

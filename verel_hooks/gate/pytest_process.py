@@ -88,10 +88,10 @@ def collect(folder: Path, environ: Mapping[str, str], *, canaries: bool) -> tupl
     arguments = ["-p", "pytest_verel.session.plugins.list_tests", "--collect-only", "-qq"]
     arguments += ["--verel-canaries"] if canaries else []
     environ = {name: value for name, value in environ.items() if name != "PYTEST_ADDOPTS"}
-    status, census, said = _pytest(folder, "--verel-census", arguments, environ, None)
-    if census is None or status not in (0, 5):  # 5: there are no tests
+    status, listed, said = _pytest(folder, "--verel-list-tests", arguments, environ, None)
+    if listed is None or status not in (0, 5):  # 5: there are no tests
         raise VerelError(f"pytest {describe_exit(status)} while collecting the suite:\n{said}")
-    return Path(census["rootdir"]), census["ids"]
+    return Path(listed["rootdir"]), listed["ids"]
 
 
 def launcher_in(

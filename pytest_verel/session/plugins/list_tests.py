@@ -11,7 +11,7 @@ from pytest_verel.session import engine_client, foreign_tests, observer
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--verel-census", required=True)
+    parser.addoption("--verel-list-tests", required=True)
     parser.addoption("--verel-canaries", action="store_true")
 
 
@@ -24,5 +24,5 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_collection_finish(session: pytest.Session) -> None:
     # Only this process has the variables that a conftest has set.
     ids = [engine_client.masked_test_id(item.nodeid, os.environ) for item in session.items]
-    census = {"rootdir": str(session.config.rootpath), "ids": ids}
-    Path(session.config.option.verel_census).write_text(json.dumps(census), encoding="ascii")
+    listed = {"rootdir": str(session.config.rootpath), "ids": ids}
+    Path(session.config.option.verel_list_tests).write_text(json.dumps(listed), encoding="ascii")
