@@ -17,7 +17,7 @@ confinement.means_to_try = lambda environ: ([], 0)
 confined_run.ConfinedRun.command = lambda run, python, arguments: [*python, *arguments]
 fork_server.confine = lambda rules: None
 """
-_GATE = "import pytest; pytest.console_main()"
+_GATE = "import pytest; pytest.main()"
 _MACHINES = {"overlay": "", "no overlay": "landlock-4+seccomp", "the floor": "audit-hook"}
 _SKIPS = " ".join(f"--verel-skip={tool}" for tool in ("ruff", "mypy", "bandit"))
 _ALONE = "--verel-skip=integrity"

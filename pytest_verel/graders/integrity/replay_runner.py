@@ -69,6 +69,8 @@ class ReplayRunner:
         self.refused: dict[Version, dict[TestId, set[Refusal]]] = {BASE: {}, NOW: {}}
         #: What was refused in runs that passed all the same.
         self._harmless: set[Refusal] = set()
+        #: The control that showed that, which stands in for the next run of the same request.
+        self._spare: tuple[ReplayRequest, ReplayRun] | None = None
         self._slowest = session.results.slowest_test
         # It gives up before the grader's time limit, which would lose the other findings.
         self._deadline = time.monotonic() + 0.9 * workspace.timeout
@@ -97,7 +99,11 @@ class ReplayRunner:
         if not selection:
             return ReplayRun()
         request = replace(copy.request(selection), may_warn=set(may_warn), traces=traces)
-        results = self._run_to_the_end(copy, request, is_control)
+        spare, self._spare = self._spare, None
+        if spare and spare[0] == request:
+            results = spare[1]
+        else:
+            results = self._run_to_the_end(copy, request, is_control)
         while copy.add_guards(results.unimportable):
             results = self._run_to_the_end(copy, request, is_control)
         if results.refusals:
@@ -161,9 +167,10 @@ class ReplayRunner:
         elif copy.code is not copy.harness and results.refusals - self._harmless:
             # With its own code, a test may be refused the same and pass.
             matching = self.copy(copy.harness, copy.harness)
-            control = matching.request(Selection.of(unpassed))
+            control = replace(matching.request(Selection.of(unpassed)), may_warn=set())
             if not self._unpassed(passes := self._run_to_the_end(matching, control, True)):
                 self._harmless |= passes.refusals
+                self._spare = control, passes
         functions = sorted({test.without_row for test in unpassed})
         is_alone = len({test.without_row for test in results.collected}) <= 1
         for number, function in enumerate(functions if results.refusals - self._harmless else ()):

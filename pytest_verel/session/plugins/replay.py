@@ -76,6 +76,7 @@ class _ReplayPlugin:
             self._switch_off(config.option)
             config.option.basetemp = base_temporary_folder()
         config.option.continue_on_collection_errors, config.option.color = True, "no"
+        config.option.tbstyle = "native"  # nobody reads it, and pytest's own is slow to make
         try:
             return (yield)
         finally:
