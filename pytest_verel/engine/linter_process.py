@@ -13,13 +13,13 @@ from pathlib import Path
 from pytest_verel.errors import ToolError
 from pytest_verel.system.process import Orphan, last_words
 
-JOB = "helper.job"
+JOB = "linters.job"
 
 
 class LinterProcess:
     def __init__(self, scratch: Path, cwd: Path, environ: Mapping[str, str]) -> None:
         self._scratch, self._cwd, self.environ = scratch, cwd, environ
-        self._log = scratch / "helper.log"
+        self._log = scratch / "linters.log"
         self._process: Orphan | None = None
 
     def warm_up(self) -> Orphan:

@@ -17,7 +17,7 @@ from pytest_verel.system.files import write_atomically
 def _start_graders(job: Path) -> None:
     graders, workspaces = pickle.loads(job.read_bytes())  # nosec B301
     job.unlink()  # it holds the environment
-    baseline = Baseline(workspaces, workspaces.scratch / "helper.d")
+    baseline = Baseline(workspaces, workspaces.scratch / "linters.d")
 
     def deliver(grader: GraderSpec) -> None:
         report = json.dumps(grade(grader, workspaces, baseline).model_dump())

@@ -6,9 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_verel.bus.intent import CHECKS_FOLDER, INVARIANTS, REVIEW, RULE_FILES, SPEC
+from pytest_verel.bus.intent import CHECKS_FOLDER, RULE_FILES
 from pytest_verel.bus.models import Adjustment
-from pytest_verel.bus.optional import COMPLEXITY_BUDGET, IAC, PERF, SIGHT, SMELL, SUITES
 from pytest_verel.bus.policy import ResolvedPolicy, Role, parse_stage
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.engine.plan import Plan
@@ -16,6 +15,7 @@ from pytest_verel.engine.settings import Settings, settings_at
 from pytest_verel.errors import SettingsError
 from pytest_verel.execution.allowances import CONFINEMENT
 from pytest_verel.execution.sandbox.settings import SANDBOX, SandboxSettings
+from pytest_verel.graders.looser_settings import LOOSENS
 from pytest_verel.graders.registry import BUILT_IN
 from pytest_verel.messages.text import some_of
 from pytest_verel.system import pytest_settings, source
@@ -27,7 +27,6 @@ from pytest_verel.system.pytest_options import PytestOptions
 _CONFIGURE, _MODIFY = "pytest_verel_configure", "pytest_verel_modify_reports"
 _GRADERS, _CHAT = "pytest_verel_graders", "pytest_verel_chat"
 _POLICY_FILES = ("conftest.py", *pytest_settings.FILES)
-_LOOSENS = "this change loosens the policy:"
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ class LooserPolicy:
         if had != has and (had or lowered or plan.origin):
             yield f"this change edits {_MODIFY}, which can let findings pass"
         had, has = _hooks(_CHAT, before), _hooks(_CHAT, now)
-        if had != has and any(name in plan.roles for name in (SPEC, INVARIANTS, REVIEW)):
+        if had != has and any(grader.has_claims or grader.only_advises for grader in plan.graders):
             yield f"this change edits {_CHAT}, which speaks for the model"
         had, has = _hooks(_GRADERS, before), _hooks(_GRADERS, now)
         if had and had != has:
@@ -99,7 +98,7 @@ def _lost_claims(checkout: Checkout, change: Change) -> Iterator[str]:
 
         before = {path: repository.content(since, path) or b"" for path in ours}
         now = {path: (checkout.root / path).read_bytes() for path in ours if path in change.files}
-        yield from (f"{_LOOSENS} {loss}" for loss in losses(before, now))
+        yield from (f"{LOOSENS} {loss}" for loss in losses(before, now))
 
 
 def _hooks(name: str, contents: Iterable[bytes]) -> list[str]:
@@ -113,52 +112,28 @@ def _looser(before: ResolvedPolicy, now: ResolvedPolicy) -> Iterator[str]:
     tightest = now.tightened(before)
     for name, role in tightest.roles.items():
         if now.roles.get(name) is not role and role is not Role.SKIPPED:
-            yield f"{_LOOSENS} {name} was {role.name.lower()}"
+            yield f"{LOOSENS} {name} was {role.name.lower()}"
     for name, attribute in {"strict": "strict", "all": "debt_gates"}.items():
         if getattr(before, attribute) and not getattr(now, attribute):
-            yield f"{_LOOSENS} it turns off `{name}`"
-    # A lower cap or budget needs no notice: what it leaves untried is a warning.
-    if more := set(now.mutation.exclude).difference(before.mutation.exclude):
-        yield f"{_LOOSENS} it keeps {some_of(more)} from mutation testing"
-    if before.integrity.changes_need_waiver and not now.integrity.changes_need_waiver:
-        yield f"{_LOOSENS} it turns off `changes_need_waiver`"
+            yield f"{LOOSENS} it turns off `{name}`"
     was, sandbox = (SandboxSettings(**terms.tables.get(SANDBOX, {})) for terms in (before, now))
     if (was.is_isolated and not sandbox.is_isolated) or {*sandbox.readable} - {*was.readable}:
-        yield f"{_LOOSENS} it opens the sandbox"
+        yield f"{LOOSENS} it opens the sandbox"
     had, has = (terms.tables.get(CONFINEMENT, {}).get("allow", ()) for terms in (before, now))
     if more := {*has} - {*had}:
-        yield f"{_LOOSENS} it opens {some_of(more)} to confined code"
+        yield f"{LOOSENS} it opens {some_of(more)} to confined code"
     yield from _moved(before.base, now.base)
 
 
 def _edited_tables(before: Settings, now: Settings, stage: Stage) -> Iterator[str]:
-    """Report edits to graders' tables. We cannot tell if a new command checks less."""
-    old, new = (dict(each.policy(stage.value)._tables) for each in (before, now))
-    budgets = [tables.get(SMELL, {}).get("budget", COMPLEXITY_BUDGET) for tables in (old, new)]
-    if budgets[1] > budgets[0]:
-        yield f"{_LOOSENS} it raises the complexity budget"
-    running = {name for name, _ in before.policy(Stage.PRE_MERGE.value)._roles}
-    tools = [name for name, grader in BUILT_IN.items() if grader.tool]
-    for name in (name for name in (PERF, IAC, SIGHT, *SUITES, *tools) if name in running):
-        was, is_now = old.get(name, {}), new.get(name, {})
-        if not _only_adds(was, is_now) or {"args", "files", "folders"} & (
-            is_now.keys() - was.keys()
-        ):
-            yield f"this change edits [tool.verel.{name}], which can loosen the policy"
+    old, new = (each.policy(stage.value)._tables for each in (before, now))
+    named = dict(before.policy(Stage.PRE_MERGE.value)._roles)
+    for name, grader in BUILT_IN.items():
+        if grader.loosening and (grader.stages or name in named):
+            yield from filter(None, [grader.loosening(name, old.get(name, {}), new.get(name, {}))])
     for name, table in before.commands.items():
         if now.commands.get(name, table) != table:
             yield f"this change edits the command {name}, which can loosen the policy"
-
-
-def _only_adds(before: object, now: object) -> bool:
-    if isinstance(before, dict) and isinstance(now, dict):
-        is_same = all(before.get(key) == now.get(key) for key in ("run", "args"))
-        return is_same and all(
-            key in now and _only_adds(it, now[key]) for key, it in before.items()
-        )
-    if isinstance(before, list) and isinstance(now, list):
-        return all(any(_only_adds(old, new) for new in now) for old in before)
-    return before == now
 
 
 def _looser_flags(before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
@@ -166,7 +141,7 @@ def _looser_flags(before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator
     for name in ("strict", "all", "with"):
         was, is_now = (flags[f"verel_{name}"] or () for flags in (before, now))
         if was and not (is_now and (was is True or set(was) <= set(is_now))):
-            yield f"{_LOOSENS} it takes --verel-{name} out of addopts"
+            yield f"{LOOSENS} it takes --verel-{name} out of addopts"
     if was := before["verel_stage"]:
         yield from _lower_stage(was, now["verel_stage"] or Stage.INNER_LOOP)
     yield from _moved(before["verel_base"], now["verel_base"])
@@ -175,7 +150,7 @@ def _looser_flags(before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator
 def _lower_stage(before: str, now: str) -> Iterator[str]:
     with suppress(SettingsError):
         if not parse_stage(now).covers(parse_stage(before)):
-            yield f"{_LOOSENS} the default stage was {before}"
+            yield f"{LOOSENS} the default stage was {before}"
 
 
 def _moved(before: str | None, now: str | None) -> Iterator[str]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
-from pytest_verel.bus.mutation_types import MUTATION
 from pytest_verel.bus.policy import Origin, Policy, ResolvedPolicy, Role
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.engine.settings import Settings, check_policy
@@ -88,7 +87,10 @@ def make_plan(session: PytestSession, settings: Settings) -> Plan:
     added += (name for name, each in graders.items() if flags.get(each.flag or "") is not None)
     intended = {**declared.roles, **dict.fromkeys(added, Role.REQUIRED)}
     roles = _checked(intended | dict.fromkeys(skipped, Role.SKIPPED), graders)
-    if flags["verel_mutate_shard"] is not None and MUTATION not in intended:
+    mutates = any(
+        each.flag == "verel_mutate" and name in intended for name, each in graders.items()
+    )
+    if flags["verel_mutate_shard"] is not None and not mutates:
         raise SettingsError("--verel-mutate-shard needs `mutation`: add --verel-stage=pre-merge")
 
     dropped = [

@@ -37,6 +37,7 @@ from pytest_verel.memory.failure_history import (
 from pytest_verel.memory.fixes import Fix
 from pytest_verel.memory.git_ancestry import GitAncestry, RunState
 from pytest_verel.messages.pytest_session import PytestSession
+from pytest_verel.messages.test_id import file_of
 from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.messages.text import clip, count, escape_controls, some_of
 from pytest_verel.receipts import manifest
@@ -216,7 +217,7 @@ def _code(line: str) -> str:
 def _checks(results: RunResults) -> CheckedInRun:
     run, packages = results.run, [folder.name for folder in installed()]
     broken = {tests.rooted(f.nodeid, run.rootdir) for f in run.failures if f.phase == "collect"}
-    files = {name.partition("::")[0] for name in run.tally.outcomes} - broken
+    files = {*map(file_of, run.tally.outcomes)} - broken
     passed = (name for name, seen in run.tally.outcomes.items() if seen is TestOutcome.PASSED)
 
     @cache

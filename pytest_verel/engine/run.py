@@ -30,6 +30,7 @@ from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
 from pytest_verel.graders.context import GraderContext, SessionContext
 from pytest_verel.messages.pytest_session import PytestSession
+from pytest_verel.messages.test_id import file_of
 from pytest_verel.messages.test_run import TestOutcome, TestRun, WatchRequest
 from pytest_verel.messages.text import last_lines, some_of
 from pytest_verel.outputs import junit
@@ -172,7 +173,7 @@ class Run:
 
     def _tests_report(self) -> Report:
         setup, results, inifile = self._setup, self._tests.results, self._session.inifile
-        files = {name.partition("::")[0] for name in results.tally.outcomes} & setup.inputs
+        files = {*map(file_of, results.tally.outcomes)} & setup.inputs
         files |= {
             path
             for path in setup.inputs

@@ -6,8 +6,8 @@ from pytest_verel.bus.attestation import ExpectedReceipts
 from pytest_verel.bus.digests import sha256
 from pytest_verel.bus.gate import Rules, gate
 from pytest_verel.bus.models import SELECTION, RunReceipt
-from pytest_verel.bus.mutation_types import MUTATION
 from pytest_verel.bus.policy import Role
+from pytest_verel.bus.vocabulary import GraderKind
 from pytest_verel.engine.plan import WAIVERS
 from pytest_verel.engine.redaction import redacted_run
 from pytest_verel.engine.severity_overrides import apply_ceiling
@@ -21,13 +21,14 @@ from pytest_verel.receipts.statement import attest
 def judge(graded: GradedRun, signer: Signer) -> Outcome:
     graded = redacted_run(graded)  # first, so that the signatures cover what is published
     excused = {shortfall.about for shortfall in graded.shortfalls}
+    mutating = [report.name for report in graded.reports if report.grader is GraderKind.MUTATION]
     rules = Rules(
         required=[name for name in graded.terms.named(Role.REQUIRED) if name not in excused],
         advisory=graded.terms.named(Role.ADVISORY),
         strict=graded.terms.strict,
         debt_gates=graded.terms.debt_gates,
         # Another shard's tests may yet kill this one's survivors.
-        notices=[WAIVERS, *([MUTATION] if SELECTION in excused else [])],
+        notices=[WAIVERS, *(mutating if SELECTION in excused else ())],
     )
     capped = apply_ceiling(graded.reports, rules)
     listing = manifest.render(graded.files)

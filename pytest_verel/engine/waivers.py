@@ -9,14 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from pytest_verel.bus import reporting
-from pytest_verel.bus.integrity_types import INTEGRITY
 from pytest_verel.bus.models import WAIVED, Adjustment, Issue, Report, Tally
-from pytest_verel.bus.mutation_types import MUTATION
-from pytest_verel.bus.vocabulary import IssueKind, Severity, Status
+from pytest_verel.bus.vocabulary import GraderKind, IssueKind, Severity, Status
 from pytest_verel.engine.plan import OWN_REPORTS, WAIVERS
 from pytest_verel.engine.severity_overrides import change_severity
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
+from pytest_verel.graders.registry import BUILT_IN
 from pytest_verel.memory.waivers import QUARANTINE, WAIVER, WaiverEntry, parse_waivers, waivers_path
 from pytest_verel.messages.text import count
 from pytest_verel.system.change import Change
@@ -32,7 +31,7 @@ class Waivers:
         change: Change,
         protected: Sequence[WaiverEntry] | None = None,
     ) -> None:
-        """`imposed` are a protected branch's entries, which count instead of the project's."""
+        """`protected` are a protected branch's entries, which count instead of the project's."""
         self._entries, self._checkout, self._change = entries, checkout, change
         self._protected = protected
         self._file = waivers_path(checkout)
@@ -84,7 +83,7 @@ class Waivers:
             for e in self.in_force
             if e.kind == QUARANTINE
         ]
-        accepted = (e for e in self._accepted_entries() if e.grader == INTEGRITY)
+        accepted = (e for e in self._accepted_entries() if _kind(e) is GraderKind.INTEGRITY)
         if spent := [e for e in accepted if e in self._entries and not self._is_used(e)]:
             notes.append(f"{count(len(spent), 'waiver')} of merged integrity findings can go")
         return [reporting.ran(WAIVERS, summary, issues, notes=notes)]
@@ -95,8 +94,9 @@ class Waivers:
         for entry in self._entries:
             what = f"the {entry.kind} of {entry.subject}"
             if entry.kind == WAIVER:
-                is_stale = not self._is_used(entry) and entry.grader in {*ran, None} - {INTEGRITY}
-                if is_stale and entry.grader == MUTATION:  # which looks only at part of the code
+                is_stale = not self._is_used(entry) and entry.grader in {*ran, None}
+                is_stale &= _kind(entry) is not GraderKind.INTEGRITY
+                if is_stale and _kind(entry) is GraderKind.MUTATION:  # it sees part of the code
                     is_stale = not (self._checkout.root / (entry.path or "")).exists()
             else:
                 is_stale = tally is not None and not any(
@@ -139,6 +139,10 @@ class Waivers:
 def can_be_waived(report: Report) -> bool:
     """Whether the report holds findings. Failed tests and tool errors cannot be waived."""
     return report.status is Status.RAN and report.name not in OWN_REPORTS
+
+
+def _kind(entry: WaiverEntry) -> GraderKind | None:
+    return BUILT_IN[entry.grader].kind if entry.grader in BUILT_IN else None
 
 
 def _notice(message: str) -> Issue:

@@ -12,6 +12,7 @@ from pytest_verel.bus.intent import CONTRACTS, INVARIANTS, REVIEW, SPEC
 from pytest_verel.bus.mutation_types import MUTATION, MUTMUT
 from pytest_verel.bus.policy import parse_stage
 from pytest_verel.bus.vocabulary import BEFORE_MERGE, GraderKind, Stage
+from pytest_verel.graders import looser_settings
 from pytest_verel.graders.spec import GraderSpec, check_name
 from pytest_verel.system.schema import (
     COMMAND,
@@ -100,10 +101,11 @@ _BUDGETS = Named(Value("a number, or max, min, ratio or min_ratio", _is_budget))
 
 _PYTHON_TOOL: dict[str, Any] = {"debt": True, "beside_tests": True, "cacheable": True}
 _OPTIONAL: dict[str, Any] = {"stages": (), "joins_by_table": True}
-_TOOLCHAIN: dict[str, Any] = {"debt": True, "beside_tests": True, "table": _FOLDERS, **_OPTIONAL}
+_CONFIGURED: dict[str, Any] = {"loosening": looser_settings.any_edit, **_OPTIONAL}
+_TOOLCHAIN: dict[str, Any] = {"debt": True, "beside_tests": True, "table": _FOLDERS, **_CONFIGURED}
 _MUTATING: dict[str, Any] = {"compares": True, "mutates": True, "reruns_tests": True}
 _CLAIMS: dict[str, Any] = {"stages": (), "has_claims": True}
-_SUITE: dict[str, Any] = {"adds_tests": True, **_OPTIONAL}
+_SUITE: dict[str, Any] = {"adds_tests": True, **_CONFIGURED}
 
 #: In the order in which they run and report.
 _GRADERS = [
@@ -115,6 +117,7 @@ _GRADERS = [
         GraderKind.INTEGRITY,
         "integrity.prepare",
         table=Table({"changes_need_waiver": FLAG}),
+        loosening=looser_settings.integrity,
         compares=True,
         reruns_tests=True,
     ),
@@ -124,6 +127,7 @@ _GRADERS = [
         "mutation.prepare",
         stages=[Stage.PRE_MERGE],
         table=Table({"cap": NUMBER, "budget": SECONDS, "jobs": NUMBER, "exclude": PATTERNS}),
+        loosening=looser_settings.mutation,
         flag="verel_mutate",
         **_MUTATING,
     ),
@@ -176,6 +180,7 @@ _GRADERS = [
         "smell",
         stages=[Stage.PRE_MERGE],
         table=Table({"budget": NUMBER}),
+        loosening=looser_settings.smell,
         compares=True,
     ),
     _tool("eslint", GraderKind.LINT, "toolchains.eslint.ESLint", **_TOOLCHAIN),
@@ -188,7 +193,7 @@ _GRADERS = [
         "iac.grader",
         table=Table({"plans": PATHS, "manifests": PATHS}),
         debt=True,
-        **_OPTIONAL,
+        **_CONFIGURED,
     ),
     _prepares(
         optional.SIGHT,
@@ -204,7 +209,7 @@ _GRADERS = [
         ),
         flag="verel_sight",
         debt=True,
-        **_OPTIONAL,
+        **_CONFIGURED,
     ),
     _scans(
         optional.PERF,
@@ -212,7 +217,7 @@ _GRADERS = [
         "perf.grader",
         table=Table({"run": COMMAND, "repeats": FEW, "budgets": _BUDGETS}),
         alone=True,
-        **_OPTIONAL,
+        **_CONFIGURED,
     ),
 ]
 BUILT_IN = {grader.name: grader for grader in _GRADERS}

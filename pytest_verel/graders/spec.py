@@ -1,7 +1,7 @@
 """How a grader is described to the engine. Hooks read this, so it imports little."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +36,8 @@ class GraderSpec:
     #: What may stand in `[tool.verel.NAME]`, and whether to have that adds it to `pre-merge`.
     table: Table | None = None
     joins_by_table: bool = False
+    #: Given its name and two versions of that table, it says how the second asks less, if it does.
+    loosening: Callable[[str, Mapping[str, Any], Mapping[str, Any]], str | None] | None = None
     #: The `dest` of the pytest option that adds it to a run.
     flag: str | None = None
     #: The grader that it takes the place of, when the policy names it.

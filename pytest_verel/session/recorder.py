@@ -11,6 +11,7 @@ from typing import Any
 
 import pytest
 
+from pytest_verel.messages.test_id import file_of
 from pytest_verel.messages.test_run import (
     FailedReport,
     Note,
@@ -113,7 +114,7 @@ class Recorder:
 def _failure(report: pytest.TestReport | pytest.CollectReport, phase: str = "") -> FailedReport:
     crash = crash_of(report)
     # The test's own file and first line come first, for a failure that has no frame in the project.
-    frames = [(report.nodeid.partition("::")[0], None), *_start(report), *crash["frames"]]
+    frames = [(file_of(report.nodeid), None), *_start(report), *crash["frames"]]
     phase = phase or report.when or ""
     return FailedReport(report.nodeid, phase, _subtest(report), {**crash, "frames": frames})
 

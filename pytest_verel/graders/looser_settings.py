@@ -1,0 +1,45 @@
+"""How an edit to a grader's table asks less than before. Each function says so, or returns None."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pytest_verel.bus.optional import COMPLEXITY_BUDGET
+from pytest_verel.messages.text import some_of
+
+LOOSENS = "this change loosens the policy:"
+_Table = Mapping[str, Any]
+
+
+def any_edit(name: str, before: _Table, now: _Table) -> str | None:
+    """We cannot tell whether other arguments or commands check less, so only additions pass."""
+    is_narrowed = {"args", "files", "folders"} & (now.keys() - before.keys())
+    if is_narrowed or not _only_adds(before, now):
+        return f"this change edits [tool.verel.{name}], which can loosen the policy"
+    return None
+
+
+def mutation(name: str, before: _Table, now: _Table) -> str | None:
+    """A lower cap or budget needs no notice: what it leaves untried is a warning."""
+    more = {*now.get("exclude", ())} - {*before.get("exclude", ())}
+    return f"{LOOSENS} it keeps {some_of(more)} from mutation testing" if more else None
+
+
+def integrity(name: str, before: _Table, now: _Table) -> str | None:
+    is_off = before.get("changes_need_waiver") and not now.get("changes_need_waiver")
+    return f"{LOOSENS} it turns off `changes_need_waiver`" if is_off else None
+
+
+def smell(name: str, before: _Table, now: _Table) -> str | None:
+    is_raised = now.get("budget", COMPLEXITY_BUDGET) > before.get("budget", COMPLEXITY_BUDGET)
+    return f"{LOOSENS} it raises the complexity budget" if is_raised else None
+
+
+def _only_adds(before: object, now: object) -> bool:
+    if isinstance(before, dict) and isinstance(now, dict):
+        is_same = all(before.get(key) == now.get(key) for key in ("run", "args"))
+        return is_same and all(
+            key in now and _only_adds(it, now[key]) for key, it in before.items()
+        )
+    if isinstance(before, list) and isinstance(now, list):
+        return all(any(_only_adds(old, new) for new in now) for old in before)
+    return before == now
