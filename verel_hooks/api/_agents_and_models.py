@@ -101,12 +101,12 @@ def spec(
 ) -> results.GraderResult:
     """Check the code against a ticket's text, and against the saved checks. Nothing is signed."""
     from pytest_verel.system.tickets import Ticket
-    from verel_hooks.gate.single_grader import GraderOptions, run_grader
+    from verel_hooks.gate.single_grader import run_grader
 
     def read() -> Ticket | None:
         return None if ticket is None else Ticket.of(ticket)
 
-    return run_grader(GraderOptions("spec", Path(repo), base, chat, ticket=read, save=save))
+    return run_grader("spec", Path(repo), base, chat=chat, ticket=read, save=save)
 
 
 def invariants(
@@ -118,18 +118,18 @@ def invariants(
     save: bool = False,
 ) -> results.GraderResult:
     """Check these rules, or else those in the project's invariants file. Nothing is signed."""
-    from verel_hooks.gate.single_grader import GraderOptions, run_grader
+    from verel_hooks.gate.single_grader import run_grader
 
-    return run_grader(GraderOptions("invariants", Path(repo), base, chat, rules=rules, save=save))
+    return run_grader("invariants", Path(repo), base, chat=chat, rules=rules, save=save)
 
 
 def review(
     repo: PathLike = ".", *, chat: "Chat | None" = None, base: str | None = None, focus: str = ""
 ) -> results.GraderResult:
     """A second model's opinion of the change: at most one issue, and never a failure."""
-    from verel_hooks.gate.single_grader import GraderOptions, run_grader
+    from verel_hooks.gate.single_grader import run_grader
 
-    return run_grader(GraderOptions("review", Path(repo), base, chat, focus=focus))
+    return run_grader("review", Path(repo), base, chat=chat, focus=focus)
 
 
 def fleet(repo: PathLike = ".", *, database: str | None = None) -> "Fleet":

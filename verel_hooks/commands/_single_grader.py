@@ -17,11 +17,11 @@ def add_arguments(parser: argparse.ArgumentParser, *, saves: bool) -> None:
 
 
 def reply(options: argparse.Namespace, **more: Any) -> Reply:
-    from verel_hooks.gate.single_grader import GraderOptions, run_grader
+    from verel_hooks.gate.single_grader import run_grader
 
-    result = run_grader(GraderOptions(options.command, options.repo, options.base, **more))
+    result = run_grader(options.command, options.repo, options.base, **more)
     if result["error"]:
-        return Reply.of(result, yes=False)
+        return Reply.of(result)
     passed = result["verdict"] != "fail" and result["complete"]
     return Reply.of(result, yes=passed, text="\n".join(_lines(result)))
 

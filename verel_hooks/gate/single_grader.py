@@ -1,8 +1,8 @@
 """Run one grader without a pytest session."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, cast
@@ -35,62 +35,44 @@ from pytest_verel.receipts.keyring import Keyring, without_secrets
 from pytest_verel.system import pytest_settings, source
 from pytest_verel.system.change import find_change
 from pytest_verel.system.inputs import Checkout
-from pytest_verel.system.llm import Chat
 from pytest_verel.system.masking import Redactor
 from pytest_verel.system.paths import is_test, lies_in
 from pytest_verel.system.process import scratch_folder
-from pytest_verel.system.tickets import Ticket
 from verel_hooks.project.locate import project_at
 from verel_hooks.project.results import GraderResult, as_result
 
 
-@dataclass(frozen=True)
-class GraderOptions:
-    grader: str
-    repo: Path
-    base: str | None = None
-    chat: Chat | None = None
-    ticket: Callable[[], Ticket | None] = lambda: None
-    rules: Sequence[str] | None = None
-    focus: str = ""
-    save: bool = False
-    pages: Sequence[Mapping[str, Any]] = ()
-    public_only: bool = False
-    #: Keys that take the place of those in the grader's table.
-    terms: Mapping[str, Any] = field(default_factory=dict)
-    watch: Callable[[], None] = lambda: None
-
-
 class SingleGrader:
-    def __init__(self, options: GraderOptions, project: Checkout | None = None) -> None:
-        if isinstance(options.rules, str):
+    def __init__(
+        self,
+        name: str,
+        project: Checkout,
+        base: str | None = None,
+        terms: Mapping[str, Any] = {},
+        **context: Any,
+    ) -> None:
+        """`terms` overrule the grader's table of settings. The rest goes to `GraderContext`."""
+        if isinstance(context.get("rules"), str):
             raise SettingsError("`rules` takes a list of rules, and not one string")
-        OF_GRADERS[options.grader].check_keys(options.terms, options.grader)
-        self._options, self.project = options, project or project_at(options.repo)
-        self._policy = read_settings(self.project.upwards()).policy(Stage.PRE_MERGE.value)
-        tables, name = self._policy._tables, options.grader
+        OF_GRADERS[name].check_keys(terms, name)
+        self._policy = read_settings(project.upwards()).policy(Stage.PRE_MERGE.value)
+        self._name, self._project, self._base = name, project, base or self._policy.base
+        tables = self._policy._tables
         self.context = GraderContext(
-            self.project,
-            tables | {name: tables.get(name, {}) | dict(options.terms)},
+            project,
+            tables | {name: tables.get(name, {}) | dict(terms)},
             dict(os.environ),
-            Artifacts.at(None, self.project.folder).drafts,
-            _import_roots(self.project.folder),
-            chat=options.chat,
-            ticket=options.ticket,
-            rules=options.rules,
-            focus=options.focus,
-            save=options.save,
-            pages=options.pages,
-            public_only=options.public_only,
-            watch=options.watch,
+            Artifacts.at(None, project.folder).drafts,
+            _import_roots(project.folder),
+            **context,
         )
 
     def gate(self, artifacts: Artifacts | None = None) -> Published:
         """Grade, apply waivers and sign. The run is incomplete if the project has more to gate."""
-        project, name, started = self.project, self._options.grader, datetime.now(UTC)
+        project, name, started = self._project, self._name, datetime.now(UTC)
         (artifacts := artifacts or Artifacts.at(None, project.folder)).clear()
         identity, snapshot = Keyring(dict(os.environ)).identity(), project.snapshot()
-        change = find_change(project, snapshot.files, self._options.base or self._policy.base)
+        change = find_change(project, snapshot.files, self._base)
         report, _ = self.grade()
         changed = find_changed_inputs(project, snapshot)
         waivers = Waivers(read_waivers(project), project, change)
@@ -115,11 +97,11 @@ class SingleGrader:
         return publish(judge(graded, identity.signer), identity, artifacts, os.environ)
 
     def grade(self) -> tuple[Report, Sequence[ClaimResult]]:
-        project, grader = self.project, BUILT_IN[self._options.grader]
+        project, grader = self._project, BUILT_IN[self._name]
         if grader.prepare:
             Artifacts.at(None, project.folder).create()  # so that git ignores the drafts
         inputs = frozenset(p for p in project.inputs() if os.path.lexists(project.root / p))
-        change = find_change(project, inputs, self._options.base or self._policy.base)
+        change = find_change(project, inputs, self._base)
         with scratch_folder() as scratch:
             workspaces = Workspaces(
                 project,
@@ -136,11 +118,11 @@ class SingleGrader:
         return report, self.context.extras.claims.get(grader.name, [])
 
 
-def run_grader(options: GraderOptions) -> GraderResult:
+def run_grader(name: str, repo: Path, base: str | None = None, **options: Any) -> GraderResult:
     """Return the grader's report, with the result of each claim. Nothing is signed."""
 
     def work() -> GraderResult:
-        report, claims = SingleGrader(options).grade()
+        report, claims = SingleGrader(name, project_at(repo), base, **options).grade()
         report = redacted_report(report, Redactor.of(os.environ))
         if report.status is Status.ERRORED:
             cause = report.issues[0]
@@ -150,7 +132,7 @@ def run_grader(options: GraderOptions) -> GraderResult:
         verdict, complete = Rules().verdict(report).value, not left_work_undone(report)
         return cast(GraderResult, dict(fields, verdict=verdict, complete=complete, claims=rows))
 
-    result = as_result(options.grader, work)
+    result = as_result(name, work)
     result.setdefault("verdict", "fail")
     return result
 
@@ -160,9 +142,10 @@ def gate_iac(
 ) -> Published:
     project = project_at(repo)
     given = {"plans": plans, "manifests": manifests} if plans or manifests else {}
-    folder = project.folder
-    terms = {key: [project_path(path, repo, folder) for path in given[key]] for key in given}
-    return SingleGrader(GraderOptions(IAC, repo, base, terms=terms), project).gate()
+    terms = {
+        key: [project_path(path, repo, project.folder) for path in given[key]] for key in given
+    }
+    return SingleGrader(IAC, project, base, terms).gate()
 
 
 def project_path(path: Path, repo: Path, folder: Path) -> str:
@@ -181,7 +164,7 @@ def has_more_to_gate(project: Checkout, grader: str) -> bool:
 
 
 def _import_roots(folder: Path) -> list[Path]:
-    """pytest's `pythonpath`."""
+    """Return the folders in pytest's `pythonpath` setting."""
     files = (folder / name for name in pytest_settings.FILES if (folder / name).is_file())
     tables = (pytest_settings.read(file.name, source.read_text(file)) for file in files)
     table = next((table for table in tables if table is not None), None)

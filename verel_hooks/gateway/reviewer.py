@@ -9,7 +9,8 @@ from pytest_verel.bus.intent import REVIEW
 from pytest_verel.graders.review import consensus, prompt_input
 from pytest_verel.messages.text import clip
 from pytest_verel.system.llm import Chat
-from verel_hooks.gate.single_grader import GraderOptions, SingleGrader
+from verel_hooks.gate.single_grader import SingleGrader
+from verel_hooks.project.locate import project_at
 
 _TASK = (
     "A coding agent is about to make the tool call below. You are a second pair of eyes: say "
@@ -18,8 +19,8 @@ _TASK = (
 
 
 def objection(repo: Path, chat: Chat | None, tool: str, arguments: Mapping[str, Any]) -> str | None:
-    grader = SingleGrader(GraderOptions(REVIEW, repo, chat=chat))
-    project, context = grader.project, grader.context
+    project = project_at(repo)
+    context = SingleGrader(REVIEW, project, chat=chat).context
     # Each text is redacted as it is: JSON's escapes would hide a secret's shape.
     shown = {name: context.redacted(str(value)) for name, value in arguments.items()}
     call = clip(json.dumps({"tool": tool, "arguments": shown}, ensure_ascii=False), 20_000)

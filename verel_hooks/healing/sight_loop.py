@@ -44,6 +44,5 @@ class PageCopies(WorkingTreeCopies):
     def _sight_alone(self, patch: Patch) -> ReportJson:
         with self.copy(patch) as copy:
             page = {"url": str(copy.folder / self._page)}
-            options = single_grader.GraderOptions(SIGHT, copy.folder, pages=[page])
-            published = single_grader.SingleGrader(options, copy).gate()
+            published = single_grader.SingleGrader(SIGHT, copy, pages=[page]).gate()
             return cast(ReportJson, json.loads(published.report))

@@ -1,7 +1,7 @@
 """MCP tools that run one grader. None can change the sandbox or write to the project."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,7 +20,8 @@ from pytest_verel.receipts.names import DEFAULT_FOLDER, HTML, screenshot
 from pytest_verel.system.tickets import Ticket
 from verel_hooks.gate import verdicts
 from verel_hooks.gate.pytest_process import Watch
-from verel_hooks.gate.single_grader import GraderOptions, SingleGrader, project_path, run_grader
+from verel_hooks.gate.single_grader import SingleGrader, project_path, run_grader
+from verel_hooks.project.locate import project_at
 from verel_hooks.project.results import GraderResult
 from verel_hooks.servers.mcp import tool_calls
 from verel_hooks.servers.mcp.replies import MOST_FINDINGS, GraderReply, SightFinding, SightReply
@@ -44,8 +45,8 @@ def _add_tools_of_intent(server: MCPServer, roots: Sequence[Path]) -> None:
         base: Base = None,
     ) -> GraderReply:
         """Have a model turn a ticket's criteria into checks, and run those in the sandbox."""
-        options = GraderOptions("spec", project_in(repo, roots), base)
-        return await _run_grader(replace(options, ticket=lambda: Ticket.of(ticket)), context)
+        folder = project_in(repo, roots)
+        return await _run_grader(context, "spec", folder, base, ticket=lambda: Ticket.of(ticket))
 
     @server.tool(title="Check the project's invariants", annotations=tool_calls.CALLS_OUT)
     async def verel_invariants(
@@ -54,8 +55,7 @@ def _add_tools_of_intent(server: MCPServer, roots: Sequence[Path]) -> None:
         rules: Annotated[list[str] | None, Field(description="Default: the project's.")] = None,
     ) -> GraderReply:
         """Search for the smallest input that breaks each business rule, in the sandbox."""
-        options = GraderOptions("invariants", project_in(repo, roots), rules=rules)
-        return await _run_grader(options, context)
+        return await _run_grader(context, "invariants", project_in(repo, roots), rules=rules)
 
     @server.tool(title="Ask for a second opinion", annotations=tool_calls.CALLS_OUT)
     async def verel_review(
@@ -65,8 +65,7 @@ def _add_tools_of_intent(server: MCPServer, roots: Sequence[Path]) -> None:
         focus: Annotated[str, Field(description="What to look at above all.")] = "",
     ) -> GraderReply:
         """Have a second model read the change. It gives one finding or none, and only advises."""
-        options = GraderOptions("review", project_in(repo, roots), base, focus=focus)
-        return await _run_grader(options, context)
+        return await _run_grader(context, "review", project_in(repo, roots), base, focus=focus)
 
 
 def _add_static_tools(server: MCPServer, roots: Sequence[Path]) -> None:
@@ -79,8 +78,7 @@ def _add_static_tools(server: MCPServer, roots: Sequence[Path]) -> None:
     ) -> GraderReply:
         """Find functions that the change made too complex, and new names that nothing uses."""
         terms = {"budget": complexity_budget} if complexity_budget else {}
-        options = GraderOptions("smell", project_in(repo, roots), base, terms=terms)
-        return await _run_grader(options, context)
+        return await _run_grader(context, "smell", project_in(repo, roots), base, terms=terms)
 
     @server.tool(title="Check infrastructure", annotations=tool_calls.READS)
     async def verel_iac_check(
@@ -96,7 +94,7 @@ def _add_static_tools(server: MCPServer, roots: Sequence[Path]) -> None:
             for key, path in {"plans": plan, "manifests": manifests}.items()
             if plan or manifests
         }
-        return await _run_grader(GraderOptions("iac", folder, terms=terms), context)
+        return await _run_grader(context, "iac", folder, terms=terms)
 
 
 def _add_sight(server: MCPServer, roots: Sequence[Path]) -> None:
@@ -118,21 +116,23 @@ def _add_sight(server: MCPServer, roots: Sequence[Path]) -> None:
             raise ToolError("only an http or https URL can be looked at")
         page = {"url": url, "expect": expect or [], "intent": intent, "watch": watch}
         page |= {"viewports": [viewport]} if viewport else {}
-        folder = project_in(repo, roots)
-        terms = {"pages": [page]}
-        options = GraderOptions("sight", folder, public_only=not allow_local, terms=terms)
-        fields = await watched(partial(_run_sight, options), "starting the browser", context)
-        return SightReply(**fields)
+        look = partial(_run_sight, project_in(repo, roots), page, allow_local)
+        return SightReply(**await watched(look, "starting the browser", context))
 
 
-def _run_sight(options: GraderOptions, watch: Watch) -> dict[str, Any]:
+def _run_sight(
+    folder: Path, page: dict[str, Any], allow_local: bool, watch: Watch
+) -> dict[str, Any]:
     """Run `sight` with its own artifact folder, so that the gate's last receipt is kept."""
-    artifacts = Artifacts(options.repo / DEFAULT_FOLDER / "sight")
+    artifacts = Artifacts(folder / DEFAULT_FOLDER / "sight")
     try:
-        outcome = SingleGrader(replace(options, watch=lambda: watch(""))).gate(artifacts).outcome
+        project, terms = project_at(folder), {"pages": [page]}
+        grader = SingleGrader(
+            "sight", project, terms=terms, public_only=not allow_local, watch=lambda: watch("")
+        )
+        report = grader.gate(artifacts).outcome.result.reports[0]
     except (VerelError, OSError) as error:
         return {"error": str(error)}
-    report = outcome.result.reports[0]
     observations = [
         SightFinding(
             **asdict(verdicts.Finding.of(report.name, issue.model_dump(mode="json"))),
@@ -153,13 +153,15 @@ def _run_sight(options: GraderOptions, watch: Watch) -> dict[str, Any]:
     }
 
 
-async def _run_grader(options: GraderOptions, context: Context) -> GraderReply:
+async def _run_grader(
+    context: Context, name: str, folder: Path, base: str | None = None, **options: Any
+) -> GraderReply:
     def work(watch: Watch) -> GraderResult:
-        return run_grader(replace(options, watch=lambda: watch("")))
+        return run_grader(name, folder, base, watch=lambda: watch(""), **options)
 
-    result = await watched(work, f"running {options.grader}", context)
+    result = await watched(work, f"running {name}", context)
     new = ({**i, **_NO_ACTION.get(i["severity"], {})} for i in result["issues"] if i["new"])
     errors_first = sorted(new, key=lambda issue: issue["severity"] != "error")
-    findings = [asdict(verdicts.Finding.of(options.grader, issue)) for issue in errors_first]
+    findings = [asdict(verdicts.Finding.of(name, issue)) for issue in errors_first]
     shown, omitted = findings[:MOST_FINDINGS], len(findings[MOST_FINDINGS:])
     return GraderReply.model_validate({**result, "findings": shown, "omitted": omitted})
