@@ -26,10 +26,10 @@ def check(
 
     If the run gave no verdict, `error` says why, and `verdict` is "fail".
     """
-    from verel_hooks.gate import check
+    from verel_hooks.gate.pytest_process import check, gate_flags
 
-    arguments = [*check.gate_flags(stage, base, lint=lint), *pytest_args]
-    return check.check(Path(repo), arguments, output=None)
+    arguments = [*gate_flags(stage, base, lint=lint), *pytest_args]
+    return check(Path(repo), arguments, output=None)
 
 
 def verify(

@@ -24,8 +24,7 @@ from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import scratch_folder
 from verel_hooks.ci.base_policy import BasePolicy, base_policy
 from verel_hooks.ci.read_artifacts import RunArtifacts, read_run
-from verel_hooks.gate.check import gate_flags
-from verel_hooks.gate.pytest_process import run_gate, run_gate_inside
+from verel_hooks.gate.pytest_process import gate_flags, run_gate, run_gate_inside
 from verel_hooks.gate.sandboxed import for_the_gate
 from verel_hooks.project.errors import RefusedError, existing
 

@@ -4,7 +4,7 @@ import argparse
 
 from verel_hooks.commands import _common
 from verel_hooks.commands._common import Reply
-from verel_hooks.gate import check
+from verel_hooks.gate.pytest_process import check, gate_flags
 from verel_hooks.project.errors import without_verdict
 
 
@@ -17,11 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    flags = check.gate_flags(options.stage, options.base, lint=not options.no_lint)
+    flags = gate_flags(options.stage, options.base, lint=not options.no_lint)
     try:
-        report = check.check(
-            options.repo, [*flags, *options.pytest_args], _common.live_output(options)
-        )
+        report = check(options.repo, [*flags, *options.pytest_args], _common.live_output(options))
     except KeyboardInterrupt:
         report = without_verdict(_common.INTERRUPTED)
     return Reply.of(report, yes=report["verdict"] != "fail")

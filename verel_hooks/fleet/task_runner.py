@@ -22,8 +22,8 @@ from verel_hooks.fleet.clone import Clone
 from verel_hooks.fleet.messages import Job
 from verel_hooks.fleet.plan import Task
 from verel_hooks.fleet.push_fencing import StaleError
-from verel_hooks.gate.check import gate_flags
 from verel_hooks.gate.confined import ConfinedGate
+from verel_hooks.gate.pytest_process import gate_flags
 from verel_hooks.gate.runner import Runner
 from verel_hooks.gate.throwaway_copy import throwaway_copy
 from verel_hooks.project.errors import without_verdict

@@ -1,6 +1,7 @@
 """Start the gate as a child process, and read its result."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -14,12 +15,13 @@ from pytest_verel.system.files import REDIRECTIONS, redirections
 from pytest_verel.system.git import without_repository
 from pytest_verel.system.process import describe_exit, last_words, scratch_folder
 from pytest_verel.system.pytest_settings import misread
+from verel_hooks.project.errors import as_report, existing
 
 if TYPE_CHECKING:
     from pytest_verel.execution.confined_run import ConfinedRun
     from pytest_verel.execution.sandbox.running import Sandbox
 
-#: Hears pytest's last line every so often, and ends the run by raising.
+#: Called often with pytest's last line of output. It can end the run by raising.
 Watch = Callable[[str], None]
 
 _WATCH_SECONDS = 0.25
@@ -36,6 +38,18 @@ runpy.run_module("pytest", run_name="__main__", alter_sys=True)
 
 class NoVerdictError(VerelError):
     """pytest ended, and left no report that can be believed."""
+
+
+def check(
+    repo: Path, arguments: Sequence[str], output: IO[bytes] | None, watch: Watch | None = None
+) -> ReportJson:
+    """Run the gate on a project, and return a report whatever happens."""
+    return as_report(lambda: run_gate(existing(repo), arguments, os.environ, output, watch))
+
+
+def gate_flags(stage: str | None, base: str | None, *, lint: bool = True) -> list[str]:
+    flags = {"--verel-stage": stage, "--verel-base": base, "--verel-skip": None if lint else "ruff"}
+    return [f"{flag}={value}" for flag, value in flags.items() if value is not None]
 
 
 def run_gate(
@@ -56,7 +70,7 @@ def run_gate(
 def run_gate_inside(
     sandbox: "Sandbox", arguments: Sequence[str], scratch: Path, output: IO[bytes] | None
 ) -> ReportJson:
-    """As `run_gate`. Nothing outside the sandbox can be written to but `scratch`."""
+    """Run the gate in the sandbox, where `scratch` is the only real folder that it can write."""
     result = scratch / "result.json"
     ours = ["--verel", f"--verel-result-file={result}", "--override-ini=cache_dir=/tmp/.pytest"]
     command = [sys.executable, "-P", "-c", _PYTEST, *ours, *arguments]
@@ -84,7 +98,7 @@ def _believed(report: ReportJson | None, status: int, said: Sequence[str]) -> Re
 
 
 def collect(folder: Path, environ: Mapping[str, str], *, canaries: bool) -> tuple[Path, list[str]]:
-    """The rootdir, and the id of every test that plain `pytest` would run."""
+    """Return the rootdir, and the id of every test that plain `pytest` would run."""
     arguments = ["-p", "pytest_verel.session.plugins.list_tests", "--collect-only", "-qq"]
     arguments += ["--verel-canaries"] if canaries else []
     environ = {name: value for name, value in environ.items() if name != "PYTEST_ADDOPTS"}
@@ -109,7 +123,7 @@ def _pytest(
     watch: Watch | None = None,
     run: "ConfinedRun | None" = None,
 ) -> tuple[int, Any, str]:
-    """The exit status, the JSON that the child left for us alone, and its last words."""
+    """Run pytest. Return its exit status, its JSON result and the end of its output."""
     with scratch_folder() as scratch:
         result = (Path(run.rules.folder) if run else scratch) / "result.json"
         env = without_repository(environ) | {REDIRECTIONS: " ".join(redirections())}

@@ -8,8 +8,7 @@ from pytest_verel.errors import VerelError
 from pytest_verel.execution.git_content import Content
 from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system.inputs import Checkout
-from verel_hooks.gate.check import gate_flags
-from verel_hooks.gate.pytest_process import Watch
+from verel_hooks.gate.pytest_process import Watch, gate_flags
 from verel_hooks.gate.runner import Runner, files_of
 from verel_hooks.gate.throwaway_copy import throwaway_copy
 from verel_hooks.project.errors import as_report

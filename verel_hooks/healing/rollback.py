@@ -19,8 +19,8 @@ from pytest_verel.system.git import Repository
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import run_to_the_end
 from verel_hooks.gate import verdicts
-from verel_hooks.gate.check import gate_flags
 from verel_hooks.gate.confined import ConfinedGate, refusals_of, with_refusals
+from verel_hooks.gate.pytest_process import gate_flags
 from verel_hooks.gate.runner import Runner
 from verel_hooks.gate.throwaway_copy import throwaway_copy
 from verel_hooks.gate.verdicts import Finding

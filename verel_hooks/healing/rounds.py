@@ -16,8 +16,8 @@ from pytest_verel.system.base_commit import find_base
 from pytest_verel.system.files import PRIVATE, write_atomically
 from pytest_verel.system.llm import Chat, chosen_chat
 from verel_hooks.gate import verdicts
-from verel_hooks.gate.check import gate_flags
 from verel_hooks.gate.confined import refusals_of, with_refusals
+from verel_hooks.gate.pytest_process import gate_flags
 from verel_hooks.gate.verdicts import FailureSet
 from verel_hooks.healing import patches
 from verel_hooks.healing.copies import FixerCopy, TreeChangedError, WorkingTreeCopies

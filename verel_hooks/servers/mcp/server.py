@@ -16,7 +16,8 @@ from pytest_verel.messages.text import clip
 from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT, REPORT
 from verel_hooks import api
-from verel_hooks.gate import check, verdicts
+from verel_hooks.gate import verdicts
+from verel_hooks.gate.pytest_process import check, gate_flags
 from verel_hooks.servers.mcp import grader_tools, memory_tools, skill_tools, tool_calls
 from verel_hooks.servers.mcp.access import Access, AuthorizingServer, HttpMode
 from verel_hooks.servers.mcp.replies import MOST_FINDINGS, FindingReply, GateReply, VerifyReply
@@ -78,8 +79,8 @@ def _add_gate(server: MCPServer, roots: Sequence[Path]) -> None:
 
 
 async def _gate(folder: Path, stage: str | None, base: str | None, context: Context) -> GateReply:
-    flags = [*check.gate_flags(stage, base), f"--verel-dir={folder / DEFAULT_FOLDER}"]
-    run = partial(check.check, folder, flags, None)
+    flags = [*gate_flags(stage, base), f"--verel-dir={folder / DEFAULT_FOLDER}"]
+    run = partial(check, folder, flags, None)
     report = await tool_calls.watched(run, "starting pytest", context)
     return _summary(report, folder / DEFAULT_FOLDER)
 
