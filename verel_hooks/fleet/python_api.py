@@ -5,21 +5,19 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pytest_verel.errors import VerelError
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.llm import Chat, chosen_chat
 from verel_hooks.fleet.clone import Clone
 from verel_hooks.fleet.draft_plan import draft
-from verel_hooks.fleet.messages import LAND
 from verel_hooks.fleet.plan import read_plan
 from verel_hooks.project.locate import project_at
 from verel_hooks.project.results import FleetPlanResult, FleetResult, returning_results
 
 if TYPE_CHECKING:
     from verel_hooks.fleet.database import Database
-    from verel_hooks.fleet.status import RunStatus
 
 _as_result = returning_results("fleet")
 
@@ -52,22 +50,12 @@ class Fleet:
     @_as_result
     def status(self, run: str | None = None) -> FleetResult:
         """Return the status of a run: by default this project's latest."""
-        return self._with_run(run, lambda run_status, client: None)
+        return self._status(run, cancel=False)
 
     @_as_result
     def cancel(self, run: str | None = None) -> FleetResult:
         """End an unfinished run, and its tasks. What has passed keeps its branch."""
-
-        def cancel(run_status: "RunStatus", client: Any) -> None:
-            attempts = run_status.attempts.values()
-            is_landing = any(each.name == LAND for each in attempts)
-            if run_status.has_ended or (
-                is_landing and not any(each.needs_retry for each in attempts)
-            ):
-                raise VerelError(f"{run_status.spec.run} has ended, or is landing and must finish")
-            client.cancel_workflow(run_status.spec.run, cancel_children=True)
-
-        return self._with_run(run, cancel)
+        return self._status(run, cancel=True)
 
     @_as_result
     def plan(
@@ -77,7 +65,7 @@ class Fleet:
         project = project_at(self._repo)
         return {"plan": draft(goal, agent_cmd, project, chosen_chat(chat, os.environ))}
 
-    def _with_run(self, name: str | None, act: Callable[["RunStatus", Any], None]) -> FleetResult:
+    def _status(self, name: str | None, *, cancel: bool) -> FleetResult:
         home, database = open_database(self._repo, self._url)
         from verel_hooks.fleet.status import MOST_RUNS, RunStatus, runs
         from verel_hooks.fleet.submit import with_receipts
@@ -91,11 +79,10 @@ class Fleet:
             if spec is None:
                 which = f"named {name!r}" if name else "from this project"
                 raise VerelError(f"there is no run {which}")
-            list((run_status := RunStatus(client, spec)).refresh())
-            act(run_status, client)
-            list(run_status.refresh())
-        repos = run_status.spec.repos.values()
-        here = [repo for repo in repos if Path(repo.root).is_dir()]
+            run_status = RunStatus(client, spec)
+            if cancel:
+                run_status.cancel()
+        here = [repo for repo in spec.repos.values() if Path(repo.root).is_dir()]
         with suppress(VerelError):  # the state is worth having where the remote cannot be reached
             clones = {repo.name: Clone.of(repo, [project_at(Path(repo.root))]) for repo in here}
             return with_receipts(run_status.data(), clones)

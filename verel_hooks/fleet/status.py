@@ -1,11 +1,11 @@
 """Read the status of a run from what DBOS has recorded."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from dbos import DBOSClient, WorkflowStatus
 
+from pytest_verel.errors import VerelError
 from verel_hooks.fleet import messages
 from verel_hooks.fleet.messages import JOIN, LAND, REVERT, JobOutcome, JobResult, RunSpec
 from verel_hooks.project.results import FleetResult, Row
@@ -36,7 +36,7 @@ class Attempt:
 
     @property
     def needs_retry(self) -> bool:
-        """It is a revert that failed, and will be tried again."""
+        """Whether this is a revert that failed, and will be tried again."""
         has_failed = self.result is not None and self.result.outcome is JobOutcome.FAILED
         return self.name == REVERT and has_failed
 
@@ -65,29 +65,39 @@ class RunStatus:
     def __init__(self, client: DBOSClient, spec: RunSpec) -> None:
         self._client, self.spec = client, spec
         self.attempts: dict[str, Attempt] = {}
-        self._status: WorkflowStatus | None = None
+        self._status: WorkflowStatus
+        self.refresh()
 
     @property
     def has_ended(self) -> bool:
-        return bool(self._status and self._status.status not in OPEN)
+        return self._status.status not in OPEN
 
-    def refresh(self) -> Iterator[Attempt]:
-        """Yields each attempt that has started or ended since the last time."""
-        run, listed = self.spec.run, self._client.list_workflows
+    def refresh(self) -> list[Attempt]:
+        """Read the run again, and return the attempts that have started or ended meanwhile."""
+        run, listed, news = self.spec.run, self._client.list_workflows, []
         (self._status,) = listed(workflow_ids=[run], load_input=False)
         for each in listed(workflow_id_prefix=f"{run}/", load_input=False, load_output=False):
             known = self.attempts.get(each.workflow_id)
             if not (known and known.result):
                 self.attempts[each.workflow_id] = attempt = self._attempt(each)
                 if attempt != known and attempt.state != "queued":
-                    yield attempt
+                    news.append(attempt)
+        return news
+
+    def cancel(self) -> None:
+        attempts = self.attempts.values()
+        is_landing = any(each.name == LAND for each in attempts)
+        if self.has_ended or (is_landing and not any(each.needs_retry for each in attempts)):
+            raise VerelError(f"{self.spec.run} has ended, or is landing and must finish")
+        self._client.cancel_workflow(self.spec.run, cancel_children=True)
+        self.refresh()
 
     def data(self) -> FleetResult:
         status = self._status
-        ending = (status.output if status and status.status == "SUCCESS" else None) or {}
+        ending = (status.output if status.status == "SUCCESS" else None) or {}
         state = "passed" if ending.get("passed") else "failed" if self.has_ended else "unfinished"
         reason = ending.get("reason", "")
-        if status and self.has_ended and not ending:
+        if self.has_ended and not ending:
             is_cancelled = status.status == "CANCELLED"
             state, reason = ("cancelled", "") if is_cancelled else (state, str(status.error))
         tasks = []

@@ -20,7 +20,7 @@ from pytest_verel.system.process import Child, describe_exit, last_words
 from verel_hooks.fleet import resolve_plan, worker
 from verel_hooks.fleet.clone import Clone
 from verel_hooks.fleet.database import Database
-from verel_hooks.fleet.messages import RUN, VERSION, RunSpec, queues_of
+from verel_hooks.fleet.messages import JOIN, RUN, VERSION, RunSpec, queues_of
 from verel_hooks.fleet.plan import Plan
 from verel_hooks.fleet.status import MOST_RUNS, OPEN, RunStatus, runs
 from verel_hooks.project.results import FleetResult
@@ -35,10 +35,9 @@ def run(
     plan: Plan, file: Path, home: Checkout, database: Database, jobs: int, again: bool, say: Say
 ) -> FleetResult:
     wanted, clones = resolve_plan.resolve(plan, file, home, shared=database.is_shared)
-    for clone in (
-        clone for clone in clones.values() if clone.git.ask("status", "--porcelain", "-uno")
-    ):
-        say(f"uncommitted changes in {clone.git.root} are left out")
+    for clone in clones.values():
+        if clone.git.ask("status", "--porcelain", "-uno"):
+            say(f"uncommitted changes in {clone.git.root} are left out")
     with ExitStack() as stack:
         folder = home.state_folder() / f"fleet/plans/{wanted.key[:16]}"
         folder.mkdir(parents=True, exist_ok=True)
@@ -47,18 +46,15 @@ def run(
         client = stack.enter_context(database.client())
         spec = _earlier(client, wanted, clones, again, say) or _submit(client, wanted, clones, say)
         run_status = RunStatus(client, spec)
-        list(run_status.refresh())
         if not run_status.has_ended:
-            with _own_worker(
-                database, run_status.spec, clones, jobs, folder / "worker.log"
-            ) as check:
+            with _own_worker(database, spec, clones, jobs, folder / "worker.log") as check:
                 _watch(run_status, check, say, is_shared=database.is_shared)
         return with_receipts(run_status.data(), clones)
 
 
 def with_receipts(data: FleetResult, clones: dict[str, Clone]) -> FleetResult:
     """Write out the report and the receipt of each task, from the commits that hold them."""
-    joined = [(repo["joined"], repo["repo"], "_joined") for repo in data["repos"]]
+    joined = [(repo["joined"], repo["repo"], JOIN) for repo in data["repos"]]
     for entry, repo, name in [*((t, t["repo"], t["id"]) for t in data["tasks"]), *joined]:
         if not (entry["evidence"] and (clone := clones.get(repo))):
             continue
