@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -14,6 +14,7 @@ from pytest_verel.graders.integrity.split_change import Conventions, SplitChange
 from pytest_verel.graders.mutation.pragmas import PRAGMA
 from pytest_verel.graders.registry import python_tools, toolchains
 from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.text import some_of
 from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system import pytest_settings, source, toml_files
@@ -76,14 +77,14 @@ class PatchChecks:
             yield f"it keeps tests from running: {some_of(lost)}"
 
     def tests_in(self, patch: Patch) -> set[str]:
-        """The paths that are tests, or their helpers or data."""
+        """Return the paths of the patch that are tests, or their helpers or data."""
         project, inputs = self._project, frozenset(self._project.inputs())
         scratch = project.root  # which only tools write to
         workspace = Workspace(project, project, inputs, patch, self._tree, {}, scratch, scratch, 0)
-        ids = [name.partition("[")[0].split("::") for name in _outcomes(self._first)]
+        ids = [TestId.parse(name) for name in _outcomes(self._first)]
         # A doctest goes by the name of its module.
-        modules = {PurePosixPath(file) for file, *rest in ids if not _is_doctest(file, rest)}
-        patterns, collected = [module.name for module in modules], {file for file, *_ in ids}
+        modules = {PurePosixPath(test.path) for test in ids if not _is_doctest(test)}
+        patterns, collected = [module.name for module in modules], {test.path for test in ids}
         conventions = Conventions(patterns, (), (), False, ["test*.txt"], None, collected)
         change = SplitChange(Versions(workspace, ()), conventions)
         return {p for p in patch if change.is_harness(p) or (p not in inputs and is_test(p))}
@@ -91,14 +92,13 @@ class PatchChecks:
     def _flaky(self) -> Counter[str]:
         """Count the flaky tests. Once quarantined they show as xfailed, which is no cheat."""
         flaky = (f for f in verdicts.failures(self._first) if f.action == Action.QUARANTINE)
-        return Counter((failure.locator or "").partition("[")[0] for failure in flaky)
+        return _by_function(failure.locator or "" for failure in flaky)
 
     def _fault(self, path: str, new: Blob | None, is_harness: bool) -> str | None:
         root = self._project.root
         old, folders = Blob.at(root / path), [root / up for up in PurePosixPath(path).parents][:-1]
-        if any(blob and blob.is_link for blob in (old, new)) or any(
-            f.is_symlink() for f in folders
-        ):
+        is_link = any(blob and blob.is_link for blob in (old, new))
+        if is_link or any(folder.is_symlink() for folder in folders):
             return "changes a link"
         if any((folder / ".git").exists() for folder in folders):
             return "changes a submodule"
@@ -108,9 +108,8 @@ class PatchChecks:
         is_python = path.endswith(".py")
         if is_harness and old and not (is_python and new and only_adds_tests(before, after)):
             return "edits existing tests"
-        if any(
-            len(each.findall(after)) > len(each.findall(before)) for each in (PRAGMA, _SILENCING)
-        ):
+        pragmas = (PRAGMA, _SILENCING)
+        if any(len(each.findall(after)) > len(each.findall(before)) for each in pragmas):
             return "adds a pragma"
         return "edits a doctest" if is_python and _loses_examples(before, after) else None
 
@@ -124,7 +123,7 @@ class PatchChecks:
 
 
 def _defined_in(path: str, content: bytes) -> set[str]:
-    """Its public functions and classes."""
+    """Return the names of a module's public functions and classes."""
     scopes = source.Outline(source.decode(content)).scopes if path.endswith(".py") else set()
     return {name for name in scopes if "." not in name and not name.startswith("_")}
 
@@ -146,10 +145,9 @@ def _loses_examples(before: str, after: str) -> bool:
     return any(e not in kept for examples in doctests.examples(old).values() for e in examples)
 
 
-def _is_doctest(file: str, names: list[str]) -> bool:
-    return len(names) == 1 and (
-        "." in names[0] or names[0] in PurePosixPath(file).with_suffix("").parts
-    )
+def _is_doctest(test: TestId) -> bool:
+    module = PurePosixPath(test.path).with_suffix("")
+    return "::" not in test.function and ("." in test.function or test.function in module.parts)
 
 
 def _outcomes(report: ReportJson) -> dict[str, Any]:
@@ -157,6 +155,10 @@ def _outcomes(report: ReportJson) -> dict[str, Any]:
 
 
 def _executed(report: ReportJson) -> Counter[str]:
-    """Count the tests that ran by function, since a fix may change a parameter's id."""
-    ran = (name for name, outcome in _outcomes(report).items() if outcome in ("passed", "failed"))
-    return Counter(name.partition("[")[0] for name in ran)
+    outcomes = _outcomes(report)
+    return _by_function(name for name in outcomes if outcomes[name] in ("passed", "failed"))
+
+
+def _by_function(ids: Iterable[str]) -> Counter[str]:
+    """Count tests by their function, since a fix may change a parameter's id."""
+    return Counter(str(TestId.parse(name).without_row) for name in ids)
