@@ -52,11 +52,11 @@ def serve_mcp() -> int:
 
 def _show(reply: Reply, *, as_json: bool) -> None:
     if as_json:
-        print(json.dumps(reply.data, indent=2), flush=True)
+        print(json.dumps(reply.data, indent=2))
     elif reply.status is Exit.ERROR:
         print(f"verel: error: {printable(reply.text)}", file=sys.stderr)
     elif reply.text:
-        print(printable(reply.text), flush=True)
+        print(printable(reply.text))
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:

@@ -1,7 +1,8 @@
 """Tell the effect of an agent's editing tools. An edit passes unless its file is protected."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from pytest_verel.errors import VerelError
@@ -38,23 +39,23 @@ def steps_of(tool: str, arguments: Mapping[str, Any], context: CallContext) -> l
 
 
 def of_patch(patch: str, context: CallContext) -> list[Step]:
-    """In the format of Codex's `apply_patch`."""
+    """Return a step for each file of a patch in the format of Codex's `apply_patch`."""
     _, *parts = _SECTION.split(patch.replace("\r\n", "\n"))
     if not parts:
         raise VerelError("the input of apply_patch names no file")
-    return [*_of_sections([*zip(parts[::3], parts[1::3], parts[2::3], strict=True)], context)]
+    sections = zip(parts[::3], parts[1::3], parts[2::3], strict=True)
+    return [
+        _step(path.strip(), partial(_after_section, verb, body), body, context)
+        for verb, path, body in sections
+    ]
 
 
-def _of_sections(sections: Sequence[tuple[str, str, str]], context: CallContext) -> Iterator[Step]:
-    for verb, path, body in sections:
-        lines = [line for line in body.splitlines() if not line.startswith("*** ")]
-        # A move is an update with no lines of its own, and then the new name.
-        is_known = verb == "Add File" or (verb == "Update File" and lines)
-
-        def outcome(text: str, verb: str = verb, lines: list[str] = lines) -> str | None:
-            return _patched("" if verb == "Add File" else text, lines)
-
-        yield _step(path.strip(), outcome if is_known else lambda _: None, body, context)
+def _after_section(verb: str, body: str, text: str) -> str | None:
+    lines = [line for line in body.splitlines() if not line.startswith("*** ")]
+    if verb == "Add File":
+        return _patched("", lines)
+    # A move is an update with no lines of its own, and then the new name.
+    return _patched(text, lines) if verb == "Update File" and lines else None
 
 
 def _step(name: str, outcome: _Edit, said: str, context: CallContext) -> Step:
@@ -63,7 +64,7 @@ def _step(name: str, outcome: _Edit, said: str, context: CallContext) -> Step:
 
 
 def _edited(tool: str, arguments: Mapping[str, Any], text: str) -> str | None:
-    if tool in ("Write", "write_file") or bare_name(tool) == "write_file":
+    if tool == "Write" or bare_name(tool) == "write_file":
         whole = arguments.get("content", arguments.get("contents"))
         return whole if isinstance(whole, str) else None
     edits = arguments.get("edits") or [arguments]

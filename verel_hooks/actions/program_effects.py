@@ -49,7 +49,7 @@ def of_program(program: str, arguments: list[str], stdin: str) -> Effect:
 
 
 def of_script(name: str, otherwise: Effect = Effect.UNKNOWN) -> Effect:
-    """A script or a task, such as `scripts/deploy.sh` or `test:unit`."""
+    """Tell the effect of a script or a task by its name, such as `scripts/deploy.sh` or `test:unit`."""
     first, *rest = words_of(PurePosixPath(name).name) or [""]
     words = {first, *rest}
     is_a_test = first in _TESTING or (words & {"test", "tests"} and name.endswith(".py"))
@@ -109,7 +109,9 @@ def _of_another(program: str, arguments: list[str], operands: list[str], stdin: 
     if program == "rsync" and any(word.startswith("--delete") for word in arguments):
         return Effect.DESTROYS
     if program in ("source", "."):
-        return Effect.HIDDEN if "".join(operands).startswith("<(") else _of_sourced(operands)
+        script = "".join(operands[:1])
+        is_generated = "".join(operands).startswith("<(")
+        return Effect.HIDDEN if is_generated else of_script(script, otherwise=Effect.HARMLESS)
     if program in known_programs.CLIENTS and _only_reads(program, names):
         return Effect.HARMLESS
     if program in ("docker", "podman") and {"run", "exec"} & verbs and "pytest" in arguments:
@@ -122,13 +124,13 @@ def _of_another(program: str, arguments: list[str], operands: list[str], stdin: 
 
 
 def without_values(arguments: list[str]) -> list[str]:
-    """The operands, less each that may be the value of the option before it."""
+    """Return the operands, except any that may be the value of the option before it."""
     pairs = zip(["", *arguments], arguments, strict=False)
     return [w for before, w in pairs if w[:1] != "-" and (before[:1] != "-" or "=" in before)]
 
 
 def _only_reads(program: str, names: list[str]) -> bool:
-    """By its verb, and not by the name of a branch or a pod that follows."""
+    """Judge a client by its verb, and not by the name of a branch or a pod that follows."""
     reading = policy.READING_VERBS | known_programs.CLIENTS_READING
     if program in ("gcloud", "az"):  # whose groups are of any depth
         changing = (
@@ -139,7 +141,3 @@ def _only_reads(program: str, names: list[str]) -> bool:
     has_group = program in ("gh", "glab", "aws") or first in known_programs.CLIENTS_GROUPS
     verb = second if has_group and first not in ("status", "search", "version") else first
     return verb.partition("-")[0] in reading
-
-
-def _of_sourced(operands: list[str]) -> Effect:
-    return of_script("".join(operands[:1]), otherwise=Effect.HARMLESS)

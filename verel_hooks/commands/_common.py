@@ -50,7 +50,7 @@ class Reply:
         try:
             published = work()
         except KeyboardInterrupt:
-            return cls.of(without_verdict(INTERRUPTED), yes=False)
+            return cls.of(without_verdict(INTERRUPTED))
         except (VerelError, OSError) as error:
             return cls.of(without_verdict(error), yes=False, text=f"not signed: {error}")
         if not options.json:

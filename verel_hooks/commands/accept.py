@@ -29,7 +29,7 @@ def add_waiver_options(parser: argparse.ArgumentParser, default_expiry: str) -> 
 
 def reply_to(done: Mapping[str, Any], kind: str, headline: str) -> Reply:
     if done["error"]:
-        return Reply.of(done, yes=False)
+        return Reply.of(done)
     until = f", until {done[kind]['expires']}" if "expires" in done[kind] else ""
     text = f"{headline.format(**done[kind])}\nRecorded in {done['file']}{until}. Commit that file."
     return Reply.of(done, text)

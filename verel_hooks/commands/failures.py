@@ -18,15 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Reply:
     answer = api.failures(options.repo)
     # Old debt is open, and there can be a great deal of it.
-    entries = sorted(answer.get("failures", ()), key=lambda e: (_rank(e), e["test"] is None))
+    found = answer.get("failures", ())
+    entries = sorted(found, key=lambda e: (_ORDER.index(e["status"]), e["test"] is None))
     lines = [_line(entry) for entry in entries[: max(options.n, 0)]]
     if rest := len(entries) - len(lines):
         lines.append(f"... and {count(rest, 'more failure')}: see -n")
     return Reply.of(answer, "\n".join(lines) or "No failure is remembered.")
-
-
-def _rank(entry: dict[str, Any]) -> int:
-    return _ORDER.index(entry["status"])
 
 
 def _line(entry: dict[str, Any]) -> str:

@@ -23,5 +23,5 @@ def run(options: argparse.Namespace) -> Reply:
     try:
         ticket = ticket_source(options.ticket, Path(), os.environ)
     except VerelError as error:
-        return Reply.of({"verdict": "fail", "error": str(error)}, yes=False)
+        return Reply.of({"verdict": "fail", "error": str(error)})
     return _single_grader.reply(options, ticket=ticket, save=options.save)

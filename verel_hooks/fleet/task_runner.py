@@ -32,10 +32,6 @@ from verel_hooks.project.locate import repository_of
 _WATCH_SECONDS, _LEAST_GATE_SECONDS = 0.25, 3600
 
 
-class CommandError(VerelError):
-    """A task's command failed, or hung."""
-
-
 class OutOfTimeError(VerelError):
     def __init__(self) -> None:
         super().__init__("the budget of time is spent")
@@ -88,7 +84,7 @@ class TaskRunner:
                     watch("")
             if status:
                 said = last_words(log, 20)
-                raise CommandError(f"its command {describe_exit(status)}\n{said}".strip())
+                raise VerelError(f"its command {describe_exit(status)}\n{said}".strip())
             return self._tree_in(copy, tree)
 
     def gate(self, commit: str, base: str, policy: str, artifacts: Path) -> ReportJson:
@@ -136,14 +132,14 @@ class TaskRunner:
             if time.time() > self._job.deadline:
                 raise OutOfTimeError
             if time.monotonic() > limit:
-                raise CommandError(f"{what} was stopped after {seconds:g} s")
+                raise VerelError(f"{what} was stopped after {seconds:g} s")
 
         return watch
 
     def _tree_in(self, copy: Checkout, before: str) -> str:
         """Return a git tree of the copy's files, whatever the command staged or committed."""
         if not (copy.root / ".git/HEAD").is_file():
-            raise CommandError("its command removed the repository")
+            raise VerelError("its command removed the repository")
         with tempfile.TemporaryDirectory() as scratch:
             places = {
                 "GIT_INDEX_FILE": f"{scratch}/index",

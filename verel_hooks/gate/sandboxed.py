@@ -43,9 +43,7 @@ def run_command(
         raise VerelError("give a command after --")
     project = project_at(repo)
     table = read_settings(project.upwards()).policy(None)._tables.get(SANDBOX, {})
-    terms = (
-        replace(SandboxSettings(**table), seccomp=DENYLIST) if learn else SandboxSettings(**table)
-    )
+    terms = SandboxSettings(**table | ({"seccomp": DENYLIST} if learn else {}))
     sandbox, profile = Sandbox.around(project, terms, without_secrets(os.environ)), None
     if learn:
         finished, calls = sandbox.learn(command, echo=echo)

@@ -142,12 +142,12 @@ class _Rollback:
         return [f for f in verdicts.failures(report) if f.fingerprint in sure]
 
     def _canary(self, commit: str) -> ReportJson:
+        content = committed(self._git, commit)
+
         @contextmanager
         def checked_out() -> Iterator[tuple[Checkout, Runner]]:
             # What today's rules ignore, this commit's may not.
-            with throwaway_copy(
-                self._project, committed(self._git, commit), [".gitignore"]
-            ) as copy:
+            with throwaway_copy(self._project, content, [".gitignore"]) as copy:
                 yield copy, self._runner
 
         report = self.confined_gate.gate(checked_out, gate_flags(Stage.POST_MERGE.value, None))
@@ -158,9 +158,8 @@ class _Rollback:
 
     def _make_revert(self) -> str:
         """Commit the revert in a copy, where a conflict does no harm. No branch moves yet."""
-        with throwaway_copy(
-            self._project, committed(self._git, self._head), use=Use.COMMANDS
-        ) as copy:
+        content = committed(self._git, self._head)
+        with throwaway_copy(self._project, content, use=Use.COMMANDS) as copy:
             objects = {"GIT_OBJECT_DIRECTORY": str(self._git.path("objects").resolve())}
             git = Repository(copy.root, {**self._git.environ, **objects, **self._identity()})
             is_merge = self._git.commit(f"{self.commit}^2") is not None

@@ -52,13 +52,13 @@ _EXTRAS = {
     "serve": "uvicorn",
     "sight": "axe-playwright-python",
 }
+_ACTIVATION = ("VIRTUAL_ENV", "CONDA_PREFIX")
 _UNTRIED = "by a command. It could use the network, so is not tried"
 
 
 def doctor(repo: Path) -> DoctorResult:
-    doctor_checks = _Doctor(project_at(repo))
     checks = []
-    for name, check in doctor_checks.checks():
+    for name, check in _Doctor(project_at(repo)).checks():
         try:
             status, detail = check()
         except (VerelError, OSError) as error:
@@ -135,9 +135,7 @@ class _Doctor:
             return FAIL, f"the signing key {key.key_id} has been revoked. Run `verel key new`"
         if key:
             return OK, f"signs with {key.key_id}; {trusted}"
-        home = next(
-            folder for folder in (keyring.folder, *keyring.folder.parents) if folder.exists()
-        )
+        home = next(up for up in (keyring.folder, *keyring.folder.parents) if up.exists())
         if not (home.is_dir() and os.access(home, os.W_OK)):
             return WARN, f"none can be kept in {keyring.folder}, so receipts will not verify"
         return OK, f"the first run will make {keyring.key_file}; {trusted}"
@@ -230,14 +228,11 @@ class _Doctor:
         return done.returncode == 0, " ".join(last_lines(done.stderr, 3).split())
 
 
-_ACTIVATION = ("VIRTUAL_ENV", "CONDA_PREFIX")
-
-
 def _version(package: str) -> str | None:
     return next((found.version for found in metadata.distributions(name=package)), None)
 
 
 def _without_us(environ: dict[str, str]) -> str:
-    """The PATH before this virtual environment was activated."""
+    """Return the PATH as it was before this virtual environment was activated."""
     ours = str(Path(sys.executable).parent) if sys.prefix != sys.base_prefix else None
     return os.pathsep.join(p for p in environ.get("PATH", "").split(os.pathsep) if p != ours)

@@ -59,9 +59,8 @@ def _files_of(checkout: Checkout, commit: str | None) -> Iterator[Checkout]:
         from pytest_verel.execution.git_content import committed
         from verel_hooks.commits.grading_folder import GradingFolder
 
-        with GradingFolder(
-            checkout, committed(repository_of(checkout), commit)
-        ).checkout() as files:
+        content = committed(repository_of(checkout), commit)
+        with GradingFolder(checkout, content).checkout() as files:
             yield files
 
 

@@ -104,7 +104,7 @@ def _finding(reports: list[Report], handle: str) -> tuple[Report, Issue]:
 
 
 def _test_id(project: Checkout, here: Path, given: str) -> str:
-    """The id from the project folder. A misspelt one would leave the real test gating."""
+    """Return the id, relative to the project. Refuse a misspelt one, which would excuse nothing."""
     file, _, name = given.partition("::")
     starts = (here.resolve(), project.folder, project.root, project.folder / "tests")
     found = next((start / file for start in starts if (start / file).is_file()), None)
@@ -116,17 +116,14 @@ def _test_id(project: Checkout, here: Path, given: str) -> str:
     known = [each.removeprefix(f"{project.prefix}/") for each in outcomes]
     known = [each for each in known if each.startswith(f"{path}::")]
     if known and not any(is_named(each, test) for each in known):
-        raise VerelError(f"the last run had no such test. The nearest is {_nearest(test, known)}")
+        nearest = get_close_matches(test, known, n=1, cutoff=0)[0]
+        raise VerelError(f"the last run had no such test. The nearest is {nearest}")
     defined = re.search(rf"\b(def|func)\s+{re.escape(function)}\s*[(\[]", read_text(found))
     if not (known or defined or (name == "node" and found.suffix != ".py")):
         raise VerelError(f"{path} has no test {name!r}")
     # The file gets committed, so a secret in the id is masked as the last run masked it.
     shown = next((each for each in known if id_key(each) == id_key(test)), test)
     return Redactor.of(os.environ).test_id(shown)
-
-
-def _nearest(test: str, known: list[str]) -> str:
-    return get_close_matches(test, known, n=1, cutoff=0)[0]
 
 
 def _last_day(expires: date | str) -> date:

@@ -28,13 +28,10 @@ class UserFile:
         """Mixed line ends pass through untranslated."""
         return "\r\n" if 0 < self.content.count(b"\r\n") == self.content.count(b"\n") else "\n"
 
-    def encoded(self, text: str) -> bytes:
-        mark = codecs.BOM_UTF8 if self.content.startswith(codecs.BOM_UTF8) else b""
-        return mark + text.replace("\n", self._newline).encode()
-
     def write(self, text: str) -> None:
         target = self.path.resolve()
         mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
-        write_atomically(target, self.encoded(text))
+        mark = codecs.BOM_UTF8 if self.content.startswith(codecs.BOM_UTF8) else b""
+        write_atomically(target, mark + text.replace("\n", self._newline).encode())
         if mode:
             target.chmod(mode)

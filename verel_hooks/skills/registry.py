@@ -25,10 +25,6 @@ VARIABLE = "VEREL_REGISTRY"
 _KIND = "application/vnd.pytest-verel.skill+json"
 
 
-class TamperedError(VerelError):
-    pass
-
-
 class SignedSkill(StrictModel):
     version: Literal[1]
     digest: str = Field(pattern=r"^[0-9a-f]{64}$")
@@ -55,7 +51,7 @@ class SignedSkill(StrictModel):
             if (self.digest, self.key_id) != (self.skill.digest, own.key_id):
                 raise ReceiptError(Flaw.BAD_SIGNATURE, "")
         except VerelError:
-            raise TamperedError(f"the skill {self.digest:.12} has been tampered with") from None
+            raise VerelError(f"the skill {self.digest:.12} has been tampered with") from None
         if trust:
             check_fields(self.model_dump(), trust, _KIND)
         return self.skill
@@ -66,7 +62,7 @@ class FolderRegistry:
     path: Path
 
     def entries(self) -> dict[str, str]:
-        """Each file's text by its name, unchecked."""
+        """Return each file's text by its name. No signature is checked."""
         files = sorted(filter(Path.is_file, self.path.glob("*.skill.json")))
         return {
             file.name: limits.SETTINGS.read(file).decode("utf-8-sig", "replace") for file in files
@@ -125,7 +121,7 @@ class RegistryEntry:
             return cls(address, flaw="it is damaged, tampered with, or from a later version")
         try:
             if signed.digest != address:
-                raise TamperedError(f"the skill {address:.12} has been tampered with")
+                raise VerelError(f"the skill {address:.12} has been tampered with")
             return cls(address, signed.skill.name, signed.key_id, signed.checked(trust))
         except VerelError as error:
             return cls(address, signed.skill.name, signed.key_id, flaw=str(error))
