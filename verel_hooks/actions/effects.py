@@ -28,7 +28,7 @@ class Effect(Enum):
 
     @property
     def needs_gate(self) -> bool:
-        """What is only local never does, since a repair may depend on it."""
+        """Whether the gate must pass first. Local work never waits, since it may be the repair."""
         return self in (Effect.UNKNOWN, Effect.DELIVERS, Effect.BYPASSES, Effect.SHIPS)
 
     @property

@@ -17,7 +17,7 @@ _MAX_MATCHES = 1000
 
 
 def writing(words: Iterable[str], context: CallContext, said: str) -> Effect:
-    """`said` is all the text that goes into the change."""
+    """Tell the effect of writing these files. `said` is all the text that may go into them."""
     paths = [*_paths((word for word in words if not _SINKS.fullmatch(word)), context)]
     if any(context.protected.may_hold(path, said) for path in paths):
         return Effect.WEAKENS
@@ -61,6 +61,6 @@ def _paths(words: Iterable[str], context: CallContext) -> Iterator[Path]:
 
 
 def _choices(word: str) -> list[str]:
-    """One level of braces, as in `a.{py,bak}`."""
+    """Expand one level of braces, as in `a.{py,bak}`."""
     found = re.fullmatch(r"([^{]*)\{([^{}]*,[^{}]*)\}(.*)", word)
     return [found[1] + choice + found[3] for choice in found[2].split(",")] if found else [word]

@@ -42,7 +42,7 @@ _HOOK_SWITCHES = ("SKIP", "HUSKY", "PRE_COMMIT_ALLOW_NO_CONFIG", "GIT_CONFIG_")
 
 
 def split(arguments: Sequence[str]) -> tuple[list[str], str, list[str]]:
-    """git's own options, the subcommand, and its arguments."""
+    """Split a command into git's own options, the subcommand, and its arguments."""
     position = 0
     while position < len(arguments) and arguments[position].startswith("-"):
         position += 1 + (arguments[position] in _TAKING_A_VALUE)

@@ -27,7 +27,7 @@ class Command:
 
 
 def parse(line: str, environ: Mapping[str, str]) -> tuple[list[Command], bool]:
-    """The commands in the order of the text, and whether all of the line could be read."""
+    """Return the commands in the order of the text, and whether all of the line could be read."""
     root = Parser(_BASH).parse(line.replace("\\\n", "").encode("utf-8", "replace")).root_node
     reader = _Reader(environ)
     commands: dict[int, Command] = {}
@@ -100,7 +100,7 @@ class _Reader:
         return text
 
     def _interpolated(self, node: Node) -> str:
-        """Line breaks lie between the children, and belong to none of them."""
+        """Return a double-quoted string's value. Its line breaks lie between the child nodes."""
         raw, value, position = node.text or b"", "", 1
         for child in node.named_children:
             start = child.end_byte - len(_text(child).lstrip().encode()) - node.start_byte
@@ -111,7 +111,7 @@ class _Reader:
 
 
 def _owner(redirect: Node) -> Node:
-    """The command that a redirection belongs to: of several, the last."""
+    """Return the command that a redirection belongs to. In a pipeline or list, it is the last."""
     node = redirect
     while node.parent and node.type.endswith("_redirect"):
         node = node.parent

@@ -59,7 +59,7 @@ class ProtectedPaths:
         return bool(_WHOLE_FILES.search(code)) or any(self.may_hold(file, code) for file in files)
 
     def is_changed_by(self, path: Path, edit: Callable[[str], str | None], said: str) -> bool:
-        """`edit` gives what a file's text would become, if it can tell."""
+        """Return whether an edit changes protected text. `edit` gives the new text, or None."""
         file = _spellings(path)[-1]
         name = next((each.name for each in _spellings(path) if each.name in _SHARED_FILES), None)
         if self.holds(path) or name is None:
@@ -74,7 +74,7 @@ class ProtectedPaths:
         return (policy_in(name, self._committed(file)) or []) if said is None else said
 
     def _name(self, path: Path) -> str:
-        """The repository itself may lie in such a folder as `.claude/worktrees`."""
+        """Return the path from the root, since the root itself may be in `.claude/worktrees`."""
         return relative(path, self.project.root) or path.as_posix()
 
     def _committed(self, file: Path) -> str:
@@ -83,7 +83,7 @@ class ProtectedPaths:
 
 
 def policy_in(name: str, text: str) -> list[object] | None:
-    """All that such a file says about the gate. None if it is broken, which fails the gate."""
+    """Return all that a file says about the gate, or None if it is broken and so fails it."""
     if name.endswith(".py"):
         module = source.parse(text)
         hooks = (n for n in ast.walk(module or ast.Pass()) if "pytest_verel" in _name_of(n))

@@ -97,7 +97,7 @@ class _CommandAnalyzer:
         return OF_CLASS[given] if given else None
 
     def _inner(self, program: str, arguments: list[str]) -> Iterator[Step] | None:
-        """The steps of a program that only runs another. None for any other."""
+        """Return the steps of the command that a wrapper runs, or None if this is no wrapper."""
         if program == "command" and arguments[:1] in (["-v"], ["-V"]):
             return iter(())
         if program in known_programs.WRAPPERS:

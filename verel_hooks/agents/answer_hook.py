@@ -22,7 +22,7 @@ from verel_hooks.project.results import HookResult
 
 
 def answer(event: str, agent: str, given: str | bytes, repo: Path | None) -> HookResult:
-    """`output` is what the agent expects on standard output."""
+    """Answer one hook. The result's `output` is what the agent expects on standard output."""
     if event not in protocols.EVENTS:
         raise VerelError(unknown("hook", event, protocols.EVENTS))
     hook = _AgentHook(event, protocols.protocol_of(agent), repo)

@@ -17,7 +17,7 @@ def loads(text: str) -> dict[str, Any]:
 
 
 def with_member(text: str, key: str, value: object) -> str:
-    """`text` is one that `loads` takes. A value of None removes the member."""
+    """Set a member, or remove it if `value` is None. `text` must be valid for `loads`."""
     text = text if _without_comments(text).strip() else f"{text}{{}}\n"
     bare = _without_comments(text)
     indent = found[1] if (found := re.search(r'\n([ \t]+)"', bare)) else "  "

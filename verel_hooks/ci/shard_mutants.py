@@ -25,7 +25,7 @@ _IF_ALL_WERE_ASKED = (Fate.SURVIVED, Fate.UNREACHED, Fate.EXCUSED)
 
 
 def join_mutants(shards: Sequence[RunArtifacts]) -> list[MutantRecord]:
-    """One that no shards tried against all tests keeps the fate `OTHER_SHARD`."""
+    """Return one record per mutant. If it did not meet every test, it may stay `OTHER_SHARD`."""
     tests = [frozenset(id_key(without_group(t)) for t in shard.tests.outcomes) for shard in shards]
     suite = frozenset().union(*tests)
     by_id = defaultdict(list)
@@ -45,7 +45,7 @@ def join_mutants(shards: Sequence[RunArtifacts]) -> list[MutantRecord]:
 
 
 def mutation_report(joined: Report, records: Sequence[MutantRecord], root: Path) -> Report:
-    """In place of the shards' own findings, which each drew from a part of the evidence."""
+    """Make the findings anew from all records, since each shard saw only some of them."""
     unread = [issue for issue in joined.issues if issue.kind is IssueKind.SYNTAX_ERROR]
     found = [*mutant_reports.issues(records), *_missing(records), *unread]
     # A masked record cannot give the fingerprint that its shard made from the plain line.
@@ -58,7 +58,7 @@ def mutation_report(joined: Report, records: Sequence[MutantRecord], root: Path)
 
 
 def _missing(records: Sequence[MutantRecord]) -> list[Issue]:
-    """A shard that never uploaded must not leave the merge green."""
+    """Report the untried mutants, so that a shard that never uploaded fails the merge."""
     lost = [f"{r.path}:{r.line}" for r in records if r.fate is Fate.OTHER_SHARD]
     issue = Issue(
         kind=IssueKind.MISSING_EVIDENCE,

@@ -43,7 +43,7 @@ class Joined:
 
 
 def join(shards: Sequence[RunArtifacts], suite: Sequence[str], checkout: Checkout) -> Joined:
-    """`suite` is the id of every test that should have run."""
+    """Join the shards' results. `suite` has the id of every test that should have run."""
     by_name: dict[str, list[Report]] = {}
     for shard in shards:
         undo(shard.reports, [made for made in shard.adjustments if made.by == CEILING])
@@ -95,7 +95,7 @@ def _carry_over_hooks(adjustments: list[Adjustment], old: Report, new: Report) -
 
 
 def _spelling(ids: Iterable[str]) -> Callable[[str], str]:
-    """Jobs know different secrets. An id that any of them has masked is masked for all."""
+    """Return a function that masks an id if any shard did, since jobs know different secrets."""
     masked = {
         id_key(each): each
         for name in ids
@@ -140,7 +140,7 @@ def _tests(run: tests.TestResults, reports: Sequence[Report]) -> Report:
 
 
 def _one(reports: Sequence[Report]) -> Report:
-    """An error outranks a run, and a run outranks a skip."""
+    """Join one grader's reports. An error outranks a run, and a run outranks a skip."""
     status = next(
         status
         for status in (Status.ERRORED, Status.RAN, Status.SKIPPED)
@@ -164,7 +164,7 @@ def _one(reports: Sequence[Report]) -> Report:
 
 
 def _distinct(issues: Iterable[Issue]) -> list[Issue]:
-    """Each issue once. Namesakes that met in no shard get fingerprints of their own."""
+    """Keep each issue once. Different issues that share a fingerprint get new ones."""
     kept: dict[str, Issue] = {}
     for issue in issues:
         twin = kept.get(issue.fingerprint)

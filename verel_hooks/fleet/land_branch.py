@@ -16,7 +16,7 @@ class Landing:
         self._ref = f"refs/heads/{job.repo.land}"
 
     def tip(self) -> str | None:
-        """None for a branch that is not there yet."""
+        """Fetch and return the branch's last commit, or None if there is no such branch yet."""
         self._clone.fetch(tip := self._clone.refs(self._ref).get(self._ref))
         return tip
 

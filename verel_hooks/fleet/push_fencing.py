@@ -52,7 +52,7 @@ class Fence:
         keeping: str | None = None,
         files: Sequence[Path] = (),
     ) -> str:
-        """`keeping` is a commit that must stay reachable, though no branch has it."""
+        """Push `updates` with a new fence commit, which holds `files` and keeps `keeping` alive."""
         message = f"{_MARK} {self._token} {secrets.token_hex(4)}"
         new = self._clone.commit(self._clone.tree_with(files), [self._held, keeping], message)
         self._clone.push({**updates, self._ref: (self._held, new)})

@@ -65,7 +65,7 @@ class RunWorkflow:
         return ""
 
     def _land_one(self, repo: str, work: Work, joined: dict[str, JobResult]) -> str:
-        """Returns what went wrong, and keeps `joined` up to date."""
+        """Land one repository, updating `joined` if its branch moved. Return what went wrong."""
         for attempt in range(1, _LANDING_ATTEMPTS + 1):
             result = self._do(LAND, repo, attempt, {}, joined[repo])
             if result.outcome is not JobOutcome.FAILED or attempt == _LANDING_ATTEMPTS:

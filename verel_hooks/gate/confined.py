@@ -102,7 +102,7 @@ def with_refusals(text: str, report: Mapping[str, Any]) -> str:
 
 
 def _servers_of_the_gate() -> Iterator[str]:
-    """The model, the memory store, and the proxies on the way to them."""
+    """Yield the addresses of the model, the memory store and any proxies."""
     names = (stores.ADDRESS, stores.URL, "HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy")
     urls = [os.environ.get(name, "") for name in names]
     with suppress(VerelError):

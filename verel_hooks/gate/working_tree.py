@@ -21,7 +21,7 @@ def gate_working_tree(
     base: str | None = None,
     seconds: float | None = None,
 ) -> ReportJson:
-    """A pass is taken from the last receipt if that still holds. A failure is always run again."""
+    """Gate the working tree, or reuse the last receipt if it passed and still holds."""
 
     def run() -> ReportJson:
         asked = parse_stage(read_settings(project.upwards()).policy(stage).stage)

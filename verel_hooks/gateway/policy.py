@@ -97,7 +97,7 @@ def _answers_to(tool: str, pattern: str) -> bool:
 
 
 def _by_statement(text: str) -> ActionClass:
-    """A tool that is named `query` runs whatever it is given."""
+    """Classify a statement, since a tool that is named `query` runs whatever it is given."""
     if DROPPING.search(text):
         return ActionClass.IRREVERSIBLE
     return ActionClass.CONSEQUENTIAL if _WRITING.search(text) else ActionClass.SAFE

@@ -27,7 +27,7 @@ def only_adds_tests(before: str, after: str) -> bool:
 
 
 def _is_spare(statement: ast.stmt, wanted: set[str]) -> bool:
-    """An import that nothing uses. pytest uses a test or a fixture just for being there."""
+    """Return whether this is an unused import. An imported test or fixture counts as used."""
     if not isinstance(statement, ast.Import | ast.ImportFrom):
         return False
     names = {name.partition(".")[0] for name in _binds(statement)} | _binds(statement)
@@ -75,7 +75,7 @@ def _binds(statement: ast.stmt) -> set[str]:
 
 
 def _flat(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
-    """An import for each name, so that one more name is one more statement."""
+    """Split each `from` import by name, so that one more name is one more statement."""
     for statement in body:
         if isinstance(statement, ast.ImportFrom):
             module, level = statement.module, statement.level

@@ -68,6 +68,6 @@ def _diff(path: str, old: Blob | None, new: Blob | None) -> Iterator[bytes]:
 
 
 def _lines(content: bytes) -> list[bytes]:
-    """To git, a lone carriage return ends no line."""
+    """Split lines as git does: a lone carriage return does not end one."""
     *whole, rest = content.split(b"\n")
     return [line + b"\n" for line in whole] + ([rest] if rest else [])

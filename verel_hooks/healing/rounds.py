@@ -201,7 +201,7 @@ class _Healing:
         return "progressed", f"{count(len(verdicts.failures(after)), 'failure')} left"
 
     def _is_new_dotfile(self, path: str) -> bool:
-        """A new hidden file, such as the log that an agent keeps."""
+        """Return whether this is a new hidden file, such as the log that an agent keeps."""
         root = self._original.root
         hidden = (up for up in (Path(path), *Path(path).parents) if up.name.startswith("."))
         return any(not (root / up).exists() for up in hidden)

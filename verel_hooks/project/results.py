@@ -180,7 +180,7 @@ _Result = TypeVar("_Result", bound=Result)
 _Method = TypeVar("_Method", bound=Callable[..., Result])
 
 
-# To a type checker a TypedDict is no `dict`, which is what `error_results` takes.
+# To a type checker a TypedDict is no `dict`, which is what `error_as_dict` takes.
 def as_result(name: str, work: Callable[[], _Result]) -> _Result:
     return cast(_Result, error_as_dict.as_result(name, lambda: dict(work())))
 

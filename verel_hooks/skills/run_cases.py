@@ -41,7 +41,7 @@ def check_sandbox() -> None:
 
 
 def try_out(skill: Skill, cases: Sequence[SkillCase], earned: Sequence[str] = ()) -> CaseResults:
-    """`earned` are the system calls that it has needed for other cases."""
+    """Run a skill on cases. `earned` are the system calls that it has needed for others."""
     sandbox, plain = Sandbox.bare(_TERMS), [case.model_dump() for case in cases]
     tested = _answers(sandbox.run(_TESTING, given=_request(skill, cases=plain)), len(cases))
     if failures := {n: _said(failure) for n, failure in enumerate(tested) if failure is not None}:
@@ -89,7 +89,7 @@ def _compared(finished: Finished, cases: Sequence[SkillCase]) -> dict[int, str]:
 
 
 def _as_json(value: object) -> str:
-    """1 and 1.0 are one number, and neither is `true`."""
+    """Return JSON for comparing, in which 1 equals 1.0 and neither equals `true`."""
 
     def number(text: str) -> float:
         return int(float(text)) if float(text).is_integer() else float(text)

@@ -56,7 +56,7 @@ def application(
     registry: FolderRegistry | None,
     largest_body: int,
 ) -> ASGIApp:
-    """Only with `roots` does MCP offer the tools that run a project's code."""
+    """Build the application. MCP offers the tools that run code only if there are `roots`."""
     assert home.checkout
     server = server_for(roots or [home.checkout.folder], HttpMode(home, grades=bool(roots)))
     app = server.streamable_http_app(
@@ -109,7 +109,7 @@ def _route(path: str, answer: Callable[[tokens.Grant, str, bytes], object], larg
 
 
 async def _body(request: Request, largest: int) -> bytes | None:
-    """None if it is too large. Its declared length is not believed."""
+    """Read the body, or return None if it is too large. Its declared length is ignored."""
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
