@@ -49,7 +49,7 @@ def of_program(program: str, arguments: list[str], stdin: str) -> Effect:
 
 
 def of_script(name: str, otherwise: Effect = Effect.UNKNOWN) -> Effect:
-    """Tell the effect of a script or a task by its name, such as `scripts/deploy.sh` or `test:unit`."""
+    """Judge a script or a task by its name, such as `scripts/deploy.sh` or `test:unit`."""
     first, *rest = words_of(PurePosixPath(name).name) or [""]
     words = {first, *rest}
     is_a_test = first in _TESTING or (words & {"test", "tests"} and name.endswith(".py"))

@@ -43,7 +43,9 @@ def run_command(
         raise VerelError("give a command after --")
     project = project_at(repo)
     table = read_settings(project.upwards()).policy(None)._tables.get(SANDBOX, {})
-    terms = SandboxSettings(**table | ({"seccomp": DENYLIST} if learn else {}))
+    terms = SandboxSettings(**table)
+    if learn:
+        terms = replace(terms, seccomp=DENYLIST)
     sandbox, profile = Sandbox.around(project, terms, without_secrets(os.environ)), None
     if learn:
         finished, calls = sandbox.learn(command, echo=echo)
