@@ -22,18 +22,14 @@ from verel_hooks.fleet.clone import Clone
 from verel_hooks.fleet.messages import Job
 from verel_hooks.fleet.plan import Task
 from verel_hooks.fleet.push_fencing import StaleError
-from verel_hooks.gate.check import gate_flags
 from verel_hooks.gate.confined import ConfinedGate
+from verel_hooks.gate.pytest_process import gate_flags
 from verel_hooks.gate.runner import Runner
 from verel_hooks.gate.throwaway_copy import throwaway_copy
 from verel_hooks.project.errors import without_verdict
 from verel_hooks.project.locate import repository_of
 
 _WATCH_SECONDS, _LEAST_GATE_SECONDS = 0.25, 3600
-
-
-class CommandError(VerelError):
-    """A task's command failed, or hung."""
 
 
 class OutOfTimeError(VerelError):
@@ -88,7 +84,7 @@ class TaskRunner:
                     watch("")
             if status:
                 said = last_words(log, 20)
-                raise CommandError(f"its command {describe_exit(status)}\n{said}".strip())
+                raise VerelError(f"its command {describe_exit(status)}\n{said}".strip())
             return self._tree_in(copy, tree)
 
     def gate(self, commit: str, base: str, policy: str, artifacts: Path) -> ReportJson:
@@ -136,14 +132,14 @@ class TaskRunner:
             if time.time() > self._job.deadline:
                 raise OutOfTimeError
             if time.monotonic() > limit:
-                raise CommandError(f"{what} was stopped after {seconds:g} s")
+                raise VerelError(f"{what} was stopped after {seconds:g} s")
 
         return watch
 
     def _tree_in(self, copy: Checkout, before: str) -> str:
         """Return a git tree of the copy's files, whatever the command staged or committed."""
         if not (copy.root / ".git/HEAD").is_file():
-            raise CommandError("its command removed the repository")
+            raise VerelError("its command removed the repository")
         with tempfile.TemporaryDirectory() as scratch:
             places = {
                 "GIT_INDEX_FILE": f"{scratch}/index",
