@@ -79,7 +79,7 @@ def _summary(outcome: Outcome, notes: Sequence[str]) -> Iterator[str]:
     )
     counted = [finding for finding in findings(outcome) if finding.counts]
     if counted:
-        yield from _table(["", "Where", "ListedIssue", "Rule"], map(_row, counted[:_MAX_ROWS]))
+        yield from _table(["", "Where", "Finding", "Rule"], map(_row, counted[:_MAX_ROWS]))
     if proofs := outcome.graded.evidence[:_MAX_ROWS]:
         yield f"{advice.about_the_evidence(outcome)}.\n"
         rows = ([_text(proof.test), _text(proof.failure)] for proof in proofs)

@@ -93,6 +93,7 @@ def test_in_actions_findings_are_annotated_once_and_summarised(mixed, actions, t
     assert "verel: FAIL" in result.stdout.splitlines()[-1]
     summary = html.unescape((tmp_path / "summary.md").read_text())
     assert summary.startswith("An earlier step.\n## ❌ verel: FAIL\n")
+    assert "|  | Where | Finding | Rule |" in summary
     assert "| ❌ | new é.py:3 | Undefined name `missing` | ruff/F821 |" in summary
     assert "- 1 old finding" in summary
 
