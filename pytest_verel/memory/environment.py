@@ -92,4 +92,5 @@ class MemoryEnvironment:
         named = ((record, name_key(record.subject), name_key(record.predicate)) for record in found)
         records = {r.id: r for r, *key in named if key[0] == wanted or (*key,) in keys}
         failures = [*self.writer.find(index_keys.of_kind(Kind.FAILURE)), *self.unstored_fixes()]
-        return in_order(records | {r.id: r for r in failures if is_about(r.subject, subject)})
+        records |= {r.id: r for r in failures if is_about(r.subject, subject)}
+        return in_order(records.values())

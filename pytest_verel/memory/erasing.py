@@ -29,7 +29,7 @@ def erase_subject(env: MemoryEnvironment, subject: str) -> dict[str, Any]:
         ids = {row.id for row in writer.rows(index_keys.of_subject(subject))}
         try:
             ids.update(record.id for record in env.about(subject) if record.position)
-            return sorted(_with_what_rests_on(ids, writer))
+            return sorted(_with_derived(ids, writer))
         except StoreError:
             if ids:
                 return sorted(ids)
@@ -49,26 +49,23 @@ def erase_subject(env: MemoryEnvironment, subject: str) -> dict[str, Any]:
     }
 
 
-def _with_what_rests_on(ids: set[str], writer: ScopeWriter) -> set[str]:
+def _with_derived(ids: set[str], writer: ScopeWriter) -> set[str]:
     """Add the rules and principles derived from these records, since they quote them."""
-    derived = [
-        r for r in writer.find(*map(index_keys.of_kind, (Kind.RULE, Kind.PRINCIPLE))) if r.evidence
-    ]
+    derived = writer.find(*index_keys.DERIVED)
     while more := {
         record.id
         for record in derived
         if record.id not in ids
         if not ids.isdisjoint(record.evidence)
-        if record.kind is Kind.PRINCIPLE or not _outlasts(record, ids, writer)
+        if record.kind is Kind.PRINCIPLE or not _has_other_evidence(record, ids, writer)
     }:
         ids = ids | more
     return ids
 
 
-def _outlasts(rule: Record, erased: set[str], writer: ScopeWriter) -> bool:
-    return bool(
-        writer.rows(*(index_keys.of_id(name) for name in rule.evidence if name not in erased))
-    )
+def _has_other_evidence(rule: Record, erased: set[str], writer: ScopeWriter) -> bool:
+    rest = (name for name in rule.evidence if name not in erased)
+    return bool(writer.rows(*map(index_keys.of_id, rest)))
 
 
 def erase(writer: ScopeWriter, choose: Callable[[], Sequence[str]]) -> Sequence[str]:

@@ -105,7 +105,8 @@ class FailureHistory:
         self._remove(self._expired)
         proven = self._proven_flaky(failures, checks.passed)
         suspects = {k for k, row in self._known.items() if row["flaky_at"] and k in failures}
-        alike = {k for k in suspects if _gist(self._known[k]) == _gist(vars(failures[k]))}
+        flaked_with = {k: normalize(self._known[k]["message"]) for k in suspects}
+        alike = {k for k in suspects if normalize(failures[k].message) == flaked_with[k]}
         returned = {
             key: fix
             for key, failure in failures.items()
@@ -279,7 +280,3 @@ def _resolve_finding(row: sqlite3.Row, checks: CheckedInRun, explained: bool) ->
     switched_off = line is LineState.UNCHANGED and row["setup"] != checks.setups.get(row["grader"])
     is_hidden = explained or switched_off or line is LineState.SUPPRESSED
     return _Resolution.VANISHED if is_hidden else _Resolution.FIXED
-
-
-def _gist(failure: sqlite3.Row | dict[str, Any]) -> str:
-    return normalize(failure["message"])

@@ -36,6 +36,10 @@ def of_kind(kind: Kind) -> str:
     return f"kind {kind}"
 
 
+#: The kinds that consolidation derives from other records.
+DERIVED = (of_kind(Kind.RULE), of_kind(Kind.PRINCIPLE))
+
+
 def of_subject(subject: str) -> str:
     return f"subject {name_key(subject)}"
 

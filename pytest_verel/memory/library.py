@@ -1,7 +1,7 @@
 """Memory as a library. The commands, the fixture and the MCP tools are thin over it."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -182,11 +182,9 @@ class Memory:
         writer = self._env().writer
         days = None if erase_after_days is None else amount("the days", erase_after_days)
         expired = len(erasing.expire(writer).records)
-        erased = (
-            []
-            if days is None
-            else erasing.erase(writer, lambda: erasing.retired_before(writer, days))
-        )
+        erased: Sequence[str] = ()
+        if days is not None:
+            erased = erasing.erase(writer, lambda: erasing.retired_before(writer, days))
         receipt = erasing.receipt(writer, None, erased, 0) if erased else None
         return {"expired": expired, "erased": len(erased), "receipt": receipt}
 

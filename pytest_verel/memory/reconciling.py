@@ -45,7 +45,7 @@ def forget(source: str, current: Sequence[Record], slot: Slot) -> MemoryChange:
     if (live := live_in(current)) is None:
         return MemoryChange(ABSENT)
     if not (live.proof or slot.confirm):
-        return _retract(live, current)
+        return MemoryChange(RETRACTED, _retract(live, current))
     request = Record(
         **live.model_dump(include={"scope", "kind", "subject", "predicate", "text"}),
         source=source,
@@ -61,7 +61,7 @@ def contradict(source: str, current: Sequence[Record]) -> MemoryChange:
 
 
 def supersede(new: Record, current: Sequence[Record]) -> MemoryChange:
-    live, others = live_in(current), [record for record in current if record.id != new.id]
+    live, others = live_in(current), _others(current, new)
     doubted = [r.contradicted(new.source) if r.status is Status.LIVE else r for r in others]
     new = new.but(status=Status.LIVE, replaces=live and live.id)
     return MemoryChange(SUPERSEDED, [new, *_cleared(doubted, Status.SUPERSEDED)])
@@ -71,22 +71,20 @@ def confirm(record: Record, current: Sequence[Record], person: str) -> MemoryCha
     """A person applies a flagged change, or stands by a live value. Neither verifies it."""
     if record.status is Status.LIVE:
         upheld = record.corroborated(person).but(doubters=(), rivals=())
-        rivals = [each for each in current if each.id != record.id]
+        rivals = _others(current, record)
         return MemoryChange(CONFIRMED, [upheld, *_cleared(rivals, Status.SUPERSEDED)])
     live = live_in(current)
     if live is None or live.id != record.replaces:
         raise VerelError(f"the value that {record.id} would change is no longer the live one")
     if record.retracts:
-        others = [each for each in current if each.id != record.id]
-        return MemoryChange(
-            RETRACTED, [*_retract(live, others).records, record.retire(Status.RETRACTED)]
-        )
+        retired = _retract(live, _others(current, record))
+        return MemoryChange(RETRACTED, [*retired, record.retire(Status.RETRACTED)])
     return supersede(record.corroborated(person), current)
 
 
 def reject(record: Record, current: Sequence[Record]) -> MemoryChange:
     """A person throws a record out. A flag's doubt goes with it."""
-    others = [each for each in current if each.id != record.id]
+    others = _others(current, record)
     if record.status is Status.LIVE:
         flags = [each for each in others if each.replaces == record.id]
         return MemoryChange(
@@ -113,9 +111,12 @@ def _flag(new: Record, live: Record, current: Sequence[Record]) -> MemoryChange:
     return MemoryChange(FLAGGED, [flag.but(status=Status.FLAGGED, replaces=live.id), disputed])
 
 
-def _retract(live: Record, current: Sequence[Record]) -> MemoryChange:
-    others = [record for record in current if record.id != live.id]
-    return MemoryChange(RETRACTED, _cleared([live, *others], Status.RETRACTED))
+def _retract(live: Record, current: Sequence[Record]) -> list[Record]:
+    return _cleared([live, *_others(current, live)], Status.RETRACTED)
+
+
+def _others(current: Sequence[Record], record: Record) -> list[Record]:
+    return [each for each in current if each.id != record.id]
 
 
 def _cleared(records: Sequence[Record], status: Status) -> list[Record]:

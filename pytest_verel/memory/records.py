@@ -3,7 +3,7 @@
 import secrets
 import time
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable
 from enum import StrEnum
 from typing import Any, Literal, Self
 
@@ -179,7 +179,6 @@ def checked(what: str, value: object, longest: int = LONGEST_NAME) -> str:
     return unicodedata.normalize("NFC", value.strip())
 
 
-def in_order(records: Mapping[str, Record] | Collection[Record]) -> list[Record]:
+def in_order(records: Iterable[Record]) -> list[Record]:
     """The oldest first."""
-    listed = records.values() if isinstance(records, Mapping) else records
-    return sorted(listed, key=lambda record: (record.position, record.created, record.id))
+    return sorted(records, key=lambda record: (record.position, record.created, record.id))

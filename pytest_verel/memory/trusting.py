@@ -73,13 +73,9 @@ def by_cases(writer: ScopeWriter, slots: Slots, cases: HeldOut) -> list[Verifica
             f"record {leak.id} holds the canary, so the cases have leaked: replace them"
         )
     unseen = cases.without(record.text for record in records if record.kind is Kind.FAILURE)
-
     covered = [record for record in records if record.is_current and unseen.covers(record)]
-    return [
-        *_judge_records(
-            writer, slots, covered, _ProofSource(HELD_OUT, cases.digest, time.time(), unseen.judge)
-        )
-    ]
+    source = _ProofSource(HELD_OUT, cases.digest, time.time(), unseen.judge)
+    return [*_judge_records(writer, slots, covered, source)]
 
 
 def objections(
@@ -164,9 +160,8 @@ def _apply(
             record = record.but(bases=(*record.bases, source.basis)[-_MAX_BASES:])
         if record.status is Status.LIVE or slot.confirm:
             return MemoryChange(VERIFIED, [record])
-        return MemoryChange(
-            VERIFIED, reconciling.supersede(record, writer.find(*slot.labels)).records
-        )
+        superseded = reconciling.supersede(record, writer.find(*slot.labels))
+        return MemoryChange(VERIFIED, superseded.records)
 
     return writer.change(decide).records[0]
 

@@ -127,11 +127,8 @@ def embed_all(env: MemoryEnvironment) -> int:
         raise VerelError("embeddings are off, or need an extra: install pytest-verel[embeddings]")
     (embedder := env.embedder).fetch(insist=True)
     embedder.vectors(["a model that cannot be loaded must say so"])
-    ids = [
-        index_keys.of_id(record.id)
-        for record in env.writer.find(index_keys.LIVE)
-        if not record.vector
-    ]
+    lacking = (record for record in env.writer.find(index_keys.LIVE) if not record.vector)
+    ids = [index_keys.of_id(record.id) for record in lacking]
 
     def embed(names: Sequence[str]) -> MemoryChange:
         live = [record for record in env.writer.find(*names) if record.status is Status.LIVE]

@@ -36,9 +36,8 @@ _REMEDIES = {
 
 
 def headline(outcome: Outcome) -> str:
-    return outcome.result.verdict.value.upper() + (
-        "" if outcome.result.complete else " (incomplete)"
-    )
+    verdict = outcome.result.verdict.value.upper()
+    return verdict if outcome.result.complete else f"{verdict} (incomplete)"
 
 
 def result_word(report: Report) -> str:
@@ -103,12 +102,11 @@ def notes(outcome: Outcome) -> Iterator[str]:
         left_out = [p for p in report.excluded if p.endswith(".py") and lies_in(p, prefix)]
         if left_out and _checks_python(report):
             yield f"{report.name}: changed, but outside its scope: {some_of(left_out, 3)}"
-    for made in outcome.graded.adjustments:
+    adjustments = outcome.graded.adjustments
+    for made in adjustments:
         if made.by == WAIVED:
             yield f"waived {made.fingerprint}: {made.reason}"
-    if by_hooks := [
-        made for made in outcome.graded.adjustments if made.by not in (CEILING, WAIVED)
-    ]:
+    if by_hooks := [made for made in adjustments if made.by not in (CEILING, WAIVED)]:
         why = some_of({made.reason for made in by_hooks}, 3)
         yield f"a hook changed the severity of {count(len(by_hooks), 'finding')}: {why}"
 

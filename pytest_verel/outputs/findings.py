@@ -20,16 +20,16 @@ class Effect(str, Enum):
     MINOR = "minor"
     DEBT = "debt"
 
+    @property
+    def counts(self) -> bool:
+        return self in (Effect.FAILS, Effect.WARNS)
+
 
 @dataclass(frozen=True)
 class ListedIssue:
     grader: str
     issue: Issue
     effect: Effect
-
-    @property
-    def counts(self) -> bool:
-        return self.effect in (Effect.FAILS, Effect.WARNS)
 
     @property
     def rule(self) -> str:
@@ -73,7 +73,7 @@ def _effect(issue: Issue, grader: str, outcome: Outcome) -> Effect:
 def _of_the_gate(outcome: Outcome, listed: list[ListedIssue]) -> Iterator[ListedIssue]:
     """Yield an issue for each reason that has none, such as a missing report or partial run."""
     result = outcome.result
-    told = {finding.grader for finding in listed if finding.counts}
+    told = {finding.grader for finding in listed if finding.effect.counts}
     failed = {finding.grader for finding in listed if finding.effect is Effect.FAILS}
     for reason in result.reasons:
         grader = reason.partition(": ")[0]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from pytest_verel.bus.models import Report
 from pytest_verel.messages.text import clip, count, escape_controls
 from pytest_verel.outputs import advice
 from pytest_verel.outputs.findings import Effect, ListedIssue, findings
@@ -64,20 +65,8 @@ def _summary(outcome: Outcome, notes: Sequence[str]) -> Iterator[str]:
     result = outcome.result
     yield f"## {_MARKS[result.verdict.value]} verel: {advice.headline(outcome)}\n"
     yield f"{_text(advice.about_the_change(outcome))}\n"
-    yield from _table(
-        ["Grader", "Result", "Time", "Summary"],
-        (
-            [
-                _text(report.name),
-                f"{_MARKS[word]} {word}",
-                advice.time(report),
-                _text(report.summary),
-            ]
-            for report in result.reports
-            for word in [advice.result_word(report)]
-        ),
-    )
-    counted = [finding for finding in findings(outcome) if finding.counts]
+    yield from _table(["Grader", "Result", "Time", "Summary"], map(_grader_row, result.reports))
+    counted = [finding for finding in findings(outcome) if finding.effect.counts]
     if counted:
         yield from _table(["", "Where", "Finding", "Rule"], map(_row, counted[:_MAX_ROWS]))
     if proofs := outcome.graded.evidence[:_MAX_ROWS]:
@@ -88,6 +77,12 @@ def _summary(outcome: Outcome, notes: Sequence[str]) -> Iterator[str]:
     if rest := len(counted[_MAX_ROWS:]):
         lines.insert(0, f"{count(rest, 'more finding')} in report.html")
     yield from (f"- {_text(line)}" for line in lines)
+
+
+def _grader_row(report: Report) -> list[str]:
+    word = advice.result_word(report)
+    result = f"{_MARKS[word]} {word}"
+    return [_text(report.name), result, advice.time(report), _text(report.summary)]
 
 
 def _row(finding: ListedIssue) -> list[str]:

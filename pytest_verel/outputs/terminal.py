@@ -95,9 +95,8 @@ class Terminal:
         )
         tag = " ".join(filter(None, [report.name, issue.rule]))
         self._line(f"  [{tag}] {handle or ''}".rstrip(), light=True)
-        if issue.detail and not (
-            report.grader is GraderKind.TEST and issue.locator
-        ):  # pytest shows those
+        shown_by_pytest = report.grader is GraderKind.TEST and issue.locator
+        if issue.detail and not shown_by_pytest:
             for line in issue.detail.split("\n")[:20]:
                 self._line(f"  | {clip(line, 300)}")
         for lesson in issue.lessons:
@@ -128,9 +127,9 @@ class Terminal:
         except ValueError:  # on another drive
             return str(path)
         # CI takes a line that starts with "::" for a command.
-        return min(
-            f"./{spelling}" if spelling.lstrip().startswith("::") else spelling, str(path), key=len
-        )
+        if spelling.lstrip().startswith("::"):
+            spelling = f"./{spelling}"
+        return min(spelling, str(path), key=len)
 
     def _write(self, text: str, **markup: Any) -> None:
         # GitHub's runner obeys "##[command]" anywhere in a line.

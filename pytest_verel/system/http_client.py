@@ -29,16 +29,16 @@ class Server:
         self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{self._path}"
 
     def call(self, route: str, question: Mapping[str, object]) -> Any:
+        path = f"{self._path}/v1/{route}"
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
         try:
-            with closing(
-                self._kind(self._host or "", self._port, timeout=_CONNECT_SECONDS)
-            ) as line:
-                line.connect()
-                line.sock.settimeout(_ANSWER_SECONDS)
+            connection = self._kind(self._host or "", self._port, timeout=_CONNECT_SECONDS)
+            with closing(connection):
+                connection.connect()
+                connection.sock.settimeout(_ANSWER_SECONDS)
                 with suppress(BrokenPipeError, ConnectionResetError):  # it may have said why
-                    line.request("POST", f"{self._path}/v1/{route}", json.dumps(question), headers)
-                response = line.getresponse()
+                    connection.request("POST", path, json.dumps(question), headers)
+                response = connection.getresponse()
                 content = response.read()
         except (OSError, ValueError, http.client.HTTPException) as error:
             raise StoreError(f"the server at {self.address} cannot be reached: {error}") from error

@@ -90,11 +90,9 @@ def default_chat(environ: Mapping[str, str]) -> Chat:
                 max_retries=_RETRIES,
             ) as client:
                 create: Callable[..., object] = client.chat.completions.create
-                return _text_of(
-                    _within(
-                        endpoint.seconds, lambda: create(model=endpoint.model, messages=messages)
-                    )
-                )
+                # The SDK's own time limit applies to each read, and this one to the whole call.
+                answer = in_background(lambda: create(model=endpoint.model, messages=messages))
+                return _text_of(answer.result(endpoint.seconds))
         except (TimeoutError, openai.APITimeoutError):
             problem = f"gave no answer in {endpoint.seconds:g} s ({TIMEOUT} sets that)"
         except openai.APIConnectionError as error:
@@ -146,11 +144,6 @@ def _with_its_image(message: Mapping[str, str]) -> Mapping[str, object]:
     return {"role": message["role"], "content": [text, image]}
 
 
-def _within(seconds: float, work: Callable[[], object]) -> object:
-    """Limit the whole call's time. The SDK's own limit applies to each read."""
-    return in_background(work).result(seconds)
-
-
 def _text_of(completion: Any) -> str:
     """Return the completion's text. The SDK does not check what comes with a 200."""
     try:
@@ -175,12 +168,10 @@ def _key(provider: _Provider, environ: Mapping[str, str]) -> str | None:
 
 
 def _checked(url: str) -> str:
-    try:
+    with suppress(ValueError):
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return url
-    except ValueError:
-        pass
     raise ModelError(f"{BASE_URL} must be an address such as http://localhost:8080/v1")
 
 

@@ -120,9 +120,8 @@ class PytestOptions:
 
     def foreign_flags(self) -> list[str]:
         loaded = [name for name in self._given("plugins") if not re.match("no:|verel$", name)]
-        return [f"--{name.replace('_', '-')}" for name in self.foreign] + [
-            f"-p {p}" for p in loaded
-        ]
+        flags = [f"--{name.replace('_', '-')}" for name in self.foreign]
+        return flags + [f"-p {name}" for name in loaded]
 
     def overrides(self, project_folder: Path) -> Iterator[str]:
         """The caller's options that set the project's own aside."""
@@ -131,10 +130,8 @@ class PytestOptions:
         for setting in self._given("override_ini"):
             if not _HARMLESS_SETTING.fullmatch(setting):
                 yield f"-o {setting.partition('=')[0]}"
-        file = self._session.inifile
-        if "inifilename" in self.caller and (file and file.resolve()) != _usual_file(
-            project_folder
-        ):
+        file = self._session.inifile and self._session.inifile.resolve()
+        if "inifilename" in self.caller and file != _usual_file(project_folder):
             yield f"-c {self.caller['inifilename']}"
         if self.project.get("cov_fail_under") and {"no_cov", "cov_fail_under"} & self.caller.keys():
             yield "a coverage option"

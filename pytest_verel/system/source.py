@@ -8,6 +8,10 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+from pytest_verel.tracing.syntax import Function, first_line
+
+_MAX_NODES = 2000
+
 
 def decode(data: bytes) -> str:
     """Source text as Python reads it: by its BOM or declared encoding, with plain line ends."""
@@ -77,18 +81,17 @@ class Outline:
         pending: list[tuple[ast.AST, str]] = [(module, "")]
         while pending:  # outer statements come first, and inner ones then claim their own lines
             node, scope = pending.pop()
-            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            if isinstance(node, Function | ast.ClassDef):
                 scope = f"{scope}.{node.name}".lstrip(".")
                 self.scopes.add(scope)
             if isinstance(node, ast.stmt):
-                first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
-                lines = range(first, (node.end_lineno or first) + 1)
+                lines = range(first_line(node), (node.end_lineno or node.lineno) + 1)
                 self._places.update(dict.fromkeys(lines, (scope, node)))
             children = ast.iter_child_nodes(node)
             pending += [(child, scope) for child in children if not isinstance(child, ast.expr)]
 
 
-def _words(statement: ast.stmt, limit: int = 2000) -> Iterator[str]:
+def _words(statement: ast.stmt) -> Iterator[str]:
     yield type(statement).__name__
     pending: list[ast.AST] = [statement]
     for node in pending:
@@ -99,4 +102,4 @@ def _words(statement: ast.stmt, limit: int = 2000) -> Iterator[str]:
                 yield value
         children = ast.iter_child_nodes(node)
         pending += [child for child in children if not isinstance(child, ast.stmt)]
-        del pending[limit:]
+        del pending[_MAX_NODES:]

@@ -16,8 +16,6 @@ from pytest_verel.memory.consolidation.draft import Draft, Step
 from pytest_verel.memory.records import GLOBAL, Kind, Record
 from pytest_verel.memory.scope_writer import MemoryChange, ScopeWriter
 
-_DERIVED = [index_keys.of_kind(Kind.RULE), index_keys.of_kind(Kind.PRINCIPLE)]
-
 
 def consolidate(writer: ScopeWriter, advise: rules.Adviser, *, across_scopes: bool) -> list[Step]:
     """Derive and revise rules. Global rules are updated, and added only with `across_scopes`."""
@@ -50,7 +48,7 @@ def _revise(writer: ScopeWriter, derive: Callable[[Draft], None]) -> list[Step]:
         return writer.find(index_keys.of_slot(record.slot)) if record.slot else []
 
     def decide() -> MemoryChange:
-        derive(draft := Draft(writer.scope, writer.find(*_DERIVED), in_slot_of))
+        derive(draft := Draft(writer.scope, writer.find(*index_keys.DERIVED), in_slot_of))
         steps[:] = draft.steps
         return MemoryChange("consolidated", draft.changed)
 

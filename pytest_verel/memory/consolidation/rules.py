@@ -35,10 +35,8 @@ def derive(draft: Draft, failures: Sequence[Record], advise: Adviser) -> None:
         evidence = [by_id[name] for name in rule.evidence if name in by_id]
         against = [by_id[name] for name in rule.counterexamples if name in by_id]
         # Anyone can claim a failure, so only those that the gate saw can end a verified rule.
-        if (
-            len(_incidents([f for f in against if f.source == GATE or not rule.proof]))
-            >= _RECURRING
-        ):
+        credible = [failure for failure in against if failure.source == GATE or not rule.proof]
+        if len(_incidents(credible)) >= _RECURRING:
             _split(draft, rule, evidence, against, advise)
 
 

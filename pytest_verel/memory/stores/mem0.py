@@ -64,10 +64,9 @@ class Mem0Store:
 
     def touch(self, scope: str, ids: Sequence[str], time: float) -> None:
         with self._turn():
-            for row in (
-                row for row in self._all(part="row", space=digest(scope)) if row["name"] in ids
-            ):
-                self._client.update(row["id"], metadata={"recalled": time})
+            for row in self._all(part="row", space=digest(scope)):
+                if row["name"] in ids:
+                    self._client.update(row["id"], metadata={"recalled": time})
 
     def scrub(self) -> None:
         """mem0 logs each memory's old text, and an embedded Qdrant is SQLite underneath."""

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from importlib import resources
 from string import Template
 
@@ -44,7 +44,7 @@ def render(outcome: Outcome, identity: Identity) -> bytes:
         verdict=outcome.result.verdict.value,
         headline=advice.headline(outcome),
         change=text(advice.about_the_change(outcome), 1000),
-        reasons=_items(outcome.result.reasons),
+        reasons="".join(f"<li>{text(reason, 600)}</li>" for reason in outcome.result.reasons),
         graders="".join(_grader(report, listed) for report in outcome.result.reports),
         filters="".join(_filters(listed)),
         findings="".join(_finding(finding, excerpts, screenshots) for finding in shown),
@@ -75,13 +75,12 @@ def _grader(report: Report, listed: Sequence[ListedIssue]) -> str:
 
 
 def _how_many(number: int, effect: Effect) -> str:
-    is_countable = effect in (Effect.FAILS, Effect.WARNS)
-    return count(number, effect.value) if is_countable else f"{number} {effect.value}"
+    return count(number, effect.value) if effect.counts else f"{number} {effect.value}"
 
 
 def _filters(listed: Sequence[ListedIssue]) -> Iterator[str]:
     for effect, number in Counter(finding.effect for finding in listed).items():
-        checked = " checked" if effect in (Effect.FAILS, Effect.WARNS) else ""
+        checked = " checked" if effect.counts else ""
         yield (
             f'<label class="{effect.value}"><input type="checkbox" value="{effect.value}"{checked}>'
             f"{_LABELS[effect]} <b>{number}</b></label>"
@@ -90,14 +89,14 @@ def _filters(listed: Sequence[ListedIssue]) -> Iterator[str]:
 
 def _finding(finding: ListedIssue, excerpts: Excerpts, screenshots: Screenshots) -> str:
     issue, effect = finding.issue, finding.effect.value
-    lines = excerpts.around(issue.path or "", issue.line or 0, colour=finding.counts)
+    lines = excerpts.around(issue.path or "", issue.line or 0, colour=finding.effect.counts)
     code = "".join(
         f'<div{_marked(number == issue.line)} data-line="{number}">{line}</div>'
         for number, line in lines
     )
     return (
         f'<article class="finding {effect}" data-effect="{effect}" '
-        f'data-grader="{text(finding.grader)}"{"" if finding.counts else " hidden"}>'
+        f'data-grader="{text(finding.grader)}"{"" if finding.effect.counts else " hidden"}>'
         f'<header><span class="tag {effect}">{effect}</span>'
         f'<span class="place">{text(advice.place(issue))}</span>'
         f'<span class="rule">{text(finding.rule)}</span></header>'
@@ -140,10 +139,6 @@ def _facts(outcome: Outcome, identity: Identity) -> Iterator[tuple[str, str]]:
         yield "Confinement", ", ".join(graded.confinement)
     yield "Signer", f"{identity.signer.key_id} ({identity.origin} key, {graded.isolation.value})"
     yield "Started", graded.started.strftime("%Y-%m-%d %H:%M UTC")
-
-
-def _items(texts: Iterable[str]) -> str:
-    return "".join(f"<li>{text(item, 600)}</li>" for item in texts)
 
 
 def _asset(name: str) -> str:
