@@ -113,7 +113,7 @@ class Stage(str, Enum):
 
     def covers(self, other: "Stage") -> bool:
         """Whether passing this stage proves all that passing `other` would."""
-        if Stage.POST_MERGE in (self, other):  # a canary run is no rung of the ladder
+        if Stage.POST_MERGE in (self, other):  # it is not ordered with the other stages
             return self is other
         return BEFORE_MERGE.index(self) >= BEFORE_MERGE.index(other)
 

@@ -33,7 +33,7 @@ def contents_of(writer: ScopeWriter) -> Contents:
 
 
 def problems(writer: ScopeWriter, contents: Contents, known_head: str | None) -> Iterator[str]:
-    """`known_head` is the digest of an entry that someone has seen in the journal."""
+    """Yield each sign of tampering. `known_head` is the digest of an entry that must be there."""
     entries, trust = contents.entries, writer.trust
     for previous, entry in zip([None, *entries], entries, strict=False):
         if problem := _of_entry(entry, previous, writer.scope, trust):
@@ -90,7 +90,10 @@ def _of_index(writer: ScopeWriter, contents: Contents) -> Iterator[str]:
 
 
 def _batches(rows: Sequence[Row]) -> Iterator[tuple[list[str], set[str]]]:
-    """Labels, and the rows that have them. No row has two of a batch, so none hides a lost one."""
+    """Yield batches of labels, each with the ids of the rows that a search for it must find.
+
+    No row has two labels of one batch, since one would find it even if the other was lost.
+    """
     bearers: defaultdict[str, set[str]] = defaultdict(set)
     for row in rows:
         for label in row.labels:

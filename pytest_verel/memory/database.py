@@ -122,7 +122,7 @@ def opened(file: Path, *, writing: bool, durable: bool = False) -> Iterator[sqli
 
 
 def read_only(file: Path) -> sqlite3.Connection:
-    """It creates nothing, and migrates nothing."""
+    """Connect without creating or migrating the file."""
     return sqlite3.connect(f"{file.as_uri()}?mode=ro", timeout=_WAIT_SECONDS, uri=True)
 
 

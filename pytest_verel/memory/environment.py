@@ -45,7 +45,7 @@ class MemoryEnvironment:
         store: Store | None = None,
         chat: llm.Chat | None = None,
     ) -> "MemoryEnvironment":
-        """`settings` are `[tool.verel.memory]`."""
+        """Open a project's memory. `settings` is the table `[tool.verel.memory]`."""
         file = memory_file(checkout)
         chosen = environ.get(SCOPE, "").strip() or settings.get("scope")
         own = checked("scope", chosen or scopes.scope_of(checkout))

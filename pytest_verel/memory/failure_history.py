@@ -239,7 +239,7 @@ class FailureHistory:
     def _add_failures(
         self, failures: Mapping[str, FailureRecord], setups: Mapping[str, str], flaky: set[str]
     ) -> None:
-        """A flaky test keeps the message that it flaked with."""
+        """Store this run's failures. A flaky test keeps the message that it flaked with."""
         run = {"project": self._project, "now": self._now.time}
         self._db.executemany(
             """INSERT INTO failures VALUES (:project, :key, :grader, :rule, :path, :message, :code,

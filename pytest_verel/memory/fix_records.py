@@ -56,7 +56,7 @@ class FixRecords:
             return [*map(self._record, recent_fixes(database, self.project, words))]
 
     def erase(self, subject: str) -> int:
-        """Returns how many rows there were."""
+        """Delete a test's or a file's failures and fixes, and return how many there were."""
         if not self.file.exists():
             return 0
         about = "project = ? AND is_about(iif(grader = ?, key, coalesce(path, '')))"

@@ -131,7 +131,7 @@ class Fixes:
 def recent_fixes(
     database: sqlite3.Connection, project: str, words: Sequence[str] | None
 ) -> list[Fix]:
-    """On any branch, the oldest first. With words, only the last few that mention any."""
+    """Return the fixes of all branches, oldest first. `words` keeps the last 50 that have one."""
     query = """SELECT * FROM fixes WHERE project = :project AND (:words IS NULL OR EXISTS (
         SELECT 1 FROM json_each(:words) AS word WHERE instr(
             lower(printf('%s %s %s %s %s', grader, rule, fixes.path, message, blobs)), word.value)

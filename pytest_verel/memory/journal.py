@@ -34,7 +34,7 @@ class Entry:
 
     @property
     def fields(self) -> dict[str, Any]:
-        """Empty if it is damaged. Believe them after `check`."""
+        """The entry's JSON, or {} if it is damaged. Only `check` shows that it is authentic."""
         with suppress(ValueError, RecursionError):
             match fields := json.loads(self.text):
                 case {"version": int(version)} if version > 1:
@@ -100,7 +100,7 @@ class Anchor:
         return None
 
     def advance(self, entry: Entry) -> None:
-        """The change is stored already, so a home that cannot be written is no error."""
+        """Save the entry's position. Failing to is no error, since the change is stored."""
         fields = {"version": 1, "position": entry.position, "digest": entry.digest}
         with suppress(OSError):
             self.file.parent.mkdir(parents=True, exist_ok=True)

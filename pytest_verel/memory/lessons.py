@@ -29,7 +29,7 @@ def last_fix(fix: Fix, ancestry: GitAncestry) -> Lesson:
 
 
 def verified_rules(writer: ScopeWriter) -> list[Record]:
-    """The most believed first."""
+    """Return the live, verified rules of each visible scope, the most believed first."""
     found = (rule for each in writer.visible_scopes() for rule in each.find(index_keys.PROVEN_RULE))
     rules = filter(writer.verifier(), (rule for rule in found if rule.is_live))
     return sorted(rules, key=lambda rule: -rule.belief)

@@ -17,7 +17,7 @@ from pytest_verel.memory.scope_writer import ScopeWriter
 #: Comparing signs is quick and rough, so it only chooses which to compare properly.
 _SHORTLIST = 500
 #: How many records without an embedding one recall embeds for itself, and does not store.
-_MAX_STAND_INS = 200
+_MAX_UNEMBEDDED = 200
 _MAX_UPDATES = 500
 
 
@@ -33,16 +33,16 @@ class Neighbours:
     def nearest(
         self, writer: ScopeWriter, embedder: Embedder, query: str, limit: int
     ) -> dict[str, float]:
-        """Cosines, by id."""
+        """Return the cosine between the query and each of the nearest records, by id."""
         with self._lock:
             is_outdated = self._follow(writer)
             if not (self._vectors or self.lacking):
                 return {}
             embedder.fetch()
-            stand_ins = list(self.lacking)[-_MAX_STAND_INS:]
-            wanted, *vectors = embedder.vectors([query, *map(self.lacking.pop, stand_ins)])
-            self._vectors.update(zip(stand_ins, vectors, strict=True))
-            if is_outdated or stand_ins:
+            unembedded = list(self.lacking)[-_MAX_UNEMBEDDED:]
+            wanted, *vectors = embedder.vectors([query, *map(self.lacking.pop, unembedded)])
+            self._vectors.update(zip(unembedded, vectors, strict=True))
+            if is_outdated or unembedded:
                 self._tabulate()
             return self._compare(numpy.frombuffer(wanted, "int8"), limit)
 

@@ -167,7 +167,7 @@ def without(items: tuple[str, ...], item: str) -> tuple[str, ...]:
 
 
 def checked(what: str, value: object, longest: int = LONGEST_NAME) -> str:
-    """A user's text, as it is stored."""
+    """Validate a user's text, and return it as it is stored."""
     if not isinstance(value, str):
         raise VerelError(f"the {what} must be a string, not {type(value).__name__}")
     if not value.strip():
@@ -180,5 +180,5 @@ def checked(what: str, value: object, longest: int = LONGEST_NAME) -> str:
 
 
 def in_order(records: Iterable[Record]) -> list[Record]:
-    """The oldest first."""
+    """Sort records, the oldest first."""
     return sorted(records, key=lambda record: (record.position, record.created, record.id))

@@ -59,7 +59,7 @@ class ScopeWriter:
         return self.store.find(self.scope, [index_keys.label(self.scope, n) for n in names], limit)
 
     def find(self, *names: str, limit: int | None = None) -> list[Record]:
-        """The records that have any of these labels, the oldest first."""
+        """The records that have any of these index keys, the oldest first."""
         return self.parsed(self.rows(*names, limit=limit)) if names else []
 
     def parsed(self, rows: Sequence[Row]) -> list[Record]:
@@ -91,15 +91,13 @@ class ScopeWriter:
         raise StoreError(f"the memory at {self.store.address} is too busy. Nothing was stored")
 
     def proven(self, record: Record, by: str, basis: str, when: float) -> Record:
-        """`basis` is the digest of the receipt, or of the cases."""
+        """Return the record with a signed proof. `basis` is the receipt's or the cases' digest."""
         fields = {**_subject_of(record), "by": by, "basis": basis, "time": int(when)}
         proof = sign_fields(fields, self.signer, _PROOF)
         return record.corroborated(by).but(proof=proof, expires=None)
 
     def verifier(self) -> Callable[[Record], bool]:
-        """Says whether a record is verified, which no write to a store can make it: that takes a
-        key that this machine trusts. The keys are read once, at the first proof.
-        """
+        """Return a test of whether a trusted key signed a record's proof. It reads keys once."""
         trust = cache(self.keyring.trust)
 
         def is_verified(record: Record) -> bool:
@@ -126,7 +124,7 @@ class ScopeWriter:
         entry, anchored = next_entry(head, fields, self.signer), self.anchor.read()
         if not self.store.commit(self.scope, Commit(position, entry.text, rows, change.erased)):
             return None
-        # If what it names is gone, moving it would hide that.
+        # If the anchored entry is gone, advancing the anchor would hide that from an audit.
         if (
             anchored is None
             or anchored.is_among([head] if head else [])

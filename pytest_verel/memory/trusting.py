@@ -44,7 +44,7 @@ class _ProofSource:
 def by_receipt(
     writer: ScopeWriter, slots: Slots, file: Path, checkout: Checkout | None
 ) -> list[VerificationResult]:
-    """`checkout` is the project that the scope belongs to."""
+    """Judge the records that a receipt names. `checkout` is the scope's own project."""
     claim = authenticate(verify.read_receipt(file), writer.trust)
     finished = time.time()
     if "run" in claim.predicate:  # a session's, and so about files

@@ -68,7 +68,7 @@ def about_the_change(outcome: Outcome) -> str:
 
 
 def about_the_report(report: Report) -> str:
-    if report.status is Status.ERRORED and report.issues:  # they tell the story
+    if report.status is Status.ERRORED and report.issues:  # they say what went wrong
         return ""
     minor = sum(issue.new and issue.severity is Severity.INFO for issue in report.issues)
     return report.summary + (f", {count(minor, 'minor finding')} (see -v)" if minor else "")

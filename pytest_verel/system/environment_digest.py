@@ -34,7 +34,7 @@ _NOT_FOR_TOOLS = (
     *MEASURING,
     "PYTEST_ADDOPTS",
 )
-_SCRIBBLES = ("~", ".swp", ".pyc")
+_TEMPORARY_ENDINGS = ("~", ".swp", ".pyc")
 #: Editors and tools change these all the time, and no test reads them.
 _OF_TOOLS = re.compile(
     r"__pycache__|\.(git|hg|jj|verel|idea|vscode|zed|claude|cursor|codex|gemini|direnv|tox|nox"
@@ -84,7 +84,7 @@ def surroundings(checkout: Checkout, environ: Mapping[str, str]) -> str | None:
 
 
 def _links_to_folders(checkout: Checkout) -> list[str]:
-    """Tracked ones that lead outside. As an input, such a link counts by its own text alone."""
+    """Return the tracked links to outside folders. The inputs hold only such a link's text."""
     rows = checkout.repository.listing("ls-files", "--stage") if checkout.repository else []
     links = (row.partition("\t")[2] for row in rows if row.startswith(SYMLINK))
     targets = ((path, Path(os.path.realpath(checkout.root / path))) for path in links)
@@ -102,7 +102,7 @@ def ignored_code(checkout: Checkout) -> dict[str, str]:
 
 
 def other_paths(checkout: Checkout) -> list[str]:
-    """No inputs, but a test may need them: tracked files named like caches, and empty folders."""
+    """Return non-inputs that a test may need: tracked files named like caches, empty folders."""
     arguments = ("-t", "--cached", "--others", "--exclude-standard", "--directory")
     rows = checkout.repository.listing("ls-files", *arguments) if checkout.repository else []
     tracked = (row[2:] for row in rows if row[0] != "?" and "__pycache__/" not in row)
@@ -133,10 +133,10 @@ def _stamps(root: Path, starts: Iterable[Path]) -> str | None:
 
 
 def _walk(path: Path, around: Collection[Path] = ()) -> Iterator[Path]:
-    """Links are followed, unless they lead to one of the folders `around` it."""
+    """Yield the files below a path. Links are followed, except back to a folder in `around`."""
     with suppress(OSError):
         if not path.is_dir():
-            yield from [] if path.name.endswith(_SCRIBBLES) else [path]
+            yield from [] if path.name.endswith(_TEMPORARY_ENDINGS) else [path]
         elif path.name == "node_modules":
             yield from path.iterdir()
         elif not (_OF_TOOLS.fullmatch(path.name) or is_environment(path)):

@@ -33,7 +33,7 @@ def _home(chosen: str, default: str) -> Path:
 
 
 def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, replace: bool = True) -> None:
-    """Without `replace`, the first writer wins and the others get `FileExistsError`."""
+    """Write a whole file or none. Without `replace`, an existing one raises `FileExistsError`."""
     with replacing(path, mode=mode, replace=replace) as file:
         file.write(data)
 
@@ -72,7 +72,7 @@ def drafts_of(path: Path) -> Iterator[Path]:
 
 
 def remove_folder(folder: Path) -> None:
-    """As far as can be done, with the parts that a test has made read-only."""
+    """Remove as much of a folder as possible, even parts that a test has made read-only."""
     shutil.rmtree(folder, ignore_errors=True)
     for parent, names, _ in os.walk(folder):
         for inner in (Path(parent, name) for name in names):

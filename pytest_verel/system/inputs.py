@@ -92,7 +92,7 @@ class Checkout:
         return repository.common_folder() / "verel" if repository else self.folder / ".verel"
 
     def content_at(self, commit: str | None, path: str) -> bytes | None:
-        """None too where there is no repository, or no commit."""
+        """Return a file's content in a commit, or None if the file, commit or git is missing."""
         return self.repository.content(commit, path) if self.repository and commit else None
 
     def inputs(self) -> list[str]:

@@ -29,7 +29,7 @@ class Statement:
 
 
 def statements_by_scope(module: ast.Module) -> dict[str, list[Statement]]:
-    """By qualified name. A definition is the first statement of its own scope."""
+    """Group statements by their scope's qualified name. A definition starts its own scope."""
     scopes = defaultdict(list)
     pending = [(node, "", False, _TOP) for node in reversed(module.body)]
     while pending:
@@ -49,7 +49,7 @@ def statements_by_scope(module: ast.Module) -> dict[str, list[Statement]]:
 
 
 def _returns_early(node: ast.stmt) -> bool:
-    """Its `else` could as well follow it."""
+    """Whether it is an `if` whose body always leaves, so that its `else` is not really nested."""
     leaving = ast.Return | ast.Raise | ast.Continue | ast.Break
     return isinstance(node, ast.If) and isinstance(node.body[-1], leaving)
 

@@ -126,9 +126,9 @@ def _split(
     advise: Adviser,
 ) -> None:
     place, outliers = next(iter(_groups(against)), (None, against))
-    if evidence and (word := _mark(outliers, evidence)):
+    if evidence and (word := _distinguishing_word(outliers, evidence)):
         narrow, other = (rule.when, (*rule.unless, word)), ((*rule.when, word), rule.unless)
-    elif evidence and (word := _mark(evidence, outliers)):
+    elif evidence and (word := _distinguishing_word(evidence, outliers)):
         narrow, other = ((*rule.when, word), rule.unless), (rule.when, (*rule.unless, word))
     else:
         if len(_incidents(against)) >= len(_incidents(evidence)):
@@ -146,7 +146,7 @@ def _split(
             draft.put(successor.but(replaces=rule.id), action)
 
 
-def _mark(these: Sequence[Record], those: Sequence[Record]) -> str | None:
+def _distinguishing_word(these: Sequence[Record], those: Sequence[Record]) -> str | None:
     """A word that all of these have, and none of those."""
     theirs = {word for failure in those for word in telling_words(failure.text)}
     return next((w for w in _shared([failure.text for failure in these]) if w not in theirs), None)

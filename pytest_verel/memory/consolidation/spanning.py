@@ -14,7 +14,7 @@ from pytest_verel.messages.text import count
 
 
 def derive(draft: Draft, rules: Sequence[Record], *, may_add: bool) -> None:
-    """`rules` are those of every scope that can be read, the retired ones too."""
+    """Update the global rules from those of every readable scope, the retired ones too."""
     known = {rule.id for rule in rules}
     former = {_pattern(rule): rule for rule in draft.live(Kind.RULE)}
     # One with evidence from a scope that we cannot read is not ours to judge.

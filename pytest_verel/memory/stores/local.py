@@ -32,7 +32,7 @@ _WRITES_PER_MERGE = 5000
 
 class LocalStore:
     def __init__(self, address: str, *, is_own: bool = False) -> None:
-        """The project's own file is given its folder, if need be."""
+        """`is_own` marks the project's own file, whose folder need not exist yet."""
         self.file, self._is_own = path_of(address), is_own
         self.address = str(self.file)
 

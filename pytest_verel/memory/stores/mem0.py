@@ -32,28 +32,28 @@ class Mem0Store:
         self.address = f"mem0:{client.collection_name}"
 
     def scopes(self) -> list[str]:
-        with self._turn():
+        with self._exclusive():
             return [entry["scope"] for entry in self._all(part="entry", position=1)]
 
     def find(self, scope: str, labels: Sequence[str] | None, limit: int | None = None) -> list[Row]:
-        with self._turn():
+        with self._exclusive():
             found = self._all(part="row", space=digest(scope))
         rows = (Row(r["name"], tuple(r["labels"].split()), r["body"], r["recalled"]) for r in found)
         return protocol.best(rows, labels, limit)
 
     def similar(self, scope: str, query: str, limit: int) -> dict[str, float]:
         filters = {"user_id": _USER, "space": digest(scope), "live": "yes"}
-        with self._turn():
+        with self._exclusive():
             found = self._client.search(query, filters=filters, top_k=limit)["results"]
         return {each["metadata"]["name"]: each["score"] for each in found}
 
     def journal(self, scope: str, start: int | None) -> list[tuple[int, str]]:
-        with self._turn():
+        with self._exclusive():
             entries = self._entries(scope)
         return [entry for entry in entries if entry[0] >= start] if start else entries[-1:]
 
     def commit(self, scope: str, commit: Commit) -> bool:
-        with self._turn():
+        with self._exclusive():
             if max(self._entries(scope), default=[0])[0] != commit.position - 1:
                 return False
             work = json.dumps([[*map(astuple, commit.rows)], commit.removed])
@@ -63,14 +63,14 @@ class Mem0Store:
         return True
 
     def touch(self, scope: str, ids: Sequence[str], time: float) -> None:
-        with self._turn():
+        with self._exclusive():
             for row in self._all(part="row", space=digest(scope)):
                 if row["name"] in ids:
                     self._client.update(row["id"], metadata={"recalled": time})
 
     def scrub(self) -> None:
         """mem0 logs each memory's old text, and an embedded Qdrant is SQLite underneath."""
-        with self._turn():
+        with self._exclusive():
             ours = {each["id"] for each in self._all()}
             log = self._client.db.connection
             gone = "SELECT memory_id FROM history WHERE event = 'DELETE' AND actor_id = ?"
@@ -113,7 +113,7 @@ class Mem0Store:
         return [each["metadata"] | {"id": each["id"]} for each in found]
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _exclusive(self) -> Iterator[None]:
         try:
             (folder := config_home(os.environ) / "verel/mem0").mkdir(parents=True, exist_ok=True)
             with locked(folder):

@@ -40,7 +40,7 @@ def is_named(test: str, name: str) -> bool:
 
 
 def _parts(test: str) -> tuple[str, str, str]:
-    """The middle is free text: the parameters, or the name that a plugin gave to its item."""
+    """Split an id around its free text: the parameters, or the name that a plugin gave it."""
     file, colons, name = test.partition("::")
     if not colons:
         return "", test, ""
