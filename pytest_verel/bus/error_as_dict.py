@@ -1,19 +1,26 @@
 """Turn expected exceptions into result dicts with an `error` field."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, TypedDict, TypeVar, cast
 
 from pytest_verel.errors import VerelError
 
-_Method = TypeVar("_Method", bound=Callable[..., dict[str, Any]])
+_Method = TypeVar("_Method", bound=Callable[..., Mapping[str, object]])
 
 
-def as_result(name: str, work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+class Result(TypedDict, total=False):
+    """Every result has these two. Check `error` first: if it is set, the rest may be missing."""
+
+    schema: str
+    error: str | None
+
+
+def as_result(name: str, work: Callable[[], Mapping[str, object]]) -> dict[str, Any]:
     """Return what `work` returns, or only an `error` if it raises an expected one."""
     schema = {"schema": f"verel-{name}/1"}
     try:
-        return schema | work() | {"error": None}
+        return {**schema, **work(), "error": None}
     except (VerelError, OSError) as error:
         return schema | {"error": str(error)}
 

@@ -13,6 +13,7 @@ from pytest_verel.memory import index_keys
 from pytest_verel.memory.environment import MemoryEnvironment
 from pytest_verel.memory.journal import Entry
 from pytest_verel.memory.records import DAY, Kind, Record, Status
+from pytest_verel.memory.results import EraseResult
 from pytest_verel.memory.scope_writer import MemoryChange, ScopeWriter
 from pytest_verel.messages.text import timestamp
 from pytest_verel.receipts.authenticate import STATEMENT_TYPE
@@ -21,7 +22,7 @@ from pytest_verel.receipts.envelope import Flaw, ReceiptError, seal, unseal
 _PREDICATE_TYPE = "urn:pytest-verel:erasure:v1"
 
 
-def erase_subject(env: MemoryEnvironment, subject: str) -> dict[str, Any]:
+def erase_subject(env: MemoryEnvironment, subject: str) -> EraseResult:
     writer = env.writer
 
     def choose() -> list[str]:

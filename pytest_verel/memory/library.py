@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 from pytest_verel.bus.error_as_dict import returning_results
 from pytest_verel.errors import VerelError
@@ -14,6 +13,7 @@ from pytest_verel.memory import (
     index_keys,
     recalling,
     reconciling,
+    results,
     trusting,
     writing,
 )
@@ -28,7 +28,6 @@ from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
 from pytest_verel.receipts.verify import read_receipt
 
 _PathLike = str | os.PathLike[str]
-Result = dict[str, Any]
 _SOURCE = "api"
 _as_result = returning_results("memory")
 
@@ -36,7 +35,7 @@ _as_result = returning_results("memory")
 class Memory:
     """One scope of a store. Get one from `verel_hooks.api.memory`, or the `verel_memory` fixture.
 
-    Each method returns plain data, whose `error` is None or else says what went wrong.
+    Each method returns a plain dictionary, whose `error` is None or else says what went wrong.
     """
 
     def __init__(self, opener: Callable[[], MemoryEnvironment]) -> None:
@@ -53,7 +52,7 @@ class Memory:
         event: bool = False,
         when: Iterable[str] = (),
         expires_in_days: float | None = None,
-    ) -> Result:
+    ) -> results.ChangeResult:
         """Claim a slot's value, or note an event. `when` makes it a rule for failures."""
         env = self._env()
         slot = writing.slot_of(env, subject, predicate)
@@ -63,62 +62,65 @@ class Memory:
         return self._of(writing.remember(env, record))
 
     @_as_result
-    def learn(self, text: str, *, source: str = _SOURCE) -> Result:
+    def learn(self, text: str, *, source: str = _SOURCE) -> results.LearnResult:
         """Have a model split free text into facts, and claim each."""
         return {"changes": [*map(self._of, writing.learn(self._env(), text, source))]}
 
     @_as_result
     def remember_failure(
         self, text: str, *, fixed_in: Iterable[str], source: str = _SOURCE
-    ) -> Result:
+    ) -> results.ChangeResult:
         """Note a failure that the gate did not see, and the files that fixed it."""
         env = self._env()
         return self._of(writing.remember(env, writing.failure_of(env, text, fixed_in, source)))
 
     @_as_result
-    def forget(self, subject: str, predicate: str, *, source: str = _SOURCE) -> Result:
+    def forget(
+        self, subject: str, predicate: str, *, source: str = _SOURCE
+    ) -> results.ChangeResult:
         """Retract a slot's value. History keeps it."""
         env = self._env()
         return self._of(writing.forget(env, writing.slot_of(env, subject, predicate), source))
 
     @_as_result
-    def contradict(self, subject: str, predicate: str, *, source: str = _SOURCE) -> Result:
+    def contradict(
+        self, subject: str, predicate: str, *, source: str = _SOURCE
+    ) -> results.ChangeResult:
         """Doubt a slot's value, with no other to offer."""
         env = self._env()
         decide = partial(reconciling.contradict, env.storable("source", source))
         return self._of(writing.in_slot(env, writing.slot_of(env, subject, predicate), decide))
 
     @_as_result
-    def confirm(self, id: str, *, by: str) -> Result:
+    def confirm(self, id: str, *, by: str) -> results.ChangeResult:
         """For a person: apply a flagged change, or stand by a live value against its rivals."""
         env = self._env()
         decide = partial(reconciling.confirm, person=env.storable("name", by))
         return self._of(writing.by_id(env, checked("id", id), decide))
 
     @_as_result
-    def reject(self, id: str) -> Result:
+    def reject(self, id: str) -> results.ChangeResult:
         """For a person: throw out a flagged change, or a live record of any kind."""
         return self._of(writing.by_id(self._env(), checked("id", id), reconciling.reject))
 
     @_as_result
     def recall(
         self, query: str, *, limit: int = 5, budget: int = 2000, history: bool = False
-    ) -> Result:
+    ) -> results.RecallResult:
         """The critical facts and the best matches. `text` is fenced, and within `budget` tokens."""
         env = self._env()
         sizes = int(amount("the limit", limit, least=1)), int(amount("the budget", budget, least=1))
         asked = recalling.Query(checked("query", query, 5 * LONGEST_TEXT), *sizes, history)
-        found = recalling.recall(env, asked)
-        return vars(found) | {"records": [*map(env.data, found.records)]}
+        return recalling.recall(env, asked)
 
     @_as_result
-    def history(self, subject: str) -> Result:
+    def history(self, subject: str) -> results.RecordsResult:
         """Every record that a subject has had, the oldest first."""
         env = self._env()
         return {"records": [*map(env.data, env.about(env.storable("subject", subject)))]}
 
     @_as_result
-    def pending(self) -> Result:
+    def pending(self) -> results.RecordsResult:
         """The flagged changes, each with the `live` record that it would change."""
         env = self._env()
         flags = env.writer.find(index_keys.FLAGGED)
@@ -135,17 +137,19 @@ class Memory:
         min_belief: float = 0.7,
         max_age_days: float = 90,
         allow_candidates: bool = False,
-    ) -> Result:
+    ) -> results.CheckResult:
         """`safe` is false, with `reasons`, if the value is unknown, disputed, stale or weak."""
         env = self._env()
         current = env.writer.find(*writing.slot_of(env, subject, predicate).labels)
         bars = amount("the belief", min_belief), amount("the age in days", max_age_days)
         reasons = [*trusting.objections(env.writer, current, *bars, candidates=allow_candidates)]
         live = reconciling.live_in(current)
-        return {"safe": not reasons, "reasons": reasons, "record": live and env.data(live)}
+        return {"safe": not reasons, "reasons": reasons, "record": env.data(live) if live else None}
 
     @_as_result
-    def verify(self, receipt: _PathLike | None = None, *, cases: _PathLike | None = None) -> Result:
+    def verify(
+        self, receipt: _PathLike | None = None, *, cases: _PathLike | None = None
+    ) -> results.RulingsResult:
         """Judge the records that a receipt names, or that held-out cases cover."""
         env = self._env()
         if cases is None:
@@ -162,7 +166,7 @@ class Memory:
         return {"rulings": [vars(each) | {"record": env.data(each.record)} for each in rulings]}
 
     @_as_result
-    def consolidate(self, *, across_scopes: bool = False) -> Result:
+    def consolidate(self, *, across_scopes: bool = False) -> results.ConsolidateResult:
         """Derive and revise rules and principles. A model, if there is one, words their advice."""
         env = self._env()
         advise = partial(advice_on, env.model()) if env.has_model else lambda place, texts: ""
@@ -172,12 +176,12 @@ class Memory:
         return {"failures": absorbed, "steps": told}
 
     @_as_result
-    def embed(self) -> Result:
+    def embed(self) -> results.EmbedResult:
         """Download the embedding model if need be, and embed the live records that lack it."""
         return {"embedded": writing.embed_all(self._env())}
 
     @_as_result
-    def expire(self, *, erase_after_days: float | None = None) -> Result:
+    def expire(self, *, erase_after_days: float | None = None) -> results.ExpireResult:
         """Retire what has expired, and perhaps erase all that has been retired for so long."""
         writer = self._env().writer
         days = None if erase_after_days is None else amount("the days", erase_after_days)
@@ -189,13 +193,15 @@ class Memory:
         return {"expired": expired, "erased": len(erased), "receipt": receipt}
 
     @_as_result
-    def erase(self, subject: str) -> Result:
+    def erase(self, subject: str) -> results.EraseResult:
         """Remove a subject for good, with its history. `mentions` are others that name it."""
         env = self._env()
         return erasing.erase_subject(env, env.storable("subject", subject))
 
     @_as_result
-    def audit(self, *, head: str | None = None, receipt: _PathLike | None = None) -> Result:
+    def audit(
+        self, *, head: str | None = None, receipt: _PathLike | None = None
+    ) -> results.AuditResult:
         """Check the journal and the records, and perhaps a known head or an erasure's receipt."""
         writer = self._env().writer
         contents = auditing.contents_of(writer)
@@ -212,7 +218,7 @@ class Memory:
         }
 
     @_as_result
-    def export(self) -> Result:
+    def export(self) -> results.ExportResult:
         """All that the scope holds, retired records and the journal included."""
         env = self._env()
         contents = auditing.contents_of(env.writer)
@@ -223,7 +229,7 @@ class Memory:
             "journal": [entry.fields for entry in contents.entries],
         }
 
-    def _of(self, change: MemoryChange) -> Result:
+    def _of(self, change: MemoryChange) -> results.ChangeResult:
         records = map(self._env().data, change.records)
         return {"outcome": change.outcome, "record": next(records, None), "affected": [*records]}
 

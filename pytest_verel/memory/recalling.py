@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from pytest_verel.errors import ModelError, StoreError, VerelError
 from pytest_verel.memory import index_keys
@@ -14,6 +14,7 @@ from pytest_verel.memory.environment import MemoryEnvironment
 from pytest_verel.memory.formatting import line_of
 from pytest_verel.memory.reconciling import live_in
 from pytest_verel.memory.records import Kind, Record, in_order
+from pytest_verel.memory.results import RecallResult
 from pytest_verel.memory.scope_writer import ScopeWriter
 from pytest_verel.memory.slots import Slots
 from pytest_verel.memory.stores.protocol import SearchesByMeaning, rarity
@@ -36,42 +37,35 @@ class Query:
     history: bool
 
 
-@dataclass
-class Recall:
-    records: list[Record] = field(default_factory=list)
-    text: str = ""
-    #: How many of the best matches did not fit the budget.
-    omitted: int = 0
-    notes: list[str] = field(default_factory=list)
-
-
 def tokens_in(text: str) -> int:
     """An estimate on the safe side, since we do not know the reader's tokenizer."""
     return math.ceil(len(text.encode()) / 3)
 
 
-def recall(env: MemoryEnvironment, query: Query) -> Recall:
-    found, writer, slots, embedder = Recall(), env.writer, env.slots, env.embedder
-    terms = index_keys.query_terms(query.text)
+def recall(env: MemoryEnvironment, query: Query) -> RecallResult:
+    writer, terms = env.writer, index_keys.query_terms(query.text)
     # A stem can end otherwise than its word does: "retri" is that of "retry".
     fix_records = env.unstored_fixes([term[: max(len(term) - 1, 3)] for term in terms])
     candidates = {record.id: record for record in index_keys.with_terms(fix_records)}
     nearness: dict[str, float] = {}
+    notes: list[str] = []
     for each in writer.visible_scopes():
         candidates |= {record.id: record for record in _by_words(each, query, terms)}
-        near = _nearest(each, query, embedder, found.notes)
+        near = _nearest(each, query, env.embedder, notes)
         more = each.find(*map(index_keys.of_id, near.keys() - candidates.keys()))
         candidates |= {record.id: record for record in more}
         nearness |= near
-    critical, outranked = _in_declared_slots(writer, slots)
+    critical, outranked = _in_declared_slots(writer, env.slots)
     wanted = [
         r for r in candidates.values() if query.history or (r.is_live and r.id not in outranked)
     ]
     is_verified, always = writer.verifier(), {record.id for record in critical}
     ranked = [r for r in _ranked(wanted, terms, nearness, is_verified) if r.id not in always]
-    _fit(found, critical, ranked[: query.limit], query.budget, is_verified)
-    _refresh(writer, [record for record in found.records if record.position])
-    return found
+    best = ranked[: query.limit]
+    shown, text = _fit(critical, best, query.budget, is_verified)
+    _refresh(writer, [record for record in shown if record.position])
+    omitted = len(critical) + len(best) - len(shown)
+    return {"records": [*map(env.data, shown)], "text": text, "omitted": omitted, "notes": notes}
 
 
 def _in_declared_slots(writer: ScopeWriter, slots: Slots) -> tuple[list[Record], set[str]]:
@@ -132,24 +126,22 @@ def _ranked(
 
 
 def _fit(
-    found: Recall,
     critical: Sequence[Record],
     ranked: Sequence[Record],
     budget: int,
     is_verified: Callable[[Record], bool],
-) -> None:
+) -> tuple[list[Record], str]:
+    """Return the critical records and those others that fit the budget, with their text."""
     lines = [line_of(record, is_verified(record), "critical") for record in critical]
     if (needed := tokens_in(fenced(lines))) > budget:
         raise VerelError(f"the critical facts alone need {needed} tokens: raise the budget")
-    found.records += critical
+    shown = list(critical)
     for record in ranked:
         line = line_of(record, is_verified(record))
-        if tokens_in(fenced([*lines, line])) > budget:
-            found.omitted += 1
-        else:
+        if tokens_in(fenced([*lines, line])) <= budget:
             lines.append(line)
-            found.records.append(record)
-    found.text = fenced(lines)
+            shown.append(record)
+    return shown, fenced(lines)
 
 
 def _refresh(writer: ScopeWriter, records: Sequence[Record]) -> None:
