@@ -35,10 +35,8 @@ def derive(draft: Draft, failures: Sequence[Record], advise: Adviser) -> None:
         evidence = [by_id[name] for name in rule.evidence if name in by_id]
         against = [by_id[name] for name in rule.counterexamples if name in by_id]
         # Anyone can claim a failure, so only those that the gate saw can end a verified rule.
-        if (
-            len(_incidents([f for f in against if f.source == GATE or not rule.proof]))
-            >= _RECURRING
-        ):
+        credible = [failure for failure in against if failure.source == GATE or not rule.proof]
+        if len(_incidents(credible)) >= _RECURRING:
             _split(draft, rule, evidence, against, advise)
 
 
@@ -128,9 +126,9 @@ def _split(
     advise: Adviser,
 ) -> None:
     place, outliers = next(iter(_groups(against)), (None, against))
-    if evidence and (word := _mark(outliers, evidence)):
+    if evidence and (word := _distinguishing_word(outliers, evidence)):
         narrow, other = (rule.when, (*rule.unless, word)), ((*rule.when, word), rule.unless)
-    elif evidence and (word := _mark(evidence, outliers)):
+    elif evidence and (word := _distinguishing_word(evidence, outliers)):
         narrow, other = ((*rule.when, word), rule.unless), (rule.when, (*rule.unless, word))
     else:
         if len(_incidents(against)) >= len(_incidents(evidence)):
@@ -148,7 +146,7 @@ def _split(
             draft.put(successor.but(replaces=rule.id), action)
 
 
-def _mark(these: Sequence[Record], those: Sequence[Record]) -> str | None:
+def _distinguishing_word(these: Sequence[Record], those: Sequence[Record]) -> str | None:
     """A word that all of these have, and none of those."""
     theirs = {word for failure in those for word in telling_words(failure.text)}
     return next((w for w in _shared([failure.text for failure in these]) if w not in theirs), None)
