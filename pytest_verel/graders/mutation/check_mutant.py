@@ -8,13 +8,14 @@ if confinement refused the mutant something, or if another trial could have dist
 import tempfile
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Collection, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
+from pytest_verel.bus.mutation_types import Fate
 from pytest_verel.errors import ToolError
 from pytest_verel.execution.allowances import Refusal, explain
 from pytest_verel.execution.confined_run import ConfinedRun
@@ -50,8 +51,8 @@ class _Need(IntEnum):
 
 @dataclass
 class MutantCheck:
-    #: The trial that killed the mutant, if one did.
-    kill: TrialResult | None = None
+    #: `KILLED` or `STOPPED`, or None if no test killed it.
+    fate: Fate | None = None
     #: The tests that could not be run against it, and why not.
     not_run: Sequence[str] = ()
     why: str = ""
@@ -135,13 +136,12 @@ class MutantChecker:
                     return MutantCheck(None, tests, explain(refusals))
                 refused[last] = refusals
             elif not (trial.was_stopped and self._were_tight(limits, request, trial)):
-                self._remember_killer(mutant, request, trial)
-                return MutantCheck(trial, killer=last)
+                self._remember_killer(mutant, last)
+                return MutantCheck(Fate.STOPPED if trial.was_stopped else Fate.KILLED, killer=last)
         return MutantCheck(None, tests, self.unusable)
 
     def run_traced(self, request: TrialRequest) -> Trace | None:
-        with self._trial(request, self._limits(request, generous=True)) as (trial, folder):
-            return Trace.load(folder) if trial.passed else None
+        return self._run(request, self._limits(request, generous=True)).trace
 
     def _request_for(
         self, mutant: Mutant, needs: dict[str, _Need], collect_all: bool
@@ -196,11 +196,10 @@ class MutantChecker:
         earlier = {t for t in in_file if self._needs[t] is not _Need.OTHER_RUNNER}
         return control.files is None and places == sorted(places) and earlier <= {*control.tests}
 
-    def _remember_killer(self, mutant: Mutant, request: TrialRequest, trial: TrialResult) -> None:
+    def _remember_killer(self, mutant: Mutant, killer: str) -> None:
         place = mutant.path, mutant.scope
-        killer = request.tests[: trial.tests_begun][-1:]
         # At the end, so that requests keep their first tests, and controls can be used again.
-        self._killers[place] = list(dict.fromkeys([*self._killers[place], *killer]))
+        self._killers[place] = list(dict.fromkeys([*self._killers[place], killer]))
 
     def _limits(self, request: TrialRequest, *, generous: bool = False) -> Limits:
         """Alone, a test may pay for an import or a cache that another paid for in the session."""
@@ -225,18 +224,13 @@ class MutantChecker:
         return at_start or not self._sharers.isdisjoint([_START, *request.tests])
 
     def _run(self, request: TrialRequest, limits: Limits) -> TrialResult:
-        with self._trial(request, limits) as (trial, _):
-            return trial
-
-    @contextmanager
-    def _trial(self, request: TrialRequest, limits: Limits) -> Iterator[tuple[TrialResult, Path]]:
         while True:
             folder = Path(tempfile.mkdtemp(prefix="", dir=self._folder))
             try:
                 trial, run = self._attempt(request, limits, folder)
                 if not (run and self._must_be_repeated(request, trial, run)):
-                    yield trial, folder
-                    return
+                    has_trace = request.is_traced and trial.passed
+                    return replace(trial, trace=Trace.load(folder)) if has_trace else trial
             finally:
                 remove_folder(folder)
 

@@ -58,7 +58,8 @@ class Operators:
             case ast.BinOp(left=left, right=right) | ast.AugAssign(target=left, value=right):
                 yield from self._arithmetic(node, left, right)
             case ast.BoolOp() if not equivalents.is_index_guard(node):
-                yield self._connective(node)
+                word = "or" if isinstance(node.op, ast.And) else "and"
+                yield self._between("boolean", node.values[0], node.values[1], word)
             case ast.UnaryOp(op=ast.Not()):
                 yield self._without_prefix("negation", node, rb"not[ \t]*")
             case ast.UnaryOp(op=ast.USub(), operand=inner) if not isinstance(inner, ast.Constant):
@@ -93,10 +94,6 @@ class Operators:
         if not equivalents.is_neutral(node.op, left, right):
             suffix = "=" if isinstance(node, ast.AugAssign) else ""
             yield self._between("arithmetic", left, right, symbol + suffix)
-
-    def _connective(self, node: ast.BoolOp) -> Edit:
-        word = "or" if isinstance(node.op, ast.And) else "and"
-        return self._between("boolean", node.values[0], node.values[1], word)
 
     def _constant(self, node: ast.Constant, ancestors: Sequence[ast.AST]) -> Iterator[Edit]:
         value = node.value

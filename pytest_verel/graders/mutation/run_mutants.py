@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pytest_verel.bus.mutation_types import Fate, MutationSettings
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import PytestLauncher
-from pytest_verel.graders.mutation.check_mutant import MutantCheck, MutantChecker
+from pytest_verel.graders.mutation.check_mutant import MutantChecker
 from pytest_verel.graders.mutation.fork_runner import ForkRunner
 from pytest_verel.graders.mutation.select_tests import TestSelector
 from pytest_verel.graders.mutation.subprocess_runner import SubprocessRunner
@@ -151,8 +151,8 @@ class MutationRun:
         left = selector.whole_suite(mutant, ran) if is_lasting else ran
         if ran and not at_start and mutant.path not in self._trace.unprobed:
             checked = self._forks.try_to_kill(mutant, left, collect_all=False)
-            if checked.kill:
-                return _killed(checked)
+            if checked.fate:
+                return MutantOutcome(checked.fate, killer=checked.killer)
             left = list(checked.not_run)
 
         if not is_lasting:
@@ -163,8 +163,8 @@ class MutationRun:
             with self._lock:
                 self._tried_in_subprocess += 1
             checked = self._subprocess.try_to_kill(mutant, left, collect_all=is_lasting)
-            if checked.kill:
-                return _killed(checked)
+            if checked.fate:
+                return MutantOutcome(checked.fate, killer=checked.killer)
             if checked.not_run:
                 return MutantOutcome(Fate.UNTRIED, why=f"in a copy of the project, {checked.why}")
         if at_start is None:
@@ -179,12 +179,6 @@ class MutationRun:
     def _check_budget(self) -> None:
         if time.monotonic() > self._deadline:
             raise _OverBudgetError
-
-
-def _killed(checked: MutantCheck) -> MutantOutcome:
-    assert checked.kill
-    fate = Fate.STOPPED if checked.kill.was_stopped else Fate.KILLED
-    return MutantOutcome(fate, killer=checked.killer)
 
 
 def _spread(mutants: Sequence[Mutant]) -> list[Mutant]:

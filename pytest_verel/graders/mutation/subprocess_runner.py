@@ -1,10 +1,8 @@
 """The slow but sure way to run a trial: a new pytest, in a copy that has the mutant on disk."""
 
-import io
 import os
 import tempfile
 import time
-import tokenize
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,6 +18,7 @@ from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.json_files import write_request
 from pytest_verel.messages.trace_request import ProbedFile
 from pytest_verel.messages.trial import PROBES, TrialRequest
+from pytest_verel.system import source
 from pytest_verel.system.files import remove_folder
 from pytest_verel.tracing import probes
 
@@ -68,9 +67,7 @@ class SubprocessRunner:
         if not (request.mutant and request.mutant.edit):
             return {}
         path = request.mutant.path
-        original = (self._workspace.root / path).read_bytes()
-        encoding, _ = tokenize.detect_encoding(io.BytesIO(original).readline)
-        return {path: request.mutant.edit.apply(self._targets[path].text).encode(encoding)}
+        return {path: source.encode(request.mutant.edit.apply(self._targets[path].text))}
 
 
 class _Copy:
@@ -78,7 +75,6 @@ class _Copy:
         self, workspace: Workspace, launcher: PytestLauncher, targets: list[ProbedFile]
     ) -> None:
         self.home = Path(tempfile.mkdtemp(prefix="copy-", dir=workspace.scratch))
-        self._original = workspace.root
         self._copy = ProjectCopy.of_working_tree(workspace.checkout, workspace.inputs, self.home)
         self._root = self._copy.root
         installed = {file: str(self._root / t.path) for t in targets for file in t.locations}
@@ -92,7 +88,7 @@ class _Copy:
         yield
         for path in texts:
             if (self._root / path).is_file():
-                self._write(path, (self._original / path).read_bytes())
+                self._write(path, (self._copy.original.root / path).read_bytes())
                 self._listing[str(self._root / path)] = _stamp(self._root / path)
 
     def is_intact(self) -> bool:

@@ -9,6 +9,7 @@ from typing import Protocol
 from pytest_verel.execution.allowances import Refusal
 from pytest_verel.execution.confined_run import ConfinedRun
 from pytest_verel.messages.trial import TrialOutcome, TrialRequest
+from pytest_verel.tracing.trace import Trace
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class TrialResult:
     why: str = ""
     peak_bytes: int = 0
     refusals: frozenset[Refusal] = frozenset()
+    #: What a traced trial recorded, if it passed.
+    trace: Trace | None = None
 
     @property
     def passed(self) -> bool:

@@ -23,8 +23,6 @@ from pytest_verel.system.source import read_text
 _NOTHING_MATCHES = "Filtered for specific mutants, but nothing matches"
 _NO_TEST_REACHES = "could not find any test case for any mutant"
 _SPINNER = re.compile(r"^.?[⠀-⣿].*$", re.MULTILINE)
-
-
 _KILLED = (Fate.KILLED, Fate.STOPPED)
 
 
@@ -46,7 +44,7 @@ class MutmutRunner:
         self._workspace, self._confinement = workspace, confinement
         self._home = workspace.scratch / "copy"
         copy = ProjectCopy.of_working_tree(workspace.checkout, workspace.inputs, self._home)
-        self._originals = self._home / "bench"  # the originals of the files to mutate
+        self._originals = self._home / "originals"  # of the files to mutate
         self._files = {path: copy.place(path) for path in files}
         self._reached = True
         #: What the tests are refused with no mutant, and pass all the same.
@@ -111,11 +109,9 @@ class MutmutRunner:
             return fates
         if half := len(mutants) // 2:
             return self._test_again(mutants[:half]) | self._test_again(mutants[half:])
-        if fates[mutants[0].name] in _KILLED:
-            self.refused[mutants[0].name] = explain(refusals)
-        return {
-            name: Fate.UNTRIED if name in self.refused else fate for name, fate in fates.items()
-        }
+        if fates[name := mutants[0].name] in _KILLED:
+            fates[name], self.refused[name] = Fate.UNTRIED, explain(refusals)
+        return fates
 
     def _run(self, arguments: Sequence[str]) -> _MutmutRun:
         workspace, log = self._workspace, self._home / LOG
