@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.vocabulary import IssueKind
@@ -56,11 +56,10 @@ class Mypy(ToolGrader):
                 [*settings.complaints, *issues], scanned, scanned, suite, hits(len(scanned))
             )
 
-        issues, scanned, scope = _scan(self, workspace, settings, arguments)
+        issues, scanned, scope = _MypyRunner(self, workspace, settings, arguments).scan()
         results = {path: FileResult([], path in scope) for path in sources}
-        if set(scanned) == scope <= results.keys() and all(
-            issue.path in results for issue in issues
-        ):
+        reported = {issue.path for issue in issues}
+        if set(scanned) == scope and reported | scope <= results.keys():
             for issue in issues:
                 results[issue.path or ""].issues.append(issue)
             cache.keep(results, all_or_none=True)
@@ -77,7 +76,7 @@ def _setup(
         return None
     if any((workspace.root / path).is_dir() for path in workspace.inputs):  # a link hides files
         return None
-    is_plain = workspace.checkout is workspace.original and "MYPYPATH" not in workspace.environ
+    is_plain = not workspace.is_copy and "MYPYPATH" not in workspace.environ
     around = is_plain and surroundings(workspace.checkout, workspace.environ)
     return around and [
         suite.model_dump(),
@@ -87,30 +86,62 @@ def _setup(
     ]
 
 
-def _scan(
-    mypy: Mypy, workspace: Workspace, settings: MypySettings, arguments: list[str]
-) -> tuple[list[Issue], list[str], set[str]]:
-    """Return the issues, the files that were checked, and those that should have been."""
-    arguments = [*arguments, f"--config-file={settings.file or ''}"]
-    arguments += [f"--cache-dir={validated_cache(workspace)}"]
-    arguments += settings.reports_sent_to(workspace.scratch)
+class _MypyRunner:
+    def __init__(
+        self, mypy: Mypy, workspace: Workspace, settings: MypySettings, arguments: list[str]
+    ) -> None:
+        self._mypy, self._workspace, self._settings = mypy, workspace, settings
+        self._arguments = [*arguments, f"--config-file={settings.file or ''}"]
+        self._arguments += [f"--cache-dir={validated_cache(workspace)}"]
+        self._arguments += settings.reports_sent_to(workspace.scratch)
 
-    chosen = [] if settings.names_targets else _choose_files(workspace, settings)
-    output = _check(mypy, workspace, settings, arguments, chosen)
-    unparsable = _syntax_errors(workspace, chosen) if output.stopped else []
-    if unparsable:  # one such file hides every other file's errors, so go on without them
-        broken = {issue.path for issue in unparsable}
-        output = _check(
-            mypy, workspace, settings, arguments, [p for p in chosen if p not in broken]
-        )
-    if output.stopped:
-        raise _refusal(output)
+    def scan(self) -> tuple[list[Issue], list[str], set[str]]:
+        """Return the issues, the files that were checked, and those that should have been."""
+        workspace, settings = self._workspace, self._settings
+        chosen = [] if settings.names_targets else _choose_files(workspace, settings)
+        output = self._check(chosen)
+        unparsable = _syntax_errors(workspace, chosen) if output.stopped else []
+        if unparsable:  # one such file hides every other file's errors, so go on without them
+            broken = {issue.path for issue in unparsable}
+            output = self._check([path for path in chosen if path not in broken])
+        if output.stopped:
+            raise _refusal(output)
 
-    silenced = {path for path, module in output.modules.items() if settings.silences(path, module)}
-    checked = {*output.modules, *(issue.path for issue in output.issues if issue.path)}
-    scanned = checked.intersection(workspace.inputs) - silenced
-    scope = scanned.union(chosen) - silenced
-    return [*unparsable, *output.issues], sorted(scanned), scope
+        silenced = {p for p, module in output.modules.items() if settings.silences(p, module)}
+        checked = {*output.modules, *(issue.path for issue in output.issues if issue.path)}
+        scanned = checked.intersection(workspace.inputs) - silenced
+        scope = scanned.union(chosen) - silenced
+        return [*unparsable, *output.issues], sorted(scanned), scope
+
+    def _check(self, paths: Collection[str]) -> MypyOutput:
+        files = [self._workspace.root / path for path in paths]
+        if self._settings.names_targets:
+            plan = [Batch([], [])]
+        elif self._settings.places_modules:
+            plan = [Batch(files, [])] if files else []
+        else:
+            plan = arrange(files, self._workspace.folder)
+        output = MypyOutput()
+        for batch in plan:
+            output.add(self._run(batch))
+        return output
+
+    def _run(self, batch: Batch) -> MypyOutput:
+        workspace, cwd = self._workspace, self._settings.cwd
+        listing = workspace.scratch / "files.txt"
+        # The "./" keeps a name from being read as an option.
+        names = (f"./{os.path.relpath(file, cwd)}" for file in batch.files)
+        listing.write_bytes(os.fsencode("\n".join(names)))
+        arguments = [*self._arguments, f"@{listing}"]
+        env = {}
+        if batch.bases:
+            arguments += ["--explicit-package-bases", "--namespace-packages"]
+            inherited = workspace.environ.get("MYPYPATH")
+            env["MYPYPATH"] = os.pathsep.join(filter(None, [inherited, *map(str, batch.bases)]))
+        finished = self._mypy.run(workspace, arguments, cwd=cwd, env=env)
+        output = read_output(finished, lambda spelling: workspace.locate(spelling, cwd))
+        fix_cached_paths(workspace, output)
+        return output
 
 
 def _choose_files(workspace: Workspace, settings: MypySettings) -> list[str]:
@@ -124,44 +155,6 @@ def _choose_files(workspace: Workspace, settings: MypySettings) -> list[str]:
     ]
     unnameable = unnameable_folders([workspace.root / path for path in files], workspace.folder)
     return [path for path in files if (workspace.root / path).parent not in unnameable]
-
-
-def _check(
-    mypy: Mypy,
-    workspace: Workspace,
-    settings: MypySettings,
-    arguments: Sequence[str],
-    files: Collection[str],
-) -> MypyOutput:
-    if settings.names_targets:
-        plan = [Batch([], [])]
-    elif settings.places_modules:
-        plan = [Batch([workspace.root / path for path in files], [])] if files else []
-    else:
-        plan = arrange([workspace.root / path for path in files], workspace.folder)
-    output = MypyOutput()
-    for batch in plan:
-        output.add(_run(mypy, workspace, settings, arguments, batch))
-    return output
-
-
-def _run(
-    mypy: Mypy, workspace: Workspace, settings: MypySettings, arguments: Sequence[str], batch: Batch
-) -> MypyOutput:
-    listing = workspace.scratch / "files.txt"
-    # The "./" keeps a name from being read as an option.
-    names = (f"./{os.path.relpath(file, settings.cwd)}" for file in batch.files)
-    listing.write_bytes(os.fsencode("\n".join(names)))
-    arguments = [*arguments, f"@{listing}"]
-    env = {}
-    if batch.bases:
-        arguments += ["--explicit-package-bases", "--namespace-packages"]
-        inherited = workspace.environ.get("MYPYPATH")
-        env["MYPYPATH"] = os.pathsep.join(filter(None, [inherited, *map(str, batch.bases)]))
-    finished = mypy.run(workspace, arguments, cwd=settings.cwd, env=env)
-    output = read_output(finished, lambda spelling: workspace.locate(spelling, settings.cwd))
-    fix_cached_paths(workspace, output)
-    return output
 
 
 def _syntax_errors(workspace: Workspace, files: Collection[str]) -> list[Issue]:

@@ -31,7 +31,7 @@ def arrange(files: Collection[Path], project: Path) -> list[Batch]:
     imports = {file: _imports(read_text(file)) for file in files}
     everywhere = set().union(*imports.values())
     packages = {file.parent for file in files if file.stem == "__init__"}
-    natural = _group(files, {file: _natural_base(file, packages, project) for file in files})
+    natural = _group({file: _natural_base(file, packages, project) for file in files})
     bases = {project} | {
         _imported_base(base, members, project, imports, everywhere)
         for base, members in natural.items()
@@ -128,13 +128,13 @@ def _imports_sibling(file: Path, base: Path, tops: set[str], imported: set[str])
 
 
 def _by_nearest(files: Collection[Path], bases: Collection[Path]) -> dict[Path, list[Path]]:
-    return _group(files, {f: next(up for up in f.parents if up in bases) for f in files})
+    return _group({f: next(up for up in f.parents if up in bases) for f in files})
 
 
-def _group(files: Iterable[Path], base_of: Mapping[Path, Path]) -> dict[Path, list[Path]]:
+def _group(base_of: Mapping[Path, Path]) -> dict[Path, list[Path]]:
     groups = defaultdict(list)
-    for file in files:
-        groups[base_of[file]].append(file)
+    for file, base in base_of.items():
+        groups[base].append(file)
     return groups
 
 
