@@ -34,9 +34,8 @@ _MADE_UP = "the ticket does not say this, so no check was written"
 
 def prepare(name: str, context: GraderContext) -> dict[str, Any]:
     if (session := context.session) and (given := session.pytest.options["verel_spec"]) is not None:
-        context = replace(
-            context, ticket=ticket_source(given, session.pytest.here, context.environ)
-        )
+        ticket = ticket_source(given, session.pytest.here, context.environ)
+        context = replace(context, ticket=ticket)
     claims = Claims(name, context.with_chat(name))
     return {"scan": claims.scan, "progress": claims.progress}
 

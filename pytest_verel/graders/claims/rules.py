@@ -20,7 +20,7 @@ _Line = tuple[str, int]
 def rules_in(name: str, text: str) -> dict[str, int]:
     """Return each rule in the file, with its line number."""
     lines = [(line, number) for number, line in enumerate(text.split("\n"), 1)]
-    entries = [*_unwrapped(lines)]
+    entries = _unwrapped(lines)
     if not name.endswith(".txt"):
         with suppress(yaml.YAMLError, RecursionError):  # a list of sentences seldom is valid YAML
             document = yaml.compose(text, yaml.SafeLoader)
@@ -42,7 +42,7 @@ def cleaned(line: str) -> str:
     return "" if _NO_RULE.fullmatch(rule) else rule
 
 
-def _unwrapped(lines: Iterable[_Line]) -> Iterator[_Line]:
+def _unwrapped(lines: Iterable[_Line]) -> list[_Line]:
     """Join an indented line that has no bullet to the bullet above it."""
     entries: list[_Line] = []
     for line, number in lines:
@@ -53,7 +53,7 @@ def _unwrapped(lines: Iterable[_Line]) -> Iterator[_Line]:
             entries[-1] = (f"{above} {line}", entries[-1][1])
         else:
             entries.append((line, number))
-    return iter(entries)
+    return entries
 
 
 def _is_structured(node: yaml.Node) -> bool:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.unverified import unverified
 from pytest_verel.bus.vocabulary import IssueKind
+from pytest_verel.execution.sandbox.limits import Finished
 from pytest_verel.execution.sandbox.running import Sandbox
 from pytest_verel.graders.contracts import confirm
 from pytest_verel.graders.contracts.targets import ContractFunction
@@ -40,11 +41,7 @@ class CrossHair:
         """Return the contract's issues, which are none if it is proven. None if it has none."""
         arguments = ["check", f"{target.module}.{target.name}", "--report_all"]
         arguments += [f"--per_condition_timeout={self.seconds}"]
-        finished = self.sandbox.run(
-            [sys.executable, "-P", "-c", _START, *arguments],
-            given=json.dumps(self.roots).encode(),
-            watch=self.watch,
-        )
+        finished = self._run_python(["-c", _START, *arguments], self.roots)
         issues = [*self._issues(target, finished.stdout)]
         if finished.status == 0 and _NO_CONTRACT in finished.stderr:
             return None
@@ -72,14 +69,9 @@ class CrossHair:
     def _confirm_counterexample(self, target: ContractFunction, said: str) -> Issue:
         if " when calling " not in said or said.startswith("SideEffectDetected"):
             return _undecided(target, "unchecked", "CrossHair cannot check it", said)
-        request = {"module_name": target.module, "name": target.name, "said": said}
-        finished = self.sandbox.run(
-            [sys.executable, "-P", "-m", confirm.__name__],
-            given=json.dumps(
-                request | {"roots": self.roots, "project": str(self.workspace.root)}
-            ).encode(),
-            watch=self.watch,
-        )
+        call = {"module_name": target.module, "name": target.name, "said": said}
+        request = {**call, "roots": self.roots, "project": str(self.workspace.root)}
+        finished = self._run_python(["-m", confirm.__name__], request)
         answer = from_json(dict[str, str], finished.stdout.rpartition(confirm.MARK)[2])
         if not answer:
             why = "" if answer is not None else f"\nThe attempt {finished}"
@@ -94,6 +86,10 @@ class CrossHair:
             path=target.path,
             line=target.lines[0],
         )
+
+    def _run_python(self, arguments: Sequence[str], request: object) -> Finished:
+        command = [sys.executable, "-P", *arguments]
+        return self.sandbox.run(command, given=json.dumps(request).encode(), watch=self.watch)
 
 
 def _undecided(target: ContractFunction, rule: str, how: str, detail: str) -> Issue:

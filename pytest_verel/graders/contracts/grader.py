@@ -63,13 +63,13 @@ def _by_veripy(modules: Modules, workspace: Workspace, notes: list[str]) -> Iter
     edited = {path.replace(".proofs.dfy", ".py") for path in workspace.changed}
     texts = {path: source.read_text(workspace.root / path) for path in edited & {*modules.names}}
     specified = sorted(path for path, text in texts.items() if veripy.SPECIFICATION.search(text))
-    if specified and not (package := veripy.installed()):
-        notes.append(f"VeriPy is not installed, so `#@` was not checked in {some_of(specified)}")
-    elif specified and package:
+    if specified and (package := veripy.installed()):
         for path in specified:
             payload = veripy.verify(package, path, workspace)
             notes.append(payload.provenance)
             yield [*veripy.issues(payload, path, workspace)]
+    elif specified:
+        notes.append(f"VeriPy is not installed, so `#@` was not checked in {some_of(specified)}")
 
 
 def _summary(results: Sequence[Sequence[Issue]]) -> str:

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.unverified import NOT_RUN, unverified
-from pytest_verel.bus.vocabulary import Action, IssueKind, Severity
+from pytest_verel.bus.vocabulary import Action, IssueKind
 from pytest_verel.errors import ToolError
 from pytest_verel.graders.tool import from_json, no_result
 from pytest_verel.graders.workspace import Workspace
@@ -110,15 +110,12 @@ def _issue(failure: _VeriPyFailure, path: str, *, is_in_source: bool) -> Issue:
     if kind in _UNDECIDED:
         issue = unverified(kind, f"{subject}: {clip(failure.message)}")
     else:
-        is_unproven = kind in _UNPROVEN
+        advice = "the proof is incomplete: mend it in the .proofs.dfy file"
         issue = Issue(
             kind=IssueKind.BROKEN_CONTRACT,
             rule=failure.rule or kind,
-            severity=Severity.ERROR,
             message=f"{subject} is not proven: {clip(failure.message)}",
-            detail="the proof is incomplete: mend it in the .proofs.dfy file"
-            if is_unproven
-            else None,
+            detail=advice if kind in _UNPROVEN else None,
         )
     issue.line = failure.py_line if is_in_source else None
     return issue

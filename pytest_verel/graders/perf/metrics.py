@@ -16,6 +16,7 @@ from pytest_verel.system.process import describe_exit, last_words
 
 #: The project folder comes last on the path, so that no file of it can pose as pytest.
 _PYTEST = "import os, sys, pytest; sys.path.append(os.getcwd()); sys.exit(pytest.console_main())"
+_PLUGIN = "pytest_verel.session.plugins.run_benchmarks"
 _NO_TESTS = 5
 #: Several tests may measure under one name.
 _Metrics = dict[str, list[float]]
@@ -67,9 +68,7 @@ def _of_tests(workspace: Workspace, wanted: Collection[str]) -> _Metrics:
     environ.pop("PYTEST_XDIST_WORKER", None)  # pytest-benchmark would switch itself off
     options = ["--no-verel", "-q", "-o", f"cache_dir={workspace.scratch}"]
     launcher = PytestLauncher(options, workspace.folder, environ, program=["-c", _PYTEST])
-    with launcher.started(
-        ["-p", "pytest_verel.session.plugins.run_benchmarks"], log, None
-    ) as child:
+    with launcher.started(["-p", _PLUGIN], log, None) as child:
         if (status := child.wait(workspace.seconds_left)) is None:
             raise timed_out(workspace.timeout)
     metrics = from_json(_Metrics, file.read_text("ascii"))

@@ -43,15 +43,14 @@ def _issue(opinion: consensus.Opinion, diff: prompt_input.Diff, context: GraderC
     """Make the issue. A place that is not in the diff stays in the message only."""
     path = opinion.path if opinion.path in diff.lengths else None
     is_there = path and opinion.line and opinion.line <= diff.lengths[path]
+    is_elsewhere = opinion.path and not path
     reviews = context.table(REVIEW).get("reviews", 1)
     return Issue(
         kind=IssueKind.OPINION,
         rule=opinion.level,
         severity=Severity.INFO if opinion.level == consensus.NOTE else Severity.WARNING,
         confidence=Confidence.LOW,
-        message=opinion.message
-        if path or not opinion.path
-        else f"{opinion.path} {opinion.message}",
+        message=f"{opinion.path} {opinion.message}" if is_elsewhere else opinion.message,
         detail=f"raised by {opinion.votes} of {count(reviews, 'review')}" if reviews > 1 else None,
         path=path,
         line=opinion.line if is_there else None,

@@ -50,7 +50,7 @@ def main(request: Mapping[str, Any]) -> dict[str, Any]:
             ]
         except Error as error:
             return {"error": error.message.partition("\n")[0], "refused": refused}
-        return {"looks": looks, "refused": refused, "version": browser.version}
+        return {"looks": looks, "refused": refused}
 
 
 def _capture(browser: Browser, given: Mapping[str, Any], size: str, root: Path) -> dict[str, Any]:

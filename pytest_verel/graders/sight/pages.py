@@ -100,7 +100,7 @@ def look_at(
         "trusted": [*trusted],
     }
     with scratch_folder() as scratch, (scratch / "log").open("wb") as log:
-        (file := scratch / "order.json").write_text(json.dumps(request), encoding="ascii")
+        (file := scratch / "request.json").write_text(json.dumps(request), encoding="ascii")
         command = [sys.executable, "-P", "-m", f"{__package__}.browser", str(file)]
         env = {**os.environ, "TMPDIR": str(scratch)} if len(str(scratch)) < 50 else os.environ
         with Child(command, cwd=scratch, env=env, stdout=log, stderr=log) as child:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_verel.bus.optional import GO_TEST, NODE_TEST
-from pytest_verel.graders import external_programs
+from pytest_verel.graders.external_programs import is_the_projects
 from pytest_verel.graders.suites import go, node
 from pytest_verel.graders.suites.suite import LanguageSuite
 from pytest_verel.system.inputs import Checkout
@@ -25,9 +25,7 @@ def suite_of(
     def holds_tests(path: str) -> bool:
         if "files" in table:
             return any(fnmatchcase(path, pattern) for pattern in table["files"])
-        is_there = external_programs.is_the_projects(path) and any(
-            lies_in(path, f) for f in folders
-        )
+        is_there = is_the_projects(path) and any(lies_in(path, folder) for folder in folders)
         return is_there and bool(LANGUAGES[name].TEST_FILES.fullmatch(path))
 
     chosen = [str(file) for path, file in files.items() if holds_tests(path) and file.is_file()]

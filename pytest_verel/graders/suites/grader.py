@@ -17,6 +17,7 @@ from pytest_verel.graders.suites import go
 from pytest_verel.graders.suites.discover import LANGUAGES, suite_of
 from pytest_verel.graders.suites.suite import LanguageSuite
 from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.test_id import file_of
 from pytest_verel.messages.text import count, some_of
 
 
@@ -32,7 +33,7 @@ def prepare(name: str, context: GraderContext) -> dict[str, Any]:
 
 
 def _left_out(suite: LanguageSuite, session: SessionContext, folder: Path) -> Iterator[Shortfall]:
-    names = {test.partition("::")[0] for test in session.run.outcomes}
+    names = {file_of(test) for test in session.run.outcomes}
     missed = {*map(Path, suite.files)} - {(session.pytest.rootdir / n).resolve() for n in names}
     if files := [str(f.relative_to(folder)) for f in missed if LANGUAGES[suite.name].tests_in(f)]:
         yield Shortfall(about=SELECTION, text=f"{suite.name} left out {some_of(files, 3)}")

@@ -13,8 +13,6 @@ from pytest_verel.system import process
 
 @dataclass(frozen=True)
 class LanguageSuite:
-    """One language's tests in this project."""
-
     name: str
     files: Sequence[str]
     arguments: Sequence[str]
