@@ -1,7 +1,7 @@
-"""The one way to start another pytest, confined or not."""
+"""The one way to start another pytest: as the user, confined, or in the sandbox."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +17,8 @@ from pytest_verel.system.process import Child
 if TYPE_CHECKING:
     from pytest_verel.execution.confined_run import ConfinedRun
     from pytest_verel.execution.project_copy import ProjectCopy
+    from pytest_verel.execution.sandbox.limits import Finished
+    from pytest_verel.execution.sandbox.running import Sandbox
 
 LOG = "log"
 
@@ -57,9 +59,8 @@ class PytestLauncher:
         self, arguments: Sequence[str], output: Path | IO[bytes], run: "ConfinedRun | None"
     ) -> Iterator[Child]:
         """Without `run` it has the user's rights, which only the user's own code may have."""
-        python = [sys.executable, *([] if self.cwd_is_importable else ["-P"])]
         words = [*self.program, *arguments, *self.arguments]
-        command = run.command(python, words) if run else [*python, *words]
+        command = run.command(self._python, words) if run else [*self._python, *words]
         with ExitStack() as stack:
             log = stack.enter_context(output.open("wb")) if isinstance(output, Path) else output
             env = {**self.environ, **(stack.enter_context(no_orphans(run.name)) if run else {})}
@@ -67,3 +68,13 @@ class PytestLauncher:
                 if run:
                     run.on_cancel(child.kill)
                 yield child
+
+    def run_in(self, sandbox: "Sandbox", given: bytes, watch: Callable[[], None]) -> "Finished":
+        """Run a model's code, with `given` on stdin. That code can read all of `environ`."""
+        sandbox = replace(sandbox, view=replace(sandbox.view, cwd=self.cwd))
+        command = [*self._python, *self.program, *self.arguments]
+        return sandbox.run(command, given=given, env=self.environ, watch=watch)
+
+    @property
+    def _python(self) -> list[str]:
+        return [sys.executable, *([] if self.cwd_is_importable else ["-P"])]

@@ -2,10 +2,10 @@
 
 import json
 import secrets
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.execution.sandbox.running import Sandbox
 from pytest_verel.graders.claims.validate import flaw_in
 from pytest_verel.graders.claims.votes import CheckResult
@@ -13,6 +13,8 @@ from pytest_verel.graders.project_modules import Modules
 from pytest_verel.graders.tool import from_json
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system.threads import BUSY_JOBS, in_parallel
+
+_PLUGIN = "pytest_verel.session.plugins.run_check"
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class CheckRunner:
             "roots": self.modules.roots,
             "examples": self.examples,
         }
-        command = [sys.executable, "-P", "-m", "pytest_verel.session.plugins.run_check"]
-        finished = self.sandbox.run(command, given=json.dumps(request).encode(), watch=self.watch)
+        launcher = PytestLauncher([], self.workspace.folder, {}, program=["-m", _PLUGIN])
+        finished = launcher.run_in(self.sandbox, json.dumps(request).encode(), self.watch)
         result = from_json(CheckResult, finished.stdout.partition(seal)[2].partition("\n")[0])
         return result or CheckResult(why=f"it cannot run: it {finished}")
