@@ -48,12 +48,9 @@ class ProjectCopy:
         """For tests it has a repository of its own, since some ask git for a version or a root."""
         copy, real = cls(original, home), original.repository
         ignored = in_background(lambda: ignored_paths(original))
-        with_git = real if use is Use.TESTS else None
-        git = (
-            in_background(lambda: scratch_repository.like(with_git, copy.root))
-            if with_git
-            else None
-        )
+        git = None
+        if real and use is Use.TESTS:
+            git = in_background(lambda: scratch_repository.like(real, copy.root))
         for path in inputs:
             with suppress(PermissionError, FileNotFoundError):
                 copy._copy_input(path)

@@ -39,7 +39,7 @@ _DATABASE_DRIVERS = ("psycopg", "psycopg2", "MySQLdb", "pyodbc", "oracledb", "cx
 
 
 class EffectClassifier:
-    def __init__(self, root: str, private: Sequence[str] = ()) -> None:
+    def __init__(self, root: str, private: Sequence[str]) -> None:
         """`private` are folders that are the test's own, even inside `root`."""
         self._root = path.join(root, "")
         self._temporary = path.join(path.realpath(tempfile.gettempdir()), "")

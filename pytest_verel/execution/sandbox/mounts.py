@@ -50,7 +50,9 @@ class VisibleFiles:
     ) -> "VisibleFiles":
         """Choose what a project's code may see. `gating` adds git's history and every input."""
         asked = {(checkout.folder / path).resolve() for path in more}
-        others = {folder for folder in _installed() if not folder.is_relative_to(checkout.root)}
+        # The other projects that are installed in place, which may include pytest-verel.
+        installed = (folder for folder in editable_folders() if folder.is_dir())
+        others = {folder for folder in installed if not folder.is_relative_to(checkout.root)}
         shown = {checkout.root, *_python(), *others, *asked}
         home = Path(environ.get("HOME") or os.path.expanduser("~")).resolve()  # noqa: PTH111
         private = {home, config_home(environ).resolve()}
@@ -102,11 +104,6 @@ class VisibleFiles:
         # Root could otherwise write to /proc/sys, and anyone could fill the rest.
         sealed = ["/", "/proc", "/dev", *(p for p in folders if mounts[p] == ["--tmpfs"])]
         return words + [word for path in sealed for word in ("--remount-ro", str(path))]
-
-
-def _installed() -> Iterator[Path]:
-    """The projects that are installed in place, ourselves among them if we are."""
-    return (folder for folder in editable_folders() if folder.is_dir())
 
 
 def _checkout_at(folder: Path, environ: Mapping[str, str]) -> Checkout:
