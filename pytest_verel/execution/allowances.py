@@ -66,7 +66,7 @@ def explain(refusals: Collection[Refusal]) -> str:
 
 
 def is_allowance(entry: object) -> bool:
-    """A URL is none, and nor is a port by itself."""
+    """Whether this may stand in `allow`. A URL may not, and nor may a port by itself."""
     if not isinstance(entry, str) or "\0" in entry or "://" in entry:
         return False
     is_named = _HOST_AND_PORT.fullmatch(entry) or _NAMED.fullmatch(entry)
@@ -86,7 +86,7 @@ class Allowances:
 
     @classmethod
     def in_tables(cls, tables: Mapping[str, Mapping[str, Any]], folder: Path) -> "Allowances":
-        """A path starts at `folder`. One that does not exist is left out."""
+        """Parse `allow`. Paths are relative to `folder`, and missing ones are left out."""
         parsed = cls()
         for entry in tables.get(CONFINEMENT, {}).get("allow", ()):
             if server := _HOST_AND_PORT.fullmatch(entry):

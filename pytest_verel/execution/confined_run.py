@@ -30,7 +30,7 @@ class ConfinedRun:
         self._is_cancelled = False
 
     def command(self, python: Sequence[str], arguments: Sequence[str]) -> list[str]:
-        """For `python -m ...` or `python -c ...`."""
+        """Return the command that runs `python -m ...` or `python -c ...`, confined."""
         outer = sandbox_exec.command(self.rules) if names.SANDBOX_EXEC in self.rules.means else []
         return [*outer, *python, "-m", f"{__package__}.child", self.rules.file, *arguments]
 

@@ -32,11 +32,11 @@ _TEMPORARY = ("/tmp", "/var/tmp", names.SHARED_MEMORY)  # nosec B108
 _UNWINDING_SECONDS = 1
 
 #: Runs the user's own tests until they have reached these servers. Returns whether it ran all.
-ServerDiscovery = Callable[["Confinement", Collection[str]], bool]
+DiscoverServers = Callable[["Confinement", Collection[str]], bool]
 
 
 class Confinement:
-    """One for each gate. Its runs may be started from several threads."""
+    """Starts the confined runs of one gate, which may come from several threads."""
 
     def __init__(
         self,
@@ -44,7 +44,7 @@ class Confinement:
         checkouts: Iterable[Path],
         allowed: Allowances,
         environ: Mapping[str, str],
-        discovery: ServerDiscovery | None = None,
+        discovery: DiscoverServers | None = None,
         servers: Servers | None = None,
     ) -> None:
         """`home` is a scratch folder. Its path must be short, since sockets will lie below it."""
@@ -180,7 +180,7 @@ def _turn_taker(stack: ExitStack, turn: Path | None) -> Callable[[], None]:
 
 
 def means_to_try(environ: Mapping[str, str]) -> tuple[list[str], int]:
-    """And the newest version of Landlock to use. The audit hook steps in wherever it is needed."""
+    """Return the kernel's means to try, and the newest version of Landlock to use."""
     wanted, newest_landlock = set(_MEANS), Rules.newest_landlock
     if limit := environ.get(LIMIT):
         wanted = set(re.sub(r"(?<=landlock)-\d+", "", limit).split("+"))

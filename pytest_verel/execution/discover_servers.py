@@ -20,7 +20,7 @@ _PLUGIN = "pytest_verel.session.plugins.discover_servers"
 
 @dataclass(frozen=True)
 class ServerDiscovery:
-    """It runs in a copy, where files are confined as ever and every server is open."""
+    """Runs the tests in a copy, with files confined as usual but every server open."""
 
     checkout: Checkout
     launcher: Callable[[], PytestLauncher]

@@ -26,7 +26,7 @@ class Content:
 
 
 def staged(repository: Repository, environ: Mapping[str, str]) -> Content:
-    """`git commit --all` and `git commit PATH` stage into an index of their own."""
+    """Return what is staged. `git commit --all` and `git commit PATH` use their own index."""
     index = environ.get(INDEX_FILE) or environ.get("GIT_INDEX_FILE")
     try:
         tree = repository.staged_tree(repository.root / index if index else None)
@@ -41,7 +41,7 @@ def staged(repository: Repository, environ: Mapping[str, str]) -> Content:
 
 
 def committed(repository: Repository, ref: str, alias: str | None = None) -> Content:
-    """`alias` is a name that the commit may go by."""
+    """Return a commit's content. `alias` is another name for it, which may be a branch."""
     name, commit = alias or ref, repository.commit(ref)
     if commit is None:
         raise VerelError(f"{ref!r} is no branch, tag or commit here")
@@ -65,7 +65,7 @@ def pushed(repository: Repository, updates: Iterable[tuple[str, str]]) -> Iterat
 
 
 def holds_project(repository: Repository, content: Content, folder: str) -> bool:
-    """`gh-pages` does not. Deleting all the code does not get a repository out of its gate."""
+    """Whether the content has the project, unlike `gh-pages`. One that deletes it all counts."""
     paths = (entry.path for entry in repository.tree(content.tree) if lies_in(entry.path, folder))
     if any(path.endswith((".py", "pyproject.toml")) for path in paths):
         return True
@@ -74,7 +74,7 @@ def holds_project(repository: Repository, content: Content, folder: str) -> bool
 
 
 def parse_updates(lines: str) -> list[tuple[str, str]]:
-    """git gives a pre-push hook lines of `LOCAL_REF LOCAL_ID REMOTE_REF REMOTE_ID`."""
+    """Parse a pre-push hook's lines of `LOCAL_REF LOCAL_ID REMOTE_REF REMOTE_ID`."""
     rows = [line.rsplit(maxsplit=3) for line in lines.splitlines() if line.strip()]
     if any(len(row) != 4 for row in rows):
         raise VerelError("stdin does not hold the lines that git gives a pre-push hook")
@@ -82,7 +82,7 @@ def parse_updates(lines: str) -> list[tuple[str, str]]:
 
 
 def default_updates(environ: Mapping[str, str]) -> list[tuple[str, str]]:
-    """pre-commit keeps git's lines, and tells us of the first. On a first push, only its name."""
+    """Return the update that pre-commit names, or else HEAD. It does not pass git's lines on."""
     ref = environ.get("PRE_COMMIT_LOCAL_BRANCH") or "HEAD"
     return [(ref, environ.get("PRE_COMMIT_TO_REF") or ref)]
 
@@ -93,7 +93,7 @@ def merge_heads(repository: Repository) -> list[str]:
 
 
 def _publishes_code(repository: Repository, ref: str, commit: str) -> bool:
-    """Notes do not, and nor does a tag on a commit that a remote has already."""
+    """Whether a push publishes code. Notes do not, nor does a tag on a commit already pushed."""
     if ref.startswith("refs/tags/"):
         return repository.ask("rev-list", "-1", commit, "--not", "--remotes") != ""
     return not ref.startswith("refs/notes/")

@@ -15,7 +15,7 @@ _THE_USERS_OWN = ("PRE_COMMIT_HOME", "PRE_COMMIT_COLOR")
 
 
 def as_by_hand(environ: Mapping[str, str]) -> dict[str, str]:
-    """Less what git and pre-commit have added, and with this interpreter's environment active."""
+    """Remove what git and pre-commit have added, and activate this interpreter's environment."""
     kept = {
         name: value
         for name, value in without_repository(environ).items()

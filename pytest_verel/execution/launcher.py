@@ -58,7 +58,7 @@ class PytestLauncher:
     def started(
         self, arguments: Sequence[str], output: Path | IO[bytes], run: "ConfinedRun | None"
     ) -> Iterator[Child]:
-        """Without `run` it has the user's rights, which only the user's own code may have."""
+        """Start it, confined by `run`. Only the user's own code may be started without one."""
         words = [*self.program, *arguments, *self.arguments]
         command = run.command(self._python, words) if run else [*self._python, *words]
         with ExitStack() as stack:

@@ -24,11 +24,12 @@ def busy_ports() -> set[int]:
 
 
 def _from_netstat() -> set[int]:
-    """psutil would need root on macOS. A server's row has a wildcard for the other end."""
+    """Ask netstat, since psutil would need root on macOS."""
     finished = process.run(["netstat", "-an"], cwd=Path.home(), env=os.environ, timeout=60)
     return ports_in_netstat(finished.stdout if finished else "")
 
 
 def ports_in_netstat(table: str) -> set[int]:
+    """Return the local port of each row whose other end is a wildcard, as a server's is."""
     server = r"(?im)^\s*(?:tcp|udp).*?[.:](\d+)\s+(?:\*|0\.0\.0\.0|\[::\])[.:][*0](?:\s|$)"
     return {int(port) for port in re.findall(server, table)}

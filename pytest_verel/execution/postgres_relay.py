@@ -46,7 +46,7 @@ class Relay:
     on_open: Callable[[str], None] | None = None
 
     def serve(self, client: socket.socket, server: socket.socket, token: str = "") -> None:
-        """Until either side closes. With a `token`, the client must give it as its name."""
+        """Relay until either side closes. A `token` must be the client's `application_name`."""
         with client, server, suppress(OSError, EOFError):
             if not (token or (is_postgres := _speaks_postgres(client, server))):
                 if is_postgres is not None:
@@ -84,7 +84,7 @@ class Relay:
         return True
 
     def _read_startup(self, client: socket.socket) -> bytes:
-        """Encryption would hide the database's name, so it is declined."""
+        """Return the start-up packet. Decline encryption, which would hide the database's name."""
         packet = _read_packet(client)
         while _code(packet) in _ASKS_FOR_ENCRYPTION:
             client.sendall(b"N")
@@ -168,7 +168,7 @@ def _message(kind: bytes, body: bytes) -> bytes:
 
 
 def _message_size(stream: bytearray, start: int) -> int:
-    """0 if its header has yet to arrive."""
+    """Return the size of the message at `start`, or 0 if its header has yet to arrive."""
     return 1 + int.from_bytes(stream[start + 1 : start + 5]) if len(stream) >= start + 5 else 0
 
 

@@ -27,7 +27,7 @@ _MAX_NEIGHBOURS = (2000, 200, 200)
 
 
 class ProjectCopy:
-    """It only reads the real project, so a kill loses nothing."""
+    """A scratch copy of the project. Making one only reads the original."""
 
     def __init__(self, original: Checkout, home: Path) -> None:
         self.original = original
@@ -45,7 +45,7 @@ class ProjectCopy:
     def of_working_tree(
         cls, original: Checkout, inputs: Collection[str], home: Path, use: Use = Use.TESTS
     ) -> Self:
-        """For tests it has a repository of its own, since some ask git for a version or a root."""
+        """Copy the inputs. A copy for tests gets a repository, since some tests call git."""
         copy, real = cls(original, home), original.repository
         ignored = in_background(lambda: ignored_paths(original))
         git = None
@@ -62,7 +62,7 @@ class ProjectCopy:
 
     @classmethod
     def of_commit(cls, original: Checkout, commit: str, home: Path, use: Use) -> Self:
-        """With no `.git`. The blobs are read directly, since `git archive` leaves some out."""
+        """Copy a commit, with no `.git`. It reads blobs, since `git archive` leaves some out."""
         assert original.repository
         copy = cls(original, home)
         copy.files = [*filter(original.counts, copy._export(original.repository, commit, ""))]
@@ -74,7 +74,7 @@ class ProjectCopy:
     def of_content(
         cls, original: Checkout, content: Content, use: Use, differing: Collection[str] = ()
     ) -> Iterator[Self]:
-        """With a repository. `differing` are the paths at which the working tree is not it."""
+        """Check the content out in a new repository. The working tree differs at `differing`."""
         with scratch_folder() as home:
             copy = cls(original, home)
             repository = _check_out(original, content, copy.root, use, differing)
@@ -99,7 +99,7 @@ class ProjectCopy:
             self.write(folder + entry.path, content, int(entry.mode[-3:], 8))
 
     def remove(self, path: str) -> None:
-        """With each folder that it leaves empty, which would still be a namespace package."""
+        """Remove a file, and the folders left empty, which would still be namespace packages."""
         with suppress(OSError):
             try:
                 self.place(path).unlink(missing_ok=True)
@@ -142,7 +142,7 @@ class ProjectCopy:
         return paths + [folder + entry.path for entry in files]
 
     def _add_surroundings(self, ignored: Collection[str], use: Use) -> None:
-        """The neighbours are for a path such as `../../common`."""
+        """Add ignored files, and links to the root's neighbours, for paths like `../common`."""
         root = self.original.root
         add_ignored(root, ignored, self.root, use)
         for real, own, most in zip(root.parents, self.root.parents, _MAX_NEIGHBOURS, strict=False):
@@ -177,7 +177,7 @@ def _check_out(
 def _submodules(
     repository: Repository, tree: Collection[TreeEntry]
 ) -> Iterator[tuple[TreeEntry, Repository]]:
-    """Those that are checked out."""
+    """Yield the submodules that are checked out."""
     for entry in tree:
         if entry.mode == SUBMODULE and (repository.root / entry.path / ".git").exists():
             yield entry, Repository(repository.root / entry.path, repository.environ)

@@ -55,7 +55,7 @@ def moved_text(moves: Mapping[str, str], text: str) -> str:
 
 
 def search_paths(checkout: Checkout, copy: Path, mypy_path: str | None) -> dict[str, str]:
-    """For a static tool, which finds modules by these variables and imports none."""
+    """Return the variables by which a static tool finds the copy's modules."""
 
     def moved(entries: Iterable[str]) -> str:
         places = ((entry, relative(Path(entry), checkout.root)) for entry in entries if entry)

@@ -61,7 +61,7 @@ def holding(real: Repository, content: Content, root: Path) -> Repository:
 def _create(
     real: Repository, root: Path, any_id: str, branch: str | None, head: str | None
 ) -> Repository:
-    """With the same history, refs and settings, so that the gate finds the same base."""
+    """Make a repository with the same history, refs and settings, and so the same base."""
     common, git = real.common_folder(), root / ".git"
     root.mkdir(parents=True, exist_ok=True)
     copy = Repository(root, {**real.environ, "GIT_DEFAULT_REF_FORMAT": "files"})
@@ -85,7 +85,7 @@ def _create(
 
 
 def still_ignored(real: Repository, copy: Repository, paths: list[str]) -> list[str]:
-    """A rule that is not part of the content must not smuggle a file in."""
+    """Keep the paths that the copy's own rules ignore, and virtual environments."""
     spelt = {f"./{path}" + "/" * (real.root / path).is_dir(): path for path in paths}
     ignored = []
     with suppress(GitError):  # its answer when there is none

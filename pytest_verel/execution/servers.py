@@ -52,7 +52,7 @@ class Servers:
             return [*self._postgres, *sorted((self._used | self._allowed) - self._postgres.keys())]
 
     def connect(self, rules: Rules, server: str, address: str) -> socket.socket | None:
-        """For the supervisor. None lets the process connect by itself."""
+        """Connect on a confined process's behalf, or return None to let it connect by itself."""
         is_unix = addresses.split(address)[1] is None
         if not rules.is_learning and (server in self._allowed or server in self._others):
             with suppress(OSError):  # an overlay would refuse it, unless it is for datagrams
@@ -64,14 +64,14 @@ class Servers:
         return near
 
     def open_relays(self, stack: ExitStack, rules: Rules) -> dict[str, tuple[int, str]]:
-        """For drivers under the audit hook. Returns each relay's port and token."""
+        """Start the relays for drivers under the audit hook. Return each one's port and token."""
         relays = {}
         for server in [] if rules.is_learning else list(self._postgres):
-            door = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-            stack.callback(_wake, door)
+            listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+            stack.callback(_wake, listener)
             # Other users can reach the port, and the server would take them for us.
-            relays[server] = (door.getsockname()[1], token := secrets.token_hex(16))
-            in_background(partial(_accept, door, self._relay(rules, server), server, token))
+            relays[server] = (listener.getsockname()[1], token := secrets.token_hex(16))
+            in_background(partial(_accept, listener, self._relay(rules, server), server, token))
         return relays
 
     def _relay(self, rules: Rules, server: str) -> Relay:
@@ -87,16 +87,16 @@ class Servers:
         return self._postgres.setdefault(server, Databases({*self._allowed_databases}))
 
 
-def _accept(door: socket.socket, relay: Relay, server: str, token: str) -> None:
+def _accept(listener: socket.socket, relay: Relay, server: str, token: str) -> None:
     with suppress(OSError):
         while True:
-            client = _without_delay(door.accept()[0])
+            client = _without_delay(listener.accept()[0])
             in_background(partial(relay.serve, client, _dial(server), token))
 
 
-def _wake(door: socket.socket) -> None:
+def _wake(listener: socket.socket) -> None:
     with suppress(OSError):  # on Linux, closing alone does not end `accept`
-        door.shutdown(socket.SHUT_RDWR)
+        listener.shutdown(socket.SHUT_RDWR)
 
 
 def _dial(address: str) -> socket.socket:
@@ -113,10 +113,10 @@ def _dial(address: str) -> socket.socket:
 
 
 def _tcp_pair() -> tuple[socket.socket, socket.socket]:
-    """A client may set options that only a TCP socket takes."""
-    with socket.create_server(("127.0.0.1", 0)) as door:
-        near = socket.create_connection(door.getsockname())
-        far, peer = door.accept()
+    """As `socketpair`, but over TCP, since a client may set options that only TCP takes."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        near = socket.create_connection(listener.getsockname())
+        far, peer = listener.accept()
     if peer != near.getsockname():
         near.close()
         far.close()

@@ -27,9 +27,9 @@ class Supervisor:
         self._rules_file, self._connect, self._take_turn = rules_file, connect, take_turn
         #: Abstract, since a path could be too long for a socket.
         self.address = f"verel-{os.urandom(8).hex()}"
-        self._door = socket.socket(socket.AF_UNIX)
-        self._door.bind("\0" + self.address)
-        self._door.listen()
+        self._socket = socket.socket(socket.AF_UNIX)
+        self._socket.bind("\0" + self.address)
+        self._socket.listen()
         self._closed, self._closing = os.pipe()
         threading.Thread(target=self._run, daemon=True).start()
 
@@ -38,15 +38,15 @@ class Supervisor:
 
     @cached_property
     def _checks(self) -> Checks:
-        """By the rules as the process left them, which say what overlays it has."""
+        """Load the rules at the first call, once the process has noted its overlays in them."""
         rules = Rules.load(str(self._rules_file))
         return Checks(rules, self._mounts, self._connect, self._take_turn)
 
     def _run(self) -> None:
         with ExitStack() as stack, suppress(OSError):
             stack.callback(os.close, self._closed)
-            with self._door:
-                listener = self._take_listener() if self._is_ready(self._door.fileno()) else None
+            with self._socket:
+                listener = self._take_listener() if self._is_ready(self._socket.fileno()) else None
             if listener is None:
                 return
             stack.callback(os.close, listener)
@@ -58,7 +58,7 @@ class Supervisor:
                     self._answer(listener, names)
 
     def _take_listener(self) -> int | None:
-        with self._door.accept()[0] as child:
+        with self._socket.accept()[0] as child:
             credentials = child.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
             pid, user, _ = struct.unpack("iII", credentials)
             if user != os.geteuid():
@@ -77,26 +77,26 @@ class Supervisor:
     def _answer(self, listener: int, names: dict[int, str]) -> None:
         notice = bytearray(80)
         fcntl.ioctl(listener, _RECEIVE, notice)
-        ticket, pid, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", notice)
+        call_id, pid, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", notice)
         call = Call(names[number], pid, arguments)
         try:
             answer = self._checks.decide(call)
             if isinstance(answer, socket.socket):
                 with answer:
-                    _swap_socket(listener, ticket, call, answer)
+                    _swap_socket(listener, call_id, call, answer)
         except OSError as error:
             reply = (-(error.errno or errno.EACCES), 0)
         except Exception:  # a call that cannot be understood is not let through
             reply = (-errno.EINVAL, 0)
         else:
             reply = (0, _CONTINUE if answer is None else 0)
-        fcntl.ioctl(listener, _SEND, struct.pack("QqiI", ticket, 0, *reply))
+        fcntl.ioctl(listener, _SEND, struct.pack("QqiI", call_id, 0, *reply))
 
 
-def _swap_socket(listener: int, ticket: int, call: Call, connected: socket.socket) -> None:
+def _swap_socket(listener: int, call_id: int, call: Call, connected: socket.socket) -> None:
     """Put a socket that we have connected in the place of the caller's own."""
     descriptor = call.descriptor(0)
     flags = int(Path(f"/proc/{call.pid}/fdinfo/{descriptor}").read_bytes().split()[3], 8)
     connected.setblocking(not flags & os.O_NONBLOCK)
-    swap = (ticket, _REPLACE_FD, connected.fileno(), descriptor, flags & os.O_CLOEXEC)
+    swap = (call_id, _REPLACE_FD, connected.fileno(), descriptor, flags & os.O_CLOEXEC)
     fcntl.ioctl(listener, _ADD_FD, struct.pack("QIIII", *swap))

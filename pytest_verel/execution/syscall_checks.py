@@ -126,7 +126,7 @@ class Call:
 
     @property
     def is_on_stream(self) -> bool:
-        """For a call on a socket. Older kernels give all Unix sockets one name."""
+        """Whether the call's socket is a stream. Older kernels name all Unix sockets alike."""
         file = f"/proc/{self.pid}/fd/{self.descriptor(0)}"
         return not os.getxattr(file, "system.sockprotoname").startswith((b"UDP", b"RAW", b"PING"))
 
@@ -220,7 +220,7 @@ class Checks:
 
 
 def _fails_on_overlay(rules: Rules, call: Call, real: str, use: _Use) -> bool:
-    """It cannot rename a real folder, nor copy what belongs to an id that the run lacks."""
+    """Whether an overlay fails the call: it cannot rename a folder, or copy another's file."""
     path = Path(real)
     if not is_inside(real, rules.overlaid) or (use is _Use.CREATE_ENTRY and os.path.lexists(real)):
         return False

@@ -73,7 +73,7 @@ class Tracer:
         return self._by_file.get(path.realpath(file))
 
     def _probe_what_is_loaded(self) -> None:
-        """A conftest is loaded before the gate knows the change, and may have imported anything."""
+        """Put probes into what a conftest imported before the gate knew the change."""
         early = {t.path: t for file in module_files().values() if (t := self.target_of(file))}
         self.trace.imported_early = set(early)
         functions = probes.live_functions(self.target_of) if early else {}

@@ -1,4 +1,4 @@
-"""The portable floor: Python's audit events, checked against the rules.
+"""Check Python's audit events against the rules. This works on every system.
 
 It sees neither another program nor the calls of a C library. So it lets only Pythons start, which
 load it too, unless the kernel covers the others.

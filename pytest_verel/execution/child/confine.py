@@ -29,7 +29,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def confine(rules: Rules) -> None:
-    """It needs a single thread. It may return in a child, which this process then waits for."""
+    """Apply the rules to this single-threaded process. It may fork, and return in the child."""
     rules = replace(rules, first_pid=os.getpid())
     overlaid = _fork_into_overlay(rules) if sys.platform == "linux" and rules.is_private else []
     means = [OVERLAY] if overlaid else [name for name in rules.means if name == SANDBOX_EXEC]
@@ -64,7 +64,7 @@ def confine(rules: Rules) -> None:
 
 
 def preload() -> None:
-    """For a process that will fork many confined ones, on Linux."""
+    """Import what `confine` needs on Linux, in a process that will fork many confined ones."""
     from . import audit_hook, landlock, overlay, seccomp  # noqa: F401
 
     if seccomp.is_supported():

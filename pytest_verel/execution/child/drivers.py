@@ -25,7 +25,7 @@ _Socket = socket.socket
 
 
 def watch(handler: Handler) -> Callable[[], None]:
-    """Returns the function that ends it. Where two handlers name a relay, the later one wins."""
+    """Add the handler, and return a function that removes it. The latest handler's relay wins."""
     if _AfterImport not in sys.meta_path:
         sys.meta_path.insert(0, _AfterImport)
         for name in _PATCHES.keys() & sys.modules.keys():
@@ -64,7 +64,7 @@ def _relay_for(descriptor: int, database: str) -> tuple[int, str] | None:
     return next(filter(None, reversed(relays)), None)
 
 
-def _libpq_detour(connection: Any) -> _Options | None:
+def _libpq_relay_options(connection: Any) -> _Options | None:
     """The options with which to connect again, through the relay."""
     relay = _relay_for(connection.fileno(), connection.info.dbname)
     if relay is None:
@@ -73,7 +73,7 @@ def _libpq_detour(connection: Any) -> _Options | None:
     return {**place, "application_name": relay[1], "password": connection.info.password}
 
 
-def _asyncpg_detour(connection: Any) -> _Options | None:
+def _asyncpg_relay_options(connection: Any) -> _Options | None:
     transport, given = connection._transport, connection._params
     relay = _relay_for(transport.get_extra_info("socket").fileno(), given.database)
     if relay is None:
@@ -87,30 +87,30 @@ def _checked(connect: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(connect)
     def checked(*arguments: Any, **options: Any) -> Any:
         connection = connect(*arguments, **options)
-        detour: _Options | None = {}  # so that it is closed if the handler raises
+        changes: _Options | None = {}  # so that it is closed if the handler raises
         try:
-            detour = _libpq_detour(connection) if _handlers else None
+            changes = _libpq_relay_options(connection) if _handlers else None
         finally:
-            if detour is not None:
+            if changes is not None:
                 connection.close()
-        return connect(*arguments, **{**options, **detour}) if detour else connection
+        return connect(*arguments, **{**options, **changes}) if changes else connection
 
     return checked
 
 
 def _checked_async(
-    connect: Callable[..., Any], find_detour: Callable[[Any], _Options | None]
+    connect: Callable[..., Any], find_relay: Callable[[Any], _Options | None]
 ) -> Callable[..., Any]:
     @wraps(connect)
     async def checked(*arguments: Any, **options: Any) -> Any:
         connection = await connect(*arguments, **options)
-        detour: _Options | None = {}
+        changes: _Options | None = {}
         try:
-            detour = find_detour(connection) if _handlers else None
+            changes = find_relay(connection) if _handlers else None
         finally:
-            if detour is not None:
+            if changes is not None:
                 await connection.close()
-        return await connect(*arguments, **{**options, **detour}) if detour else connection
+        return await connect(*arguments, **{**options, **changes}) if changes else connection
 
     return checked
 
@@ -118,7 +118,7 @@ def _checked_async(
 def _patch_psycopg(module: Any) -> None:
     blocking, waiting = module.Connection, module.AsyncConnection
     blocking.connect = classmethod(_checked(blocking.connect.__func__))
-    waiting.connect = classmethod(_checked_async(waiting.connect.__func__, _libpq_detour))
+    waiting.connect = classmethod(_checked_async(waiting.connect.__func__, _libpq_relay_options))
     module.connect = blocking.connect
 
 
@@ -127,7 +127,8 @@ def _patch_psycopg2(module: Any) -> None:
 
 
 def _patch_asyncpg(module: Any) -> None:
-    module.connect = module.connection.connect = _checked_async(module.connect, _asyncpg_detour)
+    checked = _checked_async(module.connect, _asyncpg_relay_options)
+    module.connect = module.connection.connect = checked
 
 
 _PATCHES = {"psycopg": _patch_psycopg, "psycopg2": _patch_psycopg2, "asyncpg": _patch_asyncpg}

@@ -40,7 +40,7 @@ class Moves:
         return path
 
     def of_file(self, path: str) -> str:
-        """By its spelling alone, since a link in the copy may lead back to the original."""
+        """Move a path without resolving links: one in the copy may lead back to the original."""
         for source, target in self._moves:
             if (path + os.sep).startswith(source + os.sep):
                 inside = path[len(source) :]
@@ -48,7 +48,7 @@ class Moves:
         return path
 
     def path_hook(self, entry: str) -> Any:
-        """For a folder that is put on `sys.path`, or on a package's `__path__`, later on."""
+        """Redirect a folder that is later added to `sys.path` or to a package's `__path__`."""
         if self(entry) == entry:
             raise ImportError
         for hook in (hook for hook in sys.path_hooks if hook != self.path_hook):
@@ -57,7 +57,7 @@ class Moves:
         return FileFinder(self(entry))  # which finds nothing
 
 
-class Bent:
+class MovedFindSpec:
     """A finder's `find_spec`, for installs that map names to files, or that link to them."""
 
     def __init__(self, find_spec: Callable[..., ModuleSpec | None], moves: Moves) -> None:
@@ -89,7 +89,7 @@ class Opener:
         return self.__wrapped__(file, mode, *arguments, **options)
 
     def _was_written(self, file: str) -> bool:
-        """A test must read back what it has put there."""
+        """Whether the original changed after the copy: a test must read back what it wrote."""
         with suppress(OSError):
             return _stat(file).st_ctime_ns > self._copied_ns
         return False
@@ -104,7 +104,7 @@ def _take_effect(here: Path) -> None:
     for finder in sys.meta_path:
         if finder.__module__ != "_frozen_importlib":  # whose modules have no files
             with suppress(AttributeError):
-                finder.find_spec = Bent(finder.find_spec, moves)  # type: ignore[method-assign]
+                finder.find_spec = MovedFindSpec(finder.find_spec, moves)  # type: ignore[method-assign]
 
     ours = sys.modules.pop(__name__)
     try:

@@ -65,7 +65,7 @@ class VeriPyResult(BaseModel):
 
 
 def installed() -> str | None:
-    """Another project on PyPI is called `veripy` too, and has no `api`."""
+    """Return VeriPy's package, if installed. Another `veripy` on PyPI has no `api`."""
     specs = filter(None, map(find_spec, _PACKAGES))
     homes = (
         (spec.name, Path(at)) for spec in specs for at in spec.submodule_search_locations or ()
@@ -74,7 +74,7 @@ def installed() -> str | None:
 
 
 def verify(package: str, path: str, workspace: Workspace) -> VeriPyResult:
-    """It reads the file, and runs none of it, so it needs no sandbox."""
+    """Run VeriPy on a file. It runs none of the code, so it needs no sandbox."""
     places = [str(workspace.root / path), str(workspace.scratch / "veripy")]
     finished = workspace.run([sys.executable, "-P", "-c", _VERIFY, package, *places])
     document = from_json(dict[str, object], finished.stdout) or {}

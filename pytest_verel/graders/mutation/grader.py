@@ -107,7 +107,7 @@ class MutationGrader:
 
 
 def _unreadable(path: str) -> Issue:
-    """Only a warning: no test can import it, and it is for the static graders to fail."""
+    """Warn of a file that cannot be parsed. It is for the static graders to fail it."""
     return Issue(
         kind=IssueKind.SYNTAX_ERROR,
         rule="not-mutated",

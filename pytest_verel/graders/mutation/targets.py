@@ -42,7 +42,7 @@ class Targets:
 
 
 def _installed(root: Path, path: str) -> Iterator[Path]:
-    """After a plain `pip install .`, as under tox, the tests import a copy."""
+    """Yield installed copies of the file, which tests import after a plain `pip install .`."""
     names = path.split("/")
     for folder in [*site.getsitepackages(), site.getusersitepackages()]:
         for twin in (Path(folder, *names[start:]) for start in range(len(names))):

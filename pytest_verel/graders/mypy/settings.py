@@ -38,7 +38,7 @@ class MypySettings:
     file: Path | None
     #: A `mypy.options.Options`.
     options: Any
-    #: mypy only mutters about a setting that it cannot use, and carries on without it.
+    #: mypy only warns of a setting that it cannot use, and carries on without it.
     complaints: Sequence[Issue]
 
     @property

@@ -27,8 +27,8 @@ _QUIET = [
 _TALLEST = 6000
 _TIMEOUT_MS = 2000
 _MAX_FAULTS = 200
-_ANY_IS_SEEN = """async (all, eye) => {
-  for (const each of all) if (await eye.canBeSeen(each)) return true;
+_ANY_IS_SEEN = """async (all, checker) => {
+  for (const each of all) if (await checker.canBeSeen(each)) return true;
 }"""
 _PageProblem = dict[str, Any]
 
@@ -103,19 +103,19 @@ def _measured(page: Page, expected: Sequence[str], seconds: float) -> list[_Page
         resources.files("axe_playwright_python").joinpath("axe.min.js").read_text("utf-8")
     )
     script = resources.files(__package__).joinpath("faults.js").read_text("utf-8")
-    eye = page.evaluate_handle(script)
+    checker = page.evaluate_handle(script)
     missing = [
         {"rule": "missing-element", "message": f"{selector} is not to be seen"}
         for selector in expected
-        if not _comes_into_view(page, selector, eye)
+        if not _comes_into_view(page, selector, checker)
     ]
-    over_time = eye.evaluate("(eye, seconds) => eye.watch(seconds)", seconds) if seconds else []
-    return [*missing, *over_time, *eye.evaluate("eye => eye.look()")]
+    over_time = checker.evaluate("(it, seconds) => it.watch(seconds)", seconds) if seconds else []
+    return [*missing, *over_time, *checker.evaluate("it => it.look()")]
 
 
-def _comes_into_view(page: Page, selector: str, eye: JSHandle) -> bool:
+def _comes_into_view(page: Page, selector: str, checker: JSHandle) -> bool:
     deadline = time.monotonic() + _TIMEOUT_MS / 1000
-    while not page.locator(selector).evaluate_all(_ANY_IS_SEEN, eye):
+    while not page.locator(selector).evaluate_all(_ANY_IS_SEEN, checker):
         if time.monotonic() > deadline:
             return False
         page.wait_for_timeout(100)

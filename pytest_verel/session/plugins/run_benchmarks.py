@@ -21,7 +21,7 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> Generator[None]:
-    """Whatever the project's settings leave out of its suite: benchmarks often are."""
+    """Keep the tests that measure, even if the project's settings deselect them."""
     wanted = json.loads(Path(os.environ[METRICS_FILE]).read_bytes())
     fixtures = ((item, getattr(item, "fixturenames", ())) for item in items)
     measuring = [
