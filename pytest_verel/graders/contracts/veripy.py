@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.unverified import NOT_RUN, unverified
-from pytest_verel.bus.vocabulary import Action, IssueKind, Severity
+from pytest_verel.bus.vocabulary import Action, IssueKind
 from pytest_verel.errors import ToolError
 from pytest_verel.graders.tool import from_json, no_result
 from pytest_verel.graders.workspace import Workspace
@@ -65,7 +65,7 @@ class VeriPyResult(BaseModel):
 
 
 def installed() -> str | None:
-    """Another project on PyPI is called `veripy` too, and has no `api`."""
+    """Return VeriPy's package, if installed. Another `veripy` on PyPI has no `api`."""
     specs = filter(None, map(find_spec, _PACKAGES))
     homes = (
         (spec.name, Path(at)) for spec in specs for at in spec.submodule_search_locations or ()
@@ -74,7 +74,7 @@ def installed() -> str | None:
 
 
 def verify(package: str, path: str, workspace: Workspace) -> VeriPyResult:
-    """It reads the file, and runs none of it, so it needs no sandbox."""
+    """Run VeriPy on a file. It runs none of the code, so it needs no sandbox."""
     places = [str(workspace.root / path), str(workspace.scratch / "veripy")]
     finished = workspace.run([sys.executable, "-P", "-c", _VERIFY, package, *places])
     document = from_json(dict[str, object], finished.stdout) or {}
@@ -110,15 +110,12 @@ def _issue(failure: _VeriPyFailure, path: str, *, is_in_source: bool) -> Issue:
     if kind in _UNDECIDED:
         issue = unverified(kind, f"{subject}: {clip(failure.message)}")
     else:
-        is_unproven = kind in _UNPROVEN
+        advice = "the proof is incomplete: mend it in the .proofs.dfy file"
         issue = Issue(
             kind=IssueKind.BROKEN_CONTRACT,
             rule=failure.rule or kind,
-            severity=Severity.ERROR,
             message=f"{subject} is not proven: {clip(failure.message)}",
-            detail="the proof is incomplete: mend it in the .proofs.dfy file"
-            if is_unproven
-            else None,
+            detail=advice if kind in _UNPROVEN else None,
         )
     issue.line = failure.py_line if is_in_source else None
     return issue
