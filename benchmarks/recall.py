@@ -19,7 +19,7 @@ from workbench import project, seconds, verdict
 from pytest_verel.memory import index_keys
 from pytest_verel.memory.embeddings import DIMENSIONS, SETTING
 from pytest_verel.memory.records import Record, Status
-from pytest_verel.memory.scope_writer import Change, ScopeWriter
+from pytest_verel.memory.scope_writer import MemoryChange, ScopeWriter
 from verel_hooks import api
 from verel_hooks.project.open_memory import memory_environment
 
@@ -50,7 +50,7 @@ def give_new_values(writer: ScopeWriter, live: list[Record], slots: int) -> list
     for start in range(0, slots, BATCH):
         new = [record(writer, number) for number in range(start, start + BATCH)]
         old = [each.retire(Status.SUPERSEDED) for each in live[start : start + BATCH]]
-        values += writer.change(lambda both=new + old: Change("stored", both)).records[:BATCH]
+        values += writer.change(lambda both=new + old: MemoryChange("stored", both)).records[:BATCH]
     return values + live[slots:]
 
 

@@ -187,7 +187,7 @@ def _is_confirmed(memory: "Memory", options: Namespace) -> bool:
     return False
 
 
-def _keep_receipt(answer: dict[str, Any], options: Namespace) -> list[str]:
+def _keep_receipt(answer: Any, options: Namespace) -> list[str]:
     """Save an erasure's receipt. If that fails, print it, since the erasure is done."""
     if not (receipt := answer.get("receipt")):
         return []

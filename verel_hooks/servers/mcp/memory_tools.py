@@ -1,12 +1,13 @@
 """MCP tools for memory. None verifies, confirms or erases, since a writer must not do that."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
+from pytest_verel.memory.results import ChangeResult
 from pytest_verel.messages.text import fenced
 from verel_hooks.servers.mcp.access import Access
 from verel_hooks.servers.mcp.tool_calls import READS, Repo, or_raise
@@ -93,7 +94,7 @@ def add_tools(server: MCPServer, access: Access) -> None:
         return _changed([or_raise(result)])
 
 
-def _changed(changes: list[dict[str, Any]]) -> Changed:
+def _changed(changes: list[ChangeResult]) -> Changed:
     records = (each for change in changes for each in (change["record"], *change["affected"]))
     return Changed(
         outcomes=[change["outcome"] for change in changes],
