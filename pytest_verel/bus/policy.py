@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any
 
-from pytest_verel.bus.integrity_types import IntegritySettings
+from pytest_verel.bus.integrity_types import INTEGRITY, IntegritySettings
 from pytest_verel.bus.mutation_types import MUTATION, MUTMUT, MutationSettings
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.errors import SettingsError
@@ -27,17 +27,7 @@ class Policy:
     """
 
     # Slots, so that assigning to a misspelt attribute is an error.
-    __slots__ = (
-        "_integrity",
-        "_mutation",
-        "_roles",
-        "_stage",
-        "_tables",
-        "all",
-        "base",
-        "strict",
-        "timeout",
-    )
+    __slots__ = ("_roles", "_stage", "_tables", "all", "base", "strict", "timeout")
 
     def __init__(self) -> None:
         #: What the change is measured against. None lets the gate work it out.
@@ -49,8 +39,6 @@ class Policy:
         #: The seconds that a grader may take.
         self.timeout: float = 600
         self._stage = Stage.INNER_LOOP
-        self._mutation = MutationSettings()
-        self._integrity = IntegritySettings()
         self._tables: dict[str, dict[str, Any]] = {}
         self._roles: list[tuple[str, Role]] = []
 
@@ -103,11 +91,17 @@ class ResolvedPolicy:
     configuration: Mapping[str, str] = field(default_factory=dict)
     #: The ref that was asked for as the base, if any was.
     base: str | None = None
-    mutation: MutationSettings = field(default_factory=MutationSettings)
-    integrity: IntegritySettings = field(default_factory=IntegritySettings)
     origin: Origin | None = None
     #: Each table in `[tool.verel]` that belongs to a grader or to the sandbox, by its name.
     tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+
+    @property
+    def mutation(self) -> MutationSettings:
+        return MutationSettings(**self.tables.get(MUTATION, {}))
+
+    @property
+    def integrity(self) -> IntegritySettings:
+        return IntegritySettings(**self.tables.get(INTEGRITY, {}))
 
     def named(self, role: Role) -> list[str]:
         return [name for name, given in self.roles.items() if given is role]

@@ -138,9 +138,7 @@ def _commands(settings: Settings) -> dict[str, GraderSpec]:
 def _terms(policy: Policy, graders: Mapping[str, GraderSpec]) -> ResolvedPolicy:
     roles = roles_under(policy, graders)
     terms = ResolvedPolicy(Stage(policy.stage), roles, policy.strict, policy.all, base=policy.base)
-    return replace(
-        terms, mutation=policy._mutation, integrity=policy._integrity, tables=policy._tables
-    )
+    return replace(terms, tables=policy._tables)
 
 
 def roles_under(policy: Policy, graders: Mapping[str, GraderSpec]) -> dict[str, Role]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +29,7 @@ class Published:
     report: bytes
     receipt: Path
     notes: list[str]
+    envelope: object
 
     def show(self, terminal: Terminal, environ: Mapping[str, str]) -> None:
         notes = [*map(self.outcome.graded.redactor.text, self.notes)]
@@ -36,6 +37,14 @@ class Published:
             terminal.verbatim(github.annotations(self.outcome))
             notes += github.add_step_summary(self.outcome, notes, environ)
         terminal.summary(self.outcome, self.receipt, notes)
+
+    def retract(self, why: str, environ: Mapping[str, str]) -> None:
+        """Take the receipt out of the log, and correct the job's summary."""
+        with suppress(OSError, VerelError):
+            with extending(history_file(self.outcome.graded.checkout)) as history:
+                history.retract(self.envelope)
+            if github.is_running(environ):
+                github.withdraw_step_summary(why, environ)
 
 
 def publish(
@@ -72,7 +81,7 @@ def publish(
         artifacts.write(files | {names.RECEIPT: receipt})
         log.append(envelope)
     notes = [note for note in (identity.note, log.trouble) if note]
-    return Published(outcome, report, artifacts.receipt, notes)
+    return Published(outcome, report, artifacts.receipt, notes, envelope)
 
 
 class _Log(ExitStack):

@@ -17,7 +17,7 @@ from pytest_verel.engine import partial_runs
 from pytest_verel.engine.changed_inputs import junit_file
 from pytest_verel.engine.confinement import LazyConfinement
 from pytest_verel.engine.plan import blamed_on
-from pytest_verel.engine.publish import publish
+from pytest_verel.engine.publish import Published, publish
 from pytest_verel.engine.scheduler import Scheduler
 from pytest_verel.engine.severity_overrides import triaged
 from pytest_verel.engine.startup import StartingPoint
@@ -55,15 +55,15 @@ class Run:
             setup.checkout,
             setup.inputs,
             setup.change,
-            start.tools.environ,
+            start.linters.environ,
             setup.plan.policy.timeout,
             scratch=start.scratch,
             cache=self._cache_folder(),
             tables=setup.plan.declared.tables,
         )
-        self._scheduler = Scheduler(setup.plan, self._workspaces, start.tools)
+        self._scheduler = Scheduler(setup.plan, self._workspaces, start.linters)
         self._confinement = LazyConfinement(session, self._workspaces, self._environ, resources)
-        self._tests = SessionContext(
+        self._shared = SessionContext(
             session,
             setup.options,
             setup.plan.declared,
@@ -82,9 +82,10 @@ class Run:
             self._environ,
             self._artifacts.drafts,
             session.ini("pythonpath") or (),
-            self._tests,
+            self._shared,
         )
         self._graders = self._scheduler.prepare(self._context)
+        self._published: Published | None = None
 
     @property
     def watch_request(self) -> WatchRequest:
@@ -123,7 +124,7 @@ class Run:
         setup, terminal, tested = self._setup, self._terminal, self._tests_report()
         passed = tested.verdict is not Verdict.FAIL
         reports = [tested, *self._scheduler.reports(terminal.progress, tests_passed=passed)]
-        graded = graded_run(setup, self._tests, self._context.extras, reports)
+        graded = graded_run(setup, self._shared, self._context.extras, reports)
         outcome = judge(
             replace(graded, confinement=self._confinement.means_used), self._identity.signer
         )
@@ -132,7 +133,7 @@ class Run:
         if file := junit_file(self._session):
             junit.add_failures(file, outcome)
         is_final = not setup.is_supervised
-        published = publish(
+        published = self._published = publish(
             outcome, self._identity, self._artifacts, self._environ, logged=is_final
         )
         if result_file := self._session.options["verel_result_file"]:
@@ -145,13 +146,15 @@ class Run:
     def withdraw(self, why: str) -> None:
         """Remove whatever this run has published."""
         self._artifacts.clear()
+        if self._published:
+            self._published.retract(why, self._environ)
         if result_file := self._session.options["verel_result_file"]:
             Path(result_file).unlink(missing_ok=True)
         self._terminal.no_verdict(why)
 
     def _take_in(self, run: TestRun) -> None:
         """Tell the graders how the tests went."""
-        setup, session, shared = self._setup, self._session, self._tests
+        setup, session, shared = self._setup, self._session, self._shared
         root, is_canary = setup.checkout.root, setup.plan.stage is Stage.POST_MERGE
         results = results_of(run, session.rootdir, root, setup.inputs, setup.change.others)
         shared.run, shared.results = run, triaged(session, results)
@@ -172,7 +175,7 @@ class Run:
         self._confinement.tests = [*ran]
 
     def _tests_report(self) -> Report:
-        setup, results, inifile = self._setup, self._tests.results, self._session.inifile
+        setup, results, inifile = self._setup, self._shared.results, self._session.inifile
         files = {*map(file_of, results.tally.outcomes)} & setup.inputs
         files |= {
             path

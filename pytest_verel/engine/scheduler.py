@@ -28,15 +28,15 @@ _Poll = Callable[[], Report | None]
 
 
 class Scheduler:
-    def __init__(self, plan: Plan, workspaces: Workspaces, tools: LinterProcess) -> None:
+    def __init__(self, plan: Plan, workspaces: Workspaces, linters: LinterProcess) -> None:
         self._plan, self._workspaces = plan, workspaces
         self._baseline = Baseline(workspaces, workspaces.scratch / "session.d")
         self._early = [grader for grader in plan.running if grader.beside_tests]
         self._late = [grader for grader in plan.running if not grader.beside_tests]
-        self._tools = tools
+        self._linters = linters
         self._done: dict[str, Report] = {}
         if self._early:
-            tools.assign(([replace(each, table=None) for each in self._early], workspaces))
+            linters.assign(([replace(each, table=None) for each in self._early], workspaces))
 
     def prepare(self, context: GraderContext) -> list[GraderSpec]:
         """Return the graders that run after the tests, which are ready now."""
@@ -45,7 +45,7 @@ class Scheduler:
 
     def reports(self, progress: Progress, *, tests_passed: bool) -> list[Report]:
         """Run what is left, wait for all, and return a report for every grader of the plan."""
-        done, early = self._done, {a: partial(self._ask_tools, a) for a in self._early}
+        done, early = self._done, {a: partial(self._ask_linters, a) for a in self._early}
         for grader in (grader for grader in self._late if grader.name not in done):
             if report := self._cannot_run(grader, tests_passed):
                 done[grader.name] = report
@@ -63,11 +63,11 @@ class Scheduler:
 
     def early_report(self, grader: GraderSpec) -> Report:
         """Wait for the report of a static grader, for a later grader that builds on it."""
-        return self._wait({grader: partial(self._ask_tools, grader)}, None)[grader.name]
+        return self._wait({grader: partial(self._ask_linters, grader)}, None)[grader.name]
 
-    def _ask_tools(self, grader: GraderSpec) -> Report | None:
+    def _ask_linters(self, grader: GraderSpec) -> Report | None:
         try:
-            report = self._tools.poll(grader.name)
+            report = self._linters.poll(grader.name)
         except ToolError as error:
             return errored(grader, error)
         return Report.model_validate(json.loads(report)) if report else None

@@ -6,13 +6,11 @@ from glob import glob
 from pathlib import Path
 from typing import Any
 
-from pytest_verel.bus.integrity_types import INTEGRITY
 from pytest_verel.bus.intent import (
     CHECKS_FOLDER,
     RULE_FILES,
     equipped_by,
 )
-from pytest_verel.bus.mutation_types import MUTATION
 from pytest_verel.bus.optional import COMMANDS
 from pytest_verel.bus.policy import Policy, Role, parse_stage
 from pytest_verel.bus.vocabulary import Stage
@@ -59,8 +57,6 @@ class Settings:
                 setattr(policy, key, table[key])
             for role in Role:
                 getattr(policy, role.value)(*table.get(role.value, ()))
-            policy._mutation = replace(policy._mutation, **table.get(MUTATION, {}))
-            policy._integrity = replace(policy._integrity, **table.get(INTEGRITY, {}))
         return policy
 
     def grader_names(self) -> list[str]:

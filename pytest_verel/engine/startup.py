@@ -1,6 +1,6 @@
 """Clear the way before any of the project's code runs.
 
-It imports little, so that the tools' process can start up while the session imports the rest.
+It imports little, so that the linters' process can start up while the session imports the rest.
 """
 
 import os
@@ -31,7 +31,7 @@ class StartingPoint:
     keyring: Keyring
     environ: Mapping[str, str]
     scratch: Path
-    tools: LinterProcess
+    linters: LinterProcess
 
 
 def prepare(session: PytestSession, rootdir: Path, resources: ExitStack) -> StartingPoint:
@@ -44,15 +44,15 @@ def prepare(session: PytestSession, rootdir: Path, resources: ExitStack) -> Star
     artifacts.clear()
     checkout, environ = checkout_of(home), dict(os.environ)
     scratch = resources.enter_context(scratch_folder())
-    tools = LinterProcess(scratch, checkout.folder, tool_environment(environ, session.here))
-    resources.callback(tools.close)
-    if _expects_tools(checkout, session.options["verel_stage"]):
-        tools.warm_up()
+    linters = LinterProcess(scratch, checkout.folder, tool_environment(environ, session.here))
+    resources.callback(linters.close)
+    if _expects_linters(checkout, session.options["verel_stage"]):
+        linters.warm_up()
     drop_stale_bytecode(checkout.root, set(checkout.inputs()))
-    return StartingPoint(checkout, artifacts, keyring, environ, scratch, tools)
+    return StartingPoint(checkout, artifacts, keyring, environ, scratch, linters)
 
 
-def _expects_tools(checkout: Checkout, stage: str | None) -> bool:
+def _expects_linters(checkout: Checkout, stage: str | None) -> bool:
     """A guess, since a conftest has yet to speak. A wrong one costs only time."""
     with suppress(SettingsError):
         policy = read_settings(checkout.upwards()).policy(stage)

@@ -4,7 +4,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from pytest_verel.execution.child import addresses, drivers
+from pytest_verel.execution.child import addresses, postgres_drivers
 
 _EVENTS = frozenset({"socket.connect", "socket.sendto", "socket.getaddrinfo"})
 
@@ -17,7 +17,7 @@ class ConnectionRecorder:
         self._raw: set[tuple[Any, ...]] = set()
         self._names: set[tuple[str, int]] = set()
         self._is_active = True
-        self._unwatch = drivers.watch(self._note_database)
+        self._unwatch = postgres_drivers.watch(self._note_database)
 
         # A plain function, since the interpreter calls it for every event of the user's tests.
         def hook(event: str, arguments: tuple[Any, ...]) -> None:

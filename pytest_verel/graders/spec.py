@@ -33,8 +33,9 @@ class GraderSpec:
     #: Imports and returns the adapter, if this grader runs a tool.
     tool: "Callable[[], ToolGrader] | None" = None
     stages: Collection[Stage] = BEFORE_MERGE
-    #: What may stand in `[tool.verel.NAME]`, and whether to have that adds it to `pre-merge`.
+    #: The keys that `[tool.verel.NAME]` may have.
     table: Table | None = None
+    #: A project that has that table gets the grader in `pre-merge`.
     joins_by_table: bool = False
     #: Given its name and two versions of that table, it says how the second asks less, if it does.
     loosening: Callable[[str, Mapping[str, Any], Mapping[str, Any]], str | None] | None = None

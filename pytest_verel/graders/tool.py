@@ -61,7 +61,7 @@ class ToolGrader:
     """
 
     arguments: Sequence[str] = ()
-    #: Follow `arguments`, unless `args` in `[tool.verel.NAME]` replaces them.
+    #: Follow `arguments`. If the registry gives the tool a table, its `args` replace these.
     default_args: Sequence[str] = ()
 
     #: The names of the files that configure the tool, or glob patterns for them.

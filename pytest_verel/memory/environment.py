@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from pytest_verel.bus.facts import name_key
+from pytest_verel.bus.fact_words import name_key
 from pytest_verel.memory import index_keys, scopes
 from pytest_verel.memory.database import memory_file
 from pytest_verel.memory.embeddings import Embedder

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pytest_verel.bus.digests import canonical, digest
-from pytest_verel.bus.facts import name_key
+from pytest_verel.bus.fact_words import name_key
 from pytest_verel.errors import StoreError
 from pytest_verel.memory import index_keys
 from pytest_verel.memory.environment import MemoryEnvironment

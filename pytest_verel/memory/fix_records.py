@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_verel.bus.digests import digest
-from pytest_verel.bus.facts import name_key
+from pytest_verel.bus.fact_words import name_key
 from pytest_verel.memory.database import vacuum
 from pytest_verel.memory.failure_history import TESTS
 from pytest_verel.memory.fixes import Fix, recent_fixes

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_verel.bus.digests import sha256
-from pytest_verel.bus.facts import name_key, telling_words
+from pytest_verel.bus.fact_words import name_key, telling_words
 from pytest_verel.errors import SettingsError
 from pytest_verel.memory.records import Record
 from pytest_verel.messages.text import count

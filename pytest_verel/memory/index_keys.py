@@ -11,7 +11,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
-from pytest_verel.bus.facts import name_key
+from pytest_verel.bus.fact_words import name_key
 from pytest_verel.errors import StoreError
 from pytest_verel.memory.records import Kind, Record, Status
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pytest_verel.bus.facts import telling_words
+from pytest_verel.bus.fact_words import telling_words
 from pytest_verel.bus.models import Lesson
 from pytest_verel.memory import index_keys
 from pytest_verel.memory.fixes import Fix

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from pytest_verel.bus.facts import fact_digest, name_key
+from pytest_verel.bus.fact_words import fact_digest, name_key
 from pytest_verel.errors import StoreError, VerelError
 
 DAY = 86_400

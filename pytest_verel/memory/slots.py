@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_verel.bus.facts import name_key
+from pytest_verel.bus.fact_words import name_key
 from pytest_verel.errors import SettingsError
 from pytest_verel.memory import index_keys
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
-from pytest_verel.bus.facts import condition_words
+from pytest_verel.bus.fact_words import condition_words
 from pytest_verel.errors import VerelError
 from pytest_verel.memory import index_keys, prompting, reconciling
 from pytest_verel.memory.environment import MemoryEnvironment

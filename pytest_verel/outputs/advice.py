@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pytest_verel.bus.models import CEILING, SELECTION, WAIVED, Issue, Report
 from pytest_verel.bus.optional import FORMATS, SMELL
 from pytest_verel.bus.vocabulary import Action, GraderKind, IssueKind, Severity, Status, Verdict
+from pytest_verel.messages.test_id import file_of
 from pytest_verel.messages.text import count, some_of
 from pytest_verel.outputs.outcome import Outcome
 from pytest_verel.system.base_commit import HOW_TO_DEEPEN
@@ -164,7 +165,7 @@ def _remedy(report: Report, issue: Issue, failing: list[tuple[Report, Issue]]) -
             "retry: something timed out or lost its connection, which may be no fault of the code"
         )
     if report.grader is GraderKind.TEST and issue.locator:
-        gate = " --verel" * issue.locator.partition("::")[0].endswith((".go", "js", "ts"))
+        gate = " --verel" * file_of(issue.locator).endswith((".go", "js", "ts"))
         test = test.partition("[")[0] if is_masked(test) else test  # pytest knows no masked id
         return f"fix the code or the test. To run one alone: pytest{gate} {shlex.quote(test)}"
     return _REMEDIES.get(issue.kind, "fix the findings above, then run the gate again")

@@ -38,12 +38,20 @@ def add_step_summary(
 ) -> list[str]:
     """Append the job's summary. Return a note if that failed."""
     try:
-        if file := environ.get("GITHUB_STEP_SUMMARY"):
-            with Path(file).open("a", encoding="utf-8") as summary:
-                summary.write("\n".join(["", *_summary(outcome, notes), ""]))
+        _append(_summary(outcome, notes), environ)
     except OSError as error:
         return [f"the step summary could not be written: {error}"]
     return []
+
+
+def withdraw_step_summary(why: str, environ: Mapping[str, str]) -> None:
+    _append([f"## {_MARKS['fail']} verel: {why}, so the verdict above is withdrawn"], environ)
+
+
+def _append(lines: Iterable[str], environ: Mapping[str, str]) -> None:
+    if file := environ.get("GITHUB_STEP_SUMMARY"):
+        with Path(file).open("a", encoding="utf-8") as summary:
+            summary.write("\n".join(["", *lines, ""]))
 
 
 def _annotation(finding: ListedIssue) -> str:

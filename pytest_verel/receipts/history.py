@@ -72,7 +72,19 @@ class History:
             last=self.header.last + 1,
             head=sha256(lines[-1]),
         )
-        content = b"\n".join([canonical(asdict(header)), *lines[dropped:], b""])
+        self._write(header, lines[dropped:])
+
+    def retract(self, envelope: object) -> None:
+        """Take a receipt out again, unless a later one already links to it."""
+        assert self.header
+        if self.lines == [canonical(envelope)]:
+            self.file.unlink()
+        elif self.lines[-1:] == [canonical(envelope)]:
+            header = replace(self.header, last=self.header.last - 1, head=sha256(self.lines[-2]))
+            self._write(header, self.lines[:-1])
+
+    def _write(self, header: Header, lines: list[bytes]) -> None:
+        content = b"\n".join([canonical(asdict(header)), *lines, b""])
         write_atomically(self.file, content, mode=PRIVATE)
 
 

@@ -62,9 +62,9 @@ def is_named(test: str, name: str) -> bool:
 
 
 def fact_digest(*arguments: Any, **options: Any) -> str:
-    from pytest_verel.bus import facts
+    from pytest_verel.bus import fact_words
 
-    return facts.fact_digest(*arguments, **options)
+    return fact_words.fact_digest(*arguments, **options)
 
 
 def connection_recorder() -> "ConnectionRecorder":

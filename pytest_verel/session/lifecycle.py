@@ -107,6 +107,7 @@ class Gate:
                 status = yield
             except (SystemExit, pytest.exit.Exception) as call:
                 status = _status_of(call)
+                self._view.writer.line(f"pytest was ended by {observer.describe_exit_call(call)}")
             if hasattr(self._config, "workerinput") or os.getpid() != self._pid:
                 return status
             if self._status is None:

@@ -143,7 +143,7 @@ class _Healing:
         flags = gate_flags(options.stage, options.base)
         if options.page is None:
             return WorkingTreeCopies(project, flags, options.pytest_args, options.stage)
-        from verel_hooks.healing.sight_loop import PageCopies, page_in
+        from verel_hooks.healing.page_copies import PageCopies, page_in
 
         page = page_in(project, options.page, options.repo)
         return PageCopies(project, flags, options.pytest_args, options.stage, page)

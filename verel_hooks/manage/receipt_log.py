@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from pytest_verel.errors import VerelError
-from pytest_verel.receipts.audit import LogEntry, breaks, read_entry
 from pytest_verel.receipts.history import History, history_file
 from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
+from pytest_verel.receipts.verify_log import LogEntry, breaks, read_entry
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.project.errors import existing
 from verel_hooks.project.results import LogResult, Row

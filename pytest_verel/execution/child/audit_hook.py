@@ -17,7 +17,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
-from . import addresses, drivers, signals
+from . import addresses, postgres_drivers, signals
 from .copy_on_write import resolve_for_writing
 from .rules import (
     CONNECTED,
@@ -80,7 +80,7 @@ class AuditHook:
 
         sys.addaudithook(hook)
         if SECCOMP not in self._rules.means:
-            drivers.watch(self._connect_database)
+            postgres_drivers.watch(self._connect_database)
             for name in {"mkfifo", "mknod"} & vars(_live_os).keys():  # they raise no event
                 setattr(_live_os, name, partial(self._make_node, getattr(_live_os, name)))
 

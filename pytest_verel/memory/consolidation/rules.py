@@ -8,7 +8,7 @@ incidents against it split it, by a word that tells them from its evidence.
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from pytest_verel.bus.facts import telling_words
+from pytest_verel.bus.fact_words import telling_words
 from pytest_verel.memory.consolidation.draft import Draft
 from pytest_verel.memory.fix_records import ASSERTION, GATE
 from pytest_verel.memory.formatting import condition_of

@@ -273,14 +273,22 @@ def test_the_receipt_is_there_when_pytest_unconfigures(project):
     "conftest",
     [
         "def pytest_unconfigure(): raise OSError('the server would not stop')",
+        "import sys\ndef pytest_unconfigure(): sys.exit('the server would not stop')",
         "import pytest\n@pytest.hookimpl(wrapper=True)\ndef pytest_cmdline_main(): yield; return 7",
     ],
 )
 def test_a_pass_is_withdrawn_if_pytest_fails_afterwards(project, conftest):
-    result = project.write({"conftest.py": conftest}).gate()
+    assert project.gate().outcome == PASS
+    summary = project.root.parent / "summary.md"
+    in_github = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(summary)}
+    result = project.write({"conftest.py": conftest}).gate(env=in_github)
     assert (result.status != 0, result.report) == (True, None)
     assert not (project / ".verel/receipt.json").exists()
     assert "pytest failed after the gate had passed" in result.output
+    assert ("would not stop" in result.output) == ("would not stop" in conftest)
+    assert summary.read_text().strip().endswith("the verdict above is withdrawn")
+    log = project.verel("log")
+    assert (log.status, log.stdout.count("inner-loop")) == (0, 1), log.output
 
 
 def test_exiting_at_import_fails(project):
