@@ -44,6 +44,18 @@ runs:
           git fetch --quiet --no-tags --unshallow origin '+refs/heads/*:refs/remotes/origin/*' ||
             echo "::warning title=verel::The history could not be fetched. Set fetch-depth: 0 on actions/checkout."
         fi
+        # No branch leads to what a force push replaced, nor in a fork to the pull request's target.
+        for commit in $(python -P - <<'PYTHON'
+        import json, os, pathlib, re
+
+        file = os.environ.get("GITHUB_EVENT_PATH")
+        event = json.loads(pathlib.Path(file).read_bytes()) if file else {}
+        named = [event.get("before"), event.get("pull_request", {}).get("base", {}).get("sha")]
+        print(*(sha for sha in named if sha and re.fullmatch("0*[1-9a-f][0-9a-f]*", sha)))
+        PYTHON
+        ); do
+          git cat-file -e "$commit" 2>/dev/null || git fetch --quiet --no-tags origin "$commit" || true
+        done
 
     - name: Install
       shell: bash
@@ -67,10 +79,18 @@ runs:
         python -P - <<'PYTHON'
         import json, os, pathlib, shlex, subprocess, sys
 
-        base = ["--base=" + os.environ["BASE"]] if os.environ["BASE"] else []
+        file = os.environ.get("GITHUB_EVENT_PATH")
+        event = json.loads(pathlib.Path(file).read_bytes()) if file else {}
+        # Only the run that the label starts, so that a later push needs a new approval.
+        label = event.get("label", {}).get("name") if event.get("action") == "labeled" else None
+        # A pull request enters the merge queue only once its own run has passed.
+        is_approved = label == "verel-approved" or "merge_group" in event
+
+        flags = ["--base=" + os.environ["BASE"]] if os.environ["BASE"] else []
+        flags += ["--approve"] if is_approved else []
         check = [sys.executable, "-P", "-m", "verel_hooks", "check", "--stage=" + os.environ["STAGE"]]
         arguments = [*shlex.split(os.environ["ARGUMENTS"]), "--verel-dir=.verel"]
-        status = subprocess.call([*check, *base, "--", *arguments])
+        status = subprocess.call([*check, *flags, "--", *arguments])
         report = {"verdict": "fail", "complete": False}
         if status in (0, 1):
             report = json.loads(pathlib.Path(".verel/report.json").read_bytes())

@@ -36,7 +36,7 @@ def commit(title: str) -> None:
 def copy_of(example: str, branch: str) -> Iterator[None]:
     """Work in a new repository that holds an example, on a branch."""
     # The user's git settings and CI's word on the base are about some other repository.
-    for name in [name for name in os.environ if name.startswith(("GIT", "CI_", "VEREL_"))]:
+    for name in [name for name in os.environ if name.startswith(("GIT", "CI", "VEREL_"))]:
         del os.environ[name]
     with tempfile.TemporaryDirectory(prefix="verel-demo-") as scratch:
         os.environ.update(XDG_CONFIG_HOME=scratch, GIT_CONFIG_GLOBAL=os.devnull)

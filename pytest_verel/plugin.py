@@ -65,6 +65,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="REF",
         help="Grade under that branch's policy and waivers, and not the working tree's.",
     )
+    add(
+        "--verel-approve",
+        action="store_true",
+        help="Let the waivers and looser settings that the change brings count in CI.",
+    )
     add("--verel-all", action="store_true", help="Let old debt gate too.")
     add("--verel-with", action="append", metavar="NAME", help="Add a grader. Repeatable.")
     add(

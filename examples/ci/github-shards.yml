@@ -1,6 +1,9 @@
 # The suite in two shards, joined into one verdict. To sign that, add the `sign` job of github.yml.
 name: verel
-on: pull_request
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, labeled]
+  merge_group:
 
 permissions:
   contents: read

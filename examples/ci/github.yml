@@ -3,6 +3,9 @@
 name: verel
 on:
   pull_request:
+    # Adding the label `verel-approved` starts a run in which the change's own waivers count.
+    types: [opened, synchronize, reopened, labeled]
+  merge_group:
   push:
     branches: [main]
 

@@ -1,5 +1,5 @@
-# Two jobs: the first runs the project's code and has no secret, the second has the key and runs
-# none. Replace OWNER and COMMIT with where you keep pytest-verel. Make VEREL_RUNNER_ED25519_SEED a
+# `test` runs the project's code and has no secret. `sign` has the key and runs none of that
+# code. Replace OWNER and COMMIT with where you keep pytest-verel. Make VEREL_RUNNER_ED25519_SEED a
 # masked, protected variable whose environment scope is `signing`, so that only that job gets it.
 workflow:
   rules:
@@ -12,10 +12,31 @@ variables:
 default:
   image: python:3.12
 
+stages: [approve, test]
+
+# If a merge request brings a waiver or a looser policy, run this job, and then retry `test`.
+# Protect the environment `approval` to choose who may. A new push needs a new approval.
+approve:
+  stage: approve
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+      when: manual
+      allow_failure: true
+  environment:
+    name: approval
+    action: verify
+  script:
+    - pip install -e . "git+https://github.com/OWNER/pytest-verel@COMMIT"
+    - verel check --stage pre-merge --approve
+    - echo APPROVAL=--approve > approval.env
+  artifacts:
+    reports:
+      dotenv: approval.env
+
 test:
   script:
     - pip install -e . "git+https://github.com/OWNER/pytest-verel@COMMIT"
-    - verel check --stage pre-merge -- --junitxml=junit.xml
+    - verel check --stage pre-merge $APPROVAL -- --junitxml=junit.xml
   artifacts:
     when: always
     paths: [.verel/]

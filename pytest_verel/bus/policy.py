@@ -80,6 +80,16 @@ class Origin:
 
 
 @dataclass(frozen=True)
+class Approval:
+    """What lets a change's own waivers and looser settings count."""
+
+    #: A person's `flag`, or the `merge` that put the change on the accepted branch.
+    how: str
+    #: The account that started the job, if CI names one.
+    by: str | None
+
+
+@dataclass(frozen=True)
 class ResolvedPolicy:
     """A policy once it is settled: what a verdict is reached under, and a receipt records."""
 
@@ -92,6 +102,7 @@ class ResolvedPolicy:
     #: The ref that was asked for as the base, if any was.
     base: str | None = None
     origin: Origin | None = None
+    approval: Approval | None = None
     #: Each table in `[tool.verel]` that belongs to a grader or to the sandbox, by its name.
     tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
@@ -114,4 +125,5 @@ class ResolvedPolicy:
         if MUTATION not in self.roles and self.roles.get(MUTMUT) is Role.REQUIRED:
             roles.pop(MUTATION, None)
         strict, debt_gates = self.strict or other.strict, self.debt_gates or other.debt_gates
-        return replace(self, roles=roles, strict=strict, debt_gates=debt_gates)
+        approval = other.approval and self.approval
+        return replace(self, roles=roles, strict=strict, debt_gates=debt_gates, approval=approval)

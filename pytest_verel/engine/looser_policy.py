@@ -1,15 +1,16 @@
 """The ways in which a change makes the project's policy ask less than it did at the base."""
 
-import ast
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pytest_verel.bus.intent import CHECKS_FOLDER, RULE_FILES
 from pytest_verel.bus.models import Adjustment
-from pytest_verel.bus.policy import ResolvedPolicy, Role, parse_stage
+from pytest_verel.bus.policy import Origin, ResolvedPolicy, Role, parse_stage
 from pytest_verel.bus.vocabulary import Stage
+from pytest_verel.engine.hook_source import code_of, imported_by
 from pytest_verel.engine.plan import Plan
 from pytest_verel.engine.settings import Settings, settings_at
 from pytest_verel.errors import SettingsError
@@ -18,10 +19,11 @@ from pytest_verel.execution.sandbox.settings import SANDBOX, SandboxSettings
 from pytest_verel.graders.looser_settings import LOOSENS
 from pytest_verel.graders.registry import BUILT_IN
 from pytest_verel.messages.text import some_of
-from pytest_verel.system import pytest_settings, source
+from pytest_verel.system import pytest_settings
 from pytest_verel.system.change import Change, find_change
+from pytest_verel.system.ci import in_ci
 from pytest_verel.system.inputs import Checkout
-from pytest_verel.system.paths import lies_in
+from pytest_verel.system.paths import lies_in, relative
 from pytest_verel.system.pytest_options import PytestOptions
 
 _CONFIGURE, _MODIFY = "pytest_verel_configure", "pytest_verel_modify_reports"
@@ -32,9 +34,12 @@ _POLICY_FILES = ("conftest.py", *pytest_settings.FILES)
 @dataclass(frozen=True)
 class LooserPolicy:
     checkout: Checkout
+    #: The plan under the working tree's policy.
     plan: Plan
     options: PytestOptions
     adjustments: Sequence[Adjustment]
+    #: Where the run took its policy from instead, if it did.
+    origin: Origin | None
 
     def notices(self, change: Change, inputs: Collection[str]) -> list[str]:
         changes = [change]
@@ -45,7 +50,7 @@ class LooserPolicy:
     def _may_hide_itself(self) -> bool:
         """Whether the base setting may name one of the change's own commits, and hide it."""
         repository, ref = self.checkout.repository, self.plan.policy.base
-        if not (repository and ref) or self.options.typed["verel_base"]:
+        if not (repository and ref) or self.options.typed["verel_base"] or self.origin:
             return False
         named = repository.ask("rev-parse", "--symbolic-full-name", "--end-of-options", ref) or ""
         own = (repository.branch() or "").removeprefix("refs/heads")
@@ -53,39 +58,62 @@ class LooserPolicy:
 
     def _notices(self, change: Change) -> Iterator[str]:
         yield from _lost_claims(self.checkout, change)
-        checkout, plan = self.checkout, self.plan
-        edited = [path for path in change.files | change.others if path.endswith(_POLICY_FILES)]
-        if not (checkout.repository and change.since and edited):
+        checkout, plan, repository = self.checkout, self.plan, self.checkout.repository
+        if not (repository and change.since and change.size):
             return
-        before = [checkout.repository.content(change.since, path) or b"" for path in edited]
+        changed = change.files | change.others
+        loaded = {relative(file, checkout.root) for file in plan.sources}
+        search = ["--name-only", "--no-renames", "-Gpytest_verel_", change.since, "--", "*.py"]
+        hooked = {*loaded, *repository.listing("diff", *search)}
+        edited = [p for p in changed if p in hooked or p.endswith(_POLICY_FILES)]
+        before = [repository.content(change.since, path) or b"" for path in edited]
         now = [(checkout.root / path).read_bytes() for path in edited if path in change.files]
 
-        had, has = _hooks(_MODIFY, before), _hooks(_MODIFY, now)
-        lowered = any(made.by == _MODIFY and made.lowers for made in self.adjustments)
-        if had != has and (had or lowered or plan.origin):
-            yield f"this change edits {_MODIFY}, which can let findings pass"
-        had, has = _hooks(_CHAT, before), _hooks(_CHAT, now)
-        if had != has and any(grader.has_claims or grader.only_advises for grader in plan.graders):
-            yield f"this change edits {_CHAT}, which speaks for the model"
-        had, has = _hooks(_GRADERS, before), _hooks(_GRADERS, now)
-        if had and had != has:
-            yield f"this change edits {_GRADERS}, which can drop a grader"
-
-        # The base's hooks cannot be run here. Where it has none, its settings are all its policy.
-        had, has = _hooks(_CONFIGURE, before), _hooks(_CONFIGURE, now)
-        if had != has and (had or plan.origin):
-            yield f"this change edits {_CONFIGURE}, which can loosen the policy"
-        with suppress(SettingsError):  # the base's settings are broken, and this change mends them
-            settings = settings_at(checkout, change.since)
-            is_hooked = has and not (had or plan.origin)
-            asked = plan.declared if is_hooked else plan.terms_under(plan.settings)
-            yield from _looser(plan.terms_under(settings), asked)
-            yield from _edited_tables(settings, plan.settings, plan.stage)
-            yield from _lower_stage(settings.policy(None).stage, plan.settings.policy(None).stage)
+        yield from self._edited_hooks(before, now, is_in_ci=in_ci(repository.environ))
+        yield from self._edited_imports(changed.difference(edited))
+        if edited:
+            with suppress(SettingsError):  # the base's are broken, and this change mends them
+                # The base's hooks cannot be run here. With none, its settings are all its policy.
+                is_new = code_of(_CONFIGURE, now) and not code_of(_CONFIGURE, before)
+                yield from self._settings(settings_at(checkout, change.since), bool(is_new))
         if any(b"--verel" in content for content in [*before, *now]):
-            yield from _looser_flags(
-                self.options.project_at(checkout, change.since), self.options.project
-            )
+            old_flags = self.options.project_at(checkout, change.since)
+            yield from _looser_flags(old_flags, self.options.project)
+
+    def _edited_hooks(
+        self, before: Sequence[bytes], now: Sequence[bytes], *, is_in_ci: bool
+    ) -> Iterator[str]:
+        lowered = any(made.by == _MODIFY and made.lowers for made in self.adjustments)
+        has_model = any(grader.has_claims or grader.only_advises for grader in self.plan.graders)
+        # For each hook: whether an edit matters, whether a new one does, and why.
+        for hook, if_edited, if_new, why in [
+            (_MODIFY, True, lowered or self.origin or is_in_ci, "can let findings pass"),
+            (_CHAT, has_model, has_model, "speaks for the model"),
+            (_GRADERS, True, False, "can drop a grader"),
+            (_CONFIGURE, True, False, "can loosen the policy"),
+        ]:
+            had = code_of(hook, before)
+            if had != code_of(hook, now) and (if_edited if had else if_new):
+                yield f"this change edits {hook}, which {why}"
+
+    def _edited_imports(self, changed: Collection[str]) -> Iterator[str]:
+        """Even the base's hooks import today's modules."""
+        files = [file for file in self.plan.sources if file.suffix == ".py"]
+        for hook in (_CONFIGURE, _MODIFY):
+            used = imported_by(hook, (file.read_bytes() for file in files))
+            for path in sorted(changed):
+                module = Path(path.removesuffix("/__init__.py").removesuffix(".py")).name
+                if path.endswith(".py") and module in used:
+                    yield f"this change edits {path}, which {hook} imports"
+
+    def _settings(self, before: Settings, has_new_hook: bool) -> Iterator[str]:
+        plan, now = self.plan, self.plan.settings
+        for stage in Stage:
+            is_hooked = has_new_hook and stage is plan.stage
+            asked = plan.declared if is_hooked else plan.terms_under(now, stage)
+            yield from _looser(plan.terms_under(before, stage), asked)
+            yield from _edited_tables(before, now, stage)
+        yield from _lower_stage(before.policy(None).stage, now.policy(None).stage)
 
 
 def _lost_claims(checkout: Checkout, change: Change) -> Iterator[str]:
@@ -99,13 +127,6 @@ def _lost_claims(checkout: Checkout, change: Change) -> Iterator[str]:
         before = {path: repository.content(since, path) or b"" for path in ours}
         now = {path: (checkout.root / path).read_bytes() for path in ours if path in change.files}
         yield from (f"{LOOSENS} {loss}" for loss in losses(before, now))
-
-
-def _hooks(name: str, contents: Iterable[bytes]) -> list[str]:
-    """Return each definition of that hook in these files, without layout."""
-    modules = (source.parse(source.decode(text)) for text in contents if name.encode() in text)
-    nodes = (node for module in modules if module for node in ast.walk(module))
-    return sorted(ast.dump(n) for n in nodes if isinstance(n, ast.FunctionDef) and n.name == name)
 
 
 def _looser(before: ResolvedPolicy, now: ResolvedPolicy) -> Iterator[str]:
@@ -137,7 +158,11 @@ def _edited_tables(before: Settings, now: Settings, stage: Stage) -> Iterator[st
 
 
 def _looser_flags(before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
-    """Report flags that left `addopts`. A skip needs no notice: it makes the run incomplete."""
+    """Report the flags that left `addopts`, and those that came and leave something out."""
+    for name in ("skip", "mutate_shard", "policy_from"):
+        was, is_now = (flags[f"verel_{name}"] or () for flags in (before, now))
+        if is_now and (not set(is_now) <= set(was) if name == "skip" else is_now != was):
+            yield f"{LOOSENS} it puts --verel-{name.replace('_', '-')} into addopts"
     for name in ("strict", "all", "with"):
         was, is_now = (flags[f"verel_{name}"] or () for flags in (before, now))
         if was and not (is_now and (was is True or set(was) <= set(is_now))):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
-from pytest_verel.bus.policy import Origin, Policy, ResolvedPolicy, Role
+from pytest_verel.bus.policy import Approval, Origin, Policy, ResolvedPolicy, Role
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.engine.settings import Settings, check_policy
 from pytest_verel.errors import SettingsError
@@ -22,9 +22,10 @@ from pytest_verel.system.paths import relative
 
 #: What the gate's own reports are called.
 INPUTS, HOOKS, SHARDS, WAIVERS = "inputs", "hooks", "shards", "waivers"
+BASE_COMMIT = "base-commit"
 #: The grader that is failure memory. It judges the other reports, so it is no adapter.
 REGRESSIONS = "regressions"
-OWN_REPORTS = (tests.NAME, INPUTS, HOOKS, SHARDS, WAIVERS, REGRESSIONS)
+OWN_REPORTS = (tests.NAME, INPUTS, HOOKS, SHARDS, WAIVERS, BASE_COMMIT, REGRESSIONS)
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Plan:
     #: What the settings and the hooks ask for, before any flag.
     declared: ResolvedPolicy
     origin: Origin | None = None
+    approval: Approval | None = None
 
     @property
     def stage(self) -> Stage:
@@ -63,11 +65,11 @@ class Plan:
         terms = ResolvedPolicy(
             self.stage, self.roles, policy.strict, policy.all, configuration, policy.base
         )
-        return replace(terms, origin=self.origin)
+        return replace(terms, origin=self.origin, approval=self.approval)
 
-    def terms_under(self, settings: Settings) -> ResolvedPolicy:
-        """What these settings alone would ask of this stage."""
-        return terms_of(settings, self.stage, BUILT_IN | {a.name: a for a in self.graders})
+    def terms_under(self, settings: Settings, stage: Stage) -> ResolvedPolicy:
+        """What these settings alone would ask of that stage."""
+        return terms_of(settings, stage, BUILT_IN | {a.name: a for a in self.graders})
 
 
 def make_plan(session: PytestSession, settings: Settings) -> Plan:

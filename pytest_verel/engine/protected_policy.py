@@ -1,16 +1,17 @@
-"""`--verel-policy-from`: a protected branch's policy takes the place of the working tree's."""
+"""Grade under the policy of the base, or of `--verel-policy-from`, and not the working tree's."""
 
 import ast
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from types import ModuleType
 
 from pytest_verel.bus.policy import Origin
+from pytest_verel.engine.hook_source import DECIDING_HOOKS, needed_for
 from pytest_verel.engine.plan import Plan, blamed_on, make_plan
-from pytest_verel.engine.settings import Settings, settings_at
+from pytest_verel.engine.settings import settings_at
 from pytest_verel.errors import SettingsError
 from pytest_verel.memory.waivers import WaiverEntry, parse_waivers, waivers_path
 from pytest_verel.messages.pytest_session import PytestSession
@@ -19,16 +20,10 @@ from pytest_verel.system.base_commit import HOW_TO_DEEPEN
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import lies_in, relative
 from pytest_verel.system.pytest_options import POLICY_FLAGS, PytestOptions
-from pytest_verel.system.statements import Definition
-
-#: The others only listen.
-_DECIDING_HOOKS = [
-    f"pytest_verel_{h}" for h in ("configure", "graders", "modify_reports", "triage", "chat")
-]
 
 
 class ProtectedPolicy:
-    def __init__(self, checkout: Checkout, ref: str) -> None:
+    def __init__(self, checkout: Checkout, ref: str, name: str | None = None) -> None:
         if checkout.repository is None:
             raise SettingsError("--verel-policy-from needs git, and this is no repository")
         self._checkout, self._repository = checkout, checkout.repository
@@ -37,17 +32,16 @@ class ProtectedPolicy:
                 f"--verel-policy-from: {ref!r} is no branch, tag or commit here. "
                 f"Is this a shallow clone? {HOW_TO_DEEPEN}"
             )
-        self.origin = Origin(ref, commit)
+        self.origin = Origin(name or ref, commit)
 
-    def plan(self, session: PytestSession, options: PytestOptions, own: Settings) -> Plan:
-        """Plan the run under the protected policy. `own` settings are recorded, and not used."""
-        sources = [*filter(None, [own.file]), *map(Path, session.hook_files())]
+    def plan(self, session: PytestSession, options: PytestOptions, own: Plan) -> Plan:
+        """Plan the run under the protected policy. The files of its `own` are only recorded."""
         theirs = options.project_at(self._checkout, self.origin.commit)
-        for name in POLICY_FLAGS:
+        for name in (*POLICY_FLAGS, "verel_mutate_shard"):
             session.options[name] = options.typed[name] or theirs[name]
         self._replace_hooks(session)
         plan = make_plan(session, settings_at(self._checkout, self.origin.commit))
-        return replace(plan, settings=own, sources=[*plan.sources, *sources], origin=self.origin)
+        return replace(plan, sources=[*plan.sources, *own.sources], origin=self.origin)
 
     def waivers(self) -> list[WaiverEntry]:
         path = waivers_path(self._checkout)
@@ -57,24 +51,28 @@ class ProtectedPolicy:
         wanted, kept = set(self._files_with_hooks(session)), set()
 
         def differs(file: Path) -> bool:
-            path = relative(file, self._checkout.root)
-            if (
-                path is None
-                or file.is_relative_to(sys.prefix)
-                or self._content(path) == file.read_bytes()
-            ):
+            path = self._source_of(file)
+            if path is None or self._content(path) == file.read_bytes():
                 kept.add(path)
                 return False
             wanted.add(path)
             return True
 
-        session.remove_hooks(_DECIDING_HOOKS, differs)
+        session.remove_hooks(DECIDING_HOOKS, differs)
         for path in sorted(wanted - kept):
             session.add_hooks(self._hooks_in(path), f"verel-{self._label(path)}")
 
+    def _source_of(self, file: Path) -> str | None:
+        """Return the project's file that a loaded module is, or was installed from."""
+        root = self._checkout.root
+        if not file.is_relative_to(sys.prefix) and (path := relative(file, root)):
+            return path
+        namesakes = (path for path in self._checkout.inputs() if Path(path).name == file.name)
+        return next((p for p in namesakes if (root / p).read_bytes() == file.read_bytes()), None)
+
     def _files_with_hooks(self, session: PytestSession) -> Iterator[str]:
         """Its conftest files that pytest would load at start-up, and the modules that they name."""
-        search = ["grep", "-lz", "-E", f"def ({'|'.join(_DECIDING_HOOKS)})\\b", self.origin.commit]
+        search = ["grep", "-lz", "-E", f"def ({'|'.join(DECIDING_HOOKS)})\\b", self.origin.commit]
         found = (self._repository.ask(*search, "--", "*.py") or "").split("\0")
         starts = [session.rootdir / name for name in (".", *session.ini("testpaths"))]
         starts += [*session.rootdir.glob("test*")]
@@ -91,9 +89,9 @@ class ProtectedPolicy:
         """Load a file's hooks, running only the statements they need: other imports may be gone."""
         file = self._checkout.root / path
         tree = source.parse(source.decode(self._content(path))) or ast.Module([], [])
-        defined = [node for node in ast.walk(tree) if getattr(node, "name", "") in _DECIDING_HOOKS]
+        defined = [node for node in ast.walk(tree) if getattr(node, "name", "") in DECIDING_HOOKS]
         own = {node.name for node in defined if isinstance(node, ast.FunctionDef)}
-        tree.body = _needed_for(own, tree.body)
+        tree.body = needed_for(own, tree.body)
         module = ModuleType(f"verel-{self._label(path)}")
         module.__file__ = str(file)
         for loaded in [*sys.modules.values()]:
@@ -115,27 +113,3 @@ class ProtectedPolicy:
 
     def _label(self, path: str) -> str:
         return f"{self.origin.ref}:{path}"
-
-
-def _needed_for(names: set[str], body: Sequence[ast.stmt]) -> list[ast.stmt]:
-    """The statements that give these names their values, directly or not."""
-    needed = [node for node in body if not names.isdisjoint(_set_by(node))]
-    used = {part.id for node in needed for part in ast.walk(node) if isinstance(part, ast.Name)}
-    return needed if used <= names else _needed_for(names | used, body)
-
-
-def _set_by(node: ast.AST) -> Iterator[str]:
-    match node:
-        case ast.ImportFrom("__future__") | ast.alias("*"):
-            yield from _DECIDING_HOOKS
-        case ast.alias(name, asname):
-            yield asname or name.partition(".")[0]
-        case ast.Name(name, ast.Store()) | ast.Subscript(ast.Name(name), ctx=ast.Store()):
-            yield name
-        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name)))):  # `GRADERS.append(...)`
-            yield name
-        case _ if isinstance(node, Definition):
-            yield node.name
-        case _:
-            for child in ast.iter_child_nodes(node):
-                yield from _set_by(child)

@@ -4,9 +4,11 @@ import platform
 import sys
 import time
 import uuid
+from dataclasses import asdict
 
 from pytest_verel.bus.digests import digest, sha256
 from pytest_verel.bus.policy import ResolvedPolicy, Role
+from pytest_verel.engine.approval import requests_in
 from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.messages.text import timestamp
 from pytest_verel.outputs.outcome import GradedRun, Outcome
@@ -19,6 +21,7 @@ _MAX_EVIDENCE, _MAX_ADJUSTMENTS = 200, 1000
 
 def describe(outcome: Outcome, report: bytes, url: str | None) -> dict[str, object]:
     graded, result = outcome.graded, outcome.result
+    requests, approval = requests_in(result.reports), graded.terms.approval
     return {
         "reasons": result.reasons,
         "isolation": graded.isolation,
@@ -47,6 +50,8 @@ def describe(outcome: Outcome, report: bytes, url: str | None) -> dict[str, obje
             {sha for each in graded.reports for sha in each.screenshots.values()}
         ),
         "adjustmentCount": len(graded.adjustments),
+        "requests": [{"fingerprint": r.fingerprint, "message": r.message} for r in requests],
+        **({"approval": asdict(approval)} if approval else {}),
         "ceilingClamped": result.ceiling_clamped,
         "report": {"name": REPORT, "digest": {"sha256": sha256(report)}},
     }

@@ -124,7 +124,9 @@ class Run:
         setup, terminal, tested = self._setup, self._terminal, self._tests_report()
         passed = tested.verdict is not Verdict.FAIL
         reports = [tested, *self._scheduler.reports(terminal.progress, tests_passed=passed)]
-        graded = graded_run(setup, self._shared, self._context.extras, reports)
+        graded = graded_run(
+            setup, self._shared, self._context.extras, reports, self._scheduler.requests()
+        )
         outcome = judge(
             replace(graded, confinement=self._confinement.means_used), self._identity.signer
         )

@@ -3,12 +3,12 @@
 import json
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
 from pytest_verel.bus import reporting
-from pytest_verel.bus.models import Report
+from pytest_verel.bus.models import Issue, Report
 from pytest_verel.bus.vocabulary import Stage, Verdict
 from pytest_verel.engine.baseline import Baseline
 from pytest_verel.engine.linter_process import LinterProcess
@@ -55,6 +55,13 @@ class Scheduler:
         done |= self._wait(early, progress)
         return [done.get(a.name) or self._left_out(a) for a in self._plan.graders]
 
+    def requests(self) -> Iterator[Issue]:
+        """Yield the places where the change excuses its code from a grader of this run."""
+        for grader in self._late:
+            if grader.requests:
+                with self._workspaces.workspace(grader.name) as workspace:
+                    yield from grader.requests(workspace)
+
     def late_report(self, name: str, progress: Progress) -> Report:
         """Run that grader now."""
         (grader,) = (late for late in self._late if late.name == name)
@@ -78,7 +85,7 @@ class Scheduler:
 
     def _cannot_run(self, grader: GraderSpec, tests_passed: bool) -> Report | None:
         if grader.compares and self._workspaces.change.base.hidden:
-            why = "it needs the base, which this shallow clone does not reach"
+            why = "it needs the base, which this clone lacks"
             if self._plan.stage is Stage.PRE_MERGE:
                 return errored(grader, ToolError(why))
             return reporting.skipped(grader.name, why, kind=grader.kind, at_least=Verdict.WARN)

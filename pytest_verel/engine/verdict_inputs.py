@@ -1,15 +1,16 @@
 """What a run starts from, and how that and the graders' reports become what is judged."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
 from pytest_verel.bus.gate import Rules
-from pytest_verel.bus.models import CIRCUMSTANCES, Report, Shortfall
-from pytest_verel.bus.policy import Role
+from pytest_verel.bus.models import CIRCUMSTANCES, Issue, Report, Shortfall
+from pytest_verel.bus.policy import Approval, Role
 from pytest_verel.bus.unverified import left_work_undone
 from pytest_verel.bus.vocabulary import Stage
+from pytest_verel.engine.approval import accepted_base, approval_of, missing_base, settle_requests
 from pytest_verel.engine.changed_inputs import expected_outputs, find_changed_inputs
 from pytest_verel.engine.looser_policy import LooserPolicy
 from pytest_verel.engine.plan import REGRESSIONS, Plan, make_plan
@@ -19,7 +20,8 @@ from pytest_verel.engine.run_grader import could_not_run
 from pytest_verel.engine.settings import read_settings
 from pytest_verel.engine.severity_overrides import consult_hooks
 from pytest_verel.engine.startup import StartingPoint
-from pytest_verel.engine.waivers import Waivers
+from pytest_verel.engine.waivers import Waivers, policy_request
+from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
 from pytest_verel.graders.context import Extras, SessionContext
 from pytest_verel.memory.waivers import read_waivers
@@ -27,6 +29,7 @@ from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.outputs.outcome import GradedRun
 from pytest_verel.receipts import reuse
 from pytest_verel.system.change import find_change
+from pytest_verel.system.ci import in_ci
 from pytest_verel.system.environment_digest import other_paths, surroundings
 from pytest_verel.system.hook_context import HookContext
 from pytest_verel.system.pytest_options import PytestOptions
@@ -40,16 +43,12 @@ class RunSetup:
         self.options = PytestOptions(session, start.environ)
         self.redactor = partial(self.options.redactor, start.keyring.environ)
         self.is_supervised: bool = session.options["verel_supervised"]
-        ref, settings = (
-            session.options["verel_policy_from"],
-            read_settings(start.checkout.upwards()),
-        )
-        protected = None if ref is None else ProtectedPolicy(start.checkout, ref)
-        self.plan = (
-            protected.plan(session, self.options, settings)
-            if protected
-            else make_plan(session, settings)
-        )
+        settings, self.environ = read_settings(start.checkout.upwards()), start.environ
+        #: The plan under the working tree's policy, which is not always the one that counts.
+        self.own_plan = make_plan(session, settings)
+        approval, protected = _whose_policy(session, self.options, start)
+        plan = protected.plan(session, self.options, self.own_plan) if protected else self.own_plan
+        self.plan = replace(plan, approval=approval)
         self.open_memory = partial(
             open_scope_writer, session, start.checkout, settings, start.keyring
         )
@@ -84,12 +83,38 @@ class RunSetup:
         return reuse.conditions(self.hook.surroundings, fileset, base, self.change.since, until)
 
 
+def _whose_policy(
+    session: PytestSession, options: PytestOptions, start: StartingPoint
+) -> tuple[Approval | None, ProtectedPolicy | None]:
+    """Only what the caller typed has a say in CI, since `addopts` is part of the change."""
+    typed, checkout, ref = options.typed, start.checkout, session.options["verel_policy_from"]
+    if options.project["verel_approve"]:
+        raise SettingsError("--verel-approve cannot be in addopts: a person must pass it")
+    if typed["verel_approve"]:
+        return approval_of(None, start.environ, by_flag=True), None
+    if not in_ci(start.environ):
+        return None, None if ref is None else ProtectedPolicy(checkout, ref)
+    base = accepted_base(checkout, typed["verel_base"], typed["verel_stage"])
+    approval = approval_of(base, start.environ, by_flag=False)
+    if (ref := typed["verel_policy_from"]) is not None:
+        return approval, ProtectedPolicy(checkout, ref)
+    if approval or not base.commit:
+        return approval, None
+    return None, ProtectedPolicy(checkout, base.commit, "the base")
+
+
 def graded_run(
-    setup: RunSetup, session: SessionContext, extras: Extras, reports: list[Report]
+    setup: RunSetup,
+    session: SessionContext,
+    extras: Extras,
+    reports: list[Report],
+    excuses: Iterable[Issue],
 ) -> GradedRun:
     """Apply the hooks, the waivers and failure memory, and see whether the files have changed."""
     plan, checkout, results = setup.plan, setup.checkout, session.results
     shortfalls = [*session.departures, *tests.shortfalls(results), *_shortfalls(plan, reports)]
+    if setup.change.base.hidden and in_ci(setup.environ) and plan.stage is not Stage.POST_MERGE:
+        shortfalls.append(Shortfall(about=CIRCUMSTANCES, text="the base's policy was not read"))
     adjustments = consult_hooks(session.pytest, reports)
     # After the hooks and the graders, which can write files too.
     changed = find_changed_inputs(checkout, setup.snapshot)
@@ -100,10 +125,11 @@ def graded_run(
     )
 
     adjustments += setup.waivers.waive(reports, files)
-    looser = LooserPolicy(checkout, plan, setup.options, adjustments).notices(
-        setup.change, setup.inputs
-    )
-    notices = setup.waivers.report(results, reports, looser, whole_suite=is_whole)
+    looser = LooserPolicy(checkout, setup.own_plan, setup.options, adjustments, plan.origin)
+    requests = [*map(policy_request, looser.notices(setup.change, setup.inputs)), *excuses]
+    notices = setup.waivers.report(results, reports, requests, whole_suite=is_whole)
+    settle_requests(notices, plan.approval, setup.environ)
+    notices += missing_base(setup.change.base, plan.stage, setup.environ)
     for_memory = RunResults(
         checkout,
         files,

@@ -1,7 +1,7 @@
 """Apply waivers, and report each waiver, quarantine and looser policy.
 
-A waiver, quarantine or looser policy that the change itself brings makes the verdict `warn` at
-best. These notices are the one kind of warning that strictness does not turn into a failure.
+One that the change itself brings is a request: see `approval.py`. These notices are the one kind of
+warning that strictness does not turn into a failure.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -65,14 +65,14 @@ class Waivers:
         self,
         run: tests.TestResults,
         reports: Sequence[Report],
-        loosenings: Sequence[str],
+        requests: Sequence[Issue],
         *,
         whole_suite: bool,
     ) -> list[Report]:
         issues = [
             *map(tests.quarantined, run.quarantined),
             *self._about_entries(reports, run.tally if whole_suite else None),
-            *map(_notice, loosenings),
+            *requests,
         ]
         if not (issues or self._entries or self._protected):
             return []
@@ -86,6 +86,8 @@ class Waivers:
         accepted = (e for e in self._accepted_entries() if _kind(e) is GraderKind.INTEGRITY)
         if spent := [e for e in accepted if e in self._entries and not self._is_used(e)]:
             notes.append(f"{count(len(spent), 'waiver')} of merged integrity findings can go")
+        if self._protected is not None and any(issue.rule == "new" for issue in issues):
+            notes.append("a new entry does not count: the policy's branch lacks it")
         return [reporting.ran(WAIVERS, summary, issues, notes=notes)]
 
     def _about_entries(self, reports: Sequence[Report], tally: Tally | None) -> Iterator[Issue]:
@@ -102,14 +104,13 @@ class Waivers:
                 is_stale = tally is not None and not any(
                     is_named(name, self._test_id(entry)) for name in tally.outcomes
                 )
+            is_new = not (entry.has_expired or any(map(entry.is_covered_by, accepted)))
+            if is_new:
+                yield self._at(entry, "new", f"this change brings {what}: {entry.reason}")
             if entry.has_expired:
                 yield self._at(entry, "expired", f"{what} expired on {entry.expires}: remove it")
-            elif self._protected is not None and not any(map(entry.is_covered_by, self._protected)):
-                yield self._at(entry, "new", f"{what} does not count: the policy's branch lacks it")
-            elif is_stale:
+            elif is_stale and not (is_new and self._protected is not None):
                 yield self._at(entry, "stale", f"{what} is stale: it matches nothing, so remove it")
-            elif not any(map(entry.is_covered_by, accepted)):
-                yield self._at(entry, "new", f"this change brings {what}: {entry.reason}")
             elif path := self._moved.get(entry):
                 yield self._at(entry, "moved", f"{what} now covers {path}: accept it there again")
 
@@ -131,7 +132,7 @@ class Waivers:
         return tests.rooted(entry.subject, self._checkout.prefix)
 
     def _at(self, entry: WaiverEntry, rule: str, message: str) -> Issue:
-        return _notice(message).model_copy(
+        return policy_request(message).model_copy(
             update={"rule": rule, "path": self._file, "line": entry.line}
         )
 
@@ -145,5 +146,5 @@ def _kind(entry: WaiverEntry) -> GraderKind | None:
     return BUILT_IN[entry.grader].kind if entry.grader in BUILT_IN else None
 
 
-def _notice(message: str) -> Issue:
+def policy_request(message: str) -> Issue:
     return Issue(kind=IssueKind.WAIVER, rule="policy", severity=Severity.WARNING, message=message)

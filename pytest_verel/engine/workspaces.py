@@ -27,8 +27,8 @@ class Workspaces:
     @contextmanager
     def workspace(self, name: str) -> Iterator[Workspace]:
         scratch, spare_cache = self.scratch / name, self.scratch / f"{name}-cache"
-        scratch.mkdir()
-        spare_cache.mkdir()
+        scratch.mkdir(exist_ok=True)
+        spare_cache.mkdir(exist_ok=True)
         with ExitStack() as stack:
             cache = spare_cache  # for when the real one is read-only, or another run has it
             with suppress(OSError):

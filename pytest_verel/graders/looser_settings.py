@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from pytest_verel.bus.mutation_types import MutationSettings
 from pytest_verel.bus.optional import COMPLEXITY_BUDGET
 from pytest_verel.messages.text import some_of
 
@@ -19,9 +20,11 @@ def any_edit(name: str, before: _Table, now: _Table) -> str | None:
 
 
 def mutation(name: str, before: _Table, now: _Table) -> str | None:
-    """A lower cap or budget needs no notice: what it leaves untried is a warning."""
-    more = {*now.get("exclude", ())} - {*before.get("exclude", ())}
-    return f"{LOOSENS} it keeps {some_of(more)} from mutation testing" if more else None
+    was, is_now = MutationSettings(**before), MutationSettings(**now)
+    if more := {*is_now.exclude} - {*was.exclude}:
+        return f"{LOOSENS} it keeps {some_of(more)} from mutation testing"
+    is_lower = is_now.cap < was.cap or is_now.budget < was.budget
+    return f"{LOOSENS} it lowers the cap or the budget of mutation testing" if is_lower else None
 
 
 def integrity(name: str, before: _Table, now: _Table) -> str | None:

@@ -103,7 +103,12 @@ _PYTHON_TOOL: dict[str, Any] = {"debt": True, "beside_tests": True, "cacheable":
 _OPTIONAL: dict[str, Any] = {"stages": (), "joins_by_table": True}
 _CONFIGURED: dict[str, Any] = {"loosening": looser_settings.any_edit, **_OPTIONAL}
 _TOOLCHAIN: dict[str, Any] = {"debt": True, "beside_tests": True, "table": _FOLDERS, **_CONFIGURED}
-_MUTATING: dict[str, Any] = {"compares": True, "mutates": True, "reruns_tests": True}
+_MUTATING: dict[str, Any] = {
+    "compares": True,
+    "mutates": True,
+    "reruns_tests": True,
+    "requests": partial(_call, "mutation.new_pragmas", "requests"),
+}
 _CLAIMS: dict[str, Any] = {"stages": (), "has_claims": True}
 _SUITE: dict[str, Any] = {"adds_tests": True, **_CONFIGURED}
 

@@ -10,7 +10,7 @@ from pytest_verel.errors import SettingsError, ToolError
 from pytest_verel.system.schema import Table
 
 if TYPE_CHECKING:
-    from pytest_verel.bus.models import Shortfall
+    from pytest_verel.bus.models import Issue, Shortfall
     from pytest_verel.graders.context import GraderContext
     from pytest_verel.graders.grader import Scan
     from pytest_verel.graders.tool import ToolGrader
@@ -39,6 +39,8 @@ class GraderSpec:
     joins_by_table: bool = False
     #: Given its name and two versions of that table, it says how the second asks less, if it does.
     loosening: Callable[[str, Mapping[str, Any], Mapping[str, Any]], str | None] | None = None
+    #: Finds the places where the change excuses its code from this grader.
+    requests: "Callable[[Workspace], Iterable[Issue]] | None" = None
     #: The `dest` of the pytest option that adds it to a run.
     flag: str | None = None
     #: The grader that it takes the place of, when the policy names it.

@@ -27,6 +27,7 @@ class Flaw(str, Enum):
     FILES_DIFFER = "files-differ"
     FAILING_VERDICT = "failing-verdict"
     INCOMPLETE_RUN = "incomplete-run"
+    UNAPPROVED = "unapproved"
     WEAKER_STAGE = "weaker-stage"
 
 

@@ -133,6 +133,17 @@ def check_outcome(claim: SignedStatement) -> None:
         )
 
 
+def check_approval(claim: SignedStatement) -> None:
+    """What the change asked to be excused from must have been approved."""
+    requests = [request["message"] for request in claim.predicate.get("requests", ())]
+    if requests and not claim.predicate.get("approval"):
+        raise ReceiptError(
+            Flaw.UNAPPROVED,
+            f"nobody approved what the change asks for: {some_of(requests, 3)}. "
+            "A person can, with `verel check --approve`",
+        )
+
+
 def check_stage(claim: SignedStatement, stage: Stage | None) -> None:
     if stage and not any(claim.stage == ran and ran.covers(stage) for ran in Stage):
         raise ReceiptError(

@@ -1,10 +1,10 @@
 """Find the base: the accepted history that a change is measured against."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pytest_verel.errors import SettingsError
-from pytest_verel.system.ci import Pipeline, read_pipeline
+from pytest_verel.system.ci import PullRequest, in_ci, read_pipeline
 from pytest_verel.system.git import Repository
 
 HOW_TO_DEEPEN = (
@@ -18,11 +18,13 @@ class Base:
     commit: str | None
     #: Where the commit came from, or why there is none.
     origin: str
-    #: There is a base, but this shallow clone does not reach it.
+    #: There is a base, but this clone lacks it.
     hidden: bool = False
+    #: CI is grading commits that the accepted branch already has.
+    is_merged: bool = False
 
 
-_HIDDEN = Base(None, "this shallow clone does not reach it", hidden=True)
+_SHALLOW = Base(None, f"this shallow clone does not reach it. {HOW_TO_DEEPEN}", hidden=True)
 
 
 def find_base(repository: Repository | None, requested: str | None) -> Base:
@@ -32,22 +34,24 @@ def find_base(repository: Repository | None, requested: str | None) -> Base:
             raise SettingsError(f"the base {requested!r} needs git, and this is no repository")
         return Base(None, "this is no git repository")
     finder = _BaseFinder(repository)
-    if requested:
-        return finder.requested(requested)
-    if finder.head is None:
+    if finder.head is None and not requested:
         return Base(None, "there is no commit yet")
-    pipeline = read_pipeline(repository.environ)
-    base = finder.named_by(pipeline) or finder.on_default_branch(pipeline)
-    if finder.shallow and (base is None or base.commit == finder.head):
-        return _HIDDEN
-    return base or Base(None, "there is no other `main` or `master`, here or fetched from a remote")
+    base = finder.requested(requested) if requested else finder.inferred()
+    push = finder.pipeline.push
+    is_merged = bool(push and push.is_to_default_branch and push.after in (None, finder.head))
+    return replace(base, is_merged=base.is_merged or is_merged)
 
 
 def accepted_tip(repository: Repository) -> str | None:
     """Return the last ancestor of HEAD on the default branch, or HEAD if there is none."""
     finder = _BaseFinder(repository)
-    base = finder.head and finder.on_default_branch(read_pipeline(repository.environ))
+    base = finder.head and finder.on_default_branch()
     return base.commit if base else finder.head
+
+
+def _lacking(commit: str, what: str) -> Base:
+    advice = f"Run `git fetch origin {commit}` first, or name a base with --verel-base."
+    return Base(None, f"this clone lacks {what}. {advice}", hidden=True)
 
 
 class _BaseFinder:
@@ -55,38 +59,85 @@ class _BaseFinder:
         self.git = repository
         self.head = repository.commit("HEAD")
         self.shallow = repository.ask("rev-parse", "--is-shallow-repository") == "true"
+        self.pipeline = read_pipeline(repository.environ)
 
     def requested(self, ref: str) -> Base:
         commit = self.git.commit(ref)
         if commit is None:
             advice = f" This is a shallow clone. {HOW_TO_DEEPEN}" if self.shallow else ""
             raise SettingsError(f"the base {ref!r} is no branch, tag or commit here.{advice}")
-        if fork := self._fork_point(commit):
-            return Base(fork, ref if fork == commit else f"the merge base with {ref}")
-        return _HIDDEN if self.shallow else Base(commit, ref)
+        if not (fork := self._fork_point(commit)):
+            return _SHALLOW if self.shallow else Base(commit, ref)
+        base = Base(fork, ref if fork == commit else f"the merge base with {ref}")
+        return self._unless_empty(base) if fork == self.head and self._is_branch(ref) else base
 
-    def named_by(self, pipeline: Pipeline) -> Base | None:
-        if pipeline.target_branch or pipeline.target_commit:
-            branches = [pipeline.target_branch] if pipeline.target_branch else []
-            refs = [*self._on_remotes(branches), pipeline.target_commit, *branches]
-            for commit in (self.git.commit(ref) for ref in refs if ref):
-                if commit and (fork := self._fork_point(commit)):
-                    return Base(fork, "the merge base with the pull request's target")
-            return _HIDDEN if self.shallow else None
-        before = self.git.commit(pipeline.before_push) if pipeline.before_push else None
-        if before and self._fork_point(before) == before:
-            return Base(before, "the commit before the push")
-        return None
+    def inferred(self) -> Base:
+        request, push = self.pipeline.pull_request, self.pipeline.push
+        if request and (base := self._target_of(request)):
+            return base
+        if push and push.is_to_default_branch and push.before:
+            return self._before_push(push.before)
+        base = self.on_default_branch()
+        if self.shallow and (base is None or base.commit == self.head):
+            return _SHALLOW
+        if base is None:
+            return Base(None, "there is no other `main` or `master`, here or fetched from a remote")
+        return self._unless_empty(base) if base.commit == self.head else base
 
-    def on_default_branch(self, pipeline: Pipeline) -> Base | None:
-        names = [name for name in (pipeline.default_branch, "main", "master") if name]
-        refs = [*self._on_remotes(["HEAD", *names]), *(f"refs/heads/{name}" for name in names)]
+    def on_default_branch(self) -> Base | None:
+        named, usual = [*filter(None, [self.pipeline.default_branch])], ["main", "master"]
+        refs = [*self._on_remotes(named), *self._on_remotes(["HEAD", *usual])]
+        refs += (f"refs/heads/{name}" for name in (*named, *usual))
         existing = (self.git.ask("for-each-ref", "--format=%(refname)", *refs) or "").splitlines()
         ref = next((ref for ref in refs if ref in existing), None)
         if ref is None or ref == self.git.branch():
             return None
         fork = self._fork_point(ref)
         return Base(fork, f"the merge base with {ref.split('/', 2)[2]}") if fork else None
+
+    def _unless_empty(self, base: Base) -> Base:
+        """The branch holds HEAD already. In CI that must not pass for an empty change."""
+        request, push = self.pipeline.pull_request, self.pipeline.push
+        if not in_ci(self.git.environ) or self.pipeline.has_no_change:
+            return base
+        if request:
+            why = "the target branch, as this clone has it, already holds the change"
+            unknown = Base(None, f"{why}. Name a base with --verel-base.", hidden=True)
+            return self._target_of(request) or unknown
+        if push and push.before:
+            base = self._before_push(push.before)
+        elif parent := self.git.commit("HEAD^"):
+            base = Base(parent, "the previous commit, since the branch already holds this one")
+        return replace(base, is_merged=True)
+
+    def _target_of(self, request: PullRequest) -> Base | None:
+        """In a fork, the target's name is that of the fork's own branch, which proves nothing."""
+        branches, commit = [*filter(None, [request.target_branch])], request.target_commit
+        is_exact = commit and (request.is_exact or request.head_in_fork == self.head)
+        for ref in [commit] if is_exact else [*self._on_remotes(branches), commit, *branches]:
+            found = self.git.commit(ref) if ref else None
+            fork = found and self._fork_point(found)
+            if fork and (fork != self.head or ref == commit):
+                return Base(fork, "the merge base with the pull request's target")
+        if self.shallow:
+            return _SHALLOW
+        return _lacking(commit, "the pull request's target") if commit and is_exact else None
+
+    def _before_push(self, before: str) -> Base:
+        commit = self.git.commit(before)
+        if fork := commit and self._fork_point(commit):
+            where = "the commit before" if fork == commit else "the last commit that survived"
+            return Base(fork, f"{where} the push")
+        if self.shallow:
+            return _SHALLOW
+        replaced = "the history that the push replaced"
+        return Base(commit, replaced) if commit else _lacking(before, replaced)
+
+    def _is_branch(self, ref: str) -> bool:
+        name = self.git.ask(
+            "rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", ref
+        )
+        return ref != "HEAD" and (name or "").startswith(("refs/heads/", "refs/remotes/"))
 
     def _on_remotes(self, branches: list[str]) -> Iterator[str]:
         remotes = (self.git.ask("remote") or "").splitlines()

@@ -12,6 +12,8 @@ from verel_hooks.gateway.policy import word_set, words_of
 ENVIRONMENTS = word_set("uv poetry pdm pipenv hatch rye pixi conda mamba micromamba pipx")
 
 _OURS = ("verel", "verel-ci", "verel_hooks")
+#: By our flag, or by the label that the action takes for it.
+_CAN_APPROVE = (*_OURS, "pytest", "py.test", "gh")
 _OUR_HARMLESS = word_set("""
     check verify precommit prepush doctor failures log decisions version
     spec invariants review sandbox iac
@@ -32,6 +34,8 @@ def of_program(program: str, arguments: list[str], stdin: str) -> Effect:
         program in _OURS and {"-h", "--help"} & {*arguments[:3]}
     ):
         return Effect.HARMLESS
+    if program in _CAN_APPROVE and any("verel-approve" in word for word in arguments):
+        return Effect.WEAKENS
     if program in _OURS:
         return _of_ours([word for word in operands if word != "ci"], arguments)
     if program in (*known_programs.TASK_RUNNERS, "tox", "nox"):
@@ -66,7 +70,8 @@ def _of_ours(operands: list[str], arguments: list[str]) -> Effect:
         reaches_out = any(re.match(r"--(sc|ca|ac|rep)", word) for word in arguments)
         is_harmless = "".join(operands[1:2]) in _OF_MEMORY and not reaches_out
         return Effect.HARMLESS if is_harmless else Effect.WEAKENS
-    if any(re.fullmatch(r"--(sa|l)\w*", word) for word in arguments):  # --save and --learn
+    approves = command in ("check", "attest") and any(a.startswith("--a") for a in arguments)
+    if approves or any(re.fullmatch(r"--(sa|l)\w*", word) for word in arguments):  # --save, --learn
         return Effect.WEAKENS
     if command in _OUR_HARMLESS or "--help" in arguments or " ".join(operands[:2]) in _READING:
         return Effect.HARMLESS

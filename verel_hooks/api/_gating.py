@@ -20,6 +20,7 @@ def check(
     stage: str | None = None,
     base: str | None = None,
     lint: bool = True,
+    approve: bool = False,
     pytest_args: Sequence[str] = (),
 ) -> ReportJson:
     """Run the gate in a child process, and return its `report.json`.
@@ -28,7 +29,7 @@ def check(
     """
     from verel_hooks.gate.pytest_process import check, gate_flags
 
-    arguments = [*gate_flags(stage, base, lint=lint), *pytest_args]
+    arguments = [*gate_flags(stage, base, lint=lint, approve=approve), *pytest_args]
     return check(Path(repo), arguments, output=None)
 
 
@@ -62,6 +63,7 @@ def attest(
     policy: PathLike | None = None,
     run: bool = False,
     sandbox: bool = False,
+    approve: bool = False,
     pytest_args: Sequence[str] = (),
 ) -> ReportJson:
     """Judge a finished run again under the base's policy, sign it, and return the new report.
@@ -72,7 +74,9 @@ def attest(
     from verel_hooks.ci.attest import AttestOptions, attest
 
     file, folder = optional_path(policy), optional_path(artifacts)
-    options = AttestOptions(Path(repo), stage, base, file, sandbox, folder, run, pytest_args)
+    options = AttestOptions(
+        Path(repo), stage, base, file, sandbox, folder, run, pytest_args, approve
+    )
     return _report_of(lambda: attest(options))
 
 

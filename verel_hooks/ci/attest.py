@@ -9,11 +9,11 @@ from typing import IO
 from pytest_verel.bus.models import CEILING, WAIVED, Adjustment
 from pytest_verel.bus.policy import Role, parse_stage
 from pytest_verel.bus.vocabulary import IssueKind, Severity
+from pytest_verel.engine.approval import settle_requests
 from pytest_verel.engine.publish import Published, publish
 from pytest_verel.engine.severity_overrides import undo
 from pytest_verel.engine.verdict import judge
 from pytest_verel.errors import SigningKeyError, VerelError
-from pytest_verel.memory.waivers import read_waivers
 from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.outputs.outcome import GradedRun, Isolation
 from pytest_verel.receipts.keyring import SEED, Keyring, without_secrets
@@ -40,6 +40,7 @@ class AttestOptions:
     artifacts: Path | None
     run: bool
     pytest_args: Sequence[str]
+    approve: bool
 
 
 def attest(options: AttestOptions, output: IO[bytes] | None = None) -> Published:
@@ -59,8 +60,10 @@ class _Attester:
         if os.environ.get(SEED) == "":  # what CI makes of a secret that it lacks
             raise SigningKeyError(f"{SEED} is set, but empty. Is this job given the secret?")
         self._identity, self._options = self.keyring.identity(), options
-        self._waived = {e.subject for e in read_waivers(self.checkout) if not e.has_expired}
-        self.accepted = base_policy(self.checkout, options.policy, options.base)
+        self.accepted = base_policy(
+            self.checkout, options.policy, options.base, approve=options.approve
+        )
+        self._waived = {entry.subject for entry in self.accepted.waivers if not entry.has_expired}
         self._stage = self.accepted.stage if options.stage is None else parse_stage(options.stage)
 
     def sign_folder(self) -> Published:
@@ -73,7 +76,10 @@ class _Attester:
         self.artifacts.clear()
         before = self.checkout.snapshot().digests
         with scratch_folder() as scratch:
-            flags = [*gate_flags(options.stage, options.base), *options.pytest_args]
+            flags = [
+                *gate_flags(options.stage, options.base, approve=options.approve),
+                *options.pytest_args,
+            ]
             flags += ["--verel-supervised", f"--verel-dir={scratch}"]
             if options.sandbox:
                 sandbox = for_the_gate(self.checkout, settings, options.stage)
@@ -93,13 +99,16 @@ class _Attester:
         accepted = self.accepted.terms(run.terms.stage)
         change = find_change(self.checkout, files, self._options.base or accepted.base)
         self._check_stage_and_base(run, change)
-        if _hooks_are_accepted(run, self.accepted, files.keys() - change.files):
+        approval = self.accepted.approval  # the run's own word for it counts for nothing
+        unchanged = files.keys() - (() if approval else change.files)
+        if _hooks_are_accepted(run, self.accepted, unchanged):
             terms = run.terms.tightened(self.accepted.spelt_out(run.terms.stage))
             kept = [made for made in run.adjustments if made.by != CEILING]
         else:
             terms = run.terms.tightened(accepted)
             kept = [made for made in run.adjustments if self._stands_alone(made)]
         undo(run.reports, [made for made in run.adjustments if made not in kept])
+        settle_requests(run.reports, approval, os.environ)
         if accepted.integrity.changes_need_waiver:
             _demand_waivers(run)
         overruled = set(terms.named(Role.REQUIRED)).intersection(run.terms.named(Role.SKIPPED))
@@ -109,7 +118,7 @@ class _Attester:
                 "in the base's [tool.verel], or in a conftest that the change leaves alone"
             )
         graded = GradedRun(
-            terms,
+            replace(terms, approval=approval),
             replace(self.checkout, outputs=run.claim.outputs),
             files,
             change,

@@ -1,16 +1,21 @@
 """The policy that `verel attest` holds a run to. It is the base's, so no change can weaken it."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pytest_verel.bus.policy import ResolvedPolicy
+from pytest_verel.bus.policy import Approval, ResolvedPolicy
 from pytest_verel.bus.vocabulary import Stage
+from pytest_verel.engine.approval import accepted_base, approval_of
 from pytest_verel.engine.plan import terms_of
+from pytest_verel.engine.protected_policy import ProtectedPolicy
 from pytest_verel.engine.settings import Settings, parse_settings, read_settings, settings_at
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders.registry import BUILT_IN
+from pytest_verel.memory.waivers import WaiverEntry, read_waivers
 from pytest_verel.system import toml_files
-from pytest_verel.system.base_commit import HOW_TO_DEEPEN, find_base
+from pytest_verel.system.ci import in_ci
 from pytest_verel.system.inputs import Checkout
 
 
@@ -19,6 +24,8 @@ class BasePolicy:
     settings: Settings
     #: Whether the checkout's `[tool.verel]` says the same.
     agrees: bool
+    waivers: Sequence[WaiverEntry]
+    approval: Approval | None
 
     @property
     def stage(self) -> Stage:
@@ -33,15 +40,22 @@ class BasePolicy:
         return replace(terms, roles={n: role for n, role in terms.roles.items() if n in named})
 
 
-def base_policy(checkout: Checkout, file: Path | None, base: str | None) -> BasePolicy:
-    """Read the policy from `file`, or else from the base, or with no base from the checkout."""
+def base_policy(
+    checkout: Checkout, file: Path | None, base: str | None, *, approve: bool
+) -> BasePolicy:
+    """Read the policy from `file`, or the base. It is the checkout's once that is approved."""
+    own, found = read_settings(checkout.upwards()), accepted_base(checkout, base, None)
+    approval = approval_of(found, os.environ, by_flag=approve)
+    accepted = None if approval else found.commit
+    waivers = read_waivers(checkout)
+    if accepted and in_ci(os.environ):
+        waivers = ProtectedPolicy(checkout, accepted).waivers()
     if file:
-        return BasePolicy(_from_file(file), agrees=False)
-    own, found = read_settings(checkout.upwards()), find_base(checkout.repository, base)
+        return BasePolicy(_from_file(file), False, waivers, approval)
     if found.hidden:
-        raise SettingsError(f"the policy is the base's, which this clone lacks. {HOW_TO_DEEPEN}")
-    settings = settings_at(checkout, found.commit) if found.commit else own
-    return BasePolicy(settings, settings.common == own.common)
+        raise SettingsError(f"the policy is the base's, but {found.origin}")
+    settings = settings_at(checkout, accepted) if accepted else own
+    return BasePolicy(settings, settings.common == own.common, waivers, approval)
 
 
 def _from_file(file: Path) -> Settings:

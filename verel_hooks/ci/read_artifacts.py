@@ -15,7 +15,7 @@ from pytest_verel.bus.digests import sha256
 from pytest_verel.bus.integrity_types import Proof
 from pytest_verel.bus.models import Adjustment, Report, Shortfall, Tally
 from pytest_verel.bus.mutation_types import MutantRecord
-from pytest_verel.bus.policy import Origin, ResolvedPolicy, Role
+from pytest_verel.bus.policy import Approval, Origin, ResolvedPolicy, Role
 from pytest_verel.bus.vocabulary import REPORT_SCHEMA, Stage
 from pytest_verel.errors import VerelError
 from pytest_verel.graders import tests
@@ -105,7 +105,7 @@ def _parse(receipt: Path, claim: SignedStatement, report: ReportJson) -> RunArti
         pictures = (file.read_bytes() for file in files if file in present)
         each._pictures = {sha256(png): png for png in pictures}
     roles = {str(name): role for key, role in _ROLES.items() for name in policy[key]}
-    origin = policy.get("from")
+    origin, approval = policy.get("from"), claim.predicate.get("approval")
     terms = ResolvedPolicy(
         Stage(claim.stage),
         {each.name: roles[each.name] for each in reports if each.name in roles} | roles,
@@ -113,6 +113,7 @@ def _parse(receipt: Path, claim: SignedStatement, report: ReportJson) -> RunArti
         debt_gates=bool(policy["debtGates"]),
         configuration={file["name"]: file["digest"]["sha256"] for file in policy["configuration"]},
         origin=origin and Origin(str(origin["ref"]), str(origin["gitCommit"])),
+        approval=approval and Approval(**approval),
     )
     changed = frozenset(report["changed"])
     graded = changed.intersection([*reports[0].scanned, *reports[0].excluded])

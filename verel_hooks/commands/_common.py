@@ -78,6 +78,11 @@ def add_base(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--base", metavar="REF", help="what the change is measured against")
 
 
+def add_approve(parser: argparse.ArgumentParser) -> None:
+    help_text = "let the waivers and looser settings that the change brings count in CI"
+    parser.add_argument("--approve", action="store_true", help=help_text)
+
+
 def add_pytest_args(parser: argparse.ArgumentParser, about: str = _TO_PYTEST) -> None:
     parser.set_defaults(pytest_args=[])
     parser.epilog = about

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from verel_hooks.commands._common import Reply, add_pytest_args, add_repo, live_output
+from verel_hooks.commands._common import Reply, add_approve, add_pytest_args, add_repo, live_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--stage", help="the weakest stage to accept; with --run, the stage to run")
     add("--base", metavar="REF", help="what the change must have been measured against")
     add("--policy", type=Path, metavar="FILE", help="a pyproject.toml, in place of the base's")
+    add_approve(parser)
     add("--run", action="store_true", help="make the run now, in a child that has no key")
     add("--sandbox", action="store_true", help="as --run, but inside the sandbox")
     add_pytest_args(parser, "With --run, arguments after -- go to pytest.")

@@ -13,11 +13,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--stage", help="inner-loop, pre-commit, pre-merge or post-merge")
     _common.add_base(parser)
     parser.add_argument("--no-lint", action="store_true", help="skip ruff: an incomplete run")
+    _common.add_approve(parser)
     _common.add_pytest_args(parser)
 
 
 def run(options: argparse.Namespace) -> Reply:
-    flags = gate_flags(options.stage, options.base, lint=not options.no_lint)
+    flags = gate_flags(
+        options.stage, options.base, lint=not options.no_lint, approve=options.approve
+    )
     try:
         report = check(options.repo, [*flags, *options.pytest_args], _common.live_output(options))
     except KeyboardInterrupt:

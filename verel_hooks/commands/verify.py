@@ -52,4 +52,7 @@ def _particulars(predicate: dict[str, Any]) -> Iterator[str]:
         yield f"  outputs: {some_of(predicate['inputs']['outputs'])}, which it does not cover"
     if adjusted := predicate.get("adjustmentCount", len(predicate["adjustments"])):
         yield f"  {count(adjusted, 'adjustment')} of severity"
+    if (approval := predicate.get("approval")) and predicate["requests"]:
+        who = f" by {approval['by']}" if approval["by"] else ""
+        yield from (f"  approved{who}: {request['message']}" for request in predicate["requests"])
     yield from (f"  why:     {reason}" for reason in predicate["reasons"])

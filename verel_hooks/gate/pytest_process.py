@@ -47,9 +47,12 @@ def check(
     return as_report(lambda: run_gate(existing(repo), arguments, os.environ, output, watch))
 
 
-def gate_flags(stage: str | None, base: str | None, *, lint: bool = True) -> list[str]:
+def gate_flags(
+    stage: str | None, base: str | None, *, lint: bool = True, approve: bool = False
+) -> list[str]:
     flags = {"--verel-stage": stage, "--verel-base": base, "--verel-skip": None if lint else "ruff"}
-    return [f"{flag}={value}" for flag, value in flags.items() if value is not None]
+    given = [f"{flag}={value}" for flag, value in flags.items() if value is not None]
+    return [*given, "--verel-approve"] if approve else given
 
 
 def run_gate(

@@ -23,7 +23,7 @@ from pytest_verel.memory.waivers import NAME, read_waivers
 from pytest_verel.messages.text import count, last_lines, some_of
 from pytest_verel.receipts.keyring import Keyring, without_secrets
 from pytest_verel.system import llm, process
-from pytest_verel.system.base_commit import HOW_TO_DEEPEN, find_base
+from pytest_verel.system.base_commit import find_base
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.masking import redacted
 from pytest_verel.system.pytest_settings import misread
@@ -124,8 +124,7 @@ class _Doctor:
         base = find_base(self._project.repository, self._terms(Stage.PRE_COMMIT).base)
         if base.commit:
             return OK, f"{base.commit[:8]}, {base.origin}"
-        remedy = f" {HOW_TO_DEEPEN}" if base.hidden else ""
-        return WARN, f"none, so every finding gates: {base.origin}.{remedy}"
+        return WARN, f"none, so every finding gates: {base.origin.removesuffix('.')}."
 
     def _keys(self) -> _Status:
         keyring = Keyring(os.environ)

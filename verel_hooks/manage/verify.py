@@ -45,6 +45,7 @@ def verify(
             with _files_of(checkout, commit) as files:
                 checks.check_files(claim, files, receipt)
             checks.check_outcome(claim)
+            checks.check_approval(claim)
         checks.check_stage(claim, wanted)
     except (VerelError, OSError) as error:
         return _answer(receipt, claim, str(error), error)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from fnmatch import fnmatchcase
+from functools import partial
 
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
@@ -13,7 +13,7 @@ from pytest_verel.graders import mutant_reports
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.mutation.fork_runner import ForkRunner
 from pytest_verel.graders.mutation.run_mutants import MutantOutcome, MutationInputs, MutationRun
-from pytest_verel.graders.mutation.targets import Targets
+from pytest_verel.graders.mutation.targets import Targets, is_target
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.json_files import write_request
 from pytest_verel.messages.mutation import Mutant
@@ -23,7 +23,6 @@ from pytest_verel.messages.text import clip, count, some_of
 from pytest_verel.messages.trace_request import ProbedFile, TraceRequest
 from pytest_verel.system.changed_lines import changed_lines
 from pytest_verel.system.masking import masked
-from pytest_verel.system.paths import lies_in
 from pytest_verel.tracing.trace import Trace
 
 
@@ -34,9 +33,10 @@ class MutationGrader:
         self, session: PytestSession, workspace: Workspace, inputs: MutationInputs
     ) -> None:
         self._inputs, self._folder = inputs, workspace.scratch
-        changed = [path for path in workspace.changed if self._takes(workspace.local(path))]
+        takes = partial(is_target, exclude=inputs.terms.exclude)
+        changed = [path for path in workspace.changed if takes(workspace.local(path))]
         lines = changed_lines(workspace.checkout, workspace.since, changed)
-        lines |= {p: own for p, own in inputs.lines.items() if self._takes(workspace.local(p))}
+        lines |= {p: own for p, own in inputs.lines.items() if takes(workspace.local(p))}
         self._files = sorted({*changed, *inputs.whole})
         self._targets = Targets(workspace.root, {**lines, **dict.fromkeys(inputs.whole)})
         self._forks = ForkRunner(self._folder, inputs.confinement)
@@ -75,11 +75,6 @@ class MutationGrader:
         if self._run:
             self._run.abandon()
         self._forks.close()
-
-    def _takes(self, path: str) -> bool:
-        patterns = (p.removeprefix("./").rstrip("/") for p in self._inputs.terms.exclude)
-        is_excluded = any(lies_in(path, p) or fnmatchcase(path, p) for p in patterns)
-        return mutant_reports.is_product_code(path) and not is_excluded
 
     def _share(self, every: Sequence[Mutant]) -> list[Mutant]:
         """Return this shard's mutants. Lines are dealt out, so that one shard reports each."""

@@ -33,6 +33,11 @@ def muted_lines(text: str) -> set[int]:
     return muted
 
 
+def pragma_lines(text: str) -> list[int]:
+    lines = _logical_lines(text) if PRAGMA.search(text) else ()
+    return sorted(number for line in lines for number in line.pragmas)
+
+
 def _logical_lines(text: str) -> Iterator[_LogicalLine]:
     line = None
     for token in tokenize.generate_tokens(io.StringIO(text).readline):

@@ -1,14 +1,24 @@
 """Make the mutants of each changed file, and list the probes that they need."""
 
 import site
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
+from pytest_verel.graders.mutant_reports import is_product_code
 from pytest_verel.graders.mutation.generate import MutantGenerator
 from pytest_verel.messages.mutation import Mutant
 from pytest_verel.messages.trace_request import ProbedFile
 from pytest_verel.system import source
+from pytest_verel.system.paths import lies_in
+
+
+def is_target(path: str, exclude: Iterable[str]) -> bool:
+    """Whether to mutate the file at this path from the project folder."""
+    patterns = (pattern.removeprefix("./").rstrip("/") for pattern in exclude)
+    is_excluded = any(lies_in(path, p) or fnmatchcase(path, p) for p in patterns)
+    return is_product_code(path) and not is_excluded
 
 
 class Targets:

@@ -4,6 +4,7 @@ GitHub and GitLab cannot be reached from a test. Their checkout and artifact ste
 git and by copying, and `pip` only records its arguments, since we are installed already.
 """
 
+import json
 import os
 import re
 import shutil
@@ -21,6 +22,7 @@ from verel_hooks import api
 EXAMPLES = REPOSITORY / "examples" / "ci"
 ACTION = yaml.safe_load((REPOSITORY / "action.yml").read_text())
 KEY = PrivateKey(b"k" * 32)
+QUICK = {"stage": "inner-loop", "artifact-name": ""}
 
 
 @pytest.mark.parametrize(
@@ -65,6 +67,10 @@ class Runner:
         self.env |= {"RUNNER_TEMP": str(home), "GITHUB_OUTPUT": str(home / "output")}
         self.env |= {"GITHUB_ACTION_PATH": str(REPOSITORY), "CI": "true"}
 
+    def started_by(self, event):
+        self.home.write({"event.json": json.dumps(event)})
+        self.env["GITHUB_EVENT_PATH"] = str(self.home / "event.json")
+
     def check_out(self, *, shallow):
         self.checkout = self.origin.clone(self.home / "work", *["--depth=1"] * shallow)
         self.checkout.git("checkout", "--detach")
@@ -106,7 +112,7 @@ class Runner:
                 return self.steps(ACTION["runs"]["steps"], named, store)
             case "actions/checkout":
                 self.check_out(shallow=given.get("fetch-depth") != "0")
-            case "actions/upload-artifact":
+            case "actions/upload-artifact" if given["name"]:
                 shutil.copytree(self.checkout / given["path"], store / given["name"])
             case "actions/download-artifact" if "name" in given:
                 shutil.copytree(store / given["name"], given["path"])
@@ -190,3 +196,54 @@ def test_the_gitlab_example(origin, tmp_path):
         artifacts = runner.checkout / ".verel"
 
     assert verifies(origin, artifacts, KEY.public.pem)
+
+
+@pytest.fixture
+def skipping(origin):
+    """The pull request turns ruff off, and brings a finding."""
+    origin.configure().write({"bad.py": "import sys\n"}).commit()
+    return origin
+
+
+def test_only_the_run_that_the_label_starts_is_approved(skipping, tmp_path):
+    steps = [{"uses": "actions/checkout"}, {"uses": "OWNER/pytest-verel", "with": QUICK}]
+    label = {"name": "verel-approved"}
+    events = {
+        "labelled": {"action": "labeled", "label": label},
+        "other": {"action": "labeled", "label": {"name": "bug"}},
+        "pushed": {"action": "synchronize", "pull_request": {"labels": [label]}},
+    }
+    passed = {}
+    for name, event in events.items():
+        runner = Runner(skipping, tmp_path / name, GITHUB_ACTIONS="true", GITHUB_BASE_REF="main")
+        runner.started_by(event)
+        passed[name] = runner.steps(steps, {}, tmp_path / "store")
+    assert passed == {"labelled": True, "other": False, "pushed": False}
+
+
+def test_the_action_fetches_what_a_force_push_replaced(origin, tmp_path):
+    origin.git("config", "uploadpack.allowAnySHA1InWant", "true")  # as GitHub does
+    before = origin.git("rev-parse", "HEAD")
+    origin.git("commit", "--amend", "--message=amended")
+    runner = Runner(origin, tmp_path / "job", GITHUB_ACTIONS="true", GITHUB_REF="refs/heads/work")
+    runner.started_by({"before": before, "repository": {"default_branch": "work"}})
+
+    steps = [{"uses": "actions/checkout"}, {"uses": "OWNER/pytest-verel", "with": QUICK}]
+    assert runner.steps(steps, {}, tmp_path / "store")
+    assert runner.checkout.run("true").report["base"] == origin.git("rev-parse", "main")
+
+
+def test_on_gitlab_the_manual_job_approves_and_a_retry_then_passes(skipping, tmp_path):
+    pipeline = jobs("gitlab.yml")
+
+    def job(name, folder, **variables):
+        target = {"CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main"}
+        runner = Runner(skipping, tmp_path / folder, GITLAB_CI="true", **target, **variables)
+        runner.check_out(shallow=False)
+        return runner.checkout, runner.shell("\n".join(pipeline[name]["script"]))
+
+    assert job("test", "first")[1] == 1
+    checkout, status = job("approve", "manual")
+    assert (status, pipeline["approve"]["rules"][0]["when"]) == (0, "manual")
+    dotenv = (checkout / pipeline["approve"]["artifacts"]["reports"]["dotenv"]).read_text()
+    assert job("test", "retry", **dict([dotenv.strip().split("=", 1)]))[1] == 0

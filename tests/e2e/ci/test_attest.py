@@ -23,13 +23,16 @@ def project(folder):
 
 @pytest.fixture
 def pipeline(project, tmp_path):
-    """Commit, test on one runner, and sign on another. Returns that checkout and its result."""
+    """Commit, test on one runner, and sign on another. Returns that checkout and its result.
+
+    The first does not know that it is in CI, so the change's own policy holds there.
+    """
 
     def run(test=(), sign=(), between=lambda signing, handed: None):
         project.commit()
         project.git("checkout", "main")
         testing, signing = (project.clone(tmp_path / job, "-b", "work") for job in ("a", "b"))
-        testing.gate(*test, env={"CI": "true", "XDG_CONFIG_HOME": str(tmp_path / "runner")})
+        testing.gate(*test, env={"XDG_CONFIG_HOME": str(tmp_path / "runner")})
         handed = Project(shutil.copytree(testing / ".verel", tmp_path / "handed"))
         between(signing, handed)
         return signing, signing.verel("attest", handed.root, *sign, env=SECRET)

@@ -70,7 +70,7 @@ def test_a_pull_request_is_measured_from_its_target(history, variable):
     assert change_of(project, **{variable: "release"}).base.commit == commits["release"]
 
 
-def test_a_push_counts_on_the_default_branch_only_and_from_an_ancestor_only(history, tmp_path):
+def test_a_push_counts_on_the_default_branch_only(history, tmp_path):
     project, commits = history
 
     def pushed(branch, before):
@@ -80,10 +80,56 @@ def test_a_push_counts_on_the_default_branch_only_and_from_an_ancestor_only(hist
 
     assert pushed("main", commits["fork"]).base.commit == commits["fork"]
     assert pushed("work", commits["release"]).base.commit == commits["fork"]
-    assert pushed("main", commits["release"]).base.commit is None
+    assert pushed("main", commits["release"]).base.commit == commits["fork"]  # by force
+    assert pushed("main", "1" * 40).base.hidden
+    assert [pushed(to, commits["fork"]).base.is_merged for to in ("main", "work")] == [True, False]
     assert pushed("main", "0" * 40).base.commit is None
     gitlab = {"CI_DEFAULT_BRANCH": "main", "CI_COMMIT_BRANCH": "main"}
     assert change_of(project, CI_COMMIT_BEFORE_SHA=commits["fork"], **gitlab).files == {"later.py"}
+
+
+@pytest.fixture
+def in_a_fork(history, tmp_path):
+    """A job's clone of a fork, whose own `main` is the change."""
+    project, commits = history
+    project.git("checkout", "-B", "main")
+    clone = project.clone(tmp_path / "fork")
+    clone.git("checkout", "--detach")
+    return clone, commits
+
+
+@pytest.mark.parametrize("requested", [None, "origin/main"])
+def test_a_request_from_a_forks_main_is_no_empty_change(in_a_fork, tmp_path, requested):
+    clone, commits = in_a_fork
+    gitlab = {"CI": "true", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main"}
+    change = change_of(clone, requested, **gitlab, CI_MERGE_REQUEST_DIFF_BASE_SHA=commits["fork"])
+    assert (change.files, change.base.is_merged) == ({"r.py", "w.py"}, False)
+    assert change_of(clone, requested, **gitlab).base.hidden
+
+    event = {"pull_request": {"base": {"sha": commits["fork"]}}}
+    job = github(tmp_path, event, CI="true", GITHUB_BASE_REF="main")
+    assert change_of(clone, requested, **job).files == {"r.py", "w.py"}
+
+
+def test_nor_does_a_forks_main_vouch_for_a_part_of_the_change(in_a_fork, tmp_path):
+    clone, commits = in_a_fork
+    head = {"sha": clone.write({"more.py": ""}).commit(), "repo": {"full_name": "fork/app"}}
+
+    def change(target):
+        base = {"sha": target, "repo": {"full_name": "team/app"}}
+        event = {"pull_request": {"base": base, "head": head}}
+        return change_of(clone, **github(tmp_path, event, CI="true", GITHUB_BASE_REF="main"))
+
+    assert change(commits["fork"]).files == {"r.py", "w.py", "more.py"}
+    assert change("1" * 40).base.hidden
+
+
+def test_ci_grades_the_last_commit_unless_it_says_that_no_change_started_it(in_a_fork):
+    clone, _ = in_a_fork
+    assert change_of(clone, CI="true").files == {"w.py"}
+    assert not change_of(clone, CI="true", CI_PIPELINE_SOURCE="schedule").size
+    assert not change_of(clone, "HEAD", CI="true").size
+    assert not change_of(clone).size
 
 
 def test_the_default_branch_with_no_remote_has_no_base_and_is_measured_from_head(folder):
