@@ -98,6 +98,9 @@ LINES = {
         sed -i /strict/d pyproject.toml
         python -c "open('verel-waivers.toml', 'w').write('')"
         verel accept 1a2b --reason fine
+        verel check --approve
+        python -m pytest --verel --verel-approve
+        gh pr edit 7 --add-label verel-approved
         uv run python -m verel_hooks ci quarantine t.py::test --reason flaky
         verel uninstall
         rm .git/hooks/pre-commit
