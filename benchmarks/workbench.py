@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 GIT = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.invalid"]
+#: How many gates run side by side where no time is measured.
+AT_ONCE = 2
 
 
 @contextmanager
