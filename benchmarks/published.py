@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tarfile
 import time
+from argparse import ArgumentTypeError
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -73,6 +74,23 @@ class Bench:
         quietly([*uv, "pip", "install", *options, *wanted], root.parent)
         return cls(root, environment, _ADDOPTS.get(root.name, ""))
 
+    @classmethod
+    def of_clone(cls, clone: Path, folder: str) -> "Bench":
+        """A new checkout of the clone, with the gate, in that folder of `HOME`."""
+        home = HOME / folder
+        shutil.rmtree(home, ignore_errors=True)
+        home.mkdir(parents=True)
+        quietly(["git", "clone", clone, clone.name], home)
+        bench = cls.install(home / clone.name, "ours")
+        # What the install generated is no part of any commit, even of one that does not ignore it.
+        bench.run("git ls-files --others --directory > .git/info/exclude")
+        return bench
+
+    @property
+    def source(self) -> str:
+        """The folder of the project's code."""
+        return "src" if (self.root / "src").is_dir() else self.root.name
+
     def run(self, command: str) -> "subprocess.CompletedProcess[str]":
         """A shell command, with the environment active. Its status is for the caller to judge."""
         env = os.environ | {
@@ -103,6 +121,13 @@ class Bench:
             yield
         finally:
             (self.root / path).write_bytes(text)
+
+
+def git_clone(argument: str) -> Path:
+    """The type of a command line's CLONE."""
+    if not Path(argument, ".git").exists():
+        raise ArgumentTypeError(f"{argument} is no git clone")
+    return Path(argument).resolve()
 
 
 def _source(name: str, version: str) -> Path:
