@@ -2,7 +2,7 @@ PYTHON ?= python3
 # One more than the cores, since a test often waits for a process.
 WORKERS = -n $(shell $(PYTHON) -c 'import os; print(os.cpu_count() + 1)') --dist worksteal
 
-.PHONY: demo test test-quick test-on fuzz bench benchmark history adoption format hooks clean
+.PHONY: demo test test-quick test-on fuzz bench benchmark history hidden_bugs adoption format hooks clean
 
 # The others are heal, gateway, memory, fleet and registry: make demo DEMO=heal
 DEMO = demo
@@ -39,9 +39,11 @@ bench benchmark: .venv-bench/installed
 	for name in $(ONLY); do .venv-bench/bin/python benchmarks/$$name.py || exit; done
 
 # About an hour: make history CLONES="../humanize ../boltons ../click"
+# With OPTIONS=--no-timing it only counts the blocks, which is quicker.
+# hidden_bugs takes the same clones, and some minutes.
 # For adoption, name clones of the projects in benchmarks/adopters.toml.
-history adoption: .venv-bench/installed
-	.venv-bench/bin/python benchmarks/$@.py $(CLONES)
+history hidden_bugs adoption: .venv-bench/installed
+	.venv-bench/bin/python benchmarks/$@.py $(CLONES) $(OPTIONS)
 
 format: .venv/installed
 	.venv/bin/ruff check --fix-only .
