@@ -2,6 +2,7 @@
 
 Each old finding excuses at most one of today's: the one that says the same thing about the same
 code. That code may have moved, been reformatted or been lightly edited. In doubt, a finding is new.
+A type in the message may have been reordered, grown or shrunk, and on an unedited line renamed.
 """
 
 from collections import Counter, defaultdict
@@ -26,8 +27,17 @@ class FindingInContext:
     words: Sequence[int]
     #: Any edit to the statement makes the finding new, as befits a security flaw.
     exact: bool = False
-    #: `what` without the names of types, which a rename elsewhere changes.
+    #: For a type error, `what` without the types, and digests of the members of each type.
     shape: str = ""
+    types: Sequence[Sequence[int]] = ()
+    #: The same members without the names of classes and the values of literals.
+    unnamed_types: Sequence[Sequence[int]] = ()
+    #: A digest of each thing that the message lists as wrong, such as a missing key.
+    faults: Sequence[int] = ()
+
+
+_Key = Callable[[FindingInContext], Hashable]
+_Fits = Callable[[FindingInContext, FindingInContext], bool]
 
 
 def find_debt(
@@ -41,13 +51,26 @@ def find_debt(
     it turn up elsewhere: fixing a fault here buys no right to commit it there.
     """
     pairing = _Pairing(now, before)
-    pairing.pair(lambda s: (s.what, s.path, s.scope, s.line))
-    pairing.pair(lambda s: (s.shape or s.what, s.path, s.scope, s.line))
-    pairing.pair(lambda s: (s.what, s.path, s.scope), _is_edit_of)
-    pairing.pair(lambda s: (s.what, s.scope, s.line), lambda new, old: is_gone(old))
-    pairing.pair(lambda s: (s.what, s.line), lambda new, old: is_gone(old))
-    pairing.pair(lambda s: (s.what,), lambda new, old: _is_edit_of(new, old) and is_gone(old))
+    pairing.pair(_place)
+    pairing.match(
+        lambda s: (s.shape or s.what, _place(s)),
+        lambda new, old: _has_drifted(new, old, lambda s: s.unnamed_types),
+    )
+    pairing.pair(lambda s: (s.path, s.scope), _is_edit_of)
+    pairing.pair(lambda s: (s.scope, s.line), lambda new, old: is_gone(old))
+    pairing.pair(lambda s: s.line, lambda new, old: is_gone(old))
+    pairing.pair(lambda s: None, lambda new, old: _is_edit_of(new, old) and is_gone(old))
     return set(range(len(now))) - pairing.new.keys()
+
+
+def still_found(
+    findings: Sequence[FindingInContext], again: Sequence[FindingInContext]
+) -> set[int]:
+    """The positions of the findings that another check of this code has too, with any types."""
+    pairing = _Pairing(findings, again)
+    pairing.pair(_place)
+    pairing.match(lambda s: (s.shape or s.what, _place(s)), lambda new, old: True)
+    return set(range(len(findings))) - pairing.new.keys()
 
 
 class _Pairing:
@@ -60,11 +83,15 @@ class _Pairing:
         self.new = dict(enumerate(now))
         self.old = dict(enumerate(before))
 
-    def pair(
-        self,
-        key: Callable[[FindingInContext], Hashable],
-        fits: Callable[[FindingInContext, FindingInContext], bool] = lambda new, old: True,
-    ) -> None:
+    def pair(self, place: _Key, fits: _Fits = lambda new, old: True) -> None:
+        """The same message has the first claim, and then one whose types have drifted."""
+        self.match(lambda s: (s.what, place(s)), fits)
+        self.match(
+            lambda s: (s.shape or s.what, place(s)),
+            lambda new, old: _has_drifted(new, old, lambda s: s.types) and fits(new, old),
+        )
+
+    def match(self, key: _Key, fits: _Fits) -> None:
         alike = defaultdict(list)
         for position, old in self.old.items():
             alike[key(old), _whole_statement(old)].append(position)
@@ -75,6 +102,24 @@ class _Pairing:
                     candidates.remove(candidate)
                     del self.new[position], self.old[candidate]
                     break
+
+
+def _place(finding: FindingInContext) -> Hashable:
+    return finding.path, finding.scope, finding.line
+
+
+def _has_drifted(
+    new: FindingInContext,
+    old: FindingInContext,
+    types: Callable[[FindingInContext], Sequence[Sequence[int]]],
+) -> bool:
+    """Whether each type has only gained members or only lost some, and no more is wrong."""
+    pairs = zip(map(set, types(new)), map(set, types(old)), strict=False)
+    return (
+        bool(new.shape)
+        and {*new.faults} <= {*old.faults}
+        and all(a <= b or b <= a for a, b in pairs)
+    )
 
 
 def _whole_statement(finding: FindingInContext) -> tuple[int, ...]:

@@ -4,7 +4,8 @@ import os
 import re
 import threading
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -14,9 +15,9 @@ from pytest_verel.bus.fingerprints import normalize
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import ToolRefusedError
+from pytest_verel.graders.type_messages import TypeMessage
 from pytest_verel.system.source import Outline, read_text
 
-_TYPE_NAME = re.compile(r"\b[A-Z]\w*")
 _PARSING = threading.Lock()
 #: Most files are the same on the base, and for every grader.
 _outline_of = lru_cache(maxsize=256)(Outline)
@@ -36,16 +37,25 @@ class FindingContext:
 
     def in_context(self, issue: Issue) -> FindingInContext:
         outline, line = self.around(issue)
-        is_about_types = issue.kind is IssueKind.TYPE_ERROR
-        shape = [issue.rule, _TYPE_NAME.sub("", issue.message)]
-        return FindingInContext(
-            what=digest([issue.rule, self.portable(issue.message)]),
+        message, words = self.portable(issue.message), outline.statement(line)
+        finding = FindingInContext(
+            what=digest([issue.rule, message]),
             path=issue.path,
             scope=outline.scope(line),
             line=_checksum(outline.line(line).strip()),
-            words=[_checksum(word) for word in outline.statement(line)],
+            words=[_checksum(word) for word in words],
             exact=issue.kind is IssueKind.SECURITY,
-            shape=digest(shape) if is_about_types else "",
+        )
+        if issue.kind is not IssueKind.TYPE_ERROR:
+            return finding
+        parts = TypeMessage.parse(message)
+        return replace(
+            finding,
+            shape=digest([issue.rule, parts.wording]),
+            types=[*map(_checksums, parts.types)],
+            # A name that the statement itself spells has not been renamed.
+            unnamed_types=[*map(_checksums, parts.unnamed(kept=words))],
+            faults=_checksums(parts.faults),
         )
 
     def lacks(self, old: FindingInContext) -> bool:
@@ -68,6 +78,10 @@ class FindingContext:
         text = self._read(path) if path else ""
         with _PARSING:  # or each grader's thread would parse it too
             return _outline_of(text)
+
+
+def _checksums(parts: Iterable[object]) -> list[int]:
+    return [_checksum(str(part)) for part in parts]
 
 
 def _checksum(text: str) -> int:
