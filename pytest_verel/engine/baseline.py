@@ -1,25 +1,32 @@
 """What a grader finds on the base, by running it on a scratch copy of that commit."""
 
 import json
+import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 from pytest_verel import __version__
-from pytest_verel.bus.debt import FindingInContext
+from pytest_verel.bus.debt import FindingInContext, still_found
 from pytest_verel.bus.digests import digest
 from pytest_verel.engine.workspaces import Workspaces
 from pytest_verel.errors import ToolRefusedError
 from pytest_verel.execution.ignored_files import Use
 from pytest_verel.execution.project_copy import ProjectCopy
+from pytest_verel.graders.dependencies import node, python
+from pytest_verel.graders.dependencies.blanks import Blanks
+from pytest_verel.graders.dependencies.changed_files import ChangedFiles
 from pytest_verel.graders.finding_context import FindingContext
 from pytest_verel.graders.spec import GraderSpec
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system.environment_digest import ignored_code
 from pytest_verel.system.files import PRIVATE, write_atomically
+
+#: For the graders whose findings depend on installed packages and on generated modules.
+_BLANKS = {"mypy": python.blanks, "tsc": node.blanks}
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,9 @@ class BaseFindings:
     #: Why the tool would not check the base, if it would not.
     refusal: str | None = None
     cached: bool = False
+    #: What the change replaces, and the findings that the base may have only for that reason.
+    replaced: Sequence[str] = ()
+    doubtful: Sequence[FindingInContext] = ()
 
 
 class Baseline:
@@ -37,43 +47,86 @@ class Baseline:
         self._workspaces = workspaces
         self._folder = folder
         self._lock = threading.Lock()
-        self._copies: dict[Use, ProjectCopy] = {}
+        self._copies: dict[str, ProjectCopy] = {}
 
     def ask(self, grader: GraderSpec, workspace: Workspace) -> BaseFindings:
+        answer = self._ask(grader, workspace, None)
+        if not (answer.findings and (blanks := self._blanks(grader))):
+            return answer
+        without = self._ask(grader, workspace, blanks)
+        sure = still_found(answer.findings, without.findings)
+        return replace(
+            answer,
+            findings=[each for place, each in enumerate(answer.findings) if place in sure],
+            refusal=without.refusal,
+            replaced=blanks.names,
+            doubtful=[each for place, each in enumerate(answer.findings) if place not in sure],
+        )
+
+    def _blanks(self, grader: GraderSpec) -> Blanks | None:
+        if grader.name not in _BLANKS:
+            return None
+        checkout, change = self._workspaces.checkout, self._workspaces.change
+        assert change.base.commit
+        paths = sorted(change.files | change.others)
+        files = ChangedFiles(checkout, self._workspaces.inputs, change.base.commit, paths)
+        return blanks if (blanks := _BLANKS[grader.name](files)).names else None
+
+    def _ask(self, grader: GraderSpec, workspace: Workspace, blanks: Blanks | None) -> BaseFindings:
         if not grader.cacheable:
-            return self._grade(grader, workspace)
-        file, key = workspace.cache / "base-2.json", self._key()
+            return self._grade(grader, workspace, blanks)
+        file = workspace.cache / ("base-with-blanks.json" if blanks else "base-3.json")
+        key = digest([self._key(), blanks and astuple(blanks)])
         with suppress(OSError, ValueError, LookupError, TypeError):
             stored = json.loads(file.read_bytes())
             if stored["key"] == key:
                 findings = [FindingInContext(*row) for row in stored["sightings"]]
                 return BaseFindings(findings, stored["refusal"], cached=True)
-        answer = self._grade(grader, workspace)
+        answer = self._grade(grader, workspace, blanks)
         rows = [astuple(finding) for finding in answer.findings]
         with suppress(OSError):
             stored = {"key": key, "sightings": rows, "refusal": answer.refusal}
             write_atomically(file, json.dumps(stored).encode(), mode=PRIVATE)
         return answer
 
-    def _grade(self, grader: GraderSpec, workspace: Workspace) -> BaseFindings:
-        base = self._workspace(grader, workspace)
+    def _grade(self, grader: GraderSpec, like: Workspace, blanks: Blanks | None) -> BaseFindings:
+        base = self._with_blanks(grader, like, blanks) if blanks else self._plain(grader, like)
         code = FindingContext(base.root)
         try:
             scan = grader.scan(base)
         except ToolRefusedError as refusal:
             return BaseFindings([], code.gist(refusal))
-        return BaseFindings([code.in_context(issue) for issue in scan.issues])
+        issues = (issue for issue in scan.issues if not (blanks and blanks.explain(issue, code)))
+        return BaseFindings([*map(code.in_context, issues)])
 
-    def _workspace(self, grader: GraderSpec, like: Workspace) -> Workspace:
-        checkout, change = self._workspaces.checkout, self._workspaces.change
-        assert change.base.commit
+    def _plain(self, grader: GraderSpec, like: Workspace) -> Workspace:
         use = Use.READING if grader.cacheable else Use.COMMANDS  # the project's own may write
+        return self._workspace(self._copy(use.name.lower(), use), like, f"{grader.name}-base")
+
+    def _with_blanks(self, grader: GraderSpec, like: Workspace, blanks: Blanks) -> Workspace:
+        copy = self._copy(f"{grader.name}-blank", Use.READING if grader.cacheable else Use.COMMANDS)
+        for path, text in blanks.files.items():
+            copy.write(path, text.encode())
+        base = self._workspace(copy, like, f"{grader.name}-blank-base")
+        packages = copy.home / "packages"
+        for path, text in blanks.packages.items():
+            (packages / path).parent.mkdir(parents=True, exist_ok=True)
+            (packages / path).write_text(text, encoding="utf-8")
+        search = f"{packages}{os.pathsep}{base.environ['PYTHONPATH']}"
+        return replace(base, environ={**base.environ, "PYTHONPATH": search})
+
+    def _copy(self, name: str, use: Use) -> ProjectCopy:
+        checkout, commit = self._workspaces.checkout, self._workspaces.change.base.commit
+        assert commit
         with self._lock:
-            if use not in self._copies:
-                home = self._folder / use.name.lower()
-                self._copies[use] = ProjectCopy.of_commit(checkout, change.base.commit, home, use)
-        copy = self._copies[use]
-        base = like.in_copy(copy.root, frozenset(copy.files), self._folder / f"{grader.name}-base")
+            if name not in self._copies:
+                home = self._folder / name
+                self._copies[name] = ProjectCopy.of_commit(checkout, commit, home, use)
+        return self._copies[name]
+
+    def _workspace(self, copy: ProjectCopy, like: Workspace, name: str) -> Workspace:
+        change = self._workspaces.change
+        base = like.in_copy(copy.root, frozenset(copy.files), self._folder / name)
         return replace(base, changed_inputs=change.files | change.others)
 
     def _key(self) -> str:

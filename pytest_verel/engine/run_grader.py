@@ -20,7 +20,7 @@ from pytest_verel.graders.finding_context import FindingContext
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.spec import GraderSpec
 from pytest_verel.graders.workspace import Workspace
-from pytest_verel.messages.text import clip, count, last_lines
+from pytest_verel.messages.text import clip, count, last_lines, some_of
 
 #: Findings that mean "this file was not checked". In a changed file, they are never debt.
 _UNCHECKED = (IssueKind.SYNTAX_ERROR, IssueKind.TOOL_ERROR)
@@ -127,14 +127,16 @@ class _Grading:
         issues = sorted(issues, key=lambda issue: (issue.path or "", issue.line or 0))
         if not (issues and self._has_history):
             return issues
-        old = set(range(len(issues)))
-        if self._change.size:
-            findings = [self._code.in_context(issue) for issue in issues]
-            old = find_debt(findings, self._ask_base().findings, self._code.lacks)
-        return [
-            self._as_debt(issue) if position in old else issue
-            for position, issue in enumerate(issues)
-        ]
+        if not self._change.size:
+            return [*map(self._as_debt, issues)]
+        findings, base = [*map(self._code.in_context, issues)], self._ask_base()
+        old = find_debt(findings, base.findings, self._code.lacks)
+        for position in old:
+            issues[position] = self._as_debt(issues[position])
+        if base.doubtful:
+            for position in find_debt(findings, base.doubtful, self._code.lacks) - old:
+                issues[position] = _blamed_on(base.replaced, issues[position])
+        return issues
 
     def _as_debt(self, issue: Issue) -> Issue:
         if issue.kind in _UNCHECKED and issue.path in self._change.files:
@@ -152,6 +154,12 @@ class _Grading:
         if answer.refusal:
             self._notes.append(f"it could not grade the base: {clip(answer.refusal, 200)}")
         return answer
+
+
+def _blamed_on(replaced: Sequence[str], issue: Issue) -> Issue:
+    """Say why a finding is new in code that nobody touched."""
+    why = f"It depends on {some_of(replaced, 3)}, of which this change brings another version."
+    return issue.model_copy(update={"detail": "\n".join(filter(None, [issue.detail, why]))})
 
 
 def fingerprinted(grader: str, issues: Sequence[Issue], code: FindingContext) -> list[Issue]:
