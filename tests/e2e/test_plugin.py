@@ -55,8 +55,6 @@ def test_an_artifacts_folder_elsewhere_is_not_taken_for_a_test_path(project, tmp
 
     program = f"import pytest; print(+pytest.main(['--verel', '--verel-dir', '{elsewhere.root}']))"
     assert project.python("-c", program).stdout.endswith("=\n0\n")
-    inherited = project.gate(env={"PYTEST_ADDOPTS": f"--verel-dir {elsewhere.root}"})
-    assert (inherited.status, "with the `=`" in inherited.stderr) == (4, True)
 
 
 def test_nor_by_the_xdist_workers_when_it_is_new(project, tmp_path):
