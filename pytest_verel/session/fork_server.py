@@ -34,6 +34,7 @@ from pytest_verel.messages.trial import (
     TrialRequest,
 )
 from pytest_verel.session import fork_descriptors, swap_mutant
+from pytest_verel.session.repeated_tests import RepeatWatch
 from pytest_verel.session.run_trial import TrialLoop
 from pytest_verel.tracing import probes
 from pytest_verel.tracing.ignore_warnings import ignore_warnings
@@ -129,10 +130,14 @@ class _ForkServer:
             request = read_request(folder, TrialRequest)
             if mutant := request.mutant:
                 swap_mutant.swap_in(mutant, self._tracer, self._functions[mutant.path])
+            if request.is_traced:  # the session has traced each test once already
+                watch = RepeatWatch(self._tracer.table.count_runs(), folder)
+                self._session.config.pluginmanager.register(watch)
             steps = [[self._items[test]] for test in request.tests]
             self._tracer.on_effect = partial(_exit_before_harm, log)
             log.passed(0)
-            self._runner.run(self._session, steps, log, lambda: self._doubt(mutant))
+            doubt = partial(self._doubt, mutant)
+            self._runner.run(self._session, steps, log, doubt, to_the_end=request.is_traced)
         except BaseException as error:
             log.end(TrialOutcome.INCONCLUSIVE, f"the fork could not be set up: {error!r}")
         finally:

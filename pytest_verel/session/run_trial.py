@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
-from itertools import zip_longest
 from typing import Any
 
 import pytest
@@ -38,13 +37,15 @@ class TrialLoop:
     ) -> None:
         """Run the items of each requested test. `doubt` says why a pass would mean nothing."""
         session.items = [item for step in steps for item in step]
-        following = dict(zip_longest(session.items, session.items[1:]))
+        following = iter(session.items[1:])
         try:
             for step in steps:
                 started = timing.perf_counter()
                 for item in step:
                     _skip_rendering(item)
-                    item.config.hook.pytest_runtest_protocol(item=item, nextitem=following[item])
+                    # A test that runs again gets its own fixtures anew, and keeps the shared ones.
+                    after = item.parent if (coming := next(following, None)) is item else coming
+                    item.config.hook.pytest_runtest_protocol(item=item, nextitem=after)
                 if self._failed and not to_the_end:
                     break
                 log.passed(timing.perf_counter() - started)

@@ -8,7 +8,7 @@ constant of the code, so no name appears in any namespace.
 import ast
 import functools
 import gc
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Mapping
 from types import CodeType, FunctionType
 from typing import Any
@@ -18,6 +18,8 @@ from pytest_verel.tracing.ignore_warnings import ignore_warnings
 from pytest_verel.tracing.syntax import bodies, first_line
 
 _PLACEHOLDER = b"the table of pytest-verel's probes"
+#: Counting would slow a tight loop too much.
+_MOST_RUNS_COUNTED = 10_000
 
 
 class ProbeTable(dict[str, None]):
@@ -44,6 +46,24 @@ class ProbeTable(dict[str, None]):
         while self:  # another thread may be adding to it
             probes.add(self.popitem()[0])
         return probes
+
+    def count_runs(self) -> Callable[[], Counter[str]]:
+        """Start to count every run of each probe. Return the function that drains the counts."""
+        runs: Counter[str] = Counter()
+
+        def note(probe: str) -> None:
+            runs[probe] += 1
+            if runs[probe] < _MOST_RUNS_COUNTED:
+                self.pop(probe, None)
+
+        def drain() -> Counter[str]:
+            counted = runs.copy()
+            runs.clear()
+            self.clear()
+            return counted
+
+        self.on_first_run = note
+        return drain
 
 
 def probe_name(number: int, statement: ast.stmt) -> str:

@@ -54,6 +54,8 @@ class Trace:
     #: The functions behind an `lru_cache`, and those that `calls.recording_calls` saw called.
     cached: set[Location] = field(default_factory=set)
     called: set[Location] = field(default_factory=set)
+    #: The probes that a test ran less often when it was run again.
+    kept: set[str] = field(default_factory=set)
     #: The files that were imported before their probes could be put in.
     imported_early: set[str] = field(default_factory=set)
     #: The files that ran without probes even later, as when another import hook rewrites them.
@@ -79,7 +81,7 @@ class Trace:
             whole.start.seconds = slowest
             for probe, callers in part.callers.items():
                 whole.callers.setdefault(probe, set()).update(callers)
-            for name in ("failed", "cached", "called", "imported_early", "unprobed"):
+            for name in ("failed", "cached", "called", "kept", "imported_early", "unprobed"):
                 getattr(whole, name).update(getattr(part, name))
             whole.peak_bytes = max(whole.peak_bytes, part.peak_bytes)
         return whole if parts else None

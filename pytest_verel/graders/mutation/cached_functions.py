@@ -10,6 +10,7 @@ from pytest_verel.system import source
 from pytest_verel.tracing.syntax import Function, defaults, first_line
 
 _MUTABLE = (ast.Dict, ast.List, ast.Call)
+_STORING = re.compile(r"_*(register|add|append|extend|insert|update|put|set|store)")
 _CACHING = re.compile(r"cache|memo|lazy|once|singleton", re.IGNORECASE)
 
 
@@ -17,6 +18,15 @@ class CachedFunctions:
     def __init__(self) -> None:
         self._functions = cache(_functions)
         self.has_cache = cache(self._has_cache)
+
+    def fills_a_registry(self, file: str, line: int) -> bool:
+        """Whether it writes to a global or a class each time, as in `HANDLERS[name] = ...`."""
+        function = self._functions(file).get(line)
+        if function is None:
+            return False
+        places = (_place(each) for node in ast.walk(function) for each in _written(node))
+        own = {"", "self", *_local_names(function)}
+        return any(place.partition(".")[0] not in own for place in places)
 
     def _has_cache(self, file: str, line: int) -> bool:
         function = self._functions(file).get(line)
@@ -34,6 +44,13 @@ def _functions(file: str) -> dict[int, Function]:
 
 def _fills_a_cache(function: Function) -> bool:
     """As in `if key not in TABLE: TABLE[key] = ...` or `if cls._one is None: cls._one = ...`."""
+    nodes, own = list(ast.walk(function)), _local_names(function)
+    places = {_place(each) for node in nodes for each in _filled(node)}
+    places &= {_asked_about(node) for node in nodes}
+    return any(place and place.partition(".")[0] not in own for place in places)
+
+
+def _local_names(function: Function) -> set[str]:
     nodes = list(ast.walk(function))
     shared = {
         n for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for n in node.names
@@ -41,9 +58,18 @@ def _fills_a_cache(function: Function) -> bool:
     own = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
     own |= {node.arg for node in nodes if isinstance(node, ast.arg)} - {"self", "cls"}
     shared |= {name for name, value in defaults(function).items() if isinstance(value, _MUTABLE)}
-    places = {_place(each) for node in nodes for each in _filled(node)}
-    places &= {_asked_about(node) for node in nodes}
-    return any(place and place.partition(".")[0] not in own - shared for place in places)
+    return own - shared
+
+
+def _written(node: ast.AST) -> list[ast.expr]:
+    match node:
+        case ast.Assign(targets=targets):
+            return targets
+        case ast.AugAssign(target=target):
+            return [target]
+        case ast.Expr(value=ast.Call(func=ast.Attribute(value=table, attr=method))):
+            return [table] if _STORING.match(method) else []
+    return []
 
 
 def _filled(node: ast.AST) -> list[ast.expr]:

@@ -143,6 +143,16 @@ class MutantChecker:
     def run_traced(self, request: TrialRequest) -> Trace | None:
         return self._run(request, self._limits(request, generous=True)).trace
 
+    def can_run(self, test: str) -> bool:
+        return not self.unusable and self._needs[test] is not _Need.OTHER_RUNNER
+
+    def kept_probes(self, tests: Sequence[str]) -> Collection[str] | None:
+        """Return the probes that these tests run less often a second time. None if unknown."""
+        twice = tuple(test for test in tests for _ in range(2))
+        files = frozenset(map(file_of, tests)) if self._runner.collects else None
+        trace = self.run_traced(TrialRequest(twice, files=files, is_traced=True))
+        return trace.kept if trace else None
+
     def _request_for(
         self, mutant: Mutant, needs: dict[str, _Need], collect_all: bool
     ) -> TrialRequest:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from pytest_verel.bus.mutation_types import Fate, MutationSettings
@@ -70,7 +71,9 @@ class MutationRun:
         self._lock, shared_lock = threading.Lock(), threading.Lock()
         self._counted = 0
         self.done, self.total = 0, 0
-        self._tried_in_subprocess = 0
+        self._tried_in_subprocess: set[Mutant] = set()
+        #: The survivors that met only the tests that reach them.
+        self._unconfirmed: set[Mutant] = set()
         self._imported_unseen: set[str] = set()
 
         def checker(runner: TrialRunner, barred: set[str], start_seconds: float) -> MutantChecker:
@@ -100,8 +103,15 @@ class MutationRun:
 
     def run(self, mutants: Sequence[Mutant]) -> dict[Mutant, MutantOutcome]:
         queue, self.total = _spread(mutants), sum(bool(mutant.edit) for mutant in mutants)
-        results = in_parallel(self._outcome_of, queue, self._terms.jobs or _cores())
-        return dict(zip(queue, results, strict=True))
+        jobs = self._terms.jobs or _cores()
+        outcomes = dict(zip(queue, in_parallel(self._outcome_of, queue, jobs), strict=True))
+        # Last, so that it takes no other mutant's share of the budget.
+        survivors = {m: outcomes[m].tests for m in queue if m in self._unconfirmed}
+        with suppress(_OverBudgetError):
+            lasting = self._selector.may_reach_others(survivors, self._forks)
+            kills = zip(lasting, in_parallel(self._later_kill, lasting, jobs), strict=True)
+            outcomes |= {mutant: kill for mutant, kill in kills if kill}
+        return outcomes
 
     def abandon(self) -> None:
         self._deadline = 0
@@ -109,7 +119,7 @@ class MutationRun:
     def notes(self) -> Iterator[str]:
         if self._tried_in_subprocess:
             why = f", since {self._forks.unusable}" if self._forks.unusable else ""
-            yield f"{count(self._tried_in_subprocess, 'mutant')} took a fresh process{why}"
+            yield f"{count(len(self._tried_in_subprocess), 'mutant')} took a fresh process{why}"
         if self._subprocess.unusable:
             yield f"in a copy of the project, {self._subprocess.unusable}"
         if self._imported_unseen:
@@ -145,9 +155,22 @@ class MutationRun:
             return reached
         if not self._count_against_cap():
             return MutantOutcome(Fate.UNTRIED, why=f"the `cap` is {self._terms.cap}")
+        is_lasting = self._selector.runs_at_start(mutant) or self._selector.result_is_kept(mutant)
+        outcome = self._check(mutant, is_lasting=is_lasting)
+        if outcome.fate is Fate.SURVIVED and not is_lasting:
+            self._unconfirmed.add(mutant)
+        return outcome
+
+    def _later_kill(self, survivor: Mutant) -> MutantOutcome | None:
+        """Try it with the whole suite. If that cannot be done, it has still survived."""
+        with suppress(_OverBudgetError):
+            outcome = self._check(survivor, is_lasting=True)
+            return outcome if outcome.fate in (Fate.KILLED, Fate.STOPPED) else None
+        return None
+
+    def _check(self, mutant: Mutant, *, is_lasting: bool) -> MutantOutcome:
         selector = self._selector
         ran, at_start = selector.seen(mutant), selector.runs_at_start(mutant)
-        is_lasting = at_start or selector.result_is_kept(mutant)
         left = selector.whole_suite(mutant, ran) if is_lasting else ran
         if ran and not at_start and mutant.path not in self._trace.unprobed:
             checked = self._forks.try_to_kill(mutant, left, collect_all=False)
@@ -160,8 +183,7 @@ class MutationRun:
             ran = list(dict.fromkeys([*ran, *reaching]))
             left = list(dict.fromkeys([*reaching, *left, *possibly]))
         if left:
-            with self._lock:
-                self._tried_in_subprocess += 1
+            self._tried_in_subprocess.add(mutant)
             checked = self._subprocess.try_to_kill(mutant, left, collect_all=is_lasting)
             if checked.fate:
                 return MutantOutcome(checked.fate, killer=checked.killer)

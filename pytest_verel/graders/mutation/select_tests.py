@@ -1,7 +1,7 @@
 """Select the tests to run against a mutant, and decide which of them need a new pytest process."""
 
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from pytest_verel.graders.mutation.cached_functions import CachedFunctions
@@ -56,6 +56,24 @@ class TestSelector:
         is_cached = IMPORT in callers or not callers.isdisjoint(self._trace.cached)
         return is_cached or any(self._cached.has_cache(*caller) for caller in callers)
 
+    def may_reach_others(
+        self, survivors: Mapping[Mutant, Sequence[str]], forks: MutantChecker
+    ) -> list[Mutant]:
+        """Return those of the survivors whose result may last beyond the tests that ran them.
+
+        No list of caches is complete, so one more trial for all of them looks for the effect.
+        """
+        unsure = {m: tests for m, tests in survivors.items() if len(tests) < len(self.all)}
+        lasting = {mutant for mutant in unsure if self._is_stored(mutant)}
+        tests = self._in_order({t for m in unsure.keys() - lasting for t in unsure[m]})
+        # A fork would see nothing of a file that runs without its probes.
+        in_forks = {t for t in tests if forks.can_run(t) and not self._trace.unprobed}
+        for checker, own in (forks, in_forks), (self._checker, set(tests) - in_forks):
+            kept = checker.kept_probes(self._in_order(own)) if own else ()
+            ran = (mutant for mutant in unsure if not own.isdisjoint(unsure[mutant]))
+            lasting.update(mutant for mutant in ran if kept is None or mutant.probe in kept)
+        return [mutant for mutant in unsure if mutant in lasting]
+
     def elsewhere(self, mutant: Mutant) -> tuple[list[str], list[str]]:
         """Return the tests that reach it out of the tracer's sight, and those that might."""
         unprobed = mutant.path in self._trace.unprobed
@@ -74,6 +92,10 @@ class TestSelector:
         return sorted(
             self.all, key=lambda t: (t not in known, t not in near, stem not in file_of(t))
         )
+
+    def _is_stored(self, mutant: Mutant) -> bool:
+        callers = self._trace.callers.get(mutant.probe, ())
+        return any(self._cached.fills_a_registry(*caller) for caller in callers)
 
     def _may_use_a_subprocess(self, test: str) -> bool:
         activity = self._trace.tests.get(test)

@@ -49,6 +49,41 @@ TRAPS = {
             def test_b(): assert (lazy.double(3), lazy.triple(3)) == (6, 9)
         """,
     },
+    "values that a library, a fixture's object or a registry keeps": {
+        "app.py": "".join(f"def f{n}(x):\n    return -x\n" for n in range(6)),
+        "base:lazy.py": """
+            import app, collections
+            from django.utils.functional import SimpleLazyObject, cached_property as kept
+            LAZY = SimpleLazyObject(lambda: [app.f0(3)])
+            TABLE = collections.defaultdict(lambda: app.f1(3))
+            SHARED = collections.defaultdict(lambda: app.f2(3))
+            class Shop:
+                @kept
+                def fee(self): return app.f3(3)
+            HANDLERS, QUEUE = {}, []
+            def install(): HANDLERS["fee"] = app.f4(3)
+        """,
+        "test_it.py": """
+            import app, lazy, pytest
+            @pytest.fixture(scope="session")
+            def shop(): return lazy.Shop()
+            def test_fill(shop): len(lazy.LAZY), lazy.TABLE[0], lazy.SHARED[0], app.f2(0), shop.fee
+            def test_install(): lazy.install()
+            def test_once(): queue = lazy.QUEUE; assert not queue; queue += [app.f5(3)]
+            def test_read(shop):
+                assert [lazy.LAZY[0], lazy.TABLE[0], lazy.SHARED[0], shop.fee] == [-3] * 4
+                assert [lazy.HANDLERS["fee"], *lazy.QUEUE] == [-3] * 2
+        """,
+    },
+    "a kept value, in a test that cannot be forked": {
+        "app.py": "def fee():\n    return 3\n",
+        "base:lazy.py": "import app, collections\nTABLE = collections.defaultdict(app.fee)",
+        "test_it.py": """
+            import lazy, os
+            def test_a(): lazy.TABLE[0], os.system("")
+            def test_b(): assert lazy.TABLE[0] == 3
+        """,
+    },
     "a folder from import time": {
         "app.py": "def save(file):\n    file.touch()\n",
         "test_it.py": """
