@@ -2,6 +2,7 @@
 
 Whatever the project's own settings and conftest files select is its suite. The caller's options
 make the run partial only if they really left something out, or set the project's own aside.
+So does a plugin that may have picked tests by earlier runs or by the diff.
 """
 
 import sys
@@ -52,6 +53,11 @@ def _deselections(
         yield f"{' and '.join(given)} left out {count(seen['deselected'], 'test')}"
     if seen["dropped"] and (foreign := options.foreign_flags()):
         yield f"{some_of(foreign)} left out {count(seen['dropped'], 'test')}"
+    elif pickers := ["/".join(Path(file).parts[-2:]) for file in seen["pickers"]]:
+        yield (
+            f"the plugin {some_of(pickers, 3)} left tests out, perhaps by earlier runs or by the "
+            "diff. Switch it off for the gate, or select tests by a marker"
+        )
     for name, flag in _BY_LAST_RUN.items():
         if session.options.get(name):
             yield f"{flag} picks tests by the last run"

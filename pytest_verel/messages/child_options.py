@@ -9,12 +9,19 @@ METRICS_FILE = "VEREL_METRICS"
 #: Server discovery reads its tests from the first file, and stops once the second exists.
 DISCOVERY_TESTS, DISCOVERY_STOP = "tests.json", "stop"
 
+#: The options by which pytest, pytest-testmon and pytest-picked go by earlier runs or by the diff.
+NO_PICKERS: dict[str, object] = {
+    **dict.fromkeys(["lf", "stepwise", "stepwise_skip", "stepwise_reset", "tmnet"], False),
+    **{f"testmon{mode}": False for mode in ("", "_noselect", "_nocollect", "_forceselect")},
+    "picked": None,
+}
 #: Another gate, a debugger, and reports that would replace the session's own.
 _OFF: dict[str, object] = {
-    **dict.fromkeys(["verel", "usepdb", "trace", "json_report", "lf", "stepwise"], False),
+    **dict.fromkeys(["verel", "usepdb", "trace", "json_report"], False),
     **dict.fromkeys(["xmlpath", "log_file", "debug", "htmlpath", "report_log", "pastebin"], None),
     "cov_source": [],
     "maxfail": 0,
+    **NO_PICKERS,
 }
 _NO_WORKERS: dict[str, object] = {"numprocesses": 0, "dist": "no", "tx": []}
 

@@ -36,6 +36,8 @@ class Observations(TypedDict):
     #: Tests that pytest's own options left out, and that anything else did.
     deselected: int
     dropped: int
+    #: The file of each plugin that left tests out, and may have gone by earlier runs or the diff.
+    pickers: list[str]
     #: The files that implement one of our hooks, now that every conftest is loaded.
     hook_files: list[str]
     #: The `pytest.exit()` that ended the session, if one did.
@@ -48,7 +50,13 @@ class Observations(TypedDict):
 
 def nothing_observed() -> Observations:
     return Observations(
-        deselected=0, dropped=0, hook_files=[], exit_call=None, stale_installs=[], connections=[]
+        deselected=0,
+        dropped=0,
+        pickers=[],
+        hook_files=[],
+        exit_call=None,
+        stale_installs=[],
+        connections=[],
     )
 
 

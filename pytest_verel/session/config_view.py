@@ -21,6 +21,13 @@ from pytest_verel.session import claim_items, hooks
 _COVERAGE_SETTINGS = ("run:data_file", "html:directory", "xml:output", "json:output", "lcov:output")
 
 
+def options_given(parser: pytest.Parser, arguments: Sequence[str]) -> dict[str, Any]:
+    namespace = argparse.Namespace()
+    with suppress(pytest.UsageError):  # a required option is missing; the rest has been read
+        parser.parse_known_args(arguments, namespace)
+    return vars(namespace)
+
+
 class SessionView:
     """It implements `messages.pytest_session.PytestSession`, which describes each part."""
 
@@ -57,10 +64,7 @@ class SessionView:
         return None
 
     def parse(self, arguments: Sequence[str]) -> dict[str, Any]:
-        namespace = argparse.Namespace()
-        with suppress(pytest.UsageError):  # a required option is missing; the rest has been read
-            self._parser.parse_known_args(arguments, namespace)
-        return vars(namespace)
+        return options_given(self._parser, arguments)
 
     def options_in(self, groups: Iterable[str]) -> set[str]:
         return {option.dest for name in groups for option in self._parser.getgroup(name).options}

@@ -4,6 +4,7 @@ Each function imports what it needs, so that an xdist worker loads neither the e
 """
 
 import gc
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -59,6 +60,15 @@ def is_named(test: str, name: str) -> bool:
     from pytest_verel.system.masking import ids
 
     return ids.is_named(test, name)
+
+
+def tracked_files(folder: Path) -> set[Path]:
+    """Return what git tracks in the repository around the folder, or without git, the inputs."""
+    from pytest_verel.system.inputs import Checkout
+
+    checkout = Checkout.at(folder, os.environ)
+    paths = checkout.repository.tracked() if checkout.repository else checkout.inputs()
+    return {checkout.root / path for path in paths}
 
 
 def fact_digest(*arguments: Any, **options: Any) -> str:

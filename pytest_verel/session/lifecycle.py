@@ -16,6 +16,8 @@ from pytest_verel.errors import VerelError
 from pytest_verel.messages.text import last_lines
 from pytest_verel.session import engine_client, nesting, observer
 from pytest_verel.session.config_view import SessionView
+from pytest_verel.session.exit_guard import ExitGuard, pytest_is_the_program
+from pytest_verel.session.pickers import PickerWatch, switch_off_unless_typed
 from pytest_verel.session.recorder import Recorder
 from pytest_verel.tracing.ignore_warnings import ignore_warnings
 
@@ -33,6 +35,10 @@ class Gate:
         #: Closing it ends our processes, removes the scratch folder and restores the environment.
         self._resources = ExitStack()
         config.add_cleanup(self._close)
+        self._exits = ExitGuard()
+        if not pytest_is_the_program():  # or else it stays, for `atexit` and lingering threads
+            self._resources.callback(self._exits.release)
+        self._pickers = PickerWatch(config)
         nesting.mark_as_gated(rootdir, self._resources)
         with _as_usage_error():
             self._start_run = engine_client.prepare(self._view, rootdir, self._resources)
@@ -42,6 +48,16 @@ class Gate:
         self._ended_by: str | None = None
         self._interrupted = False
 
+    @contextmanager
+    def loading_conftests(self) -> Iterator[None]:
+        try:
+            yield
+        except SystemExit as call:
+            if call.code or os.getpid() != self._pid:
+                raise
+            why = f"a conftest called {observer.describe_exit_call(call)}"
+            raise SystemExit(f"verel: {why}, so there is no verdict") from None
+
     def _close(self) -> None:
         if os.getpid() == self._pid:  # not in a test's forked child, on its way out
             self._resources.close()
@@ -49,6 +65,7 @@ class Gate:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         if hasattr(self._config, "workerinput"):  # a remote xdist worker
+            self._exits.release()
             return
         self._view.start(session)
         with _as_usage_error():
@@ -96,11 +113,13 @@ class Gate:
             is_misused = exitstatus == pytest.ExitCode.USAGE_ERROR  # as by an unknown path
             if self._run and os.getpid() == self._pid and not is_misused:
                 self._status = self._conclude(self._run, int(exitstatus), int(session.exitstatus))
-                session.exitstatus = self._status
+                session.exitstatus = self._exits.status = self._status
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self) -> Generator[None, int, int]:
         """Keep a later hook from resetting a failure, and withdraw a pass if the session fails."""
+        switch_off_unless_typed(self._config)
+        self._config.pluginmanager.register(self._pickers, "verel-pickers")
         status: int = pytest.ExitCode.INTERNAL_ERROR
         try:
             try:
@@ -115,15 +134,24 @@ class Gate:
                 return status or pytest.ExitCode.TESTS_FAILED
             return self._status or status
         finally:
-            if self._run and self._status == 0 and status != 0 and os.getpid() == self._pid:
-                self._run.withdraw("pytest failed after the gate had passed")
+            if self._run and self._status == 0 and os.getpid() == self._pid:
+                self._end_a_pass(self._run, status)
+
+    def _end_a_pass(self, run: "Run", status: int) -> None:
+        if status == 0:
+            self._exits.release()
+        else:
+            self._exits.status = status
+            run.withdraw("pytest failed after the gate had passed")
 
     def _conclude(self, run: "Run", first_status: int, status: int) -> int:
         # Under `python -W error`, what a tool's library deprecates would crash its grader.
         with _as_usage_error(), ignore_warnings():
             try:
                 if not self._interrupted:
-                    return run.conclude(self._recorder.finish(first_status, status, self._ended_by))
+                    tested = self._recorder.finish(first_status, status, self._ended_by)
+                    tested.seen["pickers"] = sorted(self._pickers.found)
+                    return run.conclude(tested)
             except KeyboardInterrupt:
                 pass
             run.withdraw("interrupted")

@@ -1,13 +1,20 @@
-"""Which files this process has imported."""
+"""What this process has imported."""
 
 import sys
 from contextlib import suppress
+from typing import Any
+
+
+def module_namespaces() -> dict[str, dict[str, Any]]:
+    """Return the globals of each module by its name. `vars` would make a lazy module load."""
+    namespaces = {}
+    for name, module in [*sys.modules.items()]:
+        with suppress(Exception):
+            namespaces[name] = object.__getattribute__(module, "__dict__")
+    return {name: names for name, names in namespaces.items() if isinstance(names, dict)}
 
 
 def module_files() -> dict[str, str]:
-    """Return the file of each module by its name. `getattr` would make a lazy module load."""
-    files = {}
-    for name, module in [*sys.modules.items()]:
-        with suppress(Exception):
-            files[name] = object.__getattribute__(module, "__dict__")["__file__"]
+    """Return the file of each module by its name."""
+    files = {name: names.get("__file__") for name, names in module_namespaces().items()}
     return {name: file for name, file in files.items() if file and isinstance(file, str)}

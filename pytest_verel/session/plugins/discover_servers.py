@@ -11,6 +11,8 @@ from pytest_verel.messages.child_options import DISCOVERY_STOP, DISCOVERY_TESTS,
 from pytest_verel.messages.test_id import TestId
 from pytest_verel.session import observer
 
+pytest_plugins = ["pytest_verel.session.plugins.overrule_pickers"]
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--verel-discovery", type=Path)

@@ -9,6 +9,8 @@ import pytest
 from pytest_verel.messages.child_options import SUITES_FILE
 from pytest_verel.session import engine_client, foreign_tests, observer
 
+pytest_plugins = ["pytest_verel.session.plugins.overrule_pickers"]
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--verel-list-tests", required=True)

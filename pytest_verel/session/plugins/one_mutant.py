@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,12 @@ from pytest_verel.messages.child_options import switch_off
 from pytest_verel.messages.json_files import read_request
 from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.trial import PROBES, TrialLog, TrialOutcome, TrialRequest
+from pytest_verel.session.repeated_tests import RepeatWatch
 from pytest_verel.session.run_trial import TrialLoop
 from pytest_verel.session.tracing_hooks import TracingPlugin
 from pytest_verel.tracing.trace import Activity, Trace
+
+pytest_plugins = ["pytest_verel.session.plugins.overrule_pickers"]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -46,7 +49,11 @@ class _TrialPlugin:
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, int, int]:
         switch_off(config.option)
         config.option.basetemp = base_temporary_folder()
-        if self._request.is_traced:
+        tests = self._request.tests
+        if self._request.is_traced and len(set(tests)) < len(tests):
+            watch = RepeatWatch(lambda: Counter(self._drain().probes), self._folder)
+            config.pluginmanager.register(watch)
+        elif self._request.is_traced:
             config.pluginmanager.register(TracingPlugin(self._drain, Trace(), self._folder))
         return (yield)
 

@@ -10,6 +10,8 @@ import pytest
 from pytest_verel.messages.child_options import METRICS_FILE, switch_off
 from pytest_verel.session.perf_fixture import RECORDED, Meter
 
+pytest_plugins = ["pytest_verel.session.plugins.overrule_pickers"]
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> None:
