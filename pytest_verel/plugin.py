@@ -114,18 +114,24 @@ def pytest_load_initial_conftests(
 ) -> Generator[None]:
     early_config.stash[_CONSIDERED] = True
     options = early_config.known_args_namespace
+    # Even with the gate off: the settings that pytest was led away from may turn it on.
+    if options.verel or any(str(argument).startswith("--verel-") for argument in args):
+        from pytest_verel.session.restart import restart_if_misread
+
+        if restart_if_misread(early_config, args):
+            return (yield)
     if not options.verel or any(getattr(options, name, None) for name in _DRY_RUNS):
         return (yield)
 
     from pytest_verel.session.nesting import is_nested
-    from pytest_verel.session.restart import restart_if_misread
 
-    if restart_if_misread(early_config, args) or is_nested(early_config):
+    if is_nested(early_config):
         return (yield)
     from pytest_verel.session.lifecycle import Gate
 
     gate = Gate(early_config, parser)
-    yield
+    with gate.loading_conftests():
+        yield
     # After the conftest files, so that its hook wrappers enclose theirs.
     early_config.pluginmanager.register(gate, "verel-gate")
 
