@@ -53,3 +53,27 @@ def test_npm_audit(folder):
     assert [issue.severity for issue in report.issues] == ["critical", "error", "warning", "info"]
     assert found(report)[0] == ("package-lock.json", None, "critical")
     assert audit({"error": {"code": "E405"}}).status == "errored"
+
+    def severities():
+        report = audit({"auditReportVersion": 2, "vulnerabilities": packages})
+        return [issue.severity for issue in report.issues]
+
+    folder.write({".npmrc": "audit-level = moderate"})
+    assert severities() == ["critical", "error", "error", "info"]
+    folder.write({".npmrc": "audit-level=critical\n; audit-level=low"})
+    assert severities() == ["critical", "warning", "warning", "info"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "severities"),
+    [(["--max-warnings", "1", "--quiet"], ["error"]), (["--max-warnings=2"], ["warning"])],
+)
+def test_a_new_warning_past_eslints_limit_is_an_error_beside_old_ones(
+    folder, arguments, severities
+):
+    needs(program="eslint")
+    rules = 'module.exports = [{rules: {"no-console": "warn", "no-var": "error"}}];'
+    folder.write({"eslint.config.js": rules, "old.js": "var a; console.log(a);"}).start_branch()
+    folder.write({"new.js": "console.log(1);"})
+    report = folder.grade(BUILT_IN["eslint"], terms={"args": [".", *arguments]})
+    assert [issue.severity for issue in report.issues if issue.new] == severities
