@@ -24,7 +24,7 @@ from pytest_verel.messages.text import count, some_of
 def prepare(name: str, context: GraderContext) -> dict[str, Any]:
     assert context.session
     session, checkout = context.session, context.checkout
-    suite = suite_of(name, checkout, context.table(name), session.timeout)
+    suite = suite_of(name, checkout, context.table(name), session.timeout, session.change)
     session.pytest.add_plugin("pytest_verel.session.foreign_tests", asdict(suite))
     return {
         "scan": partial(_scan, suite, session),

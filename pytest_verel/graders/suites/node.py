@@ -7,12 +7,11 @@ from pathlib import Path
 
 from pytest_verel.errors import ToolError
 from pytest_verel.graders.formats import TestResult, tap
-from pytest_verel.graders.suites.suite import LanguageSuite
+from pytest_verel.graders.suites.suite import LanguageSuite, NodeCall
 from pytest_verel.graders.tool import no_result
 from pytest_verel.messages.text import last_lines
 
-#: Node's own rules.
-TEST_FILES = re.compile(r"(.*/)?(test/.*|test(-[^/]*)?|[^/]*[._-]test)(?<!\.d)\.[cm]?[jt]s")
+_VARIABLE = re.compile(r"\$\{?(\w+)(?::?-([^}]*)\}|\})?")
 _FOR_TYPESCRIPT = "\nAn older Node needs a loader for TypeScript, in `node-test.args`"
 _EARLY_EXIT = Path(__file__).with_name("early_exit.cjs")
 
@@ -28,10 +27,17 @@ class Runner:
     def results(self, file: Path, test: str, selected: object) -> Sequence[TestResult]:
         packages = (up for up in file.parents if (up / "package.json").is_file())
         cwd = next((up for up in packages if up.is_relative_to(self._rootdir)), self._rootdir)
-        given = self._suite.arguments
+        plain = NodeCall(program="node", flags=[], cwd=str(cwd), variables={})
+        calls = self._suite.calls.get(str(file)) or self._suite.calls.get(str(file.resolve()))
+        return [result for call in calls or [plain] for result in self._run(file, call)]
+
+    def _run(self, file: Path, call: NodeCall) -> list[TestResult]:
+        cwd = Path(call["cwd"])
+        given = [*(_expanded(flag, cwd) for flag in call["flags"]), *self._suite.arguments]
         arguments = [*given, f"--require={_EARLY_EXIT}", "--test", "--test-reporter=tap"]
-        watch = "" if "--test-force-exit" in given else "1"
-        finished = self._suite.run("node", [*arguments, str(file)], cwd, VEREL_WATCH_EXIT=watch)
+        variables = {name: _expanded(text, cwd) for name, text in call["variables"].items()}
+        variables["VEREL_WATCH_EXIT"] = "" if "--test-force-exit" in given else "1"
+        finished = self._suite.run(call["program"], [*arguments, str(file)], cwd, variables)
         if not finished.stdout.strip():
             raise no_result(finished.returncode, finished.stderr)
         tests = [each for each in tap.read(finished.stdout) if not _is_the_file(each, file, cwd)]
@@ -43,6 +49,12 @@ class Runner:
             advice = _FOR_TYPESCRIPT if file.suffix.endswith("ts") else ""
             raise ToolError(f"it cannot run {file.name}: {cause[0]}{advice}")
         return tests
+
+
+def _expanded(text: str, cwd: Path) -> str:
+    """Fill in `$NAME` and `${NAME:-default}`, as the script's shell would."""
+    environ = {**os.environ, "PWD": str(cwd)}
+    return _VARIABLE.sub(lambda found: environ.get(found[1]) or found[2] or "", text)
 
 
 def _is_the_file(result: TestResult, file: Path, cwd: Path) -> bool:

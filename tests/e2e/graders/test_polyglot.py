@@ -133,3 +133,20 @@ def test_init_and_quarantine_know_other_tests(folder):
 
     tests = ["a_test.go::TestA", "a.test.js::node", "a_test.go::TestB"]
     assert [*filter(quarantined, tests)] == tests[:2]
+
+
+def test_node_runs_what_npm_test_gives_it_and_what_the_change_takes_out_of_that(folder):
+    def package(files):
+        script = f"MODE=${{ABSENT:-on}} node -r ./setup.js --test-reporter=dot --test {files}"
+        return {"web/package.json": json.dumps({"scripts": {"test": script}})}
+
+    spec = 'require("node:test")("t", () => require("node:assert").equal(mode, "on"));'
+    files = {"web/setup.js": "global.mode = process.env.MODE;", "web/test/fixture.js": "throw 1"}
+    files |= {"web/a.spec.js": spec, "web/b.spec.js": spec, **package("*.spec.js")}
+    requiring(folder, "node-test", files)
+    result = folder.write(
+        {"web/b.spec.js": spec.replace("on", "off"), **package("a.spec.js")}
+    ).gate()
+
+    assert (result.outcome, result.grader("tests")["summary"]) == (FAIL, "1 failed, 1 passed")
+    assert result.issues("tests", "path") == [("web/b.spec.js",)]
