@@ -1,15 +1,17 @@
 """Any tool, from `[tool.verel.commands.NAME]`: a command, and the format of what it says."""
 
+import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.errors import ToolError
 from pytest_verel.graders import external_programs
-from pytest_verel.graders.formats import TestResult, junit, sarif, tap
+from pytest_verel.graders.formats import TestResult, junit, plain_text, sarif, tap
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.tool import Locate, no_result
 from pytest_verel.graders.workspace import Workspace
@@ -33,8 +35,10 @@ def scan(table: Mapping[str, Any], workspace: Workspace) -> Scan:
         raise no_result(status, said)
     suite = Suite(tool=table["format"], arguments=[str(table["run"])])
     if table["format"] == "exit":
-        words = last_lines(f"{finished.stdout}\n{said}", 20)
-        issues = [Issue(message=f"it {describe_exit(status)}", detail=words or None)] * bool(status)
+        words = f"{finished.stdout}\n\n{said}"
+        issues = [_exit(status, words)] * bool(status)
+        if status and table.get("debt"):
+            issues = [*_line_by_line(status, words, workspace, folder)]
         return Scan(issues, (), (), suite, summary=f"exit status {status}")
 
     text = finished.stdout.removeprefix("\ufeff")
@@ -44,14 +48,51 @@ def scan(table: Mapping[str, Any], workspace: Workspace) -> Scan:
         issues, summary = _read(table["format"], text, partial(workspace.locate, cwd=folder))
     except ToolError as error:
         raise ToolError(f"{error}\n{last_lines(said)}") from None
-    if status and not issues:
-        raise ToolError(f"it {describe_exit(status)}, but named no failure\n{last_lines(said)}")
-    if status and all(issue.severity is Severity.INFO for issue in issues):
-        message = f"it {describe_exit(status)}, though its findings are minor"
-        issues.append(Issue(severity=Severity.WARNING, message=message))
+    issues = _explaining(status, issues, said) if status else issues
     issues = [_without_secrets(issue, workspace.environ) for issue in issues]
     scanned = {issue.path for issue in issues if issue.path} & {*workspace.inputs}
     return Scan(issues, scanned, scanned, suite, summary=summary)
+
+
+def _explaining(status: int, issues: list[Issue], said: str) -> list[Issue]:
+    """With no error to explain a failing status, it fails for its lesser findings."""
+    if not issues:
+        raise ToolError(f"it {describe_exit(status)}, but named no failure\n{last_lines(said)}")
+    if any(issue.severity is Severity.ERROR for issue in issues):
+        return issues
+    return [issue.model_copy(update={"severity": Severity.ERROR}) for issue in issues]
+
+
+def _exit(status: int, output: str) -> Issue:
+    return Issue(message=f"it {describe_exit(status)}", detail=last_lines(output, 20) or None)
+
+
+def _line_by_line(status: int, output: str, workspace: Workspace, folder: Path) -> Iterator[Issue]:
+    """Make an issue of each complaint, so that only those which the base has too are debt."""
+    inputs, is_base = {*workspace.inputs}, workspace.is_copy
+
+    @cache
+    def find_file(word: str) -> str | None:
+        spellings = (word, word.removeprefix("a/").removeprefix("b/")) if "/" in word else [word]
+        paths = (workspace.locate(each, cwd) for each in spellings for cwd in (folder, root))
+        return next((path for path in paths if path in inputs), None)
+
+    def covered(number: int) -> range:
+        """A count or a status on the base excuses a lower one too."""
+        return range(1 if is_base else number, number + 1)
+
+    root = workspace.root
+    text = output.replace(f"{root}{os.sep}", f".{os.sep}").replace(str(root), ".")
+    complaints = [*plain_text.read(masked_message(text, workspace.environ), find_file)]
+    if complaints or not is_base:  # nothing shows that two silent failures are the same
+        yield from (_exit(each, output) for each in covered(status))
+    for complaint in complaints:
+        numbers = covered(complaint.number) if complaint.number else ()
+        for message in [f"its count of `{complaint.text}` is {n}" for n in numbers] or [
+            complaint.text
+        ]:
+            detail = None if complaint.said.endswith(message) else clip(complaint.said)
+            yield Issue(message=message, detail=detail, path=complaint.path, line=complaint.line)
 
 
 def _read(form: str, text: str, locate: Locate) -> tuple[list[Issue], str]:

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 import yaml
 
 from pytest_verel.errors import ToolError
-from pytest_verel.graders.formats import TestResult
+from pytest_verel.graders.formats import TestResult, vitest_tap
 
 _POINT = re.compile(
     r"(?m)^(?P<indent>(?:    )*)(?P<not>not )?ok\b *(?P<number>\d*) *(?:- )?"
@@ -22,7 +22,7 @@ _POINT = re.compile(
 
 def read(text: str) -> list[TestResult]:
     """The innermost tests, and each outer one that fails by itself."""
-    text = text.replace("\r\n", "\n")
+    text = vitest_tap.as_version_14(text.replace("\r\n", "\n"))
     if bailed := re.search(r"(?m)^Bail out!.*", text):
         raise ToolError(f"the tests gave up: {bailed[0]}")
     points = [*_POINT.finditer(text)]

@@ -60,9 +60,42 @@ def test_sarif_s_levels_places_and_suppressions(project):
     assert (report.issues[0].severity, report.issues[0].message) == ("error", "bad x")
 
 
-def test_a_failing_status_is_not_explained_by_a_note(project):
-    report = replying(project, "sarif", sarif({"level": "note", "message": {"text": "hm"}}), 2)
-    assert [issue.severity for issue in report.issues] == ["info", "warning"]
+@pytest.mark.parametrize(
+    ("levels", "status", "severities"),
+    [
+        (["note", "warning"], 0, ["info", "warning"]),
+        (["note", "warning"], 2, ["error", "error"]),
+        (["error", "warning"], 1, ["error", "warning"]),
+    ],
+)
+def test_findings_that_a_tool_fails_for_are_errors(folder, levels, status, severities):
+    output = sarif(*({"level": level, "message": {"text": "hm"}} for level in levels))
+    report = replying(folder, "sarif", output, status)
+    assert [issue.severity for issue in report.issues] == severities
+
+
+OLD = "$PWD/a.py:1: bad name\n3 problems"
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "status", "new"),
+    [
+        (OLD, "2 problems in 0.3s\n$PWD/a.py:2: bad name", 1, []),
+        (OLD, "a.py:2: bad name\nb.py:1: bad name\n3 problems", 2, ["bad name"]),
+        (OLD, "4 problems", 2, ["its count of `problem` is 4"]),
+        (OLD, "a.py:2: bad name", 3, ["it exited with status 3"]),
+        ("FAILED", "FAILED", 2, ["it exited with status 2"]),
+    ],
+    ids=["moved and fewer", "another file", "more", "another status", "no telling"],
+)
+def test_an_exit_status_is_debt_only_for_what_the_base_said_too(folder, before, now, status, new):
+    script = 'echo "{}"; exit {}'
+    folder.write({"check": script.format(before, 2), "a.py": "l = 1\n"}).start_branch()
+    folder.write(
+        {"check": script.format(now, status), "a.py": "import os\nl = 1\n", "b.py": "l = 1"}
+    )
+    report = folder.grade(for_command("tool", {"run": "sh check", "format": "exit", "debt": True}))
+    assert [issue.message for issue in report.issues if issue.new] == new
 
 
 @pytest.mark.parametrize(
