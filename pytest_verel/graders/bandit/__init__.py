@@ -1,10 +1,15 @@
-"""Security, by bandit. Medium severity with medium confidence gates; the rest is advisory."""
+"""Security, by bandit. An injection gates, as does medium severity with medium confidence."""
 
+import io
 import re
 import sys
+import tokenize
+from collections.abc import Sequence
 from importlib import import_module
 
+from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind
+from pytest_verel.graders.bandit.injection.rating import rated
 from pytest_verel.graders.bandit.output import read_output
 from pytest_verel.graders.bandit.settings import YAML_NAMES, BanditSettings, read_settings
 from pytest_verel.graders.cache import FileResult, ResultCache, hits
@@ -13,7 +18,11 @@ from pytest_verel.graders.tool import SuppressionComment, ToolGrader, batches
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import count
 from pytest_verel.system.environment_digest import installed
+from pytest_verel.system.paths import TEST_FOLDERS, is_test
 from pytest_verel.system.process import written
+from pytest_verel.system.source import read_text
+
+_NOSEC = SuppressionComment(r"nosec(?=(?P<codes>[^#]*))")
 
 
 class Bandit(ToolGrader):
@@ -21,7 +30,7 @@ class Bandit(ToolGrader):
     arguments = ("--exclude", "", "--quiet", "--format", "json")
     settings_files = ("pyproject.toml", ".bandit", *YAML_NAMES)
     include_setting = "configfile"
-    suppression_comments = (SuppressionComment(r"nosec(?=(?P<codes>[^#]*))"),)
+    suppression_comments = (_NOSEC,)
     narrow_suppression = "# nosec {}"
 
     def scan(self, workspace: Workspace) -> Scan:
@@ -63,7 +72,27 @@ class Bandit(ToolGrader):
                 arguments = [*self.arguments, *settings.arguments, "--output", str(file), *targets]
                 finished = self.run(workspace, arguments)
                 results |= read_output(finished, written(result), workspace.root, workspace.locate)
-        return results
+        return {
+            path: result._replace(issues=self._rated(workspace, settings, path, result.issues))
+            for path, result in results.items()
+        }
+
+    def _rated(
+        self, workspace: Workspace, settings: BanditSettings, path: str, issues: list[Issue]
+    ) -> list[Issue]:
+        text = read_text(workspace.root / path)
+
+        def is_silenced(rules: Sequence[str], lines: set[int]) -> bool:
+            tokens = tokenize.generate_tokens(io.StringIO(text).readline)
+            there = (t.string for t in tokens if t.type == tokenize.COMMENT and t.start[0] in lines)
+            comments = (found for comment in there for found in _NOSEC.find(comment))
+            named = [{*self.rules_named(comment["codes"])} for comment in comments]
+            return not settings.runs(rules[0]) or any(not ids or ids & {*rules} for ids in named)
+
+        is_for_tests = is_test(path) or not TEST_FOLDERS.isdisjoint(
+            workspace.local(path).split("/")
+        )
+        return rated(path, text, issues, is_silenced, is_test=is_for_tests)
 
 
 def _was_scanned(result: FileResult) -> bool:

@@ -25,6 +25,12 @@ class BanditSettings:
     files: Sequence[Path] = ()
     #: All that they tell bandit, with no path of this run in it.
     meaning: str = ""
+    #: The checks that are switched off, and the only ones to run, if it names any.
+    skips: Sequence[str] = ()
+    tests: Sequence[str] = ()
+
+    def runs(self, check: str) -> bool:
+        return check not in self.skips and (check in self.tests or not self.tests)
 
     def covers(self, path: str) -> bool:
         """Whether to scan a file, given from the project folder."""
@@ -56,7 +62,9 @@ def read_settings(workspace: Workspace) -> BanditSettings:
             arguments.append(f"{flag}={','.join(values)}")
     targets = _listed(options.get("targets")) if folder == workspace.folder else []
     files = [folder / ".bandit", *([file] if file else [])]
-    return BanditSettings(arguments, excludes, targets, files, repr([config, options]))
+    skips, tests = (_listed(config.get(k)) + _listed(options.get(k)) for k in ("skips", "tests"))
+    meaning = repr([config, options])
+    return BanditSettings(arguments, excludes, targets, files, meaning, skips, tests)
 
 
 def _read_options(file: Path) -> Mapping[str, Any]:

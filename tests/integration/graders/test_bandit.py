@@ -104,3 +104,45 @@ def test_a_password_is_never_copied(folder):
 def test_asserts_in_a_test_file_are_not_worth_a_word(folder):
     report = folder.write({"test_a.py": "assert 1\n", "a.py": "assert 1\n"}).grade(BANDIT)
     assert found(report) == [("a.py", 1, "B101")]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:stevedore")
+def test_what_goes_into_a_query_or_command_decides_its_severity(folder):
+    source = """
+        import os, shlex
+        def f(db, name, number: int):
+            query = f"select a from t where b = '{name}'"
+            db.execute(query)
+            db.execute(f"select a from {TABLE} where b = {int(name)}")
+            db.execute(f"select a from t where b = {number}")
+            db.execute(f"drop table {name}")
+            db.execute(f"drop table {name}")  # nosec B608
+            os.system("/bin/ls " + shlex.quote(name))
+            os.system("/bin/ls " + name)
+    """
+    report = folder.write({"a.py": source, "test_a.py": source}).grade(BANDIT)
+    errors = [(issue.path, issue.line) for issue in report.issues if issue.severity == "error"]
+    assert errors == [*(("a.py", n) for n in (3, 6, 7, 10)), ("test_a.py", 6), ("test_a.py", 10)]
+    assert [line for path, line, _ in found(report) if path == "a.py"] == [3, 5, 6, 7, 9, 10]
+
+    report = folder.write({".bandit": "[bandit]\nskips = B608"}).grade(BANDIT)
+    assert {rule for _, _, rule in found(report)} == {"B605"}
+
+
+def test_an_old_injection_is_debt_until_another_value_goes_in(folder):
+    source = """
+        def old(db, name):
+            query = f"select a from t where b = '{{name}}'"
+            db.execute(query)
+        def edited(db, name):
+            table = {}
+            query = f"select a from {{table}}"
+            db.execute(query)
+    """
+    folder.write({"a.py": source.format("'t'")}).start_branch()
+    report = folder.write({"a.py": source.format("name")}).grade(BANDIT)
+    assert (found(report, new=False), found(report)) == (
+        [("a.py", 2, "B608")],
+        [("a.py", 6, "B608")],
+    )
+    assert report.issues[0].fingerprint == "20bcd7eb16b29665"  # which a released waiver may name
