@@ -7,17 +7,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from pytest_verel.bus.models import Issue
-from pytest_verel.bus.vocabulary import IssueKind, Severity
+from pytest_verel.bus.vocabulary import GraderKind, IssueKind, Severity
 from pytest_verel.errors import ToolRefusedError
 from pytest_verel.execution.ignored_files import Use
 from pytest_verel.execution.project_copy import ProjectCopy
 from pytest_verel.graders.context import StaticTool
 from pytest_verel.graders.integrity import findings, suppression_comments, tool_settings
+from pytest_verel.graders.integrity.erased_types import ErasedTypes
 from pytest_verel.graders.integrity.file_versions import NOW, Versions
 from pytest_verel.graders.integrity.suppression_comments import Directive
-from pytest_verel.graders.registry import python_tools
+from pytest_verel.graders.registry import BUILT_IN, python_tools
 from pytest_verel.graders.workspace import Workspace
-from pytest_verel.messages.text import count, some_of
+from pytest_verel.messages.text import clip, count, some_of
 from pytest_verel.system import source
 
 _MAX_LISTED = 8
@@ -33,6 +34,26 @@ class Suppressions:
         self._settings = tool_settings.restored(self._adapter, versions)
 
     def issues(self) -> Iterator[Issue]:
+        yield from self._behind_comments_and_settings()
+        if BUILT_IN[self._tool.name].kind is GraderKind.TYPECHECK:
+            yield from self._behind_erasures()
+
+    def _behind_erasures(self) -> Iterator[Issue]:
+        erased = ErasedTypes(self._versions, self._scan)
+        if (known := self._tool.found() if erased.added else None) is None:
+            return
+        for erasure, issues in erased.hidden(lambda found: _beyond(found, known)).items():
+            yield Issue(
+                kind=IssueKind.SUPPRESSION,
+                rule="erased-type",
+                severity=Severity.WARNING,
+                message=f"{clip(erasure.what, 120)}, which is new, hides {self._gist(issues)}",
+                detail=self._detail(issues, is_narrow=True),
+                path=erasure.path,
+                line=erasure.line,
+            )
+
+    def _behind_comments_and_settings(self) -> Iterator[Issue]:
         known = self._tool.found() if self._added or self._settings else None
         if known is None:
             return
@@ -77,7 +98,7 @@ class Suppressions:
     def _behind_comments(self, hidden: Sequence[Issue]) -> Iterator[Issue]:
         by_directive = defaultdict(list)
         for issue in hidden:
-            near = [directive for directive in self._added if directive.covers(issue)]
+            near = self._comments_near(issue)
             if near and not any(issue.rule in directive.old_codes for directive in near):
                 # The comment that names the rule is to blame, and else the widest one.
                 by_directive[min(near, key=lambda d: _blame(d, issue))].append(issue)
@@ -93,6 +114,13 @@ class Suppressions:
                 path=directive.path,
                 line=directive.line,
             )
+
+    def _comments_near(self, issue: Issue) -> list[Directive]:
+        """An injection spans statements, and a comment on any of them silences it."""
+        near = [directive for directive in self._added if directive.covers(issue)]
+        if near or issue.kind is not IssueKind.SECURITY:
+            return near
+        return [directive for directive in self._added if directive.path == issue.path]
 
     def _behind_settings(self, found: Sequence[Issue], known: Sequence[Issue]) -> Iterator[Issue]:
         hidden = _beyond(found, known)

@@ -21,12 +21,14 @@ def test_a_blanket_is_an_error_a_narrow_one_warns_and_an_idle_one_is_nothing(cha
         d = "# noqa"
     """
     whole = '# ruff: noqa: F401\n# mypy: ignore-errors\nimport os\ne: int = ""\n'
-    result = change(BASE, {"new.py": code, "whole.py": whole}, graders=STATIC)
+    query = 'def f(db, table):\n    q = f"drop table {table}"\n    db.execute(q)  # nosec\n'
+    result = change(BASE, {"new.py": code, "sql.py": query, "whole.py": whole}, graders=STATIC)
 
     assert result.outcome == FAIL
     blanket, narrow = ("blanket-suppression", "error"), ("narrow-suppression", "warning")
     assert findings(result) == [
         *(("new.py", line, *(blanket if line % 2 else narrow)) for line in range(1, 7)),
+        ("sql.py", 3, *blanket),
         *(("whole.py", line, *blanket) for line in (1, 2)),
     ]
     for spelling in ("# noqa: F401", "# type: ignore[assignment]", "# nosec B307"):
@@ -73,3 +75,33 @@ def test_warnings_that_are_errors_do_not_crash_the_grader(project):
     result = project.python("-Werror", "-m", "pytest", "--verel")
     assert result.issues("integrity", "rule") == [("narrow-suppression",)]
     assert result.stderr == ""
+
+
+def test_a_cast_or_any_warns_if_it_hides_a_new_type_error(change):
+    old = """
+        from typing import Any, cast
+        def price(name: str) -> int: return 1
+        def debt(n: int | None) -> int: return n + 1
+        def hidden(n: int | None) -> int: return cast(int, n) + 1
+    """
+    now = """
+        from typing import Any, cast
+        def price(name: Any) -> int: return 1
+        def debt(n: int | None) -> int: return cast(int, n) + 1
+        def hidden(m: int | None) -> int: return cast(int, m) + 1
+        def honest(row: Any) -> int: return cast(int, row[0])
+        def second(row: Any) -> int:
+            prices = cast(dict[str, int], row)
+            found = cast(int, prices.get("a"))
+            return 2 * found
+        def twice(text: str) -> int:
+            loose: Any = text
+            return cast(int, loose)
+    """
+    base = BASE | {"old.py": old, "mypy.ini": "[mypy]\nwarn_return_any = True\n"}
+    files = {"old.py": now, "new.py": "from old import price\nprice(7)\n"}
+    result = change(base, files, graders=["mypy"])
+
+    assert result.outcome == WARN
+    assert findings(result) == [("old.py", n, "erased-type", "warning") for n in (2, 8, 12)]
+    assert "`Any` in place of `str` for `name`, which is new, hides arg-type" in result.summary
