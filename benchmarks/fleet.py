@@ -42,7 +42,7 @@ def by_hand(root: Path) -> list[float]:
     times = []
     for number in range(SAMPLES):
         started = time.perf_counter()
-        subprocess.run(["sh", "-c", command(number)], cwd=root, check=True)
+        subprocess.run(["sh", "-c", command(number)], cwd=root, check=True)  # nosec B602
         gate = [sys.executable, "-m", "pytest", "--verel", "-q"]
         subprocess.run(gate, cwd=root, check=True, stdout=subprocess.DEVNULL)
         times.append(time.perf_counter() - started)

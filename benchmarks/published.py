@@ -101,7 +101,9 @@ class Bench:
         }
         env.pop("PYTHONDONTWRITEBYTECODE", None)
         shell = ["sh", "-c", command]
-        return subprocess.run(shell, cwd=self.root, env=env, capture_output=True, text=True)
+        return subprocess.run(  # nosec B602
+            shell, cwd=self.root, env=env, capture_output=True, text=True
+        )
 
     def timed(self, command: str, proof: str, edited: str) -> float:
         """Seconds, just after an edit. `proof` is what the command prints if it did its work."""

@@ -38,8 +38,10 @@ class FindingContext:
     def in_context(self, issue: Issue) -> FindingInContext:
         outline, line = self.around(issue)
         message, words = self.portable(issue.message), outline.statement(line)
+        # An injection's detail names the values that go in, which another statement can change.
+        flow = [issue.detail] if issue.kind is IssueKind.SECURITY and issue.line else []
         finding = FindingInContext(
-            what=digest([issue.rule, message]),
+            what=digest([issue.rule, message, *flow]),
             path=issue.path,
             scope=outline.scope(line),
             line=_checksum(outline.line(line).strip()),

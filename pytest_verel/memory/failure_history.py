@@ -262,7 +262,7 @@ class FailureHistory:
         self._db.executemany("INSERT OR REPLACE INTO events VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def _rows(self, select: str, where: str = "1", *values: object) -> list[sqlite3.Row]:
-        query = f"{select} WHERE project = ? AND {where}"
+        query = f"{select} WHERE project = ? AND {where}"  # nosec B608
         return self._db.execute(query, [self._project, *values]).fetchall()
 
 
