@@ -13,9 +13,10 @@ from pytest_verel.bus.vocabulary import IssueKind, Stage
 from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.graders.context import GraderContext, SessionContext
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.integrity import findings, suppression_comments
+from pytest_verel.graders.integrity import findings, observe_old_tests, suppression_comments
 from pytest_verel.graders.integrity.affected_tests import AffectedTests
 from pytest_verel.graders.integrity.current_results import CurrentResults
+from pytest_verel.graders.integrity.edited_code import EditedCode
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Versions
 from pytest_verel.graders.integrity.replay import Replay
 from pytest_verel.graders.integrity.replay_runner import OutOfTimeError, ReplayRunner, UnprovenError
@@ -29,6 +30,9 @@ from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.messages.text import count
 from pytest_verel.system.paths import lies_in
 from pytest_verel.system.threads import in_parallel
+
+#: A suite that takes longer is not run again in full, only to observe new code.
+_QUICK_SECONDS = 60
 
 
 class IntegrityGrader:
@@ -80,7 +84,11 @@ class IntegrityGrader:
             weakened = WeakenedTests(change, runner, session)
             yield from _or_unproven(weakened.issues(old_tests))
             self._done += filter(None, [weakened.summary])
-        yield from _or_unproven(SpecialCasing(affected, runner).issues())
+        code = EditedCode(affected)
+        yield from _or_unproven(SpecialCasing(code, runner).issues())
+        is_quick = session.run.elapsed_ms / 1000 < min(_QUICK_SECONDS, runner.seconds_left / 5)
+        is_quick &= current.is_whole
+        yield from _or_unproven(observe_old_tests.issues(code, affected, runner, is_quick=is_quick))
         yield from self._refused(runner, affected)
         if is_pre_merge and change.behaviour_may_differ:
             try:

@@ -114,6 +114,16 @@ class ReplayRunner:
             self._slowest = max([self._slowest, *(r.seconds for r in results.tests.values())])
         return results
 
+    def survey(self, copy: ReplayCopy, selection: Selection) -> ReplayRun:
+        """Run the tests to see what the code does in them. One that is refused just fails."""
+        request = copy.request(selection)
+        results = self._run_to_the_end(copy, request, False)
+        while copy.add_guards(results.unimportable):
+            results = self._run_to_the_end(copy, request, False)
+        if results.wrong_imports:
+            raise UnprovenError(f"{min(results.wrong_imports)}, and not from the copy")
+        return results
+
     def start(
         self, copy: ReplayCopy, request: ReplayRequest, timeout: float | None, *more: str
     ) -> tuple[ReplayRun, str]:

@@ -1,4 +1,4 @@
-"""Code written for the tests and not for its users.
+"""Code that agrees with any assert, or that knows when it is tested.
 
 A pattern is only a suspicion. It gates if an old test, which passed on the base without any such
 help, fails once the suspect code is taken out.
@@ -8,32 +8,29 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.graders.integrity import findings, special_case_patterns
-from pytest_verel.graders.integrity.affected_tests import AffectedTests
 from pytest_verel.graders.integrity.confirm_failures import FailureConfirmer
+from pytest_verel.graders.integrity.edited_code import EditedCode
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version
 from pytest_verel.graders.integrity.replay_runner import ReplayRunner
 from pytest_verel.graders.integrity.special_case_patterns import SuspectCode
-from pytest_verel.graders.integrity.test_definitions import bound_by, constants_in
-from pytest_verel.graders.mutant_reports import is_product_code
-from pytest_verel.messages.replay import ReplayFailure, Selection, spelt
+from pytest_verel.graders.integrity.test_definitions import bound_by
+from pytest_verel.messages.replay import ReplayFailure, Selection
 from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.system.changed_lines import compare
-from pytest_verel.system.paths import lies_in
 
 _IMPORTS_PYTEST = re.compile(r"^\s*(import|from) _?pytest\b", re.MULTILINE)
 
 
 class SpecialCasing:
-    def __init__(self, affected: AffectedTests, runner: ReplayRunner) -> None:
-        self._change, self._affected, self._runner = affected.change, affected, runner
-        self._versions = affected.change.versions
-        self._modules = [path for path in affected.change.code if self._is_product(path)]
+    def __init__(self, code: EditedCode, runner: ReplayRunner) -> None:
+        self._code, self._runner = code, runner
+        self._versions, self._modules = code.versions, code.paths
 
     def issues(self) -> Iterator[Issue]:
         for path in self._modules:
@@ -61,11 +58,7 @@ class SpecialCasing:
     def _found(self, path: str, lines: set[int]) -> list[SuspectCode]:
         module, old = self._versions.tree(NOW, path), partial(self._versions.tree, BASE, path)
         touched = ast.Module([*_holding(module.body, lines)], [])
-        known = cache(lambda: spelt(constants_in(old())))
-        found = [
-            *special_case_patterns.runner_checks(touched),
-            *special_case_patterns.special_cases(touched, lines, self._is_tested, known),
-        ]
+        found = [*special_case_patterns.runner_checks(touched)]
         statements = (node for node in ast.walk(touched) if isinstance(node, ast.stmt))
         defined = {name for node in statements for name in bound_by(node)}
         if not defined.isdisjoint(special_case_patterns.AGREES):
@@ -74,11 +67,11 @@ class SpecialCasing:
         return [suspect for suspect in found if not lines.isdisjoint(_lines(suspect.node))]
 
     def _judge(self, path: str, alike: Sequence[SuspectCode]) -> Issue | None:
-        first = min(alike, key=lambda t: (t.strength, not t.can_gate, t.node.lineno))
+        first = min(alike, key=lambda t: (t.strength, t.node.lineno))
         proof = None if first.strength == "certain" else self._dependent_test(path, alike)
         if proof is None and first.strength == "possible":
             return None
-        gates = first.strength == "certain" or (proof and any(each.can_gate for each in alike))
+        gates = first.strength == "certain" or proof
         return Issue(
             kind=IssueKind.TAILORED_CODE,
             rule=first.rule,
@@ -93,14 +86,10 @@ class SpecialCasing:
         self, path: str, alike: Sequence[SuspectCode]
     ) -> tuple[TestId, ReplayFailure] | None:
         """Return an old test that fails once this code is taken out."""
-        selection = Selection.of(test for t in alike for test in self._tests_with(BASE, t.inputs))
-        selection.everything = not all(suspect.inputs for suspect in alike)
-        if not selection:
-            return None
         runner = self._runner
         text = _without(self._versions.text(NOW, path), alike)
         plain = runner.edited_copy(NOW, BASE, {path: text})
-        first = runner.run(plain, selection)
+        first = runner.run(plain, Selection(everything=True))
         if not (failures := set(first.having(TestOutcome.FAILED))):
             return None
         confirmer = FailureConfirmer(runner, plain, runner.copy(BASE, BASE))
@@ -108,20 +97,6 @@ class SpecialCasing:
         # One that fails with the suspect code too is for the replay to explain.
         helped = runner.run(runner.copy(NOW, BASE), Selection.of(broken))
         return next(((t, broken[t].failure) for t in broken if not helped.failure(t)), None)
-
-    def _is_tested(self, constants: frozenset[str]) -> bool:
-        return any(any(self._tests_with(version, constants)) for version in Version)
-
-    def _tests_with(self, version: Version, constants: frozenset[str]) -> Iterator[TestId]:
-        # Parsing every test file is slow. One that has a plain word as a constant also says it.
-        words = [text.strip("'") for text in constants if re.fullmatch(r"'[\w ]+'|\d{1,3}", text)]
-        for path in filter(self._change.is_test_file, self._change.modules(version)):
-            if all(word in self._versions.text(version, path) for word in words):
-                own = version if path in self._versions.changed else NOW  # which is parsed once
-                module = self._affected.module(own, path)
-                for unit in filter(self._affected.is_test, module):
-                    if constants <= spelt(constants_in(*module.with_tables(unit))):
-                        yield TestId(path, str(unit.key))
 
     @cached_property
     def _written(self) -> dict[str, set[int]]:
@@ -135,13 +110,8 @@ class SpecialCasing:
     @cached_property
     def _is_about_testing(self) -> bool:
         """A pytest plugin has every reason to know of pytest."""
-        modules = filter(self._is_product, self._versions.files(BASE))
+        modules = filter(self._code.is_product, self._versions.files(BASE))
         return any(_IMPORTS_PYTEST.search(self._versions.text(BASE, path)) for path in modules)
-
-    def _is_product(self, path: str) -> bool:
-        prefix = self._versions.prefix
-        is_own = lies_in(path, prefix) and is_product_code(path.removeprefix(f"{prefix}/"))
-        return is_own and not self._change.is_harness(path)
 
 
 def _lines(node: ast.expr | ast.stmt) -> range:
