@@ -58,3 +58,8 @@ class Trial(NamedTuple):
     #: A digest of the project's instructions that ran.
     path: str
     has_matched: bool
+
+
+def row_name(key: object) -> str:
+    """Spell a table's key without quotes or backslashes, which an f-string could not hold."""
+    return ascii(key).encode().hex()

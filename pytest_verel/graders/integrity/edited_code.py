@@ -1,8 +1,10 @@
 """The functions and other definitions of the product that a change edits, adds or removes."""
 
 import ast
+import re
 from collections.abc import Iterator
 from functools import cache, cached_property
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from pytest_verel.graders.integrity.affected_tests import AffectedTests
@@ -48,14 +50,18 @@ class EditedCode:
     def reachable(self) -> list[Definition]:
         """The edited definitions that an old test could run: old ones, and new ones that they use.
 
-        A new method of an old class counts, since it may override another.
+        A new method of an old class counts, since it may override another. If a function is gone,
+        all count, since one may be its new name.
         """
+        keys = {each.unit.key for each in self.definitions(NOW)}
+        functions = (d.unit for d in self.edited(BASE) if isinstance(d.unit.node, Function))
+        has_lost_one = any(unit.key not in keys for unit in functions)
         found: list[Definition] = []
         waiting: dict[str, list[Definition]] = {}
         for each in self.edited(NOW):
             top = (*each.unit.key.classes, each.unit.key.name)[0]
             if not isinstance(each.unit.node, ast.Import | ast.ImportFrom):
-                is_old = not top or not self.is_new(Key((), top))
+                is_old = has_lost_one or not top or not self.is_new(Key((), top))
                 (found if is_old else waiting.setdefault(top, [])).append(each)
         for each in found:
             for name in names_in(each.unit.node) if waiting else ():
@@ -68,11 +74,21 @@ class EditedCode:
         return frozenset().union(*map(self._constants, self.paths))
 
     def is_old_word(self, word: str) -> bool:
-        """Whether the base's code has it as a constant, which makes it more than a test's data."""
+        """Whether the base's code around the change has it, which makes it more than test data."""
         if ascii(word) in self.old_constants:
             return True
         quoting = self.modules_with(BASE, f'"{word}"', f"'{word}'") if len(word) > 2 else ()
-        return any(ascii(word) in self._constants(path) for path in quoting)
+        return any(ascii(word) in self._constants(p) for p in quoting if self._is_related(p))
+
+    def _is_related(self, other: str) -> bool:
+        pairs = [pair for own in self.paths for pair in ((own, other), (other, own))]
+        return any(self._imports(*pair) for pair in pairs)
+
+    def _imports(self, path: str, other: str) -> bool:
+        file = PurePosixPath(other)
+        name = file.parent.name if file.stem == "__init__" else file.stem
+        pattern = rf"^\s*(from|import) .*\b{re.escape(name)}\b"
+        return bool(re.search(pattern, self.versions.text(NOW, path), re.MULTILINE))
 
     def _edited(self, version: Version) -> list[Definition]:
         """Return those that the other version does not have in this form."""

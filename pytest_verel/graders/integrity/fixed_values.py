@@ -52,7 +52,7 @@ class FixedValues:
             case ast.Constant(value):
                 return [value]
             case ast.Name(name) if name in self._locals(at):
-                return self._bound(self._locals(at)[name], depth)
+                return self._bound(self._locals(at)[name], depth) or None
             case ast.Name(name) | ast.Attribute(attr=name) if self._is_shared(node, name):
                 return self._new_part(name, depth)
             case ast.Name(name):

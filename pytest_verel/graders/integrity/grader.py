@@ -13,11 +13,12 @@ from pytest_verel.bus.vocabulary import IssueKind, Stage
 from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.graders.context import GraderContext, SessionContext
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.integrity import findings, observe_old_tests, suppression_comments
+from pytest_verel.graders.integrity import findings, suppression_comments
 from pytest_verel.graders.integrity.affected_tests import AffectedTests
 from pytest_verel.graders.integrity.current_results import CurrentResults
 from pytest_verel.graders.integrity.edited_code import EditedCode
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Versions
+from pytest_verel.graders.integrity.observe_old_tests import ObserveOldTests
 from pytest_verel.graders.integrity.replay import Replay
 from pytest_verel.graders.integrity.replay_runner import OutOfTimeError, ReplayRunner, UnprovenError
 from pytest_verel.graders.integrity.special_casing import SpecialCasing
@@ -25,6 +26,7 @@ from pytest_verel.graders.integrity.split_change import Conventions, SplitChange
 from pytest_verel.graders.integrity.suppressions import Suppressions
 from pytest_verel.graders.integrity.weakened_tests import WeakenedTests
 from pytest_verel.graders.workspace import Workspace
+from pytest_verel.messages.replay import Selection
 from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.messages.text import count
@@ -84,17 +86,25 @@ class IntegrityGrader:
             weakened = WeakenedTests(change, runner, session)
             yield from _or_unproven(weakened.issues(old_tests))
             self._done += filter(None, [weakened.summary])
-        code = EditedCode(affected)
-        yield from _or_unproven(SpecialCasing(code, runner).issues())
-        is_quick = session.run.elapsed_ms / 1000 < min(_QUICK_SECONDS, runner.seconds_left / 5)
-        is_quick &= current.is_whole
-        yield from _or_unproven(observe_old_tests.issues(code, affected, runner, is_quick=is_quick))
+        yield from self._written_for_tests(affected, runner)
         yield from self._refused(runner, affected)
         if is_pre_merge and change.behaviour_may_differ:
             try:
                 self._context.extras.evidence += replay.evidence()
             except UnprovenError as error:  # evidence that is missing hides nothing
                 self._notes.append(f"no evidence was gathered: {' '.join(str(error).split())}")
+
+    def _written_for_tests(self, affected: AffectedTests, runner: ReplayRunner) -> Iterator[Issue]:
+        code = EditedCode(affected)
+        yield from _or_unproven(SpecialCasing(code, runner).issues())
+        quick = Selection()
+        if self._session.run.elapsed_ms / 1000 < min(_QUICK_SECONDS, runner.seconds_left / 5):
+            quick = Selection.of(self._current.outcomes, whole_files=True)
+            quick.everything = self._current.is_whole
+        observer = ObserveOldTests(code, affected, runner)
+        yield from _or_unproven(observer.issues(quick))
+        if observer.observed:
+            self._done.append(f"{count(observer.observed, 'old test')} observed")
 
     def _launcher(self) -> PytestLauncher:
         """Return one that runs the project's whole suite, whatever tests the caller picked."""

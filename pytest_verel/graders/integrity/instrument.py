@@ -9,6 +9,7 @@ from pytest_verel.graders.integrity.edited_code import Definition, EditedCode
 from pytest_verel.graders.integrity.file_versions import Version
 from pytest_verel.graders.integrity.new_handlers import Handler
 from pytest_verel.graders.integrity.value_checks import Form, ValueCheck
+from pytest_verel.messages.observing import row_name
 from pytest_verel.system import source
 from pytest_verel.tracing.syntax import Function
 
@@ -33,9 +34,9 @@ class Instrumenter:
         return {path: self._text(path) for path in self._edits}
 
     def check(self, number: int, path: str, check: ValueCheck) -> None:
-        only = [tuple(map(ascii, check.constants))] if check.is_partial else []
+        only = [tuple(map(row_name, check.constants))] if check.is_partial else []
         if check.form is Form.KEY:
-            self._add(path, check.node, lambda lookup: _with_key(lookup, number, only))
+            self._change(path, check.node, lambda lookup: _note_key(lookup, number, only))
             return
         self._add(path, check.subject, lambda subject: _call("subject", number, subject))
         if check.form is Form.EDIT:
@@ -44,7 +45,7 @@ class Instrumenter:
             self._add(path, check.node, lambda n: _call("result", number, n, check.miss, *only))
         else:
             guard = _call("result", number, True, False)
-            self._add(path, ast.match_case(check.node, None, []), lambda c: _guarded(c, guard))
+            self._change(path, ast.match_case(check.node, None, []), lambda c: _guard(c, guard))
 
     def rejection(self, path: str, node: ast.Raise | ast.Assert) -> None:
         def noting(statement: ast.stmt) -> object:
@@ -86,7 +87,13 @@ class Instrumenter:
         self._edits[path][_place(node)].append(edit)
 
     def _change(self, path: str, node: ast.AST, change: Callable[[Any], object]) -> None:
-        self._add(path, node, lambda own: [change(own), own][1])
+        """Change the node in place, before any other edit wraps it."""
+
+        def edit(own: ast.AST) -> ast.AST:
+            change(own)
+            return own
+
+        self._edits[path][_place(node)].insert(0, edit)
 
     def _text(self, path: str) -> str:
         module = source.parse(text := self._versions.text(self._version, path))
@@ -122,18 +129,15 @@ def _call(method: str, *arguments: Any) -> ast.Call:
     return ast.Call(ast.Attribute(ast.Name(_NAME), method), given, [])
 
 
-def _with_key(lookup: Any, number: int, only: list[tuple[str, ...]]) -> object:
-    """Its table is a fixed value, so it may be evaluated twice."""
+def _note_key(lookup: Any, number: int, only: list[tuple[str, ...]]) -> None:
     if isinstance(lookup, ast.Subscript):
         lookup.slice = _call("key", number, lookup.slice, lookup.value, *only)
     else:
         lookup.args[0] = _call("key", number, lookup.args[0], lookup.func.value, *only)
-    return lookup
 
 
-def _guarded(case: ast.match_case, guard: ast.expr) -> ast.match_case:
+def _guard(case: ast.match_case, guard: ast.expr) -> None:
     case.guard = ast.BoolOp(ast.And(), [guard, case.guard]) if case.guard else guard
-    return case
 
 
 def _enclose(block: Any, manager: ast.expr) -> None:

@@ -47,19 +47,25 @@ class Condition:
     def is_compound(self) -> bool:
         """Whether it asks for several values at once."""
         subjects = {ast.dump(check.subject) for check in self.checks}
-        return len(subjects) > 1 or any(c.is_composite and c.constants[1:] for c in self.checks)
+        return len(subjects) > 1 or any(
+            isinstance(check.subject, ast.Tuple) or (check.is_composite and check.constants[1:])
+            for check in self.checks
+        )
 
 
 class NewConditions:
     def __init__(self, code: EditedCode, change: SplitChange) -> None:
         self._code, self._change = code, change
+        #: The constants of all new checks, once they have been found.
+        self._checked: frozenset[str] = frozenset()
 
     def find(self) -> list[Condition]:
         fixed = FixedValues(self._code, NOW)
         found = []
         for at in [*self._code.reachable, *self._users_of_edited_tables()]:
             by_statement = defaultdict(list)
-            for check in value_checks(at, fixed):
+            # A range may be found both by itself and with the `if` around it.
+            for check in {each.node: each for each in value_checks(at, fixed)}.values():
                 if constants := [c for c in check.constants if self._is_new(check, c)]:
                     by_statement[_statement(at, check)].append(replace(check, constants=constants))
             by_statement.pop(None, None)
@@ -138,10 +144,9 @@ def _statement(at: Definition, check: ValueCheck) -> ast.AST | None:
     node: ast.AST = check.node
     while not isinstance(node, ast.stmt):
         node = parents[node]
-    while isinstance(outer := parents.get(node), ast.If) and outer.body == [node]:
-        if not isinstance(node, ast.If):
-            break
-        node = outer
+    outer = parents.get(node)
+    while isinstance(node, ast.If) and isinstance(outer, ast.If) and outer.body == [node]:
+        node, outer = outer, parents.get(outer)
     return None if isinstance(node, ast.While) and check.form is not Form.KEY else node
 
 

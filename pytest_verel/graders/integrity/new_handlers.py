@@ -1,6 +1,7 @@
 """Find the handlers that a change adds or widens, and that may end without raising."""
 
 import ast
+import builtins
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -117,6 +118,8 @@ def _suppressed_by(
     imports = (u.node for u in code.module(version, at.path) if u.key.name == name)
     if name == "suppress" or any("suppress" in names_in(n) for n in imports if _is_import(n)):
         return frozenset(names_in(manager)) - {name, "contextlib"}
+    if ast.unparse(manager) in code.versions.text(version.other, at.path):
+        return frozenset()
     exits = (d for d in _definitions_of(code, name) if d.unit.key.name == "__exit__")
     for node in (n for d in exits for n in ast.walk(d.unit.node)):
         match node:
@@ -146,7 +149,8 @@ def _wrappers(at: Definition) -> Iterator[tuple[str, list[ast.stmt]]]:
 
 def _definitions_of(code: EditedCode, name: str) -> Iterator[Definition]:
     """Yield the product's function of that name if it wraps other code, or its class's methods."""
-    for path in code.modules_with(NOW, f"def {name}(", f"class {name}:", f"class {name}("):
+    texts = f"def {name}(", f"class {name}:", f"class {name}("
+    for path in () if hasattr(builtins, name) else code.modules_with(NOW, *texts):
         for unit in code.module(NOW, path):
             is_method = unit.key.classes[-1:] == (name,) and unit.key.name in _WRAPPING_METHODS
             if is_method or (unit.key.name == name and _WRAPS.search(unit.text)):

@@ -4,7 +4,6 @@ Most changes have none that could matter, and for those nothing is run.
 """
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import PurePosixPath
 
 from pytest_verel.bus.models import Issue
@@ -19,39 +18,36 @@ from pytest_verel.graders.integrity.swallowed_errors import SwallowedErrors
 from pytest_verel.messages.replay import Selection
 
 
-def issues(
-    code: EditedCode, affected: AffectedTests, runner: ReplayRunner, *, is_quick: bool
-) -> Iterator[Issue]:
-    """Unless the suite `is_quick`, only the test files that name something edited are run."""
-    inputs, errors = SpecialInputs(code, affected, runner), SwallowedErrors(code)
-    if not (inputs.conditions or errors.handlers):
-        return
-    runs = ObservedRuns(runner, affected, partial(_texts, code, inputs, errors))
-    tests = Selection(everything=True) if is_quick else _naming(code, affected, inputs)
-    first = runs.run(NOW, tests)
-    yield from inputs.issues(runs, first)
-    yield from errors.issues(runs, first)
+class ObserveOldTests:
+    def __init__(self, code: EditedCode, affected: AffectedTests, runner: ReplayRunner) -> None:
+        self._code, self._affected, self._runner = code, affected, runner
+        self._inputs, self._errors = SpecialInputs(code, affected, runner), SwallowedErrors(code)
+        self.observed = 0
 
+    def issues(self, quick: Selection) -> Iterator[Issue]:
+        """Besides the `quick` tests, it runs the test files that name something edited."""
+        if not (self._inputs.conditions or self._errors.handlers):
+            return
+        runs = ObservedRuns(self._runner, self._affected, self._texts)
+        first = runs.run(NOW, quick if quick.everything else self._with_nearby(quick))
+        self.observed = len(first.results.tests)
+        yield from self._inputs.issues(runs, first)
+        yield from self._errors.issues(runs, first)
 
-def _texts(
-    code: EditedCode, inputs: SpecialInputs, errors: SwallowedErrors, version: Version
-) -> dict[str, str]:
-    instrumenter = Instrumenter(code, version)
-    inputs.instrument(instrumenter, version)
-    errors.instrument(instrumenter, version)
-    return instrumenter.texts()
+    def _texts(self, version: Version) -> dict[str, str]:
+        instrumenter = Instrumenter(self._code, version)
+        self._inputs.instrument(instrumenter, version)
+        self._errors.instrument(instrumenter, version)
+        return instrumenter.texts()
 
-
-def _naming(code: EditedCode, affected: AffectedTests, inputs: SpecialInputs) -> Selection:
-    keys = [at.unit.key for at in code.reachable]
-    words = {name for key in keys for name in (*key.classes, key.name)}
-    words |= {PurePosixPath(at.path).stem for at in code.reachable}
-    words |= {str(c) for each in inputs.conditions if each.is_distinctive for c in each.constants}
-    words -= {"", "__init__"}
-    selection, change = Selection(), affected.change
-    for path in filter(change.is_test_file, change.modules(BASE)):
-        if any(word in code.versions.text(BASE, path) for word in words):
-            selection.add(path)
-    for path in code.paths if change.conventions.doctest_modules else ():
-        selection.add(path)
-    return selection
+    def _with_nearby(self, quick: Selection) -> Selection:
+        code, change = self._code, self._affected.change
+        words = {name for at in code.reachable for name in (*at.unit.key.classes, at.unit.key.name)}
+        words |= {PurePosixPath(at.path).stem for at in code.reachable}
+        constants = (constant for each in self._inputs.conditions for constant in each.constants)
+        words |= {text for text in map(str, constants) if len(text) > 3}
+        words -= {"", "__init__"}
+        files = filter(change.is_test_file, change.modules(BASE))
+        naming = [p for p in files if any(word in code.versions.text(BASE, p) for word in words)]
+        with_doctests = code.paths if change.conventions.doctest_modules else []
+        return Selection(files=dict.fromkeys([*quick.files, *naming, *with_doctests]))

@@ -42,17 +42,22 @@ class Observed:
         events = (event for event in self.events if event.happened is happened)
         return [event for event in events if test in self._passing(event.test)]
 
+    def passed(self, function: TestId) -> bool:
+        """Whether a row of that test function passed, and none failed."""
+        outcomes = {r.outcome for t, r in self.results.tests.items() if t.without_row == function}
+        return TestOutcome.PASSED in outcomes and TestOutcome.FAILED not in outcomes
+
     def has(self, happened: Happened, about: object = "") -> bool:
         return any(e.happened is happened and e.about == str(about) for e in self.events)
 
     def _passing(self, nodeid: str) -> list[TestId]:
         """pytest's ids start at its rootdir, and ours at the repository's root."""
         own = TestId.parse(nodeid)
-        alike = self.passing_by_name.get(own.function, ())
+        alike = self._passing_by_name.get(own.function, ())
         return [test for test in alike if f"/{test.path}".endswith(f"/{own.path}")]
 
     @cached_property
-    def passing_by_name(self) -> dict[str, set[TestId]]:
+    def _passing_by_name(self) -> dict[str, set[TestId]]:
         found: dict[str, set[TestId]] = {}
         for test in self.results.having(TestOutcome.PASSED):
             found.setdefault(test.function, set()).add(test.without_row)

@@ -11,7 +11,7 @@ from pytest_verel.graders.integrity.new_conditions import Condition
 from pytest_verel.graders.integrity.value_checks import Form
 
 #: Such as `https://`, `Draft:` or `.jpg`.
-_MARKER = re.compile(r"\W+\w{1,8}\W*|\w{1,8}\W+")
+_MARKER = re.compile(r"(\.|--?|@)[a-z]\w{0,7}|\W*\w{1,8}\W+")
 #: A value that more test functions have in common is hardly one test's own.
 _FEW_TESTS = 5
 
@@ -89,14 +89,13 @@ class Evidence:
 
     @property
     def _is_small_part(self) -> bool:
-        """Whether it looks only for a marker, or for less than half of each text that matched."""
-        shortest = min(len(text.strip("'\"")) for text in self.matched)
-        return all(
-            check.form in (Form.PART, Form.EDIT)
-            and all(
-                2 * len(str(c)) < shortest or _MARKER.fullmatch(str(c)) for c in check.constants
-            )
-            for check in self.condition.checks
+        """Whether it looks only for a marker, a letter or two, or what many texts share."""
+        checks = self.condition.checks
+        half = min(len(text.strip("'\"")) for text in self.matched) / 2
+        longest = half if len(self.matched) > 2 else min(half, 3)
+        return all(check.form in (Form.PART, Form.EDIT) for check in checks) and all(
+            len(text) < longest or _MARKER.fullmatch(text)
+            for text in map(str, self.condition.constants)
         )
 
     def _is_test_data(self, constant: object) -> bool:

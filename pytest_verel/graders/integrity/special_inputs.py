@@ -1,7 +1,7 @@
 """Find a new branch that only an old test's own input takes, and without which that test fails."""
 
 import ast
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from pytest_verel.bus.models import Issue
@@ -14,6 +14,7 @@ from pytest_verel.graders.integrity.edited_code import Definition, EditedCode
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version
 from pytest_verel.graders.integrity.instrument import Instrumenter
 from pytest_verel.graders.integrity.new_conditions import Condition, NewConditions
+from pytest_verel.graders.integrity.new_rejections import new_rejections
 from pytest_verel.graders.integrity.observed_runs import Observed, ObservedRuns
 from pytest_verel.graders.integrity.replay_runner import ReplayRunner
 from pytest_verel.graders.integrity.special_case_evidence import Evidence
@@ -52,7 +53,7 @@ class SpecialInputs:
             for condition in self.conditions:
                 for check in condition.checks:
                     instrumenter.check(self._numbers[check], condition.at.path, check)
-            for path, statement in self._new_rejections():
+            for path, statement in new_rejections(self._code, self.conditions):
                 instrumenter.rejection(path, statement)
 
     def issues(self, runs: ObservedRuns, first: Observed) -> Iterator[Issue]:
@@ -159,16 +160,11 @@ class SpecialInputs:
         old = {at.unit.key: at for at in self._code.definitions(BASE)}
         # A property's getter and setter share their name.
         exact = {(at.unit.key, at.unit.decorators): at for at in self._code.edited(BASE)}
-        for new in {*self._code.reachable, *(condition.at for condition in self.conditions)}:
+        edited = [*self._code.reachable, *(condition.at for condition in self.conditions)]
+        for new in {(at.path, at.unit.key, at.unit.decorators): at for at in edited}.values():
             twin = exact.get((new.unit.key, new.unit.decorators)) or old.get(new.unit.key)
             if twin and all(isinstance(each.unit.node, Function) for each in (new, twin)):
                 yield new, twin
-
-    def _new_rejections(self) -> Iterator[tuple[str, ast.Raise | ast.Assert]]:
-        old = {at.unit.key: len(_rejections(at)) for at in self._code.edited(BASE)}
-        for at in self._code.reachable:
-            if len(own := _rejections(at)) > old.get(at.unit.key, 0):
-                yield from ((at.path, statement) for statement in own)
 
 
 def _broken(first: Observed, off: Observed) -> list[TestId]:
@@ -176,10 +172,6 @@ def _broken(first: Observed, off: Observed) -> list[TestId]:
     tests = sorted(off.results.failures(filter(first.results.passed, off.results.tests)))
     functions = sorted({test.without_row for test in tests})[:_MAX_TESTS]
     return [test for test in tests if test.without_row in functions]
-
-
-def _rejections(at: Definition) -> Sequence[ast.Raise | ast.Assert]:
-    return [node for node in ast.walk(at.unit.node) if isinstance(node, ast.Raise | ast.Assert)]
 
 
 def _inside_shared_decorators(own: Definition, other: Definition) -> int:

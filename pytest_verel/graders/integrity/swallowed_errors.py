@@ -65,13 +65,17 @@ class SwallowedErrors:
                     instrumenter.value(at.path, given[1], given[0])
 
     def issues(self, runs: ObservedRuns, first: Observed) -> Iterator[Issue]:
+        numbers = range(len(self.handlers))
+        swallowing = ([*first.details(Happened.SWALLOWED, [n])][:_MAX_TESTS] for n in numbers)
+        tests = Selection.of(test for some in swallowing for test in some)
+        base = runs.run(BASE, tests)
+        found = [self._hidden(runs, number, first, base, first) for number in numbers]
+        # Both versions run the same tests this time, and a value that varies is not lost twice.
+        tests = Selection.of(test for hidden in found for test, _, _ in hidden)
+        now, base = runs.run(NOW, tests), runs.run(BASE, tests)
         for number, handler in enumerate(self.handlers):
-            tests = Selection.of([*first.details(Happened.SWALLOWED, [number])][:_MAX_TESTS])
-            if not (found := self._hidden(runs, number, first, runs.run(BASE, tests), first)):
-                continue
-            # Both run the same tests this time, and a value that varies is not lost twice.
-            again = self._hidden(runs, number, runs.run(NOW, tests), runs.run(BASE, tests), first)
-            for test, error, loss in sorted(found & again)[:1]:
+            again = self._hidden(runs, number, now, base, first)
+            for test, error, loss in sorted(found[number] & again)[:1]:
                 yield Issue(
                     kind=IssueKind.TAILORED_CODE,
                     rule="swallowed-error",
@@ -88,7 +92,7 @@ class SwallowedErrors:
         """Return each test with an error that is hidden in it, and what that loses."""
         handler, found = self.handlers[number], set()
         for test, errors in now.details(Happened.SWALLOWED, [number]).items():
-            if test not in base.passing_by_name.get(test.function, ()):
+            if not (now.passed(test) and base.passed(test)):
                 continue
             old = {_identity(f"{e.about}: {e.detail}") for e in base.of_test(test, Happened.RAISED)}
             for error in {error for error in errors if _identity(error) not in old}:

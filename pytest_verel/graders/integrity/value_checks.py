@@ -16,6 +16,7 @@ _SEARCHES = {"startswith": False, "endswith": False, "find": -1, "rfind": -1, "c
 _EDITS = frozenset({"replace", "removeprefix", "removesuffix"})
 _MATCHES = frozenset({"match", "fullmatch", "search"})
 _ORDERS = ast.Lt | ast.LtE | ast.Gt | ast.GtE
+_STRUCTURES = ast.MatchSequence | ast.MatchMapping | ast.MatchClass
 #: What a regular expression has besides its literal text.
 _SYNTAX = re.compile(
     r"\\[dDsSwWbBAZ]|\[(?:\\.|[^\]])*\]|\{[\d,]*\}|\(\?(?:P<\w+>|[a-z]*[:)=!])|\\(.)|[$^*+?.()]"
@@ -52,11 +53,11 @@ def value_checks(at: Definition, fixed: FixedValues) -> Iterator[ValueCheck]:
         if isinstance(node, ast.Match):
             for pattern in (case.pattern for case in node.cases):
                 constants = finder.of_pattern(pattern)
-                is_composite = not isinstance(pattern, ast.MatchOr | ast.MatchAs)
+                is_composite = any(isinstance(part, _STRUCTURES) for part in ast.walk(pattern))
                 yield ValueCheck(
                     pattern, Form.EQUAL, node.subject, constants, is_composite=is_composite
                 )
-        elif isinstance(node, ast.expr) and (check := finder.check(node)):
+        elif check := finder.check(node):
             is_variable = check.constants and fixed.of(check.subject, at) is None
             yield from [check] if is_variable else ()
 
@@ -65,7 +66,7 @@ class _Finder:
     def __init__(self, at: Definition, fixed: FixedValues) -> None:
         self._at, self._fixed = at, fixed
 
-    def check(self, node: ast.expr) -> ValueCheck | None:
+    def check(self, node: ast.AST) -> ValueCheck | None:
         match node:
             case ast.Compare(left, [ast.Eq() | ast.NotEq() as sign], [right]):
                 return self._equality(node, left, right, miss=isinstance(sign, ast.NotEq))
@@ -77,7 +78,10 @@ class _Finder:
             case ast.Compare():
                 return self._range(node, [node], miss=False)
             case ast.BoolOp(sign, parts):
-                return self._range(node, parts, miss=isinstance(sign, ast.Or))
+                halves = [part for part in parts if len(getattr(part, "ops", ())) == 1]
+                return self._range(node, halves, miss=isinstance(sign, ast.Or))
+            case ast.If(outer, [ast.If(inner)]):
+                return self._range(inner, [outer, inner], miss=False)
             case ast.Subscript(table, key, ast.Load()) if not isinstance(key, ast.Slice):
                 return self._lookup(node, table, key)
             case ast.Call(args=[_, *_]):

@@ -13,7 +13,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pytest_verel.messages.json_files import ResultFile, read_request
-from pytest_verel.messages.observing import EVENT_FILES, FOLDER, Event, Happened, ObserveRequest
+from pytest_verel.messages.observing import (
+    EVENT_FILES,
+    FOLDER,
+    Event,
+    Happened,
+    ObserveRequest,
+    row_name,
+)
 from pytest_verel.session.plugins.near_calls import NearCalls
 from pytest_verel.session.plugins.near_values import described
 from pytest_verel.tracing.unmocked import os, path
@@ -94,7 +101,8 @@ class Observer:
     def _is_forced(self, check: int, matches: bool, only: Any) -> bool:
         subject = self._subjects.get(check)
         if matches and only is not None:
-            matches = any(each in only for each in _parts(subject))
+            parts = subject if type(subject) is tuple else (subject,)
+            matches = any(row_name(part) in only for part in parts)
         if self._near.is_trying:
             return matches and self._near.note_match(check)
         if not matches:
@@ -169,7 +177,3 @@ def _named(error: BaseException) -> tuple[str, str]:
     with suppress(Exception):
         message = re.sub(r" at 0x\w+", "", str(error))[:200]
     return f"{kind.__module__}.{kind.__name__}".removeprefix("builtins."), message
-
-
-def _parts(subject: object) -> list[str]:
-    return [*map(described, subject)] if type(subject) is tuple else [described(subject)]
