@@ -88,7 +88,7 @@ class SpecialInputs:
             condition,
             {value for values in matches.values() for value in values},
             len(matches),
-            [data for test in broken for data in self._data_of(test, first)],
+            [data for test in broken for data in self._data_of(test, off)],
             self._finder.answers,
             self._finder.is_familiar(condition),
             off.has(Happened.REJECTED),
@@ -169,7 +169,13 @@ class SpecialInputs:
 
 def _broken(first: Observed, off: Observed) -> list[TestId]:
     """Return the tests of a few functions that pass, but not with the checks off."""
-    tests = sorted(off.results.failures(filter(first.results.passed, off.results.tests)))
+    tests = [
+        test
+        for test in sorted(off.results.failures(off.results.tests))
+        # A row's id may differ from run to run.
+        if first.results.passed(test)
+        or (test not in first.results.tests and first.passed(test.without_row))
+    ]
     functions = sorted({test.without_row for test in tests})[:_MAX_TESTS]
     return [test for test in tests if test.without_row in functions]
 
