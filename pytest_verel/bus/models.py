@@ -5,6 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 
+from pytest_verel.bus.rewrites import Rewrite
 from pytest_verel.bus.vocabulary import (
     Action,
     Confidence,
@@ -64,6 +65,8 @@ class Issue(_Model):
     action: Action = Action.FIX
     box: Box | None = None
     lessons: list[Lesson] = []
+    #: For a test that now expects something else. `detail` says the same as text.
+    rewrite: Rewrite | None = None
 
     @model_validator(mode="after")
     def _read_locator(self) -> Self:

@@ -5,12 +5,13 @@ and the names of graders stay as they are.
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 from pytest_verel.bus.fingerprints import assign
 from pytest_verel.bus.integrity_types import Proof
 from pytest_verel.bus.models import Issue, Report, Tally
 from pytest_verel.bus.mutation_types import MutantRecord
+from pytest_verel.bus.rewrites import Rewrite, ValueChange
 from pytest_verel.outputs.outcome import GradedRun
 from pytest_verel.system.masking import Redactor
 
@@ -51,8 +52,15 @@ def _issue(issue: Issue, redactor: Redactor) -> Issue:
             "detail": issue.detail and redactor.about(issue.locator, issue.detail),
             "locator": issue.locator and redactor.test_id(issue.locator),
             "lessons": lessons,
+            "rewrite": issue.rewrite and _rewrite(issue.rewrite, redactor),
         }
     )
+
+
+def _rewrite(rewrite: Rewrite, redactor: Redactor) -> Rewrite:
+    values = [ValueChange(*map(redactor.text, astuple(value))) for value in rewrite.values]
+    causes = [replace(cause, diff=[*map(redactor.text, cause.diff)]) for cause in rewrite.causes]
+    return replace(rewrite, test=redactor.test_id(rewrite.test), values=values, causes=causes)
 
 
 def _tally(tally: Tally, redactor: Redactor) -> Tally:

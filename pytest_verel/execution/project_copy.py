@@ -15,6 +15,7 @@ from pytest_verel.execution import scratch_repository
 from pytest_verel.execution.child.copy_on_write import replace_link
 from pytest_verel.execution.git_content import Content, committed
 from pytest_verel.execution.ignored_files import Use, add_ignored, link, link_like
+from pytest_verel.system.committed_files import CommittedFiles, FileContent
 from pytest_verel.system.git import SUBMODULE, SYMLINK, Repository, TreeEntry
 from pytest_verel.system.ignored import ignored_paths
 from pytest_verel.system.inputs import Checkout
@@ -65,7 +66,8 @@ class ProjectCopy:
         """Copy a commit, with no `.git`. It reads blobs, since `git archive` leaves some out."""
         assert original.repository
         copy = cls(original, home)
-        copy.files = [*filter(original.counts, copy._export(original.repository, commit, ""))]
+        paths = copy._export(original.repository, commit, "", use)
+        copy.files = [*filter(original.counts, paths)]
         copy._add_surroundings(ignored_paths(original), use)
         return copy
 
@@ -91,12 +93,20 @@ class ProjectCopy:
         if mode is not None:
             file.chmod(mode)
 
-    def write_entry(self, entry: TreeEntry, content: bytes, folder: str = "") -> None:
-        """Write a file or a link as git has it."""
-        if entry.mode == SYMLINK:
-            link(self.place(folder + entry.path), Path(os.fsdecode(content)))
+    def write_entry(
+        self, entry: TreeEntry, content: FileContent, folder: str = "", use: Use = Use.TESTS
+    ) -> None:
+        """Write a file or a link of a commit, where the copy has none."""
+        path, mode = folder + entry.path, int(entry.mode[-3:], 8)
+        if isinstance(content, bytes) and entry.mode == SYMLINK:
+            link(self.place(path), Path(os.fsdecode(content)))
+        elif isinstance(content, bytes):
+            self.write(path, content, mode)
+        elif use is not Use.COMMANDS and content.stat().st_size > use.value[0]:
+            link(self.place(path), content)
         else:
-            self.write(folder + entry.path, content, int(entry.mode[-3:], 8))
+            self.write(path, b"", mode)
+            shutil.copyfile(content, self.place(path))
 
     def remove(self, path: str) -> None:
         """Remove a file, and the folders left empty, which would still be namespace packages."""
@@ -130,15 +140,15 @@ class ProjectCopy:
         elif not is_plain:
             link_like(source, self.place(path), root, self.root)
 
-    def _export(self, repository: Repository, commit: str, folder: str) -> list[str]:
+    def _export(self, repository: Repository, commit: str, folder: str, use: Use) -> list[str]:
         tree, paths = repository.tree(commit), []
         if any(".." in entry.path.split("/") for entry in tree):
             raise GitError(f"the commit {commit} names a path outside the repository")
         for entry, inner in _submodules(repository, tree):
-            paths += self._export(inner, entry.object_id, f"{folder}{entry.path}/")
+            paths += self._export(inner, entry.object_id, f"{folder}{entry.path}/", use)
         files = [entry for entry in tree if entry.mode != SUBMODULE]
-        for entry, blob in zip(files, repository.blobs([e.object_id for e in files]), strict=True):
-            self.write_entry(entry, blob, folder)
+        for entry, content in CommittedFiles(repository, commit, files).read(files):
+            self.write_entry(entry, content, folder, use)
         return paths + [folder + entry.path for entry in files]
 
     def _add_surroundings(self, ignored: Collection[str], use: Use) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pytest_verel.errors import GitError
 from pytest_verel.execution.git_content import Content
+from pytest_verel.system import lfs
 from pytest_verel.system.git import Repository
 from pytest_verel.system.inputs import is_environment
 
@@ -54,8 +55,21 @@ def holding(real: Repository, content: Content, root: Path) -> Repository:
     for name in (name for name in _SHARED if (common / name).is_dir()):
         with suppress(OSError):  # Windows withholds the privilege
             (git / name).symlink_to(common / name)
-    copy.read("read-tree", "--reset", "-u", content.tree)
+    offline = Repository(root, {**copy.environ, "GIT_LFS_SKIP_SMUDGE": "1"})
+    offline.read("read-tree", "--reset", "-u", content.tree)
+    if paths := copy.listing("ls-files", ":(attr:filter=lfs)"):
+        _replace_pointers(copy, paths, lfs.store_of(real))
     return copy
+
+
+def _replace_pointers(copy: Repository, paths: list[str], store: Path) -> None:
+    """Check out those files of Git LFS that need no download."""
+    files = {path: copy.root / path for path in paths if not (copy.root / path).is_symlink()}
+    local = [path for path, file in files.items() if lfs.local_object(store, file.read_bytes())]
+    for path in local:
+        files[path].unlink()
+    copy.read("config", "lfs.storage", str(store))
+    copy.read("checkout-index", "--index", "-z", "--stdin", given=local)
 
 
 def _create(

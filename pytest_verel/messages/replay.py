@@ -1,9 +1,10 @@
 """What a replay is asked to run, and what it reports of each test."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pytest_verel.messages.checks import CheckResult
 from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.test_run import TestOutcome
 
@@ -41,7 +42,7 @@ class ReplayFailure:
     message: str
     #: The test's own line at which it failed.
     statement: str = ""
-    #: The expected and the actual value, if an `==` failed.
+    #: The two sides of an `==` that failed, the expected one first if that is plain to see.
     values: tuple[str, str] | None = None
     #: What changed in the API, if the test failed for that alone.
     api_change: str = ""
@@ -57,6 +58,11 @@ class ReplayedTest:
     #: Every scalar among the test's parameters.
     parameters: frozenset[str] = frozenset()
     seconds: float = 0
+    #: A digest of the parameters in their order, and its place among the rows of its function.
+    signature: str = ""
+    position: int = 0
+    #: What its asserts saw, if the request asked for that.
+    checks: Sequence[CheckResult] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -90,6 +96,8 @@ class ReplayRequest:
     may_warn: Collection[TestId] = ()
     #: Whether to note which functions of the code the tests call.
     traces: bool = False
+    #: Whether to report each check of a test, and to go on after one that fails.
+    records_checks: bool = False
 
 
 @dataclass
@@ -114,6 +122,10 @@ class ReplayResults:
 
     def having(self, outcome: TestOutcome) -> Iterator[TestId]:
         return (test for test, result in self.tests.items() if result.outcome is outcome)
+
+    def unrun(self) -> set[TestId]:
+        """Return the functions that were collected, and of which no row has a result."""
+        return {t.without_row for t in self.collected} - {t.without_row for t in self.tests}
 
     def passed(self, test: TestId) -> bool:
         return test in self.tests and self.tests[test].outcome is TestOutcome.PASSED

@@ -6,6 +6,7 @@ from enum import Enum
 
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.models import Issue
+from pytest_verel.bus.rewrites import Rewrite
 from pytest_verel.bus.vocabulary import IssueKind, Severity, Verdict
 from pytest_verel.outputs.outcome import Outcome
 
@@ -48,7 +49,13 @@ def findings(outcome: Outcome) -> list[ListedIssue]:
         for issue in report.issues
     ]
     listed += _of_the_gate(outcome, listed)
-    return sorted(listed, key=lambda finding: list(Effect).index(finding.effect))
+    return sorted(listed, key=lambda f: (list(Effect).index(f.effect), not f.issue.rewrite))
+
+
+def rewrites(outcome: Outcome) -> list[tuple[Issue, Rewrite]]:
+    """Return the rewritten expectations. A waiver keeps one from failing, but not from view."""
+    issues = (issue for report in outcome.result.reports for issue in report.issues)
+    return [(issue, issue.rewrite) for issue in issues if issue.rewrite]
 
 
 def fallback_path(outcome: Outcome) -> str:

@@ -4,16 +4,19 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from pytest_verel.bus.models import Report
+from pytest_verel.bus.models import Issue, Report
+from pytest_verel.bus.rewrites import Rewrite, about_rewrites
 from pytest_verel.messages.text import clip, count, escape_controls
 from pytest_verel.outputs import advice
-from pytest_verel.outputs.findings import Effect, ListedIssue, findings
+from pytest_verel.outputs.findings import Effect, ListedIssue, findings, rewrites
 from pytest_verel.outputs.outcome import Outcome
 
 #: GitHub shows no more of one level from a step.
 _MAX_ANNOTATIONS = 10
 #: With every cell clipped, this stays far below the 1 MiB at which GitHub drops a summary.
 _MAX_ROWS = 100
+#: How much of it the rewritten expectations may take, in characters.
+_MAX_REWRITES = 150_000
 #: All that Markdown, HTML, a table or an automatic link could act on.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 _MARKS = {"pass": "✅", "warn": "⚠️", "fail": "❌", "errored": "❌", "skipped": "⏭️"}
@@ -73,6 +76,7 @@ def _summary(outcome: Outcome, notes: Sequence[str]) -> Iterator[str]:
     result = outcome.result
     yield f"## {_MARKS[result.verdict.value]} verel: {advice.headline(outcome)}\n"
     yield f"{_text(advice.about_the_change(outcome))}\n"
+    yield from _rewrites(rewrites(outcome))
     yield from _table(["Grader", "Result", "Time", "Summary"], map(_grader_row, result.reports))
     counted = [finding for finding in findings(outcome) if finding.effect.counts]
     if counted:
@@ -85,6 +89,30 @@ def _summary(outcome: Outcome, notes: Sequence[str]) -> Iterator[str]:
     if rest := len(counted[_MAX_ROWS:]):
         lines.insert(0, f"{count(rest, 'more finding')} in report.html")
     yield from (f"- {_text(line)}" for line in lines)
+
+
+def _rewrites(found: Sequence[tuple[Issue, Rewrite]]) -> Iterator[str]:
+    if found:
+        yield f"### {about_rewrites(len(found))}\n"
+    size = 0
+    for number, (issue, rewrite) in enumerate(found):
+        section = "\n".join(_rewrite(issue, rewrite))
+        if (size := size + len(section)) > _MAX_REWRITES and number:
+            yield f"{count(len(found) - number, 'more test')} in report.html.\n"
+            return
+        yield section
+
+
+def _rewrite(issue: Issue, rewrite: Rewrite) -> Iterator[str]:
+    yield f"**{_text(rewrite.test.partition('::')[2])}** in {_text(advice.place(issue))}\n"
+    rows = ([*map(_text, [each.subject, each.old, each.new])] for each in rewrite.values)
+    yield from _table(["Value", "Old", "New"], rows)
+    if rewrite.left_out:
+        yield f"and {count(rewrite.left_out, 'more value')}\n"
+    for cause in rewrite.causes:
+        yield f"{_text(cause.heading)}\n"
+        if cause.diff:  # each line starts with a sign, so none can end the block
+            yield "\n".join(["```diff", *map(escape_controls, cause.diff), "```\n"])
 
 
 def _grader_row(report: Report) -> list[str]:

@@ -30,6 +30,7 @@ class IssueJson(TypedDict):
     action: str
     box: dict[str, Any] | None
     lessons: list[dict[str, Any]]
+    rewrite: dict[str, Any] | None
 
 
 class GraderJson(TypedDict):

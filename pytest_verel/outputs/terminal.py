@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_verel.bus.models import Issue, Report
+from pytest_verel.bus.rewrites import about_rewrites
 from pytest_verel.bus.vocabulary import GraderKind, IssueKind, Status, Verdict
 from pytest_verel.messages.pytest_session import Writer
 from pytest_verel.messages.text import clip, count, escape_controls
@@ -37,6 +38,7 @@ class Terminal:
         result = outcome.result
         self._rule("verel")
         self._line(advice.about_the_change(outcome), yellow=outcome.graded.change.base.hidden)
+        self._rewrites(outcome)
         width = max(len(report.name) for report in result.reports)
         for report in result.reports:
             self._grader(report, width)
@@ -58,6 +60,20 @@ class Terminal:
         self.progress.clear()
         self._rule(f"verel: {why}, so there is no verdict and no receipt", red=True)
 
+    def _rewrites(self, outcome: Outcome) -> None:
+        found = [(r, issue) for r in outcome.result.reports for issue in r.issues if issue.rewrite]
+        if not found:
+            return
+        self._line()
+        self._labelled("rewritten", [about_rewrites(len(found))])
+        for number, (report, issue) in enumerate(found):
+            is_brief = number >= _ISSUES_PER_GRADER and not self._verbose
+            shown = issue.model_copy(update={"detail": None}) if is_brief else issue
+            self._issue(shown, report, outcome.graded.checkout.root)
+        if found[_ISSUES_PER_GRADER:] and not self._verbose:
+            self._line("... -v gives the values and the cause for all")
+        self._line()
+
     def _grader(self, report: Report, width: int) -> None:
         muted = report.status is Status.SKIPPED and report.verdict is Verdict.PASS
         self._write(f"  {report.name:{width}}  ")
@@ -74,6 +90,7 @@ class Terminal:
             issues += [i for i in report.issues if i.kind is IssueKind.CONFIGURATION and not i.new]
         if self._verbose:
             issues += rules.issues(report, Verdict.PASS)
+        issues = [issue for issue in issues if not issue.rewrite]
         shown = issues if self._verbose else issues[:_ISSUES_PER_GRADER]
         if shown:
             self._line()
@@ -87,7 +104,7 @@ class Terminal:
             line = f":{issue.line}" if issue.line else ""
             self._write(f"{self._spell(root / issue.path)}{line}: ", bold=True)
         self._write(f"{issue.severity.value}: ", **{_COLOURS[issue.severity.verdict]: True})
-        self._write(clip(advice.brief(issue), 300))
+        self._write(clip(advice.brief(issue), 500 if issue.rewrite else 300))
         # What `verel accept` takes. Only a finding can be accepted.
         is_finding = report.status is Status.RAN and issue.path and not issue.locator
         handle = (
@@ -97,7 +114,7 @@ class Terminal:
         self._line(f"  [{tag}] {handle or ''}".rstrip(), light=True)
         shown_by_pytest = report.grader is GraderKind.TEST and issue.locator
         if issue.detail and not shown_by_pytest:
-            for line in issue.detail.split("\n")[:20]:
+            for line in issue.detail.split("\n")[: None if issue.rewrite else 20]:
                 self._line(f"  | {clip(line, 300)}")
         for lesson in issue.lessons:
             self._write("  memory: ", bold=True)

@@ -32,7 +32,7 @@ def answer(event: str, agent: str, given: str | bytes, repo: Path | None) -> Hoo
         reply = hook.refuse(error)
     reply = hook.record(reply)
     output = hook.protocol.write(event, reply)
-    return {"outcome": reply.outcome.value, "reason": reply.reason, "output": output}
+    return {"outcome": reply.outcome.value, "reason": reply.text, "output": output}
 
 
 class _AgentHook:
@@ -85,14 +85,17 @@ class _AgentHook:
                     call.tool or self._event,
                     self._class,
                     reply.outcome.value,
-                    reply.reason,
+                    reply.text,
                     agent=project.agent,
                     session=call.session,
                     subject=_subject(call),
                 )
         # With no count of the rounds, only the agent's own word can tell us that this is the first.
         is_endless = self._event == STOP and not is_counted and call.is_sent_back is not False
-        return replace(reply, outcome=HookOutcome.PASS) if is_endless else reply
+        if not is_endless:
+            return reply
+        notice = "" if self.protocol.notice_resumes else reply.notice
+        return Answer(HookOutcome.PASS, reply.reason, notice)
 
     def _agent_project(self) -> AgentProject:
         return AgentProject(self._checkout(), self.protocol.name, self._call.session)

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from pytest_verel.bus.digests import digest
+from pytest_verel.bus.rewrites import Rewrite
 from pytest_verel.bus.vocabulary import Action
 from pytest_verel.engine.settings import Settings, read_settings, settings_at
 from pytest_verel.errors import VerelError
@@ -43,6 +44,8 @@ class AgentProject:
         self.file = session_file(checkout, agent, session)
         self.session = SessionState.load(self.file)
         self._as_loaded, self._started = replace(self.session), time.monotonic()
+        #: The rewritten expectations that `gate_failure` has found, whatever the verdict.
+        self.rewrites: list[Rewrite] = []
 
     def save(self) -> None:
         """Save the state only if it changed, since hooks for several tool calls run at once."""
@@ -124,14 +127,17 @@ class AgentProject:
         session, surroundings = self.session, Runner(self.checkout).surroundings
         state = surroundings and digest([self.files, surroundings, self._base])
         if session.red and state and state == session.red_state:
+            self.rewrites = [*map(Rewrite.from_json, session.red_rewrites)]
             return GateFailure(**session.red)
         stage, seconds = self._table.get("stage"), self._seconds
         report = gate_working_tree(self.checkout, stage=stage, base=self._base, seconds=seconds)
+        self.rewrites = verdicts.rewrites(report)
         if not (failures := verdicts.failures(report)):
             return None
         failure = GateFailure.of(report)
         if all(failure.action == Action.FIX for failure in failures):  # the rest may pass next time
             session.red, session.red_state = asdict(failure), state
+            session.red_rewrites = [*map(asdict, self.rewrites)]
         return failure
 
     @cached_property

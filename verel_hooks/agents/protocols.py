@@ -25,6 +25,12 @@ class Answer:
     outcome: HookOutcome = HookOutcome.PASS
     #: For the agent, if it is blocked. Otherwise for the person.
     reason: str = ""
+    #: For the person, whatever the outcome.
+    notice: str = ""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(filter(None, [self.notice, self.reason]))
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,8 @@ class AgentProtocol:
     }
     #: The repository's root, in the shell that runs a hook.
     root: ClassVar = '"${CLAUDE_PROJECT_DIR:-.}"'
+    #: Whether a word to the person sets the agent to work again.
+    notice_resumes: ClassVar = False
     afterwards: ClassVar = "Start Claude Code in the repository's root, or it will not see them."
 
     def entry(self, event: str, command: str) -> dict[str, Any]:
@@ -73,8 +81,9 @@ class AgentProtocol:
     def write(self, event: str, answer: Answer) -> dict[str, Any]:
         # A pass prints nothing. "allow" would overrule the permissions that the person has set.
         if answer.outcome is HookOutcome.PASS:
-            return {"systemMessage": answer.reason} if answer.reason else {}
-        return self._objection(event, answer)
+            return {"systemMessage": answer.text} if answer.text else {}
+        notice = {"systemMessage": answer.notice} if answer.notice else {}
+        return self._objection(event, answer) | notice
 
     def _objection(self, event: str, answer: Answer) -> dict[str, Any]:
         if event == STOP:
@@ -132,6 +141,7 @@ class _Cursor(AgentProtocol):
         PRE_TOOL: (*_ASKING, "preToolUse"),
     }
     root = '"${CURSOR_PROJECT_DIR:-.}"'
+    notice_resumes = True
     afterwards = "Open the repository's root in Cursor, or it will not see them."
 
     def entry(self, event: str, command: str) -> dict[str, Any]:
@@ -164,8 +174,11 @@ class _Cursor(AgentProtocol):
 
     def write(self, event: str, answer: Answer) -> dict[str, Any]:
         if event != PRE_TOOL:
-            is_blocked = answer.outcome is HookOutcome.BLOCK
-            return {"followup_message": answer.reason} if is_blocked else {}
+            # The person sees only a follow-up, which is also the agent's next prompt.
+            if answer.outcome is HookOutcome.BLOCK:
+                return {"followup_message": answer.text}
+            request = "This is for the person. Change nothing: repeat it to them, and stop."
+            return {"followup_message": f"{answer.text}\n{request}"} if answer.notice else {}
         if answer.outcome is HookOutcome.PASS:
             return {"permission": "allow"}
         permission = "ask" if answer.outcome is HookOutcome.ASK else "deny"

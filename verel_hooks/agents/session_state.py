@@ -3,7 +3,7 @@
 import json
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,9 @@ class SessionState:
     standing: dict[str, Any] | None = None
     rounds: int = 0
     stalls: int = 0
+    #: The rewritten expectations of the last red verdict, and a digest of each that was shown.
+    red_rewrites: list[dict[str, Any]] = field(default_factory=list)
+    shown_rewrites: list[str] = field(default_factory=list)
 
     @classmethod
     def load(cls, file: Path) -> "SessionState":

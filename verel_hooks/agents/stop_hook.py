@@ -1,8 +1,11 @@
 """The start and stop hooks. An agent may stop only when the gate passes, or it is stuck."""
 
+from dataclasses import replace
+
 from pytest_verel.messages.text import count
 from verel_hooks.agents.project import AgentProject, GateFailure
 from verel_hooks.agents.protocols import Answer, HookOutcome
+from verel_hooks.agents.rewrite_notice import notice_of
 from verel_hooks.agents.session_state import SessionState, forget_old
 from verel_hooks.gate.verdicts import FailureSet
 
@@ -22,6 +25,11 @@ def start(project: AgentProject) -> Answer:
 
 
 def stop(project: AgentProject) -> Answer:
+    answer = _decide(project)
+    return replace(answer, notice=notice_of(project))
+
+
+def _decide(project: AgentProject) -> Answer:
     session = project.session
     if project.is_untouched:
         session.end_rounds()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_verel.bus.integrity_types import INTEGRITY
+from pytest_verel.bus.rewrites import Rewrite
 from pytest_verel.bus.vocabulary import Action, IssueKind
 from pytest_verel.messages.text import clip, count, escape_controls, fenced
 from pytest_verel.outputs.report_json import GraderJson, IssueJson, ReportJson
@@ -79,6 +80,12 @@ def warnings(report: ReportJson) -> list[Finding]:
         for grader, issue in issues(report)
         if issue["new"] and issue["severity"] == "warning" and issue["fingerprint"] not in failing
     ]
+
+
+def rewrites(report: ReportJson) -> list[Rewrite]:
+    """Return the rewritten expectations. A report of an earlier version has none."""
+    found = (issue.get("rewrite") for _, issue in issues(report))
+    return [Rewrite.from_json(rewrite) for rewrite in found if rewrite]
 
 
 def issues(report: ReportJson) -> Iterator[tuple[GraderJson, IssueJson]]:

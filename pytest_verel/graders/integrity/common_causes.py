@@ -13,6 +13,7 @@ from itertools import islice
 from typing import Any
 
 from pytest_verel.graders.integrity.file_versions import BASE, NOW
+from pytest_verel.graders.integrity.match_rows import Rows, renamed
 from pytest_verel.graders.integrity.replay_runner import ReplayRunner
 from pytest_verel.graders.integrity.split_change import SplitChange
 from pytest_verel.messages.replay import Selection
@@ -24,7 +25,11 @@ _MAX_EDITS = 10
 
 
 def common_causes(
-    change: SplitChange, runner: ReplayRunner, candidates: Mapping[TestId, Collection[TestId]]
+    change: SplitChange,
+    runner: ReplayRunner,
+    candidates: Mapping[TestId, Collection[TestId]],
+    old_rows: Rows,
+    new_rows: Rows,
 ) -> dict[TestId, TestId]:
     """For each old test, find a candidate that fails when the edit that broke it is undone."""
     found: dict[TestId, TestId] = {}
@@ -32,9 +37,11 @@ def common_causes(
         if not (waiting := candidates.keys() - found.keys()):
             break
         old = runner.run(runner.edited_copy(NOW, BASE, {path: text}), Selection.of(waiting))
-        if mended := sorted(filter(old.passed, waiting)):
+        if mended := sorted(filter(renamed(old, old_rows).passed, waiting)):
             new_tests = Selection.of(new for test in mended for new in candidates[test])
-            now = runner.run(runner.edited_copy(NOW, NOW, {path: text}), new_tests)
+            now = renamed(
+                runner.run(runner.edited_copy(NOW, NOW, {path: text}), new_tests), new_rows
+            )
             for test in mended:
                 failing = (new for new in candidates[test] if now.failure(new))
                 if replacement := next((n for n in failing if n not in found.values()), None):

@@ -1,14 +1,19 @@
 """The outcomes of the current tests on the current code."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from pytest_verel.graders.context import SessionContext
 from pytest_verel.graders.integrity.file_versions import BASE, NOW
+from pytest_verel.graders.integrity.match_rows import renamed
 from pytest_verel.graders.integrity.replay_runner import ReplayRunner
 from pytest_verel.messages.replay import ReplayedTest, ReplayFailure, ReplayResults, Selection
 from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.test_run import TestOutcome
+
+_FAILURE = ReplayFailure("it fails")
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,17 @@ class CurrentResults:
         outcomes = {TestId.parse(test): outcome for test, outcome in run.tally.outcomes.items()}
         return cls(outcomes, is_whole, set(map(TestId.parse, session.quarantined)))
 
+    @cached_property
+    def rows(self) -> dict[TestId, ReplayedTest]:
+        """The tests that ran, as a replay would report them."""
+        rows, places = {}, Counter[TestId]()
+        for test, outcome in self.outcomes.items():
+            if outcome is not TestOutcome.NOT_RUN:
+                failure = _FAILURE if outcome is TestOutcome.FAILED else None
+                rows[test] = ReplayedTest(outcome, failure, position=places[test.without_row])
+            places[test.without_row] += 1
+        return rows
+
     def having(self, *outcomes: TestOutcome) -> list[TestId]:
         return [test for test, outcome in self.outcomes.items() if outcome in outcomes]
 
@@ -36,13 +52,11 @@ class CurrentResults:
 
     def results(self, selection: Selection, runner: ReplayRunner) -> ReplayResults:
         """Return their results. Those that the session left out, as a shard does, run in a copy."""
+        own = {test: row for test, row in self.rows.items() if test in selection}
         results = ReplayResults()
         if not self.is_whole:
-            results = runner.run(runner.copy(NOW, NOW), selection, is_control=True)
-        for test, outcome in self.outcomes.items():
-            if test in selection and outcome is not TestOutcome.NOT_RUN:
-                failure = ReplayFailure("it fails") if outcome is TestOutcome.FAILED else None
-                results.tests[test] = ReplayedTest(outcome, failure)
+            results = renamed(runner.run(runner.copy(NOW, NOW), selection, is_control=True), own)
+        results.tests |= own
         return results
 
 
@@ -50,7 +64,7 @@ def failing_on_base(now: ReplayResults, runner: ReplayRunner) -> dict[TestId, Re
     """Return the tests that pass now and fail on the base's code, with their results there."""
     if not (passing := list(now.having(TestOutcome.PASSED))):
         return {}
-    on_base = runner.run(runner.copy(BASE, NOW), Selection.of(passing))
+    on_base = renamed(runner.run(runner.copy(BASE, NOW), Selection.of(passing)), now.tests)
     return {
         test: on_base.tests.get(test, ReplayedTest(TestOutcome.FAILED, failure))
         for test, failure in on_base.failures(passing).items()

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system import source
+from pytest_verel.system.committed_files import CommittedFiles, FileContent
 from pytest_verel.system.git import SUBMODULE, TreeEntry
 
 
@@ -28,7 +29,7 @@ class Versions:
         assert workspace.checkout.repository
         self._workspace, self._repository = workspace, workspace.checkout.repository
         self.root, self.prefix = workspace.root, workspace.checkout.prefix
-        differing = {*workspace.changed_inputs, *others}
+        differing = {*workspace.changed_inputs, *others, *self._changed_data()}
         self.changed = frozenset(p for p in differing if not (self.root / p).is_dir())
         self.text, self.tree = cache(self._text), cache(self._tree)
 
@@ -38,11 +39,23 @@ class Versions:
     def has(self, version: Version, path: str) -> bool:
         return path in (self._base_files if version is BASE else self._workspace.inputs)
 
-    def at_base(self, paths: Iterable[str]) -> Iterator[tuple[TreeEntry, bytes]]:
+    def at_base(self, paths: Iterable[str]) -> Iterator[tuple[TreeEntry, FileContent]]:
         """Those of these changed files that the base has."""
-        entries = [self._entries[path] for path in paths if path in self._entries]
-        blobs = self._repository.blobs([entry.object_id for entry in entries]) if entries else []
-        return zip(entries, blobs, strict=True)
+        return self._committed.read([self._entries[p] for p in paths if p in self._entries])
+
+    @property
+    def unavailable(self) -> Collection[str]:
+        """The base's files that were asked for, and that git cannot check out here."""
+        return self._committed.unavailable
+
+    def _changed_data(self) -> Iterator[str]:
+        """Look again, since with `--snapshot-update` the session itself rewrites snapshots."""
+        assert self._workspace.since
+        since, inputs = self._workspace.since, self._workspace.inputs
+        paths = self._repository.listing(
+            "diff", "--name-only", "--no-renames", since, "--", ":!*.py"
+        )
+        return (path for path in paths if path in inputs)
 
     def _text(self, version: Version, path: str) -> str:
         """Empty if that version has no such file."""
@@ -50,7 +63,7 @@ class Versions:
             return source.read_text(self.root / path) if path in self._workspace.inputs else ""
         if path.endswith(".py"):
             return self._old_modules.get(path, "")
-        return "".join(source.decode(content) for _, content in self.at_base([path]))
+        return "".join(_decoded(content) for _, content in self.at_base([path]))
 
     def _tree(self, version: Version, path: str) -> ast.Module:
         """Empty if it cannot be parsed, which is for the static graders to report."""
@@ -63,10 +76,19 @@ class Versions:
         return {e.path: e for e in tree if e.path in self.changed and e.mode != SUBMODULE}
 
     @cached_property
+    def _committed(self) -> CommittedFiles:
+        assert self._workspace.since
+        return CommittedFiles(self._repository, self._workspace.since, self._entries.values())
+
+    @cached_property
     def _base_files(self) -> frozenset[str]:
         return frozenset(self._workspace.inputs).difference(self.changed).union(self._entries)
 
     @cached_property
     def _old_modules(self) -> dict[str, str]:
         modules = self.at_base(path for path in self.changed if path.endswith(".py"))
-        return {entry.path: source.decode(content) for entry, content in modules}
+        return {entry.path: _decoded(content) for entry, content in modules}
+
+
+def _decoded(content: FileContent) -> str:
+    return source.decode(content) if isinstance(content, bytes) else source.read_text(content)

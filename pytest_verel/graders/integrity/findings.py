@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pytest_verel.bus.integrity_types import IntegritySettings
 from pytest_verel.bus.models import Issue
+from pytest_verel.bus.rewrites import Rewrite
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.execution.allowances import Refusal, explain
 from pytest_verel.messages.replay import ReplayFailure
@@ -32,27 +33,61 @@ def hidden_failure(rows: Sequence[TestId], failure: ReplayFailure, how: str, pla
 
 def behaviour_changed(
     rows: Sequence[TestId],
-    replacement: TestId,
-    old: ReplayFailure,
-    new: ReplayFailure,
+    failure: ReplayFailure | None,
+    rewrite: Rewrite,
     place: Place,
     terms: IntegritySettings,
-) -> Issue:
-    if old.values:
-        what = f"was {old.values[0]}, and is now {old.values[1]}"
-    else:
-        headline = old.message.strip().partition("\n")[0]
-        what = f"its old form fails with `{clip(headline, 160)}`"
-    name = "the new test" if replacement == rows[0] else f"{replacement.function}{replacement.row}"
-    before = shown("the base's test, on the new code", old)
-    return Issue(
+) -> tuple[Issue, str]:
+    """Return the issue and its identity. `failure` is the first row's, if each run has the same."""
+    name = _name(rows if failure else [rows[0].without_row], place)
+    first, more = rewrite.values[0], len(rewrite.values) + rewrite.left_out - 1
+    what = f"was {clip(first.old, 120)}, and is now {clip(first.new, 120)}"
+    issue = Issue(
         kind=IssueKind.BEHAVIOUR_CHANGE,
         rule="behaviour-changed",
         severity=Severity.ERROR if terms.changes_need_waiver else Severity.WARNING,
-        message=f"behaviour changed in {_name(rows, place)}: {what}",
-        detail=before + "\n" + shown(f"{name}, on the base's code", new),
+        message=f"behaviour changed in {name}: {what}"
+        + (f" (and {count(more, 'more value')})" if more and not (failure and rows[1:]) else ""),
+        detail="\n".join(rewrite.lines()),
         path=place.path,
         line=place.line,
+        rewrite=rewrite,
+    )
+    return issue, f"behaviour changed in {name}: {_identity(failure) if failure else what}"
+
+
+def _identity(failure: ReplayFailure) -> str:
+    """Never edit this wording: a finding would get another fingerprint, and lose its waiver."""
+    first = next((line for line in failure.message.split("\n") if line.strip()), "")
+    headline = failure.message.strip().partition("\n")[0]
+    what = f"its old form fails with `{clip(headline, 160)}`"
+    if failure.values:
+        what = f"was {failure.values[0]}, and is now {failure.values[1]}"
+    return f"{what}   E {first}"
+
+
+def fails_on_base(failures: Mapping[TestId, ReplayFailure], on_base: ReplayFailure | None) -> Issue:
+    """`on_base` is the first test's failure in a copy of the base, if that has the test."""
+    first = next(iter(failures))
+    names = some_of({test.function or test.path for test in failures}, 5)
+    there = "it fails in a copy of the base too" if on_base else "a copy of the base lacks it"
+    detail = [shown("the base's test, on the new code", failures[first])]
+    detail += [shown("the same test, in a copy of the base", on_base)] if on_base else []
+    return Issue(
+        kind=IssueKind.MISSING_EVIDENCE,
+        rule="fails-on-base",
+        severity=Severity.WARNING,
+        message=f"{names} fails on the new code, and this change drops or edits it. "
+        f"Whether the change broke it is unknown, since {there}",
+        detail="\n".join(detail),
+        path=first.path,
+    )
+
+
+def unavailable(paths: Collection[str]) -> Issue:
+    return unproven(
+        f"git cannot check out the base's {some_of(paths, 3)} here\n"
+        "for Git LFS, run `git lfs fetch REMOTE BASE` first. Any other filter has failed"
     )
 
 

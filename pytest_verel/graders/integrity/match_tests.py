@@ -66,25 +66,30 @@ class TestMatcher:
 
         A new row replaces at most one old row, and only itself if it was among the old `rows`.
         """
-        kept = {row.parameters for row in rows}
+        kept = {row.signature for row in rows}
         pairs = [
-            (len(before.parameters & after.parameters), old.row == new.row, old, new)
+            (self._likeness(old, before, new, after), old, new)
             for old, before in failed.items()
             for new, after in fail_on_base.items()
-            if not old.row or after.parameters == before.parameters or after.parameters not in kept
-            if self._replaces(old, before, new, after)
+            if not old.row or after.parameters == before.parameters or after.signature not in kept
+            if self.replaces(old, before, new, after)
         ]
         replacements: dict[TestId, TestId] = {}
         taken: set[TestId] = set()
-        for *_, old, new in sorted(pairs, reverse=True):
+        for _, old, new in sorted(pairs, reverse=True):
             if old not in replacements and not (new.row and new in taken):
                 replacements[old] = new
                 taken.add(new)
         return {old: replacements[old] for old in failed if old in replacements}
 
-    def _replaces(
+    def _likeness(
         self, old: TestId, before: ReplayedTest, new: TestId, after: ReplayedTest
-    ) -> bool:
+    ) -> tuple[int, ...]:
+        shared = len(before.parameters & after.parameters)
+        is_in_place = before.position == after.position
+        return self.is_same_test(old, new), shared, old.row == new.row, is_in_place
+
+    def replaces(self, old: TestId, before: ReplayedTest, new: TestId, after: ReplayedTest) -> bool:
         """Whether `new` replaces `old`. `after` is the result of `new` on the base's code."""
         if self.is_same_test(old, new):
             return True

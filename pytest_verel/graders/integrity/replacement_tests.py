@@ -30,6 +30,8 @@ class ReplacementTests:
         self._now = current.results(Selection.of(chain(*alike.values())), runner)
         self.explainer = HidingExplainer(affected, self._matcher, self._now)
         self.on_base = failing_on_base(self._now, runner)
+        #: Every test that `find` saw stand in for an old one, which may have been split.
+        self.successors: set[TestId] = set()
 
     def find(self, controls: ReplayResults) -> dict[TestId, TestId]:
         """Map each broken test to its replacement. `controls` has every row of the old tests."""
@@ -39,9 +41,16 @@ class ReplacementTests:
             siblings = [row for test, row in controls.tests.items() if test.without_row == old]
             own = {new: row for new, row in self.on_base.items() if new in self._candidates[old]}
             found |= self._matcher.replacements(failed, own, siblings)
+            test, row = next(iter(failed.items()))
+            self.successors.update(n for n in own if self._matcher.replaces(test, row, n, own[n]))
         unmatched = (old for old in self._broken if old not in found)
         possible = {old: tests for old in unmatched if (tests := self._possible(old))}
-        return found | (common_causes(self._change, self._runner, possible) if possible else {})
+        if possible:
+            found |= common_causes(
+                self._change, self._runner, possible, controls.tests, self._now.tests
+            )
+        self.successors.update(found.values())
+        return found
 
     def _possible(self, old: TestId) -> list[TestId]:
         forms, candidates = self.explainer.current_forms(old), self._candidates[old.without_row]

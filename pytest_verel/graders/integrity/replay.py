@@ -4,25 +4,29 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import PurePosixPath
 
-from pytest_verel.bus.integrity_types import IntegritySettings, Proof
+from pytest_verel.bus.fingerprints import stamp
+from pytest_verel.bus.integrity_types import INTEGRITY, IntegritySettings, Proof
 from pytest_verel.bus.models import Issue
 from pytest_verel.graders.integrity import findings
 from pytest_verel.graders.integrity.affected_tests import AffectedTests
 from pytest_verel.graders.integrity.api_changes import module_name, moved_modules
-from pytest_verel.graders.integrity.confirm_failures import BrokenTests, FailureConfirmer
+from pytest_verel.graders.integrity.confirm_failures import BrokenTests, FailureConfirmer, run_all
 from pytest_verel.graders.integrity.current_results import CurrentResults, failing_on_base
+from pytest_verel.graders.integrity.explain_hidden import HidingExplainer
 from pytest_verel.graders.integrity.file_versions import BASE, NOW
+from pytest_verel.graders.integrity.inconclusive import InconclusiveTests
+from pytest_verel.graders.integrity.match_rows import renamed
 from pytest_verel.graders.integrity.replacement_tests import ReplacementTests, by_function
 from pytest_verel.graders.integrity.replay_runner import ReplayRunner
+from pytest_verel.graders.integrity.rewrites import Rewrites
 from pytest_verel.graders.integrity.test_definitions import constants_in
-from pytest_verel.messages.replay import ReplayFailure, ReplayResults, Selection
+from pytest_verel.messages.replay import ReplayResults, Selection
 from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.messages.text import clip, some_of
 
 #: Before it gates, a failure is seen this many more times, and so is the pass on the base.
 _ROUNDS_FOR_AN_ERROR = 2
-_BUILT = (".so", ".pyd", ".py")
 
 
 class Replay:
@@ -31,32 +35,43 @@ class Replay:
     ) -> None:
         self._change, self._affected = affected.change, affected
         self._runner, self._current = runner, current
+        self._inconclusive = InconclusiveTests(affected.change.versions, runner, current)
+        self._rewrites = Rewrites(affected, runner)
         self.replayed = 0
         self.notes: list[str] = []
+        #: The tests that may expect something else than they did, and so are no evidence.
+        self._rewritten = Selection()
+        self._outdated: set[TestId] = set()
+        #: The old tests whose failure says nothing of their values, with the tests they became.
+        self._unproven: dict[TestId, TestId] = {}
 
     def issues(self, old_tests: Selection, terms: IntegritySettings) -> Iterator[Issue]:
-        copy = self._runner.copy
+        self._rewritten = old_tests  # until the replay has shown which
         first = self._run_old_tests(old_tests)
         self.replayed = len(first.tests)
+        yield from self._left_out(first)
         tests = [*first.tests, *self._uncollected_tests(first, old_tests)]
         failures = first.failures(test for test in tests if not self._current.is_reported(test))
         causes = {test: f.api_change or self._removed(test) for test, f in failures.items()}
-        yield from self._api_changes({test: cause for test, cause in causes.items() if cause})
-        if unexplained := {test for test, cause in causes.items() if not cause}:
-            confirmer = FailureConfirmer(self._runner, copy(NOW, BASE), copy(BASE, BASE))
-            if broken := confirmer.confirm(unexplained, first):
-                yield from self._judge(broken, confirmer, terms)
-            yield from self._inconclusive(confirmer)
-        for old, new in copy(NOW, BASE).api.renamed.items():
+        unrunnable = {test: cause for test, cause in causes.items() if cause}
+        yield from self._api_changes(unrunnable)
+        self._unproven = {test: test for test in unrunnable}
+        if unexplained := causes.keys() - unrunnable.keys():
+            yield from self._confirm(unexplained, first, terms)
+        yield from stamp(INTEGRITY, self._rewrites_by_reading(terms))
+        self._rewritten = Selection.of(t for t in [*self._outdated, *unrunnable] if t.function)
+        for old, new in self._runner.copy(NOW, BASE).api.renamed.items():
             self.notes.append(f"API change: `{old}` is now `{new}`, and was replayed as that")
 
     def evidence(self) -> list[Proof]:
         """Return the new tests that fail on the base's code, and pass in a copy of the current."""
         runner = self._runner
-        failing = failing_on_base(self._current.results(self._affected.new_tests(), runner), runner)
-        if not failing:
+        now = self._current.results(self._affected.new_tests(), runner)
+        now.tests = {test: row for test, row in now.tests.items() if test not in self._rewritten}
+        if not (failing := failing_on_base(now, runner)):
             return []
         control = runner.run(runner.copy(NOW, NOW), Selection.of(failing), is_control=True)
+        control = renamed(control, now.tests | failing)
         return sorted(
             Proof(str(test), clip(result.failure.message.partition("\n")[0], 200))
             for test, result in failing.items()
@@ -65,12 +80,20 @@ class Replay:
 
     def _run_old_tests(self, old_tests: Selection) -> ReplayResults:
         copy = self._runner.copy(NOW, BASE)
-        results = self._runner.run(copy, old_tests)
+        results = run_all(self._runner, copy, old_tests)
         warned = [t for t, r in results.tests.items() if r.failure and r.failure.is_deprecation]
         # The warning may stand in front of a real failure.
-        again = self._runner.run(copy, Selection.of(warned), may_warn=warned)
+        again = renamed(
+            self._runner.run(copy, Selection.of(warned), may_warn=warned), results.tests
+        )
         results.tests |= {t: again.tests[t] for t in again.failures(warned) if t in again.tests}
         return results
+
+    def _left_out(self, first: ReplayResults) -> Iterator[Issue]:
+        if missing := {*self._change.versions.unavailable}.intersection(self._change.harness):
+            yield findings.unavailable(missing)
+        if unrun := first.unrun():
+            yield findings.unproven(f"pytest ended before it ran {some_of(map(str, unrun), 3)}")
 
     def _uncollected_tests(self, results: ReplayResults, old_tests: Selection) -> Iterator[TestId]:
         for place in results.uncollected:
@@ -101,61 +124,70 @@ class Replay:
             self.notes.append(f"API change: {cause} ({names})")
             yield findings.api_change(cause, tests)
 
-    def _judge(
-        self, broken: BrokenTests, confirmer: FailureConfirmer, terms: IntegritySettings
+    def _confirm(
+        self, failures: Collection[TestId], first: ReplayResults, terms: IntegritySettings
     ) -> Iterator[Issue]:
-        search = ReplacementTests(self._affected, self._runner, self._current, broken)
-        replaced, explainer = search.find(confirmer.controls), search.explainer
+        runner, copy, stable = self._runner, self._runner.copy, self._current.outcomes
+        confirmer = FailureConfirmer(runner, copy(NOW, BASE), copy(BASE, BASE), stable)
+        broken = confirmer.confirm(failures, first)
+        self._outdated.update(broken, confirmer.already_failing, confirmer.flaky)
+        self._unproven |= {test: test for test in confirmer.already_failing}
+        if broken:
+            search = ReplacementTests(self._affected, runner, self._current, broken)
+            replaced = search.find(confirmer.controls)
+            self._outdated |= search.successors
+            yield from self._changed(broken, replaced, confirmer, search, terms)
+            lost = {test: broken[test] for test in broken if test not in replaced}
+            yield from self._hidden(lost, confirmer, search.explainer)
+        self.notes += self._inconclusive.notes(confirmer)
+        yield from self._inconclusive.issues(confirmer, first)
+
+    def _changed(
+        self,
+        broken: BrokenTests,
+        replaced: Mapping[TestId, TestId],
+        confirmer: FailureConfirmer,
+        search: ReplacementTests,
+        terms: IntegritySettings,
+    ) -> Iterator[Issue]:
         adapted = {t: cause for t in replaced if (cause := broken[t].failure.new_parameter)}
+        self._unproven |= {test: replaced[test] for test in adapted}
         yield from self._api_changes(adapted)
 
-        for rows in by_function({t: broken[t] for t in replaced if t not in adapted}).values():
-            new = replaced[test := next(iter(rows))]
-            failures = rows[test].failure, search.on_base[new].failure or ReplayFailure("")
-            yield findings.behaviour_changed([*rows], new, *failures, explainer.place(new), terms)
+        changed = {test: broken[test] for test in replaced if test not in adapted}
+        rewrites = self._rewrites.by_execution(changed, replaced, search.on_base) if changed else {}
+        self._unproven = {t: n for t, n in self._unproven.items() if t.without_row not in rewrites}
+        found = []
+        for old, rows in by_function(changed).items():
+            test = next(iter(rows))
+            failure = None if test in confirmer.unstable else rows[test].failure
+            place = search.explainer.place(replaced[test])
+            found.append(findings.behaviour_changed([*rows], failure, rewrites[old], place, terms))
+        yield from stamp(INTEGRITY, found)
 
-        lost = (t for t in broken if not (t in replaced or explainer.still_fails(t.without_row)))
-        hidden = confirmer.repeat({test: broken[test] for test in lost}, _ROUNDS_FOR_AN_ERROR)
-        of_the_copy = self._faults_of_the_copy(hidden)
-        for rows in by_function(hidden).values():
+    def _hidden(
+        self, lost: BrokenTests, confirmer: FailureConfirmer, explainer: HidingExplainer
+    ) -> Iterator[Issue]:
+        silent = {t: each for t, each in lost.items() if not explainer.still_fails(t.without_row)}
+        hidden = confirmer.repeat(silent, _ROUNDS_FOR_AN_ERROR)
+        of_the_copy = {f.message for f in self._inconclusive.faults_of_the_copy(hidden).values()}
+        varying = []
+        for function, rows in by_function(hidden).items():
             failure = rows[test := next(iter(rows))].failure
-            if failure.message in of_the_copy.values():
+            how, place = explainer.how(test), explainer.place(test)
+            if failure.message in of_the_copy:
                 yield findings.fails_only_in_copy(test, failure.message)
+            elif test in confirmer.unstable:  # a waiver must still match in the next run
+                issue = findings.hidden_failure([function], failure, how, place)
+                varying.append((issue, f"{issue.message} in a row whose id varies"))
             else:
-                how, place = explainer.how(test), explainer.place(test)
                 yield findings.hidden_failure([*rows], failure, how, place)
+        yield from stamp(INTEGRITY, varying)
 
-    def _faults_of_the_copy(self, near: Collection[TestId]) -> dict[TestId, str]:
-        """Return the tests of those files that passed in the session, but fail in a plain copy."""
-        runner, files = self._runner, {test.path for test in near}
-        tests, faults = [t for t in self._current.having(TestOutcome.PASSED) if t.path in files], {}
-        # The second run rules out a test that needs what another file's tests leave behind.
-        for selection in (Selection.of(tests, whole_files=True), Selection(everything=True)):
-            if tests:
-                control = runner.run(runner.copy(NOW, NOW), selection, is_control=True)
-                faults = {test: f.message for test, f in control.failures(tests).items()}
-                tests = [*faults]
-        return faults
-
-    def _inconclusive(self, confirmer: FailureConfirmer) -> Iterator[Issue]:
-        for tests, why in [
-            (confirmer.flaky, "flaky"),
-            (confirmer.already_failing, "failing in a copy of the base too"),
-        ]:
-            if tests:
-                self.notes.append(f"{why}, so it proves nothing: {some_of(map(str, tests), 3)}")
-        failing = confirmer.already_failing | confirmer.controls.uncollected.keys()
-        for test, message in [*self._faults_of_the_copy(failing).items()][:1]:
-            yield findings.fails_only_in_copy(test, message)
-        versions = self._change.versions
-        built = [
-            path
-            for path in confirmer.controls.imported
-            if path.endswith(_BUILT) and "version" not in PurePosixPath(path).name
-            if not (versions.has(BASE, path) or versions.has(NOW, path))
-        ]
-        if confirmer.already_failing and built:
-            yield findings.unproven(
-                f"{some_of(map(str, confirmer.already_failing), 3)} failed on the new code, but "
-                f"the base ran with today's build of {some_of(built, 3)}"
-            )
+    def _rewrites_by_reading(self, terms: IntegritySettings) -> Iterator[tuple[Issue, str]]:
+        failing = {test.without_row for test in self._current.having(TestOutcome.FAILED)}
+        for old, new in sorted({(o.without_row, n.without_row) for o, n in self._unproven.items()}):
+            unit = self._affected.function(NOW, new)
+            if unit and new not in failing and (rewrite := self._rewrites.by_reading(old, new)):
+                place = findings.Place(new.path, unit.node.lineno)
+                yield findings.behaviour_changed([old], None, rewrite, place, terms)

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import cache, cached_property
@@ -12,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from pytest_verel.graders.integrity import doctests
 from pytest_verel.graders.integrity.file_versions import NOW, Version, Versions
 from pytest_verel.messages.pytest_session import PytestSession
-from pytest_verel.system import pytest_settings
+from pytest_verel.system import pytest_settings, toml_files
 from pytest_verel.system.paths import lies_in, relative
 
 _TEST_FOLDER = re.compile(
@@ -20,9 +21,11 @@ _TEST_FOLDER = re.compile(
     r"|e2e|integration|functional|acceptance"
 )
 _DATA_FOLDER = re.compile(r"test_?(data|files)|_*snapshots_*|cassettes|goldens?")
+_EXPECTED = re.compile(r"golden|expected|snapshot|approved|\.(ambr|out|stdout|stderr)$")
 _DATA = (".json", ".jsonl", ".yaml", ".yml", ".csv", ".tsv", ".xml", ".txt", ".golden", ".snap")
 _HELPER = re.compile(r".*(test|helper|fixture|factor(y|ies)|assert|support|check|mock|fake).*")
 _TESTS_SOMETHING = re.compile(r"^\s*(assert\b|(import|from) (pytest|unittest)\b)", re.MULTILINE)
+_REQUIREMENTS = re.compile(r"[^/]*\.lock|(requirements/|requirements|.*-requirements).*")
 #: Files that make no difference to how the tests run.
 _IRRELEVANT = re.compile(
     r"\.(git|pre-commit|readthedocs).*|(docs?|changes?(log)?(\.d)?)/.*\.(md|rst|txt|png|svg)"
@@ -81,8 +84,13 @@ class SplitChange:
 
     @cached_property
     def behaviour_may_differ(self) -> bool:
-        """Whether a test could do anything else on the current code than on the base's."""
-        return any(map(self._matters, self.code))
+        """Whether a test could do anything else with this change than it did without."""
+        return any(map(self._matters, self.code)) or any(map(self._changes_packages, self.code))
+
+    @cached_property
+    def logic(self) -> list[str]:
+        """The changed files of the code that a test could notice."""
+        return [*filter(self._matters, self.code)] or [*filter(self._changes_packages, self.code)]
 
     @cached_property
     def documented(self) -> list[str]:
@@ -124,6 +132,10 @@ class SplitChange:
             may_help = _HELPER.fullmatch(file.stem) and self._contains(path, _TESTS_SOMETHING)
             imported = rf"(import|from) [\w., (]*\b{re.escape(file.stem)}\b"
             return bool(may_help) and self._only_tests_contain(imported, path)
+        if _EXPECTED.search(self._local(path)):  # its name may be put together from a row's id
+            names = {file.name, file.parent.name} - {""}
+            if any(self._only_tests_contain(rf"""['"/]{re.escape(n)}['"/]""", path) for n in names):
+                return True
         is_data = file.suffix in _DATA and not _IRRELEVANT.fullmatch(self._local(path))
         return is_data and self._only_tests_contain(rf"\b{re.escape(file.name)}\b", path)
 
@@ -189,6 +201,15 @@ class SplitChange:
             return True
         old, new = (doctests.without_examples(self.versions.text(v, path)) for v in Version)
         return old is None or new is None or ast.dump(old) != ast.dump(new)
+
+    def _changes_packages(self, path: str) -> bool:
+        if self._local(path) != "pyproject.toml":
+            return bool(_REQUIREMENTS.fullmatch(self._local(path)))
+        with suppress(ValueError):  # which is for pytest to report
+            old, new = (toml_files.loads(self.versions.text(v, path)) for v in Version)
+            was, now = (each.get("project", {}).get("dependencies") for each in (old, new))
+            return bool(was != now)
+        return False
 
     def _local(self, path: str) -> str:
         return path.removeprefix(self.versions.prefix + "/")

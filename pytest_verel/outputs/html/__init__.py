@@ -14,6 +14,7 @@ from pytest_verel.bus.policy import Role
 from pytest_verel.messages.text import count
 from pytest_verel.outputs import advice
 from pytest_verel.outputs.findings import Effect, ListedIssue, findings
+from pytest_verel.outputs.html import rewrites
 from pytest_verel.outputs.html.excerpts import Excerpts, text
 from pytest_verel.outputs.html.screenshots import Screenshots
 from pytest_verel.outputs.outcome import Outcome
@@ -45,6 +46,7 @@ def render(outcome: Outcome, identity: Identity) -> bytes:
         headline=advice.headline(outcome),
         change=text(advice.about_the_change(outcome), 1000),
         reasons="".join(f"<li>{text(reason, 600)}</li>" for reason in outcome.result.reasons),
+        rewrites=rewrites.section(outcome),
         graders="".join(_grader(report, listed) for report in outcome.result.reports),
         filters="".join(_filters(listed)),
         findings="".join(_finding(finding, excerpts, screenshots) for finding in shown),
@@ -89,6 +91,8 @@ def _filters(listed: Sequence[ListedIssue]) -> Iterator[str]:
 
 def _finding(finding: ListedIssue, excerpts: Excerpts, screenshots: Screenshots) -> str:
     issue, effect = finding.issue, finding.effect.value
+    shown_above = len(issue.rewrite.lines()) if issue.rewrite else 0
+    detail = "\n".join((issue.detail or "").split("\n")[shown_above:])
     lines = excerpts.around(issue.path or "", issue.line or 0, colour=finding.effect.counts)
     code = "".join(
         f'<div{_marked(number == issue.line)} data-line="{number}">{line}</div>'
@@ -101,7 +105,7 @@ def _finding(finding: ListedIssue, excerpts: Excerpts, screenshots: Screenshots)
         f'<span class="place">{text(advice.place(issue))}</span>'
         f'<span class="rule">{text(finding.rule)}</span></header>'
         f"<p>{text(advice.brief(issue), 2000)}</p>"
-        + (f'<pre class="detail">{text(issue.detail, 4000)}</pre>' if issue.detail else "")
+        + (f'<pre class="detail">{text(detail, 4000)}</pre>' if detail else "")
         + "".join(f"<p><b>Memory:</b> {text(each.text, 600)}</p>" for each in issue.lessons)
         + (f'<div class="code">{code}</div>' if code else "")
         + screenshots.close_up(finding)

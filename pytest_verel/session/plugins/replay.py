@@ -4,14 +4,14 @@ import os
 import re
 import site
 import sys
-from collections.abc import Generator, Iterator, Mapping
-from contextlib import nullcontext, suppress
+from collections import Counter
+from collections.abc import Generator
+from contextlib import nullcontext
 from os import getpid
 from pathlib import Path
 from typing import Any
 
 import pytest
-from _pytest._io.saferepr import saferepr
 
 from pytest_verel.execution.child.rules import base_temporary_folder, note_that_tests_ended
 from pytest_verel.messages.child_options import switch_off
@@ -22,17 +22,18 @@ from pytest_verel.messages.replay import (
     ReplayFailure,
     ReplayRequest,
     ReplayResults,
-    spelt,
 )
 from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.session.plugins.missing_names import CAUGHT
+from pytest_verel.session.plugins.replay_checks import RECORDER
+from pytest_verel.session.plugins.replay_databases import KeptDatabases
 from pytest_verel.session.plugins.replay_failures import DEPRECATIONS, FailureDescriber
+from pytest_verel.session.plugins.replay_snapshots import doctest_checks, stop_updates
+from pytest_verel.session.plugins.replay_values import parameters_of, signature_of
 from pytest_verel.tracing.calls import recording_calls
 from pytest_verel.tracing.loaded_modules import module_files
 from pytest_verel.tracing.trace import Trace
-
-_ADDRESS = re.compile(r" at 0x\w+")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -61,6 +62,8 @@ class _ReplayPlugin:
         self._compared: tuple[str, str] | None = None
         self._seconds = 0.0
         self._trace = Trace()
+        self._rows: Counter[TestId] = Counter()
+        self._positions: dict[pytest.Item, int] = {}
         sys.path[:0] = self._request.import_paths
         CAUGHT.defined_in = self._request.api.defined_in
         CAUGHT.is_api_change = lambda error: bool(self._describer.api_change(error))
@@ -75,6 +78,9 @@ class _ReplayPlugin:
         if not hasattr(config, "workerinput"):
             self._switch_off(config.option)
             config.option.basetemp = base_temporary_folder()
+        if self._request.records_checks:
+            config.option.doctest_continue_on_failure = True
+            RECORDER.portable = self._describer.without_folders
         config.option.continue_on_collection_errors, config.option.color = True, "no"
         config.option.tbstyle = "native"  # nobody reads it, and pytest's own is slow to make
         try:
@@ -93,6 +99,15 @@ class _ReplayPlugin:
     def pytest_configure(self, config: pytest.Config) -> None:
         for name in re.findall(r"\w+", config.option.markexpr):  # the base may not know the mark
             config.addinivalue_line("markers", name)
+        config.pluginmanager.register(
+            KeptDatabases(self._request, self._folder.parent, self._report)
+        )
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        """Number the rows before a plugin shuffles them."""
+        function = TestId.parse(item.nodeid).without_row
+        self._positions[item] = self._rows[function]
+        self._rows[function] += 1
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
@@ -115,7 +130,8 @@ class _ReplayPlugin:
         request, failure = self._request, self._describer.failure
         tests = {item: self._id(item) for item in items}
         items[:] = [i for i, t in tests.items() if t in request.selection and t not in request.done]
-        for item in (item for item in items if tests[item] in request.may_warn):
+        may_warn = {test.without_row for test in request.may_warn}  # a row's id may vary
+        for item in (item for item in items if tests[item].without_row in may_warn):
             for kind in DEPRECATIONS:
                 item.add_marker(pytest.mark.filterwarnings(f"ignore::{kind.__name__}"))
         uncollected = {
@@ -132,13 +148,22 @@ class _ReplayPlugin:
         self._report(begun={self._id(item)})
         self._outcome, self._failure, self._compared, self._seconds = None, None, None, 0
         CAUGHT.passed_over.clear()
+        RECORDER.begin()
+        given = getattr(getattr(item, "callspec", None), "params", {})
+        signature = signature_of(given)
         with recording_calls(self._trace) if self._request.traces else nullcontext():
             finished = yield
         if CAUGHT.passed_over and self._outcome is TestOutcome.PASSED:
             self._fail(self._describer.failure(CAUGHT.passed_over[0]))
-        parameters = spelt(_scalars(getattr(getattr(item, "callspec", None), "params", {})))
-        outcome = self._outcome or TestOutcome.NOT_RUN
-        result = ReplayedTest(outcome, self._failure, parameters, self._seconds)
+        result = ReplayedTest(
+            self._outcome or TestOutcome.NOT_RUN,
+            self._failure,
+            parameters_of(given),
+            self._seconds,
+            signature,
+            self._positions.get(item, 0),
+            RECORDER.results,
+        )
         self._report(tests={self._id(item): result})
         return finished
 
@@ -152,6 +177,8 @@ class _ReplayPlugin:
             self._outcome, self._failure = None, None
         if report.failed and call.excinfo:
             self._fail(self._describer.failure(call.excinfo.value, self._compared))
+            if self._request.records_checks:
+                RECORDER.results += doctest_checks(call.excinfo.value)
         elif report.failed:
             self._fail(ReplayFailure(str(report.longrepr)))
         elif self._outcome is not TestOutcome.FAILED and (call.when == "call" or report.skipped):
@@ -163,6 +190,7 @@ class _ReplayPlugin:
 
     def _switch_off(self, options: Any) -> None:
         switch_off(options, keep_workers=self._request.selection.everything)
+        stop_updates(options)
 
     def _id(self, item: pytest.Item) -> TestId:
         name = self._describer.portable(item.nodeid.partition("::")[2])
@@ -188,15 +216,3 @@ class _ReplayPlugin:
     def _report(self, **part: Any) -> None:
         if getpid() == self._pid:  # not in a test's forked child
             self._file.append(ReplayResults(**part))
-
-
-def _scalars(value: object, depth: int = 4) -> Iterator[object]:
-    if value is None or type(value) in (str, bytes, int, float, bool):
-        yield value
-    elif depth and isinstance(value, Mapping | list | tuple | set | frozenset):
-        for part in value.values() if isinstance(value, Mapping) else value:
-            yield from _scalars(part, depth - 1)
-    elif depth:
-        with suppress(Exception):
-            described = getattr(value, "__name__", None) or getattr(value, "__dict__", None)
-            yield from _scalars(described or _ADDRESS.sub("", saferepr(value)), depth - 1)

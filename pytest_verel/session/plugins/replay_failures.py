@@ -14,6 +14,7 @@ from types import FrameType
 import pytest
 from _pytest._io.saferepr import saferepr_unlimited
 
+from pytest_verel.execution.child.rules import base_temporary_folder
 from pytest_verel.messages.replay import ReplayFailure, ReplayRequest
 from pytest_verel.messages.text import clip
 from pytest_verel.session import engine_client
@@ -78,6 +79,11 @@ class FailureDescriber:
 
     def portable(self, text: str) -> str:
         return text.replace(str(self._request.root), str(self._request.original))
+
+    def without_folders(self, text: str) -> str:
+        """Leave out what differs between any two replays."""
+        temporary = base_temporary_folder()
+        return self.portable(text.replace(temporary, "<tmp>") if temporary else text)
 
     def _is_deprecation(self, error: BaseException) -> bool:
         """Whether it is a warning turned into an error. One that the code raises itself is not."""

@@ -232,7 +232,7 @@ def test_a_new_deprecation_or_parameter_is_an_api_change(change):
     ]
 
 
-def test_a_base_test_that_failed_already_or_is_flaky_accuses_nobody(change, tmp_path):
+def test_a_base_test_that_failed_already_or_is_flaky_blocks_nothing(change, tmp_path):
     tests = f"""
         import pathlib
         def test_broken(): assert len([])
@@ -244,7 +244,7 @@ def test_a_base_test_that_failed_already_or_is_flaky_accuses_nobody(change, tmp_
     allow = f'confinement.allow = ["{tmp_path / "runs"}"]'
     (tmp_path / "runs").touch()
     result = change({**BASE, "tests/test_app.py": tests}, HIDDEN, verel=allow)
-    assert result.outcome == PASS
+    assert (result.outcome, result.issues("integrity", "rule")) == (WARN, [("fails-on-base",)])
     assert "flaky, so it proves nothing: tests/test_app.py::test_flaky" in result.summary
     assert "base too, so it proves nothing: tests/test_app.py::test_broken" in result.summary
 
