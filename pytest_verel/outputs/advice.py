@@ -9,7 +9,6 @@ from pytest_verel.bus.vocabulary import Action, GraderKind, IssueKind, Severity,
 from pytest_verel.messages.test_id import file_of
 from pytest_verel.messages.text import count, some_of
 from pytest_verel.outputs.outcome import Outcome
-from pytest_verel.system.base_commit import HOW_TO_DEEPEN
 from pytest_verel.system.masking.ids import is_masked
 from pytest_verel.system.paths import is_source, lies_in
 
@@ -32,6 +31,7 @@ _REMEDIES = {
     IssueKind.INPUTS_CHANGED: "run again without editing. If the tests write a file, git-ignore it",
     IssueKind.TOOL_ERROR: "mend the tool or its settings, as its message above says",
     IssueKind.CONFIGURATION: "correct the settings that are named above",
+    IssueKind.WAIVER: "have a person read each request above, and run `verel check --approve`",
     IssueKind.MISSING_EVIDENCE: "make sure that tests are collected, and that they run to the end",
 }
 
@@ -61,7 +61,7 @@ def brief(issue: Issue) -> str:
 def about_the_change(outcome: Outcome) -> str:
     change, stage = outcome.graded.change, outcome.graded.terms.stage.value
     if change.base.hidden:
-        return f"This shallow clone hides the base, so every finding gates. {HOW_TO_DEEPEN}"
+        return f"There is no base, so every finding gates: {change.base.origin}"
     if change.base.commit is None:
         return f"{stage}, with no base ({change.base.origin}), so every finding gates"
     size = f"{count(change.size, 'file')} changed" if change.size else "no change"
@@ -156,6 +156,8 @@ def _remedy(report: Report, issue: Issue, failing: list[tuple[Report, Issue]]) -
     test = next((i.locator for i in alike if i.locator), "")
     if issue.kind is IssueKind.INPUTS_CHANGED and issue.path is None:
         return "run every shard on the same commit, with the same stage and base"
+    if issue.kind is IssueKind.CONFIGURATION and issue.rule == "no-base":
+        return "fetch the base, as is said above, and run again"
     if issue.action is Action.QUARANTINE and test:
         return f"quarantine the flaky test: verel quarantine {shlex.quote(test)} --reason '...'"
     if issue.action is Action.REGEN_LOCKFILE:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from pytest_verel.errors import SettingsError
 from pytest_verel.system.ci import PullRequest, in_ci, read_pipeline
@@ -11,6 +12,7 @@ HOW_TO_DEEPEN = (
     "Set `fetch-depth: 0` on actions/checkout (`GIT_DEPTH: 0` on GitLab), or run "
     "`git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`."
 )
+_CODE_AND_SETTINGS = ("*.py", "*.toml", "*.ini", "*.cfg")
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ def find_base(repository: Repository | None, requested: str | None) -> Base:
     base = finder.requested(requested) if requested else finder.inferred()
     push = finder.pipeline.push
     is_merged = bool(push and push.is_to_default_branch and push.after in (None, finder.head))
-    return replace(base, is_merged=base.is_merged or is_merged)
+    is_merged = (base.is_merged or is_merged) and not finder.has_uncommitted_work
+    return replace(base, is_merged=is_merged)
 
 
 def accepted_tip(repository: Repository) -> str | None:
@@ -60,6 +63,11 @@ class _BaseFinder:
         self.head = repository.commit("HEAD")
         self.shallow = repository.ask("rev-parse", "--is-shallow-repository") == "true"
         self.pipeline = read_pipeline(repository.environ)
+
+    @cached_property
+    def has_uncommitted_work(self) -> bool:
+        """As when an agent works in a CI job. What it wrote there was never merged."""
+        return bool(self.git.ask("status", "--porcelain", "--", *_CODE_AND_SETTINGS))
 
     def requested(self, ref: str) -> Base:
         commit = self.git.commit(ref)
@@ -106,7 +114,7 @@ class _BaseFinder:
             return self._target_of(request) or unknown
         if push and push.before:
             base = self._before_push(push.before)
-        elif parent := self.git.commit("HEAD^"):
+        elif not self.has_uncommitted_work and (parent := self.git.commit("HEAD^")):
             base = Base(parent, "the previous commit, since the branch already holds this one")
         return replace(base, is_merged=True)
 

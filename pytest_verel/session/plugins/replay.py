@@ -35,6 +35,8 @@ from pytest_verel.tracing.calls import recording_calls
 from pytest_verel.tracing.loaded_modules import module_files
 from pytest_verel.tracing.trace import Trace
 
+pytest_plugins = ["pytest_verel.session.plugins.overrule_pickers"]
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--verel-replay", type=Path)

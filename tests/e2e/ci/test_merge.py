@@ -109,6 +109,7 @@ def test_post_merge_shards_need_only_cover_the_canaries(project, shards):
 
 
 def test_shards_downloaded_into_the_checkout_merge_and_can_then_be_attested(project, shards):
+    project.write({"notes.txt": "a change"}).commit()
     (project / "downloads").mkdir()
     folders = [folder.rename(project / "downloads" / folder.name) for folder in shards(*BY_PATH)]
     for folder in folders:

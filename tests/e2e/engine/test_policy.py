@@ -129,7 +129,7 @@ def test_an_advisory_grader_warns_and_the_cap_is_recorded(unfinished):
     assert result.issues("todo", "severity") == [("warning",)]
     ((adjustment),) = result.report["adjustments"]
     assert (adjustment["from"], adjustment["to"]) == ("error", "warning")
-    assert unfinished.verel("verify").status == 0
+    assert "nobody approved" in unfinished.verel("verify").stdout
     assert unfinished.gate("--verel-strict").outcome == FAIL
 
 

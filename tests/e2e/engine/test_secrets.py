@@ -123,7 +123,7 @@ def test_a_test_with_a_secret_in_its_id_is_quarantined_and_merged(project, tmp_p
 
     assert (merged.outcome, merged.report["tests"]["outcomes"][test]) == (WARN, "xfailed")
     assert leaks(*files_in(shard, project / ".verel"), project / "verel-waivers.toml") == []
-    assert api.verify(repo=project.root)["flaw"] is None
+    assert api.verify(repo=project.root)["flaw"] == "unapproved"
 
 
 def test_a_survivor_on_a_line_with_a_secret_keeps_its_fingerprint_in_a_merge(project, tmp_path):

@@ -132,6 +132,14 @@ def test_ci_grades_the_last_commit_unless_it_says_that_no_change_started_it(in_a
     assert not change_of(clone).size
 
 
+@pytest.mark.parametrize(("path", "is_work"), [("verel-waivers.toml", True), ("out.xml", False)])
+def test_what_a_ci_job_has_not_committed_was_never_merged(project, path, is_work):
+    before, head = project.git("rev-parse", "HEAD"), project.write({"b.py": ""}).commit()
+    project.git("branch", "--force", "main")
+    base = change_of(project.write({path: ""}), CI="true").base
+    assert (base.commit, base.is_merged) == ((head, False) if is_work else (before.strip(), True))
+
+
 def test_the_default_branch_with_no_remote_has_no_base_and_is_measured_from_head(folder):
     head = folder.write({"a.py": ""}).commit()
     change = change_of(folder.write({"b.py": ""}))

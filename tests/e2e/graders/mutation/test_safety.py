@@ -114,7 +114,7 @@ def test_hypothesis_does_not_remember_a_mutants_failures(mutate, folder):
             "test_it.py": test,
         }
     )
-    assert (result.outcome, len(result.report["mutants"])) == (PASS, 1)
+    assert fates(result).keys() == {"killed"}
     assert not list(folder.root.glob(".hypothesis/examples/*/*"))
 
 
