@@ -55,6 +55,8 @@ runs:
         PYTHON
         ); do
           git cat-file -e "$commit" 2>/dev/null || git fetch --quiet --no-tags origin "$commit" || true
+          # The old tests need their own data, if the checkout has any from Git LFS.
+          if git lfs ls-files 2>/dev/null | grep ' \* ' >/dev/null; then git lfs fetch origin "$commit" || true; fi
         done
 
     - name: Install

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from pytest_verel.errors import SettingsError
 from pytest_verel.system.ci import PullRequest, in_ci, read_pipeline
@@ -12,7 +11,9 @@ HOW_TO_DEEPEN = (
     "Set `fetch-depth: 0` on actions/checkout (`GIT_DEPTH: 0` on GitLab), or run "
     "`git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`."
 )
-_CODE_AND_SETTINGS = ("*.py", "*.toml", "*.ini", "*.cfg")
+_USUAL = ["main", "master"]
+#: Where a request can stand, even if git does not track the file yet. pip leaves copies in `build`.
+_SETTINGS = ("*conftest.py", "*.toml", "*.ini", "*.cfg", ":!build")
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def find_base(repository: Repository | None, requested: str | None) -> Base:
     base = finder.requested(requested) if requested else finder.inferred()
     push = finder.pipeline.push
     is_merged = bool(push and push.is_to_default_branch and push.after in (None, finder.head))
-    is_merged = (base.is_merged or is_merged) and not finder.has_uncommitted_work
+    is_merged = (base.is_merged or is_merged) and not finder.may_have_new_requests()
     return replace(base, is_merged=is_merged)
 
 
@@ -64,10 +65,9 @@ class _BaseFinder:
         self.shallow = repository.ask("rev-parse", "--is-shallow-repository") == "true"
         self.pipeline = read_pipeline(repository.environ)
 
-    @cached_property
-    def has_uncommitted_work(self) -> bool:
+    def may_have_new_requests(self) -> bool:
         """As when an agent works in a CI job. What it wrote there was never merged."""
-        return bool(self.git.ask("status", "--porcelain", "--", *_CODE_AND_SETTINGS))
+        return self._is_uncommitted("--", *_SETTINGS) or self._is_uncommitted("-uno", "--", "*.py")
 
     def requested(self, ref: str) -> Base:
         commit = self.git.commit(ref)
@@ -88,14 +88,17 @@ class _BaseFinder:
         base = self.on_default_branch()
         if self.shallow and (base is None or base.commit == self.head):
             return _SHALLOW
+        if base is None and self._needs_a_base():
+            advice = "Fetch it, or name a base with --verel-base."
+            return Base(None, f"this clone lacks the default branch. {advice}", hidden=True)
         if base is None:
             return Base(None, "there is no other `main` or `master`, here or fetched from a remote")
         return self._unless_empty(base) if base.commit == self.head else base
 
     def on_default_branch(self) -> Base | None:
-        named, usual = [*filter(None, [self.pipeline.default_branch])], ["main", "master"]
-        refs = [*self._on_remotes(named), *self._on_remotes(["HEAD", *usual])]
-        refs += (f"refs/heads/{name}" for name in (*named, *usual))
+        named = [*filter(None, [self.pipeline.default_branch])]
+        refs = [*self._on_remotes(named), *self._on_remotes(["HEAD", *_USUAL])]
+        refs += (f"refs/heads/{name}" for name in (*named, *_USUAL))
         existing = (self.git.ask("for-each-ref", "--format=%(refname)", *refs) or "").splitlines()
         ref = next((ref for ref in refs if ref in existing), None)
         if ref is None or ref == self.git.branch():
@@ -114,9 +117,23 @@ class _BaseFinder:
             return self._target_of(request) or unknown
         if push and push.before:
             base = self._before_push(push.before)
-        elif not self.has_uncommitted_work and (parent := self.git.commit("HEAD^")):
+        elif self.git.branch() and not self._is_on_default_branch() and self._is_uncommitted():
+            return base  # a new branch, on which the job itself is making the change
+        elif parent := self.git.commit("HEAD^"):
             base = Base(parent, "the previous commit, since the branch already holds this one")
         return replace(base, is_merged=True)
+
+    def _needs_a_base(self) -> bool:
+        """In CI, a clone of the change's branch alone must not pass for an empty change."""
+        is_asked = in_ci(self.git.environ) and not self.pipeline.has_no_change
+        return is_asked and not self._is_on_default_branch() and bool(self.git.commit("HEAD^"))
+
+    def _is_on_default_branch(self) -> bool:
+        names = [self.pipeline.default_branch] if self.pipeline.default_branch else _USUAL
+        return self.git.branch() in [f"refs/heads/{name}" for name in names]
+
+    def _is_uncommitted(self, *arguments: str) -> bool:
+        return bool(self.git.ask("status", "--porcelain", *arguments))
 
     def _target_of(self, request: PullRequest) -> Base | None:
         """In a fork, the target's name is that of the fork's own branch, which proves nothing."""

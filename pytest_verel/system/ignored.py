@@ -1,5 +1,7 @@
 """The files that git ignores."""
 
+from collections.abc import Iterator
+
 from pytest_verel.system.inputs import Checkout
 
 
@@ -19,3 +21,11 @@ def ignored_paths(checkout: Checkout) -> list[str]:
     return [
         path for path in paths if checkout.counts(path) or path.endswith((".venv", ".egg-info"))
     ]
+
+
+def ignored_databases(checkout: Checkout) -> Iterator[str]:
+    """The SQLite files that git ignores, or that lie directly in a folder that it ignores."""
+    for ignored in (checkout.root / path for path in ignored_paths(checkout)):
+        for file in ignored.glob("*") if ignored.is_dir() else [ignored]:
+            if file.suffix in (".db", ".sqlite", ".sqlite3"):
+                yield file.relative_to(checkout.root).as_posix()

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from pytest_verel.graders.integrity import classify_test_edits, doctests
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version
 from pytest_verel.graders.integrity.split_change import SplitChange
-from pytest_verel.graders.integrity.test_definitions import Key, Module, Unit
+from pytest_verel.graders.integrity.test_definitions import Key, Module, Unit, constants_in
 from pytest_verel.messages.replay import Selection
 from pytest_verel.messages.test_id import TestId
 from pytest_verel.system.paths import lies_in
@@ -32,6 +32,14 @@ class AffectedTests:
 
     def function(self, version: Version, test: TestId) -> Unit | None:
         return self.module(version, test.path).function(test.function)
+
+    def data_of(self, test: TestId) -> list[str]:
+        """Return the changed data files of the harness that the base's test spells out."""
+        module = self.module(BASE, test.path)
+        unit = module.function(test.function)
+        texts = [*map(str, constants_in(*module.with_tables(unit))), test.name] if unit else []
+        data = (PurePosixPath(path) for path in self.change.harness if not path.endswith(".py"))
+        return [str(file) for file in data if any(file.name in t or file.stem == t for t in texts)]
 
     def _module(self, version: Version, path: str) -> Module:
         return Module(self._versions.tree(version, path), self._versions.text(version, path))

@@ -84,10 +84,11 @@ def fails_on_base(failures: Mapping[TestId, ReplayFailure], on_base: ReplayFailu
     )
 
 
-def unavailable(paths: Collection[str]) -> Issue:
+def unavailable(paths: Collection[str], *, gates: bool) -> Issue:
     return unproven(
         f"git cannot check out the base's {some_of(paths, 3)} here\n"
-        "for Git LFS, run `git lfs fetch REMOTE BASE` first. Any other filter has failed"
+        "for Git LFS, run `git lfs fetch REMOTE BASE` first. Any other filter has failed",
+        gates=gates,
     )
 
 

@@ -13,6 +13,8 @@ _CHECK = "__import__('pytest_verel.session.plugins.replay_checks', fromlist=['Ch
 PREFIX = "_verel_check"
 _CHECKS = re.compile(r"(assert|check|verify)\w*|\w*match_lines?|raises|warns")
 EQUALS = re.compile(r"assert_?(?!\w*(not|almost))(\w*equals?|is)", re.IGNORECASE)
+#: Such a check passes for values that are spelt differently.
+_LOOSELY = re.compile(r"xml|html|json|url|count|queryset", re.IGNORECASE)
 RAISES = re.compile(r"raises|warns|deprecated_call|RaisesGroup|assert\w+")
 
 #: A node, and the field or the list's index at which an operand stands.
@@ -48,7 +50,8 @@ class _Rewriter(ast.NodeTransformer):
                 holds = self._calling("holds", test)
                 return self._checked(ast.Expr(holds), test, is_equal, [*_operands(holds.args, 0)])
             case ast.Expr(ast.Call() as call) if _CHECKS.fullmatch(called_name(call)):
-                is_equal = bool(EQUALS.fullmatch(called_name(call)))
+                name = called_name(call)
+                is_equal = bool(EQUALS.fullmatch(name)) and not _LOOSELY.search(name)
                 slots = [*_arguments(call)][:2] if is_equal else [*_inputs(call)]
                 return self._checked(node, call, is_equal and len(slots) == 2, slots)
             case ast.With([ast.withitem(manager), *_]) if _awaits_an_error(manager, node.body):

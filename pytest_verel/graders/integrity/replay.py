@@ -1,5 +1,6 @@
 """The two-way replay: the base's tests on the new code, and their replacements on the base's."""
 
+import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import PurePosixPath
@@ -24,6 +25,8 @@ from pytest_verel.messages.replay import ReplayResults, Selection
 from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.messages.text import clip, some_of
+from pytest_verel.system import lfs
+from pytest_verel.system.ci import in_ci
 
 #: Before it gates, a failure is seen this many more times, and so is the pass on the base.
 _ROUNDS_FOR_AN_ERROR = 2
@@ -90,8 +93,11 @@ class Replay:
         return results
 
     def _left_out(self, first: ReplayResults) -> Iterator[Issue]:
-        if missing := {*self._change.versions.unavailable}.intersection(self._change.harness):
-            yield findings.unavailable(missing)
+        versions = self._change.versions
+        if missing := {*versions.unavailable}.intersection(self._change.harness):
+            # A checkout without any of the objects has tests that do not need them.
+            is_unused = all(lfs.is_pointer(versions.text(NOW, path).encode()) for path in missing)
+            yield findings.unavailable(missing, gates=in_ci(os.environ) and not is_unused)
         if unrun := first.unrun():
             yield findings.unproven(f"pytest ended before it ran {some_of(map(str, unrun), 3)}")
 
@@ -130,6 +136,9 @@ class Replay:
         runner, copy, stable = self._runner, self._runner.copy, self._current.outcomes
         confirmer = FailureConfirmer(runner, copy(NOW, BASE), copy(BASE, BASE), stable)
         broken = confirmer.confirm(failures, first)
+        if runner.drops_kept_databases(confirmer.already_failing, broken):
+            confirmer = FailureConfirmer(runner, copy(NOW, BASE), copy(BASE, BASE), stable)
+            broken = confirmer.confirm(failures, first)
         self._outdated.update(broken, confirmer.already_failing, confirmer.flaky)
         self._unproven |= {test: test for test in confirmer.already_failing}
         if broken:

@@ -79,6 +79,11 @@ class ReplayCopy:
         self._guarded |= bare
         return bool(bare)
 
+    def remove_databases(self, databases: Collection[str]) -> None:
+        for path in databases:
+            for suffix in ("", "-wal", "-shm"):
+                self._copy.place(path + suffix).unlink(missing_ok=True)
+
     def _revert(self, paths: Collection[str]) -> None:
         for path in paths:
             self._copy.remove(path)

@@ -26,6 +26,7 @@ from pytest_verel.messages.replay import (
 )
 from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.test_run import TestOutcome
+from pytest_verel.system.ignored import ignored_databases
 from pytest_verel.system.process import Child, describe_exit, last_words
 from pytest_verel.tracing.trace import Location, Trace
 
@@ -75,6 +76,7 @@ class ReplayRunner:
         # It gives up before the grader's time limit, which would lose the other findings.
         self._deadline = time.monotonic() + 0.9 * workspace.timeout
         self.copy = cache(self.edited_copy)
+        self._dropped: list[str] = []
 
     @property
     def seconds_left(self) -> float:
@@ -84,7 +86,25 @@ class ReplayRunner:
         self, code: Version, harness: Version, edits: Mapping[str, str] = {}
     ) -> ReplayCopy:
         self._confinement()  # which gets ready while the copy is made
-        return ReplayCopy(self._workspace, self._change, self._launcher(), code, harness, edits)
+        copy = ReplayCopy(self._workspace, self._change, self._launcher(), code, harness, edits)
+        copy.remove_databases(self._dropped)
+        return copy
+
+    def drops_kept_databases(self, failing: Collection[TestId], sound: Collection[TestId]) -> bool:
+        """Leave ignored databases out of all later copies, if that mends a test on the base.
+
+        The user's own run has migrated them for today's code.
+        """
+        self._dropped = [*ignored_databases(self._workspace.checkout)] if failing else []
+        if not self._dropped:
+            return False
+        tests = Selection.of([*failing, *sound])
+        control = self.survey(self.edited_copy(BASE, BASE), tests)
+        if any(map(control.passed, failing)) and all(map(control.passed, sound)):
+            self.copy.cache_clear()
+        else:
+            self._dropped = []
+        return bool(self._dropped)
 
     def run(
         self,

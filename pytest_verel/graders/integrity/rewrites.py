@@ -70,6 +70,7 @@ class Rewrites:
                 successor = successors.tests.get(replaced[test])
                 values += _in_row(test, compared[test].found(successor.checks if successor else ()))
             if not all(test in compared and compared[test].is_complete for test in own):
+                values = [*self._data_edits(function), *values]
                 values += self._edits(function, new) + ([] if values else [*self._failures(own)])
             rewrites[function] = self._rewrite(function, values, causes[function])
         return rewrites
@@ -81,7 +82,7 @@ class Rewrites:
         if not (values := [value for each in found for value in self._differences.in_line(*each)]):
             return None
         causes = find_causes(self._ranked([old], ReplayRun()), {old: {*values}}, lambda hunks: None)
-        return self._rewrite(old, values, causes[old])
+        return self._rewrite(old, values, dict.fromkeys(causes[old], False))
 
     def _with_tables(self, version: Version, test: TestId) -> ast.Module:
         module = self._affected.module(version, test.path)
@@ -104,6 +105,13 @@ class Rewrites:
             yield from _in_row(
                 test, self._differences.in_line(failure.statement or test.name, old, new)
             )
+
+    def _data_edits(self, test: TestId) -> Iterator[ValueChange]:
+        """Contrast the versions of the text files that it may compare with, as `filecmp` does."""
+        for path in self._affected.data_of(test):
+            old, new = (self._change.versions.text(version, path) for version in Version)
+            if old and new and "\0" not in old + new:
+                yield from self._differences.in_text(path, old, new)
 
     def _edits(self, old: TestId, new: TestId) -> list[ValueChange]:
         """Contrast the lines that the test has lost with those that it has gained."""

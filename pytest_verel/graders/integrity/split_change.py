@@ -23,6 +23,20 @@ _TEST_FOLDER = re.compile(
 _DATA_FOLDER = re.compile(r"test_?(data|files)|_*snapshots_*|cassettes|goldens?")
 _EXPECTED = re.compile(r"golden|expected|snapshot|approved|\.(ambr|out|stdout|stderr)$")
 _DATA = (".json", ".jsonl", ".yaml", ".yml", ".csv", ".tsv", ".xml", ".txt", ".golden", ".snap")
+_DOCUMENTS = (
+    ".md",
+    ".rst",
+    ".html",
+    ".svg",
+    ".png",
+    ".jpg",
+    ".pdf",
+    ".eml",
+    ".ics",
+    ".bin",
+    ".log",
+)
+_SERVED = {"templates", "static", "locale"}
 _HELPER = re.compile(r".*(test|helper|fixture|factor(y|ies)|assert|support|check|mock|fake).*")
 _TESTS_SOMETHING = re.compile(r"^\s*(assert\b|(import|from) (pytest|unittest)\b)", re.MULTILINE)
 _REQUIREMENTS = re.compile(r"[^/]*\.lock|(requirements/|requirements|.*-requirements).*")
@@ -136,8 +150,19 @@ class SplitChange:
             names = {file.name, file.parent.name} - {""}
             if any(self._only_tests_contain(rf"""['"/]{re.escape(n)}['"/]""", path) for n in names):
                 return True
-        is_data = file.suffix in _DATA and not _IRRELEVANT.fullmatch(self._local(path))
-        return is_data and self._only_tests_contain(rf"\b{re.escape(file.name)}\b", path)
+        return not _IRRELEVANT.fullmatch(self._local(path)) and self._is_test_data(path)
+
+    def _is_test_data(self, path: str) -> bool:
+        """Whether only tests name the file, or its folder. A framework may load a package's."""
+        file, local = PurePosixPath(path), PurePosixPath(self._local(path))
+        name = rf"\b{re.escape(file.name)}\b"
+        if file.suffix in _DATA and self._only_tests_contain(name, path):
+            return True
+        is_in_package = any(self.versions.has(NOW, f"{up}/__init__.py") for up in file.parents)
+        if is_in_package or file.suffix not in (*_DATA, *_DOCUMENTS) or _SERVED & {*local.parts}:
+            return False
+        folders = (rf"""['"/]{re.escape(folder)}['"/]""" for folder in local.parts[:-1])
+        return self._only_tests_contain("|".join([name, *folders]), path)
 
     @cached_property
     def _test_files(self) -> list[str]:

@@ -132,12 +132,30 @@ def test_ci_grades_the_last_commit_unless_it_says_that_no_change_started_it(in_a
     assert not change_of(clone).size
 
 
-@pytest.mark.parametrize(("path", "is_work"), [("verel-waivers.toml", True), ("out.xml", False)])
-def test_what_a_ci_job_has_not_committed_was_never_merged(project, path, is_work):
-    before, head = project.git("rev-parse", "HEAD"), project.write({"b.py": ""}).commit()
-    project.git("branch", "--force", "main")
-    base = change_of(project.write({path: ""}), CI="true").base
-    assert (base.commit, base.is_merged) == ((head, False) if is_work else (before.strip(), True))
+@pytest.mark.parametrize(
+    ("path", "is_merged"),
+    [("verel-waivers.toml", False), ("w.py", False), ("new.py", True), ("build/conftest.py", True)],
+)
+def test_a_request_that_a_ci_job_has_not_committed_was_never_merged(in_a_fork, path, is_merged):
+    clone, _ = in_a_fork
+    change = change_of(clone.write({path: "# edited"}), CI="true")
+    assert (change.files, change.base.is_merged) == ({"w.py", path}, is_merged)
+
+
+def test_work_on_a_branch_that_a_ci_job_made_is_the_whole_change(in_a_fork):
+    clone, _ = in_a_fork
+    clone.git("checkout", "-b", "agent")
+    change = change_of(clone.write({"new.py": ""}), CI="true")
+    assert (change.files, change.base.is_merged) == ({"new.py"}, False)
+
+
+def test_in_ci_a_clone_of_one_branch_lacks_its_base(history):
+    folder, _ = history
+    folder.git("branch", "-D", "main")
+    assert (change_of(folder, CI="true").base.hidden, change_of(folder).base.hidden) == (
+        True,
+        False,
+    )
 
 
 def test_the_default_branch_with_no_remote_has_no_base_and_is_measured_from_head(folder):

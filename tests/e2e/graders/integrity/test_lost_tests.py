@@ -89,6 +89,39 @@ def test_a_missing_object_of_git_lfs_is_no_clean_replay(folder):
 
     assert result.outcome == WARN
     assert "git cannot check out the base's tests/odd.dat here" in result.summary
+    assert folder.gate(env={"CI": "true"}).outcome == FAIL
+
+
+def test_cases_in_a_folder_that_only_tests_name_are_the_bases(change):
+    test = """
+        import pathlib, pytest, app
+        @pytest.mark.parametrize("case", sorted(pathlib.Path("cases").glob("*")), ids=str)
+        def test_it(case): assert app.double(int(case.stem)) == int(case.read_text())
+    """
+    result = change(
+        {"app.py": APP, "test_it.py": test, "cases/2.md": "4", "cases/3.md": "6"},
+        {"app.py": BROKEN_APP, "cases/3.md": None},
+    )
+    assert named(result, "hidden-failure") == {"test_it[cases/3.md]"}
+
+
+def test_an_ignored_database_that_the_users_run_migrated_excuses_nothing(change):
+    code = """
+        import sqlite3
+        def rate():
+            with sqlite3.connect("kept.db") as db:
+                for step in ["create table t as select 20 n", {}][version(db):]:
+                    db.executescript(f"{{step}}; pragma user_version = {{version(db) + 1}}")
+                return db.execute("select n from t").fetchone()[0]
+        def version(db): return db.execute("pragma user_version").fetchone()[0]
+    """
+    base = {".gitignore": "*.db\n__pycache__", "test_kept.py": "import app\ndef test(): app.rate()"}
+    base["test_old.py"] = "import app\ndef test_rate(): assert app.rate() == 20"
+    result = change(
+        base | {"app.py": code.format("")},
+        {"app.py": code.format("'update t set n = 2'"), "test_old.py": None},
+    )
+    assert named(result, "hidden-failure") == {"test_rate"}
 
 
 def test_a_dropped_test_that_a_new_dependency_breaks_is_named(change):

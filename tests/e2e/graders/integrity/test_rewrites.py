@@ -201,3 +201,22 @@ def test_a_new_parameter_hides_no_new_value(change):
         },
     )
     assert values(rewrites(result)["double"]) == [("double(3, 'm')", "6", "5")]
+
+
+def test_a_loose_or_an_indirect_comparison_shows_what_changed(change):
+    tests = """
+        import filecmp, app
+        def assert_xml_equal(one, other):
+            if one.split() != other.split(): raise AssertionError
+        def test_loose(): assert_xml_equal(f"<a> {{app.double(3)}} </a>", "  <a>  {}  </a>")
+        def test_file(tmp_path):
+            (tmp_path / "out").write_text(f"total\\n{{app.double(3)}}\\n")
+            assert filecmp.cmp(tmp_path / "out", "samples/bill.html", shallow=False)
+    """
+    result = change(
+        {"app.py": APP, "test_it.py": tests.format(6), "samples/bill.html": "total\n6\n"},
+        {"app.py": BROKEN_APP, "test_it.py": tests.format(5), "samples/bill.html": "total\n5\n"},
+    )
+    found = {name: values(rewrite) for name, rewrite in rewrites(result).items()}
+    assert found["file"][0] == ("samples/bill.html, line 2", "6", "5")
+    assert ("'<a> 6 </a>'", "'<a> 5 </a>'") in [value[1:] for value in found["loose"]]
