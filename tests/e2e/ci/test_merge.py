@@ -92,7 +92,8 @@ def test_one_shard_can_run_the_static_graders_for_all(project, shards):
 
 
 def test_strict_applies_to_the_whole(project, shards):
-    project.configure("ruff", verel='advisory = ["ruff"]').write({"bad.py": "import os\n"})
+    project.configure("ruff", verel='advisory = ["ruff"]').start_branch()
+    project.write({"bad.py": "import os\n"})
     folders = shards(*BY_PATH)
     lenient = project.verel("merge", *folders)
     assert (lenient.outcome, len(lenient.report["adjustments"])) == (WARN, 1)

@@ -19,7 +19,8 @@ def hostile(project):
     )
     name = "::error a,b::<img src=x onerror=alert(1)> %0A é.py"
     source = "'</div><script>alert(1)</script>'"
-    return project.write({"conftest.py": conftest, "tests/test_x.py": test, name: source})
+    project.write({"conftest.py": conftest}).start_branch()
+    return project.write({"tests/test_x.py": test, name: source})
 
 
 @pytest.fixture

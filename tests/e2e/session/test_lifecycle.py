@@ -43,9 +43,11 @@ def start(project, env, *arguments):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=str)
 def test_a_signal_leaves_no_receipt_and_no_process(passed, hanging_ruff, command, stop):
     env, ruff_pid = hanging_ruff
-    passed.write({"tests/test_x.py": "import time\ndef test(): time.sleep(600)"})
-    with start(passed, env, *command) as run:
+    begun = passed.root.parent / "begun"
+    test = f"import os, time\ndef test(): os.mkdir({str(begun)!r}), time.sleep(600)"
+    with start(passed.write({"tests/test_x.py": test}), env, *command) as run:
         pid = ruff_pid()
+        eventually(begun.exists)
         run.send_signal(stop)
         output, _ = run.communicate()
 
