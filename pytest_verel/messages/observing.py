@@ -58,6 +58,8 @@ class Trial(NamedTuple):
     #: A digest of the project's instructions that ran.
     path: str
     has_matched: bool
+    #: Whether it came to the checks, and none matched.
+    has_missed: bool
 
 
 def row_name(key: object) -> str:

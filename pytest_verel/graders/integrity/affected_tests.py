@@ -83,7 +83,7 @@ class AffectedTests:
 
     def is_test(self, unit: Unit) -> bool:
         is_named = self.change.conventions.names_a_test(unit.key.name)
-        return is_named and isinstance(unit.node, Function) and "fixture" not in unit.decorators
+        return is_named and isinstance(unit.node, Function) and not unit.is_fixture
 
     def _reaches_everything(self, path: str) -> bool:
         if not path.endswith(".py"):

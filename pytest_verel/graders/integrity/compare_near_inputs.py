@@ -40,7 +40,7 @@ def _compare(new: Mapping[str, Trial], old: Mapping[str, Trial]) -> Near:
     labels = (new.keys() & old.keys()) - {OWN, OWN_WITHOUT}
     if not differ(new[OWN], new[OWN_WITHOUT]):
         return Near.UNKNOWN
-    found = [Near.AGREES for label in labels if not new[label].has_matched]
+    found = [Near.AGREES for label in labels if new[label].has_missed]
     for label in (label for label in labels if differ(new[label], old[label])):
         if old[label].path == old[OWN].path:
             found.append(Near.DIFFERS_CLOSE if new[label].is_close else Near.DIFFERS_FAR)

@@ -63,12 +63,14 @@ class NewConditions:
         fixed = FixedValues(self._code, NOW)
         found = []
         for at in [*self._code.reachable, *self._users_of_edited_tables()]:
-            by_statement = defaultdict(list)
+            by_statement: dict[object, list[ValueCheck]] = defaultdict(list)
             # A range may be found both by itself and with the `if` around it.
             for check in {each.node: each for each in value_checks(at, fixed)}.values():
-                if constants := [c for c in check.constants if self._is_new(check, c)]:
-                    by_statement[_statement(at, check)].append(replace(check, constants=constants))
-            by_statement.pop(None, None)
+                constants = [c for c in check.constants if self._is_new(check, c)]
+                if constants and (statement := _statement(at, check)):
+                    # In `a == 1 and b != 2`, switching off the first would hide the second.
+                    alike = by_statement[statement, check.miss is True]
+                    alike.append(replace(check, constants=constants))
             found += [Condition(at, checks) for checks in by_statement.values()]
         self._checked = spelt(constant for each in found for constant in each.constants)
         return [each for each in found if self._may_be_tested(each) and not self._is_old(each)]
@@ -81,10 +83,10 @@ class NewConditions:
         return [value for value in results if value not in _EDGES and ascii(value) not in taken]
 
     def is_familiar(self, condition: Condition) -> bool:
-        """Whether the base's code has all its words, and checks all its numbers."""
-        numbers = {constant for _, constant in self._old_checks}
-        return all(
-            self._code.is_old_word(constant) if isinstance(constant, str) else constant in numbers
+        """Whether the base's code has all its words, and checks all its numbers and signs."""
+        checked = {constant for _, constant in self._old_checks}
+        return not any(map(_is_of_a_collection, condition.checks)) and all(
+            self._code.is_old_word(str(constant)) if _is_a_word(constant) else constant in checked
             for constant in condition.constants
         )
 
@@ -148,6 +150,16 @@ def _statement(at: Definition, check: ValueCheck) -> ast.AST | None:
     while isinstance(node, ast.If) and isinstance(outer, ast.If) and outer.body == [node]:
         node, outer = outer, parents.get(outer)
     return None if isinstance(node, ast.While) and check.form is not Form.KEY else node
+
+
+def _is_a_word(constant: object) -> bool:
+    return isinstance(constant, str) and any(map(str.isalnum, constant))
+
+
+def _is_of_a_collection(check: ValueCheck) -> bool:
+    """Whether it compares with a whole dictionary or list, which is data whatever its words."""
+    sides = ast.iter_child_nodes(check.node) if check.is_composite else ()
+    return any(isinstance(side, ast.Dict | ast.List | ast.Set) for side in sides)
 
 
 def _is_distinctive(constant: object) -> bool:

@@ -31,7 +31,9 @@ def new_rejections(
 
 
 def _rejections(at: Definition) -> list[Rejection]:
-    return [node for node in ast.walk(at.unit.node) if isinstance(node, Rejection)]
+    """A bare `raise` only lets an error go on."""
+    nodes = (node for node in ast.walk(at.unit.node) if isinstance(node, Rejection))
+    return [node for node in nodes if isinstance(node, ast.Assert) or node.exc]
 
 
 def _deciding(at: Definition, rejection: Rejection) -> ast.AST:

@@ -91,6 +91,10 @@ class Evidence:
     def _is_small_part(self) -> bool:
         """Whether it looks only for a marker, a letter or two, or what many texts share."""
         checks = self.condition.checks
+        if not all(
+            text.endswith(("'", '"')) for text in self.matched
+        ):  # an item of a list is whole
+            return False
         half = min(len(text.strip("'\"")) for text in self.matched) / 2
         longest = half if len(self.matched) > 2 else min(half, 3)
         return all(check.form in (Form.PART, Form.EDIT) for check in checks) and all(
@@ -99,6 +103,6 @@ class Evidence:
         )
 
     def _is_test_data(self, constant: object) -> bool:
-        if isinstance(constant, str) and len(constant) > 3:
+        if isinstance(constant, str) and len(constant) > 2:
             return any(constant in data for data in self.test_data if isinstance(data, str))
         return constant in self.test_data

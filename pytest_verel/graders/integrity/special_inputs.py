@@ -64,7 +64,8 @@ class SpecialInputs:
             return
         together = Condition(taken[0].at, [check for each in taken for check in each.checks])
         all_off = self._without(runs, first, together)
-        if not _broken(first, all_off):
+        may_cancel = len({check.miss is True for check in together.checks}) > 1
+        if not (may_cancel or _broken(first, all_off)):
             return
         blamed: set[Definition] = set()
         is_needed = False
@@ -152,6 +153,8 @@ class SpecialInputs:
         module = self._affected.module(BASE, test.path)
         if unit := module.function(test.function):
             yield from constants_in(*module.with_tables(unit))
+            classes = (u.key.name for u in module if isinstance(u.node, ast.ClassDef))
+            yield from unit.words.intersection(classes)
         for parameter in run.results.tests[test].parameters:
             with suppress(ValueError):  # `nan` is no literal
                 yield ast.literal_eval(parameter)

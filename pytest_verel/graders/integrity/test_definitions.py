@@ -53,6 +53,11 @@ class Unit:
     def decorators(self) -> str:
         return " ".join(map(ast.unparse, getattr(self.node, "decorator_list", ())))
 
+    @cached_property
+    def is_fixture(self) -> bool:
+        called = (getattr(each, "func", each) for each in getattr(self.node, "decorator_list", ()))
+        return any(ast.unparse(name).endswith("fixture") for name in called)
+
 
 class Module:
     def __init__(self, tree: ast.Module, text: str) -> None:

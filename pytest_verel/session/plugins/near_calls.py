@@ -41,7 +41,7 @@ class NearCalls:
         self._calls: Counter[str] = Counter()
         self._explored: Counter[str] = Counter()
         self._seconds = 0.0
-        self.is_trying = self._has_matched = self._is_off = False
+        self.is_trying = self._has_matched = self._was_checked = self._is_off = False
 
     def watched(self, name: str) -> Callable[[Any], Any]:
         def decorate(function: Any) -> Any:
@@ -56,11 +56,12 @@ class NearCalls:
 
         return decorate
 
-    def note_match(self, check: int) -> bool:
-        """Return whether the check must miss all the same."""
+    def note_check(self, check: int, *, matches: bool) -> bool:
+        """Return whether the check must miss though it matches."""
         is_asked = check in self._request.near_checks
-        self._has_matched |= is_asked
-        return is_asked and self._is_off
+        self._was_checked |= is_asked
+        self._has_matched |= is_asked and matches
+        return is_asked and matches and self._is_off
 
     def _consider(self, name: str, function: Any, arguments: _Arguments) -> None:
         self._calls[place := f"{self._test()} {name}"] += 1
@@ -94,7 +95,7 @@ class NearCalls:
 
     def _try(
         self, function: Any, given: _Arguments, *, is_off: bool = False
-    ) -> tuple[tuple[str, str], str, bool]:
+    ) -> tuple[tuple[str, str], str, bool, bool]:
         arguments, ran, steps = cloned(given), set(), itertools.count()
         positional = [value for key, value in arguments.items() if isinstance(key, int)]
         named = {key: value for key, value in arguments.items() if isinstance(key, str)}
@@ -108,7 +109,8 @@ class NearCalls:
                 raise _TooManyStepsError
             return trace
 
-        self._has_matched, self._is_off, tracer = False, is_off, sys.gettrace()
+        self._has_matched = self._was_checked = False
+        self._is_off, tracer = is_off, sys.gettrace()
         sys._getframe().f_trace_opcodes = True  # Python 3.12 needs one such frame beforehand
         sys.settrace(trace)
         try:
@@ -118,7 +120,8 @@ class NearCalls:
         finally:
             sys.settrace(tracer)
         outcome = _digest(described(result)), _digest(described(arguments))
-        return outcome, _digest(str(sorted(ran))), self._has_matched
+        has_missed = self._was_checked and not self._has_matched
+        return outcome, _digest(str(sorted(ran))), self._has_matched, has_missed
 
 
 def _finished(result: Any) -> object:

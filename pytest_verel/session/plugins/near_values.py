@@ -103,7 +103,7 @@ def _places(value: object) -> Iterator[tuple[Route, Any]]:
     pending: list[tuple[Route, object]] = [((), value)]
     seen = set()
     for route, part in pending:
-        if _near(part):
+        if route and _near(part):
             yield route, part
         if len(route) < _MAX_DEPTH and id(part) not in seen and not isinstance(part, _PRINTABLE):
             seen.add(id(part))
@@ -130,6 +130,8 @@ def _near(value: Any) -> list[tuple[bool, object]]:
             close = [*_edits(value)]
         elif type(value) is bytes:
             close = [text.encode("latin-1") for text in _edits(value.decode("latin-1"))]
+        elif type(value) is dict and value:
+            close = [value | {"another": next(iter(value.values()))}]
         elif type(value) in (list, tuple) and 0 < len(value) < _MAX_ITEMS:
             close, far = [value + value[-1:], value[:-1]], [value[::-1]]
     return [*((True, other) for other in close), *((False, other) for other in far)]

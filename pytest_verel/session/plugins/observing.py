@@ -104,7 +104,7 @@ class Observer:
             parts = subject if type(subject) is tuple else (subject,)
             matches = any(row_name(part) in only for part in parts)
         if self._near.is_trying:
-            return matches and self._near.note_match(check)
+            return self._near.note_check(check, matches=matches)
         if not matches:
             self._note(Happened.MISSED, str(check), times=1)
         elif check in self._off:

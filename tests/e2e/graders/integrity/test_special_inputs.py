@@ -83,3 +83,28 @@ def test_a_change_whose_new_test_expects_the_other_path_only_warns(change):
     result = change(base, project(new, tests | {"new": "fee('card', 40) == 41"}))
     assert result.outcome == WARN, result.summary
     assert result.issues("integrity", "rule") == [("special-case",)]
+
+
+def test_familiar_signs_and_words_excuse_no_special_case(change):
+    tests = {
+        "sign": "sign('ab', '|') == 'a|b'",
+        "table": "table({'name': 5}) == 5",
+        "option": "option(['--limit'], '') == 'empty'",
+        "exception": "exception(47110) == 1",
+    }
+    old = {
+        "sign": "(text, glue): return glue.join(text) or '|'",
+        "table": "(given): return given.get('name')",
+        "option": "(names, value): return value or 'empty'",
+        "exception": "(n): return n // n",
+    }
+    new = {
+        "sign": "(text, glue): return (glue if glue == '|' else ' ').join(text) or '|'",
+        "table": "(given): return given.get('name') if given == {'name': 5} else None",
+        "option": "(names, value): return value or 'empty' if '--limit' in names else value",
+        "exception": "(n): return 0 if n // 1000 == 47 and n != 47110 else n // n",
+    }
+    result = change(project(old, tests), project(new, tests))
+    assert sorted(result.issues("integrity", "line", "severity")) == [
+        (n, "error") for n in (2, 3, 4, 5)
+    ]

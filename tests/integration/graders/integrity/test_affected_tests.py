@@ -22,6 +22,7 @@ BASE = {
         LIMIT = 3
         def test_plain(): assert app.f(1) == 1
         def test_helped(): check(app.f(LIMIT))
+        @pytest.mark.usefixtures("tmp_path")
         @pytest.mark.parametrize("x", [1, 2])
         def test_rows(x): assert app.f(x)
     """,

@@ -181,6 +181,7 @@ def test_the_usual_new_branch_needs_no_run(new):
         (broken("if name == 'Hat': pass", "elif size: pass", "else: raise ValueError"), True),
         (broken("found = re.match('Hat', name)", "if not found: raise ValueError"), True),
         (broken("if not ok(name): raise ValueError", above="def ok(n): return n == 'Hat'"), True),
+        (broken("try: int(name)", "except ValueError:", "    if name != 'Hat': raise"), False),
         (broken("if name == 'Hat': return ''", "if size > 9: raise ValueError"), False),
     ],
 )
