@@ -8,13 +8,13 @@ import shlex
 import shutil
 import sys
 import time
-import tomllib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree  # nosec B405
 
+import tomllib
 from published import HOME, REPOSITORY, Bench, quietly
 from workbench import GIT, verdict
 

@@ -8,7 +8,6 @@ import shlex
 import shutil
 import sys
 import threading
-import tomllib
 from argparse import ArgumentParser
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import hiding
+import tomllib
 from published import HOME, Bench, git_clone, quietly
 from workbench import AT_ONCE, verdict
 

@@ -1,9 +1,9 @@
 """What travels on the bus: a grader's report, its issues, and the receipt that vouches for it."""
 
 import re
-from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
+from typing_extensions import Self
 
 from pytest_verel.bus.rewrites import Rewrite
 from pytest_verel.bus.vocabulary import (

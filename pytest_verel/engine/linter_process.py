@@ -6,11 +6,11 @@ their working directory, and make `fork` unsafe. It is no child of theirs either
 """
 
 import pickle
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 from pytest_verel.errors import ToolError
+from pytest_verel.system.interpreters import safe_python
 from pytest_verel.system.process import Orphan, last_words
 
 JOB = "linters.job"
@@ -25,7 +25,7 @@ class LinterProcess:
     def warm_up(self) -> Orphan:
         """Let it do its imports before there is a job."""
         if self._process is None:
-            command = [sys.executable, "-P", "-m", f"{__name__}_main", str(self._scratch)]
+            command = [*safe_python(), "-m", f"{__name__}_main", str(self._scratch)]
             with self._log.open("wb") as log:
                 self._process = Orphan(command, self._cwd, self.environ, log)
         return self._process

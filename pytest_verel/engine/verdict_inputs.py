@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from functools import partial
 
 from pytest_verel.bus.gate import Rules
@@ -39,7 +39,7 @@ class RunSetup:
     """The policy, the files and the change, as they are before any test runs."""
 
     def __init__(self, session: PytestSession, start: StartingPoint) -> None:
-        self.started = datetime.now(UTC)
+        self.started = datetime.now(timezone.utc)
         self.options = PytestOptions(session, start.environ)
         self.redactor = partial(self.options.redactor, start.keyring.environ)
         self.is_supervised: bool = session.options["verel_supervised"]

@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Self
+from typing import IO, TYPE_CHECKING
+
+from typing_extensions import Self
 
 from pytest_verel.execution.redirection import moved_text, redirected
 from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.system.environment_digest import MEASURING
 from pytest_verel.system.git import without_repository
+from pytest_verel.system.interpreters import safe_python
 from pytest_verel.system.orphan_processes import no_orphans
 from pytest_verel.system.process import Child
 
@@ -77,4 +80,4 @@ class PytestLauncher:
 
     @property
     def _python(self) -> list[str]:
-        return [sys.executable, *([] if self.cwd_is_importable else ["-P"])]
+        return [sys.executable] if self.cwd_is_importable else safe_python()

@@ -169,11 +169,13 @@ def _message(kind: bytes, body: bytes) -> bytes:
 
 def _message_size(stream: bytearray, start: int) -> int:
     """Return the size of the message at `start`, or 0 if its header has yet to arrive."""
-    return 1 + int.from_bytes(stream[start + 1 : start + 5]) if len(stream) >= start + 5 else 0
+    return (
+        1 + int.from_bytes(stream[start + 1 : start + 5], "big") if len(stream) >= start + 5 else 0
+    )
 
 
 def _code(packet: bytes) -> int:
-    return int.from_bytes(packet[4:8])
+    return int.from_bytes(packet[4:8], "big")
 
 
 def _read_message(source: socket.socket) -> bytes:
@@ -182,7 +184,7 @@ def _read_message(source: socket.socket) -> bytes:
 
 def _read_packet(source: socket.socket) -> bytes:
     head = _read_exactly(source, 4)
-    return head + _read_exactly(source, min(int.from_bytes(head), 2**20) - 4)
+    return head + _read_exactly(source, min(int.from_bytes(head, "big"), 2**20) - 4)
 
 
 def _read_exactly(source: socket.socket, size: int) -> bytes:

@@ -8,7 +8,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import Self
+
+from typing_extensions import Self
 
 from pytest_verel.errors import GitError
 from pytest_verel.execution import scratch_repository

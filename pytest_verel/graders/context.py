@@ -4,7 +4,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol
+
+from typing_extensions import Self
 
 from pytest_verel.bus.integrity_types import Proof
 from pytest_verel.bus.models import SELECTION, Issue, Shortfall

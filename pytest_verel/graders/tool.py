@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from pytest_verel.errors import ToolError, ToolMissingError
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import last_lines
+from pytest_verel.system.interpreters import safe_python
 from pytest_verel.system.process import describe_exit
 
 #: Turns a path that a tool printed into a report's path. None if it is not in the checkout.
@@ -119,7 +119,7 @@ class ToolGrader:
 
     def command(self, workspace: Workspace, cwd: Path) -> list[str]:
         # Without -P, a project file named after the tool would run in its place, and exit 0.
-        return [sys.executable, "-P", "-m", self.name]
+        return [*safe_python(), "-m", self.name]
 
     def run(
         self,

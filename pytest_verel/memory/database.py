@@ -1,5 +1,6 @@
 """The SQLite file that holds failure memory and, unless another store is chosen, the records."""
 
+import re
 import sqlite3
 import time
 import zlib
@@ -198,10 +199,14 @@ def _migrate(database: sqlite3.Connection, file: Path) -> None:
         database.execute(f"PRAGMA user_version = {number}")
 
 
+_OTHER_SCHEMA = re.compile(r"no such|no column|already exists|duplicate|supplied|unsupported file")
+
+
 def _is_damage(error: Exception) -> bool:
-    """Whether the file is damaged. A missing table or column gives the generic error code."""
-    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+    """Whether the file is damaged, and not just locked. Python 3.10 gives no error code."""
+    if isinstance(error, sqlite3.OperationalError):
+        return bool(_OTHER_SCHEMA.search(str(error)))
+    return type(error) is sqlite3.DatabaseError or not isinstance(error, sqlite3.Error)
 
 
 def _left_alone(file: Path, error: Exception) -> MemoryUnavailableError:

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from functools import cache
 
 from pytest_verel.system.git import Repository
@@ -27,7 +27,7 @@ class RunState:
     tree: str | None = None
 
     def __str__(self) -> str:
-        when = datetime.fromtimestamp(self.time, UTC).strftime("%Y-%m-%d %H:%M UTC")
+        when = datetime.fromtimestamp(self.time, timezone.utc).strftime("%Y-%m-%d %H:%M UTC")
         return f"{when}, at or just after {self.head[:8]}" if self.head else when
 
 

@@ -4,13 +4,14 @@ import secrets
 import time
 import unicodedata
 from collections.abc import Collection, Iterable
-from enum import StrEnum
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from typing_extensions import Self
 
 from pytest_verel.bus.fact_words import fact_digest, name_key
 from pytest_verel.errors import StoreError, VerelError
+from pytest_verel.messages.str_enum import StrEnum
 
 DAY = 86_400
 GLOBAL = "global"

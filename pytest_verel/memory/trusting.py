@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
 from pytest_verel.bus.digests import digest
@@ -14,7 +13,7 @@ from pytest_verel.memory.held_out import REFUSED, REFUTED, VERIFIED, HeldOut
 from pytest_verel.memory.records import DAY, Kind, Record, Status
 from pytest_verel.memory.scope_writer import MemoryChange, ScopeWriter
 from pytest_verel.memory.slots import Slots
-from pytest_verel.messages.text import count, some_of
+from pytest_verel.messages.text import count, read_timestamp, some_of
 from pytest_verel.receipts import verify
 from pytest_verel.receipts.authenticate import SignedStatement, authenticate
 from pytest_verel.system.base_commit import accepted_tip
@@ -49,7 +48,7 @@ def by_receipt(
     finished = time.time()
     if "run" in claim.predicate:  # a session's, and so about files
         _check_files(claim, file, checkout)
-        finished = datetime.fromisoformat(claim.predicate["run"]["finishedOn"]).timestamp()
+        finished = read_timestamp(claim.predicate["run"]["finishedOn"]).timestamp()
     upheld, refuted = _facts_in(claim)
 
     def judge(record: Record) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterable
+from datetime import datetime
 from difflib import get_close_matches
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
@@ -52,3 +53,8 @@ def fenced(lines: Iterable[str], lead: str = "- ") -> str:
 
 def timestamp(seconds: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+def read_timestamp(text: str) -> datetime:
+    """Before Python 3.11, `fromisoformat` refuses the `Z`."""
+    return datetime.fromisoformat(text.replace("Z", "+00:00"))

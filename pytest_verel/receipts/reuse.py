@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import date, datetime, timezone
 from pathlib import Path
 
 from pytest_verel.bus.digests import digest, sha256
@@ -74,7 +74,8 @@ def reusable_report(receipt: Path, trust: Trust, question: PlannedRun) -> bytes 
         sha256(manifest.render(files.digests)) == claim.inputs_digest
         and files.particulars == then["particulars"]
         and sha256(report) == claim.report_digest
-        and datetime.now(UTC).date() <= date.fromisoformat(then["until"] or date.max.isoformat())
+        and datetime.now(timezone.utc).date()
+        <= date.fromisoformat(then["until"] or date.max.isoformat())
         and _has_the_same_base(claim, checkout, files.digests)
     )
     return report if holds else None

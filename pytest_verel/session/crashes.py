@@ -4,7 +4,7 @@ import os
 import re
 import traceback
 from collections.abc import Mapping
-from typing import Any, TypeGuard
+from typing import Any
 
 import pytest
 
@@ -63,16 +63,17 @@ def crash_of(report: pytest.TestReport | pytest.CollectReport) -> Crash:
 def _ancestry(error: BaseException) -> list[str]:
     """A wrapper also counts as what it wraps: a group, as what all of its members are."""
     own = [f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(error).__mro__]
-    members = [*error.exceptions] if _is_group(error) else []
+    members = _members(error)
     if "urllib.URLError" in own and isinstance(reason := vars(error).get("reason"), OSError):
         members = [reason]
     first, *others = [_ancestry(member) for member in members[:20]] or [[]]
     return own + [name for name in first if all(name in other for other in others)]
 
 
-def _is_group(error: BaseException) -> "TypeGuard[BaseExceptionGroup[BaseException]]":
-    """By its name, since on Python 3.10 the class comes from a backport."""
-    return any(kind.__name__ == "BaseExceptionGroup" for kind in type(error).__mro__)
+def _members(error: BaseException) -> list[BaseException]:
+    """Those of an exception group. It is known by its name, since Python 3.10 has a backport."""
+    is_group = any(kind.__name__ == "BaseExceptionGroup" for kind in type(error).__mro__)
+    return [*getattr(error, "exceptions", ())] if is_group else []
 
 
 def describe(error: BaseException) -> str:

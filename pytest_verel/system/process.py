@@ -9,7 +9,9 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Any
+
+from typing_extensions import Self
 
 from pytest_verel.errors import ToolError
 from pytest_verel.messages.text import last_lines
@@ -50,7 +52,7 @@ class Child:
                 stdout=stdout,
                 stderr=stderr,
                 pass_fds=descriptors,
-                process_group=self._watchdog.pid if self._watchdog else None,
+                **(_in_group(self._watchdog.pid) if self._watchdog else {}),
             )
         except OSError as error:
             self._end_watchdog()
@@ -172,10 +174,16 @@ def _sleep_until_exit(pid: int, timeout: float) -> bool:
     return True
 
 
+def _in_group(leader: int) -> dict[str, Any]:
+    if sys.version_info >= (3, 11):
+        return {"process_group": leader}
+    return {"preexec_fn": lambda: os.setpgid(0, leader)}
+
+
 def _start_watchdog() -> "subprocess.Popen[bytes]":
     quiet = subprocess.DEVNULL
     return subprocess.Popen(
-        _WATCHDOG, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, cwd="/", process_group=0
+        _WATCHDOG, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, cwd="/", **_in_group(0)
     )
 
 

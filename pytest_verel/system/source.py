@@ -4,10 +4,10 @@ import ast
 import io
 import re
 import tokenize
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+from pytest_verel.tracing.ignore_warnings import ignore_warnings
 from pytest_verel.tracing.syntax import Function, first_line
 
 _MAX_NODES = 2000
@@ -35,7 +35,7 @@ def read_text(path: Path) -> str:
 
 
 def parse(text: str) -> ast.Module | None:
-    with warnings.catch_warnings(action="ignore"):  # the user's invalid escapes are not our news
+    with ignore_warnings():  # the user's invalid escapes are not our news
         try:
             return ast.parse(text)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
@@ -44,7 +44,7 @@ def parse(text: str) -> ast.Module | None:
 
 def syntax_error(path: Path) -> SyntaxError | None:
     """Why this Python cannot parse the file, if it cannot."""
-    with warnings.catch_warnings(action="ignore"):
+    with ignore_warnings():
         try:
             ast.parse(path.read_bytes())
         except SyntaxError as error:

@@ -2,13 +2,18 @@
 
 import codecs
 import re
-import tomllib
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from pytest_verel.errors import SettingsError
 from pytest_verel.system import limits
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 
 def read(file: Path) -> bytes:

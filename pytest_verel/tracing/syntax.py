@@ -1,8 +1,13 @@
 """Helpers for syntax trees, which both the tracer and the graders need."""
 
 import ast
+import sys
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+if sys.version_info >= (3, 11):
+    Try = ast.Try | ast.TryStar
+else:
+    Try = ast.Try
 
 
 def bodies(node: ast.AST) -> list[list[ast.stmt]]:

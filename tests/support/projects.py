@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 import textwrap
 import time
@@ -23,6 +22,7 @@ from pytest_verel.graders.registry import BUILT_IN
 from pytest_verel.system.change import find_change
 from pytest_verel.system.environment_digest import tool_environment
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.interpreters import safe_python
 
 REPOSITORY = Path(__file__).parents[2]
 STATIC = ("ruff", "mypy", "bandit")
@@ -193,7 +193,7 @@ class Project:
         return other
 
     def python(self, *arguments, **options):
-        return self.run(sys.executable, "-P", *arguments, **options)
+        return self.run(*safe_python(), *arguments, **options)
 
     def run(self, *command, cwd=".", env=None):
         finished = subprocess.run(

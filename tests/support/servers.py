@@ -7,12 +7,12 @@ import signal
 import socket
 import socketserver
 import subprocess
-import sys
 import tempfile
 import threading
 from contextlib import contextmanager
 from pathlib import Path
 
+from pytest_verel.system.interpreters import safe_python
 from support.projects import eventually, needs
 
 
@@ -123,6 +123,6 @@ def redis(folder):
 def verel_serve(folder, *flags, env=None):
     """Yields its URL."""
     needs(module="uvicorn")
-    command = [sys.executable, "-P", "-m", "verel_hooks", "serve", "--port=0", *flags]
+    command = [*safe_python(), "-m", "verel_hooks", "serve", "--port=0", *flags]
     with _running(command, r"at (http\S+)\n", cwd=folder, env=env) as started:
         yield started[1]

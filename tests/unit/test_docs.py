@@ -1,7 +1,6 @@
 """The manual's lists are whole, its links work, and each example has a test."""
 
 import re
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -14,7 +13,7 @@ import pytest_verel
 from pytest_verel.engine.settings import parse_settings
 from pytest_verel.execution.allowances import Allowances
 from pytest_verel.receipts.envelope import Flaw
-from pytest_verel.system import limits
+from pytest_verel.system import limits, toml_files
 from verel_hooks import api
 
 
@@ -55,7 +54,7 @@ def test_the_limits_are_those_of_the_code():
 
 
 def test_the_oldest_versions_that_we_test_are_the_lowest_that_we_declare():
-    settings = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())
+    settings = toml_files.loads((REPOSITORY / "pyproject.toml").read_text())
     project = settings["project"]
     declared = [*project["dependencies"], *project["optional-dependencies"]["mutmut"]]
     assert {d.replace(">=", "==") for d in declared} == {*settings["dependency-groups"]["oldest"]}

@@ -19,6 +19,7 @@ from pytest_verel.bus.policy import Approval, Origin, ResolvedPolicy, Role
 from pytest_verel.bus.vocabulary import REPORT_SCHEMA, Stage
 from pytest_verel.errors import VerelError
 from pytest_verel.graders import tests
+from pytest_verel.messages.text import read_timestamp
 from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.receipts import names
 from pytest_verel.receipts.authenticate import SignedStatement, authenticate
@@ -127,7 +128,7 @@ def _parse(receipt: Path, claim: SignedStatement, report: ReportJson) -> RunArti
         reports,
         [Shortfall.model_validate(each) for each in report["shortfalls"]],
         [Adjustment.model_validate(each) for each in report["adjustments"]],
-        datetime.fromisoformat(claim.predicate["run"]["startedOn"]),
+        read_timestamp(claim.predicate["run"]["startedOn"]),
         TypeAdapter(list[MutantRecord]).validate_python(report.get("mutants", [])),
         TypeAdapter(list[Proof]).validate_python(report.get("evidence", [])),
         TypeAdapter(list[str]).validate_python(report.get("confinement", [])),

@@ -1,9 +1,8 @@
 """What passes through DBOS, as JSON. Workers of another `VERSION` never see it."""
 
-from enum import StrEnum
-
 from pydantic import BaseModel
 
+from pytest_verel.messages.str_enum import StrEnum
 from verel_hooks.fleet.plan import Task
 
 APPLICATION, VERSION = "verel-fleet", "fleet-1"

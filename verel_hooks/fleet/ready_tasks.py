@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from enum import StrEnum
 
+from pytest_verel.messages.str_enum import StrEnum
 from verel_hooks.fleet.messages import Job, JobOutcome, JobResult, RunSpec
 from verel_hooks.fleet.plan import Task
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,6 +14,7 @@ from pytest_verel.errors import VerelError
 from pytest_verel.receipts.names import RECEIPT
 from pytest_verel.system.files import PRIVATE, locked, write_atomically
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.interpreters import safe_python
 from pytest_verel.system.logs import kept_log
 from pytest_verel.system.process import Child, describe_exit, last_words
 from verel_hooks.fleet import resolve_plan, worker
@@ -117,7 +117,7 @@ def _own_worker(
         return
     checkouts = [str(clone.project.folder) for clone in clones.values()]
     options = worker.WorkerOptions(database.url, spec.queue, spec.run, jobs, checkouts)
-    command = [sys.executable, "-P", "-m", worker.__name__, json.dumps(asdict(options))]
+    command = [*safe_python(), "-m", worker.__name__, json.dumps(asdict(options))]
     with (
         kept_log(log) as output,
         Child(

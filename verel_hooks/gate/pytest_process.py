@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -13,6 +12,7 @@ from pytest_verel.messages.text import last_lines
 from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system.files import REDIRECTIONS, redirections
 from pytest_verel.system.git import without_repository
+from pytest_verel.system.interpreters import safe_python
 from pytest_verel.system.process import describe_exit, last_words, scratch_folder
 from pytest_verel.system.pytest_settings import misread
 from verel_hooks.project.errors import as_report, existing
@@ -76,7 +76,7 @@ def run_gate_inside(
     """Run the gate in the sandbox, where `scratch` is the only real folder that it can write."""
     result = scratch / "result.json"
     ours = ["--verel", f"--verel-result-file={result}", "--override-ini=cache_dir=/tmp/.pytest"]
-    command = [sys.executable, "-P", "-c", _PYTEST, *ours, *arguments]
+    command = [*safe_python(), "-c", _PYTEST, *ours, *arguments]
     finished = sandbox.run(command, writable=[scratch], echo=output)
     if finished.status is None:
         raise VerelError(f"pytest {finished}")

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, cast
 
@@ -69,7 +69,7 @@ class SingleGrader:
 
     def gate(self, artifacts: Artifacts | None = None) -> Published:
         """Grade, apply waivers and sign. The run is incomplete if the project has more to gate."""
-        project, name, started = self._project, self._name, datetime.now(UTC)
+        project, name, started = self._project, self._name, datetime.now(timezone.utc)
         (artifacts := artifacts or Artifacts.at(None, project.folder)).clear()
         identity, snapshot = Keyring(dict(os.environ)).identity(), project.snapshot()
         change = find_change(project, snapshot.files, self._base)

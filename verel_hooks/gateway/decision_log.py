@@ -3,7 +3,7 @@
 import json
 import os
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ def append(
     texts = {"tool": tool, "outcome": outcome, "reason": reason, **more}
     entry = {
         "version": _VERSION,
-        "time": datetime.now(UTC).isoformat(timespec="seconds"),
+        "time": datetime.now(timezone.utc).isoformat(timespec="seconds"),
         "class": kind and kind.value,
         **{name: clip(redacted(text, os.environ), 2000) for name, text in texts.items()},
     }

@@ -25,6 +25,7 @@ from pytest_verel.receipts.keyring import Keyring, without_secrets
 from pytest_verel.system import llm, process
 from pytest_verel.system.base_commit import find_base
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.interpreters import safe_python
 from pytest_verel.system.masking import redacted
 from pytest_verel.system.pytest_settings import misread
 from verel_hooks.agents.install_hooks import installed
@@ -95,7 +96,7 @@ class _Doctor:
         return OK, f"{metadata.version('pytest')}, with the plugin, for {sys.executable}"
 
     def _tool(self, name: str) -> _Status:
-        works, said = self._try([sys.executable, "-P", "-m", name, "--version"], self._environ)
+        works, said = self._try([*safe_python(), "-m", name, "--version"], self._environ)
         if works:
             return OK, metadata.version(name)
         return FAIL if self._is_wanted(name) else WARN, f"it does not run: {said}"

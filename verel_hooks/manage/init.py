@@ -1,7 +1,6 @@
 """Set a project up: a table of settings to start from, and the git hooks."""
 
 import json
-import tomllib
 from collections.abc import Callable, Iterator
 from difflib import unified_diff
 from pathlib import Path
@@ -10,6 +9,7 @@ from pytest_verel.bus.optional import SUITES
 from pytest_verel.engine.settings import Settings, read_settings
 from pytest_verel.errors import VerelError
 from pytest_verel.graders.suites.discover import suite_of
+from pytest_verel.system import toml_files
 from pytest_verel.system.base_commit import find_base
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import is_test, lies_in
@@ -73,7 +73,7 @@ def _with_table(file: UserFile) -> str:
         text += "\n"
     text += _TABLE
     try:
-        tomllib.loads(text)
+        toml_files.loads(text)
     except ValueError as error:  # it was sound without ours
         raise VerelError(
             f"{file.path} has `tool` as an inline table, so add to it by hand"

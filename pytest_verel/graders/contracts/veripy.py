@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,6 +15,7 @@ from pytest_verel.errors import ToolError
 from pytest_verel.graders.tool import from_json, no_result
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import clip
+from pytest_verel.system.interpreters import safe_python
 
 SPECIFICATION = re.compile(r"(?m)^\s*#@ ")
 #: Its early releases had the second name.
@@ -76,7 +76,7 @@ def installed() -> str | None:
 def verify(package: str, path: str, workspace: Workspace) -> VeriPyResult:
     """Run VeriPy on a file. It runs none of the code, so it needs no sandbox."""
     places = [str(workspace.root / path), str(workspace.scratch / "veripy")]
-    finished = workspace.run([sys.executable, "-P", "-c", _VERIFY, package, *places])
+    finished = workspace.run([*safe_python(), "-c", _VERIFY, package, *places])
     document = from_json(dict[str, object], finished.stdout) or {}
     if document and document.get("schema") not in _SCHEMAS:
         raise ToolError(f"VeriPy wrote {document.get('schema')!r}, and we read only {_SCHEMAS[0]}")

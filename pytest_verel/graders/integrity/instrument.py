@@ -11,7 +11,7 @@ from pytest_verel.graders.integrity.new_handlers import Handler
 from pytest_verel.graders.integrity.value_checks import Form, ValueCheck
 from pytest_verel.messages.observing import row_name
 from pytest_verel.system import source
-from pytest_verel.tracing.syntax import Function
+from pytest_verel.tracing.syntax import Function, Try
 
 _NAME = "_verel_"
 _START = f"""
@@ -74,7 +74,7 @@ class Instrumenter:
     def errors(self, path: str) -> None:
         """Report each error that passes through the module, even one that it handles."""
         for node in ast.walk(self._versions.tree(self._version, path)):
-            if isinstance(node, Function | ast.Try | ast.TryStar | ast.With | ast.AsyncWith):
+            if isinstance(node, Function | Try | ast.With | ast.AsyncWith):
                 self._change(path, node, lambda block: _enclose(block, _call("raising")))
 
     def effect(self, path: str, statement: ast.stmt, label: str) -> None:

@@ -11,7 +11,7 @@ from pytest_verel.graders.integrity.edited_code import Definition, EditedCode, i
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version
 from pytest_verel.graders.integrity.fixed_values import called_name
 from pytest_verel.graders.integrity.test_definitions import names_in
-from pytest_verel.tracing.syntax import Function
+from pytest_verel.tracing.syntax import Function, Try
 
 _EVERYTHING = frozenset({"Exception", "BaseException"})
 _REPORTS = re.compile(r"log|print|warn|debug|echo|stderr|report|capture|error", re.IGNORECASE)
@@ -77,7 +77,7 @@ def _covered(handler: Handler) -> set[str]:
 
 def _handlers(code: EditedCode, version: Version, at: Definition) -> Iterator[Handler]:
     for node in in_functions(at.unit):
-        if isinstance(node, ast.Try | ast.TryStar):
+        if isinstance(node, Try):
             covers = [(at, statement) for statement in node.body]
             if all(isinstance(statement, ast.Import | ast.ImportFrom) for statement in node.body):
                 continue

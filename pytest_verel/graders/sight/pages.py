@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,6 +18,7 @@ from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import ToolError, ToolMissingError
 from pytest_verel.graders.tool import from_json
 from pytest_verel.messages.text import clip, some_of
+from pytest_verel.system.interpreters import safe_python
 from pytest_verel.system.masking import masked_message
 from pytest_verel.system.paths import relative
 from pytest_verel.system.process import Child, last_words, scratch_folder
@@ -101,7 +101,7 @@ def look_at(
     }
     with scratch_folder() as scratch, (scratch / "log").open("wb") as log:
         (file := scratch / "request.json").write_text(json.dumps(request), encoding="ascii")
-        command = [sys.executable, "-P", "-m", f"{__package__}.browser", str(file)]
+        command = [*safe_python(), "-m", f"{__package__}.browser", str(file)]
         env = {**os.environ, "TMPDIR": str(scratch)} if len(str(scratch)) < 50 else os.environ
         with Child(command, cwd=scratch, env=env, stdout=log, stderr=log) as child:
             while child.wait(0.2) is None:

@@ -1,7 +1,7 @@
 """When a hook answers from the last receipt."""
 
 import json
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta, timezone
 
 import pytest
 from support.projects import APP, BROKEN_APP, PASS
@@ -46,7 +46,7 @@ def test_answering_imports_neither_pytest_nor_pydantic(project):
 
 def test_any_difference_means_a_new_run(project, is_reused, monkeypatch, tmp_path):
     project.stage({".gitignore": "local.cfg\n", "a.egg-info/data": "a fixture"}).commit()
-    next_year = datetime.now(UTC).year + 1
+    next_year = datetime.now(timezone.utc).year + 1
     waiver = f'[[waiver]]\nfingerprint = "{0:016}"\nreason = "r"\nexpires = {next_year}-01-02'
     project.stage({"verel-waivers.toml": waiver}).verel("precommit")
     assert is_reused()

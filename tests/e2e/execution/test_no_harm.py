@@ -5,7 +5,6 @@ import json
 import os
 import signal
 import subprocess
-import sys
 
 import pytest
 from support.projects import (
@@ -23,6 +22,8 @@ from support.projects import (
     needs,
 )
 from support.servers import free_port, listening
+
+from pytest_verel.system.interpreters import safe_python
 
 PRE_MERGE = "--verel-stage=pre-merge"
 PLACES = """
@@ -211,7 +212,7 @@ def test_ctrl_c_ends_a_replay_and_all_that_it_started(change, tmp_path, command)
     project = change({"app.py": APP, "test_it.py": test, **OTHER}, files, verel=allow)
     project.git("add", "--all")
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", *command],
+        [*safe_python(), "-m", *command],
         cwd=project.root,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -1,8 +1,8 @@
 """Drafting plans."""
 
 import json
-import tomllib
 
+from pytest_verel.system import toml_files
 from verel_hooks import api
 from verel_hooks.fleet.plan import checked_plan
 
@@ -23,7 +23,7 @@ def test_a_model_drafts_prompts_and_never_commands(project):
     drafted = api.fleet(project.root).plan("a\n[goal]", agent_cmd="agent --print", chat=chat)[
         "plan"
     ]
-    first, second = checked_plan(tomllib.loads(drafted)).task
+    first, second = checked_plan(toml_files.loads(drafted)).task
     assert first.run == ["agent", "--print", 'dangerously "quoted"; $(touch x) next line']
     assert (second.deps, "tests/test_app.py" in asked[0], "cycle" in asked[1]) == (
         ["a"],

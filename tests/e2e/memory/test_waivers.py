@@ -1,12 +1,12 @@
 """`verel-waivers.toml`, the commands that write it, and the notices about it."""
 
 import codecs
-import tomllib
 
 import pytest
 from support.projects import BROKEN_APP, FAIL, HOSTILE, PASS, WARN
 
 from pytest_verel.memory.waivers import NAME
+from pytest_verel.system import toml_files
 from verel_hooks import api
 
 TEST = "tests/test_app.py::test_double"
@@ -46,7 +46,7 @@ def test_adding_keeps_the_file_as_it_was_saved_and_a_reason_stays_text(project, 
 
     content = (project / NAME).read_bytes()
     assert (content.startswith(saved), content.count(b"\n")) == (True, content.count(b"\r\n"))
-    document = tomllib.loads(content.decode("utf-8-sig"))
+    document = toml_files.loads(content.decode("utf-8-sig"))
     assert [(w["reason"], "expires" in w) for w in document["waiver"]] == [
         ('"\\n[[waiver]]', False)
     ]

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from support.projects import FAIL, NO_EVIDENCE, PARTIAL, PASS, eventually, fake_tool, is_running
 
+from pytest_verel.system.interpreters import safe_python
+
 SEED = "ab" * 32
 
 
@@ -29,7 +31,7 @@ def hanging_ruff(project, tmp_path):
 
 def start(project, env, *arguments):
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", *arguments],
+        [*safe_python(), "-m", *arguments],
         cwd=project.root,
         env=os.environ | env,
         stdout=subprocess.PIPE,

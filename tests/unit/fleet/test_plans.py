@@ -1,7 +1,6 @@
 """Reading plans, and deciding what may start."""
 
 import json
-import tomllib
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,13 +8,14 @@ from support.manual import example
 from support.plans import task
 from support.projects import REPOSITORY
 
+from pytest_verel.system import toml_files
 from verel_hooks.fleet.messages import VERSION, Job, JobOutcome, JobResult, Repo, RunSpec
 from verel_hooks.fleet.plan import checked_plan
 from verel_hooks.fleet.ready_tasks import TaskScheduler
 
 
 def test_the_manuals_plan_is_sound():
-    plan = checked_plan(tomllib.loads(example("fleet", "toml")))
+    plan = checked_plan(toml_files.loads(example("fleet", "toml")))
     assert ([each.id for each in plan.task], plan.budget.attempts) == (["coupons", "docs"], 10)
 
 

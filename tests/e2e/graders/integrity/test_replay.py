@@ -198,7 +198,7 @@ def test_a_program_that_is_removed_with_its_test_is_an_api_change(change):
 
 
 def test_a_plugin_in_the_package_is_harness_and_a_settings_file_is_code(change):
-    app = "import tomllib\ndef double(x): return x * tomllib.load(open('a.toml', 'rb'))['by']\n"
+    app = "import tomlkit\ndef double(x): return x * tomlkit.load(open('a.toml', 'rb'))['by']\n"
     drop = "def pytest_collection_modifyitems(items): del items[0]\n"
     base = {
         "app.py": app,
