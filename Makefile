@@ -59,7 +59,7 @@ clean:
 .venv-extras/installed: PACKAGES = --editable ".[fleet,sandbox]"
 # Compiling every module of the heavy extras would take a minute, and few are ever imported.
 .venv/installed: PACKAGES = --no-compile --editable ".[all]" --group dev
-.venv-bench/installed: PACKAGES = ".[embeddings,fleet]" uv
+.venv-bench/installed: PACKAGES = ".[embeddings,fleet]" uv pytest-testmon
 # The MCP SDK needs a newer pydantic than the oldest that we take.
 $(OTHER)/installed: EXTRAS = $(if $(filter oldest,$(VERSIONS)),mutmut,all)
 $(OTHER)/installed: PACKAGES = --editable ".[$(EXTRAS)]" --group dev --group $(VERSIONS)
