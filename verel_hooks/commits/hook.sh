@@ -34,6 +34,12 @@ run_earlier() {
 }
 [ ! -x "$here/$name.before-verel" ] || replay | run_earlier "$@" || exit
 
+# prek starts in the folder that it was installed from, and its mark would stop any prek in a test.
+if [ -n "${PREK_RUNNING_LEGACY-}" ]; then
+    unset PREK_RUNNING_LEGACY
+    cd -- "$(unset GIT_DIR GIT_WORK_TREE && git rev-parse --show-toplevel)" || exit
+fi
+
 projects=$(git config --get-all verel.project) || projects=$default_project
 printf '%s\n' "$projects" | while IFS= read -r project; do
     [ -n "$project" ] || continue

@@ -145,13 +145,17 @@ class _Doctor:
         if repository is None:
             return WARN, "none: this is no git repository"
         hooks = GitHooks(self._project)
-        names = hooks.installed or hooks.through_pre_commit
-        if not names:
-            installer = "pre-commit" if hooks.listed_for_pre_commit else "verel"
-            return WARN, f"none. Run `{installer} install`"
+        if looping := next((hook for hook in hooks.files if hook.spare_scripts), None):
+            spare = looping.spare_scripts[0]
+            return FAIL, f"{looping.manager} runs {spare}, which calls it back. Delete that file"
+        names = hooks.installed or hooks.through_manager
+        if absent := hooks.absent:
+            command = hooks.manager_command(absent) if hooks.listed else "verel install"
+            found = f"{', '.join(names)}, but not {', '.join(absent)}" if names else "none"
+            return WARN, f"{found}. Run `{command}`"
         if gone := [name for name in hooks.projects if not (repository.root / name).is_dir()]:
             return WARN, f"`git config verel.project` names {some_of(gone)}, which is not here"
-        if "--command" in hooks.pre_commit_config:
+        if any("--command" in hooks.settings_for(hook) for hook in hooks.files):
             return OK, f"{', '.join(names)}, {_UNTRIED}"
         return self._launching(names, "a commit from an editor")
 

@@ -39,11 +39,10 @@ def init(
     diff = "\n".join(unified_diff(*lines, str(file.path), str(file.path), lineterm="", n=1))
     git_hooks = GitHooks(project) if hooks and project.repository else None
     notes = list(_notes(project, settings))
-    if git_hooks and git_hooks.listed_for_pre_commit:
+    if git_hooks and git_hooks.listed:
+        command = git_hooks.manager_command(git_hooks.listed)
+        notes.append(f"The hooks are left to the settings that list them: run `{command}`.")
         git_hooks = None
-        notes.append(
-            "The hooks are left to pre-commit, which lists them: run `pre-commit install`."
-        )
     steps = list(git_hooks.plan()) if git_hooks else []
 
     announce("\n".join([diff or f"{settings.file} has a [tool.verel] table already", *steps]))
