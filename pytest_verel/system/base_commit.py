@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from pytest_verel.errors import SettingsError
-from pytest_verel.system.ci import PullRequest, in_ci, read_pipeline
+from pytest_verel.system.ci import Pipeline, PullRequest, in_ci, read_pipeline
 from pytest_verel.system.git import Repository
+from pytest_verel.system.shared_branches import USUAL_DEFAULTS, SharedBranches
 
 HOW_TO_DEEPEN = (
     "Set `fetch-depth: 0` on actions/checkout (`GIT_DEPTH: 0` on GitLab), or run "
     "`git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`."
 )
-_USUAL = ["main", "master"]
 #: Where a request can stand, even if git does not track the file yet. pip leaves copies in `build`.
 _SETTINGS = ("*conftest.py", "*.toml", "*.ini", "*.cfg", ":!build")
 
@@ -31,7 +32,7 @@ _SHALLOW = Base(None, f"this shallow clone does not reach it. {HOW_TO_DEEPEN}", 
 
 
 def find_base(repository: Repository | None, requested: str | None) -> Base:
-    """The first of: the ref asked for, what CI names, and the default branch."""
+    """The first of: the ref asked for, what CI names, and the branch that work goes into."""
     if repository is None:
         if requested:
             raise SettingsError(f"the base {requested!r} needs git, and this is no repository")
@@ -41,7 +42,7 @@ def find_base(repository: Repository | None, requested: str | None) -> Base:
         return Base(None, "there is no commit yet")
     base = finder.requested(requested) if requested else finder.inferred()
     push = finder.pipeline.push
-    is_merged = bool(push and push.is_to_default_branch and push.after in (None, finder.head))
+    is_merged = bool(push and push.is_merge and push.after in (None, finder.head))
     is_merged = (base.is_merged or is_merged) and not finder.may_have_new_requests()
     return replace(base, is_merged=is_merged)
 
@@ -65,27 +66,37 @@ class _BaseFinder:
         self.shallow = repository.ask("rev-parse", "--is-shallow-repository") == "true"
         self.pipeline = read_pipeline(repository.environ)
 
+    @cached_property
+    def tips(self) -> list[str]:
+        """Halfway through a merge, the working tree already holds the other side's commits."""
+        return ["HEAD", "MERGE_HEAD"] if self.git.commit("MERGE_HEAD") else ["HEAD"]
+
     def may_have_new_requests(self) -> bool:
         """As when an agent works in a CI job. What it wrote there was never merged."""
         return self._is_uncommitted("--", *_SETTINGS) or self._is_uncommitted("-uno", "--", "*.py")
 
     def requested(self, ref: str) -> Base:
-        commit = self.git.commit(ref)
+        # git would prefer a tag or a branch called `origin/main`, which anyone can push.
+        remote = self.git.commit(f"refs/remotes/{ref}") if "/" in ref else None
+        commit = remote or self.git.commit(ref)
         if commit is None:
             advice = f" This is a shallow clone. {HOW_TO_DEEPEN}" if self.shallow else ""
             raise SettingsError(f"the base {ref!r} is no branch, tag or commit here.{advice}")
         if not (fork := self._fork_point(commit)):
             return _SHALLOW if self.shallow else Base(commit, ref)
         base = Base(fork, ref if fork == commit else f"the merge base with {ref}")
-        return self._unless_empty(base) if fork == self.head and self._is_branch(ref) else base
+        is_empty = fork == self.head and (remote or self._is_branch(ref))
+        return self._unless_empty(base) if is_empty else base
 
     def inferred(self) -> Base:
         request, push = self.pipeline.pull_request, self.pipeline.push
         if request and (base := self._target_of(request)):
             return base
-        if push and push.is_to_default_branch and push.before:
+        if push and push.is_merge and push.before:
             return self._before_push(push.before)
-        base = self.on_default_branch()
+        # In CI the author of the change may have pushed any branch but the default one.
+        is_local = not in_ci(self.git.environ) and self.pipeline == Pipeline()
+        base = self._on_nearest_shared_branch() if is_local else self.on_default_branch()
         if self.shallow and (base is None or base.commit == self.head):
             return _SHALLOW
         if base is None and self._needs_a_base():
@@ -96,15 +107,26 @@ class _BaseFinder:
         return self._unless_empty(base) if base.commit == self.head else base
 
     def on_default_branch(self) -> Base | None:
-        named = [*filter(None, [self.pipeline.default_branch])]
-        refs = [*self._on_remotes(named), *self._on_remotes(["HEAD", *_USUAL])]
-        refs += (f"refs/heads/{name}" for name in (*named, *_USUAL))
-        existing = (self.git.ask("for-each-ref", "--format=%(refname)", *refs) or "").splitlines()
-        ref = next((ref for ref in refs if ref in existing), None)
-        if ref is None or ref == self.git.branch():
+        ref = self._default_branch()
+        return self._on(ref) if ref != self.git.branch() else None
+
+    def _on_nearest_shared_branch(self) -> Base | None:
+        default = self._default_branch()
+        if default and default == self.git.branch():
             return None
-        fork = self._fork_point(ref)
-        return Base(fork, f"the merge base with {ref.split('/', 2)[2]}") if fork else None
+        return self._on(SharedBranches(self.git, self.tips, default).nearest())
+
+    def _default_branch(self) -> str | None:
+        named = [*filter(None, [self.pipeline.default_branch])]
+        refs = [*self._on_remotes(named), *self._on_remotes(["HEAD", *USUAL_DEFAULTS])]
+        refs += (f"refs/heads/{name}" for name in (*named, *USUAL_DEFAULTS))
+        existing = (self.git.ask("for-each-ref", "--format=%(refname)", *refs) or "").splitlines()
+        return next((ref for ref in refs if ref in existing), None)
+
+    def _on(self, ref: str | None) -> Base | None:
+        if ref and (fork := self._fork_point(ref)):
+            return Base(fork, f"the merge base with {ref.split('/', 2)[2]}")
+        return None
 
     def _unless_empty(self, base: Base) -> Base:
         """The branch holds HEAD already. In CI that must not pass for an empty change."""
@@ -129,7 +151,7 @@ class _BaseFinder:
         return is_asked and not self._is_on_default_branch() and bool(self.git.commit("HEAD^"))
 
     def _is_on_default_branch(self) -> bool:
-        names = [self.pipeline.default_branch] if self.pipeline.default_branch else _USUAL
+        names = [self.pipeline.default_branch] if self.pipeline.default_branch else USUAL_DEFAULTS
         return self.git.branch() in [f"refs/heads/{name}" for name in names]
 
     def _is_uncommitted(self, *arguments: str) -> bool:
@@ -170,6 +192,4 @@ class _BaseFinder:
             yield from (f"refs/remotes/{remote}/{branch}" for branch in branches)
 
     def _fork_point(self, commit: str) -> str | None:
-        # Halfway through a merge, the working tree already holds the other side's commits.
-        merging = ["MERGE_HEAD"] if self.git.commit("MERGE_HEAD") else []
-        return self.git.ask("merge-base", commit, "HEAD", *merging)
+        return self.git.ask("merge-base", commit, *self.tips)

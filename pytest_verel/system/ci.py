@@ -7,6 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+#: The usual names of the branch that work is merged into, where the default one holds releases.
+DEVELOPMENT_BRANCHES = ("develop", "development", "devel", "dev", "next")
+
 
 @dataclass(frozen=True)
 class PullRequest:
@@ -21,7 +24,8 @@ class PullRequest:
 
 @dataclass(frozen=True)
 class Push:
-    is_to_default_branch: bool
+    #: To the default branch, or to a protected one that work is merged into.
+    is_merge: bool
     #: Where the branch stood before. None for a new branch.
     before: str | None
     after: str | None
@@ -78,7 +82,9 @@ def _github(environ: Mapping[str, str]) -> Pipeline:
         return Pipeline(PullRequest(branch, commit, head_in_fork=head), default_branch=default)
     ref = environ.get("GITHUB_REF") or said("ref") or ""
     if said("before") and not ref.startswith("refs/tags/"):
-        push = Push(ref == f"refs/heads/{default}", _commit(said("before")), said("after"))
+        protected = environ.get("GITHUB_REF_PROTECTED")
+        is_merge = _is_accepted(ref.removeprefix("refs/heads/"), default, protected)
+        push = Push(is_merge, _commit(said("before")), said("after"))
         return Pipeline(push=push, default_branch=default)
     is_unexplained = event in (None, "push") and not ref.startswith("refs/tags/")
     return Pipeline(has_no_change=not is_unexplained, default_branch=default)
@@ -94,9 +100,15 @@ def _gitlab(environ: Mapping[str, str]) -> Pipeline:
     if (branch := said("MERGE_REQUEST_TARGET_BRANCH_NAME")) or commit:
         return Pipeline(PullRequest(branch, commit, bool(commit)), default_branch=default)
     if source in (None, "push") and (branch := said("COMMIT_BRANCH")):
-        push = Push(branch == default, _commit(said("COMMIT_BEFORE_SHA")), said("COMMIT_SHA"))
+        is_merge = _is_accepted(branch, default, said("COMMIT_REF_PROTECTED"))
+        push = Push(is_merge, _commit(said("COMMIT_BEFORE_SHA")), said("COMMIT_SHA"))
         return Pipeline(push=push, default_branch=default)
     return Pipeline(has_no_change=source is not None, default_branch=default)
+
+
+def _is_accepted(branch: str, default: str | None, protected: str | None) -> bool:
+    """A name alone proves nothing, since anyone can push a branch called `dev`."""
+    return branch == default or (branch in DEVELOPMENT_BRANCHES and protected == "true")
 
 
 def _commit(name: str | None) -> str | None:
