@@ -1,6 +1,7 @@
 name: test
 on:
   pull_request:
+  merge_group:
   push:
     branches: [main]
 
@@ -11,10 +12,10 @@ jobs:
   gate:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 0
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - run: make test
@@ -31,8 +32,8 @@ jobs:
         exclude:
           - { python: "3.11", versions: pytest-9 } # the job above
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: ${{ matrix.python }}
       - run: make test-on VERSIONS=${{ matrix.versions }}

@@ -16,8 +16,8 @@ jobs:
   test:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - uses: OWNER/pytest-verel@COMMIT
@@ -32,13 +32,13 @@ jobs:
     environment: signing
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 0
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: verel
           path: ${{ runner.temp }}/tested
@@ -46,7 +46,7 @@ jobs:
       - run: verel attest "$RUNNER_TEMP/tested" --stage pre-merge
         env:
           VEREL_RUNNER_ED25519_SEED: ${{ secrets.VEREL_RUNNER_ED25519_SEED }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: verel-signed
           path: .verel

@@ -23,6 +23,7 @@ def render(outcome: Outcome) -> bytes:
     shown, fallback = listed[:_MAX_RESULTS], fallback_path(outcome)
     all_ran = all(report.status is not Status.ERRORED for report in outcome.result.reports)
     # One run for all graders: GitHub rejects several with one tool and category.
+    # It has no `automationDetails`, which would override the category that an upload names.
     run = {
         "tool": {
             "driver": {
@@ -31,7 +32,6 @@ def render(outcome: Outcome) -> bytes:
                 "rules": [*map(_rule, {finding.rule: finding for finding in shown}.values())],
             }
         },
-        "automationDetails": {"id": f"verel/{outcome.graded.terms.stage.value}/"},
         "invocations": [{"executionSuccessful": all_ran}],
         "results": [_result(finding, fallback) for finding in shown],
         "properties": {"verdict": outcome.result.verdict, "leftOut": len(listed) - len(shown)},

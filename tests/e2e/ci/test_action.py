@@ -10,6 +10,7 @@ import re
 import shutil
 import subprocess
 import sys
+import venv
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,7 @@ QUICK = {"stage": "inner-loop", "artifact-name": ""}
         ("github-workflows", REPOSITORY / ".github/workflows/test.yml"),
         ("github-workflows", EXAMPLES / "github.yml"),
         ("github-workflows", EXAMPLES / "github-shards.yml"),
+        ("github-workflows", EXAMPLES / "github-uv.yml"),
         ("gitlab-ci", EXAMPLES / "gitlab.yml"),
     ],
     ids=lambda value: getattr(value, "name", ""),
@@ -53,6 +55,13 @@ def test_actionlint_accepts_the_examples_and_their_use_of_the_action(folder):
     assert (checked.returncode, checked.stdout) == (0, "")
 
 
+def test_shellcheck_accepts_the_scripts_of_the_action():
+    needs(program="shellcheck")
+    scripts = "\n".join(f"(\n{step['run']})" for step in ACTION["runs"]["steps"] if "run" in step)
+    command = ["shellcheck", "--shell=bash", "--severity=warning", "-"]
+    subprocess.run(command, input=f"set -e\n{scripts}", text=True, check=True)
+
+
 class Runner:
     """One job's machine."""
 
@@ -65,7 +74,8 @@ class Runner:
         self.env = os.environ | variables | fake_tool(home / "fake", "pip", pip)
         self.env |= {"PATH": os.pathsep.join(map(str, programs)), "XDG_CONFIG_HOME": str(home)}
         self.env |= {"RUNNER_TEMP": str(home), "GITHUB_OUTPUT": str(home / "output")}
-        self.env |= {"GITHUB_ACTION_PATH": str(REPOSITORY), "CI": "true"}
+        self.env |= {"GITHUB_ACTION_PATH": str(REPOSITORY), "CI": "true", "GITHUB_JOB": "test"}
+        self.known = {"runner.temp": str(home)}
 
     def started_by(self, event):
         self.home.write({"event.json": json.dumps(event)})
@@ -80,24 +90,32 @@ class Runner:
         return subprocess.run(command, cwd=self.checkout / cwd, env=self.env | dict(env)).returncode
 
     def outputs(self):
-        return dict(line.split("=", 1) for line in (self.home / "output").read_text().splitlines())
+        prefix = "steps.gate.outputs."
+        return {name.removeprefix(prefix): value for name, value in self.known.items()}
 
     def steps(self, steps, context, store):
         """Returns whether all passed. After a failure, only steps with an `if` run."""
         passed = True
         for step in steps:
-            if passed or "if" in step:
-                passed &= self._step(step, context, store)
+            if self._holds(step["if"], context) if "if" in step else passed:
+                self.home.write({"output": ""})
+                worked, name = self._step(step, context, store), f"steps.{step.get('id')}"
+                for line in (self.home / "output").read_text().splitlines():
+                    self.known.update([f"{name}.outputs.{line}".split("=", 1)])
+                self.known[f"{name}.outcome"] = "success" if worked else "failure"
+                passed &= worked or step.get("continue-on-error", False)
         return passed
+
+    def _holds(self, condition, context):
+        return all(
+            ((context | self.known).get(name, "") == value) == (sign == "==")
+            for name, sign, value in re.findall(r"(\S+) ([=!]=) '(.*?)'", condition)
+        )
 
     def _step(self, step, context, store):
         def filled(value):
-            return re.sub(r"\$\{\{ (\S+) \}\}", lambda name: known()[name[1]], str(value))
-
-        def known():
-            ran = self.outputs() if (self.home / "output").exists() else {}
-            outputs = {f"steps.gate.outputs.{name}": value for name, value in ran.items()}
-            return context | outputs | {"runner.temp": str(self.home.root)}
+            known = context | self.known
+            return re.sub(r"\$\{\{ (\S+) \}\}", lambda name: known.get(name[1], ""), str(value))
 
         given = {name: filled(value) for name, value in step.get("with", {}).items()}
         match step.get("uses", "").partition("@")[0]:
@@ -109,10 +127,12 @@ class Runner:
                     name: about["default"] for name, about in ACTION["inputs"].items()
                 } | given
                 named = {f"inputs.{name}": value for name, value in inputs.items()}
-                return self.steps(ACTION["runs"]["steps"], named, store)
+                return self.steps(ACTION["runs"]["steps"], context | named, store)
             case "actions/checkout":
                 self.check_out(shallow=given.get("fetch-depth") != "0")
-            case "actions/upload-artifact" if given["name"]:
+            case "actions/upload-artifact" if (store / given["name"]).exists():
+                return False
+            case "actions/upload-artifact":
                 shutil.copytree(self.checkout / given["path"], store / given["name"])
             case "actions/download-artifact" if "name" in given:
                 shutil.copytree(store / given["name"], given["path"])
@@ -151,8 +171,8 @@ def test_the_github_example_from_a_shallow_clone_to_a_receipt_that_verifies(orig
         assert github_job(origin, tmp_path, name, job["steps"])[1], name
 
     assert verifies(origin, tmp_path / "store/verel-signed", KEY.public.pem)
-    installed = (tmp_path / "test/pip").read_text()
-    assert installed == f"{['install', '--quiet', str(REPOSITORY), '-e', '.']}\n"
+    installed = (tmp_path / "test/pip").read_text().splitlines()[-1]
+    assert installed == str(["install", "--quiet", str(REPOSITORY), "-e", "."])
 
 
 def test_the_sharded_example(origin, tmp_path):
@@ -178,6 +198,59 @@ def test_the_action_fails_uploads_anyway_and_reads_no_input_as_code(origin, tmp_
     assert (passed, runner.outputs()["verdict"]) == (False, "fail")
     assert (tmp_path / "store/verel/report.html").exists()
     assert not (runner.checkout / "attacked").exists()
+
+
+def test_jobs_that_share_a_run_upload_under_names_of_their_own(origin, tmp_path):
+    quick = {"uses": "OWNER/pytest-verel", "with": {"stage": "inner-loop"}}
+    second_of_two = {"strategy.job-index": "1", "strategy.job-total": "2"}
+    (tmp_path / "store/verel-test-1").mkdir(parents=True)  # as by a workflow that is called twice
+
+    steps = [{"uses": "actions/checkout"}, quick]
+    runner, passed = github_job(origin, tmp_path, "job", steps, **second_of_two)
+
+    (uploaded,) = tmp_path.glob("store/verel-test-1-*/report.sarif")
+    assert (passed, uploaded.read_text()) == (True, Path(runner.outputs()["sarif"]).read_text())
+
+
+def before_the_gate(runner, **inputs):
+    steps = ACTION["runs"]["steps"]
+    gate = [step.get("id") for step in steps].index("gate")
+    named = {f"inputs.{name}": value for name, value in {"repo": ".", **inputs}.items()}
+    return runner.steps(steps[:gate], named, None)
+
+
+@pytest.mark.parametrize(
+    ("is_active", "install", "is_apart"),
+    [(False, "", True), (True, "", True), (True, "-e .", False)],
+)
+def test_an_environment_with_no_pip(origin, tmp_path, is_active, install, is_apart):
+    """It is left as it is, unless the workflow asks for packages. `uv` only records its words."""
+    runner = Runner(origin, tmp_path / "job")
+    runner.check_out(shallow=False)
+    runner.checkout.write({"pip.py": "", "venv.py": ""})
+    venv.create(runner.checkout / ".venv", symlinks=True)
+    runner.home.write({"bin/uv": '#!/bin/sh\necho "$@" >"$RUNNER_TEMP/uv"'})
+    (runner.home / "bin/uv").chmod(0o755)
+    del runner.env["PYTHONPATH"]
+    if is_active:
+        runner.env["VIRTUAL_ENV"] = str(runner.checkout / ".venv")
+        runner.env["PATH"] = f"{runner.checkout / '.venv/bin'}{os.pathsep}{runner.env['PATH']}"
+
+    assert before_the_gate(runner, install=install)
+
+    python = runner.known["steps.install.outputs.gate-python"]
+    said = ["pip", "install", "--python", python, "--quiet", str(REPOSITORY), *install.split()]
+    assert (runner.home / "uv").read_text().split() == said
+    assert Path(python).is_relative_to(runner.checkout.root) != is_apart
+
+
+def test_in_a_container_git_comes_to_trust_the_checkout(origin, tmp_path):
+    runner = Runner(origin, tmp_path / "job", GIT_CONFIG_GLOBAL=str(tmp_path / "gitconfig"))
+    runner.check_out(shallow=False)
+    runner.env["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
+    assert runner.shell("git status") != 0
+    assert before_the_gate(runner, repo="tests")
+    assert runner.shell("git status") == 0
 
 
 def test_the_gitlab_example(origin, tmp_path):

@@ -29,7 +29,7 @@ def test_sarif_has_what_github_requires(mixed):
     sarif = load(mixed, "report.sarif")
     (run,) = sarif["runs"]
 
-    assert (sarif["version"], run["automationDetails"]["id"]) == ("2.1.0", "verel/pre-merge/")
+    assert (sarif["version"], "automationDetails" in run) == ("2.1.0", False)
     rows = [
         (
             r["ruleId"],
