@@ -68,16 +68,19 @@ runs:
       run: |
         found() { for each; do command -v "$each" && return; done; }
         # `uv sync` makes a .venv and does not activate it.
-        root=$(git rev-parse --show-toplevel 2>/dev/null || pwd)
+        root=$(git rev-parse --show-toplevel 2>/dev/null || pwd) python=
         for venv in "${VIRTUAL_ENV:-$PWD/.venv}" "$root/.venv"; do
+          # One that the change brought could report whatever it likes.
+          [ -z "$(git ls-files -- "$venv" 2>/dev/null)" ] || continue
           python=$(found "$venv"/{bin/python,Scripts/python.exe}) && break
         done
         if [ -n "$python" ] && [ -z "$INSTALL" ]; then
-          echo "venv=$venv" >>"$GITHUB_OUTPUT"
+          printf '%s\n' "venv=$venv" "tests-python=$python" >>"$GITHUB_OUTPUT"
         elif ! python=$(found python python3 "$python"); then
           echo "::error title=verel::There is no Python. Add actions/setup-python before this step."
           exit 1
         fi
+        [ -z "$INSTALL" ] || echo "tests-python=$python" >>"$GITHUB_OUTPUT"
         echo "python=$python" >>"$GITHUB_OUTPUT"
 
     - name: Fetch the history that holds the base
@@ -125,7 +128,7 @@ runs:
         is_pips() { [ "$PYTHON" = "$(command -v python)" ] && has_pip; }
 
         read -r -d '' -a packages <<<"$INSTALL" || true
-        # Where uv or Poetry manages the environment, our packages would upset its pins.
+        # Where a tool such as uv manages the environment, our packages would upset its pins.
         if [ -n "$VENV" ] && [ -z "$EXTRAS" ] && ! is_pips; then
           cd "$(mktemp -d "$RUNNER_TEMP/verel.XXXXXX")" # where uv reads none of the project's settings
           module venv --without-pip .
@@ -146,7 +149,7 @@ runs:
       working-directory: ${{ inputs.repo }}
       env:
         GATE_PYTHON: ${{ steps.install.outputs.gate-python }}
-        PROJECT_VENV: ${{ steps.project.outputs.venv }}
+        TESTS_PYTHON: ${{ steps.project.outputs.tests-python }}
         STAGE: ${{ inputs.stage }}
         BASE: ${{ inputs.base }}
         ARGUMENTS: ${{ inputs.pytest-args }}
@@ -154,7 +157,7 @@ runs:
         JOB_INDEX: ${{ strategy.job-index }}
         JOB_TOTAL: ${{ strategy.job-total }}
       run: |
-        [ -z "$PROJECT_VENV" ] || export VIRTUAL_ENV=$PROJECT_VENV
+        [ -z "$TESTS_PYTHON" ] || export VEREL_PROJECT_PYTHON=${VEREL_PROJECT_PYTHON:-$TESTS_PYTHON}
         "$GATE_PYTHON" - <<'PYTHON'
         import sys
 
@@ -180,9 +183,10 @@ runs:
             artifact = "verel-{GITHUB_JOB}-{JOB_INDEX}".format_map(os.environ)
         outputs = {"folder": folder, "artifact": artifact, "verdict": "fail", "complete": "false"}
         outputs["other-artifact"] = f"{artifact}-{secrets.token_hex(4)}"
-        if status in (0, 1):
+        if status in (0, 1) and (folder / "report.json").exists():  # a crash ends with 1 too
             report = json.loads((folder / "report.json").read_bytes())
-            outputs["verdict"], outputs["complete"] = report["verdict"], json.dumps(report["complete"])
+            outputs["verdict"] = "fail" if status else report["verdict"]
+            outputs["complete"] = json.dumps(report["complete"])
             outputs["sarif"] = folder / "report.sarif"
         with open(os.environ["GITHUB_OUTPUT"], "a", encoding="utf-8") as file:
             file.writelines(f"{name}={value}\n" for name, value in outputs.items())

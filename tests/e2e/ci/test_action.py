@@ -244,6 +244,15 @@ def test_an_environment_with_no_pip(origin, tmp_path, is_active, install, is_apa
     assert Path(python).is_relative_to(runner.checkout.root) != is_apart
 
 
+def test_an_environment_that_the_change_brings_is_not_run(origin, tmp_path):
+    origin.write({".venv/bin/python": "#!/bin/sh\ntouch ran"})
+    (origin / ".venv/bin/python").chmod(0o755)
+    origin.commit()
+    runner = Runner(origin, tmp_path / "job")
+    runner.check_out(shallow=False)
+    assert (before_the_gate(runner), (runner.checkout / "ran").exists()) == (True, False)
+
+
 def test_in_a_container_git_comes_to_trust_the_checkout(origin, tmp_path):
     runner = Runner(origin, tmp_path / "job", GIT_CONFIG_GLOBAL=str(tmp_path / "gitconfig"))
     runner.check_out(shallow=False)
