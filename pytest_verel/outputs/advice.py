@@ -34,6 +34,13 @@ _REMEDIES = {
     IssueKind.WAIVER: "have a person read each request above, and run `verel check --approve`",
     IssueKind.MISSING_EVIDENCE: "make sure that tests are collected, and that they run to the end",
 }
+#: For the graders that check no source file, whose findings each name their own repair.
+_REMEDIES_BY_GRADER = {
+    "migrations": "repair the migrations as is said above, and commit them",
+    "lock-files": "update each lock file as is said above, and commit it",
+    "secrets": "revoke each secret above, and take it out of the branch's commits",
+    "pip-audit": "upgrade each package above",
+}
 
 
 def headline(outcome: Outcome) -> str:
@@ -114,7 +121,7 @@ def notes(outcome: Outcome) -> Iterator[str]:
 
 def _checks_python(report: Report) -> bool:
     """Whether it is a linter or type checker that a reader expects to cover every Python file."""
-    if report.name == SMELL or report.suite.tool in FORMATS:
+    if report.name in (SMELL, *_REMEDIES_BY_GRADER) or report.suite.tool in FORMATS:
         return False
     # Only a Python package has its version recorded.
     is_python = report.suite.version or not report.scanned or any(map(is_source, report.scanned))
@@ -158,6 +165,8 @@ def _remedy(report: Report, issue: Issue, failing: list[tuple[Report, Issue]]) -
         return "run every shard on the same commit, with the same stage and base"
     if issue.kind is IssueKind.CONFIGURATION and issue.rule == "no-base":
         return "fetch the base, as is said above, and run again"
+    if report.status is Status.RAN and report.name in _REMEDIES_BY_GRADER:
+        return _REMEDIES_BY_GRADER[report.name]
     if issue.action is Action.QUARANTINE and test:
         return f"quarantine the flaky test: verel quarantine {shlex.quote(test)} --reason '...'"
     if issue.action is Action.REGEN_LOCKFILE:
