@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_verel.bus.digests import sha256
+from pytest_verel.errors import ToolError
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system import toml_files
 
@@ -45,4 +46,6 @@ class PoetryLock:
             sha256(t.encode()) for t in texts
         ]:
             return None
+        if self._version >= (3, 0):
+            raise ToolError("this version of Poetry may hash the dependencies in another way")
         return "it was made for other dependencies than pyproject.toml has"
