@@ -1,10 +1,10 @@
 """How an edit to a grader's table asks less than before. Each function says so, or returns None."""
 
 from collections.abc import Mapping
+from math import inf
 from typing import Any
 
 from pytest_verel.bus.mutation_types import MutationSettings
-from pytest_verel.bus.optional import COMPLEXITY_BUDGET
 from pytest_verel.messages.text import some_of
 
 LOOSENS = "this change loosens the policy:"
@@ -33,8 +33,8 @@ def integrity(name: str, before: _Table, now: _Table) -> str | None:
 
 
 def smell(name: str, before: _Table, now: _Table) -> str | None:
-    is_raised = now.get("budget", COMPLEXITY_BUDGET) > before.get("budget", COMPLEXITY_BUDGET)
-    return f"{LOOSENS} it raises the complexity budget" if is_raised else None
+    is_raised = now.get("budget", inf) > before.get("budget", inf)  # with none, nothing blocks
+    return f"{LOOSENS} it drops or raises the complexity budget" if is_raised else None
 
 
 def _only_adds(before: object, now: object) -> bool:

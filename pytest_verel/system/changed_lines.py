@@ -1,14 +1,16 @@
-"""Which lines hold logic that the change wrote. Reformatted or moved code is no change."""
+"""Which logic the change wrote. Reformatted or moved code is no change."""
 
+import ast
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import takewhile
 
 from pytest_verel.system import source
 from pytest_verel.system.git import SUBMODULE
 from pytest_verel.system.inputs import Checkout
-from pytest_verel.system.statements import Statement, statements_by_scope
+from pytest_verel.system.statements import Span, Statement, span_of, statements_by_scope
 
 #: With fewer nodes, a statement that left one function and is now in another is a coincidence.
 _SMALLEST_MOVE = 8
@@ -19,11 +21,25 @@ _Place = tuple[str, str]  # a path, and a scope in it
 _Scopes = dict[_Place, list[Statement]]
 
 
+@dataclass
+class Written:
+    """What the change wrote in one file."""
+
+    lines: set[int] = field(default_factory=set)
+    #: The nodes of edited statements that were there before.
+    kept: set[Span] = field(default_factory=set)
+
+    def leaves_alone(self, node: ast.AST) -> bool:
+        """Whether a part of a statement is as it was, even if it shares a line with an edit."""
+        spans = filter(None, map(span_of, ast.walk(node)))
+        return span_of(node) in self.kept and self.kept.issuperset(spans)
+
+
 def changed_lines(
     checkout: Checkout, since: str | None, paths: Iterable[str]
-) -> dict[str, set[int]]:
+) -> dict[str, Written]:
     now = {path: source.read_text(checkout.root / path) for path in paths}
-    return compare(old_modules(checkout, since, now) if now else {}, now)
+    return find_written(old_modules(checkout, since, now) if now else {}, now)
 
 
 def old_modules(checkout: Checkout, since: str | None, edited: Collection[str]) -> dict[str, str]:
@@ -42,19 +58,27 @@ def old_modules(checkout: Checkout, since: str | None, edited: Collection[str]) 
 
 def compare(before: Mapping[str, str], now: Mapping[str, str]) -> dict[str, set[int]]:
     """Return the changed lines, given each file's text. Unlike git, it sees past layout."""
+    return {path: written.lines for path, written in find_written(before, now).items()}
+
+
+def find_written(before: Mapping[str, str], now: Mapping[str, str]) -> dict[str, Written]:
     old, new = _scopes(before), _scopes(now)
     origins = _origins(old, new)
-    written: dict[str, set[int]] = {path: set() for path in now}
+    written = {path: Written() for path in now}
     for place, origin in origins.items():
         gone, came = _differences(old[origin], new[place])
         for statement in _renested(old[origin], new[place], {*gone, *came}):
-            written[place[0]].update(statement.lines)
+            written[place[0]].lines |= statement.lines
         old[origin], new[place] = gone, came
     removed = _RemovedStatements(old.values())
     for place, statements in new.items():
         previous = old[origins[place]] if place in origins else []
-        for statement in removed.unexplained(statements):
-            written[place[0]] |= _edited_lines(statement, previous)
+        unexplained = [*removed.unexplained(statements)]
+        forerunners = _forerunners(unexplained, previous)
+        for statement in unexplained:
+            edited = _edited_spans(statement, forerunners.get(statement))
+            written[place[0]].lines |= {span[0] for span in edited}
+            written[place[0]].kept |= {*statement.spans} - edited
     return written
 
 
@@ -155,14 +179,23 @@ class _RemovedStatements:
         return longest
 
 
-def _edited_lines(statement: Statement, previous: list[Statement]) -> set[int]:
-    """Return only the edited lines of a statement, so one new row does not make a table new."""
-    lines, words = statement.lines, Counter(statement.words)
-    if len(set(lines)) == 1 or not previous:
-        return set(lines)
-    likeness = {old: (words & Counter(old.words)).total() for old in previous[:_TRIES]}
-    best = max(likeness, key=likeness.__getitem__)
-    if 2 * likeness[best] < len(statement.words):
-        return set(lines)
-    edits = _edits(best.words, statement.words)
-    return {lines[index] for _, came in edits for index in came} or {lines[0]}
+def _forerunners(new: list[Statement], old: list[Statement]) -> dict[Statement, Statement]:
+    """Pair each edited statement with its old self, the most alike first. A copy has none."""
+    likeness = {
+        (now, was): (Counter(now.words) & Counter(was.words)).total()
+        for now in new
+        for was in old[:_TRIES]
+        if now.words[0] == was.words[0]
+    }
+    pairs: dict[Statement, Statement] = {}
+    for now, was in sorted(likeness, key=likeness.__getitem__, reverse=True):
+        is_alike = 2 * likeness[now, was] >= min(len(now.words), len(was.words))
+        if is_alike and now not in pairs and was not in pairs.values():
+            pairs[now] = was
+    return pairs
+
+
+def _edited_spans(statement: Statement, was: Statement | None) -> set[Span]:
+    """Return only the edited nodes of a statement, so one new row does not make a table new."""
+    edits = _edits(was.words, statement.words) if was else []
+    return {statement.spans[index] for _, came in edits for index in came} or set(statement.spans)

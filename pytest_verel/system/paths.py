@@ -13,6 +13,9 @@ _NOT_SHIPPED = frozenset(
         *("env", "venv", ".env", "site-packages", "node_modules"),
     }
 )
+_MIGRATION = re.compile(
+    r"^class Migration\(.*Migration\b|^down_revision\b(?s:.*)^(async )?def upgrade", re.MULTILINE
+)
 
 
 def relative(path: Path, root: Path) -> str | None:
@@ -42,6 +45,14 @@ def is_test(path: str) -> bool:
 def is_shipped(path: str) -> bool:
     """Whether the file lies outside test, example, script, build and environment folders."""
     return _NOT_SHIPPED.isdisjoint(PurePosixPath(path).parts[:-1])
+
+
+def is_migration(path: str, text: str) -> bool:
+    """Whether the file is Django's or Alembic's, wherever it lies, or a numbered migration."""
+    file = PurePosixPath(path)
+    is_numbered = "migrations" in file.parts and file.stem[:1].isdigit()
+    is_runner = file.name == "env.py" and "run_migrations(" in text
+    return is_numbered or is_runner or bool(_MIGRATION.search(text))
 
 
 def typed(path: str) -> Path:

@@ -8,9 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pytest_verel.tracing.syntax import Function, bodies
+from pytest_verel.tracing.syntax import Function, bodies, defaults
 
 Definition = Function | ast.ClassDef
+#: The line and column at which a node starts, and those at which it ends.
+Span = tuple[int, int, int | None, int | None]
 
 _TOP: tuple[tuple[str, ...], int] = ((), 0)
 _NOT_BEHAVIOUR = frozenset({"annotation", "returns", "type_params", "type_comment", "ctx"})
@@ -20,12 +22,16 @@ _NOT_BEHAVIOUR = frozenset({"annotation", "returns", "type_params", "type_commen
 class Statement:
     """A statement less its body."""
 
-    #: One for each node, in order, and the line that each stands on.
+    #: One for each node, in order, and where each stands.
     words: tuple[str, ...]
-    lines: tuple[int, ...]
+    spans: tuple[Span, ...]
     in_function: bool
     #: The words of the statement that it is directly inside, and which of its clauses.
     clause: tuple[tuple[str, ...], int]
+
+    @property
+    def lines(self) -> set[int]:
+        return {span[0] for span in self.spans}
 
 
 def statements_by_scope(module: ast.Module) -> dict[str, list[Statement]]:
@@ -39,8 +45,8 @@ def statements_by_scope(module: ast.Module) -> dict[str, list[Statement]]:
             in_function |= isinstance(node, Function)
         if is_prose(node):
             continue
-        words, lines = zip(*_words(node), strict=True)
-        scopes[scope].append(Statement(words, lines, in_function, clause))
+        words, spans = zip(*_words(node), strict=True)
+        scopes[scope].append(Statement(words, spans, in_function, clause))
         for index, body in reversed([*enumerate(bodies(node))]):
             is_level = isinstance(node, Definition) or (index and _returns_early(node))
             inner = clause if is_level else (words, index)
@@ -59,6 +65,13 @@ def parts(node: ast.AST) -> list[ast.AST]:
     values = (value for name, value in ast.iter_fields(node) if name not in _NOT_BEHAVIOUR)
     items = (item for value in values for item in (value if isinstance(value, list) else [value]))
     return [item for item in items if isinstance(item, ast.AST) and not isinstance(item, ast.stmt)]
+
+
+def span_of(node: ast.AST) -> Span | None:
+    """None for a node with no place of its own, such as an operator."""
+    if isinstance(node, ast.stmt | ast.expr | ast.keyword | ast.arg | ast.pattern):
+        return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
+    return None
 
 
 def is_prose(node: ast.stmt) -> bool:
@@ -84,20 +97,43 @@ def is_message(node: ast.AST) -> bool:
     return is_text(node)
 
 
-def _words(statement: ast.stmt) -> Iterator[tuple[str, int]]:
-    yield type(statement).__name__.removeprefix("Ann") + _names(statement), statement.lineno
-    pending = [(part, statement.lineno) for part in reversed(parts(statement))]
+def _words(statement: ast.stmt) -> Iterator[tuple[str, Span]]:
+    whole = span_of(statement)
+    assert whole
+    yield type(statement).__name__.removeprefix("Ann") + _names(statement), whole
+    pending = [(part, whole) for part in reversed(parts(statement))]
+    labels = _labels(statement)
     while pending:
-        node, line = pending.pop()
-        line = getattr(node, "lineno", line)
+        node, around = pending.pop()
+        span, label = span_of(node) or around, labels.get(node, "")
         if isinstance(statement, ast.Raise) and is_message(node):
-            yield "text", line
+            yield "text", span
         elif isinstance(node, ast.Constant):
-            yield hex(node.value) if type(node.value) is int else repr(node.value), line
+            yield label + (hex(node.value) if type(node.value) is int else repr(node.value)), span
         else:
             inner = parts(node)
-            yield f"{type(node).__name__}{_names(node)}/{len(inner)}", line
-            pending += [(part, line) for part in reversed(inner)]
+            yield f"{label}{type(node).__name__}{_names(node)}/{len(inner)}", span
+            pending += [(part, span) for part in reversed(inner)]
+            labels |= _labels(node)
+
+
+def _labels(node: ast.AST) -> dict[ast.AST, str]:
+    """Say what the values in a node are for, so that a diff tells `a=0` from `b=0`."""
+    match node:
+        case ast.FunctionDef() | ast.AsyncFunctionDef():
+            return {value: f"{name}=" for name, value in defaults(node).items()}
+        case ast.Dict(keys=keys, values=values):
+            pairs = zip(keys, values, strict=True)
+            return {value: f"{ast.unparse(key)}=" for key, value in pairs if key and is_text(key)}
+        case (
+            ast.keyword(arg=name, value=ast.Constant() as value)
+            | ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant() as value)
+            | ast.AnnAssign(target=ast.Name(id=name), value=ast.Constant() as value)
+        ):
+            return {value: f"{name}="}
+        case ast.UnaryOp(operand=operand):
+            return {operand: "opposite "}
+    return {}
 
 
 def _names(node: ast.AST) -> str:

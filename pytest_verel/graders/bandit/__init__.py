@@ -14,6 +14,7 @@ from pytest_verel.graders.bandit.output import read_output
 from pytest_verel.graders.bandit.settings import YAML_NAMES, BanditSettings, read_settings
 from pytest_verel.graders.cache import FileResult, ResultCache, hits
 from pytest_verel.graders.grader import Scan
+from pytest_verel.graders.mutant_reports import product_code
 from pytest_verel.graders.tool import SuppressionComment, ToolGrader, batches
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import count
@@ -35,7 +36,8 @@ class Bandit(ToolGrader):
 
     def scan(self, workspace: Workspace) -> Scan:
         settings = read_settings(workspace)
-        scope = [path for path in workspace.files if settings.covers(workspace.local(path))]
+        covered = (path for path in workspace.files if settings.covers(workspace.local(path)))
+        scope = [*filter(product_code(workspace).ships, covered)]
         suite = self.suite(self.arguments, workspace.digests(settings.files))
         setup = [suite.version, sys.version, [p.name for p in installed()], settings.meaning]
         cache = ResultCache(workspace, scope, setup)

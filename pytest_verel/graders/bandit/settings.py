@@ -12,7 +12,7 @@ from typing import Any
 from pytest_verel.errors import ToolRefusedError
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system import toml_files
-from pytest_verel.system.paths import is_shipped, lies_in
+from pytest_verel.system.paths import lies_in
 
 YAML_NAMES = ("bandit.yaml", "bandit.yml", ".bandit.yaml", ".bandit.yml")
 
@@ -33,10 +33,9 @@ class BanditSettings:
         return check not in self.skips and (check in self.tests or not self.tests)
 
     def covers(self, path: str) -> bool:
-        """Whether to scan a file, given from the project folder."""
+        """Whether they ask to scan a file, given from the project folder."""
         return (
             path.endswith((".py", ".pyw"))
-            and is_shipped(path)
             and any(lies_in(path, posixpath.normpath(target)) for target in self.targets or ".")
             and not any(_names(pattern, path) for pattern in self.excludes)
         )

@@ -9,19 +9,29 @@ _LOGGING = re.compile(
     r"""(^|\.)_*(\w+_)?(log|logger|logging|getLogger|get_logger)\.(\w+\.)*(
         debug|info|warn|warning|error|exception|critical|fatal|trace|success|log|msg
         |isEnabledFor|setLevel|addHandler|basicConfig
-    )$|(^|\.)_*(warn|warn_explicit|print_exc|deprecated)$|^(print|pprint)$""",
+    )$|(^|\.)_*(warn|warn_explicit|print_exc|deprecated)$
+    |^(print|pprint|(click|typer)\.s?echo|self\.std(out|err)\.write)$""",
     re.VERBOSE | re.IGNORECASE,
 )
 #: Only as a whole statement, since `log(x)` in a formula is a logarithm.
 _LOG_HELPER = re.compile(r"(^|\.)_*(log|debug|log_(debug|info|warning|error))$")
 #: Calls whose arguments are types, prose, or a matter of speed.
 _INERT_CALLS = re.compile(
-    r"(^|\.)(TypeVar|ParamSpec|TypeVarTuple|NewType|TypedDict|lru_cache|sleep|_|N_|gettext)$"
+    r"(^|\.)(TypeVar|ParamSpec|TypeVarTuple|NewType|TypedDict|model_rebuild|update_forward_refs"
+    r"|lru_cache|sleep|_|N_|gettext)$"
+)
+TUNING = frozenset(
+    {
+        *("stacklevel", "timeout", "maxsize", "buffering"),
+        *("chunk_size", "batch_size", "pool_size", "max_workers"),
+    }
 )
 _INERT_KEYWORDS = frozenset(
     {
+        *(*TUNING, "flush", "slots", "repr"),
         *("msg", "message", "help", "description", "doc", "detail", "reason", "hint"),
-        *("stacklevel", "timeout", "maxsize", "flush", "slots", "repr", "buffering"),
+        *("help_text", "show_default", "deprecated", "include_in_schema", "example", "examples"),
+        *("openapi_examples", "openapi_extra", "json_schema_extra"),
     }
 )
 _TYPES = re.compile(r"(^|\.)(Literal|Annotated|Union|Optional|Callable|TypeAlias)$")

@@ -1,11 +1,12 @@
-"""Walk a file, and make the mutants of the lines that changed."""
+"""Walk a file, and make the mutants of what the change wrote."""
 
 import ast
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from pytest_verel.graders.mutation import equivalents, exemptions
+from pytest_verel.graders.mutation.declarations import Declarations
 from pytest_verel.graders.mutation.operators import Operators
 from pytest_verel.graders.mutation.platforms import (
     Platform,
@@ -13,8 +14,11 @@ from pytest_verel.graders.mutation.platforms import (
     is_named_for_another,
 )
 from pytest_verel.graders.mutation.pragmas import muted_lines
+from pytest_verel.graders.mutation.project_names import ProjectNames
+from pytest_verel.graders.mutation.tuning import Tuning
 from pytest_verel.messages.mutation import Edit, Mutant, OuterFunction
-from pytest_verel.system.statements import is_prose, parts
+from pytest_verel.system.changed_lines import Written
+from pytest_verel.system.statements import Definition, is_prose, parts
 from pytest_verel.tracing.probes import probe_name
 from pytest_verel.tracing.syntax import Function, bodies, defaults, first_line
 
@@ -28,24 +32,39 @@ _LOGIC = (
 
 @dataclass(frozen=True)
 class _Place:
-    names: tuple[str, ...] = ()
-    owner: ast.ClassDef | None = None
+    #: The functions and classes around it, from the outermost.
+    scopes: tuple[Definition, ...] = ()
     parent: ast.stmt | None = None
     outer: OuterFunction | None = None
     optional: bool = False
     block_end: int = 0
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(scope.name for scope in self.scopes)
+
+    @property
+    def classes(self) -> list[ast.ClassDef]:
+        return [scope for scope in self.scopes if isinstance(scope, ast.ClassDef)]
+
 
 class MutantGenerator:
     def __init__(
-        self, path: str, number: int, text: str, module: ast.Module, changed: Set[int]
+        self,
+        path: str,
+        number: int,
+        text: str,
+        module: ast.Module,
+        written: Written,
+        names: ProjectNames,
     ) -> None:
-        self._path, self._number = path, number
+        self._path, self._number, self._module, self._written = path, number, module, written
+        self._declarations, self._tuning = Declarations(path, module, names), Tuning(path, names)
         self._operators, self._platform = Operators(text), Platform(module)
         self._muted = muted_lines(text)
-        self._changed = changed - self._muted
+        self._changed = written.lines - self._muted
         #: The changed lines that a pragma keeps from us.
-        self.suppressed = changed & self._muted
+        self.suppressed = written.lines & self._muted
         top = _Place(optional=is_named_for_another(path), block_end=text.count("\n") + 1)
         self.mutants = sorted(self._body(module.body, top), key=lambda mutant: mutant.line)
 
@@ -62,13 +81,16 @@ class MutantGenerator:
         self, node: ast.stmt, previous: ast.stmt | None, following: ast.stmt | None, place: _Place
     ) -> list[Mutant]:
         """Return the mutants of a statement, less those of its body."""
-        if isinstance(node, ast.Expr) and equivalents.is_idle_call(node.value, place.owner):
+        owner = place.classes[-1] if place.classes else None
+        if isinstance(node, ast.Expr) and equivalents.is_idle_call(node.value, owner):
             return []
         mutants = []
         for edit, path in self._edits(node, following):
             if edit.operator == "constant" and equivalents.is_carry(node, place.parent):
                 continue
             if edit.operator == "boundary" and equivalents.is_never_equal(path[-1], previous):
+                continue
+            if edit.operator != "guard" and self._needs_no_test(path, place):
                 continue
             if parameter := _plain_default(path, place):
                 assert isinstance(node, Function)
@@ -81,6 +103,10 @@ class MutantGenerator:
         is_logic = place.outer and isinstance(node, _LOGIC)
         is_own_change = node.lineno in self._changed or not bodies(node)
         return mutants or ([self._mutant(node, None, place)] if is_logic and is_own_change else [])
+
+    def _needs_no_test(self, path: list[ast.AST], place: _Place) -> bool:
+        is_declared = not place.outer and self._declarations.covers(path, place.classes)
+        return is_declared or self._tuning.covers(path, [self._module, *place.scopes])
 
     def _edits(
         self, statement: ast.stmt, following: ast.stmt | None
@@ -97,6 +123,7 @@ class MutantGenerator:
                 [*path, part]
                 for part in reversed(parts(node))
                 if not isinstance(part, ast.expr) or self._changed_in(part)
+                if not self._written.leaves_alone(part)
                 if not (exemptions.is_inert(part, node) or self._platform.is_asked(part))
             ]
         # The first survivor of a line is the one that is shown, so the most telling come first.
@@ -118,12 +145,14 @@ class MutantGenerator:
         optional = False
         match node:
             case ast.ClassDef():
-                place = replace(place, names=(*place.names, node.name), owner=node)
+                place = replace(place, scopes=(*place.scopes, node))
                 optional = is_named_for_another(node.name)
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 own = OuterFunction(place.names, first_line(node), node.end_lineno or 0)
-                place = replace(place, names=(*place.names, node.name), outer=place.outer or own)
+                place = replace(place, scopes=(*place.scopes, node), outer=place.outer or own)
                 optional = is_named_for_another(node.name) or node.name == "__repr__"
+                if node.name == "__str__":  # a model's label in the admin
+                    optional = self._declarations.is_library_subclass(place.classes)
             case ast.If():
                 optional = not self._platform.can_be(node.test, body is node.body)
             case ast.Try():

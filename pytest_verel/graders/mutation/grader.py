@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import partial
 
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
@@ -12,8 +11,9 @@ from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.graders import mutant_reports
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.mutation.fork_runner import ForkRunner
+from pytest_verel.graders.mutation.project_names import ProjectNames
 from pytest_verel.graders.mutation.run_mutants import MutantOutcome, MutationInputs, MutationRun
-from pytest_verel.graders.mutation.targets import Targets, is_target
+from pytest_verel.graders.mutation.targets import Targets, is_excluded
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.json_files import write_request
 from pytest_verel.messages.mutation import Mutant
@@ -21,7 +21,7 @@ from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.messages.test_id import without_group
 from pytest_verel.messages.text import clip, count, some_of
 from pytest_verel.messages.trace_request import ProbedFile, TraceRequest
-from pytest_verel.system.changed_lines import changed_lines
+from pytest_verel.system.changed_lines import Written, changed_lines
 from pytest_verel.system.masking import masked
 from pytest_verel.tracing.trace import Trace
 
@@ -33,12 +33,18 @@ class MutationGrader:
         self, session: PytestSession, workspace: Workspace, inputs: MutationInputs
     ) -> None:
         self._inputs, self._folder = inputs, workspace.scratch
-        takes = partial(is_target, exclude=inputs.terms.exclude)
-        changed = [path for path in workspace.changed if takes(workspace.local(path))]
-        lines = changed_lines(workspace.checkout, workspace.since, changed)
-        lines |= {p: own for p, own in inputs.lines.items() if takes(workspace.local(p))}
+        product = mutant_reports.product_code(workspace)
+
+        def takes(path: str) -> bool:
+            return path in product and not is_excluded(workspace.local(path), inputs.terms.exclude)
+
+        changed = [*filter(takes, workspace.changed)]
+        written = changed_lines(workspace.checkout, workspace.since, changed)
+        written |= {path: Written(lines) for path, lines in inputs.lines.items() if takes(path)}
         self._files = sorted({*changed, *inputs.whole})
-        self._targets = Targets(workspace.root, {**lines, **dict.fromkeys(inputs.whole)})
+        self._targets = Targets(
+            workspace.root, {**written, **dict.fromkeys(inputs.whole)}, ProjectNames(product)
+        )
         self._forks = ForkRunner(self._folder, inputs.confinement)
         self._run: MutationRun | None = None
         self.records: list[MutantRecord] = []

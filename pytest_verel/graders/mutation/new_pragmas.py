@@ -2,35 +2,39 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from pytest_verel.bus.debt import find_debt
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.graders.finding_context import FindingContext
+from pytest_verel.graders.mutant_reports import product_code
 from pytest_verel.graders.mutation.generate import MutantGenerator
 from pytest_verel.graders.mutation.pragmas import PRAGMA, pragma_lines
-from pytest_verel.graders.mutation.targets import is_target
+from pytest_verel.graders.mutation.project_names import ProjectNames
+from pytest_verel.graders.mutation.targets import is_excluded
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import count
 from pytest_verel.system import source
-from pytest_verel.system.changed_lines import compare, old_modules
+from pytest_verel.system.changed_lines import Written, find_written, old_modules
 
 
 def requests(workspace: Workspace) -> Iterator[Issue]:
     """Yield a request for each. One on code that would have no mutants anyway asks for nothing."""
     exclude = workspace.table.get("exclude", ())
-    paths = (path for path in workspace.changed if is_target(workspace.local(path), exclude))
-    now = {path: source.read_text(workspace.root / path) for path in paths}
+    product = product_code(workspace)
+    paths = (path for path in workspace.changed if not is_excluded(workspace.local(path), exclude))
+    now = {path: product.text(path) for path in paths if path in product}
     if not (workspace.since and any(map(PRAGMA.search, now.values()))):
         return
     before = old_modules(workspace.checkout, workspace.since, now)
-    added, changed = _added(workspace, before, now), compare(before, now)
+    added, changed = _added(workspace, before, now), find_written(before, now)
+    names = ProjectNames(product)
     for path in sorted({pragma.path or "" for pragma in added}):
         lines = [pragma.line or 0 for pragma in added if pragma.path == path]
-        spared = _mutants(path, _without(now[path], lines), changed[path])
-        spared -= _mutants(path, now[path], changed[path])
+        spared = _mutants(path, _without(now[path], lines), changed[path], names)
+        spared -= _mutants(path, now[path], changed[path], names)
         # A pragma reaches down from its line, or stands at the end of a long statement.
         owners = (max((n for n in lines if n <= at), default=lines[0]) for at in spared.elements())
         for line, number in Counter(owners).items():
@@ -65,10 +69,10 @@ def _without(text: str, pragmas: list[int]) -> str:
     return "\n".join(lines)
 
 
-def _mutants(path: str, text: str, changed: Set[int]) -> Counter[int]:
+def _mutants(path: str, text: str, changed: Written, names: ProjectNames) -> Counter[int]:
     """Count them by line, less those for another platform, which no test has to reach."""
     with suppress(RecursionError):
         if module := source.parse(text):
-            found = MutantGenerator(path, 0, text, module, changed).mutants
+            found = MutantGenerator(path, 0, text, module, changed, names).mutants
             return Counter(mutant.line for mutant in found if not mutant.optional)
     return Counter()

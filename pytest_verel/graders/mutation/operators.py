@@ -5,12 +5,14 @@ import builtins
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from http import HTTPStatus
 from itertools import accumulate, pairwise
 
 from pytest_verel.graders.mutation import equivalents
 from pytest_verel.graders.mutation.exemptions import assigned_names, dotted
 from pytest_verel.messages.mutation import Edit
 from pytest_verel.system.statements import is_text
+from pytest_verel.tracing.syntax import Function
 
 _BOUNDARIES = {ast.Lt: "<=", ast.LtE: "<", ast.Gt: ">=", ast.GtE: ">"}
 _OPPOSITES = {
@@ -39,6 +41,11 @@ _ARITHMETIC = {
 _OPERATOR = re.compile(rb"#[^\n]*|(?P<it>not[\s\\]+in|is[\s\\]+not|\w+|[^\s\\()#\w]+)")
 _SECRET = re.compile(r"pass|secret|token|key|salt|url|uri|dsn|version|encoding", re.IGNORECASE)
 _WORD = re.compile(r"[\w.:/-]{1,40}")
+_GUARD = re.compile(
+    r"(^|\.)(\w+_required|user_passes_test|requires?_(auth|login|perm|role)\w*"
+    r"|\w+(Required|PassesTest)Mixin)$"
+)
+_STATUS = re.compile(r"HTTP_(\d{3})_\w+$|HTTPStatus\.(\w+)$")
 
 
 class Operators:
@@ -70,7 +77,20 @@ class Operators:
                 yield self._replace("return", value, "None")
             case ast.Expr(value=ast.Call() | ast.Await(value=ast.Call())) if not _binds(node):
                 yield self._replace("call", node, "pass")
-        if isinstance(node, ast.expr) and _needs_negating(node, ancestors[-1]):
+        if isinstance(node, ast.expr):
+            yield from self._by_role(node, ancestors[-1])
+
+    def _by_role(self, node: ast.expr, parent: ast.AST) -> Iterator[Edit]:
+        """Edit a guard, a status or a condition, in whatever way it is spelt."""
+        if isinstance(parent, Function) and node is _strictest_guard(parent.decorator_list):
+            yield self._replace("guard", node, "(lambda view: view)")
+        elif isinstance(parent, ast.ClassDef) and node is _strictest_guard(parent.bases):
+            yield self._replace("guard", node, 'type("NoGuard", (), {})')
+        elif isinstance(node, ast.List | ast.Tuple) and _lists_guards(node, parent):
+            yield self._replace("guard", node, "[]")
+        elif isinstance(node, ast.Attribute) and (status := _status(node, parent)):
+            yield self._replace("constant", node, str(status + 1))
+        elif _needs_negating(node, parent):
             text = self._text(node)
             is_atom = isinstance(node, ast.Name | ast.Attribute | ast.Call | ast.Subscript)
             yield self._replace("negation", node, f"not {text}" if is_atom else f"not ({text})")
@@ -104,7 +124,7 @@ class Operators:
                 is_hex = isinstance(value, int) and self._text(node).lower().startswith("0x")
                 spelt = hex(int(value) + 1) if is_hex else repr(round(value + 1, 12))
                 yield self._replace("constant", node, spelt)
-        elif isinstance(value, str) and _WORD.fullmatch(value) and _is_named_word(ancestors[-1]):
+        elif isinstance(value, str) and _is_named_word(value, ancestors[-1]):
             yield self._replace("constant", node, f'"{value}X"')
 
     def _between(self, operator: str, left: ast.expr, right: ast.expr, symbol: str) -> Edit:
@@ -150,6 +170,29 @@ def _needs_negating(node: ast.expr, parent: ast.AST) -> bool:
     return node in (*conditions, *getattr(parent, "ifs", ()))
 
 
+def _strictest_guard(nodes: Sequence[ast.expr]) -> ast.expr | None:
+    """Beside `@permission_required`, no test could miss `@login_required`."""
+    guards = (node for node in nodes if _GUARD.search(dotted(node)))
+    return min(guards, key=lambda node: "login" in dotted(node).lower(), default=None)
+
+
+def _lists_guards(node: ast.List | ast.Tuple, parent: ast.AST) -> bool:
+    """`permission_classes = [IsAdminUser]`, or FastAPI's `dependencies=[Depends(admin)]`."""
+    listed = {dotted(item).rpartition(".")[2] for item in node.elts}
+    names = {*assigned_names(parent), getattr(parent, "arg", ""), dotted(parent).split(".")[-1]}
+    if "dependencies" in names:
+        return not listed.isdisjoint({"Depends", "Security"})
+    return "permission_classes" in names and bool(listed - {"AllowAny"})
+
+
+def _status(node: ast.Attribute, parent: ast.AST) -> int | None:
+    """The number that `status_code=status.HTTP_201_CREATED` spells out."""
+    is_sent = isinstance(parent, ast.keyword) and parent.arg in ("status", "status_code")
+    if not (is_sent and (found := _STATUS.search(dotted(node)))):
+        return None
+    return int(found[1]) if found[1] else HTTPStatus.__members__.get(found[2])
+
+
 def _is_worth_returning(value: ast.expr) -> bool:
     """A constant has a mutant of its own. To a caller, None is no different from these."""
     if isinstance(value, ast.Constant):
@@ -182,6 +225,11 @@ def _is_union(node: ast.AST) -> bool:
     return is_none or is_class or isinstance(getattr(builtins, name, None), type)
 
 
-def _is_named_word(parent: ast.AST) -> bool:
-    """`MODE = "fast"` is data. Most other strings are prose, and a secret stays out of reports."""
-    return any(name.isupper() and not _SECRET.search(name) for name in assigned_names(parent))
+def _is_named_word(text: str, parent: ast.AST) -> bool:
+    """`MODE = "fast"` is data. Most other strings are prose, and a secret stays out of reports.
+
+    `SORT_NEWEST = "newest"` is only a label, which tests too would use by its name.
+    """
+    names = (name for name in assigned_names(parent) if name.isupper() and not _SECRET.search(name))
+    is_data = any(not f"_{name}".endswith(f"_{text.upper()}") for name in names)
+    return is_data and bool(_WORD.fullmatch(text))

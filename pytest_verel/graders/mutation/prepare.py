@@ -49,7 +49,8 @@ def _files(here: Path, given: str, workspace: Workspace) -> Iterator[str]:
     path = relative(file, workspace.root) if given else None
     inside = [name for name in workspace.files if path and lies_in(name, path)]
     if file.is_dir():
-        inside = [name for name in inside if mutant_reports.is_product_code(workspace.local(name))]
+        product = mutant_reports.product_code(workspace)
+        inside = [name for name in inside if name in product]
     if not any(name.endswith(".py") for name in inside):
         why = "holds no Python source of this project" if file.exists() else "does not exist"
         raise SettingsError(f"--verel-mutate: {given!r} {why}")

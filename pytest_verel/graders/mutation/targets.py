@@ -1,45 +1,49 @@
 """Make the mutants of each changed file, and list the probes that they need."""
 
 import site
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from pytest_verel.graders.mutant_reports import is_product_code
 from pytest_verel.graders.mutation.generate import MutantGenerator
+from pytest_verel.graders.mutation.project_names import ProjectNames
 from pytest_verel.messages.mutation import Mutant
 from pytest_verel.messages.trace_request import ProbedFile
 from pytest_verel.system import source
+from pytest_verel.system.changed_lines import Written
 from pytest_verel.system.paths import lies_in
 
 
-def is_target(path: str, exclude: Iterable[str]) -> bool:
-    """Whether to mutate the file at this path from the project folder."""
+def is_excluded(path: str, exclude: Iterable[str]) -> bool:
+    """Whether the settings keep the file at this path from the project folder from mutation."""
     patterns = (pattern.removeprefix("./").rstrip("/") for pattern in exclude)
-    is_excluded = any(lies_in(path, p) or fnmatchcase(path, p) for p in patterns)
-    return is_product_code(path) and not is_excluded
+    return any(lies_in(path, p) or fnmatchcase(path, p) for p in patterns)
 
 
 class Targets:
-    def __init__(self, root: Path, lines: Mapping[str, Set[int] | None]) -> None:
-        """`lines` are the changed ones of each file, or None for all."""
+    def __init__(
+        self, root: Path, written: Mapping[str, Written | None], names: ProjectNames
+    ) -> None:
+        """`written` has None for a file that is taken whole."""
+        self._names = names
         self.found: dict[str, ProbedFile] = {}
         self.mutants: list[Mutant] = []
         self.suppressed = 0
         #: The files that this Python cannot parse.
         self.unreadable: list[str] = []
-        for path, changed in sorted(lines.items()):
+        for path, changed in sorted(written.items()):
             self._add(root, path, changed)
 
-    def _add(self, root: Path, path: str, changed: Set[int] | None) -> None:
+    def _add(self, root: Path, path: str, changed: Written | None) -> None:
         text = source.read_text(root / path)
         module = source.parse(text)
         number = len(self.found)
-        lines = {*range(1, text.count("\n") + 2)} if changed is None else changed
+        written = changed or Written({*range(1, text.count("\n") + 2)})
         generator = None
         with suppress(RecursionError):
-            generator = MutantGenerator(path, number, text, module, lines) if module else None
+            if module:
+                generator = MutantGenerator(path, number, text, module, written, self._names)
         if generator is None:
             self.unreadable.append(path)
             return

@@ -31,11 +31,12 @@ def prepare(name: str, context: GraderContext) -> dict[str, Any]:
 def scan(confinement: Callable[[], Confinement], workspace: Workspace) -> Scan:
     settings = read_settings(workspace.folder)
     suite = package_suite("mutmut", ["run"], workspace.digests(settings.files), extra="mutmut")
-    files = [path for path in workspace.changed if _is_target(workspace.local(path), settings)]
+    files = _targets(workspace, settings)
     if not files:
         return Scan([], [], [], suite, summary="no changed source file to mutate")
 
-    lines = changed_lines(workspace.checkout, workspace.since, files)
+    written = changed_lines(workspace.checkout, workspace.since, files)
+    lines = {path: each.lines for path, each in written.items()}
     runner = MutmutRunner(workspace, confinement(), settings, files)
     mutants = [m for m in runner.generate() if not lines[m.path].isdisjoint(m.lines)]
     fates = runner.test(mutants)
@@ -58,9 +59,14 @@ def scan(confinement: Callable[[], Confinement], workspace: Workspace) -> Scan:
     )
 
 
-def _is_target(path: str, settings: MutmutSettings) -> bool:
-    if not settings.source_paths:
-        return reporting.is_product_code(path)
+def _targets(workspace: Workspace, settings: MutmutSettings) -> list[str]:
+    if settings.source_paths:
+        return [path for path in workspace.changed if _is_source(workspace.local(path), settings)]
+    product = reporting.product_code(workspace)
+    return [path for path in workspace.changed if path in product]
+
+
+def _is_source(path: str, settings: MutmutSettings) -> bool:
     is_named = any(lies_in(path, folder) for folder in settings.source_paths)
     return is_named and path.endswith(".py") and not is_test(path)
 

@@ -9,7 +9,7 @@ from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.optional import COMPLEXITY_BUDGET, SMELL
 from pytest_verel.bus.vocabulary import Confidence, IssueKind, Severity
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.mutant_reports import is_product_code
+from pytest_verel.graders.mutant_reports import product_code
 from pytest_verel.graders.smell.complexity import Function, functions
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system import source
@@ -25,11 +25,14 @@ _Modules = Mapping[str, ast.Module]
 
 def scan(workspace: Workspace) -> Scan:
     budget = workspace.table.get("budget", COMPLEXITY_BUDGET)
-    paths = [path for path in workspace.changed if is_product_code(workspace.local(path))]
-    now = _parsed({path: source.read_text(workspace.root / path) for path in paths})
+    # A number that the project never chose does not block.
+    severity = Severity.ERROR if "budget" in workspace.table else Severity.WARNING
+    product = product_code(workspace)
+    paths = [path for path in workspace.changed if path in product]
+    now = _parsed({path: product.text(path) for path in paths})
     old = old_modules(workspace.checkout, workspace.since, workspace.changed_inputs) if now else {}
     before = _parsed(old)
-    issues = [*_too_complex(before, now, budget), *_unused(before, now, workspace)]
+    issues = [*_too_complex(before, now, budget, severity), *_unused(before, now, workspace)]
     issues += (
         Issue(
             kind=IssueKind.SYNTAX_ERROR,
@@ -47,7 +50,9 @@ def _parsed(texts: Mapping[str, str]) -> _Modules:
     return {path: module for path, text in texts.items() if (module := source.parse(text))}
 
 
-def _too_complex(before: _Modules, now: _Modules, budget: int) -> Iterator[Issue]:
+def _too_complex(
+    before: _Modules, now: _Modules, budget: int, severity: Severity
+) -> Iterator[Issue]:
     old, new = (
         [f for p, module in side.items() for f in functions(p, module)] for side in (before, now)
     )
@@ -60,15 +65,15 @@ def _too_complex(before: _Modules, now: _Modules, budget: int) -> Iterator[Issue
             departed = [each for each in departed if each not in alike]
         was = max((each.complexity for each in alike), default=0)
         if function.complexity > was:
-            yield _complex(function, was, budget)
+            yield _complex(function, was, budget, severity)
 
 
-def _complex(function: Function, was: int, budget: int) -> Issue:
+def _complex(function: Function, was: int, budget: int, severity: Severity) -> Issue:
     """Report a complex function. It is minor if it was over the budget on the base too."""
     return Issue(
         kind=IssueKind.SMELL,
         rule="complexity",
-        severity=Severity.INFO if was > budget else Severity.ERROR,
+        severity=Severity.INFO if was > budget else severity,
         message=f"{function.name} is too complex",
         detail=f"it has {function.complexity} paths{f', and had {was}' * bool(was)}. "
         f"The budget is {budget}: split it",

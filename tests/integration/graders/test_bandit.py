@@ -14,9 +14,10 @@ def test_medium_gates_and_the_rest_is_advisory(folder):
     ]
 
 
-def test_folders_are_left_out_by_whole_component(folder):
+def test_folders_are_left_out_by_whole_component_and_only_outside_a_package(folder):
     left_out = ["tests/a.py", "src/examples/a.py", "scripts/a.py", "build/a.py", "venv/a.py"]
-    kept = [".github/a.py", "latest/a.py", "rebuild/a.py", "src/contests.py", "tools/scripts.py"]
+    left_out += ["benchmarks/a.py", "e2e/a.py"]
+    kept = [".github/a.py", "hr/__init__.py", "hr/scripts/a.py", "latest/a.py", "src/contests.py"]
     report = folder.write(dict.fromkeys(left_out + kept, EVAL)).grade(BANDIT)
     assert [path for path, _, _ in found(report)] == report.scanned == kept
     assert report.excluded == sorted(left_out)

@@ -7,8 +7,8 @@ from pytest_verel.graders.registry import BUILT_IN
 from pytest_verel.graders.smell.complexity import functions
 
 
-def smelt(project, files):
-    report = project.write(files).grade(BUILT_IN["smell"])
+def smelt(project, files, terms=(("budget", 12),)):
+    report = project.write(files).grade(BUILT_IN["smell"], terms=dict(terms))
     return [(issue.message.split()[0], issue.rule, issue.severity) for issue in report.issues]
 
 
@@ -41,6 +41,11 @@ def test_only_taking_a_function_over_the_budget_gates(project):
     (project / "old.py").unlink()
     assert smelt(project, {"moved.py": with_paths(20, "_renamed")}) == []
     assert smelt(project, {"moved.py": with_paths(15, "_old").replace("x", "other")})
+
+
+def test_a_budget_that_the_project_never_set_only_warns(project):
+    found = smelt(project.start_branch(), {"a.py": with_paths(13)}, terms={})
+    assert found == [("_rate", "complexity", "warning")]
 
 
 def test_a_new_public_name_that_nothing_uses_only_warns(project):

@@ -9,9 +9,11 @@ from support.damage import garbled
 
 from pytest_verel.graders.integrity import doctests, suppression_comments
 from pytest_verel.graders.integrity.test_definitions import Module
+from pytest_verel.graders.mutation.project_names import ProjectNames
 from pytest_verel.graders.mutation.targets import Targets
 from pytest_verel.system import source
 from pytest_verel.system.changed_lines import compare
+from pytest_verel.system.product_code import ProductCode
 
 PROGRAM = '''\
 import os  # noqa: F401
@@ -83,7 +85,7 @@ def test_every_unit_of_a_module_is_like_itself(text):
 def test_every_mutant_is_another_program(tmp_path_factory, text):
     root = Path(tmp_path_factory.getbasetemp())
     (root / "fuzzed.py").write_text(text, encoding="utf-8")
-    targets = Targets(root, {"fuzzed.py": None})
+    targets = Targets(root, {"fuzzed.py": None}, ProjectNames(ProductCode(root, ["fuzzed.py"])))
     for mutant in (mutant for mutant in targets.mutants if mutant.edit):
         original = targets.found[mutant.path].text
         assert source.parse(mutated := mutant.edit.apply(original))

@@ -8,12 +8,16 @@ from pathlib import Path
 import pytest
 
 from pytest_verel.graders.mutation.generate import MutantGenerator
+from pytest_verel.graders.mutation.project_names import ProjectNames
+from pytest_verel.system.changed_lines import Written
+from pytest_verel.system.product_code import ProductCode
 
 
 def mutants(text, changed=None):
     text = textwrap.dedent(text).lstrip("\n")
     lines = changed or set(range(1, text.count("\n") + 2))
-    return text, MutantGenerator("app.py", 0, text, ast.parse(text), lines).mutants
+    names = ProjectNames(ProductCode(Path("nowhere"), []))
+    return text, MutantGenerator("app.py", 0, text, ast.parse(text), Written(lines), names).mutants
 
 
 def edits(text, changed=None):
