@@ -13,6 +13,7 @@ from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import clip, count
 from pytest_verel.system.paths import is_shipped, is_test
 from pytest_verel.system.product_code import ProductCode
+from pytest_verel.system.source import read_text
 
 _TOOLING = frozenset({"setup.py", "noxfile.py", "docs", "doc", "benchmarks", "testing"})
 MOST_TESTS_NAMED = 3
@@ -27,7 +28,8 @@ def is_product_code(path: str) -> bool:
 
 
 def product_code(workspace: Workspace) -> ProductCode:
-    return ProductCode(workspace.root, workspace.files, workspace.checkout.prefix)
+    root, prefix = workspace.root, workspace.checkout.prefix
+    return ProductCode(workspace.files, lambda path: read_text(root / path), prefix)
 
 
 def summary(records: Sequence[MutantRecord]) -> str:

@@ -6,23 +6,24 @@ A folder's name counts only outside a package, and only if the product does not 
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cache, cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
-from pytest_verel.system import source
 from pytest_verel.system.paths import is_migration, is_test, lies_in
 
 _INSTALLED = re.compile(r"\.?venv|\.env|\.eggs|site-packages|node_modules")
 _TESTS = r"(\w+[_-])?tests?|tests?[_-]\w+|(unit|smoke|load)tests?|testing|e2e([_-]\w+)?"
-_APART = re.compile(rf"{_TESTS}|examples?|scripts?|bench(marks?)?|docs?|migrations|build|dist|env")
+_APART = re.compile(
+    r"test(ing)?|e2e|examples?|scripts?|benchmarks?|docs?|migrations|build|dist|env"
+)
 #: A product's package may have one of these names too, so they need another sign.
 _MAY_HOLD_TESTS = re.compile(rf"{_TESTS}|integration|functional|acceptance|smoke|browser|qa")
 _MAY_BE_TOOLING = re.compile(
-    r"(dev_?)?tool(s|ing)|bin|ci|dev|deploy|ops|perf(ormance)?|profiling|load([_-]?testing)?"
-    r"|locust(files)?|stress|demos?|samples?|docs_src"
+    rf"{_TESTS}|bench|(dev_?)?tool(s|ing)|bin|ci|dev|deploy|ops|perf(ormance)?|profiling"
+    r"|load([_-]?testing)?|locust(files)?|stress|demos?|samples?|docs_src"
 )
-_TOOL_FILE = re.compile(r"setup|manage|(nox|fab|locust)file|dodo|hatch_build|e2e_test\w*")
+_TOOL_FILE = re.compile(r"setup|manage|(nox|fab)file|dodo|hatch_build")
 _ENTRY_POINTS = frozenset({"main", "__main__", "app", "cli", "server"})
 _PROGRAM = re.compile(
     r"""\A#!|^if __name__ == ["']__main__|^(from|import) (pytest|locust|behave)\b""", re.MULTILINE
@@ -31,16 +32,18 @@ _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import\b *(\([^)]*|.*
 
 
 class ProductCode:
-    """`path in ProductCode(...)`, for a path from the root. It reads a file only when in doubt."""
+    """`path in ProductCode(...)`, for a path from the root. Imports are read only if needed."""
 
-    def __init__(self, root: Path, files: Collection[str], prefix: str = ".") -> None:
+    def __init__(
+        self, files: Collection[str], read: Callable[[str], str], prefix: str = "."
+    ) -> None:
         """`prefix` is the project folder."""
-        self._root, self._prefix = root, prefix
+        self._prefix = prefix
         self.modules = frozenset(p for p in files if p.endswith(".py") and lies_in(p, prefix))
-        self.text, self._is_apart = cache(self._text), cache(self._is_folder_apart)
+        self.text, self._is_apart = cache(read), cache(self._is_folder_apart)
 
     def __contains__(self, path: str) -> bool:
-        if not (path.endswith(".py") and lies_in(path, self._prefix)) or is_test(path):
+        if not (path.endswith(".py") and lies_in(path, self._prefix)) or _is_any_test(path):
             return False
         is_hidden = any(name.startswith(".") for name in self._local(path).split("/"))
         return self.ships(path) and not (is_hidden or self._runs_by_itself(path))
@@ -56,7 +59,7 @@ class ProductCode:
         is_named_so = (
             (_MAY_HOLD_TESTS.fullmatch(name) and self._holds_tests(folder))
             or (_APART.fullmatch(name) and not self._is_in_package(folder))
-            or (_MAY_BE_TOOLING.fullmatch(name) and not self._is_in_package(f"{folder}/"))
+            or (_MAY_BE_TOOLING.fullmatch(name) and not self._is_source(f"{folder}/"))
         )
         is_django_app = f"{folder}/apps.py" in self.modules  # only a string names it
         return bool(is_named_so) and not is_django_app and not self._is_used(folder)
@@ -69,14 +72,12 @@ class ProductCode:
         if _TOOL_FILE.fullmatch(stem):
             return not (self._is_in_package(path) or self._is_used(path.removesuffix(".py")))
         is_program = _PROGRAM.search(text) or not stem.isidentifier()
-        if not is_program or stem in _ENTRY_POINTS or self._is_in_package(path):
+        if not is_program or stem in _ENTRY_POINTS or self._is_source(path):
             return False
         return not self._holds_modules(posixpath.dirname(path))
 
     def _holds_modules(self, folder: str) -> bool:
         """Whether the product's modules lie loose in this folder, and not in a package."""
-        if posixpath.basename(folder) == "src":
-            return True
         if (folder or ".") == self._prefix:
             packages = (path for path in self.modules if path.endswith("/__init__.py"))
             if not any(map(self.ships, packages)):
@@ -88,7 +89,10 @@ class ProductCode:
     def _holds_tests(self, folder: str) -> bool:
         """A `tests` folder inside it does not count, since a package may have one."""
         inside = (path.removeprefix(folder) for path in self.modules if lies_in(path, folder))
-        return any(is_test(p) or "_test_" in p for p in inside if "/tests/" not in p)
+        return any(_is_any_test(path) for path in inside if "/tests/" not in path)
+
+    def _is_source(self, path: str) -> bool:
+        return "src" in self._local(path).split("/") or self._is_in_package(path)
 
     def _is_in_package(self, path: str) -> bool:
         """A package may lack an `__init__.py`. Then only its being imported shows it."""
@@ -134,8 +138,10 @@ class ProductCode:
     def _local(self, path: str) -> str:
         return path.removeprefix(f"{self._prefix}/")
 
-    def _text(self, path: str) -> str:
-        return source.read_text(self._root / path)
+
+def _is_any_test(path: str) -> bool:
+    """Also one that is named so that pytest passes it by."""
+    return is_test(path) or bool(re.match(r"e2e_test|locustfile", posixpath.basename(path)))
 
 
 def _above(path: str, relative_import: str) -> list[str]:

@@ -1,12 +1,13 @@
 """A module as lists of statements, without what cannot change its behaviour.
 
-That is layout, comments, docstrings, annotations, and the text of an exception.
+That is layout, comments, docstrings, types, and the text of an exception.
 """
 
 import ast
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from pytest_verel.tracing.syntax import Function, bodies, defaults
 
@@ -61,10 +62,27 @@ def _returns_early(node: ast.stmt) -> bool:
 
 
 def parts(node: ast.AST) -> list[ast.AST]:
-    """The nodes directly inside one, less statements and annotations."""
+    """The nodes directly inside one, less statements and types."""
+    if _is_annotated(node):
+        return _constraints(node)
     values = (value for name, value in ast.iter_fields(node) if name not in _NOT_BEHAVIOUR)
     items = (item for value in values for item in (value if isinstance(value, list) else [value]))
-    return [item for item in items if isinstance(item, ast.AST) and not isinstance(item, ast.stmt)]
+    own = [item for item in items if isinstance(item, ast.AST) and not isinstance(item, ast.stmt)]
+    return [*own, *_constraints(getattr(node, "annotation", None))]
+
+
+def _constraints(annotation: ast.AST | None) -> list[ast.AST]:
+    """The calls in a type such as `Annotated[int, Field(gt=0)]`, which do run."""
+    types = filter(_is_annotated, ast.walk(annotation)) if annotation else ()
+    listed = (item for each in types for item in ast.iter_child_nodes(each.slice))
+    return [item for item in listed if isinstance(item, ast.Call)]
+
+
+def _is_annotated(node: ast.AST) -> TypeGuard[ast.Subscript]:
+    match node:
+        case ast.Subscript(value=ast.Name(id="Annotated") | ast.Attribute(attr="Annotated")):
+            return True
+    return False
 
 
 def span_of(node: ast.AST) -> Span | None:
@@ -77,7 +95,7 @@ def span_of(node: ast.AST) -> Span | None:
 def is_prose(node: ast.stmt) -> bool:
     """A docstring, `...`, or a bare annotation."""
     if isinstance(node, ast.AnnAssign):
-        return node.value is None
+        return node.value is None and not _constraints(node.annotation)
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 

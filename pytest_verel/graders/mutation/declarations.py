@@ -46,9 +46,9 @@ class Declarations:
             return False
         if not is_function and self._is_setting(statement, classes):
             return True
-        value = getattr(statement, "value", None)
         # An edit of the statement itself drops or subtracts its value.
-        calls = [node for node in (nodes[1:] or [value]) if isinstance(node, ast.Call)]
+        edited = nodes[1:] or [getattr(statement, "value", statement)]
+        calls = [node for node in edited if isinstance(node, ast.Call)]
         options = [node.arg or "" for node in nodes if isinstance(node, ast.keyword)]
         named = [dotted(call).rpartition(".")[2] for call in calls] or assigned_names(statement)
         if any(map(_BEHAVIOUR.fullmatch, [*options, *named])):

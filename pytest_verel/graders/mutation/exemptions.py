@@ -34,7 +34,7 @@ _INERT_KEYWORDS = frozenset(
         *("openapi_examples", "openapi_extra", "json_schema_extra"),
     }
 )
-_TYPES = re.compile(r"(^|\.)(Literal|Annotated|Union|Optional|Callable|TypeAlias)$")
+_TYPES = re.compile(r"(^|\.)(Literal|Union|Optional|Callable|TypeAlias)$")
 _MESSAGE_NAME = re.compile(r"(^|_)(msg|message|warning|hint|help|usage|reason)s?$", re.IGNORECASE)
 _NEVER_MEANT_TO_RUN = re.compile(r"(^|\.)(NotImplementedError|AssertionError|assert_never)$")
 

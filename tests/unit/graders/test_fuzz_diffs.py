@@ -85,7 +85,9 @@ def test_every_unit_of_a_module_is_like_itself(text):
 def test_every_mutant_is_another_program(tmp_path_factory, text):
     root = Path(tmp_path_factory.getbasetemp())
     (root / "fuzzed.py").write_text(text, encoding="utf-8")
-    targets = Targets(root, {"fuzzed.py": None}, ProjectNames(ProductCode(root, ["fuzzed.py"])))
+    targets = Targets(
+        root, {"fuzzed.py": None}, ProjectNames(ProductCode(["fuzzed.py"], lambda _: text))
+    )
     for mutant in (mutant for mutant in targets.mutants if mutant.edit):
         original = targets.found[mutant.path].text
         assert source.parse(mutated := mutant.edit.apply(original))

@@ -1,7 +1,6 @@
 """Which files are the product."""
 
 import pytest
-from support.projects import Project
 
 from pytest_verel.system.product_code import ProductCode
 
@@ -10,12 +9,11 @@ REVISION = "revision = 'b2'\ndown_revision: str = 'a1'\ndef upgrade(): ...\n"
 PACKAGE = {"shop/__init__.py": "", "shop/cart.py": "", "tests/test_cart.py": "import shop.cart"}
 
 
-def is_product(root, files, prefix="."):
+def is_product(files, prefix):
     """Judge the first of the files, in a project that has a package too."""
     start = "" if prefix == "." else f"{prefix}/"
     files = {start + path: text for path, text in {**files, **PACKAGE, **files}.items()}
-    Project(root).write(files)
-    return next(iter(files)) in ProductCode(root, files, prefix)
+    return next(iter(files)) in ProductCode(files, files.get, prefix)
 
 
 @pytest.mark.parametrize("prefix", [".", "examples/shop"])
@@ -37,7 +35,7 @@ def is_product(root, files, prefix="."):
         {"swarm/users.py": "from locust import HttpUser"},
         {"release.py": PROGRAM},
         {"backend/manage.py": PROGRAM},
-        {"locustfile.py": ""},
+        {"load_tests/__init__.py": "", "load_tests/locustfile.py": ""},
         {".github/label.py": ""},
         {"shop/migrations/0002_note.py": ""},
         {"shop/schema/first.py": "class Migration(migrations.Migration): ..."},
@@ -46,8 +44,8 @@ def is_product(root, files, prefix="."):
     ],
     ids=lambda files: next(iter(files)),
 )
-def test_tests_scripts_and_migrations_are_not_the_product(tmp_path, files, prefix):
-    assert not is_product(tmp_path, files, prefix)
+def test_tests_scripts_and_migrations_are_not_the_product(files, prefix):
+    assert not is_product(files, prefix)
 
 
 @pytest.mark.parametrize("prefix", [".", "examples/shop"])
@@ -62,20 +60,20 @@ def test_tests_scripts_and_migrations_are_not_the_product(tmp_path, files, prefi
         {"tools/search.py": "", "tests/test_search.py": "from tools.search import find"},
         {"scripts/fees.py": "", "shop/cart.py": "from scripts import (\n    fees,\n)"},
         {"lab_tests/models.py": "", "lab_tests/apps.py": "", "lab_tests/tests.py": ""},
+        {"speed_test/probe.py": "", "speed_test/__init__.py": ""},
         {"billing/invoice.py": ""},
         {"loose.py": ""},
         {"main.py": PROGRAM},
-        {"src/report.py": PROGRAM},
+        {"src/tools/report.py": PROGRAM},
         {"report.py": PROGRAM, "tests/test_report.py": "import os, report"},
         {"api/worker.py": PROGRAM, "api/crud.py": "", "tests/test_crud.py": "import crud"},
         {"shop/fees.py": REVISION, "shop/cart.py": "from . import fees"},
     ],
     ids=lambda files: next(iter(files)),
 )
-def test_what_lies_in_a_package_or_is_imported_is_the_product(tmp_path, files, prefix):
-    assert is_product(tmp_path, files, prefix)
+def test_what_lies_in_a_package_or_is_imported_is_the_product(files, prefix):
+    assert is_product(files, prefix)
 
 
-def test_with_no_package_a_program_at_the_top_is_the_product(tmp_path):
-    Project(tmp_path).write({"report.py": PROGRAM})
-    assert "report.py" in ProductCode(tmp_path, ["report.py"])
+def test_with_no_package_a_program_at_the_top_is_the_product():
+    assert "report.py" in ProductCode(["report.py"], lambda _: PROGRAM)

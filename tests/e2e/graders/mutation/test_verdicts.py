@@ -75,6 +75,23 @@ def test_unreached_logic_gates_once_for_each_block_unless_it_cannot_run_here(mut
     assert "2 changed lines left alone by `# pragma`" in result.summary
 
 
+def test_a_guard_needs_a_test_that_it_turns_someone_away(mutate):
+    access = "def admin_required(view):\n    return lambda user: user == 'admin' and view(user)\n"
+    views = """
+        from access import admin_required
+        @admin_required
+        def show(user): return "shown"
+        @admin_required
+        def drop(user): return "dropped"
+    """
+    tests = """
+        from views import drop, show
+        def test(): assert show("admin") and drop("admin") and not show("guest")
+    """
+    result = mutate({"views.py": views, "test_it.py": tests}, base={"access.py": access})
+    assert result.issues("mutation", "line", "rule") == [(4, "survived")]
+
+
 def test_a_moved_and_reformatted_function_has_no_mutants_unless_its_file_is_asked_for(
     mutate, folder
 ):

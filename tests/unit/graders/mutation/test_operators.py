@@ -16,7 +16,7 @@ from pytest_verel.system.product_code import ProductCode
 def mutants(text, changed=None):
     text = textwrap.dedent(text).lstrip("\n")
     lines = changed or set(range(1, text.count("\n") + 2))
-    names = ProjectNames(ProductCode(Path("nowhere"), []))
+    names = ProjectNames(ProductCode(["app.py"], lambda _: text))
     return text, MutantGenerator("app.py", 0, text, ast.parse(text), Written(lines), names).mutants
 
 

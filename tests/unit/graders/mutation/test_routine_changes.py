@@ -50,9 +50,9 @@ def edits(tmp_path):
 
     def of(code, before="", path="shop/it.py"):
         old, new = (LIBRARIES + textwrap.dedent(text) for text in (before, code))
-        files = {"shop/__init__.py": "", "shop/core.py": CORE, path: new}
-        Project(tmp_path).write(files)
-        names = ProjectNames(ProductCode(tmp_path, files))
+        files = {"shop/__init__.py": "", "shop/core.py": textwrap.dedent(CORE), path: new}
+        Project(tmp_path).write({path: new})
+        names = ProjectNames(ProductCode(files, files.get))
         targets = Targets(tmp_path, find_written({path: old}, {path: new}), names)
         assert not targets.unreadable
         return [mutant.edit.replacement.strip() for mutant in targets.mutants if mutant.edit]
@@ -109,6 +109,9 @@ def test_a_declaration_has_no_mutants(edits, code):
         ("class A(BaseModel):\n b: int = Field(gt=0, max_length=9)", ["1"]),
         ("class A(BaseModel):\n quantity: int = Field(default=1)", ["2"]),
         ("class A(BaseModel):\n quantity: int = 1", ["2"]),
+        ("class A(BaseModel):\n b: Annotated[Literal[5], Field(gt=0, max_length=9)]", ["1"]),
+        ("def f(a: list[Annotated[int, Query(le=50, deprecated=True)]]): return", ["51"]),
+        ("Count = Annotated[int | None, Field(ge=1)]", ["2"]),
         ("class A(models.Model):\n MOST = 10", ["11"]),
         ("class A(models.Model):\n b = models.CharField(default=lambda: a + b)", ["-"]),
         ("class A(models.Model):\n def b(self): return self.c > self.d", [">=", "None"]),
