@@ -20,13 +20,14 @@ from pytest_verel.graders.dependencies import node, python
 from pytest_verel.graders.dependencies.blanks import Blanks
 from pytest_verel.graders.dependencies.changed_files import ChangedFiles
 from pytest_verel.graders.finding_context import FindingContext
+from pytest_verel.graders.registry import project_tools
 from pytest_verel.graders.spec import GraderSpec
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system.environment_digest import ignored_code
 from pytest_verel.system.files import PRIVATE, write_atomically
 
-#: For the graders whose findings depend on installed packages and on generated modules.
-_BLANKS = {"mypy": python.blanks, "tsc": node.blanks}
+#: For the jobs and graders whose findings depend on installed packages and on generated modules.
+_BLANKS = {"types": python.blanks, "tsc": node.blanks}
 
 
 @dataclass(frozen=True)
@@ -64,19 +65,22 @@ class Baseline:
         )
 
     def _blanks(self, grader: GraderSpec) -> Blanks | None:
-        if grader.name not in _BLANKS:
+        if not (make := _BLANKS.get(grader.job or grader.name)):
             return None
         checkout, change = self._workspaces.checkout, self._workspaces.change
         assert change.base.commit
         paths = sorted(change.files | change.others)
         files = ChangedFiles(checkout, self._workspaces.inputs, change.base.commit, paths)
-        return blanks if (blanks := _BLANKS[grader.name](files)).names else None
+        return blanks if (blanks := make(files)).names else None
 
     def _ask(self, grader: GraderSpec, workspace: Workspace, blanks: Blanks | None) -> BaseFindings:
         if not grader.cacheable:
             return self._grade(grader, workspace, blanks)
         file = workspace.cache / ("base-with-blanks.json" if blanks else "base-3.json")
-        key = digest([self._key(), blanks and astuple(blanks)])
+        tools = project_tools()[grader.name].installations(workspace) if grader.job else []
+        key = digest(
+            [self._key(), blanks and astuple(blanks), [each and astuple(each) for each in tools]]
+        )
         with suppress(OSError, ValueError, LookupError, TypeError):
             stored = json.loads(file.read_bytes())
             if stored["key"] == key:

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 from pytest_verel.bus.policy import Approval, Origin, Policy, ResolvedPolicy, Role
-from pytest_verel.bus.vocabulary import Stage
+from pytest_verel.bus.vocabulary import BEFORE_MERGE, Stage
 from pytest_verel.engine.settings import Settings, check_policy
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
@@ -82,12 +82,13 @@ def make_plan(session: PytestSession, settings: Settings) -> Plan:
         if name not in (known := [tests.NAME, *graders, REGRESSIONS]):
             raise SettingsError(unknown("grader", str(name), known))
 
-    declared = _terms(policy, graders)
+    declared = _terms(policy, graders, settings)
     policy.base = flags["verel_base"] or policy.base
     policy.strict = flags["verel_strict"] or policy.strict
     policy.all = flags["verel_all"] or policy.all
     added += (name for name, each in graders.items() if flags.get(each.flag or "") is not None)
     intended = {**declared.roles, **dict.fromkeys(added, Role.REQUIRED)}
+    skipped = [n for n in skipped if n in intended or not (n in graders and graders[n].job)]
     roles = _checked(intended | dict.fromkeys(skipped, Role.SKIPPED), graders)
     mutates = any(
         each.flag == "verel_mutate" and name in intended for name, each in graders.items()
@@ -118,7 +119,11 @@ def _configure(session: PytestSession, settings: Settings, stage_flag: str | Non
 
 
 def _gather(session: PytestSession, settings: Settings) -> dict[str, GraderSpec]:
-    graders = dict(BUILT_IN)
+    # A project's own command for a tool that we do not bring runs in place of our adapter.
+    replaced = {n for n, each in BUILT_IN.items() if each.job and not each.stages} & {
+        *settings.commands
+    }
+    graders = {name: grader for name, grader in BUILT_IN.items() if name not in replaced}
     with blamed_on("pytest_verel_graders"):
         answers = session.call_hook("pytest_verel_graders")
         supplied = [*chain(*(one if isinstance(one, Iterable) else [one] for one in answers))]
@@ -130,27 +135,35 @@ def _gather(session: PytestSession, settings: Settings) -> dict[str, GraderSpec]
 
 
 def terms_of(settings: Settings, stage: Stage, graders: Mapping[str, GraderSpec]) -> ResolvedPolicy:
-    return _terms(settings.policy(stage.value), {**graders, **_commands(settings)})
+    return _terms(settings.policy(stage.value), {**graders, **_commands(settings)}, settings)
 
 
 def _commands(settings: Settings) -> dict[str, GraderSpec]:
     return {name: for_command(name, table) for name, table in settings.commands.items()}
 
 
-def _terms(policy: Policy, graders: Mapping[str, GraderSpec]) -> ResolvedPolicy:
-    roles = roles_under(policy, graders)
+def _terms(policy: Policy, graders: Mapping[str, GraderSpec], settings: Settings) -> ResolvedPolicy:
+    roles = _roles(policy, graders, settings)
     terms = ResolvedPolicy(Stage(policy.stage), roles, policy.strict, policy.all, base=policy.base)
     return replace(terms, tables=policy._tables)
 
 
-def roles_under(policy: Policy, graders: Mapping[str, GraderSpec]) -> dict[str, Role]:
-    in_stage = [name for name, grader in graders.items() if policy.stage in grader.stages]
+def _roles(
+    policy: Policy, graders: Mapping[str, GraderSpec], settings: Settings
+) -> dict[str, Role]:
+    tools = settings.toolbox.roles if policy.stage in BEFORE_MERGE else {}
+    in_stage = [
+        n
+        for n, each in graders.items()
+        if (n in tools if each.job else policy.stage in each.stages)
+    ]
+    found = {n: tools[n] for n in in_stage if n in tools and graders[n].job}
     in_stage += [REGRESSIONS] if Stage(policy.stage).covers(Stage.PRE_COMMIT) else []
     named = dict(policy._roles)
     wanted = (graders[n] for n, role in named.items() if n in graders and role is not Role.SKIPPED)
     replaced = {grader.replaces for grader in wanted}
     in_stage = [name for name in in_stage if name not in replaced]
-    return _checked(dict.fromkeys([tests.NAME, *in_stage], Role.REQUIRED) | named, graders)
+    return _checked(dict.fromkeys([tests.NAME, *in_stage], Role.REQUIRED) | found | named, graders)
 
 
 def _checked(roles: dict[str, Role], graders: Mapping[str, GraderSpec]) -> dict[str, Role]:

@@ -1,10 +1,12 @@
 """`[tool.verel]` in `pyproject.toml`."""
 
-from collections.abc import Collection, Mapping, Sequence
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from glob import glob
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pytest_verel.bus.intent import (
     CHECKS_FOLDER,
@@ -20,6 +22,9 @@ from pytest_verel.graders.registry import BUILT_IN
 from pytest_verel.system import toml_files
 from pytest_verel.system.inputs import Checkout
 
+if TYPE_CHECKING:  # hooks read the settings, and need none of this
+    from pytest_verel.graders.discovery import Toolbox
+
 _EQUIPMENT = (*RULE_FILES, f"{CHECKS_FOLDER}/*.md")
 
 
@@ -30,6 +35,16 @@ class Settings:
     stages: Mapping[Stage, Mapping[str, Any]] = field(default_factory=dict)
     #: The graders for which the project has files, such as its invariants.
     equipped: Collection[str] = ()
+    #: The checkout that holds them, and the commit, unless they are the working tree's.
+    home: Callable[[], tuple[Checkout, str | None]] | None = None
+
+    @cached_property
+    def toolbox(self) -> "Toolbox":
+        """The linters, type checkers and formatters that the same version of the project uses."""
+        from pytest_verel.graders.discovery import find_tools
+        from pytest_verel.graders.discovery.files import Files
+
+        return find_tools(Files.of(*self.home()) if self.home else Files((), str, "."))
 
     @property
     def commands(self) -> Mapping[str, Mapping[str, Any]]:
@@ -70,7 +85,12 @@ def read_settings(folders: Sequence[Path]) -> Settings:
     names = (name for pattern in _EQUIPMENT for name in glob(pattern, root_dir=folders[0]))  # noqa: PTH207
     files = (folder / "pyproject.toml" for folder in folders)
     found = (parse_settings(file, toml_files.read(file)) for file in files if file.is_file())
-    return replace(next(filter(None, found), Settings()), equipped=equipped_by(names))
+    settings = next(filter(None, found), Settings())
+    return replace(
+        settings,
+        equipped=equipped_by(names),
+        home=lambda: (Checkout.at(folders[0], os.environ), None),
+    )
 
 
 def settings_at(checkout: Checkout, commit: str) -> Settings:
@@ -82,12 +102,13 @@ def settings_at(checkout: Checkout, commit: str) -> Settings:
         "ls-tree", "-rz", "--name-only", f"{commit}:./{checkout.prefix}", *places
     )
     equipped = equipped_by((listed or "").split("\0"))
+    bare = Settings(equipped=equipped, home=lambda: (checkout, commit))
     for folder in checkout.upwards():
         path = (folder / "pyproject.toml").relative_to(checkout.root).as_posix()
         content, name = repository.content(commit, path), Path(f"{commit[:8]}:{path}")
         if content and (settings := parse_settings(name, content, accepted=True)):
-            return replace(settings, equipped=equipped)
-    return Settings(equipped=equipped)
+            return replace(settings, equipped=equipped, home=bare.home)
+    return bare
 
 
 def parse_settings(file: Path, content: bytes, *, accepted: bool = False) -> Settings | None:

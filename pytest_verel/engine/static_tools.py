@@ -32,6 +32,9 @@ class RunningTool:
         report = self.scheduler.early_report(self.grader)
         return report.issues if report.status is Status.RAN else None
 
+    def scanned(self) -> Collection[str]:
+        return frozenset(self.scheduler.early_report(self.grader).scanned)
+
     def scan(self, root: Path, inputs: Collection[str]) -> Sequence[Issue]:
         workspaces = self._own_workspaces()
         with workspaces.workspace(self.name) as workspace:

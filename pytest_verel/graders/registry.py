@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from pytest_verel.bus import optional
 from pytest_verel.bus.integrity_types import INTEGRITY
@@ -32,6 +32,7 @@ from pytest_verel.system.schema import (
 
 if TYPE_CHECKING:
     from pytest_verel.graders.grader import Scan
+    from pytest_verel.graders.project_tool import ProjectTool
     from pytest_verel.graders.tool import ToolGrader
     from pytest_verel.graders.workspace import Workspace
 
@@ -100,6 +101,7 @@ _FOLDERS = Table({"folders": PATHS, **_ARGUMENTS})
 _BUDGETS = Named(Value("a number, or max, min, ratio or min_ratio", _is_budget))
 
 _PYTHON_TOOL: dict[str, Any] = {"debt": True, "beside_tests": True, "cacheable": True}
+_IF_USED: dict[str, Any] = {"stages": (), **_PYTHON_TOOL}
 _OPTIONAL: dict[str, Any] = {"stages": (), "joins_by_table": True}
 _CONFIGURED: dict[str, Any] = {"loosening": looser_settings.any_edit, **_OPTIONAL}
 _TOOLCHAIN: dict[str, Any] = {"debt": True, "beside_tests": True, "table": _FOLDERS, **_CONFIGURED}
@@ -114,8 +116,15 @@ _SUITE: dict[str, Any] = {"adds_tests": True, **_CONFIGURED}
 
 #: In the order in which they run and report.
 _GRADERS = [
-    _tool("ruff", GraderKind.LINT, "ruff.Ruff", **_PYTHON_TOOL),
-    _tool("mypy", GraderKind.TYPECHECK, "mypy.Mypy", **_PYTHON_TOOL),
+    _tool("ruff", GraderKind.LINT, "ruff.Ruff", job="lint", **_PYTHON_TOOL),
+    _tool("flake8", GraderKind.LINT, "flake8.Flake8", job="lint", **_IF_USED),
+    _tool("pylint", GraderKind.LINT, "pylint.Pylint", job="lint", **_IF_USED),
+    _tool("ruff-format", GraderKind.LINT, "formatters.RuffFormat", job="format", **_IF_USED),
+    _tool("black", GraderKind.LINT, "formatters.Black", job="format", **_IF_USED),
+    _tool("mypy", GraderKind.TYPECHECK, "mypy.Mypy", job="types", **_PYTHON_TOOL),
+    _tool("pyright", GraderKind.TYPECHECK, "pyright.Pyright", job="types", **_IF_USED),
+    _tool("basedpyright", GraderKind.TYPECHECK, "pyright.Basedpyright", job="types", **_IF_USED),
+    _tool("ty", GraderKind.TYPECHECK, "ty.Ty", job="types", **_IF_USED),
     _tool("bandit", GraderKind.SECURITY, "bandit.Bandit", **_PYTHON_TOOL),
     _prepares(
         INTEGRITY,
@@ -231,6 +240,12 @@ BUILT_IN = {grader.name: grader for grader in _GRADERS}
 def python_tools() -> "dict[str, ToolGrader]":
     """Import and return the adapters of the tools that are Python packages, by name."""
     return {each.name: each.tool() for each in _GRADERS if each.tool and each.cacheable}
+
+
+def project_tools() -> "dict[str, ProjectTool]":
+    """Return those of them that run as the project runs them."""
+    tools = {each.name: each.tool() for each in _GRADERS if each.tool and each.job}
+    return cast("dict[str, ProjectTool]", tools)
 
 
 def toolchains() -> "dict[str, ToolGrader]":

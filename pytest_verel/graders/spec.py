@@ -33,6 +33,9 @@ class GraderSpec:
     #: Imports and returns the adapter, if this grader runs a tool.
     tool: "Callable[[], ToolGrader] | None" = None
     stages: Collection[Stage] = BEFORE_MERGE
+    #: For a tool that runs where the project uses it: what it does. One that has `stages` is
+    #: brought to a project that has no tool for that job.
+    job: str | None = None
     #: The keys that `[tool.verel.NAME]` may have.
     table: Table | None = None
     #: A project that has that table gets the grader in `pre-merge`.

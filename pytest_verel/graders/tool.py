@@ -15,7 +15,8 @@ from typing import Literal, TypeVar
 from pydantic import TypeAdapter
 
 from pytest_verel.bus.models import Issue, Suite
-from pytest_verel.errors import ToolError, ToolMissingError
+from pytest_verel.bus.vocabulary import Severity
+from pytest_verel.errors import ToolError, ToolMissingError, ToolRefusedError
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import last_lines
@@ -46,6 +47,11 @@ class SuppressionComment:
         return re.finditer(rf"#\s*{self.pattern}[^#]*", text)
 
 
+TYPE_IGNORE = SuppressionComment(
+    r"type:\s*ignore(?:\s*\[(?P<codes>[^\]]*)\])?", covers_file_at_top=True
+)
+
+
 @dataclass
 class ToolOutput:
     issues: list[Issue]
@@ -66,16 +72,22 @@ class ToolGrader:
 
     #: The names of the files that configure the tool, or glob patterns for them.
     settings_files: Sequence[str] = ()
+    #: The tables in `pyproject.toml` that it reads, besides the one of its own name.
+    other_tables: Sequence[str] = ()
     #: The setting that names a further settings file.
     include_setting: str | None = None
     #: Settings that describe the project or pick a style, so that no value is a looser one.
     neutral_settings: Collection[str] = ()
+    #: Whether no setting is looser than another, unless it leaves a file out.
+    only_files_matter = False
     #: Settings that list the files to check.
     target_settings: Collection[str] = ()
     #: Rules that a project usually has to switch off because of its dependencies.
     dependency_rules: Collection[str] = ()
     #: Whether a `.pyi` file hides the module beside it from the tool.
     prefers_stubs = False
+    #: Whether integrity can tell from its rules that a new cast or `Any` hides an error.
+    shows_erasures = False
 
     suppression_comments: Sequence[SuppressionComment] = ()
     #: The name of a decorator that silences the tool in a function or class.
@@ -170,6 +182,19 @@ def no_result(status: int, output: str) -> ToolError:
     words = last_lines(output)
     said = f":\n{words}" if words else ""
     return ToolError(f"it {describe_exit(status)} and gave no readable result{said}")
+
+
+def refusal(output: str) -> ToolError:
+    """Make the error for a tool that rejects its settings or its arguments."""
+    return ToolRefusedError(f"it cannot use its settings or arguments:\n{last_lines(output)}")
+
+
+def failing_on_warnings(issues: list[Issue], status: int) -> list[Issue]:
+    """Make warnings errors if the tool failed on them alone, as a project can have it do."""
+    if status and all(issue.severity is not Severity.ERROR for issue in issues):
+        for issue in (issue for issue in issues if issue.severity is Severity.WARNING):
+            issue.severity = Severity.ERROR
+    return issues
 
 
 def from_json(shape: type[_Shape], text: str) -> _Shape | None:

@@ -6,7 +6,7 @@ from importlib import metadata
 
 from pytest_verel import __version__
 from pytest_verel.bus.vocabulary import REPORT_SCHEMA, TAXONOMY_VERSION
-from pytest_verel.graders.registry import python_tools
+from pytest_verel.graders.registry import BUILT_IN, python_tools
 from verel_hooks.commands._common import Exit, Reply
 
 
@@ -15,7 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    names = ("pytest", *python_tools(), "mutmut")
+    used = (name for name in python_tools() if BUILT_IN[name].stages or _version(name))
+    names = ("pytest", *used, "mutmut")
     tools = {"python": platform.python_version(), **{tool: _version(tool) for tool in names}}
     data = {
         "version": __version__,

@@ -2,12 +2,12 @@
 
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from pytest_verel.bus.models import Issue
-from pytest_verel.bus.vocabulary import GraderKind, IssueKind, Severity
+from pytest_verel.bus.vocabulary import IssueKind, Severity, Verdict
 from pytest_verel.errors import ToolRefusedError
 from pytest_verel.execution.ignored_files import Use
 from pytest_verel.execution.project_copy import ProjectCopy
@@ -16,12 +16,13 @@ from pytest_verel.graders.integrity import findings, suppression_comments, tool_
 from pytest_verel.graders.integrity.erased_types import ErasedTypes
 from pytest_verel.graders.integrity.file_versions import NOW, Versions
 from pytest_verel.graders.integrity.suppression_comments import Directive
-from pytest_verel.graders.registry import BUILT_IN, python_tools
+from pytest_verel.graders.registry import python_tools
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import clip, count, some_of
 from pytest_verel.system import source
 
 _MAX_LISTED = 8
+_Place = tuple[str | None, int | None, str | None]
 
 
 class Suppressions:
@@ -35,14 +36,14 @@ class Suppressions:
 
     def issues(self) -> Iterator[Issue]:
         yield from self._behind_comments_and_settings()
-        if BUILT_IN[self._tool.name].kind is GraderKind.TYPECHECK:
+        if self._adapter.shows_erasures:
             yield from self._behind_erasures()
 
     def _behind_erasures(self) -> Iterator[Issue]:
         erased = ErasedTypes(self._versions, self._scan)
         if (known := self._tool.found() if erased.added else None) is None:
             return
-        for erasure, issues in erased.hidden(lambda found: _beyond(found, known)).items():
+        for erasure, issues in erased.hidden(lambda found: _beyond(found, known, ())).items():
             yield Issue(
                 kind=IssueKind.SUPPRESSION,
                 rule="erased-type",
@@ -66,7 +67,7 @@ class Suppressions:
         try:
             if texts:
                 bare = self._scan(texts)
-                yield from self._behind_comments(_beyond(bare, known))
+                yield from self._behind_comments(_beyond(bare, known, _warned(known)))
                 known = bare
         except ToolRefusedError as refusal:
             yield findings.unproven(
@@ -108,7 +109,7 @@ class Suppressions:
             yield Issue(
                 kind=IssueKind.SUPPRESSION,
                 rule="narrow-suppression" if directive.is_narrow else "blanket-suppression",
-                severity=self._severity(is_mild=directive.is_narrow),
+                severity=self._severity(is_mild=directive.is_narrow or _would_pass(issues)),
                 message=f"the {what} that this change adds hides {self._gist(issues)}",
                 detail=self._detail(issues, is_narrow=directive.is_narrow),
                 path=directive.path,
@@ -123,14 +124,17 @@ class Suppressions:
         return [directive for directive in self._added if directive.path == issue.path]
 
     def _behind_settings(self, found: Sequence[Issue], known: Sequence[Issue]) -> Iterator[Issue]:
-        hidden = _beyond(found, known)
+        hidden = _beyond(found, known, _warned(known))
+        if self._adapter.only_files_matter:
+            checked = self._tool.scanned()
+            hidden = [issue for issue in hidden if issue.path not in checked]
         debt = {id(found[position]) for position in (self._tool.debt(found) if hidden else ())}
         by_rule, files = defaultdict(list), some_of(self._settings, 2)
         are_stubs = all(path.endswith(".pyi") for path in self._settings)
         for issue in hidden:
             by_rule[None if id(issue) in debt else issue.rule].append(issue)
         for rule, issues in by_rule.items():
-            is_minor = all(issue.severity is Severity.INFO for issue in issues)
+            is_minor = _would_pass(issues) or all(i.severity is Severity.INFO for i in issues)
             is_mild = (
                 rule is None or rule in self._adapter.dependency_rules or is_minor or are_stubs
             )
@@ -163,14 +167,34 @@ class Suppressions:
         return "\n".join(lines) or None
 
 
-def _beyond(found: Sequence[Issue], known: Sequence[Issue]) -> list[Issue]:
-    left, more = Counter((issue.path, issue.line, issue.rule) for issue in known), []
+def _beyond(
+    found: Sequence[Issue], known: Sequence[Issue], lowered: Collection[_Place]
+) -> list[Issue]:
+    """Return the findings that are not known, and those that fail in a `lowered` place."""
+    left, more = Counter(map(_place, known)), []
     for issue in sorted(found, key=lambda issue: (issue.path or "", issue.line or 0)):
-        left[issue.path, issue.line, issue.rule] -= 1
+        left[place := _place(issue)] -= 1
         is_finding = issue.kind in (IssueKind.LINT, IssueKind.TYPE_ERROR, IssueKind.SECURITY)
-        if is_finding and left[issue.path, issue.line, issue.rule] < 0:
+        if is_finding and (left[place] < 0 or (_fails(issue) and place in lowered)):
             more.append(issue)
     return more
+
+
+def _place(issue: Issue) -> _Place:
+    return issue.path, issue.line, issue.rule
+
+
+def _warned(known: Sequence[Issue]) -> set[_Place]:
+    return {*map(_place, known)} - {*map(_place, filter(_fails, known))}
+
+
+def _fails(issue: Issue) -> bool:
+    return issue.severity.verdict is Verdict.FAIL
+
+
+def _would_pass(hidden: Sequence[Issue]) -> bool:
+    """Hiding a linter's warning is no worse than leaving it."""
+    return not any(_fails(issue) or issue.kind is IssueKind.SECURITY for issue in hidden)
 
 
 def _blame(directive: Directive, issue: Issue) -> tuple[bool, bool, int]:

@@ -1,6 +1,7 @@
 """Types, by mypy, with the project's own settings."""
 
 import os
+import re
 import sys
 from collections.abc import Collection
 
@@ -13,19 +14,33 @@ from pytest_verel.graders.mypy.cache import fix_cached_paths, validated_cache
 from pytest_verel.graders.mypy.layout import Batch, arrange, unnameable_folders
 from pytest_verel.graders.mypy.output import MypyOutput, read_output
 from pytest_verel.graders.mypy.settings import SETTINGS_FILES, MypySettings, read_settings
-from pytest_verel.graders.tool import SuppressionComment, ToolGrader
+from pytest_verel.graders.mypy.unasked import UNASKED_SETTINGS, softened
+from pytest_verel.graders.project_tool import ProjectTool
+from pytest_verel.graders.tool import TYPE_IGNORE, SuppressionComment
+from pytest_verel.graders.tool_call import Call
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import last_lines
 from pytest_verel.system import source
 from pytest_verel.system.environment_digest import ignored_code, surroundings
+from pytest_verel.system.project_interpreter import project_interpreter
 
 _READ_BY_MYPY = (".py", ".pyi", "py.typed", ".gitignore")
-_WITHOUT_SETTINGS = ["--ignore-missing-imports", "--disable-error-code", "import-untyped"]
+_NAME_MODULES = ("-p", "--package", "-m", "--module")
 
 
-class Mypy(ToolGrader):
+class Mypy(ProjectTool):
+    invoked_as = ("mypy",)
+    signs = ("mypy.ini", ".mypy.ini", "pyproject.toml:tool.mypy", "setup.cfg:mypy")
+    kept_options = (
+        r"(?!-[Ovn]+\d*$|--(output|verbose|num-workers|install-types|non-interactive|junit-\w+"
+        r"|[\w-]+-report|cache-dir|no-incremental|python-executable|hide-error-codes)$).+"
+    )
+    options_with_value = (
+        r"-[pmOn]|--(package|module|config(-file)?|exclude|python-\w+|platform|cache-dir|output"
+        r"|[\w-]+-(report|error-code)|junit-\w+|follow-imports|always-\w+|custom-typeshed-dir)"
+    )
+    is_brought = True
     arguments = (
-        *("--output", "json"),
         "--verbose",  # the log alone says which files were checked
         *("--no-install-types", "--interactive"),  # else a setting could make it run pip
         *("--no-pretty", "--no-color-output"),  # what stops mypy early is still printed as text
@@ -35,20 +50,32 @@ class Mypy(ToolGrader):
     target_settings = ("files", "packages", "modules")
     dependency_rules = ("import-untyped", "import-not-found")
     prefers_stubs = True
+    shows_erasures = True
     suppression_comments = (
         SuppressionComment(r"mypy:(?P<codes>[^#]*)", "file"),
-        SuppressionComment(r"type:\s*ignore(?:\s*\[(?P<codes>[^\]]*)\])?", covers_file_at_top=True),
+        TYPE_IGNORE,
     )
     suppression_decorator = "no_type_check"
     narrow_suppression = "# type: ignore[{}]"
 
-    def scan(self, workspace: Workspace) -> Scan:
-        settings = read_settings(workspace)
-        arguments = [*self.arguments, *([] if settings.file else _WITHOUT_SETTINGS)]
-        suite = self.suite(arguments, workspace.digests([settings.file] if settings.file else []))
+    def arguments_of(self, call: Call) -> list[str]:
+        is_old = call.installation.is_older_than(1, 11)  # then its text is read
+        return [
+            *super().arguments_of(call),
+            *(["--show-error-codes"] if is_old else ["--output", "json"]),
+        ]
+
+    def scan_call(self, call: Call) -> Scan:
+        settings = read_settings(call)
+        scan = self._scan(call, settings)
+        return softened(scan, call.workspace.root) if settings.is_unasked else scan
+
+    def _scan(self, call: Call, settings: MypySettings) -> Scan:
+        workspace = call.workspace
+        suite = self.suite_of(call, [settings.file] if settings.file else [])
         # Any file can change any other's result, so the cache answers for all of them or for none.
         sources = [path for path in workspace.inputs if path.endswith(_READ_BY_MYPY)]
-        cache = ResultCache(workspace, sources, _setup(workspace, settings, suite, sources))
+        cache = ResultCache(workspace, sources, _setup(call, settings, suite, sources))
         if cache.known and not cache.unknown:
             scanned = [path for path, result in cache.known.items() if result.in_scope]
             issues = [issue for result in cache.known.values() for issue in result.issues]
@@ -56,7 +83,7 @@ class Mypy(ToolGrader):
                 [*settings.complaints, *issues], scanned, scanned, suite, hits(len(scanned))
             )
 
-        issues, scanned, scope = _MypyRunner(self, workspace, settings, arguments).scan()
+        issues, scanned, scope = _MypyRunner(call, settings, self.arguments_of(call)).scan()
         results = {path: FileResult([], path in scope) for path in sources}
         reported = {issue.path for issue in issues}
         if set(scanned) == scope and reported | scope <= results.keys():
@@ -66,11 +93,9 @@ class Mypy(ToolGrader):
         return Scan([*settings.complaints, *issues], scanned, scope, suite)
 
 
-def _setup(
-    workspace: Workspace, settings: MypySettings, suite: Suite, sources: list[str]
-) -> object:
+def _setup(call: Call, settings: MypySettings, suite: Suite, sources: list[str]) -> object:
     """Return the cache key's inputs, or None if mypy may read files that we cannot see."""
-    options = settings.options
+    workspace, options = call.workspace, settings.options
     elsewhere = [options.plugins, options.mypy_path, options.custom_typeshed_dir]
     if any(elsewhere) or options.python_executable not in (None, sys.executable):
         return None
@@ -80,25 +105,44 @@ def _setup(
     around = is_plain and surroundings(workspace.checkout, workspace.environ)
     return around and [
         suite.model_dump(),
+        [call.invocation.cwd, call.invocation.targets, call.installation.packages],
         sorted(sources),
         around,
         ignored_code(workspace.checkout),
     ]
 
 
+def _for_the_projects_python(call: Call, settings: MypySettings) -> list[str]:
+    """Unless it is told otherwise, mypy takes the packages and the version of its own Python."""
+    theirs = project_interpreter(call.workspace.environ)
+    if theirs.is_ours or not call.installation.is_ours:
+        return []
+    said = " ".join(
+        [source.read_text(settings.file) if settings.file else "", *call.invocation.arguments]
+    )
+    facts = {"executable": theirs.executable, "version": "{}.{}".format(*theirs.version_info)}
+    unset = (name for name in facts if not re.search(rf"\bpython[_-]{name}\b", said))
+    return [f"--python-{name}={facts[name]}" for name in unset]
+
+
 class _MypyRunner:
-    def __init__(
-        self, mypy: Mypy, workspace: Workspace, settings: MypySettings, arguments: list[str]
-    ) -> None:
-        self._mypy, self._workspace, self._settings = mypy, workspace, settings
-        self._arguments = [*arguments, f"--config-file={settings.file or ''}"]
-        self._arguments += [f"--cache-dir={validated_cache(workspace)}"]
-        self._arguments += settings.reports_sent_to(workspace.scratch)
+    def __init__(self, call: Call, settings: MypySettings, arguments: list[str]) -> None:
+        self._call, self._workspace, self._settings = call, call.workspace, settings
+        invocation = call.invocation
+        #: Whether its settings or options choose the files, and not we.
+        self._finds_files = bool(invocation.values(*_NAME_MODULES)) or (
+            settings.names_targets and not invocation.targets
+        )
+        file = UNASKED_SETTINGS if settings.is_unasked else settings.file
+        self._arguments = [*arguments, f"--config-file={file or ''}"]
+        self._arguments += [f"--cache-dir={validated_cache(call.workspace)}"]
+        self._arguments += settings.reports_sent_to(call.workspace.scratch)
+        self._arguments += _for_the_projects_python(call, settings)
 
     def scan(self) -> tuple[list[Issue], list[str], set[str]]:
         """Return the issues, the files that were checked, and those that should have been."""
         workspace, settings = self._workspace, self._settings
-        chosen = [] if settings.names_targets else _choose_files(workspace, settings)
+        chosen = [] if self._finds_files else _choose_files(self._call, settings)
         output = self._check(chosen)
         unparsable = _syntax_errors(workspace, chosen) if output.stopped else []
         if unparsable:  # one such file hides every other file's errors, so go on without them
@@ -115,9 +159,10 @@ class _MypyRunner:
 
     def _check(self, paths: Collection[str]) -> MypyOutput:
         files = [self._workspace.root / path for path in paths]
-        if self._settings.names_targets:
+        invocation = self._call.invocation
+        if self._finds_files:
             plan = [Batch([], [])]
-        elif self._settings.places_modules:
+        elif self._settings.places_modules or (invocation.targets and not invocation.is_listed):
             plan = [Batch(files, [])] if files else []
         else:
             plan = arrange(files, self._workspace.folder)
@@ -138,20 +183,22 @@ class _MypyRunner:
             arguments += ["--explicit-package-bases", "--namespace-packages"]
             inherited = workspace.environ.get("MYPYPATH")
             env["MYPYPATH"] = os.pathsep.join(filter(None, [inherited, *map(str, batch.bases)]))
-        finished = self._mypy.run(workspace, arguments, cwd=cwd, env=env)
+        finished = self._call.run(arguments, env, cwd=cwd)
         output = read_output(finished, lambda spelling: workspace.locate(spelling, cwd))
         fix_cached_paths(workspace, output)
         return output
 
 
-def _choose_files(workspace: Workspace, settings: MypySettings) -> list[str]:
-    """Return the files that `mypy .` would check. A stub replaces the module beside it."""
+def _choose_files(call: Call, settings: MypySettings) -> list[str]:
+    """Return the files that mypy would find in the targets. A stub replaces its module."""
+    workspace = call.workspace
+    named = () if call.invocation.is_listed else call.targets
     files = [
         path
-        for path in workspace.files
+        for path in call.files
         if path.endswith((".py", ".pyi"))
         and f"{path}i" not in workspace.inputs
-        and not settings.excludes(path)
+        and (path in named or not settings.excludes(path))
     ]
     unnameable = unnameable_folders([workspace.root / path for path in files], workspace.folder)
     return [path for path in files if (workspace.root / path).parent not in unnameable]

@@ -12,7 +12,7 @@ from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import ToolRefusedError
 from pytest_verel.graders.tool import not_installed
-from pytest_verel.graders.workspace import Workspace
+from pytest_verel.graders.tool_call import Call
 from pytest_verel.system import toml_files
 from pytest_verel.system.source import read_text
 
@@ -40,6 +40,8 @@ class MypySettings:
     options: Any
     #: mypy only warns of a setting that it cannot use, and carries on without it.
     complaints: Sequence[Issue]
+    #: Whether the project has neither settings nor a command for mypy.
+    is_unasked: bool
 
     @property
     def names_targets(self) -> bool:
@@ -71,16 +73,16 @@ class MypySettings:
         )
 
 
-def read_settings(workspace: Workspace) -> MypySettings:
+def read_settings(call: Call) -> MypySettings:
     try:
         from mypy.config_parser import parse_config_file
         from mypy.options import Options
     except ImportError as error:
         raise not_installed("mypy") from error
 
-    file, options, said = _find(workspace), Options(), io.StringIO()
+    workspace, file, options, said = call.workspace, _find(call), Options(), io.StringIO()
     try:
-        if file:
+        if file and file.is_file():  # mypy itself refuses one that is missing
             parse_config_file(options, lambda: None, str(file), said, said)
     except UnicodeDecodeError as error:
         cause = file and toml_files.how_it_is_saved(file)
@@ -96,13 +98,18 @@ def read_settings(workspace: Workspace) -> MypySettings:
         for complaint in re.split(f"(?m)^{re.escape(str(file))}: ", said.getvalue())
         if complaint.strip()
     ]
-    return MypySettings(
-        workspace.root, file.parent if file else workspace.folder, file, options, complaints
-    )
+    options.exclude = [*options.exclude, *call.invocation.values("--exclude")]
+    cwd = call.cwd if call.invocation.sources else file.parent if file else workspace.folder
+    is_unasked = not (file or call.invocation.sources)
+    return MypySettings(workspace.root, cwd, file, options, complaints, is_unasked)
 
 
-def _find(workspace: Workspace) -> Path | None:
-    for folder in workspace.checkout.upwards():
+def _find(call: Call) -> Path | None:
+    if given := call.invocation.values("--config-file", "--config"):
+        return call.cwd / given[-1] if given[-1] else None
+    for folder in (
+        up for up in (call.cwd, *call.cwd.parents) if up.is_relative_to(call.workspace.root)
+    ):
         for name, sign in SETTINGS_FILES.items():
             file = folder / name
             if file.is_file() and re.search(sign, read_text(file), re.MULTILINE):

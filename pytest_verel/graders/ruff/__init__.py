@@ -2,16 +2,21 @@
 
 import os
 import re
+import sys
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_verel.bus.models import Suite
+from pytest_verel.bus.models import Issue, Suite
+from pytest_verel.bus.vocabulary import Severity
 from pytest_verel.errors import ToolError
 from pytest_verel.graders.cache import FileResult, ResultCache, hits
 from pytest_verel.graders.grader import Scan
+from pytest_verel.graders.project_tool import ProjectTool, toolbox_of
 from pytest_verel.graders.ruff.output import RuffOutput, read_output
-from pytest_verel.graders.tool import SuppressionComment, ToolGrader, batches
+from pytest_verel.graders.tool import SuppressionComment
+from pytest_verel.graders.tool_call import Call
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system.ignored import ignored_paths
 from pytest_verel.system.source import read_text
@@ -19,13 +24,27 @@ from pytest_verel.system.source import read_text
 _SETTINGS_FILES = ("pyproject.toml", "ruff.toml", ".ruff.toml")
 _NOQA = r"(?i:noqa)(?:\s*:\s*(?P<codes>[A-Z]+\d+(?:[,\s]+[A-Z]+\d+)*))?"
 _EXTENDS = re.compile(r"\bextend[\"']?\s*=")
-#: All but pyflakes, bugbear, pylint's errors, and files that cannot be parsed.
-_STYLE = re.compile(r"(?!(F|B|PLE)\d|E9)[A-Z]+\d+")
+#: All but pyflakes, bugbear, pylint's errors, and files that cannot be parsed. Star imports, a call
+#: as a default and a `raise` with no cause are how Django and FastAPI are written.
+_STYLE = re.compile(r"(?!(F|B|PLE)\d|E9)[A-Z]+\d+|F40[35]|B008|B904")
+_RULE_SETTINGS = ("lint", "select", "extend-select", "ignore", "per-file-ignores", "extend")
+_WITH_VALUE = (
+    r"--((extend-)?(select|ignore|exclude|per-file-ignores)|config|target-version|line-length"
+    r"|extension)"
+)
 
 
-class Ruff(ToolGrader):
+class Ruff(ProjectTool):
+    invoked_as = ("ruff", "check")
+    signs = tuple(
+        f"{place}{setting}"
+        for place in (".ruff.toml:", "ruff.toml:", "pyproject.toml:tool.ruff.")
+        for setting in _RULE_SETTINGS
+    )
+    kept_options = rf"{_WITH_VALUE}|--(isolated|ignore-noqa|(no-)?(preview|respect-gitignore))"
+    options_with_value = rf"{_WITH_VALUE}|-o|--(output-\w+|cache-dir|color|[\w-]*fixable)"
+    is_brought = True
     arguments = (
-        "check",
         *("--no-fix", "--no-fix-only"),  # either setting would rewrite files and report nothing
         "--no-cache",  # it passes an edit that keeps a file's size and time
         "--force-exclude",
@@ -49,19 +68,23 @@ class Ruff(ToolGrader):
     )
     narrow_suppression = "# noqa: {}"
 
-    def scan(self, workspace: Workspace) -> Scan:
+    def scan_call(self, call: Call) -> Scan:
+        workspace = call.workspace
         settings = [
             workspace.root / path for path in workspace.files if path.endswith(_SETTINGS_FILES)
         ]
         settings += [
             folder / name for folder in workspace.checkout.upwards() for name in _SETTINGS_FILES
         ]
-        suite = self.suite(self.arguments, workspace.digests(settings))
-        cache = ResultCache(workspace, workspace.files, _setup(workspace, suite))
+        suite = self.suite_of(call, settings)
+        setup = _setup(workspace, suite)
+        cache = ResultCache(
+            workspace, call.files, setup and [setup, call.invocation.cwd, call.targets]
+        )
         # ruff lints any file that it is given by name, so its own walk decides what is in scope.
         scope = cache.earlier_scope()
         named = None if scope is None else [path for path in cache.unknown if path in scope]
-        results, missed = _check(self, workspace, named)
+        results, missed = _check(self, call, named)
         if not missed:
             cache.keep(dict.fromkeys(cache.unknown, FileResult([], in_scope=False)) | results)
 
@@ -69,11 +92,26 @@ class Ruff(ToolGrader):
         results |= reused
         issues = [issue for result in results.values() for issue in result.issues]
         scan = Scan(issues, results.keys() - missed, results.keys(), suite, hits(len(reused)))
-        texts = {path: read_text(workspace.root / path) for path in suite.files}
-        if any(path.endswith("ruff.toml") or "tool.ruff" in texts[path] for path in texts):
+        if call.invocation.sources or _has_chosen_rules(workspace, suite):
             return scan
-        rules = {issue.rule for issue in issues if _STYLE.fullmatch(issue.rule or "")}
-        return replace(scan, default_style_rules=rules)
+        return replace(scan, issues=[*map(_unasked, issues)])
+
+
+def _has_chosen_rules(workspace: Workspace, suite: Suite) -> bool:
+    """Any settings choose the default rules, unless they are there for the formatter."""
+    texts = {path: read_text(workspace.root / path) for path in suite.files}
+    if not any(path.endswith("ruff.toml") or "tool.ruff" in texts[path] for path in texts):
+        return False
+    usage = toolbox_of(workspace).usage
+    return bool(usage["ruff"].settings or not usage["ruff-format"].places)
+
+
+def _unasked(issue: Issue) -> Issue:
+    """Where the project chose no rules, only a likely fault fails."""
+    is_style = bool(_STYLE.fullmatch(issue.rule or ""))
+    if issue.rule == "F401":  # frameworks generate such imports, and have us import for effect
+        is_style = re.split(r"\W", issue.message.lstrip("`"))[0] not in sys.stdlib_module_names
+    return issue.model_copy(update={"severity": Severity.WARNING}) if is_style else issue
 
 
 def _setup(workspace: Workspace, suite: Suite) -> object:
@@ -97,13 +135,18 @@ def _setup(workspace: Workspace, suite: Suite) -> object:
 
 
 def _check(
-    ruff: Ruff, workspace: Workspace, paths: list[str] | None
+    ruff: Ruff, call: Call, paths: list[str] | None
 ) -> tuple[dict[str, FileResult], set[str]]:
     """Lint `paths`, or all files. Return each file's result, and those that ruff gave up on."""
-    output = _lint(ruff, workspace, ["."]) if paths is None else RuffOutput()
-    named = _ignored_but_tracked(ruff, workspace, output.linted) if paths is None else paths
-    for targets in batches([workspace.local(path) for path in named]):
-        output.add(_lint(ruff, workspace, targets))
+    workspace, output = call.workspace, RuffOutput()
+
+    def lint(targets: Sequence[str]) -> None:
+        for names in call.spelt(targets):
+            output.add(read_output(call.run([*ruff.arguments_of(call), *names]), call.locate))
+
+    if paths is None:
+        lint(call.targets)
+    lint(_ignored_but_tracked(call, output.linted) if paths is None else paths)
 
     by_path = defaultdict(list)
     for issue in output.issues:
@@ -114,19 +157,15 @@ def _check(
     return results, results.keys() & output.given_up
 
 
-def _ignored_but_tracked(ruff: Ruff, workspace: Workspace, linted: set[str | None]) -> list[str]:
+def _ignored_but_tracked(call: Call, linted: set[str | None]) -> list[str]:
     """Return the committed files that ruff's walk skips because an ignore file names them."""
-    rest = {p for p in workspace.files if p.endswith((".py", ".pyi")) and p not in linted}
+    rest = {p for p in call.files if p.endswith((".py", ".pyi")) and p not in linted}
     if rest and not linted:  # either its settings exclude them all, or its log has changed
-        listed = ruff.run(workspace, ["check", "--show-files", "."]).stdout.splitlines()
-        if not rest.isdisjoint(map(workspace.locate, listed)):
+        listing = ["check", *call.invocation.arguments, "--show-files", "."]
+        if not rest.isdisjoint(map(call.locate, call.run(listing).stdout.splitlines())):
             raise ToolError("its log names no file, so there is no proof that it linted any")
-    repository = workspace.original.repository
+    repository = call.workspace.original.repository
     if not (rest and repository):
         return []
     ignored = repository.listing("ls-files", "--cached", "--ignored", "--exclude-standard")
     return [path for path in ignored if path in rest]
-
-
-def _lint(ruff: Ruff, workspace: Workspace, targets: list[str]) -> RuffOutput:
-    return read_output(ruff.run(workspace, [*ruff.arguments, *targets]), workspace.locate)

@@ -1,7 +1,8 @@
 import os
+import venv
 
 import pytest
-from support.projects import MYPY, found
+from support.projects import MYPY, Project, found
 
 pytestmark = pytest.mark.usefixtures("warm_mypy")
 WRONG = 'x: int = "one"\n'
@@ -26,6 +27,53 @@ def test_the_projects_settings_apply(folder, name, settings):
     report = folder.write({name: settings, "a.py": "import absent\ndef f(): ...\n"}).grade(MYPY)
     assert found(report) == [("a.py", 1, "import-not-found"), ("a.py", 2, "no-untyped-def")]
     assert list(report.suite.files) == [name]
+
+
+def test_without_settings_the_ways_of_frameworks_do_not_fail(folder):
+    settings = """
+        ALLOWED_HOSTS = []
+        DATABASES = {"default": {"NAME": "db"}}
+        DATABASES["default"]["OPTIONS"] = {"timeout": 5}
+        len(1)
+    """
+    models = """
+        from pydantic import BaseModel, Field
+        from sqlalchemy.orm import declarative_base
+        Base = declarative_base()
+        class Row(Base): ...
+        class Page(BaseModel):
+            size: int = Field(20)
+        def search(q: str = None) -> Page:
+            return Page()
+    """
+    report = folder.write({"settings.py": settings, "models.py": models}).grade(MYPY)
+    failing = [(i.path, i.line) for i in report.issues if i.severity.value == "error"]
+    assert failing == [("settings.py", 4)]
+
+
+def test_without_settings_only_certain_faults_fail_where_the_base_is_full_of_errors(folder):
+    folder.write({"old.py": "".join(f'x{n}: int = ""\n' for n in range(20))}).start_branch()
+    report = folder.write({"new.py": f"{WRONG}len()\n"}).grade(MYPY)
+    assert [i.severity.value for i in report.issues if i.new] == ["warning", "error"]
+
+
+def test_the_projects_command_gives_the_options_and_the_files(folder):
+    tox = "[testenv]\ncommands = mypy --config-file ci.ini --exclude gen --junit-xml j.xml app"
+    files = dict.fromkeys(["app/a.py", "app/gen/b.py", "test_a.py"], "def f(): ...\n")
+    settings = {"tox.ini": tox, "ci.ini": "[mypy]\nfiles = .\ndisallow_untyped_defs = true"}
+    assert found(folder.write(files | settings).grade(MYPY)) == [("app/a.py", 1, "no-untyped-def")]
+    assert not (folder / "j.xml").exists()
+
+
+def test_installed_apart_it_sees_the_projects_packages_and_not_ours(folder, tmp_path):
+    venv.create(tmp_path / "venv", symlinks=True)
+    (site,) = (tmp_path / "venv").glob("lib/*/site-packages")
+    Project(site).write({"theirs/__init__.py": TAKES_INT, "theirs/py.typed": ""})
+    folder.write({"mypy.ini": "[mypy]", "old.py": calls_f("theirs")}).start_branch()
+    env = {"VEREL_PROJECT_PYTHON": str(tmp_path / "venv/bin/python")}
+    report = folder.write({"a.py": "import pluggy\n"}).grade(MYPY, env=env)
+    assert found(report) == [("a.py", 1, "import-not-found")]
+    assert found(report, new=False) == [("old.py", 2, "arg-type")]
 
 
 def test_naming_mypy_as_a_dependency_is_no_setting(folder):

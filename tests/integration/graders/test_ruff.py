@@ -126,16 +126,35 @@ def test_a_log_that_names_no_file_is_no_proof(folder, tmp_path):
     assert (report.status, report.verdict) == ("errored", "fail")
 
 
-def test_its_default_taste_only_warns_in_a_project_that_has_never_used_it(folder):
-    unsorted = "import sys\nimport os\n\nprint(os, sys)\n"
-    folder.write({f"old{number}.py": unsorted for number in range(20)}).start_branch()
-    folder.write({"new.py": unsorted + "print(missing)\n"})
+def test_only_likely_faults_fail_in_a_project_that_chose_no_rules(folder):
+    code = """
+        import os
+        from django.contrib import admin
+        class Migration:
+            operations = []
+        def route(user=admin.Depends()):
+            return missing
+    """
+    folder.write({"new.py": code, "apps.py": "def ready():\n    import shop.signals\n"})
 
-    def severities():
-        return {i.rule: i.severity.value for i in folder.grade(RUFF).issues if i.new}
+    def failing():
+        return [(i.line, i.rule) for i in folder.grade(RUFF).issues if i.severity.value == "error"]
 
-    if "I001" not in severities():
-        pytest.skip("this ruff's defaults have no rule of style")
-    assert severities() == {"I001": "warning", "F821": "error"}
+    assert failing() == [(1, "F401"), (6, "F821")]
+    folder.write({"ruff.toml": "[format]"})
+    assert failing() == [(1, "F401"), (6, "F821")]
     folder.write({"ruff.toml": ""})
-    assert severities() == {"I001": "error", "F821": "error"}
+    assert (2, "F401") in failing()
+
+
+def test_the_projects_commands_give_the_rules_and_the_files_and_fix_nothing(folder):
+    tox = """
+        [testenv:lint]
+        commands =
+            ruff check --fix --add-noqa --select T201 -o report.txt src
+            ruff check --select=F401,T201 src/a.py
+    """
+    code = UNUSED + "print(1)\n"
+    report = folder.write({"tox.ini": tox, "src/a.py": code, "b.py": code}).grade(RUFF)
+    assert found(report) == [("src/a.py", 1, "F401"), ("src/a.py", 2, "T201")]
+    assert ((folder / "src/a.py").read_text(), (folder / "report.txt").exists()) == (code, False)

@@ -41,6 +41,7 @@ def test_a_tool_that_is_not_installed_says_how_to_get_it(folder, adapter, monkey
         raise metadata.PackageNotFoundError(package)
 
     monkeypatch.setattr(metadata, "version", absent)
+    monkeypatch.setattr(metadata, "distributions", lambda **query: [])
     report = folder.write({"a.py": ""}).grade(adapter)
     assert (report.status, report.verdict) == ("errored", "fail")
     assert f"not installed: run `pip install {adapter.name}`" in report.summary

@@ -1,0 +1,44 @@
+"""What mypy may fail in a project that has neither settings nor a command for it."""
+
+import ast
+import re
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from pytest_verel.bus.vocabulary import Severity
+from pytest_verel.graders.grader import Scan
+from pytest_verel.system import source
+
+UNASKED_SETTINGS = Path(__file__).with_suffix(".ini")
+#: An attribute on a function, as in Django's admin, and a class that a call returns, as from
+#: `get_user_model()` or `declarative_base()`.
+_DYNAMIC = re.compile(
+    r'"(Callable\[|def ).*" has no attribute|Variable ".*" is not valid as a type'
+    r"|Invalid base class|\S+\? has no attribute"
+)
+#: These can come of nothing but a type that mypy guessed from a first value.
+_ABOUT_VARIABLES = (
+    *("assignment", "method-assign", "no-redef", "has-type", "misc", "index", "operator"),
+    *("attr-defined", "union-attr", "dict-item", "list-item"),
+)
+#: These fail when the code runs, however loose its annotations are.
+_CERTAIN = ("syntax", "name-defined", "used-before-def", "call-arg")
+
+
+def softened(scan: Scan, root: Path) -> Scan:
+    """Let only warn what shows no more than that the code was not written for mypy."""
+    is_typed = cache(lambda path: _is_typed(root / path))
+    doubtful = [
+        i for i in scan.issues if not (i.rule in _CERTAIN or i.message.startswith("Module"))
+    ]
+    for issue in doubtful:
+        is_guess = issue.rule in _ABOUT_VARIABLES and issue.path and not is_typed(issue.path)
+        if is_guess or _DYNAMIC.match(issue.message):
+            issue.severity = Severity.WARNING
+    return replace(scan, default_style_rules={issue.rule for issue in doubtful})
+
+
+def _is_typed(file: Path) -> bool:
+    nodes = ast.walk(source.parse(source.read_text(file)) or ast.Module([], []))
+    return any(getattr(node, part, None) for node in nodes for part in ("annotation", "returns"))
