@@ -71,7 +71,7 @@ def forget_interpreters() -> None:
 @cache
 def _described(python: str, variables: frozenset[tuple[str, str]]) -> Interpreter:
     command = [*safe_python(python), "-c", _RUN_SCRIPT, interpreter_facts.__file__]
-    done = process.run(command, cwd=Path(os.sep), env=dict(variables), timeout=_PATIENCE_SECONDS)
+    done = process.run(command, cwd=Path(), env=dict(variables), timeout=_PATIENCE_SECONDS)
     try:
         return Interpreter(**json.loads(done.stdout.rstrip().rpartition("\n")[2] if done else ""))
     except (ValueError, TypeError):

@@ -2,19 +2,17 @@
 
 import os
 import re
-import sys
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from pytest_verel.bus.models import Issue, Suite
-from pytest_verel.bus.vocabulary import Severity
+from pytest_verel.bus.models import Suite
 from pytest_verel.errors import ToolError
 from pytest_verel.graders.cache import FileResult, ResultCache, hits
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.project_tool import ProjectTool, toolbox_of
+from pytest_verel.graders.project_tool import ProjectTool
 from pytest_verel.graders.ruff.output import RuffOutput, read_output
+from pytest_verel.graders.ruff.unchosen import softened
 from pytest_verel.graders.tool import SuppressionComment
 from pytest_verel.graders.tool_call import Call
 from pytest_verel.graders.workspace import Workspace
@@ -24,9 +22,6 @@ from pytest_verel.system.source import read_text
 _SETTINGS_FILES = ("pyproject.toml", "ruff.toml", ".ruff.toml")
 _NOQA = r"(?i:noqa)(?:\s*:\s*(?P<codes>[A-Z]+\d+(?:[,\s]+[A-Z]+\d+)*))?"
 _EXTENDS = re.compile(r"\bextend[\"']?\s*=")
-#: All but pyflakes, bugbear, pylint's errors, and files that cannot be parsed. Star imports, a call
-#: as a default and a `raise` with no cause are how Django and FastAPI are written.
-_STYLE = re.compile(r"(?!(F|B|PLE)\d|E9)[A-Z]+\d+|F40[35]|B008|B904")
 _RULE_SETTINGS = ("lint", "select", "extend-select", "ignore", "per-file-ignores", "extend")
 _WITH_VALUE = (
     r"--((extend-)?(select|ignore|exclude|per-file-ignores)|config|target-version|line-length"
@@ -91,27 +86,8 @@ class Ruff(ProjectTool):
         reused = {p: result for p, result in cache.known.items() if p in (scope or ())}
         results |= reused
         issues = [issue for result in results.values() for issue in result.issues]
-        scan = Scan(issues, results.keys() - missed, results.keys(), suite, hits(len(reused)))
-        if call.invocation.sources or _has_chosen_rules(workspace, suite):
-            return scan
-        return replace(scan, issues=[*map(_unasked, issues)])
-
-
-def _has_chosen_rules(workspace: Workspace, suite: Suite) -> bool:
-    """Any settings choose the default rules, unless they are there for the formatter."""
-    texts = {path: read_text(workspace.root / path) for path in suite.files}
-    if not any(path.endswith("ruff.toml") or "tool.ruff" in texts[path] for path in texts):
-        return False
-    usage = toolbox_of(workspace).usage
-    return bool(usage["ruff"].settings or not usage["ruff-format"].places)
-
-
-def _unasked(issue: Issue) -> Issue:
-    """Where the project chose no rules, only a likely fault fails."""
-    is_style = bool(_STYLE.fullmatch(issue.rule or ""))
-    if issue.rule == "F401":  # frameworks generate such imports, and have us import for effect
-        is_style = re.split(r"\W", issue.message.lstrip("`"))[0] not in sys.stdlib_module_names
-    return issue.model_copy(update={"severity": Severity.WARNING}) if is_style else issue
+        issues = softened(issues, call, suite)
+        return Scan(issues, results.keys() - missed, results.keys(), suite, hits(len(reused)))
 
 
 def _setup(workspace: Workspace, suite: Suite) -> object:

@@ -147,6 +147,16 @@ def test_only_likely_faults_fail_in_a_project_that_chose_no_rules(folder):
     assert (2, "F401") in failing()
 
 
+def test_a_newer_ruff_than_the_hook_pins_fails_no_rule_that_has_become_a_default(folder, tmp_path):
+    hooks = "repos: [{repo: astral, rev: v0.4.1, hooks: [{id: ruff}]}]"
+    code = "import shop\nclass Migration:\n    operations = []\nprint(1)\n"
+    settings = {".pre-commit-config.yaml": hooks, "ruff.toml": 'lint.extend-select = ["T20"]'}
+    report = folder.write({"a.py": code, **settings}).grade(
+        RUFF, env={"PRE_COMMIT_HOME": str(tmp_path)}
+    )
+    assert [i.rule for i in report.issues if i.severity.value == "error"] == ["F401", "T201"]
+
+
 def test_the_projects_commands_give_the_rules_and_the_files_and_fix_nothing(folder):
     tox = """
         [testenv:lint]
