@@ -30,6 +30,7 @@ def _isolate(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
     monkeypatch.setenv("TMPDIR", str(tmp_path_factory.mktemp("temp")))
     monkeypatch.setenv("VEREL_MEMORY_EMBEDDINGS", "off")  # or a recall would download a model
+    monkeypatch.setenv("KF_RULE_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "secret-rules"))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     for role in ("AUTHOR", "COMMITTER"):

@@ -32,6 +32,7 @@ from pytest_verel.system.change import find_change
 from pytest_verel.system.ci import in_ci
 from pytest_verel.system.environment_digest import other_paths, surroundings
 from pytest_verel.system.hook_context import HookContext
+from pytest_verel.system.masking import Redactor
 from pytest_verel.system.pytest_options import PytestOptions
 
 
@@ -142,7 +143,7 @@ def graded_run(
         changed=setup.change.files,
         debt_gates=terms.debt_gates,
         writer=None if setup.is_supervised else setup.open_memory,
-        redactor=setup.redactor(),
+        redactor=Redactor(setup.redactor().secrets | extras.secrets),
     )
     held_still = not (changed.reports or changed.shortfalls)
     regressions = consult_memory(for_memory, terms.roles.get(REGRESSIONS), held_still=held_still)

@@ -43,6 +43,9 @@ class StaticTool(Protocol):
     def found(self) -> Sequence[Issue] | None:
         """Wait for what it finds in the project itself. Return None if it could not run."""
 
+    def scanned(self) -> Collection[str]:
+        """Wait for the files that it checks there."""
+
     def scan(self, root: Path, inputs: Collection[str]) -> Sequence[Issue]:
         """Return what it finds in a copy."""
 
@@ -91,6 +94,8 @@ class Extras:
     evidence: list[Proof] = field(default_factory=list)
     shortfalls: list[Shortfall] = field(default_factory=list)
     claims: dict[str, list[ClaimResult]] = field(default_factory=dict)
+    #: Found in the project's files, and to be masked in every report.
+    secrets: set[str] = field(default_factory=set, repr=False)
 
 
 @dataclass(frozen=True)

@@ -4,27 +4,17 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from pathlib import PurePosixPath
 
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.mutation_types import Fate, MutantRecord
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import clip, count
-from pytest_verel.system.paths import is_shipped, is_test
 from pytest_verel.system.product_code import ProductCode
 from pytest_verel.system.source import read_text
 
-_TOOLING = frozenset({"setup.py", "noxfile.py", "docs", "doc", "benchmarks", "testing"})
 MOST_TESTS_NAMED = 3
 _MAX_DIFF_LINES = 6
-
-
-def is_product_code(path: str) -> bool:
-    """Whether a path from the project folder is shipped Python code, not tests or tooling."""
-    parts = PurePosixPath(path).parts
-    is_tooling = parts[0] in _TOOLING or parts[0].startswith(".") or "migrations" in parts
-    return path.endswith(".py") and is_shipped(path) and not (is_test(path) or is_tooling)
 
 
 def product_code(workspace: Workspace) -> ProductCode:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_verel.graders.mutant_reports import is_product_code
+from pytest_verel.graders.mutant_reports import product_code
 from pytest_verel.graders.workspace import Workspace
 
 
@@ -19,7 +19,8 @@ class Modules:
     def of(cls, workspace: Workspace, declared: Sequence[Path]) -> "Modules":
         usual = [*(root.resolve() for root in declared), workspace.folder / "src", workspace.folder]
         names, roots = {}, set()
-        for path in (path for path in workspace.files if is_product_code(workspace.local(path))):
+        product = product_code(workspace)
+        for path in (path for path in workspace.files if path in product):
             file = workspace.root / path
             root = _root_of(file, usual)
             parts = file.relative_to(root).with_suffix("").parts

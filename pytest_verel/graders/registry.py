@@ -111,6 +111,7 @@ _MUTATING: dict[str, Any] = {
     "reruns_tests": True,
     "requests": partial(_call, "mutation.new_pragmas", "requests"),
 }
+_APPLICATION: dict[str, Any] = {"stages": [Stage.PRE_MERGE]}
 _CLAIMS: dict[str, Any] = {"stages": (), "has_claims": True}
 _SUITE: dict[str, Any] = {"adds_tests": True, **_CONFIGURED}
 
@@ -197,6 +198,17 @@ _GRADERS = [
         loosening=looser_settings.smell,
         compares=True,
     ),
+    _prepares(
+        "migrations",
+        GraderKind.LINT,
+        "migrations.grader",
+        debt=True,
+        reruns_tests=True,  # it may need their server
+        **_APPLICATION,
+    ),
+    _scans("lock-files", GraderKind.LINT, "lock_files", debt=True, **_APPLICATION),
+    _prepares("secrets", GraderKind.SECURITY, "secrets.grader", **_APPLICATION),
+    _scans("pip-audit", GraderKind.SECURITY, "pip_audit", table=Table(_ARGUMENTS), **_CONFIGURED),
     _tool("eslint", GraderKind.LINT, "toolchains.eslint.ESLint", **_TOOLCHAIN),
     _tool("tsc", GraderKind.TYPECHECK, "toolchains.tsc.Tsc", **_TOOLCHAIN),
     _tool("npm-audit", GraderKind.SECURITY, "toolchains.npm_audit.NpmAudit", **_TOOLCHAIN),

@@ -50,8 +50,9 @@ def base_policy(
     waivers = read_waivers(checkout)
     if accepted and in_ci(os.environ):
         waivers = ProtectedPolicy(checkout, accepted).waivers()
-    if file:
-        return BasePolicy(_from_file(file), False, waivers, approval)
+    if file:  # it says nothing of the project's tools
+        home = settings_at(checkout, accepted).home if accepted else own.home
+        return BasePolicy(replace(_from_file(file), home=home), False, waivers, approval)
     if found.hidden:
         raise SettingsError(f"the policy is the base's, but {found.origin}")
     settings = settings_at(checkout, accepted) if accepted else own

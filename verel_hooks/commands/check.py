@@ -12,7 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _common.add_repo(parser)
     parser.add_argument("--stage", help="inner-loop, pre-commit, pre-merge or post-merge")
     _common.add_base(parser)
-    parser.add_argument("--no-lint", action="store_true", help="skip ruff: an incomplete run")
+    parser.add_argument(
+        "--no-lint", action="store_true", help="skip the linters: an incomplete run"
+    )
     _common.add_approve(parser)
     _common.add_pytest_args(parser)
 

@@ -44,7 +44,7 @@ class ConfinedGate:
         """What is allowed comes from the project's settings, which no run can change."""
         self._project, self._policy = project, read_settings(project.upwards()).policy(stage)
         self._allowed = Allowances.in_tables(self._policy._tables, project.folder)
-        self._allowed.programs.append("ruff")  # which `python -m ruff` starts
+        self._allowed.programs.extend(["ruff", "ty", "node"])  # which the static tools start
         self._servers = Servers(self._allowed)
         self._servers.add(_servers_of_the_gate())
         launcher = partial(launcher_in, project.folder, as_by_hand(os.environ), pytest_args)

@@ -8,6 +8,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from pytest_verel.errors import VerelError
 from pytest_verel.execution.launcher import PytestLauncher
+from pytest_verel.graders.registry import BUILT_IN
 from pytest_verel.messages.text import last_lines
 from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system.files import REDIRECTIONS, redirections
@@ -50,8 +51,11 @@ def check(
 def gate_flags(
     stage: str | None, base: str | None, *, lint: bool = True, approve: bool = False
 ) -> list[str]:
-    flags = {"--verel-stage": stage, "--verel-base": base, "--verel-skip": None if lint else "ruff"}
+    flags = {"--verel-stage": stage, "--verel-base": base}
     given = [f"{flag}={value}" for flag, value in flags.items() if value is not None]
+    given += (
+        f"--verel-skip={n}" for n, each in BUILT_IN.items() if each.job == "lint" and not lint
+    )
     return [*given, "--verel-approve"] if approve else given
 
 

@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from importlib import metadata
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from pytest_verel.execution.child.rules import AUDIT_HOOK
 from pytest_verel.execution.detect_means import working_means
 from pytest_verel.execution.sandbox.running import Sandbox
 from pytest_verel.execution.sandbox.settings import SANDBOX, SandboxSettings
-from pytest_verel.graders.registry import BUILT_IN, python_tools
+from pytest_verel.graders.registry import BUILT_IN
 from pytest_verel.memory.database import memory_file, trouble_with
 from pytest_verel.memory.waivers import NAME, read_waivers
 from pytest_verel.messages.text import count, last_lines, some_of
@@ -25,11 +24,11 @@ from pytest_verel.receipts.keyring import Keyring, without_secrets
 from pytest_verel.system import llm, process
 from pytest_verel.system.base_commit import find_base
 from pytest_verel.system.inputs import Checkout
-from pytest_verel.system.interpreters import safe_python
 from pytest_verel.system.masking import redacted
 from pytest_verel.system.pytest_settings import misread
 from verel_hooks.agents.install_hooks import installed
 from verel_hooks.commits.install_hooks import LAUNCHER, GitHooks
+from verel_hooks.manage.doctor_tools import ToolChecks
 from verel_hooks.project.locate import project_at
 from verel_hooks.project.open_memory import memory_environment
 from verel_hooks.project.results import DoctorResult
@@ -74,7 +73,7 @@ class _Doctor:
 
     def checks(self) -> Iterator[tuple[str, Callable[[], _Status]]]:
         yield "pytest", self._pytest
-        yield from ((name, partial(self._tool, name)) for name in python_tools())
+        yield from ToolChecks(self._project, self._environ).checks()
         yield "extras", self._extras
         yield "settings", self._settings
         yield "waivers", self._waivers
@@ -94,12 +93,6 @@ class _Doctor:
         if self._environ.get("PYTEST_DISABLE_PLUGIN_AUTOLOAD"):
             return WARN, "PYTEST_DISABLE_PLUGIN_AUTOLOAD is set, so pytest needs `-p verel`"
         return OK, f"{metadata.version('pytest')}, with the plugin, for {sys.executable}"
-
-    def _tool(self, name: str) -> _Status:
-        works, said = self._try([*safe_python(), "-m", name, "--version"], self._environ)
-        if works:
-            return OK, metadata.version(name)
-        return FAIL if self._is_wanted(name) else WARN, f"it does not run: {said}"
 
     def _extras(self) -> _Status:
         versions = {extra: _version(package) for extra, package in _EXTRAS.items()}

@@ -47,14 +47,14 @@ def read_pins(files: Iterable[tuple[str, str]]) -> Pins:
     """`files` are paths and their texts."""
     pins: defaultdict[str, set[str]] = defaultdict(set)
     for path, text in files:
-        for name, constraint in _in_file(path, text):
+        for name, constraint in in_file(path, text):
             clauses = sorted(constraint.replace(" ", "").split(","))
             exact = re.fullmatch(r"=*(\d[\w.+!-]*)", ",".join(clauses))
             pins[canonical(name)].add(exactly(exact[1]) if exact else ",".join(clauses).strip("*"))
     return dict(pins)
 
 
-def _in_file(path: str, text: str) -> Iterator[tuple[str, str]]:
+def in_file(path: str, text: str) -> Iterator[tuple[str, str]]:
     if not (is_lock(path) or _TOML.search(path)):
         yield from _in_text(text)
         return

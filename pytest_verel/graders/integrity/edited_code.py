@@ -10,9 +10,8 @@ from typing import NamedTuple
 from pytest_verel.graders.integrity.affected_tests import AffectedTests
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version
 from pytest_verel.graders.integrity.test_definitions import Key, Unit, constants_in, names_in
-from pytest_verel.graders.mutant_reports import is_product_code
 from pytest_verel.messages.replay import spelt
-from pytest_verel.system.paths import lies_in
+from pytest_verel.system.product_code import ProductCode
 from pytest_verel.tracing.syntax import Function
 
 
@@ -25,13 +24,13 @@ class EditedCode:
     def __init__(self, affected: AffectedTests) -> None:
         self._change, self.versions = affected.change, affected.change.versions
         self.module = affected.module
+        files = self.versions.files(BASE) | self.versions.files(NOW)
+        self._product = ProductCode(files, self._latest_text, self.versions.prefix)
         self.paths = [path for path in self._change.code if self.is_product(path)]
         self.edited, self._constants = cache(self._edited), cache(self._constants_of)
 
     def is_product(self, path: str) -> bool:
-        prefix = self.versions.prefix
-        is_own = lies_in(path, prefix) and is_product_code(path.removeprefix(f"{prefix}/"))
-        return is_own and not self._change.is_harness(path)
+        return path in self._product and not self._change.is_harness(path)
 
     def definitions(self, version: Version) -> Iterator[Definition]:
         """Yield all that the changed modules define, whether it was edited or not."""
@@ -79,6 +78,9 @@ class EditedCode:
             return True
         quoting = self.modules_with(BASE, f'"{word}"', f"'{word}'") if len(word) > 2 else ()
         return any(ascii(word) in self._constants(p) for p in quoting if self._is_related(p))
+
+    def _latest_text(self, path: str) -> str:
+        return self.versions.text(NOW if self.versions.has(NOW, path) else BASE, path)
 
     def _is_related(self, other: str) -> bool:
         pairs = [pair for own in self.paths for pair in ((own, other), (other, own))]

@@ -25,6 +25,9 @@ class Excerpts:
         self._passwords = {
             (f.issue.path, f.issue.line) for f in findings if f.issue.rule in _PASSWORD_RULES
         }
+        # `attest` and `merge` do not know these secrets, and so could not mask them.
+        reports = (report for report in outcome.result.reports if report.name == "secrets")
+        self._withheld = {issue.path for report in reports for issue in report.issues}
         self._lines, self._plain = cache(self._read), cache(self._mask)
         self._coloured = cache(self._colour)
 
@@ -43,7 +46,7 @@ class Excerpts:
 
     def _read(self, path: str) -> list[str]:
         file = self._root / path
-        if path not in self._inputs or not _is_plain_file(file):
+        if path not in self._inputs or path in self._withheld or not _is_plain_file(file):
             return []
         return self._redactor.source(read_text(file)).removesuffix("\n").split("\n")
 
