@@ -19,7 +19,8 @@ _CANCEL, _ASKS_FOR_ENCRYPTION = 80877102, (80877103, 80877104)
 _LONGEST_STARTUP = 10_000
 #: These cannot run in a transaction, so they stand at the start of their message.
 _ABOUT_A_DATABASE = re.compile(
-    rb"(?:\s|--[^\n]*\n|/\*.*?\*/)*+(create|drop|alter)\s+database\s+(?:if\s+exists\s+)?"
+    rb"(?:\s|--[^\n]*\n|/\*(?:[^*]|\*(?!/))*\*/)*"
+    rb"(create|drop|alter)\s+database\s+(?:if\s+exists\s+)?"
     rb'(?:"((?:[^"]|"")+)"|([^\s;\0]+))',
     re.IGNORECASE | re.DOTALL,
 )

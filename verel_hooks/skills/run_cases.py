@@ -17,13 +17,15 @@ from pytest_verel.execution.sandbox.limits import Finished
 from pytest_verel.execution.sandbox.running import Sandbox
 from pytest_verel.execution.sandbox.settings import SandboxSettings
 from pytest_verel.messages.text import clip
+from pytest_verel.system.interpreters import safe_python
 from verel_hooks.project.results import SkillRunResult
 from verel_hooks.skills.models import Skill, SkillCase
 
 _TERMS = SandboxSettings(seconds=30, memory=1024, processes=16)
 _INSIDE = resources.files(__package__).joinpath("sandbox_script.py").read_text("utf-8")
 #: `-S` leaves out all but the standard library, so a skill is the same wherever it goes.
-_CALLING, _TESTING = ([sys.executable, flags, "-c", _INSIDE] for flags in ("-IBS", "-PB"))
+_CALLING = [sys.executable, "-IBS", "-c", _INSIDE]
+_TESTING = [*safe_python(), "-c", _INSIDE]
 #: A larger argument needs more memory, which is no new ability.
 _MEMORY = {"brk", "mmap", "munmap", "mremap", "madvise", "mprotect"}
 

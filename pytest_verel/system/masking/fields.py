@@ -14,12 +14,12 @@ from pytest_verel.system.masking.shapes import Span
 
 #: A name, and what leads to its value. Python's annotation may stand between them.
 _FIELD = re.compile(
-    r"""(?<![\w-])(?P<name>[\w-]{2,80}+)(?:\\?["']\]?)?"""
+    r"""(?<![\w-])(?P<name>[\w-]{2,80})(?![\w-])(?:\\?["']\]?)?"""
     r"""(?P<sign>(?<=["']), (?=b?["'])|>|[ \t]{0,40}(?::[ \t][\w \[\]|.]{1,40}= |"""
     r"(?:==?|:=?|=>)(?!>)[ \t]{0,40}|=> ?))"
 )
 #: With its value as the next word, or as the next string of a list.
-_OPTION = re.compile(r"""--(?P<name>[\w-]{2,80}+)(?P<sign>[= ]|["'], (?=["']))""")
+_OPTION = re.compile(r"""--(?P<name>[\w-]{2,80})(?![\w-])(?P<sign>[= ]|["'], (?=["']))""")
 #: A string, perhaps within brackets or a call such as `SecretStr(...)`. The quote in
 #: `"password: " + typed` opens none.
 _QUOTED = re.compile(

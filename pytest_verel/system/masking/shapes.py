@@ -1,8 +1,7 @@
 """Find the secrets that a text gives away by their shape.
 
 A message can be megabytes long. So a pattern that can fail either looks a bounded way ahead, or
-stops where its next match would start. No group is possessive: Python before 3.11.5 gets those
-wrong.
+stops where its next match would start. Nothing is possessive, which Python 3.10 refuses.
 """
 
 import re
@@ -14,7 +13,7 @@ from pytest_verel.system.masking.names import looks_random
 Span = tuple[int, int]
 
 #: Whole, or with the dots of whatever has shortened it.
-_BODY = r"(?P<body>[\w-]{1,19}\.\.\.[\w-]*|[\w-]{20,}+(?:\.\.\.[\w-]*|\.[\w.-]*\w)?)"
+_BODY = r"(?P<body>[\w-]{1,19}\.\.\.[\w-]*|[\w-]{20,}(?:\.\.\.[\w-]*|\.[\w.-]*\w)?)"
 _TOKEN = re.compile(
     r"(?:gh[opsur]_|github_pat_|gl(?:pat|ptt|rt|dt|cbt|oas|sa)[-_]|xox[a-z]-|xapp-|whsec_"
     r"|[sr]k_(?:live|test)_|shp(?:at|ca|ss)_|sq0(?:atp|csp)-|do[opr]_v1_|dckr_pat_|sntry[su]_"
@@ -27,31 +26,35 @@ _TOKEN_OR_NAME = re.compile(
 )
 _PART_OF_A_NAME = re.compile(r"[a-z]{0,15}(?:[A-Z][a-z]{2,15}){0,4}\d?")
 
-_USER = r"://[^/\s:\[]*+:(?!\$?\{|\$[A-Z_]{1,40}@|%s@)"
+_USER = r"://[^/\s:\[]*:(?!\$?\{|\$[A-Z_]{1,40}@|%s@)"
 _COMMAND = r"""(?:mysql|mariadb|mysqldump|mysqladmin|sshpass|(?:docker|podman)['", ]{1,4}login)"""
 #: Each pattern, after a text without which it is not tried.
 _SHAPES = [
     (clue, re.compile(pattern))
     for clue, pattern in (
         ("ia", r"(?P<secret>A[KS]IA(?:[A-Z\d]{16}\b|[A-Z\d]{4,15}\.\.\.[A-Z\d]*))"),
-        ("eyj", r"(?P<secret>eyJ(?<![\w-]eyJ)[\w-]{8,}+\.(?:eyJ|\.\.)[\w.-]*)"),
+        ("eyj", r"(?P<secret>eyJ(?<![\w-]eyJ)[\w-]{8,}\.(?:eyJ|\.\.)[\w.-]*)"),
         ("sg.", r"(?P<secret>SG\.[\w-]{22}\.[\w-]{43})"),
         (":aa", r"\d{8}:(?P<secret>AA[\w-]{33})"),  # a Telegram bot's
         ("slack", r"hooks\.slack\.com/(?:services|workflows)/(?P<secret>[\w/]{20,})"),
         ("discord", r"discord(?:app)?\.com/api/webhooks/\d{1,30}/(?P<secret>[\w-]{20,})"),
         # In a URL: a password, one with a slash, two that are cut short, and a token for a user.
         ("://", _USER + r"""(?!\d{1,5}[?"',])(?P<secret>[^/\s"]+)@"""),
-        ("://", _USER + r"""(?!\d{0,5}[/?"',])(?P<secret>[^\s"@/]*+/[^\s"@]{0,200}+[^\s"/]*)@"""),
+        (
+            "://",
+            _USER + r"""(?!\d{0,5}[/?"',])(?P<secret>[^\s"@/]*/"""
+            r"""(?:[^\s"@]{200}|[^\s"@]{0,199}(?=@))[^\s"/]*)@""",
+        ),
         ("...", _USER + r"""(?!\d{1,5}\W|[/.])(?P<secret>[^/\s@"']{1,200}?)\.\.\."""),
         (
             "...",
-            r"""(?<!http):/[^\s@"']{0,40}?\.\.\.(?:[^\s@"'/:]{0,40}+:)?"""
-            r"""(?P<secret>[^\s@"'/]{3,200}+)@""",
+            r"""(?<!http):/[^\s@"']{0,40}?\.\.\.(?:[^\s@"'/:]{0,40}:)?"""
+            r"""(?P<secret>[^\s@"'/]{3,200})@""",
         ),
-        ("://", r"://(?=[a-zA-Z_-]{0,40}\d)(?P<secret>[\w-]{16,}+)(?::x-oauth-basic|:)?@"),
+        ("://", r"://(?=[a-zA-Z_-]{0,40}\d)(?P<secret>[\w-]{16,})(?::x-oauth-basic|:)?@"),
         # In the DSNs of Go's MySQL driver and of Oracle.
         ("@tcp(", r"\w:(?P<secret>[^\s:]{1,200})@tcp\("),
-        ("jdbc:", r"jdbc:oracle:\w{1,9}:\w{1,99}/(?P<secret>[^\s@]{1,200}+)@"),
+        ("jdbc:", r"jdbc:oracle:\w{1,9}:\w{1,99}/(?P<secret>[^\s@]{1,200})@"),
         (
             "authorization",
             r"""(?i)authorization\\?["']?\]? ?[:,=] ?[bf]?\\?["']?"""
@@ -71,7 +74,7 @@ _PLACES = [
     (clue, re.compile(pattern))
     for clue, pattern in (
         ("=", r"(?i)[?&](?:key|sig|(?:x-amz-|x-goog-)?signature)=(?P<secret>[\w%+/=.-]+)"),
-        ("@", r"""(?<![^\s"'=])[\w.-]{1,64}+:(?P<secret>[^\s:@/]{1,200}+)@(?!sha256:)\w"""),
+        ("@", r"""(?<![^\s"'=])[\w.-]{1,64}:(?P<secret>[^\s:@/]{1,200})@(?!sha256:)\w"""),
         ("auth", r"""(?i)auth=?\(["'][^"'\n]{1,99}["'], ?["'](?P<secret>[^"'\n]{1,200})"""),
     )
 ]
