@@ -10,6 +10,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
+#: Our own interpreter, if this is the project's. `execution/child/importable/` sets it.
+_engine_python: str | None = None
 
 if TYPE_CHECKING:
     from pytest_verel.bus.fingerprints import assign as assign
@@ -76,6 +78,8 @@ if not TYPE_CHECKING:  # hidden, so that type checkers still catch a misspelt im
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if _engine_python is not None:
+            return import_module(f"{__name__}.session.engine_client").public(_HOMES[name], name)
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
     def __dir__() -> list[str]:

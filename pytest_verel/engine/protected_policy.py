@@ -1,12 +1,9 @@
 """Grade under the policy of the base, or of `--verel-policy-from`, and not the working tree's."""
 
 import ast
-import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from types import ModuleType
 
 from pytest_verel.bus.policy import Origin
 from pytest_verel.engine.hook_source import DECIDING_HOOKS, needed_for
@@ -19,6 +16,7 @@ from pytest_verel.system import source
 from pytest_verel.system.base_commit import HOW_TO_DEEPEN
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import lies_in, relative
+from pytest_verel.system.project_interpreter import project_interpreter
 from pytest_verel.system.pytest_options import POLICY_FLAGS, PytestOptions
 
 
@@ -38,7 +36,7 @@ class ProtectedPolicy:
         """Plan the run under the protected policy. The files of its `own` are only recorded."""
         theirs = options.project_at(self._checkout, self.origin.commit)
         for name in (*POLICY_FLAGS, "verel_mutate_shard"):
-            session.options[name] = options.typed[name] or theirs[name]
+            session.set_option(name, options.typed[name] or theirs[name])
         self._replace_hooks(session)
         plan = make_plan(session, settings_at(self._checkout, self.origin.commit))
         return replace(plan, sources=[*plan.sources, *own.sources], origin=self.origin)
@@ -60,12 +58,13 @@ class ProtectedPolicy:
 
         session.remove_hooks(DECIDING_HOOKS, differs)
         for path in sorted(wanted - kept):
-            session.add_hooks(self._hooks_in(path), f"verel-{self._label(path)}")
+            self._add_hooks(session, path)
 
     def _source_of(self, file: Path) -> str | None:
         """Return the project's file that a loaded module is, or was installed from."""
         root = self._checkout.root
-        if not file.is_relative_to(sys.prefix) and (path := relative(file, root)):
+        is_installed = file.is_relative_to(project_interpreter().prefix)
+        if not is_installed and (path := relative(file, root)):
             return path
         namesakes = (path for path in self._checkout.inputs() if Path(path).name == file.name)
         return next((p for p in namesakes if (root / p).read_bytes() == file.read_bytes()), None)
@@ -85,28 +84,20 @@ class ProtectedPolicy:
             if path in conftests or (is_named and lies_in(path, self._checkout.prefix)):
                 yield path
 
-    def _hooks_in(self, path: str) -> object:
+    def _add_hooks(self, session: PytestSession, path: str) -> None:
         """Load a file's hooks, running only the statements they need: other imports may be gone."""
-        file = self._checkout.root / path
-        tree = source.parse(source.decode(self._content(path))) or ast.Module([], [])
+        file, text = self._checkout.root / path, source.decode(self._content(path))
+        tree = source.parse(text) or ast.Module([], [])
         defined = [node for node in ast.walk(tree) if getattr(node, "name", "") in DECIDING_HOOKS]
         own = {node.name for node in defined if isinstance(node, ast.FunctionDef)}
-        tree.body = needed_for(own, tree.body)
-        module = ModuleType(f"verel-{self._label(path)}")
-        module.__file__ = str(file)
-        for loaded in [*sys.modules.values()]:
-            with suppress(TypeError):
-                if vars(loaded).get("__file__") == str(file):
-                    module.__package__ = loaded.__package__
-        sys.modules[module.__name__] = module  # where `dataclass` looks for it
+        statements = {tree.body.index(node) for node in needed_for(own, tree.body)}
         with blamed_on("<module>"):
-            exec(compile(tree, self._label(path), "exec"), vars(module))  # nosec B102
-        if lost := own.difference(vars(module)):
+            lost = session.add_hooks(own, text, statements, file, self._label(path))
+        if lost:
             raise SettingsError(
                 f"{self._label(path)}: {min(lost)} cannot stand in for the working tree's, "
                 "since it is no function at the top of its module"
             )
-        return type("Hooks", (), {name: getattr(module, name) for name in own})
 
     def _content(self, path: str) -> bytes:
         return self._repository.content(self.origin.commit, path) or b""

@@ -1,6 +1,5 @@
 """What a receipt says about its run. `docs/guide/receipts.md` describes each field."""
 
-import platform
 import sys
 import time
 import uuid
@@ -14,6 +13,7 @@ from pytest_verel.messages.text import timestamp
 from pytest_verel.outputs.outcome import GradedRun, Outcome
 from pytest_verel.receipts.names import REPORT
 from pytest_verel.system.inputs import RULES_VERSION
+from pytest_verel.system.project_interpreter import project_interpreter
 
 #: The rest are in the report, which the receipt binds.
 _MAX_EVIDENCE, _MAX_ADJUSTMENTS = 200, 1000
@@ -63,7 +63,7 @@ def _run(outcome: Outcome, url: str | None) -> dict[str, object]:
         "startedOn": timestamp(outcome.graded.started.timestamp()),
         "finishedOn": timestamp(time.time()),
         "stage": outcome.graded.terms.stage,
-        "python": platform.python_version(),
+        "python": project_interpreter().version,
         "platform": sys.platform,
         "exitStatus": outcome.exit_status,
         "url": url,

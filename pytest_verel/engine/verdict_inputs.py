@@ -13,6 +13,7 @@ from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.engine.approval import accepted_base, approval_of, missing_base, settle_requests
 from pytest_verel.engine.changed_inputs import expected_outputs, find_changed_inputs
 from pytest_verel.engine.looser_policy import LooserPolicy
+from pytest_verel.engine.newer_syntax import refuse_newer_syntax
 from pytest_verel.engine.plan import REGRESSIONS, Plan, make_plan
 from pytest_verel.engine.protected_policy import ProtectedPolicy
 from pytest_verel.engine.regressions import RunResults, consult_memory, open_scope_writer
@@ -61,6 +62,7 @@ class RunSetup:
         self.snapshot = self.checkout.snapshot()
         self.inputs = frozenset(self.snapshot.files)
         self.change = find_change(self.checkout, self.inputs, self.plan.policy.base)
+        refuse_newer_syntax(self.checkout, self.change, self.inputs, start.environ)
         accepted = protected.waivers() if protected else None
         self.waivers = Waivers(read_waivers(self.checkout), self.checkout, self.change, accepted)
 

@@ -1,6 +1,5 @@
 """The one way to start another pytest: as the user, confined, or in the sandbox."""
 
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ from pytest_verel.execution.redirection import moved_text, redirected
 from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.system.environment_digest import MEASURING
 from pytest_verel.system.git import without_repository
-from pytest_verel.system.interpreters import safe_python
+from pytest_verel.system.interpreters import python_for_pytest
 from pytest_verel.system.orphan_processes import no_orphans
 from pytest_verel.system.process import Child
 
@@ -75,9 +74,10 @@ class PytestLauncher:
     def run_in(self, sandbox: "Sandbox", given: bytes, watch: Callable[[], None]) -> "Finished":
         """Run a model's code, with `given` on stdin. That code can read all of `environ`."""
         sandbox = replace(sandbox, view=replace(sandbox.view, cwd=self.cwd))
-        command = [*self._python, *self.program, *self.arguments]
+        python = replace(self, environ=sandbox.variables)._python
+        command = [*python, *self.program, *self.arguments]
         return sandbox.run(command, given=given, env=self.environ, watch=watch)
 
     @property
     def _python(self) -> list[str]:
-        return [sys.executable] if self.cwd_is_importable else safe_python()
+        return python_for_pytest(self.environ, cwd_is_importable=self.cwd_is_importable)

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import sys
 import sysconfig
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 from pytest_verel.execution.child import redirect
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import relative
+from pytest_verel.system.project_interpreter import project_interpreter
 
 #: These name the user's folders and ours, which stay where they are even inside the project.
 _UNMOVED = re.compile(r"HOME|PYTHONPATH|MYPYPATH|TMPDIR|(XDG|VEREL|GIT)_.*")
@@ -64,6 +64,11 @@ def search_paths(checkout: Checkout, copy: Path, mypy_path: str | None) -> dict[
             for entry, inside in places
         )
 
-    # The standard library first, which a project's `types.py` would otherwise replace.
-    variables = {"PYTHONPATH": sysconfig.get_path("stdlib") + os.pathsep + moved(sys.path)}
+    if (theirs := project_interpreter()).is_ours:
+        # The standard library first, which a project's `types.py` would otherwise replace.
+        path = sysconfig.get_path("stdlib") + os.pathsep + moved(theirs.path)
+    else:  # both Pythons get the variable, and neither may get the other's libraries
+        libraries = (str(Path(theirs.base_prefix, "lib")), *theirs.site_folders)
+        path = moved(entry for entry in theirs.path if not entry.startswith(libraries))
+    variables = {"PYTHONPATH": path}
     return variables | ({"MYPYPATH": moved(mypy_path.split(os.pathsep))} if mypy_path else {})

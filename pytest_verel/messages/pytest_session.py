@@ -36,7 +36,9 @@ class PytestSession(Protocol):
 
     @property
     def options(self) -> dict[str, Any]:
-        """The values of the options, by their `dest`. To change one here changes it for pytest."""
+        """The values of the options, by their `dest`."""
+
+    def set_option(self, name: str, value: object) -> None: ...
 
     @property
     def writer(self) -> Writer: ...
@@ -61,7 +63,10 @@ class PytestSession(Protocol):
     def remove_hooks(self, names: Iterable[str], is_unwanted: Callable[[Path], bool]) -> None:
         """Drop the implementations of these hooks that lie in an unwanted file."""
 
-    def add_hooks(self, holder: object, name: str) -> None: ...
+    def add_hooks(
+        self, names: Collection[str], text: str, statements: Collection[int], file: Path, label: str
+    ) -> list[str]:
+        """Run those statements of a file's text, and add these hooks. Return the undefined ones."""
 
     def add_plugin(self, module: str, request: object) -> None:
         """Call the module's `register(config, request)`, here and in each xdist worker."""

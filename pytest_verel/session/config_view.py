@@ -16,7 +16,7 @@ from _pytest._io import TerminalWriter
 from pytest_verel import hookspecs
 from pytest_verel.messages.claims import ClaimResult
 from pytest_verel.messages.pytest_session import Writer
-from pytest_verel.session import claim_items, hooks
+from pytest_verel.session import base_hooks, claim_items, hooks
 
 _COVERAGE_SETTINGS = ("run:data_file", "html:directory", "xml:output", "json:output", "lcov:output")
 
@@ -52,6 +52,9 @@ class SessionView:
     def options(self) -> dict[str, Any]:
         return vars(self._config.option if self.session else self._config.known_args_namespace)
 
+    def set_option(self, name: str, value: object) -> None:
+        self.options[name] = value
+
     @property
     def writer(self) -> Writer:
         # There is no reporter if the session ended while it was being configured.
@@ -84,8 +87,13 @@ class SessionView:
                 if is_unwanted(Path(hooks.file_of(implementation))):
                     hook._remove_plugin(implementation.plugin)
 
-    def add_hooks(self, holder: object, name: str) -> None:
-        self._config.pluginmanager.register(holder, name)
+    def add_hooks(
+        self, names: Collection[str], text: str, statements: Collection[int], file: Path, label: str
+    ) -> list[str]:
+        module = base_hooks.load(text, statements, file, label)
+        found = {name: value for name, value in vars(module).items() if name in names}
+        self._config.pluginmanager.register(type("Hooks", (), found), module.__name__)
+        return [name for name in names if name not in found]
 
     def add_plugin(self, module: str, request: object) -> None:
         import_module(module).register(self._config, request)

@@ -3,8 +3,6 @@
 import json
 import os
 import re
-import site
-import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
@@ -16,6 +14,11 @@ from pytest_verel.bus.digests import digest
 from pytest_verel.system.git import SYMLINK, without_repository
 from pytest_verel.system.ignored import ignored_paths
 from pytest_verel.system.inputs import Checkout, file_state, is_environment
+from pytest_verel.system.project_interpreter import (
+    Interpreter,
+    our_interpreter,
+    project_interpreter,
+)
 
 #: What differs between a terminal, an editor and a hook, and is no test's business.
 _INCIDENTAL = {
@@ -56,14 +59,15 @@ def tool_environment(environ: Mapping[str, str], cwd: Path) -> dict[str, str]:
     return kept | {"PYTHONIOENCODING": "utf-8:surrogateescape"}
 
 
-def installed() -> list[Path]:
-    """The metadata folder of each installed package. Its name holds the version."""
-    folders = map(Path, [*site.getsitepackages(), site.getusersitepackages()])
+def installed(interpreter: Interpreter | None = None) -> list[Path]:
+    """The metadata folder of each package, by default the project's. Its name holds the version."""
+    folders = map(Path, (interpreter or project_interpreter()).site_folders)
     return [found for folder in folders for found in sorted(folder.glob("*-info"))]
 
 
 def surroundings(checkout: Checkout, environ: Mapping[str, str]) -> str | None:
-    """The interpreter, its packages, the variables and the ignored files. None for too many."""
+    """The interpreters, their packages, the variables and the ignored files. None for too many."""
+    theirs = project_interpreter(environ)
     variables = {
         name: value
         for name, value in environ.items()
@@ -73,14 +77,15 @@ def surroundings(checkout: Checkout, environ: Mapping[str, str]) -> str | None:
     on_path = ((checkout.folder / entry).resolve() for entry in entries)
     beside = [
         folder
-        for folder in (*editable_folders(), *on_path)
+        for folder in (*editable_folders(theirs), *on_path)
         if not folder.is_relative_to(checkout.root)
     ]
     code = _stamps(Path("/"), beside)
     unhashed = [*ignored_paths(checkout), *_links_to_folders(checkout)]
     ignored = _stamps(checkout.root, (checkout.root / path for path in unhashed))
-    interpreter = [__version__, sys.prefix, sys.version, [_stamp(p) for p in installed()]]
-    return code and ignored and digest([interpreter, variables, code, ignored])
+    used = [theirs] if theirs.has("pytest_verel") else [theirs, our_interpreter()]
+    pythons = [[each.prefix, each.build, [*map(_stamp, installed(each))]] for each in used]
+    return code and ignored and digest([__version__, pythons, variables, code, ignored])
 
 
 def _links_to_folders(checkout: Checkout) -> list[str]:
@@ -117,8 +122,8 @@ def _is_empty(folder: Path) -> bool:
     return not any(names for _, _, names in os.walk(folder))
 
 
-def editable_folders() -> Iterator[Path]:
-    for folder in installed():
+def editable_folders(interpreter: Interpreter) -> Iterator[Path]:
+    for folder in installed(interpreter):
         with suppress(OSError, ValueError, LookupError, TypeError):
             origin = json.loads((folder / "direct_url.json").read_bytes())
             if origin["dir_info"]["editable"]:

@@ -1,6 +1,7 @@
 """Each side of the package imports without what only the other side needs."""
 
 import pkgutil
+import sys
 from importlib import import_module
 
 from support.projects import needs
@@ -33,6 +34,10 @@ def test_the_engine_imports_without_pytest(folder):
 
 def test_the_session_imports_with_nothing_but_pytest(folder):
     of_pytest = "pytest _pytest py pluggy iniconfig packaging pygments colorama"
+    of_pytest += " exceptiongroup tomli typing_extensions" * (sys.version_info < (3, 11))
     allowed = ["pytest_verel", *of_pytest.split()]
     is_blocked = f"top not in sys.stdlib_module_names and top not in {allowed}"
-    assert import_all(folder, ["session", "tracing", "messages"], is_blocked) == (0, "")
+    assert import_all(folder, ["session", "tracing", "messages", "system.masking"], is_blocked) == (
+        0,
+        "",
+    )

@@ -22,15 +22,17 @@ def check(
     lint: bool = True,
     approve: bool = False,
     pytest_args: Sequence[str] = (),
+    python: PathLike | None = None,
 ) -> ReportJson:
     """Run the gate in a child process, and return its `report.json`.
 
+    `python` names the environment or interpreter that runs the tests, in place of the one found.
     If the run gave no verdict, `error` says why, and `verdict` is "fail".
     """
     from verel_hooks.gate.pytest_process import check, gate_flags
 
     arguments = [*gate_flags(stage, base, lint=lint, approve=approve), *pytest_args]
-    return check(Path(repo), arguments, output=None)
+    return check(Path(repo), arguments, output=None, python=python)
 
 
 def verify(

@@ -24,6 +24,7 @@ from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import scratch_folder
 from verel_hooks.ci.base_policy import BasePolicy, base_policy
 from verel_hooks.ci.read_artifacts import RunArtifacts, read_run
+from verel_hooks.gate.environment import environment_for
 from verel_hooks.gate.pytest_process import gate_flags, run_gate, run_gate_inside
 from verel_hooks.gate.sandboxed import for_the_gate
 from verel_hooks.project.errors import RefusedError, existing
@@ -88,7 +89,8 @@ class _Attester:
                 base = find_base(self.checkout.repository, ref)
                 run_gate_inside(sandbox, [*gate_flags(None, base.commit), *flags], scratch, output)
             else:
-                run_gate(options.repo, flags, without_secrets(os.environ), output)
+                with environment_for(self.checkout, without_secrets(os.environ)) as environ:
+                    run_gate(options.repo, flags, environ, output)
             isolation = Isolation.SANDBOXED if options.sandbox else Isolation.SUPERVISED
             return self._sign(read_run(scratch, self.keyring), isolation, before)
 

@@ -29,6 +29,7 @@ from pytest_verel.system.paths import relative
 from pytest_verel.system.process import scratch_folder
 from verel_hooks.ci.read_artifacts import RunArtifacts, read_run
 from verel_hooks.ci.shard_reports import join
+from verel_hooks.gate.environment import environment_for
 from verel_hooks.gate.pytest_process import collect
 from verel_hooks.project.errors import existing
 
@@ -88,9 +89,9 @@ def _collect_suite(
     tables = read_settings(checkout.upwards()).policy(stage.value)._tables
     ran = {report.suite.tool for shard in shards for report in shard.reports}
     suites = [suite_of(name, checkout, tables.get(name, {}), 0) for name in SUITES if name in ran]
-    with scratch_folder() as scratch:
+    with scratch_folder() as scratch, environment_for(checkout, environ) as variables:
         (file := scratch / "suites.json").write_text(json.dumps([*map(asdict, suites)]), "ascii")
-        told = {**environ, SUITES_FILE: str(file)}
+        told = {**variables, SUITES_FILE: str(file)}
         return collect(checkout.folder, told, canaries=stage is Stage.POST_MERGE)
 
 

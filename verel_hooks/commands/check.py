@@ -14,6 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _common.add_base(parser)
     parser.add_argument("--no-lint", action="store_true", help="skip ruff: an incomplete run")
     _common.add_approve(parser)
+    parser.add_argument(
+        "--python", metavar="PATH", help="the environment or interpreter that runs the tests"
+    )
     _common.add_pytest_args(parser)
 
 
@@ -22,7 +25,8 @@ def run(options: argparse.Namespace) -> Reply:
         options.stage, options.base, lint=not options.no_lint, approve=options.approve
     )
     try:
-        report = check(options.repo, [*flags, *options.pytest_args], _common.live_output(options))
+        arguments, output = [*flags, *options.pytest_args], _common.live_output(options)
+        report = check(options.repo, arguments, output, python=options.python)
     except KeyboardInterrupt:
         report = without_verdict(_common.INTERRUPTED)
     return Reply.of(report, yes=report["verdict"] != "fail")

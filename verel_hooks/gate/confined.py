@@ -22,6 +22,7 @@ from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system import llm
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import scratch_folder
+from verel_hooks.gate.environment import with_project_python
 from verel_hooks.gate.pytest_process import NoVerdictError, Watch, launcher_in
 from verel_hooks.gate.runner import Runner
 from verel_hooks.project.errors import without_verdict
@@ -47,7 +48,8 @@ class ConfinedGate:
         self._allowed.programs.append("ruff")  # which `python -m ruff` starts
         self._servers = Servers(self._allowed)
         self._servers.add(_servers_of_the_gate())
-        launcher = partial(launcher_in, project.folder, as_by_hand(os.environ), pytest_args)
+        environ = as_by_hand(with_project_python(project, os.environ))
+        launcher = partial(launcher_in, project.folder, environ, pytest_args)
         self._turn = project.state_folder() / "turn"
         self._discovery = ServerDiscovery(
             project,

@@ -12,10 +12,12 @@ from pytest_verel.messages.text import last_lines
 from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system.files import REDIRECTIONS, redirections
 from pytest_verel.system.git import without_repository
-from pytest_verel.system.interpreters import safe_python
+from pytest_verel.system.interpreters import PROJECT_PYTHON, python_for_pytest
 from pytest_verel.system.process import describe_exit, last_words, scratch_folder
 from pytest_verel.system.pytest_settings import misread
+from verel_hooks.gate.environment import check_can_run_tests, environment_for
 from verel_hooks.project.errors import as_report, existing
+from verel_hooks.project.locate import project_at
 
 if TYPE_CHECKING:
     from pytest_verel.execution.confined_run import ConfinedRun
@@ -41,10 +43,20 @@ class NoVerdictError(VerelError):
 
 
 def check(
-    repo: Path, arguments: Sequence[str], output: IO[bytes] | None, watch: Watch | None = None
+    repo: Path,
+    arguments: Sequence[str],
+    output: IO[bytes] | None,
+    watch: Watch | None = None,
+    python: str | os.PathLike[str] | None = None,
 ) -> ReportJson:
     """Run the gate on a project, and return a report whatever happens."""
-    return as_report(lambda: run_gate(existing(repo), arguments, os.environ, output, watch))
+
+    def run() -> ReportJson:
+        named = {PROJECT_PYTHON: os.fspath(python)} if python else {}
+        with environment_for(project_at(repo), {**os.environ, **named}) as environ:
+            return run_gate(existing(repo), arguments, environ, output, watch)
+
+    return as_report(run)
 
 
 def gate_flags(
@@ -76,7 +88,7 @@ def run_gate_inside(
     """Run the gate in the sandbox, where `scratch` is the only real folder that it can write."""
     result = scratch / "result.json"
     ours = ["--verel", f"--verel-result-file={result}", "--override-ini=cache_dir=/tmp/.pytest"]
-    command = [*safe_python(), "-c", _PYTEST, *ours, *arguments]
+    command = [*python_for_pytest(sandbox.variables), "-c", _PYTEST, *ours, *arguments]
     finished = sandbox.run(command, writable=[scratch], echo=output)
     if finished.status is None:
         raise VerelError(f"pytest {finished}")
@@ -127,6 +139,7 @@ def _pytest(
     run: "ConfinedRun | None" = None,
 ) -> tuple[int, Any, str]:
     """Run pytest. Return its exit status, its JSON result and the end of its output."""
+    check_can_run_tests(environ)
     with scratch_folder() as scratch:
         result = (Path(run.rules.folder) if run else scratch) / "result.json"
         env = without_repository(environ) | {REDIRECTIONS: " ".join(redirections())}

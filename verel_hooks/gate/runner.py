@@ -19,6 +19,7 @@ from pytest_verel.system.environment_digest import other_paths, surroundings
 from pytest_verel.system.hook_context import HookContext
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import scratch_folder
+from verel_hooks.gate.environment import with_project_python
 from verel_hooks.gate.pytest_process import Watch, run_gate
 
 if TYPE_CHECKING:
@@ -32,11 +33,11 @@ class Runner:
         """`redirects` maps other projects' folders to the copies that imports should use."""
         self._project, self._pytest_args, self._redirects = project, pytest_args, redirects
         self.receipt = project.folder / DEFAULT_FOLDER / RECEIPT
-        self._environ = as_by_hand(os.environ)
+        self._environ = as_by_hand(with_project_python(project, os.environ))
         repository = project.repository
         self._worktrees = worktrees(repository) if repository else {project.root}
         #: Whether the environment imports from another worktree.
-        self.imports_elsewhere = imports_from_another(self._worktrees, project.root)
+        self.imports_elsewhere = imports_from_another(self._worktrees, project.root, self._environ)
         self.surroundings = surroundings(project, self._environ)
         if self.surroundings and (pytest_args or self.imports_elsewhere):  # unlike a run by hand
             self.surroundings = digest([self.surroundings, [*pytest_args], self.imports_elsewhere])

@@ -14,6 +14,7 @@ from pytest_verel.execution.sandbox.settings import CONTAINER, DENYLIST, SANDBOX
 from pytest_verel.memory.database import memory_file
 from pytest_verel.receipts.keyring import without_secrets
 from pytest_verel.system.inputs import Checkout
+from verel_hooks.gate.environment import check_can_run_tests, with_project_python
 from verel_hooks.project.locate import project_at
 from verel_hooks.project.results import Result
 
@@ -46,7 +47,8 @@ def run_command(
     terms = SandboxSettings(**table)
     if learn:
         terms = replace(terms, seccomp=DENYLIST)
-    sandbox, profile = Sandbox.around(project, terms, without_secrets(os.environ)), None
+    environ = with_project_python(project, without_secrets(os.environ))
+    sandbox, profile = Sandbox.around(project, terms, environ), None
     if learn:
         finished, calls = sandbox.learn(command, echo=echo)
         if finished.status == 0:
@@ -73,7 +75,9 @@ def for_the_gate(checkout: Checkout, accepted: Settings, stage: str | None) -> S
     limits = {name: max(table.get(name, 0), least) for name, least in _FOR_A_SUITE.items()}
     fixed = {"isolation": CONTAINER, "seccomp": DENYLIST, "env": _ELSEWHERE | table.get("env", {})}
     terms = SandboxSettings(**table | limits | fixed)
-    sandbox = Sandbox.around(checkout, terms, without_secrets(os.environ), gating=True)
+    environ = with_project_python(checkout, without_secrets(os.environ))
+    check_can_run_tests(environ)
+    sandbox = Sandbox.around(checkout, terms, environ, gating=True)
     if not sandbox.bwrap:
         raise SandboxError("there is no sandbox within the sandbox")
     if not checkout.repository:

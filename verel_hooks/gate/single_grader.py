@@ -38,6 +38,7 @@ from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.masking import Redactor
 from pytest_verel.system.paths import is_test, lies_in
 from pytest_verel.system.process import scratch_folder
+from verel_hooks.gate.environment import with_project_python
 from verel_hooks.project.locate import project_at
 from verel_hooks.project.results import GraderResult, as_result
 
@@ -61,7 +62,7 @@ class SingleGrader:
         self.context = GraderContext(
             project,
             tables | {name: tables.get(name, {}) | dict(terms)},
-            dict(os.environ),
+            with_project_python(project, os.environ),
             Artifacts.at(None, project.folder).drafts,
             _import_roots(project.folder),
             **context,
@@ -107,7 +108,7 @@ class SingleGrader:
                 project,
                 inputs,
                 change,
-                without_secrets(os.environ),
+                without_secrets(self.context.environ),
                 self._policy.timeout,
                 scratch,
                 scratch / "cache",

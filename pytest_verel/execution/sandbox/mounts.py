@@ -5,8 +5,6 @@ What git ignores in the project is hidden unless it is code, since that is where
 
 import os
 import re
-import site
-import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -18,6 +16,11 @@ from pytest_verel.system.files import config_home
 from pytest_verel.system.git import Repository
 from pytest_verel.system.ignored import ignored_paths
 from pytest_verel.system.inputs import Checkout, is_environment
+from pytest_verel.system.project_interpreter import (
+    Interpreter,
+    our_interpreter,
+    project_interpreter,
+)
 
 HOME = "/tmp/.home"  # nosec B108
 SYSTEM = (
@@ -51,9 +54,12 @@ class VisibleFiles:
         """Choose what a project's code may see. `gating` adds git's history and every input."""
         asked = {(checkout.folder / path).resolve() for path in more}
         # The other projects that are installed in place, which may include pytest-verel.
-        installed = (folder for folder in editable_folders() if folder.is_dir())
+        pythons = (our_interpreter(), project_interpreter(environ))
+        installed = (
+            folder for each in pythons for folder in editable_folders(each) if folder.is_dir()
+        )
         others = {folder for folder in installed if not folder.is_relative_to(checkout.root)}
-        shown = {checkout.root, *_python(), *others, *asked}
+        shown = {checkout.root, *_python(*pythons), *others, *asked}
         home = Path(environ.get("HOME") or os.path.expanduser("~")).resolve()  # noqa: PTH111
         private = {home, config_home(environ).resolve()}
         if exposed := private & shown:
@@ -78,7 +84,7 @@ class VisibleFiles:
     @classmethod
     def bare(cls) -> "VisibleFiles":
         """Show only Python, for code that needs no project."""
-        return cls(Path(_SCRATCH[0]), {*_python()})
+        return cls(Path(_SCRATCH[0]), {*_python(our_interpreter())})
 
     def showing(self, *paths: Path) -> "VisibleFiles":
         return replace(self, shown={*self.shown, *paths})
@@ -112,13 +118,15 @@ def _checkout_at(folder: Path, environ: Mapping[str, str]) -> Checkout:
     return Checkout(folder, folder, None)
 
 
-def _python() -> Iterator[Path]:
-    """The interpreter and its packages, by each name that leads there."""
-    places = [sys.prefix, sys.base_prefix, *site.getsitepackages(), site.getusersitepackages()]
-    link = Path(sys.executable)
-    while link.is_symlink():
-        link = Path(os.path.normpath(link.parent / link.readlink()))
-        places.append(str(link))
+def _python(*interpreters: Interpreter) -> Iterator[Path]:
+    """The interpreters and their packages, by each name that leads there."""
+    places = []
+    for each in interpreters:
+        places += [each.prefix, each.base_prefix, *each.site_folders]
+        link = Path(each.executable)
+        while link.is_symlink():
+            link = Path(os.path.normpath(link.parent / link.readlink()))
+            places.append(str(link))
     known = {Path(name) for place in places for name in (place, os.path.realpath(place))}
     known = {path for path in known if path.exists() and path != path.parent}
     # A link cannot be mounted on, and one inside a folder that is shown leads on by itself.

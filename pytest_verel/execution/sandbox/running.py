@@ -21,6 +21,7 @@ from pytest_verel.execution.sandbox.settings import CAPABILITY, DENYLIST, MEGABY
 from pytest_verel.messages.text import last_lines
 from pytest_verel.system import source
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.interpreters import ENGINE_PYTHON, PROJECT_PYTHON, project_python
 from pytest_verel.system.orphan_processes import no_orphans
 from pytest_verel.system.process import Child, scratch_folder
 
@@ -48,6 +49,8 @@ class Sandbox:
     bwrap: str | None
     #: The compiled seccomp filter.
     rules: bytes | None
+    #: What is set inside, before the settings and the command add theirs.
+    variables: Mapping[str, str]
 
     @classmethod
     def around(
@@ -61,14 +64,14 @@ class Sandbox:
         if sys.platform == "win32":
             raise SandboxError("there is no sandbox on Windows")
         if not terms.is_isolated or _is_inside(environ):
-            return cls(terms, VisibleFiles(checkout.folder), None, None)
+            return cls(terms, VisibleFiles(checkout.folder), None, None, _variables(environ))
         bwrap = shutil.which("bwrap", path=environ.get("PATH"))
         if trouble := trouble_with(bwrap):
             raise SandboxError(f"there is no sandbox: {trouble}{'' if gating else _OPT_OUT}")
         learned = checkout.folder / terms.syscalls
         calls = seccomp.read_profile(learned) if terms.seccomp == CAPABILITY else ()
         view = VisibleFiles.of(checkout, environ, terms.readable, gating=gating)
-        return cls(terms, view, bwrap, seccomp.compiled(terms.seccomp, calls))
+        return cls(terms, view, bwrap, seccomp.compiled(terms.seccomp, calls), _variables(environ))
 
     @classmethod
     def bare(cls, terms: SandboxSettings, calls: Collection[str] | None = None) -> "Sandbox":
@@ -79,7 +82,7 @@ class Sandbox:
         rules = seccomp.compiled(DENYLIST if calls is None else CAPABILITY, calls or ())
         if rules is None:
             raise SandboxError("this needs libseccomp, and an extra: install pytest-verel[sandbox]")
-        return cls(terms, VisibleFiles.bare(), bwrap, rules)
+        return cls(terms, VisibleFiles.bare(), bwrap, rules, _variables({}))
 
     def __str__(self) -> str:
         if not self.bwrap:
@@ -104,7 +107,7 @@ class Sandbox:
             stdin, stdout, stderr = (stack.enter_context(tempfile.TemporaryFile()) for _ in "ioe")
             stdin.write(given)
             stdin.seek(0)
-            env = _variables() | dict(self.terms.env) | dict(env)
+            env = {**self.variables, **self.terms.env, **env}
             if self.bwrap:
                 prefix, handed = self._bwrap_command(self.bwrap, writable, stack)
                 env |= {"HOME": HOME, _INSIDE: "1"}
@@ -175,10 +178,13 @@ def _is_inside(environ: Mapping[str, str]) -> bool:
     return _INSIDE in environ and source.read_text(Path("/proc/1/comm")).strip() == "bwrap"
 
 
-def _variables() -> dict[str, str]:
-    """All that is set inside. Nothing is inherited."""
+def _variables(environ: Mapping[str, str]) -> dict[str, str]:
+    """Nothing is inherited but the names of the two interpreters."""
     return {
-        "PATH": os.pathsep.join([str(Path(sys.executable).parent), "/usr/local/bin", os.defpath]),
+        **{name: environ[name] for name in (PROJECT_PYTHON, ENGINE_PYTHON) if name in environ},
+        "PATH": os.pathsep.join(
+            [str(Path(project_python(environ)).parent), "/usr/local/bin", os.defpath]
+        ),
         "LANG": "C.UTF-8",
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONHASHSEED": "0",

@@ -1,7 +1,7 @@
 """A copy of the project that takes its code from one version and its harness from another."""
 
+import os
 import shutil
-import site
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
@@ -18,6 +18,8 @@ from pytest_verel.graders.integrity.test_definitions import names_in
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.replay import ApiChanges, ReplayRequest, Selection
 from pytest_verel.system import source
+from pytest_verel.system.interpreters import IMPORTABLE
+from pytest_verel.system.project_interpreter import project_interpreter
 
 _COMPILED = (".so", ".pyd")
 
@@ -52,6 +54,11 @@ class ReplayCopy:
         modules = [p for p in change.code if p.endswith(".py") and self._versions.has(code, p)]
         self._delete_compiled(modules)
         self.launcher = launcher.in_copy(self._copy, dict(self._installed()))
+        if edits and not project_interpreter().has("pytest_verel"):
+            # The edited modules import it, also in a process that a test starts.
+            environ = self.launcher.environ
+            longer = {"PYTHONPATH": environ["PYTHONPATH"] + os.pathsep + IMPORTABLE}
+            self.launcher = replace(self.launcher, environ={**environ, **longer})
         self.api = api_changes(change, code) if code is not harness else ApiChanges()
         # Only a module in a package has a name that is certain.
         names = {name for p in modules if "." in (name := module_name(self._versions, code, p))}
@@ -105,7 +112,7 @@ class ReplayCopy:
         """After a plain `pip install .`, as under tox, the tests import from site-packages."""
         for package in {*map(self._top_of, self._change.code)} - {None}:
             own = self.root / str(package)
-            for folder in [*site.getsitepackages(), site.getusersitepackages()]:
+            for folder in project_interpreter().site_folders:
                 twin = Path(folder, own.name)
                 if twin.exists() and not twin.is_symlink():
                     self._copy_built_files(twin, str(package))
