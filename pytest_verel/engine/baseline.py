@@ -25,6 +25,7 @@ from pytest_verel.graders.spec import GraderSpec
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system.environment_digest import ignored_code
 from pytest_verel.system.files import PRIVATE, write_atomically
+from pytest_verel.system.project_interpreter import project_interpreter
 
 #: For the jobs and graders whose findings depend on installed packages and on generated modules.
 _BLANKS = {"types": python.blanks, "tsc": node.blanks}
@@ -139,12 +140,12 @@ class Baseline:
         ignored = ignored_code(checkout)
         commit = self._workspaces.change.base.commit
         # A hook grades a copy, which is somewhere else each time.
-        search = str([sys.version, sys.path, environ.get("MYPYPATH")]).replace(
-            str(checkout.root), ""
-        )
+        search = str(
+            [sys.version, project_interpreter(environ).path, environ.get("MYPYPATH")]
+        ).replace(str(checkout.root), "")
         return digest([__version__, commit, checkout.prefix, search, [*_installed()], ignored])
 
 
 def _installed() -> Iterator[str]:
-    for folder in sys.path:
+    for folder in dict.fromkeys([*sys.path, *project_interpreter().path]):
         yield from sorted(found.name for found in Path(folder).glob("*-info"))

@@ -22,6 +22,7 @@ from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import last_lines
 from pytest_verel.system.interpreters import safe_python
 from pytest_verel.system.process import describe_exit
+from pytest_verel.system.project_interpreter import project_interpreter
 
 #: Turns a path that a tool printed into a report's path. None if it is not in the checkout.
 Locate = Callable[[str], str | None]
@@ -166,9 +167,12 @@ def package_suite(
 ) -> Suite:
     """Describe a run of an installed Python package. `extra` is our extra that installs it."""
     try:
-        version = metadata.version(package)
+        # An extra runs the project's code, so it must be in the project's environment.
+        version = project_interpreter().version_of(package) if extra else metadata.version(package)
     except metadata.PackageNotFoundError:
-        raise not_installed(package, extra) from None
+        version = None
+    if not version:
+        raise not_installed(package, extra)
     return Suite(tool=package, version=version, arguments=[*arguments], files=dict(files))
 
 

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Start pytest-verel in the project's own environment, from the root of a repository.
+# Start pytest-verel, from the root of a repository: the project's own, or else one installed apart.
 #
 #   launch.sh COMMAND [--repo DIR] [--command "uv run"] [ARGUMENTS]
 #
@@ -49,6 +49,10 @@ try() {
 if [ -n "$command" ]; then
     eval "$command"' python -c "$start" "$task" "$@"'
     status=$?
+    if [ $status -eq 127 ] && [ -x "$recorded" ]; then
+        eval "$command"' "$recorded" -c "$start" "$task" "$@"'
+        status=$?
+    fi
     [ $status -eq 127 ] || exit $status
     tried="\`$command python\`, if there is such a command"
 else
@@ -61,14 +65,16 @@ else
             [ "$tried" != "$lacking" ] || try "$home/$python" "$@"
         done
     done
-    # Where the project has an environment, no other will do: it would lack the dependencies.
-    [ "$tried" != "$lacking" ] || [ -z "$recorded" ] || try "$recorded" "$@"
+    # One that is installed apart finds the project's environment, and runs the tests there.
+    [ -z "$recorded" ] || try "$recorded" "$@"
+    ! command -v verel >/dev/null || exec verel "$task" "$@"
     [ -n "$tried" ] || for python in python python3; do try "$python" "$@"; done
 fi
 
 cat >&2 <<END
 verel: error: pytest-verel is not installed in the project's environment (tried: ${tried:-no Python}).
   Add it beside pytest there:       pip install /path/to/pytest-verel   (or its git URL)
+  Or install it apart:              uv tool install /path/to/pytest-verel
   Or say how to reach that place:   git config verel.command "uv run"
 END
 exit 2

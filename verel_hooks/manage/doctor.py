@@ -3,6 +3,8 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
@@ -28,6 +30,8 @@ from pytest_verel.system.masking import redacted
 from pytest_verel.system.pytest_settings import misread
 from verel_hooks.agents.install_hooks import installed
 from verel_hooks.commits.install_hooks import LAUNCHER, GitHooks
+from verel_hooks.gate.environment import with_project_python
+from verel_hooks.manage.doctor_environment import check_pytest
 from verel_hooks.manage.doctor_tools import ToolChecks
 from verel_hooks.project.locate import project_at
 from verel_hooks.project.open_memory import memory_environment
@@ -37,6 +41,7 @@ OK, WARN, FAIL = "ok", "warn", "fail"
 _Status = tuple[str, str]
 _PATIENCE_SECONDS = 60
 _EXTRAS = {
+    "audit": "pip-audit",
     "contracts": "crosshair-tool",
     "embeddings": "fastembed",
     "fleet": "dbos",
@@ -72,8 +77,10 @@ class _Doctor:
         self._project, self._environ = project, without_secrets(os.environ)
 
     def checks(self) -> Iterator[tuple[str, Callable[[], _Status]]]:
-        yield "pytest", self._pytest
-        yield from ToolChecks(self._project, self._environ).checks()
+        yield "pytest", partial(check_pytest, self._project, self._environ)
+        with suppress(VerelError):  # the check of pytest has reported that
+            environ = with_project_python(self._project, self._environ)
+            yield from ToolChecks(self._project, environ).checks()
         yield "extras", self._extras
         yield "settings", self._settings
         yield "waivers", self._waivers
@@ -86,13 +93,6 @@ class _Doctor:
         yield "sandbox", self._sandbox
         yield "memory", self._memory
         yield "store", self._store
-
-    def _pytest(self) -> _Status:
-        if not metadata.entry_points(group="pytest11", name="verel"):
-            return FAIL, f"pytest-verel is not installed as a plugin for {sys.executable}"
-        if self._environ.get("PYTEST_DISABLE_PLUGIN_AUTOLOAD"):
-            return WARN, "PYTEST_DISABLE_PLUGIN_AUTOLOAD is set, so pytest needs `-p verel`"
-        return OK, f"{metadata.version('pytest')}, with the plugin, for {sys.executable}"
 
     def _extras(self) -> _Status:
         versions = {extra: _version(package) for extra, package in _EXTRAS.items()}

@@ -21,6 +21,7 @@ from pytest_verel.messages.text import count
 from pytest_verel.system.environment_digest import installed
 from pytest_verel.system.paths import TEST_FOLDERS, is_test
 from pytest_verel.system.process import written
+from pytest_verel.system.project_interpreter import our_interpreter
 from pytest_verel.system.source import read_text
 
 _NOSEC = SuppressionComment(r"nosec(?=(?P<codes>[^#]*))")
@@ -39,7 +40,12 @@ class Bandit(ToolGrader):
         covered = (path for path in workspace.files if settings.covers(workspace.local(path)))
         scope = [*filter(product_code(workspace).ships, covered)]
         suite = self.suite(self.arguments, workspace.digests(settings.files))
-        setup = [suite.version, sys.version, [p.name for p in installed()], settings.meaning]
+        setup = [
+            suite.version,
+            sys.version,
+            [p.name for p in installed(our_interpreter())],
+            settings.meaning,
+        ]
         cache = ResultCache(workspace, scope, setup)
         results = self._check(workspace, settings, cache.unknown)
         cache.keep({path: result for path, result in results.items() if _was_scanned(result)})

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib import metadata
-from importlib.util import find_spec
 from typing import Any
 
 from pytest_verel.bus.digests import digest
@@ -25,6 +24,7 @@ from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.project_modules import Modules
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.claims import HOLDS, UNVERIFIED, VIOLATED, ClaimResult
+from pytest_verel.system.project_interpreter import project_interpreter
 from pytest_verel.system.threads import in_parallel
 from pytest_verel.system.tickets import ticket_source
 
@@ -88,8 +88,10 @@ class Claims:
 
     def _runner(self, workspace: Workspace) -> CheckRunner:
         context, is_property = self._context, self._name == INVARIANTS
-        if is_property and not find_spec("hypothesis"):
-            raise SandboxError("properties need an extra: install pytest-verel[invariants]")
+        if is_property and not project_interpreter(workspace.environ).has("hypothesis"):
+            raise SandboxError(
+                "properties need hypothesis beside pytest: install it, or pytest-verel[invariants]"
+            )
         modules = Modules.of(workspace, context.import_roots)
         examples = context.table(self._name).get("examples", _EXAMPLES)
         sandbox = context.sandbox(workspace)

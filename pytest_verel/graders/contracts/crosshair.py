@@ -15,7 +15,7 @@ from pytest_verel.graders.contracts.targets import ContractFunction
 from pytest_verel.graders.tool import from_json
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import clip, last_lines
-from pytest_verel.system.interpreters import safe_python
+from pytest_verel.system.interpreters import python_for_pytest
 
 _MESSAGE = re.compile(r"(?m)^(.+?):(\d+): (error|info): ")
 _PROVEN, _NO_CONTRACT = "Confirmed over all paths", "no checkable functions"
@@ -88,7 +88,7 @@ class CrossHair:
         )
 
     def _run_python(self, arguments: Sequence[str], request: object) -> Finished:
-        command = [*safe_python(), *arguments]
+        command = [*python_for_pytest(self.sandbox.variables), *arguments]
         return self.sandbox.run(command, given=json.dumps(request).encode(), watch=self.watch)
 
 

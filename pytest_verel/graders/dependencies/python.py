@@ -1,9 +1,7 @@
 """Blanks for mypy: for the packages that the change pins anew, and the modules it regenerates."""
 
 import re
-import sys
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from importlib import metadata
 from pathlib import Path, PurePosixPath
 
@@ -18,6 +16,7 @@ from pytest_verel.graders.dependencies.pins import (
     is_lock,
     read_pins,
 )
+from pytest_verel.system.project_interpreter import project_interpreter
 
 _BLANK = "from typing import Any\n\ndef __getattr__(name: str) -> Any: ...\n"
 _SUFFIXES = (".py", ".pyi")
@@ -80,9 +79,8 @@ def _is_as_pinned(name: str, pins: Pins) -> bool:
 
 
 def _installed(name: str) -> metadata.Distribution | None:
-    with suppress(metadata.PackageNotFoundError, ValueError):
-        return metadata.distribution(name)
-    return None
+    found = metadata.distributions(name=name, path=[*project_interpreter().path])
+    return next(iter(found), None) if name else None
 
 
 def _stub_files(name: str) -> list[str]:
@@ -109,7 +107,7 @@ def _likely_modules(name: str) -> Collection[str]:
 
 
 def _files_on_path(top: str) -> Iterator[PurePosixPath]:
-    for folder in map(Path, sys.path):
+    for folder in map(Path, project_interpreter().path):
         files = (file for file in (folder / top).rglob("*.py*") if file.suffix in _SUFFIXES)
         yield from (PurePosixPath(file.relative_to(folder).as_posix()) for file in files)
 
@@ -118,6 +116,6 @@ def _is_read_by_mypy(top: str) -> bool:
     """It is not if it has no `py.typed`, or if another package has its stubs."""
     if top.endswith("-stubs"):
         return True
-    folders = [Path(folder, top) for folder in sys.path if top.isidentifier()]
+    folders = [Path(folder, top) for folder in project_interpreter().path if top.isidentifier()]
     has_stubs = any(Path(f"{folder}-stubs").is_dir() for folder in folders)
     return not has_stubs and any(any(folder.rglob("py.typed")) for folder in folders)

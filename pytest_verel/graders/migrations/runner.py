@@ -18,7 +18,7 @@ from pytest_verel.graders.migrations.child.messages import Finding, Request, Ser
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.json_files import ResultFile, write_request
 from pytest_verel.messages.text import last_lines
-from pytest_verel.system.interpreters import project_python, safe_python
+from pytest_verel.system.interpreters import python_for_pytest
 
 _Environ = Mapping[str, str]
 
@@ -108,7 +108,7 @@ class Runner:
             closing(self._confinement(home, environ, server)) as confinement,
             confinement.run([home, self.root]) as run,
         ):
-            python = safe_python(project_python(environ))
+            python = python_for_pytest(environ)
             command = run.command(python, ["-m", child.__name__, str(home)])
             finished = workspace.run(command, cwd=self.root / target.folder, env=environ)
         answer = Answer(ResultFile(home / messages.RESULTS).read(Finding))

@@ -12,12 +12,14 @@ from importlib.util import find_spec
 from typing import Any
 
 from pytest_verel.graders.mutation.exemptions import assigned_names, dotted
+from pytest_verel.system.project_interpreter import project_interpreter
 
+_VERSION = tuple(project_interpreter().version_info)
 _FACTS: dict[str, Any] = {
     "sys.platform": sys.platform,
-    "sys.version_info": tuple(sys.version_info),
-    "sys.version_info.major": sys.version_info.major,
-    "sys.version_info.minor": sys.version_info.minor,
+    "sys.version_info": _VERSION,
+    "sys.version_info.major": _VERSION[0],
+    "sys.version_info.minor": _VERSION[1],
     "sys.implementation.name": sys.implementation.name,
     "os.name": os.name,
     "platform.system": platform.system(),

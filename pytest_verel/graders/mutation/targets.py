@@ -1,6 +1,5 @@
 """Make the mutants of each changed file, and list the probes that they need."""
 
-import site
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -13,6 +12,7 @@ from pytest_verel.messages.trace_request import ProbedFile
 from pytest_verel.system import source
 from pytest_verel.system.changed_lines import Written
 from pytest_verel.system.paths import lies_in
+from pytest_verel.system.project_interpreter import project_interpreter
 
 
 def is_excluded(path: str, exclude: Iterable[str]) -> bool:
@@ -58,7 +58,7 @@ class Targets:
 def _installed(root: Path, path: str) -> Iterator[Path]:
     """Yield installed copies of the file, which tests import after a plain `pip install .`."""
     names = path.split("/")
-    for folder in [*site.getsitepackages(), site.getusersitepackages()]:
+    for folder in project_interpreter().site_folders:
         for twin in (Path(folder, *names[start:]) for start in range(len(names))):
             with suppress(OSError):
                 if twin.read_bytes() == (root / path).read_bytes():

@@ -4,7 +4,6 @@ import re
 import sys
 from codecs import BOM_UTF8
 from collections.abc import Sequence
-from importlib.util import find_spec
 from typing import NamedTuple
 
 from pytest_verel.bus.mutation_types import Fate
@@ -18,6 +17,7 @@ from pytest_verel.graders.mutmut.mutants import MutmutMutant, read_fates, read_m
 from pytest_verel.graders.mutmut.settings import MutmutSettings
 from pytest_verel.graders.workspace import Workspace, timed_out
 from pytest_verel.messages.text import last_lines
+from pytest_verel.system.project_interpreter import project_interpreter
 from pytest_verel.system.source import read_text
 
 _NOTHING_MATCHES = "Filtered for specific mutants, but nothing matches"
@@ -131,8 +131,8 @@ def _pytest_arguments() -> list[str]:
     return [
         "--no-verel",
         *("-p", "pytest_verel.session.plugins.fail_skips_after_refusal"),
-        *(["-n0"] if find_spec("xdist") else []),
-        *(["--no-cov"] if find_spec("pytest_cov") else []),
+        *(["-n0"] if project_interpreter().has("xdist") else []),
+        *(["--no-cov"] if project_interpreter().has("pytest_cov") else []),
         # mutmut hands test ids back to pytest, which does not find the ones that it has escaped.
         *("-o", "disable_test_id_escaping_and_forfeit_all_rights_to_community_support=true"),
     ]

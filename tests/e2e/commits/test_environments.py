@@ -105,7 +105,7 @@ def test_the_order_in_which_environments_are_tried(project, editor, tmp_path):
     assert chosen(**on_path) == "recorded"
 
     environment(project / ".venv", with_verel=False)
-    assert "pip install" in chosen(**on_path)
+    assert chosen(**on_path) == "recorded"  # which will run the tests in .venv
     announcing(project / ".venv")
     assert chosen() == ".venv"
     environment(tmp_path / "unrelated", with_verel=False)
@@ -119,9 +119,12 @@ def test_the_order_in_which_environments_are_tried(project, editor, tmp_path):
     assert "(tried: `absent run python`, if" in chosen(**active)
 
 
-def test_a_missing_install_stops_the_commit(hooked):
+def test_a_missing_install_stops_the_commit(hooked, editor):
     environment(hooked / ".venv", with_verel=False)
-    result = hooked.try_commit("--allow-empty")
+    result = hooked.try_commit("--allow-empty", env=editor)
+    assert (result.status, ".venv, has no pytest" in result.stderr) == (1, True)
+    hooked.git("config", "--unset", "verel.python")
+    result = hooked.try_commit("--allow-empty", env=editor)
     assert (result.status, "pytest-verel is not installed" in result.stderr) == (1, True)
 
 

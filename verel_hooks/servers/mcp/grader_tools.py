@@ -74,7 +74,9 @@ def _add_static_tools(server: MCPServer, roots: Sequence[Path]) -> None:
         context: Context,
         repo: Repo = ".",
         base: Base = None,
-        complexity_budget: Annotated[int | None, Field(ge=1, description="With none, over 12 only warns.")] = None,
+        complexity_budget: Annotated[
+            int | None, Field(ge=1, description="With none, over 12 only warns.")
+        ] = None,
     ) -> GraderReply:
         """Find functions that the change made too complex, and new names that nothing uses."""
         terms = {"budget": complexity_budget} if complexity_budget else {}
