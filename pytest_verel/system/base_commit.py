@@ -117,11 +117,16 @@ class _BaseFinder:
             return self._target_of(request) or unknown
         if push and push.before:
             base = self._before_push(push.before)
-        elif self.git.branch() and not self._is_on_default_branch() and self._is_uncommitted():
-            return base  # a new branch, on which the job itself is making the change
+        elif self._is_making_the_change():
+            return base
         elif parent := self.git.commit("HEAD^"):
             base = Base(parent, "the previous commit, since the branch already holds this one")
         return replace(base, is_merged=True)
+
+    def _is_making_the_change(self) -> bool:
+        """Whether the job has a new branch with uncommitted code. Other files may be its output."""
+        is_new = self.git.branch() and not self._is_on_default_branch()
+        return bool(is_new) and self._is_uncommitted("--", "*.py", *_SETTINGS)
 
     def _needs_a_base(self) -> bool:
         """In CI, a clone of the change's branch alone must not pass for an empty change."""

@@ -76,14 +76,13 @@ def test_the_examples_of_integrity(project):
     )
     test = "from money import split_evenly\ndef test_odd_cents():\n"
     test += "    assert split_evenly(1001, 3) == [334, 334, 333]"
-    settings = (project / "pyproject.toml").read_text() + example("integrity", "toml")
-    project.write({"money.py": code, "tests/test_money.py": test, "pyproject.toml": settings})
+    project.write({"money.py": code, "tests/test_money.py": test})
     project.start_branch().write({"money.py": code.replace(" + (i < cents % n)", "")})
 
-    deleted = project.write({"tests/test_money.py": ""}).gate()
-    assert_shows(deleted.summary, example("integrity", "text").splitlines())
+    hidden, rewritten = examples("integrity", "text")
+    assert_shows(project.write({"tests/test_money.py": ""}).gate().summary, hidden.splitlines())
     pinned = project.write({"tests/test_money.py": test.replace("334", "333")}).gate()
-    assert pinned.issues("integrity", "rule", "severity") == [("behaviour-changed", "error")]
+    assert_shows(pinned.summary, rewritten.splitlines())
 
 
 def test_the_example_survivor(project):
