@@ -23,7 +23,7 @@ from pytest_verel.system import toml_files
 from pytest_verel.system.inputs import Checkout
 
 if TYPE_CHECKING:  # hooks read the settings, and need none of this
-    from pytest_verel.graders.discovery import Toolbox
+    from pytest_verel.graders.discovery.toolbox import Toolbox
 
 _EQUIPMENT = (*RULE_FILES, f"{CHECKS_FOLDER}/*.md")
 
@@ -41,8 +41,8 @@ class Settings:
     @cached_property
     def toolbox(self) -> "Toolbox":
         """The linters, type checkers and formatters that the same version of the project uses."""
-        from pytest_verel.graders.discovery import find_tools
         from pytest_verel.graders.discovery.files import Files
+        from pytest_verel.graders.discovery.toolbox import find_tools
 
         return find_tools(Files.of(*self.home()) if self.home else Files((), str, "."))
 

@@ -15,9 +15,9 @@ from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.errors import ToolError, ToolRefusedError
 from pytest_verel.graders.cache import FileResult, ResultCache, hits
 from pytest_verel.graders.dependencies.pins import holds_pins
-from pytest_verel.graders.discovery import Toolbox, find_tools
 from pytest_verel.graders.discovery.files import Files
 from pytest_verel.graders.discovery.invocation import Invocation
+from pytest_verel.graders.discovery.toolbox import Toolbox, find_tools
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.installations import Installation, find_installation
 from pytest_verel.graders.tool import ToolGrader, ToolOutput, not_installed

@@ -4,8 +4,8 @@ from textwrap import dedent
 
 import pytest
 
-from pytest_verel.graders.discovery import find_tools
 from pytest_verel.graders.discovery.files import Files
+from pytest_verel.graders.discovery.toolbox import find_tools
 
 CODE = dict.fromkeys(["app/a.py", "app/migrations/m.py", "tests/t.py", "src/lib/b.py"], "")
 WORKFLOW, HOOKS = ".github/workflows/ci.yml", ".pre-commit-config.yaml"
