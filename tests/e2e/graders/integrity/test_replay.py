@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from support.manual import example
 from support.projects import APP, BROKEN_APP, FAIL, PARTIAL, PASS, TEST_APP, WARN
 
 HEAD = "import pytest\nfrom app import *\n"
@@ -140,7 +141,7 @@ def test_a_test_with_another_name_and_input_stands_in_only_for_the_same_edit(cha
 
 def test_a_setting_makes_a_change_of_behaviour_need_a_waiver_and_attest_holds_to_it(change, folder):
     files = {"app.py": BROKEN_APP, "tests/test_app.py": TEST_APP.replace("6", "5")}
-    result = change(BASE, files, verel="integrity.changes_need_waiver = true")
+    result = change(BASE, files, verel=example("integrity", "toml"))
     assert result.issues("integrity", "rule", "severity") == [("behaviour-changed", "error")]
 
     result = folder.configure().gate()
