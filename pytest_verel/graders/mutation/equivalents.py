@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pytest_verel.graders.mutation.exemptions import dotted
 
 _TOLERANT_CALLS = re.compile(r"\.(most_common|r?find|[lr]just)$|^getattr$")
+_CLOCK = re.compile(r"(^|[._])((utc)?now(_?utc)?|monotonic|perf_counter)$|^(time\.)?time$")
 
 
 def is_neutral(op: ast.operator, left: ast.expr, right: ast.expr) -> bool:
@@ -46,6 +47,12 @@ def is_clamp(test: ast.Compare, parent: ast.AST, following: ast.stmt | None) -> 
     return False
 
 
+def reads_clock(test: ast.Compare) -> bool:
+    """Whether a side is the present moment, which the other never equals."""
+    calls = (node for node in ast.walk(test) if isinstance(node, ast.Call))
+    return any(_CLOCK.search(dotted(call)) for call in calls)
+
+
 def has_slack(number: ast.Constant, ancestors: Sequence[ast.AST]) -> bool:
     """Whether one more seldom matters, as in `text.split(",", 1)[0]` or `max(x, default=0)`."""
     match ancestors:
@@ -53,6 +60,8 @@ def has_slack(number: ast.Constant, ancestors: Sequence[ast.AST]) -> bool:
             limit is number and dotted(call).endswith("split")
         ):
             return (dotted(call).endswith("rsplit"), _text(index)) in ((False, "0"), (True, "-1"))
+        case [*_, ast.Call(ast.Attribute(attr="replace"), [_, _, count])] if count is number:
+            return number.value == 1
         case [ast.Assign(targets=[ast.Name(id=name)]), ast.UnaryOp(op=ast.USub())]:
             return number.value == 1 and name.islower()  # a variable's "none yet"
         case [*_, ast.Call() as call, ast.UnaryOp(op=ast.USub())]:

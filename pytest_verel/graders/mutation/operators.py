@@ -101,7 +101,9 @@ class Operators:
         for op, operands in zip(node.ops, pairwise([node.left, *node.comparators]), strict=True):
             if type(op) in _OPPOSITES:
                 yield self._between("comparison", *operands, _OPPOSITES[type(op)])
-            elif not equivalents.is_clamp(node, parent, following):
+            elif not (
+                equivalents.is_clamp(node, parent, following) or equivalents.reads_clock(node)
+            ):
                 yield self._between("boundary", *operands, _BOUNDARIES[type(op)])
 
     def _arithmetic(

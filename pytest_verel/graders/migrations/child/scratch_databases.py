@@ -39,7 +39,7 @@ class ScratchDatabases:
     def forget_connections(self) -> None:
         """An asynchronous one belongs to an event loop that has ended."""
         for engine in self._engines:
-            engine.dispose(close=False)
+            engine.pool = engine.pool.recreate()  # `dispose(close=False)` needs 1.4.33
 
     def _connect(self, dialect: Any, record: Any, arguments: Any, options: Any) -> Any:
         record.info[_MARK] = True
