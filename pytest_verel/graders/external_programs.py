@@ -11,17 +11,25 @@ from pathlib import Path, PurePosixPath
 from pytest_verel.errors import ToolError, ToolMissingError
 
 _NOT_OURS = frozenset({"node_modules", "vendor", "testdata"})
+_NOT_FROM_NPM = frozenset({"uv", "flake8", "pylint", "black", "ty", "ruff", "mypy"})
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(\\.|[^"\\])*" """, re.VERBOSE)
 _FOR_A_SHELL = re.compile(r"&&|(?<=\s)\d?[|&<>]+|;(?!\S)")
 
 
 def find(name: str, folder: Path, environ: Mapping[str, str]) -> str:
     """Find a program: in `node_modules/.bin`, then beside Python, then on PATH."""
-    nearby = [str(up / "node_modules" / ".bin") for up in (folder, *folder.parents)]
-    path = os.pathsep.join([*nearby, str(Path(sys.executable).parent), environ.get("PATH", "")])
+    path = os.pathsep.join(
+        [*npm_folders(name, folder), str(Path(sys.executable).parent), environ.get("PATH", "")]
+    )
     if not (found := shutil.which(str(folder / name) if "/" in name else name, path=path)):
         raise ToolMissingError(f"{name} is not installed, or is not on PATH")
     return found
+
+
+def npm_folders(program: str, folder: Path) -> list[str]:
+    """Return where npm may have put it. Under a Python tool's name, a change may have put it."""
+    folders = () if program in _NOT_FROM_NPM else (folder, *folder.parents)
+    return [str(up / "node_modules" / ".bin") for up in folders]
 
 
 def command_of(

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_verel.graders.discovery.files import Hook
+from pytest_verel.graders.external_programs import npm_folders
 from pytest_verel.system import process
 from pytest_verel.system.interpreters import PROJECT_PYTHON, project_python, safe_python
 from pytest_verel.system.paths import typed
@@ -78,8 +79,7 @@ def _hook_pythons(hook: Hook, environ: Mapping[str, str]) -> Iterator[str]:
 
 def _on_path(program: str, folder: Path, environ: Mapping[str, str]) -> Installation | None:
     """Find one that pipx, `uv tool` or npm installed. A version manager's shim may be dead."""
-    nearby = [str(up / "node_modules" / ".bin") for up in (folder, *folder.parents)]
-    for path in (*nearby, environ.get("PATH", "")):
+    for path in (*npm_folders(program, folder), environ.get("PATH", "")):
         if found := shutil.which(program, path=path):
             env = {**environ, **OFFLINE}
             done = process.run([found, "--version"], cwd=folder, env=env, timeout=_PATIENCE_SECONDS)

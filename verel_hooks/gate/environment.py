@@ -162,9 +162,10 @@ class _Search:
 
     def _is_committed(self, folder: Path) -> bool:
         """Such an interpreter comes with a change, and could report whatever it likes."""
-        git, inside = self._project.repository, relative(folder, self._project.root)
-        paths = [f"{inside}/{name}" for name in _INTERPRETERS]
-        return bool(git and inside and git.listing("ls-files", "--", *paths))
+        git, root = self._project.repository, self._project.root
+        places = {relative(folder, root), relative(folder.resolve(), root)} - {None}
+        paths = [f"{place}/{name}" for place in places for name in _INTERPRETERS]
+        return bool(git and paths and git.listing("ls-files", "--", *paths))
 
     def _of(self, place: Path) -> Interpreter:
         """`place` is an environment, or its interpreter."""

@@ -14,7 +14,14 @@ from pytest_verel.execution.allowances import Allowances
 from pytest_verel.graders.context import GraderContext, SessionContext
 from pytest_verel.graders.dependencies.pins import holds_pins
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.migrations.child.messages import BRANCH, BROKEN, DRIFT, HEADS, Target
+from pytest_verel.graders.migrations.child.messages import (
+    BRANCH,
+    BROKEN,
+    CRASH,
+    DRIFT,
+    HEADS,
+    Target,
+)
 from pytest_verel.graders.migrations.discover import targets
 from pytest_verel.graders.migrations.runner import Answer, Runner, Surroundings
 from pytest_verel.graders.workspace import Workspace
@@ -107,6 +114,7 @@ def _issues(target: Target, answer: Answer, root: Path) -> Iterator[Issue]:
                 f"the heads are {code}\nput yours after the other, or run `{join}`{where}",
             ),
             BRANCH: (f"{subject} has a head of its own", "`upgrade head` must be `upgrade heads`"),
+            CRASH: (f"this revision fails on a new database: {clip(subject, 200)}", ""),
             BROKEN: (f"{name} cannot load the migrations: {clip(subject, 200)}", ""),
         }
         if finding.kind in words:

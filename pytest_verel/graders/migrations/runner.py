@@ -75,7 +75,8 @@ class Runner:
         if target.kind != "django" and not worst.has(messages.BROKEN):
             for environ in self.given.environs:
                 if (answer := self._run(target, environ, names_only=True)).trouble is None:
-                    return Answer(answer.findings, worst.trouble, has_names=True)
+                    crashes = [f for f in worst.findings if f.kind == messages.CRASH]
+                    return Answer([*crashes, *answer.findings], worst.trouble, has_names=True)
         return worst
 
     def _attempts(self, target: Target) -> Generator[Answer, None, None]:

@@ -8,10 +8,11 @@ which status is sent is behaviour wherever it stands.
 import ast
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 
 from pytest_verel.graders.mutation.exemptions import assigned_names, dotted
 from pytest_verel.graders.mutation.project_names import Own, ProjectNames, is_third_party
+from pytest_verel.graders.mutation.tuning import reads_in
 from pytest_verel.tracing.syntax import Function
 
 _SETTINGS_FILE = re.compile(
@@ -33,7 +34,7 @@ _COLUMN = re.compile(r"^(django|sqlalchemy|sqlmodel)\.|[cC]olumn$")
 
 class Declarations:
     def __init__(self, path: str, module: ast.Module, names: ProjectNames) -> None:
-        self._path, self._names = path, names
+        self._path, self._names, self._module = path, names, module
         self._bases = cache(lambda owner: [*names.library_bases(path, owner)])
         assigned = {name for node in module.body for name in assigned_names(node)}
         self._is_settings = bool(_SETTINGS_FILE.search(path) or assigned & _DJANGO_SETTINGS)
@@ -54,6 +55,8 @@ class Declarations:
         if any(map(_BEHAVIOUR.fullmatch, [*options, *named])):
             return False
         is_constant = any(name.isupper() for name in assigned_names(statement))
+        if is_constant and not calls and all(map(self._only_declares, assigned_names(statement))):
+            return True
         if calls and not is_constant and self._is_for_library(calls, classes):
             is_default = self._is_default(nodes, calls[0])
             return not (is_default and (is_function or self._is_read(statement)))
@@ -63,6 +66,25 @@ class Declarations:
         """A nested class, such as `Meta`, goes with the one around it."""
         is_meta = any(owner.name == "Meta" for owner in classes[1:])
         return is_meta or any(map(is_third_party, self._all_bases(classes)))
+
+    def _only_declares(self, constant: str) -> bool:
+        """Whether each use of it is a declaration, as for the table of a field's choices."""
+        uses = self._reads[constant]
+        elsewhere = rf"(\.|\bimport (\([^)]*|.*)\b){constant}\b"
+        is_declared = bool(uses) and all(map(self._is_in_a_declaration, uses))
+        return is_declared and not self._names.is_mentioned(elsewhere)
+
+    def _is_in_a_declaration(self, route: Sequence[ast.AST]) -> bool:
+        classes = [node for node in route if isinstance(node, ast.ClassDef)]
+        nodes = route[len(classes) :]
+        is_plain = isinstance(nodes[0], ast.Assign | ast.AnnAssign | ast.Expr)
+        if not is_plain or any(name.isupper() for name in assigned_names(nodes[0])):
+            return False
+        return not any(isinstance(n, Function) for n in route) and self.covers(nodes, classes)
+
+    @cached_property
+    def _reads(self) -> dict[str, list[Sequence[ast.AST]]]:
+        return reads_in(self._module)
 
     def _all_bases(self, classes: Sequence[ast.ClassDef]) -> list[str]:
         return [base for owner in classes for base in self._bases(owner)]

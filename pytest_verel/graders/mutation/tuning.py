@@ -17,7 +17,7 @@ _Nodes = Sequence[ast.AST]
 class Tuning:
     def __init__(self, path: str, names: ProjectNames) -> None:
         self._path, self._names = path, names
-        self._reads = cache(_reads)
+        self._reads = cache(reads_in)
 
     def covers(self, nodes: _Nodes, scopes: _Nodes) -> bool:
         """`nodes` lead from a statement to an edit. `scopes` hold it, from the module inwards."""
@@ -99,7 +99,7 @@ def _parameter(function: Function, call: ast.Call, argument: ast.AST, skipped: i
     return ""
 
 
-def _reads(scope: ast.AST) -> dict[str, list[_Nodes]]:
+def reads_in(scope: ast.AST) -> dict[str, list[_Nodes]]:
     """For each name, the nodes that lead from inside the scope to each place that reads it."""
     found = defaultdict[str, list[_Nodes]](list)
     pending = [[child] for child in ast.iter_child_nodes(scope)]

@@ -10,15 +10,24 @@ from collections.abc import Iterator
 from pytest_verel.graders.secrets.secret import Secret
 from pytest_verel.system.masking.names import words_of
 
+#: A secret's name, and the rest of its line. A formatter may put the value on the next.
 _NAMED = re.compile(
     r"""(?:secret|password|passwd|token|(?:secret|api|access|private|signing)[_-]?key)"""
-    r"""["']?\]?(?:: *\w+ *=|[ \t]*[:=]|(?<=["']),(?: *default=)?)[ \t]*"""
-    r"""(?:["'](?P<quoted>[^\s"']{16,200})["']|(?P<bare>[\w+/=-]{16,200})[ \t]*(?:#.*)?$)""",
-    re.IGNORECASE | re.MULTILINE,
+    r"""["']?\]?(?::[\w |\[\]]{1,40}=|[ \t]*[:=]|(?<=["']),|(?<=[A-Z_]{5}) )"""
+    r"""(?=(?P<rest>[^\n]{0,400}(?:(?<=\()\n[^\n]{0,400})?))""",
+    re.IGNORECASE,
 )
+#: What may stand between the name and its value, as in `get("KEY") or` or `Field(default=`.
+_QUOTED = re.compile(
+    r"""(?:[\w.\s(=]|["'][A-Z_]+["'][,)\]]+)*?["'](?P<value>[^\s"']{12,200})["']"""
+)
+_BARE = re.compile(r"[ \t]*(?P<value>[\w+/=-]{16,200})[ \t]*(?:#.*)?$")
+#: In these files a value needs no quotes, whatever it holds.
+_PLAIN_FILE = re.compile(r"(^|/)(\.env[^/]*|[^/]*Dockerfile[^/]*)$|\.(env|ini|cfg|ya?ml)$")
+_PLAIN = re.compile(r"""[ \t]*(?P<value>[^\s"']{12,200})(?:[ \t]+#.*|\s*)$""")
 #: Kingfisher reports one only if its secret key is near.
 _AWS_KEY_ID = re.compile(r"\bAKIA[A-Z\d]{16}\b")
-_IN_URL = re.compile(r"://[^/\s:]*:(?P<password>\S+)@(?P<host>[\w.-]*)")
+_IN_URL = re.compile(r"://[^/\s:]{0,200}:(?P<password>[^\s/]{1,200})@(?P<host>[\w.-]*)")
 _OWN_HOST = re.compile(r"[^.]*|127\..*|0\.0\.0\.0|.*\.(test|local|localhost|invalid)|.*example.*")
 _HOME_MADE = re.compile(r"generic-.*|jwt.*|curl-.*|kubernetes-secret-yaml|.*-connection-string")
 
@@ -38,9 +47,15 @@ _FOR_SHOW = frozenset(
 
 
 def find(path: str, text: str) -> Iterator[Secret]:
-    for found in _NAMED.finditer(text):
+    is_plain = _PLAIN_FILE.search(path)
+    for name in (name for name in _NAMED.finditer(text) if is_plain or name[0][-1] != " "):
+        rest = name["rest"].rstrip("\r")
+        if found := _QUOTED.match(rest) or (_PLAIN if is_plain else _BARE).match(rest):
+            line = text.count("\n", 0, name.end() + found.start("value")) + 1
+            yield Secret(path, line, "generic-secret", found["value"])
+    for found in _IN_URL.finditer(text):  # Kingfisher knows no `postgresql+psycopg://`
         line = text.count("\n", 0, found.start()) + 1
-        yield Secret(path, line, "generic-secret", found["quoted"] or found["bare"])
+        yield Secret(path, line, "generic-credential-uri", found["password"])
     for found in _AWS_KEY_ID.finditer(text):
         yield Secret(path, text.count("\n", 0, found.start()) + 1, "aws-access-token", found[0])
 

@@ -67,6 +67,9 @@ def test_a_worktree_shares_the_main_ones_and_a_committed_one_is_never_run(projec
     project.git("worktree", "add", "-b", "side", tmp_path / "side")
     side = Project(tmp_path / "side").stage({".venv/pyvenv.cfg": "", ".venv/bin/python": "exit"})
     assert chosen(side.root) == "venv"
+    side.git("mv", ".venv", "tools")
+    (side / ".venv").symlink_to("tools")
+    assert chosen(side.root) == "venv"
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,8 @@ def test_django_tells_new_faults_from_old_ones(folder):
             "site/notes/models.py": models(title=90, body=99, more="rank = models.IntegerField()"),
             "site/notes/migrations/0002_a.py": migration("0001"),
             "site/notes/migrations/0002_b.py": migration("0001"),
-            "site/settings.py": SITE["site/settings.py"].replace('"notes"', '"notes", "tags"'),
+            "site/settings.py": SITE["site/settings.py"].replace('"notes"', '"notes", "tags"')
+            + "    MIGRATION_MODULES = {'notes': None}",
             "site/tags/models.py": "from django.db import models\nclass Tag(models.Model): pass",
         }
     )
@@ -192,6 +193,12 @@ def test_alembic_tells_new_faults_from_old_ones_and_leaves_the_database_alone(fo
 def test_a_revision_with_no_parent_fails(folder):
     report = grade(folder.write(service("sqlite://") | revision("b", "lost")))
     assert [issue.rule for issue in report.issues] == ["broken-migrations"]
+
+
+def test_a_revision_that_does_not_fit_the_schema_fails(folder):
+    folder.write(service("sqlite://")).start_branch()
+    folder.write(revision("b", "a", "op.execute('alter table lost add column x')"))
+    assert "failing-revision" in [issue.rule for issue in grade(folder).issues if issue.new]
 
 
 def test_flask_migrate_with_a_factory(folder):

@@ -1,12 +1,19 @@
 """Given a folder with a request, write the findings there."""
 
+import re
 import sys
 import traceback
 from pathlib import Path
 
 from pytest_verel.messages.json_files import ResultFile, read_request
 
-from .messages import BROKEN, DONE, FAILED, RESULTS, Finding, Request
+from .messages import BROKEN, CRASH, DONE, FAILED, RESULTS, Finding, Request
+
+#: What a database says of a step that does not fit the schema, on any machine.
+_MISFIT = re.compile(
+    r"duplicate column|no such (table|column)"
+    r"|(table|relation|column|index) .*(already exists|does not exist)"
+)
 
 
 def _is_the_projects_fault(error: BaseException) -> bool:
@@ -17,6 +24,14 @@ def _is_the_projects_fault(error: BaseException) -> bool:
         return any(place.startswith(str(Path.cwd())) for place in places)
     of_the_graph = ("NodeNotFoundError", "CircularDependencyError", "BadMigrationError")
     return isinstance(error, SyntaxError | NameError) or type(error).__name__ in of_the_graph
+
+
+def _crashed_revision(error: BaseException, words: str) -> str | None:
+    """Return the file of the Alembic revision that is at fault, if one is."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    files = (f.f_code.co_filename for f in frames if "down_revision" in f.f_globals)
+    is_its_own = isinstance(error, TypeError | AttributeError) or _MISFIT.search(words)
+    return next(files, None) if is_its_own else None
 
 
 def main(folder: Path) -> None:
@@ -33,6 +48,8 @@ def main(folder: Path) -> None:
             check_alembic(request, folder, results.append)
     except (Exception, SystemExit) as error:
         words = traceback.format_exception_only(error)[-1].strip()
+        if file := _crashed_revision(error, words):
+            results.append(Finding(CRASH, words.partition("\n")[0], file=file))
         results.append(Finding(BROKEN if _is_the_projects_fault(error) else FAILED, words))
     else:
         results.append(Finding(DONE))

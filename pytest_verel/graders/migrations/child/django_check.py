@@ -36,6 +36,10 @@ def check(request: Request, report: Callable[[Finding], None]) -> None:
     django.setup()
     if not isinstance(settings.MIGRATION_MODULES, dict):  # the usual way to speed up tests
         settings.MIGRATION_MODULES = {}
+    for app in apps.get_app_configs():  # and so is this
+        is_off = settings.MIGRATION_MODULES.get(app.label, "") is None
+        if is_off and any(Path(app.path).glob("migrations/[0-9]*.py")):
+            del settings.MIGRATION_MODULES[app.label]
     loader = MigrationLoader(None, ignore_no_migrations=True)
     for label, leaves in loader.detect_conflicts().items():
         for _ in [*leaves][1:]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 RESULTS = "results.jsonl"
 #: The kinds of finding. `BROKEN` is a fault of the project's code, which `FAILED` need not be.
 DRIFT, HEADS, BRANCH, BROKEN = "missing-migration", "two-heads", "new-branch", "broken-migrations"
+CRASH = "failing-revision"
 FAILED, NEEDS_POSTGRES, DONE = "failed", "needs-postgres", "done"
 
 

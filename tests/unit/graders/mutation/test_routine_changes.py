@@ -179,3 +179,9 @@ def test_a_value_is_tuning_only_if_that_is_all_that_it_is_used_for(edits, code, 
 )
 def test_only_what_was_edited_on_a_line_is_mutated(edits, before, now, expected):
     assert sorted(edits(now, before)) == sorted(expected)
+
+
+@pytest.mark.parametrize("use", ["", "def fits(text): return len(text) < LONGEST"])
+def test_a_constant_is_a_declaration_if_each_use_of_it_is(edits, use):
+    code = "LONGEST = 80\nclass Note(models.Model):\n a = models.CharField(max_length=LONGEST)\n"
+    assert any("81" in str(edit) for edit in edits(code + use)) is bool(use)
