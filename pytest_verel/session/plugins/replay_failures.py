@@ -66,7 +66,9 @@ class FailureDescriber:
     def path(self, file: str) -> str | None:
         """Return the file's path inside the copy, or None if it lies elsewhere."""
         root = self._request.root
-        plain = Path(normpath(file)) if file.startswith(str(root)) else Path()
+        if not file.startswith(str(root)):
+            return None
+        plain = Path(normpath(file))
         return plain.relative_to(root).as_posix() if plain.is_relative_to(root) else None
 
     def contrast(self, left: object, right: object) -> tuple[str, str]:
