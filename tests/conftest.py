@@ -42,11 +42,13 @@ def _isolate(tmp_path_factory, monkeypatch):
 def _quick_starts(request, monkeypatch):
     """Most of a test's time goes into starting and ending Pythons, so make that cheaper.
 
-    The files at the top of a tier get Python as a user has it. They test the docs, the demos and
-    the plugin's loading.
+    The files at the top of a tier get every plugin, as a user would. Those that test the demos and
+    the plugin's loading also get Python as a user has it.
     """
-    if request.path.parents[1] != REPOSITORY / "tests":
+    is_at_top = request.path.parents[1] == REPOSITORY / "tests"
+    if not is_at_top or request.path.stem in ("test_docs", "test_services"):
         monkeypatch.setenv("PYTHONPATH", str(REPOSITORY / "tests/startup"), prepend=os.pathsep)
+    if not is_at_top:
         monkeypatch.setenv("PYDANTIC_DISABLE_PLUGINS", "__all__")  # it would search every package
         for name, value in OUR_PLUGIN.items():
             monkeypatch.setenv(name, value)
