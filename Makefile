@@ -10,12 +10,13 @@ FOR_DEMO = $(if $(filter fleet registry,$(DEMO)),.venv-extras,.venv-demo)
 demo: $(FOR_DEMO)/installed
 	$(FOR_DEMO)/bin/python examples/$(DEMO).py
 
-# The last line is our own gate on ourselves. It signs with a key of its own, not with yours.
+# The last line is our own gate on ourselves, which also runs mypy and bandit on every file.
+# It signs with a key of its own, not with yours.
 test: .venv/installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
-	.venv/bin/mypy --strict
 	.venv/bin/lint-imports --no-logo
+	.venv/bin/python tests/startup/precompile.py
 	XDG_CONFIG_HOME="$(CURDIR)/.venv/config" .venv/bin/pytest --verel $(WORKERS) -q
 
 # The tests that start no process.
@@ -26,6 +27,7 @@ test-quick: .venv/installed
 VERSIONS = oldest
 OTHER = .venv-$(notdir $(PYTHON))-$(VERSIONS)
 test-on: $(OTHER)/installed
+	$(OTHER)/bin/python tests/startup/precompile.py
 	$(OTHER)/bin/pytest $(WORKERS) -q $(TESTS)
 
 # The fuzzers at length, from a new seed.
@@ -57,16 +59,22 @@ clean:
 
 .venv-demo/installed: PACKAGES = --editable .
 .venv-extras/installed: PACKAGES = --editable ".[fleet,sandbox]"
-# Compiling every module of the heavy extras would take a minute, and few are ever imported.
-.venv/installed: PACKAGES = --no-compile --editable ".[all]" --group dev
+.venv/installed: PACKAGES = --editable ".[all]" --group dev
 .venv-bench/installed: PACKAGES = ".[embeddings,fleet]" uv pytest-testmon
 # The MCP SDK needs a newer pydantic than the oldest that we take.
 $(OTHER)/installed: EXTRAS = $(if $(filter oldest,$(VERSIONS)),mutmut,all)
 $(OTHER)/installed: PACKAGES = --editable ".[$(EXTRAS)]" --group dev --group $(VERSIONS)
 
+PIP = $*/bin/python -m pip install --quiet --disable-pip-version-check
+INSTALLER = "pip>=25.1"
+INSTALL = $(PIP)
+# For two hundred packages uv is quicker. It must compile them: a confined run keeps no bytecode.
+.venv/installed: INSTALLER = uv
+.venv/installed: INSTALL = .venv/bin/uv pip install --quiet --python .venv/bin/python --compile-bytecode
+
 %/installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv $*
-	$*/bin/python -m pip install --quiet --disable-pip-version-check "pip>=25.1"
-	$*/bin/python -m pip install --quiet --disable-pip-version-check $(PACKAGES)
+	$(PIP) $(INSTALLER)
+	$(INSTALL) $(PACKAGES)
 	touch $@
