@@ -59,22 +59,16 @@ clean:
 
 .venv-demo/installed: PACKAGES = --editable .
 .venv-extras/installed: PACKAGES = --editable ".[fleet,sandbox]"
-.venv/installed: PACKAGES = --editable ".[all]" --group dev
+# Compiling every module of the heavy extras would take a minute, and few are ever imported.
+.venv/installed: PACKAGES = --no-compile --editable ".[all]" --group dev
 .venv-bench/installed: PACKAGES = ".[embeddings,fleet]" uv pytest-testmon
 # The MCP SDK needs a newer pydantic than the oldest that we take.
 $(OTHER)/installed: EXTRAS = $(if $(filter oldest,$(VERSIONS)),mutmut,all)
 $(OTHER)/installed: PACKAGES = --editable ".[$(EXTRAS)]" --group dev --group $(VERSIONS)
 
-PIP = $*/bin/python -m pip install --quiet --disable-pip-version-check
-INSTALLER = "pip>=25.1"
-INSTALL = $(PIP)
-# For two hundred packages uv is quicker. It must compile them: a confined run keeps no bytecode.
-.venv/installed: INSTALLER = uv
-.venv/installed: INSTALL = .venv/bin/uv pip install --quiet --python .venv/bin/python --compile-bytecode
-
 %/installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv $*
-	$(PIP) $(INSTALLER)
-	$(INSTALL) $(PACKAGES)
+	$*/bin/python -m pip install --quiet --disable-pip-version-check "pip>=25.1"
+	$*/bin/python -m pip install --quiet --disable-pip-version-check $(PACKAGES)
 	touch $@

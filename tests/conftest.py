@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 
 import hypothesis
 import pytest
@@ -10,6 +11,8 @@ from verel_hooks import api
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.register_profile("long", max_examples=10_000, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+# A background job ignores Ctrl-C, and so would each process that a test interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _OUTSIDE = (
     *("CI", "COV_", "GIT", "MYPY", "RUFF_", "VEREL_", "PYTEST_ADDOPTS", "PRE_COMMIT"),
