@@ -40,6 +40,7 @@ bench benchmark: .venv-bench/installed
 
 # About an hour: make history CLONES="../humanize ../boltons ../click"
 # With OPTIONS=--no-timing it only counts the blocks, which is quicker.
+# It also takes clones of the projects in benchmarks/applications.toml, in about as long.
 # hidden_bugs takes the same clones, and some minutes.
 # For adoption, name clones of the projects in benchmarks/adopters.toml.
 history hidden_bugs adoption: .venv-bench/installed

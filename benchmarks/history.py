@@ -1,5 +1,6 @@
-"""The default gate on the last source commits of real projects, each against its parent.
+"""The gate on the last source commits of real projects, each against its parent.
 
+A library gets the default stage, and an application of applications.toml gets `pre-merge`.
 The clones are only read. Every one of these commits was merged, so a block is unfair unless reading
 it shows otherwise.
 """
@@ -15,6 +16,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from applications import SETTINGS, Application, gate_all
+from blocks import summarize_blocks
 from published import HOME, Bench, git_clone, quietly
 from workbench import AT_ONCE, verdict
 
@@ -86,7 +89,7 @@ def summarize(title: str, done: list[Trial], *, timing: bool) -> bool:
     return holds and later <= MOST_COST
 
 
-def main(clones: list[Path], *, timing: bool) -> int:
+def libraries(clones: list[Path], *, timing: bool) -> bool:
     everything = []
     for clone in clones:
         everything += (done := trials(clone, timing=timing))
@@ -94,6 +97,17 @@ def main(clones: list[Path], *, timing: bool) -> int:
     holds = summarize("In all", everything, timing=timing)
     print(verdict(holds) + ("" if timing else " for blocks; the cost was not measured"))
     print(f"Each run's output is in {HOME}/history-*/")
+    return holds
+
+
+def main(clones: list[Path], only: list[str], *, timing: bool, again: bool, run: bool) -> int:
+    others = [clone for clone in clones if clone.name not in SETTINGS]
+    holds = not others or libraries(others, timing=timing)
+    applications = [Application(c, **SETTINGS[c.name]) for c in clones if c.name in SETTINGS]
+    if applications:
+        if run:
+            gate_all(applications, only, again=again)
+        holds &= summarize_blocks(applications)
     return not holds
 
 
@@ -105,5 +119,13 @@ if __name__ == "__main__":
         dest="timing",
         action="store_false",
         help="only count the blocks, two commits at a time",
+    )
+    group = parser.add_argument_group("for applications")
+    group.add_argument(
+        "--commit", dest="only", metavar="HASH", action="append", default=[], help="gate only this"
+    )
+    group.add_argument("--again", action="store_true", help="replace the reports that were kept")
+    group.add_argument(
+        "--no-run", dest="run", action="store_false", help="only count the reports that were kept"
     )
     sys.exit(main(**vars(parser.parse_args())))
