@@ -34,6 +34,21 @@ class Written:
         spans = filter(None, map(span_of, ast.walk(node)))
         return span_of(node) in self.kept and self.kept.issuperset(spans)
 
+    def only_swaps_calls(self, node: ast.AST) -> bool:
+        """Whether all that is new in an expression is the name of some function that it calls."""
+        inside = [*ast.walk(node)]
+        called = (call.func for call in inside if isinstance(call, ast.Call))
+        names = {span_of(part) for name in called for part in _dotted_parts(name)}
+        return self.kept.issuperset({*filter(None, map(span_of, inside))} - names)
+
+
+def _dotted_parts(node: ast.expr) -> Iterator[ast.expr]:
+    while isinstance(node, ast.Attribute):
+        yield node
+        node = node.value
+    if isinstance(node, ast.Name):
+        yield node
+
 
 def changed_lines(
     checkout: Checkout, since: str | None, paths: Iterable[str]

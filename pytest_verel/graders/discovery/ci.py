@@ -24,8 +24,12 @@ _ACTIONS = {
 }
 
 
+def files_of(files: Files) -> list[str]:
+    return sorted(filter(_FILES.fullmatch, files.names))
+
+
 def commands(files: Files) -> Iterator[Command]:
-    for path in sorted(filter(_FILES.fullmatch, files.names)):
+    for path in files_of(files):
         yield from _walk(files.yaml(path), Command((path,), "."), set())
 
 

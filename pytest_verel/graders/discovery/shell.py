@@ -17,6 +17,7 @@ _IGNORES_FAILURE = re.compile(r"\|\|\s*(true|:|echo\b[^;&]*|exit 0)\s*$")
 #: Words that start another program, which follows their options.
 _LAUNCHER = re.compile(
     r"(if|then|else|do|\{|!|export|exec|time|env|xargs|npx|uvx|python[\d.]*|\$\S+|uv tool run"
+    r"|timeout( -\S+)* \d\S*"
     r"|(uv|poetry|pipenv|pdm|hatch|rye|pixi|pipx|conda|mamba|micromamba) run"
     r"|docker[ -]compose( -f \S+)* (run|exec)( -\S+)* \S+) "
 )

@@ -1,4 +1,4 @@
-"""The commands of every tox environment, in INI or TOML."""
+"""The commands of tox's environments, in INI or TOML. One that nothing runs cannot fail."""
 
 import configparser
 import posixpath
@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from pytest_verel.graders.discovery import shell
+from pytest_verel.graders.discovery import ci, shell
 from pytest_verel.graders.discovery.files import UNKNOWN, Command, Files, dig, is_true, listed
 
 _SUBSTITUTION = re.compile(r"(?<!\$)\{([^{}]*)\}")
@@ -29,7 +29,22 @@ def commands(files: Files) -> Iterator[Command]:
         else:
             sections = _ini(files.text(path))
         for name in (name for name in sections if name.partition(":")[0] == "testenv"):
-            yield from _commands({**sections.get("testenv", {}), **sections[name]}, sections, start)
+            env = {**sections.get("testenv", {}), **sections[name]}
+            around = replace(start, gates=_is_run(name.partition(":")[2], sections, files))
+            yield from _commands(env, sections, around)
+
+
+def _is_run(env: str, sections: _Sections, files: Files) -> bool:
+    """Whether plain `tox` runs it, or a CI file may ask for it, by its name or its label."""
+    envlist = "".join(sections.get(name, {}).get("envlist", "") for name in ("tox", "tox:tox"))
+    if not (env and envlist):
+        return True
+    own = sections[f"testenv:{env}"].get("labels", "")
+    chosen = (
+        text for name in sections if "testenv" not in name for text in sections[name].values()
+    )
+    asked = {*re.findall(r"\w+", " ".join([*chosen, *map(files.text, ci.files_of(files))]))}
+    return not asked.isdisjoint([*re.findall(r"\w+", f"{env} {own}"), "ALL"])
 
 
 def _commands(env: Mapping[str, str], sections: _Sections, start: Command) -> Iterator[Command]:
@@ -39,7 +54,7 @@ def _commands(env: Mapping[str, str], sections: _Sections, start: Command) -> It
     around = replace(start, cwd=cwd, variables=dict(assigned))
     text = _substituted(env.get("commands", ""), sections, home).replace("\\\n", " ")
     for line in (_FACTORS.sub("", line.strip()) for line in text.splitlines()):
-        gates = not (line.startswith("-") or is_true(env.get("ignoreoutcome")))
+        gates = start.gates and not (line.startswith("-") or is_true(env.get("ignoreoutcome")))
         yield from shell.parse(line.lstrip("- "), replace(around, gates=gates))
 
 
@@ -73,6 +88,7 @@ def _toml(table: Any) -> _Sections:
     """Return the environments as the INI form would have them."""
     named = dig(table, "env") if isinstance(dig(table, "env"), dict) else {}
     envs = {"testenv": dig(table, "env_run_base"), **{f"testenv:{n}": named[n] for n in named}}
+    envs["tox"] = {"envlist": dig(table, "env_list") or dig(table, "envlist") or ""}
     return {
         name: {_key(key): _as_text(value) for key, value in env.items()}
         for name, env in envs.items()

@@ -23,6 +23,7 @@ from pytest_verel.tracing.probes import probe_name
 from pytest_verel.tracing.syntax import Function, bodies, defaults, first_line
 
 _PLAIN_DECORATORS = ("staticmethod", "classmethod")
+_OPERATIONS = ast.BinOp | ast.BoolOp
 #: These do something even where no operator applies, so a test must at least reach them.
 _LOGIC = (
     *(ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Delete, ast.Expr, ast.Return, ast.Raise),
@@ -116,7 +117,8 @@ class MutantGenerator:
         pending: list[list[ast.AST]] = [[statement]]
         while pending:
             *ancestors, node = path = pending.pop()
-            for edit in self._operators.edits(node, ancestors, following):
+            is_old = isinstance(node, _OPERATIONS) and self._written.only_swaps_calls(node)
+            for edit in () if is_old else self._operators.edits(node, ancestors, following):
                 if self._operators.line_of(edit) not in self._muted:
                     found.append((edit, path))
             pending += [

@@ -12,7 +12,7 @@ from pytest_verel.graders.mutation import equivalents
 from pytest_verel.graders.mutation.exemptions import assigned_names, dotted
 from pytest_verel.messages.mutation import Edit
 from pytest_verel.system.statements import is_text
-from pytest_verel.tracing.syntax import Function
+from pytest_verel.tracing.syntax import Function, defaults
 
 _BOUNDARIES = {ast.Lt: "<=", ast.LtE: "<", ast.Gt: ">=", ast.GtE: ">"}
 _OPPOSITES = {
@@ -45,7 +45,10 @@ _GUARD = re.compile(
     r"(^|\.)(\w+_required|user_passes_test|requires?_(auth|login|perm|role)\w*"
     r"|\w+(Required|PassesTest)Mixin)$"
 )
+_CHECKS_ACCESS = re.compile(r"admin|auth|perm|role|scope|user|token|key|^(require|verify|check)")
 _STATUS = re.compile(r"HTTP_(\d{3})_\w+$|HTTPStatus\.(\w+)$")
+_STATUS_KEYWORDS = ("status", "status_code")
+_INJECTORS = ("Depends", "Security")
 
 
 class Operators:
@@ -77,12 +80,19 @@ class Operators:
                 yield self._replace("return", value, "None")
             case ast.Expr(value=ast.Call() | ast.Await(value=ast.Call())) if not _binds(node):
                 yield self._replace("call", node, "pass")
-        if isinstance(node, ast.expr):
-            yield from self._by_role(node, ancestors[-1])
+        if isinstance(node, ast.expr | ast.Raise):
+            yield from self._by_role(node, ancestors)
 
-    def _by_role(self, node: ast.expr, parent: ast.AST) -> Iterator[Edit]:
+    def _by_role(self, node: ast.expr | ast.Raise, ancestors: Sequence[ast.AST]) -> Iterator[Edit]:
         """Edit a guard, a status or a condition, in whatever way it is spelt."""
-        if isinstance(parent, Function) and node is _strictest_guard(parent.decorator_list):
+        if isinstance(node, ast.Raise):
+            if sent := _error_status(node.exc):
+                yield self._replace("constant", sent[0], str(sent[1] + 1))
+            return
+        parent = ancestors[-1]
+        if isinstance(node, ast.Call) and node.args and _is_guard_parameter(node, ancestors):
+            yield self._replace("guard", node.args[0], "lambda: None")
+        elif isinstance(parent, Function) and node is _strictest_guard(parent.decorator_list):
             yield self._replace("guard", node, "(lambda view: view)")
         elif isinstance(parent, ast.ClassDef) and node is _strictest_guard(parent.bases):
             yield self._replace("guard", node, 'type("NoGuard", (), {})')
@@ -183,14 +193,42 @@ def _lists_guards(node: ast.List | ast.Tuple, parent: ast.AST) -> bool:
     listed = {dotted(item).rpartition(".")[2] for item in node.elts}
     names = {*assigned_names(parent), getattr(parent, "arg", ""), dotted(parent).split(".")[-1]}
     if "dependencies" in names:
-        return not listed.isdisjoint({"Depends", "Security"})
+        return not listed.isdisjoint(_INJECTORS)
     return "permission_classes" in names and bool(listed - {"AllowAny"})
+
+
+def _is_guard_parameter(node: ast.Call, ancestors: Sequence[ast.AST]) -> bool:
+    """`_: User = Depends(require_admin)`, where the function never reads that parameter."""
+    function = ancestors[0]
+    if not isinstance(function, Function) or dotted(node).split(".")[-1] not in _INJECTORS:
+        return False
+    names = {name for name, value in defaults(function).items() if value is node}
+    names |= {each.arg for each in ancestors if isinstance(each, ast.arg)}
+    read = {n.id for part in function.body for n in ast.walk(part) if isinstance(n, ast.Name)}
+    return bool(names - read and _CHECKS_ACCESS.search(dotted(node.args[0]).lower()))
+
+
+def _error_status(error: ast.expr | None) -> tuple[ast.expr, int] | None:
+    """The argument of `HTTPException(403)` that gives the status, and its number."""
+    if not isinstance(error, ast.Call):
+        return None
+    given = [each.value for each in error.keywords if each.arg in _STATUS_KEYWORDS]
+    given += error.args[:1] if "http" in dotted(error).lower() else []
+    for node in given:
+        number = node.value if isinstance(node, ast.Constant) else _named_status(node)
+        if isinstance(number, int) and 300 <= number < 600:
+            return node, number
+    return None
 
 
 def _status(node: ast.Attribute, parent: ast.AST) -> int | None:
     """The number that `status_code=status.HTTP_201_CREATED` spells out."""
-    is_sent = isinstance(parent, ast.keyword) and parent.arg in ("status", "status_code")
-    if not (is_sent and (found := _STATUS.search(dotted(node)))):
+    is_sent = isinstance(parent, ast.keyword) and parent.arg in _STATUS_KEYWORDS
+    return _named_status(node) if is_sent else None
+
+
+def _named_status(node: ast.expr) -> int | None:
+    if not (found := _STATUS.search(dotted(node))):
         return None
     return int(found[1]) if found[1] else HTTPStatus.__members__.get(found[2])
 

@@ -9,6 +9,7 @@ from pytest_verel.graders.discovery.toolbox import find_tools
 
 CODE = dict.fromkeys(["app/a.py", "app/migrations/m.py", "tests/t.py", "src/lib/b.py"], "")
 WORKFLOW, HOOKS = ".github/workflows/ci.yml", ".pre-commit-config.yaml"
+TYPES = "[testenv:types]\ncommands = pyright"
 
 
 def toolbox(files, project="."):
@@ -50,6 +51,10 @@ def hook(text, repo="https://example.invalid/hooks"):
         ({"pyrightconfig.json": "{}", **step("mypy app")}, "ruff mypy"),
         ({"pyrightconfig.json": "{}", **step("basedpyright")}, "ruff basedpyright"),
         ({"pyproject.toml": "[tool.black]", **hook("id: ruff-format")}, "ruff ruff-format mypy"),
+        ({"tox.ini": f"[tox]\nenvlist = py3{{11,12}}\n{TYPES}"}, "ruff mypy -pyright"),
+        ({"tox.ini": f"[tox]\nenv_list = py312,types\n{TYPES}"}, "ruff pyright"),
+        ({"tox.ini": f"[tox]\nenvlist = py\n{TYPES}", **step("tox -e types")}, "ruff pyright"),
+        (step("timeout 5m pyright"), "ruff pyright"),
         (step("pylint app || true"), "ruff -pylint mypy"),
         ({"Makefile": "lint:\n\tpylint app\nformat:\n\tblack ."}, "ruff mypy"),
         ({"pyproject.toml": "[tool", "tox.ini": "?", HOOKS: "[", WORKFLOW: "a: ]"}, "ruff mypy"),
