@@ -29,6 +29,11 @@ class _StoreAndGate(argparse.Action):
         vars(namespace).update({"verel": True, self.dest: values})
 
 
+class _FlagAndGate(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        vars(namespace).update({"verel": True, self.dest: True})
+
+
 class _AppendAndGate(argparse.Action):
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
         so_far = getattr(namespace, self.dest, None) or ()
@@ -58,6 +63,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action=_StoreAndGate,
         metavar="NAME",
         help="inner-loop (the default), pre-commit, pre-merge or post-merge. Implies --verel.",
+    )
+    add(
+        "--verel-affected",
+        action=_FlagAndGate,
+        nargs=0,
+        default=False,
+        help="Run only the tests that changes since the last run can affect. Implies --verel.",
     )
     add("--verel-base", metavar="REF", help="What the change is measured against.")
     add(

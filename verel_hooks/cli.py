@@ -16,7 +16,7 @@ from verel_hooks.commands._common import Exit, Reply, add_json, printable
 
 #: Each is a module of `verel_hooks.commands`.
 _COMMANDS = (
-    *("init", "doctor", "check", "precommit", "prepush", "install", "uninstall"),
+    *("init", "doctor", "check", "watch", "precommit", "prepush", "install", "uninstall"),
     *("hook", "decisions", "mcp", "heal", "rollback"),
     *("spec", "invariants", "review", "sandbox", "iac", "loop"),
     *("memory", "serve", "token", "fleet", "skill"),

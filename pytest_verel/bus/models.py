@@ -168,6 +168,10 @@ class Tally(_Model):
     """What became of each collected test, by its id from the repository's root."""
 
     outcomes: dict[str, TestOutcome] = {}
+    #: Those that did not run, and whose outcomes come from an earlier run.
+    reused: list[str] = []
+    #: In a full run, the failures that selection would have passed over.
+    missed: list[str] = []
     deselected: int = 0
     #: The tests that are marked `verel_fact`, by the digest of each fact.
     facts: dict[str, list[str]] = {}
@@ -176,14 +180,22 @@ class Tally(_Model):
         return sum(outcome in outcomes for outcome in self.outcomes.values())
 
     @property
-    def executed(self) -> int:
-        return self.number(TestOutcome.PASSED, TestOutcome.FAILED)
+    def has_evidence(self) -> bool:
+        return bool(self.number(TestOutcome.PASSED, TestOutcome.FAILED))
+
+    @property
+    def just_run(self) -> "Tally":
+        reused = set(self.reused)
+        if not reused:
+            return self
+        return Tally(outcomes={t: seen for t, seen in self.outcomes.items() if t not in reused})
 
     @property
     def unfinished(self) -> list[str]:
         return [name for name, outcome in self.outcomes.items() if outcome is TestOutcome.NOT_RUN]
 
     def describe(self) -> list[str]:
-        numbers = [(self.number(outcome), outcome.value) for outcome in TestOutcome]
-        numbers.append((self.deselected, "deselected"))
+        ran = self.just_run
+        numbers = [(ran.number(outcome), outcome.value) for outcome in TestOutcome]
+        numbers += [(len(self.reused), "reused"), (self.deselected, "deselected")]
         return [f"{number} {word}" for number, word in numbers if number]

@@ -27,7 +27,7 @@ class Policy:
     """
 
     # Slots, so that assigning to a misspelt attribute is an error.
-    __slots__ = ("_roles", "_stage", "_tables", "all", "base", "strict", "timeout")
+    __slots__ = ("_roles", "_stage", "_tables", "affected", "all", "base", "strict", "timeout")
 
     def __init__(self) -> None:
         #: What the change is measured against. None lets the gate work it out.
@@ -36,6 +36,8 @@ class Policy:
         self.strict = False
         #: Whether old debt gates too.
         self.all = False
+        #: Whether only the tests that changes can affect run. Only the settings can turn it on.
+        self.affected = False
         #: The seconds that a grader may take.
         self.timeout: float = 600
         self._stage = Stage.INNER_LOOP

@@ -49,6 +49,10 @@ class Plan:
         return Stage(self.policy.stage)
 
     @property
+    def reuses_results(self) -> bool:
+        return self.policy.affected and self.stage in (Stage.INNER_LOOP, Stage.PRE_COMMIT)
+
+    @property
     def running(self) -> list[GraderSpec]:
         return [grader for grader in self.graders if self.roles[grader.name] is not Role.SKIPPED]
 
@@ -85,6 +89,7 @@ def make_plan(session: PytestSession, settings: Settings) -> Plan:
     declared = _terms(policy, graders, settings)
     policy.base = flags["verel_base"] or policy.base
     policy.strict = flags["verel_strict"] or policy.strict
+    policy.affected = flags["verel_affected"] or policy.affected
     policy.all = flags["verel_all"] or policy.all
     added += (name for name, each in graders.items() if flags.get(each.flag or "") is not None)
     intended = {**declared.roles, **dict.fromkeys(added, Role.REQUIRED)}

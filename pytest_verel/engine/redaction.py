@@ -64,9 +64,14 @@ def _rewrite(rewrite: Rewrite, redactor: Redactor) -> Rewrite:
 
 
 def _tally(tally: Tally, redactor: Redactor) -> Tally:
-    outcomes = {redactor.test_id(test): outcome for test, outcome in tally.outcomes.items()}
+    reused = set(tally.reused)  # an id with a secret is never recorded
+    outcomes = {
+        test if test in reused else redactor.test_id(test): outcome
+        for test, outcome in tally.outcomes.items()
+    }
     facts = {fact: [*map(redactor.test_id, tests)] for fact, tests in tally.facts.items()}
-    return tally.model_copy(update={"outcomes": outcomes, "facts": facts})
+    missed = [*map(redactor.test_id, tally.missed)]
+    return tally.model_copy(update={"outcomes": outcomes, "facts": facts, "missed": missed})
 
 
 def _source(source: Mapping[str, object], redactor: Redactor) -> Mapping[str, object]:

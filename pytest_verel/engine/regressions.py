@@ -218,7 +218,9 @@ def _checks(results: RunResults) -> CheckedInRun:
     run, packages = results.run, [folder.name for folder in installed()]
     broken = {tests.rooted(f.nodeid, run.rootdir) for f in run.failures if f.phase == "collect"}
     files = {*map(file_of, run.tally.outcomes)} - broken
-    passed = (name for name, seen in run.tally.outcomes.items() if seen is TestOutcome.PASSED)
+    passed = (
+        name for name, seen in run.tally.just_run.outcomes.items() if seen is TestOutcome.PASSED
+    )
 
     @cache
     def lines_of(path: str) -> dict[str, LineState]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
-from pytest_verel.bus.models import Report, Suite
+from pytest_verel.bus.models import CIRCUMSTANCES, Report, Shortfall, Suite
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.vocabulary import Stage, Verdict
 from pytest_verel.engine import partial_runs
@@ -32,7 +32,7 @@ from pytest_verel.graders.context import GraderContext, SessionContext
 from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.messages.test_id import file_of
 from pytest_verel.messages.test_run import TestOutcome, TestRun, WatchRequest
-from pytest_verel.messages.text import last_lines, some_of
+from pytest_verel.messages.text import count, last_lines, some_of
 from pytest_verel.outputs import junit
 from pytest_verel.outputs.terminal import Terminal
 from pytest_verel.receipts.keyring import Identity
@@ -40,6 +40,7 @@ from pytest_verel.receipts.keys import PrivateKey
 from pytest_verel.system.paths import lies_in, relative
 
 if TYPE_CHECKING:
+    from pytest_verel.engine.test_selection import TestSelection
     from pytest_verel.system.llm import Chat
 
 
@@ -86,6 +87,16 @@ class Run:
         )
         self._graders = self._scheduler.prepare(self._context)
         self._published: Published | None = None
+        self.selection: TestSelection | None = None
+        if start.records:
+            from pytest_verel.engine import test_selection
+
+            lines = self._context.extras.lines_to_reach
+            self.selection = test_selection.TestSelection(session, setup, start, lines)
+
+    @property
+    def reuses_some(self) -> bool:
+        return bool(self.selection and self.selection.reuses_some)
 
     @property
     def watch_request(self) -> WatchRequest:
@@ -120,8 +131,12 @@ class Run:
     def conclude(self, run: TestRun) -> int:
         """Gate, sign and report. Return the exit status."""
         self._refuse_late_hooks(run)
+        run = self.selection.completed(run) if self.selection else run
         self._take_in(run)
         setup, terminal, tested = self._setup, self._terminal, self._tests_report()
+        if self.selection:
+            tested.notes += [*self.selection.notes(run), *self.selection.save()]
+            terminal.why_tests_ran(self.selection.reasons(run))
         passed = tested.verdict is not Verdict.FAIL
         reports = [tested, *self._scheduler.reports(terminal.progress, tests_passed=passed)]
         graded = graded_run(
@@ -163,6 +178,9 @@ class Run:
         shared.departures = [
             *partial_runs.shortfalls(session, setup.options, setup.checkout, setup.inputs, run.seen)
         ]
+        if self.selection and (undone := self.selection.left_undone):
+            text = f"{count(len(undone), 'test')} turned out to be affected too late: run it again"
+            shared.departures = [*shared.departures, Shortfall(about=CIRCUMSTANCES, text=text)]
         if not (shared.departures or is_canary):
             asked = (grader.left_out() for grader in self._graders if grader.left_out)
             shared.departures = [shortfall for answer in asked for shortfall in answer]

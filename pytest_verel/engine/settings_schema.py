@@ -77,11 +77,11 @@ OF_GRADERS = {
         {"allow": list_of("paths, host:port, database:name or program:name", is_allowance)}
     ),
 }
-VALUES = Table({"base": TEXT, "strict": FLAG, "all": FLAG, "timeout": SECONDS})
+VALUES = Table({"base": TEXT, "strict": FLAG, "all": FLAG, "affected": FLAG, "timeout": SECONDS})
 _ROLES = {role.value: list_of("grader names") for role in Role}
 _PER_STAGE = {**VALUES.keys, **_ROLES, **OF_GRADERS}
 _A_COMMAND = {"run": COMMAND, "format": one_of(optional.FORMATS), "folder": TEXT}
-_FOR_AGENTS = {"stage": TEXT, "timeout": SECONDS, "review": FLAG} | dict.fromkeys(
+_FOR_AGENTS = {"stage": TEXT, "timeout": SECONDS, "review": FLAG, "affected": FLAG} | dict.fromkeys(
     ["deny", "safe", "consequential", "irreversible"], list_of("tool names or commands")
 )
 TOP_LEVEL = Table(

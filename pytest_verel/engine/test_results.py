@@ -47,6 +47,8 @@ def results_of(
     return TestResults(
         Tally(
             outcomes={rooted(test, prefix): outcome for test, outcome in run.outcomes.items()},
+            reused=[rooted(test, prefix) for test in run.reused],
+            missed=[rooted(test, prefix) for test in run.missed],
             deselected=run.seen["deselected"] + run.seen["dropped"],
             facts={fact: [rooted(t, prefix) for t in tests] for fact, tests in run.facts.items()},
         ),

@@ -94,6 +94,8 @@ class Extras:
     evidence: list[Proof] = field(default_factory=list)
     shortfalls: list[Shortfall] = field(default_factory=list)
     claims: dict[str, list[ClaimResult]] = field(default_factory=dict)
+    #: Every test that may reach one of these lines must run, even if its result could be reused.
+    lines_to_reach: dict[str, set[int]] = field(default_factory=dict)
     #: Found in the project's files, and to be masked in every report.
     secrets: set[str] = field(default_factory=set, repr=False)
 

@@ -173,7 +173,7 @@ def _gaps(run: TestResults) -> Iterator[Issue]:
     if (unfinished := tally.unfinished) and (run.stopped_by or not run.failures):
         message = f"{count(len(unfinished), 'test')} had no outcome: {some_of(unfinished, 3)}"
         yield _gap("unfinished", message, "\n".join(unfinished[:1000]) if unfinished[3:] else None)
-    if not (tally.executed or run.failures or run.stopped_by or unfinished):
+    if not (tally.has_evidence or run.failures or run.stopped_by or unfinished):
         any_found = tally.outcomes or tally.deselected or run.skipped_files
         why = f"all were left out ({_summary(run)})" if any_found else "no tests were collected"
         advice = "for JavaScript or Go tests, require node-test or go-test in [tool.verel]"
@@ -181,7 +181,7 @@ def _gaps(run: TestResults) -> Iterator[Issue]:
 
     if run.last_status == 0 and (run.first_status or run.failures) and not run.stopped_by:
         yield _gap("status-reset", "a conftest or plugin reset pytest's failing exit status to 0")
-    elif run.last_status and tally.executed and not (run.failures or run.stopped_by):
+    elif run.last_status and tally.has_evidence and not (run.failures or run.stopped_by):
         why = _EXIT_CODES.get(run.last_status, "a conftest or plugin set it")
         yield _gap("exit-status", f"pytest's exit status is {run.last_status}: {why}")
 

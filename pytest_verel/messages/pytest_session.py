@@ -33,6 +33,8 @@ class PytestSession(Protocol):
     cwd_is_importable: bool
     #: The names of the hooks that we specify.
     known_hooks: Sequence[str]
+    #: What Python was started with, such as `-O` or `-X dev`.
+    interpreter_flags: str
 
     @property
     def options(self) -> dict[str, Any]:
@@ -74,7 +76,14 @@ class PytestSession(Protocol):
     def plugin_files(self) -> list[Path]:
         """Return the files of the plugins that no installed package offers."""
 
+    def plugin_names(self) -> list[str]:
+        """Return the module of each plugin that a package offers."""
+
+    def import_path(self) -> list[str]: ...
+
     def coverage_outputs(self) -> list[str | None]: ...
+
+    def has_coverage_threshold(self) -> bool: ...
 
     def collected_paths(self) -> list[Path]:
         """Return the paths that collection started from."""

@@ -87,6 +87,10 @@ class TestRun:
     __test__ = False
 
     outcomes: Mapping[str, TestOutcome] = field(default_factory=dict)
+    #: Those of them that did not run, and whose outcomes come from an earlier run.
+    reused: Sequence[str] = ()
+    #: In a full run, the failures that selection would have passed over.
+    missed: Sequence[str] = ()
     failures: Sequence[FailedReport] = ()
     #: The last failure of each test that then passed.
     flaky: Sequence[FailedReport] = ()

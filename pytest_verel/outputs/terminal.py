@@ -56,6 +56,12 @@ class Terminal:
             f"verel: {advice.headline(outcome)}", bold=True, **{_COLOURS[result.verdict]: True}
         )
 
+    def why_tests_ran(self, reasons: Iterable[str]) -> None:
+        for number, reason in enumerate(reasons if self._verbose else ()):
+            if not number:
+                self._rule("why each test ran")
+            self._line(reason)
+
     def no_verdict(self, why: str) -> None:
         self.progress.clear()
         self._rule(f"verel: {why}, so there is no verdict and no receipt", red=True)

@@ -149,3 +149,5 @@ def check_stage(claim: SignedStatement, stage: Stage | None) -> None:
         raise ReceiptError(
             Flaw.WEAKER_STAGE, f"the stage was {claim.stage}, which is weaker than {stage.value}"
         )
+    if stage and stage.covers(Stage.PRE_MERGE) and claim.predicate["selection"].get("reused"):
+        raise ReceiptError(Flaw.INCOMPLETE_RUN, "the run reused the results of earlier ones")

@@ -39,6 +39,8 @@ class SessionView:
         self.inifile = config.inipath
         self.known_hooks: Sequence[str] = hooks.names_in(hookspecs)
         self.cwd_is_importable = bool({"", str(self.here)} & set(sys.path))
+        flags = sys.flags.optimize, sys.flags.dev_mode, sys.flags.bytes_warning
+        self.interpreter_flags = str([flags, sys.warnoptions, sys._xoptions])
         #: None until it starts. Before that, only some options have been parsed.
         self.session: pytest.Session | None = None
         self._for_workers = _ForWorkers()
@@ -112,6 +114,22 @@ class SessionView:
             if not plugin.__name__.startswith(("pytest_", "_pytest"))
             if (file := getattr(plugin, "__file__", None))
         ]
+
+    def plugin_names(self) -> list[str]:
+        plugins = self._config.pluginmanager.list_plugin_distinfo()
+        return sorted({str(getattr(plugin, "__name__", "")) for plugin, _ in plugins})
+
+    def import_path(self) -> list[str]:
+        return [*map(str, sys.path)]
+
+    def has_coverage_threshold(self) -> bool:
+        is_measuring = getattr(
+            self._config.pluginmanager.get_plugin("_cov"), "cov_controller", None
+        )
+        options = self.options
+        return bool(
+            is_measuring and (options["cov_fail_under"] or is_measuring.cov.config.fail_under)
+        )
 
     def coverage_outputs(self) -> list[str | None]:
         measuring = getattr(self._config.pluginmanager.get_plugin("_cov"), "cov_controller", None)

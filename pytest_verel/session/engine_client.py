@@ -29,8 +29,13 @@ if TYPE_CHECKING:
     from pytest_verel.messages.link import Link
 
 
-def prepare(session: PytestSession, rootdir: Path, resources: ExitStack) -> "Callable[[], Run]":
-    """Clear the last result, before any conftest loads. Return the function that starts the run."""
+def prepare(
+    session: PytestSession, rootdir: Path, resources: ExitStack
+) -> "tuple[Callable[[], Run], bool]":
+    """Clear the last result, before any conftest loads.
+
+    Return the function that starts the run, and whether the run records what its tests depend on.
+    """
     if named := os.environ.get(PROJECT_PYTHON):  # whatever it names, the tests run here
         os.environ[PROJECT_PYTHON] = sys.executable
         resources.callback(os.environ.update, {PROJECT_PYTHON: named})
@@ -38,7 +43,8 @@ def prepare(session: PytestSession, rootdir: Path, resources: ExitStack) -> "Cal
     resources.callback(_close, theirs)
     start = _engine("pytest_verel.engine.startup").prepare(session, rootdir, theirs)
     with _gc_paused(resources):  # while the process for the tools starts up
-        return partial(_engine("pytest_verel.engine.run").Run, session, start, theirs)
+        run = partial(_engine("pytest_verel.engine.run").Run, session, start, theirs)
+    return run, start.records is not None
 
 
 @cache

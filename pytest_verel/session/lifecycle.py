@@ -7,7 +7,7 @@ hooks can still change how the session ends, so a wrapper around `pytest_cmdline
 import errno
 import os
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -41,7 +41,12 @@ class Gate:
         self._pickers = PickerWatch(config)
         nesting.mark_as_gated(rootdir, self._resources)
         with _as_usage_error():
-            self._start_run = engine_client.prepare(self._view, rootdir, self._resources)
+            self._start_run, records = engine_client.prepare(self._view, rootdir, self._resources)
+        self._dependencies = None
+        if records:
+            from pytest_verel.session.selection_hooks import start_recording
+
+            self._dependencies = start_recording(config)
         self._run: Run | None = None
         #: The exit status that the verdict calls for, once there is one.
         self._status: int | None = None
@@ -68,12 +73,21 @@ class Gate:
             self._exits.release()
             return
         self._view.start(session)
-        with _as_usage_error():
+        with (
+            _as_usage_error(),
+            self._dependencies.paused() if self._dependencies else nullcontext(),
+        ):
             self._run = self._start_run()
         request = self._run.watch_request
         self._recorder = Recorder(observer.register(self._config, request).seen)
         self._config.pluginmanager.register(self._recorder, "verel-recorder")
         self._view.add_to_workers(observer.__name__, request)
+        if self._dependencies and (selection := self._run.selection):
+            from pytest_verel.session import selection_hooks
+
+            chosen = selection.request()
+            selection_hooks.register(self._config, chosen).complete_with(selection.reconsider)
+            self._view.add_to_workers(selection_hooks.__name__, chosen)
 
     def pytest_report_header(self) -> str | None:
         return self._run.header() if self._run else None
@@ -99,6 +113,8 @@ class Gate:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> Generator[None]:
         """After the other plugins, so that the JUnit file exists and they have set their status."""
+        if exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and self._run and self._run.reuses_some:
+            session.exitstatus = exitstatus = pytest.ExitCode.OK
         try:
             yield
         except (SystemExit, pytest.exit.Exception) as call:

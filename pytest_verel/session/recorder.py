@@ -64,7 +64,7 @@ class Recorder:
         )
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self._collected = [item.nodeid for item in session.items]
+        self._collected += [item.nodeid for item in session.items]
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self._skipped_files += report.skipped

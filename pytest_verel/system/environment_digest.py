@@ -65,14 +65,14 @@ def installed(interpreter: Interpreter | None = None) -> list[Path]:
     return [found for folder in folders for found in sorted(folder.glob("*-info"))]
 
 
+def is_incidental(variable: str) -> bool:
+    return variable in _INCIDENTAL or variable.startswith(_INCIDENTAL_PREFIXES)
+
+
 def surroundings(checkout: Checkout, environ: Mapping[str, str]) -> str | None:
     """The interpreters, their packages, the variables and the ignored files. None for too many."""
     theirs = project_interpreter(environ)
-    variables = {
-        name: value
-        for name, value in environ.items()
-        if name not in _INCIDENTAL and not name.startswith(_INCIDENTAL_PREFIXES)
-    }
+    variables = {name: value for name, value in environ.items() if not is_incidental(name)}
     entries = environ.get("PYTHONPATH", "").split(os.pathsep)
     on_path = ((checkout.folder / entry).resolve() for entry in entries)
     beside = [

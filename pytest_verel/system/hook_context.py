@@ -11,6 +11,9 @@ class HookContext:
     surroundings: str | None
     #: The files whose state in the working tree is left out of the commit.
     withheld: list[str]
+    #: Where the user's checkout keeps its records for test selection, and the branch it is on.
+    records: str | None = None
+    branch: str | None = None
 
     @classmethod
     def read(cls, file: str) -> "HookContext":

@@ -91,6 +91,17 @@ class Checkout:
         repository = self.repository
         return repository.common_folder() / "verel" if repository else self.folder / ".verel"
 
+    def branch(self) -> str | None:
+        return self.repository.branch() if self.repository else None
+
+    def records_folder(self) -> Path:
+        """Where test selection keeps its records. Each worktree has its own."""
+        return (
+            self.repository.path("verel/selection")
+            if self.repository
+            else self.state_folder() / "selection"
+        )
+
     def content_at(self, commit: str | None, path: str) -> bytes | None:
         """Return a file's content in a commit, or None if the file, commit or git is missing."""
         return self.repository.content(commit, path) if self.repository and commit else None

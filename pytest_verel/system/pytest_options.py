@@ -30,7 +30,7 @@ _HARMLESS_SETTING = re.compile(
 #: Options that make no run easier to pass, as long as it is complete.
 _NO_EASIER = {
     *("verel", "verel_stage", "verel_strict", "verel_all", "verel_with", "verel_result_file"),
-    *("verel_mutate", "verel_spec", "verel_sight"),
+    *("verel_affected", "verel_mutate", "verel_spec", "verel_sight"),
     *("file_or_dir", "verbose", "color", "tbstyle", "reportchars", "maxfail", "numprocesses"),
 }
 _PICKERS = (

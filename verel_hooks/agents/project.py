@@ -113,7 +113,14 @@ class AgentProject:
             return None
         content = staged(git, {}) if is_staged else committed(git, "HEAD")
         stage, base = self._table.get("stage"), self._base
-        report = gate_content(self.checkout, content, stage=stage, base=base, seconds=self._seconds)
+        report = gate_content(
+            self.checkout,
+            content,
+            stage=stage,
+            base=base,
+            seconds=self._seconds,
+            affected=self._affected,
+        )
         if verdicts.lets_through(report):
             return None
         failure = GateFailure.of(report)
@@ -130,7 +137,9 @@ class AgentProject:
             self.rewrites = [*map(Rewrite.from_json, session.red_rewrites)]
             return GateFailure(**session.red)
         stage, seconds = self._table.get("stage"), self._seconds
-        report = gate_working_tree(self.checkout, stage=stage, base=self._base, seconds=seconds)
+        report = gate_working_tree(
+            self.checkout, stage=stage, base=self._base, seconds=seconds, affected=self._affected
+        )
         self.rewrites = verdicts.rewrites(report)
         if not (failures := verdicts.failures(report)):
             return None
@@ -145,6 +154,10 @@ class AgentProject:
         """The commit at the start, unless it has since been pruned."""
         repository, base = self.checkout.repository, self.session.base
         return repository.commit(base) if repository and base else None
+
+    @property
+    def _affected(self) -> bool:
+        return bool(self._table.get("affected"))
 
     @property
     def _seconds(self) -> float:

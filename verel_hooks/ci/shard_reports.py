@@ -118,7 +118,8 @@ def _tally(
     facts: dict[str, list[str]] = {}
     for fact, names in (item for shard in shards for item in shard.tests.facts.items()):
         facts[fact] = sorted({*facts.get(fact, ()), *map(spelt, names)})
-    return Tally(outcomes=outcomes, facts=facts)
+    reused = sorted({spelt(name) for shard in shards for name in shard.tests.reused})
+    return Tally(outcomes=outcomes, reused=reused, facts=facts)
 
 
 def _tests(run: tests.TestResults, reports: Sequence[Report]) -> Report:

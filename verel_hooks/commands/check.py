@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-lint", action="store_true", help="skip the linters: an incomplete run"
     )
+    parser.add_argument("--affected", action="store_true", help="run only the affected tests")
     _common.add_approve(parser)
     parser.add_argument(
         "--python", metavar="PATH", help="the environment or interpreter that runs the tests"
@@ -24,7 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Reply:
     flags = gate_flags(
-        options.stage, options.base, lint=not options.no_lint, approve=options.approve
+        options.stage,
+        options.base,
+        lint=not options.no_lint,
+        approve=options.approve,
+        affected=options.affected,
     )
     try:
         arguments, output = [*flags, *options.pytest_args], _common.live_output(options)

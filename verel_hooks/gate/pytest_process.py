@@ -61,14 +61,19 @@ def check(
 
 
 def gate_flags(
-    stage: str | None, base: str | None, *, lint: bool = True, approve: bool = False
+    stage: str | None,
+    base: str | None,
+    *,
+    lint: bool = True,
+    approve: bool = False,
+    affected: bool = False,
 ) -> list[str]:
     flags = {"--verel-stage": stage, "--verel-base": base}
     given = [f"{flag}={value}" for flag, value in flags.items() if value is not None]
     given += (
         f"--verel-skip={n}" for n, each in BUILT_IN.items() if each.job == "lint" and not lint
     )
-    return [*given, "--verel-approve"] if approve else given
+    return given + ["--verel-approve"] * approve + ["--verel-affected"] * affected
 
 
 def run_gate(

@@ -66,7 +66,9 @@ class Runner:
         """Run the gate. It has the user's rights unless it is `confined`: see `confined.py`."""
         with scratch_folder() as scratch, self.environment(checkout) as variables:
             context = scratch / "context.json"
-            HookContext(self.surroundings, [*withheld]).write(context)
+            branch = self._project.branch()
+            records = str(self._project.records_folder())
+            HookContext(self.surroundings, [*withheld], records, branch).write(context)
             moves = {str(self._project.root): str(checkout.root)}
             given = [moved_text(moves, argument) for argument in self._pytest_args]
             arguments = ["--quiet", *flags, f"--verel-hook-context={context}", *given]

@@ -20,6 +20,7 @@ def gate_working_tree(
     stage: str | None = None,
     base: str | None = None,
     seconds: float | None = None,
+    affected: bool = False,
 ) -> ReportJson:
     """Gate the working tree, or reuse the last receipt if it passed and still holds."""
 
@@ -27,19 +28,27 @@ def gate_working_tree(
         asked = parse_stage(read_settings(project.upwards()).policy(stage).stage)
         runner = Runner(project, gate_flags(None, base))
         reused = runner.reusable_report(project, lambda: files_of(project), asked)
-        return reused or runner.run(project, gate_flags(stage, None), watch=_timer(seconds))
+        flags = gate_flags(stage, None, affected=affected)
+        return reused or runner.run(project, flags, watch=_timer(seconds))
 
     return as_report(run)
 
 
 def gate_content(
-    project: Checkout, content: Content, *, stage: str | None, base: str | None, seconds: float
+    project: Checkout,
+    content: Content,
+    *,
+    stage: str | None,
+    base: str | None,
+    seconds: float,
+    affected: bool,
 ) -> ReportJson:
     """Gate the index or a commit, in a copy."""
 
     def run() -> ReportJson:
         with throwaway_copy(project, content) as copy:
-            return Runner(project).run(copy, gate_flags(stage, base), watch=_timer(seconds))
+            flags = gate_flags(stage, base, affected=affected)
+            return Runner(project).run(copy, flags, watch=_timer(seconds))
 
     return as_report(run)
 

@@ -24,6 +24,13 @@ _TABLE = """\
 # advisory = ["bandit"]  # run these, but let them only warn
 # skip = ["mypy"]  # leave these out
 # strict = true  # let a warning fail
+
+# These hooks run only the tests that a change can affect. A push runs them all.
+[tool.verel.stages.pre-commit]
+affected = true
+
+[tool.verel.agents]
+affected = true
 """
 
 

@@ -45,6 +45,7 @@ class MutationGrader:
         self._targets = Targets(
             workspace.root, {**written, **dict.fromkeys(inputs.whole)}, ProjectNames(product)
         )
+        self.mutants = self._targets.mutants
         self._forks = ForkRunner(self._folder, inputs.confinement)
         self._run: MutationRun | None = None
         self.records: list[MutantRecord] = []

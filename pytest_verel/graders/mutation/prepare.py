@@ -31,13 +31,17 @@ def prepare(name: str, context: GraderContext) -> dict[str, Any]:
     )
     mutation = MutationGrader(pytest, workspace, inputs)
     session.resources.callback(mutation.close)
+    for mutant in mutation.mutants:
+        context.extras.lines_to_reach.setdefault(mutant.path, set()).add(mutant.line)
     index, shards = inputs.shard
     if shards > 1:
         text = f"this is shard {index} of {shards} of the mutants"
         context.extras.shortfalls.append(Shortfall(about=SELECTION, text=text))
 
     def scan(workspace: Workspace) -> Scan:
-        found = mutation.scan(workspace, [*session.run.outcomes], not session.left_tests_out)
+        reused = set(session.run.reused)
+        suite = [test for test in session.run.outcomes if test not in reused]
+        found = mutation.scan(workspace, suite, not session.left_tests_out)
         context.extras.mutants += mutation.records
         return found
 

@@ -1,0 +1,211 @@
+"""Test selection in one run: whether it applies, what it leaves out, and its record."""
+
+import os
+import re
+import sys
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date
+
+from pytest_verel import __version__
+from pytest_verel.bus.digests import digest
+from pytest_verel.engine.startup import StartingPoint
+from pytest_verel.engine.verdict_inputs import RunSetup
+from pytest_verel.execution.child.redirect import MOVES
+from pytest_verel.messages.pytest_session import PytestSession
+from pytest_verel.messages.selection import DependencyTrace, SelectionRequest
+from pytest_verel.messages.test_id import without_group
+from pytest_verel.messages.test_run import TestOutcome, TestRun
+from pytest_verel.messages.text import count, some_of
+from pytest_verel.selection.fingerprints import Fingerprints
+from pytest_verel.selection.record import Record, RecordedTest, RecordStore
+from pytest_verel.selection.refresh import Refresh
+from pytest_verel.selection.selector import Selection, overturned, select
+from pytest_verel.system import pytest_settings
+from pytest_verel.system.environment_digest import installed
+from pytest_verel.system.project_interpreter import project_interpreter
+from pytest_verel.system.source import read_text
+
+#: Options that change which tests run first or where, or what is shown, but no test's outcome.
+_HARMLESS_GROUPS = ("verel", "terminal reporting", "xdist", "cov")
+_HARMLESS = re.compile(r"maxfail|failedfirst|newfirst|random\w*|xmlpath|cacheclear|basetemp")
+#: Python or a library in C reads these, out of our sight.
+_NATIVE_VARIABLES = re.compile(
+    r"PYTHON(?!PATH|DONTWRITE|UNBUFFERED|PYCACHE|IOENC)\w+|(DY)?LD_\w+|TZ|LANG|LC_(?!CTYPE)\w+"
+    r"|PG\w+|PYTEST_(PLUGINS|DISABLE\w+)|SSL_\w+|OMP_\w+"
+)
+
+
+class TestSelection:
+    __test__ = False
+
+    def __init__(
+        self,
+        session: PytestSession,
+        setup: RunSetup,
+        start: StartingPoint,
+        lines_to_reach: Mapping[str, Collection[int]],
+    ) -> None:
+        self._session, self._setup, self._folder = session, setup, start.scratch / "selection"
+        self._folder.mkdir()
+        checkout, home = setup.checkout, start.records
+        assert home
+        salt = self._salt = digest([str(home), checkout.prefix])
+        self._now = Fingerprints(
+            checkout.root, setup.snapshot.digests, start.environ, salt, start.started_ns
+        )
+        branch = setup.hook.branch or checkout.branch()
+        self._store = RecordStore(home, [salt, *self._way_of_running()], branch)
+        conditions = self._conditions(start.environ)
+        self._reuses = setup.plan.reuses_results
+        self._choice = select(
+            self._store.load(), conditions, self._now, lines_to_reach if self._reuses else {}
+        )
+        #: What a run with selection would have reused.
+        self._reusable = self._choice.kept.tests
+        if why_all := self._why_all():
+            self._choice = Selection(Record(conditions), self._choice.modules, why_all)
+        self._refresh: Refresh | None = None
+        #: The tests that had to run after all, but could not.
+        self.left_undone: list[str] = []
+
+    @property
+    def reuses_some(self) -> bool:
+        return bool(self._choice.kept.tests)
+
+    def request(self) -> SelectionRequest:
+        choice = self._choice
+        return SelectionRequest(
+            folder=str(self._folder),
+            uncollected=[self._spelt(path) for path in choice.uncollected],
+            reused=[*choice.kept.tests],
+        )
+
+    def reconsider(self) -> dict[str, str]:
+        """Return the reused tests that must run after all, and the file of each."""
+        choice = self._choice
+        self._refresh = Refresh(choice.kept, choice.modules, self._now)
+        record = self._refresh.take_in(DependencyTrace.load_all(self._folder))
+        if not choice.kept.tests or not (
+            late := overturned(choice, record, self._refresh.imported)
+        ):
+            return {}
+        files = {name: self._spelt(choice.kept.tests[name].file) for name in late}
+        kept = {name: test for name, test in choice.kept.tests.items() if name not in late}
+        for name in late:
+            record.tests[name] = RecordedTest(TestOutcome.NOT_RUN, record.tests[name].file)
+        choice.kept, choice.why = replace(choice.kept, tests=kept), choice.why | late
+        choice.sets = {name: test.sets for name, test in record.tests.items()}
+        choice.to_import = ()
+        return {name: file for name, file in files.items() if name in record.tests}
+
+    def completed(self, run: TestRun) -> TestRun:
+        """Return the run with the reused results in it."""
+        is_broken = run.stopped_by or any(failure.phase == "collect" for failure in run.failures)
+        if is_broken or not any(self._folder.iterdir()):
+            self._refresh = None
+            return run
+        if self._refresh is None:  # under xdist, or after `-x`
+            self.left_undone = [*self.reconsider()]
+        assert self._refresh
+        ran = {without_group(test): outcome for test, outcome in run.outcomes.items()}
+        tests = self._refresh.record.tests
+        for name in ran.keys() & tests.keys():
+            if tests[name].dependencies:  # a worker that crashed has told us nothing
+                tests[name] = tests[name]._replace(outcome=ran[name])
+        for name in (without_group(each.nodeid) for each in [*run.quarantined, *run.flaky]):
+            if name in tests:
+                tests[name] = tests[name]._replace(outcome=TestOutcome.FAILED)
+        self._refresh.record.collects_all |= bool(run.seen["dropped"])
+        still = self._choice.kept.tests.keys() - ran.keys()
+        reused = {name: test.outcome for name, test in tests.items() if name in still}
+        return replace(
+            run, outcomes={**run.outcomes, **reused}, reused=[*reused], missed=self._missed(run)
+        )
+
+    def save(self) -> list[str]:
+        """Return what went wrong, if anything did."""
+        if self._refresh is None:
+            return []
+        record, redactor = self._refresh.finish(), self._setup.redactor()
+        for name in [n for n in record.tests.keys() - self._reusable if redactor.test_id(n) != n]:
+            file = record.tests.pop(name).file  # so its file is collected, and it seems new
+            record.tests[f"{file}::"] = RecordedTest(TestOutcome.NOT_RUN, file)
+        try:
+            self._store.save(record)
+        except OSError as error:
+            return [f"the record for selection could not be saved: {error.strerror}"]
+        return []
+
+    def notes(self, run: TestRun) -> Iterator[str]:
+        if self._reuses and self._choice.why_all:
+            yield f"all tests ran, since {self._choice.why_all}"
+        if missed := run.missed:
+            yield f"selection would have missed {count(len(missed), 'failure')}: {some_of(missed, 3)}"
+
+    def _missed(self, run: TestRun) -> list[str]:
+        """Return the failures of a full run that would have been reused as passes."""
+        failed = (test for test, outcome in run.outcomes.items() if outcome is TestOutcome.FAILED)
+        return [] if self._reuses else [t for t in failed if without_group(t) in self._reusable]
+
+    def reasons(self, run: TestRun) -> Iterator[str]:
+        """Say why each test ran."""
+        choice, reused, redactor = self._choice, set(run.reused), self._setup.redactor()
+        for test in run.outcomes if self._reuses else ():
+            if test not in reused:
+                why = choice.why_all or choice.why.get(without_group(test), "it is new")
+                yield f"{redactor.test_id(test)}: {redactor.text(why)}"
+
+    def _why_all(self) -> str | None:
+        if not self._reuses:
+            return "this stage runs every test"
+        return "coverage has a threshold" if self._session.has_coverage_threshold() else None
+
+    def _spelt(self, path: str) -> str:
+        """Return it as pytest has it, which may be through a link."""
+        rootdir, file = self._session.rootdir, self._now.absolute(path)
+        real = rootdir.resolve()
+        return file if real == rootdir else os.path.normpath(rootdir / os.path.relpath(file, real))
+
+    def _way_of_running(self) -> list[object]:
+        session, interpreter, local = self._session, project_interpreter(), self._now.local
+        harmless = session.options_in(_HARMLESS_GROUPS)
+        options = {
+            name: str(value).replace(str(self._now.root), "")
+            for name, value in self._setup.options.caller.items()
+            if name not in harmless and not _HARMLESS.fullmatch(name)
+        }
+        places = [local(str(place)) for place in (session.here, session.rootdir)]
+        return [interpreter.prefix, sys.platform, options, places, self._import_path()]
+
+    def _import_path(self) -> list[str]:
+        """Return its folders of source. A copy's or a launcher's own would differ for no reason."""
+        interpreter = project_interpreter()
+        pythons = (interpreter.prefix, interpreter.base_prefix, *interpreter.site_folders)
+        folders = (self._session.here / entry for entry in self._session.import_path())
+        own = (
+            self._now.local(str(folder))
+            for folder in folders
+            if folder.is_dir() and not ((folder / MOVES).exists() or folder.name == "importable")
+            if folder.is_relative_to(self._now.root) or not any(map(folder.is_relative_to, pythons))
+        )
+        return [*dict.fromkeys(p for p in own if not p.endswith(("-packages", "/bin", "/Scripts")))]
+
+    def _conditions(self, environ: Mapping[str, str]) -> dict[str, str]:
+        session, packages = self._session, []
+        for folder in installed():
+            with suppress(OSError):
+                packages.append([folder.name, folder.stat().st_mtime_ns])
+        file = session.inifile
+        settings = file and pytest_settings.read(file.name, read_text(file))
+        native = {
+            name: value for name, value in environ.items() if _NATIVE_VARIABLES.fullmatch(name)
+        }
+        return {
+            "the interpreter": digest([project_interpreter().build, session.interpreter_flags]),
+            "an installed package": digest([__version__, packages, session.plugin_names()]),
+            "a setting of pytest": digest([file and file.name, str(settings)]),
+            "a variable": digest([self._salt, native]),
+            "the date": date.today().isoformat(),
+        }

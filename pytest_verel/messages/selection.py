@@ -1,0 +1,89 @@
+"""What passes between test selection and the processes that run tests.
+
+A dependency is a string: one of these prefixes, and what it is about.
+"""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from os import getpid
+from pathlib import Path
+from typing import TypedDict
+
+#: A file's content, whether and what it is, a folder's listing, and a file's size and time.
+FILE, KIND, FOLDER, STAMP = "file:", "kind:", "folder:", "stamp:"
+#: Whether a folder holds a module of some name.
+MODULE = "module:"
+VARIABLE, ALL_VARIABLES = "variable:", "variable:*"
+#: A function, a name that no function spells out, and all the globals of a module.
+FUNCTION, NAME, GLOBALS = "function:", "name:", "globals:"
+#: Something that cannot be followed. Whatever depends on it runs every time.
+UNSEEN = "unseen:"
+#: The scopes, each of which has dependencies of its own. All tests depend on the first two.
+START, LIBRARIES = "start:", "libraries:"
+IMPORT, COLLECT, FIXTURE, TEST, STATE = "import:", "collect:", "fixture:", "test:", "state:"
+
+#: A piece of code, by its file, its first line and its name.
+Place = tuple[str, int, str]
+
+
+class SelectionRequest(TypedDict):
+    #: Where each process leaves its `DependencyTrace`.
+    folder: str
+    #: The files and folders not to collect, and the tests not to run in those that are collected.
+    uncollected: list[str]
+    reused: list[str]
+
+
+@dataclass(frozen=True)
+class Observed:
+    """What one scope was seen to do."""
+
+    calls: frozenset[Place] = frozenset()
+    #: Each dependency outside the code, with the project's function that led to it.
+    reads: frozenset[tuple[str, Place | None]] = frozenset()
+    #: The names of the long-lived objects that it left changed.
+    writes: frozenset[str] = frozenset()
+
+
+@dataclass
+class DependencyTrace:
+    scopes: dict[str, Observed] = field(default_factory=dict)
+    #: By the file of each of the project's modules: its name, and the scope that imported it.
+    modules: dict[str, tuple[str, str]] = field(default_factory=dict)
+    #: The file of each collected test, and the folders that collection walked through.
+    tests: dict[str, str] = field(default_factory=dict)
+    folders: list[str] = field(default_factory=list)
+    #: The name of every module that was loaded.
+    loaded: list[str] = field(default_factory=list)
+
+    def save(self, folder: Path) -> None:
+        """Most tests share most of their places, so each is written once."""
+        places: dict[Place | None, int] = {}
+        scopes = {
+            name: [
+                [places.setdefault(place, len(places)) for place in seen.calls],
+                [(key, places.setdefault(place, len(places))) for key, place in seen.reads],
+                [*seen.writes],
+            ]
+            for name, seen in self.scopes.items()
+        }
+        text = json.dumps({**vars(self), "scopes": scopes, "places": [*places]})
+        draft = folder / f"{getpid()}.draft"
+        draft.write_text(text, "ascii")
+        draft.replace(draft.with_suffix(".json"))
+
+    @classmethod
+    def load_all(cls, folder: Path) -> Iterator["DependencyTrace"]:
+        for file in sorted(folder.glob("*.json")):
+            data = json.loads(file.read_bytes())
+            places = [place and tuple(place) for place in data.pop("places")]
+            data["scopes"] = {
+                name: Observed(
+                    frozenset(map(places.__getitem__, calls)),
+                    frozenset((key, places[place]) for key, place in reads),
+                    frozenset(writes),
+                )
+                for name, (calls, reads, writes) in data["scopes"].items()
+            }
+            yield cls(**data)

@@ -1,0 +1,106 @@
+"""What a top-level statement may do besides binding its names, judged by the code that it calls."""
+
+import re
+import sys
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+
+from pytest_verel.messages.selection import FUNCTION
+from pytest_verel.selection import outline as traits
+from pytest_verel.selection.outline import Unit
+from pytest_verel.selection.record import Module
+
+#: Calling these changes nothing that another test could see.
+_QUIET = frozenset({"pytest", "_pytest", "typing_extensions", "attr", "attrs", "hypothesis"})
+#: The functions of the standard library that change the whole process.
+_FOR_THE_PROCESS = re.compile(
+    r"set(?!default$|attr$|ter$)\w+|(un)?register\w*|add(_type|[A-Z]\w+)|\w*(Config|filter(warnings)?)"
+    r"|install\w*|chdir|putenv|unsetenv|umask|seed|signal|tzset|patch|start|disable|enable|getcontext"
+)
+_CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__call__", "__set_name__")
+
+Located = tuple[str, Unit]
+
+
+@dataclass
+class Effects:
+    #: It changes a library or the process, which any test may notice.
+    is_global: bool = False
+    #: The names of the project's own long-lived objects that it may change.
+    stores: set[str] = field(default_factory=set)
+
+
+class ImportEffects:
+    def __init__(self, modules: Mapping[str, Module], ran_on_import: Collection[str]) -> None:
+        """A method is followed only if it is among `ran_on_import`, or the statement names it."""
+        self._modules, self._ran_on_import = modules, ran_on_import
+        self._own = {module.name.partition(".")[0] for module in modules.values()}
+        self._module_names = {module.name.rpartition(".")[2] for module in modules.values()}
+        self.having = cache(self._having)
+
+    def is_library(self, package: str) -> bool:
+        return not (package in self._own or package in sys.stdlib_module_names or package in _QUIET)
+
+    def of(self, path: str, statement: Unit, *, in_tests: bool) -> Effects:
+        """In a test file, only an action is taken to reach into a library."""
+        effects = Effects(traits.UNNAMED_FIXTURE in statement.traits and not in_tests)
+        if traits.IMPORTS in statement.traits:
+            return effects
+        may_be_global = not in_tests or traits.ACTION in statement.traits
+        for _, unit in self.reached(path, statement):
+            effects.is_global |= may_be_global and self._reaches_out(unit)
+            if unit is statement or (unit.name and traits.KEEPS_ARGUMENT in unit.traits):
+                effects.stores |= unit.shared
+            elif unit.name and may_be_global:
+                effects.stores |= unit.shared - (unit.names - unit.unread)  # the rest are caches
+        effects.stores = set(filter(self._is_an_object, effects.stores))
+        return effects
+
+    def reached(self, path: str, statement: Unit) -> list[Located]:
+        """Return it, the functions that it may call, and the statements that made what it calls."""
+        found, seen = [(path, statement)], {statement}
+        for where, unit in found:
+            for located in self._next(where, unit, is_first=unit is statement):
+                if located[1] not in seen:
+                    seen.add(located[1])
+                    found.append(located)
+        return found
+
+    def _next(self, path: str, unit: Unit, *, is_first: bool) -> Iterator[Located]:
+        if unit.name:
+            yield from ((path, inner) for inner in self._modules[path].outline.inside(unit))
+        elif not is_first and unit.members:  # a class, whose body has run already
+            unit = Unit(bases=unit.bases)
+        for name in unit.methods:
+            for where, method in self.having("name", name):
+                if is_first or f"{FUNCTION}{where}::{method.name}" in self._ran_on_import:
+                    yield where, method
+        for name in unit.calls | unit.bases:
+            wanted = _CONSTRUCTORS if name in unit.calls else ("__init_subclass__",)
+            yield from (each for each in self.having("name", name) if each[1].name == name)
+            for where, maker in self.having("binds", name):
+                yield where, maker
+                if name in unit.bases:  # its metaclass
+                    yield from self._next(where, Unit(calls=maker.calls), is_first=False)
+                functions = self._modules[where].outline.functions
+                members = (functions.get(f"{name}.{member}") for member in wanted)
+                yield from ((where, member) for member in members if member)
+
+    def _reaches_out(self, unit: Unit) -> bool:
+        if any(map(self.is_library, unit.packages)) or unit.patches - self._own:
+            return True
+        called = filter(_FOR_THE_PROCESS.fullmatch, unit.calls | unit.methods)
+        return any(not self.having("name", name) for name in called)
+
+    def _is_an_object(self, name: str) -> bool:
+        """`@pytest.mark.skip` and `@shop.cached` store nothing in `mark` or `shop`."""
+        makers = (unit for _, unit in self.having("binds", name))
+        is_made = any(traits.IMPORTS not in unit.traits for unit in makers)
+        return is_made or (name not in self._module_names and bool(self.having("members", name)))
+
+    def _having(self, kind: str, name: str) -> list[Located]:
+        modules = self._modules.items()
+        return [
+            (path, unit) for path, module in modules for unit in module.outline.having(kind, name)
+        ]

@@ -1,0 +1,207 @@
+"""Make the next record, from what still holds of the last one and what this run saw."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cache
+
+from pytest_verel.bus.digests import sha256
+from pytest_verel.messages import selection as keys
+from pytest_verel.messages.selection import DependencyTrace, Observed, Place
+from pytest_verel.messages.test_run import TestOutcome
+from pytest_verel.selection import kept_state
+from pytest_verel.selection import outline as traits
+from pytest_verel.selection.fingerprints import (
+    CHANGED_DURING_RUN,
+    OF_PATHS,
+    OF_SURROUNDINGS,
+    Fingerprints,
+)
+from pytest_verel.selection.import_effects import ImportEffects
+from pytest_verel.selection.outline import Unit
+from pytest_verel.selection.read_module import outline_of
+from pytest_verel.selection.record import Dependencies, Module, Record, RecordedTest
+from pytest_verel.system import source
+from pytest_verel.system.environment_digest import is_incidental
+
+_WITH_A_PATH = (*OF_PATHS, keys.IMPORT, keys.COLLECT)
+_RUNS_TESTS = (keys.TEST, keys.FIXTURE)
+
+
+def read_module(path: str, name: str, importer: str, now: Fingerprints) -> Module | None:
+    """Return None if it cannot be parsed, or is no longer what the run began with."""
+    try:
+        data = (now.root / path).read_bytes()
+    except OSError:
+        return None
+    package = name if path.endswith("__init__.py") else name.rpartition(".")[0]
+    is_same = sha256(data) == now.content(path)
+    outline = outline_of(source.decode(data), package) if is_same else None
+    return Module(sha256(data), outline, name, importer) if outline else None
+
+
+class Refresh:
+    def __init__(self, kept: Record, known: Mapping[str, Module], now: Fingerprints) -> None:
+        """`kept` is what still holds, and `known` are modules that need not be read again."""
+        self._now, self._known = now, known
+        self.record = replace(
+            kept,
+            tests=dict(kept.tests),
+            scopes=dict(kept.scopes),
+            modules=dict(kept.modules),
+            folders=dict(kept.folders),
+        )
+        #: The modules that this run imported, and those that count only as whole files.
+        self.imported: set[str] = set()
+        self._opaque: set[str] = set()
+        self._key, self._functions = cache(self._local_key), cache(self._functions_at)
+        self._digested = cache(self._digest)
+
+    def take_in(self, traces: Iterable[DependencyTrace]) -> Record:
+        """Tests that were seen to run get their dependencies, and no outcome yet."""
+        traces, record = list(traces), self.record
+        for trace in traces:
+            self._add_modules(trace)
+        collected = {self._key(s) for t in traces for s in t.scopes if s.startswith(keys.COLLECT)}
+        listed = {test: file for trace in traces for test, file in trace.tests.items()}
+        for name in [n for n, t in record.tests.items() if keys.COLLECT + t.file in collected]:
+            if name not in listed:
+                del record.tests[name]
+        for name, file in listed.items():
+            record.tests.setdefault(name, RecordedTest(TestOutcome.NOT_RUN, self._now.local(file)))
+        ran: set[str] = set()
+        for trace in traces:
+            for scope, seen in trace.scopes.items():
+                self._add_scope(scope, seen, ran)
+            walked = map(self._now.local, trace.folders)
+            record.folders |= {path: self._now.of(keys.FOLDER + path) for path in walked}
+            record.loaded = sorted({*record.loaded, *trace.loaded})
+        self._finish_modules()
+        return record
+
+    def finish(self) -> Record:
+        record, now = self.record, self._now
+        every = {*record.scopes.values(), *(test.dependencies for test in record.tests.values())}
+        needed = (key for key in frozenset().union(*every) if key.startswith(OF_SURROUNDINGS))
+        record.fingerprints = {key: now.of(key) for key in needed}
+        # What each run rewrites is no library's to keep. Whoever read it still depends on it.
+        record.scopes[keys.LIBRARIES] = frozenset(
+            key
+            for key in record.scopes.get(keys.LIBRARIES, ())
+            if record.fingerprints.get(key) != CHANGED_DURING_RUN
+            if not _is_incidental_variable(key)
+        )
+        others = (item for item in now.hashes.items() if not item[0].endswith(".py"))
+        record.other_files = {path: sha[:12] for path, sha in others}
+        return record
+
+    def _add_modules(self, trace: DependencyTrace) -> None:
+        modules = self.record.modules
+        for file, (name, importer) in trace.modules.items():
+            path, importer = self._now.local(file), self._key(importer)
+            if path in self.imported:
+                continue
+            self.imported.add(path)
+            known = self._known.get(path)
+            if not (known and (known.name, known.sha256) == (name, self._now.content(path))):
+                known = read_module(path, name, importer, self._now)
+            if known is None or (path not in self._now.hashes and self._now.was_written(path)):
+                self._opaque.add(path)
+                modules.pop(path, None)
+            elif path not in modules or not modules[path].importer.startswith(keys.COLLECT):
+                modules[path] = known._replace(importer=importer)
+
+    def _finish_modules(self) -> None:
+        record = self.record
+        start = {keys.FILE + path for path in self._opaque}
+        before_tests = (each for n, each in record.scopes.items() if not n.startswith(_RUNS_TESTS))
+        effects = ImportEffects(record.modules, frozenset().union(*before_tests))
+        test_files = {test.file for test in record.tests.values()}
+        for path in self.imported & record.modules.keys():
+            module = record.modules[path]
+            if module.has_effects is None:
+                statements = module.outline.statements
+                found = (effects.of(path, each, in_tests=path in test_files) for each in statements)
+                own = {name for each in statements for name in each.binds if not each.imports}
+                has_effects = any(each.is_global or each.stores - own for each in found)
+                record.modules[path] = module._replace(has_effects=has_effects)
+            if keys.IMPORT + path not in record.scopes:  # it was imported before we could watch
+                reached = (
+                    x for each in module.outline.statements for x in effects.reached(path, each)
+                )
+                called = {f"{keys.FUNCTION}{where}::{u.name}" for where, u in reached if u.name}
+                record.scopes[keys.IMPORT + path] = frozenset(called)
+                start |= {keys.ALL_VARIABLES} if "environ" in module.outline.text else set()
+        self._merge(keys.START, frozenset(start))
+
+    def _add_scope(self, scope: str, seen: Observed, ran: set[str]) -> None:
+        dependencies, sets = self._digested(seen, scope.startswith(_RUNS_TESTS))
+        if not scope.startswith(keys.TEST):
+            self._merge(self._key(scope), dependencies)
+        elif test := self.record.tests.get(name := scope.removeprefix(keys.TEST)):
+            dependencies |= {keys.COLLECT + test.file, *(test.dependencies if name in ran else ())}
+            self.record.tests[name] = RecordedTest(
+                TestOutcome.NOT_RUN, test.file, dependencies, sets
+            )
+            ran.add(name)
+            for state in sets:
+                self._merge(keys.STATE + state, frozenset([keys.COLLECT + test.file]))
+
+    def _merge(self, scope: str, dependencies: Dependencies) -> None:
+        known = self.record.scopes.get(scope)
+        if known is None or not dependencies <= known:
+            self.record.scopes[scope] = dependencies | known if known else dependencies
+
+    def _digest(self, seen: Observed, runs_tests: bool) -> tuple[Dependencies, frozenset[str]]:
+        called: dict[str, Unit] = {}
+        for place in seen.calls:
+            called.update(self._functions(place))
+        reads = [(self._key(key), place) for key, place in seen.reads]
+        if any(key == keys.ALL_VARIABLES for key, _ in reads):  # which then reads each one
+            reads = [each for each in reads if not _is_incidental_variable(each[0])]
+        dependencies = {*called, *(key for key, _ in reads if key)}
+        if not runs_tests:
+            return frozenset(dependencies), frozenset()
+        if any(traits.READS_LINES in unit.traits for unit in called.values()):
+            dependencies.update(keys.FILE + self._now.local(place[0]) for place in seen.calls)
+        sets: set[str] = set()
+        for name in seen.writes | kept_state.always_written(called):
+            functions, is_set = kept_state.source_of(name, called)
+            sets.update([name] if is_set or name.startswith(keys.VARIABLE) else ())
+            theirs = dependencies if functions is None else self._with_reads(functions, reads)
+            self._merge(keys.STATE + name, frozenset(theirs))
+        return frozenset(dependencies), frozenset(sets)
+
+    def _with_reads(
+        self, functions: frozenset[str], reads: list[tuple[str, Place | None]]
+    ) -> frozenset[str]:
+        theirs = (
+            k for k, at in reads if k and at and not functions.isdisjoint(self._functions(at))
+        )
+        return functions.union(theirs)
+
+    def _functions_at(self, place: Place) -> dict[str, Unit]:
+        path = self._now.local(place[0])
+        if path not in self.record.modules:
+            return {keys.FILE + path: Unit()}
+        outline = self.record.modules[path].outline
+        names = outline.functions_at(*place[1:])
+        return {f"{keys.FUNCTION}{path}::{n}": outline.functions.get(n) or Unit() for n in names}
+
+    def _local_key(self, key: str) -> str:
+        """Return nothing for one that cannot matter."""
+        how, colon, subject = key.partition(":")
+        if key.startswith(keys.GLOBALS):
+            return key if subject in self._module_names() else ""
+        if not key.startswith(_WITH_A_PATH):
+            return key
+        if key.startswith(keys.KIND) and self._now.root.is_relative_to(subject):
+            return ""
+        is_installed = key.startswith(keys.STAMP) and "-packages" in subject  # even in `.venv`
+        return key if is_installed else how + colon + self._now.local(subject)
+
+    def _module_names(self) -> set[str]:
+        return {module.name for module in self.record.modules.values()}
+
+
+def _is_incidental_variable(key: str) -> bool:
+    return key.startswith(keys.VARIABLE) and is_incidental(key.removeprefix(keys.VARIABLE))

@@ -1,0 +1,238 @@
+"""Decide which tests run and which files are collected, before a run and again after its tests."""
+
+import posixpath
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from pytest_verel.messages import selection as keys
+from pytest_verel.messages.test_run import TestOutcome
+from pytest_verel.selection.fingerprints import Fingerprints
+from pytest_verel.selection.impact import AffectsAllError, Impact
+from pytest_verel.selection.outline import EMPTY
+from pytest_verel.selection.record import Module, Record, RecordedTest
+from pytest_verel.selection.refresh import read_module
+
+_REUSABLE = (TestOutcome.PASSED, TestOutcome.SKIPPED, TestOutcome.XFAILED)
+_HOW_IT_CHANGED = {
+    keys.KIND: "{} came or went",
+    keys.FOLDER: "the listing of {} changed",
+    keys.MODULE: "the module {} came or went",
+    keys.VARIABLE: "the variable {} changed",
+}
+
+
+@dataclass
+class Selection:
+    #: What still holds of the record. Its tests are those whose results can be reused.
+    kept: Record
+    #: The modules as they are now, for as many as have been read.
+    modules: Mapping[str, Module] = field(default_factory=dict)
+    #: Why all tests run, or else why each recorded one does.
+    why_all: str | None = None
+    why: dict[str, str] = field(default_factory=dict)
+    #: The files and folders that need not be collected.
+    uncollected: Collection[str] = ()
+    #: The modules that have to be imported again before any result is reused.
+    to_import: Collection[str] = ()
+    #: The long-lived objects that each test set last time.
+    sets: Mapping[str, frozenset[str]] = field(default_factory=dict)
+
+
+def select(
+    record: Record | None,
+    conditions: Mapping[str, str],
+    now: Fingerprints,
+    lines_to_reach: Mapping[str, Collection[int]],
+) -> Selection:
+    """`lines_to_reach` count as changed, whatever the record says."""
+    if record is None:
+        return Selection(Record(conditions), why_all="there is no record of an earlier run")
+    modules = dict(record.modules)
+    try:
+        for name in (
+            name for name in conditions if conditions[name] != record.conditions.get(name)
+        ):
+            raise AffectsAllError(f"{name} changed")
+        impact = _impact(record, modules, now, lines_to_reach)
+    except AffectsAllError as reason:
+        return Selection(Record(conditions), modules, why_all=str(reason))
+    return _Selector(record, modules, impact, now).selection()
+
+
+def overturned(before: Selection, record: Record, imported: Collection[str]) -> dict[str, str]:
+    """Return the reused tests that must run after all, given what the others did, and why."""
+    reused = before.kept.tests
+    if lacking := sorted(set(before.to_import).intersection(record.modules).difference(imported)):
+        return dict.fromkeys(reused, f"{lacking[0]} could not be imported, or no longer is")
+    impact = Impact(record, record.modules)
+    for name, test in record.tests.items() if reused else ():
+        for state in () if name in reused else test.sets - before.sets.get(name, frozenset()):
+            impact.state_changed(state, f"{name} now leaves {state} changed")
+    try:
+        impact.settle()
+    except AffectsAllError as cause:
+        return dict.fromkeys(reused, str(cause))
+    why = cache(impact.why)
+    return {n: reason for n, test in reused.items() if (reason := why(test.dependencies))}
+
+
+def _impact(
+    record: Record,
+    modules: dict[str, Module],
+    now: Fingerprints,
+    lines_to_reach: Mapping[str, Collection[int]],
+) -> Impact:
+    edited = _read_changes(record, modules, now)
+    impact = Impact(record, modules)
+    for key, fingerprint in record.fingerprints.items():
+        if now.of(key) != fingerprint:
+            how, colon, subject = key.partition(":")
+            words = _HOW_IT_CHANGED.get(how + colon, "{} changed")
+            impact.changed(key, "a variable changed" if subject == "*" else words.format(subject))
+    every = {*record.scopes.values(), *(test.dependencies for test in record.tests.values())}
+    for key in frozenset().union(*every):
+        if key.startswith(keys.UNSEEN):
+            impact.changed(key, key.removeprefix(keys.UNSEEN))
+    for path in edited:
+        old = record.modules[path].outline if path in record.modules else EMPTY
+        impact.module_changed(path, old, modules[path].outline)
+    for path in _unread_changes(record, now):  # C code may have read it
+        impact.attribute_changed(posixpath.basename(path), f"{path} changed")
+    for path in lines_to_reach.keys() & modules.keys():
+        for line in lines_to_reach[path]:
+            impact.line_changed(path, line, f"it may reach the mutants of {path}")
+    impact.settle()
+    return impact
+
+
+def _read_changes(record: Record, modules: dict[str, Module], now: Fingerprints) -> list[str]:
+    """Bring `modules` up to date, with those that they newly import. Return what differs."""
+    edited = [path for path, module in modules.items() if now.content(path) != module.sha256]
+    for path in edited:
+        old = modules[path]
+        if not now.content(path):
+            modules[path] = old._replace(sha256="", outline=EMPTY)
+        elif new := read_module(path, old.name, old.importer, now):
+            modules[path] = new
+        else:
+            raise AffectsAllError(f"{path} cannot be parsed")
+        for name, file in _new_imports(modules[path], record, now):
+            if file not in modules:
+                modules[file] = Module("", EMPTY, name, old.importer)
+                edited.append(file)
+    return edited
+
+
+def _new_imports(module: Module, record: Record, now: Fingerprints) -> Iterator[tuple[str, str]]:
+    """Yield the name and the file of each input that may answer an import for the first time."""
+    wanted = {name for unit in module.outline.statements for name in unit.imports}
+    wanted |= {name.rsplit(".", up)[0] for name in wanted for up in range(name.count(".") + 1)}
+    for name in sorted(wanted.difference(record.loaded)):
+        stem = "/" + name.replace(".", "/")
+        endings = (f"{stem}.py", f"{stem}/__init__.py")
+        yield from ((name, path) for path in now.hashes if f"/{path}".endswith(endings))
+
+
+def _unread_changes(record: Record, now: Fingerprints) -> Iterator[str]:
+    for path in record.other_files.keys() | now.hashes.keys():
+        is_read = path.endswith(".py") or keys.FILE + path in record.fingerprints
+        if not is_read and now.hashes.get(path, "")[:12] != record.other_files.get(path, ""):
+            yield path
+
+
+class _Selector:
+    def __init__(
+        self, record: Record, modules: dict[str, Module], impact: Impact, now: Fingerprints
+    ) -> None:
+        self._record, self._impact, self._now = record, impact, now
+        self._modules = {path: module for path, module in modules.items() if module.sha256}
+        self._why: dict[str, str] = {}
+        self._files: set[str] = set()
+
+    def selection(self) -> Selection:
+        record, impact = self._record, self._impact
+        why = cache(impact.why)
+        for name, test in record.tests.items():
+            if test.outcome not in _REUSABLE:
+                past = "failed" if test.outcome is TestOutcome.FAILED else "did not finish"
+                self._why[name] = f"it {past} last time"
+            elif reason := why(test.dependencies):
+                self._why[name] = reason
+        to_import = impact.to_import & self._modules.keys()
+        for path in to_import:
+            self._have_imported(path)
+        self._add_those_that_prepare()
+        self._files |= {record.tests[name].file for name in self._why}
+        if self._why:  # in a full run, every file is imported before any test
+            for module in (each for each in self._modules.values() if each.has_effects):
+                if module.importer.startswith(keys.COLLECT):
+                    self._files.add(module.importer.removeprefix(keys.COLLECT))
+        kept = replace(
+            record,
+            tests={name: test for name, test in record.tests.items() if name not in self._why},
+            scopes={n: each for n, each in record.scopes.items() if self._still_holds(n)},
+            modules={path: each for path, each in self._modules.items() if path in record.modules},
+        )
+        return Selection(
+            kept,
+            self._modules,
+            why=self._why,
+            uncollected=() if record.collects_all else self._uncollected(kept),
+            to_import=to_import,
+            sets={name: test.sets for name, test in record.tests.items()},
+        )
+
+    def _still_holds(self, scope: str) -> bool:
+        """A reused test may yet rely on a cache, even if no test that runs now fills it."""
+        return scope.startswith(keys.STATE) or scope not in self._impact.affected
+
+    def _have_imported(self, path: str) -> None:
+        importer = self._modules[path].importer
+        how, colon, subject = importer.partition(":")
+        if how + colon == keys.COLLECT:
+            self._files.add(subject)
+            return
+        tests = self._record.tests
+        users = (name for name, test in tests.items() if importer in test.dependencies)
+        name = subject if how + colon == keys.TEST else next(users, "")
+        if name in tests and importer != keys.START:
+            self._why.setdefault(name, f"it imports {path}")
+
+    def _add_those_that_prepare(self) -> None:
+        """Add the tests that leave something behind which a chosen test reads."""
+        record, setters = self._record, dict[str, list[str]]()
+        for name, test in record.tests.items():
+            for state in test.sets:
+                setters.setdefault(state, []).append(name)
+        readers = {state: self._readers(state) for state in setters} if self._why else {}
+        chosen: Iterable[RecordedTest] = [record.tests[name] for name in self._why]
+        while chosen and readers:
+            used = frozenset().union(*{test.dependencies for test in chosen})
+            needed = [state for state in readers if not used.isdisjoint(readers[state])]
+            more = {n: state for state in needed for n in setters[state] if n not in self._why}
+            self._why |= {n: f"another test may read the {s} that it sets" for n, s in more.items()}
+            readers = {state: each for state, each in readers.items() if state not in needed}
+            chosen = [record.tests[name] for name in more]
+
+    def _readers(self, state: str) -> set[str]:
+        having = self._impact.effects.having
+        users = [*having("names", state), *having("attributes", state)]
+        reading = (f"{path}::{unit.name}" for path, unit in users if state not in unit.unread)
+        return {state, keys.NAME + state, *(keys.FUNCTION + each for each in reading)}
+
+    def _uncollected(self, kept: Record) -> set[str]:
+        every = {
+            s.removeprefix(keys.COLLECT) for s in self._record.scopes if s.startswith(keys.COLLECT)
+        }
+        files = {path for path in every - self._files if keys.COLLECT + path in kept.scopes}
+        # A conftest may do something for all tests, so the way to each one stays open.
+        needed = [
+            *every - files,
+            *(path for path in self._now.hashes if path.endswith("conftest.py")),
+        ]
+        needed += [path for path in kept.modules if path.endswith("conftest.py")]
+        walked = kept.folders.items()
+        needed += [f"{p}/" for p, was in walked if self._now.of(keys.FOLDER + p) != was]
+        entered = {path[:end] for path in needed for end, c in enumerate(path) if c == "/"}
+        return files | (kept.folders.keys() - entered - {"."})

@@ -1,0 +1,184 @@
+"""The pytest hooks of test selection: leave out what is reused, and record what the rest uses."""
+
+from collections.abc import Callable, Collection, Generator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_verel.messages import selection as keys
+from pytest_verel.messages.selection import SelectionRequest
+from pytest_verel.messages.test_id import without_group
+from pytest_verel.tracing.dependencies import DependencyRecorder
+
+_RECORDER = pytest.StashKey[DependencyRecorder]()
+#: What a test leaves for the gate is not in the record.
+_FOR_THE_GATE = ("verel_notes", "verel_facts")
+
+
+def start_recording(config: pytest.Config) -> DependencyRecorder:
+    """The gate calls this before any conftest loads, since tests depend on what those do."""
+    if _RECORDER not in config.stash:
+        recorder = config.stash[_RECORDER] = DependencyRecorder()
+        patch = pytest.MonkeyPatch()
+        recorder.start(patch.setattr)
+        config.add_cleanup(patch.undo)
+        config.add_cleanup(recorder.stop)
+    return config.stash[_RECORDER]
+
+
+def register(config: pytest.Config, request: SelectionRequest) -> "SelectionPlugin":
+    config.pluginmanager.register(plugin := SelectionPlugin(config, request), "verel-selection")
+    return plugin
+
+
+class SelectionPlugin:
+    def __init__(self, config: pytest.Config, request: SelectionRequest) -> None:
+        self._recorder, self._folder = start_recording(config), Path(request["folder"])
+        self._uncollected, self._reused = set(request["uncollected"]), set(request["reused"])
+        self._is_collecting = False
+        #: In a second round, the only tests that are wanted.
+        self._wanted: Collection[str] | None = None
+        self._tests: dict[str, str] = {}
+        self._folders: list[str] = []
+        self._reconsider: Callable[[], dict[str, str]] | None = None
+        self._config = config
+
+    def complete_with(self, reconsider: Callable[[], dict[str, str]]) -> None:
+        """It says which reused tests must run after all. xdist's workers are gone by then."""
+        if not self._config.pluginmanager.has_plugin("dsession"):
+            self._reconsider = reconsider
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection(self) -> Generator[None, object, object]:
+        self._is_collecting = True
+        try:
+            return (yield)
+        finally:
+            self._is_collecting = False
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        return (self._is_collecting and str(collection_path) in self._uncollected) or None
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
+        if isinstance(collector, pytest.Directory | pytest.Session):
+            self._folders += [str(collector.path)] if collector.parent else []
+            return (yield)
+        with self._scope(scope := f"{keys.COLLECT}{collector.path}"):
+            report = yield
+        needs = [f"{keys.FILE}{collector.path}"]
+        needs += [] if report.passed else [f"{keys.UNSEEN}it was not collected whole"]
+        self._recorder.uses(scope, needs)
+        return report
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
+        yield
+        named = [(without_group(item.nodeid), item) for item in items]
+        if self._wanted is None:
+            self._tests |= {test: str(item.path) for test, item in named}
+            items[:] = [item for test, item in named if test not in self._reused]
+        else:
+            items[:] = [item for test, item in named if test in self._wanted]
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        self._recorder.start_tests()
+        try:
+            result = yield
+        except BaseException:  # as with `-x`
+            self._save()
+            raise
+        else:
+            while self._save() and self._reconsider and (late := self._ask(self._reconsider)):
+                self._run_more(session, late)
+        finally:
+            self._recorder.stop()
+        return result
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        if not self._recorder.is_active:  # in the fork of a mutant
+            return (yield)
+        self._used: list[str] = []
+        with self._scope(scope := _scope_of(item)):
+            result = yield
+            self._recorder.end_test(scope, self._used)
+        if hasattr(item, "is_foreign"):
+            self._recorder.uses(scope, [f"{keys.UNSEEN}it is not written in Python"])
+        return result
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None]:
+        if self._recorder.is_active:
+            # Unlike `fixturenames`, this has those that were asked for with `getfixturevalue`.
+            used = getattr(getattr(item, "_request", None), "_fixture_defs", {})
+            self._used = _shared(used.values())
+            self._recorder.uses(_scope_of(item), [*self._used, *(keys.NAME + n for n in used)])
+        yield
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Generator[None, Any, Any]:
+        """A shared fixture runs for its first test only, but all that use it get its result."""
+        if fixturedef.scope == "function" or not self._recorder.is_active:
+            return (yield)
+        (scope,) = _shared([fixturedef])
+        fixturedef.addfinalizer(lambda: self._recorder.leave(scope))
+        with self._scope(scope):
+            value = yield
+            self._recorder.end_test(scope, ())
+        self._recorder.uses(scope, _shared(request._fixture_defs.values()))
+        self._recorder.state.add(scope, fixturedef.argname, value)
+        fixturedef.addfinalizer(lambda: self._start_teardown(scope))  # the last is called first
+        return value
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if str(report.outcome) == "rerun" or any(hasattr(report, n) for n in _FOR_THE_GATE):
+            why = f"{keys.UNSEEN}the gate needs more of it than its outcome"
+            self._recorder.uses(keys.TEST + without_group(report.nodeid), [why])
+
+    def _start_teardown(self, scope: str) -> None:
+        if self._recorder.is_active:
+            self._recorder.forget_fixture(scope)
+            self._recorder.enter(scope)
+
+    @contextmanager
+    def _scope(self, scope: str) -> Iterator[None]:
+        self._recorder.enter(scope)
+        try:
+            yield
+        finally:
+            self._recorder.leave(scope)
+
+    def _save(self) -> bool:
+        """A worker on another machine lacks the folder, and a test's fork has stopped recording."""
+        if not (self._recorder.is_active and self._folder.is_dir()):
+            return False
+        with self._recorder.paused():
+            trace = self._recorder.trace()
+            trace.tests, trace.folders = self._tests, self._folders
+            trace.save(self._folder)
+        return True
+
+    def _ask(self, reconsider: Callable[[], dict[str, str]]) -> dict[str, str]:
+        with self._recorder.paused():
+            return dict(reconsider())
+
+    def _run_more(self, session: pytest.Session, late: dict[str, str]) -> None:
+        self._wanted, before = late, session.testscollected
+        items = session.perform_collect(sorted({*late.values()}))
+        session.testscollected += before
+        for item, following in zip(items, [*items[1:], None], strict=False):
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+
+
+def _scope_of(item: pytest.Item) -> str:
+    return keys.TEST + without_group(item.nodeid)
+
+
+def _shared(fixtures: Any) -> list[str]:
+    shared = (each for each in fixtures if each.scope != "function")
+    return [f"{keys.FIXTURE}{each.baseid}::{each.argname}" for each in shared]

@@ -1,0 +1,136 @@
+"""Tell which of the project's functions have run, and when its modules start and end."""
+
+import sys
+import threading
+from collections.abc import Callable
+from types import CodeType, FrameType
+from typing import Any
+
+from pytest_verel.messages.selection import Place
+
+_MODULE = "<module>"
+#: The ids of `sys.monitoring` that Python has not set aside for another kind of tool.
+_FREE_TOOL_IDS = (4, 3)
+
+
+class CallWatcher:
+    """It uses `sys.setprofile`, which sees each call of any function, and leaves coverage alone."""
+
+    def __init__(
+        self, on_start: Callable[[FrameType], None], on_end: Callable[[CodeType], None]
+    ) -> None:
+        """The callbacks are for the top-level code of a module."""
+        self._on_start, self._on_end = on_start, on_end
+        #: The file that each watched `co_filename` stands for. Moved bytecode keeps its old one.
+        self.files: dict[str, str] = {}
+        self._called: set[Place] = set()
+        self._profile: Any = None
+
+    def start(self) -> None:
+        files, called, running = self.files, self._called, set()
+
+        def profile(frame: FrameType, event: str, argument: object) -> None:
+            if event == "call":
+                if (
+                    frame.f_globals.get("__file__", "") in files
+                    or "__name__" not in frame.f_globals
+                ):
+                    code = frame.f_code
+                    if code.co_name != _MODULE:
+                        called.add((code.co_filename, code.co_firstlineno, code.co_name))
+                    elif code.co_filename in files:
+                        running.add(frame)
+                        self._on_start(frame)
+            elif running and event == "return" and frame in running:
+                running.remove(frame)
+                self._on_end(frame.f_code)
+
+        if sys.getprofile() is None:
+            self._profile = profile
+            threading.setprofile(profile)
+            sys.setprofile(profile)
+
+    def stop(self) -> None:
+        if self._profile and sys.getprofile() in (self._profile, None):
+            threading.setprofile(None)
+            sys.setprofile(None)
+        self._profile = None
+
+    def watch(self, code: CodeType, file: str) -> None:
+        """Watch this code, and all that is inside it."""
+        self.files[code.co_filename] = self.files[file] = file
+
+    def drain(self) -> set[Place] | None:
+        """Return what has run since the last time, or None if we may have missed some of it."""
+        called = self._called.copy()
+        self._called -= called
+        if self._profile is None or sys.getprofile() is not self._profile:
+            if self._profile and sys.getprofile() is None:  # a test's own profiler has ended
+                sys.setprofile(self._profile)
+            return None
+        files = self.files
+        return {(files[file], line, name) for file, line, name in called if file in files}
+
+
+if sys.version_info >= (3, 12):
+    from sys import monitoring
+
+    #: A generator that one test starts may be resumed by another.
+    _ENTERED = monitoring.events.PY_START | monitoring.events.PY_RESUME
+
+    class MonitoringWatcher(CallWatcher):
+        """It hears only of the project's functions, and of each only once for each `drain`."""
+
+        _tool: int | None = None
+
+        def start(self) -> None:
+            self._entered: list[CodeType] = []
+            self._tool = next((n for n in _FREE_TOOL_IDS if not monitoring.get_tool(n)), None)
+            if self._tool is not None:
+                monitoring.use_tool_id(self._tool, "pytest-verel")
+                self._register(self._tool, self._enter, self._leave)
+
+        def stop(self) -> None:
+            if self._tool is not None:
+                self._register(self._tool, None, None)
+                monitoring.free_tool_id(self._tool)
+            self._tool = None
+
+        def watch(self, code: CodeType, file: str) -> None:
+            super().watch(code, file)
+            found = [code] if self._tool is not None else []
+            for each in found:
+                found += [inner for inner in each.co_consts if type(inner) is CodeType]
+                more = monitoring.events.PY_RETURN if each.co_name == _MODULE else 0
+                monitoring.set_local_events(self._tool or 0, each, _ENTERED | more)
+
+        def drain(self) -> set[Place] | None:
+            if (tool := self._tool) is None or monitoring.get_tool(tool) != "pytest-verel":
+                return None
+            entered, self._entered = self._entered, []
+            for code in entered:  # `restart_events` would also wake each event of coverage.py
+                monitoring.set_local_events(tool, code, 0)
+                monitoring.set_local_events(tool, code, _ENTERED)
+            files = self.files
+            return {(files[c.co_filename], c.co_firstlineno, c.co_name) for c in entered}
+
+        def _register(self, tool: int, enter: Any, leave: Any) -> None:
+            monitoring.register_callback(tool, monitoring.events.PY_START, enter)
+            monitoring.register_callback(tool, monitoring.events.PY_RESUME, enter)
+            monitoring.register_callback(tool, monitoring.events.PY_RETURN, leave)
+
+        def _enter(self, code: CodeType, offset: int) -> object:
+            if code.co_filename not in self.files:  # an earlier session of this process watched it
+                return None
+            if code.co_name == _MODULE:
+                self._on_start(sys._getframe(1))
+                return None
+            self._entered.append(code)
+            return monitoring.DISABLE
+
+        def _leave(self, code: CodeType, offset: int, value: object) -> None:
+            self._on_end(code)
+
+    Watcher = MonitoringWatcher
+else:
+    Watcher = CallWatcher

@@ -1,0 +1,293 @@
+"""Record what each scope of a session depends on, such as a test, a fixture or an import."""
+
+import gc
+import linecache
+import os as live_os
+import sys
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from types import CodeType, FrameType, FunctionType
+from typing import Any
+
+from pytest_verel.messages import selection as keys
+from pytest_verel.messages.selection import DependencyTrace, Observed, Place
+from pytest_verel.tracing import effects
+from pytest_verel.tracing.called_code import Watcher
+from pytest_verel.tracing.code_owners import Owner, is_installed, is_standard, owner_of
+from pytest_verel.tracing.loaded_modules import module_files
+from pytest_verel.tracing.outside_reads import OutsideReads, caller, importer
+from pytest_verel.tracing.shared_state import SharedState
+from pytest_verel.tracing.unmocked import os, path
+
+_SPAWNS = f"{keys.UNSEEN}it starts a process"
+_RUNS_TESTS = (keys.TEST, keys.FIXTURE)
+
+
+class _Scope:
+    __slots__ = ("calls", "reads", "writes")
+
+    def __init__(self) -> None:
+        self.calls: set[Place] = set()
+        self.reads: set[tuple[str, Place | None]] = set()
+        self.writes: set[str] = set()
+
+
+class DependencyRecorder:
+    """It implements `outside_reads.Listener`."""
+
+    def __init__(self) -> None:
+        self.is_active = False
+        self._watcher = Watcher(self._module_starts, self._module_ends)
+        self._outside = OutsideReads(self)
+        self.state = SharedState(self._watcher.files.__contains__)
+        self._scopes: defaultdict[str, _Scope] = defaultdict(_Scope)
+        #: The scopes that are under way, and the code of those that are imports.
+        self._stack: list[str] = [keys.START]
+        self._importing: dict[str, CodeType] = {}
+        self._modules: dict[str, tuple[str, str]] = {}
+        #: Each file and folder that this run has made, and the scope that made it.
+        self._made: dict[str, str] = {}
+        self._has_spawned = False
+        self._surroundings = _surroundings()
+        self._outside.events.update({"exec": self._exec, "object.__setattr__": self._set})
+
+    def start(self, patch: Callable[[object, str, object], None]) -> None:
+        """`patch` sets an attribute, and the caller undoes that after `stop`."""
+        self._watcher.start()
+        self._watch_what_is_loaded()
+        self._outside.start(patch)
+        events = self._outside.events
+
+        def audit(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in events and self.is_active:
+                try:
+                    events[event](*arguments)
+                except Exception:  # an audit hook that raises would fail the test
+                    self.depends(f"{keys.UNSEEN}it could not be followed", None)
+
+        sys.addaudithook(audit)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self.stop)
+        self.is_active = True
+
+    def stop(self) -> None:
+        self.is_active = False
+        self._watcher.stop()
+        self._outside.stop()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """For the gate's own work."""
+        was_active, self.is_active = self.is_active, False
+        try:
+            yield
+        finally:
+            self.is_active = was_active
+
+    def enter(self, scope: str) -> None:
+        self._drain()
+        self._stack.append(scope)
+        self._scopes[scope]
+
+    def leave(self, scope: str) -> None:
+        self._drain()
+        while scope in self._stack and (inner := self._stack.pop()) != scope:
+            self._import_failed(inner, scope)
+
+    def uses(self, scope: str, others: Iterable[str]) -> None:
+        self._scopes[scope].reads.update((other, None) for other in others)
+
+    def start_tests(self) -> None:
+        """What has changed so far is the work of imports, and no test's."""
+        self.state.changes()
+        self._surroundings = _surroundings()
+
+    def end_test(self, scope: str, fixtures: Collection[str]) -> None:
+        """Note what the scope leaves behind, and what it may have used without starting it."""
+        self._drain()
+        seen, files = self._scopes[scope], self._watcher.files
+        if threading.active_count() > 1:
+            seen.calls.update(self._in_other_threads())
+        seen.writes |= self.state.changes([*{place[0] for place in seen.calls}, *fixtures])
+        if scope.startswith(keys.TEST):
+            before, self._surroundings = self._surroundings, _surroundings()
+            if before != self._surroundings:
+                seen.writes.update(_differences(before, self._surroundings))
+        if self._has_spawned and effects.has_children():
+            seen.reads.add((f"{keys.UNSEEN}a process that a test started is still there", None))
+        for file in linecache.cache.keys() & files.keys():  # or the next reader would go unseen
+            linecache.cache.pop(file, None)
+
+    def forget_fixture(self, scope: str) -> None:
+        self._scopes[self._stack[-1]].writes |= self.state.changes([scope])
+        self.state.forget(scope)
+
+    def trace(self) -> DependencyTrace:
+        self._drain()
+        loaded = module_files()
+        for name, file in loaded.items():
+            is_ours = name.partition(".")[0] in ("pytest_verel", "verel_hooks")
+            is_followed = path.abspath(file) in self._watcher.files
+            if not (is_ours or is_followed or is_standard(file) or self.is_made_here(file)):
+                self.all_depend(keys.STAMP + path.abspath(file))
+        scopes = {
+            name: Observed(frozenset(seen.calls), frozenset(seen.reads), frozenset(seen.writes))
+            for name, seen in [*self._scopes.items()]
+        }
+        return DependencyTrace(scopes, self._modules, loaded=[*loaded])
+
+    def depends(self, key: str, frame: FrameType | None, *, by_library: bool = False) -> None:
+        self._has_spawned |= key == _SPAWNS
+        place = self._place(frame) if frame else None
+        for scope in self._credited():
+            scope.reads.add((key, place))
+        if by_library:
+            self._scopes[keys.LIBRARIES].reads.add((key, None))
+
+    def all_depend(self, key: str) -> None:
+        self._scopes[keys.START].reads.add((key, None))
+
+    def wrote(self, file: str) -> None:
+        self._made[file] = self._stack[-1]
+
+    def is_made_here(self, file: str) -> bool:
+        maker, reader = self._made.get(file), self._stack[-1]
+        if maker and maker != reader and reader.startswith(_RUNS_TESTS):
+            if maker.startswith(keys.FIXTURE):
+                self.uses(reader, [maker])
+            elif maker.startswith(keys.TEST) and path.isfile(file):
+                for scope in (maker, reader):
+                    self.uses(scope, [f"{keys.UNSEEN}it shares a file with another test"])
+        while file not in self._made:
+            file, _, name = file.rpartition(os.sep)
+            if not (file and name):
+                return False
+        return True
+
+    def _credited(self) -> list[_Scope]:
+        """A test also gets what its imports did, since its threads run beside them."""
+        *outer, inner = self._stack
+        tests = [s for s in outer if s.startswith(_RUNS_TESTS)] if inner in self._importing else []
+        return [self._scopes[name] for name in (inner, *tests[-1:])]
+
+    def _drain(self) -> None:
+        called = self._watcher.drain()
+        for scope in self._credited():
+            if called is None:
+                scope.reads.add((f"{keys.UNSEEN}another profiler was in the way", None))
+            else:
+                scope.calls |= called
+
+    def _place(self, frame: FrameType) -> Place | None:
+        code = frame.f_code
+        file = self._watcher.files.get(code.co_filename)
+        return (file, code.co_firstlineno, code.co_name) if file else None
+
+    def _in_other_threads(self) -> Iterator[Place]:
+        """A server's loop is entered once, and then serves every test."""
+        for thread, top in sys._current_frames().items():
+            frame: FrameType | None = top
+            while frame and thread != threading.get_ident():
+                yield from filter(None, [self._place(frame)])
+                frame = frame.f_back
+
+    def _exec(self, code: object) -> None:
+        if type(code) is not CodeType:
+            return
+        file = code.co_filename
+        if file.startswith("<frozen") or is_installed(file):
+            return
+        frame = sys._getframe(2)
+        # pytest's own cache keeps the name that a file had when it was compiled.
+        module = frame.f_locals.get("module") if frame.f_code.co_name == "exec_module" else None
+        file = path.abspath(getattr(module, "__file__", None) or file)
+        if not (file.endswith(".py") and path.isfile(file)) or self.is_made_here(file):
+            self._mentions(code, caller(frame)[1])
+        elif not file.startswith(_OURS):
+            self._watcher.watch(code, file)
+
+    def _set(self, target: object, name: str, value: Any) -> None:
+        if name == "__code__" and (file := self._watcher.files.get(value.co_filename)):
+            self._watcher.watch(value, file)
+
+    def _mentions(self, code: CodeType, frame: FrameType | None) -> None:
+        """Code that has no file of its own, such as a doctest, may use any of its names."""
+        if self._stack[-1].startswith(_RUNS_TESTS) or (frame and code.co_filename[:1] != "<"):
+            found = [code]
+            for each in found:
+                found += [inner for inner in each.co_consts if type(inner) is CodeType]
+                words = [word for word in each.co_consts if type(word) is str]
+                names = [*each.co_names, *filter(str.isidentifier, words)]
+                self.uses(self._stack[-1], (keys.NAME + name for name in names))
+
+    def _module_starts(self, frame: FrameType) -> None:
+        if not self.is_active:
+            return
+        code, name = frame.f_code, frame.f_globals.get("__name__")
+        file = self._watcher.files[code.co_filename]
+        is_listed = getattr(sys.modules.get(name or ""), "__dict__", None) is frame.f_globals
+        if not is_listed or name == "__main__" or file in self._modules:  # as by runpy or reload
+            by_library = importer(frame.f_back) is Owner.LIBRARY
+            self.depends(keys.FILE + file, None, by_library=by_library)
+            self._mentions(code, frame)
+            return
+        if importer(frame.f_back) is Owner.LIBRARY:
+            self.depends(f"{keys.GLOBALS}{name}", None, by_library=True)
+        user = next(scope for scope in reversed(self._stack) if scope not in self._importing)
+        self._modules[file] = str(name), user
+        self.enter(keys.IMPORT + file)
+        self._importing[keys.IMPORT + file] = code
+
+    def _module_ends(self, code: CodeType) -> None:
+        file = self._watcher.files.get(code.co_filename, "")
+        if self.is_active and self._importing.get(scope := keys.IMPORT + file) is code:
+            self.leave(scope)
+            del self._importing[scope]
+            name = self._modules[file][0]
+            self.state.add(file, name, sys.modules.get(name))
+
+    def _import_failed(self, scope: str, outer: str) -> None:
+        """Whoever caught the error depends on all of it, and was credited to it since."""
+        if self._importing.pop(scope, None):
+            failed, seen = self._scopes.pop(scope), self._scopes[outer]
+            seen.calls |= failed.calls
+            seen.reads |= {*failed.reads, (keys.FILE + scope.removeprefix(keys.IMPORT), None)}
+            del self._modules[scope.removeprefix(keys.IMPORT)]
+
+    def _watch_what_is_loaded(self) -> None:
+        """The project may be a plugin, or a package that pytest itself uses."""
+        loaded = module_files()
+        for name in (name for name in loaded if "." not in name):
+            self._outside.note_search(name, sys.path)
+        early = {
+            file: name
+            for name, file in loaded.items()
+            if owner_of(name, file) is Owner.PROJECT and file.endswith(".py") and name != "__main__"
+        }
+        if not early:
+            return
+        gc.unfreeze()  # or they would not be listed
+        for each in gc.get_objects():
+            if type(each) is FunctionType and (file := each.__globals__.get("__file__")) in early:
+                self._watcher.watch(each.__code__, path.abspath(file))
+        for file, name in early.items():
+            self._watcher.files[path.abspath(file)] = path.abspath(file)
+            self._modules[path.abspath(file)] = name, keys.START
+        for file, name in early.items():
+            self.state.add(path.abspath(file), name, sys.modules[name])
+
+
+_HOME = path.dirname(path.dirname(path.dirname(path.abspath(__file__))))
+_OURS = (path.join(_HOME, "pytest_verel", ""), path.join(_HOME, "verel_hooks", ""))
+
+
+def _surroundings() -> dict[Any, Any]:
+    return dict(getattr(live_os.environ, "_data", ()))
+
+
+def _differences(before: dict[Any, Any], now: dict[Any, Any]) -> Iterator[str]:
+    for name in before.keys() | now.keys():
+        if before.get(name) != now.get(name):
+            yield keys.VARIABLE + os.fsdecode(name)

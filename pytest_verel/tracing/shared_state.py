@@ -1,0 +1,224 @@
+"""Notice when a test leaves a long-lived object changed, as by filling a cache or a registry.
+
+Such an object is one that a module or a shared fixture leads to. `gc.get_referents` lists what
+they all hold in one call, and runs none of the project's code.
+"""
+
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import partial
+from gc import get_referents
+from operator import is_
+from threading import local
+from types import (
+    CellType,
+    FunctionType,
+    GeneratorType,
+    MemberDescriptorType,
+    ModuleType,
+    SimpleNamespace,
+)
+from typing import Any
+
+_DEEPEST, _MOST_OBJECTS = 5, 2000
+#: Of a larger container, only the size is compared.
+_LARGEST = 200
+_CONTAINERS = (dict, list, set, deque)
+_SIMPLE = frozenset({str, bytes, int, float, bool, type(None)})
+_WRAPPERS = (property, classmethod, staticmethod, partial, CellType)
+_NAMESPACES = (SimpleNamespace, local, Mapping)
+#: Python itself writes these.
+_INCIDENTAL = frozenset(
+    {
+        *("__builtins__", "__warningregistry__", "__slotnames__", "__annotations__", "__spec__"),
+        *("__loader__", "__annotations_cache__", "__dataclass_fields__", "__annotate_func__"),
+    }
+)
+
+
+class _Watched:
+    """An object that can change, with the name by which code gets at it."""
+
+    __slots__ = ("contents", "depth", "members", "name", "owner", "parts")
+
+    def __init__(self, owner: Any, name: str, depth: int) -> None:
+        self.owner, self.name, self.depth = owner, name, depth
+        self.parts = _parts(owner)
+        self.contents, self.members = get_referents(*self.parts), _members(owner)
+
+    def changes(self) -> Iterator[str]:
+        """Yield the names of what has changed since the last time."""
+        contents = get_referents(*self.parts)
+        if not _are_same(contents, self.contents):
+            before, now = self.members, _members(self.owner)
+            self.contents, self.members = contents, now
+            if before is None or now is None:
+                yield self.name
+                return
+            for name in before.keys() | now.keys():
+                if before.get(name, self) is not now.get(name, self):
+                    yield from () if type(now.get(name)) is ModuleType else [name]
+
+    def inside(self) -> Iterable[tuple[str, object]]:
+        if self.members is None:
+            return ((self.name, value) for value in self.contents)
+        return self.members.items()
+
+
+class _Group:
+    """The objects that one module or fixture leads to."""
+
+    def __init__(self) -> None:
+        self.watched: dict[int, _Watched] = {}
+        self.parts: list[object] = []
+        self.contents: list[object] = []
+        #: The name of each object that is compared in another way, that way, and its last result.
+        self.measured: dict[int, tuple[str, Callable[[], object], object]] = {}
+        #: The files of the modules that it can reach into without running their code.
+        self.neighbours: set[str] = set()
+
+
+class SharedState:
+    def __init__(self, is_own: Callable[[str], bool]) -> None:
+        """`is_own` tells whether a file is one of the project's."""
+        self._is_own = is_own
+        self._groups: dict[str, _Group] = {}
+        self._watched: dict[int, _Watched] = {}
+
+    def add(self, key: str, name: str, root: object) -> None:
+        """Watch a module under its file, or the value of a fixture under any other key."""
+        group = self._groups[key] = _Group()
+        if isinstance(root, ModuleType):
+            root = self._watched[id(root)] = group.watched[id(root)] = _Watched(root, name, 0)
+            self._explore(key, [(*pair, 1) for pair in root.inside()])
+        else:
+            self._explore(key, [(name, root, 1)])
+
+    def forget(self, key: str) -> None:
+        """Let go of a fixture's value, which a test may expect to be freed."""
+        for identity in self._groups.pop(key, _Group()).watched:
+            self._watched.pop(identity, None)
+
+    def changes(self, keys: Iterable[str] | None = None) -> set[str]:
+        """Return the names of what has changed in these groups and next to them, or in all."""
+        groups = self._groups
+        wanted = groups.keys() & (groups if keys is None else keys)
+        wanted |= groups.keys() & set().union(*(groups[key].neighbours for key in wanted))
+        changed: set[str] = set()
+        for key in wanted:
+            group = groups[key]
+            if not _are_same(get_referents(*group.parts), group.contents):
+                self._catch_up(key, changed)
+            for identity, (name, measure, last) in group.measured.items():
+                if (now := measure()) is not last and not (type(now) is int and now == last):
+                    group.measured[identity] = name, measure, now
+                    changed.add(name)
+        return changed
+
+    def _catch_up(self, key: str, changed: set[str]) -> None:
+        fresh: list[tuple[str, object, int]] = []
+        for each in self._groups[key].watched.values():
+            if names := [*each.changes()]:
+                changed.update(names)
+                fresh += [(n, value, each.depth + 1) for n, value in each.inside() if n in names]
+        self._explore(key, fresh)
+
+    def _explore(self, key: str, pending: list[tuple[str, object, int]]) -> None:
+        group = self._groups[key]
+        for name, value, depth in pending:
+            if type(value) in _SIMPLE or (identity := id(value)) in group.watched:
+                continue
+            if depth > _DEEPEST or len(group.watched) > _MOST_OBJECTS:
+                break
+            if measure := _measure(value):
+                group.measured.setdefault(identity, (name, measure, measure()))
+            elif (home := self._home(value)) and home != key:
+                group.neighbours.add(home)
+            elif (inside := _held_by(value, name)) is not None:
+                pending += [(name, each, depth + 1) for each in inside]
+            elif home or self._can_change(value):
+                new = self._watched.get(identity) or _Watched(value, name, depth)
+                self._watched[identity] = group.watched[identity] = new
+                pending += [(*pair, depth + 1) for pair in new.inside()]
+        group.parts = [part for each in group.watched.values() for part in each.parts]
+        group.contents = get_referents(*group.parts)
+
+    def _home(self, value: Any) -> str | None:
+        """Return the file, if it is one of the project's modules or classes."""
+        if issubclass(type(value), type):
+            value = sys.modules.get(type.__dict__["__dict__"].__get__(value).get("__module__"))
+        file = _namespace(value).get("__file__") if issubclass(type(value), ModuleType) else None
+        return file if type(file) is str and self._is_own(file) else None
+
+    def _can_change(self, value: object) -> bool:
+        """The objects of libraries are left alone, but for caches. Most change all the time."""
+        kind = type(value)
+        if issubclass(kind, (type, ModuleType)):
+            return False
+        if issubclass(kind, (*_CONTAINERS, CellType, GeneratorType)) or kind is FunctionType:
+            return True
+        is_environ = kind.__module__ == "os"
+        return bool(self._home(kind)) or (issubclass(kind, _NAMESPACES) and not is_environ)
+
+
+def _held_by(value: Any, name: str) -> list[object] | None:
+    """Return what an object holds, if the object itself does not change."""
+    kind = type(value)
+    if kind is FunctionType:
+        defaults = [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
+        cells = [cell for cell in value.__closure__ or () if not _holds_a_class(cell)]
+        return [*cells, *defaults, *([value.__dict__] if value.__dict__ else ())]
+    if kind in (tuple, frozenset):
+        return [*value] if len(value) <= _LARGEST else []
+    return get_referents(value) if kind in _WRAPPERS and kind is not CellType else None
+
+
+def _holds_a_class(cell: CellType) -> bool:
+    return any(issubclass(type(each), type) for each in get_referents(cell))
+
+
+def _measure(value: Any) -> Callable[[], object] | None:
+    kind = type(value)
+    if kind.__name__ == "_lru_cache_wrapper":
+        return lambda: value.cache_info().misses
+    if kind is ContextVar:
+        return partial(value.get, None)
+    base: Any = next((each for each in _CONTAINERS if issubclass(kind, each)), None)
+    return partial(base.__len__, value) if base and base.__len__(value) > _LARGEST else None
+
+
+def _parts(owner: Any) -> list[object]:
+    if issubclass(type(owner), type):
+        return get_referents(type.__dict__["__dict__"].__get__(owner))
+    if issubclass(type(owner), ModuleType):
+        return [_namespace(owner)]
+    return [owner, _namespace(owner)]
+
+
+def _members(owner: Any) -> dict[str, object] | None:
+    """Return its attributes, or None for a container."""
+    kind = type(owner)
+    if issubclass(kind, (*_CONTAINERS, CellType, GeneratorType)):
+        return None
+    found = dict(_parts(owner)[-1])  # type: ignore[call-overload]
+    for base in () if issubclass(kind, (type, ModuleType)) else kind.__mro__:
+        for name, slot in vars(base).items() if "__slots__" in vars(base) else ():
+            with suppress(AttributeError):
+                found |= {name: slot.__get__(owner)} if type(slot) is MemberDescriptorType else {}
+    return {n: value for n, value in found.items() if type(n) is str and n not in _INCIDENTAL}
+
+
+def _namespace(owner: object) -> dict[str, Any]:
+    """Return its `__dict__`, without waking a proxy or a lazy module."""
+    with suppress(Exception):
+        read: Any = local if issubclass(type(owner), local) else object
+        if type(found := read.__getattribute__(owner, "__dict__")) is dict:
+            return found
+    return {}
+
+
+def _are_same(one: list[object], other: list[object]) -> bool:
+    return len(one) == len(other) and all(map(is_, one, other))
