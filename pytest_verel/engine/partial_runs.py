@@ -18,7 +18,7 @@ from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import lies_in
 from pytest_verel.system.pytest_options import PytestOptions
 
-_DESELECTORS = {"keyword": "-k", "markexpr": "-m", "deselect": "--deselect"}
+DESELECTORS = {"keyword": "-k", "markexpr": "-m", "deselect": "--deselect"}
 _BY_LAST_RUN = {"lf": "--lf", "stepwise": "--stepwise"}
 
 
@@ -48,7 +48,7 @@ def shortfalls(
 def _deselections(
     session: PytestSession, options: PytestOptions, seen: Observations
 ) -> Iterator[str]:
-    given = [flag for name, flag in _DESELECTORS.items() if name in options.caller]
+    given = [flag for name, flag in DESELECTORS.items() if name in options.caller]
     if given and seen["deselected"]:
         yield f"{' and '.join(given)} left out {count(seen['deselected'], 'test')}"
     if seen["dropped"] and (foreign := options.foreign_flags()):

@@ -10,6 +10,7 @@ from datetime import date
 
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
+from pytest_verel.engine.partial_runs import DESELECTORS
 from pytest_verel.engine.startup import StartingPoint
 from pytest_verel.engine.verdict_inputs import RunSetup
 from pytest_verel.execution.child.redirect import MOVES
@@ -117,7 +118,9 @@ class TestSelection:
         for name in (without_group(each.nodeid) for each in [*run.quarantined, *run.flaky]):
             if name in tests:
                 tests[name] = tests[name]._replace(outcome=TestOutcome.FAILED)
-        self._refresh.record.collects_all |= bool(run.seen["dropped"])
+        # Or the next run would not notice that it is partial.
+        is_narrowed = run.seen["deselected"] and self._setup.options.caller.keys() & DESELECTORS
+        self._refresh.record.collects_all |= bool(is_narrowed or run.seen["dropped"] or run.seen["pickers"])
         still = self._choice.kept.tests.keys() - ran.keys()
         reused = {name: test.outcome for name, test in tests.items() if name in still}
         return replace(

@@ -28,6 +28,12 @@ def always_written(called: Mapping[str, Unit]) -> set[str]:
     return {unit.short_name for unit in called.values() if traits.CACHED in unit.traits}
 
 
+def perhaps_written(called: Mapping[str, Unit]) -> set[str]:
+    """Return also the names that they both read and write, as a cache does."""
+    others = (unit for unit in called.values() if not _CONSTRUCTOR.fullmatch(unit.short_name))
+    return always_written(called).union(*(unit.stores - unit.unread for unit in others))
+
+
 def source_of(name: str, called: Mapping[str, Unit]) -> Source:
     """`called` are the functions that the test ran, by their keys."""
     writers = [key for key, unit in called.items() if name in unit.stores]

@@ -159,7 +159,12 @@ class Refresh:
         if any(key == keys.ALL_VARIABLES for key, _ in reads):  # which then reads each one
             reads = [each for each in reads if not _is_incidental_variable(each[0])]
         dependencies = {*called, *(key for key, _ in reads if key)}
-        if not runs_tests:
+        if not runs_tests:  # no object is watched until its module has been imported
+            for name in kept_state.perhaps_written(called):
+                functions, is_set = kept_state.source_of(name, called)
+                if not is_set:  # that is for `import_effects`
+                    theirs = self._with_reads(functions or frozenset(called), reads)
+                    self._merge(keys.STATE + name, theirs)
             return frozenset(dependencies), frozenset()
         if any(traits.READS_LINES in unit.traits for unit in called.values()):
             dependencies.update(keys.FILE + self._now.local(place[0]) for place in seen.calls)
@@ -167,8 +172,8 @@ class Refresh:
         for name in seen.writes | kept_state.always_written(called):
             functions, is_set = kept_state.source_of(name, called)
             sets.update([name] if is_set or name.startswith(keys.VARIABLE) else ())
-            theirs = dependencies if functions is None else self._with_reads(functions, reads)
-            self._merge(keys.STATE + name, frozenset(theirs))
+            theirs = self._with_reads(functions, reads) if functions else frozenset(dependencies)
+            self._merge(keys.STATE + name, theirs)
         return frozenset(dependencies), frozenset(sets)
 
     def _with_reads(

@@ -22,6 +22,7 @@ from pytest_verel.tracing.shared_state import SharedState
 from pytest_verel.tracing.unmocked import os, path
 
 _SPAWNS = f"{keys.UNSEEN}it starts a process"
+_CURRENT_TEST = b"PYTEST_CURRENT_TEST" if os.name == "posix" else "PYTEST_CURRENT_TEST"
 _RUNS_TESTS = (keys.TEST, keys.FIXTURE)
 
 
@@ -284,7 +285,9 @@ _OURS = (path.join(_HOME, "pytest_verel", ""), path.join(_HOME, "verel_hooks", "
 
 
 def _surroundings() -> dict[Any, Any]:
-    return dict(getattr(live_os.environ, "_data", ()))
+    variables = dict(getattr(live_os.environ, "_data", ()))
+    variables.pop(_CURRENT_TEST, None)
+    return variables
 
 
 def _differences(before: dict[Any, Any], now: dict[Any, Any]) -> Iterator[str]:

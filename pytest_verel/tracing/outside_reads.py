@@ -118,8 +118,10 @@ class OutsideReads:
         patch(kind, "__getitem__", get_item)
         patch(kind, "__iter__", each_name)
 
-    def _report(self, key: str, *, can_be_kept: bool = True) -> None:
-        owner, own = caller(sys._getframe(1))
+    def _report(
+        self, key: str, *, can_be_kept: bool = True, frame: FrameType | None = None
+    ) -> None:
+        owner, own = caller(frame or sys._getframe(1))
         if owner is not Owner.RUNNER:
             self._listener.depends(key, own, by_library=can_be_kept and owner is Owner.LIBRARY)
 
@@ -177,7 +179,8 @@ class OutsideReads:
     def _import_by_name(self, name: str, package: str | None, level: int) -> None:
         if self._listener.is_active:
             parent = (package or "").rsplit(".", level - 1)[0] if level else ""
-            self._report(keys.GLOBALS + ".".join(filter(None, [parent, name])))
+            asking = sys._getframe(2).f_back  # `import_module`
+            self._report(keys.GLOBALS + ".".join(filter(None, [parent, name])), frame=asking)
 
     def _bind(self, socket: Any, address: Any) -> None:
         from weakref import ref

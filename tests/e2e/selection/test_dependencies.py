@@ -151,6 +151,9 @@ NARROW = {
     "slot": cached(
         "class A:\n __slots__ = ['n']\n def get(self):\n  if not hasattr(self, 'n'): self.n = compute()\n  return self.n\na = A()\ndef get(): return a.get()"
     ),
+    "cache filled on import": cached(
+        "T = {}\ndef get():\n if not T: T[0] = compute()\n return T[0]\nN = get()"
+    ),
     "cached constant": case(
         "import functools\nN = 1\ndef compute(): return N\n@functools.cache\ndef get(): return compute()",
         first="app.get()",
@@ -202,7 +205,7 @@ NARROW = {
     "missing path": case("", "not pathlib.Path('n.txt').exists()", NUMBER),
     "size of a file": case("", "os.path.getsize('n.txt') == 1", {"n.txt": "22"}, files=NUMBER),
     "listing": case("", "len([*pathlib.Path('d').glob('*')]) == 1", {"d/b": ""}, files={"d/a": ""}),
-    "file outside": case("", "open('../n').read() == '1'", {"../n": "2"}, files={"../n": "1"}),
+    "file outside": case("", "open('../far').read() == '1'", {"../far": "2"}, files={"../far": "1"}),
     "file that C reads": case(
         "import ctypes\nc = ctypes.CDLL(None)\ndef get(): return c.access('n.txt'.encode(), 0) + 1",
         change={"n.txt": None},
@@ -215,17 +218,17 @@ NARROW = {
         "from concurrent.futures import ThreadPoolExecutor\nP = ThreadPoolExecutor()\ndef f(): return 1\ndef get(): return P.submit(f).result()",
         first="app.get()",
     ),
-    "thread that serves every test": case(
-        "import queue, threading\nI, O = queue.Queue(), queue.Queue()\ndef serve():\n while I.get(): O.put(1)\n"
-        "def start(): threading.Thread(target=serve, daemon=True).start()\n"
-        "def get():\n threading.active_count() < 2 and start()\n I.put(True)\n return O.get()",
-        first="app.get()",
-    ),
     "generator": case(
         "def f():\n while True: yield 1\nG = f()\ndef get(): return next(G)", first="app.get()"
     ),
 }
 WIDE = {
+    "thread that serves every test": case(
+        "import queue, threading\nI, O = queue.Queue(), queue.Queue()\ndef serve():\n while I.get(): O.put(1)\n"
+        "G = threading.Thread(target=serve, daemon=True)\n"
+        "def get():\n G.is_alive() or G.start()\n I.put(True)\n return O.get(timeout=20)",
+        first="app.get()",
+    ),
     "lazy import that now fails": case(
         "def get():\n import late\n return 1",
         change={"late.py": "N = 1 / 0"},
@@ -286,8 +289,8 @@ WIDE = {
 
 #: Each case gets its own spelling of these, so that all can share a project and none helps another.
 OWN_NAMES = re.compile(
-    r"(?<![IOP]\.)\b(app|base|one|two|cd|CD|mn|MN|late|plugins|get|compute|limit|LIMIT|put|register|make"
-    r"|shared|table|fill|keep|serve|start|ROWS|ALL|it|_n|[NMKTABCGIOPadfgnt]|test_it|test_[ab])\b(?!['{])"
+    r"\b(app|base|one|two|cd|CD|mn|MN|late|plugins|get|compute|limit|LIMIT|put|register|make"
+    r"|shared|table|fill|keep|ROWS|ALL|it|_n|[NMKTABCGPadfgnt]|test_it|test_[ab])\b(?!['{])"
     r"|(?<=')(app|CD|mn|limit|shared|N|n|d)(?=')"
 )
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from support.manual import add_settings, assert_session, example
-from support.projects import APP, BROKEN_APP, FAIL, PASS, eventually, fates
+from support.projects import APP, BROKEN_APP, FAIL, PARTIAL, PASS, eventually, fates
 from support.selection import BYSTANDER, edit, ran, select
 
 from verel_hooks import api
@@ -20,7 +20,7 @@ LOUD = {"tests/test_bystander.py": f"print('imported')\n{BYSTANDER['tests/test_b
 
 @pytest.fixture
 def project(project):
-    return project.write(LOUD).start_branch()
+    return project.write({**LOUD, ".gitignore": "__pycache__"}).start_branch()
 
 
 def records(project):
@@ -120,7 +120,7 @@ def test_a_coverage_threshold_needs_every_test(project):
 def test_a_partial_run_has_a_record_of_its_own(project):
     select(project, "-k", "double")
     assert ran(select(project)) == BOTH
-    assert select(project, "-k", "double").outcome == ("warn", False, 0)
+    assert select(project, "-k", "double").outcome == PARTIAL
 
 
 def test_mutants_meet_the_tests_that_could_have_been_reused(project):
