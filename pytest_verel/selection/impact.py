@@ -5,6 +5,7 @@ statement changes the names that it binds. A scope is affected if anything that 
 """
 
 import re
+import sys
 from collections.abc import Iterable, Mapping
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -122,8 +123,22 @@ class Impact:
         elif scope.startswith(keys.IMPORT) and subject in self._modules:
             self.to_import.add(subject)
             for unit in self._modules[subject].outline.statements:
-                if unit.traits.isdisjoint((traits.STATIC, traits.IMPORTS)):
+                if self._may_run_our_code(subject, unit, scope):
                     self._statement(subject, unit, why)
+
+    def _may_run_our_code(self, path: str, statement: Unit, scope: str) -> bool:
+        """Or read whatever else has changed for that import."""
+        if not statement.traits.isdisjoint((traits.STATIC, traits.IMPORTS)):
+            return False
+        causes = self.affected.keys() & self._record.scopes.get(scope, ())
+        if not (causes and all(key.startswith(keys.FUNCTION) for key in causes)):
+            return True
+        outline, is_standard = self._modules[path].outline, sys.stdlib_module_names.issuperset
+        makers = (maker for name in statement.names for maker in outline.having("binds", name))
+        return any(
+            maker is not statement and not (maker.imports and is_standard(maker.packages))
+            for maker in makers
+        ) or bool(outline.having("binds", "*") or not is_standard(statement.packages))
 
     def _function_changed(self, path: str, was: Unit, now: Unit, why: str) -> None:
         name, (owner, *_) = now.short_name, now.name.split(".")
@@ -232,16 +247,17 @@ class Impact:
             users += self._reflecting_on(path, name, why) if path else ()
         for where, unit in users:
             if traits.IMPORTS in unit.traits and not is_state:
-                self._imported(where, unit, name, why)
+                self._imported(where, unit, why)
             elif not (is_state and name in unit.unread):
                 self._unit(where, unit, why, is_late=is_late)
                 self.to_import.update([where] if path else ())  # a signature may name it
 
-    def _imported(self, path: str, statement: Unit, name: str, why: str) -> None:
-        """Of `from shop import a, b`, only the name that changed."""
+    def _imported(self, path: str, statement: Unit, why: str) -> None:
+        """A module of the same name as a changed attribute is not that attribute."""
+        if not any(self.effects.is_own(each) and "." in each for each in statement.imports):
+            return
         self.to_import.add(path)
-        has_alias = name not in statement.binds
-        for bound in statement.binds - statement.attributes if has_alias else [name]:
+        for bound in statement.binds:
             self._add(_Name(bound, path), why)
             if path in self._test_files and not self._modules[path].outline.having("names", bound):
                 self.changed(keys.COLLECT + path, why)  # a test or a fixture from elsewhere

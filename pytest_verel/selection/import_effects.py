@@ -39,6 +39,9 @@ class ImportEffects:
         self._module_names = {module.name.rpartition(".")[2] for module in modules.values()}
         self.having = cache(self._having)
 
+    def is_own(self, name: str) -> bool:
+        return name.partition(".")[0] in self._own
+
     def is_library(self, package: str) -> bool:
         return not (package in self._own or package in sys.stdlib_module_names or package in _QUIET)
 

@@ -56,7 +56,7 @@ class _ModuleReader:
         self._used: Counter[str] = Counter()
         self._pending: list[tuple[Function, str, frozenset[str]]] = []
         self._note_imports(module.body)
-        for statement in module.body:
+        for statement in (each for node in module.body for each in _one_name_each(node)):
             self.units.append(_UnitReader(self, "", frozenset()).statement(statement))
         for function, name, enclosing in self._pending:
             self.units.append(_UnitReader(self, name, enclosing).function(function))
@@ -417,6 +417,13 @@ def _chain(node: ast.AST) -> list[str]:
         case ast.Call(inner) | ast.Subscript(inner) | ast.Await(inner):
             return _chain(inner)
     return [""]
+
+
+def _one_name_each(node: ast.stmt) -> list[ast.stmt]:
+    """Split an import, so that adding a name to it leaves the others as they were."""
+    if not isinstance(node, ast.Import | ast.ImportFrom):
+        return [node]
+    return [type(node)(**{**vars(node), "names": [alias]}) for alias in node.names]
 
 
 def _is_static(node: ast.stmt) -> bool:

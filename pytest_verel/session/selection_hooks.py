@@ -44,6 +44,9 @@ class SelectionPlugin:
         self._folders: list[str] = []
         self._reconsider: Callable[[], dict[str, str]] | None = None
         self._config = config
+        #: Of the running test: its shared fixtures, and whether it has passed its call.
+        self._used: list[str] = []
+        self._has_run = False
 
     def complete_with(self, reconsider: Callable[[], dict[str, str]]) -> None:
         """It says which reused tests must run after all. xdist's workers are gone by then."""
@@ -103,12 +106,13 @@ class SelectionPlugin:
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         if not self._recorder.is_active:  # in the fork of a mutant
             return (yield)
-        self._used: list[str] = []
+        self._used, self._has_run = [], False
         with self._scope(scope := _scope_of(item)):
             result = yield
             self._recorder.end_test(scope, self._used)
-        if hasattr(item, "is_foreign"):
-            self._recorder.uses(scope, [f"{keys.UNSEEN}it is not written in Python"])
+        is_unseen = self._has_run and isinstance(item, pytest.Function)
+        if hasattr(item, "is_foreign") or (is_unseen and not self._recorder.saw_code_in(scope)):
+            self._recorder.uses(scope, [f"{keys.UNSEEN}none of its code was seen"])
         return result
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -136,6 +140,7 @@ class SelectionPlugin:
         return value
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._has_run |= report.when == "call" and report.passed
         if str(report.outcome) == "rerun" or any(hasattr(report, n) for n in _FOR_THE_GATE):
             why = f"{keys.UNSEEN}the gate needs more of it than its outcome"
             self._recorder.uses(keys.TEST + without_group(report.nodeid), [why])

@@ -121,6 +121,9 @@ class DependencyRecorder:
         for file in linecache.cache.keys() & files.keys():  # or the next reader would go unseen
             linecache.cache.pop(file, None)
 
+    def saw_code_in(self, scope: str) -> bool:
+        return bool(self._scopes[scope].calls)
+
     def forget_fixture(self, scope: str) -> None:
         self._scopes[self._stack[-1]].writes |= self.state.changes([scope])
         self.state.forget(scope)

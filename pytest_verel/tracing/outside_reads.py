@@ -152,8 +152,10 @@ class OutsideReads:
         is_new = flags & (os.O_TRUNC | os.O_EXCL)
         if not (is_new or flags & os.O_WRONLY):
             self._read(keys.FILE, name)
-        elif is_new or not (isinstance(name, int) or os.access(name, os.F_OK)):
-            self._wrote(name)
+        elif not isinstance(name, int):
+            # `TemporaryFile` opens the temporary folder itself in this way.
+            if not os.access(name, os.F_OK) or (is_new and path.isfile(name)):
+                self._wrote(name)
 
     def _open_database(self, name: Any) -> None:
         file = os.fsdecode(name)

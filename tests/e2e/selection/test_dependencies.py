@@ -332,6 +332,12 @@ def test_a_change_that_may_reach_any_test_runs_the_one_that_it_breaks(folder, na
     assert ("test_b" in failed(result), result.status) == (True, 1), result.output
 
 
+def test_a_project_in_the_temporary_folder_is_no_temporary_file(folder, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(folder.root.parent))
+    files, change = case("def get(): return 1")
+    assert ran(select(edit(recorded(folder, files), change))) == {"test_b": "failed"}
+
+
 def test_a_variable_runs_only_the_tests_that_read_it(folder):
     project = recorded(folder, case("import os\ndef get(): return int(os.getenv('N', 1))")[0])
 
