@@ -6,13 +6,11 @@ because pytest imports this package on every run, with or without the gate.
 PYTEST_DONT_REWRITE
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
-
 __version__ = "0.1.0"
 #: Our own interpreter, if this is the project's. `execution/child/importable/` sets it.
 _engine_python: str | None = None
 
+TYPE_CHECKING = False  # an agent's hook has no time to import `typing`
 if TYPE_CHECKING:
     from pytest_verel.bus.fingerprints import assign as assign
     from pytest_verel.bus.gate import GateResult as GateResult
@@ -78,6 +76,8 @@ if not TYPE_CHECKING:  # hidden, so that type checkers still catch a misspelt im
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from importlib import import_module
+
         if _engine_python is not None:
             return import_module(f"{__name__}.session.engine_client").public(_HOMES[name], name)
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -3,12 +3,16 @@
 import re
 import time
 from collections.abc import Iterable
-from datetime import datetime
-from difflib import get_close_matches
 
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+from pytest_verel.messages.patterns import lazy_pattern
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from datetime import datetime
+
+_CONTROL = lazy_pattern(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _FENCE = "untrusted-memory"
-_FENCE_LOOK_ALIKE = re.compile(r"<(?=\W{0,9}untrusted)", re.IGNORECASE)
+_FENCE_LOOK_ALIKE = lazy_pattern(r"<(?=\W{0,9}untrusted)", re.IGNORECASE)
 
 
 def count(number: int, noun: str) -> str:
@@ -23,6 +27,8 @@ def some_of(names: Iterable[str], limit: int = 5) -> str:
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
     """Refuse a name, and suggest the nearest known one."""
+    from difflib import get_close_matches
+
     choices = list(known)
     nearest = get_close_matches(name.strip().lower(), choices, n=1)
     hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices)}."
@@ -55,6 +61,8 @@ def timestamp(seconds: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
-def read_timestamp(text: str) -> datetime:
+def read_timestamp(text: str) -> "datetime":
     """Before Python 3.11, `fromisoformat` refuses the `Z`."""
+    from datetime import datetime
+
     return datetime.fromisoformat(text.replace("Z", "+00:00"))

@@ -1,16 +1,17 @@
 """Writing files while other runs may be reading or writing them too."""
 
 import os
-import secrets
-import shutil
 import stat
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
 
 from pytest_verel.system.paths import typed
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import IO
 
 #: The variable in which a parent tells the gate its own `redirections()`.
 REDIRECTIONS = "VEREL_REDIRECTIONS"
@@ -39,9 +40,9 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, replace: boo
 
 
 @contextmanager
-def replacing(path: Path, *, mode: int, replace: bool = True) -> Iterator[IO[bytes]]:
+def replacing(path: Path, *, mode: int, replace: bool = True) -> "Iterator[IO[bytes]]":
     """As `write_atomically`, for what is written in parts."""
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.verel-draft")
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.verel-draft")
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
@@ -73,6 +74,8 @@ def drafts_of(path: Path) -> Iterator[Path]:
 
 def remove_folder(folder: Path) -> None:
     """Remove as much of a folder as possible, even parts that a test has made read-only."""
+    import shutil  # late: it loads three compression libraries, and hooks need none
+
     shutil.rmtree(folder, ignore_errors=True)
     for parent, names, _ in os.walk(folder):
         for inner in (Path(parent, name) for name in names):

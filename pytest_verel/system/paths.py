@@ -5,6 +5,8 @@ import re
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+from pytest_verel.messages.patterns import lazy_pattern
+
 TEST_FOLDERS = frozenset({"test", "tests", "testing"})
 _NOT_SHIPPED = frozenset(
     {
@@ -13,7 +15,7 @@ _NOT_SHIPPED = frozenset(
         *("env", "venv", ".env", "site-packages", "node_modules"),
     }
 )
-_MIGRATION = re.compile(
+_MIGRATION = lazy_pattern(
     r"^class Migration\(.*Migration\b|^down_revision\b(?s:.*)^(async )?def upgrade", re.MULTILINE
 )
 

@@ -1,13 +1,19 @@
 """Tell the effect of an agent's editing tools. An edit passes unless its file is protected."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
 
 from pytest_verel.errors import VerelError
+from pytest_verel.messages.patterns import lazy_pattern
 from verel_hooks.actions.effects import CallContext, Effect, Step
-from verel_hooks.gateway.policy import bare_name, word_set
+from verel_hooks.gateway.tool_rules import bare_name, word_set
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _EDITORS = word_set("Edit MultiEdit Write NotebookEdit StrReplace Delete write_file replace")
 #: Of MCP servers that edit local files.
@@ -16,7 +22,7 @@ _REMOTE_EDITORS = word_set("""
     insert_before_symbol
 """)
 _PATH_KEYS = ("file_path", "path", "notebook_path", "target_file", "relative_path")
-_SECTION = re.compile(r"^[ \t]*\*\*\* (Add File|Update File|Delete File|Move to): (.+)\n?", re.M)
+_SECTION = lazy_pattern(r"^[ \t]*\*\*\* (Add File|Update File|Delete File|Move to): (.+)\n?", re.M)
 
 #: From a file's text to what it would be. None where that cannot be told.
 _Edit = Callable[[str], str | None]

@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
 from pytest_verel.errors import VerelError
 from verel_hooks.actions.protected_paths import ProtectedPaths
-from verel_hooks.gateway.policy import ActionClass, Policy
+from verel_hooks.gateway.tool_rules import ActionClass, ToolRules
 
 
 class Effect(Enum):
@@ -58,25 +57,29 @@ class Delivery(Enum):
     COMMITTED = "what is committed"
 
 
-@dataclass(frozen=True)
 class Step:
-    #: The command or the tool, for a message.
-    what: str
-    effect: Effect
-    delivers: Delivery | None = None
+    def __init__(self, what: str, effect: Effect, delivers: Delivery | None = None) -> None:
+        #: The command or the tool, for a message.
+        self.what = what
+        self.effect, self.delivers = effect, delivers
 
     def __str__(self) -> str:
         return f"`{self.what}` {self.effect.value}"
 
 
-@dataclass(frozen=True)
 class CallContext:
     """The folder, policy and environment in which a tool call is judged."""
 
-    cwd: Path
-    protected: ProtectedPaths
-    policy: Policy
-    environ: Mapping[str, str]
+    def __init__(
+        self, cwd: Path, protected: ProtectedPaths, policy: ToolRules, environ: Mapping[str, str]
+    ) -> None:
+        self.cwd, self.protected, self.policy, self.environ = cwd, protected, policy, environ
+
+    def in_folder(self, word: str) -> "CallContext":
+        return CallContext(self.path(word), self.protected, self.policy, self.environ)
+
+    def with_variables(self, more: Mapping[str, str]) -> "CallContext":
+        return CallContext(self.cwd, self.protected, self.policy, {**self.environ, **more})
 
     @property
     def is_in_project(self) -> bool:

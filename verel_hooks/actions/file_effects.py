@@ -2,17 +2,15 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Iterator
-from glob import iglob
 from itertools import islice
 from pathlib import Path
 
-from pytest_verel.system import source
+from pytest_verel.messages.patterns import lazy_pattern
 from verel_hooks.actions.effects import CallContext, Effect, most_severe
 
-_CACHES = re.compile(r"__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|htmlcov")
-_SINKS = re.compile(r"/dev/(null|stdout|stderr|tty|fd/\d+)")
+_CACHES = lazy_pattern(r"__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|htmlcov")
+_SINKS = lazy_pattern(r"/dev/(null|stdout|stderr|tty|fd/\d+)")
 _MAX_MATCHES = 1000
 
 
@@ -35,6 +33,8 @@ def removing(words: list[str], context: CallContext, *, recursive: bool) -> Effe
 
 def patches_the_gate(line: str, context: CallContext) -> bool:
     """Return whether a patch, in the line or in a file that it names, edits protected files."""
+    from pytest_verel.system import source
+
     named = (context.path(word) for word in re.findall(r"[\w./~-]{1,250}", line)[:_MAX_MATCHES])
     small = (file for file in named if os.path.isfile(file) and file.stat().st_size < 2**22)  # noqa: PTH113
     text = "\n".join([line, *map(source.read_text, small)])
@@ -48,6 +48,8 @@ def by_place(path: Path, context: CallContext) -> Effect:
         return Effect.HARMLESS if real.suffix in (".log", ".out") else Effect.EDITS
     if re.match(r"/dev/(sd|nvme|disk|vd)", real.as_posix()):
         return Effect.DESTROYS
+    import tempfile
+
     scratch = (tempfile.gettempdir(), "/tmp")  # nosec B108
     is_scratch = any(real.is_relative_to(os.path.realpath(folder)) for folder in scratch)
     return Effect.HARMLESS if is_scratch else Effect.UNKNOWN
@@ -57,6 +59,8 @@ def _paths(words: Iterable[str], context: CallContext) -> Iterator[Path]:
     for word in (choice for given in words for choice in _choices(given)):
         yield (path := context.path(word))
         if re.search(r"[*?\[]", word):
+            from glob import iglob
+
             yield from map(Path, islice(iglob(str(path)), _MAX_MATCHES))  # noqa: PTH207
 
 

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from pytest_verel.messages.patterns import lazy_pattern
 from verel_hooks.actions.effects import Delivery, Effect
-from verel_hooks.gateway.policy import word_set
+from verel_hooks.gateway.tool_rules import word_set
 
 _READING = word_set("""
     status diff log show blame grep ls-files ls-tree ls-remote rev-parse rev-list describe shortlog
@@ -22,7 +23,7 @@ KNOWN = _READING | _EDITING | _DELIVERING | _DESTROYING | _SHIPPING
 REWRITING = word_set("checkout restore mv rm")
 
 _TAKING_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
-_OUR_SETTINGS = re.compile(r"(^|=)(core\.hookspath|verel(\.|$)|alias\.|include)", re.IGNORECASE)
+_OUR_SETTINGS = lazy_pattern(r"(^|=)(core\.hookspath|verel(\.|$)|alias\.|include)", re.IGNORECASE)
 #: By subcommand, the arguments with which it throws work away.
 _DISCARDING = {
     "reset": "--hard",

@@ -1,6 +1,6 @@
 """Tables of programs by what they do. A program in none of them needs a passing gate."""
 
-from verel_hooks.gateway.policy import word_set
+from verel_hooks.gateway.tool_rules import word_set
 
 #: They write to no file that is named to them. Test runners and checkers are among them.
 HARMLESS = word_set("""

@@ -2,28 +2,30 @@
 
 import codecs
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
 
-import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-_BASH = Language(tree_sitter_bash.language())
+from verel_hooks.actions.bash_grammar import grammar
+
+_BASH = Language(grammar())
 _EXPANSIONS = ("simple_expansion", "expansion")
 
 
-@dataclass
 class Command:
-    #: As it was typed.
-    text: str
-    #: Without quotes. What only the shell can work out keeps its `$` or its backticks.
-    words: list[str] = field(default_factory=list)
-    #: The variables that the line has set by then.
-    assigned: dict[str, str] = field(default_factory=dict)
-    #: Where its output is redirected to.
-    writes: list[str] = field(default_factory=list)
-    #: A here-document or here-string.
-    stdin: str | None = None
+    def __init__(
+        self, text: str, words: Sequence[str] = (), assigned: Mapping[str, str] = {}
+    ) -> None:
+        #: As it was typed.
+        self.text = text
+        #: Without quotes. What only the shell can work out keeps its `$` or its backticks.
+        self.words = [*words]
+        #: The variables that the line has set by then.
+        self.assigned = dict(assigned)
+        #: Where its output is redirected to.
+        self.writes: list[str] = []
+        #: A here-document or here-string.
+        self.stdin: str | None = None
 
 
 def parse(line: str, environ: Mapping[str, str]) -> tuple[list[Command], bool]:
@@ -58,7 +60,7 @@ class _Reader:
         for child in node.children:
             if child.type == "variable_assignment":
                 self.assign(child)
-        return Command(_text(node), words, dict(self._assigned))
+        return Command(_text(node), words, self._assigned)
 
     def redirect(self, node: Node, command: Command) -> None:
         if node.type == "file_redirect":

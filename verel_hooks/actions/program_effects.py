@@ -5,8 +5,8 @@ from pathlib import PurePosixPath
 
 from verel_hooks.actions import known_programs
 from verel_hooks.actions.effects import Effect, most_severe
-from verel_hooks.gateway import policy
-from verel_hooks.gateway.policy import word_set, words_of
+from verel_hooks.gateway import tool_rules
+from verel_hooks.gateway.tool_rules import word_set, words_of
 
 #: Their `run` takes a command.
 ENVIRONMENTS = word_set("uv poetry pdm pipenv hatch rye pixi conda mamba micromamba pipx")
@@ -97,7 +97,7 @@ def _of_manager(program: str, operands: list[str]) -> Effect:
         return Effect.WEAKENS if verb == "uninstall" else Effect.HARMLESS
     if verb in ("run", "run-script") and program not in ("go", "cargo"):
         return of_script("".join(rest[:1]))
-    if verb in policy.IRREVERSIBLE_VERBS - known_programs.LOCAL_VERBS:
+    if verb in tool_rules.IRREVERSIBLE_VERBS - known_programs.LOCAL_VERBS:
         return Effect.SHIPS
     return Effect.HARMLESS if verb == "run" else of_script(verb)
 
@@ -107,7 +107,7 @@ def _of_another(program: str, arguments: list[str], operands: list[str], stdin: 
     names = [word for word in without_values(arguments) if re.fullmatch(r"[a-z][\w:-]*", word)]
     verbs = {verb for name in [*names[:4], *operands[:1]] for verb in words_of(name)}
     if program in known_programs.DATABASES:
-        drops = policy.DROPPING.search(" ".join([*arguments, stdin]))
+        drops = tool_rules.DROPPING.search(" ".join([*arguments, stdin]))
         return Effect.SHIPS if drops else Effect.UNKNOWN
     if program in ("curl", "gh", "glab") and any(a.endswith("DELETE") for a in arguments):
         return Effect.SHIPS
@@ -123,7 +123,9 @@ def _of_another(program: str, arguments: list[str], operands: list[str], stdin: 
         return Effect.HARMLESS
     is_operator = program in known_programs.OPERATORS
     grave = known_programs.OPERATING_VERBS if is_operator else {"prune", "upload"}
-    if verbs & (policy.IRREVERSIBLE_VERBS | grave) or any(word in grave for word in operands[:4]):
+    if verbs & (tool_rules.IRREVERSIBLE_VERBS | grave) or any(
+        word in grave for word in operands[:4]
+    ):
         return Effect.SHIPS
     return Effect.DELIVERS if program in ("gh", "glab") else of_script(program)
 
@@ -136,10 +138,12 @@ def without_values(arguments: list[str]) -> list[str]:
 
 def _only_reads(program: str, names: list[str]) -> bool:
     """Judge a client by its verb, and not by the name of a branch or a pod that follows."""
-    reading = policy.READING_VERBS | known_programs.CLIENTS_READING
+    reading = tool_rules.READING_VERBS | known_programs.CLIENTS_READING
     if program in ("gcloud", "az"):  # whose groups are of any depth
         changing = (
-            policy.IRREVERSIBLE_VERBS | known_programs.OPERATING_VERBS | {"create", "start", "stop"}
+            tool_rules.IRREVERSIBLE_VERBS
+            | known_programs.OPERATING_VERBS
+            | {"create", "start", "stop"}
         )
         return next((n for n in names if n in reading | changing), None) in reading
     first, second, *_ = [*names, "", ""]

@@ -1,19 +1,34 @@
 """The files that configure the gate. An agent may change them only with a person's approval."""
 
-import ast
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_verel.system import pytest_settings, source, toml_files
+from pytest_verel.messages.patterns import lazy_pattern
+from pytest_verel.system import pytest_settings
 from pytest_verel.system.files import config_home
-from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import relative
 
-_WHOLE_FILES = re.compile(
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Protocol
+
+    from pytest_verel.system.git import Repository
+
+    class Home(Protocol):
+        """As much of a `Checkout` as it takes to judge a tool call."""
+
+        @property
+        def root(self) -> Path: ...
+        @property
+        def repository(self) -> Repository | None: ...
+        def content_at(self, commit: str | None, path: str) -> bytes | None: ...
+
+
+_WHOLE_FILES = lazy_pattern(
     r"""(?<![\w.-])(
         verel-waivers\.toml | \.verel(?![\w.-]) | \.git/(hooks|config|verel|info/exclude)\b
       | \.(claude|gemini)/settings(\.local)?\.json | \.(codex|cursor)/hooks\.json
@@ -22,15 +37,14 @@ _WHOLE_FILES = re.compile(
     )""",
     re.VERBOSE | re.IGNORECASE,
 )
-_HOMES = re.compile(r"\.(git|claude|codex|cursor|gemini)", re.IGNORECASE)
+_HOMES = lazy_pattern(r"\.(git|claude|codex|cursor|gemini)", re.IGNORECASE)
 #: Only what these say about us is guarded.
 _SHARED_FILES = (*pytest_settings.FILES, "conftest.py", ".pre-commit-config.yaml")
-_OUR_WORDS = re.compile(r"(--(no-)?|no:|tool\W+|pytest_)verel[\w-]*([= ][\w./-]+)?|verel-pre\w+")
 
 
-@dataclass(frozen=True)
 class ProtectedPaths:
-    project: Checkout
+    def __init__(self, project: Home) -> None:
+        self.project = project
 
     def holds(self, path: Path) -> bool:
         """Return whether the whole file is protected."""
@@ -46,11 +60,11 @@ class ProtectedPaths:
         """Return whether a change may touch protected text, when only `said` is known of it."""
         if self.holds(path):
             return True
-        return any(
-            each.name in _SHARED_FILES
-            and (_OUR_WORDS.search(said) or self._policy_of(each.name, each))
-            for each in _spellings(path)
-        )
+        if not (shared := [each for each in _spellings(path) if each.name in _SHARED_FILES]):
+            return False
+        from verel_hooks.actions import gate_settings  # late: it loads two parsers
+
+        return any(gate_settings.are_in_play(self.project, file, said) for file in shared)
 
     def is_named_in(self, code: str, cwd: Path) -> bool:
         """Return whether inline code, as for `python -c`, names a protected file."""
@@ -64,46 +78,15 @@ class ProtectedPaths:
         name = next((each.name for each in _spellings(path) if each.name in _SHARED_FILES), None)
         if self.holds(path) or name is None:
             return self.holds(path)
-        if (text := edit(_read(file).replace("\r\n", "\n"))) is None:
-            return self.may_hold(path, said)
-        return policy_in(name, text) not in (None, self._policy_of(name, file))
+        from verel_hooks.actions import gate_settings
 
-    def _policy_of(self, name: str, file: Path) -> list[object]:
-        """Return the file's gate settings. If it is broken, use the committed ones."""
-        said = policy_in(name, _read(file))
-        return (policy_in(name, self._committed(file)) or []) if said is None else said
+        is_changed = gate_settings.are_changed_by(self.project, name, file, edit)
+        return self.may_hold(path, said) if is_changed is None else is_changed
 
     def _name(self, path: Path) -> str:
         """Return the path from the root, since the root itself may be in `.claude/worktrees`."""
         return relative(path, self.project.root) or path.as_posix()
 
-    def _committed(self, file: Path) -> str:
-        path = relative(file, self.project.root)
-        return source.decode((path and self.project.content_at("HEAD", path)) or b"")
-
-
-def policy_in(name: str, text: str) -> list[object] | None:
-    """Return all that a file says about the gate, or None if it is broken and so fails it."""
-    if name.endswith(".py"):
-        module = source.parse(text)
-        hooks = (n for n in ast.walk(module or ast.Pass()) if "pytest_verel" in _name_of(n))
-        return None if module is None else [*map(ast.dump, hooks)]
-    flags = [found[0] for found in _OUR_WORDS.finditer(re.sub(r"#.*", "", text))]
-    if not name.endswith(".toml"):
-        return [*flags]
-    with suppress(ValueError):
-        table = toml_files.tool_table(toml_files.loads(text.removeprefix("\ufeff")), "verel")
-        return [*(flag for flag in flags if flag[0] in "-n"), *([table] if table else [])]
-    return None
-
-
-def _name_of(node: ast.AST) -> str:
-    return str(getattr(node, "name", None) or getattr(node, "id", ""))
-
 
 def _spellings(path: Path) -> list[Path]:
     return [Path(os.path.normpath(path)), Path(os.path.realpath(path))]
-
-
-def _read(file: Path) -> str:
-    return source.read_text(file) if file.is_file() else ""

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from fnmatch import fnmatchcase
 from itertools import dropwhile, pairwise, takewhile
 from pathlib import PurePosixPath
 
+from pytest_verel.messages.patterns import lazy_pattern
 from pytest_verel.messages.text import clip
 from verel_hooks.actions import (
     edit_effects,
@@ -17,11 +16,11 @@ from verel_hooks.actions import (
     program_effects,
 )
 from verel_hooks.actions.effects import OF_CLASS, CallContext, Delivery, Effect, Step
-from verel_hooks.gateway.policy import strictest
+from verel_hooks.gateway.tool_rules import fits, strictest
 
 _DEEPEST = 12
-_ASSIGNMENT = re.compile(r"\w+=.*", re.DOTALL)
-_WRITING_CODE = re.compile(
+_ASSIGNMENT = lazy_pattern(r"\w+=.*", re.DOTALL)
+_WRITING_CODE = lazy_pattern(
     r"write|dump\b|unlink|remove|rename|replace|rmtree|copy|move|['\"][wax]b?['\"]|>\s*['\"]"
 )
 
@@ -37,7 +36,7 @@ def steps_of(line: str, context: CallContext, depth: int = 0) -> Iterator[Step]:
             effect = file_effects.writing(command.writes, context, line)
             yield Step(f"> {command.writes[0]}", effect)
         if command.words[:1] in (["cd"], ["pushd"]):
-            context = replace(context, cwd=context.path([*command.words, "~"][1]))
+            context = context.in_folder([*command.words, "~"][1])
 
 
 class _CommandAnalyzer:
@@ -75,7 +74,7 @@ class _CommandAnalyzer:
         effect, context = self._effect(program, arguments), self._context
         options, subcommand, rest = git_effects.split(arguments)
         for folder in (value for option, value in pairwise(options) if option == "-C"):
-            context = replace(context, cwd=context.path(folder))
+            context = context.in_folder(folder)
         yield self._step(effect, git_effects.delivery_of(subcommand, rest, self._line))
         if effect.needs_gate and not context.is_in_project:
             yield self._step(Effect.ELSEWHERE)
@@ -123,7 +122,7 @@ class _CommandAnalyzer:
         """Yield the steps of `python -m`. An unknown module counts as harmless, like a script."""
         for step in self.steps(words):
             is_code = step.effect is Effect.UNKNOWN and words[0] not in known_programs.CLIENTS
-            yield replace(step, effect=Effect.HARMLESS) if is_code else step
+            yield Step(step.what, Effect.HARMLESS, step.delivers) if is_code else step
 
     def _unwrapped(self, wrapper: str, arguments: list[str]) -> list[str]:
         rest, valued = [*arguments], known_programs.WRAPPERS[wrapper].split()
@@ -152,20 +151,21 @@ class _CommandAnalyzer:
             yield self._step(Effect.HIDDEN if is_made_up else program_effects.of_script(named[0]))
             return
         if script is not None:
-            environ = {**self._context.environ, **self._command.assigned}
-            yield from steps_of(script, replace(self._context, environ=environ), self._depth)
+            context = self._context.with_variables(self._command.assigned)
+            yield from steps_of(script, context, self._depth)
         elif "--version" not in arguments:
             yield self._step(Effect.HIDDEN)
 
     def _alias(self, arguments: list[str]) -> Iterator[Step] | None:
         options, subcommand, rest = git_effects.split(arguments)
-        repository = self._context.protected.project.repository
         if re.search(r"[$`{]", subcommand):
             return iter([self._step(Effect.HIDDEN)])
         if subcommand == "submodule" and "foreach" in rest:
             command = rest[rest.index("foreach") + 1 :]
             return self.steps(["eval", *dropwhile(lambda word: word.startswith("-"), command)])
-        if subcommand in git_effects.KNOWN or repository is None:
+        if subcommand in git_effects.KNOWN:
+            return None
+        if (repository := self._context.protected.project.repository) is None:
             return None
         if not (alias := repository.ask("config", "--get", f"alias.{subcommand}")):
             return None
@@ -272,6 +272,6 @@ def _starts_with(words: Sequence[str], pattern: Sequence[str]) -> bool:
     operands = [word for word in words if not word.startswith("-")]
     return (
         0 < len(parts) <= len(operands)
-        and all(map(fnmatchcase, operands, parts))
-        and all(any(fnmatchcase(word, option) for word in words) for option in options)
+        and all(map(fits, operands, parts))
+        and all(any(fits(word, option) for word in words) for option in options)
     )

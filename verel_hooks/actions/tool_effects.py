@@ -1,14 +1,17 @@
 """Tell the effects of an agent's tool call: a shell line, an edit or any other tool."""
 
-import shlex
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import Any
 
 from pytest_verel.errors import VerelError
-from verel_hooks.actions import edit_effects, shell_effects
+from verel_hooks.actions import edit_effects
 from verel_hooks.actions.effects import OF_CLASS, CallContext, Effect, Step
-from verel_hooks.gateway.policy import ActionClass, bare_name, word_set
+from verel_hooks.gateway.tool_rules import ActionClass, bare_name, word_set
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _SHELLS = word_set("""
     Bash PowerShell Monitor Shell shell local_shell shell_command exec_command write_stdin
@@ -53,6 +56,8 @@ def steps_of(tool: str, arguments: Mapping[str, Any], context: CallContext) -> l
 def _of_shell(tool: str, arguments: Mapping[str, Any], context: CallContext) -> list[Step]:
     line = next((arguments[key] for key in ("command", "cmd", "chars") if key in arguments), None)
     if isinstance(line, list) and all(isinstance(word, str) for word in line):
+        import shlex
+
         line = shlex.join(line)
     if line is None and tool in ("Monitor", "write_stdin"):  # they also just wait
         return []
@@ -60,7 +65,13 @@ def _of_shell(tool: str, arguments: Mapping[str, Any], context: CallContext) -> 
         raise VerelError(f"the input of {tool} holds no command")
     folders = (arguments.get(key) for key in _FOLDER_KEYS)
     folder = next((folder for folder in folders if isinstance(folder, str)), ".")
-    return [*shell_effects.steps_of(line, replace(context, cwd=context.path(folder)))]
+    return [*_of_line(line, context.in_folder(folder))]
+
+
+def _of_line(line: str, context: CallContext) -> Iterator[Step]:
+    from verel_hooks.actions import shell_effects  # late: reads and edits need no parser
+
+    return shell_effects.steps_of(line, context)
 
 
 def _side_effects(tool: str, arguments: Mapping[str, Any], context: CallContext) -> Iterator[Step]:
@@ -68,7 +79,7 @@ def _side_effects(tool: str, arguments: Mapping[str, Any], context: CallContext)
     texts = {key: value for key, value in arguments.items() if isinstance(value, str)}
     for key, text in texts.items():
         if key in ("command", "cmd"):
-            yield from shell_effects.steps_of(text, context)
+            yield from _of_line(text, context)
         elif len(text) < _LONGEST_PATH and not {" ", "\n", "\0"} & set(text.rpartition("/")[2]):
             is_protected = text and context.protected.may_hold(context.path(text), str(texts))
             yield from [Step(f"{tool} {text}", Effect.WEAKENS)] if is_protected else []

@@ -14,6 +14,7 @@ from pytest_verel.system.source import read_text
 from verel_hooks.agents import protocols, stop_hook
 from verel_hooks.agents.project import AgentProject, GateFailure
 from verel_hooks.agents.protocols import PRE_TOOL, START, STOP, Answer, HookInput, HookOutcome
+from verel_hooks.agents.remember_project import remember
 from verel_hooks.gateway import decision_log
 from verel_hooks.gateway.policy import ActionClass
 from verel_hooks.project.errors import without_verdict
@@ -44,11 +45,10 @@ class _AgentHook:
 
     def attempt(self, given: str | bytes) -> Answer:
         payload = _parse(given)
-        is_borrowed = "cursor_version" in payload and self.protocol.name != "cursor"
-        if is_borrowed:  # Cursor runs Claude Code's hooks too
+        if is_borrowed := self.protocol.is_borrowed(payload):
             self.protocol = protocols.PROTOCOLS["cursor"]
-        call = self.protocol.read(payload)
-        self._call = call = replace(call, cwd=call.cwd or os.path.realpath(self._repo or "."))
+        self._call = call = self.protocol.read(payload)
+        call.cwd = call.cwd or os.path.realpath(self._repo or ".")
         self._project = project = self._agent_project()
         own_hooks = project.checkout.root / self.protocol.settings_file
         if call.is_ignored or (is_borrowed and "--agent cursor" in read_text(own_hooks)):
@@ -59,6 +59,7 @@ class _AgentHook:
             raise VerelError("the hook's input names no tool")
         from verel_hooks.agents.pre_tool_hook import pre_tool
 
+        remember(self._repo, call.cwd, project, self._checkout)
         self._class, reply = pre_tool(project, call, can_ask=self.protocol.can_ask(payload))
         return reply
 
@@ -88,7 +89,7 @@ class _AgentHook:
                     reply.text,
                     agent=project.agent,
                     session=call.session,
-                    subject=_subject(call),
+                    subject=call.subject,
                 )
         # With no count of the rounds, only the agent's own word can tell us that this is the first.
         is_endless = self._event == STOP and not is_counted and call.is_sent_back is not False
@@ -122,9 +123,3 @@ def _parse(given: str | bytes) -> dict[str, Any]:
     if not isinstance(payload, dict):
         raise VerelError("the hook's input is not a JSON object")
     return payload
-
-
-def _subject(call: HookInput) -> str:
-    """Return the command or path of a call, for the log. File contents are left out."""
-    arguments = {} if call.tool == "apply_patch" else call.arguments or {}
-    return str(next(filter(None, map(arguments.get, ("command", "cmd", "file_path", "path"))), ""))

@@ -9,11 +9,12 @@ launch() {
 folder=.
 [ "$1" != --repo ] || { folder=$2 && shift 2; }
 shift
+case $0 in */*) here=${0%/*} ;; *) here=$(dirname -- "$0") ;; esac
 input=$(cat)
 says() { printf '%s' "$input" | grep -Eq "$1"; }
 
 printf '%s' "$input" | (
-    CDPATH='' cd -- "$(dirname -- "$0")/.." && launch hook --repo "$folder" "$@" --repo=.
+    CDPATH='' cd -- "$here/.." && launch hook --repo "$folder" "$@" --repo=.
 ) && exit
 
 # The hook never ran. Status 2 blocks the agent, and 1 only warns the person.

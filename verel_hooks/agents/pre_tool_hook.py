@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from pytest_verel.errors import VerelError
@@ -20,7 +19,7 @@ def pre_tool(
 ) -> tuple[ActionClass, Answer]:
     protected = ProtectedPaths(project.checkout)
     context = CallContext(Path(call.cwd), protected, project.policy, os.environ)
-    steps = tool_effects.steps_of(call.tool, call.arguments or {}, context)
+    steps = tool_effects.steps_of(call.tool, call.arguments, context)
     most_severe = max(steps, key=lambda step: step.effect.rank, default=Step("", Effect.HARMLESS))
     answer = _answer(project, steps, most_severe)
     is_risky = most_severe.effect.rank >= Effect.DELIVERS.rank
@@ -28,7 +27,7 @@ def pre_tool(
         answer = _reviewed(project, call, answer)
     if answer.outcome is HookOutcome.ASK and not can_ask:
         advice = "Tell the person what you meant to do, and leave it to them."
-        answer = replace(answer, outcome=HookOutcome.BLOCK, reason=f"{answer.reason} {advice}")
+        answer = Answer(HookOutcome.BLOCK, f"{answer.reason} {advice}")
     return most_severe.effect.action_class, answer
 
 
@@ -62,10 +61,10 @@ def _gate_failure(project: AgentProject, steps: Sequence[Step]) -> GateFailure |
 
 def _reviewed(project: AgentProject, call: HookInput, answer: Answer) -> Answer:
     try:
-        objection = repo_reviewer(project.checkout.folder)(call.tool, call.arguments or {})
+        objection = repo_reviewer(project.checkout.folder)(call.tool, call.arguments)
     except VerelError as error:
         reason = f"{answer.reason} verel: there was no review: {error}"
-        return replace(answer, reason=reason.strip())
+        return Answer(answer.outcome, reason.strip())
     if objection is None:
         return answer
     said = f"verel: the reviewer objects, so a person must approve it: {objection}"

@@ -1,13 +1,17 @@
 """Each coding agent's hook protocol: its settings file, its input and the answer it expects."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import Enum
-from typing import Any, ClassVar
 
 from pytest_verel.errors import VerelError
 from pytest_verel.messages.text import unknown
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, ClassVar
 
 START, STOP, PRE_TOOL = EVENTS = ("start", "stop", "pre-tool")
 #: An agent lets a hook that it has to kill pass, so the gate's own limit must come first.
@@ -20,31 +24,46 @@ class HookOutcome(str, Enum):
     BLOCK = "block"
 
 
-@dataclass(frozen=True)
 class Answer:
-    outcome: HookOutcome = HookOutcome.PASS
-    #: For the agent, if it is blocked. Otherwise for the person.
-    reason: str = ""
-    #: For the person, whatever the outcome.
-    notice: str = ""
+    def __init__(
+        self, outcome: HookOutcome = HookOutcome.PASS, reason: str = "", notice: str = ""
+    ) -> None:
+        self.outcome = outcome
+        #: For the agent, if it is blocked. Otherwise for the person.
+        self.reason = reason
+        #: For the person, whatever the outcome.
+        self.notice = notice
 
     @property
     def text(self) -> str:
         return "\n".join(filter(None, [self.notice, self.reason]))
 
 
-@dataclass(frozen=True)
 class HookInput:
     """What an agent tells a hook."""
 
-    session: str = ""
-    cwd: str = ""
-    tool: str = ""
-    arguments: Mapping[str, Any] | None = None
-    #: Whether a stop hook has sent the agent back since the person last spoke. None if unknown.
-    is_sent_back: bool | None = None
-    #: The person has interrupted, or other hooks of ours hear of this too.
-    is_ignored: bool = False
+    def __init__(
+        self,
+        session: str = "",
+        cwd: str = "",
+        tool: str = "",
+        arguments: Mapping[str, Any] = {},
+        is_sent_back: bool | None = None,
+        *,
+        is_ignored: bool = False,
+    ) -> None:
+        self.session, self.cwd, self.tool, self.arguments = session, cwd, tool, arguments
+        #: Whether a stop hook has sent the agent back since the person last spoke. None if unknown.
+        self.is_sent_back = is_sent_back
+        #: The person has interrupted, or other hooks of ours hear of this too.
+        self.is_ignored = is_ignored
+
+    @property
+    def subject(self) -> str:
+        """The command or path, for the log. File contents are left out."""
+        arguments = {} if self.tool == "apply_patch" else self.arguments
+        given = map(arguments.get, ("command", "cmd", "file_path", "path"))
+        return str(next(filter(None, given), ""))
 
 
 class AgentProtocol:
@@ -74,6 +93,10 @@ class AgentProtocol:
             _arguments(payload),
             bool(payload.get("stop_hook_active")),
         )
+
+    def is_borrowed(self, payload: Mapping[str, Any]) -> bool:
+        """Cursor runs Claude Code's hooks too."""
+        return "cursor_version" in payload and self.name != "cursor"
 
     def can_ask(self, payload: Mapping[str, Any]) -> bool:
         return True

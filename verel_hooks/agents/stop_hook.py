@@ -1,7 +1,5 @@
 """The start and stop hooks. An agent may stop only when the gate passes, or it is stuck."""
 
-from dataclasses import replace
-
 from pytest_verel.messages.text import count
 from verel_hooks.agents.project import AgentProject, GateFailure
 from verel_hooks.agents.protocols import Answer, HookOutcome
@@ -26,7 +24,7 @@ def start(project: AgentProject) -> Answer:
 
 def stop(project: AgentProject) -> Answer:
     answer = _decide(project)
-    return replace(answer, notice=notice_of(project))
+    return Answer(answer.outcome, answer.reason, notice_of(project))
 
 
 def _decide(project: AgentProject) -> Answer:

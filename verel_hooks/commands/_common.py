@@ -1,4 +1,4 @@
-"""What all commands share: the reply that `cli.py` prints, and common options."""
+"""What all commands share: the reply that `_dispatch.py` prints, and common options."""
 
 import argparse
 import json

@@ -18,7 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Reply:
-    given = sys.stdin.buffer.read() if sys.stdin else b""
+    if (given := options.stdin_read) is None:
+        given = sys.stdin.buffer.read() if sys.stdin else b""
     answer = api.hook(options.event, given, agent=options.agent, repo=options.repo)
     output = answer.get("output")
     if answer.get("reason") and not output:  # Cursor has no field for a word to the person

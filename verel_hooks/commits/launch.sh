@@ -5,7 +5,18 @@
 #
 # A shell script, because an editor's commit may have no suitable Python on its PATH.
 
-task=$1 root=$PWD project=. command=$(git config verel.command)
+# An agent waits for this before every tool call, so git is asked only once where that will do.
+recorded=$(git config --get-regexp '^verel\.(command|python)$') command=''
+case $recorded in
+    *verel.command*) command=$(git config verel.command) recorded=$(git config verel.python) ;;
+    *) recorded=${recorded##*verel.python } ;;
+esac
+main_worktree=$PWD
+if [ ! -d .git ] || [ -n "${GIT_DIR-}${GIT_COMMON_DIR-}" ]; then
+    main_worktree=$(git rev-parse --path-format=absolute --git-common-dir)/..
+fi
+
+task=$1 root=$PWD project=.
 shift
 while [ $# -gt 0 ]; do
     case $1 in
@@ -17,9 +28,6 @@ while [ $# -gt 0 ]; do
     esac
     shift
 done
-
-recorded=$(git config verel.python)
-main_worktree=$(git rev-parse --path-format=absolute --git-common-dir)/..
 
 # With these, a git that the command starts to fetch a dependency would write to this repository.
 [ -z "${GIT_INDEX_FILE-}" ] || export VEREL_INDEX_FILE="$GIT_INDEX_FILE"

@@ -2,15 +2,18 @@
 
 import json
 import os
+import time
 from contextlib import suppress
-from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
 
 from pytest_verel.messages.text import clip
 from pytest_verel.system.files import keep_private, locked
-from pytest_verel.system.masking import redacted
-from verel_hooks.gateway.policy import ActionClass
+from pytest_verel.system.masking import Redactor
+from verel_hooks.gateway.tool_rules import ActionClass
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 NAME = "decisions.jsonl"
 _VERSION = 1
@@ -22,11 +25,12 @@ def append(
     file: Path, tool: str, kind: ActionClass | None, outcome: str, reason: str, **more: str
 ) -> None:
     texts = {"tool": tool, "outcome": outcome, "reason": reason, **more}
+    redactor = Redactor.of(os.environ)
     entry = {
         "version": _VERSION,
-        "time": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        "time": time.strftime("%Y-%m-%dT%H:%M:%S+00:00", time.gmtime()),
         "class": kind and kind.value,
-        **{name: clip(redacted(text, os.environ), 2000) for name, text in texts.items()},
+        **{name: clip(redactor.text(text), 2000) for name, text in texts.items()},
     }
     file.parent.mkdir(parents=True, exist_ok=True)
     with locked(file.parent):
@@ -37,7 +41,7 @@ def append(
             log.write(json.dumps(entry) + "\n")
 
 
-def read(file: Path) -> list[dict[str, Any]]:
+def read(file: Path) -> "list[dict[str, Any]]":
     entries = []
     for line in file.read_bytes().splitlines() if file.exists() else ():
         with suppress(ValueError, TypeError, RecursionError):  # a write that was cut short

@@ -13,7 +13,7 @@ from pytest_verel.system.paths import TEST_FOLDERS
 from verel_hooks.project.errors import existing
 
 PathLike = str | os.PathLike[str]
-_SIGNS = ("pytest.toml", "pytest.ini", "tox.ini", "setup.cfg", "setup.py", DEFAULT_FOLDER)
+SIGNS = ("pytest.toml", "pytest.ini", "tox.ini", "setup.cfg", "setup.py", DEFAULT_FOLDER)
 
 
 def project_at(repo: Path) -> Checkout:
@@ -33,5 +33,5 @@ def optional_path(given: PathLike | None) -> Path | None:
 
 
 def _is_project(folder: Path) -> bool:
-    signs = () if folder.name in TEST_FOLDERS else _SIGNS
+    signs = () if folder.name in TEST_FOLDERS else SIGNS
     return any((folder / name).exists() for name in ("pyproject.toml", *signs))

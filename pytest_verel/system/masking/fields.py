@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from pytest_verel.messages.patterns import lazy_pattern
 from pytest_verel.system.masking.names import (
     Secrecy,
     field_secrecy,
@@ -13,37 +14,37 @@ from pytest_verel.system.masking.names import (
 from pytest_verel.system.masking.shapes import Span
 
 #: A name, and what leads to its value. Python's annotation may stand between them.
-_FIELD = re.compile(
+_FIELD = lazy_pattern(
     r"""(?<![\w-])(?P<name>[\w-]{2,80})(?![\w-])(?:\\?["']\]?)?"""
     r"""(?P<sign>(?<=["']), (?=b?["'])|>|[ \t]{0,40}(?::[ \t][\w \[\]|.]{1,40}= |"""
     r"(?:==?|:=?|=>)(?!>)[ \t]{0,40}|=> ?))"
 )
 #: With its value as the next word, or as the next string of a list.
-_OPTION = re.compile(r"""--(?P<name>[\w-]{2,80})(?![\w-])(?P<sign>[= ]|["'], (?=["']))""")
+_OPTION = lazy_pattern(r"""--(?P<name>[\w-]{2,80})(?![\w-])(?P<sign>[= ]|["'], (?=["']))""")
 #: A string, perhaps within brackets or a call such as `SecretStr(...)`. The quote in
 #: `"password: " + typed` opens none.
-_QUOTED = re.compile(
+_QUOTED = lazy_pattern(
     r"(?P<call>\w{1,40}\()?(?:\(\s{0,99})?[bfru]{0,2}(?P<quote>\"\"\"|'''|\\?[\"'])"
     r"(?![\s),])(?P<secret>(?:(?!(?P=quote))(?:\\.|[^\\\n])){4,4000})"
 )
 #: It ends where the next field of a query, a DSN or a repr starts.
-_BARE = re.compile(r"""(?:(?![&;,][\w ]{1,40}=|\\[nrt"']|</)[^\s"'`]){4,1000}""")
+_BARE = lazy_pattern(r"""(?:(?![&;,][\w ]{1,40}=|\\[nrt"']|</)[^\s"'`]){4,1000}""")
 
-_CODE = re.compile(
+_CODE = lazy_pattern(
     r"[A-Za-z_][\w.]{0,80}[(\[]|[A-Za-z_.]{1,80}[,)]|(?:None|True|False|null)\b|[:(\[=>]"
     r"|/[a-z]{1,20}(?:/|$)|/Users/"
 )
 #: A template's gap, another option or somebody else's mask, unless it looks random.
-_STAND_IN = re.compile(r"[-{$%<*/]")
+_STAND_IN = lazy_pattern(r"[-{$%<*/]")
 _PROSE = frozenset(
     {"argument", "cannot", "flag", "instead", "must", "needs", "option", "requires", "takes"}
     | {"value", "when", "with"}
 )
 #: What a form says about its field.
-_SENTENCE = re.compile(r"[A-Z][a-z]*(?: \S+){2,}[.!]")
+_SENTENCE = lazy_pattern(r"[A-Z][a-z]*(?: \S+){2,}[.!]")
 #: A parser's token is a short word or a sign.
-_LEXEME = re.compile(r"\D{1,7}")
-_IDENTIFIER = re.compile(r"[a-z\d]+[_.][a-z\d_.]+|[A-Z\d]+_[A-Z\d_]+")
+_LEXEME = lazy_pattern(r"\D{1,7}")
+_IDENTIFIER = lazy_pattern(r"[a-z\d]+[_.][a-z\d_.]+|[A-Z\d]+_[A-Z\d_]+")
 
 
 def named_secrets(text: str) -> Iterator[Span]:
@@ -69,7 +70,9 @@ def _value_after(name: re.Match[str]) -> Span | None:
 
 def _is_a_secret_string(name: re.Match[str], quoted: re.Match[str]) -> bool:
     value = quoted["secret"]
-    if quoted["call"] or (name["sign"] == ", " and name.re is _FIELD):  # perhaps another name
+    if quoted["call"] or (
+        name["sign"] == ", " and name.re.pattern == _FIELD.pattern
+    ):  # perhaps another name
         return _is_unlike_a_word(value)
     is_lexeme = name["name"].endswith(("token", "Token")) and _LEXEME.fullmatch(value)
     is_template = value.startswith(("{", "${")) and value.endswith("}") and not looks_random(value)

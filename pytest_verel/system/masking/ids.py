@@ -4,14 +4,13 @@ A masked id ends in a digest of what was masked: `test_db.py::test_url[•••
 stay distinct, and whoever has the plain id can match it without knowing which part is secret.
 """
 
-import re
 from collections.abc import Callable
 
-from pytest_verel.bus.digests import digest
+from pytest_verel.messages.patterns import lazy_pattern
 from pytest_verel.system.masking.stable import MASK
 
-_NAME = re.compile(r"[\w:.]*")
-_TAG = re.compile(r"~[0-9a-f]{12}$")
+_NAME = lazy_pattern(r"[\w:.]*")
+_TAG = lazy_pattern(r"~[0-9a-f]{12}$")
 
 
 def masked_id(test: str, mask: Callable[[str], str]) -> str:
@@ -59,4 +58,6 @@ def _untagged(free: str) -> tuple[str, str]:
 
 
 def _tag(free: str) -> str:
+    from pytest_verel.bus.digests import digest  # late: hooks mask no ids, and OpenSSL loads slowly
+
     return f"~{digest(free)[:12]}"

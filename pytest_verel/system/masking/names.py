@@ -4,6 +4,8 @@ import re
 from enum import Enum
 from functools import lru_cache
 
+from pytest_verel.messages.patterns import lazy_pattern
+
 
 class Secrecy(Enum):
     NONE = "none"
@@ -12,7 +14,7 @@ class Secrecy(Enum):
     CERTAIN = "certain"
 
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_WORD = lazy_pattern(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 #: These count at the end of a longer word too, as in PGPASSWORD.
 _SECRETS = (
     *("password", "passwords", "passwd", "passphrase", "passcode", "pwd"),
@@ -23,8 +25,8 @@ _KEYS = ("key", "pass")
 _LAST_WORDS = frozenset({"auth", "authorization", "cookie", "pat", "pw"})
 _HINTS = _LAST_WORDS | {"bearer", "dsn", "jwt", "keys", "salt", "seed", "sessionid", "tokens"}
 _LOOK_ALIKES = frozenset({"bypass", "compass", "hotkey", "monkey", "oldpwd", "pubkey", "xpass"})
-_PLAIN_KEYS = re.compile(r"(cache|foreign|lookup|partition|primary|public|routing|sort)key")
-_SECRET_KEYS = re.compile(
+_PLAIN_KEYS = lazy_pattern(r"(cache|foreign|lookup|partition|primary|public|routing|sort)key")
+_SECRET_KEYS = lazy_pattern(
     r"(api|access|account|auth|encryption|license|master|private|signing)key$|(db|user)pass$"
 )
 #: A name that ends so tells something about a secret, and does not hold it.
@@ -37,7 +39,7 @@ _PERHAPS_ABOUT_A_SECRET = frozenset({"header", "id", "uri", "url", "user", "user
 _SWITCHES = frozenset({"ask", "has", "is", "no", "require", "run", "show", "skip", "use", "with"})
 
 #: Digits among letters, capitals out of place, or a run that is too long for a word.
-_RANDOM = re.compile(
+_RANDOM = lazy_pattern(
     r"[A-Za-z]\d{1,9}[A-Za-z]|\d[a-z]{1,9}\d|[a-z](?:[A-Z]{1,9}[a-z]{1,2}){2}[A-Z]"
     r"|[a-z\d]{16}|[A-Z\d]{16}"
 )

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
 
 from pytest_verel.system.masking.fields import named_secrets
@@ -19,13 +18,13 @@ _LEFT_OUT = "..."
 _secrets_in_environ = lru_cache(maxsize=4)(secrets_in)
 
 
-@dataclass(frozen=True)
 class Redactor:
-    secrets: frozenset[str] = field(default=frozenset(), repr=False)
+    def __init__(self, secrets: frozenset[str] = frozenset()) -> None:
+        self.secrets = secrets
 
     @classmethod
     def of(cls, *environs: Mapping[str, str], arguments: Sequence[str] = ()) -> "Redactor":
-        given = secrets_in((each.option, each.value) for each in parse_arguments(arguments))
+        given = secrets_in((option, value) for option, _, value in parse_arguments(arguments))
         return cls(given.union(*(_secrets_in_environ(tuple(each.items())) for each in environs)))
 
     def text(self, text: str) -> str:

@@ -8,29 +8,30 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from pytest_verel.messages.patterns import lazy_pattern
 from pytest_verel.system.masking.names import looks_random
 
 Span = tuple[int, int]
 
 #: Whole, or with the dots of whatever has shortened it.
 _BODY = r"(?P<body>[\w-]{1,19}\.\.\.[\w-]*|[\w-]{20,}(?:\.\.\.[\w-]*|\.[\w.-]*\w)?)"
-_TOKEN = re.compile(
+_TOKEN = lazy_pattern(
     r"(?:gh[opsur]_|github_pat_|gl(?:pat|ptt|rt|dt|cbt|oas|sa)[-_]|xox[a-z]-|xapp-|whsec_"
     r"|[sr]k_(?:live|test)_|shp(?:at|ca|ss)_|sq0(?:atp|csp)-|do[opr]_v1_|dckr_pat_|sntry[su]_"
     r"|AIza|GOCSPX-|ya29\.|ATATT3|PMAK-|lin_api_|AGE-SECRET-KEY-)" + _BODY
 )
 #: These start ordinary names too, such as `hf_hub_download`.
-_TOKEN_OR_NAME = re.compile(
+_TOKEN_OR_NAME = lazy_pattern(
     r"(?:(?<![A-Za-z\d])|(?<=\\[nrt])|(?<=%3D|%20))"
     r"(?:sk-|pypi-|hf_|npm_|gsk_|xai-|pplx-|r8_|sbp_|dapi|hv[sb]\.)" + _BODY
 )
-_PART_OF_A_NAME = re.compile(r"[a-z]{0,15}(?:[A-Z][a-z]{2,15}){0,4}\d?")
+_PART_OF_A_NAME = lazy_pattern(r"[a-z]{0,15}(?:[A-Z][a-z]{2,15}){0,4}\d?")
 
 _USER = r"://[^/\s:\[]*:(?!\$?\{|\$[A-Z_]{1,40}@|%s@)"
 _COMMAND = r"""(?:mysql|mariadb|mysqldump|mysqladmin|sshpass|(?:docker|podman)['", ]{1,4}login)"""
 #: Each pattern, after a text without which it is not tried.
 _SHAPES = [
-    (clue, re.compile(pattern))
+    (clue, lazy_pattern(pattern))
     for clue, pattern in (
         ("ia", r"(?P<secret>A[KS]IA(?:[A-Z\d]{16}\b|[A-Z\d]{4,15}\.\.\.[A-Z\d]*))"),
         ("eyj", r"(?P<secret>eyJ(?<![\w-]eyJ)[\w-]{8,}\.(?:eyJ|\.\.)[\w.-]*)"),
@@ -71,7 +72,7 @@ _SHAPES = [
 ]
 #: What stands at these places is a secret only if it looks random.
 _PLACES = [
-    (clue, re.compile(pattern))
+    (clue, lazy_pattern(pattern))
     for clue, pattern in (
         ("=", r"(?i)[?&](?:key|sig|(?:x-amz-|x-goog-)?signature)=(?P<secret>[\w%+/=.-]+)"),
         ("@", r"""(?<![^\s"'=])[\w.-]{1,64}:(?P<secret>[^\s:@/]{1,200})@(?!sha256:)\w"""),
@@ -79,11 +80,11 @@ _PLACES = [
     )
 ]
 
-_KEY_MARK = re.compile(r"-----(BEGIN|END) [A-Z\d ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
-_KEY_LINE = re.compile(r"[A-Za-z\d+/=]{16,}")
+_KEY_MARK = lazy_pattern(r"-----(BEGIN|END) [A-Z\d ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
+_KEY_LINE = lazy_pattern(r"[A-Za-z\d+/=]{16,}")
 _LONGEST_KEY, _FULL_LINE = 20_000, 40
 #: What may stand between two lines of a key: quotes, escapes, indentation, a diff's signs.
-_BETWEEN_LINES = re.compile(r"""(?:\\[nr]|[\s"',+|>-]|E(?= )|b(?=["']))*""")
+_BETWEEN_LINES = lazy_pattern(r"""(?:\\[nr]|[\s"',+|>-]|E(?= )|b(?=["']))*""")
 
 
 def shaped_secrets(text: str) -> Iterator[Span]:

@@ -7,31 +7,33 @@ Never edit them: a finding would get another fingerprint, and lose its waiver. N
 import re
 from collections.abc import Mapping
 
+from pytest_verel.messages.patterns import lazy_pattern
+
 MASK = "•••"
-_STRING = re.compile(r"""(?P<quote>["'])(?:\\.|(?!(?P=quote))[^\\])+(?P=quote)""")
+_STRING = lazy_pattern(r"""(?P<quote>["'])(?:\\.|(?!(?P=quote))[^\\])+(?P=quote)""")
 _SECRET_WORD = r"(?:pass(?:word|wd|phrase)?|pwd|secret|token|(?:api|access|private)_?key)"
-_NAMED_SECRET = re.compile(
+_NAMED_SECRET = lazy_pattern(
     _SECRET_WORD + r"""\w{0,40}["'\]]*\s*(:[^=\n]{0,40})?[:=]+\s*[bru]?(?=["'])""", re.IGNORECASE
 )
-_PASSWORD_IN_URL = re.compile(r"(://[^/\s:@]*:)[^/\s]+@")
-_NAMED_STRING = re.compile(
+_PASSWORD_IN_URL = lazy_pattern(r"(://[^/\s:@]*:)[^/\s]+@")
+_NAMED_STRING = lazy_pattern(
     _SECRET_WORD + r"""(?<!pass)\w{0,40}["'\]]*[ \t]*(?::[\w \[\]|.]{0,40})?[:=]+[ \t]*[bru]?"""
     r"""(["'])(?P<secret>(?:(?!\1).){4,500})\1""",
     re.IGNORECASE,
 )
 #: As in a shell command or an `.env` file.
-_NAMED_WORD = re.compile(
+_NAMED_WORD = lazy_pattern(
     r"(?:(?:PASSWORD|PASSWD|SECRET|TOKEN|_KEY)=|--(?:password|token|api-key)[= ]|Bearer "
     r"|(?i:authorization: (?:token|basic) |(?:api-key|-token): )"
     r"|\bcurl\b.{0,300}? (?:-u|--user)[ =]?['\"]?[^\s:]{1,99}:|\b(?:mysql|mariadb).{0,300}? -p)"
     r"""(?P<secret>[^\s"'$]{4,})"""
 )
-_KNOWN_SHAPE = re.compile(
+_KNOWN_SHAPE = lazy_pattern(
     r"(?P<secret>\b(?:sk-|[sr]k_live_|gh[opsur]_|github_pat_|glpat-|xox[abprs]-|pypi-|hf_|AIza)"
     r"[\w-]{20,}|\bA[KS]IA[A-Z\d]{16}\b|\beyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]+"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*-----|\Z))"
 )
-_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|SEED|CREDENTIALS?)(_|$)")
+_SECRET_VARIABLE = lazy_pattern(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|SEED|CREDENTIALS?)(_|$)")
 
 
 def masked(line: str, *, holds_password: bool = False) -> str:

@@ -1,13 +1,12 @@
 """The secrets that variables and arguments hold."""
 
-import html
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
 from urllib.parse import quote, quote_plus, unquote
 
+from pytest_verel.messages.patterns import lazy_pattern
 from pytest_verel.system.masking.fields import named_secrets
 from pytest_verel.system.masking.names import (
     Secrecy,
@@ -30,34 +29,28 @@ _COMMON = frozenset(
     | {"pytest", "python", "rabbitmq", "require", "required", "runner", "secret", "sqlserver"}
     | {"testing", "undefined", "unittest", "unused", "username", "wordpress"}
 )
-_PATH = re.compile(
+_PATH = lazy_pattern(
     r"(?:~|\.\.?|/[a-z]{2,}|/Users|tests?)/.*|[A-Z]:\\.*|[a-z_./-]+/"
     r"|[\w./-]+\.(?:py|pem|key|json|txt)(?:::.*)?"
 )
-_URL = re.compile(
+_URL = lazy_pattern(
     r"(?P<scheme>[\w+.-]{1,40})://(?:[^/\s:@]*(?::(?P<password>\S*))?@)?(?P<rest>\S*)"
 )
+_AS_HTML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#x27;"})
 #: pytest keeps the running test's id there, which must not decide how other ids are shown.
 _CURRENT_TEST = "PYTEST_CURRENT_TEST"
 
 
-class Argument(NamedTuple):
-    #: The option that it gives a value to, if there is one.
-    option: str
-    #: What comes before the value within this argument, as `--token=`.
-    lead: str
-    value: str
-
-
-def parse_arguments(arguments: Sequence[str]) -> Iterator[Argument]:
+def parse_arguments(arguments: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+    """Yield each one's option if it has one, what leads its value, as `--token=`, and the value."""
     for previous, argument in pairwise(["", *arguments]):
         flag, sign, value = argument.partition("=")
         if flag.startswith("--") and sign:
-            yield Argument(flag, flag + sign, value)
+            yield flag, flag + sign, value
         elif previous.startswith("--") and "=" not in previous and not argument.startswith("-"):
-            yield Argument(previous, "", argument)
+            yield previous, "", argument
         else:
-            yield Argument("", "", argument)
+            yield "", "", argument
 
 
 def secrets_in(named_values: Iterable[tuple[str, str]]) -> frozenset[str]:
@@ -102,7 +95,7 @@ def _spellings(secret: str) -> Iterator[str]:
     for plain in {secret, unquote(secret)}:
         raw = plain.encode("utf-8", "backslashreplace")
         yield from (plain, repr(plain)[1:-1], repr(raw)[2:-1], json.dumps(plain)[1:-1])
-        yield from (plain.encode("unicode_escape").decode(), html.escape(plain))
+        yield from (plain.encode("unicode_escape").decode(), plain.translate(_AS_HTML))
         yield from (quote(raw), quote(raw, safe=""), quote_plus(raw))
 
 

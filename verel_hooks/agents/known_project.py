@@ -1,0 +1,99 @@
+"""What the pre-tool hook found out about a project, kept so that the next call need not ask git.
+
+A record names every file that it came from, and holds only while each is as it was.
+`remember_project.py` writes it. Losing it only costs time.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import stat
+import time
+from binascii import crc32
+from pathlib import Path
+
+from pytest_verel import __version__
+from verel_hooks.gateway.tool_rules import ActionClass, ToolRules
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pytest_verel.system.git import Repository
+    from pytest_verel.system.inputs import Checkout
+
+#: This bounds what no listed file shows, such as a change to the user's own git settings.
+_KEPT_SECONDS = 300
+_MOST_RECORDS = 64
+_LONGEST_CHECKED = 2**18
+
+
+class KnownProject:
+    def __init__(self, root: Path, state_folder: Path, rules: ToolRules) -> None:
+        self.root, self.state_folder, self.rules = root, state_folder, rules
+
+    @property
+    def repository(self) -> Repository | None:
+        return self._checkout().repository
+
+    def content_at(self, commit: str | None, path: str) -> bytes | None:
+        return self._checkout().content_at(commit, path)
+
+    def _checkout(self) -> Checkout:
+        """Only a git alias or a broken settings file needs git."""
+        from verel_hooks.project.locate import project_at
+
+        return project_at(self.root)
+
+
+class Record:
+    """The record for a hook of the project `repo`, whose agent works in `cwd`."""
+
+    def __init__(self, repo: Path | None, cwd: str) -> None:
+        self.home, self.cwd = Path(os.path.realpath(repo or cwd)), Path(os.path.realpath(cwd))
+        self.key = [__version__, str(self.home), str(self.cwd), repo is None]
+        git = git_folders(self.home)
+        self.state_folder = git and git[1] / "verel"
+        name = f"{crc32(ascii(self.key).encode()) % _MOST_RECORDS}.json"
+        self.file = self.state_folder and self.state_folder / "known" / name
+
+    def recall(self) -> KnownProject | None:
+        if not (self.file and self.state_folder):
+            return None
+        try:
+            stored = json.loads(self.file.read_bytes())
+            if stored["key"] != self.key or not 0 <= time.time() - stored["time"] < _KEPT_SECONDS:
+                return None
+            if any(stamp(path) != then for path, then in stored["stamps"].items()):
+                return None
+            overrides = {name: ActionClass(kind) for name, kind in stored["overrides"].items()}
+            rules = ToolRules([*stored["deny"]], overrides)
+            return KnownProject(Path(stored["root"]), self.state_folder, rules)
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return None
+
+
+def git_folders(folder: Path) -> tuple[Path, Path] | None:
+    """Guess git's folder for this worktree, and the one that all share."""
+    links = (up / ".git" for up in (folder, *folder.parents))
+    if not (own := next(filter(os.path.lexists, links), None)):
+        return None
+    if own.is_file():
+        own = own.parent / first_line(own).removeprefix("gitdir: ")
+    return Path(os.path.realpath(own)), Path(os.path.realpath(own / first_line(own / "commondir")))
+
+
+def first_line(file: Path) -> str:
+    return os.fsdecode(file.read_bytes()).partition("\n")[0].strip() if file.is_file() else ""
+
+
+def stamp(path: str) -> list[int] | None:
+    """File times are coarse, so a checksum tells two quick writes apart."""
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        return [status.st_ino]
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        checksum = crc32(file.read(min(status.st_size, _LONGEST_CHECKED)))
+    return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, checksum]
