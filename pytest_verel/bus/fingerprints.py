@@ -7,6 +7,7 @@ files. Issues that are otherwise alike are numbered in order.
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.models import Issue, Report
@@ -31,7 +32,11 @@ _FILE_IN_LOCATOR = re.compile(r"^.*?\.\w+(?=:|$)(:\d+)*")
 
 def normalize(text: str) -> str:
     """Drop whatever differs between two runs that found the same thing."""
-    text = text[:2000]
+    return _normalized(text[:2000])
+
+
+@lru_cache(maxsize=2**13)  # a tool says the same of many lines
+def _normalized(text: str) -> str:
     for pattern, replacement in _VOLATILE:
         text = pattern.sub(replacement, text)
     return text.strip()
@@ -42,11 +47,20 @@ def stamp(grader: str, identified: Iterable[tuple[Issue, str]]) -> list[Issue]:
     seen: Counter[tuple[str | None, ...]] = Counter()
     stamped = []
     for issue, identity in identified:
-        key = (grader, issue.kind.value, issue.rule, normalize(identity))
-        fingerprint = issue.fingerprint or digest([*key, seen[key]])[:16]
+        key = likeness(grader, issue, identity)
+        fingerprint = issue.fingerprint or numbered(key, seen[key])
         seen[key] += 1
         stamped.append(issue.model_copy(update={"fingerprint": fingerprint}))
     return stamped
+
+
+def likeness(grader: str, issue: Issue, identity: str) -> tuple[str | None, ...]:
+    """What the issues that are numbered together have in common."""
+    return grader, issue.kind.value, issue.rule, normalize(identity)
+
+
+def numbered(key: tuple[str | None, ...], number: int) -> str:
+    return digest([*key, number])[:16]
 
 
 def assign(report: Report) -> Report:

@@ -88,7 +88,7 @@ class Baseline:
                 findings = [FindingInContext(*row) for row in stored["sightings"]]
                 return BaseFindings(findings, stored["refusal"], cached=True)
         answer = self._grade(grader, workspace, blanks)
-        rows = [astuple(finding) for finding in answer.findings]
+        rows = [[*vars(finding).values()] for finding in answer.findings]
         with suppress(OSError):
             stored = {"key": key, "sightings": rows, "refusal": answer.refusal}
             write_atomically(file, json.dumps(stored).encode(), mode=PRIVATE)

@@ -20,6 +20,7 @@ from pytest_verel.receipts.keys import PrivateKey
 from pytest_verel.receipts.statement import gate_receipt
 from pytest_verel.system import limits
 from pytest_verel.system.ci import run_url
+from pytest_verel.system.garbage import seldom_collected
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Published:
                 github.withdraw_step_summary(why, environ)
 
 
+@seldom_collected()
 def publish(
     outcome: Outcome,
     identity: Identity,

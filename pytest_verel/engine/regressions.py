@@ -43,6 +43,7 @@ from pytest_verel.messages.text import clip, count, escape_controls, some_of
 from pytest_verel.receipts import manifest
 from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.system.environment_digest import installed
+from pytest_verel.system.garbage import seldom_collected
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.masking import Redactor
 from pytest_verel.system.source import read_text
@@ -104,6 +105,7 @@ class _SeenFailure:
         return self.test or self.key
 
 
+@seldom_collected()
 def consult_memory(results: RunResults, role: Role | None, *, held_still: bool) -> list[Report]:
     """Every stage feeds failure memory. Those that give `regressions` a role get its report."""
     if held_still and role is not Role.SKIPPED:

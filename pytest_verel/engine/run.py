@@ -60,6 +60,7 @@ class Run:
             scratch=start.scratch,
             cache=self._cache_folder(),
             tables=setup.plan.declared.tables,
+            settled=setup.snapshot.settled,
         )
         self._scheduler = Scheduler(setup.plan, self._workspaces, start.linters)
         self._confinement = LazyConfinement(session, self._workspaces, self._environ, resources)
@@ -131,7 +132,8 @@ class Run:
             replace(graded, confinement=self._confinement.means_used), self._identity.signer
         )
 
-        heard = self._notify("verdict", result=outcome.result.model_copy(deep=True))
+        is_heard = "pytest_verel_verdict" in self._session.implemented_hooks()  # a copy takes long
+        heard = self._notify("verdict", result=outcome.result.model_copy(deep=is_heard))
         if file := junit_file(self._session):
             junit.add_failures(file, outcome)
         is_final = not setup.is_supervised

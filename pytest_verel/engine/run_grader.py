@@ -9,13 +9,15 @@ from collections.abc import Sequence
 
 from pytest_verel.bus import reporting
 from pytest_verel.bus.debt import find_debt
-from pytest_verel.bus.digests import digest, sha256
+from pytest_verel.bus.digests import sha256
 from pytest_verel.bus.fingerprints import stamp
 from pytest_verel.bus.models import Issue, Report
 from pytest_verel.bus.vocabulary import Action, IssueKind, Severity, Status, Verdict
 from pytest_verel.engine.baseline import BaseFindings, Baseline
+from pytest_verel.engine.recognise_findings import Recogniser
 from pytest_verel.engine.workspaces import Workspaces
 from pytest_verel.errors import ToolMissingError, ToolRefusedError, ToolTimeoutError, VerelError
+from pytest_verel.graders.file_facts import FileFacts
 from pytest_verel.graders.finding_context import FindingContext
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.spec import GraderSpec
@@ -91,8 +93,10 @@ class _Grading:
         except ToolRefusedError as refusal:
             report = errored(self._grader, refusal, on_base_too=self._base_refuses(refusal))
             return report.model_copy(update={"notes": self._notes})
-        found = [*self._with_debt_marked(scan.issues), *scan.never_debt]
-        issues = fingerprinted(self._grader.name, found, self._code)
+        with FileFacts(self._workspace, "findings") as facts:
+            known = Recogniser(self._grader.name, self._code, facts)
+            found = [*self._with_debt_marked(scan.issues, known), *scan.never_debt]
+            issues = [*known.fingerprinted(found)]
         self._soften_default_style([i for i in issues if i.rule in scan.default_style_rules])
         ignores_setting = any(i.kind is IssueKind.CONFIGURATION and not i.new for i in issues)
         report = reporting.ran(
@@ -123,13 +127,13 @@ class _Grading:
             return False
         return not self._change.size or self._ask_base().refusal == self._code.gist(refusal)
 
-    def _with_debt_marked(self, issues: Sequence[Issue]) -> list[Issue]:
+    def _with_debt_marked(self, issues: Sequence[Issue], known: Recogniser) -> list[Issue]:
         issues = sorted(issues, key=lambda issue: (issue.path or "", issue.line or 0))
         if not (issues and self._has_history):
             return issues
         if not self._change.size:
             return [*map(self._as_debt, issues)]
-        findings, base = [*map(self._code.in_context, issues)], self._ask_base()
+        findings, base = [*map(known.in_context, issues)], self._ask_base()
         old = find_debt(findings, base.findings, self._code.lacks)
         for position in old:
             issues[position] = self._as_debt(issues[position])
@@ -160,20 +164,6 @@ def _blamed_on(replaced: Sequence[str], issue: Issue) -> Issue:
     """Say why a finding is new in code that nobody touched."""
     why = f"It depends on {some_of(replaced, 3)}, of which this change brings another version."
     return issue.model_copy(update={"detail": "\n".join(filter(None, [issue.detail, why]))})
-
-
-def fingerprinted(grader: str, issues: Sequence[Issue], code: FindingContext) -> list[Issue]:
-    # Debt is numbered first, so that a new look-alike cannot take an old finding's number.
-    ordered = sorted(issues, key=lambda issue: (issue.new, issue.path or "", issue.line or 0))
-    return stamp(grader, ((issue, _identity(issue, code)) for issue in ordered))
-
-
-def _identity(issue: Issue, code: FindingContext) -> str:
-    outline, line = code.around(issue)
-    where = f"{outline.scope(line)} {outline.line(line)}" if issue.path else issue.locator
-    if issue.kind is IssueKind.SECURITY and issue.path:  # or a waiver would outlive an edit
-        where = f"{where} {digest(outline.statement(line))}"
-    return f"{code.portable(issue.message)} {where}"
 
 
 def _summary(scan: Scan, ignores_setting: bool) -> str:

@@ -20,6 +20,7 @@ from pytest_verel.graders.context import GraderContext
 from pytest_verel.graders.spec import GraderSpec
 from pytest_verel.graders.workspace import timed_out
 from pytest_verel.outputs.progress import Progress
+from pytest_verel.system.garbage import seldom_collected
 
 #: Lets a tool's own time limit strike first, since that one also stops the tool.
 _GRACE_SECONDS = 5
@@ -77,7 +78,10 @@ class Scheduler:
             report = self._linters.poll(grader.name)
         except ToolError as error:
             return errored(grader, error)
-        return Report.model_validate(json.loads(report)) if report else None
+        if not report:
+            return None
+        with seldom_collected():
+            return Report.model_validate(json.loads(report))
 
     def _left_out(self, grader: GraderSpec) -> Report:
         by = "a flag" if grader.name in self._plan.skipped_by_flag else "the policy"

@@ -16,8 +16,10 @@ from pytest_verel.receipts import manifest
 from pytest_verel.receipts.envelope import ReceiptError, check_fields
 from pytest_verel.receipts.keys import Signer, Trust, verifier_of
 from pytest_verel.receipts.statement import attest
+from pytest_verel.system.garbage import seldom_collected
 
 
+@seldom_collected()
 def judge(graded: GradedRun, signer: Signer) -> Outcome:
     graded = redacted_run(graded)  # first, so that the signatures cover what is published
     excused = {shortfall.about for shortfall in graded.shortfalls}

@@ -10,7 +10,7 @@ from typing import Any
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system.change import Change
 from pytest_verel.system.files import keep_private, locked
-from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.inputs import Checkout, FileState
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Workspaces:
     scratch: Path
     cache: Path
     tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    settled: Mapping[str, FileState] = field(default_factory=dict)
+    shared: dict[str, Any] = field(default_factory=dict)
 
     @contextmanager
     def workspace(self, name: str) -> Iterator[Workspace]:
@@ -48,4 +50,6 @@ class Workspaces:
                 cache,
                 self.timeout,
                 self.tables.get(name, {}),
+                self.settled,
+                self.shared,
             )

@@ -11,7 +11,6 @@ from pytest_verel.bus.models import Issue
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import count
 from pytest_verel.system.files import PRIVATE, write_atomically
-from pytest_verel.system.inputs import file_state
 from pytest_verel.system.masking import Redactor
 
 
@@ -26,10 +25,10 @@ class FileResult(NamedTuple):
 class ResultCache:
     def __init__(self, workspace: Workspace, paths: Iterable[str], setup: object) -> None:
         """`setup` is all else that the results depend on. With None, nothing is kept."""
-        self._root, self._file = workspace.root, workspace.cache / "results.json"
+        self._state, self._file = workspace.state, workspace.cache / "results.json"
         self._redactor = Redactor.of(workspace.environ)
         self._key = setup and digest([__version__, setup])
-        self._states = {path: state for path in paths if (state := file_state(self._root / path))}
+        self._states = {path: state for path in paths if (state := self._state(path))}
         #: The results that still hold.
         self.known: dict[str, FileResult] = {}
         self._in_scope: dict[str, bool] = {}
@@ -47,7 +46,7 @@ class ResultCache:
     def keep(self, results: Mapping[str, FileResult], *, all_or_none: bool = False) -> None:
         """Store the results, except those of a file that was written to while the tool ran."""
         states = self._states
-        fresh = {p: r for p, r in results.items() if file_state(self._root / p) == states.get(p)}
+        fresh = {p: r for p, r in results.items() if self._state(p) == states.get(p)}
         # A masked message would give another fingerprint, so such a file is checked again.
         fresh = {p: r for p, r in fresh.items() if not any(map(self._quotes_a_secret, r.issues))}
         if not (self._key and fresh) or (all_or_none and len(fresh) < len(results)):

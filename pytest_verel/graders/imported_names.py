@@ -3,11 +3,13 @@
 import ast
 from collections.abc import Mapping
 
+from pytest_verel.system.source import all_statements
+
 
 def imported_names(module: ast.Module) -> dict[str, str]:
     """Map each imported name to its full one. A relative import loses its leading dots."""
     names = {}
-    for node in ast.walk(module):
+    for node in all_statements(module):
         if isinstance(node, ast.Import):
             for alias in node.names:
                 top = alias.name.partition(".")[0]

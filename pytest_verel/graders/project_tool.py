@@ -5,6 +5,7 @@ import posixpath
 import re
 import sys
 import sysconfig
+import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import copy
@@ -26,6 +27,7 @@ from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system import source
 
 _MAY_HOLD_SETTINGS = (".toml", ".cfg", ".ini", ".gitignore")
+_FINDING_TOOLS = threading.Lock()
 
 
 class ProjectTool(ToolGrader):
@@ -167,7 +169,12 @@ class ProjectTool(ToolGrader):
 
 
 def toolbox_of(workspace: Workspace) -> Toolbox:
-    return find_tools(Files.on_disk(workspace.root, workspace.inputs, workspace.checkout.prefix))
+    with _FINDING_TOOLS:
+        if "toolbox" not in workspace.shared:
+            files = Files.on_disk(workspace.root, workspace.inputs, workspace.checkout.prefix)
+            workspace.shared["toolbox"] = find_tools(files)
+    toolbox: Toolbox = workspace.shared["toolbox"]
+    return toolbox
 
 
 def files_named(invocation: Invocation) -> list[str]:

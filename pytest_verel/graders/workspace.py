@@ -12,7 +12,7 @@ from typing import Any
 from pytest_verel.errors import ToolError, ToolTimeoutError
 from pytest_verel.execution.redirection import search_paths
 from pytest_verel.system import process, source
-from pytest_verel.system.inputs import Checkout, file_state
+from pytest_verel.system.inputs import Checkout, FileState, file_state
 from pytest_verel.system.paths import lies_in, relative
 
 
@@ -36,6 +36,10 @@ class Workspace:
     timeout: float
     #: The grader's table in `[tool.verel]`.
     table: Mapping[str, Any] = field(default_factory=dict)
+    #: The inputs as the run first saw them, so that they need not be read again.
+    settled: Mapping[str, FileState] = field(default_factory=dict)
+    #: What one grader has worked out about this checkout, for the others of its process.
+    shared: dict[str, Any] = field(default_factory=dict)
     _started: float = field(default_factory=time.monotonic, init=False)
 
     @property
@@ -63,6 +67,9 @@ class Workspace:
     def changed(self) -> list[str]:
         return [path for path in self.files if path in self.changed_inputs]
 
+    def state(self, path: str) -> FileState | None:
+        return file_state(f"{self.root}/{path}", self.settled.get(path))
+
     def run(
         self, command: Sequence[str], *, cwd: Path | None = None, env: Mapping[str, str] = {}
     ) -> CompletedProcess[str]:
@@ -87,6 +94,8 @@ class Workspace:
             environ={**self.environ, **moved},
             scratch=home / "scratch",
             cache=home / "cache",
+            settled={},
+            shared={},
         )
 
     def local(self, path: str) -> str:

@@ -49,7 +49,8 @@ def findings(outcome: Outcome) -> list[ListedIssue]:
         for issue in report.issues
     ]
     listed += _of_the_gate(outcome, listed)
-    return sorted(listed, key=lambda f: (list(Effect).index(f.effect), not f.issue.rewrite))
+    order = list(Effect)
+    return sorted(listed, key=lambda f: (order.index(f.effect), not f.issue.rewrite))
 
 
 def rewrites(outcome: Outcome) -> list[tuple[Issue, Rewrite]]:

@@ -4,6 +4,7 @@ The hooks read reports through these types, so this module must not load pydanti
 """
 
 import json
+import re
 from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 from pytest_verel.bus.vocabulary import REPORT_SCHEMA, TAXONOMY_VERSION
@@ -122,4 +123,17 @@ def render(outcome: "Outcome") -> bytes:
         "evidence": [vars(proof) for proof in graded.evidence],
         "confinement": list(graded.confinement),
     }
-    return json.dumps(report, indent=2).encode() + b"\n"
+    return _indented(report).encode() + b"\n"
+
+
+def _indented(report: ReportJson) -> str:
+    """As `json.dumps` with an indent, which before Python 3.13 is five times as slow."""
+    from pydantic_core import to_json
+
+    try:
+        text = to_json(report, indent=2).decode()
+    except ValueError:  # the surrogates of an undecodable file name
+        return json.dumps(report, indent=2)
+    if text.isascii():
+        return text
+    return re.sub(r"[^\0-~]+", lambda found: json.dumps(found[0])[1:-1], text)

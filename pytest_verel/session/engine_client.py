@@ -19,6 +19,7 @@ import pytest_verel
 from pytest_verel.errors import VerelError
 from pytest_verel.messages.foreign_tests import ForeignSuite
 from pytest_verel.messages.pytest_session import PytestSession
+from pytest_verel.session.exit_guard import pytest_is_the_program
 from pytest_verel.system.interpreters import PROJECT_PYTHON, safe_python
 
 if TYPE_CHECKING:
@@ -36,8 +37,9 @@ def prepare(session: PytestSession, rootdir: Path, resources: ExitStack) -> "Cal
         resources.callback(os.environ.update, {PROJECT_PYTHON: named})
     theirs = _engine("contextlib").ExitStack()
     resources.callback(_close, theirs)
-    start = _engine("pytest_verel.engine.startup").prepare(session, rootdir, theirs)
-    with _gc_paused(resources):  # while the process for the tools starts up
+    with _gc_paused(resources):
+        start = _engine("pytest_verel.engine.startup").prepare(session, rootdir, theirs)
+        # Imported while the process for the tools starts up.
         return partial(_engine("pytest_verel.engine.run").Run, session, start, theirs)
 
 
@@ -149,4 +151,5 @@ def _gc_paused(resources: ExitStack) -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
-        resources.callback(gc.unfreeze)
+        if not pytest_is_the_program():  # or else Python's last collections are spared them too
+            resources.callback(gc.unfreeze)

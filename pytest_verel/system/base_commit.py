@@ -191,9 +191,12 @@ class _BaseFinder:
         )
         return ref != "HEAD" and (name or "").startswith(("refs/heads/", "refs/remotes/"))
 
+    @cached_property
+    def _remotes(self) -> list[str]:
+        return [*dict.fromkeys(["origin", *(self.git.ask("remote") or "").splitlines()])]
+
     def _on_remotes(self, branches: list[str]) -> Iterator[str]:
-        remotes = (self.git.ask("remote") or "").splitlines()
-        for remote in dict.fromkeys(["origin", *remotes]):
+        for remote in self._remotes:
             yield from (f"refs/remotes/{remote}/{branch}" for branch in branches)
 
     def _fork_point(self, commit: str) -> str | None:

@@ -12,6 +12,7 @@ import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -60,6 +61,12 @@ class Snapshot:
     def digests(self) -> dict[str, str]:
         return {path: state.sha256 for path, state in self.files.items()}
 
+    @property
+    def settled(self) -> dict[str, FileState]:
+        """The files that cannot change again without their times showing it."""
+        horizon = self.taken_ns - _SETTLED_NS
+        return {path: state for path, state in self.files.items() if state.changed_ns < horizon}
+
 
 @dataclass(frozen=True)
 class Checkout:
@@ -77,7 +84,7 @@ class Checkout:
         repository = Repository.containing(folder, environ)
         return cls(repository.root if repository else folder, folder, repository)
 
-    @property
+    @cached_property
     def prefix(self) -> str:
         """The project folder, from the root."""
         return self.folder.relative_to(self.root).as_posix()
@@ -122,29 +129,33 @@ class Checkout:
     def snapshot(self, earlier: Snapshot | None = None) -> Snapshot:
         """Hash the bytes on disk: git's own ids can differ from them, or be out of date."""
         taken_ns = time.time_ns()
-        known = {} if earlier is None else _settled(earlier)
+        known = {} if earlier is None else earlier.settled
         paths = self.inputs()
         if earlier is None:
             limits.check_size_of_inputs(dict(_sizes(self.root, paths)))
-        states = {path: file_state(self.root / path, known.get(path)) for path in paths}
+        states = {path: file_state(f"{self.root}/{path}", known.get(path)) for path in paths}
         return Snapshot({path: state for path, state in states.items() if state}, taken_ns)
 
 
-def file_state(path: Path, known: FileState | None = None) -> FileState | None:
-    """Hash a file. A link to a file is followed, and any other link is hashed as its text."""
+def file_state(path: Path | str, known: FileState | None = None) -> FileState | None:
+    """Hash a file. A link to a file is followed, and any other link is hashed as its text.
+
+    It takes a string too, since making a `Path` takes longer than asking about the file.
+    """
     try:
-        status = path.lstat()
-        if stat.S_ISLNK(status.st_mode) and path.is_file():
-            status = path.stat()
+        status = os.lstat(path)
+        if stat.S_ISLNK(status.st_mode) and Path(path).is_file():
+            status = Path(path).stat()
         times = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         if known and known[1:] == times:
             return known
         if stat.S_ISLNK(status.st_mode):
-            return FileState(hashlib.sha256(os.fsencode(path.readlink())).hexdigest(), *times)
+            text = os.fsencode(Path(path).readlink())
+            return FileState(hashlib.sha256(text).hexdigest(), *times)
         if not stat.S_ISREG(status.st_mode):
             return None
         digest = hashlib.sha256()
-        with path.open("rb", buffering=0) as file:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
             while block := file.read(2**16):  # `file_digest` clears 256 kB for each small file
                 digest.update(block)
         return FileState(digest.hexdigest(), *times)
@@ -171,11 +182,6 @@ def _overrules_its_source(path: Path) -> bool:
     with suppress(OSError), path.open("rb") as file:
         return file.read(8)[4:] == b"\1\0\0\0"  # "unchecked", in PEP 552
     return False
-
-
-def _settled(snapshot: Snapshot) -> dict[str, FileState]:
-    horizon = snapshot.taken_ns - _SETTLED_NS
-    return {path: state for path, state in snapshot.files.items() if state.changed_ns < horizon}
 
 
 def _git_files(repository: Repository) -> tuple[set[str], set[str]]:

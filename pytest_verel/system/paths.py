@@ -22,8 +22,11 @@ _MIGRATION = lazy_pattern(
 
 def relative(path: Path, root: Path) -> str | None:
     """The path as reports spell it, or None if it lies outside `root`."""
+    spelling, start = os.path.normpath(path), f"{root}{os.sep}"
+    if spelling.startswith(start) and root.name:  # the usual case, and pathlib is slow at it
+        return spelling.removeprefix(start).replace(os.sep, "/")
     # Tools resolve the links that lead to a project, but a link inside it is a name of its own.
-    plain = Path(os.path.normpath(path))
+    plain = Path(spelling)
     if not plain.is_relative_to(root):
         with suppress(ValueError):  # no file can have this name
             plain = Path(os.path.realpath(path.parent), path.name)

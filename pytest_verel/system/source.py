@@ -11,6 +11,7 @@ from pytest_verel.tracing.ignore_warnings import ignore_warnings
 from pytest_verel.tracing.syntax import Function, first_line
 
 _MAX_NODES = 2000
+_BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 
 
 def decode(data: bytes) -> str:
@@ -87,8 +88,20 @@ class Outline:
             if isinstance(node, ast.stmt):
                 lines = range(first_line(node), (node.end_lineno or node.lineno) + 1)
                 self._places.update(dict.fromkeys(lines, (scope, node)))
-            children = ast.iter_child_nodes(node)
-            pending += [(child, scope) for child in children if not isinstance(child, ast.expr)]
+            pending += [(child, scope) for child in _blocks_in(node)]
+
+
+def all_statements(module: ast.Module) -> list[ast.stmt]:
+    """In the order of `ast.walk`, which would also visit the far more numerous expressions."""
+    nodes: list[ast.AST] = [module]
+    for node in nodes:
+        nodes += _blocks_in(node)
+    return [node for node in nodes if isinstance(node, ast.stmt)]
+
+
+def _blocks_in(node: ast.AST) -> list[ast.AST]:
+    """The statements directly inside a statement, and its handlers and cases."""
+    return [child for name in _BLOCKS for child in getattr(node, name, ())]
 
 
 def _words(statement: ast.stmt) -> Iterator[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from pytest_verel.bus.models import Issue, Report
 from pytest_verel.bus.mutation_types import Fate, MutantRecord
 from pytest_verel.bus.vocabulary import IssueKind, Verdict
-from pytest_verel.engine.run_grader import fingerprinted
+from pytest_verel.engine.recognise_findings import fingerprinted
 from pytest_verel.graders import mutant_reports
 from pytest_verel.graders.finding_context import FindingContext
 from pytest_verel.messages.test_id import without_group

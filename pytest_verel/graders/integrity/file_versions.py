@@ -67,6 +67,8 @@ class Versions:
 
     def _tree(self, version: Version, path: str) -> ast.Module:
         """Empty if it cannot be parsed, which is for the static graders to report."""
+        if version is BASE and path not in self.changed:
+            return self.tree(NOW, path)
         return source.parse(self.text(version, path)) or ast.Module([], [])
 
     @cached_property

@@ -77,12 +77,12 @@ class _File:
         )
         self._other_types = {key: node for key, node, _ in declarations(other) if node}
         self._other_imports = [
-            n for n in ast.walk(other) if isinstance(n, ast.Import | ast.ImportFrom)
+            n for n in source.all_statements(other) if isinstance(n, ast.Import | ast.ImportFrom)
         ]
 
     def all(self) -> Iterator[tuple[str, Erasure]]:
         """Yield each with a key, which does not depend on its line."""
-        for statement in (node for node in ast.walk(self._tree) if isinstance(node, ast.stmt)):
+        for statement in source.all_statements(self._tree):
             for call in _calls_in(statement):
                 if erasure := self._cast(call, assigned_name(statement)):
                     yield f"{self._outline().scope(call.lineno)} {ast.dump(call)}", erasure

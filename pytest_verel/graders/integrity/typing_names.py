@@ -73,10 +73,8 @@ class TypingNames:
         if module in _TYPING:
             return name
         path = f"/{module.replace('.', '/')}"
-        files = (
-            f for f in self._modules if f"/{f}".endswith((f"{path}.py", f"{path}/__init__.py"))
-        )
-        if module and (file := next(files, None)):
+        endings = f"{path}.py", f"{path}/__init__.py"
+        if module and (file := next((f for f in self._modules if f"/{f}".endswith(endings)), None)):
             return TypingNames(self._versions, self._version, file)._resolved(name, steps - 1)
         return ""
 

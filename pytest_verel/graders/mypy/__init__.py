@@ -4,14 +4,17 @@ import os
 import re
 import sys
 from collections.abc import Collection
+from functools import lru_cache, partial
 
+from pytest_verel.bus.digests import digest
 from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import ToolRefusedError
 from pytest_verel.graders.cache import FileResult, ResultCache, hits
+from pytest_verel.graders.file_facts import FileFacts
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.mypy.cache import fix_cached_paths, validated_cache
-from pytest_verel.graders.mypy.layout import Batch, arrange, unnameable_folders
+from pytest_verel.graders.mypy.cache import Stoppers, fix_cached_paths, validated_cache
+from pytest_verel.graders.mypy.layout import Batch, arrange, imports_of, unnameable_folders
 from pytest_verel.graders.mypy.output import MypyOutput, read_output
 from pytest_verel.graders.mypy.settings import SETTINGS_FILES, MypySettings, read_settings
 from pytest_verel.graders.mypy.unasked import UNASKED_SETTINGS, softened
@@ -67,10 +70,11 @@ class Mypy(ProjectTool):
 
     def scan_call(self, call: Call) -> Scan:
         settings = read_settings(call)
-        scan = self._scan(call, settings)
-        return softened(scan, call.workspace.root) if settings.is_unasked else scan
+        with FileFacts(call.workspace, "sources") as facts:
+            scan = self._scan(call, settings, facts)
+            return softened(scan, call.workspace.root, facts) if settings.is_unasked else scan
 
-    def _scan(self, call: Call, settings: MypySettings) -> Scan:
+    def _scan(self, call: Call, settings: MypySettings, facts: FileFacts) -> Scan:
         workspace = call.workspace
         suite = self.suite_of(call, [settings.file] if settings.file else [])
         # Any file can change any other's result, so the cache answers for all of them or for none.
@@ -83,7 +87,8 @@ class Mypy(ProjectTool):
                 [*settings.complaints, *issues], scanned, scanned, suite, hits(len(scanned))
             )
 
-        issues, scanned, scope = _MypyRunner(call, settings, self.arguments_of(call)).scan()
+        runner = _MypyRunner(call, settings, self.arguments_of(call), facts)
+        issues, scanned, scope = runner.scan(digest(suite.model_dump()))
         results = {path: FileResult([], path in scope) for path in sources}
         reported = {issue.path for issue in issues}
         if set(scanned) == scope and reported | scope <= results.keys():
@@ -99,8 +104,8 @@ def _setup(call: Call, settings: MypySettings, suite: Suite, sources: list[str])
     elsewhere = [options.plugins, options.mypy_path, options.custom_typeshed_dir]
     if any(elsewhere) or options.python_executable not in (None, sys.executable):
         return None
-    if any((workspace.root / path).is_dir() for path in workspace.inputs):  # a link hides files
-        return None
+    if any(os.path.isdir(f"{workspace.root}/{p}") for p in workspace.inputs):  # noqa: PTH112
+        return None  # a link hides files
     is_plain = not workspace.is_copy and "MYPYPATH" not in workspace.environ
     around = is_plain and surroundings(workspace.checkout, workspace.environ)
     return around and [
@@ -126,7 +131,10 @@ def _for_the_projects_python(call: Call, settings: MypySettings) -> list[str]:
 
 
 class _MypyRunner:
-    def __init__(self, call: Call, settings: MypySettings, arguments: list[str]) -> None:
+    def __init__(
+        self, call: Call, settings: MypySettings, arguments: list[str], facts: FileFacts
+    ) -> None:
+        self._facts = facts
         self._call, self._workspace, self._settings = call, call.workspace, settings
         invocation = call.invocation
         #: Whether its settings or options choose the files, and not we.
@@ -139,19 +147,24 @@ class _MypyRunner:
         self._arguments += settings.reports_sent_to(call.workspace.scratch)
         self._arguments += _for_the_projects_python(call, settings)
 
-    def scan(self) -> tuple[list[Issue], list[str], set[str]]:
+    def scan(self, suite: str) -> tuple[list[Issue], list[str], set[str]]:
         """Return the issues, the files that were checked, and those that should have been."""
         workspace, settings = self._workspace, self._settings
         chosen = [] if self._finds_files else _choose_files(self._call, settings)
-        output = self._check(chosen)
-        unparsable = _syntax_errors(workspace, chosen) if output.stopped else []
-        if unparsable:  # one such file hides every other file's errors, so go on without them
-            broken = {issue.path for issue in unparsable}
-            output = self._check([path for path in chosen if path not in broken])
+        # One file that cannot be parsed hides every other file's errors, so go on without them.
+        stoppers = Stoppers(workspace, suite)
+        unparsable = _syntax_errors(workspace, stoppers.recall(chosen))
+        output = self._check(_without(chosen, unparsable))
+        if output.stopped and (found := _syntax_errors(workspace, chosen)) != unparsable:
+            output = self._check(_without(chosen, unparsable := found))
+            stoppers.keep([] if output.stopped else [issue.path or "" for issue in found])
         if output.stopped:
             raise _refusal(output)
 
-        silenced = {p for p, module in output.modules.items() if settings.silences(p, module)}
+        modules = output.modules.items()
+        silenced = {
+            path for path, module in modules if settings.silences(path, module, self._facts)
+        }
         checked = {*output.modules, *(issue.path for issue in output.issues if issue.path)}
         scanned = checked.intersection(workspace.inputs) - silenced
         scope = scanned.union(chosen) - silenced
@@ -165,7 +178,11 @@ class _MypyRunner:
         elif self._settings.places_modules or (invocation.targets and not invocation.is_listed):
             plan = [Batch(files, [])] if files else []
         else:
-            plan = arrange(files, self._workspace.folder)
+            imports = {
+                file: {*self._facts.about(path, "imports", partial(imports_of, file))}
+                for path, file in zip(paths, files, strict=True)
+            }
+            plan = arrange(imports, self._workspace.folder)
         output = MypyOutput()
         for batch in plan:
             output.add(self._run(batch))
@@ -184,7 +201,7 @@ class _MypyRunner:
             inherited = workspace.environ.get("MYPYPATH")
             env["MYPYPATH"] = os.pathsep.join(filter(None, [inherited, *map(str, batch.bases)]))
         finished = self._call.run(arguments, env, cwd=cwd)
-        output = read_output(finished, lambda spelling: workspace.locate(spelling, cwd))
+        output = read_output(finished, lru_cache(None)(partial(workspace.locate, cwd=cwd)))
         fix_cached_paths(workspace, output)
         return output
 
@@ -217,6 +234,11 @@ def _syntax_errors(workspace: Workspace, files: Collection[str]) -> list[Issue]:
         for path, error in errors
         if error
     ]
+
+
+def _without(paths: Collection[str], issues: Collection[Issue]) -> list[str]:
+    broken = {issue.path for issue in issues}
+    return [path for path in paths if path not in broken]
 
 
 def _refusal(output: MypyOutput) -> ToolRefusedError:

@@ -9,13 +9,12 @@ which module each path has been, and move such errors to where the module is now
 
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from pytest_verel.graders.mypy.output import MypyOutput
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system.files import write_atomically
-from pytest_verel.system.inputs import file_state
 
 _MAX_ENTRIES = 200_000
 
@@ -25,7 +24,7 @@ def validated_cache(workspace: Workspace) -> Path:
     now = {
         f"{path} {state.size} {state.modified_ns // 10**9}": state.sha256
         for path in workspace.inputs
-        if path.endswith((".py", ".pyi")) and (state := file_state(workspace.root / path))
+        if path.endswith((".py", ".pyi")) and (state := workspace.state(path))
     }
     seen = _read(file)
     if not 0 < len(seen) < _MAX_ENTRIES or any(seen.get(k, v) != v for k, v in now.items()):
@@ -44,6 +43,26 @@ def fix_cached_paths(workspace: Workspace, output: MypyOutput) -> None:
         if issue.path in earlier and issue.path not in output.modules:
             issue.path = homes.get(earlier[issue.path], issue.path)
     _add(file, earlier, output.modules)
+
+
+class Stoppers:
+    """The files that mypy last stopped at. While all stay as they were, it would stop again."""
+
+    def __init__(self, workspace: Workspace, suite: str) -> None:
+        self._workspace, self._suite = workspace, suite
+        self._file = workspace.cache / "stoppers.json"
+
+    def recall(self, chosen: Collection[str]) -> list[str]:
+        stored = _read(self._file)
+        paths = [path for path in chosen if path in stored]
+        return paths if stored == self._marks(paths) else []
+
+    def keep(self, paths: Collection[str]) -> None:
+        write_atomically(self._file, json.dumps(self._marks(paths)).encode())
+
+    def _marks(self, paths: Collection[str]) -> dict[str, str]:
+        states = {path: self._workspace.state(path) for path in paths}
+        return {path: f"{self._suite} {state and state.sha256}" for path, state in states.items()}
 
 
 def _read(file: Path) -> dict[str, str]:

@@ -10,6 +10,7 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from pytest_verel.system.source import read_text
@@ -27,11 +28,13 @@ class Batch:
     bases: list[Path]
 
 
-def arrange(files: Collection[Path], project: Path) -> list[Batch]:
-    imports = {file: _imports(read_text(file)) for file in files}
+def arrange(imports: Mapping[Path, set[str]], project: Path) -> list[Batch]:
+    """`imports` has each file, with its `imports_of`."""
+    files = imports.keys()
     everywhere = set().union(*imports.values())
     packages = {file.parent for file in files if file.stem == "__init__"}
-    natural = _group({file: _natural_base(file, packages, project) for file in files})
+    natural_base = cache(lambda folder: _natural_base(folder, packages, project))
+    natural = _group({file: natural_base(file.parent) for file in files})
     bases = {project} | {
         _imported_base(base, members, project, imports, everywhere)
         for base, members in natural.items()
@@ -50,20 +53,20 @@ def unnameable_folders(files: Iterable[Path], project: Path) -> set[Path]:
     }
 
 
-def _imports(text: str) -> set[str]:
-    """Each dotted name that the text imports, and each of its prefixes."""
+def imports_of(file: Path) -> list[str]:
+    """Each dotted name that the file imports, and each of its prefixes."""
     names: set[str] = set()
-    for module, listed in _IMPORT.findall(text):
+    for module, listed in _IMPORT.findall(read_text(file)):
         for name in re.findall(r"[\w.]+|\*", listed):
             parts = (f"{module.removesuffix('.')}.{name}" if module else name).split(".")
             names.update(".".join(parts[:end]) for end in range(1, len(parts) + 1))
-    return names
+    return sorted(names)
 
 
-def _natural_base(file: Path, packages: Collection[Path], project: Path) -> Path:
-    """The folder above the file's outermost package, as mypy and pytest both see it."""
-    base = file.parent
-    for folder in file.parents:
+def _natural_base(start: Path, packages: Collection[Path], project: Path) -> Path:
+    """The folder above a folder's outermost package, as mypy and pytest both see it."""
+    base = start
+    for folder in (start, *start.parents):
         if not folder.is_relative_to(project) or not _is_importable(folder.name):
             break
         if folder in packages:
@@ -128,7 +131,8 @@ def _imports_sibling(file: Path, base: Path, tops: set[str], imported: set[str])
 
 
 def _by_nearest(files: Collection[Path], bases: Collection[Path]) -> dict[Path, list[Path]]:
-    return _group({f: next(up for up in f.parents if up in bases) for f in files})
+    nearest = cache(lambda folder: next(up for up in (folder, *folder.parents) if up in bases))
+    return _group({file: nearest(file.parent) for file in files})
 
 
 def _group(base_of: Mapping[Path, Path]) -> dict[Path, list[Path]]:
@@ -139,7 +143,7 @@ def _group(base_of: Mapping[Path, Path]) -> dict[Path, list[Path]]:
 
 
 def _module(file: Path, base: Path) -> str:
-    return ".".join(file.relative_to(base).with_suffix("").parts).removesuffix(".__init__")
+    return ".".join([*file.parts[len(base.parts) : -1], file.stem]).removesuffix(".__init__")
 
 
 def _top_names(base: Path, files: Iterable[Path]) -> set[str]:

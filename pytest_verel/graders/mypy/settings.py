@@ -11,6 +11,7 @@ from typing import Any
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import ToolRefusedError
+from pytest_verel.graders.file_facts import FileFacts
 from pytest_verel.graders.tool import not_installed
 from pytest_verel.graders.tool_call import Call
 from pytest_verel.system import toml_files
@@ -66,10 +67,9 @@ class MypySettings:
         kinds += ["junit-xml"] if self.options.junit_xml else []
         return [f"--{kind}={folder / kind}" for kind in kinds]
 
-    def silences(self, path: str, module: str) -> bool:
-        return bool(
-            self.options.clone_for_module(module).ignore_errors
-            or _SILENCED_INLINE.search(read_text(self.root / path))
+    def silences(self, path: str, module: str, facts: FileFacts) -> bool:
+        return bool(self.options.clone_for_module(module).ignore_errors) or facts.about(
+            path, "is silenced", lambda: bool(_SILENCED_INLINE.search(read_text(self.root / path)))
         )
 
 

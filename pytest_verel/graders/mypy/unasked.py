@@ -3,10 +3,11 @@
 import ast
 import re
 from dataclasses import replace
-from functools import cache
+from functools import partial
 from pathlib import Path
 
 from pytest_verel.bus.vocabulary import Severity
+from pytest_verel.graders.file_facts import FileFacts
 from pytest_verel.graders.grader import Scan
 from pytest_verel.system import source
 
@@ -26,9 +27,12 @@ _ABOUT_VARIABLES = (
 _CERTAIN = ("syntax", "name-defined", "used-before-def", "call-arg")
 
 
-def softened(scan: Scan, root: Path) -> Scan:
+def softened(scan: Scan, root: Path, facts: FileFacts) -> Scan:
     """Let only warn what shows no more than that the code was not written for mypy."""
-    is_typed = cache(lambda path: _is_typed(root / path))
+
+    def is_typed(path: str) -> bool:
+        return facts.about(path, "is typed", partial(_is_typed, root / path))
+
     doubtful = [
         i for i in scan.issues if not (i.rule in _CERTAIN or i.message.startswith("Module"))
     ]

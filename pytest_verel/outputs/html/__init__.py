@@ -4,7 +4,7 @@ import base64
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from importlib import resources
+from pathlib import Path
 from string import Template
 
 from pytest_verel import __version__
@@ -146,7 +146,7 @@ def _facts(outcome: Outcome, identity: Identity) -> Iterator[tuple[str, str]]:
 
 
 def _asset(name: str) -> str:
-    return resources.files(__name__).joinpath(name).read_text("utf-8")
+    return Path(__file__).with_name(name).read_text("utf-8")
 
 
 def _digest(inline: str) -> str:

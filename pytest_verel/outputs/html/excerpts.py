@@ -12,6 +12,8 @@ from pytest_verel.system.masking import masked
 from pytest_verel.system.source import read_text
 
 _AROUND = 3
+#: How many lines are masked together.
+_BLOCK = 16
 _LARGEST_FILE = 2**20
 _LONGEST_LINE = 240
 _PASSWORD_RULES = frozenset({"B105", "B106", "B107", "S105", "S106", "S107"})
@@ -29,6 +31,9 @@ class Excerpts:
         reports = (report for report in outcome.result.reports if report.name == "secrets")
         self._withheld = {issue.path for report in reports for issue in report.issues}
         self._lines, self._plain = cache(self._read), cache(self._mask)
+        #: The files that were masked as a whole. Others are masked only where they are shown.
+        self._whole: set[str] = set()
+        self._block = cache(self._masked_block)
         self._coloured = cache(self._colour)
 
     def around(self, path: str, line: int, *, colour: bool) -> list[tuple[int, str]]:
@@ -48,10 +53,20 @@ class Excerpts:
         file = self._root / path
         if path not in self._inputs or path in self._withheld or not _is_plain_file(file):
             return []
-        return self._redactor.source(read_text(file)).removesuffix("\n").split("\n")
+        if not self._redactor.is_line_by_line(source := read_text(file)):
+            source = self._redactor.source(source)
+            self._whole.add(path)
+        return source.removesuffix("\n").split("\n")
+
+    def _masked_block(self, path: str, start: int) -> list[str]:
+        lines, end = self._lines(path), start + _BLOCK
+        return (
+            lines[start:end] if path in self._whole else self._redactor.excerpt(lines, start, end)
+        )
 
     def _mask(self, path: str, number: int) -> str:
-        line = self._lines(path)[number - 1]
+        offset = (number - 1) % _BLOCK
+        line = self._block(path, number - 1 - offset)[offset]
         return masked(line, holds_password=(path, number) in self._passwords)
 
     def _colour(self, path: str) -> list[str]:

@@ -14,6 +14,9 @@ from pytest_verel.system.masking.values import parse_arguments, secrets_in
 
 #: How a receipt shows the value of a secret option.
 _LEFT_OUT = "..."
+#: A string may stand on a line after its secret's name, but no farther from it than this.
+_FARTHEST_NAME = 110
+_LONGEST_LINE = 300
 #: Every failing test asks, and the environment seldom changes between two.
 _secrets_in_environ = lru_cache(maxsize=4)(secrets_in)
 
@@ -34,6 +37,19 @@ class Redactor:
         """Mask source code, keeping every line's number."""
         return self._masked(text, lambda secret: re.sub(r"\S[^\r\n]*", MASK, secret))
 
+    def excerpt(self, lines: Sequence[str], start: int, end: int) -> list[str]:
+        """Return `lines[start:end]`, masked as within the whole text, if it `is_line_by_line`."""
+        first, reach = start, 0
+        while first and reach < _FARTHEST_NAME:
+            first -= 1
+            reach += len(lines[first]) + 1
+        return self.source("\n".join([*lines[first:end], ""])).split("\n")[start - first : -1]
+
+    def is_line_by_line(self, text: str) -> bool:
+        """Whether no secret in the text can run over several lines."""
+        long = (secret for secret in self.secrets if "\n" in secret)
+        return "PRIVATE KEY" not in text and not any(repeated_secrets(text, long))
+
     def test_id(self, test: str) -> str:
         """Mask a test's id or another name, keeping different names distinct."""
         return masked_id(test, self.text)
@@ -51,7 +67,8 @@ class Redactor:
         ]
 
     def _masked(self, text: str, mask: Callable[[str], str]) -> str:
-        spans = [*repeated_secrets(text, self.secrets), *shaped_secrets(text), *named_secrets(text)]
+        found = _found_in_a_line(text) if len(text) < _LONGEST_LINE else _found(text)
+        spans = [*repeated_secrets(text, self.secrets), *found]
         parts, position = [], 0
         for start, end in _merged(spans):
             parts += [text[position:start], mask(text[start:end])]
@@ -61,6 +78,14 @@ class Redactor:
 
 def redacted(text: str, environ: Mapping[str, str]) -> str:
     return Redactor.of(environ).text(text)
+
+
+def _found(text: str) -> list[Span]:
+    return [*shaped_secrets(text), *named_secrets(text)]
+
+
+#: Tools say the same of many places, tests share parameters, and memory masks each message too.
+_found_in_a_line = lru_cache(maxsize=2**13)(_found)
 
 
 def _merged(spans: Iterable[Span]) -> list[Span]:
