@@ -14,12 +14,18 @@ if TYPE_CHECKING:
 
 def main(argv: "Sequence[str] | None" = None) -> int:
     arguments, stdin = list(sys.argv[1:] if argv is None else argv), None
-    if argv is None and sys.stdin and (options := _pre_tool_options(arguments)) is not None:
+    if is_the_program := argv is None:
+        gc.disable()  # imported code is no garbage
+    if is_the_program and sys.stdin and (options := _pre_tool_options(arguments)) is not None:
         stdin = sys.stdin.buffer.read()
         _exit_if_harmless(options, stdin)
-    from verel_hooks.commands._dispatch import dispatch
+    from verel_hooks.commands._dispatch import execute, parse
 
-    return dispatch(arguments, stdin)
+    command = parse(arguments, stdin)
+    if is_the_program:
+        gc.freeze()
+        gc.enable()
+    return execute(command)
 
 
 def serve_mcp() -> int:
@@ -40,10 +46,8 @@ def _pre_tool_options(arguments: list[str]) -> dict[str, str] | None:
 
 
 def _exit_if_harmless(options: dict[str, str], stdin: bytes) -> None:
-    gc.disable()  # imported code is no garbage
     from verel_hooks.agents.quick_pass import quick_pass
 
     if output := quick_pass(options.get("--agent", "claude"), stdin, options.get("--repo")):
         print(output, flush=True)
         os._exit(0)  # taking the interpreter apart would be a tenth of the wait
-    gc.enable()

@@ -15,6 +15,9 @@ from pytest_verel.graders.registry import python_tools
 from pytest_verel.graders.spec import GraderSpec
 from pytest_verel.system.files import write_atomically
 
+#: A type checker takes longest, and would start late if it shared the interpreter's lock with all.
+_HEAD_START_SECONDS = 0.1
+
 
 def get_ready() -> None:
     """Import what every job needs, while the session still works out this one."""
@@ -39,6 +42,8 @@ def start(scratch: Path) -> bool:
         os._exit(1)
 
     threading.excepthook = die
-    for grader in graders:
-        threading.Thread(target=deliver, args=[grader], daemon=True).start()
+    for grader in sorted(graders, key=lambda grader: grader.job != "types"):
+        (thread := threading.Thread(target=deliver, args=[grader], daemon=True)).start()
+        if grader.job == "types":
+            thread.join(_HEAD_START_SECONDS)
     return True

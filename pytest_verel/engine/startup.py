@@ -17,7 +17,8 @@ from pytest_verel.errors import SettingsError
 from pytest_verel.graders.registry import BUILT_IN
 from pytest_verel.messages.pytest_session import PytestSession
 from pytest_verel.outputs.artifacts import Artifacts
-from pytest_verel.receipts.keyring import SECRET_VARIABLES, Keyring
+from pytest_verel.receipts.keyring import Keyring
+from pytest_verel.receipts.secret_variables import SECRET_VARIABLES
 from pytest_verel.system.environment_digest import tool_environment
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import scratch_folder

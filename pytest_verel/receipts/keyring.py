@@ -25,12 +25,9 @@ from pytest_verel.receipts.keys import (
     Verifier,
     verifier_of,
 )
+from pytest_verel.receipts.secret_variables import SECRET_VARIABLES, SEED
 from pytest_verel.system.ci import in_ci
 from pytest_verel.system.files import config_home, write_atomically
-
-SEED, SECRET = "VEREL_RUNNER_ED25519_SEED", "VEREL_RUNNER_SECRET"
-#: Never passed on to tests or tools.
-SECRET_VARIABLES = (SEED, SECRET)
 
 _THROWAWAY = (
     "This receipt is signed with a throwaway key, made on this CI runner, which no other machine "
@@ -147,10 +144,6 @@ class Keyring:
             f"a throwaway key, which no machine trusts, not even this one. Set XDG_CONFIG_HOME "
             f"to a writable folder, or {SEED}."
         )
-
-
-def without_secrets(environ: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in environ.items() if name not in SECRET_VARIABLES}
 
 
 def read_public_key(file: Path) -> PublicKey:

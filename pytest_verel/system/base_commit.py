@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from pytest_verel.errors import SettingsError
 from pytest_verel.system.ci import Pipeline, PullRequest, in_ci, read_pipeline
@@ -65,6 +65,7 @@ class _BaseFinder:
         self.head = repository.commit("HEAD")
         self.shallow = repository.ask("rev-parse", "--is-shallow-repository") == "true"
         self.pipeline = read_pipeline(repository.environ)
+        self._branch = cache(repository.branch)
 
     @cached_property
     def tips(self) -> list[str]:
@@ -108,11 +109,11 @@ class _BaseFinder:
 
     def on_default_branch(self) -> Base | None:
         ref = self._default_branch()
-        return self._on(ref) if ref != self.git.branch() else None
+        return self._on(ref) if ref != self._branch() else None
 
     def _on_nearest_shared_branch(self) -> Base | None:
         default = self._default_branch()
-        if default and default == self.git.branch():
+        if default and default == self._branch():
             return None
         return self._on(SharedBranches(self.git, self.tips, default).nearest())
 
@@ -147,7 +148,7 @@ class _BaseFinder:
 
     def _is_making_the_change(self) -> bool:
         """Whether the job has a new branch with uncommitted code. Other files may be its output."""
-        is_new = self.git.branch() and not self._is_on_default_branch()
+        is_new = self._branch() and not self._is_on_default_branch()
         return bool(is_new) and self._is_uncommitted("--", "*.py", *_SETTINGS)
 
     def _needs_a_base(self) -> bool:
@@ -157,7 +158,7 @@ class _BaseFinder:
 
     def _is_on_default_branch(self) -> bool:
         names = [self.pipeline.default_branch] if self.pipeline.default_branch else USUAL_DEFAULTS
-        return self.git.branch() in [f"refs/heads/{name}" for name in names]
+        return self._branch() in [f"refs/heads/{name}" for name in names]
 
     def _is_uncommitted(self, *arguments: str) -> bool:
         return bool(self.git.ask("status", "--porcelain", *arguments))

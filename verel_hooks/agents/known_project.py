@@ -10,7 +10,6 @@ import json
 import os
 import stat
 import time
-from binascii import crc32
 from pathlib import Path
 
 from pytest_verel import __version__
@@ -24,7 +23,8 @@ if TYPE_CHECKING:
 #: This bounds what no listed file shows, such as a change to the user's own git settings.
 _KEPT_SECONDS = 300
 _MOST_RECORDS = 64
-_LONGEST_CHECKED = 2**18
+_LONGEST_CHECKED = 2**16
+_PRIME = 2**30 - 35
 
 
 class KnownProject:
@@ -53,7 +53,7 @@ class Record:
         self.key = [__version__, str(self.home), str(self.cwd), repo is None]
         git = git_folders(self.home)
         self.state_folder = git and git[1] / "verel"
-        name = f"{crc32(ascii(self.key).encode()) % _MOST_RECORDS}.json"
+        name = f"{_checksum(ascii(self.key).encode()) % _MOST_RECORDS}.json"
         self.file = self.state_folder and self.state_folder / "known" / name
 
     def recall(self) -> KnownProject | None:
@@ -95,5 +95,10 @@ def stamp(path: str) -> list[int] | None:
     if not stat.S_ISREG(status.st_mode):
         return [status.st_ino]
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-        checksum = crc32(file.read(min(status.st_size, _LONGEST_CHECKED)))
+        checksum = _checksum(file.read(min(status.st_size, _LONGEST_CHECKED)))
     return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, checksum]
+
+
+def _checksum(data: bytes) -> int:
+    """It needs no library, and any of them takes longer to load than all of this module."""
+    return int.from_bytes(data, "big") % _PRIME

@@ -16,7 +16,8 @@ from pytest_verel.engine.verdict import judge
 from pytest_verel.errors import SigningKeyError, VerelError
 from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.outputs.outcome import GradedRun, Isolation
-from pytest_verel.receipts.keyring import SEED, Keyring, without_secrets
+from pytest_verel.receipts.keyring import Keyring
+from pytest_verel.receipts.secret_variables import SEED, without_secrets
 from pytest_verel.receipts.verify import FilesDifferError, check_files, compare_files
 from pytest_verel.system.base_commit import find_base
 from pytest_verel.system.change import Change, find_change

@@ -22,7 +22,8 @@ from pytest_verel.graders.tests import rooted
 from pytest_verel.messages.child_options import SUITES_FILE
 from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.outputs.outcome import GradedRun, Isolation
-from pytest_verel.receipts.keyring import Keyring, without_secrets
+from pytest_verel.receipts.keyring import Keyring
+from pytest_verel.receipts.secret_variables import without_secrets
 from pytest_verel.receipts.verify import FilesDifferError, compare_files, downloads
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import relative

@@ -24,14 +24,18 @@ _COMMANDS = (
 )
 
 
-def dispatch(arguments: list[str], stdin: bytes | None = None) -> int:
-    """`stdin` is the standard input, if that has been read already."""
+def parse(arguments: list[str], stdin: bytes | None) -> argparse.Namespace:
+    """Import the command too. `stdin` is the standard input, if that has been read already."""
     if arguments[:1] == ["ci"]:  # `verel ci check` means `verel check`
         del arguments[0]
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack what a user has written
         sys.stdout.reconfigure(errors="backslashreplace")
     options = _parse(arguments)
     options.stdin_read = stdin
+    return options
+
+
+def execute(options: argparse.Namespace) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how CI cancels a job
     try:
         reply: Reply = options.execute(options)

@@ -8,7 +8,7 @@ from pathlib import Path
 from pytest_verel.bus.digests import digest
 from pytest_verel.errors import GitError, VerelError
 from pytest_verel.messages.text import last_lines, some_of
-from pytest_verel.receipts.keyring import without_secrets
+from pytest_verel.receipts.secret_variables import without_secrets
 from pytest_verel.system import process
 from pytest_verel.system.files import cache_home, locked, remove_folder
 from pytest_verel.system.git import Repository, hosted_name

@@ -12,7 +12,8 @@ from pytest_verel.errors import VerelError
 from pytest_verel.execution.git_content import Content
 from pytest_verel.execution.ignored_files import Use
 from pytest_verel.outputs.report_json import ReportJson
-from pytest_verel.receipts.keyring import Keyring, without_secrets
+from pytest_verel.receipts.keyring import Keyring
+from pytest_verel.receipts.secret_variables import without_secrets
 from pytest_verel.system.git import Repository
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.logs import kept_log

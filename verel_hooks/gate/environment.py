@@ -10,7 +10,7 @@ from pathlib import Path
 from pytest_verel.errors import ToolError, VerelError
 from pytest_verel.execution.hook_environment import activated, imports_from_another, worktrees
 from pytest_verel.execution.redirection import redirected
-from pytest_verel.receipts.keyring import without_secrets
+from pytest_verel.receipts.secret_variables import without_secrets
 from pytest_verel.system import process, source
 from pytest_verel.system.environment_digest import editable_folders
 from pytest_verel.system.git import without_repository

@@ -8,7 +8,6 @@ from typing import IO, TYPE_CHECKING, Any
 
 from pytest_verel.errors import VerelError
 from pytest_verel.execution.launcher import PytestLauncher
-from pytest_verel.graders.registry import BUILT_IN
 from pytest_verel.messages.text import last_lines
 from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system.files import REDIRECTIONS, redirections
@@ -65,9 +64,10 @@ def gate_flags(
 ) -> list[str]:
     flags = {"--verel-stage": stage, "--verel-base": base}
     given = [f"{flag}={value}" for flag, value in flags.items() if value is not None]
-    given += (
-        f"--verel-skip={n}" for n, each in BUILT_IN.items() if each.job == "lint" and not lint
-    )
+    if not lint:
+        from pytest_verel.graders.registry import BUILT_IN
+
+        given += (f"--verel-skip={name}" for name, each in BUILT_IN.items() if each.job == "lint")
     return [*given, "--verel-approve"] if approve else given
 
 

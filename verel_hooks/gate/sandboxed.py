@@ -12,7 +12,7 @@ from pytest_verel.execution.sandbox import seccomp
 from pytest_verel.execution.sandbox.running import Sandbox
 from pytest_verel.execution.sandbox.settings import CONTAINER, DENYLIST, SANDBOX, SandboxSettings
 from pytest_verel.memory.database import memory_file
-from pytest_verel.receipts.keyring import without_secrets
+from pytest_verel.receipts.secret_variables import without_secrets
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.gate.environment import check_can_run_tests, with_project_python
 from verel_hooks.project.locate import project_at

@@ -31,7 +31,8 @@ from pytest_verel.memory.waivers import read_waivers
 from pytest_verel.messages.claims import ClaimResult
 from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.outputs.outcome import GradedRun, Isolation
-from pytest_verel.receipts.keyring import Keyring, without_secrets
+from pytest_verel.receipts.keyring import Keyring
+from pytest_verel.receipts.secret_variables import without_secrets
 from pytest_verel.system import pytest_settings, source
 from pytest_verel.system.change import find_change
 from pytest_verel.system.inputs import Checkout

@@ -37,8 +37,8 @@ def append(
         if file.exists() and file.stat().st_size > _MAX_BYTES:
             keep_private(file.replace(f"{file}.1"))
         keep_private(file)
-        with file.open("a", encoding="ascii") as log:
-            log.write(json.dumps(entry) + "\n")
+        with file.open("ab") as log:
+            log.write(json.dumps(entry).encode() + b"\n")
 
 
 def read(file: Path) -> "list[dict[str, Any]]":

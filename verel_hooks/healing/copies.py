@@ -13,8 +13,8 @@ from pytest_verel.execution.git_content import staged
 from pytest_verel.execution.ignored_files import Use
 from pytest_verel.messages.text import some_of
 from pytest_verel.outputs.report_json import ReportJson
-from pytest_verel.receipts.keyring import without_secrets
 from pytest_verel.receipts.reuse import Fileset
+from pytest_verel.receipts.secret_variables import without_secrets
 from pytest_verel.system.change import differences
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import run_to_the_end

@@ -22,7 +22,8 @@ from pytest_verel.graders.registry import BUILT_IN
 from pytest_verel.memory.database import memory_file, trouble_with
 from pytest_verel.memory.waivers import NAME, read_waivers
 from pytest_verel.messages.text import count, last_lines, some_of
-from pytest_verel.receipts.keyring import Keyring, without_secrets
+from pytest_verel.receipts.keyring import Keyring
+from pytest_verel.receipts.secret_variables import without_secrets
 from pytest_verel.system import llm, process
 from pytest_verel.system.base_commit import find_base
 from pytest_verel.system.inputs import Checkout

@@ -10,9 +10,10 @@ from pytest_verel.errors import VerelError
 from pytest_verel.receipts import verify as checks
 from pytest_verel.receipts.authenticate import SignedStatement, authenticate
 from pytest_verel.receipts.envelope import Flaw, ReceiptError
-from pytest_verel.receipts.keyring import Keyring, without_secrets
+from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.receipts.keys import ED25519
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
+from pytest_verel.receipts.secret_variables import without_secrets
 from pytest_verel.receipts.verify import FilesDifferError, read_receipt
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.project.errors import existing

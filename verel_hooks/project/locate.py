@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_verel.errors import VerelError
-from pytest_verel.receipts.keyring import without_secrets
 from pytest_verel.receipts.names import DEFAULT_FOLDER
+from pytest_verel.receipts.secret_variables import without_secrets
 from pytest_verel.system.git import Repository
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.paths import TEST_FOLDERS

@@ -19,7 +19,7 @@ from pytest_verel import open_store
 from pytest_verel.errors import StoreError
 from pytest_verel.memory.records import Record
 from pytest_verel.memory.scope_writer import MemoryChange
-from pytest_verel.receipts.keyring import SEED
+from pytest_verel.receipts.secret_variables import SEED
 from verel_hooks import api
 from verel_hooks.project.open_memory import memory_environment
 from verel_hooks.servers.http import tokens

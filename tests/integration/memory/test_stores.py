@@ -17,7 +17,7 @@ from support.remembering import fail, fates, mem0_client, ok, steps, store_at, t
 
 from pytest_verel.memory import records
 from pytest_verel.memory.stores.protocol import Commit
-from pytest_verel.receipts.keyring import SEED
+from pytest_verel.receipts.secret_variables import SEED
 from verel_hooks import api
 
 pytestmark = pytest.mark.filterwarnings("ignore:Payload indexes have no effect")

@@ -1,0 +1,11 @@
+"""The variables that hold a signing key. Most commands need only their names."""
+
+from collections.abc import Mapping
+
+SEED, SECRET = "VEREL_RUNNER_ED25519_SEED", "VEREL_RUNNER_SECRET"
+#: Never passed on to tests or tools.
+SECRET_VARIABLES = (SEED, SECRET)
+
+
+def without_secrets(environ: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in environ.items() if name not in SECRET_VARIABLES}
