@@ -1,16 +1,19 @@
-"""Writing files while other runs may be reading or writing them too."""
+"""Writing files while other runs may be reading or writing them too.
+
+An agent's hook waits for this module, so even `pathlib` is imported late.
+"""
+
+from __future__ import annotations
 
 import os
 import stat
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path
-
-from pytest_verel.system.paths import typed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from pathlib import Path
     from typing import IO
 
 #: The variable in which a parent tells the gate its own `redirections()`.
@@ -28,6 +31,10 @@ def cache_home(environ: Mapping[str, str]) -> Path:
 
 
 def _home(chosen: str, default: str) -> Path:
+    from pathlib import Path
+
+    from pytest_verel.system.paths import typed
+
     # XDG says to ignore a relative path, which would let a checkout supply keys.
     paths = Path(chosen), typed(default)
     return next((path for path in paths if path.is_absolute()), Path(os.devnull))
@@ -40,7 +47,7 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, replace: boo
 
 
 @contextmanager
-def replacing(path: Path, *, mode: int, replace: bool = True) -> "Iterator[IO[bytes]]":
+def replacing(path: Path, *, mode: int, replace: bool = True) -> Iterator[IO[bytes]]:
     """As `write_atomically`, for what is written in parts."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.verel-draft")
     try:
@@ -54,7 +61,7 @@ def replacing(path: Path, *, mode: int, replace: bool = True) -> "Iterator[IO[by
         draft.unlink(missing_ok=True)
 
 
-def keep_private(path: Path) -> None:
+def keep_private(path: Path | str) -> None:
     """Take all access from others. Where there is nothing yet, an empty file is made.
 
     One that exists is not opened, since closing it would drop this process's SQLite locks.
@@ -62,9 +69,9 @@ def keep_private(path: Path) -> None:
     with suppress(OSError):  # it is there, or its writer will say what is wrong
         os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, PRIVATE))
     with suppress(OSError):  # it is another user's, or the file system has no modes
-        mode = path.stat().st_mode
+        mode = os.stat(path).st_mode
         if mode & 0o077 and (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
-            path.chmod(mode & 0o700)
+            os.chmod(path, mode & 0o700)
 
 
 def drafts_of(path: Path) -> Iterator[Path]:
@@ -74,7 +81,8 @@ def drafts_of(path: Path) -> Iterator[Path]:
 
 def remove_folder(folder: Path) -> None:
     """Remove as much of a folder as possible, even parts that a test has made read-only."""
-    import shutil  # late: it loads three compression libraries, and hooks need none
+    import shutil
+    from pathlib import Path
 
     shutil.rmtree(folder, ignore_errors=True)
     for parent, names, _ in os.walk(folder):
@@ -86,7 +94,7 @@ def remove_folder(folder: Path) -> None:
 
 
 @contextmanager
-def locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
+def locked(folder: Path | str, *, wait: bool = True) -> Iterator[bool]:
     """Keep other runs out of a folder. Yields False if one is in it and we would not wait."""
     if sys.platform == "win32":
         yield True

@@ -5,7 +5,6 @@ import os
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.actions import tool_effects
 from verel_hooks.actions.effects import CallContext, most_severe
-from verel_hooks.actions.protected_paths import ProtectedPaths
 from verel_hooks.api import Policy
 
 SETTINGS = '[project]\nname = "shop"\n\n[tool.verel]\nstrict = true\n'
@@ -18,12 +17,10 @@ def effects_in(project):
     project.write({"inner/.git": "", "app.patch": "--- a/app.py\n+++ b/app.py\n"})
     project.write({"policy.patch": "--- a/pyproject.toml\n+++ b/pyproject.toml\n"})
     (project / "innocent").symlink_to("verel-waivers.toml")
-    protected = ProtectedPaths(Checkout.at(project.root, {"PATH": os.environ["PATH"]}))
+    checkout = Checkout.at(project.root, {"PATH": os.environ["PATH"]})
 
     def effect_of(tool, policy=None, **arguments):
-        context = CallContext(
-            protected.project.root, protected, policy or Policy(), {"HOME": "/nowhere"}
-        )
+        context = CallContext(checkout.root, checkout, policy or Policy(), {"HOME": "/nowhere"})
         return most_severe(
             [step.effect for step in tool_effects.steps_of(tool, arguments, context)]
         )

@@ -35,9 +35,8 @@ def steps_of(tool: str, arguments: Mapping[str, Any], context: CallContext) -> l
         return of_patch(patch, context)
     path = next((arguments[key] for key in _PATH_KEYS if isinstance(arguments.get(key), str)), "")
     if tool not in _EDITORS:
-        root = context.protected.project.root
-        is_here = path and context.path(path).resolve().is_relative_to(root)
-        if not (is_here and bare_name(tool) in _REMOTE_EDITORS):
+        is_editor = path and bare_name(tool) in _REMOTE_EDITORS
+        if not (is_editor and context.path(path).resolve().is_relative_to(context.project.root)):
             return None
     if not path:
         raise VerelError(f"the input of {tool} names no file")

@@ -1,13 +1,20 @@
 """The effects that a tool call can have, and whether each needs the gate or a person."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping, Sequence
 from enum import Enum
-from pathlib import Path
+from functools import cached_property
 
 from pytest_verel.errors import VerelError
-from verel_hooks.actions.protected_paths import ProtectedPaths
 from verel_hooks.gateway.tool_rules import ActionClass, ToolRules
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from verel_hooks.actions.protected_paths import Home, ProtectedPaths
 
 
 class Effect(Enum):
@@ -68,24 +75,39 @@ class Step:
 
 
 class CallContext:
-    """The folder, policy and environment in which a tool call is judged."""
+    """The folder, policy and environment in which a tool call is judged.
+
+    Many calls are judged by the tool's name alone, and load nothing that deals with paths.
+    """
 
     def __init__(
-        self, cwd: Path, protected: ProtectedPaths, policy: ToolRules, environ: Mapping[str, str]
+        self, cwd: Path | str, project: Home, policy: ToolRules, environ: Mapping[str, str]
     ) -> None:
-        self.cwd, self.protected, self.policy, self.environ = cwd, protected, policy, environ
+        self._cwd, self.project, self.policy, self.environ = cwd, project, policy, environ
 
-    def in_folder(self, word: str) -> "CallContext":
-        return CallContext(self.path(word), self.protected, self.policy, self.environ)
+    @cached_property
+    def cwd(self) -> Path:
+        from pathlib import Path
 
-    def with_variables(self, more: Mapping[str, str]) -> "CallContext":
-        return CallContext(self.cwd, self.protected, self.policy, {**self.environ, **more})
+        return Path(self._cwd)
+
+    @cached_property
+    def protected(self) -> ProtectedPaths:
+        from verel_hooks.actions.protected_paths import ProtectedPaths
+
+        return ProtectedPaths(self.project)
+
+    def in_folder(self, word: str) -> CallContext:
+        return CallContext(self.path(word), self.project, self.policy, self.environ)
+
+    def with_variables(self, more: Mapping[str, str]) -> CallContext:
+        return CallContext(self.cwd, self.project, self.policy, {**self.environ, **more})
 
     @property
     def is_in_project(self) -> bool:
-        here = Path(os.path.realpath(self.cwd))
+        here = self.path(os.path.realpath(self.cwd))
         roots = (up for up in (here, *here.parents) if os.path.lexists(up / ".git"))
-        return next(roots, self.protected.project.root) == self.protected.project.root
+        return next(roots, self.project.root) == self.project.root
 
     def path(self, word: str) -> Path:
         if "\0" in word:

@@ -44,7 +44,7 @@ def patches_the_gate(line: str, context: CallContext) -> bool:
 
 def by_place(path: Path, context: CallContext) -> Effect:
     real = Path(os.path.realpath(path))
-    if real.is_relative_to(context.protected.project.root):
+    if real.is_relative_to(context.project.root):
         return Effect.HARMLESS if real.suffix in (".log", ".out") else Effect.EDITS
     if re.match(r"/dev/(sd|nvme|disk|vd)", real.as_posix()):
         return Effect.DESTROYS

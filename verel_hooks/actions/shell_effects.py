@@ -165,7 +165,7 @@ class _CommandAnalyzer:
             return self.steps(["eval", *dropwhile(lambda word: word.startswith("-"), command)])
         if subcommand in git_effects.KNOWN:
             return None
-        if (repository := self._context.protected.project.repository) is None:
+        if (repository := self._context.project.repository) is None:
             return None
         if not (alias := repository.ask("config", "--get", f"alias.{subcommand}")):
             return None

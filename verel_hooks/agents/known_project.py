@@ -10,13 +10,14 @@ import json
 import os
 import stat
 import time
-from pathlib import Path
 
 from pytest_verel import __version__
 from verel_hooks.gateway.tool_rules import ActionClass, ToolRules
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from pytest_verel.system.git import Repository
     from pytest_verel.system.inputs import Checkout
 
@@ -28,8 +29,14 @@ _PRIME = 2**30 - 35
 
 
 class KnownProject:
-    def __init__(self, root: Path, state_folder: Path, rules: ToolRules) -> None:
-        self.root, self.state_folder, self.rules = root, state_folder, rules
+    def __init__(self, root: str, state_folder: str, rules: ToolRules) -> None:
+        self._root, self.state_folder, self.rules = root, state_folder, rules
+
+    @property
+    def root(self) -> Path:
+        from pathlib import Path
+
+        return Path(self._root)
 
     @property
     def repository(self) -> Repository | None:
@@ -48,53 +55,58 @@ class KnownProject:
 class Record:
     """The record for a hook of the project `repo`, whose agent works in `cwd`."""
 
-    def __init__(self, repo: Path | None, cwd: str) -> None:
-        self.home, self.cwd = Path(os.path.realpath(repo or cwd)), Path(os.path.realpath(cwd))
-        self.key = [__version__, str(self.home), str(self.cwd), repo is None]
+    def __init__(self, repo: Path | str | None, cwd: str) -> None:
+        self.home, self.cwd = os.path.realpath(repo or cwd), os.path.realpath(cwd)
+        self.key = [__version__, self.home, self.cwd, repo is None]
         git = git_folders(self.home)
-        self.state_folder = git and git[1] / "verel"
+        self.state_folder = git and os.path.join(git[1], "verel")
         name = f"{_checksum(ascii(self.key).encode()) % _MOST_RECORDS}.json"
-        self.file = self.state_folder and self.state_folder / "known" / name
+        self.file = self.state_folder and os.path.join(self.state_folder, "known", name)
 
     def recall(self) -> KnownProject | None:
         if not (self.file and self.state_folder):
             return None
         try:
-            stored = json.loads(self.file.read_bytes())
+            with open(self.file, "rb") as file:
+                stored = json.load(file)
             if stored["key"] != self.key or not 0 <= time.time() - stored["time"] < _KEPT_SECONDS:
                 return None
             if any(stamp(path) != then for path, then in stored["stamps"].items()):
                 return None
             overrides = {name: ActionClass(kind) for name, kind in stored["overrides"].items()}
             rules = ToolRules([*stored["deny"]], overrides)
-            return KnownProject(Path(stored["root"]), self.state_folder, rules)
+            return KnownProject(stored["root"], self.state_folder, rules)
         except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return None
 
 
-def git_folders(folder: Path) -> tuple[Path, Path] | None:
+def git_folders(folder: str) -> tuple[str, str] | None:
     """Guess git's folder for this worktree, and the one that all share."""
-    links = (up / ".git" for up in (folder, *folder.parents))
-    if not (own := next(filter(os.path.lexists, links), None)):
-        return None
-    if own.is_file():
-        own = own.parent / first_line(own).removeprefix("gitdir: ")
-    return Path(os.path.realpath(own)), Path(os.path.realpath(own / first_line(own / "commondir")))
+    while not os.path.lexists(own := os.path.join(folder, ".git")):
+        if folder == (folder := os.path.dirname(folder)):
+            return None
+    if os.path.isfile(own):
+        own = os.path.join(folder, first_line(own).removeprefix("gitdir: "))
+    common = os.path.join(own, first_line(os.path.join(own, "commondir")))
+    return os.path.realpath(own), os.path.realpath(common)
 
 
-def first_line(file: Path) -> str:
-    return os.fsdecode(file.read_bytes()).partition("\n")[0].strip() if file.is_file() else ""
+def first_line(path: str | Path) -> str:
+    if not os.path.isfile(path):
+        return ""
+    with open(path, "rb") as file:
+        return os.fsdecode(file.readline()).strip()
 
 
 def stamp(path: str) -> list[int] | None:
     """File times are coarse, so a checksum tells two quick writes apart."""
     try:
-        status = os.stat(path)  # noqa: PTH116
+        status = os.stat(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
     if not stat.S_ISREG(status.st_mode):
         return [status.st_ino]
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+    with open(path, "rb", buffering=0) as file:
         checksum = _checksum(file.read(min(status.st_size, _LONGEST_CHECKED)))
     return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, checksum]
 

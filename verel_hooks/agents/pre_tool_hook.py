@@ -2,12 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from pytest_verel.errors import VerelError
 from verel_hooks.actions import tool_effects
 from verel_hooks.actions.effects import CallContext, Effect, Step
-from verel_hooks.actions.protected_paths import ProtectedPaths
 from verel_hooks.agents.project import AgentProject, GateFailure
 from verel_hooks.agents.protocols import Answer, HookInput, HookOutcome
 from verel_hooks.gateway.decide import repo_reviewer
@@ -17,8 +15,7 @@ from verel_hooks.gateway.policy import ActionClass
 def pre_tool(
     project: AgentProject, call: HookInput, *, can_ask: bool
 ) -> tuple[ActionClass, Answer]:
-    protected = ProtectedPaths(project.checkout)
-    context = CallContext(Path(call.cwd), protected, project.policy, os.environ)
+    context = CallContext(call.cwd, project.checkout, project.policy, os.environ)
     steps = tool_effects.steps_of(call.tool, call.arguments, context)
     most_severe = max(steps, key=lambda step: step.effect.rank, default=Step("", Effect.HARMLESS))
     answer = _answer(project, steps, most_severe)

@@ -2,16 +2,15 @@
 
 An agent waits for this before every tool call. It judges by the same rules as `pre_tool_hook.py`,
 and answers only what needs neither the gate nor a person. All that it imports must be quick to
-load: no `dataclasses`, `typing` or `subprocess`, and no pattern that is compiled on import.
+load: no `dataclasses`, `typing` or `subprocess`, and no pattern that is compiled on import. A read
+does without `pathlib` too.
 """
 
 import json
 import os
-from pathlib import Path
 
 from verel_hooks.actions import tool_effects
 from verel_hooks.actions.effects import CallContext
-from verel_hooks.actions.protected_paths import ProtectedPaths
 from verel_hooks.agents.known_project import Record
 from verel_hooks.agents.protocols import PRE_TOOL, PROTOCOLS, Answer
 from verel_hooks.gateway import decision_log
@@ -21,12 +20,12 @@ from verel_hooks.gateway.tool_rules import ActionClass
 def quick_pass(agent: str, given: bytes, repo: str | None) -> str | None:
     """Return what the agent expects on standard output, or None to leave it to the whole hook."""
     try:
-        return _attempt(agent, given, None if repo is None else Path(repo))
+        return _attempt(agent, given, repo)
     except Exception:  # the whole hook meets the same trouble, and explains it
         return None
 
 
-def _attempt(agent: str, given: bytes, repo: Path | None) -> str | None:
+def _attempt(agent: str, given: bytes, repo: str | None) -> str | None:
     protocol, payload = PROTOCOLS[agent], json.loads(given)
     call = protocol.read(payload)
     if protocol.is_borrowed(payload) or call.is_ignored or not call.tool:
@@ -34,13 +33,13 @@ def _attempt(agent: str, given: bytes, repo: Path | None) -> str | None:
     cwd = call.cwd or os.path.realpath(repo or ".")
     if not (project := Record(repo, cwd).recall()):
         return None
-    context = CallContext(Path(cwd), ProtectedPaths(project), project.rules, os.environ)
+    context = CallContext(cwd, project, project.rules, os.environ)
     steps = tool_effects.steps_of(call.tool, call.arguments, context)
     if any(step.effect.action_class is not ActionClass.SAFE for step in steps):
         return None
     answer = Answer()
     decision_log.append(
-        project.state_folder / decision_log.NAME,
+        os.path.join(project.state_folder, decision_log.NAME),
         call.tool,
         ActionClass.SAFE,
         answer.outcome.value,

@@ -12,7 +12,7 @@ from pytest_verel.system.files import PRIVATE, write_atomically
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.agents.known_project import Record, first_line, git_folders, stamp
 from verel_hooks.agents.project import AgentProject
-from verel_hooks.project.locate import SIGNS
+from verel_hooks.project.locate import SIGNS, repository_of
 
 #: They decide which repository and project a folder belongs to, and hold the settings.
 _IN_EACH_FOLDER = (".git", ".gitignore", "pyproject.toml", *SIGNS)
@@ -30,13 +30,13 @@ def remember(
     checkout = project.checkout
     with suppress(OSError, ValueError, VerelError):
         record = Record(repo, cwd)
-        if not (record.file and checkout.repository and record.cwd.is_dir()) or record.recall():
+        if not (record.file and checkout.repository and Path(cwd).is_dir()) or record.recall():
             return
-        folders = {record.home, record.cwd, checkout.folder}
+        folders = {Path(record.home), Path(record.cwd), checkout.folder}
         stamps = {str(path): stamp(str(path)) for each in folders for path in _sources(each)}
-        if locate() != checkout or checkout.state_folder() != record.state_folder:
+        if locate() != checkout or str(checkout.state_folder()) != record.state_folder:
             return
-        if git_folders(checkout.folder) != _as_git_says(checkout):
+        if git_folders(str(checkout.folder)) != _as_git_says(checkout):
             return
         stored = {
             "key": record.key,
@@ -46,13 +46,13 @@ def remember(
             "deny": project.policy.deny,
             "overrides": project.policy.overrides,
         }
-        record.file.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(record.file, json.dumps(stored).encode(), mode=PRIVATE)
+        (file := Path(record.file)).parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(file, json.dumps(stored).encode(), mode=PRIVATE)
 
 
-def _as_git_says(checkout: Checkout) -> tuple[Path, Path]:
-    assert checkout.repository
-    return checkout.repository.path("HEAD").parent.resolve(), checkout.repository.common_folder()
+def _as_git_says(checkout: Checkout) -> tuple[str, str]:
+    git = repository_of(checkout)
+    return str(git.path("HEAD").parent.resolve()), str(git.common_folder())
 
 
 def _sources(folder: Path) -> Iterator[Path]:
@@ -62,7 +62,7 @@ def _sources(folder: Path) -> Iterator[Path]:
         yield from (up / name for name in _IN_EACH_FOLDER)
         if os.path.lexists(up / ".git"):
             break
-    if git := git_folders(folder):
+    if git := [*map(Path, git_folders(str(folder)) or ())]:
         yield from (each / name for each in git for name in _IN_GITS_FOLDERS)
         refs = [git[0] / "HEAD"]
         for _ in range(_MOST_SYMBOLIC_REFS):

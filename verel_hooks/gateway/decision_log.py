@@ -1,10 +1,11 @@
 """The log of decisions: a line of JSON for each."""
 
+from __future__ import annotations
+
 import json
 import os
 import time
 from contextlib import suppress
-from pathlib import Path
 
 from pytest_verel.messages.text import clip
 from pytest_verel.system.files import keep_private, locked
@@ -13,6 +14,7 @@ from verel_hooks.gateway.tool_rules import ActionClass
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from pathlib import Path
     from typing import Any
 
 NAME = "decisions.jsonl"
@@ -22,7 +24,7 @@ _MAX_BYTES = 8 * 2**20
 
 
 def append(
-    file: Path, tool: str, kind: ActionClass | None, outcome: str, reason: str, **more: str
+    file: Path | str, tool: str, kind: ActionClass | None, outcome: str, reason: str, **more: str
 ) -> None:
     texts = {"tool": tool, "outcome": outcome, "reason": reason, **more}
     redactor = Redactor.of(os.environ)
@@ -32,16 +34,17 @@ def append(
         "class": kind and kind.value,
         **{name: clip(redactor.text(text), 2000) for name, text in texts.items()},
     }
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with locked(file.parent):
-        if file.exists() and file.stat().st_size > _MAX_BYTES:
-            keep_private(file.replace(f"{file}.1"))
+    os.makedirs(folder := os.path.dirname(file) or ".", exist_ok=True)
+    with locked(folder):
+        if os.path.exists(file) and os.path.getsize(file) > _MAX_BYTES:
+            os.replace(file, f"{file}.1")
+            keep_private(f"{file}.1")
         keep_private(file)
-        with file.open("ab") as log:
+        with open(file, "ab") as log:
             log.write(json.dumps(entry).encode() + b"\n")
 
 
-def read(file: Path) -> "list[dict[str, Any]]":
+def read(file: Path) -> list[dict[str, Any]]:
     entries = []
     for line in file.read_bytes().splitlines() if file.exists() else ():
         with suppress(ValueError, TypeError, RecursionError):  # a write that was cut short

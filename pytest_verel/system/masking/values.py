@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from urllib.parse import quote, quote_plus, unquote
 
 from pytest_verel.messages.patterns import lazy_pattern
 from pytest_verel.system.masking.fields import named_secrets
@@ -36,6 +35,7 @@ _PATH = lazy_pattern(
 _URL = lazy_pattern(
     r"(?P<scheme>[\w+.-]{1,40})://(?:[^/\s:@]*(?::(?P<password>\S*))?@)?(?P<rest>\S*)"
 )
+_SPELT_ALIKE = lazy_pattern(r"[A-Za-z0-9_.-]+")
 _AS_HTML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#x27;"})
 #: pytest keeps the running test's id there, which must not decide how other ids are shown.
 _CURRENT_TEST = "PYTEST_CURRENT_TEST"
@@ -92,6 +92,11 @@ def _with_its_lines(secret: str) -> Iterator[str]:
 
 
 def _spellings(secret: str) -> Iterator[str]:
+    if _SPELT_ALIKE.fullmatch(secret):  # as most keys are, and a hook need not wait for `urllib`
+        yield secret
+        return
+    from urllib.parse import quote, quote_plus, unquote
+
     for plain in {secret, unquote(secret)}:
         raw = plain.encode("utf-8", "backslashreplace")
         yield from (plain, repr(plain)[1:-1], repr(raw)[2:-1], json.dumps(plain)[1:-1])

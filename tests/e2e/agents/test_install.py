@@ -144,3 +144,24 @@ def test_the_launcher_passes_shellcheck(project):
     needs(program="shellcheck")
     api.install(project.root, agent="claude")
     subprocess.run(["shellcheck", project / ".claude/verel"], check=True)
+
+
+def test_a_harmless_call_loads_little_and_any_other_is_still_judged(project, monkeypatch):
+    api.install(project.root, agent="claude")
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+
+    def answer(tool, **arguments):
+        done = run_hook(project, "claude", "pre-tool", {"tool_name": tool, "tool_input": arguments})
+        _, _, ours = done.stderr.rpartition("| site\n")
+        return json.loads(done.stdout), {line.split()[-1] for line in ours.splitlines()}
+
+    slow = {"argparse", "ast", "dataclasses", "hashlib", "importlib.resources", "subprocess"}
+    assert "argparse" in answer("Read", file_path="app.py")[1]  # the first makes the record
+    for (output, loaded), unwanted in [
+        (answer("Read", file_path="app.py"), slow | {"pathlib", "typing"}),
+        (answer("Write", file_path="app.py", content=""), slow | {"typing"}),
+        (answer("Bash", command="git status && pytest"), slow),
+    ]:
+        assert (output, loaded & unwanted) == ({}, set())
+    asked, _ = answer("Bash", command="rm -rf src")
+    assert asked["hookSpecificOutput"]["permissionDecision"] == "ask"

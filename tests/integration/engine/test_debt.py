@@ -140,3 +140,14 @@ def test_an_unparsable_file_is_debt_only_while_it_is_left_alone(folder):
     assert found(folder.write({"b.py": ""}).grade(BANDIT)) == []
     folder.write({"old.py": "print 'two'\neval(input())\n"})
     assert found(folder.grade(BANDIT)) == [("old.py", 1, "not-scanned")]
+
+
+def test_what_is_kept_about_unchanged_files_alters_no_finding(folder, tmp_path):
+    """Twins in two files are numbered together, so one's fingerprint depends on the other file."""
+    folder.write({"a.py": OLD, "b.py": OLD, "c.py": "import os\n"}).start_branch()
+    edits = [{"d.py": ""}, {"a.py": ""}, {"c.py": "def f():\n    import os\n"}, {"a.py": OLD * 2}]
+    for number, edit in enumerate(edits):
+        kept = folder.write(edit).grade(RUFF)
+        afresh = folder.copy_to(Project(tmp_path / str(number) / "project")).grade(RUFF)
+        assert kept.issues == afresh.issues != []
+    assert "missing" not in (tmp_path / "cache/ruff/findings.json").read_text()

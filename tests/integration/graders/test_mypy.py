@@ -102,6 +102,16 @@ def test_a_syntax_error_does_not_hide_the_other_files(folder):
     assert (report.scanned, report.excluded) == (["b.py"], [])
 
 
+def test_a_file_that_stopped_mypy_is_left_out_only_while_it_is_broken(folder):
+    folder.write({"a.py": "def f(:\n", "b.py": "", "c.py": ""}).grade(MYPY)
+    syntax, wrong = ("a.py", 1, "syntax"), ("b.py", 1, "assignment")
+
+    assert found(folder.write({"b.py": WRONG}).grade(MYPY)) == [syntax, wrong]
+    assert found(folder.write({"c.py": "("}).grade(MYPY)) == [syntax, wrong, ("c.py", 1, "syntax")]
+    report = folder.write({"a.py": WRONG, "c.py": ""}).grade(MYPY)
+    assert found(report) == [("a.py", 1, "assignment"), wrong]
+
+
 def test_a_syntax_error_that_stops_mypy_for_good_is_an_error_at_its_line(folder):
     report = folder.write({"a.py": "x = 1\ndef f(:\n", "b.py": "import a"}).grade(MYPY)
     assert (report.status, report.verdict) == ("errored", "fail")

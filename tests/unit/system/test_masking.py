@@ -4,7 +4,7 @@ import json
 from urllib.parse import quote
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 from pytest_verel.system.logs import kept_log
@@ -208,6 +208,19 @@ PIECES = [BEGIN, END, KEY_LINE, SECRET, "token", "://", "...", "ghp_", "--", *"\
 def test_a_source_loses_its_secret_and_keeps_its_lines(text):
     shown = Redactor.of({"TOKEN": SECRET}).source(text)
     assert (SECRET in shown, shown.count("\n")) == (False, text.count("\n"))
+
+
+LINES = [*PIECES, "\n" * 60, "password = (\n", f'"{SECRET}x"\n', "x" * 100 + "\n"]
+
+
+@given(st.lists(st.sampled_from(LINES), max_size=30).map("".join), st.integers(0, 99))
+@example(f'password = (\n{chr(10) * 98}"{SECRET[::-1]}")', 99)
+def test_an_excerpt_is_masked_as_within_its_file(text, start):
+    redactor, lines = Redactor.of({"TOKEN": SECRET, "KEY": f"{KEY_LINE}\nend"}), text.split("\n")
+    start %= len(lines)
+    assume(redactor.is_line_by_line(text))
+    whole = redactor.source(text).split("\n")
+    assert redactor.excerpt(lines, start, start + 2) == whole[start : start + 2]
 
 
 def test_what_fingerprints_are_made_from_gains_no_new_rule():
