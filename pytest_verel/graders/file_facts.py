@@ -26,7 +26,7 @@ class FileFacts:
 
     def __init__(self, workspace: Workspace, name: str) -> None:
         self._workspace, self._file = workspace, workspace.cache / f"{name}.json"
-        self._state = cache(workspace.state)
+        self._state = cache(lambda p: workspace.state(p) if p in workspace.inputs else None)
         self._key = [__version__, sys.version]
         self._stored: dict[str, dict[str, Any]] = {}
         #: By path, the answers that this run has used, and the number of them that are new.

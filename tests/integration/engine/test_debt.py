@@ -1,5 +1,6 @@
 """Old findings do not gate, and new ones cannot pass for old."""
 
+import shutil
 import sys
 
 import pytest
@@ -148,6 +149,6 @@ def test_what_is_kept_about_unchanged_files_alters_no_finding(folder, tmp_path):
     edits = [{"d.py": ""}, {"a.py": ""}, {"c.py": "def f():\n    import os\n"}, {"a.py": OLD * 2}]
     for number, edit in enumerate(edits):
         kept = folder.write(edit).grade(RUFF)
-        afresh = folder.copy_to(Project(tmp_path / str(number) / "project")).grade(RUFF)
+        afresh = Project(shutil.copytree(folder.root, tmp_path / f"{number}/project")).grade(RUFF)
         assert kept.issues == afresh.issues != []
     assert "missing" not in (tmp_path / "cache/ruff/findings.json").read_text()
