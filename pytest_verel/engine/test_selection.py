@@ -1,10 +1,11 @@
 """Test selection in one run: whether it applies, what it leaves out, and its record."""
 
+import gc
 import os
 import re
 import sys
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import date
 
@@ -38,9 +39,22 @@ _NATIVE_VARIABLES = re.compile(
 )
 
 
+@contextmanager
+def _without_gc() -> Iterator[None]:
+    """We make many objects and no cycles, and each collection would walk all of the tests' too."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class TestSelection:
     __test__ = False
 
+    @_without_gc()
     def __init__(
         self,
         session: PytestSession,
@@ -83,6 +97,7 @@ class TestSelection:
             reused=[*choice.kept.tests],
         )
 
+    @_without_gc()
     def reconsider(self) -> dict[str, str]:
         """Return the reused tests that must run after all, and the file of each."""
         choice = self._choice
@@ -120,13 +135,16 @@ class TestSelection:
                 tests[name] = tests[name]._replace(outcome=TestOutcome.FAILED)
         # Or the next run would not notice that it is partial.
         is_narrowed = run.seen["deselected"] and self._setup.options.caller.keys() & DESELECTORS
-        self._refresh.record.collects_all |= bool(is_narrowed or run.seen["dropped"] or run.seen["pickers"])
+        self._refresh.record.collects_all |= bool(
+            is_narrowed or run.seen["dropped"] or run.seen["pickers"]
+        )
         still = self._choice.kept.tests.keys() - ran.keys()
         reused = {name: test.outcome for name, test in tests.items() if name in still}
         return replace(
             run, outcomes={**run.outcomes, **reused}, reused=[*reused], missed=self._missed(run)
         )
 
+    @_without_gc()
     def save(self) -> list[str]:
         """Return what went wrong, if anything did."""
         if self._refresh is None:

@@ -5,6 +5,8 @@ import re
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+from pytest_verel.messages.patterns import lazy_pattern
+
 TEST_FOLDERS = frozenset({"test", "tests", "testing"})
 _NOT_SHIPPED = frozenset(
     {
@@ -13,15 +15,18 @@ _NOT_SHIPPED = frozenset(
         *("env", "venv", ".env", "site-packages", "node_modules"),
     }
 )
-_MIGRATION = re.compile(
+_MIGRATION = lazy_pattern(
     r"^class Migration\(.*Migration\b|^down_revision\b(?s:.*)^(async )?def upgrade", re.MULTILINE
 )
 
 
 def relative(path: Path, root: Path) -> str | None:
     """The path as reports spell it, or None if it lies outside `root`."""
+    spelling, start = os.path.normpath(path), f"{root}{os.sep}"
+    if spelling.startswith(start) and root.name:  # the usual case, and pathlib is slow at it
+        return spelling.removeprefix(start).replace(os.sep, "/")
     # Tools resolve the links that lead to a project, but a link inside it is a name of its own.
-    plain = Path(os.path.normpath(path))
+    plain = Path(spelling)
     if not plain.is_relative_to(root):
         with suppress(ValueError):  # no file can have this name
             plain = Path(os.path.realpath(path.parent), path.name)

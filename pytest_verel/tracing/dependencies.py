@@ -272,10 +272,13 @@ class DependencyRecorder:
         }
         if not early:
             return
+        was_frozen = gc.get_freeze_count()
         gc.unfreeze()  # or they would not be listed
         for each in gc.get_objects():
             if type(each) is FunctionType and (file := each.__globals__.get("__file__")) in early:
                 self._watcher.watch(each.__code__, path.abspath(file))
+        if was_frozen:
+            gc.freeze()
         for file, name in early.items():
             self._watcher.files[path.abspath(file)] = path.abspath(file)
             self._modules[path.abspath(file)] = name, keys.START

@@ -1,13 +1,19 @@
 """Tell the effect of an agent's editing tools. An edit passes unless its file is protected."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
 
 from pytest_verel.errors import VerelError
+from pytest_verel.messages.patterns import lazy_pattern
 from verel_hooks.actions.effects import CallContext, Effect, Step
-from verel_hooks.gateway.policy import bare_name, word_set
+from verel_hooks.gateway.tool_rules import bare_name, word_set
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _EDITORS = word_set("Edit MultiEdit Write NotebookEdit StrReplace Delete write_file replace")
 #: Of MCP servers that edit local files.
@@ -16,7 +22,7 @@ _REMOTE_EDITORS = word_set("""
     insert_before_symbol
 """)
 _PATH_KEYS = ("file_path", "path", "notebook_path", "target_file", "relative_path")
-_SECTION = re.compile(r"^[ \t]*\*\*\* (Add File|Update File|Delete File|Move to): (.+)\n?", re.M)
+_SECTION = lazy_pattern(r"^[ \t]*\*\*\* (Add File|Update File|Delete File|Move to): (.+)\n?", re.M)
 
 #: From a file's text to what it would be. None where that cannot be told.
 _Edit = Callable[[str], str | None]
@@ -29,9 +35,8 @@ def steps_of(tool: str, arguments: Mapping[str, Any], context: CallContext) -> l
         return of_patch(patch, context)
     path = next((arguments[key] for key in _PATH_KEYS if isinstance(arguments.get(key), str)), "")
     if tool not in _EDITORS:
-        root = context.protected.project.root
-        is_here = path and context.path(path).resolve().is_relative_to(root)
-        if not (is_here and bare_name(tool) in _REMOTE_EDITORS):
+        is_editor = path and bare_name(tool) in _REMOTE_EDITORS
+        if not (is_editor and context.path(path).resolve().is_relative_to(context.project.root)):
             return None
     if not path:
         raise VerelError(f"the input of {tool} names no file")

@@ -1,14 +1,20 @@
 """The effects that a tool call can have, and whether each needs the gate or a person."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from enum import Enum
-from pathlib import Path
+from functools import cached_property
 
 from pytest_verel.errors import VerelError
-from verel_hooks.actions.protected_paths import ProtectedPaths
-from verel_hooks.gateway.policy import ActionClass, Policy
+from verel_hooks.gateway.tool_rules import ActionClass, ToolRules
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from verel_hooks.actions.protected_paths import Home, ProtectedPaths
 
 
 class Effect(Enum):
@@ -58,31 +64,50 @@ class Delivery(Enum):
     COMMITTED = "what is committed"
 
 
-@dataclass(frozen=True)
 class Step:
-    #: The command or the tool, for a message.
-    what: str
-    effect: Effect
-    delivers: Delivery | None = None
+    def __init__(self, what: str, effect: Effect, delivers: Delivery | None = None) -> None:
+        #: The command or the tool, for a message.
+        self.what = what
+        self.effect, self.delivers = effect, delivers
 
     def __str__(self) -> str:
         return f"`{self.what}` {self.effect.value}"
 
 
-@dataclass(frozen=True)
 class CallContext:
-    """The folder, policy and environment in which a tool call is judged."""
+    """The folder, policy and environment in which a tool call is judged.
 
-    cwd: Path
-    protected: ProtectedPaths
-    policy: Policy
-    environ: Mapping[str, str]
+    Many calls are judged by the tool's name alone, and load nothing that deals with paths.
+    """
+
+    def __init__(
+        self, cwd: Path | str, project: Home, policy: ToolRules, environ: Mapping[str, str]
+    ) -> None:
+        self._cwd, self.project, self.policy, self.environ = cwd, project, policy, environ
+
+    @cached_property
+    def cwd(self) -> Path:
+        from pathlib import Path
+
+        return Path(self._cwd)
+
+    @cached_property
+    def protected(self) -> ProtectedPaths:
+        from verel_hooks.actions.protected_paths import ProtectedPaths
+
+        return ProtectedPaths(self.project)
+
+    def in_folder(self, word: str) -> CallContext:
+        return CallContext(self.path(word), self.project, self.policy, self.environ)
+
+    def with_variables(self, more: Mapping[str, str]) -> CallContext:
+        return CallContext(self.cwd, self.project, self.policy, {**self.environ, **more})
 
     @property
     def is_in_project(self) -> bool:
-        here = Path(os.path.realpath(self.cwd))
+        here = self.path(os.path.realpath(self.cwd))
         roots = (up for up in (here, *here.parents) if os.path.lexists(up / ".git"))
-        return next(roots, self.protected.project.root) == self.protected.project.root
+        return next(roots, self.project.root) == self.project.root
 
     def path(self, word: str) -> Path:
         if "\0" in word:

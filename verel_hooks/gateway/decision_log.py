@@ -1,16 +1,21 @@
 """The log of decisions: a line of JSON for each."""
 
+from __future__ import annotations
+
 import json
 import os
+import time
 from contextlib import suppress
-from datetime import datetime, timezone
-from pathlib import Path
-from typing import Any
 
 from pytest_verel.messages.text import clip
 from pytest_verel.system.files import keep_private, locked
-from pytest_verel.system.masking import redacted
-from verel_hooks.gateway.policy import ActionClass
+from pytest_verel.system.masking import Redactor
+from verel_hooks.gateway.tool_rules import ActionClass
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
+    from typing import Any
 
 NAME = "decisions.jsonl"
 _VERSION = 1
@@ -19,22 +24,24 @@ _MAX_BYTES = 8 * 2**20
 
 
 def append(
-    file: Path, tool: str, kind: ActionClass | None, outcome: str, reason: str, **more: str
+    file: Path | str, tool: str, kind: ActionClass | None, outcome: str, reason: str, **more: str
 ) -> None:
     texts = {"tool": tool, "outcome": outcome, "reason": reason, **more}
+    redactor = Redactor.of(os.environ)
     entry = {
         "version": _VERSION,
-        "time": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        "time": time.strftime("%Y-%m-%dT%H:%M:%S+00:00", time.gmtime()),
         "class": kind and kind.value,
-        **{name: clip(redacted(text, os.environ), 2000) for name, text in texts.items()},
+        **{name: clip(redactor.text(text), 2000) for name, text in texts.items()},
     }
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with locked(file.parent):
-        if file.exists() and file.stat().st_size > _MAX_BYTES:
-            keep_private(file.replace(f"{file}.1"))
+    os.makedirs(folder := os.path.dirname(file) or ".", exist_ok=True)
+    with locked(folder):
+        if os.path.exists(file) and os.path.getsize(file) > _MAX_BYTES:
+            os.replace(file, f"{file}.1")
+            keep_private(f"{file}.1")
         keep_private(file)
-        with file.open("a", encoding="ascii") as log:
-            log.write(json.dumps(entry) + "\n")
+        with open(file, "ab") as log:
+            log.write(json.dumps(entry).encode() + b"\n")
 
 
 def read(file: Path) -> list[dict[str, Any]]:

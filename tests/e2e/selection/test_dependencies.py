@@ -205,7 +205,9 @@ NARROW = {
     "missing path": case("", "not pathlib.Path('n.txt').exists()", NUMBER),
     "size of a file": case("", "os.path.getsize('n.txt') == 1", {"n.txt": "22"}, files=NUMBER),
     "listing": case("", "len([*pathlib.Path('d').glob('*')]) == 1", {"d/b": ""}, files={"d/a": ""}),
-    "file outside": case("", "open('../far').read() == '1'", {"../far": "2"}, files={"../far": "1"}),
+    "file outside": case(
+        "", "open('../far').read() == '1'", {"../far": "2"}, files={"../far": "1"}
+    ),
     "file that C reads": case(
         "import ctypes\nc = ctypes.CDLL(None)\ndef get(): return c.access('n.txt'.encode(), 0) + 1",
         change={"n.txt": None},
