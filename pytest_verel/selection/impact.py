@@ -13,7 +13,7 @@ from typing import NamedTuple
 from pytest_verel.messages import selection as keys
 from pytest_verel.selection import outline as traits
 from pytest_verel.selection.import_effects import Effects, ImportEffects
-from pytest_verel.selection.outline import AS_VALUE, LOOSE_CODE, Outline, Unit
+from pytest_verel.selection.outline import AS_VALUE, EMPTY, LOOSE_CODE, Outline, Unit
 from pytest_verel.selection.record import Module, Record
 
 #: pytest or Python itself looks these up in a module.
@@ -32,6 +32,8 @@ class _Name(NamedTuple):
     #: Whether it differs only in what it holds, and only once tests have run.
     is_state: bool = False
     is_late: bool = False
+    #: Whether to call it is to run code that is known to be affected, so that callers need no more.
+    is_seen_if_called: bool = False
 
 
 class Impact:
@@ -149,10 +151,12 @@ class Impact:
         if was.header == now.header and not is_unseen:
             return
         self.to_import.add(path)
+        if is_unseen:
+            self._add(_Name(name, None if "." in now.name else path), why)
         if "." not in now.name or name.startswith("__"):
-            self._add(_Name(owner.partition("#")[0], path), why)
+            self._add(_Name(owner.partition("#")[0], path, is_seen_if_called=True), why)
             return
-        self.attribute_changed(name, why)
+        self._add(_Name(name, None, is_seen_if_called=True), why)
         for statement in self._modules[path].outline.statements:
             if statement.encloses(now) and self._effects(path, statement).is_global:
                 raise AffectsAllError(why)  # a library's base class may read the method
@@ -170,7 +174,7 @@ class Impact:
             if not any(name.rpartition(".")[2] in unit.names for unit in old.units):
                 self._import_for_effect_went(name, why)
             for where, module in self._modules.items():
-                if module.has_effects and f"{name}.".startswith(f"{module.name}."):
+                if module.has_effects is not False and f"{name}.".startswith(f"{module.name}."):
                     self._import_for_effect_went(module.name, why, where)
 
     def _import_for_effect_went(self, name: str, why: str, path: str | None = None) -> None:
@@ -213,9 +217,18 @@ class Impact:
             for function in self._modules[path].outline.inside(unit):
                 self._unit(path, function, why)
         for name in self._bound(unit) if is_edit else unit.binds - {"*"}:
-            self._add(_Name(name, path), why)
+            self._add(_Name(name, path, is_seen_if_called=self._is_seen(path, name)), why)
         for name in effects.stores:
             self._add(_Name(name, None, is_state=True), why)
+
+    def _is_seen(self, path: str, name: str) -> bool:
+        """Whether it was and is a plain class with a constructor of its own, and the same bases."""
+        before = self._record.modules[path].outline if path in self._record.modules else EMPTY
+        makers = [each.having("binds", name) for each in (before, self._modules[path].outline)]
+        headers = {unit.header for each in makers for unit in each}
+        is_same = [*map(len, makers)] == [1, 1] and len(headers) == 1 and "" not in headers
+        is_plain = is_same and traits.DECORATED not in makers[0][0].traits
+        return is_plain and f"{name}.__init__" in before.functions
 
     def _bound(self, unit: Unit) -> set[str]:
         """With `import *`, any name of that module."""
@@ -238,27 +251,28 @@ class Impact:
             self._pending.append((name, why))
 
     def _follow(self, changed: _Name, why: str) -> None:
-        name, path, is_state, is_late = changed
+        name, path, is_state, is_late, is_seen_if_called = changed
         having = self.effects.having
         users = [(path, unit) for unit in self._users_at_home(path, name)] if path else []
         if not path or self._is_imported(path):
             self.changed(keys.NAME + name, why, is_late=is_late)
-            users += [*having("attributes", name), *(having("names", name) if is_state else ())]
-            users += self._reflecting_on(path, name, why) if path else ()
+            users += self._users_elsewhere(path, name, why) if path else having("attributes", name)
+            users += having("names", name) if is_state else ()
         for where, unit in users:
             if traits.IMPORTS in unit.traits and not is_state:
-                self._imported(where, unit, why)
+                self._imported(where, unit, changed, why)
+            elif is_seen_if_called and _only_calls(unit, name):
+                self.to_import.update([where] if path else ())
             elif not (is_state and name in unit.unread):
                 self._unit(where, unit, why, is_late=is_late)
                 self.to_import.update([where] if path else ())  # a signature may name it
 
-    def _imported(self, path: str, statement: Unit, why: str) -> None:
-        """A module of the same name as a changed attribute is not that attribute."""
-        if not any(self.effects.is_own(each) and "." in each for each in statement.imports):
+    def _imported(self, path: str, statement: Unit, changed: _Name, why: str) -> None:
+        if not changed.path:  # an attribute cannot be imported
             return
         self.to_import.add(path)
         for bound in statement.binds:
-            self._add(_Name(bound, path), why)
+            self._add(changed._replace(name=bound, path=path), why)
             if path in self._test_files and not self._modules[path].outline.having("names", bound):
                 self.changed(keys.COLLECT + path, why)  # a test or a fixture from elsewhere
 
@@ -266,16 +280,28 @@ class Impact:
         outline = self._modules[path].outline
         return [*outline.having("names", name), *outline.having("traits", traits.REFLECTS)]
 
-    def _reflecting_on(self, path: str, name: str, why: str) -> list[tuple[str, Unit]]:
-        """Return the code that has the module itself in hand, and so may get at any of its names."""
+    def _users_elsewhere(self, path: str, name: str, why: str) -> list[tuple[str, Unit]]:
+        """Return the code that spells `module.name`, or that has the module itself in hand."""
         module, having = self._modules[path].name, self.effects.having
+        stem = module.rpartition(".")[2]
+        spelling = [
+            (where, unit)
+            for where, unit in having("attributes", name)
+            if stem in unit.names | unit.attributes
+            or any(f".{each}".endswith(f".{stem}.{name}") for each in unit.imports)
+            or any(stem in each.split(".") for each in unit.imports if unit.name)
+        ]
         self.changed(keys.GLOBALS + module, why)
         for where, unit in having("imports", f"{module}.*"):
             for each in self._bound(unit) if name == "__all__" else [name]:
                 self._add(_Name(each, where), why)
             self.to_import.add(where)
-        as_value = having("attributes", module.rpartition(".")[2] + AS_VALUE)
-        return [*as_value, *having("traits", traits.REFLECTS_ANYWHERE)]
+        return [
+            *spelling,
+            *(having("attributes", module) if "." in module else ()),  # in a string
+            *having("attributes", stem + AS_VALUE),
+            *having("traits", traits.REFLECTS_ANYWHERE),
+        ]
 
     def _is_imported(self, path: str) -> bool:
         """Most test files are not, and their names are common ones."""
@@ -296,6 +322,14 @@ class Impact:
 
     def _effects(self, path: str, statement: Unit) -> Effects:
         return self.effects.of(path, statement, in_tests=path in self._test_files)
+
+
+def _only_calls(unit: Unit, name: str) -> bool:
+    """A call that was refused for its arguments has run none of the code."""
+    may_be_refused = (
+        not unit.names.isdisjoint(["TypeError", "Exception"]) and "raises" in unit.attributes
+    )
+    return bool(unit.name) and name in unit.unopened and not may_be_refused
 
 
 def _describe(path: str, statement: Unit) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -19,6 +20,8 @@ _FOR_THE_PROCESS = re.compile(
     r"|install\w*|chdir|putenv|unsetenv|umask|seed|signal|tzset|patch|start|disable|enable|getcontext"
 )
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__call__", "__set_name__")
+#: After so many searches through the outlines, an index of them all is quicker.
+_MOST_SEARCHES = 40
 
 Located = tuple[str, Unit]
 
@@ -38,9 +41,8 @@ class ImportEffects:
         self._own = {module.name.partition(".")[0] for module in modules.values()}
         self._module_names = {module.name.rpartition(".")[2] for module in modules.values()}
         self.having = cache(self._having)
-
-    def is_own(self, name: str) -> bool:
-        return name.partition(".")[0] in self._own
+        self._searches: Counter[str] = Counter()
+        self._indexes: dict[str, dict[str, list[Located]]] = {}
 
     def is_library(self, package: str) -> bool:
         return not (package in self._own or package in sys.stdlib_module_names or package in _QUIET)
@@ -103,7 +105,15 @@ class ImportEffects:
         return is_made or (name not in self._module_names and bool(self.having("members", name)))
 
     def _having(self, kind: str, name: str) -> list[Located]:
+        self._searches[kind] += 1
         modules = self._modules.items()
-        return [
-            (path, unit) for path, module in modules for unit in module.outline.having(kind, name)
-        ]
+        if self._searches[kind] < _MOST_SEARCHES:
+            return [
+                (path, unit) for path, each in modules for unit in each.outline.having(kind, name)
+            ]
+        if kind not in self._indexes:
+            index = self._indexes[kind] = defaultdict(list)
+            for path, module in modules:
+                for each, units in module.outline.index(kind).items():
+                    index[each] += [(path, unit) for unit in units]
+        return self._indexes[kind].get(name, [])

@@ -5,15 +5,29 @@ come from anything that the test ran.
 """
 
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cache, cached_property
 from typing import NamedTuple
 
+from pytest_verel.messages.selection import FUNCTION
 from pytest_verel.selection import outline as traits
-from pytest_verel.selection.outline import Unit
+from pytest_verel.selection.import_effects import ImportEffects
+from pytest_verel.selection.outline import AS_VALUE, Unit
+from pytest_verel.selection.record import Module
 
-_CONSTRUCTOR = re.compile(r"__(init|new|post_init)__")
-#: Python calls these without any code naming them.
-_IMPLICIT = re.compile(r"__(?!init__|new__)[a-z]+__|__class_getitem__|__post_init__")
+_CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
+_OF_WITH = ("__enter__", "__exit__", "__aenter__", "__aexit__")
+#: Python calls these without any code naming them, and the first kind for objects of any class.
+_CONVERSION = re.compile(r"__(str|repr|format|bytes|fspath|int|float|a?iter|a?next|len|getitem)__")
+_OPERATOR = re.compile(
+    r"__([ri]?(add|sub|mul|matmul|truediv|floordiv|mod|pow|[lr]shift|and|or|xor)|neg|pos|abs|invert"
+    r"|eq|ne|[lg][te]|hash|bool|index|round|contains|reversed|await|missing|(get|set|del)(item|attr)?"
+    r"|getattribute|(deep)?copy)__"
+)
+#: A call of one of these is nearly always to a string or a container.
+_OF_BUILTINS = frozenset().union(*map(dir, (str, list, dict, set)))
+_ALWAYS, _OPERATORS, _WITH = "(always)", "(operators)", "(with)"
 
 
 class Source(NamedTuple):
@@ -23,55 +37,145 @@ class Source(NamedTuple):
     is_set: bool
 
 
-def always_written(called: Mapping[str, Unit]) -> set[str]:
-    """Return the names under which these functions keep results that we may not see."""
-    return {unit.short_name for unit in called.values() if traits.CACHED in unit.traits}
+class Classes:
+    """The project's classes, by their bare names."""
+
+    def __init__(self, modules: Mapping[str, Module]) -> None:
+        self._modules, self._having = modules, ImportEffects(modules, ()).having
+        self.ancestors, self.is_known_to = cache(self._ancestors), cache(self._is_known_to)
+
+    def _ancestors(self, name: str) -> set[str]:
+        """With the class itself."""
+        found = [name]
+        for each in found:
+            found += {b for _, maker in self._having("binds", each) for b in maker.bases} - {*found}
+        return set(found)
+
+    def _is_known_to(self, path: str, name: str) -> bool:
+        """Whether that module names the class, or one that it extends."""
+        text = self._modules[path].outline.text if path in self._modules else ""
+        own = (each for each in self.ancestors(name) if self._having("binds", each))
+        return any(re.search(rf"\b{each}\b", text) for each in {name, *own})
 
 
-def perhaps_written(called: Mapping[str, Unit]) -> set[str]:
-    """Return also the names that they both read and write, as a cache does."""
-    others = (unit for unit in called.values() if not _CONSTRUCTOR.fullmatch(unit.short_name))
-    return always_written(called).union(*(unit.stores - unit.unread for unit in others))
+class KeptState:
+    def __init__(self, called: Mapping[str, Unit], classes: Classes) -> None:
+        """`called` are the functions that the test ran, by their keys."""
+        self._called, self._classes = called, classes
+
+    def always_written(self) -> set[str]:
+        """Return the names under which these functions keep results that we may not see."""
+        return {unit.short_name for unit in self._called.values() if traits.CACHED in unit.traits}
+
+    def perhaps_written(self) -> set[str]:
+        """Return also the names that they both read and write, as a cache does."""
+        others = (unit for unit in self._called.values() if unit.short_name not in _CONSTRUCTORS)
+        return self.always_written().union(*(unit.stores - unit.unread for unit in others))
+
+    def source_of(self, name: str) -> Source:
+        called = self._called
+        writers = [
+            key for key, unit in called.items() if name in unit.stores and _writes(name, unit)
+        ]
+        is_set = any(_sets(name, called[key]) for key in writers)
+        writers += [key for key in self._by_name.get(name, ()) if called[key].short_name == name]
+        if is_set or not writers or any(traits.CALLS_BACK in called[key].traits for key in writers):
+            return Source(None, is_set)
+        return Source(self._reached(writers), is_set=False)
+
+    def _reached(self, starts: list[str]) -> frozenset[str]:
+        """Follow names. Many classes have a `get` or a `__len__`, and those would lead everywhere.
+
+        So a function of which the caller's module knows nothing counts, with what it uses in its
+        own class or module, and no more.
+        """
+        found, distant = [*starts], [*self._by_name.get(_ALWAYS, ())]
+        seen = set(found)
+        for key in found:
+            for name in self._by_name.keys() & self._named_by(self._called[key]):
+                others = [other for other in self._by_name[name] if other not in seen]
+                known = [each for each in others if name.endswith("()") or self._knows(key, each)]
+                found += known
+                seen.update(known)
+                distant += others
+        paths = {_path_of(key) for key in found}
+        for key in self._by_name.get(_OPERATORS, ()):
+            owner = _class_of(self._called[key])
+            distant += [key] if any(self._classes.is_known_to(p, owner) for p in paths) else []
+        distant = [*set(distant) - seen]
+        seen.update(distant)
+        for key in distant:
+            unit = self._called[key]
+            for name in self._by_name.keys() & (unit.calls | unit.attributes):
+                near = {each for each in self._by_name[name] if self._is_near(key, each, name)}
+                distant += near - seen
+                seen |= near
+        return frozenset(seen)
+
+    def _is_near(self, key: str, other: str, name: str) -> bool:
+        unit, owner = self._called[key], _class_of(self._called[other])
+        return owner == _class_of(unit) if owner else name in unit.calls
+
+    def _named_by(self, unit: Unit) -> Iterator[str]:
+        yield from (unit.name, *unit.names, *unit.attributes, *unit.calls)
+        yield from ["__call__"] if traits.CALLS_BACK in unit.traits else ()
+        yield from [_WITH] if traits.HAS_WITH in unit.traits else ()
+        own = _class_of(unit)
+        makes_its_own = (
+            not unit.calls.isdisjoint(["cls", "super", "type"]) or "__class__" in unit.methods
+        )
+        for name in filter(_is_a_class, [*unit.calls, *unit.methods, own * makes_its_own]):
+            yield from (f"{each}()" for each in self._classes.ancestors(name))
+
+    def _knows(self, key: str, other: str) -> bool:
+        path, there = _path_of(key), _path_of(other)
+        caller, called = self._called[key], self._called[other]
+        if _is_a_class(owner := _class_of(called)):
+            is_common = called.short_name in _OF_BUILTINS and path != there
+            return not is_common and self._classes.is_known_to(path, owner)
+        if owner:
+            return path == there
+        return (
+            called.name in caller.calls | caller.names
+            or called.name + AS_VALUE in caller.attributes
+        )
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        """The functions, by what leads to each."""
+        found = defaultdict(list)
+        for key, unit in self._called.items():
+            name, outer = unit.short_name, unit.name.rpartition(".")[0]
+            if name in _CONSTRUCTORS:
+                found[f"{_class_of(unit)}()"].append(key)
+            elif not name or _CONVERSION.fullmatch(name):
+                found[_ALWAYS].append(key)
+            elif _OPERATOR.fullmatch(name):
+                found[_OPERATORS].append(key)
+            else:
+                found[_WITH if name in _OF_WITH else name].append(key)
+                if not _is_a_class(_class_of(unit)):  # a function runs those inside it
+                    found[outer].append(key)
+        return found
 
 
-def source_of(name: str, called: Mapping[str, Unit]) -> Source:
-    """`called` are the functions that the test ran, by their keys."""
-    writers = [key for key, unit in called.items() if name in unit.stores]
-    is_set = any(_sets(name, called[key]) for key in writers)
-    writers += [key for key, unit in called.items() if unit.short_name == name]
-    if is_set or not writers:
-        return Source(None, is_set)
-    return Source(_reached(writers, called), is_set=False)
+def _path_of(key: str) -> str:
+    return key.removeprefix(FUNCTION).rpartition("::")[0]
+
+
+def _class_of(unit: Unit) -> str:
+    return unit.name.rpartition(".")[0].rpartition(".")[2]
+
+
+def _is_a_class(name: str) -> bool:
+    return name.lstrip("_")[:1].isupper()
+
+
+def _writes(name: str, unit: Unit) -> bool:
+    """A constructor fills in a new object."""
+    return unit.short_name not in _CONSTRUCTORS or name in unit.shared
 
 
 def _sets(name: str, unit: Unit) -> bool:
-    if _CONSTRUCTOR.fullmatch(unit.short_name) and name not in unit.shared:
-        return False  # it fills in a new object
     is_test = unit.short_name.startswith("test")
     return is_test or name in unit.unread or traits.KEEPS_ARGUMENT in unit.traits
-
-
-def _reached(starts: list[str], called: Mapping[str, Unit]) -> frozenset[str] | None:
-    found = [
-        *starts,
-        *(key for key, unit in called.items() if _IMPLICIT.fullmatch(unit.short_name)),
-    ]
-    by_name: dict[str, list[str]] = {}
-    for key, unit in called.items():
-        *outer, own = unit.name.partition("#")[0].split(".")
-        # Any class may inherit a constructor, and a function runs those inside it.
-        for name in (
-            ["(class)"] if _CONSTRUCTOR.fullmatch(own) else [own, *outer[-1:] * bool(outer[1:])]
-        ):
-            by_name.setdefault(name, []).append(key)
-    seen = set(found)
-    for key in found:
-        unit = called[key]
-        if traits.CALLS_BACK in unit.traits and key in starts:
-            return None
-        makes_objects = any(n.lstrip("_")[:1].isupper() or n == "cls" for n in unit.calls)
-        names = {unit.short_name, *unit.names, *unit.attributes, *unit.calls}
-        for name in by_name.keys() & (names | {"(class)"} if makes_objects else names):
-            found += [other for other in by_name[name] if other not in seen]
-            seen.update(by_name.pop(name))
-    return frozenset(seen)

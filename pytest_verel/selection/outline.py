@@ -19,7 +19,7 @@ AS_VALUE = "!"
 # The traits of a unit. No identifier looks like one, so a search of the text finds them.
 #: It gets at its own module's globals, or at any module's, in a way that names none.
 REFLECTS, REFLECTS_ANYWHERE = "+globals", "+modules"
-READS_LINES, HAS_LAMBDA = "+lines", "+lambda"
+READS_LINES, HAS_LAMBDA, HAS_WITH = "+lines", "+lambda", "+with"
 #: It stores one of its arguments, or calls something that it was given.
 KEEPS_ARGUMENT, CALLS_BACK = "+keeps", "+back"
 CACHED, DECORATED = "+cached", "+@"
@@ -42,13 +42,15 @@ class Unit:
     header: str = ""
     traits: set[str] = field(default_factory=set)
     #: The globals that a statement defines, and the attributes that its classes do.
+    #: For a class, `header` is the digest of its bases and decorators.
     binds: set[str] = field(default_factory=set)
     members: set[str] = field(default_factory=set)
     #: The globals that it uses, and the attributes, which include the names in its strings.
     names: set[str] = field(default_factory=set)
     attributes: set[str] = field(default_factory=set)
-    #: The names that it only writes to.
+    #: Those that it only writes to, and those that it only calls or uses as a type.
     unread: set[str] = field(default_factory=set)
+    unopened: set[str] = field(default_factory=set)
     #: What it calls by a bare name, as a method, and what its classes extend.
     calls: set[str] = field(default_factory=set)
     methods: set[str] = field(default_factory=set)
@@ -102,14 +104,15 @@ class Outline:
 
     def having(self, kind: str, name: str) -> list[Unit]:
         """Return the units that have this name in that field."""
-        if name not in self.text:
-            return []
+        return self.index(kind).get(name, []) if name in self.text else []
+
+    def index(self, kind: str) -> dict[str, list[Unit]]:
         if kind not in self._indexes:
             index = self._indexes[kind] = defaultdict(list)
             for unit in self.units:
                 for each in [unit.short_name] if kind == "name" else getattr(unit, kind):
                     index[each].append(unit)
-        return self._indexes[kind].get(name, [])
+        return self._indexes[kind]
 
     def inside(self, outer: Unit) -> Iterator[Unit]:
         return (unit for unit in self.functions.values() if outer.encloses(unit))

@@ -32,6 +32,8 @@ _TRAITS_OF_ATTRIBUTES = {
     **dict.fromkeys(["__subclasses__", "f_globals", "__globals__"], traits.REFLECTS_ANYWHERE),
     **dict.fromkeys(["lineno", "f_lineno", "tb_lineno", "co_firstlineno"], traits.READS_LINES),
 }
+_MAKES_AN_OBJECT = re.compile(r"_?[A-Z]|(__new__|cls|copy)$")
+_BY_STRING = frozenset({"getattr", "hasattr", "setattr", "vars", "__dict__", "attrgetter"})
 _NEVER_ON_IMPORT = re.compile(r"(\w+\.)?TYPE_CHECKING|__name__ == '__main__'")
 _IGNORED_FIELDS = ("ctx", "type_comment", "kind")
 _RUNS_NOTHING = (ast.Constant, ast.Name, ast.List, ast.Tuple, ast.Dict, ast.Set, ast.expr_context)
@@ -99,11 +101,18 @@ class _UnitReader:
         self._words: list[object] = []
         self._read: set[str] = set()
         self._in_class = False
+        #: The nodes that are only called or used as a type, and the names that are used otherwise.
+        self._shut: set[ast.AST] = set()
+        self._opened: set[str] = set()
+        self._strings: set[str] = set()
 
     def statement(self, node: ast.stmt) -> Unit:
         unit = self._unit
         unit.first_line, unit.last_line = first_line(node), node.end_lineno or 0
         self._visit(node)
+        if isinstance(node, ast.ClassDef):
+            heading = [*node.bases, *node.keywords, *node.decorator_list]
+            unit.header = _digest([*map(ast.dump, heading)])
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
             unit.binds.add("__doc__")
         if isinstance(node, ast.Import | ast.ImportFrom):
@@ -115,9 +124,12 @@ class _UnitReader:
     def function(self, node: Function) -> Unit:
         unit, is_documented = self._unit, ast.get_docstring(node, clean=False) is not None
         unit.first_line, unit.last_line = first_line(node), node.end_lineno or 0
+        parameters = [each for each in ast.walk(node.args) if isinstance(each, ast.arg)]
+        types = [node.returns, *(each.annotation for each in parameters)]
+        self._shut.update(part for each in types if each for part in ast.walk(each))
         self._visit_all([node.args, node.returns, *node.body[:is_documented]])
         unit.header, self._words = _digest(self._words), [type(node).__name__]
-        self._parameters = {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
+        self._parameters = {each.arg for each in parameters}
         self._find_locals(node.body)
         self._origins |= defaults(node)
         decorators = {_chain(each)[-1] for each in node.decorator_list} - _PLAIN_DECORATORS
@@ -128,11 +140,18 @@ class _UnitReader:
 
     def _finished(self) -> Unit:
         unit = self._unit
+        if not _BY_STRING.isdisjoint(unit.names | unit.attributes):
+            unit.attributes |= self._strings
+            self._read |= self._strings
+        unit.unopened = {*map(self._spelling, self._shut)} - self._opened - self._strings - {""}
         unit.digest, unit.unread = _digest(self._words), unit.stores - self._read
         if "sys" in unit.names and "modules" in unit.attributes:
             is_own = "__name__" in unit.names
             unit.traits.add(traits.REFLECTS if is_own else traits.REFLECTS_ANYWHERE)
         return unit
+
+    def _spelling(self, node: ast.AST) -> str:
+        return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")
 
     def _find_locals(self, body: list[Any]) -> None:
         """Only those of plain assignments. Taking a local for a global just runs more tests."""
@@ -178,6 +197,8 @@ class _UnitReader:
     def _name(self, node: ast.Name, *, is_value: bool = True, is_read: bool = True) -> bool:
         unit, name = self._unit, node.id
         self._words.append(name)
+        if node not in self._shut:
+            self._opened.add(name)
         is_stored = not isinstance(node.ctx, ast.Load)
         if is_stored and not unit.name:
             (unit.members if self._in_class else unit.binds).add(name)
@@ -203,6 +224,8 @@ class _UnitReader:
             is_read = False
         self._words.append(name)
         unit.attributes.add(name)
+        if node not in self._shut:
+            self._opened.add(name)
         if is_value and _chain(node)[0] in self._module.imported:
             unit.attributes.add(name + AS_VALUE)
         self._read.update([name] if is_read else ())
@@ -230,10 +253,10 @@ class _UnitReader:
         self._words.append(hex(value) if type(value) is int else repr(value))
         if type(value) is str and _NAMING.fullmatch(value) and not _SECRET_LIKE.search(value):
             names = re.findall(r"[^\W\d]\w*", value)
-            file = [value.rpartition("/")[2]] if "." in value else []
-            last = [names[-1] + AS_VALUE] if names[1:] else []
-            self._unit.attributes.update(names, file, last)
-            self._read.update(names)
+            self._strings.update(names)
+            if "." in value or ":" in value:
+                self._unit.attributes.update([value.rpartition("/")[2]])
+                self._unit.attributes.update(names[-2:])
         elif type(value) is str and "lineno" in value:
             self._unit.traits.add(traits.READS_LINES)
         return True
@@ -241,6 +264,9 @@ class _UnitReader:
     def _call(self, node: ast.Call) -> bool:
         unit, (root, *_), name = self._unit, _chain(node.func), _chain(node.func)[-1]
         self._calls(node.func)
+        self._shut.add(node.func)
+        if name in ("isinstance", "issubclass"):
+            self._shut.update(part for each in node.args[1:] for part in ast.walk(each))
         if name in ("setattr", "delattr", "__setattr__") and len(node.args) > 1:
             key = getattr(node.args[1], "value", None)
             self._stores(ast.Attribute(node.args[0], str(key)), is_assignment=root == name)
@@ -333,6 +359,10 @@ class _UnitReader:
         self._unit.traits.add(traits.HAS_LAMBDA)
         return False
 
+    def _with(self, node: ast.With | ast.AsyncWith) -> bool:
+        self._unit.traits.add(traits.HAS_WITH)
+        return False
+
     def _decorators(self, decorators: list[ast.expr]) -> None:
         for each in decorators:
             called = each.func if isinstance(each, ast.Call) else each
@@ -344,6 +374,9 @@ class _UnitReader:
         self._visit(decorators)
 
     def _calls(self, called: ast.expr) -> None:
+        if isinstance(called, ast.Name) and called.id not in self._parameters:
+            origin = self._origins.get(called.id)
+            called = origin if isinstance(origin, ast.Attribute) else called  # `add = seen.add`
         unit, name = self._unit, _chain(called)[-1]
         self._note_package(called, unit.packages)
         if isinstance(called, ast.Attribute):
@@ -356,13 +389,16 @@ class _UnitReader:
             unit.calls.add(self._module.imported.get(name, name).rpartition(".")[2])
         else:
             unit.calls.update([name] if name else ())
-            unit.traits.add(traits.CALLS_BACK)
+            unit.traits.update([] if name == "cls" else [traits.CALLS_BACK])
 
     def _stores(self, changed: ast.expr, *, is_assignment: bool) -> None:
         unit, chain = self._unit, _chain(changed)
         if chain[0] in self._origins and chain[0] not in ("self", "cls"):
             is_default = chain[0] in self._parameters
-            chain[:1] = [unit.short_name] if is_default else _chain(self._origins[chain[0]])
+            origin = self._origins[chain[0]]
+            if isinstance(origin, ast.Call) and _MAKES_AN_OBJECT.match(_chain(origin)[-1]):
+                return
+            chain[:1] = [unit.short_name] if is_default else _chain(origin)
         root, imported = chain[0], self._module.imported
         if root in self._enclosing:
             unit.stores.update(self._scope.split("."))
@@ -398,6 +434,7 @@ _VISITORS: dict[type, Any] = {
     ast.Constant: _UnitReader._constant,
     ast.Call: _UnitReader._call,
     ast.Expr: _UnitReader._expression,
+    **dict.fromkeys([ast.With, ast.AsyncWith], _UnitReader._with),
     ast.If: _UnitReader._if,
     ast.ClassDef: _UnitReader._class,
     **dict.fromkeys([ast.Assign, ast.AnnAssign, ast.AugAssign], _UnitReader._assignment),

@@ -8,7 +8,6 @@ from pytest_verel.bus.digests import sha256
 from pytest_verel.messages import selection as keys
 from pytest_verel.messages.selection import DependencyTrace, Observed, Place
 from pytest_verel.messages.test_run import TestOutcome
-from pytest_verel.selection import kept_state
 from pytest_verel.selection import outline as traits
 from pytest_verel.selection.fingerprints import (
     CHANGED_DURING_RUN,
@@ -17,6 +16,7 @@ from pytest_verel.selection.fingerprints import (
     Fingerprints,
 )
 from pytest_verel.selection.import_effects import ImportEffects
+from pytest_verel.selection.kept_state import Classes, KeptState
 from pytest_verel.selection.outline import Unit
 from pytest_verel.selection.read_module import outline_of
 from pytest_verel.selection.record import Dependencies, Module, Record, RecordedTest
@@ -54,13 +54,14 @@ class Refresh:
         self.imported: set[str] = set()
         self._opaque: set[str] = set()
         self._key, self._functions = cache(self._local_key), cache(self._functions_at)
-        self._digested = cache(self._digest)
+        self._digested, self._classes = cache(self._digest), Classes({})
 
     def take_in(self, traces: Iterable[DependencyTrace]) -> Record:
         """Tests that were seen to run get their dependencies, and no outcome yet."""
         traces, record = list(traces), self.record
         for trace in traces:
             self._add_modules(trace)
+        self._classes = Classes(record.modules)
         collected = {self._key(s) for t in traces for s in t.scopes if s.startswith(keys.COLLECT)}
         listed = {test: file for trace in traces for test, file in trace.tests.items()}
         for name in [n for n, t in record.tests.items() if keys.COLLECT + t.file in collected]:
@@ -118,9 +119,12 @@ class Refresh:
         test_files = {test.file for test in record.tests.values()}
         for path in self.imported & record.modules.keys():
             module = record.modules[path]
-            if module.has_effects is None:
+            if module.has_effects is None and module.importer.startswith(keys.COLLECT):
                 statements = module.outline.statements
-                found = (effects.of(path, each, in_tests=path in test_files) for each in statements)
+                acting = (
+                    s for s in statements if s.bases or s.traits & {traits.ACTION, traits.DECORATED}
+                )
+                found = (effects.of(path, each, in_tests=path in test_files) for each in acting)
                 own = {name for each in statements for name in each.binds if not each.imports}
                 has_effects = any(each.is_global or each.stores - own for each in found)
                 record.modules[path] = module._replace(has_effects=has_effects)
@@ -159,21 +163,22 @@ class Refresh:
         if any(key == keys.ALL_VARIABLES for key, _ in reads):  # which then reads each one
             reads = [each for each in reads if not _is_incidental_variable(each[0])]
         dependencies = {*called, *(key for key, _ in reads if key)}
+        kept = KeptState(called, self._classes)
         if not runs_tests:  # no object is watched until its module has been imported
-            for name in kept_state.perhaps_written(called):
-                functions, is_set = kept_state.source_of(name, called)
+            for name in kept.perhaps_written():
+                functions, is_set = kept.source_of(name)
                 if not is_set:  # that is for `import_effects`
                     theirs = self._with_reads(functions or frozenset(called), reads)
                     self._merge(keys.STATE + name, theirs)
             return frozenset(dependencies), frozenset()
-        if any(traits.READS_LINES in unit.traits for unit in called.values()):
-            dependencies.update(keys.FILE + self._now.local(place[0]) for place in seen.calls)
         sets: set[str] = set()
-        for name in seen.writes | kept_state.always_written(called):
-            functions, is_set = kept_state.source_of(name, called)
+        for name in seen.writes | kept.always_written():
+            functions, is_set = kept.source_of(name)
             sets.update([name] if is_set or name.startswith(keys.VARIABLE) else ())
             theirs = self._with_reads(functions, reads) if functions else frozenset(dependencies)
             self._merge(keys.STATE + name, theirs)
+        if any(traits.READS_LINES in unit.traits for unit in called.values()):
+            dependencies.update(keys.FILE + self._now.local(place[0]) for place in seen.calls)
         return frozenset(dependencies), frozenset(sets)
 
     def _with_reads(

@@ -117,16 +117,21 @@ def _read_changes(record: Record, modules: dict[str, Module], now: Fingerprints)
             modules[path] = new
         else:
             raise AffectsAllError(f"{path} cannot be parsed")
-        for name, file in _new_imports(modules[path], record, now):
+        for name, file in _new_imports(old, modules[path], record, now):
             if file not in modules:
                 modules[file] = Module("", EMPTY, name, old.importer)
                 edited.append(file)
     return edited
 
 
-def _new_imports(module: Module, record: Record, now: Fingerprints) -> Iterator[tuple[str, str]]:
+def _new_imports(
+    old: Module, new: Module, record: Record, now: Fingerprints
+) -> Iterator[tuple[str, str]]:
     """Yield the name and the file of each input that may answer an import for the first time."""
-    wanted = {name for unit in module.outline.statements for name in unit.imports}
+    before, after = (
+        {n for unit in each.outline.statements for n in unit.imports} for each in (old, new)
+    )
+    wanted = after - before
     wanted |= {name.rsplit(".", up)[0] for name in wanted for up in range(name.count(".") + 1)}
     for name in sorted(wanted.difference(record.loaded)):
         stem = "/" + name.replace(".", "/")

@@ -28,7 +28,11 @@ _HELPERS = (
     *("pytest_verel.tracing.", "pytest_verel.execution."),
 )
 _KEEP_WHAT_THEY_READ = ("gettext.", "zoneinfo.", "mimetypes.", "platform.", "ctypes.", "uuid.")
-_IMPORT_SYSTEM = ("importlib._bootstrap", "_frozen_importlib", "zipimport")
+#: Those that look for packages list each folder on the path, and care for little in it.
+_IMPORT_SYSTEM = (
+    *("importlib._bootstrap", "_frozen_importlib", "zipimport"),
+    *("importlib.metadata", "importlib_metadata", "pkg_resources"),
+)
 _PYTHONS_OWN = (_STANDARD, path.join(sys.base_exec_prefix, "DLLs"))
 
 

@@ -143,8 +143,10 @@ class OutsideReads:
             self._listener.depends(how + file, own, by_library=is_kept)
 
     def _stat(self, name: Any = None, *rest: Any, dir_fd: object = None, **options: Any) -> None:
+        if not self._listener.is_active or dir_fd is not None:
+            return
         asking = sys._getframe(2)
-        if self._listener.is_active and dir_fd is None:
+        if caller(asking)[0] is not Owner.RUNNER or str(name).endswith(_STEERS_COLLECTION):
             is_kind = rest or any(_ASKS_FOR_KIND.fullmatch(n) for n in _standard_callers(asking))
             self._read(keys.KIND if is_kind else keys.FILE, name or options.get("path"))
 
@@ -152,10 +154,10 @@ class OutsideReads:
         is_new = flags & (os.O_TRUNC | os.O_EXCL)
         if not (is_new or flags & os.O_WRONLY):
             self._read(keys.FILE, name)
-        elif not isinstance(name, int):
-            # `TemporaryFile` opens the temporary folder itself in this way.
-            if not os.access(name, os.F_OK) or (is_new and path.isfile(name)):
-                self._wrote(name)
+        elif isinstance(name, int) or path.isdir(name):  # as `TemporaryFile` opens its folder
+            return
+        elif is_new or not os.access(name, os.F_OK):
+            self._wrote(name)
 
     def _open_database(self, name: Any) -> None:
         file = os.fsdecode(name)

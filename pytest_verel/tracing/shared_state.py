@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import partial
+from functools import cache, partial
 from gc import get_referents
 from operator import is_
 from threading import local
@@ -22,19 +22,22 @@ from types import (
     SimpleNamespace,
 )
 from typing import Any
+from weakref import WeakValueDictionary
 
-_DEEPEST, _MOST_OBJECTS = 5, 2000
+_DEEPEST, _MOST_OBJECTS, _BATCH = 5, 2000, 16
 #: Of a larger container, only the size is compared.
 _LARGEST = 200
 _CONTAINERS = (dict, list, set, deque)
 _SIMPLE = frozenset({str, bytes, int, float, bool, type(None)})
 _WRAPPERS = (property, classmethod, staticmethod, partial, CellType)
 _NAMESPACES = (SimpleNamespace, local, Mapping)
+_OF_DECORATORS = {"pytestmark", "__wrapped__", "__isabstractmethod__", "__override__", "__final__"}
 #: Python itself writes these.
 _INCIDENTAL = frozenset(
     {
         *("__builtins__", "__warningregistry__", "__slotnames__", "__annotations__", "__spec__"),
         *("__loader__", "__annotations_cache__", "__dataclass_fields__", "__annotate_func__"),
+        "pytestmark",
     }
 )
 
@@ -42,7 +45,7 @@ _INCIDENTAL = frozenset(
 class _Watched:
     """An object that can change, with the name by which code gets at it."""
 
-    __slots__ = ("contents", "depth", "members", "name", "owner", "parts")
+    __slots__ = ("__weakref__", "contents", "depth", "members", "name", "owner", "parts")
 
     def __init__(self, owner: Any, name: str, depth: int) -> None:
         self.owner, self.name, self.depth = owner, name, depth
@@ -68,15 +71,37 @@ class _Watched:
         return self.members.items()
 
 
+class _Measured:
+    """An object that is compared by one figure."""
+
+    def __init__(self, name: str, measure: Callable[[], object]) -> None:
+        self.name, self._measure, self._last = name, measure, measure()
+
+    def has_changed(self) -> bool:
+        last, self._last = self._last, (now := self._measure())
+        return now is not last and not (type(now) is int and now == last)
+
+
+class _Batch:
+    """A few objects that are compared in one go."""
+
+    __slots__ = ("contents", "parts", "watched")
+
+    def __init__(self, watched: list[_Watched]) -> None:
+        self.watched, self.parts = watched, [part for each in watched for part in each.parts]
+        self.contents = get_referents(*self.parts)
+
+
 class _Group:
     """The objects that one module or fixture leads to."""
 
-    def __init__(self) -> None:
-        self.watched: dict[int, _Watched] = {}
-        self.parts: list[object] = []
-        self.contents: list[object] = []
-        #: The name of each object that is compared in another way, that way, and its last result.
-        self.measured: dict[int, tuple[str, Callable[[], object], object]] = {}
+    def __init__(self, name: str, root: object) -> None:
+        self.name, self.root = name, root
+        self.known: set[int] = set()
+        self.batches: list[_Batch] = []
+        #: How many it may have before we look again for those that are still in use.
+        self.limit = 0
+        self.measured: list[_Measured] = []
         #: The files of the modules that it can reach into without running their code.
         self.neighbours: set[str] = set()
 
@@ -86,21 +111,20 @@ class SharedState:
         """`is_own` tells whether a file is one of the project's."""
         self._is_own = is_own
         self._groups: dict[str, _Group] = {}
-        self._watched: dict[int, _Watched] = {}
+        #: An object in two groups is watched once, so that a change is not charged to two tests.
+        self._watched: WeakValueDictionary[int, _Watched] = WeakValueDictionary()
+        self._measured: WeakValueDictionary[int, _Measured] = WeakValueDictionary()
+        self._can_change = cache(self._kind_can_change)
 
     def add(self, key: str, name: str, root: object) -> None:
         """Watch a module under its file, or the value of a fixture under any other key."""
-        group = self._groups[key] = _Group()
-        if isinstance(root, ModuleType):
-            root = self._watched[id(root)] = group.watched[id(root)] = _Watched(root, name, 0)
-            self._explore(key, [(*pair, 1) for pair in root.inside()])
-        else:
-            self._explore(key, [(name, root, 1)])
+        group = self._groups[key] = _Group(name, root)
+        self._explore(key, [(name, root, 0)])
+        group.limit = 2 * len(group.known) + _BATCH
 
     def forget(self, key: str) -> None:
         """Let go of a fixture's value, which a test may expect to be freed."""
-        for identity in self._groups.pop(key, _Group()).watched:
-            self._watched.pop(identity, None)
+        self._groups.pop(key, None)
 
     def changes(self, keys: Iterable[str] | None = None) -> set[str]:
         """Return the names of what has changed in these groups and next to them, or in all."""
@@ -109,42 +133,41 @@ class SharedState:
         wanted |= groups.keys() & set().union(*(groups[key].neighbours for key in wanted))
         changed: set[str] = set()
         for key in wanted:
-            group = groups[key]
-            if not _are_same(get_referents(*group.parts), group.contents):
-                self._catch_up(key, changed)
-            for identity, (name, measure, last) in group.measured.items():
-                if (now := measure()) is not last and not (type(now) is int and now == last):
-                    group.measured[identity] = name, measure, now
-                    changed.add(name)
+            group, fresh = groups[key], list[tuple[str, object, int]]()
+            for batch in group.batches:
+                now = get_referents(*batch.parts)
+                if len(now) != len(batch.contents) or not all(map(is_, now, batch.contents)):
+                    batch.contents = now
+                    fresh += _catch_up(batch, changed)
+            changed.update(each.name for each in group.measured if each.has_changed())
+            if len(group.known) > group.limit:
+                self.add(key, group.name, group.root)
+            elif fresh:
+                self._explore(key, fresh)
         return changed
 
-    def _catch_up(self, key: str, changed: set[str]) -> None:
-        fresh: list[tuple[str, object, int]] = []
-        for each in self._groups[key].watched.values():
-            if names := [*each.changes()]:
-                changed.update(names)
-                fresh += [(n, value, each.depth + 1) for n, value in each.inside() if n in names]
-        self._explore(key, fresh)
-
     def _explore(self, key: str, pending: list[tuple[str, object, int]]) -> None:
-        group = self._groups[key]
+        group, found = self._groups[key], []
         for name, value, depth in pending:
-            if type(value) in _SIMPLE or (identity := id(value)) in group.watched:
+            if type(value) in _SIMPLE or (identity := id(value)) in group.known:
                 continue
-            if depth > _DEEPEST or len(group.watched) > _MOST_OBJECTS:
+            if depth > _DEEPEST or len(found) > _MOST_OBJECTS:
                 break
-            if measure := _measure(value):
-                group.measured.setdefault(identity, (name, measure, measure()))
-            elif (home := self._home(value)) and home != key:
+            if (home := self._home(value)) and home != key:
                 group.neighbours.add(home)
-            elif (inside := _held_by(value, name)) is not None:
+            elif measure := _measure(value):
+                group.known.add(identity)
+                group.measured.append(self._measured.setdefault(identity, _Measured(name, measure)))
+            elif (inside := _held_by(value)) is not None:
                 pending += [(name, each, depth + 1) for each in inside]
-            elif home or self._can_change(value):
-                new = self._watched.get(identity) or _Watched(value, name, depth)
-                self._watched[identity] = group.watched[identity] = new
+            elif home or self._can_change(type(value)):
+                group.known.add(identity)
+                found.append(new := self._watched.get(identity) or _Watched(value, name, depth))
+                self._watched[identity] = new
                 pending += [(*pair, depth + 1) for pair in new.inside()]
-        group.parts = [part for each in group.watched.values() for part in each.parts]
-        group.contents = get_referents(*group.parts)
+        if found and group.batches:
+            found += group.batches.pop().watched
+        group.batches += [_Batch(found[n : n + _BATCH]) for n in range(0, len(found), _BATCH)]
 
     def _home(self, value: Any) -> str | None:
         """Return the file, if it is one of the project's modules or classes."""
@@ -153,9 +176,8 @@ class SharedState:
         file = _namespace(value).get("__file__") if issubclass(type(value), ModuleType) else None
         return file if type(file) is str and self._is_own(file) else None
 
-    def _can_change(self, value: object) -> bool:
+    def _kind_can_change(self, kind: type) -> bool:
         """The objects of libraries are left alone, but for caches. Most change all the time."""
-        kind = type(value)
         if issubclass(kind, (type, ModuleType)):
             return False
         if issubclass(kind, (*_CONTAINERS, CellType, GeneratorType)) or kind is FunctionType:
@@ -164,13 +186,24 @@ class SharedState:
         return bool(self._home(kind)) or (issubclass(kind, _NAMESPACES) and not is_environ)
 
 
-def _held_by(value: Any, name: str) -> list[object] | None:
+def _catch_up(batch: _Batch, changed: set[str]) -> Iterator[tuple[str, object, int]]:
+    """Add the names that have changed, and yield what they now lead to."""
+    for each in batch.watched:
+        if names := {*each.changes()}:
+            changed |= names
+            yield from (
+                (name, value, each.depth + 1) for name, value in each.inside() if name in names
+            )
+
+
+def _held_by(value: Any) -> list[object] | None:
     """Return what an object holds, if the object itself does not change."""
     kind = type(value)
     if kind is FunctionType:
         defaults = [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
         cells = [cell for cell in value.__closure__ or () if not _holds_a_class(cell)]
-        return [*cells, *defaults, *([value.__dict__] if value.__dict__ else ())]
+        has_own = value.__dict__.keys() - _OF_DECORATORS
+        return [*cells, *defaults, *([value.__dict__] if has_own else ())]
     if kind in (tuple, frozenset):
         return [*value] if len(value) <= _LARGEST else []
     return get_referents(value) if kind in _WRAPPERS and kind is not CellType else None
