@@ -20,6 +20,8 @@ _FOR_THE_PROCESS = re.compile(
     r"|install\w*|chdir|putenv|unsetenv|umask|seed|signal|tzset|patch|start|disable|enable|getcontext"
 )
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__call__", "__set_name__")
+#: A call of one of these is nearly always to a string or a container.
+OF_BUILTINS = frozenset().union(*map(dir, (str, list, dict, set)))
 #: After so many searches through the outlines, an index of them all is quicker.
 _MOST_SEARCHES = 40
 
@@ -41,6 +43,8 @@ class ImportEffects:
         self._own = {module.name.partition(".")[0] for module in modules.values()}
         self._module_names = {module.name.rpartition(".")[2] for module in modules.values()}
         self.having = cache(self._having)
+        self._reaches_out = cache(self._calls_a_library)
+        self._after = cache(lambda path, unit: {*self._next(path, unit, is_first=False)})
         self._searches: Counter[str] = Counter()
         self._indexes: dict[str, dict[str, list[Located]]] = {}
 
@@ -66,7 +70,8 @@ class ImportEffects:
         """Return it, the functions that it may call, and the statements that made what it calls."""
         found, seen = [(path, statement)], {statement}
         for where, unit in found:
-            for located in self._next(where, unit, is_first=unit is statement):
+            first = self._next(where, unit, is_first=True) if unit is statement else None
+            for located in first or self._after(where, unit):
                 if located[1] not in seen:
                     seen.add(located[1])
                     found.append(located)
@@ -79,7 +84,8 @@ class ImportEffects:
             unit = Unit(bases=unit.bases)
         for name in unit.methods:
             for where, method in self.having("name", name):
-                if is_first or f"{FUNCTION}{where}::{method.name}" in self._ran_on_import:
+                is_named = is_first and name not in OF_BUILTINS
+                if is_named or f"{FUNCTION}{where}::{method.name}" in self._ran_on_import:
                     yield where, method
         for name in unit.calls | unit.bases:
             wanted = _CONSTRUCTORS if name in unit.calls else ("__init_subclass__",)
@@ -92,7 +98,7 @@ class ImportEffects:
                 members = (functions.get(f"{name}.{member}") for member in wanted)
                 yield from ((where, member) for member in members if member)
 
-    def _reaches_out(self, unit: Unit) -> bool:
+    def _calls_a_library(self, unit: Unit) -> bool:
         if any(map(self.is_library, unit.packages)) or unit.patches - self._own:
             return True
         called = filter(_FOR_THE_PROCESS.fullmatch, unit.calls | unit.methods)

@@ -6,13 +6,13 @@ come from anything that the test ran.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from typing import NamedTuple
 
 from pytest_verel.messages.selection import FUNCTION
 from pytest_verel.selection import outline as traits
-from pytest_verel.selection.import_effects import ImportEffects
+from pytest_verel.selection.import_effects import OF_BUILTINS, ImportEffects
 from pytest_verel.selection.outline import AS_VALUE, Unit
 from pytest_verel.selection.record import Module
 
@@ -25,8 +25,6 @@ _OPERATOR = re.compile(
     r"|eq|ne|[lg][te]|hash|bool|index|round|contains|reversed|await|missing|(get|set|del)(item|attr)?"
     r"|getattribute|(deep)?copy)__"
 )
-#: A call of one of these is nearly always to a string or a container.
-_OF_BUILTINS = frozenset().union(*map(dir, (str, list, dict, set)))
 _ALWAYS, _OPERATORS, _WITH = "(always)", "(operators)", "(with)"
 
 
@@ -72,16 +70,31 @@ class KeptState:
         others = (unit for unit in self._called.values() if unit.short_name not in _CONSTRUCTORS)
         return self.always_written().union(*(unit.stores - unit.unread for unit in others))
 
-    def source_of(self, name: str) -> Source:
+    def sources(self, names: Iterable[str]) -> dict[str, Source]:
+        """What a cache's own code sets on its way, such as a counter, is part of that cache."""
+        writers = {name: self._writers(name) for name in names}
+        found = {name: self._source(name, keys) for name, keys in writers.items()}
+        caches = [source for source in found.values() if source.functions]
+        for name in (name for name, source in found.items() if source.is_set):
+            within = (each for each in caches if each.functions and each.functions >= writers[name])
+            found[name] = next(within, found[name])
+        return found
+
+    def _writers(self, name: str) -> set[str]:
+        return {
+            key for key, unit in self._called.items() if name in unit.stores and _writes(name, unit)
+        }
+
+    def _source(self, name: str, writers: set[str]) -> Source:
         called = self._called
-        writers = [
-            key for key, unit in called.items() if name in unit.stores and _writes(name, unit)
-        ]
         is_set = any(_sets(name, called[key]) for key in writers)
-        writers += [key for key in self._by_name.get(name, ()) if called[key].short_name == name]
-        if is_set or not writers or any(traits.CALLS_BACK in called[key].traits for key in writers):
+        starts = [
+            *writers,
+            *(k for k in self._by_name.get(name, ()) if called[k].short_name == name),
+        ]
+        if is_set or not starts or any(traits.CALLS_BACK in called[key].traits for key in starts):
             return Source(None, is_set)
-        return Source(self._reached(writers), is_set=False)
+        return Source(self._reached(starts), is_set=False)
 
     def _reached(self, starts: list[str]) -> frozenset[str]:
         """Follow names. Many classes have a `get` or a `__len__`, and those would lead everywhere.
@@ -131,7 +144,7 @@ class KeptState:
         path, there = _path_of(key), _path_of(other)
         caller, called = self._called[key], self._called[other]
         if _is_a_class(owner := _class_of(called)):
-            is_common = called.short_name in _OF_BUILTINS and path != there
+            is_common = called.short_name in OF_BUILTINS and path != there
             return not is_common and self._classes.is_known_to(path, owner)
         if owner:
             return path == there

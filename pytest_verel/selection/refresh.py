@@ -165,15 +165,13 @@ class Refresh:
         dependencies = {*called, *(key for key, _ in reads if key)}
         kept = KeptState(called, self._classes)
         if not runs_tests:  # no object is watched until its module has been imported
-            for name in kept.perhaps_written():
-                functions, is_set = kept.source_of(name)
+            for name, (functions, is_set) in kept.sources(kept.perhaps_written()).items():
                 if not is_set:  # that is for `import_effects`
                     theirs = self._with_reads(functions or frozenset(called), reads)
                     self._merge(keys.STATE + name, theirs)
             return frozenset(dependencies), frozenset()
         sets: set[str] = set()
-        for name in seen.writes | kept.always_written():
-            functions, is_set = kept.source_of(name)
+        for name, (functions, is_set) in kept.sources(seen.writes | kept.always_written()).items():
             sets.update([name] if is_set or name.startswith(keys.VARIABLE) else ())
             theirs = self._with_reads(functions, reads) if functions else frozenset(dependencies)
             self._merge(keys.STATE + name, theirs)

@@ -24,7 +24,8 @@ from types import (
 from typing import Any
 from weakref import WeakValueDictionary
 
-_DEEPEST, _MOST_OBJECTS, _BATCH = 5, 2000, 16
+_DEEPEST, _MOST_OBJECTS, _BATCH, _SHALLOW = 5, 2000, 16, 2
+_TABLE_DEPTH = 3
 #: Of a larger container, only the size is compared.
 _LARGEST = 200
 _CONTAINERS = (dict, list, set, deque)
@@ -82,6 +83,28 @@ class _Measured:
         return now is not last and not (type(now) is int and now == last)
 
 
+class _Rows:
+    """Lists deep in a table. There are many, so only their sizes are compared."""
+
+    def __init__(self) -> None:
+        self._names: list[str] = []
+        self._lists: list[list[object]] = []
+        self._sizes: list[int] = []
+
+    def add(self, name: str, items: list[object]) -> None:
+        self._names.append(name)
+        self._lists.append(items)
+        self._sizes.append(len(items))
+
+    def changes(self) -> list[str]:
+        before, self._sizes = self._sizes, [*map(len, self._lists)]
+        if before == self._sizes:
+            return []
+        return [
+            n for n, was, now in zip(self._names, before, self._sizes, strict=True) if was != now
+        ]
+
+
 class _Batch:
     """A few objects that are compared in one go."""
 
@@ -99,6 +122,7 @@ class _Group:
         self.name, self.root = name, root
         self.known: set[int] = set()
         self.batches: list[_Batch] = []
+        self.rows = _Rows()
         #: How many it may have before we look again for those that are still in use.
         self.limit = 0
         self.measured: list[_Measured] = []
@@ -130,15 +154,17 @@ class SharedState:
         """Return the names of what has changed in these groups and next to them, or in all."""
         groups = self._groups
         wanted = groups.keys() & (groups if keys is None else keys)
-        wanted |= groups.keys() & set().union(*(groups[key].neighbours for key in wanted))
+        beside = groups.keys() & set().union(*(groups[key].neighbours for key in wanted))
         changed: set[str] = set()
-        for key in wanted:
+        for key in wanted | beside:
             group, fresh = groups[key], list[tuple[str, object, int]]()
-            for batch in group.batches:
+            # The first batches hold a module's globals and classes, which others may assign to.
+            for batch in group.batches if key in wanted else group.batches[:_SHALLOW]:
                 now = get_referents(*batch.parts)
                 if len(now) != len(batch.contents) or not all(map(is_, now, batch.contents)):
                     batch.contents = now
                     fresh += _catch_up(batch, changed)
+            changed.update(group.rows.changes() if key in wanted else ())
             changed.update(each.name for each in group.measured if each.has_changed())
             if len(group.known) > group.limit:
                 self.add(key, group.name, group.root)
@@ -154,7 +180,14 @@ class SharedState:
             if depth > _DEEPEST or len(found) > _MOST_OBJECTS:
                 break
             if (home := self._home(value)) and home != key:
-                group.neighbours.add(home)
+                is_submodule = _namespace(value).get("__name__") == f"{group.name}.{name}"
+                group.neighbours.update([home] if depth == 1 and not is_submodule else ())
+            elif type(value) is list and depth >= _TABLE_DEPTH:
+                group.known.add(identity)
+                group.rows.add(name, value)
+                pending += [
+                    (name, each, depth + 1) for each in value[:_LARGEST] if type(each) is not tuple
+                ]
             elif measure := _measure(value):
                 group.known.add(identity)
                 group.measured.append(self._measured.setdefault(identity, _Measured(name, measure)))
@@ -219,8 +252,10 @@ def _measure(value: Any) -> Callable[[], object] | None:
         return lambda: value.cache_info().misses
     if kind is ContextVar:
         return partial(value.get, None)
-    base: Any = next((each for each in _CONTAINERS if issubclass(kind, each)), None)
-    return partial(base.__len__, value) if base and base.__len__(value) > _LARGEST else None
+    if not issubclass(kind, _CONTAINERS):
+        return None
+    size = partial(next(each for each in _CONTAINERS if issubclass(kind, each)).__len__, value)
+    return size if size() > _LARGEST else None
 
 
 def _parts(owner: Any) -> list[object]:
