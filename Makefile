@@ -2,7 +2,7 @@ PYTHON ?= python3
 # One more than the cores, since a test often waits for a process.
 WORKERS = -n $(shell $(PYTHON) -c 'import os; print(os.cpu_count() + 1)') --dist worksteal
 
-.PHONY: demo test test-quick test-on fuzz bench benchmark history hidden_bugs adoption format hooks clean
+.PHONY: demo test test-quick test-on fuzz bench benchmark history hidden_bugs adoption selection format hooks clean
 
 # The others are heal, gateway, memory, fleet and registry: make demo DEMO=heal
 DEMO = demo
@@ -45,7 +45,8 @@ bench benchmark: .venv-bench/installed
 # It also takes clones of the projects in benchmarks/applications.toml, in about as long.
 # hidden_bugs takes the same clones, and some minutes.
 # For adoption, name clones of the projects in benchmarks/adopters.toml.
-history hidden_bugs adoption: .venv-bench/installed
+# selection takes any clones, with OPTIONS such as --rounds=3, --commits=40 or --mutants=1000.
+history hidden_bugs adoption selection: .venv-bench/installed
 	.venv-bench/bin/python benchmarks/$@.py $(CLONES) $(OPTIONS)
 
 format: .venv/installed

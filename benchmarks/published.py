@@ -24,10 +24,13 @@ TOOLS = {
     "verel": ["verel==1.13.0", "ruff", "mypy", "bandit"],
     "pytest-gremlins": ["pytest-gremlins==1.12.2"],
     "pytest-leela": ["pytest-leela==0.9.0"],
+    "pytest-testmon": ["pytest-testmon", "ruff", "mypy", "bandit"],
     "irradiate": ["irradiate==0.4.3"],
 }
 _TESTS_NEED = {
     "humanize": ["coverage", "freezegun", "pytest-benchmark"],
+    "pygments": ["wcag-contrast-ratio"],
+    "rich": ["attrs", "pytest<9.1"],
     "itsdangerous": ["freezegun"],
     "click": ["pytest<9.1"],  # which deprecates what its older tests do
 }
@@ -75,13 +78,13 @@ class Bench:
         return cls(root, environment, _ADDOPTS.get(root.name, ""))
 
     @classmethod
-    def of_clone(cls, clone: Path, folder: str) -> "Bench":
-        """A new checkout of the clone, with the gate, in that folder of `HOME`."""
+    def of_clone(cls, clone: Path, folder: str, tool: str = "ours") -> "Bench":
+        """A new checkout of the clone, with that tool, in that folder of `HOME`."""
         home = HOME / folder
         shutil.rmtree(home, ignore_errors=True)
         home.mkdir(parents=True)
         quietly(["git", "clone", clone, clone.name], home)
-        bench = cls.install(home / clone.name, "ours")
+        bench = cls.install(home / clone.name, tool)
         # What the install generated is no part of any commit, even of one that does not ignore it.
         bench.run("git ls-files --others --directory > .git/info/exclude")
         return bench

@@ -10,7 +10,13 @@ import psutil
 from workbench import project, verdict
 
 SIZES = ((2_000, 5_000), (20_000, 50_000))
-MOST_MEGABYTES = 300
+MOST_MEGABYTES, MOST_RECORDED = 300, 100
+FLAGS = {
+    "inner-loop": "--verel",
+    "pre-merge": "--verel-stage=pre-merge",
+    "recording": "--verel-affected",
+    "selecting": "--verel-affected",
+}
 MODULE = "def add(x: int) -> int:\n    return x + {}\n"
 TESTS = """\
 import pytest
@@ -60,15 +66,19 @@ def main() -> None:
             measure(root, "--verel")
             plain = measure(root)
             print(f"\n{files} files, {tests} tests: pytest {plain[0]:.1f} s, {plain[1]:.0f} MB")
-            for flag in ("--verel", "--verel-stage=pre-merge"):
+            for name, flag in FLAGS.items():
                 extra = [a - b for a, b in zip(measure(root, flag), plain, strict=True)]
                 extras.append(extra)
                 print(
-                    f"  {flag:24} {extra[0]:+5.1f} s, {1 + extra[0] / plain[0]:.2f}x, "
+                    f"  {name:12} {extra[0]:+5.1f} s, {1 + extra[0] / plain[0]:.2f}x, "
                     f"{extra[1]:+.0f} MB in the session, {extra[2]:+.0f} MB in all  "
                     f"{verdict(extra[2] < MOST_MEGABYTES)}"
                 )
-    for name, small, large in zip(("inner-loop", "pre-merge"), extras, extras[2:], strict=False):
+            size = sum(f.stat().st_size for f in (root / ".git/verel/selection").iterdir()) / 2**20
+            print(f"  The record takes {size:.1f} MB  {verdict(size < MOST_RECORDED)}")
+    for name, small, large in zip(FLAGS, extras, extras[len(FLAGS) :], strict=False):
+        if name == "selecting":  # which saves time and memory
+            continue
         growth = large[0] / small[0], large[2] / small[2]
         print(f"{name}: ten times the size takes {growth[0]:.1f}x the extra time", end="")
         print(f" and {growth[1]:.1f}x the extra memory  {verdict(max(growth) <= 10)}")

@@ -16,11 +16,12 @@ from pytest_verel.engine.startup import StartingPoint
 from pytest_verel.engine.verdict_inputs import RunSetup
 from pytest_verel.execution.child.redirect import MOVES
 from pytest_verel.messages.pytest_session import PytestSession
-from pytest_verel.messages.selection import DependencyTrace, SelectionRequest
+from pytest_verel.messages.selection import FUNCTION, DependencyTrace, SelectionRequest
 from pytest_verel.messages.test_id import without_group
 from pytest_verel.messages.test_run import TestOutcome, TestRun
 from pytest_verel.messages.text import count, some_of
 from pytest_verel.selection.fingerprints import Fingerprints
+from pytest_verel.selection.outline import LOOSE_CODE
 from pytest_verel.selection.record import Record, RecordedTest, RecordStore
 from pytest_verel.selection.refresh import Refresh
 from pytest_verel.selection.selector import Selection, overturned, select
@@ -140,9 +141,27 @@ class TestSelection:
         )
         still = self._choice.kept.tests.keys() - ran.keys()
         reused = {name: test.outcome for name, test in tests.items() if name in still}
+        record = self._refresh.record
+        record.seconds = max(record.seconds, run.elapsed_ms / 1000)
+        record.slowest_test = max(record.slowest_test, run.slowest_test)
         return replace(
-            run, outcomes={**run.outcomes, **reused}, reused=[*reused], missed=self._missed(run)
+            run,
+            outcomes={**run.outcomes, **reused},
+            reused=[*reused],
+            unrelated=self._unrelated(record, reused),
+            missed=self._missed(run),
+            full_run_ms=round(1000 * record.seconds),
+            slowest_test=record.slowest_test,
         )
+
+    def _unrelated(self, record: Record, reused: Collection[str]) -> list[str]:
+        changed = self._setup.change.files & record.modules.keys()
+        outlines = {path: record.modules[path].outline for path in changed}
+        near = {
+            f"{FUNCTION}{p}::{n}" for p in outlines for n in [LOOSE_CODE, *outlines[p].functions]
+        }
+        near |= {scope for scope, needs in record.scopes.items() if not near.isdisjoint(needs)}
+        return [name for name in reused if near.isdisjoint(record.tests[name].dependencies)]
 
     @_without_gc()
     def save(self) -> list[str]:
@@ -163,7 +182,8 @@ class TestSelection:
         if self._reuses and self._choice.why_all:
             yield f"all tests ran, since {self._choice.why_all}"
         if missed := run.missed:
-            yield f"selection would have missed {count(len(missed), 'failure')}: {some_of(missed, 3)}"
+            number = count(len(missed), "failure")
+            yield f"selection would have missed {number}: {some_of(missed, 3)}"
 
     def _missed(self, run: TestRun) -> list[str]:
         """Return the failures of a full run that would have been reused as passes."""

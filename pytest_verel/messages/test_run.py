@@ -1,6 +1,6 @@
 """What a session is asked to watch for while the tests run, and what it saw."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, TypedDict
@@ -89,6 +89,8 @@ class TestRun:
     outcomes: Mapping[str, TestOutcome] = field(default_factory=dict)
     #: Those of them that did not run, and whose outcomes come from an earlier run.
     reused: Sequence[str] = ()
+    #: Those of the reused ones that run no code of a changed file.
+    unrelated: Collection[str] = ()
     #: In a full run, the failures that selection would have passed over.
     missed: Sequence[str] = ()
     failures: Sequence[FailedReport] = ()
@@ -107,5 +109,7 @@ class TestRun:
     first_status: int = 0
     last_status: int = 0
     elapsed_ms: int = 0
+    #: How long it would have taken with no result reused.
+    full_run_ms: int = 0
     #: In seconds, for the longest phase of any test.
     slowest_test: float = 0

@@ -162,7 +162,7 @@ class Impact:
                 raise AffectsAllError(why)  # a library's base class may read the method
 
     def _imports_changed(self, path: str, old: Outline, new: Outline) -> None:
-        """Importing a module for the first time runs it, and the last import of it may have gone."""
+        """A first import of a module runs it, and without its last import it no longer runs."""
         before, now = ({n for unit in each.statements for n in unit.imports} for each in (old, new))
         for name in now - before:
             package = name.partition(".")[0]

@@ -55,6 +55,9 @@ class Record:
     folders: dict[str, str] = field(default_factory=dict)
     #: A plugin chose among the collected tests, so it must see them all.
     collects_all: bool = False
+    #: How long the last full run took, and the longest phase of any test, in seconds.
+    seconds: float = 0
+    slowest_test: float = 0
 
 
 class RecordStore:

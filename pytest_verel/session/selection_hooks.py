@@ -135,7 +135,7 @@ class SelectionPlugin:
             value = yield
             self._recorder.end_test(scope, ())
         self._recorder.uses(scope, _shared(request._fixture_defs.values()))
-        self._recorder.state.add(scope, fixturedef.argname, value)
+        self._recorder.watch_state(scope, fixturedef.argname, value)
         fixturedef.addfinalizer(lambda: self._start_teardown(scope))  # the last is called first
         return value
 

@@ -42,7 +42,7 @@ class DependencyRecorder:
         self.is_active = False
         self._watcher = Watcher(self._module_starts, self._module_ends)
         self._outside = OutsideReads(self)
-        self.state = SharedState(self._watcher.files.__contains__)
+        self._state = SharedState(self._watcher.files.__contains__)
         self._scopes: defaultdict[str, _Scope] = defaultdict(_Scope)
         #: The scopes that are under way, and the code of those that are imports.
         self._stack: list[str] = [keys.START]
@@ -102,7 +102,7 @@ class DependencyRecorder:
 
     def start_tests(self) -> None:
         """What has changed so far is the work of imports, and no test's."""
-        self.state.changes()
+        self._changes(None)
         self._surroundings = _surroundings()
 
     def end_test(self, scope: str, fixtures: Collection[str]) -> None:
@@ -111,7 +111,7 @@ class DependencyRecorder:
         seen, files = self._scopes[scope], self._watcher.files
         if threading.active_count() > 1:
             seen.calls.update(self._in_other_threads())
-        seen.writes |= self.state.changes([*{place[0] for place in seen.calls}, *fixtures])
+        seen.writes |= self._changes([*{place[0] for place in seen.calls}, *fixtures])
         if scope.startswith(keys.TEST):
             before, self._surroundings = self._surroundings, _surroundings()
             if before != self._surroundings:
@@ -121,12 +121,31 @@ class DependencyRecorder:
         for file in linecache.cache.keys() & files.keys():  # or the next reader would go unseen
             linecache.cache.pop(file, None)
 
+    def watch_state(self, key: str, name: str, root: object) -> None:
+        with self._or_unseen():
+            self._state.add(key, name, root)
+
+    def _changes(self, groups: Iterable[str] | None) -> set[str]:
+        with self._or_unseen():
+            return self._state.changes(groups)
+        return set()
+
+    @contextmanager
+    def _or_unseen(self) -> Iterator[None]:
+        """An odd class, or a thread that changes an object under us, must not fail a test."""
+        try:
+            yield
+        except Exception as error:
+            self.depends(
+                f"{keys.UNSEEN}an object could not be watched ({type(error).__name__})", None
+            )
+
     def saw_code_in(self, scope: str) -> bool:
         return bool(self._scopes[scope].calls)
 
     def forget_fixture(self, scope: str) -> None:
-        self._scopes[self._stack[-1]].writes |= self.state.changes([scope])
-        self.state.forget(scope)
+        self._scopes[self._stack[-1]].writes |= self._changes([scope])
+        self._state.forget(scope)
 
     def trace(self) -> DependencyTrace:
         self._drain()
@@ -250,7 +269,7 @@ class DependencyRecorder:
             self.leave(scope)
             del self._importing[scope]
             name = self._modules[file][0]
-            self.state.add(file, name, sys.modules.get(name))
+            self.watch_state(file, name, sys.modules.get(name))
 
     def _import_failed(self, scope: str, outer: str) -> None:
         """Whoever caught the error depends on all of it, and was credited to it since."""
@@ -283,7 +302,7 @@ class DependencyRecorder:
             self._watcher.files[path.abspath(file)] = path.abspath(file)
             self._modules[path.abspath(file)] = name, keys.START
         for file, name in early.items():
-            self.state.add(path.abspath(file), name, sys.modules[name])
+            self.watch_state(path.abspath(file), name, sys.modules[name])
 
 
 _HOME = path.dirname(path.dirname(path.dirname(path.abspath(__file__))))

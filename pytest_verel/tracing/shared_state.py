@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import partial
 from gc import get_referents
 from operator import is_
 from threading import local
@@ -138,7 +138,6 @@ class SharedState:
         #: An object in two groups is watched once, so that a change is not charged to two tests.
         self._watched: WeakValueDictionary[int, _Watched] = WeakValueDictionary()
         self._measured: WeakValueDictionary[int, _Measured] = WeakValueDictionary()
-        self._can_change = cache(self._kind_can_change)
 
     def add(self, key: str, name: str, root: object) -> None:
         """Watch a module under its file, or the value of a fixture under any other key."""
@@ -173,7 +172,7 @@ class SharedState:
         return changed
 
     def _explore(self, key: str, pending: list[tuple[str, object, int]]) -> None:
-        group, found = self._groups[key], []
+        group, found = self._groups[key], list[_Watched]()
         for name, value, depth in pending:
             if type(value) in _SIMPLE or (identity := id(value)) in group.known:
                 continue
@@ -209,7 +208,7 @@ class SharedState:
         file = _namespace(value).get("__file__") if issubclass(type(value), ModuleType) else None
         return file if type(file) is str and self._is_own(file) else None
 
-    def _kind_can_change(self, kind: type) -> bool:
+    def _can_change(self, kind: type) -> bool:
         """The objects of libraries are left alone, but for caches. Most change all the time."""
         if issubclass(kind, (type, ModuleType)):
             return False

@@ -74,7 +74,7 @@ def rounds(
             [each for each in gone.values() if each.grader in heard],
         )
         standing = found | {key: each for key, each in gone.items() if each.grader not in heard}
-        # What changes during two runs in a row is the tests' own work, which must not start a third.
+        # What changes during two runs in a row is the tests' own work, and starts no third.
         during = {
             p for p in _differing(gated, project.snapshot(snapshot).digests) if not is_source(p)
         }

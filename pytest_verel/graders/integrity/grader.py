@@ -25,6 +25,7 @@ from pytest_verel.graders.integrity.special_casing import SpecialCasing
 from pytest_verel.graders.integrity.split_change import Conventions, SplitChange
 from pytest_verel.graders.integrity.suppressions import Suppressions
 from pytest_verel.graders.integrity.weakened_tests import WeakenedTests
+from pytest_verel.graders.tests import rooted
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.replay import Selection
 from pytest_verel.messages.test_id import TestId
@@ -98,9 +99,12 @@ class IntegrityGrader:
         code = EditedCode(affected)
         yield from _or_unproven(SpecialCasing(code, runner).issues())
         quick = Selection()
-        if self._session.run.elapsed_ms / 1000 < min(_QUICK_SECONDS, runner.seconds_left / 5):
-            quick = Selection.of(self._current.outcomes, whole_files=True)
-            quick.everything = self._current.is_whole
+        run, rootdir = self._session.run, self._session.results.rootdir
+        seconds = max(run.elapsed_ms, run.full_run_ms) / 1000
+        if seconds < min(_QUICK_SECONDS, runner.seconds_left / 5):
+            unrelated = {TestId.parse(rooted(test, rootdir)) for test in run.unrelated}
+            quick = Selection.of(self._current.outcomes.keys() - unrelated, whole_files=True)
+            quick.everything = self._current.is_whole and not unrelated
         observer = ObserveOldTests(code, affected, runner)
         yield from _or_unproven(observer.issues(quick))
         if observer.observed:
