@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_verel.errors import VerelError
 from pytest_verel.execution import sandbox_exec
@@ -10,6 +11,9 @@ from pytest_verel.execution.allowances import Refusal
 from pytest_verel.execution.child import rules as names
 from pytest_verel.execution.child.rules import Rules
 from pytest_verel.system.files import remove_folder
+
+if TYPE_CHECKING:
+    from pytest_verel.execution.supervisor import Supervisor
 
 _KINDS = (*names.REFUSALS, names.SHARED, names.MEANS, names.CREATED, names.CONNECTED)
 
@@ -24,6 +28,7 @@ class ConfinedRun:
         self.rules = rules
         #: No other run on this machine has it.
         self.name = rules.folder
+        self.supervisor: Supervisor | None = None
         self._parallel: list[ConfinedRun] = []
         self._final_entries: list[tuple[str, str]] | None = None
         self._kill: Callable[[], None] | None = None

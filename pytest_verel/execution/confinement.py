@@ -72,22 +72,30 @@ class Confinement:
         is_private: bool = True,
         is_learning: bool = False,
         turn: Path | None = None,
+        host: ConfinedRun | None = None,
     ) -> Iterator[ConfinedRun]:
         """Prepare a run that may write to `scratch`. Its process must end in the block.
 
         Runs that name the same `turn` folder use shared things one at a time, in any process.
+        With a `host`, its process is a fork of that run's, and `scratch` lies in that run's own.
         """
         with ExitStack() as stack:
-            rules = replace(self._rules(scratch), is_private=is_private, is_learning=is_learning)
+            rules = self._rules(scratch, Path(host.rules.folder) if host else self.home)
+            rules = replace(rules, is_private=is_private, is_learning=is_learning)
             run = stack.enter_context(self._registered(ConfinedRun(rules)))
             take_turn = _turn_taker(stack, turn)
             if not self._outer:
                 rules = replace(rules, relays=self.servers.open_relays(stack, rules))
-            if names.SECCOMP in rules.means:
+            connect = partial(self.servers.connect, rules)
+            if host and host.supervisor:
+                run.supervisor = host.supervisor
+                guest = host.supervisor.guest(Path(rules.file), connect, take_turn)
+                address = stack.enter_context(guest)
+                rules = replace(rules, supervisor=(address, os.getpid()), is_guest=True)
+            elif names.SECCOMP in rules.means:
                 from pytest_verel.execution.supervisor import Supervisor
 
-                connect = partial(self.servers.connect, rules)
-                supervisor = Supervisor(Path(rules.file), connect, take_turn)
+                supervisor = run.supervisor = Supervisor(Path(rules.file), connect, take_turn)
                 stack.callback(supervisor.close)
                 rules = replace(rules, supervisor=(supervisor.address, os.getpid()))
             elif turn:
@@ -124,8 +132,8 @@ class Confinement:
         if self._is_closed:
             raise CancelledError
 
-    def _rules(self, scratch: Sequence[Path]) -> Rules:
-        outer, folder = self._outer, self.home / str(next(self._numbers))
+    def _rules(self, scratch: Sequence[Path], home: Path) -> Rules:
+        outer, folder = self._outer, home / str(next(self._numbers))
         logs = [outer.log, *(log for log, _ in outer.outer_logs)] if outer else []
         return Rules(
             folder=str(folder),

@@ -7,12 +7,12 @@ import select
 import socket
 import struct
 import threading
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
-from pytest_verel.execution.child import seccomp
+from pytest_verel.execution.child import addresses, seccomp
 from pytest_verel.execution.child.rules import Rules
 from pytest_verel.execution.syscall_checks import Call, Checks, Connect
 
@@ -25,8 +25,10 @@ class Supervisor:
 
     def __init__(self, rules_file: Path, connect: Connect, take_turn: Callable[[], None]) -> None:
         self._rules_file, self._connect, self._take_turn = rules_file, connect, take_turn
-        #: Abstract, since a path could be too long for a socket.
-        self.address = f"verel-{os.urandom(8).hex()}"
+        self.address = _new_address()
+        #: The guests that have yet to join, by their address, and the others by process group.
+        self._expected: dict[str, Callable[[int], None]] = {}
+        self._guests: dict[int, Checks] = {}
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.bind("\0" + self.address)
         self._socket.listen()
@@ -35,6 +37,26 @@ class Supervisor:
 
     def close(self) -> None:
         os.close(self._closing)
+
+    @contextmanager
+    def guest(
+        self, rules_file: Path, connect: Connect, take_turn: Callable[[], None]
+    ) -> Iterator[str]:
+        """Judge a fork of this run by rules of its own. Yield the address by which it joins."""
+        address, joined = _new_address(), dict[int, Checks]()
+
+        def admit(group: int) -> None:
+            checks = Checks(Rules.load(str(rules_file)), self._mounts, connect, take_turn)
+            self._guests[group] = joined[group] = checks
+
+        self._expected[spelt := addresses.spell(f"\0{address}".encode())] = admit
+        try:
+            yield address
+        finally:
+            self._expected.pop(spelt, None)
+            for group, checks in joined.items():
+                if self._guests.get(group) is checks:
+                    del self._guests[group]
 
     @cached_property
     def _checks(self) -> Checks:
@@ -80,7 +102,7 @@ class Supervisor:
         call_id, pid, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", notice)
         call = Call(names[number], pid, arguments)
         try:
-            answer = self._checks.decide(call)
+            answer = self._admits(call) or self._checks_for(call).decide(call)
             if isinstance(answer, socket.socket):
                 with answer:
                     _swap_socket(listener, call_id, call, answer)
@@ -91,6 +113,20 @@ class Supervisor:
         else:
             reply = (0, _CONTINUE if answer is None else 0)
         fcntl.ioctl(listener, _SEND, struct.pack("QqiI", call_id, 0, *reply))
+
+    def _admits(self, call: Call) -> bool:
+        is_joining = self._expected and call.name == "connect"
+        if admit := self._expected.pop(call.address(1), None) if is_joining else None:
+            admit(os.getpgid(call.pid))
+        return admit is not None
+
+    def _checks_for(self, call: Call) -> Checks:
+        return (self._guests and self._guests.get(os.getpgid(call.pid))) or self._checks
+
+
+def _new_address() -> str:
+    """Abstract, since a path could be too long for a socket."""
+    return f"verel-{os.urandom(8).hex()}"
 
 
 def _swap_socket(listener: int, call_id: int, call: Call, connected: socket.socket) -> None:

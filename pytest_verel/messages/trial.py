@@ -10,6 +10,8 @@ from pytest_verel.messages.mutation import Mutant
 
 #: The fork server reads this FIFO, and says in this file that it is `READY`, or else why not.
 FORK_REQUESTS, FORK_STATE, READY = "requests", "fork-server", "ready"
+#: The folder, inside the first server's, of the one that stands before the changed files' import.
+BEFORE_IMPORT = "import"
 #: In a trial's folder: a FIFO that its fork holds open, and where probes on disk leave their files.
 ALIVE, PROBES = "alive", "probes"
 
@@ -23,7 +25,10 @@ class TrialRequest:
     files: frozenset[str] | None = None
     #: Run to the end with probes on disk, to learn what the tests reach.
     is_traced: bool = False
-    #: For a pytest in a copy: every test of the session, and the project that was copied.
+    #: Run the one test, or set up only these of its fixtures, and then stay as a fork server.
+    warms_up: bool = False
+    fixtures: tuple[str, ...] = ()
+    #: For a trial that collects: every test of the session, and the project that was copied.
     suite: tuple[str, ...] = ()
     original: Path = Path()
 

@@ -20,6 +20,10 @@ def open_database() -> str | None:
     return None
 
 
+def identities() -> set[tuple[int, int]]:
+    return {(status.st_dev, status.st_ino) for _, status in _listing()}
+
+
 def detach() -> None:
     """Give this process its own copy of each file, and /dev/null for pipes, sockets and logs.
 

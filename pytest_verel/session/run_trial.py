@@ -56,6 +56,20 @@ class TrialLoop:
         except BaseException:  # `pytest.exit()`, or a KeyboardInterrupt
             self._failed = True
         log.end(TrialOutcome.FAILED)
+        self.tear_down(session)
+
+    def warm_up(self, session: pytest.Session, item: pytest.Item, fixtures: Sequence[str]) -> bool:
+        """Run the test, or set up only these of its fixtures. Those of the session stay up."""
+        with suppress(BaseException), pytest.MonkeyPatch.context() as patch:
+            if fixtures:
+                patch.setattr(item, "fixturenames", [*fixtures])
+                patch.setattr(session.config.option, "setuponly", True, raising=False)
+            _skip_rendering(item)
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=session)
+            return not self._failed
+        return False
+
+    def tear_down(self, session: pytest.Session) -> None:
         with suppress(BaseException):  # a fixture may have a database to drop
             session._setupstate.teardown_exact(None)
 

@@ -8,9 +8,9 @@ from typing import Any
 import pytest
 from _pytest import timing  # which freezegun leaves alone
 
-from pytest_verel.messages.test_id import without_group
+from pytest_verel.messages.test_id import file_of, without_group
 from pytest_verel.tracing.effects import uses_a_database
-from pytest_verel.tracing.trace import Activity, Effect, Trace
+from pytest_verel.tracing.trace import Activity, Effect, SetUp, Trace
 
 
 class TracingPlugin:
@@ -19,8 +19,8 @@ class TracingPlugin:
         self._drain, self._trace, self._file = drain, trace, Trace.file_in(folder)
         self._started = timing.perf_counter()
         self._test = Activity()
-        self._fixtures: dict[object, Activity] = {}
-        self._users: dict[str, tuple[object, ...]] = {}
+        self._fixtures: dict[Any, Activity] = {}
+        self._users: dict[str, tuple[Any, ...]] = {}
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
@@ -83,10 +83,22 @@ class TracingPlugin:
         for test, fixtures in self._users.items():
             for fixture in fixtures if test in trace.tests else ():
                 trace.tests[test] |= self._fixtures[fixture]
+        trace.set_ups = self._set_ups()
         if uses_a_database():
             trace.start.effects |= Effect.SHARES
         trace.peak_bytes = _peak_bytes()
         self._file.append(trace)
+
+    def _set_ups(self) -> list[SetUp]:
+        found: dict[tuple[Any, ...], SetUp] = {}
+        lasting = {fixture for fixture in self._fixtures if fixture.scope == "session"}
+        for test, fixtures in self._users.items():
+            if used := tuple(filter(lasting.__contains__, fixtures)):
+                if used not in found:
+                    seconds = sum(self._fixtures[fixture].seconds for fixture in used)
+                    found[used] = SetUp(tuple(each.argname for each in used), seconds, test)
+                found[used].files.add(file_of(test))
+        return [*found.values()]
 
     def _credit(self, fixture: object, seconds: float) -> None:
         seen = self._drain()

@@ -50,7 +50,7 @@ class EffectClassifier:
 
     def note_fork(self) -> None:
         """Count the temporary folders so far as shared: a fork would see what tests left there."""
-        self._inherited, self._made_up = self._made_up, set()
+        self._inherited, self._made_up = self._inherited | self._made_up, set()
 
     def of(self, event: str, arguments: Sequence[Any]) -> Effect:
         """Return the effect of one of `EVENTS`. It never raises, since that would fail the test."""

@@ -121,11 +121,12 @@ def place(code: CodeType) -> tuple[str, int]:
 
 
 def live_functions(
-    target_of: Callable[[str], ProbedFile | None],
+    target_of: Callable[[str], ProbedFile | None], *, only_new: bool = False
 ) -> defaultdict[str, list[FunctionType]]:
     """Find the targets' functions through `gc`, since some are in closures and have no name."""
     found = defaultdict(list)
-    gc.unfreeze()  # or what was imported before the gate would not be listed
+    if not only_new:  # what was made before the last `gc.freeze` would not be listed
+        gc.unfreeze()
     functions = [each for each in gc.get_objects() if type(each) is FunctionType]
     for function in functions:
         if target := target_of(function.__code__.co_filename):

@@ -41,6 +41,17 @@ class Activity:
 
 
 @dataclass
+class SetUp:
+    """Session-scoped fixtures that some tests use together."""
+
+    fixtures: tuple[str, ...]
+    seconds: float
+    #: The first of those tests, and the files of all.
+    test: str
+    files: set[str] = field(default_factory=set)
+
+
+@dataclass
 class Trace:
     #: Every test that was collected, in order.
     suite: list[str] = field(default_factory=list)
@@ -49,6 +60,7 @@ class Trace:
     failed: set[str] = field(default_factory=set)
     #: All that happened before the first test.
     start: Activity = field(default_factory=Activity)
+    set_ups: list[SetUp] = field(default_factory=list)
     #: For each probe, the functions that were on the stack when it ran.
     callers: dict[str, set[Location]] = field(default_factory=dict)
     #: The functions behind an `lru_cache`, and those that `calls.recording_calls` saw called.
@@ -76,6 +88,7 @@ class Trace:
             whole.suite = part.suite
             for test, activity in part.tests.items():
                 whole.tests[test] = whole.tests.get(test, Activity()) | activity
+            whole.set_ups += part.set_ups
             slowest = max(whole.start.seconds, part.start.seconds)
             whole.start |= part.start
             whole.start.seconds = slowest

@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.machinery import SourceFileLoader
 from types import CodeType, FrameType
@@ -32,6 +33,8 @@ class Tracer:
         self.replacement: Callable[[ProbedFile, str], CodeType] = self._probed
         #: Called with each effect. A fork replaces it, to stop a test before it does harm.
         self.on_effect: Callable[[Effect], None] = self._note_effect
+        #: Called when a target is about to be imported.
+        self.before_import: Callable[[], None] | None = None
         self.effects = EffectClassifier(root, request.private)
         self._root, self._seen = root + os.sep, Effect.NONE
         self._by_file = {file: target for target in targets for file in target.locations}
@@ -55,9 +58,14 @@ class Tracer:
         """An audit hook cannot be removed, and a probe that is left in place does nothing."""
         self._active = False
 
+    @contextmanager
+    def unseen(self) -> Iterator[None]:
+        """Forget the effects of starting a fork server, which are no test's doing."""
+        seen = self._seen
+        yield
+        self._seen = seen
+
     def note_fork(self) -> None:
-        """Forget the start of the fork server, which is no test's doing."""
-        self._seen = Effect.NONE
         self.effects.note_fork()
 
     def drain(self) -> Activity:
@@ -92,6 +100,8 @@ class Tracer:
         target = self.target_of(str(loader.path))
         if target is None or target.path in self.trace.unprobed:
             return get_code(loader, name)
+        if self.before_import:
+            self.before_import()
         self._loading += 1
         try:
             code = get_code(loader, name)

@@ -25,7 +25,7 @@ from .rules import (
     is_inside,
 )
 
-_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 
 
 def confine(rules: Rules) -> None:
@@ -45,9 +45,13 @@ def confine(rules: Rules) -> None:
     if rules.supervisor:
         from . import seccomp
 
-        with suppress(OSError):
-            seccomp.install(*rules.supervisor)
+        if rules.is_guest:
+            seccomp.join(rules.supervisor[0])
             means.append(SECCOMP)
+        else:
+            with suppress(OSError):
+                seccomp.install(*rules.supervisor)
+                means.append(SECCOMP)
     if SECCOMP not in means:
         means.append(AUDIT_HOOK)
         replace(rules, means=means).save()
@@ -69,6 +73,22 @@ def preload() -> None:
 
     if seccomp.is_supported():
         seccomp.program()
+
+
+def prepare_for_guests() -> None:
+    """In a process under the seccomp filter, whose forks will each be confined further."""
+    from . import libc, seccomp
+
+    rules = IN_FORCE[-1]
+
+    def in_guest() -> None:
+        assert rules.supervisor
+        seccomp.let_read_memory(rules.supervisor[1])
+        # Once the gate has died, the filter lets nobody here send a signal.
+        libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+    if not rules.is_guest:  # which has inherited this
+        os.register_at_fork(after_in_child=in_guest)
 
 
 def _fork_into_overlay(rules: Rules) -> list[str]:

@@ -69,6 +69,8 @@ class Rules:
     first_pid: int = 0
     #: The abstract socket and the process of the seccomp supervisor.
     supervisor: tuple[str, int] | None = None
+    #: Whether it is forked from another run's process, whose supervisor then serves it too.
+    is_guest: bool = False
     #: The log of each confined run around this one, and its size when this one began.
     outer_logs: Sequence[tuple[str, int]] = ()
     outer_means: Sequence[str] = ()

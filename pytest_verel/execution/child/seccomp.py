@@ -57,8 +57,7 @@ def call_names() -> dict[int, str]:
 
 def install(address: str, supervisor_pid: int) -> None:
     """Raises `OSError`, with no filter in place, where the kernel or an outer filter says no."""
-    with suppress(OSError):  # only Yama, as on Ubuntu, needs to be told who may read our memory
-        libc.prctl(_PR_SET_PTRACER, supervisor_pid)
+    let_read_memory(supervisor_pid)
     with socket.socket(socket.AF_UNIX) as supervisor:
         supervisor.connect("\0" + address)
         if not supervisor.recv(1):
@@ -70,6 +69,21 @@ def install(address: str, supervisor_pid: int) -> None:
             listener = _set_filter(_NEW_LISTENER)
         socket.send_fds(supervisor, [b"."], [listener])
         os.close(listener)
+
+
+def join(address: str) -> None:
+    """Have this process group judged by its own rules, under a filter that it has inherited.
+
+    The kernel allows no second supervisor. The first one answers this call itself.
+    """
+    with socket.socket(socket.AF_UNIX) as supervisor:
+        supervisor.connect("\0" + address)
+
+
+def let_read_memory(supervisor_pid: int) -> None:
+    """Only Yama, as on Ubuntu, needs to be told. A fork does not inherit the leave."""
+    with suppress(OSError):
+        libc.prctl(_PR_SET_PTRACER, supervisor_pid)
 
 
 def _set_filter(flags: int) -> int:

@@ -21,7 +21,8 @@ from pytest_verel.execution.allowances import Refusal, explain
 from pytest_verel.execution.confined_run import ConfinedRun
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import LOG
-from pytest_verel.graders.mutation.trial import TrialResult, TrialRunner
+from pytest_verel.graders.mutation.likely_killers import LikelyKillers
+from pytest_verel.graders.mutation.trial import Process, TrialResult, TrialRunner
 from pytest_verel.graders.mutation.watchdog import Limits, supervise
 from pytest_verel.messages.mutation import Mutant
 from pytest_verel.messages.test_id import file_of
@@ -35,7 +36,8 @@ _SLOWDOWN, _SLACK_SECONDS = 5, 0.5
 _SPARE_BYTES = 2**29
 #: If more tests than this fail their control, the runner is given up.
 _MAX_FAILING = 10
-_MAX_LIKELY_FIRST = 6
+#: About what it costs to start and end a trial that has no tests.
+_TRIAL_SECONDS = 0.015
 #: After this many tests that fail on a refusal, no more are tried.
 _MAX_REFUSED = 5
 _START = ""
@@ -88,6 +90,7 @@ class MutantChecker:
         barred: Collection[str],
         folder: Path,
         *,
+        killers: LikelyKillers,
         start_seconds: float,
         one_at_a_time: bool,
         shared_lock: threading.Lock,
@@ -106,7 +109,7 @@ class MutantChecker:
         self._passed, self._confinement = _PassedControls(), confinement
         #: The refusals in spite of which a control passed.
         self._harmless: set[Refusal] = set()
-        self._killers: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        self._killers = killers
         self._failed_controls: dict[str, str] = {}
         #: Why this runner is of no use, once that is clear.
         self.unusable: str | None = None
@@ -124,6 +127,10 @@ class MutantChecker:
             if not request.tests or (trial := self._run(request, limits)).passed:
                 why = explain(frozenset().union(*refused.values())) if refused else ""
                 return MutantCheck(None, not_run, why or self._why(not_run))
+            if alone := self._killer_alone(request, trial):
+                again = self._run(alone, alone_limits := self._limits(alone))
+                if again.outcome is TrialOutcome.FAILED and again.tests_begun:
+                    request, trial, limits = alone, again, alone_limits
             if not self._control_passes(request, trial):
                 continue
             if trial.outcome is TrialOutcome.INCONCLUSIVE:
@@ -136,12 +143,16 @@ class MutantChecker:
                     return MutantCheck(None, tests, explain(refusals))
                 refused[last] = refusals
             elif not (trial.was_stopped and self._were_tight(limits, request, trial)):
-                self._remember_killer(mutant, last)
+                self._killers.note(mutant, last)
                 return MutantCheck(Fate.STOPPED if trial.was_stopped else Fate.KILLED, killer=last)
         return MutantCheck(None, tests, self.unusable)
 
     def run_traced(self, request: TrialRequest) -> Trace | None:
         return self._run(request, self._limits(request, generous=True)).trace
+
+    def wait_for_warm_up(self, request: TrialRequest, process: Process, folder: Path) -> bool:
+        limits = self._limits(request, generous=True)
+        return supervise(process, folder, limits, self._check_budget).passed
 
     def can_run(self, test: str) -> bool:
         return not self.unusable and self._needs[test] is not _Need.OTHER_RUNNER
@@ -163,10 +174,24 @@ class MutantChecker:
             before = (t for t, at in self._position.items() if at < last.get(file_of(t), 0))
             earlier = {t for t in before if self._needs[t] is not _Need.OTHER_RUNNER}
             return TrialRequest(tuple(sorted(earlier.union(tests), key=place)), mutant)
-        likely = [test for test in self._killers[mutant.path, mutant.scope] if test in needs]
-        likely = [t for t in likely if needs[t] is _Need.NOTHING][:_MAX_LIKELY_FIRST]
+        likely = self._killers.among(mutant, dict.fromkeys(tests))
         files = None if collect_all or not self._runner.collects else frozenset(map(file_of, tests))
         return TrialRequest(tuple(dict.fromkeys([*likely, *tests])), mutant, files)
+
+    def _killer_alone(self, request: TrialRequest, trial: TrialResult) -> TrialRequest | None:
+        """Return a request for just the test that failed, if that is cheaper than a long control."""
+        begun = request.tests[: trial.tests_begun]
+        if trial.outcome is not TrialOutcome.FAILED or len(begun) < 2 or trial.refusals:
+            return None
+        if self._needs[begun[-1]] is not _Need.NOTHING or self._shares(request):
+            return None
+        if replace(request, tests=begun, mutant=None) in self._passed:
+            return None
+        alone = replace(request, tests=begun[-1:])
+        trials = 1 if replace(alone, mutant=None) in self._passed else 2
+        start = _TRIAL_SECONDS + self._seconds[_START]
+        is_cheaper = trials * (start + trial.seconds[1]) < start + sum(trial.seconds[1:])
+        return alone if is_cheaper else None
 
     def _control_passes(self, request: TrialRequest, trial: TrialResult) -> bool:
         """If it fails, the test at fault next runs after the rest of its file, or is left out."""
@@ -205,11 +230,6 @@ class MutantChecker:
         in_file = (each for each in before if file_of(each) == file_of(test))
         earlier = {t for t in in_file if self._needs[t] is not _Need.OTHER_RUNNER}
         return control.files is None and places == sorted(places) and earlier <= {*control.tests}
-
-    def _remember_killer(self, mutant: Mutant, killer: str) -> None:
-        place = mutant.path, mutant.scope
-        # At the end, so that requests keep their first tests, and controls can be used again.
-        self._killers[place] = list(dict.fromkeys([*self._killers[place], killer]))
 
     def _limits(self, request: TrialRequest, *, generous: bool = False) -> Limits:
         """Alone, a test may pay for an import or a cache that another paid for in the session."""

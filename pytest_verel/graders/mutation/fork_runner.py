@@ -1,11 +1,11 @@
-"""The fast way to run a trial: ask the fork server for a fork of the session."""
+"""The fast way to run a trial: ask a fork server for a fork of the session."""
 
 import os
 import select
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_verel.errors import ToolError
@@ -13,9 +13,22 @@ from pytest_verel.execution.confined_run import ConfinedRun
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.graders.mutation.trial import Process
 from pytest_verel.messages.json_files import write_request
-from pytest_verel.messages.trial import ALIVE, FORK_REQUESTS, FORK_STATE, READY, TrialRequest
+from pytest_verel.messages.trial import ALIVE, BEFORE_IMPORT, FORK_REQUESTS, FORK_STATE, READY, TrialRequest
 
 _ANSWER_SECONDS = 30
+
+
+class SessionForks:
+    """The clients of the two servers that the session starts."""
+
+    def __init__(self, folder: Path, confinement: Callable[[], Confinement]) -> None:
+        (folder / BEFORE_IMPORT).mkdir()
+        self.after_collection = ForkRunner(folder, confinement)
+        self.before_import = ForkRunner(folder / BEFORE_IMPORT, confinement)
+
+    def close(self) -> None:
+        self.after_collection.close()
+        self.before_import.close()
 
 
 class ForkRunner:
@@ -27,10 +40,18 @@ class ForkRunner:
         self.folder, self._confinement = folder, confinement
         #: The tests that write outside the project. The others need no private folders, which cost.
         self.writers: set[str] = set()
+        #: Every test of the session, if the forks have yet to collect them.
+        self.suite: Sequence[str] = ()
+        #: The run that the server is, if it is confined itself.
+        self.host: ConfinedRun | None = None
         self._requests: int | None = None
         with suppress(AttributeError, OSError):  # no FIFOs here, so the server will not start
             os.mkfifo(folder / FORK_REQUESTS)
             self._requests = os.open(folder / FORK_REQUESTS, os.O_RDWR)
+
+    def inside(self, folder: Path) -> "ForkRunner":
+        """Return the client of a trial that will stay as a server."""
+        return ForkRunner(folder, self._confinement)
 
     @property
     def why_unavailable(self) -> str | None:
@@ -40,10 +61,10 @@ class ForkRunner:
 
     @contextmanager
     def start(self, request: TrialRequest, folder: Path) -> Iterator[tuple[Process, ConfinedRun]]:
-        write_request(folder, request)
+        write_request(folder, replace(request, suite=tuple(self.suite)))
         is_private = not self.writers.isdisjoint(request.tests)
         with (
-            self._confinement().run([folder], is_private=is_private) as run,
+            self._confinement().run([folder], is_private=is_private, host=self.host) as run,
             self._forked(folder, run) as fork,
         ):
             yield fork, run

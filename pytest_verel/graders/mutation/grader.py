@@ -10,7 +10,7 @@ from pytest_verel.bus.mutation_types import Fate, MutantRecord
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.graders import mutant_reports
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.mutation.fork_runner import ForkRunner
+from pytest_verel.graders.mutation.fork_runner import SessionForks
 from pytest_verel.graders.mutation.project_names import ProjectNames
 from pytest_verel.graders.mutation.run_mutants import MutantOutcome, MutationInputs, MutationRun
 from pytest_verel.graders.mutation.targets import Targets, is_excluded
@@ -45,7 +45,7 @@ class MutationGrader:
         self._targets = Targets(
             workspace.root, {**written, **dict.fromkeys(inputs.whole)}, ProjectNames(product)
         )
-        self._forks = ForkRunner(self._folder, inputs.confinement)
+        self._forks = SessionForks(self._folder, inputs.confinement)
         self._run: MutationRun | None = None
         self.records: list[MutantRecord] = []
 

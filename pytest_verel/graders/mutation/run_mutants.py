@@ -5,17 +5,21 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from pytest_verel.bus.mutation_types import Fate, MutationSettings
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.execution.launcher import PytestLauncher
-from pytest_verel.graders.mutation.check_mutant import MutantChecker
-from pytest_verel.graders.mutation.fork_runner import ForkRunner
+from pytest_verel.graders.mutation.check_mutant import MutantCheck, MutantChecker
+from pytest_verel.graders.mutation.fork_runner import ForkRunner, SessionForks
+from pytest_verel.graders.mutation.likely_killers import LikelyKillers
 from pytest_verel.graders.mutation.select_tests import TestSelector
 from pytest_verel.graders.mutation.subprocess_runner import SubprocessRunner
 from pytest_verel.graders.mutation.trial import TrialRunner
+from pytest_verel.graders.mutation.warm_forks import WarmForks, WarmServer
+from pytest_verel.graders.mutation.warm_ups import warm_ups
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.mutation import Mutant
 from pytest_verel.messages.text import count, some_of
@@ -25,6 +29,7 @@ from pytest_verel.tracing.trace import Effect, Trace
 
 #: For the interpreter and pytest themselves, which the session had started before we could count.
 _LAUNCH_SECONDS = 1
+_NEEDS_A_COPY = Effect.SPAWNS | Effect.WRITES
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ class MutationRun:
         inputs: MutationInputs,
         targets: Mapping[str, ProbedFile],
         trace: Trace,
-        forks: ForkRunner,
+        forks: SessionForks,
     ) -> None:
         terms, confinement = inputs.terms, inputs.confinement()
         self._terms, self._trace = terms, trace
@@ -76,39 +81,60 @@ class MutationRun:
         self._unconfirmed: set[Mutant] = set()
         self._imported_unseen: set[str] = set()
 
-        def checker(runner: TrialRunner, barred: set[str], start_seconds: float) -> MutantChecker:
+        killers = LikelyKillers(trace)
+
+        def checker(
+            runner: TrialRunner, folder: Path, barred: set[str], start_seconds: float
+        ) -> MutantChecker:
             return MutantChecker(
                 runner,
                 confinement,
                 trace,
                 trace.failed | barred,
-                forks.folder,
+                folder,
+                killers=killers,
                 start_seconds=start_seconds,
                 one_at_a_time=terms.jobs == 1,
                 shared_lock=shared_lock,
                 check_budget=self._check_budget,
             )
 
+        forkable = {t for t, seen in trace.tests.items() if not seen.effects & _NEEDS_A_COPY}
+        writers = {t for t in forkable if Effect.WRITES_OUTSIDE in trace.tests[t].effects}
+        barred = set(trace.suite) - forkable
+
+        def of_forks(runner: ForkRunner, start_seconds: float = 0) -> MutantChecker:
+            runner.writers = writers
+            # A process that is confined already cannot get private folders.
+            own = barred | writers if runner.host else barred
+            made = checker(runner, runner.folder, own, start_seconds)
+            made.unusable = runner.why_unavailable
+            return made
+
+        self._forks, self._of_forks = of_forks(forks.after_collection), of_forks
+        self._cold = WarmServer(forks.after_collection, self._forks)
+        forks.before_import.suite = trace.suite
+        self._before_import = of_forks(forks.before_import, trace.start.seconds)
         copies = SubprocessRunner(workspace, inputs.launcher, confinement, targets, trace.suite)
-        forkable = {
-            test
-            for test, activity in trace.tests.items()
-            if not activity.effects & (Effect.SPAWNS | Effect.WRITES)
-        }
-        forks.writers = {t for t in forkable if Effect.WRITES_OUTSIDE in trace.tests[t].effects}
-        self._forks = checker(forks, set(trace.suite) - forkable, 0)
-        self._forks.unusable = forks.why_unavailable
-        self._subprocess = checker(copies, set(), trace.start.seconds + _LAUNCH_SECONDS)
+        folder, start_seconds = self._cold.runner.folder, trace.start.seconds + _LAUNCH_SECONDS
+        self._subprocess = checker(copies, folder, set(), start_seconds)
         self._selector = TestSelector(trace, targets, self._subprocess)
 
     def run(self, mutants: Sequence[Mutant]) -> dict[Mutant, MutantOutcome]:
         queue, self.total = _spread(mutants), sum(bool(mutant.edit) for mutant in mutants)
+        reaching = {m: tests for m in queue if m.edit and (tests := self._selector.seen(m))}
+        chosen = warm_ups(self._trace, reaching)
+        self._warm = WarmForks(self._cold, chosen, self._trace.suite, self._of_forks)
+        with closing(self._warm):
+            return self._run(queue)
+
+    def _run(self, queue: Sequence[Mutant]) -> dict[Mutant, MutantOutcome]:
         jobs = self._terms.jobs or _cores()
         outcomes = dict(zip(queue, in_parallel(self._outcome_of, queue, jobs), strict=True))
         # Last, so that it takes no other mutant's share of the budget.
         survivors = {m: outcomes[m].tests for m in queue if m in self._unconfirmed}
         with suppress(_OverBudgetError):
-            lasting = self._selector.may_reach_others(survivors, self._forks)
+            lasting = self._selector.may_reach_others(survivors, self._forks, jobs)
             kills = zip(lasting, in_parallel(self._later_kill, lasting, jobs), strict=True)
             outcomes |= {mutant: kill for mutant, kill in kills if kill}
         return outcomes
@@ -172,8 +198,7 @@ class MutationRun:
         selector = self._selector
         ran, at_start = selector.seen(mutant), selector.runs_at_start(mutant)
         left = selector.whole_suite(mutant, ran) if is_lasting else ran
-        if ran and not at_start and mutant.path not in self._trace.unprobed:
-            checked = self._forks.try_to_kill(mutant, left, collect_all=False)
+        if checked := self._check_in_forks(mutant, left, is_seen=bool(ran), at_start=at_start):
             if checked.fate:
                 return MutantOutcome(checked.fate, killer=checked.killer)
             left = list(checked.not_run)
@@ -192,6 +217,26 @@ class MutationRun:
         if at_start is None:
             self._imported_unseen.add(mutant.path)
         return MutantOutcome(Fate.SURVIVED, selector.whole_suite(mutant, ran) if at_start else ran)
+
+    def _check_in_forks(
+        self, mutant: Mutant, tests: Sequence[str], *, is_seen: bool, at_start: bool | None
+    ) -> MutantCheck | None:
+        """Use the latest fork at which the mutated code has yet to run, if there is any."""
+        trace = self._trace
+        if mutant.path in trace.unprobed:
+            return None
+        if at_start:
+            has_effects = trace.start.effects & _NEEDS_A_COPY
+            if has_effects or mutant.path in trace.imported_early or self._forks.unusable:
+                return None
+            return self._before_import.try_to_kill(mutant, tests, collect_all=True)
+        if not is_seen:
+            return None
+        if warm := self._warm.best_for(mutant, tests):
+            checked = warm.checker.try_to_kill(mutant, tests, collect_all=False)
+            if checked.fate or (not checked.not_run and self._warm.keeps_the_order(warm, tests)):
+                return checked
+        return self._forks.try_to_kill(mutant, tests, collect_all=False)
 
     def _count_against_cap(self) -> bool:
         with self._lock:

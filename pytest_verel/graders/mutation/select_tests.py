@@ -1,7 +1,9 @@
 """Select the tests to run against a mutant, and decide which of them need a new pytest process."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from itertools import accumulate
 from pathlib import PurePosixPath
 
 from pytest_verel.graders.mutation.cached_functions import CachedFunctions
@@ -10,8 +12,10 @@ from pytest_verel.messages.mutation import Mutant
 from pytest_verel.messages.test_id import file_of
 from pytest_verel.messages.trace_request import ProbedFile
 from pytest_verel.messages.trial import TrialRequest
+from pytest_verel.system.threads import in_parallel
 from pytest_verel.tracing.trace import IMPORT, Effect, Trace
 
+_LEAST_SECONDS = 0.1
 #: A trace, or None if its trial did not finish, and the tests that reach each probe in it.
 _Traced = tuple[Trace | None, dict[str, set[str]]]
 
@@ -57,7 +61,7 @@ class TestSelector:
         return is_cached or any(self._cached.has_cache(*caller) for caller in callers)
 
     def may_reach_others(
-        self, survivors: Mapping[Mutant, Sequence[str]], forks: MutantChecker
+        self, survivors: Mapping[Mutant, Sequence[str]], forks: MutantChecker, jobs: int
     ) -> list[Mutant]:
         """Return those of the survivors whose result may last beyond the tests that ran them.
 
@@ -68,8 +72,11 @@ class TestSelector:
         tests = self._in_order({t for m in unsure.keys() - lasting for t in unsure[m]})
         # A fork would see nothing of a file that runs without its probes.
         in_forks = {t for t in tests if forks.can_run(t) and not self._trace.unprobed}
-        for checker, own in (forks, in_forks), (self._checker, set(tests) - in_forks):
-            kept = checker.kept_probes(self._in_order(own)) if own else ()
+        parts = [(forks, part) for part in self._split(self._in_order(in_forks), jobs)]
+        parts += [(self._checker, rest)] if (rest := self._in_order({*tests} - in_forks)) else []
+        answers = in_parallel(lambda part: part[0].kept_probes(part[1]), parts, jobs)
+        for (_, part), kept in zip(parts, answers, strict=True):
+            own = set(part)
             ran = (mutant for mutant in unsure if not own.isdisjoint(unsure[mutant]))
             lasting.update(mutant for mutant in ran if kept is None or mutant.probe in kept)
         return [mutant for mutant in unsure if mutant in lasting]
@@ -92,6 +99,14 @@ class TestSelector:
         return sorted(
             self.all, key=lambda t: (t not in known, t not in near, stem not in file_of(t))
         )
+
+    def _split(self, tests: Sequence[str], most: int) -> list[list[str]]:
+        """Cut the tests into runs of about equal time, none too short to be worth a trial."""
+        seconds = [self._trace.tests[test].seconds for test in tests]
+        share, parts = max(sum(seconds) / most, _LEAST_SECONDS), defaultdict(list)
+        for test, before in zip(tests, accumulate([0.0, *seconds]), strict=False):
+            parts[before // share].append(test)
+        return [*parts.values()]
 
     def _is_stored(self, mutant: Mutant) -> bool:
         callers = self._trace.callers.get(mutant.probe, ())

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,8 @@ from _pytest import timing
 from pytest_verel.execution.child.rules import base_temporary_folder
 from pytest_verel.messages.child_options import switch_off
 from pytest_verel.messages.json_files import read_request
-from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.trial import PROBES, TrialLog, TrialOutcome, TrialRequest
+from pytest_verel.session.collected_tests import CollectedTests
 from pytest_verel.session.repeated_tests import RepeatWatch
 from pytest_verel.session.run_trial import TrialLoop
 from pytest_verel.session.tracing_hooks import TracingPlugin
@@ -40,7 +40,7 @@ class _TrialPlugin:
         self._folder, self._log = folder, TrialLog(folder)
         self._request = read_request(folder, TrialRequest)
         self._started = timing.perf_counter()
-        self._collected: dict[str, pytest.Item] = {}
+        self._collected = CollectedTests()
         mutant = self._request.mutant
         self._original = mutant and str(self._request.original / mutant.path)
         sys.addaudithook(self._audit)
@@ -49,6 +49,7 @@ class _TrialPlugin:
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, int, int]:
         switch_off(config.option)
         config.option.basetemp = base_temporary_folder()
+        config.pluginmanager.register(self._collected)
         tests = self._request.tests
         if self._request.is_traced and len(set(tests)) < len(tests):
             watch = RepeatWatch(lambda: Counter(self._drain().probes), self._folder)
@@ -65,38 +66,17 @@ class _TrialPlugin:
         name = collection_path.relative_to(config.rootpath).as_posix()
         return True if name not in files and collection_path.is_file() else None
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
-        self._collected = {item.nodeid: item for item in items}  # a sharder may now pick others
-        yield
-
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         if session.testsfailed:
             self._log.end(TrialOutcome.FAILED)
             return True
         self._log.passed(timing.perf_counter() - self._started)
-        steps, missing = self._steps(session)
-        doubt = f"a fresh pytest does not collect {missing[0]}" if missing else None
+        steps, doubt = self._collected.steps(session, self._request)
         TrialLoop(session.config).run(
             session, steps, self._log, lambda: doubt, to_the_end=self._request.is_traced
         )
         return True
-
-    def _steps(self, session: pytest.Session) -> tuple[list[list[pytest.Item]], list[str]]:
-        """Find the items of each test. Its parameters, and so its ids, may come from the mutant."""
-        known = set(self._request.suite)
-        functions, newcomers = set(map(_function, self._collected)), defaultdict(list)
-        for item in session.items:
-            if item.nodeid not in known:
-                newcomers[_function(item.nodeid)].append(item)
-        steps, missing = [], []
-        for test in self._request.tests:
-            own = [self._collected[test]] if test in self._collected else []
-            steps.append(own + newcomers.pop(_function(test), []))
-            if _function(test) not in functions:
-                missing.append(test)
-        return steps, missing
 
     def _drain(self) -> Activity:
         names = os.listdir(self._folder / PROBES)  # noqa: PTH208
@@ -108,7 +88,3 @@ class _TrialPlugin:
         if event == "exec" and getattr(arguments[0], "co_filename", "") == self._original:
             why = "a test ran the project's own file, not the copy's"
             self._log.end(TrialOutcome.INCONCLUSIVE, why)
-
-
-def _function(test: str) -> TestId:
-    return TestId.parse(test).without_row

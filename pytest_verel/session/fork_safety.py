@@ -1,0 +1,64 @@
+"""Whether forks of this process would be independent of it, and of each other. Linux only."""
+
+import os
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from time import sleep  # by name, since a fixture may mock the module's
+
+from pytest_verel.execution.child.rules import IN_FORCE, REFUSALS, SECCOMP, SHARED
+from pytest_verel.session import fork_descriptors
+
+#: The threads that these packages start are no part of any test.
+_HARMLESS_THREADS = ("pytest_rerunfailures", "pytest_timeout", "execnet", "tqdm")
+#: How many milliseconds a thread that was told to end may take.
+_THREAD_WAITS = 50
+
+
+def why_unsafe() -> str | None:
+    if sys.platform != "linux" or not hasattr(os, "fork") or not Path("/proc/self/fd").is_dir():
+        return "forking is absent or unsafe on this system"
+    others = (t for t in threading.enumerate() if t is not threading.current_thread())
+    if thread := next((t for t in others if not _is_harmless(t)), None):
+        return f"the thread {thread.name!r} was running after collection"
+    if database := fork_descriptors.open_database():
+        return f"the database {database} was open after collection"
+    if " rw-s " in Path("/proc/self/maps").read_text("utf-8", "replace"):
+        return "memory was shared after collection, as by a multiprocessing lock"
+    return None
+
+
+def _is_harmless(thread: threading.Thread) -> bool:
+    owner = getattr(getattr(thread, "_target", None) or type(thread), "__module__", "")
+    is_foreign = type(thread).__name__ == "_DummyThread"  # execnet's, under xdist
+    return is_foreign or str(owner).startswith(_HARMLESS_THREADS)
+
+
+class OutsideState:
+    """What a confined process holds besides its memory, which is all that a fork has to itself."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folders = folder, Path(tempfile.gettempdir())
+        self._files, self._descriptors = self._list(), fork_descriptors.identities()
+
+    def has_grown(self) -> bool:
+        """Whether it has gained a file, a descriptor or a thread, or has used a server."""
+        rules = IN_FORCE[-1]
+        # Only the filter sees every connection, also one that a C library has closed again.
+        if SECCOMP not in rules.means or rules.entries(SHARED, *REFUSALS):
+            return True
+        if self._list() != self._files or not _other_threads_end():
+            return True
+        return bool(fork_descriptors.identities() - self._descriptors or why_unsafe())
+
+    def _list(self) -> set[Path]:
+        return {entry for folder in self._folders for entry in folder.iterdir()}
+
+
+def _other_threads_end() -> bool:
+    for _ in range(_THREAD_WAITS):
+        if len([*Path("/proc/self/task").iterdir()]) == 1:
+            return True
+        sleep(0.001)
+    return False
