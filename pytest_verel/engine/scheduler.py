@@ -46,9 +46,18 @@ class Scheduler:
     def reports(self, progress: Progress, *, tests_passed: bool) -> list[Report]:
         """Run what is left, wait for all, and return a report for every grader of the plan."""
         done, early = self._done, {a: partial(self._ask_linters, a) for a in self._early}
-        for grader in (grader for grader in self._late if grader.name not in done):
-            if report := self._cannot_run(grader, tests_passed):
-                done[grader.name] = report
+        late = [grader for grader in self._late if grader.name not in done]
+        done |= {a.name: report for a in late if (report := self._cannot_run(a, tests_passed))}
+        turns = {grader: threading.Event() for grader in late if grader.name not in done}
+        started = {
+            grader: self._start(grader)
+            for grader, turn in turns.items()
+            if grader.starts_early and grader.starts_early(turn.wait)
+        }
+        for grader, turn in turns.items():
+            turn.set()
+            if grader in started:
+                done |= self._wait({grader: started[grader]}, progress)
             else:
                 done |= self._wait(early, progress) if grader.alone else {}
                 self.late_report(grader.name, progress)

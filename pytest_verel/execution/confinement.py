@@ -105,6 +105,11 @@ class Confinement:
             yield run
             self._check_open()
 
+    @property
+    def allows_sharing(self) -> bool:
+        """Whether its runs may reach a server, or change a file, that lasts beyond them."""
+        return bool(self.servers.listed() or self._allowed.paths)
+
     def learn_servers(self, run: ConfinedRun, refusals: Collection[Refusal]) -> bool:
         """Return whether a server that the run was refused is open now.
 

@@ -28,7 +28,7 @@ class GraderSpec:
     scan: "Callable[[Workspace], Scan]" = _unprepared
     _: KW_ONLY
     #: Called before the tests, for a grader that needs more than a workspace. It returns the
-    #: fields to fill in: `scan`, and perhaps `progress` or `left_out`.
+    #: fields to fill in: `scan`, and perhaps `progress`, `left_out` or `starts_early`.
     prepare: "Callable[[GraderContext], dict[str, Any]] | None" = None
     #: Imports and returns the adapter, if this grader runs a tool.
     tool: "Callable[[], ToolGrader] | None" = None
@@ -56,6 +56,9 @@ class GraderSpec:
     cacheable: bool = False
     #: Waits until nothing else of ours is running.
     alone: bool = False
+    #: Whether it can start straight after the tests, beside the graders that come before it. It is
+    #: given a function that waits until those have finished.
+    starts_early: Callable[[Callable[[], object]], bool] | None = None
     #: Judges the change, so it needs a base that can be seen.
     compares: bool = False
     #: Judges the tests, so it needs them to pass.

@@ -6,6 +6,7 @@ import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import IO
 
 _OPEN = "/proc/self/fd"
 
@@ -50,11 +51,18 @@ def _private_copy(descriptor: int) -> int:
         if _access(descriptor) == os.O_RDONLY:
             copy = os.dup(original.fileno())
         else:
-            with tempfile.TemporaryFile() as file:
+            with _scratch_file() as file:
                 shutil.copyfileobj(original, file)
                 copy = os.dup(file.fileno())
     os.lseek(copy, os.lseek(descriptor, 0, os.SEEK_CUR), os.SEEK_SET)
     return copy
+
+
+def _scratch_file() -> IO[bytes]:
+    """In memory, which is quicker, unless Python was built for an old C library."""
+    with suppress(AttributeError, OSError):
+        return open(os.memfd_create("verel"), "w+b")
+    return tempfile.TemporaryFile()
 
 
 def _is_plain_device(descriptor: int, status: os.stat_result) -> bool:

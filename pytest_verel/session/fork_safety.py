@@ -32,6 +32,8 @@ def why_unsafe() -> str | None:
 def _is_harmless(thread: threading.Thread) -> bool:
     owner = getattr(getattr(thread, "_target", None) or type(thread), "__module__", "")
     is_foreign = type(thread).__name__ == "_DummyThread"  # execnet's, under xdist
+    if str(owner).startswith("anyio."):  # as after a request to FastAPI. A fork gets a new pool.
+        return thread in getattr(getattr(thread, "pool", None), "idle_workers", ())
     return is_foreign or str(owner).startswith(_HARMLESS_THREADS)
 
 
@@ -57,8 +59,10 @@ class OutsideState:
 
 
 def _other_threads_end() -> bool:
+    """This counts the threads of C libraries too."""
     for _ in range(_THREAD_WAITS):
-        if len([*Path("/proc/self/task").iterdir()]) == 1:
+        others = set(threading.enumerate()) - {threading.current_thread()}
+        if len([*Path("/proc/self/task").iterdir()]) == 1 + sum(map(_is_harmless, others)):
             return True
         sleep(0.001)
     return False

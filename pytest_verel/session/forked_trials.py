@@ -31,6 +31,10 @@ from pytest_verel.tracing.ignore_warnings import ignore_warnings
 from pytest_verel.tracing.trace import Activity, Effect, Trace
 from pytest_verel.tracing.tracer import Tracer
 
+#: No trial uses these, which are a third of all modules. They stay alive, but out of `sys.modules`.
+_ENGINE = tuple(f"pytest_verel.{name}." for name in ("bus", "engine", "graders", "outputs", "receipts"))
+_UNLISTED: list[object] = []
+
 
 class ForkedTrials:
     """Starts the session's fork servers. Its other state is that of a server, or of one trial."""
@@ -107,7 +111,7 @@ class ForkedTrials:
         Trace.file_in(folder).append(Trace(start=Activity(frozenset(self._tracer.table))))
         for path, made in probes.live_functions(self._tracer.target_of, only_new=True).items():
             self._functions[path] += made
-        _index_for_freezegun()
+        _prepare_freezegun()
         prepare_for_guests()
         gc.freeze()
         requests = open_requests(folder)
@@ -128,7 +132,7 @@ class ForkedTrials:
         self._tracer.note_fork()
         self._tracer.table.on_first_run = lambda probe: None
         sys.dont_write_bytecode = True
-        _index_for_freezegun()
+        _prepare_freezegun()
         preload()
         gc.freeze()  # a collection in each trial would copy every page
 
@@ -183,9 +187,11 @@ class ForkedTrials:
             self._give_up(f"the fork could not be set up: {error!r}")
 
 
-def _index_for_freezegun() -> None:
-    """It indexes every module on first use, which takes longer than most trials."""
+def _prepare_freezegun() -> None:
+    """It indexes every module on first use, and looks through each of them on every use."""
     if freeze_time := getattr(sys.modules.get("freezegun"), "freeze_time", None):
+        for name in [name for name in sys.modules if name.startswith(_ENGINE)]:
+            _UNLISTED.append(sys.modules.pop(name))
         with suppress(Exception), ignore_warnings(), freeze_time():
             pass
 

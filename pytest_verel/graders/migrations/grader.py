@@ -40,7 +40,12 @@ _WORDS = {
 
 def prepare(name: str, context: GraderContext) -> dict[str, Any]:
     assert context.session
-    return {"scan": partial(_scan_if_needed, context, context.session)}
+    session = context.session
+    # It has a copy and a database of its own, unless it must borrow the tests' server.
+    return {
+        "scan": partial(_scan_if_needed, context, session),
+        "starts_early": lambda wait: not session.run.seen["connections"],
+    }
 
 
 def _scan_if_needed(context: GraderContext, session: SessionContext, workspace: Workspace) -> Scan:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pytest_verel.graders.mutation.exemptions import dotted
 from pytest_verel.system import source
-from pytest_verel.tracing.syntax import Function, defaults, first_line
+from pytest_verel.tracing.syntax import Function, bodies, defaults, first_line
 
 _MUTABLE = (ast.Dict, ast.List, ast.Call)
 _STORING = re.compile(r"_*(register|add|append|extend|insert|update|put|set|store)")
@@ -18,8 +18,9 @@ class CachedFunctions:
     def __init__(self) -> None:
         self._functions = cache(_functions)
         self.has_cache = cache(self._has_cache)
+        self.fills_a_registry = cache(self._fills_a_registry)
 
-    def fills_a_registry(self, file: str, line: int) -> bool:
+    def _fills_a_registry(self, file: str, line: int) -> bool:
         """Whether it writes to a global or a class each time, as in `HANDLERS[name] = ...`."""
         function = self._functions(file).get(line)
         if function is None:
@@ -38,16 +39,19 @@ class CachedFunctions:
 
 def _functions(file: str) -> dict[int, Function]:
     module = source.parse(source.read_text(Path(file)))
-    nodes = ast.walk(module) if module else ()
+    nodes = [*module.body] if module else []
+    for node in nodes:  # statements alone, which are few
+        nodes += [inner for body in bodies(node) for inner in body]
     return {first_line(node): node for node in nodes if isinstance(node, Function)}
 
 
 def _fills_a_cache(function: Function) -> bool:
     """As in `if key not in TABLE: TABLE[key] = ...` or `if cls._one is None: cls._one = ...`."""
-    nodes, own = list(ast.walk(function)), _local_names(function)
+    nodes = list(ast.walk(function))
     places = {_place(each) for node in nodes for each in _filled(node)}
-    places &= {_asked_about(node) for node in nodes}
-    return any(place and place.partition(".")[0] not in own for place in places)
+    places &= {_asked_about(node) for node in nodes} - {""}
+    own = _local_names(function) if places else set()
+    return any(place.partition(".")[0] not in own for place in places)
 
 
 def _local_names(function: Function) -> set[str]:

@@ -95,11 +95,12 @@ class MutantChecker:
         one_at_a_time: bool,
         shared_lock: threading.Lock,
         check_budget: Callable[[], None],
+        wait_for_replays: Callable[[], object],
     ) -> None:
         """`barred` tests never run here. Trials that use something shared hold `shared_lock`."""
         self._runner, self._trace, self._folder = runner, trace, folder
         self._one_at_a_time, self._shared_lock = one_at_a_time, shared_lock
-        self._check_budget = check_budget
+        self._check_budget, self._wait_for_replays = check_budget, wait_for_replays
         self._needs = defaultdict(lambda: _Need.NOTHING, dict.fromkeys(barred, _Need.OTHER_RUNNER))
         self._position = {test: index for index, test in enumerate(trace.suite)}
         self._seconds = {test: seen.seconds for test, seen in trace.tests.items()}
@@ -267,6 +268,8 @@ class MutantChecker:
     def _attempt(
         self, request: TrialRequest, limits: Limits, folder: Path
     ) -> tuple[TrialResult, ConfinedRun | None]:
+        if self._confinement.allows_sharing or self._shares(request):  # which a C library may hide
+            self._wait_for_replays()
         with self._shared_lock if self._shares(request) else nullcontext():
             self._check_budget()
             try:

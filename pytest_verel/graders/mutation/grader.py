@@ -1,7 +1,8 @@
 """The `mutation` grader: it makes the mutants before the tests, and tries them afterwards."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
 
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
@@ -23,7 +24,7 @@ from pytest_verel.messages.text import clip, count, some_of
 from pytest_verel.messages.trace_request import ProbedFile, TraceRequest
 from pytest_verel.system.changed_lines import Written, changed_lines
 from pytest_verel.system.masking import masked
-from pytest_verel.tracing.trace import Trace
+from pytest_verel.tracing.trace import Effect, Trace
 
 
 class MutationGrader:
@@ -59,6 +60,14 @@ class MutationGrader:
     def progress(self) -> tuple[int, int] | None:
         return (self._run.done, self._run.total) if self._run else None
 
+    def can_run_beside_replays(self, wait_for_replays: Callable[[], object]) -> bool:
+        """Whether no test was seen to use anything that a replay could be using too."""
+        self._inputs = replace(self._inputs, wait_for_replays=wait_for_replays)
+        if self._inputs.terms.jobs == 1 or not self._trace.suite:
+            return False
+        activities = (self._trace.start, *self._trace.tests.values())
+        return not any(each.effects & (Effect.SHARES | Effect.SPAWNS) for each in activities)
+
     def scan(self, workspace: Workspace, suite: Sequence[str], whole_suite: bool) -> Scan:
         """`suite` are the tests that the session collected, which may be less than the whole."""
         own = self._share(self._targets.mutants)
@@ -82,6 +91,10 @@ class MutationGrader:
             self._run.abandon()
         self._forks.close()
 
+    @cached_property
+    def _trace(self) -> Trace:
+        return Trace.load(self._folder) or Trace()
+
     def _share(self, every: Sequence[Mutant]) -> list[Mutant]:
         """Return this shard's mutants. Lines are dealt out, so that one shard reports each."""
         index, shards = self._inputs.shard
@@ -92,7 +105,7 @@ class MutationGrader:
     def _try(
         self, workspace: Workspace, own: Sequence[Mutant], suite: Sequence[str]
     ) -> dict[Mutant, MutantOutcome]:
-        trace = Trace.load(self._folder) or Trace()
+        trace = self._trace
         # It is empty if every worker was on another machine.
         trace.suite = trace.suite or [*map(without_group, suite)]
         self._run = MutationRun(workspace, self._inputs, self._targets.found, trace, self._forks)

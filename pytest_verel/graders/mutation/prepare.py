@@ -1,6 +1,6 @@
 """Set the `mutation` grader up before the tests, whose imports it must watch."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,9 @@ from pytest_verel.graders.mutation.grader import MutationGrader
 from pytest_verel.graders.mutation.run_mutants import MutationInputs
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system.paths import lies_in, relative
+
+#: Beside the replays of a slower suite, both would come nearer to their time limits.
+_QUICK_SECONDS = 30
 
 
 def prepare(name: str, context: GraderContext) -> dict[str, Any]:
@@ -41,7 +44,11 @@ def prepare(name: str, context: GraderContext) -> dict[str, Any]:
         context.extras.mutants += mutation.records
         return found
 
-    return {"scan": scan, "progress": mutation.progress}
+    def starts_early(wait_for_others: Callable[[], object]) -> bool:
+        is_quick = session.run.elapsed_ms < 1000 * min(_QUICK_SECONDS, session.timeout / 20)
+        return is_quick and mutation.can_run_beside_replays(wait_for_others)
+
+    return {"scan": scan, "progress": mutation.progress, "starts_early": starts_early}
 
 
 def _files(here: Path, given: str, workspace: Workspace) -> Iterator[str]:

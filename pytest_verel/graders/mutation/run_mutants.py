@@ -44,6 +44,8 @@ class MutationInputs:
     #: Lines to take besides the changed ones, and the ids of the only mutants to try.
     lines: Mapping[str, set[int]] = field(default_factory=dict)
     only: Collection[str] | None = None
+    #: Returns once no other grader is running tests.
+    wait_for_replays: Callable[[], object] = lambda: None
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,7 @@ class MutationRun:
                 one_at_a_time=terms.jobs == 1,
                 shared_lock=shared_lock,
                 check_budget=self._check_budget,
+                wait_for_replays=inputs.wait_for_replays,
             )
 
         forkable = {t for t, seen in trace.tests.items() if not seen.effects & _NEEDS_A_COPY}

@@ -53,9 +53,25 @@ def _usage(pid: int) -> tuple[float, int]:
 
     cpu, memory = 0.0, 0
     with suppress(psutil.Error):
-        head = psutil.Process(pid)
-        for member in [head, *head.children(recursive=True)]:
+        below = _listed_below(pid)
+        if below is None:
+            below = [child.pid for child in psutil.Process(pid).children(recursive=True)]
+        for number in [pid, *below]:
             with suppress(psutil.Error):
+                member = psutil.Process(number)
                 cpu += sum(member.cpu_times()[:4])
                 memory += member.memory_info().rss
     return cpu, memory
+
+
+def _listed_below(pid: int) -> list[int] | None:
+    """Most Linux kernels list a process's children. psutil would read all the machine's."""
+    if not Path("/proc/thread-self/children").exists():
+        return None
+    family = [pid]
+    for member in family:
+        with suppress(OSError):
+            for thread in Path(f"/proc/{member}/task").iterdir():
+                with suppress(OSError):
+                    family += map(int, (thread / "children").read_bytes().split())
+    return family[1:]
