@@ -128,4 +128,4 @@ class Scheduler:
                 progress.show(pending, waited) if pending else progress.clear()
             if not pending:
                 return done
-            time.sleep(0.005)
+            time.sleep(min(0.005 + waited / 200, 0.05))  # each look takes time from the graders

@@ -31,6 +31,12 @@ def read_request(folder: Path, kind: type[_T]) -> _T:
     return request
 
 
+def prepare_to_read(*kinds: type) -> None:
+    """For a process whose many forks will each read these classes."""
+    for kind in kinds:
+        _hints(kind)
+
+
 class ResultFile:
     """One result to a line, each written at once, so that a crash loses none of them."""
 

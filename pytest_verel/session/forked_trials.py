@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -17,7 +18,8 @@ from _pytest import timing
 
 from pytest_verel.execution.child.confine import confine, prepare_for_guests, preload
 from pytest_verel.execution.child.rules import Rules
-from pytest_verel.messages.json_files import read_request
+from pytest_verel.messages.json_files import prepare_to_read, read_request
+from pytest_verel.messages.mutation import Edit, Mutant, OuterFunction
 from pytest_verel.messages.test_id import without_group
 from pytest_verel.messages.trial import ALIVE, FORK_STATE, READY, TrialLog, TrialOutcome, TrialRequest
 from pytest_verel.session import fork_descriptors, swap_mutant
@@ -32,7 +34,7 @@ from pytest_verel.tracing.trace import Activity, Effect, Trace
 from pytest_verel.tracing.tracer import Tracer
 
 #: No trial uses these, which are a third of all modules. They stay alive, but out of `sys.modules`.
-_ENGINE = tuple(f"pytest_verel.{name}." for name in ("bus", "engine", "graders", "outputs", "receipts"))
+_ENGINE = re.compile(r"pytest_verel\.(bus|engine|graders|outputs|receipts|system)\.")
 _UNLISTED: list[object] = []
 
 
@@ -123,17 +125,24 @@ class ForkedTrials:
     def _prepare(self) -> None:
         self._items = {without_group(item.nodeid): item for item in self._session.items}
         self._functions = probes.live_functions(self._tracer.target_of)
+        for item in {item.path: item for item in self._session.items}.values():
+            with suppress(Exception):
+                _ = item.location  # for which pytest caches each file's relative path
         self._leave_session()
 
     def _leave_session(self) -> None:
         _stop_measuring()
         self._loop = TrialLoop(self._session.config)
-        self._session.config.pluginmanager.unregister(name="verel-tracing")
+        plugins = self._session.config.pluginmanager
+        plugins.unregister(name="verel-tracing")
+        if observer := plugins.get_plugin("verel-observer"):
+            observer.describes_failures = False
         self._tracer.note_fork()
         self._tracer.table.on_first_run = lambda probe: None
         sys.dont_write_bytecode = True
         _prepare_freezegun()
         preload()
+        prepare_to_read(TrialRequest, Mutant, Edit, OuterFunction)
         gc.freeze()  # a collection in each trial would copy every page
 
     def _begin(self, order: Order) -> int:
@@ -190,7 +199,7 @@ class ForkedTrials:
 def _prepare_freezegun() -> None:
     """It indexes every module on first use, and looks through each of them on every use."""
     if freeze_time := getattr(sys.modules.get("freezegun"), "freeze_time", None):
-        for name in [name for name in sys.modules if name.startswith(_ENGINE)]:
+        for name in [*filter(_ENGINE.match, sys.modules)]:
             _UNLISTED.append(sys.modules.pop(name))
         with suppress(Exception), ignore_warnings(), freeze_time():
             pass

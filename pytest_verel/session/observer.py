@@ -45,6 +45,8 @@ class Observer:
         self.seen = nothing_observed()
         config.stash[notes.READERS] = [*request.get("graders", ())]
         self._variables = _Variables()
+        #: A mutant's fork turns this off. Nobody reads its failures, and masking them is slow.
+        self.describes_failures = True
         records = request.get("records_connections")
         self._connections = engine_client.connection_recorder() if records else None
         if hasattr(config, "workeroutput"):
@@ -83,9 +85,10 @@ class Observer:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         notes.attach(item, report)
-        attach_crash(report, call, self._variables() if report.failed else {})
-        if call.when != "teardown":
-            self._variables.keep()
+        if self.describes_failures:
+            attach_crash(report, call, self._variables() if report.failed else {})
+            if call.when != "teardown":
+                self._variables.keep()
         if facts := item.stash.get(_FACTS, None):
             report.verel_facts = facts  # type: ignore[attr-defined]
         # The teardown of a shared fixture is charged to whichever test happens to run last.

@@ -4,8 +4,11 @@
    `declarations`, `tuning` and `equivalents` say which would be worth no test.
 2. While the tests run, `session/mutation_hooks.py` traces which test reaches which mutant.
 3. Afterwards, `run_mutants` takes each mutant in turn. `select_tests` picks its tests, and
-   `check_mutant` runs them in trials: in a fork of the session as it was after collection
-   (`fork_runner`), or in a new pytest on a copy of the project (`subprocess_runner`).
+   `check_mutant` runs them in trials, `likely_killers` first. A trial is a fork (`fork_runner`), or
+   a new pytest on a copy of the project (`subprocess_runner`).
+
+A fork starts from the latest point at which the mutated code has yet to run: after a warm-up
+(`warm_ups`, `warm_forks`), after collection, or before the changed files are imported.
 
 A trial without a mutant is a control. A mutant is killed only if its control passes.
 """

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from pytest_verel.errors import ToolError
 from pytest_verel.graders.mutation.check_mutant import MutantChecker
 from pytest_verel.graders.mutation.fork_runner import ForkRunner
+from pytest_verel.graders.mutation.warm_ups import MOST_TESTS_OUT_OF_ORDER
 from pytest_verel.messages.mutation import Mutant
 from pytest_verel.messages.trial import TrialRequest
 from pytest_verel.tracing.trace import Trace
@@ -49,7 +50,9 @@ class WarmForks:
                 with suppress(ToolError):
                     self._start(self._pending.pop(0))
         for server in reversed(self._servers[1:]):
-            if mutant.probe not in server.reached and set(server.ran).isdisjoint(tests):
+            is_in_time = mutant.probe not in server.reached and set(server.ran).isdisjoint(tests)
+            is_worth_it = len(tests) <= MOST_TESTS_OUT_OF_ORDER or not server.ran
+            if is_in_time and (is_worth_it or self.keeps_the_order(server, tests)):
                 return server
         return None
 

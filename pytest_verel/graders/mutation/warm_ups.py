@@ -13,6 +13,9 @@ from pytest_verel.tracing.trace import Effect, Trace
 _LEAST_SECONDS = 0.03
 #: A first test costs a trial, and saves only a part of each later one.
 _LEAST_MUTANTS = 3
+_MOST_CANDIDATES = 200
+#: If a warm-up is taken from later in the suite, a survivor's tests run again without it.
+MOST_TESTS_OUT_OF_ORDER = 8
 
 
 def warm_ups(trace: Trace, reaching: Mapping[Mutant, Sequence[str]]) -> list[TrialRequest]:
@@ -42,19 +45,23 @@ def _first_test(
 
     It pays for what any first test does: lazy imports, routes, templates and compiled queries.
     """
-    firsts = [tests[0] for tests in reaching.values()]
     position = {test: index for index, test in enumerate(trace.suite)}
+    firsts = [tests[0] for tests in reaching.values()]
     start, files = min(map(position.__getitem__, firsts)), set(map(file_of, firsts))
     longest = _LEAST_SECONDS + 2 * median(trace.tests[test].seconds for test in firsts)
-    mutants = Counter(mutant.probe for mutant in reaching)
 
     def served(test: str) -> int:
-        return len(reaching) - sum(mutants[probe] for probe in trace.tests[test].probes)
-
-    def merit(test: str) -> tuple[int, bool, int]:
-        weight = 2 if file_of(test) in files else 1
-        return weight * served(test), position[test] < start, -abs(position[test] - start)
+        return sum(
+            mutant.probe not in trace.tests[test].probes
+            and (position[test] < position[tests[0]] or len(tests) <= MOST_TESTS_OUT_OF_ORDER)
+            for mutant, tests in reaching.items()
+        )
 
     quick = (t for t in trace.suite if t in quiet and trace.tests[t].seconds <= longest)
-    best = max((test for test in quick if served(test) >= _LEAST_MUTANTS), key=merit, default=None)
-    return TrialRequest((best,), warms_up=True) if best else None
+    near = sorted(quick, key=lambda test: abs(position[test] - start))[:_MOST_CANDIDATES]
+    counts = {test: number for test in near if (number := served(test)) >= _LEAST_MUTANTS}
+
+    def merit(test: str) -> tuple[int, bool]:
+        return counts[test] * (2 if file_of(test) in files else 1), position[test] < start
+
+    return TrialRequest((max(counts, key=merit),), warms_up=True) if counts else None
