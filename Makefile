@@ -35,7 +35,7 @@ fuzz: .venv/installed
 	.venv/bin/pytest -n auto -q --hypothesis-profile=long tests/*/*/test_fuzz_*.py
 
 # About an hour, on an idle machine. `make bench ONLY=overhead` runs one.
-ONLY = overhead mutants confinement agreement scale verify reuse agent_hooks recall fleet false_greens stress
+ONLY = overhead mutants premerge confinement agreement scale verify reuse agent_hooks recall fleet false_greens stress
 bench benchmark: .venv-bench/installed
 	.venv-bench/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --force-reinstall .
 	for name in $(ONLY); do .venv-bench/bin/python benchmarks/$$name.py || exit; done

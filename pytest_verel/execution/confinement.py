@@ -106,6 +106,11 @@ class Confinement:
             self._check_open()
 
     @property
+    def can_host(self) -> bool:
+        """Whether a run may get the seccomp filter, without which it can have no guests."""
+        return names.SECCOMP in self._means and not self._outer
+
+    @property
     def allows_sharing(self) -> bool:
         """Whether its runs may reach a server, or change a file, that lasts beyond them."""
         return bool(self.servers.listed() or self._allowed.paths)

@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 from time import sleep  # by name, since a fixture may mock the module's
 
-from pytest_verel.execution.child.rules import IN_FORCE, REFUSALS, SECCOMP, SHARED
+from pytest_verel.execution.child.rules import CREATED, IN_FORCE, REFUSALS, SECCOMP, SHARED
 from pytest_verel.session import fork_descriptors
 
 #: The threads that these packages start are no part of any test.
@@ -48,7 +48,7 @@ class OutsideState:
         """Whether it has gained a file, a descriptor or a thread, or has used a server."""
         rules = IN_FORCE[-1]
         # Only the filter sees every connection, also one that a C library has closed again.
-        if SECCOMP not in rules.means or rules.entries(SHARED, *REFUSALS):
+        if SECCOMP not in rules.means or rules.entries(SHARED, CREATED, *REFUSALS):
             return True
         if self._list() != self._files or not _other_threads_end():
             return True

@@ -16,12 +16,19 @@ from typing import NoReturn
 import pytest
 from _pytest import timing
 
-from pytest_verel.execution.child.confine import confine, prepare_for_guests, preload
+from pytest_verel.execution.child.confine import confine, preload, prepare_for_guests
 from pytest_verel.execution.child.rules import Rules
 from pytest_verel.messages.json_files import prepare_to_read, read_request
 from pytest_verel.messages.mutation import Edit, Mutant, OuterFunction
 from pytest_verel.messages.test_id import without_group
-from pytest_verel.messages.trial import ALIVE, FORK_STATE, READY, TrialLog, TrialOutcome, TrialRequest
+from pytest_verel.messages.trial import (
+    ALIVE,
+    FORK_STATE,
+    READY,
+    TrialLog,
+    TrialOutcome,
+    TrialRequest,
+)
 from pytest_verel.session import fork_descriptors, swap_mutant
 from pytest_verel.session.collected_tests import CollectedTests
 from pytest_verel.session.fork_safety import OutsideState

@@ -99,6 +99,13 @@ class Trace:
             whole.peak_bytes = max(whole.peak_bytes, part.peak_bytes)
         return whole if parts else None
 
+    @property
+    def is_self_contained(self) -> bool:
+        """Whether the tests were seen, and used no port or server, nor a process that might."""
+        outward = Effect.SHARES | Effect.SPAWNS
+        activities = (self.start, *self.tests.values())
+        return bool(self.tests) and not any(each.effects & outward for each in activities)
+
     def by_probe(self) -> dict[str, set[str]]:
         tests: dict[str, set[str]] = {}
         for test, activity in self.tests.items():

@@ -23,11 +23,11 @@ def committed_copy(folder, service):
     return folder
 
 
-def gate(folder, service, change):
+def gate(folder, service, change, tests=3):
     committed_copy(folder, service).start_branch()
     folder.git("apply", EXAMPLES / f"{service}-{change}.patch")
     result = folder.gate("--verel-stage=pre-merge")
-    assert result.grader("tests")["summary"] == "3 passed"
+    assert result.grader("tests")["summary"] == f"{tests} passed"
     assert [*folder.root.glob("*.db"), *folder.root.glob("*.sqlite3")] == []
     return result
 
@@ -40,6 +40,14 @@ def test_the_guide_to_a_required_check(folder):
 def test_a_routine_change_passes(folder, service):
     result = gate(folder, service, "routine")
     assert result.outcome == PASS, result.summary
+
+
+@pytest.mark.parametrize(("service", "tests", "mutants"), [("helpdesk", 6, 6), ("parcels", 5, 5)])
+def test_a_tested_feature_passes_with_no_fresh_process(folder, service, tests, mutants):
+    result = gate(folder, service, "feature", tests)
+    assert result.outcome == PASS, result.summary
+    assert result.grader("mutation")["summary"] == f"{mutants} of {mutants} mutants killed"
+    assert result.grader("mutation")["notes"] == []
 
 
 @pytest.mark.parametrize("service", SERVICES)

@@ -11,8 +11,9 @@ import os
 import re
 import socket
 import struct
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cache
+from socket import SocketType  # which is written in C, so no fixture can have mocked it
 
 from . import libc
 
@@ -76,7 +77,7 @@ def join(address: str) -> None:
 
     The kernel allows no second supervisor. The first one answers this call itself.
     """
-    with socket.socket(socket.AF_UNIX) as supervisor:
+    with closing(SocketType(socket.AF_UNIX)) as supervisor:
         supervisor.connect("\0" + address)
 
 

@@ -36,6 +36,8 @@ _SLOWDOWN, _SLACK_SECONDS = 5, 0.5
 _SPARE_BYTES = 2**29
 #: If more tests than this fail their control, the runner is given up.
 _MAX_FAILING = 10
+#: The likely killers get a trial of their own, of at most this share of all the tests' time.
+_LIKELY_SHARE, _FEW_TESTS = 0.6, 4
 #: About what it costs to start and end a trial that has no tests.
 _TRIAL_SECONDS = 0.015
 #: After this many tests that fail on a refusal, no more are tried.
@@ -118,7 +120,24 @@ class MutantChecker:
     def try_to_kill(
         self, mutant: Mutant, tests: Sequence[str], *, collect_all: bool
     ) -> MutantCheck:
-        """`tests` come with the likeliest killers first."""
+        """A few likely killers go first. Only `tests` in their order show that it survives."""
+        likely = self._worth_a_trial(mutant, tests)
+        if likely and (quick := self._try(mutant, likely, collect_all)).fate:
+            return quick
+        return self._try(mutant, tests, collect_all)
+
+    def _worth_a_trial(self, mutant: Mutant, tests: Sequence[str]) -> list[str]:
+        """Return as many likely killers as take much less time than all the tests."""
+        own = [test for test in tests if self._needs[test] is _Need.NOTHING]
+        seconds = {test: self._seconds.get(test, self._slowest) for test in own}
+        left, likely = _LIKELY_SHARE * sum(seconds.values()) - self._seconds[_START], []
+        for test in self._killers.among(mutant, seconds):
+            if seconds[test] <= left:
+                likely.append(test)
+                left -= seconds[test]
+        return [] if likely[:1] == own[:1] and len(own) <= _FEW_TESTS else likely
+
+    def _try(self, mutant: Mutant, tests: Sequence[str], collect_all: bool) -> MutantCheck:
         refused: dict[str, frozenset[Refusal]] = {}
         while not self.unusable:
             needs = {t: _Need.OTHER_RUNNER if t in refused else self._needs[t] for t in tests}
@@ -175,9 +194,8 @@ class MutantChecker:
             before = (t for t, at in self._position.items() if at < last.get(file_of(t), 0))
             earlier = {t for t in before if self._needs[t] is not _Need.OTHER_RUNNER}
             return TrialRequest(tuple(sorted(earlier.union(tests), key=place)), mutant)
-        likely = self._killers.among(mutant, dict.fromkeys(tests))
         files = None if collect_all or not self._runner.collects else frozenset(map(file_of, tests))
-        return TrialRequest(tuple(dict.fromkeys([*likely, *tests])), mutant, files)
+        return TrialRequest(tuple(tests), mutant, files)
 
     def _killer_alone(self, request: TrialRequest, trial: TrialResult) -> TrialRequest | None:
         """Return a request for just the test that failed, if that is cheaper than a long control."""

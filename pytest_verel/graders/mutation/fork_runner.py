@@ -13,7 +13,14 @@ from pytest_verel.execution.confined_run import ConfinedRun
 from pytest_verel.execution.confinement import Confinement
 from pytest_verel.graders.mutation.trial import Process
 from pytest_verel.messages.json_files import write_request
-from pytest_verel.messages.trial import ALIVE, BEFORE_IMPORT, FORK_REQUESTS, FORK_STATE, READY, TrialRequest
+from pytest_verel.messages.trial import (
+    ALIVE,
+    BEFORE_IMPORT,
+    FORK_REQUESTS,
+    FORK_STATE,
+    READY,
+    TrialRequest,
+)
 
 _ANSWER_SECONDS = 30
 

@@ -24,7 +24,7 @@ from pytest_verel.messages.text import clip, count, some_of
 from pytest_verel.messages.trace_request import ProbedFile, TraceRequest
 from pytest_verel.system.changed_lines import Written, changed_lines
 from pytest_verel.system.masking import masked
-from pytest_verel.tracing.trace import Effect, Trace
+from pytest_verel.tracing.trace import Trace
 
 
 class MutationGrader:
@@ -63,10 +63,7 @@ class MutationGrader:
     def can_run_beside_replays(self, wait_for_replays: Callable[[], object]) -> bool:
         """Whether no test was seen to use anything that a replay could be using too."""
         self._inputs = replace(self._inputs, wait_for_replays=wait_for_replays)
-        if self._inputs.terms.jobs == 1 or not self._trace.suite:
-            return False
-        activities = (self._trace.start, *self._trace.tests.values())
-        return not any(each.effects & (Effect.SHARES | Effect.SPAWNS) for each in activities)
+        return self._inputs.terms.jobs != 1 and self._trace.is_self_contained
 
     def scan(self, workspace: Workspace, suite: Sequence[str], whole_suite: bool) -> Scan:
         """`suite` are the tests that the session collected, which may be less than the whole."""

@@ -7,7 +7,6 @@ from collections.abc import Collection
 from pytest_verel.messages.mutation import Mutant
 from pytest_verel.tracing.trace import Trace
 
-#: The rest keep the suite's order, in which they are known to pass and share their fixtures.
 _MOST_KILLERS, _MOST_PATHS = 5, 4
 
 

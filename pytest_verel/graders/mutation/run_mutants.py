@@ -62,6 +62,8 @@ class _OverBudgetError(Exception):
 
 
 class MutationRun:
+    _warm: WarmForks
+
     def __init__(
         self,
         workspace: Workspace,
@@ -71,7 +73,7 @@ class MutationRun:
         forks: SessionForks,
     ) -> None:
         terms, confinement = inputs.terms, inputs.confinement()
-        self._terms, self._trace = terms, trace
+        self._terms, self._trace, self._can_warm_up = terms, trace, confinement.can_host
         # It ends by itself before the grader's time limit would make an error of it.
         self._budget = min(terms.budget, 0.9 * workspace.timeout)
         self._deadline = time.monotonic() + self._budget
@@ -126,7 +128,7 @@ class MutationRun:
     def run(self, mutants: Sequence[Mutant]) -> dict[Mutant, MutantOutcome]:
         queue, self.total = _spread(mutants), sum(bool(mutant.edit) for mutant in mutants)
         reaching = {m: tests for m in queue if m.edit and (tests := self._selector.seen(m))}
-        chosen = warm_ups(self._trace, reaching)
+        chosen = warm_ups(self._trace, reaching) if self._can_warm_up else []
         self._warm = WarmForks(self._cold, chosen, self._trace.suite, self._of_forks)
         with closing(self._warm):
             return self._run(queue)
