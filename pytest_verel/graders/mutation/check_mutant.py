@@ -198,7 +198,7 @@ class MutantChecker:
         return TrialRequest(tuple(tests), mutant, files)
 
     def _killer_alone(self, request: TrialRequest, trial: TrialResult) -> TrialRequest | None:
-        """Return a request for just the test that failed, if that is cheaper than a long control."""
+        """Return a request for just the test that failed, if that beats a long control."""
         begun = request.tests[: trial.tests_begun]
         if trial.outcome is not TrialOutcome.FAILED or len(begun) < 2 or trial.refusals:
             return None

@@ -213,15 +213,10 @@ def test_a_module_level_mutant_needs_no_fresh_process(mutate):
     assert result.grader("mutation")["notes"] == []
 
 
-@pytest.mark.parametrize(
-    "base",
-    [
-        {"conftest.py": "import app"},
-        {
-            "test_a.py": "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()"
-        },
-    ],
-)
+THREAD = "from threading import *\nThread(target=Event().wait, daemon=True).start()"
+
+
+@pytest.mark.parametrize("base", [{"conftest.py": "import app"}, {"test_a.py": THREAD}])
 def test_it_gets_one_where_no_fork_could_be_made_in_time(mutate, base):
     result = mutate(IMPORTED, base=base)
     assert fates(result)["survived"] == {"SIZES = [2, 2]"}

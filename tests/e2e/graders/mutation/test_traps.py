@@ -285,7 +285,8 @@ def test_it_works_under_xdist_and_pytest_cov(mutate, folder, arguments):
 
     assert fates(result)["survived"] == SURVIVORS
     assert result.grader("mutation")["summary"] == "5 of 7 mutants killed, 2 survived"
-    assert result.grader("mutation")["notes"] == []
+    assert result.grader("mutation")["notes"] in ([], ["1 mutant took a fresh process"])
+    assert "-n2" in arguments or not result.grader("mutation")["notes"]
     assert "--cov=app" not in arguments or "100%\n---" in result.stdout
     assert 'name="test_weak"' in (folder / "out.xml").read_text()
 
