@@ -118,7 +118,8 @@ class Bench:
     @contextmanager
     def _edit(self, path: str) -> Iterator[None]:
         text = (self.root / path).read_bytes()
-        (self.root / path).write_bytes(text + b"\n\n# edited at %d\n" % time.time_ns())
+        stamp = time.time_ns() % 10**9  # a longer number would be scanned as a possible secret
+        (self.root / path).write_bytes(text + b"\n\n# edited at %d\n" % stamp)
         try:
             yield
         finally:

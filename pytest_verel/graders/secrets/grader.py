@@ -26,7 +26,7 @@ _REMEDY = "revoke it, read its successor from the environment, and take it out o
 
 
 def prepare(name: str, context: GraderContext) -> dict[str, Any]:
-    return {"scan": partial(scan, to_mask=context.extras.secrets)}
+    return {"scan": partial(scan, to_mask=context.extras.secrets), "starts_early": lambda _: True}
 
 
 def scan(workspace: Workspace, to_mask: set[str]) -> Scan:
