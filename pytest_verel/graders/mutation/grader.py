@@ -1,7 +1,8 @@
 """The `mutation` grader: it makes the mutants before the tests, and tries them afterwards."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
 
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
@@ -10,7 +11,7 @@ from pytest_verel.bus.mutation_types import Fate, MutantRecord
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.graders import mutant_reports
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.mutation.fork_runner import ForkRunner
+from pytest_verel.graders.mutation.fork_runner import SessionForks
 from pytest_verel.graders.mutation.project_names import ProjectNames
 from pytest_verel.graders.mutation.run_mutants import MutantOutcome, MutationInputs, MutationRun
 from pytest_verel.graders.mutation.targets import Targets, is_excluded
@@ -46,7 +47,7 @@ class MutationGrader:
             workspace.root, {**written, **dict.fromkeys(inputs.whole)}, ProjectNames(product)
         )
         self.mutants = self._targets.mutants
-        self._forks = ForkRunner(self._folder, inputs.confinement)
+        self._forks = SessionForks(self._folder, inputs.confinement)
         self._run: MutationRun | None = None
         self.records: list[MutantRecord] = []
 
@@ -59,6 +60,11 @@ class MutationGrader:
 
     def progress(self) -> tuple[int, int] | None:
         return (self._run.done, self._run.total) if self._run else None
+
+    def can_run_beside_replays(self, wait_for_replays: Callable[[], object]) -> bool:
+        """Whether no test was seen to use anything that a replay could be using too."""
+        self._inputs = replace(self._inputs, wait_for_replays=wait_for_replays)
+        return self._inputs.terms.jobs != 1 and self._trace.is_self_contained
 
     def scan(self, workspace: Workspace, suite: Sequence[str], whole_suite: bool) -> Scan:
         """`suite` are the tests that the session collected, which may be less than the whole."""
@@ -83,6 +89,10 @@ class MutationGrader:
             self._run.abandon()
         self._forks.close()
 
+    @cached_property
+    def _trace(self) -> Trace:
+        return Trace.load(self._folder) or Trace()
+
     def _share(self, every: Sequence[Mutant]) -> list[Mutant]:
         """Return this shard's mutants. Lines are dealt out, so that one shard reports each."""
         index, shards = self._inputs.shard
@@ -93,7 +103,7 @@ class MutationGrader:
     def _try(
         self, workspace: Workspace, own: Sequence[Mutant], suite: Sequence[str]
     ) -> dict[Mutant, MutantOutcome]:
-        trace = Trace.load(self._folder) or Trace()
+        trace = self._trace
         # It is empty if every worker was on another machine.
         trace.suite = trace.suite or [*map(without_group, suite)]
         self._run = MutationRun(workspace, self._inputs, self._targets.found, trace, self._forks)
