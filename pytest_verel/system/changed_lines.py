@@ -5,11 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from functools import cache
 from itertools import takewhile
 
 from pytest_verel.system import source
 from pytest_verel.system.git import SUBMODULE
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.respelling import Imports, imports_of, is_respelt
 from pytest_verel.system.statements import Span, Statement, span_of, statements_by_scope
 
 #: With fewer nodes, a statement that left one function and is now in another is a coincidence.
@@ -80,8 +82,16 @@ def find_written(before: Mapping[str, str], now: Mapping[str, str]) -> dict[str,
     old, new = _scopes(before), _scopes(now)
     origins = _origins(old, new)
     written = {path: Written() for path in now}
+    imports = cache(_imports)
     for place, origin in origins.items():
-        gone, came = _differences(old[origin], new[place])
+        gone: list[Statement] = []
+        came: list[Statement] = []
+        for was, edited in _hunks(old[origin], new[place]):
+            if was and edited:
+                texts = before[origin[0]], now[place[0]]
+                was, edited = _less_respelt(was, edited, *map(imports, texts))
+            gone += was
+            came += edited
         for statement in _renested(old[origin], new[place], {*gone, *came}):
             written[place[0]].lines |= statement.lines
         old[origin], new[place] = gone, came
@@ -91,9 +101,9 @@ def find_written(before: Mapping[str, str], now: Mapping[str, str]) -> dict[str,
         unexplained = [*removed.unexplained(statements)]
         forerunners = _forerunners(unexplained, previous)
         for statement in unexplained:
-            edited = _edited_spans(statement, forerunners.get(statement))
-            written[place[0]].lines |= {span[0] for span in edited}
-            written[place[0]].kept |= {*statement.spans} - edited
+            spans = _edited_spans(statement, forerunners.get(statement))
+            written[place[0]].lines |= {span[0] for span in spans}
+            written[place[0]].kept |= {*statement.spans} - spans
     return written
 
 
@@ -124,11 +134,32 @@ def _origins(old: _Scopes, new: _Scopes) -> dict[_Place, _Place]:
     return origins
 
 
-def _differences(
+def _imports(text: str) -> Imports:
+    return imports_of(source.parse(text) or ast.Module([], []))
+
+
+def _hunks(
     old: list[Statement], new: list[Statement]
+) -> Iterator[tuple[list[Statement], list[Statement]]]:
+    for gone, came in _edits([s.words for s in old], [s.words for s in new]):
+        yield [old[i] for i in gone], [new[i] for i in came]
+
+
+def _less_respelt(
+    old: list[Statement], new: list[Statement], old_imports: Imports, new_imports: Imports
 ) -> tuple[list[Statement], list[Statement]]:
-    edits = _edits([s.words for s in old], [s.words for s in new])
-    return [old[i] for gone, _ in edits for i in gone], [new[i] for _, came in edits for i in came]
+    """Take out the pairs that are one statement in two spellings, if they are in the same order."""
+    gone: list[Statement] = []
+    came, start = [], 0
+    for now in new:
+        for index in range(start, min(len(old), start + _TRIES)):
+            if is_respelt(old[index].node, old_imports, now.node, new_imports):
+                gone += old[start:index]
+                start = index + 1
+                break
+        else:
+            came.append(now)
+    return gone + old[start:], came
 
 
 def _renested(

@@ -29,6 +29,7 @@ class Statement:
     in_function: bool
     #: The words of the statement that it is directly inside, and which of its clauses.
     clause: tuple[tuple[str, ...], int]
+    node: ast.stmt
 
     @property
     def lines(self) -> set[int]:
@@ -47,7 +48,7 @@ def statements_by_scope(module: ast.Module) -> dict[str, list[Statement]]:
         if is_prose(node):
             continue
         words, spans = zip(*_words(node), strict=True)
-        scopes[scope].append(Statement(words, spans, in_function, clause))
+        scopes[scope].append(Statement(words, spans, in_function, clause, node))
         for index, body in reversed([*enumerate(bodies(node))]):
             is_level = isinstance(node, Definition) or (index and _returns_early(node))
             inner = clause if is_level else (words, index)
@@ -126,13 +127,18 @@ def _words(statement: ast.stmt) -> Iterator[tuple[str, Span]]:
         span, label = span_of(node) or around, labels.get(node, "")
         if isinstance(statement, ast.Raise) and is_message(node):
             yield "text", span
-        elif isinstance(node, ast.Constant):
-            yield label + (hex(node.value) if type(node.value) is int else repr(node.value)), span
         else:
             inner = parts(node)
-            yield f"{label}{type(node).__name__}{_names(node)}/{len(inner)}", span
+            yield label + own_word(node, inner), span
             pending += [(part, span) for part in reversed(inner)]
             labels |= _labels(node)
+
+
+def own_word(node: ast.AST, inner: list[ast.AST]) -> str:
+    """What a node is, given its parts, and less what they are."""
+    if isinstance(node, ast.Constant):
+        return hex(node.value) if type(node.value) is int else repr(node.value)
+    return f"{type(node).__name__}{_names(node)}/{len(inner)}"
 
 
 def _labels(node: ast.AST) -> dict[ast.AST, str]:

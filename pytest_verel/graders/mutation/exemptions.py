@@ -4,6 +4,7 @@ import ast
 import re
 
 from pytest_verel.system.statements import is_message, is_prose
+from pytest_verel.tracing.syntax import Function
 
 _LOGGING = re.compile(
     r"""(^|\.)_*(\w+_)?(log|logger|logging|getLogger|get_logger)\.(\w+\.)*(
@@ -37,6 +38,8 @@ _INERT_KEYWORDS = frozenset(
 _TYPES = re.compile(r"(^|\.)(Literal|Union|Optional|Callable|TypeAlias)$")
 _MESSAGE_NAME = re.compile(r"(^|_)(msg|message|warning|hint|help|usage|reason)s?$", re.IGNORECASE)
 _NEVER_MEANT_TO_RUN = re.compile(r"(^|\.)(NotImplementedError|AssertionError|assert_never)$")
+_ENTRY_POINT = re.compile(r"(^|\.)(command|task|shared_task)$")
+_PLAIN = (ast.Name, ast.Attribute, ast.Constant, ast.List, ast.Tuple, ast.keyword, ast.Load)
 
 
 def dotted(node: ast.AST | None) -> str:
@@ -78,6 +81,17 @@ def is_exempt(node: ast.stmt) -> bool:
             return _is_metadata(node) or _assigns_message(node, node.value)
     inert = ast.Assert | ast.Pass | ast.Import | ast.ImportFrom | ast.Global | ast.Nonlocal
     return is_prose(node) or isinstance(node, inert) or type(node).__name__ == "TypeAlias"
+
+
+def only_launches(function: Function) -> bool:
+    """Whether it is a command or a task that only hands its arguments on to one other function."""
+    is_entry = any(_ENTRY_POINT.search(dotted(each)) for each in function.decorator_list)
+    match [node for node in function.body if not is_exempt(node)] if is_entry else []:
+        case [ast.Expr(value=value) | ast.Return(value=ast.expr() as value)]:
+            call = value.value if isinstance(value, ast.Await) else value
+            inside = (node for node in ast.walk(call) if node is not call)
+            return isinstance(call, ast.Call) and all(isinstance(n, _PLAIN) for n in inside)
+    return False
 
 
 def is_logging(node: ast.AST) -> bool:

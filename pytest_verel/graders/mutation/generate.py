@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
-from pytest_verel.graders.mutation import equivalents, exemptions
+from pytest_verel.graders.mutation import equivalents, exemptions, upkeep
 from pytest_verel.graders.mutation.declarations import Declarations
 from pytest_verel.graders.mutation.operators import Operators
 from pytest_verel.graders.mutation.platforms import (
@@ -71,12 +71,21 @@ class MutantGenerator:
 
     def _body(self, body: list[ast.stmt], place: _Place) -> Iterator[Mutant]:
         for index, (node, following) in enumerate(zip_longest(body, body[1:])):
-            if self._changed_in(node) and not exemptions.is_exempt(node):
+            if self._changed_in(node) and not self._is_passed_over(body, index, place):
                 yield from self._own(node, body[index - 1] if index else None, following, place)
                 for inner in bodies(node):
                     yield from self._body(inner, self._inside(node, inner, place))
             if self._platform.ends_here(node):
                 place = replace(place, optional=True)
+
+    def _is_passed_over(self, body: list[ast.stmt], index: int, place: _Place) -> bool:
+        if exemptions.is_exempt(body[index]):
+            return True
+        if not place.outer:
+            return False
+        if commit := upkeep.commit_beside(body, index, place.scopes[-1]):
+            return self._changed_in(commit)
+        return upkeep.fills_cache(body, index, place.scopes[-1])
 
     def _own(
         self, node: ast.stmt, previous: ast.stmt | None, following: ast.stmt | None, place: _Place
@@ -153,6 +162,7 @@ class MutantGenerator:
                 own = OuterFunction(place.names, first_line(node), node.end_lineno or 0)
                 place = replace(place, scopes=(*place.scopes, node), outer=place.outer or own)
                 optional = is_named_for_another(node.name) or node.name == "__repr__"
+                optional |= exemptions.only_launches(node)
                 if node.name == "__str__":  # a model's label in the admin
                     optional = self._declarations.is_library_subclass(place.classes)
             case ast.If():

@@ -69,3 +69,35 @@ def test_statements_that_move_into_a_new_function_are_no_change():
         f"def net_of(items):\n{''.join(moved)}    return net\n{head}    net = net_of(items)\n{last}"
     )
     assert compare({"a.py": TOTAL}, {"a.py": now}) == {"a.py": {1, 5, 7}}
+
+
+IMPORTS = """\
+import emails, numpy, os.path, random, secrets, typing as t
+from datetime import UTC, timezone
+from os.path import join
+from shop import Order, Refund
+from sqlmodel import col
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "is_change"),
+    [
+        ("x = os.path.join(a, 1)", "x = join(a, 1)", False),
+        ("x = now(timezone.utc) + a", "x = now(UTC) + a", False),
+        ("x = emails.Message(a)", "x = emails.message.Message(a)", False),
+        ("x = a.order_by(Order.day.desc())", "x = a.order_by(col(Order.day).desc())", False),
+        ("if a > 1:\n    x = a", "if t.cast(int, a) > 1:\n    x = t.cast(int, a)", False),
+        ("x = os.path.join(a, 1)", "x = join(a, 2)", True),
+        ("x = numpy.sqrt(a)", "x = numpy.emath.sqrt(a)", True),
+        ("x = secrets.choice(a)", "x = random.choice(a)", True),
+        ("x = Order.objects.count()", "x = Refund.objects.count()", True),
+        ("x = a", "x = sa.cast(Integer, a)", True),
+        ("def f(join): x = os.path.join(a)", "def f(join): x = join(a)", True),
+        ("if a:\n    b()\nx = os.path.join(a)", "if a:\n    b()\n    x = join(a)", True),
+        ("os.path.join(a)\nos.path.join(b)", "join(b)\njoin(a)", True),
+    ],
+)
+def test_another_spelling_of_an_imported_name_is_no_change(before, now, is_change):
+    changed = compare({"a.py": IMPORTS + before}, {"a.py": IMPORTS + now})
+    assert bool(changed["a.py"]) is is_change

@@ -178,6 +178,22 @@ def test_code_that_cannot_run_here_need_not_be_reached(code, optional):
     assert [m.optional for m in made if m.edit and m.edit.replacement == "2"] == [optional]
 
 
+@pytest.mark.parametrize(
+    ("decorator", "body", "optional"),
+    [
+        ("@cli.command()", "from alembic import main; main(argv=['upgrade', 'head'])", True),
+        ("@shared_task", "return mail.send(a)", True),
+        ("@app.post('/')", "return mail.send(a)", False),
+        ("@cli.command()", "send(a + 1)", False),
+        ("@cli.command()", "User.objects.all().delete()", False),
+        ("@cli.command()", "check(a); send(a)", False),
+    ],
+)
+def test_a_command_that_only_launches_a_function_need_not_be_reached(decorator, body, optional):
+    _, made = mutants(f"{decorator}\ndef f(a):\n    {body}\n")
+    assert {mutant.optional for mutant in made} == {optional}
+
+
 def test_only_the_changed_rows_of_a_table_are_mutated():
     assert edits("RATES = {\n    'a': 1,\n    'b': 2,\n}\n", changed={3}) == ["'b': 3,"]
 

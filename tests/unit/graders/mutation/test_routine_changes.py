@@ -193,3 +193,41 @@ def test_only_what_was_edited_on_a_line_is_mutated(edits, before, now, expected)
 def test_a_constant_is_a_declaration_if_each_use_of_it_is(edits, use):
     code = "LONGEST = 80\nclass Note(models.Model):\n a = models.CharField(max_length=LONGEST)\n"
     assert any("81" in str(edit) for edit in edits(code + use)) is bool(use)
+
+
+ON_A_MISS = "a = cache.get(key)\n if a is None:\n  a = {}\n  cache.set(key, a)\n return a"
+
+
+@pytest.mark.parametrize(
+    ("code", "is_dropped"),
+    [
+        (ON_A_MISS.format("load()"), False),
+        ("a = cache.get(k)\n if a: return a\n b = load()\n cache.set(k, b)\n return b", False),
+        (ON_A_MISS.format("secrets.token_hex()"), True),
+        (ON_A_MISS.format("True"), True),
+        (ON_A_MISS.format("load()").replace("get(key)", "get(other)"), True),
+        (ON_A_MISS.format("load()").replace("return a", "return"), True),
+        (ON_A_MISS.format("load()").replace("cache", "store"), True),
+        ("a = cache.get(k)\n a = add_one(a)\n cache.set(k, a)\n return a", True),
+        ("cache.delete(key)", True),
+    ],
+)
+def test_filling_a_cache_needs_no_test_but_storing_in_one_does(edits, code, is_dropped):
+    assert ("pass" in edits(f"def f():\n {code}")) is is_dropped
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "dropped"),
+    [
+        ("pass", "a.b = c; db.add(a); db.commit(); db.refresh(a)", 1),
+        ("pass", "a.b = c; db.add(a); await db.commit(); await db.refresh(a)", 1),
+        ("pass", "a = Plan(); a.b = c; db.add(a); db.commit()", 2),
+        ("pass", "db.add(a); db.commit()", 2),
+        ("pass", "a.b = c; seen.add(a); db.commit()", 2),
+        ("pass", "db.refresh(a)", 1),
+        ("db.commit()", "a.b = c; db.add(a); db.commit()", 1),
+    ],
+)
+def test_a_new_commit_stands_for_the_upkeep_around_it(edits, before, now, dropped):
+    was, code = ("async def f(a):\n " + text.replace("; ", "\n ") for text in (before, now))
+    assert edits(code, was) == ["pass"] * dropped
