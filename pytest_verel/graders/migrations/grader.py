@@ -1,7 +1,7 @@
 """The `migrations` grader."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from pytest_verel.graders.migrations.child.messages import (
     CRASH,
     DRIFT,
     HEADS,
+    Finding,
     Target,
 )
 from pytest_verel.graders.migrations.discover import targets
@@ -67,7 +68,13 @@ def scan(workspace: Workspace, given: Surroundings) -> Scan:
     runner, issues, undone, notes = Runner(workspace, given), list[Issue](), [], []
     for target in found:
         answer = runner.ask(target)
-        issues += _issues(target, answer, runner.root)
+        own = [each for each in answer.findings if not _is_a_librarys(each, workspace.files)]
+        issues += _issues(target, own, runner.root)
+        notes += (
+            f"an installed package lacks a migration: {each.subject}"
+            for each in answer.findings
+            if each not in own
+        )
         if answer.trouble is None:
             continue
         # Another service of the repository may well need other packages than these.
@@ -97,10 +104,18 @@ def _may_matter(path: str) -> bool:
     return is_code or holds_pins(path) or path.endswith((".ini", ".sql"))
 
 
-def _issues(target: Target, answer: Answer, root: Path) -> Iterator[Issue]:
+def _is_a_librarys(finding: Finding, files: Iterable[str]) -> bool:
+    """Whether the migration belongs in an installed package, where nobody could commit it."""
+    _, installed, module = Path(finding.file or "").as_posix().rpartition("/site-packages/")
+    is_installed_drift = finding.kind == DRIFT and bool(installed)
+    # After a plain `pip install .`, the project's own apps lie there too.
+    return is_installed_drift and not any(f"/{path}".endswith(f"/{module}") for path in files)
+
+
+def _issues(target: Target, findings: Iterable[Finding], root: Path) -> Iterator[Issue]:
     django = "python manage.py" if target.entry else "django-admin"
     where = "" if target.folder == "." else f" in {target.folder}"
-    for finding in answer.findings:
+    for finding in findings:
         name, write, join = (t.format(django=django, app=finding.app) for t in _WORDS[target.kind])
         subject, code = finding.subject.replace(f"{root}{os.sep}", ""), clip(finding.code, 600)
         words = {

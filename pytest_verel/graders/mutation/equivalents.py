@@ -6,7 +6,9 @@ from collections.abc import Sequence
 
 from pytest_verel.graders.mutation.exemptions import dotted
 
-_TOLERANT_CALLS = re.compile(r"\.(most_common|r?find|[lr]just)$|^getattr$")
+_TOLERANT_CALLS = re.compile(
+    r"\.(most_common|r?find|[lr]just)$|^getattr$|(^|\.)(token_(urlsafe|hex|bytes)|urandom)$"
+)
 _CLOCK = re.compile(r"(^|[._])((utc)?now(_?utc)?|monotonic|perf_counter)$|^(time\.)?time$")
 
 

@@ -9,7 +9,7 @@ from functools import partial
 
 import pytest
 from support import servers
-from support.projects import listing, needs
+from support.projects import Project, listing, needs
 
 from pytest_verel.bus.vocabulary import Verdict
 from pytest_verel.graders.migrations import postgres
@@ -102,6 +102,29 @@ def test_django_tells_new_faults_from_old_ones(folder):
     assert said(report, new=False) == old
     assert all("run `python manage.py makemigrations" in each.detail for each in report.issues)
     assert listing(folder / "site") == before
+
+
+@pytest.mark.parametrize("keeps_its_migrations", [False, True])
+def test_an_installed_apps_migrations_are_not_the_projects(folder, tmp_path, keeps_its_migrations):
+    needs(module="django")
+    packages = tmp_path / "elsewhere" / "site-packages"
+    library = {
+        "tags/models.py": "from django.db import models\nclass Tag(models.Model): pass",
+        "tags/migrations/__init__.py": "",
+    }
+    Project(packages).write(library)
+    folder.write(SITE).start_branch()
+    settings = f"import sys; sys.path.append({str(packages)!r}); INSTALLED_APPS += ['tags']\n"
+    settings += "MIGRATION_MODULES = {'tags': 'for_tags'}" if keeps_its_migrations else ""
+    folder.write(
+        {
+            "site/settings.py": textwrap.dedent(SITE["site/settings.py"]) + settings,
+            "site/for_tags/__init__.py": "",
+        }
+    )
+    report = grade(folder)
+    assert said(report) == ["tags: Create model Tag"] * keeps_its_migrations
+    assert any("installed package" in note for note in report.notes) is not keeps_its_migrations
 
 
 def test_settings_that_need_a_variable_get_the_tests_or_are_unverified(folder):

@@ -51,6 +51,14 @@ def test_without_settings_the_ways_of_frameworks_do_not_fail(folder):
     assert failing == [("settings.py", 4)]
 
 
+def test_without_settings_a_class_on_an_object_and_a_wrong_type_in_a_test_only_warn(folder):
+    models = "class Db: ...\ndb = Db()\nclass Row(db.Model): ...\nclass Other(Typo): ...\n"
+    calls = f"{TAKES_INT}f('one')\nf()\n"
+    report = folder.write({"models.py": models, "shop.py": calls, "test_a.py": calls}).grade(MYPY)
+    warned = {(i.path, i.line) for i in report.issues if i.severity.value == "warning"}
+    assert (warned, len(report.issues)) == ({("models.py", 3), ("test_a.py", 2)}, 6)
+
+
 def test_without_settings_only_certain_faults_fail_where_the_base_is_full_of_errors(folder):
     folder.write({"old.py": "".join(f'x{n}: int = ""\n' for n in range(20))}).start_branch()
     report = folder.write({"new.py": f"{WRONG}len()\n"}).grade(MYPY)

@@ -105,4 +105,6 @@ def _code(operation: Any) -> str:
 def _finding(kind: str, label: str, subject: str, code: str) -> Finding:
     app = apps.app_configs.get(label)
     file = getattr(app and (app.models_module or app.module), "__file__", None)
+    if "site-packages" in (file or "") and (home := settings.MIGRATION_MODULES.get(label)):
+        file = getattr(sys.modules.get(home), "__file__", None)  # the project keeps them itself
     return Finding(kind, subject, code, file, label)

@@ -126,6 +126,7 @@ def test_what_no_useful_test_would_pin_is_left_alone(code):
         ("x = a.split(',', 1)[0]", "2"),
         ("return a.replace(b, c, 1)", "2"),
         ("return a > datetime.now(b)", ">="),
+        ("return secrets.token_urlsafe(16)", "17"),
         ("return max(a.most_common(1), default=1)", "2"),
         ("if a == b:\n    return\nx = a > b", ">="),
         ("x = a and a[-1] == b", " or "),
