@@ -11,7 +11,7 @@ from itertools import takewhile
 from pytest_verel.system import source
 from pytest_verel.system.git import SUBMODULE
 from pytest_verel.system.inputs import Checkout
-from pytest_verel.system.respelling import Imports, imports_of, is_respelt
+from pytest_verel.system.respelling import Imports, Respelling, Version, imports_of
 from pytest_verel.system.statements import Span, Statement, span_of, statements_by_scope
 
 #: With fewer nodes, a statement that left one function and is now in another is a coincidence.
@@ -86,12 +86,14 @@ def find_written(before: Mapping[str, str], now: Mapping[str, str]) -> dict[str,
     for place, origin in origins.items():
         gone: list[Statement] = []
         came: list[Statement] = []
-        for was, edited in _hunks(old[origin], new[place]):
-            if was and edited:
-                texts = before[origin[0]], now[place[0]]
-                was, edited = _less_respelt(was, edited, *map(imports, texts))
-            gone += was
-            came += edited
+        if hunks := [*_hunks(old[origin], new[place])]:
+            respelling = Respelling(
+                Version(old[origin], imports(before[origin[0]])),
+                Version(new[place], imports(now[place[0]])),
+            )
+            for was, edited in (_less_respelt(*hunk, respelling) for hunk in hunks):
+                gone += was
+                came += edited
         for statement in _renested(old[origin], new[place], {*gone, *came}):
             written[place[0]].lines |= statement.lines
         old[origin], new[place] = gone, came
@@ -146,14 +148,14 @@ def _hunks(
 
 
 def _less_respelt(
-    old: list[Statement], new: list[Statement], old_imports: Imports, new_imports: Imports
+    old: list[Statement], new: list[Statement], respelling: Respelling
 ) -> tuple[list[Statement], list[Statement]]:
     """Take out the pairs that are one statement in two spellings, if they are in the same order."""
     gone: list[Statement] = []
     came, start = [], 0
     for now in new:
         for index in range(start, min(len(old), start + _TRIES)):
-            if is_respelt(old[index].node, old_imports, now.node, new_imports):
+            if respelling.is_same(old[index], now):
                 gone += old[start:index]
                 start = index + 1
                 break

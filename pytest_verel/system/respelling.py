@@ -1,13 +1,15 @@
 """Whether an edit only spells the same statement in another way.
 
-That is an imported name that is reached by another route, such as `UTC` for `timezone.utc`, or a
-call that is there for a type checker, and returns its argument.
+That is a renamed variable of a function, an imported name that is reached by another route, such as
+`UTC` for `timezone.utc`, or a call that is there for a type checker and returns its argument.
 """
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
-from pytest_verel.system.statements import own_word, parts
+from pytest_verel.system.statements import Statement, own_word, parts
 
 #: For each name that a module imports, the names that lead to it from the top.
 Imports = Mapping[str, tuple[str, ...]]
@@ -38,18 +40,65 @@ def imports_of(module: ast.Module) -> Imports:
     return {name: route for name, route in found.items() if name not in rebound}
 
 
-def is_respelt(old: ast.AST, old_imports: Imports, new: ast.AST, new_imports: Imports) -> bool:
-    pending = [(old, new)]
-    while pending:
-        was, now = pending.pop()
-        was, now = _unwrapped(was, old_imports), _unwrapped(now, new_imports)
-        if _lead_to_the_same(_route(was, old_imports), _route(now, new_imports)):
-            continue
-        old_parts, new_parts = parts(was), parts(now)
-        if own_word(was, old_parts) != own_word(now, new_parts):
+class Version(NamedTuple):
+    """One scope, before or after the change."""
+
+    statements: Sequence[Statement]
+    imports: Imports
+
+
+class Respelling:
+    """Ask it about a scope's statements in order, since it learns of a renaming where it starts."""
+
+    def __init__(self, old: Version, new: Version) -> None:
+        self._old, self._new = old, new
+        self._renamed: dict[str, str] = {}
+
+    def is_same(self, old: Statement, new: Statement) -> bool:
+        pairs: list[tuple[ast.AST, ast.AST]] = []
+        pending: list[tuple[ast.AST, ast.AST]] = [(old.node, new.node)]
+        while pending:
+            was, now = pending.pop()
+            was, now = _unwrapped(was, self._old.imports), _unwrapped(now, self._new.imports)
+            if _lead_to_the_same(_route(was, self._old.imports), _route(now, self._new.imports)):
+                continue
+            old_parts, new_parts = parts(was), parts(now)
+            if own_word(was, old_parts) != own_word(now, new_parts):
+                is_variable = _variable(was) and type(was) is type(now)
+                if not (is_variable and new.in_function and len(old_parts) == len(new_parts)):
+                    return False
+                pairs.append((was, now))
+            pending += zip(old_parts, new_parts, strict=True)
+        return not pairs or self._renames(pairs)
+
+    def _renames(self, pairs: Sequence[tuple[ast.AST, ast.AST]]) -> bool:
+        """Whether each old variable is gone, and one that is new has taken its place throughout."""
+        gone, came = self._differing_names
+        renamed = dict(self._renamed)
+        for was, now in pairs:
+            is_bound = not isinstance(getattr(was, "ctx", None), ast.Load)
+            if is_bound and _variable(was) in gone and _variable(now) in came - {*renamed.values()}:
+                renamed.setdefault(_variable(was), _variable(now))
+        if any(renamed.get(_variable(was)) != _variable(now) for was, now in pairs):
             return False
-        pending += zip(old_parts, new_parts, strict=True)
-    return True
+        self._renamed = renamed
+        return True
+
+    @cached_property
+    def _differing_names(self) -> tuple[set[str], set[str]]:
+        old, new = _names_in(self._old), _names_in(self._new)
+        return old - new, new - old
+
+
+def _names_in(version: Version) -> set[str]:
+    """Leave out those of outer scopes. A function's first statement is its whole `def`."""
+    nodes = [*ast.walk(version.statements[0].node)]
+    outer = (node for node in nodes if isinstance(node, ast.Global | ast.Nonlocal))
+    return {*map(_variable, nodes)}.difference(*(node.names for node in outer))
+
+
+def _variable(node: ast.AST) -> str:
+    return node.id if isinstance(node, ast.Name) else node.arg if isinstance(node, ast.arg) else ""
 
 
 def _unwrapped(node: ast.AST, imports: Imports) -> ast.AST:

@@ -50,6 +50,7 @@ def test_reformatted_annotated_renamed_or_moved_code_is_no_change(now):
         (BRANCH.format("    else:\n    "), BRANCH.format(""), set()),
         (OTHER, OTHER.replace("    return", "    with lock:\n        return"), {2}),
         ("x = 1", "x = True", {1}),
+        ("def f():\n global a\n a = 1", "def f():\n global b\n b = 1", {3}),
         ("def f(): raise E('a {}'.format(c))", "def f(): raise E(f'b {c}')", set()),
         ("def (", OTHER, {1, 2}),
     ],
@@ -101,3 +102,20 @@ from sqlmodel import col
 def test_another_spelling_of_an_imported_name_is_no_change(before, now, is_change):
     changed = compare({"a.py": IMPORTS + before}, {"a.py": IMPORTS + now})
     assert bool(changed["a.py"]) is is_change
+
+
+@pytest.mark.parametrize(
+    ("now", "lines"),
+    [
+        (TOTAL.replace("net", "amount"), set()),
+        (TOTAL.replace("rate", "tax").replace("item.", "row.").replace("item ", "row "), set()),
+        (TOTAL.replace("net", "amount").replace("100", "200"), {3}),
+        (TOTAL.replace("net", "amount").replace("amount * rate", "rate * amount"), {5}),
+        (TOTAL.replace("net -=", "other -="), {4}),
+        (TOTAL.replace("net * rate", "net * RATE"), {5}),
+        (TOTAL.replace("items, rate", "rate, items"), {1}),
+        (TOTAL.replace("net", "x").replace("rate", "x"), {2, 3, 4, 5}),
+    ],
+)
+def test_a_variable_that_is_renamed_throughout_its_function_is_no_change(now, lines):
+    assert compare({"a.py": TOTAL}, {"a.py": now}) == {"a.py": lines}
