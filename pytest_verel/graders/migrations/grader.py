@@ -65,7 +65,7 @@ def _scan_if_needed(context: GraderContext, session: SessionContext, workspace: 
 def scan(workspace: Workspace, given: Surroundings) -> Scan:
     if not (found := targets(workspace, has_django_settings=_SETTINGS in given.environs[-1])):
         return Scan([], (), (), summary="the project has no Django or Alembic migrations")
-    runner, issues, undone, notes = Runner(workspace, given), list[Issue](), [], []
+    runner, issues, undone, notes = Runner(workspace, given), list[Issue](), [], list[str]()
     for target in found:
         answer = runner.ask(target)
         own = [each for each in answer.findings if not _is_a_librarys(each, workspace.files)]
