@@ -26,7 +26,7 @@ from pytest_verel.messages.text import clip, count, last_lines, some_of
 
 #: Findings that mean "this file was not checked". In a changed file, they are never debt.
 _UNCHECKED = (IssueKind.SYNTAX_ERROR, IssueKind.TOOL_ERROR)
-_DEBT_OF_AN_UNUSED_TOOL = 20
+_DEBT_OF_AN_UNUSED_TOOL = 10
 _ACTIONS: dict[type, Action] = {
     ToolMissingError: Action.REGEN_LOCKFILE,
     ToolTimeoutError: Action.RETRY,

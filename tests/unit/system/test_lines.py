@@ -50,6 +50,7 @@ def test_reformatted_annotated_renamed_or_moved_code_is_no_change(now):
         (BRANCH.format("    else:\n    "), BRANCH.format(""), set()),
         (OTHER, OTHER.replace("    return", "    with lock:\n        return"), {2}),
         ("x = 1", "x = True", {1}),
+        ("def f():\n global a\n a = 1", "def f():\n global b\n b = 1", {3}),
         ("def f(): raise E('a {}'.format(c))", "def f(): raise E(f'b {c}')", set()),
         ("def (", OTHER, {1, 2}),
     ],
@@ -69,3 +70,52 @@ def test_statements_that_move_into_a_new_function_are_no_change():
         f"def net_of(items):\n{''.join(moved)}    return net\n{head}    net = net_of(items)\n{last}"
     )
     assert compare({"a.py": TOTAL}, {"a.py": now}) == {"a.py": {1, 5, 7}}
+
+
+IMPORTS = """\
+import emails, numpy, os.path, random, secrets, typing as t
+from datetime import UTC, timezone
+from os.path import join
+from shop import Order, Refund
+from sqlmodel import col
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "is_change"),
+    [
+        ("x = os.path.join(a, 1)", "x = join(a, 1)", False),
+        ("x = now(timezone.utc) + a", "x = now(UTC) + a", False),
+        ("x = emails.Message(a)", "x = emails.message.Message(a)", False),
+        ("x = a.order_by(Order.day.desc())", "x = a.order_by(col(Order.day).desc())", False),
+        ("if a > 1:\n    x = a", "if t.cast(int, a) > 1:\n    x = t.cast(int, a)", False),
+        ("x = os.path.join(a, 1)", "x = join(a, 2)", True),
+        ("x = numpy.sqrt(a)", "x = numpy.emath.sqrt(a)", True),
+        ("x = secrets.choice(a)", "x = random.choice(a)", True),
+        ("x = Order.objects.count()", "x = Refund.objects.count()", True),
+        ("x = a", "x = sa.cast(Integer, a)", True),
+        ("def f(join): x = os.path.join(a)", "def f(join): x = join(a)", True),
+        ("if a:\n    b()\nx = os.path.join(a)", "if a:\n    b()\n    x = join(a)", True),
+        ("os.path.join(a)\nos.path.join(b)", "join(b)\njoin(a)", True),
+    ],
+)
+def test_another_spelling_of_an_imported_name_is_no_change(before, now, is_change):
+    changed = compare({"a.py": IMPORTS + before}, {"a.py": IMPORTS + now})
+    assert bool(changed["a.py"]) is is_change
+
+
+@pytest.mark.parametrize(
+    ("now", "lines"),
+    [
+        (TOTAL.replace("net", "amount"), set()),
+        (TOTAL.replace("rate", "tax").replace("item.", "row.").replace("item ", "row "), set()),
+        (TOTAL.replace("net", "amount").replace("100", "200"), {3}),
+        (TOTAL.replace("net", "amount").replace("amount * rate", "rate * amount"), {5}),
+        (TOTAL.replace("net -=", "other -="), {4}),
+        (TOTAL.replace("net * rate", "net * RATE"), {5}),
+        (TOTAL.replace("items, rate", "rate, items"), {1}),
+        (TOTAL.replace("net", "x").replace("rate", "x"), {2, 3, 4, 5}),
+    ],
+)
+def test_a_variable_that_is_renamed_throughout_its_function_is_no_change(now, lines):
+    assert compare({"a.py": TOTAL}, {"a.py": now}) == {"a.py": lines}

@@ -126,6 +126,7 @@ def test_what_no_useful_test_would_pin_is_left_alone(code):
         ("x = a.split(',', 1)[0]", "2"),
         ("return a.replace(b, c, 1)", "2"),
         ("return a > datetime.now(b)", ">="),
+        ("return secrets.token_urlsafe(16)", "17"),
         ("return max(a.most_common(1), default=1)", "2"),
         ("if a == b:\n    return\nx = a > b", ">="),
         ("x = a and a[-1] == b", " or "),
@@ -176,6 +177,22 @@ def test_code_that_cannot_run_here_need_not_be_reached(code, optional):
         "import compat, Outcome\nPLAN9 = sys.platform == 'plan9'\n" + in_function(code)
     )
     assert [m.optional for m in made if m.edit and m.edit.replacement == "2"] == [optional]
+
+
+@pytest.mark.parametrize(
+    ("decorator", "body", "optional"),
+    [
+        ("@cli.command()", "from alembic import main; main(argv=['upgrade', 'head'])", True),
+        ("@shared_task", "return mail.send(a)", True),
+        ("@app.post('/')", "return mail.send(a)", False),
+        ("@cli.command()", "send(a + 1)", False),
+        ("@cli.command()", "User.objects.all().delete()", False),
+        ("@cli.command()", "check(a); send(a)", False),
+    ],
+)
+def test_a_command_that_only_launches_a_function_need_not_be_reached(decorator, body, optional):
+    _, made = mutants(f"{decorator}\ndef f(a):\n    {body}\n")
+    assert {mutant.optional for mutant in made} == {optional}
 
 
 def test_only_the_changed_rows_of_a_table_are_mutated():
