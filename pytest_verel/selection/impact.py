@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Iterable, Mapping
 from difflib import SequenceMatcher
+from functools import cached_property
 from typing import NamedTuple
 
 from pytest_verel.messages import selection as keys
@@ -146,11 +147,15 @@ class Impact:
         name, (owner, *_) = now.short_name, now.name.split(".")
         if now.name == "__getattr__":
             raise AffectsAllError(why)
-        # A decorator may compile the function, so that its own code never runs.
-        is_unseen = traits.DECORATED in now.traits and not self._has_run(path, now)
-        if was.header == now.header and not is_unseen:
+        has_run = self._has_run(path, now)
+        # A decorator may compile the function, and a call of a generator runs none of it.
+        is_unseen = traits.DECORATED in now.traits and not has_run
+        is_unseen |= traits.YIELDS in was.traits - now.traits
+        is_only_its_body = was.header == now.header and not is_unseen
+        if not (is_only_its_body and has_run):  # some errors of syntax show only on compiling
+            self.to_import.add(path)
+        if is_only_its_body:
             return
-        self.to_import.add(path)
         if is_unseen:
             self._add(_Name(name, None if "." in now.name else path), why)
         if "." not in now.name or name.startswith("__"):
@@ -192,7 +197,8 @@ class Impact:
             self.changed(f"{keys.FUNCTION}{path}::{unit.name}", why, is_late=is_late)
         elif is_late:  # it may be another name for the object
             is_assignment = not (unit.members or unit.traits & {traits.DECORATED, traits.IMPORTS})
-            for name in unit.binds if is_assignment else ():
+            methods = {each.short_name for each in self._modules[path].outline.inside(unit)}
+            for name in unit.binds if is_assignment else unit.members - methods:
                 self.state_changed(name, why)
             if traits.HAS_LAMBDA in unit.traits:
                 self.changed(f"{keys.FUNCTION}{path}::{LOOSE_CODE}", why, is_late=True)
@@ -284,10 +290,12 @@ class Impact:
         """Return the code that spells `module.name`, or that has the module itself in hand."""
         module, having = self._modules[path].name, self.effects.having
         stem = module.rpartition(".")[2]
+        aliases = {name for _, unit in having("imports", module) for name in unit.binds}
+        stems = {stem} | (aliases - {module.partition(".")[0]})
         spelling = [
             (where, unit)
             for where, unit in having("attributes", name)
-            if stem in unit.names | unit.attributes
+            if not stems.isdisjoint(unit.names | unit.attributes)
             or any(f".{each}".endswith(f".{stem}.{name}") for each in unit.imports)
             or any(stem in each.split(".") for each in unit.imports if unit.name)
         ]
@@ -299,7 +307,7 @@ class Impact:
         return [
             *spelling,
             *(having("attributes", module) if "." in module else ()),  # in a string
-            *having("attributes", stem + AS_VALUE),
+            *(user for each in stems for user in having("attributes", each + AS_VALUE)),
             *having("traits", traits.REFLECTS_ANYWHERE),
         ]
 
@@ -312,13 +320,12 @@ class Impact:
         is_named = re.compile(rf"\b{re.escape(stem)}\b").search
         return any(stem in text and is_named(text) for text in others)
 
+    @cached_property
+    def _used(self) -> frozenset[str]:
+        return self._record.dependencies()
+
     def _has_run(self, path: str, function: Unit) -> bool:
-        key = f"{keys.FUNCTION}{path}::{function.name}"
-        every = [
-            *self._record.scopes.values(),
-            *(t.dependencies for t in self._record.tests.values()),
-        ]
-        return any(key in dependencies for dependencies in every)
+        return f"{keys.FUNCTION}{path}::{function.name}" in self._used
 
     def _effects(self, path: str, statement: Unit) -> Effects:
         return self.effects.of(path, statement, in_tests=path in self._test_files)

@@ -20,6 +20,8 @@ _FOR_THE_PROCESS = re.compile(
     r"|install\w*|chdir|putenv|unsetenv|umask|seed|signal|tzset|patch|start|disable|enable|getcontext"
 )
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__call__", "__set_name__")
+#: A class or an object is new each time, so what these store is never a cache.
+_ENROLLING = (*_CONSTRUCTORS, "__init_subclass__")
 #: A call of one of these is nearly always to a string or a container.
 OF_BUILTINS = frozenset().union(*map(dir, (str, list, dict, set)))
 #: After so many searches through the outlines, an index of them all is quicker.
@@ -57,14 +59,48 @@ class ImportEffects:
         if traits.IMPORTS in statement.traits:
             return effects
         may_be_global = not in_tests or traits.ACTION in statement.traits
-        for _, unit in self.reached(path, statement):
+        purpose = self._called_for_effect(path, statement)
+        for where, unit in self.reached(path, statement):
             effects.is_global |= may_be_global and self._reaches_out(unit)
-            if unit is statement or (unit.name and traits.KEEPS_ARGUMENT in unit.traits):
+            if unit is statement or (unit.name and (unit in purpose or _enrols(unit))):
                 effects.stores |= unit.shared
             elif unit.name and may_be_global:
                 effects.stores |= unit.shared - (unit.names - unit.unread)  # the rest are caches
+            elif unit in purpose and unit.attributes and _is_an_alias(unit):  # `add = seen.add`
+                effects.stores |= unit.names
+            if (unit.name or unit is statement) and self._lets_others_fill(where, unit):
+                effects.stores |= unit.handed
+        makers = (unit for name in effects.stores for _, unit in self.having("binds", name))
+        effects.stores |= {name for unit in makers if _is_an_alias(unit) for name in unit.names}
+        # It may define any name at all.
+        effects.is_global |= not in_tests and ("globals" in effects.stores or "exec" in statement.calls)
         effects.stores = set(filter(self._is_an_object, effects.stores))
         return effects
+
+    def is_relied_on_unimported(self, path: str) -> bool:
+        """Whether other code may get at the module or its classes without having imported it."""
+        module, having = self._modules[path], self.having
+        bases = (name for statement in module.outline.statements for name in statement.bases)
+        if having("attributes", "__subclasses__") and any(map(self._is_an_object, bases)):
+            return True
+        package, _, stem = module.name.rpartition(".")
+        spelling = (each for each in having("attributes", stem) if package in each[1].names)
+        return any(module.name not in self._modules[where].outline.text for where, _ in spelling)
+
+    def _called_for_effect(self, path: str, statement: Unit) -> set[Unit]:
+        """Return what an action or a decorator calls directly, with the functions inside that."""
+        if statement.traits.isdisjoint((traits.ACTION, traits.DECORATED)):
+            return set()
+        called = {*self._next(path, statement, is_first=True)}
+        inner = (self._modules[where].outline.inside(unit) for where, unit in called if unit.name)
+        return {unit for _, unit in called}.union(*inner)
+
+    def _lets_others_fill(self, path: str, unit: Unit) -> bool:
+        """Whether what it hands to a call may come back changed."""
+        if traits.ACTION in unit.traits or not unit.handed:
+            return bool(unit.handed)
+        called = self._after(path, unit) if unit.name else self._next(path, unit, is_first=True)
+        return any(_fills(each) for _, each in called)
 
     def reached(self, path: str, statement: Unit) -> list[Located]:
         """Return it, the functions that it may call, and the statements that made what it calls."""
@@ -123,3 +159,19 @@ class ImportEffects:
                 for each, units in module.outline.index(kind).items():
                     index[each] += [(path, unit) for unit in units]
         return self._indexes[kind].get(name, [])
+
+
+def _enrols(function: Unit) -> bool:
+    return traits.KEEPS_ARGUMENT in function.traits or function.short_name in _ENROLLING
+
+
+def _fills(function: Unit) -> bool:
+    """Whether it changes an argument, or puts one into an object that was there before."""
+    is_later = function.is_method and function.short_name not in _CONSTRUCTORS
+    keeps = is_later and traits.KEEPS_ARGUMENT in function.traits
+    return keeps or traits.FILLS_ARGUMENT in function.traits
+
+
+def _is_an_alias(statement: Unit) -> bool:
+    """Whether it only gives another name to an object, or to a part of one."""
+    return not (statement.calls or statement.methods or statement.header or statement.imports)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from pytest_verel.messages.selection import FUNCTION
 from pytest_verel.selection import outline as traits
 from pytest_verel.selection.import_effects import OF_BUILTINS, ImportEffects
-from pytest_verel.selection.outline import AS_VALUE, Unit
+from pytest_verel.selection.outline import AS_VALUE, Unit, is_a_class
 from pytest_verel.selection.record import Module
 
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
@@ -26,6 +26,8 @@ _OPERATOR = re.compile(
     r"|getattribute|(deep)?copy)__"
 )
 _ALWAYS, _OPERATORS, _WITH = "(always)", "(operators)", "(with)"
+#: What a decorator puts around a function, and what may be called without being named.
+_WRAPPERS, _CALLBACKS = "(wrappers)", "(callbacks)"
 
 
 class Source(NamedTuple):
@@ -41,6 +43,19 @@ class Classes:
     def __init__(self, modules: Mapping[str, Module]) -> None:
         self._modules, self._having = modules, ImportEffects(modules, ()).having
         self.ancestors, self.is_known_to = cache(self._ancestors), cache(self._is_known_to)
+        self.is_computed, self.is_handed_on = cache(self._is_computed), cache(self._is_handed_on)
+
+    def _is_computed(self, name: str) -> bool:
+        """Whether an assignment makes it from other names, as with `partial`."""
+        return any(
+            maker.names and not (maker.header or maker.imports or traits.DECORATED in maker.traits)
+            for _, maker in self._having("binds", name)
+        ) and not self._having("name", name)
+
+    def _is_handed_on(self, name: str) -> bool:
+        """Whether a statement does more with the function than to call it."""
+        users = (unit for _, unit in self._having("names", name) if not unit.name)
+        return any(name not in unit.unopened for unit in users)
 
     def _ancestors(self, name: str) -> set[str]:
         """With the class itself."""
@@ -107,13 +122,15 @@ class KeptState:
         for key in found:
             for name in self._by_name.keys() & self._named_by(self._called[key]):
                 others = [other for other in self._by_name[name] if other not in seen]
-                known = [each for each in others if name.endswith("()") or self._knows(key, each)]
+                known = [each for each in others if name.endswith(("()", _CALLBACKS)) or self._knows(key, each)]
                 found += known
                 seen.update(known)
                 distant += others
+            if traits.DECORATED in self._called[key].traits:
+                distant += self._by_name.get(_WRAPPERS, ())
         paths = {_path_of(key) for key in found}
         for key in self._by_name.get(_OPERATORS, ()):
-            owner = _class_of(self._called[key])
+            owner = self._called[key].owner
             distant += [key] if any(self._classes.is_known_to(p, owner) for p in paths) else []
         distant = [*set(distant) - seen]
         seen.update(distant)
@@ -126,24 +143,26 @@ class KeptState:
         return frozenset(seen)
 
     def _is_near(self, key: str, other: str, name: str) -> bool:
-        unit, owner = self._called[key], _class_of(self._called[other])
-        return owner == _class_of(unit) if owner else name in unit.calls
+        unit, owner = self._called[key], self._called[other].owner
+        return owner == unit.owner if owner else name in unit.calls
 
     def _named_by(self, unit: Unit) -> Iterator[str]:
         yield from (unit.name, *unit.names, *unit.attributes, *unit.calls)
         yield from ["__call__"] if traits.CALLS_BACK in unit.traits else ()
+        if traits.CALLS_BACK in unit.traits or any(map(self._classes.is_computed, unit.calls)):
+            yield _CALLBACKS
         yield from [_WITH] if traits.HAS_WITH in unit.traits else ()
-        own = _class_of(unit)
+        own = unit.owner
         makes_its_own = (
             not unit.calls.isdisjoint(["cls", "super", "type"]) or "__class__" in unit.methods
         )
-        for name in filter(_is_a_class, [*unit.calls, *unit.methods, own * makes_its_own]):
+        for name in filter(is_a_class, [*unit.calls, *unit.methods, own * makes_its_own]):
             yield from (f"{each}()" for each in self._classes.ancestors(name))
 
     def _knows(self, key: str, other: str) -> bool:
         path, there = _path_of(key), _path_of(other)
         caller, called = self._called[key], self._called[other]
-        if _is_a_class(owner := _class_of(called)):
+        if is_a_class(owner := called.owner):
             is_common = called.short_name in OF_BUILTINS and path != there
             return not is_common and self._classes.is_known_to(path, owner)
         if owner:
@@ -153,6 +172,11 @@ class KeptState:
             or called.name + AS_VALUE in caller.attributes
         )
 
+    def _is_a_callback(self, unit: Unit) -> bool:
+        is_registered = unit.traits & {traits.DECORATED, traits.CACHED} == {traits.DECORATED}
+        is_test = unit.name.startswith("test")
+        return not is_test and (is_registered or self._classes.is_handed_on(unit.name))
+
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         """The functions, by what leads to each."""
@@ -160,28 +184,22 @@ class KeptState:
         for key, unit in self._called.items():
             name, outer = unit.short_name, unit.name.rpartition(".")[0]
             if name in _CONSTRUCTORS:
-                found[f"{_class_of(unit)}()"].append(key)
+                found[f"{unit.owner}()"].append(key)
             elif not name or _CONVERSION.fullmatch(name):
                 found[_ALWAYS].append(key)
             elif _OPERATOR.fullmatch(name):
                 found[_OPERATORS].append(key)
             else:
                 found[_WITH if name in _OF_WITH else name].append(key)
-                if not _is_a_class(_class_of(unit)):  # a function runs those inside it
+                if not unit.is_method:  # a function runs those inside it
                     found[outer].append(key)
+                    found[_WRAPPERS] += [key] if outer and traits.CALLS_BACK in unit.traits else []
+                    found[_CALLBACKS] += [key] if self._is_a_callback(unit) else []
         return found
 
 
 def _path_of(key: str) -> str:
     return key.removeprefix(FUNCTION).rpartition("::")[0]
-
-
-def _class_of(unit: Unit) -> str:
-    return unit.name.rpartition(".")[0].rpartition(".")[2]
-
-
-def _is_a_class(name: str) -> bool:
-    return name.lstrip("_")[:1].isupper()
 
 
 def _writes(name: str, unit: Unit) -> bool:

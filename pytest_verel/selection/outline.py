@@ -20,8 +20,9 @@ AS_VALUE = "!"
 #: It gets at its own module's globals, or at any module's, in a way that names none.
 REFLECTS, REFLECTS_ANYWHERE = "+globals", "+modules"
 READS_LINES, HAS_LAMBDA, HAS_WITH = "+lines", "+lambda", "+with"
-#: It stores one of its arguments, or calls something that it was given.
-KEEPS_ARGUMENT, CALLS_BACK = "+keeps", "+back"
+YIELDS = "+yields"
+#: It stores one of its arguments, stores into one, or calls something that it was given.
+KEEPS_ARGUMENT, FILLS_ARGUMENT, CALLS_BACK = "+keeps", "+fills", "+back"
 CACHED, DECORATED = "+cached", "+@"
 #: It is a fixture that tests get without naming its function.
 UNNAMED_FIXTURE = "+autouse"
@@ -58,6 +59,8 @@ class Unit:
     #: The names that it may change, and those of them that belong to a module or a class.
     stores: set[str] = field(default_factory=set)
     shared: set[str] = field(default_factory=set)
+    #: The globals that it hands to a call, as an argument or as the owner of a method.
+    handed: set[str] = field(default_factory=set)
     #: The modules that it imports, and the packages that it calls into or assigns into.
     imports: set[str] = field(default_factory=set)
     packages: set[str] = field(default_factory=set)
@@ -67,8 +70,21 @@ class Unit:
     def short_name(self) -> str:
         return self.name.rpartition(".")[2].partition("#")[0]
 
+    @property
+    def owner(self) -> str:
+        """The class or function that it is directly in."""
+        return self.name.rpartition(".")[0].rpartition(".")[2]
+
+    @property
+    def is_method(self) -> bool:
+        return is_a_class(self.owner)
+
     def encloses(self, other: "Unit") -> bool:
         return self.first_line <= other.first_line <= self.last_line and self is not other
+
+
+def is_a_class(name: str) -> bool:
+    return name.lstrip("_")[:1].isupper()
 
 
 _TEXTS, _SETS = 5, [each.name for each in fields(Unit)][5:]

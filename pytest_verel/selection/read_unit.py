@@ -64,6 +64,8 @@ class UnitReader:
         if isinstance(node, ast.ClassDef):
             heading = [*node.bases, *node.keywords, *node.decorator_list]
             unit.header = _digest([*map(ast.dump, heading)])
+        if isinstance(node, ast.For) and unit.shared & unit.binds:  # it changes what it loops over
+            unit.shared |= unit.names
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
             unit.binds.add("__doc__")
         if isinstance(node, ast.Import | ast.ImportFrom):
@@ -157,7 +159,7 @@ class UnitReader:
             unit.stores.add(name)
             unit.shared.add(name)
         elif name not in self._locals and (name not in self._enclosing or not is_stored):
-            original = self._module.imported.get(name, name).rpartition(".")[2]
+            original = self._original(name)
             unit.names.add(name)
             self._read.update([name, original] if is_read else ())
             if name in self._module.imported:
@@ -170,7 +172,7 @@ class UnitReader:
         self, node: ast.Attribute, *, is_value: bool = True, is_read: bool = True
     ) -> bool:
         unit, name = self._unit, node.attr
-        if not isinstance(node.ctx, ast.Load):
+        if is_stored := not isinstance(node.ctx, ast.Load):
             self._stores(node, is_assignment=True)
             is_read = False
         self._words.append(name)
@@ -181,7 +183,7 @@ class UnitReader:
             unit.attributes.add(name + AS_VALUE)
         self._read.update([name] if is_read else ())
         unit.traits.update(filter(None, [_TRAITS_OF_ATTRIBUTES.get(name)]))
-        self._owner(node.value, is_value=name == "__dict__")
+        self._owner(node.value, is_value=name == "__dict__", is_read=not is_stored)
         return True
 
     def _owner(self, node: ast.expr, *, is_value: bool = False, is_read: bool = True) -> None:
@@ -216,6 +218,9 @@ class UnitReader:
         unit, (root, *_), name = self._unit, _chain(node.func), _chain(node.func)[-1]
         self._calls(node.func)
         self._shut.add(node.func)
+        self._hands_over(node)
+        if name == "importorskip" and node.args and isinstance(node.args[0], ast.Constant):
+            unit.attributes.add(str(node.args[0].value).rpartition(".")[2].strip() + AS_VALUE)
         if name in ("isinstance", "issubclass"):
             self._shut.update(part for each in node.args[1:] for part in ast.walk(each))
         if name in ("setattr", "delattr", "__setattr__") and len(node.args) > 1:
@@ -310,6 +315,10 @@ class UnitReader:
         self._unit.traits.add(traits.HAS_LAMBDA)
         return False
 
+    def _yield(self, node: ast.Yield | ast.YieldFrom) -> bool:
+        self._unit.traits.add(traits.YIELDS)
+        return False
+
     def _with(self, node: ast.With | ast.AsyncWith) -> bool:
         self._unit.traits.add(traits.HAS_WITH)
         return False
@@ -324,6 +333,17 @@ class UnitReader:
                     self._stores(called.value, is_assignment=False)
         self._visit(decorators)
 
+    def _hands_over(self, call: ast.Call) -> None:
+        owner = [call.func.value] if isinstance(call.func, ast.Attribute) else []
+        for each in [*owner, *call.args, *(keyword.value for keyword in call.keywords)]:
+            if isinstance(each, ast.Name | ast.Attribute):
+                chain = _chain(each)
+                if chain[0] and chain[0] not in self._locals | self._enclosing:
+                    self._unit.handed.add(self._original(chain[-1]))
+
+    def _original(self, name: str) -> str:
+        return self._module.imported.get(name, name).rpartition(".")[2]
+
     def _calls(self, called: ast.expr) -> None:
         if isinstance(called, ast.Name) and called.id not in self._parameters:
             origin = self._origins.get(called.id)
@@ -332,12 +352,13 @@ class UnitReader:
         self._note_package(called, unit.packages)
         if isinstance(called, ast.Attribute):
             unit.methods.add(name)
+            unit.traits.update([traits.CALLS_BACK] if name == "__call__" else ())
             is_global = (root := _chain(called)[0]) and root not in self._locals
             unit.calls.update([root] if is_global and root not in self._module.imported else ())
             if root in self._module.imported:
                 unit.calls.update(_chain(called)[-2:])
         elif isinstance(called, ast.Name) and name not in self._locals | self._enclosing:
-            unit.calls.add(self._module.imported.get(name, name).rpartition(".")[2])
+            unit.calls.add(self._original(name))
         else:
             unit.calls.update([name] if name else ())
             unit.traits.update([] if name == "cls" else [traits.CALLS_BACK])
@@ -353,10 +374,16 @@ class UnitReader:
         root, imported = chain[0], self._module.imported
         if root in self._enclosing:
             unit.stores.update(self._scope.split("."))
-        names = {imported.get(name, name).rpartition(".")[2] for name in chain if name}
-        unit.stores |= names - {"self", "cls"} - (self._locals & {root})
+        is_given = self._is_argument(root)
+        unit.traits.update([traits.FILLS_ARGUMENT] if is_given else ())
+        unit.traits.update([traits.CACHED] if root and root == unit.name else ())  # `get.last = `
+        is_a_fixture = is_given and unit.short_name.startswith("test")
+        names = {self._original(name) for name in chain if name} - {"self", "cls"}
+        unit.stores |= names if is_a_fixture else names - (self._locals & {root})
         if root and (root == "cls" or root not in self._locals | self._enclosing):
-            unit.shared.add(imported.get(chain[-1], chain[-1]).rpartition(".")[2])
+            # No statement or class need define the attribute, so its owner stands for it too.
+            owners = chain[-2:] if is_assignment else chain[-1:]
+            unit.shared.update(self._original(name) for name in owners if name != "cls")
             unit.traits.update([] if unit.name or not is_assignment else [traits.ACTION])
             is_setting = is_assignment or chain[-1] in ("environ", "path", "modules")
             if root in imported and is_setting:
@@ -367,10 +394,14 @@ class UnitReader:
         pending: list[ast.AST] = [*values]
         for node in pending:
             if isinstance(node, ast.Name):
-                if node.id in self._parameters and node.id not in ("self", "cls"):
+                if self._is_argument(node.id):
                     self._unit.traits.add(traits.KEEPS_ARGUMENT)
             elif not isinstance(node, ast.Call) or _chain(node)[0] in _CONVERSIONS:
                 pending += ast.iter_child_nodes(node)
+
+    def _is_argument(self, name: str) -> bool:
+        """A class's decorator may well call its argument `cls`."""
+        return name in self._parameters and not (name in ("self", "cls") and self._unit.is_method)
 
     def _note_package(self, node: ast.expr, packages: set[str]) -> None:
         if (root := _chain(node)[0]) in self._module.imported and root not in self._locals:
@@ -386,6 +417,7 @@ _VISITORS: dict[type, Any] = {
     ast.Call: UnitReader._call,
     ast.Expr: UnitReader._expression,
     **dict.fromkeys([ast.With, ast.AsyncWith], UnitReader._with),
+    **dict.fromkeys([ast.Yield, ast.YieldFrom], UnitReader._yield),
     ast.If: UnitReader._if,
     ast.ClassDef: UnitReader._class,
     **dict.fromkeys([ast.Assign, ast.AnnAssign, ast.AugAssign], UnitReader._assignment),

@@ -16,7 +16,7 @@ from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.selection.outline import Outline
 from pytest_verel.system.files import PRIVATE, write_atomically
 
-_VERSION = 1
+_VERSION = 2
 _MOST_KEPT = 8
 
 Dependencies = frozenset[str]
@@ -58,6 +58,11 @@ class Record:
     #: How long the last full run took, and the longest phase of any test, in seconds.
     seconds: float = 0
     slowest_test: float = 0
+
+    def dependencies(self) -> Dependencies:
+        """Return all that any test or scope depends on."""
+        every = {*self.scopes.values(), *(test.dependencies for test in self.tests.values())}
+        return Dependencies().union(*every)
 
 
 class RecordStore:

@@ -81,8 +81,7 @@ class Refresh:
 
     def finish(self) -> Record:
         record, now = self.record, self._now
-        every = {*record.scopes.values(), *(test.dependencies for test in record.tests.values())}
-        needed = (key for key in frozenset().union(*every) if key.startswith(OF_SURROUNDINGS))
+        needed = (key for key in record.dependencies() if key.startswith(OF_SURROUNDINGS))
         record.fingerprints = {key: now.of(key) for key in needed}
         # What each run rewrites is no library's to keep. Whoever read it still depends on it.
         record.scopes[keys.LIBRARIES] = frozenset(
@@ -127,6 +126,7 @@ class Refresh:
                 found = (effects.of(path, each, in_tests=path in test_files) for each in acting)
                 own = {name for each in statements for name in each.binds if not each.imports}
                 has_effects = any(each.is_global or each.stores - own for each in found)
+                has_effects |= path not in test_files and effects.is_relied_on_unimported(path)
                 record.modules[path] = module._replace(has_effects=has_effects)
             if keys.IMPORT + path not in record.scopes:  # it was imported before we could watch
                 reached = (

@@ -90,8 +90,7 @@ def _impact(
             how, colon, subject = key.partition(":")
             words = _HOW_IT_CHANGED.get(how + colon, "{} changed")
             impact.changed(key, "a variable changed" if subject == "*" else words.format(subject))
-    every = {*record.scopes.values(), *(test.dependencies for test in record.tests.values())}
-    for key in frozenset().union(*every):
+    for key in record.dependencies():
         if key.startswith(keys.UNSEEN):
             impact.changed(key, key.removeprefix(keys.UNSEEN))
     for path in edited:

@@ -119,8 +119,9 @@ class SelectionPlugin:
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None]:
         if self._recorder.is_active:
             # Unlike `fixturenames`, this has those that were asked for with `getfixturevalue`.
-            used = getattr(getattr(item, "_request", None), "_fixture_defs", {})
-            self._used = _shared(used.values())
+            request = getattr(item, "_request", None)
+            used = getattr(request, "_fixture_defs", {})
+            self._used = _shared(_with_overridden(request, used))
             self._recorder.uses(_scope_of(item), [*self._used, *(keys.NAME + n for n in used)])
         yield
 
@@ -182,6 +183,14 @@ class SelectionPlugin:
 
 def _scope_of(item: pytest.Item) -> str:
     return keys.TEST + without_group(item.nodeid)
+
+
+def _with_overridden(request: Any, used: dict[str, Any]) -> Iterator[Any]:
+    """A fixture may ask for the one that it overrides, and then hides it under the same name."""
+    for name, fixture in used.items():
+        yield fixture
+        if name in getattr(fixture, "argnames", ()):
+            yield from request._arg2fixturedefs.get(name, ())
 
 
 def _shared(fixtures: Any) -> list[str]:

@@ -173,7 +173,11 @@ class DependencyRecorder:
         self._scopes[keys.START].reads.add((key, None))
 
     def wrote(self, file: str) -> None:
-        self._made[file] = self._stack[-1]
+        scope = self._made[file] = self._stack[-1]
+        if scope.startswith(_RUNS_TESTS) and not os.access(file, os.F_OK):
+            # It wrote what it found missing, as with a snapshot, and will read that next time.
+            if any(key == keys.KIND + file for key, _ in [*self._scopes[scope].reads]):
+                self.uses(scope, [keys.FILE + file])
 
     def is_made_here(self, file: str) -> bool:
         maker, reader = self._made.get(file), self._stack[-1]
