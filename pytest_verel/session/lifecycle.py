@@ -93,8 +93,10 @@ class Gate:
         return self._run.header() if self._run else None
 
     @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtestloop(self) -> Generator[None, object, object]:
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         result = yield
+        if self._run and self._run.reuses_some and not session.testscollected:
+            session.testscollected = 1  # or pytest tells each plugin that there are no tests
         if self._run and os.getpid() == self._pid:
             self._recorder.stop_the_clock()
             with ignore_warnings():
@@ -113,8 +115,6 @@ class Gate:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> Generator[None]:
         """After the other plugins, so that the JUnit file exists and they have set their status."""
-        if exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and self._run and self._run.reuses_some:
-            session.exitstatus = exitstatus = pytest.ExitCode.OK
         try:
             yield
         except (SystemExit, pytest.exit.Exception) as call:

@@ -7,6 +7,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from pytest_verel.messages.selection import Place
+from pytest_verel.tracing.unmocked import getframe
 
 _MODULE = "<module>"
 #: The ids of `sys.monitoring` that Python has not set aside for another kind of tool.
@@ -123,7 +124,7 @@ if sys.version_info >= (3, 12):
             if code.co_filename not in self.files:  # an earlier session of this process watched it
                 return None
             if code.co_name == _MODULE:
-                self._on_start(sys._getframe(1))
+                self._on_start(getframe(1))
                 return None
             self._entered.append(code)
             return monitoring.DISABLE

@@ -17,9 +17,9 @@ from pytest_verel.tracing import effects
 from pytest_verel.tracing.called_code import Watcher
 from pytest_verel.tracing.code_owners import Owner, is_installed, is_standard, owner_of
 from pytest_verel.tracing.loaded_modules import module_files
-from pytest_verel.tracing.outside_reads import OutsideReads, caller, importer
+from pytest_verel.tracing.outside_reads import OutsideReads, caller, importer, report_calls
 from pytest_verel.tracing.shared_state import SharedState
-from pytest_verel.tracing.unmocked import os, path
+from pytest_verel.tracing.unmocked import getframe, os, path
 
 _SPAWNS = f"{keys.UNSEEN}it starts a process"
 _CURRENT_TEST = b"PYTEST_CURRENT_TEST" if os.name == "posix" else "PYTEST_CURRENT_TEST"
@@ -59,6 +59,7 @@ class DependencyRecorder:
         self._watcher.start()
         self._watch_what_is_loaded()
         self._outside.start(patch)
+        report_calls(patch, gc, "collect", self._let_go)
         events = self._outside.events
 
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -129,6 +130,13 @@ class DependencyRecorder:
         with self._or_unseen():
             return self._state.changes(groups)
         return set()
+
+    def _let_go(self, *arguments: object, **options: object) -> None:
+        """A test that collects garbage expects to be rid of what it took out of a watched object."""
+        if self.is_active and self._stack[-1].startswith(_RUNS_TESTS):
+            self._scopes[self._stack[-1]].writes |= self._changes(None)
+            with self._or_unseen():
+                self._state.let_go()
 
     @contextmanager
     def _or_unseen(self) -> Iterator[None]:
@@ -226,7 +234,7 @@ class DependencyRecorder:
         file = code.co_filename
         if file.startswith("<frozen") or is_installed(file):
             return
-        frame = sys._getframe(2)
+        frame = getframe(2)
         # pytest's own cache keeps the name that a file had when it was compiled.
         module = frame.f_locals.get("module") if frame.f_code.co_name == "exec_module" else None
         file = path.abspath(getattr(module, "__file__", None) or file)

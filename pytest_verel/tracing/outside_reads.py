@@ -8,13 +8,13 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import update_wrapper
-from types import BuiltinFunctionType, FrameType
+from types import BuiltinFunctionType, FrameType, ModuleType
 from typing import Any, Protocol
 
 from pytest_verel.messages import selection as keys
 from pytest_verel.tracing import effects
 from pytest_verel.tracing.code_owners import Owner, frame_owner, is_installed
-from pytest_verel.tracing.unmocked import os, path
+from pytest_verel.tracing.unmocked import getframe, os, path
 
 _SPAWNING = (
     *("subprocess.Popen", "os.system", "os.exec", "os.spawn", "os.posix_spawn", "os.fork"),
@@ -70,19 +70,18 @@ class OutsideReads:
         """Python has no audit event for these."""
         for name in ("stat", "lstat", "access"):
             original = getattr(live_os, name)
-            patch(live_os, name, wrapper := _Reporting(original, self._stat))
+            wrapper = report_calls(patch, live_os, name, self._stat)
             for listed in ("dir_fd", "fd", "follow_symlinks", "effective_ids"):
                 if original in (known := getattr(live_os, f"supports_{listed}")):
                     known.add(wrapper)
             if name == "stat" and (accessor := getattr(pathlib, "_NormalAccessor", None)):
                 patch(accessor, name, wrapper)  # Python 3.10
         for name in ("exists", "lexists", "isfile", "isdir", "islink"):
-            if type(original := getattr(live_os.path, name)) is BuiltinFunctionType:  # on Windows
-                patch(live_os.path, name, _Reporting(original, self._stat))
+            if type(getattr(live_os.path, name)) is BuiltinFunctionType:  # on Windows
+                report_calls(patch, live_os.path, name, self._stat)
         self._watch_variables(patch)
         # `import_module` calls this first. A wrapper around it would shift each `stacklevel`.
-        check = _Reporting(vars(importlib._bootstrap)["_sanity_check"], self._import_by_name)
-        patch(importlib._bootstrap, "_sanity_check", check)
+        report_calls(patch, importlib._bootstrap, "_sanity_check", self._import_by_name)
         effects.audit_multiprocessing(patch)
         sys.meta_path.insert(0, self)
 
@@ -93,7 +92,7 @@ class OutsideReads:
     def find_spec(self, name: str, folders: Sequence[str] | None, target: object = None) -> None:
         """Find nothing. A file that later turns up in these folders may answer this import."""
         with suppress(Exception):
-            if self._listener.is_active and not _is_test_module(sys._getframe(1)):
+            if self._listener.is_active and not _is_test_module(getframe(1)):
                 self.note_search(name, sys.path if folders is None else folders)
 
     def note_search(self, name: str, folders: Sequence[str]) -> None:
@@ -121,7 +120,7 @@ class OutsideReads:
     def _report(
         self, key: str, *, can_be_kept: bool = True, frame: FrameType | None = None
     ) -> None:
-        owner, own = caller(frame or sys._getframe(1))
+        owner, own = caller(frame or getframe(1))
         if owner is not Owner.RUNNER:
             self._listener.depends(key, own, by_library=can_be_kept and owner is Owner.LIBRARY)
 
@@ -131,7 +130,7 @@ class OutsideReads:
         file = path.abspath(os.fsdecode(name))
         if is_installed(file) or _NO_DEPENDENCY.search(file):
             return
-        owner, own = caller(sys._getframe(1))
+        owner, own = caller(getframe(1))
         if owner is Owner.RUNNER:
             if file.endswith(_STEERS_COLLECTION) and not self._listener.is_made_here(file):
                 self._listener.all_depend(keys.KIND + file)
@@ -145,7 +144,7 @@ class OutsideReads:
     def _stat(self, name: Any = None, *rest: Any, dir_fd: object = None, **options: Any) -> None:
         if not self._listener.is_active or dir_fd is not None:
             return
-        asking = sys._getframe(2)
+        asking = getframe(2)
         if caller(asking)[0] is not Owner.RUNNER or str(name).endswith(_STEERS_COLLECTION):
             is_kind = rest or any(_ASKS_FOR_KIND.fullmatch(n) for n in _standard_callers(asking))
             self._read(keys.KIND if is_kind else keys.FILE, name or options.get("path"))
@@ -183,7 +182,7 @@ class OutsideReads:
     def _import_by_name(self, name: str, package: str | None, level: int) -> None:
         if self._listener.is_active:
             parent = (package or "").rsplit(".", level - 1)[0] if level else ""
-            asking = sys._getframe(2).f_back  # `import_module`
+            asking = getframe(2).f_back  # `import_module`
             self._report(keys.GLOBALS + ".".join(filter(None, [parent, name])), frame=asking)
 
     def _bind(self, socket: Any, address: Any) -> None:
@@ -202,7 +201,7 @@ class OutsideReads:
 
     def _spawn(self, *arguments: object) -> None:
         """A library that asks the system something as it is imported gets the same answer again."""
-        for frame in _stack(sys._getframe(1)):
+        for frame in _stack(getframe(1)):
             if (owner := frame_owner(frame)) in (Owner.PROJECT, Owner.RUNNER):
                 break
             is_standard = frame.f_globals.get("__name__") in ("platform", "ctypes.util", "uuid")
@@ -227,6 +226,19 @@ class _Reporting:
 
     def __reduce__(self) -> str:
         return str(vars(self)["__name__"])
+
+
+def report_calls(
+    patch: Callable[[object, str, object], None],
+    module: ModuleType,
+    name: str,
+    report: Callable[..., None],
+) -> object:
+    """Have `report` called before that function, and return what now stands for it."""
+    wrapper = _Reporting(getattr(module, name), report)
+    wrapper.__module__ = module.__name__  # where pickle looks for it
+    patch(module, name, wrapper)
+    return wrapper
 
 
 def caller(frame: FrameType | None) -> tuple[Owner, FrameType | None]:

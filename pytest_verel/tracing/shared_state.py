@@ -125,6 +125,8 @@ class _Group:
         self.rows = _Rows()
         #: How many it may have before we look again for those that are still in use.
         self.limit = 0
+        #: Whether it may hold objects that its root no longer leads to.
+        self.is_stale = False
         self.measured: list[_Measured] = []
         #: The files of the modules that it can reach into without running their code.
         self.neighbours: set[str] = set()
@@ -149,6 +151,12 @@ class SharedState:
         """Let go of a fixture's value, which a test may expect to be freed."""
         self._groups.pop(key, None)
 
+    def let_go(self) -> None:
+        """Let go of all that the roots no longer lead to, as of the last `changes`."""
+        stale = [(key, each.name, each.root) for key, each in self._groups.items() if each.is_stale]
+        for key, name, root in stale:
+            self.add(key, name, root)
+
     def changes(self, keys: Iterable[str] | None = None) -> set[str]:
         """Return the names of what has changed in these groups and next to them, or in all."""
         groups = self._groups
@@ -161,9 +169,11 @@ class SharedState:
             for batch in group.batches if key in wanted else group.batches[:_SHALLOW]:
                 now = get_referents(*batch.parts)
                 if len(now) != len(batch.contents) or not all(map(is_, now, batch.contents)):
-                    batch.contents = now
+                    batch.contents, group.is_stale = now, True
                     fresh += _catch_up(batch, changed)
-            changed.update(group.rows.changes() if key in wanted else ())
+            if key in wanted and (resized := group.rows.changes()):
+                changed.update(resized)
+                group.is_stale = True
             changed.update(each.name for each in group.measured if each.has_changed())
             if len(group.known) > group.limit:
                 self.add(key, group.name, group.root)

@@ -1,10 +1,11 @@
-"""`os` and `os.path` as they were at import, since a test may mock them and count the calls.
+"""`os`, `os.path` and `sys._getframe` as they were at import, since a test may mock them.
 
 `execution/child/` has its own, because it is loaded by its path and can import nothing of ours.
 """
 
 import importlib.util
 import os as _live
+import sys
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
@@ -16,3 +17,5 @@ else:
     path = importlib.util.module_from_spec(_live.path.__spec__)
     _live.path.__spec__.loader.exec_module(path)
     path.os = os
+
+getframe = sys._getframe
