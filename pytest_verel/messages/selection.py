@@ -15,6 +15,8 @@ FILE, KIND, FOLDER, STAMP = "file:", "kind:", "folder:", "stamp:"
 #: Whether a folder holds a module of some name.
 MODULE = "module:"
 VARIABLE, ALL_VARIABLES = "variable:", "variable:*"
+#: No dependency. It marks the code that read a variable to which the test had given another value.
+PATCHED = "patched:"
 #: A function, a name that no function spells out, and all the globals of a module.
 FUNCTION, NAME, GLOBALS = "function:", "name:", "globals:"
 #: Something that cannot be followed. Whatever depends on it runs every time.

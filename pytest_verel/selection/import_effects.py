@@ -47,6 +47,7 @@ class ImportEffects:
         self.having = cache(self._having)
         self._reaches_out = cache(self._calls_a_library)
         self._after = cache(lambda path, unit: {*self._next(path, unit, is_first=False)})
+        self._filled_by_others = cache(self._find_filled_by_others)
         self._searches: Counter[str] = Counter()
         self._indexes: dict[str, dict[str, list[Located]]] = {}
 
@@ -68,12 +69,14 @@ class ImportEffects:
                 effects.stores |= unit.shared - (unit.names - unit.unread)  # the rest are caches
             elif unit in purpose and unit.attributes and _is_an_alias(unit):  # `add = seen.add`
                 effects.stores |= unit.names
-            if (unit.name or unit is statement) and self._lets_others_fill(where, unit):
-                effects.stores |= unit.handed
+            if unit.name or unit is statement:
+                effects.stores |= self._filled_by_others(where, unit)
         makers = (unit for name in effects.stores for _, unit in self.having("binds", name))
         effects.stores |= {name for unit in makers if _is_an_alias(unit) for name in unit.names}
         # It may define any name at all.
-        effects.is_global |= not in_tests and ("globals" in effects.stores or "exec" in statement.calls)
+        effects.is_global |= not in_tests and (
+            "globals" in effects.stores or "exec" in statement.calls
+        )
         effects.stores = set(filter(self._is_an_object, effects.stores))
         return effects
 
@@ -95,12 +98,20 @@ class ImportEffects:
         inner = (self._modules[where].outline.inside(unit) for where, unit in called if unit.name)
         return {unit for _, unit in called}.union(*inner)
 
-    def _lets_others_fill(self, path: str, unit: Unit) -> bool:
-        """Whether what it hands to a call may come back changed."""
-        if traits.ACTION in unit.traits or not unit.handed:
-            return bool(unit.handed)
+    def _find_filled_by_others(self, path: str, unit: Unit) -> set[str]:
+        """Return the globals that the functions which it calls may change for it."""
         called = self._after(path, unit) if unit.name else self._next(path, unit, is_first=True)
-        return any(_fills(each) for _, each in called)
+        functions = [each for _, each in called if each.short_name not in OF_BUILTINS]
+        fills = any(traits.FILLS_ARGUMENT in each.traits for each in functions)
+        found = {*unit.handed} if fills or traits.ACTION in unit.traits else set()
+        methods = (each for each in functions if each.short_name in unit.methods)
+        if any(traits.KEEPS_ARGUMENT in each.traits for each in methods):  # `registry.enrol(f)`
+            found.update(filter(self._is_an_instance, unit.calls - unit.methods))
+        return found
+
+    def _is_an_instance(self, name: str) -> bool:
+        makers = (unit for _, unit in self.having("binds", name))
+        return not self.having("name", name) and any(u.calls and not u.header for u in makers)
 
     def reached(self, path: str, statement: Unit) -> list[Located]:
         """Return it, the functions that it may call, and the statements that made what it calls."""
@@ -163,13 +174,6 @@ class ImportEffects:
 
 def _enrols(function: Unit) -> bool:
     return traits.KEEPS_ARGUMENT in function.traits or function.short_name in _ENROLLING
-
-
-def _fills(function: Unit) -> bool:
-    """Whether it changes an argument, or puts one into an object that was there before."""
-    is_later = function.is_method and function.short_name not in _CONSTRUCTORS
-    keeps = is_later and traits.KEEPS_ARGUMENT in function.traits
-    return keeps or traits.FILLS_ARGUMENT in function.traits
 
 
 def _is_an_alias(statement: Unit) -> bool:

@@ -26,8 +26,6 @@ _OPERATOR = re.compile(
     r"|getattribute|(deep)?copy)__"
 )
 _ALWAYS, _OPERATORS, _WITH = "(always)", "(operators)", "(with)"
-#: What a decorator puts around a function, and what may be called without being named.
-_WRAPPERS, _CALLBACKS = "(wrappers)", "(callbacks)"
 
 
 class Source(NamedTuple):
@@ -43,19 +41,19 @@ class Classes:
     def __init__(self, modules: Mapping[str, Module]) -> None:
         self._modules, self._having = modules, ImportEffects(modules, ()).having
         self.ancestors, self.is_known_to = cache(self._ancestors), cache(self._is_known_to)
-        self.is_computed, self.is_handed_on = cache(self._is_computed), cache(self._is_handed_on)
+        self.held_in = cache(self._held_in)
 
-    def _is_computed(self, name: str) -> bool:
-        """Whether an assignment makes it from other names, as with `partial`."""
-        return any(
-            maker.names and not (maker.header or maker.imports or traits.DECORATED in maker.traits)
-            for _, maker in self._having("binds", name)
-        ) and not self._having("name", name)
-
-    def _is_handed_on(self, name: str) -> bool:
-        """Whether a statement does more with the function than to call it."""
-        users = (unit for _, unit in self._having("names", name) if not unit.name)
-        return any(name not in unit.unopened for unit in users)
+    def _held_in(self, name: str) -> set[str]:
+        """Return the functions that statements put into a global, as into a table of handlers."""
+        having, found = self._having, set[str]()
+        statements = [unit for _, unit in having("binds", name) if not unit.members]
+        for _, unit in having("shared", name):
+            registrar = unit.name.partition(".")[0]
+            statements += [each for _, each in having("calls", registrar)] if unit.name else [unit]
+        for unit in (each for each in statements if not each.name):
+            found |= (unit.names | unit.attributes) - unit.unopened
+            found |= unit.binds - {name} if traits.DECORATED in unit.traits else set()
+        return {each for each in found if having("name", each)}
 
     def _ancestors(self, name: str) -> set[str]:
         """With the class itself."""
@@ -122,12 +120,10 @@ class KeptState:
         for key in found:
             for name in self._by_name.keys() & self._named_by(self._called[key]):
                 others = [other for other in self._by_name[name] if other not in seen]
-                known = [each for each in others if name.endswith(("()", _CALLBACKS)) or self._knows(key, each)]
+                known = [each for each in others if name.endswith("()") or self._knows(key, each)]
                 found += known
                 seen.update(known)
                 distant += others
-            if traits.DECORATED in self._called[key].traits:
-                distant += self._by_name.get(_WRAPPERS, ())
         paths = {_path_of(key) for key in found}
         for key in self._by_name.get(_OPERATORS, ()):
             owner = self._called[key].owner
@@ -149,8 +145,8 @@ class KeptState:
     def _named_by(self, unit: Unit) -> Iterator[str]:
         yield from (unit.name, *unit.names, *unit.attributes, *unit.calls)
         yield from ["__call__"] if traits.CALLS_BACK in unit.traits else ()
-        if traits.CALLS_BACK in unit.traits or any(map(self._classes.is_computed, unit.calls)):
-            yield _CALLBACKS
+        held = (each for name in unit.names for each in self._classes.held_in(name))
+        yield from (f"{each}()" for each in (*unit.decorators, *held))
         yield from [_WITH] if traits.HAS_WITH in unit.traits else ()
         own = unit.owner
         makes_its_own = (
@@ -172,11 +168,6 @@ class KeptState:
             or called.name + AS_VALUE in caller.attributes
         )
 
-    def _is_a_callback(self, unit: Unit) -> bool:
-        is_registered = unit.traits & {traits.DECORATED, traits.CACHED} == {traits.DECORATED}
-        is_test = unit.name.startswith("test")
-        return not is_test and (is_registered or self._classes.is_handed_on(unit.name))
-
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         """The functions, by what leads to each."""
@@ -193,8 +184,7 @@ class KeptState:
                 found[_WITH if name in _OF_WITH else name].append(key)
                 if not unit.is_method:  # a function runs those inside it
                     found[outer].append(key)
-                    found[_WRAPPERS] += [key] if outer and traits.CALLS_BACK in unit.traits else []
-                    found[_CALLBACKS] += [key] if self._is_a_callback(unit) else []
+                    found[unit.name.partition(".")[0] + "()"].append(key)
         return found
 
 

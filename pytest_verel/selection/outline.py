@@ -59,7 +59,8 @@ class Unit:
     #: The names that it may change, and those of them that belong to a module or a class.
     stores: set[str] = field(default_factory=set)
     shared: set[str] = field(default_factory=set)
-    #: The globals that it hands to a call, as an argument or as the owner of a method.
+    #: A function's decorators, and the globals that it hands to a call.
+    decorators: set[str] = field(default_factory=set)
     handed: set[str] = field(default_factory=set)
     #: The modules that it imports, and the packages that it calls into or assigns into.
     imports: set[str] = field(default_factory=set)

@@ -86,6 +86,7 @@ class UnitReader:
         self._find_locals(node.body)
         self._origins |= defaults(node)
         decorators = {_chain(each)[-1] for each in node.decorator_list} - _PLAIN_DECORATORS
+        unit.decorators = {*map(self._original, filter(None, decorators))}
         unit.traits |= {traits.DECORATED} if decorators else set()
         unit.traits |= {traits.CACHED} if any(map(_CACHING.search, decorators)) else set()
         self._visit_all(node.body[is_documented:])
@@ -334,12 +335,12 @@ class UnitReader:
         self._visit(decorators)
 
     def _hands_over(self, call: ast.Call) -> None:
-        owner = [call.func.value] if isinstance(call.func, ast.Attribute) else []
-        for each in [*owner, *call.args, *(keyword.value for keyword in call.keywords)]:
-            if isinstance(each, ast.Name | ast.Attribute):
-                chain = _chain(each)
-                if chain[0] and chain[0] not in self._locals | self._enclosing:
-                    self._unit.handed.add(self._original(chain[-1]))
+        for each in [*call.args, *(keyword.value for keyword in call.keywords)]:
+            match each:
+                case ast.Name(name) if name not in self._locals and name not in self._enclosing:
+                    self._unit.handed.add(self._original(name))
+                case ast.Attribute(ast.Name(module), name) if module in self._module.imported:
+                    self._unit.handed.add(name)
 
     def _original(self, name: str) -> str:
         return self._module.imported.get(name, name).rpartition(".")[2]

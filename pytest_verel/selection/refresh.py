@@ -159,7 +159,7 @@ class Refresh:
         called: dict[str, Unit] = {}
         for place in seen.calls:
             called.update(self._functions(place))
-        reads = [(self._key(key), place) for key, place in seen.reads]
+        reads = [(self._key(key), place) for key, place in seen.reads if key != keys.PATCHED]
         if any(key == keys.ALL_VARIABLES for key, _ in reads):  # which then reads each one
             reads = [each for each in reads if not _is_incidental_variable(each[0])]
         dependencies = {*called, *(key for key, _ in reads if key)}
@@ -171,8 +171,13 @@ class Refresh:
                     self._merge(keys.STATE + name, theirs)
             return frozenset(dependencies), frozenset()
         sets: set[str] = set()
+        misled = {
+            f for key, at in seen.reads if at and key == keys.PATCHED for f in self._functions(at)
+        }
         for name, (functions, is_set) in kept.sources(seen.writes | kept.always_written()).items():
-            sets.update([name] if is_set or name.startswith(keys.VARIABLE) else ())
+            # A cache that was filled from a test's own variable holds something of that test's.
+            is_misled = name in seen.writes and not misled.isdisjoint(functions or misled)
+            sets.update([name] if is_set or is_misled or name.startswith(keys.VARIABLE) else ())
             theirs = self._with_reads(functions, reads) if functions else frozenset(dependencies)
             self._merge(keys.STATE + name, theirs)
         if any(traits.READS_LINES in unit.traits for unit in called.values()):

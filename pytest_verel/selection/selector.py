@@ -70,6 +70,9 @@ def overturned(before: Selection, record: Record, imported: Collection[str]) -> 
         for state in () if name in reused else test.sets - before.sets.get(name, frozenset()):
             impact.state_changed(state, f"{name} now leaves {state} changed")
     try:
+        for path, module in record.modules.items():
+            if module.has_effects and path not in before.modules:  # such as a new test file
+                impact.module_changed(path, EMPTY, module.outline)
         impact.settle()
     except AffectsAllError as cause:
         return dict.fromkeys(reused, str(cause))
@@ -168,6 +171,7 @@ class _Selector:
             self._have_imported(path)
         self._add_those_that_prepare()
         self._files |= {record.tests[name].file for name in self._why}
+        self._files.update(self._with_a_new_namesake())
         if self._why:  # in a full run, every file is imported before any test
             for module in (each for each in self._modules.values() if each.has_effects):
                 if module.importer.startswith(keys.COLLECT):
@@ -186,6 +190,13 @@ class _Selector:
             to_import=to_import,
             sets={name: test.sets for name, test in record.tests.items()},
         )
+
+    def _with_a_new_namesake(self) -> Iterator[str]:
+        """pytest refuses a second test file of one name outside a package, if it sees both."""
+        new = {posixpath.basename(path) for path in self._now.hashes.keys() - self._modules.keys()}
+        for path, module in self._modules.items():
+            if "." not in module.name and posixpath.basename(path) in new:
+                yield path
 
     def _still_holds(self, scope: str) -> bool:
         """A reused test may yet rely on a cache, even if no test that runs now fills it."""

@@ -22,7 +22,9 @@ from pytest_verel.tracing.shared_state import SharedState
 from pytest_verel.tracing.unmocked import getframe, os, path
 
 _SPAWNS = f"{keys.UNSEEN}it starts a process"
-_CURRENT_TEST = b"PYTEST_CURRENT_TEST" if os.name == "posix" else "PYTEST_CURRENT_TEST"
+#: How `os.environ` spells a name inside.
+_stored: Callable[[str], object] = os.fsencode if os.name == "posix" else str.upper
+_CURRENT_TEST = _stored("PYTEST_CURRENT_TEST")
 _RUNS_TESTS = (keys.TEST, keys.FIXTURE)
 
 
@@ -132,7 +134,7 @@ class DependencyRecorder:
         return set()
 
     def _let_go(self, *arguments: object, **options: object) -> None:
-        """A test that collects garbage expects to be rid of what it took out of a watched object."""
+        """A test that collects garbage expects to be rid of what it took out of an object."""
         if self.is_active and self._stack[-1].startswith(_RUNS_TESTS):
             self._scopes[self._stack[-1]].writes |= self._changes(None)
             with self._or_unseen():
@@ -174,6 +176,8 @@ class DependencyRecorder:
         place = self._place(frame) if frame else None
         for scope in self._credited():
             scope.reads.add((key, place))
+        if place and key.startswith(keys.VARIABLE) and self._is_patched(key):
+            self._scopes[self._stack[-1]].reads.add((keys.PATCHED, place))
         if by_library:
             self._scopes[keys.LIBRARIES].reads.add((key, None))
 
@@ -182,10 +186,10 @@ class DependencyRecorder:
 
     def wrote(self, file: str) -> None:
         scope = self._made[file] = self._stack[-1]
-        if scope.startswith(_RUNS_TESTS) and not os.access(file, os.F_OK):
-            # It wrote what it found missing, as with a snapshot, and will read that next time.
-            if any(key == keys.KIND + file for key, _ in [*self._scopes[scope].reads]):
-                self.uses(scope, [keys.FILE + file])
+        is_new = scope.startswith(_RUNS_TESTS) and not os.access(file, os.F_OK)
+        # A test that writes what it found missing, as with a snapshot, will read that next time.
+        if is_new and keys.KIND + file in dict(self._scopes[scope].reads):
+            self.uses(scope, [keys.FILE + file])
 
     def is_made_here(self, file: str) -> bool:
         maker, reader = self._made.get(file), self._stack[-1]
@@ -200,6 +204,11 @@ class DependencyRecorder:
             if not (file and name):
                 return False
         return True
+
+    def _is_patched(self, key: str) -> bool:
+        name, now = _stored(key.removeprefix(keys.VARIABLE)), getattr(live_os.environ, "_data", {})
+        is_the_tests = self._stack[-1].startswith(keys.TEST) and name != _CURRENT_TEST
+        return is_the_tests and now.get(name) != self._surroundings.get(name)
 
     def _credited(self) -> list[_Scope]:
         """A test also gets what its imports did, since its threads run beside them."""

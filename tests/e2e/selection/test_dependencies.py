@@ -25,6 +25,42 @@ def cached(app, change=ONE_TO_TWO, **options):
     return case(f"def compute(): return 1\n{app}", change=change, first="app.get()", **options)
 
 
+def with_a_class(app):
+    return case(f"class A: ...\n{app}")
+
+
+def in_base(app, **files):
+    others = {f"{name}.py": text for name, text in files.items()}
+    return case(app, change={"base.py": "N = 2"}, files={"base.py": "N = 1", **others})
+
+
+def in_package(app, init):
+    files = {"pkg/__init__.py": init, "pkg/base.py": "N = 1"}
+    return case(app, change={"pkg/base.py": "N = 2"}, files=files)
+
+
+def plugin(app, old, new):
+    """A line more in another module makes `get` count two."""
+    text = f"from app import *\n{old}\n"
+    return case(
+        f"{app}\nimport plugins", change={"plugins.py": text + new}, files={"plugins.py": text}
+    )
+
+
+def own_file(text, app="def get(): return 1", change=ONE_TO_TWO, **files):
+    """Its `test_a` and `test_b` are in one file."""
+    others = {f"{name}.py": each for name, each in files.items()}
+    return {"app.py": app, TESTS: f"import os, pytest, unittest, app\n{text}", **others}, change
+
+
+def imported_elsewhere(app, module, files):
+    """Only the file of `test_a` imports that module."""
+    importer = {"tests/test_a.py": f"import {module}\ndef test_a(): ..."}
+    return case(app, change=HARMLESS, files=importer | files)
+
+
+COUNT = "def get(): return len(ALL)"
+BOTH = "def test_a(shared): ...\ndef test_b(shared): assert shared == 1"
 SHARED = "request.getfixturevalue('shared')"
 FIXTURE = "import pytest, app\n@pytest.fixture(scope='session')\ndef shared():\n "
 READ = "def get(): return int(open('n.txt').read())"
@@ -223,6 +259,297 @@ NARROW = {
     "generator": case(
         "def f():\n while True: yield 1\nG = f()\ndef get(): return next(G)", first="app.get()"
     ),
+    "import as": in_package("import pkg.base as one\ndef get(): return one.N", ""),
+    "dotted import": in_package("import pkg.base\ndef get(): return pkg.base.N", ""),
+    "re-export": in_package("import pkg\ndef get(): return pkg.M", "from .base import N as M"),
+    "re-export by star": in_package(
+        "from pkg import N\ndef get(): return N", "from .base import *"
+    ),
+    "relative module": in_package(
+        "from pkg import get", "from . import base\ndef get(): return base.N"
+    ),
+    "module under another name": in_package(
+        "from pkg import one\ndef get(): return one.N", "from . import base as one"
+    ),
+    "name from a module under another name": in_base(
+        "from two import one\ndef get(): return one.N", two="import base as one"
+    ),
+    "one of two modules": in_base(
+        "try: import base as one\nexcept ImportError: import json as one\ndef get(): return one.N"
+    ),
+    "import in a function": in_base("def get():\n import base as one\n return one.N"),
+    "module in a variable": in_base("import base\none = base\ndef get(): return one.N"),
+    "importorskip": in_base("import pytest\ndef get(): return pytest.importorskip('base').N"),
+    "importorskip on import": in_base(
+        "import pytest\none = pytest.importorskip('base')\ndef get(): return one.N"
+    ),
+    "lazy export": in_package(
+        "import pkg\ndef get(): return pkg.N",
+        "def __getattr__(n):\n if n != 'N': raise AttributeError\n from .base import N\n return N",
+    ),
+    "__all__": case(
+        "N = 1\nfrom base import *\ndef get(): return N",
+        change={"base.py": ("[]", "['N']")},
+        files={"base.py": "__all__ = []\nN = 2"},
+    ),
+    "attribute set on import": with_a_class("a = A()\na.n = 1\ndef get(): return a.n"),
+    "class attribute set on import": with_a_class("A.n = 1\ndef get(): return A.n"),
+    "nested attribute set on import": with_a_class(
+        "a = A()\na.t = {}\na.t[0] = 1\ndef get(): return a.t[0]"
+    ),
+    "attribute set in a loop": with_a_class("for g in [A]: g.n = 1\ndef get(): return A.n"),
+    "attribute set by a function": with_a_class(
+        "a = A()\ndef fill(): a.n = 1\nfill()\ndef get(): return a.n"
+    ),
+    "setattr on import": with_a_class("for g in ['n']: setattr(A, g, 1)\ndef get(): return A.n"),
+    "table handed to a function": case(
+        "T = {}\ndef fill(t): t[0] = 1\nfill(T)\ndef get(): return T[0]"
+    ),
+    "table handed on": case(
+        "T = {}\ndef fill(t, n): t[0] = n\ndef make(): fill(T, 1)\nmake()\ndef get(): return T[0]"
+    ),
+    "table handed to Python": case(
+        "import heapq\nT = []\nheapq.heappush(T, 1)\ndef get(): return T[0]"
+    ),
+    "table under another name": case("T = {}\nK = T\nK[0] = 1\ndef get(): return T[0]"),
+    "global set by a function": case(
+        "N = 0\ndef fill():\n global N\n N = N or 1\nfill()\ndef get(): return N"
+    ),
+    "table filled if empty": case(
+        "T = {}\ndef fill():\n if not T: T[0] = 1\nfill()\ndef get(): return T[0]"
+    ),
+    "__init_subclass__": plugin(
+        f"ALL = []\nclass A:\n def __init_subclass__(cls):\n  assert cls not in ALL\n  ALL.append(cls)\n{COUNT}",
+        "class B(A): ...",
+        "class C(A): ...",
+    ),
+    "registry in a class": plugin(
+        "class A:\n t = {}\n def __init_subclass__(cls): cls.t[cls.__name__] = cls\ndef get(): return len(A.t)",
+        "class B(A): ...",
+        "class C(A): ...",
+    ),
+    "metaclass": plugin(
+        f"ALL = []\nclass M(type):\n def __new__(mcs, *a):\n  g = super().__new__(mcs, *a)\n  if a[1] and g not in ALL: ALL.append(g)\n  return g\nclass A(metaclass=M): ...\n{COUNT}",
+        "class B(A): ...",
+        "class C(A): ...",
+    ),
+    "grandchild": plugin(
+        "ALL = []\nclass K:\n def __init_subclass__(cls): ALL.append(cls)\nclass A(K): ...\ndef get(): return len(ALL) - 1",
+        "class B(A): ...",
+        "class C(B): ...",
+    ),
+    "instances that register": plugin(
+        f"ALL = []\nclass A:\n def __init__(self):\n  self.n = len(ALL)\n  ALL.append(self)\n{COUNT}",
+        "one = A()",
+        "two = A()",
+    ),
+    "class decorator": plugin(
+        f"ALL = []\ndef keep(cls):\n assert cls not in ALL\n ALL.append(cls)\ndef put(cls): keep(cls)\n{COUNT}",
+        "@put\nclass B: ...",
+        "@put\nclass C: ...",
+    ),
+    "registry that refuses twins": plugin(
+        f"ALL = {{}}\ndef put(n):\n assert n not in ALL\n ALL[n] = repr(n)\n{COUNT}",
+        "put(1)",
+        "put(2)",
+    ),
+    "registry object": plugin(
+        "class A:\n def __init__(self): self.t = []\n def keep(self, f): self.t.append(f)\na = A()\ndef put(f): a.keep(f)\ndef get(): return len(a.t)",
+        "@put\ndef one(): ...",
+        "@put\ndef two(): ...",
+    ),
+    "registry's bound method": plugin(
+        f"ALL = []\nput = ALL.append\n{COUNT}", "@put\ndef one(): ...", "@put\ndef two(): ..."
+    ),
+    "decorator factory": plugin(
+        f"ALL = {{}}\ndef put(n):\n def keep(f): ALL[n] = f\n return keep\n{COUNT}",
+        "@put(1)\ndef one(): ...",
+        "@put(2)\ndef two(): ...",
+    ),
+    "inherited constructor": case(
+        "class A:\n n = 1\n def __init__(self): ...\nclass B(A): ...\ndef get(): return B().n"
+    ),
+    "property": case(
+        "class A:\n @property\n def n(self): return 1\n @n.setter\n def n(self, g): ...\na = A()\ndef get(): return a.n"
+    ),
+    "no longer a property": case(
+        "class A:\n def __init__(self): ...\n @property\n def n(self): return 1\na = A()\ndef get(): return a.n",
+        change={"app.py": (" @property\n", "")},
+    ),
+    "deleted method": case(
+        "class A:\n def n(self): ...\n x = 0\na = A()",
+        "hasattr(app.a, 'n')",
+        {"app.py": (" def n(self): ...\n", "")},
+    ),
+    "exception's base": case(
+        "class A(KeyError): ...\ndef f(): raise A\ndef get():\n try: f()\n except KeyError: return 1",
+        change={"app.py": ("A(KeyError)", "A(OSError)")},
+    ),
+    "generator that no longer is": case(
+        "def get(): yield 1", "app.get()", {"app.py": ("yield 1", "return 0")}
+    ),
+    "nested class": case("class A:\n class B:\n  n = 1\ndef get(): return A.B.n"),
+    "partial": case("import functools\ndef f(n): return n\nget = functools.partial(f, 1)"),
+    "coroutine": case(
+        "import asyncio\nasync def f(): return 1\ndef get(): return asyncio.run(f())"
+    ),
+    "annotation": case(
+        "import typing\nT = 1\ndef f(n: 'T'): ...\ndef get(): return f.__annotations__ and eval(f.__annotations__['n'])"
+    ),
+    "cached function in a registry": cached(
+        "import functools\nALL = []\ndef put(f): ALL.append(f)\n@put\n@functools.cache\ndef fill(): return compute()\ndef get(): return ALL[0]()"
+    ),
+    "cached function as a default": cached(
+        "import functools\n@functools.cache\ndef fill(): return compute()\ndef get(f=fill): return f()"
+    ),
+    "cached function in a class": cached(
+        "import functools\n@functools.cache\ndef fill(): return compute()\nclass A:\n g = staticmethod(fill)\ndef get(): return A.g()"
+    ),
+    "singleton by __new__": cached(
+        "class A:\n it = None\n def __new__(cls):\n  if not cls.it:\n   cls.it = super().__new__(cls)\n   cls.it.n = compute()\n  return cls.it\ndef get(): return A().n"
+    ),
+    "singleton by metaclass": cached(
+        "class M(type):\n t = {}\n def __call__(cls):\n  if cls not in cls.t: cls.t[cls] = super().__call__()\n  return cls.t[cls]\nclass A(metaclass=M):\n def __init__(self): self.n = compute()\ndef get(): return A().n"
+    ),
+    "function's attribute": cached(
+        "def get():\n if not hasattr(get, 'n'): get.n = compute()\n return get.n"
+    ),
+    "__missing__": cached(
+        "class A(dict):\n def __missing__(self, g): return self.setdefault(g, compute())\nT = A()\ndef get(): return T[0]"
+    ),
+    "defaultdict": cached(
+        "import collections\nT = collections.defaultdict(compute)\ndef get(): return T[0]"
+    ),
+    "cache of a callback in a table": cached(
+        "import functools\nK = [compute]\n@functools.cache\ndef get():\n for f in K: return f()"
+    ),
+    "cache of a mapped callback": cached(
+        "import functools\nK = functools.partial(compute)\n@functools.cache\ndef get(): return K()"
+    ),
+    "cache of a decorated function": case(
+        "def keep(f):\n def g(): return f() * 1\n return g\n@keep\ndef compute(): return True\nimport functools\n@functools.cache\ndef get(): return compute()",
+        first="app.get()",
+    ),
+    "cache of registered callbacks": case(
+        "import functools\nALL = []\ndef put(f): ALL.append(f)\n@put\ndef compute(): return 1\ndef fill():\n for f in ALL: return f()\n@functools.cache\ndef get(): return fill()",
+        first="app.get()",
+    ),
+    "cache of a renamed import": case(
+        "import functools\nfrom base import compute as f\n@functools.cache\ndef get(): return f()",
+        change={"base.py": ("1", "2")},
+        first="app.get()",
+        files={"base.py": "def compute(): return 1"},
+    ),
+    "cache filled under a patch": case(
+        "import functools, os\n@functools.cache\ndef get(): return int(os.getenv('N', 1))",
+        change={
+            "tests/test_a.py": (
+                ": pass",
+                ": request.getfixturevalue('monkeypatch').setenv('N', '2'); app.get()",
+            )
+        },
+    ),
+    "patched by a new test file": case(
+        "N = 1\ndef get(): return N", change={"tests/test_one.py": "import app\napp.N = 2"}
+    ),
+    "setUpClass": own_file(
+        "class TestIt(unittest.TestCase):\n @classmethod\n def setUpClass(cls): cls.n = app.get()\n def test_a(self): ...\n def test_b(self): assert self.n == 1"
+    ),
+    "setUpModule": own_file(
+        "def setUpModule():\n global N\n N = app.get()\ndef test_a(): ...\ndef test_b(): assert N == 1"
+    ),
+    "parametrized fixture": own_file(
+        f"@pytest.fixture(scope='module', params=[0, 3])\ndef shared(): return app.get()\n{BOTH}"
+    ),
+    "autouse fixture of a class": own_file(
+        "class TestIt:\n @pytest.fixture(scope='class', autouse=True)\n @classmethod\n def shared(cls): cls.n = app.get()\n def test_a(self): ...\n def test_b(self): assert self.n == 1"
+    ),
+    "fixture that extends a shared one": own_file(
+        f"@pytest.fixture\ndef shared(shared): return shared\n{BOTH}",
+        conftest=FIXTURE + "return app.get()",
+    ),
+    "fixture's parameters": own_file(
+        BOTH,
+        "ROWS = [1]",
+        conftest="import app, pytest\n@pytest.fixture(params=app.ROWS, ids=['x'])\ndef shared(request): return request.param",
+    ),
+    "inherited test": own_file(
+        "class TestIt(app.A): ...",
+        "class A:\n def test_a(self): ...",
+        {"app.py": "class A:\n def test_b(self): assert 0"},
+    ),
+    "skipif": own_file("@pytest.mark.skipif(app.get() == 1, reason='')\ndef test_b(): assert 0"),
+    "skipif as text": own_file(
+        "@pytest.mark.skipif('app.N == 1')\ndef test_b(): assert 0", "N = 1"
+    ),
+    "skipped module": own_file(
+        "if app.N == 1: pytest.skip('', allow_module_level=True)\ndef test_b(): assert 0", "N = 1"
+    ),
+    "shared mark": own_file(
+        "@app.M\ndef test_b(): assert 0", "import pytest\nM = pytest.mark.skipif(2 > 1, reason='')"
+    ),
+    "strict xfail": own_file(
+        "@pytest.mark.xfail(strict=True)\ndef test_b(): assert app.get() == 2"
+    ),
+    "resource": case(
+        "from importlib.resources import files\ndef get(): return int((files('pkg') / 'x').read_text())",
+        change={"pkg/x": "2"},
+        files={"pkg/__init__.py": "", "pkg/x": "1"},
+    ),
+    "package's data": case(
+        "import pkgutil\ndef get(): return int(pkgutil.get_data('pkg', 'x'))",
+        change={"pkg/x": "2"},
+        files={"pkg/__init__.py": "", "pkg/x": "1"},
+    ),
+    "package's modules": case(
+        "import pkgutil, pkg\ndef get(): return len([*pkgutil.iter_modules(pkg.__path__)])",
+        change={"pkg/y.py": ""},
+        files={"pkg/__init__.py": "", "pkg/x.py": ""},
+    ),
+    "deep glob": case(
+        "import glob\ndef get(): return len(glob.glob('d' + '/**/*.x', recursive=True))",
+        change={"d/e/y.x": ""},
+        files={"d/e/x.x": ""},
+    ),
+    "deep rglob": case(
+        "",
+        "len([*pathlib.Path('d').rglob('x')]) == 1",
+        {"d/y/x": ""},
+        files={"d/e/x": "", "d/y/z": ""},
+    ),
+    "file that its first run wrote": case(
+        "import pathlib\nP = pathlib.Path('d', 'x')\ndef get():\n P.exists() or P.write_text('1')\n return int(P.read_text())",
+        change={"d/x": "2"},
+        files={"d/y": ""},
+    ),
+}
+#: The change breaks nothing, but `test_b` would fail if it ran alone.
+HARMLESS = {"app.py": ("1", "1 + 0")}
+NEEDS = {
+    "item in a fixture": own_file(
+        "@pytest.fixture(scope='module')\ndef shared(): return []\ndef test_a(shared): shared.append(0)\ndef test_b(shared): assert app.get() == len(shared)",
+        change=HARMLESS,
+    ),
+    "key in a fixture": own_file(
+        "@pytest.fixture(scope='module')\ndef shared(): return {}\ndef test_a(shared): shared[0] = True\ndef test_b(shared): assert app.get() == shared[0]",
+        change=HARMLESS,
+    ),
+    "attribute of the class": own_file(
+        "class TestIt:\n def test_a(self): type(self).n = True\n def test_b(self): assert app.get() == self.n",
+        change=HARMLESS,
+    ),
+    "global of the file": own_file(
+        "def test_a():\n global N\n N = True\ndef test_b(): assert app.get() == N", change=HARMLESS
+    ),
+    "variable": own_file(
+        "def test_a(): os.environ['N'] = ''\ndef test_b(): assert app.get() and 'N' in os.environ",
+        change=HARMLESS,
+    ),
+    "submodule that another file imports": imported_elsewhere(
+        "import pkg\ndef get(): return pkg.base.N * 1",
+        "pkg.base",
+        {"pkg/__init__.py": "", "pkg/base.py": "N = True"},
+    ),
 }
 WIDE = {
     "thread that serves every test": case(
@@ -291,9 +618,9 @@ WIDE = {
 
 #: Each case gets its own spelling of these, so that all can share a project and none helps another.
 OWN_NAMES = re.compile(
-    r"\b(app|base|one|two|cd|CD|mn|MN|late|plugins|get|compute|limit|LIMIT|put|register|make"
+    r"\b(app|base|one|two|cd|CD|mn|MN|late|plugins|pkg|test_one|get|compute|limit|LIMIT|put|register|make"
     r"|shared|table|fill|keep|ROWS|ALL|it|_n|[NMKTABCGPadfgnt]|test_it|test_[ab])\b(?!['{])"
-    r"|(?<=')(app|CD|mn|limit|shared|N|n|d)(?=')"
+    r"|(?<=')(app|base|pkg|T|CD|mn|limit|shared|N|n|d)(?=')"
 )
 
 
@@ -310,11 +637,12 @@ def spelt(value, suffix):
     )
 
 
-SUFFIXES = dict(zip(NARROW, (a + b for a in "xyz" for b in ascii_lowercase), strict=False))
+ALL_IN_ONE = NARROW | {f"needs: {name}": each for name, each in NEEDS.items()}
+SUFFIXES = dict(zip(ALL_IN_ONE, (a + b for a in "qvwxyz" for b in ascii_lowercase), strict=False))
 
 
 def test_each_change_runs_the_test_that_it_breaks_and_no_bystander(folder):
-    cases = [spelt(NARROW[name], suffix) for name, suffix in SUFFIXES.items()]
+    cases = [spelt(each, SUFFIXES[name]) for name, each in ALL_IN_ONE.items()]
     files, changes = (
         {k: v for each in side for k, v in each.items()} for side in zip(*cases, strict=True)
     )
@@ -322,8 +650,9 @@ def test_each_change_runs_the_test_that_it_breaks_and_no_bystander(folder):
 
     result = select(edit(recorded(folder, files, *arguments), changes), *arguments)
 
-    broken = {test.partition("[")[0] for test in failed(result)}
-    assert [name for name, suffix in SUFFIXES.items() if f"test_b_{suffix}" not in broken] == []
+    outcomes = {test.partition("[")[0].split("::")[-1]: seen for test, seen in ran(result).items()}
+    seen = {name: outcomes.get(f"test_b_{suffix}") for name, suffix in SUFFIXES.items()}
+    assert seen == {name: "failed" if name in NARROW else "passed" for name in ALL_IN_ONE}
     assert "test_bystander" not in ran(result), result.output
 
 
@@ -332,6 +661,16 @@ def test_a_change_that_may_reach_any_test_runs_the_one_that_it_breaks(folder, na
     files, change = WIDE[name]
     result = select(edit(recorded(folder, files), change), "-v")
     assert ("test_b" in failed(result), result.status) == (True, 1), result.output
+
+
+def test_a_file_is_collected_if_another_needs_it_or_clashes_with_it(folder):
+    app = "class A: ...\ndef get(): return len(A.__subclasses__()) * 1"
+    files, change = imported_elsewhere(app, "base", {"base.py": "import app\nclass B(app.A): ..."})
+    project = recorded(folder, {**files, "conftest.py": "import app"})
+
+    assert ran(select(edit(project, change))) == {"test_b": "passed"}
+    namesake = {"tests/more/test_bystander.py": "def test_new(): ..."}
+    assert "import file mismatch" in select(project.write(namesake)).output
 
 
 def test_a_project_in_the_temporary_folder_is_no_temporary_file(folder, monkeypatch):

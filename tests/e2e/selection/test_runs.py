@@ -9,7 +9,7 @@ import sys
 import pytest
 from support.manual import add_settings, assert_session, example
 from support.projects import APP, BROKEN_APP, FAIL, PARTIAL, PASS, eventually, fates
-from support.selection import BYSTANDER, edit, ran, select
+from support.selection import BYSTANDER, edit, ran, recorded, select
 
 from verel_hooks import api
 
@@ -109,6 +109,42 @@ def test_other_plugins_keep_the_record_whole(project, options):
     select(project, *options)
     nothing = select(project, *options)
     assert (nothing.outcome, ran(nothing)) == (PASS, {})
+
+
+UNHARMED = """
+import gc, os, pickle, sys, weakref
+import pytest
+
+class Thing: ...
+TABLE, ROWS, ONE = {"a": Thing()}, [], Thing()
+
+@pytest.fixture(scope="module")
+def box(): return [Thing()]
+
+def is_freed(take):
+    reference = weakref.ref(take())
+    gc.collect()
+    return reference() is None
+
+def test_item(): assert is_freed(lambda: TABLE.pop("a"))
+def test_global(): assert is_freed(lambda: globals().pop("ONE"))
+def test_fixture(box): assert is_freed(box.pop)
+def test_fill(): ROWS.append(Thing())
+def test_left_by_another(): assert is_freed(ROWS.pop)
+def test_pickle(): assert pickle.loads(pickle.dumps(os.stat)) is os.stat
+def test_without_frames(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delattr(sys, "_getframe")
+        assert os.environ["PATH"]
+"""
+#: syrupy does this.
+REPEATS_STATUS = "def pytest_sessionfinish(session, exitstatus): session.exitstatus |= exitstatus"
+
+
+def test_recording_changes_no_result_and_reuse_no_exit_status(folder):
+    project = recorded(folder, {"tests/test_it.py": UNHARMED, "conftest.py": REPEATS_STATUS})
+    again = select(project)
+    assert (again.outcome, ran(again)) == (PASS, {}), again.output
 
 
 def test_a_coverage_threshold_needs_every_test(project):
