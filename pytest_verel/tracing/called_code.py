@@ -3,6 +3,7 @@
 import sys
 import threading
 from collections.abc import Callable
+from opcode import opname
 from types import CodeType, FrameType
 from typing import Any
 
@@ -44,7 +45,9 @@ class CallWatcher:
                         self._on_start(frame)
             elif running and event == "return" and frame in running:
                 running.remove(frame)
-                self._on_end(frame.f_code)
+                # This event also comes when an error ends the import.
+                if opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN"):
+                    self._on_end(frame.f_code)
 
         if sys.getprofile() is None:
             self._profile = profile
