@@ -13,7 +13,7 @@ from typing import NamedTuple
 from pytest_verel.messages.selection import FUNCTION
 from pytest_verel.selection import outline as traits
 from pytest_verel.selection.import_effects import OF_BUILTINS, ImportEffects
-from pytest_verel.selection.outline import AS_VALUE, Unit
+from pytest_verel.selection.outline import AS_VALUE, Unit, is_a_class
 from pytest_verel.selection.record import Module
 
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
@@ -41,6 +41,19 @@ class Classes:
     def __init__(self, modules: Mapping[str, Module]) -> None:
         self._modules, self._having = modules, ImportEffects(modules, ()).having
         self.ancestors, self.is_known_to = cache(self._ancestors), cache(self._is_known_to)
+        self.held_in = cache(self._held_in)
+
+    def _held_in(self, name: str) -> set[str]:
+        """Return the functions that statements put into a global, as into a table of handlers."""
+        having, found = self._having, set[str]()
+        statements = [unit for _, unit in having("binds", name) if not unit.members]
+        for _, unit in having("shared", name):
+            registrar = unit.name.partition(".")[0]
+            statements += [each for _, each in having("calls", registrar)] if unit.name else [unit]
+        for unit in (each for each in statements if not each.name):
+            found |= (unit.names | unit.attributes) - unit.unopened
+            found |= unit.binds - {name} if traits.DECORATED in unit.traits else set()
+        return {each for each in found if having("name", each)}
 
     def _ancestors(self, name: str) -> set[str]:
         """With the class itself."""
@@ -113,7 +126,7 @@ class KeptState:
                 distant += others
         paths = {_path_of(key) for key in found}
         for key in self._by_name.get(_OPERATORS, ()):
-            owner = _class_of(self._called[key])
+            owner = self._called[key].owner
             distant += [key] if any(self._classes.is_known_to(p, owner) for p in paths) else []
         distant = [*set(distant) - seen]
         seen.update(distant)
@@ -126,24 +139,26 @@ class KeptState:
         return frozenset(seen)
 
     def _is_near(self, key: str, other: str, name: str) -> bool:
-        unit, owner = self._called[key], _class_of(self._called[other])
-        return owner == _class_of(unit) if owner else name in unit.calls
+        unit, owner = self._called[key], self._called[other].owner
+        return owner == unit.owner if owner else name in unit.calls
 
     def _named_by(self, unit: Unit) -> Iterator[str]:
         yield from (unit.name, *unit.names, *unit.attributes, *unit.calls)
         yield from ["__call__"] if traits.CALLS_BACK in unit.traits else ()
+        held = (each for name in unit.names for each in self._classes.held_in(name))
+        yield from (f"{each}()" for each in (*unit.decorators, *held))
         yield from [_WITH] if traits.HAS_WITH in unit.traits else ()
-        own = _class_of(unit)
+        own = unit.owner
         makes_its_own = (
             not unit.calls.isdisjoint(["cls", "super", "type"]) or "__class__" in unit.methods
         )
-        for name in filter(_is_a_class, [*unit.calls, *unit.methods, own * makes_its_own]):
+        for name in filter(is_a_class, [*unit.calls, *unit.methods, own * makes_its_own]):
             yield from (f"{each}()" for each in self._classes.ancestors(name))
 
     def _knows(self, key: str, other: str) -> bool:
         path, there = _path_of(key), _path_of(other)
         caller, called = self._called[key], self._called[other]
-        if _is_a_class(owner := _class_of(called)):
+        if is_a_class(owner := called.owner):
             is_common = called.short_name in OF_BUILTINS and path != there
             return not is_common and self._classes.is_known_to(path, owner)
         if owner:
@@ -160,28 +175,21 @@ class KeptState:
         for key, unit in self._called.items():
             name, outer = unit.short_name, unit.name.rpartition(".")[0]
             if name in _CONSTRUCTORS:
-                found[f"{_class_of(unit)}()"].append(key)
+                found[f"{unit.owner}()"].append(key)
             elif not name or _CONVERSION.fullmatch(name):
                 found[_ALWAYS].append(key)
             elif _OPERATOR.fullmatch(name):
                 found[_OPERATORS].append(key)
             else:
                 found[_WITH if name in _OF_WITH else name].append(key)
-                if not _is_a_class(_class_of(unit)):  # a function runs those inside it
+                if not unit.is_method:  # a function runs those inside it
                     found[outer].append(key)
+                    found[unit.name.partition(".")[0] + "()"].append(key)
         return found
 
 
 def _path_of(key: str) -> str:
     return key.removeprefix(FUNCTION).rpartition("::")[0]
-
-
-def _class_of(unit: Unit) -> str:
-    return unit.name.rpartition(".")[0].rpartition(".")[2]
-
-
-def _is_a_class(name: str) -> bool:
-    return name.lstrip("_")[:1].isupper()
 
 
 def _writes(name: str, unit: Unit) -> bool:

@@ -3,10 +3,12 @@
 import sys
 import threading
 from collections.abc import Callable
+from opcode import opname
 from types import CodeType, FrameType
 from typing import Any
 
 from pytest_verel.messages.selection import Place
+from pytest_verel.tracing.unmocked import getframe
 
 _MODULE = "<module>"
 #: The ids of `sys.monitoring` that Python has not set aside for another kind of tool.
@@ -43,7 +45,9 @@ class CallWatcher:
                         self._on_start(frame)
             elif running and event == "return" and frame in running:
                 running.remove(frame)
-                self._on_end(frame.f_code)
+                # This event also comes when an error ends the import.
+                if opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN"):
+                    self._on_end(frame.f_code)
 
         if sys.getprofile() is None:
             self._profile = profile
@@ -123,7 +127,7 @@ if sys.version_info >= (3, 12):
             if code.co_filename not in self.files:  # an earlier session of this process watched it
                 return None
             if code.co_name == _MODULE:
-                self._on_start(sys._getframe(1))
+                self._on_start(getframe(1))
                 return None
             self._entered.append(code)
             return monitoring.DISABLE

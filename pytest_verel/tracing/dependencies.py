@@ -17,12 +17,14 @@ from pytest_verel.tracing import effects
 from pytest_verel.tracing.called_code import Watcher
 from pytest_verel.tracing.code_owners import Owner, is_installed, is_standard, owner_of
 from pytest_verel.tracing.loaded_modules import module_files
-from pytest_verel.tracing.outside_reads import OutsideReads, caller, importer
+from pytest_verel.tracing.outside_reads import OutsideReads, caller, importer, report_calls
 from pytest_verel.tracing.shared_state import SharedState
-from pytest_verel.tracing.unmocked import os, path
+from pytest_verel.tracing.unmocked import getframe, os, path
 
 _SPAWNS = f"{keys.UNSEEN}it starts a process"
-_CURRENT_TEST = b"PYTEST_CURRENT_TEST" if os.name == "posix" else "PYTEST_CURRENT_TEST"
+#: How `os.environ` spells a name inside.
+_stored: Callable[[str], object] = os.fsencode if os.name == "posix" else str.upper
+_CURRENT_TEST = _stored("PYTEST_CURRENT_TEST")
 _RUNS_TESTS = (keys.TEST, keys.FIXTURE)
 
 
@@ -59,6 +61,7 @@ class DependencyRecorder:
         self._watcher.start()
         self._watch_what_is_loaded()
         self._outside.start(patch)
+        report_calls(patch, gc, "collect", self._let_go)
         events = self._outside.events
 
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -130,6 +133,13 @@ class DependencyRecorder:
             return self._state.changes(groups)
         return set()
 
+    def _let_go(self, *arguments: object, **options: object) -> None:
+        """A test that collects garbage expects to be rid of what it took out of an object."""
+        if self.is_active and self._stack[-1].startswith(_RUNS_TESTS):
+            self._scopes[self._stack[-1]].writes |= self._changes(None)
+            with self._or_unseen():
+                self._state.let_go()
+
     @contextmanager
     def _or_unseen(self) -> Iterator[None]:
         """An odd class, or a thread that changes an object under us, must not fail a test."""
@@ -166,6 +176,8 @@ class DependencyRecorder:
         place = self._place(frame) if frame else None
         for scope in self._credited():
             scope.reads.add((key, place))
+        if place and key.startswith(keys.VARIABLE) and self._is_patched(key):
+            self._scopes[self._stack[-1]].reads.add((keys.PATCHED, place))
         if by_library:
             self._scopes[keys.LIBRARIES].reads.add((key, None))
 
@@ -173,7 +185,11 @@ class DependencyRecorder:
         self._scopes[keys.START].reads.add((key, None))
 
     def wrote(self, file: str) -> None:
-        self._made[file] = self._stack[-1]
+        scope = self._made[file] = self._stack[-1]
+        is_new = scope.startswith(_RUNS_TESTS) and not os.access(file, os.F_OK)
+        # A test that writes what it found missing, as with a snapshot, will read that next time.
+        if is_new and keys.KIND + file in dict(self._scopes[scope].reads):
+            self.uses(scope, [keys.FILE + file])
 
     def is_made_here(self, file: str) -> bool:
         maker, reader = self._made.get(file), self._stack[-1]
@@ -188,6 +204,11 @@ class DependencyRecorder:
             if not (file and name):
                 return False
         return True
+
+    def _is_patched(self, key: str) -> bool:
+        name, now = _stored(key.removeprefix(keys.VARIABLE)), getattr(live_os.environ, "_data", {})
+        is_the_tests = self._stack[-1].startswith(keys.TEST) and name != _CURRENT_TEST
+        return is_the_tests and now.get(name) != self._surroundings.get(name)
 
     def _credited(self) -> list[_Scope]:
         """A test also gets what its imports did, since its threads run beside them."""
@@ -222,7 +243,7 @@ class DependencyRecorder:
         file = code.co_filename
         if file.startswith("<frozen") or is_installed(file):
             return
-        frame = sys._getframe(2)
+        frame = getframe(2)
         # pytest's own cache keeps the name that a file had when it was compiled.
         module = frame.f_locals.get("module") if frame.f_code.co_name == "exec_module" else None
         file = path.abspath(getattr(module, "__file__", None) or file)
