@@ -12,7 +12,7 @@ from pytest_verel.system import source
 from pytest_verel.system.git import SUBMODULE
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.respelling import Imports, Respelling, Version, imports_of
-from pytest_verel.system.statements import Span, Statement, span_of, statements_by_scope
+from pytest_verel.system.statements import Span, Statement, parts, span_of, statements_by_scope
 
 #: With fewer nodes, a statement that left one function and is now in another is a coincidence.
 _SMALLEST_MOVE = 8
@@ -36,12 +36,25 @@ class Written:
         spans = filter(None, map(span_of, ast.walk(node)))
         return span_of(node) in self.kept and self.kept.issuperset(spans)
 
+    def only_edits_text(self, statement: ast.stmt) -> bool:
+        """Whether it was there before, and all that is new in it is inside its strings."""
+        spans = {*filter(None, map(span_of, _outside_text(statement)))}
+        return self.kept.issuperset(spans)
+
     def only_swaps_calls(self, node: ast.AST) -> bool:
         """Whether all that is new in an expression is the name of some function that it calls."""
         inside = [*ast.walk(node)]
         called = (call.func for call in inside if isinstance(call, ast.Call))
         names = {span_of(part) for name in called for part in _dotted_parts(name)}
         return self.kept.issuperset({*filter(None, map(span_of, inside))} - names)
+
+
+def _outside_text(node: ast.AST) -> Iterator[ast.AST]:
+    if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
+        # Before Python 3.12, these have the same place as the text in them.
+        yield from () if isinstance(node, ast.JoinedStr | ast.FormattedValue) else [node]
+        for part in parts(node):
+            yield from _outside_text(part)
 
 
 def _dotted_parts(node: ast.expr) -> Iterator[ast.expr]:

@@ -94,6 +94,9 @@ class MutantGenerator:
         owner = place.classes[-1] if place.classes else None
         if isinstance(node, ast.Expr) and equivalents.is_idle_call(node.value, owner):
             return []
+        # That no test reaches it is old debt, if only a URL or a name in it is new.
+        if place.outer and not bodies(node) and self._written.only_edits_text(node):
+            place = replace(place, optional=True)
         mutants = []
         for edit, path in self._edits(node, following):
             if edit.operator == "constant" and equivalents.is_carry(node, place.parent):

@@ -231,3 +231,20 @@ def test_filling_a_cache_needs_no_test_but_storing_in_one_does(edits, code, is_d
 def test_a_new_commit_stands_for_the_upkeep_around_it(edits, before, now, dropped):
     was, code = ("async def f(a):\n " + text.replace("; ", "\n ") for text in (before, now))
     assert edits(code, was) == ["pass"] * dropped
+
+
+@pytest.mark.parametrize(
+    ("now", "optional"),
+    [
+        ("link(f'{host}/new', 'a')", True),
+        ("link(f'{host}/old', 'b')", True),
+        ("link(f'{other}/old', 'a')", False),
+        ("link(f'{host}/old', 'a', 'b')", False),
+        ("unlink(f'{host}/old', 'a')", False),
+    ],
+)
+def test_old_code_need_not_be_reached_for_an_edit_of_its_text(tmp_path, now, optional):
+    old, new = ({"it.py": f"def f(): {body}"} for body in ["link(f'{host}/old', 'a')", now])
+    Project(tmp_path).write(new)
+    targets = Targets(tmp_path, find_written(old, new), ProjectNames(ProductCode(new, new.get)))
+    assert {mutant.optional for mutant in targets.mutants} == {optional}
