@@ -24,6 +24,7 @@ UNSEEN = "unseen:"
 #: The scopes, each of which has dependencies of its own. All tests depend on the first two.
 START, LIBRARIES = "start:", "libraries:"
 IMPORT, COLLECT, FIXTURE, TEST, STATE = "import:", "collect:", "fixture:", "test:", "state:"
+BEFORE_TESTS = (START, IMPORT, COLLECT)
 
 #: A piece of code, by its file, its first line and its name.
 Place = tuple[str, int, str]

@@ -19,7 +19,6 @@ from pytest_verel.selection.record import Module, Record
 
 #: pytest or Python itself looks these up in a module.
 _READ_BY_NOBODY_OF_OURS = re.compile(r"pytest_\w+|collect_ignore\w*|__(getattr|dir|path)__")
-_BEFORE_THE_TESTS = (keys.START, keys.IMPORT, keys.COLLECT)
 
 
 class AffectsAllError(Exception):
@@ -43,7 +42,7 @@ class Impact:
         self._record, self._modules = record, modules
         self._test_files = {test.file for test in record.tests.values()}
         imports = (
-            each for name, each in record.scopes.items() if name.startswith(_BEFORE_THE_TESTS)
+            each for name, each in record.scopes.items() if name.startswith(keys.BEFORE_TESTS)
         )
         self.effects = ImportEffects(modules, set().union(*imports))
         #: Why each dependency is affected, and those that are so even before any test has run.
@@ -106,7 +105,7 @@ class Impact:
             found = [
                 (name, why)
                 for name, dependencies in scopes.items()
-                if not name.startswith(_BEFORE_THE_TESTS)
+                if not name.startswith(keys.BEFORE_TESTS)
                 or not self._early.isdisjoint(dependencies)
                 if (why := self.why(dependencies))
             ]
@@ -119,7 +118,7 @@ class Impact:
     def _scope(self, scope: str, why: str) -> None:
         if scope in (keys.START, keys.LIBRARIES):
             raise AffectsAllError(why)
-        self.changed(scope, why, is_late=not scope.startswith(_BEFORE_THE_TESTS))
+        self.changed(scope, why, is_late=not scope.startswith(keys.BEFORE_TESTS))
         subject = scope.partition(":")[2]
         if scope.startswith(keys.STATE):
             self.state_changed(subject, why)

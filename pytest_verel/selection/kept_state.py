@@ -25,7 +25,7 @@ _OPERATOR = re.compile(
     r"|eq|ne|[lg][te]|hash|bool|index|round|contains|reversed|await|missing|(get|set|del)(item|attr)?"
     r"|getattribute|(deep)?copy)__"
 )
-_ALWAYS, _OPERATORS, _WITH = "(always)", "(operators)", "(with)"
+_ALWAYS, _OPERATORS, _WITH, _ANY_CLASS = "(always)", "(operators)", "(with)", "(any)()"
 
 
 class Source(NamedTuple):
@@ -145,6 +145,7 @@ class KeptState:
     def _named_by(self, unit: Unit) -> Iterator[str]:
         yield from (unit.name, *unit.names, *unit.attributes, *unit.calls)
         yield from ["__call__"] if traits.CALLS_BACK in unit.traits else ()
+        yield from [_ANY_CLASS, "__call__"] if "__call__" in unit.methods else ()  # in a metaclass
         held = (each for name in unit.names for each in self._classes.held_in(name))
         yield from (f"{each}()" for each in (*unit.decorators, *held))
         yield from [_WITH] if traits.HAS_WITH in unit.traits else ()
@@ -176,6 +177,7 @@ class KeptState:
             name, outer = unit.short_name, unit.name.rpartition(".")[0]
             if name in _CONSTRUCTORS:
                 found[f"{unit.owner}()"].append(key)
+                found[_ANY_CLASS].append(key)
             elif not name or _CONVERSION.fullmatch(name):
                 found[_ALWAYS].append(key)
             elif _OPERATOR.fullmatch(name):

@@ -353,7 +353,8 @@ class UnitReader:
         self._note_package(called, unit.packages)
         if isinstance(called, ast.Attribute):
             unit.methods.add(name)
-            unit.traits.update([traits.CALLS_BACK] if name == "__call__" else ())
+            if name == "__call__" and _chain(called)[0] not in ("super", "type"):
+                unit.traits.add(traits.CALLS_BACK)
             is_global = (root := _chain(called)[0]) and root not in self._locals
             unit.calls.update([root] if is_global and root not in self._module.imported else ())
             if root in self._module.imported:

@@ -113,9 +113,10 @@ class Refresh:
     def _finish_modules(self) -> None:
         record = self.record
         start = {keys.FILE + path for path in self._opaque}
-        before_tests = (each for n, each in record.scopes.items() if not n.startswith(_RUNS_TESTS))
+        before_tests = (v for n, v in record.scopes.items() if n.startswith(keys.BEFORE_TESTS))
         effects = ImportEffects(record.modules, frozenset().union(*before_tests))
         test_files = {test.file for test in record.tests.values()}
+        early = {path for path, module in record.modules.items() if module.importer == keys.START}
         for path in self.imported & record.modules.keys():
             module = record.modules[path]
             if module.has_effects is None and module.importer.startswith(keys.COLLECT):
@@ -132,7 +133,8 @@ class Refresh:
                 reached = (
                     x for each in module.outline.statements for x in effects.reached(path, each)
                 )
-                called = {f"{keys.FUNCTION}{where}::{u.name}" for where, u in reached if u.name}
+                loaded = ((at, unit.name) for at, unit in reached if unit.name and at in early)
+                called = {f"{keys.FUNCTION}{at}::{name}" for at, name in loaded}
                 record.scopes[keys.IMPORT + path] = frozenset(called)
                 start |= {keys.ALL_VARIABLES} if "environ" in module.outline.text else set()
         self._merge(keys.START, frozenset(start))
