@@ -35,6 +35,8 @@ class Selection:
     uncollected: Collection[str] = ()
     #: The modules that have to be imported again before any result is reused.
     to_import: Collection[str] = ()
+    #: The tests that run only for another's sake. With colder caches they seem to change more.
+    helping: Collection[str] = ()
     #: The long-lived objects that each test set last time.
     sets: Mapping[str, frozenset[str]] = field(default_factory=dict)
 
@@ -67,7 +69,8 @@ def overturned(before: Selection, record: Record, imported: Collection[str]) -> 
         return dict.fromkeys(reused, f"{lacking[0]} could not be imported, or no longer is")
     impact = Impact(record, record.modules)
     for name, test in record.tests.items() if reused else ():
-        for state in () if name in reused else test.sets - before.sets.get(name, frozenset()):
+        is_as_before = name in reused or name in before.helping
+        for state in () if is_as_before else test.sets - before.sets.get(name, frozenset()):
             impact.state_changed(state, f"{name} now leaves {state} changed")
     try:
         for path, module in record.modules.items():
@@ -166,6 +169,7 @@ class _Selector:
                 self._why[name] = f"it {past} last time"
             elif reason := why(test.dependencies):
                 self._why[name] = reason
+        affected = set(self._why)
         to_import = impact.to_import & self._modules.keys()
         for path in to_import:
             self._have_imported(path)
@@ -188,6 +192,7 @@ class _Selector:
             why=self._why,
             uncollected=() if record.collects_all else self._uncollected(kept),
             to_import=to_import,
+            helping=self._why.keys() - affected,
             sets={name: test.sets for name, test in record.tests.items()},
         )
 
