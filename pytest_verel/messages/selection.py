@@ -21,10 +21,11 @@ PATCHED = "patched:"
 FUNCTION, NAME, GLOBALS = "function:", "name:", "globals:"
 #: Something that cannot be followed. Whatever depends on it runs every time.
 UNSEEN = "unseen:"
+STARTS_A_PROCESS = f"{UNSEEN}it starts a process"
 #: The scopes, each of which has dependencies of its own. All tests depend on the first two.
 START, LIBRARIES = "start:", "libraries:"
 IMPORT, COLLECT, FIXTURE, TEST, STATE = "import:", "collect:", "fixture:", "test:", "state:"
-BEFORE_TESTS = (START, IMPORT, COLLECT)
+BEFORE_TESTS, DURING_TESTS = (START, IMPORT, COLLECT), (TEST, FIXTURE)
 
 #: A piece of code, by its file, its first line and its name.
 Place = tuple[str, int, str]

@@ -167,7 +167,7 @@ class Impact:
 
     def _imports_changed(self, path: str, old: Outline, new: Outline) -> None:
         """A first import of a module runs it, and without its last import it no longer runs."""
-        before, now = ({n for unit in each.statements for n in unit.imports} for each in (old, new))
+        before, now = old.imports, new.imports
         for name in now - before:
             package = name.partition(".")[0]
             is_loaded = {name, name.rpartition(".")[0]} & {*self._record.loaded}

@@ -119,6 +119,11 @@ class Outline:
     def statements(self) -> list[Unit]:
         return [unit for unit in self.units if not unit.name]
 
+    @property
+    def imports(self) -> set[str]:
+        """What its top-level statements import."""
+        return {name for unit in self.statements for name in unit.imports}
+
     def having(self, kind: str, name: str) -> list[Unit]:
         """Return the units that have this name in that field."""
         return self.index(kind).get(name, []) if name in self.text else []

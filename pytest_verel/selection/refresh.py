@@ -24,7 +24,6 @@ from pytest_verel.system import source
 from pytest_verel.system.environment_digest import is_incidental
 
 _WITH_A_PATH = (*OF_PATHS, keys.IMPORT, keys.COLLECT)
-_RUNS_TESTS = (keys.TEST, keys.FIXTURE)
 
 
 def read_module(path: str, name: str, importer: str, now: Fingerprints) -> Module | None:
@@ -140,7 +139,7 @@ class Refresh:
         self._merge(keys.START, frozenset(start))
 
     def _add_scope(self, scope: str, seen: Observed, ran: set[str]) -> None:
-        dependencies, sets = self._digested(seen, scope.startswith(_RUNS_TESTS))
+        dependencies, sets = self._digested(seen, scope.startswith(keys.DURING_TESTS))
         if not scope.startswith(keys.TEST):
             self._merge(self._key(scope), dependencies)
         elif test := self.record.tests.get(name := scope.removeprefix(keys.TEST)):

@@ -52,10 +52,9 @@ def select(
         return Selection(Record(conditions), why_all="there is no record of an earlier run")
     modules = dict(record.modules)
     try:
-        for name in (
-            name for name in conditions if conditions[name] != record.conditions.get(name)
-        ):
-            raise AffectsAllError(f"{name} changed")
+        for name, condition in conditions.items():
+            if condition != record.conditions.get(name):
+                raise AffectsAllError(f"{name} changed")
         impact = _impact(record, modules, now, lines_to_reach)
     except AffectsAllError as reason:
         return Selection(Record(conditions), modules, why_all=str(reason))
@@ -133,10 +132,7 @@ def _new_imports(
     old: Module, new: Module, record: Record, now: Fingerprints
 ) -> Iterator[tuple[str, str]]:
     """Yield the name and the file of each input that may answer an import for the first time."""
-    before, after = (
-        {n for unit in each.outline.statements for n in unit.imports} for each in (old, new)
-    )
-    wanted = after - before
+    wanted = new.outline.imports - old.outline.imports
     wanted |= {name.rsplit(".", up)[0] for name in wanted for up in range(name.count(".") + 1)}
     for name in sorted(wanted.difference(record.loaded)):
         stem = "/" + name.replace(".", "/")

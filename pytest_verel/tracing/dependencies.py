@@ -21,11 +21,9 @@ from pytest_verel.tracing.outside_reads import OutsideReads, caller, importer, r
 from pytest_verel.tracing.shared_state import SharedState
 from pytest_verel.tracing.unmocked import getframe, os, path
 
-_SPAWNS = f"{keys.UNSEEN}it starts a process"
 #: How `os.environ` spells a name inside.
 _stored: Callable[[str], object] = os.fsencode if os.name == "posix" else str.upper
 _CURRENT_TEST = _stored("PYTEST_CURRENT_TEST")
-_RUNS_TESTS = (keys.TEST, keys.FIXTURE)
 
 
 class _Scope:
@@ -135,7 +133,7 @@ class DependencyRecorder:
 
     def _let_go(self, *arguments: object, **options: object) -> None:
         """A test that collects garbage expects to be rid of what it took out of an object."""
-        if self.is_active and self._stack[-1].startswith(_RUNS_TESTS):
+        if self.is_active and self._stack[-1].startswith(keys.DURING_TESTS):
             self._scopes[self._stack[-1]].writes |= self._changes(None)
             with self._or_unseen():
                 self._state.let_go()
@@ -172,7 +170,7 @@ class DependencyRecorder:
         return DependencyTrace(scopes, self._modules, loaded=[*loaded])
 
     def depends(self, key: str, frame: FrameType | None, *, by_library: bool = False) -> None:
-        self._has_spawned |= key == _SPAWNS
+        self._has_spawned |= key == keys.STARTS_A_PROCESS
         place = self._place(frame) if frame else None
         for scope in self._credited():
             scope.reads.add((key, place))
@@ -186,14 +184,14 @@ class DependencyRecorder:
 
     def wrote(self, file: str) -> None:
         scope = self._made[file] = self._stack[-1]
-        is_new = scope.startswith(_RUNS_TESTS) and not os.access(file, os.F_OK)
+        is_new = scope.startswith(keys.DURING_TESTS) and not os.access(file, os.F_OK)
         # A test that writes what it found missing, as with a snapshot, will read that next time.
         if is_new and keys.KIND + file in dict(self._scopes[scope].reads):
             self.uses(scope, [keys.FILE + file])
 
     def is_made_here(self, file: str) -> bool:
         maker, reader = self._made.get(file), self._stack[-1]
-        if maker and maker != reader and reader.startswith(_RUNS_TESTS):
+        if maker and maker != reader and reader.startswith(keys.DURING_TESTS):
             if maker.startswith(keys.FIXTURE):
                 self.uses(reader, [maker])
             elif maker.startswith(keys.TEST) and path.isfile(file):
@@ -213,7 +211,11 @@ class DependencyRecorder:
     def _credited(self) -> list[_Scope]:
         """A test also gets what its imports did, since its threads run beside them."""
         *outer, inner = self._stack
-        tests = [s for s in outer if s.startswith(_RUNS_TESTS)] if inner in self._importing else []
+        tests = (
+            [s for s in outer if s.startswith(keys.DURING_TESTS)]
+            if inner in self._importing
+            else []
+        )
         return [self._scopes[name] for name in (inner, *tests[-1:])]
 
     def _drain(self) -> None:
@@ -258,7 +260,7 @@ class DependencyRecorder:
 
     def _mentions(self, code: CodeType, frame: FrameType | None) -> None:
         """Code that has no file of its own, such as a doctest, may use any of its names."""
-        if self._stack[-1].startswith(_RUNS_TESTS) or (frame and code.co_filename[:1] != "<"):
+        if self._stack[-1].startswith(keys.DURING_TESTS) or (frame and code.co_filename[:1] != "<"):
             found = [code]
             for each in found:
                 found += [inner for inner in each.co_consts if type(inner) is CodeType]

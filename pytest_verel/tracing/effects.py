@@ -12,7 +12,7 @@ from typing import Any
 from pytest_verel.tracing.trace import Effect
 from pytest_verel.tracing.unmocked import os, path
 
-_SPAWNING = frozenset(
+SPAWNING = frozenset(
     {
         *("subprocess.Popen", "os.system", "os.exec", "os.spawn", "os.posix_spawn"),
         *("os.fork", "os.forkpty", "os.startfile", "verel.multiprocessing"),
@@ -28,7 +28,7 @@ _WRITING: dict[str, Sequence[tuple[int, int | None]]] = {
 }
 _CONNECTING = ("socket.bind", "socket.connect")
 _NAMING = ("tempfile.mkstemp", "tempfile.mkdtemp")
-EVENTS = frozenset({*_SPAWNING, *_WRITING, *_CONNECTING, *_NAMING})
+EVENTS = frozenset({*SPAWNING, *_WRITING, *_CONNECTING, *_NAMING})
 
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _CACHES = re.compile(
@@ -54,7 +54,7 @@ class EffectClassifier:
 
     def of(self, event: str, arguments: Sequence[Any]) -> Effect:
         """Return the effect of one of `EVENTS`. It never raises, since that would fail the test."""
-        if event in _SPAWNING:
+        if event in SPAWNING:
             return Effect.SPAWNS
         effect = Effect.NONE
         with suppress(Exception):

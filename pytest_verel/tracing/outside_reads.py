@@ -16,10 +16,6 @@ from pytest_verel.tracing import effects
 from pytest_verel.tracing.code_owners import Owner, frame_owner, is_installed
 from pytest_verel.tracing.unmocked import getframe, os, path
 
-_SPAWNING = (
-    *("subprocess.Popen", "os.system", "os.exec", "os.spawn", "os.posix_spawn", "os.fork"),
-    *("os.forkpty", "os.startfile", "verel.multiprocessing"),
-)
 #: These ask only whether a path is there, and what it is.
 _ASKS_FOR_KIND = re.compile(
     r"_?(l?exists|is_?(file|dir|link|symlink|mount)|(join)?realpath|resolve|check|makedirs|mkdir)"
@@ -63,7 +59,7 @@ class OutsideReads:
             "ctypes.dlopen": lambda name: self._read(keys.FILE, name),
             "socket.bind": self._bind,
             "socket.connect": self._connect,
-            **dict.fromkeys(_SPAWNING, self._spawn),
+            **dict.fromkeys(effects.SPAWNING, self._spawn),
         }
 
     def start(self, patch: Callable[[object, str, object], None]) -> None:
@@ -207,7 +203,7 @@ class OutsideReads:
             is_standard = frame.f_globals.get("__name__") in ("platform", "ctypes.util", "uuid")
             if owner is Owner.LIBRARY and (is_standard or frame.f_code.co_name == "<module>"):
                 return
-        self._report(f"{keys.UNSEEN}it starts a process", can_be_kept=False)
+        self._report(keys.STARTS_A_PROCESS, can_be_kept=False)
 
 
 class _Reporting:
