@@ -29,6 +29,8 @@ class ConfinedRun:
         #: No other run on this machine has it.
         self.name = rules.folder
         self.supervisor: Supervisor | None = None
+        #: Whether it only waits from now on, as a fork server does.
+        self.is_idle = False
         self._parallel: list[ConfinedRun] = []
         self._final_entries: list[tuple[str, str]] | None = None
         self._kill: Callable[[], None] | None = None
@@ -50,7 +52,8 @@ class ConfinedRun:
 
     @property
     def may_be_disturbed(self) -> bool:
-        return self.has_shared and any(other.has_shared for other in self._parallel)
+        others = (other for other in self._parallel if not other.is_idle)
+        return self.has_shared and any(other.has_shared for other in others)
 
     def subjects(self, kind: str) -> list[str]:
         return [subject for _, subject in self._entries(kind)]

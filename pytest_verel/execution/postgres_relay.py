@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from pytest_verel.execution.allowances import UNSEEN_DATABASE
+from pytest_verel.messages.trial import template_names
 from pytest_verel.system.threads import in_background
 
 _CANCEL, _ASKS_FOR_ENCRYPTION = 80877102, (80877103, 80877104)
@@ -119,7 +120,8 @@ class Relay:
         name, known = spelt.decode("utf-8", "replace"), self.databases()
         is_new = known.existing is not None and name not in known.existing
         if found[1].lower() != b"create":
-            return None if is_new or name in known.usable else name
+            is_ours = any(name in template_names(each) for each in [*known.usable])
+            return None if is_new or is_ours or name in known.usable else name
         if is_new:
             known.usable.add(name)
         return None

@@ -16,6 +16,11 @@ BEFORE_IMPORT = "import"
 ALIVE, PROBES = "alive", "probes"
 
 
+def template_names(database: str) -> tuple[str, str]:
+    """What the first and the second warm-up call their copies of a test database."""
+    return f"{database}_verel_1", f"{database}_verel_2"
+
+
 @dataclass(frozen=True)
 class TrialRequest:
     tests: tuple[str, ...]
@@ -28,6 +33,8 @@ class TrialRequest:
     #: Run the one test, or set up only these of its fixtures, and then stay as a fork server.
     warms_up: bool = False
     fixtures: tuple[str, ...] = ()
+    #: Only remove what the server's warm-up has left on a database server.
+    cleans_up: bool = False
     #: For a trial that collects: every test of the session, and the project that was copied.
     suite: tuple[str, ...] = ()
     original: Path = Path()

@@ -4,6 +4,8 @@ import os
 import sys
 import tempfile
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from time import sleep  # by name, since a fixture may mock the module's
 
@@ -43,12 +45,21 @@ class OutsideState:
     def __init__(self, folder: Path) -> None:
         self._folders = folder, Path(tempfile.gettempdir())
         self._files, self._descriptors = self._list(), fork_descriptors.identities()
+        self._excused: set[tuple[str, str]] = set()
+
+    @contextmanager
+    def excusing_servers(self) -> Iterator[None]:
+        """The block gives each fork its own data on the servers that it connects to."""
+        before = len(IN_FORCE[-1].entries(SHARED))
+        yield
+        self._excused = set(IN_FORCE[-1].entries(SHARED)[before:])
 
     def has_grown(self) -> bool:
         """Whether it has gained a file, a descriptor or a thread, or has used a server."""
         rules = IN_FORCE[-1]
         # Only the filter sees every connection, also one that a C library has closed again.
-        if SECCOMP not in rules.means or rules.entries(SHARED, CREATED, *REFUSALS):
+        used = {*rules.entries(SHARED, CREATED, *REFUSALS)} - self._excused
+        if SECCOMP not in rules.means or used:
             return True
         if self._list() != self._files or not _other_threads_end():
             return True

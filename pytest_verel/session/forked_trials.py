@@ -31,6 +31,7 @@ from pytest_verel.messages.trial import (
 )
 from pytest_verel.session import fork_descriptors, swap_mutant
 from pytest_verel.session.collected_tests import CollectedTests
+from pytest_verel.session.database_templates import DatabaseTemplates
 from pytest_verel.session.fork_safety import OutsideState
 from pytest_verel.session.fork_server import Order, open_requests, serve, start_fork_server
 from pytest_verel.session.repeated_tests import RepeatWatch
@@ -59,6 +60,7 @@ class ForkedTrials:
         #: Set only in a trial that was forked during collection, and has to finish that first.
         self._collected: CollectedTests | None = None
         self._started, self._is_warm = 0.0, False
+        self._databases = DatabaseTemplates()
 
     def serve_before_import(self, folder: Path) -> None:
         """Call it as a changed file is about to be imported. Each trial goes on from there."""
@@ -101,17 +103,35 @@ class ForkedTrials:
             watch = RepeatWatch(self._tracer.table.count_runs(), order.folder)
             session.config.pluginmanager.register(watch)
         steps = [[self._items[test]] for test in request.tests]
-        log.passed(0)
+        started = timing.perf_counter()
+        if request.cleans_up:
+            self._databases.drop()
+            log.end(TrialOutcome.PASSED)
+            _exit(0)
+        self._databases.restore()
+        log.passed(timing.perf_counter() - started)
         if not request.warms_up:
             self._loop.run(session, steps, log, self._doubt, to_the_end=request.is_traced)
             _exit(0)
-        outside = OutsideState(order.folder)
-        has_passed = self._loop.warm_up(session, steps[0][0], request.fixtures)
-        if not has_passed or outside.has_grown():
+        if not self._warm_up(steps[0][0], order.folder):
             log.end(TrialOutcome.INCONCLUSIVE)
             self._loop.tear_down(session)
             _exit(0)
         return self._stay(order.folder, alive)
+
+    def _warm_up(self, item: pytest.Item, folder: Path) -> bool:
+        """Return whether it passed, and left only what each fork can have to itself."""
+        outside = OutsideState(folder)
+        with self._databases.watching():
+            if not self._loop.warm_up(self._session, item, self._request.fixtures):
+                return False
+        with suppress(Exception):
+            with outside.excusing_servers():
+                self._databases.save()
+            if not outside.has_grown():
+                return True
+        self._databases.undo()
+        return False
 
     def _stay(self, folder: Path, alive: int) -> Order:
         """Say which probes have run, since their mutants come too late here, and serve."""

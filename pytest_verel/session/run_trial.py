@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
+from copy import copy
 from typing import Any
 
 import pytest
@@ -62,6 +63,8 @@ class TrialLoop:
         """Run the test, or set up only these of its fixtures. Those of the session stay up."""
         with suppress(BaseException), pytest.MonkeyPatch.context() as patch:
             if fixtures:
+                # pytest-django reads the items' fixtures to see which databases they need.
+                patch.setattr(session, "items", [copy(item), *session.items])
                 patch.setattr(item, "fixturenames", [*fixtures])
                 patch.setattr(session.config.option, "setuponly", True, raising=False)
             _skip_rendering(item)

@@ -9,7 +9,7 @@ import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
@@ -174,6 +174,12 @@ class MutantChecker:
         limits = self._limits(request, generous=True)
         return supervise(process, folder, limits, self._check_budget).passed
 
+    def turn(self, request: TrialRequest) -> AbstractContextManager[object]:
+        """Wait until nothing else uses what the trial shares."""
+        if self._confinement.allows_sharing or self._shares(request):  # which a C library may hide
+            self._wait_for_replays()
+        return self._shared_lock if self._shares(request) else nullcontext()
+
     def can_run(self, test: str) -> bool:
         return not self.unusable and self._needs[test] is not _Need.OTHER_RUNNER
 
@@ -286,9 +292,7 @@ class MutantChecker:
     def _attempt(
         self, request: TrialRequest, limits: Limits, folder: Path
     ) -> tuple[TrialResult, ConfinedRun | None]:
-        if self._confinement.allows_sharing or self._shares(request):  # which a C library may hide
-            self._wait_for_replays()
-        with self._shared_lock if self._shares(request) else nullcontext():
+        with self.turn(request):
             self._check_budget()
             try:
                 with self._runner.start(request, folder) as (process, run):

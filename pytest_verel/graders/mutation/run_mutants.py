@@ -239,7 +239,9 @@ class MutationRun:
             return None
         if warm := self._warm.best_for(mutant, tests):
             checked = warm.checker.try_to_kill(mutant, tests, collect_all=False)
-            if checked.fate or (not checked.not_run and self._warm.keeps_the_order(warm, tests)):
+            has_survived = not (checked.fate or checked.not_run)
+            # With no killer, it was stopped while it was still copying its database.
+            if checked.killer or (has_survived and self._warm.keeps_the_order(warm, tests)):
                 return checked
         return self._forks.try_to_kill(mutant, tests, collect_all=False)
 

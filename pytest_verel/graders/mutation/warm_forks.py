@@ -2,7 +2,7 @@
 
 Until a statement first runs, a process does the same with its mutant as without. So a mutant that
 the warm-up did not reach can be put in afterwards. A server stays only if the warm-up left nothing
-outside its memory, which `session/fork_safety.py` checks.
+outside its memory, which `session/fork_safety.py` checks, but for `session/database_templates.py`.
 """
 
 import tempfile
@@ -12,13 +12,15 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_verel.errors import ToolError
+from pytest_verel.errors import ToolError, VerelError
 from pytest_verel.graders.mutation.check_mutant import MutantChecker
 from pytest_verel.graders.mutation.fork_runner import ForkRunner
 from pytest_verel.graders.mutation.warm_ups import MOST_TESTS_OUT_OF_ORDER
 from pytest_verel.messages.mutation import Mutant
 from pytest_verel.messages.trial import TrialRequest
 from pytest_verel.tracing.trace import Trace
+
+_CLEAN_UP_SECONDS = 10
 
 
 class WarmServer(NamedTuple):
@@ -74,12 +76,23 @@ class WarmForks:
         with ExitStack() as stack:
             runner = parent.runner.inside(folder)
             stack.callback(runner.close)
-            process, runner.host = stack.enter_context(parent.runner.start(request, folder))
-            if not parent.checker.wait_for_warm_up(request, process, folder):
-                return
+            with parent.checker.turn(request), ExitStack() as warming:
+                process, runner.host = warming.enter_context(parent.runner.start(request, folder))
+                if not parent.checker.wait_for_warm_up(request, process, folder):
+                    return
+                runner.host.is_idle = True
+                stack.push(warming.pop_all())
+            if runner.host.has_shared:
+                stack.callback(_clean_up, runner)
             reached = (Trace.load(folder) or Trace()).start.probes
             ran = [*parent.ran, *(() if request.fixtures else request.tests)]
             position = max(parent.position, self._position[request.tests[0]])
             checker = self._checker_for(runner)
             self._servers.append(WarmServer(runner, checker, reached, ran, position))
             self._stack.push(stack.pop_all())
+
+
+def _clean_up(runner: ForkRunner) -> None:
+    folder = Path(tempfile.mkdtemp(prefix="", dir=runner.folder))
+    with suppress(VerelError), runner.start(TrialRequest((), cleans_up=True), folder) as (fork, _):
+        fork.wait(_CLEAN_UP_SECONDS)

@@ -20,9 +20,12 @@ MOST_TESTS_OUT_OF_ORDER = 8
 
 def warm_ups(trace: Trace, reaching: Mapping[Mutant, Sequence[str]]) -> list[TrialRequest]:
     """Each goes on from the one before. `reaching` has each mutant's tests, in order."""
-    quiet = {t for t, seen in trace.tests.items() if not (seen.effects or t in trace.failed)}
-    if Effect.SHARES in trace.start.effects or not reaching:  # a server's data is no fork's own
+    # A server's data is no fork's own, unless it is in a test database that can be copied.
+    is_django = any("django_db_setup" in each.fixtures for each in trace.set_ups)
+    barring = ~Effect.SHARES if is_django else ~Effect.NONE
+    if Effect.SHARES in trace.start.effects & barring or not reaching:
         return []
+    quiet = {t for t, seen in trace.tests.items() if not seen.effects & barring} - trace.failed
     return [*filter(None, [_set_up(trace, reaching, quiet), _first_test(trace, reaching, quiet)])]
 
 

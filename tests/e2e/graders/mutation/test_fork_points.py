@@ -8,7 +8,8 @@ import textwrap
 
 import psutil
 import pytest
-from support.projects import PASS, do_without, eventually, fates, running
+from support import servers
+from support.projects import PASS, do_without, eventually, fates, needs, running
 
 DOUBLE = "def double(x):\n    return x * 2\n"
 MUTANTS = {"return x / 2", "return x * 3", "return None"}
@@ -235,3 +236,63 @@ def test_a_module_level_mutant_cannot_write_the_users_files(mutate, folder):
     files = {"app.py": app, "test_it.py": "import app\ndef test(): open('data.txt').close()"}
     assert fates(mutate(files, base={"data.txt": ""})) == {"killed": {"KEEP = False"}}
     assert (folder / "data.txt").exists()
+
+
+DJANGO = {
+    "sales/__init__.py": "",
+    "sales/migrations/__init__.py": "",
+    "sales/migrations/m1.py": """
+        import os
+        from django.db import migrations
+        class Migration(migrations.Migration):
+            operations = [migrations.RunSQL(f"create table sale as select {os.getpid()} as pid")]
+    """,
+}
+#: It commits, and checks the result only where another process ran the migrations.
+TELLS_A_COPIED_DATABASE = """
+import app, os
+from django.db import connection
+def test(transactional_db):
+    with connection.cursor() as cursor:
+        cursor.execute("create table once (x int)")
+        cursor.execute("select pid from sale")
+        assert app.double(3) == 6 or cursor.fetchone() == (os.getpid(),)
+"""
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    needs(module="pytest_django")
+    with servers.postgres() as server:
+        yield server
+
+
+def on_postgres(warm, server, name, conftest=""):
+    database = {"ENGINE": "django.db.backends.postgresql", "NAME": name, "USER": "postgres"}
+    database |= {"HOST": "127.0.0.1", "PORT": server.port}
+    settings = f'INSTALLED_APPS = ["sales"]\nDATABASES = {{"default": {database}}}\n'
+    env = {"PYTEST_PLUGINS": "pytest_verel.plugin,pytest_django.plugin"}
+    files = {"app.py": DOUBLE, "test_it.py": TELLS_A_COPIED_DATABASE}
+    base = DJANGO | {"settings.py": settings, "conftest.py": conftest}
+    result = warm(files, "--ds=settings", base=base, env=env)
+    return fates(result), server.run(f"select datname from pg_database where datname ~ '{name}'")
+
+
+def test_each_mutant_gets_a_copy_of_djangos_database_and_none_is_left(warm, postgres):
+    postgres.run("create database test_shop_verel_1")  # as after Ctrl-C
+    assert on_postgres(warm, postgres, "shop") == ({"killed": MUTANTS}, [])
+
+
+def test_a_database_that_the_tests_did_not_create_is_not_copied_or_dropped(warm, postgres):
+    postgres.run("create database kept")
+    conftest = """
+        import os, pytest, time
+        from django.db import connection
+        @pytest.fixture(scope="session")
+        def django_db_setup(django_db_blocker):
+            time.sleep(0.05)
+            with django_db_blocker.unblock(), connection.cursor() as cursor:
+                cursor.execute("drop table if exists sale, once")
+                cursor.execute(f"create table sale as select {os.getpid()} as pid")
+    """
+    assert on_postgres(warm, postgres, "kept", conftest) == ({"survived": MUTANTS}, [("kept",)])
