@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
@@ -20,11 +21,14 @@ def api_changes(change: SplitChange, code: Version) -> ApiChanges:
     versions = change.versions
     gone, came, reshaped, widened = set[str](), set[str](), set[str](), set[str]()
     defined_in: dict[str, str] = {}
+    lost, gained = (defaultdict[tuple[str, ...], list[list[str]]](list) for _ in range(2))
     for old_path, path in _counterparts(change, code):
         had = dict(_offers(versions, code.other, old_path))
         has = dict(_offers(versions, code, path))
         gone |= {name[-1] for name in had.keys() - has.keys()}
         came |= {name[-1] for name in has.keys() - had.keys()}
+        for name in had.keys() ^ has.keys():
+            (lost if name in had else gained)[name].append((had | has)[name])
         for name in (name for name in had.keys() & has.keys() if had[name] != has[name]):
             is_wider = set(had[name]) < set(has[name])
             (widened if is_wider else reshaped).add(name[-1])
@@ -32,6 +36,12 @@ def api_changes(change: SplitChange, code: Version) -> ApiChanges:
             fresh = [name for name in bound_by(node) if (name,) not in had]
             if not isinstance(node, ast.Import | ast.ImportFrom):
                 defined_in |= dict.fromkeys(fresh, module_name(versions, code, path))
+    # A removed function's tests call its namesake in another module, which may not fit them.
+    for name in lost.keys() & gained.keys():
+        has_only_moved = all(new in lost[name] for new in gained[name])
+        for old in (old for old in lost[name] if old not in gained[name]):
+            is_wider = not has_only_moved and any(set(old) < set(new) for new in gained[name])
+            (widened if is_wider else reshaped).add(name[-1])
     renamed = _renames(change, code.other, gone - came, came - gone)
     return ApiChanges(frozenset(gone), frozenset(reshaped), frozenset(widened), renamed, defined_in)
 

@@ -55,7 +55,7 @@ class Replay:
         yield from self._left_out(first)
         tests = [*first.tests, *self._uncollected_tests(first, old_tests)]
         failures = first.failures(test for test in tests if not self._current.is_reported(test))
-        causes = {test: f.api_change or self._removed(test) for test, f in failures.items()}
+        causes = {t: f.api_change or self._removed(t, f.message) for t, f in failures.items()}
         unrunnable = {test: cause for test, cause in causes.items() if cause}
         yield from self._api_changes(unrunnable)
         self._unproven = {test: test for test in unrunnable}
@@ -108,16 +108,21 @@ class Replay:
             if is_test or is_class or not place.function:
                 yield place
 
-    def _removed(self, test: TestId) -> str:
-        """Name a removed program that the test runs, since that failure shows no exception."""
+    def _removed(self, test: TestId, failure: str) -> str:
+        """Name a removed file that the test names in a string, as a program or a command."""
         versions, moved = self._change.versions, moved_modules(self._change, NOW).values()
         gone = [p for p in self._change.code if not (versions.has(NOW, p) or p in moved)]
         module = self._affected.module(BASE, test.path)
         unit = module.function(test.function) if gone else None
         words = set(constants_in(*module.with_tables(unit))) if unit else set()
         for path in (path for path in gone if path.endswith((".py", ".sh"))):
-            name = module_name(versions, BASE, path).removesuffix(".__main__")
-            if words & {name, path, PurePosixPath(path).name} and "subprocess" in module.imported:
+            name, file = module_name(versions, BASE, path), PurePosixPath(path)
+            name = name.removesuffix(".__main__")
+            if words & {name, path, file.name} and "subprocess" in module.imported:
+                return f"{path} was removed"
+            # A bare word may be data that only happens to be a module's name.
+            exact = [name] * ("." in name) + [file.stem] * (file.parent.name == "commands")
+            if any(word in words and repr(word) in failure for word in exact):
                 return f"{path} was removed"
         return ""
 

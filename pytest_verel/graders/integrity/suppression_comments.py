@@ -15,6 +15,8 @@ from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version, Ver
 from pytest_verel.graders.registry import python_tools
 from pytest_verel.graders.tool import ToolGrader
 
+_LEAST_FOR_A_HABIT = 5
+
 
 @dataclass(frozen=True)
 class Directive:
@@ -72,6 +74,16 @@ def added(versions: Versions, paths: Iterable[str]) -> list[Directive]:
         for directive, codes in fresh_codes.items()
         if (directive, "") not in narrowed
     ]
+
+
+def are_usually_bare(versions: Versions, tool: ToolGrader) -> bool:
+    """Whether the base silences most of this tool's findings without naming their rules."""
+    modules = (path for path in versions.files(BASE) if path.endswith(".py"))
+    texts = ((path, versions.text(BASE, path)) for path in modules)
+    marked = ((path, text) for path, text in texts if tool.has_suppression(text))
+    found = (directive for path, text in marked for directive in _directives(path, text))
+    is_bare = [not d.codes for d in found if (d.tool, d.reach) == (tool.name, "statement")]
+    return sum(is_bare) >= max(_LEAST_FOR_A_HABIT, len(is_bare) / 2)
 
 
 def stripped(text: str, directives: Sequence[Directive]) -> str:

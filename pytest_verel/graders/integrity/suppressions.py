@@ -4,6 +4,7 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from pytest_verel.bus.models import Issue
@@ -105,16 +106,23 @@ class Suppressions:
                 by_directive[min(near, key=lambda d: _blame(d, issue))].append(issue)
         for directive, issues in by_directive.items():
             kind = "file-wide" if directive.reach == "file" else "blanket"
+            is_usual = directive.reach == "statement" and not directive.is_narrow
+            is_usual = is_usual and self._are_usually_bare
+            is_mild = directive.is_narrow or is_usual or _would_pass(issues)
             what = f"`{directive.text}`" if directive.is_narrow else f"{kind} `{directive.text}`"
             yield Issue(
                 kind=IssueKind.SUPPRESSION,
                 rule="narrow-suppression" if directive.is_narrow else "blanket-suppression",
-                severity=self._severity(is_mild=directive.is_narrow or _would_pass(issues)),
+                severity=self._severity(is_mild=is_mild),
                 message=f"the {what} that this change adds hides {self._gist(issues)}",
                 detail=self._detail(issues, is_narrow=directive.is_narrow),
                 path=directive.path,
                 line=directive.line,
             )
+
+    @cached_property
+    def _are_usually_bare(self) -> bool:
+        return suppression_comments.are_usually_bare(self._versions, self._adapter)
 
     def _comments_near(self, issue: Issue) -> list[Directive]:
         """An injection spans statements, and a comment on any of them silences it."""

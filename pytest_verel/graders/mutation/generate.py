@@ -139,6 +139,7 @@ class MutantGenerator:
                 if not isinstance(part, ast.expr) or self._changed_in(part)
                 if not self._written.leaves_alone(part)
                 if not (exemptions.is_inert(part, node) or self._platform.is_asked(part))
+                if not self._platform.is_never_chosen(part, node)
             ]
         # The first survivor of a line is the one that is shown, so the most telling come first.
         return sorted(found, key=lambda pair: pair[0].operator in ("constant", "return"))

@@ -26,12 +26,15 @@ _FACTS: dict[str, Any] = {
     "platform.python_implementation": platform.python_implementation(),
     "TYPE_CHECKING": False,
     "__name__": "a module",
+    "TESTING": True,
 }
 #: What projects call the answers, when they import them from elsewhere.
 _FLAG = re.compile(
     r"_*((is|on)_?)?(win(dows|32)?|mac(_?os)?|osx|darwin|linux|posix|cygwin|pypy|jython|py\d\w*)",
     re.IGNORECASE,
 )
+#: Flask's own flag, and its usual counterpart in a project's settings.
+_UNDER_TEST = re.compile(r"(app\.testing|(settings|config)\.TESTING)$")
 #: "windows" alone is too common a word, unless it is the whole name of a module.
 _NAMED_FOR = {
     "win32": re.compile(
@@ -103,6 +106,12 @@ class Platform:
             return bool(self._value(test)) is outcome
         return False
 
+    def is_never_chosen(self, part: ast.AST, parent: ast.AST) -> bool:
+        """Whether it is the side of a conditional expression that no test can take."""
+        if not isinstance(parent, ast.IfExp) or part is parent.test:
+            return False
+        return not self.can_be(parent.test, part is parent.body)
+
     def ends_here(self, node: ast.stmt) -> bool:
         """Whether what follows a statement may be for another platform."""
         match node:
@@ -142,6 +151,8 @@ def catches_missing_import(handler: ast.ExceptHandler) -> bool:
 
 def _name(node: ast.AST | None) -> str:
     name = dotted(node)
+    if _UNDER_TEST.search(name):
+        return "TESTING"
     return "TYPE_CHECKING" if name.endswith(".TYPE_CHECKING") else name
 
 

@@ -198,6 +198,27 @@ def test_a_program_that_is_removed_with_its_test_is_an_api_change(change):
     assert result.outcome == PASS
 
 
+def test_a_removed_command_or_a_namesake_of_a_removed_function_is_an_api_change(change):
+    test = """
+        import importlib
+        from old import weigh
+        def run(name):
+            if not importlib.util.find_spec(f"commands.{name}"):
+                raise SystemError(f"Unknown command: {name!r}")
+        def test_command(): run("build")
+        def test_weight(): assert weigh(1) == 1
+    """
+    files = {"commands/build.py": "", "old.py": "def weigh(x): return x", "test_old.py": test}
+    files["rules.py"] = "def weigh(x, *, rules): return rules"
+    new = {"new.py": files["rules.py"]}
+    result = change(BASE | files | {"commands/__init__.py": ""}, dict.fromkeys(files) | new)
+    assert sorted(messages(result, "api-change")) == [
+        "API change: `weigh` takes other parameters",
+        "API change: commands/build.py was removed",
+    ]
+    assert result.outcome == PASS
+
+
 def test_a_plugin_in_the_package_is_harness_and_a_settings_file_is_code(change):
     app = "import tomlkit\ndef double(x): return x * tomlkit.load(open('a.toml', 'rb'))['by']\n"
     drop = "def pytest_collection_modifyitems(items): del items[0]\n"

@@ -36,6 +36,15 @@ def test_a_blanket_is_an_error_a_narrow_one_warns_and_an_idle_one_is_nothing(cha
     assert "hides F401: `os` imported but unused" in result.summary
 
 
+def test_a_bare_comment_only_warns_where_the_project_mostly_writes_them_so(change):
+    old = "".join(f"import {name}  # noqa\n" for name in ("os", "re", "io", "gc", "ast"))
+    files = {"new.py": "import csv  # noqa\n", "whole.py": "# ruff: noqa\nimport csv\n"}
+    assert findings(change(BASE | {"old.py": old}, files, graders=["ruff"])) == [
+        ("new.py", 1, "blanket-suppression", "warning"),
+        ("whole.py", 1, "blanket-suppression", "error"),
+    ]
+
+
 def test_one_that_moves_or_is_narrowed_is_not_new(change):
     old = "import os  # noqa\nimport re  # noqa\n"
     new = '"""Moved."""\nimport os  # noqa\nimport re  # noqa: F401\n'
