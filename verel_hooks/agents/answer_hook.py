@@ -11,9 +11,17 @@ from pytest_verel.errors import VerelError
 from pytest_verel.messages.text import clip, unknown
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.source import read_text
-from verel_hooks.agents import protocols, stop_hook
+from verel_hooks.agents import prompt_hook, protocols, stop_hook
 from verel_hooks.agents.project import AgentProject, GateFailure
-from verel_hooks.agents.protocols import PRE_TOOL, START, STOP, Answer, HookInput, HookOutcome
+from verel_hooks.agents.protocols import (
+    POST_TOOL,
+    PROMPT,
+    START,
+    STOP,
+    Answer,
+    HookInput,
+    HookOutcome,
+)
 from verel_hooks.agents.remember_project import remember
 from verel_hooks.gateway import decision_log
 from verel_hooks.gateway.policy import ActionClass
@@ -53,8 +61,14 @@ class _AgentHook:
         own_hooks = project.checkout.root / self.protocol.settings_file
         if call.is_ignored or (is_borrowed and "--agent cursor" in read_text(own_hooks)):
             return Answer()
-        if self._event != PRE_TOOL:
-            return stop_hook.start(project) if self._event == START else stop_hook.stop(project)
+        if self._event == START:
+            return prompt_hook.start(project)
+        if self._event == PROMPT:
+            return prompt_hook.prompt(project, call)
+        if self._event == POST_TOOL:
+            return Answer()
+        if self._event == STOP:
+            return stop_hook.stop(project, call)
         if not call.tool:
             raise VerelError("the hook's input names no tool")
         from verel_hooks.agents.pre_tool_hook import pre_tool
@@ -68,8 +82,8 @@ class _AgentHook:
         problem = clip(str(error) if is_foreseen else f"the hook crashed: {error!r}", 1500)
         with suppress(VerelError, OSError):
             self._project = self._project or self._agent_project()
-        if self._event == START:
-            return Answer(reason=f"verel: the start of this session was not recorded: {problem}")
+        if self._event in (START, PROMPT, POST_TOOL):  # to block these would stop the person
+            return Answer(reason=f"verel: the {self._event} hook failed: {problem}")
         if self._event == STOP and self._project:
             failure = GateFailure.of(without_verdict(VerelError(problem)))
             return stop_hook.send_back(self._project.session, failure)

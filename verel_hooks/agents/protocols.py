@@ -13,7 +13,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, ClassVar
 
-START, STOP, PRE_TOOL = EVENTS = ("start", "stop", "pre-tool")
+EVENTS = ("start", "prompt", "pre-tool", "post-tool", "stop")
+START, PROMPT, PRE_TOOL, POST_TOOL, STOP = EVENTS
 #: An agent lets a hook that it has to kill pass, so the gate's own limit must come first.
 HOOK_TIMEOUT_SECONDS = 3600
 
@@ -26,13 +27,19 @@ class HookOutcome(str, Enum):
 
 class Answer:
     def __init__(
-        self, outcome: HookOutcome = HookOutcome.PASS, reason: str = "", notice: str = ""
+        self,
+        outcome: HookOutcome = HookOutcome.PASS,
+        reason: str = "",
+        notice: str = "",
+        context: str = "",
     ) -> None:
         self.outcome = outcome
         #: For the agent, if it is blocked. Otherwise for the person.
         self.reason = reason
         #: For the person, whatever the outcome.
         self.notice = notice
+        #: For the agent, at the start or with a prompt.
+        self.context = context
 
     @property
     def text(self) -> str:
@@ -51,12 +58,20 @@ class HookInput:
         is_sent_back: bool | None = None,
         *,
         is_ignored: bool = False,
+        is_paused: bool = False,
+        prompt: str = "",
+        transcript: str = "",
+        last_message: str = "",
     ) -> None:
         self.session, self.cwd, self.tool, self.arguments = session, cwd, tool, arguments
         #: Whether a stop hook has sent the agent back since the person last spoke. None if unknown.
         self.is_sent_back = is_sent_back
         #: The person has interrupted, or other hooks of ours hear of this too.
         self.is_ignored = is_ignored
+        #: It stops only to wait for a subagent, and will go on by itself.
+        self.is_paused = is_paused
+        #: What the person has just said, the path of the agent's own log, and its closing words.
+        self.prompt, self.transcript, self.last_message = prompt, transcript, last_message
 
     @property
     def subject(self) -> str:
@@ -75,6 +90,8 @@ class AgentProtocol:
         START: ("SessionStart",),
         STOP: ("Stop",),
         PRE_TOOL: ("PreToolUse",),
+        PROMPT: ("UserPromptSubmit",),
+        POST_TOOL: ("PostToolUse",),
     }
     #: The repository's root, in the shell that runs a hook.
     root: ClassVar = '"${CLAUDE_PROJECT_DIR:-.}"'
@@ -92,6 +109,9 @@ class AgentProtocol:
             _text(payload, "tool_name"),
             _arguments(payload),
             bool(payload.get("stop_hook_active")),
+            prompt=_text(payload, "prompt"),
+            transcript=_text(payload, "transcript_path"),
+            last_message=_text(payload, "last_assistant_message"),
         )
 
     def is_borrowed(self, payload: Mapping[str, Any]) -> bool:
@@ -104,7 +124,14 @@ class AgentProtocol:
     def write(self, event: str, answer: Answer) -> dict[str, Any]:
         # A pass prints nothing. "allow" would overrule the permissions that the person has set.
         if answer.outcome is HookOutcome.PASS:
-            return {"systemMessage": answer.text} if answer.text else {}
+            said: dict[str, Any] = {"systemMessage": answer.text} if answer.text else {}
+            if answer.context:
+                context = {
+                    "hookEventName": self.events[event][0],
+                    "additionalContext": answer.context,
+                }
+                said["hookSpecificOutput"] = context
+            return said
         notice = {"systemMessage": answer.notice} if answer.notice else {}
         return self._objection(event, answer) | notice
 
@@ -132,7 +159,13 @@ class _Codex(AgentProtocol):
 class _Gemini(AgentProtocol):
     name = "gemini"
     settings_file = ".gemini/settings.json"
-    events: ClassVar = {START: ("SessionStart",), STOP: ("AfterAgent",), PRE_TOOL: ("BeforeTool",)}
+    events: ClassVar = {
+        START: ("SessionStart",),
+        STOP: ("AfterAgent",),
+        PRE_TOOL: ("BeforeTool",),
+        PROMPT: ("BeforeAgent",),
+        POST_TOOL: ("AfterTool",),
+    }
     root = _Codex.root
     afterwards = "Start Gemini CLI in the repository's root, and trust it, or it will not run them."
 

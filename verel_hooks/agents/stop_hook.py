@@ -1,10 +1,11 @@
-"""The start and stop hooks. An agent may stop only when the gate passes, or it is stuck."""
+"""The stop hook. An agent may stop only when the gate passes, or it is stuck."""
 
 from pytest_verel.messages.text import count
+from verel_hooks.agents import turn_review
 from verel_hooks.agents.project import AgentProject, GateFailure
-from verel_hooks.agents.protocols import Answer, HookOutcome
+from verel_hooks.agents.protocols import Answer, HookInput, HookOutcome
 from verel_hooks.agents.rewrite_notice import notice_of
-from verel_hooks.agents.session_state import SessionState, forget_old
+from verel_hooks.agents.session_state import SessionState
 from verel_hooks.gate.verdicts import FailureSet
 
 _MAX_ROUNDS = 10
@@ -12,19 +13,14 @@ _MAX_ROUNDS = 10
 _MAX_STALLS = 1
 
 
-def start(project: AgentProject) -> Answer:
-    """Record the starting files, once. Agents call this hook again when they resume or compact."""
-    session, repository = project.session, project.checkout.repository
-    if not (session.has_started or session.rounds or session.handed_over or session.settled):
-        session.has_started, session.settled = True, project.files
-        session.base = repository.commit("HEAD") if repository else None
-        forget_old(project.file.parent)
-    return Answer()
-
-
-def stop(project: AgentProject) -> Answer:
+def stop(project: AgentProject, call: HookInput) -> Answer:
+    if call.is_paused:
+        return Answer()
     answer = _decide(project)
-    return Answer(answer.outcome, answer.reason, notice_of(project))
+    notices = [notice_of(project)]
+    if answer.outcome is HookOutcome.PASS:  # or else the turn goes on
+        notices.append(turn_review.review_turn(project, call))
+    return Answer(answer.outcome, answer.reason, "\n".join(filter(None, notices)))
 
 
 def _decide(project: AgentProject) -> Answer:
