@@ -10,7 +10,6 @@ from typing import Any
 from pytest_verel.errors import VerelError
 from pytest_verel.messages.text import clip, unknown
 from pytest_verel.system.inputs import Checkout
-from pytest_verel.system.source import read_text
 from verel_hooks.agents import prompt_hook, protocols, stop_hook
 from verel_hooks.agents.project import AgentProject, GateFailure
 from verel_hooks.agents.protocols import (
@@ -53,13 +52,13 @@ class _AgentHook:
 
     def attempt(self, given: str | bytes) -> Answer:
         payload = _parse(given)
-        if is_borrowed := self.protocol.is_borrowed(payload):
-            self.protocol = protocols.PROTOCOLS["cursor"]
+        installed_for = self.protocol.name
+        self.protocol = protocols.speaker(installed_for, payload)
         self._call = call = self.protocol.read(payload)
         call.cwd = call.cwd or os.path.realpath(self._repo or ".")
         self._project = project = self._agent_project()
-        own_hooks = project.checkout.root / self.protocol.settings_file
-        if call.is_ignored or (is_borrowed and "--agent cursor" in read_text(own_hooks)):
+        is_borrowed = self.protocol.name != installed_for
+        if call.is_ignored or (is_borrowed and self.protocol.has_own_hooks(project.checkout.root)):
             return Answer()
         if self._event == START:
             return prompt_hook.start(project)

@@ -11,6 +11,7 @@ from pytest_verel.messages.text import unknown
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from pathlib import Path
     from typing import Any, ClassVar
 
 EVENTS = ("start", "prompt", "pre-tool", "post-tool", "stop")
@@ -114,9 +115,11 @@ class AgentProtocol:
             last_message=_text(payload, "last_assistant_message"),
         )
 
-    def is_borrowed(self, payload: Mapping[str, Any]) -> bool:
-        """Cursor runs Claude Code's hooks too."""
-        return "cursor_version" in payload and self.name != "cursor"
+    def has_own_hooks(self, root: Path) -> bool:
+        """Whether a call that came through another agent's settings also comes through its own."""
+        from pytest_verel.system.source import read_text
+
+        return f"--agent {self.name}" in read_text(root / self.settings_file)
 
     def can_ask(self, payload: Mapping[str, Any]) -> bool:
         return True
@@ -249,6 +252,11 @@ def protocol_of(agent: str) -> AgentProtocol:
     if agent not in PROTOCOLS:
         raise VerelError(unknown("agent", agent, PROTOCOLS))
     return PROTOCOLS[agent]
+
+
+def speaker(agent: str, payload: Mapping[str, Any]) -> AgentProtocol:
+    """Return the protocol of whoever sent this call. Others run Claude Code's hooks too."""
+    return protocol_of("cursor" if "cursor_version" in payload else agent)
 
 
 def _text(payload: Mapping[str, Any], key: str) -> str:

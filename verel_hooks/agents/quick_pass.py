@@ -12,7 +12,7 @@ import os
 from verel_hooks.actions import tool_effects
 from verel_hooks.actions.effects import CallContext
 from verel_hooks.agents.known_project import Record
-from verel_hooks.agents.protocols import PRE_TOOL, PROTOCOLS, Answer
+from verel_hooks.agents.protocols import PRE_TOOL, Answer, speaker
 from verel_hooks.gateway import decision_log
 from verel_hooks.gateway.tool_rules import ActionClass
 
@@ -26,9 +26,10 @@ def quick_pass(agent: str, given: bytes, repo: str | None) -> str | None:
 
 
 def _attempt(agent: str, given: bytes, repo: str | None) -> str | None:
-    protocol, payload = PROTOCOLS[agent], json.loads(given)
+    payload = json.loads(given)
+    protocol = speaker(agent, payload)
     call = protocol.read(payload)
-    if protocol.is_borrowed(payload) or call.is_ignored or not call.tool:
+    if protocol.name != agent or call.is_ignored or not call.tool:
         return None
     cwd = call.cwd or os.path.realpath(repo or ".")
     if not (project := Record(repo, cwd).recall()):
