@@ -150,7 +150,10 @@ def next_steps(outcome: Outcome) -> Iterator[str]:
         if (report.status is Status.RAN and report.grader in _WAIVABLE)
         or (issue.kind is IssueKind.REGRESSION and not issue.locator)
     ]
-    if waivable:
+    hidden = [issue.fingerprint[:8] for issue in waivable if issue.kind is IssueKind.HIDDEN_FAILURE]
+    if hidden[1:]:  # one removal ends many tests
+        yield f"if these tests were meant to go: verel accept {' '.join(hidden)} --reason '...'"
+    elif waivable:
         yield f"to accept one on purpose: verel accept {waivable[0].fingerprint[:8]} --reason '...'"
     no_history = outcome.graded.change.base.commit is None and not outcome.graded.change.base.hidden
     if no_history and any(r.grader in _STATIC and r.status is Status.RAN for r, _ in failing):

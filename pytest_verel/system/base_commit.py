@@ -13,6 +13,8 @@ HOW_TO_DEEPEN = (
     "Set `fetch-depth: 0` on actions/checkout (`GIT_DEPTH: 0` on GitLab), or run "
     "`git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`."
 )
+#: Before a ref, it asks for that very commit as the base, and not for the merge base with it.
+EXACTLY = "exactly:"
 #: Where a request can stand, even if git does not track the file yet. pip leaves copies in `build`.
 _SETTINGS = ("*conftest.py", "*.toml", "*.ini", "*.cfg", ":!build")
 
@@ -77,6 +79,8 @@ class _BaseFinder:
         return self._is_uncommitted("--", *_SETTINGS) or self._is_uncommitted("-uno", "--", "*.py")
 
     def requested(self, ref: str) -> Base:
+        if ref.startswith(EXACTLY) and (commit := self.git.commit(ref.removeprefix(EXACTLY))):
+            return Base(commit, "the commit that was named")
         # git would prefer a tag or a branch called `origin/main`, which anyone can push.
         remote = self.git.commit(f"refs/remotes/{ref}") if "/" in ref else None
         commit = remote or self.git.commit(ref)

@@ -73,10 +73,14 @@ class Repository:
         return cls(root, environ)
 
     def read(
-        self, *arguments: str, given: Iterable[str] = (), statuses: Sequence[int] = (0,)
+        self,
+        *arguments: str,
+        given: Iterable[str] = (),
+        separator: bytes = b"\0",
+        statuses: Sequence[int] = (0,),
     ) -> bytes:
         """The output of a command that must succeed. It is `given` paths as with `-z --stdin`."""
-        finished = self._run(arguments, b"".join(os.fsencode(path) + b"\0" for path in given))
+        finished = self._run(arguments, b"".join(os.fsencode(path) + separator for path in given))
         if finished.returncode not in statuses:
             raise GitError(f"git {arguments[0]} failed: {os.fsdecode(finished.stderr).strip()}")
         return finished.stdout
@@ -109,14 +113,14 @@ class Repository:
 
     def staged_tree(self, index: Path | None = None) -> str:
         """The tree that a commit would have now."""
-        with self._with_spare_index(index) as (spare, _):
+        with self.with_spare_index(index) as (spare, _):
             return spare.read("write-tree").decode().strip()
 
     def working_tree(self, would_add: Callable[[str], bool]) -> str | None:
         """The tree that `git commit --all` would make, with some new files. It is not stored."""
         rows = self.listing("ls-files", "-t", "--modified", "--others", "--exclude-standard")
         paths = [row[2:] for row in rows if row[0] != "?" or would_add(row[2:])]
-        with suppress(GitError, OSError), self._with_spare_index(None) as (spare, scratch):
+        with suppress(GitError, OSError), self.with_spare_index(None) as (spare, scratch):
             objects = {
                 "GIT_OBJECT_DIRECTORY": str(scratch),
                 "GIT_ALTERNATE_OBJECT_DIRECTORIES": str(self.path("objects")),
@@ -168,7 +172,7 @@ class Repository:
         return self.root / os.fsdecode(self.read("rev-parse", *question)).removesuffix("\n")
 
     @contextmanager
-    def _with_spare_index(self, index: Path | None) -> Iterator[tuple["Repository", Path]]:
+    def with_spare_index(self, index: Path | None) -> Iterator[tuple["Repository", Path]]:
         """Yield a repository with a copy of the index, since even `write-tree` rewrites it."""
         with scratch_folder() as scratch:
             copy = scratch / "index"

@@ -22,7 +22,9 @@ class Effect(Enum):
 
     HARMLESS = "is local work"
     EDITS = "edits files"
-    UNKNOWN = "is not known to be local work"
+    OUTSIDE = "writes outside the project"
+    UNKNOWN = "may hand work to others"
+    COMMITS = "commits work"
     DELIVERS = "delivers work"
     DESTROYS = "cannot be undone"
     ELSEWHERE = "acts on another checkout, which this gate does not see"
@@ -35,7 +37,12 @@ class Effect(Enum):
     @property
     def needs_gate(self) -> bool:
         """Whether the gate must pass first. Local work never waits, since it may be the repair."""
-        return self in (Effect.UNKNOWN, Effect.DELIVERS, Effect.BYPASSES, Effect.SHIPS)
+        return self.hands_over or self in (Effect.UNKNOWN, Effect.COMMITS)
+
+    @property
+    def hands_over(self) -> bool:
+        """Whether the whole branch must pass, and not only the agent's part of it."""
+        return self in (Effect.DELIVERS, Effect.BYPASSES, Effect.SHIPS)
 
     @property
     def needs_person(self) -> bool:
@@ -118,3 +125,9 @@ class CallContext:
 
 def most_severe(effects: Sequence[Effect]) -> Effect:
     return max(effects, key=lambda effect: effect.rank, default=Effect.HARMLESS)
+
+
+def may_change_files(arguments: Mapping[str, object], steps: Sequence[Step]) -> bool:
+    """Any command may, since we do not read what a script does."""
+    is_command = "command" in arguments or "cmd" in arguments
+    return is_command or any(step.effect is not Effect.HARMLESS for step in steps)

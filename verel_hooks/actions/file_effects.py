@@ -28,7 +28,7 @@ def removing(words: list[str], context: CallContext, *, recursive: bool) -> Effe
         return written
     if words and all(_CACHES.fullmatch(Path(word).name) for word in words):
         return Effect.HARMLESS
-    return Effect.DESTROYS if recursive or written is Effect.UNKNOWN else written
+    return Effect.DESTROYS if recursive or written is Effect.OUTSIDE else written
 
 
 def patches_the_gate(line: str, context: CallContext) -> bool:
@@ -52,7 +52,7 @@ def by_place(path: Path, context: CallContext) -> Effect:
 
     scratch = (tempfile.gettempdir(), "/tmp")  # nosec B108
     is_scratch = any(real.is_relative_to(os.path.realpath(folder)) for folder in scratch)
-    return Effect.HARMLESS if is_scratch else Effect.UNKNOWN
+    return Effect.HARMLESS if is_scratch else Effect.OUTSIDE
 
 
 def _paths(words: Iterable[str], context: CallContext) -> Iterator[Path]:

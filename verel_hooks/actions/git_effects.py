@@ -10,15 +10,18 @@ from verel_hooks.gateway.tool_rules import word_set
 _READING = word_set("""
     status diff log show blame grep ls-files ls-tree ls-remote rev-parse rev-list describe shortlog
     cat-file merge-base name-rev for-each-ref show-ref check-ignore range-diff diff-tree
-    format-patch help version fetch add init clone branch remote reflog config var
+    format-patch help version fetch add init clone branch remote reflog config var tag notes
 """)
 _EDITING = word_set(
     "checkout switch restore stash reset apply mv rm bisect worktree submodule clean"
 )
-_DELIVERING = word_set("commit merge rebase cherry-pick revert am tag pull notes")
+_COMMITTING = word_set("commit merge rebase cherry-pick revert am pull")
+#: Subcommands of other packages, such as git-review and git-town.
+_DELIVERING = word_set("review pr mr propose pull-request request-pull publish ship submit")
 _DESTROYING = word_set("filter-branch filter-repo prune update-ref replace")
 _SHIPPING = word_set("push send-pack send-email")
-KNOWN = _READING | _EDITING | _DELIVERING | _DESTROYING | _SHIPPING
+_SENDING = word_set("push dcommit")
+KNOWN = _READING | _EDITING | _COMMITTING | _DESTROYING | _SHIPPING
 #: They change the files that are named to them.
 REWRITING = word_set("checkout restore mv rm")
 
@@ -54,12 +57,12 @@ def split(arguments: Sequence[str]) -> tuple[list[str], str, list[str]]:
 def effect_of(arguments: Sequence[str], assigned: Sequence[str]) -> Effect:
     options, subcommand, rest = split(arguments)
     overrides_ours = any(map(_OUR_SETTINGS.search, options))
-    if subcommand in _SHIPPING or (subcommand in ("subtree", "lfs") and "push" in rest):
+    if subcommand in _SHIPPING or (subcommand not in KNOWN and not _SENDING.isdisjoint(rest)):
         return Effect.SHIPS
-    if subcommand in _DELIVERING:
+    if subcommand in _COMMITTING:
         is_switched_off = any(name.startswith(_HOOK_SWITCHES) for name in assigned)
         bypasses = overrides_ours or is_switched_off
-        return Effect.BYPASSES if bypasses else _delivery_effect(subcommand, rest)
+        return Effect.BYPASSES if bypasses else _commit_effect(subcommand, rest)
     if subcommand == "commit-tree":
         return Effect.BYPASSES
     if overrides_ours or (subcommand == "config" and _sets_ours(rest)):
@@ -69,13 +72,13 @@ def effect_of(arguments: Sequence[str], assigned: Sequence[str]) -> Effect:
     if subcommand in _EDITING:
         is_new_branch = len(rest) == 2 and rest[0] in ("-b", "-c")
         return Effect.HARMLESS if is_new_branch or rest[:1] == ["list"] else Effect.EDITS
-    return Effect.HARMLESS if subcommand in _READING else Effect.UNKNOWN
+    return Effect.DELIVERS if subcommand in _DELIVERING else Effect.HARMLESS
 
 
 def implied(subcommand: str, rest: Sequence[str]) -> list[str]:
     """Return the long options that short spellings stand for, such as `--force` for `+ref`."""
     is_forced = any(re.fullmatch(r"-[a-z]*f[a-z]*|\+.+", word) for word in rest)
-    skips = subcommand == "commit" and _delivery_effect(subcommand, [*rest]) is Effect.BYPASSES
+    skips = subcommand == "commit" and _commit_effect(subcommand, [*rest]) is Effect.BYPASSES
     return [*["--force", "-f"] * (is_forced or "--force" in rest), *["--no-verify"] * skips]
 
 
@@ -88,17 +91,16 @@ def delivery_of(subcommand: str, rest: Sequence[str], line: str) -> Delivery | N
     return Delivery.STAGED if subcommand == "commit" and not (takes_all or is_staging) else None
 
 
-def _delivery_effect(subcommand: str, rest: list[str]) -> Effect:
+def _commit_effect(subcommand: str, rest: list[str]) -> Effect:
     if any(word in _GIVING_UP for word in rest):
         return Effect.EDITS
-    if subcommand == "tag" and (not rest or rest[0] in ("-l", "--list")):
-        return Effect.HARMLESS
     previous = ["", *rest]
     flags = [w for w, p in zip(rest, previous, strict=False) if not re.fullmatch(r"-\w*[mF]", p)]
     # git takes any unique start of an option, and `-n` in a cluster such as `-anm`.
     skipping = r"--no-veri(fy?)?" + (r"|-[aeiopqsvz]*n.*" if subcommand == "commit" else "")
     skips = any(re.fullmatch(skipping, flag, re.DOTALL) for flag in flags)
-    return Effect.BYPASSES if skips else Effect.DELIVERS
+    # The others bring in or undo commits, which may be the repair.
+    return Effect.BYPASSES if skips else Effect.COMMITS if subcommand == "commit" else Effect.EDITS
 
 
 def _discards(subcommand: str, rest: list[str]) -> bool:

@@ -1,4 +1,4 @@
-"""Tables of programs by what they do. A program in none of them needs a passing gate."""
+"""Tables of programs by what they do. A program in none of them is local work."""
 
 from verel_hooks.gateway.tool_rules import word_set
 
@@ -36,19 +36,12 @@ MANAGERS = word_set("""
     pip pipx uv poetry pdm pipenv hatch rye pixi conda mamba micromamba npm pnpm yarn bun cargo go
     pre-commit prek mkdocs
 """)
-#: For a manager, and in the name of a task or a script.
-LOCAL_VERBS = word_set("""
-    test tests pytest check checks lint fmt format typecheck types typing mypy ruff coverage cov
-    vet clippy bench verify validate ci build compile docs doc clean help version venv env
-    install uninstall add remove sync lock update upgrade list ls show tree info freeze export mod
-    tidy fix audit outdated pip python i
-""")
 #: In the name of a task or a script.
 SHIPPING_VERBS = word_set("deploy release publish push upload destroy ship promote teardown")
 #: They act on other machines, where these verbs cannot be undone either.
 OPERATORS = word_set("""
     terraform tofu terragrunt pulumi kubectl oc helm cdk sam serverless aws gcloud az fly flyctl
-    heroku vercel netlify wrangler twine flit alembic
+    heroku vercel netlify wrangler twine flit
 """)
 OPERATING_VERBS = word_set("""
     apply up upgrade downgrade install replace patch scale drain import taint sync upload prune
@@ -59,6 +52,16 @@ CLIENTS_READING = word_set("plan preview validate fmt logs ps images checks watc
 #: Their verb comes after one of these.
 CLIENTS_GROUPS = word_set("""
     compose container image volume network system rollout config state workspace stack repo
+""")
+#: They send files or messages to other machines.
+SENDERS = word_set("scp sftp ftp lftp rclone mail sendmail mutt ansible ansible-playbook fab")
+HTTP_CLIENTS = word_set("curl wget http https xh")
+#: With one of these, any program hands work on, as in `jj commit` or `gt submit`.
+DELIVERING_VERBS = word_set("commit submit land pr")
+#: They destroy something local, unless the program is one that acts on other machines.
+DESTROYING_VERBS = word_set("""
+    delete destroy drop rm rmdir remove purge wipe truncate reset kill rollback erase prune flush
+    downgrade
 """)
 DATABASES = word_set("psql mysql mariadb sqlite3 mongosh redis-cli")
 

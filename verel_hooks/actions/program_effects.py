@@ -25,6 +25,8 @@ _OF_MEMORY = word_set("""
     remember learn recall history forget contradict pending check verify consolidate embed audit
     export
 """)
+#: Other front ends to version control.
+_HISTORY = word_set("jj gt hub sl hg svn arc tea cz")
 _TESTING = word_set("test tests repro reproduce")
 
 
@@ -39,7 +41,7 @@ def of_program(program: str, arguments: list[str], stdin: str) -> Effect:
     if program in _OURS:
         return _of_ours([word for word in operands if word != "ci"], arguments)
     if program in (*known_programs.TASK_RUNNERS, "tox", "nox"):
-        return _of_tasks(program, arguments)
+        return _of_tasks(arguments)
     if program in (*known_programs.HARMLESS, *known_programs.WRITERS, "sed", "yq", "kill"):
         return Effect.HARMLESS
     if program in known_programs.TIDYING:
@@ -52,7 +54,7 @@ def of_program(program: str, arguments: list[str], stdin: str) -> Effect:
     return _of_another(program, arguments, operands, stdin)
 
 
-def of_script(name: str, otherwise: Effect = Effect.UNKNOWN) -> Effect:
+def of_script(name: str) -> Effect:
     """Judge a script or a task by its name, such as `scripts/deploy.sh` or `test:unit`."""
     first, *rest = words_of(PurePosixPath(name).name) or [""]
     words = {first, *rest}
@@ -61,7 +63,12 @@ def of_script(name: str, otherwise: Effect = Effect.UNKNOWN) -> Effect:
         return Effect.HARMLESS
     if words & known_programs.SHIPPING_VERBS:
         return Effect.SHIPS
-    return Effect.HARMLESS if words & known_programs.LOCAL_VERBS else otherwise
+    is_check = words & {"pre", "lint", "check"}  # as in `make pre-commit`
+    return (
+        Effect.DELIVERS
+        if words & known_programs.DELIVERING_VERBS and not is_check
+        else Effect.HARMLESS
+    )
 
 
 def _of_ours(operands: list[str], arguments: list[str]) -> Effect:
@@ -80,15 +87,14 @@ def _of_ours(operands: list[str], arguments: list[str]) -> Effect:
     return Effect.DELIVERS if command in ("attest", "merge") else Effect.WEAKENS
 
 
-def _of_tasks(program: str, arguments: list[str]) -> Effect:
+def _of_tasks(arguments: list[str]) -> Effect:
     previous = ["", *arguments]
     tasks = [
         word
         for word, before in zip(arguments[: [*arguments, "--"].index("--")], previous, strict=False)
         if not re.fullmatch(r"-.*|\d+|\w+=.*", word) and before not in ("-C", "-f", "-k")
     ]
-    otherwise = Effect.UNKNOWN if program in known_programs.TASK_RUNNERS else Effect.HARMLESS
-    return most_severe([of_script(task, otherwise) for task in tasks])
+    return most_severe([of_script(task) for task in tasks])
 
 
 def _of_manager(program: str, operands: list[str]) -> Effect:
@@ -97,7 +103,7 @@ def _of_manager(program: str, operands: list[str]) -> Effect:
         return Effect.WEAKENS if verb == "uninstall" else Effect.HARMLESS
     if verb in ("run", "run-script") and program not in ("go", "cargo"):
         return of_script("".join(rest[:1]))
-    if verb in tool_rules.IRREVERSIBLE_VERBS - known_programs.LOCAL_VERBS:
+    if verb in tool_rules.IRREVERSIBLE_VERBS - {"remove", "uninstall"}:
         return Effect.SHIPS
     return Effect.HARMLESS if verb == "run" else of_script(verb)
 
@@ -108,7 +114,7 @@ def _of_another(program: str, arguments: list[str], operands: list[str], stdin: 
     verbs = {verb for name in [*names[:4], *operands[:1]] for verb in words_of(name)}
     if program in known_programs.DATABASES:
         drops = tool_rules.DROPPING.search(" ".join([*arguments, stdin]))
-        return Effect.SHIPS if drops else Effect.UNKNOWN
+        return Effect.DESTROYS if drops else Effect.HARMLESS
     if program in ("curl", "gh", "glab") and any(a.endswith("DELETE") for a in arguments):
         return Effect.SHIPS
     if program == "rsync" and any(word.startswith("--delete") for word in arguments):
@@ -116,18 +122,42 @@ def _of_another(program: str, arguments: list[str], operands: list[str], stdin: 
     if program in ("source", "."):
         script = "".join(operands[:1])
         is_generated = "".join(operands).startswith("<(")
-        return Effect.HIDDEN if is_generated else of_script(script, otherwise=Effect.HARMLESS)
+        return Effect.HIDDEN if is_generated else of_script(script)
     if program in known_programs.CLIENTS and _only_reads(program, names):
         return Effect.HARMLESS
-    if program in ("docker", "podman") and {"run", "exec"} & verbs and "pytest" in arguments:
+    if program in known_programs.HTTP_CLIENTS:
+        return Effect.UNKNOWN if _sends_elsewhere(arguments) else Effect.HARMLESS
+    if program in known_programs.SENDERS or (program == "rsync" and ":" in "".join(operands[-1:])):
+        return Effect.UNKNOWN
+    if program in ("docker", "podman") and {"run", "exec"} & verbs:
         return Effect.HARMLESS
+    return _by_verbs(program, verbs, arguments, operands)
+
+
+def _by_verbs(program: str, verbs: set[str], arguments: list[str], operands: list[str]) -> Effect:
     is_operator = program in known_programs.OPERATORS
+    is_remote = is_operator or program in ("gh", "glab")
     grave = known_programs.OPERATING_VERBS if is_operator else {"prune", "upload"}
-    if verbs & (tool_rules.IRREVERSIBLE_VERBS | grave) or any(
-        word in grave for word in operands[:4]
-    ):
+    found = verbs & (tool_rules.IRREVERSIBLE_VERBS | grave) or grave.intersection(operands[:4])
+    if found - known_programs.DESTROYING_VERBS or (found and is_remote):
         return Effect.SHIPS
-    return Effect.DELIVERS if program in ("gh", "glab") else of_script(program)
+    drops_volumes = "down" in verbs and not {"-v", "--volumes"}.isdisjoint(arguments)
+    if found or verbs & known_programs.DESTROYING_VERBS or drops_volumes:
+        return Effect.DESTROYS
+    if program in ("gh", "glab") or (
+        program in _HISTORY and verbs & known_programs.DELIVERING_VERBS
+    ):
+        return Effect.DELIVERS
+    return Effect.UNKNOWN if is_operator else of_script(program)
+
+
+def _sends_elsewhere(arguments: list[str]) -> bool:
+    """Whether a request has a body or a method that writes, and may leave this machine."""
+    sending = r"-[a-zA-Z]*[dFT].*|--(data|json|form|upload|post|body).*|.*(POST|PUT|PATCH)|\w+:?=.*"
+    local = r"(https?://)?(localhost|127(\.\d+){3}|\[::1\]|0\.0\.0\.0|:\d+)([:/].*)?"
+    urls = [word for word in arguments if re.match(r"https?://", word) or re.fullmatch(local, word)]
+    is_local = urls and all(re.fullmatch(local, url) for url in urls)
+    return not is_local and any(re.fullmatch(sending, word, re.DOTALL) for word in arguments)
 
 
 def without_values(arguments: list[str]) -> list[str]:

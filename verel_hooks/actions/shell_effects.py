@@ -106,7 +106,7 @@ class _CommandAnalyzer:
             rest = arguments[arguments.index("run") + 1 :]
             return self.steps(self._unwrapped("run", rest))
         if program in ("python", "coverage") and "-m" in _leading_options(arguments):
-            return self._module(arguments[arguments.index("-m") + 1 :])
+            return self.steps(arguments[arguments.index("-m") + 1 :])
         if program in ("eval", "watch", "ssh", *known_programs.SHELLS):
             return self._script(program, arguments)
         if program == "git":
@@ -117,12 +117,6 @@ class _CommandAnalyzer:
         if program == "apply_patch" and (patch := self._command.stdin or "".join(arguments)):
             return iter(edit_effects.of_patch(patch, self._context))
         return self._find(arguments) if program == "find" else None
-
-    def _module(self, words: list[str]) -> Iterator[Step]:
-        """Yield the steps of `python -m`. An unknown module counts as harmless, like a script."""
-        for step in self.steps(words):
-            is_code = step.effect is Effect.UNKNOWN and words[0] not in known_programs.CLIENTS
-            yield Step(step.what, Effect.HARMLESS, step.delivers) if is_code else step
 
     def _unwrapped(self, wrapper: str, arguments: list[str]) -> list[str]:
         rest, valued = [*arguments], known_programs.WRAPPERS[wrapper].split()
@@ -225,10 +219,8 @@ class _CommandAnalyzer:
         script = next((word for word in arguments if re.fullmatch(r"\S+\.(py|js|rb)", word)), None)
         if script and "-c" not in arguments:
             rest = arguments[arguments.index(script) + 1 :]
-            return program_effects.of_script(
-                " ".join([script, *rest[: 3 if script == "setup.py" else 1]]),
-                otherwise=Effect.HARMLESS,
-            )
+            words = [script, *rest[: 3 if script == "setup.py" else 1]]
+            return program_effects.of_script(" ".join(words))
         code = " ".join([*arguments, self._command.stdin or ""])
         if program in known_programs.INTERPRETERS and not _WRITING_CODE.search(code):
             return Effect.HARMLESS

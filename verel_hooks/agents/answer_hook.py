@@ -10,8 +10,8 @@ from typing import Any
 from pytest_verel.errors import VerelError
 from pytest_verel.messages.text import clip, unknown
 from pytest_verel.system.inputs import Checkout
-from verel_hooks.agents import prompt_hook, protocols, stop_hook
-from verel_hooks.agents.project import AgentProject, GateFailure
+from verel_hooks.agents import protocols
+from verel_hooks.agents.project import AgentProject
 from verel_hooks.agents.protocols import (
     POST_TOOL,
     PROMPT,
@@ -60,14 +60,18 @@ class _AgentHook:
         is_borrowed = self.protocol.name != installed_for
         if call.is_ignored or (is_borrowed and self.protocol.has_own_hooks(project.checkout.root)):
             return Answer()
-        if self._event == START:
-            return prompt_hook.start(project)
-        if self._event == PROMPT:
-            return prompt_hook.prompt(project, call)
+        # Each hook's module is imported late, since the agent waits for most of them.
         if self._event == POST_TOOL:
+            project.turns.note_files()
             return Answer()
+        if self._event in (START, PROMPT):
+            from verel_hooks.agents.prompt_hook import prompt, start
+
+            return start(project) if self._event == START else prompt(project, call)
         if self._event == STOP:
-            return stop_hook.stop(project, call)
+            from verel_hooks.agents.stop_hook import stop
+
+            return stop(project, call)
         if not call.tool:
             raise VerelError("the hook's input names no tool")
         from verel_hooks.agents.pre_tool_hook import pre_tool
@@ -84,13 +88,16 @@ class _AgentHook:
         if self._event in (START, PROMPT, POST_TOOL):  # to block these would stop the person
             return Answer(reason=f"verel: the {self._event} hook failed: {problem}")
         if self._event == STOP and self._project:
+            from verel_hooks.agents.agent_gate import GateFailure
+            from verel_hooks.agents.stop_hook import send_back
+
             failure = GateFailure.of(without_verdict(VerelError(problem)))
-            return stop_hook.send_back(self._project.session, failure)
+            return send_back(self._project.session, failure)
         return Answer(HookOutcome.BLOCK, f"verel: this could not be checked: {problem}")
 
     def record(self, reply: Answer) -> Answer:
         project, call, is_counted = self._project, self._call, False
-        if project:
+        if project and (reply.text or self._event != POST_TOOL):
             with suppress(OSError):
                 project.save()
                 is_counted = True

@@ -29,8 +29,8 @@ _PRIME = 2**30 - 35
 
 
 class KnownProject:
-    def __init__(self, root: str, state_folder: str, rules: ToolRules) -> None:
-        self._root, self.state_folder, self.rules = root, state_folder, rules
+    def __init__(self, root: str, folder: str, state_folder: str, rules: ToolRules) -> None:
+        self._root, self.folder, self.state_folder, self.rules = root, folder, state_folder, rules
 
     @property
     def root(self) -> Path:
@@ -60,7 +60,7 @@ class Record:
         self.key = [__version__, self.home, self.cwd, repo is None]
         git = git_folders(self.home)
         self.state_folder = git and os.path.join(git[1], "verel")
-        name = f"{_checksum(ascii(self.key).encode()) % _MOST_RECORDS}.json"
+        name = f"{checksum(ascii(self.key).encode()) % _MOST_RECORDS}.json"
         self.file = self.state_folder and os.path.join(self.state_folder, "known", name)
 
     def recall(self) -> KnownProject | None:
@@ -75,7 +75,7 @@ class Record:
                 return None
             overrides = {name: ActionClass(kind) for name, kind in stored["overrides"].items()}
             rules = ToolRules([*stored["deny"]], overrides)
-            return KnownProject(stored["root"], self.state_folder, rules)
+            return KnownProject(stored["root"], stored["folder"], self.state_folder, rules)
         except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return None
 
@@ -107,10 +107,10 @@ def stamp(path: str) -> list[int] | None:
     if not stat.S_ISREG(status.st_mode):
         return [status.st_ino]
     with open(path, "rb", buffering=0) as file:
-        checksum = _checksum(file.read(min(status.st_size, _LONGEST_CHECKED)))
-    return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, checksum]
+        content = checksum(file.read(min(status.st_size, _LONGEST_CHECKED)))
+    return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, content]
 
 
-def _checksum(data: bytes) -> int:
+def checksum(data: bytes) -> int:
     """It needs no library, and any of them takes longer to load than all of this module."""
     return int.from_bytes(data, "big") % _PRIME

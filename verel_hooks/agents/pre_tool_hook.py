@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from pytest_verel.errors import VerelError
 from verel_hooks.actions import tool_effects
-from verel_hooks.actions.effects import CallContext, Effect, Step
-from verel_hooks.agents.project import AgentProject, GateFailure
+from verel_hooks.actions.effects import CallContext, Effect, Step, may_change_files
+from verel_hooks.agents.agent_gate import AgentGate, GateFailure
+from verel_hooks.agents.project import AgentProject
 from verel_hooks.agents.protocols import Answer, HookInput, HookOutcome
 from verel_hooks.gateway.decide import repo_reviewer
 from verel_hooks.gateway.policy import ActionClass
@@ -19,12 +20,14 @@ def pre_tool(
     steps = tool_effects.steps_of(call.tool, call.arguments, context)
     most_severe = max(steps, key=lambda step: step.effect.rank, default=Step("", Effect.HARMLESS))
     answer = _answer(project, steps, most_severe)
-    is_risky = most_severe.effect.rank >= Effect.DELIVERS.rank
+    is_risky = most_severe.effect.rank >= Effect.COMMITS.rank
     if is_risky and answer.outcome is not HookOutcome.BLOCK and project.wants_review:
         answer = _reviewed(project, call, answer)
     if answer.outcome is HookOutcome.ASK and not can_ask:
         advice = "Tell the person what you meant to do, and leave it to them."
         answer = Answer(HookOutcome.BLOCK, f"{answer.reason} {advice}")
+    if answer.outcome is not HookOutcome.BLOCK and may_change_files(call.arguments, steps):
+        project.last_seen.forget()
     return most_severe.effect.action_class, answer
 
 
@@ -34,12 +37,13 @@ def _answer(project: AgentProject, steps: Sequence[Step], most_severe: Step) -> 
     if reason := _edits_then_delivers(steps):
         return Answer(HookOutcome.BLOCK, reason)
     gated = [step for step in steps if step.effect.needs_gate]
-    if gated and (failure := _gate_failure(project, gated)):
+    gate = AgentGate(project, whole_branch=any(step.effect.hands_over for step in gated))
+    if gated and (failure := _gate_failure(gate, gated)):
         step = max(gated, key=lambda step: step.effect.rank)
         return Answer(
             HookOutcome.BLOCK,
             f"verel: {step}, so it waits until the gate passes:\n{failure.listing}\n"
-            f"You can still read and edit files, and run tests. See `{project.command}`.",
+            f"You can still read and edit files, and run tests. See `{gate.command}`.",
         )
     if asked := [str(step) for step in steps if step.effect.needs_person]:
         what = "; ".join(list(dict.fromkeys(asked))[:5])
@@ -49,11 +53,9 @@ def _answer(project: AgentProject, steps: Sequence[Step], most_severe: Step) -> 
     return Answer()
 
 
-def _gate_failure(project: AgentProject, steps: Sequence[Step]) -> GateFailure | None:
-    if any(step.effect is not Effect.UNKNOWN for step in steps):
-        project.gate_the_whole_branch()
+def _gate_failure(gate: AgentGate, steps: Sequence[Step]) -> GateFailure | None:
     deliveries = filter(None, dict.fromkeys(step.delivers for step in steps))
-    return project.gate_failure() or next(filter(None, map(project.failure_of, deliveries)), None)
+    return gate.failure() or next(filter(None, map(gate.failure_of, deliveries)), None)
 
 
 def _reviewed(project: AgentProject, call: HookInput, answer: Answer) -> Answer:
@@ -72,7 +74,7 @@ def _edits_then_delivers(steps: Sequence[Step]) -> str | None:
     """Refuse a line that edits and then delivers: the gate runs before the edit is made."""
     edit = None
     for step in steps:
-        if edit and step.effect in (Effect.DELIVERS, Effect.BYPASSES, Effect.SHIPS):
+        if edit and (step.effect.hands_over or step.effect is Effect.COMMITS):
             return (
                 f"verel: {edit} before `{step.what}`, so the gate would not see the result. "
                 "Run them as separate commands."

@@ -10,7 +10,8 @@ import json
 import os
 
 from verel_hooks.actions import tool_effects
-from verel_hooks.actions.effects import CallContext
+from verel_hooks.actions.effects import CallContext, may_change_files
+from verel_hooks.agents.attribution.last_seen import LastSeen
 from verel_hooks.agents.known_project import Record
 from verel_hooks.agents.protocols import PRE_TOOL, Answer, speaker
 from verel_hooks.gateway import decision_log
@@ -38,6 +39,8 @@ def _attempt(agent: str, given: bytes, repo: str | None) -> str | None:
     steps = tool_effects.steps_of(call.tool, call.arguments, context)
     if any(step.effect.action_class is not ActionClass.SAFE for step in steps):
         return None
+    if may_change_files(call.arguments, steps):
+        LastSeen(project.state_folder, project.folder, protocol.name, call.session).forget()
     answer = Answer()
     decision_log.append(
         os.path.join(project.state_folder, decision_log.NAME),

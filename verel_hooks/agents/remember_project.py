@@ -43,6 +43,7 @@ def remember(
             "time": time.time(),
             "stamps": stamps,
             "root": os.fspath(checkout.root),
+            "folder": os.fspath(checkout.folder),
             "deny": project.policy.deny,
             "overrides": project.policy.overrides,
         }

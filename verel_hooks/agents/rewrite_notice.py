@@ -6,21 +6,21 @@ from dataclasses import replace
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.rewrites import Rewrite, about_rewrites
 from pytest_verel.messages.text import count, escape_controls
-from verel_hooks.agents.project import AgentProject
+from verel_hooks.agents.agent_gate import AgentGate
+from verel_hooks.agents.session_state import SessionState
 
 #: It has to be read in a chat, and may stand beside a list of failures.
 _MAX_CHARACTERS = 6000
 
 
-def notice_of(project: AgentProject) -> str:
+def notice_of(session: SessionState, gate: AgentGate) -> str:
     """Return what the person has yet to see, and remember it as shown."""
-    session = project.session
-    found = {digest([r.test, [(v.old, v.new) for v in r.values]]): r for r in project.rewrites}
+    found = {digest([r.test, [(v.old, v.new) for v in r.values]]): r for r in gate.rewrites}
     if not (unseen := {key: r for key, r in found.items() if key not in session.shown_rewrites}):
         return ""
     session.shown_rewrites = [*session.shown_rewrites, *unseen]
     heading = f"verel: {about_rewrites(len(unseen))}:"
-    return "\n".join([heading, *_listing([*unseen.values()], project.command)])
+    return "\n".join([heading, *_listing([*unseen.values()], gate.command)])
 
 
 def _listing(rewrites: Sequence[Rewrite], command: str) -> list[str]:

@@ -11,22 +11,30 @@ from pytest_verel.bus.digests import digest
 from pytest_verel.system.files import PRIVATE, write_atomically
 from pytest_verel.system.inputs import Checkout
 
-_VERSION = 1
+_VERSION = 2
 _KEPT_SECONDS = 90 * 24 * 3600
 
 
 @dataclass
 class SessionState:
-    #: Whether the start hook has run, and the commit that it found.
+    #: Whether the start hook has run. Each worktree's `StartingPoint`, and the packages then.
     has_started: bool = False
-    base: str | None = None
+    starting_points: dict[str, dict[str, Any]] = field(default_factory=dict)
+    packages: list[str] = field(default_factory=list)
     #: A digest of the files that need no gate: those at the start, or at the last pass.
     settled: str | None = None
     #: A digest of the files when the agent gave up on a failing gate.
     handed_over: str | None = None
-    #: The last red verdict, and a digest of all that it was about.
+    #: The last red verdict, less what is not the agent's fault, and a digest of all it was about.
     red: dict[str, Any] | None = None
     red_state: str | None = None
+    #: What failed in each test file before the agent's work, and the tree that it ran on.
+    failed_before: dict[str, list[Any]] = field(default_factory=dict)
+    failed_in: str | None = None
+    #: The tests that were excused for that, and those that the person and the agent have heard of.
+    old_failures: list[str] = field(default_factory=list)
+    told_person: list[str] = field(default_factory=list)
+    told_agent: list[str] = field(default_factory=list)
     #: The last round's failures, the number of rounds, and how many in a row made no progress.
     standing: dict[str, Any] | None = None
     rounds: int = 0
@@ -58,7 +66,7 @@ def session_file(project: Checkout, agent: str, name: str) -> Path:
 
 
 def forget_old(folder: Path) -> None:
-    for file in folder.glob("*.json"):
+    for file in [*folder.glob("*.json"), *folder.glob("*.seen")]:
         with suppress(OSError):
             if time.time() - file.stat().st_mtime > _KEPT_SECONDS:
                 file.unlink()

@@ -1,8 +1,9 @@
 """The stop hook. An agent may stop only when the gate passes, or it is stuck."""
 
 from pytest_verel.messages.text import count
-from verel_hooks.agents import turn_review
-from verel_hooks.agents.project import AgentProject, GateFailure
+from verel_hooks.agents import old_failure_notice, turn_review
+from verel_hooks.agents.agent_gate import AgentGate, GateFailure
+from verel_hooks.agents.project import AgentProject
 from verel_hooks.agents.protocols import Answer, HookInput, HookOutcome
 from verel_hooks.agents.rewrite_notice import notice_of
 from verel_hooks.agents.session_state import SessionState
@@ -16,24 +17,27 @@ _MAX_STALLS = 1
 def stop(project: AgentProject, call: HookInput) -> Answer:
     if call.is_paused:
         return Answer()
-    answer = _decide(project)
-    notices = [notice_of(project)]
-    if answer.outcome is HookOutcome.PASS:  # or else the turn goes on
+    gate, session = AgentGate(project), project.session
+    answer = _decide(project, gate)
+    project.turns.note_files()
+    reason, notices = (
+        answer.reason,
+        [notice_of(session, gate), old_failure_notice.for_person(session)],
+    )
+    if answer.outcome is HookOutcome.PASS:
+        project.turns.end_turn(has_passed=not session.handed_over)
         notices.append(turn_review.review_turn(project, call))
-    return Answer(answer.outcome, answer.reason, "\n".join(filter(None, notices)))
+    else:
+        reason = f"{reason}\n{old_failure_notice.for_agent(session)}".strip()
+    return Answer(answer.outcome, reason, "\n".join(filter(None, notices)))
 
 
-def _decide(project: AgentProject) -> Answer:
+def _decide(project: AgentProject, gate: AgentGate) -> Answer:
     session = project.session
-    if project.is_untouched:
-        session.end_rounds()
-        return Answer()
     if project.files == session.handed_over:
-        return Answer(
-            reason=f"verel: these files have not passed the gate. See `{project.command}`."
-        )
-    if failure := project.gate_failure():
-        answer = send_back(session, failure, project.command)
+        return Answer(reason=f"verel: these files have not passed the gate. See `{gate.command}`.")
+    if not project.is_untouched and (failure := gate.failure()):
+        answer = send_back(session, failure, gate.command)
         session.handed_over = project.files if answer.outcome is HookOutcome.PASS else None
         return answer
     session.end_rounds()

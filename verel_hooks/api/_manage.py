@@ -55,12 +55,17 @@ def uninstall(repo: PathLike = ".", *, agent: str | None = None) -> results.Inst
 
 
 def accept(
-    fingerprint: str, *, reason: str, expires: date | str | None = None, repo: PathLike = "."
+    fingerprint: str,
+    *more: str,
+    reason: str,
+    expires: date | str | None = None,
+    repo: PathLike = ".",
 ) -> results.WaiverResult:
-    """Waive a finding of the last run, by its fingerprint or the start of it."""
+    """Waive findings of the last run, each by its fingerprint or the start of it."""
     from verel_hooks.manage import waivers
 
-    return as_result("accept", lambda: waivers.accept(Path(repo), fingerprint, reason, expires))
+    handles = [fingerprint, *more]
+    return as_result("accept", lambda: waivers.accept(Path(repo), handles, reason, expires))
 
 
 def quarantine(

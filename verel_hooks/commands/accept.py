@@ -1,4 +1,4 @@
-"""let a finding of the last run pass, and record why in verel-waivers.toml"""
+"""let findings of the last run pass, and record why in verel-waivers.toml"""
 
 import argparse
 from collections.abc import Mapping
@@ -9,13 +9,13 @@ from verel_hooks.commands._common import Reply, add_repo
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("fingerprint", metavar="FINGERPRINT", help="or the start of it")
+    parser.add_argument("fingerprints", nargs="+", metavar="FINGERPRINT", help="or the start of it")
     add_waiver_options(parser, "default: never")
 
 
 def run(options: argparse.Namespace) -> Reply:
     done = api.accept(
-        options.fingerprint, reason=options.reason, expires=options.expires, repo=options.repo
+        *options.fingerprints, reason=options.reason, expires=options.expires, repo=options.repo
     )
     return reply_to(done, "waiver", "accepted {fingerprint}: {message}")
 
@@ -31,5 +31,7 @@ def reply_to(done: Mapping[str, Any], kind: str, headline: str) -> Reply:
     if done["error"]:
         return Reply.of(done)
     until = f", until {done[kind]['expires']}" if "expires" in done[kind] else ""
-    text = f"{headline.format(**done[kind])}\nRecorded in {done['file']}{until}. Commit that file."
-    return Reply.of(done, text)
+    lines = [headline.format(**entry) for entry in done.get("waivers", [done[kind]])]
+    return Reply.of(
+        done, "\n".join([*lines, f"Recorded in {done['file']}{until}. Commit that file."])
+    )

@@ -73,6 +73,22 @@ def failures(report: ReportJson) -> list[Finding]:
     return found or [Finding("gate", reason, "gate") for _, reason in reasons]
 
 
+def ran_all_tests(report: ReportJson) -> bool:
+    is_cut = any(shortfall["about"] == "(unfinished)" for shortfall in report["shortfalls"])
+    return not is_cut and all(i["kind"] != IssueKind.COLLECTION_ERROR for _, i in issues(report))
+
+
+def without(report: ReportJson, excused: Sequence[IssueJson]) -> ReportJson | None:
+    """Return a failing report less these failures of tests, or None if it has no others."""
+    gone = {issue["fingerprint"] for issue in excused}
+    tests = {issue["locator"] for issue in excused}
+    for _, issue in issues(report):
+        if issue["kind"] == IssueKind.REGRESSION and issue["locator"] in tests:
+            gone.add(issue["fingerprint"])
+    failing = [name for name in report["failing"] if name not in gone]
+    return {**report, "failing": failing} if failing else None
+
+
 def warnings(report: ReportJson) -> list[Finding]:
     failing = report.get("failing", ())
     return [

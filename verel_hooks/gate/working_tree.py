@@ -1,6 +1,7 @@
 """Gate the working tree, the index or a commit within a time limit, for agents and the gateway."""
 
 import time
+from collections.abc import Sequence
 
 from pytest_verel.bus.policy import parse_stage
 from pytest_verel.engine.settings import read_settings
@@ -21,6 +22,7 @@ def gate_working_tree(
     base: str | None = None,
     seconds: float | None = None,
     affected: bool = False,
+    more: Sequence[str] = (),
 ) -> ReportJson:
     """Gate the working tree, or reuse the last receipt if it passed and still holds."""
 
@@ -29,7 +31,7 @@ def gate_working_tree(
         runner = Runner(project, gate_flags(None, base))
         reused = runner.reusable_report(project, lambda: files_of(project), asked)
         flags = gate_flags(stage, None, affected=affected)
-        return reused or runner.run(project, flags, watch=_timer(seconds))
+        return reused or runner.run(project, [*flags, *more], watch=timer(seconds))
 
     return as_report(run)
 
@@ -42,18 +44,19 @@ def gate_content(
     base: str | None,
     seconds: float,
     affected: bool,
+    more: Sequence[str] = (),
 ) -> ReportJson:
     """Gate the index or a commit, in a copy."""
 
     def run() -> ReportJson:
         with throwaway_copy(project, content) as copy:
             flags = gate_flags(stage, base, affected=affected)
-            return Runner(project).run(copy, flags, watch=_timer(seconds))
+            return Runner(project).run(copy, [*flags, *more], watch=timer(seconds))
 
     return as_report(run)
 
 
-def _timer(seconds: float | None) -> Watch:
+def timer(seconds: float | None) -> Watch:
     started = time.monotonic()
 
     def check(_: str) -> None:

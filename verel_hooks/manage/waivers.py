@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from difflib import get_close_matches
 from pathlib import Path
@@ -39,26 +39,35 @@ version = {waivers.VERSION}
 """
 
 
-def accept(repo: Path, handle: str, reason: str, expires: date | str | None) -> WaiverResult:
+def accept(
+    repo: Path, handles: Sequence[str], reason: str, expires: date | str | None
+) -> WaiverResult:
+    """Waive them all, or none."""
     project = project_at(repo)
-    report, issue = _finding(_last_reports(project), handle.strip().lower())
-    entry = {
-        "fingerprint": issue.fingerprint,
-        "reason": reason,
-        "expires": expires and _last_day(expires),
-        "grader": report.name,
-        "rule": issue.rule,
-        "path": issue.path,
-        "message": clip(issue.message, 200),
+    reports = _last_reports(project)
+    found = [_finding(reports, handle.strip().lower()) for handle in handles]
+    entries = {
+        issue.fingerprint: {
+            "fingerprint": issue.fingerprint,
+            "reason": reason,
+            "expires": expires and _last_day(expires),
+            "grader": report.name,
+            "rule": issue.rule,
+            "path": issue.path,
+            "message": clip(issue.message, 200),
+        }
+        for report, issue in found
     }
-    return _add(project, waivers.WAIVER, entry)
+    file, written = _add(project, waivers.WAIVER, [*entries.values()])
+    return cast(WaiverResult, {"file": file, "waiver": written[0], "waivers": written})
 
 
 def quarantine(repo: Path, test: str, reason: str, expires: date | str | None) -> WaiverResult:
     project = project_at(repo)
     last_day = _last_day(expires) if expires else waivers.today() + timedelta(QUARANTINE_DAYS)
     entry = {"test": _test_id(project, repo, test.strip()), "reason": reason, "expires": last_day}
-    return _add(project, waivers.QUARANTINE, entry)
+    file, written = _add(project, waivers.QUARANTINE, [entry])
+    return cast(WaiverResult, {"file": file, "quarantine": written[0]})
 
 
 def _last_report(project: Checkout) -> dict[str, Any] | None:
@@ -136,21 +145,24 @@ def _last_day(expires: date | str) -> date:
     return day
 
 
-def _add(project: Checkout, kind: str, fields: Mapping[str, object]) -> WaiverResult:
-    """Write the entry. It replaces one for the same subject, which is how a waiver is renewed."""
-    if not str(fields["reason"]).strip():
+def _add(
+    project: Checkout, kind: str, given: Sequence[Mapping[str, object]]
+) -> tuple[str, list[dict[str, str]]]:
+    """Write the entries. Each replaces one for the same subject, which is how it is renewed."""
+    if not str(given[0]["reason"]).strip():
         raise VerelError("give a reason: whoever reviews the change will want it")
-    entry = {
-        key: escape_controls(value) if isinstance(value, str) else value
-        for key, value in fields.items()
-        if value
-    }
+    entries = [
+        {k: escape_controls(v) if isinstance(v, str) else v for k, v in fields.items() if v}
+        for fields in given
+    ]
     with locked(project.folder):
         file = UserFile.read(project.folder / waivers.NAME)
         waivers.parse_waivers(file.path, file.content)
-        text = _with_entry(file.text or _NEW_FILE, kind, entry)
+        text = file.text or _NEW_FILE
+        for entry in entries:
+            text = _with_entry(text, kind, entry)
         file.write(text.rstrip() + "\n")
-    return cast(WaiverResult, {"file": str(file.path), kind: {k: str(v) for k, v in entry.items()}})
+    return str(file.path), [{key: str(value) for key, value in each.items()} for each in entries]
 
 
 def _with_entry(text: str, kind: str, entry: Mapping[str, object]) -> str:

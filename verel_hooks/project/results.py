@@ -120,8 +120,9 @@ class DoctorResult(Result):
 
 class WaiverResult(Result, total=False):
     file: str
-    #: `accept` sets the first, and `quarantine` the second.
+    #: `accept` sets `waivers`, and `waiver` to the first of them.
     waiver: dict[str, str]
+    waivers: list[dict[str, str]]
     quarantine: dict[str, str]
 
 

@@ -31,6 +31,12 @@ class Agent:
     def stop(self, **payload):
         return self.tell("stop", **payload)
 
+    def prompt(self, text="Go on."):
+        """What the agent is told."""
+        payload = {"session_id": "one", "cwd": str(self.project.root), "prompt": text}
+        said = api.hook("prompt", json.dumps(payload))["output"]
+        return said.get("hookSpecificOutput", {}).get("additionalContext", "")
+
     def run(self, command):
         return self.tell("pre-tool", tool_name="Bash", tool_input={"command": command})
 

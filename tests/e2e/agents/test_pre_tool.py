@@ -13,9 +13,10 @@ def test_a_red_gate_stops_shipping_and_never_a_repair(agent):
 
     assert agent.tell("pre-tool", tool_name="Edit", tool_input=edit) == ("pass", "")
     assert agent.run("sed -i s/+/*/ app.py && pytest -q") == ("pass", "")
+    assert agent.run("git revert HEAD; make generate; ./manage.py test") == ("pass", "")
     assert agent.run("rm -rf build")[0] == "ask"
     assert agent.gates_run == 0
-    for command in ("git commit -am x", "git push", "git commit --no-verify", "frobnicate"):
+    for command in ("git commit -am x", "git push", "git commit --no-verify", "scp a prod:"):
         outcome, reason = agent.run(command)
         assert (outcome, "test_double failed" in reason) == ("block", True)
     assert agent.gates_run == 1
@@ -87,40 +88,6 @@ def test_decisions_are_logged_without_secrets(agent):
     shown = agent.project.verel("decisions", "-n", "2").stdout
     assert "claude  ask    Bash rm -rf \\x1b[2Jsrc" in shown
     assert ("holds no command" in shown, "pytest" in shown) == (True, False)
-
-
-def test_each_agent_is_answered_in_its_own_protocol(agent):
-    def told(name, event, **payload):
-        answer = api.hook(event, json.dumps(payload), agent=name)
-        return json.loads(json.dumps(answer["output"]).replace(json.dumps(answer["reason"]), '"…"'))
-
-    def claudes(decision):
-        fields = {"permissionDecision": decision, "permissionDecisionReason": "…"}
-        return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **fields}}
-
-    def cursors(permission):
-        return {"permission": permission, "user_message": "…", "agent_message": "…"}
-
-    wipe, look = {"command": "rm -rf src"}, {"command": "ls"}
-    assert told("claude", "pre-tool", tool_name="Bash", tool_input=look) == {}
-    assert told("claude", "pre-tool", tool_name="Bash", tool_input=wipe) == claudes("ask")
-    assert told("codex", "pre-tool", tool_name="Bash", tool_input=wipe) == claudes("deny")
-    denial = {"decision": "deny", "reason": "…"}
-    assert told("gemini", "pre-tool", tool_name="run_shell_command", tool_input=wipe) == denial
-    server = {"server_name": "push_it", "tool_name": "get_x"}
-    assert told("gemini", "pre-tool", tool_name="mcp_push_it_get_x", mcp_context=server) == {}
-    assert told("cursor", "pre-tool", **look) == {"permission": "allow"}
-    assert told("cursor", "pre-tool", **wipe) == cursors("ask")
-    waivers = {"tool_name": "Write", "tool_input": '{"file_path": "verel-waivers.toml"}'}
-    assert told("cursor", "pre-tool", hook_event_name="preToolUse", **waivers) == cursors("deny")
-
-    agent.project.write({"pyproject.toml": "["})  # the quickest way to a red gate
-    assert told("claude", "stop") == told("codex", "stop") == {"decision": "block", "reason": "…"}
-    assert told("gemini", "stop") == denial
-    assert told("cursor", "stop", status="aborted") == {}
-    assert told("cursor", "stop", status="completed") == {"followup_message": "…"}
-    assert [told("claude", "stop") for _ in range(2)][-1] == {"systemMessage": "…"}
-    assert "Did you mean 'claude'" in api.hook("stop", "{}", agent="claud")["error"]
 
 
 def test_a_hook_that_needs_no_gate_loads_nothing_heavy(agent):

@@ -34,6 +34,12 @@ LINES = {
         verel memory recall --limit 3 auth && verel memory forget auth uses
         gh release list; docker logs deploy-api; kubectl -n prod get pods
         aws ec2 describe-instances; gcloud compute instances list; trap - EXIT
+        frobnicate --all; ./go.sh; make generate; make pre-commit; just seed; npm run codegen
+        ./manage.py makemigrations && python manage.py migrate; alembic upgrade head
+        alembic revision --autogenerate -m "remove coupons"; django-admin compilemessages
+        docker compose up -d db; docker stop search-api; docker compose down; createdb test_shop
+        psql -c 'select 1'; curl -s https://example.invalid/doc; curl -d x localhost:8000/orders
+        git tag v1; git lfs pull; git sparse-checkout add docs; uv remove six
     """,
     Effect.EDITS: r"""
         sed -i 's/+/*/' app.py
@@ -45,22 +51,29 @@ LINES = {
         git checkout -- app.py
         git merge --abort
         git apply app.patch
+        git revert --no-edit HEAD; git pull --rebase; git merge main; git cherry-pick 1a2b
+        git rebase --continue
     """,
+    Effect.OUTSIDE: "echo x > /etc/hosts",
     Effect.UNKNOWN: r"""
-        frobnicate --all
         curl -d x example.invalid
-        ./go.sh
-        echo x > /etc/hosts
+        curl -X PUT https://example.invalid/a http://localhost/b
+        scp app.py prod:app.py
+        rsync -a . prod:shop
         if then fi (
         kubectl rollout undo search-api
         kubectl -n search exec pod -- sh
-        docker stop search-api
         aws ec2 stop-instances --profile read-write
     """,
-    Effect.DELIVERS: r"""
+    Effect.COMMITS: r"""
         git commit -m "no need for --no-verify"
         git commit -m --no-verify
         git -C . commit -am done
+    """,
+    Effect.DELIVERS: r"""
+        git review
+        gt submit
+        make pr
         gh pr create --title "Remove the deploy script"
         gh pr create --fill --head fix-version-parse -t status
         gh pr close fix-list-view
@@ -68,6 +81,11 @@ LINES = {
     """,
     Effect.DESTROYS: r"""
         rm -rf build
+        psql -c 'DROP TABLE orders'
+        ./manage.py flush
+        alembic downgrade base
+        docker compose down -v
+        docker volume prune
         /bin/rm -f -r src
         \rm --recursive src
         pytest && sudo rm -fR "$HOME/x"
@@ -153,7 +171,8 @@ LINES = {
         npm run release
         gh pr merge 3
         docker push shop
-        psql -c 'DROP TABLE orders'
+        jj git push
+        git svn dcommit
         ssh prod 'terraform destroy'
         gh release create status
         python setup.py sdist upload

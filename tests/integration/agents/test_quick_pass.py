@@ -66,7 +66,7 @@ def test_it_answers_and_logs_as_the_whole_hook_does(project, agent, monkeypatch)
     [
         shell("ls && git push"),
         shell("git commit -m x"),
-        shell("frobnicate"),
+        shell("scp a.py prod:"),
         shell("rm -rf src"),
         shell("git ship"),
         shell("echo {} > .git/verel/known/1.json"),
@@ -88,10 +88,10 @@ def test_so_is_a_call_that_cursor_makes_of_another_agents_hook(hook):
 
 
 def test_the_lists_in_the_settings_hold(project):
-    lists = 'agents = {deny = ["ls -R"], safe = ["frobnicate"], irreversible = ["pytest"]}'
+    lists = 'agents = {deny = ["ls -R"], safe = ["scp"], irreversible = ["pytest"]}'
     project.configure(verel=lists).commit()
     hook = Hook(project).warmed()
-    answers = [hook.quick(shell(line)) for line in ("ls", "ls -R", "frobnicate", "pytest")]
+    answers = [hook.quick(shell(line)) for line in ("ls", "ls -R", "scp", "pytest")]
     assert answers == ["{}", None, "{}", None]
 
 

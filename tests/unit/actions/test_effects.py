@@ -24,7 +24,7 @@ def effect_of(tmp_path_factory):
         ("bash <<'END'\nset -e\ngit push\nEND", Effect.SHIPS),
         ("cat > notes.md <<'END'\ngit push\nrm -rf /\nEND", Effect.EDITS),
         ("cat > notes.md <<END\n$(git push)\nEND", Effect.SHIPS),
-        ("git commit -m \"$(cat <<'END'\nDon't git push\n\nrm -rf\nEND\n)\"", Effect.DELIVERS),
+        ("git commit -m \"$(cat <<'END'\nDon't git push\n\nrm -rf\nEND\n)\"", Effect.COMMITS),
         (["bash", "-lc", "ls && git push"], Effect.SHIPS),
     ],
 )

@@ -1,0 +1,99 @@
+"""The project as it would be without the agent's work."""
+
+import time
+from dataclasses import dataclass, field, replace
+
+from pytest_verel.system.base_commit import EXACTLY
+from pytest_verel.system.git import Repository
+from verel_hooks.agents.attribution import arrivals, trees
+
+
+@dataclass(frozen=True)
+class StartingPoint:
+    """For one worktree. Each method returns the next state."""
+
+    #: The commit and the branch up to which others' work has been taken in.
+    head: str
+    branch: str | None
+    #: The newest commit that is not the agent's.
+    commit: str
+    #: The tree that the gate compares with. It stays while only the agent works, so that a test
+    #: which one turn weakens still holds the next.
+    base: str
+    #: The tree at the last pass. A test that fails there is not the agent's fault.
+    accepted: str
+    #: The tree that the last turn ended with, whether it passed or was left to the person.
+    judged: str
+    #: The agent's commits, and what shows that a commit is older than this turn.
+    own: list[str] = field(default_factory=list)
+    known: list[str] = field(default_factory=list)
+    since: int = 0
+
+    @classmethod
+    def at(cls, git: Repository, head: str, tree: str) -> "StartingPoint":
+        return cls(head, git.branch(), head, tree, tree, tree)._new_turn(git, head)
+
+    def caught_up(self, git: Repository, head: str, *, is_in_turn: bool = True) -> "StartingPoint":
+        """Take in the commits that have arrived. Outside a turn, the person may have made some."""
+        tips = [head, "--branches"] if is_in_turn else [head]
+        own = sorted({*self.own, *arrivals.own_commits(git, tips, self.known, self.since)})
+        is_rebasing = any(git.path(name).exists() for name in ("rebase-merge", "rebase-apply"))
+        branch = self.branch if is_rebasing else git.branch()
+        point = replace(self, own=own)
+        if head == self.head:
+            return replace(point, branch=branch)
+        is_same_line = branch == self.branch and (branch or is_rebasing)
+        if not (is_same_line or _is_ancestor(git, self.head, head)):
+            return replace(point._switched(git, head), branch=branch)
+        return replace(point.with_arrivals(git, head), branch=branch)
+
+    def with_arrivals(self, git: Repository, head: str) -> "StartingPoint":
+        base, accepted, commit = self.base, self.accepted, self.commit
+        for old, new in arrivals.arrived(git, self.head, head, {*self.own}):
+            is_shared, commit = base == accepted, new
+            base = trees.with_change(git, base, old, new)
+            accepted = base if is_shared else trees.with_change(git, accepted, old, new)
+        return replace(self, head=head, commit=commit, base=base, accepted=accepted)
+
+    def with_edits(self, git: Repository, seen: str, head: str, tree: str) -> "StartingPoint":
+        """Take in what the person has done since the agent left the files as `seen`."""
+        point = self
+        if tree != seen and seen == self.accepted:
+            point = replace(self, commit=head, base=tree, accepted=tree, judged=tree)
+        elif tree != seen:  # the agent still answers for what it left
+            base, accepted = (
+                trees.with_change(git, t, seen, tree) for t in (self.base, self.accepted)
+            )
+            judged = tree if seen == self.judged else self.judged
+            point = replace(self, base=base, accepted=accepted, judged=judged)
+        return point._new_turn(git, head)
+
+    def as_base(self, git: Repository) -> str:
+        """Return what to give the gate as `--verel-base`."""
+        if trees.tree_of(git, self.commit) != self.base:
+            return EXACTLY + trees.commit_of(git, self.base, self.commit)
+        return self.commit if _is_ancestor(git, self.commit, self.head) else EXACTLY + self.commit
+
+    def _new_turn(self, git: Repository, head: str) -> "StartingPoint":
+        known, now = arrivals.known_commits(git), int(time.time())
+        return replace(self, head=head, branch=git.branch(), known=known, since=now)
+
+    def _switched(self, git: Repository, head: str) -> "StartingPoint":
+        start = arrivals.before_own(git, head, {*self.own})
+        tree = trees.tree_of(git, start)
+        point = replace(self, head=start, commit=start, base=tree, accepted=tree)
+        point = point.with_arrivals(git, head)
+        # git carries an uncommitted edit over if both branches have the same file.
+        differing = trees.changes(git, self.head, point.base)
+        edited = trees.changes(git, point.base, trees.snapshot(git))
+        carried = {
+            path: ours
+            for path, (_, ours) in trees.changes(git, self.head, self.base).items()
+            if path in edited and path not in differing
+        }
+        tree = trees.with_entries(git, point.base, carried)
+        return replace(point, base=tree, accepted=tree)
+
+
+def _is_ancestor(git: Repository, older: str, newer: str) -> bool:
+    return git.ask("merge-base", "--is-ancestor", older, newer) is not None

@@ -1,0 +1,98 @@
+"""Keep a session's starting point up to date, as its hooks are called."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
+from functools import cached_property
+
+from pytest_verel.errors import GitError
+from pytest_verel.system.git import Repository
+from pytest_verel.system.inputs import Checkout
+from verel_hooks.agents.attribution import trees
+from verel_hooks.agents.attribution.last_seen import LastSeen
+from verel_hooks.agents.attribution.starting_point import StartingPoint
+from verel_hooks.agents.session_state import SessionState
+
+
+class Turns:
+    """Without git, a first commit or a start hook there is no starting point."""
+
+    def __init__(self, checkout: Checkout, session: SessionState, last_seen: LastSeen) -> None:
+        self._git, self._key = checkout.repository, str(checkout.root)
+        self._session, self._last_seen = session, last_seen
+
+    def begin_session(self) -> None:
+        with self._using_git():
+            if self._git and self._head:
+                self._keep(StartingPoint.at(self._git, self._head, self._tree))
+                self.note_files()
+
+    def begin_turn(self) -> bool:
+        """Return whether the agent has left nothing that still needs a verdict."""
+        with self._using_git():
+            if (git := self._git) and self._head and (point := self._stored()):
+                # If a tool was cut short, anything since may be its doing.
+                head, seen = self._last_seen.read() or (self._head, self._tree)
+                is_judged = seen == point.judged
+                point = point.caught_up(git, head, is_in_turn=False)
+                self._keep(point.with_edits(git, seen, self._head, self._tree))
+                self.note_files()
+                return is_judged
+        return False
+
+    def note_files(self) -> None:
+        with suppress(GitError, OSError):
+            if self._git and self._head:
+                self._last_seen.write(self._head, self._tree)
+
+    def end_turn(self, *, has_passed: bool) -> None:
+        with self._using_git():
+            if self.point and (point := self._stored()):
+                accepted = self._tree if has_passed else point.accepted
+                self._keep(replace(point, accepted=accepted, judged=self._tree))
+
+    @cached_property
+    def point(self) -> StartingPoint | None:
+        with self._using_git():
+            if (git := self._git) and self._head and (point := self._stored()):
+                self._keep(point := point.caught_up(git, self._head))
+                return self._during_merge(git, point)
+        return None
+
+    @property
+    def changed_nothing(self) -> bool:
+        """Whether others' commits explain all that differs from the last pass."""
+        with self._using_git():
+            if point := self.point:
+                return self._tree == point.accepted != point.judged
+        return False
+
+    @staticmethod
+    def _during_merge(git: Repository, point: StartingPoint) -> StartingPoint:
+        """This is not kept, since the merge may yet be given up."""
+        merging = git.commit("MERGE_HEAD")
+        return point.with_arrivals(git, merging) if merging else point
+
+    @cached_property
+    def _head(self) -> str | None:
+        return self._git.commit("HEAD") if self._git else None
+
+    @cached_property
+    def _tree(self) -> str:
+        assert self._git
+        return trees.snapshot(self._git)
+
+    def _stored(self) -> StartingPoint | None:
+        """To move into another worktree is like a change of branch."""
+        points = self._session.starting_points
+        stored = points.get(self._key) or next(iter(points.values()), None)
+        return StartingPoint(**stored) if stored else None
+
+    def _keep(self, point: StartingPoint) -> None:
+        self._session.starting_points = self._session.starting_points | {self._key: asdict(point)}
+
+    @contextmanager
+    def _using_git(self) -> Iterator[None]:
+        """git prunes our trees after some weeks. The gate then takes the usual base."""
+        with suppress(GitError):
+            yield
