@@ -26,8 +26,8 @@ SHOP = {
     "shop/__init__.py": "",
     "shop/cart.py": CART,
     "shop/tax.py": "def tax(cents: int) -> int:\n    return cents // 5\n",
-    "tests/test_cart.py": "from shop.cart import total\n\n\ndef test_total():\n    assert total(5, 3) == 15\n",
-    "tests/test_tax.py": "from shop.tax import tax\n\n\ndef test_rate():\n    assert tax(100) == 19\n",
+    "tests/test_cart.py": "from shop.cart import total\ndef test_total(): assert total(5, 3) == 15",
+    "tests/test_tax.py": "from shop.tax import tax\ndef test_rate(): assert tax(100) == 19",
     "tests/test_coupons.py": "from shop.cart import total\n"
     + "".join(
         f'\n\ndef test_{name.lower()}():\n    assert total(10, 10, "{name}") == {left}\n'
