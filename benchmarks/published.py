@@ -32,6 +32,7 @@ _TESTS_NEED = {
     "pygments": ["wcag-contrast-ratio"],
     "rich": ["attrs", "pytest<9.1"],
     "itsdangerous": ["freezegun"],
+    "schedule": ["pytz"],
     "click": ["pytest<9.1"],  # which deprecates what its older tests do
 }
 #: humanize's benchmarks would pad its suite with seconds of repetition, and flatter every ratio.

@@ -136,22 +136,27 @@ def mutants(clone: Path, number: int) -> None:
     for name, record in RECORDS.items():
         run(benches[name], commands[name])
         _copy(benches[name].root / record, benches[name].root.parent / "record")
-    rows = []
+    rows, limit = [], 5 + 5 * run(benches["plain"], PLAIN).seconds  # a mutant may loop for ever
     for path, text in _mutated_files(benches["plain"], number):
-        row = {}
+        row = dict.fromkeys(benches, Outcome(0, set()))
         for name, bench in benches.items():
+            if name in RECORDS and not row["plain"].failed:  # so there is nothing to miss
+                break
             if name in RECORDS:
                 _copy(bench.root.parent / "record", bench.root / RECORDS[name])
             (bench.root / path).write_text(text)
             # An edit within the second may keep the file's size, and so its old bytecode.
             shutil.rmtree((bench.root / path).with_name("__pycache__"), ignore_errors=True)
-            said = bench.run(f"timeout 60 {commands[name]}").stdout
+            seconds = round(limit * (20 if name in RECORDS else 1))
+            said = bench.run(f"timeout --signal=KILL {seconds} {commands[name]}").stdout
             row[name] = Outcome(0, _failures(said))
             quietly(["git", "checkout", "--", path], bench.root)
             shutil.rmtree((bench.root / path).with_name("__pycache__"), ignore_errors=True)
         rows.append(row)
         if missed := row["plain"].failed - row["ours"].failed:
-            print(f"  missed in {path}: {sorted(missed)[:3]}", flush=True)
+            kept = benches["ours"].root.parent / f"missed-{len(rows)}.py"
+            kept.write_text(text)
+            print(f"  missed with {kept} as {path}: {sorted(missed)[:3]}", flush=True)
     print(f"{clone.name}, {len(rows)} mutants, {sum(bool(r['plain'].failed) for r in rows)} killed")
     _print_missed(rows)
 
