@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from pytest_verel.bus import optional
+from pytest_verel.bus.intent import REVIEW
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.execution.allowances import CONFINEMENT, is_allowance
@@ -41,6 +42,10 @@ def _is_slot(value: Any) -> bool:
 
 def _is_pair(value: Any) -> bool:
     return isinstance(value, list) and len(value) == 2 and all(map(is_name, value))
+
+
+def _is_inner_path(value: Any) -> bool:
+    return is_name(value) and not value.startswith("/") and ".." not in value.split("/")
 
 
 _VARIABLES = Value(
@@ -81,9 +86,26 @@ VALUES = Table({"base": TEXT, "strict": FLAG, "all": FLAG, "affected": FLAG, "ti
 _ROLES = {role.value: list_of("grader names") for role in Role}
 _PER_STAGE = {**VALUES.keys, **_ROLES, **OF_GRADERS}
 _A_COMMAND = {"run": COMMAND, "format": one_of(optional.FORMATS), "folder": TEXT}
-_FOR_AGENTS = {"stage": TEXT, "timeout": SECONDS, "review": FLAG, "affected": FLAG} | dict.fromkeys(
-    ["deny", "safe", "consequential", "irreversible"], list_of("tool names or commands")
+_TURN_REVIEW = Table(
+    {
+        **OF_GRADERS[REVIEW].keys,
+        "enabled": FLAG,
+        "clip": NUMBER,
+        "timeout": SECONDS,
+        "priorities": Value("a path inside the project", _is_inner_path),
+    },
+    conflict=OF_GRADERS[REVIEW].conflict,
 )
+_FOR_AGENTS = {
+    "stage": TEXT,
+    "timeout": SECONDS,
+    **dict.fromkeys(["review", "affected"], FLAG),
+    "turn_review": _TURN_REVIEW,
+    "memory_budget": Value("a whole number from 0", lambda v: type(v) is int and v >= 0),
+    **dict.fromkeys(
+        ["deny", "safe", "consequential", "irreversible"], list_of("tool names or commands")
+    ),
+}
 TOP_LEVEL = Table(
     {
         **_PER_STAGE,

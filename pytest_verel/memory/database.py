@@ -127,6 +127,18 @@ def read_only(file: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{file.as_uri()}?mode=ro", timeout=_WAIT_SECONDS, uri=True)
 
 
+def has_anything_to_recall(file: Path) -> bool:
+    """Whether it holds a record or a fix. It is only read."""
+    if not file.exists():
+        return False
+    query = "SELECT 1 FROM records UNION ALL SELECT 1 FROM fixes"
+    try:
+        with closing(read_only(file)) as database:
+            return _version(database, file) > 1 and bool(database.execute(query).fetchone())
+    except sqlite3.Error as error:
+        raise MemoryUnavailableError(f"{file} cannot be read: {error}") from error
+
+
 def vacuum(database: sqlite3.Connection) -> None:
     """Commit, and rewrite the file without the pages that deleted rows were on."""
     database.commit()

@@ -101,8 +101,12 @@ def with_terms(records: Sequence[Record]) -> list[Record]:
     return [r.but(terms=" ".join(stems)) for r, stems in zip(records, terms, strict=True)]
 
 
+def without_stop_words(text: str) -> str:
+    return _STOP_WORDS.sub(" ", text)
+
+
 def query_terms(query: str) -> list[str]:
-    telling, whole = terms_of([_STOP_WORDS.sub(" ", query), query])
+    telling, whole = terms_of([without_stop_words(query), query])
     return sorted(telling or whole, key=len, reverse=True)[:_MAX_QUERY_TERMS]
 
 

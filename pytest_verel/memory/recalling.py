@@ -43,12 +43,23 @@ def tokens_in(text: str) -> int:
 
 
 def recall(env: MemoryEnvironment, query: Query) -> RecallResult:
+    notes: list[str] = []
+    critical, best = find(env, query, notes)
+    shown, text = _fit(critical, best, query.budget, env.writer.verifier())
+    _refresh(env.writer, [record for record in shown if record.position])
+    omitted = len(critical) + len(best) - len(shown)
+    return {"records": [*map(env.data, shown)], "text": text, "omitted": omitted, "notes": notes}
+
+
+def find(
+    env: MemoryEnvironment, query: Query, notes: list[str]
+) -> tuple[list[Record], list[Record]]:
+    """Return the critical records and the best matches. It writes nothing."""
     writer, terms = env.writer, index_keys.query_terms(query.text)
     # A stem can end otherwise than its word does: "retri" is that of "retry".
     fix_records = env.unstored_fixes([term[: max(len(term) - 1, 3)] for term in terms])
     candidates = {record.id: record for record in index_keys.with_terms(fix_records)}
     nearness: dict[str, float] = {}
-    notes: list[str] = []
     for each in writer.visible_scopes():
         candidates |= {record.id: record for record in _by_words(each, query, terms)}
         near = _nearest(each, query, env.embedder, notes)
@@ -61,11 +72,7 @@ def recall(env: MemoryEnvironment, query: Query) -> RecallResult:
     ]
     is_verified, always = writer.verifier(), {record.id for record in critical}
     ranked = [r for r in _ranked(wanted, terms, nearness, is_verified) if r.id not in always]
-    best = ranked[: query.limit]
-    shown, text = _fit(critical, best, query.budget, is_verified)
-    _refresh(writer, [record for record in shown if record.position])
-    omitted = len(critical) + len(best) - len(shown)
-    return {"records": [*map(env.data, shown)], "text": text, "omitted": omitted, "notes": notes}
+    return critical, ranked[: query.limit]
 
 
 def _in_declared_slots(writer: ScopeWriter, slots: Slots) -> tuple[list[Record], set[str]]:

@@ -17,6 +17,7 @@ from verel_hooks.api._agents_and_models import (
     rollback,
     skills,
     spec,
+    turn_review,
 )
 from verel_hooks.api._gating import attest, check, iac, log, merge, precommit, prepush, verify
 from verel_hooks.api._manage import (
@@ -56,6 +57,7 @@ from verel_hooks.project.results import (
     VerifyResult,
     WaiverResult,
 )
+from verel_hooks.project.review_results import NoticesResult, ReviewStatusResult, TurnReviewResult
 
 __all__ = [
     "ActionClass",
@@ -74,11 +76,13 @@ __all__ = [
     "InstallResult",
     "IssueJson",
     "LogResult",
+    "NoticesResult",
     "Policy",
     "PrecommitResult",
     "PrepushResult",
     "ReportJson",
     "Result",
+    "ReviewStatusResult",
     "RollbackResult",
     "SkillBuildResult",
     "SkillListResult",
@@ -86,6 +90,7 @@ __all__ = [
     "SkillRunResult",
     "SkillShowResult",
     "SkillTransferResult",
+    "TurnReviewResult",
     "VerifyResult",
     "WaiverResult",
     "accept",
@@ -113,6 +118,7 @@ __all__ = [
     "rollback",
     "skills",
     "spec",
+    "turn_review",
     "uninstall",
     "verify",
 ]

@@ -11,6 +11,7 @@ from verel_hooks.project.results import as_result
 
 if TYPE_CHECKING:
     from pytest_verel.system.llm import Chat
+    from verel_hooks.agents.turn_review.python_api import TurnReview
     from verel_hooks.fleet.python_api import Fleet
     from verel_hooks.skills.python_api import Skills
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 def hook(
     event: str, given: str | bytes, *, agent: str = "claude", repo: PathLike | None = None
 ) -> results.HookResult:
-    """Answer an agent's "start", "stop" or "pre-tool" hook, `given` what it sends.
+    """Answer one of an agent's hooks, such as "stop" or "pre-tool", `given` what it sends.
 
     `outcome` is "pass", "ask" or "block", and `output` is that in the agent's own protocol.
     """
@@ -130,6 +131,13 @@ def review(
     from verel_hooks.gate.single_grader import run_grader
 
     return run_grader("review", Path(repo), base, chat=chat, focus=focus)
+
+
+def turn_review(repo: PathLike = ".", *, chat: "Chat | None" = None) -> "TurnReview":
+    """A second model's reviews of an agent's turns, and the notices that they leave."""
+    from verel_hooks.agents.turn_review.python_api import TurnReview
+
+    return TurnReview(Path(repo), chat)
 
 
 def fleet(repo: PathLike = ".", *, database: str | None = None) -> "Fleet":

@@ -65,7 +65,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     kind = _JsonParser if "--json" in arguments[:end] else argparse.ArgumentParser
     # Only the command that is asked for is imported, since a hook must start quickly.
     parser = _parser(kind, [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS)
-    if arguments[:1] in (["memory"], ["skill"]):  # there, `--` comes before a text with a dash
+    if arguments[:1] in (["memory"], ["skill"], ["review"]):  # `--` precedes a text with a dash
         end = len(arguments)
     options = parser.parse_args(arguments[:end], argparse.Namespace(json=False))
     if rest := arguments[end + 1 :]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from concurrent.futures import wait
 from dataclasses import dataclass, replace
 
 from pytest_verel.bus.intent import REVIEW
@@ -9,7 +10,7 @@ from pytest_verel.errors import ModelError
 from pytest_verel.graders.context import GraderContext
 from pytest_verel.messages.text import clip
 from pytest_verel.system.text_files import one_line
-from pytest_verel.system.threads import in_parallel
+from pytest_verel.system.threads import in_background, in_parallel
 
 LEVELS = NOTE, CAUTION, BLOCKER = "note", "caution", "blocker"
 _ANSWER = """
@@ -41,6 +42,10 @@ class Opinion:
     #: How many reviews raised it.
     votes: int = 1
 
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.path, self.line) if part)
+        return f"{place} {self.message}".lstrip()
+
     def agrees_with(self, other: "Opinion") -> bool:
         if self.path and other.path and self.path != other.path:
             return False
@@ -50,7 +55,9 @@ class Opinion:
         return self.message == other.message or shared >= _SHARED_WORDS or bool(is_near and shared)
 
 
-def consult(context: GraderContext, task: str, priorities: str, material: str) -> Opinion | None:
+def consult(
+    context: GraderContext, task: str, priorities: str, material: str, seconds: float | None = None
+) -> Opinion | None:
     """Return the finding that reviews agree on. Raise if failed ones could have changed it."""
     table = context.table(REVIEW)
     reviews: int = table.get("reviews", 1)
@@ -58,8 +65,11 @@ def consult(context: GraderContext, task: str, priorities: str, material: str) -
     brief = f"{task}\n{_ANSWER}" + (priorities and f"\n\nThe project's priorities:\n{priorities}")
 
     def review(number: int) -> Opinion | ModelError | None:
+        reply = in_background(lambda: context.ask(REVIEW, brief, material))
+        if not wait([reply], seconds).done:
+            return ModelError(f"the model gave no answer in {seconds:g} s")
         try:
-            return _read(context.redacted(context.ask(REVIEW, brief, material)))
+            return _read(context.redacted(reply.result()))
         except ModelError as error:
             return error
 

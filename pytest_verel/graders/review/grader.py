@@ -1,5 +1,6 @@
 """The `review` grader."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -35,16 +36,16 @@ def scan(context: GraderContext, workspace: Workspace) -> Scan:
         return Scan([unverified("no-review", str(error))], (), (), suite, summary="no review")
     read = diff.lengths.keys() & workspace.inputs
     summary = f"a {opinion.level}" if opinion else "nothing to flag"
-    issues = [_issue(opinion, diff, context)] if opinion else []
+    reviews = context.table(REVIEW).get("reviews", 1)
+    issues = [issue_of(opinion, diff.lengths, reviews)] if opinion else []
     return Scan(issues, read, read, suite, [unread] if diff.unread else [], summary)
 
 
-def _issue(opinion: consensus.Opinion, diff: prompt_input.Diff, context: GraderContext) -> Issue:
-    """Make the issue. A place that is not in the diff stays in the message only."""
-    path = opinion.path if opinion.path in diff.lengths else None
-    is_there = path and opinion.line and opinion.line <= diff.lengths[path]
+def issue_of(opinion: consensus.Opinion, lengths: Mapping[str, int], reviews: int) -> Issue:
+    """Make the issue. A place that is not among these files stays in the message only."""
+    path = opinion.path if opinion.path in lengths else None
+    is_there = path and opinion.line and opinion.line <= lengths[path]
     is_elsewhere = opinion.path and not path
-    reviews = context.table(REVIEW).get("reviews", 1)
     return Issue(
         kind=IssueKind.OPINION,
         rule=opinion.level,

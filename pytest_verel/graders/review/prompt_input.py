@@ -1,13 +1,16 @@
 """What the reviewer reads: the change, and the project's priorities."""
 
 import difflib
+import os
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from pytest_verel.errors import SettingsError
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system import text_files
 from pytest_verel.system.change import differences
 from pytest_verel.system.inputs import Checkout
+from pytest_verel.system.masking import redacted
 from pytest_verel.system.paths import is_source, lies_in
 
 PRIORITIES = "VERIFIER.md"
@@ -45,13 +48,16 @@ def diff_of(workspace: Workspace) -> Diff:
     return diff
 
 
-def priorities(checkout: Checkout, since: str | None) -> str:
+def priorities(checkout: Checkout, since: str | None, name: str = PRIORITIES) -> str:
     """Read the nearest `VERIFIER.md`, from the base if it has one: a change must not edit it."""
-    paths = [(up / PRIORITIES).relative_to(checkout.root).as_posix() for up in checkout.upwards()]
+    paths = [(up / name).relative_to(checkout.root).as_posix() for up in checkout.upwards()]
     files = (checkout.root / path for path in paths)
     contents = [
         *(checkout.content_at(since, path) for path in paths),
         *(file.read_bytes() for file in files if file.is_file() and not file.is_symlink()),
     ]
     found = next((content for content in contents if content is not None), b"")
-    return text_files.decode_strictly(PRIORITIES, found).strip()[:_MAX_PRIORITIES]
+    if not found and name != PRIORITIES:
+        raise SettingsError(f"the file of priorities, {name}, is missing or empty")
+    text = text_files.decode_strictly(name, found).strip()
+    return redacted(text, os.environ)[:_MAX_PRIORITIES]

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from pytest_verel.errors import SettingsError
+from pytest_verel.memory.database import has_anything_to_recall
 from pytest_verel.memory.stores.local import LocalStore
 from pytest_verel.memory.stores.protocol import Store
 from pytest_verel.messages.text import unknown
@@ -40,10 +41,23 @@ def open_store(backend: str, address: str | Path, *, token: str = "") -> Store:
 
 
 def configured_store(environ: Mapping[str, str], project: Path, own_file: Path) -> Store:
-    backend = environ.get(BACKEND, "").strip().lower() or "local"
-    address = environ.get(URL if backend == "remote" else ADDRESS, "").strip()
+    backend, address = _chosen(environ, project)
     if backend == "local" and not address:
         return LocalStore(str(own_file), is_own=True)
-    if backend in ("local", "lancedb") and address and "://" not in address:
-        address = str(project / typed(address))  # the same from any subfolder
     return open_store(backend, address, token=environ.get(TOKEN, "").strip())
+
+
+def may_hold_anything(environ: Mapping[str, str], project: Path, own_file: Path) -> bool:
+    """Tell without loading a driver, or making a store by opening it."""
+    backend, address = _chosen(environ, project)
+    if isinstance(address, Path):
+        return address.exists() or (backend == "local" and has_anything_to_recall(own_file))
+    return bool(backend != "local" or address) or has_anything_to_recall(own_file)
+
+
+def _chosen(environ: Mapping[str, str], project: Path) -> tuple[str, str | Path]:
+    backend = environ.get(BACKEND, "").strip().lower() or "local"
+    address = environ.get(URL if backend == "remote" else ADDRESS, "").strip()
+    if backend in ("local", "lancedb") and address and "://" not in address:
+        return backend, project / typed(address)  # the same from any subfolder
+    return backend, address

@@ -11,20 +11,29 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
+from pytest_verel.bus.digests import digest
 from pytest_verel.bus.gate import Rules
 from pytest_verel.bus.vocabulary import Confidence, Status
 from pytest_verel.errors import VerelError
+from pytest_verel.graders.review.consensus import NOTE
 from pytest_verel.graders.sight.pages import is_url
 from pytest_verel.outputs.artifacts import Artifacts
 from pytest_verel.receipts.names import DEFAULT_FOLDER, HTML, screenshot
 from pytest_verel.system.tickets import Ticket
+from verel_hooks import api
 from verel_hooks.gate import verdicts
 from verel_hooks.gate.pytest_process import Watch
 from verel_hooks.gate.single_grader import SingleGrader, project_path, run_grader
 from verel_hooks.project.locate import project_at
-from verel_hooks.project.results import GraderResult
+from verel_hooks.project.results import GraderResult, Row
 from verel_hooks.servers.mcp import tool_calls
-from verel_hooks.servers.mcp.replies import MOST_FINDINGS, GraderReply, SightFinding, SightReply
+from verel_hooks.servers.mcp.replies import (
+    MOST_FINDINGS,
+    FindingReply,
+    GraderReply,
+    SightFinding,
+    SightReply,
+)
 from verel_hooks.servers.mcp.tool_calls import Base, Repo, confined, project_in, watched
 
 _NO_ACTION = {"info": {"action": "none"}}
@@ -63,9 +72,18 @@ def _add_tools_of_intent(server: MCPServer, roots: Sequence[Path]) -> None:
         repo: Repo = ".",
         base: Base = None,
         focus: Annotated[str, Field(description="What to look at above all.")] = "",
+        transcript: Annotated[
+            str | None, Field(description="The text of a turn, to review in place of the change.")
+        ] = None,
     ) -> GraderReply:
-        """Have a second model read the change. It gives one finding or none, and only advises."""
-        return await _run_grader(context, "review", project_in(repo, roots), base, focus=focus)
+        """Have a second model read the change or a turn. It advises, with one finding or none."""
+        folder = project_in(repo, roots)
+        if transcript is None:
+            return await _run_grader(context, "review", folder, base, focus=focus)
+        if base is not None:
+            raise ToolError("give a `transcript` or a `base`, and not both")
+        ask = partial(api.turn_review(folder).turn, focus=focus, transcript=transcript)
+        return _turn_reply((await watched(lambda _: ask(), "running review", context))["finding"])
 
 
 def _add_static_tools(server: MCPServer, roots: Sequence[Path]) -> None:
@@ -153,6 +171,24 @@ def _run_sight(
         "report": str(artifacts.folder / HTML),
         "receipt": str(artifacts.receipt),
     }
+
+
+def _turn_reply(found: Row | None) -> GraderReply:
+    """Answer as for a review of the change."""
+    findings = [
+        verdicts.Finding(
+            "review", each["text"], digest(each["text"])[:16], rule=each["level"], action="none"
+        )
+        for each in filter(None, [found])
+    ]
+    return GraderReply(
+        verdict="warn" if found and found["level"] != NOTE else "pass",
+        complete=True,
+        summary=f"a {found['level']}" if found else "nothing to flag",
+        findings=[FindingReply(**asdict(finding)) for finding in findings],
+        omitted=0,
+        notes=[],
+    )
 
 
 async def _run_grader(
