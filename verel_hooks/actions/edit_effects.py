@@ -15,13 +15,21 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_EDITORS = word_set("Edit MultiEdit Write NotebookEdit StrReplace Delete write_file replace")
+#: These replace a whole file.
+_WRITERS = word_set("Write write_file create create_file")
+_EDITORS = _WRITERS | word_set("""
+    Edit MultiEdit NotebookEdit StrReplace Delete replace edit str_replace_editor
+    replace_string_in_file multi_replace_string_in_file insert_edit_into_file edit_notebook_file
+""")
 #: Of MCP servers that edit local files.
 _REMOTE_EDITORS = word_set("""
     write_file edit_file create_text_file replace_content replace_symbol_body insert_after_symbol
     insert_before_symbol
 """)
-_PATH_KEYS = ("file_path", "path", "notebook_path", "target_file", "relative_path")
+_PATH_KEYS = ("file_path", "filePath", "path", "notebook_path", "target_file", "relative_path")
+_CONTENT_KEYS = ("content", "contents", "file_text")
+_OLD_KEYS = ("old_string", "oldString", "old_str")
+_NEW_KEYS = ("new_string", "newString", "new_str")
 _SECTION = lazy_pattern(r"^[ \t]*\*\*\* (Add File|Update File|Delete File|Move to): (.+)\n?", re.M)
 
 #: From a file's text to what it would be. None where that cannot be told.
@@ -30,17 +38,42 @@ _Edit = Callable[[str], str | None]
 
 def steps_of(tool: str, arguments: Mapping[str, Any], context: CallContext) -> list[Step] | None:
     """Return the steps of an edit, or None if the tool is not an editor."""
-    if tool == "apply_patch":
-        patch = "\n".join(value for value in arguments.values() if isinstance(value, str))
-        return of_patch(patch, context)
-    path = next((arguments[key] for key in _PATH_KEYS if isinstance(arguments.get(key), str)), "")
+    path = _text_under(_PATH_KEYS, arguments)
+    # Copilot CLI reports its `apply_patch` and its viewer as `Edit` too.
+    if tool == "apply_patch" or (tool == "Edit" and not path):
+        texts = (value for value in arguments.values() if isinstance(value, str))
+        if (patch := "\n".join(filter(_SECTION.search, texts))) or tool == "apply_patch":
+            return of_patch(patch, context)
     if tool not in _EDITORS:
-        is_editor = path and bare_name(tool) in _REMOTE_EDITORS
-        if not (is_editor and context.path(path).resolve().is_relative_to(context.project.root)):
+        if not (path and bare_name(tool) in _REMOTE_EDITORS):
             return None
-    if not path:
-        raise VerelError(f"the input of {tool} names no file")
-    return [_step(path, lambda text: _edited(tool, arguments, text), str(arguments), context)]
+        if not context.path(path).resolve().is_relative_to(context.project.root):
+            return None
+    if arguments.get("command") == "view":
+        return []
+    return [
+        _step(name, partial(_edited, tool, edits), str(edits), context)
+        for name, edits in _edits_by_file(tool, arguments).items()
+    ]
+
+
+def _edits_by_file(tool: str, arguments: Mapping[str, Any]) -> dict[str, list[Any]]:
+    listed = arguments.get("replacements") or arguments.get("edits") or [arguments]
+    by_file: dict[str, list[Any]] = {}
+    for edit in listed if isinstance(listed, list) else [listed]:
+        if not (name := _text_under(_PATH_KEYS, edit) or _text_under(_PATH_KEYS, arguments)):
+            raise VerelError(f"the input of {tool} names no file")
+        if name.startswith("file://"):  # VS Code takes a URI as well
+            from urllib.parse import unquote, urlsplit
+
+            name = unquote(urlsplit(name).path)
+        by_file.setdefault(name, []).append(edit)
+    return by_file
+
+
+def _text_under(keys: tuple[str, ...], given: object) -> str | None:
+    values = map(given.get, keys) if isinstance(given, Mapping) else ()
+    return next((value for value in values if isinstance(value, str)), None)
 
 
 def of_patch(patch: str, context: CallContext) -> list[Step]:
@@ -68,18 +101,13 @@ def _step(name: str, outcome: _Edit, said: str, context: CallContext) -> Step:
     return Step(f"editing {name}", Effect.WEAKENS if is_protected else Effect.EDITS)
 
 
-def _edited(tool: str, arguments: Mapping[str, Any], text: str) -> str | None:
-    if tool == "Write" or bare_name(tool) == "write_file":
-        whole = arguments.get("content", arguments.get("contents"))
-        return whole if isinstance(whole, str) else None
-    edits = arguments.get("edits") or [arguments]
-    for edit in edits if isinstance(edits, list) else [{}]:
-        given = edit if isinstance(edit, dict) else {}
-        old, new = given.get("old_string"), given.get("new_string")
+def _edited(tool: str, edits: list[Any], text: str) -> str | None:
+    if bare_name(tool) in _WRITERS:
+        return _text_under(_CONTENT_KEYS, edits[0])
+    for edit in edits:
+        old, new = _text_under(_OLD_KEYS, edit), _text_under(_NEW_KEYS, edit)
         # Some tools settle for a near match, so we know the result of an exact one only.
-        if not (
-            isinstance(old, str) and isinstance(new, str) and old in text and (old or not text)
-        ):
+        if old is None or new is None or old not in text or (text and not old):
             return None
         text = text.replace(old, new)
     return text

@@ -33,6 +33,7 @@ _WHOLE_FILES = lazy_pattern(
         verel-waivers\.toml | \.verel(?![\w.-]) | \.git/(hooks|config|verel|info/exclude)\b
       | \.(claude|gemini)/settings(\.local)?\.json | \.(codex|cursor)/hooks\.json
       | \.codex/config\.toml | \.(claude|codex|cursor|gemini)/verel\b | verel-launch
+      | \.github/hooks(?![\w.-]) | \.(github/)?copilot/settings(\.local)?\.json
       | verel_checks\b | verel_invariants\.\w+ | verel-syscalls\.json | (?-i:VERIFIER\.md)
     )""",
     re.VERBOSE | re.IGNORECASE,

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -24,12 +23,13 @@ class AgentHooks:
     def __init__(self, project: Checkout, protocol: AgentProtocol) -> None:
         self._project, self._protocol = project, protocol
         self._settings = project.root / protocol.settings_file
-        self._launcher = self._settings.with_name("verel")
-        self._name = self._launcher.relative_to(project.root).as_posix()
+        self._launcher = project.root / protocol.launcher
+        self._invocation = protocol.invocation(project.prefix)
 
     @property
     def is_listed(self) -> bool:
-        return self._settings.is_file() and self._name.encode() in self._settings.read_bytes()
+        name = self._protocol.launcher.encode()
+        return self._settings.is_file() and name in self._settings.read_bytes()
 
     @property
     def is_whole(self) -> bool:
@@ -45,14 +45,16 @@ class AgentHooks:
             is_there = entry in hooks.get(name, ())  # and stays in its place
             merged[name] = hooks[name] if is_there else [*merged.get(name, ()), entry]
         text = file.text
-        if self._protocol.name == "cursor" and "version" not in edit_json.loads(text):
-            text = edit_json.with_member(text, "version", 1)
-        self._settings.parent.mkdir(exist_ok=True)
-        write_atomically(self._launcher, _launcher_script().encode(), mode=0o777)
+        if (version := self._protocol.settings_version) and "version" not in edit_json.loads(text):
+            text = edit_json.with_member(text, "version", version)
+        self._settings.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(self._launcher, _launcher_script(self._protocol).encode(), mode=0o777)
         if merged != hooks:
             file.write(edit_json.with_member(text, "hooks", merged))
         configure_launcher(git, command)
-        done = f"{self._settings} runs `verel hook` at the start, before each tool, and at the end"
+        done = (
+            f"{self._settings} runs `verel hook` at each prompt, around each tool, and at the end"
+        )
         return [done, self._protocol.afterwards]
 
     def uninstall(self) -> list[str]:
@@ -69,7 +71,8 @@ class AgentHooks:
         if not self.is_listed:  # another project of the repository may still use it
             self._launcher.unlink(missing_ok=True)
             with suppress(OSError):
-                self._settings.parent.rmdir()
+                for folder in Path(self._protocol.launcher).parents[:-1]:
+                    (self._project.root / folder).rmdir()
         return [f"{self._settings} no longer runs `verel hook`"]
 
     @property
@@ -81,11 +84,6 @@ class AgentHooks:
             for event, names in protocol.events.items()
             for name in names
         }
-
-    @property
-    def _invocation(self) -> str:
-        prefix = self._project.prefix
-        return self._name + ("" if prefix == "." else f" --repo {shlex.quote(prefix)}") + " hook"
 
     def _without_ours(self, hooks: _Entries) -> _Entries:
         lists = {name: entries for name, entries in hooks.items() if isinstance(entries, list)}
@@ -135,6 +133,7 @@ def uninstall(project: Checkout, agent: str | None) -> InstallResult:
     return {"hooks": steps}
 
 
-def _launcher_script() -> str:
+def _launcher_script(protocol: AgentProtocol) -> str:
     launch = LAUNCHER.read_text("utf-8").partition("\n\n")[2].rstrip()
-    return Path(__file__).with_name("launcher.sh").read_text("utf-8").replace("@LAUNCH@", launch)
+    script = Path(__file__).with_name("launcher.sh").read_text("utf-8")
+    return script.replace("@UP@", "/.." * protocol.launcher.count("/")).replace("@LAUNCH@", launch)

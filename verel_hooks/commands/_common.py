@@ -101,7 +101,7 @@ def add_actions(
 
 
 def add_agent(parser: argparse.ArgumentParser, purpose: str, default: str | None = None) -> None:
-    help_text = f"{purpose}: claude, codex, cursor or gemini"
+    help_text = f"{purpose}: claude, codex, copilot, cursor or gemini"
     parser.add_argument("--agent", default=default, metavar="NAME", help=help_text)
 
 

@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--lease", type=float, default=30, metavar="SECONDS", help="of silence, until a takeover")
     add = parsers[_plan].add_argument
     add("goal", metavar="GOAL")
-    add("--agent-cmd", default="claude -p", metavar="CMD", help="each task's prompt is added to it")
+    add("--agent-cmd", metavar="CMD", help="each task's prompt is added. Default: Claude Code.")
     parsers[_hook].add_argument("remote", type=Path, metavar="DIR", help="the remote's git folder")
 
 
@@ -89,7 +89,8 @@ def _worker(options: argparse.Namespace) -> Reply:
 
 def _plan(options: argparse.Namespace) -> Reply:
     """have a model draft a plan, and print it"""
-    answer = api.fleet(options.repo).plan(options.goal, agent_cmd=options.agent_cmd)
+    given = {} if options.agent_cmd is None else {"agent_cmd": options.agent_cmd}
+    answer = api.fleet(options.repo).plan(options.goal, **given)
     return Reply.of(answer, answer.get("plan", "").rstrip())
 
 

@@ -11,7 +11,7 @@ from pytest_verel.errors import VerelError
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.llm import Chat, chosen_chat
 from verel_hooks.fleet.clone import Clone
-from verel_hooks.fleet.draft_plan import draft
+from verel_hooks.fleet.draft_plan import DEFAULT_AGENT, draft
 from verel_hooks.fleet.plan import read_plan
 from verel_hooks.project.locate import project_at
 from verel_hooks.project.results import FleetPlanResult, FleetResult, returning_results
@@ -59,7 +59,7 @@ class Fleet:
 
     @_as_result
     def plan(
-        self, goal: str, *, agent_cmd: str = "claude -p", chat: Chat | None = None
+        self, goal: str, *, agent_cmd: str = DEFAULT_AGENT, chat: Chat | None = None
     ) -> FleetPlanResult:
         """Have a model draft a plan, as TOML. Nothing is run."""
         project = project_at(self._repo)

@@ -60,12 +60,14 @@ def test_the_installed_command_runs_from_any_folder_and_names_no_machine(tmp_pat
 
     assert (done.returncode, done.stderr) == (0, "")
     assert "a person must approve" in json.dumps(json.loads(done.stdout))
-    written = "".join(file.read_text() for file in (project / f".{agent}").iterdir())
+    launcher = project / PROTOCOLS[agent].launcher
+    written = "".join(file.read_text() for file in launcher.parent.iterdir())
     assert str(tmp_path) not in written
     assert sys.prefix + "/bin" not in written
     assert not (project / ".git/hooks/pre-commit").exists()
     api.uninstall(project.root, agent=agent)
     assert project.git("status", "--porcelain") == ""
+    assert not (project / PROTOCOLS[agent].launcher.split("/")[0]).exists()
 
 
 @pytest.mark.parametrize(
@@ -138,6 +140,56 @@ def test_where_verel_cannot_start_the_agent_is_blocked_but_not_trapped(project):
     assert status("pre-tool", tool_name="Bash", tool_input={"command": "git push"}) == 2
     assert status("pre-tool", tool_name="Edit", tool_input={"file_path": "verel-waivers.toml"}) == 2
     assert status("pre-tool", tool_name="Edit", tool_input={"file_path": "pyproject.toml"}) == 1
+    assert [status("prompt", prompt="Go on"), status("post-tool", tool_name="Bash")] == [1, 1]
+
+
+def test_so_are_the_agents_that_read_an_exit_status_differently(project):
+    for agent in ("codex", "copilot", "cursor"):
+        api.install(project.root, agent=agent, command="no-such-runner")
+
+    def ending(agent, event, **payload):
+        done = run_hook(project, agent, event, payload)
+        return done.returncode, json.loads(done.stdout or "{}")
+
+    edit, now = {"tool_name": "Write", "tool_input": {"path": "app.py"}}, "2026-12-01T10:30:00Z"
+    assert ending("codex", "pre-tool", transcript_path="~/.codex/sessions/1", **edit) == (1, {})
+    assert ending("cursor", "pre-tool", cursor_version="3", **edit) == (0, {"permission": "allow"})
+    assert ending("copilot", "pre-tool", timestamp=now, **edit) == (0, {})
+    assert ending("copilot", "pre-tool", timestamp=now, tool_name="run_in_terminal") == (2, {})
+    status, said = ending("copilot", "stop", timestamp=now, stop_hook_active=False)
+    assert (status, said["decision"], said["hookSpecificOutput"]["decision"]) == (
+        0,
+        "block",
+        "block",
+    )
+    assert ending("copilot", "stop", timestamp=now, stop_hook_active=True) == (1, {})
+
+
+@pytest.mark.parametrize(
+    ("agent", "sign"),
+    [("copilot", {"timestamp": "2026-12-01"}), ("cursor", {"cursor_version": "3"})],
+)
+def test_a_call_through_claude_codes_settings_is_gated_once(project, agent, sign):
+    def outcome(installed_for):
+        call = {"tool_name": "Bash", "tool_input": {"command": "rm -rf src"}, **sign}
+        return api.hook("pre-tool", json.dumps(call), agent=installed_for, repo=project.root)[
+            "outcome"
+        ]
+
+    held = outcome("claude")
+    assert held != "pass"
+    api.install(project.root, agent=agent)
+    assert (outcome("claude"), outcome(agent)) == ("pass", held)
+
+    settings = project / PROTOCOLS[agent].settings_file
+    whole = settings.read_text()
+    for unheard in (whole[:-9], edit_json.with_member(whole, "disableAllHooks", True)):
+        settings.write_text(unheard)
+        assert outcome("claude") == held
+    settings.write_text(whole)
+    assert not PROTOCOLS[agent].has_own_hooks(project.root, "another/project")
+    (project / PROTOCOLS[agent].launcher).unlink()
+    assert outcome("claude") == held
 
 
 def test_the_launcher_passes_shellcheck(project):
