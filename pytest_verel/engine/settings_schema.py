@@ -96,7 +96,7 @@ _TURN_REVIEW = Table(
     },
     conflict=OF_GRADERS[REVIEW].conflict,
 )
-_FOR_AGENTS = {
+_FOR_AGENTS: dict[str, Value | Table] = {
     "stage": TEXT,
     "timeout": SECONDS,
     **dict.fromkeys(["review", "affected"], FLAG),

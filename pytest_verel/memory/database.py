@@ -94,6 +94,11 @@ _MIGRATIONS = [
         PRIMARY KEY (scope, position)
     )
     """,
+    """
+    ALTER TABLE moments ADD COLUMN lines BLOB;  -- checksums of the changed files' lines
+    -- JSON: the fix's new lines
+    ALTER TABLE fixes ADD COLUMN wrote TEXT NOT NULL DEFAULT '[]'
+    """,
 ]
 
 

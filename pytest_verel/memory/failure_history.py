@@ -77,7 +77,7 @@ class KnownFailures:
     flaky: Collection[str]
     #: Those of them that fail as they did when they flaked. The others may have met a real bug.
     flaking: Collection[str]
-    #: What is known of how each of the regressions had been fixed.
+    #: What is known of how each regression had been fixed, and each test that was fixed elsewhere.
     fixes: Mapping[str, Fix]
 
 
@@ -120,7 +120,11 @@ class FailureHistory:
         self._add_events(fixed, "fixed", moment)
         if failures:
             self._fixes.note_edits(moment, checks.inputs, checks.changed)
-        return KnownFailures(returned, proven | suspects, proven | alike, self._fixes.at(returned))
+        # A squashed or rebased fix is in no run's past. It proves no regression, but it helps.
+        tests = {key for key, f in failures.items() if f.grader == TESTS and not f.transient}
+        others = (tests & self._ever_fixed) - {*returned, *proven, *suspects}
+        fixes = self._fixes.latest(others) | self._fixes.at(returned)
+        return KnownFailures(returned, proven | suspects, proven | alike, fixes)
 
     def listing(self) -> Iterator[dict[str, Any]]:
         """The failures in this run's past, and the flaky and transient ones. The latest first."""
@@ -226,7 +230,7 @@ class FailureHistory:
     def _add_moment(self, passed: Collection[str]) -> int | None:
         blob = zlib.compress(json.dumps(sorted(passed)).encode())
         moment = self._db.execute(
-            "INSERT INTO moments VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
+            "INSERT INTO moments VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)",
             [self._project, *astuple(self._now), blob],
         ).lastrowid
         old = (moment or 0) - _RECENT_RUNS

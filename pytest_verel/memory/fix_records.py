@@ -66,7 +66,7 @@ class FixRecords:
             deletions = (f"DELETE FROM {table} WHERE {about}" for table in ("fixes", "failures"))  # nosec B608
             number = sum(database.execute(each, values).rowcount for each in deletions)
             if number or "." in subject:  # recent runs list tests and files by name
-                database.execute("UPDATE moments SET passed = NULL, edits = NULL")
+                database.execute("UPDATE moments SET passed = NULL, edits = NULL, lines = NULL")
                 vacuum(database)
         return number
 

@@ -8,9 +8,11 @@ import json
 import sqlite3
 import zlib
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
+from pytest_verel.memory import fix_lines
 from pytest_verel.memory.git_ancestry import CommitChanges, GitAncestry, RunState
 from pytest_verel.messages.text import escape_controls
 
@@ -33,11 +35,16 @@ class Fix:
     failed_tree: str | None
     #: The files that it changed. Empty if that is not known.
     blobs: Mapping[str, str]
+    #: For a test, the lines that it wrote, if they are few.
+    wrote: Sequence[str] = ()
+    #: Whether it was made outside this run's git history.
+    is_elsewhere: bool = False
 
     @classmethod
     def of(cls, row: sqlite3.Row) -> "Fix":
-        fields: dict[str, Any] = {name: row[name] for name in cls.__annotations__}
-        return cls(**fields | {"blobs": json.loads(row["blobs"])})
+        fields: dict[str, Any] = dict(row)
+        del fields["project"]
+        return cls(**fields | {name: json.loads(row[name]) for name in ("blobs", "wrote")})
 
     def commits(self, ancestry: GitAncestry) -> tuple[Sequence[CommitChanges], bool]:
         """The commits of which one holds it, and whether that is certain."""
@@ -53,6 +60,8 @@ class Fix:
             if self.blobs.get(path) == new
         }
         if not edits or self._was_there_before(edits):
+            return [], True
+        if self.is_elsewhere and len(arrivals) < len(self.blobs):
             return [], True
         if not arrivals:
             return self._guess(edits[0], ancestry), False
@@ -75,6 +84,7 @@ class Fixes:
     def __init__(self, database: sqlite3.Connection, project: str, ancestry: GitAncestry) -> None:
         self._db, self._project, self._ancestry = database, project, ancestry
         self._changed_since: dict[RunState, dict[str, str]] = {}
+        self._written_since = cache(self._written)
 
     def note_edits(
         self, moment: int | None, inputs: Mapping[str, str], changed: Collection[str]
@@ -82,8 +92,10 @@ class Fixes:
         """Record the changed files' digests, since git cannot tell later what they held."""
         if len(changed) <= _MAX_EDITS:
             edits = json.dumps({path: inputs.get(path, "")[:12] for path in changed})
-            values = [zlib.compress(edits.encode()), moment]
-            self._db.execute("UPDATE moments SET edits = ? WHERE id = ?", values)
+            git = self._ancestry.repository
+            lines = json.dumps(fix_lines.checksums(git, changed) if git else {})
+            values = [zlib.compress(edits.encode()), zlib.compress(lines.encode()), moment]
+            self._db.execute("UPDATE moments SET edits = ?, lines = ? WHERE id = ?", values)
 
     def add(
         self,
@@ -102,15 +114,30 @@ class Fixes:
             blobs = {path: blobs.get(path) or self._ancestry.blob(path) or ""}
         what = [row[name] for name in ("grader", "rule", "path", "message")]
         when = [self._project, row["key"], self._ancestry.now.time]
+        wrote = [] if row["code"] else self._written_since(failed)
         self._db.execute(
-            "INSERT OR REPLACE INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            [*when, *what, failed.head, failed.tree, json.dumps(blobs)],
+            "INSERT OR REPLACE INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [*when, *what, failed.head, failed.tree, json.dumps(blobs), json.dumps(wrote)],
         )
 
     def at(self, moments: Mapping[str, RunState]) -> dict[str, Fix]:
         query = "SELECT * FROM fixes WHERE project = ? AND key = ? AND time = ?"
         found = (self._db.execute(query, [self._project, k, m.time]) for k, m in moments.items())
         return {row["key"]: Fix.of(row) for rows in found for row in rows}
+
+    def latest(self, keys: Collection[str]) -> dict[str, Fix]:
+        """Return the last fix of each, on whichever branch."""
+        query = "SELECT * FROM fixes WHERE project = ? AND key = ? ORDER BY time DESC LIMIT 1"
+        rows = (row for key in keys for row in self._db.execute(query, [self._project, key]))
+        return {row["key"]: replace(Fix.of(row), is_elsewhere=True) for row in rows}
+
+    def _written(self, failed: RunState) -> list[str]:
+        query = "SELECT lines FROM moments WHERE project = ? AND time = ? AND lines NOT NULL"
+        row = self._db.execute(query, [self._project, failed.time]).fetchone()
+        if not (row and (git := self._ancestry.repository)):
+            return []
+        then = json.loads(zlib.decompress(row["lines"]))
+        return fix_lines.written(git, self._changed_since[failed], then, failed.head)
 
     def _difference(
         self, failed: RunState, inputs: Mapping[str, str], changed: Collection[str]

@@ -62,6 +62,10 @@ class GitAncestry:
             branch = repository.branch() or head or ""
             self.now = RunState(self.now.time, inputs, branch, head, moves, tree)
 
+    @property
+    def repository(self) -> Repository | None:
+        return self._git
+
     def blob(self, path: str) -> str | None:
         """git's id for the file as it is now."""
         return self._ask("hash-object", "--", path)

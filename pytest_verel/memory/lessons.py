@@ -17,8 +17,10 @@ _MAX_RULES, _MAX_COMMITS = 3, 3
 def last_fix(fix: Fix, ancestry: GitAncestry) -> Lesson:
     commits, is_certain = fix.commits(ancestry)
     if not commits:
-        edit = f", by an edit to {some_of(fix.blobs, 3)} that no commit holds" if fix.blobs else ""
-        return Lesson(text=f"fixed last time on {timestamp(fix.time)[:10]}{edit}")
+        where = "outside this branch's history" if fix.is_elsewhere else "that no commit holds"
+        edit = f", by an edit to {some_of(fix.blobs, 3)} {where}" if fix.blobs else ""
+        wrote = f". It wrote {', '.join(fix.wrote)}" if fix.wrote else ""
+        return Lesson(text=f"fixed last time on {timestamp(fix.time)[:10]}{edit}{wrote}")
     files = f", which changed {some_of({path for edit in commits for path in edit.blobs}, 3)}"
     how = f"one of {len(commits)} commits, up to " if commits[1:] else ""
     named = f'{commits[-1].commit[:8]} "{clip(commits[-1].title, 80)}"'

@@ -61,7 +61,7 @@ def _end_turn(project: AgentProject, call: HookInput) -> Iterator[str]:
         terms, untold = state.terms or _committed_terms(project, now), state.untold
         terms = terms if terms.enabled else now
         state.agent, state.ended = project.agent, time.time()
-        state.transcript = call.transcript and os.path.abspath(Path(call.cwd, call.transcript))  # noqa: PTH100
+        state.transcript = call.transcript and str(Path(call.cwd, call.transcript).absolute())
         state.terms, state.is_open, state.untold = now, False, []
         state.notice = state.notice if terms.enabled else None
     yield from untold
@@ -69,12 +69,8 @@ def _end_turn(project: AgentProject, call: HookInput) -> Iterator[str]:
     if not terms.enabled:
         return
     if terms != now:
-        what = (
-            "the review's settings or priorities changed"
-            if now.enabled
-            else "the review was turned off"
-        )
-        yield f"{what} during this turn. That holds from the next one."
+        what = "'s settings or priorities changed" if now.enabled else " was turned off"
+        yield f"the review{what} during this turn. That holds from the next one."
     yield from _review(project, call, terms, state)
 
 

@@ -36,15 +36,18 @@ class Step(NamedTuple):
     id: str = ""
 
 
-def steps_in(record: object) -> Iterator[Step]:
+def steps_in(record: Any) -> Iterator[Step]:
     match record:
         case {"isSidechain": True} | {"isCompactSummary": True}:
             pass
         case {"attachment": {"type": "queued_command", "prompt": content}}:
             typed = (step for step in _prompt(content) if step.speaker is Speaker.PERSON)
             yield from (Step(Speaker.ASIDE, step.text) for step in typed)
-        case {"message": {"content": content} as message}:
-            steps = _of_claude_or_cursor(message.get("role") or record.get("role"), content)
+        case {"type": "user" | "assistant" as role, "message": {"content": content}} | {
+            "role": role,
+            "message": {"content": content},
+        }:
+            steps = _of_claude_or_cursor(role, content)
             is_meta = record.get("isMeta")
             yield from (step for step in steps if not (is_meta and step.speaker is Speaker.PERSON))
         case {"type": "response_item", "payload": item}:
@@ -69,7 +72,7 @@ def _of_claude_or_cursor(role: object, content: object) -> Iterator[Step]:
                 yield _result(block.get("content"), has_failed=block.get("is_error"))
 
 
-def _of_codex(item: object) -> Iterator[Step]:
+def _of_codex(item: Any) -> Iterator[Step]:
     match item:
         case {"type": "message", "role": "user", "content": content}:
             yield from _prompt(content)
@@ -100,7 +103,7 @@ def _of_copilot(kind: str, data: dict[str, Any]) -> Iterator[Step]:
         yield _result(content, has_failed=data.get("success") is False)
 
 
-def _of_gemini(record: object) -> Iterator[Step]:
+def _of_gemini(record: Any) -> Iterator[Step]:
     """It appends a message again whenever that grows. Older versions wrote one document."""
     match record:
         case {"messages": list(messages)} | {"$set": {"messages": list(messages)}}:
