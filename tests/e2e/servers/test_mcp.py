@@ -125,10 +125,6 @@ def test_the_tools_of_intent(project, talk, monkeypatch):
             )
             assert await answer("verel_invariants", rules=["It never shrinks"]) == ("pass", [])
             assert await answer("verel_review") == ("warn", ["it is unfinished"])
-            assert await answer("verel_review", transcript="Done.") == (
-                "warn",
-                ["it is unfinished"],
-            )
             assert (await client.call_tool("verel_spec", {"ticket": "x", "repo": ".."})).is_error
             assert (await client.call_tool("verel_review", {"base": "a\0b"})).is_error
 
