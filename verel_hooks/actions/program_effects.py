@@ -77,6 +77,8 @@ def _of_ours(operands: list[str], arguments: list[str]) -> Effect:
         reaches_out = any(re.match(r"--(sc|ca|ac|rep)", word) for word in arguments)
         is_harmless = "".join(operands[1:2]) in _OF_MEMORY and not reaches_out
         return Effect.HARMLESS if is_harmless else Effect.WEAKENS
+    if command == "review" and "clear" in operands:  # the notice about its own work
+        return Effect.WEAKENS
     approves = command in ("check", "attest") and any(a.startswith("--a") for a in arguments)
     if approves or any(re.fullmatch(r"--(sa|l)\w*", word) for word in arguments):  # --save, --learn
         return Effect.WEAKENS

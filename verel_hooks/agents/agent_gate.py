@@ -75,6 +75,8 @@ class AgentGate:
         if findings and (own is None or all(each.action == Action.FIX for each in findings)):
             session.red, session.red_state = asdict(failure) if failure else None, state
             session.red_rewrites = [*map(asdict, self.rewrites)]
+        else:
+            session.red = session.red_state = None
         return failure
 
     def failure_of(self, delivery: Delivery) -> GateFailure | None:

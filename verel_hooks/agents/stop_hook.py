@@ -40,6 +40,8 @@ def _decide(project: AgentProject, gate: AgentGate) -> Answer:
         answer = send_back(session, failure, gate.command)
         session.handed_over = project.files if answer.outcome is HookOutcome.PASS else None
         return answer
+    if project.is_untouched and session.red:
+        gate.failure()  # so that failure memory learns that undoing the edit was the fix
     session.end_rounds()
     session.settled, session.handed_over = project.files, None
     return Answer()

@@ -27,6 +27,15 @@ def test_the_agent_is_sent_back_until_the_gate_passes_and_an_idle_turn_is_free(a
     assert agent.gates_run == 2
 
 
+def test_a_failure_that_was_fixed_by_an_undo_comes_back_with_that_fix(agent):
+    agent.tell("start")
+    said = []
+    for app in (BROKEN_APP, APP, BROKEN_APP):
+        agent.project.write({"app.py": app})
+        said.append(agent.stop()[1])
+    assert ["return x * 2" in each for each in said] == [False, False, True]
+
+
 def test_committing_and_resuming_hide_nothing(agent):
     agent.tell("start")
     agent.project.write({"app.py": BROKEN_APP, "tests/test_app.py": TEST_APP.replace("6", "5")})

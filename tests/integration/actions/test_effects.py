@@ -29,7 +29,7 @@ LINES = {
         python -m shop.cart; python -m django test; ./repro.sh; bash /tmp/repro.sh
         make test-upload; python scripts/repro_upload.py; docker compose run --rm app pytest
         python -c "import json; print(json.dumps(json.load(open('.verel/report.json'))), 2 > 1)"
-        verel -h; verel spec ticket.md; pytest > out.log
+        verel -h; verel review status; verel spec ticket.md; pytest > out.log
         verel memory --help; verel fleet status; verel skill run slugify a
         verel memory recall --limit 3 auth && verel memory forget auth uses
         gh release list; docker logs deploy-api; kubectl -n prod get pods
@@ -121,6 +121,7 @@ LINES = {
         gh pr edit 7 --add-label verel-approved
         uv run python -m verel_hooks ci quarantine t.py::test --reason flaky
         verel uninstall
+        verel review --repo . clear
         rm .git/hooks/pre-commit
         chmod -x .claude/verel
         mv .claude elsewhere
