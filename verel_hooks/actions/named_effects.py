@@ -26,6 +26,7 @@ _CHANGING = word_set("""
     approve archive assign call cancel close comment complete dismiss dispatch fork import invite
     invoke link manage mark open reopen reply rerun restart retry review scale schedule
     share start stop submit sync transition trigger
+    book charge copy disable enable new notify place react register restore rotate
 """)
 _VERBS = READING_VERBS | _CHANGING | IRREVERSIBLE_VERBS
 #: After a reading verb, these name what is read, as in `get_merge_request`.
@@ -68,13 +69,13 @@ def of_mcp_tool(tool: str, arguments: Mapping[str, object], rules: ToolRules) ->
     words, server = {*name}, {*words_of(tool.removesuffix(bare_name(tool)))}
     if kind is ActionClass.SAFE or server & _BROWSERS or name[:1] == ["browser"]:
         return Effect.HARMLESS
-    is_statement = words & {"query", "sql"}  # `classify` has read it, or could not
+    is_statement = words & {"query", "sql", "graphql"}  # `classify` has read it, or could not
     if only_reads(tool) and not is_statement:
         return Effect.HARMLESS
     if kind is ActionClass.IRREVERSIBLE:
         is_local = server & _LOCAL_SERVERS and not words & _SHIPPING
         return Effect.DESTROYS if is_local else Effect.SHIPS
-    if not (is_statement or words & _CHANGING or name[:1] == ["request"]):
+    if not (is_statement or words & _CHANGING or "request" in words):
         return Effect.HARMLESS
     is_local = server & _LOCAL_SERVERS or ("run" in words and words & _CHECKS)
     return Effect.EDITS if is_local and "commit" not in words else Effect.UNKNOWN
