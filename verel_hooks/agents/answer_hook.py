@@ -58,7 +58,10 @@ class _AgentHook:
         call.cwd = call.cwd or os.path.realpath(self._repo or ".")
         self._project = project = self._agent_project()
         is_borrowed = self.protocol.name != installed_for
-        if call.is_ignored or (is_borrowed and self.protocol.has_own_hooks(project.checkout.root)):
+        if call.is_ignored or (
+            is_borrowed
+            and self.protocol.has_own_hooks(project.checkout.root, project.checkout.prefix)
+        ):
             return Answer()
         # Each hook's module is imported late, since the agent waits for most of them.
         if self._event == POST_TOOL:

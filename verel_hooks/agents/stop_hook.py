@@ -9,7 +9,8 @@ from verel_hooks.agents.rewrite_notice import notice_of
 from verel_hooks.agents.session_state import SessionState
 from verel_hooks.gate.verdicts import FailureSet
 
-_MAX_ROUNDS = 10
+#: Claude Code and Copilot end the turn after eight, and the person would then hear nothing.
+_MAX_ROUNDS = 7
 #: The first round that gets nowhere is the agent's chance to explain itself.
 _MAX_STALLS = 1
 

@@ -31,7 +31,7 @@ def doctor(repo: PathLike = ".") -> results.DoctorResult:
 def install(
     repo: PathLike = ".", *, command: str | None = None, agent: str | None = None
 ) -> results.InstallResult:
-    """Add the git hooks, or else those of a coding agent: claude, codex, cursor or gemini.
+    """Add the git hooks, or else an agent's: claude, codex, copilot, cursor or gemini.
 
     `command` reaches the project's environment, as "uv run" does.
     """

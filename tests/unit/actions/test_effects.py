@@ -80,9 +80,9 @@ def test_edits_pass_unless_they_change_the_gate(effect_of, tool, arguments, is_p
 
 
 def test_other_tools_go_by_their_names(effect_of):
-    for tool in ("Read", "Grep", "WebFetch", "Task", "TodoWrite", "mcp__verel__verel_gate"):
+    for tool in ("Read", "Grep", "WebFetch", "Task", "Frobnicate", "mcp__verel__verel_gate"):
         assert effect_of(tool) is Effect.HARMLESS
-    for tool in ("mcp__db__execute_query", "mcp__ide__find_and_replace", "Frobnicate"):
+    for tool in ("mcp__db__execute_query", "mcp__wiki__find_and_replace"):
         assert effect_of(tool, path="app.py") is Effect.UNKNOWN
     assert effect_of("mcp__github__merge_pull_request") is Effect.SHIPS
     statements = ("SELECT 1", "UPDATE x SET y = 1", "drop table x")
