@@ -10,7 +10,7 @@ from pathlib import Path
 from time import sleep  # by name, since a fixture may mock the module's
 
 from pytest_verel.execution.child.rules import CREATED, IN_FORCE, REFUSALS, SECCOMP, SHARED
-from pytest_verel.session import fork_descriptors
+from pytest_verel.session import fork_descriptors, fork_memory
 
 #: The threads that these packages start are no part of any test.
 _HARMLESS_THREADS = ("pytest_rerunfailures", "pytest_timeout", "execnet", "tqdm")
@@ -26,8 +26,8 @@ def why_unsafe() -> str | None:
         return f"the thread {thread.name!r} was running after collection"
     if database := fork_descriptors.open_database():
         return f"the database {database} was open after collection"
-    if " rw-s " in Path("/proc/self/maps").read_text("utf-8", "replace"):
-        return "memory was shared after collection, as by a multiprocessing lock"
+    if not fork_memory.can_detach():
+        return "memory was shared after collection, with a file or another process"
     return None
 
 

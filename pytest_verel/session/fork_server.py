@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_verel.messages.trial import FORK_REQUESTS, FORK_STATE, READY
-from pytest_verel.session import fork_descriptors
+from pytest_verel.session import fork_descriptors, fork_memory
 from pytest_verel.session.fork_safety import why_unsafe
 from pytest_verel.tracing.ignore_warnings import ignore_warnings
 
@@ -45,6 +45,7 @@ def start_fork_server(
     try:
         os.setsid()
         fork_descriptors.detach()
+        fork_memory.detach()
         requests = open_requests(folder)
         if _fork():
             (folder / FORK_STATE).write_text(READY, encoding="utf-8")

@@ -29,7 +29,7 @@ from pytest_verel.messages.trial import (
     TrialOutcome,
     TrialRequest,
 )
-from pytest_verel.session import fork_descriptors, swap_mutant
+from pytest_verel.session import fork_descriptors, fork_memory, swap_mutant
 from pytest_verel.session.collected_tests import CollectedTests
 from pytest_verel.session.database_templates import DatabaseTemplates
 from pytest_verel.session.fork_safety import OutsideState
@@ -130,7 +130,8 @@ class ForkedTrials:
                 self._databases.save()
             if not outside.has_grown():
                 return True
-        self._databases.undo()
+        with suppress(Exception):
+            self._databases.undo()
         return False
 
     def _stay(self, folder: Path, alive: int) -> Order:
@@ -176,6 +177,7 @@ class ForkedTrials:
         """Become a trial. Return the descriptor by whose closing the gate sees it end."""
         folder = order.folder
         fork_descriptors.detach()
+        fork_memory.detach()
         alive = os.open(folder / ALIVE, os.O_WRONLY | os.O_NONBLOCK)
         os.write(alive, b"%d" % os.getpid())
         if hypothesis := sys.modules.get("hypothesis.configuration"):

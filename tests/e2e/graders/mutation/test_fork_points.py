@@ -66,6 +66,19 @@ def test_a_fixture_that_holds_more_than_memory_is_set_up_for_each_mutant(mutate,
     assert fates(mutate(files, base={"conftest.py": costly(set_up)})) == {"survived": MUTANTS}
 
 
+def test_each_fork_has_its_own_multiprocessing_lock_and_value(warm):
+    test = """
+        import app, multiprocessing
+        FORKING = multiprocessing.get_context("fork")
+        LOCK, RUNS = FORKING.Lock(), FORKING.Value("i")
+        def test():
+            RUNS.value += 1
+            assert (LOCK.acquire(False), RUNS.value, app.double(3)) == (True, 1, 6)
+    """
+    result = warm({"app.py": DOUBLE, "test_it.py": test})
+    assert (fates(result), result.grader("mutation")["notes"]) == ({"killed": MUTANTS}, [])
+
+
 def test_what_a_mutant_leaves_in_a_fixture_is_gone_for_the_next(warm):
     test = """
         import app, os

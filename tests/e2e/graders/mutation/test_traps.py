@@ -257,7 +257,7 @@ def test_no_mutant_is_killed_by_mistake(mutate, trap):
     assert fates(result) == {"killed": {"return None"}, "survived": SURVIVORS}, result.summary
     assert result.outcome == FAIL
     assert (", since " in result.summary) == (
-        trap in ("no fork", "shared memory", "a thread that is alive at the fork")
+        trap in ("no fork", "a thread that is alive at the fork")
     )
 
 
