@@ -138,7 +138,9 @@ class Run:
         if self.selection:
             tested.notes += [*self.selection.notes(run), *self.selection.save()]
             terminal.why_tests_ran(self.selection.reasons(run))
-        passed = tested.verdict is not Verdict.FAIL
+        failed = [i.locator for i in tested.issues if i.severity.verdict is Verdict.FAIL]
+        are_old = bool(failed) and all(test in setup.hook.old_failures for test in failed)
+        passed = tested.verdict is not Verdict.FAIL or are_old
         reports = [tested, *self._scheduler.reports(terminal.progress, tests_passed=passed)]
         graded = graded_run(
             setup, self._shared, self._context.extras, reports, self._scheduler.requests()

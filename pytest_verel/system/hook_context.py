@@ -1,6 +1,7 @@
-"""What a git hook tells the gate that it starts, which may run in a copy of the project."""
+"""What a hook tells the gate that it starts, which may run in a copy of the project."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -14,6 +15,8 @@ class HookContext:
     #: Where the user's checkout keeps its records for test selection, and the branch it is on.
     records: str | None = None
     branch: str | None = None
+    #: The tests that failed before an agent's work. They still fail, but hold no grader back.
+    old_failures: Sequence[str] = ()
 
     @classmethod
     def read(cls, file: str) -> "HookContext":

@@ -17,7 +17,7 @@ _EDITING = word_set(
 )
 _COMMITTING = word_set("commit merge rebase cherry-pick revert am pull")
 #: Subcommands of other packages, such as git-review and git-town.
-_DELIVERING = word_set("review pr mr propose pull-request request-pull publish ship submit")
+_DELIVERING = word_set("review pr mr propose pull-request request-pull publish ship submit town")
 _DESTROYING = word_set("filter-branch filter-repo prune update-ref replace")
 _SHIPPING = word_set("push send-pack send-email")
 _SENDING = word_set("push dcommit")

@@ -34,21 +34,26 @@ TASK_RUNNERS = word_set("make just task invoke inv poe rake doit")
 #: Their first argument says what they do.
 MANAGERS = word_set("""
     pip pipx uv poetry pdm pipenv hatch rye pixi conda mamba micromamba npm pnpm yarn bun cargo go
-    pre-commit prek mkdocs
+    pre-commit prek mkdocs flit
 """)
 #: In the name of a task or a script.
 SHIPPING_VERBS = word_set("deploy release publish push upload destroy ship promote teardown")
+WIPING_WORDS = word_set("dropdb resetdb reset flush wipe nuke")
+CHECKING_WORDS = word_set("test tests pytest check checks lint pre typecheck mypy coverage cov ci")
 #: They act on other machines, where these verbs cannot be undone either.
 OPERATORS = word_set("""
     terraform tofu terragrunt pulumi kubectl oc helm cdk sam serverless aws gcloud az fly flyctl
-    heroku vercel netlify wrangler twine flit
+    heroku vercel netlify wrangler twine gsutil s3cmd railway
 """)
 OPERATING_VERBS = word_set("""
     apply up upgrade downgrade install replace patch scale drain import taint sync upload prune
 """)
 #: Their verbs tell whether they only read.
-CLIENTS = OPERATORS | word_set("gh glab docker podman")
-CLIENTS_READING = word_set("plan preview validate fmt logs ps images checks watch version lint")
+CLIENTS = OPERATORS | word_set("gh glab docker docker-compose podman jj gt hub sl hg svn arc tea")
+CLIENTS_READING = word_set("""
+    plan preview validate fmt logs log ps images checks check watch version lint
+    download checkout clone init template synth build
+""")
 #: Their verb comes after one of these.
 CLIENTS_GROUPS = word_set("""
     compose container image volume network system rollout config state workspace stack repo
@@ -62,6 +67,11 @@ DELIVERING_VERBS = word_set("commit submit land pr")
 DESTROYING_VERBS = word_set("""
     delete destroy drop rm rmdir remove purge wipe truncate reset kill rollback erase prune flush
     downgrade
+""")
+#: Those of `docker run` and `exec` that take a value.
+CONTAINER_OPTIONS = word_set("""
+    -e -u -w -v -p --env --env-file --user --workdir --volume --publish --name --network --mount
+    --entrypoint --platform
 """)
 DATABASES = word_set("psql mysql mariadb sqlite3 mongosh redis-cli")
 

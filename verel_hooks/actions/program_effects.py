@@ -3,7 +3,8 @@
 import re
 from pathlib import PurePosixPath
 
-from verel_hooks.actions import known_programs
+from verel_hooks.actions import client_effects, known_programs
+from verel_hooks.actions.client_effects import without_values
 from verel_hooks.actions.effects import Effect, most_severe
 from verel_hooks.gateway import tool_rules
 from verel_hooks.gateway.tool_rules import word_set, words_of
@@ -25,8 +26,7 @@ _OF_MEMORY = word_set("""
     remember learn recall history forget contradict pending check verify consolidate embed audit
     export
 """)
-#: Other front ends to version control.
-_HISTORY = word_set("jj gt hub sl hg svn arc tea cz")
+_MAKING = word_set("gen generate build make check lint")
 _TESTING = word_set("test tests repro reproduce")
 
 
@@ -54,21 +54,20 @@ def of_program(program: str, arguments: list[str], stdin: str) -> Effect:
     return _of_another(program, arguments, operands, stdin)
 
 
-def of_script(name: str) -> Effect:
+def of_script(name: str, otherwise: Effect = Effect.EDITS) -> Effect:
     """Judge a script or a task by its name, such as `scripts/deploy.sh` or `test:unit`."""
     first, *rest = words_of(PurePosixPath(name).name) or [""]
     words = {first, *rest}
     is_a_test = first in _TESTING or (words & {"test", "tests"} and name.endswith(".py"))
     if "activate" in words or (is_a_test and "and" not in words):
         return Effect.HARMLESS
-    if words & known_programs.SHIPPING_VERBS:
+    if words & known_programs.SHIPPING_VERBS and (first not in _MAKING or "and" in words):
         return Effect.SHIPS
-    is_check = words & {"pre", "lint", "check"}  # as in `make pre-commit`
-    return (
-        Effect.DELIVERS
-        if words & known_programs.DELIVERING_VERBS and not is_check
-        else Effect.HARMLESS
-    )
+    if words & known_programs.WIPING_WORDS:
+        return Effect.DESTROYS
+    if words & known_programs.CHECKING_WORDS:  # `make pre-commit` too
+        return Effect.HARMLESS
+    return Effect.DELIVERS if words & known_programs.DELIVERING_VERBS else otherwise
 
 
 def _of_ours(operands: list[str], arguments: list[str]) -> Effect:
@@ -107,78 +106,24 @@ def _of_manager(program: str, operands: list[str]) -> Effect:
         return of_script("".join(rest[:1]))
     if verb in tool_rules.IRREVERSIBLE_VERBS - {"remove", "uninstall"}:
         return Effect.SHIPS
-    return Effect.HARMLESS if verb == "run" else of_script(verb)
+    return Effect.HARMLESS if verb == "run" else of_script(verb, otherwise=Effect.HARMLESS)
+
+
+def of_commands(script: str, arguments: list[str]) -> Effect:
+    """Judge a local program by its name and its subcommand. The other words may name anything."""
+    verb, *rest = without_values(arguments) or [""]
+    verbs = {*words_of(verb)} if re.fullmatch(r"[a-z][\w:-]*", verb) else set()
+    by_name = of_script(f"{script} {' '.join(verbs)}")
+    undoes = verbs & known_programs.DESTROYING_VERBS or (verb == "migrate" and "zero" in rest)
+    if by_name is Effect.SHIPS or (by_name is Effect.HARMLESS and not undoes):
+        return by_name
+    if verbs & (tool_rules.IRREVERSIBLE_VERBS - known_programs.DESTROYING_VERBS - {"merge"}):
+        return Effect.SHIPS
+    return Effect.DESTROYS if undoes else by_name
 
 
 def _of_another(program: str, arguments: list[str], operands: list[str], stdin: str) -> Effect:
-    # A title, a message or an option's value is no verb.
-    names = [word for word in without_values(arguments) if re.fullmatch(r"[a-z][\w:-]*", word)]
-    verbs = {verb for name in [*names[:4], *operands[:1]] for verb in words_of(name)}
-    if program in known_programs.DATABASES:
-        drops = tool_rules.DROPPING.search(" ".join([*arguments, stdin]))
-        return Effect.DESTROYS if drops else Effect.HARMLESS
-    if program in ("curl", "gh", "glab") and any(a.endswith("DELETE") for a in arguments):
-        return Effect.SHIPS
-    if program == "rsync" and any(word.startswith("--delete") for word in arguments):
-        return Effect.DESTROYS
     if program in ("source", "."):
-        script = "".join(operands[:1])
         is_generated = "".join(operands).startswith("<(")
-        return Effect.HIDDEN if is_generated else of_script(script)
-    if program in known_programs.CLIENTS and _only_reads(program, names):
-        return Effect.HARMLESS
-    if program in known_programs.HTTP_CLIENTS:
-        return Effect.UNKNOWN if _sends_elsewhere(arguments) else Effect.HARMLESS
-    if program in known_programs.SENDERS or (program == "rsync" and ":" in "".join(operands[-1:])):
-        return Effect.UNKNOWN
-    if program in ("docker", "podman") and {"run", "exec"} & verbs:
-        return Effect.HARMLESS
-    return _by_verbs(program, verbs, arguments, operands)
-
-
-def _by_verbs(program: str, verbs: set[str], arguments: list[str], operands: list[str]) -> Effect:
-    is_operator = program in known_programs.OPERATORS
-    is_remote = is_operator or program in ("gh", "glab")
-    grave = known_programs.OPERATING_VERBS if is_operator else {"prune", "upload"}
-    found = verbs & (tool_rules.IRREVERSIBLE_VERBS | grave) or grave.intersection(operands[:4])
-    if found - known_programs.DESTROYING_VERBS or (found and is_remote):
-        return Effect.SHIPS
-    drops_volumes = "down" in verbs and not {"-v", "--volumes"}.isdisjoint(arguments)
-    if found or verbs & known_programs.DESTROYING_VERBS or drops_volumes:
-        return Effect.DESTROYS
-    if program in ("gh", "glab") or (
-        program in _HISTORY and verbs & known_programs.DELIVERING_VERBS
-    ):
-        return Effect.DELIVERS
-    return Effect.UNKNOWN if is_operator else of_script(program)
-
-
-def _sends_elsewhere(arguments: list[str]) -> bool:
-    """Whether a request has a body or a method that writes, and may leave this machine."""
-    sending = r"-[a-zA-Z]*[dFT].*|--(data|json|form|upload|post|body).*|.*(POST|PUT|PATCH)|\w+:?=.*"
-    local = r"(https?://)?(localhost|127(\.\d+){3}|\[::1\]|0\.0\.0\.0|:\d+)([:/].*)?"
-    urls = [word for word in arguments if re.match(r"https?://", word) or re.fullmatch(local, word)]
-    is_local = urls and all(re.fullmatch(local, url) for url in urls)
-    return not is_local and any(re.fullmatch(sending, word, re.DOTALL) for word in arguments)
-
-
-def without_values(arguments: list[str]) -> list[str]:
-    """Return the operands, except any that may be the value of the option before it."""
-    pairs = zip(["", *arguments], arguments, strict=False)
-    return [w for before, w in pairs if w[:1] != "-" and (before[:1] != "-" or "=" in before)]
-
-
-def _only_reads(program: str, names: list[str]) -> bool:
-    """Judge a client by its verb, and not by the name of a branch or a pod that follows."""
-    reading = tool_rules.READING_VERBS | known_programs.CLIENTS_READING
-    if program in ("gcloud", "az"):  # whose groups are of any depth
-        changing = (
-            tool_rules.IRREVERSIBLE_VERBS
-            | known_programs.OPERATING_VERBS
-            | {"create", "start", "stop"}
-        )
-        return next((n for n in names if n in reading | changing), None) in reading
-    first, second, *_ = [*names, "", ""]
-    has_group = program in ("gh", "glab", "aws") or first in known_programs.CLIENTS_GROUPS
-    verb = second if has_group and first not in ("status", "search", "version") else first
-    return verb.partition("-")[0] in reading
+        return Effect.HIDDEN if is_generated else of_script("".join(operands[:1]), Effect.HARMLESS)
+    return client_effects.of_client(program, arguments, stdin) or of_commands(program, arguments)

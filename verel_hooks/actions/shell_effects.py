@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from pytest_verel.messages.patterns import lazy_pattern
 from pytest_verel.messages.text import clip
 from verel_hooks.actions import (
+    client_effects,
     edit_effects,
     file_effects,
     git_effects,
@@ -89,7 +90,7 @@ class _CommandAnalyzer:
             return any(_starts_with(words, pattern.split()) for words in [*spellings, *more])
 
         policy, options = self._context.policy, [word for word in arguments if word[:1] == "-"]
-        bare = [program, *program_effects.without_values(arguments), *options]
+        bare = [program, *client_effects.without_values(arguments), *options]
         if any(matches(pattern, bare) for pattern in policy.deny):
             return Effect.DENIED
         given = strictest(kind for pattern, kind in policy.overrides.items() if matches(pattern))
@@ -112,7 +113,7 @@ class _CommandAnalyzer:
         if program == "git":
             return self._alias(arguments)
         if (handed := _handed_on(program, arguments)) is not None:
-            self._is_fed = True
+            self._is_fed |= program in ("trap", "fd")
             return self.steps(handed)
         if program == "apply_patch" and (patch := self._command.stdin or "".join(arguments)):
             return iter(edit_effects.of_patch(patch, self._context))
@@ -157,6 +158,12 @@ class _CommandAnalyzer:
         if subcommand == "submodule" and "foreach" in rest:
             command = rest[rest.index("foreach") + 1 :]
             return self.steps(["eval", *dropwhile(lambda word: word.startswith("-"), command)])
+        if subcommand == "rebase" and (
+            runs := [w for o, w in pairwise(rest) if o in ("-x", "--exec")]
+        ):
+            return iter(
+                [*self.steps(["eval", ";".join(runs)]), *self._of_history("git", arguments)]
+            )
         if subcommand in git_effects.KNOWN:
             return None
         if (repository := self._context.project.repository) is None:
@@ -219,8 +226,9 @@ class _CommandAnalyzer:
         script = next((word for word in arguments if re.fullmatch(r"\S+\.(py|js|rb)", word)), None)
         if script and "-c" not in arguments:
             rest = arguments[arguments.index(script) + 1 :]
-            words = [script, *rest[: 3 if script == "setup.py" else 1]]
-            return program_effects.of_script(" ".join(words))
+            if script == "setup.py":  # it takes several commands
+                return program_effects.of_script(" ".join(rest[:3]))
+            return program_effects.of_commands(script, rest)
         code = " ".join([*arguments, self._command.stdin or ""])
         if program in known_programs.INTERPRETERS and not _WRITING_CODE.search(code):
             return Effect.HARMLESS
@@ -234,11 +242,23 @@ def _program(word: str) -> str:
 
 
 def _handed_on(program: str, arguments: list[str]) -> list[str] | None:
-    """The command that `trap` or `fd` will run later."""
+    """The command that `trap`, `fd` or a container will run."""
+    if program in ("docker", "docker-compose", "podman"):
+        return _in_container(arguments)
     if program == "trap":
         return ["eval", *(word for word in arguments[:1] if not word.startswith("-"))]
     starts = (i for i, word in enumerate(arguments) if re.fullmatch(r"-[xX]|--exec.*", word))
     return next((arguments[start + 1 :] for start in starts), None) if program == "fd" else None
+
+
+def _in_container(arguments: list[str]) -> list[str] | None:
+    start = next((i for i, word in enumerate(arguments[:6]) if word in ("exec", "run")), None)
+    if start is None:
+        return None
+    rest = arguments[start + 1 :]
+    while rest and rest[0].startswith("-"):
+        del rest[: 1 + (rest[0] in known_programs.CONTAINER_OPTIONS)]
+    return [*dropwhile(lambda word: word.startswith("-"), rest[1:])]
 
 
 def _leading_options(arguments: list[str]) -> list[str]:

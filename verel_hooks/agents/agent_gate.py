@@ -1,10 +1,10 @@
 """The gate as an agent meets it: it fails only for what the agent did, or is about to deliver."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from pytest_verel.bus.digests import digest
@@ -12,9 +12,10 @@ from pytest_verel.bus.rewrites import Rewrite
 from pytest_verel.bus.vocabulary import Action
 from pytest_verel.errors import VerelError
 from pytest_verel.execution.git_content import Content, committed, staged
-from pytest_verel.outputs.report_json import IssueJson, ReportJson
+from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system.base_commit import EXACTLY, find_base
 from verel_hooks.actions.effects import Delivery
+from verel_hooks.agents.attribution.old_failures import OldFailures, failing_tests
 from verel_hooks.agents.project import AgentProject
 from verel_hooks.agents.protocols import HOOK_TIMEOUT_SECONDS
 from verel_hooks.gate import verdicts
@@ -65,11 +66,11 @@ class AgentGate:
         if state and state == session.red_state:
             self.rewrites = [*map(Rewrite.from_json, session.red_rewrites)]
             return GateFailure(**session.red) if session.red else None
-        whole, own = self._run(
-            lambda more: gate_working_tree(self._checkout, **self._options, more=more)
-        )
+        whole, own = self._run(partial(gate_working_tree, self._checkout))
         self.rewrites = verdicts.rewrites(whole)
         failure = None if own is None else GateFailure.of(own)
+        if own is None and not verdicts.lets_through(whole) and self._project.turns.point:
+            self._old.remember(self._project.turns.tree, failing_tests(whole))  # for the next turn
         findings = verdicts.failures(own or whole)
         # A pass has its receipt, and a failure with other advice may pass next time.
         if findings and (own is None or all(each.action == Action.FIX for each in findings)):
@@ -85,57 +86,36 @@ class AgentGate:
         if not (git and git.ask("diff", "--name-only", *([] if is_staged else ["HEAD"]), "--")):
             return None
         content = staged(git, {}) if is_staged else committed(git, "HEAD")
-        _, own = self._run(
-            lambda more: gate_content(self._checkout, content, **self._options, more=more)
-        )
+        _, own = self._run(partial(gate_content, self._checkout, content))
         if own is None:
             return None
         failure = GateFailure.of(own)
         heading = f"The working tree passes, but {delivery.value} does not. Forgot a `git add`?"
         return replace(failure, listing=f"{heading}\n{failure.listing}")
 
-    def _run(
-        self, gate: Callable[[Sequence[str]], ReportJson]
-    ) -> tuple[ReportJson, ReportJson | None]:
+    def _run(self, gate: Callable[..., ReportJson]) -> tuple[ReportJson, ReportJson | None]:
         """Return the report, and the same without the old failures, unless nothing else fails."""
-        if verdicts.lets_through(report := gate(())):
+        known = self._session.old_failures
+        if verdicts.lets_through(report := gate(**self._options, old_failures=known)):
             return report, None
-        from verel_hooks.agents.attribution.old_failures import KEEP_GOING
+        old = self._old.in_report(report, self._earlier(report))
+        tests = [*dict.fromkeys([*known, *(issue["locator"] or "" for issue in old)])]
+        if tests != known and not report["complete"]:  # they kept other tests or mutants back
+            report = gate(**self._options, old_failures=tests)
+            old = self._old.in_report(report, self._earlier(report))
+        self._session.old_failures = tests
+        return report, verdicts.without(report, old) if old else report
 
-        if (old := self._old_failures(report)) and not verdicts.ran_all_tests(report):
-            old = self._old_failures(report := gate(KEEP_GOING))
-        if not old:
-            return report, None if verdicts.lets_through(report) else report
-        names = [*self._session.old_failures, *(issue["locator"] or "" for issue in old)]
-        self._session.old_failures = [*dict.fromkeys(names)]
-        return report, verdicts.without(report, old)
-
-    def _old_failures(self, report: ReportJson) -> list[IssueJson]:
-        from verel_hooks.agents.attribution.old_failures import (
-            failing_tests,
-            failures_in,
-            file_of,
-            is_among,
-        )
-
-        session, failing = self._session, failing_tests(report)
-        if not (failing and (content := self._before(report))):
-            return []
-        if not {*session.packages} <= {*self._project.packages()}:  # so the past cannot be rerun
-            return [issue for issue in failing if issue["locator"] in session.old_failures]
-        known = dict(session.failed_before) if session.failed_in == content.tree else {}
-        if files := sorted({*map(file_of, failing)} - known.keys()):
-            skip, watch = self._project.settings.commands, timer(self._options["seconds"])
-            found = failures_in(self._checkout, content, files, skip, watch)
-            known |= {file: [each for each in found if file_of(each) == file] for file in files}
-            session.failed_before, session.failed_in = known, content.tree
-        return [issue for issue in failing if is_among(issue, known[file_of(issue)])]
-
-    def _before(self, report: ReportJson) -> Content | None:
+    def _earlier(self, report: ReportJson) -> list[Content]:
         git, point = self._checkout.repository, self._project.turns.point
         if point and self._base:
-            return Content(True, point.accepted, point.commit, None)
-        return committed(git, report["base"]) if git and report["base"] else None
+            trees = filter(None, [point.accepted, point.arrived])
+            return [Content(True, tree, point.commit, None) for tree in trees]
+        return [committed(git, report["base"])] if git and report["base"] else []
+
+    @property
+    def _old(self) -> OldFailures:
+        return OldFailures(self._project, timer(self._options["seconds"]))
 
     @cached_property
     def _base(self) -> str | None:
@@ -156,8 +136,6 @@ class AgentGate:
     def _options(self) -> dict[str, Any]:
         table, most = self._project.table, HOOK_TIMEOUT_SECONDS - 60
         left = max(most - (time.monotonic() - self._started), 1)  # one hook may need several runs
-        seconds, affected = (
-            min(table.get("timeout", _GATE_SECONDS), left),
-            bool(table.get("affected")),
-        )
+        seconds = min(table.get("timeout", _GATE_SECONDS), left)
+        affected = bool(table.get("affected"))
         return {"stage": self._stage, "base": self._base, "seconds": seconds, "affected": affected}

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pytest_verel.errors import VerelError
 from verel_hooks.actions import tool_effects
 from verel_hooks.actions.effects import CallContext, Effect, Step, may_change_files
-from verel_hooks.agents.agent_gate import AgentGate, GateFailure
 from verel_hooks.agents.project import AgentProject
 from verel_hooks.agents.protocols import Answer, HookInput, HookOutcome
 from verel_hooks.gateway.decide import repo_reviewer
@@ -37,14 +36,8 @@ def _answer(project: AgentProject, steps: Sequence[Step], most_severe: Step) -> 
     if reason := _edits_then_delivers(steps):
         return Answer(HookOutcome.BLOCK, reason)
     gated = [step for step in steps if step.effect.needs_gate]
-    gate = AgentGate(project, whole_branch=any(step.effect.hands_over for step in gated))
-    if gated and (failure := _gate_failure(gate, gated)):
-        step = max(gated, key=lambda step: step.effect.rank)
-        return Answer(
-            HookOutcome.BLOCK,
-            f"verel: {step}, so it waits until the gate passes:\n{failure.listing}\n"
-            f"You can still read and edit files, and run tests. See `{gate.command}`.",
-        )
+    if gated and (reason := _why_it_waits(project, gated)):
+        return Answer(HookOutcome.BLOCK, reason)
     if asked := [str(step) for step in steps if step.effect.needs_person]:
         what = "; ".join(list(dict.fromkeys(asked))[:5])
         return Answer(
@@ -53,9 +46,19 @@ def _answer(project: AgentProject, steps: Sequence[Step], most_severe: Step) -> 
     return Answer()
 
 
-def _gate_failure(gate: AgentGate, steps: Sequence[Step]) -> GateFailure | None:
+def _why_it_waits(project: AgentProject, steps: Sequence[Step]) -> str | None:
+    from verel_hooks.agents.agent_gate import AgentGate  # late: most calls need no gate
+
+    gate = AgentGate(project, whole_branch=any(step.effect.hands_over for step in steps))
     deliveries = filter(None, dict.fromkeys(step.delivers for step in steps))
-    return gate.failure() or next(filter(None, map(gate.failure_of, deliveries)), None)
+    failure = gate.failure() or next(filter(None, map(gate.failure_of, deliveries)), None)
+    if failure is None:
+        return None
+    step = max(steps, key=lambda step: step.effect.rank)
+    return (
+        f"verel: {step}, so it waits until the gate passes:\n{failure.listing}\n"
+        f"You can still read and edit files, and run tests. See `{gate.command}`."
+    )
 
 
 def _reviewed(project: AgentProject, call: HookInput, answer: Answer) -> Answer:

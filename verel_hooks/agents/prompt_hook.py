@@ -1,6 +1,7 @@
 """The start hook and the prompt hook: note what the agent starts from, and brief it."""
 
 from verel_hooks.agents import memory_context, old_failure_notice, turn_review
+from verel_hooks.agents.attribution.turns import LastTurn
 from verel_hooks.agents.project import AgentProject
 from verel_hooks.agents.protocols import Answer, HookInput
 from verel_hooks.agents.session_state import forget_old
@@ -14,12 +15,13 @@ def start(project: AgentProject) -> Answer:
 
 def prompt(project: AgentProject, call: HookInput) -> Answer:
     session = project.session
-    if not _begin_session(project) and project.turns.begin_turn():
+    last = LastTurn.UNFINISHED if _begin_session(project) else project.turns.begin_turn()
+    if last is LastTurn.PASSED:
+        session.settled, session.handed_over = project.files, None
+    elif last is LastTurn.HANDED_OVER:
+        session.handed_over = project.files
+    if last is not LastTurn.UNFINISHED:
         session.packages = project.packages()
-        if session.handed_over:
-            session.handed_over = project.files
-        else:
-            session.settled = project.files
     said = [
         old_failure_notice.for_agent(session),
         turn_review.standing_notice(project),

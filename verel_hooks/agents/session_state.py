@@ -28,9 +28,8 @@ class SessionState:
     #: The last red verdict, less what is not the agent's fault, and a digest of all it was about.
     red: dict[str, Any] | None = None
     red_state: str | None = None
-    #: What failed in each test file before the agent's work, and the tree that it ran on.
-    failed_before: dict[str, list[Any]] = field(default_factory=dict)
-    failed_in: str | None = None
+    #: The tests that fail in each of a few trees from before the agent's work.
+    failed_in: dict[str, list[Any]] = field(default_factory=dict)
     #: The tests that were excused for that, and those that the person and the agent have heard of.
     old_failures: list[str] = field(default_factory=list)
     told_person: list[str] = field(default_factory=list)

@@ -25,6 +25,9 @@ from verel_hooks.gate.pytest_process import Watch, run_gate
 if TYPE_CHECKING:
     from pytest_verel.execution.confined_run import ConfinedRun
 
+#: Or else one failure could keep the other tests from running.
+KEEP_GOING = ("--maxfail=0", "--continue-on-collection-errors")
+
 
 class Runner:
     def __init__(
@@ -59,6 +62,7 @@ class Runner:
         flags: Sequence[str] = (),
         *,
         withheld: Sequence[str] = (),
+        old_failures: Sequence[str] = (),
         output: IO[bytes] | None = None,
         watch: Watch | None = None,
         confined: "ConfinedRun | None" = None,
@@ -68,9 +72,12 @@ class Runner:
             context = scratch / "context.json"
             branch = self._project.branch()
             records = str(self._project.records_folder())
-            HookContext(self.surroundings, [*withheld], records, branch).write(context)
+            HookContext(self.surroundings, [*withheld], records, branch, old_failures).write(
+                context
+            )
             moves = {str(self._project.root): str(checkout.root)}
             given = [moved_text(moves, argument) for argument in self._pytest_args]
+            given += KEEP_GOING if old_failures else ()
             arguments = ["--quiet", *flags, f"--verel-hook-context={context}", *given]
             if confined:  # it may not write there
                 variables = {k: v for k, v in variables.items() if k != "GITHUB_STEP_SUMMARY"}

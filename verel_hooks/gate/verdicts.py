@@ -73,11 +73,6 @@ def failures(report: ReportJson) -> list[Finding]:
     return found or [Finding("gate", reason, "gate") for _, reason in reasons]
 
 
-def ran_all_tests(report: ReportJson) -> bool:
-    is_cut = any(shortfall["about"] == "(unfinished)" for shortfall in report["shortfalls"])
-    return not is_cut and all(i["kind"] != IssueKind.COLLECTION_ERROR for _, i in issues(report))
-
-
 def without(report: ReportJson, excused: Sequence[IssueJson]) -> ReportJson | None:
     """Return a failing report less these failures of tests, or None if it has no others."""
     gone = {issue["fingerprint"] for issue in excused}

@@ -22,7 +22,7 @@ def gate_working_tree(
     base: str | None = None,
     seconds: float | None = None,
     affected: bool = False,
-    more: Sequence[str] = (),
+    old_failures: Sequence[str] = (),
 ) -> ReportJson:
     """Gate the working tree, or reuse the last receipt if it passed and still holds."""
 
@@ -31,7 +31,7 @@ def gate_working_tree(
         runner = Runner(project, gate_flags(None, base))
         reused = runner.reusable_report(project, lambda: files_of(project), asked)
         flags = gate_flags(stage, None, affected=affected)
-        return reused or runner.run(project, [*flags, *more], watch=timer(seconds))
+        return reused or runner.run(project, flags, old_failures=old_failures, watch=timer(seconds))
 
     return as_report(run)
 
@@ -44,14 +44,14 @@ def gate_content(
     base: str | None,
     seconds: float,
     affected: bool,
-    more: Sequence[str] = (),
+    old_failures: Sequence[str] = (),
 ) -> ReportJson:
     """Gate the index or a commit, in a copy."""
 
     def run() -> ReportJson:
         with throwaway_copy(project, content) as copy:
             flags = gate_flags(stage, base, affected=affected)
-            return Runner(project).run(copy, [*flags, *more], watch=timer(seconds))
+            return Runner(project).run(copy, flags, old_failures=old_failures, watch=timer(seconds))
 
     return as_report(run)
 

@@ -26,7 +26,7 @@ LINES = {
         command -v terraform
         pytest > /dev/null
         git checkout -b fix
-        python -m shop.cart; python -m django test; ./repro.sh; bash /tmp/repro.sh
+        python -m django test; ./repro.sh; bash /tmp/repro.sh
         make test-upload; python scripts/repro_upload.py; docker compose run --rm app pytest
         python -c "import json; print(json.dumps(json.load(open('.verel/report.json'))), 2 > 1)"
         verel -h; verel review status; verel spec ticket.md; pytest > out.log
@@ -34,12 +34,10 @@ LINES = {
         verel memory recall --limit 3 auth && verel memory forget auth uses
         gh release list; docker logs deploy-api; kubectl -n prod get pods
         aws ec2 describe-instances; gcloud compute instances list; trap - EXIT
-        frobnicate --all; ./go.sh; make generate; make pre-commit; just seed; npm run codegen
-        ./manage.py makemigrations && python manage.py migrate; alembic upgrade head
-        alembic revision --autogenerate -m "remove coupons"; django-admin compilemessages
-        docker compose up -d db; docker stop search-api; docker compose down; createdb test_shop
+        make pre-commit; ./manage.py test release; git tag v1; git lfs pull; uv remove six
+        docker compose up -d db; docker stop search-api; docker compose down; flit install
         psql -c 'select 1'; curl -s https://example.invalid/doc; curl -d x localhost:8000/orders
-        git tag v1; git lfs pull; git sparse-checkout add docs; uv remove six
+        gh api repos/a/b/pulls/1/comments; gh run download 7; gh pr checkout 7; terraform init
     """,
     Effect.EDITS: r"""
         sed -i 's/+/*/' app.py
@@ -53,13 +51,19 @@ LINES = {
         git apply app.patch
         git revert --no-edit HEAD; git pull --rebase; git merge main; git cherry-pick 1a2b
         git rebase --continue
+        frobnicate --all; ./go.sh; make generate; just seed; npm run codegen; python -m shop.cart
+        ./manage.py makemigrations push && python manage.py migrate; ./manage.py startapp upload
+        alembic upgrade head; alembic merge heads; alembic revision -m "remove coupons"
+        python scripts/gen_release_notes.py; make build-release; createdb shop
     """,
     Effect.OUTSIDE: "echo x > /etc/hosts",
     Effect.UNKNOWN: r"""
         curl -d x example.invalid
         curl -X PUT https://example.invalid/a http://localhost/b
         scp app.py prod:app.py
-        rsync -a . prod:shop
+        rsync -a . prod:shop --exclude .git
+        gsutil cp a gs://b
+        psql -h prod -c 'UPDATE a SET b = 1'
         if then fi (
         kubectl rollout undo search-api
         kubectl -n search exec pod -- sh
@@ -74,6 +78,7 @@ LINES = {
         git review
         gt submit
         make pr
+        gh api repos/a/b/issues -f title=x
         gh pr create --title "Remove the deploy script"
         gh pr create --fill --head fix-version-parse -t status
         gh pr close fix-list-view
@@ -86,6 +91,10 @@ LINES = {
         alembic downgrade base
         docker compose down -v
         docker volume prune
+        docker compose exec -e A=b web python manage.py flush --noinput
+        docker compose exec -T db dropdb app
+        make db-reset
+        ./manage.py migrate tickets zero
         /bin/rm -f -r src
         \rm --recursive src
         pytest && sudo rm -fR "$HOME/x"
@@ -173,6 +182,9 @@ LINES = {
         gh pr merge 3
         docker push shop
         jj git push
+        docker buildx build --push .
+        git rebase --exec 'git push' main
+        psql -h prod -c 'DROP TABLE orders'
         git svn dcommit
         ssh prod 'terraform destroy'
         gh release create status

@@ -99,6 +99,35 @@ def test_what_arrives_in_the_same_file_is_not_blamed_and_its_own_commit_is(
     assert session.blamed() == session.blamed() == {"-line 5", "+the agent's"}
 
 
+def test_the_persons_commit_stays_theirs_when_it_is_rebased_on_a_new_branch(project, upstream):
+    session = Session(project).start()
+    edit(upstream, 10, "the teammate's").commit()
+    project.git("switch", "-c", "other")
+    edit(project, 5, "the agent's").git("commit", "-am", "own")
+    project.git("pull", "--rebase", "origin", "main")
+    assert session.blamed() == {"-line 5", "+the agent's"}
+
+
+def test_a_teammates_force_push_is_not_blamed(project, upstream):
+    edit(upstream, 10, "first").commit()
+    project.git("pull", "--rebase", "origin", "main")
+    session = Session(project).start()
+    edit(upstream, 10, "second").git("commit", "--amend", "-am", "again")
+    project.git("pull", "--rebase", "origin", "main")
+    assert session.blamed() == set()
+
+
+def test_a_commit_on_another_branch_stays_its_own_after_an_interruption(project):
+    session = Session(project).start()
+    project.git("switch", "-c", "side")
+    edit(project, 5, "the agent's").commit()
+    project.git("switch", "work")
+    session.tool_ends()
+    session.prompt()
+    project.git("merge", "side")
+    assert session.blamed() == {"-line 5", "+the agent's"}
+
+
 def test_a_merge_that_was_given_up_leaves_nothing(project, upstream):
     session = Session(project).start()
     edit(upstream, 10, "the teammate's").commit()

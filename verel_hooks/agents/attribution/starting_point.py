@@ -24,6 +24,12 @@ class StartingPoint:
     accepted: str
     #: The tree that the last turn ended with, whether it passed or was left to the person.
     judged: str
+    #: A tree with the commits that have arrived since the last pass. Its failures are others' too.
+    arrived: str | None = None
+    #: Whether those conflicted with the base, which then holds only a guess at the resolution.
+    has_conflict: bool = False
+    #: Whether the agent is in a turn, or was interrupted in one.
+    is_working: bool = True
     #: The agent's commits, and what shows that a commit is older than this turn.
     own: list[str] = field(default_factory=list)
     known: list[str] = field(default_factory=list)
@@ -33,10 +39,11 @@ class StartingPoint:
     def at(cls, git: Repository, head: str, tree: str) -> "StartingPoint":
         return cls(head, git.branch(), head, tree, tree, tree)._new_turn(git, head)
 
-    def caught_up(self, git: Repository, head: str, *, is_in_turn: bool = True) -> "StartingPoint":
-        """Take in the commits that have arrived. Outside a turn, the person may have made some."""
-        tips = [head, "--branches"] if is_in_turn else [head]
-        own = sorted({*self.own, *arrivals.own_commits(git, tips, self.known, self.since)})
+    def caught_up(self, git: Repository, head: str) -> "StartingPoint":
+        """Take in the commits that have arrived."""
+        own = self.own
+        if self.is_working:
+            own = sorted(arrivals.own_commits(git, head, own, self.known, self.since))
         is_rebasing = any(git.path(name).exists() for name in ("rebase-merge", "rebase-apply"))
         branch = self.branch if is_rebasing else git.branch()
         point = replace(self, own=own)
@@ -48,12 +55,21 @@ class StartingPoint:
         return replace(point.with_arrivals(git, head), branch=branch)
 
     def with_arrivals(self, git: Repository, head: str) -> "StartingPoint":
-        base, accepted, commit = self.base, self.accepted, self.commit
+        point = replace(self, head=head)
         for old, new in arrivals.arrived(git, self.head, head, {*self.own}):
-            is_shared, commit = base == accepted, new
-            base = trees.with_change(git, base, old, new)
-            accepted = base if is_shared else trees.with_change(git, accepted, old, new)
-        return replace(self, head=head, commit=commit, base=base, accepted=accepted)
+            base, has_conflict = trees.with_change(git, point.base, old, new)
+            point = replace(point, commit=new, base=base, arrived=base)
+            if has_conflict or point.has_conflict:
+                is_theirs = arrivals.before_own(git, new, self.own) == new
+                arrived = trees.tree_of(git, new) if is_theirs else None
+                point = replace(point, arrived=arrived, has_conflict=True)
+        return point
+
+    def ended(self, tree: str, *, has_passed: bool) -> "StartingPoint":
+        point = replace(self, judged=tree, is_working=False)
+        return (
+            replace(point, accepted=tree, arrived=None, has_conflict=False) if has_passed else point
+        )
 
     def with_edits(self, git: Repository, seen: str, head: str, tree: str) -> "StartingPoint":
         """Take in what the person has done since the agent left the files as `seen`."""
@@ -62,7 +78,7 @@ class StartingPoint:
             point = replace(self, commit=head, base=tree, accepted=tree, judged=tree)
         elif tree != seen:  # the agent still answers for what it left
             base, accepted = (
-                trees.with_change(git, t, seen, tree) for t in (self.base, self.accepted)
+                trees.with_change(git, t, seen, tree)[0] for t in (self.base, self.accepted)
             )
             judged = tree if seen == self.judged else self.judged
             point = replace(self, base=base, accepted=accepted, judged=judged)
@@ -76,12 +92,14 @@ class StartingPoint:
 
     def _new_turn(self, git: Repository, head: str) -> "StartingPoint":
         known, now = arrivals.known_commits(git), int(time.time())
-        return replace(self, head=head, branch=git.branch(), known=known, since=now)
+        return replace(
+            self, head=head, branch=git.branch(), known=known, since=now, is_working=True
+        )
 
     def _switched(self, git: Repository, head: str) -> "StartingPoint":
         start = arrivals.before_own(git, head, {*self.own})
         tree = trees.tree_of(git, start)
-        point = replace(self, head=start, commit=start, base=tree, accepted=tree)
+        point = replace(self, head=start, commit=start, base=tree, has_conflict=False)
         point = point.with_arrivals(git, head)
         # git carries an uncommitted edit over if both branches have the same file.
         differing = trees.changes(git, self.head, point.base)
@@ -92,7 +110,7 @@ class StartingPoint:
             if path in edited and path not in differing
         }
         tree = trees.with_entries(git, point.base, carried)
-        return replace(point, base=tree, accepted=tree)
+        return replace(point, base=tree, accepted=tree, arrived=None)
 
 
 def _is_ancestor(git: Repository, older: str, newer: str) -> bool:

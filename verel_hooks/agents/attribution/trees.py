@@ -1,7 +1,7 @@
 """Make and merge git trees. No ref, index or file of the user's is touched."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,10 +27,12 @@ class Entry(NamedTuple):
         return self.mode.startswith("100")
 
 
-def snapshot(git: Repository) -> str:
-    """Store the working tree, with its untracked files."""
+def snapshot(git: Repository, is_input: Callable[[str], bool] = bool) -> str:
+    """Store the working tree, with those of its untracked files that are inputs."""
     rows = git.listing("ls-files", "-t", "--modified", "--others", "--exclude-standard")
-    paths = [row[2:] for row in rows if row[0] != "?" or _is_small(git.root / row[2:])]
+    paths = [row[2:] for row in rows if row[0] != "?"]
+    untracked = (row[2:] for row in rows if row[0] == "?")
+    paths += (path for path in untracked if is_input(path) and _is_small(git.root / path))
     with git.with_spare_index(None) as (spare, _):
         if paths:
             spare.read(
@@ -69,26 +71,31 @@ def with_entries(git: Repository, tree: str, entries: Mapping[str, Entry]) -> st
         return spare.read("write-tree").decode().strip()
 
 
-def with_change(git: Repository, tree: str, old: str, new: str) -> str:
-    """Apply to a tree what changed from `old` to `new`. Where the two conflict, the tree wins."""
-    ours, entries = changes(git, old, tree), {}
+def with_change(git: Repository, tree: str, old: str, new: str) -> tuple[str, bool]:
+    """Apply what changed from `old` to `new`, and say if it conflicts. The tree then wins."""
+    ours, entries, has_conflict = changes(git, old, tree), {}, False
     for path, (was, theirs) in changes(git, old, new).items():
-        if path not in ours:
+        own = ours[path][1] if path in ours else was
+        if own in (was, theirs):
             entries[path] = theirs
-        elif was.is_file and theirs.is_file and ours[path][1].is_file:
-            entries[path] = _merged(git, ours[path][1], was, theirs)
-    return with_entries(git, tree, entries)
+        elif was.is_file and theirs.is_file and own.is_file:
+            entries[path], is_clean = _merged(git, own, was, theirs)
+            has_conflict |= not is_clean
+        else:
+            has_conflict = True
+    return with_entries(git, tree, entries), has_conflict
 
 
-def _merged(git: Repository, ours: Entry, was: Entry, theirs: Entry) -> Entry:
+def _merged(git: Repository, ours: Entry, was: Entry, theirs: Entry) -> tuple[Entry, bool]:
     with scratch_folder() as scratch:
         files = [str(scratch / name) for name in ("ours", "was", "theirs")]
         blobs = git.blobs([entry.object_id for entry in (ours, was, theirs)])
         for file, content in zip(files, blobs, strict=True):
             Path(file).write_bytes(content)
+        is_clean = git.ask("merge-file", "--stdout", *files) is not None
         git.ask("merge-file", "--ours", *files)  # which leaves a binary file as it is
         merged = git.read("hash-object", "-w", "--no-filters", files[0])
-    return Entry(ours.mode, merged.decode().strip())
+    return Entry(ours.mode, merged.decode().strip()), is_clean
 
 
 def _is_small(file: Path) -> bool:
