@@ -1,11 +1,12 @@
-"""The model client. Nothing is sent anywhere unless the user has named a provider or an address."""
+"""Choose a model. Nothing is sent anywhere unless the user has named a provider or an address."""
 
 import json
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,20 +15,20 @@ from pytest_verel.errors import ModelError
 from pytest_verel.messages.text import clip, unknown
 from pytest_verel.system.files import config_home
 from pytest_verel.system.masking import redacted
-from pytest_verel.system.threads import in_background
+from pytest_verel.system.tokens import Messages
 
 #: From messages, each with a `role`, its `content` and perhaps an `image`, to the model's reply.
-Chat = Callable[[Sequence[Mapping[str, str]]], str]
+Chat = Callable[[Messages], str]
 
 PROVIDER, BASE_URL = "VEREL_LLM_PROVIDER", "VEREL_LLM_BASE_URL"
 MODEL, TIMEOUT = "VEREL_CODER_MODEL", "VEREL_LLM_TIMEOUT"
-_RETRIES = 3
 _SECONDS = 300
 
 
 @dataclass(frozen=True)
 class _Provider:
     url: str
+    #: Empty where the server says which it has, since a hosted model is retired within a year.
     model: str
     key_variable: str
     key_file: str
@@ -38,7 +39,7 @@ class _Provider:
 _PROVIDERS = {
     "ollama": _Provider(
         "https://ollama.com/v1",
-        "qwen3-coder:480b",
+        "",
         "OLLAMA_API_KEY",
         "ollama/key",
         "http://localhost:11434/v1",
@@ -50,10 +51,17 @@ _PROVIDERS = {
 @dataclass(frozen=True)
 class Endpoint:
     url: str
+    #: Empty for the server's only one.
     model: str
     key: str | None = field(repr=False)
     #: For one answer, its retries included.
     seconds: float
+
+    @property
+    def is_ollama(self) -> bool:
+        """Any other server shows it in its first answer."""
+        parts = urlsplit(self.url)
+        return parts.hostname == "ollama.com" or parts.port == 11434
 
     @classmethod
     def configured_in(cls, environ: Mapping[str, str]) -> "Endpoint":
@@ -68,40 +76,25 @@ class Endpoint:
         if not url:
             file = config_home(environ) / provider.key_file
             raise ModelError(f"{name} needs a key: set {provider.key_variable}, or write {file}")
-        return cls(_checked(url), environ.get(MODEL) or provider.model, key, _seconds(environ))
+        model = environ.get(MODEL, "").strip() or provider.model
+        return cls(_checked(url), model, key, _seconds(environ))
 
 
 def default_chat(environ: Mapping[str, str]) -> Chat:
     endpoint = Endpoint.configured_in(environ)
-    try:
-        import openai
-    except ImportError:
-        raise ModelError("calling a model needs an extra: install pytest-verel[llm]") from None
-    secrets = {**environ, "API_KEY": endpoint.key or ""}
+    if not find_spec("openai"):
+        raise ModelError("calling a model needs an extra: install pytest-verel[llm]")
+    from pytest_verel.system.model_client import ModelClient
 
-    def chat(given: Sequence[Mapping[str, str]]) -> str:
-        messages = [*map(_with_its_image, given)]
+    secrets = {**environ, "API_KEY": endpoint.key or ""}
+    client = ModelClient(endpoint)
+
+    def chat(messages: Messages) -> str:
         try:
-            # The SDK backs off after a lost connection, a 429 or a 5xx, and heeds Retry-After.
-            with openai.OpenAI(
-                base_url=endpoint.url,
-                api_key=endpoint.key or "none",
-                timeout=endpoint.seconds,
-                max_retries=_RETRIES,
-            ) as client:
-                create: Callable[..., object] = client.chat.completions.create
-                # The SDK's own time limit applies to each read, and this one to the whole call.
-                answer = in_background(lambda: create(model=endpoint.model, messages=messages))
-                return _text_of(answer.result(endpoint.seconds))
-        except (TimeoutError, openai.APITimeoutError):
-            problem = f"gave no answer in {endpoint.seconds:g} s ({TIMEOUT} sets that)"
-        except openai.APIConnectionError as error:
-            problem = f"cannot be reached: {error.__cause__ or error}"
-        except openai.APIStatusError as error:
-            problem = f"answered {error.status_code}: {error.response.text}"
-        except (openai.OpenAIError, ValueError, RecursionError) as error:
-            problem = f"gave no usable answer: {error}"
-        raise ModelError(clip(redacted(f"the model at {endpoint.url} {problem}", secrets)))
+            return client.ask(messages)
+        except ModelError as error:
+            said = clip(redacted(f"the model at {endpoint.url} {error}", secrets))
+            raise type(error)(said) from None
 
     return redacting(chat, secrets)
 
@@ -134,28 +127,6 @@ def json_in(reply: str, key: str) -> Any:
 def without_thinking(reply: object) -> str:
     """Return the reply without the `<think>` block that some models put first."""
     return str(reply).rpartition("</think>")[2].strip()
-
-
-def _with_its_image(message: Mapping[str, str]) -> Mapping[str, object]:
-    if "image" not in message:
-        return message
-    text = {"type": "text", "text": message["content"]}
-    image = {"type": "image_url", "image_url": {"url": message["image"]}}
-    return {"role": message["role"], "content": [text, image]}
-
-
-def _text_of(completion: Any) -> str:
-    """Return the completion's text. The SDK does not check what comes with a 200."""
-    try:
-        choice = completion.choices[0]
-        text, is_cut = choice.message.content, choice.finish_reason == "length"
-    except (AttributeError, LookupError, TypeError):
-        raise ValueError("it is no chat completion") from None
-    if is_cut:
-        raise ValueError("it was cut off at the model's limit")
-    if not (isinstance(text, str) and text.strip()):
-        raise ValueError("it is empty")
-    return text
 
 
 def _key(provider: _Provider, environ: Mapping[str, str]) -> str | None:

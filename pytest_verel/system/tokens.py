@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from pytest_verel.errors import ModelError
+from pytest_verel.messages.text import count
 
 Messages = Sequence[Mapping[str, str]]
 _T = TypeVar("_T")
 #: With less than this, a prompt has no room for anything but its instructions.
 _LEAST_TOKENS = 1000
+#: For code. Prose has more.
+_BYTES_PER_TOKEN = 3.5
 
 
 class PromptTooLongError(ModelError):
@@ -24,9 +27,13 @@ class Reply(str):
     counted: tuple[int, int] | None = None
 
 
+def characters_in(tokens: int) -> int:
+    return round(tokens * _BYTES_PER_TOKEN)
+
+
 def tokens_in(text: str) -> int:
-    """Estimate them. Code takes about 3.5 bytes for each token, and prose more."""
-    return round(len(text.encode(errors="replace")) / 3.5)
+    """Estimate them."""
+    return round(len(text.encode(errors="replace")) / _BYTES_PER_TOKEN)
 
 
 def fitted(ask: Callable[[int], _T], tokens: int) -> _T:
@@ -72,5 +79,5 @@ class Usage:
         return counted_chat
 
     def __str__(self) -> str:
-        calls, tokens = self.calls, self.prompt_tokens + self.reply_tokens
-        return f"{calls} model call{'s' * (calls != 1)}, {'about ' * self.is_estimate}{tokens:,} tokens"
+        about, total = "about " * self.is_estimate, self.prompt_tokens + self.reply_tokens
+        return f"{count(self.calls, 'model call')}, {about}{total:,} tokens"

@@ -9,9 +9,9 @@ from support.web_server import QuietHandler, serving
 SILENT, HANG_UP = "silent", "hang up"
 
 
-def says(text, finish_reason="stop"):
-    message = {"role": "assistant", "content": text}
-    return 200, json.dumps({"choices": [{"message": message, "finish_reason": finish_reason}]})
+def says(text, finish_reason="stop", **more):
+    choice = {"message": {"role": "assistant", "content": text}, "finish_reason": finish_reason}
+    return 200, json.dumps({"choices": [choice], **more})
 
 
 @contextmanager
@@ -20,8 +20,11 @@ def model_server(*replies):
     requests, closing = [], threading.Event()
 
     class Handler(QuietHandler):
+        def do_GET(self):
+            self.do_POST()
+
         def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}")
             requests.append({"path": self.path, "key": self.headers["Authorization"], **body})
             reply = replies[min(len(requests), len(replies)) - 1]
             if reply == SILENT:

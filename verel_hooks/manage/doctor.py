@@ -178,7 +178,8 @@ class _Doctor:
             return WARN, str(error)
         if not _version("openai"):
             return WARN, "one is configured. To call it, install pytest-verel[llm]"
-        return OK, redacted(f"{endpoint.model} at {endpoint.url}, which is not tried", os.environ)
+        model = endpoint.model or "the only model"
+        return OK, redacted(f"{model} at {endpoint.url}, which is not tried", os.environ)
 
     def _confinement(self) -> _Status:
         means = working_means(self._project.root, self._environ)

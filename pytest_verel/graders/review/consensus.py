@@ -13,6 +13,8 @@ from pytest_verel.system.text_files import one_line
 from pytest_verel.system.threads import in_background, in_parallel
 
 LEVELS = NOTE, CAUTION, BLOCKER = "note", "caution", "blocker"
+#: The most that a review reads, if the model has room.
+TOKENS = 17_000
 _ANSWER = """
 Answer with one line: the one thing that matters most, or NOTHING. Most work deserves NOTHING.
 

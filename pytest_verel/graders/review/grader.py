@@ -14,6 +14,8 @@ from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.review import consensus, prompt_input
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import count, some_of
+from pytest_verel.system import tokens
+from pytest_verel.system.paths import is_source
 
 _TASK = "You review a change to a software project, as a second pair of eyes. Here is its diff."
 
@@ -23,21 +25,27 @@ def prepare(name: str, context: GraderContext) -> dict[str, Any]:
 
 
 def scan(context: GraderContext, workspace: Workspace) -> Scan:
-    diff, suite = prompt_input.diff_of(workspace), Suite(tool=REVIEW)
+    try:
+        return tokens.fitted(partial(_review, context, workspace), consensus.TOKENS)
+    except ModelError as error:
+        issues = [unverified("no-review", str(error))]
+        return Scan(issues, (), (), Suite(tool=REVIEW), summary="no review")
+
+
+def _review(context: GraderContext, workspace: Workspace, budget: int) -> Scan:
+    diff, suite = prompt_input.diff_of(workspace, tokens.characters_in(budget)), Suite(tool=REVIEW)
     unread = f"the change is too large for it to read {some_of(diff.unread)}"
     if not diff.text:
         issues = [unverified("too-large", unread)] if diff.unread else []
         return Scan(issues, (), (), suite, summary="nothing was reviewed")
     task = _TASK + (context.focus and f" Look above all at this: {context.focus}")
     priorities = prompt_input.priorities(workspace.checkout, workspace.since)
-    try:
-        opinion = consensus.consult(context, task, priorities, diff.text)
-    except ModelError as error:
-        return Scan([unverified("no-review", str(error))], (), (), suite, summary="no review")
+    opinion = consensus.consult(context, task, priorities, diff.text)
     read = diff.lengths.keys() & workspace.inputs
     summary = f"a {opinion.level}" if opinion else "nothing to flag"
     reviews = context.table(REVIEW).get("reviews", 1)
     issues = [issue_of(opinion, diff.lengths, reviews)] if opinion else []
+    issues += [unverified("too-large", unread)] if any(map(is_source, diff.unread)) else []
     return Scan(issues, read, read, suite, [unread] if diff.unread else [], summary)
 
 

@@ -14,7 +14,7 @@ from pytest_verel.system.masking import redacted
 from pytest_verel.system.paths import is_source, lies_in
 
 PRIORITIES = "VERIFIER.md"
-_MAX_CHARACTERS, _MAX_PRIORITIES, _LARGEST_FILE = 60_000, 8000, 2**20
+_MAX_PRIORITIES, _LARGEST_FILE = 8000, 2**20
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Diff:
     unread: list[str] = field(default_factory=list)
 
 
-def diff_of(workspace: Workspace) -> Diff:
+def diff_of(workspace: Workspace, characters: int) -> Diff:
     checkout, since, diff = workspace.checkout, workspace.since, Diff()
     deleted = differences(checkout, workspace.inputs, since)[1] if since else frozenset()
     paths = [*workspace.changed, *(path for path in deleted if lies_in(path, checkout.prefix))]
@@ -41,7 +41,7 @@ def diff_of(workspace: Workspace) -> Diff:
         after = text_files.decode(file.read_bytes()).splitlines() if file.exists() else []
         lines = difflib.unified_diff(before, after, path, path, n=5, lineterm="")
         hunks = "".join(f"{line}\n" for line in lines)
-        if len(diff.text) + len(hunks) > _MAX_CHARACTERS and "\0" not in hunks:
+        if len(diff.text) + len(hunks) > characters and "\0" not in hunks:
             diff.unread.append(path)
         elif hunks and "\0" not in hunks:
             diff.text, diff.lengths[path] = diff.text + hunks, len(after)

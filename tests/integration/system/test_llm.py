@@ -1,5 +1,6 @@
 """The real SDK over HTTP. Only the model's replies are scripted."""
 
+import json
 import re
 
 import pytest
@@ -9,6 +10,7 @@ from support.projects import needs
 from pytest_verel.errors import ModelError
 from pytest_verel.system.llm import Endpoint, default_chat
 from pytest_verel.system.masking import redacted
+from pytest_verel.system.tokens import PromptTooLongError, Usage, fitted
 
 KEY = "key-of-the-provider"
 
@@ -49,6 +51,59 @@ def test_a_bad_reply_is_an_error_that_names_the_cause(reply, cause, attempts):
     with model_server(reply) as (url, requests), pytest.raises(ModelError, match=cause):
         ask(url)
     assert len(requests) == attempts
+
+
+LONG = "total = price * count\n" * 3000
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        (400, '{"error": {"code": "context_length_exceeded"}}'),
+        (400, '{"error": "the request exceeds the available context size"}'),
+        says("fine", usage={"prompt_tokens": 3000}),
+        says("fine", usage={"prompt_tokens": 8192}),
+    ],
+)
+def test_a_prompt_that_was_refused_or_cut_is_sent_again_shorter(reply):
+    with model_server(reply, says("whole")) as (url, requests):
+        assert fitted(lambda budget: ask(url, LONG[: 4 * budget]), 20_000) == "whole"
+    assert [len(request["messages"][0]["content"]) for request in requests] == [66_000, 48_000]
+
+
+def test_one_that_cannot_be_short_enough_is_refused():
+    cut = says("fine", usage={"prompt_tokens": 4096})
+    with model_server(cut) as (url, _), pytest.raises(PromptTooLongError, match="only 4096 tokens"):
+        fitted(lambda budget: ask(url, LONG), 2000)
+
+
+def test_ollama_is_asked_for_a_context_that_holds_the_prompt():
+    own = {"message": {"content": "whole"}, "prompt_eval_count": 18_000, "eval_count": 2}
+    replies = says("of a part", system_fingerprint="fp_ollama"), (200, json.dumps(own))
+    usage = Usage()
+    with model_server(*replies) as (url, requests):
+        chat = usage.counting(default_chat({"VEREL_LLM_BASE_URL": url}))
+        assert [chat([{"role": "user", "content": LONG}]) for _ in range(2)] == ["whole"] * 2
+
+    assert [each["path"] for each in requests] == ["/v1/chat/completions", *["/api/chat"] * 2]
+    assert (requests[1]["options"], requests[1]["truncate"]) == ({"num_ctx": 32768}, False)
+    assert str(usage) == "2 model calls, 36,004 tokens"
+
+
+def serving(*names):
+    return (404, "no such model"), (200, json.dumps({"data": [{"id": name} for name in names]}))
+
+
+def test_with_no_model_named_it_takes_the_servers_only_one():
+    with model_server(*serving("coder", "nomic-embed-text"), says("hi")) as (url, requests):
+        assert (ask(url), requests[-1]["model"]) == ("hi", "coder")
+
+
+@pytest.mark.parametrize("named", ["", "retired"])
+def test_a_choice_of_models_is_left_to_the_user(named):
+    with model_server(*serving("b", "a")) as (url, _), pytest.raises(ModelError) as raised:
+        ask(url, VEREL_CODER_MODEL=named)
+    assert re.search(f"{named}.*set VEREL_CODER_MODEL to one of a.*b", str(raised.value))
 
 
 def test_a_model_that_never_answers_is_given_up():

@@ -113,7 +113,7 @@ def log(records):
 
 
 def shown(*steps, clip=500):
-    return excerpt.of_turn(steps, clip, Redactor.of(os.environ).text)
+    return excerpt.of_turn(steps, clip, Redactor.of(os.environ).text, 60_000)
 
 
 @pytest.mark.parametrize("agent", LOGS)

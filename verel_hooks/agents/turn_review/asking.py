@@ -1,14 +1,16 @@
 """Ask the review model about a turn."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from pytest_verel.bus.intent import REVIEW
 from pytest_verel.errors import VerelError
 from pytest_verel.graders.context import GraderContext
-from pytest_verel.graders.review.consensus import Opinion, consult
+from pytest_verel.graders.review.consensus import TOKENS, Opinion, consult
 from pytest_verel.outputs.artifacts import Artifacts
+from pytest_verel.system import tokens
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.llm import Chat
 from pytest_verel.system.masking import Redactor
@@ -34,12 +36,11 @@ class Reviewer:
     focus: str = ""
 
     def of_turn(self, turn: Sequence[Step], earlier: Notice | None = None) -> Opinion | None:
-        shown = excerpt.of_turn(turn, self.terms.clip, Redactor.of(os.environ).text)
-        if earlier:
-            return self._ask(
-                _TASK + _EARLIER, f"{excerpt.fenced('review', [str(earlier)])}\n{shown}"
-            )
-        return self._ask(_TASK, shown)
+        show = partial(excerpt.of_turn, turn, self.terms.clip, Redactor.of(os.environ).text)
+        if not earlier:
+            return self._ask(_TASK, show)
+        standing = excerpt.fenced("review", [str(earlier)])
+        return self._ask(_TASK + _EARLIER, lambda room: f"{standing}\n{show(room)}")
 
     def of_text(self, text: str) -> Opinion | None:
         """Review the newest turn of an agent's log, or else the text as it is."""
@@ -47,15 +48,16 @@ class Reviewer:
             raise VerelError("the transcript is empty")
         if turn := transcript.newest_turn(text):
             return self.of_turn(turn)
-        return self._ask(_TASK, excerpt.of_text(text, Redactor.of(os.environ).text))
+        return self._ask(_TASK, partial(excerpt.of_text, text, Redactor.of(os.environ).text))
 
-    def _ask(self, task: str, material: str) -> Opinion | None:
+    def _ask(self, task: str, show: Callable[[int], str]) -> Opinion | None:
         terms = self.terms.with_priorities(self.checkout)
         table = {"model": terms.model, "reviews": terms.reviews, "agreement": terms.agreement}
         drafts = Artifacts.at(None, self.checkout.folder).drafts
         context = GraderContext(self.checkout, {REVIEW: table}, os.environ, drafts, chat=self.chat)
         task += self.focus and f" Look above all at this: {self.focus}"
-        return consult(context, task, terms.priorities_text or "", material, terms.timeout)
+        ask = partial(consult, context, task, terms.priorities_text or "", seconds=terms.timeout)
+        return tokens.fitted(lambda budget: ask(show(tokens.characters_in(budget))), TOKENS)
 
 
 def notice_of(opinion: Opinion | None) -> Notice | None:

@@ -37,9 +37,9 @@ class TurnReview:
         terms, model, problem = _terms(checkout), None, None
         try:
             chosen = {llm.MODEL: terms.model} if terms.model else {}
-            model = (
-                None if self._chat else llm.Endpoint.configured_in({**os.environ, **chosen}).model
-            )
+            if not self._chat:
+                endpoint = llm.Endpoint.configured_in({**os.environ, **chosen})
+                model = endpoint.model or "the server's only model"
             terms.with_priorities(checkout)
         except VerelError as error:
             problem = str(error)
