@@ -40,6 +40,7 @@ def run(options: argparse.Namespace) -> Reply:
         done["patch"].replace("\r\n", "\n").rstrip("\n") if done["healed"] else "",
         verdicts.listing([verdicts.Finding(**failure) for failure in done["failures"]]),
         ": ".join(filter(None, ["verel", ending, done["reason"]])),
+        *(f"verel: note: {note}" for note in done["notes"]),
         done["patch_file"] and f"verel: {kept} {done['patch_file']}",
     ]
     return Reply.of(done, yes=done["healed"], text="\n".join(filter(None, lines)))

@@ -1,5 +1,6 @@
 """Repair a failing gate (`verel heal`, `verel loop`), or revert a commit (`verel rollback`).
 
-`rounds.py` is the loop. One of `fixers.py` edits a copy from `copies.py`, `reject_patch.py` looks
-for cheating, and `apply_patch.py` writes a patch that has passed the gate.
+`rounds.py` is the loop. A command (`fixers.py`) or a model (`model/`) edits a copy from
+`copies.py`. The model is shown the code that `suspects.py` chooses, from what `rerun.py` saw.
+`trial.py` gates the patch, and `apply_patch.py` writes one that has passed.
 """

@@ -11,6 +11,8 @@ from pytest_verel.bus.digests import sha256
 from pytest_verel.errors import VerelError
 from pytest_verel.execution.git_content import staged
 from pytest_verel.execution.ignored_files import Use
+from pytest_verel.execution.redirection import moved_text
+from pytest_verel.messages.failing_tests import SeenTest
 from pytest_verel.messages.text import some_of
 from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.receipts.reuse import Fileset
@@ -18,11 +20,11 @@ from pytest_verel.receipts.secret_variables import without_secrets
 from pytest_verel.system.change import differences
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.process import run_to_the_end
-from verel_hooks.gate.confined import ConfinedGate
 from verel_hooks.gate.runner import Runner, files_of
 from verel_hooks.gate.throwaway_copy import throwaway_copy
 from verel_hooks.healing import patches
 from verel_hooks.healing.patches import Blob, Patch
+from verel_hooks.healing.rerun import RerunningGate
 from verel_hooks.project.locate import repository_of
 
 
@@ -34,8 +36,8 @@ class WorkingTreeCopies:
     def __init__(
         self, project: Checkout, flags: Sequence[str], args: Sequence[str], stage: str | None = None
     ) -> None:
-        self.project, self._flags = project, flags
-        self.confined_gate = ConfinedGate(project, stage, args)
+        self.project, self._flags, self._args = project, flags, args
+        self.confined_gate = RerunningGate(project, stage, args)
         self._git, self._runner = repository_of(project), Runner(project, args)
         self._files = files_of(project)
         self.content = staged(self._git, {})
@@ -57,7 +59,7 @@ class WorkingTreeCopies:
             patches.apply({**self._unstaged, **patch}, copy.root)
             yield copy
 
-    def gate(self, patch: Patch) -> ReportJson:
+    def gate(self, patch: Patch, also: Sequence[str] = ()) -> ReportJson:
         """Gate the patch in a new copy, so that nothing else can affect the verdict."""
 
         @contextmanager
@@ -65,7 +67,14 @@ class WorkingTreeCopies:
             with self.copy(patch) as copy:
                 yield copy, self._runner
 
-        return self.confined_gate.gate(patched, self._flags)
+        graders = (f"--verel-with={name}" for name in also)
+        return self.confined_gate.gate(patched, [*self._flags, *graders])
+
+    def rerun(self, patch: Patch, tests: Sequence[str]) -> list[SeenTest]:
+        with self.copy(patch) as copy, self._runner.environment(copy) as environ:
+            moves = {str(self.project.root): str(copy.root)}
+            args = [moved_text(moves, argument) for argument in self._args]
+            return self.confined_gate.rerun(copy, without_secrets(environ), args, tests)
 
     @contextmanager
     def fixer_copy(self, patch: Patch) -> Iterator["FixerCopy"]:

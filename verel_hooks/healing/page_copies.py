@@ -33,8 +33,8 @@ class PageCopies(WorkingTreeCopies):
         self._is_alone = not single_grader.has_more_to_gate(project, SIGHT)
         self._is_first = True
 
-    def gate(self, patch: Patch) -> ReportJson:
-        report = self._sight_alone(patch) if self._is_alone else super().gate(patch)
+    def gate(self, patch: Patch, also: Sequence[str] = ()) -> ReportJson:
+        report = self._sight_alone(patch) if self._is_alone else super().gate(patch, also)
         sight = (each for each in report["reports"] if each["name"] == SIGHT)
         is_first, self._is_first = self._is_first, False
         if is_first and (broken := next((r for r in sight if r["status"] == "errored"), None)):

@@ -3,33 +3,50 @@
 import os
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from pytest_verel.bus.policy import parse_stage
 from pytest_verel.bus.vocabulary import Action
 from pytest_verel.engine.settings import read_settings
 from pytest_verel.errors import ModelError, VerelError
+from pytest_verel.messages.failing_tests import SeenTest
 from pytest_verel.messages.text import count, some_of
 from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system.base_commit import find_base
 from pytest_verel.system.files import PRIVATE, write_atomically
+from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.llm import Chat, chosen_chat
+from pytest_verel.system.paths import is_test
+from pytest_verel.system.tokens import Usage
 from verel_hooks.gate import verdicts
 from verel_hooks.gate.confined import refusals_of, with_refusals
 from verel_hooks.gate.pytest_process import gate_flags
 from verel_hooks.gate.verdicts import FailureSet
-from verel_hooks.healing import patches
+from verel_hooks.healing import patches, proofs
 from verel_hooks.healing.copies import FixerCopy, TreeChangedError, WorkingTreeCopies
-from verel_hooks.healing.fixers import Fixer, FixerPrompt, command_fixer, earlier_fixes, model_fixer
+from verel_hooks.healing.fixers import Fixer, FixerPrompt, command_fixer, earlier_fixes
+from verel_hooks.healing.model.fixer import model_fixer
 from verel_hooks.healing.patches import Patch
-from verel_hooks.healing.reject_patch import PatchChecks
+from verel_hooks.healing.project_files import ProjectFiles
+from verel_hooks.healing.suspects import Suspects
+from verel_hooks.healing.trial import Trial, Trials
 from verel_hooks.manage import waivers
 from verel_hooks.project.errors import RefusedError
 from verel_hooks.project.locate import project_at, repository_of
 from verel_hooks.project.results import HealResult
 
 _FLAKY = "it has both passed and failed on the same files (verel heal)"
+_USAGE = ("calls", "prompt_tokens", "reply_tokens", "is_estimate")
+_OUTSIDE = (
+    "its edit to {outside} passes, but may only make up for a bug in the change to {reached}. "
+    "Mend that instead. If that change is right as it is, give the same edit again."
+)
+_LEFT_ALONE = (
+    "the failure ran through your change to {}, which the patch leaves alone. "
+    "Check that the patch does not make up for a bug there."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +76,8 @@ def heal(options: HealOptions) -> HealResult:
         ending, reason = "conflict", f"nothing was applied, since {conflict}"
     except (VerelError, OSError) as error:
         ending, reason = "error", str(error)
+    if healing.usage.calls:
+        options.say(str(healing.usage))
     return healing.result(ending, reason)
 
 
@@ -74,6 +93,11 @@ class _Healing:
         self._rejection = ""
         self._is_applied = False
         self._means: Collection[str] = ()
+        #: What the failing tests did, under each patch.
+        self._seen: dict[object, list[SeenTest]] = {}
+        self._left_alone: list[str] = []
+        self._notes: list[str] = []
+        self.usage = Usage()
 
     def run(self, stack: ExitStack) -> tuple[str, str]:
         options = self._options
@@ -84,10 +108,12 @@ class _Healing:
         if refusals_of(self._first) and not verdicts.lets_through(self._first):
             raise VerelError(with_refusals("the gate fails in a copy", self._first))
         self._original = stack.enter_context(self._copies.copy({}))
-        self._checks = PatchChecks(self._original, self._copies.content.tree, self._first)
+        self._trials = Trials(self._copies, self._original, self._first, options.stage)
         while failures := verdicts.failures(self._report):
             if self._is_stuck():
                 return "no_progress", f"{self._rounds[-1]['note']}. Nothing was applied."
+            if proofs.need_a_person(failures):
+                return "no_progress", "VeriPy cannot place its failure, so a person must read it."
             if len(self._rounds) == options.max_rounds:
                 rounds = count(options.max_rounds, "round")
                 return "max_rounds", f"the gate still fails after {rounds}. Nothing was applied."
@@ -95,6 +121,9 @@ class _Healing:
             before = earlier_fixes(repository_of(self._copies.project), failures)
             prompt = FixerPrompt(failures, self._first["changed"], self._rejection, before)
             self._round(prompt, self._report)
+        if any(each["action"] == Action.FIX for each in self._rounds):
+            self._left_alone = self._reached(self._patch)
+            self._notes += [_LEFT_ALONE.format(path) for path in self._left_alone]
         if self._patch and not options.dry_run:
             # It may overwrite uncommitted lines.
             write_atomically(self._patch_file, self._diff, mode=PRIVATE)
@@ -124,6 +153,9 @@ class _Healing:
             "rounds": self._rounds,
             "confinement": sorted(self._means),
             "failures": [*map(asdict, failures)],
+            "left_alone": self._left_alone,
+            "notes": self._notes,
+            "usage": {name: getattr(self.usage, name) for name in _USAGE},
             "error": reason if ending == "error" else None,
         }
 
@@ -182,29 +214,56 @@ class _Healing:
         changes = {} if action is Action.RETRY else self._changes(action, prompt)
         if action is Action.FIX and not changes:
             return "unchanged", "the fixer changed nothing"
-        patch = self._copies.net({**self._patch, **changes})
-        if action is not Action.QUARANTINE:  # which is ours, and the one way to the waivers
-            _refuse(self._checks.of_patch({p: patch[p] for p in changes if p in patch}))
-            patch = {path: blob for path, blob in patch.items() if not self._is_new_dotfile(path)}
-            _refuse([*self._checks.of_losses(patch, self._copies.content.head)])
-        after = self._copies.gate(patch)
-        _refuse([*self._checks.of_report(after)])
-        if passes := verdicts.lets_through(after):
-            self._check_without_new_tests(patch)
-        elif not FailureSet.of(after).improves_on(FailureSet.of(before)):
+        if action is Action.QUARANTINE:  # which is ours, and the one way to the waivers
+            trial = self._trials.gate(self._copies.net({**self._patch, **changes}))
+        else:
+            trial = self._trials.of_fix(self._patch, changes, prompt.failures)
+        after = trial.report
+        if not (trial.passes or FailureSet.of(after).improves_on(FailureSet.of(before))):
             note = _no_progress(prompt.failures, verdicts.failures(after))
             return "stalled", with_refusals(note, after)
-        self._patch, self._report = patch, after
-        self._diff = patches.render(patch, self._original.root)
-        if passes:
+        if trial.passes and action is Action.FIX:
+            trial = self._inside_the_change(trial, prompt) or trial
+        self._patch, self._report, self._notes = trial.patch, trial.report, [*trial.notes]
+        self._diff = patches.render(trial.patch, self._original.root)
+        if trial.passes:
             return "passed", "the gate passes"
         return "progressed", f"{count(len(verdicts.failures(after)), 'failure')} left"
 
-    def _is_new_dotfile(self, path: str) -> bool:
-        """Return whether this is a new hidden file, such as the log that an agent keeps."""
-        root = self._original.root
-        hidden = (up for up in (Path(path), *Path(path).parents) if up.name.startswith("."))
-        return any(not (root / up).exists() for up in hidden)
+    def _inside_the_change(self, found: Trial, prompt: FixerPrompt) -> Trial | None:
+        """If a passing patch lies outside the change, ask once for one that lies inside."""
+        changed = {*self._first["changed"]}
+        outside = [path for path in found.patch if path.endswith(".py") and not is_test(path)]
+        if not outside or changed & {*outside} or not (reached := self._reached(found.patch)):
+            return None
+        why = _OUTSIDE.format(outside=some_of(outside), reached=some_of(reached))
+        self._options.say(f"the patch passes, but leaves {some_of(reached)} alone: asking again")
+        try:
+            changes = self._changes(Action.FIX, replace(prompt, rejection=why))
+            if changes.keys() & reached:
+                trial = self._trials.of_fix(self._patch, changes, prompt.failures)
+                return trial if trial.passes else None
+        except VerelError as error:
+            self._options.say(f"keeping the first patch, since {error}")
+        return None
+
+    def _reached(self, patch: Patch) -> list[str]:
+        """Return the changed files that the first failures reached, and the patch leaves alone."""
+        changed = self._first["changed"]
+        if not any(p.endswith(".py") and not is_test(p) for p in changed if p not in patch):
+            return []
+        suspects = self._suspects({}, self._original, verdicts.failures(self._first))
+        return [path for path in suspects.changed_and_reached() if path not in patch]
+
+    def _suspects(
+        self, patch: Patch, copy: Checkout, failures: Sequence[verdicts.Finding]
+    ) -> Suspects:
+        tests = [each.locator for each in failures if each.grader == "tests" and each.locator]
+        if (key := frozenset(patch.items())) not in self._seen:
+            self._seen[key] = self._copies.rerun(patch, tests) if tests else []
+        base = self._first["base"] or self._copies.content.head
+        files = ProjectFiles(copy, self._copies.project, base)
+        return Suspects(files, failures, {*self._first["changed"], *patch}, self._seen[key])
 
     def _changes(self, action: Action, prompt: FixerPrompt) -> Patch:
         options = self._options
@@ -221,37 +280,20 @@ class _Healing:
         if options.agent_cmd:
             return command_fixer(options.agent_cmd, options.seconds)
         try:
-            return model_fixer(chosen_chat(options.chat, os.environ))
+            chat = self.usage.counting(chosen_chat(options.chat, os.environ))
         except ModelError as error:
             lacking = any(failure.action == Action.REGEN_LOCKFILE for failure in prompt.failures)
             hint = ". A dependency is missing: see --relock-cmd" if lacking else ""
             raise ModelError(
                 f"a fix is needed, there is no --agent-cmd, and {error}{hint}"
             ) from None
-
-    def _check_without_new_tests(self, patch: Patch) -> None:
-        """Refuse a patch whose old tests pass only with its new ones, which can patch code."""
-        failed = _failed_tests(self._first)
-        if failed and (tests := self._checks.tests_in(patch)):
-            report = self._copies.gate({path: patch[path] for path in patch.keys() - tests})
-            if still := failed & _failed_tests(report):
-                raise RefusedError(f"only its new tests make these pass: {some_of(still)}")
+        return model_fixer(chat, partial(self._suspects, self._patch), options.say)
 
 
 def _quarantine(fixer_copy: FixerCopy, prompt: FixerPrompt) -> None:
     for failure in prompt.failures:
         if failure.action == Action.QUARANTINE and failure.locator:
             waivers.quarantine(fixer_copy.checkout.folder, failure.locator, _FLAKY, None)
-
-
-def _refuse(faults: Sequence[str]) -> None:
-    if faults:
-        raise RefusedError("; ".join(faults[:5]))
-
-
-def _failed_tests(report: ReportJson) -> set[str]:
-    failures = verdicts.failures(report)
-    return {f.locator or f.path or f.grader for f in failures if f.grader in ("tests", "gate")}
 
 
 def _no_progress(before: Sequence[verdicts.Finding], after: Sequence[verdicts.Finding]) -> str:

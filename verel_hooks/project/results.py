@@ -90,6 +90,11 @@ class HealResult(Result):
     rounds: list[dict[str, str]]
     confinement: list[str]
     failures: list[Row]
+    #: The changed files that the failure reached, and that the patch does not touch.
+    left_alone: list[str]
+    #: What else a reader of the patch should know, such as gaps in its tests.
+    notes: list[str]
+    usage: Row
 
 
 class RollbackResult(Result):

@@ -8,9 +8,12 @@ from support.projects import APP, TEST_APP
 from verel_hooks.gate import verdicts
 from verel_hooks.healing import patches
 from verel_hooks.healing.copies import TreeChangedError, WorkingTreeCopies
-from verel_hooks.healing.fixers import FixerPrompt, model_fixer
+from verel_hooks.healing.fixers import FixerPrompt
+from verel_hooks.healing.model.fixer import model_fixer
 from verel_hooks.healing.patches import Blob
+from verel_hooks.healing.project_files import ProjectFiles
 from verel_hooks.healing.reject_patch import PatchChecks
+from verel_hooks.healing.suspects import Suspects
 from verel_hooks.project.errors import RefusedError
 from verel_hooks.project.locate import project_at
 
@@ -79,10 +82,15 @@ def test_a_models_rubbish_writes_nothing(project, tmp_path):
     replies = [None, "", "[]", '{"edits": 1}', *(json.dumps({"edits": [edit]}) for edit in edits)]
     prompt = FixerPrompt([verdicts.Finding("tests", "it fails", "f")], ["app.py"])
 
+    def suspects(copy, failures):
+        return Suspects(ProjectFiles(copy, copy, "HEAD"), failures, ["app.py"], [])
+
     with WorkingTreeCopies(project_at(project.root), [], []).fixer_copy({}) as fixer_copy:
         for reply in replies:
             with pytest.raises(RefusedError):
-                model_fixer(lambda messages, reply=reply: reply)(fixer_copy, prompt)
+                model_fixer(lambda messages, reply=reply: reply, suspects, print)(
+                    fixer_copy, prompt
+                )
         assert fixer_copy.changes() == {}
     assert not (tmp_path / "x.py").exists()
 
