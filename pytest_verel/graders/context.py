@@ -29,6 +29,7 @@ if TYPE_CHECKING:  # every run makes a context, and few need these
     from pytest_verel.execution.sandbox.running import Sandbox
     from pytest_verel.system.llm import Chat
     from pytest_verel.system.tickets import Ticket
+    from pytest_verel.system.tokens import Usage
 
 
 class StaticTool(Protocol):
@@ -126,6 +127,10 @@ class GraderContext:
     public_only: bool = False
     #: Called often, and ends the work by raising.
     watch: Callable[[], None] = lambda: None
+    #: Shows a line of progress, where no session does.
+    say: Callable[[str], None] = lambda line: None
+    #: Counts the calls and tokens of `ask`.
+    usage: "Usage | None" = None
 
     def with_chat(self, grader: str) -> Self:
         """Ask the project's hook for that grader's model."""
@@ -158,6 +163,7 @@ class GraderContext:
         self.watch()
         model = {llm.MODEL: name} if (name := self.table(grader).get("model")) else {}
         chat = self.chat or llm.default_chat({**self.environ, **model})
+        chat = self.usage.counting(chat) if self.usage else chat
         roles = ["system", *["user", "assistant"] * len(turns)]
         messages = [{"role": r, "content": turn} for r, turn in zip(roles, turns, strict=False)]
         messages[-1] |= {"image": image} if image else {}
@@ -167,6 +173,16 @@ class GraderContext:
             raise
         except Exception as error:  # the caller's own model can raise anything
             raise ModelError(clip(self.redacted(f"the model failed: {error!r}"))) from error
+
+    def model_name(self, grader: str) -> str | None:
+        """Return what tells the grader's model from another, or None if it has none."""
+        from pytest_verel.system import llm
+
+        if self.chat:
+            return str(getattr(self.chat, "__qualname__", type(self.chat).__qualname__))
+        server = [self.environ.get(name, "").strip() for name in (llm.PROVIDER, llm.BASE_URL)]
+        model = self.table(grader).get("model") or self.environ.get(llm.MODEL, "")
+        return " ".join([*server, model]) if any(server) else None
 
     def redacted(self, text: str) -> str:
         return redacted(text, self.environ)

@@ -151,7 +151,7 @@ _GRADERS = [
         SPEC,
         GraderKind.CONTRACT,
         "claims.grader",
-        table=Table({"checks": FEW}),
+        table=Table({"checks": FEW, "parallel": NUMBER}),
         flag="verel_spec",
         **_CLAIMS,
     ),
@@ -159,7 +159,7 @@ _GRADERS = [
         INVARIANTS,
         GraderKind.CONTRACT,
         "claims.grader",
-        table=Table({"checks": FEW, "examples": NUMBER}),
+        table=Table({"checks": FEW, "examples": NUMBER, "parallel": NUMBER}),
         **_CLAIMS,
     ),
     _prepares(

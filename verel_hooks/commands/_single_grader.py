@@ -2,9 +2,10 @@
 
 import argparse
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from verel_hooks.commands._common import Reply, add_base, add_repo
+from verel_hooks.commands._common import Reply, add_base, add_repo, progress_printer
 from verel_hooks.gate.verdicts import Finding
 from verel_hooks.project.results import GraderResult
 
@@ -19,7 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser, *, saves: bool) -> None:
 def reply(options: argparse.Namespace, **more: Any) -> Reply:
     from verel_hooks.gate.single_grader import run_grader
 
-    result = run_grader(options.command, options.repo, options.base, **more)
+    result = run_grader(
+        options.command, options.repo, options.base, say=progress_printer(options), **more
+    )
     if result["error"]:
         return Reply.of(result)
     passed = result["verdict"] != "fail" and result["complete"]
@@ -29,7 +32,9 @@ def reply(options: argparse.Namespace, **more: Any) -> Reply:
 def _lines(result: GraderResult) -> Iterator[str]:
     met = (each["claim"] for each in result["claims"] if each["standing"] == "holds")
     yield from (f"+ {claim}" for claim in met)
-    yield from (str(Finding.of(result["name"], issue)) for issue in result["issues"])
+    for issue in result["issues"]:
+        finding = Finding.of(result["name"], issue)
+        yield str(replace(finding, detail=issue["detail"]) if result["claims"] else finding)
     yield from (f"note: {note}" for note in result["notes"])
     verdict = result["verdict"].upper() + ("" if result["complete"] else " (incomplete)")
     yield f"verel: {verdict}: {result['summary']}"

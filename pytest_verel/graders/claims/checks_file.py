@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pytest_verel.errors import SettingsError, ToolError
 from pytest_verel.system import text_files
-from pytest_verel.system.files import write_atomically
+from pytest_verel.system.files import PRIVATE, write_atomically
 
 _FORMAT = "verel-checks/1"
 _HEADER = re.compile(r"\s*<!-- (verel-checks/\S+)(?: ticket=(\w+))? -->")
@@ -63,7 +63,7 @@ class ChecksFile:
                 checks_file._take(line, number)
         return checks_file
 
-    def write(self) -> None:
+    def write(self, *, is_private: bool = False) -> None:
         ticket = f" ticket={self.ticket}" if self.ticket else ""
         parts = [f"<!-- {_FORMAT}{ticket} -->", f"# {self.title}", _PREFACE]
         for claim in self.claims:
@@ -74,7 +74,8 @@ class ChecksFile:
                 parts.append(f"{fence}python\n{check.rstrip()}\n{fence}")
         try:
             self.file.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(self.file, ("\n\n".join(parts) + "\n").encode("utf-8", "replace"))
+            content = ("\n\n".join(parts) + "\n").encode("utf-8", "replace")
+            write_atomically(self.file, content, mode=PRIVATE if is_private else 0o666)
         except OSError as error:
             raise ToolError(f"cannot write {self.file}: {error.strerror}") from error
 

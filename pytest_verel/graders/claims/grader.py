@@ -1,9 +1,8 @@
 """The `spec` and `invariants` graders."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from importlib import metadata
 from typing import Any
 
@@ -12,23 +11,24 @@ from pytest_verel.bus.intent import INVARIANTS, SPEC
 from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.unverified import NOT_RUN, unverified
 from pytest_verel.bus.vocabulary import IssueKind, Severity
-from pytest_verel.errors import ModelError, SandboxError
+from pytest_verel.errors import SandboxError
 from pytest_verel.graders.claims import collect
 from pytest_verel.graders.claims.collect import ClaimEntry, CollectedClaims
-from pytest_verel.graders.claims.prompts import CheckWriter
+from pytest_verel.graders.claims.drafts import Drafts
+from pytest_verel.graders.claims.interfaces import Interfaces
+from pytest_verel.graders.claims.rounds import Rounds
 from pytest_verel.graders.claims.run_checks import CheckRunner
-from pytest_verel.graders.claims.signatures import signatures
-from pytest_verel.graders.claims.votes import CheckResult, VoteCount
 from pytest_verel.graders.context import GraderContext
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.project_modules import Modules
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.claims import HOLDS, UNVERIFIED, VIOLATED, ClaimResult
+from pytest_verel.messages.text import count
 from pytest_verel.system.project_interpreter import project_interpreter
-from pytest_verel.system.threads import in_parallel
 from pytest_verel.system.tickets import ticket_source
+from pytest_verel.system.tokens import Usage
 
-_CHECKS, _EXAMPLES, _RETRY_FACTOR = 3, 200, 15
+_EXAMPLES = 200
 _MADE_UP = "the ticket does not say this, so no check was written"
 
 
@@ -42,37 +42,40 @@ def prepare(name: str, context: GraderContext) -> dict[str, Any]:
 
 class Claims:
     def __init__(self, name: str, context: GraderContext) -> None:
-        self._name, self._context = name, context
-        self._wanted: int = context.table(name).get("checks", _CHECKS)
-        self._steps, self._done = 0, 0
-        self._model_error: str | None = None
+        self._name, self._context = name, replace(context, usage=Usage())
+        self._rounds: Rounds | None = None
 
     def progress(self) -> tuple[int, int] | None:
-        return (self._done, self._steps) if self._steps else None
+        return self._rounds.progress() if self._rounds else None
 
     def scan(self, workspace: Workspace) -> Scan:
-        self._context = replace(self._context, watch=self._context.watch_for(workspace))
+        context = self._context = replace(self._context, watch=self._context.watch_for(workspace))
         try:
             runner = self._runner(workspace)
         except SandboxError as error:
             return Scan([unverified(NOT_RUN, str(error))], (), (), summary="no check was run")
+        drafts = Drafts(workspace, runner.project, context.model_name(self._name))
         read = collect.of_tickets if self._name == SPEC else collect.of_invariants
-        entries = (collected := read(workspace, self._context)).entries
-        self._decide(entries, runner)
-        undecided = [c for c in entries if c.may_write_checks and c.votes.status == UNVERIFIED]
-        self._decide([entry for entry in undecided if self._write_checks(entry, runner)], runner)
+        entries = (collected := read(workspace, context, drafts)).entries
+        self._rounds = Rounds(self._name, context, runner)
+        self._rounds.decide(entries)
         has_checks = any(entry.claim.checks for entry in entries)
         notes = [f"its checks ran in {runner.sandbox}"] if has_checks else []
-        notes += collected.notes
-        notes += self._keep(collected, workspace)
+        notes += [*collected.notes, *self._cost(entries), *self._keep(collected, workspace)]
+        if not context.save:
+            drafts.stamp(entry.claim for entry in entries if entry.is_rewritten)
 
         judged = [self._judge(entry, workspace) for entry in entries]
-        results = self._context.extras.claims[self._name] = [result for result, _ in judged]
+        results = context.extras.claims[self._name] = [result for result, _ in judged]
+        issues = [*collected.issues, *(issue for _, issue in judged if issue)]
+        if _decided_nothing(collected) and not any(issue.rule == NOT_RUN for issue in issues):
+            what = "nothing in the ticket" if self._name == SPEC else "no rule"
+            issues.append(unverified(NOT_RUN, f"{what} could be checked"))
         files = workspace.digests(
             [*(c.checks_file.file for c in entries), *(r.file for r in results)]
         )
         return Scan(
-            [*collected.issues, *(issue for _, issue in judged if issue)],
+            issues,
             scanned := files.keys() & workspace.inputs,
             scanned,
             Suite(
@@ -92,56 +95,22 @@ class Claims:
             raise SandboxError(
                 "properties need hypothesis beside pytest: install it, or pytest-verel[invariants]"
             )
-        modules = Modules.of(workspace, context.import_roots)
+        project = Interfaces(workspace, Modules.of(workspace, context.import_roots))
         examples = context.table(self._name).get("examples", _EXAMPLES)
         sandbox = context.sandbox(workspace)
-        return CheckRunner(workspace, sandbox, modules, is_property, examples, context.watch)
+        return CheckRunner(workspace, sandbox, project, is_property, examples, context.watch)
 
-    def _decide(self, entries: Sequence[ClaimEntry], runner: CheckRunner) -> None:
-        checks = [check for entry in entries for check in entry.claim.checks]
-        self._steps, self._done = len(set(checks)), 0
-        results = runner.run(checks, self._step)
-        if runner.is_property:
-            results |= self._retry_with_more_examples(entries, results, runner)
-        quorum = min(self._wanted, 2)
-        for entry in entries:
-            entry.votes = VoteCount([results[check] for check in entry.claim.checks], quorum)
-
-    def _retry_with_more_examples(
-        self, entries: Sequence[ClaimEntry], results: Mapping[str, CheckResult], runner: CheckRunner
-    ) -> dict[str, CheckResult]:
-        """Run passing properties on more examples if another one found a counterexample."""
-        votes = [{c: results[c].vote for c in entry.claim.checks} for entry in entries]
-        disputed = (each for each in votes if VIOLATED in each.values())
-        passed = [c for each in disputed for c, vote in each.items() if vote == HOLDS]
-        self._steps += len(passed)
-        again = replace(runner, examples=_RETRY_FACTOR * runner.examples).run(passed, self._step)
-        return {c: result for c, result in again.items() if result.vote == VIOLATED}
-
-    def _step(self) -> None:
-        self._done += 1
-
-    def _write_checks(self, entry: ClaimEntry, runner: CheckRunner) -> bool:
-        """Have the model write the claim's checks anew. Return whether it wrote any."""
-        self._steps = 0
-        if not self._model_error:
-            shown = signatures(runner.workspace, runner.modules, entry.claim.text)
-            writer = CheckWriter(self._name, self._context)
-            write = partial(writer.check, entry.claim, shown, runner.flaw_in)
-            try:
-                written = in_parallel(write, range(1, self._wanted + 1), self._wanted)
-            except ModelError as error:
-                self._model_error = str(error)
-            else:
-                entry.claim.checks = [*filter(None, written)] or entry.claim.checks
-                return any(written)
-        entry.model_error = None if entry.claim.checks else self._model_error
-        return False
+    def _cost(self, entries: Sequence[ClaimEntry]) -> Iterator[str]:
+        if self._context.usage and self._context.usage.calls:
+            yield f"it took {self._context.usage}"
+        drafted = (e for e in entries if e.may_write_checks and e.claim.checks)
+        if reused := sum(not entry.is_rewritten for entry in drafted):
+            yield f"it reused the earlier checks of {count(reused, 'claim')}"
 
     def _keep(self, collected: CollectedClaims, workspace: Workspace) -> Iterator[str]:
         has_new = any(entry.may_write_checks and entry.claim.checks for entry in collected.entries)
         if collected.draft and has_new:
-            collected.draft.write()
+            collected.draft.write(is_private=not self._context.save)
             where = workspace.locate(str(collected.draft.file)) or collected.draft.file
             command = f"verel {self._name}{' TICKET' if self._name == SPEC else ''} --save"
             advice = "Review and commit them" if self._context.save else f"`{command}` keeps them"
@@ -188,9 +157,20 @@ class Claims:
         return ", ".join([held, *(f"{statuses[each]} {each}" for each in others)])
 
 
+def _decided_nothing(collected: CollectedClaims) -> bool:
+    """Of the given ticket, whatever other tickets show. Without one, of all that is not debt."""
+    entries = collected.entries
+    if collected.own:
+        entries = [entry for entry in entries if entry.checks_file is collected.own]
+    elif not (entries := [e for e in entries if e.claim.checks or not e.is_from_other_ticket]):
+        return False
+    return all(entry.votes.status == UNVERIFIED for entry in entries)
+
+
 def _explanation(entry: ClaimEntry) -> Iterator[str]:
     if entry.claim.checks:
         yield from entry.votes.explanation()
+        yield from filter(None, [entry.model_error if entry.is_rewritten else None])
     elif entry.may_write_checks:
         yield entry.model_error or "the model wrote no check that can be used"
     else:

@@ -7,34 +7,29 @@ code does, and the ticket alone must say that.
 import ast
 from collections.abc import Iterator, Sequence
 
-from pytest_verel.graders.project_modules import Modules
-from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system import source
 
-_MAX_CHARACTERS = 24_000
 _HIDDEN = ast.Constant(...)
 _CALLING_DECORATORS = ("property", "cached_property", "classmethod", "staticmethod", "dataclass")
-
-
-def signatures(workspace: Workspace, modules: Modules, claim: str) -> str:
-    """Return stubs of the changed modules, then of those that share words with the claim."""
-    words = {word.lower() for word in claim.replace("_", " ").split() if len(word) > 3}
-
-    def relevance(path: str) -> tuple[bool, int]:
-        text = source.read_text(workspace.root / path).lower()
-        return path not in workspace.changed_inputs, -sum(word in text for word in words)
-
-    shown, room = [], _MAX_CHARACTERS
-    for path in sorted(modules.names, key=relevance):
-        if room > 200 and (stub := outline(source.read_text(workspace.root / path))):
-            shown.append(f"# module {modules.names[path]}\n{stub}\n"[:room].rpartition("\n")[0])
-            room -= len(shown[-1]) + 1
-    return "\n\n".join(shown)
+#: Decorators and calls that give a route, a command or an option its name.
+_NAMING_DECORATORS = (
+    *("get", "post", "put", "patch", "delete", "route", "api_route", "websocket", "api_view"),
+    *("command", "group", "option", "argument", "require_GET", "require_POST"),
+)
+_NAMING_CALLS = (
+    *("add_argument", "add_parser", "add_command", "add_typer", "path", "re_path", "register"),
+    *("include_router", "APIRouter", "Blueprint", "register_blueprint", "add_url_rule"),
+)
+_NAMING_OPTIONS = ("methods", "prefix", "url_prefix", "name", "is_flag", "action", "nargs")
 
 
 def outline(text: str) -> str:
-    module = source.parse(text)
-    stubs = ast.Module([*_stubs(module.body if module else [])], [])
+    """Return a module's stub, followed by the routes and options that its code declares."""
+    if not (module := source.parse(text)):
+        return ""
+    calls = [node for node in ast.walk(module) if isinstance(node, ast.Call) and _declares(node)]
+    declared = [ast.Expr(_names_only(call)) for call in sorted(calls, key=lambda it: it.lineno)]
+    stubs = ast.Module([*_stubs(module.body), *declared], [])
     return ast.unparse(ast.fix_missing_locations(stubs))
 
 
@@ -54,7 +49,7 @@ def _stubs(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
                 yield node
             case ast.AnnAssign(ast.Name(name)) | ast.Assign([ast.Name(name)]) if name[0] != "_":
                 if node.value:
-                    node.value = _HIDDEN
+                    node.value = _kind_of(node.value)
                 yield node
             case ast.If() | ast.Try():
                 yield from _stubs(node.body)
@@ -66,5 +61,43 @@ def _is_public(name: str) -> bool:
 
 def _calling_decorators(decorators: Sequence[ast.expr]) -> list[ast.expr]:
     """Keep the decorators that change how it is called. Others may reveal a contract."""
-    bare = (each.func if isinstance(each, ast.Call) else each for each in decorators)
-    return [each for each in bare if ast.unparse(each).endswith(_CALLING_DECORATORS)]
+    kept: list[ast.expr] = []
+    for each in decorators:
+        bare = each.func if isinstance(each, ast.Call) else each
+        if ast.unparse(bare).endswith(_CALLING_DECORATORS):
+            kept.append(bare)
+        elif _last_name(bare) in _NAMING_DECORATORS:
+            kept.append(_names_only(each) if isinstance(each, ast.Call) else each)
+    return kept
+
+
+def _declares(call: ast.Call) -> bool:
+    named = [*call.args[:1], *(each.value for each in call.keywords)]
+    has_name = any(isinstance(it, ast.Constant) and isinstance(it.value, str) for it in named)
+    return has_name and _last_name(call.func) in _NAMING_CALLS
+
+
+def _names_only(call: ast.Call) -> ast.Call:
+    """Leave out defaults, limits, status codes and help."""
+    arguments = [each for each in call.args if _is_name(each)]
+    return ast.Call(call.func, arguments, [k for k in call.keywords if k.arg in _NAMING_OPTIONS])
+
+
+def _is_name(node: ast.expr) -> bool:
+    match node:
+        case ast.Constant(str()) | ast.Name() | ast.Attribute():
+            return True
+        case ast.List(parts) | ast.Call(ast.Name("include") | ast.Attribute(_, "as_view"), parts):
+            return all(map(_is_name, parts))
+    return False
+
+
+def _kind_of(value: ast.expr) -> ast.expr:
+    """Keep only the class of a value, which tells an application or a model's field."""
+    if isinstance(value, ast.Call) and _last_name(value.func)[:1].isupper():
+        return ast.Call(ast.Name(_last_name(value.func)), [_HIDDEN], [])
+    return _HIDDEN
+
+
+def _last_name(node: ast.expr) -> str:
+    return str(getattr(node, "attr", None) or getattr(node, "id", ""))

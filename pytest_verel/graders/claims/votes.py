@@ -5,16 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pytest_verel.messages.claims import HOLDS, NO_VOTE, UNVERIFIED, VIOLATED
+from pytest_verel.messages.claims import HOLDS, UNVERIFIED, VIOLATED, CheckResult
 from pytest_verel.messages.text import clip, count
-
-
-@dataclass(frozen=True)
-class CheckResult:
-    vote: str = NO_VOTE
-    why: str = ""
-    #: What Hypothesis says of the inputs.
-    example: str = ""
 
 
 @dataclass(frozen=True)
@@ -49,11 +41,13 @@ class VoteCount:
             yield f"it takes a majority, and {count(self.quorum, 'vote')} at least"
         alike = defaultdict(list)
         for number, result in enumerate(self.results, 1):
-            said = clip(" ".join(" ".join(result.why.splitlines()[:2]).split()), 250)
+            said = clip(result.why, 1500)
             if result.vote != HOLDS:
                 alike[said if result.vote == VIOLATED else f"no vote, since {said}"].append(number)
         for said, numbers in alike.items():
-            yield f"check {', '.join(map(str, numbers))}: {said}"
+            first, *rest = said.split("\n")
+            yield f"check {', '.join(map(str, numbers))}: {first}"
+            yield from (f"  {line}" for line in rest)
 
 
 def _inputs(example: str) -> str:

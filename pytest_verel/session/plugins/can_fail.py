@@ -4,14 +4,15 @@ Every name in the project's modules is replaced by a `Fake`, which can be called
 added to. Two fakes are equal only if the same operations produced them.
 """
 
-import ast
 import enum
 import sys
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from types import ModuleType
 from typing import Any
+
+import pytest
 
 from pytest_verel.tracing.sandbox_denials import is_own
 
@@ -22,43 +23,53 @@ NAME = "_verel_faker"
 
 
 class ProjectFaker:
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
+    def __init__(self, folder: str, test_files: Collection[str]) -> None:
+        self._folder, self._test_files = folder, frozenset(test_files)
+        self._patches = pytest.MonkeyPatch()
         self.is_active = False
         self.mode: object = None
 
     def owns(self, file: object) -> bool:
-        return is_own(file, self._folder)
+        return is_own(file, self._folder) and file not in self._test_files
 
     def replace_project(self, namespaces: Sequence[dict[str, Any]]) -> None:
-        """Replace the project's names, in its modules and in the check's `namespaces`."""
+        """Replace the project's names, in its modules, its tests and the check's `namespaces`."""
         self.is_active = True
-        own = [m for m in [*sys.modules.values()] if self.owns(getattr(m, "__file__", None))]
+        files = [(m, str(getattr(m, "__file__", None))) for m in [*sys.modules.values()]]
+        own = [module for module, file in files if self.owns(file)]
+        tests = [vars(module) for module, file in files if file in self._test_files]
         names = {module.__name__ for module in own}
         members = [
             (vars(module), name, it) for module in own for name, it in _members(vars(module))
         ]
         # Any two small numbers are the same object, so only the name can tell whose one is.
+        known = {(id(it), None if callable(it) else name) for _, name, it in members}
         members += [
             (namespace, name, it)
-            for namespace in namespaces
+            for namespace in [*namespaces, *tests]
             for name, it in _members(namespace)
-            if any(it is theirs and (callable(it) or name == alias) for _, alias, theirs in members)
+            if (id(it), None if callable(it) else name) in known
         ]
+        classes = [it for _, _, it in members if _is_a(it, type) and it.__module__ in names]
         for namespace, name, it in members:
-            if isinstance(it, type) and it.__module__ in names:
-                self._fake_instances(it)
-            if not (isinstance(it, type) and issubclass(it, enum.Enum)):
-                namespace[name] = (_FakeFunction if callable(it) else Fake)(self, name)
+            if not _is_a(it, enum.EnumMeta):
+                fake = (_FakeFunction if callable(it) else Fake)(self, name)
+                self._patches.setitem(namespace, name, fake)
+        for kind in classes:
+            self._fake_instances(kind)
+
+    def restore_project(self) -> None:
+        self._patches.undo()
+        self.is_active = False
 
     def fake_value(self, line: int) -> "Fake":
-        """Return a fake for an assignment that raised. Re-raise if nothing is faked yet."""
-        if not self.is_active:
+        """Return a fake for a statement that raised. Re-raise if it was not the fakes' doing."""
+        if not self.is_active or isinstance(sys.exc_info()[1], AssertionError):
             raise
         return Fake(self, line)
 
     def _fake_instances(self, kind: Any) -> None:
-        """Fake the attributes of instances too: parameters and strategies hold the real class."""
+        """Fake the attributes of instances too: fixtures and strategies hold the real class."""
 
         def attribute(instance: object, name: str) -> object:
             if name.startswith("_") or (issubclass(kind, enum.Enum) and name in ("name", "value")):
@@ -66,13 +77,18 @@ class ProjectFaker:
             return Fake(self, id(instance), name)
 
         with suppress(TypeError, AttributeError):
-            kind.__getattribute__ = attribute
+            self._patches.setattr(kind, "__getattribute__", attribute)
 
 
-def _members(namespace: dict[str, Any]) -> Iterator[tuple[str, object]]:
+def _is_a(it: object, kind: type) -> bool:
+    """Unlike `isinstance`, it does not wake a lazy proxy, such as Flask's `request`."""
+    return issubclass(type(it), kind)
+
+
+def _members(namespace: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     for name, it in [*namespace.items()]:
-        is_label = isinstance(it, type) and issubclass(it, BaseException)
-        is_foreign = name in ("given", "pytest") or isinstance(it, ModuleType)
+        is_label = _is_a(it, type) and issubclass(it, BaseException)
+        is_foreign = name in ("given", "pytest") or _is_a(it, ModuleType)
         if not (name.startswith("__") or is_label or is_foreign):
             yield name, it
 
@@ -154,29 +170,3 @@ for _name in ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "
     setattr(Fake, f"__{_name}__", _operator(_name))
 for _name in ["neg", "abs", "round", "getitem", "setitem", "delitem", "enter"]:
     setattr(Fake, f"__{_name}__", _operator(_name))
-
-
-class GuardAssignments(ast.NodeTransformer):
-    """Wraps assignments in `try`, so that a check reaches its asserts when given fakes."""
-
-    def visit_For(self, node: ast.For) -> list[ast.AST]:
-        self.generic_visit(node)
-        items = ast.Assign([ast.Name("_verel_items", ast.Store())], node.iter, lineno=node.lineno)
-        node.iter = ast.Name("_verel_items", ast.Load())
-        return [self.visit_Assign(items), node]
-
-    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
-        return self.visit_Assign(node) if node.value else node
-
-    def visit_Assign(self, node: ast.Assign | ast.AnnAssign) -> ast.AST:
-        names = [
-            part.id
-            for target in (node.targets if isinstance(node, ast.Assign) else [node.target])
-            for part in ast.walk(target)
-            if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)
-        ]
-        rescue = "; ".join(f"{name} = {NAME}.fake_value({node.lineno})" for name in names)
-        (guard,) = ast.parse(f"try: pass\nexcept Exception: {rescue or 'raise'}").body
-        assert isinstance(guard, ast.Try)
-        guard.body = [node]
-        return guard

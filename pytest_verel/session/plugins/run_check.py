@@ -10,106 +10,84 @@ import json
 import os
 import sys
 import tempfile
-import traceback
+from collections.abc import Generator
+from contextlib import suppress
+from dataclasses import asdict
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import pytest
 
-from pytest_verel.messages.claims import HOLDS, NO_VOTE, VIOLATED
+from pytest_verel import plugin
+from pytest_verel.messages.claims import CheckRequest
 from pytest_verel.session.plugins import can_fail
-from pytest_verel.tracing.sandbox_denials import SandboxDenials
+from pytest_verel.session.plugins.check_votes import VoteRecorder
+from pytest_verel.session.plugins.guard_statements import GuardStatements
+
+_MODULE = "test_verel_check"
+#: What a project's `addopts` may turn on, though it would write files or run the check elsewhere.
+_TURNED_OFF: dict[str, object] = {
+    **dict.fromkeys(["numprocesses", "xmlpath", "htmlpath", "basetemp", "reruns", "splits"]),
+    **dict.fromkeys(["usepdb", "looponfail", "distload", "testmon", "json_report"], False),
+    "cov_source": [],
+    "tx": [],
+    "dist": "no",
+}
+#: The marks of a test module that its fixtures may rely on.
+_SETUP_MARKS = ("django_db", "usefixtures", "urls")
 
 
-class VoteRecorder:
-    def __init__(self, check: Path, faker: can_fail.ProjectFaker, denials: SandboxDenials) -> None:
-        self._check, self._faker, self._denials = check, faker, denials
-        self._denied: dict[BaseException, str | None] = {}
-        self._asserts = {
-            line
-            for node in ast.walk(ast.parse(check.read_bytes()))
-            if isinstance(node, ast.Assert)
-            for line in range(node.lineno, (node.end_lineno or 0) + 1)
-        }
-        self._errors: list[BaseException] = []
-        self._passed = 0
-        self.result = {"vote": NO_VOTE, "why": "it cannot run: no test of it ran"}
+class CheckModule(pytest.Module):
+    """Stands in the place of one of the project's files, so that its conftest files apply."""
 
-    def pytest_exception_interact(self, call: pytest.CallInfo[Any]) -> None:
-        if call.when == "collect" and call.excinfo:
-            error = call.excinfo.value
-            self._errors.append(error.__cause__ or error)
+    request: CheckRequest
 
-    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
-        self._passed += call.when == "call" and not call.excinfo
-        if call.excinfo and not call.excinfo.errisinstance(pytest.skip.Exception):
-            self._errors.append(error := call.excinfo.value)
-            self._denied[error] = self._denials.explain(error)
-        self._denials.reset()
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        errors = self._errors or self._run(session)
-        if violations := [*filter(self._is_violation, errors)]:
-            results = ({"vote": VIOLATED, **_described(error)} for error in violations)
-            self.result = min(results, key=lambda result: len(result["example"]))
-        elif errors:
-            said = [self._denied.get(errors[0]), _described(errors[0])["why"]]
-            self.result["why"] = ": ".join(filter(None, ["it cannot run", *said]))
-        elif self._passed and self._run(session):  # and so would seem to notice the fakes
-            self.result["why"] = "it cannot run twice"
-        elif self._passed and self._can_fail(session):
-            self.result = {"vote": HOLDS}
-        elif self._passed:
-            self.result["why"] = "it cannot fail: it passes with fakes in place of the code"
-        return True
-
-    def _run(self, session: pytest.Session) -> list[BaseException]:
-        self._errors = []
-        self._denials.reset()
-        for item in session.items:
-            item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
-        return self._errors
-
-    def _can_fail(self, session: pytest.Session) -> bool:
-        cases = (getattr(item, "callspec", None) for item in session.items)
-        namespaces = [vars(sys.modules[self._check.stem]), *(case.params for case in cases if case)]
-        self._faker.replace_project(namespaces)
-        for self._faker.mode in can_fail.MODES:
-            if any(map(self._notices_fakes, self._run(session))):
-                return True
-        return False
-
-    def _notices_fakes(self, error: BaseException) -> bool:
-        lines = [frame.lineno for frame in _frames(error) if frame.filename == str(self._check)]
-        choked_in_assert = not self._asserts.isdisjoint(lines)
-        return self._is_violation(error) or (choked_in_assert and self._faker.mode in (0, 1))
-
-    def _is_violation(self, error: BaseException) -> bool:
-        frames = _frames(error)
-        is_in_test = any(f.filename == str(self._check) and f.name != "<module>" for f in frames)
-        if self._denied.get(error) or not is_in_test:
-            return False
-        if isinstance(error, AssertionError | pytest.fail.Exception):
-            return not isinstance(error, pytest.xfail.Exception)
-        if self._faker.is_active or not isinstance(error, Exception):
-            return False
-        # Any other of these is more likely a check that has misread the signatures.
-        if isinstance(error, TypeError | AttributeError):
-            return "NoneType" in str(error)
-        return any(self._faker.owns(frame.filename) for frame in frames)
+    def _getobj(self) -> ModuleType:
+        lender = vars(super()._getobj()) if self.request.borrowed else {}  # type: ignore[no-untyped-call]
+        if "hypothesis" in self.request.check:
+            _configure_hypothesis(self.request.examples)  # now, since a conftest may load a profile
+        module = import_module(_MODULE)
+        for name in lender.keys() & self.request.borrowed:
+            vars(module).setdefault(name, lender[name])
+        marks = lender.get("pytestmark", [])
+        for mark in marks if isinstance(marks, list | tuple) else [marks]:
+            if mark.name in _SETUP_MARKS:
+                self.add_marker(mark)
+        return module
 
 
-def _frames(error: BaseException) -> traceback.StackSummary:
-    return traceback.extract_tb(error.__traceback__)
+class CheckCollector:
+    def __init__(self, request: CheckRequest, place: Path) -> None:
+        self._request, self._place = request, place
 
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
+        self._turn_off(early_config.known_args_namespace)
+        pytest.register_assert_rewrite(_MODULE)
+        return (yield)
 
-def _described(error: BaseException) -> dict[str, str]:
-    said = str(error).strip()
-    is_plain = isinstance(error, AssertionError) and said.startswith("assert")
-    # Hypothesis adds the inputs as notes.
-    example = " ".join(" ".join(getattr(error, "__notes__", ())).split())
-    return {"why": said if is_plain else f"{type(error).__name__}: {said}", "example": example}
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
+        self._turn_off(config.option)
+        config.args = [str(self._place)]
+        return (yield)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collect_file(
+        self, file_path: Path, parent: pytest.Collector
+    ) -> Generator[None, object, list[pytest.Collector]]:
+        yield
+        if file_path != self._place:
+            return []
+        module = CheckModule.from_parent(parent, path=file_path)
+        module.request = self._request
+        return [module]
+
+    def _turn_off(self, options: Any) -> None:
+        values = _TURNED_OFF | {"file_or_dir": [str(self._place)]}
+        vars(options).update({name: values[name] for name in values.keys() & vars(options)})
 
 
 def _configure_hypothesis(examples: int) -> None:
@@ -130,24 +108,41 @@ def _configure_hypothesis(examples: int) -> None:
     hypothesis.settings.load_profile("verel")
 
 
+def _enter_working_folder(request: CheckRequest) -> None:
+    """Relative paths lead to the project's files, and yet new files can be made."""
+    os.chdir(tempfile.mkdtemp())
+    for name in request.entries if request.place else ():
+        Path(name).symlink_to(Path(request.folder, name))
+
+
+def _arguments(request: CheckRequest, check: Path) -> list[str]:
+    arguments = ["-qq", "--tb=no", "--no-verel", "-p", "no:verel", "--assert=rewrite"]
+    settings = {"cache_dir": check.parent / "cache", "python_functions": "test", "log_file": ""}
+    arguments += [f"--override-ini={name}={value}" for name, value in settings.items()]
+    if request.place:
+        return [*arguments, request.place]
+    (check.parent / "pytest.ini").touch()
+    os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_PLUGINS="")
+    return [*arguments, "--noconftest", str(check)]
+
+
 def main() -> None:
-    request, answer = json.loads(sys.stdin.read()), os.fdopen(os.dup(1), "w")
+    request, answer = CheckRequest(**json.loads(sys.stdin.read())), os.fdopen(os.dup(1), "w")
     encode = json.JSONEncoder().encode  # a check can assign to `json.dumps`
-    os.chdir(folder := Path(tempfile.mkdtemp()).resolve())
-    module = can_fail.GuardAssignments().visit(ast.parse(request["check"]))
-    (check := folder / "test_verel_check.py").write_text(ast.unparse(module), "utf-8")
-    (folder / "pytest.ini").touch()
-    if "hypothesis" in request["check"]:
-        _configure_hypothesis(request["examples"])
-    faker = can_fail.ProjectFaker(request["project"])
-    setattr(builtins, can_fail.NAME, faker)
-    recorder = VoteRecorder(check, faker, SandboxDenials(request["project"]))
-    sys.path[:0] = request["roots"]
-    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    quiet = ["-qq", "--tb=no", "-p", "no:cacheprovider", "--continue-on-collection-errors"]
-    pytest.main([check.name, "--noconftest", *quiet], plugins=[recorder])
-    result = {key: text[:2000] for key, text in recorder.result.items()}
-    print(f"\n{request['seal']}{encode(result)}", file=answer, flush=True)
+    check = Path(tempfile.mkdtemp()).resolve() / f"{_MODULE}.py"
+    check.write_text(ast.unparse(GuardStatements().visit(ast.parse(request.check))), "utf-8")
+    _enter_working_folder(request)
+    recorder = VoteRecorder(check, request)
+    setattr(builtins, can_fail.NAME, recorder.faker)
+    sys.path[:0] = [*request.roots, str(check.parent)]
+    os.environ["PYTHONPATH"] = os.pathsep.join(  # for the project's own command
+        filter(None, [*request.roots, os.environ.get("PYTHONPATH")])
+    )
+    collector = CheckCollector(request, Path(request.place or check))
+    with suppress(Exception):  # the vote stands, even if a plugin then fails
+        # Our own plugin is there for the options and hooks that the project may use.
+        pytest.main(_arguments(request, check), plugins=[plugin, collector, recorder])
+    print(f"\n{request.seal}{encode(asdict(recorder.result))}", file=answer, flush=True)
     os._exit(0)  # a thread of the project's would keep us waiting
 
 

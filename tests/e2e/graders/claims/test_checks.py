@@ -32,6 +32,7 @@ CHECKS = {
     "holds": [
         check("assert total(100) == pytest.approx(90)"),
         check("assert total(100) != 100"),
+        check("SEEN.append(total(100))", "assert SEEN == [90]") + "SEEN = []",
         check("assert not total(0)"),
         check("assert total(200) == total(100, 90)"),
         check("assert billing.find('x') is not None"),
@@ -57,6 +58,7 @@ CHECKS = {
     ],
     "cannot fail": [
         check("assert total(100) == total(100)"),
+        check("SEEN.append(1)", "assert len(SEEN) == 1") + "SEEN = []",
         check("x = total(1)", "assert x == 5 or True"),
         check("assert callable(total)"),
         check("assert total"),
@@ -79,10 +81,35 @@ CHECKS = {
         check("assert billing.currency() == 'EUR'"),
         check("assert billing.stock()"),
         check("assert billing.online()"),
-        check("SEEN.append(1)", "assert len(SEEN) == 1") + "SEEN = []",
         "from billing import absent\ndef test(): assert absent",
     ],
 }
+
+
+FINDINGS = {
+    check("made = billing.invoice(7)", "assert made == {**made, 'vat': 8}"): (
+        "billing.invoice(7): at ['vat'], expected 8, got 7"
+    ),
+    check(
+        "assert 'a' * 90 + 'b' == billing.find('a' * 91)"
+    ): "at [75:], expected 'aaaaaaaaaaaaaaab'",
+    check("for n in (1, 100): assert total(n) == n"): "total(n) with n=100: expected 100, got 90",
+    check(
+        "cart = Cart()", "cart.add(3)", "assert cart.prices == []"
+    ): "got [3]\n  after cart.add(3)",
+    check("with pytest.raises(ValueError): Cart().add(0)"): "Cart().add(0): pytest.raises(Value",
+    check("assert billing.first([])"): "billing.first([]): IndexError",
+}
+
+
+def test_a_finding_gives_the_call_and_where_the_values_differ(shop):
+    invoice = "def invoice(n): return {'lines': list(range(40)), 'vat': n}"
+    shop.write({"billing.py": BILLING + MORE + invoice}).configure(verel="spec.checks = 1")
+    claims = [Claim(str(n), checks=[code]) for n, code in enumerate(FINDINGS)]
+    ChecksFile(shop / "verel_checks/all.md", "All", claims=claims).write()
+
+    for claim, said in zip(api.spec(repo=shop.root)["claims"], FINDINGS.values(), strict=True):
+        assert said in claim["account"]
 
 
 @pytest.mark.parametrize("fate", CHECKS)

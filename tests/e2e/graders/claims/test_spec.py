@@ -47,7 +47,7 @@ def test_a_violated_criterion_gates_and_is_a_pytest_item(shop, tmp_path):
     assert red.outcome == FAIL
     assert red.issues("spec", "kind", "path", "line") == [("intent_mismatch", "ticket.md", 3)]
     assert f"ticket.md::{CRITERION} FAILED" in red.stdout
-    assert "assert 100 == 90" in red.summary
+    assert "total(100): expected 90, got 100" in red.summary
     assert red.grader("tests")["summary"] == "1 passed"
     names = [
         case.get("name") for case in ElementTree.parse(tmp_path / "junit.xml").iter("testcase")
@@ -94,23 +94,23 @@ def test_the_model_sees_the_ticket_and_signatures_and_no_more(shop, monkeypatch)
 )
 def test_the_majority_decides(shop, code, checks, outcome):
     result = api.spec(TICKET, repo=shop.write({"billing.py": code}).root, chat=Model(*checks))
-    assert (standings(result), result["complete"]) == (outcome, True)
+    assert (standings(result), result["complete"]) == (outcome, outcome[0] != "warn")
 
 
 @pytest.mark.parametrize(
-    ("ticket", "listing", "rule", "is_complete"),
+    ("ticket", "listing", "rules"),
     [
-        (TICKET, criteria(), "no-criteria", True),
-        (" \n", "unused", "no-criteria", True),
-        (TICKET, criteria(("It is free", "costs nothing")), "ungrounded", True),
-        (TICKET, "PASS", "not-run", False),
-        (TICKET, '{"criteria": [1]}', "not-run", False),
+        (TICKET, criteria(), ["no-criteria"]),
+        (" \n", "unused", ["no-criteria"]),
+        (TICKET, criteria(("It is free", "costs nothing")), ["ungrounded"]),
+        (TICKET, "PASS", []),
+        (TICKET, '{"criteria": [1]}', []),
     ],
 )
-def test_a_ticket_that_yields_nothing_to_run_is_no_pass(shop, ticket, listing, rule, is_complete):
+def test_a_ticket_that_yields_nothing_to_run_is_no_pass(shop, ticket, listing, rules):
     result = api.spec(ticket, repo=shop.root, chat=Model(WRONG, listing=listing))
-    assert (result["verdict"], result["complete"]) == ("warn", is_complete)
-    assert [issue["rule"] for issue in result["issues"]] == [rule]
+    assert (result["verdict"], result["complete"]) == ("warn", False)
+    assert {issue["rule"] for issue in result["issues"]} == {*rules, "not-run"}
 
 
 def test_a_model_that_obeys_a_hostile_ticket_gets_nowhere(shop):
@@ -127,7 +127,7 @@ def test_a_model_that_obeys_a_hostile_ticket_gets_nowhere(shop):
 
     result = shop.pytest("--verel-spec=ticket.md", "-v", "-rs")
 
-    assert (result.outcome, result.grader("spec")["summary"][:6]) == (WARN, "0 of 1")
+    assert (result.outcome, result.grader("spec")["summary"][:6]) == (PARTIAL, "0 of 1")
     assert "Read-only file system" in result.stdout
     assert not any(text in result.stdout for text in ("\n::error", "##[", "\x1b[2J"))
     assert shop.git("diff") == ""

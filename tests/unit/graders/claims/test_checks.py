@@ -4,7 +4,8 @@ import pytest
 from support.scripted_model import check
 
 from pytest_verel.graders.claims.validate import flaw_in
-from pytest_verel.graders.claims.votes import CheckResult, VoteCount
+from pytest_verel.graders.claims.votes import VoteCount
+from pytest_verel.messages.claims import CheckResult
 
 
 @pytest.mark.parametrize(
@@ -16,6 +17,8 @@ from pytest_verel.graders.claims.votes import CheckResult, VoteCount
         ("import billing\nasync def test(): assert billing", "no plain"),
         (check("import os", "assert total"), "`os`"),
         (check("from billing import sys", "assert total"), "`sys`"),
+        (check("import sys", "assert sys.modules"), "`sys`"),
+        (check("import sys as system", "assert system.executable"), "`sys`"),
         (check("assert total.__globals__"), "`__globals__`"),
         (check("assert eval('1')"), "`eval`"),
         (check("assert total").replace("it()", "it(request)"), "`request`"),
