@@ -80,9 +80,6 @@ class File:
     def mentions(self, name: str) -> bool:
         return name in self._text
 
-    def words(self, piece: Piece) -> set[str]:
-        return {*re.findall(r"\w+", "\n".join(self.lines[piece.first - 1 : piece.last]))}
-
     @cached_property
     def changed_lines(self) -> set[int]:
         """The lines that differ from the base. For removed ones, the line above them."""
@@ -127,6 +124,10 @@ class ProjectFiles:
         self.paths = frozenset(filter(may_be_shown, copy.inputs()))
         self.get = cache(self._read)
         self.compared = cache(self._compare)
+
+    def words(self, piece: Piece) -> set[str]:
+        lines = file.lines[piece.first - 1 : piece.last] if (file := self.get(piece.path)) else []
+        return {*re.findall(r"\w+", "\n".join(lines))}
 
     def _read(self, path: str) -> File | None:
         """Return None for what is ignored, secret, binary, a link or outside the project."""

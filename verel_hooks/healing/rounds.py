@@ -121,7 +121,11 @@ class _Healing:
             before = earlier_fixes(repository_of(self._copies.project), failures)
             prompt = FixerPrompt(failures, self._first["changed"], self._rejection, before)
             self._round(prompt, self._report)
-        if any(each["action"] == Action.FIX for each in self._rounds):
+        return "pass", self._finish()
+
+    def _finish(self) -> str:
+        options = self._options
+        if Action.FIX in self._tried:
             self._left_alone = self._reached(self._patch)
             self._notes += [_LEFT_ALONE.format(path) for path in self._left_alone]
         if self._patch and not options.dry_run:
@@ -131,8 +135,8 @@ class _Healing:
             self._is_applied = True
         if self._patch:
             done = "is applied" if self._is_applied else "is not applied, in a dry run"
-            return "pass", f"the patch to {some_of(self._patch)} passes the gate, and {done}"
-        return "pass", "the gate passes" + (" with no change to the files" if self._rounds else "")
+            return f"the patch to {some_of(self._patch)} passes the gate, and {done}"
+        return "the gate passes" + (" with no change to the files" if self._rounds else "")
 
     def result(self, ending: str, reason: str) -> HealResult:
         saved = None

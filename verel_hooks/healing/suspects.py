@@ -1,9 +1,8 @@
 """Where the cause of a failure may lie, the likeliest place first."""
 
-import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -13,11 +12,17 @@ from pytest_verel.system.paths import is_test
 from verel_hooks.gate.verdicts import Finding
 from verel_hooks.healing import proofs
 from verel_hooks.healing.project_files import CODE, File, Piece, ProjectFiles
+from verel_hooks.healing.ranking import most_suspect_first
 
 _MOST_TRACEBACKS = 3
 #: How many of the likeliest functions come with the constants and imports that they use.
 _WITH_THEIR_NAMES = 5
-_SHORT_FILE = 80
+_SHORT_FILE, _SHORT_DEFINITION = 80, 30
+_MOST_FILES = 100
+
+Place = tuple[str, int]
+#: A piece to show, and the parts of it that matter if it is too long.
+Shown = tuple[Piece, Sequence[Piece]]
 
 
 class Suspects:
@@ -28,7 +33,12 @@ class Suspects:
         changed: Iterable[str],
         tests: Sequence[SeenTest],
     ) -> None:
-        self.files, self._failures, self._changed, self._tests = files, failures, [*changed], tests
+        self.files, self._failures, self._changed, self._tests = (
+            files,
+            failures,
+            sorted(changed),
+            tests,
+        )
         wanted = {TestId.parse(each.locator or "").without_row for each in failures}
         self._failing = [t for t in tests if t.errors and TestId.parse(t.id).without_row in wanted]
         # A test that fails only after others has passed here, but it reached the same code.
@@ -53,7 +63,7 @@ class Suspects:
 
     def changed_and_reached(self) -> list[str]:
         """Return the changed modules whose functions ran, or whose changed values those name."""
-        used = {word for piece in self._reached for word in self._words(piece)}
+        used = {word for piece in self._reached for word in self.files.words(piece)}
         return [
             file.path
             for file in self.changes
@@ -67,51 +77,38 @@ class Suspects:
         pieces = (piece for piece in self._reached if piece.path == path)
         return any(piece.first < lines.stop and lines.start <= piece.last for piece in pieces)
 
-    def pieces(self) -> Iterator[tuple[Piece, Sequence[Piece]]]:
-        """Yield each piece to show, with the parts of it that matter if it is too long."""
-        edited = [(file, n) for file in self.changes for n in sorted(file.changed_lines)]
-        raised = [(f.path, f.line) for t in self.tracebacks for e in t.errors for f in e.frames]
-        found = [(each.path, each.line) for each in self._failures if each.path and each.line]
+    def pieces(self) -> Iterator[Shown]:
         changed = {piece for file in self.changes for piece in _changed_pieces(file)}
         ran = sorted(self._reached, key=lambda piece: piece not in changed)
         likeliest = [piece for piece in ran if not is_test(piece.path)][:_WITH_THEIR_NAMES]
+        raised, found = self._places()
+        tests = [*self._at(raised, is_test), *_entire(self._failing_tests())]
 
-        yield from ((piece, ()) for piece in self._failing_tests())
-        yield from self._at(place for place in raised if is_test(place[0]))
-        yield from self._at((f.path, n) for f, n in edited if f.around(n) in self._reached)
-        yield from self._at([*raised[::-1], *found])
-        yield from ((file.whole, ()) for file in self._proofs())
-        yield from ((piece, ()) for piece in likeliest)
-        yield from self._at((f.path, n) for f, n in edited if f.path in self._ran)
-        yield from ((used, ()) for piece in likeliest for used in self._used_by(piece))
-        yield from ((f.whole, ()) for f in self._related() if len(f.lines) <= _SHORT_FILE)
-        yield from ((piece, ()) for piece in ran)
-        yield from self._at((file.path, line) for file, line in edited)
-        yield from ((used, ()) for piece in ran for used in self._used_by(piece))
-        yield from (() if likeliest else ((file.whole, ()) for file in self._related()))
+        yield from tests[:1]
+        yield from (each for each in self._at(self._edited) if each[0] in self._reached)
+        yield from self._at([*raised[::-1], *found], lambda path: not is_test(path))
+        yield from _entire([*self._proofs(), *likeliest])
+        yield from [*tests[1:], *self._at(found), *self._at(self._edited, self._ran.__contains__)]
+        yield from _entire(self._used_by(likeliest))
+        related = [file.whole for file in self._related(with_imports=not likeliest)]
+        yield from _entire([*(each for each in related if each.last <= _SHORT_FILE), *ran])
+        yield from self._at(self._edited)
+        yield from _entire(self._used_by(ran))
+        yield from _entire([] if likeliest else related)
+
+    def _places(self) -> tuple[list[Place], list[Place]]:
+        """Return those in the tracebacks, and those of the findings."""
+        raised = [(f.path, f.line) for t in self.tracebacks for e in t.errors for f in e.frames]
+        return raised, [(f.path, f.line) for f in self._failures if f.path and f.line]
 
     @cached_property
-    def _reached(self) -> dict[Piece, float]:
-        """Each function that a failing test ran, the most suspect first.
+    def _edited(self) -> list[Place]:
+        return [(file.path, line) for file in self.changes for line in sorted(file.changed_lines)]
 
-        Ochiai's measure favours what many failing tests ran and few passing ones. In a large
-        library, that leaves many ties. A name that shares words with the test then decides.
-        """
-        failed = Counter(place for test in self._failing for place in test.called)
-        passing = (test for test in self._tests if not test.errors and test not in self._failing)
-        passed = Counter(place for test in passing for place in test.called)
-        pieces = {p: self._function_at(*p) for p in failed}
-        tests = (piece for piece in pieces.values() if piece and is_test(piece.path))
-        said = _stems(word for piece in tests for word in self._words(piece))
-        scores = {}
-        for place, piece in pieces.items():
-            if piece:
-                ochiai = failed[place] / math.sqrt(
-                    len(self._failing) * (failed[place] + passed[place])
-                )
-                name = _stems([piece.name])
-                scores[piece] = ochiai * (1 + len(name & said) / (len(name) or 1))
-        return dict(sorted(scores.items(), key=lambda item: -item[1]))
+    @cached_property
+    def _reached(self) -> list[Piece]:
+        passing = [test for test in self._tests if not test.errors and test not in self._failing]
+        return most_suspect_first(self.files, self._failing, passing)
 
     @cached_property
     def _ran(self) -> set[str]:
@@ -128,61 +125,57 @@ class Suspects:
                 name = test.function.replace("::", ".")
                 yield from (each for each in file.definitions if each.name == name)
 
-    def _function_at(self, path: str, line: int) -> Piece | None:
-        file = self.files.get(path)
-        return file and file.function_at(line)
-
-    def _words(self, piece: Piece) -> set[str]:
-        file = self.files.get(piece.path)
-        return file.words(piece) if file else set()
-
-    def _at(self, places: Iterable[tuple[str, int]]) -> Iterator[tuple[Piece, Sequence[Piece]]]:
+    def _at(self, places: Iterable[Place], wanted: Callable[[str], bool] = bool) -> list[Shown]:
         parts: dict[Piece, list[Piece]] = {}
         for path, line in places:
-            if (file := self.files.get(path)) and line <= len(file.lines):
+            if wanted(path) and (file := self.files.get(path)) and line <= len(file.lines):
                 parts.setdefault(file.around(line), []).append(file.near(line))
-        return iter(parts.items())
+        return [*parts.items()]
 
-    def _used_by(self, piece: Piece) -> Iterator[Piece]:
-        """Yield the constants, imports and short classes of its file that a function names."""
-        file, words = self.files.get(piece.path), self._words(piece)
-        for each in file.definitions if file else ():
-            scope, _, name = each.name.rpartition(".")
-            is_in_scope = not scope or piece.name.startswith(f"{scope}.")
-            if name in words and is_in_scope and not each.is_function and len(each.lines) <= 30:
-                yield each
+    def _used_by(self, functions: Iterable[Piece]) -> Iterator[Piece]:
+        """Yield the constants, imports and short classes of its file that each one names."""
+        for piece in functions:
+            file, words = self.files.get(piece.path), self.files.words(piece)
+            for each in file.definitions if file else ():
+                scope, _, name = each.name.rpartition(".")
+                is_in_scope = not scope or piece.name.startswith(f"{scope}.")
+                is_short = not each.is_function and len(each.lines) <= _SHORT_DEFINITION
+                if name in words and is_in_scope and is_short:
+                    yield each
 
-    def _proofs(self) -> Iterator[File]:
+    def _proofs(self) -> Iterator[Piece]:
         for sidecar in proofs.sidecars(self._failures):
-            yield from filter(None, map(self.files.get, [sidecar, proofs.module_of(sidecar)]))
+            files = map(self.files.get, [sidecar, proofs.module_of(sidecar)])
+            yield from (file.whole for file in files if file)
 
-    def _related(self) -> Iterator[File]:
-        """Yield the files that ran, are named or changed. With no trace, also what they import."""
+    def _related(self, *, with_imports: bool) -> Iterator[File]:
+        """Yield the files that the findings name, that ran, or that changed."""
         modules = sorted(path for path in self.files.paths if path.endswith(CODE))
-        said = "\n".join(f"{f.path} {f.message} {f.detail}" for f in self._failures)
-        named = [path for path in modules if re.search(rf"(?<![\w.-]){re.escape(path)}\b", said)]
-        placed = [each.path for each in self._failures if each.path]
         changed = [path for path in self._changed if path.endswith(CODE)]
-        chosen = [*dict.fromkeys([*placed, *named, *sorted(self._ran), *changed])]
-        has_trace = any(not is_test(piece.path) for piece in self._reached)
+        chosen = [*dict.fromkeys([*_named(self._failures, modules), *sorted(self._ran), *changed])]
         for file in filter(None, map(self.files.get, chosen)):  # which grows
             yield file
-            if not has_trace and len(chosen) < 100:
-                text = "\n".join(file.lines)
-                imports = re.findall(r"(?m)^\s*(?:from|import) .*|(?:href|src)=\S+", text)
-                words = set(re.findall(r"\w+", " ".join(imports)))
-                chosen += [m for m in modules if _module_name(m) in words and m not in chosen]
+            if with_imports and len(chosen) < _MOST_FILES:
+                chosen += [path for path in _imported(file, modules) if path not in chosen]
+
+
+def _entire(pieces: Iterable[Piece]) -> Iterator[Shown]:
+    return ((piece, ()) for piece in pieces)
 
 
 def _changed_pieces(file: File) -> set[Piece]:
     return {*map(file.around, file.changed_lines)}
 
 
-def _stems(names: Iterable[str]) -> set[str]:
-    words = (word for name in names for word in re.findall(r"[A-Z]?[a-z]{3,}", name))
-    return {word.lower()[:5] for word in words}
+def _named(failures: Sequence[Finding], modules: Sequence[str]) -> list[str]:
+    said = "\n".join(f"{each.message} {each.detail}" for each in failures)
+    named = [path for path in modules if re.search(rf"(?<![\w.-]){re.escape(path)}\b", said)]
+    return [*(each.path for each in failures if each.path), *named]
 
 
-def _module_name(path: str) -> str:
-    file = PurePosixPath(path)
-    return file.parent.name if file.stem == "__init__" else file.stem
+def _imported(file: File, modules: Sequence[str]) -> Iterator[str]:
+    imports = re.findall(r"(?m)^\s*(?:from|import) .*|(?:href|src)=\S+", "\n".join(file.lines))
+    words = set(re.findall(r"\w+", " ".join(imports)))
+    for module in map(PurePosixPath, modules):
+        if (module.parent.name if module.stem == "__init__" else module.stem) in words:
+            yield str(module)

@@ -50,6 +50,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
     switch_off(config.option)
     config.option.basetemp = base_temporary_folder()
     config.option.continue_on_collection_errors = True
+    config.option.color = "no"  # its codes would be in the messages, even inside a secret
     config.pluginmanager.register(_Describer(config))
     return (yield)
 

@@ -235,6 +235,7 @@ def test_the_built_in_fixer_over_http(broken, monkeypatch):
 
     with model_server((400, "no such model"), *replies) as (url, requests):
         monkeypatch.setenv("VEREL_LLM_BASE_URL", url)
+        monkeypatch.setenv("VEREL_CODER_MODEL", "coder")
         assert "answered 400: no such model" in api.heal(broken.root)["error"]
         assert outcomes(api.heal(broken.root)) == ["fix rejected", "fix passed"]
 

@@ -41,7 +41,7 @@ def test_the_model_sees_the_traceback_with_masked_values_and_what_ran(project):
     """
     app = "def log():\n    return 'in a thread'\n" + "def unused(): 0\n" * 100
     app += "def connect(value, password, port):\n    alias = password\n    return {}[port]\n"
-    project.write({"app.py": app, "tests/test_app.py": test}).commit().start_branch()
+    project.write({"app.py": app, "tests/test_app.py": test}).start_branch()
 
     result, (asked,) = heal(project)
 

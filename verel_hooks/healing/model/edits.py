@@ -53,19 +53,23 @@ def _replace(file: Path, path: str, old: str, new: str, seen: set[int]) -> None:
     text = source.decode(content)
     if MASK in new and MASK not in text:
         raise RefusedError(f"the edit to {path} would write the mask of a secret into it")
-    if text and not old:
-        raise RefusedError(f'"old" is empty, but {path} is no new file')
-    starts = [found.start() for found in re.finditer(re.escape(old), text)]
-    lines = {start: text.count("\n", 0, start) + 1 for start in starts}
-    blank = len(old) - len(old.lstrip("\n"))
-    chosen = [start for start in starts if len(starts) == 1 or lines[start] + blank in seen]
-    if len(chosen) != 1:
-        raise RefusedError(f"{clip(old, 200)!r} occurs {len(starts)} times in {path}, not once")
-    (start,), growth = chosen, new.count("\n") - old.count("\n")
-    later = {line for line in seen if line > lines[start] + old.count("\n")}
+    start = _start_of(old, text, path, seen)
+    last = text.count("\n", 0, start + len(old)) + 1
+    later = {line for line in seen if line > last}
     seen.difference_update(later)
-    seen.update(line + growth for line in later)
+    seen.update(line + new.count("\n") - old.count("\n") for line in later)
     text = text[:start] + new + text[start + len(old) :]
     edited = source.encode(text.replace("\n", "\r\n") if b"\r\n" in content else text)
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(content[:3] + edited if content.startswith(codecs.BOM_UTF8) else edited)
+
+
+def _start_of(old: str, text: str, path: str, seen: Collection[int]) -> int:
+    if text and not old:
+        raise RefusedError(f'"old" is empty, but {path} is no new file')
+    starts = [found.start() for found in re.finditer(re.escape(old), text)]
+    blank = len(old) - len(old.lstrip("\n"))
+    chosen = [at for at in starts if not starts[1:] or text.count("\n", 0, at + blank) + 1 in seen]
+    if len(chosen) != 1:
+        raise RefusedError(f"{clip(old, 200)!r} occurs {len(starts)} times in {path}, not once")
+    return chosen[0]

@@ -1,7 +1,7 @@
 """Ask a model for edits. It may first ask to read more, a few times."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from pytest_verel.messages.text import clip, escape_controls, some_of
 from pytest_verel.system.inputs import Checkout
@@ -12,7 +12,7 @@ from verel_hooks.healing.copies import FixerCopy
 from verel_hooks.healing.fixers import Fixer, FixerPrompt
 from verel_hooks.healing.model.edits import edits_in, make_edits
 from verel_hooks.healing.model.prompt import Excerpts, messages
-from verel_hooks.healing.project_files import Piece, ProjectFiles
+from verel_hooks.healing.project_files import File, Piece, ProjectFiles
 from verel_hooks.healing.suspects import Suspects
 from verel_hooks.project.errors import RefusedError
 
@@ -95,19 +95,22 @@ def _look_up(request: str, files: ProjectFiles) -> list[Piece]:
     """Find `path`, `path:10-80`, `path::name` or `name`."""
     path, _, name = request.removeprefix("./").partition("::")
     if (lines := re.fullmatch(r"(.+):(\d+)(?:-(\d+))?", path)) and (file := files.get(lines[1])):
-        first, last = max(int(lines[2]), 1), min(int(lines[3] or lines[2]), len(file.lines))
-        if first > last:
-            return []
-        return [Piece(file.path, first, last) if lines[3] else file.around(first)]
+        return _lines_of(file, int(lines[2]), int(lines[3] or 0))
     if not name and (file := files.get(path)):
         return [file.whole]
     paths = [path] if name else sorted(each for each in files.paths if each.endswith(".py"))
-    suffix = "." + (name or path).replace("::", ".")
-    candidates = (
-        file for file in map(files.get, paths) if file and file.mentions(suffix.rpartition(".")[2])
-    )
-    found = [p for file in candidates for p in file.definitions if f".{p.name}".endswith(suffix)]
+    return _definitions(name or path, filter(None, map(files.get, paths)))[:_MOST_MATCHES]
+
+
+def _lines_of(file: File, first: int, last: int) -> list[Piece]:
+    """Without `last`, return the function around that line."""
+    piece = Piece(file.path, max(first, 1), min(last or first, len(file.lines)))
+    return [piece if last else file.around(first)] if piece.lines else []
+
+
+def _definitions(name: str, files: Iterable[File]) -> list[Piece]:
+    suffix = "." + name.replace("::", ".")
+    likely = (file for file in files if file.mentions(suffix.rpartition(".")[2]))
+    found = [p for file in likely for p in file.definitions if f".{p.name}".endswith(suffix)]
     # An import of the name is its shortest definition, and the least use.
-    return sorted(found, key=lambda piece: (not piece.is_function, -len(piece.lines)))[
-        :_MOST_MATCHES
-    ]
+    return sorted(found, key=lambda piece: (not piece.is_function, -len(piece.lines)))

@@ -84,6 +84,7 @@ def messages(
             left_out.append(piece)
             for part in smaller:
                 excerpts.add(part, room)
+    left_out = [piece for piece in left_out if not excerpts.add(piece, room)]
     parts += [*excerpts, *_index(left_out, budget * _LEFT_OUT), *ending]
     question = {"role": "user", "content": "\n".join(parts)}
     return [{"role": "system", "content": system}, question], excerpts
