@@ -72,6 +72,7 @@ class ReplayRunner:
         self._harmless: set[Refusal] = set()
         #: The control that showed that, which stands in for the next run of the same request.
         self._spare: tuple[ReplayRequest, ReplayRun] | None = None
+        self._has_migrations = session.pytest.options.get("nomigrations") is False
         self._slowest = session.results.slowest_test
         # It gives up before the grader's time limit, which would lose the other findings.
         self._deadline = time.monotonic() + 0.9 * workspace.timeout
@@ -154,6 +155,8 @@ class ReplayRunner:
         folder = Path(tempfile.mkdtemp(prefix="", dir=copy.home))
         write_request(folder, request)
         arguments = ["-p", _PLUGIN, f"--verel-replay={folder}", *more]
+        # The base may have had Django skip them, where today's models need what one of them does.
+        arguments += ["--migrations"] * (self._has_migrations and copy.code is NOW)
         with (
             self._confinement().run([copy.home]) as run,
             copy.launcher.started(arguments, folder / LOG, run) as child,

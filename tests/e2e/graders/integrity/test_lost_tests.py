@@ -174,3 +174,20 @@ def test_a_kept_database_that_the_change_migrated_excuses_nothing(folder, databa
 
     assert result.issues("integrity", "rule") == [("hidden-failure",)]
     assert kept(folder) in (["kept.db"], ["test_kept"])
+
+
+def test_old_tests_get_the_migrations_that_the_base_did_without(folder):
+    needs(module="pytest_django")
+    env = {"PYTEST_PLUGINS": "pytest_verel.plugin,pytest_django.plugin"}
+    count = "from django.db import connection\ndef sales(): return {}"
+    files = {"app.py": count.format(0), "sales/__init__.py": "", "sales/migrations/__init__.py": ""}
+    files["settings.py"] = SETTINGS.format({"ENGINE": "django.db.backends.sqlite3"})
+    files["test_it.py"] = "import app\ndef test(db): assert app.sales() == 0"
+    folder.configure(pytest='addopts = "--nomigrations --ds=settings"').write(files).start_branch()
+    folder.write({"sales/migrations/m1.py": MIGRATION.format([], "create table sale (price int)")})
+    query = "len(connection.cursor().execute('select * from sale').fetchall())"
+    folder.configure(pytest='addopts = "--ds=settings"').write({"app.py": count.format(query)})
+
+    integrity = folder.gate(env=env).grader("integrity")
+
+    assert (integrity["verdict"], integrity["summary"]) == ("pass", "1 old test replayed")
