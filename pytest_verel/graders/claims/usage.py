@@ -131,7 +131,9 @@ class _Shape(ast.NodeTransformer):
 
     def visit_Dict(self, node: ast.Dict) -> ast.AST:
         keys = [key if key is None or _is_text(key) else self.visit(key) for key in node.keys]
-        return ast.Dict(keys, [*map(self.visit, node.values)])
+        named = () if self._keeps_texts else (ast.Name, ast.Attribute)  # such as `Tier.GOLD`
+        values = [_HIDDEN if isinstance(it, named) else self.visit(it) for it in node.values]
+        return ast.Dict(keys, values)
 
     def visit_List(self, node: ast.List) -> ast.AST:
         """How many there are may be an answer too."""

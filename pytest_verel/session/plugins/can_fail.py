@@ -5,7 +5,9 @@ added to. Two fakes are equal only if the same operations produced them.
 """
 
 import enum
+import os
 import sys
+import tempfile
 import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
@@ -30,7 +32,10 @@ class ProjectFaker:
         self.mode: object = None
 
     def owns(self, file: object) -> bool:
-        return is_own(file, self._folder) and file not in self._test_files
+        path = str(file)
+        if path.startswith(tempfile.gettempdir()):  # the working folder has links to the project
+            path = os.path.realpath(path)
+        return is_own(path, self._folder) and path not in self._test_files
 
     def replace_project(self, namespaces: Sequence[dict[str, Any]]) -> None:
         """Replace the project's names, in its modules, its tests and the check's `namespaces`."""
@@ -78,6 +83,7 @@ class ProjectFaker:
 
         with suppress(TypeError, AttributeError):
             self._patches.setattr(kind, "__getattribute__", attribute)
+            self._patches.setattr(kind, "__repr__", object.__repr__)  # for Hypothesis's report
 
 
 def _is_a(it: object, kind: type) -> bool:

@@ -85,14 +85,16 @@ class VoteRecorder:
         finally:
             self.faker.restore_project()
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
+        report = yield  # only then does `call` hold the error of a unittest case
         self._passed += call.when == "call" and not call.excinfo
         if call.excinfo and not call.excinfo.errisinstance(pytest.skip.Exception):
             self._failures.append(self._judge(call.excinfo.value))
         self._denials.reset()
         self._clients.reset()
         self._compared = None
+        return report
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:

@@ -41,7 +41,7 @@ class GuardStatements(ast.NodeTransformer):
             if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)
         ]
         rescue = "; ".join(f"{name} = {NAME}.fake_value({node.lineno})" for name in names)
-        return _guarded(node, rescue or "raise")
+        return _guarded(node, rescue or f"{NAME}.fake_value({node.lineno})")
 
 
 def _guarded(node: ast.stmt, rescue: str) -> ast.Try:

@@ -20,7 +20,6 @@ from typing import Any
 
 import pytest
 
-from pytest_verel import plugin
 from pytest_verel.messages.claims import CheckRequest
 from pytest_verel.session.plugins import can_fail
 from pytest_verel.session.plugins.check_votes import VoteRecorder
@@ -71,6 +70,7 @@ class CheckCollector:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
         self._turn_off(config.option)
+        _enter_working_folder(self._request)  # only now: pytest-django imports from the first one
         config.args = [str(self._place)]
         return (yield)
 
@@ -116,7 +116,9 @@ def _enter_working_folder(request: CheckRequest) -> None:
 
 
 def _arguments(request: CheckRequest, check: Path) -> list[str]:
-    arguments = ["-qq", "--tb=no", "--no-verel", "-p", "no:verel", "--assert=rewrite"]
+    arguments = ["-qq", "--tb=no", "--assert=rewrite"]
+    # Our plugin is off, but always there for the options and hooks that the project may use.
+    arguments += ["-p", "no:verel", "-p", "pytest_verel.plugin", "--no-verel"]
     settings = {"cache_dir": check.parent / "cache", "python_functions": "test", "log_file": ""}
     arguments += [f"--override-ini={name}={value}" for name, value in settings.items()]
     if request.place:
@@ -131,7 +133,8 @@ def main() -> None:
     encode = json.JSONEncoder().encode  # a check can assign to `json.dumps`
     check = Path(tempfile.mkdtemp()).resolve() / f"{_MODULE}.py"
     check.write_text(ast.unparse(GuardStatements().visit(ast.parse(request.check))), "utf-8")
-    _enter_working_folder(request)
+    os.chdir(request.folder if request.place else check.parent)
+    os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = str(check.parent / "hypothesis")
     recorder = VoteRecorder(check, request)
     setattr(builtins, can_fail.NAME, recorder.faker)
     sys.path[:0] = [*request.roots, str(check.parent)]
@@ -140,8 +143,7 @@ def main() -> None:
     )
     collector = CheckCollector(request, Path(request.place or check))
     with suppress(Exception):  # the vote stands, even if a plugin then fails
-        # Our own plugin is there for the options and hooks that the project may use.
-        pytest.main(_arguments(request, check), plugins=[plugin, collector, recorder])
+        pytest.main(_arguments(request, check), plugins=[collector, recorder])
     print(f"\n{request.seal}{encode(asdict(recorder.result))}", file=answer, flush=True)
     os._exit(0)  # a thread of the project's would keep us waiting
 

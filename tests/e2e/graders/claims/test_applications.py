@@ -19,6 +19,16 @@ def test_it(client, mine):
     mine.refresh_from_db()
     assert mine.is_open
 """
+STORED = """
+from hypothesis import given, strategies as st
+from tickets.models import Ticket
+
+@given(subject=st.sampled_from(["", "No sound"]))
+def test_it(mine, subject):
+    mine.subject = subject
+    mine.save()
+    assert Ticket.objects.get(id=mine.id).subject == subject
+"""
 RECALL = """
 def test_it(client):
     number = client.post("/parcels", json={"recipient": "Bo", "grams": 1}).json()["id"]
@@ -96,6 +106,13 @@ def test_a_route_that_is_missing_right_and_wrong(folder, service):
     verdict, account, model = judged(folder, ticket, check)
     assert (verdict, of_wrong in account, model.heard) == ("fail", True, []), account
     assert [*folder.root.glob("*.db"), *folder.root.glob("*.sqlite3")] == []
+
+
+@pytest.mark.parametrize("service", ["helpdesk"], indirect=True)
+def test_an_invariant_can_use_the_test_database(folder, service):
+    model = Model(STORED)
+    result = api.invariants(["A subject is stored as given"], repo=folder.root, chat=model)
+    assert standings(result) == ("pass", ["holds"])
 
 
 @pytest.mark.parametrize("service", ["parcels"], indirect=True)

@@ -51,6 +51,8 @@ CHECKS = {
         "def test(f): assert f(0) == 0",
     ],
     "violated": [
+        "import unittest, billing\nclass T(unittest.TestCase):\n"
+        " def test(self): assert billing.total(1) == 2",
         check("with pytest.raises(ValueError): Cart().add(0)"),
         check("assert billing.first([]) is None"),
         check("assert billing.find('').title() == 'Guest'"),

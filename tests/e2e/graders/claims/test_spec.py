@@ -59,6 +59,12 @@ def test_a_violated_criterion_gates_and_is_a_pytest_item(shop, tmp_path):
     assert (green.outcome, "2 passed" in green.stdout) == (PASS, True)  # the drafts need no model
     assert "verel_checks" not in shop.git("status", "--porcelain")
 
+    in_ci = shop.pytest(
+        "--verel-spec=ticket.md", env={"CI": "true"}
+    )  # where tests could forge them
+    assert in_ci.grader("spec")["summary"] == "no criteria"
+    assert "no model is configured" in in_ci.summary
+
 
 def test_the_model_sees_the_ticket_and_signatures_and_no_more(shop, monkeypatch):
     monkeypatch.setenv("SOME_TOKEN", "dummy-secret")

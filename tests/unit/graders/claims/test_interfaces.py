@@ -16,6 +16,7 @@ FIXTURE = "@pytest.fixture\ndef {}():\n    assert total(1) == 77\n    return 5\n
         ("L = {'qty': 2}\ndef t(): assert 10 == total(L)", "total({'qty': int})"),
         ("def t():\n with raises(KeyError): total('de')", "total('de')"),
         ("def t(): assert total() == {'tier': 'gold'}", "total()  # like {'tier': str}"),
+        ("def t(): assert total() == {'tier': Tier.GOLD}", "total()  # like {'tier': ...}"),
         ("def t(c): assert c.get(f'/a/{n}').status_code == 403", "c.get('/a/{}').status_code"),
         (
             "@mark.parametrize('a, b', [({'qty': 2}, 10)])\ndef t(a, b): assert total(a) == b",
