@@ -2,7 +2,7 @@ PYTHON ?= python3
 # One more than the cores, since a test often waits for a process.
 WORKERS = -n $(shell $(PYTHON) -c 'import os; print(os.cpu_count() + 1)') --dist worksteal
 
-.PHONY: demo test test-quick test-on fuzz bench benchmark history hidden_bugs adoption selection format hooks clean
+.PHONY: demo test test-quick test-on fuzz bench benchmark history hidden_bugs repairs adoption selection format hooks clean
 
 # The others are heal, gateway, memory, fleet and registry: make demo DEMO=heal
 DEMO = demo
@@ -43,10 +43,10 @@ bench benchmark: .venv-bench/installed
 # About an hour: make history CLONES="../humanize ../boltons ../click"
 # With OPTIONS=--no-timing it only counts the blocks, which is quicker.
 # It also takes clones of the projects in benchmarks/applications.toml, in about as long.
-# hidden_bugs takes the same clones, and some minutes.
+# hidden_bugs and repairs take the same clones, and some minutes.
 # For adoption, name clones of the projects in benchmarks/adopters.toml.
 # selection takes any clones, with OPTIONS such as --rounds=3, --commits=40 or --mutants=1000.
-history hidden_bugs adoption selection: .venv-bench/installed
+history hidden_bugs repairs adoption selection: .venv-bench/installed
 	.venv-bench/bin/python benchmarks/$@.py $(CLONES) $(OPTIONS)
 
 format: .venv/installed
@@ -63,7 +63,7 @@ clean:
 .venv-extras/installed: PACKAGES = --editable ".[fleet,sandbox]"
 # Compiling every module of the heavy extras would take a minute, and few are ever imported.
 .venv/installed: PACKAGES = --no-compile --editable ".[all]" --group dev
-.venv-bench/installed: PACKAGES = ".[embeddings,fleet]" uv pytest-testmon
+.venv-bench/installed: PACKAGES = ".[embeddings,fleet,llm]" uv pytest-testmon
 # The MCP SDK needs a newer pydantic than the oldest that we take.
 $(OTHER)/installed: EXTRAS = $(if $(filter oldest,$(VERSIONS)),mutmut,all)
 $(OTHER)/installed: PACKAGES = --editable ".[$(EXTRAS)]" --group dev --group $(VERSIONS)
