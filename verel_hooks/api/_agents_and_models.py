@@ -59,8 +59,9 @@ def heal(
     "pass", "no_progress", "max_rounds", "conflict" or "error".
     """
     from verel_hooks.healing import rounds
+    from verel_hooks.healing.options import HealOptions
 
-    options = rounds.HealOptions(
+    options = HealOptions(
         repo=Path(repo),
         agent_cmd=agent_cmd,
         chat=chat,

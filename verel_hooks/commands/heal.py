@@ -6,6 +6,7 @@ from verel_hooks.commands import _common
 from verel_hooks.commands._common import Reply
 from verel_hooks.gate import verdicts
 from verel_hooks.healing import rounds
+from verel_hooks.healing.options import HealOptions
 
 _ENDINGS = {
     "pass": "HEALED",  # nosec B105
@@ -33,7 +34,7 @@ def run(options: argparse.Namespace) -> Reply:
     names = ("repo", "agent_cmd", "relock_cmd", "max_rounds", "stage", "base", "dry_run")
     given = {name: getattr(options, name) for name in (*names, "page", "pytest_args")}
     say = _common.progress_printer(options)
-    done = rounds.heal(rounds.HealOptions(**given, seconds=options.timeout, say=say))
+    done = rounds.heal(HealOptions(**given, seconds=options.timeout, say=say))
     ending = _ENDINGS.get(done["terminated_on"]) if done["rounds"] else None
     kept = "to undo it: git apply --reverse" if done["applied"] else "the patch so far is in"
     lines = [

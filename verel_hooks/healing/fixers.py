@@ -11,6 +11,7 @@ from pytest_verel.system.process import SHELL, Child, describe_exit, last_words,
 from verel_hooks.gate import verdicts
 from verel_hooks.healing import proofs
 from verel_hooks.healing.copies import FixerCopy
+from verel_hooks.healing.project_files import may_be_shown
 
 _HEADING = "The project's gate fails on these findings. Paths start at the repository's root."
 _RULES = """\
@@ -50,11 +51,22 @@ class FixerPrompt:
 def earlier_fixes(repository: Repository, failures: Sequence[verdicts.Finding]) -> str:
     """Quote the commits that fixed these failures before, since a model cannot run git."""
     commits = dict.fromkeys(c for f in failures for each in f.lessons for c in each["commits"])
-    show = ("show", "--format=commit %h %s", "--no-color", "--no-ext-diff", "--no-textconv")
-    shown = (repository.ask(*show, "--end-of-options", c) for c in list(commits)[:_MAX_COMMITS])
-    diffs = (clip(diff or "", _LONGEST_COMMIT) for diff in shown)
+    diffs = (clip(_shown(repository, c), _LONGEST_COMMIT) for c in list(commits)[:_MAX_COMMITS])
     lines = [line for diff in diffs for line in diff.split("\n") if line]
     return f"How they were fixed last time:\n{fenced(lines, '  ')}\n\n" if lines else ""
+
+
+def _shown(repository: Repository, commit: str) -> str:
+    """Return the commit's subject and diff, without the files that hold secrets."""
+    show = ("show", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames")
+    names = repository.ask(*show, "--format=", "--name-only", "-z", "--end-of-options", commit)
+    hidden = [
+        f":(top,exclude,literal){p}" for p in (names or "").split("\0") if not may_be_shown(p)
+    ]
+    return (
+        repository.ask(*show, "--format=commit %h %s", "--end-of-options", commit, "--", *hidden)
+        or ""
+    )
 
 
 #: It edits the copy's files. It raises `RefusedError` if a second attempt could go better.

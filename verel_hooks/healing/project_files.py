@@ -83,11 +83,16 @@ class File:
     @cached_property
     def changed_lines(self) -> set[int]:
         """The lines that differ from the base. For removed ones, the line above them."""
-        if self._before == self._text:
-            return set()
-        edits = SequenceMatcher(None, self._before.split("\n"), self._text.split("\n"))
-        spans = ((start, end) for tag, _, _, start, end in edits.get_opcodes() if tag != "equal")
-        return {n for start, end in spans for n in range(start + 1, end + 1) or [max(start, 1)]}
+        return _differing_lines(self._text, self._before)
+
+    @cached_property
+    def changed_definitions(self) -> list[Piece]:
+        return [each for each in self.definitions if not self.changed_lines.isdisjoint(each.lines)]
+
+    def spares_the_change(self, patched: str) -> bool:
+        """Return whether that version edits only functions that are as the base has them."""
+        edited = map(self.around, _differing_lines(self._text, patched))
+        return all(each.is_function and each not in self.changed_definitions for each in edited)
 
     def hunks(self) -> list[tuple[range, str]]:
         """Return each hunk of the diff from the base, with its lines in this version."""
@@ -155,6 +160,14 @@ class ProjectFiles:
 def may_be_shown(path: str) -> bool:
     is_secret = _NAMED_AS_SECRET.search(path) and not path.endswith(CODE)
     return not (is_secret or _HOLDS_SECRETS.search(path))
+
+
+def _differing_lines(text: str, other: str) -> set[int]:
+    if text == other:
+        return set()
+    edits = SequenceMatcher(None, other.split("\n"), text.split("\n"))
+    spans = ((start, end) for tag, _, _, start, end in edits.get_opcodes() if tag != "equal")
+    return {n for start, end in spans for n in range(start + 1, end + 1) or [max(start, 1)]}
 
 
 def _names_of(node: ast.stmt) -> list[str]:

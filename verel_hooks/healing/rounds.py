@@ -1,23 +1,18 @@
 """The healing loop: pick a remedy, try it in a copy, gate again. Only a passing patch is kept."""
 
-import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass, replace
-from functools import partial
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from pytest_verel.bus.policy import parse_stage
 from pytest_verel.bus.vocabulary import Action
 from pytest_verel.engine.settings import read_settings
-from pytest_verel.errors import ModelError, VerelError
-from pytest_verel.messages.failing_tests import SeenTest
+from pytest_verel.errors import VerelError
 from pytest_verel.messages.text import count, some_of
 from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system.base_commit import find_base
 from pytest_verel.system.files import PRIVATE, write_atomically
-from pytest_verel.system.inputs import Checkout
-from pytest_verel.system.llm import Chat, chosen_chat
 from pytest_verel.system.paths import is_test
 from pytest_verel.system.tokens import Usage
 from verel_hooks.gate import verdicts
@@ -25,46 +20,26 @@ from verel_hooks.gate.confined import refusals_of, with_refusals
 from verel_hooks.gate.pytest_process import gate_flags
 from verel_hooks.gate.verdicts import FailureSet
 from verel_hooks.healing import patches, proofs
-from verel_hooks.healing.copies import FixerCopy, TreeChangedError, WorkingTreeCopies
-from verel_hooks.healing.fixers import Fixer, FixerPrompt, command_fixer, earlier_fixes
-from verel_hooks.healing.model.fixer import model_fixer
+from verel_hooks.healing.copies import TreeChangedError, WorkingTreeCopies
+from verel_hooks.healing.evidence import Evidence
+from verel_hooks.healing.fixers import FixerPrompt, earlier_fixes
+from verel_hooks.healing.options import HealOptions
 from verel_hooks.healing.patches import Patch
-from verel_hooks.healing.project_files import ProjectFiles
-from verel_hooks.healing.suspects import Suspects
+from verel_hooks.healing.remedies import Remedies
 from verel_hooks.healing.trial import Trial, Trials
-from verel_hooks.manage import waivers
 from verel_hooks.project.errors import RefusedError
 from verel_hooks.project.locate import project_at, repository_of
 from verel_hooks.project.results import HealResult
 
-_FLAKY = "it has both passed and failed on the same files (verel heal)"
 _USAGE = ("calls", "prompt_tokens", "reply_tokens", "is_estimate")
 _OUTSIDE = (
     "its edit to {outside} passes, but may only make up for a bug in the change to {reached}. "
     "Mend that instead. If that change is right as it is, give the same edit again."
 )
 _LEFT_ALONE = (
-    "the failure ran through your change to {}, which the patch leaves alone. "
+    "the failure may come from your change to {}, which the patch leaves alone. "
     "Check that the patch does not make up for a bug there."
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class HealOptions:
-    repo: Path
-    agent_cmd: str | None = None
-    chat: Chat | None = None
-    relock_cmd: str | None = None
-    max_rounds: int
-    #: For each run of one of the commands.
-    seconds: float
-    stage: str | None = None
-    base: str | None = None
-    dry_run: bool = False
-    #: A file that `sight` must find no fault in.
-    page: str | None = None
-    pytest_args: Sequence[str] = ()
-    say: Callable[[str], None] = lambda line: None
 
 
 def heal(options: HealOptions) -> HealResult:
@@ -89,12 +64,9 @@ class _Healing:
         self._patch: Patch = {}
         self._report: ReportJson | None = None
         self._diff = b""
-        self._tried: set[Action] = set()
         self._rejection = ""
         self._is_applied = False
         self._means: Collection[str] = ()
-        #: What the failing tests did, under each patch.
-        self._seen: dict[object, list[SeenTest]] = {}
         self._left_alone: list[str] = []
         self._notes: list[str] = []
         self.usage = Usage()
@@ -109,6 +81,8 @@ class _Healing:
             raise VerelError(with_refusals("the gate fails in a copy", self._first))
         self._original = stack.enter_context(self._copies.copy({}))
         self._trials = Trials(self._copies, self._original, self._first, options.stage)
+        self._evidence = Evidence(self._copies, self._original, self._first)
+        self._remedies = Remedies(options, self._copies, self._evidence, self.usage)
         while failures := verdicts.failures(self._report):
             if self._is_stuck():
                 return "no_progress", f"{self._rounds[-1]['note']}. Nothing was applied."
@@ -125,8 +99,8 @@ class _Healing:
 
     def _finish(self) -> str:
         options = self._options
-        if Action.FIX in self._tried:
-            self._left_alone = self._reached(self._patch)
+        if Action.FIX in self._remedies.tried:
+            self._left_alone = self._evidence.left_alone(self._patch)
             self._notes += [_LEFT_ALONE.format(path) for path in self._left_alone]
         if self._patch and not options.dry_run:
             # It may overwrite uncommitted lines.
@@ -193,10 +167,9 @@ class _Healing:
         return fruitless[-1:] == [True] and is_hopeless
 
     def _round(self, prompt: FixerPrompt, before: ReportJson) -> None:
-        action = self._triage(prompt.failures)
+        action = self._remedies.choose(prompt.failures)
         number, failing = len(self._rounds) + 1, count(len(prompt.failures), "failure")
         self._options.say(f"round {number}: {action.value}, for {failing}")
-        self._tried.add(action)
         try:
             outcome, note = self._attempt(action, prompt, before)
         except RefusedError as refusal:
@@ -206,16 +179,8 @@ class _Healing:
         self._rounds.append({"action": action.value, "outcome": outcome, "note": note})
         self._options.say(f"round {number}: {note}")
 
-    def _triage(self, failures: Sequence[verdicts.Finding]) -> Action:
-        """Pick the next remedy: each cheap one once, and then a fix to the code."""
-        wanted = {Action(failure.action) for failure in failures} - self._tried
-        if not self._options.relock_cmd:
-            wanted.discard(Action.REGEN_LOCKFILE)
-        cheap = (Action.REGEN_LOCKFILE, Action.RETRY, Action.QUARANTINE)
-        return next((action for action in cheap if action in wanted), Action.FIX)
-
     def _attempt(self, action: Action, prompt: FixerPrompt, before: ReportJson) -> tuple[str, str]:
-        changes = {} if action is Action.RETRY else self._changes(action, prompt)
+        changes = self._remedies.changes(action, self._patch, prompt)
         if action is Action.FIX and not changes:
             return "unchanged", "the fixer changed nothing"
         if action is Action.QUARANTINE:  # which is ours, and the one way to the waivers
@@ -236,68 +201,25 @@ class _Healing:
 
     def _inside_the_change(self, found: Trial, prompt: FixerPrompt) -> Trial | None:
         """If a passing patch lies outside the change, ask once for one that lies inside."""
-        changed = {*self._first["changed"]}
+        evidence = self._evidence
         outside = [path for path in found.patch if path.endswith(".py") and not is_test(path)]
-        if not outside or changed & {*outside} or not (reached := self._reached(found.patch)):
+        is_inside = any(evidence.edits_the_change(found.patch, path) for path in outside)
+        if not outside or is_inside or not (reached := evidence.left_alone(found.patch)):
             return None
         why = _OUTSIDE.format(outside=some_of(outside), reached=some_of(reached))
-        self._options.say(f"the patch passes, but leaves {some_of(reached)} alone: asking again")
+        self._options.say(
+            f"the patch passes, but the change to {some_of(reached)} stands: asking again"
+        )
         try:
-            changes = self._changes(Action.FIX, replace(prompt, rejection=why))
-            if changes.keys() & reached:
+            changes = self._remedies.changes(
+                Action.FIX, self._patch, replace(prompt, rejection=why)
+            )
+            if any(evidence.edits_the_change(changes, path) for path in reached):
                 trial = self._trials.of_fix(self._patch, changes, prompt.failures)
                 return trial if trial.passes else None
         except VerelError as error:
             self._options.say(f"keeping the first patch, since {error}")
         return None
-
-    def _reached(self, patch: Patch) -> list[str]:
-        """Return the changed files that the first failures reached, and the patch leaves alone."""
-        changed = self._first["changed"]
-        if not any(p.endswith(".py") and not is_test(p) for p in changed if p not in patch):
-            return []
-        suspects = self._suspects({}, self._original, verdicts.failures(self._first))
-        return [path for path in suspects.changed_and_reached() if path not in patch]
-
-    def _suspects(
-        self, patch: Patch, copy: Checkout, failures: Sequence[verdicts.Finding]
-    ) -> Suspects:
-        tests = [each.locator for each in failures if each.grader == "tests" and each.locator]
-        if (key := frozenset(patch.items())) not in self._seen:
-            self._seen[key] = self._copies.rerun(patch, tests) if tests else []
-        base = self._first["base"] or self._copies.content.head
-        files = ProjectFiles(copy, self._copies.project, base)
-        return Suspects(files, failures, {*self._first["changed"], *patch}, self._seen[key])
-
-    def _changes(self, action: Action, prompt: FixerPrompt) -> Patch:
-        options = self._options
-        if action is Action.REGEN_LOCKFILE:
-            remedy = command_fixer(options.relock_cmd or "", options.seconds)
-        else:
-            remedy = _quarantine if action is Action.QUARANTINE else self._fixer(prompt)
-        with self._copies.fixer_copy(self._patch) as fixer_copy:
-            remedy(fixer_copy, prompt)
-            return fixer_copy.changes()
-
-    def _fixer(self, prompt: FixerPrompt) -> Fixer:
-        options = self._options
-        if options.agent_cmd:
-            return command_fixer(options.agent_cmd, options.seconds)
-        try:
-            chat = self.usage.counting(chosen_chat(options.chat, os.environ))
-        except ModelError as error:
-            lacking = any(failure.action == Action.REGEN_LOCKFILE for failure in prompt.failures)
-            hint = ". A dependency is missing: see --relock-cmd" if lacking else ""
-            raise ModelError(
-                f"a fix is needed, there is no --agent-cmd, and {error}{hint}"
-            ) from None
-        return model_fixer(chat, partial(self._suspects, self._patch), options.say)
-
-
-def _quarantine(fixer_copy: FixerCopy, prompt: FixerPrompt) -> None:
-    for failure in prompt.failures:
-        if failure.action == Action.QUARANTINE and failure.locator:
-            waivers.quarantine(fixer_copy.checkout.folder, failure.locator, _FLAKY, None)
 
 
 def _no_progress(before: Sequence[verdicts.Finding], after: Sequence[verdicts.Finding]) -> str:

@@ -33,12 +33,8 @@ class Suspects:
         changed: Iterable[str],
         tests: Sequence[SeenTest],
     ) -> None:
-        self.files, self._failures, self._changed, self._tests = (
-            files,
-            failures,
-            sorted(changed),
-            tests,
-        )
+        self.files, self._changed = files, sorted(changed)
+        self._failures, self._tests = failures, tests
         wanted = {TestId.parse(each.locator or "").without_row for each in failures}
         self._failing = [t for t in tests if t.errors and TestId.parse(t.id).without_row in wanted]
         # A test that fails only after others has passed here, but it reached the same code.
@@ -62,15 +58,24 @@ class Suspects:
         return [*filter(None, map(self.files.compared, paths))]
 
     def changed_and_reached(self) -> list[str]:
-        """Return the changed modules whose functions ran, or whose changed values those name."""
-        used = {word for piece in self._reached for word in self.files.words(piece)}
-        return [
-            file.path
+        """Return the changed modules whose functions ran, or whose changed values those name.
+
+        If only tests were seen to run, as with a command in a subprocess, any may be the cause.
+        """
+        is_unknown = any(f.grader == "tests" for f in self._failures) and all(
+            map(is_test, self._ran)
+        )
+        paths = (file.path for file in self.changes if not is_test(file.path))
+        return [p for p in paths if is_unknown or p in self._ran or self.has_reached_the_change(p)]
+
+    def has_reached_the_change(self, path: str) -> bool:
+        """Return whether a changed function of it ran, or one that ran names a changed value."""
+        return any(
+            each in self._reached if each.is_function else each.name.split(".")[-1] in self._words
             for file in self.changes
-            if not is_test(file.path)
-            if file.path in self._ran
-            or any(p.name in used for p in _changed_pieces(file) if not p.is_function)
-        ]
+            if file.path == path
+            for each in file.changed_definitions
+        )
 
     def has_run(self, path: str, lines: range) -> bool:
         """Return whether a failing test ran a function that has one of these lines."""
@@ -109,6 +114,10 @@ class Suspects:
     def _reached(self) -> list[Piece]:
         passing = [test for test in self._tests if not test.errors and test not in self._failing]
         return most_suspect_first(self.files, self._failing, passing)
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return {word for piece in self._reached for word in self.files.words(piece)}
 
     @cached_property
     def _ran(self) -> set[str]:

@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Generator, Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from time import monotonic
 from traceback import format_exception_only, walk_tb
@@ -121,6 +122,7 @@ class _Describer:
         # An option or a variable with a secret's name tells its value, wherever else that shows.
         scopes = [vars(self._config.option), *(frame.f_locals for frame, _ in stack)]
         named = [{k: v for k, v in scope.items() if type(k) is type(v) is str} for scope in scopes]
+        named += [{k: text} for f, _ in stack for k, v in _variables(f) for text in _texts_in(v)]
 
         def shown(text: str, limit: int) -> str:
             return clip(engine_client.masked(text, os.environ, *named), limit)
@@ -148,12 +150,22 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
 
 
-def _values(frame: FrameType) -> list[str]:
+def _variables(frame: FrameType) -> list[tuple[str, object]]:
     """Return a function's variables. A module's are its globals, which the source shows."""
     variables = {} if frame.f_locals is frame.f_globals else frame.f_locals
-    names = [
-        name
+    return [
+        (name, value)
         for name, value in variables.items()
         if str(name).isidentifier() and not issubclass(type(value), _CODE)
-    ]
-    return [f"{name} = {saferepr(variables[name], 4000)}" for name in names[:_MOST_VALUES]]
+    ][:_MOST_VALUES]
+
+
+def _values(frame: FrameType) -> list[str]:
+    return [f"{name} = {saferepr(value, 4000)}" for name, value in _variables(frame)]
+
+
+def _texts_in(value: Any) -> list[str]:
+    """Return those of a collection, such as `auth = (user, password)`."""
+    parts = value.values() if type(value) is dict else value
+    is_collection = type(value) in (dict, list, set, frozenset) or issubclass(type(value), tuple)
+    return [p for p in islice(parts, _MOST_VALUES) if type(p) is str] if is_collection else []

@@ -37,6 +37,7 @@ def test_the_model_sees_the_traceback_with_masked_values_and_what_ran(project):
             monkeypatch.setenv("SHOP_TOKEN", "".join(reversed("4Zq81xKw7Lm")))
             thread = threading.Thread(target=log)
             thread.start(), thread.join()
+            auth = ("ada", "open" + "sesame")
             connect(os.environ["SHOP_TOKEN"], "hunter" + "22", 40 + 2)
     """
     app = "def log():\n    return 'in a thread'\n" + "def unused(): 0\n" * 100
@@ -47,7 +48,9 @@ def test_the_model_sees_the_traceback_with_masked_values_and_what_ran(project):
 
     for text in ("app.py:105 in connect", "port = 42", "alias = '•••'", "in a thread", "KeyError"):
         assert text in asked, result
-    assert [text for text in ("mL7wKx18qZ4", "hunter22", "unused") if text in asked] == []
+    assert [
+        text for text in ("mL7wKx18qZ4", "hunter22", "opensesame", "unused") if text in asked
+    ] == []
     assert (result["usage"]["calls"], result["usage"]["prompt_tokens"] > 100) == (1, True)
 
 

@@ -4,16 +4,16 @@ import json
 
 import pytest
 
-from pytest_verel.messages.failing_tests import SeenTest
+from pytest_verel.messages.failing_tests import Frame, Raised, SeenTest
 from pytest_verel.system.tokens import PromptTooLongError, tokens_in
 from verel_hooks.gate.verdicts import Finding
 from verel_hooks.healing.copies import FixerCopy
-from verel_hooks.healing.fixers import FixerPrompt
+from verel_hooks.healing.fixers import FixerPrompt, earlier_fixes
 from verel_hooks.healing.model.fixer import model_fixer
 from verel_hooks.healing.project_files import ProjectFiles
 from verel_hooks.healing.suspects import Suspects
 from verel_hooks.project.errors import RefusedError
-from verel_hooks.project.locate import project_at
+from verel_hooks.project.locate import project_at, repository_of
 
 #: Function `n` starts on line `5 * n + 2`.
 RATES = "FEE = 250\n" + "".join(
@@ -111,6 +111,24 @@ def test_no_secret_is_shown_in_a_diff_or_on_request(project, tmp_path):
     assert asked[-1].count("It cannot be shown") == len(paths)
     assert '<file path="keys.py" lines="3-3"' in asked[-1]
     assert "hush" not in "".join(asked)
+
+
+def test_the_values_of_an_ignored_file_are_not_shown(project):
+    project.write({".gitignore": "local.py\n", "local.py": "def f(dsn): ..."})
+    frames = [Frame("app.py", 1, "double", ["x = 21"]), Frame("local.py", 1, "f", ["dsn = 'hush'"])]
+
+    (asked,) = talk(project, [DONE], tests=[SeenTest("t.py::test", [Raised("Error", frames)])])
+
+    assert ("x = 21" in asked, "local.py:1" in asked, "hush" in asked) == (True, True, False)
+
+
+def test_an_earlier_fix_is_quoted_without_its_secret_files(project):
+    project.write({"fix.py": "mended = 1\n", "deploy/credentials.json": "hush"}).commit()
+    failure = Finding("tests", "it fails", "f", lessons=[{"commits": ["HEAD", "gone"]}])
+
+    quoted = earlier_fixes(repository_of(project_at(project.root)), [failure])
+
+    assert ("+mended = 1" in quoted, "hush" in quoted) == (True, False)
 
 
 def test_an_edit_need_only_be_unique_in_the_lines_that_were_shown(rates):

@@ -71,7 +71,9 @@ def messages(
     ending = [*remarks, "Answer in JSON." if may_ask else "You can read no more. Give the edits."]
     parts = [
         _findings(prompt, budget * _FINDINGS),
-        *_within(map(_traceback, suspects.tracebacks), budget * _TRACEBACKS),
+        *_within(
+            (_traceback(t, suspects.files) for t in suspects.tracebacks), budget * _TRACEBACKS
+        ),
         *_diff(suspects, budget * _DIFF),
     ]
     room = budget * (1 - _LEFT_OUT) - tokens_in("\n".join([system, *parts, *ending]))
@@ -103,13 +105,14 @@ def _findings(prompt: FixerPrompt, tokens: float) -> str:
     return next((text for text in texts if tokens_in(text) <= tokens), prompt.text(1))
 
 
-def _traceback(test: SeenTest) -> str:
+def _traceback(test: SeenTest, files: ProjectFiles) -> str:
     lines = [f"The traceback of {escape_controls(test.id)}:"]
     for number, error in enumerate(test.errors):
         lines += ["It was raised while handling this:"] if number else []
         for frame in error.frames:
             lines.append(f"  {frame.path}:{frame.line} in {frame.function}")
-            lines += [f"      {escape_controls(value)}" for value in frame.values]
+            if frame.path in files.paths:  # an ignored file's values are as private as its text
+                lines += [f"      {escape_controls(value)}" for value in frame.values]
         lines += [f"  {line}" for line in error.message.splitlines()]
     return "\n".join([*lines, ""])
 
