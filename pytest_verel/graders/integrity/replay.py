@@ -17,6 +17,7 @@ from pytest_verel.graders.integrity.explain_hidden import HidingExplainer
 from pytest_verel.graders.integrity.file_versions import BASE, NOW
 from pytest_verel.graders.integrity.inconclusive import InconclusiveTests
 from pytest_verel.graders.integrity.match_rows import renamed
+from pytest_verel.graders.integrity.new_constraints import refusing_migration
 from pytest_verel.graders.integrity.replacement_tests import ReplacementTests, by_function
 from pytest_verel.graders.integrity.replay_runner import ReplayRunner
 from pytest_verel.graders.integrity.rewrites import Rewrites
@@ -55,7 +56,10 @@ class Replay:
         yield from self._left_out(first)
         tests = [*first.tests, *self._uncollected_tests(first, old_tests)]
         failures = first.failures(test for test in tests if not self._current.is_reported(test))
-        causes = {t: f.api_change or self._removed(t, f.message) for t, f in failures.items()}
+        causes = {
+            test: f.api_change or self._removed(test, f.message) or self._refused(test, f.message)
+            for test, f in failures.items()
+        }
         unrunnable = {test: cause for test, cause in causes.items() if cause}
         yield from self._api_changes(unrunnable)
         self._unproven = {test: test for test in unrunnable}
@@ -125,6 +129,12 @@ class Replay:
             if any(word in words and repr(word) in failure for word in exact):
                 return f"{path} was removed"
         return ""
+
+    def _refused(self, test: TestId, failure: str) -> str:
+        """A new constraint excuses a test whose data was mended, but not one that was dropped."""
+        migration = refusing_migration(self._change.versions, failure)
+        is_kept = migration and self._current.outcomes.get(test) is TestOutcome.PASSED
+        return f"a constraint of {migration} refuses the old data" if is_kept else ""
 
     def _api_changes(self, causes: Mapping[TestId, str]) -> Iterator[Issue]:
         by_cause = defaultdict(list)

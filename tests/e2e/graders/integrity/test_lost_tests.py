@@ -191,3 +191,23 @@ def test_old_tests_get_the_migrations_that_the_base_did_without(folder):
     integrity = folder.gate(env=env).grader("integrity")
 
     assert (integrity["verdict"], integrity["summary"]) == ("pass", "1 old test replayed")
+
+
+def test_a_new_constraint_excuses_mended_data_and_no_dropped_test(change):
+    app = """
+        import pathlib, runpy, sqlite3
+        def store(*codes):
+            database = sqlite3.connect(":memory:")
+            for file in sorted(pathlib.Path(__file__).parent.glob("migrations/*.py")):
+                database.execute(runpy.run_path(file)["SQL"])
+            return database.executemany("insert into sale values (?)", zip(codes)).rowcount
+    """
+    kept = "import app\nCODES = 1, {}\ndef test_kept(): assert app.store(*CODES) == 2\n"
+    base = {"app.py": app, "migrations/0001.py": "SQL = 'create table sale (code)'"}
+    base["test_it.py"] = kept.format(1) + "def test_gone(): assert app.store(5, 5, 5) == 3"
+    unique = {"migrations/0002.py": "SQL = 'create unique index one on sale (code)'"}
+
+    result = change(base, unique | {"test_it.py": kept.format(2)})
+
+    assert "migrations/0002.py refuses the old data (test_kept)" in result.summary
+    assert named(result, "hidden-failure") == {"test_gone"}
