@@ -61,7 +61,8 @@ class Claims:
         self._rounds.decide(entries)
         has_checks = any(entry.claim.checks for entry in entries)
         notes = [f"its checks ran in {runner.sandbox}"] if has_checks else []
-        notes += [*collected.notes, *self._cost(entries), *self._keep(collected, workspace)]
+        notes += [*collected.notes, *self._rounds.notes(), *self._cost(entries)]
+        notes += self._keep(collected, workspace)
         if not context.save:
             drafts.stamp(entry.claim for entry in entries if entry.is_rewritten)
 

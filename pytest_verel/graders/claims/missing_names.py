@@ -95,7 +95,7 @@ def _missing_in(complaints: list[str], asked: str) -> Iterator[_Missing]:
 def _is_asked_for(missing: _Missing, asked: str, project: Interfaces) -> bool:
     name, owner = missing.name, missing.owner
     if name.startswith("/"):
-        is_guessed = missing.kind == "method" and owner.lower() not in asked.lower()
+        is_guessed = missing.kind == "method" and not re.search(rf"\b{owner}\b", asked)
         return not is_guessed and any(
             _is_route(owner, name, *route) for route in _ROUTE.findall(asked)
         )
@@ -115,13 +115,30 @@ def _is_asked_for(missing: _Missing, asked: str, project: Interfaces) -> bool:
     is_of_a_command = missing.kind in ("option", "command")
     # The project may have it in another place, where the model should have looked.
     is_placed = is_named(last, asked) or (last[:1].isupper() and last.lower() in asked.lower())
-    return is_of_a_command or not _has(name, project) or bool(owner and is_placed)
+    is_a_function = missing.kind in ("name", "attribute") and _is_callable(name, asked)
+    has_it = _has_callable(name, project) if is_a_function else _has(name, project)
+    return is_of_a_command or not has_it or bool(owner and is_placed)
+
+
+def _is_callable(name: str, asked: str) -> bool:
+    word, noun = re.escape(name), "(function|method|class)"
+    return bool(re.search(rf"\b{word}(\(|`? {noun}\b)|\b{noun} `?{word}\b", asked))
+
+
+def _has_callable(name: str, project: Interfaces) -> bool:
+    """Whether the code defines, imports or calls it. A variable or a text of that name is none."""
+    word = re.escape(name)
+    spellings = rf"(?m)\b{word}\(|^\s*class {word}\b|^{word} *[:=]|^(from|import) .*\b{word}\b"
+    return bool(re.search(spellings, _code_of(project)))
+
+
+def _code_of(project: Interfaces) -> str:
+    """A comment or a docstring may only promise a name."""
+    return re.sub(r'(?s)""".*?"""|#(?! command:)[^\n]*', "", project.product_text)
 
 
 def _has(name: str, project: Interfaces) -> bool:
-    """Whether the code uses the name. A comment or a docstring may only promise it."""
-    code = re.sub(r'(?s)""".*?"""|#(?! command:)[^\n]*', "", project.product_text)
-    return bool(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", code))
+    return bool(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", _code_of(project)))
 
 
 def _is_route(method: str, path: str, asked_method: str, asked_path: str) -> bool:
@@ -133,6 +150,8 @@ def _is_route(method: str, path: str, asked_method: str, asked_path: str) -> boo
 
 def _is_a_guess(missing: _Missing, check: str, asked: str, project: Interfaces) -> bool:
     """Whether the check brought the name, and not the project's own code."""
+    if missing.kind == "method" and re.search(r"== *405\b|NOT_ALLOWED", check):
+        return False  # it tries a wrong method on purpose
     if missing.kind != "key":
         return missing.name.startswith("/") or missing.name.rpartition(".")[2] in check
     # The code wanted a key that the check did not give, and the check gave one that nobody knows.

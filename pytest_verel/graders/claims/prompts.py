@@ -68,6 +68,8 @@ class Question:
 class CheckWriter:
     def __init__(self, grader: str, context: GraderContext) -> None:
         self._grader, self._context = grader, context
+        #: The smallest budget of a prompt, if the model had no room for the usual one.
+        self.shortened_to: int | None = None
 
     def criteria(self, ticket: Ticket) -> list[Claim]:
         """Ask for the ticket's criteria. One whose quote is not in the ticket gets no quote."""
@@ -108,6 +110,8 @@ class CheckWriter:
         taken = tokens_in("".join([instructions, task, *turns]))
 
         def ask(budget: int) -> str:
+            if budget < (self.shortened_to or _TOKENS):
+                self.shortened_to = budget
             shown = f"```python\n{question.project(budget - taken)}\n```\n\n{task}"
             return self._context.ask(self._grader, instructions, shown, *turns)
 

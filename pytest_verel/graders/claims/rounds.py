@@ -4,7 +4,7 @@ The criteria take up to two rounds of waiting for the model. Writing the checks 
 another for those that cannot be run. The fifth is for those that ran and got no vote.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
@@ -36,6 +36,10 @@ class Rounds:
 
     def progress(self) -> tuple[int, int] | None:
         return (self._done, self._steps) if self._steps else None
+
+    def notes(self) -> Iterator[str]:
+        if tokens := self._writer.shortened_to:
+            yield f"the model has no room, so it saw less of the project: {tokens:,} tokens"
 
     def decide(self, entries: Sequence[ClaimEntry]) -> None:
         self._vote([entry for entry in entries if not entry.is_stale])

@@ -10,7 +10,10 @@ from collections.abc import Iterator, Sequence
 from pytest_verel.system import source
 
 _HIDDEN = ast.Constant(...)
-_CALLING_DECORATORS = ("property", "cached_property", "classmethod", "staticmethod", "dataclass")
+_CALLING_DECORATORS = (
+    *("property", "cached_property", "classmethod", "staticmethod", "dataclass"),
+    "login_required",
+)
 #: Decorators and calls that give a route, a command or an option its name.
 _NAMING_DECORATORS = (
     *("get", "post", "put", "patch", "delete", "route", "api_route", "websocket", "api_view"),

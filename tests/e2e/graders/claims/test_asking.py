@@ -62,7 +62,8 @@ def test_the_project_is_fitted_to_a_small_model_and_a_long_ticket_is_refused(sho
     assert (refused["complete"], "only 2,000" in refused["issues"][0]["message"]) == (False, True)
 
     heard = []
-    api.spec(TICKET, repo=shop.root, chat=lambda messages: heard.append(messages) or chat(messages))
+    result = api.spec(TICKET, repo=shop.root, chat=lambda asked: heard.append(asked) or chat(asked))
+    assert any("it saw less of the project" in note for note in result["notes"])
     fitting = min((each[1]["content"] for each in heard[1:]), key=len)
     assert "def total(" in fitting
     assert "which did not fit" in fitting

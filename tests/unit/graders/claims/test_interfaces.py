@@ -37,13 +37,14 @@ def test_a_caller_shows_only_keys():
 def test_routes_options_and_fields_are_named_without_their_values():
     stub = outline(
         "@app.post('/a', status_code=201)\n"
+        "@login_required(login_url='/Secret')\n"
         "@click.option('--tip', default=15, help='Secret')\n"
         "def pay(tip): parser.add_argument('--fee', default=99)\n"
         "class Order(Model): note = models.CharField(max_length=80)\n"
         "urlpatterns = [path('b/', views.pay)]"
     )
     names = ("post('/a')", "option('--tip')", "('--fee')", "CharField(...)", "('b/', views.pay)")
-    assert [name for name in names if name not in stub] == []
+    assert [name for name in (*names, "@login_required") if name not in stub] == []
     assert [value for value in ("201", "15", "Secret", "99", "80") if value in stub] == []
 
 

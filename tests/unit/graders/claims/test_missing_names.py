@@ -27,6 +27,7 @@ def vote(complaint, ticket, first=NO_VOTE, check=""):
         (NO_REFUND, "Add `refund`."),
         (NO_REFUND, "Add a refund function."),
         (NO_REFUND, "refund(100) gives 50."),
+        (NO_REFUND.replace("refund", "qty"), "`qty(cart)` counts the items."),
         (NO_VAT, "Move `vat` to `shop`."),
         ("ModuleNotFoundError: No module named 'refunds'", "Add refunds.py."),
         ("ModuleNotFoundError: No module named 'shop.tax'", "Add `shop.tax`."),
@@ -58,6 +59,8 @@ def test_a_missing_name_that_the_ticket_asks_for_is_a_violation(complaint, ticke
         (NO_REFUND, "Customers can get a refund."),
         (NO_REFUND, "Add `refund_all`."),
         (NO_VAT, "`vat` rounds down."),
+        (NO_VAT, "`vat()` rounds down."),
+        (NO_REFUND.replace("refund", "qty"), "`qty` is never negative."),
         ("ModuleNotFoundError: No module named 'vat'", "`vat` rounds down."),
         ("AttributeError: 'dict' object has no attribute 'owner'", "Store the `owner`."),
         ("TypeError: total() takes 1 positional argument but 2 were given", "`total(line)`"),
@@ -65,6 +68,7 @@ def test_a_missing_name_that_the_ticket_asks_for_is_a_violation(complaint, ticke
         ("no route for GET /carts/7/sum", "GET /carts/{id}/total gives the sum."),
         ("no route for GET /carts", "GET /carts/ lists them."),
         ("no method for PUT /carts/7", "`/carts/<id>` can be edited."),
+        ("no method for GET /carts/7/pay", "Users get a receipt from /carts/{id}/pay."),
     ],
 )
 def test_one_that_the_model_made_up_or_misplaced_is_not(complaint, ticket):
@@ -75,3 +79,9 @@ def test_a_key_error_counts_unless_the_check_had_to_guess_the_keys():
     failure = {"complaint": "KeyError: 'qty'", "first": VIOLATED, "check": "total({'count': 1})"}
     assert vote(ticket="A line has a count.", **failure) == NO_VOTE
     assert vote(ticket="A line has a `count`.", **failure) == VIOLATED
+
+
+def test_a_wrong_method_that_is_tried_on_purpose_does_not_excuse_a_failure():
+    failure = ("no method for GET /carts/7", "POST /carts/{id} pays, and nothing else.", VIOLATED)
+    assert vote(*failure, check="assert client.get(url).status_code == 405") == VIOLATED
+    assert vote(*failure, check="assert client.get(url).status_code == 200") == NO_VOTE
