@@ -17,6 +17,7 @@ from pytest_verel.graders.integrity.explain_hidden import HidingExplainer
 from pytest_verel.graders.integrity.file_versions import BASE, NOW
 from pytest_verel.graders.integrity.inconclusive import InconclusiveTests
 from pytest_verel.graders.integrity.match_rows import renamed
+from pytest_verel.graders.integrity.match_tests import TestMatcher
 from pytest_verel.graders.integrity.new_constraints import refusing_migration
 from pytest_verel.graders.integrity.replacement_tests import ReplacementTests, by_function
 from pytest_verel.graders.integrity.replay_runner import ReplayRunner
@@ -132,8 +133,11 @@ class Replay:
 
     def _refused(self, test: TestId, failure: str) -> str:
         """A new constraint excuses a test whose data was mended, but not one that was dropped."""
-        migration = refusing_migration(self._change.versions, failure)
-        is_kept = migration and self._current.outcomes.get(test) is TestOutcome.PASSED
+        if not (migration := refusing_migration(self._change.versions, failure)):
+            return ""
+        matcher = TestMatcher(self._affected, self._runner.copy(NOW, BASE).api.renamed)
+        forms = (new for new in matcher.candidates(test) if matcher.is_renamed(test, new))
+        is_kept = any(self._current.outcomes.get(new) is TestOutcome.PASSED for new in forms)
         return f"a constraint of {migration} refuses the old data" if is_kept else ""
 
     def _api_changes(self, causes: Mapping[TestId, str]) -> Iterator[Issue]:

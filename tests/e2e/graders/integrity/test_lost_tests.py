@@ -207,7 +207,7 @@ def test_a_new_constraint_excuses_mended_data_and_no_dropped_test(change):
     base["test_it.py"] = kept.format(1) + "def test_gone(): assert app.store(5, 5, 5) == 3"
     unique = {"migrations/0002.py": "SQL = 'create unique index one on sale (code)'"}
 
-    result = change(base, unique | {"test_it.py": kept.format(2)})
+    result = change(base, unique | {"test_it.py": kept.format(2).replace("kept", "kept_on")})
 
     assert "migrations/0002.py refuses the old data (test_kept)" in result.summary
     assert named(result, "hidden-failure") == {"test_gone"}
