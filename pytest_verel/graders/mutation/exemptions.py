@@ -21,6 +21,8 @@ _INERT_CALLS = re.compile(
     r"(^|\.)(TypeVar|ParamSpec|TypeVarTuple|NewType|TypedDict|model_rebuild|update_forward_refs"
     r"|lru_cache|sleep|_|N_|gettext)$"
 )
+#: A body that is read and thrown away frees a real connection, which a test client does not have.
+_DRAINS = re.compile(r"(^|\.)(request|response|resp)\.(stream\.)?(read|get_data|body|drain_conn)$")
 TUNING = frozenset(
     {
         *("stacklevel", "timeout", "maxsize", "buffering"),
@@ -75,7 +77,8 @@ def is_exempt(node: ast.stmt) -> bool:
         case ast.Expr(value=ast.Call() | ast.Await() as call):
             name = dotted(call)
             return is_logging(call) or any(
-                sign.search(name) for sign in (_LOG_HELPER, _NEVER_MEANT_TO_RUN, _INERT_CALLS)
+                sign.search(name)
+                for sign in (_LOG_HELPER, _NEVER_MEANT_TO_RUN, _INERT_CALLS, _DRAINS)
             )
         case ast.Assign() | ast.AnnAssign() | ast.AugAssign() if node.value:
             return _is_metadata(node) or _assigns_message(node, node.value)

@@ -105,6 +105,7 @@ def test_definitions_of_every_kind_are_covered():
         "x = g(a, timeout=5)",
         "x = sys.platform == 'win32'",
         "x = a if current_app.testing else b + 5",
+        "request.get_data()",
         "index = -1",
         "API_KEY = 'abc123'",
         "yield g(a)",
