@@ -3,6 +3,7 @@
 import ast
 import io
 import re
+import threading
 import tokenize
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +13,9 @@ from pytest_verel.tracing.syntax import Function, first_line
 
 _MAX_NODES = 2000
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
+
+#: In some versions of Python, `ast.parse` raises a SystemError if two threads are in it at once.
+_PARSING = threading.RLock()
 
 
 def decode(data: bytes) -> str:
@@ -36,7 +40,7 @@ def read_text(path: Path) -> str:
 
 
 def parse(text: str) -> ast.Module | None:
-    with ignore_warnings():  # the user's invalid escapes are not our news
+    with _PARSING, ignore_warnings():  # the user's invalid escapes are not our news
         try:
             return ast.parse(text)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
@@ -45,7 +49,7 @@ def parse(text: str) -> ast.Module | None:
 
 def syntax_error(path: Path) -> SyntaxError | None:
     """Why this Python cannot parse the file, if it cannot."""
-    with ignore_warnings():
+    with _PARSING, ignore_warnings():
         try:
             ast.parse(path.read_bytes())
         except SyntaxError as error:

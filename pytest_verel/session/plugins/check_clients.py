@@ -114,9 +114,10 @@ class Clients:
     def _start(self, real: _Method, process: Any, args: Any, *given: Any, **options: Any) -> None:
         if self._faker.is_active and self._is_own_command(args):
             process._verel_fake = self._fake(str(args))
-            status = int(bool(self._faker.mode))
-            args = f"exit {status}" if options.get("shell") else ["sh", "-c", f"exit {status}"]
-        real(process, args, *given, **options)
+            line = "exit 1" if self._faker.mode else "exit 0"
+            real(process, line if options.get("shell") else ["sh", "-c", line], *given, **options)
+        else:
+            real(process, args, *given, **options)
 
     def _communicate(self, real: _Method, process: Any, *given: Any, **options: Any) -> Any:
         output, errors = real(process, *given, **options)

@@ -63,6 +63,7 @@ def test_the_project_is_fitted_to_a_small_model_and_a_long_ticket_is_refused(sho
 
     heard = []
     result = api.spec(TICKET, repo=shop.root, chat=lambda asked: heard.append(asked) or chat(asked))
+    assert result["error"] is None
     assert any("it saw less of the project" in note for note in result["notes"])
     fitting = min((each[1]["content"] for each in heard[1:]), key=len)
     assert "def total(" in fitting
