@@ -9,6 +9,7 @@ from pytest_verel.bus.fact_words import name_key
 from pytest_verel.memory import index_keys, scopes
 from pytest_verel.memory.database import memory_file
 from pytest_verel.memory.embeddings import Embedder
+from pytest_verel.memory.encryption import unlocked
 from pytest_verel.memory.fix_records import FixRecords, is_about
 from pytest_verel.memory.formatting import data_of
 from pytest_verel.memory.records import Kind, Record, checked, in_order
@@ -53,7 +54,7 @@ class MemoryEnvironment:
         embedder = Embedder.configured_in(environ)
         is_derived = scope == own and not chosen
         writer = ScopeWriter(
-            store or configured_store(environ, checkout.folder, file),
+            unlocked(store or configured_store(environ, checkout.folder, file), environ),
             scope,
             Keyring(environ),
             embedder.embedded if embedder else list,

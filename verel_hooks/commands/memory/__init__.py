@@ -6,7 +6,7 @@ from pathlib import Path
 
 from verel_hooks import api
 from verel_hooks.commands._common import Reply, add_json, add_repo
-from verel_hooks.commands.memory import actions
+from verel_hooks.commands.memory import actions, encryption
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,6 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--receipt", type=Path, metavar="FILE", help="an erasure's: it must still hold")
     action(actions.export)
+    encryption.add_actions(action)
 
 
 def run(options: argparse.Namespace) -> Reply:
