@@ -17,6 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     about = "a PEM file with the chain and key, for TLS"
     add("--certificate", type=Path, metavar="FILE", help=about)
     add("--registry", type=Path, metavar="DIR", help="serve the skills in this folder too")
+    about = "a TOML file of the OpenID Connect issuers that people and CI jobs sign in through"
+    add("--oidc", type=Path, metavar="FILE", help=about)
     add("--max-body", type=int, default=4 * 2**20, metavar="BYTES", help="default: 4 MiB")
     about = "let MCP gate the repositories under this folder, which runs their code. Repeatable."
     add("--root", type=Path, action="append", default=[], metavar="DIR", help=about)
@@ -27,7 +29,7 @@ def run(options: argparse.Namespace) -> Reply:
 
 
 def _serve(options: argparse.Namespace) -> dict[str, str]:
-    if not all(map(find_spec, ("uvicorn", "starlette", "mcp"))):
+    if not all(map(find_spec, ("uvicorn", "starlette", "mcp", "jwt"))):
         raise VerelError("the server needs an extra: install pytest-verel[serve]")
     from verel_hooks.servers.http.listener import ServerOptions, serve
 

@@ -13,6 +13,7 @@ _T = TypeVar("_T")
 _SCOPES, _ROWS, _DONE = TypeAdapter(list[str]), TypeAdapter(list[Row]), TypeAdapter(bool)
 _ENTRIES = TypeAdapter(list[tuple[int, str]])
 _NOTHING: TypeAdapter[None] = TypeAdapter(None)
+_SOURCE: TypeAdapter[str | None] = TypeAdapter(str | None)
 
 
 class RemoteStore:
@@ -37,6 +38,9 @@ class RemoteStore:
 
     def scrub(self) -> None:
         self._ask("scrub", _NOTHING)
+
+    def source_in(self, scope: str) -> str | None:
+        return self._ask("source", _SOURCE, scope=scope)
 
     def _ask(self, action: str, shape: TypeAdapter[_T], **question: Any) -> _T:
         try:

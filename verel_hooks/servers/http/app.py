@@ -19,15 +19,23 @@ from pytest_verel.memory.environment import MemoryEnvironment
 from pytest_verel.memory.records import LONGEST_NAME
 from pytest_verel.memory.stores.protocol import Commit
 from pytest_verel.messages.text import clip
-from verel_hooks.servers.http import tokens
+from verel_hooks.servers.http.authentication import authenticate
+from verel_hooks.servers.http.errors import IssuerError, TokenError
+from verel_hooks.servers.http.oidc import SignIn
+from verel_hooks.servers.http.roles import Caller, Right
 from verel_hooks.servers.http.scoped_store import ScopedStore
-from verel_hooks.servers.mcp.access import GRANT, HttpMode
+from verel_hooks.servers.mcp.access import CALLER, HttpMode
 from verel_hooks.servers.mcp.server import server_for
 from verel_hooks.skills.registry import FolderRegistry, SignedSkill
 
 _Hex = Annotated[str, Field(pattern=r"^([0-9a-f]{2}){1,32}$")]
 _Count = Annotated[int, Field(ge=1, lt=2**62)]
-_STATUSES: Mapping[type[Exception], int] = {ForbiddenError: 403, StoreError: 503}
+_STATUSES: Mapping[type[Exception], int] = {
+    TokenError: 401,
+    ForbiddenError: 403,
+    StoreError: 503,
+    IssuerError: 503,
+}
 _ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
 
 
@@ -46,6 +54,7 @@ _MEMORY: Mapping[str, Callable[[ScopedStore, _MemoryQuery], object]] = {
     "journal": lambda store, asked: store.journal(asked.scope, asked.start),
     "commit": lambda store, asked: store.commit(asked.scope, asked.commit),
     "touch": lambda store, asked: store.touch(asked.scope, asked.ids),
+    "source": lambda store, asked: store.source_in(asked.scope),
     "scrub": lambda store, asked: store.scrub(),
 }
 
@@ -55,6 +64,7 @@ def application(
     roots: Sequence[Path],
     registry: FolderRegistry | None,
     largest_body: int,
+    sign_in: SignIn | None,
 ) -> ASGIApp:
     """Build the application. MCP offers the tools that run code only if there are `roots`."""
     assert home.checkout
@@ -66,21 +76,19 @@ def application(
         transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
     )
 
-    def memory(grant: tokens.Grant, action: str, body: bytes) -> object:
+    def memory(caller: Caller, action: str, body: bytes) -> object:
         if action not in _MEMORY:
             raise VerelError(f"there is no action {action!r:.80}")
-        return _MEMORY[action](ScopedStore(grant, home), _MemoryQuery.model_validate_json(body))
+        return _MEMORY[action](ScopedStore(caller, home), _MemoryQuery.model_validate_json(body))
 
     app.router.routes.append(_route("/v1/memory/{action}", memory, largest_body))
     skills = partial(_skills, registry)
     app.router.routes.append(_route("/v1/skills/{action}", skills, largest_body))
-    return _authenticating(app)
+    return _authenticating(app, sign_in)
 
 
-def _skills(
-    registry: FolderRegistry | None, grant: tokens.Grant, action: str, body: bytes
-) -> object:
-    grant.require("skills", write=action != "list")
+def _skills(registry: FolderRegistry | None, caller: Caller, action: str, body: bytes) -> object:
+    caller.require("skills", Right.READ if action == "list" else Right.WRITE)
     if registry is None:
         raise VerelError("this server has no registry: start it with --registry")
     if action == "list":
@@ -91,13 +99,13 @@ def _skills(
     return None
 
 
-def _route(path: str, answer: Callable[[tokens.Grant, str, bytes], object], largest: int) -> Route:
+def _route(path: str, answer: Callable[[Caller, str, bytes], object], largest: int) -> Route:
     async def endpoint(request: Request) -> Response:
         try:
             if (body := await _body(request, largest)) is None:
                 return _refusal(413, f"a request may hold {largest:,} bytes: see --max-body")
             action = request.path_params["action"]
-            result = await run_in_threadpool(answer, request.scope[GRANT], action, body)
+            result = await run_in_threadpool(answer, request.scope[CALLER], action, body)
         except ValidationError as error:
             first = error.errors()[0]
             return _refusal(400, f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
@@ -118,20 +126,19 @@ async def _body(request: Request, largest: int) -> bytes | None:
     return bytes(body)
 
 
-def _authenticating(app: ASGIApp) -> ASGIApp:
+def _authenticating(app: ASGIApp, sign_in: SignIn | None) -> ASGIApp:
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await app(scope, receive, send)
-        kind, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
+        header = Headers(scope=scope).get("authorization", "")
         try:
-            grant = tokens.grant_for(token.strip()) if kind.lower() == "bearer" else None
-        except (VerelError, OSError):
-            return await _refusal(503, "the server cannot read its tokens")(scope, receive, send)
-        if grant is None:
-            refusal = _refusal(401, "this needs a bearer token: see `verel token new`")
-            refusal.headers["WWW-Authenticate"] = "Bearer"
+            caller = await run_in_threadpool(authenticate, header, sign_in)
+        except VerelError as error:
+            refusal = _refusal(_STATUSES[type(error)], str(error))
+            if isinstance(error, TokenError):
+                refusal.headers["WWW-Authenticate"] = "Bearer"
             return await refusal(scope, receive, send)
-        return await app({**scope, GRANT: grant}, receive, send)
+        return await app({**scope, CALLER: caller}, receive, send)
 
     return guarded
 

@@ -14,8 +14,9 @@ from pytest_verel.errors import VerelError
 from pytest_verel.memory.stores.remote import RemoteStore
 from verel_hooks.project.errors import existing
 from verel_hooks.project.open_memory import memory_environment
-from verel_hooks.servers.http import tokens
+from verel_hooks.servers.http import oidc_settings, tokens
 from verel_hooks.servers.http.app import application
+from verel_hooks.servers.http.oidc import SignIn
 from verel_hooks.skills.registry import FolderRegistry
 
 _GRACE_SECONDS = 5
@@ -30,6 +31,7 @@ class ServerOptions:
     max_body: int
     root: Sequence[Path]
     registry: Path | None
+    oidc: Path | None
 
 
 def serve(options: ServerOptions) -> str:
@@ -38,9 +40,10 @@ def serve(options: ServerOptions) -> str:
         raise VerelError(
             "the server needs a store of its own, and VEREL_MEMORY_BACKEND is `remote`"
         )
-    if not tokens.grants():
+    sign_in = SignIn(oidc_settings.read(options.oidc)) if options.oidc else None
+    if not (tokens.grants() or sign_in):
         raise VerelError(
-            f"make a token first: verel token new NAME --scope '{writer.scope}' --write"
+            f"make a token first: verel token new NAME --scope '{writer.scope}' --role member"
         )
     if options.max_body < 1:
         raise VerelError("--max-body must be positive")
@@ -48,7 +51,7 @@ def serve(options: ServerOptions) -> str:
     roots = [existing(root).resolve() for root in options.root]
     registry = FolderRegistry(options.registry.absolute()) if options.registry else None
     config = uvicorn.Config(
-        application(home, roots, registry, options.max_body),
+        application(home, roots, registry, options.max_body, sign_in),
         interface="asgi3",
         ws="none",
         log_level="warning",

@@ -1,8 +1,8 @@
-"""Limit a memory store to what one token may read and write.
+"""Limit a memory store to what one caller may read and write.
 
 A client reconciles for itself and sends the result, so the server checks each change: the journal
-must stay whole, no slot may get two live values, and only a key that the server trusts may erase a
-record, give a proof, or change a protected value.
+must stay whole, no slot may get two live values, the caller's role must allow what the change does,
+and only a key that the server trusts may give a proof.
 """
 
 import os
@@ -13,23 +13,22 @@ from dataclasses import dataclass
 
 from pytest_verel.errors import ForbiddenError, VerelError
 from pytest_verel.memory import index_keys
+from pytest_verel.memory.callers import authority_of, with_role
 from pytest_verel.memory.environment import MemoryEnvironment
 from pytest_verel.memory.journal import Entry, digests_of
 from pytest_verel.memory.records import Record, Status
 from pytest_verel.memory.scope_writer import ScopeWriter
-from pytest_verel.memory.slots import Slot, Slots
+from pytest_verel.memory.slots import Slots
 from pytest_verel.memory.stores.protocol import Commit, Row, Store
 from pytest_verel.receipts.envelope import Flaw, ReceiptError
 from pytest_verel.receipts.keyring import Keyring
-from verel_hooks.servers.http.tokens import Grant
-
-#: All that an untrusted writer may do to a protected record is add to these.
-_OPINIONS = ("supporters", "doubters", "rivals", "evidence", "counterexamples")
+from verel_hooks.servers.http.proposal import Proposal
+from verel_hooks.servers.http.roles import WRITER, Caller, Right
 
 
 @dataclass(frozen=True)
 class ScopedStore:
-    grant: Grant
+    caller: Caller
     #: The served project's memory, whose declared slots hold in its scope.
     home: MemoryEnvironment
 
@@ -42,25 +41,28 @@ class ScopedStore:
         return self.store.address
 
     def scopes(self) -> list[str]:
-        return [*filter(self.grant.covers, self.store.scopes())]
+        return [*filter(self.caller.roles_in, self.store.scopes())]
+
+    def source_in(self, scope: str) -> str | None:
+        self.caller.require(scope, Right.WRITE)
+        role = self.caller.highest_role_in(scope)
+        return None if role == WRITER else with_role(self.caller.name, role)
 
     def find(self, scope: str, labels: Sequence[str] | None, limit: int | None = None) -> list[Row]:
-        self.grant.require(scope)
+        self.caller.require(scope, Right.EXPORT if labels is None else Right.READ)
         return self.store.find(scope, labels, limit)
 
     def journal(self, scope: str, start: int | None) -> list[tuple[int, str]]:
-        self.grant.require(scope)
+        self.caller.require(scope, Right.READ)
         return self.store.journal(scope, start)
 
     def commit(self, scope: str, commit: Commit) -> bool:
-        self.grant.require(scope, write=True)
-        writer = ScopeWriter(self.store, scope, Keyring(os.environ))
-        head = writer.head()
+        self.caller.require(scope, Right.WRITE)
+        head = (writer := self._writer(scope)).head()
         if commit.position != (head.position + 1 if head else 1):
             return False
         try:
-            slots = self.home.slots if scope == self.home.writer.scope else Slots()
-            _check(writer, head, commit, slots)
+            self._check(writer, head, commit)
         except VerelError:
             if writer.head() != head:  # it was judged by a later state than it was made for
                 return False
@@ -68,52 +70,70 @@ class ScopedStore:
         return self.store.commit(scope, commit)
 
     def touch(self, scope: str, ids: Sequence[str], when: float = 0) -> None:
-        self.grant.require(scope)
+        self.caller.require(scope, Right.READ)
         if ids:
             self.store.touch(scope, ids, time.time())
 
     def scrub(self) -> None:
-        self.grant.require(None, write=True)
+        self.caller.require(None, Right.ERASE)
         self.store.scrub()
 
+    def _writer(self, scope: str) -> ScopeWriter:
+        return ScopeWriter(self.store, scope, Keyring(os.environ))
 
-def _check(writer: ScopeWriter, head: Entry | None, commit: Commit, slots: Slots) -> None:
-    entry = Entry(commit.position, commit.entry)
+    def _check(self, writer: ScopeWriter, head: Entry | None, commit: Commit) -> None:
+        scope, entry = writer.scope, Entry(commit.position, commit.entry)
+        slots = self.home.slots if scope == self.home.writer.scope else Slots()
+        records = _records_in(commit, entry, head, scope)
+        source = self.source_in(scope)
+        before = _stored(writer, records, slots)
+        proposal = Proposal(records, commit.removed, before, slots, lambda live: False)
+        _check_slots(proposal)
+        rights = proposal.rights()
+        for right in (right for right in reversed(Right) if right in rights):
+            self.caller.require(scope, right)
+        _check_names(proposal, source)
+        if self.caller.highest_role_in(scope) == WRITER:
+            needs_trust = Right.ERASE in rights or proposal.touches_protected()
+        else:
+            needs_trust = proposal.gives_proof()
+        _check_signature(writer, entry, must_be_trusted=needs_trust)
+
+
+def _records_in(commit: Commit, entry: Entry, head: Entry | None, scope: str) -> list[Record]:
     records = {row.id: Record.parse(row.body, row.id) for row in commit.rows}
-    in_scope = (record for record in records.values() if record.scope == writer.scope)
+    in_scope = (record for record in records.values() if record.scope == scope)
     rows = [Row(record.id, index_keys.labels_of(record), record.body) for record in in_scope]
     accounted = entry.fields.get("stored"), entry.fields.get("erased")
     is_whole = len(rows) == len(commit.rows) and digests_of(rows) == digests_of(commit.rows)
-    if not (is_whole and entry.follows(head, writer.scope)):
+    if not (is_whole and entry.follows(head, scope)):
         raise VerelError("the change is malformed")
     if accounted != (digests_of(rows), [*commit.removed]):
         raise VerelError("the change is not what its entry says")
+    return [*records.values()]
 
-    def slot_of(record: Record) -> Slot:
-        return slots.named(record.subject, record.predicate)
 
-    names = {name for record in records.values() if record.slot for name in slot_of(record).labels}
-    before = {record.id: record for record in writer.find(*names, *map(index_keys.of_id, records))}
-    after = (r for r in (before | records).values() if r.id not in commit.removed)
-    live = Counter(slot_of(r).keys[0] for r in after if r.slot and r.status is Status.LIVE)
-    if max(live.values(), default=0) > 1:
+def _stored(writer: ScopeWriter, records: Sequence[Record], slots: Slots) -> dict[str, Record]:
+    """These records as they are stored, those that they replace, and the rest of their slots."""
+    names = {name for r in records if r.slot for name in slots.named(r.subject, r.predicate).labels}
+    ids = {name for record in records for name in (record.id, record.replaces) if name}
+    return {record.id: record for record in writer.find(*names, *map(index_keys.of_id, ids))}
+
+
+def _check_slots(proposal: Proposal) -> None:
+    live = (r for r in proposal.after.values() if r.slot and r.status is Status.LIVE)
+    counts = Counter(proposal.slots.named(r.subject, r.predicate).keys[0] for r in live)
+    if max(counts.values(), default=0) > 1:
         raise VerelError("the change would leave a slot with two live values")
-    needs_trust = any(
-        _needs_trust(before.get(name), new, slot_of(new)) for name, new in records.items()
-    )
-    _check_signature(writer, entry, must_be_trusted=needs_trust or bool(commit.removed))
 
 
-def _needs_trust(old: Record | None, new: Record, slot: Slot) -> bool:
-    if old is None:
-        return bool(new.proof or (slot.confirm and new.expires))
-    if not (old.proof or (slot.confirm and old.slot) or old.status is Status.FLAGGED):
-        return bool(new.proof)
-    # Whoever has come round to a value no longer doubts it.
-    kept = new.but(doubters=(*new.doubters, *new.supporters))
-    is_lost = any({*getattr(old, name)} - {*getattr(kept, name)} for name in _OPINIONS)
-    rest = {*_OPINIONS, "affirmed", "vector"}
-    return is_lost or old.model_dump(exclude=rest) != new.model_dump(exclude=rest)
+def _check_names(proposal: Proposal, source: str | None) -> None:
+    """A caller that could choose its name could corroborate itself, or borrow authority."""
+    for name in proposal.names():
+        if source and name != source:
+            raise ForbiddenError(f"this token writes as {source!r}, and not as {name!r:.320}")
+        if not source and authority_of(name):
+            raise ForbiddenError(f"only the server may add a role to a name: {name!r:.320}")
 
 
 def _check_signature(writer: ScopeWriter, entry: Entry, *, must_be_trusted: bool) -> None:
