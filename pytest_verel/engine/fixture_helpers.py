@@ -28,6 +28,7 @@ def look_at_page(page: dict[str, Any], rootdir: Path) -> "tuple[list[Issue], lis
 
 def scratch_memory(rootdir: Path, folder: Path) -> "Memory":
     """Make a memory with its own store and key, so that no test depends on the real one."""
+    from pytest_verel.memory.encryption import unlocked
     from pytest_verel.memory.environment import MemoryEnvironment
     from pytest_verel.memory.library import Memory
     from pytest_verel.memory.scope_writer import ScopeWriter
@@ -39,7 +40,7 @@ def scratch_memory(rootdir: Path, folder: Path) -> "Memory":
         LocalStore(str(folder / "memory.sqlite3")),
         Keyring({"XDG_CONFIG_HOME": str(folder)}),
     )
-    writer = ScopeWriter(store, "test", keyring)
+    writer = ScopeWriter(unlocked(store, keyring.environ), "test", keyring)
     return Memory(
         lambda: MemoryEnvironment(writer, Slots(read_settings([rootdir]).memory.get("slots", ())))
     )

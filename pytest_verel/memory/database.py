@@ -99,6 +99,7 @@ _MIGRATIONS = [
     -- JSON: the fix's new lines
     ALTER TABLE fixes ADD COLUMN wrote TEXT NOT NULL DEFAULT '[]'
     """,
+    "CREATE TABLE encryption (key_id TEXT NOT NULL)",  # it has a row if `records` is encrypted
 ]
 
 
@@ -148,6 +149,7 @@ def vacuum(database: sqlite3.Connection) -> None:
     """Commit, and rewrite the file without the pages that deleted rows were on."""
     database.commit()
     database.execute("VACUUM")
+    database.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # in case a user has switched WAL on
 
 
 @contextmanager

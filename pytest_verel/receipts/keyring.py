@@ -25,7 +25,7 @@ from pytest_verel.receipts.keys import (
     Verifier,
     verifier_of,
 )
-from pytest_verel.receipts.secret_variables import SECRET_VARIABLES, SEED
+from pytest_verel.receipts.secret_variables import SECRET, SEED
 from pytest_verel.system.ci import in_ci
 from pytest_verel.system.files import config_home, write_atomically
 
@@ -99,7 +99,7 @@ class Keyring:
         raise SigningKeyError(f"{self.revoked_file} is damaged, or from a later version")
 
     def from_environment(self) -> list[Signer]:
-        seed, secret = (self.environ.get(name, "").strip() for name in SECRET_VARIABLES)
+        seed, secret = (self.environ.get(name, "").strip() for name in (SEED, SECRET))
         if seed and not re.fullmatch(r"[0-9a-fA-F]{64}", seed):
             raise SigningKeyError(f"{SEED} must be 64 hexadecimal digits")
         signers: list[Signer] = [PrivateKey(bytes.fromhex(seed))] if seed else []

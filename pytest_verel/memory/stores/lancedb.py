@@ -11,6 +11,7 @@ import pyarrow as arrow
 
 from pytest_verel.bus.digests import digest
 from pytest_verel.memory.stores import protocol
+from pytest_verel.memory.stores.encryptable import Convert, EncryptableStore
 from pytest_verel.memory.stores.protocol import Commit, Row
 from pytest_verel.system.files import locked
 
@@ -27,7 +28,7 @@ _SCHEMA = arrow.schema(
 _COMMITS_PER_COMPACTION = 20
 
 
-class LancedbStore:
+class LancedbStore(EncryptableStore):
     def __init__(self, address: str) -> None:
         self._folder = protocol.path_of(address)
         self.address = str(self._folder)
@@ -42,8 +43,7 @@ class LancedbStore:
         having = f" AND array_has_any(labels, [{_quoted(labels)}])" if labels else ""
         with self._table() as table:
             found = _select(table, f"{_within(scope)} AND position = 0{having}")
-        rows = (Row(row["id"], tuple(row["labels"]), row["body"], row["recalled"]) for row in found)
-        return protocol.best(rows, labels, limit)
+        return protocol.best(map(_row, found), labels, limit)
 
     def journal(self, scope: str, start: int | None) -> list[tuple[int, str]]:
         with self._table() as table:
@@ -74,13 +74,30 @@ class LancedbStore:
             table.update(_among(scope, ids), {"recalled": time})
 
     def scrub(self) -> None:
-        with self._table() as table:
+        with self._opened() as table:
             # Compaction leaves a file alone if few of its rows are deleted.
             table.add(table.to_arrow(), mode="overwrite")
             table.optimize(cleanup_older_than=timedelta(), delete_unverified=True)
 
+    def rewrite(self, key_id: str, convert: Convert) -> int:
+        with self._table() as table:
+            data = table.to_arrow().to_pylist()
+            rows = [fields for fields in data if not fields["position"]]
+            for fields in rows:
+                fields |= vars(convert(fields["scope"], _row(fields)))
+            metadata = {"layout": str(protocol.layout_for(key_id)), "key_id": key_id}
+            new = arrow.Table.from_pylist(data, _SCHEMA.with_metadata(metadata))
+            lancedb.connect(self._folder).create_table("verel", new, mode="overwrite")
+        return len(rows)
+
     @contextmanager
     def _table(self) -> Iterator[Any]:
+        with self._opened() as table:
+            self.check_key(_key_id(table))
+            yield table
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
         """Lance would accept two merges of one position, so processes take turns."""
         protocol.check_home_of(self._folder)
         try:
@@ -92,10 +109,19 @@ class LancedbStore:
                     table = database.open_table("verel")
                 else:
                     table = database.create_table("verel", schema=_SCHEMA)
-                protocol.check_layout(table.schema.metadata[b"layout"].decode(), self.address)
+                layout = table.schema.metadata[b"layout"].decode()
+                protocol.check_layout(layout, self.address, _key_id(table))
                 yield table
         except (OSError, RuntimeError, ValueError) as error:
             raise protocol.unusable(self.address, error) from error
+
+
+def _key_id(table: Any) -> str:
+    return str(table.schema.metadata.get(b"key_id", b"").decode())
+
+
+def _row(fields: dict[str, Any]) -> Row:
+    return Row(fields["id"], tuple(fields["labels"]), fields["body"], fields["recalled"])
 
 
 def _select(table: Any, condition: str) -> list[dict[str, Any]]:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pytest_verel.memory.database import opened, vacuum
+from pytest_verel.memory.stores.encryptable import Convert, EncryptableStore
 from pytest_verel.memory.stores.protocol import (
     Commit,
     Row,
@@ -20,6 +21,7 @@ from pytest_verel.memory.stores.protocol import (
 # Made by the first write and not by a migration, so that the gate works without FTS5.
 _INDEX = """CREATE VIRTUAL TABLE IF NOT EXISTS labelled
     USING fts5(labels, content='', tokenize=ascii, detail=none, columnsize=0)"""
+_ADD_TO_INDEX = "INSERT INTO labelled (rowid, labels) SELECT number, labels"
 _ROWS = "SELECT id, labels, body, recalled FROM records"
 _AMONG = "IN (SELECT value FROM json_each(?))"
 #: How many matches a search weighs. Past that, it takes the newest that have the most labels.
@@ -30,7 +32,7 @@ _MERGE = "INSERT INTO labelled (labelled) VALUES ('optimize')"
 _WRITES_PER_MERGE = 5000
 
 
-class LocalStore:
+class LocalStore(EncryptableStore):
     def __init__(self, address: str, *, is_own: bool = False) -> None:
         """`is_own` marks the project's own file, whose folder need not exist yet."""
         self.file, self._is_own = path_of(address), is_own
@@ -44,7 +46,7 @@ class LocalStore:
             return [*map(_row, self._read(f"{_ROWS} WHERE scope = ?", scope))]
         if not (labels and self._exists()):
             return []
-        with connected(self.file, writing=False) as database:
+        with self._connected(writing=False) as database:
             if not database.execute("PRAGMA table_info(labelled)").fetchall():
                 return []
             found = _search(database, labels, limit) if limit else _matches(database, _any(labels))
@@ -58,7 +60,7 @@ class LocalStore:
         return [*map(tuple, self._read(query + order, scope, start or 0))]
 
     def commit(self, scope: str, commit: Commit) -> bool:
-        with connected(self.file, writing=True) as database:
+        with self._connected(writing=True) as database:
             last = "SELECT coalesce(max(position), 0) FROM journal WHERE scope = ?"
             if database.execute(last, [scope]).fetchone()[0] != commit.position - 1:
                 return False
@@ -79,15 +81,14 @@ class LocalStore:
                     for row in commit.rows
                 ),
             )
-            index = "INSERT INTO labelled (rowid, labels) SELECT number, labels"
-            database.execute(f"{index} {theirs}", old)
+            database.execute(f"{_ADD_TO_INDEX} {theirs}", old)
             (written,) = database.execute("SELECT coalesce(max(number), 0) FROM records").fetchone()
             if written % _WRITES_PER_MERGE < len(commit.rows):
                 database.execute(_MERGE)
         return True
 
     def touch(self, scope: str, ids: Sequence[str], time: float) -> None:
-        with connected(self.file, writing=True, durable=False) as database:
+        with self._connected(writing=True, durable=False) as database:
             update = "UPDATE records SET recalled = ? WHERE scope = ? AND id = ?"
             database.executemany(update, ([time, scope, name] for name in ids))
 
@@ -98,6 +99,25 @@ class LocalStore:
                 database.execute(_MERGE)
                 vacuum(database)
 
+    def rewrite(self, key_id: str, convert: Convert) -> int:
+        with self._connected(writing=True) as database:
+            database.execute("PRAGMA secure_delete = ON")  # in case we never get to `scrub`
+            numbers = database.execute("SELECT number FROM records").fetchall()
+            update = "UPDATE records SET labels = ?, body = ? WHERE number = ?"
+            for (number,) in numbers:
+                old = database.execute(
+                    "SELECT * FROM records WHERE number = ?", [number]
+                ).fetchone()
+                new = convert(old["scope"], _row(old))
+                database.execute(update, [" ".join(new.labels), new.body, number])
+            database.execute(_INDEX)
+            database.execute("INSERT INTO labelled (labelled) VALUES ('delete-all')")
+            database.execute(f"{_ADD_TO_INDEX} FROM records")
+            database.execute("DELETE FROM encryption")
+            if key_id:
+                database.execute("INSERT INTO encryption VALUES (?)", [key_id])
+        return len(numbers)
+
     def _exists(self) -> bool:
         if not self._is_own:
             check_home_of(self.file)
@@ -106,8 +126,14 @@ class LocalStore:
     def _read(self, query: str, *values: object) -> list[sqlite3.Row]:
         if not self._exists():
             return []
-        with connected(self.file, writing=False) as database:
+        with self._connected(writing=False) as database:
             return database.execute(query, values).fetchall()
+
+    @contextmanager
+    def _connected(self, *, writing: bool, durable: bool = True) -> Iterator[sqlite3.Connection]:
+        with connected(self.file, writing=writing, durable=durable) as database:
+            self.check_key(database.execute("SELECT max(key_id) FROM encryption").fetchone()[0])
+            yield database
 
 
 @contextmanager

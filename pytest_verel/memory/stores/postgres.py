@@ -9,6 +9,7 @@ import psycopg
 
 from pytest_verel.errors import SettingsError
 from pytest_verel.memory.stores import protocol
+from pytest_verel.memory.stores.encryptable import Convert, EncryptableStore
 from pytest_verel.memory.stores.protocol import Commit, Row
 
 _TABLES = f"""
@@ -36,9 +37,16 @@ _APPEND = """INSERT INTO verel_journal SELECT %(scope)s, %(position)s, %(entry)s
     WHERE %(position)s = (
         SELECT coalesce(max(position), 0) + 1 FROM verel_journal WHERE scope = %(scope)s
     ) ON CONFLICT DO NOTHING"""
+_SHARED, _EXCLUSIVE = "ACCESS SHARE", "ACCESS EXCLUSIVE"
+#: Only a store that was ever encrypted has the column.
+_LAYOUT = "SELECT version, to_jsonb(verel_layout) ->> 'key_id' FROM verel_layout"
+#: An older release checks the layout only as it connects, and may be connected already.
+_REFUSE_PLAIN = (
+    "ALTER TABLE verel_records ADD CONSTRAINT verel_encrypted CHECK (body NOT LIKE '{%')"
+)
 
 
-class PostgresStore:
+class PostgresStore(EncryptableStore):
     def __init__(self, url: str) -> None:
         try:
             self._options = psycopg.conninfo.conninfo_to_dict(url)
@@ -50,25 +58,25 @@ class PostgresStore:
         self._connection: psycopg.Connection | None = None
 
     def scopes(self) -> list[str]:
-        with self._connected() as database:
+        with self._transaction() as database:
             return [row[0] for row in database.execute("SELECT DISTINCT scope FROM verel_journal")]
 
     def find(self, scope: str, labels: Sequence[str] | None, limit: int | None = None) -> list[Row]:
         query = _ROWS if labels is None else f"{_ROWS} AND labels && %(labels)s::text[]"
         values = {"scope": scope, "labels": list(labels or ()), "limit": limit}
-        with self._connected() as database:
+        with self._transaction() as database:
             rows = database.execute(_BEST if limit else query, values)
             return [Row(name, tuple(labels), body, when) for name, labels, body, when in rows]
 
     def journal(self, scope: str, start: int | None) -> list[tuple[int, str]]:
         query = "SELECT position, entry FROM verel_journal WHERE scope = %s AND position >= %s"
         order = " ORDER BY position" if start else " ORDER BY position DESC LIMIT 1"
-        with self._connected() as database:
+        with self._transaction() as database:
             return database.execute(query + order, [scope, start or 0]).fetchall()
 
     def commit(self, scope: str, commit: Commit) -> bool:
         entry = {"scope": scope, "position": commit.position, "entry": commit.entry}
-        with self._connected() as database, database.transaction():
+        with self._transaction() as database:
             if not database.execute(_APPEND, entry).rowcount:
                 return False
             old = [*commit.removed, *(row.id for row in commit.rows)]
@@ -85,16 +93,48 @@ class PostgresStore:
         update = """UPDATE verel_records SET recalled = %s WHERE (scope, id) IN (
             SELECT scope, id FROM verel_records WHERE scope = %s AND id = ANY(%s)
             FOR UPDATE SKIP LOCKED)"""
-        with self._connected() as database:
+        with self._transaction() as database:
             database.execute(update, [time, scope, list(ids)])
 
     def scrub(self) -> None:
         file = "SELECT pg_relation_filenode('verel_records')"
         with self._connected() as database:
+            with database.transaction():
+                self._stored_key_id(database)  # a later layout is left alone
             before = database.execute(file).fetchone()
             database.execute("VACUUM (FULL, ANALYZE) verel_records")
             if database.execute(file).fetchone() == before:  # it only warns
                 raise protocol.unusable(self.address, "only the table's owner can rewrite it")
+
+    def rewrite(self, key_id: str, convert: Convert) -> int:
+        update = "UPDATE verel_records SET labels = %s, body = %s WHERE scope = %s AND id = %s"
+        with self._transaction(_EXCLUSIVE) as database:
+            database.execute("ALTER TABLE verel_layout ADD IF NOT EXISTS key_id text")
+            database.execute("ALTER TABLE verel_records DROP CONSTRAINT IF EXISTS verel_encrypted")
+            old = database.execute("SELECT scope, id, labels, body FROM verel_records").fetchall()
+            new = ((s, convert(s, Row(name, tuple(labels), body))) for s, name, labels, body in old)
+            database.cursor().executemany(
+                update, [[list(row.labels), row.body, scope, row.id] for scope, row in new]
+            )
+            layout = [protocol.layout_for(key_id), key_id]
+            database.execute("UPDATE verel_layout SET version = %s, key_id = %s", layout)
+            if key_id:
+                database.execute(_REFUSE_PLAIN)
+        return len(old)
+
+    @contextmanager
+    def _transaction(self, lock: str = _SHARED) -> Iterator[psycopg.Connection]:
+        """The lock keeps the key the same until the transaction ends."""
+        with self._connected() as database, database.transaction():
+            self.check_key(self._stored_key_id(database, lock))
+            yield database
+
+    def _stored_key_id(self, database: psycopg.Connection, lock: str = _SHARED) -> str | None:
+        answers = database.execute(f"LOCK verel_layout IN {lock} MODE; {_LAYOUT}", prepare=False)
+        answers.nextset()
+        version, key_id = answers.fetchone() or (protocol.LAYOUT, None)
+        protocol.check_layout(version, self.address, key_id)
+        return key_id
 
     @contextmanager
     def _connected(self) -> Iterator[psycopg.Connection]:
@@ -115,8 +155,6 @@ class PostgresStore:
             with database.transaction():
                 database.execute("SELECT pg_advisory_xact_lock(hashtext('verel_layout'))")
                 database.execute(_TABLES)
-        for (version,) in database.execute("SELECT version FROM verel_layout").fetchall():
-            protocol.check_layout(version, self.address)
         return database
 
 

@@ -13,6 +13,8 @@ from pytest_verel.system.paths import typed
 
 #: The layout of a store's own tables or keys.
 LAYOUT = 1
+#: The same, with encrypted rows. A release that would add plain ones refuses it.
+ENCRYPTED_LAYOUT = 2
 CONNECT_SECONDS, ANSWER_SECONDS = 5, 60
 
 
@@ -79,8 +81,12 @@ def best(rows: Iterable[Row], labels: Collection[str] | None, limit: int | None)
     return [row for row, _ in matches[:limit]]
 
 
-def check_layout(version: object, address: str) -> None:
-    if str(version) != str(LAYOUT):
+def layout_for(key_id: str | None) -> int:
+    return ENCRYPTED_LAYOUT if key_id else LAYOUT
+
+
+def check_layout(version: object, address: str, key_id: str | None = None) -> None:
+    if str(version) != str(layout_for(key_id)):
         raise StoreError(f"the memory at {address} is from a later pytest-verel: upgrade")
 
 

@@ -3,9 +3,10 @@
 import json
 import time
 import weakref
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
 
 import redis
 from redis.backoff import NoBackoff
@@ -14,12 +15,16 @@ from redis.retry import Retry
 from pytest_verel.bus.digests import digest
 from pytest_verel.errors import SettingsError
 from pytest_verel.memory.stores import protocol
+from pytest_verel.memory.stores.encryptable import Convert, EncryptableStore
 from pytest_verel.memory.stores.protocol import Commit, Row
 
-_LAYOUT, _SCOPES = "verel:layout", "verel:scopes"
+_T = TypeVar("_T")
+_LAYOUT, _SCOPES, _KEY_ID = "verel:layout", "verel:scopes", "verel:key_id"
+#: While it exists writers wait, or each of their commits would make `rewrite` start again.
+_REWRITING = "verel:rewriting"
 
 
-class RedisStore:
+class RedisStore(EncryptableStore):
     def __init__(self, url: str) -> None:
         self.address = protocol.public(url)
         try:
@@ -35,8 +40,7 @@ class RedisStore:
         weakref.finalize(self, self._redis.close)
 
     def scopes(self) -> list[str]:
-        with self._connected():
-            return list(self._redis.smembers(_SCOPES))
+        return self._transaction(lambda pipe: list(pipe.smembers(_SCOPES)))
 
     def find(self, scope: str, labels: Sequence[str] | None, limit: int | None = None) -> list[Row]:
         def read(pipe: Any) -> list[Row]:
@@ -52,44 +56,35 @@ class RedisStore:
             pipe.ping()  # which fails, and starts us again, if the journal has grown meanwhile
             return rows
 
-        with self._connected():
-            journal = _key(scope, "journal")
-            return list(self._redis.transaction(read, journal, value_from_callable=True))
+        return self._transaction(read, _key(scope, "journal"))
 
     def journal(self, scope: str, start: int | None) -> list[tuple[int, str]]:
         with self._connected(), self._redis.pipeline() as pipe:
+            self.check_key(self._stored_key_id(self._redis))
             key = _key(scope, "journal")
             length, entries = pipe.llen(key).lrange(key, (start or 0) - 1, -1).execute()
         return list(enumerate(entries, length - len(entries) + 1))
 
     def commit(self, scope: str, commit: Commit) -> bool:
         def write(pipe: Any) -> bool:
-            if pipe.llen(journal) != commit.position - 1:
+            if pipe.llen(journal) != commit.position - 1 or pipe.exists(_REWRITING):
                 return False
             old = _rows(pipe, scope, [*commit.removed, *(row.id for row in commit.rows)])
             pipe.multi()
-            for row in old:
-                pipe.hdel(_key(scope, "rows"), row.id).hdel(_key(scope, "recalled"), row.id)
-                for label in row.labels:
-                    pipe.srem(_key(scope, label), row.id)
-            for row in commit.rows:
-                pipe.hset(_key(scope, "rows"), row.id, json.dumps([row.labels, row.body]))
-                pipe.hset(_key(scope, "recalled"), row.id, row.recalled)
-                for label in row.labels:
-                    pipe.sadd(_key(scope, label), row.id)
+            _replace(pipe, scope, old, commit.rows)
             pipe.rpush(journal, commit.entry).sadd(_SCOPES, scope).setnx(_LAYOUT, protocol.LAYOUT)
             return True
 
-        with self._connected():
-            journal = _key(scope, "journal")
-            return bool(self._redis.transaction(write, journal, value_from_callable=True))
+        return self._transaction(write, journal := _key(scope, "journal"))
 
     def touch(self, scope: str, ids: Sequence[str], time: float) -> None:
         with self._connected():
+            self.check_key(self._stored_key_id(self._redis))
             self._redis.hset(_key(scope, "recalled"), mapping=dict.fromkeys(ids, time))
 
     def scrub(self) -> None:
         with self._connected():
+            self._stored_key_id(self._redis)  # a later layout is left alone
             if self._settled()["aof_enabled"]:
                 self._redis.bgrewriteaof()
             # A server that keeps no snapshot must not be made to write one.
@@ -98,6 +93,43 @@ class RedisStore:
             state = self._settled()
         if "err" in (state["aof_last_bgrewrite_status"], state["rdb_last_bgsave_status"]):
             raise protocol.unusable(self.address, "it could not rewrite its files")
+
+    def rewrite(self, key_id: str, convert: Convert) -> int:
+        def write(pipe: Any) -> int:
+            pipe.set(_REWRITING, 1, ex=protocol.ANSWER_SECONDS)
+            scopes = pipe.smembers(_SCOPES)
+            for scope in scopes:
+                pipe.watch(_key(scope, "journal"))
+            old = {scope: _rows(pipe, scope, pipe.hkeys(_key(scope, "rows"))) for scope in scopes}
+            pipe.multi()
+            for scope, rows in old.items():
+                _replace(pipe, scope, rows, [convert(scope, row) for row in rows])
+            pipe.mset({_LAYOUT: protocol.layout_for(key_id), _KEY_ID: key_id})
+            return sum(map(len, old.values()))
+
+        try:
+            return self._transaction(write, _SCOPES)
+        finally:
+            with suppress(redis.RedisError):  # it expires
+                self._redis.delete(_REWRITING)
+
+    def _transaction(self, work: Callable[[Any], _T], *watched: str) -> _T:
+        """Do the work, and again if the key's id or one of `watched` changed meanwhile."""
+
+        def checked(pipe: Any) -> _T:
+            self.check_key(self._stored_key_id(pipe))
+            return work(pipe)
+
+        with self._connected():
+            answer: _T = self._redis.transaction(
+                checked, _KEY_ID, *watched, value_from_callable=True
+            )
+        return answer
+
+    def _stored_key_id(self, client: Any) -> str:
+        layout, key_id = client.mget(_LAYOUT, _KEY_ID)
+        protocol.check_layout(layout or protocol.LAYOUT, self.address, key_id)
+        return key_id or ""
 
     def _settled(self) -> dict[str, Any]:
         busy = ("aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress")
@@ -108,7 +140,6 @@ class RedisStore:
     @contextmanager
     def _connected(self) -> Iterator[None]:
         try:
-            protocol.check_layout(self._redis.get(_LAYOUT) or protocol.LAYOUT, self.address)
             yield
         except (redis.RedisError, ValueError) as error:
             raise protocol.unusable(self.address, error) from error
@@ -116,6 +147,27 @@ class RedisStore:
 
 def _key(scope: str, name: str) -> str:
     return f"verel:{digest(scope)[:24]}:{name}"
+
+
+def _replace(pipe: Any, scope: str, old: Sequence[Row], new: Sequence[Row]) -> None:
+    rows, recalled = _key(scope, "rows"), _key(scope, "recalled")
+    for row in old:
+        pipe.hdel(rows, row.id).hdel(recalled, row.id)
+    for label, ids in _ids_by_label(old).items():
+        pipe.srem(_key(scope, label), *ids)
+    for row in new:
+        pipe.hset(rows, row.id, json.dumps([row.labels, row.body]))
+        pipe.hset(recalled, row.id, row.recalled)
+    for label, ids in _ids_by_label(new).items():
+        pipe.sadd(_key(scope, label), *ids)
+
+
+def _ids_by_label(rows: Sequence[Row]) -> dict[str, list[str]]:
+    ids = defaultdict(list)
+    for row in rows:
+        for label in row.labels:
+            ids[label].append(row.id)
+    return ids
 
 
 def _rows(pipe: Any, scope: str, ids: Sequence[str]) -> list[Row]:
