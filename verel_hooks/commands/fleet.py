@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--jobs", type=int, metavar="N", help="how many tasks at once. Default: the cores, up to 4."
     )
-    add("--again", action="store_true", help="even if this plan has passed already")
+    add("--again", action="store_true", help="run every task, even those that have passed")
     for action in (_status, _cancel):
         parsers[action].add_argument("run", nargs="?", metavar="RUN", help="default: the latest")
     add = parsers[_worker].add_argument
@@ -128,6 +128,7 @@ def _run_lines(answer: FleetResult) -> Iterator[str]:
 def _lines(name: str, entry: Mapping[str, Any]) -> Iterator[str]:
     said = [entry["commit"] and entry["commit"][:8], entry["branch"], entry["reason"]]
     said += [f"after {entry['attempts']} attempts"] if entry["attempts"] > 1 else []
+    said += [f"reused from {entry['reused_from']}"] if entry["reused_from"] else []
     yield f"{entry['state']:11}  {name}  {'  '.join(filter(None, said))}".rstrip()
     if entry["findings"]:
         yield indent(entry["findings"], "    ")

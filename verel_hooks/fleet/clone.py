@@ -106,9 +106,9 @@ class Clone:
     def join(self, heads: Mapping[str, str]) -> str:
         """Merge the commits into one, skipping any that another already contains."""
         needed = self._line("merge-base", "--independent", *heads.values()).split()
-        (first, joined), *rest = [item for item in heads.items() if item[1] in needed]
+        (joined, first), *rest = {c: name for name, c in heads.items() if c in needed}.items()
         names = [first]
-        for name, commit in rest:
+        for commit, name in rest:
             tree = self.merged_tree(joined, commit, f"the work of {name} with {some_of(names)}")
             joined = self.commit(tree, [joined, commit], f"Join the task {name}")
             names.append(name)

@@ -38,6 +38,10 @@ class RunSpec(BaseModel):
     stage: str | None
     repos: dict[str, Repo]
     tasks: list[Task]
+    #: The plan's file, by which an edited plan finds its last run.
+    file: str | None = None
+    #: Each follows the tasks that it is built on.
+    reused: "dict[str, ReusedTask]" = {}
 
 
 class Job(BaseModel):
@@ -82,6 +86,18 @@ class JobResult(BaseModel):
     @property
     def passed(self) -> bool:
         return self.outcome is JobOutcome.PASSED
+
+
+class ReusedTask(BaseModel):
+    """A task that has passed, as a later run takes it over."""
+
+    #: The run in which its command ran.
+    run: str
+    result: JobResult
+    #: The dependencies that it was started on.
+    built_on: list[str]
+    #: What other tasks build on: its commit, merged with a start that has moved.
+    head: str
 
 
 def queues_of(name: str) -> tuple[str, str]:

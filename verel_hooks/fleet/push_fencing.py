@@ -23,11 +23,15 @@ class StaleError(VerelError):
     """The job is another worker's now."""
 
 
+def refs_of(run: str, name: str) -> tuple[str, str]:
+    """Return a job's branch, and the ref that fences it."""
+    return f"refs/heads/{branch_of(run, name)}", f"refs/verel/{branch_of(run, name)}"
+
+
 class Fence:
     def __init__(self, clone: Clone, run: str, name: str, token: int) -> None:
         self._clone, self._token = clone, token
-        self.branch = f"refs/heads/{branch_of(run, name)}"
-        self._ref = f"refs/verel/{branch_of(run, name)}"
+        self.branch, self._ref = refs_of(run, name)
         self._held: str | None = None
         #: Where the branch stood when it was claimed.
         self.found: str | None = None
@@ -49,12 +53,12 @@ class Fence:
     def deliver(
         self,
         updates: Mapping[str, tuple[str | None, str]],
-        keeping: str | None = None,
+        *keeping: str | None,
         files: Sequence[Path] = (),
     ) -> str:
         """Push `updates` with a new fence commit, which holds `files` and keeps `keeping` alive."""
         message = f"{_MARK} {self._token} {secrets.token_hex(4)}"
-        new = self._clone.commit(self._clone.tree_with(files), [self._held, keeping], message)
+        new = self._clone.commit(self._clone.tree_with(files), [self._held, *keeping], message)
         self._clone.push({**updates, self._ref: (self._held, new)})
         self._held = new
         return new

@@ -38,6 +38,10 @@ class TaskScheduler:
         #: For each task that passed, the last tasks of each repository that its work rests on.
         self._tips: dict[str, dict[str, set[str]]] = {}
         self._dependents = {n: [t.id for t in spec.tasks if n in t.deps] for n in self._tasks}
+        for name, reused in spec.reused.items():
+            self._taken[name] = reused.built_on
+            self.record(name, reused.result.model_copy(update={"commit": reused.head}))
+        self.cancel_unneeded()
 
     def ready(self) -> Iterator[Job]:
         """Tasks follow their dependencies, so one pass settles all that can be."""

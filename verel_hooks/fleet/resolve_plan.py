@@ -43,6 +43,7 @@ def resolve(
     spec = RunSpec(
         run=run,
         key=key,
+        file=str(file.resolve()),
         home=str(home.folder),
         queue=SHARED if shared else run,
         deadline=time.time() + plan.budget.seconds,
@@ -55,9 +56,15 @@ def resolve(
 
 
 def publish_starts(spec: RunSpec, clones: dict[str, Clone]) -> None:
-    """Push the start commits for other machines. This also tests that the remote takes pushes."""
+    """Push what work starts from, for other machines. This also tests that pushes are taken."""
     for name, clone in clones.items():
         Fence(clone, spec.run, "_start", 0).deliver({}, spec.repos[name].start)
+    # Under this run's name too, so that the refs of earlier runs can be deleted.
+    for task in spec.tasks:
+        if (reused := spec.reused.get(task.id)) and (commit := reused.result.commit):
+            (clone := clones[task.repo or ""]).fetch(reused.result.evidence)
+            fence = Fence(clone, spec.run, task.id, 0)
+            fence.deliver({fence.branch: (None, commit)}, reused.head, reused.result.evidence)
 
 
 def _lands(plan: Plan, names: dict[str | None, str]) -> dict[str, str]:

@@ -122,7 +122,7 @@ class _JobRun:
         self._check()
         fence, files = self._fence, [artifacts / name for name in _EVIDENCE]
         updates = {fence.branch: (fence.found, commit)} if lands else {}
-        return fence.deliver(updates, commit, [file for file in files if file.is_file()])
+        return fence.deliver(updates, commit, files=[file for file in files if file.is_file()])
 
 
 def _feedback(earlier: JobResult | None) -> str:

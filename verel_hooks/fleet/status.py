@@ -7,7 +7,16 @@ from dbos import DBOSClient, WorkflowStatus
 
 from pytest_verel.errors import VerelError
 from verel_hooks.fleet import messages
-from verel_hooks.fleet.messages import JOIN, LAND, REVERT, JobOutcome, JobResult, RunSpec
+from verel_hooks.fleet.messages import (
+    JOIN,
+    LAND,
+    REVERT,
+    Job,
+    JobOutcome,
+    JobResult,
+    ReusedTask,
+    RunSpec,
+)
 from verel_hooks.project.results import FleetResult, Row
 
 OPEN = ["ENQUEUED", "PENDING"]
@@ -58,7 +67,11 @@ def runs(client: DBOSClient, **filters: Any) -> list[tuple[RunSpec, WorkflowStat
     found = client.list_workflows(
         name=messages.RUN, app_version=messages.VERSION, sort_desc=True, **filters
     )
-    return [(RunSpec.model_validate(each.input["args"][0]), each) for each in found if each.input]
+    return [(RunSpec.model_validate(_argument_of(each)), each) for each in found if each.input]
+
+
+def _argument_of(status: WorkflowStatus) -> object:
+    return status.input and status.input["args"][0]
 
 
 class RunStatus:
@@ -71,6 +84,11 @@ class RunStatus:
     @property
     def has_ended(self) -> bool:
         return self._status.status not in OPEN
+
+    @property
+    def landed(self) -> dict[str, str]:
+        """The commit that landed in each repository."""
+        return dict((self._status.output or {}).get("landed", {}))
 
     def refresh(self) -> list[Attempt]:
         """Read the run again, and return the attempts that have started or ended meanwhile."""
@@ -91,6 +109,19 @@ class RunStatus:
             raise VerelError(f"{self.spec.run} has ended, or is landing and must finish")
         self._client.cancel_workflow(self.spec.run, cancel_children=True)
         self.refresh()
+
+    def passed_tasks(self) -> dict[str, ReusedTask]:
+        passed = dict(self.spec.reused)
+        done = {key: each.result for key, each in self.attempts.items() if each.state == "passed"}
+        for status in self._client.list_workflows(workflow_ids=[*done]) if done else []:
+            result, job = done[status.workflow_id], Job.model_validate(_argument_of(status))
+            if job.task and result and result.commit:
+                seen = {*job.heads}.union(*(heads for _, heads in job.beside))
+                built_on = [name for name in job.task.deps if name in seen]
+                passed[job.name] = ReusedTask(
+                    run=job.run, result=result, built_on=built_on, head=result.commit
+                )
+        return passed
 
     def data(self) -> FleetResult:
         status = self._status
@@ -123,9 +154,13 @@ class RunStatus:
         attempts = [a for a in self.attempts.values() if (a.name, a.repo) == (name, repo)]
         last = max(attempts, key=lambda each: each.number, default=None)
         result = (last and last.result) or JobResult(outcome=JobOutcome.FAILED)
+        state = last.state if last else "waiting"
+        if reused := self.spec.reused.get(name):
+            result, state = reused.result, "passed"
         has_branch = result.passed and name not in (LAND, REVERT)
         return result.model_dump(exclude={"outcome", "base"}) | {
-            "state": str(last.state) if last else "waiting",
+            "state": state,
+            "reused_from": reused and reused.run,
             "attempts": len(attempts),
             "worker": last and last.worker,
             "branch": messages.branch_of(self.spec.run, name) if has_branch else None,

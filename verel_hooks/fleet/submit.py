@@ -11,6 +11,7 @@ from pathlib import Path
 from dbos import DBOSClient, WorkflowHandle
 
 from pytest_verel.errors import VerelError
+from pytest_verel.messages.text import some_of
 from pytest_verel.receipts.names import RECEIPT
 from pytest_verel.system.files import PRIVATE, locked, write_atomically
 from pytest_verel.system.inputs import Checkout
@@ -22,6 +23,7 @@ from verel_hooks.fleet.clone import Clone
 from verel_hooks.fleet.database import Database
 from verel_hooks.fleet.messages import JOIN, RUN, VERSION, RunSpec, queues_of
 from verel_hooks.fleet.plan import Plan
+from verel_hooks.fleet.reuse_tasks import reusable
 from verel_hooks.fleet.status import MOST_RUNS, OPEN, RunStatus, runs
 from verel_hooks.project.results import FleetResult
 
@@ -44,7 +46,9 @@ def run(
         if not (database.is_shared or stack.enter_context(locked(folder, wait=False))):
             raise VerelError("this plan is running already: see `verel fleet status`")
         client = stack.enter_context(database.client())
-        spec = _earlier(client, wanted, clones, again, say) or _submit(client, wanted, clones, say)
+        if not (spec := _earlier(client, wanted, clones, again, say)):
+            wanted = wanted if again else _with_reuse(client, wanted, clones, say)
+            spec = _submit(client, wanted, clones, say)
         run_status = RunStatus(client, spec)
         if not run_status.has_ended:
             with _own_worker(database, spec, clones, jobs, folder / "worker.log") as check:
@@ -88,6 +92,16 @@ def _earlier(
             return None
     say(f"{spec.run} has done this plan already. --again runs it anew")
     return spec
+
+
+def _with_reuse(client: DBOSClient, wanted: RunSpec, clones: dict[str, Clone], say: Say) -> RunSpec:
+    """Take over what passed in the last run of this plan, which may have been edited since."""
+    for last, _ in runs(client, limit=MOST_RUNS):
+        if last.key == wanted.key or (last.home, last.file) == (wanted.home, wanted.file):
+            if reused := reusable(wanted, RunStatus(client, last), clones):
+                say(f"reusing {some_of([*reused])} from {last.run}. --again runs every task anew")
+            return wanted.model_copy(update={"reused": reused})
+    return wanted
 
 
 def _submit(client: DBOSClient, spec: RunSpec, clones: dict[str, Clone], say: Say) -> RunSpec:

@@ -50,6 +50,21 @@ def test_work_builds_on_work_and_ends_as_commits_with_receipts(project, tmp_path
     assert (again.status, f"{result['run']} has done this plan" in again.stdout) == (0, True)
 
 
+def test_a_plan_that_was_mended_runs_only_what_had_failed(project, tmp_path):
+    ran = tmp_path / "ran"
+    tasks = [task("a", f"echo a >> {ran}; echo a > a.txt"), task("b", "false", "a")]
+    first = api.fleet(project.root).run(plan := write_plan(tmp_path / "p.toml", *tasks))
+    write_plan(plan, tasks[0], task("b", "cp a.txt b.txt", "a"), budget={"attempts": 1})
+
+    assert f"reusing a from {first['run']}" in project.verel("fleet", "run", plan).stdout
+    result = api.fleet(project.root).status()
+    assert (result["state"], ran.read_text()) == ("passed", "a\n")
+    assert files_at(project, result["repos"][0]["joined"]["branch"]) == {"a.txt", "b.txt"}
+    reused = entry(result, "a")
+    assert (reused["reused_from"], reused["attempts"]) == (first["run"], 0)
+    assert api.verify(reused["receipt"], repo=project.root, commit=reused["branch"])["valid"]
+
+
 def test_each_way_to_fail(project, tmp_path):
     project.configure().start_branch()
     pids, same = tmp_path / "pids", "echo $VEREL_TASK > 'same file.txt'"
