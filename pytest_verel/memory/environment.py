@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from pytest_verel.bus.fact_words import name_key
-from pytest_verel.memory import index_keys, scopes
+from pytest_verel.memory import callers, index_keys, scopes
 from pytest_verel.memory.database import memory_file
 from pytest_verel.memory.embeddings import Embedder
 from pytest_verel.memory.encryption import unlocked
@@ -74,8 +74,12 @@ class MemoryEnvironment:
     def model(self) -> llm.Chat:
         return llm.chosen_chat(self.chat, self.environ)
 
-    def storable(self, what: str, text: object, *longest: int) -> str:
-        return redacted(checked(what, text, *longest), self.environ)
+    def storable(self, what: str, text: object, *longest: int, verbatim: bool = False) -> str:
+        return redacted(checked(what, text, *longest, verbatim=verbatim), self.environ)
+
+    def source(self, given: object, what: str = "source") -> str:
+        """The name to write under. A server has the last word on it."""
+        return callers.source_for(self.writer.store, self.writer.scope, self.storable(what, given))
 
     def data(self, record: Record) -> dict[str, Any]:
         return data_of(record, self.writer.is_verified(record))

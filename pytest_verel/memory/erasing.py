@@ -4,12 +4,13 @@ import json
 import secrets
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from pytest_verel.bus.digests import canonical, digest
 from pytest_verel.bus.fact_words import name_key
-from pytest_verel.errors import StoreError
-from pytest_verel.memory import index_keys
+from pytest_verel.errors import ForbiddenError, StoreError
+from pytest_verel.memory import attestations, decisions, index_keys
 from pytest_verel.memory.environment import MemoryEnvironment
 from pytest_verel.memory.journal import Entry
 from pytest_verel.memory.records import DAY, Kind, Record, Status
@@ -36,16 +37,19 @@ def erase_subject(env: MemoryEnvironment, subject: str) -> EraseResult:
                 return sorted(ids)
             raise
 
-    erased = erase(writer, choose)
+    change = erase(writer, choose, subject)
+    erased, redacted = change.erased, {record.id for record in change.records}
     failures = env.fix_records.erase(subject) if env.fix_records else 0
     terms, name = index_keys.query_terms(subject), name_key(subject)
     others = writer.find(
         *(index_keys.of_term(t, live=live) for t in terms[:1] for live in (True, False))
     )
+    others += [r for r in decisions.readable(writer, Kind.DECISION) if r.id not in redacted]
     return {
         "erased": len(erased),
         "failures": failures,
         "mentions": [env.data(record) for record in others if name in name_key(record.gist)],
+        "decisions": [*map(env.data, change.records)],
         "receipt": receipt(writer, subject, erased, failures) if erased or failures else None,
     }
 
@@ -69,16 +73,33 @@ def _has_other_evidence(rule: Record, erased: set[str], writer: ScopeWriter) -> 
     return bool(writer.rows(*map(index_keys.of_id, rest)))
 
 
-def erase(writer: ScopeWriter, choose: Callable[[], Sequence[str]]) -> Sequence[str]:
-    """Erase the chosen records, and always scrub the files, to finish an interrupted erasure."""
-    erased = writer.change(lambda: MemoryChange("erased", erased=choose())).erased
+def erase(
+    writer: ScopeWriter, choose: Callable[[], Sequence[str]], subject: str | None = None
+) -> MemoryChange:
+    """Erase the chosen records with their attestations, and mask them in decisions.
+
+    It always scrubs the files, to finish an interrupted erasure.
+    """
+
+    def decide() -> MemoryChange:
+        chosen, records = choose(), list[Record]()
+        for row in writer.rows(*map(index_keys.of_id, chosen)) if chosen else ():
+            with suppress(StoreError):  # a damaged one is erased all the same
+                records += writer.parsed([row])
+        attested = attestations.of_records(decisions.readable(writer, Kind.ATTESTATION), chosen)
+        redacted = decisions.redacted(writer, records, subject)
+        return MemoryChange("erased", redacted, sorted({*chosen, *attested}))
+
+    change = writer.change(decide)
     try:
         writer.store.scrub()
+    except ForbiddenError:
+        raise
     except StoreError as error:
         raise StoreError(
             f"the records are removed, but the store's files may still hold them: {error}"
         ) from error
-    return erased
+    return change
 
 
 def receipt(
@@ -104,13 +125,20 @@ def receipt(
 
 
 def flaws_of(envelope: object, writer: ScopeWriter, entries: Sequence[Entry]) -> list[str]:
-    """Check that an erasure's receipt is of this journal, and that its records are still gone."""
+    """Check that an erasure's receipt is of this journal, and that its records are still gone.
+
+    An attestation's is checked too, since erasing its value withdraws it.
+    """
     try:
-        match json.loads(unseal(envelope, writer.trust)[0]):
+        match json.loads(payload := unseal(envelope, writer.trust)[0]):
+            case {"predicateType": attestations.PREDICATE_TYPE}:
+                return attestations.flaws_of(payload, writer)
             case {"predicateType": kind, "predicate": erasure} if kind == _PREDICATE_TYPE:
                 pass
             case _:
-                raise ReceiptError(Flaw.UNREADABLE, "it is not the receipt of an erasure")
+                raise ReceiptError(
+                    Flaw.UNREADABLE, "it is not the receipt of an erasure or attestation"
+                )
     except ReceiptError as error:
         return [f"the receipt does not hold: {error}"]
     is_ours = erasure["head"] in {None, *(entry.digest for entry in entries)}

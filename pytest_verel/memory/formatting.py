@@ -8,7 +8,8 @@ from pytest_verel.messages.text import timestamp
 
 
 def line_of(record: Record, is_verified: bool, *more: str) -> str:
-    status = _status(record)
+    if (status := _status(record)) is Status.LOGGED:
+        return f"[{record.kind}, by {record.source}, {timestamp(record.created)}] {record.text}"
     marks = [
         _trust(is_verified) if status is Status.LIVE else status,
         record.kind is not Kind.FACT and record.kind,
@@ -31,6 +32,7 @@ def condition_of(when: Sequence[str], unless: Sequence[str]) -> str:
 
 def data_of(record: Record, is_verified: bool) -> dict[str, Any]:
     hidden = {"version", "salt", "position", "proof", "bases", "refuted", "terms", "vector"}
+    hidden |= {"details"} if record.details is None else set()
     times = {name: getattr(record, name) for name in ("created", "affirmed", "retired", "expires")}
     proof = record.proof if is_verified else None
     return record.model_dump(mode="json", exclude=hidden) | {

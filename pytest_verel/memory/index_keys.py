@@ -68,7 +68,8 @@ def labels_of(record: Record) -> tuple[str, ...]:
 
 def _names(record: Record) -> Iterator[str]:
     is_live = record.status is Status.LIVE
-    yield from (of_id(record.id), of_kind(record.kind), of_subject(record.subject))
+    yield from (of_id(record.id), of_kind(record.kind))
+    yield from [] if record.kind is Kind.POLICY else [of_subject(record.subject)]
     yield from (of_term(term, live=is_live) for term in record.terms.split())
     if record.is_current:
         yield from (LIVE if is_live else FLAGGED, of_fact(record.digest))
@@ -97,7 +98,8 @@ def terms_of(texts: Sequence[str]) -> list[list[str]]:
 
 
 def with_terms(records: Sequence[Record]) -> list[Record]:
-    terms = terms_of([" ".join([r.gist, *r.places]) for r in records]) if records else []
+    texts = ["" if r.status is Status.LOGGED else " ".join([r.gist, *r.places]) for r in records]
+    terms = terms_of(texts) if records else []
     return [r.but(terms=" ".join(stems)) for r, stems in zip(records, terms, strict=True)]
 
 

@@ -4,13 +4,20 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 from pytest_verel.bus.error_as_dict import returning_results
 from pytest_verel.errors import VerelError
 from pytest_verel.memory import (
+    answering,
+    attestations,
     auditing,
+    conflict_policy,
+    decisions,
     erasing,
     index_keys,
+    learning,
+    listing,
     recalling,
     reconciling,
     results,
@@ -18,12 +25,14 @@ from pytest_verel.memory import (
     writing,
 )
 from pytest_verel.memory.consolidation import consolidate
+from pytest_verel.memory.encryption import migration
 from pytest_verel.memory.environment import MemoryEnvironment
 from pytest_verel.memory.held_out import HeldOut
 from pytest_verel.memory.prompting import advice_on
-from pytest_verel.memory.records import LONGEST_TEXT, checked
+from pytest_verel.memory.records import LONGEST_TEXT, Kind, Record, checked
 from pytest_verel.memory.scope_writer import MemoryChange
-from pytest_verel.memory.writing import amount
+from pytest_verel.memory.writing import amount, texts_of
+from pytest_verel.receipts.keys import ED25519
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
 from pytest_verel.receipts.verify import read_receipt
 
@@ -62,9 +71,17 @@ class Memory:
         return self._of(writing.remember(env, record))
 
     @_as_result
+    def update(
+        self, subject: str, predicate: str, text: str, *, source: str = _SOURCE
+    ) -> results.ChangeResult:
+        """Correct a slot's value. Unlike `remember`, it leaves an empty slot empty."""
+        env = self._env()
+        return self._of(writing.update(env, writing.slot_of(env, subject, predicate), text, source))
+
+    @_as_result
     def learn(self, text: str, *, source: str = _SOURCE) -> results.LearnResult:
         """Have a model split free text into facts, and claim each."""
-        return {"changes": [*map(self._of, writing.learn(self._env(), text, source))]}
+        return {"changes": [*map(self._of, learning.learn(self._env(), text, source))]}
 
     @_as_result
     def remember_failure(
@@ -88,14 +105,14 @@ class Memory:
     ) -> results.ChangeResult:
         """Doubt a slot's value, with no other to offer."""
         env = self._env()
-        decide = partial(reconciling.contradict, env.storable("source", source))
+        decide = partial(reconciling.contradict, env.source(source))
         return self._of(writing.in_slot(env, writing.slot_of(env, subject, predicate), decide))
 
     @_as_result
     def confirm(self, id: str, *, by: str) -> results.ChangeResult:
         """For a person: apply a flagged change, or stand by a live value against its rivals."""
         env = self._env()
-        decide = partial(reconciling.confirm, person=env.storable("name", by))
+        decide = partial(reconciling.confirm, person=env.source(by, "name"))
         return self._of(writing.by_id(env, checked("id", id), decide))
 
     @_as_result
@@ -105,13 +122,65 @@ class Memory:
 
     @_as_result
     def recall(
-        self, query: str, *, limit: int = 5, budget: int = 2000, history: bool = False
+        self,
+        query: str,
+        *,
+        limit: int = 5,
+        budget: int = 2000,
+        history: bool = False,
+        related: bool = False,
+        answer: bool = False,
     ) -> results.RecallResult:
-        """The critical facts and the best matches. `text` is fenced, and within `budget` tokens."""
+        """The critical facts and the best matches. `text` is fenced, and within `budget` tokens.
+
+        `related` follows values that are subjects. With `answer`, a model answers from the records.
+        """
+        asked = _query(query, limit, budget, history=history, related=related)
+        return answering.recall(self._env(), asked, answer=answer)
+
+    @_as_result
+    def safe_recall(
+        self,
+        query: str,
+        *,
+        limit: int = 5,
+        budget: int = 2000,
+        related: bool = False,
+        answer: bool = False,
+        min_belief: float = 0.7,
+        max_age_days: float = 90,
+        allow_candidates: bool = False,
+    ) -> results.SafeRecallResult:
+        """Recall values, and withhold them all unless each passes `check_before_act`."""
+        asked = _query(query, limit, budget, related=related)
+        bar = _bar(min_belief, max_age_days, allow_candidates)
+        return answering.safe_recall(self._env(), asked, bar, answer=answer)
+
+    @_as_result
+    def get(self, subject: str, predicate: str) -> results.RecordResult:
+        """A slot's live `record`, which is None if the slot is empty."""
         env = self._env()
-        sizes = int(amount("the limit", limit, least=1)), int(amount("the budget", budget, least=1))
-        asked = recalling.Query(checked("query", query, 5 * LONGEST_TEXT), *sizes, history)
-        return recalling.recall(env, asked)
+        current = env.writer.find(*writing.slot_of(env, subject, predicate).labels)
+        return {"record": env.data(live) if (live := reconciling.live_in(current)) else None}
+
+    @_as_result
+    def list(
+        self,
+        subject: str | None = None,
+        *,
+        history: bool = False,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> results.ListResult:
+        """The live values and events, of all subjects or of one, in the order of their names."""
+        env = self._env()
+        about = None if subject is None else env.storable("subject", subject)
+        return self._page(listing.listed(env, about, history=history), limit, offset)
+
+    @_as_result
+    def stats(self) -> results.StatsResult:
+        """How many records the scope has, and how many changes, of each sort."""
+        return listing.stats(self._env())
 
     @_as_result
     def history(self, subject: str) -> results.RecordsResult:
@@ -141,10 +210,77 @@ class Memory:
         """`safe` is false, with `reasons`, if the value is unknown, disputed, stale or weak."""
         env = self._env()
         current = env.writer.find(*writing.slot_of(env, subject, predicate).labels)
-        bars = amount("the belief", min_belief), amount("the age in days", max_age_days)
-        reasons = [*trusting.objections(env.writer, current, *bars, candidates=allow_candidates)]
+        bar = _bar(min_belief, max_age_days, allow_candidates)
+        reasons = [*trusting.objections(env.writer, current, bar)]
         live = reconciling.live_in(current)
         return {"safe": not reasons, "reasons": reasons, "record": env.data(live) if live else None}
+
+    @_as_result
+    def policy(self) -> results.PolicyResult:
+        """The scope's conflict policy, and the `record` that set it."""
+        return self._of_policy(conflict_policy.record_of(self._env().writer))
+
+    @_as_result
+    def set_policy(
+        self, mode: str, ranking: Iterable[str] = (), *, by: str = _SOURCE
+    ) -> results.PolicyResult:
+        """For a person: choose `recency`, `review`, or `authority` with the sources, best first."""
+        env = self._env()
+        names = [env.storable("source", name) for name in texts_of("ranking", ranking)]
+        chosen = checked("policy", mode).lower(), names, env.source(by, "name")
+        return self._of_policy(conflict_policy.set_policy(env.writer, *chosen))
+
+    @_as_result
+    def record_decision(
+        self,
+        summary: str,
+        *,
+        query: str | None = None,
+        records: Iterable[str] = (),
+        source: str = _SOURCE,
+    ) -> results.DecisionResult:
+        """Sign a decision with its facts: the `records` with these ids, and what `query` recalls.
+
+        With neither, the summary is the query.
+        """
+        env = self._env()
+        summary, source = env.storable("summary", summary, LONGEST_TEXT), env.source(source)
+        facts = decisions.stored_with_ids(env, texts_of("records", records))
+        if query is not None or not facts:
+            facts += recalling.recall(env, _query(summary if query is None else query)).records
+        decision = decisions.record(env, summary, facts, source)
+        cited = decisions.stored_with_ids(env, decisions.fact_ids(decision))
+        return {"record": env.data(decision), "facts": [*map(env.data, cited)]}
+
+    @_as_result
+    def explain_decision(self, id: str) -> results.ExplainResult:
+        """A decision, its facts as they stood, and what has become of them."""
+        return decisions.explain(self._env(), checked("id", id))
+
+    @_as_result
+    def decisions(self, *, limit: int | None = None, offset: int = 0) -> results.ListResult:
+        """The recorded decisions, the newest first."""
+        found = self._env().writer.find(index_keys.of_kind(Kind.DECISION))
+        return self._page(found[::-1], limit, offset)
+
+    @_as_result
+    def attest(
+        self, subject: str, predicate: str, *, source: str = _SOURCE
+    ) -> results.AttestResult:
+        """Sign a `receipt` of a slot's value and its trust. It is None if the slot is empty."""
+        env = self._env()
+        slot = writing.slot_of(env, subject, predicate)
+        return attestations.attest(env, slot, env.source(source))
+
+    @_as_result
+    def verify_attestation(
+        self, receipt: _PathLike | dict[str, Any], *, keys: Iterable[_PathLike] = ()
+    ) -> results.AttestationResult:
+        """Check a receipt, or its file, with the trusted keys and these. No store is read."""
+        files = [keys] if isinstance(keys, str | os.PathLike) else keys
+        trust = self._env().writer.keyring.trust(map(_path, files), [ED25519])
+        envelope = receipt if isinstance(receipt, dict) else read_receipt(_path(receipt))
+        return attestations.verify(envelope, trust)
 
     @_as_result
     def verify(
@@ -188,7 +324,7 @@ class Memory:
         expired = len(erasing.expire(writer).records)
         erased: Sequence[str] = ()
         if days is not None:
-            erased = erasing.erase(writer, lambda: erasing.retired_before(writer, days))
+            erased = erasing.erase(writer, lambda: erasing.retired_before(writer, days)).erased
         receipt = erasing.receipt(writer, None, erased, 0) if erased else None
         return {"expired": expired, "erased": len(erased), "receipt": receipt}
 
@@ -202,7 +338,7 @@ class Memory:
     def audit(
         self, *, head: str | None = None, receipt: _PathLike | None = None
     ) -> results.AuditResult:
-        """Check the journal and the records, and perhaps a known head or an erasure's receipt."""
+        """Check the journal and the records, and perhaps a known head or a receipt."""
         writer = self._env().writer
         contents = auditing.contents_of(writer)
         problems = [*auditing.problems(writer, contents, head)]
@@ -229,9 +365,42 @@ class Memory:
             "journal": [entry.fields for entry in contents.entries],
         }
 
+    @_as_result
+    def encrypt(self, *, new_key: bool = False) -> migration.EncryptionResult:
+        """Encrypt every scope of the store. `new_key` replaces the key of an encrypted one."""
+        return migration.encrypt(self._env().writer.store, new_key=new_key)
+
+    @_as_result
+    def decrypt(self) -> migration.EncryptionResult:
+        """Turn an encrypted store back into a plain one."""
+        return migration.decrypt(self._env().writer.store)
+
     def _of(self, change: MemoryChange) -> results.ChangeResult:
         records = map(self._env().data, change.records)
         return {"outcome": change.outcome, "record": next(records, None), "affected": [*records]}
+
+    def _of_policy(self, record: Record | None) -> results.PolicyResult:
+        policy = conflict_policy.policy_in(record) if record else conflict_policy.ConflictPolicy()
+        data = self._env().data(record) if record else None
+        return {"mode": policy.mode, "ranking": [*policy.ranking], "record": data}
+
+    def _page(
+        self, records: Sequence[Record], limit: int | None, offset: int
+    ) -> results.ListResult:
+        rest = records[int(amount("the offset", offset)) :]
+        shown = rest if limit is None else rest[: int(amount("the limit", limit, least=1))]
+        return {"records": [*map(self._env().data, shown)], "omitted": len(rest) - len(shown)}
+
+
+def _query(
+    text: str, limit: int = 5, budget: int = 2000, *, history: bool = False, related: bool = False
+) -> recalling.Query:
+    sizes = int(amount("the limit", limit, least=1)), int(amount("the budget", budget, least=1))
+    return recalling.Query(checked("query", text, 5 * LONGEST_TEXT), *sizes, history, related)
+
+
+def _bar(belief: float, days: float, candidates: bool) -> trusting.Bar:
+    return trusting.Bar(amount("the belief", belief), amount("the age in days", days), candidates)
 
 
 def _path(given: object) -> Path:

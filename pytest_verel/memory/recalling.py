@@ -3,9 +3,9 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pytest_verel.errors import ModelError, StoreError, VerelError
 from pytest_verel.memory import index_keys
@@ -13,8 +13,8 @@ from pytest_verel.memory.embeddings import Embedder
 from pytest_verel.memory.environment import MemoryEnvironment
 from pytest_verel.memory.formatting import line_of
 from pytest_verel.memory.reconciling import live_in
-from pytest_verel.memory.records import Kind, Record, in_order
-from pytest_verel.memory.results import RecallResult
+from pytest_verel.memory.records import VALUE_KINDS, Kind, Record, in_order
+from pytest_verel.memory.related_records import related_to
 from pytest_verel.memory.scope_writer import ScopeWriter
 from pytest_verel.memory.slots import Slots
 from pytest_verel.memory.stores.protocol import SearchesByMeaning, rarity
@@ -35,6 +35,32 @@ class Query:
     #: In tokens.
     budget: int
     history: bool
+    #: Also follow the values that are themselves subjects.
+    related: bool = False
+    kinds: Collection[Kind] = (*VALUE_KINDS, Kind.EVENT, Kind.FAILURE)
+
+
+@dataclass(frozen=True)
+class Recalled:
+    #: Each record with its line. So many at the start are critical.
+    lines: Sequence[tuple[Record, str]]
+    critical: int
+    #: How many of the best matches did not fit the budget.
+    omitted: int
+    notes: Sequence[str]
+
+    @property
+    def records(self) -> list[Record]:
+        return [record for record, _ in self.lines]
+
+    @property
+    def text(self) -> str:
+        return fenced(line for _, line in self.lines)
+
+    def only(self, records: Sequence[Record]) -> "Recalled":
+        critical = sum(record in records for record in self.records[: self.critical])
+        lines = [(record, line) for record, line in self.lines if record in records]
+        return replace(self, lines=lines, critical=critical)
 
 
 def tokens_in(text: str) -> int:
@@ -42,13 +68,12 @@ def tokens_in(text: str) -> int:
     return math.ceil(len(text.encode()) / 3)
 
 
-def recall(env: MemoryEnvironment, query: Query) -> RecallResult:
+def recall(env: MemoryEnvironment, query: Query) -> Recalled:
     notes: list[str] = []
     critical, best = find(env, query, notes)
-    shown, text = _fit(critical, best, query.budget, env.writer.verifier())
-    _refresh(env.writer, [record for record in shown if record.position])
-    omitted = len(critical) + len(best) - len(shown)
-    return {"records": [*map(env.data, shown)], "text": text, "omitted": omitted, "notes": notes}
+    lines = _fit(env, critical, best, query.budget)
+    _refresh(env.writer, [record for record, _ in lines if record.position])
+    return Recalled(lines, len(critical), len(critical) + len(best) - len(lines), notes)
 
 
 def find(
@@ -66,16 +91,20 @@ def find(
         more = each.find(*map(index_keys.of_id, near.keys() - candidates.keys()))
         candidates |= {record.id: record for record in more}
         nearness |= near
-    critical, outranked = _in_declared_slots(writer, env.slots)
+    critical, outranked = in_declared_slots(writer, env.slots)
     wanted = [
         r for r in candidates.values() if query.history or (r.is_live and r.id not in outranked)
     ]
     is_verified, always = writer.verifier(), {record.id for record in critical}
-    ranked = [r for r in _ranked(wanted, terms, nearness, is_verified) if r.id not in always]
-    return critical, ranked[: query.limit]
+    ranked = _ranked([r for r in wanted if r.kind in query.kinds], terms, nearness, is_verified)
+    best = [record for record in ranked if record.id not in always][: query.limit]
+    if query.related:
+        matches = [*(record for record in ranked if record.id in always), *best]
+        best += related_to(env, matches, terms, always | outranked)
+    return critical, best
 
 
-def _in_declared_slots(writer: ScopeWriter, slots: Slots) -> tuple[list[Record], set[str]]:
+def in_declared_slots(writer: ScopeWriter, slots: Slots) -> tuple[list[Record], set[str]]:
     """The critical values, and the ids that lost when an alias joined their slot to another."""
     current = writer.find(*(name for slot in slots.declared for name in slot.labels))
     values = [(s, live_in([r for r in current if r.slot in s.keys])) for s in slots.declared]
@@ -133,22 +162,25 @@ def _ranked(
 
 
 def _fit(
-    critical: Sequence[Record],
-    ranked: Sequence[Record],
-    budget: int,
-    is_verified: Callable[[Record], bool],
-) -> tuple[list[Record], str]:
-    """Return the critical records and those others that fit the budget, with their text."""
-    lines = [line_of(record, is_verified(record), "critical") for record in critical]
-    if (needed := tokens_in(fenced(lines))) > budget:
+    env: MemoryEnvironment, critical: Sequence[Record], ranked: Sequence[Record], budget: int
+) -> list[tuple[Record, str]]:
+    """Return the critical records and those others that fit the budget, each with its line."""
+    is_verified = env.writer.verifier()
+
+    def with_line(record: Record, *marks: str) -> tuple[Record, str]:
+        is_verbatim = env.slots.named(record.subject, record.predicate).verbatim
+        return record, line_of(record, is_verified(record), *marks, "verbatim" * is_verbatim)
+
+    def size(lines: Sequence[tuple[Record, str]]) -> int:
+        return tokens_in(fenced(line for _, line in lines))
+
+    shown = [with_line(record, "critical") for record in critical]
+    if (needed := size(shown)) > budget:
         raise VerelError(f"the critical facts alone need {needed} tokens: raise the budget")
-    shown = list(critical)
-    for record in ranked:
-        line = line_of(record, is_verified(record))
-        if tokens_in(fenced([*lines, line])) <= budget:
-            lines.append(line)
-            shown.append(record)
-    return shown, fenced(lines)
+    for each in map(with_line, ranked):
+        if size([*shown, each]) <= budget:
+            shown.append(each)
+    return shown
 
 
 def _refresh(writer: ScopeWriter, records: Sequence[Record]) -> None:

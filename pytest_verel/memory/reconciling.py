@@ -1,8 +1,10 @@
 """What a claim does to its slot. Pure: each function is given the slot's current records.
 
 - A slot has one live value. The same value corroborates it, and another supersedes it.
-- A value that has a proof, or whose slot needs confirming, is protected. A claim against it is
-  flagged, and so is a request to forget it: or forgetting first would get any claim past.
+- A value is protected by a proof, by a slot that needs confirming, or by the conflict policy. A
+  claim against it is flagged, and so is a request to forget it: or forgetting first would get any
+  claim past.
+- A claim or a retraction that is ambiguous is flagged too, even in an empty slot.
 - Nor does a protected value or a flag expire, which would empty its slot for any claim.
 - A flag is about one value. When that value goes, its flags go with it.
 """
@@ -10,13 +12,14 @@
 from collections.abc import Sequence
 
 from pytest_verel.errors import VerelError
+from pytest_verel.memory.conflict_policy import ConflictPolicy
 from pytest_verel.memory.records import Record, Status, joined, without
 from pytest_verel.memory.scope_writer import MemoryChange
 from pytest_verel.memory.slots import Slot
 
 STORED, CORROBORATED, SUPERSEDED, FLAGGED = "stored", "corroborated", "superseded", "flagged"
 RETRACTED, REJECTED, CONTRADICTED, CONFIRMED = "retracted", "rejected", "contradicted", "confirmed"
-ABSENT = "absent"
+ABSENT, UNCHANGED = "absent", "unchanged"
 
 
 def live_in(current: Sequence[Record]) -> Record | None:
@@ -25,14 +28,25 @@ def live_in(current: Sequence[Record]) -> Record | None:
     return max(live, key=lambda record: bool(record.proof), default=None)
 
 
-def claim(new: Record, current: Sequence[Record], slot: Slot) -> MemoryChange:
+def claim(
+    new: Record,
+    current: Sequence[Record],
+    slot: Slot,
+    policy: ConflictPolicy,
+    *,
+    ambiguous: bool = False,
+) -> MemoryChange:
     if slot.confirm and new.expires is not None:
         raise VerelError("a value that only a person may change cannot expire")
     live = live_in(current)
+    if live is None and ambiguous:
+        return MemoryChange(FLAGGED, [_as_flag(new, None, current)])
     if live is None:
         return MemoryChange(STORED, [new, *_cleared(current, Status.SUPERSEDED)])
-    is_protected = bool(live.proof or slot.confirm)
+    is_protected = ambiguous or _is_protected(live, new.source, slot, policy)
     if _says_the_same(live, new):
+        if ambiguous:  # a guess is no support
+            return MemoryChange(UNCHANGED)
         may_set_expiry = new.expires and new.source == live.source and not is_protected
         expires = new.expires if may_set_expiry else live.expires
         twins = [record for record in current if record.status is Status.LIVE and record != live]
@@ -41,10 +55,17 @@ def claim(new: Record, current: Sequence[Record], slot: Slot) -> MemoryChange:
     return _flag(new, live, current) if is_protected else supersede(new, current)
 
 
-def forget(source: str, current: Sequence[Record], slot: Slot) -> MemoryChange:
+def forget(
+    source: str,
+    current: Sequence[Record],
+    slot: Slot,
+    policy: ConflictPolicy,
+    *,
+    ambiguous: bool = False,
+) -> MemoryChange:
     if (live := live_in(current)) is None:
         return MemoryChange(ABSENT)
-    if not (live.proof or slot.confirm):
+    if not (ambiguous or _is_protected(live, source, slot, policy)):
         return MemoryChange(RETRACTED, _retract(live, current))
     request = Record(
         **live.model_dump(include={"scope", "kind", "subject", "predicate", "text"}),
@@ -74,6 +95,8 @@ def confirm(record: Record, current: Sequence[Record], person: str) -> MemoryCha
         rivals = _others(current, record)
         return MemoryChange(CONFIRMED, [upheld, *_cleared(rivals, Status.SUPERSEDED)])
     live = live_in(current)
+    if live is None and record.replaces is None:
+        return MemoryChange(STORED, supersede(record.corroborated(person), current).records)
     if live is None or live.id != record.replaces:
         raise VerelError(f"the value that {record.id} would change is no longer the live one")
     if record.retracts:
@@ -103,12 +126,21 @@ def reject(record: Record, current: Sequence[Record]) -> MemoryChange:
     return MemoryChange(REJECTED, [record.retire(Status.REJECTED), *relieved])
 
 
+def _is_protected(live: Record, source: str, slot: Slot, policy: ConflictPolicy) -> bool:
+    return bool(live.proof or slot.confirm or policy.protects(live, source))
+
+
 def _flag(new: Record, live: Record, current: Sequence[Record]) -> MemoryChange:
+    flag = _as_flag(new, live.id, current)
+    disputed = live.contradicted(new.source).but(rivals=joined(live.rivals, flag.id))
+    return MemoryChange(FLAGGED, [flag, disputed])
+
+
+def _as_flag(new: Record, replaces: str | None, current: Sequence[Record]) -> Record:
     flags = (each for each in current if each.status is Status.FLAGGED)
     earlier = next((each for each in flags if _says_the_same(each, new)), None)
     flag = earlier.corroborated(new.source) if earlier else new.but(expires=None)
-    disputed = live.contradicted(new.source).but(rivals=joined(live.rivals, flag.id))
-    return MemoryChange(FLAGGED, [flag.but(status=Status.FLAGGED, replaces=live.id), disputed])
+    return flag.but(status=Status.FLAGGED, replaces=replaces)
 
 
 def _retract(live: Record, current: Sequence[Record]) -> list[Record]:

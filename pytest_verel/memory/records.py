@@ -6,7 +6,8 @@ import unicodedata
 from collections.abc import Collection, Iterable
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import PydanticCustomError
 from typing_extensions import Self
 
 from pytest_verel.bus.fact_words import fact_digest, name_key
@@ -17,6 +18,7 @@ DAY = 86_400
 GLOBAL = "global"
 LONGEST_NAME, LONGEST_TEXT = 300, 4000
 _HALF_LIFE = 30 * DAY
+_LATER = "later_version"
 
 
 class Kind(StrEnum):
@@ -26,6 +28,15 @@ class Kind(StrEnum):
     # These two happened, so they coexist, and nothing supersedes them.
     EVENT = "event"
     FAILURE = "failure"
+    # These three claim nothing. Their status is `LOGGED`, and recall does not find them.
+    DECISION = "decision"
+    ATTESTATION = "attestation"
+    POLICY = "policy"
+
+
+LOGGED_KINDS = (Kind.DECISION, Kind.ATTESTATION, Kind.POLICY)
+#: The kinds that are the value of a slot.
+VALUE_KINDS = (Kind.FACT, Kind.RULE, Kind.PRINCIPLE)
 
 
 class Status(StrEnum):
@@ -36,12 +47,14 @@ class Status(StrEnum):
     RETRACTED = "retracted"
     REJECTED = "rejected"
     EXPIRED = "expired"
+    LOGGED = "logged"
 
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
-    version: Literal[1] = 1
+    #: Only the logged kinds need version 2, so earlier releases can still read the rest.
+    version: Literal[1, 2] = 1
     id: str = Field(default_factory=lambda: secrets.token_hex(6), pattern=r"^[0-9a-f]{12}$")
     #: Once it is erased, nobody can test a guess against the digests in the journal.
     salt: str = Field(default_factory=lambda: secrets.token_hex(16))
@@ -83,11 +96,41 @@ class Record(BaseModel):
     evidence: tuple[str, ...] = ()
     counterexamples: tuple[str, ...] = ()
 
+    #: What a logged kind holds besides its text.
+    details: dict[str, Any] | None = None
+
     #: What it is found by: the stems of its words, and its embedding.
     terms: str = ""
     vector: str | None = None
     #: When it was last recalled. Reading is no change, so this is outside the journal.
     recalled: float = Field(default=0, exclude=True)
+
+    @model_validator(mode="after")
+    def _is_logged_wholly_or_not_at_all(self) -> Self:
+        if self.version == 2 and self.kind not in LOGGED_KINDS:
+            raise PydanticCustomError(_LATER, "only the logged kinds have version 2 so far")
+        signs = self.version == 2, self.status is Status.LOGGED, self.details is not None
+        if {*signs} != {self.kind in LOGGED_KINDS}:
+            raise ValueError("its kind does not suit its version, status or details")
+        return self
+
+    @classmethod
+    def logged(cls, kind: Kind, scope: str, text: str, source: str) -> Self:
+        """A decision, an attestation or a policy. Its subject is its id, by which it is erased."""
+        name = secrets.token_hex(6)
+        return cls(
+            version=2,
+            id=name,
+            scope=scope,
+            kind=kind,
+            subject=name,
+            predicate=kind,
+            text=text,
+            source=source,
+            status=Status.LOGGED,
+            supporters=(source,),
+            details={},
+        )
 
     @classmethod
     def parse(cls, body: str, name: str, recalled: float = 0) -> Self:
@@ -95,18 +138,18 @@ class Record(BaseModel):
             record = cls.model_validate_json(body)
             return record if record.recalled == recalled else record.but(recalled=recalled)
         except ValidationError as error:
-            if any(problem["loc"] == ("version",) for problem in error.errors()):
+            if any(p["loc"] == ("version",) or p["type"] == _LATER for p in error.errors()):
                 raise StoreError(f"record {name} is from a later pytest-verel: upgrade") from None
             raise StoreError(f"record {name} is damaged: see `verel memory audit`") from None
 
     @property
     def body(self) -> str:
-        return self.model_dump_json()
+        return self.model_dump_json(exclude={"details"} if self.version == 1 else None)
 
     @property
     def slot(self) -> tuple[str, str] | None:
         """At most one record in a slot is live."""
-        if self.kind in (Kind.EVENT, Kind.FAILURE):
+        if self.kind not in VALUE_KINDS:
             return None
         return name_key(self.subject), name_key(self.predicate)
 
@@ -167,7 +210,9 @@ def without(items: tuple[str, ...], item: str) -> tuple[str, ...]:
     return tuple(each for each in items if each != item)
 
 
-def checked(what: str, value: object, longest: int = LONGEST_NAME) -> str:
+def checked(
+    what: str, value: object, longest: int = LONGEST_NAME, *, verbatim: bool = False
+) -> str:
     """Validate a user's text, and return it as it is stored."""
     if not isinstance(value, str):
         raise VerelError(f"the {what} must be a string, not {type(value).__name__}")
@@ -177,7 +222,7 @@ def checked(what: str, value: object, longest: int = LONGEST_NAME) -> str:
         raise VerelError(f"the {what} has {len(value):,} characters, and the limit is {longest:,}")
     if any(char == "\0" or "\ud800" <= char <= "\udfff" for char in value):
         raise VerelError(f"the {what} holds a null byte, or bytes that are not UTF-8")
-    return unicodedata.normalize("NFC", value.strip())
+    return value if verbatim else unicodedata.normalize("NFC", value.strip())
 
 
 def in_order(records: Iterable[Record]) -> list[Record]:

@@ -27,6 +27,69 @@ class RecallResult(RecordsResult):
     #: How many of the best matches did not fit the budget.
     omitted: int
     notes: list[str]
+    #: The model's, if it was asked and knows, and the ids of the records that it rests on.
+    answer: str | None
+    used: list[str]
+
+
+class SafeRecallResult(RecallResult):
+    safe: bool
+    reasons: list[str]
+
+
+class RecordResult(Result):
+    record: RecordJson | None
+
+
+class ListResult(RecordsResult):
+    #: How many more there are after these.
+    omitted: int
+
+
+class StatsResult(Result):
+    scope: str
+    policy: str
+    #: That of the key with which this client encrypts the store, if it does.
+    key_id: str | None
+    live: int
+    verified: int
+    pending: int
+    kinds: dict[str, int]
+    statuses: dict[str, int]
+    sources: dict[str, int]
+    #: The journal's entries by their action. None for a role that may not read it.
+    changes: dict[str, int] | None
+
+
+class PolicyResult(RecordResult):
+    mode: str
+    ranking: list[str]
+
+
+class DecisionResult(Result):
+    record: RecordJson
+    facts: list[RecordJson]
+
+
+class ExplainResult(Result):
+    record: RecordJson
+    #: Each has an `id`, its standing `then`, the `record` now, its `changes`, and the `live` one.
+    facts: list[dict[str, Any]]
+    redacted: bool
+    intact: bool
+    problems: list[str]
+
+
+class AttestResult(RecordResult):
+    id: str | None
+    receipt: dict[str, Any] | None
+
+
+class AttestationResult(Result):
+    valid: bool
+    reason: str
+    key_id: str | None
+    attested: dict[str, Any] | None
 
 
 class CheckResult(Result):
@@ -60,6 +123,8 @@ class EraseResult(Result):
     erased: int
     failures: int
     mentions: list[RecordJson]
+    #: The decisions that rested on what was erased, as they now read.
+    decisions: list[RecordJson]
     receipt: dict[str, Any] | None
 
 

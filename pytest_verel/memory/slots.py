@@ -19,6 +19,10 @@ class Slot:
     critical: bool = False
     #: Its value changes only when a person confirms.
     confirm: bool = False
+    #: Its value is stored as it was given, and a model may only copy it from a note.
+    verbatim: bool = False
+    #: What belongs in it, for a model.
+    description: str = ""
 
     @property
     def keys(self) -> list[tuple[str, str]]:

@@ -32,6 +32,16 @@ class VerificationResult:
 
 
 @dataclass(frozen=True)
+class Bar:
+    """What a value must meet to be acted on."""
+
+    belief: float
+    days: float
+    #: It need not be verified.
+    candidates: bool
+
+
+@dataclass(frozen=True)
 class _ProofSource:
     by: str
     basis: str
@@ -77,9 +87,7 @@ def by_cases(writer: ScopeWriter, slots: Slots, cases: HeldOut) -> list[Verifica
     return [*_judge_records(writer, slots, covered, source)]
 
 
-def objections(
-    writer: ScopeWriter, current: Sequence[Record], belief: float, days: float, *, candidates: bool
-) -> Iterator[str]:
+def objections(writer: ScopeWriter, current: Sequence[Record], bar: Bar) -> Iterator[str]:
     """Why a slot's value should not be acted on."""
     if (live := reconciling.live_in(current)) is None:
         yield "unknown: nothing is remembered there"
@@ -88,12 +96,12 @@ def objections(
         yield f"disputed: by {', '.join(rivals)}. A person decides: verel memory confirm|reject ID"
     is_verified = writer.is_verified(live)
     last = float(live.proof["time"]) if live.proof and is_verified else live.affirmed
-    if (age := (time.time() - last) / DAY) > days:
+    if (age := (time.time() - last) / DAY) > bar.days:
         yield f"stale: last {'verified' if is_verified else 'stated'} {count(int(age), 'day')} ago"
-    if not (is_verified or candidates):
+    if not (is_verified or bar.candidates):
         yield "weak: it is a candidate, and not verified"
-    elif live.belief < belief:
-        yield f"weak: its belief is {live.belief:.2f}, and {belief:g} is needed"
+    elif live.belief < bar.belief:
+        yield f"weak: its belief is {live.belief:.2f}, and {bar.belief:g} is needed"
 
 
 def _check_files(claim: SignedStatement, receipt: Path, checkout: Checkout | None) -> None:

@@ -6,14 +6,15 @@ from functools import partial
 
 from pytest_verel.bus.fact_words import condition_words
 from pytest_verel.errors import VerelError
-from pytest_verel.memory import index_keys, prompting, reconciling
+from pytest_verel.memory import index_keys, reconciling
+from pytest_verel.memory.conflict_policy import policy_of
 from pytest_verel.memory.environment import MemoryEnvironment
 from pytest_verel.memory.fix_records import GATE, family_of
 from pytest_verel.memory.records import DAY, LONGEST_TEXT, Kind, Record, Status
 from pytest_verel.memory.scope_writer import MemoryChange
 from pytest_verel.memory.slots import Slot
 
-_LONGEST_NOTE, _BATCH = 20_000, 100
+_BATCH = 100
 
 
 def amount(what: str, number: object, *, least: float = 0) -> float:
@@ -36,7 +37,7 @@ def record_of(
     when: Iterable[str] = (),
     days: float | None = None,
 ) -> Record:
-    words, source = tuple(condition_words(_texts("when", when))), env.storable("source", source)
+    words, source = tuple(condition_words(texts_of("when", when))), env.source(source)
     if source == GATE:
         raise VerelError(f"the source {GATE!r} is the gate's own")
     if when and (event or not words):
@@ -46,7 +47,7 @@ def record_of(
         kind=Kind.EVENT if event else Kind.RULE if words else Kind.FACT,
         subject=slot.subject,
         predicate=slot.predicate,
-        text=env.storable("text", text, LONGEST_TEXT),
+        text=env.storable("text", text, LONGEST_TEXT, verbatim=slot.verbatim),
         source=source,
         supporters=(source,),
         when=words,
@@ -58,12 +59,30 @@ def remember(env: MemoryEnvironment, record: Record) -> MemoryChange:
     slot = env.slots.named(record.subject, record.predicate)
     if record.slot is None:
         return env.writer.change(lambda: MemoryChange(reconciling.STORED, [record]))
-    return in_slot(env, slot, lambda current: reconciling.claim(record, current, slot))
+    return in_slot(
+        env, slot, lambda current: reconciling.claim(record, current, slot, policy_of(env.writer))
+    )
+
+
+def update(env: MemoryEnvironment, slot: Slot, text: object, source: str) -> MemoryChange:
+    """Correct a slot's value. It keeps its kind, a rule its condition, and a value its expiry."""
+    record = record_of(env, slot, text, source)
+
+    def decide(current: Sequence[Record]) -> MemoryChange:
+        if (live := reconciling.live_in(current)) is None:
+            return MemoryChange(reconciling.ABSENT)
+        new = record.but(**live.model_dump(include={"kind", "when", "unless", "places"}))
+        new = new.but(expires=None if slot.confirm else live.expires)
+        return reconciling.claim(new, current, slot, policy_of(env.writer))
+
+    return in_slot(env, slot, decide)
 
 
 def forget(env: MemoryEnvironment, slot: Slot, source: str) -> MemoryChange:
-    source = env.storable("source", source)
-    return in_slot(env, slot, lambda current: reconciling.forget(source, current, slot))
+    source = env.source(source)
+    return in_slot(
+        env, slot, lambda current: reconciling.forget(source, current, slot, policy_of(env.writer))
+    )
 
 
 def in_slot(
@@ -85,30 +104,12 @@ def by_id(
     return env.writer.change(with_its_slot)
 
 
-def learn(env: MemoryEnvironment, note: object, source: str) -> list[MemoryChange]:
-    """Have the model split a note into facts. All are validated before any is stored."""
-    note, chat = env.storable("text", note, _LONGEST_NOTE), env.model()
-    related = env.writer.find(*map(index_keys.of_term, index_keys.query_terms(note)), limit=20)
-    named: list[Slot | Record] = [
-        *env.slots.declared,
-        *(r for r in related if r.kind is Kind.FACT),
-    ]
-    steps: list[Slot | Record] = []
-    for fact in prompting.facts_in(note, [(each.subject, each.predicate) for each in named], chat):
-        slot, kind = slot_of(env, fact["subject"], fact["predicate"]), fact["kind"]
-        if kind == prompting.RETRACT:
-            steps.append(slot)
-        else:
-            steps.append(record_of(env, slot, fact["text"], source, event=kind == prompting.EVENT))
-    return [forget(env, s, source) if isinstance(s, Slot) else remember(env, s) for s in steps]
-
-
 def failure_of(
     env: MemoryEnvironment, text: object, fixed_in: Iterable[str], source: str
 ) -> Record:
     text = env.storable("text", text, LONGEST_TEXT)
     slot = Slot(text.split()[0].rstrip(":")[:300] or "failure", family_of(text))
-    places = tuple(env.storable("file", file) for file in _texts("fixed_in", fixed_in))
+    places = tuple(env.storable("file", file) for file in texts_of("fixed_in", fixed_in))
     return record_of(env, slot, text, source).but(kind=Kind.FAILURE, places=places)
 
 
@@ -139,7 +140,7 @@ def embed_all(env: MemoryEnvironment) -> int:
     return len(ids)
 
 
-def _texts(what: str, given: object) -> list[str]:
+def texts_of(what: str, given: object) -> list[str]:
     texts = [given] if isinstance(given, str) else [*given] if isinstance(given, Iterable) else [0]
     if not all(isinstance(text, str) for text in texts):
         raise VerelError(f"`{what}` must be a string, or a list of them")
