@@ -13,7 +13,7 @@ from pytest_verel.bus.debt import FindingInContext
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.fingerprints import normalize
 from pytest_verel.bus.models import Issue
-from pytest_verel.bus.vocabulary import IssueKind
+from pytest_verel.bus.vocabulary import GraderKind, IssueKind
 from pytest_verel.errors import ToolRefusedError
 from pytest_verel.graders.type_messages import TypeMessage
 from pytest_verel.system.source import Outline, read_text
@@ -33,13 +33,15 @@ class FindingContext:
 
     def around(self, issue: Issue) -> tuple[Outline, int]:
         """Return the issue's file and line. The file is not read if the issue has no line."""
-        return self.outline(issue.path if issue.line else None), issue.line or 0
+        # A finding in infrastructure is known by its resource's name. One line may hold all of it.
+        line = 0 if issue.source is GraderKind.IAC else issue.line or 0
+        return self.outline(issue.path if line else None), line
 
     def in_context(self, issue: Issue) -> FindingInContext:
         outline, line = self.around(issue)
         message, words = self.portable(issue.message), outline.statement(line)
         # An injection's detail names the values that go in, which another statement can change.
-        flow = [issue.detail] if issue.kind is IssueKind.SECURITY and issue.line else []
+        flow = [issue.detail] if issue.kind is IssueKind.SECURITY and line else []
         finding = FindingInContext(
             what=digest([issue.rule, message, *flow]),
             path=issue.path,

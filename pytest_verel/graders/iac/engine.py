@@ -3,25 +3,21 @@
 A condition is true, false, or None where it turns on a value that is known only after apply.
 """
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
 from importlib import resources
-from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 import yaml
 
-from pytest_verel.errors import ToolError
-from pytest_verel.graders.iac.resources import Unknown
+from pytest_verel.graders.iac.paths import Found, as_text, find
+from pytest_verel.graders.iac.resources import Unknown, Violation
 
 #: From a path to what must hold of its values.
 _Clause = Mapping[str, Any]
-#: YAML's aliases can make a small file hold endlessly many.
-_MAX_VALUES = 100_000
 
 
 @dataclass(frozen=True)
@@ -36,28 +32,38 @@ class Rule:
     #: The paths that say who is granted what, and where.
     terms: Sequence[str]
     unless: Sequence[_Clause] = ()
+    #: What must hold of the resource as it is now, for a rule about a change.
+    was: _Clause | None = None
 
-    def parts(self, kind: str, values: Any) -> Iterator[tuple[Any, bool | None]]:
-        """Yield each part of a resource that breaks the rule, and whether that is certain."""
-        for path in (path for types, path in self.at.items() if re.fullmatch(types, kind)):
-            for part in _at(values, path):
+    def violations(self, kind: str, values: Any, before: Any = None) -> Iterator[Violation]:
+        """Yield one for each part of a resource that breaks the rule."""
+        paths = [path for types, path in self.at.items() if re.fullmatch(types, kind)]
+        if paths and (self.was is None or _holds(self.was, before, before)):
+            for part, trail in (found for path in paths for found in find(Found(values), path)):
                 exceptions = (_holds(clause, part, values) for clause in self.unless)
                 verdict = _all([_holds(self.when, part, values), *map(_not, exceptions)])
                 if verdict is not False:
-                    yield part, verdict
+                    gist = self._gist(part, values)
+                    yield Violation(self.id, self.message, gist, trail, bool(verdict))
 
-    def gist(self, part: Any, whole: Any) -> str:
-        """Return the values that identify this grant, for its fingerprint."""
+    def _gist(self, part: Any, whole: Any) -> str:
         tested = {paths for clause in (self.when, *self.unless) for paths in clause}
         found = ((each, _values(each, part, whole)) for each in sorted({*tested, *self.terms}))
-        return str([(paths, sorted(map(_text, values))) for paths, values in found if values])
+        return str([(paths, sorted(map(as_text, values))) for paths, values in found if values])
 
 
 @cache
-def rules() -> list[Rule]:
+def rules(section: Literal["rules", "removals"] = "rules") -> list[Rule]:
+    """Return the rules for what will exist, or those for what will be destroyed."""
+    return [
+        Rule(**rule, terms=each["terms"]) for each in _files() for rule in each.get(section, ())
+    ]
+
+
+@cache
+def _files() -> list[Any]:
     files = sorted(resources.files(__package__).joinpath("rules").iterdir(), key=str)
-    rule_files = (yaml.safe_load(file.read_bytes()) for file in files)
-    return [Rule(**rule, terms=each["terms"]) for each in rule_files for rule in each["rules"]]
+    return [yaml.safe_load(file.read_bytes()) for file in files]
 
 
 def _holds(clause: _Clause, part: Any, whole: Any) -> bool | None:
@@ -65,12 +71,8 @@ def _holds(clause: _Clause, part: Any, whole: Any) -> bool | None:
 
 
 def _values(paths: str, part: Any, whole: Any) -> list[Any]:
-    found = (_at(whole if path[0] == "/" else part, path.lstrip("/")) for path in paths.split("|"))
-    return [value for each in found for value in each]
-
-
-def _text(value: Any) -> str:
-    return ("{...}" if value else "{}") if isinstance(value, dict) else str(value)
+    starts = ((whole if path[0] == "/" else part, path.lstrip("/")) for path in paths.split("|"))
+    return [found.value for start, path in starts for found in find(Found(start), path)]
 
 
 def _meets(values: Sequence[Any], test: Any) -> bool | None:
@@ -79,7 +81,7 @@ def _meets(values: Sequence[Any], test: Any) -> bool | None:
     def matches(value: Any) -> bool | None:
         if value is Unknown.VALUE:
             return None
-        text = _text(value)
+        text = as_text(value)
         if how == "grants":
             return any(fnmatchcase(action.lower(), text.lower()) for action in wanted)
         return bool(re.fullmatch(str(wanted), text, re.IGNORECASE))
@@ -98,36 +100,3 @@ def _all(results: Iterable[bool | None]) -> bool | None:
 
 def _not(result: bool | None) -> bool | None:
     return None if result is None else not result
-
-
-def _at(value: Any, path: str) -> list[Any]:
-    found = [*islice(_walk(value, path.split(".") if path else []), _MAX_VALUES + 1)]
-    if len(found) > _MAX_VALUES:
-        raise ToolError(f"a resource has over {_MAX_VALUES:,} values at {path}")
-    return found
-
-
-def _walk(value: Any, steps: Sequence[str], depth: int = 0) -> Iterator[Any]:
-    """Yield the values at a path, going into each item of a list and into JSON strings."""
-    if isinstance(value, str) and steps and value.strip():
-        try:
-            value = json.loads(value)
-        except (ValueError, RecursionError):
-            value = Unknown.VALUE  # so what it grants cannot be told
-    if isinstance(value, list):
-        for item in value if depth < 3 else ():
-            yield from _walk(item, steps, depth + 1)
-    elif value is Unknown.VALUE or not steps:
-        yield from [] if value is None or value == "" else [value]
-    elif isinstance(value, dict):
-        step, *rest = steps
-        for inner in _step(value, step):
-            yield from _walk(inner, rest)
-
-
-def _step(table: Mapping[Any, Any], step: str) -> list[Any]:
-    if step == "~":
-        return [*table]
-    if step == "=":
-        return [it if it is Unknown.VALUE else f"{key}={_text(it)}" for key, it in table.items()]
-    return [inner for key, inner in table.items() if step in ("*", key)]

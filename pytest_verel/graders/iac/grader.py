@@ -1,18 +1,18 @@
 """The `iac` grader."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from pytest_verel.bus.digests import digest, sha256
 from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.optional import IAC
-from pytest_verel.bus.vocabulary import IssueKind, Severity
+from pytest_verel.bus.vocabulary import GraderKind, IssueKind
 from pytest_verel.errors import ToolError
 from pytest_verel.graders.grader import Scan
-from pytest_verel.graders.iac import manifests, plans
+from pytest_verel.graders.iac import manifests, plans, pod_security, removals
 from pytest_verel.graders.iac.engine import rules
-from pytest_verel.graders.iac.resources import Resource
+from pytest_verel.graders.iac.resources import Resource, Trail
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import count, some_of
 from pytest_verel.system import limits
@@ -35,8 +35,12 @@ def scan(workspace: Workspace) -> Scan:
         found = (plans if file in planned else manifests).read(path or file.name, content)
         issues = in_git if file not in planned and path in workspace.inputs else never_debt
         issues += (issue for each in found for issue in _issues(each, path))
+        never_debt += removals.issues(found, path)
         files[path or file.name] = sha256(content)
         resources += found
+    for path, gone in removals.from_manifests(given["manifests"], workspace).items():
+        never_debt += removals.issues(gone, path)
+        resources += gone
     if not (resources or planned or workspace.is_copy):
         raise ToolError(f"there is no Kubernetes object in {some_of(given['manifests'])}")
     scanned = files.keys() & workspace.inputs
@@ -45,7 +49,7 @@ def scan(workspace: Workspace) -> Scan:
         scanned,
         scanned,
         Suite(tool=IAC, files=files),
-        [*_losses(resources)],
+        [*removals.notes(resources)],
         f"{count(len(resources), 'resource')} in {count(len(files), 'file')}",
         never_debt=never_debt,
     )
@@ -54,10 +58,8 @@ def scan(workspace: Workspace) -> Scan:
 def _manifests(name: str, workspace: Workspace) -> list[Path]:
     if not (place := workspace.folder / name).is_dir():
         return [] if workspace.is_copy and not place.exists() else [place]
-    files = (file for file in place.rglob("*") if file.suffix.lower() in manifests.ENDINGS)
-    hidden = ("node_modules", ".git", ".venv", ".verel", ".terraform")
     return sorted(
-        f for f in files if f.is_file() and {*f.relative_to(place).parts}.isdisjoint(hidden)
+        file for file in place.rglob("*") if manifests.is_in(place, file) and file.is_file()
     )
 
 
@@ -70,39 +72,29 @@ def _content(file: Path, workspace: Workspace) -> bytes:
 
 
 def _issues(resource: Resource, path: str | None) -> Iterator[Issue]:
-    before = _violations(resource, resource.before)
-    for rule, message in _violations(resource, resource.values):
+    before = _violations(resource.type, resource.before, resource.before)
+    now = _violations(resource.type, resource.values, resource.before)
+    for (rule, message), trail in now.items():
         yield Issue(
             kind=IssueKind.SECURITY,
             rule=rule,
             message=f"{resource.address} {message}",
             detail="apply what it depends on first, or accept this" if rule == _UNKNOWN else None,
             path=path,
+            line=resource.line_of(trail),
+            source=GraderKind.IAC,
             new=rule == _UNKNOWN or (rule, message) not in before,
         )
-    if resource.fate:
-        message = f"{resource.address} will be {resource.fate}"
-        yield Issue(
-            kind=IssueKind.DESTRUCTION,
-            rule=resource.fate,
-            severity=Severity.INFO,
-            message=message,
-            path=path,
-        )
 
 
-def _violations(resource: Resource, values: Any) -> list[tuple[str, str]]:
-    """A rule and a message for each part that breaks one."""
-    found = []
-    for rule in rules() if values else ():
-        for part, is_sure in rule.parts(resource.type, values):
+def _violations(kind: str, values: Any, before: Any) -> dict[tuple[str, str], Trail]:
+    """Return a rule and a message for each part that breaks one, and where that part is."""
+    found: dict[tuple[str, str], Trail] = {}
+    if values:
+        of_rules = (each for rule in rules() for each in rule.violations(kind, values, before))
+        for each in (*of_rules, *pod_security.violations(kind, values)):
             # The grant is part of its name, or debt and waivers would cover any later grant too.
-            grant = f"{rule.message} (grant {digest(rule.gist(part, values))[:10]})"
-            found.append((rule.id, grant) if is_sure else (_UNKNOWN, _CANNOT_TELL))
-    return [*dict.fromkeys(found)]
-
-
-def _losses(resources: Sequence[Resource]) -> Iterator[str]:
-    for fate in ("destroyed", "replaced"):
-        if addresses := [resource.address for resource in resources if resource.fate == fate]:
-            yield f"to be {fate}: {some_of(addresses, 20)}"
+            grant = f"{each.message} (grant {digest(each.gist)[:10]})"
+            name = (each.rule, grant) if each.is_certain else (_UNKNOWN, _CANNOT_TELL)
+            found.setdefault(name, each.trail)
+    return found

@@ -27,8 +27,13 @@ _AZURE_ROLE = ("role_definition_name", "role_definition_id")
 #: The provider fills these in. Only a plan's `configuration` can tell us that the user did.
 _COMPUTED = re.compile(
     r"\w+\.(inline_policy|access_policies|managed_policy_arns|ingress|security_rule|direction)"
+    r"|\w+\.(public_access_prevention|public_network_access|network_rules|network_config|grant)"
+    r"|aws_s3_(bucket_)?object\.acl|google_storage_\w+\.role_entity"
+    r"|aws_(rds_cluster_instance|dms_replication_instance|timestream\w+)\.publicly_accessible"
     r"|aws_(s3_bucket|sqs_queue|sns_topic|kms_key|secretsmanager_secret)\.(policy|acl)"
 )
+#: Azure's provider turns these on by default. That alone makes nothing public.
+_ON_BY_DEFAULT = ("allow_nested_items_to_be_public", "public_network_access_enabled")
 
 
 def read(name: str, content: bytes) -> list[Resource]:
@@ -73,9 +78,9 @@ def _resource(entry: _Object, block: Block | None) -> Resource:
     actions, values, before = change["actions"], change.get("after"), change.get("before")
     if "create" in actions or "update" in actions:
         values = _after(kind, change, block)
-    if kind in _WRAPPERS and values:
+    if kind in _WRAPPERS and (values or before):
         values, before = (each and _manifest_in(each) for each in (values, before))
-        kind = values.get("kind") if isinstance(values, dict) else None
+        kind = manifest.get("kind") if isinstance(manifest := values or before, dict) else None
         kind = kind if isinstance(kind, str) else "ClusterRole"  # it could be anything
     fate = ("replaced" if "create" in actions else "destroyed") if "delete" in actions else None
     return Resource(address, kind, values, before, fate)
@@ -88,6 +93,10 @@ def _after(kind: str, change: _Object, block: Block | None) -> dict[str, Any]:
         if _matters(kind, name, unknown, block) and not (is_named and name in _AZURE_ROLE):
             written = block.arguments.get(name) if block else None
             values[name] = _with_unknowns(values.get(name), _less_computed(unknown, written))
+    for name in _ON_BY_DEFAULT:
+        was_off = (change.get("before") or {}).get(name) is False
+        if block and not (was_off or name in block.arguments):
+            values.pop(name, None)
     return values
 
 

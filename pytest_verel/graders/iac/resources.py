@@ -1,8 +1,12 @@
-"""What the rules look at."""
+"""What the rules look at, and what they find."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
+
+#: The keys and indexes that lead to a value.
+Trail = tuple[Any, ...]
 
 
 class Unknown(Enum):
@@ -20,3 +24,14 @@ class Resource:
     before: Any = None
     #: "destroyed" or "replaced".
     fate: str | None = None
+    line_of: Callable[[Trail], int | None] = lambda trail: None
+
+
+class Violation(NamedTuple):
+    rule: str
+    message: str
+    #: The values that tell it from another of its rule. They may be secret.
+    gist: str
+    trail: Trail
+    #: False if it turns on a value that is known only after apply.
+    is_certain: bool

@@ -17,6 +17,7 @@ places:
   resource: &resource
     aws_(s3_bucket|sqs_queue|sns_topic|secretsmanager_secret)(_policy)?: policy.Statement
     aws_(ecr_repository|efs_file_system|api_gateway_rest_api|dynamodb_resource)_policy: policy.Statement
+    aws_s3control_(access_point|bucket)_policy: policy.Statement
     aws_(opensearch|elasticsearch)_domain(_policy)?: access_policies.Statement
 
 rules:
@@ -162,3 +163,57 @@ rules:
       - {protocol|ip_protocol: icmp.*|1|58}
     fails: {aws_security_group: {ingress: [{from_port: 80, to_port: 443, cidr_blocks: [0.0.0.0/0]}]}}
     passes: {aws_security_group: {ingress: [{from_port: 443, to_port: 443, cidr_blocks: [0.0.0.0/0]}]}}
+
+  - id: aws-public-database
+    message: can be reached from the internet
+    at: {aws_\w+: ""}
+    when: {publicly_accessible|public_connectivity: "true"}
+    fails: {aws_redshift_cluster: {publicly_accessible: true}}
+    passes: {aws_db_instance: {publicly_accessible: false}}
+
+  - id: aws-public-database
+    message: can be restored by every account
+    at: {'aws_(db|db_cluster|rds_cluster)_snapshot(_copy)?': ""}
+    when: {shared_accounts: all}
+    fails: {aws_db_snapshot: {shared_accounts: [all]}}
+    passes: {aws_db_snapshot: {shared_accounts: ["123456789012"]}}
+
+  - id: aws-public-acl
+    message: is public by its ACL
+    at: {aws_s3_bucket: grant, 'aws_s3_(bucket_)?object': ""}
+    when: {acl|uri: 'public-.*|authenticated-read|.*/(All|Authenticated)Users'}
+    fails: {aws_s3_bucket: {grant: [{uri: groups/global/AllUsers}]}}
+    passes: {aws_s3_object: {acl: private}}
+
+  # One rule for each switch, so that turning one on leaves the others as debt.
+  - &switch
+    id: aws-public-access-block
+    message: lets new ACLs make data public
+    at:
+      aws_s3_(bucket|account)_public_access_block: ""
+      aws_s3_access_point: public_access_block_configuration
+    when: {block_public_acls: {none: "true"}}
+    fails: {aws_s3_account_public_access_block: {block_public_acls: false}}
+    passes:
+      aws_s3_bucket_public_access_block:
+        {block_public_acls: true, block_public_policy: true, ignore_public_acls: true, restrict_public_buckets: true}
+  - {<<: *switch, message: lets a new policy make data public, when: {block_public_policy: {none: "true"}}}
+  - {<<: *switch, message: lets existing ACLs make data public, when: {ignore_public_acls: {none: "true"}}}
+  - {<<: *switch, message: lets an existing policy make data public, when: {restrict_public_buckets: {none: "true"}}}
+
+  - id: aws-public-access-block
+    message: lets snapshots be made public
+    at: {aws_ebs_snapshot_block_public_access: ""}
+    when: {state: unblocked}
+    fails: {aws_ebs_snapshot_block_public_access: {state: unblocked}}
+    passes: {aws_ebs_snapshot_block_public_access: {state: block-all-sharing}}
+
+removals:
+  - id: aws-public-access-block
+    message: keeps data from being made public
+    at: {aws_s3_(bucket|account)_public_access_block|aws_ebs_snapshot_block_public_access: ""}
+    when:
+      block_public_acls|block_public_policy|ignore_public_acls|restrict_public_buckets|state: true|block-.*
+      skip_destroy: {none: "true"}
+    fails: {aws_s3_bucket_public_access_block: {block_public_acls: false, block_public_policy: true}}
+    passes: {aws_s3_bucket_public_access_block: {block_public_acls: false}}

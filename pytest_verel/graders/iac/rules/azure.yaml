@@ -72,7 +72,61 @@ rules:
 
   - id: azure-open-database
     message: lets the whole internet in
-    at: {'azurerm_(ms|my|postgre)?sql_\w*firewall_rule': ""}
+    at: {'azurerm_((ms|my|postgre)?sql|mariadb|cosmosdb|synapse|mongo)_\w*firewall_rule': ""}
     when: {start_ip_address: '0\.0\.0\.[01]', end_ip_address: '(2\d\d|1[2-9]\d)\..*'}
     fails: {azurerm_mssql_firewall_rule: {start_ip_address: 0.0.0.0, end_ip_address: 255.255.255.255}}
     passes: {azurerm_mssql_firewall_rule: {start_ip_address: 10.0.0.1, end_ip_address: 10.0.0.9}}
+
+  - id: azure-open-database
+    message: lets the whole internet in
+    at: {azurerm_redis_firewall_rule: ""}
+    when: {start_ip: '0\.0\.0\.[01]', end_ip: '(2\d\d|1[2-9]\d)\..*'}
+    fails: {azurerm_redis_firewall_rule: {start_ip: 0.0.0.0, end_ip: 255.255.255.255}}
+    passes: {azurerm_redis_firewall_rule: {start_ip: 10.0.0.1, end_ip: 10.0.0.9}}
+
+  - id: azure-open-database
+    message: lets the whole internet in
+    at: {azurerm_cosmosdb_account: ""}
+    when: {ip_range_filter: '.*/[01](,.*)?'}
+    fails: {azurerm_cosmosdb_account: {ip_range_filter: [0.0.0.0/0]}}
+    passes: {azurerm_cosmosdb_account: {ip_range_filter: [10.0.0.0/16]}}
+
+  - id: azure-public-database
+    message: can be reached from the internet
+    at:
+      azurerm_((ms|my|postgre)sql|mariadb)_(flexible_)?server|azurerm_mssql_managed_instance: ""
+      azurerm_(cosmosdb_account|redis_cache|synapse_workspace|kusto_cluster): ""
+    when: {public_network_access_enabled|public_data_endpoint_enabled: "true"}
+    fails: {azurerm_postgresql_flexible_server: {public_network_access_enabled: true}}
+    passes: {azurerm_mssql_server: {public_network_access_enabled: false}}
+
+  - id: azure-public-database
+    message: was private, and gets an address on the internet
+    at: {azurerm_mysql_flexible_server|azurerm_mongo_cluster: ""}
+    was: {public_network_access: Disabled}
+    when: {public_network_access: Enabled}
+    fails: {azurerm_mysql_flexible_server: {public_network_access: Enabled}}
+    passes: {azurerm_mysql_flexible_server: {public_network_access: Disabled}}
+
+  - id: azure-public-access-block
+    message: lets its containers be made public
+    at: {azurerm_storage_account: ""}
+    when: {allow_nested_items_to_be_public|allow_blob_public_access: "true"}
+    fails: {azurerm_storage_account: {allow_nested_items_to_be_public: true}}
+    passes: {azurerm_storage_account: {allow_nested_items_to_be_public: false}}
+
+  - id: azure-public-access-block
+    message: was closed to the internet, and is opened
+    at: {'azurerm_storage_account(_network_rules)?': ""}
+    was: {public_network_access_enabled|network_rules.default_action|default_action: false|Deny}
+    when: {public_network_access_enabled|network_rules.default_action|default_action: {none: false|Deny}}
+    fails: {azurerm_storage_account: {network_rules: [{default_action: Allow}]}}
+    passes: {azurerm_storage_account: {public_network_access_enabled: true, network_rules: [{default_action: Deny}]}}
+
+removals:
+  - id: azure-public-access-block
+    message: keeps the internet out
+    at: {azurerm_storage_account_network_rules: ""}
+    when: {default_action: Deny}
+    fails: {azurerm_storage_account_network_rules: {default_action: Deny}}
+    passes: {azurerm_storage_account_network_rules: {default_action: Allow}}

@@ -72,3 +72,59 @@ rules:
     when: {value: '.*/[01]'}
     fails: {google_sql_database_instance: {settings: [{ip_configuration: [{authorized_networks: [{value: 0.0.0.0/0}]}]}]}}
     passes: {google_sql_database_instance: {settings: [{ip_configuration: [{authorized_networks: [{value: 10.0.0.0/8}]}]}]}}
+
+  - id: gcp-open-database
+    message: lets the whole internet in
+    at: {google_alloydb_instance: network_config.authorized_external_networks}
+    when: {cidr_range: '.*/[01]'}
+    fails: {google_alloydb_instance: {network_config: [{authorized_external_networks: [{cidr_range: 0.0.0.0/0}]}]}}
+    passes: {google_alloydb_instance: {network_config: [{authorized_external_networks: [{cidr_range: 10.0.0.0/8}]}]}}
+
+  # Cloud SQL has such an address by default, and lets nobody in until a network is authorized.
+  - id: gcp-public-database
+    message: was private, and gets an address on the internet
+    at: {google_sql_database_instance|google_alloydb_instance: ""}
+    was: {settings.ip_configuration.ipv4_enabled|network_config.enable_public_ip: "false"}
+    when: {settings.ip_configuration.ipv4_enabled|network_config.enable_public_ip: "true"}
+    fails: {google_sql_database_instance: {settings: [{ip_configuration: [{ipv4_enabled: true}]}]}}
+    passes: {google_sql_database_instance: {settings: [{ip_configuration: [{ipv4_enabled: false}]}]}}
+
+  - id: gcp-public-principal
+    message: grants a role to everybody
+    at: {google_bigquery_dataset_access: ""}
+    when: {special_group|iam_member: allUsers|allAuthenticatedUsers}
+    fails: {google_bigquery_dataset_access: {special_group: allAuthenticatedUsers}}
+    passes: {google_bigquery_dataset_access: {special_group: projectReaders}}
+
+  - id: gcp-public-acl
+    message: is public by its ACL
+    at: {google_storage_(bucket|object|default_object)_acl: ""}
+    when: {predefined_acl|default_acl|role_entity: 'public.*|authenticated-?Read|\w+:all(Authenticated)?Users'}
+    fails: {google_storage_bucket_acl: {role_entity: ["READER:allUsers"]}}
+    passes: {google_storage_bucket_acl: {predefined_acl: private}}
+
+  - id: gcp-public-access-block
+    message: no longer prevents public access
+    at: {google_storage_bucket: ""}
+    was: {public_access_prevention: enforced}
+    when: {public_access_prevention: {none: enforced}}
+    fails: {google_storage_bucket: {public_access_prevention: inherited}}
+    passes: {google_storage_bucket: {public_access_prevention: enforced}}
+
+  - id: gcp-public-access-block
+    message: turns off a constraint that keeps data from being made public
+    at: &policies {'google_org_policy_policy|google_(project_|folder_)?organization_policy': ""}
+    when:
+      name|constraint: &constraints '(.*/)?(storage\.publicAccessPrevention|sql\.restrict(PublicIp|AuthorizedNetworks))'
+      spec.rules.enforce|boolean_policy.enforced: {none: "true"}
+      spec.inherit_from_parent: {none: "true"}
+    fails: {google_org_policy_policy: {name: projects/a/policies/sql.restrictPublicIp, spec: [{rules: [{enforce: "FALSE"}]}]}}
+    passes: {google_org_policy_policy: {name: projects/a/policies/sql.restrictPublicIp, spec: [{rules: [{enforce: "TRUE"}]}]}}
+
+removals:
+  - id: gcp-public-access-block
+    message: keeps data from being made public
+    at: *policies
+    when: {name|constraint: *constraints, spec.rules.enforce|boolean_policy.enforced: "true"}
+    fails: {google_project_organization_policy: {constraint: storage.publicAccessPrevention, boolean_policy: [{enforced: true}]}}
+    passes: {google_project_organization_policy: {constraint: compute.requireOsLogin, boolean_policy: [{enforced: true}]}}

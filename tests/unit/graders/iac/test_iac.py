@@ -3,18 +3,10 @@
 import json
 
 import pytest
-from support.iac import CLOUDS, ROLE, findings, graded
+from support.iac import CLOUDS, ROLE, findings, graded, plan_of
 from support.projects import REPOSITORY
 
 from pytest_verel.graders.iac.engine import rules
-
-
-def plan_of(kind, after, before=None, unknown=None, written=None):
-    change = {"actions": ["update"], "before": before, "after": after, "after_unknown": unknown}
-    blocks = [{"address": "it", "expressions": written}] if written else []
-    changes = [{"address": "it", "type": kind, "change": change}]
-    root = {"root_module": {"resources": blocks}}
-    return json.dumps({"resource_changes": changes, "configuration": root})
 
 
 def allowing(action, resource="*", **more):
@@ -22,11 +14,12 @@ def allowing(action, resource="*", **more):
     return {"policy": json.dumps({"Statement": [statement]})}
 
 
-@pytest.mark.parametrize("rule", rules(), ids=lambda rule: rule.id)
+@pytest.mark.parametrize("rule", [*rules(), *rules("removals")], ids=lambda rule: rule.id)
 def test_each_rule_has_a_failing_and_a_passing_example(rule):
     def verdicts(example):
         ((kind, values),) = example.items()
-        return [verdict for _, verdict in rule.parts(kind, values)]
+        before = rule.passes.get(kind)  # for a rule about a change
+        return [found.is_certain for found in rule.violations(kind, values, before)]
 
     assert (verdicts(rule.fails), verdicts(rule.passes)) == ([True], [])
     assert f"`{rule.id}`" in (REPOSITORY / "docs/more-graders/infrastructure.md").read_text()
@@ -76,6 +69,65 @@ def test_what_a_provider_fills_in_or_one_vault_is_no_unknown_grant(folder):
     for origin, is_closed in {"azurerm_key_vault": False, "azurerm_resource_group": True}.items():
         written = {"scope": {"references": [f"{origin}.a.id", f"{origin}.a"]}}
         assert closed(*reader, {"scope": True}, written) == is_closed
+
+
+BLOCK = dict.fromkeys(
+    ["block_public_acls", "block_public_policy", "ignore_public_acls", "restrict_public_buckets"],
+    True,
+)
+
+
+def test_each_switch_of_a_public_access_block_is_debt_by_itself(folder):
+    def loosens(before, after):
+        old, new = (BLOCK | dict.fromkeys(off, False) for off in (before, after))
+        return bool(
+            findings(graded(folder, plan_of("aws_s3_bucket_public_access_block", new, old)))
+        )
+
+    first, second, *_ = BLOCK
+    assert all(loosens([], [switch]) for switch in BLOCK)
+    assert loosens([first], [first, second])
+    assert not loosens([first, second], [first])
+
+
+@pytest.mark.parametrize(
+    ("before", "is_written", "fails"),
+    [(None, False, False), (None, True, True), (False, False, True), (True, True, False)],
+)
+def test_azure_s_default_counts_once_it_is_chosen(folder, before, is_written, fails):
+    name = "allow_nested_items_to_be_public"
+    written = {name if is_written else "name": {}}
+    plan = plan_of("azurerm_storage_account", {name: True}, {name: before}, None, written)
+    assert bool(findings(graded(folder, plan))) == fails
+
+
+def test_a_bucket_that_never_prevented_public_access_passes(folder):
+    bucket = {"public_access_prevention": "inherited"}
+    assert findings(graded(folder, plan_of("google_storage_bucket", bucket))) == set()
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        (f"kind: Secret\n---\n\n{ROLE}", 6),
+        ("kind: Role\r\nrules:\r\n- verbs: [get]\r\n- verbs: ['*']".encode("utf-8-sig"), 4),
+        (
+            "kind: List\nitems:\n- kind: A\n- {kind: RoleBinding, roleRef: {name: cluster-admin}}",
+            4,
+        ),
+        ("kind: Pod\nx: &x\n  hostPID: true\nspec:\n  <<: *x", 3),
+        ("kind: Pod\nspec:\n  hostPID: false\n  hostPID: true", 4),
+        ('[{"kind": "Pod",\n\t"a": "\x7f\u2028\\/",\n\t"spec": {\n"hostPID":true}}]', 4),
+    ],
+)
+def test_a_finding_in_a_manifest_has_its_line(folder, text, line):
+    assert [issue.line for issue in graded(folder, text, "manifests").issues] == [line]
+
+
+def test_a_line_changes_no_fingerprint_that_a_released_waiver_names(folder):
+    assert [issue.fingerprint for issue in graded(folder, ROLE, "manifests").issues] == [
+        "a27c06e3dae28318"
+    ]
 
 
 def balancer(annotations):
