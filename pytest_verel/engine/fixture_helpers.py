@@ -42,5 +42,7 @@ def scratch_memory(rootdir: Path, folder: Path) -> "Memory":
     )
     writer = ScopeWriter(unlocked(store, keyring.environ), "test", keyring)
     return Memory(
-        lambda: MemoryEnvironment(writer, Slots(read_settings([rootdir]).memory.get("slots", ())))
+        lambda: MemoryEnvironment(
+            writer, Slots(read_settings([rootdir]).memory_with_slots()["slots"])
+        )
     )

@@ -54,6 +54,13 @@ class Settings:
     def memory(self) -> Mapping[str, Any]:
         return dict(self.common.get("memory", {}))
 
+    def memory_with_slots(self) -> Mapping[str, Any]:
+        """That table, with the slots of its file and its preset. The gate needs neither."""
+        from pytest_verel.engine.memory_slots import declared_slots
+
+        folder = self.file.parent if self.file else Path()
+        return {**self.memory, "slots": declared_slots(self.memory, folder)}
+
     def policy(self, stage: str | None) -> Policy:
         """The policy for a stage, or for the project's default one."""
         policy = Policy()

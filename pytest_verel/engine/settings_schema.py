@@ -36,7 +36,7 @@ def _two_roles(table: Any) -> str | None:
 
 def _is_slot(value: Any) -> bool:
     if isinstance(value, dict):
-        _SLOT.check_keys(value, "[tool.verel.memory.slots]")
+        SLOT.check_keys(value, "[tool.verel.memory.slots]")
     return isinstance(value, dict)
 
 
@@ -56,11 +56,12 @@ _VARIABLES = Value(
     ),
 )
 _STAGES = list_of("stages", lambda value: str(value).replace("_", "-") in [*Stage])
-_SLOT = Table(
+SLOT = Table(
     {
         **dict.fromkeys(["subject", "predicate"], NAME),
         "aliases": list_of('["subject", "predicate"] pairs', _is_pair),
-        **dict.fromkeys(["critical", "confirm"], FLAG),
+        **dict.fromkeys(["critical", "confirm", "verbatim"], FLAG),
+        "description": TEXT,
     },
     required=["subject", "predicate"],
 )
@@ -112,7 +113,14 @@ TOP_LEVEL = Table(
         "stage": TEXT,
         "stages": Named(Table(_PER_STAGE, conflict=_two_roles)),
         "agents": Table(_FOR_AGENTS),
-        "memory": Table({"scope": NAME, "slots": list_of("tables", _is_slot)}),
+        "memory": Table(
+            {
+                "scope": NAME,
+                "slots_file": Value("a .toml file", lambda v: is_text(v) and v.endswith(".toml")),
+                "slots": list_of("tables", _is_slot),
+                "preset": one_of(["software"]),
+            }
+        ),
         optional.COMMANDS: Named(
             Table({**_A_COMMAND, "stages": _STAGES, "debt": FLAG}, required=["run", "format"])
         ),

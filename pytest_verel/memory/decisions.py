@@ -131,7 +131,10 @@ def _flaws(decision: Record, writer: ScopeWriter) -> Iterator[str]:
 def _since(env: MemoryEnvironment, cited: Mapping[str, Any], fact: Record | None) -> dict[str, Any]:
     """A fact as it stood then, and what has become of it."""
     then = {name: cited[name] for name in ("status", "trust", "belief", "disputed")}
-    about = {"id": cited["id"], "then": then}
+    marks = [then["trust"] if then["status"] == Status.LIVE else then["status"]]
+    marks += [*["disputed"] * then["disputed"], f"belief {then['belief']:.2f}"]
+    line = f"[{', '.join(marks)}] {fact.gist if fact else _MASK}"
+    about = {"id": cited["id"], "then": then, "line": line}
     if fact is None:
         return about | {"record": None, "changes": ["erased"], "live": None}
     now = _standing(env, fact)
@@ -162,7 +165,7 @@ def _cited_by(decision: Record) -> list[dict[str, Any]]:
     raise StoreError(f"decision {decision.id} is damaged: see `verel memory audit`")
 
 
-def _is_citation(fact: object) -> bool:
+def _is_citation(fact: Any) -> bool:
     match fact:
         case {"id": str(), "digest": str(), "trust": str(), "belief": float(), "disputed": bool()}:
             return fact.get("status") in [*Status]

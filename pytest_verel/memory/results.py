@@ -73,7 +73,8 @@ class DecisionResult(Result):
 
 class ExplainResult(Result):
     record: RecordJson
-    #: Each has an `id`, its standing `then`, the `record` now, its `changes`, and the `live` one.
+    #: Each has an `id`, its `line` and standing `then`, its `record` now, its `changes`, and the
+    #: `live` record that has taken its slot.
     facts: list[dict[str, Any]]
     redacted: bool
     intact: bool

@@ -30,6 +30,16 @@ def are_changed_by(
     return _policy_in(name, text) not in (None, _policy_of(project, name, file))
 
 
+def slots_file_of(folder: Path) -> Path | None:
+    """Return the file of memory's slots that this folder's `pyproject.toml` names."""
+    with suppress(ValueError):
+        document = toml_files.loads(_read(folder / "pyproject.toml").removeprefix("\ufeff"))
+        match toml_files.tool_table(document, "verel"):
+            case {"memory": {"slots_file": str(name)}}:
+                return (folder / name).resolve()
+    return None
+
+
 def _policy_of(project: "Home", name: str, file: Path) -> list[object]:
     """Return the file's gate settings. If it is broken, use the committed ones."""
     if (said := _policy_in(name, _read(file))) is not None:

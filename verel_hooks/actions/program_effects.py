@@ -21,10 +21,11 @@ _OUR_HARMLESS = word_set("""
 """)
 #: A skill runs in the sandbox, and a drafted plan is only printed.
 _READING = ("key list", "fleet status", "fleet plan", "skill list", "skill show", "skill run")
-#: The others are a person's: they confirm, reject or erase.
+#: The others are a person's: they confirm, reject, erase, set the policy, encrypt or decrypt.
 _OF_MEMORY = word_set("""
     remember learn recall history forget contradict pending check verify consolidate embed audit
-    export
+    export list get update stats safe-recall policy record-decision explain-decision decisions
+    attest verify-attestation
 """)
 _MAKING = word_set("gen generate build make check lint")
 _TESTING = word_set("test tests repro reproduce")
@@ -73,7 +74,8 @@ def of_script(name: str, otherwise: Effect = Effect.EDITS) -> Effect:
 def _of_ours(operands: list[str], arguments: list[str]) -> Effect:
     command = "".join(operands[:1])
     if command == "memory":
-        reaches_out = any(re.match(r"--(sc|ca|ac|rep)", word) for word in arguments)
+        # Under a conflict policy, another's name as `--source` would get a change past it.
+        reaches_out = any(re.match(r"--(sc|so|ca|ac|rep)", word) for word in arguments)
         is_harmless = "".join(operands[1:2]) in _OF_MEMORY and not reaches_out
         return Effect.HARMLESS if is_harmless else Effect.WEAKENS
     if command == "review" and "clear" in operands:  # the notice about its own work

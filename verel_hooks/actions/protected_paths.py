@@ -54,6 +54,7 @@ class ProtectedPaths:
             _WHOLE_FILES.search(self._name(each))
             or _HOMES.fullmatch(each.name)
             or each.is_relative_to(keys)
+            or self._declares_slots(each)
             for each in _spellings(path)
         )
 
@@ -83,6 +84,15 @@ class ProtectedPaths:
 
         is_changed = gate_settings.are_changed_by(self.project, name, file, edit)
         return self.may_hold(path, said) if is_changed is None else is_changed
+
+    def _declares_slots(self, file: Path) -> bool:
+        """Return whether it is a `slots_file`, which says what only a person may change."""
+        if file.suffix != ".toml" or file.name in _SHARED_FILES:
+            return False
+        from verel_hooks.actions import gate_settings
+
+        homes = (each for each in file.parents if each.is_relative_to(self.project.root))
+        return file.resolve() in map(gate_settings.slots_file_of, {self.project.root, *homes})
 
     def _name(self, path: Path) -> str:
         """Return the path from the root, since the root itself may be in `.claude/worktrees`."""

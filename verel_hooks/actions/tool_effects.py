@@ -22,7 +22,9 @@ _TYPISTS = word_set("Monitor write_stdin write_bash write_powershell send_to_ter
 _OURS = word_set("""
     verel_gate verel_ci_check verel_verify verel_spec verel_invariants verel_review verel_smell
     verel_iac_check verel_sight verel_remember verel_recall verel_history verel_forget
-    verel_build_tool
+    verel_build_tool verel_update verel_answer verel_get verel_list verel_pending_changes
+    verel_stats verel_policy verel_check_before_act verel_safe_recall verel_record_decision
+    verel_decisions verel_explain_decision verel_attest verel_verify_attestation
 """)
 _FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
 _COMMAND_KEYS = ("command", "cmd")

@@ -86,7 +86,8 @@ def _brief(project: AgentProject, prompt: str, budget: int, told: _Told) -> "Bri
 
     # Each hook is a new process, so it would load the embedding model, or download it, anew.
     environ = {**os.environ, embeddings.SETTING: "off"}
-    env = environment.MemoryEnvironment.of(project.checkout, project.settings.memory, environ)
+    settings = project.settings.memory_with_slots()
+    env = environment.MemoryEnvironment.of(project.checkout, settings, environ)
     return _in_time(lambda: briefing.brief(env, prompt, budget, told.lines))
 
 

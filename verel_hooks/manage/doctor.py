@@ -19,7 +19,6 @@ from pytest_verel.execution.detect_means import working_means
 from pytest_verel.execution.sandbox.running import Sandbox
 from pytest_verel.execution.sandbox.settings import SANDBOX, SandboxSettings
 from pytest_verel.graders.registry import BUILT_IN
-from pytest_verel.memory.database import memory_file, trouble_with
 from pytest_verel.memory.waivers import NAME, read_waivers
 from pytest_verel.messages.text import count, last_lines, some_of
 from pytest_verel.receipts.keyring import Keyring
@@ -33,9 +32,9 @@ from verel_hooks.agents.install_hooks import installed
 from verel_hooks.commits.install_hooks import LAUNCHER, GitHooks
 from verel_hooks.gate.environment import with_project_python
 from verel_hooks.manage.doctor_environment import check_pytest
+from verel_hooks.manage.doctor_memory import check_failure_memory, check_store
 from verel_hooks.manage.doctor_tools import ToolChecks
 from verel_hooks.project.locate import project_at
-from verel_hooks.project.open_memory import memory_environment
 from verel_hooks.project.results import DoctorResult
 
 OK, WARN, FAIL = "ok", "warn", "fail"
@@ -92,8 +91,8 @@ class _Doctor:
         yield "model", self._model
         yield "confinement", self._confinement
         yield "sandbox", self._sandbox
-        yield "memory", self._memory
-        yield "store", self._store
+        yield "memory", partial(check_failure_memory, self._project)
+        yield "store", partial(check_store, self._project)
 
     def _extras(self) -> _Status:
         versions = {extra: _version(package) for extra, package in _EXTRAS.items()}
@@ -195,24 +194,6 @@ class _Doctor:
             is_needed = any(map(self._is_wanted, (SPEC, INVARIANTS, CONTRACTS)))
             return (FAIL, str(error)) if is_needed else (OK, f"no grader needs one, and {error}")
         return OK if sandbox.bwrap else WARN, str(sandbox)
-
-    def _memory(self) -> _Status:
-        file = memory_file(self._project)
-        if not file.exists():
-            return OK, "empty so far"
-        trouble = trouble_with(file)
-        return (WARN, trouble) if trouble else (OK, str(file))
-
-    def _store(self) -> _Status:
-        try:
-            writer = memory_environment(self._project.folder).writer
-        except VerelError as error:
-            return WARN, str(error)
-        is_own = writer.store.address == str(memory_file(self._project))
-        where = (
-            "with failure memory" if is_own else f"at {writer.store.address}, which is not tried"
-        )
-        return OK, f"the scope {writer.scope}, {where}"
 
     def _terms(self, stage: Stage) -> ResolvedPolicy:
         return terms_of(read_settings(self._project.upwards()), stage, BUILT_IN)

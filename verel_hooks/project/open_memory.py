@@ -15,7 +15,7 @@ def memory_environment(
     repo: Path, scope: str | None = None, store: Store | None = None, chat: Chat | None = None
 ) -> MemoryEnvironment:
     project = project_at(repo)
-    settings = read_settings(project.upwards()).memory
+    settings = read_settings(project.upwards()).memory_with_slots()
     return MemoryEnvironment.of(
         project, settings, dict(os.environ), scope=scope, store=store, chat=chat
     )

@@ -12,7 +12,8 @@ from support.web_server import needs_browser, site
 
 from verel_hooks import api
 
-READING = ["verel_verify", "verel_smell", "verel_iac_check", "verel_recall", "verel_history"]
+#: `tests/integration/servers/test_memory_tools.py` checks those of memory.
+READING = ["verel_verify", "verel_smell", "verel_iac_check"]
 MANY = "".join(f"def test_{n}():\n    assert 0, 'x' * 9000\n" for n in range(40))
 ENDLESS = """
     import os, pathlib, time
@@ -51,7 +52,8 @@ def test_gate_fix_and_verify(project, talk):
     async def _(client):
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
         reading = {name: tool.annotations.read_only_hint for name, tool in tools.items()}
-        assert [name for name, only_reads in reading.items() if only_reads] == READING
+        of_the_gate = [*reading][: [*reading].index("verel_remember")]
+        assert [name for name in of_the_gate if reading[name]] == READING
         assert all(tool.output_schema for tool in tools.values())
 
         project.write({"tests/test_many.py": MANY})

@@ -1,9 +1,9 @@
-"""What each action of `verel memory` calls, and prints. A docstring is its line in the help."""
+"""The actions of `verel memory` that change or audit it. A docstring is its line in the help."""
 
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -12,90 +12,64 @@ from pytest_verel.errors import VerelError
 from pytest_verel.messages.text import count, escape_controls
 from pytest_verel.system.files import write_atomically
 from verel_hooks.commands._common import Reply
+from verel_hooks.commands.memory.printing import changed, line, listed
 from verel_hooks.project.locate import project_at
 
 if TYPE_CHECKING:
     from pytest_verel import Memory
 
 Action = Callable[["Memory", Namespace], Reply]
-_Data = Mapping[str, Any]
 
 
 def remember(memory: "Memory", options: Namespace) -> Reply:
     """claim a value for a subject and a predicate"""
     claim = options.subject, options.predicate, options.text
     how = {name: getattr(options, name) for name in ("source", "event", "when")}
-    return _changed(memory.remember(*claim, **how, expires_in_days=options.expires))
+    return changed(memory.remember(*claim, **how, expires_in_days=options.expires))
+
+
+def update(memory: "Memory", options: Namespace) -> Reply:
+    """correct a value, or exit with 1 if the slot has none"""
+    claim = options.subject, options.predicate, options.text
+    return changed(memory.update(*claim, source=options.source))
 
 
 def learn(memory: "Memory", options: Namespace) -> Reply:
     """have a model split free text into facts, and claim each"""
     answer = memory.learn(options.text, source=options.source)
-    replies = [_changed(change | {"error": None}) for change in answer.get("changes", ())]
+    replies = [changed(change | {"error": None}) for change in answer.get("changes", ())]
     text = "\n".join(reply.text for reply in replies) or "The model found no fact in it."
     return Reply.of(answer, yes=not any(reply.status for reply in replies), text=text)
 
 
-def recall(memory: "Memory", options: Namespace) -> Reply:
-    """find what bears on a query"""
-    how = {name: getattr(options, name) for name in ("limit", "budget", "history")}
-    answer = memory.recall(options.query, **how)
-    notes = [f"note: {note}" for note in answer.get("notes", ())]
-    if omitted := answer.get("omitted"):
-        notes.append(f"note: {count(omitted, 'more record')} did not fit --budget")
-    return Reply.of(answer, "\n".join([answer.get("text") or "Nothing.", *notes]))
-
-
-def history(memory: "Memory", options: Namespace) -> Reply:
-    """list every value that a subject has had"""
-    answer = memory.history(options.subject)
-    return Reply.of(answer, _listed(answer.get("records", ())) or "Nothing.")
-
-
 def forget(memory: "Memory", options: Namespace) -> Reply:
     """retract a value. History keeps it."""
-    return _changed(memory.forget(options.subject, options.predicate, source=options.source))
+    return changed(memory.forget(options.subject, options.predicate, source=options.source))
 
 
 def contradict(memory: "Memory", options: Namespace) -> Reply:
     """doubt a value, with no other to offer"""
-    return _changed(memory.contradict(options.subject, options.predicate, source=options.source))
-
-
-def pending(memory: "Memory", options: Namespace) -> Reply:
-    """list the changes that wait for a person"""
-    answer = memory.pending()
-    lines = [
-        f"{_line(flag)}, from {escape_controls(flag['source'])}\n  against {_line(flag['live'])}"
-        if flag["live"]
-        else _line(flag)
-        for flag in answer.get("records", ())
-    ]
-    return Reply.of(answer, "\n".join(lines) or "Nothing waits.")
+    return changed(memory.contradict(options.subject, options.predicate, source=options.source))
 
 
 def confirm(memory: "Memory", options: Namespace) -> Reply:
     """apply a flagged change, or stand by a live value"""
-    return _changed(memory.confirm(options.id, by=options.by))
+    return changed(memory.confirm(options.id, by=options.by))
 
 
 def reject(memory: "Memory", options: Namespace) -> Reply:
     """throw out a flagged change, or a live record"""
-    return _changed(memory.reject(options.id))
+    return changed(memory.reject(options.id))
 
 
-def check(memory: "Memory", options: Namespace) -> Reply:
-    """exit with 0 only if a value is fit to act on"""
-    answer = memory.check_before_act(
-        options.subject,
-        options.predicate,
-        min_belief=options.min_belief,
-        max_age_days=options.max_age,
-        allow_candidates=options.allow_candidates,
-    )
-    verdict = [f"refused: {reason}" for reason in answer.get("reasons", ())] or ["safe"]
-    lines = [*map(_line, filter(None, [answer.get("record")])), *verdict]
-    return Reply.of(answer, yes=answer.get("safe", False), text="\n".join(lines))
+def policy(memory: "Memory", options: Namespace) -> Reply:
+    """show whose claim may replace whose value"""
+    return _of_policy(memory.policy())
+
+
+def set_policy(memory: "Memory", options: Namespace) -> Reply:
+    """choose that for the scope: recency, authority or review"""
+    return _of_policy(memory.set_policy(options.mode, options.ranking, by=options.by))
 
 
 def verify(memory: "Memory", options: Namespace) -> Reply:
@@ -103,7 +77,7 @@ def verify(memory: "Memory", options: Namespace) -> Reply:
     answer = memory.verify(options.receipt, cases=options.cases)
     rulings = answer.get("rulings", ())
     lines = [
-        f"{each['outcome']}, as {each['reason']}:\n  {_line(each['record'])}" for each in rulings
+        f"{each['outcome']}, as {each['reason']}:\n  {line(each['record'])}" for each in rulings
     ]
     nothing = "The cases cover no record." if options.cases else "The receipt names no record."
     outcomes = {each["outcome"] for each in rulings}
@@ -113,7 +87,7 @@ def verify(memory: "Memory", options: Namespace) -> Reply:
 def consolidate(memory: "Memory", options: Namespace) -> Reply:
     """derive rules from the failures that were fixed, and revise them"""
     answer = memory.consolidate(across_scopes=options.across_scopes)
-    lines = [f"{step['action']}: {_line(step['record'])}" for step in answer.get("steps", ())]
+    lines = [f"{step['action']}: {line(step['record'])}" for step in answer.get("steps", ())]
     summary = f"{count(answer.get('failures', 0), 'new failure')}, {count(len(lines), 'step')}"
     return Reply.of(answer, "\n".join([*lines, summary]))
 
@@ -138,7 +112,8 @@ def erase(memory: "Memory", options: Namespace) -> Reply:
     answer = memory.erase(options.subject)
     number = answer.get("erased", 0) + answer.get("failures", 0)
     lines = [f"erased {count(number, 'record')}", *_keep_receipt(answer, options)]
-    lines += [f"still mentioned in {_line(record)}" for record in answer.get("mentions", ())]
+    lines += [f"a decision rested on it: {line(record)}" for record in answer.get("decisions", ())]
+    lines += [f"still mentioned in {line(record)}" for record in answer.get("mentions", ())]
     return Reply.of(answer, yes=bool(number), text="\n".join(lines))
 
 
@@ -158,30 +133,16 @@ def export(memory: "Memory", options: Namespace) -> Reply:
     return Reply.of(answer, json.dumps(answer, indent=2))
 
 
-def _changed(answer: _Data) -> Reply:
-    outcome, record = answer.get("outcome"), answer.get("record")
-    if not record:
-        return Reply.of(answer, yes=False, text="That slot has no live value.")
-    lines = [f"{outcome}: {_line(record)}", *(f"  {_line(each)}" for each in answer["affected"])]
-    if outcome == "flagged":
-        lines.append(
-            f"Nothing has changed. A person decides: verel memory confirm|reject {record['id']}"
-        )
-    return Reply.of(answer, yes=outcome != "flagged", text="\n".join(lines))
-
-
-def _line(record: _Data) -> str:
-    return escape_controls(f"{record['id']} {record['line']}")
-
-
-def _listed(records: Iterable[_Data]) -> str:
-    return "\n".join(map(_line, records))
+def _of_policy(answer: Any) -> Reply:
+    record = answer.get("record")
+    said = "{text}, set by {source} on {created}".format(**record) if record else answer.get("mode")
+    return Reply.of(answer, escape_controls(said or ""))
 
 
 def _is_confirmed(memory: "Memory", options: Namespace) -> bool:
     if options.json or not (sys.stdin and sys.stdin.isatty()):
         return False
-    print(_listed(memory.history(options.subject).get("records", ())))
+    print(listed(memory.history(options.subject).get("records", ())))
     with suppress(EOFError):
         return input("Erase these for good? [y/N] ").strip().lower() in ("y", "yes")
     return False

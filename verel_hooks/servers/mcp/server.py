@@ -28,7 +28,10 @@ _ABOUT_THE_GATE = (
     "a pull request. Work is done only if `passed` is true. Fix the cause of a finding: do not "
     "weaken tests, suppress findings or change the gate's settings."
 )
-_ABOUT_MEMORY = "Call verel_recall for what is known about the project, and about a failure's past."
+_ABOUT_MEMORY = (
+    "Call verel_recall for what is known about the project, and about a failure's past. Before a "
+    "step that cannot be undone, call verel_check_before_act for each value that it depends on."
+)
 #: A gate runs the project's tests, which may do anything, and it writes its artifacts.
 _GATING = ToolAnnotations(
     read_only_hint=False, destructive_hint=False, idempotent_hint=True, open_world_hint=False
