@@ -12,6 +12,8 @@ from urllib.parse import urlsplit
 
 import pytest
 from support import servers
+from support.issuer import running_issuer
+from support.manual import example
 from support.projects import Project, needs
 from support.remembering import fail, ok, receipt_for, steps, texts, verified
 
@@ -25,6 +27,10 @@ from verel_hooks.project.open_memory import memory_environment
 from verel_hooks.servers.http import tokens
 
 _SEED = "5e" * 32
+_READING_TOOLS = {
+    *("verify", "recall", "safe_recall", "answer", "get", "list", "history", "pending_changes"),
+    *("stats", "policy", "check_before_act", "decisions", "explain_decision", "verify_attestation"),
+}
 _SETTINGS = """memory.scope = "team/shop"
 memory.slots = [{subject = "site", predicate = "region", aliases = [["a", "b"]], confirm = true}]"""
 
@@ -173,6 +179,64 @@ def test_mcp_over_http_shares_the_memory_and_obeys_the_token(server, folder):
     theirs = "recall", {"query": "db", "scope": "team/shop"}
     own, *refused = over_http(server, server.guest, recall, theirs, gate)
     assert (own["count"], {"not for the scope" in each for each in refused}) == (0, {True})
+
+
+async def _tools(folder):
+    from verel_hooks.servers.mcp.server import server_for
+
+    return await server_for([folder.root]).list_tools()
+
+
+def test_each_mcp_tool_asks_for_its_right_before_it_does_anything(server, folder, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(server.home.root))
+    viewer = tokens.issue("viewer", ["team/*"], role="viewer")
+    names = [tool.name.removeprefix("verel_") for tool in asyncio.run(_tools(folder))]
+    answers = over_http(server, viewer, *((name, {}) for name in names))
+    pairs = zip(names, map(str, answers), strict=True)
+    assert {name for name, answer in pairs if "can only read" not in answer} == _READING_TOOLS
+
+    elsewhere = over_http(server, server.guest, *((n, {"scope": "team/shop"}) for n in names))
+    assert {"not for the scope 'team/shop'" in str(answer) for answer in elsewhere} == {True}
+    lent = over_http(server, server.guest, ("gate", {"scope": "guest"}))
+    assert "not for the scope 'team/shop'" in lent[0]
+
+
+def test_people_and_jobs_sign_in_to_an_encrypted_store_under_a_policy(folder, tmp_path):
+    ok(api.memory(folder.root, scope="repo:a").remember("ci", "is", "Jenkins"))
+    assert folder.verel("memory", "encrypt").status == 0
+    with running_issuer() as company, running_issuer() as github:
+        settings = example("sign-in", "toml").replace("https://id.example.com", company.url)
+        settings = settings.replace("https://token.actions.githubusercontent.com", github.url)
+        broken = f"{github.url}/gone"
+        settings += settings[settings.rindex("[[issuer]]") :].replace(github.url, broken)
+        (file := tmp_path / "oidc.toml").write_text(settings)
+        person = {"email": "ada@example.com", "email_verified": True}
+        ada = company.token(**person, groups=["developers"])
+        job = github.token(sub="job", repository="acme/shop", ref="refs/heads/main")
+        with servers.verel_serve(folder.root, f"--oidc={file}") as url:
+            served = SimpleNamespace(url=url)
+
+            def status(token):
+                return post(served, "/v1/memory/scopes", "{}", token)
+
+            admin = tokens.issue("boss", ["*"], role="admin")
+            ok(through(served, folder, admin, "repo:a").set_policy("authority", by="boss"))
+            member, agent = (through(served, folder, token, "repo:a") for token in (ada, job))
+            stated = ok(member.remember("db", "is", "zqPostgres"))["record"]
+            claim = {"subject": "db", "predicate": "is", "text": "zqRedis", "scope": "repo:a"}
+            assert over_http(served, job, ("remember", claim))[0]["outcomes"] == ["flagged"]
+            (flag,) = ok(member.pending())["records"]
+            assert (stated["source"], flag["source"]) == ("ada@example.com (member)", "job (agent)")
+            assert "answered 403" in agent.confirm(flag["id"], by="ada")["error"]
+            assert ok(member.confirm(flag["id"], by="ada"))["outcome"] == "superseded"
+            assert {*texts(agent.recall("db ci"))} == {"zqRedis", "Jenkins"}
+
+            tokens.block("ada@example.com")
+            refused = [ada, company.token(sub="u-2", email="b@example.com", email_verified=True)]
+            assert [*map(status, [*refused, company.token(exp=1)])] == [403, 403, 401]
+            assert [*map(status, [github.token(iss=broken), job])] == [503, 200]
+    stored = [file.read_bytes() for file in folder.root.glob(".verel/memory.sqlite3*")]
+    assert {b"zqRedis" in content for content in stored} == {False}
 
 
 def test_the_tools_over_standard_input(folder):

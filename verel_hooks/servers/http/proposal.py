@@ -44,35 +44,37 @@ class Proposal:
         records = [*self.before.values(), *self.records]
         return {record.id: record for record in records if record.id not in self.removed}
 
+    def slot_key(self, record: Record) -> tuple[str, str]:
+        return self.slots.named(record.subject, record.predicate).keys[0]
+
     def rights(self) -> set[Right]:
         needed = {
             self._to_change(old, new) if old else self._to_add(new) for old, new in self.pairs
         }
         return needed | {Right.ERASE} if self.removed else needed
 
-    def names(self) -> Iterator[str]:
-        """Those whom it newly names as a source, a supporter or a doubter."""
+    def names(self, *, may_decide: bool) -> Iterator[str]:
+        """Those in whose name it speaks: each new source, supporter and doubter."""
         for old, new in self.pairs:
-            if _is_derived(new):  # it has those of its evidence
+            if may_decide and _is_derived(new):  # it has the names of its evidence
                 continue
-            named = {*new.supporters} - {*(old.supporters if old else ())}
-            named |= {*new.doubters} - {*(old.doubters if old else ())}
-            if old is None:
-                named.add(new.source)
+            named = {*new.supporters} - {*old.supporters} if old else {new.source, *new.supporters}
+            if new.is_current:  # a value that a flag replaces is doubted by the flag's source
+                named |= {*new.doubters} - {*(old.doubters if old else ())}
             yield from named - ({RECEIPT, HELD_OUT} if _is_judged(old, new) else set())
 
-    def overrules(self) -> bool:
-        """Whether it ends a value that the policy protects, with no proof of another."""
-        proven = {new.replaces for old, new in self.pairs if new.proof and _is_judged(old, new)}
-        return any(
-            old.is_live and self.policy_protects(old)
+    def overruled(self) -> list[Record]:
+        """The live values that it ends or gives an expiry, with no proof of another value."""
+        disproved = {record.replaces for record in self.newly_proven()}
+        return [
+            old
             for old, new in self.pairs
-            if old and _changes(old, new) & _LIFETIME
-            if not (old.id in proven or _is_judged(old, new) or _is_derived(old))
-        )
+            if old and old.is_live and not (old.id in disproved or _is_derived(old))
+            if new.status is not Status.LIVE or new.expires not in (None, old.expires)
+        ]
 
-    def gives_proof(self) -> bool:
-        return any(new.proof and new.proof != (old and old.proof) for old, new in self.pairs)
+    def newly_proven(self) -> list[Record]:
+        return [new for old, new in self.pairs if new.proof and new.proof != (old and old.proof)]
 
     def touches_protected(self) -> bool:
         """Whether it gives a proof, or does more to a protected record than add opinions."""
@@ -87,8 +89,10 @@ class Proposal:
         return bool(_lost(old, new) or _changes(old, new) - added_to - _HARMLESS)
 
     def _to_add(self, new: Record) -> Right:
+        if new.kind is Kind.POLICY:
+            return Right.SET_POLICY
         is_claim = (
-            new.is_current
+            (new.is_current or new.status is Status.LOGGED)
             and new.source in new.supporters
             and not (_is_derived(new) or _is_judged(None, new) or new.doubters or new.rivals)
             and not self._touches_protected(None, new)
@@ -97,6 +101,10 @@ class Proposal:
 
     def _to_change(self, old: Record, new: Record) -> Right:
         changes, lost = _changes(old, new), _lost(old, new)
+        if Kind.POLICY in (old.kind, new.kind):
+            return Right.SET_POLICY
+        if old.status is Status.LOGGED:
+            return Right.ERASE
         if changes - _CHANGEABLE or ("supporters" in lost and not _is_derived(old)):
             return Right.ERASE
         is_claim = (
@@ -108,15 +116,20 @@ class Proposal:
         return Right.WRITE if is_claim else Right.DECIDE
 
     def _may_end(self, old: Record, new: Record) -> bool:
-        if old.status is Status.FLAGGED:  # a flag goes with the value that it disputes
-            disputed = self.after.get(old.replaces or "")
-            is_moot = not (disputed and disputed.status is Status.LIVE)
-            return new.status is Status.REJECTED and is_moot
+        if old.status is Status.FLAGGED:
+            return new.status is Status.REJECTED and self._makes_moot(old)
         if old.has_expired:
             return not new.is_current
         is_protected = old.proof or self._needs_confirming(old) or self.policy_protects(old)
         is_decision = new.status in (Status.REJECTED, Status.FLAGGED)
         return bool(old.slot) and not (is_protected or is_decision)
+
+    def _makes_moot(self, flag: Record) -> bool:
+        """A flag goes when the value that it disputes goes, or when its empty slot is filled."""
+        if (disputed := self.before.get(flag.replaces or "")) and disputed.status is Status.LIVE:
+            return not (disputed.id in self.after and self.after[disputed.id].is_current)
+        added = (new for old, new in self.pairs if not old and new.slot and new.is_live)
+        return self.slot_key(flag) in map(self.slot_key, added)
 
     def _needs_confirming(self, record: Record) -> bool:
         return bool(record.slot) and self.slots.named(record.subject, record.predicate).confirm

@@ -65,11 +65,13 @@ class Caller:
     def highest_role_in(self, scope: str) -> str:
         return max(sorted(self.roles_in(scope)), key=lambda role: AUTHORITY.get(role, 0))
 
+    def rights_in(self, scope: str | None) -> set[Right]:
+        return {right for role in self.roles_in(scope) for right in RIGHTS[role]}
+
     def require(self, scope: str | None, right: Right) -> None:
         if not (roles := self.roles_in(scope)):
             raise ForbiddenError(f"the token of {self.name!r} is not for the scope {scope!r:.320}")
-        rights = {each for role in roles for each in RIGHTS[role]}
-        if right not in rights:
+        if right not in (rights := self.rights_in(scope)):
             is_reader = Right.WRITE not in rights and right is not Right.EXPORT
             able = " or ".join(role for role in ROLES if right in ROLES[role])
             raise ForbiddenError(

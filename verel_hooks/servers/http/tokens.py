@@ -126,8 +126,8 @@ def _token(fields: object) -> Token:
             raise ValueError
     match fields:
         case {"name": str(name), "scopes": [*scopes], "sha256": str(known), **rest}:
-            expires = None if rest.get("expires") is None else float(rest["expires"])
-            return Token([*map(str, scopes)], role, name, bytes.fromhex(known).hex(), expires)
+            if isinstance(expires := rest.get("expires"), float | int | None):
+                return Token([*map(str, scopes)], role, name, bytes.fromhex(known).hex(), expires)
     raise ValueError
 
 
