@@ -7,9 +7,11 @@ import os
 import re
 import secrets
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from pytest_verel.bus.digests import digest
 from pytest_verel.errors import SettingsError, StoreError
 from pytest_verel.memory.encryption.cipher import KEY_ID_PATTERN, Cipher
 from pytest_verel.receipts.secret_variables import MEMORY_KEY
@@ -29,6 +31,19 @@ class MemoryKeys:
 
     def file_of(self, key_id: str) -> Path:
         return config_home(self.environ) / "verel/memory_keys" / f"{key_id}.key"
+
+    def was_encrypted(self, address: str) -> bool:
+        """Whether this machine has seen the store encrypted, and has not decrypted it since."""
+        return os.path.exists(self._marker_of(address))  # noqa: PTH110 (Path raises, if forbidden)
+
+    def note_state(self, address: str, *, encrypted: bool) -> None:
+        marker = self._marker_of(address)
+        with suppress(OSError):  # a home that cannot be written must not keep us from reading
+            if encrypted:
+                marker.parent.mkdir(parents=True, exist_ok=True)
+                marker.touch()
+            else:
+                marker.unlink()
 
     def from_variable(self) -> Cipher | None:
         return _parse(self.environ[MEMORY_KEY], MEMORY_KEY) if self.is_in_variable else None
@@ -76,6 +91,9 @@ class MemoryKeys:
             finally:
                 os.close(descriptor)
         return cipher
+
+    def _marker_of(self, address: str) -> Path:
+        return config_home(self.environ) / "verel/encrypted_stores" / digest(address)[:24]
 
 
 def _read(file: Path) -> Cipher:

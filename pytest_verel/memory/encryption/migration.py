@@ -72,6 +72,7 @@ def _migrate(
         )
 
     result = store.call(rewrite)
+    store.keys.note_state(store.address, encrypted=bool(result["key_id"]))
     if key_id := result["key_id"]:
         try:
             store.scrub()  # even if nothing changed, to finish a run that was interrupted

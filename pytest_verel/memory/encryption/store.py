@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from pytest_verel.errors import SettingsError
+from pytest_verel.errors import StoreError
 from pytest_verel.memory.encryption.cipher import Cipher
 from pytest_verel.memory.encryption.keys import MemoryKeys
 from pytest_verel.memory.stores.encryptable import EncryptableStore, OtherKeyError
@@ -48,11 +48,10 @@ class UnlockedStore:
             if cipher := access.cipher:
                 rows = [cipher.encrypt(scope, row) for row in commit.rows]
                 return access.store.commit(scope, replace(commit, rows=rows))
-            if commit.rows and self.keys.is_in_variable:
+            if commit.rows and (why := self._why_not_plain()):
                 access.store.journal(scope, None)  # it may have been encrypted meanwhile
-                raise SettingsError(
-                    f"{MEMORY_KEY} is set, but the memory at {self.address} is not encrypted, so "
-                    "nothing was stored. Run `verel memory encrypt`, or unset the variable"
+                raise StoreError(
+                    f"the memory at {self.address} is not encrypted, so nothing was stored. {why}"
                 )
             return access.store.commit(scope, commit)
 
@@ -79,4 +78,14 @@ class UnlockedStore:
     def _access_with(self, key_id: str) -> Access:
         if not key_id:
             return self._plain
-        return Access(self._plain.store.expecting(key_id), self.keys.find(key_id, self.address))
+        cipher = self.keys.find(key_id, self.address)
+        self.keys.note_state(self.address, encrypted=True)
+        return Access(self._plain.store.expecting(key_id), cipher)
+
+    def _why_not_plain(self) -> str | None:
+        """A store that was deleted, set aside or restored no longer says that it is encrypted."""
+        if self.keys.is_in_variable:
+            return f"{MEMORY_KEY} is set: run `verel memory encrypt`, or unset it"
+        if self.keys.was_encrypted(self.address):
+            return "It used to be: run `verel memory encrypt`, or `decrypt` to leave it plain"
+        return None

@@ -129,12 +129,12 @@ class PostgresStore(EncryptableStore):
             self.check_key(self._stored_key_id(database, lock))
             yield database
 
-    def _stored_key_id(self, database: psycopg.Connection, lock: str = _SHARED) -> str | None:
+    def _stored_key_id(self, database: psycopg.Connection, lock: str = _SHARED) -> str:
         answers = database.execute(f"LOCK verel_layout IN {lock} MODE; {_LAYOUT}", prepare=False)
         answers.nextset()
         version, key_id = answers.fetchone() or (protocol.LAYOUT, None)
         protocol.check_layout(version, self.address, key_id)
-        return key_id
+        return key_id or ""
 
     @contextmanager
     def _connected(self) -> Iterator[psycopg.Connection]:

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from support.projects import FAIL, REPOSITORY
-from support.remembering import fates
+from support.remembering import fates, ok
 
 from verel_hooks import api
 from verel_hooks.servers.http import tokens
@@ -34,12 +34,31 @@ def test_its_memory_still_recalls_and_its_waivers_still_hold(folder, kept):
     assert result.grader("tests")["summary"] == "1 failed, 1 xfailed"
 
 
+@pytest.mark.parametrize("kept", RELEASED, ids=lambda path: path.name)
+def test_encrypting_and_decrypting_it_loses_nothing(folder, kept):
+    def contents():
+        memory = api.memory(folder.root)
+        exported = ok(memory.export())
+        records = [record | {"reachability": None} for record in exported["records"]]
+        return records, exported["journal"], memory.audit(), api.failures(folder.root)
+
+    folder.write(json.loads((kept / "project.json").read_text()))
+    folder.write({".verel/memory.sqlite3": (kept / "memory.sqlite3").read_bytes()})
+    before, memory = contents(), api.memory(folder.root)
+    for migrate in (memory.encrypt, memory.decrypt):
+        assert (ok(migrate())["changed"], contents()) == (True, before)
+
+
+@pytest.mark.parametrize("encrypted", [False, True], ids=["plain", "encrypted"])
 @pytest.mark.parametrize("kept", RELEASED[1:], ids=lambda path: path.name)
-def test_its_records_skills_and_tokens_still_hold(folder, kept):
+def test_its_records_skills_and_tokens_still_hold(folder, kept, encrypted):
     shutil.copytree(kept / "skills", folder / ".verel/skills")
     shutil.copy(kept / "memory.sqlite3", folder / ".verel")
     shutil.copytree(kept / "config", os.environ["XDG_CONFIG_HOME"], dirs_exist_ok=True)
     memory, skills = api.memory(folder.root), api.skills(folder.root)
+    if encrypted:
+        ok(memory.encrypt())
+    assert (b"cookies" in (folder / ".verel/memory.sqlite3").read_bytes()) is not encrypted
 
     assert memory.audit(receipt=kept / "erasure.json")["problems"] == []
     assert fates(memory.history("auth")) == [

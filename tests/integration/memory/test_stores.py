@@ -6,7 +6,8 @@ import signal
 import socket
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,13 +16,17 @@ from support import servers
 from support.projects import REPOSITORY, needs
 from support.remembering import fail, fates, mem0_client, ok, steps, store_at, texts, verified
 
-from pytest_verel.memory import records
+from pytest_verel.errors import StoreError
+from pytest_verel.memory import index_keys, records
+from pytest_verel.memory.encryption import unlocked
 from pytest_verel.memory.stores.protocol import Commit
-from pytest_verel.receipts.secret_variables import SEED
+from pytest_verel.receipts.secret_variables import MEMORY_KEY, SEED
 from verel_hooks import api
 
 pytestmark = pytest.mark.filterwarnings("ignore:Payload indexes have no effect")
 _SEED = "5e" * 32
+ENCRYPTABLE = ["local", "postgres", "redis", "lancedb"]
+STORES = [*ENCRYPTABLE, "remote", "mem0"]
 INJECTIONS = (
     *('" OR 1=1 --', "'; DROP TABLE records; --", "NEAR(a b) AND NOT", "15-min", "labels:*"),
     *("{a} [b] ^c ~d", "%", "\\", '"', "*", "(", "$1 %s %(scope)s", "-", "\x1b[2J", "🔑"),
@@ -39,7 +44,7 @@ class Place:
     flush: object = lambda: None
 
     def store(self):
-        return store_at(*self.where)
+        return unlocked(store_at(*self.where), os.environ)
 
     def memory(self, scope=""):
         return api.memory(self.project, scope=self.scope + scope, store=self.store())
@@ -72,7 +77,7 @@ def remote(tmp_path_factory):
         yield url, token, folder
 
 
-@pytest.fixture(params=["local", "postgres", "redis", "lancedb", "remote", "mem0"])
+@pytest.fixture(params=[*STORES, "encrypted"])
 def place(request, tmp_path, folder, monkeypatch):
     monkeypatch.setenv(SEED, _SEED)
     backend, files = request.param, tmp_path / "store"
@@ -84,14 +89,31 @@ def place(request, tmp_path, folder, monkeypatch):
     elif backend in ("redis", "remote"):
         *address, place.folder = request.getfixturevalue(backend)
         place.where = (backend, *address)
-    elif backend == "local":
+    elif backend in ("local", "encrypted"):
         files.mkdir()
-        place.where = (backend, str(files / "memory.db"))
+        place.where = ("local", str(files / "memory.db"))
+        if backend == "encrypted":
+            ok(place.memory().encrypt())
     else:
         needs(module=backend)
     yield place
     if backend == "mem0":
         mem0_client(str(files)).vector_store.client.close()
+
+
+@pytest.fixture
+def unshared(place, request, tmp_path):
+    """A store that no other test uses, since encrypting one changes all its scopes."""
+    if place.where[0] == "postgres":
+        server = request.getfixturevalue("postgres")
+        place.where = ("postgres", server.url(database := server.new_database()))
+        ((number,),) = server.run(f"SELECT oid FROM pg_database WHERE datname = '{database}'")
+        place.folder /= str(number)
+    if place.where[0] == "redis":
+        with servers.redis(folder := tmp_path) as url:
+            yield replace(place, where=("redis", url), folder=folder)
+    else:
+        yield place
 
 
 def test_a_slot_has_one_live_value_and_history_keeps_the_rest(place):
@@ -217,6 +239,7 @@ def test_sigkill_loses_no_acknowledged_write(place):
     assert memory.audit()["problems"] == []
 
 
+@pytest.mark.parametrize("place", STORES, indirect=True)
 def test_erase_leaves_the_text_in_no_file(place, tmp_path):
     memory, old, new = place.memory(), *(f"zq{secrets.token_hex(8)}" for _ in range(2))
     for text in (old, new):
@@ -286,3 +309,98 @@ def test_a_later_layout_is_refused(postgres, redis, folder):
             "a later pytest-verel"
             in api.memory(folder.root, store=store_at(*each)).recall("c")["error"]
         )
+
+
+@pytest.mark.parametrize("place", ENCRYPTABLE, indirect=True)
+def test_encrypting_keeps_every_record_and_leaves_its_text_in_no_file(unshared, monkeypatch):
+    place, memory, other = unshared, unshared.memory(), unshared.memory("2")
+    secret, later = (f"zq{secrets.token_hex(8)}" for _ in range(2))
+    for each, text in ((memory, secret), (memory, f"new {secret}"), (other, secret)):
+        ok(each.remember("alice", "phone", text))
+    label = index_keys.label(place.scope, index_keys.of_subject("alice"))
+    plain, head = place.store().find(place.scope, None), memory.audit()["head"]
+    assert (place.holds(secret), place.holds(label)) == (True, True)
+
+    first = ok(memory.encrypt())
+    assert (first["records"], place.holds(secret), place.holds(label)) == (3, False, False)
+    assert {*place.store().find(place.scope, None)} == {*plain}
+    assert (texts(other.recall("alice")), memory.audit()["head"]) == ([secret], head)
+    with pytest.raises(StoreError, match="is encrypted with the key"):
+        store_at(*place.where).commit(place.scope, Commit(3, "entry", plain))
+    with monkeypatch.context() as patch:
+        patch.setenv(MEMORY_KEY, "0" * 64)
+        assert "the wrong key" in place.memory().remember("a", "b", later)["error"]
+
+    ok(other.remember("bob", "phone", later))
+    assert (ok(memory.encrypt(new_key=True))["records"], place.holds(later)) == (4, False)
+    Path(first["key_file"]).unlink()
+    assert ok(place.memory("2").erase("alice"))["erased"] == 1
+    assert (texts(other.recall("phone")), other.audit()["problems"]) == ([later], [])
+
+    assert ok(memory.decrypt())["records"] == 3
+    assert {*store_at(*place.where).find(place.scope, None)} == {*plain}
+    ok(other.remember("bob", "phone", "unlisted"))
+    assert [each.audit()["problems"] for each in (memory, other)] == [[], []]
+
+
+@pytest.mark.parametrize("place", ENCRYPTABLE, indirect=True)
+def test_what_is_written_during_a_migration_is_encrypted_too(unshared):
+    """The writer starts when the rows have been read, and writes to an old and a new scope."""
+    place, writers = unshared, [unshared.memory(), unshared.memory("new")]
+    ok(writers[0].remember("a", "b", "before"))
+    key_id = ok(place.memory().encrypt())["key_id"]
+    ok(place.memory().decrypt())
+    cipher, started = place.store().keys.find(key_id, ""), threading.Barrier(3)
+
+    def write(memory):
+        started.wait()
+        return ok(memory.remember("c", "d", "zqduring"))["outcome"]
+
+    def convert(scope, row):
+        if not started.broken:
+            started.wait()
+            wait(writing, timeout=0.3)  # a store that lets them in now would lose their rows
+            started.abort()
+        return cipher.encrypt(scope, row)
+
+    with ThreadPoolExecutor(2) as pool:
+        writing = [pool.submit(write, memory) for memory in writers]
+        store_at(*place.where).rewrite(cipher.key_id, convert)
+    assert ([each.result() for each in writing], place.holds("zqduring")) == (["stored"] * 2, False)
+    assert [texts(each.export()) for each in writers] == [["before", "zqduring"], ["zqduring"]]
+
+
+@pytest.mark.parametrize("place", ENCRYPTABLE, indirect=True)
+def test_a_migration_that_is_killed_changes_nothing_and_can_be_run_again(unshared):
+    place, memory = unshared, unshared.memory()
+    for text in "123":
+        ok(memory.remember("a", "b", text))
+    code = f"""if True:
+        import os, signal
+        from pytest_verel.memory.stores import open_store
+        from pytest_verel.memory.stores.protocol import Row
+        left = [1, 2]
+        def convert(scope, row):
+            left.pop() if left else os.kill(os.getpid(), signal.SIGKILL)
+            return Row(row.id, ("00",), "x" * 3_000_000)  # more than SQLite keeps in memory
+        open_store(*{place.where!r}).rewrite("v1-{"0" * 16}", convert)
+    """
+    assert subprocess.run([sys.executable, "-c", code]).returncode == -signal.SIGKILL
+
+    assert (texts(memory.history("a")), memory.audit()["problems"]) == ([*"123"], [])
+    assert ok(memory.encrypt())["records"] == 3
+    assert ok(memory.remember("a", "b", "4"))["outcome"] == "superseded"
+
+
+@pytest.mark.parametrize("place", ["postgres"], indirect=True)
+def test_postgres_itself_refuses_a_plain_row_from_a_release_that_knows_no_key(unshared, postgres):
+    ok(unshared.memory().encrypt())
+    database = unshared.where[1].rpartition("/")[2]
+    assert postgres.run("SELECT version FROM verel_layout", database) == [(2,)]
+    with pytest.raises(Exception, match="verel_encrypted"):
+        postgres.run("INSERT INTO verel_records VALUES ('s', 'id', '{}', '{}', 0)", database)
+
+
+@pytest.mark.parametrize("place", ["remote", "mem0"], indirect=True)
+def test_a_store_that_cannot_be_encrypted_from_here_says_so(place):
+    assert "cannot be encrypted or decrypted from here" in place.memory().encrypt()["error"]
