@@ -6,6 +6,7 @@ is erased with the value.
 
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from pytest_verel.bus.digests import canonical, sha256
@@ -93,8 +94,9 @@ def _statement(row: Record, value: dict[str, Any], head: str | None) -> bytes:
 
 
 def _said_in(payload: bytes) -> dict[str, Any]:
-    match json.loads(payload):
-        case {"predicateType": kind, "predicate": dict(said)} if kind == PREDICATE_TYPE:
-            if all(isinstance(said.get(name), str) for name in _TEXTS):
-                return said
+    with suppress(ValueError, RecursionError):
+        match json.loads(payload):
+            case {"predicateType": kind, "predicate": dict(said)} if kind == PREDICATE_TYPE:
+                if all(isinstance(said.get(name), str) for name in _TEXTS):
+                    return said
     raise ReceiptError(Flaw.UNREADABLE, f"this is no attestation of the type {PREDICATE_TYPE}")

@@ -34,6 +34,8 @@ class _Step:
     #: None to retract the slot's value.
     record: Record | None
     ambiguous: bool
+    #: For a retraction, the value that the note says has ended, if it names one.
+    ended: str = ""
 
     @property
     def key(self) -> _Key:
@@ -51,7 +53,7 @@ def learn(env: MemoryEnvironment, note: object, source: str) -> list[MemoryChang
     facts = _ask(chat, note, [_line(slot, live) for slot, live in known.values()])
     steps = _settled([_step(env, fact, note, source) for fact in facts])
     read = {key: live.id for key, (_, live) in known.items() if live}
-    return [_apply(env, step, source, read.get(step.key)) for step in steps]
+    return [_apply(env, step, note, source, read.get(step.key)) for step in steps]
 
 
 def _known(env: MemoryEnvironment, note: str) -> dict[_Key, tuple[Slot, Record | None]]:
@@ -115,7 +117,7 @@ def _step(env: MemoryEnvironment, fact: Mapping[str, str], note: str, source: st
     slot, kind = writing.slot_of(env, fact["subject"], fact["predicate"]), fact["kind"]
     text, ambiguous = fact["text"], kind == prompting.UNSURE
     if kind == prompting.RETRACT or (ambiguous and not text):
-        return _Step(slot, None, ambiguous)
+        return _Step(slot, None, ambiguous, text if text.strip() and text in note else "")
     if slot.verbatim and kind != prompting.EVENT:
         copied = _as_written(env.storable("text", text, LONGEST_TEXT), note)
         text, ambiguous = copied or text, ambiguous or not copied
@@ -143,7 +145,9 @@ def _settled(steps: Sequence[_Step]) -> list[_Step]:
     return sorted(settled, key=lambda step: step.ambiguous)
 
 
-def _apply(env: MemoryEnvironment, step: _Step, source: str, read: str | None) -> MemoryChange:
+def _apply(
+    env: MemoryEnvironment, step: _Step, note: str, source: str, read: str | None
+) -> MemoryChange:
     """`read` is the id of the value that the slot had when the model was asked."""
     if step.record and not step.is_claim:
         return writing.remember(env, step.record)
@@ -151,9 +155,14 @@ def _apply(env: MemoryEnvironment, step: _Step, source: str, read: str | None) -
     def decide(current: Sequence[Record]) -> MemoryChange:
         live, policy = reconciling.live_in(current), policy_of(env.writer)
         has_changed = bool(read and live and live.id != read)
-        ambiguous = step.ambiguous or has_changed
+        is_about_another = bool(step.ended and live and not _share_a_word(live.text, note))
+        ambiguous = step.ambiguous or has_changed or is_about_another
         if step.record is None:
             return reconciling.forget(source, current, step.slot, policy, ambiguous=ambiguous)
         return reconciling.claim(step.record, current, step.slot, policy, ambiguous=ambiguous)
 
     return writing.in_slot(env, step.slot, decide)
+
+
+def _share_a_word(value: str, note: str) -> bool:
+    return not {*index_keys.query_terms(value)}.isdisjoint(*index_keys.terms_of([note]))

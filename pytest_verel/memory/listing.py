@@ -2,10 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
 
 from pytest_verel.bus.fact_words import name_key
-from pytest_verel.errors import ForbiddenError
 from pytest_verel.memory import index_keys, recalling
 from pytest_verel.memory.conflict_policy import policy_of
 from pytest_verel.memory.encryption import key_id_of
@@ -35,9 +33,6 @@ def stats(env: MemoryEnvironment) -> StatsResult:
     records = [record for record in rows if record.kind not in LOGGED_KINDS]
     live = [record for record in records if record.is_live]
     statuses = (Status.EXPIRED if r.is_current and r.has_expired else r.status for r in records)
-    changes = None
-    with suppress(ForbiddenError):  # not every role may read the journal
-        changes = _counted(str(entry.fields.get("action")) for entry in writer.entries())
     return {
         "scope": writer.scope,
         "policy": policy_of(writer).mode,
@@ -48,7 +43,7 @@ def stats(env: MemoryEnvironment) -> StatsResult:
         "kinds": _counted(record.kind.value for record in rows),
         "statuses": _counted(status.value for status in statuses),
         "sources": _counted(record.source for record in records),
-        "changes": changes,
+        "changes": _counted(str(entry.fields.get("action")) for entry in writer.entries()),
     }
 
 

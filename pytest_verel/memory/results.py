@@ -57,8 +57,8 @@ class StatsResult(Result):
     kinds: dict[str, int]
     statuses: dict[str, int]
     sources: dict[str, int]
-    #: The journal's entries by their action. None for a role that may not read it.
-    changes: dict[str, int] | None
+    #: The journal's entries by their action.
+    changes: dict[str, int]
 
 
 class PolicyResult(RecordResult):

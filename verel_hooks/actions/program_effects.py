@@ -80,7 +80,8 @@ def _of_ours(operands: list[str], arguments: list[str]) -> Effect:
         return Effect.HARMLESS if is_harmless else Effect.WEAKENS
     if command == "review" and "clear" in operands:  # the notice about its own work
         return Effect.WEAKENS
-    approves = command in ("check", "attest") and any(a.startswith("--a") for a in arguments)
+    can_approve = command in ("check", "attest", "iac")
+    approves = can_approve and any(a.startswith("--a") for a in arguments)
     if approves or any(re.fullmatch(r"--(sa|l)\w*", word) for word in arguments):  # --save, --learn
         return Effect.WEAKENS
     if command in _OUR_HARMLESS or "--help" in arguments or " ".join(operands[:2]) in _READING:

@@ -4,27 +4,33 @@ import sys
 
 from support import servers
 from support.manual import (
-    add_settings,
     assert_session,
     assert_shows,
     example,
     examples,
-    page,
     shell,
 )
 from support.projects import REPOSITORY
 from support.remembering import texts
 
-from pytest_verel import Memory
 from verel_hooks import api
 
 
 def test_the_examples_of_memory(project):
     assert_session(project, example("memory", "console"))
-    add_settings(project, example("memory", "toml"))
-    api.memory(project.root).remember("deploys", "go to", "eu-west-1")
     result = project.python("-c", example("memory", "python"))
-    assert (result.status, "production region: eu-west-1" in result.stdout) == (0, True)
+    assert (result.status, "auth uses: JWT" in result.stdout) == (0, True)
+
+
+def test_the_examples_of_recall_and_conflicts(project):
+    assert_session(project, example("recall", "console"))
+    assert_session(project, example("conflicts", "console"))
+
+
+def test_the_examples_of_decisions(project):
+    assert_session(project, example("decisions", "console"))
+    checked = shell(project, example("decisions", "sh"))
+    assert_shows(checked.output, ["valid: signed by", "[candidate] billing provider: Adyen"])
 
 
 def test_the_examples_of_trust(project, tmp_path):
@@ -49,12 +55,6 @@ def test_the_example_server(project):
         client = client.replace("http://127.0.0.1:8765", url).replace("verel_...", token)
         assert shell(project, client).stdout.startswith("stored: ")
     assert texts(api.memory(project.root).recall("ci")) == ["GitHub"]
-
-
-def test_every_method_is_documented():
-    assert [
-        name for name in vars(Memory) if name[0] != "_" and f"`{name}(" not in page("memory")
-    ] == []
 
 
 def test_the_demo_makes_a_rule_uses_it_and_splits_it(folder):

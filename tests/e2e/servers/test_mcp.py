@@ -12,7 +12,7 @@ from support.web_server import needs_browser, site
 
 from verel_hooks import api
 
-#: `tests/integration/servers/test_memory_tools.py` checks those of memory.
+#: `tests/unit/servers/test_memory_tools.py` checks those of memory.
 READING = ["verel_verify", "verel_smell", "verel_iac_check"]
 MANY = "".join(f"def test_{n}():\n    assert 0, 'x' * 9000\n" for n in range(40))
 ENDLESS = """

@@ -2,6 +2,7 @@
 
 import shutil
 
+from support.memory_model import finding
 from support.projects import Project, needs
 from support.remembering import fates, ok, texts
 
@@ -44,5 +45,8 @@ def test_embeddings_find_by_meaning_and_their_absence_is_said(
     memory.remember("invoices", "are rounded", "half to even, in cents")
     assert fates(memory.recall("how does login work")) == fates(memory.history("auth"))
     assert texts(memory.recall("billing arithmetic")) == ["half to even, in cents"]
+    memory.remember("office", "is in", "Ghent")
+    ok(api.memory(folder.root, chat=(model := finding())).learn("Login has changed"))
+    assert model.shown[0].index("JWT") < model.shown[0].index("Ghent")  # which is newer
     memory.forget("auth", "uses")
     assert (texts(memory.recall("how does login work")), memory.embed()["embedded"]) == ([], 0)

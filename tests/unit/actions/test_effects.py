@@ -102,3 +102,13 @@ def test_the_policy_classes_commands_and_a_denial_wins(effect_of):
     policy = Policy(deny=iter(["git push --force", "kubectl delete"]))
     for command in ("git push -uf", "git push origin +main", "kubectl -n prod delete pod x"):
         assert effect_of("Bash", policy, command=command) is Effect.DENIED
+
+
+def test_the_file_of_memorys_slots_is_a_persons(folder):
+    effect_of = effects_in(folder)
+    settings = '[tool.verel.memory]\nslots_file = "docs/slots.toml"\n'
+    folder.write({"pyproject.toml": settings, "api/pyproject.toml": settings})
+    files = ["docs/slots.toml", "api/docs/slots.toml", "docs/other.toml", "slots.toml"]
+    written = [effect_of("Write", file_path=file, content="") for file in files]
+    assert written == [Effect.WEAKENS, Effect.WEAKENS, Effect.EDITS, Effect.EDITS]
+    assert effect_of("Bash", command="sed -i /confirm/d docs/slots.toml") is Effect.WEAKENS

@@ -59,7 +59,7 @@ class Counted(BaseModel):
     pending: int
     kinds: dict[str, int]
     statuses: dict[str, int]
-    changes: dict[str, int] | None
+    changes: dict[str, int]
 
 
 class Policy(BaseModel):
