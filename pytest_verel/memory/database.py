@@ -145,6 +145,13 @@ def has_anything_to_recall(file: Path) -> bool:
         raise MemoryUnavailableError(f"{file} cannot be read: {error}") from error
 
 
+def is_of_an_earlier_schema(file: Path) -> bool:
+    """Whether opening it would migrate it. It is only read."""
+    with suppress(sqlite3.Error, MemoryUnavailableError), closing(read_only(file)) as database:
+        return _version(database, file) < len(_MIGRATIONS)
+    return False
+
+
 def vacuum(database: sqlite3.Connection) -> None:
     """Commit, and rewrite the file without the pages that deleted rows were on."""
     database.commit()

@@ -1,14 +1,12 @@
 """The health of a project's memory. Only a store on this machine's disk is opened."""
 
 import os
-import sqlite3
-from contextlib import closing, suppress
 from pathlib import Path
 
 from pytest_verel.errors import VerelError
 from pytest_verel.memory import auditing, index_keys
 from pytest_verel.memory.conflict_policy import policy_of
-from pytest_verel.memory.database import memory_file, read_only, trouble_with
+from pytest_verel.memory.database import is_of_an_earlier_schema, memory_file, trouble_with
 from pytest_verel.memory.encryption import key_id_of
 from pytest_verel.memory.environment import MemoryEnvironment
 from pytest_verel.memory.scope_writer import ScopeWriter
@@ -49,7 +47,7 @@ def check_store(project: Checkout) -> tuple[str, str]:
 def _health(env: MemoryEnvironment) -> tuple[list[str], list[str]]:
     writer = env.writer
     facts = [count(len(env.slots.declared), "declared slot")] if env.slots.declared else []
-    if _is_of_an_old_schema(Path(writer.store.address)):
+    if is_of_an_earlier_schema(Path(writer.store.address)):  # the doctor must not migrate it
         return [*facts, "from an earlier release, and upgraded when it is next used"], []
     key, head = key_id_of(writer.store), writer.head()
     facts += [count(len(writer.rows(index_keys.LIVE)), "live record")]
@@ -67,13 +65,6 @@ def _health(env: MemoryEnvironment) -> tuple[list[str], list[str]]:
     elif head:
         facts.append("journal intact")
     return facts, troubles
-
-
-def _is_of_an_old_schema(file: Path) -> bool:
-    """Reading the store would migrate it, and the doctor changes nothing."""
-    with suppress(sqlite3.Error), closing(read_only(file)) as database:
-        return not database.execute("PRAGMA table_info(encryption)").fetchall()
-    return False
 
 
 def _first_problem(writer: ScopeWriter) -> str | None:
