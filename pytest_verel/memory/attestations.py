@@ -5,7 +5,7 @@ is erased with the value.
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -71,10 +71,9 @@ def flaws_of(payload: bytes, writer: ScopeWriter) -> list[str]:
     return ["the attestation is not in this scope: it is of another, or its value was erased"]
 
 
-def of_records(attestations: Iterable[Record], ids: Sequence[str]) -> list[str]:
+def of_records(attestations: Iterable[Record], ids: Collection[str]) -> list[str]:
     """The ids of those that attest any of these records."""
-    wanted = {*ids}
-    return [each.id for each in attestations if str((each.details or {}).get("record")) in wanted]
+    return [each.id for each in attestations if str((each.details or {}).get("record")) in ids]
 
 
 def _statement(row: Record, value: dict[str, Any], head: str | None) -> bytes:

@@ -6,7 +6,8 @@ none. Erasing a fact then leaves nothing of it here, unless the decision's own s
 
 import re
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +23,7 @@ from pytest_verel.receipts.envelope import ReceiptError, check_fields, sign_fiel
 
 _DECISION = "application/vnd.pytest-verel.memory-decision+json"
 _REDACTION = "application/vnd.pytest-verel.memory-redaction+json"
+_ALL = index_keys.of_kind(Kind.DECISION)
 _MASK, _MOST_FACTS = "[erased]", 100
 
 
@@ -67,25 +69,27 @@ def explain(env: MemoryEnvironment, name: str) -> ExplainResult:
     }
 
 
-def redacted(writer: ScopeWriter, erased: Sequence[Record], subject: str | None) -> list[Record]:
-    """The decisions that rested on these records, with their values and the subject masked."""
-    by_id, changed = {record.id: record for record in erased}, []
-    for decision in readable(writer, Kind.DECISION):
-        facts = [by_id[name] for name in fact_ids(decision) if name in by_id]
-        if facts and decision.id not in by_id:
-            names = [subject, *(fact.subject for fact in facts)] if subject else []
-            text = _masked(decision.text, [*(fact.text for fact in facts), *names])
+def redacted(writer: ScopeWriter, erased: Collection[str], words: Sequence[str]) -> list[Record]:
+    """The decisions that rested on these records, with their values and these words masked."""
+    changed = []
+    for decision in readable(writer, _ALL):
+        cited = [index_keys.of_id(name) for name in fact_ids(decision) if name in erased]
+        if cited and decision.id not in erased:
+            values = (fact.text for fact in readable(writer, *cited))
+            text = _masked(decision.text, [*values, *words])
             changed.append(decision if text == decision.text else _with(text, decision, writer))
     return changed
 
 
-def readable(writer: ScopeWriter, kind: Kind) -> Iterator[Record]:
-    """Skip damaged rows, which must not stand in the way of an erasure."""
-    for row in writer.rows(index_keys.of_kind(kind)):
-        try:
+def quoting(writer: ScopeWriter, words: Sequence[str]) -> list[Record]:
+    return [each for each in readable(writer, _ALL) if _masked(each.text, words) != each.text]
+
+
+def readable(writer: ScopeWriter, *names: str) -> Iterator[Record]:
+    """As `writer.find`, but it skips damaged rows, which must not stop an erasure."""
+    for row in writer.rows(*names):
+        with suppress(StoreError):
             yield from writer.parsed([row])
-        except StoreError:
-            continue
 
 
 def fact_ids(decision: Record) -> list[str]:
@@ -101,8 +105,8 @@ def _masked(text: str, quotes: Sequence[str]) -> str:
         r"[\s_-]+".join(map(re.escape, each.split()))
         for each in sorted(spellings, key=len, reverse=True)
     )
-    anywhere = rf"{re.escape(_MASK)}|(?<![A-Za-z0-9])(?:{'|'.join(patterns)})(?![A-Za-z0-9])"
-    return re.sub(anywhere, _MASK, text, flags=re.IGNORECASE)
+    whole = (rf"(?<![a-z0-9]){pattern}(?![a-z0-9])" for pattern in patterns)
+    return re.sub("|".join([re.escape(_MASK), *whole]), _MASK, text, flags=re.IGNORECASE)
 
 
 def _with(summary: str, decision: Record, writer: ScopeWriter) -> Record:

@@ -4,7 +4,6 @@ import json
 import secrets
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any
 
 from pytest_verel.bus.digests import canonical, digest
@@ -37,21 +36,31 @@ def erase_subject(env: MemoryEnvironment, subject: str) -> EraseResult:
                 return sorted(ids)
             raise
 
-    change = erase(writer, choose, subject)
-    erased, redacted = change.erased, {record.id for record in change.records}
+    words = _words_of(env, subject)
+    change = erase(writer, choose, words)
+    erased = change.erased
     failures = env.fix_records.erase(subject) if env.fix_records else 0
     terms, name = index_keys.query_terms(subject), name_key(subject)
     others = writer.find(
         *(index_keys.of_term(t, live=live) for t in terms[:1] for live in (True, False))
     )
-    others += [r for r in decisions.readable(writer, Kind.DECISION) if r.id not in redacted]
+    mentions = [record for record in others if name in name_key(record.gist)]
     return {
         "erased": len(erased),
         "failures": failures,
-        "mentions": [env.data(record) for record in others if name in name_key(record.gist)],
+        "mentions": [*map(env.data, [*mentions, *decisions.quoting(writer, words)])],
         "decisions": [*map(env.data, change.records)],
         "receipt": receipt(writer, subject, erased, failures) if erased or failures else None,
     }
+
+
+def _words_of(env: MemoryEnvironment, subject: str) -> list[str]:
+    """The subject's names, and each value that it has had."""
+    names = {subject, *(slot.subject for slot in env.slots.about(subject))}
+    keys = {key for slot in env.slots.about(subject) for key in slot.keys}
+    found = decisions.readable(env.writer, *map(index_keys.of_subject, names))
+    its = [r for r in found if r.slot in keys or name_key(r.subject) == name_key(subject)]
+    return [*names, *(record.text for record in its if record.details is None)]
 
 
 def _with_derived(ids: set[str], writer: ScopeWriter) -> set[str]:
@@ -74,21 +83,18 @@ def _has_other_evidence(rule: Record, erased: set[str], writer: ScopeWriter) -> 
 
 
 def erase(
-    writer: ScopeWriter, choose: Callable[[], Sequence[str]], subject: str | None = None
+    writer: ScopeWriter, choose: Callable[[], Sequence[str]], words: Sequence[str] = ()
 ) -> MemoryChange:
     """Erase the chosen records with their attestations, and mask them in decisions.
 
-    It always scrubs the files, to finish an interrupted erasure.
+    `words` are masked there too. It always scrubs the files, to finish an interrupted erasure.
     """
 
     def decide() -> MemoryChange:
-        chosen, records = choose(), list[Record]()
-        for row in writer.rows(*map(index_keys.of_id, chosen)) if chosen else ():
-            with suppress(StoreError):  # a damaged one is erased all the same
-                records += writer.parsed([row])
-        attested = attestations.of_records(decisions.readable(writer, Kind.ATTESTATION), chosen)
-        redacted = decisions.redacted(writer, records, subject)
-        return MemoryChange("erased", redacted, sorted({*chosen, *attested}))
+        chosen = {*choose()}
+        rows = decisions.readable(writer, index_keys.of_kind(Kind.ATTESTATION))
+        erased = sorted({*chosen, *attestations.of_records(rows, chosen)})
+        return MemoryChange("erased", decisions.redacted(writer, chosen, words), erased)
 
     change = writer.change(decide)
     try:

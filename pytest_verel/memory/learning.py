@@ -22,7 +22,7 @@ _BUDGETS = (6000, 1500, 400)
 #: More records than any budget holds.
 _ENOUGH = 1000
 #: A search weighs only so many words, so a long note is searched in pieces of this length.
-_PIECE = 250
+_PIECE = 160
 _MATCHES, _LONGEST_VALUE = 25, 200
 
 _Key = tuple[str, str]

@@ -114,6 +114,15 @@ def test_erasure_reaches_decisions_and_attestations(memory, decided, file, tmp_p
     assert not memory.explain_decision(decided)["intact"]
 
 
+def test_erasure_masks_earlier_values_and_lists_a_decision_that_only_quotes_one(memory, decided):
+    memory.update("Ada Byron", "mailbox", "ada@example.net")
+    memory.record_decision("Stop using countess@example.org", query="mailbox")
+    memory.record_decision("Copy ada@example.net", query="post")
+    erased = ok(memory.erase("Ada Byron"))
+    assert "Stop using [erased]" in [each["text"] for each in erased["decisions"]]
+    assert [each["text"] for each in erased["mentions"]] == ["Copy ada@example.net"]
+
+
 def test_erasing_old_history_reaches_them_too(memory, decided):
     memory.attest("invoices", "go by")
     memory.update("invoices", "go by", "mail")

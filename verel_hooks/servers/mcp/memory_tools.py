@@ -3,7 +3,6 @@
 None verifies, confirms, rejects, erases or sets a policy, since a writer must not do that.
 """
 
-from collections.abc import Iterator
 from typing import Annotated, Any
 
 from mcp.server import MCPServer
@@ -12,32 +11,34 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from pytest_verel.memory.results import ExplainResult, RecallResult
+from pytest_verel.memory.results import RecallResult
 from pytest_verel.messages.text import escape_controls, fenced
+from verel_hooks.servers.mcp import decision_tools
 from verel_hooks.servers.mcp import memory_replies as replies
 from verel_hooks.servers.mcp.access import Access
+from verel_hooks.servers.mcp.memory_arguments import (
+    MOST,
+    WRITES,
+    Belief,
+    Budget,
+    Candidates,
+    Days,
+    History,
+    Limit,
+    Offset,
+    Predicate,
+    Related,
+    Scope,
+    Subject,
+)
 from verel_hooks.servers.mcp.memory_replies import Changed, Checked, Recalled, with_ids
 from verel_hooks.servers.mcp.tool_calls import CALLS_OUT, READS, Repo, or_raise
 
-Subject = Annotated[str, Field(description="What it is about, such as `auth`.")]
-Predicate = Annotated[str, Field(description="Which aspect of it, such as `session lifetime`.")]
-Scope = Annotated[str | None, Field(description="Over HTTP only. Default: the project's.")]
-Limit = Annotated[int, Field(ge=1, le=50)]
-Offset = Annotated[int, Field(ge=0, description="How many to skip.")]
-Budget = Annotated[int, Field(ge=1, description="In tokens.")]
-History = Annotated[bool, Field(description="Values that no longer hold, too.")]
-Related = Annotated[bool, Field(description="Also follow values that are themselves subjects.")]
-Belief = Annotated[float, Field(ge=0, le=1)]
-Days = Annotated[float, Field(ge=0)]
-Candidates = Annotated[bool, Field(description="Accept values that nobody has verified.")]
-#: History keeps whatever these replace or retract.
-_WRITING = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
 _ASKS_A_MODEL = ToolAnnotations(read_only_hint=True, open_world_hint=True)
-_MOST = 50
 
 
 def add_tools(server: MCPServer, access: Access) -> None:
-    for add in (_add_writing, _add_recall, _add_listing, _add_checks, _add_decisions):
+    for add in (_add_writing, _add_recall, _add_listing, _add_checks, decision_tools.add_tools):
         add(server, access)
 
 
@@ -63,7 +64,7 @@ def _add_writing(server: MCPServer, access: Access) -> None:
         claimed = memory.remember(subject, predicate, text, source=source, event=event)
         return Changed.of([or_raise(claimed)])
 
-    @server.tool(title="Correct a fact", annotations=_WRITING)
+    @server.tool(title="Correct a fact", annotations=WRITES)
     def verel_update(
         context: Context,
         subject: Subject,
@@ -77,7 +78,7 @@ def _add_writing(server: MCPServer, access: Access) -> None:
         result = memory.update(subject, predicate, text, source=access.source(context))
         return Changed.of([or_raise(result)])
 
-    @server.tool(title="Forget a fact", annotations=_WRITING)
+    @server.tool(title="Forget a fact", annotations=WRITES)
     def verel_forget(
         context: Context,
         subject: Subject,
@@ -148,7 +149,7 @@ def _add_listing(server: MCPServer, access: Access) -> None:
         context: Context,
         subject: Subject | None = None,
         history: History = False,
-        limit: Limit = _MOST,
+        limit: Limit = MOST,
         offset: Offset = 0,
         repo: Repo = ".",
         scope: Scope = None,
@@ -164,14 +165,14 @@ def _add_listing(server: MCPServer, access: Access) -> None:
     ) -> Recalled:
         """List the values that a subject has had, the oldest first, with what became of each."""
         records = or_raise(access.memory(context, repo, scope).history(subject))["records"]
-        lines = [record["line"] for record in records[-_MOST:]]
+        lines = [record["line"] for record in records[-MOST:]]
         return Recalled(text=fenced(lines), count=len(lines), omitted=len(records) - len(lines))
 
     @server.tool(title="List the pending changes", annotations=READS)
     def verel_pending_changes(context: Context, repo: Repo = ".", scope: Scope = None) -> Recalled:
         """List the flagged changes. Only a person can confirm or reject one, so tell the user."""
         flags = or_raise(access.memory(context, repo, scope).pending())["records"]
-        shown = [flag | {"line": _against(flag)} for flag in flags[:_MOST]]
+        shown = [flag | {"line": _against(flag)} for flag in flags[:MOST]]
         return Recalled.of(shown, len(flags) - len(shown))
 
     @server.tool(title="Count the records", annotations=READS)
@@ -233,72 +234,6 @@ def _add_checks(server: MCPServer, access: Access) -> None:
         return Checked.model_validate(found | _refusal(or_raise(found)["reasons"]))
 
 
-def _add_decisions(server: MCPServer, access: Access) -> None:
-    @server.tool(title="Record a decision", annotations=_WRITING)
-    def verel_record_decision(
-        context: Context,
-        summary: Annotated[str, Field(description="What was decided.")],
-        query: Annotated[str | None, Field(description="It rests on what this recalls.")] = None,
-        records: Annotated[tuple[str, ...], Field(description="And on these, by id.")] = (),
-        repo: Repo = ".",
-        scope: Scope = None,
-    ) -> replies.Decided:
-        """Sign what you decided, with the facts that it rests on. It changes no fact."""
-        memory, source = access.memory(context, repo, scope), access.source(context)
-        done = or_raise(
-            memory.record_decision(summary, query=query, records=records, source=source)
-        )
-        text = with_ids([done["record"], *done["facts"]])
-        return replies.Decided(id=done["record"]["id"], text=text)
-
-    @server.tool(title="List the recorded decisions", annotations=READS)
-    def verel_decisions(
-        context: Context,
-        limit: Limit = _MOST,
-        offset: Offset = 0,
-        repo: Repo = ".",
-        scope: Scope = None,
-    ) -> Recalled:
-        """List them with their ids, the newest first."""
-        found = or_raise(access.memory(context, repo, scope).decisions(limit=limit, offset=offset))
-        return Recalled.of(found["records"], found["omitted"])
-
-    @server.tool(title="Explain a decision", annotations=READS)
-    def verel_explain_decision(
-        context: Context, id: str, repo: Repo = ".", scope: Scope = None
-    ) -> replies.Explained:
-        """Show the facts that a decision rested on, and what has become of each."""
-        found = or_raise(access.memory(context, repo, scope).explain_decision(id))
-        changed = any(fact["changes"] for fact in found["facts"])
-        more = {"id": found["record"]["id"], "text": fenced(_explained(found)), "changed": changed}
-        return replies.Explained.model_validate({**found, **more})
-
-    @server.tool(title="Attest a value", annotations=_WRITING)
-    def verel_attest(
-        context: Context,
-        subject: Subject,
-        predicate: Predicate,
-        repo: Repo = ".",
-        scope: Scope = None,
-    ) -> replies.Attested:
-        """Sign a receipt of what memory holds now. It does not verify a candidate."""
-        memory = access.memory(context, repo, scope)
-        done = or_raise(memory.attest(subject, predicate, source=access.source(context)))
-        if not done["receipt"]:
-            raise ToolError("that slot has no live value")
-        return replies.Attested.model_validate({**done, "text": with_ids([done["record"]])})
-
-    @server.tool(title="Check an attestation", annotations=READS)
-    def verel_verify_attestation(
-        context: Context, receipt: dict[str, Any], repo: Repo = ".", scope: Scope = None
-    ) -> replies.AttestationChecked:
-        """Check that a key which this machine trusts signed the receipt, and show what it says."""
-        found = or_raise(access.memory(context, repo, scope).verify_attestation(receipt))
-        form = "[{trust}, on {attestedOn}, in {scope}] {subject} {predicate}: {text}"
-        text = fenced([form.format_map(found["attested"])] if found["attested"] else [])
-        return replies.AttestationChecked.model_validate({**found, "text": text})
-
-
 def _answered(found: RecallResult, reasons: list[str]) -> replies.Answered:
     used = (f"{r['id']} {r['line']}" for r in found["records"] if r["id"] in found["used"])
     text = fenced([f"answer: {found['answer']}", *used] if found["answer"] else [])
@@ -317,10 +252,3 @@ def _refusal(reasons: list[str]) -> dict[str, Any]:
 def _against(flag: dict[str, Any]) -> str:
     live = f", against {flag['live']['line']}" if flag["live"] else ""
     return f"{flag['line']}, from {flag['source']}{live}"
-
-
-def _explained(found: ExplainResult) -> Iterator[str]:
-    yield found["record"]["line"]
-    for fact in found["facts"]:
-        now = f". Now: {fact['live']['line']}" if fact["live"] else ""
-        yield f"rested on {fact['line']}. Since: {', '.join(fact['changes']) or 'unchanged'}{now}"
