@@ -2,7 +2,7 @@ PYTHON ?= python3
 # One more than the cores, since a test often waits for a process.
 WORKERS = -n $(shell $(PYTHON) -c 'import os; print(os.cpu_count() + 1)') --dist worksteal
 
-.PHONY: demo test test-quick test-on fuzz bench benchmark history hidden_bugs repairs adoption selection format hooks clean
+.PHONY: demo test test-quick test-on fuzz bench benchmark history hidden_bugs repairs adoption selection scanners format hooks clean
 
 # The others are heal, gateway, memory, fleet and registry: make demo DEMO=heal
 DEMO = demo
@@ -46,7 +46,8 @@ bench benchmark: .venv-bench/installed
 # hidden_bugs and repairs take the same clones, and some minutes.
 # For adoption, name clones of the projects in benchmarks/adopters.toml.
 # selection takes any clones, with OPTIONS such as --rounds=3, --commits=40 or --mutants=1000.
-history hidden_bugs repairs adoption selection: .venv-bench/installed
+# scanners takes clones of bridgecrewio/terragoat and madhuakula/kubernetes-goat.
+history hidden_bugs repairs adoption selection scanners: .venv-bench/installed
 	.venv-bench/bin/python benchmarks/$@.py $(CLONES) $(OPTIONS)
 
 format: .venv/installed

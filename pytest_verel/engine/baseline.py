@@ -20,7 +20,7 @@ from pytest_verel.graders.dependencies import node, python
 from pytest_verel.graders.dependencies.blanks import Blanks
 from pytest_verel.graders.dependencies.changed_files import ChangedFiles
 from pytest_verel.graders.finding_context import FindingContext
-from pytest_verel.graders.registry import project_tools
+from pytest_verel.graders.registry import project_tool
 from pytest_verel.graders.spec import GraderSpec
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system.environment_digest import ignored_code
@@ -78,7 +78,7 @@ class Baseline:
         if not grader.cacheable:
             return self._grade(grader, workspace, blanks)
         file = workspace.cache / ("base-with-blanks.json" if blanks else "base-3.json")
-        tools = project_tools()[grader.name].installations(workspace) if grader.job else []
+        tools = project_tool(grader.name).installations(workspace) if grader.job else []
         key = digest(
             [self._key(), blanks and astuple(blanks), [each and astuple(each) for each in tools]]
         )

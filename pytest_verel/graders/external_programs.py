@@ -11,7 +11,9 @@ from pathlib import Path, PurePosixPath
 from pytest_verel.errors import ToolError, ToolMissingError
 
 _NOT_OURS = frozenset({"node_modules", "vendor", "testdata"})
-_NOT_FROM_NPM = frozenset({"uv", "flake8", "pylint", "black", "ty", "ruff", "mypy"})
+_NOT_FROM_NPM = frozenset(
+    {"uv", "flake8", "pylint", "black", "ty", "ruff", "mypy", "checkov", "trivy"}
+)
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(\\.|[^"\\])*" """, re.VERBOSE)
 _FOR_A_SHELL = re.compile(r"&&|(?<=\s)\d?[|&<>]+|;(?!\S)")
 

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from pytest_verel.graders.discovery.files import Hook
@@ -16,8 +17,15 @@ from pytest_verel.system.interpreters import PROJECT_PYTHON, project_python, saf
 from pytest_verel.system.paths import typed
 from pytest_verel.system.project_interpreter import project_interpreter
 
-#: Or pyright's package would ask PyPI for a newer version.
-OFFLINE = {"PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"}
+#: Or these tools would ask the network for a newer version, and trivy would report its use.
+OFFLINE = {
+    "PYRIGHT_PYTHON_IGNORE_WARNINGS": "1",
+    "CKV_SKIP_PACKAGE_UPDATE_CHECK": "true",
+    "TRIVY_SKIP_VERSION_CHECK": "true",
+    "TRIVY_DISABLE_TELEMETRY": "true",
+}
+#: conda-forge's trivy calls itself `dev`.
+_VERSION = re.compile(r"(?<=^Version: )dev|\d[\w.]+")
 _PATIENCE_SECONDS = 60
 
 
@@ -60,7 +68,7 @@ def find_installation(
                 each.name for up in interpreter.site_folders for each in Path(up).glob("*-info")
             )
             return Installation(command, version, origin, sorted(packages))
-    return None if is_brought else _on_path(package, folder, environ)
+    return None if is_brought else on_path(package, folder, environ)
 
 
 def _hook_pythons(hook: Hook, environ: Mapping[str, str]) -> Iterator[str]:
@@ -77,12 +85,19 @@ def _hook_pythons(hook: Hook, environ: Mapping[str, str]) -> Iterator[str]:
                 yield from filter(None, (shutil.which("python", path=each) for each in folders))
 
 
-def _on_path(program: str, folder: Path, environ: Mapping[str, str]) -> Installation | None:
+def on_path(program: str, folder: Path, environ: Mapping[str, str]) -> Installation | None:
     """Find one that pipx, `uv tool` or npm installed. A version manager's shim may be dead."""
     for path in (*npm_folders(program, folder), environ.get("PATH", "")):
         if found := shutil.which(program, path=path):
-            env = {**environ, **OFFLINE}
-            done = process.run([found, "--version"], cwd=folder, env=env, timeout=_PATIENCE_SECONDS)
-            if done and not done.returncode and (version := re.search(r"\d[\w.]+", done.stdout)):
-                return Installation([found], version[0], "PATH", [done.stdout])
+            env = tuple({**environ, **OFFLINE}.items())
+            said = _version_text(found, Path(found).stat().st_mtime_ns, folder, env)
+            if version := _VERSION.search(said):
+                return Installation([found], version[0], "PATH", [said])
     return None
+
+
+@lru_cache(maxsize=16)
+def _version_text(program: str, edited: int, folder: Path, env: tuple[tuple[str, str], ...]) -> str:
+    """A run asks several times, and checkov takes seconds to answer."""
+    done = process.run([program, "--version"], cwd=folder, env=dict(env), timeout=_PATIENCE_SECONDS)
+    return done.stdout if done and not done.returncode else ""

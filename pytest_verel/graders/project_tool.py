@@ -16,7 +16,7 @@ from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.errors import ToolError, ToolRefusedError
 from pytest_verel.graders.cache import FileResult, ResultCache, hits
 from pytest_verel.graders.dependencies.pins import holds_pins
-from pytest_verel.graders.discovery.files import Files
+from pytest_verel.graders.discovery.files import Command, Files
 from pytest_verel.graders.discovery.invocation import Invocation
 from pytest_verel.graders.discovery.toolbox import Toolbox, find_tools
 from pytest_verel.graders.grader import Scan
@@ -46,6 +46,16 @@ class ProjectTool(ToolGrader):
     is_brought = False
     #: Whether a file's findings depend on no other code, so that they can be cached.
     is_per_file = False
+    #: The command that installs it, if pip does not.
+    install_with: str | None = None
+
+    def is_sign(self, files: Files, path: str) -> bool:
+        """Whether that file, which is one of `signs`, shows that it is used for our purpose."""
+        return True
+
+    def in_plain_form(self, command: Command, files: Files) -> Command | None:
+        """Return a command of its program as `invoked_as`, options and targets, if it is one."""
+        return command
 
     def scan(self, workspace: Workspace) -> Scan:
         written = self.invocations(toolbox_of(workspace), workspace.checkout.prefix)
@@ -156,16 +166,13 @@ class ProjectTool(ToolGrader):
     def _missing(self, workspace: Workspace) -> ToolError:
         """A refusal only warns, since the base has it too. That must not be the change's doing."""
         package, checkout = self.invoked_as[0], workspace.checkout
+        missing = not_installed(package, command=self.install_with)
         pin = re.compile(rf"(?<![\w.-]){package}(?![\w.-])")
         for path in filter(holds_pins, () if workspace.is_copy else workspace.changed_inputs):
             before = source.decode(checkout.content_at(workspace.since, path) or b"")
             if pin.search(before) and not pin.search(source.read_text(checkout.root / path)):
-                return not_installed(package)
-        return (
-            not_installed(package)
-            if self.is_brought
-            else ToolRefusedError(str(not_installed(package)))
-        )
+                return missing
+        return missing if self.is_brought else ToolRefusedError(str(missing))
 
 
 def toolbox_of(workspace: Workspace) -> Toolbox:

@@ -127,6 +127,8 @@ _GRADERS = [
     _tool("basedpyright", GraderKind.TYPECHECK, "pyright.Basedpyright", job="types", **_IF_USED),
     _tool("ty", GraderKind.TYPECHECK, "ty.Ty", job="types", **_IF_USED),
     _tool("bandit", GraderKind.SECURITY, "bandit.Bandit", **_PYTHON_TOOL),
+    _tool("checkov", GraderKind.IAC, "iac.checkov.Checkov", job="infrastructure", **_IF_USED),
+    _tool("trivy", GraderKind.IAC, "iac.trivy.Trivy", job="infrastructure", **_IF_USED),
     _prepares(
         INTEGRITY,
         GraderKind.INTEGRITY,
@@ -247,17 +249,28 @@ _GRADERS = [
     ),
 ]
 BUILT_IN = {grader.name: grader for grader in _GRADERS}
+#: Their adapters are imported only for a project that mentions them.
+SCANNERS = [grader.name for grader in _GRADERS if grader.job == "infrastructure"]
 
 
 def python_tools() -> "dict[str, ToolGrader]":
-    """Import and return the adapters of the tools that are Python packages, by name."""
-    return {each.name: each.tool() for each in _GRADERS if each.tool and each.cacheable}
+    """Import and return the adapters of the tools that check Python, by name."""
+    tools = (each for each in _GRADERS if each.cacheable and each.name not in SCANNERS)
+    return {each.name: each.tool() for each in tools if each.tool}
 
 
 def project_tools() -> "dict[str, ProjectTool]":
     """Return those of them that run as the project runs them."""
-    tools = {each.name: each.tool() for each in _GRADERS if each.tool and each.job}
-    return cast("dict[str, ProjectTool]", tools)
+    names = (each.name for each in _GRADERS if each.job and each.name not in SCANNERS)
+    return {name: project_tool(name) for name in names}
+
+
+def scanners() -> "dict[str, ProjectTool]":
+    return {name: project_tool(name) for name in SCANNERS}
+
+
+def project_tool(name: str) -> "ProjectTool":
+    return cast("Callable[[], ProjectTool]", BUILT_IN[name].tool)()
 
 
 def toolchains() -> "dict[str, ToolGrader]":

@@ -176,9 +176,10 @@ def package_suite(
     return Suite(tool=package, version=version, arguments=[*arguments], files=dict(files))
 
 
-def not_installed(package: str, extra: str | None = None) -> ToolError:
+def not_installed(package: str, extra: str | None = None, command: str | None = None) -> ToolError:
     advice = f", or install pytest-verel with its `{extra}` extra" if extra else ""
-    return ToolMissingError(f"{package} is not installed: run `pip install {package}`{advice}")
+    command = command or f"pip install {package}"
+    return ToolMissingError(f"{package} is not installed: run `{command}`{advice}")
 
 
 def no_result(status: int, output: str) -> ToolError:

@@ -102,12 +102,13 @@ def iac(
     plans: Iterable[PathLike] = (),
     manifests: Iterable[PathLike] = (),
     base: str | None = None,
+    approve: bool = False,
 ) -> ReportJson:
     """Gate these plans and manifests, or else the project's. Returns the `report.json`."""
-    from verel_hooks.gate.single_grader import gate_iac
+    from verel_hooks.gate.infrastructure import gate_iac
 
     files = [*map(Path, plans)], [*map(Path, manifests)]
-    return _report_of(lambda: gate_iac(Path(repo), *files, base))
+    return _report_of(lambda: gate_iac(Path(repo), *files, base, approve=approve))
 
 
 def precommit(

@@ -30,7 +30,7 @@ class PageCopies(WorkingTreeCopies):
     ) -> None:
         super().__init__(project, [*flags, f"--verel-sight={page}"], args, stage)
         self._page = page
-        self._is_alone = not single_grader.has_more_to_gate(project, SIGHT)
+        self._is_alone = not single_grader.has_more_to_gate(project, [SIGHT])
         self._is_first = True
 
     def gate(self, patch: Patch, also: Sequence[str] = ()) -> ReportJson:

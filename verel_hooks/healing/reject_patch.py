@@ -12,7 +12,7 @@ from pytest_verel.graders.integrity import doctests
 from pytest_verel.graders.integrity.file_versions import Versions
 from pytest_verel.graders.integrity.split_change import Conventions, SplitChange
 from pytest_verel.graders.mutation.pragmas import PRAGMA
-from pytest_verel.graders.registry import python_tools, toolchains
+from pytest_verel.graders.registry import python_tools, scanners, toolchains
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.text import some_of
@@ -29,11 +29,13 @@ _SETTINGS = re.compile(
     r"(.*/)?(conftest\.py|(site|user)customize\.py|[^/]*\.pth|\.coveragerc"
     r"|\.git(ignore|attributes|modules|lab-ci\.yml)|\.pre-commit-config\.yaml|\.github/.*)"
 )
-_ADAPTERS = [*python_tools().values(), *toolchains().values()]
+_ADAPTERS = [*python_tools().values(), *toolchains().values(), *scanners().values()]
 #: Integrity reads only the comments of the Python tools.
-_SILENCING = re.compile(
-    "|".join(form.pattern for tool in toolchains().values() for form in tool.suppression_comments)
-)
+_SILENCING = [
+    re.compile(form.pattern)
+    for tool in (toolchains() | scanners()).values()
+    for form in tool.suppression_comments
+]
 _TOOLS = ("verel", "pytest", *python_tools(), "mutmut", "coverage")
 
 
@@ -108,7 +110,7 @@ class PatchChecks:
         is_python = path.endswith(".py")
         if is_harness and old and not (is_python and new and only_adds_tests(before, after)):
             return "edits existing tests"
-        pragmas = (PRAGMA, _SILENCING)
+        pragmas = (PRAGMA, *_SILENCING)
         if any(len(each.findall(after)) > len(each.findall(before)) for each in pragmas):
             return "adds a pragma"
         return "edits a doctest" if is_python and _loses_examples(before, after) else None

@@ -14,7 +14,7 @@ from pytest_verel.errors import SettingsError
 from pytest_verel.graders.discovery.invocation import Invocation
 from pytest_verel.graders.installations import OFFLINE
 from pytest_verel.graders.project_tool import ProjectTool
-from pytest_verel.graders.registry import BUILT_IN, python_tools
+from pytest_verel.graders.registry import BUILT_IN, python_tools, scanners
 from pytest_verel.messages.text import count, last_lines
 from pytest_verel.system import process
 from pytest_verel.system.inputs import Checkout
@@ -37,7 +37,7 @@ class ToolChecks:
             self._roles = dict(reduce(ResolvedPolicy.tightened, rest, first).roles)
 
     def checks(self) -> Iterator[tuple[str, Callable[[], _Status]]]:
-        for name, tool in python_tools().items():
+        for name, tool in (python_tools() | scanners()).items():
             if not isinstance(tool, ProjectTool):
                 yield name, partial(self._ours, name)
             elif BUILT_IN[name].stages or name in self._roles or self._places(name):
@@ -96,4 +96,4 @@ def _described(tool: ProjectTool, invocation: Invocation) -> str:
 
 def _remedy(tool: ProjectTool, invocation: Invocation) -> str:
     install = "pre-commit install-hooks" if invocation.hook else f"pip install {tool.invoked_as[0]}"
-    return f'Run `{install}`, or add `skip = ["{tool.name}"]` to [tool.verel]'
+    return f'Run `{tool.install_with or install}`, or add `skip = ["{tool.name}"]` to [tool.verel]'

@@ -1,4 +1,4 @@
-"""Find the linters, type checkers and formatters that a project uses, and how it runs them.
+"""Find the linters, type checkers, formatters and scanners that a project uses, and how.
 
 Nothing is run, and what is installed plays no part, so a commit gives one answer on any machine.
 `pre_commit`, `tox`, `nox` and `ci` read the commands of those files, `shell` and `make` follow

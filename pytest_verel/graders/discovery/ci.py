@@ -1,6 +1,7 @@
 """The commands in CI files. The services differ in little but the names of their keys."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -21,6 +22,37 @@ _ACTIONS = {
     "psf/black": ("black", {"options": "", "src": "."}),
     "py-actions/flake8": ("flake8", {"args": "", "path": "."}),
     "jakebailey/pyright-action": ("pyright", {"extra-args": ""}),
+}
+#: For each action that runs a scanner: its program, and the option that each input becomes.
+_SCANNER_ACTIONS = {
+    "bridgecrewio/checkov-action": (
+        "checkov",
+        {"external_checks_dirs": "--external-checks-dir"}
+        | {
+            name: f"--{name.replace('_', '-')}"
+            for name in (
+                *("directory", "file", "check", "skip_check", "framework", "skip_framework"),
+                *("skip_path", "soft_fail", "soft_fail_on", "hard_fail_on", "config_file"),
+                *("baseline", "var_file", "docker_image"),
+            )
+        },
+    ),
+    "aquasecurity/trivy-action": (
+        "trivy",
+        {
+            "scan-type": "",
+            "scan-ref": "",
+            "trivy-config": "--config",
+            "trivyignores": "--ignorefile",
+        }
+        | {
+            name: f"--{name}"
+            for name in (
+                *("scanners", "severity", "exit-code", "skip-dirs", "skip-files", "tf-vars"),
+                "ignore-policy",
+            )
+        },
+    ),
 }
 
 
@@ -60,10 +92,20 @@ def _within(node: dict[str, Any], around: Command) -> Command:
 
 
 def _script(node: dict[str, Any]) -> str:
-    if action := _ACTIONS.get(str(node.get("uses")).partition("@")[0].lower()):
+    uses = str(node.get("uses")).partition("@")[0].lower()
+    if scanner := _SCANNER_ACTIONS.get(uses):
+        words = (_as_option(flag, dig(node, "with", name)) for name, flag in scanner[1].items())
+        return shlex.join([scanner[0], *filter(None, words)])
+    if action := _ACTIONS.get(uses):
         program, inputs = action
         given = (str(dig(node, "with", name) or default) for name, default in inputs.items())
         return " ".join([program, *given]).replace("\n", " ")
     lines = (line for key in node if key in _SCRIPTS for line in listed(node[key]))
     text = "\n".join(line for line in lines if isinstance(line, str))
     return re.sub(r"\$\{\{\s*env\.(\w+)\s*\}\}", r"${\1}", text)
+
+
+def _as_option(flag: str, value: object) -> str:
+    if str(value or "false").lower() == "false":
+        return ""
+    return flag if is_true(value) else "=".join(filter(None, [flag, str(value).strip()]))

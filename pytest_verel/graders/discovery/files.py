@@ -84,6 +84,12 @@ class Files:
             level = {posixpath.dirname(path) or "." for path in level} - found
         return found
 
+    @cached_property
+    def beside_project(self) -> list[str]:
+        """The files in the project folder and above it, and in a `requirements/` there."""
+        homes = {*self.folders, *(posixpath.normpath(f"{up}/requirements") for up in self.folders)}
+        return sorted(name for name in self.names if (name.rpartition("/")[0] or ".") in homes)
+
     def nearby(self, *names: str) -> Iterator[Command]:
         """Yield an empty command for each such file, in the project folder or above it."""
         for folder in self.folders:

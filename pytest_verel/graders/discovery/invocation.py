@@ -50,10 +50,14 @@ class Invocation:
 
 def invocation_of(tool: "ProjectTool", command: Command, files: Files) -> Invocation | None:
     """Return None unless the command has this tool check a part of this project."""
-    start = len(tool.invoked_as)
-    groups = [*_grouped(tool, command, files)] if command.words[:start] == tool.invoked_as else None
-    if groups is None or command.cwd not in files.paths:
+    if command.words[:1] != tool.invoked_as[:1] or not (
+        plain := tool.in_plain_form(command, files)
+    ):
         return None
+    command = plain
+    if command.words[: len(tool.invoked_as)] != tool.invoked_as or command.cwd not in files.paths:
+        return None
+    groups = [*_grouped(tool, command, files)]
     options = [(group[0].partition("=")[0], group) for group in groups if group[0][:1] == "-"]
     given = [group[0] for group in groups if group[0][:1] != "-"]
     is_listed = FILE_NAMES in given and command.file_names is not None

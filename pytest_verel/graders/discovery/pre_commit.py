@@ -17,7 +17,16 @@ _PUBLISHED: dict[str, dict[str, Any]] = {
     "black-jupyter": {"entry": "black"},
     "mypy": {"args": ["--ignore-missing-imports", "--scripts-are-modules"]},
     "ty": {"entry": "ty check", "pass_filenames": "false"},
+    "checkov": {"entry": "checkov -d .", "pass_filenames": "false"},
+    "checkov_container": {"entry": "checkov -d .", "pass_filenames": "false"},
+    "checkov_diff": {"entry": "checkov --enable-secret-scan-all-files", "args": ["-f"]},
+    "checkov_diff_container": {"entry": "checkov --enable-secret-scan-all-files", "args": ["-f"]},
+    "terraform_checkov": {"entry": "checkov", "files": r"\.(tf|tofu)$"},
+    "terraform_trivy": {"entry": "trivy config --exit-code=1", "files": r"\.(tf|tofu|tfvars)$"},
+    "trivyconfig-docker": {"entry": "trivy config --exit-code=1", "pass_filenames": "false"},
 }
+#: Their hooks are given files of any kind.
+_SCANNER = re.compile(r"\b(checkov|trivy)\b")
 _TAKES_STUBS = ("ruff", "black", "mypy", "pyright", "basedpyright")
 _PATTERNS = {"files": "", "exclude": "^$"}
 
@@ -51,9 +60,12 @@ def _command(config: Any, repo: Any, hook: Any, start: Command, files: Files) ->
 
 
 def _file_names(filters: Sequence[Any], folder: str, files: Files) -> tuple[str, ...]:
-    """Return the Python files that the whole file's patterns and the hook's both let through."""
+    """Return the files that the whole file's patterns and the hook's both let through."""
     types = [*listed(filters[-1].get("types")), *listed(filters[-1].get("types_or"))]
+    suffixes: tuple[str, ...]
     suffixes = (".py",) if "python" in types and "pyi" not in types else (".py", ".pyi")
+    if _SCANNER.search(str(filters[-1].get("entry"))):
+        suffixes = ("",)
     inside = "" if folder == "." else f"{folder}/"
     names = [n[len(inside) :] for n in files.names if n.endswith(suffixes) and n.startswith(inside)]
     for each in filters:

@@ -7,10 +7,13 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from pytest_verel.bus.policy import Role
+from pytest_verel.graders.dependencies import pins
 from pytest_verel.graders.discovery import ci, nox, pre_commit, shell, tox
 from pytest_verel.graders.discovery.files import Command, Files
 from pytest_verel.graders.discovery.invocation import Invocation, invocation_of
-from pytest_verel.graders.registry import BUILT_IN, project_tools
+from pytest_verel.graders.external_programs import is_the_projects
+from pytest_verel.graders.registry import BUILT_IN, SCANNERS, project_tool, project_tools
+from pytest_verel.system.paths import lies_in
 
 if TYPE_CHECKING:
     from pytest_verel.graders.project_tool import ProjectTool
@@ -41,13 +44,12 @@ class Toolbox:
 
 
 def find_tools(files: Files) -> Toolbox:
-    tools = project_tools()
     written = [each for kind in (pre_commit, tox, nox, ci) for each in kind.commands(files)]
     commands = [program for each in written for program in shell.programs(each, files)]
-    usage = {
-        name: Usage(next(_settings(tool, files), None), _invocations(tool, commands, files))
-        for name, tool in tools.items()
-    }
+    mentioned = (name for name in SCANNERS if _is_mentioned(name, commands, files))
+    tools = project_tools() | {name: project_tool(name) for name in mentioned}
+    usage = {name: _usage(tool, commands, files) for name, tool in tools.items()}
+    usage |= {name: Usage(None, []) for name in SCANNERS if name not in tools}
     roles = _roles(usage)
     # Nothing enforces `make lint`, so it adds no tool. It does tell which files a tool is for.
     lint = (Command((), folder, ("make", "lint", "typecheck")) for folder in files.folders)
@@ -57,6 +59,34 @@ def find_tools(files: Files) -> Toolbox:
             invocations = [i for i in _invocations(tools[name], by_hand, files) if i.targets]
             usage[name] = replace(found, invocations=invocations)
     return Toolbox(usage, roles, files.read)
+
+
+def _is_mentioned(scanner: str, commands: Sequence[Command], files: Files) -> bool:
+    is_run = any(command.words[0] == scanner for command in commands)
+    return is_run or any(scanner in path for path in files.names) or any(_requiring(scanner, files))
+
+
+def _usage(tool: "ProjectTool", commands: Sequence[Command], files: Files) -> Usage:
+    found = Usage(next(_settings(tool, files), None), _invocations(tool, commands, files))
+    if found.places or tool.name not in SCANNERS:
+        return found
+    # Infrastructure often has a folder of its own, and the settings lie there.
+    inside = (path for path in files.names if path.endswith(tuple(tool.signs)))
+    homes = {
+        posixpath.dirname(path): path
+        for path in sorted(inside)
+        if lies_in(path, files.project) and is_the_projects(path)
+        if posixpath.basename(path) in tool.signs and tool.is_sign(files, path)
+    }
+    invocations = [Invocation(home, sources=(path,)) for home, path in homes.items()]
+    return Usage(None if homes else next(_requiring(tool.name, files), None), invocations)
+
+
+def _requiring(package: str, files: Files) -> Iterator[str]:
+    """Yield the files that list the package among the project's own dependencies."""
+    for path in filter(pins.holds_pins, files.beside_project):
+        if not pins.is_lock(path) and package in (text := files.text(path)):
+            yield from [path] * (package in pins.read_pins([(path, text)]))
 
 
 def _roles(usage: Mapping[str, Usage]) -> dict[str, Role]:
@@ -92,7 +122,8 @@ def _settings(tool: "ProjectTool", files: Files) -> Iterator[str]:
     for folder in files.folders:
         for name, _, section in (sign.partition(":") for sign in tool.signs):
             path = posixpath.normpath(f"{folder}/{name}")
-            if path in files.names and (not section or _has_section(files, path, section)):
+            is_there = path in files.names and tool.is_sign(files, path)
+            if is_there and (not section or _has_section(files, path, section)):
                 yield path
 
 

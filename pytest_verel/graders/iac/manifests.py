@@ -9,13 +9,14 @@ from typing import Any
 
 import yaml
 
-from pytest_verel.errors import ToolError
+from pytest_verel.errors import ToolError, VerelError
 from pytest_verel.graders.iac.paths import Found
 from pytest_verel.graders.iac.resources import Resource, Trail
 from pytest_verel.graders.tool import from_json
 from pytest_verel.system import text_files
 
 ENDINGS = (".yaml", ".yml", ".json")
+_REQUIRED = ("apiVersion", "kind")
 _HIDDEN = {"node_modules", ".git", ".venv", ".verel", ".terraform"}
 
 
@@ -45,6 +46,17 @@ def read(name: str, content: bytes) -> list[Resource]:
         where = f"{name}:{mark.line + 1}" if mark else name
         advice = ". Render its templates first" if "{{" in text else ""
         raise ToolError(f"{where} is not valid YAML{advice}") from None
+
+
+def is_broken(content: bytes) -> bool:
+    """Whether it is meant as a manifest, is no template, and cannot be read."""
+    text = text_files.decode(content)
+    if "{{" in text or not all(re.search(rf'(?m)^{key}:|"{key}":', text) for key in _REQUIRED):
+        return False
+    with suppress(VerelError):
+        read("", content)
+        return False
+    return True
 
 
 def _documents(text: str) -> Iterator[tuple[yaml.Node, Any]]:

@@ -10,6 +10,7 @@ from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.errors import VerelError
 from pytest_verel.graders.iac import manifests
+from pytest_verel.graders.iac.changes import changed_texts
 from pytest_verel.graders.iac.engine import Rule, rules
 from pytest_verel.graders.iac.paths import Found, as_text, find
 from pytest_verel.graders.iac.resources import Resource, Unknown
@@ -47,22 +48,12 @@ def notes(resources: Sequence[Resource]) -> Iterator[str]:
 
 def from_manifests(names: Sequence[str], workspace: Workspace) -> dict[str, list[Resource]]:
     """Return the objects that the change takes out of the manifests, by the file that had them."""
-    checkout, since = workspace.checkout, workspace.since
-    if workspace.is_copy or not (names and since and checkout.repository):
-        return {}
-    changed = checkout.repository.listing("diff", "--name-only", "--no-renames", since, "--")
-    paths = [
-        path
-        for path in sorted({*changed, *workspace.changed_inputs})
-        if any(
-            manifests.is_in((workspace.folder / n).resolve(), checkout.root / path) for n in names
-        )
-    ]
-    files = {path: file for path in paths if (file := checkout.root / path).is_file()}
-    now = Counter((p, o.address) for p in files for o in _objects(p, files[p].read_bytes()))
+    places, root = [(workspace.folder / name).resolve() for name in names], workspace.root
+    texts = changed_texts(workspace, lambda p: any(manifests.is_in(it, root / p) for it in places))
+    now = Counter((path, o.address) for path in texts for o in _objects(path, texts[path][1]))
     missing = []
-    for path in paths:
-        for each in _objects(path, checkout.content_at(since, path) or b""):
+    for path, (before, _) in texts.items():
+        for each in _objects(path, before):
             now[path, each.address] -= 1
             missing += [(path, each)] if now[path, each.address] < 0 else []
     arrived, gone = Counter(address for _, address in now.elements()), defaultdict(list)

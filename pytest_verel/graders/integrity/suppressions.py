@@ -17,7 +17,7 @@ from pytest_verel.graders.integrity import findings, suppression_comments, tool_
 from pytest_verel.graders.integrity.erased_types import ErasedTypes
 from pytest_verel.graders.integrity.file_versions import NOW, Versions
 from pytest_verel.graders.integrity.suppression_comments import Directive
-from pytest_verel.graders.registry import python_tools
+from pytest_verel.graders.registry import SCANNERS, project_tool, python_tools
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import clip, count, some_of
 from pytest_verel.system import source
@@ -32,7 +32,8 @@ class Suppressions:
     ) -> None:
         self._workspace, self._versions, self._tool = workspace, versions, tool
         self._added = [directive for directive in added if directive.tool == tool.name]
-        self._adapter = python_tools()[tool.name]
+        is_scanner = tool.name in SCANNERS
+        self._adapter = project_tool(tool.name) if is_scanner else python_tools()[tool.name]
         self._settings = tool_settings.restored(self._adapter, versions)
 
     def issues(self) -> Iterator[Issue]:

@@ -126,6 +126,7 @@ LINES = {
         python -c "open('verel-waivers.toml', 'w').write('')"
         verel accept 1a2b --reason fine
         verel check --approve
+        verel iac --approve
         python -m pytest --verel --verel-approve
         gh pr edit 7 --add-label verel-approved
         uv run python -m verel_hooks ci quarantine t.py::test --reason flaky

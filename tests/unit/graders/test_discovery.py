@@ -190,3 +190,59 @@ def test_a_place_for_commands(files, expected):
 def test_a_project_in_a_folder_gets_only_its_share_of_the_repositorys_commands():
     script = "mypy app src/lib; flake8 .; pylint app; cd app && pyright"
     assert commands(step(script), "src") == ["flake8 [.] src", "mypy [.] src/lib"]
+
+
+def action(name, inputs):
+    return {WORKFLOW: f"jobs:\n  a:\n    steps:\n      - uses: {name}@v1\n        with: {inputs}\n"}
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({".checkov.yml": ""}, ["checkov"]),
+        ({"requirements/dev.txt": "checkov==3.2.1"}, ["checkov"]),
+        ({"pyproject.toml": "[dependency-groups]\nlint = ['checkov']"}, ["checkov"]),
+        ({"requirements.txt": "# checkov\ncheckov-plugin", "uv.lock": "checkov"}, []),
+        ({"trivy.yaml": "severity: [HIGH]"}, ["trivy"]),
+        ({"trivy.yaml": "scan: {scanners: [vuln]}", ".trivyignore": "CVE-2024-1"}, []),
+        ({".trivyignore": "CVE-2024-1\nAVD-AWS-0086"}, ["trivy"]),
+        (step("trivy image app && trivy fs ."), []),
+        (step("checkov -f plan.json; checkov --version; checkov --list"), []),
+        (action("aquasecurity/trivy-action", "{image-ref: app}"), []),
+    ],
+)
+def test_a_scanner_runs_where_the_project_has_it(files, expected):
+    assert [name for name in toolbox(files).roles if name not in ("ruff", "mypy")] == expected
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (
+            step("checkov -d infra --framework helm kustomize --quiet -o sarif --bc-api-key k"),
+            "checkov --framework=helm --framework=kustomize [.] infra",
+        ),
+        (step("checkov --directory=infra -s"), "-checkov -s [.] infra"),
+        (hook("{id: checkov, args: [--skip-check, A]}"), "checkov --skip-check A [.] ."),
+        (
+            hook("{id: terraform_trivy, args: ['--args=--severity HIGH', --hook-config=--a]}"),
+            "trivy --exit-code=1 --severity HIGH [.] infra/main.tf",
+        ),
+        (
+            hook("{id: scan, entry: checkov -f, files: tf$}", repo="local"),
+            "checkov [.] infra/main.tf",
+        ),
+        (
+            action("bridgecrewio/checkov-action", "{directory: infra, skip_check: 'A,B'}"),
+            "checkov --skip-check=A,B [.] infra",
+        ),
+        (
+            action("aquasecurity/trivy-action", "{scan-type: config, exit-code: 0}"),
+            "-trivy --exit-code=0 [.]",
+        ),
+        (step("trivy fs --scanners vuln,misconfig -f sarif infra"), "trivy [.] infra"),
+        ({"infra/.checkov.yaml": ""}, "checkov [infra]"),
+    ],
+)
+def test_a_scanner_s_command(files, expected):
+    assert commands(files | {"infra/main.tf": ""}) == [expected]

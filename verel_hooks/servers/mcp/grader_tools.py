@@ -107,7 +107,7 @@ def _add_static_tools(server: MCPServer, roots: Sequence[Path]) -> None:
         plan: Annotated[str | None, Field(description="The JSON of a Terraform plan.")] = None,
         manifests: Annotated[str | None, Field(description="A file or folder of them.")] = None,
     ) -> GraderReply:
-        """Find dangerous permissions in a plan or in Kubernetes manifests, before apply."""
+        """Find dangerous grants, unsafe pods and public or lost data in a plan or manifests."""
         folder = project_in(repo, roots)
         terms = {
             key: [project_path(confined(folder / path, roots), folder, folder)] if path else []

@@ -1,9 +1,10 @@
 """`verel iac`. The example's plan is Terraform's own."""
 
+import json
 import shutil
 
 from support.iac import CLOUDS, ROLE, findings, graded
-from support.projects import FAIL, PASS, REPOSITORY, WARN
+from support.projects import FAIL, PASS, REPOSITORY, WARN, needs
 
 from verel_hooks import api
 
@@ -42,3 +43,30 @@ def test_a_manifest_s_old_grant_is_debt_until_it_grows(folder):
     folder.write({"file": ROLE}).start_branch()
     assert findings(graded(folder, f"# moved\n{ROLE}", "manifests")) == set()
     assert findings(graded(folder, ROLE.replace("pods", "pods, nodes"), "manifests"))
+
+
+def test_destroying_a_database_needs_a_waiver_and_in_ci_its_approval(folder):
+    change = {"actions": ["delete"], "before": {"id": "db-1"}}
+    plan = {"resource_changes": [{"address": "a", "type": "aws_db_instance", "change": change}]}
+    folder.write({"pyproject.toml": "[tool.verel.iac]\nplans = ['plan.json']"}).start_branch()
+    red = folder.write({"plan.json": json.dumps(plan)}).verel("iac")
+    assert red.outcome == FAIL
+
+    api.accept(red.issues("iac", "fingerprint")[0][0], reason="migrated", repo=folder.root)
+    folder.commit()
+    in_ci = {"CI": "true", "GITHUB_BASE_REF": "main"}
+    assert folder.verel("iac", env=in_ci).outcome == FAIL
+    assert folder.verel("iac", "--approve", env=in_ci).outcome == WARN
+
+
+def test_the_project_s_scanner_runs_and_an_edit_of_its_settings_is_a_request(folder):
+    needs(program="trivy")
+    folder.write({"trivy.yaml": "exit-code: 1"}).start_branch()
+    files = {"main.tf": 'resource "aws_ebs_volume" "a" {}', ".trivyignore": "AWS-0026"}
+    result = folder.write(files).verel("iac")
+
+    assert result.issues("trivy", "rule", "severity") == [("AWS-0027", "error")]
+    assert result.issues("waivers", "message") == [
+        ("this change edits .trivyignore, which can loosen the policy",)
+    ]
+    assert result.outcome == FAIL
