@@ -48,6 +48,8 @@ class UnitReader:
         self._locals: set[str] = set()
         #: What each local variable was taken from, since a change to one may change the other.
         self._origins: dict[str, ast.expr] = {}
+        #: The parameters whose default is an object that lasts from one call to the next.
+        self._lasting: set[str] = set()
         self._declared_global: set[str] = set()
         self._words: list[object] = []
         self._read: set[str] = set()
@@ -84,7 +86,7 @@ class UnitReader:
         unit.header, self._words = _digest(self._words), [type(node).__name__]
         self._parameters = {each.arg for each in parameters}
         self._find_locals(node.body)
-        self._origins |= defaults(node)
+        self._lasting = {n for n, v in defaults(node).items() if not isinstance(v, ast.Constant)}
         decorators = {_chain(each)[-1] for each in node.decorator_list} - _PLAIN_DECORATORS
         unit.decorators = {*map(self._original, filter(None, decorators))}
         unit.traits |= {traits.DECORATED} if decorators else set()
@@ -366,14 +368,18 @@ class UnitReader:
             unit.traits.update([] if name == "cls" else [traits.CALLS_BACK])
 
     def _stores(self, changed: ast.expr, *, is_assignment: bool) -> None:
-        unit, chain = self._unit, _chain(changed)
-        if chain[0] in self._origins and chain[0] not in ("self", "cls"):
-            is_default = chain[0] in self._parameters
-            origin = self._origins[chain[0]]
-            if isinstance(origin, ast.Call) and _MAKES_AN_OBJECT.match(_chain(origin)[-1]):
-                return
-            chain[:1] = [unit.short_name] if is_default else _chain(origin)
-        root, imported = chain[0], self._module.imported
+        """A parameter may be the argument, its default, or what the function put in its place."""
+        root, *rest = _chain(changed)
+        origin = None if root in ("self", "cls") else self._origins.get(root)
+        is_new = isinstance(origin, ast.Call) and _MAKES_AN_OBJECT.match(_chain(origin)[-1])
+        owners = [_chain(origin)] if origin and not is_new else []
+        owners += [[root]] if not origin or root in self._parameters else []
+        owners += [[self._unit.short_name]] if root in self._lasting else []
+        for owner in owners:
+            self._stores_in([*owner, *rest], is_assignment=is_assignment)
+
+    def _stores_in(self, chain: list[str], *, is_assignment: bool) -> None:
+        unit, root, imported = self._unit, chain[0], self._module.imported
         if root in self._enclosing:
             unit.stores.update(self._scope.split("."))
         is_given = self._is_argument(root)

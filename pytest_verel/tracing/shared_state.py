@@ -48,20 +48,21 @@ class _Watched:
 
     __slots__ = ("__weakref__", "contents", "depth", "members", "name", "owner", "parts")
 
-    def __init__(self, owner: Any, name: str, depth: int) -> None:
+    def __init__(self, owner: Any, name: str, depth: int, *, is_container: bool) -> None:
         self.owner, self.name, self.depth = owner, name, depth
         self.parts = _parts(owner)
-        self.contents, self.members = get_referents(*self.parts), _members(owner)
+        self.contents = get_referents(*self.parts)
+        self.members = None if is_container else _members(owner)
 
     def changes(self) -> Iterator[str]:
         """Yield the names of what has changed since the last time."""
         contents = get_referents(*self.parts)
         if not _are_same(contents, self.contents):
-            before, now = self.members, _members(self.owner)
-            self.contents, self.members = contents, now
-            if before is None or now is None:
+            self.contents = contents
+            if (before := self.members) is None:
                 yield self.name
                 return
+            self.members = now = _members(self.owner)
             for name in before.keys() | now.keys():
                 if before.get(name, self) is not now.get(name, self):
                     yield from () if type(now.get(name)) is ModuleType else [name]
@@ -204,7 +205,10 @@ class SharedState:
                 pending += [(name, each, depth + 1) for each in inside]
             elif home or self._can_change(type(value)):
                 group.known.add(identity)
-                found.append(new := self._watched.get(identity) or _Watched(value, name, depth))
+                new = self._watched.get(identity) or _Watched(
+                    value, name, depth, is_container=self._is_container(type(value))
+                )
+                found.append(new)
                 self._watched[identity] = new
                 pending += [(*pair, depth + 1) for pair in new.inside()]
         if found and group.batches:
@@ -217,6 +221,14 @@ class SharedState:
             value = sys.modules.get(type.__dict__["__dict__"].__get__(value).get("__module__"))
         file = _namespace(value).get("__file__") if issubclass(type(value), ModuleType) else None
         return file if type(file) is str and self._is_own(file) else None
+
+    def _is_container(self, kind: type) -> bool:
+        """Code knows a library's mapping by its name, and not by the attributes that hold it."""
+        if issubclass(kind, (*_CONTAINERS, CellType, GeneratorType)):
+            return True
+        bases = kind.__mro__ if issubclass(kind, Mapping) else ()
+        holders = (each for each in bases if "__getitem__" in vars(each) and each is not Mapping)
+        return not all(map(self._home, holders))
 
     def _can_change(self, kind: type) -> bool:
         """The objects of libraries are left alone, but for caches. Most change all the time."""
@@ -275,11 +287,8 @@ def _parts(owner: Any) -> list[object]:
     return [owner, _namespace(owner)]
 
 
-def _members(owner: Any) -> dict[str, object] | None:
-    """Return its attributes, or None for a container."""
+def _members(owner: Any) -> dict[str, object]:
     kind = type(owner)
-    if issubclass(kind, (*_CONTAINERS, CellType, GeneratorType)):
-        return None
     found = dict(_parts(owner)[-1])  # type: ignore[call-overload]
     for base in () if issubclass(kind, (type, ModuleType)) else kind.__mro__:
         for name, slot in vars(base).items() if "__slots__" in vars(base) else ():

@@ -175,6 +175,24 @@ NARROW = {
         "T = {}\ndef table(): return T\ndef get():\n t = table()\n if not t: t[0] = compute()\n return t[0]"
     ),
     "default as a cache": cached("def get(t=[]):\n t or t.append(compute())\n return t[0]"),
+    "optional table": cached(
+        "T = {}\ndef get(t=None):\n if t is None: t = T\n if not t: t[0] = compute()\n return t[0]"
+    ),
+    "table as an argument": cached(
+        "T = {}\ndef look(t=None):\n if not t: t[0] = compute()\n return t[0]\ndef get(): return look(T)"
+    ),
+    "UserDict": cached(
+        "import collections\nT = collections.UserDict()\ndef get():\n if not T: T[0] = compute()\n return T[0]"
+    ),
+    "ChainMap": cached(
+        "import collections\nT = collections.ChainMap()\ndef get():\n if not T: T[0] = compute()\n return T[0]"
+    ),
+    "weak keys": cached(
+        "import weakref\nT = weakref.WeakKeyDictionary()\ndef get():\n if get not in T: T[get] = compute()\n return T[get]"
+    ),
+    "own kind of UserDict": cached(
+        "import collections\nclass A(collections.UserDict): ...\nT = A()\ndef get():\n if not T: T[0] = compute()\n return T[0]"
+    ),
     "own decorator": cached(
         "def keep(f):\n t = {}\n def g():\n  if not t: t[0] = f()\n  return t[0]\n return g\n@keep\ndef get(): return compute()"
     ),
@@ -638,7 +656,7 @@ def spelt(value, suffix):
 
 
 ALL_IN_ONE = NARROW | {f"needs: {name}": each for name, each in NEEDS.items()}
-SUFFIXES = dict(zip(ALL_IN_ONE, (a + b for a in "qvwxyz" for b in ascii_lowercase), strict=False))
+SUFFIXES = dict(zip(ALL_IN_ONE, (a + b for a in "jqvwxyz" for b in ascii_lowercase), strict=False))
 
 
 def test_each_change_runs_the_test_that_it_breaks_and_no_bystander(folder):

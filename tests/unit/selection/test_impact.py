@@ -3,6 +3,7 @@
 import pytest
 
 from pytest_verel.selection.impact import AffectsAllError, Impact
+from pytest_verel.selection.outline import CACHED
 from pytest_verel.selection.read_module import outline_of
 from pytest_verel.selection.record import Module, Record
 
@@ -28,6 +29,8 @@ def impact_of(text, old="1", new="2"):
         "T = {}\nK = T\nK['a'] = 1",
         "T = {}\nfor each in [T]: each['a'] = 1",
         "T = {}\ndef fill(table, n): table['a'] = n\nN = fill(T, 1)",
+        "T = {}\ndef fill(n, table=None): table['a'] = n\nN = fill(1, T)",
+        "T = {}\ndef fill(n, table=None):\n if not table: table = T\n table['a'] = n\nN = fill(1)",
         "T = []\nput = T.append\nput(1)",
     ],
 )
@@ -60,3 +63,9 @@ def test_layout_affects_nothing(new):
 
 def test_a_function_that_never_ran_must_still_compile():
     assert impact_of("def unused(): return 1", "return", "await").to_import == {"app.py"}
+
+
+@pytest.mark.parametrize(("default", "is_a_cache"), [("", False), ("=None", False), ("=[]", True)])
+def test_only_a_default_that_lasts_makes_a_function_a_cache(default, is_a_cache):
+    text = f"def take(items{default}):\n items = items or list(items)\n return items.pop()"
+    assert (CACHED in outline_of(text, "").functions["take"].traits) == is_a_cache
