@@ -27,6 +27,8 @@ _OF_MEMORY = word_set("""
     export list get update stats safe-recall policy record-decision explain-decision decisions
     attest verify-attestation
 """)
+#: argparse takes any start of these. Another's name as the source gets past a conflict policy.
+_REACHING_OUT = ("--scope", "--across-scopes", "--repo", "--cases", "--source")
 _MAKING = word_set("gen generate build make check lint")
 _TESTING = word_set("test tests repro reproduce")
 
@@ -74,8 +76,8 @@ def of_script(name: str, otherwise: Effect = Effect.EDITS) -> Effect:
 def _of_ours(operands: list[str], arguments: list[str]) -> Effect:
     command = "".join(operands[:1])
     if command == "memory":
-        # Under a conflict policy, another's name as `--source` would get a change past it.
-        reaches_out = any(re.match(r"--(sc|so|ca|ac|rep)", word) for word in arguments)
+        options = (word.partition("=")[0] for word in arguments if re.match(r"--\w", word))
+        reaches_out = any(full.startswith(each) for each in options for full in _REACHING_OUT)
         is_harmless = "".join(operands[1:2]) in _OF_MEMORY and not reaches_out
         return Effect.HARMLESS if is_harmless else Effect.WEAKENS
     if command == "review" and "clear" in operands:  # the notice about its own work

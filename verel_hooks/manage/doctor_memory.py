@@ -16,7 +16,7 @@ from pytest_verel.system.inputs import Checkout
 from verel_hooks.project.open_memory import memory_environment
 
 OK, WARN = "ok", "warn"
-#: Past so many changes an audit takes seconds, so the doctor leaves it to the command.
+#: Past so many changes or live records an audit takes seconds, so the doctor leaves it to the command.
 _MOST_AUDITED = 2000
 
 
@@ -50,7 +50,7 @@ def _health(env: MemoryEnvironment) -> tuple[list[str], list[str]]:
     if is_of_an_earlier_schema(Path(writer.store.address)):  # the doctor must not migrate it
         return [*facts, "from an earlier release, and upgraded when it is next used"], []
     key, head = key_id_of(writer.store), writer.head()
-    facts += [count(len(writer.rows(index_keys.LIVE)), "live record")]
+    facts += [count(live := len(writer.rows(index_keys.LIVE)), "live record")]
     facts += [f"encrypted with the key {key}" if key else "not encrypted"]
     facts += [f"conflict policy {policy_of(writer).mode}", _matching(env)]
     troubles = []
@@ -58,7 +58,7 @@ def _health(env: MemoryEnvironment) -> tuple[list[str], list[str]]:
         troubles.append(
             f"{count(waiting, 'change')} for a person to decide: `verel memory pending`"
         )
-    if head and head.position > _MOST_AUDITED:
+    if head and max(head.position, live) > _MOST_AUDITED:
         facts.append("too large to audit here: run `verel memory audit`")
     elif problem := _first_problem(writer):
         troubles.append(f"{problem}. See `verel memory audit`")

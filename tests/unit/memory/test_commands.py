@@ -119,6 +119,8 @@ def test_the_doctor_tells_the_health_of_the_store(folder, tmp_path, monkeypatch)
     with closing(sqlite3.connect(file)) as database, database:
         database.execute("UPDATE records SET body = replace(body, 'Postgres', 'MySQL')")
     assert "was edited. See `verel memory audit`" in health()
+    monkeypatch.setattr("verel_hooks.manage.doctor_memory._MOST_AUDITED", 1)
+    assert ("too large to audit" in health(), "was edited" in health()) == (True, False)
 
 
 def test_the_doctor_names_the_key_or_says_that_it_is_missing(folder, memory):

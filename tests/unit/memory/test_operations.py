@@ -64,8 +64,11 @@ def test_the_hooks_ask_where_it_says_so(folder):
     lines = {method: f"verel memory {name} a b" for method, name in COMMANDS.items()}
     asked = {method: effect_of("Bash", command=line).needs_person for method, line in lines.items()}
     assert asked == {method: ASKS[method] for method in COMMANDS}
-    for option in ("--source", "--sou", "--scope", "--repo", "--cases", "--across-scopes"):
+    for option in ("--source", "--so=a", "--r", "--scope", "--repo", "--cases", "--across-scopes"):
         assert effect_of("Bash", command=f"verel memory list {option} x").needs_person
+    assert (
+        effect_of("Bash", command="verel memory recall --related --answer -- a") is Effect.HARMLESS
+    )
     tools = (f"mcp__verel__{name}" for names in TOOLS.values() for name in names)
     assert {*map(effect_of, tools)} == {Effect.HARMLESS}
 

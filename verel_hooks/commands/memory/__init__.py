@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     action(actions.reject, "ID")
     action(actions.policy)
     add = action(actions.set_policy, "MODE")
-    add("ranking", nargs="*", metavar="SOURCE", help="for authority: sources, the highest first")
+    add("ranking", nargs="*", default=[], metavar="SOURCE", help="for authority, the highest first")
     add("--by", default="a person", metavar="NAME", help="who chooses")
     _add_decisions(action)
     add = action(actions.verify)
