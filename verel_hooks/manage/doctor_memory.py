@@ -16,7 +16,7 @@ from pytest_verel.system.inputs import Checkout
 from verel_hooks.project.open_memory import memory_environment
 
 OK, WARN = "ok", "warn"
-#: Past so many changes or live records an audit takes seconds, so the doctor leaves it to the command.
+#: Past so many changes or live records an audit takes seconds, so it is left to the command.
 _MOST_AUDITED = 2000
 
 
