@@ -110,11 +110,14 @@ class Checkov(Scanner):
         how = "--file" if (call.cwd / (target or ".")).is_file() else "--directory"
         where = [] if is_chosen else [how, f"./{target}" if target else "."]
         reports = self._reports(call, [*self.arguments_of(call), *where])
-        issues = [
-            _issue(call, check, report.check_type, fails=_fails(check.check_id, settings))
-            for report in reports
-            for check in report.results.failed_checks
-        ]
+        issues, seen = [], set[str]()
+        for report in reports:  # each folder's report repeats those of the folders before it
+            new = [check for check in report.results.failed_checks if repr(check) not in seen]
+            seen.update(map(repr, new))
+            issues += (
+                _issue(call, check, report.check_type, fails=_fails(check.check_id, settings))
+                for check in new
+            )
         issues += map(scanner.unparsed, self._unparsed(call, reports))
         results = [report.results for report in reports]
         checks = (c for r in results for c in (*r.passed_checks, *r.skipped_checks))

@@ -31,6 +31,7 @@ def test_checkov(folder, proxy):
     needs(program="checkov")
     settings = """
         quiet: true
+        directory: [., k8s]
         framework: [terraform]
         check: [CKV_AWS_3, CKV_AWS_189]
         soft-fail-on: CKV_AWS_18*

@@ -46,6 +46,19 @@ def test_a_real_plan(folder, encoding):
     ]
 
 
+def test_a_real_plan_of_data_and_pods_has_no_false_alarm(folder):
+    report = graded(folder, (REPOSITORY / "tests/support/terraform/data/plan.json").read_text())
+    assert findings(report) == {
+        ('aws_db_instance.it["public"]', "aws-public-database"),
+        ("aws_db_instance.gone", "data-loss"),
+        ("aws_s3_bucket_public_access_block.loose", "aws-public-access-block"),
+        ("aws_s3_bucket_public_access_block.gone", "aws-public-access-block"),
+        ("google_storage_bucket_acl.public", "gcp-public-acl"),
+        ('kubernetes_deployment_v1.it["root"]', "k8s-privileged"),
+        ('kubernetes_deployment_v1.it["root"]', "k8s-host-namespace"),
+    }
+
+
 def test_a_name_that_is_not_yet_known_is_followed_to_its_origin(folder):
     report = graded(
         folder, (REPOSITORY / "tests/support/terraform/references/plan.json").read_text()
