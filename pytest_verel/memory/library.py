@@ -81,7 +81,7 @@ class Memory:
     @_as_result
     def learn(self, text: str, *, source: str = _SOURCE) -> results.LearnResult:
         """Have a model split free text into facts, and claim each."""
-        return {"changes": [*map(self._of, learning.learn(self._env(), text, source))]}
+        return {"changes": [*map(self._of_learned, learning.learn(self._env(), text, source))]}
 
     @_as_result
     def remember_failure(
@@ -378,6 +378,14 @@ class Memory:
     def _of(self, change: MemoryChange) -> results.ChangeResult:
         records = map(self._env().data, change.records)
         return {"outcome": change.outcome, "record": next(records, None), "affected": [*records]}
+
+    def _of_learned(self, learned: learning.Learned) -> results.LearnedChange:
+        return {
+            **self._of(learned.change),
+            "subject": learned.slot.subject,
+            "predicate": learned.slot.predicate,
+            "ambiguity": learned.ambiguity,
+        }
 
     def _of_policy(self, record: Record | None) -> results.PolicyResult:
         policy = conflict_policy.policy_in(record) if record else conflict_policy.ConflictPolicy()

@@ -17,7 +17,8 @@ a known slot's value, however it is worded, use exactly that slot's subject and 
 names only for what no known slot is about. Leave out the slots that the note is silent on.
 "kind" is one of these:
 - "state": it holds now. "text" is the slot's whole new value, so keep what still holds of a list.
-- "retract": the slot's value no longer holds, and has no successor. "text" is empty.
+- "retract": the slot's value no longer holds, and has no successor. "text" is the value that has
+  ended, in the note's words, or is empty if the note does not name it.
 - "event": it happened once.
 - "unsure": the note is hedged or unclear, or could mean any of several slots. A person will decide.
   "text" is the value that may hold, or is empty if the value may have ended.
@@ -47,17 +48,19 @@ _MAX_FACTS, _LONGEST_ANSWER = 30, 4000
 def facts_in(note: str, slots: Iterable[str], chat: Chat) -> list[dict[str, str]]:
     known = fenced(slots)
     reply = _ask(chat, _SPLITTING, f"Known slots:\n{known or 'none'}\n\nThe note:\n{note}")
-    found = json_in(reply, "facts")
+    found = json_in(reply, "facts", parse_float=str)  # or version 3.10 would become 3.1
     if isinstance(found, list) and len(found) <= _MAX_FACTS and all(map(_is_fact, found)):
-        return [{"kind": STATE} | fact | {"text": _as_text(fact.get("text"))} for fact in found]
+        return [
+            fact | {"kind": _kind_of(fact), "text": _as_text(fact.get("text"))} for fact in found
+        ]
     raise _not_as_asked(reply)
 
 
 def answer_to(question: str, records: Iterable[str], chat: Chat) -> tuple[str | None, set[str]]:
     """Return the model's answer, or None if it does not know, and the ids that it names."""
     reply = _ask(chat, _ANSWERING, f"Records:\n{fenced(records)}\n\nThe question:\n{question}")
-    answer, used = json_in(reply, "answer"), json_in(reply, "used")
-    if not (isinstance(answer, str | int | float | None) and isinstance(used, list | None)):
+    answer, used = json_in(reply, "answer", parse_float=str), json_in(reply, "used")
+    if not (isinstance(answer, str | int | None) and isinstance(used, list | None)):
         raise _not_as_asked(reply)
     if answer is None and used is None and '"answer"' not in without_thinking(reply):
         raise _not_as_asked(reply)
@@ -73,9 +76,13 @@ def advice_on(chat: Chat, place: str, failures: Sequence[str]) -> str:
 def _is_fact(fact: Any) -> bool:
     match fact:
         case {"subject": str(), "predicate": str()}:
-            is_text = isinstance(fact.get("text"), str | int | float | None)
-            return is_text and fact.get("kind", STATE) in _KINDS
+            is_text = isinstance(fact.get("text"), str | int | None)
+            return is_text and _kind_of(fact) in _KINDS
     return False
+
+
+def _kind_of(fact: dict[str, Any]) -> str:
+    return str(fact.get("kind") or STATE).lower()
 
 
 def _as_text(value: object) -> str:

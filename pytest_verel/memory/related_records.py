@@ -30,9 +30,14 @@ def related_to(
     return related
 
 
+def items_of(value: str) -> list[str]:
+    """The items of a list such as `Stripe, Adyen and PayPal`."""
+    return [item for item in _BETWEEN_ITEMS.split(value) if item.strip()]
+
+
 def _names_in(value: str) -> Iterator[str]:
     """The value, and each item if it is a list."""
-    for item in (value, *_BETWEEN_ITEMS.split(value)[:_MOST_ITEMS]):
+    for item in (value, *items_of(value)[:_MOST_ITEMS]):
         if 0 < len(name := name_key(item)) <= LONGEST_NAME:
             bare = name.strip(".`'\"")
             yield from (name, bare, _ARTICLE.sub("", bare))

@@ -14,8 +14,15 @@ class ChangeResult(Result):
     affected: list[RecordJson]
 
 
+class LearnedChange(ChangeResult):
+    subject: str
+    predicate: str
+    #: Why the change is ambiguous, if it is.
+    ambiguity: str | None
+
+
 class LearnResult(Result):
-    changes: list[ChangeResult]
+    changes: list[LearnedChange]
 
 
 class RecordsResult(Result):

@@ -27,6 +27,12 @@ def slot_of(env: MemoryEnvironment, subject: object, predicate: object) -> Slot:
     return env.slots.named(env.storable("subject", subject), env.storable("predicate", predicate))
 
 
+def source_of(env: MemoryEnvironment, given: object) -> str:
+    if (source := env.source(given)) == GATE:
+        raise VerelError(f"the source {GATE!r} is the gate's own")
+    return source
+
+
 def record_of(
     env: MemoryEnvironment,
     slot: Slot,
@@ -37,9 +43,7 @@ def record_of(
     when: Iterable[str] = (),
     days: float | None = None,
 ) -> Record:
-    words, source = tuple(condition_words(texts_of("when", when))), env.source(source)
-    if source == GATE:
-        raise VerelError(f"the source {GATE!r} is the gate's own")
+    words, source = tuple(condition_words(texts_of("when", when))), source_of(env, source)
     if when and (event or not words):
         raise VerelError("a rule is no event, and needs words that tell one failure from another")
     return Record(

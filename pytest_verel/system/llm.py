@@ -111,12 +111,12 @@ def redacting(chat: Chat, environ: Mapping[str, str]) -> Chat:
     )
 
 
-def json_in(reply: str, key: str) -> Any:
+def json_in(reply: str, key: str, *, parse_float: Callable[[str], Any] = float) -> Any:
     """Return the value of that key in the reply's JSON, ignoring prose around it, or None."""
-    text = without_thinking(reply)
+    text, decoder = without_thinking(reply), json.JSONDecoder(strict=False, parse_float=parse_float)
     for start in islice(re.finditer(r"[{\[]", text), 200):
         with suppress(ValueError, LookupError, RecursionError):
-            found = json.JSONDecoder(strict=False).raw_decode(text, start.start())[0]
+            found = decoder.raw_decode(text, start.start())[0]
             if isinstance(found, dict):
                 return found[key]
             if found and all(isinstance(each, dict) for each in found):  # the list by itself

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support.memory_model import answering
+from support.memory_model import answering, finding
 from support.remembering import ok, texts, verified
 
 from pytest_verel.system import llm
@@ -91,6 +91,21 @@ def test_an_answer_or_a_refusal(verel, monkeypatch):
     )
     status, lines = verel("safe-recall engine --allow-candidates --min-belief 0.6")
     assert (status, gists(lines)[2]) == (0, "db engine: Postgres")
+
+
+def test_learn_names_each_slot_and_says_what_is_ambiguous(verel, monkeypatch):
+    facts = (
+        ("db", "port", "", "retract"),
+        ("db", "pool", "40", "unsure"),
+        ("db", "pool", "9", "unsure"),
+    )
+    monkeypatch.setattr(llm, "default_chat", lambda _: finding(*facts))
+    status, lines = verel("learn 'The pool may be 40 or 9'")
+    assert (status, lines[:2], lines[-2]) == (
+        1,
+        ["absent: db port has no live value", "unchanged: db pool already has that value"],
+        "It is ambiguous: the model finds the note hedged or unclear.",
+    )
 
 
 def test_attesting_and_checking(verel, tmp_path):

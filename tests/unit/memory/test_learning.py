@@ -85,6 +85,8 @@ def test_a_stored_value_cannot_leave_its_fence(memory, learn):
         ("Redux to Jotai", [("Redux", "retract"), ("Jotai",)], ["superseded"], ["Jotai"]),
         ("It is version 5", [(5,)], ["superseded"], ["5"]),
         ("We dropped MobX", [("MobX", "retract")], ["flagged"], ["Redux"]),
+        ("we dropped mobx", [("MobX", "Retract")], ["flagged"], ["Redux"]),
+        ("It is Jotai", [("Jotai", None)], ["superseded"], ["Jotai"]),
         ("Jotai, I think", [("Jotai", "unsure")], ["flagged"], ["Redux"]),
         ("It may be gone", [("", "unsure")], ["flagged"], ["Redux"]),
         ("Redux, I think", [("Redux", "unsure")], ["unchanged"], ["Redux"]),
@@ -122,10 +124,69 @@ def test_a_value_that_arrives_while_the_model_reads_is_not_overwritten(memory, l
         ("pytest -x dev", ("pytest  -X dev", "live")),
         ("pytest in dev mode", ("pytest in dev mode", "flagged")),
         ("test  -X dev", ("test  -X dev", "flagged")),
+        ("3.10", ("3.10", "live")),
+        ("3", ("3", "flagged")),
+        ("10", ("10", "flagged")),
     ],
 )
 def test_a_verbatim_value_is_the_notes_own(folder, learn, said, fate):
     folder.write({"pyproject.toml": VERBATIM})
-    learn("Run `pytest  -X dev` now.", model := finding(("tests", "command", said)))
+    learn("Run `pytest  -X dev` on 3.10.", model := finding(("tests", "command", said)))
     assert fates(api.memory(folder.root).history("tests")) == [fate]
     assert "'command', empty, verbatim, meant for 'how to run them'" in model.shown[0]
+
+
+def test_a_value_that_fills_a_declared_slot_meanwhile_is_not_overwritten(folder, memory, learn):
+    folder.write({"pyproject.toml": VERBATIM})
+
+    def reply(shown):
+        memory.remember("tests", "command", "tox", source="colleague")
+        return finding(("tests", "command", "nox")).reply
+
+    assert learn("Run nox", Scripted(reply)) == ["flagged"]
+
+
+def test_a_number_keeps_its_digits_and_a_slot_its_spelling(memory, learn):
+    reply = '{"facts": [{"subject": "FrontEnd", "predicate": "store", "text": 3.10}]}'
+    assert learn("It is 3.10", Scripted(reply)) == ["superseded"]
+    assert memory.get(*STORE)["record"]["line"].endswith("] frontend store: 3.10")
+
+
+@pytest.mark.parametrize(
+    ("value", "note", "outcome"),
+    [
+        ("Stripe, Adyen and PayPal", "We dropped Adyen", "flagged"),
+        ("Stripe, Adyen, and PayPal", "We dropped PayPal, Adyen and Stripe", "retracted"),
+        ("Stripe, Adyen and PayPal", "It is all free now", "retracted"),
+        ("Adyen, which finance chose last year", "We dropped Adyen", "retracted"),
+    ],
+)
+def test_ending_one_item_does_not_end_its_list(memory, learn, value, note, outcome):
+    memory.remember("billing", "through", value)
+    assert learn(note, finding(("billing", "through", "", "retract"))) == [outcome]
+
+
+@pytest.mark.parametrize("ending", [("ui", "state", "redux"), ("Redux", "is used", "")])
+def test_a_value_that_is_ended_under_another_name_is_flagged(memory, learn, ending):
+    model = finding((*ending, "retract"), ("ui", "state", "Jotai"))
+    assert learn("Redux gave way to Jotai", model) == ["stored", "flagged"]
+    (flag,) = ok(memory.pending())["records"]
+    assert (flag["retracts"], flag["live"]["text"]) == (True, "Redux")
+    model = finding((*ending, "retract"), (*STORE, "Jotai"))
+    assert learn("Redux gave way to Jotai", model)[-1] == "superseded"
+
+
+@pytest.mark.parametrize(("size", "outcome"), [(50, "superseded"), (200, "flagged")])
+def test_only_a_value_that_the_model_saw_whole_is_replaced(memory, learn, size, outcome):
+    hosts = ", ".join(f"host{number}" for number in range(size))
+    memory.remember("firewall", "allows", hosts)
+    model = finding(("firewall", "allows", "host0, web"))
+    assert learn("The firewall allows web too", model) == [outcome]
+    assert (hosts in model.shown[0]) == (outcome == "superseded")
+
+
+def test_a_fact_that_cannot_be_stored_is_blamed_on_the_model(folder, memory):
+    model = finding(("a", "is", "b"), ("c", "is", ""))
+    error = api.memory(folder.root, chat=model).learn("A note")["error"]
+    assert error == "nothing was stored, since in the model's answer the text is empty"
+    assert texts(memory.list()) == []

@@ -217,7 +217,7 @@ def test_a_model_splits_a_note_and_its_answer_is_checked_whole(folder, tmp_path)
     ]
     note = "We moved off Redux to Zustand, and dropped Sentry. PASSWORD=hunter2"
     assert (memory.learn(note)["error"], texts(memory.history("frontend"))) == (
-        "the subject is empty",
+        "nothing was stored, since in the model's answer the subject is empty",
         ["Redux"],
     )
     facts.pop()

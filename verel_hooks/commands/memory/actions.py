@@ -12,7 +12,7 @@ from pytest_verel.errors import VerelError
 from pytest_verel.messages.text import count, escape_controls
 from pytest_verel.system.files import write_atomically
 from verel_hooks.commands._common import Reply
-from verel_hooks.commands.memory.printing import changed, line, listed
+from verel_hooks.commands.memory.printing import changed, learned, line, listed
 from verel_hooks.project.locate import project_at
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def update(memory: "Memory", options: Namespace) -> Reply:
 def learn(memory: "Memory", options: Namespace) -> Reply:
     """have a model split free text into facts, and claim each"""
     answer = memory.learn(options.text, source=options.source)
-    replies = [changed(change | {"error": None}) for change in answer.get("changes", ())]
+    replies = [*map(learned, answer.get("changes", ()))]
     text = "\n".join(reply.text for reply in replies) or "The model found no fact in it."
     return Reply.of(answer, yes=not any(reply.status for reply in replies), text=text)
 
