@@ -9,6 +9,7 @@ from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.engine.plan import terms_of
 from pytest_verel.engine.publish import Published
 from pytest_verel.engine.settings import Settings, read_settings, settings_at
+from pytest_verel.errors import SettingsError
 from pytest_verel.graders.looser_settings import LOOSENS, any_edit
 from pytest_verel.graders.project_tool import files_named
 from pytest_verel.graders.registry import BUILT_IN, scanners
@@ -51,10 +52,14 @@ def _looser(project: Checkout, now: Settings, change: Change) -> Iterator[str]:
     """Integrity does not run here, so any edit of a scanner's settings is a request."""
     if not (change.since and change.size):
         return
-    before, roles = settings_at(project, change.since), _scanners(now)
+    try:
+        before = settings_at(project, change.since)
+        had, roles = _scanners(before), _scanners(now)
+    except SettingsError:  # the base's are broken, and this change mends them
+        return
     if old := _table(before):
         yield from filter(None, [any_edit(IAC, old, _table(now))])
-    for name, role in _scanners(before).items():
+    for name, role in had.items():
         if roles.get(name) not in (role, Role.REQUIRED):
             yield f"{LOOSENS} {name} was {role.name.lower()}"
             continue
