@@ -60,7 +60,15 @@ def verify(envelope: object, trust: Trust) -> AttestationResult:
             raise
         return {"valid": False, "reason": str(error), "key_id": None, "attested": None}
     reason = f"signed by {key.key_id}"
-    return {"valid": True, "reason": reason, "key_id": key.key_id, "attested": _said_in(payload)}
+    said = _said_in(payload)
+    marks = said["trust"] + (", disputed" if said.get("disputed") else "")
+    line = "[{}] {subject} {predicate}: {text}".format(marks, **said)
+    return {
+        "valid": True,
+        "reason": reason,
+        "key_id": key.key_id,
+        "attested": said | {"line": line},
+    }
 
 
 def flaws_of(payload: bytes, writer: ScopeWriter) -> list[str]:

@@ -6,9 +6,9 @@ none. Erasing a fact then leaves nothing of it here, unless the decision's own s
 
 import re
 import secrets
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pytest_verel.bus.digests import digest
@@ -69,25 +69,35 @@ def explain(env: MemoryEnvironment, name: str) -> ExplainResult:
     }
 
 
-def redacted(writer: ScopeWriter, erased: Collection[str], words: Sequence[str]) -> list[Record]:
-    """The decisions that rested on these records, with their values and these words masked."""
+@dataclass(frozen=True)
+class Erased:
+    """What must not stay in a decision's summary."""
+
+    #: The text of each erased record, by its id.
+    texts: Mapping[str, str]
+    #: The names of the erased subject.
+    names: Sequence[str] = ()
+
+
+def redacted(writer: ScopeWriter, erased: Erased) -> list[Record]:
+    """The decisions that rested on the records or name their subject, with the words masked."""
     changed = []
     for decision in readable(writer, _ALL):
-        cited = [index_keys.of_id(name) for name in fact_ids(decision) if name in erased]
-        if cited and decision.id not in erased:
-            values = (fact.text for fact in readable(writer, *cited))
-            text = _masked(decision.text, [*values, *words])
+        cited = [erased.texts[name] for name in fact_ids(decision) if name in erased.texts]
+        if decision.id not in erased.texts and (cited or _quotes(decision, erased.names)):
+            words = [*erased.names, *erased.texts.values()] if erased.names else cited
+            text = _masked(decision.text, words)
             changed.append(decision if text == decision.text else _with(text, decision, writer))
     return changed
 
 
 def quoting(writer: ScopeWriter, words: Sequence[str]) -> list[Record]:
-    return [each for each in readable(writer, _ALL) if _masked(each.text, words) != each.text]
+    return [decision for decision in readable(writer, _ALL) if _quotes(decision, words)]
 
 
 def readable(writer: ScopeWriter, *names: str) -> Iterator[Record]:
     """As `writer.find`, but it skips damaged rows, which must not stop an erasure."""
-    for row in writer.rows(*names):
+    for row in writer.rows(*names) if names else ():
         with suppress(StoreError):
             yield from writer.parsed([row])
 
@@ -99,8 +109,12 @@ def fact_ids(decision: Record) -> list[str]:
         return []
 
 
+def _quotes(decision: Record, words: Sequence[str]) -> bool:
+    return _masked(decision.text, words) != decision.text
+
+
 def _masked(text: str, quotes: Sequence[str]) -> str:
-    spellings = {spelt for quote in quotes for spelt in (quote.strip(), name_key(quote))}
+    spellings = {spelt for quote in quotes for spelt in (quote.strip(), name_key(quote))} - {""}
     patterns = (
         r"[\s_-]+".join(map(re.escape, each.split()))
         for each in sorted(spellings, key=len, reverse=True)

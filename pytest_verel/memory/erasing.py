@@ -4,15 +4,19 @@ import json
 import secrets
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pytest_verel.bus.digests import canonical, digest
 from pytest_verel.bus.fact_words import name_key
 from pytest_verel.errors import ForbiddenError, StoreError
 from pytest_verel.memory import attestations, decisions, index_keys
+from pytest_verel.memory.decisions import Erased
 from pytest_verel.memory.environment import MemoryEnvironment
 from pytest_verel.memory.journal import Entry
-from pytest_verel.memory.records import DAY, Kind, Record, Status
+from pytest_verel.memory.records import DAY, GLOBAL, Kind, Record, Status
 from pytest_verel.memory.results import EraseResult
 from pytest_verel.memory.scope_writer import MemoryChange, ScopeWriter
 from pytest_verel.messages.text import timestamp
@@ -36,8 +40,8 @@ def erase_subject(env: MemoryEnvironment, subject: str) -> EraseResult:
                 return sorted(ids)
             raise
 
-    words = _words_of(env, subject)
-    change = erase(writer, choose, words)
+    names = [subject, *(slot.subject for slot in env.slots.about(subject))]
+    change, texts = erase(writer, choose, names)
     erased = change.erased
     failures = env.fix_records.erase(subject) if env.fix_records else 0
     terms, name = index_keys.query_terms(subject), name_key(subject)
@@ -48,19 +52,10 @@ def erase_subject(env: MemoryEnvironment, subject: str) -> EraseResult:
     return {
         "erased": len(erased),
         "failures": failures,
-        "mentions": [*map(env.data, [*mentions, *decisions.quoting(writer, words)])],
+        "mentions": [*map(env.data, [*mentions, *decisions.quoting(writer, texts)])],
         "decisions": [*map(env.data, change.records)],
         "receipt": receipt(writer, subject, erased, failures) if erased or failures else None,
     }
-
-
-def _words_of(env: MemoryEnvironment, subject: str) -> list[str]:
-    """The subject's names, and each value that it has had."""
-    names = {subject, *(slot.subject for slot in env.slots.about(subject))}
-    keys = {key for slot in env.slots.about(subject) for key in slot.keys}
-    found = decisions.readable(env.writer, *map(index_keys.of_subject, names))
-    its = [r for r in found if r.slot in keys or name_key(r.subject) == name_key(subject)]
-    return [*names, *(record.text for record in its if record.details is None)]
 
 
 def _with_derived(ids: set[str], writer: ScopeWriter) -> set[str]:
@@ -83,20 +78,48 @@ def _has_other_evidence(rule: Record, erased: set[str], writer: ScopeWriter) -> 
 
 
 def erase(
-    writer: ScopeWriter, choose: Callable[[], Sequence[str]], words: Sequence[str] = ()
-) -> MemoryChange:
+    writer: ScopeWriter, choose: Callable[[], Sequence[str]], names: Sequence[str] = ()
+) -> tuple[MemoryChange, list[str]]:
     """Erase the chosen records with their attestations, and mask them in decisions.
 
-    `words` are masked there too. It always scrubs the files, to finish an interrupted erasure.
+    `names` are their subject's. It returns the change, and the values that went. It always scrubs
+    the files, to finish an interrupted erasure.
     """
+    texts: dict[str, str] = {}
 
     def decide() -> MemoryChange:
+        nonlocal texts
         chosen = {*choose()}
+        found = decisions.readable(writer, *map(index_keys.of_id, chosen))
+        texts = dict.fromkeys(chosen, "") | {r.id: r.text for r in found if r.details is None}
         rows = decisions.readable(writer, index_keys.of_kind(Kind.ATTESTATION))
         erased = sorted({*chosen, *attestations.of_records(rows, chosen)})
-        return MemoryChange("erased", decisions.redacted(writer, chosen, words), erased)
+        return MemoryChange("erased", decisions.redacted(writer, Erased(texts, names)), erased)
 
     change = writer.change(decide)
+    if writer.scope == GLOBAL and texts:
+        elsewhere = _redact_other_scopes(writer, Erased(texts, names))
+        change = replace(change, records=[*change.records, *elsewhere])
+    _scrub(writer)
+    return change, [*texts.values()]
+
+
+def _redact_other_scopes(writer: ScopeWriter, erased: Erased) -> list[Record]:
+    """Any scope's decision may rest on a global record. A server may keep us out of some."""
+
+    def decide(other: ScopeWriter) -> MemoryChange:
+        reached = decisions.redacted(other, erased)
+        cite_it = [r for r in reached if not erased.texts.keys().isdisjoint(decisions.fact_ids(r))]
+        return MemoryChange("erased", cite_it)
+
+    changed: list[Record] = []
+    for other in (replace(writer, scope=name) for name in writer.store.scopes() if name != GLOBAL):
+        with suppress(ForbiddenError):
+            changed += other.change(partial(decide, other)).records
+    return changed
+
+
+def _scrub(writer: ScopeWriter) -> None:
     try:
         writer.store.scrub()
     except ForbiddenError:
@@ -105,7 +128,6 @@ def erase(
         raise StoreError(
             f"the records are removed, but the store's files may still hold them: {error}"
         ) from error
-    return change
 
 
 def receipt(

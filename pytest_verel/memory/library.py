@@ -32,6 +32,7 @@ from pytest_verel.memory.prompting import advice_on
 from pytest_verel.memory.records import LONGEST_TEXT, Kind, Record, checked
 from pytest_verel.memory.scope_writer import MemoryChange
 from pytest_verel.memory.writing import amount, texts_of
+from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.receipts.keys import ED25519
 from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
 from pytest_verel.receipts.verify import read_receipt
@@ -47,8 +48,11 @@ class Memory:
     Each method returns a plain dictionary, whose `error` is None or else says what went wrong.
     """
 
-    def __init__(self, opener: Callable[[], MemoryEnvironment]) -> None:
-        self._env = cache(opener)
+    def __init__(
+        self, opener: Callable[[], MemoryEnvironment], keyring: Keyring | None = None
+    ) -> None:
+        """With a `keyring`, an attestation is checked even if the memory cannot be opened."""
+        self._env, self._keyring = cache(opener), keyring
 
     @_as_result
     def remember(
@@ -247,7 +251,8 @@ class Memory:
         summary, source = env.storable("summary", summary, LONGEST_TEXT), env.source(source)
         facts = decisions.stored_with_ids(env, texts_of("records", records))
         if query is not None or not facts:
-            facts += recalling.recall(env, _query(summary if query is None else query)).records
+            critical, best = recalling.find(env, _query(summary if query is None else query), [])
+            facts += [*critical, *best]
         decision = decisions.record(env, summary, facts, source)
         cited = decisions.stored_with_ids(env, decisions.fact_ids(decision))
         return {"record": env.data(decision), "facts": [*map(env.data, cited)]}
@@ -277,8 +282,8 @@ class Memory:
         self, receipt: _PathLike | dict[str, Any], *, keys: Iterable[_PathLike] = ()
     ) -> results.AttestationResult:
         """Check a receipt, or its file, with the trusted keys and these. No store is read."""
-        files = [keys] if isinstance(keys, str | os.PathLike) else keys
-        trust = self._env().writer.keyring.trust(map(_path, files), [ED25519])
+        files = keys if isinstance(keys, Iterable) and not isinstance(keys, str) else [keys]
+        trust = (self._keyring or self._env().writer.keyring).trust(map(_path, files), [ED25519])
         envelope = receipt if isinstance(receipt, dict) else read_receipt(_path(receipt))
         return attestations.verify(envelope, trust)
 
@@ -324,7 +329,7 @@ class Memory:
         expired = len(erasing.expire(writer).records)
         erased: Sequence[str] = ()
         if days is not None:
-            erased = erasing.erase(writer, lambda: erasing.retired_before(writer, days)).erased
+            erased = erasing.erase(writer, lambda: erasing.retired_before(writer, days))[0].erased
         receipt = erasing.receipt(writer, None, erased, 0) if erased else None
         return {"expired": expired, "erased": len(erased), "receipt": receipt}
 

@@ -7,6 +7,7 @@ from pytest_verel.engine.settings import read_settings
 from pytest_verel.memory.environment import MemoryEnvironment
 from pytest_verel.memory.library import Memory
 from pytest_verel.memory.stores.protocol import Store
+from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.system.llm import Chat
 from verel_hooks.project.locate import project_at
 
@@ -23,4 +24,4 @@ def memory_environment(
 
 def memory_at(repo: Path, scope: str | None, store: Store | None, chat: Chat | None) -> Memory:
     repo = repo.absolute()
-    return Memory(lambda: memory_environment(repo, scope, store, chat))
+    return Memory(lambda: memory_environment(repo, scope, store, chat), Keyring(os.environ))

@@ -96,20 +96,21 @@ def test_erasure_reaches_decisions_and_attestations(memory, decided, file, tmp_p
     }
     for (name, path), predicate in zip(receipts.items(), ["mailbox", "go by"], strict=True):
         path.write_text(json.dumps(ok(memory.attest(name, predicate))["receipt"]))
-    other = memory.record_decision("Ask Ada Byron", query="post")["record"]["id"]
+    other = memory.record_decision("Ask Ada Byron at countess@example.org", query="post")
 
     erased = ok(memory.erase("ada byron"))
     assert [each["text"] for each in erased["decisions"]] == [
-        "Send [erased] invoices, to [erased], by post"
+        "Send [erased] invoices, to [erased], by post",
+        "Ask [erased] at [erased]",
     ]
-    assert (erased["erased"], [each["id"] for each in erased["mentions"]]) == (2, [other])
+    assert (erased["erased"], erased["mentions"]) == (2, [])
     explained = memory.explain_decision(decided)
     assert (explained["intact"], explained["redacted"]) == (True, True)
     assert since(memory, decided)["[candidate, belief 0.67] [erased]"] == ["erased"]
     assert [memory.audit(receipt=path)["intact"] for path in receipts.values()] == [False, True]
 
-    assert (memory.erase(other)["erased"], memory.audit()["intact"]) == (1, True)
     assert [word for word in (b"byron", b"countess") if word in file.read_bytes().lower()] == []
+    assert (memory.erase(other["record"]["id"])["erased"], memory.audit()["intact"]) == (1, True)
     edit(file, "decision", "by post", "by fax")
     assert not memory.explain_decision(decided)["intact"]
 
@@ -121,6 +122,23 @@ def test_erasure_masks_earlier_values_and_lists_a_decision_that_only_quotes_one(
     erased = ok(memory.erase("Ada Byron"))
     assert "Stop using [erased]" in [each["text"] for each in erased["decisions"]]
     assert [each["text"] for each in erased["mentions"]] == ["Copy ada@example.net"]
+
+
+def test_erasing_a_global_record_reaches_the_decisions_of_other_scopes(folder, memory, file):
+    (shared := api.memory(folder.root, scope="global")).remember("landlord", "phone", "555-0199")
+    memory.remember("rent", "is due", "monthly")
+    decision = ok(memory.record_decision("Ring the landlord on 555-0199"))["record"]["id"]
+    memory.record_decision("Pay our own landlord", query="rent")
+    assert len(ok(shared.erase("landlord"))["decisions"]) == 1
+    assert texts(memory.decisions()) == ["Pay our own landlord", "Ring the [erased] on [erased]"]
+    assert (memory.explain_decision(decision)["intact"], memory.audit()["intact"]) == (True, True)
+    assert b"555-0199" not in file.read_bytes()
+
+
+def test_a_decision_rests_on_every_match_however_long(memory):
+    for name in ("first", "second", "third"):
+        memory.remember("runbook", name, "step " * 700)
+    assert len(ok(memory.record_decision("Follow the runbook"))["facts"]) == 3
 
 
 def test_erasing_old_history_reaches_them_too(memory, decided):
@@ -142,11 +160,13 @@ def test_an_attestation_needs_only_the_public_key(memory, decided, tmp_path, mon
     (key := tmp_path / "signer.pub").write_text(keys.show()["public_key"])
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "stranger"))
     (elsewhere := tmp_path / "elsewhere").mkdir()
+    monkeypatch.setenv("VEREL_MEMORY_BACKEND", "postgres")  # with no address
     stranger = api.memory(elsewhere)
 
     assert "unknown key" in ok(stranger.verify_attestation(receipt))["reason"]
     said = ok(stranger.verify_attestation(receipt, keys=[key]))["attested"]
     assert (said["text"], said["trust"], said["disputed"]) == ("post", "candidate", False)
+    assert "a path is needed" in stranger.verify_attestation(receipt, keys=None)["error"]
     forged = base64.b64decode(receipt["payload"]).replace(b"candidate", b"verified")
     receipt["payload"] = base64.b64encode(forged).decode()
     checked = ok(stranger.verify_attestation(receipt, keys=key))

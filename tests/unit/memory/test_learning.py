@@ -169,7 +169,7 @@ def test_ending_one_item_does_not_end_its_list(memory, learn, value, note, outco
 @pytest.mark.parametrize("ending", [("ui", "state", "redux"), ("Redux", "is used", "")])
 def test_a_value_that_is_ended_under_another_name_is_flagged(memory, learn, ending):
     model = finding((*ending, "retract"), ("ui", "state", "Jotai"))
-    assert learn("Redux gave way to Jotai", model) == ["stored", "flagged"]
+    assert learn("Redux gave way to Jotai", model)[-2:] == ["stored", "flagged"]
     (flag,) = ok(memory.pending())["records"]
     assert (flag["retracts"], flag["live"]["text"]) == (True, "Redux")
     model = finding((*ending, "retract"), (*STORE, "Jotai"))

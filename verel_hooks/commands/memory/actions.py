@@ -112,7 +112,7 @@ def erase(memory: "Memory", options: Namespace) -> Reply:
     answer = memory.erase(options.subject)
     number = answer.get("erased", 0) + answer.get("failures", 0)
     lines = [f"erased {count(number, 'record')}", *_keep_receipt(answer, options)]
-    lines += [f"a decision rested on it: {line(record)}" for record in answer.get("decisions", ())]
+    lines += [f"reached a decision: {line(record)}" for record in answer.get("decisions", ())]
     lines += [f"still mentioned in {line(record)}" for record in answer.get("mentions", ())]
     return Reply.of(answer, yes=bool(number), text="\n".join(lines))
 

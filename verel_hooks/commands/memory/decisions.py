@@ -53,11 +53,8 @@ def verify_attestation(memory: "Memory", options: Namespace) -> Reply:
     answer = memory.verify_attestation(options.file, keys=options.key)
     if not (said := answer.get("attested")):
         return Reply.of(answer, yes=False, text=f"not valid: {answer.get('reason')}")
-    marks = said["trust"] + (", disputed" if said.get("disputed") else "")
-    lines = [
-        "valid: {}, on {attestedOn}, in {scope}".format(answer["reason"], **said),
-        "[{}] {subject} {predicate}: {text}".format(marks, **said),
-    ]
+    signed = "valid: {}, on {attestedOn}, in {scope}".format(answer["reason"], **said)
+    lines = [signed, said["line"]]
     return Reply.of(answer, "\n".join(map(escape_controls, lines)))
 
 

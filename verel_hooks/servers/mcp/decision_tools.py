@@ -86,7 +86,7 @@ def add_tools(server: MCPServer, access: Access) -> None:
     ) -> replies.AttestationChecked:
         """Check that a key which this machine trusts signed the receipt, and show what it says."""
         found = or_raise(access.memory(context, repo, scope).verify_attestation(receipt))
-        form = "[{trust}, on {attestedOn}, in {scope}] {subject} {predicate}: {text}"
+        form = "on {attestedOn}, in {scope}: {line}"
         text = fenced([form.format_map(found["attested"])] if found["attested"] else [])
         return replies.AttestationChecked.model_validate({**found, "text": text})
 

@@ -52,7 +52,7 @@ def _add_writing(server: MCPServer, access: Access) -> None:
         subject: Subject = "",
         predicate: Predicate = "",
         event: Annotated[
-            bool, Field(description="It happened once, and replaces nothing.")
+            bool, Field(description="With a subject: it happened once, and replaces nothing.")
         ] = False,
         repo: Repo = ".",
         scope: Scope = None,
