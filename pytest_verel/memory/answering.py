@@ -35,16 +35,16 @@ def _answered(
         return recalling.recall(env, query), None, []
     chat = env.model()
     found = recalling.recall(env, replace(query, related=True))
-    if not found.lines:
+    if not (shown := recalling.filled_up(env, found, query)).lines:
         return found, None, []
-    lines = (f"{record.id} {line}" for record, line in found.lines)
+    lines = (f"{record.id} {line}" for record, line in shown.lines)
     said, cited = prompting.answer_to(query.text, lines, chat)
-    used = [record for record in found.records if record.id in cited]
+    used = [record for record in shown.records if record.id in cited]
     if said and not (used and len(used) == len(cited)):
         why = "a record that it was not shown" if cited else "no record"
         note = f"the model's answer is left out, since it named {why}"
         return replace(found, notes=[*found.notes, note]), None, []
-    return found, said, used if said else []
+    return (shown.only([*found.records, *used]), said, used) if said else (found, None, [])
 
 
 def _objections(

@@ -20,7 +20,7 @@ from pytest_verel.memory.slots import Slots
 from pytest_verel.memory.stores.protocol import SearchesByMeaning, rarity
 from pytest_verel.messages.text import count, fenced
 
-_CANDIDATES = 25
+_CANDIDATES, _NEWEST = 25, 100
 #: Below this cosine, texts are unrelated.
 _RELATED = 0.25
 _VERIFIED_BONUS = 1.25
@@ -74,6 +74,23 @@ def recall(env: MemoryEnvironment, query: Query) -> Recalled:
     lines = _fit(env, critical, best, query.budget)
     _refresh(env.writer, [record for record, _ in lines if record.position])
     return Recalled(lines, len(critical), len(critical) + len(best) - len(lines), notes)
+
+
+def filled_up(env: MemoryEnvironment, found: Recalled, query: Query) -> Recalled:
+    """Spend the rest of the budget on other facts, the newest first.
+
+    A model can answer from a record that shares no word with the question.
+    """
+    newest = env.writer.find(index_keys.LIVE, index_keys.of_kind(Kind.FACT), limit=_NEWEST)[::-1]
+    taken, (_, outranked) = {r.id for r in found.records}, in_declared_slots(env.writer, env.slots)
+    others = [
+        record
+        for record in newest
+        if record.kind is Kind.FACT and record.id not in taken
+        if query.history or (record.is_live and record.id not in outranked)
+    ]
+    critical, best = found.records[: found.critical], found.records[found.critical :]
+    return replace(found, lines=_fit(env, critical, [*best, *others], query.budget))
 
 
 def find(

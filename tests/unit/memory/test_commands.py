@@ -84,6 +84,7 @@ def test_an_answer_or_a_refusal(verel, monkeypatch):
         ["It is\\x1b[2J PG", "from:"],
         ["db engine: Postgres"],
     )
+    monkeypatch.setattr(llm, "default_chat", lambda _: answering(None))
     assert verel("recall penguins --answer") == (1, ["I do not know."])
     assert verel("safe-recall engine") == (
         1,

@@ -56,6 +56,12 @@ def test_an_answer_names_the_records_that_it_used(ask):
     assert (found["answer"], found["used"]) == ("Carol", [r["id"] for r in found["records"]])
 
 
+def test_a_question_need_share_no_word_with_its_answer(ask):
+    found = ok(ask(answering("Carol", "Carol"), "Who is the proprietor?"))
+    assert (found["answer"], texts(found), found["omitted"]) == ("Carol", ["Carol"], 0)
+    assert texts(ask(answering(None), "Who is the proprietor?")) == []
+
+
 @pytest.mark.parametrize(
     ("reply", "note"),
     [
@@ -83,10 +89,11 @@ def test_a_reply_in_another_form_is_an_error(ask, reply):
 def test_the_model_is_called_only_when_asked_and_never_sees_a_retired_value(folder, memory, ask):
     model = answering("Initech", "Initech")
     ok(api.memory(folder.root, chat=model).recall("Bob"))
-    assert (ok(ask(model, "penguins"))["answer"], model.shown) == (None, [])
+    empty = api.memory(folder.root, scope="empty", chat=model)
+    assert (ok(empty.recall("Bob", answer=True))["answer"], model.shown) == (None, [])
     assert "no model is configured" in memory.recall("Bob", answer=True)["error"]
     memory.update("Bob", "works for", "Initech")
-    assert (ask(model)["answer"], "Acme" in model.shown[0]) == ("Initech", False)
+    assert (ask(model)["answer"], "for: Acme" in model.shown[0]) == ("Initech", False)
 
 
 def test_safe_recall_gives_every_value_or_none(memory, tmp_path):
