@@ -81,6 +81,13 @@ class Clone:
     def tree_of(self, commit: str) -> str:
         return self._line("rev-parse", f"{commit}^{{tree}}")
 
+    def message_of(self, commit: str) -> str:
+        return self._line("rev-list", "-1", "--no-commit-header", "--format=%B", commit)
+
+    def changed_files(self, old: str, new: str) -> list[str]:
+        listed = self.git.read("diff-tree", "-r", "--name-only", "-z", old, new)
+        return os.fsdecode(listed).split("\0")[:-1]
+
     def holds(self, tip: str, commit: str) -> bool:
         return self.git.ask("merge-base", "--is-ancestor", commit, tip) is not None
 
@@ -103,6 +110,11 @@ class Clone:
             raise MergeConflictError(what, files)
         return tree
 
+    def tree_with_change(self, onto: str, old: str, new: str) -> str:
+        """Apply the change from `old` to `new`, even if `onto` has had it before."""
+        ours, theirs = (self.commit(self.tree_of(c), [old], "Scratch") for c in (onto, new))
+        return self.merged_tree(ours, theirs, "the same change")
+
     def join(self, heads: Mapping[str, str]) -> str:
         """Merge the commits into one, skipping any that another already contains."""
         needed = self._line("merge-base", "--independent", *heads.values()).split()
@@ -113,6 +125,10 @@ class Clone:
             joined = self.commit(tree, [joined, commit], f"Join the task {name}")
             names.append(name)
         return joined
+
+    def work_on(self, start: str, heads: Mapping[str, str]) -> str:
+        """Join the tasks' work with the start, which a reused task's work may be older than."""
+        return self.join({"the start": start, **heads}) if heads else start
 
     def _line(self, *arguments: str) -> str:
         return self.git.read(*arguments).decode().strip()

@@ -96,8 +96,6 @@ class ReusedTask(BaseModel):
     result: JobResult
     #: The dependencies that it was started on.
     built_on: list[str]
-    #: What other tasks build on: its commit, merged with a start that has moved.
-    head: str
 
 
 def queues_of(name: str) -> tuple[str, str]:

@@ -40,7 +40,11 @@ class TaskScheduler:
         self._dependents = {n: [t.id for t in spec.tasks if n in t.deps] for n in self._tasks}
         for name, reused in spec.reused.items():
             self._taken[name] = reused.built_on
-            self.record(name, reused.result.model_copy(update={"commit": reused.head}))
+            self.record(name, reused.result)
+        # Before anything starts, so that no task runs for a barrier that is met already.
+        for task in (t for t in spec.tasks if t.id not in spec.reused):
+            if taken := self._past_barrier(task):
+                self._taken[task.id] = taken
         self.cancel_unneeded()
 
     def ready(self) -> Iterator[Job]:

@@ -64,7 +64,7 @@ def publish_starts(spec: RunSpec, clones: dict[str, Clone]) -> None:
         if (reused := spec.reused.get(task.id)) and (commit := reused.result.commit):
             (clone := clones[task.repo or ""]).fetch(reused.result.evidence)
             fence = Fence(clone, spec.run, task.id, 0)
-            fence.deliver({fence.branch: (None, commit)}, reused.head, reused.result.evidence)
+            fence.deliver({fence.branch: (None, commit)}, commit, reused.result.evidence)
 
 
 def _lands(plan: Plan, names: dict[str | None, str]) -> dict[str, str]:

@@ -68,7 +68,7 @@ class _JobRun:
 
     def _task(self, task: Task) -> JobResult:
         clone, job, start = self._clone, self._job, self._job.repo.start
-        base = clone.join(job.heads) if job.heads else start
+        base = clone.work_on(start, job.heads)
         # The last worker may have pushed it and died. It is gated again: anyone could have.
         if (found := self._fence.found) and clone.tree_of(f"{found}^") == clone.tree_of(base):
             adopted = self._gate(found, f"{found}^", start)
@@ -92,7 +92,7 @@ class _JobRun:
     def _join(self) -> JobResult:
         clone, job = self._clone, self._job
         tip = (job.repo.land and self._landing.tip()) or job.repo.start
-        joined = clone.join(job.heads)
+        joined = clone.work_on(job.repo.start, job.heads)
         if job.repo.land:  # as one commit, so that it can be reverted as one
             tree = clone.merged_tree(tip, joined, f"the plan's work with {job.repo.land}")
             joined = clone.commit(tree, [tip, joined], f"Land {job.run}\n\nVerel-Run: {job.run}")

@@ -90,6 +90,11 @@ class RunStatus:
         """The commit that landed in each repository."""
         return dict((self._status.output or {}).get("landed", {}))
 
+    def repos_after(self, step: str) -> set[str]:
+        """The repositories in which that step, such as `REVERT`, made a commit."""
+        passed = (a for a in self.attempts.values() if (a.name, a.state) == (step, "passed"))
+        return {each.repo for each in passed if each.result and each.result.commit}
+
     def refresh(self) -> list[Attempt]:
         """Read the run again, and return the attempts that have started or ended meanwhile."""
         run, listed, news = self.spec.run, self._client.list_workflows, []
@@ -118,9 +123,7 @@ class RunStatus:
             if job.task and result and result.commit:
                 seen = {*job.heads}.union(*(heads for _, heads in job.beside))
                 built_on = [name for name in job.task.deps if name in seen]
-                passed[job.name] = ReusedTask(
-                    run=job.run, result=result, built_on=built_on, head=result.commit
-                )
+                passed[job.name] = ReusedTask(run=job.run, result=result, built_on=built_on)
         return passed
 
     def data(self) -> FleetResult:

@@ -23,7 +23,7 @@ from verel_hooks.fleet.clone import Clone
 from verel_hooks.fleet.database import Database
 from verel_hooks.fleet.messages import JOIN, RUN, VERSION, RunSpec, queues_of
 from verel_hooks.fleet.plan import Plan
-from verel_hooks.fleet.reuse_tasks import reusable
+from verel_hooks.fleet.reuse_tasks import TaskReuse
 from verel_hooks.fleet.status import MOST_RUNS, OPEN, RunStatus, runs
 from verel_hooks.project.results import FleetResult
 
@@ -81,24 +81,24 @@ def _earlier(
     if not (spec and status):
         return None
     if status.status in OPEN:
-        say(f"resuming {spec.run}")
+        hint = f". To run every task anew, first run `verel fleet cancel {spec.run}`"
+        say(f"resuming {spec.run}{hint if again else ''}")
         return spec
     if again or not (status.status == "SUCCESS" and status.output and status.output["passed"]):
         return None
-    for name, repo in wanted.repos.items():
-        landed = status.output["landed"].get(name)
-        is_same_start = repo.start == spec.repos[name].start
-        if not (clones[name].holds(repo.start, landed) if landed else is_same_start):
-            return None
+    if not TaskReuse(wanted, RunStatus(client, spec), clones).still_holds():
+        return None
     say(f"{spec.run} has done this plan already. --again runs it anew")
     return spec
 
 
 def _with_reuse(client: DBOSClient, wanted: RunSpec, clones: dict[str, Clone], say: Say) -> RunSpec:
     """Take over what passed in the last run of this plan, which may have been edited since."""
-    for last, _ in runs(client, limit=MOST_RUNS):
+    for last, status in runs(client, limit=MOST_RUNS):
         if last.key == wanted.key or (last.home, last.file) == (wanted.home, wanted.file):
-            if reused := reusable(wanted, RunStatus(client, last), clones):
+            if status.status in OPEN:
+                say(f"{last.run} is unfinished: end it with `verel fleet cancel {last.run}`")
+            if reused := TaskReuse(wanted, RunStatus(client, last), clones).reusable():
                 say(f"reusing {some_of([*reused])} from {last.run}. --again runs every task anew")
             return wanted.model_copy(update={"reused": reused})
     return wanted

@@ -116,7 +116,7 @@ class TaskRunner:
             for repo, heads in self._job.beside:
                 clone = Clone.of(repo, self._checkouts)
                 clone.fetch(repo.start, *heads.values())
-                commit = clone.join(heads) if heads else repo.start
+                commit = clone.work_on(repo.start, heads)
                 other = _copy_of(clone, commit, clone.tree_of(commit), use)
                 theirs = stack.enter_context(other).root
                 redirects[str(clone.project.root)] = str(theirs)
