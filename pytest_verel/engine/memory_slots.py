@@ -37,6 +37,10 @@ def _read(file: Path) -> list[_Slot]:
         case {"version": 1, "slots": [*slots], **rest} if not rest:
             if all(isinstance(slot, dict) for slot in slots):
                 return [_checked(slot, file) for slot in slots]
+        case {"version": 1, **rest} if not rest:
+            return []
+        case {"version": str()}:
+            raise SettingsError(f"{file}: `version` must be the number 1, with no quotes")
     raise SettingsError(f"{file} must hold `version = 1` and [[slots]] tables, and nothing else")
 
 

@@ -58,6 +58,8 @@ def set_policy(writer: ScopeWriter, mode: str, ranking: Sequence[str], by: str) 
         raise VerelError(f"only the policy {AUTHORITY} ranks sources")
     if mode == AUTHORITY and not (ranking or callers.authority_of(by)):
         raise VerelError("name the sources that have authority, the highest first")
+    if joined := next((name for name in ranking if {*name} & {*",>"}), None):
+        raise VerelError(f"{joined!r} would be one source: give each by itself")
     if len({*ranking}) < len(ranking):
         raise VerelError("the ranking names a source twice")
     text = f"{mode}: {' > '.join(ranking)}" if ranking else mode

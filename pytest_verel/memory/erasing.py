@@ -177,11 +177,13 @@ def flaws_of(envelope: object, writer: ScopeWriter, entries: Sequence[Entry]) ->
 
 
 def expire(writer: ScopeWriter) -> MemoryChange:
-    """Mark expired records as such. Recall already ignores them."""
+    """Mark expired records as such, and end their flags. Recall already ignores them."""
 
     def decide() -> MemoryChange:
-        due = (record for record in writer.find(index_keys.EXPIRING) if record.has_expired)
-        return MemoryChange(Status.EXPIRED, [record.retire(Status.EXPIRED) for record in due])
+        due = [record for record in writer.find(index_keys.EXPIRING) if record.has_expired]
+        flags = writer.find(*(index_keys.of_id(name) for record in due for name in record.rivals))
+        ended = [flag.retire(Status.REJECTED) for flag in flags if flag.is_current]
+        return MemoryChange(Status.EXPIRED, [*(r.retire(Status.EXPIRED) for r in due), *ended])
 
     return writer.change(decide)
 

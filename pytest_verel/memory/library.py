@@ -196,10 +196,8 @@ class Memory:
     def pending(self) -> results.RecordsResult:
         """The flagged changes, each with the `live` record that it would change."""
         env = self._env()
-        flags = env.writer.find(index_keys.FLAGGED)
-        values = env.writer.find(*{index_keys.of_id(flag.replaces or "") for flag in flags})
-        live = {record.id: env.data(record) for record in values}
-        return {"records": [env.data(f) | {"live": live.get(f.replaces or "")} for f in flags]}
+        flags = listing.pending(env.writer)
+        return {"records": [env.data(f) | {"live": live and env.data(live)} for f, live in flags]}
 
     @_as_result
     def check_before_act(
@@ -326,7 +324,7 @@ class Memory:
         """Retire what has expired, and perhaps erase all that has been retired for so long."""
         writer = self._env().writer
         days = None if erase_after_days is None else amount("the days", erase_after_days)
-        expired = len(erasing.expire(writer).records)
+        expired = sum(record.has_expired for record in erasing.expire(writer).records)
         erased: Sequence[str] = ()
         if days is not None:
             erased = erasing.erase(writer, lambda: erasing.retired_before(writer, days))[0].erased

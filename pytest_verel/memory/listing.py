@@ -10,6 +10,7 @@ from pytest_verel.memory.encryption import key_id_of
 from pytest_verel.memory.environment import MemoryEnvironment
 from pytest_verel.memory.records import LOGGED_KINDS, VALUE_KINDS, Kind, Record, Status
 from pytest_verel.memory.results import StatsResult
+from pytest_verel.memory.scope_writer import ScopeWriter
 
 _LISTED = (*VALUE_KINDS, Kind.EVENT)
 
@@ -27,6 +28,15 @@ def listed(env: MemoryEnvironment, subject: str | None, *, history: bool) -> lis
     return sorted(records, key=lambda r: (name_key(r.subject), name_key(r.predicate)))
 
 
+def pending(writer: ScopeWriter) -> list[tuple[Record, Record | None]]:
+    """Each flag, with the value that it disputes. It has ended if that value has expired."""
+    flags = writer.find(index_keys.FLAGGED)
+    values = writer.find(*{index_keys.of_id(flag.replaces) for flag in flags if flag.replaces})
+    by_id = {record.id: record for record in values}
+    pairs = ((flag, by_id.get(flag.replaces or "")) for flag in flags)
+    return [(flag, live) for flag, live in pairs if not (live and live.has_expired)]
+
+
 def stats(env: MemoryEnvironment) -> StatsResult:
     writer = env.writer
     rows = writer.find(*map(index_keys.of_kind, Kind))
@@ -39,7 +49,7 @@ def stats(env: MemoryEnvironment) -> StatsResult:
         "key_id": key_id_of(writer.store),
         "live": len(live),
         "verified": sum(map(writer.verifier(), live)),
-        "pending": sum(record.status is Status.FLAGGED for record in records),
+        "pending": len(pending(writer)),
         "kinds": _counted(record.kind.value for record in rows),
         "statuses": _counted(status.value for status in statuses),
         "sources": _counted(record.source for record in records),

@@ -42,9 +42,8 @@ class Slots:
         for slot in self.declared:
             for key in slot.keys:
                 if self._by_key.setdefault(key, slot) is not slot:
-                    raise SettingsError(
-                        "[tool.verel.memory]: two slots are named {} {}".format(*key)
-                    )
+                    where = "[tool.verel.memory], or its `slots_file`"
+                    raise SettingsError("{}: two slots are named {} {}".format(where, *key))
 
     def named(self, subject: str, predicate: str) -> Slot:
         return self._by_key.get((name_key(subject), name_key(predicate)), Slot(subject, predicate))

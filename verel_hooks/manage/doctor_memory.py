@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from pytest_verel.errors import VerelError
-from pytest_verel.memory import auditing, index_keys
+from pytest_verel.memory import auditing, index_keys, listing
 from pytest_verel.memory.conflict_policy import policy_of
 from pytest_verel.memory.database import is_of_an_earlier_schema, memory_file, trouble_with
 from pytest_verel.memory.encryption import key_id_of
@@ -50,11 +50,12 @@ def _health(env: MemoryEnvironment) -> tuple[list[str], list[str]]:
     if is_of_an_earlier_schema(Path(writer.store.address)):  # the doctor must not migrate it
         return [*facts, "from an earlier release, and upgraded when it is next used"], []
     key, head = key_id_of(writer.store), writer.head()
-    facts += [count(live := len(writer.rows(index_keys.LIVE)), "live record")]
+    expired = sum(record.has_expired for record in writer.find(index_keys.EXPIRING))
+    facts += [count(live := len(writer.rows(index_keys.LIVE)) - expired, "live record")]
     facts += [f"encrypted with the key {key}" if key else "not encrypted"]
     facts += [f"conflict policy {policy_of(writer).mode}", _matching(env)]
     troubles = []
-    if waiting := len(writer.rows(index_keys.FLAGGED)):
+    if waiting := len(listing.pending(writer)):
         troubles.append(
             f"{count(waiting, 'change')} for a person to decide: `verel memory pending`"
         )

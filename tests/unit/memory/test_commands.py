@@ -127,6 +127,8 @@ def test_the_doctor_tells_the_health_of_the_store(folder, tmp_path, monkeypatch)
     assert health().startswith("ok: ")
     assert ("0 live records; not encrypted" in health(), [*folder.root.iterdir()]) == (True, [])
     verified(memory := api.memory(folder.root), tmp_path, "db", "engine", "Postgres")
+    memory.remember("old", "news", "stale", expires_in_days=0)
+    assert "; 1 live record; " in health()
     assert health().endswith("conflict policy recency; recall by words; journal intact")
 
     memory.forget("db", "engine")

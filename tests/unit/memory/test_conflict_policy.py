@@ -70,6 +70,7 @@ def test_neither_an_expiry_nor_the_highest_rank_gets_round_a_protection(memory, 
         (["authority"], "name the sources"),
         (["review", ["ann"]], "only the policy authority"),
         (["authority", ["ann", "ann"]], "twice"),
+        (["authority", ["ann,bob"]], "each by itself"),
         (["authority", [1]], "list of them"),
     ],
 )

@@ -1,11 +1,14 @@
 """What a model is shown beside a note, and what becomes of its answer."""
 
+import time
+
 import pytest
 from support.memory_model import Scripted, finding
 from support.remembering import fates, ok, texts
 
 from pytest_verel.memory import learning
 from pytest_verel.memory.recalling import tokens_in
+from pytest_verel.memory.records import DAY
 from pytest_verel.system.tokens import PromptTooLongError
 from verel_hooks import api
 
@@ -190,3 +193,13 @@ def test_a_fact_that_cannot_be_stored_is_blamed_on_the_model(folder, memory):
     error = api.memory(folder.root, chat=model).learn("A note")["error"]
     assert error == "nothing was stored, since in the model's answer the text is empty"
     assert texts(memory.list()) == []
+
+
+def test_a_flag_ends_when_its_value_expires(memory, learn, monkeypatch):
+    memory.remember("freeze", "covers", "main", expires_in_days=1)
+    assert learn("Or all?", finding(("freeze", "covers", "all", "unsure"))) == ["flagged"]
+    later = time.time() + 2 * DAY
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert (texts(memory.pending()), memory.stats()["pending"]) == ([], 0)
+    assert (ok(memory.expire())["expired"], memory.audit()["intact"]) == (1, True)
+    assert fates(memory.history("freeze")) == [("main", "expired"), ("all", "rejected")]

@@ -58,6 +58,7 @@ def test_a_file_as_editors_save_it(folder, saved):
         ({"slots.toml": FILE.replace("[slots]", "[slot]")}, "[[slots]] tables"),
         ({"slots.toml": "version = 1\nslots = [1]"}, "[[slots]] tables"),
         ({"slots.toml": FILE.replace("1", "2")}, "later pytest-verel"),
+        ({"slots.toml": FILE.replace("1", '"1"')}, "with no quotes"),
         ({"slots.toml": FILE + FILE.partition("\n")[2]}, "two slots are named"),
         ({"pyproject.toml": '[tool.verel.memory]\npreset = "law"'}, "one of software"),
         ({"pyproject.toml": IN_A_FILE.replace(".toml", ".json")}, "a .toml file"),
@@ -66,3 +67,8 @@ def test_a_file_as_editors_save_it(folder, saved):
 def test_slots_that_cannot_be_read_are_never_ignored(folder, files, cause):
     memory = api.memory(folder.write({"pyproject.toml": IN_A_FILE} | files).root)
     assert cause in memory.remember("db", "engine", "any")["error"]
+
+
+def test_a_file_may_have_no_slot_yet(folder):
+    folder.write({"pyproject.toml": IN_A_FILE, "slots.toml": "version = 1"})
+    assert api.memory(folder.root).remember("db", "engine", "any")["error"] is None
