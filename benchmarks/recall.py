@@ -1,6 +1,7 @@
 """How long local recall takes at 100,000 live records, as their history grows. Run it when idle.
 
 Words follow Zipf's law, as in real text, so a query's common words match much of the store.
+Each store is measured plain and encrypted.
 """
 
 import base64
@@ -20,6 +21,7 @@ from pytest_verel.memory import index_keys
 from pytest_verel.memory.embeddings import DIMENSIONS, SETTING
 from pytest_verel.memory.records import Record, Status
 from pytest_verel.memory.scope_writer import MemoryChange, ScopeWriter
+from pytest_verel.memory.stores import ADDRESS, open_store
 from verel_hooks import api
 from verel_hooks.project.open_memory import memory_environment
 
@@ -65,7 +67,7 @@ def measure(root: Path, stores: dict[str, tuple[Path, list[Record]]]) -> list[fl
     """The stores take turns, so that drift hits all alike."""
     memories = {}
     for name, (file, live) in stores.items():
-        os.environ["VEREL_MEMORY_STORE"] = str(file)
+        os.environ[ADDRESS] = str(file)
         ask(memories.setdefault(name, api.memory(root)), live[0])
     answers = {name: [] for name in stores}
     for _ in range(QUERIES):
@@ -76,12 +78,28 @@ def measure(root: Path, stores: dict[str, tuple[Path, list[Record]]]) -> list[fl
         times, hits = zip(*results, strict=True)
         medians.append(statistics.median(times))
         print(
-            f"  {name:>7} retired: median {medians[-1]:4.1f} ms ({medians[-1] / medians[0]:.2f}x), "
+            f"  {name:>26}: median {medians[-1]:4.1f} ms ({medians[-1] / medians[0]:.2f}x), "
             f"95% within {statistics.quantiles(times, n=20)[-1]:4.1f} ms, "
             f"found {sum(hits) / len(hits):.0%}"
         )
-    print(f"  the whole command: {seconds(root, 'verel memory recall port', runs=3):.2f} s")
+    for name in [*stores][-2:]:
+        os.environ[ADDRESS] = str(stores[name][0])
+        print(
+            f"  {name:>26}: the command {seconds(root, 'verel memory recall port', runs=3):.2f} s"
+        )
     return medians
+
+
+def copy_of(file: str, root: Path, name: str, *, encrypted: bool) -> Path:
+    copy = Path(shutil.copy(file, root.parent / f"{name}.sqlite3"))
+    if encrypted:
+        started = time.perf_counter()
+        answer = api.memory(root, store=open_store("local", copy)).encrypt()
+        print(
+            f"encrypting {answer['records']:,} records: {time.perf_counter() - started:.0f} s, "
+            f"and the file is {copy.stat().st_size / Path(file).stat().st_size:.2f}x its size"
+        )
+    return copy
 
 
 def main() -> int:
@@ -90,9 +108,9 @@ def main() -> int:
         writer, live, stores = replace(memory_environment(root).writer, embed=list), [], {}
         for slots, retired in ((RECORDS, "0"), *HISTORY):
             live = give_new_values(writer, live, slots)
-            if retired:
-                copy = shutil.copy(writer.store.address, root.parent / f"{retired}.sqlite3")
-                stores[retired] = copy, live
+            for encrypted in (False, True) if retired else ():
+                name = f"{retired} retired, {'encrypted' if encrypted else 'plain'}"
+                stores[name] = copy_of(writer.store.address, root, name, encrypted=encrypted), live
         os.sync()
         assert len(writer.rows(index_keys.LIVE)) == RECORDS
         print("by words")
