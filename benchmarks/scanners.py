@@ -71,7 +71,7 @@ def misses(clone: Path, root: Path) -> int:
     for scanner in (checkov, trivy):
         started = time.monotonic()
         by_hand, ours = scanner(root), gate[scanner.__name__]
-        more = Counter(rule for _, _, rule in (ours - by_hand).elements())
+        more = Counter(f"{path} {rule}" for path, _, rule in (ours - by_hand).elements())
         print(
             f"  {scanner.__name__} by hand took {time.monotonic() - started:.0f} s and found "
             f"{by_hand.total()}, of which the gate found {(by_hand & ours).total()}. "

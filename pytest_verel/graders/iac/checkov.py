@@ -27,6 +27,8 @@ _TAKES_MANY = ("-f", "--file", "--framework", "--skip-framework")
 _OTHER_JOBS = ("-l", "-v", "--list", "--show-config", "--create-baseline", "--docker-image")
 #: Given a token, it would ask these services for the repository's settings.
 _NO_SERVICES = {f"CKV_{it}_CONFIG_FETCH_DATA": "False" for it in ("GITHUB", "GITLAB", "BITBUCKET")}
+#: On a busy machine its own limit would make a good file count as unparsed. The gate has one too.
+_NO_PARSE_TIMEOUT = {"HCL_PARSE_TIMEOUT_SEC": "0"}
 
 
 class _Check(BaseModel):
@@ -110,7 +112,7 @@ class Checkov(Scanner):
         how = "--file" if (call.cwd / (target or ".")).is_file() else "--directory"
         where = [] if is_chosen else [how, f"./{target}" if target else "."]
         reports = self._reports(call, [*self.arguments_of(call), *where])
-        issues, seen = [], set[str]()
+        issues, seen = list[Issue](), set[str]()
         for report in reports:  # each folder's report repeats those of the folders before it
             new = [check for check in report.results.failed_checks if repr(check) not in seen]
             seen.update(map(repr, new))
@@ -145,7 +147,7 @@ class Checkov(Scanner):
     def _reports(self, call: Call, arguments: list[str], cwd: Path | None = None) -> list[_Report]:
         workspace = copy(call.workspace)  # with a key, it would sign in to Prisma Cloud
         workspace.environ = {k: v for k, v in workspace.environ.items() if k != "BC_API_KEY"}
-        env = scanner.NO_DOWNLOADS | _NO_SERVICES
+        env = scanner.NO_DOWNLOADS | _NO_SERVICES | _NO_PARSE_TIMEOUT
         arguments = [*arguments, f"--output-file-path={workspace.scratch}"]  # not the project's
         finished = replace(call, workspace=workspace).run(arguments, env, cwd=cwd)
         if cause := re.search(r"(?m)^\S+: error: (.*)", finished.stderr):
