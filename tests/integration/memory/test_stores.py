@@ -404,3 +404,19 @@ def test_postgres_itself_refuses_a_plain_row_from_a_release_that_knows_no_key(un
 @pytest.mark.parametrize("place", ["remote", "mem0"], indirect=True)
 def test_a_store_that_cannot_be_encrypted_from_here_says_so(place):
     assert "cannot be encrypted or decrypted from here" in place.memory().encrypt()["error"]
+
+
+def test_policies_decisions_and_attestations_are_kept_and_erased(place):
+    memory, secret = place.memory(), secrets.token_hex(8)
+    memory.remember("customer", "phone", secret)
+    decision = ok(memory.record_decision(f"Call {secret}", query="phone"))["record"]["id"]
+    assert ok(memory.verify_attestation(ok(memory.attest("customer", "phone"))["receipt"]))["valid"]
+    assert texts(memory.recall("call", history=True)) == []
+    if place.where[0] != "remote":  # there it takes an admin
+        ok(memory.set_policy("review"))
+        assert place.memory().forget("customer", "phone")["outcome"] == "flagged"
+
+    ok(memory.erase("customer"))
+    explained = ok(place.memory().explain_decision(decision))
+    assert (explained["record"]["text"], explained["intact"]) == ("Call [erased]", True)
+    assert ("attestation" in memory.stats()["kinds"], memory.audit()["intact"]) == (False, True)
