@@ -48,5 +48,7 @@ class Server:
             if response.status == http.client.OK:
                 return answer["result"]
             reason = clip(str(answer["error"]))
+        if reason.startswith("there is no action"):
+            reason += ". It is older than this client: upgrade `verel serve`"
         kind = ForbiddenError if response.status == http.client.FORBIDDEN else StoreError
         raise kind(f"the server at {self.address} answered {response.status}: {reason}")

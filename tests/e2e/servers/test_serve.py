@@ -22,6 +22,7 @@ from pytest_verel.errors import StoreError
 from pytest_verel.memory.records import Record
 from pytest_verel.memory.scope_writer import MemoryChange
 from pytest_verel.receipts.secret_variables import SEED
+from pytest_verel.system.http_client import Server
 from verel_hooks import api
 from verel_hooks.project.open_memory import memory_environment
 from verel_hooks.servers.http import tokens
@@ -80,6 +81,12 @@ def test_bad_requests_are_refused_by_their_size_or_their_shape(server):
     assert [status(large), status(chunked), status(large, "/mcp")] == [413] * 3
     bad = ["{", "[]", b"\xff", "[" * 5000, '{"scope": "team/a", "labels": ["\\" OR x"]}']
     assert [*map(status, bad), status("{}", "/v1/memory/drop")] == [400] * 6
+
+
+def test_a_client_that_is_newer_than_the_server_says_what_to_upgrade(server):
+    client = Server(server.url, server.writer)
+    with pytest.raises(StoreError, match=r"no action 'later'.*upgrade `verel serve`"):
+        client.call("memory/later", {})
 
 
 def test_a_token_is_held_to_its_scopes_and_to_reading(server, folder):

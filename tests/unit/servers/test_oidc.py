@@ -79,6 +79,11 @@ def test_what_is_no_token_never_reaches_the_issuer(issuer, server, token):
     assert issuer.asked == []
 
 
+def test_an_opaque_access_token_is_told_what_is_needed(server):
+    with pytest.raises(TokenError, match="neither an ID token nor"):
+        server()("ya29.opaque")
+
+
 def test_one_issuer_cannot_sign_for_another(issuer, server):
     with running_issuer() as other:
         second = SETTINGS.removeprefix("version = 1").replace("member", "viewer")
@@ -193,7 +198,7 @@ def test_a_blocked_person_is_refused_at_once(issuer, server, person):
     tokens.block(person)
     with pytest.raises(ForbiddenError, match="is blocked"):
         sign_in(token)
-    tokens.unblock(person)
+    tokens.unblock(person.upper())
     assert sign_in(token).name == "u-1"
 
 

@@ -129,6 +129,7 @@ def test_an_agent_cannot_pass_an_edit_off_as_a_claim(server, disputed, text, cha
     ("record", "refusal"),
     [
         (fact(source="ada (admin)"), "writes as"),
+        (fact(source="cli"), "upgrade the client"),
         (fact(supporters=("ada (agent)", "bob")), "writes as"),
         (fact(proof={"by": "me"}), "may not confirm"),
         (fact(status=Status.REJECTED), "may not confirm"),

@@ -98,7 +98,10 @@ def _check_names(proposal: Proposal, source: str | None, *, may_decide: bool) ->
     """A caller that could choose its name could corroborate itself, or borrow authority."""
     for name in proposal.names(may_decide=may_decide):
         if source and name != source:
-            raise ForbiddenError(f"this token writes as {source!r}, and not as {name!r:.320}")
+            raise ForbiddenError(
+                f"this token writes as {source!r}, and not as {name!r:.320}: "
+                "upgrade the client, if it is older than the server"
+            )
         if not source and authority_of(name):
             raise ForbiddenError(f"only the server may add a role to a name: {name!r:.320}")
 

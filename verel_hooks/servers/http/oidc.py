@@ -43,6 +43,8 @@ class SignIn:
         return Caller(name, grants)
 
     def _verified(self, token: str) -> tuple[IssuerSettings, dict[str, Any]]:
+        if token.count(".") != 2:  # many issuers' access tokens are no JWT
+            raise jwt.DecodeError("it is neither an ID token nor one from `verel token new`")
         unverified = jwt.decode_complete(token, options={"verify_signature": False})
         header, url = unverified["header"], str(unverified["payload"].get("iss"))
         if url not in self._issuers:

@@ -107,9 +107,10 @@ def block(person: str) -> None:
 
 def unblock(person: str) -> None:
     with _editing() as file:
-        if person not in file.blocked:
+        others = [each for each in file.blocked if each.casefold() != person.casefold()]
+        if others == file.blocked:
             raise VerelError(f"{person!r} is not blocked")
-        file.blocked.remove(person)
+        file.blocked = others
 
 
 def _role_of(*, write: bool) -> str:
