@@ -7,7 +7,7 @@ from pytest_verel.errors import VerelError
 from pytest_verel.memory import auditing, index_keys, listing
 from pytest_verel.memory.conflict_policy import policy_of
 from pytest_verel.memory.database import is_of_an_earlier_schema, memory_file, trouble_with
-from pytest_verel.memory.encryption import key_id_of
+from pytest_verel.memory.encryption import key_id_of, why_it_refuses_records
 from pytest_verel.memory.environment import MemoryEnvironment
 from pytest_verel.memory.scope_writer import ScopeWriter
 from pytest_verel.memory.stores import BACKEND
@@ -55,6 +55,8 @@ def _health(env: MemoryEnvironment) -> tuple[list[str], list[str]]:
     facts += [f"encrypted with the key {key}" if key else "not encrypted"]
     facts += [f"conflict policy {policy_of(writer).mode}", _matching(env)]
     troubles = []
+    if why := why_it_refuses_records(writer.store):
+        troubles.append(f"it takes no record while it is not encrypted. {why}")
     if waiting := len(listing.pending(writer)):
         troubles.append(
             f"{count(waiting, 'change')} for a person to decide: `verel memory pending`"

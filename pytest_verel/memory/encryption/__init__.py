@@ -26,3 +26,10 @@ def key_id_of(store: Store) -> str | None:
     """Return the id of the key that we open the store with. A missing key is a `StoreError`."""
     cipher = store.current_cipher() if isinstance(store, UnlockedStore) else None
     return cipher.key_id if cipher else None
+
+
+def why_it_refuses_records(store: Store) -> str | None:
+    """Say why a plain store must be encrypted before anything is added to it, if it must."""
+    if isinstance(store, UnlockedStore) and not store.current_cipher():
+        return store.why_not_plain()
+    return None

@@ -48,7 +48,7 @@ class UnlockedStore:
             if cipher := access.cipher:
                 rows = [cipher.encrypt(scope, row) for row in commit.rows]
                 return access.store.commit(scope, replace(commit, rows=rows))
-            if commit.rows and (why := self._why_not_plain()):
+            if commit.rows and (why := self.why_not_plain()):
                 access.store.journal(scope, None)  # it may have been encrypted meanwhile
                 raise StoreError(
                     f"the memory at {self.address} is not encrypted, so nothing was stored. {why}"
@@ -82,7 +82,7 @@ class UnlockedStore:
         self.keys.note_state(self.address, encrypted=True)
         return Access(self._plain.store.expecting(key_id), cipher)
 
-    def _why_not_plain(self) -> str | None:
+    def why_not_plain(self) -> str | None:
         """A store that was deleted, set aside or restored no longer says that it is encrypted."""
         if self.keys.is_in_variable:
             return f"{MEMORY_KEY} is set: run `verel memory encrypt`, or unset it"

@@ -151,6 +151,15 @@ def test_the_doctor_names_the_key_or_says_that_it_is_missing(folder, memory):
     assert (status, key["key_id"] in detail) == ("warn", True)
 
 
+def test_the_doctor_warns_of_a_plain_store_that_takes_no_record(folder, memory, monkeypatch):
+    memory.remember("db", "engine", "Postgres")
+    monkeypatch.setenv("VEREL_MEMORY_KEY", "c4" * 32)
+    status, detail = check_store(project_at(folder.root))
+    assert (status, "VEREL_MEMORY_KEY is set" in detail) == ("warn", True)
+    ok(api.memory(folder.root).encrypt())
+    assert check_store(project_at(folder.root))[0] == "ok"
+
+
 def test_the_doctor_leaves_a_released_store_as_it_is(folder, monkeypatch, tmp_path):
     released = (Path(__file__).parents[2] / "memory/released/v2/memory.sqlite3").read_bytes()
     (file := tmp_path / "memory.db").write_bytes(released)
