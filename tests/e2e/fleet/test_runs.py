@@ -233,3 +233,9 @@ def test_repositories_land_as_a_saga(project, tmp_path):
         {f"{name}.txt", "theirs.txt"} for name in names[:2]
     ]
     assert [repo["joined"]["attempts"] for repo in result["repos"]] == [1, 2, 1]
+
+    for remote in remotes.values():
+        (remote / "hooks/pre-receive").unlink()
+    again = api.fleet(project.root).run(plan)
+    assert [each["reused_from"] for each in again["tasks"]] == [result["run"]] * 3
+    assert all(f"{name}.txt" in files_at(remotes[name], "main") for name in names)
