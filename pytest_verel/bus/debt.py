@@ -34,6 +34,8 @@ class FindingInContext:
     unnamed_types: Sequence[Sequence[int]] = ()
     #: A digest of each thing that the message lists as wrong, such as a missing key.
     faults: Sequence[int] = ()
+    #: The Terraform block or Kubernetes object that it is about.
+    resource: str = ""
 
 
 _Key = Callable[[FindingInContext], Hashable]
@@ -47,8 +49,8 @@ def find_debt(
 ) -> set[int]:
     """The positions in `now` of the findings that `before` accounts for.
 
-    `is_gone` says whether an old finding's file or function has left its place. Only then may
-    it turn up elsewhere: fixing a fault here buys no right to commit it there.
+    `is_gone` says whether an old finding's file, function or resource has left its place. Only
+    then may it turn up elsewhere: fixing a fault here buys no right to commit it there.
     """
     pairing = _Pairing(now, before)
     pairing.pair(_place)

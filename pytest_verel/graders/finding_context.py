@@ -15,6 +15,7 @@ from pytest_verel.bus.fingerprints import normalize
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import GraderKind, IssueKind
 from pytest_verel.errors import ToolRefusedError
+from pytest_verel.graders.resource_outline import resources_by_line
 from pytest_verel.graders.type_messages import TypeMessage
 from pytest_verel.system.source import Outline, read_text
 
@@ -30,6 +31,7 @@ class FindingContext:
         self.root = root
         self._read = read or (lambda path: read_text(root / path))
         self.outline = cache(self._outline)
+        self._resources = cache(lambda path: resources_by_line(path, self._read(path)))
 
     def around(self, issue: Issue) -> tuple[Outline, int]:
         """Return the issue's file and line. The file is not read if the issue has no line."""
@@ -49,6 +51,7 @@ class FindingContext:
             line=_checksum(outline.line(line).strip()),
             words=[_checksum(word) for word in words],
             exact=issue.kind is IssueKind.SECURITY,
+            resource=self._resource(issue),
         )
         if issue.kind is not IssueKind.TYPE_ERROR:
             return finding
@@ -63,11 +66,14 @@ class FindingContext:
         )
 
     def lacks(self, old: FindingInContext) -> bool:
-        """Whether the file or function that an old finding stood in is no longer there."""
+        """Whether the file, function or resource that an old finding stood in is gone."""
         if old.path is None:
             return False
-        exists = (self.root / old.path).exists()
-        return not exists or bool(old.scope and old.scope not in self.outline(old.path).scopes)
+        if not (self.root / old.path).exists():
+            return True
+        if old.resource:
+            return old.resource not in self._resources(old.path).values()
+        return bool(old.scope and old.scope not in self.outline(old.path).scopes)
 
     def portable(self, message: str) -> str:
         """Return the message without the path of this copy of the project."""
@@ -77,6 +83,12 @@ class FindingContext:
         """Return why a tool refused to run, without quoted settings or column numbers."""
         cause = re.sub(r"^[ \d]*\|.*|\bcolumn \d+", "", str(refusal), flags=re.MULTILINE)
         return f"{refusal.path or ''} {self.portable(cause)}".strip()
+
+    def _resource(self, issue: Issue) -> str:
+        if not (issue.source is GraderKind.IAC and issue.path and issue.line):
+            return ""
+        names = self._resources(issue.path)
+        return names.get(max((start for start in names if start <= issue.line), default=0), "")
 
     def _outline(self, path: str | None) -> Outline:
         text = self._read(path) if path else ""
