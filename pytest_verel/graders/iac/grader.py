@@ -72,8 +72,7 @@ def _content(file: Path, workspace: Workspace) -> bytes:
 
 
 def _issues(resource: Resource, path: str | None) -> Iterator[Issue]:
-    before = _violations(resource.type, resource.before, resource.before)
-    now = _violations(resource.type, resource.values, resource.before)
+    before, now = (_violations(resource, each) for each in (resource.before, resource.values))
     for (rule, message), trail in now.items():
         yield Issue(
             kind=IssueKind.SECURITY,
@@ -87,11 +86,14 @@ def _issues(resource: Resource, path: str | None) -> Iterator[Issue]:
         )
 
 
-def _violations(kind: str, values: Any, before: Any) -> dict[tuple[str, str], Trail]:
+def _violations(resource: Resource, values: Any) -> dict[tuple[str, str], Trail]:
     """Return a rule and a message for each part that breaks one, and where that part is."""
     found: dict[tuple[str, str], Trail] = {}
     if values:
-        of_rules = (each for rule in rules() for each in rule.violations(kind, values, before))
+        kind, before = resource.type, resource.before
+        # These ask what an object lacks, which its patch cannot tell.
+        of_whole = () if resource.is_patch else rules()
+        of_rules = (each for rule in of_whole for each in rule.violations(kind, values, before))
         for each in (*of_rules, *pod_security.violations(kind, values)):
             # The grant is part of its name, or debt and waivers would cover any later grant too.
             grant = f"{each.message} (grant {digest(each.gist)[:10]})"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import yaml
 
 from pytest_verel.errors import ToolError, VerelError
+from pytest_verel.graders.iac import kustomize
 from pytest_verel.graders.iac.paths import Found
 from pytest_verel.graders.iac.resources import Resource, Trail
 from pytest_verel.graders.tool import from_json
@@ -75,6 +77,10 @@ def _objects(found: Found, kind_of_list: str, line: Callable[[Trail], int]) -> I
             items = Found(document["items"], (*place, "items"))
             yield from _objects(items, kind.removesuffix("List"), line)
             return
+        if kind == "Template":  # OpenShift's
+            yield from _objects(Found(document.get("objects"), (*place, "objects")), "", line)
+        for patch in kustomize.inline_patches(found, line) if kind in kustomize.KINDS else ():
+            yield from (replace(each, is_patch=True) for each in _objects(patch, "", line))
         about = document.get("metadata")
         names = [about.get("namespace"), about.get("name")] if isinstance(about, dict) else []
         address = f"{kind} {'/'.join(map(str, filter(None, names)))}".strip()

@@ -32,6 +32,8 @@ _COMPUTED = re.compile(
     r"|aws_(rds_cluster_instance|dms_replication_instance|timestream\w+)\.publicly_accessible"
     r"|aws_(s3_bucket|sqs_queue|sns_topic|kms_key|secretsmanager_secret)\.(policy|acl)"
 )
+#: Set to null, these are unknown too. A module does that when its variable is left out.
+_SWITCHES = ("publicly_accessible", "public_connectivity", "public_access_prevention", "acl")
 #: Azure's provider turns these on by default. That alone makes nothing public.
 _ON_BY_DEFAULT = ("allow_nested_items_to_be_public", "public_network_access_enabled")
 
@@ -114,6 +116,8 @@ def _matters(kind: str, name: str, unknown: object, block: Block | None) -> bool
         return unknown is not True or not _COMPUTED.fullmatch(f"{kind}.{name}")
     if name not in block.arguments:  # a `dynamic` block is not there either, and is partly known
         return unknown is not True
+    if name in _SWITCHES and (written := block.arguments[name]):
+        return not all(each.startswith(("var.", "each.")) for each in block.origins(written))
     origins = [*block.origins(block.arguments[name])] if name in _HARMLESS else []
     return not (origins and all(map(_HARMLESS[name].match, origins)))
 

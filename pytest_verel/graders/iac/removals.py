@@ -4,12 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind, Severity
 from pytest_verel.errors import VerelError
-from pytest_verel.graders.iac import manifests
+from pytest_verel.graders.iac import kustomize, manifests
 from pytest_verel.graders.iac.changes import changed_texts
 from pytest_verel.graders.iac.engine import Rule, rules
 from pytest_verel.graders.iac.paths import Found, as_text, find
@@ -33,7 +34,8 @@ def issues(resources: Sequence[Resource], path: str | None) -> Iterator[Issue]:
         issue = Issue(kind=IssueKind.DESTRUCTION, rule=resource.fate, message=message, path=path)
         if rule := next((r for r in rules("removals") if _breaks(r, resource, resources)), None):
             # Or one waiver would cover whatever is destroyed at this address in future.
-            which = digest(_values(resource.before, _IDENTIFIERS))[:10]
+            # A manifest has no id, and only its file tells it from its twin in production.
+            which = digest(_values(resource.before, _IDENTIFIERS) or path)[:10]
             issue.rule, issue.message = rule.id, f"{message}, and it {rule.message} (id {which})"
         else:
             issue.severity = Severity.INFO
@@ -51,11 +53,12 @@ def from_manifests(names: Sequence[str], workspace: Workspace) -> dict[str, list
     places, root = [(workspace.folder / name).resolve() for name in names], workspace.root
     texts = changed_texts(workspace, lambda p: any(manifests.is_in(it, root / p) for it in places))
     now = Counter((path, o.address) for path in texts for o in _objects(path, texts[path][1]))
-    missing = []
+    missing, on_base = [], cache(partial(workspace.checkout.content_at, workspace.since or ""))
     for path, (before, _) in texts.items():
         for each in _objects(path, before):
             now[path, each.address] -= 1
-            missing += [(path, each)] if now[path, each.address] < 0 else []
+            if now[path, each.address] < 0 and not kustomize.is_patch(path, on_base):
+                missing.append((path, each))
     arrived, gone = Counter(address for _, address in now.elements()), defaultdict(list)
     for path, each in missing:
         arrived[each.address] -= 1
@@ -66,7 +69,7 @@ def from_manifests(names: Sequence[str], workspace: Workspace) -> dict[str, list
 
 def _objects(path: str, content: bytes) -> list[Resource]:
     with suppress(VerelError):  # the base's may be broken, and this change mends it
-        return manifests.read(path, content)
+        return [each for each in manifests.read(path, content) if not each.is_patch]
     return []
 
 

@@ -25,6 +25,8 @@ class Resource:
     #: "destroyed" or "replaced".
     fate: str | None = None
     line_of: Callable[[Trail], int | None] = lambda trail: None
+    #: It changes an object that is declared elsewhere.
+    is_patch: bool = False
 
 
 class Violation(NamedTuple):

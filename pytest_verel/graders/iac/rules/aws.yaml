@@ -192,6 +192,7 @@ rules:
     at:
       aws_s3_(bucket|account)_public_access_block: ""
       aws_s3_access_point: public_access_block_configuration
+      aws_s3control_multi_region_access_point: details.public_access_block
     when: {block_public_acls: {none: "true"}}
     fails: {aws_s3_account_public_access_block: {block_public_acls: false}}
     passes:

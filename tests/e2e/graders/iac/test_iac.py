@@ -4,6 +4,7 @@ import json
 import shutil
 
 from support.iac import CLOUDS, ROLE, findings, graded
+from support.manual import example
 from support.projects import FAIL, PASS, REPOSITORY, WARN, needs
 
 from verel_hooks import api
@@ -48,7 +49,8 @@ def test_a_manifest_s_old_grant_is_debt_until_it_grows(folder):
 def test_destroying_a_database_needs_a_waiver_and_in_ci_its_approval(folder):
     change = {"actions": ["delete"], "before": {"id": "db-1"}}
     plan = {"resource_changes": [{"address": "a", "type": "aws_db_instance", "change": change}]}
-    folder.write({"pyproject.toml": "[tool.verel.iac]\nplans = ['plan.json']"}).start_branch()
+    folder.write({"pyproject.toml": example("infrastructure", "toml"), "k8s/a.yaml": ROLE})
+    folder.start_branch()
     red = folder.write({"plan.json": json.dumps(plan)}).verel("iac")
     assert red.outcome == FAIL
 

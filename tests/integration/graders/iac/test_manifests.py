@@ -1,5 +1,8 @@
 """What a change does to the manifests of its base."""
 
+import json
+
+import pytest
 from support.iac import findings
 
 from pytest_verel.graders.registry import BUILT_IN
@@ -29,3 +32,35 @@ def test_a_claim_may_move_but_not_go(folder):
     ]
     moved = graded(folder.write({"k8s/storage.yaml": CLAIM}))
     assert findings(moved) == {("ConfigMap", "destroyed")}
+
+
+def test_debt_follows_an_object_to_another_file_but_not_to_its_twin(folder):
+    pod = "kind: Pod\nmetadata: {name: settings}\nspec: {hostPID: true}\n"
+    folder.write({"k8s/a.yaml": f"{SETTINGS}---\n{pod}"}).start_branch()
+    assert findings(graded(folder.write({"k8s/a.yaml": SETTINGS, "k8s/b.yaml": pod}))) == set()
+    mended = folder.write({"k8s/a.yaml": f"{SETTINGS}---\n{pod.replace('true', 'false')}"})
+    assert findings(graded(mended)) == {("Pod", "k8s-host-namespace")}
+
+
+@pytest.mark.parametrize(
+    ("entry", "rules"),
+    [
+        ("patches: [{path: ./disks/size.yaml}]", []),
+        ("patchesStrategicMerge: [disks/size.yaml]", []),
+        (f"patchesStrategicMerge: [disks/size.yaml]\npatches: [patch: {json.dumps(CLAIM)}]", []),
+        ("resources: [disks/size.yaml]", ["data-loss"]),
+    ],
+)
+def test_dropping_a_patch_of_a_claim_destroys_nothing(folder, entry, rules):
+    file, start = "k8s/dev/kustomization.yaml", "kind: Kustomization\n"
+    files = {"k8s/claim.yaml": CLAIM, "k8s/dev/disks/size.yaml": CLAIM, file: start + entry}
+    folder.write(files).start_branch().git("rm", "k8s/dev/disks/size.yaml")
+    assert [issue.rule for issue in graded(folder.write({file: start})).issues] == rules
+
+
+def test_accepting_the_loss_of_a_claim_would_not_cover_its_twin(folder):
+    files = {"k8s/dev.yaml": CLAIM, "k8s/prod.yaml": CLAIM}
+    folder.write(files).start_branch()
+    dev, prod = (graded(folder.write(files | {path: ""})).issues[0] for path in files)
+    assert (dev.rule, prod.rule) == ("data-loss", "data-loss")
+    assert dev.fingerprint != prod.fingerprint

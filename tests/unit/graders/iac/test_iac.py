@@ -84,6 +84,23 @@ def test_what_a_provider_fills_in_or_one_vault_is_no_unknown_grant(folder):
         assert closed(*reader, {"scope": True}, written) == is_closed
 
 
+@pytest.mark.parametrize(
+    ("written", "fails"),
+    [
+        ({"references": ["var.public"]}, False),
+        ({"references": ["count.index"]}, False),
+        ({"constant_value": None}, False),
+        ({"references": ["local.public"]}, True),
+        ({"references": ["var.public", "data.external.a.result"]}, True),
+        ({}, True),
+    ],
+)
+def test_a_switch_that_is_set_to_null_is_left_to_the_provider(folder, written, fails):
+    name = "publicly_accessible"
+    plan = plan_of("aws_rds_cluster_instance", {}, None, {name: True}, {name: written})
+    assert bool(findings(graded(folder, plan))) == fails
+
+
 BLOCK = dict.fromkeys(
     ["block_public_acls", "block_public_policy", "ignore_public_acls", "restrict_public_buckets"],
     True,

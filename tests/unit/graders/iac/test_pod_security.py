@@ -35,6 +35,7 @@ FIELDS = [
         [{"name": "net.ipv4.tcp_keepalive_time"}],
     ),
 ]
+POD = "/spec/template/spec"
 ROOT = {"name": "web", "securityContext": {"privileged": True}}
 
 
@@ -75,6 +76,40 @@ def test_each_control_is_tested_and_in_the_manual():
 def test_each_kind_of_workload(kinds, path):
     for kind in kinds.split():
         assert broken(kind, nested(f"{path} spec containers", ROOT)) == ["k8s-privileged"]
+
+
+def test_an_object_inside_an_openshift_template(folder):
+    text = "kind: Template\nobjects:\n- kind: Pod\n  spec: {hostPID: true}\n"
+    (issue,) = graded(folder, text, "manifests").issues
+    assert (issue.rule, issue.line) == ("k8s-host-namespace", 4)
+
+
+@pytest.mark.parametrize(
+    ("patch", "rules"),
+    [
+        (nested("spec template spec containers", ROOT), ["k8s-privileged"]),
+        ([{"op": "add", "path": POD + "/containers/-", "value": ROOT}], ["k8s-privileged"]),
+        ([{"op": "add", "path": POD + "/hostPID", "value": True}], ["k8s-host-namespace"]),
+        ([{"op": "test", "path": POD + "/hostPID", "value": True}], []),
+        ([{"op": "replace", "path": POD + "/containers/0/image", "value": "web:2"}], []),
+    ],
+)
+def test_a_patch_inside_a_kustomization(folder, patch, rules):
+    text = f"""
+        kind: Kustomization
+        patches:
+          - target: {{kind: Deployment, name: web}}
+            patch: '{json.dumps(patch)}'
+    """
+    issues = graded(folder, text, "manifests").issues
+    assert [(issue.rule, issue.line) for issue in issues] == [(rule, 4) for rule in rules]
+    assert all(issue.message.startswith("Deployment web ") for issue in issues)
+
+
+def test_a_patch_is_not_blamed_for_what_it_leaves_out(folder):
+    start = "kind: Kustomization\npatches:\n- patch: |\n    kind: Service\n"
+    assert graded(folder, f"{start}    spec: {{type: LoadBalancer}}", "manifests").verdict == "pass"
+    assert "file:5 is not valid YAML" in graded(folder, f"{start}    spec: ]", "manifests").summary
 
 
 def test_a_user_namespace_may_unmask_proc():

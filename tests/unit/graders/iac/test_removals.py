@@ -28,6 +28,12 @@ def blocking(folder, *changes):
         *("aws_efs_file_system", "google_sql_database_instance", "google_bigquery_dataset"),
         *("google_compute_disk", "azurerm_storage_account", "azurerm_postgresql_flexible_server"),
         *("kubernetes_persistent_volume_claim_v1", "digitalocean_database_cluster"),
+        *("aws_db_snapshot_copy", "aws_backup_logically_air_gapped_vault", "aws_kms_replica_key"),
+        *(
+            "aws_timestreaminfluxdb_db_cluster",
+            "google_backup_dr_backup_vault",
+            "github_repository",
+        ),
     ],
 )
 def test_destroying_or_replacing_data_blocks(folder, kind):
@@ -42,6 +48,10 @@ def test_destroying_or_replacing_data_blocks(folder, kind):
         *((kind, {}) for kind in ("aws_rds_cluster_instance", "aws_db_subnet_group")),
         *((kind, {}) for kind in ("aws_s3_bucket_versioning", "aws_volume_attachment")),
         *((kind, {}) for kind in ("google_compute_attached_disk", "aws_route_table")),
+        ("aws_datasync_location_fsx_lustre_file_system", {}),
+        ("azurerm_data_factory_linked_service_azure_sql_database", {}),
+        ("google_project_usage_export_bucket", {}),
+        ("aws_neptune_cluster_instance", {"skip_final_snapshot": False}),
         ("aws_cloudwatch_log_group", {"skip_destroy": True}),
         ("google_bigquery_table", {"view": [{"query": "SELECT 1"}]}),
         ("kubernetes_manifest", {"manifest": {"kind": "ConfigMap"}}),
