@@ -37,7 +37,8 @@ _APPEND = """INSERT INTO verel_journal SELECT %(scope)s, %(position)s, %(entry)s
     WHERE %(position)s = (
         SELECT coalesce(max(position), 0) + 1 FROM verel_journal WHERE scope = %(scope)s
     ) ON CONFLICT DO NOTHING"""
-_SHARED, _EXCLUSIVE = "ACCESS SHARE", "ACCESS EXCLUSIVE"
+_LOCK_SHARED = "LOCK verel_layout IN ACCESS SHARE MODE"
+_LOCK_EXCLUSIVE = "LOCK verel_layout IN ACCESS EXCLUSIVE MODE"
 #: Only a store that was ever encrypted has the column.
 _LAYOUT = "SELECT version, to_jsonb(verel_layout) ->> 'key_id' FROM verel_layout"
 #: An older release checks the layout only as it connects, and may be connected already.
@@ -108,7 +109,7 @@ class PostgresStore(EncryptableStore):
 
     def rewrite(self, key_id: str, convert: Convert) -> int:
         update = "UPDATE verel_records SET labels = %s, body = %s WHERE scope = %s AND id = %s"
-        with self._transaction(_EXCLUSIVE) as database:
+        with self._transaction(exclusive=True) as database:
             database.execute("ALTER TABLE verel_layout ADD IF NOT EXISTS key_id text")
             database.execute("ALTER TABLE verel_records DROP CONSTRAINT IF EXISTS verel_encrypted")
             old = database.execute("SELECT scope, id, labels, body FROM verel_records").fetchall()
@@ -123,14 +124,15 @@ class PostgresStore(EncryptableStore):
         return len(old)
 
     @contextmanager
-    def _transaction(self, lock: str = _SHARED) -> Iterator[psycopg.Connection]:
+    def _transaction(self, *, exclusive: bool = False) -> Iterator[psycopg.Connection]:
         """The lock keeps the key the same until the transaction ends."""
         with self._connected() as database, database.transaction():
-            self.check_key(self._stored_key_id(database, lock))
+            self.check_key(self._stored_key_id(database, exclusive=exclusive))
             yield database
 
-    def _stored_key_id(self, database: psycopg.Connection, lock: str = _SHARED) -> str:
-        answers = database.execute(f"LOCK verel_layout IN {lock} MODE; {_LAYOUT}", prepare=False)
+    def _stored_key_id(self, database: psycopg.Connection, *, exclusive: bool = False) -> str:
+        lock = _LOCK_EXCLUSIVE if exclusive else _LOCK_SHARED
+        answers = database.execute(f"{lock}; {_LAYOUT}", prepare=False)
         answers.nextset()
         version, key_id = answers.fetchone() or (protocol.LAYOUT, None)
         protocol.check_layout(version, self.address, key_id)
