@@ -49,9 +49,13 @@ class Call:
     def locate(self, spelling: str) -> str | None:
         return self.workspace.locate(spelling, self.cwd)
 
+    def relative(self, path: str) -> str:
+        """Spell a path of the project from the command's folder."""
+        return posixpath.relpath(f"/{path}", f"/{self.invocation.cwd}")
+
     def spelt(self, paths: Sequence[str]) -> Iterator[list[str]]:
         """Yield the paths as the tool needs them, in lists that fit on a command line."""
-        return batches([posixpath.relpath(f"/{path}", f"/{self.invocation.cwd}") for path in paths])
+        return batches([*map(self.relative, paths)])
 
     def run(
         self, arguments: Sequence[str], env: Mapping[str, str] = {}, *, cwd: Path | None = None

@@ -61,10 +61,7 @@ def for_note(env: MemoryEnvironment, note: str) -> dict[SlotKey, KnownSlot]:
             if record.kind is Kind.FACT and record.is_live and record.scope == writer.scope:
                 yield KnownSlot(env.slots.named(record.subject, record.predicate), record)
 
-    values = (
-        KnownSlot(slot, reconciling.live_in([r for r in in_declared if r.slot in slot.keys]))
-        for slot in declared
-    )
+    values = (KnownSlot(*each) for each in reconciling.live_by_slot(declared, in_declared))
     known: dict[SlotKey, KnownSlot] = {}
     for each in chain(slots_of(matches), values, slots_of(reversed(rest))):
         known.setdefault(each.slot.keys[0], each)

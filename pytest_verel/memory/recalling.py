@@ -12,7 +12,7 @@ from pytest_verel.memory import index_keys
 from pytest_verel.memory.embeddings import Embedder
 from pytest_verel.memory.environment import MemoryEnvironment
 from pytest_verel.memory.formatting import line_of
-from pytest_verel.memory.reconciling import live_in
+from pytest_verel.memory.reconciling import live_by_slot
 from pytest_verel.memory.records import VALUE_KINDS, Kind, Record, in_order
 from pytest_verel.memory.related_records import related_to
 from pytest_verel.memory.scope_writer import ScopeWriter
@@ -124,7 +124,7 @@ def find(
 def in_declared_slots(writer: ScopeWriter, slots: Slots) -> tuple[list[Record], set[str]]:
     """The critical values, and the ids that lost when an alias joined their slot to another."""
     current = writer.find(*(name for slot in slots.declared for name in slot.labels))
-    values = [(s, live_in([r for r in current if r.slot in s.keys])) for s in slots.declared]
+    values = live_by_slot(slots.declared, current)
     outranked = {record.id for record in current} - {live.id for _, live in values if live}
     return [live for slot, live in values if live and slot.critical], outranked
 

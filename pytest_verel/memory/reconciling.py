@@ -9,7 +9,7 @@
 - A flag is about one value. When that value goes, its flags go with it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pytest_verel.errors import VerelError
 from pytest_verel.memory.conflict_policy import ConflictPolicy
@@ -26,6 +26,12 @@ def live_in(current: Sequence[Record]) -> Record | None:
     """Return the slot's live record. If an alias joined two slots, prefer the proven or newer."""
     live = (record for record in reversed(current) if record.is_live)
     return max(live, key=lambda record: bool(record.proof), default=None)
+
+
+def live_by_slot(
+    slots: Iterable[Slot], current: Sequence[Record]
+) -> list[tuple[Slot, Record | None]]:
+    return [(slot, live_in([r for r in current if r.slot in slot.keys])) for slot in slots]
 
 
 def claim(

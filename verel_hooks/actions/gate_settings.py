@@ -33,8 +33,7 @@ def are_changed_by(
 def slots_file_of(folder: Path) -> Path | None:
     """Return the file of memory's slots that this folder's `pyproject.toml` names."""
     with suppress(ValueError):
-        document = toml_files.loads(_read(folder / "pyproject.toml").removeprefix("\ufeff"))
-        match toml_files.tool_table(document, "verel"):
+        match _our_table(_read(folder / "pyproject.toml")):
             case {"memory": {"slots_file": str(name)}}:
                 return (folder / name).resolve()
     return None
@@ -59,13 +58,17 @@ def _policy_in(name: str, text: str) -> list[object] | None:
     if not name.endswith(".toml"):
         return [*flags]
     with suppress(ValueError):
-        table = toml_files.tool_table(toml_files.loads(text.removeprefix("\ufeff")), "verel")
+        table = _our_table(text)
         return [*(flag for flag in flags if flag[0] in "-n"), *([table] if table else [])]
     return None
 
 
 def _name_of(node: ast.AST) -> str:
     return str(getattr(node, "name", None) or getattr(node, "id", ""))
+
+
+def _our_table(text: str) -> object:
+    return toml_files.tool_table(toml_files.loads(text.removeprefix("\ufeff")), "verel")
 
 
 def _read(file: Path) -> str:

@@ -12,7 +12,7 @@ from pytest_verel.engine.settings import Settings, read_settings, settings_at
 from pytest_verel.errors import SettingsError
 from pytest_verel.graders.looser_settings import LOOSENS, any_edit
 from pytest_verel.graders.project_tool import files_named
-from pytest_verel.graders.registry import BUILT_IN, scanners
+from pytest_verel.graders.registry import BUILT_IN, SCANNERS, project_tool
 from pytest_verel.system.change import Change
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.gate.single_grader import Requests, SingleGrader, project_path
@@ -40,7 +40,7 @@ def gate_iac(
 
 def _scanners(settings: Settings) -> dict[str, Role]:
     roles = terms_of(settings, Stage.PRE_MERGE, BUILT_IN).roles
-    names = (name for name in scanners() if name in roles and name not in settings.commands)
+    names = (name for name in SCANNERS if name in roles and name not in settings.commands)
     return {name: roles[name] for name in names if roles[name] is not Role.SKIPPED}
 
 
@@ -68,6 +68,7 @@ def _looser(project: Checkout, now: Settings, change: Change) -> Iterator[str]:
         if was and not was <= is_now:
             yield f"this change edits the command of {name}, which can loosen the policy"
         named = {path for each in calls[1] for path in files_named(each)}
+        scanner = project_tool(name)
         for path in sorted(change.files | change.others):
-            if scanners()[name].is_settings_file(path) or path in named:
+            if scanner.is_settings_file(path) or path in named:
                 yield f"this change edits {path}, which can loosen the policy"

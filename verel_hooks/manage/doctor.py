@@ -33,12 +33,11 @@ from verel_hooks.commits.install_hooks import LAUNCHER, GitHooks
 from verel_hooks.gate.environment import with_project_python
 from verel_hooks.manage.doctor_environment import check_pytest
 from verel_hooks.manage.doctor_memory import check_failure_memory, check_store
+from verel_hooks.manage.doctor_status import FAIL, OK, WARN, CheckResult
 from verel_hooks.manage.doctor_tools import ToolChecks
 from verel_hooks.project.locate import project_at
 from verel_hooks.project.results import DoctorResult
 
-OK, WARN, FAIL = "ok", "warn", "fail"
-_Status = tuple[str, str]
 _PATIENCE_SECONDS = 60
 _EXTRAS = {
     "audit": "pip-audit",
@@ -76,7 +75,7 @@ class _Doctor:
     def __init__(self, project: Checkout) -> None:
         self._project, self._environ = project, without_secrets(os.environ)
 
-    def checks(self) -> Iterator[tuple[str, Callable[[], _Status]]]:
+    def checks(self) -> Iterator[tuple[str, Callable[[], CheckResult]]]:
         yield "pytest", partial(check_pytest, self._project, self._environ)
         with suppress(VerelError):  # the check of pytest has reported that
             environ = with_project_python(self._project, self._environ)
@@ -94,33 +93,33 @@ class _Doctor:
         yield "memory", partial(check_failure_memory, self._project)
         yield "store", partial(check_store, self._project)
 
-    def _extras(self) -> _Status:
+    def _extras(self) -> CheckResult:
         versions = {extra: _version(package) for extra, package in _EXTRAS.items()}
         said = [f"{_EXTRAS[extra]} {version}" for extra, version in versions.items() if version]
         if absent := [extra for extra, version in versions.items() if not version]:
             said.append(f"the rest is in pytest-verel[{','.join(absent)}]")
         return FAIL if any(map(self._is_wanted, absent)) else OK, "; ".join(said)
 
-    def _settings(self) -> _Status:
+    def _settings(self) -> CheckResult:
         file = read_settings(self._project.upwards()).file
         if causes := misread(self._project.folder):  # some versions take a mark in an INI file
             status = FAIL if any(name.endswith(".toml") for name in causes) else WARN
             return status, " ".join(causes.values())
         return OK, f"[tool.verel] in {file}" if file else "the defaults"
 
-    def _waivers(self) -> _Status:
+    def _waivers(self) -> CheckResult:
         entries = read_waivers(self._project)
         expired = sum(entry.has_expired for entry in entries)
         detail = f"{len(entries)} in {NAME}, {expired} expired" if entries else "none"
         return WARN if expired else OK, detail
 
-    def _base(self) -> _Status:
+    def _base(self) -> CheckResult:
         base = find_base(self._project.repository, self._terms(Stage.PRE_COMMIT).base)
         if base.commit:
             return OK, f"{base.commit[:8]}, {base.origin}"
         return WARN, f"none, so every finding gates: {base.origin.removesuffix('.')}."
 
-    def _keys(self) -> _Status:
+    def _keys(self) -> CheckResult:
         keyring = Keyring(os.environ)
         trusted = f"{count(len(keyring.trusted()), 'other key')} trusted"
         key = next(filter(None, [*keyring.from_environment(), keyring.from_file()]), None)
@@ -133,7 +132,7 @@ class _Doctor:
             return WARN, f"none can be kept in {keyring.folder}, so receipts will not verify"
         return OK, f"the first run will make {keyring.key_file}; {trusted}"
 
-    def _hooks(self) -> _Status:
+    def _hooks(self) -> CheckResult:
         repository = self._project.repository
         if repository is None:
             return WARN, "none: this is no git repository"
@@ -152,14 +151,14 @@ class _Doctor:
             return OK, f"{', '.join(names)}, {_UNTRIED}"
         return self._launching(names, "a commit from an editor")
 
-    def _agents(self) -> _Status:
+    def _agents(self) -> CheckResult:
         if not (agents := installed(self._project)):
             return OK, "none. See `verel install --agent`"
         if broken := [name for name, hooks in agents.items() if not hooks.is_whole]:
             return WARN, f"some hooks are missing. Run `verel install --agent {broken[0]}`"
         return self._launching(agents, "an agent outside this environment")
 
-    def _launching(self, names: Iterable[str], caller: str) -> _Status:
+    def _launching(self, names: Iterable[str], caller: str) -> CheckResult:
         listed, repository = ", ".join(names), self._project.repository
         if repository and repository.ask("config", "verel.command"):
             return OK, f"{listed}, {_UNTRIED}"
@@ -168,7 +167,7 @@ class _Doctor:
         works, said = self._try(launch, inactive | {"PATH": _without_us(inactive)})
         return (OK, listed) if works else (WARN, f"{listed}, but {caller} would fail: {said}")
 
-    def _model(self) -> _Status:
+    def _model(self) -> CheckResult:
         if not (os.environ.get(llm.PROVIDER) or os.environ.get(llm.BASE_URL)):
             return OK, "none is configured"
         try:
@@ -180,13 +179,13 @@ class _Doctor:
         model = endpoint.model or "the only model"
         return OK, redacted(f"{model} at {endpoint.url}, which is not tried", os.environ)
 
-    def _confinement(self) -> _Status:
+    def _confinement(self) -> CheckResult:
         means = working_means(self._project.root, self._environ)
         if means != AUDIT_HOOK:
             return OK, means
         return WARN, f"{means} alone, which starts no other program and does not see C libraries"
 
-    def _sandbox(self) -> _Status:
+    def _sandbox(self) -> CheckResult:
         terms = SandboxSettings(**self._terms(Stage.PRE_MERGE).tables.get(SANDBOX, {}))
         try:
             sandbox = Sandbox.around(self._project, terms, self._environ)

@@ -13,14 +13,14 @@ from pytest_verel.memory.scope_writer import ScopeWriter
 from pytest_verel.memory.stores import BACKEND
 from pytest_verel.messages.text import count
 from pytest_verel.system.inputs import Checkout
+from verel_hooks.manage.doctor_status import OK, WARN, CheckResult
 from verel_hooks.project.open_memory import memory_environment
 
-OK, WARN = "ok", "warn"
 #: Past so many changes or live records an audit takes seconds, so it is left to the command.
 _MOST_AUDITED = 2000
 
 
-def check_failure_memory(project: Checkout) -> tuple[str, str]:
+def check_failure_memory(project: Checkout) -> CheckResult:
     file = memory_file(project)
     if not file.exists():
         return OK, "empty so far"
@@ -28,7 +28,7 @@ def check_failure_memory(project: Checkout) -> tuple[str, str]:
     return (WARN, trouble) if trouble else (OK, str(file))
 
 
-def check_store(project: Checkout) -> tuple[str, str]:
+def check_store(project: Checkout) -> CheckResult:
     """Nothing here stops the gate, so trouble is only a warning."""
     try:
         env = memory_environment(project.folder)

@@ -19,8 +19,8 @@ from pytest_verel.messages.text import count, last_lines
 from pytest_verel.system import process
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.interpreters import safe_python
+from verel_hooks.manage.doctor_status import FAIL, OK, WARN, CheckResult
 
-_Status = tuple[str, str]
 _PATIENCE_SECONDS = 60
 
 
@@ -36,47 +36,47 @@ class ToolChecks:
             first, *rest = (terms_of(self._settings, stage, BUILT_IN) for stage in Stage)
             self._roles = dict(reduce(ResolvedPolicy.tightened, rest, first).roles)
 
-    def checks(self) -> Iterator[tuple[str, Callable[[], _Status]]]:
+    def checks(self) -> Iterator[tuple[str, Callable[[], CheckResult]]]:
         for name, tool in (python_tools() | scanners()).items():
             if not isinstance(tool, ProjectTool):
                 yield name, partial(self._ours, name)
             elif BUILT_IN[name].stages or name in self._roles or self._places(name):
                 yield name, partial(self._theirs, tool)
 
-    def _ours(self, name: str) -> _Status:
-        return self._trouble(name, [*safe_python(), "-m", name]) or ("ok", metadata.version(name))
+    def _ours(self, name: str) -> CheckResult:
+        return self._trouble(name, [*safe_python(), "-m", name]) or (OK, metadata.version(name))
 
-    def _theirs(self, tool: ProjectTool) -> _Status:
+    def _theirs(self, tool: ProjectTool) -> CheckResult:
         name, places, role = tool.name, self._places(tool.name), self._roles.get(tool.name)
         found = f"found in {places}" if places else "not found in the project"
         if name in self._settings.commands:
-            return "ok", f"{found}; the command of that name in [tool.verel] runs in its place"
+            return OK, f"{found}; the command of that name in [tool.verel] runs in its place"
         if role is Role.SKIPPED:
-            return "ok", f"{found}; the policy skips it"
+            return OK, f"{found}; the policy skips it"
         if role is None:
             job = BUILT_IN[name].job
             others = (n for n in self._settings.toolbox.roles if BUILT_IN[n].job == job)
-            return "ok", f"{found}; not run, since the project runs {' and '.join(others)}"
+            return OK, f"{found}; not run, since the project runs {' and '.join(others)}"
         said = [found]
         for invocation in tool.invocations(self._settings.toolbox, self._project.prefix):
             installed = tool.installation(invocation, self._project.folder, self._environ)
             if installed is None:
                 problem = f"{found}, but not installed, so runs are incomplete"
-                status = self._status(name) if tool.is_brought else "warn"
+                status = self._status(name) if tool.is_brought else WARN
                 return status, f"{problem}. {_remedy(tool, invocation)}"
             if trouble := self._trouble(name, [*installed.command]):
                 return trouble
             copy = f"{installed.version} from {installed.origin}"
             said.append(f"runs {_described(tool, invocation)}, with {copy}")
-        return "ok", "; ".join([*said, *["it only warns"] * (role is Role.ADVISORY)])
+        return OK, "; ".join([*said, *["it only warns"] * (role is Role.ADVISORY)])
 
     def _places(self, name: str) -> str:
         return ", ".join(self._settings.toolbox.usage[name].places)
 
     def _status(self, name: str) -> str:
-        return "fail" if self._roles.get(name) is Role.REQUIRED else "warn"
+        return FAIL if self._roles.get(name) is Role.REQUIRED else WARN
 
-    def _trouble(self, name: str, command: list[str]) -> _Status | None:
+    def _trouble(self, name: str, command: list[str]) -> CheckResult | None:
         env, root = {**self._environ, **OFFLINE}, self._project.root
         done = process.run([*command, "--version"], cwd=root, env=env, timeout=_PATIENCE_SECONDS)
         if done and not done.returncode:

@@ -174,7 +174,7 @@ class Checkov(Scanner):
         return [
             path
             for path in sorted(filter(None, paths))
-            if not unnamed or (path in files and not self.skips(call, scanner.spelt(call, path)))
+            if not unnamed or (path in files and not self.skips(call, call.relative(path)))
         ]
 
 

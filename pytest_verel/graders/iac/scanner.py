@@ -82,8 +82,8 @@ class Scanner(ProjectTool):
         invocation = call.invocation
         if invocation.is_listed or not invocation.targets:
             whole = replace(call, invocation=replace(invocation, targets=None)).targets[0]
-            return [None if whole == invocation.cwd else spelt(call, whole)]
-        return [spelt(call, target) for target in invocation.targets]
+            return [None if whole == invocation.cwd else call.relative(whole)]
+        return [call.relative(target) for target in invocation.targets]
 
     def _broken_manifests(self, call: Call) -> Iterator[Issue]:
         """Both scanners pass over a manifest that is not valid YAML, without a word."""
@@ -93,7 +93,7 @@ class Scanner(ProjectTool):
             if (
                 is_new
                 and path.endswith(manifests.ENDINGS)
-                and not self.skips(call, spelt(call, path))
+                and not self.skips(call, call.relative(path))
             ):
                 file = workspace.root / path
                 if file.is_file() and manifests.is_broken(file.read_bytes()):
@@ -102,9 +102,13 @@ class Scanner(ProjectTool):
     def _new_suppressions(self, workspace: Workspace) -> Iterator[Issue]:
         """Integrity reads only Python's comments."""
         texts = changed_texts(workspace, lambda path: bool(_IS_CODE.fullmatch(path)))
-        old = Counter(rule for before, _ in texts.values() for _, rule in self._silenced(before))
-        for path, (before, now) in texts.items():
-            own = Counter(rule for _, rule in self._silenced(before))
+        had = {
+            path: Counter(rule for _, rule in self._silenced(before))
+            for path, (before, _) in texts.items()
+        }
+        old = sum(had.values(), Counter[str]())
+        for path, (_, now) in texts.items():
+            own = had[path]
             for line, rule in self._silenced(now):
                 own[rule] -= 1
                 old[rule] -= 1
@@ -122,10 +126,6 @@ class Scanner(ProjectTool):
         for number, line in enumerate(text_files.decode(content).split("\n"), 1):
             for form in self.suppression_comments:
                 yield from ((number, found["codes"]) for found in re.finditer(form.pattern, line))
-
-
-def spelt(call: Call, path: str) -> str:
-    return posixpath.relpath(f"/{path}", f"/{call.invocation.cwd}")
 
 
 def finding(rule: str, message: str, path: str | None, line: int | None, *, fails: bool) -> Issue:
