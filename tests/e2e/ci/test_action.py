@@ -303,6 +303,17 @@ def test_only_the_run_that_the_label_starts_is_approved(skipping, tmp_path):
     assert passed == {"labelled": True, "other": False, "pushed": False}
 
 
+def test_a_run_in_the_merge_queue_is_approved_and_measured_from_the_groups_base(skipping, tmp_path):
+    base = skipping.git("rev-parse", "main")
+    runner = Runner(skipping, tmp_path / "job", GITHUB_ACTIONS="true")
+    runner.started_by({"merge_group": {"base_sha": base}})
+
+    steps = [{"uses": "actions/checkout"}, {"uses": "OWNER/pytest-verel", "with": QUICK}]
+    assert runner.steps(steps, {}, tmp_path / "store")
+    report = runner.checkout.run("true").report
+    assert (report["base"], "request's target" in report["base_origin"]) == (base, True)
+
+
 def test_the_action_fetches_what_a_force_push_replaced(origin, tmp_path):
     origin.git("config", "uploadpack.allowAnySHA1InWant", "true")  # as GitHub does
     before = origin.git("rev-parse", "HEAD")
