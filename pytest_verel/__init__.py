@@ -70,6 +70,7 @@ _HOMES = {
     "verify_receipt": "receipts.library",
 }
 
+# There is no `__dir__`: freezegun reads each name that a module lists, and would load them all.
 if not TYPE_CHECKING:  # hidden, so that type checkers still catch a misspelt import
     __all__ = [*_HOMES]
 
@@ -81,6 +82,3 @@ if not TYPE_CHECKING:  # hidden, so that type checkers still catch a misspelt im
         if _engine_python is not None:
             return import_module(f"{__name__}.session.engine_client").public(_HOMES[name], name)
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-    def __dir__() -> list[str]:
-        return [*_HOMES, "__version__"]

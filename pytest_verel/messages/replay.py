@@ -96,6 +96,8 @@ class ReplayRequest:
     may_warn: Collection[TestId] = ()
     #: Whether to note which functions of the code the tests call.
     traces: bool = False
+    #: The files of which to note only the first call, which costs next to nothing.
+    watched: Collection[str] = ()
     #: Whether to report each check of a test, and to go on after one that fails.
     records_checks: bool = False
 

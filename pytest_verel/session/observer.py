@@ -5,6 +5,7 @@ The xdist controller has no items and no exceptions, so what only they can tell 
 
 import inspect
 import os
+import sys
 from collections.abc import Generator, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from pytest_verel.messages.test_run import WatchRequest, nothing_observed
 from pytest_verel.session import engine_client, hooks, notes
 from pytest_verel.session.crashes import attach_crash
 from pytest_verel.session.stale_installs import imported_instead
+from pytest_verel.tracing.loaded_modules import module_namespaces
 
 _FACTS = pytest.StashKey[list[str]]()
 
@@ -66,6 +68,8 @@ class Observer:
 
     def pytest_collection_finish(self) -> None:
         self.seen["hook_files"] = hooks.files(self._config)
+        if "freezegun" in sys.modules:
+            _hide_our_names()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_make_collect_report(
@@ -122,6 +126,13 @@ class Observer:
             others = [item for item in items if not item.get_closest_marker("verel_canary")]
             self._config.hook.pytest_deselected(items=others)
             items[:] = canaries
+
+
+def _hide_our_names() -> None:
+    """freezegun goes through `dir` of every module on each use, and we bring hundreds."""
+    for name, names in module_namespaces().items():
+        if name.startswith("pytest_verel."):
+            names["__dir__"] = list
 
 
 def _fact_of(marker: pytest.Mark) -> str:

@@ -1,19 +1,47 @@
-"""Record every function that is called. It needs no probes, but it slows the tests."""
+"""Record the functions that are called. It needs no probes, but it slows the tests."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from types import FrameType
 
 from pytest_verel.tracing.trace import Trace
 
+#: This many cost some tens of milliseconds.
+_MAX_EVENTS = 200_000
 
-@contextmanager
-def recording_calls(trace: Trace) -> Iterator[None]:
+
+def recording_calls(trace: Trace) -> AbstractContextManager[None]:
     def note(frame: FrameType, event: str, argument: object) -> None:
         if event == "call":
             trace.called.add((frame.f_code.co_filename, frame.f_code.co_firstlineno))
 
+    return _profiling(note)
+
+
+class FirstCall:
+    """Records the first call of a function in some files, unless that is long in coming."""
+
+    def __init__(self, trace: Trace, files: Collection[str]) -> None:
+        self._trace, self._files = trace, files
+        self._events_left = _MAX_EVENTS if files else 0
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        with _profiling(self._note) if self._events_left else nullcontext():
+            yield
+
+    def _note(self, frame: FrameType, event: str, argument: object) -> None:
+        self._events_left -= 1
+        if event == "call" and (code := frame.f_code).co_filename in self._files:
+            self._trace.called.add((code.co_filename, code.co_firstlineno))
+            self._events_left = 0
+        if not self._events_left:
+            sys.setprofile(None)
+
+
+@contextmanager
+def _profiling(note: Callable[[FrameType, str, object], None]) -> Iterator[None]:
     profiler = sys.getprofile()
     sys.setprofile(note)
     try:

@@ -11,15 +11,26 @@ import verel_hooks
 
 def test_without_the_flag_nothing_happens_and_nothing_heavy_is_imported(project):
     source = """
-        import sys
+        import sys, freezegun
         def test():
+            assert not {"pydantic", "nacl"} & sys.modules.keys()
+            with freezegun.freeze_time():  # which reads each name of each module
+                pass
             ours = {name for name in sys.modules if name.startswith("pytest_verel")}
             assert ours == {"pytest_verel", "pytest_verel.plugin", "pytest_verel.hookspecs"}
-            assert not {"pydantic", "nacl"} & sys.modules.keys()
     """
     result = project.write({"tests/test_x.py": source}).pytest("-q")
     assert (result.status, "verel" in result.output) == (0, False), result.output
     assert not (project / ".verel").exists()
+
+
+def test_freezegun_finds_nothing_to_search_in_the_gates_modules(project):
+    source = """
+        import sys, freezegun
+        def test():
+            assert dir(sys.modules["pytest_verel.engine.run"]) == []
+    """
+    assert project.write({"tests/test_x.py": source}).gate().outcome == PASS
 
 
 def test_addopts_turns_it_on_and_a_flag_turns_it_off_again(project):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from pytest_verel.graders.integrity.match_rows import renamed
 from pytest_verel.graders.integrity.replay_copy import ReplayCopy
-from pytest_verel.graders.integrity.replay_runner import ReplayRunner
+from pytest_verel.graders.integrity.replay_runner import ReplayRun, ReplayRunner
 from pytest_verel.messages.replay import ReplayedTest, ReplayFailure, ReplayResults, Selection
 from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.test_run import TestOutcome
@@ -31,13 +31,18 @@ def selection_of(broken: BrokenTests) -> Selection:
 
 
 def run_all(
-    runner: ReplayRunner, copy: ReplayCopy, selection: Selection, *, is_control: bool = False
-) -> ReplayResults:
+    runner: ReplayRunner,
+    copy: ReplayCopy,
+    selection: Selection,
+    *,
+    is_control: bool = False,
+    watched: Collection[str] = (),
+) -> ReplayRun:
     """Run them, and then those that were left over.
 
     xdist runs nothing if its workers collect different ids, and a crash is skipped by its id.
     """
-    results = runner.run(copy, selection, is_control=is_control)
+    results = runner.run(copy, selection, is_control=is_control, watched=watched)
     if unrun := results.unrun():
         results.merge(runner.run(copy, Selection.of(unrun), is_control=is_control))
     return results
@@ -101,6 +106,13 @@ class FailureConfirmer:
             broken = failing
         return broken
 
+    def other_rows(self, broken: BrokenTests) -> set[TestId]:
+        """Return the rows that their selection would run too, and that their ids can rule out."""
+        files = {test.path for test in broken if broken[test].needs_its_file}
+        functions = {t.without_row for t in broken} - {t.without_row for t in self.unstable}
+        rows = (test for test in self.controls.tests if test.without_row in functions)
+        return {test for test in rows if test not in broken and test.path not in files}
+
     def _selecting(self, failures: Collection[TestId]) -> Selection:
         selection = Selection()
         for test in failures:
@@ -110,8 +122,8 @@ class FailureConfirmer:
         return selection
 
     def _run_control(self, selection: Selection) -> ReplayResults:
-        results = run_all(self._runner, self._control, selection, is_control=True)
-        self.controls.merge(results := self._with_known_ids(results))
+        run = run_all(self._runner, self._control, selection, is_control=True)
+        self.controls.merge(results := self._with_known_ids(run))
         return results
 
     def _with_known_ids(self, run: ReplayResults) -> ReplayResults:

@@ -1,6 +1,7 @@
 """Find the hunks that change a test's values, by undoing half of the candidates at a time."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import islice
 
 from pytest_verel.bus.rewrites import ValueChange
 from pytest_verel.graders.integrity.source_hunks import Hunk
@@ -12,25 +13,32 @@ _MAX_CANDIDATES = 3
 
 #: How the values of each test function differ from the base's. One that could not run is missing.
 Changes = Mapping[TestId, set[ValueChange]]
+#: Runs the tests once for each group, with its hunks undone. It returns none when out of time.
+Without = Callable[[Sequence[Sequence[Hunk]]], Sequence[Changes]]
 
 
 def find_causes(
-    hunks: Sequence[Hunk], changes: Changes, without: Callable[[Sequence[Hunk]], Changes | None]
+    hunks: Sequence[Hunk], changes: Changes, without: Without, jobs: int = 1
 ) -> dict[TestId, dict[Hunk, bool]]:
     """Return each test's causes, and whether each is proven. The likeliest `hunks` come first.
 
-    `without` runs the tests with some hunks undone, or returns None if it has no more time.
+    Spare `jobs` try what is likely to come next, so their number has no bearing on the result.
     """
     if len(hunks) <= 1:
         return {test: dict.fromkeys(hunks, True) for test in changes}
     unexplained = {test: _places(values) for test, values in changes.items()}
     proven: dict[TestId, list[Hunk]] = {test: [] for test in changes}
     cleared: dict[TestId, set[Hunk]] = {test: set() for test in changes}
-    pending = _halves(hunks)
-    for _ in range(_MAX_TRIALS):
-        if not (pending and any(unexplained.values())) or (left := without(pending[-1])) is None:
+    pending, tried = _halves(tuple(hunks)), dict[tuple[Hunk, ...], Changes]()
+    for trials_left in range(_MAX_TRIALS, 0, -1):
+        if not (pending and any(unexplained.values())):
             break
-        group = pending.pop()
+        if pending[-1] not in tried:
+            untried = (group for group in _upcoming(pending) if group not in tried)
+            groups = [*islice(untried, min(jobs, trials_left))]
+            tried.update(zip(groups, without(groups), strict=False))
+        if (left := tried.get(group := pending.pop())) is None:
+            break
         for test in changes.keys() & left.keys():
             before, after = _places(changes[test]), _places(left[test])
             if left[test] == changes[test]:
@@ -40,19 +48,28 @@ def find_causes(
                 unexplained[test] &= after
         if group[1:] and any(unexplained[t] and group[0] not in cleared[t] for t in changes):
             pending += _halves(group)
+    return {t: _causes(hunks, proven[t], cleared[t], not unexplained[t]) for t in changes}
 
-    causes = {}
-    for test, own in proven.items():
-        others = [hunk for hunk in hunks if hunk not in own and hunk not in cleared[test]]
-        candidates = (others if own else others or hunks) if unexplained[test] or not own else []
-        causes[test] = dict.fromkeys(own, True) | dict.fromkeys(candidates[:_MAX_CANDIDATES], False)
-    return causes
+
+def _causes(
+    hunks: Sequence[Hunk], proven: list[Hunk], cleared: set[Hunk], is_explained: bool
+) -> dict[Hunk, bool]:
+    others = [hunk for hunk in hunks if hunk not in proven and hunk not in cleared]
+    candidates = ([] if is_explained else others) if proven else others or hunks
+    return dict.fromkeys(proven, True) | dict.fromkeys(candidates[:_MAX_CANDIDATES], False)
 
 
 def _places(values: Collection[ValueChange]) -> set[tuple[str, str]]:
     return {(value.subject, value.old) for value in values}
 
 
-def _halves(hunks: Sequence[Hunk]) -> list[Sequence[Hunk]]:
+def _upcoming(pending: Sequence[tuple[Hunk, ...]]) -> Iterator[tuple[Hunk, ...]]:
+    """Yield the groups in the order of their trials, if each were to hold a cause."""
+    for group in reversed(pending):
+        yield group
+        yield from _upcoming(_halves(group) if group[1:] else [])
+
+
+def _halves(hunks: tuple[Hunk, ...]) -> list[tuple[Hunk, ...]]:
     """The first half comes last, as the top of a stack does."""
     return [hunks[len(hunks) // 2 :], hunks[: len(hunks) // 2]]

@@ -77,14 +77,16 @@ class IntegrityGrader:
         skipped = set(current.having(TestOutcome.SKIPPED, TestOutcome.XFAILED))
         runner = ReplayRunner(workspace, change, session, self._launcher, skipped)
         old_tests, replay = affected.old_tests(), Replay(affected, runner, current)
-        if old_tests and change.behaviour_may_differ:
-            yield from _or_unproven(replay.issues(old_tests, session.declared.integrity))
-            self._done.append(f"{count(replay.replayed, 'old test')} replayed")
-            self._notes += replay.notes
         is_pre_merge = session.declared.stage is Stage.PRE_MERGE
         mutates = is_pre_merge and session.roles.get(MUTATION) is not Role.SKIPPED
-        if old_tests and mutates and not session.results.failures:
-            weakened = WeakenedTests(change, runner, session)
+        may_be_weakened = old_tests and mutates and not session.results.failures
+        weakened = WeakenedTests(change, runner, session)
+        if old_tests and change.behaviour_may_differ:
+            watched = weakened.with_new_logic if may_be_weakened else ()
+            yield from _or_unproven(replay.issues(old_tests, session.declared.integrity, watched))
+            self._done.append(f"{count(replay.replayed, 'old test')} replayed")
+            self._notes += replay.notes
+        if may_be_weakened and not replay.has_called_watched:
             yield from _or_unproven(weakened.issues(old_tests))
             self._done += filter(None, [weakened.summary])
         yield from self._written_for_tests(affected, runner)

@@ -64,6 +64,7 @@ class ReplacementTests:
 
 def by_function(broken: BrokenTests) -> dict[TestId, BrokenTests]:
     grouped: dict[TestId, BrokenTests] = defaultdict(dict)
-    for test in broken:
+    # Look-alikes in different files are numbered in this order, which a waiver relies on.
+    for test in sorted(broken, key=lambda test: test.path.split("/")):
         grouped[test.without_row][test] = broken[test]
     return grouped

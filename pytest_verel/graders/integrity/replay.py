@@ -20,7 +20,7 @@ from pytest_verel.graders.integrity.match_rows import renamed
 from pytest_verel.graders.integrity.match_tests import TestMatcher
 from pytest_verel.graders.integrity.new_constraints import refusing_migration
 from pytest_verel.graders.integrity.replacement_tests import ReplacementTests, by_function
-from pytest_verel.graders.integrity.replay_runner import ReplayRunner
+from pytest_verel.graders.integrity.replay_runner import ReplayRun, ReplayRunner
 from pytest_verel.graders.integrity.rewrites import Rewrites
 from pytest_verel.graders.integrity.test_definitions import constants_in
 from pytest_verel.messages.replay import ReplayResults, Selection
@@ -43,6 +43,8 @@ class Replay:
         self._inconclusive = InconclusiveTests(affected.change.versions, runner, current)
         self._rewrites = Rewrites(affected, runner)
         self.replayed = 0
+        #: Whether an old test was seen to call a function in one of the `watched` files.
+        self.has_called_watched = False
         self.notes: list[str] = []
         #: The tests that may expect something else than they did, and so are no evidence.
         self._rewritten = Selection()
@@ -50,9 +52,12 @@ class Replay:
         #: The old tests whose failure says nothing of their values, with the tests they became.
         self._unproven: dict[TestId, TestId] = {}
 
-    def issues(self, old_tests: Selection, terms: IntegritySettings) -> Iterator[Issue]:
+    def issues(
+        self, old_tests: Selection, terms: IntegritySettings, watched: Collection[str]
+    ) -> Iterator[Issue]:
         self._rewritten = old_tests  # until the replay has shown which
-        first = self._run_old_tests(old_tests)
+        first = self._run_old_tests(old_tests, watched)
+        self.has_called_watched = bool(first.called)
         self.replayed = len(first.tests)
         yield from self._left_out(first)
         tests = [*first.tests, *self._uncollected_tests(first, old_tests)]
@@ -86,9 +91,9 @@ class Replay:
             if result.failure and control.passed(test)
         )
 
-    def _run_old_tests(self, old_tests: Selection) -> ReplayResults:
+    def _run_old_tests(self, old_tests: Selection, watched: Collection[str]) -> ReplayRun:
         copy = self._runner.copy(NOW, BASE)
-        results = run_all(self._runner, copy, old_tests)
+        results = run_all(self._runner, copy, old_tests, watched=watched)
         warned = [t for t, r in results.tests.items() if r.failure and r.failure.is_deprecation]
         # The warning may stand in front of a real failure.
         again = renamed(
@@ -183,7 +188,10 @@ class Replay:
         yield from self._api_changes(adapted)
 
         changed = {test: broken[test] for test in replaced if test not in adapted}
-        rewrites = self._rewrites.by_execution(changed, replaced, search.on_base) if changed else {}
+        rewrites = {}
+        if changed:
+            others = confirmer.other_rows(changed)
+            rewrites = self._rewrites.by_execution(changed, replaced, search.on_base, others)
         self._unproven = {t: n for t, n in self._unproven.items() if t.without_row not in rewrites}
         found = []
         for old, rows in by_function(changed).items():

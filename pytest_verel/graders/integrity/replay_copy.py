@@ -39,7 +39,7 @@ class ReplayCopy:
         self.home = Path(tempfile.mkdtemp(prefix="replay-", dir=workspace.scratch))
         self._copy = ProjectCopy.of_working_tree(workspace.checkout, workspace.inputs, self.home)
         self.root = self._copy.root
-        self._guarded: set[str] = set()
+        self.guarded: set[str] = set()
         self.code, self.harness = code, harness
         if code is BASE:
             self._revert(set(change.code).difference(change.settings))
@@ -80,10 +80,10 @@ class ReplayCopy:
 
     def add_guards(self, paths: Collection[str]) -> bool:
         """Guard these modules against missing names. Return whether any of them was not yet."""
-        bare = set(paths) - self._guarded
+        bare = set(paths) - self.guarded
         for path in bare:
             self._write(path, with_guards(self._versions.text(self.harness, path), self.api))
-        self._guarded |= bare
+        self.guarded |= bare
         return bool(bare)
 
     def remove_databases(self, databases: Collection[str]) -> None:

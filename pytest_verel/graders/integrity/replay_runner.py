@@ -28,12 +28,13 @@ from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.system.ignored import ignored_databases
 from pytest_verel.system.process import Child, describe_exit, last_words
+from pytest_verel.system.threads import BUSY_JOBS
 from pytest_verel.tracing.trace import Location, Trace
 
 _PLUGIN = "pytest_verel.session.plugins.replay"
 #: A test hangs if it takes this many times as long as the slowest known one, and this long more.
 _SLOWDOWN, _SLACK_SECONDS = 10, 5
-_MAX_CRASHES = 5
+_MAX_CRASHES, _MAX_JOBS = 5, 4
 #: This many tests are run alone, to learn which of them a refusal has made fail.
 _MAX_RUN_ALONE = 10
 
@@ -78,10 +79,16 @@ class ReplayRunner:
         self._deadline = time.monotonic() + 0.9 * workspace.timeout
         self.copy = cache(self.edited_copy)
         self._dropped: list[str] = []
+        self._jobs = min(session.declared.mutation.jobs or BUSY_JOBS, _MAX_JOBS)
 
     @property
     def seconds_left(self) -> float:
         return self._deadline - time.monotonic()
+
+    @property
+    def jobs(self) -> int:
+        """How many runs of the tests that were replayed so far cannot disturb each other."""
+        return 1 if self._confinement().allows_sharing else self._jobs
 
     def edited_copy(
         self, code: Version, harness: Version, edits: Mapping[str, str] = {}
@@ -115,11 +122,14 @@ class ReplayRunner:
         may_warn: Collection[TestId] = (),
         is_control: bool = False,
         traces: bool = False,
+        watched: Collection[str] = (),
     ) -> ReplayRun:
         """Run the tests. In a control they may take their time, which shows how long is usual."""
         if not selection:
             return ReplayRun()
-        request = replace(copy.request(selection), may_warn=set(may_warn), traces=traces)
+        request = replace(
+            copy.request(selection), may_warn=set(may_warn), traces=traces, watched=watched
+        )
         spare, self._spare = self._spare, None
         if spare and spare[0] == request:
             results = spare[1]
@@ -164,6 +174,8 @@ class ReplayRunner:
             status = self._wait(child, folder, timeout)
         results = _read(folder)
         results.refusals = {*run.refusals}
+        if run.has_shared or run.refusals:
+            self._jobs = 1
         has_started = results.collected or results.uncollected or status in (0, 5)
         has_trouble = not has_started or results.begun - results.tests.keys()
         if (has_trouble or self._unpassed(results)) and self._confinement().learn_servers(

@@ -7,8 +7,9 @@ operand that differs between the two runs is the value that changed.
 import ast
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 from pytest_verel.bus.rewrites import Rewrite, ValueChange
 from pytest_verel.graders.integrity.affected_tests import AffectedTests
@@ -18,7 +19,7 @@ from pytest_verel.graders.integrity.expected_literals import rewritten_literals
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version
 from pytest_verel.graders.integrity.find_causes import Changes, find_causes
 from pytest_verel.graders.integrity.match_rows import Rows
-from pytest_verel.graders.integrity.recorded_runs import RecordedRuns
+from pytest_verel.graders.integrity.recorded_runs import RecordedRuns, Recording
 from pytest_verel.graders.integrity.replacement_tests import by_function
 from pytest_verel.graders.integrity.replay_runner import ReplayRun, ReplayRunner
 from pytest_verel.graders.integrity.source_hunks import Hunk, SourceHunks
@@ -38,30 +39,35 @@ class Rewrites:
         self._differences = Differences(self._redactor)
 
     def by_execution(
-        self, broken: BrokenTests, replaced: Mapping[TestId, TestId], on_base: Rows
+        self,
+        broken: BrokenTests,
+        replaced: Mapping[TestId, TestId],
+        on_base: Rows,
+        other_rows: Collection[TestId],
     ) -> dict[TestId, Rewrite]:
         """Explain each old function. `on_base` has the results of the tests that replace them."""
-        rows, selection = {test: each.result for test, each in broken.items()}, selection_of(broken)
-        runs = RecordedRuns(self._change, self._runner, max(row.seconds for row in rows.values()))
-        after = runs.run(NOW, BASE, rows, selection)
-        before = runs.run(BASE, BASE, rows, selection).tests
+        rows = {test: each.result for test, each in broken.items()}
+        old = Recording(NOW, BASE, rows, selection_of(broken), other_rows)
+        slowest = max(row.seconds for row in rows.values())
+        with closing(RecordedRuns(self._change, self._runner, slowest)) as runs:
+            after, before = runs.run([old, replace(old, code=BASE)])
+            compared = self._compare(rows, before, after)
+            is_sound = all(map(before.passed, rows)) and compared.keys() == rows.keys()
+            if other_rows and not (is_sound and all(c.has_failed for c in compared.values())):
+                old = replace(old, left_out=())  # a row may depend on those before it
+                after, before = runs.run([old, replace(old, code=BASE)])
+                compared = self._compare(rows, before, after)
 
-        def compare(run: ReplayRun) -> dict[TestId, ChangedValues]:
-            ran = (test for test in rows if test in run.tests)
-            return {
-                t: ChangedValues(self._differences, before.get(t, rows[t]), run.tests[t])
-                for t in ran
-            }
+            def without(groups: Sequence[Sequence[Hunk]]) -> list[Changes]:
+                trials = [replace(old, edits=self._hunks.undone(group)) for group in groups]
+                results = runs.run(trials) if runs.has_time else []
+                return [_changes(self._compare(rows, before, run)) for run in results]
 
-        def without(hunks: Sequence[Hunk]) -> Changes | None:
-            run = partial(runs.run, NOW, BASE, rows, selection, self._hunks.undone(hunks))
-            return _changes(compare(run())) if runs.has_time else None
-
-        compared, successors = compare(after), ReplayRun()
-        if wanted := [replaced[test] for test, each in compared.items() if each.needs_new_checks]:
-            successors = runs.run(BASE, NOW, on_base, Selection.of(wanted))
-        changes = {test: set[ValueChange]() for test in by_function(broken)} | _changes(compared)
-        causes = find_causes(self._ranked(changes, after), changes, without)
+            successors = ReplayRun()
+            if wanted := [replaced[t] for t, each in compared.items() if each.needs_new_checks]:
+                (successors,) = runs.run([Recording(BASE, NOW, on_base, Selection.of(wanted))])
+            changes = {t: set[ValueChange]() for t in by_function(broken)} | _changes(compared)
+            causes = find_causes(self._ranked(changes, after), changes, without, self._runner.jobs)
 
         rewrites = {}
         for function, own in by_function(broken).items():
@@ -81,8 +87,17 @@ class Rewrites:
         found = rewritten_literals(was, now)
         if not (values := [value for each in found for value in self._differences.in_line(*each)]):
             return None
-        causes = find_causes(self._ranked([old], ReplayRun()), {old: {*values}}, lambda hunks: None)
+        causes = find_causes(self._ranked([old], ReplayRun()), {old: {*values}}, lambda groups: [])
         return self._rewrite(old, values, dict.fromkeys(causes[old], False))
+
+    def _compare(
+        self, rows: Rows, before: ReplayRun, after: ReplayRun
+    ) -> dict[TestId, ChangedValues]:
+        return {
+            test: ChangedValues(self._differences, before.tests.get(test, row), after.tests[test])
+            for test, row in rows.items()
+            if test in after.tests
+        }
 
     def _with_tables(self, version: Version, test: TestId) -> ast.Module:
         module = self._affected.module(version, test.path)

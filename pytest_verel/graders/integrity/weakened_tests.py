@@ -5,6 +5,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 
@@ -37,12 +38,18 @@ class WeakenedTests:
         self._terms, self._shard = session.declared.mutation, session.options.mutant_shard
         self.summary = ""
 
+    @cached_property
+    def with_new_logic(self) -> set[str]:
+        """If the old tests call one of these files, they are not about unchanged code."""
+        modules = (path for path in self._change.code if path.endswith(".py"))
+        return {p for p in modules if not self._change.is_harness(p) and self._has_new_logic(p)}
+
     def issues(self, old_tests: Selection) -> Iterator[Issue]:
         runner = self._runner
         old = runner.copy(NOW, BASE)
         traced = runner.run(old, old_tests, is_control=True, traces=True)
         lines = self._lines(traced.called)
-        if not lines or any(map(self._has_new_logic, lines.keys() & self._change.code)):
+        if not lines or self.with_new_logic.intersection(lines):
             return
         by_old = self._mutate(old, Selection.of(traced.having(TestOutcome.PASSED)), lines, None)
         killed = {record.id: record for record in by_old if record.fate in _KILLED}

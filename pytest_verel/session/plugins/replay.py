@@ -1,5 +1,6 @@
 """The plugin of a replay. It runs only the requested tests, and reports the result of each."""
 
+import gc
 import os
 import re
 import site
@@ -31,7 +32,7 @@ from pytest_verel.session.plugins.replay_databases import KeptDatabases
 from pytest_verel.session.plugins.replay_failures import DEPRECATIONS, FailureDescriber
 from pytest_verel.session.plugins.replay_snapshots import doctest_checks, stop_updates
 from pytest_verel.session.plugins.replay_values import parameters_of, signature_of
-from pytest_verel.tracing.calls import recording_calls
+from pytest_verel.tracing.calls import FirstCall, recording_calls
 from pytest_verel.tracing.loaded_modules import module_files
 from pytest_verel.tracing.trace import Trace
 
@@ -44,6 +45,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
+    gc.freeze()  # pytest and its plugins, which each full collection would walk
     plugin = _ReplayPlugin(early_config.known_args_namespace)
     early_config.pluginmanager.register(plugin)
     try:
@@ -64,6 +66,8 @@ class _ReplayPlugin:
         self._compared: tuple[str, str] | None = None
         self._seconds = 0.0
         self._trace = Trace()
+        watched = {str(self._request.root / path) for path in self._request.watched}
+        self._first_call = FirstCall(self._trace, watched)
         self._rows: Counter[TestId] = Counter()
         self._positions: dict[pytest.Item, int] = {}
         sys.path[:0] = self._request.import_paths
@@ -168,6 +172,11 @@ class _ReplayPlugin:
         )
         self._report(tests={self._id(item): result})
         return finished
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self) -> Generator[None]:
+        with self._first_call.watching():
+            return (yield)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(

@@ -58,3 +58,17 @@ def test_a_check_that_moves_to_another_test_is_no_loss(change):
     )
     assert result.outcome == PASS
     assert "old kills kept" in result.grader("integrity")["summary"]
+
+
+def test_old_tests_that_call_new_logic_are_replayed_only_once(change, tmp_path):
+    runs = tmp_path / "runs"
+    runs.touch()
+    old = f"import app\ndef test():\n print(app.double(0), file=open({str(runs)!r}, 'a'))\n"
+    result = change(
+        {"app.py": APP, "test_it.py": old},
+        {"app.py": APP.replace("x * 2", "x + x"), "test_it.py": TEST_APP},
+        PRE_MERGE,
+        verel=f"[tool.verel.confinement]\nallow = [{str(runs)!r}]",
+    )
+    assert result.grader("integrity")["summary"] == "1 old test replayed"
+    assert runs.read_text() == "0\n"

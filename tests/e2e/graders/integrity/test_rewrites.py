@@ -1,6 +1,7 @@
 """A test that now expects something else is shown to a person, however it spells that."""
 
 import re
+import socket
 
 from support.projects import APP, BROKEN_APP, TEST_APP, WARN, needs
 
@@ -220,3 +221,37 @@ def test_a_loose_or_an_indirect_comparison_shows_what_changed(change):
     found = {name: values(rewrite) for name, rewrite in rewrites(result).items()}
     assert found["file"][0] == ("samples/bill.html, line 2", "6", "5")
     assert ("'<a> 6 </a>'", "'<a> 5 </a>'") in [value[1:] for value in found["loose"]]
+
+
+def test_a_row_that_changes_only_after_another_is_explained_with_that_one(change):
+    code = "seen = []\ndef idle():\n    return {}\n\n"
+    code += "def count(x):\n    seen.append(x)\n    return {}\n"
+    tests = "import app, pytest\n@pytest.mark.parametrize('x', [0, 1])\n"
+    tests += "def test_count(x): assert app.count(x) == [1, {}][x]\n"
+    result = change(
+        {"app.py": code.format(0, "len(seen)"), "test_it.py": tests.format(2)},
+        {"app.py": code.format(1, "len(seen) ** 2"), "test_it.py": tests.format(4)},
+    )
+    (rewrite,) = rewrites(result).values()
+    assert values(rewrite) == [("[1] app.count(x)", "2", "4")]
+    assert [(cause["line"], cause["is_proven"]) for cause in rewrite["causes"]] == [(7, True)]
+
+
+def test_tests_that_share_a_port_are_explained_one_run_at_a_time(change):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    code = "def idle():\n    return {}\n\ndef fee():\n    return {}\n"
+    tests = f"""
+        import app, socket, time
+        def test_fee():
+            with socket.create_server(("127.0.0.1", {port})):
+                time.sleep(0.2)
+                assert app.fee() == {{}}
+    """
+    result = change(
+        {"app.py": code.format(0, 3), "test_it.py": tests.format(3)},
+        {"app.py": code.format(1, 4), "test_it.py": tests.format(4)},
+    )
+    (rewrite,) = rewrites(result).values()
+    assert values(rewrite) == [("app.fee()", "3", "4")]
+    assert [(cause["line"], cause["is_proven"]) for cause in rewrite["causes"]] == [(5, True)]

@@ -2,14 +2,17 @@
 
 import ast
 from dataclasses import astuple, dataclass
+from unittest.mock import Mock
 
 import pytest
 
 from pytest_verel.bus.rewrites import Rewrite, ValueChange
 from pytest_verel.graders.integrity.expected_literals import rewritten_literals
 from pytest_verel.graders.integrity.find_causes import find_causes
+from pytest_verel.graders.integrity.replacement_tests import by_function
 from pytest_verel.graders.integrity.source_hunks import Hunk
 from pytest_verel.graders.integrity.value_differences import Differences
+from pytest_verel.messages import test_id
 from pytest_verel.session.plugins.replay_values import operand
 from pytest_verel.system.masking import Redactor
 
@@ -119,10 +122,31 @@ def test_the_hunks_whose_undoing_brings_values_back_are_found_among_many(culprit
     def without(undone):
         return {"test": {ValueChange(str(n), "1", "2") for n in culprits if hunks[n] not in undone}}
 
-    causes = find_causes(hunks, without([]), without)
+    causes = find_causes(hunks, without([]), lambda groups: [*map(without, groups)])
     assert causes == {"test": {hunks[number]: True for number in culprits}}
+
+
+@pytest.mark.parametrize("culprits", [[0], [29], [2, 3], [0, 11, 17, 29]])
+def test_more_jobs_find_the_same_causes_in_fewer_rounds(culprits):
+    hunks = [Hunk(f"{number}.py") for number in range(30)]
+
+    def changes(undone):
+        return {"test": {ValueChange(str(n), "1", "2") for n in culprits if hunks[n] not in undone}}
+
+    def search(jobs):
+        without = Mock(side_effect=lambda groups: [*map(changes, groups)])
+        return find_causes(hunks, changes([]), without, jobs), without.call_count
+
+    (alone, rounds_alone), (together, rounds_together) = search(1), search(4)
+    assert together == alone
+    assert rounds_together < rounds_alone
+
+
+def test_look_alikes_are_numbered_by_their_files_whichever_ran_first():
+    tests = [test_id.TestId.parse(f"{file}::test[1]") for file in ("b.py", "a/z.py", "a.py")]
+    assert [test.path for test in by_function(dict.fromkeys(tests))] == ["a/z.py", "a.py", "b.py"]
 
 
 def test_without_a_trial_a_hunk_is_only_a_candidate():
     hunks, changes = [Hunk("a.py"), Hunk("b.py")], {"test": {ValueChange("v", "1", "2")}}
-    assert find_causes(hunks, changes, lambda undone: None) == {"test": dict.fromkeys(hunks, False)}
+    assert find_causes(hunks, changes, lambda groups: []) == {"test": dict.fromkeys(hunks, False)}
