@@ -9,6 +9,7 @@ import textwrap
 import time
 from dataclasses import dataclass
 from importlib.util import find_spec
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
 import psutil
@@ -23,6 +24,7 @@ from pytest_verel.system.change import find_change
 from pytest_verel.system.environment_digest import tool_environment
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.interpreters import safe_python
+from support import preloaded
 
 REPOSITORY = Path(__file__).parents[2]
 STATIC = ("ruff", "mypy", "bandit")
@@ -196,19 +198,16 @@ class Project:
         return self.run(*safe_python(), *arguments, **options)
 
     def run(self, *command, cwd=".", env=None):
-        finished = subprocess.run(
+        status, *outputs = preloaded.run(
             [*map(str, command)],
             cwd=self.root / cwd,
             env={**os.environ, **(env or {})},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
             timeout=240,  # so that a hang fails one test, and not all of CI
         )
+        stdout, stderr = (TextIOWrapper(BytesIO(o), "utf-8", "replace").read() for o in outputs)
         file = self.root / ".verel" / "report.json"
         report = json.loads(file.read_bytes()) if file.exists() else None
-        return Result(finished.returncode, finished.stdout, finished.stderr, report)
+        return Result(status, stdout, stderr, report)
 
     def pytest(self, *arguments, env=None, **options):
         """An option of another plugin does for this session what the `all_plugins` fixture does."""

@@ -1,0 +1,114 @@
+"""Start a gate by forking a Python that has done its imports, which are most of a short session.
+
+It holds only modules that every gate loads before the project's first conftest. A session that is
+started in any other way, or with variables of its own for Python, gets a new Python.
+"""
+
+import json
+import os
+import runpy
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+#: Python reads these as it starts, and some libraries as they are imported.
+_READ_EARLY = ("PYTHON", "PYDANTIC", "LANG", "LC_", "LD_", "TZ", "COVERAGE")
+_GATE = [sys.executable, "-P", "-m", "pytest", "--verel"]
+_PRELOADED = ("pytest", "pytest_verel.session.lifecycle", "pytest_verel.engine.run")
+#: A test with this on its path has asked for quick starts.
+_STARTUP = str(Path(__file__).parents[1] / "startup")
+_LONGEST_REQUEST = 2**17
+_in_use = threading.Lock()
+
+
+def run(command, cwd, env, timeout):
+    """Return the exit status, stdout and stderr."""
+    early = _read_early(env)
+    is_usual = early == _read_early(os.environ) and early.get("PYTHONPATH") == _STARTUP
+    can_fork = sys.platform == "linux" and command[: len(_GATE)] == _GATE and is_usual
+    if can_fork and _in_use.acquire(blocking=False):
+        try:
+            return _run_in_fork(_server(json.dumps(early)), command, cwd, env, timeout)
+        finally:
+            _in_use.release()
+    options = {"stdin": subprocess.DEVNULL, "capture_output": True, "timeout": timeout}
+    finished = subprocess.run(command, cwd=cwd, env=env, **options)
+    return finished.returncode, finished.stdout, finished.stderr
+
+
+def _read_early(env):
+    return {name: env[name] for name in sorted(env) if name.startswith(_READ_EARLY)}
+
+
+@cache
+def _server(early):
+    """It ends when this process does."""
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with theirs:
+        command, env = [sys.executable, "-P", __file__], json.loads(early)
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        return ours, subprocess.Popen(command, cwd="/", stdin=theirs, env=env, **quiet)
+
+
+def _run_in_fork(server, command, cwd, env, timeout):
+    link, _ = server
+    link.settimeout(timeout)
+    os.umask(umask := os.umask(0))
+    readers, writers = zip(os.pipe(), os.pipe(), strict=True)
+    socket.send_fds(link, [json.dumps([command, str(cwd), env, umask]).encode()], writers)
+    for writer in writers:
+        os.close(writer)
+    pid = int(link.recv(20))
+    with ThreadPoolExecutor() as pool:
+        outputs = pool.map(_read_to_the_end, readers)
+        try:
+            status = int(link.recv(20))
+        except BaseException:
+            os.kill(pid, signal.SIGKILL)
+            link.recv(20)
+            raise
+        return status, *outputs
+
+
+def _read_to_the_end(descriptor):
+    with os.fdopen(descriptor, "rb") as pipe:
+        return pipe.read()
+
+
+def _serve():
+    """Return in each fork, with its request."""
+    with socket.socket(fileno=os.dup(0)) as link:
+        while True:
+            request, outputs, *_ = socket.recv_fds(link, _LONGEST_REQUEST, 2)
+            if not request:
+                sys.exit()
+            if not (pid := os.fork()):
+                return json.loads(request), [os.open(os.devnull, os.O_RDWR), *outputs]
+            for output in outputs:
+                os.close(output)
+            link.send(b"%d" % pid)
+            link.send(b"%d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+
+
+def _become(command, cwd, env, umask, streams):
+    for number, descriptor in enumerate(streams):
+        os.dup2(descriptor, number)
+        os.close(descriptor)
+    os.chdir(cwd)
+    os.umask(umask)
+    os.environ.clear()
+    os.environ.update(env)
+    sys.orig_argv, sys.argv = command, command[3:]
+    runpy.run_module("pytest", run_name="__main__", alter_sys=True)
+
+
+if __name__ == "__main__":
+    for module in _PRELOADED:
+        __import__(module)
+    request, streams = _serve()
+    _become(*request, streams)
