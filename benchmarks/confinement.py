@@ -1,7 +1,8 @@
-"""What confinement adds to the replay and to mutation testing."""
+"""What confinement adds to `integrity` and to `mutation`, or to the one that is named."""
 
 import json
 import shlex
+import sys
 from functools import partial
 from statistics import median
 
@@ -12,12 +13,17 @@ MOST = 1.10
 #: The product has no such switch. These projects' tests are known to harm nothing.
 _UNCONFINED = """
 from pytest_verel.execution import confined_run, confinement
-from pytest_verel.session import fork_server
+from pytest_verel.session import forked_trials
 confinement.means_to_try = lambda environ: ([], 0)
 confined_run.ConfinedRun.command = lambda run, python, arguments: [*python, *arguments]
-fork_server.confine = lambda rules: None
+forked_trials.confine = lambda rules: None
 """
-_GATE = "import pytest; pytest.main()"
+#: Only confinement can show that two replays may run side by side, so here none do.
+_GATE = """
+from pytest_verel.graders.integrity import replay_runner
+replay_runner._MAX_JOBS = 1
+import pytest; pytest.main()
+"""
 _MACHINES = {"overlay": "", "no overlay": "landlock-4+seccomp", "the floor": "audit-hook"}
 _SKIPS = " ".join(f"--verel-skip={tool}" for tool in ("ruff", "mypy", "bandit"))
 _ALONE = "--verel-skip=integrity"
@@ -41,6 +47,8 @@ def seconds(bench: Bench, grader: str, flags: str, prelude: str, means: str) -> 
 
 if __name__ == "__main__":
     for release, grader, flags in WORK:
+        if sys.argv[1:] and grader not in sys.argv:
+            continue
         run = partial(seconds, release.bench("ours"), grader, flags)
         contenders = {name: partial(run, "", means) for name, means in _MACHINES.items()}
         times = alternate({"unconfined": partial(run, _UNCONFINED, ""), **contenders}, rounds=5)

@@ -33,10 +33,23 @@ _TESTS_NEED = {
     "rich": ["attrs", "pytest<9.1"],
     "itsdangerous": ["freezegun"],
     "schedule": ["pytz"],
+    "healthchecks": [
+        *("-r", "healthchecks/requirements.txt", "pytest-django", "apprise", "Markdown", "minio"),
+        *("time-machine", "django-stubs", "types-Markdown", "types-pycurl", "types-pygments"),
+    ],
     "click": ["pytest<9.1"],  # which deprecates what its older tests do
 }
+#: An application is not built, so it only has its packages installed. Its code is in this folder.
+_APPLICATIONS = {"healthchecks": "hc"}
 #: humanize's benchmarks would pad its suite with seconds of repetition, and flatter every ratio.
-_ADDOPTS = {"humanize": "--benchmark-disable"}
+_ADDOPTS = {"humanize": "--benchmark-disable", "healthchecks": "--ds=hc.settings"}
+#: Files that the project's CI makes, or that do under pytest what its own test runner does.
+_IGNORED_FILES = {
+    "healthchecks": {
+        "hc/local_settings.py": "",
+        "conftest.py": "from hc.api.tests import CustomRunner\n\nCustomRunner()\n",
+    }
+}
 
 
 @dataclass(frozen=True)
@@ -73,7 +86,8 @@ class Bench:
         """The project is installed editable, in an environment beside it."""
         uv, environment = [sys.executable, "-m", "uv"], root.parent / "environment"
         quietly([*uv, "venv", "--python", sys.executable, environment], root.parent)
-        wanted = ["pytest", *TOOLS[tool], *_TESTS_NEED.get(root.name, ()), "--editable", root]
+        wanted = ["pytest", *TOOLS[tool], *_TESTS_NEED.get(root.name, ())]
+        wanted += [] if root.name in _APPLICATIONS else ["--editable", str(root)]
         options = ["--compile-bytecode", "--reinstall-package=pytest-verel", "-p", environment]
         quietly([*uv, "pip", "install", *options, *wanted], root.parent)
         return cls(root, environment, _ADDOPTS.get(root.name, ""))
@@ -86,6 +100,8 @@ class Bench:
         home.mkdir(parents=True)
         quietly(["git", "clone", clone, clone.name], home)
         bench = cls.install(home / clone.name, tool)
+        for path, text in _IGNORED_FILES.get(clone.name, {}).items():
+            (bench.root / path).write_text(text)
         # What the install generated is no part of any commit, even of one that does not ignore it.
         bench.run("git ls-files --others --directory > .git/info/exclude")
         return bench
@@ -93,7 +109,8 @@ class Bench:
     @property
     def source(self) -> str:
         """The folder of the project's code."""
-        return "src" if (self.root / "src").is_dir() else self.root.name
+        name = self.root.name
+        return "src" if (self.root / "src").is_dir() else _APPLICATIONS.get(name, name)
 
     def run(self, command: str) -> "subprocess.CompletedProcess[str]":
         """A shell command, with the environment active. Its status is for the caller to judge."""

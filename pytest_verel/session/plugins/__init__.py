@@ -4,4 +4,5 @@ import sys
 
 # As `plugin.py` does, which pytest loads only after these. A confined run can keep no bytecode.
 for _finder in sys.meta_path:
-    getattr(_finder, "_must_rewrite", set()).discard("pytest_verel")
+    _marked = getattr(_finder, "_must_rewrite", set[str]())
+    _marked -= {name for name in _marked if name.partition(".")[0] == "pytest_verel"}
