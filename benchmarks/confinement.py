@@ -1,4 +1,4 @@
-"""What confinement adds to `integrity` and to `mutation`, or to the one that is named."""
+"""What confinement adds to `integrity` and `mutation`. Arguments pick a grader or a project."""
 
 import json
 import shlex
@@ -27,12 +27,14 @@ import pytest; pytest.main()
 _MACHINES = {"overlay": "", "no overlay": "landlock-4+seccomp", "the floor": "audit-hook"}
 _SKIPS = " ".join(f"--verel-skip={tool}" for tool in ("ruff", "mypy", "bandit"))
 _ALONE = "--verel-skip=integrity"
+_HUMANIZE = Release("humanize", "4.15.0", after="4.14.0")
 #: Each grader's own time is measured, so that the ordinary test run does not hide the cost.
+#: Shorter work varies more, and so gets more rounds.
 WORK = [
-    (Release("humanize", "4.15.0", after="4.14.0"), "integrity", ""),
-    (Release("itsdangerous", "2.2.0", after="2.1.2"), "integrity", ""),
-    (Release("humanize", "4.15.0", after="4.14.0"), "mutation", f"{_ALONE} --verel-with=mutation"),
-    (Release("itsdangerous", "2.2.0"), "mutation", "--verel-mutate=src/itsdangerous/timed.py"),
+    (_HUMANIZE, "integrity", "", 5),
+    (Release("itsdangerous", "2.2.0", after="2.1.2"), "integrity", "", 9),
+    (_HUMANIZE, "mutation", f"{_ALONE} --verel-with=mutation", 15),
+    (Release("itsdangerous", "2.2.0"), "mutation", "--verel-mutate=src/itsdangerous/timed.py", 15),
 ]
 
 
@@ -46,12 +48,12 @@ def seconds(bench: Bench, grader: str, flags: str, prelude: str, means: str) -> 
 
 
 if __name__ == "__main__":
-    for release, grader, flags in WORK:
-        if sys.argv[1:] and grader not in sys.argv:
+    for release, grader, flags, rounds in WORK:
+        if not {release.name, grader} >= {*sys.argv[1:]}:
             continue
         run = partial(seconds, release.bench("ours"), grader, flags)
         contenders = {name: partial(run, "", means) for name, means in _MACHINES.items()}
-        times = alternate({"unconfined": partial(run, _UNCONFINED, ""), **contenders}, rounds=5)
+        times = alternate({"unconfined": partial(run, _UNCONFINED, ""), **contenders}, rounds)
         plain = times.pop("unconfined")
         print(f"{release.name} {release.version}, {grader}: {median(plain):.2f} s unconfined")
         for name, confined in times.items():

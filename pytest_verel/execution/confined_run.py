@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from pytest_verel.execution.allowances import Refusal
 from pytest_verel.execution.child import rules as names
 from pytest_verel.execution.child.rules import Rules
 from pytest_verel.system.files import remove_folder
+from pytest_verel.system.threads import in_background
 
 if TYPE_CHECKING:
     from pytest_verel.execution.supervisor import Supervisor
@@ -78,7 +80,9 @@ class ConfinedRun:
             remove_folder(path)
             with suppress(OSError):
                 path.unlink()
-        remove_folder(Path(self.rules.folder))
+        remove = partial(remove_folder, Path(self.rules.folder))
+        # An overlay leaves many folders, and nothing has to wait for them to go.
+        in_background(remove) if self.rules.is_private else remove()
 
     def _entries(self, *kinds: str) -> list[tuple[str, str]]:
         live = self.rules.entries(*kinds) if self._final_entries is None else []

@@ -94,8 +94,9 @@ class Rules:
         return not {SECCOMP, SANDBOX_EXEC}.isdisjoint([*self.means, *self.outer_means])
 
     def save(self) -> None:
-        with open_file(self.file, "w", encoding="ascii") as stored:
-            stored.write(json.dumps(vars(self)))
+        # ext4 writes a file to the disk at once if it was emptied first.
+        with open_file(os.open(self.file, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as stored:
+            stored.truncate(stored.write(json.dumps(vars(self)).encode()))
 
     def is_private_path(self, real: str) -> bool:
         """Whether a change to this path goes away with the run."""
