@@ -47,6 +47,7 @@ _ADDOPTS = {"humanize": "--benchmark-disable", "healthchecks": "--ds=hc.settings
 _IGNORED_FILES = {
     "healthchecks": {
         "hc/local_settings.py": "",
+        "pytest.ini": "",
         "conftest.py": "from hc.api.tests import CustomRunner\n\nCustomRunner()\n",
     }
 }

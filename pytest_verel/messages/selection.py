@@ -17,6 +17,8 @@ MODULE = "module:"
 VARIABLE, ALL_VARIABLES = "variable:", "variable:*"
 #: No dependency. It marks the code that read a variable to which the test had given another value.
 PATCHED = "patched:"
+#: No dependency either. It marks a cache that was filled before any test, so an import may read it.
+FILLED_EARLY = "early:"
 #: A function, a name that no function spells out, and all the globals of a module.
 FUNCTION, NAME, GLOBALS = "function:", "name:", "globals:"
 #: Something that cannot be followed. Whatever depends on it runs every time.

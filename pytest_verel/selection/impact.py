@@ -120,7 +120,9 @@ class Impact:
             raise AffectsAllError(why)
         self.changed(scope, why, is_late=not scope.startswith(keys.BEFORE_TESTS))
         subject = scope.partition(":")[2]
-        if scope.startswith(keys.STATE):
+        if keys.FILLED_EARLY in self._record.scopes.get(scope, ()):
+            self._add(_Name(subject, None, is_state=True), why)
+        elif scope.startswith(keys.STATE):
             self.state_changed(subject, why)
         elif scope.startswith(keys.IMPORT) and subject in self._modules:
             self.to_import.add(subject)

@@ -41,10 +41,20 @@ class Classes:
     def __init__(self, modules: Mapping[str, Module]) -> None:
         self._modules, self._having = modules, ImportEffects(modules, ()).having
         self.ancestors, self.is_known_to = cache(self._ancestors), cache(self._is_known_to)
-        self.held_in = cache(self._held_in)
+        self.held_in, self._made_from = cache(self._held_in), cache(self._find_made_from)
 
     def _held_in(self, name: str) -> set[str]:
-        """Return the functions that statements put into a global, as into a table of handlers."""
+        """Return the functions that statements put into a global, as into a table of handlers.
+
+        One may get there through other globals, or lie inside a function that was called for it.
+        """
+        found, seen = [*self._made_from(name)], {*self._made_from(name)}
+        for each in (each for each in found if not self._having("name", each)):
+            found += self._made_from(each) - seen
+            seen |= self._made_from(each)
+        return {each for each in found if self._having("name", each)}
+
+    def _find_made_from(self, name: str) -> set[str]:
         having, found = self._having, set[str]()
         statements = [unit for _, unit in having("binds", name) if not unit.members]
         for _, unit in having("shared", name):
@@ -52,8 +62,9 @@ class Classes:
             statements += [each for _, each in having("calls", registrar)] if unit.name else [unit]
         for unit in (each for each in statements if not each.name):
             found |= (unit.names | unit.attributes) - unit.unopened
+            found |= unit.calls if name in unit.binds else set()
             found |= unit.binds - {name} if traits.DECORATED in unit.traits else set()
-        return {each for each in found if having("name", each)}
+        return found
 
     def _ancestors(self, name: str) -> set[str]:
         """With the class itself."""
@@ -146,7 +157,8 @@ class KeptState:
         yield from (unit.name, *unit.names, *unit.attributes, *unit.calls)
         yield from ["__call__"] if traits.CALLS_BACK in unit.traits else ()
         yield from [_ANY_CLASS, "__call__"] if "__call__" in unit.methods else ()  # in a metaclass
-        held = (each for name in unit.names for each in self._classes.held_in(name))
+        used = unit.names | unit.attributes  # as `table` and `other_module.table`
+        held = (each for name in used for each in self._classes.held_in(name))
         yield from (f"{each}()" for each in (*unit.decorators, *held))
         yield from [_WITH] if traits.HAS_WITH in unit.traits else ()
         own = unit.owner
@@ -184,7 +196,9 @@ class KeptState:
                 found[_OPERATORS].append(key)
             else:
                 found[_WITH if name in _OF_WITH else name].append(key)
-                if not unit.is_method:  # a function runs those inside it
+                if unit.is_method:  # a global may hold it, bound to its object
+                    found[f"{name}()"].append(key)
+                else:  # a function runs those inside it
                     found[outer].append(key)
                     found[unit.name.partition(".")[0] + "()"].append(key)
         return found

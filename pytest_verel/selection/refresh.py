@@ -169,7 +169,7 @@ class Refresh:
             for name, (functions, is_set) in kept.sources(kept.perhaps_written()).items():
                 if not is_set:  # that is for `import_effects`
                     theirs = self._with_reads(functions or frozenset(called), reads)
-                    self._merge(keys.STATE + name, theirs)
+                    self._merge(keys.STATE + name, theirs | {keys.FILLED_EARLY})
             return frozenset(dependencies), frozenset()
         sets: set[str] = set()
         misled = {

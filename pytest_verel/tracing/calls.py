@@ -28,7 +28,9 @@ class FirstCall:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        with _profiling(self._note) if self._events_left else nullcontext():
+        # Before Python 3.12, cProfile cannot be put back once it has been replaced.
+        can_watch = self._events_left and sys.getprofile() is None
+        with _profiling(self._note) if can_watch else nullcontext():
             yield
 
     def _note(self, frame: FrameType, event: str, argument: object) -> None:

@@ -12,9 +12,11 @@ import socket
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
+from itertools import cycle
 from pathlib import Path
+
+from pytest_verel.system.threads import in_background
 
 #: Python reads these as it starts, and some libraries as they are imported.
 _READ_EARLY = ("PYTHON", "PYDANTIC", "LANG", "LC_", "LD_", "TZ", "COVERAGE")
@@ -24,6 +26,8 @@ _PRELOADED = ("pytest", "pytest_verel.session.lifecycle", "pytest_verel.engine.r
 _STARTUP = str(Path(__file__).parents[1] / "startup")
 _LONGEST_REQUEST = 2**17
 _in_use = threading.Lock()
+#: Two servers take turns, so that one session's hash seed is not the next one's.
+_turns = cycle(range(2))
 
 
 def run(command, cwd, env, timeout):
@@ -33,7 +37,8 @@ def run(command, cwd, env, timeout):
     can_fork = sys.platform == "linux" and command[: len(_GATE)] == _GATE and is_usual
     if can_fork and _in_use.acquire(blocking=False):
         try:
-            return _run_in_fork(_server(json.dumps(early)), command, cwd, env, timeout)
+            server = _server(json.dumps(early), next(_turns))
+            return _run_in_fork(server, command, cwd, env, timeout)
         finally:
             _in_use.release()
     options = {"stdin": subprocess.DEVNULL, "capture_output": True, "timeout": timeout}
@@ -46,7 +51,7 @@ def _read_early(env):
 
 
 @cache
-def _server(early):
+def _server(early, turn):
     """It ends when this process does."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
@@ -64,15 +69,14 @@ def _run_in_fork(server, command, cwd, env, timeout):
     for writer in writers:
         os.close(writer)
     pid = int(link.recv(20))
-    with ThreadPoolExecutor() as pool:
-        outputs = pool.map(_read_to_the_end, readers)
-        try:
-            status = int(link.recv(20))
-        except BaseException:
-            os.kill(pid, signal.SIGKILL)
-            link.recv(20)
-            raise
-        return status, *outputs
+    outputs = [in_background(partial(_read_to_the_end, reader)) for reader in readers]
+    try:
+        status = int(link.recv(20))
+    except BaseException:
+        os.kill(pid, signal.SIGKILL)
+        link.recv(20)
+        raise
+    return status, *(output.result(timeout) for output in outputs)
 
 
 def _read_to_the_end(descriptor):

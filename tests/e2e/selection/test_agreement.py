@@ -22,6 +22,7 @@ FORMS = [
     "class B{v}:\n def m(self): return {e}\nclass C{v}(B{v}): ...\n{v} = C{v}().m",
     "def d{v}(n): return lambda f: lambda: n\n@d{v}({e})\ndef {v}(): ...",
     "def m{v}():\n n = {e}\n return lambda: n\n{v} = m{v}()",
+    "def m{v}(f):\n t = []\n def g():\n  t or t.append(f())\n  return t[0]\n return g\n{v} = m{v}(lambda: {e})",
     "R{v} = []\nR{v}.append({e})\ndef {v}(): return R{v}[0]",
     "def {v}(): return int(open('{v}.txt').read()) + {e}",
 ]

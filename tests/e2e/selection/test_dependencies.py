@@ -8,6 +8,8 @@ from support.selection import edit, failed, ran, recorded, select
 
 TESTS = "tests/test_it.py"
 ONE_TO_TWO = {"app.py": ("1", "2")}
+OF_LOAD = "import functools\n@functools.cache\ndef get(): return load()"
+MEMO = "def keep(f):\n t = {}\n def g():\n  if not t: t[0] = f()\n  return t[0]\n return g\n"
 
 
 def case(app, check="app.get() == 1", change=ONE_TO_TWO, *, first="pass", top="", files=()):
@@ -195,6 +197,38 @@ NARROW = {
     ),
     "own decorator": cached(
         "def keep(f):\n t = {}\n def g():\n  if not t: t[0] = f()\n  return t[0]\n return g\n@keep\ndef get(): return compute()"
+    ),
+    "closure": cached(MEMO + "get = keep(compute)"),
+    "closure of a lambda": cached(MEMO + "get = keep(lambda: compute())"),
+    "closure of a partial": cached(
+        MEMO + "import functools\nK = functools.partial(compute)\nget = keep(K)"
+    ),
+    "closure of a method": cached(
+        MEMO + "class A:\n def n(self): return compute()\na = A()\nget = keep(a.n)"
+    ),
+    "closure of an alias": cached(MEMO + "a = compute\nb = a\nget = keep(b)"),
+    "closure that calls its argument": cached(
+        "def keep():\n t = {}\n def g(f):\n  if not t: t[0] = f()\n  return t[0]\n return g\nonce = keep()\ndef get(): return once(compute)"
+    ),
+    "cache of a bound method": cached(
+        "class A:\n def n(self): return compute()\nload = A().n\n" + OF_LOAD
+    ),
+    "cache of another module's alias": case(
+        "import base\n" + OF_LOAD.replace("load", "base.load"),
+        change={"base.py": ("1", "2")},
+        first="app.get()",
+        files={"base.py": "class A:\n def n(self): return 1\nload = A().n"},
+    ),
+    "cache that one import fills and another reads": case(
+        "import base\nALL = []\nALL.append(base.fill())\ndef get(): return ALL[0]",
+        change={"base.py": ("1", "2")},
+        files={
+            "base.py": "import functools\ndef compute(): return 1\n@functools.cache\ndef fill(): return compute()\nN = fill()"
+        },
+    ),
+    "cache of an alias": cached("a = compute\nb = a\nload = b\n" + OF_LOAD),
+    "cache of a made function": cached(
+        "def make():\n def inner(): return compute()\n return inner\nload = make()\n" + OF_LOAD
     ),
     "singleton": cached(
         "class A:\n it = None\n def __init__(self): self.n = compute()\ndef get():\n A.it = A.it or A()\n return A.it.n"

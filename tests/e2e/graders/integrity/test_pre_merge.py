@@ -72,3 +72,22 @@ def test_old_tests_that_call_new_logic_are_replayed_only_once(change, tmp_path):
     )
     assert result.grader("integrity")["summary"] == "1 old test replayed"
     assert runs.read_text() == "0\n"
+
+
+def test_a_fixture_that_profiles_the_tests_does_not_fail_their_replay(change):
+    conftest = """
+        import cProfile, pytest
+        @pytest.fixture(autouse=True)
+        def profiled():
+            with cProfile.Profile():
+                yield
+    """
+    result = change(
+        {"app.py": APP, "test_it.py": TEST_APP, "conftest.py": conftest},
+        {
+            "app.py": APP.replace("x * 2", "x + x"),
+            "test_it.py": TEST_APP.replace("3) == 6", "4) == 8"),
+        },
+        PRE_MERGE,
+    )
+    assert (result.outcome, result.grader("integrity")["notes"]) == (PASS, [])
