@@ -44,12 +44,14 @@ _APPLICATIONS = {"healthchecks": "hc"}
 #: humanize's benchmarks would pad its suite with seconds of repetition, and flatter every ratio.
 _ADDOPTS = {"humanize": "--benchmark-disable", "healthchecks": "--ds=hc.settings"}
 #: Files that the project's CI makes, or that do under pytest what its own test runner does.
+#: A project with no settings for pytest would get ours, from a folder above it.
 _IGNORED_FILES = {
     "healthchecks": {
         "hc/local_settings.py": "",
         "pytest.ini": "",
         "conftest.py": "from hc.api.tests import CustomRunner\n\nCustomRunner()\n",
-    }
+    },
+    "pygments": {"pytest.ini": ""},
 }
 
 
