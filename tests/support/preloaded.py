@@ -4,6 +4,7 @@ It holds only modules that every gate loads before the project's first conftest.
 started in any other way, or with variables of its own for Python, gets a new Python.
 """
 
+import atexit
 import json
 import os
 import runpy
@@ -57,11 +58,18 @@ def _server(early, turn):
     with theirs:
         command, env = [sys.executable, "-P", __file__], json.loads(early)
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        return ours, subprocess.Popen(command, cwd="/", stdin=theirs, env=env, **quiet)
+        process = subprocess.Popen(command, cwd="/", stdin=theirs, env=env, **quiet)
+    atexit.register(_stop, ours, process)
+    return ours
 
 
-def _run_in_fork(server, command, cwd, env, timeout):
-    link, _ = server
+def _stop(link, process):
+    link.close()
+    process.kill()
+    process.wait()
+
+
+def _run_in_fork(link, command, cwd, env, timeout):
     link.settimeout(timeout)
     os.umask(umask := os.umask(0))
     readers, writers = zip(os.pipe(), os.pipe(), strict=True)

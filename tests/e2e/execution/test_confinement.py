@@ -184,7 +184,7 @@ def test_it_signals_its_own_processes_and_no_other(means, confined):
         import os, subprocess, sys
         own = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE, start_new_session=True)
         os.killpg(own.pid, 9)
-        print(own.wait())
+        print(own.wait(), flush=True)
         os.kill({}, 15)
     """
     with subprocess.Popen(["sleep", "600"]) as other:
