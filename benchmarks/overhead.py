@@ -8,7 +8,7 @@ from statistics import median
 from published import Release
 from workbench import alternate, ratio, verdict
 
-MOST_OVERHEAD, MOST_IDLE_MS = 1.15, 10
+MOST_OVERHEAD, MOST_IDLE_MS = 1.10, 10
 EDITS = {
     Release("humanize", "4.16.0"): "src/humanize/time.py",
     Release("click", "8.5.0"): "src/click/core.py",

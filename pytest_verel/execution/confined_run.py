@@ -80,9 +80,11 @@ class ConfinedRun:
             remove_folder(path)
             with suppress(OSError):
                 path.unlink()
-        remove = partial(remove_folder, Path(self.rules.folder))
-        # An overlay leaves many folders, and nothing has to wait for them to go.
-        in_background(remove) if self.rules.is_private else remove()
+        folder = Path(self.rules.folder)
+        if self.rules.is_private:  # an overlay leaves many folders, and nothing waits for them
+            in_background(partial(remove_folder, folder))
+        else:
+            remove_folder(folder)
 
     def _entries(self, *kinds: str) -> list[tuple[str, str]]:
         live = self.rules.entries(*kinds) if self._final_entries is None else []

@@ -48,10 +48,10 @@ class Classes:
 
         One may get there through other globals, or lie inside a function that was called for it.
         """
-        found, seen = [*self._made_from(name)], {*self._made_from(name)}
-        for each in (each for each in found if not self._having("name", each)):
-            found += self._made_from(each) - seen
-            seen |= self._made_from(each)
+        found = [*self._made_from(name)]
+        for each in found:
+            if not self._having("name", each):
+                found += self._made_from(each).difference(found)
         return {each for each in found if self._having("name", each)}
 
     def _find_made_from(self, name: str) -> set[str]:
