@@ -167,7 +167,7 @@ class Confinement:
     def _registered(self, run: ConfinedRun) -> Iterator[ConfinedRun]:
         with self._lock:
             self._check_open()
-            Path(run.rules.folder).mkdir(parents=True)
+            Path(run.rules.temporary_folder).mkdir(parents=True)
             for other in self._active:
                 run.overlap(other)
             self._active.add(run)

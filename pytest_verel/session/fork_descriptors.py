@@ -32,7 +32,7 @@ def detach() -> None:
     """
     listing = list(_listing())
     copies: dict[int, int] = {}  # pytest's capture has two descriptors for each of its files
-    null = os.open(os.devnull, os.O_RDWR)
+    null = _open_null(listing)
     for descriptor, status in listing:
         substitute = null
         if stat.S_ISREG(status.st_mode) and _access(descriptor) != os.O_WRONLY:
@@ -44,6 +44,15 @@ def detach() -> None:
         os.dup2(substitute, descriptor, inheritable=os.get_inheritable(descriptor))
     for spare in (null, *copies.values()):
         os.close(spare)
+
+
+def _open_null(listing: list[tuple[int, os.stat_result]]) -> int:
+    """Reuse one that is open, since a confined fork waits for the gate at each `open`."""
+    device = os.stat(os.devnull)
+    for descriptor, status in listing:
+        if os.path.samestat(status, device) and _access(descriptor) == os.O_RDWR:
+            return os.dup(descriptor)
+    return os.open(os.devnull, os.O_RDWR)
 
 
 def _private_copy(descriptor: int) -> int:

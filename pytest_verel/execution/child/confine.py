@@ -136,9 +136,7 @@ def _exit_with(child: int) -> NoReturn:
 
 def _set_folders(rules: Rules) -> None:
     """Lead the usual variables to private folders, where no overlay has made the real ones so."""
-    temporary = os.path.join(rules.folder, "t")
-    os.mkdir(temporary)
-    tempfile.tempdir = temporary
+    temporary = tempfile.tempdir = rules.temporary_folder
     os.environ.update(dict.fromkeys({"TEMP", "TMP"} & os.environ.keys() | {"TMPDIR"}, temporary))
     for name in HOME_VARIABLES if rules.is_private else ():
         real = os.environ.get(name, "")

@@ -89,6 +89,10 @@ class Rules:
         return path.join(self.folder, "log.jsonl")
 
     @property
+    def temporary_folder(self) -> str:
+        return path.join(self.folder, "t")
+
+    @property
     def covers_programs(self) -> bool:
         """Whether the kernel applies the rules to programs other than Python."""
         return not {SECCOMP, SANDBOX_EXEC}.isdisjoint([*self.means, *self.outer_means])
