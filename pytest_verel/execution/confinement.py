@@ -78,6 +78,7 @@ class Confinement:
 
         Runs that name the same `turn` folder use shared things one at a time, in any process.
         With a `host`, its process is a fork of that run's, and `scratch` lies in that run's own.
+        It then gets no private folders.
         """
         with ExitStack() as stack:
             rules = self._rules(scratch, Path(host.rules.folder) if host else self.home)
@@ -89,8 +90,8 @@ class Confinement:
             connect = partial(self.servers.connect, rules)
             if host and host.supervisor:
                 run.supervisor = host.supervisor
-                guest = host.supervisor.guest(Path(rules.file), connect, take_turn)
-                address = stack.enter_context(guest)
+                rules = replace(rules, is_private=False, overlaid=[], means=[names.SECCOMP])
+                address = stack.enter_context(host.supervisor.guest(rules, connect, take_turn))
                 rules = replace(rules, supervisor=(address, os.getpid()), is_guest=True)
             elif names.SECCOMP in rules.means:
                 from pytest_verel.execution.supervisor import Supervisor

@@ -9,6 +9,7 @@ import struct
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -39,14 +40,12 @@ class Supervisor:
         os.close(self._closing)
 
     @contextmanager
-    def guest(
-        self, rules_file: Path, connect: Connect, take_turn: Callable[[], None]
-    ) -> Iterator[str]:
+    def guest(self, rules: Rules, connect: Connect, take_turn: Callable[[], None]) -> Iterator[str]:
         """Judge a fork of this run by rules of its own. Yield the address by which it joins."""
         address, joined = _new_address(), dict[int, Checks]()
 
         def admit(group: int) -> None:
-            checks = Checks(Rules.load(str(rules_file)), self._mounts, connect, take_turn)
+            checks = Checks(replace(rules, first_pid=group), self._mounts, connect, take_turn)
             self._guests[group] = joined[group] = checks
 
         self._expected[spelt := addresses.spell(f"\0{address}".encode())] = admit

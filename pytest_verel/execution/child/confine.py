@@ -30,6 +30,10 @@ _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 
 def confine(rules: Rules) -> None:
     """Apply the rules to this single-threaded process. It may fork, and return in the child."""
+    (_join_host if rules.is_guest else _apply_means)(rules)
+
+
+def _apply_means(rules: Rules) -> None:
     rules = replace(rules, first_pid=os.getpid())
     overlaid = _fork_into_overlay(rules) if sys.platform == "linux" and rules.is_private else []
     means = [OVERLAY] if overlaid else [name for name in rules.means if name == SANDBOX_EXEC]
@@ -45,13 +49,9 @@ def confine(rules: Rules) -> None:
     if rules.supervisor:
         from . import seccomp
 
-        if rules.is_guest:
-            seccomp.join(rules.supervisor[0])
+        with suppress(OSError):
+            seccomp.install(*rules.supervisor)
             means.append(SECCOMP)
-        else:
-            with suppress(OSError):
-                seccomp.install(*rules.supervisor)
-                means.append(SECCOMP)
     if SECCOMP not in means:
         means.append(AUDIT_HOOK)
         replace(rules, means=means).save()
@@ -65,6 +65,17 @@ def confine(rules: Rules) -> None:
         python_path = [STARTUP, os.environ.get("PYTHONPATH")]
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, python_path))
         AuditHook(rules).install()
+
+
+def _join_host(rules: Rules) -> None:
+    """It has inherited its host's means. The supervisor holds it to its own, narrower rules."""
+    from . import seccomp
+
+    assert rules.supervisor
+    _set_folders(rules)
+    seccomp.join(rules.supervisor[0])
+    IN_FORCE.append(rules)
+    os.environ[VARIABLE] = rules.file
 
 
 def preload() -> None:
