@@ -8,7 +8,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
+from typing import Literal
 
+from pytest_verel.execution import cross_mount
 from pytest_verel.execution.child import addresses, signals
 from pytest_verel.execution.child.copy_on_write import resolve_for_writing
 from pytest_verel.execution.child.rules import (
@@ -18,6 +20,7 @@ from pytest_verel.execution.child.rules import (
     SHARED,
     Rules,
     is_inside,
+    is_named_shared_memory,
 )
 from pytest_verel.execution.ports import busy_ports
 
@@ -140,8 +143,8 @@ class Checks:
         self._connect, self._take_turn = connect, take_turn
         self._bound: set[str] = set()
 
-    def decide(self, call: Call) -> socket.socket | None:
-        """Raises `OSError` to refuse. A socket is the answer to a `connect` that we have made."""
+    def decide(self, call: Call) -> socket.socket | Literal[True] | None:
+        """Raise `OSError` to refuse. If we have made the call, return True, or the new socket."""
         if call.name in ("connect", "sendto"):
             return self._reach(call, call.address(1 if call.name == "connect" else 4))
         if call.name == "bind":
@@ -153,24 +156,43 @@ class Checks:
             if real.startswith("/") and not self._rules.is_private_path(real):
                 self._share(real)
         else:
-            for folder, name, use in _PATHS[call.name]:
+            paths = [
                 self._change(call, call.path(folder, name), _exact_use(call, use))
+                for folder, name, use in _PATHS[call.name]
+            ]
+            if len(paths) == 2 and all(paths):
+                return self._rename_or_link(call, *paths)
         return None
 
-    def _change(self, call: Call, file: str, use: _Use) -> None:
+    def _rename_or_link(self, call: Call, source: str, target: str) -> Literal[True] | None:
+        rules, is_link = self._rules, call.name.startswith("link")
+        if rules.may_write(source) and not cross_mount.is_across_mounts(rules, source, target):
+            return None
+        if self._is_in_a_sandbox(call):
+            return None
+        old, new = (cross_mount.as_seen_by(call.pid, each) for each in (source, target))
+        has_flags = call.name == "renameat2" and call.arguments[4]
+        if has_flags or not (old and new):
+            rules.note_refused_path(target)
+            raise OSError(errno.EXDEV, target)
+        cross_mount.copy_over(old, new, is_link=is_link)
+        return True
+
+    def _change(self, call: Call, file: str, use: _Use) -> str:
+        """Return the real path, unless it means nothing to us."""
         rules = self._rules
         if not file.startswith("/"):
-            return
+            return ""
         real = resolve_for_writing(rules, file, follow=use in (_Use.CHANGE, _Use.WRITE))
         if rules.may_write(real):
-            if is_inside(real, rules.allowed):
+            if is_inside(real, rules.allowed) or is_named_shared_memory(real):
                 self._take_turn()
             elif not is_inside(real, rules.scratch) and _fails_on_overlay(rules, call, real, use):
                 rules.note_refused_path(real)
-            return
+            return real
         # A sandbox inside the run has paths of its own, and our read-only mounts still hold there.
-        if OVERLAY in rules.means and Path(f"/proc/{call.pid}/ns/mnt").readlink() != self._mounts:
-            return
+        if self._is_in_a_sandbox(call):
+            return ""
         # Answer as the kernel would, where the call fails whoever makes it.
         if use is _Use.CREATE_ENTRY and os.path.lexists(real):
             raise OSError(errno.EEXIST, real)
@@ -178,9 +200,13 @@ class Checks:
         if not os.path.lexists(needed):
             raise OSError(errno.ENOENT, real)
         if call.name.startswith("link") and use is _Use.CHANGE:
-            raise OSError(errno.EXDEV, real)  # on which programs copy instead
+            return real  # which is copied instead
         rules.note_refused_path(real)
         raise OSError(errno.EACCES, real)
+
+    def _is_in_a_sandbox(self, call: Call) -> bool:
+        mounts = Path(f"/proc/{call.pid}/ns/mnt")
+        return OVERLAY in self._rules.means and mounts.readlink() != self._mounts
 
     def _bind(self, call: Call, address: str) -> None:
         if address.startswith("/"):

@@ -35,6 +35,8 @@ HOME_VARIABLES = (
     *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
 )
 SHARED_MEMORY = "/dev/shm"  # nosec B108
+#: Python and the C library draw these names at random, so no two runs share one.
+_UNNAMED = re.compile(r"sem\.(mp-|loky-|\w{6}$)|psm_[0-9a-f]{8}|pym-")
 _STREAMS = re.compile(r"/proc/|/dev/(fd/|pts/|std(in|out|err)$)")
 
 
@@ -116,6 +118,8 @@ class Rules:
             return True
         if real.startswith(SHARED_MEMORY + "/"):  # every multiprocessing lock needs it
             name = real.split("/")[3]
+            if is_named_shared_memory(real):
+                self.note(SHARED, real)
             if name not in self.shared_memory:
                 self.note(CREATED, f"{SHARED_MEMORY}/{name}")
                 return True
@@ -166,6 +170,11 @@ def was_refused() -> bool:
 
 def is_inside(real: str, folders: Sequence[str]) -> bool:
     return any(real == folder or real.startswith(folder + os.sep) for folder in folders)
+
+
+def is_named_shared_memory(real: str) -> bool:
+    name = real.removeprefix(SHARED_MEMORY + "/")
+    return name != real and not _UNNAMED.match(name)
 
 
 def is_stream(file: str) -> bool:

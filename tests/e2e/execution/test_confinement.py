@@ -199,6 +199,45 @@ def test_a_rename_that_an_overlay_cannot_do_counts_as_refused(means, confined, h
     assert bool(said) == bool(refused) == means.startswith("overlay")
 
 
+def test_a_file_is_renamed_or_linked_from_one_private_folder_to_another(means, confined, home):
+    (home / ".cache").mkdir()
+    before = listing(home)
+    code = """
+        import os, pathlib, tempfile
+        cache, own = pathlib.Path.home() / ".cache", pathlib.Path(tempfile.mkdtemp())
+        for text in ("old", "new"):
+            (own / "draft").write_text(text)
+            os.replace(own / "draft", cache / "saved")
+        (own / "tree").mkdir(), (own / "tree/leaf").write_text("leaf")
+        os.rename(own / "tree", cache / "tree")
+        os.link(cache / "saved", own / "linked")
+        try:
+            os.link(cache / "saved", own / "linked")
+        except FileExistsError:
+            print((own / "linked").read_text(), (cache / "tree/leaf").read_text(), *os.listdir(own))
+    """
+    assert confined(code) == ("new leaf linked", set())
+    assert listing(home) == before
+
+
+def test_a_link_to_an_outside_file_is_a_copy_or_counts_as_refused(means, confined):
+    code = f"import os, tempfile; os.link({__file__!r}, new := tempfile.mktemp()); print(os.stat(new).st_size)"
+    said, refused = confined(code)
+    assert bool(refused) == (means == "audit-hook")
+    assert refused or int(said) == Path(__file__).stat().st_size
+
+
+def test_a_rename_does_not_follow_a_private_link_to_the_real_folder(any_means, confined, home):
+    before = listing(home)
+    code = f"""
+        import os, tempfile
+        os.symlink({str(home / ".notes")!r}, link := os.path.expanduser("~/link"))
+        os.replace(tempfile.mkstemp()[1], link + "/diary")
+    """
+    confined(code)
+    assert listing(home) == before
+
+
 def test_a_port_that_has_come_free_is_the_runs_own(no_overlay, folder, tmp_path):
     with listening() as (address, _):
         confinement = Confinement(tmp_path / "c", [], Allowances(), os.environ)

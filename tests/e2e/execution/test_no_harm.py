@@ -196,6 +196,19 @@ def test_mutants_do_not_kill_each_other_through_a_lock_or_a_port(means, change):
     assert summary == "0 of 3 mutants killed, 3 survived"
 
 
+def test_mutants_do_not_kill_each_other_through_shared_memory(change):
+    test = f"""
+        import app, os, time
+        def test():
+            open(lock := "/dev/shm/verel-test-{os.getpid()}", "x").close()
+            app.rates(), time.sleep(0.2), os.remove(lock)
+    """
+    files = {"app.py": "def rates():\n    x = 1, 2, 3\n"}
+    project = change({"test_it.py": test}, files, verel="mutation.jobs = 3")
+    summary = project.gate(PRE_MERGE).grader("mutation")["summary"]
+    assert summary == "0 of 3 mutants killed, 3 survived"
+
+
 @pytest.mark.parametrize("command", [["pytest", "--verel"], ["verel_hooks", "precommit"]])
 def test_ctrl_c_ends_a_replay_and_all_that_it_started(change, tmp_path, command):
     (pid := tmp_path / "pid").touch()
