@@ -62,6 +62,8 @@ class DependencyTrace:
     folders: list[str] = field(default_factory=list)
     #: The name of every module that was loaded.
     loaded: list[str] = field(default_factory=list)
+    #: Each caller and callee that were seen together, in any scope.
+    call_pairs: list[tuple[Place, Place]] = field(default_factory=list)
 
     def save(self, folder: Path) -> None:
         """Most tests share most of their places, so each is written once."""
@@ -74,7 +76,10 @@ class DependencyTrace:
             ]
             for name, seen in self.scopes.items()
         }
-        text = json.dumps({**vars(self), "scopes": scopes, "places": [*places]})
+        pairs = [[places.setdefault(p, len(places)) for p in pair] for pair in self.call_pairs]
+        text = json.dumps(
+            {**vars(self), "scopes": scopes, "call_pairs": pairs, "places": [*places]}
+        )
         draft = folder / f"{getpid()}.draft"
         draft.write_text(text, "ascii")
         draft.replace(draft.with_suffix(".json"))
@@ -92,4 +97,5 @@ class DependencyTrace:
                 )
                 for name, (calls, reads, writes) in data["scopes"].items()
             }
+            data["call_pairs"] = [(places[one], places[other]) for one, other in data["call_pairs"]]
             yield cls(**data)

@@ -19,6 +19,7 @@ from pytest_verel.selection.record import Module, Record
 
 #: pytest or Python itself looks these up in a module.
 _READ_BY_NOBODY_OF_OURS = re.compile(r"pytest_\w+|collect_ignore\w*|__(getattr|dir|path)__")
+_REFLECTING = (traits.REFLECTS, traits.REFLECTS_ANYWHERE)
 
 
 class AffectsAllError(Exception):
@@ -134,8 +135,12 @@ class Impact:
         """Or read whatever else has changed for that import."""
         if not statement.traits.isdisjoint((traits.STATIC, traits.IMPORTS)):
             return False
-        causes = self.affected.keys() & self._record.scopes.get(scope, ())
+        dependencies = self._record.scopes.get(scope, ())
+        causes = self.affected.keys() & dependencies
         if not (causes and all(key.startswith(keys.FUNCTION) for key in causes)):
+            return True
+        finds_by_string = any(key.startswith(keys.GLOBALS) for key in dependencies)
+        if finds_by_string or not statement.traits.isdisjoint(_REFLECTING):
             return True
         outline, is_standard = self._modules[path].outline, sys.stdlib_module_names.issuperset
         makers = (maker for name in statement.names for maker in outline.having("binds", name))

@@ -18,14 +18,7 @@ from pytest_verel.selection.record import Module
 
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 _OF_WITH = ("__enter__", "__exit__", "__aenter__", "__aexit__")
-#: Python calls these without any code naming them, and the first kind for objects of any class.
-_CONVERSION = re.compile(r"__(str|repr|format|bytes|fspath|int|float|a?iter|a?next|len|getitem)__")
-_OPERATOR = re.compile(
-    r"__([ri]?(add|sub|mul|matmul|truediv|floordiv|mod|pow|[lr]shift|and|or|xor)|neg|pos|abs|invert"
-    r"|eq|ne|[lg][te]|hash|bool|index|round|contains|reversed|await|missing|(get|set|del)(item|attr)?"
-    r"|getattribute|(deep)?copy)__"
-)
-_ALWAYS, _OPERATORS, _WITH, _ANY_CLASS = "(always)", "(operators)", "(with)", "(any)()"
+_WITH = "(with)"
 
 
 class Source(NamedTuple):
@@ -41,30 +34,12 @@ class Classes:
     def __init__(self, modules: Mapping[str, Module]) -> None:
         self._modules, self._having = modules, ImportEffects(modules, ()).having
         self.ancestors, self.is_known_to = cache(self._ancestors), cache(self._is_known_to)
-        self.held_in, self._made_from = cache(self._held_in), cache(self._find_made_from)
+        self.factories_of = cache(self._factories_of)
 
-    def _held_in(self, name: str) -> set[str]:
-        """Return the functions that statements put into a global, as into a table of handlers.
-
-        One may get there through other globals, or lie inside a function that was called for it.
-        """
-        found = [*self._made_from(name)]
-        for each in found:
-            if not self._having("name", each):
-                found += self._made_from(each).difference(found)
-        return {each for each in found if self._having("name", each)}
-
-    def _find_made_from(self, name: str) -> set[str]:
-        having, found = self._having, set[str]()
-        statements = [unit for _, unit in having("binds", name) if not unit.members]
-        for _, unit in having("shared", name):
-            registrar = unit.name.partition(".")[0]
-            statements += [each for _, each in having("calls", registrar)] if unit.name else [unit]
-        for unit in (each for each in statements if not each.name):
-            found |= (unit.names | unit.attributes) - unit.unopened
-            found |= unit.calls if name in unit.binds else set()
-            found |= unit.binds - {name} if traits.DECORATED in unit.traits else set()
-        return found
+    def _factories_of(self, name: str) -> set[str]:
+        """Return the functions that were called to make a global, which may be their closure."""
+        makers = (unit for _, unit in self._having("binds", name) if not unit.members)
+        return {each for unit in makers for each in unit.calls if self._having("name", each)}
 
     def _ancestors(self, name: str) -> set[str]:
         """With the class itself."""
@@ -81,9 +56,11 @@ class Classes:
 
 
 class KeptState:
-    def __init__(self, called: Mapping[str, Unit], classes: Classes) -> None:
-        """`called` are the functions that the test ran, by their keys."""
-        self._called, self._classes = called, classes
+    def __init__(
+        self, called: Mapping[str, Unit], callees: Mapping[str, set[str]], classes: Classes
+    ) -> None:
+        """`called` are the functions that the test ran. `callees` were seen in any test."""
+        self._called, self._callees, self._classes = called, callees, classes
 
     def always_written(self) -> set[str]:
         """Return the names under which these functions keep results that we may not see."""
@@ -105,8 +82,11 @@ class KeptState:
         return found
 
     def _writers(self, name: str) -> set[str]:
+        names = {name, *self._classes.factories_of(name)}
         return {
-            key for key, unit in self._called.items() if name in unit.stores and _writes(name, unit)
+            key
+            for key, unit in self._called.items()
+            if not names.isdisjoint(unit.stores) and _writes(name, unit)
         }
 
     def _source(self, name: str, writers: set[str]) -> Source:
@@ -116,50 +96,32 @@ class KeptState:
             *writers,
             *(k for k in self._by_name.get(name, ()) if called[k].short_name == name),
         ]
-        if is_set or not starts or any(traits.CALLS_BACK in called[key].traits for key in starts):
-            return Source(None, is_set)
-        return Source(self._reached(starts), is_set=False)
+        is_given = any(traits.CALLS_ARGUMENT in called[key].traits for key in starts)
+        return Source(None if is_set or is_given or not starts else self._reached(starts), is_set)
 
     def _reached(self, starts: list[str]) -> frozenset[str]:
-        """Follow names. Many classes have a `get` or a `__len__`, and those would lead everywhere.
+        """Follow the calls that were seen, and the names that the code uses.
 
-        So a function of which the caller's module knows nothing counts, with what it uses in its
-        own class or module, and no more.
+        Names cover what is handed to another thread, and the rare call that goes unseen since its
+        function had already run in that test.
         """
-        found, distant = [*starts], [*self._by_name.get(_ALWAYS, ())]
-        seen = set(found)
+        found, seen = [*starts], set(starts)
         for key in found:
-            for name in self._by_name.keys() & self._named_by(self._called[key]):
-                others = [other for other in self._by_name[name] if other not in seen]
-                known = [each for each in others if name.endswith("()") or self._knows(key, each)]
-                found += known
-                seen.update(known)
-                distant += others
-        paths = {_path_of(key) for key in found}
-        for key in self._by_name.get(_OPERATORS, ()):
-            owner = self._called[key].owner
-            distant += [key] if any(self._classes.is_known_to(p, owner) for p in paths) else []
-        distant = [*set(distant) - seen]
-        seen.update(distant)
-        for key in distant:
-            unit = self._called[key]
-            for name in self._by_name.keys() & (unit.calls | unit.attributes):
-                near = {each for each in self._by_name[name] if self._is_near(key, each, name)}
-                distant += near - seen
-                seen |= near
+            named = self._by_name.keys() & self._named_by(self._called[key])
+            more = {
+                other
+                for name in named
+                for other in self._by_name[name]
+                if name.endswith("()") or self._knows(key, other)
+            }
+            outer = key.rpartition(".")[0]  # whose variables a nested function can use
+            more |= self._called.keys() & {outer, *self._callees.get(key, ())}
+            found += more - seen
+            seen |= more
         return frozenset(seen)
-
-    def _is_near(self, key: str, other: str, name: str) -> bool:
-        unit, owner = self._called[key], self._called[other].owner
-        return owner == unit.owner if owner else name in unit.calls
 
     def _named_by(self, unit: Unit) -> Iterator[str]:
         yield from (unit.name, *unit.names, *unit.attributes, *unit.calls)
-        yield from ["__call__"] if traits.CALLS_BACK in unit.traits else ()
-        yield from [_ANY_CLASS, "__call__"] if "__call__" in unit.methods else ()  # in a metaclass
-        used = unit.names | unit.attributes  # as `table` and `other_module.table`
-        held = (each for name in used for each in self._classes.held_in(name))
-        yield from (f"{each}()" for each in (*unit.decorators, *held))
         yield from [_WITH] if traits.HAS_WITH in unit.traits else ()
         own = unit.owner
         makes_its_own = (
@@ -189,18 +151,10 @@ class KeptState:
             name, outer = unit.short_name, unit.name.rpartition(".")[0]
             if name in _CONSTRUCTORS:
                 found[f"{unit.owner}()"].append(key)
-                found[_ANY_CLASS].append(key)
-            elif not name or _CONVERSION.fullmatch(name):
-                found[_ALWAYS].append(key)
-            elif _OPERATOR.fullmatch(name):
-                found[_OPERATORS].append(key)
-            else:
+            elif name:
                 found[_WITH if name in _OF_WITH else name].append(key)
-                if unit.is_method:  # a global may hold it, bound to its object
-                    found[f"{name}()"].append(key)
-                else:  # a function runs those inside it
+                if not unit.is_method:  # a function runs those inside it
                     found[outer].append(key)
-                    found[unit.name.partition(".")[0] + "()"].append(key)
         return found
 
 

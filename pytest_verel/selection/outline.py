@@ -21,8 +21,8 @@ AS_VALUE = "!"
 REFLECTS, REFLECTS_ANYWHERE = "+globals", "+modules"
 READS_LINES, HAS_LAMBDA, HAS_WITH = "+lines", "+lambda", "+with"
 YIELDS = "+yields"
-#: It stores one of its arguments, stores into one, or calls something that it was given.
-KEEPS_ARGUMENT, FILLS_ARGUMENT, CALLS_BACK = "+keeps", "+fills", "+back"
+#: It stores one of its arguments, stores into one, or calls one.
+KEEPS_ARGUMENT, FILLS_ARGUMENT, CALLS_ARGUMENT = "+keeps", "+fills", "+calls"
 CACHED, DECORATED = "+cached", "+@"
 #: It is a fixture that tests get without naming its function.
 UNNAMED_FIXTURE = "+autouse"

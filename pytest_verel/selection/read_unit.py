@@ -355,8 +355,6 @@ class UnitReader:
         self._note_package(called, unit.packages)
         if isinstance(called, ast.Attribute):
             unit.methods.add(name)
-            if name == "__call__" and _chain(called)[0] not in ("super", "type"):
-                unit.traits.add(traits.CALLS_BACK)
             is_global = (root := _chain(called)[0]) and root not in self._locals
             unit.calls.update([root] if is_global and root not in self._module.imported else ())
             if root in self._module.imported:
@@ -365,7 +363,7 @@ class UnitReader:
             unit.calls.add(self._original(name))
         else:
             unit.calls.update([name] if name else ())
-            unit.traits.update([] if name == "cls" else [traits.CALLS_BACK])
+            unit.traits.update([traits.CALLS_ARGUMENT] if self._is_argument(name) else ())
 
     def _stores(self, changed: ast.expr, *, is_assignment: bool) -> None:
         """A parameter may be the argument, its default, or what the function put in its place."""

@@ -1,5 +1,6 @@
 """Make the next record, from what still holds of the last one and what this run saw."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
@@ -54,6 +55,7 @@ class Refresh:
         self._opaque: set[str] = set()
         self._key, self._functions = cache(self._local_key), cache(self._functions_at)
         self._digested, self._classes = cache(self._digest), Classes({})
+        self._callees: defaultdict[str, set[str]] = defaultdict(set)
 
     def take_in(self, traces: Iterable[DependencyTrace]) -> Record:
         """Tests that were seen to run get their dependencies, and no outcome yet."""
@@ -61,6 +63,9 @@ class Refresh:
         for trace in traces:
             self._add_modules(trace)
         self._classes = Classes(record.modules)
+        for caller, callee in (pair for trace in traces for pair in trace.call_pairs):
+            for key in self._functions(caller):
+                self._callees[key].update(self._functions(callee))
         collected = {self._key(s) for t in traces for s in t.scopes if s.startswith(keys.COLLECT)}
         listed = {test: file for trace in traces for test, file in trace.tests.items()}
         for name in [n for n, t in record.tests.items() if keys.COLLECT + t.file in collected]:
@@ -164,7 +169,7 @@ class Refresh:
         if any(key == keys.ALL_VARIABLES for key, _ in reads):  # which then reads each one
             reads = [each for each in reads if not _is_incidental_variable(each[0])]
         dependencies = {*called, *(key for key, _ in reads if key)}
-        kept = KeptState(called, self._classes)
+        kept = KeptState(called, self._callees, self._classes)
         if not runs_tests:  # no object is watched until its module has been imported
             for name, (functions, is_set) in kept.sources(kept.perhaps_written()).items():
                 if not is_set:  # that is for `import_effects`

@@ -81,8 +81,8 @@ class SelectionPlugin:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
         yield
         named = [(without_group(item.nodeid), item) for item in items]
+        self._tests |= {test: str(item.path) for test, item in named}
         if self._wanted is None:
-            self._tests |= {test: str(item.path) for test, item in named}
             items[:] = [item for test, item in named if test not in self._reused]
         else:
             items[:] = [item for test, item in named if test in self._wanted]

@@ -1,4 +1,4 @@
-"""Tell which of the project's functions have run, and when its modules start and end."""
+"""Tell which of the project's functions ran and who called them, and when its modules run."""
 
 import sys
 import threading
@@ -26,6 +26,8 @@ class CallWatcher:
         #: The file that each watched `co_filename` stands for. Moved bytecode keeps its old one.
         self.files: dict[str, str] = {}
         self._called: set[Place] = set()
+        #: Each caller and callee, by their ids, since code is slow to hash.
+        self._pairs: dict[tuple[int, int], tuple[CodeType, CodeType]] = {}
         self._profile: Any = None
 
     def start(self) -> None:
@@ -40,6 +42,7 @@ class CallWatcher:
                     code = frame.f_code
                     if code.co_name != _MODULE:
                         called.add((code.co_filename, code.co_firstlineno, code.co_name))
+                        self._note_caller(frame, code)
                     elif code.co_filename in files:
                         running.add(frame)
                         self._on_start(frame)
@@ -75,6 +78,31 @@ class CallWatcher:
         files = self.files
         return {(files[file], line, name) for file, line, name in called if file in files}
 
+    def call_pairs(self) -> list[tuple[Place, Place]]:
+        """Return each function with each that it was seen to call, even through a library."""
+        files = self.files
+
+        def place(code: CodeType) -> Place:
+            return files[code.co_filename], code.co_firstlineno, code.co_name
+
+        return [
+            (place(caller), place(callee))
+            for caller, callee in [*self._pairs.values()]
+            if caller.co_name != _MODULE and callee.co_filename in files
+        ]
+
+    def _note_caller(self, frame: FrameType, code: CodeType) -> bool:
+        """Return whether the code has a caller that it never had before."""
+        above, files = frame.f_back, self.files
+        while above:
+            if (caller := above.f_code).co_filename in files:
+                if (ids := (id(caller), id(code))) in self._pairs:
+                    return False
+                self._pairs[ids] = caller, code
+                return True
+            above = above.f_back
+        return False
+
 
 if sys.version_info >= (3, 12):
     from sys import monitoring
@@ -83,12 +111,15 @@ if sys.version_info >= (3, 12):
     _ENTERED = monitoring.events.PY_START | monitoring.events.PY_RESUME
 
     class MonitoringWatcher(CallWatcher):
-        """It hears only of the project's functions, and of each only once for each `drain`."""
+        """It hears of each of the project's functions until a call is from a known caller."""
 
         _tool: int | None = None
 
         def start(self) -> None:
             self._entered: list[CodeType] = []
+            #: The functions that we no longer hear of, and by their ids, all that have ever run.
+            self._muted: list[CodeType] = []
+            self._ever_run: dict[int, CodeType] = {}
             self._tool = next((n for n in _FREE_TOOL_IDS if not monitoring.get_tool(n)), None)
             if self._tool is not None:
                 monitoring.use_tool_id(self._tool, "pytest-verel")
@@ -112,11 +143,15 @@ if sys.version_info >= (3, 12):
             if (tool := self._tool) is None or monitoring.get_tool(tool) != "pytest-verel":
                 return None
             entered, self._entered = self._entered, []
-            for code in entered:  # `restart_events` would also wake each event of coverage.py
-                monitoring.set_local_events(tool, code, 0)
-                monitoring.set_local_events(tool, code, _ENTERED)
+            self._unmute(tool)
             files = self.files
             return {(files[c.co_filename], c.co_firstlineno, c.co_name) for c in entered}
+
+        def _unmute(self, tool: int) -> None:
+            muted, self._muted = self._muted, []
+            for code in muted:  # `restart_events` would also wake each event of coverage.py
+                monitoring.set_local_events(tool, code, 0)
+                monitoring.set_local_events(tool, code, _ENTERED)
 
         def _register(self, tool: int, enter: Any, leave: Any) -> None:
             monitoring.register_callback(tool, monitoring.events.PY_START, enter)
@@ -130,7 +165,14 @@ if sys.version_info >= (3, 12):
                 self._on_start(getframe(1))
                 return None
             self._entered.append(code)
-            return monitoring.DISABLE
+            has_new_caller = self._note_caller(getframe(1), code)
+            if id(code) not in self._ever_run:
+                self._ever_run[id(code)] = code
+                self._unmute(self._tool or 0)  # to hear of all that it calls
+            elif not has_new_caller:
+                self._muted.append(code)
+                return monitoring.DISABLE
+            return None
 
         def _leave(self, code: CodeType, offset: int, value: object) -> None:
             self._on_end(code)

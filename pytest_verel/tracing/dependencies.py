@@ -167,7 +167,8 @@ class DependencyRecorder:
             name: Observed(frozenset(seen.calls), frozenset(seen.reads), frozenset(seen.writes))
             for name, seen in [*self._scopes.items()]
         }
-        return DependencyTrace(scopes, self._modules, loaded=[*loaded])
+        pairs = self._watcher.call_pairs()
+        return DependencyTrace(scopes, self._modules, loaded=[*loaded], call_pairs=pairs)
 
     def depends(self, key: str, frame: FrameType | None, *, by_library: bool = False) -> None:
         self._has_spawned |= key == keys.STARTS_A_PROCESS

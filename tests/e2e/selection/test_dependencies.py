@@ -69,6 +69,22 @@ READ = "def get(): return int(open('n.txt').read())"
 NUMBER = {"n.txt": "1"}
 
 NARROW = {
+    "cache filled through an imported object": case(
+        "import functools\nfrom base import it\n@functools.cache\ndef get(): return it.pop()",
+        change={"base.py": ("1", "2")},
+        first="[app.it.pop() for _ in 'abc'], app.get()",
+        files={
+            "base.py": "class A:\n def parse(self): return 1\nclass B:\n def pop(self): return A().parse()\nit = B()"
+        },
+    ),
+    "cache filled through a computed name": cached(
+        "import functools\nclass A:\n def on_x(self): return compute()\n@functools.cache\ndef get(k='x'): return getattr(A(), f'on_{k}')()"
+    ),
+    "constant from a module imported by name": case(
+        "import importlib\nN = importlib.import_module('base').compute()\ndef get(): return N",
+        change={"base.py": ("1", "2")},
+        files={"base.py": "def compute(): return 1"},
+    ),
     "function": case("def get(): return 1"),
     "inner function": case("def make():\n def get(): return 1\n return get\nget = make()"),
     "closure's value": case("def make():\n n = 1\n return lambda: n\nget = make()"),

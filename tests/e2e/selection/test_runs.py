@@ -218,3 +218,19 @@ def test_watch_gates_each_save_and_says_what_is_different(project, tmp_path):
     assert watch.wait() == 0
     assert "verel: app.py changed" in log.read_text()
     assert "verel: FAIL: 1 failed, 1 passed, 1 reused" in log.read_text()
+
+
+def test_a_test_that_ran_in_a_second_round_stays_in_the_record(folder):
+    reader = "import app\ndef test_reads(): assert len(app.ALL) < 2\ndef test_other(): ..."
+    files = {
+        "app.py": "ALL = []",
+        "tests/test_a.py": "def test_a(): ...",
+        "tests/test_b.py": reader,
+    }
+    project = recorded(folder, files)
+    project.write({"tests/test_a.py": "import app\ndef test_a(): app.ALL.append(1)"})
+    assert ran(select(project)).keys() == {"test_a", "test_reads"}
+
+    names = {test.partition("::")[2] for test in select(project).report["tests"]["outcomes"]}
+
+    assert names == {"test_a", "test_reads", "test_other", "test_bystander"}
