@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import tempfile
 
 import hypothesis
 import pytest
@@ -30,8 +31,8 @@ def _own_machine(tmp_path_factory, monkeypatch):
 def _isolate(tmp_path_factory, monkeypatch):
     for name in [name for name in os.environ if name.startswith(_OUTSIDE)]:
         monkeypatch.delenv(name)
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
-    monkeypatch.setenv("TMPDIR", str(tmp_path_factory.mktemp("temp")))
+    for name in ("XDG_CONFIG_HOME", "TMPDIR"):  # `mktemp` would list all the earlier ones
+        monkeypatch.setenv(name, tempfile.mkdtemp(prefix="", dir=tmp_path_factory.getbasetemp()))
     monkeypatch.setenv("VEREL_MEMORY_EMBEDDINGS", "off")  # or a recall would download a model
     monkeypatch.setenv("KF_RULE_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "secret-rules"))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)

@@ -1,7 +1,7 @@
-"""Start a gate by forking a Python that has done its imports, which are most of a short session.
+"""Start a gate or `verel` by forking a Python that has done the imports, which take most time.
 
-It holds only modules that every gate loads before the project's first conftest. A session that is
-started in any other way, or with variables of its own for Python, gets a new Python.
+Anything that is started in another way, or with variables of its own for Python, gets a new Python.
+So do the gates that hooks and commands start, which shows that each import works where it is made.
 """
 
 import atexit
@@ -21,8 +21,17 @@ from pytest_verel.system.threads import in_background
 
 #: Python reads these as it starts, and some libraries as they are imported.
 _READ_EARLY = ("PYTHON", "PYDANTIC", "LANG", "LC_", "LD_", "TZ", "COVERAGE")
-_GATE = [sys.executable, "-P", "-m", "pytest", "--verel"]
-_PRELOADED = ("pytest", "pytest_verel.session.lifecycle", "pytest_verel.engine.run")
+_PYTHON = [sys.executable, "-P", "-m"]
+_GRADERS = ("discovery.toolbox", "integrity.prepare", "integrity.grader", "mutation.grader")
+_COMMANDS = ("commands._dispatch", "commands.precommit", "ci.attest", "ci.merge", "manage.doctor")
+_PRELOADED = {
+    "pytest": [
+        *("pytest", "_pytest.junitxml", "_pytest.unittest", "pdb"),
+        *("pytest_verel.session.lifecycle", "pytest_verel.engine.run"),
+        *(f"pytest_verel.graders.{name}" for name in _GRADERS),
+    ],
+    "verel_hooks": [f"verel_hooks.{name}" for name in _COMMANDS],
+}
 #: A test with this on its path has asked for quick starts.
 _STARTUP = str(Path(__file__).parents[1] / "startup")
 _LONGEST_REQUEST = 2**17
@@ -35,10 +44,10 @@ def run(command, cwd, env, timeout):
     """Return the exit status, stdout and stderr."""
     early = _read_early(env)
     is_usual = early == _read_early(os.environ) and early.get("PYTHONPATH") == _STARTUP
-    can_fork = sys.platform == "linux" and command[: len(_GATE)] == _GATE and is_usual
+    can_fork = sys.platform == "linux" and is_usual and _is_ours(command)
     if can_fork and _in_use.acquire(blocking=False):
         try:
-            server = _server(json.dumps(early), next(_turns))
+            server = _server(command[3], json.dumps(early), next(_turns))
             return _run_in_fork(server, command, cwd, env, timeout)
         finally:
             _in_use.release()
@@ -47,16 +56,21 @@ def run(command, cwd, env, timeout):
     return finished.returncode, finished.stdout, finished.stderr
 
 
+def _is_ours(command):
+    is_a_gate = " ".join(command[3:5]).startswith("pytest --verel")
+    return command[:3] == _PYTHON and (is_a_gate or command[3] == "verel_hooks")
+
+
 def _read_early(env):
     return {name: env[name] for name in sorted(env) if name.startswith(_READ_EARLY)}
 
 
 @cache
-def _server(early, turn):
+def _server(program, early, turn):
     """It ends when this process does."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
-        command, env = [sys.executable, "-P", __file__], json.loads(early)
+        command, env = [sys.executable, "-P", __file__, program], json.loads(early)
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         process = subprocess.Popen(command, cwd="/", stdin=theirs, env=env, **quiet)
     atexit.register(_stop, ours, process)
@@ -116,11 +130,11 @@ def _become(command, cwd, env, umask, streams):
     os.environ.clear()
     os.environ.update(env)
     sys.orig_argv, sys.argv = command, command[3:]
-    runpy.run_module("pytest", run_name="__main__", alter_sys=True)
+    runpy.run_module(command[3], run_name="__main__", alter_sys=True)
 
 
 if __name__ == "__main__":
-    for module in _PRELOADED:
+    for module in _PRELOADED[sys.argv[1]]:
         __import__(module)
     request, streams = _serve()
     _become(*request, streams)
