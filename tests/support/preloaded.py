@@ -71,16 +71,16 @@ def _server(program, early, turn):
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
         command, env = [sys.executable, "-P", __file__, program], json.loads(early)
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        process = subprocess.Popen(command, cwd="/", stdin=theirs, env=env, **quiet)
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}  # as each fork will have
+        process = subprocess.Popen(command, cwd="/", stdin=theirs, env=env, **pipes)
     atexit.register(_stop, ours, process)
     return ours
 
 
 def _stop(link, process):
     link.close()
-    process.kill()
-    process.wait()
+    with process:
+        process.kill()
 
 
 def _run_in_fork(link, command, cwd, env, timeout):
