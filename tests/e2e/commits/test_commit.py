@@ -6,7 +6,6 @@ import signal
 import subprocess
 from pathlib import Path
 
-import pytest
 from support.projects import APP, BROKEN_APP, FAIL, PASS, TEST_APP, Project, eventually, is_running
 
 from verel_hooks import api
@@ -40,24 +39,33 @@ def test_unstaged_and_untracked_faults_stay_out_and_the_receipt_is_the_commits(h
     assert api.verify(repo=hooked.root, commit="HEAD~")["differences"]["changed"] == ["app.py"]
 
 
-@pytest.mark.parametrize("hidden_by", ["nothing", "intent to add", "an unstaged rule"])
-def test_a_module_that_the_commit_leaves_out_is_missed(hooked, hidden_by):
-    hooked.stage({"app.py": "from helper import double\n"}).write({"helper.py": APP})
-    if hidden_by == "intent to add":
-        hooked.git("add", "--intent-to-add", "helper.py")
-    elif hidden_by == "an unstaged rule":
-        hooked.write({".gitignore": "helper.py\n"})
+def test_a_module_that_the_commit_leaves_out_is_missed(hooked):
+    modules = ["ignored", "intended", "untracked"]
+    for name in modules:
+        hooked.stage({f"tests/test_{name}.py": f"import {name}\n"}).write({f"{name}.py": APP})
+    hooked.git("add", "--intent-to-add", "intended.py")
+    hooked.write({".gitignore": "ignored.py\n"})  # a rule that is not staged
+
     result = hooked.try_commit()
-    assert (result.status, result.issues("tests", "kind")[0]) == (1, ("collection_error",))
-    assert "Forgot a `git add`?" in result.output
+
+    missed = [("collection_error", f"tests/test_{name}.py") for name in modules]
+    assert (result.status, result.issues("tests", "kind", "path")[:3]) == (1, missed)
+    assert "graded: .gitignore, intended.py, untracked.py. Forgot a `git add`?" in result.output
 
 
-@pytest.mark.parametrize("path", ["a.egg-info/data", "empty/"])
-def test_so_is_what_is_no_input(project, path):
-    test = f"import os\ndef test_it(): assert os.path.getsize({path!r})\n"
+def test_so_is_what_is_no_input(project):
+    test = """
+        import os
+        def test_data(): assert os.path.getsize("a.egg-info/data")
+        def test_folder(): assert os.path.getsize("empty/")
+    """
     project.stage({"a.egg-info/data": "", "tests/test_it.py": test})
-    (project / path).mkdir() if path.endswith("/") else project.write({path: "unstaged"})
-    assert project.verel("precommit").outcome == FAIL
+    (project.write({"a.egg-info/data": "unstaged"}) / "empty").mkdir()
+
+    result = project.verel("precommit")
+
+    assert (result.outcome, result.grader("tests")["summary"]) == (FAIL, "2 failed, 1 passed")
+    assert "not graded: a.egg-info/data, empty/." in result.output
 
 
 def test_ignored_files_submodules_and_neighbours_are_there_in_the_copy(hooked, tmp_path):

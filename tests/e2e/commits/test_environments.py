@@ -19,7 +19,7 @@ FINDER = """
     class Finder:
         @classmethod
         def find_spec(cls, name, path=None, target=None):
-            if name == "app":
+            if name == "by_finder":
                 return importlib.util.spec_from_file_location(name, {file!r})
     sys.meta_path.append(Finder)
 """
@@ -35,7 +35,7 @@ def environment(folder, *, with_verel=True):
 
 
 @pytest.fixture
-def editor(tmp_path, all_plugins):
+def editor(tmp_path):
     """The variables of an editor's commit: no environment is active, and no Python is at hand."""
     programs = Project(tmp_path / "programs")
     for name in ("git", "sh", "cat", "dirname", "rm", "env"):
@@ -43,37 +43,40 @@ def editor(tmp_path, all_plugins):
     return {"PATH": str(programs.root)}
 
 
-@pytest.mark.parametrize("install", ["a path", "a finder", "a link", "PYTHONPATH"])
-def test_an_editable_install_does_not_leak_the_working_tree_in(folder, editor, install):
-    test = """
-        import subprocess, sys
-        def test_in_a_child(tmp_path):
-            code = "import app, sitecustomize; assert app.double(3) == 6 == sitecustomize.THEIRS"
+def test_an_editable_install_does_not_leak_the_working_tree_in(folder, editor):
+    """Each module has a folder of its own, so only one kind of install leads to it."""
+    names = ["by_path", "by_finder", "by_link", "by_variable"]
+    tests = f"""
+        import importlib, subprocess, sys, pytest
+        pytestmark = pytest.mark.parametrize("name", {names})
+        def test_here(name):
+            assert importlib.import_module(name).double(3) == 6
+        def test_in_a_child(name, tmp_path):
+            code = f"import {{name}} as a, sitecustomize as s; assert a.double(3) == 6 == s.THEIRS"
             subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     """
-    files = {"src/app.py": APP, "tests/test_app.py": TEST_APP, "tests/test_child.py": test}
-    folder.write(files).configure().start_branch()
-    packages = environment(folder / ".venv")
+
+    def modules(code):
+        return {f"src/{name}/{name}.py": code for name in names}
+
+    folder.write(modules(APP) | {"tests/test_app.py": tests}).configure().start_branch()
+    packages, source = environment(folder / ".venv"), folder / "src"
+    finder = FINDER.format(file=str(source / "by_finder/by_finder.py"))
+    packages.write({"path.pth": str(source / "by_path")})
+    packages.write({"finder.pth": "import finder", "finder.py": finder})
+    (packages / "by_link.py").symlink_to(source / "by_link/by_link.py")
     # Not among the packages, where Debian's own would come first.
-    editor["PYTHONPATH"] = str(folder / ".venv/custom")
     folder.write({".venv/custom/sitecustomize.py": "THEIRS = 6"})
-    if install == "a path":
-        packages.write({"app.pth": str(folder / "src")})
-    elif install == "a finder":
-        finder = FINDER.format(file=str(folder / "src/app.py"))
-        packages.write({"app.pth": "import finder", "finder.py": finder})
-    elif install == "a link":
-        (packages / "app.py").symlink_to(folder / "src/app.py")
-    else:
-        editor["PYTHONPATH"] += f"{os.pathsep}{folder / 'src'}"
+    editor["PYTHONPATH"] = f"{folder / '.venv/custom'}{os.pathsep}{source / 'by_variable'}"
     api.install(folder.root)
 
-    folder.stage({"src/app.py": BROKEN_APP}).write({"src/app.py": APP})
-    assert folder.try_commit(env=editor).grader("tests")["summary"] == "2 failed"
-    folder.stage({"src/app.py": APP + "#\n"}).write({"src/app.py": BROKEN_APP})
+    folder.stage(modules(BROKEN_APP)).write(modules(APP))
+    assert folder.try_commit(env=editor).grader("tests")["summary"] == "8 failed"
+    folder.stage(modules(APP + "#\n")).write(modules(BROKEN_APP))
     assert folder.try_commit(env=editor).outcome == PASS
 
 
+@pytest.mark.usefixtures("all_plugins")
 def test_a_worktree_that_shares_the_environment_is_graded_on_its_own_code(folder, editor, tmp_path):
     folder.write({"src/app.py": APP, "tests/test_app.py": TEST_APP}).configure().start_branch()
     environment(folder / ".venv").write({"app.pth": str(folder / "src")})

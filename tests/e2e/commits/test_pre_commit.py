@@ -19,7 +19,7 @@ from verel_hooks import api
 
 
 @pytest.fixture
-def managed(project, tmp_path, monkeypatch, all_plugins):
+def managed(project, tmp_path, monkeypatch):
     needs(module="pre_commit")
     monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "store"))
     monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
@@ -57,6 +57,7 @@ def test_pushes_of_a_branch_that_is_not_checked_out(managed, tmp_path):
     assert managed.run("git", "push", "origin", "work").outcome == NO_EVIDENCE
 
 
+@pytest.mark.usefixtures("all_plugins")
 def test_native_hooks_live_beside_it_whichever_is_installed_last(managed):
     api.install(managed.root)
     managed.python("-m", "pre_commit", "install")

@@ -66,12 +66,13 @@ def test_by_hand_it_grades_head_and_refuses_an_unknown_ref(project):
     )
 
 
-def test_mutants_are_tried_in_the_pushed_commit_and_not_in_the_checkout(hooked):
+def test_mutants_are_tried_in_the_pushed_commit_and_not_in_the_checkout(project):
     app = "LIMIT = 3\ndef half(x):\n    return x / 2\n"
     test = "import rules\ndef test(): assert (rules.LIMIT, rules.half(0)) == (3, 0)"
-    hooked.stage({"rules.py": app, "tests/test_rules.py": test}).git("commit", "-nm", "weak")
-    hooked.write({"tests/test_rules.py": test.replace("(0)) == (3, 0)", "(4)) == (3, 2)")})
+    project.configure(skip=["integrity"]).start_branch()
+    project.write({"rules.py": app, "tests/test_rules.py": test}).commit()
+    project.write({"tests/test_rules.py": test.replace("(0)) == (3, 0)", "(4)) == (3, 2)")})
 
-    result = hooked.verel("prepush", env={"PYTHONPATH": str(hooked.root)})
+    result = project.verel("prepush", env={"PYTHONPATH": str(project.root)})
 
     assert result.grader("mutation")["summary"] == "2 of 4 mutants killed, 2 survived"

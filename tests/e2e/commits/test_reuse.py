@@ -37,7 +37,7 @@ def test_a_run_by_hand_answers_for_the_commit_and_its_amendment(hooked):
 
 
 def test_answering_imports_neither_pytest_nor_pydantic(project):
-    project.verel("precommit")
+    project.pytest("--verel-stage=pre-commit")
     result = project.python("-Ximporttime", "-m", "verel_hooks", "precommit", "--json")
     imported = {line.rpartition(" ")[2] for line in result.stderr.splitlines()}
     assert json.loads(result.stdout)["reused"]
