@@ -58,7 +58,7 @@ def change(folder):
     """Commit `base`, and make a change to it on a branch. A text of None deletes the file."""
 
     def make(base, files, *, verel=""):
-        folder.configure(verel=verel, skip=["smell"]).write(base).start_branch()
+        folder.configure(verel=verel, skip=["smell", "secrets"]).write(base).start_branch()
         for path in (path for path, text in files.items() if text is None):
             (folder / path).unlink()
         return folder.write({path: text for path, text in files.items() if text is not None})

@@ -1,16 +1,23 @@
 """A copy of the project gives the result that the checkout would."""
 
-import pytest
 from support.projects import APP, BROKEN_APP, sparse
 
 
-@pytest.mark.parametrize("name", ["os.environ['RATE']", "open('where').read()"])
-def test_a_hook_reads_the_staged_file_that_a_full_path_names(project, name):
-    rate = str(project / "rate.txt")
-    test = f"import os, pathlib\ndef test(): assert int(pathlib.Path({name}).read_text()) < 100"
-    project.stage({"tests/test_rate.py": test, "where": rate, "rate.txt": "210"})
-    result = project.write({"rate.txt": "21"}).verel("precommit", env={"RATE": rate})
-    assert (result.status, "210" in result.output) == (1, True)
+def test_a_hook_reads_the_staged_file_that_a_full_path_names(project):
+    tests = """
+        import os, pathlib
+        def test_named_by_a_variable(): assert int(pathlib.Path(os.environ["RATE"]).read_text()) < 100
+        def test_named_by_a_file(): assert int(pathlib.Path(open("where").read()).read_text()) < 100
+    """
+    staged = {"rate.txt": "210", "fee.txt": "350", "where": str(project / "fee.txt")}
+    project.stage({"tests/test_rate.py": tests, **staged})
+    project.write({"rate.txt": "21", "fee.txt": "35"})
+
+    result = project.verel("precommit", env={"RATE": str(project / "rate.txt")})
+
+    assert result.status == 1
+    assert "210 < 100" in result.output
+    assert "350 < 100" in result.output
 
 
 def test_a_large_ignored_folder_does_not_keep_a_test_from_its_replay(change):

@@ -8,7 +8,6 @@ import subprocess
 
 import pytest
 from support.projects import (
-    ALL_PLUGINS,
     APP,
     BROKEN_APP,
     FAIL,
@@ -25,7 +24,8 @@ from support.servers import free_port, listening
 
 from pytest_verel.system.interpreters import safe_python
 
-PRE_MERGE = "--verel-stage=pre-merge"
+#: `pre-merge` would also replay the new tests on the base, and run other graders.
+MUTATING = "--verel-with=mutation"
 PLACES = """
     import os, pathlib
     def notes(): return pathlib.Path(os.environ.get("TEST_NOTES") or pathlib.Path.home() / ".notes")
@@ -58,6 +58,7 @@ CHORES = """
             socket.create_connection(own.getsockname()).close()
         socket.create_connection(("127.0.0.1", int(os.environ["TEST_PORT"]))).close()
 """
+ONE_MUTANT = "def six():\n    return 6\n"
 OTHER = {"tests/test_other.py": "def test(): pass"}
 
 
@@ -96,7 +97,7 @@ def test_a_mutant_harms_nothing_and_no_refusal_kills_it(means, change, home):
     before = listing(home)
 
     with listening() as ((_, port), heard):
-        result = project.gate(PRE_MERGE, env={"DEV_PORT": str(port)})
+        result = project.gate(MUTATING, env={"DEV_PORT": str(port)})
 
     assert (listing(home), heard) == (before, [])
     by_scope = {m["scope"]: m for m in result.report["mutants"] if m["operator"]}
@@ -106,16 +107,15 @@ def test_a_mutant_harms_nothing_and_no_refusal_kills_it(means, change, home):
 
 def test_a_suite_that_writes_and_serves_is_replayed_and_mutated(means, change):
     base = {".gitignore": "out/", "conftest.py": CHORES, "app.py": APP, **OTHER}
-    bulk = BROKEN_APP + "def is_bulk(count):\n    return count >= 10\n"
-    weak = "import app\ndef test(): assert app.is_bulk(50) and not app.is_bulk(1) and app.double(2) == 4"
-    files = {"app.py": bulk, "tests/test_app.py": None, "tests/test_bulk.py": weak}
+    squared, weak = APP.replace("* 2", "* x"), "import app\ndef test(): assert app.double(2)"
+    files = {"app.py": squared, "tests/test_app.py": None, "tests/test_weak.py": weak}
     project = change(base | {"tests/test_app.py": TEST_APP}, files)
 
     with listening() as ((_, port), _):
-        result = project.gate(PRE_MERGE, env={"TEST_PORT": str(port)})
+        result = project.gate(MUTATING, env={"TEST_PORT": str(port)})
 
     assert result.issues("integrity", "rule") == [("hidden-failure",)]
-    assert "return count > 10" in fates(result)["survived"]
+    assert fates(result) == {"killed": {"return None"}, "survived": {"return x / x"}}
     assert {mutant["fate"] for mutant in result.report["mutants"]} == {"killed", "survived"}
 
 
@@ -145,9 +145,8 @@ def test_a_refusal_that_the_tests_shrug_off_spoils_no_result(no_overlay, change,
         "limits.py": "MOST = 3",
         "tests/test_limit.py": "from limits import *\ndef test(): assert MOST == 3",
     }
-    result = change(base, {"app.py": BROKEN_APP, "tests/test_app.py": None, **limit}).gate(
-        PRE_MERGE
-    )
+    project = change(base, {"app.py": BROKEN_APP, "tests/test_app.py": None, **limit})
+    result = project.gate("--verel-stage=pre-merge")
     assert result.issues("integrity", "rule") == [("hidden-failure",)]
     assert fates(result) == {"killed": {"MOST = 4"}}
 
@@ -156,14 +155,14 @@ def test_a_test_that_skips_when_it_is_refused_lets_no_mutant_survive(no_overlay,
     test = f"""
         import app, pytest
         def test():
-            answer = app.double(3)
+            answer = app.six()
             try:
                 open("{tmp_path}/log", "w").close()
             except OSError:
                 pytest.skip("no log")
             assert answer == 6
     """
-    result = change({}, {"app.py": APP, "test_it.py": test}).gate(PRE_MERGE)
+    result = change({}, {"app.py": ONE_MUTANT, "test_it.py": test}).gate(MUTATING)
     assert {mutant["fate"] for mutant in result.report["mutants"]} == {"untried"}
     assert result.outcome == WARN
 
@@ -174,11 +173,11 @@ def test_a_server_that_only_a_child_process_uses_is_open_too(means, change):
         def test():
             code = f"import socket; socket.create_connection(('127.0.0.1', {os.environ['TEST_PORT']}))"
             subprocess.run([sys.executable, "-c", code], check=True)
-            assert app.double(3) == 6
+            assert app.six() == 6
     """
     with listening() as ((_, port), _):
-        project = change({}, {"app.py": APP, "test_it.py": test})
-        result = project.gate(PRE_MERGE, env={"TEST_PORT": str(port)})
+        project = change({}, {"app.py": ONE_MUTANT, "test_it.py": test})
+        result = project.gate(MUTATING, env={"TEST_PORT": str(port)})
     assert (result.outcome, fates(result).keys()) == (PASS, {"killed"})
 
 
@@ -191,9 +190,9 @@ def test_mutants_do_not_kill_each_other_through_a_lock_or_a_port(means, change):
     """
     test = "import subprocess, sys\ndef test(): subprocess.run([sys.executable, 'sync.py'], check=True)"
     base = {"sync.py": program, "test_it.py": test}
-    project = change(base, {"app.py": "def rates():\n    x = 1, 2, 3\n"}, verel="mutation.jobs = 3")
-    summary = project.gate(PRE_MERGE).grader("mutation")["summary"]
-    assert summary == "0 of 3 mutants killed, 3 survived"
+    project = change(base, {"app.py": "def rates():\n    x = 1, 2\n"}, verel="mutation.jobs = 2")
+    summary = project.gate(MUTATING).grader("mutation")["summary"]
+    assert summary == "0 of 2 mutants killed, 2 survived"
 
 
 def test_mutants_do_not_kill_each_other_through_shared_memory(change):
@@ -205,7 +204,7 @@ def test_mutants_do_not_kill_each_other_through_shared_memory(change):
     """
     files = {"app.py": "def rates():\n    x = 1, 2, 3\n"}
     project = change({"test_it.py": test}, files, verel="mutation.jobs = 3")
-    summary = project.gate(PRE_MERGE).grader("mutation")["summary"]
+    summary = project.gate(MUTATING).grader("mutation")["summary"]
     assert summary == "0 of 3 mutants killed, 3 survived"
 
 
@@ -244,14 +243,16 @@ def test_ctrl_c_ends_a_replay_and_all_that_it_started(change, tmp_path, command)
 def test_a_mutant_of_mutmut_harms_nothing_and_no_refusal_kills_it(no_overlay, change, tmp_path):
     needs(module="mutmut")
     (precious := tmp_path / "precious").write_text("kept")
-    app = "def pick(is_test, own, real):\n    return own if is_test is True else real\n"
+    # Two mutants, so that the search for the refused ones has a list to halve.
+    app = "def pick(is_test, own, real):\n    return (real, own)[is_test is True]\n"
     test = f"""
         import app
         def test(tmp_path):
             open(app.pick(True, tmp_path / "own", {str(precious)!r}), "w").close()
     """
     project = change({}, {"app.py": app, "tests/test_it.py": test}, verel='require = ["mutmut"]')
-    result = project.gate(PRE_MERGE, env=ALL_PLUGINS)
+    plugins = "pytest_verel.plugin,xdist.plugin,pytest_cov.plugin"  # mutmut is given their options
+    result = project.gate(env={"PYTEST_PLUGINS": plugins})
     assert precious.read_text() == "kept"
     assert result.grader("mutmut")["summary"].startswith("0 of ")
     assert f"untried: confinement refused a change to {precious}" in result.summary

@@ -58,7 +58,7 @@ def test_the_replay_and_the_mutants_use_the_tests_database_alone(change, env):
     files = {"store.py": flippable, "app.py": BROKEN_APP, "test_old.py": None}
     files["rates.py"] = "def triple(x):\n    return x * 3\n"
 
-    result = change(base, files).gate("--verel-stage=pre-merge", env=env)
+    result = change(base, files).gate("--verel-with=mutation", env=env)
 
     assert result.issues("integrity", "rule") == [("hidden-failure",)]
     assert fates(result) == {"killed": {"return x * 4", "return x / 3", "return None"}}
