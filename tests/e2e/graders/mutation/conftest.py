@@ -1,5 +1,7 @@
 import pytest
 
+OTHER_GRADERS = ["integrity", "smell", "secrets", "migrations", "lock-files"]
+
 
 @pytest.fixture
 def mutate(folder):
@@ -7,8 +9,8 @@ def mutate(folder):
 
     def run(files, *arguments, base=None, pytest="", verel="", **options):
         if not (folder / ".git").exists():
-            folder.configure(pytest=pytest, verel=verel, skip=["integrity", "smell"])
+            folder.configure(pytest=pytest, verel=verel, skip=OTHER_GRADERS)
             folder.write(base or {}).start_branch()
-        return folder.write(files).pytest("--verel-stage=pre-merge", *arguments, **options)
+        return folder.write(files).gate("--verel-stage=pre-merge", *arguments, **options)
 
     return run

@@ -199,7 +199,7 @@ def test_a_killed_gate_leaves_no_warm_process(folder):
                 open("/proc/self/comm", "w").write(os.environ["MARK"])
                 time.sleep(600)
     """
-    folder.configure(skip=["integrity"]).write({"conftest.py": costly()}).start_branch()
+    folder.configure(skip=["integrity", "secrets"]).write({"conftest.py": costly()}).start_branch()
     folder.write({"app.py": "def flag(): return False\n", "test_it.py": test})
     mark = f"mutant-{os.getpid()}"
     command = [sys.executable, "-m", "pytest", "--verel-stage=pre-merge", "-o", f"cache_dir={mark}"]

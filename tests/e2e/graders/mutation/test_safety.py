@@ -54,16 +54,13 @@ def test_the_children_of_a_stopped_mutant_end_with_it(mutate, tmp_path):
         def test():
             child = subprocess.Popen(["sleep", "600"], start_new_session=True)
             print(child.pid, file=open({str(pids)!r}, "a"))
-            app.spin(1)
+            while not app.is_done(): pass
             child.kill()
     """
-    app = "def spin(n):\n    while n != 0:  # pragma: no mutate\n        n = step(n)\n"
-    result = mutate(
-        {"app.py": app + "def step(n):\n    return n - n\n", "test_it.py": test},
-        verel=f'confinement.allow = ["{pids}"]',
-    )
+    files = {"app.py": "def is_done():\n    return True\n", "test_it.py": test}
+    result = mutate(files, verel=f'confinement.allow = ["{pids}"]')
     assert len(pids.read_text().split()) > 1
-    assert "return n + n" in fates(result)["stopped"]
+    assert fates(result) == {"stopped": {"return False"}}
     assert not any(map(is_running, pids.read_text().split()))
 
 
@@ -99,7 +96,6 @@ def test_a_mutant_that_spoils_the_copy_does_not_kill_the_next(mutate):
     assert fates(result) == {"survived": {"KEEP = False", "SPARE = 2"}}
 
 
-@pytest.mark.usefixtures("all_plugins")
 def test_hypothesis_does_not_remember_a_mutants_failures(mutate, folder):
     test = """
         import app
@@ -112,7 +108,8 @@ def test_hypothesis_does_not_remember_a_mutants_failures(mutate, folder):
         {
             "app.py": "def flip(x):\n    x = not x\n    return x  # pragma: no mutate",
             "test_it.py": test,
-        }
+        },
+        env={"PYTEST_PLUGINS": "pytest_verel.plugin,_hypothesis_pytestplugin"},
     )
     assert [*fates(result)] in (["killed"], ["stopped"])  # Hypothesis is slow to report a failure
     assert not list(folder.root.glob(".hypothesis/examples/*/*"))
@@ -149,7 +146,7 @@ def test_a_signal_leaves_no_process_no_receipt_and_no_edit(folder, tmp_path, app
                 print(os.getpid(), file=open({str(pid)!r}, "w"), flush=True)
                 time.sleep(600)
     """
-    folder.configure(verel=f'confinement.allow = ["{pid}"]').start_branch()
+    folder.configure(verel=f'confinement.allow = ["{pid}"]', skip=["secrets"]).start_branch()
     folder.write({"app.py": app, "test_it.py": test})
     before = (folder / "app.py").stat()
     command = [sys.executable, "-m", "pytest", "--verel-stage=pre-merge"]

@@ -15,6 +15,8 @@ DOUBLE = "def double(x):\n    return x * 2\n"
 #: `double(0)` kills only the mutant that returns None.
 WEAK = "from app import double\ndef test_weak(): assert double(0) == 0\n"
 SURVIVORS = {"return x / 2", "return x * 3"}
+#: It has one mutant, for the traps in which each takes a fresh process.
+SIX = "def six():\n    return 6\n"
 
 TRAPS = {
     "lru_cache": {
@@ -112,9 +114,9 @@ TRAPS = {
         "test_it.py": WEAK + "def test(): import app; assert app.SIX == 6",
     },
     "called while a conftest is imported": {
-        "app.py": DOUBLE,
-        "conftest.py": "import app, pytest\nSIX = app.double(3)\n@pytest.fixture\ndef six(): return SIX",
-        "test_it.py": WEAK + "def test(six): assert six == 6",
+        "app.py": SIX,
+        "conftest.py": "import app, pytest\nSIX = app.six()\n@pytest.fixture\ndef six(): return SIX",
+        "test_it.py": "import app\ndef test_weak(): app.six()\ndef test(six): assert six == 6",
     },
     "imported by one test for the next": {
         "app.py": "LIMIT = 3\n",
@@ -154,16 +156,16 @@ TRAPS = {
         """,
     },
     "a subprocess": {
-        "app.py": DOUBLE,
+        "app.py": SIX,
         "test_it.py": """
             import subprocess, sys
             def test():
-                code = "import app; assert app.double(3) == 6"
+                code = "import app; assert app.six() == 6"
                 subprocess.run([sys.executable, "-c", code], check=True)
         """,
     },
     "multiprocessing": {
-        "app.py": DOUBLE,
+        "app.py": SIX,
         "test_it.py": """
             import concurrent.futures, multiprocessing, app, pytest
             @pytest.fixture(scope="module")
@@ -172,12 +174,12 @@ TRAPS = {
                 with concurrent.futures.ProcessPoolExecutor(1, context) as pool:
                     yield pool
             def test_starts_the_worker(pool): pool.submit(int).result()
-            def test(pool): assert pool.submit(app.double, 3).result() == 6
+            def test(pool): assert pool.submit(app.six).result() == 6
         """,
     },
     "run by path": {
-        "app.py": DOUBLE,
-        "test_it.py": "import runpy\ndef test(): assert runpy.run_path('app.py')['double'](3) == 6",
+        "app.py": SIX,
+        "test_it.py": "import runpy\ndef test(): assert runpy.run_path('app.py')['six']() == 6",
     },
     "a doctest and a subtest": {
         "app.py": DOUBLE + "def triple(x):\n    return x * 3\n",
@@ -301,7 +303,9 @@ def test_the_copy_is_imported_wherever_an_install_points(mutate, folder, tmp_pat
     ours = "".join(f"import site; site.addsitedir({path!r})\n" for path in site.getsitepackages())
     (packages / "ours.pth").write_text(ours + (f"{folder / 'src'}\n" if editable else ""))
     test = "from shop import app\ndef test(): assert app.double(app.LIMIT) == 6"
-    folder.configure(skip=["integrity"]).write({"src/shop/__init__.py": ""}).start_branch()
+    folder.configure(skip=["integrity", "smell", "secrets"]).write(
+        {"src/shop/__init__.py": ""}
+    ).start_branch()
     folder.write({"src/shop/app.py": app, "test_it.py": test})
     if not editable:
         shutil.copytree(folder / "src/shop", packages / "shop")

@@ -96,7 +96,7 @@ def test_a_moved_and_reformatted_function_has_no_mutants_unless_its_file_is_aske
     mutate, folder
 ):
     base = {"old.py": ADULT, "test_it.py": WEAK}
-    folder.configure().write(base).start_branch()
+    folder.configure(skip=["secrets"]).write(base).start_branch()
     (folder / "old.py").unlink()
     moved = mutate({"rules.py": ADULT.replace("age >= 18", "(\n        age >= 18\n    )")})
     assert (moved.outcome, moved.report["mutants"]) == (PASS, [])
@@ -120,7 +120,8 @@ def test_what_goes_untried_is_counted_and_warns(mutate, setting, why, tried):
 
 
 def test_excluding_a_file_is_a_looser_policy(mutate, folder):
-    folder.configure().start_branch().configure(verel='mutation.exclude = ["gen/*_pb2.py"]')
+    folder.configure(skip=["secrets"]).start_branch()
+    folder.configure(skip=["secrets"], verel='mutation.exclude = ["gen/*_pb2.py"]')
     result = mutate({"gen/a_pb2.py": ADULT, "test_it.py": "def test(): pass"})
     assert (result.outcome, result.report["mutants"]) == (WARN, [])
     assert "gen/a_pb2.py" in result.grader("mutation")["excluded"]
