@@ -12,6 +12,7 @@ CASES = {
 }
 
 
+@pytest.mark.usefixtures("warm_mypy")
 @pytest.mark.parametrize("tool", CASES)
 def test_a_result_is_reused_until_the_content_changes_whatever_the_file_times_say(folder, tool):
     adapter, clean, faulty = CASES[tool]
@@ -32,6 +33,7 @@ def test_a_result_is_reused_until_the_content_changes_whatever_the_file_times_sa
     assert folder.grade(adapter).issues == third.issues
 
 
+@pytest.mark.usefixtures("warm_mypy")
 @pytest.mark.parametrize(
     ("adapter", "before", "after"),
     [
@@ -55,7 +57,10 @@ def test_what_a_result_depends_on_besides_its_file_counts_too(folder, adapter, b
     assert set(found(folder.write(after).grade(adapter))) > set(was)
 
 
-def test_mypy_keeps_nothing_when_it_reads_files_that_we_do_not_hash(folder, tmp_path):
+def test_mypy_keeps_nothing_when_it_reads_files_that_we_do_not_hash(
+    folder, warm_mypy_for, tmp_path
+):
+    warm_mypy_for()
     settings = "[mypy]\nfiles = tool, a.py\nscripts_are_modules = True"
     folder.write({"mypy.ini": settings, "tool": "x = 1", "a.py": ""}).commit()
     folder.grade(MYPY)

@@ -18,6 +18,16 @@ from pytest_verel.graders.migrations.runner import Surroundings
 from pytest_verel.graders.registry import BUILT_IN
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _bytecode(tmp_path_factory):
+    """A confined Python cannot write any, so it would compile these libraries at every start."""
+    child = "pytest_verel.graders.migrations.child"
+    modules = f"{child}.django_check, {child}.alembic_check, sqlalchemy.ext.asyncio, psycopg"
+    Project(tmp_path_factory.mktemp("bytecode")).python(
+        "-c", f"import {modules}", env={"PYTHONDONTWRITEBYTECODE": ""}
+    )
+
+
 def grade(project, *more_environs, connections=()):
     given = Surroundings([dict(os.environ), *more_environs], connections=connections)
     return project.grade(replace(BUILT_IN["migrations"], scan=partial(scan, given=given)))
@@ -104,27 +114,23 @@ def test_django_tells_new_faults_from_old_ones(folder):
     assert listing(folder / "site") == before
 
 
-@pytest.mark.parametrize("keeps_its_migrations", [False, True])
-def test_an_installed_apps_migrations_are_not_the_projects(folder, tmp_path, keeps_its_migrations):
+def test_an_installed_apps_migrations_are_not_the_projects_unless_it_keeps_them(folder, tmp_path):
     needs(module="django")
-    packages = tmp_path / "elsewhere" / "site-packages"
-    library = {
-        "tags/models.py": "from django.db import models\nclass Tag(models.Model): pass",
-        "tags/migrations/__init__.py": "",
-    }
-    Project(packages).write(library)
-    folder.write(SITE).start_branch()
-    settings = f"import sys; sys.path.append({str(packages)!r}); INSTALLED_APPS += ['tags']\n"
-    settings += "MIGRATION_MODULES = {'tags': 'for_tags'}" if keeps_its_migrations else ""
-    folder.write(
-        {
-            "site/settings.py": textwrap.dedent(SITE["site/settings.py"]) + settings,
-            "site/for_tags/__init__.py": "",
-        }
-    )
+    packages = Project(tmp_path / "elsewhere" / "site-packages")
+    tag = "from django.db import models\nclass Tag(models.Model): pass"
+    for app in ("theirs", "kept"):
+        packages.write({f"{app}/models.py": tag, f"{app}/migrations/__init__.py": ""})
+    settings = f"""
+        import sys
+        sys.path.append({str(packages.root)!r})
+        INSTALLED_APPS += ["theirs", "kept"]
+        MIGRATION_MODULES = {{"kept": "for_kept"}}
+    """
+    settings = textwrap.dedent(SITE["site/settings.py"]) + textwrap.dedent(settings)
+    folder.write(SITE | {"site/settings.py": settings, "site/for_kept/__init__.py": ""})
     report = grade(folder)
-    assert said(report) == ["tags: Create model Tag"] * keeps_its_migrations
-    assert any("installed package" in note for note in report.notes) is not keeps_its_migrations
+    assert said(report) == ["kept: Create model Tag", "notes: Add field made to note"]
+    assert report.notes == ["an installed package lacks a migration: theirs: Create model Tag"]
 
 
 def test_settings_that_need_a_variable_get_the_tests_or_are_unverified(folder):
@@ -219,7 +225,7 @@ def test_a_revision_with_no_parent_fails(folder):
 
 
 def test_a_revision_that_does_not_fit_the_schema_fails(folder):
-    folder.write(service("sqlite://")).start_branch()
+    folder.write(service("sqlite://"))
     folder.write(revision("b", "a", "op.execute('alter table lost add column x')"))
     assert "failing-revision" in [issue.rule for issue in grade(folder).issues if issue.new]
 

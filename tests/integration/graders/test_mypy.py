@@ -23,7 +23,8 @@ def test_without_settings_missing_stubs_are_no_complaint(folder):
         ("pyproject.toml", "[tool.mypy]\nstrict = true"),
     ],
 )
-def test_the_projects_settings_apply(folder, name, settings):
+def test_the_projects_settings_apply(folder, warm_mypy_for, name, settings):
+    warm_mypy_for("strict = true")
     report = folder.write({name: settings, "a.py": "import absent\ndef f(): ...\n"}).grade(MYPY)
     assert found(report) == [("a.py", 1, "import-not-found"), ("a.py", 2, "no-untyped-def")]
     assert list(report.suite.files) == [name]
@@ -65,15 +66,19 @@ def test_without_settings_only_certain_faults_fail_where_the_base_is_full_of_err
     assert [i.severity.value for i in report.issues if i.new] == ["warning", "error"]
 
 
-def test_the_projects_command_gives_the_options_and_the_files(folder):
+def test_the_projects_command_gives_the_options_and_the_files(folder, warm_mypy_for):
+    warm_mypy_for("strict = true")
     tox = "[testenv]\ncommands = mypy --config-file ci.ini --exclude gen --junit-xml j.xml app"
     files = dict.fromkeys(["app/a.py", "app/gen/b.py", "test_a.py"], "def f(): ...\n")
-    settings = {"tox.ini": tox, "ci.ini": "[mypy]\nfiles = .\ndisallow_untyped_defs = true"}
+    settings = {"tox.ini": tox, "ci.ini": "[mypy]\nfiles = .\nstrict = true"}
     assert found(folder.write(files | settings).grade(MYPY)) == [("app/a.py", 1, "no-untyped-def")]
     assert not (folder / "j.xml").exists()
 
 
-def test_installed_apart_it_sees_the_projects_packages_and_not_ours(folder, tmp_path):
+def test_installed_apart_it_sees_the_projects_packages_and_not_ours(
+    folder, warm_mypy_for, tmp_path
+):
+    warm_mypy_for()
     venv.create(tmp_path / "venv", symlinks=True)
     (site,) = (tmp_path / "venv").glob("lib/*/site-packages")
     Project(site).write({"theirs/__init__.py": TAKES_INT, "theirs/py.typed": ""})
@@ -89,7 +94,8 @@ def test_naming_mypy_as_a_dependency_is_no_setting(folder):
     assert found(folder.write({"pyproject.toml": pyproject, "a.py": "import no"}).grade(MYPY)) == []
 
 
-def test_settings_above_a_subproject_apply(folder):
+def test_settings_above_a_subproject_apply(folder, warm_mypy_for):
+    warm_mypy_for("strict = true")
     folder.write({"mypy.ini": "[mypy]\nstrict = true", "sub/a.py": "def f(): ...\n"}).commit()
     assert found(folder.grade(MYPY, cwd="sub")) == [("sub/a.py", 1, "no-untyped-def")]
 
@@ -99,9 +105,14 @@ def test_a_note_alone_is_no_finding(folder):
     assert (report.status, found(report)) == ("ran", [])
 
 
-def test_an_error_that_quotes_a_note_is_still_an_error(folder):
-    source = 'from typing import Literal\nx: Literal[": note:"] = 1\n'
-    assert found(folder.write({"a.py": source}).grade(MYPY)) == [("a.py", 2, "assignment")]
+def test_an_error_that_quotes_a_note_or_a_crash_is_a_plain_error(folder):
+    source = """
+        from typing import Literal
+        x: Literal[": note:"] = 1
+        y: Literal["error: INTERNAL ERROR"] = 1
+    """
+    report = folder.write({"a.py": source}).grade(MYPY)
+    assert found(report) == [("a.py", 2, "assignment"), ("a.py", 3, "assignment")]
 
 
 def test_a_syntax_error_does_not_hide_the_other_files(folder):
@@ -140,7 +151,8 @@ def test_a_moved_file_is_reported_where_it_is_now(folder):
     assert found(folder.grade(MYPY)) == [("two/tool.py", 1, "assignment")]
 
 
-def test_files_in_the_settings_are_the_scope_and_imports_are_followed(folder):
+def test_files_in_the_settings_are_the_scope_and_imports_are_followed(folder, warm_mypy_for):
+    warm_mypy_for()
     files = {"mypy.ini": "[mypy]\nfiles = a.py", "a.py": "import b", "b.py": WRONG, "c.py": WRONG}
     report = folder.write(files).grade(MYPY)
     assert found(report) == [("b.py", 1, "assignment")]
@@ -148,7 +160,8 @@ def test_files_in_the_settings_are_the_scope_and_imports_are_followed(folder):
     assert "c.py" in report.excluded
 
 
-def test_excluded_and_silenced_files_are_not_called_scanned(folder):
+def test_excluded_and_silenced_files_are_not_called_scanned(folder, warm_mypy_for):
+    warm_mypy_for()
     files = {
         "mypy.ini": "[mypy]\nexclude = ^gen/$\n[mypy-pkg.legacy.*]\nignore_errors = true",
         "gen/a.py": WRONG,
@@ -172,11 +185,6 @@ def test_a_script_that_shadows_the_standard_library_does_not_stop_the_rest(folde
     )
 
 
-def test_a_finding_that_quotes_a_crash_is_no_crash(folder):
-    source = 'from typing import Literal\nx: Literal["error: INTERNAL ERROR"] = 1\n'
-    assert found(folder.write({"a.py": source}).grade(MYPY)) == [("a.py", 2, "assignment")]
-
-
 def test_reports_that_the_settings_ask_for_are_not_written_into_the_project(folder):
     settings = "[mypy]\njunit_xml = junit.xml\nlinecount_report = counts"
     assert folder.write({"mypy.ini": settings, "a.py": ""}).grade(MYPY).status == "ran"
@@ -196,7 +204,8 @@ def test_no_python_file_is_nothing_to_check(folder):
         ("pyproject.toml", "[tool.mypy]\nstrict = yes", "Invalid value"),
     ],
 )
-def test_a_setting_that_mypy_would_ignore_is_an_error(folder, name, settings, cause):
+def test_a_setting_that_mypy_would_ignore_is_an_error(folder, warm_mypy_for, name, settings, cause):
+    warm_mypy_for()
     report = folder.write({name: settings, "a.py": ""}).grade(MYPY)
     assert (report.issues[0].kind, report.issues[0].severity) == ("configuration", "error")
     assert cause in report.issues[0].message

@@ -11,6 +11,7 @@ pytestmark = pytest.mark.parametrize(
 BAD = 'import os\nx: int = "one"\neval(input())\n'
 
 
+@pytest.mark.usefixtures("warm_mypy")
 def test_a_project_file_cannot_stand_in_for_the_tool(folder, adapter):
     report = folder.write({f"{adapter.name}.py": "", "a.py": BAD}).grade(adapter)
     assert {path for path, _, _ in found(report)} == {"a.py"}
@@ -56,8 +57,8 @@ def test_a_tool_that_hangs_is_stopped_with_its_children(folder, adapter, tmp_pat
         child.wait()
     """
     env = fake_tool(tmp_path / "fake", adapter.name, code)
-    report = folder.write({"a.py": ""}).grade(adapter, env=env, timeout=3)
+    report = folder.write({"a.py": ""}).grade(adapter, env=env, timeout=2)
 
     assert (report.status, report.verdict) == ("errored", "fail")
-    assert "timed out after 3 s" in report.summary
+    assert "timed out after 2 s" in report.summary
     eventually(lambda: not is_running(pid_file.read_text()))
