@@ -20,6 +20,7 @@ from support.projects import (
     BROKEN_APP,
     PASS,
     REPOSITORY,
+    STATIC,
     WARN,
     Project,
     needs,
@@ -31,6 +32,8 @@ from support.web_server import needs_browser
 
 from pytest_verel.engine.settings import parse_settings
 from verel_hooks import api
+
+NO_STATIC_GRADERS = [f"--verel-skip={name}" for name in STATIC]
 
 
 def test_the_failing_run_in_the_readme(folder):
@@ -121,6 +124,7 @@ def test_the_example_for_pre_commit(folder, tmp_path, monkeypatch):
 
 def test_the_example_settings_and_hooks(project):
     settings = '[tool.pytest.ini_options]\npythonpath = ["."]\n' + example("configuration", "toml")
+    settings = settings.replace("[tool.verel]\n", '[tool.verel]\nskip = ["mypy"]\n')  # it is slow
     project.write({"pyproject.toml": settings, "conftest.py": example("configuration", "python")})
     result = project.start_branch().write({"sketches/a.py": "import os\n"}).gate()
     assert result.outcome == PASS
@@ -130,7 +134,7 @@ def test_the_example_settings_and_hooks(project):
 def test_the_example_settings_of_mutation_testing(project):
     settings = '[tool.pytest.ini_options]\npythonpath = ["."]\n' + example("mutation", "toml")
     project.write({"pyproject.toml": settings}).start_branch().write({"a/shop_pb2.py": "X = 1\n"})
-    assert project.gate("--verel-with=mutation", "--verel-skip=mypy").report["mutants"] == []
+    assert project.gate("--verel-with=mutation", *NO_STATIC_GRADERS).report["mutants"] == []
 
 
 def test_the_example_of_the_bus(folder):
@@ -176,8 +180,9 @@ def test_the_examples_of_heal_and_rollback(project, tmp_path, monkeypatch):
     assert_session(project, example("healing", "console"))
 
 
-def test_the_examples_of_intent(project):
+def test_the_examples_of_intent(project, keep_bytecode):
     needs_sandbox()
+    keep_bytecode("hypothesis")
     project.write({"billing.py": OFF_BY_ONE, "ticket.md": TICKET})
     api.spec(TICKET, repo=project.root, chat=Model(RIGHT))  # which leaves drafts
     assert_session(project, example("intent", "console"))
@@ -188,9 +193,10 @@ def test_the_examples_of_intent(project):
     assert standings(api.invariants(repo=project.root, chat=model)) == ("fail", ["violated"] * 2)
 
 
-def test_the_example_contract(project):
+def test_the_example_contract(project, keep_bytecode):
     needs_sandbox()
     needs(module="crosshair")
+    keep_bytecode("crosshair.main")
     project.write({"fees.py": example("contracts", "python")})
     assert_session(project, example("contracts", "console"))
 
@@ -237,6 +243,6 @@ def test_the_examples_of_sight(folder):
         {"pyproject.toml": example("sight", "toml"), "test_a.py": example("sight", "python")}
     )
     result = folder.write({"site/index.html": "<button id=pay>Pay</button>"}).gate(
-        "--verel-skip=mypy"
+        *NO_STATIC_GRADERS
     )
     assert (result.grader("sight")["summary"], result.issues("sight")) == ("2 screenshots", [])

@@ -43,9 +43,9 @@ def test_a_flag_that_needs_the_gate_says_that_it_is_off(project):
     assert "--verel-strict does nothing without --verel" in project.pytest("--verel-strict").stdout
 
 
-@pytest.mark.parametrize("plugin", ["cacheprovider", "terminal", "logging", "warnings", "capture"])
-def test_it_needs_none_of_pytests_optional_plugins(project, plugin):
-    result = project.gate("-p", f"no:{plugin}")
+@pytest.mark.parametrize("plugins", ["terminal", "cacheprovider logging warnings capture"])
+def test_it_needs_none_of_pytests_optional_plugins(project, plugins):
+    result = project.gate(*(word for name in plugins.split() for word in ("-p", f"no:{name}")))
     assert result.outcome == PASS
     assert "verel: PASS" in result.stdout
 

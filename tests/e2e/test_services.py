@@ -14,6 +14,12 @@ SERVICES = {
 }
 
 
+@pytest.fixture(autouse=True)
+def _bytecode(keep_bytecode):
+    child = "pytest_verel.graders.migrations.child"
+    keep_bytecode(f"{child}.django_check, {child}.alembic_check")
+
+
 def committed_copy(folder, service):
     for module in SERVICES[service][0]:
         needs(module=module)

@@ -54,7 +54,7 @@ def test_new_secrets_fail_and_are_quoted_nowhere(project):
 
 def test_an_app_with_no_manage_py_is_checked_with_its_tests_settings(project):
     needs(module="django")
-    project.configure(skip=["integrity", "mutation"]).write(
+    project.configure(skip=["integrity", "mutation", "secrets"]).write(
         {
             "conftest.py": "import os\nos.environ['DJANGO_SETTINGS_MODULE'] = 'settings'\n",
             "settings.py": "INSTALLED_APPS = ['notes']\n",

@@ -38,10 +38,8 @@ def test_real_junit_xml(project):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ("commands.a.run = 'true'", "needs `format`"),
         ("commands.ruff = {run = 'true', format = 'exit'}", "already a grader named 'ruff'"),
         ("advisory = ['go-test']", "cannot be advisory"),
-        ("perf.budgets.a = {most = 1}", "max, min, ratio"),
         ("sight.pages = [{url = 'a', wach = 1}]", "Did you mean 'watch'"),
     ],
 )

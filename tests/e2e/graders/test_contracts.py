@@ -50,9 +50,10 @@ def plain(n: int) -> int:
 
 
 @pytest.fixture
-def contracted(project):
+def contracted(project, keep_bytecode):
     needs_sandbox()
     needs(module="crosshair")
+    keep_bytecode("crosshair.main")
     return project.configure(verel='require = ["contracts"]\ncontracts.seconds = 1').start_branch()
 
 

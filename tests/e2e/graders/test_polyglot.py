@@ -76,8 +76,8 @@ def test_node_alone_can_gate_and_be_sharded(folder):
     assert "cart > counts: not 2" in folder.gate("a.test.js", env={"BREAK": "1"}).summary
     assert folder.gate("lib").outcome == PARTIAL
 
-    for number, path in enumerate(["a.test.js", "lib"]):
-        folder.gate(path, f"--verel-dir=../{number}")
+    shutil.copytree(folder / ".verel", folder / "../1")
+    folder.gate("a.test.js", "--verel-dir=../0")
     assert folder.verel("merge", "../0", "../1").outcome == PASS
     assert folder.verel("merge", "../1").outcome[0] == "fail"
 

@@ -13,10 +13,9 @@ def test_it_is_off_by_default_and_only_warns_even_when_required(changed):
     needs(module="openai")
     with model_server(says(f"[BLOCKER] {OVERFLOW}")) as (url, requests):
         env = {"VEREL_LLM_BASE_URL": url}
-        assert (changed.gate("--verel-stage=pre-merge", env=env).report["stage"], requests) == (
-            "pre-merge",
-            [],
-        )
+        others = [f"--verel-skip={name}" for name in ("integrity", "mutation", "secrets")]
+        unasked = changed.gate("--verel-stage=pre-merge", *others, env=env)
+        assert (unasked.report["stage"], requests) == ("pre-merge", [])
         changed.configure(verel='require = ["review"]\nreview.model = "second"')
         result = changed.gate(env=env)
 

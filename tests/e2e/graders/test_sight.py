@@ -69,14 +69,17 @@ HIDING = """<!doctype html><style>html { overflow-x: hidden } p { white-space: n
 <img id="empty" src="" width="20" height="20">
 <p id="orders">Loading orders&hellip;</p><p id="bootstrap" class="spinner-border">Wait</p>
 """
+EMPTY = '<div id="root"></div><button hidden>Close</button>'
 NARROW = {"viewports": ["375x667"]}
 PALE = '<p style="color: #eee">Pale</p>'
 ONE_SIZE = 'sight.viewports = ["400x300"]\n'
 
 
 @pytest.fixture(autouse=True)
-def _browser():
+def _browser(tmp_path_factory, monkeypatch):
     needs_browser()
+    # Or Node would compile Playwright's driver for every browser.
+    monkeypatch.setenv("NODE_COMPILE_CACHE", str(tmp_path_factory.getbasetemp() / "node"))
 
 
 def test_each_fault_gates_with_its_box_on_a_screenshot_that_the_receipt_binds(project):
@@ -115,20 +118,18 @@ def test_each_fault_gates_with_its_box_on_a_screenshot_that_the_receipt_binds(pr
     assert api.verify(repo=project.root)["flaw"] == "report-edited"
 
 
-def test_what_is_cut_on_purpose_or_gets_going_is_no_fault(folder):
-    page = {"url": str(folder.write({"a.html": SOUND}) / "a.html"), "watch": 2}
-    (look,), _ = look_at([page | {"expect": ["#late"]}], folder.root, NARROW, lambda: None)
-    assert look.faults == []
-
-
-def test_faults_that_hide(folder):
+def test_faults_that_hide_are_found_and_what_is_cut_on_purpose_or_gets_going_is_none(folder):
     expected = ["#clear", "#away", "#folded"]
-    folder.write({"a.html": HIDING, "b.html": '<div id="root"></div><button hidden>Close</button>'})
-    pages = [{"url": str(folder / "a.html"), "watch": 0.1}, {"url": str(folder / "b.html")}]
-    pages[0]["expect"] = expected
+    folder.write({"sound.html": SOUND, "hiding.html": HIDING, "empty.html": EMPTY})
+    pages = [
+        {"url": str(folder / "sound.html"), "watch": 2, "expect": ["#late"]},
+        {"url": str(folder / "hiding.html"), "watch": 0.1, "expect": expected},
+        {"url": str(folder / "empty.html")},
+    ]
 
-    (hiding, empty), _ = look_at(pages, folder.root, NARROW, lambda: None)
+    (sound, hiding, empty), _ = look_at(pages, folder.root, NARROW, lambda: None)
 
+    assert sound.faults == []
     assert {(fault.rule, fault.message.split()[0]) for fault in hiding.faults} == {
         *(("missing-element", selector) for selector in expected),
         *(("low-contrast", selector) for selector in ("#white", "#on-gradient")),

@@ -79,11 +79,14 @@ def judged(project, ticket, check):
 
 
 @pytest.fixture
-def service(request, folder, monkeypatch):
+def service(request, folder, monkeypatch, keep_bytecode):
     needs_sandbox()
     needs(module="pytest_django" if request.param == "helpdesk" else "fastapi")
     if request.param == "helpdesk":
         monkeypatch.setenv("PYTEST_PLUGINS", "pytest_django.plugin")
+        keep_bytecode("django.test, django.db.migrations.executor")
+    else:
+        keep_bytecode("fastapi.testclient, sqlalchemy.orm")
     shutil.copytree(EXAMPLES / request.param, folder.root, dirs_exist_ok=True)
     folder.start_branch()
     return request.param

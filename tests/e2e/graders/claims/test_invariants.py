@@ -22,7 +22,7 @@ def test_a_counterexample_is_not_outvoted_by_properties_that_only_missed_it(shop
 
 def test_a_falsified_rule_gates_with_its_smallest_counterexample(shop):
     shop.write({"verel_invariants.yaml": "# Rules\n- An order pays in full"}).configure(
-        skip=["mutation"]
+        skip=["integrity", "mutation", "secrets"]
     )
     ranges = ("st.integers(1000, 2000)", "st.integers(0, 500)", "st.integers(150, 500)")
     model = Model(*(property_of("assert total(x) == x", each) for each in ranges))

@@ -30,10 +30,20 @@ HOOK = """
 """
 
 
+@pytest.fixture(scope="module")
+def _saved_files():
+    return {}
+
+
 @pytest.fixture
-def saved(shop):
-    assert standings(api.spec(TICKET, repo=shop.root, chat=Model(RIGHT), save=True))[0] == "pass"
-    return shop.start_branch()
+def saved(shop, _saved_files):
+    """The shop with its ticket's checks committed. The first test saves them for the rest."""
+    if not _saved_files:
+        result = api.spec(TICKET, repo=shop.root, chat=Model(RIGHT), save=True)
+        assert standings(result)[0] == "pass"
+        (file,) = (shop / "verel_checks").iterdir()
+        _saved_files[file.relative_to(shop.root)] = file.read_bytes()
+    return shop.write(_saved_files).start_branch()
 
 
 def test_a_violated_criterion_gates_and_is_a_pytest_item(shop, tmp_path):
@@ -194,7 +204,8 @@ def test_checks_run_under_the_allowlist(saved):
 
 
 def test_saved_checks_gate_every_merge_with_no_model(saved, tmp_path):
-    clone = saved.configure(skip=["mutation"]).start_branch().clone(tmp_path / "ci")
+    saved.configure(skip=["integrity", "mutation", "secrets"]).start_branch()
+    clone = saved.clone(tmp_path / "ci")
     (file,) = (clone / "verel_checks").iterdir()
     assert (
         f"## {CRITERION}\n\n> 100 or more get 10% off\n\n```python\n{RIGHT}```" in file.read_text()
