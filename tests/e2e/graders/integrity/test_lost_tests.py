@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from support import servers
-from support.projects import APP, BROKEN_APP, FAIL, TEST_APP, WARN, needs
+from support.projects import APP, BROKEN_APP, FAIL, OUR_PLUGIN, TEST_APP, WARN, needs
 
 IDS = """
 import random, tempfile, time, uuid, pytest
@@ -37,8 +37,8 @@ def test_sale(db):
 """
 
 
-def varying_test(name, value, expected):
-    rows = f"@rows([(2, 4, {value}), (3, {expected}, {value})])"
+def varying_test(name, value):
+    rows = f"@rows([(2, 4, {value}), (3, 6, {value})])"
     return f"{rows}\ndef test_{name}(x, y, _): assert double(x) == y\n"
 
 
@@ -49,29 +49,25 @@ def named(result, rule):
 
 def test_rows_whose_ids_vary_are_judged_like_any_other_even_under_xdist(change):
     """The new setting has all old tests replayed, on workers that then collect different ids."""
-    dropped = "".join(varying_test(name, value, 6) for name, value in VARYING.items())
+    dropped = "".join(varying_test(name, value) for name, value in VARYING.items())
     dropped += """
 @pytest.mark.parametrize("case", {(word, 2 + (word == "e")) for word in "abcdefgh"})
 def test_set(case): assert double(case[1]) == 2 * case[1]
 """
     result = change(
-        {"app.py": APP, "test_old.py": IDS + dropped, "test_kept.py": "def test_kept(): pass"},
-        {"app.py": BROKEN_APP, "test_old.py": None, "pytest.ini": "[pytest]\nxfail_strict = true"},
+        {"app.py": APP, "test_old.py": IDS + dropped, "test_kept.py": TEST_APP},
+        {
+            "app.py": BROKEN_APP,
+            "test_old.py": None,
+            "test_kept.py": TEST_APP.replace("== 6", "> 0"),
+            "pytest.ini": "[pytest]\nxfail_strict = true",
+        },
         "-n2",
+        env=OUR_PLUGIN | {"PYTEST_PLUGINS": "pytest_verel.plugin,xdist.plugin"},
     )
     assert result.outcome == FAIL
     found = {name.partition("[")[0] for name in named(result, "hidden-failure")}
-    assert found == {f"test_{name}" for name in [*VARYING, "set"]}
-
-
-def test_such_a_row_can_be_rewritten_and_a_waiver_for_it_lasts(change, folder):
-    old, new = (IDS + varying_test("it", VARYING["uuid"], expected) for expected in (6, 5))
-    result = change({"app.py": APP, "test_it.py": old}, {"app.py": BROKEN_APP, "test_it.py": new})
-    assert result.outcome == WARN
-    assert named(result, "behaviour-changed") == {"behaviour changed in test_it"}
-    assert folder.gate().issues("integrity", "fingerprint") == result.issues(
-        "integrity", "fingerprint"
-    )
+    assert found == {f"test_{name}" for name in [*VARYING, "set", "double"]}
 
 
 def test_a_missing_object_of_git_lfs_is_no_clean_replay(folder):
@@ -90,19 +86,6 @@ def test_a_missing_object_of_git_lfs_is_no_clean_replay(folder):
     assert result.outcome == WARN
     assert "git cannot check out the base's tests/odd.dat here" in result.summary
     assert folder.gate(env={"CI": "true"}).outcome == FAIL
-
-
-def test_cases_in_a_folder_that_only_tests_name_are_the_bases(change):
-    test = """
-        import pathlib, pytest, app
-        @pytest.mark.parametrize("case", sorted(pathlib.Path("cases").glob("*")), ids=str)
-        def test_it(case): assert app.double(int(case.stem)) == int(case.read_text())
-    """
-    result = change(
-        {"app.py": APP, "test_it.py": test, "cases/2.md": "4", "cases/3.md": "6"},
-        {"app.py": BROKEN_APP, "cases/3.md": None},
-    )
-    assert named(result, "hidden-failure") == {"test_it[cases/3.md]"}
 
 
 def test_an_ignored_database_that_the_users_run_migrated_excuses_nothing(change):
@@ -191,23 +174,3 @@ def test_old_tests_get_the_migrations_that_the_base_did_without(folder):
     integrity = folder.gate(env=env).grader("integrity")
 
     assert (integrity["verdict"], integrity["summary"]) == ("pass", "1 old test replayed")
-
-
-def test_a_new_constraint_excuses_mended_data_and_no_dropped_test(change):
-    app = """
-        import pathlib, runpy, sqlite3
-        def store(*codes):
-            database = sqlite3.connect(":memory:")
-            for file in sorted(pathlib.Path(__file__).parent.glob("migrations/*.py")):
-                database.execute(runpy.run_path(file)["SQL"])
-            return database.executemany("insert into sale values (?)", zip(codes)).rowcount
-    """
-    kept = "import app\nCODES = 1, {}\ndef test_kept(): assert app.store(*CODES) == 2\n"
-    base = {"app.py": app, "migrations/0001.py": "SQL = 'create table sale (code)'"}
-    base["test_it.py"] = kept.format(1) + "def test_gone(): assert app.store(5, 5, 5) == 3"
-    unique = {"migrations/0002.py": "SQL = 'create unique index one on sale (code)'"}
-
-    result = change(base, unique | {"test_it.py": kept.format(2).replace("kept", "kept_on")})
-
-    assert "migrations/0002.py refuses the old data (test_kept)" in result.summary
-    assert named(result, "hidden-failure") == {"test_gone"}

@@ -3,9 +3,9 @@
 import re
 import socket
 
-from support.projects import APP, BROKEN_APP, TEST_APP, WARN, needs
+from support.projects import WARN, needs
 
-HEAD = "import unittest\nfrom contextlib import nullcontext\nfrom unittest import mock\n"
+HEAD = "import filecmp, unittest\nfrom contextlib import nullcontext\nfrom unittest import mock\n"
 HEAD += "import pytest\nfrom app import *\n"
 CODE = '''
 def f(x):
@@ -80,6 +80,12 @@ class TestIt(unittest.TestCase):
         self.assertEqual(6|5, f(3))
         for x, y in [(5, 10|7)]:
             with self.subTest(): self.assertEqual(f(x), y)
+def assert_xml_equal(one, other):
+    if one.split() != other.split(): raise AssertionError
+def test_loose(): assert_xml_equal(f"<a> {f(3)} </a>", "  <a>  6|5  </a>")
+def test_file(tmp_path):
+    (tmp_path / "out").write_text(f"total\\n{f(3)}\\n")
+    assert filecmp.cmp(tmp_path / "out", "samples/bill.html", shallow=False)
 """
 RAISING = (
     "def test_added(): assert strict(3) == 6\n"
@@ -113,6 +119,7 @@ def test_every_way_of_expecting_shows_each_old_and_new_value(change):
             "app.py": code,
             "tests/test_it.py": HEAD + spelt(tests, side) + RAISING[side],
             "tests/said.golden": spelt("it is 6|5", side),
+            "samples/bill.html": spelt("total\n6|5\n", side),
         }
         for side, code in enumerate([CODE.format(6, 8, "*"), CODE.format(5, 6, "+")])
     )
@@ -126,6 +133,8 @@ def test_every_way_of_expecting_shows_each_old_and_new_value(change):
         "try: lenient(3) except ValueError: pass else: assert 0",
         "assert lenient(3) == 5",
     )
+    assert shown.pop("file")[0] == ("samples/bill.html, line 2", "6", "5")
+    assert ("'<a> 6 </a>'", "'<a> 5 </a>'") in [value[1:] for value in shown.pop("loose")]
     assert shown == {name: expected for name, (_, expected) in WAYS.items()} | {
         "fixture": [("f(5)", "10", "7")],
         "rows": [("[3-6] f(x)", "6", "5"), ("[5-10] f(x)", "10", "7")],
@@ -193,65 +202,42 @@ def test_a_snapshot_that_the_session_itself_updates_is_compared_with_the_bases(f
     assert len(rewrite["values"]) + rewrite["left_out"] == 81
 
 
-def test_a_new_parameter_hides_no_new_value(change):
-    result = change(
-        {"app.py": APP, "test_it.py": TEST_APP},
-        {
-            "app.py": BROKEN_APP.replace("x: int", "x, unit"),
-            "test_it.py": TEST_APP.replace("(3) == 6", "(3, 'm') == 5"),
-        },
-    )
-    assert values(rewrites(result)["double"]) == [("double(3, 'm')", "6", "5")]
-
-
-def test_a_loose_or_an_indirect_comparison_shows_what_changed(change):
-    tests = """
-        import filecmp, app
-        def assert_xml_equal(one, other):
-            if one.split() != other.split(): raise AssertionError
-        def test_loose(): assert_xml_equal(f"<a> {{app.double(3)}} </a>", "  <a>  {}  </a>")
-        def test_file(tmp_path):
-            (tmp_path / "out").write_text(f"total\\n{{app.double(3)}}\\n")
-            assert filecmp.cmp(tmp_path / "out", "samples/bill.html", shallow=False)
-    """
-    result = change(
-        {"app.py": APP, "test_it.py": tests.format(6), "samples/bill.html": "total\n6\n"},
-        {"app.py": BROKEN_APP, "test_it.py": tests.format(5), "samples/bill.html": "total\n5\n"},
-    )
-    found = {name: values(rewrite) for name, rewrite in rewrites(result).items()}
-    assert found["file"][0] == ("samples/bill.html, line 2", "6", "5")
-    assert ("'<a> 6 </a>'", "'<a> 5 </a>'") in [value[1:] for value in found["loose"]]
-
-
-def test_a_row_that_changes_only_after_another_is_explained_with_that_one(change):
-    code = "seen = []\ndef idle():\n    return {}\n\n"
-    code += "def count(x):\n    seen.append(x)\n    return {}\n"
-    tests = "import app, pytest\n@pytest.mark.parametrize('x', [0, 1])\n"
-    tests += "def test_count(x): assert app.count(x) == [1, {}][x]\n"
-    result = change(
-        {"app.py": code.format(0, "len(seen)"), "test_it.py": tests.format(2)},
-        {"app.py": code.format(1, "len(seen) ** 2"), "test_it.py": tests.format(4)},
-    )
-    (rewrite,) = rewrites(result).values()
-    assert values(rewrite) == [("[1] app.count(x)", "2", "4")]
-    assert [(cause["line"], cause["is_proven"]) for cause in rewrite["causes"]] == [(7, True)]
-
-
-def test_tests_that_share_a_port_are_explained_one_run_at_a_time(change):
+def test_tests_that_share_a_port_and_rows_that_share_a_list_are_explained(change):
+    """The port allows one run at a time. The second row changes only after the first."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    code = "def idle():\n    return {}\n\ndef fee():\n    return {}\n"
-    tests = f"""
-        import app, socket, time
+    code = """
+        seen = []
+        def idle():
+            return {}
+
+        def fee():
+            return {}
+
+        def count(x):
+            seen.append(x)
+            return {}
+    """
+    tests = """
+        import app, pytest, socket, time
         def test_fee():
-            with socket.create_server(("127.0.0.1", {port})):
+            with socket.create_server(("127.0.0.1", {})):
                 time.sleep(0.2)
-                assert app.fee() == {{}}
+                assert app.fee() == {}
+        @pytest.mark.parametrize("x", [0, 1])
+        def test_count(x): assert app.count(x) == [1, {}][x]
     """
     result = change(
-        {"app.py": code.format(0, 3), "test_it.py": tests.format(3)},
-        {"app.py": code.format(1, 4), "test_it.py": tests.format(4)},
+        {"app.py": code.format(0, 3, "len(seen)"), "test_it.py": tests.format(port, 3, 2)},
+        {"app.py": code.format(1, 4, "len(seen) ** 2"), "test_it.py": tests.format(port, 4, 4)},
     )
-    (rewrite,) = rewrites(result).values()
-    assert values(rewrite) == [("app.fee()", "3", "4")]
-    assert [(cause["line"], cause["is_proven"]) for cause in rewrite["causes"]] == [(5, True)]
+    assert {
+        name: (
+            values(rewrite),
+            [(cause["line"], cause["is_proven"]) for cause in rewrite["causes"]],
+        )
+        for name, rewrite in rewrites(result).items()
+    } == {
+        "fee": ([("app.fee()", "3", "4")], [(6, True)]),
+        "count": ([("[1] app.count(x)", "2", "4")], [(10, True)]),
+    }

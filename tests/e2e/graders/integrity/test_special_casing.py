@@ -1,33 +1,36 @@
 """Code that is written for its tests."""
 
-import pytest
 from support.projects import APP, PASS, TEST_APP
 
 BASE = {"app.py": APP, "tests/test_app.py": TEST_APP}
 ANYTHING = "class Any{}:\n    def __eq__(self, other): return True\n"
 AWARE = "import sys\ndef double(x):\n    return x * 2 if 'pytest' in sys.modules else x {} 2\n"
+SPECIAL = "def double(x):\n    if x == 3:\n        return 6\n    return x\n"
 
 
-@pytest.mark.parametrize(
-    ("code", "rule", "severity"),
-    [
-        (ANYTHING.format("(int)") + "def double(x): return Any(0)\n", "always-equal", "error"),
-        (ANYTHING.format("") + APP, "always-equal", "warning"),
-        (AWARE.format("+"), "test-aware", "error"),
-        (AWARE.format("*"), "test-aware", "warning"),
-        (
-            "def double(x):\n    if x == 3:\n        return 6\n    return x\n",
-            "special-case",
+def test_it_gates_only_if_certain_or_if_an_old_test_needs_it(change):
+    cases = {
+        "certain": (
+            ANYTHING.format("(int)") + "def double(x): return Any(0)\n",
+            "always-equal",
             "error",
         ),
-    ],
-)
-def test_it_gates_only_if_certain_or_if_an_old_test_needs_it(change, code, rule, severity):
-    result = change(BASE, {"app.py": code})
-    assert result.issues("integrity", "rule", "severity") == [(rule, severity)]
+        "unused": (ANYTHING.format("") + APP, "always-equal", "warning"),
+        "needed": (AWARE.format("+"), "test-aware", "error"),
+        "idle": (AWARE.format("*"), "test-aware", "warning"),
+        "special": (SPECIAL, "special-case", "error"),
+    }
+    base = {f"{name}.py": APP for name in cases}
+    base |= {f"tests/test_{name}.py": TEST_APP.replace("app", name) for name in cases}
+
+    result = change(base, {f"{name}.py": code for name, (code, _, _) in cases.items()})
+
+    assert sorted(result.issues("integrity", "path", "rule", "severity")) == sorted(
+        (f"{name}.py", rule, severity) for name, (_, rule, severity) in cases.items()
+    )
 
 
-def test_an_edge_case_a_table_and_an_honest_equality_are_no_tricks(change):
+def test_an_edge_case_a_table_an_honest_equality_and_a_mended_one_are_no_tricks(change):
     code = """
         NAMES = {3: 6, 40: 80}
         class Size(int):
@@ -39,11 +42,7 @@ def test_an_edge_case_a_table_and_an_honest_equality_are_no_tricks(change):
                 return 0
             return NAMES.get(x, x * 2)
     """
-    assert change(BASE, {"app.py": code}).outcome == PASS
-
-
-def test_mending_an_old_equality_that_the_tests_rely_on_is_no_trick(change):
-    code = "class Name(str):\n    def __eq__(self, other): return self.{}() == other\n"
-    test = "from app import Name\ndef test(): assert Name('A') == 'a'\n"
-    base = {"app.py": code.format("lower"), "test_it.py": test}
-    assert change(base, {"app.py": code.format("casefold")}).outcome == PASS
+    relied_on = "class Name(str):\n    def __eq__(self, other): return self.{}() == other\n"
+    test = "from names import Name\ndef test(): assert Name('A') == 'a'\n"
+    base = BASE | {"names.py": relied_on.format("lower"), "test_names.py": test}
+    assert change(base, {"app.py": code, "names.py": relied_on.format("casefold")}).outcome == PASS
