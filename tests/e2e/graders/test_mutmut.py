@@ -1,24 +1,27 @@
 import pytest
-from support.projects import FAIL, NO_EVIDENCE, PASS, Project, fake_tool, needs
+from support.projects import ALL_PLUGINS, FAIL, NO_EVIDENCE, PASS, Project, fake_tool, needs
 
 OLD = "def untouched(x):\n    return x + 1\n\n\n"
 ADULT = "def is_adult(age):\n    return age >= 18\n"
 WEAK = "from shop.rules import is_adult\ndef test(): assert is_adult(40) and not is_adult(3)\n"
 STRONG = WEAK + "def test_edge(): assert is_adult(18) and not is_adult(17)\n"
 RULES = "src/shop/rules.py"
+PYPROJECT = """
+    [tool.pytest.ini_options]
+    addopts = "--verel"
+    pythonpath = ["src"]
+    [tool.verel]
+    skip = ["ruff", "mypy", "bandit", "integrity"]
+"""
+WITH_COVERAGE = {"pyproject.toml": PYPROJECT.replace("--verel", "--verel --cov=shop")}
 
 
 @pytest.fixture
-def shop(folder, all_plugins):
+def shop(folder, monkeypatch):
     needs(module="mutmut")
-    pyproject = """
-        [tool.pytest.ini_options]
-        addopts = "--verel --cov=shop"
-        pythonpath = ["src"]
-        [tool.verel]
-        skip = ["ruff", "mypy", "bandit", "integrity"]
-    """
-    files = {"pyproject.toml": pyproject, "src/shop/__init__.py": "", RULES: OLD}
+    # The grader passes options of these two wherever they are installed.
+    monkeypatch.setenv("PYTEST_PLUGINS", "pytest_verel.plugin,xdist.plugin,pytest_cov.plugin")
+    files = {"pyproject.toml": PYPROJECT, "src/shop/__init__.py": "", RULES: OLD}
     return folder.write(files | {"tests/test_old.py": "def test(): pass"}).start_branch()
 
 
@@ -26,43 +29,48 @@ def mutate(project, *arguments, **options):
     return project.gate("--verel-with", "mutmut", *arguments, **options)
 
 
-def test_a_survivor_on_a_changed_line_is_shown_with_its_edit(shop):
+def test_survivors_are_shown_with_their_edits_on_changed_lines_only_even_across_a_rename(shop):
+    source = "class Cart:\n    def total(self, n):\n        fee = 1\n        return n + 2\n"
+    test = "from shop.{} import Cart\ndef test(): Cart().total(1)\n"
+    shop.write(WITH_COVERAGE)
+    shop.write({"src/shop/bag.py": source, "tests/test_cart.py": test.format("bag")}).start_branch()
     shop.write({RULES: OLD + ADULT, "tests/test_rules.py": WEAK}).commit()
+    (shop / "src/shop/bag.py").unlink()
+    moved = source.replace("n + 2", "n").replace("= 1", "= 1\n        n *= n")
+    shop.write({"src/shop/cart.py": moved, "tests/test_cart.py": test.format("cart")})
+    status = ("status", "--porcelain", "--", ":!.coverage", ":!*.pyc")
+    before = shop.git(*status)
 
     result = mutate(shop)
 
     assert result.outcome == FAIL
-    assert result.issues("mutmut", "kind", "path", "line", "detail") == [
-        (
-            *("surviving_mutant", RULES, 6),
-            "- return age >= 18\n+ return age > 18\nthis line has 1 more survivor",
-        )
+    assert set(result.issues("mutmut", "path", "line")) == {(RULES, 6), ("src/shop/cart.py", 4)}
+    found = result.issues("mutmut", "path", "kind", "detail")
+    assert [issue[1:] for issue in found if issue[0] == RULES] == [
+        ("surviving_mutant", "- return age >= 18\n+ return age > 18\nthis line has 1 more survivor")
     ]
     assert "`return age >= 18` becomes `return age > 18`" in result.summary
-    assert shop.git("status", "--porcelain", "--", ":!.coverage", ":!*.pyc") == ""
+    assert shop.git(*status) == before
 
 
-def test_tests_that_kill_every_mutant_pass(shop):
+def test_tests_that_kill_every_mutant_pass_in_a_subfolder_with_its_own_settings(shop, tmp_path):
     conftest = "def pytest_verel_configure(policy): policy.require('mutmut')"
-    shop.write({RULES: OLD + ADULT, "tests/test_rules.py": STRONG, "conftest.py": conftest})
-    result = shop.gate("-n1", "--verel-stage=pre-merge")
+    shop.write({RULES: ADULT, "tests/test_rules.py": STRONG, "conftest.py": conftest})
+    shop.write(
+        {"setup.cfg": "[mutmut]\ndo_not_mutate = */legacy.py\n", "src/shop/legacy.py": ADULT}
+    )
+    shop.write(WITH_COVERAGE)
+    (shop / ".git").rename(tmp_path / "old.git")
+    outer = Project(tmp_path / "monorepo é").configure(skip=["integrity"]).start_branch()
+    inner = Project(shop.root.rename(outer / "a shop"))
+
+    result = inner.gate("-n1", "--verel-stage=pre-merge", env=ALL_PLUGINS)
+
     assert result.outcome == PASS
     assert "mutation" not in [report["name"] for report in result.report["reports"]]
     assert result.grader("mutmut")["summary"] == "2 of 2 mutants killed"
-    assert result.grader("mutmut")["scanned"] == [RULES]
-
-
-def test_unchanged_lines_of_a_changed_method_are_left_alone_across_a_rename(shop):
-    source = "class Cart:\n    def total(self, n):\n        fee = 1\n        return n + 2\n"
-    test = "from shop.{} import Cart\ndef test(): Cart().total(1)\n"
-    shop.write({RULES: source, "tests/test_cart.py": test.format("rules")}).start_branch()
-    (shop / RULES).unlink()
-    moved = source.replace("n + 2", "n")
-    shop.write({"src/shop/cart.py": moved.replace("= 1", "= 1\n        n *= n")})
-
-    result = mutate(shop.write({"tests/test_cart.py": test.format("cart")}))
-
-    assert set(result.issues("mutmut", "path", "line")) == {("src/shop/cart.py", 4)}
+    assert result.grader("mutmut")["scanned"] == ["a shop/src/shop/__init__.py", f"a shop/{RULES}"]
+    assert "a shop/src/shop/legacy.py" in result.grader("mutmut")["excluded"]
 
 
 def test_a_changed_function_that_no_test_calls_is_one_issue(shop):
@@ -70,20 +78,6 @@ def test_a_changed_function_that_no_test_calls_is_one_issue(shop):
     assert result.issues("mutmut", "kind", "line", "message") == [
         ("untested_code", 6, "no test reaches this changed code in is_adult")
     ]
-
-
-def test_the_projects_mutmut_settings_apply_in_a_subfolder(shop, tmp_path):
-    settings = "[mutmut]\ndo_not_mutate = */legacy.py\n"
-    files = {"setup.cfg": settings, "src/shop/legacy.py": ADULT, "tests/test_rules.py": STRONG}
-    shop.write(files | {RULES: ADULT})
-    (shop / ".git").rename(tmp_path / "old.git")
-    outer = Project(tmp_path / "monorepo é").configure(skip=["integrity"]).start_branch()
-    inner = Project(shop.root.rename(outer / "a shop"))
-
-    result = mutate(inner)
-
-    assert result.outcome == PASS
-    assert "a shop/src/shop/legacy.py" in result.grader("mutmut")["excluded"]
 
 
 def test_a_mutant_cannot_reach_the_users_ignored_files(shop):
