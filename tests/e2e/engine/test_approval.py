@@ -1,6 +1,7 @@
 """A change cannot excuse itself: what it loosens is a request, which CI needs a person for."""
 
 import json
+import shutil
 
 import pytest
 from support.projects import APP, BROKEN_APP, EXCUSE, FAIL, NO_EVIDENCE, PASS, WARN
@@ -37,7 +38,7 @@ def test_a_waiver_holds_at_home_needs_approval_in_ci_and_holds_once_merged(proje
     assert project.gate().outcome == WARN
     assert api.verify(repo=project.root)["flaw"] == "unapproved"
 
-    withheld = project.verel("check", env=IN_CI)
+    withheld = project.gate(env=IN_CI)
     assert (withheld.outcome, requests(withheld)) == (FAIL, ["new"])
     assert withheld.issues("ruff", "severity") == [("error",)]
     assert "verel check --approve" in withheld.summary
@@ -49,9 +50,9 @@ def test_a_waiver_holds_at_home_needs_approval_in_ci_and_holds_once_merged(proje
     assert "approved by maintainer: this change brings" in project.verel("verify").stdout
 
     # The signing job does not take the test job's word for an approval.
-    assert project.verel("attest", env=IN_CI).outcome == FAIL
-    project.verel("check", "--approve", env=IN_CI)
-    assert project.verel("attest", "--approve", env=IN_CI).outcome == WARN
+    handed = shutil.copytree(project / ".verel", tmp_path / "handed")
+    assert project.verel("attest", handed, env=IN_CI).outcome == FAIL
+    assert project.verel("attest", handed, "--approve", env=IN_CI).outcome == WARN
 
     merged = push(project, tmp_path, project.git("rev-parse", "main"))
     project.git("checkout", "-B", "main")
@@ -59,25 +60,32 @@ def test_a_waiver_holds_at_home_needs_approval_in_ci_and_holds_once_merged(proje
     assert api.verify(repo=project.root)["predicate"]["approval"]["how"] == "merge"
 
 
-@pytest.mark.parametrize(
-    "loosen",
-    [
-        lambda p: p.configure(),
-        lambda p: p.configure("ruff", verel='base = "HEAD"'),
-        lambda p: p.configure("ruff", verel='stages.pre-merge.skip = ["mutation"]'),
-        lambda p: p.configure("ruff", verel="mutation.cap = 1"),
-        lambda p: p.configure("ruff", pytest='addopts = "--verel-skip=ruff"'),
-        lambda p: p.configure("ruff", pytest='addopts = "--verel-policy-from=HEAD"'),
-        lambda p: p.write({"conftest.py": EXCUSE}),
-        lambda p: p.write({"conftest.py": "pytest_plugins = ['lax']", "lax.py": SKIP}),
-    ],
-    ids=["skip", "base", "another stage", "cap", "flag", "own policy", "hook", "plugin"],
-)
-def test_in_ci_a_looser_policy_is_a_request_and_the_bases_is_used(project, loosen):
-    loosen(project.write(FINDING)).commit()
-    result = project.gate(env=IN_CI)
-    assert (result.outcome, requests(result)) == (FAIL, ["policy"])
+def assert_only_requested(result, notices):
+    """Each notice is a request, and nothing has kept ruff's finding from failing the gate."""
+    assert (result.outcome, requests(result)) == (FAIL, ["policy"] * len(notices))
+    said = [message for (message,) in result.issues("waivers", "message")]
+    assert [notice for notice in notices if not any(notice in each for each in said)] == []
     assert ("bad.py", "error") in result.issues("ruff", "path", "severity")
+
+
+def test_in_ci_looser_settings_are_requests_and_the_bases_are_used(project):
+    settings = 'base = "HEAD"\nstages.pre-merge.skip = ["mutation"]\nmutation.cap = 1'
+    project.write(FINDING).configure(verel=settings).commit()
+    notices = ["ruff was required", "base to HEAD", "mutation was required", "lowers the cap"]
+    assert_only_requested(project.gate(env=IN_CI), notices)
+
+
+def test_so_are_flags_in_addopts_and_new_hooks(project):
+    project.configure("ruff", pytest='addopts = "--verel-skip=ruff --verel-policy-from=HEAD"')
+    conftest = f"{EXCUSE}\n    pytest_plugins = ['lax']\n"
+    project.write(FINDING | {"conftest.py": conftest, "lax.py": SKIP}).commit()
+    notices = [
+        "puts --verel-skip into addopts",
+        "puts --verel-policy-from into addopts",
+        "edits pytest_verel_modify_reports",
+        "ruff was required",  # which the plugin skips
+    ]
+    assert_only_requested(project.gate(env=IN_CI), notices)
 
 
 @pytest.mark.parametrize("edit", [{"rules.py": "LAX = ['ruff']"}, {"conftest.py": "['ruff']"}])
@@ -92,12 +100,13 @@ def test_so_is_an_edit_to_what_the_bases_hook_uses(project, edit):
     assert requests(project.gate(env=IN_CI)) == ["policy"]
 
 
-def test_a_change_cannot_quarantine_what_it_breaks_or_approve_itself(project):
+def test_a_change_cannot_quarantine_what_it_breaks_or_approve_itself(folder):
+    project = folder.populate().start_branch()
     project.verel("quarantine", "tests/test_app.py::test_double", "--reason=flaky")
     result = project.write({"app.py": BROKEN_APP}).gate(env=IN_CI)
     assert (result.grader("tests")["verdict"], requests(result)) == ("fail", ["new"])
 
-    result = project.configure("ruff", pytest='addopts = "--verel-approve"').gate(env=IN_CI)
+    result = project.configure(pytest='addopts = "--verel-approve"').gate(env=IN_CI)
     assert (result.status, "cannot be in addopts" in result.stderr) == (4, True)
 
 

@@ -25,12 +25,26 @@ def project(folder):
     ],
     ids=["skip", "base", "addopts", "stage", "hook"],
 )
-def test_a_looser_policy_warns_and_has_no_say_under_the_protected_one(project, loosen):
+def test_a_looser_policy_warns(project, loosen):
     loosen(project.write(FINDING)).commit()
     assert project.gate().outcome == WARN
+
+
+def test_none_of_them_has_a_say_under_the_protected_policy(project):
+    settings = 'base = "HEAD"\nstage = "post-merge"'
+    project.configure(verel=settings, pytest='addopts = "--verel-base=work"')
+    project.write(FINDING | {"conftest.py": EXCUSE}).commit()
+
     result = project.gate(PROTECTED)
-    assert result.outcome == FAIL
-    assert result.issues("waivers", "rule") == [("policy",)]
+
+    assert (result.outcome, result.issues("ruff", "severity")) == (FAIL, [("error",)])
+    assert sorted(result.issues("waivers", "rule", "message")) == [
+        ("policy", "this change edits pytest_verel_modify_reports, which can let findings pass"),
+        ("policy", "this change loosens the policy: ruff was required"),
+        ("policy", "this change loosens the policy: the default stage was inner-loop"),
+        ("policy", "this change moves the base to HEAD"),
+        ("policy", "this change moves the base to work"),
+    ]
 
 
 def test_the_branchs_hooks_run_though_the_change_deletes_them_and_what_they_sat_beside(project):

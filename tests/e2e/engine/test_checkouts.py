@@ -33,22 +33,23 @@ def test_without_the_git_program(project, tmp_path):
     assert (result.outcome, result.report["base"]) == (PASS, None)
 
 
-def test_with_no_commit_yet(folder):
+def test_with_no_commit_yet(folder, warm_up):
     folder.populate(*STATIC).git("init")
-    assert "no commit yet" in assert_passes_and_verifies(folder).summary
+    assert "no commit yet" in assert_passes_and_verifies(warm_up(folder)).summary
 
 
-def test_with_no_settings_and_no_gitignore(folder):
+def test_with_no_settings_and_no_gitignore(folder, warm_up):
     folder.write({"app.py": APP, "test_app.py": "def test():\n    assert 1\n"}).start_branch()
-    assert_passes_and_verifies(folder, env={"PYTHONDONTWRITEBYTECODE": "1"})
+    assert_passes_and_verifies(warm_up(folder), env={"PYTHONDONTWRITEBYTECODE": "1"})
     assert folder.git("status", "--porcelain") == ""
     assert_passes_and_verifies(folder)
 
 
-def test_in_a_worktree(folder, tmp_path):
+def test_in_a_worktree_with_a_file_name_that_is_no_text(folder, tmp_path, warm_up):
     folder.populate(*STATIC).start_branch().git("worktree", "add", "-b", "side", tmp_path / "side")
-    result = assert_passes_and_verifies(Project(tmp_path / "side").write({"b.py": ""}))
-    assert result.report["changed"] == ["b.py"]
+    side = Project(tmp_path / "side").write({"b.py": "", os.fsdecode(b"data\xff.bin"): ""})
+    module, data = assert_passes_and_verifies(warm_up(side)).report["changed"]
+    assert (module, data[:4], data[-4:]) == ("b.py", "data", ".bin")
 
 
 def test_in_a_shallow_clone_one_message_leads_and_every_finding_gates(folder, tmp_path):
@@ -65,12 +66,12 @@ def test_in_a_shallow_clone_one_message_leads_and_every_finding_gates(folder, tm
     assert shallow.gate().outcome == PASS
 
 
-def test_in_a_subfolder_with_spaces_and_accents_each_fault_is_at_its_line(tmp_path):
+def test_in_a_subfolder_with_spaces_and_accents_each_fault_is_at_its_line(tmp_path, warm_up):
     repository = Project(tmp_path / "mon dépôt")
     service = Project(repository / "services/café crème").populate(*STATIC)
     service.write({"vieux é.py": "import os\n"})
     repository.write({"other/bad.py": "import os\n"}).start_branch()
-    assert_passes_and_verifies(service)
+    assert_passes_and_verifies(warm_up(service))
     assert "alone" in repository.verel("verify", service / ".verel").stdout
 
     repository.write({"other/worse.py": "import os\n"})
@@ -85,11 +86,6 @@ def test_in_a_subfolder_with_spaces_and_accents_each_fault_is_at_its_line(tmp_pa
     assert "\napp.py:6: error: " in result.summary
 
 
-def test_with_a_file_name_that_is_no_text(folder):
-    folder.populate(*STATIC).start_branch().write({os.fsdecode(b"data\xff.bin"): ""})
-    assert_passes_and_verifies(folder)
-
-
 def test_settings_in_the_tests_folder_do_not_shrink_the_project(folder):
     folder.populate("ruff").write({"tests/pytest.ini": "[pytest]\npythonpath = .."}).start_branch()
     result = folder.write({"bad.py": "import os\n"}).gate("tests")
@@ -97,10 +93,10 @@ def test_settings_in_the_tests_folder_do_not_shrink_the_project(folder):
 
 
 @pytest.mark.parametrize("git", [True, False])
-def test_a_syntax_error_in_a_file_that_no_test_imports_fails(folder, git):
+def test_a_syntax_error_in_a_file_that_no_test_imports_fails(folder, git, warm_up):
     folder.populate(*STATIC)
     if git:
-        folder.start_branch()
+        warm_up(folder.start_branch())
     result = folder.write({"broken.py": "x = 1\ndef f(:\n"}).gate()
 
     assert result.outcome[0] == "fail"
@@ -127,8 +123,8 @@ def test_a_package_of_a_monorepo_is_a_project_though_pytests_settings_are_shared
         "test_it.py": "def test(): 1",
     }
     api, sdk = (Project(folder / name).write(files) for name in ("api", "sdk"))
-    folder.write({"pyproject.toml": '[tool.pytest.ini_options]\n[tool.verel]\nskip = ["mypy"]'})
-    folder.start_branch()
+    shared = '[tool.pytest.ini_options]\n[tool.verel]\nskip = ["mypy", "bandit"]'
+    folder.write({"pyproject.toml": shared}).start_branch()
     sdk.write({"bad.py": "import os\n"})
 
     for widening in (["../sdk"], ["--rootdir=.."]):
@@ -147,14 +143,20 @@ def test_a_package_whose_tests_lie_elsewhere_is_graded_with_them(project):
     assert project.gate("../tests/test_x.py", cwd="lib").outcome == PARTIAL
 
 
-@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+@pytest.mark.parametrize("workers", [[], ["-n1"]], ids=["alone", "xdist"])
 def test_tests_that_import_an_outdated_installed_copy_prove_nothing(project, tmp_path, workers):
-    installed = Project(tmp_path / "site-packages").write({"shop/__init__.py": APP})
-    project.write({"src/shop/__init__.py": APP, "tests/test_x.py": "def test(): import shop"})
-    env = {"PYTHONPATH": str(installed.root)}
-    assert project.gate(workers, env=env).outcome == PASS
-    result = project.write({"src/shop/__init__.py": "1 / 0"}).gate(workers, env=env)
-    assert (result.outcome, "installed copy of shop" in result.summary) == (PARTIAL, True)
+    """The copy of `cart` is up to date, and leaves nothing to be said."""
+    installed = Project(tmp_path / "site-packages")
+    installed.write({"shop/__init__.py": APP, "cart/__init__.py": APP})
+    project.write({"src/shop/__init__.py": "1 / 0", "src/cart/__init__.py": APP})
+    project.write({"tests/test_x.py": "def test(): import cart, shop"})
+    path = f"{installed.root}{os.pathsep}{os.environ['PYTHONPATH']}"
+
+    result = project.gate(*workers, env={"PYTHONPATH": path})
+
+    assert (result.outcome, len(result.report["shortfalls"])) == (PARTIAL, 1)
+    assert {report["verdict"] for report in result.report["reports"]} == {"pass"}
+    assert "installed copy of shop, which is out of date" in result.summary
 
 
 def test_a_package_that_holds_all_the_tests_is_graded_with_its_repository(folder):

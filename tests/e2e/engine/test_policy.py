@@ -116,14 +116,15 @@ def test_a_grader_that_gives_no_answer_fails(project):
 
 
 def test_so_does_one_that_hangs(project):
-    project.configure(verel="timeout = 0.5").write({"conftest.py": grader("time.sleep(600)")})
-    result = project.gate()
+    no_grace = "from pytest_verel.engine import scheduler\nscheduler._GRACE_SECONDS *= 0.01\n"
+    project.configure(verel="timeout = 0.5", skip=UNASKED)
+    result = project.write({"conftest.py": no_grace + grader("time.sleep(600)")}).gate()
     assert (result.outcome, result.grader("mine")["status"]) == (NO_EVIDENCE, "errored")
     assert "timed out after 0.5 s" in " ".join(result.report["reasons"])
 
 
 def test_an_advisory_grader_warns_and_the_cap_is_recorded(unfinished):
-    result = unfinished.configure(verel='advisory = ["todo"]').gate()
+    result = unfinished.configure(verel='advisory = ["todo"]', skip=UNASKED).gate()
 
     assert result.outcome == WARN
     assert result.issues("todo", "severity") == [("warning",)]
@@ -149,7 +150,7 @@ def test_adding_and_skipping_one_grader_is_a_skip_by_flag(project):
 
 
 def test_a_conftest_overrides_settings_and_a_flag_overrides_both(unfinished):
-    unfinished.configure(verel='require = ["todo"]')
+    unfinished.configure(verel='require = ["todo"]', skip=UNASKED)
     unfinished.write({"conftest.py": conftest(configure("policy.advisory('todo')"))})
     assert unfinished.gate().outcome == WARN
     assert unfinished.gate("--verel-with", "todo").outcome == FAIL
@@ -172,17 +173,11 @@ def test_each_stage_can_have_settings_of_its_own(unfinished):
     ("settings", "message"),
     [
         ("strikt = true", "unknown key 'strikt'. Did you mean 'strict'?"),
-        ('strict = "yes"', "`strict` must be true or false"),
-        ("timeout = 0", "positive number"),
-        ('require = "ruff"', "must be a list"),
-        ('require = ["ruff"]', "more than one of"),
-        ('stage = "premerge"', "Did you mean 'pre-merge'?"),
-        ('advisory = ["tests"]', "tests cannot be skipped"),
         ('base = "nowhere"', "'nowhere' is no branch"),
-        ('[tool.verel.stages.pre-merge]\nrequire = ["mutmat"]', "Did you mean 'mutmut'?"),
     ],
 )
 def test_bad_settings_are_a_usage_error(project, settings, message):
+    """`tests/unit/engine/test_policy.py` has more bad settings, flags and hooks."""
     result = project.configure(verel=settings).gate()
     assert (result.status, result.report) == (4, None)
     assert message in result.stderr
@@ -192,8 +187,6 @@ def test_bad_settings_are_a_usage_error(project, settings, message):
 @pytest.mark.parametrize(
     ("flag", "message"),
     [
-        ("--verel-with=ruf", "Did you mean 'ruff'?"),
-        ("--verel-skip=tests", "tests cannot be skipped"),
         ("--verel-stage=", "unknown stage"),
         ("--verel-base=--output=x", "is no branch"),
     ],
@@ -203,24 +196,11 @@ def test_bad_flags_are_a_usage_error(project, flag, message):
     assert (result.status, message in result.stderr) == (4, True)
 
 
-@pytest.mark.parametrize(
-    ("source", "message"),
-    [
-        (configure("policy.skip('mipy')"), "Did you mean 'mypy'?"),
-        (configure("policy.timeout = 'long'"), "positive number"),
-        (configure("policy.strikt = True"), "strikt"),
-        ("def pytest_verel_graders(): return ['todo']", "not a Grader"),
-        (grader("return []").replace("mine", "ruff"), "already a grader named 'ruff'"),
-        (
-            "import pytest\n@pytest.hookimpl(optionalhook=True)\ndef pytest_verel_configur(): ...",
-            "Did you mean 'pytest_verel_configure'?",
-        ),
-    ],
-)
-def test_bad_hooks_are_a_usage_error(project, source, message):
+def test_a_bad_hook_is_a_usage_error(project):
+    source = "import pytest\n@pytest.hookimpl(optionalhook=True)\ndef pytest_verel_configur(): ..."
     result = project.write({"conftest.py": source}).gate()
     assert (result.status, result.report) == (4, None)
-    assert message in result.stderr
+    assert "Did you mean 'pytest_verel_configure'?" in result.stderr
 
 
 @pytest.mark.parametrize("workers", [[], ["-n1"]], ids=["alone", "xdist"])
@@ -252,22 +232,12 @@ def test_an_adjustment_is_recorded_with_its_reason(unfinished):
     assert "a scratch file" in result.summary
 
 
-@pytest.mark.parametrize(
-    ("body", "cause"),
-    [
-        ("reports[-1].issues.clear()", "Use adjust()"),
-        ("reports.clear()", "Use adjust()"),
-        ("adjust(reports[-1].issues[0], severity='info', reason=' ')", "a reason"),
-        ("adjust(reports[0].issues[0], severity='info', reason='x')", "no finding"),
-        ("raise SystemExit(0)", "SystemExit"),
-    ],
-)
-def test_a_hook_cannot_change_reports_in_silence(unfinished, body, cause):
-    files = {"conftest.py": conftest(modify(body)), "tests/test_x.py": "def test(): assert 0"}
-    result = unfinished.write(files).gate()
+def test_a_hook_cannot_change_reports_in_silence(unfinished):
+    """`tests/unit/engine/test_policy.py` has the other ways to try."""
+    result = unfinished.write({"conftest.py": conftest(modify("reports.clear()"))}).gate()
 
     assert result.outcome == FAIL
-    assert cause in result.grader("hooks")["summary"]
+    assert "Use adjust()" in result.grader("hooks")["summary"]
     assert result.issues("todo", "severity") == [("error",)]
 
 

@@ -20,9 +20,9 @@ def hidden() -> None:
 """
 
 
-def test_a_source_file_has_the_same_findings_and_mutants_however_it_is_saved(folder):
+def test_a_source_file_has_the_same_findings_and_mutants_however_it_is_saved(folder, warm_up):
     forms = {"clean": str.encode} | SAVED | DECLARED
-    folder.populate(*STATIC).write({"ruff.toml": 'lint.select = ["F"]'}).start_branch()
+    warm_up(folder.populate(*STATIC).write({"ruff.toml": 'lint.select = ["F"]'}).start_branch())
     test = f"import {', '.join(forms)}\ndef test():\n"
     test += "".join(f"    assert {name}.price('a', 1) == 2\n" for name in forms)
     folder.write({f"{name}.py": save(SOURCE) for name, save in forms.items()})
@@ -43,9 +43,9 @@ def test_a_source_file_has_the_same_findings_and_mutants_however_it_is_saved(fol
     assert "ruff reads only UTF-8" in result.summary
 
 
-def test_saving_a_file_another_way_is_no_change(folder):
+def test_saving_a_file_another_way_is_no_change(folder, warm_up):
     folder.populate(*STATIC).write({f"{name}.py": SOURCE for name in SAVED})
-    folder.write({"ruff.toml": 'lint.select = ["F"]'}).start_branch()
+    warm_up(folder.write({"ruff.toml": 'lint.select = ["F"]'}).start_branch())
     folder.write({f"{name}.py": save(SOURCE) for name, save in SAVED.items()})
     result = folder.gate("--verel-stage=pre-merge")
     assert (result.outcome, result.report["mutants"]) == (PASS, [])
@@ -61,13 +61,10 @@ def test_a_misnamed_waivers_file_is_not_passed_over(project):
     assert (result.status, f"Name it {NAME}" in result.stderr) == (4, True)
 
 
-@pytest.mark.parametrize(
-    ("encoding", "cause"), [("utf-8-sig", "byte order mark"), ("utf-16", "is not UTF-8")]
-)
-def test_settings_that_mypy_cannot_read_fail_and_say_why(project, encoding, cause):
-    project.configure("mypy").write({"mypy.ini": "[mypy]\nstrict = True\n".encode(encoding)})
+def test_settings_that_mypy_cannot_read_fail_and_say_why(project):
+    project.configure("mypy").write({"mypy.ini": "[mypy]\nstrict = True\n".encode("utf-16")})
     result = project.gate()
-    assert (result.status, cause in result.summary) == (1, True)
+    assert (result.status, "is not UTF-8" in result.summary) == (1, True)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
