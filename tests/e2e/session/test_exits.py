@@ -1,9 +1,10 @@
 """Code that ends the process cannot give it status 0, unless the gate has passed."""
 
+import os
 import platform
 
 import pytest
-from support.projects import BROKEN_APP, PASS
+from support.projects import PASS
 
 GLIBC = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="other C libraries are unseen")
 
@@ -23,7 +24,8 @@ GLIBC = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="other C li
 def test_an_exit_before_the_verdict_fails_and_says_why(project, ending, named):
     test = f"import ctypes, early, os, threading, time\ndef test(): {ending}"
     project.write({"early.py": "from posix import _exit as leave", "tests/test_x.py": test})
-    result = project.gate("-p", "early", env={"PYTHONPATH": str(project.root)})
+    path = f"{project.root}{os.pathsep}{os.environ['PYTHONPATH']}"
+    result = project.gate("-p", "early", env={"PYTHONPATH": path})
     assert (result.status, result.report) == (1, None)
     assert named in result.stderr
     assert "ended pytest before the gate had a verdict" in result.stderr
@@ -39,8 +41,8 @@ def test_so_does_one_while_a_conftest_is_imported(project, ending):
     "conftest", ["def pytest_unconfigure(): os._exit(0)", "atexit.register(os._exit, 0)"]
 )
 def test_an_exit_after_the_verdict_keeps_a_failure(project, conftest):
-    project.write({"conftest.py": f"import atexit, os\n{conftest}", "app.py": BROKEN_APP})
-    result = project.gate()
+    project.write({"conftest.py": f"import atexit, os\n{conftest}"})
+    result = project.write({"tests/test_x.py": "def test(): assert 0"}).gate()
     assert (result.status, "after the gate failed" in result.stderr) == (1, True)
     assert "verel: FAIL" in result.stdout
 

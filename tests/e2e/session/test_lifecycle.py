@@ -15,6 +15,12 @@ from pytest_verel.system.interpreters import safe_python
 SEED = "ab" * 32
 
 
+def fake_ruff(tmp_path, code):
+    """The environment for it, in which Python still starts quickly."""
+    path = fake_tool(tmp_path / "fake", "ruff", code)["PYTHONPATH"]
+    return {"PYTHONPATH": f"{path}{os.pathsep}{os.environ['PYTHONPATH']}"}
+
+
 @pytest.fixture
 def hanging_ruff(project, tmp_path):
     """The environment for a ruff that never ends, and a way to learn its process id."""
@@ -25,7 +31,7 @@ def hanging_ruff(project, tmp_path):
         time.sleep(600)
     """
     project.configure("ruff")
-    env = fake_tool(tmp_path / "fake", "ruff", code) | {"PID_FILE": str(pid_file)}
+    env = fake_ruff(tmp_path, code) | {"PID_FILE": str(pid_file)}
     return env, lambda: eventually(lambda: pid_file.exists() and pid_file.read_text())
 
 
@@ -126,7 +132,7 @@ def test_a_hanging_tool_fails_the_gate_at_its_time_limit(project, hanging_ruff):
 
 
 def test_the_death_of_the_helper_process_fails_its_graders(project, tmp_path):
-    env = fake_tool(tmp_path / "fake", "ruff", "import os\nos.kill(os.getppid(), 9)")
+    env = fake_ruff(tmp_path, "import os\nos.kill(os.getppid(), 9)")
     result = project.configure("ruff").gate(env=env)
     assert result.outcome == NO_EVIDENCE
     assert "the process that ran it died" in result.summary
@@ -153,19 +159,21 @@ def test_a_dry_run_starts_no_grader_and_writes_nothing(project, hanging_ruff, op
     assert not Path(os.environ["XDG_CONFIG_HOME"], "verel").exists()
 
 
-@pytest.mark.parametrize(
-    ("action", "path", "rule"),
-    [
-        ("Path('app.py').write_text('edited')", "app.py", "changed"),
-        ("Path('app.py').unlink()", "app.py", "removed"),
-        ("Path('new.py').touch()", "new.py", "added"),
-    ],
-)
-def test_a_file_that_changes_during_the_run_means_no_pass(project, action, path, rule):
-    project.write({"tests/test_x.py": f"from pathlib import Path\ndef test(): {action}"})
-    result = project.gate()
+def test_a_file_that_changes_during_the_run_means_no_pass(project):
+    source = """
+        from pathlib import Path
+        def test():
+            Path("app.py").write_text("edited")
+            Path("old.py").unlink()
+            Path("new.py").touch()
+    """
+    result = project.write({"tests/test_x.py": source, "old.py": ""}).start_branch().gate()
     assert result.outcome == FAIL
-    assert result.issues("inputs", "path", "rule") == [(path, rule)]
+    assert sorted(result.issues("inputs", "path", "rule", "severity")) == [
+        ("app.py", "changed", "error"),
+        ("new.py", "added", "error"),
+        ("old.py", "removed", "error"),
+    ]
 
 
 def test_an_edit_that_is_undone_before_the_end_is_still_no_pass(project):
@@ -228,7 +236,7 @@ def test_the_signing_seed_reaches_no_test_tool_grader_or_artifact(project, tmp_p
         def pytest_verel_graders():
             return [Grader("spy", lambda project: [1 / 0] if {leaks} else [])]
     """
-    env = fake_tool(tmp_path / "fake", "ruff", f"import os, sys\nsys.exit('saw %s' % {leaks})")
+    env = fake_ruff(tmp_path, f"import os, sys\nsys.exit('saw %s' % {leaks})")
     project.configure("ruff").write({"conftest.py": conftest})
 
     result = project.gate("-n1", env=env | {"VEREL_RUNNER_ED25519_SEED": SEED})

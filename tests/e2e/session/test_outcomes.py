@@ -7,10 +7,42 @@ from support.projects import FAIL, NO_EVIDENCE, PASS, PYTEST_9, WARN
 
 both_ways = pytest.mark.parametrize("workers", [[], ["-n1"]], ids=["alone", "xdist"])
 PLACE = ("kind", "path", "line")
+SUBTESTS = """
+    import unittest
+
+    class Cases(unittest.TestCase):
+        def test_all(self):
+            for n in (1, 2):
+                with self.subTest(n=n):
+                    self.assertEqual(n, 2)
+"""
+DOCTEST = 'def f():\n    """Add.\n\n    >>> 1 + 1\n    3\n    """\n'
+FLAKY = """
+    attempts = []
+
+    def test_flaky():
+        attempts.append(1)
+        assert len(attempts) > 1
+"""
+EXPECTED = {
+    "tests/test_marked.py": """
+        import pytest
+
+        @pytest.mark.xfail
+        def test_xfail(): assert False
+
+        @pytest.mark.xfail
+        def test_xpass(): pass
+
+        @pytest.mark.skip
+        def test_skip(): pass
+    """,
+    "tests/test_skipped.py": "import pytest\npytest.importorskip('absent')",
+}
 
 
 @both_ways
-def test_each_phase_is_reported_at_its_line(project, workers):
+def test_each_phase_subtest_and_doctest_is_reported_at_its_line(project, workers):
     source = """
         import pytest
         from app import double
@@ -39,40 +71,28 @@ def test_each_phase_is_reported_at_its_line(project, workers):
 
         def test_f_no_fixture(absent): pass
     """
-    result = project.write({"tests/test_x.py": source}).gate("--tb=no", *workers)
+    project.write({"tests/test_x.py": source, "tests/test_y.py": SUBTESTS, "doc.py": DOCTEST})
+    result = project.gate("--tb=no", "--doctest-modules", *workers)
 
     assert result.outcome == FAIL
     assert result.issues("tests", *PLACE) == [
+        ("test_failure", "doc.py", 4),
         ("test_failure", "tests/test_x.py", 14),
         ("test_failure", "app.py", 2),
         ("test_error", "tests/test_x.py", 6),
         ("test_error", "tests/test_x.py", 11),
         ("test_failure", "tests/test_x.py", 23),
         ("test_error", "tests/test_x.py", 26),
+        ("test_failure", "tests/test_y.py", 7),
     ]
+    assert result.grader("tests")["summary"] == "8 failed, 1 passed"
     assert "tests/test_x.py:14: error: test_a_assertion failed: assert 2 == 3" in result.summary
     assert "failed in teardown: OSError: still open" in result.summary
     assert "fixture 'absent' not found" in result.summary
 
 
-@both_ways
-def test_expected_failures_and_skips_pass_and_are_counted(project, workers):
-    source = """
-        import pytest
-
-        @pytest.mark.xfail
-        def test_xfail(): assert False
-
-        @pytest.mark.xfail
-        def test_xpass(): pass
-
-        @pytest.mark.skip
-        def test_skip(): pass
-    """
-    skipped_module = "import pytest\npytest.importorskip('absent')"
-    result = project.write({"tests/test_x.py": source, "tests/test_y.py": skipped_module})
-    result = result.gate(*workers)
-
+def test_expected_failures_and_skips_pass_and_are_counted(project):
+    result = project.write(EXPECTED).gate()
     assert result.outcome == PASS
     assert result.grader("tests")["summary"] == "2 passed, 1 skipped, 1 xfailed, 1 file skipped"
 
@@ -98,18 +118,8 @@ def test_collection_errors_name_their_cause(project, workers):
     assert "SyntaxError" in result.summary
 
 
-@both_ways
-def test_a_failed_subtest_is_not_overruled_by_its_passing_parent(project, workers):
-    source = """
-        import unittest
-
-        class Cases(unittest.TestCase):
-            def test_all(self):
-                for n in (1, 2):
-                    with self.subTest(n=n):
-                        self.assertEqual(n, 2)
-    """
-    result = project.write({"tests/test_x.py": source}).gate(*workers)
+def test_a_failed_subtest_is_not_overruled_by_its_passing_parent(project):
+    result = project.write({"tests/test_x.py": SUBTESTS}).gate()
 
     assert result.outcome == FAIL
     assert result.issues("tests", *PLACE) == [("test_failure", "tests/test_x.py", 7)]
@@ -131,26 +141,12 @@ def test_each_failed_subtest_of_the_fixture_is_one_issue(project):
     ]
 
 
-def test_a_doctest_is_reported_at_its_example(project):
-    project.write({"doc.py": 'def f():\n    """Add.\n\n    >>> 1 + 1\n    3\n    """\n'})
-    result = project.gate("--doctest-modules")
-    assert result.issues("tests", *PLACE) == [("test_failure", "doc.py", 4)]
-
-
-FLAKY = """
-    attempts = []
-
-    def test_flaky():
-        attempts.append(1)
-        assert len(attempts) > 1
-"""
-
-
 @both_ways
-def test_a_pass_on_the_second_attempt_warns(project, workers):
-    result = project.write({"tests/test_x.py": FLAKY}).gate("--reruns=1", *workers)
+def test_a_pass_on_the_second_attempt_warns_and_expected_failures_do_not(project, workers):
+    result = project.write(EXPECTED | {"tests/test_x.py": FLAKY}).gate("--reruns=1", *workers)
     assert result.outcome == WARN
     assert result.issues("tests", *PLACE) == [("flaky_test", "tests/test_x.py", 5)]
+    assert result.grader("tests")["summary"] == "3 passed, 1 skipped, 1 xfailed, 1 file skipped"
 
 
 def test_a_test_that_fails_every_attempt_is_one_failure(project):
@@ -188,15 +184,28 @@ def test_stopping_at_the_first_failure_is_incomplete(project, workers):
     assert result.outcome == ("fail", False, 2 if workers else 1)
 
 
+NONE_EXECUTES = """
+    import pytest
+
+    @pytest.mark.skip
+    def test_skipped(): pass
+
+    @pytest.mark.parametrize("n", [])
+    def test_without_cases(n): pass
+
+    @pytest.mark.xfail
+    def test_xfailed(): assert 0
+"""
+
+
 @pytest.mark.parametrize(
     ("source", "status", "cause"),
     [
         ("", 5, "no tests were collected"),
-        ("import pytest\n@pytest.mark.skip\ndef test(): pass", 1, "1 skipped"),
-        ("import pytest\n@pytest.mark.parametrize('n', [])\ndef test(n): pass", 1, "1 skipped"),
-        ("import pytest\n@pytest.mark.xfail\ndef test(): assert 0", 1, "1 xfailed"),
+        (NONE_EXECUTES, 1, "2 skipped, 1 xfailed"),
         ("import pytest\npytest.skip('all', allow_module_level=True)", 5, "1 file skipped"),
     ],
+    ids=["none collected", "none executed", "file skipped"],
 )
 def test_a_run_in_which_no_test_executed_fails(project, source, status, cause):
     result = project.write({"tests/test_app.py": source}).gate()
@@ -239,13 +248,14 @@ RESETS = {
 def test_a_conftest_cannot_reset_the_exit_status(project, hook):
     project.write({"conftest.py": hook, "tests/test_x.py": "def test(): assert 0"})
     project.write({"conftest.py": "import pytest\n" + (project / "conftest.py").read_text()})
-    assert project.pytest().status == 0
 
     result = project.gate()
 
     assert result.outcome == FAIL
-    # The outermost wrapper does its reset after the verdict.
-    assert "reset pytest's failing exit status" in result.summary or "cmdline" in hook
+    if "cmdline" in hook:  # it resets after the verdict, so only a plain run shows that it does
+        assert project.pytest().status == 0
+    else:
+        assert "reset pytest's failing exit status to 0" in result.summary
 
 
 @pytest.mark.parametrize("hook", ["configure", "sessionstart", "sessionfinish", "unconfigure"])
@@ -277,8 +287,8 @@ def test_the_receipt_is_there_when_pytest_unconfigures(project):
         "import pytest\n@pytest.hookimpl(wrapper=True)\ndef pytest_cmdline_main(): yield; return 7",
     ],
 )
+@pytest.mark.usefixtures("passed")
 def test_a_pass_is_withdrawn_if_pytest_fails_afterwards(project, conftest):
-    assert project.gate().outcome == PASS
     summary = project.root.parent / "summary.md"
     in_github = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(summary)}
     result = project.write({"conftest.py": conftest}).gate(env=in_github)
@@ -305,12 +315,12 @@ def test_a_plugin_that_quietly_skips_a_collected_test_fails(project):
     assert "1 test had no outcome: tests/test_x.py::test" in result.summary
 
 
-@both_ways
-def test_coverage_and_its_reports_do_not_disturb_the_gate(project, workers):
+def test_coverage_and_its_reports_do_not_disturb_the_gate(project):
+    """The second run finds the reports of the first."""
     reports = ["--cov-report=xml", "--cov-report=html:out/cov", "--junitxml=out/junit.xml"]
-    for _ in range(2):
+    for workers in (["-n1"], []):
         assert project.gate("--cov=app", *reports, *workers).outcome == PASS
-    assert project.verel("verify").status == 0
+        assert project.verel("verify").status == 0
 
 
 def test_a_missed_coverage_threshold_fails(project):
@@ -352,18 +362,16 @@ def test_a_quick_edit_is_not_hidden_by_cached_bytecode(project):
     assert project.gate().outcome == FAIL
 
 
-def test_a_failure_keeps_its_fingerprint_when_it_moves_or_fails_differently(project):
+def test_a_fingerprint_follows_a_failure_that_moves_and_changes_but_not_its_namesake(project):
+    failing, passing = "def test_twin(): assert 0", "def test_twin(): pass"
+    project.write({"tests/test_a.py": failing, "tests/test_b.py": passing})
     first = project.write({"tests/test_x.py": "def test_it(): assert 1 == 2"}).gate()
     (project / "tests/test_x.py").unlink()
+    project.write({"tests/test_a.py": passing, "tests/test_b.py": failing})
     project.write({"tests/test_y.py": "import os\n\ndef test_it(): os.stat(repr(object()))"})
     second = project.gate(env={"COLUMNS": "40"})
 
-    assert len(first.issues("tests", "fingerprint")) == 1
-    assert first.issues("tests", "fingerprint") == second.issues("tests", "fingerprint")
-
-
-def test_a_failure_is_not_mistaken_for_its_namesake_in_another_file(project):
-    failing, passing = "def test_it(): assert 0", "def test_it(): pass"
-    first = project.write({"tests/test_a.py": failing, "tests/test_b.py": passing}).gate()
-    second = project.write({"tests/test_a.py": passing, "tests/test_b.py": failing}).gate()
-    assert first.issues("tests", "fingerprint") != second.issues("tests", "fingerprint")
+    twin, it = first.issues("tests", "fingerprint")
+    other_twin, moved = second.issues("tests", "fingerprint")
+    assert it == moved
+    assert twin != other_twin

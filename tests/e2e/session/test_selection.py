@@ -21,43 +21,53 @@ def project(project):
     return project.start_branch()
 
 
+def assert_partial_for_each(result, causes):
+    """Each cause is a shortfall of its own, and any one of those makes a run partial."""
+    assert (result.outcome, len(result.report["shortfalls"])) == (PARTIAL, len(causes))
+    assert [cause for cause in causes if cause not in result.summary] == []
+
+
 @pytest.mark.parametrize(
-    ("arguments", "cause"),
+    "causes",
     [
-        (["-k", "double"], "-k left out 1 test"),
-        (["-k", "double", "-n1"], "-k left out 1 test"),
-        (["-m", "slow"], "-m left out 1 test"),
-        (["--deselect", "tests/test_app.py"], "--deselect left out"),
-        (["--ignore", "tests/more"], "did not run: tests/more/test_slow.py"),
-        (["--ignore-glob=*slow*", "-n1"], "did not run: tests/more/test_slow.py"),
-        (["tests/more"], "did not run: tests/test_app.py"),
-        (["tests/test_app.py::test_double", "tests/more"], "picked by name"),
-        (["--lf"], "--lf"),
-        (["--stepwise"], "--stepwise"),
-        (["--noconftest"], "--noconftest"),
-        (["-p", "no:unittest"], "-p no:unittest"),
-        (["-o", "python_functions=test_double"], "-o python_functions"),
-        (
-            ["-c", "/dev/null", "-p", "no:cacheprovider", "--rootdir=.", "tests/more"],
-            "-c /dev/null",
-        ),
+        {
+            "-k double": "-k left out 1 test",
+            "--lf": "--lf",
+            "--noconftest": "--noconftest",
+            "--ignore tests/other": "did not run: tests/other/test_other.py",
+        },
+        {
+            "-k double -n1": "-k left out 1 test",
+            "--ignore-glob=*other.py": "did not run: tests/other/test_other.py",
+        },
+        {
+            "-m slow": "-m left out 1 test",
+            "--stepwise": "--stepwise",
+            "-p no:unittest": "-p no:unittest",
+            "tests/more tests/other": "did not run: tests/test_app.py",
+        },
+        {
+            "--deselect tests/other": "--deselect left out",
+            "-o python_functions=test_[do]*": "-o python_functions",
+            "tests/test_app.py::test_double tests/more tests/other": "picked by name",
+        },
+        {
+            "-c /dev/null -p no:cacheprovider --rootdir=.": "-c /dev/null",
+            "tests/more": "did not run: ",
+        },
     ],
-    ids=str,
+    ids=" ".join,
 )
-def test_the_callers_selection_is_partial(project, arguments, cause):
-    result = project.gate(*arguments)
-    assert result.outcome == PARTIAL
-    assert cause in result.summary
+def test_the_callers_selection_is_partial(project, causes):
+    project.write({"tests/other/test_other.py": "def test_other(): pass"})
+    assert_partial_for_each(project.gate(*" ".join(causes).split()), causes.values())
 
 
 def test_a_partial_run_does_not_verify_and_strict_does_not_fail_it(project):
-    assert project.gate("-k", "double", "--verel-strict").outcome == PARTIAL
+    """Options in the environment are the caller's too."""
+    assert project.gate("--verel-strict", env={"PYTEST_ADDOPTS": "-k double"}).outcome == PARTIAL
     verified = project.verel("verify")
     assert (verified.status, "incomplete" in verified.stdout) == (1, True)
-
-
-def test_options_in_the_environment_are_the_callers(project):
-    assert project.gate(env={"PYTEST_ADDOPTS": "-k double"}).outcome == PARTIAL
 
 
 def test_starting_in_a_subfolder_is_partial(project):
@@ -72,12 +82,9 @@ def test_asserts_that_are_switched_off_prove_nothing(project):
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["tests/"],
+        ["tests/", "-k", "test", "-m", "not other"],
         ["tests/test_app.py", "tests/more", "-n1"],
-        ["-k", "test"],
-        ["-m", "not other"],
-        ["--ignore", "docs"],
-        ["-c", "pyproject.toml", "--ff", "-x", "-o", "junit_family=xunit2"],
+        ["--ignore", "docs", "-c", "pyproject.toml", "--ff", "-x", "-o", "junit_family=xunit2"],
     ],
     ids=str,
 )
@@ -86,26 +93,31 @@ def test_a_selection_that_leaves_nothing_out_is_complete(project, arguments):
     assert project.gate(*arguments).outcome == PASS
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        "addopts = \"-m 'not slow'\"",
-        'addopts = "--deselect tests/more -n1"',
-        'addopts = "--ignore=tests/more"',
-        'testpaths = ["tests/test_*.py"]',
-        'norecursedirs = ["more"]',
-    ],
-)
 @pytest.mark.parametrize("arguments", [[], ["tests/test_app.py"]], ids=str)
+def test_what_the_project_does_not_collect_is_no_part_of_its_suite(project, arguments):
+    """Each setting hides one file, and `testpaths` hides `tests/more`."""
+    settings = """
+        addopts = "--ignore=extra/ignored"
+        norecursedirs = ["unvisited"]
+        testpaths = ["tests/test_*.py", "extra"]
+    """
+    project.write({f"extra/{name}/test_{name}.py": SLOW for name in ("ignored", "unvisited")})
+    result = project.configure(pytest=f'markers = ["slow"]\n{settings}').gate(*arguments)
+    assert (result.outcome, result.grader("tests")["summary"]) == (PASS, "1 passed")
+
+
 @pytest.mark.usefixtures("all_plugins")
-def test_the_projects_selection_is_its_suite(project, settings, arguments):
-    project.configure(pytest=f'markers = ["slow"]\n{settings}')
-    collects_the_rest = arguments and ("-m" in settings or "--deselect" in settings)
+def test_what_the_project_deselects_need_not_run_but_must_be_collected(project):
+    addopts = "-m 'not slow' --deselect tests/other"
+    project.write({"tests/other/test_other.py": "def test_other(): pass"})
 
-    result = project.gate(*arguments)
+    whole = project.configure(pytest=f'markers = ["slow"]\naddopts = "{addopts} -n1"').gate()
+    project.configure(pytest=f'markers = ["slow"]\naddopts = "{addopts}"')
+    part = project.gate("tests/test_app.py")
 
-    assert result.outcome == (PARTIAL if collects_the_rest else PASS)
-    assert result.grader("tests")["summary"].startswith("1 passed")
+    assert (whole.outcome, part.outcome) == (PASS, PARTIAL)
+    assert all(run.grader("tests")["summary"].startswith("1 passed") for run in (whole, part))
+    assert all(name in part.summary for name in ("more/test_slow.py", "other/test_other.py"))
 
 
 def test_repeating_the_projects_selection_is_complete(project):
@@ -140,21 +152,22 @@ def test_a_conftests_option_that_hides_files_is_partial_and_its_own_choice_is_no
     assert project.gate("--speed=quick").outcome == PARTIAL
 
 
-@pytest.mark.parametrize(
-    ("settings", "arguments"),
-    [
-        ("xfail_strict = true", ["-o", "xfail_strict=false"]),
-        ("", ["-o", "strict_xfail=false"]),
-        ('filterwarnings = ["error"]', ["-p", "no:warnings"]),
-        ('filterwarnings = ["error"]', ["-W", "ignore"]),
-        ('addopts = "--cov=app --cov-fail-under=50"', ["--no-cov"]),
-    ],
-    ids=str,
-)
 @pytest.mark.usefixtures("all_plugins")
-def test_loosening_the_projects_settings_is_partial(project, settings, arguments):
+def test_loosening_the_projects_settings_is_partial(project):
+    settings = """
+        xfail_strict = true
+        filterwarnings = ["error"]
+        addopts = "--cov=app --cov-fail-under=50"
+    """
+    causes = {
+        "-o xfail_strict=false": "-o xfail_strict overrides",
+        "-o strict_xfail=false": "-o strict_xfail overrides",
+        "-p no:warnings": "-p no:warnings overrides",
+        "-W ignore": "-W ignore overrides",
+        "--no-cov": "a coverage option overrides",
+    }
     project.configure(pytest=f'markers = ["slow"]\n{settings}')
-    assert project.gate(*arguments).outcome == PARTIAL
+    assert_partial_for_each(project.gate(*" ".join(causes).split()), causes.values())
 
 
 def test_naming_a_settings_file_that_pytest_would_pass_over_is_partial(project):
