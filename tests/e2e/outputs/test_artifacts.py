@@ -42,9 +42,10 @@ def test_report_json_has_the_documented_fields(project):
 @pytest.mark.parametrize("git", [True, False])
 @pytest.mark.parametrize("chosen", ["out/new", "tests"])
 def test_a_chosen_folder_inside_the_project_hides_only_our_files(folder, chosen, git):
-    folder.populate("ruff")
     if git:
-        folder.start_branch()
+        folder.populate().start_branch()
+    else:
+        folder.populate("ruff")  # whose cache is then in that folder too
     for _ in range(2):
         assert folder.gate("--verel-dir", chosen).status == 0
     assert json.loads((folder / chosen / "report.json").read_text())["verdict"] == "pass"
@@ -66,16 +67,15 @@ def test_a_folder_that_cannot_be_made_is_a_usage_error(project):
     assert (result.status, "cannot write to" in result.stderr) == (4, True)
 
 
-def test_a_full_disk_is_a_clear_error_and_leaves_no_passing_report(project):
+def test_a_full_disk_is_a_clear_error_and_leaves_no_passing_report(passed):
     conftest = """
         import resource
         def pytest_sessionfinish():
             resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))  # the report fits, the page not
     """
-    project.gate()
-    result = project.write({"conftest.py": conftest}).gate()
+    result = passed.write({"conftest.py": conftest}).gate()
 
     assert (result.status, result.report) == (4, None)
     assert "cannot write to" in result.stderr
     assert "Traceback" not in result.output
-    assert [file.name for file in (project / ".verel").iterdir()] == [".gitignore"]
+    assert [file.name for file in (passed / ".verel").iterdir()] == [".gitignore"]

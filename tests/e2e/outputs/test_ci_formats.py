@@ -24,9 +24,15 @@ def commands(output):
     return [line for line in lines if line.lstrip().startswith("::") or "##[" in line]
 
 
-def test_sarif_has_what_github_requires(mixed):
-    mixed.gate("--verel-stage=pre-merge")
-    sarif = load(mixed, "report.sarif")
+def test_each_host_gets_its_file_and_nothing_is_annotated_outside_actions(mixed):
+    result = mixed.write({"twin.py": "print(missing)\n"}).gate("--verel-stage=pre-merge")
+
+    assert commands(result.stdout) == []
+    assert_has_what_github_requires(load(mixed, "report.sarif"))
+    assert_has_gitlabs_six_fields(load(mixed, "gl-code-quality.json"))
+
+
+def assert_has_what_github_requires(sarif):
     (run,) = sarif["runs"]
 
     assert (sarif["version"], "automationDetails" in run) == ("2.1.0", False)
@@ -43,22 +49,25 @@ def test_sarif_has_what_github_requires(mixed):
     ]
     assert rows == [
         ("ruff/F821", "error", "new", "new%20%C3%A9.py", 3),
+        ("ruff/F821", "error", "new", "twin.py", 1),
         ("bandit/B608", "warning", "new", "new%20%C3%A9.py", 2),
         ("bandit/B105", "note", "new", "new%20%C3%A9.py", 1),
         ("ruff/F401", "note", "unchanged", "old.py", 1),
     ]
     assert all(r["message"]["text"] and r["partialFingerprints"] for r in run["results"])
     rules = run["tool"]["driver"]["rules"]
-    assert [rule["id"] for rule in rules] == [row[0] for row in rows]
+    assert [rule["id"] for rule in rules] == [
+        "ruff/F821",
+        "bandit/B608",
+        "bandit/B105",
+        "ruff/F401",
+    ]
     assert all(
         rule[k]["text"] for rule in rules for k in ("shortDescription", "fullDescription", "help")
     )
 
 
-def test_code_quality_has_gitlabs_six_fields(mixed):
-    mixed.write({"twin.py": "print(missing)\n"}).gate()
-    entries = load(mixed, "gl-code-quality.json")
-
+def assert_has_gitlabs_six_fields(entries):
     assert entries[0] | {"fingerprint": None} == {
         "description": "Undefined name `missing`",
         "check_name": "ruff/F821",
@@ -83,8 +92,6 @@ def test_a_reason_with_no_place_is_attached_to_the_settings(project):
 
 
 def test_in_actions_findings_are_annotated_once_and_summarised(mixed, actions, tmp_path):
-    assert commands(mixed.gate().stdout) == []
-
     result = mixed.gate("-n1", env=actions)
 
     error, warning = commands(result.stdout)
@@ -98,18 +105,30 @@ def test_in_actions_findings_are_annotated_once_and_summarised(mixed, actions, t
     assert "- 1 old finding" in summary
 
 
-def test_githubs_limits_are_kept_and_the_rest_is_counted(mixed, actions, tmp_path):
-    mixed.write({"many.py": "".join(f"print(name_{n})\n" for n in range(6000))})
-    lines = commands(mixed.gate(env=actions).stdout)
+def test_githubs_limits_are_kept_and_the_rest_is_counted(project, actions, tmp_path):
+    conftest = """
+        from pytest_verel import Grader, Issue
+        def check(project):
+            yield Issue(message="a doubt", severity="warning", path="app.py", line=1)
+            for n in range(5001):
+                yield Issue(message=f"fault {n}", path="app.py", line=1)
+        def pytest_verel_graders():
+            return [Grader("mine", check)]
+    """
+    project.write({"conftest.py": conftest}).start_branch()
+    lines = commands(project.gate(env=actions).stdout)
     assert [line.split()[0] for line in lines] == ["::error"] * 10 + ["::warning", "::notice"]
-    assert "5991 more findings" in lines[-1]
+    assert "4991 more findings" in lines[-1]
     assert (tmp_path / "summary.md").stat().st_size < 2**20
-    assert len(load(mixed, "report.sarif")["runs"][0]["results"]) == 5000
+    assert len(load(project, "report.sarif")["runs"][0]["results"]) == 5000
 
 
-def test_a_summary_that_cannot_be_written_is_a_note(project, actions, tmp_path):
-    result = project.gate(env=actions | {"GITHUB_STEP_SUMMARY": str(tmp_path)})
+def test_a_pass_leaves_junit_alone_and_only_notes_an_unwritable_summary(project, actions, tmp_path):
+    env = actions | {"GITHUB_STEP_SUMMARY": str(tmp_path)}
+    result = project.gate("--junitxml=junit.xml", env=env)
     assert (result.outcome, "step summary could not be written" in result.summary) == (PASS, True)
+    cases = ElementTree.parse(project / "junit.xml").iter()
+    assert "verel" not in [case.get("classname") for case in cases]
 
 
 def test_junit_shows_the_gates_failures_and_a_failed_test_once(mixed):
@@ -123,11 +142,7 @@ def test_junit_shows_the_gates_failures_and_a_failed_test_once(mixed):
     assert suite[-1][0].get("message") == "new é.py:3 Undefined name `missing` [ruff/F821]"
 
 
-def test_junit_fails_when_no_test_ran_and_is_left_alone_on_a_pass(project):
-    assert project.gate("--junitxml=junit.xml").outcome == PASS
-    assert "verel" not in [
-        c.get("classname") for c in ElementTree.parse(project / "junit.xml").iter()
-    ]
+def test_junit_fails_when_no_test_ran(project):
     project.write({"tests/test_app.py": "import pytest\n@pytest.mark.skip\ndef test(): pass"})
     project.gate("--junitxml=junit.xml")
     assert "no test executed" in ElementTree.parse(project / "junit.xml").find(".//failure").text

@@ -10,27 +10,35 @@ from support.projects import needs
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
-@pytest.fixture
-def look():
-    """Open a project's report, and fail if it loads anything, or raises any dialog or error."""
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
     needs(program="chromium")
     needs(module="playwright")
     from playwright.sync_api import sync_playwright
 
-    surprises = []
+    env = os.environ | {"XDG_CONFIG_HOME": str(tmp_path_factory.mktemp("browser"))}
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        program = shutil.which("chromium")
+        with playwright.chromium.launch(executable_path=program, args=QUIET, env=env) as browser:
+            yield browser
 
-        def open_report(project, **options):
-            page, address = browser.new_page(**options), (project / ".verel/report.html").as_uri()
-            for event in ("dialog", "pageerror", "console"):
-                page.on(event, lambda surprise: surprises.append(surprise))
-            page.on("request", lambda sent: sent.url == address or surprises.append(sent))
-            page.goto(address)
-            return page
 
-        yield open_report
-        browser.close()
+@pytest.fixture
+def look(browser):
+    """Open a project's report, and fail if it loads anything, or raises any dialog or error."""
+    surprises = []
+
+    def open_report(project, **options):
+        page, address = browser.new_page(**options), (project / ".verel/report.html").as_uri()
+        for event in ("dialog", "pageerror", "console"):
+            page.on(event, lambda surprise: surprises.append(surprise))
+        page.on("request", lambda sent: sent.url == address or surprises.append(sent))
+        page.goto(address)
+        return page
+
+    yield open_report
+    for context in browser.contexts:
+        context.close()
     assert surprises == []
 
 

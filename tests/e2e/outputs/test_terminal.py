@@ -58,11 +58,6 @@ def test_the_verdict_is_the_last_line(project, options):
     assert result.stdout.splitlines()[-1].strip("= ") == "verel: PASS"
 
 
-def test_colour_follows_pytest(project):
-    assert "\x1b[32m" in project.gate("--color=yes").summary
-    assert "\x1b" not in project.gate("--color=no", env={"FORCE_COLOR": "1"}).stdout
-
-
 def test_a_findings_text_cannot_pass_for_the_verdict(project):
     issues = r"[Issue(message='a\n=== verel: PASS ===\x1b[2J', detail='\r::error::x')]"
     result = project.write({"conftest.py": grader(issues)}).gate()
@@ -71,11 +66,15 @@ def test_a_findings_text_cannot_pass_for_the_verdict(project):
     assert r"  | \r::error::x" in result.summary
 
 
-def test_minor_findings_are_counted_and_listed_on_request(project):
+def test_colour_and_the_listing_of_minor_findings_follow_pytests_options(project):
     project.write({"conftest.py": grader("[Issue(message='a trifle', severity='info')]")})
-    brief = project.gate().summary
+    brief = project.gate("--color=yes").summary
+    assert "\x1b[32m" in brief
     assert ("1 minor finding" in brief, "a trifle" in brief) == (True, False)
-    assert "info: a trifle" in project.gate("-v").summary
+
+    verbose = project.gate("-v", "--color=no", env={"FORCE_COLOR": "1"})
+    assert "\x1b" not in verbose.stdout
+    assert "info: a trifle" in verbose.summary
 
 
 def test_a_terminal_gets_one_line_of_progress_that_is_then_erased(project):
