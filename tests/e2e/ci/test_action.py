@@ -24,23 +24,25 @@ EXAMPLES = REPOSITORY / "examples" / "ci"
 ACTION = yaml.safe_load((REPOSITORY / "action.yml").read_text())
 KEY = PrivateKey(b"k" * 32)
 QUICK = {"stage": "inner-loop", "artifact-name": ""}
+#: Among the tests, since new product code would be mutated, and the new test tried on the base.
+FINDING = {"tests/test_bad.py": "import sys\n"}
 
 
-@pytest.mark.parametrize(
-    ("schema", "file"),
-    [
-        ("github-actions", REPOSITORY / "action.yml"),
-        ("github-workflows", REPOSITORY / ".github/workflows/test.yml"),
-        ("github-workflows", EXAMPLES / "github.yml"),
-        ("github-workflows", EXAMPLES / "github-shards.yml"),
-        ("github-workflows", EXAMPLES / "github-uv.yml"),
-        ("gitlab-ci", EXAMPLES / "gitlab.yml"),
+SCHEMAS = {
+    "github-actions": [REPOSITORY / "action.yml"],
+    "github-workflows": [
+        REPOSITORY / ".github/workflows/test.yml",
+        *(EXAMPLES / name for name in ("github.yml", "github-shards.yml", "github-uv.yml")),
     ],
-    ids=lambda value: getattr(value, "name", ""),
-)
-def test_each_file_fits_its_schema(folder, schema, file):
+    "gitlab-ci": [EXAMPLES / "gitlab.yml"],
+}
+
+
+@pytest.mark.parametrize("schema", SCHEMAS)
+def test_each_file_fits_its_schema(folder, schema):
     needs(module="check_jsonschema")
-    result = folder.python("-m", "check_jsonschema", f"--builtin-schema=vendor.{schema}", file)
+    command = ["-m", "check_jsonschema", f"--builtin-schema=vendor.{schema}"]
+    result = folder.python(*command, *SCHEMAS[schema])
     assert result.status == 0, result.output
 
 
@@ -72,6 +74,7 @@ class Runner:
         (home / "bin/pip").chmod(0o755)
         programs = [home / "bin", Path(sys.executable).parent, os.environ["PATH"]]
         self.env = os.environ | variables | fake_tool(home / "fake", "pip", pip)
+        self.env["PYTHONPATH"] += os.pathsep + os.environ["PYTHONPATH"]  # for quick starts
         self.env |= {"PATH": os.pathsep.join(map(str, programs)), "XDG_CONFIG_HOME": str(home)}
         self.env |= {"RUNNER_TEMP": str(home), "GITHUB_OUTPUT": str(home / "output")}
         self.env |= {"GITHUB_ACTION_PATH": str(REPOSITORY), "CI": "true", "GITHUB_JOB": "test"}
@@ -143,7 +146,7 @@ class Runner:
 
 
 @pytest.fixture
-def origin(folder, all_plugins):
+def origin(folder):
     """A pull request on a project with old debt, so that it passes only if its base is found."""
     folder.populate("ruff").write({"old.py": "import os\n"}).start_branch()
     folder.write({"tests/test_new.py": "def test_new():\n    pass\n"}).commit()
@@ -166,6 +169,7 @@ def verifies(origin, artifacts, key):
     return api.verify(artifacts, repo=origin.root, keys=keys, stage="pre-merge")["valid"]
 
 
+@pytest.mark.usefixtures("all_plugins")
 def test_the_github_example_from_a_shallow_clone_to_a_receipt_that_verifies(origin, tmp_path):
     for name, job in jobs("github.yml")["jobs"].items():
         assert github_job(origin, tmp_path, name, job["steps"])[1], name
@@ -175,6 +179,7 @@ def test_the_github_example_from_a_shallow_clone_to_a_receipt_that_verifies(orig
     assert installed == str(["install", "--quiet", str(REPOSITORY), "-e", "."])
 
 
+@pytest.mark.usefixtures("all_plugins")
 def test_the_sharded_example(origin, tmp_path):
     needs(module="pytest_split")
     shard, merge = (job["steps"] for job in jobs("github-shards.yml")["jobs"].values())
@@ -188,7 +193,7 @@ def test_the_sharded_example(origin, tmp_path):
 
 
 def test_the_action_fails_uploads_anyway_and_reads_no_input_as_code(origin, tmp_path):
-    origin.write({"bad.py": "import sys\n"}).commit()
+    origin.write(FINDING).commit()
     attack = "$(touch attacked) `touch attacked`; touch attacked"
     given = {"install": attack, "extras": attack, "pytest-args": f"--junit-prefix '{attack}'"}
     steps = [{"uses": "actions/checkout"}, {"uses": "OWNER/pytest-verel", "with": given}]
@@ -262,6 +267,7 @@ def test_in_a_container_git_comes_to_trust_the_checkout(origin, tmp_path):
     assert runner.shell("git status") == 0
 
 
+@pytest.mark.usefixtures("all_plugins")
 def test_the_gitlab_example(origin, tmp_path):
     pipeline, artifacts = jobs("gitlab.yml"), None
     secret = {"VEREL_RUNNER_ED25519_SEED": KEY.seed.hex()}
@@ -283,7 +289,7 @@ def test_the_gitlab_example(origin, tmp_path):
 @pytest.fixture
 def skipping(origin):
     """The pull request turns ruff off, and brings a finding."""
-    origin.configure().write({"bad.py": "import sys\n"}).commit()
+    origin.configure().write(FINDING).commit()
     return origin
 
 

@@ -17,8 +17,9 @@ ADVISORY = "def pytest_verel_configure(policy): policy.advisory('ruff')"
 
 
 @pytest.fixture
-def project(folder):
-    return folder.populate("ruff").start_branch()
+def linted(project):
+    """The base's policy requires ruff."""
+    return project.configure("ruff").start_branch()
 
 
 @pytest.fixture
@@ -28,18 +29,19 @@ def pipeline(project, tmp_path):
     The first does not know that it is in CI, so the change's own policy holds there.
     """
 
-    def run(test=(), sign=(), between=lambda signing, handed: None):
+    def run(test=(), between=lambda signing, handed: None):
         project.commit()
         project.git("checkout", "main")
         testing, signing = (project.clone(tmp_path / job, "-b", "work") for job in ("a", "b"))
         testing.gate(*test, env={"XDG_CONFIG_HOME": str(tmp_path / "runner")})
         handed = Project(shutil.copytree(testing / ".verel", tmp_path / "handed"))
         between(signing, handed)
-        return signing, signing.verel("attest", handed.root, *sign, env=SECRET)
+        return signing, signing.verel("attest", handed.root, env=SECRET)
 
     return run
 
 
+@pytest.mark.usefixtures("linted")
 def test_the_signed_receipt_verifies_for_a_stranger_and_records_its_isolation(
     project, pipeline, tmp_path
 ):
@@ -71,8 +73,14 @@ def test_a_failure_stays_a_failure_and_a_partial_run_stays_partial(project, pipe
     assert signing.verel("verify", env=SECRET).status == 1
 
 
-def test_other_files_are_named_and_not_signed(pipeline):
-    _, result = pipeline(between=lambda signing, handed: signing.write({"app.py": APP + "x = 1"}))
+@pytest.fixture
+def handed(passed, tmp_path):
+    """The artifacts of a run that passed."""
+    return (passed / ".verel").rename(tmp_path / "handed")
+
+
+def test_other_files_are_named_and_not_signed(project, handed):
+    result = project.write({"app.py": APP + "x = 1"}).verel("attest", handed, env=SECRET)
     assert (result.status, result.report) == (1, None)
     assert "not signed: files differ from those that were graded: changed app.py" in result.stdout
 
@@ -82,7 +90,7 @@ def test_an_edited_report_is_not_signed(project, pipeline):
         report = (handed / "report.json").read_text()
         handed.write({"report.json": report.replace('"fail"', '"pass"')})
 
-    project.write({"bad.py": "import os\n"})
+    project.write({"tests/test_x.py": "def test_x(): assert 0"})
     _, result = pipeline(between=whitewash)
     assert (result.status, result.report) == (2, None)
     assert "not the one that was signed" in result.stderr
@@ -97,6 +105,7 @@ def test_an_edited_report_is_not_signed(project, pipeline):
     ],
     ids=["advisory", "adjusted", "skipped"],
 )
+@pytest.mark.usefixtures("linted")
 def test_a_change_cannot_weaken_its_gate_by_a_hook(project, pipeline, tmp_path, files, outcome):
     project.write({"ruff.toml": 'lint.select = ["F"]'}).start_branch()
     project.write(files | {"bad.py": "import os\n"})
@@ -105,6 +114,7 @@ def test_a_change_cannot_weaken_its_gate_by_a_hook(project, pipeline, tmp_path, 
     assert result.outcome == outcome
 
 
+@pytest.mark.usefixtures("linted")
 def test_nor_by_its_settings_unless_the_signer_names_them(project, pipeline):
     project.configure().write({"bad.py": "import os\n"})
     signing, result = pipeline()
@@ -114,6 +124,7 @@ def test_nor_by_its_settings_unless_the_signer_names_them(project, pipeline):
     assert signing.verel("attest", handed, "--policy=pyproject.toml").outcome == WARN
 
 
+@pytest.mark.usefixtures("linted")
 def test_a_hook_that_the_base_has_is_accepted_policy(project, pipeline):
     project.write({"conftest.py": ADVISORY}).start_branch().write({"bad.py": "import os\n"})
     _, result = pipeline()
@@ -122,24 +133,28 @@ def test_a_hook_that_the_base_has_is_accepted_policy(project, pipeline):
 
 
 @pytest.mark.parametrize(
-    ("test", "sign", "cause"),
+    ("option", "cause"),
     [
-        (["--verel-base=HEAD"], [], "the run's base was"),
-        ([], ["--stage=pre-merge"], "the stage was inner-loop"),
-        (["--junitxml=data.xml"], [], "took data.xml for an output"),
+        ("--verel-base=HEAD", "the run's base was"),
+        ("--junitxml=data.xml", "took data.xml for an output"),
     ],
 )
-def test_a_run_that_asked_an_easier_question_is_not_signed(project, pipeline, test, sign, cause):
+def test_a_run_that_asked_an_easier_question_is_not_signed(project, pipeline, option, cause):
     project.write({"data.xml": "<a/>"})
-    _, result = pipeline(test, sign)
+    _, result = pipeline([option])
     assert (result.status, result.report, cause in result.stdout) == (1, None, True)
 
 
-def test_a_shallow_signing_job_is_told_how_to_get_the_policy(project, tmp_path):
-    project.commit()
-    project.gate()
-    shallow = project.clone(tmp_path / "shallow", "--depth=1")
-    result = shallow.verel("attest", project.root)
+def test_nor_is_a_run_of_a_weaker_stage(project, handed):
+    result = project.verel("attest", handed, "--stage=pre-merge", env=SECRET)
+    assert (result.status, result.report) == (1, None)
+    assert "the stage was inner-loop" in result.stdout
+
+
+def test_a_shallow_signing_job_is_told_how_to_get_the_policy(passed, tmp_path):
+    passed.commit()
+    shallow = passed.clone(tmp_path / "shallow", "--depth=1")
+    result = shallow.verel("attest", passed.root)
     assert (result.status, "fetch-depth: 0" in result.stderr) == (2, True)
 
 
@@ -182,6 +197,7 @@ def test_no_hook_takes_back_what_the_bases_settings_require(project, pipeline):
     assert pipeline()[1].outcome == NO_EVIDENCE
 
 
+@pytest.mark.usefixtures("linted")
 def test_an_ignored_conftest_is_no_accepted_policy(project):
     project.write({"conftest.py": "def pytest_verel_verdict(): pass"}).start_branch()
     skip = ADVISORY.replace("advisory", "skip")
@@ -189,6 +205,7 @@ def test_an_ignored_conftest_is_no_accepted_policy(project):
     assert (project.gate().outcome, project.verel("attest").outcome) == (PASS, NO_EVIDENCE)
 
 
+@pytest.mark.usefixtures("linted")
 def test_a_change_cannot_choose_its_own_stage(project, pipeline):
     project.configure("ruff", verel='stage = "post-merge"').write({"bad.py": "import os\n"})
     _, result = pipeline()
@@ -204,18 +221,16 @@ def test_a_stage_can_have_a_base_of_its_own(folder):
 @pytest.mark.parametrize(
     ("arguments", "env", "cause"),
     [
-        (["--policy=app.toml"], {}, "has no [tool.verel]"),
+        (["--policy=../app.toml"], {}, "has no [tool.verel]"),
         ([], {"VEREL_RUNNER_ED25519_SEED": ""}, "is set, but empty"),
     ],
 )
-def test_a_signing_job_that_is_set_up_wrongly_says_so(project, arguments, env, cause):
-    project.write({"app.toml": "[tool.veerel]"}).gate()
-    result = project.verel("attest", *arguments, env=env)
+def test_a_signing_job_that_is_set_up_wrongly_says_so(passed, arguments, env, cause):
+    result = passed.write({"../app.toml": "[tool.veerel]"}).verel("attest", *arguments, env=env)
     assert (result.status, cause in result.stderr) == (2, True)
 
 
 @pytest.mark.parametrize("command", ["attest", "merge"])
-def test_an_earlier_receipt_does_not_outlive_a_failed_attempt(project, command):
-    project.gate()
-    assert project.verel(command, "missing").status == 2
-    assert api.verify(repo=project.root)["flaw"] == "no-receipt"
+def test_an_earlier_receipt_does_not_outlive_a_failed_attempt(passed, command):
+    assert passed.verel(command, "missing").status == 2
+    assert api.verify(repo=passed.root)["flaw"] == "no-receipt"

@@ -28,28 +28,34 @@ def shards(project, tmp_path):
     return run
 
 
+def assert_incomplete(project, shard):
+    answer = api.verify(shard, repo=project.root, keys=[shard / "signer.pub"])
+    assert answer["flaw"] == "incomplete-run"
+
+
+def assert_merged_from(project, folders):
+    answer = api.verify(repo=project.root)
+    assert (answer["valid"], answer["predicate"]["isolation"]) == (True, "merged")
+    assert len(answer["predicate"]["sources"]) == len(folders)
+
+
 @pytest.mark.parametrize(
     "selections",
     [
-        BY_PATH,
         (["-k", "test_b", "-n1"], ["-k", "not test_b"], ["-k", "nothing"]),
         (["--splits=2", "--group=1"], ["--splits=2", "--group=2"]),
     ],
-    ids=["paths", "-k, with an empty shard", "pytest-split"],
+    ids=["-k, with an empty shard", "pytest-split"],
 )
 def test_shards_that_cover_the_suite_give_one_receipt_that_verifies(project, shards, selections):
     needs(module="pytest_split")
     folders = shards(*selections)
-    assert api.verify(folders[0], repo=project.root, keys=[folders[0] / "signer.pub"])["flaw"] == (
-        "incomplete-run"
-    )
+    assert_incomplete(project, folders[0])
 
     result = project.verel("merge", *folders)
 
     assert (result.outcome, result.grader("tests")["summary"]) == (PASS, "3 passed")
-    answer = api.verify(repo=project.root)
-    assert (answer["valid"], answer["predicate"]["isolation"]) == (True, "merged")
-    assert len(answer["predicate"]["sources"]) == len(selections)
+    assert_merged_from(project, folders)
 
 
 def test_missing_tests_are_named_however_often_the_others_ran(project, shards):
@@ -67,18 +73,14 @@ def test_a_failure_in_one_shard_stands_although_another_saw_that_test_pass(proje
     assert (result.outcome, result.issues("tests", "path")) == (FAIL, [("tests/test_x.py",)])
 
 
-def test_a_shard_that_graded_other_files_is_named_with_them(project, shards):
-    shards(BY_PATH[0])
+def test_shards_of_other_files_or_stages_are_named_and_do_not_add_up(project, shards):
+    project.write({"notes.txt": "a change, so that both shards have the same base"}).commit()
+    shards(["--verel-stage=pre-merge", *BY_PATH[0]])
     project.write({"app.py": (project / "app.py").read_text() + "# later\n"})
     result = project.verel("merge", *shards(BY_PATH[1]))
-    assert result.outcome == NO_EVIDENCE
+    assert (result.outcome, result.issues("shards", "severity")) == (NO_EVIDENCE, [("error",)] * 2)
     assert "shard0: files differ from those that were graded: changed app.py" in result.summary
-
-
-def test_shards_of_different_stages_do_not_add_up(project, shards):
-    result = project.verel("merge", *shards(["--verel-stage=pre-merge", *BY_PATH[0]], BY_PATH[1]))
-    assert result.outcome == NO_EVIDENCE
-    assert "its stage is inner-loop" in result.summary
+    assert "shard1: its stage is inner-loop" in result.summary
 
 
 def test_one_shard_can_run_the_static_graders_for_all(project, shards):
@@ -86,7 +88,7 @@ def test_one_shard_can_run_the_static_graders_for_all(project, shards):
     folders = shards(*([*paths, "--verel-skip=ruff"] for paths in BY_PATH))
     assert project.verel("merge", *folders).outcome == PARTIAL
 
-    result = project.verel("merge", *shards(BY_PATH[0], BY_PATH[1]))
+    result = project.verel("merge", *shards(BY_PATH[0]))
 
     assert (result.outcome, result.issues("ruff", "path")) == (FAIL, [("bad.py",)])
 
@@ -97,6 +99,7 @@ def test_strict_applies_to_the_whole(project, shards):
     folders = shards(*BY_PATH)
     lenient = project.verel("merge", *folders)
     assert (lenient.outcome, len(lenient.report["adjustments"])) == (WARN, 1)
+    assert lenient.issues("ruff", "path") == [("bad.py",)], "both shards found it"
     assert project.verel("merge", "--strict", *folders).outcome == FAIL
 
 
@@ -112,11 +115,17 @@ def test_post_merge_shards_need_only_cover_the_canaries(project, shards):
 def test_shards_downloaded_into_the_checkout_merge_and_can_then_be_attested(project, shards):
     project.write({"notes.txt": "a change"}).commit()
     (project / "downloads").mkdir()
-    folders = [folder.rename(project / "downloads" / folder.name) for folder in shards(*BY_PATH)]
+    made = shards(*BY_PATH)
+    assert_incomplete(project, made[0])
+    folders = [folder.rename(project / "downloads" / folder.name) for folder in made]
     for folder in folders:
         (folder / ".gitignore").unlink()  # CI leaves hidden files out of an upload
 
-    assert api.merge(folders, repo=project.root)["verdict"] == "pass"
+    merged = api.merge(folders, repo=project.root)
+
+    assert (merged["verdict"], merged["complete"]) == ("pass", True)
+    assert merged["reports"][0]["summary"] == "3 passed"
+    assert_merged_from(project, folders)
     assert api.attest(repo=project.root)["verdict"] == "pass"
     assert api.verify(repo=project.root)["valid"]
 
@@ -128,9 +137,9 @@ def test_the_collection_does_not_see_the_key(project, shards):
     )
 
 
-def test_a_folder_with_no_run_or_a_suite_that_cannot_be_collected_is_an_error(project, shards):
-    folders = shards([])
-    empty = project.verel("merge", *folders, "tests")
+def test_a_folder_with_no_run_or_a_suite_that_cannot_be_collected_is_an_error(passed, tmp_path):
+    shard = (passed / ".verel").rename(tmp_path / "shard")
+    empty = passed.verel("merge", shard, "tests")
     assert (empty.status, "tests holds no finished run" in empty.stderr) == (2, True)
-    broken = project.write({"tests/test_x.py": "import absent"}).verel("merge", *folders)
+    broken = passed.write({"tests/test_x.py": "import absent"}).verel("merge", shard)
     assert (broken.status, "while collecting" in broken.stderr, broken.report) == (2, True, None)
