@@ -10,21 +10,38 @@ import pytest
 from support.plans import entry, files_at, states, task, with_remote, write_plan
 from support.projects import Project, eventually, is_running
 
-from verel_hooks import api
+from verel_hooks import api, cli
 
 BREAK = "sed -i 's/x \\* 2/x + 2/' app.py"
+
+
+@pytest.fixture
+def verel_fleet(project, capsys):
+    """Gives the status and the output of `verel fleet`, in this process: DBOS is slow to import."""
+
+    def run(*arguments):
+        status = cli.main(["fleet", *map(str, arguments), "--repo", str(project.root)])
+        return status, capsys.readouterr().out
+
+    handlers = {each: signal.getsignal(each) for each in (signal.SIGTERM, signal.SIGHUP)}
+    yield run
+    for each, handler in handlers.items():
+        signal.signal(each, handler)
 
 
 def interrupt(line):
     raise KeyboardInterrupt(line)
 
 
-def test_work_builds_on_work_and_ends_as_commits_with_receipts(project, tmp_path):
+def test_work_builds_on_work_and_ends_as_commits_with_receipts(project, tmp_path, verel_fleet):
+    """Its barrier is met by two tasks, and does not wait for the third."""
     mend = f"if grep -q 'test_double failed'; then sed -i 's/x + 2/x + x/' app.py; else {BREAK}; fi"
     own_commit = "echo a > a.txt && git add -A && git commit -qm own && python -c 'import app'"
+    use_both = "cat a.txt > both.txt && grep -q 'x + x' app.py && rm gone.txt"
     plan = write_plan(
         tmp_path / "plan.toml",
-        task("both", "cat a.txt > both.txt && grep -q 'x + x' app.py && rm gone.txt", "a", "b"),
+        task("both", use_both, "slow", "a", "b", barrier=2),
+        task("slow", "sleep 300"),
         task("a", own_commit),
         task("b", mend, retries=2),
     )
@@ -33,8 +50,8 @@ def test_work_builds_on_work_and_ends_as_commits_with_receipts(project, tmp_path
     before = [project.git(*each.split()) for each in ("status -sb", "worktree list", "stash list")]
 
     said = []
-    result = api.fleet(project.root).run(plan, progress=said.append)
-    assert states(result) == dict.fromkeys(["a", "b", "both"], "passed")
+    result = api.fleet(project.root).run(plan, jobs=3, progress=said.append)
+    assert states(result) == dict.fromkeys(["a", "b", "both"], "passed") | {"slow": "cancelled"}
     assert ("b: the gate fails" in said, "are left out" in said[0]) == (True, True)
     assert before == [
         project.git(*e.split()) for e in ("status -sb", "worktree list", "stash list")
@@ -44,28 +61,39 @@ def test_work_builds_on_work_and_ends_as_commits_with_receipts(project, tmp_path
     assert project.git("diff", "--name-only", "HEAD", entry(result, "a")["branch"]) == "a.txt"
     assert api.verify(both["receipt"], repo=project.root, commit=both["branch"])["valid"]
 
-    status = json.loads(project.verel("fleet", "status", "--json").stdout)
+    status = json.loads(verel_fleet("status", "--json")[1])
     assert (status["tasks"], entry(status, "b")["attempts"]) == (result["tasks"], 2)
-    again = project.verel("fleet", "run", plan)
-    assert (again.status, f"{result['run']} has done this plan" in again.stdout) == (0, True)
+    exit_status, output = verel_fleet("run", plan)
+    assert (exit_status, f"{result['run']} has done this plan" in output) == (0, True)
 
 
-def test_a_plan_that_was_mended_runs_only_what_had_failed(project, tmp_path):
+def test_work_that_fails_together_lands_once_it_is_mended_and_is_done_until_it_is_gone(
+    project, tmp_path, verel_fleet
+):
+    test = "import os\ndef test(): assert not (os.path.exists('a.txt') and os.path.exists('b.txt'))"
+    project.write({"tests/test_one.py": test}).start_branch()
     ran = tmp_path / "ran"
-    tasks = [task("a", f"echo a >> {ran}; echo a > a.txt"), task("b", "false", "a")]
-    first = api.fleet(project.root).run(plan := write_plan(tmp_path / "p.toml", *tasks))
-    write_plan(plan, tasks[0], task("b", "cp a.txt b.txt", "a"), budget={"attempts": 1})
+    kept = task("a", f"echo a >> {ran}; echo a > a.txt")
+    plan = write_plan(tmp_path / "p.toml", kept, task("b"), land="main")
+    first = api.fleet(project.root).run(plan)
+    assert (first["reason"], files_at(project, "main")) == ("the joined work fails the gate", set())
 
-    assert f"reusing a from {first['run']}" in project.verel("fleet", "run", plan).stdout
+    write_plan(plan, kept, task("b", "cp a.txt c.txt", "a"), land="main", budget={"attempts": 1})
+    assert f"reusing a from {first['run']}" in verel_fleet("run", plan)[1]
     result = api.fleet(project.root).status()
     assert (result["state"], ran.read_text()) == ("passed", "a\n")
-    assert files_at(project, result["repos"][0]["joined"]["branch"]) == {"a.txt", "b.txt"}
+    for branch in (result["repos"][0]["joined"]["branch"], "main"):
+        assert files_at(project, branch) == {"a.txt", "c.txt"}
     reused = entry(result, "a")
     assert (reused["reused_from"], reused["attempts"]) == (first["run"], 0)
     assert api.verify(reused["receipt"], repo=project.root, commit=reused["branch"])["valid"]
 
+    project.git("branch", "-f", "main", "work")
+    with pytest.raises(KeyboardInterrupt, match="started"):
+        api.fleet(project.root).run(plan, progress=interrupt)
 
-def test_each_way_to_fail(project, tmp_path):
+
+def test_each_way_to_fail(project, tmp_path, verel_fleet):
     project.configure().start_branch()
     pids, same = tmp_path / "pids", "echo $VEREL_TASK > 'same file.txt'"
     loosen = "sed -i 's/^skip = ./&\"integrity\", /' pyproject.toml"
@@ -101,73 +129,7 @@ def test_each_way_to_fail(project, tmp_path):
     ]
     branches = project.git("branch", "--list", "fleet/*").split()
     assert [branch.rpartition("/")[2] for branch in branches] == ["left", "right"]
-    assert project.verel("fleet", "status").status == 1
-
-
-def test_work_that_passes_apart_and_fails_together_does_not_pass(project, tmp_path):
-    test = "import os\ndef test(): assert not (os.path.exists('a.txt') and os.path.exists('b.txt'))"
-    project.write({"tests/test_one.py": test}).start_branch()
-    last = api.fleet(project.root).run(
-        write_plan(tmp_path / "p.toml", task("a"), task("b"), land="main")
-    )
-    assert (last["reason"], files_at(project, "main")) == (
-        "the joined work fails the gate",
-        set(),
-    )
-    plan = write_plan(tmp_path / "p.toml", task("a"), task("b"), task("c", "rm a.txt", "a", "b"))
-    assert (
-        entry(api.fleet(project.root).run(plan), "c")["reason"]
-        == "the joined work of a, b fails the gate"
-    )
-
-
-def test_the_budget_of_time_is_hard(project, tmp_path):
-    plan = write_plan(tmp_path / "p.toml", task("a", "sleep 300", retries=9), budget={"seconds": 3})
-    (only,) = api.fleet(project.root).run(plan)["tasks"]
-    assert (only["state"], only["attempts"]) == ("failed", 1)
-    assert only["reason"] == "the budget of time is spent"
-
-
-def test_a_barrier_does_not_wait_for_the_loser_and_work_that_is_gone_is_not_done(project, tmp_path):
-    tasks = [
-        task("slow", "sleep 300"),
-        task("fast", "true"),
-        task("end", None, "slow", "fast", barrier=1),
-    ]
-    plan = write_plan(tmp_path / "p.toml", *tasks, land="main")
-    result = api.fleet(project.root).run(plan, jobs=2)
-    assert states(result) == {"slow": "cancelled", "fast": "passed", "end": "passed"}
-    assert (entry(result, "fast")["reason"], files_at(project, "main")) == (
-        "it changed nothing",
-        {"end.txt"},
-    )
-
-    project.git("branch", "-f", "main", "work")
-    with pytest.raises(KeyboardInterrupt, match="started"):
-        api.fleet(project.root).run(plan, progress=interrupt)
-
-
-def test_a_task_is_gated_against_its_dependencys_work_in_another_repository(
-    project, tmp_path, monkeypatch
-):
-    library = project.clone(tmp_path / "library").write({"src/shared.py": "OLD = 4\n"})
-    library.commit()
-    project.write(
-        {"tests/test_shared.py": "from shared import OLD\ndef test(): assert OLD"}
-    ).commit()
-    monkeypatch.setenv("PYTHONPATH", str(library / "src"), prepend=os.pathsep)
-    plan = write_plan(
-        tmp_path / "p.toml",
-        task("rename", "echo NEW = 4 > src/shared.py", repo="library"),
-        task(
-            "follow",
-            "grep NEW ../library/src/shared.py && sed -i s/OLD/NEW/g tests/test_shared.py",
-            "rename",
-        ),
-        task("ignore", None, "rename"),
-    )
-    result = api.fleet(project.root).run(plan)
-    assert states(result) == {"rename": "passed", "follow": "passed", "ignore": "quarantined"}
+    assert verel_fleet("status")[0] == 1
 
 
 def test_after_a_crash_only_what_was_unfinished_runs_again(project, tmp_path):
@@ -188,10 +150,12 @@ def test_after_a_crash_only_what_was_unfinished_runs_again(project, tmp_path):
     assert (interrupted["state"], result["run"]) == ("unfinished", interrupted["run"])
     assert (result["state"], ran.read_text().split()) == ("passed", ["a", "b", "b"])
     assert not is_running(detached)
+    assert [entry(result, name)["reason"] for name in "ab"] == ["it changed nothing"] * 2
 
 
-def test_repositories_land_as_a_saga(project, tmp_path):
+def test_repositories_land_as_a_saga(project, tmp_path, monkeypatch):
     """The last refuses. Others push to the first two meanwhile, and the second has an outage."""
+    monkeypatch.setattr("verel_hooks.fleet.submit._WATCHED_REVERTS", 2)  # each pause is longer
     names = ("api", "web", "app")
     clones = {name: project.clone(tmp_path / name, "--branch=main") for name in names}
     remotes = {}

@@ -30,8 +30,14 @@ def remote(project, tmp_path):
     return remote
 
 
+@pytest.fixture(scope="module")
+def postgres():
+    with servers.postgres() as server:
+        yield server
+
+
 @pytest.fixture
-def fleet(project, remote, tmp_path, monkeypatch):
+def fleet(project, remote, postgres, tmp_path, monkeypatch):
     """Gives a way to start a worker, on a machine of its own."""
 
     def start(name):
@@ -43,7 +49,7 @@ def fleet(project, remote, tmp_path, monkeypatch):
         stack.callback(worker.kill)
         return worker
 
-    with servers.postgres() as postgres, ExitStack() as stack:
+    with ExitStack() as stack:
         monkeypatch.setenv("VEREL_FLEET_DATABASE", postgres.url(postgres.new_database()))
         yield start
 

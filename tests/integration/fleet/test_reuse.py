@@ -91,19 +91,18 @@ def runs(folder):
     return Runs(folder.populate().start_branch())
 
 
-@pytest.mark.parametrize(
-    ("tasks", "settings", "reused"),
-    [
+def test_what_was_edited_runs_again_with_its_dependents(runs):
+    runs.first(TASKS)
+    first = runs.last
+    for tasks, settings, reused in [
         ([*TASKS, task("d", None, "b")], {"budget": {"attempts": 1}}, "abc"),
         ([task("a", retries=3, timeout=5), *TASKS[1:]], {}, "abc"),
         ([task("a", "other"), *TASKS[1:]], {}, "c"),
         ([TASKS[0], task("b", None, "a", must_change=True), task("c", None, "a")], {}, "a"),
         (TASKS, {"stage": "pre-merge"}, ""),
-    ],
-)
-def test_what_was_edited_runs_again_with_its_dependents(runs, tasks, settings, reused):
-    runs.first(TASKS)
-    assert {*runs.next(tasks, **settings)} == {*reused}
+    ]:
+        runs.last = first
+        assert {*runs.next(tasks, **settings)} == {*reused}, (tasks, settings)
 
 
 def test_a_new_starting_commit_runs_everything(runs):
