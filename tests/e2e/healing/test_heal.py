@@ -99,7 +99,7 @@ def test_a_cheat_is_rejected(broken, fixer, state_of, cheat, reason):
 
 
 def test_a_suppression_is_rejected(project, fixer):
-    project.configure("ruff").commit()
+    project.configure("ruff", skip=["mutation"]).start_branch()
     project.write({"app.py": APP + "\n\ndef f():\n    return undefined\n"})
     cheat = fixer('edit("app.py", "undefined", "undefined  # noqa: F821")')
 
@@ -121,6 +121,7 @@ def test_a_fixer_is_told_why_and_gets_one_more_try(broken, fixer):
 
 
 def test_at_the_round_limit_the_progress_is_saved_and_not_applied(project, fixer, state_of):
+    project.configure(skip=["integrity", "mutation"]).start_branch()
     before = state_of(project.write(THREE_FAULTS))
 
     result = api.heal(project.root, agent_cmd=fixer('edit("sums.py", "-", "+")'), max_rounds=2)
@@ -134,6 +135,7 @@ def test_at_the_round_limit_the_progress_is_saved_and_not_applied(project, fixer
 
 
 def test_a_new_test_may_kill_a_survivor(project, fixer):
+    project.configure(skip=["smell", "secrets", "migrations", "lock-files"]).start_branch()
     project.write({"app.py": APP + "\n\ndef is_adult(age):\n    return age >= 18\n"})
     weak = "from app import is_adult\n\ndef test_old():\n    assert is_adult(50) is True\n"
     project.write({"tests/test_age.py": weak})
@@ -159,7 +161,8 @@ def test_a_lost_connection_is_retried_and_a_missing_package_relocked(project, fi
                 raise ConnectionError
     """
     (tmp_path / "service").mkdir()
-    project.configure(verel=f'confinement.allow = ["{tmp_path}/service"]').start_branch()
+    allow = f'confinement.allow = ["{tmp_path}/service"]'
+    project.configure(verel=allow, skip=["integrity"]).start_branch()
     project.write({"tests/test_outside.py": down_once})
     assert outcomes(api.heal(project.root)) == ["retry passed"]
 

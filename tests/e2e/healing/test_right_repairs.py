@@ -54,7 +54,9 @@ def test_the_model_sees_the_traceback_with_masked_values_and_what_ran(project):
     assert (result["usage"]["calls"], result["usage"]["prompt_tokens"] > 100) == (1, True)
 
 
-def test_a_repair_inside_the_change_is_preferred_and_one_outside_is_named(project):
+def test_a_repair_inside_the_change_is_preferred_and_one_outside_is_named(
+    project, shared_first_gate
+):
     project.write(SHOP).configure(skip=["integrity", "mutation"]).start_branch()
     project.write({"tax.py": TAX.replace("100", "1000"), "unrelated.py": "def f(): 0\n"})
 
