@@ -30,7 +30,8 @@ def commit(project, title, files):
 
 
 def test_a_failure_comes_with_its_last_fix_and_verified_rules_and_heal_gets_both(project, tmp_path):
-    project.write({".gitignore": "__pycache__"}).configure(skip=["integrity"]).start_branch()
+    project.write({".gitignore": "__pycache__"})
+    project.configure(skip=["integrity", "mutation"]).start_branch()
     assert lessons(project.write({"app.py": BROKEN_APP}).gate()) == []
     commit(project, "Break it", {})
     assert project.write({"app.py": FIXED}).gate().outcome == PASS

@@ -216,7 +216,7 @@ def test_a_commit_for_another_position_stores_nothing(place):
     assert (store.journal(place.scope, 1), store.find(place.scope, None)) == ([(1, entry)], [row])
 
 
-def test_sigkill_loses_no_acknowledged_write(place):
+def test_sigkill_loses_no_acknowledged_write(place, monkeypatch):
     code = f"""if True:
         from support.remembering import ok, store_at
         from verel_hooks import api
@@ -224,9 +224,9 @@ def test_sigkill_loses_no_acknowledged_write(place):
         for number in range(10**6):
             print(ok(memory.remember("counter", "is", str(number)))["record"]["text"], flush=True)
     """
-    env = os.environ | {"PYTHONPATH": str(REPOSITORY / "tests")}
+    monkeypatch.setenv("PYTHONPATH", str(REPOSITORY / "tests"), prepend=os.pathsep)
     with subprocess.Popen(
-        [sys.executable, "-c", code], cwd=place.project, env=env, stdout=subprocess.PIPE, text=True
+        [sys.executable, "-c", code], cwd=place.project, stdout=subprocess.PIPE, text=True
     ) as writer:
         acknowledged = [writer.stdout.readline().strip() for _ in range(5)]
         writer.send_signal(signal.SIGKILL)
