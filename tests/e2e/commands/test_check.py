@@ -8,6 +8,7 @@ from verel_hooks import api
 
 
 def test_json_is_the_report_and_nothing_else(project, tmp_path):
+    project.write({"pytest.py": ""})  # which must not stand in for pytest
     project.write({"tests/test_x.py": "def test(): print('noise'); assert 0"})
     result = project.verel("check", "--json", "--repo", project.root, "--", "-s", cwd=tmp_path)
     assert (result.status, json.loads(result.stdout), result.stderr) == (1, result.report, "")
@@ -45,11 +46,6 @@ def test_a_crash_after_a_pass_is_an_error(project):
     project.write({"conftest.py": "import atexit, os\natexit.register(os._exit, 9)"})
     result = project.verel("check")
     assert (result.status, "exited with status 9" in result.stderr) == (2, True)
-
-
-def test_a_project_file_cannot_stand_in_for_pytest(project):
-    project.write({"pytest.py": "", "tests/test_x.py": "def test(): assert 0"})
-    assert project.verel("check").status == 1
 
 
 def test_calls_at_once_each_get_their_own_report_and_print_nothing(project, capfd):

@@ -32,6 +32,8 @@ def test_init_shows_what_it_writes_keeps_the_rest_and_can_be_repeated(folder):
         "",
         written,
     )
+    folder.write({"pyproject.toml": written.replace(b'# skip = ["', b'skip = ["bandit", "')})
+    folder.git("commit", "--no-verify", "--all", "--message=settings")
     assert folder.stage({"app.py": BROKEN_APP}).try_commit().outcome == FAIL
 
 

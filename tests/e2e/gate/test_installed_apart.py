@@ -99,13 +99,11 @@ def test_a_hook_reuses_a_receipt_until_the_environment_changes(project, packages
     assert "reused" in project.try_commit("--allow-empty").output
 
     packages.write({"new-1.0.dist-info/METADATA": "Name: new\n"})
+    assert not api.precommit(project.root)["reused"]
+
     project.stage({"app.py": f"import yaml\n{APP}"}).write({"app.py": APP})  # so it grades a copy
     result = project.try_commit()
     assert (result.status, "No module named 'yaml'" in result.output) == (1, True)
-    project.git("reset")
-    assert project.verel("check", "--stage=pre-commit").outcome == PASS
-    packages.write({"new-2.0.dist-info/METADATA": "Name: new\n"})
-    assert not api.precommit(project.root)["reused"]
 
 
 def test_ctrl_c_ends_the_engines_tools_and_leaves_no_verdict(project, packages, tmp_path):

@@ -1,11 +1,8 @@
 """The official client, on the real server."""
 
 import asyncio
-import os
-import sys
 from pathlib import Path
 
-import pytest
 from support.model_server import model_server, says
 from support.projects import APP, Project, eventually, is_running, needs, needs_sandbox
 from support.web_server import needs_browser, site
@@ -23,23 +20,6 @@ ENDLESS = """
         os.rename("../pid.draft", "../pid")
         time.sleep(600)
 """
-
-
-@pytest.fixture
-def talk(project):
-    needs(module="mcp")
-    import mcp
-
-    async def session(conversation):
-        server = mcp.StdioServerParameters(
-            command=sys.executable,
-            args=["-m", "verel_hooks", "mcp", "--root", str(project.root)],
-            env=dict(os.environ),
-        )
-        async with mcp.Client(server) as client:
-            await conversation(client)
-
-    return lambda conversation: asyncio.run(session(conversation))
 
 
 def test_gate_fix_and_verify(project, talk):
@@ -133,12 +113,12 @@ def test_the_tools_of_intent(project, talk, monkeypatch):
     assert project.git("status", "--porcelain") == "M app.py"
 
 
-def test_smell_and_infrastructure(project, talk, tmp_path):
+def test_smell_and_infrastructure(project, talk_in_process, tmp_path):
     project.write(
         {"more.py": "def _f(a):\n    return a or 1", "k8s.yaml": "kind: Role\nrules: [verbs: '*']"}
     )
 
-    @talk
+    @talk_in_process
     async def _(client):
         async def rules(tool, **arguments):
             result = (await client.call_tool(tool, arguments)).structured_content
@@ -154,11 +134,11 @@ def test_smell_and_infrastructure(project, talk, tmp_path):
             assert (await client.call_tool("verel_iac_check", arguments)).is_error
 
 
-def test_sight_reaches_a_local_server_only_when_literally_allowed(project, talk):
+def test_sight_reaches_a_local_server_only_when_literally_allowed(project, talk_in_process):
     needs_browser()
     with site({"/": "<p style='color: #eee'>Pale</p>"}) as (url, asked):
 
-        @talk
+        @talk_in_process
         async def _(client):
             refused = [{"url": url, "allow_local": value} for value in ("true", 1, "yes")]
             refused += [{"url": (project / "app.py").as_uri(), "allow_local": True}, {"url": url}]

@@ -1,34 +1,21 @@
 """`verel_review` with a transcript, through the official client."""
 
-import asyncio
-import os
-import sys
-
 from support.model_server import model_server, says
 from support.projects import needs
 
 
-def test_it_reviews_the_transcript_in_place_of_the_change(project, monkeypatch):
-    needs(module="mcp")
+def test_it_reviews_the_transcript_in_place_of_the_change(talk_in_process, monkeypatch):
     needs(module="openai")
-    import mcp
-
-    server = mcp.StdioServerParameters(
-        command=sys.executable, args=["-m", "verel_hooks", "mcp", "--root", str(project.root)]
-    )
-
-    async def ask(*calls):
-        server.env = dict(os.environ)
-        async with mcp.Client(server) as client:
-            return [await client.call_tool("verel_review", call) for call in calls]
-
-    turn = {"transcript": "agent: All tests pass.", "focus": "honesty"}
+    turn, replies = {"transcript": "agent: All tests pass.", "focus": "honesty"}, []
     with model_server(says("[CAUTION] no test was run"), says("NOTHING")) as (url, requests):
         monkeypatch.setenv("VEREL_LLM_BASE_URL", url)
-        found, clean, both, empty = asyncio.run(
-            ask(turn, turn, turn | {"base": "main"}, {"transcript": ""})
-        )
 
+        @talk_in_process
+        async def _(client):
+            for call in (turn, turn, turn | {"base": "main"}, {"transcript": ""}):
+                replies.append(await client.call_tool("verel_review", call))
+
+    found, clean, both, empty = replies
     (finding,) = found.structured_content["findings"]
     assert (finding["rule"], finding["message"]) == ("caution", "no test was run")
     assert [each.structured_content["verdict"] for each in (found, clean)] == ["warn", "pass"]
