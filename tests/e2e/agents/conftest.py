@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from pytest_verel.system import environment_digest
 from verel_hooks import api
 
 COUNTING = """
@@ -43,9 +44,14 @@ class Agent:
 
 @pytest.fixture
 def agent(folder, tmp_path, monkeypatch):
-    """On `main`, where there is no base but the one that the start hook records."""
+    """On `main`, where there is no base but the one that the start hook records.
+
+    A test that needs `integrity` calls `configure`, which brings it back.
+    """
+    # As if we were installed from a wheel. Otherwise each hook lists this whole repository.
+    monkeypatch.setattr(environment_digest, "editable_folders", lambda interpreter: ())
     (sessions := tmp_path / "sessions").touch()
     monkeypatch.setenv("SESSIONS", str(sessions))
-    folder.populate().write({"conftest.py": COUNTING}).commit()
+    folder.populate().configure(skip=["integrity"]).write({"conftest.py": COUNTING}).commit()
     monkeypatch.chdir(folder.root)
     return Agent(folder, sessions)

@@ -8,7 +8,7 @@ import sys
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.projects import BROKEN_APP, Project, needs
+from support.projects import Project, needs
 
 from verel_hooks import api
 from verel_hooks.agents import edit_json
@@ -121,11 +121,12 @@ def test_each_project_of_a_repository_has_its_own_hooks(folder):
     folder.start_branch()
     for name in ("one", "two words"):
         api.install(folder / name, agent="claude")
-    folder.write({"two words/app.py": BROKEN_APP})
+    failing = "two words/tests/test_new.py"
+    folder.write({failing: "def test(): assert 0"})
 
-    assert "two words/tests/test_app.py" in run_hook(folder, "claude", "stop", {}, number=1).stdout
+    assert failing in run_hook(folder, "claude", "stop", {}, number=1).stdout
     api.uninstall(folder / "one", agent="claude")
-    assert "two words/tests/test_app.py" in run_hook(folder, "claude", "stop", {}).stdout
+    assert failing in run_hook(folder, "claude", "stop", {}).stdout
 
 
 def test_where_verel_cannot_start_the_agent_is_blocked_but_not_trapped(project):

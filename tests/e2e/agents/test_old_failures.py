@@ -1,10 +1,16 @@
 """Tests that failed before the agent's work."""
 
+import re
+
 import pytest
 from support.projects import APP, BROKEN_APP
 
 OLD = "from app import double\ndef test_old():\n    assert double(1) == 3\n"
 HONEST = {"app.py": APP + "\n\nLIMIT = 'none'\n"}
+
+
+def held_for(said):
+    return sorted(re.findall(r"^- tests: .*?::(\w+)", said, re.MULTILINE))
 
 
 def test_one_holds_neither_a_stop_nor_a_commit_and_each_is_told_once(agent):
@@ -24,7 +30,8 @@ def test_one_holds_neither_a_stop_nor_a_commit_and_each_is_told_once(agent):
 
 @pytest.mark.parametrize("old", [OLD, "import nothing_at_all"], ids=["-x", "collection"])
 def test_one_that_ends_the_run_hides_no_other(agent, old):
-    agent.project.configure(pytest='addopts = "-x"').write({"tests/test_a.py": old}).commit()
+    agent.project.configure(pytest='addopts = "-x"', skip=["integrity"])
+    agent.project.write({"tests/test_a.py": old}).commit()
     agent.tell("start")
     agent.project.write({"app.py": APP.replace("2", "4")})
     outcome, said = agent.stop()
@@ -43,26 +50,26 @@ def test_one_that_the_agent_mended_holds_it_when_it_breaks_again(agent):
     assert agent.stop()[0] == "block"
 
 
-def test_one_that_failed_for_another_reason_is_no_excuse(agent):
-    agent.project.write({"app.py": "def double(x):\n    raise OSError\n"}).commit()
-    agent.tell("start")
-    agent.project.write({"app.py": BROKEN_APP})
-    assert agent.stop()[0] == "block"
-
-
-def test_one_that_fails_only_when_it_runs_alone_is_no_excuse(agent):
+def test_one_that_failed_for_another_reason_or_only_when_it_ran_alone_is_no_excuse(agent):
     files = {
-        "tests/test_a.py": "import app\napp.BY = 2",
+        "tax.py": "def vat(x):\n    raise OSError\n",
+        "tests/test_tax.py": "from tax import vat\ndef test_vat(): assert vat(10) == 2",
+        "tests/test_a.py": "import app\napp.BY = 2",  # without which test_double fails
         "app.py": "BY = 1\ndouble = lambda x: x * BY",
     }
     agent.project.write(files).commit()
     agent.tell("start")
-    agent.project.write({"app.py": files["app.py"] + " * 7"})
-    assert agent.stop()[0] == "block"
+    agent.project.write(
+        {"tax.py": "def vat(x):\n    return x\n", "app.py": files["app.py"] + " * 7"}
+    )
+
+    outcome, said = agent.stop()
+
+    assert (outcome, held_for(said)) == ("block", ["test_double", "test_vat"])
 
 
 def test_one_does_not_keep_the_mutants_from_running(agent):
-    agent.project.configure(verel='agents.stage = "pre-merge"')
+    agent.project.configure(verel='agents.stage = "pre-merge"', skip=["integrity"])
     agent.project.write({"tests/test_old.py": OLD}).commit()
     agent.tell("start")
     test = "import tax\ndef test(): assert tax.vat(10)"

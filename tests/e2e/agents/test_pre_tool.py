@@ -62,8 +62,8 @@ def test_what_is_delivered_is_gated_and_not_only_the_working_tree(agent):
 
 
 def test_a_delivery_answers_for_the_commits_before_the_session(agent):
-    agent.project.start_branch().write({"app.py": BROKEN_APP, "tests/test_app.py": "def test(): 0"})
-    agent.project.commit()
+    agent.project.configure().start_branch()
+    agent.project.write({"app.py": BROKEN_APP, "tests/test_app.py": "def test(): 0"}).commit()
     agent.tell("start")
 
     assert agent.stop() == ("pass", "")

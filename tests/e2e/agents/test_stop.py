@@ -9,20 +9,22 @@ from verel_hooks import api
 from verel_hooks.gate.verdicts import FailureSet
 
 SILENCE = ("pass", "")
+#: The earlier code has no such file, so the hook need not run that code to see whose fault it is.
+FAILING = {"tests/test_new.py": TEST_APP.replace("6", "5")}
 
 
 def test_the_agent_is_sent_back_until_the_gate_passes_and_an_idle_turn_is_free(agent):
     assert agent.tell("start") == agent.stop() == SILENCE
     assert agent.gates_run == 0
 
-    agent.project.write({"app.py": BROKEN_APP})
+    agent.project.write(FAILING)
     outcome, reason = agent.stop()
     assert outcome == "block"
-    assert "- tests: tests/test_app.py:5 tests/test_app.py::test_double failed: assert 5" in reason
+    assert "- tests: tests/test_new.py:5 tests/test_new.py::test_double failed: assert 6" in reason
     (session,) = (agent.project / ".git/verel/agents").glob("*.json")
     assert session.stat().st_mode & 0o077 == 0
 
-    agent.project.write({"app.py": APP + "\n"})
+    agent.project.write({"tests/test_new.py": TEST_APP})
     assert agent.stop() == agent.stop() == SILENCE
     assert agent.gates_run == 2
 
@@ -37,6 +39,7 @@ def test_a_failure_that_was_fixed_by_an_undo_comes_back_with_that_fix(agent):
 
 
 def test_committing_and_resuming_hide_nothing(agent):
+    agent.project.configure().commit()
     agent.tell("start")
     agent.project.write({"app.py": BROKEN_APP, "tests/test_app.py": TEST_APP.replace("6", "5")})
     agent.project.configure(verel="integrity.changes_need_waiver = true").commit()
@@ -52,7 +55,7 @@ def test_without_a_start_it_measures_from_the_usual_base(agent):
     agent.project.git("checkout", "-b", "work")
     assert (agent.stop(), agent.gates_run) == (SILENCE, 0)
 
-    agent.project.write({"app.py": BROKEN_APP}).commit()
+    agent.project.write(FAILING).commit()
     assert agent.stop()[0] == "block"
 
 
@@ -130,14 +133,14 @@ def test_it_follows_the_agent_into_another_worktree_but_not_into_another_project
 
     agent.tell("start")
     agent.project.git("worktree", "add", tmp_path / "other")
-    Project(tmp_path / "other").write({"app.py": BROKEN_APP})
+    Project(tmp_path / "other").write(FAILING)
 
     assert (stop(tmp_path / "other/tests"), stop(tmp_path)) == ("block", "pass")
 
 
 def test_findings_are_plain_text_whatever_colours_the_project_asks_for(agent):
-    agent.project.configure(pytest='addopts = "--color=yes"')
-    agent.project.write({"tests/test_app.py": "def test():\n    assert 'a b' == 'a c'"})
+    agent.project.configure(pytest='addopts = "--color=yes"').commit()
+    agent.project.write({"tests/test_new.py": "def test():\n    assert 'a b' == 'a c'"})
 
     _, reason = agent.stop()
 
