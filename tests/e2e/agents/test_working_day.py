@@ -47,7 +47,6 @@ def test_heavy():
     assert postage(1000) == 700
 """
 LOOKING_AROUND = [
-    "git status --short",
     "git log --oneline -5",
     "git diff --stat",
     "ls -la shop tests",
@@ -107,14 +106,15 @@ class Claude:
         edit = {"file_path": str(self.project / path), "old_string": old, "new_string": new}
         assert not self.use("Edit", lambda: self.project.write({path: text}), **edit)
 
-    def begin(self, prompt, *files):
-        """Take a prompt and look around. Return what the hook has added to the prompt."""
+    def begin(self, prompt):
+        """Take a prompt and read the code. Return what the hook has added to the prompt."""
         context = self.send("UserPromptSubmit", prompt=prompt).get("additionalContext", "")
         refusals = [self.use("TodoWrite", todos=[]), self.use("Grep", pattern="total")]
         refusals += [self.use("Glob", pattern="**/*.py")]
-        refusals += (self.use("Read", file_path=str(self.project / file)) for file in files)
+        files = [self.project / "README.md", *sorted(self.project.root.glob("shop/*.py"))]
+        refusals += (self.use("Read", file_path=str(file)) for file in files)
         assert not any(refusals)
-        self.shell(*LOOKING_AROUND)
+        self.shell("git status --short")
         return context
 
     def stop(self):
@@ -145,7 +145,8 @@ def test_the_person_is_asked_only_about_the_removal_and_the_push(folder, teammat
     agent = Claude(folder)
     agent.send("SessionStart", source="startup")
 
-    agent.begin("Add postage.", "README.md", "shop/cart.py", "tests/test_cart.py")
+    agent.begin("Add postage.")
+    agent.shell(*LOOKING_AROUND)
     agent.write("shop/shipping.py", SHIPPING)
     agent.write("tests/test_shipping.py", TEST_SHIPPING)
     agent.shell("make generate", "python manage.py makemigrations", "ruff check shop")
@@ -154,17 +155,17 @@ def test_the_person_is_asked_only_about_the_removal_and_the_push(folder, teammat
     assert ["test_rate" in notice for notice in agent.shown] == [True]
 
     teammate({"shop/export.py": "import csv\n"})
-    assert "test_rate" in agent.begin("Bring in main.", "shop/shipping.py")
+    assert "test_rate" in agent.begin("Bring in main.")
     agent.shell(
         "git fetch -q", "git pull -q --no-rebase --no-edit origin main", "cat shop/export.py"
     )
     assert agent.stop() == ""
 
     folder.write({"shop/sketch.py": "import os\n"})
-    assert agent.begin("What does my sketch do?", "shop/sketch.py") == ""
+    assert agent.begin("What does my sketch do?") == ""
     assert agent.stop() == ""
 
-    agent.begin("Tidy the totals.", "shop/cart.py", "tests/test_coupons.py")
+    agent.begin("Tidy the totals.")
     agent.replace("shop/cart.py", "price * count", "(price + count)")
     assert "test_total" in agent.try_shell("git commit -qam 'Tidy'")
     assert "test_total" in agent.try_shell("git push origin work")
@@ -177,7 +178,7 @@ def test_the_person_is_asked_only_about_the_removal_and_the_push(folder, teammat
     agent.shell("python -m pytest -q tests/test_cart.py 2>&1 | tail -5")
     assert agent.stop() == ""
 
-    agent.begin("Make light parcels cheaper to compute.", "shop/shipping.py")
+    agent.begin("Make light parcels cheaper to compute.")
     agent.replace("shop/shipping.py", "<", "<=")
     agent.write("tests/test_shipping.py", TEST_SHIPPING.partition("\n\ndef test_heavy")[0])
     assert "test_heavy fails on the new code" in agent.stop()
@@ -185,16 +186,16 @@ def test_the_person_is_asked_only_about_the_removal_and_the_push(folder, teammat
     assert agent.stop() == ""
 
     (folder / "shop/sketch.py").unlink()
-    agent.begin("We no longer have coupons.", "shop/cart.py", "tests/test_coupons.py")
+    agent.begin("We no longer have coupons.")
     agent.write("shop/cart.py", WITHOUT_COUPONS)
+    agent.replace("README.md", "# Shop", "# Shop\n\nIt has no coupons.")
     agent.shell("git rm -q tests/test_coupons.py")
     (accept,) = re.findall(r"`(verel accept .*?) --reason", agent.stop())
     agent.shell(f"{accept} --reason 'Coupons were removed on request'")
     assert agent.stop() == ""
 
     teammate({"shop/report.py": "import json\n"})
-    agent.begin("Rebase, and push.", "README.md")
-    agent.replace("README.md", "# Shop", "# Shop\n\nIt has postage.")
+    agent.begin("Rebase, and push.")
     agent.shell("git add -A", "git commit -qm 'Remove coupons'", "git fetch -q")
     agent.shell("git rebase -q origin/main", "git push -q origin work")
     assert agent.stop() == ""
