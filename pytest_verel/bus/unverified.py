@@ -2,7 +2,7 @@
 
 from pytest_verel.bus.intent import CONTRACTS, INVARIANTS, SPEC
 from pytest_verel.bus.models import Issue, Report
-from pytest_verel.bus.optional import SMELL
+from pytest_verel.bus.optional_graders import SMELL
 from pytest_verel.bus.vocabulary import GraderKind, IssueKind, Severity
 
 #: The rule of an `unverified` issue whose check was never tried, for want of a model or a sandbox.

@@ -17,8 +17,8 @@ from pytest_verel.errors import ToolRefusedError
 from pytest_verel.execution.ignored_files import Use
 from pytest_verel.execution.project_copy import ProjectCopy
 from pytest_verel.graders.dependencies import node, python
-from pytest_verel.graders.dependencies.blanks import Blanks
 from pytest_verel.graders.dependencies.changed_files import ChangedFiles
+from pytest_verel.graders.dependencies.placeholders import Placeholders
 from pytest_verel.graders.finding_context import FindingContext
 from pytest_verel.graders.registry import project_tool
 from pytest_verel.graders.spec import GraderSpec
@@ -28,7 +28,7 @@ from pytest_verel.system.files import PRIVATE, write_atomically
 from pytest_verel.system.project_interpreter import project_interpreter
 
 #: For the jobs and graders whose findings depend on installed packages and on generated modules.
-_BLANKS = {"types": python.blanks, "tsc": node.blanks}
+_PLACEHOLDERS = {"types": python.placeholders, "tsc": node.placeholders}
 
 
 @dataclass(frozen=True)
@@ -53,68 +53,86 @@ class Baseline:
 
     def ask(self, grader: GraderSpec, workspace: Workspace) -> BaseFindings:
         answer = self._ask(grader, workspace, None)
-        if not (answer.findings and (blanks := self._blanks(grader))):
+        if not (answer.findings and (placeholders := self._placeholders(grader))):
             return answer
-        without = self._ask(grader, workspace, blanks)
+        without = self._ask(grader, workspace, placeholders)
         sure = still_found(answer.findings, without.findings)
         return replace(
             answer,
             findings=[each for place, each in enumerate(answer.findings) if place in sure],
             refusal=without.refusal,
-            replaced=blanks.names,
+            replaced=placeholders.names,
             doubtful=[each for place, each in enumerate(answer.findings) if place not in sure],
         )
 
-    def _blanks(self, grader: GraderSpec) -> Blanks | None:
-        if not (make := _BLANKS.get(grader.job or grader.name)):
+    def _placeholders(self, grader: GraderSpec) -> Placeholders | None:
+        if not (make := _PLACEHOLDERS.get(grader.job or grader.name)):
             return None
         checkout, change = self._workspaces.checkout, self._workspaces.change
         assert change.base.commit
         paths = sorted(change.files | change.others)
         files = ChangedFiles(checkout, self._workspaces.inputs, change.base.commit, paths)
-        return blanks if (blanks := make(files)).names else None
+        return placeholders if (placeholders := make(files)).names else None
 
-    def _ask(self, grader: GraderSpec, workspace: Workspace, blanks: Blanks | None) -> BaseFindings:
+    def _ask(
+        self, grader: GraderSpec, workspace: Workspace, placeholders: Placeholders | None
+    ) -> BaseFindings:
         if not grader.cacheable:
-            return self._grade(grader, workspace, blanks)
-        file = workspace.cache / ("base-with-blanks.json" if blanks else "base-3.json")
+            return self._grade(grader, workspace, placeholders)
+        file = workspace.cache / ("base-with-placeholders.json" if placeholders else "base-3.json")
         tools = project_tool(grader.name).installations(workspace) if grader.job else []
         key = digest(
-            [self._key(), blanks and astuple(blanks), [each and astuple(each) for each in tools]]
+            [
+                self._key(),
+                placeholders and astuple(placeholders),
+                [each and astuple(each) for each in tools],
+            ]
         )
         with suppress(OSError, ValueError, LookupError, TypeError):
             stored = json.loads(file.read_bytes())
             if stored["key"] == key:
                 findings = [FindingInContext(*row) for row in stored["sightings"]]
                 return BaseFindings(findings, stored["refusal"], cached=True)
-        answer = self._grade(grader, workspace, blanks)
+        answer = self._grade(grader, workspace, placeholders)
         rows = [[*vars(finding).values()] for finding in answer.findings]
         with suppress(OSError):
             stored = {"key": key, "sightings": rows, "refusal": answer.refusal}
             write_atomically(file, json.dumps(stored).encode(), mode=PRIVATE)
         return answer
 
-    def _grade(self, grader: GraderSpec, like: Workspace, blanks: Blanks | None) -> BaseFindings:
-        base = self._with_blanks(grader, like, blanks) if blanks else self._plain(grader, like)
+    def _grade(
+        self, grader: GraderSpec, like: Workspace, placeholders: Placeholders | None
+    ) -> BaseFindings:
+        base = (
+            self._with_placeholders(grader, like, placeholders)
+            if placeholders
+            else self._plain(grader, like)
+        )
         code = FindingContext(base.root)
         try:
             scan = grader.scan(base)
         except ToolRefusedError as refusal:
             return BaseFindings([], code.gist(refusal))
-        issues = (issue for issue in scan.issues if not (blanks and blanks.explain(issue, code)))
+        issues = (
+            issue
+            for issue in scan.issues
+            if not (placeholders and placeholders.explain(issue, code))
+        )
         return BaseFindings([*map(code.in_context, issues)])
 
     def _plain(self, grader: GraderSpec, like: Workspace) -> Workspace:
         use = Use.READING if grader.cacheable else Use.COMMANDS  # the project's own may write
         return self._workspace(self._copy(use.name.lower(), use), like, f"{grader.name}-base")
 
-    def _with_blanks(self, grader: GraderSpec, like: Workspace, blanks: Blanks) -> Workspace:
+    def _with_placeholders(
+        self, grader: GraderSpec, like: Workspace, placeholders: Placeholders
+    ) -> Workspace:
         copy = self._copy(f"{grader.name}-blank", Use.READING if grader.cacheable else Use.COMMANDS)
-        for path, text in blanks.files.items():
+        for path, text in placeholders.files.items():
             copy.write(path, text.encode())
         base = self._workspace(copy, like, f"{grader.name}-blank-base")
         packages = copy.home / "packages"
-        for path, text in blanks.packages.items():
+        for path, text in placeholders.packages.items():
             (packages / path).parent.mkdir(parents=True, exist_ok=True)
             (packages / path).write_text(text, encoding="utf-8")
         search = f"{packages}{os.pathsep}{base.environ['PYTHONPATH']}"

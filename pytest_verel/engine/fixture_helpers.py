@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def look_at_page(page: dict[str, Any], rootdir: Path) -> "tuple[list[Issue], list[dict[str, Any]]]":
-    from pytest_verel.bus.optional import SIGHT
+    from pytest_verel.bus.optional_graders import SIGHT
     from pytest_verel.graders.registry import PAGE
     from pytest_verel.graders.sight.pages import address_of, look_at
     from pytest_verel.graders.workspace import time_limit

@@ -72,7 +72,7 @@ class LooserPolicy:
         yield from self._edited_hooks(before, now, is_in_ci=in_ci(repository.environ))
         yield from self._edited_imports(changed.difference(edited))
         # A deleted file may have been the one that named a tool.
-        if edited or change.others or not changed.isdisjoint(plan.settings.toolbox.read):
+        if edited or change.others or not changed.isdisjoint(plan.settings.chosen_tools.read):
             with suppress(SettingsError):  # the base's are broken, and this change mends them
                 # The base's hooks cannot be run here. With none, its settings are all its policy.
                 is_new = code_of(_CONFIGURE, now) and not code_of(_CONFIGURE, before)
@@ -154,7 +154,7 @@ def _edited_tables(before: Settings, now: Settings, stage: Stage) -> Iterator[st
         if grader.loosening and (grader.stages or name in named):
             yield from filter(None, [grader.loosening(name, old.get(name, {}), new.get(name, {}))])
     for name in sorted(
-        (now.commands.keys() - before.commands.keys()) & before.toolbox.roles.keys()
+        (now.commands.keys() - before.commands.keys()) & before.chosen_tools.roles.keys()
     ):
         yield f"this change runs a command in place of {name}, which can loosen the policy"
     for name, table in before.commands.items():

@@ -53,10 +53,10 @@ def _deselections(
         yield f"{' and '.join(given)} left out {count(seen['deselected'], 'test')}"
     if seen["dropped"] and (foreign := options.foreign_flags()):
         yield f"{some_of(foreign)} left out {count(seen['dropped'], 'test')}"
-    elif pickers := ["/".join(Path(file).parts[-2:]) for file in seen["pickers"]]:
+    elif deselectors := ["/".join(Path(file).parts[-2:]) for file in seen["deselectors"]]:
         yield (
-            f"the plugin {some_of(pickers, 3)} left tests out, perhaps by earlier runs or by the "
-            "diff. Switch it off for the gate, or select tests by a marker"
+            f"the plugin {some_of(deselectors, 3)} left tests out, perhaps by earlier runs or by "
+            "the diff. Switch it off for the gate, or select tests by a marker"
         )
     for name, flag in _BY_LAST_RUN.items():
         if session.options.get(name):

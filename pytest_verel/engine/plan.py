@@ -156,7 +156,7 @@ def _terms(policy: Policy, graders: Mapping[str, GraderSpec], settings: Settings
 def _roles(
     policy: Policy, graders: Mapping[str, GraderSpec], settings: Settings
 ) -> dict[str, Role]:
-    tools = settings.toolbox.roles if policy.stage in BEFORE_MERGE else {}
+    tools = settings.chosen_tools.roles if policy.stage in BEFORE_MERGE else {}
     in_stage = [
         n
         for n, each in graders.items()

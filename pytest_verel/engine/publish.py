@@ -18,7 +18,7 @@ from pytest_verel.receipts.history import History, extending, history_file
 from pytest_verel.receipts.keyring import Identity
 from pytest_verel.receipts.keys import PrivateKey
 from pytest_verel.receipts.statement import gate_receipt
-from pytest_verel.system import limits
+from pytest_verel.system import input_limits
 from pytest_verel.system.ci import run_url
 from pytest_verel.system.garbage import seldom_collected
 
@@ -79,7 +79,7 @@ def publish(
             result.verdict, result.reports, outcome.rules, sha256(outcome.manifest), facts, signer
         )
         receipt = json.dumps(envelope, indent=2).encode() + b"\n"
-        limits.RECEIPT.check("this run's receipt", len(receipt))  # or it would never verify
+        input_limits.RECEIPT.check("this run's receipt", len(receipt))  # or it would never verify
         artifacts.write(files | {names.RECEIPT: receipt})
         log.append(envelope)
     notes = [note for note in (identity.note, log.trouble) if note]

@@ -13,7 +13,7 @@ from pytest_verel.bus.intent import (
     RULE_FILES,
     equipped_by,
 )
-from pytest_verel.bus.optional import COMMANDS
+from pytest_verel.bus.optional_graders import COMMANDS
 from pytest_verel.bus.policy import Policy, Role, parse_stage
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.engine.settings_schema import OF_GRADERS, TOP_LEVEL, VALUES
@@ -23,7 +23,7 @@ from pytest_verel.system import toml_files
 from pytest_verel.system.inputs import Checkout
 
 if TYPE_CHECKING:  # hooks read the settings, and need none of this
-    from pytest_verel.graders.discovery.toolbox import Toolbox
+    from pytest_verel.graders.discovery.choose_tools import ChosenTools
 
 _EQUIPMENT = (*RULE_FILES, f"{CHECKS_FOLDER}/*.md")
 
@@ -39,10 +39,10 @@ class Settings:
     home: Callable[[], tuple[Checkout, str | None]] | None = None
 
     @cached_property
-    def toolbox(self) -> "Toolbox":
+    def chosen_tools(self) -> "ChosenTools":
         """The linters, type checkers and formatters that the same version of the project uses."""
+        from pytest_verel.graders.discovery.choose_tools import find_tools
         from pytest_verel.graders.discovery.files import Files
-        from pytest_verel.graders.discovery.toolbox import find_tools
 
         return find_tools(Files.of(*self.home()) if self.home else Files((), str, "."))
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from pytest_verel.bus import optional
+from pytest_verel.bus import optional_graders
 from pytest_verel.bus.intent import REVIEW
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.vocabulary import Stage
@@ -86,7 +86,7 @@ OF_GRADERS = {
 VALUES = Table({"base": TEXT, "strict": FLAG, "all": FLAG, "affected": FLAG, "timeout": SECONDS})
 _ROLES = {role.value: list_of("grader names") for role in Role}
 _PER_STAGE = {**VALUES.keys, **_ROLES, **OF_GRADERS}
-_A_COMMAND = {"run": COMMAND, "format": one_of(optional.FORMATS), "folder": TEXT}
+_A_COMMAND = {"run": COMMAND, "format": one_of(optional_graders.FORMATS), "folder": TEXT}
 _TURN_REVIEW = Table(
     {
         **OF_GRADERS[REVIEW].keys,
@@ -121,7 +121,7 @@ TOP_LEVEL = Table(
                 "preset": one_of(["software"]),
             }
         ),
-        optional.COMMANDS: Named(
+        optional_graders.COMMANDS: Named(
             Table({**_A_COMMAND, "stages": _STAGES, "debt": FLAG}, required=["run", "format"])
         ),
     },

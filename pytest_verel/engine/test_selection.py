@@ -137,7 +137,7 @@ class TestSelection:
         # Or the next run would not notice that it is partial.
         is_narrowed = run.seen["deselected"] and self._setup.options.caller.keys() & DESELECTORS
         self._refresh.record.collects_all |= bool(
-            is_narrowed or run.seen["dropped"] or run.seen["pickers"]
+            is_narrowed or run.seen["dropped"] or run.seen["deselectors"]
         )
         still = self._choice.kept.tests.keys() - ran.keys()
         reused = {name: test.outcome for name, test in tests.items() if name in still}

@@ -16,7 +16,7 @@ from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.tool import Locate, no_result
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import clip, count, last_lines
-from pytest_verel.system import limits, text_files
+from pytest_verel.system import input_limits, text_files
 from pytest_verel.system.masking import masked_message
 from pytest_verel.system.process import describe_exit
 
@@ -43,7 +43,7 @@ def scan(table: Mapping[str, Any], workspace: Workspace) -> Scan:
 
     text = finished.stdout.removeprefix("\ufeff")
     if "{output}" in str(table["run"]):
-        text = text_files.decode(limits.TOOL_OUTPUT.read(output)) if output.is_file() else ""
+        text = text_files.decode(input_limits.TOOL_OUTPUT.read(output)) if output.is_file() else ""
     try:
         issues, summary = _read(table["format"], text, partial(workspace.locate, cwd=folder))
     except ToolError as error:

@@ -28,8 +28,8 @@ if TYPE_CHECKING:  # every run makes a context, and few need these
     from pytest_verel.execution.confinement import Confinement
     from pytest_verel.execution.sandbox.running import Sandbox
     from pytest_verel.system.llm import Chat
+    from pytest_verel.system.prompt_size import Usage
     from pytest_verel.system.tickets import Ticket
-    from pytest_verel.system.tokens import Usage
 
 
 class StaticTool(Protocol):

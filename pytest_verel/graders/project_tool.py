@@ -16,9 +16,9 @@ from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.errors import ToolError, ToolRefusedError
 from pytest_verel.graders.cache import FileResult, ResultCache, hits
 from pytest_verel.graders.dependencies.pins import holds_pins
+from pytest_verel.graders.discovery.choose_tools import ChosenTools, find_tools
 from pytest_verel.graders.discovery.files import Command, Files
 from pytest_verel.graders.discovery.invocation import Invocation
-from pytest_verel.graders.discovery.toolbox import Toolbox, find_tools
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.installations import Installation, find_installation
 from pytest_verel.graders.tool import ToolGrader, ToolOutput, not_installed
@@ -58,7 +58,7 @@ class ProjectTool(ToolGrader):
         return command
 
     def scan(self, workspace: Workspace) -> Scan:
-        written = self.invocations(toolbox_of(workspace), workspace.checkout.prefix)
+        written = self.invocations(chosen_tools_of(workspace), workspace.checkout.prefix)
         if not (invocations := [each for each in written if each.targets != ()]):
             raise ToolRefusedError(
                 f"the files that {written[0].sources[-1]} gives it are not there"
@@ -66,9 +66,9 @@ class ProjectTool(ToolGrader):
         calls = (self._call(workspace, each, number) for number, each in enumerate(invocations))
         return _merged([*map(self.scan_call, calls)])
 
-    def invocations(self, toolbox: Toolbox, project: str) -> Sequence[Invocation]:
+    def invocations(self, chosen_tools: ChosenTools, project: str) -> Sequence[Invocation]:
         """Return the project's. With none, the tool runs where its settings are."""
-        usage = toolbox.usage[self.name]
+        usage = chosen_tools.usage[self.name]
         home = posixpath.dirname(usage.settings or f"{project}/") or "."
         return usage.invocations or [Invocation(home)]
 
@@ -79,7 +79,7 @@ class ProjectTool(ToolGrader):
         return find_installation(package, hook, folder, environ, is_brought=self.is_brought)
 
     def installations(self, workspace: Workspace) -> list[Installation | None]:
-        invocations = self.invocations(toolbox_of(workspace), workspace.checkout.prefix)
+        invocations = self.invocations(chosen_tools_of(workspace), workspace.checkout.prefix)
         return [self.installation(i, workspace.folder, workspace.environ) for i in invocations]
 
     def scan_call(self, call: Call) -> Scan:
@@ -175,13 +175,13 @@ class ProjectTool(ToolGrader):
         return missing if self.is_brought else ToolRefusedError(str(missing))
 
 
-def toolbox_of(workspace: Workspace) -> Toolbox:
+def chosen_tools_of(workspace: Workspace) -> ChosenTools:
     with _FINDING_TOOLS:
-        if "toolbox" not in workspace.shared:
+        if "chosen_tools" not in workspace.shared:
             files = Files.on_disk(workspace.root, workspace.inputs, workspace.checkout.prefix)
-            workspace.shared["toolbox"] = find_tools(files)
-    toolbox: Toolbox = workspace.shared["toolbox"]
-    return toolbox
+            workspace.shared["chosen_tools"] = find_tools(files)
+    chosen_tools: ChosenTools = workspace.shared["chosen_tools"]
+    return chosen_tools
 
 
 def files_named(invocation: Invocation) -> list[str]:

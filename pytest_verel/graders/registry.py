@@ -6,7 +6,7 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, cast
 
-from pytest_verel.bus import optional
+from pytest_verel.bus import optional_graders
 from pytest_verel.bus.integrity_types import INTEGRITY
 from pytest_verel.bus.intent import CONTRACTS, INVARIANTS, REVIEW, SPEC
 from pytest_verel.bus.mutation_types import MUTATION, MUTMUT
@@ -184,15 +184,15 @@ _GRADERS = [
         **_OPTIONAL,
     ),
     _prepares(
-        optional.NODE_TEST,
+        optional_graders.NODE_TEST,
         GraderKind.TEST,
         "suites.grader",
         table=Table({"files": PATTERNS, **_ARGUMENTS}),
         **_SUITE,
     ),
-    _prepares(optional.GO_TEST, GraderKind.TEST, "suites.grader", table=_FOLDERS, **_SUITE),
+    _prepares(optional_graders.GO_TEST, GraderKind.TEST, "suites.grader", table=_FOLDERS, **_SUITE),
     _scans(
-        optional.SMELL,
+        optional_graders.SMELL,
         GraderKind.LINT,
         "smell",
         stages=[Stage.PRE_MERGE],
@@ -216,7 +216,7 @@ _GRADERS = [
     _tool("npm-audit", GraderKind.SECURITY, "toolchains.npm_audit.NpmAudit", **_TOOLCHAIN),
     _tool("go-vet", GraderKind.LINT, "toolchains.go_vet.GoVet", **_TOOLCHAIN),
     _scans(
-        optional.IAC,
+        optional_graders.IAC,
         GraderKind.IAC,
         "iac.grader",
         table=Table({"plans": PATHS, "manifests": PATHS}),
@@ -224,7 +224,7 @@ _GRADERS = [
         **_CONFIGURED,
     ),
     _prepares(
-        optional.SIGHT,
+        optional_graders.SIGHT,
         GraderKind.DOM,
         "sight.grader",
         table=Table(
@@ -240,7 +240,7 @@ _GRADERS = [
         **_CONFIGURED,
     ),
     _scans(
-        optional.PERF,
+        optional_graders.PERF,
         GraderKind.PERF,
         "perf.grader",
         table=Table({"run": COMMAND, "repeats": FEW, "budgets": _BUDGETS}),

@@ -5,7 +5,7 @@ is erased with the value.
 """
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -84,7 +84,7 @@ def of_records(attestations: Iterable[Record], ids: Collection[str]) -> list[str
     return [each.id for each in attestations if str((each.details or {}).get("record")) in ids]
 
 
-def _statement(row: Record, value: dict[str, Any], head: str | None) -> bytes:
+def _statement(row: Record, value: Mapping[str, Any], head: str | None) -> bytes:
     predicate = {name: value[name] for name in (*_OF_THE_VALUE, "belief")} | {
         "scope": row.scope,
         "id": row.id,

@@ -9,6 +9,7 @@ import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from pytest_verel.bus.digests import digest
@@ -17,7 +18,7 @@ from pytest_verel.errors import StoreError, VerelError
 from pytest_verel.memory import index_keys, reconciling
 from pytest_verel.memory.environment import MemoryEnvironment
 from pytest_verel.memory.records import Kind, Record, Status
-from pytest_verel.memory.results import ExplainResult
+from pytest_verel.memory.results import CitedFactJson, ExplainResult
 from pytest_verel.memory.scope_writer import MemoryChange, ScopeWriter
 from pytest_verel.receipts.envelope import ReceiptError, check_fields, sign_fields
 
@@ -146,15 +147,15 @@ def _flaws(decision: Record, writer: ScopeWriter) -> Iterator[str]:
         yield "the decision is not as it was signed"
 
 
-def _since(env: MemoryEnvironment, cited: Mapping[str, Any], fact: Record | None) -> dict[str, Any]:
+def _since(env: MemoryEnvironment, cited: Mapping[str, Any], fact: Record | None) -> CitedFactJson:
     """A fact as it stood then, and what has become of it."""
     then = {name: cited[name] for name in ("status", "trust", "belief", "disputed")}
     marks = [then["trust"] if then["status"] == Status.LIVE else then["status"]]
     marks += [*["disputed"] * then["disputed"], f"belief {then['belief']:.2f}"]
     line = f"[{', '.join(marks)}] {fact.gist if fact else _MASK}"
-    about = {"id": cited["id"], "then": then, "line": line}
+    about = partial(CitedFactJson, id=cited["id"], then=then, line=line)
     if fact is None:
-        return about | {"record": None, "changes": ["erased"], "live": None}
+        return about(record=None, changes=["erased"], live=None)
     now = _standing(env, fact)
     changes = [str(now["status"])] if now["status"] != then["status"] else []
     if fact.is_live:
@@ -164,13 +165,16 @@ def _since(env: MemoryEnvironment, cited: Mapping[str, Any], fact: Record | None
     labels = env.slots.named(fact.subject, fact.predicate).labels if fact.slot else []
     live = reconciling.live_in(replace(env.writer, scope=fact.scope).find(*labels))
     successor = env.data(live) if live and live.id != fact.id else None
-    return about | {"record": env.data(fact), "changes": changes, "live": successor}
+    return about(record=env.data(fact), changes=changes, live=successor)
 
 
 def _standing(env: MemoryEnvironment, fact: Record) -> dict[str, Any]:
     data = env.data(fact)
-    return {name: data[name] for name in ("status", "trust", "belief")} | {
-        "disputed": bool(fact.rivals)
+    return {
+        "status": data["status"],
+        "trust": data["trust"],
+        "belief": data["belief"],
+        "disputed": bool(fact.rivals),
     }
 
 

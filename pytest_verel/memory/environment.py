@@ -13,6 +13,7 @@ from pytest_verel.memory.encryption import unlocked
 from pytest_verel.memory.fix_records import FixRecords, is_about
 from pytest_verel.memory.formatting import data_of
 from pytest_verel.memory.records import Kind, Record, checked, in_order
+from pytest_verel.memory.results import RecordJson
 from pytest_verel.memory.scope_writer import ScopeWriter
 from pytest_verel.memory.slots import Slots
 from pytest_verel.memory.stores import configured_store
@@ -81,7 +82,7 @@ class MemoryEnvironment:
         """The name to write under. A server has the last word on it."""
         return callers.source_for(self.writer.store, self.writer.scope, self.storable(what, given))
 
-    def data(self, record: Record) -> dict[str, Any]:
+    def data(self, record: Record) -> RecordJson:
         return data_of(record, self.writer.is_verified(record))
 
     def unstored_fixes(self, words: Sequence[str] | None = None) -> list[Record]:

@@ -1,9 +1,10 @@
 """A record as a line for a reader, and as plain data for a program."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import cast
 
 from pytest_verel.memory.records import GLOBAL, Kind, Record, Status
+from pytest_verel.memory.results import RecordJson
 from pytest_verel.messages.text import timestamp
 
 
@@ -30,12 +31,12 @@ def condition_of(when: Sequence[str], unless: Sequence[str]) -> str:
     return f"when {' '.join(when)}" + (f", unless {' or '.join(unless)}" if unless else "")
 
 
-def data_of(record: Record, is_verified: bool) -> dict[str, Any]:
+def data_of(record: Record, is_verified: bool) -> RecordJson:
     hidden = {"version", "salt", "position", "proof", "bases", "refuted", "terms", "vector"}
     hidden |= {"details"} if record.details is None else set()
     times = {name: getattr(record, name) for name in ("created", "affirmed", "retired", "expires")}
     proof = record.proof if is_verified else None
-    return record.model_dump(mode="json", exclude=hidden) | {
+    data = record.model_dump(mode="json", exclude=hidden) | {
         **{name: None if time is None else timestamp(time) for name, time in times.items()},
         "status": _status(record).value,
         "trust": _trust(is_verified),
@@ -45,6 +46,7 @@ def data_of(record: Record, is_verified: bool) -> dict[str, Any]:
         "digest": record.digest,
         "line": line_of(record, is_verified),
     }
+    return cast(RecordJson, data)
 
 
 def _status(record: Record) -> Status:

@@ -16,7 +16,7 @@ from pytest_verel.memory.related_records import items_of
 from pytest_verel.memory.scope_writer import MemoryChange
 from pytest_verel.memory.slots import Slot
 from pytest_verel.system.llm import Chat
-from pytest_verel.system.tokens import PromptTooLongError
+from pytest_verel.system.prompt_size import PromptTooLongError
 
 _LONGEST_NOTE = 20_000
 #: Tokens for the known slots. The later ones are for a model that has no room for the first.

@@ -197,7 +197,11 @@ class Memory:
         """The flagged changes, each with the `live` record that it would change."""
         env = self._env()
         flags = listing.pending(env.writer)
-        return {"records": [env.data(f) | {"live": live and env.data(live)} for f, live in flags]}
+        return {
+            "records": [
+                env.data(f) | {"live": env.data(live) if live else None} for f, live in flags
+            ]
+        }
 
     @_as_result
     def check_before_act(
@@ -302,7 +306,12 @@ class Memory:
             rulings = trusting.by_cases(env.writer, env.slots, held_out)
         else:
             raise VerelError("give a receipt or cases, and not both")
-        return {"rulings": [vars(each) | {"record": env.data(each.record)} for each in rulings]}
+        return {
+            "rulings": [
+                {"record": env.data(each.record), "outcome": each.outcome, "reason": each.reason}
+                for each in rulings
+            ]
+        }
 
     @_as_result
     def consolidate(self, *, across_scopes: bool = False) -> results.ConsolidateResult:
@@ -311,7 +320,9 @@ class Memory:
         advise = partial(advice_on, env.model()) if env.has_model else lambda place, texts: ""
         absorbed = writing.store_fixes(env)
         steps = consolidate(env.writer, advise, across_scopes=across_scopes)
-        told = [{"action": action, "record": env.data(record)} for action, record in steps]
+        told = [
+            results.StepJson(action=action, record=env.data(record)) for action, record in steps
+        ]
         return {"failures": absorbed, "steps": told}
 
     @_as_result

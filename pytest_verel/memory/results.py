@@ -1,11 +1,72 @@
 """The types of the dictionaries that the methods of `Memory` return."""
 
-from typing import Any
+from typing import Any, TypedDict
 
 from pytest_verel.bus.error_as_dict import Result
 
-#: A record, as `formatting.data_of` gives it.
-RecordJson = dict[str, Any]
+
+class _OptionalFields(TypedDict, total=False):
+    #: What a decision, an attestation or a policy holds besides its text.
+    details: dict[str, Any]
+    #: Only `pending` gives the record that this one would change.
+    live: "RecordJson | None"
+    #: Only an export has it.
+    proof: dict[str, str | int] | None
+
+
+class RecordJson(_OptionalFields):
+    """A record. `records.Record` says what its fields mean."""
+
+    id: str
+    scope: str
+    kind: str
+    subject: str
+    predicate: str
+    text: str
+    source: str
+    status: str
+    trust: str
+    verified_by: str | None
+    created: str
+    affirmed: str
+    retired: str | None
+    expires: str | None
+    supporters: list[str]
+    doubters: list[str]
+    replaces: str | None
+    retracts: bool
+    rivals: list[str]
+    when: list[str]
+    unless: list[str]
+    places: list[str]
+    evidence: list[str]
+    counterexamples: list[str]
+    belief: float
+    reachability: float
+    digest: str
+    line: str
+
+
+class CitedFactJson(TypedDict):
+    id: str
+    #: How it read and stood when the decision was made.
+    line: str
+    then: dict[str, Any]
+    #: What it is now, and the record that has taken its slot.
+    record: RecordJson | None
+    changes: list[str]
+    live: RecordJson | None
+
+
+class RulingJson(TypedDict):
+    record: RecordJson
+    outcome: str
+    reason: str
+
+
+class StepJson(TypedDict):
+    action: str
+    record: RecordJson
 
 
 class ChangeResult(Result):
@@ -80,9 +141,7 @@ class DecisionResult(Result):
 
 class ExplainResult(Result):
     record: RecordJson
-    #: Each has an `id`, its `line` and standing `then`, its `record` now, its `changes`, and the
-    #: `live` record that has taken its slot.
-    facts: list[dict[str, Any]]
+    facts: list[CitedFactJson]
     redacted: bool
     intact: bool
     problems: list[str]
@@ -107,14 +166,12 @@ class CheckResult(Result):
 
 
 class RulingsResult(Result):
-    #: Each has a `record`, an `outcome` and a `reason`.
-    rulings: list[dict[str, Any]]
+    rulings: list[RulingJson]
 
 
 class ConsolidateResult(Result):
     failures: int
-    #: Each has an `action` and a `record`.
-    steps: list[dict[str, Any]]
+    steps: list[StepJson]
 
 
 class EmbedResult(Result):

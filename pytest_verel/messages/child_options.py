@@ -10,7 +10,7 @@ METRICS_FILE = "VEREL_METRICS"
 DISCOVERY_TESTS, DISCOVERY_STOP = "tests.json", "stop"
 
 #: The options by which pytest, pytest-testmon and pytest-picked go by earlier runs or by the diff.
-NO_PICKERS: dict[str, object] = {
+NO_DESELECTORS: dict[str, object] = {
     **dict.fromkeys(["lf", "stepwise", "stepwise_skip", "stepwise_reset", "tmnet"], False),
     **{f"testmon{mode}": False for mode in ("", "_noselect", "_nocollect", "_forceselect")},
     "picked": None,
@@ -21,7 +21,7 @@ _OFF: dict[str, object] = {
     **dict.fromkeys(["xmlpath", "log_file", "debug", "htmlpath", "report_log", "pastebin"], None),
     "cov_source": [],
     "maxfail": 0,
-    **NO_PICKERS,
+    **NO_DESELECTORS,
 }
 _NO_WORKERS: dict[str, object] = {"numprocesses": 0, "dist": "no", "tx": []}
 

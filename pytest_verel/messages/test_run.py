@@ -37,7 +37,7 @@ class Observations(TypedDict):
     deselected: int
     dropped: int
     #: The file of each plugin that left tests out, and may have gone by earlier runs or the diff.
-    pickers: list[str]
+    deselectors: list[str]
     #: The files that implement one of our hooks, now that every conftest is loaded.
     hook_files: list[str]
     #: The `pytest.exit()` that ended the session, if one did.
@@ -52,7 +52,7 @@ def nothing_observed() -> Observations:
     return Observations(
         deselected=0,
         dropped=0,
-        pickers=[],
+        deselectors=[],
         hook_files=[],
         exit_call=None,
         stale_installs=[],

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from pytest_verel.bus.models import CEILING, SELECTION, WAIVED, Issue, Report
-from pytest_verel.bus.optional import FORMATS, SMELL
+from pytest_verel.bus.optional_graders import FORMATS, SMELL
 from pytest_verel.bus.vocabulary import Action, GraderKind, IssueKind, Severity, Status, Verdict
 from pytest_verel.messages.test_id import file_of
 from pytest_verel.messages.text import count, some_of

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pytest_verel.bus.digests import sha256
 from pytest_verel.receipts import manifest
-from pytest_verel.system.limits import MIB
+from pytest_verel.system.input_limits import MIB
 
 _LARGEST_TEXT = 64 * MIB
 

@@ -13,7 +13,7 @@ from pytest_verel.receipts import line_ends, manifest
 from pytest_verel.receipts.authenticate import SignedStatement
 from pytest_verel.receipts.envelope import Flaw, ReceiptError
 from pytest_verel.receipts.names import MANIFEST, REPORT, artifacts_in
-from pytest_verel.system import limits
+from pytest_verel.system import input_limits
 from pytest_verel.system.inputs import Checkout, file_state
 from pytest_verel.system.paths import is_source, lies_in, relative
 
@@ -37,7 +37,7 @@ def read_receipt(path: Path) -> object:
     if path.exists() and not path.is_file():  # reading a pipe might never end
         raise ReceiptError(Flaw.UNREADABLE, f"{path} is not a file")
     try:
-        return json.loads(limits.RECEIPT.read(path))
+        return json.loads(input_limits.RECEIPT.read(path))
     except VerelError as error:
         raise ReceiptError(Flaw.UNREADABLE, str(error)) from error
     except FileNotFoundError as error:

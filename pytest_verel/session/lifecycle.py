@@ -16,8 +16,8 @@ from pytest_verel.errors import VerelError
 from pytest_verel.messages.text import last_lines
 from pytest_verel.session import engine_client, nesting, observer
 from pytest_verel.session.config_view import SessionView
+from pytest_verel.session.deselecting_plugins import DeselectorWatch, switch_off_unless_typed
 from pytest_verel.session.exit_guard import ExitGuard, pytest_is_the_program
-from pytest_verel.session.pickers import PickerWatch, switch_off_unless_typed
 from pytest_verel.session.recorder import Recorder
 from pytest_verel.tracing.ignore_warnings import ignore_warnings
 
@@ -38,7 +38,7 @@ class Gate:
         self._exits = ExitGuard()
         if not pytest_is_the_program():  # or else it stays, for `atexit` and lingering threads
             self._resources.callback(self._exits.release)
-        self._pickers = PickerWatch(config)
+        self._deselectors = DeselectorWatch(config)
         nesting.mark_as_gated(rootdir, self._resources)
         with _as_usage_error():
             self._start_run, records = engine_client.prepare(self._view, rootdir, self._resources)
@@ -135,7 +135,7 @@ class Gate:
     def pytest_cmdline_main(self) -> Generator[None, int, int]:
         """Keep a later hook from resetting a failure, and withdraw a pass if the session fails."""
         switch_off_unless_typed(self._config)
-        self._config.pluginmanager.register(self._pickers, "verel-pickers")
+        self._config.pluginmanager.register(self._deselectors, "verel-deselectors")
         status: int = pytest.ExitCode.INTERNAL_ERROR
         try:
             try:
@@ -166,7 +166,7 @@ class Gate:
             try:
                 if not self._interrupted:
                     tested = self._recorder.finish(first_status, status, self._ended_by)
-                    tested.seen["pickers"] = sorted(self._pickers.found)
+                    tested.seen["deselectors"] = sorted(self._deselectors.found)
                     return run.conclude(tested)
             except KeyboardInterrupt:
                 pass

@@ -17,7 +17,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from pytest_verel.errors import VerelError
-from pytest_verel.system import limits
+from pytest_verel.system import input_limits
 from pytest_verel.system.git import Repository
 from pytest_verel.system.paths import lies_in
 
@@ -125,7 +125,7 @@ class Checkout:
             paths -= {path for path in inside - tracked if whole or _is_part_of(path, environment)}
             # A marker file is easily planted, so it hides no other file that is committed.
             paths -= {path for path in inside if "site-packages" in path.split("/")}
-        limits.check_number_of_inputs(len(paths))
+        input_limits.check_number_of_inputs(len(paths))
         bytecode = (path for path in tracked if path.endswith(".pyc"))
         return sorted(paths.union(p for p in bytecode if _overrules_its_source(self.root / p)))
 
@@ -143,7 +143,7 @@ class Checkout:
         known = {} if earlier is None else earlier.settled
         paths = self.inputs()
         if earlier is None:
-            limits.check_size_of_inputs(dict(_sizes(self.root, paths)))
+            input_limits.check_size_of_inputs(dict(_sizes(self.root, paths)))
         states = {path: file_state(f"{self.root}/{path}", known.get(path)) for path in paths}
         return Snapshot({path: state for path, state in states.items() if state}, taken_ns)
 

@@ -15,7 +15,7 @@ from pytest_verel.errors import ModelError
 from pytest_verel.messages.text import clip, unknown
 from pytest_verel.system.files import config_home
 from pytest_verel.system.masking import redacted
-from pytest_verel.system.tokens import Messages
+from pytest_verel.system.prompt_size import Messages
 
 #: From messages, each with a `role`, its `content` and perhaps an `image`, to the model's reply.
 Chat = Callable[[Messages], str]

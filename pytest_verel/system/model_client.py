@@ -9,10 +9,10 @@ import openai
 
 from pytest_verel.errors import ModelError
 from pytest_verel.messages.text import some_of
-from pytest_verel.system import tokens
+from pytest_verel.system import prompt_size
 from pytest_verel.system.llm import MODEL, TIMEOUT, Endpoint
+from pytest_verel.system.prompt_size import Messages, PromptTooLongError, Reply
 from pytest_verel.system.threads import in_background
-from pytest_verel.system.tokens import Messages, PromptTooLongError, Reply
 
 _RETRIES = 3
 #: A server with one model, such as llama.cpp's, takes any name.
@@ -71,7 +71,7 @@ class ModelClient:
                 raise ModelError(f"{lack}: set {MODEL} to one of {some_of(names, 10)}") from None
             self._model = names[0]
             return self._ask(client, messages)
-        if reply.counted and tokens.was_cut(messages, reply.counted[0]):
+        if reply.counted and prompt_size.was_cut(messages, reply.counted[0]):
             raise PromptTooLongError(f"read only {reply.counted[0]} tokens of a longer prompt")
         return reply
 
@@ -91,7 +91,9 @@ class ModelClient:
 
     def _of_ollama(self, client: openai.OpenAI, messages: Messages) -> Reply:
         """Its other protocol can neither ask for a larger context nor forbid cutting the prompt."""
-        wanted = 1.5 * sum(tokens.tokens_in(each["content"]) for each in messages) + _FOR_THE_REPLY
+        wanted = (
+            1.5 * sum(prompt_size.tokens_in(each["content"]) for each in messages) + _FOR_THE_REPLY
+        )
         while self._context < wanted:
             self._context *= 2
         body = {

@@ -15,7 +15,7 @@ from typing_extensions import Self
 
 from pytest_verel.errors import ToolError
 from pytest_verel.messages.text import last_lines
-from pytest_verel.system import limits
+from pytest_verel.system import input_limits
 from pytest_verel.system.files import remove_folder
 
 SHELL = ["cmd", "/c"] if sys.platform == "win32" else ["/bin/sh", "-c"]
@@ -224,7 +224,9 @@ def run_to_the_end(
 
 def written(output: IO[bytes]) -> str:
     """All that a child wrote to a file."""
-    return limits.TOOL_OUTPUT.read_from(output, "its output").decode("utf-8", "surrogateescape")
+    return input_limits.TOOL_OUTPUT.read_from(output, "its output").decode(
+        "utf-8", "surrogateescape"
+    )
 
 
 def last_words(log: Path, lines: int = 10) -> str:

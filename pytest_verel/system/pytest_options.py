@@ -33,11 +33,11 @@ _NO_EASIER = {
     *("verel_affected", "verel_mutate", "verel_spec", "verel_sight"),
     *("file_or_dir", "verbose", "color", "tbstyle", "reportchars", "maxfail", "numprocesses"),
 }
-_PICKERS = (
+_DESELECTORS = (
     *("keyword", "deselect", "ignore", "ignore_glob", "pyargs", "lf", "failedfirst", "stepwise"),
     *("inifilename", "rootdir"),
 )
-#: Option groups that we know to hold no sharder and no test picker.
+#: Option groups that we know to hold no sharder and no test deselector.
 _KNOWN_GROUPS = (
     *("general", "collect", "terminal reporting", "debugconfig", "logging", "pytest-warnings"),
     *("verel", "xdist", "cov", "rerunfailures", "timeout"),
@@ -89,7 +89,7 @@ class PytestOptions:
 
     def for_whole_suite(self, *, is_sharded: bool) -> list[str]:
         """The caller's arguments, less those that pick tests. `-m` stays: it says what may run."""
-        unwanted = {*_PICKERS, *(self.foreign if is_sharded else ())}
+        unwanted = {*_DESELECTORS, *(self.foreign if is_sharded else ())}
         default, kept, rest = self._session.parse([]), [], list(self._arguments)
         while rest:
             pair = self._session.parse(rest[:2])

@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from pytest_verel.errors import SettingsError
-from pytest_verel.system import limits
+from pytest_verel.system import input_limits
 
 
 def read(file: Path) -> str:
     try:
-        return decode_strictly(file, limits.SETTINGS.read(file))
+        return decode_strictly(file, input_limits.SETTINGS.read(file))
     except OSError as error:
         raise SettingsError(f"cannot read {file}: {error.strerror}") from error
 

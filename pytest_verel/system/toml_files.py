@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_verel.errors import SettingsError
-from pytest_verel.system import limits
+from pytest_verel.system import input_limits
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -17,7 +17,7 @@ else:
 
 
 def read(file: Path) -> bytes:
-    return limits.SETTINGS.read(file)
+    return input_limits.SETTINGS.read(file)
 
 
 def text_of(file: Path, content: bytes) -> str:

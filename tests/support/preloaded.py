@@ -22,7 +22,7 @@ from pytest_verel.system.threads import in_background
 #: Python reads these as it starts, and some libraries as they are imported.
 _READ_EARLY = ("PYTHON", "PYDANTIC", "LANG", "LC_", "LD_", "TZ", "COVERAGE")
 _PYTHON = [sys.executable, "-P", "-m"]
-_GRADERS = ("discovery.toolbox", "integrity.prepare", "integrity.grader", "mutation.grader")
+_GRADERS = ("discovery.choose_tools", "integrity.prepare", "integrity.grader", "mutation.grader")
 _COMMANDS = ("commands._dispatch", "commands.precommit", "ci.attest", "ci.merge", "manage.doctor")
 _PRELOADED = {
     "pytest": [

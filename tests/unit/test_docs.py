@@ -13,7 +13,7 @@ import pytest_verel
 from pytest_verel.engine.settings import parse_settings
 from pytest_verel.execution.allowances import Allowances
 from pytest_verel.receipts.envelope import Flaw
-from pytest_verel.system import limits, toml_files
+from pytest_verel.system import input_limits, toml_files
 from verel_hooks import api
 
 
@@ -47,10 +47,10 @@ def test_closed_lists_are_documented(name, words):
 
 
 def test_the_limits_are_those_of_the_code():
-    rows = [limit for limit in vars(limits).values() if isinstance(limit, limits.Limit)]
+    rows = [limit for limit in vars(input_limits).values() if isinstance(limit, input_limits.Limit)]
     for limit in rows:
         assert re.search(rf"(?i)\| {limit.subject}.* \| {limit} \|", page("limits")), limit
-    assert f"| {limits.MOST_INPUTS:,} |" in page("limits")
+    assert f"| {input_limits.MOST_INPUTS:,} |" in page("limits")
 
 
 def test_the_oldest_versions_that_we_test_are_the_lowest_that_we_declare():

@@ -20,7 +20,7 @@ from verel_hooks.agents.project import AgentProject
 from verel_hooks.agents.protocols import HOOK_TIMEOUT_SECONDS
 from verel_hooks.gate import verdicts
 from verel_hooks.gate.runner import Runner
-from verel_hooks.gate.working_tree import gate_content, gate_working_tree, timer
+from verel_hooks.gate.time_limited_gate import gate_content, gate_working_tree, timer
 
 _GATE_SECONDS = 1800
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pytest_verel.bus import reporting
 from pytest_verel.bus.models import CIRCUMSTANCES, Issue, Report, Shortfall
-from pytest_verel.bus.optional import SUITES
+from pytest_verel.bus.optional_graders import SUITES
 from pytest_verel.bus.policy import ResolvedPolicy
 from pytest_verel.bus.vocabulary import IssueKind, Stage
 from pytest_verel.engine.plan import SHARDS

@@ -26,7 +26,7 @@ from pytest_verel.receipts.authenticate import SignedStatement, authenticate
 from pytest_verel.receipts.keyring import Keyring
 from pytest_verel.receipts.names import DEFAULT_FOLDER, PUBLIC_KEY, RECEIPT, REPORT
 from pytest_verel.receipts.verify import check_report, read_receipt
-from pytest_verel.system import limits
+from pytest_verel.system import input_limits
 from pytest_verel.system.base_commit import Base
 from pytest_verel.system.change import Change
 from pytest_verel.system.inputs import Checkout
@@ -82,7 +82,7 @@ def read_run(folder: Path, keyring: Keyring) -> RunArtifacts:
     for name in (RECEIPT, REPORT):
         if not (folder / name).is_file():
             raise VerelError(f"{folder} holds no finished run of the gate: it has no {name}")
-    limits.REPORT.check(folder / REPORT, (folder / REPORT).stat().st_size)
+    input_limits.REPORT.check(folder / REPORT, (folder / REPORT).stat().st_size)
     trust = keyring.trust([folder / PUBLIC_KEY] if (folder / PUBLIC_KEY).is_file() else [])
     try:
         claim = authenticate(read_receipt(folder / RECEIPT), trust)

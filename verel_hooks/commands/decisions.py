@@ -2,11 +2,11 @@
 
 import argparse
 from collections import defaultdict
-from typing import Any
 
 from pytest_verel.messages.text import clip, escape_controls
 from verel_hooks import api
 from verel_hooks.commands._common import Reply, add_repo
+from verel_hooks.project.result_entries import DecisionJson
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def run(options: argparse.Namespace) -> Reply:
     return Reply.of(answer, "\n".join(lines) or "No decision has been made.")
 
 
-def _line(entry: dict[str, Any]) -> str:
+def _line(entry: DecisionJson) -> str:
     said = defaultdict(str, {key: " ".join(str(value).split()) for key, value in entry.items()})
     line = clip("{time}  {agent:6}  {outcome:5}  {tool} {subject}".format_map(said).rstrip(), 160)
     why = clip(said["reason"].removeprefix("verel: "), 300)

@@ -1,11 +1,11 @@
 """list what has failed on this branch: open, fixed, regressed, flaky or transient"""
 
 import argparse
-from typing import Any
 
 from pytest_verel.messages.text import clip, count
 from verel_hooks import api
 from verel_hooks.commands._common import Reply, add_repo
+from verel_hooks.project.result_entries import FailureJson
 
 _ORDER = ("regressed", "flaky", "transient", "fixed", "open")
 
@@ -26,7 +26,7 @@ def run(options: argparse.Namespace) -> Reply:
     return Reply.of(answer, "\n".join(lines) or "No failure is remembered.")
 
 
-def _line(entry: dict[str, Any]) -> str:
+def _line(entry: FailureJson) -> str:
     what = entry["message"] if entry["test"] else "{path}: {message} [{grader}]".format(**entry)
     fixed = f", fixed {entry['fixed_on'][:10]}" if entry["fixed_on"] else ""
     seen = f"seen {count(entry['times'], 'time')}, last {entry['last_seen'][:10]}{fixed}"

@@ -115,10 +115,11 @@ def _run_lines(answer: FleetResult) -> Iterator[str]:
         yield from _lines(f"{task['id']:{width}}", task)
     for repo in answer["repos"]:
         was_needless = repo["reverted"]["state"] == "passed" and not repo["reverted"]["commit"]
-        steps = ("joined", "landed") if was_needless else ("joined", "landed", "reverted")
-        for step in (step for step in steps if repo[step]["attempts"]):
-            where = "" if step == "joined" else f" on {repo['land']}"
-            yield from _lines(f"{repo['repo']} {step}{where}".removeprefix(". "), repo[step])
+        steps = {"joined": repo["joined"], f"landed on {repo['land']}": repo["landed"]}
+        steps |= {} if was_needless else {f"reverted on {repo['land']}": repo["reverted"]}
+        for step, job in steps.items():
+            if job["attempts"]:
+                yield from _lines(f"{repo['repo']} {step}".removeprefix(". "), job)
     if receipts := [each["receipt"] for each in answer["tasks"] if each["receipt"]]:
         yield f"reports and receipts: {Path(receipts[0]).parent.parent}"
     ending = f"verel: {answer['run']} {answer['state'].upper()}"

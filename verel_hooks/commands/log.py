@@ -1,11 +1,11 @@
 """list past receipts, and check that none was edited, dropped or reordered"""
 
 import argparse
-from typing import Any
 
 from pytest_verel.messages.text import count, escape_controls
 from verel_hooks import api
 from verel_hooks.commands._common import Reply, add_repo
+from verel_hooks.project.result_entries import LogEntryJson
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +28,6 @@ def run(options: argparse.Namespace) -> Reply:
 _ROW = "{sequence!s:>4}  {time}  {verdict!s:4}  {stage!s:10}  {isolation!s:10}  {key_id!s:.19}"
 
 
-def _line(entry: dict[str, Any]) -> str:
+def _line(entry: LogEntryJson) -> str:
     remarks = [entry["flaw"], None if entry["complete"] else "incomplete"]
     return _ROW.format(**entry) + "".join(f"  ({remark})" for remark in remarks if remark)

@@ -11,7 +11,7 @@ from verel_hooks.commands import _single_grader
 from verel_hooks.commands._common import Reply, add_json
 
 if TYPE_CHECKING:
-    from verel_hooks.project.results import Row
+    from verel_hooks.project.result_entries import NoticeJson, ReviewFindingJson
 
 _FOCUS = "what to look at above all"
 _NO_NOTICE = "No notice stands."
@@ -86,12 +86,12 @@ def _test(options: argparse.Namespace) -> Reply:
     return Reply.of(result, _listing(result.get("notices", [])))
 
 
-def _listing(notices: "list[Row]") -> str:
+def _listing(notices: "list[NoticeJson]") -> str:
     lines = (
         f"{each['time']}  for {each['agent'] or 'any agent'}: {_line(each)}" for each in notices
     )
     return "\n".join(lines) or _NO_NOTICE
 
 
-def _line(finding: "Row") -> str:
+def _line(finding: "ReviewFindingJson") -> str:
     return f"[{finding['level'].upper()}] {finding['text']}"

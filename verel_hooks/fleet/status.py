@@ -17,7 +17,8 @@ from verel_hooks.fleet.messages import (
     ReusedTask,
     RunSpec,
 )
-from verel_hooks.project.results import FleetResult, Row
+from verel_hooks.project.result_entries import FleetJobJson, FleetRepoJson, FleetTaskJson
+from verel_hooks.project.results import FleetResult
 
 OPEN = ["ENQUEUED", "PENDING"]
 MOST_RUNS = 200
@@ -136,12 +137,19 @@ class RunStatus:
             state, reason = ("cancelled", "") if is_cancelled else (state, str(status.error))
         tasks = []
         for task in self.spec.tasks:
-            final = ending.get("tasks", {}).get(task.id, ())
-            said = dict(zip(("state", "reason"), final, strict=False))
-            tasks.append({"id": task.id, "repo": task.repo} | self._of(task.id, task.repo) | said)
+            entry = FleetTaskJson(id=task.id, repo=task.repo, **self._of(task.id, task.repo))
+            if final := ending.get("tasks", {}).get(task.id):
+                entry["state"], entry["reason"] = final
+            tasks.append(entry)
         repos = [
-            {"repo": name, "start": repo.start, "land": repo.land}
-            | {word: self._of(step, name) for step, word in _STEPS.items()}
+            FleetRepoJson(
+                repo=name,
+                start=repo.start,
+                land=repo.land,
+                joined=self._of(JOIN, name),
+                landed=self._of(LAND, name),
+                reverted=self._of(REVERT, name),
+            )
             for name, repo in self.spec.repos.items()
         ]
         return {
@@ -153,7 +161,7 @@ class RunStatus:
             "repos": repos,
         }
 
-    def _of(self, name: str, repo: str | None) -> Row:
+    def _of(self, name: str, repo: str | None) -> FleetJobJson:
         attempts = [a for a in self.attempts.values() if (a.name, a.repo) == (name, repo)]
         last = max(attempts, key=lambda each: each.number, default=None)
         result = (last and last.result) or JobResult(outcome=JobOutcome.FAILED)
@@ -161,11 +169,17 @@ class RunStatus:
         if reused := self.spec.reused.get(name):
             result, state = reused.result, "passed"
         has_branch = result.passed and name not in (LAND, REVERT)
-        return result.model_dump(exclude={"outcome", "base"}) | {
+        return {
             "state": state,
-            "reused_from": reused and reused.run,
+            "reason": result.reason,
+            "findings": result.findings,
+            "commit": result.commit,
+            "verdict": result.verdict,
+            "evidence": result.evidence,
+            "conflicts": [*result.conflicts],
+            "reused_from": reused.run if reused else None,
             "attempts": len(attempts),
-            "worker": last and last.worker,
+            "worker": last.worker if last else None,
             "branch": messages.branch_of(self.spec.run, name) if has_branch else None,
             "receipt": None,
         }

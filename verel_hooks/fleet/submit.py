@@ -60,7 +60,7 @@ def with_receipts(data: FleetResult, clones: dict[str, Clone]) -> FleetResult:
     """Write out the report and the receipt of each task, from the commits that hold them."""
     joined = [(repo["joined"], repo["repo"], JOIN) for repo in data["repos"]]
     for entry, repo, name in [*((t, t["repo"], t["id"]) for t in data["tasks"]), *joined]:
-        if not (entry["evidence"] and (clone := clones.get(repo))):
+        if not (entry["evidence"] and (clone := clones.get(repo or ""))):
             continue
         clone.fetch(entry["evidence"])
         folder = clone.project.state_folder() / "fleet" / data["run"] / name

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from pytest_verel.bus.optional import IAC
+from pytest_verel.bus.optional_graders import IAC
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.vocabulary import Stage
 from pytest_verel.engine.plan import terms_of
@@ -63,7 +63,7 @@ def _looser(project: Checkout, now: Settings, change: Change) -> Iterator[str]:
         if roles.get(name) not in (role, Role.REQUIRED):
             yield f"{LOOSENS} {name} was {role.name.lower()}"
             continue
-        calls = [each.toolbox.usage[name].invocations for each in (before, now)]
+        calls = [each.chosen_tools.usage[name].invocations for each in (before, now)]
         was, is_now = ({(i.options, None if i.is_listed else i.targets) for i in c} for c in calls)
         if was and not was <= is_now:
             yield f"this change edits the command of {name}, which can loosen the policy"

@@ -1,14 +1,15 @@
 """Read a `report.json`: does it pass, what fails, and is it better than the last one?"""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Any, cast
 
 from pytest_verel.bus.integrity_types import INTEGRITY
 from pytest_verel.bus.rewrites import Rewrite
 from pytest_verel.bus.vocabulary import Action, IssueKind
 from pytest_verel.messages.text import clip, count, escape_controls, fenced
 from pytest_verel.outputs.report_json import GraderJson, IssueJson, ReportJson
+from verel_hooks.project.result_entries import FindingJson
 
 #: After one of these, a grader could not check the rest.
 _BLINDING = (IssueKind.COLLECTION_ERROR, IssueKind.SYNTAX_ERROR)
@@ -33,6 +34,9 @@ class Finding:
     detail: str | None = None
     action: str = Action.FIX.value
     lessons: Sequence[Mapping[str, Any]] = ()
+
+    def as_json(self) -> FindingJson:
+        return cast(FindingJson, asdict(self))
 
     @classmethod
     def of(cls, grader: str, issue: Mapping[str, Any]) -> "Finding":

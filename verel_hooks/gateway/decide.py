@@ -103,7 +103,7 @@ def repo_gate(
     repo: str | os.PathLike[str] = ".", *, stage: str | None = None, base: str | None = None
 ) -> Gate:
     """A gate on the working tree before each action. It does not check what the action does."""
-    from verel_hooks.gate.working_tree import gate_working_tree
+    from verel_hooks.gate.time_limited_gate import gate_working_tree
     from verel_hooks.project.locate import project_at
 
     folder = Path(repo).absolute()

@@ -15,7 +15,8 @@ from verel_hooks.gateway.tool_rules import ActionClass
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from pathlib import Path
-    from typing import Any
+
+    from verel_hooks.project.result_entries import DecisionJson
 
 NAME = "decisions.jsonl"
 _VERSION = 1
@@ -44,9 +45,10 @@ def append(
             log.write(json.dumps(entry).encode() + b"\n")
 
 
-def read(file: Path) -> list[dict[str, Any]]:
-    entries = []
+def read(file: Path) -> list[DecisionJson]:
+    entries: list[DecisionJson] = []
     for line in file.read_bytes().splitlines() if file.exists() else ():
-        with suppress(ValueError, TypeError, RecursionError):  # a write that was cut short
-            entries.append(dict(json.loads(line)))
+        with suppress(ValueError, RecursionError):  # a write that was cut short
+            if isinstance(entry := json.loads(line), dict):
+                entries.append(entry)  # type: ignore[arg-type]
     return entries

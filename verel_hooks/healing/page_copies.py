@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
 
-from pytest_verel.bus.optional import SIGHT
+from pytest_verel.bus.optional_graders import SIGHT
 from pytest_verel.errors import VerelError
 from pytest_verel.graders.sight.pages import is_url
 from pytest_verel.outputs.report_json import ReportJson

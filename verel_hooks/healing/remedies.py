@@ -7,7 +7,7 @@ from functools import partial
 from pytest_verel.bus.vocabulary import Action
 from pytest_verel.errors import ModelError
 from pytest_verel.system.llm import chosen_chat
-from pytest_verel.system.tokens import Usage
+from pytest_verel.system.prompt_size import Usage
 from verel_hooks.gate import verdicts
 from verel_hooks.healing.copies import FixerCopy, WorkingTreeCopies
 from verel_hooks.healing.evidence import Evidence

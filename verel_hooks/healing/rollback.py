@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 
 from pytest_verel.bus.vocabulary import ADVISORY_GRADERS, Action, IssueKind, Stage
@@ -26,7 +25,8 @@ from verel_hooks.gate.throwaway_copy import throwaway_copy
 from verel_hooks.gate.verdicts import Finding
 from verel_hooks.project.errors import RefusedError
 from verel_hooks.project.locate import project_at, repository_of
-from verel_hooks.project.results import RollbackResult, Row, as_result
+from verel_hooks.project.result_entries import CanaryRunJson
+from verel_hooks.project.results import RollbackResult, as_result
 
 #: These say something about the run, and nothing about the code.
 _NO_EVIDENCE = (
@@ -57,7 +57,7 @@ class _Rollback:
         self._parent = self._git.commit(f"{self.commit}^")
         self.revert: str | None = None
         self.evidence: list[Finding] = []
-        self.runs: list[Row] = []
+        self.runs: list[CanaryRunJson] = []
 
     def result(self) -> RollbackResult:
         try:
@@ -69,7 +69,7 @@ class _Rollback:
             "reason": reason,
             "commit": self.commit,
             "revert": self.revert,
-            "evidence": [*map(asdict, self.evidence)],
+            "evidence": [finding.as_json() for finding in self.evidence],
             "runs": self.runs,
             "confinement": sorted(self.confined_gate.means_used),
         }

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_verel.bus.policy import parse_stage
@@ -14,7 +14,7 @@ from pytest_verel.outputs.report_json import ReportJson
 from pytest_verel.system.base_commit import find_base
 from pytest_verel.system.files import PRIVATE, write_atomically
 from pytest_verel.system.paths import is_test
-from pytest_verel.system.tokens import Usage
+from pytest_verel.system.prompt_size import Usage
 from verel_hooks.gate import verdicts
 from verel_hooks.gate.confined import refusals_of, with_refusals
 from verel_hooks.gate.pytest_process import gate_flags
@@ -29,9 +29,9 @@ from verel_hooks.healing.remedies import Remedies
 from verel_hooks.healing.trial import Trial, Trials
 from verel_hooks.project.errors import RefusedError
 from verel_hooks.project.locate import project_at, repository_of
+from verel_hooks.project.result_entries import HealRoundJson
 from verel_hooks.project.results import HealResult
 
-_USAGE = ("calls", "prompt_tokens", "reply_tokens", "is_estimate")
 _OUTSIDE = (
     "its edit to {outside} passes, but may only make up for a bug in the change to {reached}. "
     "Mend that instead. If that change is right as it is, give the same edit again."
@@ -59,7 +59,7 @@ def heal(options: HealOptions) -> HealResult:
 class _Healing:
     def __init__(self, options: HealOptions) -> None:
         self._options = options
-        self._rounds: list[dict[str, str]] = []
+        self._rounds: list[HealRoundJson] = []
         #: The patch so far, the verdict on it, and how it reads.
         self._patch: Patch = {}
         self._report: ReportJson | None = None
@@ -130,10 +130,15 @@ class _Healing:
             "patch_file": str(self._patch_file) if self._is_applied else saved,
             "rounds": self._rounds,
             "confinement": sorted(self._means),
-            "failures": [*map(asdict, failures)],
+            "failures": [finding.as_json() for finding in failures],
             "left_alone": self._left_alone,
             "notes": self._notes,
-            "usage": {name: getattr(self.usage, name) for name in _USAGE},
+            "usage": {
+                "calls": self.usage.calls,
+                "prompt_tokens": self.usage.prompt_tokens,
+                "reply_tokens": self.usage.reply_tokens,
+                "is_estimate": self.usage.is_estimate,
+            },
             "error": reason if ending == "error" else None,
         }
 

@@ -15,7 +15,7 @@ from pytest_verel.engine.plan import terms_of
 from pytest_verel.engine.settings import read_settings
 from pytest_verel.errors import ModelError, SandboxError, VerelError
 from pytest_verel.execution.child.rules import AUDIT_HOOK
-from pytest_verel.execution.detect_means import working_means
+from pytest_verel.execution.detect_confinement import working_means
 from pytest_verel.execution.sandbox.running import Sandbox
 from pytest_verel.execution.sandbox.settings import SANDBOX, SandboxSettings
 from pytest_verel.graders.registry import BUILT_IN

@@ -55,10 +55,10 @@ class ToolChecks:
             return OK, f"{found}; the policy skips it"
         if role is None:
             job = BUILT_IN[name].job
-            others = (n for n in self._settings.toolbox.roles if BUILT_IN[n].job == job)
+            others = (n for n in self._settings.chosen_tools.roles if BUILT_IN[n].job == job)
             return OK, f"{found}; not run, since the project runs {' and '.join(others)}"
         said = [found]
-        for invocation in tool.invocations(self._settings.toolbox, self._project.prefix):
+        for invocation in tool.invocations(self._settings.chosen_tools, self._project.prefix):
             installed = tool.installation(invocation, self._project.folder, self._environ)
             if installed is None:
                 problem = f"{found}, but not installed, so runs are incomplete"
@@ -71,7 +71,7 @@ class ToolChecks:
         return OK, "; ".join([*said, *["it only warns"] * (role is Role.ADVISORY)])
 
     def _places(self, name: str) -> str:
-        return ", ".join(self._settings.toolbox.usage[name].places)
+        return ", ".join(self._settings.chosen_tools.usage[name].places)
 
     def _status(self, name: str) -> str:
         return FAIL if self._roles.get(name) is Role.REQUIRED else WARN

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from difflib import unified_diff
 from pathlib import Path
 
-from pytest_verel.bus.optional import SUITES
+from pytest_verel.bus.optional_graders import SUITES
 from pytest_verel.engine.settings import Settings, read_settings
 from pytest_verel.errors import VerelError
 from pytest_verel.graders.suites.discover import suite_of

@@ -10,7 +10,8 @@ from pytest_verel.receipts.names import DEFAULT_FOLDER, RECEIPT
 from pytest_verel.receipts.verify_log import LogEntry, breaks, read_entry
 from pytest_verel.system.inputs import Checkout
 from verel_hooks.project.errors import existing
-from verel_hooks.project.results import LogResult, Row
+from verel_hooks.project.result_entries import LogEntryJson
+from verel_hooks.project.results import LogResult
 
 
 def log(repo: Path) -> LogResult:
@@ -34,7 +35,7 @@ def log(repo: Path) -> LogResult:
     }
 
 
-def _row(entry: LogEntry) -> Row:
+def _row(entry: LogEntry) -> LogEntryJson:
     return {
         "sequence": entry.link.get("sequence"),
         "time": entry.part("run").get("finishedOn"),
@@ -43,5 +44,5 @@ def _row(entry: LogEntry) -> Row:
         "complete": entry.part("selection").get("complete"),
         "isolation": entry.predicate.get("isolation"),
         "key_id": entry.key_id,
-        "flaw": entry.flaw and entry.flaw.value,
+        "flaw": entry.flaw.value if entry.flaw else None,
     }

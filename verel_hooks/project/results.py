@@ -5,9 +5,18 @@ from typing import Any, TypedDict, TypeVar, cast
 
 from pytest_verel.bus import error_as_dict
 from pytest_verel.outputs.report_json import IssueJson, ReportJson
-
-#: An entry of a list in a result. The manual gives its fields.
-Row = dict[str, Any]
+from verel_hooks.project.result_entries import (
+    CanaryRunJson,
+    DecisionJson,
+    FailureJson,
+    FindingJson,
+    FleetRepoJson,
+    FleetTaskJson,
+    HealRoundJson,
+    LogEntryJson,
+    ModelUsageJson,
+    SkillJson,
+)
 
 
 class Result(TypedDict, total=False):
@@ -55,7 +64,7 @@ class LogResult(Result):
     intact: bool
     path: str | None
     problems: list[str]
-    entries: list[Row]
+    entries: list[LogEntryJson]
 
 
 class GraderResult(Result):
@@ -76,7 +85,7 @@ class HookResult(Result):
 
 class DecisionsResult(Result):
     path: str
-    decisions: list[Row]
+    decisions: list[DecisionJson]
 
 
 class HealResult(Result):
@@ -87,14 +96,14 @@ class HealResult(Result):
     files: list[str]
     patch: str
     patch_file: str | None
-    rounds: list[dict[str, str]]
+    rounds: list[HealRoundJson]
     confinement: list[str]
-    failures: list[Row]
+    failures: list[FindingJson]
     #: The changed files that the failure reached, and that the patch does not touch.
     left_alone: list[str]
     #: What else a reader of the patch should know, such as gaps in its tests.
     notes: list[str]
-    usage: Row
+    usage: ModelUsageJson
 
 
 class RollbackResult(Result):
@@ -102,8 +111,8 @@ class RollbackResult(Result):
     reason: str
     commit: str
     revert: str | None
-    evidence: list[Row]
-    runs: list[Row]
+    evidence: list[FindingJson]
+    runs: list[CanaryRunJson]
     confinement: list[str]
 
 
@@ -133,7 +142,7 @@ class WaiverResult(Result, total=False):
 
 class FailuresResult(Result):
     path: str
-    failures: list[Row]
+    failures: list[FailureJson]
 
 
 class FleetResult(Result):
@@ -141,8 +150,8 @@ class FleetResult(Result):
     state: str
     passed: bool
     reason: str
-    tasks: list[Row]
-    repos: list[Row]
+    tasks: list[FleetTaskJson]
+    repos: list[FleetRepoJson]
 
 
 class FleetPlanResult(Result):
@@ -152,7 +161,7 @@ class FleetPlanResult(Result):
 class SkillBuildResult(Result):
     outcome: str
     admitted: bool
-    skill: Row | None
+    skill: SkillJson | None
     failures: list[str]
 
 
@@ -162,12 +171,12 @@ class SkillRunResult(Result):
 
 
 class SkillShowResult(Result):
-    skill: Row
+    skill: SkillJson
     source: str
 
 
 class SkillListResult(Result):
-    skills: list[Row]
+    skills: list[SkillJson]
 
 
 class SkillPublishResult(Result):

@@ -1,14 +1,15 @@
 """The types of the dictionaries that the review of turns returns."""
 
-from verel_hooks.project.results import Result, Row
+from verel_hooks.project.result_entries import LastReviewJson, NoticeJson, ReviewFindingJson
+from verel_hooks.project.results import Result
 
 
 class NoticesResult(Result):
-    notices: list[Row]
+    notices: list[NoticeJson]
 
 
 class TurnReviewResult(NoticesResult):
-    finding: Row | None
+    finding: ReviewFindingJson | None
 
 
 class ReviewStatusResult(NoticesResult):
@@ -18,4 +19,4 @@ class ReviewStatusResult(NoticesResult):
     agreement: int
     #: What would keep a review from running.
     problem: str | None
-    last: Row | None
+    last: LastReviewJson | None

@@ -19,7 +19,7 @@ from pytest_verel.memory.slots import Slot
 from pytest_verel.messages.text import count
 from pytest_verel.receipts.library import attest_report, build_gate_receipt, gate
 from pytest_verel.system.files import write_atomically
-from verel_hooks.project.results import Row
+from verel_hooks.project.result_entries import SkillJson
 from verel_hooks.skills.models import Skill, SkillSpec
 
 _PREDICATE, _SOURCE = "is the skill", "tool-smith"
@@ -38,7 +38,7 @@ class InstalledSkill:
     is_verified: bool
     receipt: str | None
 
-    def data(self) -> Row:
+    def data(self) -> SkillJson:
         return {
             "name": self.name,
             "capability": self.skill.capability,

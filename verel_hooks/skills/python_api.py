@@ -15,6 +15,7 @@ from pytest_verel.system.llm import Chat, chosen_chat
 from verel_hooks.project import results
 from verel_hooks.project.locate import PathLike
 from verel_hooks.project.open_memory import memory_environment
+from verel_hooks.project.result_entries import SkillJson
 from verel_hooks.skills import generate, run_cases
 from verel_hooks.skills.installed import InstalledSkill, InstalledSkills
 from verel_hooks.skills.models import Skill, SkillSpec, spec_of
@@ -132,9 +133,14 @@ def _entries(registry: PathLike | None, keys: Iterable[PathLike]) -> list[Regist
     return [RegistryEntry.of(file, text, trust) for file, text in entries.items()]
 
 
-def _about(entry: RegistryEntry) -> results.Row:
-    fields = {key: value for key, value in vars(entry).items() if key != "skill"}
-    return fields | {"capability": entry.skill and entry.skill.capability}
+def _about(entry: RegistryEntry) -> SkillJson:
+    return {
+        "digest": entry.digest,
+        "name": entry.name,
+        "key_id": entry.key_id,
+        "flaw": entry.flaw,
+        "capability": entry.skill.capability if entry.skill else None,
+    }
 
 
 def _chosen(which: str, entries: Sequence[RegistryEntry]) -> Skill:

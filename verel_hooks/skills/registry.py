@@ -15,7 +15,7 @@ from pytest_verel.errors import SettingsError, StoreError, VerelError
 from pytest_verel.memory.stores import TOKEN
 from pytest_verel.receipts.envelope import Flaw, ReceiptError, check_fields, sign_fields
 from pytest_verel.receipts.keys import PrivateKey, PublicKey, Signer, Trust
-from pytest_verel.system import limits
+from pytest_verel.system import input_limits
 from pytest_verel.system.files import write_atomically
 from pytest_verel.system.http_client import Server
 from pytest_verel.system.paths import typed
@@ -65,7 +65,8 @@ class FolderRegistry:
         """Return each file's text by its name. No signature is checked."""
         files = sorted(filter(Path.is_file, self.path.glob("*.skill.json")))
         return {
-            file.name: limits.SETTINGS.read(file).decode("utf-8-sig", "replace") for file in files
+            file.name: input_limits.SETTINGS.read(file).decode("utf-8-sig", "replace")
+            for file in files
         }
 
     def add(self, signed: SignedSkill) -> None:

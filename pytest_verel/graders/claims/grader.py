@@ -25,8 +25,8 @@ from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.claims import HOLDS, UNVERIFIED, VIOLATED, ClaimResult
 from pytest_verel.messages.text import count
 from pytest_verel.system.project_interpreter import project_interpreter
+from pytest_verel.system.prompt_size import Usage
 from pytest_verel.system.tickets import ticket_source
-from pytest_verel.system.tokens import Usage
 
 _EXAMPLES = 200
 _MADE_UP = "the ticket does not say this, so no check was written"

@@ -14,7 +14,7 @@ from pytest_verel.graders.project_modules import Modules
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.system import source, toml_files
 from pytest_verel.system.paths import is_test
-from pytest_verel.system.tokens import tokens_in
+from pytest_verel.system.prompt_size import tokens_in
 
 #: Of the budget, for the fixtures and for the calls. The signatures get all that is left.
 _SHARE = 0.25

@@ -11,9 +11,9 @@ from pytest_verel.graders.claims.checks_file import Claim
 from pytest_verel.graders.context import GraderContext
 from pytest_verel.messages.text import clip
 from pytest_verel.system.llm import json_in
+from pytest_verel.system.prompt_size import fitted, tokens_in
 from pytest_verel.system.text_files import one_line
 from pytest_verel.system.tickets import Ticket
-from pytest_verel.system.tokens import fitted, tokens_in
 
 _MAX_CRITERIA = 30
 _FOR_CRITERIA = f"""\

@@ -1,4 +1,4 @@
-"""Blanks for tsc: for the packages that the change pins anew, and the modules it regenerates.
+"""Placeholders for tsc: for the packages that the change pins anew, and the modules it regenerates.
 
 An empty file will do. tsc complains of each import from it, and gives the names any type.
 """
@@ -8,16 +8,16 @@ import re
 from contextlib import suppress
 from pathlib import PurePosixPath
 
-from pytest_verel.graders.dependencies.blanks import Blanks
 from pytest_verel.graders.dependencies.changed_files import ChangedFiles
 from pytest_verel.graders.dependencies.generated import regenerated
+from pytest_verel.graders.dependencies.placeholders import Placeholders
 
 _PINS = re.compile(r"package(-lock)?\.json|npm-shrinkwrap\.json|yarn\.lock|pnpm-lock\.yaml")
 _LOCKED = re.compile(r"""^ {0,2}["'/]*((?:@[\w.-]+/)?[\w.-]+)@(.*:(?:\n +version.*)?)""", re.M)
 _TYPES = (".ts", ".tsx", ".mts", ".cts")
 
 
-def blanks(change: ChangedFiles) -> Blanks:
+def placeholders(change: ChangedFiles) -> Placeholders:
     root, replaced = change.checkout.root, regenerated(change, _TYPES)
     for file in map(PurePosixPath, filter(change.is_near, change.paths)):
         if _PINS.fullmatch(file.name) and (before := change.before(str(file))):
@@ -27,7 +27,7 @@ def blanks(change: ChangedFiles) -> Blanks:
                 found = [each for folder in folders for each in folder.glob("**/*.d.*ts")]
                 replaced[name] = [each.relative_to(root).as_posix() for each in found]
     names = {name for name, files in replaced.items() if files}
-    return Blanks(sorted(names), {file: "" for name in names for file in replaced[name]})
+    return Placeholders(sorted(names), {file: "" for name in names for file in replaced[name]})
 
 
 def _pins(text: str) -> set[tuple[str, str]]:

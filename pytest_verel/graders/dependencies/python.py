@@ -1,11 +1,10 @@
-"""Blanks for mypy: for the packages that the change pins anew, and the modules it regenerates."""
+"""Placeholders for mypy: for packages that the change pins anew, and modules it regenerates."""
 
 import re
 from collections.abc import Collection, Iterator
 from importlib import metadata
 from pathlib import Path, PurePosixPath
 
-from pytest_verel.graders.dependencies.blanks import Blanks
 from pytest_verel.graders.dependencies.changed_files import ChangedFiles
 from pytest_verel.graders.dependencies.generated import regenerated
 from pytest_verel.graders.dependencies.pins import (
@@ -16,6 +15,7 @@ from pytest_verel.graders.dependencies.pins import (
     is_lock,
     read_pins,
 )
+from pytest_verel.graders.dependencies.placeholders import Placeholders
 from pytest_verel.system.project_interpreter import project_interpreter
 
 _BLANK = "from typing import Any\n\ndef __getattr__(name: str) -> Any: ...\n"
@@ -24,12 +24,12 @@ _STUBS = re.compile(r"^types-|-stubs$")
 _RULES_ABOUT_ANY = ("unused-ignore", "no-any-return", "untyped-decorator", "misc")
 
 
-def blanks(change: ChangedFiles) -> Blanks:
+def placeholders(change: ChangedFiles) -> Placeholders:
     packages = {name: files for name in _repinned(change) if (files := _stub_files(name))}
     ignored = regenerated(change, _SUFFIXES)
     stubs = [file for files in packages.values() for file in files]
     modules = {file.partition("-stubs/")[0] for file in stubs}
-    return Blanks(
+    return Placeholders(
         sorted([*packages, *ignored]),
         {file: _BLANK for files in ignored.values() for file in files},
         dict.fromkeys(stubs, _BLANK),

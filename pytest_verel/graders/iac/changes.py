@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from pytest_verel.graders.workspace import Workspace
-from pytest_verel.system import limits
+from pytest_verel.system import input_limits
 
 
 def changed_texts(
@@ -15,7 +15,9 @@ def changed_texts(
         return {}
 
     def now(path: str) -> bytes:
-        return limits.TOOL_OUTPUT.read(file) if (file := checkout.root / path).is_file() else b""
+        return (
+            input_limits.TOOL_OUTPUT.read(file) if (file := checkout.root / path).is_file() else b""
+        )
 
     changed = checkout.repository.listing("diff", "--name-only", "--no-renames", since, "--")
     paths = sorted(filter(is_wanted, {*changed, *workspace.changed_inputs}))

@@ -6,7 +6,7 @@ from typing import Any
 
 from pytest_verel.bus.digests import digest, sha256
 from pytest_verel.bus.models import Issue, Suite
-from pytest_verel.bus.optional import IAC
+from pytest_verel.bus.optional_graders import IAC
 from pytest_verel.bus.vocabulary import GraderKind, IssueKind
 from pytest_verel.errors import ToolError
 from pytest_verel.graders.grader import Scan
@@ -15,7 +15,7 @@ from pytest_verel.graders.iac.engine import rules
 from pytest_verel.graders.iac.resources import Resource, Trail
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import count, some_of
-from pytest_verel.system import limits
+from pytest_verel.system import input_limits
 
 _UNKNOWN = "known-after-apply"
 _CANNOT_TELL = "grants what cannot be known until it is applied"
@@ -65,7 +65,7 @@ def _manifests(name: str, workspace: Workspace) -> list[Path]:
 
 def _content(file: Path, workspace: Workspace) -> bytes:
     try:
-        return limits.TOOL_OUTPUT.read(file)
+        return input_limits.TOOL_OUTPUT.read(file)
     except OSError as error:
         name = workspace.locate(str(file)) or file
         raise ToolError(f"cannot read {name}: {error.strerror}") from None

@@ -14,9 +14,9 @@ import yaml
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import GraderKind, IssueKind, Severity
 from pytest_verel.errors import ToolError, ToolRefusedError
+from pytest_verel.graders.discovery.choose_tools import ChosenTools
 from pytest_verel.graders.discovery.files import listed
 from pytest_verel.graders.discovery.invocation import Invocation
-from pytest_verel.graders.discovery.toolbox import Toolbox
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.iac import manifests
 from pytest_verel.graders.iac.changes import changed_texts
@@ -55,10 +55,12 @@ class Scanner(ProjectTool):
         """Whether the project's settings leave out that file, spelt from `call.cwd`."""
         raise NotImplementedError
 
-    def invocations(self, toolbox: Toolbox, project: str) -> Sequence[Invocation]:
-        usage = toolbox.usage[self.name]
+    def invocations(self, chosen_tools: ChosenTools, project: str) -> Sequence[Invocation]:
+        usage = chosen_tools.usage[self.name]
         is_configured = usage.invocations or self.is_settings_file(usage.settings or "")
-        return super().invocations(toolbox, project) if is_configured else [Invocation(project)]
+        return (
+            super().invocations(chosen_tools, project) if is_configured else [Invocation(project)]
+        )
 
     def scan(self, workspace: Workspace) -> Scan:
         return replace(super().scan(workspace), never_debt=[*self._new_suppressions(workspace)])

@@ -9,7 +9,7 @@ from pytest_verel.messages.replay import ApiChanges
 from pytest_verel.system import source
 from pytest_verel.tracing.syntax import Function
 
-_GUARDS, _ALIAS = "pytest_verel.session.plugins.missing_names", "_verel_guards"
+_GUARDS, _ALIAS = "pytest_verel.session.plugins.replay_missing_names", "_verel_guards"
 
 
 def with_guards(text: str, api: ApiChanges) -> str:

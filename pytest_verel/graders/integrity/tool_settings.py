@@ -8,9 +8,9 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from pytest_verel.graders.discovery.choose_tools import find_tools
 from pytest_verel.graders.discovery.files import Files
 from pytest_verel.graders.discovery.invocation import Invocation
-from pytest_verel.graders.discovery.toolbox import find_tools
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version, Versions
 from pytest_verel.graders.project_tool import ProjectTool, files_named
 from pytest_verel.graders.tool import ToolGrader

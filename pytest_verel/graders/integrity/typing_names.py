@@ -3,7 +3,7 @@
 import ast
 from functools import cached_property
 
-from pytest_verel.graders.imported_names import full_name, imported_names
+from pytest_verel.graders.import_aliases import full_name, imported_names
 from pytest_verel.graders.integrity.file_versions import Version, Versions
 from pytest_verel.system import source
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
-from pytest_verel.graders.mutation import equivalents, exemptions, upkeep
+from pytest_verel.graders.mutation import droppable_calls, equivalents, exemptions
 from pytest_verel.graders.mutation.declarations import Declarations
 from pytest_verel.graders.mutation.operators import Operators
 from pytest_verel.graders.mutation.platforms import (
@@ -83,9 +83,9 @@ class MutantGenerator:
             return True
         if not place.outer:
             return False
-        if commit := upkeep.commit_beside(body, index, place.scopes[-1]):
+        if commit := droppable_calls.commit_beside(body, index, place.scopes[-1]):
             return self._changed_in(commit)
-        return upkeep.fills_cache(body, index, place.scopes[-1])
+        return droppable_calls.fills_cache(body, index, place.scopes[-1])
 
     def _own(
         self, node: ast.stmt, previous: ast.stmt | None, following: ast.stmt | None, place: _Place

@@ -17,7 +17,7 @@ from pytest_verel.graders.mypy.cache import Stoppers, fix_cached_paths, validate
 from pytest_verel.graders.mypy.layout import Batch, arrange, imports_of, unnameable_folders
 from pytest_verel.graders.mypy.output import MypyOutput, read_output
 from pytest_verel.graders.mypy.settings import SETTINGS_FILES, MypySettings, read_settings
-from pytest_verel.graders.mypy.unasked import UNASKED_SETTINGS, softened
+from pytest_verel.graders.mypy.unconfigured import UNASKED_SETTINGS, softened
 from pytest_verel.graders.project_tool import ProjectTool
 from pytest_verel.graders.tool import TYPE_IGNORE, SuppressionComment
 from pytest_verel.graders.tool_call import Call

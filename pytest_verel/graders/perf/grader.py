@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from pytest_verel.bus.models import Issue, Suite
-from pytest_verel.bus.optional import PERF
+from pytest_verel.bus.optional_graders import PERF
 from pytest_verel.bus.unverified import unverified
 from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.errors import ToolError, ToolTimeoutError

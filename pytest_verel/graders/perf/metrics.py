@@ -11,7 +11,7 @@ from pytest_verel.graders import external_programs
 from pytest_verel.graders.tool import from_json, no_result
 from pytest_verel.graders.workspace import Workspace, timed_out
 from pytest_verel.messages.child_options import METRICS_FILE
-from pytest_verel.system import limits, text_files
+from pytest_verel.system import input_limits, text_files
 from pytest_verel.system.process import describe_exit, last_words
 
 #: The project folder comes last on the path, so that no file of it can pose as pytest.
@@ -37,7 +37,7 @@ def _of_command(workspace: Workspace) -> _Metrics:
     )
     text = finished.stdout.strip()
     if output.exists():
-        text = text_files.decode(limits.TOOL_OUTPUT.read(output))
+        text = text_files.decode(input_limits.TOOL_OUTPUT.read(output))
     # A build tool may have spoken first.
     attempts = (from_json(dict[str, Any], part) for part in (text, text.rpartition("\n")[2]))
     if finished.returncode or not (document := next(filter(None, attempts), None)):

@@ -14,7 +14,7 @@ from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.review import consensus, prompt_input
 from pytest_verel.graders.workspace import Workspace
 from pytest_verel.messages.text import count, some_of
-from pytest_verel.system import tokens
+from pytest_verel.system import prompt_size
 from pytest_verel.system.paths import is_source
 
 _TASK = "You review a change to a software project, as a second pair of eyes. Here is its diff."
@@ -26,14 +26,17 @@ def prepare(name: str, context: GraderContext) -> dict[str, Any]:
 
 def scan(context: GraderContext, workspace: Workspace) -> Scan:
     try:
-        return tokens.fitted(partial(_review, context, workspace), consensus.TOKENS)
+        return prompt_size.fitted(partial(_review, context, workspace), consensus.TOKENS)
     except ModelError as error:
         issues = [unverified("no-review", str(error))]
         return Scan(issues, (), (), Suite(tool=REVIEW), summary="no review")
 
 
 def _review(context: GraderContext, workspace: Workspace, budget: int) -> Scan:
-    diff, suite = prompt_input.diff_of(workspace, tokens.characters_in(budget)), Suite(tool=REVIEW)
+    diff, suite = (
+        prompt_input.diff_of(workspace, prompt_size.characters_in(budget)),
+        Suite(tool=REVIEW),
+    )
     unread = f"the change is too large for it to read {some_of(diff.unread)}"
     if not diff.text:
         issues = [unverified("too-large", unread)] if diff.unread else []

@@ -11,8 +11,8 @@ from pytest_verel.errors import ToolError
 from pytest_verel.graders.cache import FileResult, ResultCache, hits
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.project_tool import ProjectTool
+from pytest_verel.graders.ruff.default_rules import softened
 from pytest_verel.graders.ruff.output import RuffOutput, read_output
-from pytest_verel.graders.ruff.unchosen import softened
 from pytest_verel.graders.tool import SuppressionComment
 from pytest_verel.graders.tool_call import Call
 from pytest_verel.graders.workspace import Workspace

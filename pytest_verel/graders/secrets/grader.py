@@ -16,10 +16,10 @@ from pytest_verel.graders.secrets import kingfisher, passwords
 from pytest_verel.graders.secrets.secret import Secret
 from pytest_verel.graders.tool import package_suite
 from pytest_verel.graders.workspace import Workspace
-from pytest_verel.system import limits, text_files
+from pytest_verel.system import input_limits, text_files
 from pytest_verel.system.masking.names import looks_random
 
-_LARGEST_FILE = 32 * limits.MIB
+_LARGEST_FILE = 32 * input_limits.MIB
 _LONG_WORD = re.compile(r"\S{12,}")
 _KEY_LINE = re.compile(r"[A-Za-z\d+/]{40,}")
 _REMEDY = "revoke it, read its successor from the environment, and take it out of every commit"

@@ -8,7 +8,7 @@ from typing import Any
 
 from pytest_verel.bus.digests import sha256
 from pytest_verel.bus.models import Box, Issue, Suite
-from pytest_verel.bus.optional import SIGHT
+from pytest_verel.bus.optional_graders import SIGHT
 from pytest_verel.bus.unverified import unverified
 from pytest_verel.bus.vocabulary import Confidence, GraderKind, IssueKind, Severity
 from pytest_verel.errors import ModelError, ToolError

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from pytest_verel.bus.models import Issue, Suite
-from pytest_verel.bus.optional import COMPLEXITY_BUDGET, SMELL
+from pytest_verel.bus.optional_graders import COMPLEXITY_BUDGET, SMELL
 from pytest_verel.bus.vocabulary import Confidence, IssueKind, Severity
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.mutant_reports import product_code

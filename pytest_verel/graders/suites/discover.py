@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from pytest_verel.bus.optional import GO_TEST, NODE_TEST
+from pytest_verel.bus.optional_graders import GO_TEST, NODE_TEST
 from pytest_verel.graders.external_programs import is_the_projects
 from pytest_verel.graders.suites import go, node
 from pytest_verel.graders.suites.node_files import NodeFiles

@@ -9,7 +9,7 @@ from typing import Any
 
 from pytest_verel.bus import models
 from pytest_verel.bus.models import SELECTION, Shortfall
-from pytest_verel.bus.optional import GO_TEST
+from pytest_verel.bus.optional_graders import GO_TEST
 from pytest_verel.errors import ToolError, ToolMissingError
 from pytest_verel.graders.context import GraderContext, SessionContext
 from pytest_verel.graders.grader import Scan

@@ -28,7 +28,7 @@ from pytest_verel.session import engine_client
 from pytest_verel.tracing.calls import recording_calls
 from pytest_verel.tracing.trace import Trace
 
-pytest_plugins = ["pytest_verel.session.plugins.overrule_pickers"]
+pytest_plugins = ["pytest_verel.session.plugins.overrule_deselection"]
 
 _MOST_FAILING, _MOST_OTHERS, _SECONDS_FOR_OTHERS = 30, 150, 10
 _MOST_CAUSES, _MOST_FRAMES, _MOST_VALUES = 3, 12, 10

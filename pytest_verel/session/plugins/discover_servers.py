@@ -11,7 +11,7 @@ from pytest_verel.messages.child_options import DISCOVERY_STOP, DISCOVERY_TESTS,
 from pytest_verel.messages.test_id import TestId
 from pytest_verel.session import observer
 
-pytest_plugins = ["pytest_verel.session.plugins.overrule_pickers"]
+pytest_plugins = ["pytest_verel.session.plugins.overrule_deselection"]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -9,7 +9,7 @@ import pytest
 from pytest_verel.messages.child_options import SUITES_FILE
 from pytest_verel.session import engine_client, foreign_tests, observer
 
-pytest_plugins = ["pytest_verel.session.plugins.overrule_pickers"]
+pytest_plugins = ["pytest_verel.session.plugins.overrule_deselection"]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

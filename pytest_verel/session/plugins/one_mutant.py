@@ -20,7 +20,7 @@ from pytest_verel.session.run_trial import TrialLoop
 from pytest_verel.session.tracing_hooks import TracingPlugin
 from pytest_verel.tracing.trace import Activity, Trace
 
-pytest_plugins = ["pytest_verel.session.plugins.overrule_pickers"]
+pytest_plugins = ["pytest_verel.session.plugins.overrule_deselection"]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -26,17 +26,17 @@ from pytest_verel.messages.replay import (
 )
 from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.test_run import TestOutcome
-from pytest_verel.session.plugins.missing_names import CAUGHT
 from pytest_verel.session.plugins.replay_checks import RECORDER
 from pytest_verel.session.plugins.replay_databases import KeptDatabases
 from pytest_verel.session.plugins.replay_failures import DEPRECATIONS, FailureDescriber
+from pytest_verel.session.plugins.replay_missing_names import CAUGHT
 from pytest_verel.session.plugins.replay_snapshots import doctest_checks, stop_updates
 from pytest_verel.session.plugins.replay_values import parameters_of, signature_of
 from pytest_verel.tracing.calls import FirstCall, recording_calls
 from pytest_verel.tracing.loaded_modules import module_files
 from pytest_verel.tracing.trace import Trace
 
-pytest_plugins = ["pytest_verel.session.plugins.overrule_pickers"]
+pytest_plugins = ["pytest_verel.session.plugins.overrule_deselection"]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

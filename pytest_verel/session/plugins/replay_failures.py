@@ -19,8 +19,8 @@ from pytest_verel.messages.replay import ReplayFailure, ReplayRequest
 from pytest_verel.messages.text import clip
 from pytest_verel.session import engine_client
 from pytest_verel.session.crashes import describe
-from pytest_verel.session.plugins.missing_names import CAUGHT
 from pytest_verel.session.plugins.replay_api_errors import api_change, missing_name, new_parameter
+from pytest_verel.session.plugins.replay_missing_names import CAUGHT
 
 DEPRECATIONS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning)
 _LONGEST_VALUE = 80

@@ -10,7 +10,7 @@ import pytest
 from pytest_verel.messages.child_options import METRICS_FILE, switch_off
 from pytest_verel.session.perf_fixture import RECORDED, Meter
 
-pytest_plugins = ["pytest_verel.session.plugins.overrule_pickers"]
+pytest_plugins = ["pytest_verel.session.plugins.overrule_deselection"]
 
 
 @pytest.hookimpl(tryfirst=True)

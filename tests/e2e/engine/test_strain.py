@@ -10,7 +10,7 @@ import pytest
 from support.projects import APP, FAIL, PASS, RUFF, WARN, fake_tool
 
 from pytest_verel.errors import VerelError
-from pytest_verel.system import limits
+from pytest_verel.system import input_limits
 from pytest_verel.system.inputs import Checkout
 from verel_hooks import api
 
@@ -23,9 +23,9 @@ def sparse(file, size):
 @pytest.mark.parametrize(
     ("name", "limit"),
     [
-        ("dump.bin", limits.ALL_INPUTS),
-        ("table.py", limits.PYTHON_FILE),
-        ("verel-waivers.toml", limits.SETTINGS),
+        ("dump.bin", input_limits.ALL_INPUTS),
+        ("table.py", input_limits.PYTHON_FILE),
+        ("verel-waivers.toml", input_limits.SETTINGS),
     ],
 )
 def test_an_input_beyond_its_limit_is_refused_by_name(project, name, limit):
@@ -37,13 +37,13 @@ def test_an_input_beyond_its_limit_is_refused_by_name(project, name, limit):
 
 
 def test_too_many_inputs_are_refused(project, monkeypatch):
-    monkeypatch.setattr(limits, "MOST_INPUTS", 2)
+    monkeypatch.setattr(input_limits, "MOST_INPUTS", 2)
     with pytest.raises(VerelError, match="there are 3 inputs, and the limit is 2"):
         Checkout.at(project.root, os.environ).snapshot()
 
 
 def test_a_tool_that_prints_too_much_fails(folder, tmp_path):
-    flood = f"import os\nos.ftruncate(1, {limits.TOOL_OUTPUT.size + 1})"
+    flood = f"import os\nos.ftruncate(1, {input_limits.TOOL_OUTPUT.size + 1})"
     report = folder.write({"a.py": ""}).grade(RUFF, env=fake_tool(tmp_path / "fake", "ruff", flood))
     assert (report.verdict, "Exclude generated code" in report.summary) == ("fail", True)
 

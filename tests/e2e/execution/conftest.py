@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from support.projects import do_without
 
-from pytest_verel.execution.detect_means import working_means
+from pytest_verel.execution.detect_confinement import working_means
 
 #: What each kind of machine leaves us, and how a run there names its means.
 MACHINES = {

@@ -265,7 +265,7 @@ def test_it_falls_back_where_the_system_denies_an_overlay(folder, no_overlay, de
         denial = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
         denial.add_rule(pyseccomp.ERRNO(errno.EPERM), {denied!r})
         denial.load()
-        from pytest_verel.execution.detect_means import working_means
+        from pytest_verel.execution.detect_confinement import working_means
         print(working_means(pathlib.Path.cwd(), os.environ))
     """
     assert folder.python("-c", code, env={"VEREL_CONFINEMENT": ""}).output.strip() == no_overlay

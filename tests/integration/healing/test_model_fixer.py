@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pytest_verel.messages.failing_tests import Frame, Raised, SeenTest
-from pytest_verel.system.tokens import PromptTooLongError, tokens_in
+from pytest_verel.system.prompt_size import PromptTooLongError, tokens_in
 from verel_hooks.gate.verdicts import Finding
 from verel_hooks.healing.copies import FixerCopy
 from verel_hooks.healing.fixers import FixerPrompt, earlier_fixes

@@ -10,7 +10,7 @@ from support.projects import needs
 from pytest_verel.errors import ModelError
 from pytest_verel.system.llm import Endpoint, default_chat
 from pytest_verel.system.masking import redacted
-from pytest_verel.system.tokens import PromptTooLongError, Usage, fitted
+from pytest_verel.system.prompt_size import PromptTooLongError, Usage, fitted
 
 KEY = "key-of-the-provider"
 

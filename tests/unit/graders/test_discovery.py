@@ -4,15 +4,15 @@ from textwrap import dedent
 
 import pytest
 
+from pytest_verel.graders.discovery.choose_tools import find_tools
 from pytest_verel.graders.discovery.files import Files
-from pytest_verel.graders.discovery.toolbox import find_tools
 
 CODE = dict.fromkeys(["app/a.py", "app/migrations/m.py", "tests/t.py", "src/lib/b.py"], "")
 WORKFLOW, HOOKS = ".github/workflows/ci.yml", ".pre-commit-config.yaml"
 TYPES = "[testenv:types]\ncommands = pyright"
 
 
-def toolbox(files, project="."):
+def chosen_tools(files, project="."):
     files = CODE | {path: dedent(text) for path, text in files.items()}
     return find_tools(Files(files, files.get, project))
 
@@ -21,7 +21,7 @@ def commands(files, project="."):
     """Each as `tool options [folder] targets`, after a `-` if it cannot fail."""
     return [
         " ".join(["-" * (not i.gates) + name, *i.arguments, f"[{i.cwd}]", *(i.targets or ())])
-        for name, usage in toolbox(files, project).usage.items()
+        for name, usage in chosen_tools(files, project).usage.items()
         for i in usage.invocations
     ]
 
@@ -62,7 +62,7 @@ def hook(text, repo="https://example.invalid/hooks"):
     ],
 )
 def test_ours_are_brought_only_for_a_job_that_has_no_tool(files, expected):
-    roles = toolbox(files).roles.items()
+    roles = chosen_tools(files).roles.items()
     assert {"-" * (role.value == "advisory") + name for name, role in roles} == {*expected.split()}
 
 
@@ -212,7 +212,7 @@ def action(name, inputs):
     ],
 )
 def test_a_scanner_runs_where_the_project_has_it(files, expected):
-    assert [name for name in toolbox(files).roles if name not in ("ruff", "mypy")] == expected
+    assert [name for name in chosen_tools(files).roles if name not in ("ruff", "mypy")] == expected
 
 
 @pytest.mark.parametrize(

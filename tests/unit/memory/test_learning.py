@@ -9,7 +9,7 @@ from support.remembering import fates, ok, texts
 from pytest_verel.memory import learning
 from pytest_verel.memory.recalling import tokens_in
 from pytest_verel.memory.records import DAY
-from pytest_verel.system.tokens import PromptTooLongError
+from pytest_verel.system.prompt_size import PromptTooLongError
 from verel_hooks import api
 
 STORE = ("frontend", "store")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from pytest_verel.system.base_commit import EXACTLY
 from pytest_verel.system.git import Repository
-from verel_hooks.agents.attribution import arrivals, trees
+from verel_hooks.agents.attribution import pulled_commits, trees
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class StartingPoint:
         """Take in the commits that have arrived."""
         own = self.own
         if self.is_working:
-            own = sorted(arrivals.own_commits(git, head, own, self.known, self.since))
+            own = sorted(pulled_commits.own_commits(git, head, own, self.known, self.since))
         is_rebasing = any(git.path(name).exists() for name in ("rebase-merge", "rebase-apply"))
         branch = self.branch if is_rebasing else git.branch()
         point = replace(self, own=own)
@@ -56,11 +56,11 @@ class StartingPoint:
 
     def with_arrivals(self, git: Repository, head: str) -> "StartingPoint":
         point = replace(self, head=head)
-        for old, new in arrivals.arrived(git, self.head, head, {*self.own}):
+        for old, new in pulled_commits.arrived(git, self.head, head, {*self.own}):
             base, has_conflict = trees.with_change(git, point.base, old, new)
             point = replace(point, commit=new, base=base, arrived=base)
             if has_conflict or point.has_conflict:
-                is_theirs = arrivals.before_own(git, new, self.own) == new
+                is_theirs = pulled_commits.before_own(git, new, self.own) == new
                 arrived = trees.tree_of(git, new) if is_theirs else None
                 point = replace(point, arrived=arrived, has_conflict=True)
         return point
@@ -91,13 +91,13 @@ class StartingPoint:
         return self.commit if _is_ancestor(git, self.commit, self.head) else EXACTLY + self.commit
 
     def _new_turn(self, git: Repository, head: str) -> "StartingPoint":
-        known, now = arrivals.known_commits(git), int(time.time())
+        known, now = pulled_commits.known_commits(git), int(time.time())
         return replace(
             self, head=head, branch=git.branch(), known=known, since=now, is_working=True
         )
 
     def _switched(self, git: Repository, head: str) -> "StartingPoint":
-        start = arrivals.before_own(git, head, {*self.own})
+        start = pulled_commits.before_own(git, head, {*self.own})
         tree = trees.tree_of(git, start)
         point = replace(self, head=start, commit=start, base=tree, has_conflict=False)
         point = point.with_arrivals(git, head)

@@ -10,14 +10,14 @@ from pytest_verel.errors import VerelError
 from pytest_verel.graders.context import GraderContext
 from pytest_verel.graders.review.consensus import TOKENS, Opinion, consult
 from pytest_verel.outputs.artifacts import Artifacts
-from pytest_verel.system import tokens
+from pytest_verel.system import prompt_size
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.llm import Chat
 from pytest_verel.system.masking import Redactor
 from verel_hooks.agents.turn_review import excerpt, transcript
 from verel_hooks.agents.turn_review.log_formats import Step
+from verel_hooks.agents.turn_review.settings import ReviewSettings
 from verel_hooks.agents.turn_review.state import Notice
-from verel_hooks.agents.turn_review.terms import Terms
 
 _TASK = (
     "You review one turn of a coding agent's work, as a second pair of eyes. Here is its "
@@ -31,7 +31,7 @@ _EARLIER = " The finding of the last review comes first. Repeat it only if it st
 @dataclass(frozen=True)
 class Reviewer:
     checkout: Checkout
-    terms: Terms
+    terms: ReviewSettings
     chat: Chat | None = None
     focus: str = ""
 
@@ -57,7 +57,9 @@ class Reviewer:
         context = GraderContext(self.checkout, {REVIEW: table}, os.environ, drafts, chat=self.chat)
         task += self.focus and f" Look above all at this: {self.focus}"
         ask = partial(consult, context, task, terms.priorities_text or "", seconds=terms.timeout)
-        return tokens.fitted(lambda budget: ask(show(tokens.characters_in(budget))), TOKENS)
+        return prompt_size.fitted(
+            lambda budget: ask(show(prompt_size.characters_in(budget))), TOKENS
+        )
 
 
 def notice_of(opinion: Opinion | None) -> Notice | None:

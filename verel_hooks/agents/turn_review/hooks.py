@@ -20,8 +20,8 @@ from verel_hooks.agents.protocols import HookInput
 from verel_hooks.agents.session_state import forget_old
 from verel_hooks.agents.turn_review import excerpt, transcript
 from verel_hooks.agents.turn_review.log_formats import Speaker, Step
+from verel_hooks.agents.turn_review.settings import ReviewSettings
 from verel_hooks.agents.turn_review.state import TEST, ReviewState, edited, folder_of
-from verel_hooks.agents.turn_review.terms import Terms
 
 NOTHING = "nothing to flag"
 _MAX_REVIEWS_OF_A_TURN = 3
@@ -50,7 +50,7 @@ def review_turn(project: AgentProject, call: HookInput) -> str:
         for line in _end_turn(project, call):
             said.append(line)
     except Exception as error:  # the stop hook would take it for a failing gate
-        if Terms.of(project.settings).enabled and not call.is_sent_back:
+        if ReviewSettings.of(project.settings).enabled and not call.is_sent_back:
             said.append(f"this turn was not reviewed: {_problem(error)}")
     return "\n".join(f"verel: {escape_controls(line)}" for line in said)
 
@@ -75,7 +75,7 @@ def _end_turn(project: AgentProject, call: HookInput) -> Iterator[str]:
 
 
 def _review(
-    project: AgentProject, call: HookInput, terms: Terms, before: ReviewState
+    project: AgentProject, call: HookInput, terms: ReviewSettings, before: ReviewState
 ) -> Iterator[str]:
     from verel_hooks.agents.turn_review.asking import Reviewer, notice_of  # late: it loads pydantic
 
@@ -117,14 +117,14 @@ def _is_reviewed(turn: Sequence[Step], call: HookInput, before: ReviewState) -> 
     return calls in earlier or len(earlier) >= _MAX_REVIEWS_OF_A_TURN
 
 
-def _terms(project: AgentProject, settings: Settings) -> Terms:
-    terms = Terms.of(settings)
+def _terms(project: AgentProject, settings: Settings) -> ReviewSettings:
+    terms = ReviewSettings.of(settings)
     with suppress(VerelError, OSError):  # the review tries again, and says what is wrong
         return terms.with_priorities(project.checkout) if terms.enabled else terms
     return terms
 
 
-def _committed_terms(project: AgentProject, otherwise: Terms) -> Terms:
+def _committed_terms(project: AgentProject, otherwise: ReviewSettings) -> ReviewSettings:
     """For the first turn of an agent that has run no prompt hook."""
     with suppress(VerelError):
         if (terms := _terms(project, settings_at(project.checkout, "HEAD"))).enabled:

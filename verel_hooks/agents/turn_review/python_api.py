@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 from pytest_verel.bus.error_as_dict import returning_results
 from pytest_verel.engine.settings import read_settings
@@ -15,10 +14,11 @@ from pytest_verel.system.masking import redacted
 from pytest_verel.system.text_files import one_line
 from verel_hooks.agents.turn_review.asking import Reviewer, notice_of
 from verel_hooks.agents.turn_review.hooks import NOTHING
+from verel_hooks.agents.turn_review.settings import ReviewSettings
 from verel_hooks.agents.turn_review.state import TEST, Notice, ReviewState, edited, folder_of
-from verel_hooks.agents.turn_review.terms import Terms
 from verel_hooks.agents.turn_review.transcript import logged_turn
 from verel_hooks.project.locate import project_at
+from verel_hooks.project.result_entries import NoticeJson, ReviewFindingJson
 from verel_hooks.project.review_results import NoticesResult, ReviewStatusResult, TurnReviewResult
 
 _as_result = returning_results("turn-review")
@@ -114,19 +114,19 @@ def _gravity(notice: Notice | None) -> int:
     return LEVELS.index(notice.level) if notice else -1
 
 
-def _terms(checkout: Checkout) -> Terms:
-    return Terms.of(read_settings(checkout.upwards()))
+def _terms(checkout: Checkout) -> ReviewSettings:
+    return ReviewSettings.of(read_settings(checkout.upwards()))
 
 
 def _states(checkout: Checkout) -> dict[Path, ReviewState]:
     return {file: ReviewState.load(file) for file in folder_of(checkout).glob("*.json")}
 
 
-def _notices(checkout: Checkout) -> list[dict[str, Any]]:
+def _notices(checkout: Checkout) -> list[NoticeJson]:
     states = _states(checkout).values()
-    found = (_data(s.notice) | {"agent": s.agent or None} for s in states if s.notice)
+    found = (NoticeJson(**_data(s.notice), agent=s.agent or None) for s in states if s.notice)
     return sorted(found, key=lambda notice: notice["time"])
 
 
-def _data(notice: Notice) -> dict[str, Any]:
+def _data(notice: Notice) -> ReviewFindingJson:
     return {"level": notice.level, "text": notice.text, "time": timestamp(notice.time)}

@@ -11,7 +11,7 @@ from pytest_verel.bus.digests import digest
 from pytest_verel.errors import VerelError
 from pytest_verel.system.files import PRIVATE, locked, write_atomically
 from pytest_verel.system.inputs import Checkout
-from verel_hooks.agents.turn_review.terms import Terms
+from verel_hooks.agents.turn_review.settings import ReviewSettings
 
 #: This file holds the test notice, which every session reads.
 TEST = "test.json"
@@ -35,7 +35,7 @@ class ReviewState:
     transcript: str = ""
     ended: float = 0
     #: The terms when the turn began, and whether that turn has yet to end.
-    terms: Terms | None = None
+    terms: ReviewSettings | None = None
     is_open: bool = False
     #: A digest of the last turn's prompt, and one of its tool calls at each review.
     reviewed: list[str] = field(default_factory=list)
@@ -54,7 +54,10 @@ class ReviewState:
                 raise VerelError(f"{file} is from a later pytest-verel: upgrade, or remove it")
             fields = stored["review"]
             terms, notice = fields["terms"], fields["notice"]
-            parts = {"terms": terms and Terms(**terms), "notice": notice and Notice(**notice)}
+            parts = {
+                "terms": terms and ReviewSettings(**terms),
+                "notice": notice and Notice(**notice),
+            }
             return cls(**fields | parts)
         except FileNotFoundError:
             return cls()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pytest_verel.errors import VerelError
 from pytest_verel.system import text_files
-from pytest_verel.system.limits import MIB
+from pytest_verel.system.input_limits import MIB
 from verel_hooks.agents.turn_review.log_formats import Speaker, Step, steps_in
 
 #: A long session's log has hundreds of megabytes, and the newest turn is at its end.

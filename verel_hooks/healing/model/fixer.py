@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pytest_verel.messages.text import clip, escape_controls, some_of
 from pytest_verel.system.inputs import Checkout
 from pytest_verel.system.llm import Chat, json_in, without_thinking
-from pytest_verel.system.tokens import fitted
+from pytest_verel.system.prompt_size import fitted
 from verel_hooks.gate.verdicts import Finding
 from verel_hooks.healing.copies import FixerCopy
 from verel_hooks.healing.fixers import Fixer, FixerPrompt

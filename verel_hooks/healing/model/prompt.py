@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_verel.messages.failing_tests import SeenTest
 from pytest_verel.messages.text import clip, count, escape_controls
-from pytest_verel.system.tokens import Messages, tokens_in
+from pytest_verel.system.prompt_size import Messages, tokens_in
 from verel_hooks.healing.fixers import FixerPrompt
 from verel_hooks.healing.project_files import Piece, ProjectFiles
 from verel_hooks.healing.suspects import Suspects

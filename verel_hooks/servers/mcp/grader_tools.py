@@ -25,7 +25,8 @@ from verel_hooks.gate import verdicts
 from verel_hooks.gate.pytest_process import Watch
 from verel_hooks.gate.single_grader import SingleGrader, project_path, run_grader
 from verel_hooks.project.locate import project_at
-from verel_hooks.project.results import GraderResult, Row
+from verel_hooks.project.result_entries import ReviewFindingJson
+from verel_hooks.project.results import GraderResult
 from verel_hooks.servers.mcp import tool_calls
 from verel_hooks.servers.mcp.replies import (
     MOST_FINDINGS,
@@ -173,7 +174,7 @@ def _run_sight(
     }
 
 
-def _turn_reply(found: Row | None) -> GraderReply:
+def _turn_reply(found: ReviewFindingJson | None) -> GraderReply:
     """Answer as for a review of the change."""
     findings = [
         verdicts.Finding(

@@ -11,7 +11,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from pytest_verel.memory.results import RecallResult
+from pytest_verel.memory.results import RecallResult, RecordJson
 from pytest_verel.messages.text import escape_controls, fenced
 from verel_hooks.servers.mcp import decision_tools
 from verel_hooks.servers.mcp import memory_replies as replies
@@ -249,6 +249,6 @@ def _refusal(reasons: list[str]) -> dict[str, Any]:
     return {"reasons": [*bare], "text": fenced(reasons)}
 
 
-def _against(flag: dict[str, Any]) -> str:
+def _against(flag: RecordJson) -> str:
     live = f", against {flag['live']['line']}" if flag["live"] else ""
     return f"{flag['line']}, from {flag['source']}{live}"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from pytest_verel.graders.imported_names import imported_names
+from pytest_verel.graders.import_aliases import imported_names
 from pytest_verel.tracing.syntax import Function
 
 #: The methods that put their arguments into the object.

@@ -20,7 +20,7 @@ from pytest_verel.graders.bandit.injection.values import (
     either,
     outside,
 )
-from pytest_verel.graders.imported_names import full_name
+from pytest_verel.graders.import_aliases import full_name
 
 if TYPE_CHECKING:
     from pytest_verel.graders.bandit.injection.module_flow import ModuleFlow

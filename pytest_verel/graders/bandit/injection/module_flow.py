@@ -27,7 +27,7 @@ from pytest_verel.graders.bandit.injection.values import (
     merged,
     outside,
 )
-from pytest_verel.graders.imported_names import full_name
+from pytest_verel.graders.import_aliases import full_name
 from pytest_verel.tracing.syntax import Function, defaults
 
 _MAX_DEPTH = 2

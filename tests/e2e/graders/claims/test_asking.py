@@ -4,7 +4,7 @@ import threading
 
 from support.scripted_model import BILLING, OFF_BY_ONE, RIGHT, TICKET, Model, criteria, standings
 
-from pytest_verel.system.tokens import PromptTooLongError, tokens_in
+from pytest_verel.system.prompt_size import PromptTooLongError, tokens_in
 from verel_hooks import api
 
 

@@ -36,7 +36,7 @@ def site(tmp_path, monkeypatch):
 
 def replaced(folder, change):
     checkout = Checkout.at(folder.write(change).root, os.environ)
-    return python.blanks(ChangedFiles(checkout, checkout.inputs(), "main", [*change])).names
+    return python.placeholders(ChangedFiles(checkout, checkout.inputs(), "main", [*change])).names
 
 
 @pytest.mark.usefixtures("site")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.vocabulary import Severity
-from pytest_verel.graders.project_tool import toolbox_of
+from pytest_verel.graders.project_tool import chosen_tools_of
 from pytest_verel.graders.tool_call import Call
 from pytest_verel.system.source import read_text
 
@@ -31,7 +31,7 @@ def _test_for(call: Call, suite: Suite) -> Callable[[Issue], bool]:
     if call.invocation.sources:
         return lambda issue: False
     if settings:  # any choose the default rules, unless they are there for the formatter
-        usage = toolbox_of(call.workspace).usage
+        usage = chosen_tools_of(call.workspace).usage
         if usage["ruff"].settings or not usage["ruff-format"].places:
             return lambda issue: False
     return _is_no_likely_fault

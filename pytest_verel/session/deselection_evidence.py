@@ -1,4 +1,4 @@
-"""Tell a fixed selection of tests from that of a picker, which goes by earlier runs or the diff.
+"""Tell a plugin that always drops the same tests from one that goes by earlier runs or the diff.
 
 A selection by the plugin's own marker is fixed. So is any other by the project's own code, unless
 that code was seen to consult history. An installed plugin gets no such trust, except for a skip,
@@ -49,7 +49,7 @@ class Evidence:
             self._running = outer
 
     def picks(self, plugin: Path, dropped: Collection[pytest.Item] = ()) -> bool:
-        """Whether it is a picker, given that it left out these tests, or some not yet collected."""
+        """Whether it goes by history, given that it left out these tests or uncollected ones."""
         if _go_by_marker(plugin, dropped):
             return False
         is_suspect = self._consults_history(plugin) or bool(_UNSEEN.search(_source(plugin)))

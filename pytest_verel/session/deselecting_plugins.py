@@ -1,7 +1,7 @@
 """Notice the plugins that leave tests out by earlier runs or by the diff, or overrule them.
 
 The gate's own session only notices: it has the user's rights, and a test may have been left out for
-a good reason. The pickers that we know are switched off there instead.
+a good reason. The deselectors that we know are switched off there instead.
 """
 
 import dataclasses
@@ -15,11 +15,11 @@ from typing import Any
 
 import pytest
 
-from pytest_verel.messages.child_options import NO_PICKERS
+from pytest_verel.messages.child_options import NO_DESELECTORS
 from pytest_verel.session import hooks
 from pytest_verel.session.config_view import options_given
+from pytest_verel.session.deselection_evidence import Evidence
 from pytest_verel.session.hook_steps import Step, run_each_step_in
-from pytest_verel.session.picker_evidence import Evidence
 
 __tracebackhide__ = True
 _ABOUT_THE_SESSION = (
@@ -32,19 +32,19 @@ _TRUSTED = ("_pytest", "pytest_verel", "xdist", "__channelexec__")
 
 def switch_off_unless_typed(config: pytest.Config) -> None:
     """Whoever types `--lf` wants a partial run. The project's settings do not get to make one."""
-    if not (given := [name for name in NO_PICKERS if getattr(config.option, name, None)]):
+    if not (given := [name for name in NO_DESELECTORS if getattr(config.option, name, None)]):
         return
     typed = options_given(config._parser, config.invocation_params.args)
     for name in given:
-        setattr(config.option, name, typed.get(name) or NO_PICKERS[name])
+        setattr(config.option, name, typed.get(name) or NO_DESELECTORS[name])
 
 
-class PickerWatch:
+class DeselectorWatch:
     """A plugin. Register it before `pytest_configure`."""
 
     def __init__(self, config: pytest.Config, *, overrules: bool = False) -> None:
         self._config, self._overrules, self._evidence = config, overrules, Evidence(config)
-        #: The files of the pickers that left something out.
+        #: The files of the deselectors that left something out.
         self.found: set[str] = set()
         self._session: pytest.Session | None = None
         #: What the running hook is about.
@@ -95,12 +95,12 @@ class PickerWatch:
         """Workers read the options anew, before anything that we could send them."""
         if not self._overrules:
             started = self._config.invocation_params
-            arguments = ("-p", "pytest_verel.session.plugins.watch_pickers", *started.args)
+            arguments = ("-p", "pytest_verel.session.plugins.watch_deselection", *started.args)
             self._config.invocation_params = dataclasses.replace(started, args=arguments)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        self.found.update(getattr(node, "workeroutput", {}).get("verel_pickers", ()))
+        self.found.update(getattr(node, "workeroutput", {}).get("verel_deselectors", ()))
 
     def _watch_session(self, plugin: Path, step: Step) -> Any:
         config, paths, options = self._config, [*self._config.args], self._selecting_options()

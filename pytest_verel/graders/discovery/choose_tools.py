@@ -35,7 +35,7 @@ class Usage:
 
 
 @dataclass(frozen=True)
-class Toolbox:
+class ChosenTools:
     usage: Mapping[str, Usage]
     #: The tools that do a job in this project, ours included.
     roles: Mapping[str, Role]
@@ -43,7 +43,7 @@ class Toolbox:
     read: Collection[str]
 
 
-def find_tools(files: Files) -> Toolbox:
+def find_tools(files: Files) -> ChosenTools:
     written = [each for kind in (pre_commit, tox, nox, ci) for each in kind.commands(files)]
     commands = [program for each in written for program in shell.programs(each, files)]
     mentioned = (name for name in SCANNERS if _is_mentioned(name, commands, files))
@@ -58,7 +58,7 @@ def find_tools(files: Files) -> Toolbox:
         if found.settings and not found.invocations:
             invocations = [i for i in _invocations(tools[name], by_hand, files) if i.targets]
             usage[name] = replace(found, invocations=invocations)
-    return Toolbox(usage, roles, files.read)
+    return ChosenTools(usage, roles, files.read)
 
 
 def _is_mentioned(scanner: str, commands: Sequence[Command], files: Files) -> bool:

@@ -11,7 +11,7 @@ _IMPORT = re.compile(r"^[ \t]*(?:from +\S+ +)?import +(?:\([^)]*|[^\n#]*)", re.M
 
 
 @dataclass(frozen=True)
-class Blanks:
+class Placeholders:
     #: The packages and ignored modules that they stand for.
     names: Sequence[str]
     #: The text of each file, by its path in the copy of the base.
@@ -23,7 +23,7 @@ class Blanks:
     modules: Sequence[str] = ()
 
     def explain(self, issue: Issue, code: FindingContext) -> bool:
-        """Whether a blank may cause this finding by itself, so that it proves no debt."""
+        """Whether a placeholder may cause this finding by itself, so that it proves no debt."""
         if issue.rule not in self.rules_about_any:
             return False
         outline, line = code.around(issue)

@@ -8,7 +8,7 @@ from pytest_verel.system.inputs import Checkout
 
 
 @dataclass(frozen=True)
-class Terms:
+class ReviewSettings:
     enabled: bool = False
     model: str = ""
     reviews: int = 1
@@ -20,7 +20,7 @@ class Terms:
     priorities_text: str | None = None
 
     @classmethod
-    def of(cls, settings: Settings) -> "Terms":
+    def of(cls, settings: Settings) -> "ReviewSettings":
         own = settings.common.get("agents", {}).get("turn_review", {})
         shared = dict(settings.common.get(REVIEW, {}))
         if "reviews" in own:  # the other table's agreement is about another number
@@ -28,7 +28,7 @@ class Terms:
         table = shared | own
         return cls(**{"agreement": table.get("reviews", 1) // 2 + 1} | table)
 
-    def with_priorities(self, checkout: Checkout) -> "Terms":
+    def with_priorities(self, checkout: Checkout) -> "ReviewSettings":
         if self.priorities_text is not None:
             return self
         from pytest_verel.graders.review.prompt_input import priorities

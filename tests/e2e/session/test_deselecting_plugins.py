@@ -15,9 +15,9 @@ TESTS = """
     @pytest.mark.slow
     def test_slow(): pass
 """
-ASKS = "config.cache.get('picker/passed', None)"
+ASKS = "config.cache.get('deselector/passed', None)"
 #: Each is a plugin that an installer has put outside the project.
-PICKERS = {
+DESELECTORS = {
     "drops": """
         import pytest
         @pytest.hookimpl(hookwrapper=True)
@@ -80,7 +80,7 @@ def installed(tmp_path, plugins):
     "names", [["drops", "ignores", "skips"], ["deselects", "skips_late", "unreports"]], ids=str
 )
 def test_an_unknown_plugin_makes_the_run_partial(project, tmp_path, names):
-    result = project.gate(env=installed(tmp_path, {name: PICKERS[name] for name in names}))
+    result = project.gate(env=installed(tmp_path, {name: DESELECTORS[name] for name in names}))
     assert result.outcome == PARTIAL
     assert all(f"site/{name}.py" in result.summary for name in names), result.summary
 
@@ -88,7 +88,7 @@ def test_an_unknown_plugin_makes_the_run_partial(project, tmp_path, names):
 def test_none_keeps_a_deleted_test_from_being_replayed(project, tmp_path):
     moves = "def pytest_configure(config):\n    config.args = ['tests/test_x.py']"
     (project.write({"app.py": BROKEN_APP}) / "tests/test_app.py").unlink()
-    result = project.gate(env=installed(tmp_path, PICKERS | {"moves": moves}))
+    result = project.gate(env=installed(tmp_path, DESELECTORS | {"moves": moves}))
     assert "test_double" in str(result.issues("integrity", "message")), result.summary
     assert result.grader("integrity")["verdict"] == "fail"
 
@@ -108,7 +108,7 @@ def test_a_fixed_selection_is_the_suite(project, tmp_path):
 @pytest.mark.parametrize(
     ("question", "workers"), [(ASKS, ["-n1"]), ("subprocess.run(['git', 'diff'])", [])]
 )
-def test_the_projects_own_code_is_a_picker_if_it_consults_history(project, question, workers):
+def test_the_projects_own_code_is_a_deselector_if_it_consults_history(project, question, workers):
     hook = f"def pytest_collection_modifyitems(config, items):\n    {question}\n    del items[1:]"
     project.write({"conftest.py": f"import subprocess\n{hook}"}).start_branch()
     result = project.gate(*workers)
@@ -117,7 +117,7 @@ def test_the_projects_own_code_is_a_picker_if_it_consults_history(project, quest
 
 
 @pytest.mark.usefixtures("all_plugins")
-def test_the_pickers_that_we_know_are_switched_off_and_keep_their_data(project):
+def test_the_deselectors_that_we_know_are_switched_off_and_keep_their_data(project):
     needs(module="testmon")
     test = "def test(): assert open('motto.txt').read()"
     project.write({"tests/test_file.py": test, "motto.txt": "Fair", ".gitignore": ".testmon*"})
