@@ -124,12 +124,38 @@ class Impact:
         if keys.FILLED_EARLY in self._record.scopes.get(scope, ()):
             self._add(_Name(subject, None, is_state=True), why)
         elif scope.startswith(keys.STATE):
+            if self._is_a_cached_handler(subject):
+                raise AffectsAllError(why)
             self.state_changed(subject, why)
         elif scope.startswith(keys.IMPORT) and subject in self._modules:
             self.to_import.add(subject)
             for unit in self._modules[subject].outline.statements:
                 if self._may_run_our_code(subject, unit, scope):
                     self._statement(subject, unit, why)
+            for path, _ in self.effects.having("binds", "__getattr__"):
+                if f"{keys.FUNCTION}{path}::__getattr__" in self._record.scopes.get(scope, ()):
+                    self._lazy_names_changed(path, why)
+
+    def _is_a_cached_handler(self, name: str) -> bool:
+        """A library calls it, as with a route, so a test may get its result and not name it."""
+        return any(
+            traits.CACHED in function.traits
+            and len(function.decorators) > 1
+            and self._effects(path, statement).is_global
+            for path, statement in self.effects.having("binds", name)
+            if (function := self._modules[path].outline.functions.get(name))
+        )
+
+    def _lazy_names_changed(self, path: str, why: str) -> None:
+        """Follow each name that may have come from this module's `__getattr__`, and been kept."""
+        module, having = self._modules[path], self.effects.having
+        stem = module.name.rpartition(".")[2]
+        names = {a for _, unit in having("names", stem) if not unit.name for a in unit.attributes}
+        for other in self._modules.values():
+            imports = (each.rpartition(".") for each in other.outline.imports)
+            names.update(name for parent, _, name in imports if parent == module.name)
+        for name in (each for each in names if not module.outline.having("binds", each)):
+            self._add(_Name(name, path), why)
 
     def _may_run_our_code(self, path: str, statement: Unit, scope: str) -> bool:
         """Or read whatever else has changed for that import."""
@@ -164,6 +190,8 @@ class Impact:
             return
         if is_unseen:
             self._add(_Name(name, None if "." in now.name else path), why)
+        for where, mocking in self.effects.having("traits", traits.AUTOSPECS) * ("." in now.name):
+            self._unit(where, mocking, why)  # a call of the mock runs none of the method
         if "." not in now.name or name.startswith("__"):
             self._add(_Name(owner.partition("#")[0], path, is_seen_if_called=True), why)
             return
@@ -266,8 +294,8 @@ class Impact:
         name, path, is_state, is_late, is_seen_if_called = changed
         having = self.effects.having
         users = [(path, unit) for unit in self._users_at_home(path, name)] if path else []
+        self.changed(keys.NAME + name, why, is_late=is_late)
         if not path or self._is_imported(path):
-            self.changed(keys.NAME + name, why, is_late=is_late)
             users += self._users_elsewhere(path, name, why) if path else having("attributes", name)
             users += having("names", name) if is_state else ()
         for where, unit in users:
@@ -339,9 +367,7 @@ class Impact:
 
 def _only_calls(unit: Unit, name: str) -> bool:
     """A call that was refused for its arguments has run none of the code."""
-    may_be_refused = (
-        not unit.names.isdisjoint(["TypeError", "Exception"]) and "raises" in unit.attributes
-    )
+    may_be_refused = not unit.names.isdisjoint(["TypeError", "Exception"])
     return bool(unit.name) and name in unit.unopened and not may_be_refused
 
 

@@ -34,7 +34,19 @@ class Classes:
     def __init__(self, modules: Mapping[str, Module]) -> None:
         self._modules, self._having = modules, ImportEffects(modules, ()).having
         self.ancestors, self.is_known_to = cache(self._ancestors), cache(self._is_known_to)
-        self.factories_of = cache(self._factories_of)
+        self.factories_of, self.functions_in = cache(self._factories_of), cache(self._functions_in)
+
+    def _functions_in(self, name: str) -> set[str]:
+        """Return the functions that statements put into a global, as into a table of handlers."""
+        having, found = self._having, set[str]()
+        statements = [u for _, u in having("binds", name) if not (u.members or u.imports)]
+        for _, unit in having("shared", name):
+            registrar = unit.name.partition(".")[0]
+            statements += [each for _, each in having("calls", registrar)] if unit.name else [unit]
+        for unit in (each for each in statements if not each.name):
+            found |= (unit.names | unit.attributes) - unit.unopened
+            found |= unit.binds - {name} if traits.DECORATED in unit.traits else set()
+        return {each for each in found if having("name", each)}
 
     def _factories_of(self, name: str) -> set[str]:
         """Return the functions that were called to make a global, which may be their closure."""
@@ -97,13 +109,17 @@ class KeptState:
             *(k for k in self._by_name.get(name, ()) if called[k].short_name == name),
         ]
         is_given = any(traits.CALLS_ARGUMENT in called[key].traits for key in starts)
-        return Source(None if is_set or is_given or not starts else self._reached(starts), is_set)
+        if is_set or is_given or not starts:
+            return Source(None, is_set)
+        reached = self._reached(starts)
+        # A coroutine that waits for a task is not on the stack, so any task may be working for it.
+        may_wait = any(traits.AWAITS in called[key].traits for key in reached)
+        return Source(None if may_wait else reached, is_set=False)
 
     def _reached(self, starts: list[str]) -> frozenset[str]:
         """Follow the calls that were seen, and the names that the code uses.
 
-        Names cover what is handed to another thread, and the rare call that goes unseen since its
-        function had already run in that test.
+        Names cover the rare call that goes unseen since its function had already run in that test.
         """
         found, seen = [*starts], set(starts)
         for key in found:
@@ -112,7 +128,7 @@ class KeptState:
                 other
                 for name in named
                 for other in self._by_name[name]
-                if name.endswith("()") or self._knows(key, other)
+                if name.endswith("()") or self._knows(key, other) or self._is_unmet(key, name)
             }
             outer = key.rpartition(".")[0]  # whose variables a nested function can use
             more |= self._called.keys() & {outer, *self._callees.get(key, ())}
@@ -120,9 +136,16 @@ class KeptState:
             seen |= more
         return frozenset(seen)
 
+    def _is_unmet(self, key: str, method: str) -> bool:
+        """Whether it calls such a method, and was never seen to reach one."""
+        is_called = method in self._called[key].methods and method not in OF_BUILTINS
+        return is_called and not any(c.endswith(f".{method}") for c in self._callees.get(key, ()))
+
     def _named_by(self, unit: Unit) -> Iterator[str]:
         yield from (unit.name, *unit.names, *unit.attributes, *unit.calls)
         yield from [_WITH] if traits.HAS_WITH in unit.traits else ()
+        for table in unit.names | unit.attributes:
+            yield from (f"{each}()" for each in self._classes.functions_in(table))
         own = unit.owner
         makes_its_own = (
             not unit.calls.isdisjoint(["cls", "super", "type"]) or "__class__" in unit.methods
@@ -153,6 +176,7 @@ class KeptState:
                 found[f"{unit.owner}()"].append(key)
             elif name:
                 found[_WITH if name in _OF_WITH else name].append(key)
+                found[f"{name}()"].append(key)
                 if not unit.is_method:  # a function runs those inside it
                     found[outer].append(key)
         return found

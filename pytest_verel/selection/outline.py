@@ -20,7 +20,9 @@ AS_VALUE = "!"
 #: It gets at its own module's globals, or at any module's, in a way that names none.
 REFLECTS, REFLECTS_ANYWHERE = "+globals", "+modules"
 READS_LINES, HAS_LAMBDA, HAS_WITH = "+lines", "+lambda", "+with"
-YIELDS = "+yields"
+YIELDS, AWAITS = "+yields", "+awaits"
+#: It makes a mock that checks the arguments of a call.
+AUTOSPECS = "+autospec"
 #: It stores one of its arguments, stores into one, or calls one.
 KEEPS_ARGUMENT, FILLS_ARGUMENT, CALLS_ARGUMENT = "+keeps", "+fills", "+calls"
 CACHED, DECORATED = "+cached", "+@"

@@ -235,6 +235,8 @@ class UnitReader:
             self._keeps(node.args[-1:])
         if name == "fixture" and any(each.arg in ("autouse", "name") for each in node.keywords):
             unit.traits.add(traits.UNNAMED_FIXTURE)
+        if name == "create_autospec" or any(each.arg == "autospec" for each in node.keywords):
+            unit.traits.add(traits.AUTOSPECS)
         if root in self._module.imported and root != name and _CACHING.search(root):
             unit.traits.add(traits.CACHED)  # as with Django's `cache.get_or_set`
         return False
@@ -322,9 +324,13 @@ class UnitReader:
         self._unit.traits.add(traits.YIELDS)
         return False
 
+    def _await(self, node: ast.Await | ast.AsyncFor | ast.AsyncWith) -> bool:
+        self._unit.traits.add(traits.AWAITS)
+        return False
+
     def _with(self, node: ast.With | ast.AsyncWith) -> bool:
         self._unit.traits.add(traits.HAS_WITH)
-        return False
+        return isinstance(node, ast.AsyncWith) and self._await(node)
 
     def _decorators(self, decorators: list[ast.expr]) -> None:
         for each in decorators:
@@ -424,6 +430,7 @@ _VISITORS: dict[type, Any] = {
     ast.Expr: UnitReader._expression,
     **dict.fromkeys([ast.With, ast.AsyncWith], UnitReader._with),
     **dict.fromkeys([ast.Yield, ast.YieldFrom], UnitReader._yield),
+    **dict.fromkeys([ast.Await, ast.AsyncFor], UnitReader._await),
     ast.If: UnitReader._if,
     ast.ClassDef: UnitReader._class,
     **dict.fromkeys([ast.Assign, ast.AnnAssign, ast.AugAssign], UnitReader._assignment),

@@ -2,8 +2,10 @@
 
 import sys
 import threading
+from _thread import get_ident
 from collections.abc import Callable
 from opcode import opname
+from sys import _current_frames as current_frames
 from types import CodeType, FrameType
 from typing import Any
 
@@ -93,15 +95,20 @@ class CallWatcher:
 
     def _note_caller(self, frame: FrameType, code: CodeType) -> bool:
         """Return whether the code has a caller that it never had before."""
-        above, files = frame.f_back, self.files
-        while above:
-            if (caller := above.f_code).co_filename in files:
-                if (ids := (id(caller), id(code))) in self._pairs:
-                    return False
-                self._pairs[ids] = caller, code
-                return True
-            above = above.f_back
-        return False
+        caller = self._innermost(frame.f_back)
+        if caller and (id(caller), id(code)) in self._pairs:
+            return False
+        known, threads = len(self._pairs), current_frames()
+        threads.pop(get_ident(), None)
+        callers = [caller, *map(self._innermost, threads.values())]  # which may wait for its result
+        self._pairs.update({(id(each), id(code)): (each, code) for each in callers if each})
+        return len(self._pairs) > known
+
+    def _innermost(self, frame: FrameType | None) -> CodeType | None:
+        files = self.files
+        while frame and frame.f_code.co_filename not in files:
+            frame = frame.f_back
+        return frame.f_code if frame else None
 
 
 if sys.version_info >= (3, 12):

@@ -16,6 +16,7 @@ from pytest_verel.messages.selection import DependencyTrace, Observed, Place
 from pytest_verel.tracing import effects
 from pytest_verel.tracing.called_code import Watcher
 from pytest_verel.tracing.code_owners import Owner, is_installed, is_standard, owner_of
+from pytest_verel.tracing.django_cache import DjangoCache
 from pytest_verel.tracing.loaded_modules import module_files
 from pytest_verel.tracing.outside_reads import OutsideReads, caller, importer, report_calls
 from pytest_verel.tracing.shared_state import SharedState
@@ -60,6 +61,7 @@ class DependencyRecorder:
         self._watch_what_is_loaded()
         self._outside.start(patch)
         report_calls(patch, gc, "collect", self._let_go)
+        self._django_cache = DjangoCache(patch, self._served_from_cache)
         events = self._outside.events
 
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -113,6 +115,8 @@ class DependencyRecorder:
         if threading.active_count() > 1:
             seen.calls.update(self._in_other_threads())
         seen.writes |= self._changes([*{place[0] for place in seen.calls}, *fixtures])
+        with self._or_unseen():
+            self._django_cache.note_entries(scope)
         if scope.startswith(keys.TEST):
             before, self._surroundings = self._surroundings, _surroundings()
             if before != self._surroundings:
@@ -130,6 +134,11 @@ class DependencyRecorder:
         with self._or_unseen():
             return self._state.changes(groups)
         return set()
+
+    def _served_from_cache(self, filler: str) -> None:
+        name = f"Django's cache after {filler}"
+        self._scopes[filler].writes.add(name)
+        self.uses(self._stack[-1], [keys.STATE + name])
 
     def _let_go(self, *arguments: object, **options: object) -> None:
         """A test that collects garbage expects to be rid of what it took out of an object."""

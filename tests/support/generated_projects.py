@@ -54,6 +54,7 @@ CACHED = [
     "T{v} = threading.local()\ndef f{v}(): return {e}\ndef {v}():\n if not vars(T{v}): T{v}.x = f{v}()\n return T{v}.x",
     "def m{v}(f):\n t = []\n def g():\n  t or t.append(f())\n  return t[0]\n return g\n{v} = m{v}(lambda: {e})",
     "def m{v}(f):\n n = None\n def g():\n  nonlocal n\n  n = f() if n is None else n\n  return n\n return g\n@m{v}\ndef {v}(): return {e}",
+    "def f{v}(): return {e}\nR{v} = [f{v}]\n@functools.cache\ndef {v}():\n with futures.ThreadPoolExecutor(1) as pool: return pool.submit(R{v}[0]).result()",
     "def f{v}():\n n = {e}\n while True: yield n\ng{v} = f{v}()\ndef {v}(): return next(g{v})",
 ]
 #: Ways to call it from another module, and what each needs at the top of that one.

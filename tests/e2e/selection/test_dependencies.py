@@ -67,6 +67,12 @@ SHARED = "request.getfixturevalue('shared')"
 FIXTURE = "import pytest, app\n@pytest.fixture(scope='session')\ndef shared():\n "
 READ = "def get(): return int(open('n.txt').read())"
 NUMBER = {"n.txt": "1"}
+LAZY = """
+    import importlib
+    def __getattr__(name):
+        if not name.isupper(): raise AttributeError
+        return getattr(importlib.import_module(".base", __name__), name)
+"""
 
 NARROW = {
     "cache filled through an imported object": case(
@@ -590,6 +596,45 @@ NARROW = {
         change={"d/x": "2"},
         files={"d/y": ""},
     ),
+    "cache filled in another thread": cached(
+        "import functools, concurrent.futures as threads\nALL = [compute]\n"
+        "@functools.cache\ndef get():\n with threads.ThreadPoolExecutor() as pool: return pool.submit(ALL[0]).result()"
+    ),
+    "cache filled by a task": case(
+        "import asyncio, base\nclass B:\n _n = None\n async def fill(self):\n"
+        "  self._n = self._n or (await asyncio.gather(self.it.fetch()))[0]\n  return self._n\n"
+        "G = B()\nG.it = base.source\ndef get(): return asyncio.run(G.fill())",
+        change={"base.py": ("1", "2")},
+        first="app.get()",
+        files={"base.py": "class A:\n async def fetch(self): return 1\nsource = A()"},
+    ),
+    "cache filled from a table, by a function that the test had run": case(
+        "import functools\ndef compute(): return 1\nT = {'x': compute, 'y': int}\n"
+        "@functools.cache\ndef get(key='x'): return T[key]()",
+        first="app.get('y'), app.compute(), app.compute(), app.get()",
+    ),
+    "class that a package serves lazily": case(
+        "from pkg import A\ndef get(): return A.x",
+        change={"pkg/base.py": ("1", "2")},
+        files={"pkg/__init__.py": LAZY, "pkg/base.py": "class A: x = 1"},
+    ),
+    "constant that a module serves lazily": case(
+        "from base import N\ndef get(): return N",
+        change={"base.py": ("1", "2")},
+        files={
+            "base.py": "T = dict(N=1)\ndef __getattr__(name):\n if name not in T: raise AttributeError\n return T[name]"
+        },
+    ),
+    "signature behind autospec": case(
+        "class A:\n def send(self, to): ...",
+        "mock.create_autospec(app.A, instance=True).send(0)",
+        {"app.py": ("to)", "to, subject)")},
+        top="from unittest import mock",
+    ),
+    "call that is no longer refused": case(
+        "class A:\n def post(self): ...\ndef get():\n try: A().post(0)\n except TypeError: return 1",
+        change={"app.py": ("(self)", "(self, to)")},
+    ),
 }
 #: The change breaks nothing, but `test_b` would fail if it ran alone.
 HARMLESS = {"app.py": ("1", "1 + 0")}
@@ -631,6 +676,22 @@ WIDE = {
         change={"late.py": "N = 1 / 0"},
         first="app.get()",
         files={"late.py": "N = 1"},
+    ),
+    "page in Django's cache": case(
+        "import django.conf\ndjango.conf.settings.configure(ROOT_URLCONF='app', ALLOWED_HOSTS=['*'])\n"
+        "from django import http, test, urls\nfrom django.views.decorators.cache import cache_page\n"
+        "def page(request): return http.HttpResponse(1)\n"
+        "urlpatterns = [urls.path('', cache_page(60)(page))]\n"
+        "def get(): return int(test.Client().get('/').content)",
+        first="app.get()",
+    ),
+    "cached handler that a library calls": case(
+        "import functools, sys\nsys.path.append('site-packages')\nimport lib\nget = lib.serve\n"
+        "@lib.route\n@functools.cache\ndef page(): return 1",
+        first="app.get()",
+        files={
+            "site-packages/lib.py": "ALL = []\nroute = ALL.append\ndef serve(): return ALL[0]()"
+        },
     ),
     "new conftest": case(
         "N = 1\ndef get(): return N", change={"tests/conftest.py": "import app\napp.N = 2"}
@@ -729,6 +790,12 @@ def test_a_change_that_may_reach_any_test_runs_the_one_that_it_breaks(folder, na
     files, change = WIDE[name]
     result = select(edit(recorded(folder, files), change), "-v")
     assert ("test_b" in failed(result), result.status) == (True, 1), result.output
+
+
+def test_a_doctest_in_a_text_file_runs_although_the_module_has_doctests_too(folder):
+    files = {"app.py": '"""\n>>> 0\n0\n"""\nN = 1', "README.md": ">>> import app\n>>> app.N\n1"}
+    project = recorded(folder, files, pytest='addopts = "--doctest-modules --doctest-glob=*.md"')
+    assert failed(select(edit(project, ONE_TO_TWO))) == {"README.md"}
 
 
 def test_a_file_is_collected_if_another_needs_it_or_clashes_with_it(folder):
