@@ -144,7 +144,7 @@ class KeptState:
     def _named_by(self, unit: Unit) -> Iterator[str]:
         yield from (unit.name, *unit.names, *unit.attributes, *unit.calls)
         yield from [_WITH] if traits.HAS_WITH in unit.traits else ()
-        for table in unit.names | unit.attributes:
+        for table in unit.names | unit.attributes if traits.CALLS_VALUE in unit.traits else ():
             yield from (f"{each}()" for each in self._classes.functions_in(table))
         own = unit.owner
         makes_its_own = (

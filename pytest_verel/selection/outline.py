@@ -25,6 +25,8 @@ YIELDS, AWAITS = "+yields", "+awaits"
 AUTOSPECS = "+autospec"
 #: It stores one of its arguments, stores into one, or calls one.
 KEEPS_ARGUMENT, FILLS_ARGUMENT, CALLS_ARGUMENT = "+keeps", "+fills", "+calls"
+#: It calls what a variable or an expression gives.
+CALLS_VALUE = "+indirect"
 CACHED, DECORATED = "+cached", "+@"
 #: It is a fixture that tests get without naming its function.
 UNNAMED_FIXTURE = "+autouse"

@@ -369,6 +369,7 @@ class UnitReader:
             unit.calls.add(self._original(name))
         else:
             unit.calls.update([name] if name else ())
+            unit.traits.update([] if name in ("self", "cls") else [traits.CALLS_VALUE])
             unit.traits.update([traits.CALLS_ARGUMENT] if self._is_argument(name) else ())
 
     def _stores(self, changed: ast.expr, *, is_assignment: bool) -> None:
