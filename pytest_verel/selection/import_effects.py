@@ -9,11 +9,13 @@ from functools import cache
 
 from pytest_verel.messages.selection import FUNCTION
 from pytest_verel.selection import outline as traits
-from pytest_verel.selection.outline import Unit
+from pytest_verel.selection.outline import QUIET_PACKAGE, Unit
 from pytest_verel.selection.record import Module
 
 #: Calling these changes nothing that another test could see.
-_QUIET = frozenset({"pytest", "_pytest", "typing_extensions", "attr", "attrs", "hypothesis"})
+_QUIET = frozenset(
+    {"pytest", "_pytest", "typing_extensions", "attr", "attrs", "hypothesis", QUIET_PACKAGE}
+)
 #: The functions of the standard library that change the whole process.
 _FOR_THE_PROCESS = re.compile(
     r"set(?!default$|attr$|ter$)\w+|(un)?register\w*|add(_type|[A-Z]\w+)|\w*(Config|filter(warnings)?)"
@@ -60,6 +62,8 @@ class ImportEffects:
         if traits.IMPORTS in statement.traits:
             return effects
         may_be_global = not in_tests or traits.ACTION in statement.traits
+        if may_be_global and self._reaches_out(statement):
+            return Effects(is_global=True)
         purpose = self._called_for_effect(path, statement)
         for where, unit in self.reached(path, statement):
             effects.is_global |= may_be_global and self._reaches_out(unit)

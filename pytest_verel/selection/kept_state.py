@@ -6,7 +6,7 @@ come from anything that the test ran.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -74,18 +74,19 @@ class KeptState:
         """`called` are the functions that the test ran. `callees` were seen in any test."""
         self._called, self._callees, self._classes = called, callees, classes
 
-    def always_written(self) -> set[str]:
+    def _always_written(self) -> set[str]:
         """Return the names under which these functions keep results that we may not see."""
         return {unit.short_name for unit in self._called.values() if traits.CACHED in unit.traits}
 
     def perhaps_written(self) -> set[str]:
-        """Return also the names that they both read and write, as a cache does."""
+        """Return the names that these functions both read and write, as a cache does."""
         others = (unit for unit in self._called.values() if unit.short_name not in _CONSTRUCTORS)
-        return self.always_written().union(*(unit.stores - unit.unread for unit in others))
+        return set().union(*(unit.stores - unit.unread for unit in others))
 
-    def sources(self, names: Iterable[str]) -> dict[str, Source]:
+    def sources(self, names: Collection[str]) -> dict[str, Source]:
         """What a cache's own code sets on its way, such as a counter, is part of that cache."""
-        writers = {name: self._writers(name) for name in names}
+        writers = {name: set[str]() for name in self._always_written()}
+        writers |= {name: self._writers(name) for name in names}
         found = {name: self._source(name, keys) for name, keys in writers.items()}
         caches = [source for source in found.values() if source.functions]
         for name in (name for name, source in found.items() if source.is_set):

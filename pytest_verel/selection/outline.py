@@ -13,6 +13,8 @@ from typing import Any
 
 #: What stands for the lambdas and generators of a module's statements.
 LOOSE_CODE = "<module>"
+#: What stands for a part of a library that registers nothing, and so affects only its users.
+QUIET_PACKAGE = "(quiet)"
 #: It follows a name that is used as a value, and not only to get at an attribute.
 AS_VALUE = "!"
 

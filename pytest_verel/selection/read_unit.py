@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from pytest_verel.selection import outline as traits
-from pytest_verel.selection.outline import AS_VALUE, Unit
+from pytest_verel.selection.outline import AS_VALUE, QUIET_PACKAGE, Unit
 from pytest_verel.tracing.syntax import Function, defaults, first_line
 
 if TYPE_CHECKING:
@@ -17,7 +17,14 @@ _MUTATES = re.compile(
     r"_*(append|extend|insert|update|add|pop|remove|discard|clear|sort|reverse|put|push|set"
     r"|register|unregister|store|reset|load|configure|connect|subscribe|cache_clear)\w*"
 )
-_CACHING = re.compile(r"cache|memo|lazy|once|singleton", re.IGNORECASE)
+_CACHING = re.compile(r"(?<!never_)cache(?!_control)|memo|lazy|once|singleton", re.IGNORECASE)
+#: To call or extend one of these registers nothing with its library.
+_REGISTERS_NOTHING = re.compile(
+    r"(pydantic|django\.(forms|http|views|core\.(signing|validators|exceptions|management\.base)"
+    r"|contrib\.auth\.(decorators|forms|mixins)|utils\.(decorators|functional|translation\.\w+_lazy)"
+    r"|test\.(\w*TestCase|Client|RequestFactory))"
+    r"|rest_framework\.(serializers|views|generics|viewsets|permissions|decorators|response))\b"
+)
 #: A string that may name code or a file, as `shop.views:index` and `data/rates.xml` do.
 _NAMING = re.compile(r"[\w.:/-]{1,200}")
 _SECRET_LIKE = re.compile(r"\d.*\d.*\d|\d[A-Za-z]+\d|^\d")
@@ -277,7 +284,7 @@ class UnitReader:
             unit.attributes.add(full.rpartition(".")[2])
             if not unit.name:
                 unit.binds.add(name)
-                unit.packages.add(full.partition(".")[0])
+                unit.packages.add(_package_of(full))
         return True
 
     def _if(self, node: ast.If) -> bool:
@@ -389,7 +396,8 @@ class UnitReader:
             unit.stores.update(self._scope.split("."))
         is_given = self._is_argument(root)
         unit.traits.update([traits.FILLS_ARGUMENT] if is_given else ())
-        unit.traits.update([traits.CACHED] if root and root == unit.name else ())  # `get.last = `
+        is_itself = root and root == unit.name and root not in self._locals  # `get.last = `
+        unit.traits.update([traits.CACHED] if is_itself else ())
         is_a_fixture = is_given and unit.short_name.startswith("test")
         names = {self._original(name) for name in chain if name} - {"self", "cls"}
         unit.stores |= names if is_a_fixture else names - (self._locals & {root})
@@ -417,8 +425,9 @@ class UnitReader:
         return name in self._parameters and not (name in ("self", "cls") and self._unit.is_method)
 
     def _note_package(self, node: ast.expr, packages: set[str]) -> None:
-        if (root := _chain(node)[0]) in self._module.imported and root not in self._locals:
-            packages.add(self._module.imported[root].partition(".")[0])
+        root, *rest = _chain(node)
+        if root in self._module.imported and root not in self._locals:
+            packages.add(_package_of(".".join([self._module.imported[root], *rest])))
 
 
 _CONVERSIONS = ("list", "dict", "set", "tuple", "str", "int", "float", "bool", "sorted")
@@ -439,6 +448,10 @@ _VISITORS: dict[type, Any] = {
     **dict.fromkeys([ast.FunctionDef, ast.AsyncFunctionDef], UnitReader._function),
     **dict.fromkeys([ast.Lambda, ast.GeneratorExp], UnitReader._lambda),
 }
+
+
+def _package_of(full_name: str) -> str:
+    return QUIET_PACKAGE if _REGISTERS_NOTHING.match(full_name) else full_name.partition(".")[0]
 
 
 def _chain(node: ast.AST) -> list[str]:

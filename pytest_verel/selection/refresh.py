@@ -180,7 +180,7 @@ class Refresh:
         misled = {
             f for key, at in seen.reads if at and key == keys.PATCHED for f in self._functions(at)
         }
-        for name, (functions, is_set) in kept.sources(seen.writes | kept.always_written()).items():
+        for name, (functions, is_set) in kept.sources(seen.writes).items():
             # A cache that was filled from a test's own variable holds something of that test's.
             is_misled = name in seen.writes and not misled.isdisjoint(functions or misled)
             sets.update([name] if is_set or is_misled or name.startswith(keys.VARIABLE) else ())

@@ -134,7 +134,8 @@ class SelectionPlugin:
         fixturedef.addfinalizer(lambda: self._recorder.leave(scope))
         with self._scope(scope):
             value = yield
-            self._recorder.end_test(scope, ())
+            is_for_one_class = fixturedef.scope == "class" and not _has_subclasses(request.cls)
+            self._recorder.end_test(scope, (), request.cls if is_for_one_class else None)
         self._recorder.uses(scope, _shared(request._fixture_defs.values()))
         self._recorder.watch_state(scope, fixturedef.argname, value)
         fixturedef.addfinalizer(lambda: self._start_teardown(scope))  # the last is called first
@@ -191,6 +192,10 @@ def _with_overridden(request: Any, used: dict[str, Any]) -> Iterator[Any]:
         yield fixture
         if name in getattr(fixture, "argnames", ()):
             yield from request._arg2fixturedefs.get(name, ())
+
+
+def _has_subclasses(kind: type | None) -> bool:
+    return bool(kind and type.__subclasses__(kind))
 
 
 def _shared(fixtures: Any) -> list[str]:

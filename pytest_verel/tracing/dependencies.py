@@ -16,7 +16,7 @@ from pytest_verel.messages.selection import DependencyTrace, Observed, Place
 from pytest_verel.tracing import effects
 from pytest_verel.tracing.called_code import Watcher
 from pytest_verel.tracing.code_owners import Owner, is_installed, is_standard, owner_of
-from pytest_verel.tracing.django_cache import DjangoCache
+from pytest_verel.tracing.django_caches import TEMPLATE, DjangoCaches
 from pytest_verel.tracing.loaded_modules import module_files
 from pytest_verel.tracing.outside_reads import OutsideReads, caller, importer, report_calls
 from pytest_verel.tracing.shared_state import SharedState
@@ -37,7 +37,7 @@ class _Scope:
 
 
 class DependencyRecorder:
-    """It implements `outside_reads.Listener`."""
+    """It implements `outside_reads.Listener` and `django_caches.Recorder`."""
 
     def __init__(self) -> None:
         self.is_active = False
@@ -61,7 +61,7 @@ class DependencyRecorder:
         self._watch_what_is_loaded()
         self._outside.start(patch)
         report_calls(patch, gc, "collect", self._let_go)
-        self._django_cache = DjangoCache(patch, self._served_from_cache)
+        self._django = DjangoCaches(self, patch)
         events = self._outside.events
 
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -103,20 +103,31 @@ class DependencyRecorder:
     def uses(self, scope: str, others: Iterable[str]) -> None:
         self._scopes[scope].reads.update((other, None) for other in others)
 
+    def reads_state(self, scope: str) -> None:
+        self.depends(scope, caller(getframe(1))[1])
+
+    def wrote_state(self, scope: str, name: str) -> None:
+        self._scopes[scope].writes.add(name)
+
     def start_tests(self) -> None:
         """What has changed so far is the work of imports, and no test's."""
         self._changes(None)
         self._surroundings = _surroundings()
+        with self._or_unseen():
+            self._django.catch_up(keys.START)
 
-    def end_test(self, scope: str, fixtures: Collection[str]) -> None:
-        """Note what the scope leaves behind, and what it may have used without starting it."""
+    def end_test(self, scope: str, fixtures: Collection[str], sets_up: type | None = None) -> None:
+        """Note what the scope leaves behind, and what it may have used without starting it.
+
+        What a fixture puts on the class that it `sets_up` is read only by tests that use it anyway.
+        """
         self._drain()
         seen, files = self._scopes[scope], self._watcher.files
         if threading.active_count() > 1:
             seen.calls.update(self._in_other_threads())
-        seen.writes |= self._changes([*{place[0] for place in seen.calls}, *fixtures])
+        seen.writes |= self._changes([*{place[0] for place in seen.calls}, *fixtures], sets_up)
         with self._or_unseen():
-            self._django_cache.note_entries(scope)
+            self._django.catch_up(scope)
         if scope.startswith(keys.TEST):
             before, self._surroundings = self._surroundings, _surroundings()
             if before != self._surroundings:
@@ -130,15 +141,10 @@ class DependencyRecorder:
         with self._or_unseen():
             self._state.add(key, name, root)
 
-    def _changes(self, groups: Iterable[str] | None) -> set[str]:
+    def _changes(self, groups: Iterable[str] | None, ignored: type | None = None) -> set[str]:
         with self._or_unseen():
-            return self._state.changes(groups)
+            return self._state.changes(groups, ignored)
         return set()
-
-    def _served_from_cache(self, filler: str) -> None:
-        name = f"Django's cache after {filler}"
-        self._scopes[filler].writes.add(name)
-        self.uses(self._stack[-1], [keys.STATE + name])
 
     def _let_go(self, *arguments: object, **options: object) -> None:
         """A test that collects garbage expects to be rid of what it took out of an object."""
@@ -186,7 +192,7 @@ class DependencyRecorder:
             scope.reads.add((key, place))
         if place and key.startswith(keys.VARIABLE) and self._is_patched(key):
             self._scopes[self._stack[-1]].reads.add((keys.PATCHED, place))
-        if by_library:
+        if by_library and not self._is_the_template(key):
             self._scopes[keys.LIBRARIES].reads.add((key, None))
 
     def all_depend(self, key: str) -> None:
@@ -212,6 +218,10 @@ class DependencyRecorder:
             if not (file and name):
                 return False
         return True
+
+    def _is_the_template(self, key: str) -> bool:
+        _, is_compiling, name = self._stack[-1].partition(TEMPLATE)
+        return bool(is_compiling) and key.endswith(path.normpath(name))
 
     def _is_patched(self, key: str) -> bool:
         name, now = _stored(key.removeprefix(keys.VARIABLE)), getattr(live_os.environ, "_data", {})

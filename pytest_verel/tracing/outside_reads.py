@@ -26,6 +26,11 @@ _NO_DEPENDENCY = re.compile(
 #: What they hold is the tests' own work, through their migrations and fixtures.
 _DATABASE_PORTS = (5432, 3306)
 _STEERS_COLLECTION = ("conftest.py", "__init__.py")
+#: These functions import a module by its name, and look at nothing in it.
+_IMPORT_FOR_EFFECT = (
+    ("django.apps.config", "import_models"),
+    ("django.utils.module_loading", "autodiscover_modules"),
+)
 
 
 class Listener(Protocol):
@@ -179,7 +184,9 @@ class OutsideReads:
         if self._listener.is_active:
             parent = (package or "").rsplit(".", level - 1)[0] if level else ""
             asking = getframe(2).f_back  # `import_module`
-            self._report(keys.GLOBALS + ".".join(filter(None, [parent, name])), frame=asking)
+            key = keys.GLOBALS + ".".join(filter(None, [parent, name]))
+            if (owner := importer(asking)) is not Owner.IMPORT_SYSTEM:
+                self._report(key, can_be_kept=owner is Owner.LIBRARY, frame=asking)
 
     def _bind(self, socket: Any, address: Any) -> None:
         from weakref import ref
@@ -256,9 +263,15 @@ def importer(frame: FrameType | None) -> Owner:
     """Return whose code asked for the import that this frame is part of."""
     passing = (Owner.HELPER, Owner.IMPORT_SYSTEM)
     for each in _stack(frame):
-        is_rewriter = each.f_globals.get("__name__") == "_pytest.assertion.rewrite"
-        if (owner := frame_owner(each)) not in passing and not is_rewriter:
-            return owner
+        module = each.f_globals.get("__name__")
+        if module in (
+            "unittest.mock",
+            "mock.mock",
+        ):  # as a decorator, any runner may have called it
+            return Owner.PROJECT
+        if (owner := frame_owner(each)) not in passing and module != "_pytest.assertion.rewrite":
+            is_for_effect = (module, each.f_code.co_name) in _IMPORT_FOR_EFFECT
+            return Owner.IMPORT_SYSTEM if is_for_effect else owner
     return Owner.PROJECT
 
 

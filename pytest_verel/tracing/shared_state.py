@@ -24,6 +24,8 @@ from types import (
 from typing import Any
 from weakref import WeakValueDictionary
 
+from pytest_verel.tracing.code_owners import is_standard
+
 _DEEPEST, _MOST_OBJECTS, _BATCH, _SHALLOW = 5, 2000, 16, 2
 _TABLE_DEPTH = 3
 #: Of a larger container, only the size is compared.
@@ -158,7 +160,7 @@ class SharedState:
         for key, name, root in stale:
             self.add(key, name, root)
 
-    def changes(self, keys: Iterable[str] | None = None) -> set[str]:
+    def changes(self, keys: Iterable[str] | None, ignored: type | None) -> set[str]:
         """Return the names of what has changed in these groups and next to them, or in all."""
         groups = self._groups
         wanted = groups.keys() & (groups if keys is None else keys)
@@ -171,7 +173,7 @@ class SharedState:
                 now = get_referents(*batch.parts)
                 if len(now) != len(batch.contents) or not all(map(is_, now, batch.contents)):
                     batch.contents, group.is_stale = now, True
-                    fresh += _catch_up(batch, changed)
+                    fresh += _catch_up(batch, changed, ignored)
             if key in wanted and (resized := group.rows.changes()):
                 changed.update(resized)
                 group.is_stale = True
@@ -240,11 +242,13 @@ class SharedState:
         return bool(self._home(kind)) or (issubclass(kind, _NAMESPACES) and not is_environ)
 
 
-def _catch_up(batch: _Batch, changed: set[str]) -> Iterator[tuple[str, object, int]]:
+def _catch_up(
+    batch: _Batch, changed: set[str], ignored: type | None
+) -> Iterator[tuple[str, object, int]]:
     """Add the names that have changed, and yield what they now lead to."""
     for each in batch.watched:
         if names := {*each.changes()}:
-            changed |= names
+            changed |= set() if each.owner is ignored else names
             yield from (
                 (name, value, each.depth + 1) for name, value in each.inside() if name in names
             )
@@ -270,7 +274,9 @@ def _holds_a_class(cell: CellType) -> bool:
 def _measure(value: Any) -> Callable[[], object] | None:
     kind = type(value)
     if kind.__name__ == "_lru_cache_wrapper":
-        return lambda: value.cache_info().misses
+        code = getattr(value.__wrapped__, "__code__", None)
+        is_pythons = code and is_standard(code.co_filename)  # as `urlsplit` is
+        return None if is_pythons else lambda: value.cache_info().misses
     if kind is ContextVar:
         return partial(value.get, None)
     if not issubclass(kind, _CONTAINERS):
@@ -294,7 +300,16 @@ def _members(owner: Any) -> dict[str, object]:
         for name, slot in vars(base).items() if "__slots__" in vars(base) else ():
             with suppress(AttributeError):
                 found |= {name: slot.__get__(owner)} if type(slot) is MemberDescriptorType else {}
-    return {n: value for n, value in found.items() if type(n) is str and n not in _INCIDENTAL}
+    is_a_test_case = "_class_cleanups" in found and issubclass(kind, type)
+    ignored = _INCIDENTAL | _renewed_on(owner) if is_a_test_case else _INCIDENTAL
+    return {n: value for n, value in found.items() if type(n) is str and n not in ignored}
+
+
+def _renewed_on(test_case: type) -> set[str]:
+    """Return what unittest and Django put on a class anew for each test."""
+    is_djangos = any(base.__module__ == "django.test.testcases" for base in test_case.__mro__)
+    of_django = {"client", "async_client", "atomics", "cls_atomics", "_pre_setup_ran_eagerly"}
+    return {"_class_cleanups", "tearDown_exceptions", *(of_django if is_djangos else ())}
 
 
 def _namespace(owner: object) -> dict[str, Any]:
