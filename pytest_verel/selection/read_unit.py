@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from pytest_verel.selection import outline as traits
-from pytest_verel.selection.outline import AS_VALUE, QUIET_PACKAGE, Unit
+from pytest_verel.selection.outline import AS_VALUE, QUIET_PACKAGE, Unit, is_a_class
 from pytest_verel.tracing.syntax import Function, defaults, first_line
 
 if TYPE_CHECKING:
@@ -27,6 +27,8 @@ _REGISTERS_NOTHING = re.compile(
 )
 #: A string that may name code or a file, as `shop.views:index` and `data/rates.xml` do.
 _NAMING = re.compile(r"[\w.:/-]{1,200}")
+#: Unlike a sentence, it has a space only beside a comma or a bar.
+_TYPE_LIKE = re.compile(r"[\w.\[\]'\"]+( ?[,|] ?[\w.\[\]'\"]+)*")
 _SECRET_LIKE = re.compile(r"\d.*\d.*\d|\d[A-Za-z]+\d|^\d")
 _PLAIN_DECORATORS = frozenset(
     {"staticmethod", "classmethod", "property", "setter", "deleter", "overload", "override"}
@@ -39,6 +41,7 @@ _TRAITS_OF_NAMES = {
 _TRAITS_OF_ATTRIBUTES = {
     **dict.fromkeys(["__subclasses__", "f_globals", "__globals__"], traits.REFLECTS_ANYWHERE),
     **dict.fromkeys(["lineno", "f_lineno", "tb_lineno", "co_firstlineno"], traits.READS_LINES),
+    **dict.fromkeys(["model_rebuild", "update_forward_refs"], traits.REFLECTS),  # pydantic's
 }
 _MAKES_AN_OBJECT = re.compile(r"_?[A-Z]|(__new__|cls|copy)$")
 _BY_STRING = frozenset({"getattr", "hasattr", "setattr", "vars", "__dict__", "attrgetter"})
@@ -214,6 +217,8 @@ class UnitReader:
     def _constant(self, node: ast.Constant) -> bool:
         value = node.value
         self._words.append(hex(value) if type(value) is int else repr(value))
+        if type(value) is str and not self._unit.name and _TYPE_LIKE.fullmatch(value):
+            self._quoted_type(value)
         if type(value) is str and _NAMING.fullmatch(value) and not _SECRET_LIKE.search(value):
             names = re.findall(r"[^\W\d]\w*", value)
             self._strings.update(names)
@@ -223,6 +228,14 @@ class UnitReader:
         elif type(value) is str and "lineno" in value:
             self._unit.traits.add(traits.READS_LINES)
         return True
+
+    def _quoted_type(self, text: str) -> None:
+        """A library may evaluate it, as pydantic does with `list["Item"]`."""
+        for dotted in re.findall(r"[^\W\d][\w.]*", text):
+            first, *rest = dotted.split(".")
+            if is_a_class([first, *rest][-1]) and not _SECRET_LIKE.search(dotted):
+                self._unit.names.add(first)
+                self._unit.attributes.update([*rest, self._original(first)])
 
     def _call(self, node: ast.Call) -> bool:
         unit, (root, *_), name = self._unit, _chain(node.func), _chain(node.func)[-1]
@@ -404,6 +417,7 @@ class UnitReader:
         if root and (root == "cls" or root not in self._locals | self._enclosing):
             # No statement or class need define the attribute, so its owner stands for it too.
             owners = chain[-2:] if is_assignment else chain[-1:]
+            owners += [] if unit.name else chain  # only a library may know the last of them
             unit.shared.update(self._original(name) for name in owners if name != "cls")
             unit.traits.update([] if unit.name or not is_assignment else [traits.ACTION])
             is_setting = is_assignment or chain[-1] in ("environ", "path", "modules")

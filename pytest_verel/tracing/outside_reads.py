@@ -137,7 +137,7 @@ class OutsideReads:
                 self._listener.all_depend(keys.KIND + file)
         elif owner is Owner.IMPORT_SYSTEM and (how != keys.FILE or file.endswith((".py", ".pyc"))):
             return
-        elif not self._listener.is_made_here(file):
+        elif not (self._listener.is_made_here(file) or _wants_a_line_number(file, getframe(1))):
             # Libraries read source for their messages, which would make every edit run everything.
             is_kept = can_be_kept and owner is Owner.LIBRARY and not file.endswith(".py")
             self._listener.depends(how + file, own, by_library=is_kept)
@@ -273,6 +273,15 @@ def importer(frame: FrameType | None) -> Owner:
             is_for_effect = (module, each.f_code.co_name) in _IMPORT_FOR_EFFECT
             return Owner.IMPORT_SYSTEM if is_for_effect else owner
     return Owner.PROJECT
+
+
+def _wants_a_line_number(file: str, frame: FrameType) -> bool:
+    """FastAPI reads each endpoint's file, only to say in its errors where the endpoint is."""
+    return file.endswith(".py") and any(
+        each.f_globals.get("__name__") == "fastapi.routing"
+        and each.f_code.co_name == "_extract_endpoint_context"
+        for each in _stack(frame)
+    )
 
 
 def _is_test_module(frame: FrameType) -> bool:

@@ -625,6 +625,16 @@ NARROW = {
             "base.py": "T = dict(N=1)\ndef __getattr__(name):\n if name not in T: raise AttributeError\n return T[name]"
         },
     ),
+    "model in a quoted annotation": case(
+        "import pydantic\nclass A(pydantic.BaseModel):\n rows: 'list[B] | None'\n"
+        "class B(pydantic.BaseModel):\n x: int = 1\ndef get(): return A(rows=[{}]).rows[0].x",
+        first="app.get()",
+    ),
+    "part of a class that only a library reads": case(
+        "import pydantic\nclass A(pydantic.BaseModel):\n x: int = 0\n"
+        "A.__pydantic_fields__['x'].default = 1\nimport base\ndef get(): return base.G(A).default",
+        files={"base.py": "def G(kind): return kind.model_fields['x']"},
+    ),
     "signature behind autospec": case(
         "class A:\n def send(self, to): ...",
         "mock.create_autospec(app.A, instance=True).send(0)",

@@ -1,0 +1,27 @@
+"""On a FastAPI project, an edit inside one endpoint runs only the tests that call it."""
+
+from support.projects import needs
+from support.selection import edit, ran, recorded, select
+
+SERVICE = {
+    "main.py": """
+        from fastapi import FastAPI
+        app = FastAPI()
+        @app.get("/one")
+        def one(): return 1
+        @app.get("/two")
+        async def two(): return 2
+    """,
+    "tests/test_main.py": """
+        from fastapi.testclient import TestClient
+        from main import app
+        def test_one(): assert TestClient(app).get("/one").json() == 1
+        def test_two(): assert TestClient(app).get("/two").json() == 2
+    """,
+}
+
+
+def test_an_edit_inside_an_endpoint(folder):
+    needs(module="fastapi")
+    project = edit(recorded(folder, SERVICE), {"main.py": ("return 1", "return 3")})
+    assert ran(select(project)) == {"test_one": "failed"}
