@@ -57,6 +57,14 @@ def test_what_a_result_depends_on_besides_its_file_counts_too(folder, adapter, b
     assert set(found(folder.write(after).grade(adapter))) > set(was)
 
 
+@pytest.mark.usefixtures("warm_mypy")
+def test_mypy_sees_an_ignored_module_that_was_made_again_within_the_second(folder):
+    folder.write({"a.py": "from made import X\n", ".gitignore": "made.py"}).commit()
+    for text, number in [("X = 1", 0), ("Y = 1", 1)]:
+        os.utime(folder.write({"made.py": text}) / "made.py", (10**9, 10**9))
+        assert len(found(folder.grade(MYPY))) == number
+
+
 def test_mypy_keeps_nothing_when_it_reads_files_that_we_do_not_hash(
     folder, warm_mypy_for, tmp_path
 ):
