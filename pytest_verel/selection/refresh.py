@@ -171,7 +171,9 @@ class Refresh:
         dependencies = {*called, *(key for key, _ in reads if key)}
         kept = KeptState(called, self._callees, self._classes)
         if not runs_tests:  # no object is watched until its module has been imported
-            for name, (functions, is_set) in kept.sources(kept.perhaps_written()).items():
+            for name, (functions, is_set) in kept.sources(
+                kept.perhaps_written() | seen.writes
+            ).items():
                 if not is_set:  # that is for `import_effects`
                     theirs = self._with_reads(functions or frozenset(called), reads)
                     self._merge(keys.STATE + name, theirs | {keys.FILLED_EARLY})

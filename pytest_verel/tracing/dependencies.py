@@ -303,16 +303,25 @@ class DependencyRecorder:
             self.depends(f"{keys.GLOBALS}{name}", None, by_library=True)
         user = next(scope for scope in reversed(self._stack) if scope not in self._importing)
         self._modules[file] = str(name), user
+        self._note_filled()
         self.enter(keys.IMPORT + file)
         self._importing[keys.IMPORT + file] = code
 
     def _module_ends(self, code: CodeType) -> None:
         file = self._watcher.files.get(code.co_filename, "")
         if self.is_active and self._importing.get(scope := keys.IMPORT + file) is code:
+            self._note_filled()
             self.leave(scope)
             del self._importing[scope]
             name = self._modules[file][0]
             self.watch_state(file, name, sys.modules.get(name))
+
+    def _note_filled(self) -> None:
+        """An import may fill a cache in a module that is watched already."""
+        self._drain()
+        changed = self._changes({place[0] for place in self._scopes[self._stack[-1]].calls})
+        for scope in self._credited():
+            scope.writes |= changed
 
     def _import_failed(self, scope: str, outer: str) -> None:
         """Whoever caught the error depends on all of it, and was credited to it since."""

@@ -635,6 +635,14 @@ NARROW = {
         "A.__pydantic_fields__['x'].default = 1\nimport base\ndef get(): return base.G(A).default",
         files={"base.py": "def G(kind): return kind.model_fields['x']"},
     ),
+    "cache without a decorator that an import fills": case(
+        "import base, late\ndef get(): return base.G()",
+        change={"base.py": ("1", "2")},
+        files={
+            "base.py": "import functools\ndef compute(): return 1\nG = functools.lru_cache(compute)",
+            "late.py": "import base\nK = base.G()",
+        },
+    ),
     "signature behind autospec": case(
         "class A:\n def send(self, to): ...",
         "mock.create_autospec(app.A, instance=True).send(0)",
