@@ -190,8 +190,9 @@ class Impact:
             return
         if is_unseen:
             self._add(_Name(name, None if "." in now.name else path), why)
-        for where, mocking in self.effects.having("traits", traits.AUTOSPECS) * ("." in now.name):
-            self._unit(where, mocking, why)  # a call of the mock runs none of the method
+        if "." in now.name:  # a call of a mock runs none of the method
+            for where, mocking in self.effects.having("traits", traits.AUTOSPECS):
+                self._unit(where, mocking, why)
         if "." not in now.name or name.startswith("__"):
             self._add(_Name(owner.partition("#")[0], path, is_seen_if_called=True), why)
             return

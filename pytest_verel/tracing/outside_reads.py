@@ -26,6 +26,7 @@ _NO_DEPENDENCY = re.compile(
 #: What they hold is the tests' own work, through their migrations and fixtures.
 _DATABASE_PORTS = (5432, 3306)
 _STEERS_COLLECTION = ("conftest.py", "__init__.py")
+_MOCKS = ("unittest.mock", "mock.mock")
 #: These functions import a module by its name, and look at nothing in it.
 _IMPORT_FOR_EFFECT = (
     ("django.apps.config", "import_models"),
@@ -264,10 +265,7 @@ def importer(frame: FrameType | None) -> Owner:
     passing = (Owner.HELPER, Owner.IMPORT_SYSTEM)
     for each in _stack(frame):
         module = each.f_globals.get("__name__")
-        if module in (
-            "unittest.mock",
-            "mock.mock",
-        ):  # as a decorator, any runner may have called it
+        if module in _MOCKS:  # as a decorator, any runner may have called it
             return Owner.PROJECT
         if (owner := frame_owner(each)) not in passing and module != "_pytest.assertion.rewrite":
             is_for_effect = (module, each.f_code.co_name) in _IMPORT_FOR_EFFECT

@@ -26,4 +26,4 @@ def test_every_outcome_is_the_true_one(folder, seed):
         assert {name: seen == "passed" for name, seen in found.items()} == true, result.output
         reused += len(tests["reused"])
         generated.edit()
-    assert reused or seed > 1  # with some mixes of forms, every edit runs all tests
+    assert reused or any("singledispatch" in form for form in generated.forms)  # it runs all
