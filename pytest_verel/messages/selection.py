@@ -17,7 +17,9 @@ MODULE = "module:"
 VARIABLE, ALL_VARIABLES = "variable:", "variable:*"
 #: No dependency. It marks the code that read a variable to which the test had given another value.
 PATCHED = "patched:"
-#: No dependency either. It marks a cache that was filled before any test, so an import may read it.
+#: Nor is this. It marks a name that the scope replaced for a while, or with `*` any name.
+MOCKED = "mocked:"
+#: Nor this. It marks a cache that was filled before any test, so an import may read it.
 FILLED_EARLY = "early:"
 #: A function, a name that no function spells out, and all the globals of a module.
 FUNCTION, NAME, GLOBALS = "function:", "name:", "globals:"

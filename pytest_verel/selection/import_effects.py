@@ -1,6 +1,5 @@
 """What a top-level statement may do besides binding its names, judged by the code that it calls."""
 
-import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -9,18 +8,10 @@ from functools import cache
 
 from pytest_verel.messages.selection import FUNCTION
 from pytest_verel.selection import outline as traits
-from pytest_verel.selection.outline import QUIET_PACKAGE, Unit
+from pytest_verel.selection.known_names import FOR_THE_PROCESS, QUIET
+from pytest_verel.selection.outline import Unit
 from pytest_verel.selection.record import Module
 
-#: Calling these changes nothing that another test could see.
-_QUIET = frozenset(
-    {"pytest", "_pytest", "typing_extensions", "attr", "attrs", "hypothesis", QUIET_PACKAGE}
-)
-#: The functions of the standard library that change the whole process.
-_FOR_THE_PROCESS = re.compile(
-    r"set(?!default$|attr$|ter$)\w+|(un)?register\w*|add(_type|[A-Z]\w+)|\w*(Config|filter(warnings)?)"
-    r"|install\w*|chdir|putenv|unsetenv|umask|seed|signal|tzset|patch|start|disable|enable|getcontext"
-)
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__call__", "__set_name__")
 #: A class or an object is new each time, so what these store is never a cache.
 _ENROLLING = (*_CONSTRUCTORS, "__init_subclass__")
@@ -54,7 +45,7 @@ class ImportEffects:
         self._indexes: dict[str, dict[str, list[Located]]] = {}
 
     def is_library(self, package: str) -> bool:
-        return not (package in self._own or package in sys.stdlib_module_names or package in _QUIET)
+        return not (package in self._own or package in sys.stdlib_module_names or package in QUIET)
 
     def of(self, path: str, statement: Unit, *, in_tests: bool) -> Effects:
         """In a test file, only an action is taken to reach into a library."""
@@ -152,7 +143,7 @@ class ImportEffects:
     def _calls_a_library(self, unit: Unit) -> bool:
         if any(map(self.is_library, unit.packages)) or unit.patches - self._own:
             return True
-        called = filter(_FOR_THE_PROCESS.fullmatch, unit.calls | unit.methods)
+        called = filter(FOR_THE_PROCESS.fullmatch, unit.calls | unit.methods)
         return any(not self.having("name", name) for name in called)
 
     def _is_an_object(self, name: str) -> bool:

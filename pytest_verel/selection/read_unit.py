@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from pytest_verel.selection import known_names as known
 from pytest_verel.selection import outline as traits
 from pytest_verel.selection.outline import AS_VALUE, QUIET_PACKAGE, Unit, is_a_class
 from pytest_verel.tracing.syntax import Function, defaults, first_line
@@ -13,39 +14,6 @@ from pytest_verel.tracing.syntax import Function, defaults, first_line
 if TYPE_CHECKING:
     from pytest_verel.selection.read_module import ModuleReader
 
-_MUTATES = re.compile(
-    r"_*(append|extend|insert|update|add|pop|remove|discard|clear|sort|reverse|put|push|set"
-    r"|register|unregister|store|reset|load|configure|connect|subscribe|cache_clear)\w*"
-)
-_CACHING = re.compile(r"(?<!never_)cache(?!_control)|memo|lazy|once|singleton", re.IGNORECASE)
-#: To call or extend one of these registers nothing with its library.
-_REGISTERS_NOTHING = re.compile(
-    r"(pydantic|django\.(forms|http|views|core\.(signing|validators|exceptions|management\.base)"
-    r"|contrib\.auth\.(decorators|forms|mixins)|utils\.(decorators|functional|translation\.\w+_lazy)"
-    r"|test\.(\w*TestCase|Client|RequestFactory))"
-    r"|rest_framework\.(serializers|views|generics|viewsets|permissions|decorators|response))\b"
-)
-#: A string that may name code or a file, as `shop.views:index` and `data/rates.xml` do.
-_NAMING = re.compile(r"[\w.:/-]{1,200}")
-#: Unlike a sentence, it has a space only beside a comma or a bar.
-_TYPE_LIKE = re.compile(r"[\w.\[\]'\"]+( ?[,|] ?[\w.\[\]'\"]+)*")
-_SECRET_LIKE = re.compile(r"\d.*\d.*\d|\d[A-Za-z]+\d|^\d")
-_PLAIN_DECORATORS = frozenset(
-    {"staticmethod", "classmethod", "property", "setter", "deleter", "overload", "override"}
-    | {"abstractmethod", "final"}
-)
-_TRAITS_OF_NAMES = {
-    **dict.fromkeys(["globals", "locals", "vars", "eval", "exec"], traits.REFLECTS),
-    "__import__": traits.REFLECTS_ANYWHERE,
-}
-_TRAITS_OF_ATTRIBUTES = {
-    **dict.fromkeys(["__subclasses__", "f_globals", "__globals__"], traits.REFLECTS_ANYWHERE),
-    **dict.fromkeys(["lineno", "f_lineno", "tb_lineno", "co_firstlineno"], traits.READS_LINES),
-    **dict.fromkeys(["model_rebuild", "update_forward_refs"], traits.REFLECTS),  # pydantic's
-}
-_MAKES_AN_OBJECT = re.compile(r"_?[A-Z]|(__new__|cls|copy)$")
-_BY_STRING = frozenset({"getattr", "hasattr", "setattr", "vars", "__dict__", "attrgetter"})
-_NEVER_ON_IMPORT = re.compile(r"(\w+\.)?TYPE_CHECKING|__name__ == '__main__'")
 _IGNORED_FIELDS = ("ctx", "type_comment", "kind")
 _RUNS_NOTHING = (ast.Constant, ast.Name, ast.List, ast.Tuple, ast.Dict, ast.Set, ast.expr_context)
 
@@ -97,16 +65,16 @@ class UnitReader:
         self._parameters = {each.arg for each in parameters}
         self._find_locals(node.body)
         self._lasting = {n for n, v in defaults(node).items() if not isinstance(v, ast.Constant)}
-        decorators = {_chain(each)[-1] for each in node.decorator_list} - _PLAIN_DECORATORS
+        decorators = {_chain(each)[-1] for each in node.decorator_list} - known.PLAIN_DECORATORS
         unit.decorators = {*map(self._original, filter(None, decorators))}
         unit.traits |= {traits.DECORATED} if decorators else set()
-        unit.traits |= {traits.CACHED} if any(map(_CACHING.search, decorators)) else set()
+        unit.traits |= {traits.CACHED} if any(map(known.CACHING.search, decorators)) else set()
         self._visit_all(node.body[is_documented:])
         return self._finished()
 
     def _finished(self) -> Unit:
         unit = self._unit
-        if not _BY_STRING.isdisjoint(unit.names | unit.attributes):
+        if not known.BY_STRING.isdisjoint(unit.names | unit.attributes):
             unit.attributes |= self._strings
             self._read |= self._strings
         unit.unopened = {*map(self._spelling, self._shut)} - self._opened - self._strings - {""}
@@ -178,7 +146,7 @@ class UnitReader:
             if name in self._module.imported:
                 unit.attributes.update([original + AS_VALUE] if is_value else ())
                 unit.attributes.update([original] if original != name else ())
-            unit.traits.update(filter(None, [_TRAITS_OF_NAMES.get(name)]))
+            unit.traits.update(filter(None, [known.TRAITS_OF_NAMES.get(name)]))
         return True
 
     def _attribute(
@@ -195,7 +163,7 @@ class UnitReader:
         if is_value and _chain(node)[0] in self._module.imported:
             unit.attributes.add(name + AS_VALUE)
         self._read.update([name] if is_read else ())
-        unit.traits.update(filter(None, [_TRAITS_OF_ATTRIBUTES.get(name)]))
+        unit.traits.update(filter(None, [known.TRAITS_OF_ATTRIBUTES.get(name)]))
         self._owner(node.value, is_value=name == "__dict__", is_read=not is_stored)
         return True
 
@@ -217,9 +185,13 @@ class UnitReader:
     def _constant(self, node: ast.Constant) -> bool:
         value = node.value
         self._words.append(hex(value) if type(value) is int else repr(value))
-        if type(value) is str and not self._unit.name and _TYPE_LIKE.fullmatch(value):
+        if type(value) is str and not self._unit.name and known.TYPE_LIKE.fullmatch(value):
             self._quoted_type(value)
-        if type(value) is str and _NAMING.fullmatch(value) and not _SECRET_LIKE.search(value):
+        if (
+            type(value) is str
+            and known.NAMING.fullmatch(value)
+            and not known.SECRET_LIKE.search(value)
+        ):
             names = re.findall(r"[^\W\d]\w*", value)
             self._strings.update(names)
             if "." in value or ":" in value:
@@ -233,7 +205,7 @@ class UnitReader:
         """A library may evaluate it, as pydantic does with `list["Item"]`."""
         for dotted in re.findall(r"[^\W\d][\w.]*", text):
             first, *rest = dotted.split(".")
-            if is_a_class([first, *rest][-1]) and not _SECRET_LIKE.search(dotted):
+            if is_a_class([first, *rest][-1]) and not known.SECRET_LIKE.search(dotted):
                 self._unit.names.add(first)
                 self._unit.attributes.update([*rest, self._original(first)])
 
@@ -250,14 +222,14 @@ class UnitReader:
             key = getattr(node.args[1], "value", None)
             self._stores(ast.Attribute(node.args[0], str(key)), is_assignment=root == name)
             self._keeps(node.args[2:])
-        elif isinstance(node.func, ast.Attribute) and _MUTATES.fullmatch(name):
+        elif isinstance(node.func, ast.Attribute) and known.MUTATES.fullmatch(name):
             self._stores(node.func.value, is_assignment=False)
             self._keeps(node.args[-1:])
         if name == "fixture" and any(each.arg in ("autouse", "name") for each in node.keywords):
             unit.traits.add(traits.UNNAMED_FIXTURE)
         if name == "create_autospec" or any(each.arg == "autospec" for each in node.keywords):
             unit.traits.add(traits.AUTOSPECS)
-        if root in self._module.imported and root != name and _CACHING.search(root):
+        if root in self._module.imported and root != name and known.CACHING.search(root):
             unit.traits.add(traits.CACHED)  # as with Django's `cache.get_or_set`
         return False
 
@@ -301,7 +273,7 @@ class UnitReader:
         return True
 
     def _if(self, node: ast.If) -> bool:
-        if self._unit.name or not _NEVER_ON_IMPORT.fullmatch(ast.unparse(node.test)):
+        if self._unit.name or not known.NEVER_ON_IMPORT.fullmatch(ast.unparse(node.test)):
             return False
         self._visit(node.orelse)
         return True
@@ -312,7 +284,7 @@ class UnitReader:
         if not unit.name:
             (unit.members if self._in_class else unit.binds).add(node.name)
         self._decorators(node.decorator_list)
-        is_plain = all(_chain(each)[-1] in _PLAIN_DECORATORS for each in node.decorator_list)
+        is_plain = all(_chain(each)[-1] in known.PLAIN_DECORATORS for each in node.decorator_list)
         values = [each for each in defaults(node).values() if not isinstance(each, ast.Constant)]
         self._visit([node.name, values])
         if not is_plain:  # a decorator may read these
@@ -355,7 +327,7 @@ class UnitReader:
     def _decorators(self, decorators: list[ast.expr]) -> None:
         for each in decorators:
             called = each.func if isinstance(each, ast.Call) else each
-            if _chain(called)[-1] not in _PLAIN_DECORATORS:
+            if _chain(called)[-1] not in known.PLAIN_DECORATORS:
                 self._calls(called)
                 self._unit.traits.update([] if self._unit.name else [traits.DECORATED])
                 if isinstance(called, ast.Attribute):  # as in `@app.route`
@@ -396,7 +368,7 @@ class UnitReader:
         """A parameter may be the argument, its default, or what the function put in its place."""
         root, *rest = _chain(changed)
         origin = None if root in ("self", "cls") else self._origins.get(root)
-        is_new = isinstance(origin, ast.Call) and _MAKES_AN_OBJECT.match(_chain(origin)[-1])
+        is_new = isinstance(origin, ast.Call) and known.MAKES_AN_OBJECT.match(_chain(origin)[-1])
         owners = [_chain(origin)] if origin and not is_new else []
         owners += [[root]] if not origin or root in self._parameters else []
         owners += [[self._unit.short_name]] if root in self._lasting else []
@@ -431,7 +403,7 @@ class UnitReader:
             if isinstance(node, ast.Name):
                 if self._is_argument(node.id):
                     self._unit.traits.add(traits.KEEPS_ARGUMENT)
-            elif not isinstance(node, ast.Call) or _chain(node)[0] in _CONVERSIONS:
+            elif not isinstance(node, ast.Call) or _chain(node)[0] in known.CONVERSIONS:
                 pending += ast.iter_child_nodes(node)
 
     def _is_argument(self, name: str) -> bool:
@@ -444,7 +416,6 @@ class UnitReader:
             packages.add(_package_of(".".join([self._module.imported[root], *rest])))
 
 
-_CONVERSIONS = ("list", "dict", "set", "tuple", "str", "int", "float", "bool", "sorted")
 _VISITORS: dict[type, Any] = {
     ast.Name: UnitReader._name,
     ast.Attribute: UnitReader._attribute,
@@ -465,7 +436,9 @@ _VISITORS: dict[type, Any] = {
 
 
 def _package_of(full_name: str) -> str:
-    return QUIET_PACKAGE if _REGISTERS_NOTHING.match(full_name) else full_name.partition(".")[0]
+    return (
+        QUIET_PACKAGE if known.REGISTERS_NOTHING.match(full_name) else full_name.partition(".")[0]
+    )
 
 
 def _chain(node: ast.AST) -> list[str]:

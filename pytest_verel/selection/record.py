@@ -16,7 +16,7 @@ from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.selection.outline import Outline
 from pytest_verel.system.files import PRIVATE, write_atomically
 
-_VERSION = 6
+_VERSION = 7
 _MOST_KEPT = 8
 
 Dependencies = frozenset[str]

@@ -24,6 +24,7 @@ from pytest_verel.selection.record import Dependencies, Module, Record, Recorded
 from pytest_verel.system import source
 from pytest_verel.system.environment_digest import is_incidental
 
+_MARKS = (keys.PATCHED, keys.MOCKED)
 _WITH_A_PATH = (*OF_PATHS, keys.IMPORT, keys.COLLECT)
 
 
@@ -165,7 +166,7 @@ class Refresh:
         called: dict[str, Unit] = {}
         for place in seen.calls:
             called.update(self._functions(place))
-        reads = [(self._key(key), place) for key, place in seen.reads if key != keys.PATCHED]
+        reads = [(self._key(key), place) for key, place in seen.reads if not key.startswith(_MARKS)]
         if any(key == keys.ALL_VARIABLES for key, _ in reads):  # which then reads each one
             reads = [each for each in reads if not _is_incidental_variable(each[0])]
         dependencies = {*called, *(key for key, _ in reads if key)}
@@ -179,18 +180,27 @@ class Refresh:
                     self._merge(keys.STATE + name, theirs | {keys.FILLED_EARLY})
             return frozenset(dependencies), frozenset()
         sets: set[str] = set()
-        misled = {
-            f for key, at in seen.reads if at and key == keys.PATCHED for f in self._functions(at)
-        }
+        misled = self._misled(seen, called) if seen.writes else set()
         for name, (functions, is_set) in kept.sources(seen.writes).items():
-            # A cache that was filled from a test's own variable holds something of that test's.
+            # A cache that was filled from a test's variable or mock holds something of that test's.
             is_misled = name in seen.writes and not misled.isdisjoint(functions or misled)
             sets.update([name] if is_set or is_misled or name.startswith(keys.VARIABLE) else ())
-            theirs = self._with_reads(functions, reads) if functions else frozenset(dependencies)
-            self._merge(keys.STATE + name, theirs)
+            own = functions and not is_misled and self._with_reads(functions, reads)
+            self._merge(keys.STATE + name, own or frozenset(dependencies))
         if any(traits.READS_LINES in unit.traits for unit in called.values()):
             dependencies.update(keys.FILE + self._now.local(place[0]) for place in seen.calls)
         return frozenset(dependencies), frozenset(sets)
+
+    def _misled(self, seen: Observed, called: Mapping[str, Unit]) -> set[str]:
+        """Return the functions that may have used something which the test had replaced."""
+        patched = (at for key, at in seen.reads if at and key == keys.PATCHED)
+        marks = (key for key, _ in seen.reads if key.startswith(keys.MOCKED))
+        mocked = {key.removeprefix(keys.MOCKED) for key in marks}
+        return {function for at in patched for function in self._functions(at)} | {
+            key
+            for key, unit in called.items()
+            if "*" in mocked or not mocked.isdisjoint(unit.names | unit.attributes)
+        }
 
     def _with_reads(
         self, functions: frozenset[str], reads: list[tuple[str, Place | None]]

@@ -17,7 +17,9 @@ from pytest_verel.tracing import effects
 from pytest_verel.tracing.called_code import Watcher
 from pytest_verel.tracing.code_owners import Owner, is_installed, is_standard, owner_of
 from pytest_verel.tracing.django_caches import TEMPLATE, DjangoCaches
+from pytest_verel.tracing.jinja_templates import JinjaTemplates
 from pytest_verel.tracing.loaded_modules import module_files
+from pytest_verel.tracing.mocks import Mocks
 from pytest_verel.tracing.outside_reads import OutsideReads, caller, importer, report_calls
 from pytest_verel.tracing.shared_state import SharedState
 from pytest_verel.tracing.unmocked import getframe, os, path
@@ -52,6 +54,8 @@ class DependencyRecorder:
         #: Each file and folder that this run has made, and the scope that made it.
         self._made: dict[str, str] = {}
         self._has_spawned = False
+        #: An entry for each call of a library that is under way, and whose result it will keep.
+        self._kept_calls: list[None] = []
         self._surroundings = _surroundings()
         self._outside.events.update({"exec": self._exec, "object.__setattr__": self._set})
 
@@ -62,6 +66,7 @@ class DependencyRecorder:
         self._outside.start(patch)
         report_calls(patch, gc, "collect", self._let_go)
         self._django = DjangoCaches(self, patch)
+        self._jinja, self._mocks = JinjaTemplates(self._for_all, patch), Mocks(self._mocked, patch)
         events = self._outside.events
 
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -115,6 +120,8 @@ class DependencyRecorder:
         self._surroundings = _surroundings()
         with self._or_unseen():
             self._django.catch_up(keys.START)
+            self._jinja.catch_up()
+            self._mocks.catch_up()
 
     def end_test(self, scope: str, fixtures: Collection[str], sets_up: type | None = None) -> None:
         """Note what the scope leaves behind, and what it may have used without starting it.
@@ -126,8 +133,10 @@ class DependencyRecorder:
         if threading.active_count() > 1:
             seen.calls.update(self._in_other_threads())
         seen.writes |= self._changes([*{place[0] for place in seen.calls}, *fixtures], sets_up)
-        with self._or_unseen():
-            self._django.catch_up(scope)
+        self._catch_up(scope)
+        for fixture in fixtures if seen.writes else ():
+            reads = self._scopes[fixture].reads
+            seen.reads.update(each for each in reads if each[0].startswith(keys.MOCKED))
         if scope.startswith(keys.TEST):
             before, self._surroundings = self._surroundings, _surroundings()
             if before != self._surroundings:
@@ -136,6 +145,33 @@ class DependencyRecorder:
             seen.reads.add((f"{keys.UNSEEN}a process that a test started is still there", None))
         for file in linecache.cache.keys() & files.keys():  # or the next reader would go unseen
             linecache.cache.pop(file, None)
+
+    def _catch_up(self, scope: str) -> None:
+        """Follow the libraries that this scope has loaded. Assume the worst of what it did."""
+        with self._or_unseen():
+            self._django.catch_up(scope)
+            if self._jinja.catch_up():
+                self._scopes[keys.LIBRARIES].calls |= self._scopes[scope].calls
+            if self._mocks.catch_up():
+                self.uses(scope, [f"{keys.MOCKED}*"])
+
+    @contextmanager
+    def _for_all(self) -> Iterator[None]:
+        if not self.is_active:
+            yield
+            return
+        self._drain()
+        self._kept_calls.append(None)
+        try:
+            yield
+        finally:
+            self._drain()
+            self._kept_calls.pop()
+
+    def _mocked(self, replaced: object) -> None:
+        name = replaced if type(replaced) is str else self._state.name_of(replaced)
+        if name and self.is_active:
+            self.uses(self._stack[-1], [keys.MOCKED + name.rpartition(".")[2]])
 
     def watch_state(self, key: str, name: str, root: object) -> None:
         with self._or_unseen():
@@ -236,7 +272,8 @@ class DependencyRecorder:
             if inner in self._importing
             else []
         )
-        return [self._scopes[name] for name in (inner, *tests[-1:])]
+        everyone = [keys.LIBRARIES] if self._kept_calls else []
+        return [self._scopes[name] for name in (inner, *tests[-1:], *everyone)]
 
     def _drain(self) -> None:
         called = self._watcher.drain()

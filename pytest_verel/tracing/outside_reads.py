@@ -14,6 +14,7 @@ from typing import Any, Protocol
 from pytest_verel.messages import selection as keys
 from pytest_verel.tracing import effects
 from pytest_verel.tracing.code_owners import Owner, frame_owner, is_installed
+from pytest_verel.tracing.library_habits import imports_for_effect, wants_a_line_number
 from pytest_verel.tracing.unmocked import getframe, os, path
 
 #: These ask only whether a path is there, and what it is.
@@ -27,11 +28,6 @@ _NO_DEPENDENCY = re.compile(
 _DATABASE_PORTS = (5432, 3306)
 _STEERS_COLLECTION = ("conftest.py", "__init__.py")
 _MOCKS = ("unittest.mock", "mock.mock")
-#: These functions import a module by its name, and look at nothing in it.
-_IMPORT_FOR_EFFECT = (
-    ("django.apps.config", "import_models"),
-    ("django.utils.module_loading", "autodiscover_modules"),
-)
 
 
 class Listener(Protocol):
@@ -138,7 +134,7 @@ class OutsideReads:
                 self._listener.all_depend(keys.KIND + file)
         elif owner is Owner.IMPORT_SYSTEM and (how != keys.FILE or file.endswith((".py", ".pyc"))):
             return
-        elif not (self._listener.is_made_here(file) or _wants_a_line_number(file, getframe(1))):
+        elif not (self._listener.is_made_here(file) or _is_for_a_message(file, getframe(1))):
             # Libraries read source for their messages, which would make every edit run everything.
             is_kept = can_be_kept and owner is Owner.LIBRARY and not file.endswith(".py")
             self._listener.depends(how + file, own, by_library=is_kept)
@@ -268,18 +264,12 @@ def importer(frame: FrameType | None) -> Owner:
         if module in _MOCKS:  # as a decorator, any runner may have called it
             return Owner.PROJECT
         if (owner := frame_owner(each)) not in passing and module != "_pytest.assertion.rewrite":
-            is_for_effect = (module, each.f_code.co_name) in _IMPORT_FOR_EFFECT
-            return Owner.IMPORT_SYSTEM if is_for_effect else owner
+            return Owner.IMPORT_SYSTEM if imports_for_effect(each) else owner
     return Owner.PROJECT
 
 
-def _wants_a_line_number(file: str, frame: FrameType) -> bool:
-    """FastAPI reads each endpoint's file, only to say in its errors where the endpoint is."""
-    return file.endswith(".py") and any(
-        each.f_globals.get("__name__") == "fastapi.routing"
-        and each.f_code.co_name == "_extract_endpoint_context"
-        for each in _stack(frame)
-    )
+def _is_for_a_message(file: str, frame: FrameType) -> bool:
+    return file.endswith(".py") and any(map(wants_a_line_number, _stack(frame)))
 
 
 def _is_test_module(frame: FrameType) -> bool:

@@ -25,6 +25,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from pytest_verel.tracing.code_owners import is_standard
+from pytest_verel.tracing.library_habits import renewed_on
 
 _DEEPEST, _MOST_OBJECTS, _BATCH, _SHALLOW = 5, 2000, 16, 2
 _TABLE_DEPTH = 3
@@ -153,6 +154,11 @@ class SharedState:
     def forget(self, key: str) -> None:
         """Let go of a fixture's value, which a test may expect to be freed."""
         self._groups.pop(key, None)
+
+    def name_of(self, value: object) -> str | None:
+        """Return the name by which code gets at a watched object."""
+        watched = self._watched.get(id(value)) or self._measured.get(id(value))
+        return watched.name if watched else None
 
     def let_go(self) -> None:
         """Let go of all that the roots no longer lead to, as of the last `changes`."""
@@ -301,15 +307,8 @@ def _members(owner: Any) -> dict[str, object]:
             with suppress(AttributeError):
                 found |= {name: slot.__get__(owner)} if type(slot) is MemberDescriptorType else {}
     is_a_test_case = "_class_cleanups" in found and issubclass(kind, type)
-    ignored = _INCIDENTAL | _renewed_on(owner) if is_a_test_case else _INCIDENTAL
+    ignored = _INCIDENTAL | renewed_on(owner) if is_a_test_case else _INCIDENTAL
     return {n: value for n, value in found.items() if type(n) is str and n not in ignored}
-
-
-def _renewed_on(test_case: type) -> set[str]:
-    """Return what unittest and Django put on a class anew for each test."""
-    is_djangos = any(base.__module__ == "django.test.testcases" for base in test_case.__mro__)
-    of_django = {"client", "async_client", "atomics", "cls_atomics", "_pre_setup_ran_eagerly"}
-    return {"_class_cleanups", "tearDown_exceptions", *(of_django if is_djangos else ())}
 
 
 def _namespace(owner: object) -> dict[str, Any]:

@@ -1,0 +1,48 @@
+"""Report what a test replaces for a while. A cache that is filled meanwhile may keep the result."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from typing import Any
+
+
+def _attribute(patch: object, target: object, name: object = "", *_: Any, **__: Any) -> object:
+    return target if isinstance(target, str) else name
+
+
+#: The methods that replace something, and how to tell from their arguments its name or its mapping.
+_REPLACING: dict[tuple[str, str, str], Callable[..., object]] = {
+    ("_pytest.monkeypatch", "MonkeyPatch", "setattr"): _attribute,
+    ("_pytest.monkeypatch", "MonkeyPatch", "setitem"): lambda patch, dic, *_, **__: dic,
+    ("unittest.mock", "_patch", "__enter__"): lambda patch: patch.attribute,
+    ("unittest.mock", "_patch_dict", "_patch_dict"): lambda patch: patch.in_dict,
+    ("django.conf", "UserSettingsHolder", "__setattr__"): lambda holder, name, value: name,
+}
+
+
+class Mocks:
+    def __init__(
+        self, report: Callable[[object], None], patch: Callable[[object, str, object], None]
+    ) -> None:
+        """`report` gets a dotted name, or the mapping in which an entry is replaced."""
+        self._report, self._patch, self._pending = report, patch, dict(_REPLACING)
+
+    def catch_up(self) -> bool:
+        """Return whether a module that makes mocks has been imported since the last time."""
+        loaded = [key for key in self._pending if hasattr(sys.modules.get(key[0]), key[1])]
+        for module, owner, name in loaded:
+            kind = getattr(sys.modules[module], owner)
+            replaced = self._pending.pop((module, owner, name))
+            self._patch(kind, name, self._reporting(getattr(kind, name), replaced))
+        return bool(loaded)
+
+    def _reporting(self, method: Callable[..., Any], replaced: Callable[..., object]) -> object:
+        @wraps(method)
+        def replace(*arguments: object, **options: object) -> object:
+            __tracebackhide__ = True
+            with suppress(Exception):  # the method itself will say what is wrong with them
+                self._report(replaced(*arguments, **options))
+            return method(*arguments, **options)
+
+        return replace
