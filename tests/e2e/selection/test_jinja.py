@@ -4,50 +4,52 @@ import pytest
 from support.projects import needs
 from support.selection import edit, failed, ran, recorded, select
 
-APP = """
-    import functools
-    {top}
-    def once(*given): return "old"
-    def always(*given): return "same"
-    @functools.cache
-    def environment():
-        import jinja2, jinja2.ext
+FILES = {
+    "app.py": """
+        def once(*given): return "old"
+        def always(): return "same"
+        def render(page):
+            import pages
+            return pages.environment.get_template(page).render()
+    """,
+    "pages.py": """
+        import jinja2, jinja2.ext, app
         class Extension(jinja2.ext.Extension):
-            def preprocess(self, source, *rest): return once() if source == "extended" else source
-        pages = {{
-            "folded": "{{{{ 0 | once }}}}",
+            def preprocess(self, text, *rest): return app.once() if text == "extended" else text
+        loader = jinja2.DictLoader({
+            "folded": "{{ 0 | once }}",
             "extended": "extended",
-            "library": "{{% set text = once() %}}",
-            "imports": "{{% import 'library' as it %}}{{{{ it.text }}}}",
-            "rendered": "{{{{ always() }}}}",
-        }}
-        made = jinja2.Environment(loader=jinja2.DictLoader(pages), extensions=[Extension], {options})
-        made.filters["once"] = made.globals["once"] = once
-        made.globals["always"] = always
-        return made
-    def render(page): return environment().get_template(page).render()
-"""
+            "library": "{% set text = once() %}",
+            "imports": "{% import 'library' as it %}{{ it.text }}",
+            "rendered": "{{ always() }}",
+        })
+        environment = jinja2.Environment(loader=loader, extensions=[Extension], enable_async=False)
+        environment.filters["once"] = environment.globals["once"] = app.once
+        environment.globals["always"] = app.always
+    """,
+}
 TESTS = """
-    from app import render
-    def test_a(): render("{page}")
-    def test_b(): assert render("{page}") == "{text}"
+    import app{more}
+    def test_a(): app.render("{page}")
+    def test_b(): assert app.render("{page}") == "{text}"
 """
 
 
-def project_with(folder, page, text="old", top="import jinja2", options=""):
+def project_with(folder, page, text="old", *, is_lazy=False, is_async=False):
     needs(module="jinja2")
-    app, tests = APP.format(top=top, options=options), TESTS.format(page=page, text=text)
-    return recorded(folder, {"app.py": app, "tests/test_it.py": tests})
+    tests = TESTS.format(page=page, text=text, more="" if is_lazy else ", pages")
+    pages = FILES["pages.py"].replace("False", str(is_async))
+    return recorded(folder, FILES | {"pages.py": pages, "tests/test_it.py": tests})
 
 
 @pytest.mark.parametrize(
     ("page", "how"),
     [
         ("folded", {}),
-        ("folded", {"top": ""}),
+        ("folded", {"is_lazy": True}),
         ("extended", {}),
         ("imports", {}),
-        ("imports", {"options": "enable_async=True"}),
+        ("imports", {"is_async": True}),
     ],
 )
 def test_code_that_runs_only_for_the_first_test(folder, page, how):
