@@ -100,10 +100,19 @@ def ignored_code(checkout: Checkout) -> dict[str, str]:
     """The hash of each module or settings file that git ignores, such as a generated version."""
     return {
         path: state.sha256
-        for path in ignored_paths(checkout)
+        for path in (*ignored_paths(checkout), *ignored_modules(checkout))
         if path.endswith((".py", ".pyi", ".toml", ".ini", ".cfg", ".bandit", ".yaml", ".yml"))
         if (state := file_state(checkout.root / path))
     }
+
+
+def ignored_modules(checkout: Checkout) -> Iterator[str]:
+    """Yield the modules that git ignores, also in a folder that it ignores whole."""
+    importable = (p for p in ignored_paths(checkout) if Path(p).stem.isidentifier())
+    files = (file for path in importable for file in _walk(checkout.root / path))
+    for file in islice(files, _MAX_FILES):
+        if file.suffix in (".py", ".pyi"):
+            yield file.relative_to(checkout.root).as_posix()
 
 
 def other_paths(checkout: Checkout) -> list[str]:

@@ -11,8 +11,6 @@ from typing import Any
 from pytest_verel.system import source, toml_files
 from pytest_verel.system.inputs import Checkout
 
-#: Stands for text that is known only when the command runs.
-UNKNOWN = "$_"
 #: Stands for the file names that pre-commit adds to a command.
 FILE_NAMES = "$@"
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from pytest_verel.graders.discovery.files import UNKNOWN, Command, Files
+from pytest_verel.graders.discovery.files import Command, Files
+from pytest_verel.graders.shell_tokens import UNKNOWN
 
 _ASSIGNMENT = re.compile(r"(?m)^(?:export +)?([\w.-]+) *([:?+]*)= *([^#\n]*)")
 _RULE = re.compile(r"(?m)^([^\s:=#][^:=#\n]*):(?![:=]*=)([^#\n]*).*((?:\n(?:[\t#].*)?$)*)")

@@ -4,7 +4,8 @@ import ast
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from pytest_verel.graders.discovery.files import UNKNOWN, Command, Files
+from pytest_verel.graders.discovery.files import Command, Files
+from pytest_verel.graders.shell_tokens import UNKNOWN
 from pytest_verel.system import source
 
 

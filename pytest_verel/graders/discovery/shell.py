@@ -1,18 +1,16 @@
 """Split shell text into commands, and follow each to the programs that it starts."""
 
 import re
-import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
 
 from pytest_verel.graders.discovery import make
-from pytest_verel.graders.discovery.files import UNKNOWN, Command, Files
+from pytest_verel.graders.discovery.files import Command, Files
+from pytest_verel.graders.shell_tokens import UNKNOWN, tokens
 
-_WORKED_OUT = re.compile(r"\$\{\{.*?\}\}|\$\((?:[^()]|\([^()]*\))*\)|`[^`]*`")
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{([\w@]+)(?::?[-=]([^}]*))?\})")
 _ASSIGNMENT = re.compile(r"(\w+)=(.*)", re.DOTALL)
-_REDIRECTION = re.compile(r"""('[^']*'|"[^"]*")|(?:(?<!\S)[\d&])?[<>]+&?\s*[^\s;|&)'"]*""")
 _IGNORES_FAILURE = re.compile(r"\|\|\s*(true|:|echo\b[^;&]*|exit 0)\s*$")
 #: Words that start another program, which follows their options.
 _LAUNCHER = re.compile(
@@ -35,7 +33,7 @@ def parse(script: str, around: Command) -> Iterator[Command]:
         outer: list[Command] = []
         gates = around.gates and not _IGNORES_FAILURE.search(line)
         words: list[str] = []
-        for token in [*_tokens(line), ";"]:
+        for token in [*tokens(line), ";"]:
             if token.strip("();|&") or not token:
                 words += _expanded(token, around.variables)
                 continue
@@ -79,16 +77,6 @@ def programs(command: Command, files: Files, depth: int = 0) -> Iterator[Command
 def _is_script(path: str, files: Files) -> bool:
     is_named_so = path in files.names and PurePosixPath(path).suffix in ("", ".sh", ".bash")
     return is_named_so and not re.match(r"#!(?!.*sh\b)", files.text(path))
-
-
-def _tokens(line: str) -> list[str]:
-    line = _REDIRECTION.sub(lambda found: found[1] or " ", _WORKED_OUT.sub(UNKNOWN, line))
-    lexer = shlex.shlex(line, posix=True, punctuation_chars="();|&")
-    lexer.whitespace_split = True
-    try:
-        return list(lexer)
-    except ValueError:  # a quote that goes on in the next line
-        return []
 
 
 def _expanded(word: str, variables: Mapping[str, str]) -> list[str]:

@@ -10,7 +10,8 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_verel.graders.discovery import ci, shell
-from pytest_verel.graders.discovery.files import UNKNOWN, Command, Files, dig, is_true, listed
+from pytest_verel.graders.discovery.files import Command, Files, dig, is_true, listed
+from pytest_verel.graders.shell_tokens import UNKNOWN
 
 _SUBSTITUTION = re.compile(r"(?<!\$)\{([^{}]*)\}")
 _FACTORS = re.compile(r"^[\w!,{}.-]+:\s+")

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from pytest_verel.graders.mypy.output import MypyOutput
 from pytest_verel.graders.workspace import Workspace
+from pytest_verel.system.environment_digest import ignored_modules
 from pytest_verel.system.files import write_atomically
-from pytest_verel.system.ignored import ignored_paths
 
 _MAX_ENTRIES = 200_000
 
@@ -24,7 +24,7 @@ def validated_cache(workspace: Workspace) -> Path:
     folder, file = workspace.cache / "mypy", workspace.cache / "seen.json"
     now = {
         f"{path} {state.size} {state.modified_ns // 10**9}": state.sha256
-        for path in (*workspace.inputs, *ignored_paths(workspace.checkout))
+        for path in (*workspace.inputs, *ignored_modules(workspace.checkout))
         if path.endswith((".py", ".pyi")) and (state := workspace.state(path))
     }
     seen = _read(file)

@@ -9,10 +9,9 @@ from fnmatch import fnmatchcase
 
 from pydantic import BaseModel
 
+from pytest_verel.graders.shell_tokens import UNKNOWN, tokens
 from pytest_verel.system.paths import lies_in
 
-_SUBSTITUTION = re.compile(r"\$\([^()]*\)|`[^`]*`")
-_REDIRECTION = re.compile(r"""("[^"]*"|'[^']*')|(?:\b\d|&)?[<>]+&?\s*[^\s;&|()]+""")
 _ASSIGNMENT = re.compile(r"(?s)([A-Za-z_]\w*)=(.*)")
 _MANAGERS = ("npm", "pnpm", "yarn")
 _RUNS_SEVERAL = ("npm-run-all", "npm-run-all2", "run-s", "run-p")
@@ -21,8 +20,6 @@ _PROGRAMS = {"node", "tsx", *_MANAGERS, *_RUNS_SEVERAL, *_RUNS_COMMANDS}
 _FOLDER = re.compile(r"\s(?:--prefix|--cwd|--dir|-C)[= ](\S+)")
 _WORKSPACE = re.compile(r"\s(?:--workspace|workspace|--filter|-w)[= ](\S+)")
 _ALL_WORKSPACES = {"--workspaces", "--ws", "-ws", "--recursive", "-r"}
-#: Stands for arguments that only a shell could work out.
-_UNKNOWN = "$_"
 
 
 class Package(BaseModel):
@@ -62,7 +59,7 @@ class Scripts:
 
     def _shell(self, text: str, start: Command) -> Iterator[Command]:
         shells, words = [start], list[str]()
-        for token in [*_tokens(text), ";"]:
+        for token in [*tokens(text, has_comments=False), ";"]:
             if not token or token.strip("();&|"):
                 words.append(token)
                 continue
@@ -93,7 +90,7 @@ class Scripts:
         elif rest and rest[0].partition("=")[0] == "--run":
             yield from self._through_manager([rest[0].partition("=")[2], *rest[1:]], shell)
         else:
-            more = [_UNKNOWN] if {"xargs", "-exec"} & {*words[:start]} else []
+            more = [UNKNOWN] if {"xargs", "-exec"} & {*words[:start]} else []
             yield replace(shell, words=[program, *rest, *more])
 
     def _matching(self, patterns: Sequence[str], shell: Command) -> Iterator[Command]:
@@ -140,16 +137,6 @@ def _inner_commands(program: str, words: Sequence[str]) -> str:
     if program == "glob":  # it gives its command the files that match
         return re.sub(r" (-c|--cmd)\b", "", " ".join(sorted(words, key=lambda w: " " not in w)))
     return " ; ".join(f"( {re.sub('^(npm|pnpm|yarn):', 'run-s ', word)} )" for word in words)
-
-
-def _tokens(text: str) -> list[str]:
-    text = _REDIRECTION.sub(lambda found: found[1] or "", _SUBSTITUTION.sub(_UNKNOWN, text))
-    lexer = shlex.shlex(text, posix=True, punctuation_chars="();&|")
-    lexer.whitespace_split, lexer.commenters = True, ""
-    try:
-        return [*lexer]
-    except ValueError:  # an open quote
-        return []
 
 
 def _with_variables(shell: Command, words: Sequence[str]) -> Command:

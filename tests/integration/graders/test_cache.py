@@ -58,10 +58,11 @@ def test_what_a_result_depends_on_besides_its_file_counts_too(folder, adapter, b
 
 
 @pytest.mark.usefixtures("warm_mypy")
-def test_mypy_sees_an_ignored_module_that_was_made_again_within_the_second(folder):
-    folder.write({"a.py": "from made import X\n", ".gitignore": "made.py"}).commit()
+@pytest.mark.parametrize("path", ["made.py", "made/__init__.py"])
+def test_mypy_sees_an_ignored_module_that_was_made_again_within_the_second(folder, path):
+    folder.write({"a.py": "from made import X\n", ".gitignore": "made*"}).commit()
     for text, number in [("X = 1", 0), ("Y = 1", 1)]:
-        os.utime(folder.write({"made.py": text}) / "made.py", (10**9, 10**9))
+        os.utime(folder.write({path: text}) / path, (10**9, 10**9))
         assert len(found(folder.grade(MYPY))) == number
 
 
