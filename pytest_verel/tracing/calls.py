@@ -1,6 +1,7 @@
 """Record the functions that are called. It needs no probes, but it slows the tests."""
 
 import sys
+import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from types import FrameType
@@ -29,7 +30,7 @@ class FirstCall:
     @contextmanager
     def watching(self) -> Iterator[None]:
         # Before Python 3.12, cProfile cannot be put back once it has been replaced.
-        can_watch = self._events_left and sys.getprofile() is None
+        can_watch = self._events_left > 0 and sys.getprofile() is None
         with _profiling(self._note) if can_watch else nullcontext():
             yield
 
@@ -38,15 +39,18 @@ class FirstCall:
         if event == "call" and (code := frame.f_code).co_filename in self._files:
             self._trace.called.add((code.co_filename, code.co_firstlineno))
             self._events_left = 0
-        if not self._events_left:
+        if self._events_left <= 0:
             sys.setprofile(None)
 
 
 @contextmanager
 def _profiling(note: Callable[[FrameType, str, object], None]) -> Iterator[None]:
-    profiler = sys.getprofile()
+    """A test client may run the application in a thread, which goes on reporting to its end."""
+    profiler, of_threads = sys.getprofile(), threading.getprofile()
+    threading.setprofile(note)
     sys.setprofile(note)
     try:
         yield
     finally:
         sys.setprofile(profiler)
+        threading.setprofile(of_threads)

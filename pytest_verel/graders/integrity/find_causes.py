@@ -10,6 +10,7 @@ from pytest_verel.messages.test_id import TestId
 #: Each is a run of pytest.
 _MAX_TRIALS = 10
 _MAX_CANDIDATES = 3
+_QUICK_RUN_SECONDS = 3
 
 #: How the values of each test function differ from the base's. One that could not run is missing.
 Changes = Mapping[TestId, set[ValueChange]]
@@ -17,8 +18,19 @@ Changes = Mapping[TestId, set[ValueChange]]
 Without = Callable[[Sequence[Sequence[Hunk]]], Sequence[Changes]]
 
 
+def affordable_trials(run_seconds: float, suite_seconds: float) -> int:
+    """A cause only explains a finding, so slow runs get half the time that the tests took."""
+    if run_seconds < _QUICK_RUN_SECONDS:
+        return _MAX_TRIALS
+    return min(_MAX_TRIALS, int(suite_seconds / 2 / run_seconds))
+
+
 def find_causes(
-    hunks: Sequence[Hunk], changes: Changes, without: Without, jobs: int = 1
+    hunks: Sequence[Hunk],
+    changes: Changes,
+    without: Without,
+    jobs: int = 1,
+    trials: int = _MAX_TRIALS,
 ) -> dict[TestId, dict[Hunk, bool]]:
     """Return each test's causes, and whether each is proven. The likeliest `hunks` come first.
 
@@ -30,7 +42,7 @@ def find_causes(
     proven: dict[TestId, list[Hunk]] = {test: [] for test in changes}
     cleared: dict[TestId, set[Hunk]] = {test: set() for test in changes}
     pending, tried = _halves(tuple(hunks)), dict[tuple[Hunk, ...], Changes]()
-    for trials_left in range(_MAX_TRIALS, 0, -1):
+    for trials_left in range(trials, 0, -1):
         if not (pending and any(unexplained.values())):
             break
         if pending[-1] not in tried:

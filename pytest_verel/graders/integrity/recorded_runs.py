@@ -1,6 +1,7 @@
 """Run tests with their checks recorded. These runs only explain a finding, and decide nothing."""
 
 import glob
+import time
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -45,6 +46,8 @@ class RecordedRuns:
         # The checks that do decide need the rest of the time.
         self._reserve = 0.75 * runner.seconds_left
         self._rewritten, self._copy = ExitStack(), cache(self._rewritten_copy)
+        #: How long the quickest run has taken.
+        self.run_seconds = float("inf")
 
     @property
     def has_time(self) -> bool:
@@ -74,7 +77,10 @@ class RecordedRuns:
         )
         with suppress(UnprovenError), _written(copy.root, texts):
             if self.has_time:
-                return renamed(self._runner.start(copy, request, self._timeout)[0], tests)
+                started = time.monotonic()
+                results, _ = self._runner.start(copy, request, self._timeout)
+                self.run_seconds = min(self.run_seconds, time.monotonic() - started)
+                return renamed(results, tests)
         return ReplayRun()
 
     def _rewritten_copy(

@@ -75,6 +75,8 @@ class ReplayRunner:
         self._spare: tuple[ReplayRequest, ReplayRun] | None = None
         self._has_migrations = session.pytest.options.get("nomigrations") is False
         self._slowest = session.results.slowest_test
+        #: How long the session's own tests took.
+        self.suite_seconds = session.run.elapsed_ms / 1000
         # It gives up before the grader's time limit, which would lose the other findings.
         self._deadline = time.monotonic() + 0.9 * workspace.timeout
         self.copy = cache(self.edited_copy)

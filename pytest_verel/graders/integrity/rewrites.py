@@ -17,7 +17,7 @@ from pytest_verel.graders.integrity.changed_values import ChangedValues
 from pytest_verel.graders.integrity.confirm_failures import BrokenTests, selection_of
 from pytest_verel.graders.integrity.expected_literals import rewritten_literals
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version
-from pytest_verel.graders.integrity.find_causes import Changes, find_causes
+from pytest_verel.graders.integrity.find_causes import Changes, affordable_trials, find_causes
 from pytest_verel.graders.integrity.match_rows import Rows
 from pytest_verel.graders.integrity.recorded_runs import RecordedRuns, Recording
 from pytest_verel.graders.integrity.replacement_tests import by_function
@@ -67,7 +67,9 @@ class Rewrites:
             if wanted := [replaced[t] for t, each in compared.items() if each.needs_new_checks]:
                 (successors,) = runs.run([Recording(BASE, NOW, on_base, Selection.of(wanted))])
             changes = {t: set[ValueChange]() for t in by_function(broken)} | _changes(compared)
-            causes = find_causes(self._ranked(changes, after), changes, without, self._runner.jobs)
+            hunks, runner = self._ranked(changes, after), self._runner
+            most = affordable_trials(runs.run_seconds, runner.suite_seconds)
+            causes = find_causes(hunks, changes, without, runner.jobs, most)
 
         rewrites = {}
         for function, own in by_function(broken).items():

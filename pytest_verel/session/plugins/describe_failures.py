@@ -5,7 +5,6 @@ Some passing tests of the same files run too. A function that they also call is 
 
 import os
 import sys
-import threading
 from collections.abc import Generator, Iterator
 from functools import cache
 from itertools import islice
@@ -83,7 +82,6 @@ class _Describer:
         self._trace.called.clear()
         self._errors, started = [], monotonic()
         with recording_calls(self._trace):
-            threading.setprofile(sys.getprofile())  # a test client may run the app in a thread
             finished = yield
         places = [(self._path_of(file), line) for file, line in self._trace.called.copy()]
         called = sorted((path, line) for path, line in places if path)

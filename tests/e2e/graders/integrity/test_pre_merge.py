@@ -51,6 +51,20 @@ def test_a_mutant_that_only_the_old_tests_kill_is_an_error(change, folder):
     assert folder.gate().outcome == PASS, "the earlier stages do not mutate"
 
 
+def test_weakening_is_found_in_code_that_runs_in_another_thread(change):
+    """As an endpoint does behind FastAPI's test client."""
+    tests = """
+        from concurrent.futures import ThreadPoolExecutor
+        from app import is_adult
+        POOL = ThreadPoolExecutor(1)
+        def test_edge(): assert [*POOL.map(is_adult, [18, 17])] == [True, False]
+    """
+    base = {"app.py": APP + ADULT, "test_app.py": TEST_APP, "test_it.py": tests}
+    result = change(base, {"test_it.py": tests.replace("[18", "[40")}, PRE_MERGE)
+
+    assert result.issues("integrity", "rule", "path", "line") == [("weakened-tests", "app.py", 4)]
+
+
 def test_a_check_that_moves_to_another_test_is_no_loss(change):
     files = {"test_it.py": None, "test_app.py": TEST_APP + EDGE.replace("edge", "limits")}
     result = change(

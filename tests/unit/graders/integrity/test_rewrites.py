@@ -8,7 +8,7 @@ import pytest
 
 from pytest_verel.bus.rewrites import Rewrite, ValueChange
 from pytest_verel.graders.integrity.expected_literals import rewritten_literals
-from pytest_verel.graders.integrity.find_causes import find_causes
+from pytest_verel.graders.integrity.find_causes import affordable_trials, find_causes
 from pytest_verel.graders.integrity.replacement_tests import by_function
 from pytest_verel.graders.integrity.source_hunks import Hunk
 from pytest_verel.graders.integrity.value_differences import Differences
@@ -145,6 +145,18 @@ def test_more_jobs_find_the_same_causes_in_fewer_rounds(culprits):
 def test_look_alikes_are_numbered_by_their_files_whichever_ran_first():
     tests = [test_id.TestId.parse(f"{file}::test[1]") for file in ("b.py", "a/z.py", "a.py")]
     assert [test.path for test in by_function(dict.fromkeys(tests))] == ["a/z.py", "a.py", "b.py"]
+
+
+@pytest.mark.parametrize(
+    ("run", "suite", "trials"), [(1, 0, 10), (8, 5, 0), (8, 50, 3), (4, 900, 10)]
+)
+def test_slow_runs_get_few_trials(run, suite, trials):
+    hunks, changes = [Hunk(f"{n}.py") for n in range(30)], {"test": {ValueChange("v", "1", "2")}}
+    without = Mock(return_value=[{}])
+
+    find_causes(hunks, changes, without, 1, affordable_trials(run, suite))
+
+    assert without.call_count == trials
 
 
 def test_without_a_trial_a_hunk_is_only_a_candidate():
