@@ -42,6 +42,8 @@ _LIKELY_SHARE, _FEW_TESTS = 0.6, 4
 _TRIAL_SECONDS = 0.015
 #: After this many tests that fail on a refusal, no more are tried.
 _MAX_REFUSED = 5
+#: A test may run after all that came before it only if those take no longer than this.
+_LEAD_IN_SECONDS = 30
 _START = ""
 
 
@@ -50,7 +52,8 @@ class _Need(IntEnum):
 
     NOTHING = 0
     ITS_FILE = 1
-    OTHER_RUNNER = 2
+    ALL_BEFORE_IT = 2
+    OTHER_RUNNER = 3
 
 
 @dataclass
@@ -194,12 +197,9 @@ class MutantChecker:
         self, mutant: Mutant, needs: dict[str, _Need], collect_all: bool
     ) -> TrialRequest:
         tests = [test for test, need in needs.items() if need is not _Need.OTHER_RUNNER]
-        if dependent := [test for test in tests if needs[test] is _Need.ITS_FILE]:
-            place = self._position.__getitem__
-            last = {file_of(test): place(test) for test in sorted(dependent, key=place)}
-            before = (t for t, at in self._position.items() if at < last.get(file_of(t), 0))
-            earlier = {t for t in before if self._needs[t] is not _Need.OTHER_RUNNER}
-            return TrialRequest(tuple(sorted(earlier.union(tests), key=place)), mutant)
+        if dependent := [test for test in tests if needs[test] is not _Need.NOTHING]:
+            wanted = set(tests).union(*(self._lead_in(test, needs[test]) for test in dependent))
+            return TrialRequest(tuple(sorted(wanted, key=self._position.__getitem__)), mutant)
         files = None if collect_all or not self._runner.collects else frozenset(map(file_of, tests))
         return TrialRequest(tuple(tests), mutant, files)
 
@@ -219,7 +219,7 @@ class MutantChecker:
         return alone if is_cheaper else None
 
     def _control_passes(self, request: TrialRequest, trial: TrialResult) -> bool:
-        """If it fails, the test at fault next runs after the rest of its file, or is left out."""
+        """If it fails, the test at fault next runs after more of the suite, or is left out."""
         control = replace(request, tests=request.tests[: trial.tests_begun], mutant=None)
         # What a mutant left behind in a shared place could fail all that follow.
         is_exposed = trial.was_stopped or self._one_at_a_time or self._shares(control)
@@ -241,20 +241,32 @@ class MutantChecker:
         why = f"{culprit or 'pytest'} does not pass again, even without a mutant"
         refusals = result.refusals - self._harmless
         why += f": {explain(refusals)}" if refusals else f": {result.why}" if result.why else ""
-        may_need_its_file = culprit and result.outcome is TrialOutcome.FAILED and not refusals
-        if may_need_its_file and not self._ran_after_its_file(culprit, control):
-            self._needs[culprit] = max(self._needs[culprit], _Need.ITS_FILE)
+        may_need_others = culprit and result.outcome is TrialOutcome.FAILED and not refusals
+        if may_need_others and (need := self._next_need(culprit, control)):
+            self._needs[culprit] = max(self._needs[culprit], need)
             return
         self._needs[culprit], self._failed_controls[culprit] = _Need.OTHER_RUNNER, why
         if not culprit or result.was_stopped or len(self._failed_controls) > _MAX_FAILING:
             self.unusable = why
 
-    def _ran_after_its_file(self, test: str, control: TrialRequest) -> bool:
+    def _next_need(self, test: str, control: TrialRequest) -> _Need:
+        """Return the least that the control did not give it, or `NOTHING` if there is no more."""
         places = [self._position[each] for each in control.tests]
-        before = self._trace.suite[: self._position[test]]
-        in_file = (each for each in before if file_of(each) == file_of(test))
-        earlier = {t for t in in_file if self._needs[t] is not _Need.OTHER_RUNNER}
-        return control.files is None and places == sorted(places) and earlier <= {*control.tests}
+        is_in_order = control.files is None and places == sorted(places)
+        if not (is_in_order and self._lead_in(test, _Need.ITS_FILE) <= {*control.tests}):
+            return _Need.ITS_FILE
+        earlier = self._lead_in(test, _Need.ALL_BEFORE_IT)
+        is_quick = sum(self._seconds.get(t, self._slowest) for t in earlier) <= _LEAD_IN_SECONDS
+        return _Need.ALL_BEFORE_IT if is_quick and earlier - {*control.tests} else _Need.NOTHING
+
+    def _lead_in(self, test: str, need: _Need) -> set[str]:
+        """Return the tests that must run before it."""
+        return {
+            each
+            for each in self._trace.suite[: self._position[test]]
+            if need is _Need.ALL_BEFORE_IT or file_of(each) == file_of(test)
+            if self._needs[each] is not _Need.OTHER_RUNNER
+        }
 
     def _limits(self, request: TrialRequest, *, generous: bool = False) -> Limits:
         """Alone, a test may pay for an import or a cache that another paid for in the session."""

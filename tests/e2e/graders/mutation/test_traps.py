@@ -198,6 +198,10 @@ TRAPS = {
 }
 #: Here a fork could kill what should survive.
 FALSE_KILLS = {
+    "a test that needs one of an earlier file": {
+        "test_a.py": "import sys\ndef test(): sys.is_prepared = True",
+        "test_it.py": "import sys\n" + WEAK.replace("assert", "assert sys.is_prepared and"),
+    },
     "warnings as errors": {"base:pytest.ini": "[pytest]\npythonpath = .\nfilterwarnings = error"},
     "a value from import time to compare with": {
         "conftest.py": "import app\napp.SIX = app.double(3)",
