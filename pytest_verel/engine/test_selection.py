@@ -24,7 +24,8 @@ from pytest_verel.selection.fingerprints import Fingerprints
 from pytest_verel.selection.outline import LOOSE_CODE
 from pytest_verel.selection.record import Record, RecordedTest, RecordStore
 from pytest_verel.selection.refresh import Refresh
-from pytest_verel.selection.selector import Selection, overturned, select
+from pytest_verel.selection.second_round import overturned
+from pytest_verel.selection.selector import Selection, select
 from pytest_verel.system import pytest_settings
 from pytest_verel.system.environment_digest import installed
 from pytest_verel.system.project_interpreter import project_interpreter
@@ -104,16 +105,14 @@ class TestSelection:
         choice = self._choice
         self._refresh = Refresh(choice.kept, choice.modules, self._now)
         record = self._refresh.take_in(DependencyTrace.load_all(self._folder))
-        if not choice.kept.tests or not (
-            late := overturned(choice, record, self._refresh.imported)
-        ):
+        if not choice.kept.tests or not (late := overturned(choice, self._refresh)):
             return {}
         files = {name: self._spelt(choice.kept.tests[name].file) for name in late}
         kept = {name: test for name, test in choice.kept.tests.items() if name not in late}
         for name in late:
             record.tests[name] = RecordedTest(TestOutcome.NOT_RUN, record.tests[name].file)
         choice.kept, choice.why = replace(choice.kept, tests=kept), choice.why | late
-        choice.sets = {name: test.sets for name, test in record.tests.items()}
+        choice.earlier = dict(record.tests)
         choice.to_import = ()
         return {name: file for name, file in files.items() if name in record.tests}
 

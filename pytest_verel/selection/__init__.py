@@ -6,6 +6,7 @@
 3. Before the next run, `impact` compares the record with what is there now, and follows each
    difference through the names that code uses. `import_effects` says what else a statement can do.
 4. `selector` turns that into the tests to run and the files to collect.
+5. `second_round` adds the tests that turn out to be affected by what those did.
 
 Every doubt is settled by running the test.
 """

@@ -8,7 +8,7 @@ from functools import cache
 
 from pytest_verel.messages.selection import FUNCTION
 from pytest_verel.selection import outline as traits
-from pytest_verel.selection.known_names import FOR_THE_PROCESS, QUIET
+from pytest_verel.selection.known_names import FOR_PYTEST, FOR_THE_PROCESS, QUIET
 from pytest_verel.selection.outline import Unit
 from pytest_verel.selection.record import Module
 
@@ -48,11 +48,10 @@ class ImportEffects:
         return not (package in self._own or package in sys.stdlib_module_names or package in QUIET)
 
     def of(self, path: str, statement: Unit, *, in_tests: bool) -> Effects:
-        """In a test file, only an action is taken to reach into a library."""
         effects = Effects(traits.UNNAMED_FIXTURE in statement.traits and not in_tests)
         if traits.IMPORTS in statement.traits:
             return effects
-        may_be_global = not in_tests or traits.ACTION in statement.traits
+        may_be_global = not in_tests or _may_register(statement)
         if may_be_global and self._reaches_out(statement):
             return Effects(is_global=True)
         purpose = self._called_for_effect(path, statement)
@@ -165,6 +164,14 @@ class ImportEffects:
                 for each, units in module.outline.index(kind).items():
                     index[each] += [(path, unit) for unit in units]
         return self._indexes[kind].get(name, [])
+
+
+def _may_register(statement: Unit) -> bool:
+    """Whether it may reach into a library from a test file, as a receiver or a model does."""
+    names = (*statement.binds, *statement.members, *statement.calls, *statement.methods)
+    is_for_pytest = any(map(FOR_PYTEST.search, names))
+    defines = statement.bases or traits.DECORATED in statement.traits
+    return traits.ACTION in statement.traits or bool(defines and not is_for_pytest)
 
 
 def _enrols(function: Unit) -> bool:

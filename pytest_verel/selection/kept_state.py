@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from pytest_verel.messages.selection import FUNCTION
+from pytest_verel.messages.selection import FUNCTION, IN_LIBRARY
 from pytest_verel.selection import outline as traits
 from pytest_verel.selection.import_effects import OF_BUILTINS, ImportEffects
 from pytest_verel.selection.outline import AS_VALUE, Unit, is_a_class
@@ -35,6 +35,10 @@ class Classes:
         self._modules, self._having = modules, ImportEffects(modules, ()).having
         self.ancestors, self.is_known_to = cache(self._ancestors), cache(self._is_known_to)
         self.factories_of, self.functions_in = cache(self._factories_of), cache(self._functions_in)
+        self.is_thread_local = cache(self._is_thread_local)
+
+    def _is_thread_local(self, name: str) -> bool:
+        return any("local" in unit.calls for _, unit in self._having("binds", name))
 
     def _functions_in(self, name: str) -> set[str]:
         """Return the functions that statements put into a global, as into a table of handlers."""
@@ -85,6 +89,8 @@ class KeptState:
 
     def sources(self, names: Collection[str]) -> dict[str, Source]:
         """What a cache's own code sets on its way, such as a counter, is part of that cache."""
+        in_library = {name.removesuffix(IN_LIBRARY) for name in names if name.endswith(IN_LIBRARY)}
+        names = [name for name in names if not name.endswith(IN_LIBRARY)]
         writers = {name: set[str]() for name in self._always_written()}
         writers |= {name: self._writers(name) for name in names}
         found = {name: self._source(name, keys) for name, keys in writers.items()}
@@ -92,7 +98,18 @@ class KeptState:
         for name in (name for name, source in found.items() if source.is_set):
             within = (each for each in caches if each.functions and each.functions >= writers[name])
             found[name] = next(within, found[name])
+        for name in (in_library | self._thread_locals()) - found.keys():
+            # A fixture or a thread puts its own there each time. Only a test leaves it for others.
+            setting = self._writers(name)
+            is_set = any(self._called[key].short_name.startswith("test") for key in setting)
+            functions = self._reached([*setting]) if setting and not is_set else None
+            found[name] = Source(functions, is_set and name in in_library)
         return found
+
+    def _thread_locals(self) -> set[str]:
+        """Return those that these functions write to. What another thread has there is unseen."""
+        shared = {name for unit in self._called.values() for name in unit.shared}
+        return {*filter(self._classes.is_thread_local, shared)}
 
     def _writers(self, name: str) -> set[str]:
         names = {name, *self._classes.factories_of(name)}

@@ -19,6 +19,10 @@ MUTATES = re.compile(
     r"|register|unregister|store|reset|load|configure|connect|subscribe|cache_clear)\w*"
 )
 CACHING = re.compile(r"(?<!never_)cache(?!_control)|memo|lazy|once|singleton", re.IGNORECASE)
+#: A function that calls one of these does its work only the first time, as a cache does.
+SETS_UP_LOGGING = re.compile(r"add(Handler|Filter)|setLevel|(basic|dict|file)Config")
+#: With one of these, a statement of a test file is for pytest, and registers nothing elsewhere.
+FOR_PYTEST = re.compile(r"test|fixture|^setUp", re.IGNORECASE)
 #: To call or extend one of these registers nothing with its library.
 REGISTERS_NOTHING = re.compile(
     r"(pydantic|django\.(forms|http|views|core\.(signing|validators|exceptions|management\.base)"

@@ -231,6 +231,8 @@ class UnitReader:
             unit.traits.add(traits.AUTOSPECS)
         if root in self._module.imported and root != name and known.CACHING.search(root):
             unit.traits.add(traits.CACHED)  # as with Django's `cache.get_or_set`
+        if unit.name and known.SETS_UP_LOGGING.fullmatch(name):
+            unit.traits.add(traits.CACHED)
         return False
 
     def _expression(self, node: ast.Expr) -> bool:

@@ -55,6 +55,8 @@ class Record:
     folders: dict[str, str] = field(default_factory=dict)
     #: A plugin chose among the collected tests, so it must see them all.
     collects_all: bool = False
+    #: Whether the files have always run in the order of their paths.
+    is_in_path_order: bool = True
     #: How long the last full run took, and the longest phase of any test, in seconds.
     seconds: float = 0
     slowest_test: float = 0

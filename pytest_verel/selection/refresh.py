@@ -1,7 +1,7 @@
 """Make the next record, from what still holds of the last one and what this run saw."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 
@@ -53,6 +53,8 @@ class Refresh:
         )
         #: The modules that this run imported, and those that count only as whole files.
         self.imported: set[str] = set()
+        #: The tests that this run collected, in their order.
+        self.listed: list[str] = []
         self._opaque: set[str] = set()
         self._key, self._functions = cache(self._local_key), cache(self._functions_at)
         self._digested, self._classes = cache(self._digest), Classes({})
@@ -68,7 +70,9 @@ class Refresh:
             for key in self._functions(caller):
                 self._callees[key].update(self._functions(callee))
         collected = {self._key(s) for t in traces for s in t.scopes if s.startswith(keys.COLLECT)}
+        self._forget_importers(collected)
         listed = {test: file for trace in traces for test, file in trace.tests.items()}
+        self.listed = [*listed]
         for name in [n for n, t in record.tests.items() if keys.COLLECT + t.file in collected]:
             if name not in listed:
                 del record.tests[name]
@@ -80,6 +84,8 @@ class Refresh:
                 self._add_scope(scope, seen, ran)
             walked = map(self._now.local, trace.folders)
             record.folders |= {path: self._now.of(keys.FOLDER + path) for path in walked}
+            order = [self._now.local(file).split("/") for file in trace.tests.values()]
+            record.is_in_path_order &= order == sorted(order)
             record.loaded = sorted({*record.loaded, *trace.loaded})
         self._finish_modules()
         return record
@@ -114,6 +120,16 @@ class Refresh:
                 modules.pop(path, None)
             elif path not in modules or not modules[path].importer.startswith(keys.COLLECT):
                 modules[path] = known._replace(importer=importer)
+            elif importer.startswith(keys.COLLECT):  # the old one may no longer import it
+                modules[path] = modules[path]._replace(importer=importer)
+
+    def _forget_importers(self, collected: Collection[str]) -> None:
+        """A test file that was collected, or has gone, no longer leads to what we did not see."""
+        for path, module in self.record.modules.items():
+            how, colon, file = module.importer.partition(":")
+            is_known = module.importer in collected or not self._now.content(file)
+            if how + colon == keys.COLLECT and is_known and path not in self.imported:
+                self.record.modules[path] = module._replace(importer="")
 
     def _finish_modules(self) -> None:
         record = self.record

@@ -1,4 +1,4 @@
-"""Decide which tests run and which files are collected, before a run and again after its tests."""
+"""Decide which tests run and which files are collected, before a run."""
 
 import posixpath
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -37,8 +37,8 @@ class Selection:
     to_import: Collection[str] = ()
     #: The tests that run only for another's sake. With colder caches they seem to change more.
     helping: Collection[str] = ()
-    #: The long-lived objects that each test set last time.
-    sets: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    #: Each test as it was last time.
+    earlier: Mapping[str, RecordedTest] = field(default_factory=dict)
 
 
 def select(
@@ -59,27 +59,6 @@ def select(
     except AffectsAllError as reason:
         return Selection(Record(conditions), modules, why_all=str(reason))
     return _Selector(record, modules, impact, now).selection()
-
-
-def overturned(before: Selection, record: Record, imported: Collection[str]) -> dict[str, str]:
-    """Return the reused tests that must run after all, given what the others did, and why."""
-    reused = before.kept.tests
-    if lacking := sorted(set(before.to_import).intersection(record.modules).difference(imported)):
-        return dict.fromkeys(reused, f"{lacking[0]} could not be imported, or no longer is")
-    impact = Impact(record, record.modules)
-    for name, test in record.tests.items() if reused else ():
-        is_as_before = name in reused or name in before.helping
-        for state in () if is_as_before else test.sets - before.sets.get(name, frozenset()):
-            impact.state_changed(state, f"{name} now leaves {state} changed")
-    try:
-        for path, module in record.modules.items():
-            if module.has_effects and path not in before.modules:  # such as a new test file
-                impact.module_changed(path, EMPTY, module.outline)
-        impact.settle()
-    except AffectsAllError as cause:
-        return dict.fromkeys(reused, str(cause))
-    why = cache(impact.why)
-    return {n: reason for n, test in reused.items() if (reason := why(test.dependencies))}
 
 
 def _impact(
@@ -169,6 +148,7 @@ class _Selector:
         to_import = impact.to_import & self._modules.keys()
         for path in to_import:
             self._have_imported(path)
+            self._modules[path] = self._modules[path]._replace(has_effects=None)
         self._add_those_that_prepare()
         self._files |= {record.tests[name].file for name in self._why}
         self._files.update(self._with_a_new_namesake())
@@ -189,7 +169,7 @@ class _Selector:
             uncollected=() if record.collects_all else self._uncollected(kept),
             to_import=to_import,
             helping=self._why.keys() - affected,
-            sets={name: test.sets for name, test in record.tests.items()},
+            earlier=record.tests,
         )
 
     def _with_a_new_namesake(self) -> Iterator[str]:

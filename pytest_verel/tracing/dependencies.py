@@ -4,10 +4,10 @@ import gc
 import linecache
 import os as live_os
 import sys
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
+from threading import active_count, get_ident  # by name, since a test may mock the module's
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
@@ -17,7 +17,7 @@ from pytest_verel.tracing import effects
 from pytest_verel.tracing.called_code import Watcher
 from pytest_verel.tracing.code_owners import Owner, is_installed, is_standard, owner_of
 from pytest_verel.tracing.django_caches import TEMPLATE, DjangoCaches
-from pytest_verel.tracing.jinja_templates import JinjaTemplates
+from pytest_verel.tracing.library_caches import LibraryCaches
 from pytest_verel.tracing.loaded_modules import module_files
 from pytest_verel.tracing.mocks import Mocks
 from pytest_verel.tracing.outside_reads import OutsideReads, caller, importer, report_calls
@@ -66,7 +66,8 @@ class DependencyRecorder:
         self._outside.start(patch)
         report_calls(patch, gc, "collect", self._let_go)
         self._django = DjangoCaches(self, patch)
-        self._jinja, self._mocks = JinjaTemplates(self._for_all, patch), Mocks(self._mocked, patch)
+        self._libraries = LibraryCaches(self._for_all, patch)
+        self._mocks = Mocks(self._mocked, patch)
         events = self._outside.events
 
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -120,7 +121,7 @@ class DependencyRecorder:
         self._surroundings = _surroundings()
         with self._or_unseen():
             self._django.catch_up(keys.START)
-            self._jinja.catch_up()
+            self._libraries.catch_up()
             self._mocks.catch_up()
 
     def end_test(self, scope: str, fixtures: Collection[str], sets_up: type | None = None) -> None:
@@ -130,7 +131,7 @@ class DependencyRecorder:
         """
         self._drain()
         seen, files = self._scopes[scope], self._watcher.files
-        if threading.active_count() > 1:
+        if active_count() > 1:
             seen.calls.update(self._in_other_threads())
         seen.writes |= self._changes([*{place[0] for place in seen.calls}, *fixtures], sets_up)
         self._catch_up(scope)
@@ -150,8 +151,12 @@ class DependencyRecorder:
         """Follow the libraries that this scope has loaded. Assume the worst of what it did."""
         with self._or_unseen():
             self._django.catch_up(scope)
-            if self._jinja.catch_up():
-                self._scopes[keys.LIBRARIES].calls |= self._scopes[scope].calls
+            if self._libraries.catch_up():
+                seen, everyone = self._scopes[scope], self._scopes[keys.LIBRARIES]
+                everyone.calls |= seen.calls
+                everyone.reads.update(
+                    (key, at) for key, at in seen.reads if at and not key.startswith(keys.UNSEEN)
+                )
             if self._mocks.catch_up():
                 self.uses(scope, [f"{keys.MOCKED}*"])
 
@@ -171,7 +176,8 @@ class DependencyRecorder:
     def _mocked(self, replaced: object) -> None:
         name = replaced if type(replaced) is str else self._state.name_of(replaced)
         if name and self.is_active:
-            self.uses(self._stack[-1], [keys.MOCKED + name.rpartition(".")[2]])
+            name = name.rpartition(".")[2].removesuffix(keys.IN_LIBRARY)
+            self.uses(self._stack[-1], [keys.MOCKED + name])
 
     def watch_state(self, key: str, name: str, root: object) -> None:
         with self._or_unseen():
@@ -292,7 +298,7 @@ class DependencyRecorder:
         """A server's loop is entered once, and then serves every test."""
         for thread, top in sys._current_frames().items():
             frame: FrameType | None = top
-            while frame and thread != threading.get_ident():
+            while frame and thread != get_ident():
                 yield from filter(None, [self._place(frame)])
                 frame = frame.f_back
 
@@ -352,6 +358,8 @@ class DependencyRecorder:
             del self._importing[scope]
             name = self._modules[file][0]
             self.watch_state(file, name, sys.modules.get(name))
+            if self._stack[-1].startswith(keys.DURING_TESTS):
+                self._catch_up(scope)
 
     def _note_filled(self) -> None:
         """An import may fill a cache in a module that is watched already."""

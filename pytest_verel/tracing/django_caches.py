@@ -1,10 +1,10 @@
 """Follow what Django keeps from one test for the next: compiled templates, and its cache."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
+from hashlib import sha256
 from importlib import import_module
-from inspect import signature
 from typing import Any, Protocol
 
 from pytest_verel.messages import selection as keys
@@ -28,6 +28,8 @@ class Recorder(Protocol):
 
     def wrote_state(self, scope: str, name: str) -> None: ...
 
+    def uses(self, scope: str, others: Iterable[str]) -> None: ...
+
 
 class DjangoCaches:
     def __init__(self, recorder: Recorder, patch: Callable[[object, str, object], None]) -> None:
@@ -42,18 +44,20 @@ class DjangoCaches:
             self._follows_templates = True
             loader = import_module("django.template.loaders.cached").Loader
             self._patch(loader, "get_template", self._compiling_apart(loader.get_template))
-        if (backend := sys.modules.get(_IN_MEMORY)) is None:
+        if not hasattr(sys.modules.get("django.core.cache"), "caches"):
             return
+        backend = import_module(_IN_MEMORY)  # before a test does, whose look-ups we would miss
         if not self._follows_cache:
             self._follows_cache = True
-            for name in ("get", "has_key", "add"):
-                method = getattr(backend.LocMemCache, name)
-                self._patch(backend.LocMemCache, name, self._reporting_hits(method))
+            kind = backend.LocMemCache  # each look-up asks this method about the final key
+            self._patch(kind, "_has_expired", self._reporting_look_ups(kind._has_expired))
         before, self._left = self._left, {}
         for entries in [*backend._caches.values()]:
             for key, value in [*entries.items()]:
                 old = before.get(place := (id(entries), key))
-                self._left[place] = old if old and old[0] is value else (value, scope)
+                is_old = old and old[0] is value
+                self._left[place] = old if old and is_old else (value, scope)
+                self._recorder.uses(scope, [] if is_old else [keys.LEFT + _digest(key)])
 
     def _compiling_apart(self, method: Method) -> Method:
         """Each user of a template depends on its file, and on the code that compiled it."""
@@ -74,18 +78,23 @@ class DjangoCaches:
 
         return get_template
 
-    def _reporting_hits(self, method: Method) -> Method:
+    def _reporting_look_ups(self, method: Method) -> Method:
         """A test that is served an entry depends on all that the test which left it ran."""
-        parameters = signature(method)
 
         @wraps(method)
-        def look_up(cache: Any, *arguments: object, **options: object) -> object:
-            given = parameters.bind(cache, *arguments, **options).arguments
-            key = cache.make_key(given["key"], given.get("version"))
+        def look_up(cache: Any, key: str) -> object:
+            self._recorder.reads_state(keys.SOUGHT + _digest(key))
             value, filler = self._left.get((id(cache._cache), key), (None, ""))
             if filler and cache._cache.get(key) is value:
                 self._recorder.wrote_state(filler, name := f"Django's cache after {filler}")
                 self._recorder.reads_state(keys.STATE + name)
-            return method(cache, *arguments, **options)
+                # With fewer tests it would leave the entry itself, which is then nothing new.
+                self._recorder.reads_state(keys.LEFT + _digest(key))
+            return method(cache, key)
 
         return look_up
+
+
+def _digest(key: str) -> str:
+    """A key may hold a secret, such as that of a session."""
+    return sha256(ascii(key).encode()).hexdigest()[:12]

@@ -1,7 +1,6 @@
-"""Follow what Jinja keeps from one test for the next.
+"""Follow the project's code that a library runs once, and whose result it keeps for later tests.
 
-Loaders and extensions run only when a template is compiled, and so does a filter on a constant. An
-imported template is rendered once. All tests depend on such code, since a template can be anywhere.
+All tests depend on such code, since we cannot see which of them use the result.
 """
 
 import sys
@@ -14,33 +13,38 @@ from typing import Any
 from pytest_verel.tracing.code_owners import is_installed
 
 _RUN_ONCE = {
-    "BaseLoader": ["load"],
-    "Environment": ["compile"],
-    "Template": ["_get_default_module", "_get_default_module_async"],
+    # Loaders, extensions and filters on a constant. An imported template is rendered once.
+    ("jinja2.loaders", "BaseLoader"): ["load"],
+    ("jinja2.environment", "Environment"): ["compile"],
+    ("jinja2.environment", "Template"): ["_get_default_module", "_get_default_module_async"],
+    ("starlette.applications", "Starlette"): ["build_middleware_stack"],
+    ("fastapi.applications", "FastAPI"): ["build_middleware_stack", "openapi"],
+    # Custom types, and compilers of statements.
+    ("sqlalchemy.sql.elements", "CompilerElement"): ["_compiler"],
+    ("sqlalchemy.sql.type_api", "TypeEngine"): [
+        *("_dialect_info", "_cached_bind_processor", "_cached_result_processor")
+    ],
 }
 
 Block = Callable[[], AbstractContextManager[None]]
 
 
-class JinjaTemplates:
+class LibraryCaches:
     def __init__(self, for_all: Block, patch: Callable[[object, str, object], None]) -> None:
         """All tests depend on what runs within `for_all`."""
-        self._for_all, self._patch = for_all, patch
-        self._is_following = False
+        self._for_all, self._patch, self._pending = for_all, patch, dict(_RUN_ONCE)
 
     def catch_up(self) -> bool:
-        """Return whether Jinja has been imported since the last time."""
-        jinja = sys.modules.get("jinja2")
-        if self._is_following or not (jinja and hasattr(jinja, "BaseLoader")):
-            return False
-        if not is_installed(jinja.__file__ or ""):  # it is the project, which is followed anyway
-            return False
-        self._is_following = True
-        for owner, names in _RUN_ONCE.items():
-            kind = getattr(jinja, owner)
-            for name in vars(kind).keys() & names:
+        """Return whether such a library has been imported since the last time."""
+        loaded = [key for key in self._pending if hasattr(sys.modules.get(key[0]), key[1])]
+        methods = {key: self._pending.pop(key) for key in loaded}
+        # If it is not installed, it is the project, which is followed anyway.
+        installed = [key for key in loaded if is_installed(sys.modules[key[0]].__file__ or "")]
+        for module, owner in installed:
+            kind = getattr(sys.modules[module], owner)
+            for name in vars(kind).keys() & methods[module, owner]:
                 self._patch(kind, name, _within(self._for_all, getattr(kind, name)))
-        return True
+        return bool(installed)
 
 
 def _within(block: Block, method: Callable[..., Any]) -> Callable[..., Any]:

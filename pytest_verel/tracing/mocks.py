@@ -14,10 +14,11 @@ def _attribute(patch: object, target: object, name: object = "", *_: Any, **__: 
 #: The methods that replace something, and how to tell from their arguments its name or its mapping.
 _REPLACING: dict[tuple[str, str, str], Callable[..., object]] = {
     ("_pytest.monkeypatch", "MonkeyPatch", "setattr"): _attribute,
+    ("_pytest.monkeypatch", "MonkeyPatch", "delattr"): _attribute,
     ("_pytest.monkeypatch", "MonkeyPatch", "setitem"): lambda patch, dic, *_, **__: dic,
+    ("_pytest.monkeypatch", "MonkeyPatch", "delitem"): lambda patch, dic, *_, **__: dic,
     ("unittest.mock", "_patch", "__enter__"): lambda patch: patch.attribute,
     ("unittest.mock", "_patch_dict", "_patch_dict"): lambda patch: patch.in_dict,
-    ("django.conf", "UserSettingsHolder", "__setattr__"): lambda holder, name, value: name,
 }
 
 
@@ -27,15 +28,26 @@ class Mocks:
     ) -> None:
         """`report` gets a dotted name, or the mapping in which an entry is replaced."""
         self._report, self._patch, self._pending = report, patch, dict(_REPLACING)
+        self._follows_settings = False
 
     def catch_up(self) -> bool:
         """Return whether a module that makes mocks has been imported since the last time."""
+        if signal := getattr(sys.modules.get("django.core.signals"), "setting_changed", None):
+            self._follow_settings(signal)
         loaded = [key for key in self._pending if hasattr(sys.modules.get(key[0]), key[1])]
         for module, owner, name in loaded:
             kind = getattr(sys.modules[module], owner)
             replaced = self._pending.pop((module, owner, name))
             self._patch(kind, name, self._reporting(getattr(kind, name), replaced))
         return bool(loaded)
+
+    def _follow_settings(self, signal: Any) -> None:
+        if not self._follows_settings:
+            self._follows_settings = True
+            signal.connect(self._setting_changed)  # which holds it weakly
+
+    def _setting_changed(self, setting: str, **rest: object) -> None:
+        self._report(setting)
 
     def _reporting(self, method: Callable[..., Any], replaced: Callable[..., object]) -> object:
         @wraps(method)

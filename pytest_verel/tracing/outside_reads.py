@@ -46,7 +46,7 @@ class Listener(Protocol):
 
 class OutsideReads:
     def __init__(self, listener: Listener) -> None:
-        self._listener = listener
+        self._listener, self._folder = listener, os.getcwd()
         #: The sockets that this process has bound, and the ports that it asked for.
         self._ports: set[object] = set()
         self._bound: list[Any] = []
@@ -134,7 +134,10 @@ class OutsideReads:
                 self._listener.all_depend(keys.KIND + file)
         elif owner is Owner.IMPORT_SYSTEM and (how != keys.FILE or file.endswith((".py", ".pyc"))):
             return
-        elif not (self._listener.is_made_here(file) or _is_for_a_message(file, getframe(1))):
+        elif self._listener.is_made_here(file):
+            if own and file.startswith(folder := os.getcwd()) and folder != self._folder:
+                self._listener.depends(keys.PATCHED, own)  # it stands in for the project's own
+        elif not _is_for_a_message(file, getframe(1)):
             # Libraries read source for their messages, which would make every edit run everything.
             is_kept = can_be_kept and owner is Owner.LIBRARY and not file.endswith(".py")
             self._listener.depends(how + file, own, by_library=is_kept)

@@ -24,6 +24,7 @@ from types import (
 from typing import Any
 from weakref import WeakValueDictionary
 
+from pytest_verel.messages.selection import IN_LIBRARY
 from pytest_verel.tracing.code_owners import is_standard
 from pytest_verel.tracing.library_habits import renewed_on
 
@@ -193,10 +194,9 @@ class SharedState:
     def _explore(self, key: str, pending: list[tuple[str, object, int]]) -> None:
         group, found = self._groups[key], list[_Watched]()
         for name, value, depth in pending:
-            if type(value) in _SIMPLE or (identity := id(value)) in group.known:
+            is_too_far = depth > _DEEPEST or len(found) > _MOST_OBJECTS
+            if is_too_far or type(value) in _SIMPLE or (identity := id(value)) in group.known:
                 continue
-            if depth > _DEEPEST or len(found) > _MOST_OBJECTS:
-                break
             if (home := self._home(value)) and home != key:
                 is_submodule = _namespace(value).get("__name__") == f"{group.name}.{name}"
                 group.neighbours.update([home] if depth == 1 and not is_submodule else ())
@@ -209,6 +209,7 @@ class SharedState:
             elif measure := _measure(value):
                 group.known.add(identity)
                 group.measured.append(self._measured.setdefault(identity, _Measured(name, measure)))
+                pending += [(name, table, _DEEPEST) for table in _results_of(value)]
             elif (inside := _held_by(value)) is not None:
                 pending += [(name, each, depth + 1) for each in inside]
             elif home or self._can_change(type(value)):
@@ -219,6 +220,9 @@ class SharedState:
                 found.append(new)
                 self._watched[identity] = new
                 pending += [(*pair, depth + 1) for pair in new.inside()]
+            elif depth <= 1:
+                group.known.add(identity)
+                pending += [(name + IN_LIBRARY, each, _DEEPEST) for each in _public_tables(value)]
         if found and group.batches:
             found += group.batches.pop().watched
         group.batches += [_Batch(found[n : n + _BATCH]) for n in range(0, len(found), _BATCH)]
@@ -289,6 +293,20 @@ def _measure(value: Any) -> Callable[[], object] | None:
         return None
     size = partial(next(each for each in _CONTAINERS if issubclass(kind, each)).__len__, value)
     return size if size() > _LARGEST else None
+
+
+def _results_of(value: object) -> list[Any]:
+    """Return the table inside an `lru_cache`. One that is cleared may get as many misses again."""
+    tables = get_referents(value) if type(value).__name__ == "_lru_cache_wrapper" else ()
+    return [each for each in tables if type(each) is dict and each is not vars(value)][-1:]
+
+
+def _public_tables(value: object) -> Iterator[object]:
+    """Yield what a library's object offers to be changed, such as `dependency_overrides`."""
+    if not issubclass(type(value), (type, ModuleType)):
+        for name, each in _namespace(value).items():
+            if issubclass(type(each), dict) and type(name) is str and not name.startswith("_"):
+                yield each
 
 
 def _parts(owner: Any) -> list[object]:

@@ -57,6 +57,16 @@ def test_code_that_runs_only_for_the_first_test(folder, page, how):
     assert failed(select(project)) == {"test_b"}
 
 
+def test_a_file_that_a_filter_read_for_the_first_test(folder):
+    needs(module="jinja2")
+    app = FILES["app.py"].replace('"old"', 'pathlib.Path("word").read_text()')
+    app = app.replace("def once", "import pathlib\n        def once")
+    tests = TESTS.format(page="folded", text="old", more="")
+    project = recorded(folder, FILES | {"app.py": app, "word": "old", "tests/test_it.py": tests})
+
+    assert failed(select(project.write({"word": "new"}))) == {"test_b"}
+
+
 def test_code_that_runs_for_each_rendering_affects_only_its_tests(folder):
     project = edit(project_with(folder, "rendered", "same"), {"app.py": ('"same"', '"new"')})
     assert ran(select(project)) == {"test_a": "passed", "test_b": "failed"}

@@ -3,11 +3,11 @@
 from support.selection import edit, failed, ran, recorded, select
 
 APP = """
-    import functools
-    TABLE = {"n": 1}
+    import functools, os
+    TABLE = {"n": 1, 2: 0}
     def compute(): return 1
     @functools.cache
-    def get_NAME(): return compute() * TABLE["n"]
+    def get_NAME(): return compute() * TABLE["n"] * (2 in TABLE) * (not os.path.isdir("2"))
 """
 FIXTURES = """
     import pytest
@@ -23,6 +23,8 @@ WAYS = {
     "by_item": "monkeypatch): monkeypatch.setitem(NAME.TABLE, 'n', 1); NAME.get_NAME()",
     "in_block": "):\n with mock.patch.object(NAME, 'compute', return_value=1): NAME.get_NAME()",
     "in_dict": "):\n with mock.patch.dict(NAME.TABLE, n=1): NAME.get_NAME()",
+    "deleted": "monkeypatch): monkeypatch.delitem(NAME.TABLE, 1, False); NAME.get_NAME()",
+    "moved": "monkeypatch, tmp_path): monkeypatch.chdir(tmp_path); (tmp_path / '1').mkdir(); NAME.get_NAME()",
     "by_fixture": "lasting): NAME.get_NAME()",
 }
 
@@ -48,6 +50,18 @@ def test_an_edit_of_the_mock_runs_those_that_read_the_cache(folder):
 
     assert failed(result) == {f"test_b_{name}" for name in WAYS}, result.output
     assert "test_bystander" not in ran(result)
+
+
+def test_a_mock_that_lasts_beyond_a_test_does_not_disturb_the_recording(folder):
+    tests = """
+        import pytest
+        from unittest import mock
+        @pytest.fixture(scope="module")
+        def lasting():
+            with mock.patch("threading.active_count"): yield
+        def test(lasting): ...
+    """
+    assert ran(select(recorded(folder, {"tests/test_it.py": tests}))) == {}
 
 
 def test_a_mock_of_something_else_ties_no_tests_together(folder):

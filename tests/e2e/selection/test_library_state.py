@@ -1,0 +1,113 @@
+"""What a library keeps from one test for the next. In each case, the change breaks `test_b`."""
+
+import pytest
+from support.projects import needs
+from support.selection import edit, failed, ran, recorded, select
+
+SERVICE = """
+    from fastapi import Depends, FastAPI, Request
+    from fastapi.testclient import TestClient
+    class Stamp:
+        def __init__(self, app): self.app, self.mark = app, "old"
+        async def __call__(self, scope, *rest): await self.app(scope | {"mark": self.mark}, *rest)
+    service = FastAPI()
+    service.add_middleware(Stamp)
+    def source(): return ""
+    @service.get("/")
+    def home(request: Request, more=Depends(source)):
+        return request["mark"] + more
+    def get(): return TestClient(service).get("/").json()
+"""
+DATABASE = """
+    from sqlalchemy import String, TypeDecorator, create_engine, func, literal, select
+    class Lower(TypeDecorator):
+        impl, cache_ok = String, True
+        def bind_expression(self, value): return func.lower(value)
+    engine = create_engine("sqlite://")
+    def get():
+        with engine.connect() as connection: return connection.scalar(select(literal("Old", Lower)))
+"""
+CACHE = """
+    from django.conf import settings
+    settings.configure()
+    from django.core.cache import cache
+    from django.dispatch import Signal
+    asked = Signal()
+    def get(word="old"): return cache.get_or_set("key", word)
+    def ask(): return "old" + "".join(answer for _, answer in asked.send(None))
+"""
+LOGGER = """
+    import logging
+    def name(): return "old"
+    def get():
+        if not (logger := logging.getLogger("app")).handlers:
+            logger.addHandler(handler := logging.NullHandler())
+            handler.name = name()
+        return logger.handlers[0].name
+"""
+POOL = """
+    import concurrent.futures, threading
+    own = threading.local()
+    def start(): own.word = "old"
+    pool = concurrent.futures.ThreadPoolExecutor(1, initializer=start)
+    def get(): return pool.submit(lambda: own.word).result()
+"""
+OLD_TO_NEW = {"app.py": ('"old"', '"new"')}
+RECEIVER = """
+    import app, django.dispatch
+    @django.dispatch.receiver(app.asked)
+    def answer(**given): return "er"
+    def test_z(): ...
+"""
+#: The library, the module, what `test_a` does first, and the change.
+CASES = {
+    "middleware": ("fastapi", SERVICE, "app.get()", OLD_TO_NEW),
+    "override that is left": (
+        "fastapi",
+        SERVICE,
+        "pass",
+        {
+            "tests/test_a.py": (
+                "pass",
+                "app.service.dependency_overrides[app.source] = lambda: 'er'",
+            )
+        },
+    ),
+    "compiled statement": ("sqlalchemy", DATABASE, "app.get()", {"app.py": (".lower", ".upper")}),
+    "entry that is left": (
+        "django",
+        CACHE,
+        "pass",
+        {"tests/test_a.py": ("pass", "app.get('new')")},
+    ),
+    "logger": ("logging", LOGGER, "app.get()", OLD_TO_NEW),
+    "initializer of a pool": ("threading", POOL, "app.get()", OLD_TO_NEW),
+}
+
+
+def project_with(folder, app, first, check="app.get() == 'old'"):
+    tests = {
+        "tests/test_a.py": f"def test_a(): {first}",
+        "tests/test_b.py": f"def test_b(): assert {check}",
+    }
+    return recorded(folder, {"app.py": app} | {p: f"import app\n{t}" for p, t in tests.items()})
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_later_test_runs(folder, name):
+    library, app, first, change = CASES[name]
+    needs(module=library)
+    result = select(edit(project_with(folder, app, first), change))
+    assert failed(result) == {"test_b"}, result.output
+
+
+def test_a_receiver_in_a_new_test_file_reaches_all_tests(folder):
+    needs(module="django")
+    project = project_with(folder, CACHE, "pass", "app.ask() == 'old'")
+    assert failed(select(project.write({"tests/test_z.py": RECEIVER}))) == {"test_b"}
+
+
+def test_an_entry_that_was_there_in_a_full_run_brings_no_second_round(folder):
+    needs(module="django")
+    project = project_with(folder, CACHE, "app.get()")
+    assert ran(select(edit(project, {"tests/test_b.py": ("==", ">=")}))) == {"test_b": "passed"}
