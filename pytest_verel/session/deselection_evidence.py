@@ -40,7 +40,8 @@ class Evidence:
     @contextmanager
     def gathered_on(self, plugin: Path) -> Iterator[None]:
         if not self._is_listening:
-            sys.addaudithook(self._audit)
+            # It stays for good, and Python calls a plain function much quicker than a method.
+            sys.addaudithook(lambda event, given: self._running and self._audit(event, given))
             self._is_listening = True
         outer, self._running = self._running, plugin
         try:

@@ -27,6 +27,8 @@ class CallWatcher:
         self._on_start, self._on_end = on_start, on_end
         #: The file that each watched `co_filename` stands for. Moved bytecode keeps its old one.
         self.files: dict[str, str] = {}
+        #: The globals and attributes that each function's code spells out.
+        self.names: dict[Place, tuple[str, ...]] = {}
         self._called: set[Place] = set()
         #: Each caller and callee, by their ids, since code is slow to hash.
         self._pairs: dict[tuple[int, int], tuple[CodeType, CodeType]] = {}
@@ -68,6 +70,15 @@ class CallWatcher:
     def watch(self, code: CodeType, file: str) -> None:
         """Watch this code, and all that is inside it."""
         self.files[code.co_filename] = self.files[file] = file
+        found = [code]
+        for each in found:
+            found += [inner for inner in each.co_consts if type(inner) is CodeType]
+            place = file, each.co_firstlineno, each.co_name
+            self.names[place] = self.names.get(place, ()) + each.co_names
+            self._listen_to(each)
+
+    def _listen_to(self, code: CodeType) -> None:
+        """A profiler hears of all code anyway."""
 
     def drain(self) -> set[Place] | None:
         """Return what has run since the last time, or None if we may have missed some of it."""
@@ -106,9 +117,13 @@ class CallWatcher:
 
     def _innermost(self, frame: FrameType | None) -> CodeType | None:
         files = self.files
-        while frame and frame.f_code.co_filename not in files:
+        while frame:
+            # By its globals first, since asking a frame for its code calls every audit hook.
+            file = frame.f_globals.get("__file__")
+            if (file is None or file in files) and (code := frame.f_code).co_filename in files:
+                return code
             frame = frame.f_back
-        return frame.f_code if frame else None
+        return None
 
 
 if sys.version_info >= (3, 12):
@@ -138,13 +153,10 @@ if sys.version_info >= (3, 12):
                 monitoring.free_tool_id(self._tool)
             self._tool = None
 
-        def watch(self, code: CodeType, file: str) -> None:
-            super().watch(code, file)
-            found = [code] if self._tool is not None else []
-            for each in found:
-                found += [inner for inner in each.co_consts if type(inner) is CodeType]
-                more = monitoring.events.PY_RETURN if each.co_name == _MODULE else 0
-                monitoring.set_local_events(self._tool or 0, each, _ENTERED | more)
+        def _listen_to(self, code: CodeType) -> None:
+            if self._tool is not None:
+                more = monitoring.events.PY_RETURN if code.co_name == _MODULE else 0
+                monitoring.set_local_events(self._tool, code, _ENTERED | more)
 
         def drain(self) -> set[Place] | None:
             if (tool := self._tool) is None or monitoring.get_tool(tool) != "pytest-verel":

@@ -133,7 +133,7 @@ class DependencyRecorder:
         seen, files = self._scopes[scope], self._watcher.files
         if active_count() > 1:
             seen.calls.update(self._in_other_threads())
-        seen.writes |= self._changes([*{place[0] for place in seen.calls}, *fixtures], sets_up)
+        seen.writes |= self._changes_by(seen, fixtures, sets_up)
         self._catch_up(scope)
         for fixture in fixtures if seen.writes else ():
             reads = self._scopes[fixture].reads
@@ -183,9 +183,21 @@ class DependencyRecorder:
         with self._or_unseen():
             self._state.add(key, name, root)
 
-    def _changes(self, groups: Iterable[str] | None, ignored: type | None = None) -> set[str]:
+    def _changes(self, groups: Iterable[str] | None) -> set[str]:
         with self._or_unseen():
-            return self._state.changes(groups, ignored)
+            return self._state.changes(groups, set, None)
+        return set()
+
+    def _changes_by(
+        self, seen: _Scope, fixtures: Collection[str] = (), ignored: type | None = None
+    ) -> set[str]:
+        groups, names = [*{place[0] for place in seen.calls}, *fixtures], self._watcher.names
+
+        def named() -> set[str]:
+            return set().union(*(names.get(place, ()) for place in seen.calls))
+
+        with self._or_unseen():
+            return self._state.changes(groups, named, ignored)
         return set()
 
     def _let_go(self, *arguments: object, **options: object) -> None:
@@ -364,7 +376,7 @@ class DependencyRecorder:
     def _note_filled(self) -> None:
         """An import may fill a cache in a module that is watched already."""
         self._drain()
-        changed = self._changes({place[0] for place in self._scopes[self._stack[-1]].calls})
+        changed = self._changes_by(self._scopes[self._stack[-1]])
         for scope in self._credited():
             scope.writes |= changed
 

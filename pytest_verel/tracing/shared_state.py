@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import partial
+from functools import cache, partial
 from gc import get_referents
 from operator import is_
 from threading import local
@@ -29,7 +29,7 @@ from pytest_verel.tracing.code_owners import is_standard
 from pytest_verel.tracing.library_habits import renewed_on
 
 _DEEPEST, _MOST_OBJECTS, _BATCH, _SHALLOW = 5, 2000, 16, 2
-_TABLE_DEPTH = 3
+_TABLE_DEPTH, _MOST_NEIGHBOURS = 3, 30
 #: Of a larger container, only the size is compared.
 _LARGEST = 200
 _CONTAINERS = (dict, list, set, deque)
@@ -133,8 +133,12 @@ class _Group:
         #: Whether it may hold objects that its root no longer leads to.
         self.is_stale = False
         self.measured: list[_Measured] = []
-        #: The files of the modules that it can reach into without running their code.
-        self.neighbours: set[str] = set()
+        #: By a name in it, the files of the modules that it can change without running their code.
+        self.neighbours: dict[str, set[str]] = {}
+
+    def add_neighbour(self, name: str, home: str, depth: int) -> None:
+        if depth == 1:
+            self.neighbours.setdefault(name, set()).add(home)
 
 
 class SharedState:
@@ -167,11 +171,16 @@ class SharedState:
         for key, name, root in stale:
             self.add(key, name, root)
 
-    def changes(self, keys: Iterable[str] | None, ignored: type | None) -> set[str]:
-        """Return the names of what has changed in these groups and next to them, or in all."""
+    def changes(
+        self, keys: Iterable[str] | None, named: Callable[[], set[str]], ignored: type | None
+    ) -> set[str]:
+        """Return the names of what has changed in these groups and next to them, or in all.
+
+        `named` gives the names in the code that ran.
+        """
         groups = self._groups
         wanted = groups.keys() & (groups if keys is None else keys)
-        beside = groups.keys() & set().union(*(groups[key].neighbours for key in wanted))
+        beside = groups.keys() & self._next_to(wanted, cache(named))
         changed: set[str] = set()
         for key in wanted | beside:
             group, fresh = groups[key], list[tuple[str, object, int]]()
@@ -191,6 +200,14 @@ class SharedState:
                 self._explore(key, fresh)
         return changed
 
+    def _next_to(self, keys: Iterable[str], named: Callable[[], set[str]]) -> set[str]:
+        """Of a module with very many, such as a package that exports all, only those in use."""
+        found: set[str] = set()
+        for homes in (self._groups[key].neighbours for key in keys):
+            names = homes.keys() & named() if len(homes) > _MOST_NEIGHBOURS else homes
+            found.update(*map(homes.__getitem__, names))
+        return found
+
     def _explore(self, key: str, pending: list[tuple[str, object, int]]) -> None:
         group, found = self._groups[key], list[_Watched]()
         for name, value, depth in pending:
@@ -198,8 +215,7 @@ class SharedState:
             if is_too_far or type(value) in _SIMPLE or (identity := id(value)) in group.known:
                 continue
             if (home := self._home(value)) and home != key:
-                is_submodule = _namespace(value).get("__name__") == f"{group.name}.{name}"
-                group.neighbours.update([home] if depth == 1 and not is_submodule else ())
+                group.add_neighbour(name, home, depth)
             elif type(value) is list and depth >= _TABLE_DEPTH:
                 group.known.add(identity)
                 group.rows.add(name, value)

@@ -52,7 +52,8 @@ class Tracer:
         patch(SourceFileLoader, "get_code", lambda *call: self._get_code(get_code, *call))
         effects.audit_multiprocessing(patch)
         self._active = True
-        sys.addaudithook(self._audit)
+        # Python calls a plain function much quicker than a method.
+        sys.addaudithook(lambda event, given: event in _EVENTS and self._audit(event, given))
 
     def stop(self) -> None:
         """An audit hook cannot be removed, and a probe that is left in place does nothing."""
@@ -117,7 +118,7 @@ class Tracer:
         return probes.compile_probed(module, target.number, names, self.table, file)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event not in _EVENTS or not self._active:
+        if not self._active:
             return
         if event in effects.EVENTS:
             if effect := self.effects.of(event, arguments):
