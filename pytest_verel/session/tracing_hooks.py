@@ -45,6 +45,7 @@ class TracingPlugin:
         finally:
             elapsed = Activity(seconds=timing.perf_counter() - started)
             self._trace.tests[test] = self._test | self._drain() | elapsed
+            self._trace.seconds += elapsed.seconds
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, object, object]:

@@ -73,6 +73,8 @@ class Trace:
     #: The files that ran without probes even later, as when another import hook rewrites them.
     unprobed: set[str] = field(default_factory=set)
     peak_bytes: int = 0
+    #: How long all the tests took. Each one's own figure counts its shared fixtures too.
+    seconds: float = 0
 
     @staticmethod
     def file_in(folder: Path) -> ResultFile:
@@ -97,6 +99,7 @@ class Trace:
             for name in ("failed", "cached", "called", "kept", "imported_early", "unprobed"):
                 getattr(whole, name).update(getattr(part, name))
             whole.peak_bytes = max(whole.peak_bytes, part.peak_bytes)
+            whole.seconds += part.seconds
         return whole if parts else None
 
     @property

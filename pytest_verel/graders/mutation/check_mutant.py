@@ -42,8 +42,8 @@ _LIKELY_SHARE, _FEW_TESTS = 0.6, 4
 _TRIAL_SECONDS = 0.015
 #: After this many tests that fail on a refusal, no more are tried.
 _MAX_REFUSED = 5
-#: A test may run after all that came before it only if those take no longer than this.
-_LEAD_IN_SECONDS = 30
+#: Only in a suite that takes no longer may a test run after all that came before it.
+_QUICK_SUITE_SECONDS = 60
 _START = ""
 
 
@@ -256,7 +256,7 @@ class MutantChecker:
         if not (is_in_order and self._lead_in(test, _Need.ITS_FILE) <= {*control.tests}):
             return _Need.ITS_FILE
         earlier = self._lead_in(test, _Need.ALL_BEFORE_IT)
-        is_quick = sum(self._seconds.get(t, self._slowest) for t in earlier) <= _LEAD_IN_SECONDS
+        is_quick = self._trace.seconds <= _QUICK_SUITE_SECONDS
         return _Need.ALL_BEFORE_IT if is_quick and earlier - {*control.tests} else _Need.NOTHING
 
     def _lead_in(self, test: str, need: _Need) -> set[str]:
