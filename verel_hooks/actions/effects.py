@@ -105,10 +105,11 @@ class CallContext:
         return ProtectedPaths(self.project)
 
     def in_folder(self, word: str) -> CallContext:
-        return CallContext(self.path(word), self.project, self.policy, self.environ)
+        folder = os.path.join(self._cwd, self._expanded(word))  # noqa: PTH118
+        return CallContext(folder, self.project, self.policy, self.environ)
 
     def with_variables(self, more: Mapping[str, str]) -> CallContext:
-        return CallContext(self.cwd, self.project, self.policy, {**self.environ, **more})
+        return CallContext(self._cwd, self.project, self.policy, {**self.environ, **more})
 
     @property
     def is_in_project(self) -> bool:
@@ -117,10 +118,18 @@ class CallContext:
         return next(roots, self.project.root) == self.project.root
 
     def path(self, word: str) -> Path:
+        return self.cwd / self._expanded(word)
+
+    def _expanded(self, word: str) -> str:
         if "\0" in word:
             raise VerelError(f"{word!r:.80} holds a null byte")
         home = self.environ.get("HOME", "~")
-        return self.cwd / (home + word[1:] if word.split("/")[0] == "~" else word)
+        return home + word[1:] if word.split("/")[0] == "~" else word
+
+
+def file_name(word: str) -> str:
+    """As `PurePosixPath(word).name`, for which a harmless command need not load `pathlib`."""
+    return next((part for part in reversed(word.split("/")) if part not in ("", ".")), "")
 
 
 def most_severe(effects: Sequence[Effect]) -> Effect:

@@ -1,13 +1,18 @@
 """Tell the effect of writing or removing a file, by where it is."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from pathlib import Path
 
 from pytest_verel.messages.patterns import lazy_pattern
 from verel_hooks.actions.effects import CallContext, Effect, most_severe
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
 
 _CACHES = lazy_pattern(r"__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|htmlcov")
 _SINKS = lazy_pattern(r"/dev/(null|stdout|stderr|tty|fd/\d+)")
@@ -26,7 +31,7 @@ def removing(words: list[str], context: CallContext, *, recursive: bool) -> Effe
     written = writing(words, context, "")
     if written is Effect.WEAKENS:
         return written
-    if words and all(_CACHES.fullmatch(Path(word).name) for word in words):
+    if words and all(_CACHES.fullmatch(context.path(word).name) for word in words):
         return Effect.HARMLESS
     return Effect.DESTROYS if recursive or written is Effect.OUTSIDE else written
 
@@ -43,7 +48,7 @@ def patches_the_gate(line: str, context: CallContext) -> bool:
 
 
 def by_place(path: Path, context: CallContext) -> Effect:
-    real = Path(os.path.realpath(path))
+    real = context.path(os.path.realpath(path))
     if real.is_relative_to(context.project.root):
         return Effect.HARMLESS if real.suffix in (".log", ".out") else Effect.EDITS
     if re.match(r"/dev/(sd|nvme|disk|vd)", real.as_posix()):
@@ -61,7 +66,7 @@ def _paths(words: Iterable[str], context: CallContext) -> Iterator[Path]:
         if re.search(r"[*?\[]", word):
             from glob import iglob
 
-            yield from map(Path, islice(iglob(str(path)), _MAX_MATCHES))  # noqa: PTH207
+            yield from map(context.path, islice(iglob(str(path)), _MAX_MATCHES))  # noqa: PTH207
 
 
 def _choices(word: str) -> list[str]:

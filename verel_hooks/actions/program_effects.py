@@ -1,11 +1,10 @@
 """Tell a program's effect from its name and its subcommand."""
 
 import re
-from pathlib import PurePosixPath
 
 from verel_hooks.actions import client_effects, known_programs
 from verel_hooks.actions.client_effects import without_values
-from verel_hooks.actions.effects import Effect, most_severe
+from verel_hooks.actions.effects import Effect, file_name, most_severe
 from verel_hooks.gateway import tool_rules
 from verel_hooks.gateway.tool_rules import word_set, words_of
 
@@ -59,7 +58,7 @@ def of_program(program: str, arguments: list[str], stdin: str) -> Effect:
 
 def of_script(name: str, otherwise: Effect = Effect.EDITS) -> Effect:
     """Judge a script or a task by its name, such as `scripts/deploy.sh` or `test:unit`."""
-    first, *rest = words_of(PurePosixPath(name).name) or [""]
+    first, *rest = words_of(file_name(name)) or [""]
     words = {first, *rest}
     is_a_test = first in _TESTING or (words & {"test", "tests"} and name.endswith(".py"))
     if "activate" in words or (is_a_test and "and" not in words):

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile, pairwise, takewhile
-from pathlib import PurePosixPath
 
 from pytest_verel.messages.patterns import lazy_pattern
 from pytest_verel.messages.text import clip
@@ -16,7 +15,7 @@ from verel_hooks.actions import (
     parse_shell,
     program_effects,
 )
-from verel_hooks.actions.effects import OF_CLASS, CallContext, Delivery, Effect, Step
+from verel_hooks.actions.effects import OF_CLASS, CallContext, Delivery, Effect, Step, file_name
 from verel_hooks.gateway.tool_rules import fits, strictest
 
 _DEEPEST = 12
@@ -237,7 +236,7 @@ class _CommandAnalyzer:
 
 
 def _program(word: str) -> str:
-    name = PurePosixPath(word).name.removesuffix(".exe") or word
+    name = file_name(word).removesuffix(".exe") or word
     return re.sub(r"^(python|pypy|pip|mkfs)([\d.]+|\.\w+)$", r"\1", name)
 
 
@@ -272,7 +271,7 @@ def _targets(program: str, arguments: list[str], operands: list[str]) -> list[st
         return operands[1:] or ["."]
     if program in known_programs.COPIERS or program == "mv":
         *sources, place = operands or ["."]
-        inside = [f"{place}/{PurePosixPath(source).name}" for source in sources]
+        inside = [f"{place}/{file_name(source)}" for source in sources]
         return [place, *inside, *(sources if program == "mv" else ())]
     return operands if program in known_programs.WRITERS else []
 

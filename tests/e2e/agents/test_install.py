@@ -213,7 +213,7 @@ def test_a_harmless_call_loads_little_and_any_other_is_still_judged(project, mon
     for (output, loaded), unwanted in [
         (answer("Read", file_path="app.py"), slow | {"pathlib", "typing"}),
         (answer("Write", file_path="app.py", content=""), slow | {"typing"}),
-        (answer("Bash", command="git status && pytest"), slow),
+        (answer("Bash", command="cd . && git status && pytest"), slow | {"pathlib"}),
     ]:
         assert (output, loaded & unwanted) == ({}, set())
     asked, _ = answer("Bash", command="rm -rf src")
