@@ -1,5 +1,6 @@
 """Read the code around a finding, so that it can be recognised in another copy of the project."""
 
+import ast
 import os
 import re
 import threading
@@ -27,8 +28,14 @@ _outline_of = lru_cache(maxsize=256)(Outline)
 class FindingContext:
     """One copy of the project: the one at `root`, or with `read`, one that is not on disk."""
 
-    def __init__(self, root: Path, read: Callable[[str], str] | None = None) -> None:
-        self.root = root
+    def __init__(
+        self,
+        root: Path,
+        read: Callable[[str], str] | None = None,
+        parsed: Callable[[str], ast.Module] | None = None,
+    ) -> None:
+        """`parsed` gives the modules, if the caller needs them anyway."""
+        self.root, self._parsed = root, parsed
         self._read = read or (lambda path: read_text(root / path))
         self.outline = cache(self._outline)
         self._resources = cache(lambda path: resources_by_line(path, self._read(path)))
@@ -93,7 +100,7 @@ class FindingContext:
     def _outline(self, path: str | None) -> Outline:
         text = self._read(path) if path else ""
         with _PARSING:  # or each grader's thread would parse it too
-            return _outline_of(text)
+            return Outline(text, self._parsed(path)) if self._parsed and path else _outline_of(text)
 
 
 def _checksums(parts: Iterable[object]) -> list[int]:

@@ -41,7 +41,9 @@ class Evidence:
     def gathered_on(self, plugin: Path) -> Iterator[None]:
         if not self._is_listening:
             # It stays for good, and Python calls a plain function much quicker than a method.
-            sys.addaudithook(lambda event, given: self._running and self._audit(event, given))
+            sys.addaudithook(
+                lambda name, given: self._audit(name, given) if self._running else None
+            )
             self._is_listening = True
         outer, self._running = self._running, plugin
         try:

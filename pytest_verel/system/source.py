@@ -62,12 +62,12 @@ def syntax_error(path: Path) -> SyntaxError | None:
 class Outline:
     """One file's lines, each with its scope and statement. Other languages have lines only."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, tree: ast.Module | None = None) -> None:
         self.lines = text.split("\n")
         #: The qualified name of every function and class.
         self.scopes: set[str] = set()
         self._places: dict[int, tuple[str, ast.stmt]] = {}
-        if module := parse(text):
+        if module := tree or parse(text):
             self._visit(module)
 
     def line(self, number: int) -> str:

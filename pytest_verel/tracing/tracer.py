@@ -53,7 +53,7 @@ class Tracer:
         effects.audit_multiprocessing(patch)
         self._active = True
         # Python calls a plain function much quicker than a method.
-        sys.addaudithook(lambda event, given: event in _EVENTS and self._audit(event, given))
+        sys.addaudithook(lambda name, given: self._audit(name, given) if name in _EVENTS else None)
 
     def stop(self) -> None:
         """An audit hook cannot be removed, and a probe that is left in place does nothing."""

@@ -9,7 +9,6 @@ from importlib import import_module
 
 from pytest_verel.bus.models import Issue
 from pytest_verel.bus.vocabulary import IssueKind
-from pytest_verel.graders.bandit.injection.rating import rated
 from pytest_verel.graders.bandit.output import read_output
 from pytest_verel.graders.bandit.settings import YAML_NAMES, BanditSettings, read_settings
 from pytest_verel.graders.cache import FileResult, ResultCache, hits
@@ -88,6 +87,9 @@ class Bandit(ToolGrader):
     def _rated(
         self, workspace: Workspace, settings: BanditSettings, path: str, issues: list[Issue]
     ) -> list[Issue]:
+        # Late, since the session loads this module only for its suppression comments.
+        from pytest_verel.graders.bandit.injection.rating import rated
+
         text = read_text(workspace.root / path)
 
         def is_silenced(rules: Sequence[str], lines: set[int]) -> bool:

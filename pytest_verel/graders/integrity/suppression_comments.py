@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from pytest_verel.bus.debt import FindingInContext, find_debt
 from pytest_verel.bus.models import Issue
@@ -146,7 +147,8 @@ def _in_comment(
 
 
 def _code(versions: Versions, version: Version) -> FindingContext:
-    return FindingContext(versions.root, lambda path: versions.text(version, path))
+    text, tree = partial(versions.text, version), partial(versions.tree, version)
+    return FindingContext(versions.root, text, tree)
 
 
 def _in_context(code: FindingContext, directive: Directive, rule: str) -> FindingInContext:

@@ -2,22 +2,29 @@
 
 import ast
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from pytest_verel.graders.integrity.declarations import FIELD, assigned_name, declarations
+from pytest_verel.graders.integrity.declarations import (
+    FIELD,
+    Declaration,
+    assigned_name,
+    declarations,
+)
 from pytest_verel.graders.integrity.file_versions import Version, Versions
 from pytest_verel.graders.integrity.typing_names import TypingNames, has_shape_of
 from pytest_verel.system import source
-from pytest_verel.tracing.syntax import Function
+from pytest_verel.tracing.syntax import Function, first_line
 
 _Node = ast.expr | ast.stmt | ast.arg
 #: A line, and a number of bytes into it.
 _Point = tuple[int, int]
 _DISPLAYS = (ast.List, ast.Dict, ast.Set, ast.Tuple, ast.ListComp, ast.DictComp, ast.SetComp)
+_CALLED = re.compile(r"(?<![\w.])[\w.]+(?=[\s)\\]*\()")
 _TYPE_COMMENT = re.compile(rb"\s*#\s*type:\s*(\w+\.)?Any\b")
 
 
@@ -42,14 +49,17 @@ class Erasure:
 
 def only_in(version: Version, versions: Versions) -> list[Erasure]:
     paths = sorted(path for path in versions.changed if path.endswith((".py", ".pyi")))
-    others = Counter(key for path in paths for key, _ in _File(versions, version.other, path).all())
-    found = []
+    others, own = Counter[str](), list[tuple[str, Erasure]]()
     for path in paths:
-        text = versions.text(version, path)
-        for key, erasure in _File(versions, version, path).all():
-            others[key] -= 1
-            if others[key] < 0 and source.parse(undone(text, [erasure])):
-                found.append(erasure)
+        others.update(key for key, _ in _File(versions, version.other, path).all())
+        own += _File(versions, version, path).all()
+    found = []
+    for key, erasure in own:
+        others[key] -= 1
+        if others[key] < 0 and source.parse(
+            undone(versions.text(version, erasure.path), [erasure])
+        ):
+            found.append(erasure)
     return found
 
 
@@ -70,25 +80,40 @@ class _File:
     def __init__(self, versions: Versions, version: Version, path: str) -> None:
         self._path, self._tree = path, versions.tree(version, path)
         self._lines = versions.text(version, path).encode(errors="replace").split(b"\n")
-        self._outline = cache(lambda: source.Outline(versions.text(version, path)))
+        self._text = versions.text(version, path)
         other = versions.tree(version.other, path)
         self._names, self._other_names = (
             TypingNames(versions, v, path) for v in (version, version.other)
         )
-        self._other_types = {key: node for key, node, _ in declarations(other) if node}
+        self._other_types = {key: node for key, node, _ in _declarations(other) if node}
         self._other_imports = [
             n for n in source.all_statements(other) if isinstance(n, ast.Import | ast.ImportFrom)
         ]
 
     def all(self) -> Iterator[tuple[str, Erasure]]:
         """Yield each with a key, which does not depend on its line."""
-        for statement in source.all_statements(self._tree):
+        for statement in self._statements_that_may_cast():
             for call in _calls_in(statement):
                 if erasure := self._cast(call, assigned_name(statement)):
-                    yield f"{self._outline().scope(call.lineno)} {ast.dump(call)}", erasure
-        for key, annotation, node in declarations(self._tree):
+                    yield f"{self._outline.scope(call.lineno)} {ast.dump(call)}", erasure
+        for key, annotation, node in _declarations(self._tree):
             if erasure := self._loosened(key, annotation, node) or self._declared_any(key, node):
                 yield f"{key} {erasure.what}", erasure
+
+    @cached_property
+    def _outline(self) -> source.Outline:
+        return source.Outline(self._text, self._tree)
+
+    def _statements_that_may_cast(self) -> Iterator[ast.stmt]:
+        """A search of the text rules out most, whose many expressions are slow to visit."""
+        called = {*_CALLED.findall(self._text)}
+        names = [name for name in called if name == "getattr" or self._names.may_cast(name)]
+        lines = self._text.split("\n") if names else ()
+        places = [n for n, line in enumerate(lines, 1) if any(name in line for name in names)]
+        for statement in source.all_statements(self._tree) if places else ():
+            after = bisect_left(places, first_line(statement))
+            if places[after:] and places[after] <= _end(statement)[0]:
+                yield statement
 
     def _cast(self, call: ast.Call, name: str) -> Erasure | None:
         match call:
@@ -160,6 +185,12 @@ class _File:
         is_inferred = node.value and not isinstance(node.value, _DISPLAYS)
         has_any = is_inferred and self._names.looseness(node.annotation)
         return bool(has_any) or self._names.is_any(node.annotation)
+
+
+@lru_cache(maxsize=2)
+def _declarations(tree: ast.Module) -> list[Declaration]:
+    """Each version of a file is also the other's other."""
+    return [*declarations(tree)]
 
 
 def _calls_in(statement: ast.stmt) -> Iterable[ast.Call]:

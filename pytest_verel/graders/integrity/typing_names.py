@@ -1,6 +1,7 @@
 """Which names in a module stand for `cast` and `Any`, through imports and aliases."""
 
 import ast
+import re
 from functools import cached_property
 
 from pytest_verel.graders.import_aliases import full_name, imported_names
@@ -12,6 +13,7 @@ _TYPING = ("typing", "typing_extensions")
 _GENERIC = {"list", "dict", "set", "frozenset", "tuple", "type", "callable", "mapping", "sequence"}
 _GENERIC |= {"iterable", "iterator", "collection"}
 _MAX_STEPS = 5
+_DEFINED = re.compile(r"\n(?:def|class) (\w+)")
 
 
 class TypingNames:
@@ -30,6 +32,9 @@ class TypingNames:
     def looseness(self, node: ast.expr) -> int:
         """Count the places in a type that accept anything. `Any` itself is looser than all."""
         return 1000 if self.is_any(node) else self._holes(node)
+
+    def may_cast(self, name: str) -> bool:
+        return name in self._identities or name.endswith("cast") or self._meaning(name) == "cast"
 
     def operand_of_cast(self, call: ast.Call) -> ast.expr | None:
         given = [
@@ -74,9 +79,10 @@ class TypingNames:
             return name
         path = f"/{module.replace('.', '/')}"
         endings = f"{path}.py", f"{path}/__init__.py"
-        if module and (file := next((f for f in self._modules if f"/{f}".endswith(endings)), None)):
-            return TypingNames(self._versions, self._version, file)._resolved(name, steps - 1)
-        return ""
+        file = module and next((f for f in self._modules if f"/{f}".endswith(endings)), None)
+        if not file or name in _DEFINED.findall(self._versions.text(self._version, file)):
+            return ""  # with no need to parse that module
+        return TypingNames(self._versions, self._version, file)._resolved(name, steps - 1)
 
     @cached_property
     def _modules(self) -> list[str]:
