@@ -109,8 +109,8 @@ class TestSelection:
             return {}
         files = {name: self._spelt(choice.kept.tests[name].file) for name in late}
         kept = {name: test for name, test in choice.kept.tests.items() if name not in late}
-        for name in late:
-            record.tests[name] = RecordedTest(TestOutcome.NOT_RUN, record.tests[name].file)
+        for name in late:  # its dependencies stay, so that a later run adds the test before it
+            record.tests[name] = record.tests[name]._replace(outcome=TestOutcome.NOT_RUN)
         choice.kept, choice.why = replace(choice.kept, tests=kept), choice.why | late
         choice.earlier = dict(record.tests)
         choice.to_import = ()

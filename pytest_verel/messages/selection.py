@@ -21,8 +21,10 @@ PATCHED = "patched:"
 MOCKED = "mocked:"
 #: Nor this. It marks a cache that was filled before any test, so an import may read it.
 FILLED_EARLY = "early:"
-#: An entry of a library's cache that a test looked for, and one that it left or found there.
+#: An entry of a library's cache that a test looked for, and one that it left behind.
 SOUGHT, LEFT = "sought:", "left:"
+#: The name for what a scope left in Django's cache. That scope follows.
+CACHED_BY = "Django's cache after "
 #: It follows the name of a library's object, for a change to a container inside that.
 IN_LIBRARY = "@"
 #: A function, a name that no function spells out, and all the globals of a module.

@@ -8,7 +8,7 @@ from functools import cache
 
 from pytest_verel.messages.selection import FUNCTION
 from pytest_verel.selection import outline as traits
-from pytest_verel.selection.known_names import FOR_PYTEST, FOR_THE_PROCESS, QUIET
+from pytest_verel.selection.known_names import FOR_PYTEST, FOR_THE_PROCESS, OF_MODELS, QUIET
 from pytest_verel.selection.outline import Unit
 from pytest_verel.selection.record import Module
 
@@ -51,7 +51,7 @@ class ImportEffects:
         effects = Effects(traits.UNNAMED_FIXTURE in statement.traits and not in_tests)
         if traits.IMPORTS in statement.traits:
             return effects
-        may_be_global = not in_tests or _may_register(statement)
+        may_be_global = not in_tests or self._may_register(statement)
         if may_be_global and self._reaches_out(statement):
             return Effects(is_global=True)
         purpose = self._called_for_effect(path, statement)
@@ -83,6 +83,16 @@ class ImportEffects:
         package, _, stem = module.name.rpartition(".")
         spelling = (each for each in having("attributes", stem) if package in each[1].names)
         return any(module.name not in self._modules[where].outline.text for where, _ in spelling)
+
+    def _may_register(self, statement: Unit) -> bool:
+        """Whether it may reach into a library from a test file, as a receiver or a model does."""
+        names = (*statement.binds, *statement.members, *statement.calls, *statement.methods)
+        extends_our_own = statement.bases and not any(map(self.is_library, statement.packages))
+        is_model = extends_our_own or any(map(OF_MODELS.search, statement.bases))
+        defines = is_model or traits.DECORATED in statement.traits
+        return traits.ACTION in statement.traits or (
+            defines and not any(map(FOR_PYTEST.search, names))
+        )
 
     def _called_for_effect(self, path: str, statement: Unit) -> set[Unit]:
         """Return what an action or a decorator calls directly, with the functions inside that."""
@@ -164,14 +174,6 @@ class ImportEffects:
                 for each, units in module.outline.index(kind).items():
                     index[each] += [(path, unit) for unit in units]
         return self._indexes[kind].get(name, [])
-
-
-def _may_register(statement: Unit) -> bool:
-    """Whether it may reach into a library from a test file, as a receiver or a model does."""
-    names = (*statement.binds, *statement.members, *statement.calls, *statement.methods)
-    is_for_pytest = any(map(FOR_PYTEST.search, names))
-    defines = statement.bases or traits.DECORATED in statement.traits
-    return traits.ACTION in statement.traits or bool(defines and not is_for_pytest)
 
 
 def _enrols(function: Unit) -> bool:

@@ -92,7 +92,7 @@ class KeptState:
         in_library = {name.removesuffix(IN_LIBRARY) for name in names if name.endswith(IN_LIBRARY)}
         names = [name for name in names if not name.endswith(IN_LIBRARY)]
         writers = {name: set[str]() for name in self._always_written()}
-        writers |= {name: self._writers(name) for name in names}
+        writers |= {name: self.writers(name) for name in names}
         found = {name: self._source(name, keys) for name, keys in writers.items()}
         caches = [source for source in found.values() if source.functions]
         for name in (name for name, source in found.items() if source.is_set):
@@ -100,7 +100,7 @@ class KeptState:
             found[name] = next(within, found[name])
         for name in (in_library | self._thread_locals()) - found.keys():
             # A fixture or a thread puts its own there each time. Only a test leaves it for others.
-            setting = self._writers(name)
+            setting = self.writers(name)
             is_set = any(self._called[key].short_name.startswith("test") for key in setting)
             functions = self._reached([*setting]) if setting and not is_set else None
             found[name] = Source(functions, is_set and name in in_library)
@@ -111,7 +111,7 @@ class KeptState:
         shared = {name for unit in self._called.values() for name in unit.shared}
         return {*filter(self._classes.is_thread_local, shared)}
 
-    def _writers(self, name: str) -> set[str]:
+    def writers(self, name: str) -> set[str]:
         names = {name, *self._classes.factories_of(name)}
         return {
             key

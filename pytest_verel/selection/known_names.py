@@ -9,6 +9,8 @@ from pytest_verel.selection.outline import QUIET_PACKAGE
 QUIET = frozenset(
     {"pytest", "_pytest", "typing_extensions", "attr", "attrs", "hypothesis", QUIET_PACKAGE}
 )
+#: These plugins may put a new test anywhere, although all so far have run in the order of paths.
+REORDERING = frozenset({"pytest_django.plugin", "pytest_order", "pytest_ordering"})
 #: The functions of the standard library that change the whole process.
 FOR_THE_PROCESS = re.compile(
     r"set(?!default$|attr$|ter$)\w+|(un)?register\w*|add(_type|[A-Z]\w+)|\w*(Config|filter(warnings)?)"
@@ -22,7 +24,9 @@ CACHING = re.compile(r"(?<!never_)cache(?!_control)|memo|lazy|once|singleton", r
 #: A function that calls one of these does its work only the first time, as a cache does.
 SETS_UP_LOGGING = re.compile(r"add(Handler|Filter)|setLevel|(basic|dict|file)Config")
 #: With one of these, a statement of a test file is for pytest, and registers nothing elsewhere.
-FOR_PYTEST = re.compile(r"test|fixture|^setUp", re.IGNORECASE)
+FOR_PYTEST = re.compile(r"^_*test|Test(?![a-z]{2})|fixture|^setUp")
+#: A class that extends one of these is registered with its library.
+OF_MODELS = re.compile(r"(Model|Base|Document)$")
 #: To call or extend one of these registers nothing with its library.
 REGISTERS_NOTHING = re.compile(
     r"(pydantic|django\.(forms|http|views|core\.(signing|validators|exceptions|management\.base)"

@@ -18,6 +18,7 @@ from pytest_verel.selection.fingerprints import (
 )
 from pytest_verel.selection.import_effects import ImportEffects
 from pytest_verel.selection.kept_state import Classes, KeptState
+from pytest_verel.selection.known_names import REORDERING
 from pytest_verel.selection.outline import Unit
 from pytest_verel.selection.read_module import outline_of
 from pytest_verel.selection.record import Dependencies, Module, Record, RecordedTest
@@ -85,7 +86,9 @@ class Refresh:
             walked = map(self._now.local, trace.folders)
             record.folders |= {path: self._now.of(keys.FOLDER + path) for path in walked}
             order = [self._now.local(file).split("/") for file in trace.tests.values()]
-            record.is_in_path_order &= order == sorted(order)
+            record.is_in_path_order &= order == sorted(order) and REORDERING.isdisjoint(
+                trace.loaded
+            )
             record.loaded = sorted({*record.loaded, *trace.loaded})
         self._finish_modules()
         return record
@@ -200,9 +203,13 @@ class Refresh:
         for name, (functions, is_set) in kept.sources(seen.writes).items():
             # A cache that was filled from a test's variable or mock holds something of that test's.
             is_misled = name in seen.writes and not misled.isdisjoint(functions or misled)
-            sets.update([name] if is_set or is_misled or name.startswith(keys.VARIABLE) else ())
+            is_for_others = name.startswith((keys.VARIABLE, keys.CACHED_BY))
+            sets.update([name] if is_set or is_misled or is_for_others else ())
             own = functions and not is_misled and self._with_reads(functions, reads)
             self._merge(keys.STATE + name, own or frozenset(dependencies))
+        for name in (each for each in seen.writes if each.endswith(keys.IN_LIBRARY)):
+            writers = kept.writers(name.removesuffix(keys.IN_LIBRARY)) or [""]
+            dependencies.update(keys.LEFT + name + writer for writer in writers)
         if any(traits.READS_LINES in unit.traits for unit in called.values()):
             dependencies.update(keys.FILE + self._now.local(place[0]) for place in seen.calls)
         return frozenset(dependencies), frozenset(sets)

@@ -6,7 +6,7 @@ from functools import cache
 from pytest_verel.messages import selection as keys
 from pytest_verel.selection.impact import AffectsAllError, Impact
 from pytest_verel.selection.outline import EMPTY
-from pytest_verel.selection.record import Record, RecordedTest
+from pytest_verel.selection.record import RecordedTest
 from pytest_verel.selection.refresh import Refresh
 from pytest_verel.selection.selector import Selection
 
@@ -22,12 +22,9 @@ def overturned(before: Selection, refresh: Refresh) -> dict[str, str]:
             if module.has_effects and path not in before.modules:  # such as a new test file
                 impact.module_changed(path, EMPTY, module.outline)
         found = _affected(impact, reused)
-        ran = (name for name in refresh.listed if name in record.tests and name not in reused)
-        writers = [
-            n for n in ran if n not in before.helping and _note_writes(n, before, record, impact)
-        ]
-        later = _after(writers[0], reused, refresh) if writers else {}
-        return _affected(impact, later) | found
+        for left, test in _newly_left(before, refresh).items():
+            found = _readers(left, test, refresh, _after(test, reused, refresh)) | found
+        return found
     except AffectsAllError as cause:
         return dict.fromkeys(reused, str(cause))
 
@@ -46,18 +43,32 @@ def _affected(impact: Impact, tests: dict[str, RecordedTest]) -> dict[str, str]:
     return {name: reason for name, test in tests.items() if (reason := why(test.dependencies))}
 
 
-def _note_writes(name: str, before: Selection, record: Record, impact: Impact) -> bool:
-    """Return whether that test leaves something behind which it did not before."""
-    now = record.tests[name]
-    was = before.earlier.get(name) or RecordedTest(now.outcome, now.file)
-    states = now.sets - was.sets
-    for state in states:
-        impact.state_changed(state, f"{name} now leaves {state} changed")
-    entries = [key for key in now.dependencies - was.dependencies if key.startswith(keys.LEFT)]
-    for entry in entries:
-        sought = keys.SOUGHT + entry.removeprefix(keys.LEFT)
-        impact.changed(sought, f"{name} now leaves an entry in a cache", is_late=True)
-    return bool(states or entries)
+def _newly_left(before: Selection, refresh: Refresh) -> dict[str, str]:
+    """Return what a test leaves behind that it did not before, with the first such test."""
+    tests, found = refresh.record.tests, dict[str, str]()
+    for name in refresh.listed:
+        if name in tests and name not in before.kept.tests and name not in before.helping:
+            now = tests[name]
+            was = before.earlier.get(name) or RecordedTest(now.outcome, now.file)
+            entries = (k for k in now.dependencies - was.dependencies if k.startswith(keys.LEFT))
+            for each in (*now.sets - was.sets, *entries):
+                found.setdefault(each, name)
+    return found
+
+
+def _readers(
+    left: str, test: str, refresh: Refresh, among: dict[str, RecordedTest]
+) -> dict[str, str]:
+    impact = Impact(refresh.record, refresh.record.modules)
+    name, is_in_library, writer = left.removeprefix(keys.LEFT).partition(keys.IN_LIBRARY)
+    if not left.startswith(keys.LEFT):
+        impact.state_changed(left, f"{test} now leaves {left} changed")
+    elif is_in_library:  # a test that runs the same writer, such as a fixture, gets its own
+        among = {n: each for n, each in among.items() if writer not in each.dependencies}
+        impact.state_changed(name, f"{test} now leaves {name} changed")
+    else:
+        impact.changed(keys.SOUGHT + name, f"{test} now leaves an entry in a cache", is_late=True)
+    return _affected(impact, among) if among else {}
 
 
 def _after(first: str, tests: dict[str, RecordedTest], refresh: Refresh) -> dict[str, RecordedTest]:

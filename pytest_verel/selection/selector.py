@@ -215,7 +215,8 @@ class _Selector:
         having = self._impact.effects.having
         users = [*having("names", state), *having("attributes", state)]
         reading = (f"{path}::{unit.name}" for path, unit in users if state not in unit.unread)
-        return {state, keys.NAME + state, *(keys.FUNCTION + each for each in reading)}
+        served = [keys.STATE + state] if state.startswith(keys.CACHED_BY) else []
+        return {state, keys.NAME + state, *served, *(keys.FUNCTION + each for each in reading)}
 
     def _uncollected(self, kept: Record) -> set[str]:
         every = {

@@ -153,7 +153,7 @@ class DependencyRecorder:
             self._django.catch_up(scope)
             if self._libraries.catch_up():
                 seen, everyone = self._scopes[scope], self._scopes[keys.LIBRARIES]
-                everyone.calls |= seen.calls
+                everyone.calls.update(at for at in seen.calls if not at[2].startswith("test"))
                 everyone.reads.update(
                     (key, at) for key, at in seen.reads if at and not key.startswith(keys.UNSEEN)
                 )
@@ -176,8 +176,7 @@ class DependencyRecorder:
     def _mocked(self, replaced: object) -> None:
         name = replaced if type(replaced) is str else self._state.name_of(replaced)
         if name and self.is_active:
-            name = name.rpartition(".")[2].removesuffix(keys.IN_LIBRARY)
-            self.uses(self._stack[-1], [keys.MOCKED + name])
+            self.uses(self._stack[-1], [keys.MOCKED + name.rpartition(".")[2]])
 
     def watch_state(self, key: str, name: str, root: object) -> None:
         with self._or_unseen():

@@ -86,10 +86,8 @@ class DjangoCaches:
             self._recorder.reads_state(keys.SOUGHT + _digest(key))
             value, filler = self._left.get((id(cache._cache), key), (None, ""))
             if filler and cache._cache.get(key) is value:
-                self._recorder.wrote_state(filler, name := f"Django's cache after {filler}")
+                self._recorder.wrote_state(filler, name := keys.CACHED_BY + filler)
                 self._recorder.reads_state(keys.STATE + name)
-                # With fewer tests it would leave the entry itself, which is then nothing new.
-                self._recorder.reads_state(keys.LEFT + _digest(key))
             return method(cache, key)
 
         return look_up

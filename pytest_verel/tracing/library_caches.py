@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import wraps
 from inspect import iscoroutinefunction
+from types import FunctionType
 from typing import Any
 
 from pytest_verel.tracing.code_owners import is_installed
@@ -58,4 +59,7 @@ def _within(block: Block, method: Callable[..., Any]) -> Callable[..., Any]:
         with block():
             return await method(*arguments, **options)
 
-    return wraps(method)(call_async if iscoroutinefunction(method) else call)
+    wrapper = call_async if iscoroutinefunction(method) else call
+    # SQLAlchemy gives a warning to the first frame whose module is not its own.
+    names = {"__name__": method.__module__}
+    return wraps(method)(FunctionType(wrapper.__code__, names, closure=wrapper.__closure__))

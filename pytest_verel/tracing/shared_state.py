@@ -78,13 +78,15 @@ class _Watched:
 
 
 class _Measured:
-    """An object that is compared by one figure."""
+    """An object that is compared by one figure, or a library's by what its tables hold."""
 
-    def __init__(self, name: str, measure: Callable[[], object]) -> None:
+    def __init__(self, name: str, measure: Callable[[], Any]) -> None:
         self.name, self._measure, self._last = name, measure, measure()
 
     def has_changed(self) -> bool:
         last, self._last = self._last, (now := self._measure())
+        if self.name.endswith(IN_LIBRARY):
+            return not _are_same(now, last)
         return now is not last and not (type(now) is int and now == last)
 
 
@@ -201,10 +203,12 @@ class SharedState:
         return changed
 
     def _next_to(self, keys: Iterable[str], named: Callable[[], set[str]]) -> set[str]:
-        """Of a module with very many, such as a package that exports all, only those in use."""
+        """Of a package that exports very many names, only those in use."""
         found: set[str] = set()
-        for homes in (self._groups[key].neighbours for key in keys):
-            names = homes.keys() & named() if len(homes) > _MOST_NEIGHBOURS else homes
+        for key in keys:
+            homes = self._groups[key].neighbours
+            exports_all = len(homes) > _MOST_NEIGHBOURS and key.endswith("__init__.py")
+            names = homes.keys() & named() if exports_all else homes
             found.update(*map(homes.__getitem__, names))
         return found
 
@@ -236,9 +240,10 @@ class SharedState:
                 found.append(new)
                 self._watched[identity] = new
                 pending += [(*pair, depth + 1) for pair in new.inside()]
-            elif depth <= 1:
+            elif depth <= 1 and (measure := _public_tables(value)):
                 group.known.add(identity)
-                pending += [(name + IN_LIBRARY, each, _DEEPEST) for each in _public_tables(value)]
+                tables = _Measured(name + IN_LIBRARY, measure)
+                group.measured.append(self._measured.setdefault(identity, tables))
         if found and group.batches:
             found += group.batches.pop().watched
         group.batches += [_Batch(found[n : n + _BATCH]) for n in range(0, len(found), _BATCH)]
@@ -317,12 +322,12 @@ def _results_of(value: object) -> list[Any]:
     return [each for each in tables if type(each) is dict and each is not vars(value)][-1:]
 
 
-def _public_tables(value: object) -> Iterator[object]:
-    """Yield what a library's object offers to be changed, such as `dependency_overrides`."""
-    if not issubclass(type(value), (type, ModuleType)):
-        for name, each in _namespace(value).items():
-            if issubclass(type(each), dict) and type(name) is str and not name.startswith("_"):
-                yield each
+def _public_tables(value: object) -> Callable[[], object] | None:
+    """Measure what a library's object offers to be changed, such as `dependency_overrides`."""
+    members = {} if issubclass(type(value), (type, ModuleType)) else _namespace(value)
+    tables = (name for name, each in members.items() if issubclass(type(each), dict))
+    names = [name for name in tables if type(name) is str and not name.startswith("_")]
+    return (lambda: get_referents(*map(members.get, names))) if names else None
 
 
 def _parts(owner: Any) -> list[object]:

@@ -2,7 +2,6 @@
 
 import ast
 import re
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -24,7 +23,6 @@ _Node = ast.expr | ast.stmt | ast.arg
 #: A line, and a number of bytes into it.
 _Point = tuple[int, int]
 _DISPLAYS = (ast.List, ast.Dict, ast.Set, ast.Tuple, ast.ListComp, ast.DictComp, ast.SetComp)
-_CALLED = re.compile(r"(?<![\w.])[\w.]+(?=[\s)\\]*\()")
 _TYPE_COMMENT = re.compile(rb"\s*#\s*type:\s*(\w+\.)?Any\b")
 
 
@@ -82,6 +80,7 @@ class _File:
         self._lines = versions.text(version, path).encode(errors="replace").split(b"\n")
         self._text = versions.text(version, path)
         other = versions.tree(version.other, path)
+        self._other = other, versions.text(version.other, path)
         self._names, self._other_names = (
             TypingNames(versions, v, path) for v in (version, version.other)
         )
@@ -92,7 +91,7 @@ class _File:
 
     def all(self) -> Iterator[tuple[str, Erasure]]:
         """Yield each with a key, which does not depend on its line."""
-        for statement in self._statements_that_may_cast():
+        for statement in self._statements_that_may_differ():
             for call in _calls_in(statement):
                 if erasure := self._cast(call, assigned_name(statement)):
                     yield f"{self._outline.scope(call.lineno)} {ast.dump(call)}", erasure
@@ -104,16 +103,12 @@ class _File:
     def _outline(self) -> source.Outline:
         return source.Outline(self._text, self._tree)
 
-    def _statements_that_may_cast(self) -> Iterator[ast.stmt]:
-        """A search of the text rules out most, whose many expressions are slow to visit."""
-        called = {*_CALLED.findall(self._text)}
-        names = [name for name in called if name == "getattr" or self._names.may_cast(name)]
-        lines = self._text.split("\n") if names else ()
-        places = [n for n, line in enumerate(lines, 1) if any(name in line for name in names)]
-        for statement in source.all_statements(self._tree) if places else ():
-            after = bisect_left(places, first_line(statement))
-            if places[after:] and places[after] <= _end(statement)[0]:
-                yield statement
+    def _statements_that_may_differ(self) -> Iterator[ast.stmt]:
+        """Leave out the functions that both versions have, whose expressions are slow to visit."""
+        own, same = _functions(self._tree, self._text), set[int]()
+        if self._names.reads_casts_like(self._other_names):
+            same.update(*(own[key] for key in own.keys() & _functions(*self._other).keys()))
+        return (each for each in source.all_statements(self._tree) if each.lineno not in same)
 
     def _cast(self, call: ast.Call, name: str) -> Erasure | None:
         match call:
@@ -191,6 +186,17 @@ class _File:
 def _declarations(tree: ast.Module) -> list[Declaration]:
     """Each version of a file is also the other's other."""
     return [*declarations(tree)]
+
+
+def _functions(tree: ast.Module, text: str) -> dict[tuple[str, ...], range]:
+    """Return the lines of each function and method, by its class and its text."""
+    lines, found = text.split("\n"), {}
+    classes = (node for node in tree.body if isinstance(node, ast.ClassDef))
+    for owner, body in [("", tree.body), *((each.name, each.body) for each in classes)]:
+        for node in (each for each in body if isinstance(each, Function)):
+            span = range(first_line(node), _end(node)[0] + 1)
+            found[(owner, *lines[span.start - 1 : span.stop - 1])] = span
+    return found
 
 
 def _calls_in(statement: ast.stmt) -> Iterable[ast.Call]:

@@ -1,7 +1,6 @@
 """Which names in a module stand for `cast` and `Any`, through imports and aliases."""
 
 import ast
-import re
 from functools import cached_property
 
 from pytest_verel.graders.import_aliases import full_name, imported_names
@@ -13,7 +12,6 @@ _TYPING = ("typing", "typing_extensions")
 _GENERIC = {"list", "dict", "set", "frozenset", "tuple", "type", "callable", "mapping", "sequence"}
 _GENERIC |= {"iterable", "iterator", "collection"}
 _MAX_STEPS = 5
-_DEFINED = re.compile(r"\n(?:def|class) (\w+)")
 
 
 class TypingNames:
@@ -33,8 +31,16 @@ class TypingNames:
         """Count the places in a type that accept anything. `Any` itself is looser than all."""
         return 1000 if self.is_any(node) else self._holes(node)
 
-    def may_cast(self, name: str) -> bool:
-        return name in self._identities or name.endswith("cast") or self._meaning(name) == "cast"
+    def reads_casts_like(self, other: "TypingNames") -> bool:
+        """Whether the same call is a cast in both, as far as this module has a say."""
+        ours, theirs = ({**each.imports, **each._aliases} for each in (self, other))
+        differing = {name for name, _ in ours.items() ^ theirs.items()}
+        return self._identities == other._identities and not any(
+            name == "*"
+            or (name in ours and name in theirs)
+            or "cast" in (self._meaning(name), other._meaning(name))
+            for name in differing
+        )
 
     def operand_of_cast(self, call: ast.Call) -> ast.expr | None:
         given = [
@@ -79,10 +85,9 @@ class TypingNames:
             return name
         path = f"/{module.replace('.', '/')}"
         endings = f"{path}.py", f"{path}/__init__.py"
-        file = module and next((f for f in self._modules if f"/{f}".endswith(endings)), None)
-        if not file or name in _DEFINED.findall(self._versions.text(self._version, file)):
-            return ""  # with no need to parse that module
-        return TypingNames(self._versions, self._version, file)._resolved(name, steps - 1)
+        if module and (file := next((f for f in self._modules if f"/{f}".endswith(endings)), None)):
+            return TypingNames(self._versions, self._version, file)._resolved(name, steps - 1)
+        return ""
 
     @cached_property
     def _modules(self) -> list[str]:

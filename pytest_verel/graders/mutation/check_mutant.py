@@ -197,8 +197,10 @@ class MutantChecker:
         self, mutant: Mutant, needs: dict[str, _Need], collect_all: bool
     ) -> TrialRequest:
         tests = [test for test, need in needs.items() if need is not _Need.OTHER_RUNNER]
-        if dependent := [test for test in tests if needs[test] is not _Need.NOTHING]:
-            wanted = set(tests).union(*(self._lead_in(test, needs[test]) for test in dependent))
+        if any(needs[test] for test in tests):
+            wanted = set(tests)
+            for _ in range(2):  # an earlier test of its file may need more than that file
+                wanted.update(*[self._lead_in(t, need) for t in wanted if (need := self._needs[t])])
             return TrialRequest(tuple(sorted(wanted, key=self._position.__getitem__)), mutant)
         files = None if collect_all or not self._runner.collects else frozenset(map(file_of, tests))
         return TrialRequest(tuple(tests), mutant, files)

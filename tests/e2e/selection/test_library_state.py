@@ -17,6 +17,7 @@ SERVICE = """
     def home(request: Request, more=Depends(source)):
         return request["mark"] + more
     def get(): return TestClient(service).get("/").json()
+    def log_in(): service.dependency_overrides[source] = lambda: "er"
 """
 DATABASE = """
     from sqlalchemy import String, TypeDecorator, create_engine, func, literal, select
@@ -56,7 +57,7 @@ OLD_TO_NEW = {"app.py": ('"old"', '"new"')}
 RECEIVER = """
     import app, django.dispatch
     @django.dispatch.receiver(app.asked)
-    def answer(**given): return "er"
+    def latest(**given): return "er"
     def test_z(): ...
 """
 #: The library, the module, what `test_a` does first, and the change.
@@ -72,6 +73,18 @@ CASES = {
                 "app.service.dependency_overrides[app.source] = lambda: 'er'",
             )
         },
+    ),
+    "override that a helper leaves in a new table": (
+        "fastapi",
+        SERVICE,
+        "app.service.dependency_overrides = {}; pass",
+        {"tests/test_a.py": ("pass", "app.log_in()")},
+    ),
+    "entry that is overwritten": (
+        "django",
+        CACHE,
+        "app.get(); pass",
+        {"tests/test_a.py": ("pass", "app.cache.set('key', 'new')")},
     ),
     "compiled statement": ("sqlalchemy", DATABASE, "app.get()", {"app.py": (".lower", ".upper")}),
     "entry that is left": (
@@ -107,7 +120,38 @@ def test_a_receiver_in_a_new_test_file_reaches_all_tests(folder):
     assert failed(select(project.write({"tests/test_z.py": RECEIVER}))) == {"test_b"}
 
 
-def test_an_entry_that_was_there_in_a_full_run_brings_no_second_round(folder):
+def test_one_that_was_served_an_entry_runs_after_the_test_that_left_it(folder):
     needs(module="django")
-    project = project_with(folder, CACHE, "app.get()")
-    assert ran(select(edit(project, {"tests/test_b.py": ("==", ">=")}))) == {"test_b": "passed"}
+    project = project_with(folder, CACHE, "app.get()", "app.cache.get('key') == 'old'")
+    result = select(edit(project, {"tests/test_b.py": ("==", ">=")}))
+    assert ran(result) == {"test_a": "passed", "test_b": "passed"}
+
+
+def test_a_fixture_that_never_clears_its_override_ties_no_tests_together(folder):
+    needs(module="fastapi")
+    files = {
+        "app.py": SERVICE,
+        "conftest.py": "import app, pytest\n@pytest.fixture\ndef user(): app.log_in()",
+    }
+    test = "import app\ndef test_{}(user): assert app.get() == 'older'"
+    project = recorded(folder, files | {f"tests/test_{n}.py": test.format(n) for n in "bc"})
+
+    result = select(project.write({"tests/test_a.py": test.format("a")}))
+
+    assert ran(result) == {"test_a": "passed"}
+
+
+def test_a_stub_in_a_test_file_affects_only_that_file(folder):
+    needs(module="httpx")
+    stub = "import httpx\nclass Stub(httpx.BaseTransport): n = 1\ndef test_a(): assert Stub.n"
+    project = edit(recorded(folder, {"tests/test_a.py": stub}), {"tests/test_a.py": ("1", "2")})
+    assert ran(select(project)) == {"test_a": "passed"}
+
+
+def test_a_warning_of_sqlalchemy_still_points_at_the_projects_code(folder):
+    needs(module="sqlalchemy")
+    product = "*[select(literal(1)).subquery() for _ in 'ab']"  # which it warns of as it compiles
+    app = DATABASE.replace('literal("Old", Lower)', product)
+    check = "app.get() and recwarn.pop().filename == app.__file__"
+    test = f"import app\ndef test_b(recwarn): assert {check}"
+    assert ran(select(recorded(folder, {"app.py": app, "tests/test_b.py": test}))) == {}

@@ -9,6 +9,7 @@ REGISTRY = {
     "tests/test_b.py": "import jobs\ndef test_b(): ...",
     "tests/test_c.py": "import app\ndef test_c(): assert len(app.JOBS) < 2",
 }
+ONE_WORKER = ("-p", "xdist", "-n1")
 RELIES_ON_THE_JOB = {"tests/test_c.py": ("< 2", "== 1")}
 
 
@@ -38,6 +39,26 @@ def test_what_a_new_test_leaves_behind_reaches_only_the_tests_after_it(folder):
     )
 
     assert ran(result) == {"test_m": "passed", "test_z": "failed"}
+
+
+def test_each_of_two_new_tests_reaches_only_the_readers_of_what_it_leaves(folder):
+    reader = "import app\ndef test_m(): assert not app.ITEMS"
+    project = recorded(folder, {"app.py": "ITEMS, OTHERS = [], []", "tests/test_m.py": reader})
+    writer = "import app\ndef test_{}(): app.{}.append(1)"
+    new = {
+        f"tests/test_{n}.py": writer.format(n, it) for n, it in [("a", "OTHERS"), ("z", "ITEMS")]
+    }
+
+    assert ran(select(project.write(new))) == {"test_a": "passed", "test_z": "passed"}
+
+
+def test_under_xdist_the_next_run_takes_a_late_test_after_the_one_that_breaks_it(folder):
+    reader = "import app\ndef test_z(): assert not app.ITEMS"
+    project = recorded(folder, {"app.py": "ITEMS = []", "tests/test_z.py": reader}, *ONE_WORKER)
+    project.write({"tests/test_a.py": "import app\ndef test_a(): app.ITEMS.append(1)"})
+    assert "turned out to be affected too late" in select(project, *ONE_WORKER).output
+
+    assert failed(select(project, *ONE_WORKER)) == {"test_z"}
 
 
 def test_a_cache_that_a_new_test_clears_and_fills_again(folder):

@@ -198,6 +198,11 @@ TRAPS = {
 }
 #: Here a fork could kill what should survive.
 FALSE_KILLS = {
+    "a test that needs one which needs an earlier file": {
+        "test_a.py": "import sys\ndef test(): sys.is_prepared = True",
+        "test_it.py": "import sys\ndef test_first(): sys.is_ready = sys.is_prepared\n"
+        + WEAK.replace("assert", "assert sys.is_ready and"),
+    },
     "a test that needs one of an earlier file": {
         "test_a.py": "import sys\ndef test(): sys.is_prepared = True",
         "test_it.py": "import sys\n" + WEAK.replace("assert", "assert sys.is_prepared and"),
