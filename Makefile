@@ -2,7 +2,7 @@ PYTHON ?= python3
 # One more than the cores, since a test often waits for a process.
 WORKERS = -n $(shell $(PYTHON) -c 'import os; print(os.cpu_count() + 1)') --dist worksteal
 
-.PHONY: demo test test-quick test-on fuzz bench benchmark history hidden_bugs repairs adoption selection scanners format hooks clean
+.PHONY: demo test test-quick test-on fuzz bench benchmark history no_harm hidden_bugs repairs adoption selection scanners format hooks clean
 
 # The others are heal, gateway, memory, fleet and registry: make demo DEMO=heal
 DEMO = demo
@@ -44,10 +44,11 @@ bench benchmark: .venv-bench/installed
 # With OPTIONS=--no-timing it only counts the blocks, which is quicker.
 # It also takes clones of the projects in benchmarks/applications.toml, in about as long.
 # hidden_bugs and repairs take the same clones, and some minutes.
+# no_harm takes clones of djangopackages and full-stack-fastapi-template, and half an hour.
 # For adoption, name clones of the projects in benchmarks/adopters.toml.
 # selection takes any clones, with OPTIONS such as --rounds=3, --commits=40 or --mutants=1000.
 # scanners takes clones of bridgecrewio/terragoat and madhuakula/kubernetes-goat.
-history hidden_bugs repairs adoption selection scanners: .venv-bench/installed
+history no_harm hidden_bugs repairs adoption selection scanners: .venv-bench/installed
 	.venv-bench/bin/python benchmarks/$@.py $(CLONES) $(OPTIONS)
 
 format: .venv/installed

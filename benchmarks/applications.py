@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
 import tomllib
 from offline import offline
@@ -23,7 +24,7 @@ COMMITS = 25
 KEPT = HOME / "applications"
 SETTINGS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 _BIN = KEPT / "bin"
-_UV = _BIN / "uv"
+_UV = find_uv_bin()
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,10 @@ class Application:
     def name(self) -> str:
         return self.clone.name
 
+    @property
+    def checkout(self) -> Path:
+        return KEPT / self.name / "checkout"
+
     def commits(self) -> list[str]:
         """Newest first."""
         log = ["log", "--first-parent", "--format=%H", f"-{COMMITS}", self.last, "--"]
@@ -58,29 +63,39 @@ class Application:
 
     def gate(self, commit: str, version: str) -> None:
         """Keep the gate's answer for that commit, even if that is an error."""
-        root = self._check_out(commit)
-        project, environment = root / self.folder, self._install(root)
-        env = os.environ | self.variables
-        env["PATH"] = os.pathsep.join([str(environment / "bin"), str(_BIN), env["PATH"]])
-        env |= {"VIRTUAL_ENV": str(environment), "XDG_CONFIG_HOME": str(KEPT)}
-        env["KF_RULE_CACHE_DIR"] = str(KEPT / "secret-rules")
-        env.pop("PYTHONDONTWRITEBYTECODE", None)
+        environment = self._install(self.check_out(commit))
+        caches = {"XDG_CONFIG_HOME": str(KEPT), "KF_RULE_CACHE_DIR": str(KEPT / "secret-rules")}
         check = f"verel check --stage=pre-merge --base={commit}~ -- {self.pytest}"
         started = time.perf_counter()
-        with self.kept(commit).with_suffix(".log").open("w") as log:
-            command = offline(f"{self.prepare} && {check}", self.database)
-            subprocess.run(command, cwd=project, env=env, stdout=log, stderr=subprocess.STDOUT)
+        report = self.run(check, environment, caches, self.kept(commit).with_suffix(".log"))
         seconds = round(time.perf_counter() - started)
-        written = project / ".verel" / "report.json"
-        report = json.loads(written.read_text()) if written.exists() else None
         self.kept(commit).write_text(
             json.dumps({"gate": version, "seconds": seconds, "report": report})
         )
         said = report["verdict"] if report else "no verdict"
         print(f"  {self.name} {commit}: {said}, {seconds} s\n", end="", flush=True)
 
-    def _check_out(self, commit: str) -> Path:
-        root = KEPT / self.name / "checkout"
+    def run(
+        self, command: str, environment: Path, variables: dict[str, str], log: Path
+    ) -> dict[str, Any] | None:
+        """Run it in the checkout, with a new database. Returns the gate's report, if any."""
+        project, env = self.checkout / self.folder, os.environ | self.variables | variables
+        env["PATH"] = os.pathsep.join([str(environment / "bin"), str(_BIN), env["PATH"]])
+        env["VIRTUAL_ENV"] = str(environment)
+        env.pop("PYTHONDONTWRITEBYTECODE", None)
+        with log.open("w") as output:
+            line = offline(f"{self.prepare} && {command}", self.database)
+            subprocess.run(line, cwd=project, env=env, stdout=output, stderr=subprocess.STDOUT)
+        written = project / ".verel" / "report.json"
+        return json.loads(written.read_text()) if written.exists() else None
+
+    def with_the_gate(self, commit: str) -> Path:
+        """Return that commit's environment, with the gate in it and not apart."""
+        gate = ["--reinstall-package=pytest-verel", "--compile-bytecode", str(REPOSITORY)]
+        return self._install(self.check_out(commit), *gate)
+
+    def check_out(self, commit: str) -> Path:
+        root = self.checkout
         if not root.exists():
             root.parent.mkdir(parents=True, exist_ok=True)
             quietly(["git", "clone", self.clone, root], root.parent)
@@ -88,7 +103,7 @@ class Application:
         _git(root, "clean", "-dfx")
         return root
 
-    def _install(self, root: Path) -> Path:
+    def _install(self, root: Path, *more: str) -> Path:
         """uv changes only the packages in which this commit differs from the one before."""
         project, named = root / self.folder, root / ".python-version"
         python = named.read_text().strip() if named.exists() else self.python
@@ -102,7 +117,7 @@ class Application:
             sync = f"sync --active --frozen --no-install-workspace --python={python} {self.sync}"
             quietly([*uv, *sync.split()], project)
         # The gate refuses an older pytest, so a team that adopts it takes this step too.
-        quietly([*uv, "pip", "install", "pytest>=8"], KEPT)
+        quietly([*uv, "pip", "install", "pytest>=8", *more], KEPT)
         # The project is never built. This is how an editable install would find its code.
         [packages] = environment.glob("lib/python*/site-packages")
         (packages / "project.pth").write_text(f"{project.resolve()}\n")
@@ -133,8 +148,8 @@ def gate_all(applications: list[Application], only: list[str], *, again: bool) -
 def _install_gate() -> str:
     """On the newest Python, as the guide advises. Returns the commit that its source is from."""
     _BIN.mkdir(parents=True, exist_ok=True)
-    if not _UV.exists():
-        _UV.symlink_to(find_uv_bin())  # these projects' developers have it on their PATH
+    if not (_BIN / "uv").exists():
+        (_BIN / "uv").symlink_to(_UV)  # these projects' developers have it on their PATH
     folders = [f"UV_TOOL_DIR={KEPT / 'tools'}", f"UV_TOOL_BIN_DIR={_BIN}"]
     options = ["--python=3.14", "--compile-bytecode", "--reinstall-package=pytest-verel"]
     quietly(["env", *folders, _UV, "tool", "install", *options, REPOSITORY], REPOSITORY)

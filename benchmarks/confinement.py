@@ -11,7 +11,7 @@ from workbench import alternate, ratio, verdict
 
 MOST = 1.10
 #: The product has no such switch. These projects' tests are known to harm nothing.
-_UNCONFINED = """
+UNCONFINED = """
 from pytest_verel.execution import confined_run, confinement
 from pytest_verel.session import forked_trials
 confinement.means_to_try = lambda environ: ([], 0)
@@ -24,7 +24,7 @@ from pytest_verel.graders.integrity import replay_runner
 replay_runner._MAX_JOBS = 1
 import pytest; pytest.main()
 """
-_MACHINES = {"overlay": "", "no overlay": "landlock-4+seccomp", "the floor": "audit-hook"}
+MACHINES = {"overlay": "", "no overlay": "landlock-4+seccomp", "the floor": "audit-hook"}
 _SKIPS = " ".join(f"--verel-skip={tool}" for tool in ("ruff", "mypy", "bandit"))
 _ALONE = "--verel-skip=integrity"
 _HUMANIZE = Release("humanize", "4.15.0", after="4.14.0")
@@ -52,8 +52,8 @@ if __name__ == "__main__":
         if not {release.name, grader} >= {*sys.argv[1:]}:
             continue
         run = partial(seconds, release.bench("ours"), grader, flags)
-        contenders = {name: partial(run, "", means) for name, means in _MACHINES.items()}
-        times = alternate({"unconfined": partial(run, _UNCONFINED, ""), **contenders}, rounds)
+        contenders = {name: partial(run, "", means) for name, means in MACHINES.items()}
+        times = alternate({"unconfined": partial(run, UNCONFINED, ""), **contenders}, rounds)
         plain = times.pop("unconfined")
         print(f"{release.name} {release.version}, {grader}: {median(plain):.2f} s unconfined")
         for name, confined in times.items():
