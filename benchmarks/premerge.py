@@ -32,7 +32,7 @@ LINKDING_NEEDS = (
 #: Of the applications in applications.toml: commits that edit both the code and its tests.
 REAL_COMMITS = {
     "djangopackages": ["8e9109ba", "4bbd0805"],
-    "full-stack-fastapi-template": ["689d7105"],
+    "full-stack-fastapi-template": ["4cab9e97", "689d7105"],
 }
 
 
