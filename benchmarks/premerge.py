@@ -1,6 +1,6 @@
 """`pre-merge` over plain pytest, on a typical commit of an application: a feature with its tests.
 
-It gates the two example services. Given clones, it gates real commits too.
+It gates the two example services. Given a clone of linkding, it gates a real commit too.
 """
 
 import argparse
@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from applications import KEPT, SETTINGS, Application
 from published import HOME, REPOSITORY, Bench, git_clone, quietly
 from workbench import GIT, alternate, ratio, verdict
 
@@ -29,11 +28,6 @@ LINKDING_NEEDS = (
     "beautifulsoup4 bleach bleach-allowlist django<6.1 djangorestframework huey markdown "
     "mozilla-django-oidc pytest-django requests waybackpy"
 )
-#: Of the applications in applications.toml: commits that edit both the code and its tests.
-REAL_COMMITS = {
-    "djangopackages": ["8e9109ba", "4bbd0805"],
-    "full-stack-fastapi-template": ["4cab9e97", "689d7105"],
-}
 
 
 def example(name: str) -> Bench:
@@ -65,28 +59,11 @@ def compare(bench: Bench, edited: str, rounds: int, tests: str = "") -> None:
         rounds,
         warm_up=int(rounds > 1),
     )
-    _show(bench.root.name, times, json.loads((bench.root / ".verel/report.json").read_bytes()))
-
-
-def compare_commit(application: Application, commit: str) -> None:
-    """One round, on one database, after a run that fills the caches."""
-    environment, clock = application.with_the_gate(commit), KEPT / "clock"
-    gate = f"pytest -q --verel-stage=pre-merge --verel-base={commit}~"
-    warm_up = f"{gate} -k no_such_test --verel-skip=integrity --verel-skip=mutation"
-    command = f"; date +%s.%N >> {clock}; ".join(
-        [f"rm -f {clock}; {warm_up}", "pytest -q", gate, ":"]
-    )
-    report = application.run(command, environment, {"XDG_CONFIG_HOME": str(KEPT)}, KEPT / "log")
-    start, middle, end = map(float, clock.read_text().split())
-    times = {"pre-merge": [end - middle], "pytest": [middle - start]}
-    _show(f"{application.name} {commit}", times, report)
-
-
-def _show(name: str, times: dict[str, list[float]], report: dict) -> None:
+    report = json.loads((bench.root / ".verel/report.json").read_bytes())
     mutants, times_plain = sum(bool(m["after"]) for m in report["mutants"]), ratio(*times.values())
     slow = [each for each in report["reports"] if each["elapsed_ms"] >= 300]
     print(
-        f"{name}: pytest {median(times['pytest']):.1f} s, pre-merge "
+        f"{bench.root.name}: pytest {median(times['pytest']):.1f} s, pre-merge "
         f"{median(times['pre-merge']):.1f} s with {mutants} mutants: {times_plain:.1f} times "
         f"(target: {MOST})  {verdict(times_plain <= MOST)}\n  "
         + ", ".join(f"{each['name']} {each['elapsed_ms'] / 1000:.1f} s" for each in slow),
@@ -118,13 +95,9 @@ def _installed(root: Path, packages: str) -> Bench:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--linkding", type=git_clone, metavar="CLONE", help="needs Python 3.12")
-    parser.add_argument("clones", nargs="*", type=git_clone, help=f"of {', '.join(REAL_COMMITS)}")
     given = parser.parse_args()
     for service, (_, file) in SERVICES.items():
         compare(example(service), file, rounds=3)
-    for clone in given.clones:
-        for commit in REAL_COMMITS[clone.name]:
-            compare_commit(Application(clone, **SETTINGS[clone.name]), commit)
     if given.linkding:
         files = " ".join(f"bookmarks/tests/test_{name}.py" for name in LINKDING_TESTS)
         compare(linkding(given.linkding), "bookmarks/feeds.py", rounds=1, tests=files)
