@@ -129,9 +129,10 @@ class Refresh:
     def _forget_importers(self, collected: Collection[str]) -> None:
         """A test file that was collected, or has gone, no longer leads to what we did not see."""
         for path, module in self.record.modules.items():
-            how, colon, file = module.importer.partition(":")
-            is_known = module.importer in collected or not self._now.content(file)
-            if how + colon == keys.COLLECT and is_known and path not in self.imported:
+            if path in self.imported or not module.importer.startswith(keys.COLLECT):
+                continue
+            file = module.importer.removeprefix(keys.COLLECT)
+            if module.importer in collected or not self._now.content(file):
                 self.record.modules[path] = module._replace(importer="")
 
     def _finish_modules(self) -> None:

@@ -73,8 +73,8 @@ def _readers(
 
 def _after(first: str, tests: dict[str, RecordedTest], refresh: Refresh) -> dict[str, RecordedTest]:
     """Leave out those that a full run has before it, which would now fail for no fault."""
-    record, earlier = refresh.record, set(refresh.listed[: refresh.listed.index(first)])
-    if not record.is_in_path_order:
+    if not refresh.record.is_in_path_order:
         return tests
-    start = record.tests[first].file.split("/")
+    earlier = set(refresh.listed[: refresh.listed.index(first)])
+    start = refresh.record.tests[first].file.split("/")
     return {n: t for n, t in tests.items() if n not in earlier and t.file.split("/") >= start}

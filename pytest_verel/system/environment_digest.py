@@ -98,9 +98,10 @@ def _links_to_folders(checkout: Checkout) -> list[str]:
 
 def ignored_code(checkout: Checkout) -> dict[str, str]:
     """The hash of each module or settings file that git ignores, such as a generated version."""
+    ignored = ignored_paths(checkout)
     return {
         path: state.sha256
-        for path in (*ignored_paths(checkout), *ignored_modules(checkout))
+        for path in dict.fromkeys([*ignored, *_modules_in(checkout.root, ignored)])
         if path.endswith((".py", ".pyi", ".toml", ".ini", ".cfg", ".bandit", ".yaml", ".yml"))
         if (state := file_state(checkout.root / path))
     }
@@ -108,11 +109,15 @@ def ignored_code(checkout: Checkout) -> dict[str, str]:
 
 def ignored_modules(checkout: Checkout) -> Iterator[str]:
     """Yield the modules that git ignores, also in a folder that it ignores whole."""
-    importable = (p for p in ignored_paths(checkout) if Path(p).stem.isidentifier())
-    files = (file for path in importable for file in _walk(checkout.root / path))
+    return _modules_in(checkout.root, ignored_paths(checkout))
+
+
+def _modules_in(root: Path, paths: Iterable[str]) -> Iterator[str]:
+    importable = (path for path in paths if Path(path).stem.isidentifier())
+    files = (file for path in importable for file in _walk(root / path))
     for file in islice(files, _MAX_FILES):
         if file.suffix in (".py", ".pyi"):
-            yield file.relative_to(checkout.root).as_posix()
+            yield file.relative_to(root).as_posix()
 
 
 def other_paths(checkout: Checkout) -> list[str]:

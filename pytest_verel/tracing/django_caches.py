@@ -55,9 +55,11 @@ class DjangoCaches:
         for entries in [*backend._caches.values()]:
             for key, value in [*entries.items()]:
                 old = before.get(place := (id(entries), key))
-                is_old = old and old[0] is value
-                self._left[place] = old if old and is_old else (value, scope)
-                self._recorder.uses(scope, [] if is_old else [keys.LEFT + _digest(key)])
+                if old and old[0] is value:
+                    self._left[place] = old
+                else:
+                    self._left[place] = value, scope
+                    self._recorder.uses(scope, [keys.LEFT + _digest(key)])
 
     def _compiling_apart(self, method: Method) -> Method:
         """Each user of a template depends on its file, and on the code that compiled it."""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from pytest_verel.messages.patterns import lazy_pattern
-from verel_hooks.actions.effects import CallContext, Effect, most_severe
+from verel_hooks.actions.effects import CallContext, Effect, file_name, most_severe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def removing(words: list[str], context: CallContext, *, recursive: bool) -> Effe
     written = writing(words, context, "")
     if written is Effect.WEAKENS:
         return written
-    if words and all(_CACHES.fullmatch(context.path(word).name) for word in words):
+    if words and all(_CACHES.fullmatch(file_name(word)) for word in words):
         return Effect.HARMLESS
     return Effect.DESTROYS if recursive or written is Effect.OUTSIDE else written
 

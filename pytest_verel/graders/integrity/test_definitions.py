@@ -71,9 +71,7 @@ class Module:
         return (unit for units in self.units.values() for unit in units)
 
     def has(self, unit: Unit) -> bool:
-        own = self.units.get(unit.key, ())
-        is_untouched = unit.text and any(unit.text == each.text for each in own)
-        return bool(is_untouched) or any(unit.shape == each.shape for each in own)
+        return any(map(unit.is_like, self.units.get(unit.key, ())))
 
     @cached_property
     def imported(self) -> set[str]:
