@@ -20,9 +20,11 @@ from pytest_verel.graders.bandit.injection.values import (
 
 #: A module that has none of this runs nothing, and is not followed.
 MAY_RUN_TEXT = re.compile(
-    r"""["'][\s(]*(?![A-Z][a-z])(?i:select|insert|replace|update|delete|with|drop|create|alter"""
+    r"""["'][\s(]*(?![A-Z][a-z])(?i:select|insert|replace|update|delete|drop|create|alter"""
     r"""|truncate|pragma)\s|["'/](\w{0,2}sh|cmd|powershell)(\.exe)?["']|shell\s*=|_shell\("""
-    r"|\.(exec\w*|raw|extra|query|copy_expert)\(|sql|SQL|\btext\(|\b(system|popen)\b|get\w*output"
+    r"|\.(exec\w*|raw|extra|query|copy_expert)\(|sql|SQL|\btext\(|get\w*output|(?i:\(\s*select\s)"
+    r"|\.(system|popen)\b|\b(system|popen)(\(|\s+as\b|,?\)?$)|import .*\b(system|popen)\b",
+    re.MULTILINE,
 )
 Language = Literal["SQL", "shell"]
 
