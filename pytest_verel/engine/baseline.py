@@ -4,14 +4,18 @@ import json
 import os
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from pytest_verel import __version__
 from pytest_verel.bus.debt import FindingInContext, still_found
 from pytest_verel.bus.digests import digest
+from pytest_verel.bus.vocabulary import GraderKind
+from pytest_verel.engine.last_findings import LastFindings
+from pytest_verel.engine.recognise_findings import FINDINGS, Recogniser
 from pytest_verel.engine.workspaces import Workspaces
 from pytest_verel.errors import ToolRefusedError
 from pytest_verel.execution.ignored_files import Use
@@ -19,6 +23,7 @@ from pytest_verel.execution.project_copy import ProjectCopy
 from pytest_verel.graders.dependencies import node, python
 from pytest_verel.graders.dependencies.changed_files import ChangedFiles
 from pytest_verel.graders.dependencies.placeholders import Placeholders
+from pytest_verel.graders.file_facts import FileFacts
 from pytest_verel.graders.finding_context import FindingContext
 from pytest_verel.graders.registry import project_tool
 from pytest_verel.graders.spec import GraderSpec
@@ -51,11 +56,12 @@ class Baseline:
         self._lock = threading.Lock()
         self._copies: dict[str, ProjectCopy] = {}
 
-    def ask(self, grader: GraderSpec, workspace: Workspace) -> BaseFindings:
-        answer = self._ask(grader, workspace, None)
+    def ask(self, grader: GraderSpec, workspace: Workspace, scope: Collection[str]) -> BaseFindings:
+        """`scope` are the files that the grader checks now."""
+        answer = self._ask(grader, workspace, scope, None)
         if not (answer.findings and (placeholders := self._placeholders(grader))):
             return answer
-        without = self._ask(grader, workspace, placeholders)
+        without = self._ask(grader, workspace, scope, placeholders)
         sure = still_found(answer.findings, without.findings)
         return replace(
             answer,
@@ -64,6 +70,14 @@ class Baseline:
             replaced=placeholders.names,
             doubtful=[each for place, each in enumerate(answer.findings) if place not in sure],
         )
+
+    def keep(
+        self, grader: GraderSpec, workspace: Workspace, findings: Sequence[FindingInContext]
+    ) -> None:
+        """Keep what the grader found now, for when these files are the base."""
+        if grader.cacheable and grader.kind is not GraderKind.IAC:  # those mind what has changed
+            last = LastFindings(self._workspaces, workspace, self._setup(grader, workspace))
+            last.keep(findings, self._ignored_code)
 
     def _placeholders(self, grader: GraderSpec) -> Placeholders | None:
         if not (make := _PLACEHOLDERS.get(grader.job or grader.name)):
@@ -75,25 +89,28 @@ class Baseline:
         return placeholders if (placeholders := make(files)).names else None
 
     def _ask(
-        self, grader: GraderSpec, workspace: Workspace, placeholders: Placeholders | None
+        self,
+        grader: GraderSpec,
+        workspace: Workspace,
+        scope: Collection[str],
+        placeholders: Placeholders | None,
     ) -> BaseFindings:
         if not grader.cacheable:
             return self._grade(grader, workspace, placeholders)
         file = workspace.cache / ("base-with-placeholders.json" if placeholders else "base-3.json")
-        tools = project_tool(grader.name).installations(workspace) if grader.job else []
-        key = digest(
-            [
-                self._key(),
-                placeholders and astuple(placeholders),
-                [each and astuple(each) for each in tools],
-            ]
-        )
+        commit, setup = self._workspaces.change.base.commit, self._setup(grader, workspace)
+        assert commit
+        key = digest([commit, setup, placeholders and astuple(placeholders)])
         with suppress(OSError, ValueError, LookupError, TypeError):
             stored = json.loads(file.read_bytes())
             if stored["key"] == key:
                 findings = [FindingInContext(*row) for row in stored["sightings"]]
                 return BaseFindings(findings, stored["refusal"], cached=True)
-        answer = self._grade(grader, workspace, placeholders)
+        last = LastFindings(self._workspaces, workspace, setup)
+        if not placeholders and (found := last.on(commit, scope)) is not None:
+            answer = BaseFindings(found, cached=True)
+        else:
+            answer = self._grade(grader, workspace, placeholders)
         rows = [[*vars(finding).values()] for finding in answer.findings]
         with suppress(OSError):
             stored = {"key": key, "sightings": rows, "refusal": answer.refusal}
@@ -118,7 +135,8 @@ class Baseline:
             for issue in scan.issues
             if not (placeholders and placeholders.explain(issue, code))
         )
-        return BaseFindings([*map(code.in_context, issues)])
+        known = Recogniser(grader.name, code, FileFacts(base, FINDINGS))
+        return BaseFindings([*map(known.in_context, issues)])
 
     def _plain(self, grader: GraderSpec, like: Workspace) -> Workspace:
         use = Use.READING if grader.cacheable else Use.COMMANDS  # the project's own may write
@@ -152,16 +170,23 @@ class Baseline:
         base = like.in_copy(copy.root, frozenset(copy.files), self._folder / name)
         return replace(base, changed_inputs=change.files | change.others)
 
-    def _key(self) -> str:
-        """Digest all that the findings depend on: the commit, the tools and ignored code."""
+    def _setup(self, grader: GraderSpec, workspace: Workspace) -> str:
+        """Digest all that the findings depend on besides the inputs."""
+        tools = project_tool(grader.name).installations(workspace) if grader.job else []
+        return digest([self._surroundings, [each and astuple(each) for each in tools]])
+
+    @cached_property
+    def _ignored_code(self) -> dict[str, str]:
+        return ignored_code(self._workspaces.checkout)
+
+    @cached_property
+    def _surroundings(self) -> str:
         checkout, environ = self._workspaces.checkout, self._workspaces.environ
-        ignored = ignored_code(checkout)
-        commit = self._workspaces.change.base.commit
         # A hook grades a copy, which is somewhere else each time.
         search = str(
             [sys.version, project_interpreter(environ).path, environ.get("MYPYPATH")]
         ).replace(str(checkout.root), "")
-        return digest([__version__, commit, checkout.prefix, search, [*_installed()], ignored])
+        return digest([__version__, checkout.prefix, search, [*_installed()], self._ignored_code])
 
 
 def _installed() -> Iterator[str]:

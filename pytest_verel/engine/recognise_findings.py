@@ -13,6 +13,9 @@ from pytest_verel.bus.vocabulary import IssueKind
 from pytest_verel.graders.file_facts import FileFacts
 from pytest_verel.graders.finding_context import FindingContext
 
+#: The name of the `FileFacts` that a `Recogniser` uses.
+FINDINGS = "findings"
+
 
 def fingerprinted(grader: str, issues: Sequence[Issue], code: FindingContext) -> list[Issue]:
     return stamp(grader, ((issue, _identity(issue, code)) for issue in _in_order(issues)))

@@ -227,8 +227,8 @@ def _checks(results: RunResults) -> CheckedInRun:
     @cache
     def lines_of(path: str) -> dict[str, LineState]:
         lines = read_text(results.checkout.root / path).split("\n")
-        tools = python_tools().values()
-        silenced = (line for line in lines if any(tool.has_suppression(line) for tool in tools))
+        tools, commented = python_tools().values(), (line for line in lines if "#" in line)
+        silenced = (line for line in commented if any(t.has_suppression(line) for t in tools))
         muted = dict.fromkeys(map(_code, silenced), LineState.SUPPRESSED)
         return dict.fromkeys(map(_code, lines), LineState.UNCHANGED) | muted
 

@@ -62,6 +62,7 @@ class Run:
             cache=self._cache_folder(),
             tables=setup.plan.declared.tables,
             settled=setup.snapshot.settled,
+            started_ns=start.started_ns,
         )
         self._scheduler = Scheduler(setup.plan, self._workspaces, start.linters)
         self._confinement = LazyConfinement(session, self._workspaces, self._environ, resources)

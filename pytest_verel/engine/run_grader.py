@@ -5,7 +5,7 @@ A report that did not run fails, unless the base is just as unable to run it: th
 
 import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from pytest_verel.bus import reporting
 from pytest_verel.bus.debt import find_debt
@@ -14,7 +14,7 @@ from pytest_verel.bus.fingerprints import stamp
 from pytest_verel.bus.models import Issue, Report
 from pytest_verel.bus.vocabulary import Action, IssueKind, Severity, Status, Verdict
 from pytest_verel.engine.baseline import BaseFindings, Baseline
-from pytest_verel.engine.recognise_findings import Recogniser
+from pytest_verel.engine.recognise_findings import FINDINGS, Recogniser
 from pytest_verel.engine.workspaces import Workspaces
 from pytest_verel.errors import ToolMissingError, ToolRefusedError, ToolTimeoutError, VerelError
 from pytest_verel.graders.file_facts import FileFacts
@@ -93,9 +93,9 @@ class _Grading:
         except ToolRefusedError as refusal:
             report = errored(self._grader, refusal, on_base_too=self._base_refuses(refusal))
             return report.model_copy(update={"notes": self._notes})
-        with FileFacts(self._workspace, "findings") as facts:
+        with FileFacts(self._workspace, FINDINGS) as facts:
             known = Recogniser(self._grader.name, self._code, facts)
-            found = [*self._with_debt_marked(scan.issues, known), *scan.never_debt]
+            found = [*self._with_debt_marked(scan, known), *scan.never_debt]
             issues = [*known.fingerprinted(found)]
         self._soften_default_style([i for i in issues if i.rule in scan.default_style_rules])
         ignores_setting = any(i.kind is IssueKind.CONFIGURATION and not i.new for i in issues)
@@ -125,15 +125,19 @@ class _Grading:
     def _base_refuses(self, refusal: ToolRefusedError) -> bool:
         if not self._has_history:
             return False
-        return not self._change.size or self._ask_base().refusal == self._code.gist(refusal)
+        return not self._change.size or self._ask_base(
+            self._workspace.files
+        ).refusal == self._code.gist(refusal)
 
-    def _with_debt_marked(self, issues: Sequence[Issue], known: Recogniser) -> list[Issue]:
-        issues = sorted(issues, key=lambda issue: (issue.path or "", issue.line or 0))
+    def _with_debt_marked(self, scan: Scan, known: Recogniser) -> list[Issue]:
+        issues = sorted(scan.issues, key=lambda issue: (issue.path or "", issue.line or 0))
         if not (issues and self._has_history):
             return issues
-        if not self._change.size:
+        findings = [*map(known.in_context, issues)]
+        base = self._ask_base(scan.scope) if self._change.size else None
+        self._baseline.keep(self._grader, self._workspace, findings)
+        if base is None:
             return [*map(self._as_debt, issues)]
-        findings, base = [*map(known.in_context, issues)], self._ask_base()
         old = find_debt(findings, base.findings, self._code.lacks)
         for position in old:
             issues[position] = self._as_debt(issues[position])
@@ -148,9 +152,9 @@ class _Grading:
         severity = Severity.WARNING if issue.kind is IssueKind.CONFIGURATION else issue.severity
         return issue.model_copy(update={"new": False, "severity": severity})
 
-    def _ask_base(self) -> BaseFindings:
+    def _ask_base(self, scope: Collection[str]) -> BaseFindings:
         try:
-            answer = self._baseline.ask(self._grader, self._workspace)
+            answer = self._baseline.ask(self._grader, self._workspace, scope)
         except Exception as error:
             answer = BaseFindings([], refusal=f"{type(error).__name__}: {error}")
         if answer.cached:

@@ -44,7 +44,8 @@ class RunningTool:
     def debt(self, issues: Sequence[Issue]) -> set[int]:
         workspaces = self._own_workspaces()
         with workspaces.workspace(self.name) as workspace:
-            answer = Baseline(workspaces, workspaces.scratch).ask(self.grader, workspace)
+            baseline = Baseline(workspaces, workspaces.scratch)
+            answer = baseline.ask(self.grader, workspace, self.scanned())
         code = FindingContext(workspaces.checkout.root)
         return find_debt([*map(code.in_context, issues)], answer.findings, code.lacks)
 

@@ -25,6 +25,8 @@ class Workspaces:
     tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     settled: Mapping[str, FileState] = field(default_factory=dict)
     shared: dict[str, Any] = field(default_factory=dict)
+    #: A time before `change` was worked out.
+    started_ns: int = 0
 
     @contextmanager
     def workspace(self, name: str) -> Iterator[Workspace]:

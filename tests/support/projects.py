@@ -223,7 +223,7 @@ class Project:
 
     def grade(self, adapter, *, cwd=".", env=None, timeout=300, terms=None):
         """One grader's report, by the real tool but with no pytest session around it."""
-        environ = {**os.environ, **(env or {})}
+        environ, started = {**os.environ, **(env or {})}, time.time_ns()
         checkout = Checkout.at(self.root / cwd, environ)
         inputs = frozenset(checkout.snapshot().files)
         with tempfile.TemporaryDirectory() as scratch:
@@ -236,6 +236,7 @@ class Project:
                 Path(scratch),
                 self.root.parent / "cache",
                 {adapter.name: terms or {}},
+                started_ns=started,
             )
             return grade(adapter, workspaces, Baseline(workspaces, Path(scratch, "base.d")))
 

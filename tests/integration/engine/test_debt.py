@@ -7,6 +7,7 @@ import pytest
 from support.projects import BANDIT, MYPY, RUFF, Project, found
 
 RUFF, MYPY, BANDIT = RUFF, MYPY, BANDIT
+FROM_THE_CACHE = "its findings on the base came from the cache"
 OLD = "def f():\n    return missing\n"
 
 
@@ -110,17 +111,47 @@ def test_a_fingerprint_survives_a_move_a_rename_and_a_twin(folder):
 
 
 def test_the_base_is_graded_only_for_findings_and_then_cached(folder):
-    cache = folder.root.parent / "cache" / "ruff" / "base.json"
+    cache = folder.root.parent / "cache" / "ruff" / "base-3.json"
     folder.write({"a.py": OLD}).start_branch().write({"a.py": ""}).grade(RUFF)
     assert not cache.exists()
 
     first = folder.write({"a.py": OLD, "b.py": ""}).grade(RUFF)
     second = folder.grade(RUFF)
-    assert (first.notes, second.notes[1:]) == ([], ["its findings on the base came from the cache"])
-    assert first.issues == second.issues
+    assert (first.notes, second.notes[1:]) == ([], [FROM_THE_CACHE])
+    assert (first.issues, cache.exists()) == (second.issues, True)
 
     cache.write_text("{damaged")
     assert folder.grade(RUFF).issues == first.issues
+
+
+def _committed_after_a_run(folder, graded, committed):
+    """Grade one state of a change, commit another, and then grade a further edit."""
+    folder.write({"a.py": OLD, "gone.py": OLD}).start_branch()
+    (folder / "gone.py").unlink()
+    folder.write(graded).grade(RUFF)
+    report = folder.write(committed).start_branch().write(graded | {"z.py": ""}).grade(RUFF)
+    return [path for path, *_ in found(report)], FROM_THE_CACHE in report.notes
+
+
+@pytest.mark.parametrize(
+    ("committed", "expected"),
+    [
+        ({}, ([], True)),
+        ({"README.md": "words"}, ([], True)),
+        ({"b.py": ""}, (["b.py"], False)),
+        ({"c.py": ""}, ([], False)),
+    ],
+)
+def test_the_findings_on_files_that_are_then_committed_are_the_bases(folder, committed, expected):
+    assert _committed_after_a_run(folder, {"b.py": OLD}, committed) == expected
+
+
+def test_a_finding_that_was_never_committed_stays_new_however_often_it_is_graded(folder):
+    folder.write({"a.py": OLD, "ruff.toml": "lint.select = ['F', 'EXE']"}).start_branch()
+    (folder / "a.py").chmod(0o755)
+    for _ in range(2):
+        assert [rule for *_, rule in found(folder.grade(RUFF))] == ["EXE002"]
+        (folder.root.parent / "cache/ruff/base-3.json").unlink()
 
 
 def test_the_cache_of_one_base_does_not_serve_another(folder):
