@@ -48,7 +48,7 @@ class LastFindings:
                 write_atomically(self._file, json.dumps(stored).encode(), mode=PRIVATE)
 
     def on(self, commit: str, scope: Collection[str]) -> list[FindingInContext] | None:
-        """Return them if they were found on that commit's files. `scope` is what the tool checks."""
+        """Return them if they were found on that commit's files. The tool checks `scope`."""
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, GitError):
             stored = json.loads(self._file.read_bytes())
             ignored = _PROSE - {PurePosixPath(path).suffix for path in scope}

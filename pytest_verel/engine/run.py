@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
+from pytest_verel.bus.integrity_types import INTEGRITY
 from pytest_verel.bus.models import CIRCUMSTANCES, Report, Shortfall, Suite
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.vocabulary import Stage, Verdict
@@ -130,14 +131,22 @@ class Run:
             claims = self._context.extras.claims.get(name, [])
             self._session.report_claims(name, claims, failing, started)
 
-    def conclude(self, run: TestRun) -> int:
-        """Gate, sign and report. Return the exit status."""
+    def conclude(self, run: TestRun, *, can_rerun: bool) -> int | None:
+        """Gate, sign and report. Return the exit status, or None to have pytest run again."""
         self._refuse_late_hooks(run)
         run = self.selection.completed(run) if self.selection else run
         self._take_in(run)
         setup, terminal, tested = self._setup, self._terminal, self._tests_report()
         if self.selection:
-            tested.notes += [*self.selection.notes(run), *self.selection.save()]
+            doubts = self.selection.doubts(run, self._outcomes_alone)
+            unsaved = self.selection.save()
+            if doubts and not unsaved:
+                why = f"{some_of(doubts, 3)} may have failed for want of a test that was left out"
+                if can_rerun:
+                    terminal.verbatim(["", f"verel: {setup.redactor().text(why)}, so all run now"])
+                    return None
+                tested.notes.append(f"{why}: run it again, and all will run")
+            tested.notes += [*self.selection.notes(run), *unsaved]
             terminal.why_tests_ran(self.selection.reasons(run))
         failed = [i.locator for i in tested.issues if i.severity.verdict is Verdict.FAIL]
         are_old = bool(failed) and all(test in setup.hook.old_failures for test in failed)
@@ -198,6 +207,14 @@ class Run:
         self._confinement.connections = run.seen["connections"]
         ran = (test for test, outcome in run.outcomes.items() if outcome is not TestOutcome.NOT_RUN)
         self._confinement.tests = [*ran]
+
+    def _outcomes_alone(self, commit: str, failed: list[str]) -> dict[str, TestOutcome]:
+        """It is a replay, which a project that skips integrity does not want."""
+        if all(grader.name != INTEGRITY for grader in self._graders):
+            return {}
+        from pytest_verel.graders.integrity.run_alone import outcomes_alone
+
+        return outcomes_alone(self._context, commit, failed)
 
     def _tests_report(self) -> Report:
         setup, results, inifile = self._setup, self._shared.results, self._session.inifile

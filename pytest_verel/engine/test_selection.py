@@ -21,6 +21,7 @@ from pytest_verel.messages.test_id import without_group
 from pytest_verel.messages.test_run import TestOutcome, TestRun
 from pytest_verel.messages.text import count, some_of
 from pytest_verel.selection.fingerprints import Fingerprints
+from pytest_verel.selection.order_dependence import OrderDependence, RunAlone
 from pytest_verel.selection.outline import LOOSE_CODE
 from pytest_verel.selection.record import Record, RecordedTest, RecordStore
 from pytest_verel.selection.refresh import Refresh
@@ -76,9 +77,9 @@ class TestSelection:
         self._store = RecordStore(home, [salt, *self._way_of_running()], branch)
         conditions = self._conditions(start.environ)
         self._reuses = setup.plan.reuses_results
-        self._choice = select(
-            self._store.load(), conditions, self._now, lines_to_reach if self._reuses else {}
-        )
+        last = self._store.load()
+        self._choice = select(last, conditions, self._now, lines_to_reach if self._reuses else {})
+        self._order = OrderDependence(last or Record(), self._now)
         #: What a run with selection would have reused.
         self._reusable = self._choice.kept.tests
         if why_all := self._why_all():
@@ -97,6 +98,7 @@ class TestSelection:
             folder=str(self._folder),
             uncollected=[self._spelt(path) for path in choice.uncollected],
             reused=[*choice.kept.tests],
+            trimmed={self._spelt(path): tests for path, tests in choice.trimmed.items()},
         )
 
     @_without_gc()
@@ -114,6 +116,7 @@ class TestSelection:
         choice.kept, choice.why = replace(choice.kept, tests=kept), choice.why | late
         choice.earlier = dict(record.tests)
         choice.to_import = ()
+        self._order.ran_late.update(() if record.is_in_path_order else late)
         return {name: file for name, file in files.items() if name in record.tests}
 
     def completed(self, run: TestRun) -> TestRun:
@@ -143,6 +146,7 @@ class TestSelection:
         record = self._refresh.record
         record.seconds = max(record.seconds, run.elapsed_ms / 1000)
         record.slowest_test = max(record.slowest_test, run.slowest_test)
+        self._order.take_in(ran, ran_all=not reused)
         return replace(
             run,
             outcomes={**run.outcomes, **reused},
@@ -152,6 +156,11 @@ class TestSelection:
             full_run_ms=round(1000 * record.seconds),
             slowest_test=record.slowest_test,
         )
+
+    def doubts(self, run: TestRun, run_alone: RunAlone) -> list[str]:
+        """Return the failures that only a run of all tests can judge. The next run will be one."""
+        failed = [without_group(t) for t, s in run.outcomes.items() if s is TestOutcome.FAILED]
+        return self._order.doubts(failed, self._choice, run_alone) if run.reused else []
 
     def _unrelated(self, record: Record, reused: Collection[str]) -> list[str]:
         changed = self._setup.change.files & record.modules.keys()
@@ -171,6 +180,9 @@ class TestSelection:
         for name in [n for n in record.tests.keys() - self._reusable if redactor.test_id(n) != n]:
             file = record.tests.pop(name).file  # so its file is collected, and it seems new
             record.tests[f"{file}::"] = RecordedTest(TestOutcome.NOT_RUN, file)
+        record.order_dependence = {t: m for t, m in self._order.known.items() if t in record.tests}
+        repository = self._setup.checkout.repository
+        record.commit = repository.commit("HEAD") if repository else None
         try:
             self._store.save(record)
         except OSError as error:
@@ -200,7 +212,9 @@ class TestSelection:
     def _why_all(self) -> str | None:
         if not self._reuses:
             return "this stage runs every test"
-        return "coverage has a threshold" if self._session.has_coverage_threshold() else None
+        if self._session.has_coverage_threshold():
+            return "coverage has a threshold"
+        return self._order.why_all(self._choice.why)
 
     def _spelt(self, path: str) -> str:
         """Return it as pytest has it, which may be through a link."""

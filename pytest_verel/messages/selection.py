@@ -21,6 +21,10 @@ PATCHED = "patched:"
 MOCKED = "mocked:"
 #: Nor this. It marks a cache that was filled before any test, so an import may read it.
 FILLED_EARLY = "early:"
+#: Nor this. It marks a file whose tests are not named after their functions.
+ODDLY_NAMED = "odd:"
+#: What applies to a file's tests without their naming it, such as `pytestmark`.
+AROUND = "around:"
 #: An entry of a library's cache that a test looked for, and one that it left behind.
 SOUGHT, LEFT = "sought:", "left:"
 #: The name for what a scope left in Django's cache. That scope follows.
@@ -47,6 +51,8 @@ class SelectionRequest(TypedDict):
     #: The files and folders not to collect, and the tests not to run in those that are collected.
     uncollected: list[str]
     reused: list[str]
+    #: The files whose tests are all known, with the ids of those that run.
+    trimmed: dict[str, list[str]]
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,8 @@ class DependencyTrace:
     #: The file of each collected test, and the folders that collection walked through.
     tests: dict[str, str] = field(default_factory=dict)
     folders: list[str] = field(default_factory=list)
+    #: The files of which only some functions were collected.
+    trimmed: list[str] = field(default_factory=list)
     #: The name of every module that was loaded.
     loaded: list[str] = field(default_factory=list)
     #: Each caller and callee that were seen together, in any scope.

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from pytest_verel.messages import selection as keys
 from pytest_verel.selection import outline as traits
 from pytest_verel.selection.import_effects import Effects, ImportEffects
+from pytest_verel.selection.known_names import AROUND_TESTS
 from pytest_verel.selection.outline import AS_VALUE, EMPTY, LOOSE_CODE, Outline, Unit
 from pytest_verel.selection.record import Module, Record
 
@@ -252,6 +253,8 @@ class Impact:
             raise AffectsAllError(why)
         if is_test_file and not is_import:
             self.changed(keys.COLLECT + path, why)
+        if is_test_file and self._may_apply_unnamed(path, unit):
+            self.changed(keys.AROUND + path, why)
         if traits.HAS_LAMBDA in unit.traits:
             self.changed(f"{keys.FUNCTION}{path}::{LOOSE_CODE}", why)
         if not is_edit or unit in self._modules[path].outline.statements:
@@ -261,6 +264,22 @@ class Impact:
             self._add(_Name(name, path, is_seen_if_called=self._is_seen(path, name)), why)
         for name in effects.stores:
             self._add(_Name(name, None, is_state=True), why)
+
+    def _may_apply_unnamed(self, path: str, statement: Unit) -> bool:
+        """Whether it can bear on a test of that file which neither names it nor is inside it."""
+        before = self._record.modules[path].outline if path in self._record.modules else EMPTY
+        now = self._modules[path].outline
+        if any(map(AROUND_TESTS.fullmatch, statement.binds)):
+            return True
+        if traits.IMPORTS in statement.traits:  # of a fixture, perhaps
+            return not all(now.having("names", name) for name in statement.binds)
+        inside = [*(now if statement in now.statements else before).inside(statement)]
+        classes = (maker for base in statement.bases for maker in now.having("binds", base))
+        return (
+            any(traits.UNNAMED_FIXTURE in each.traits for each in (statement, *inside))
+            or not all(maker.imports for maker in classes)  # it may inherit tests
+            or not (inside or statement.header or traits.STATIC in statement.traits)
+        )
 
     def _is_seen(self, path: str, name: str) -> bool:
         """Whether it was and is a plain class with a constructor of its own, and the same bases."""
@@ -316,6 +335,7 @@ class Impact:
             self._add(changed._replace(name=bound, path=path), why)
             if path in self._test_files and not self._modules[path].outline.having("names", bound):
                 self.changed(keys.COLLECT + path, why)  # a test or a fixture from elsewhere
+                self.changed(keys.AROUND + path, why)
 
     def _users_at_home(self, path: str, name: str) -> list[Unit]:
         outline = self._modules[path].outline

@@ -25,6 +25,8 @@ CACHING = re.compile(r"(?<!never_)cache(?!_control)|memo|lazy|once|singleton", r
 SETS_UP_LOGGING = re.compile(r"add(Handler|Filter)|setLevel|(basic|dict|file)Config")
 #: With one of these, a statement of a test file is for pytest, and registers nothing elsewhere.
 FOR_PYTEST = re.compile(r"^_*test|Test(?![a-z]{2})|fixture|^setUp")
+#: pytest or unittest applies what has such a name to the tests around it.
+AROUND_TESTS = re.compile(r"pytest\w*|(set_?up|tear_?down)\w*|load_tests|__\w+__|\*", re.IGNORECASE)
 #: A class that extends one of these is registered with its library.
 OF_MODELS = re.compile(r"(Model|Base|Document)$")
 #: To call or extend one of these registers nothing with its library.

@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_verel.bus.digests import digest, sha256
+from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.selection.outline import Outline
 from pytest_verel.system.files import PRIVATE, write_atomically
 
-_VERSION = 7
+_VERSION = 8
 _MOST_KEPT = 8
 
 Dependencies = frozenset[str]
@@ -40,6 +41,11 @@ class RecordedTest(NamedTuple):
     sets: frozenset[str] = frozenset()
 
 
+def function_of(test: str) -> str:
+    """Return the name that a test's function has in an outline."""
+    return TestId.parse(test).function.replace("::", ".")
+
+
 @dataclass
 class Record:
     #: A digest of each thing that all tests depend on, by what to call it.
@@ -60,6 +66,9 @@ class Record:
     #: How long the last full run took, and the longest phase of any test, in seconds.
     seconds: float = 0
     slowest_test: float = 0
+    #: The commit that was checked out, and what `order_dependence` knows of some tests.
+    commit: str | None = None
+    order_dependence: dict[str, str] = field(default_factory=dict)
 
     def dependencies(self) -> Dependencies:
         """Return all that any test or scope depends on."""

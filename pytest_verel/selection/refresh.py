@@ -21,7 +21,7 @@ from pytest_verel.selection.kept_state import Classes, KeptState
 from pytest_verel.selection.known_names import REORDERING
 from pytest_verel.selection.outline import Unit
 from pytest_verel.selection.read_module import outline_of
-from pytest_verel.selection.record import Dependencies, Module, Record, RecordedTest
+from pytest_verel.selection.record import Dependencies, Module, Record, RecordedTest, function_of
 from pytest_verel.system import source
 from pytest_verel.system.environment_digest import is_incidental
 
@@ -74,7 +74,8 @@ class Refresh:
         self._forget_importers(collected)
         listed = {test: file for trace in traces for test, file in trace.tests.items()}
         self.listed = [*listed]
-        for name in [n for n, t in record.tests.items() if keys.COLLECT + t.file in collected]:
+        whole = collected - {self._key(keys.COLLECT + f) for t in traces for f in t.trimmed}
+        for name in [n for n, t in record.tests.items() if keys.COLLECT + t.file in whole]:
             if name not in listed:
                 del record.tests[name]
         for name, file in listed.items():
@@ -175,7 +176,17 @@ class Refresh:
             )
             ran.add(name)
             for state in sets:
-                self._merge(keys.STATE + state, frozenset([keys.COLLECT + test.file]))
+                self._merge(keys.STATE + state, self._shaping(name, test.file, dependencies))
+
+    def _shaping(self, test: str, file: str, dependencies: Dependencies) -> Dependencies:
+        """Return what in a test's own file can change what it does. Another test there cannot."""
+        own, collecting = f"{keys.FUNCTION}{file}::", keys.COLLECT + file
+        functions = {key for key in dependencies if key.startswith(own)}
+        if own + function_of(test) not in functions:  # a doctest, or one that is inherited
+            return frozenset([collecting])
+        fixtures = (key for key in dependencies if key.startswith(keys.NAME))
+        others = self.record.scopes.get(collecting, frozenset()) - {keys.FILE + file}
+        return others.union(functions, fixtures, [keys.AROUND + file])
 
     def _merge(self, scope: str, dependencies: Dependencies) -> None:
         known = self.record.scopes.get(scope)

@@ -6,7 +6,7 @@ from functools import cache
 from pytest_verel.messages import selection as keys
 from pytest_verel.selection.impact import AffectsAllError, Impact
 from pytest_verel.selection.outline import EMPTY
-from pytest_verel.selection.record import RecordedTest
+from pytest_verel.selection.record import Record, RecordedTest, function_of
 from pytest_verel.selection.refresh import Refresh
 from pytest_verel.selection.selector import Selection
 
@@ -76,5 +76,15 @@ def _after(first: str, tests: dict[str, RecordedTest], refresh: Refresh) -> dict
     if not refresh.record.is_in_path_order:
         return tests
     earlier = set(refresh.listed[: refresh.listed.index(first)])
-    start = refresh.record.tests[first].file.split("/")
-    return {n: t for n, t in tests.items() if n not in earlier and t.file.split("/") >= start}
+    file = refresh.record.tests[first].file
+    unlisted = {name for name in tests if tests[name].file == file}.difference(refresh.listed)
+    start = _line(refresh.record, file, first)
+    earlier |= {name for name in unlisted if 0 < _line(refresh.record, file, name) < start}
+    parts = file.split("/")
+    return {n: t for n, t in tests.items() if n not in earlier and t.file.split("/") >= parts}
+
+
+def _line(record: Record, file: str, test: str) -> int:
+    """Return 0 if the test's function is not in that file."""
+    outline = record.modules[file].outline if file in record.modules else EMPTY
+    return unit.first_line if (unit := outline.functions.get(function_of(test))) else 0

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import Path
 
 from pytest_verel.messages import selection as keys
 from pytest_verel.messages.test_run import TestOutcome
@@ -33,12 +34,16 @@ class Selection:
     why: dict[str, str] = field(default_factory=dict)
     #: The files and folders that need not be collected.
     uncollected: Collection[str] = ()
+    #: The collected files whose tests are as recorded, with those of them that run.
+    trimmed: Mapping[str, list[str]] = field(default_factory=dict)
     #: The modules that have to be imported again before any result is reused.
     to_import: Collection[str] = ()
     #: The tests that run only for another's sake. With colder caches they seem to change more.
     helping: Collection[str] = ()
     #: Each test as it was last time.
     earlier: Mapping[str, RecordedTest] = field(default_factory=dict)
+    #: The reasons of `why` that no commit holds, such as a variable.
+    outside: Collection[str] = ()
 
 
 def select(
@@ -167,10 +172,30 @@ class _Selector:
             self._modules,
             why=self._why,
             uncollected=() if record.collects_all else self._uncollected(kept),
+            trimmed=self._trimmed(kept),
             to_import=to_import,
             helping=self._why.keys() - affected,
             earlier=record.tests,
+            outside={why for key, why in impact.affected.items() if self._is_outside(key)},
         )
+
+    def _is_outside(self, key: str) -> bool:
+        subject = key.partition(":")[2]
+        is_input = subject in self._now.hashes or subject in self._record.other_files
+        is_listing = key.startswith((keys.FOLDER, keys.MODULE)) and not Path(subject).is_absolute()
+        return key in self._record.fingerprints and not (is_input or is_listing)
+
+    def _trimmed(self, kept: Record) -> dict[str, list[str]]:
+        """Making a function's rows can take longer than to run all that we want of its file."""
+        if kept.collects_all or not kept.is_in_path_order:
+            return {}
+        scopes = ((file, kept.scopes.get(keys.COLLECT + file)) for file in self._files)
+        known = (file for file, scope in scopes if scope and keys.ODDLY_NAMED not in scope)
+        wanted: dict[str, list[str]] = {file: [] for file in known}
+        for name in self._why:
+            wanted.get(self._record.tests[name].file, []).append(name)
+        # A test whose id holds a secret is recorded by its file alone.
+        return {file: tests for file, tests in wanted.items() if f"{file}::" not in tests}
 
     def _with_a_new_namesake(self) -> Iterator[str]:
         """pytest refuses a second test file of one name outside a package, if it sees both."""

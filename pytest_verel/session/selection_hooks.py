@@ -1,5 +1,6 @@
 """The pytest hooks of test selection: leave out what is reused, and record what the rest uses."""
 
+import inspect
 from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,6 +38,14 @@ class SelectionPlugin:
     def __init__(self, config: pytest.Config, request: SelectionRequest) -> None:
         self._recorder, self._folder = start_recording(config), Path(request["folder"])
         self._uncollected, self._reused = set(request["uncollected"]), set(request["reused"])
+        is_by_id = any("::" in argument for argument in config.args)  # which pytest must find
+        #: The functions that are wanted of some files, and all that collection has met.
+        self._trimmed = {
+            file: {*map(_function, tests)}
+            for file, tests in request["trimmed"].items()
+            if not is_by_id
+        }
+        self._functions: set[str] = set()
         self._is_collecting = False
         #: In a second round, the only tests that are wanted.
         self._wanted: Collection[str] | None = None
@@ -65,6 +74,15 @@ class SelectionPlugin:
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         return (self._is_collecting and str(collection_path) in self._uncollected) or None
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: object) -> list[Any] | None:
+        if not (self._is_collecting and inspect.isfunction(obj)):
+            return None
+        self._functions.add(function := f"{collector.nodeid}::{name}")
+        wanted = self._trimmed.get(str(collector.path))
+        is_unwanted = wanted is not None and function not in wanted
+        return [] if is_unwanted and collector.istestfunction(obj, name) else None
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
         if isinstance(collector, pytest.Directory | pytest.Session):
@@ -82,6 +100,8 @@ class SelectionPlugin:
         yield
         named = [(without_group(item.nodeid), item) for item in items]
         self._tests |= {test: str(item.path) for test, item in named}
+        for path in {item.path for test, item in named if _function(test) not in self._functions}:
+            self._recorder.uses(f"{keys.COLLECT}{path}", [keys.ODDLY_NAMED])
         if self._wanted is None:
             items[:] = [item for test, item in named if test not in self._reused]
         else:
@@ -166,7 +186,7 @@ class SelectionPlugin:
             return False
         with self._recorder.paused():
             trace = self._recorder.trace()
-            trace.tests, trace.folders = self._tests, self._folders
+            trace.tests, trace.folders, trace.trimmed = self._tests, self._folders, [*self._trimmed]
             trace.save(self._folder)
         return True
 
@@ -180,6 +200,10 @@ class SelectionPlugin:
         session.testscollected += before
         for item, following in zip(items, [*items[1:], None], strict=False):
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+
+
+def _function(test: str) -> str:
+    return test.partition("[")[0]
 
 
 def _scope_of(item: pytest.Item) -> str:

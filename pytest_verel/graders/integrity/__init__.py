@@ -11,5 +11,7 @@ and `replay_runner` runs pytest in it, with `session/plugins/replay.py` as its p
 `new_conditions` and `new_handlers`, `instrument` rewrites that code for a copy, and
 `observed_runs` reads what it reports.
 
+`run_alone` is no check. Test selection asks it whether a failing test can pass by itself.
+
 An old test is one of the base's. A control runs tests on their own version of the code.
 """

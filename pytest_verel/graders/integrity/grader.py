@@ -1,7 +1,8 @@
 """The `integrity` grader. It runs after the tests, so that no replay can disturb them."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from functools import partial
 
 from pytest_verel import __version__
 from pytest_verel.bus.fingerprints import stamp
@@ -10,7 +11,6 @@ from pytest_verel.bus.models import Issue, Suite
 from pytest_verel.bus.mutation_types import MUTATION
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.vocabulary import IssueKind, Stage
-from pytest_verel.execution.launcher import PytestLauncher
 from pytest_verel.graders.context import GraderContext, SessionContext
 from pytest_verel.graders.grader import Scan
 from pytest_verel.graders.integrity import findings, suppression_comments
@@ -20,7 +20,12 @@ from pytest_verel.graders.integrity.edited_code import EditedCode
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Versions
 from pytest_verel.graders.integrity.observe_old_tests import ObserveOldTests
 from pytest_verel.graders.integrity.replay import Replay
-from pytest_verel.graders.integrity.replay_runner import OutOfTimeError, ReplayRunner, UnprovenError
+from pytest_verel.graders.integrity.replay_runner import (
+    OutOfTimeError,
+    ReplayRunner,
+    UnprovenError,
+    whole_suite_launcher,
+)
 from pytest_verel.graders.integrity.special_casing import SpecialCasing
 from pytest_verel.graders.integrity.split_change import Conventions, SplitChange
 from pytest_verel.graders.integrity.suppressions import Suppressions
@@ -75,7 +80,8 @@ class IntegrityGrader:
         conventions = Conventions.of(session.pytest, workspace.root, files)
         affected = AffectedTests(change := SplitChange(versions, conventions))
         skipped = set(current.having(TestOutcome.SKIPPED, TestOutcome.XFAILED))
-        runner = ReplayRunner(workspace, change, session, self._launcher, skipped)
+        launcher = partial(whole_suite_launcher, self._context)
+        runner = ReplayRunner(workspace, change, session, launcher, skipped)
         old_tests, replay = affected.old_tests(), Replay(affected, runner, current)
         is_pre_merge = session.declared.stage is Stage.PRE_MERGE
         mutates = is_pre_merge and session.roles.get(MUTATION) is not Role.SKIPPED
@@ -111,18 +117,6 @@ class IntegrityGrader:
         yield from _or_unproven(observer.issues(quick))
         if observer.observed:
             self._done.append(f"{count(observer.observed, 'old test')} observed")
-
-    def _launcher(self) -> PytestLauncher:
-        """Return one that runs the project's whole suite, whatever tests the caller picked."""
-        context, session = self._context, self._session
-        folder, file = context.checkout.folder, session.pytest.inifile
-        is_sharded = bool(session.run.seen["dropped"] and session.departures)
-        arguments = session.options.for_whole_suite(is_sharded=is_sharded)
-        is_named = "inifilename" in session.options.caller
-        if file and (is_named or not folder.is_relative_to(file.resolve().parent)):
-            arguments += ["-c", str(file.resolve())]
-        env = {name: value for name, value in context.environ.items() if name != "PYTEST_ADDOPTS"}
-        return replace(PytestLauncher.like(session.pytest, env), arguments=arguments, cwd=folder)
 
     def _refused(self, runner: ReplayRunner, affected: AffectedTests) -> Iterator[Issue]:
         """Report the tests that confinement kept from running.

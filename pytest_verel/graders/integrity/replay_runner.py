@@ -10,7 +10,7 @@ from pathlib import Path
 from pytest_verel.errors import VerelError
 from pytest_verel.execution.allowances import Refusal, explain
 from pytest_verel.execution.launcher import LOG, PytestLauncher
-from pytest_verel.graders.context import SessionContext
+from pytest_verel.graders.context import GraderContext, SessionContext
 from pytest_verel.graders.integrity.file_versions import BASE, NOW, Version
 from pytest_verel.graders.integrity.replay_copy import ReplayCopy
 from pytest_verel.graders.integrity.split_change import SplitChange
@@ -246,6 +246,20 @@ class ReplayRunner:
             elif timeout and time.monotonic() - since > timeout:
                 return None
         return status
+
+
+def whole_suite_launcher(context: GraderContext) -> PytestLauncher:
+    """Return one that runs the project's whole suite, whatever tests the caller picked."""
+    session = context.session
+    assert session
+    folder, file = context.checkout.folder, session.pytest.inifile
+    is_sharded = bool(session.run.seen["dropped"] and session.departures)
+    arguments = session.options.for_whole_suite(is_sharded=is_sharded)
+    is_named = "inifilename" in session.options.caller
+    if file and (is_named or not folder.is_relative_to(file.resolve().parent)):
+        arguments += ["-c", str(file.resolve())]
+    env = {name: value for name, value in context.environ.items() if name != "PYTEST_ADDOPTS"}
+    return replace(PytestLauncher.like(session.pytest, env), arguments=arguments, cwd=folder)
 
 
 def _read(folder: Path) -> ReplayRun:

@@ -816,6 +816,21 @@ def test_a_doctest_in_a_text_file_runs_although_the_module_has_doctests_too(fold
     assert failed(select(edit(project, ONE_TO_TWO))) == {"README.md"}
 
 
+AUTOUSE = "@pytest.fixture(autouse=True)\ndef more(monkeypatch): monkeypatch.setattr(Base, 'n', 2)"
+
+
+def test_an_edit_beside_a_test_that_sets_something_runs_its_readers_only_if_it_bears_on_it(folder):
+    plain = "import app, pytest\nN = 1\nclass Base: n = 1\ndef test_a(): app.T['n'] = N * Base.n\n"
+    files = {"app.py": "T = {}", TESTS: "import app\ndef test_b(): assert app.T['n'] == 1"}
+    project = recorded(folder, files | {"tests/test_a.py": plain})
+    beside = "@pytest.mark.parametrize('n', [1])\ndef test_new(n): ...\nclass TestNew: x = 1"
+
+    assert "test_b" not in ran(select(project.write({"tests/test_a.py": plain + beside})))
+    for text in [plain + AUTOUSE, plain + "pytestmark = pytest.mark.skip", plain + "N = 2"]:
+        assert failed(select(project.write({"tests/test_a.py": text}))) == {"test_b"}
+        select(project.write({"tests/test_a.py": plain}))
+
+
 def test_a_file_is_collected_if_another_needs_it_or_clashes_with_it(folder):
     app = "class A: ...\ndef get(): return len(A.__subclasses__()) * 1"
     files, change = imported_elsewhere(app, "base", {"base.py": "import app\nclass B(app.A): ..."})

@@ -40,6 +40,43 @@ def test_reuse_is_said_and_what_is_reused_is_not_collected(project):
     assert not api.verify(repo=project.root, stage="pre-merge")["valid"]
 
 
+ROWS = """
+    import app, pytest
+    def named(row): print("making a row"); return str(row)
+    @pytest.mark.parametrize("n", [1, 2], ids=named)
+    def test_rows(n): assert n
+    def test_plain(): ...
+    class TestApp:
+        def test_double(self): assert app.double(3) == 6
+        def test_other(self): ...
+    """
+RENAMING = """
+    import pytest
+    def pytest_pycollect_makeitem(collector, name, obj):
+        if name == "test_plain":
+            return pytest.Function.from_parent(collector, name="renamed", callobj=obj)
+    """
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments", "makes_rows"),
+    [
+        ({}, [], False),
+        ({"conftest.py": RENAMING}, [], True),
+        ({}, ["tests/test_app.py::test_rows", "tests/test_app.py::TestApp"], True),
+    ],
+)
+def test_a_function_with_no_test_to_run_is_not_collected(project, files, arguments, makes_rows):
+    arguments = ["-s", "--verel-skip=integrity", *arguments]
+    first = select(project.write({"tests/test_app.py": ROWS, **files}), *arguments)
+    for text, outcome in [(SAME_APP["app.py"], "passed"), (BROKEN_APP, "failed")]:
+        result = select(project.write({"app.py": text}), *arguments)
+
+        assert [*ran(result).values()] == [outcome]
+        assert result.report["tests"]["outcomes"].keys() == first.report["tests"]["outcomes"].keys()
+        assert ("making a row" in result.output) is makes_rows
+
+
 def test_a_failing_test_and_a_new_one_run_until_they_pass(project):
     assert select(project.write({"app.py": BROKEN_APP})).outcome == FAIL
     again = select(project.write({"tests/more/test_new.py": "def test_new(): ..."}), "-v")

@@ -1,0 +1,55 @@
+"""A test that passes only after another, through something that the record cannot see."""
+
+import pytest
+from support.projects import APP, BROKEN_APP, FAIL, PASS
+from support.selection import BYSTANDER, failed, ran, select
+
+DATABASE = "import sqlite3\nDB = sqlite3.connect(':memory:')\n"
+FILES = {
+    "store.py": DATABASE,
+    "tests/test_a.py": "from store import DB\ndef test_a(): DB.execute('create table t (n)')",
+    "tests/test_b.py": "import app, store\n"
+    "def test_b(): assert store.DB.execute('select * from t') and app.double(3) == 6",
+    ".gitignore": "__pycache__",
+}
+SAME_APP = {"app.py": APP.replace("x * 2", "x + x")}
+AGAIN = "test_b.py::test_b may have failed for want of a test that was left out"
+
+
+@pytest.fixture
+def project(project):
+    project.configure(skip=["ruff", "mypy", "bandit"]).write(FILES | BYSTANDER).start_branch()
+    assert select(project).outcome == PASS
+    return project
+
+
+def test_it_has_all_tests_run_in_place_of_failing_the_gate(project):
+    first = select(project.write(SAME_APP))
+    assert (first.outcome, AGAIN in first.output, len(ran(first))) == (PASS, True, 4), first.output
+
+    broken = select(project.write({"app.py": BROKEN_APP}))
+    assert (broken.outcome, AGAIN in broken.output) == (FAIL, False)
+    assert "test_b may pass only after other tests" in broken.output
+    assert select(project.write(SAME_APP)).outcome == PASS
+
+    mended = FILES["tests/test_b.py"].replace("* from t", "1")
+    assert [*ran(select(project.write({"tests/test_b.py": mended})))] == ["test_b"]
+
+
+def test_a_real_failure_runs_no_more_tests(project):
+    wrong_for_one = APP.replace("x * 2", "x * 2 if x else 1")
+    test = {"tests/test_b.py": "import app\ndef test_b(): assert app.double(0) == 0"}
+    select(project.write(test).start_branch())
+
+    result = select(project.write({"app.py": wrong_for_one}).start_branch())
+
+    assert (result.outcome, failed(result), len(ran(result))) == (FAIL, {"test_b"}, 2)
+
+
+def test_a_program_that_calls_pytest_is_told_to_run_it_again(project):
+    program = "import pytest, sys\nsys.exit(pytest.main(['--verel-affected']))"
+
+    first, second = (project.write(SAME_APP).python("-c", program) for _ in range(2))
+
+    assert (first.status, f"{AGAIN}: run it again" in first.output) == (1, True)
+    assert second.status == 0
