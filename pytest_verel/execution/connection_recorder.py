@@ -1,10 +1,10 @@
 """The servers that the user's own tests connect to, which confined runs may then reach too."""
 
-import sys
 from contextlib import suppress
 from typing import Any
 
 from pytest_verel.execution.child import addresses, postgres_drivers
+from pytest_verel.tracing import audit_events
 
 _EVENTS = frozenset({"socket.connect", "socket.sendto", "socket.getaddrinfo"})
 
@@ -18,13 +18,7 @@ class ConnectionRecorder:
         self._names: set[tuple[str, int]] = set()
         self._is_active = True
         self._unwatch = postgres_drivers.watch(self._note_database)
-
-        # A plain function, since the interpreter calls it for every event of the user's tests.
-        def hook(event: str, arguments: tuple[Any, ...]) -> None:
-            if event in _EVENTS and self._is_active:
-                self._note(event, arguments)
-
-        sys.addaudithook(hook)
+        audit_events.listen(_EVENTS, self._note)
 
     def stop(self) -> set[str]:
         """Return each address, or each address with its database, as the log of a run spells it."""
@@ -39,6 +33,8 @@ class ConnectionRecorder:
         return (spelt | {name for name in named if not name.startswith(addresses.LOCALHOST)}) - {""}
 
     def _note(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if not self._is_active:
+            return
         with suppress(Exception):  # which would fail the user's test
             if event == "socket.getaddrinfo":
                 self._names.add((arguments[0], int(arguments[1])))

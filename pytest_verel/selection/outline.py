@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 #: What stands for the lambdas and generators of a module's statements.
@@ -73,7 +73,7 @@ class Unit:
     packages: set[str] = field(default_factory=set)
     patches: set[str] = field(default_factory=set)
 
-    @property
+    @cached_property
     def short_name(self) -> str:
         return self.name.rpartition(".")[2].partition("#")[0]
 
@@ -97,6 +97,12 @@ def is_a_class(name: str) -> bool:
 _TEXTS, _SETS = 5, [each.name for each in fields(Unit)][5:]
 
 
+@lru_cache(maxsize=2**14)
+def _words(text: str) -> Any:
+    """Units that are read back share their sets, or each garbage collection would walk them all."""
+    return frozenset(text.split())
+
+
 class Outline:
     def __init__(self, text: str) -> None:
         """It stays text until it is needed, since a name can be ruled out by a search."""
@@ -115,7 +121,7 @@ class Outline:
     @cached_property
     def units(self) -> list[Unit]:
         rows: list[list[Any]] = json.loads(self.text)
-        return [Unit(*row[:_TEXTS], *({*each.split()} for each in row[_TEXTS:])) for row in rows]
+        return [Unit(*row[:_TEXTS], *map(_words, row[_TEXTS:])) for row in rows]
 
     @cached_property
     def functions(self) -> dict[str, Unit]:

@@ -10,6 +10,8 @@ from pytest_verel.messages import selection as keys
 from pytest_verel.messages.selection import DependencyTrace, Observed, Place
 from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.selection import outline as traits
+from pytest_verel.selection.call_graph import CallGraph
+from pytest_verel.selection.classes import Classes
 from pytest_verel.selection.fingerprints import (
     CHANGED_DURING_RUN,
     OF_PATHS,
@@ -17,7 +19,7 @@ from pytest_verel.selection.fingerprints import (
     Fingerprints,
 )
 from pytest_verel.selection.import_effects import ImportEffects
-from pytest_verel.selection.kept_state import Classes, KeptState
+from pytest_verel.selection.kept_state import KeptState
 from pytest_verel.selection.known_names import REORDERING
 from pytest_verel.selection.outline import Unit
 from pytest_verel.selection.read_module import outline_of
@@ -58,18 +60,14 @@ class Refresh:
         self.listed: list[str] = []
         self._opaque: set[str] = set()
         self._key, self._functions = cache(self._local_key), cache(self._functions_at)
-        self._digested, self._classes = cache(self._digest), Classes({})
-        self._callees: defaultdict[str, set[str]] = defaultdict(set)
+        self._digested, self._graph = cache(self._digest), CallGraph({}, {}, Classes({}))
 
     def take_in(self, traces: Iterable[DependencyTrace]) -> Record:
         """Tests that were seen to run get their dependencies, and no outcome yet."""
         traces, record = list(traces), self.record
         for trace in traces:
             self._add_modules(trace)
-        self._classes = Classes(record.modules)
-        for caller, callee in (pair for trace in traces for pair in trace.call_pairs):
-            for key in self._functions(caller):
-                self._callees[key].update(self._functions(callee))
+        self._graph = self._call_graph(traces)
         collected = {self._key(s) for t in traces for s in t.scopes if s.startswith(keys.COLLECT)}
         self._forget_importers(collected)
         listed = {test: file for trace in traces for test, file in trace.tests.items()}
@@ -126,6 +124,15 @@ class Refresh:
                 modules[path] = known._replace(importer=importer)
             elif importer.startswith(keys.COLLECT):  # the old one may no longer import it
                 modules[path] = modules[path]._replace(importer=importer)
+
+    def _call_graph(self, traces: Collection[DependencyTrace]) -> CallGraph:
+        callees = defaultdict[str, set[str]](set)
+        for caller, callee in (pair for trace in traces for pair in trace.call_pairs):
+            for key in self._functions(caller):
+                callees[key].update(self._functions(callee))
+        places = set[Place]().union(*(s.calls for trace in traces for s in trace.scopes.values()))
+        functions = {key: unit for at in places for key, unit in self._functions(at).items()}
+        return CallGraph(functions, callees, Classes(self.record.modules))
 
     def _forget_importers(self, collected: Collection[str]) -> None:
         """A test file that was collected, or has gone, no longer leads to what we did not see."""
@@ -201,7 +208,7 @@ class Refresh:
         if any(key == keys.ALL_VARIABLES for key, _ in reads):  # which then reads each one
             reads = [each for each in reads if not _is_incidental_variable(each[0])]
         dependencies = {*called, *(key for key, _ in reads if key)}
-        kept = KeptState(called, self._callees, self._classes)
+        kept = KeptState(called, self._graph)
         if not runs_tests:  # no object is watched until its module has been imported
             for name, (functions, is_set) in kept.sources(
                 kept.perhaps_written() | seen.writes

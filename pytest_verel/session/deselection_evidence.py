@@ -7,7 +7,6 @@ which the report shows.
 
 import os
 import re
-import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +17,7 @@ from typing import Any
 import pytest
 
 from pytest_verel.session import engine_client
+from pytest_verel.tracing import audit_events
 
 _EVENTS = frozenset({"open", "sqlite3.connect", "subprocess.Popen", "os.system"})
 _NO_STATE = re.compile(r"site-packages|-info[\\/]|[\\/]\.env[^\\/]*$|\.py[ci]?\b")
@@ -40,10 +40,7 @@ class Evidence:
     @contextmanager
     def gathered_on(self, plugin: Path) -> Iterator[None]:
         if not self._is_listening:
-            # It stays for good, and Python calls a plain function much quicker than a method.
-            sys.addaudithook(
-                lambda name, given: self._audit(name, given) if self._running else None
-            )
+            audit_events.listen(_EVENTS, self._audit)
             self._is_listening = True
         outer, self._running = self._running, plugin
         try:
@@ -76,7 +73,7 @@ class Evidence:
         return engine_client.tracked_files(self._root)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if self._running is None or event not in _EVENTS:
+        if self._running is None:
             return
         with suppress(TypeError, OSError):  # a descriptor, or no working directory
             if event in ("subprocess.Popen", "os.system"):

@@ -10,6 +10,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from pytest_verel.messages.selection import Place
+from pytest_verel.tracing.audit_events import address
 from pytest_verel.tracing.unmocked import getframe
 
 _MODULE = "<module>"
@@ -30,7 +31,7 @@ class CallWatcher:
         #: The globals and attributes that each function's code spells out.
         self.names: dict[Place, tuple[str, ...]] = {}
         self._called: set[Place] = set()
-        #: Each caller and callee, by their ids, since code is slow to hash.
+        #: Each caller and callee, by their addresses, since code is slow to hash.
         self._pairs: dict[tuple[int, int], tuple[CodeType, CodeType]] = {}
         self._profile: Any = None
 
@@ -107,12 +108,12 @@ class CallWatcher:
     def _note_caller(self, frame: FrameType, code: CodeType) -> bool:
         """Return whether the code has a caller that it never had before."""
         caller = self._innermost(frame.f_back)
-        if caller and (id(caller), id(code)) in self._pairs:
+        if caller and (address(caller), address(code)) in self._pairs:
             return False
         known, threads = len(self._pairs), current_frames()
         threads.pop(get_ident(), None)
         callers = [caller, *map(self._innermost, threads.values())]  # which may wait for its result
-        self._pairs.update({(id(each), id(code)): (each, code) for each in callers if each})
+        self._pairs.update({(address(one), address(code)): (one, code) for one in callers if one})
         return len(self._pairs) > known
 
     def _innermost(self, frame: FrameType | None) -> CodeType | None:
@@ -139,7 +140,7 @@ if sys.version_info >= (3, 12):
 
         def start(self) -> None:
             self._entered: list[CodeType] = []
-            #: The functions that we no longer hear of, and by their ids, all that have ever run.
+            #: The functions that we no longer hear of, and by address, all that have ever run.
             self._muted: list[CodeType] = []
             self._ever_run: dict[int, CodeType] = {}
             self._tool = next((n for n in _FREE_TOOL_IDS if not monitoring.get_tool(n)), None)
@@ -185,8 +186,8 @@ if sys.version_info >= (3, 12):
                 return None
             self._entered.append(code)
             has_new_caller = self._note_caller(getframe(1), code)
-            if id(code) not in self._ever_run:
-                self._ever_run[id(code)] = code
+            if address(code) not in self._ever_run:
+                self._ever_run[address(code)] = code
                 self._unmute(self._tool or 0)  # to hear of all that it calls
             elif not has_new_caller:
                 self._muted.append(code)

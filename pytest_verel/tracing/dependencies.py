@@ -13,7 +13,7 @@ from typing import Any
 
 from pytest_verel.messages import selection as keys
 from pytest_verel.messages.selection import DependencyTrace, Observed, Place
-from pytest_verel.tracing import effects
+from pytest_verel.tracing import audit_events, effects
 from pytest_verel.tracing.called_code import Watcher
 from pytest_verel.tracing.code_owners import Owner, is_installed, is_standard, owner_of
 from pytest_verel.tracing.django_caches import TEMPLATE, DjangoCaches
@@ -71,13 +71,13 @@ class DependencyRecorder:
         events = self._outside.events
 
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
-            if event in events and self.is_active:
+            if self.is_active:
                 try:
                     events[event](*arguments)
                 except Exception:  # an audit hook that raises would fail the test
                     self.depends(f"{keys.UNSEEN}it could not be followed", None)
 
-        sys.addaudithook(audit)
+        audit_events.listen(events, audit)
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self.stop)
         self.is_active = True
@@ -319,7 +319,7 @@ class DependencyRecorder:
         file = code.co_filename
         if file.startswith("<frozen") or is_installed(file):
             return
-        frame = getframe(2)
+        frame = getframe(3)  # past the audit hook
         # pytest's own cache keeps the name that a file had when it was compiled.
         module = frame.f_locals.get("module") if frame.f_code.co_name == "exec_module" else None
         file = path.abspath(getattr(module, "__file__", None) or file)

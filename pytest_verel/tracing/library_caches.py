@@ -3,15 +3,15 @@
 All tests depend on such code, since we cannot see which of them use the result.
 """
 
-import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import wraps
-from inspect import iscoroutinefunction
+from inspect import getfile, iscoroutinefunction
 from types import FunctionType
 from typing import Any
 
 from pytest_verel.tracing.code_owners import is_installed
+from pytest_verel.tracing.loaded_modules import take_loaded
 
 _RUN_ONCE = {
     # Loaders, extensions and filters on a constant. An imported template is rendered once.
@@ -37,13 +37,10 @@ class LibraryCaches:
 
     def catch_up(self) -> bool:
         """Return whether such a library has been imported since the last time."""
-        loaded = [key for key in self._pending if hasattr(sys.modules.get(key[0]), key[1])]
-        methods = {key: self._pending.pop(key) for key in loaded}
         # If it is not installed, it is the project, which is followed anyway.
-        installed = [key for key in loaded if is_installed(sys.modules[key[0]].__file__ or "")]
-        for module, owner in installed:
-            kind = getattr(sys.modules[module], owner)
-            for name in vars(kind).keys() & methods[module, owner]:
+        installed = [each for each in take_loaded(self._pending) if is_installed(getfile(each[0]))]
+        for kind, methods in installed:
+            for name in vars(kind).keys() & methods:
                 self._patch(kind, name, _within(self._for_all, getattr(kind, name)))
         return bool(installed)
 

@@ -6,19 +6,27 @@ from contextlib import suppress
 from functools import wraps
 from typing import Any
 
+from pytest_verel.tracing.loaded_modules import take_loaded
+
 
 def _attribute(patch: object, target: object, name: object = "", *_: Any, **__: Any) -> object:
     return target if isinstance(target, str) else name
 
 
+def _mapping(patch: object, dic: object, *_: Any, **__: Any) -> object:
+    return dic
+
+
 #: The methods that replace something, and how to tell from their arguments its name or its mapping.
-_REPLACING: dict[tuple[str, str, str], Callable[..., object]] = {
-    ("_pytest.monkeypatch", "MonkeyPatch", "setattr"): _attribute,
-    ("_pytest.monkeypatch", "MonkeyPatch", "delattr"): _attribute,
-    ("_pytest.monkeypatch", "MonkeyPatch", "setitem"): lambda patch, dic, *_, **__: dic,
-    ("_pytest.monkeypatch", "MonkeyPatch", "delitem"): lambda patch, dic, *_, **__: dic,
-    ("unittest.mock", "_patch", "__enter__"): lambda patch: patch.attribute,
-    ("unittest.mock", "_patch_dict", "_patch_dict"): lambda patch: patch.in_dict,
+_REPLACING: dict[tuple[str, str], dict[str, Any]] = {
+    ("_pytest.monkeypatch", "MonkeyPatch"): {
+        "setattr": _attribute,
+        "delattr": _attribute,
+        "setitem": _mapping,
+        "delitem": _mapping,
+    },
+    ("unittest.mock", "_patch"): {"__enter__": lambda patch: patch.attribute},
+    ("unittest.mock", "_patch_dict"): {"_patch_dict": lambda patch: patch.in_dict},
 }
 
 
@@ -34,11 +42,9 @@ class Mocks:
         """Return whether a module that makes mocks has been imported since the last time."""
         if signal := getattr(sys.modules.get("django.core.signals"), "setting_changed", None):
             self._follow_settings(signal)
-        loaded = [key for key in self._pending if hasattr(sys.modules.get(key[0]), key[1])]
-        for module, owner, name in loaded:
-            kind = getattr(sys.modules[module], owner)
-            replaced = self._pending.pop((module, owner, name))
-            self._patch(kind, name, self._reporting(getattr(kind, name), replaced))
+        for kind, methods in (loaded := take_loaded(self._pending)):
+            for name, replaced in methods.items():
+                self._patch(kind, name, self._reporting(getattr(kind, name), replaced))
         return bool(loaded)
 
     def _follow_settings(self, signal: Any) -> None:

@@ -25,6 +25,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from pytest_verel.messages.selection import IN_LIBRARY
+from pytest_verel.tracing.audit_events import address
 from pytest_verel.tracing.code_owners import is_standard
 from pytest_verel.tracing.library_habits import renewed_on
 
@@ -164,7 +165,7 @@ class SharedState:
 
     def name_of(self, value: object) -> str | None:
         """Return the name by which code gets at a watched object."""
-        watched = self._watched.get(id(value)) or self._measured.get(id(value))
+        watched = self._watched.get(address(value)) or self._measured.get(address(value))
         return watched.name if watched else None
 
     def let_go(self) -> None:
@@ -216,7 +217,7 @@ class SharedState:
         group, found = self._groups[key], list[_Watched]()
         for name, value, depth in pending:
             is_too_far = depth > _DEEPEST or len(found) > _MOST_OBJECTS
-            if is_too_far or type(value) in _SIMPLE or (identity := id(value)) in group.known:
+            if is_too_far or type(value) in _SIMPLE or (identity := address(value)) in group.known:
                 continue
             if (home := self._home(value)) and home != key:
                 group.add_neighbour(name, home, depth)

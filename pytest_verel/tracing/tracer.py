@@ -10,7 +10,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from pytest_verel.messages.trace_request import ProbedFile, TraceRequest
-from pytest_verel.tracing import effects, probes
+from pytest_verel.tracing import audit_events, effects, probes
 from pytest_verel.tracing.effects import EffectClassifier
 from pytest_verel.tracing.loaded_modules import module_files
 from pytest_verel.tracing.trace import IMPORT, Activity, Effect, Trace
@@ -52,8 +52,7 @@ class Tracer:
         patch(SourceFileLoader, "get_code", lambda *call: self._get_code(get_code, *call))
         effects.audit_multiprocessing(patch)
         self._active = True
-        # Python calls a plain function much quicker than a method.
-        sys.addaudithook(lambda name, given: self._audit(name, given) if name in _EVENTS else None)
+        audit_events.listen(_EVENTS, self._audit)
 
     def stop(self) -> None:
         """An audit hook cannot be removed, and a probe that is left in place does nothing."""
