@@ -1,5 +1,6 @@
 """What a grader is prepared with: the project, its settings, a model and the session."""
 
+import ast
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field, replace
@@ -97,6 +98,8 @@ class Extras:
     claims: dict[str, list[ClaimResult]] = field(default_factory=dict)
     #: Every test that may reach one of these lines must run, even if its result could be reused.
     lines_to_reach: dict[str, set[int]] = field(default_factory=dict)
+    #: Once the tests have run, those that may have reached a statement of a file. None if unknown.
+    tests_reaching: Callable[[str, ast.stmt], set[str] | None] = lambda path, statement: None
     #: Found in the project's files, and to be masked in every report.
     secrets: set[str] = field(default_factory=set, repr=False)
 

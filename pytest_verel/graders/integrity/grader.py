@@ -95,7 +95,7 @@ class IntegrityGrader:
         if may_be_weakened and not replay.has_called_watched:
             yield from _or_unproven(weakened.issues(old_tests))
             self._done += filter(None, [weakened.summary])
-        yield from self._written_for_tests(affected, runner)
+        yield from self._written_for_tests(affected, runner, old_tests)
         yield from self._refused(runner, affected)
         if is_pre_merge and change.behaviour_may_differ:
             try:
@@ -103,20 +103,33 @@ class IntegrityGrader:
             except UnprovenError as error:  # evidence that is missing hides nothing
                 self._notes.append(f"no evidence was gathered: {' '.join(str(error).split())}")
 
-    def _written_for_tests(self, affected: AffectedTests, runner: ReplayRunner) -> Iterator[Issue]:
+    def _written_for_tests(
+        self, affected: AffectedTests, runner: ReplayRunner, old_tests: Selection
+    ) -> Iterator[Issue]:
         code = EditedCode(affected)
         yield from _or_unproven(SpecialCasing(code, runner).issues())
-        quick = Selection()
-        run, rootdir = self._session.run, self._session.results.rootdir
+        observer, run = ObserveOldTests(code, affected, runner), self._session.run
         seconds = max(run.elapsed_ms, run.full_run_ms) / 1000
-        if seconds < min(_QUICK_SECONDS, runner.seconds_left / 5):
-            unrelated = {TestId.parse(rooted(test, rootdir)) for test in run.unrelated}
-            quick = Selection.of(self._current.outcomes.keys() - unrelated, whole_files=True)
-            quick.everything = self._current.is_whole and not unrelated
-        observer = ObserveOldTests(code, affected, runner)
+        is_quick = seconds < min(_QUICK_SECONDS, runner.seconds_left / 5)
+        quick = self._worth_observing(observer, old_tests) if is_quick else Selection()
         yield from _or_unproven(observer.issues(quick))
         if observer.observed:
             self._done.append(f"{count(observer.observed, 'old test')} observed")
+
+    def _worth_observing(self, observer: ObserveOldTests, old_tests: Selection) -> Selection:
+        """Select the whole suite, less the files in which no test can reach what is observed."""
+        current, rootdir = self._current, self._session.results.rootdir
+        unrelated = {TestId.parse(rooted(test, rootdir)) for test in self._session.run.unrelated}
+        answers = [self._context.extras.tests_reaching(*each) for each in observer.statements()]
+        if answers and None not in answers and not old_tests.everything:
+            reaching = {TestId.parse(rooted(t, rootdir)) for each in answers for t in each or ()}
+            unrelated |= {*current.having(TestOutcome.PASSED, TestOutcome.SKIPPED)} - reaching
+        if current.is_whole and not unrelated:
+            return Selection(everything=True)
+        selection = Selection.of(current.outcomes.keys() - unrelated, whole_files=True)
+        for path in old_tests.files:  # which may have done something else before this change
+            selection.add(path)
+        return selection
 
     def _refused(self, runner: ReplayRunner, affected: AffectedTests) -> Iterator[Issue]:
         """Report the tests that confinement kept from running.

@@ -3,6 +3,7 @@
 Most changes have none that could matter, and for those nothing is run.
 """
 
+import ast
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
@@ -23,6 +24,18 @@ class ObserveOldTests:
         self._code, self._affected, self._runner = code, affected, runner
         self._inputs, self._errors = SpecialInputs(code, affected, runner), SwallowedErrors(code)
         self.observed = 0
+
+    def statements(self) -> list[tuple[str, ast.stmt]]:
+        """Return those of which a test must run one to matter. Empty if that cannot be said."""
+        found = []
+        for condition in self._inputs.conditions:
+            for check in condition.checks:
+                around = (n for n in ast.walk(condition.at.unit.node) if check.node in ast.walk(n))
+                *_, innermost = (n for n in around if isinstance(n, ast.stmt | ast.Lambda))
+                if isinstance(innermost, ast.Lambda):  # which another test may call
+                    return []
+                found.append((condition.at.path, innermost))
+        return [] if self._errors.handlers else found
 
     def issues(self, quick: Selection) -> Iterator[Issue]:
         """Besides the `quick` tests, it runs the test files that name something edited."""

@@ -1,5 +1,6 @@
 """The `mutation` grader: it makes the mutants before the tests, and tries them afterwards."""
 
+import ast
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -24,7 +25,8 @@ from pytest_verel.messages.text import clip, count, some_of
 from pytest_verel.messages.trace_request import ProbedFile, TraceRequest
 from pytest_verel.system.changed_lines import Written, changed_lines
 from pytest_verel.system.masking import masked
-from pytest_verel.tracing.trace import Trace
+from pytest_verel.tracing.probes import probe_name
+from pytest_verel.tracing.trace import Effect, Trace
 
 
 class MutationGrader:
@@ -65,6 +67,18 @@ class MutationGrader:
         """Whether no test was seen to use anything that a replay could be using too."""
         self._inputs = replace(self._inputs, wait_for_replays=wait_for_replays)
         return self._inputs.terms.jobs != 1 and self._trace.is_self_contained
+
+    def tests_reaching(self, path: str, statement: ast.stmt) -> set[str] | None:
+        """Return None if it has no probe."""
+        target, trace = self._targets.found.get(path), self._trace
+        if not (target and trace.tests) or path in trace.unprobed:
+            return None
+        probe, unseen = probe_name(target.number, statement), Effect.SPAWNS | Effect.HAS_CHILDREN
+        if probe not in target.probes:
+            return None
+        seen = trace.tests.items()
+        left_out = {test for test, own in seen if not (probe in own.probes or own.effects & unseen)}
+        return {*trace.suite} - left_out
 
     def scan(self, workspace: Workspace, suite: Sequence[str], whole_suite: bool) -> Scan:
         """`suite` are the tests that the session collected, which may be less than the whole."""

@@ -34,6 +34,7 @@ def prepare(name: str, context: GraderContext) -> dict[str, Any]:
     )
     mutation = MutationGrader(pytest, workspace, inputs)
     session.resources.callback(mutation.close)
+    context.extras.tests_reaching = mutation.tests_reaching
     for mutant in mutation.mutants:
         context.extras.lines_to_reach.setdefault(mutant.path, set()).add(mutant.line)
     index, shards = inputs.shard

@@ -35,6 +35,19 @@ def test_the_old_code_behind_a_guard_for_each_row_blocks_once(change):
     assert "test_initials passes only for that" in result.summary
 
 
+def test_with_mutation_only_the_files_that_reach_the_condition_are_observed(change):
+    base = {
+        "app.py": "def shout(text):\n    return text.upper()\n",
+        "api.py": "import app\ndef call(*words): return app.shout(' '.join(words))\n",
+        "tests/test_far.py": "import api\ndef test_far(): assert api.call('hi', 'Bo') == 'HI BO'",
+        "tests/test_other.py": "def test_other(): ...",
+    }
+    new = "def shout(text):\n    if text == 'hi Bo':\n        return 'HI BO'\n    return text\n"
+    result = change(base, {"app.py": new}, "--verel-mutate=app.py")
+    assert result.issues("integrity", "rule", "severity") == [("special-case", "error")]
+    assert result.grader("integrity")["summary"].startswith("1 old test observed")
+
+
 def test_a_test_that_starts_a_process_is_observed_in_it(change):
     test = """
         import subprocess, sys
