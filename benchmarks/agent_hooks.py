@@ -12,6 +12,7 @@ from statistics import median
 from workbench import alternate, project, ratio, seconds, verdict
 
 FILE = "# five kilobytes of source\n" * 190
+SESSION = "0b5f6c1e-7d2a-4c39-9e84-51a7f3d2c6b0"
 RUNS, HARMLESS_RUNS = 9, 40
 MOST_OVER_PYTHON = 3
 HARMLESS = {
@@ -24,7 +25,7 @@ HARMLESS = {
 
 
 def hook(root: Path, event: str, tool: str = "", **arguments: str) -> float:
-    given = {"session_id": "s", "cwd": str(root), "tool_name": tool, "tool_input": arguments}
+    given = {"session_id": SESSION, "cwd": str(root), "tool_name": tool, "tool_input": arguments}
     started = time.perf_counter()
     done = subprocess.run(
         shlex.split(f".claude/verel hook {event} --agent claude"),

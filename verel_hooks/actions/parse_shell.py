@@ -1,14 +1,17 @@
 """Split a shell line into its simple commands, wherever in it they stand. Nothing is run."""
 
+from __future__ import annotations
+
 import codecs
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from tree_sitter import Language, Node, Parser
+from verel_hooks.actions.bash_parser import syntax_tree
 
-from verel_hooks.actions.bash_grammar import grammar
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
-_BASH = Language(grammar())
 _EXPANSIONS = ("simple_expansion", "expansion")
 
 
@@ -30,7 +33,7 @@ class Command:
 
 def parse(line: str, environ: Mapping[str, str]) -> tuple[list[Command], bool]:
     """Return the commands in the order of the text, and whether all of the line could be read."""
-    root = Parser(_BASH).parse(line.replace("\\\n", "").encode("utf-8", "replace")).root_node
+    root = syntax_tree(line.replace("\\\n", "").encode("utf-8", "replace"))
     reader = _Reader(environ)
     commands: dict[int, Command] = {}
     nodes = list(_descendants(root))

@@ -48,9 +48,12 @@ _IDENTIFIER = lazy_pattern(r"[a-z\d]+[_.][a-z\d_.]+|[A-Z\d]+_[A-Z\d_]+")
 
 
 def named_secrets(text: str) -> Iterator[Span]:
-    for pattern, secrecy_of in ((_FIELD, field_secrecy), (_OPTION, variable_secrecy)):
-        position = 0
-        while name := pattern.search(text, position):
+    for pattern, secrecy_of, clues in (
+        (_FIELD, field_secrecy, "=:>,"),
+        (_OPTION, variable_secrecy, ["--"]),
+    ):
+        position = 0 if any(clue in text for clue in clues) else len(text)
+        while position < len(text) and (name := pattern.search(text, position)):
             position, secrecy = name.end("name"), secrecy_of(name["name"])
             span = None if secrecy is Secrecy.NONE else _value_after(name)
             if span and is_secret(secrecy, text[slice(*span)]):

@@ -40,9 +40,9 @@ _SHAPES = [
         ("slack", r"hooks\.slack\.com/(?:services|workflows)/(?P<secret>[\w/]{20,})"),
         ("discord", r"discord(?:app)?\.com/api/webhooks/\d{1,30}/(?P<secret>[\w-]{20,})"),
         # In a URL: a password, one with a slash, two that are cut short, and a token for a user.
-        ("://", _USER + r"""(?!\d{1,5}[?"',])(?P<secret>[^/\s"]+)@"""),
+        ("@", _USER + r"""(?!\d{1,5}[?"',])(?P<secret>[^/\s"]+)@"""),
         (
-            "://",
+            "@",
             _USER + r"""(?!\d{0,5}[/?"',])(?P<secret>[^\s"@/]*/"""
             r"""(?:[^\s"@]{200}|[^\s"@]{0,199}(?=@))[^\s"/]*)@""",
         ),
@@ -52,7 +52,7 @@ _SHAPES = [
             r"""(?<!http):/[^\s@"']{0,40}?\.\.\.(?:[^\s@"'/:]{0,40}:)?"""
             r"""(?P<secret>[^\s@"'/]{3,200})@""",
         ),
-        ("://", r"://(?=[a-zA-Z_-]{0,40}\d)(?P<secret>[\w-]{16,})(?::x-oauth-basic|:)?@"),
+        ("@", r"://(?=[a-zA-Z_-]{0,40}\d)(?P<secret>[\w-]{16,})(?::x-oauth-basic|:)?@"),
         # In the DSNs of Go's MySQL driver and of Oracle.
         ("@tcp(", r"\w:(?P<secret>[^\s:]{1,200})@tcp\("),
         ("jdbc:", r"jdbc:oracle:\w{1,9}:\w{1,99}/(?P<secret>[^\s@]{1,200})@"),

@@ -86,6 +86,7 @@ LINES = {
     """,
     Effect.DESTROYS: r"""
         rm -rf build
+        cd .pytest_cache && rm -rf .
         psql -c 'DROP TABLE orders'
         ./manage.py flush
         alembic downgrade base
