@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from pytest_verel import __version__
 from pytest_verel.bus.debt import FindingInContext, still_found
@@ -46,6 +47,15 @@ class BaseFindings:
     replaced: Sequence[str] = ()
     doubtful: Sequence[FindingInContext] = ()
 
+    @classmethod
+    def read(cls, stored: Any) -> "BaseFindings":
+        findings = [FindingInContext(*row) for row in stored["sightings"]]
+        return cls(findings, stored["refusal"], cached=True)
+
+    def to_store(self) -> dict[str, object]:
+        rows = [[*vars(finding).values()] for finding in self.findings]
+        return {"sightings": rows, "refusal": self.refusal}
+
 
 class Baseline:
     """Graders in several threads share one copy, which is made when the first one asks."""
@@ -71,13 +81,11 @@ class Baseline:
             doubtful=[each for place, each in enumerate(answer.findings) if place not in sure],
         )
 
-    def keep(
-        self, grader: GraderSpec, workspace: Workspace, findings: Sequence[FindingInContext]
-    ) -> None:
+    def keep(self, grader: GraderSpec, workspace: Workspace, found: BaseFindings) -> None:
         """Keep what the grader found now, for when these files are the base."""
         if grader.cacheable and grader.kind is not GraderKind.IAC:  # those mind what has changed
             last = LastFindings(self._workspaces, workspace, self._setup(grader, workspace))
-            last.keep(findings, self._ignored_code)
+            last.keep(found.to_store(), self._ignored_code)
 
     def _placeholders(self, grader: GraderSpec) -> Placeholders | None:
         if not (make := _PLACEHOLDERS.get(grader.job or grader.name)):
@@ -101,20 +109,18 @@ class Baseline:
         commit, setup = self._workspaces.change.base.commit, self._setup(grader, workspace)
         assert commit
         key = digest([commit, setup, placeholders and astuple(placeholders)])
+        answer = None
         with suppress(OSError, ValueError, LookupError, TypeError):
-            stored = json.loads(file.read_bytes())
-            if stored["key"] == key:
-                findings = [FindingInContext(*row) for row in stored["sightings"]]
-                return BaseFindings(findings, stored["refusal"], cached=True)
+            if (stored := json.loads(file.read_bytes()))["key"] == key:
+                return BaseFindings.read(stored)
         last = LastFindings(self._workspaces, workspace, setup)
-        if not placeholders and (found := last.on(commit, scope)) is not None:
-            answer = BaseFindings(found, cached=True)
-        else:
-            answer = self._grade(grader, workspace, placeholders)
-        rows = [[*vars(finding).values()] for finding in answer.findings]
+        with suppress(LookupError, TypeError):
+            if not placeholders and (stored := last.on(commit, scope)):
+                answer = BaseFindings.read(stored)
+        answer = answer or self._grade(grader, workspace, placeholders)
         with suppress(OSError):
-            stored = {"key": key, "sightings": rows, "refusal": answer.refusal}
-            write_atomically(file, json.dumps(stored).encode(), mode=PRIVATE)
+            content = json.dumps({**answer.to_store(), "key": key})
+            write_atomically(file, content.encode(), mode=PRIVATE)
         return answer
 
     def _grade(

@@ -10,7 +10,6 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
-from pytest_verel.bus.debt import FindingInContext
 from pytest_verel.bus.digests import sha256
 from pytest_verel.engine.workspaces import Workspaces
 from pytest_verel.errors import GitError
@@ -33,27 +32,29 @@ class LastFindings:
         self._workspaces, self._workspace, self._key = workspaces, workspace, key
         self._file = workspace.cache / "last-findings.json"
 
-    def keep(self, findings: Sequence[FindingInContext], also_read: Iterable[str]) -> None:
+    def keep(self, answer: Mapping[str, object], also_read: Iterable[str]) -> None:
         """Keep nothing if an input, or a file of `also_read`, was written since the run began."""
         run, root = self._workspaces, self._workspace.root
         change = run.change
         if any(os.path.lexists(root / path) for path in change.others):  # such as a submodule
             return
+        assert run.checkout.repository
+        if not all(os.path.lexists(root / path) for path in run.checkout.repository.unwatched()):
+            return  # a sparse checkout
         with suppress(OSError):
             files = {path: self._state(path) for path in change.files | change.others}
             times = (os.lstat(f"{root}/{path}").st_ctime_ns for path in (*run.inputs, *also_read))
             if all(time < run.started_ns for time in times):
-                rows = [[*vars(finding).values()] for finding in findings]
-                stored = {"key": self._key, "since": change.since, "files": files, "rows": rows}
+                stored = {**answer, "key": self._key, "since": change.since, "files": files}
                 write_atomically(self._file, json.dumps(stored).encode(), mode=PRIVATE)
 
-    def on(self, commit: str, scope: Collection[str]) -> list[FindingInContext] | None:
-        """Return them if they were found on that commit's files. The tool checks `scope`."""
+    def on(self, commit: str, scope: Collection[str]) -> dict[str, Any] | None:
+        """Return what was kept, if it is about that commit's files. The tool checks `scope`."""
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, GitError):
-            stored = json.loads(self._file.read_bytes())
+            stored: dict[str, Any] = json.loads(self._file.read_bytes())
             ignored = _PROSE - {PurePosixPath(path).suffix for path in scope}
             if stored["key"] == self._key and self._leads_to(commit, stored, tuple(ignored)):
-                return [FindingInContext(*row) for row in stored["rows"]]
+                return stored
         return None
 
     def _leads_to(self, commit: str, stored: Mapping[str, Any], ignored: tuple[str, ...]) -> bool:

@@ -90,6 +90,7 @@ class Run:
         )
         self._graders = self._scheduler.prepare(self._context)
         self._published: Published | None = None
+        self.wants_a_rerun = False
         self.selection: TestSelection | None = None
         if start.records:
             from pytest_verel.engine import test_selection
@@ -131,20 +132,21 @@ class Run:
             claims = self._context.extras.claims.get(name, [])
             self._session.report_claims(name, claims, failing, started)
 
-    def conclude(self, run: TestRun, *, can_rerun: bool) -> int | None:
-        """Gate, sign and report. Return the exit status, or None to have pytest run again."""
+    def conclude(self, run: TestRun, *, can_rerun: bool) -> int:
+        """Gate, sign and report, unless it `wants_a_rerun`. Return the exit status."""
         self._refuse_late_hooks(run)
         run = self.selection.completed(run) if self.selection else run
         self._take_in(run)
         setup, terminal, tested = self._setup, self._terminal, self._tests_report()
         if self.selection:
-            doubts = self.selection.doubts(run, self._outcomes_alone)
+            doubts = self.selection.examine_failures(run, self._outcomes_alone)
             unsaved = self.selection.save()
             if doubts and not unsaved:
                 why = f"{some_of(doubts, 3)} may have failed for want of a test that was left out"
                 if can_rerun:
                     terminal.verbatim(["", f"verel: {setup.redactor().text(why)}, so all run now"])
-                    return None
+                    self.wants_a_rerun = True
+                    return 1
                 tested.notes.append(f"{why}: run it again, and all will run")
             tested.notes += [*self.selection.notes(run), *unsaved]
             terminal.why_tests_ran(self.selection.reasons(run))

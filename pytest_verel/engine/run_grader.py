@@ -125,9 +125,10 @@ class _Grading:
     def _base_refuses(self, refusal: ToolRefusedError) -> bool:
         if not self._has_history:
             return False
-        return not self._change.size or self._ask_base(
-            self._workspace.files
-        ).refusal == self._code.gist(refusal)
+        gist = self._code.gist(refusal)
+        is_old = not self._change.size or self._ask_base(()).refusal == gist
+        self._baseline.keep(self._grader, self._workspace, BaseFindings([], gist))
+        return is_old
 
     def _with_debt_marked(self, scan: Scan, known: Recogniser) -> list[Issue]:
         issues = sorted(scan.issues, key=lambda issue: (issue.path or "", issue.line or 0))
@@ -135,7 +136,7 @@ class _Grading:
             return issues
         findings = [*map(known.in_context, issues)]
         base = self._ask_base(scan.scope) if self._change.size else None
-        self._baseline.keep(self._grader, self._workspace, findings)
+        self._baseline.keep(self._grader, self._workspace, BaseFindings(findings))
         if base is None:
             return [*map(self._as_debt, issues)]
         old = find_debt(findings, base.findings, self._code.lacks)

@@ -11,6 +11,7 @@ from datetime import date
 
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
+from pytest_verel.bus.fingerprints import normalize
 from pytest_verel.engine.partial_runs import DESELECTORS
 from pytest_verel.engine.startup import StartingPoint
 from pytest_verel.engine.verdict_inputs import RunSetup
@@ -26,7 +27,7 @@ from pytest_verel.selection.outline import LOOSE_CODE
 from pytest_verel.selection.record import Record, RecordedTest, RecordStore
 from pytest_verel.selection.refresh import Refresh
 from pytest_verel.selection.second_round import overturned
-from pytest_verel.selection.selector import Selection, select
+from pytest_verel.selection.selector import REUSABLE, Selection, select
 from pytest_verel.system import pytest_settings
 from pytest_verel.system.environment_digest import installed
 from pytest_verel.system.project_interpreter import project_interpreter
@@ -79,7 +80,8 @@ class TestSelection:
         self._reuses = setup.plan.reuses_results
         last = self._store.load()
         self._choice = select(last, conditions, self._now, lines_to_reach if self._reuses else {})
-        self._order = OrderDependence(last or Record(), self._now)
+        self._head = checkout.repository.commit("HEAD") if checkout.repository else None
+        self._order = OrderDependence(last or Record(), self._now, self._head)
         #: What a run with selection would have reused.
         self._reusable = self._choice.kept.tests
         if why_all := self._why_all():
@@ -146,7 +148,7 @@ class TestSelection:
         record = self._refresh.record
         record.seconds = max(record.seconds, run.elapsed_ms / 1000)
         record.slowest_test = max(record.slowest_test, run.slowest_test)
-        self._order.take_in(ran, ran_all=not reused)
+        self._order.note_passes([test for test in ran if ran[test] in REUSABLE])
         return replace(
             run,
             outcomes={**run.outcomes, **reused},
@@ -157,10 +159,19 @@ class TestSelection:
             slowest_test=record.slowest_test,
         )
 
-    def doubts(self, run: TestRun, run_alone: RunAlone) -> list[str]:
-        """Return the failures that only a run of all tests can judge. The next run will be one."""
-        failed = [without_group(t) for t, s in run.outcomes.items() if s is TestOutcome.FAILED]
-        return self._order.doubts(failed, self._choice, run_alone) if run.reused else []
+    def examine_failures(self, run: TestRun, run_alone: RunAlone) -> list[str]:
+        """Return those that only a run of all tests can judge. The next run will be one."""
+        if self._refresh is None:
+            return []
+        failures = {
+            without_group(each.nodeid): digest([self._salt, normalize(each.crash["message"])])[:8]
+            for each in reversed(run.failures)
+        }
+        if not run.reused:
+            self._order.note_failures_among_all(failures)
+            return []
+        self._order.try_alone(failures, self._choice, run_alone)
+        return self._order.wanting_all(failures)
 
     def _unrelated(self, record: Record, reused: Collection[str]) -> list[str]:
         changed = self._setup.change.files & record.modules.keys()
@@ -180,9 +191,8 @@ class TestSelection:
         for name in [n for n in record.tests.keys() - self._reusable if redactor.test_id(n) != n]:
             file = record.tests.pop(name).file  # so its file is collected, and it seems new
             record.tests[f"{file}::"] = RecordedTest(TestOutcome.NOT_RUN, file)
-        record.order_dependence = {t: m for t, m in self._order.known.items() if t in record.tests}
-        repository = self._setup.checkout.repository
-        record.commit = repository.commit("HEAD") if repository else None
+        record.order_dependence = {t: m for t, m in self._order.marks.items() if t in record.tests}
+        record.commit = self._head
         try:
             self._store.save(record)
         except OSError as error:

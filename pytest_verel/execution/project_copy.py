@@ -85,6 +85,15 @@ class ProjectCopy:
             copy._add_surroundings([], use)
             yield copy
 
+    def add_bytecode(self, paths: Collection[str]) -> None:
+        """Copy that of these modules. pytest's own is left, since it may name the original file."""
+        for folder in {PurePosixPath(path).parent for path in paths if path.endswith(".py")}:
+            for file in (self.original.root / folder).glob("__pycache__/*.pyc"):
+                source = folder / f"{file.name.partition('.')[0]}.py"
+                if str(source) in paths and "-pytest-" not in file.name:
+                    with suppress(OSError):  # another run has replaced it
+                        self.write(f"{folder}/__pycache__/{file.name}", file.read_bytes())
+
     def write(self, path: str, content: bytes, mode: int | None = None) -> None:
         file = self.place(path)
         if mode is None and file.is_file():

@@ -21,14 +21,16 @@ PATCHED = "patched:"
 MOCKED = "mocked:"
 #: Nor this. It marks a cache that was filled before any test, so an import may read it.
 FILLED_EARLY = "early:"
-#: Nor this. It marks a file whose tests are not named after their functions.
-ODDLY_NAMED = "odd:"
+#: Nor this. It marks a file whose tests do not go by the names or the order of its functions.
+COLLECTED_WHOLE = "whole:"
 #: What applies to a file's tests without their naming it, such as `pytestmark`.
 AROUND = "around:"
 #: An entry of a library's cache that a test looked for, and one that it left behind.
 SOUGHT, LEFT = "sought:", "left:"
 #: The name for what a scope left in Django's cache. That scope follows.
 CACHED_BY = "Django's cache after "
+#: It marks a library's object that the scope left changed. The function that did so follows.
+CHANGED_IN = "changed:"
 #: It follows the name of a library's object, for a change to a container inside that.
 IN_LIBRARY = "@"
 #: A function, a name that no function spells out, and all the globals of a module.

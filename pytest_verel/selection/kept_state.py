@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pytest_verel.messages.selection import IN_LIBRARY
 from pytest_verel.selection import outline as traits
 from pytest_verel.selection.call_graph import CallGraph
-from pytest_verel.selection.known_names import CONSTRUCTORS
+from pytest_verel.selection.known_names import CONSTRUCTORS, REMOVES
 from pytest_verel.selection.outline import Unit
 
 
@@ -59,6 +59,14 @@ class KeptState:
         """Return those that these functions write to. What another thread has there is unseen."""
         shared = {name for unit in self._called.values() for name in unit.shared}
         return {*filter(self._classes.is_thread_local, shared)}
+
+    def may_have_emptied(self, name: str) -> bool:
+        """Whether a function took something out. One that also puts something in is a cache's."""
+        writers = (self._called[key] for key in self.writers(name))
+        return any(
+            not REMOVES.isdisjoint(unit.methods) and traits.KEEPS_ARGUMENT not in unit.traits
+            for unit in writers
+        )
 
     def writers(self, name: str) -> set[str]:
         names = {name, *self._classes.factories_of(name)}

@@ -20,6 +20,7 @@ MUTATES = re.compile(
     r"_*(append|extend|insert|update|add|pop|remove|discard|clear|sort|reverse|put|push|set"
     r"|register|unregister|store|reset|load|configure|connect|subscribe|cache_clear)\w*"
 )
+REMOVES = frozenset({"clear", "pop", "remove", "discard", "reset", "unregister", "disconnect"})
 CACHING = re.compile(r"(?<!never_)cache(?!_control)|memo|lazy|once|singleton", re.IGNORECASE)
 #: A function that calls one of these does its work only the first time, as a cache does.
 SETS_UP_LOGGING = re.compile(r"add(Handler|Filter)|setLevel|(basic|dict|file)Config")

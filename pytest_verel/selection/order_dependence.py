@@ -12,13 +12,16 @@ from pytest_verel.selection.fingerprints import Fingerprints
 from pytest_verel.selection.record import Record
 from pytest_verel.selection.selector import Selection
 
-#: It was seen to pass alone. Or it fails, and there is no more to find out until it passes.
-_ALONE, _FAILING = "alone", "failing"
+# The record has one of these marks for a test, or none.
+#: Its failure stands for as long as the commit that follows is checked out.
+_TRIED = "tried at "
+#: It fails among all tests too, with the message whose digest follows.
+_FAILS = "fails with "
 #: It waits for a run of all tests, since it failed alone, or failed out of its turn.
 _DOUBTED, _MISPLACED = "doubted", "misplaced"
+#: It was doubted, and then passed among all tests.
 _NEEDS_OTHERS = "needs others"
 _WANT_ALL = (_DOUBTED, _MISPLACED, _NEEDS_OTHERS)
-_BY_OUTCOME_ALONE = {TestOutcome.PASSED: _ALONE, TestOutcome.FAILED: _DOUBTED}
 #: If more test functions fail, the change has broken something, and they can wait.
 _MOST_TRIED = 10
 
@@ -27,45 +30,54 @@ RunAlone = Callable[[str, list[str]], Mapping[str, TestOutcome]]
 
 
 class OrderDependence:
-    def __init__(self, last: Record, now: Fingerprints) -> None:
+    def __init__(self, last: Record, now: Fingerprints, head: str | None) -> None:
         edited = {path for path, old in last.modules.items() if old.sha256 != now.content(path)}
-        #: Whoever edits a test that needs others may have mended it.
-        self.known = {
+        # Whoever edits a test that needs others may have mended it.
+        self.marks = {
             test: mark
             for test, mark in last.order_dependence.items()
             if not (mark == _NEEDS_OTHERS and last.tests[test].file in edited)
         }
-        self._commit = last.commit
+        self._last_commit, self._head = last.commit, head
         #: The tests that ran after all others, although a full run may have them earlier.
         self.ran_late: set[str] = set()
 
     def why_all(self, chosen: Collection[str]) -> str | None:
-        wanting = (test for test in sorted(self.known.keys() & chosen) if self._wants_all(test))
-        return next((f"{test} may pass only after other tests" for test in wanting), None)
+        wanting = self.wanting_all(chosen)
+        return f"{wanting[0]} may pass only after other tests" if wanting else None
 
-    def take_in(self, outcomes: Mapping[str, TestOutcome], *, ran_all: bool) -> None:
-        for test, outcome in outcomes.items():
-            was = self.known.get(test)
-            if outcome is TestOutcome.FAILED:
-                if ran_all and was not in (_ALONE, _NEEDS_OTHERS):
-                    self.known[test] = _FAILING
-                elif test in self.ran_late and was != _NEEDS_OTHERS:
-                    self.known[test] = _MISPLACED
-            elif outcome is TestOutcome.PASSED and was == _DOUBTED:
-                self.known[test] = _NEEDS_OTHERS
-            elif outcome is not TestOutcome.NOT_RUN and was in (_FAILING, _DOUBTED, _MISPLACED):
-                del self.known[test]
+    def wanting_all(self, tests: Collection[str]) -> list[str]:
+        return sorted(test for test in self.marks.keys() & tests if self.marks[test] in _WANT_ALL)
 
-    def doubts(self, failed: Collection[str], choice: Selection, run_alone: RunAlone) -> list[str]:
-        """Return the failures that only a run of all tests can judge."""
-        fresh = sorted({*failed} - self.known.keys())
+    def note_passes(self, passed: Collection[str]) -> None:
+        for test in self.marks.keys() & passed:
+            if self.marks[test] == _DOUBTED:
+                self.marks[test] = _NEEDS_OTHERS
+            elif self.marks[test] not in (_NEEDS_OTHERS, f"{_TRIED}{self._head}"):
+                del self.marks[test]
+
+    def note_failures_among_all(self, failures: Mapping[str, str]) -> None:
+        """`failures` has a digest of each test's message."""
+        for test, message in failures.items():
+            if self.marks.get(test) not in (_NEEDS_OTHERS, f"{_TRIED}{self._head}"):
+                self.marks[test] = _FAILS + message
+
+    def try_alone(self, failures: Mapping[str, str], choice: Selection, run: RunAlone) -> None:
+        """Judge the failures of a run that left tests out. This may start pytest."""
+        for test in failures.keys() & self.ran_late:
+            if self.marks.get(test) != _NEEDS_OTHERS:
+                self.marks[test] = _MISPLACED
+        settled = (*_WANT_ALL, f"{_TRIED}{self._last_commit}")
+        fresh = [t for t, m in failures.items() if self.marks.get(t) not in (*settled, _FAILS + m)]
         old = [t for t in fresh if t in choice.why and choice.why[t] not in choice.outside]
-        if len({TestId.parse(test).without_row for test in old}) <= _MOST_TRIED:
-            alone = run_alone(self._commit, old) if old and self._commit else {}
+        if _functions_in(old) <= _MOST_TRIED:
+            setters = [test for test in choice.why if choice.earlier[test].sets]
+            tried = old + (setters if _functions_in(setters) <= _MOST_TRIED else [])
+            alone = run(self._last_commit, tried) if old and self._last_commit else {}
             for test in fresh:
-                outcome = alone.get(test, TestOutcome.NOT_RUN)
-                self.known[test] = _BY_OUTCOME_ALONE.get(outcome, _FAILING)
-        return sorted(filter(self._wants_all, failed))
+                fails_too = test in old and alone.get(test) is TestOutcome.FAILED
+                self.marks[test] = _DOUBTED if fails_too else f"{_TRIED}{self._head}"
 
-    def _wants_all(self, test: str) -> bool:
-        return self.known.get(test) in _WANT_ALL
+
+def _functions_in(tests: Collection[str]) -> int:
+    return len({TestId.parse(test).without_row for test in tests})

@@ -70,6 +70,12 @@ class Record:
     commit: str | None = None
     order_dependence: dict[str, str] = field(default_factory=dict)
 
+    def line_of(self, test: str) -> int:
+        """Return where its function starts, or 0 if that is not in the test's own file."""
+        module = self.modules.get(self.tests[test].file)
+        unit = module.outline.functions.get(function_of(test)) if module else None
+        return unit.first_line if unit else 0
+
     def dependencies(self) -> Dependencies:
         """Return all that any test or scope depends on."""
         every = {*self.scopes.values(), *(test.dependencies for test in self.tests.values())}

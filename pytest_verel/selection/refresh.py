@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 from pytest_verel.bus.digests import sha256
 from pytest_verel.messages import selection as keys
@@ -29,6 +30,14 @@ from pytest_verel.system.environment_digest import is_incidental
 
 _MARKS = (keys.PATCHED, keys.MOCKED)
 _WITH_A_PATH = (*OF_PATHS, keys.IMPORT, keys.COLLECT)
+
+
+class _Digest(NamedTuple):
+    dependencies: Dependencies
+    #: Long-lived objects: those that got something of its own, changed, or may have lost something.
+    sets: frozenset[str] = frozenset()
+    writes: frozenset[str] = frozenset()
+    empties: frozenset[str] = frozenset()
 
 
 def read_module(path: str, name: str, importer: str, now: Fingerprints) -> Module | None:
@@ -59,6 +68,7 @@ class Refresh:
         #: The tests that this run collected, in their order.
         self.listed: list[str] = []
         self._opaque: set[str] = set()
+        self._ran: dict[str, _Digest] = {}
         self._key, self._functions = cache(self._local_key), cache(self._functions_at)
         self._digested, self._graph = cache(self._digest), CallGraph({}, {}, Classes({}))
 
@@ -73,15 +83,17 @@ class Refresh:
         listed = {test: file for trace in traces for test, file in trace.tests.items()}
         self.listed = [*listed]
         whole = collected - {self._key(keys.COLLECT + f) for t in traces for f in t.trimmed}
-        for name in [n for n, t in record.tests.items() if keys.COLLECT + t.file in whole]:
-            if name not in listed:
+        functions = {test.partition("[")[0] for test in listed}
+        for name in record.tests.keys() - listed.keys():
+            is_whole = keys.COLLECT + record.tests[name].file in whole
+            if is_whole or name.partition("[")[0] in functions:
                 del record.tests[name]
         for name, file in listed.items():
             record.tests.setdefault(name, RecordedTest(TestOutcome.NOT_RUN, self._now.local(file)))
-        ran: set[str] = set()
+        self._ran = {}
         for trace in traces:
             for scope, seen in trace.scopes.items():
-                self._add_scope(scope, seen, ran)
+                self._add_scope(scope, seen)
             walked = map(self._now.local, trace.folders)
             record.folders |= {path: self._now.of(keys.FOLDER + path) for path in walked}
             order = [self._now.local(file).split("/") for file in trace.tests.values()]
@@ -89,6 +101,8 @@ class Refresh:
                 trace.loaded
             )
             record.loaded = sorted({*record.loaded, *trace.loaded})
+        self._note_order()
+        self._note_writers()
         self._finish_modules()
         return record
 
@@ -134,6 +148,27 @@ class Refresh:
         functions = {key: unit for at in places for key, unit in self._functions(at).items()}
         return CallGraph(functions, callees, Classes(self.record.modules))
 
+    def _note_order(self) -> None:
+        """Where tests go uncollected, only their lines tell which of them come first."""
+        record, reached = self.record, dict[str, int]()
+        for test in self.listed if record.is_in_path_order else ():
+            file, line = record.tests[test].file, record.line_of(test)
+            if line < reached.get(file, 1):
+                self._merge(keys.COLLECT + file, frozenset([keys.COLLECTED_WHOLE]))
+            reached[file] = line
+
+    def _note_writers(self) -> None:
+        """What one test sets, another may take away or build on."""
+        tests, files = self.record.tests, defaultdict[str, set[str]](set)
+        for test in tests.values():
+            for state in test.sets:
+                files[state].add(test.file)
+        for name, seen in self._ran.items():
+            sets = seen.sets | (files.keys() & seen.empties)
+            test = tests[name] = tests[name]._replace(sets=sets)
+            for state in sets | {each for each in seen.writes if test.file in files.get(each, ())}:
+                self._merge(keys.STATE + state, self._shaping(name, test.file, test.dependencies))
+
     def _forget_importers(self, collected: Collection[str]) -> None:
         """A test file that was collected, or has gone, no longer leads to what we did not see."""
         for path, module in self.record.modules.items():
@@ -172,35 +207,35 @@ class Refresh:
                 start |= {keys.ALL_VARIABLES} if "environ" in module.outline.text else set()
         self._merge(keys.START, frozenset(start))
 
-    def _add_scope(self, scope: str, seen: Observed, ran: set[str]) -> None:
-        dependencies, sets = self._digested(seen, scope.startswith(keys.DURING_TESTS))
+    def _add_scope(self, scope: str, observed: Observed) -> None:
+        seen = self._digested(observed, scope.startswith(keys.DURING_TESTS))
         if not scope.startswith(keys.TEST):
-            self._merge(self._key(scope), dependencies)
+            self._merge(self._key(scope), seen.dependencies)
         elif test := self.record.tests.get(name := scope.removeprefix(keys.TEST)):
-            dependencies |= {keys.COLLECT + test.file, *(test.dependencies if name in ran else ())}
+            earlier = test.dependencies if name in self._ran else ()  # on another worker
+            dependencies = seen.dependencies.union([keys.COLLECT + test.file], earlier)
             self.record.tests[name] = RecordedTest(
-                TestOutcome.NOT_RUN, test.file, dependencies, sets
+                TestOutcome.NOT_RUN, test.file, dependencies, seen.sets
             )
-            ran.add(name)
-            for state in sets:
-                self._merge(keys.STATE + state, self._shaping(name, test.file, dependencies))
+            self._ran[name] = seen
 
     def _shaping(self, test: str, file: str, dependencies: Dependencies) -> Dependencies:
-        """Return what in a test's own file can change what it does. Another test there cannot."""
+        """Return what in a test's own file can change what it does, or replace it."""
         own, collecting = f"{keys.FUNCTION}{file}::", keys.COLLECT + file
         functions = {key for key in dependencies if key.startswith(own)}
         if own + function_of(test) not in functions:  # a doctest, or one that is inherited
             return frozenset([collecting])
         fixtures = (key for key in dependencies if key.startswith(keys.NAME))
+        top = function_of(test).partition(".")[0]
         others = self.record.scopes.get(collecting, frozenset()) - {keys.FILE + file}
-        return others.union(functions, fixtures, [keys.AROUND + file])
+        return others.union(functions, fixtures, [keys.AROUND + file, keys.NAME + top])
 
     def _merge(self, scope: str, dependencies: Dependencies) -> None:
         known = self.record.scopes.get(scope)
         if known is None or not dependencies <= known:
             self.record.scopes[scope] = dependencies | known if known else dependencies
 
-    def _digest(self, seen: Observed, runs_tests: bool) -> tuple[Dependencies, frozenset[str]]:
+    def _digest(self, seen: Observed, runs_tests: bool) -> _Digest:
         called: dict[str, Unit] = {}
         for place in seen.calls:
             called.update(self._functions(place))
@@ -216,7 +251,7 @@ class Refresh:
                 if not is_set:  # that is for `import_effects`
                     theirs = self._with_reads(functions or frozenset(called), reads)
                     self._merge(keys.STATE + name, theirs | {keys.FILLED_EARLY})
-            return frozenset(dependencies), frozenset()
+            return _Digest(frozenset(dependencies))
         sets: set[str] = set()
         misled = self._misled(seen, called) if seen.writes else set()
         for name, (functions, is_set) in kept.sources(seen.writes).items():
@@ -228,10 +263,11 @@ class Refresh:
             self._merge(keys.STATE + name, own or frozenset(dependencies))
         for name in (each for each in seen.writes if each.endswith(keys.IN_LIBRARY)):
             writers = kept.writers(name.removesuffix(keys.IN_LIBRARY)) or [""]
-            dependencies.update(keys.LEFT + name + writer for writer in writers)
+            dependencies.update(keys.CHANGED_IN + name + writer for writer in writers)
         if any(traits.READS_LINES in unit.traits for unit in called.values()):
             dependencies.update(keys.FILE + self._now.local(place[0]) for place in seen.calls)
-        return frozenset(dependencies), frozenset(sets)
+        empties = frozenset(filter(kept.may_have_emptied, seen.writes))
+        return _Digest(frozenset(dependencies), frozenset(sets), seen.writes, empties)
 
     def _misled(self, seen: Observed, called: Mapping[str, Unit]) -> set[str]:
         """Return the functions that may have used something which the test had replaced."""

@@ -6,9 +6,11 @@ from functools import cache
 from pytest_verel.messages import selection as keys
 from pytest_verel.selection.impact import AffectsAllError, Impact
 from pytest_verel.selection.outline import EMPTY
-from pytest_verel.selection.record import Record, RecordedTest, function_of
+from pytest_verel.selection.record import RecordedTest
 from pytest_verel.selection.refresh import Refresh
 from pytest_verel.selection.selector import Selection
+
+_LEAVINGS = (keys.LEFT, keys.CHANGED_IN)
 
 
 def overturned(before: Selection, refresh: Refresh) -> dict[str, str]:
@@ -50,7 +52,7 @@ def _newly_left(before: Selection, refresh: Refresh) -> dict[str, str]:
         if name in tests and name not in before.kept.tests and name not in before.helping:
             now = tests[name]
             was = before.earlier.get(name) or RecordedTest(now.outcome, now.file)
-            entries = (k for k in now.dependencies - was.dependencies if k.startswith(keys.LEFT))
+            entries = (k for k in now.dependencies - was.dependencies if k.startswith(_LEAVINGS))
             for each in (*now.sets - was.sets, *entries):
                 found.setdefault(each, name)
     return found
@@ -60,14 +62,16 @@ def _readers(
     left: str, test: str, refresh: Refresh, among: dict[str, RecordedTest]
 ) -> dict[str, str]:
     impact = Impact(refresh.record, refresh.record.modules)
-    name, is_in_library, writer = left.removeprefix(keys.LEFT).partition(keys.IN_LIBRARY)
-    if not left.startswith(keys.LEFT):
-        impact.state_changed(left, f"{test} now leaves {left} changed")
-    elif is_in_library:  # a test that runs the same writer, such as a fixture, gets its own
+    if left.startswith(keys.CHANGED_IN):
+        name, _, writer = left.removeprefix(keys.CHANGED_IN).partition(keys.IN_LIBRARY)
+        # A test that runs the same writer, such as a fixture, gets its own.
         among = {n: each for n, each in among.items() if writer not in each.dependencies}
         impact.state_changed(name, f"{test} now leaves {name} changed")
+    elif left.startswith(keys.LEFT):
+        sought = keys.SOUGHT + left.removeprefix(keys.LEFT)
+        impact.changed(sought, f"{test} now leaves an entry in a cache", is_late=True)
     else:
-        impact.changed(keys.SOUGHT + name, f"{test} now leaves an entry in a cache", is_late=True)
+        impact.state_changed(left, f"{test} now leaves {left} changed")
     return _affected(impact, among) if among else {}
 
 
@@ -78,13 +82,7 @@ def _after(first: str, tests: dict[str, RecordedTest], refresh: Refresh) -> dict
     earlier = set(refresh.listed[: refresh.listed.index(first)])
     file = refresh.record.tests[first].file
     unlisted = {name for name in tests if tests[name].file == file}.difference(refresh.listed)
-    start = _line(refresh.record, file, first)
-    earlier |= {name for name in unlisted if 0 < _line(refresh.record, file, name) < start}
+    start = refresh.record.line_of(first)
+    earlier |= {name for name in unlisted if refresh.record.line_of(name) < start}
     parts = file.split("/")
     return {n: t for n, t in tests.items() if n not in earlier and t.file.split("/") >= parts}
-
-
-def _line(record: Record, file: str, test: str) -> int:
-    """Return 0 if the test's function is not in that file."""
-    outline = record.modules[file].outline if file in record.modules else EMPTY
-    return unit.first_line if (unit := outline.functions.get(function_of(test))) else 0

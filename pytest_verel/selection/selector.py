@@ -14,7 +14,7 @@ from pytest_verel.selection.outline import EMPTY
 from pytest_verel.selection.record import Module, Record, RecordedTest
 from pytest_verel.selection.refresh import read_module
 
-_REUSABLE = (TestOutcome.PASSED, TestOutcome.SKIPPED, TestOutcome.XFAILED)
+REUSABLE = (TestOutcome.PASSED, TestOutcome.SKIPPED, TestOutcome.XFAILED)
 _HOW_IT_CHANGED = {
     keys.KIND: "{} came or went",
     keys.FOLDER: "the listing of {} changed",
@@ -144,7 +144,7 @@ class _Selector:
         record, impact = self._record, self._impact
         why = cache(impact.why)
         for name, test in record.tests.items():
-            if test.outcome not in _REUSABLE:
+            if test.outcome not in REUSABLE:
                 past = "failed" if test.outcome is TestOutcome.FAILED else "did not finish"
                 self._why[name] = f"it {past} last time"
             elif reason := why(test.dependencies):
@@ -190,7 +190,7 @@ class _Selector:
         if kept.collects_all or not kept.is_in_path_order:
             return {}
         scopes = ((file, kept.scopes.get(keys.COLLECT + file)) for file in self._files)
-        known = (file for file, scope in scopes if scope and keys.ODDLY_NAMED not in scope)
+        known = (file for file, scope in scopes if scope and keys.COLLECTED_WHOLE not in scope)
         wanted: dict[str, list[str]] = {file: [] for file in known}
         for name in self._why:
             wanted.get(self._record.tests[name].file, []).append(name)

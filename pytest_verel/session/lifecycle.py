@@ -6,11 +6,8 @@ hooks can still change how the session ends, so a wrapper around `pytest_cmdline
 
 import errno
 import os
-import subprocess
-import sys
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -22,6 +19,7 @@ from pytest_verel.session.config_view import SessionView
 from pytest_verel.session.deselecting_plugins import DeselectorWatch, switch_off_unless_typed
 from pytest_verel.session.exit_guard import ExitGuard, pytest_is_the_program
 from pytest_verel.session.recorder import Recorder
+from pytest_verel.session.rerun import Rerun
 from pytest_verel.tracing.ignore_warnings import ignore_warnings
 
 if TYPE_CHECKING:
@@ -38,10 +36,8 @@ class Gate:
         #: Closing it ends our processes, removes the scratch folder and restores the environment.
         self._resources = ExitStack()
         config.add_cleanup(self._close)
+        self._rerun = Rerun(config.invocation_params.dir)
         self._exits = ExitGuard()
-        #: The environment to run pytest again with. A script of the user's is not run twice.
-        self._environ = dict(os.environ) if _is_pytests_own_command() else None
-        self._reruns = False
         if not pytest_is_the_program():  # or else it stays, for `atexit` and lingering threads
             self._resources.callback(self._exits.release)
         self._deselectors = DeselectorWatch(config)
@@ -154,17 +150,10 @@ class Gate:
             if self._status is None:
                 self._view.writer.line("verel: the session did not finish, so there is no verdict")
                 return status or pytest.ExitCode.TESTS_FAILED
-            return self._rerun() if self._reruns else self._status or status
+            return self._status or status
         finally:
             if self._run and self._status == 0 and os.getpid() == self._pid:
                 self._end_a_pass(self._run, status)
-
-    def _rerun(self) -> int:
-        """That pytest has the verdict. It is a new process, since the tests have used this one."""
-        self._view.writer.flush()
-        command, here = [sys.executable, *sys.orig_argv[1:]], self._config.invocation_params.dir
-        status = self._exits.status = subprocess.call(command, cwd=here, env=self._environ)
-        return status
 
     def _end_a_pass(self, run: "Run", status: int) -> None:
         if status == 0:
@@ -180,18 +169,13 @@ class Gate:
                 if not self._interrupted:
                     tested = self._recorder.finish(first_status, status, self._ended_by)
                     tested.seen["deselectors"] = sorted(self._deselectors.found)
-                    verdict = run.conclude(tested, can_rerun=self._environ is not None)
-                    self._reruns = verdict is None
-                    return pytest.ExitCode.TESTS_FAILED if verdict is None else verdict
+                    status = run.conclude(tested, can_rerun=self._rerun.is_possible)
+                    self._rerun.is_wanted = run.wants_a_rerun
+                    return status
             except KeyboardInterrupt:
                 pass
             run.withdraw("interrupted")
         return status or pytest.ExitCode.INTERRUPTED
-
-
-def _is_pytests_own_command() -> bool:
-    script = Path(sys.argv[0])
-    return pytest_is_the_program() and "pytest" in (script.stem, script.parent.name)
 
 
 def _status_of(call: BaseException) -> int:

@@ -83,6 +83,13 @@ class SelectionPlugin:
         is_unwanted = wanted is not None and function not in wanted
         return [] if is_unwanted and collector.istestfunction(obj, name) else None
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_generate_tests(self, metafunc: Any) -> None:
+        """A fixture's `params` decide which tests there are, even if none of them runs."""
+        fixtures = (each for overrides in metafunc._arg2fixturedefs.values() for each in overrides)
+        names = [keys.NAME + each.argname for each in fixtures if each.params is not None]
+        self._recorder.uses(f"{keys.COLLECT}{metafunc.definition.path}", names)
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
         if isinstance(collector, pytest.Directory | pytest.Session):
@@ -101,7 +108,7 @@ class SelectionPlugin:
         named = [(without_group(item.nodeid), item) for item in items]
         self._tests |= {test: str(item.path) for test, item in named}
         for path in {item.path for test, item in named if _function(test) not in self._functions}:
-            self._recorder.uses(f"{keys.COLLECT}{path}", [keys.ODDLY_NAMED])
+            self._recorder.uses(f"{keys.COLLECT}{path}", [keys.COLLECTED_WHOLE])
         if self._wanted is None:
             items[:] = [item for test, item in named if test not in self._reused]
         else:
@@ -142,7 +149,8 @@ class SelectionPlugin:
             request = getattr(item, "_request", None)
             used = getattr(request, "_fixture_defs", {})
             self._used = _shared(_with_overridden(request, used))
-            self._recorder.uses(_scope_of(item), [*self._used, *(keys.NAME + n for n in used)])
+            names = {*used, *getattr(item, "fixturenames", ())}  # a skipped test has used none
+            self._recorder.uses(_scope_of(item), [*self._used, *(keys.NAME + n for n in names)])
         yield
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)

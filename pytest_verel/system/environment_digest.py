@@ -43,6 +43,7 @@ _OF_TOOLS = re.compile(
     r"__pycache__|\.(git|hg|jj|verel|idea|vscode|zed|claude|cursor|codex|gemini|direnv|tox|nox"
     r"|hypothesis|benchmarks|(pytest|mypy|ruff|import_linter)_cache)"
 )
+_TOOLS_FILES = (".bandit", ".flake8", "pylintrc", "pyrightconfig.json")
 _MAX_FILES = 20_000
 
 
@@ -102,7 +103,7 @@ def ignored_code(checkout: Checkout) -> dict[str, str]:
     return {
         path: state.sha256
         for path in dict.fromkeys([*ignored, *_modules_in(checkout.root, ignored)])
-        if path.endswith((".py", ".pyi", ".toml", ".ini", ".cfg", ".bandit", ".yaml", ".yml"))
+        if path.endswith((".py", ".pyi", ".toml", ".ini", ".cfg", ".yaml", ".yml", *_TOOLS_FILES))
         if (state := file_state(checkout.root / path))
     }
 

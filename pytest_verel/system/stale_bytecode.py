@@ -1,9 +1,16 @@
 """Make sure that the tests run the source that the receipt is about."""
 
+import glob
 import os
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
+
+
+def drop_bytecode(module: Path) -> None:
+    """For a module that is being rewritten: bytecode knows its time only to the second."""
+    for bytecode in module.parent.glob(f"__pycache__/{glob.escape(module.stem)}.*"):
+        bytecode.unlink()
 
 
 def drop_stale_bytecode(root: Path, inputs: Collection[str]) -> None:

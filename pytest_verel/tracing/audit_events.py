@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any
 
 Listener = Callable[[str, tuple[Any, ...]], None]
@@ -14,10 +15,14 @@ _listeners: dict[str, tuple[Listener, ...]] = {}
 
 def listen(events: Iterable[str], listener: Listener) -> None:
     """It is for good, as any audit hook is."""
-    if not _listeners:
-        sys.addaudithook(_hook)
+    _install()
     for event in events:
         _listeners[event] = (*_listeners.get(event, ()), listener)
+
+
+@cache
+def _install() -> None:
+    sys.addaudithook(_hook)
 
 
 def _hook(event: str, arguments: tuple[Any, ...]) -> None:

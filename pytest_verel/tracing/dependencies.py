@@ -2,7 +2,6 @@
 
 import gc
 import linecache
-import os as live_os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -23,10 +22,7 @@ from pytest_verel.tracing.mocks import Mocks
 from pytest_verel.tracing.outside_reads import OutsideReads, caller, importer, report_calls
 from pytest_verel.tracing.shared_state import SharedState
 from pytest_verel.tracing.unmocked import getframe, os, path
-
-#: How `os.environ` spells a name inside.
-_stored: Callable[[str], object] = os.fsencode if os.name == "posix" else str.upper
-_CURRENT_TEST = _stored("PYTEST_CURRENT_TEST")
+from pytest_verel.tracing.variables import Variables
 
 
 class _Scope:
@@ -56,7 +52,7 @@ class DependencyRecorder:
         self._has_spawned = False
         #: An entry for each call of a library that is under way, and whose result it will keep.
         self._kept_calls: list[None] = []
-        self._surroundings = _surroundings()
+        self._variables = Variables()
         self._outside.events.update({"exec": self._exec, "object.__setattr__": self._set})
 
     def start(self, patch: Callable[[object, str, object], None]) -> None:
@@ -118,7 +114,7 @@ class DependencyRecorder:
     def start_tests(self) -> None:
         """What has changed so far is the work of imports, and no test's."""
         self._changes(None)
-        self._surroundings = _surroundings()
+        self._variables = Variables()
         with self._or_unseen():
             self._django.catch_up(keys.START)
             self._libraries.catch_up()
@@ -139,9 +135,7 @@ class DependencyRecorder:
             reads = self._scopes[fixture].reads
             seen.reads.update(each for each in reads if each[0].startswith(keys.MOCKED))
         if scope.startswith(keys.TEST):
-            before, self._surroundings = self._surroundings, _surroundings()
-            if before != self._surroundings:
-                seen.writes.update(_differences(before, self._surroundings))
+            seen.writes.update(keys.VARIABLE + name for name in self._variables.changes())
         if self._has_spawned and effects.has_children():
             seen.reads.add((f"{keys.UNSEEN}a process that a test started is still there", None))
         for file in linecache.cache.keys() & files.keys():  # or the next reader would go unseen
@@ -277,9 +271,8 @@ class DependencyRecorder:
         return bool(is_compiling) and key.endswith(path.normpath(name))
 
     def _is_patched(self, key: str) -> bool:
-        name, now = _stored(key.removeprefix(keys.VARIABLE)), getattr(live_os.environ, "_data", {})
-        is_the_tests = self._stack[-1].startswith(keys.TEST) and name != _CURRENT_TEST
-        return is_the_tests and now.get(name) != self._surroundings.get(name)
+        is_in_a_test = self._stack[-1].startswith(keys.TEST)
+        return is_in_a_test and self._variables.is_patched(key.removeprefix(keys.VARIABLE))
 
     def _credited(self) -> list[_Scope]:
         """A test also gets what its imports did, since its threads run beside them."""
@@ -415,15 +408,3 @@ class DependencyRecorder:
 
 _HOME = path.dirname(path.dirname(path.dirname(path.abspath(__file__))))
 _OURS = (path.join(_HOME, "pytest_verel", ""), path.join(_HOME, "verel_hooks", ""))
-
-
-def _surroundings() -> dict[Any, Any]:
-    variables = dict(getattr(live_os.environ, "_data", ()))
-    variables.pop(_CURRENT_TEST, None)
-    return variables
-
-
-def _differences(before: dict[Any, Any], now: dict[Any, Any]) -> Iterator[str]:
-    for name in before.keys() | now.keys():
-        if before.get(name) != now.get(name):
-            yield keys.VARIABLE + os.fsdecode(name)

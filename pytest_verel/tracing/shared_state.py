@@ -81,14 +81,14 @@ class _Watched:
 class _Measured:
     """An object that is compared by one figure, or a library's by what its tables hold."""
 
-    def __init__(self, name: str, measure: Callable[[], Any]) -> None:
-        self.name, self._measure, self._last = name, measure, measure()
+    def __init__(
+        self, name: str, measure: Callable[[], Any], is_same: Callable[[Any, Any], bool]
+    ) -> None:
+        self.name, self._measure, self._is_same, self._last = name, measure, is_same, measure()
 
     def has_changed(self) -> bool:
         last, self._last = self._last, (now := self._measure())
-        if self.name.endswith(IN_LIBRARY):
-            return not _are_same(now, last)
-        return now is not last and not (type(now) is int and now == last)
+        return not self._is_same(now, last)
 
 
 class _Rows:
@@ -229,7 +229,8 @@ class SharedState:
                 ]
             elif measure := _measure(value):
                 group.known.add(identity)
-                group.measured.append(self._measured.setdefault(identity, _Measured(name, measure)))
+                figure = _Measured(name, measure, _is_same_figure)
+                group.measured.append(self._measured.setdefault(identity, figure))
                 pending += [(name, table, _DEEPEST) for table in _results_of(value)]
             elif (inside := _held_by(value)) is not None:
                 pending += [(name, each, depth + 1) for each in inside]
@@ -243,7 +244,7 @@ class SharedState:
                 pending += [(*pair, depth + 1) for pair in new.inside()]
             elif depth <= 1 and (measure := _public_tables(value)):
                 group.known.add(identity)
-                tables = _Measured(name + IN_LIBRARY, measure)
+                tables = _Measured(name + IN_LIBRARY, measure, _are_same)
                 group.measured.append(self._measured.setdefault(identity, tables))
         if found and group.batches:
             found += group.batches.pop().watched
@@ -358,6 +359,10 @@ def _namespace(owner: object) -> dict[str, Any]:
         if type(found := read.__getattribute__(owner, "__dict__")) is dict:
             return found
     return {}
+
+
+def _is_same_figure(one: object, other: object) -> bool:
+    return one is other or (type(one) is int and one == other)
 
 
 def _are_same(one: list[object], other: list[object]) -> bool:

@@ -1,6 +1,5 @@
 """Run tests with their checks recorded. These runs only explain a finding, and decide nothing."""
 
-import glob
 import time
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -19,6 +18,7 @@ from pytest_verel.graders.integrity.split_change import SplitChange
 from pytest_verel.messages.replay import Selection
 from pytest_verel.messages.test_id import TestId
 from pytest_verel.system import source
+from pytest_verel.system.stale_bytecode import drop_bytecode
 from pytest_verel.system.threads import in_parallel
 
 #: A test that goes on after a failed check may hang. It gets this many times as long, and more.
@@ -138,5 +138,4 @@ def _written(root: Path, texts: Mapping[str, str]) -> Iterator[None]:
 
 def _write(file: Path, content: bytes) -> None:
     file.write_bytes(content)
-    for bytecode in file.parent.glob(f"__pycache__/{glob.escape(file.stem)}.*"):
-        bytecode.unlink()  # its dates are in whole seconds
+    drop_bytecode(file)

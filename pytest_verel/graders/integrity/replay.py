@@ -77,18 +77,22 @@ class Replay:
             self.notes.append(f"API change: `{old}` is now `{new}`, and was replayed as that")
 
     def evidence(self) -> list[Proof]:
-        """Return the new tests that fail on the base's code, and pass in a copy of the current."""
+        """Return the new tests that fail on the base's code, and for no fault of the copy."""
         runner = self._runner
         now = self._current.results(self._affected.new_tests(), runner)
         now.tests = {test: row for test, row in now.tests.items() if test not in self._rewritten}
         if not (failing := failing_on_base(now, runner)):
             return []
-        control = runner.run(runner.copy(NOW, NOW), Selection.of(failing), is_control=True)
-        control = renamed(control, now.tests | failing)
+        # One that fails for want of a new name does not fail for being in a copy.
+        unsure = {t for t, row in failing.items() if not (row.failure and row.failure.api_change)}
+        control = ReplayResults()
+        if unsure:
+            run = runner.run(runner.copy(NOW, NOW), Selection.of(unsure), is_control=True)
+            control = renamed(run, now.tests | failing)
         return sorted(
             Proof(str(test), clip(result.failure.message.partition("\n")[0], 200))
             for test, result in failing.items()
-            if result.failure and control.passed(test)
+            if result.failure and (test not in unsure or control.passed(test))
         )
 
     def _run_old_tests(self, old_tests: Selection, watched: Collection[str]) -> ReplayRun:

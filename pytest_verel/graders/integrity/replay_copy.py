@@ -1,7 +1,6 @@
 """A copy of the project that takes its code from one version and its harness from another."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
@@ -20,6 +19,7 @@ from pytest_verel.messages.replay import ApiChanges, ReplayRequest, Selection
 from pytest_verel.system import source
 from pytest_verel.system.interpreters import IMPORTABLE
 from pytest_verel.system.project_interpreter import project_interpreter
+from pytest_verel.system.stale_bytecode import drop_bytecode
 
 _COMPILED = (".so", ".pyd")
 
@@ -38,6 +38,7 @@ class ReplayCopy:
         self._change, self._versions = change, change.versions
         self.home = Path(tempfile.mkdtemp(prefix="replay-", dir=workspace.scratch))
         self._copy = ProjectCopy.of_working_tree(workspace.checkout, workspace.inputs, self.home)
+        self._copy.add_bytecode({*workspace.inputs} - self._versions.changed)
         self.root = self._copy.root
         self.guarded: set[str] = set()
         self.code, self.harness = code, harness
@@ -98,7 +99,7 @@ class ReplayCopy:
             self._copy.write_entry(entry, content)
 
     def _write(self, path: str, text: str) -> None:
-        shutil.rmtree(self._copy.place(path).parent / "__pycache__", ignore_errors=True)
+        drop_bytecode(self._copy.place(path))
         self._copy.write(path, source.encode(text))
 
     def _delete_compiled(self, modules: Collection[str]) -> None:

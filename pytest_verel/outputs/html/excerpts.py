@@ -1,5 +1,6 @@
 """The lines around a finding, fit for a page that will be passed around."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from html import escape
@@ -17,6 +18,7 @@ _BLOCK = 16
 _LARGEST_FILE = 2**20
 _LONGEST_LINE = 240
 _PASSWORD_RULES = frozenset({"B105", "B106", "B107", "S105", "S106", "S107"})
+_DEFINITION = re.compile(r"(async def|def|class) \w")
 _CLASSES = {"Comment": "c", "String": "s", "Keyword": "k", "Number": "n", "Function": "f"}
 
 
@@ -34,7 +36,7 @@ class Excerpts:
         #: The files that were masked as a whole. Others are masked only where they are shown.
         self._whole: set[str] = set()
         self._block = cache(self._masked_block)
-        self._coloured = cache(self._colour)
+        self._coloured = cache(self._colour_all)
 
     def around(self, path: str, line: int, *, colour: bool) -> list[tuple[int, str]]:
         """Numbered lines, as HTML. Colour costs time, so old debt goes without."""
@@ -42,9 +44,9 @@ class Excerpts:
         if not 0 < line <= length:
             return []
         numbers = range(max(line - _AROUND, 1), min(line + _AROUND, length) + 1)
-        coloured = self._coloured(path) if colour and path.endswith((".py", ".pyi")) else []
+        coloured = self._colour(path, numbers) if colour and path.endswith((".py", ".pyi")) else {}
         return [
-            (n, coloured[n - 1] if coloured and len(plain) < _LONGEST_LINE else text(plain))
+            (n, coloured[n] if coloured and len(plain) < _LONGEST_LINE else text(plain))
             for n in numbers
             for plain in [self._plain(path, n)]
         ]
@@ -69,9 +71,17 @@ class Excerpts:
         line = self._block(path, number - 1 - offset)[offset]
         return masked(line, holds_password=(path, number) in self._passwords)
 
-    def _colour(self, path: str) -> list[str]:
-        lines = (self._plain(path, n + 1) for n in range(len(self._lines(path))))
-        return "".join(_spans("\n".join(lines))).split("\n")
+    def _colour(self, path: str, numbers: range) -> dict[int, str]:
+        """Only the definitions around these lines, since a whole file takes long."""
+        lines = self._lines(path)
+        above, below = range(numbers.start, 0, -1), range(numbers.stop, len(lines) + 1)
+        start = next((n for n in above if _DEFINITION.match(lines[n - 1])), 1)
+        stop = next((n for n in below if _DEFINITION.match(lines[n - 1])), len(lines) + 1)
+        return self._coloured(path, range(start, stop))
+
+    def _colour_all(self, path: str, numbers: range) -> dict[int, str]:
+        source = "\n".join(self._plain(path, n) for n in numbers)
+        return dict(zip(numbers, "".join(_spans(source)).split("\n"), strict=False))
 
 
 def text(words: str, limit: int = _LONGEST_LINE) -> str:

@@ -643,6 +643,11 @@ NARROW = {
             "late.py": "import base\nK = base.G()",
         },
     ),
+    "rows of a fixture that had none": own_file(
+        "def test_b(shared): assert shared == 1",
+        change={"conftest.py": ("[]", "[2]")},
+        conftest="import pytest\n@pytest.fixture(params=[])\ndef shared(request): return request.param",
+    ),
     "signature behind autospec": case(
         "class A:\n def send(self, to): ...",
         "mock.create_autospec(app.A, instance=True).send(0)",
@@ -785,7 +790,7 @@ def spelt(value, suffix):
 
 
 ALL_IN_ONE = NARROW | {f"needs: {name}": each for name, each in NEEDS.items()}
-SUFFIXES = dict(zip(ALL_IN_ONE, (a + b for a in "jqvwxyz" for b in ascii_lowercase), strict=False))
+SUFFIXES = dict(zip(ALL_IN_ONE, (a + b for a in "jkqvwxyz" for b in ascii_lowercase), strict=False))
 
 
 def test_each_change_runs_the_test_that_it_breaks_and_no_bystander(folder):
@@ -826,9 +831,23 @@ def test_an_edit_beside_a_test_that_sets_something_runs_its_readers_only_if_it_b
     beside = "@pytest.mark.parametrize('n', [1])\ndef test_new(n): ...\nclass TestNew: x = 1"
 
     assert "test_b" not in ran(select(project.write({"tests/test_a.py": plain + beside})))
-    for text in [plain + AUTOUSE, plain + "pytestmark = pytest.mark.skip", plain + "N = 2"]:
+    for text in [
+        plain + AUTOUSE,
+        plain + "pytestmark = pytest.mark.skip",
+        plain + "def test_a(): ...",
+    ]:
         assert failed(select(project.write({"tests/test_a.py": text}))) == {"test_b"}
         select(project.write({"tests/test_a.py": plain}))
+
+
+def test_a_test_that_takes_away_what_another_sets_counts_as_much(folder):
+    app = "T = {}\ndef put(key): T[key] = 1\ndef reset(): T.clear()\ndef get(): return 1 - len(T)"
+    files, _ = case(app, first="app.put(0)")
+    resetting = {"tests/test_clean.py": "import app\ndef test_clean(): app.reset()"}
+    project = recorded(folder, files | resetting)
+
+    assert failed(select(edit(project, {"app.py": ("1 - ", "0 + 1 - ")}))) == set()
+    assert failed(select(edit(project, {"tests/test_clean.py": None}))) == {"test_b"}
 
 
 def test_a_file_is_collected_if_another_needs_it_or_clashes_with_it(folder):

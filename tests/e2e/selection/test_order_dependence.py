@@ -36,6 +36,15 @@ def test_it_has_all_tests_run_in_place_of_failing_the_gate(project):
     assert [*ran(select(project.write({"tests/test_b.py": mended})))] == ["test_b"]
 
 
+def test_it_passes_once_a_real_failure_is_mended_and_the_first_run_has_cleaned_up(project):
+    exclusive = "import atexit, os\nos.mkdir('lock')\natexit.register(os.rmdir, 'lock')"
+    select(project.write({"conftest.py": exclusive}).start_branch())
+
+    broken = select(project.write({"app.py": BROKEN_APP}))
+    assert (broken.outcome, AGAIN in broken.output) == (FAIL, True), broken.output
+    assert select(project.write(SAME_APP)).outcome == PASS
+
+
 def test_a_real_failure_runs_no_more_tests(project):
     wrong_for_one = APP.replace("x * 2", "x * 2 if x else 1")
     test = {"tests/test_b.py": "import app\ndef test_b(): assert app.double(0) == 0"}

@@ -77,6 +77,32 @@ def test_a_function_with_no_test_to_run_is_not_collected(project, files, argumen
         assert ("making a row" in result.output) is makes_rows
 
 
+OUT_OF_ORDER = """
+    import app, pytest
+    @pytest.fixture(scope="module", params=[1, 2])
+    def n(request): return request.param
+    def test_empty(n): assert app.count() == 0
+    def test_work(n): app.work(n)
+    """
+VARYING = """
+    import app, pytest, uuid
+    @pytest.mark.parametrize("x", [uuid.uuid4().hex, ""])
+    def test_varying(x): x or app.other()
+    """
+
+
+def test_rows_whose_order_or_ids_cannot_be_read_from_the_file_are_not_taken_from_it(project):
+    app = "SEEN = []\ndef count(): return len(SEEN)\ndef work(n): pass\ndef other(): pass"
+    files = {"app.py": app, "tests/test_app.py": OUT_OF_ORDER, "tests/test_varying.py": VARYING}
+    first = select(project.configure(skip=["ruff", "mypy", "bandit", "integrity"]).write(files))
+
+    new = app.replace("(n): pass", "(n): SEEN.append(n)").replace("(): pass", "(): return")
+    result = select(project.write({"app.py": new}))
+
+    assert ran(result)["test_empty[2]"] == "failed"
+    assert len(result.report["tests"]["outcomes"]) == len(first.report["tests"]["outcomes"])
+
+
 def test_a_failing_test_and_a_new_one_run_until_they_pass(project):
     assert select(project.write({"app.py": BROKEN_APP})).outcome == FAIL
     again = select(project.write({"tests/more/test_new.py": "def test_new(): ..."}), "-v")

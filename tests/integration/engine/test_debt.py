@@ -6,6 +6,8 @@ import sys
 import pytest
 from support.projects import BANDIT, MYPY, RUFF, Project, found
 
+from pytest_verel.bus.vocabulary import Verdict
+
 RUFF, MYPY, BANDIT = RUFF, MYPY, BANDIT
 FROM_THE_CACHE = "its findings on the base came from the cache"
 OLD = "def f():\n    return missing\n"
@@ -144,6 +146,22 @@ def _committed_after_a_run(folder, graded, committed):
 )
 def test_the_findings_on_files_that_are_then_committed_are_the_bases(folder, committed, expected):
     assert _committed_after_a_run(folder, {"b.py": OLD}, committed) == expected
+
+
+def test_the_findings_of_a_sparse_checkout_are_not_the_bases(folder):
+    folder.write({"a.py": OLD, "lib/b.py": OLD}).start_branch().git("sparse-checkout", "set", "x")
+    folder.grade(RUFF)
+    folder.git("sparse-checkout", "disable")
+    assert found(folder.write({"c.py": ""}).grade(RUFF)) == []
+
+
+def test_a_refusal_is_the_bases_only_once_its_cause_is_committed(folder):
+    folder.write({"a.py": ""}).start_branch().write({"ruff.toml": "line-length = 'wide'"})
+    assert [folder.grade(RUFF).verdict for _ in range(2)] == [Verdict.FAIL, Verdict.FAIL]
+
+    report = folder.start_branch().write({"b.py": ""}).grade(RUFF)
+
+    assert (report.verdict, FROM_THE_CACHE in report.notes) == (Verdict.WARN, True)
 
 
 def test_a_finding_that_was_never_committed_stays_new_however_often_it_is_graded(folder):
