@@ -269,12 +269,13 @@ class Impact:
         """Whether it can bear on a test of that file which neither names it nor is inside it."""
         before = self._record.modules[path].outline if path in self._record.modules else EMPTY
         now = self._modules[path].outline
+        own = now if statement in now.statements else before
         if any(map(AROUND_TESTS.fullmatch, statement.binds)):
             return True
         if traits.IMPORTS in statement.traits:  # of a fixture, perhaps
-            return not all(now.having("names", name) for name in statement.binds)
-        inside = [*(now if statement in now.statements else before).inside(statement)]
-        classes = (maker for base in statement.bases for maker in now.having("binds", base))
+            return not all(own.having("names", name) for name in statement.binds)
+        inside = [*own.inside(statement)]
+        classes = (maker for base in statement.bases for maker in own.having("binds", base))
         return (
             any(traits.UNNAMED_FIXTURE in each.traits for each in (statement, *inside))
             or not all(maker.imports for maker in classes)  # it may inherit tests
