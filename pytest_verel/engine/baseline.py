@@ -18,7 +18,7 @@ from pytest_verel.bus.vocabulary import GraderKind
 from pytest_verel.engine.last_findings import LastFindings
 from pytest_verel.engine.recognise_findings import FINDINGS, Recogniser
 from pytest_verel.engine.workspaces import Workspaces
-from pytest_verel.errors import ToolRefusedError
+from pytest_verel.errors import ToolRefusedError, VerelError
 from pytest_verel.execution.ignored_files import Use
 from pytest_verel.execution.project_copy import ProjectCopy
 from pytest_verel.graders.dependencies import node, python
@@ -83,7 +83,9 @@ class Baseline:
 
     def keep(self, grader: GraderSpec, workspace: Workspace, found: BaseFindings) -> None:
         """Keep what the grader found now, for when these files are the base."""
-        if grader.cacheable and grader.kind is not GraderKind.IAC:  # those mind what has changed
+        if not grader.cacheable or grader.kind is GraderKind.IAC:  # which minds what has changed
+            return
+        with suppress(VerelError):  # it is only a cache
             last = LastFindings(self._workspaces, workspace, self._setup(grader, workspace))
             last.keep(found.to_store(), self._ignored_code)
 
