@@ -147,7 +147,7 @@ class Run:
                     terminal.verbatim(["", f"verel: {setup.redactor().text(why)}, so all run now"])
                     self.wants_a_rerun = True
                     return 1
-                tested.notes.append(f"{why}: run it again, and all will run")
+                tested.notes.append(f"{why}: run pytest without selection to find out")
             tested.notes += [*self.selection.notes(run), *unsaved]
             terminal.why_tests_ran(self.selection.reasons(run))
         failed = [i.locator for i in tested.issues if i.severity.verdict is Verdict.FAIL]

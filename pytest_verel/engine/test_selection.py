@@ -17,7 +17,7 @@ from pytest_verel.engine.startup import StartingPoint
 from pytest_verel.engine.verdict_inputs import RunSetup
 from pytest_verel.execution.child.redirect import MOVES
 from pytest_verel.messages.pytest_session import PytestSession
-from pytest_verel.messages.selection import FUNCTION, DependencyTrace, SelectionRequest
+from pytest_verel.messages.selection import FUNCTION, RERUN, DependencyTrace, SelectionRequest
 from pytest_verel.messages.test_id import without_group
 from pytest_verel.messages.test_run import TestOutcome, TestRun
 from pytest_verel.messages.text import count, some_of
@@ -41,6 +41,7 @@ _NATIVE_VARIABLES = re.compile(
     r"PYTHON(?!PATH|DONTWRITE|UNBUFFERED|PYCACHE|IOENC)\w+|(DY)?LD_\w+|TZ|LANG|LC_(?!CTYPE)\w+"
     r"|PG\w+|PYTEST_(PLUGINS|DISABLE\w+)|SSL_\w+|OMP_\w+"
 )
+_CYCLE = "circular import"
 
 
 @contextmanager
@@ -77,7 +78,7 @@ class TestSelection:
         branch = setup.hook.branch or checkout.branch()
         self._store = RecordStore(home, [salt, *self._way_of_running()], branch)
         conditions = self._conditions(start.environ)
-        self._reuses = setup.plan.reuses_results
+        self._reuses, self._is_a_rerun = setup.plan.reuses_results, RERUN in start.environ
         last = self._store.load()
         self._choice = select(last, conditions, self._now, lines_to_reach if self._reuses else {})
         self._head = checkout.repository.commit("HEAD") if checkout.repository else None
@@ -160,9 +161,10 @@ class TestSelection:
         )
 
     def examine_failures(self, run: TestRun, run_alone: RunAlone) -> list[str]:
-        """Return those that only a run of all tests can judge. The next run will be one."""
-        if self._refresh is None:
-            return []
+        """Return those that only a run of all tests can judge."""
+        if self._refresh is None:  # a cycle of imports may work only from another file's end
+            cycles = (f.nodeid for f in run.failures if _CYCLE in f.crash["message"])
+            return sorted(cycles) if self._choice.uncollected else []
         failures = {
             without_group(each.nodeid): digest([self._salt, normalize(each.crash["message"])])[:8]
             for each in reversed(run.failures)
@@ -224,7 +226,8 @@ class TestSelection:
             return "this stage runs every test"
         if self._session.has_coverage_threshold():
             return "coverage has a threshold"
-        return self._order.why_all(self._choice.why)
+        again = "pytest was started again" if self._is_a_rerun else None
+        return self._order.why_all(self._choice.why) or again
 
     def _spelt(self, path: str) -> str:
         """Return it as pytest has it, which may be through a link."""

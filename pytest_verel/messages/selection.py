@@ -43,6 +43,9 @@ START, LIBRARIES = "start:", "libraries:"
 IMPORT, COLLECT, FIXTURE, TEST, STATE = "import:", "collect:", "fixture:", "test:", "state:"
 BEFORE_TESTS, DURING_TESTS = (START, IMPORT, COLLECT), (TEST, FIXTURE)
 
+#: This variable is set for a pytest that was started again in order to run all tests.
+RERUN = "VEREL_RERUN"
+
 #: A piece of code, by its file, its first line and its name.
 Place = tuple[str, int, str]
 

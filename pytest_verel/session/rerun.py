@@ -5,15 +5,14 @@ import os
 import sys
 from pathlib import Path
 
+from pytest_verel.messages.selection import RERUN
 from pytest_verel.session.exit_guard import pytest_is_the_program
-
-_IS_THE_RERUN = "VEREL_RERUN"
 
 
 class Rerun:
     def __init__(self, folder: Path) -> None:
         """Make it before any conftest loads, so that their exit handlers run before ours."""
-        is_first = os.environ.pop(_IS_THE_RERUN, None) is None
+        is_first = RERUN not in os.environ
         self._folder, self._environ, self._pid = folder, dict(os.environ), os.getpid()
         # A script of the user's is not run twice. On Windows, `exec` would lose the exit status.
         self.is_possible = is_first and os.name == "posix" and _is_pytests_own_command()
@@ -26,7 +25,7 @@ class Rerun:
             sys.stdout.flush()
             os.chdir(self._folder)
             command = [sys.executable, *sys.orig_argv[1:]]
-            os.execve(sys.executable, command, {**self._environ, _IS_THE_RERUN: "1"})  # nosec B606
+            os.execve(sys.executable, command, {**self._environ, RERUN: "1"})  # nosec B606
 
 
 def _is_pytests_own_command() -> bool:

@@ -45,6 +45,18 @@ def test_it_passes_once_a_real_failure_is_mended_and_the_first_run_has_cleaned_u
     assert select(project.write(SAME_APP)).outcome == PASS
 
 
+def test_a_cycle_of_imports_that_works_only_from_another_files_end_has_all_tests_run(project):
+    cycle = {
+        "one.py": "N = 1\nimport two\nM = two.N",
+        "two.py": "import one\nN = one.N",
+        "tests/test_c.py": "import one\ndef test_c(): ...",
+        "tests/test_d.py": "import two\ndef test_d(): ...",
+    }
+    select(project.write(cycle))
+    result = select(project.write({"tests/test_d.py": "import two\ndef test_d(): two.N"}))
+    assert (result.outcome, "so all run now" in result.output) == (PASS, True), result.output
+
+
 def test_a_real_failure_runs_no_more_tests(project):
     wrong_for_one = APP.replace("x * 2", "x * 2 if x else 1")
     test = {"tests/test_b.py": "import app\ndef test_b(): assert app.double(0) == 0"}
@@ -55,10 +67,10 @@ def test_a_real_failure_runs_no_more_tests(project):
     assert (result.outcome, failed(result), len(ran(result))) == (FAIL, {"test_b"}, 2)
 
 
-def test_a_program_that_calls_pytest_is_told_to_run_it_again(project):
+def test_a_program_that_calls_pytest_is_not_started_again(project):
     program = "import pytest, sys\nsys.exit(pytest.main(['--verel-affected']))"
 
     first, second = (project.write(SAME_APP).python("-c", program) for _ in range(2))
 
-    assert (first.status, f"{AGAIN}: run it again" in first.output) == (1, True)
+    assert (first.status, f"{AGAIN}: run pytest without" in first.output) == (1, True)
     assert second.status == 0
