@@ -182,7 +182,8 @@ def _print_missed(rows: list[dict[str, Outcome]]) -> None:
     for name in RECORDS:
         missed = [row["plain"].failed - row[name].failed for row in rows]
         tests, runs = sum(map(len, missed)), sum(map(bool, missed))
-        print(f"  {name} missed {tests} of {failures} failures, in {runs} runs")
+        some = sorted(set().union(*missed))[:3]
+        print(f"  {name} missed {tests} of {failures} failures, in {runs} runs", *some)
 
 
 if __name__ == "__main__":

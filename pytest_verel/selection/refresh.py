@@ -79,10 +79,10 @@ class Refresh:
             self._add_modules(trace)
         self._graph = self._call_graph(traces)
         collected = {self._key(s) for t in traces for s in t.scopes if s.startswith(keys.COLLECT)}
-        self._forget_importers(collected)
         listed = {test: file for trace in traces for test, file in trace.tests.items()}
         self.listed = [*listed]
         whole = collected - {self._key(keys.COLLECT + f) for t in traces for f in t.trimmed}
+        self._forget_importers(whole)
         functions = {test.partition("[")[0] for test in listed}
         for name in record.tests.keys() - listed.keys():
             is_whole = keys.COLLECT + record.tests[name].file in whole

@@ -189,7 +189,11 @@ class _Selector:
         """Making a function's rows can take longer than to run all that we want of its file."""
         if kept.collects_all or not kept.is_in_path_order:
             return {}
-        scopes = ((file, kept.scopes.get(keys.COLLECT + file)) for file in self._files)
+        # Making a function's rows may be what imports a module.
+        to_import = self._impact.to_import
+        needed = (m for path, m in self._modules.items() if m.has_effects or path in to_import)
+        files = self._files - {module.importer.removeprefix(keys.COLLECT) for module in needed}
+        scopes = ((file, kept.scopes.get(keys.COLLECT + file)) for file in files)
         known = (file for file, scope in scopes if scope and keys.COLLECTED_WHOLE not in scope)
         wanted: dict[str, list[str]] = {file: [] for file in known}
         for name in self._why:

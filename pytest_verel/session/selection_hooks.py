@@ -49,6 +49,7 @@ class SelectionPlugin:
         self._is_collecting = False
         #: In a second round, the only tests that are wanted.
         self._wanted: Collection[str] | None = None
+        self._late_paths: set[Path] = set()
         self._tests: dict[str, str] = {}
         self._folders: list[str] = []
         self._reconsider: Callable[[], dict[str, str]] | None = None
@@ -72,6 +73,8 @@ class SelectionPlugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        if self._late_paths:
+            return collection_path not in self._late_paths or None
         return (self._is_collecting and str(collection_path) in self._uncollected) or None
 
     @pytest.hookimpl(tryfirst=True)
@@ -204,7 +207,10 @@ class SelectionPlugin:
 
     def _run_more(self, session: pytest.Session, late: dict[str, str]) -> None:
         self._wanted, before = late, session.testscollected
-        items = session.perform_collect(sorted({*late.values()}))
+        files = {*map(Path, late.values())}
+        self._late_paths = files.union(*(file.parents for file in files))
+        items = session.perform_collect()  # a file that is named would be taken for a test module
+        self._late_paths = set()
         session.testscollected += before
         for item, following in zip(items, [*items[1:], None], strict=False):
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)

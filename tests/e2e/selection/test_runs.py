@@ -103,6 +103,49 @@ def test_rows_whose_order_or_ids_cannot_be_read_from_the_file_are_not_taken_from
     assert len(result.report["tests"]["outcomes"]) == len(first.report["tests"]["outcomes"])
 
 
+LAZY_ROWS = """
+    import app, pytest
+    def rows():
+        import plugin
+        yield 1
+    @pytest.mark.parametrize("n", rows())
+    def test_rows(n): ...
+    def test_double(): assert app.double(3) == 6 and app.KNOWN
+    """
+
+
+def test_a_function_is_collected_if_making_its_rows_imports_a_module_with_effects(project):
+    files = {"plugin.py": "import app\napp.KNOWN.append(1)", "tests/test_app.py": LAZY_ROWS}
+    project.configure(skip=["ruff", "mypy", "bandit", "integrity"])
+    select(project.write({**files, "app.py": f"{APP}KNOWN = []"}))
+
+    result = select(edit(project, {"app.py": ("x * 2", "x + x")}))
+
+    assert (result.status, ran(result)) == (0, DOUBLE), result.output
+
+
+SAMPLES = """
+    import app, pytest
+    class Sample(pytest.Item):
+        def runtest(self): assert not app.seen()
+    class Samples(pytest.File):
+        def collect(self): yield Sample.from_parent(self, name="sample")
+    def pytest_collect_file(file_path, parent):
+        if file_path.name == "z_sample.py":
+            return Samples.from_parent(parent, path=file_path)
+    """
+
+
+def test_a_sample_that_runs_late_is_not_taken_for_a_test_module(project):
+    app = "SEEN = []\ndef seen(): return len(SEEN) > 1\ndef double(x): return x * 2"
+    files = {"app.py": app, "conftest.py": SAMPLES, "tests/z_sample.py": "1 / 0"}
+    select(project.configure(skip=["ruff", "mypy", "bandit", "integrity"]).write(files))
+
+    result = select(edit(project, {"app.py": ("return x", "SEEN.append(x); return x")}))
+
+    assert (result.status, [*ran(result)]) == (0, ["test_double", "sample"]), result.output
+
+
 def test_a_failing_test_and_a_new_one_run_until_they_pass(project):
     assert select(project.write({"app.py": BROKEN_APP})).outcome == FAIL
     again = select(project.write({"tests/more/test_new.py": "def test_new(): ..."}), "-v")
