@@ -9,6 +9,7 @@ from typing import NamedTuple
 from pytest_verel.bus.digests import sha256
 from pytest_verel.messages import selection as keys
 from pytest_verel.messages.selection import DependencyTrace, Observed, Place
+from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.selection import outline as traits
 from pytest_verel.selection.call_graph import CallGraph
@@ -83,10 +84,10 @@ class Refresh:
         self.listed = [*listed]
         whole = collected - {self._key(keys.COLLECT + f) for t in traces for f in t.trimmed}
         self._forget_importers(whole)
-        functions = {test.partition("[")[0] for test in listed}
+        functions = {TestId.parse(test).without_row for test in listed}
         for name in record.tests.keys() - listed.keys():
             is_whole = keys.COLLECT + record.tests[name].file in whole
-            if is_whole or name.partition("[")[0] in functions:
+            if is_whole or TestId.parse(name).without_row in functions:
                 del record.tests[name]
         for name, file in listed.items():
             record.tests.setdefault(name, RecordedTest(TestOutcome.NOT_RUN, self._now.local(file)))

@@ -10,7 +10,7 @@ import pytest
 
 from pytest_verel.messages import selection as keys
 from pytest_verel.messages.selection import SelectionRequest
-from pytest_verel.messages.test_id import without_group
+from pytest_verel.messages.test_id import TestId, without_group
 from pytest_verel.tracing.dependencies import DependencyRecorder
 
 _RECORDER = pytest.StashKey[DependencyRecorder]()
@@ -217,7 +217,7 @@ class SelectionPlugin:
 
 
 def _function(test: str) -> str:
-    return test.partition("[")[0]
+    return str(TestId.parse(test).without_row)
 
 
 def _scope_of(item: pytest.Item) -> str:

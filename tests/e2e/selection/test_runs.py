@@ -146,6 +146,13 @@ def test_a_sample_that_runs_late_is_not_taken_for_a_test_module(project):
     assert (result.status, [*ran(result)]) == (0, ["test_double", "sample"]), result.output
 
 
+def test_a_bracket_in_a_files_name_is_no_row(project):
+    files = {"tests/test_[a].py": "def test_a(): ...", "tests/test_[b].py": "def test_b(): ..."}
+    select(project.write(files))
+    result = select(project.write({"tests/test_[a].py": "def test_a(): pass"}))
+    assert "tests/test_[b].py::test_b" in result.report["tests"]["reused"]
+
+
 def test_a_failing_test_and_a_new_one_run_until_they_pass(project):
     assert select(project.write({"app.py": BROKEN_APP})).outcome == FAIL
     again = select(project.write({"tests/more/test_new.py": "def test_new(): ..."}), "-v")
