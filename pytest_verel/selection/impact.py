@@ -15,7 +15,7 @@ from pytest_verel.messages import selection as keys
 from pytest_verel.selection import outline as traits
 from pytest_verel.selection.import_effects import Effects, ImportEffects
 from pytest_verel.selection.known_names import AROUND_TESTS
-from pytest_verel.selection.outline import AS_VALUE, EMPTY, LOOSE_CODE, Outline, Unit
+from pytest_verel.selection.outline import AS_VALUE, LOOSE_CODE, Outline, Unit
 from pytest_verel.selection.record import Module, Record
 
 #: pytest or Python itself looks these up in a module.
@@ -267,9 +267,8 @@ class Impact:
 
     def _may_apply_unnamed(self, path: str, statement: Unit) -> bool:
         """Whether it can bear on a test of that file which neither names it nor is inside it."""
-        before = self._record.modules[path].outline if path in self._record.modules else EMPTY
         now = self._modules[path].outline
-        own = now if statement in now.statements else before
+        own = now if statement in now.statements else self._record.outline(path)
         if any(map(AROUND_TESTS.fullmatch, statement.binds)):
             return True
         if traits.IMPORTS in statement.traits:  # of a fixture, perhaps
@@ -284,7 +283,7 @@ class Impact:
 
     def _is_seen(self, path: str, name: str) -> bool:
         """Whether it was and is a plain class with a constructor of its own, and the same bases."""
-        before = self._record.modules[path].outline if path in self._record.modules else EMPTY
+        before = self._record.outline(path)
         makers = [each.having("binds", name) for each in (before, self._modules[path].outline)]
         headers = {unit.header for each in makers for unit in each}
         is_same = [*map(len, makers)] == [1, 1] and len(headers) == 1 and "" not in headers

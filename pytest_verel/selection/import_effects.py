@@ -8,11 +8,17 @@ from functools import cache
 
 from pytest_verel.messages.selection import FUNCTION
 from pytest_verel.selection import outline as traits
-from pytest_verel.selection.known_names import FOR_PYTEST, FOR_THE_PROCESS, OF_MODELS, QUIET
+from pytest_verel.selection.known_names import (
+    CONSTRUCTORS,
+    FOR_PYTEST,
+    FOR_THE_PROCESS,
+    OF_MODELS,
+    QUIET,
+)
 from pytest_verel.selection.outline import Unit
 from pytest_verel.selection.record import Module
 
-_CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__call__", "__set_name__")
+_CONSTRUCTORS = (*CONSTRUCTORS, "__call__", "__set_name__")
 #: A class or an object is new each time, so what these store is never a cache.
 _ENROLLING = (*_CONSTRUCTORS, "__init_subclass__")
 #: A call of one of these is nearly always to a string or a container.

@@ -31,12 +31,14 @@ RunAlone = Callable[[str, list[str]], Mapping[str, TestOutcome]]
 
 class OrderDependence:
     def __init__(self, last: Record, now: Fingerprints, head: str | None) -> None:
-        edited = {path for path, old in last.modules.items() if old.sha256 != now.content(path)}
+        def is_edited(path: str) -> bool:
+            return path in last.modules and last.modules[path].sha256 != now.content(path)
+
         # Whoever edits a test that needs others may have mended it.
         self.marks = {
             test: mark
             for test, mark in last.order_dependence.items()
-            if not (mark == _NEEDS_OTHERS and last.tests[test].file in edited)
+            if not (mark == _NEEDS_OTHERS and is_edited(last.tests[test].file))
         }
         self._last_commit, self._head = last.commit, head
         #: The tests that ran after all others, although a full run may have them earlier.

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from pytest_verel.bus.digests import digest, sha256
 from pytest_verel.messages.test_id import TestId
 from pytest_verel.messages.test_run import TestOutcome
-from pytest_verel.selection.outline import Outline
+from pytest_verel.selection.outline import EMPTY, Outline
 from pytest_verel.system.files import PRIVATE, write_atomically
 
 _VERSION = 8
@@ -70,10 +70,12 @@ class Record:
     commit: str | None = None
     order_dependence: dict[str, str] = field(default_factory=dict)
 
+    def outline(self, path: str) -> Outline:
+        return self.modules[path].outline if path in self.modules else EMPTY
+
     def line_of(self, test: str) -> int:
         """Return where its function starts, or 0 if that is not in the test's own file."""
-        module = self.modules.get(self.tests[test].file)
-        unit = module.outline.functions.get(function_of(test)) if module else None
+        unit = self.outline(self.tests[test].file).functions.get(function_of(test))
         return unit.first_line if unit else 0
 
     def dependencies(self) -> Dependencies:

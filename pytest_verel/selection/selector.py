@@ -83,8 +83,7 @@ def _impact(
         if key.startswith(keys.UNSEEN):
             impact.changed(key, key.removeprefix(keys.UNSEEN))
     for path in edited:
-        old = record.modules[path].outline if path in record.modules else EMPTY
-        impact.module_changed(path, old, modules[path].outline)
+        impact.module_changed(path, record.outline(path), modules[path].outline)
     for path in _unread_changes(record, now):  # C code may have read it
         impact.attribute_changed(posixpath.basename(path), f"{path} changed")
     for path in lines_to_reach.keys() & modules.keys():

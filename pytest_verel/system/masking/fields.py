@@ -52,8 +52,10 @@ def named_secrets(text: str) -> Iterator[Span]:
         (_FIELD, field_secrecy, "=:>,"),
         (_OPTION, variable_secrecy, ["--"]),
     ):
-        position = 0 if any(clue in text for clue in clues) else len(text)
-        while position < len(text) and (name := pattern.search(text, position)):
+        if not any(clue in text for clue in clues):
+            continue
+        position = 0
+        while name := pattern.search(text, position):
             position, secrecy = name.end("name"), secrecy_of(name["name"])
             span = None if secrecy is Secrecy.NONE else _value_after(name)
             if span and is_secret(secrecy, text[slice(*span)]):
