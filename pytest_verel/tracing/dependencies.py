@@ -3,7 +3,6 @@
 import gc
 import linecache
 import sys
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from threading import active_count, get_ident  # by name, since a test may mock the module's
@@ -11,7 +10,7 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from pytest_verel.messages import selection as keys
-from pytest_verel.messages.selection import DependencyTrace, Observed, Place
+from pytest_verel.messages.selection import DependencyTrace, Place
 from pytest_verel.tracing import audit_events, effects
 from pytest_verel.tracing.called_code import Watcher
 from pytest_verel.tracing.code_owners import Owner, is_installed, is_standard, owner_of
@@ -20,18 +19,10 @@ from pytest_verel.tracing.library_caches import LibraryCaches
 from pytest_verel.tracing.loaded_modules import module_files
 from pytest_verel.tracing.mocks import Mocks
 from pytest_verel.tracing.outside_reads import OutsideReads, caller, importer, report_calls
+from pytest_verel.tracing.scopes import Scope, Scopes
 from pytest_verel.tracing.shared_state import SharedState
 from pytest_verel.tracing.unmocked import getframe, os, path
 from pytest_verel.tracing.variables import Variables
-
-
-class _Scope:
-    __slots__ = ("calls", "reads", "writes")
-
-    def __init__(self) -> None:
-        self.calls: set[Place] = set()
-        self.reads: set[tuple[str, Place | None]] = set()
-        self.writes: set[str] = set()
 
 
 class DependencyRecorder:
@@ -42,16 +33,9 @@ class DependencyRecorder:
         self._watcher = Watcher(self._module_starts, self._module_ends)
         self._outside = OutsideReads(self)
         self._state = SharedState(self._watcher.files.__contains__)
-        self._scopes: defaultdict[str, _Scope] = defaultdict(_Scope)
-        #: The scopes that are under way, and the code of those that are imports.
-        self._stack: list[str] = [keys.START]
-        self._importing: dict[str, CodeType] = {}
+        self._scopes = Scopes()
         self._modules: dict[str, tuple[str, str]] = {}
-        #: Each file and folder that this run has made, and the scope that made it.
-        self._made: dict[str, str] = {}
         self._has_spawned = False
-        #: An entry for each call of a library that is under way, and whose result it will keep.
-        self._kept_calls: list[None] = []
         self._variables = Variables()
         self._outside.events.update({"exec": self._exec, "object.__setattr__": self._set})
 
@@ -94,16 +78,16 @@ class DependencyRecorder:
 
     def enter(self, scope: str) -> None:
         self._drain()
-        self._stack.append(scope)
+        self._scopes.stack.append(scope)
         self._scopes[scope]
 
     def leave(self, scope: str) -> None:
         self._drain()
-        while scope in self._stack and (inner := self._stack.pop()) != scope:
+        while scope in self._scopes.stack and (inner := self._scopes.stack.pop()) != scope:
             self._import_failed(inner, scope)
 
     def uses(self, scope: str, others: Iterable[str]) -> None:
-        self._scopes[scope].reads.update((other, None) for other in others)
+        self._scopes.uses(scope, others)
 
     def reads_state(self, scope: str) -> None:
         self.depends(scope, caller(getframe(1))[1])
@@ -160,17 +144,17 @@ class DependencyRecorder:
             yield
             return
         self._drain()
-        self._kept_calls.append(None)
+        self._scopes.kept_calls.append(None)
         try:
             yield
         finally:
             self._drain()
-            self._kept_calls.pop()
+            self._scopes.kept_calls.pop()
 
     def _mocked(self, replaced: object) -> None:
         name = replaced if type(replaced) is str else self._state.name_of(replaced)
         if name and self.is_active:
-            self.uses(self._stack[-1], [keys.MOCKED + name.rpartition(".")[2]])
+            self.uses(self._scopes.current, [keys.MOCKED + name.rpartition(".")[2]])
 
     def watch_state(self, key: str, name: str, root: object) -> None:
         with self._or_unseen():
@@ -182,7 +166,7 @@ class DependencyRecorder:
         return set()
 
     def _changes_by(
-        self, seen: _Scope, fixtures: Collection[str] = (), ignored: type | None = None
+        self, seen: Scope, fixtures: Collection[str] = (), ignored: type | None = None
     ) -> set[str]:
         groups, names = [*{place[0] for place in seen.calls}, *fixtures], self._watcher.names
 
@@ -195,8 +179,8 @@ class DependencyRecorder:
 
     def _let_go(self, *arguments: object, **options: object) -> None:
         """A test that collects garbage expects to be rid of what it took out of an object."""
-        if self.is_active and self._stack[-1].startswith(keys.DURING_TESTS):
-            self._scopes[self._stack[-1]].writes |= self._changes(None)
+        if self.is_active and self._scopes.current.startswith(keys.DURING_TESTS):
+            self._scopes[self._scopes.current].writes |= self._changes(None)
             with self._or_unseen():
                 self._state.let_go()
 
@@ -214,7 +198,7 @@ class DependencyRecorder:
         return bool(self._scopes[scope].calls)
 
     def forget_fixture(self, scope: str) -> None:
-        self._scopes[self._stack[-1]].writes |= self._changes([scope])
+        self._scopes[self._scopes.current].writes |= self._changes([scope])
         self._state.forget(scope)
 
     def trace(self) -> DependencyTrace:
@@ -225,20 +209,17 @@ class DependencyRecorder:
             is_followed = path.abspath(file) in self._watcher.files
             if not (is_ours or is_followed or is_standard(file) or self.is_made_here(file)):
                 self.all_depend(keys.STAMP + path.abspath(file))
-        scopes = {
-            name: Observed(frozenset(seen.calls), frozenset(seen.reads), frozenset(seen.writes))
-            for name, seen in [*self._scopes.items()]
-        }
+        scopes = {name: seen.observed() for name, seen in [*self._scopes.items()]}
         pairs = self._watcher.call_pairs()
         return DependencyTrace(scopes, self._modules, loaded=[*loaded], call_pairs=pairs)
 
     def depends(self, key: str, frame: FrameType | None, *, by_library: bool = False) -> None:
         self._has_spawned |= key == keys.STARTS_A_PROCESS
         place = self._place(frame) if frame else None
-        for scope in self._credited():
+        for scope in self._scopes.credited():
             scope.reads.add((key, place))
         if place and key.startswith(keys.VARIABLE) and self._is_patched(key):
-            self._scopes[self._stack[-1]].reads.add((keys.PATCHED, place))
+            self._scopes[self._scopes.current].reads.add((keys.PATCHED, place))
         if by_library and not self._is_the_template(key):
             self._scopes[keys.LIBRARIES].reads.add((key, None))
 
@@ -246,48 +227,22 @@ class DependencyRecorder:
         self._scopes[keys.START].reads.add((key, None))
 
     def wrote(self, file: str) -> None:
-        scope = self._made[file] = self._stack[-1]
-        is_new = scope.startswith(keys.DURING_TESTS) and not os.access(file, os.F_OK)
-        # A test that writes what it found missing, as with a snapshot, will read that next time.
-        if is_new and keys.KIND + file in dict(self._scopes[scope].reads):
-            self.uses(scope, [keys.FILE + file])
+        self._scopes.wrote(file)
 
     def is_made_here(self, file: str) -> bool:
-        maker, reader = self._made.get(file), self._stack[-1]
-        if maker and maker != reader and reader.startswith(keys.DURING_TESTS):
-            if maker.startswith(keys.FIXTURE):
-                self.uses(reader, [maker])
-            elif maker.startswith(keys.TEST) and path.isfile(file):
-                for scope in (maker, reader):
-                    self.uses(scope, [f"{keys.UNSEEN}it shares a file with another test"])
-        while file not in self._made:
-            file, _, name = file.rpartition(os.sep)
-            if not (file and name):
-                return False
-        return True
+        return self._scopes.is_made_here(file)
 
     def _is_the_template(self, key: str) -> bool:
-        _, is_compiling, name = self._stack[-1].partition(TEMPLATE)
+        _, is_compiling, name = self._scopes.current.partition(TEMPLATE)
         return bool(is_compiling) and key.endswith(path.normpath(name))
 
     def _is_patched(self, key: str) -> bool:
-        is_in_a_test = self._stack[-1].startswith(keys.TEST)
+        is_in_a_test = self._scopes.current.startswith(keys.TEST)
         return is_in_a_test and self._variables.is_patched(key.removeprefix(keys.VARIABLE))
-
-    def _credited(self) -> list[_Scope]:
-        """A test also gets what its imports did, since its threads run beside them."""
-        *outer, inner = self._stack
-        tests = (
-            [s for s in outer if s.startswith(keys.DURING_TESTS)]
-            if inner in self._importing
-            else []
-        )
-        everyone = [keys.LIBRARIES] if self._kept_calls else []
-        return [self._scopes[name] for name in (inner, *tests[-1:], *everyone)]
 
     def _drain(self) -> None:
         called = self._watcher.drain()
-        for scope in self._credited():
+        for scope in self._scopes.credited():
             if called is None:
                 scope.reads.add((f"{keys.UNSEEN}another profiler was in the way", None))
             else:
@@ -327,13 +282,15 @@ class DependencyRecorder:
 
     def _mentions(self, code: CodeType, frame: FrameType | None) -> None:
         """Code that has no file of its own, such as a doctest, may use any of its names."""
-        if self._stack[-1].startswith(keys.DURING_TESTS) or (frame and code.co_filename[:1] != "<"):
+        if self._scopes.current.startswith(keys.DURING_TESTS) or (
+            frame and code.co_filename[:1] != "<"
+        ):
             found = [code]
             for each in found:
                 found += [inner for inner in each.co_consts if type(inner) is CodeType]
                 words = [word for word in each.co_consts if type(word) is str]
                 names = [*each.co_names, *filter(str.isidentifier, words)]
-                self.uses(self._stack[-1], (keys.NAME + name for name in names))
+                self.uses(self._scopes.current, (keys.NAME + name for name in names))
 
     def _module_starts(self, frame: FrameType) -> None:
         if not self.is_active:
@@ -348,33 +305,35 @@ class DependencyRecorder:
             return
         if importer(frame.f_back) is Owner.LIBRARY:
             self.depends(f"{keys.GLOBALS}{name}", None, by_library=True)
-        user = next(scope for scope in reversed(self._stack) if scope not in self._importing)
+        user = next(
+            scope for scope in reversed(self._scopes.stack) if scope not in self._scopes.importing
+        )
         self._modules[file] = str(name), user
         self._note_filled()
         self.enter(keys.IMPORT + file)
-        self._importing[keys.IMPORT + file] = code
+        self._scopes.importing[keys.IMPORT + file] = code
 
     def _module_ends(self, code: CodeType) -> None:
         file = self._watcher.files.get(code.co_filename, "")
-        if self.is_active and self._importing.get(scope := keys.IMPORT + file) is code:
+        if self.is_active and self._scopes.importing.get(scope := keys.IMPORT + file) is code:
             self._note_filled()
             self.leave(scope)
-            del self._importing[scope]
+            del self._scopes.importing[scope]
             name = self._modules[file][0]
             self.watch_state(file, name, sys.modules.get(name))
-            if self._stack[-1].startswith(keys.DURING_TESTS):
+            if self._scopes.current.startswith(keys.DURING_TESTS):
                 self._catch_up(scope)
 
     def _note_filled(self) -> None:
         """An import may fill a cache in a module that is watched already."""
         self._drain()
-        changed = self._changes_by(self._scopes[self._stack[-1]])
-        for scope in self._credited():
+        changed = self._changes_by(self._scopes[self._scopes.current])
+        for scope in self._scopes.credited():
             scope.writes |= changed
 
     def _import_failed(self, scope: str, outer: str) -> None:
         """Whoever caught the error depends on all of it, and was credited to it since."""
-        if self._importing.pop(scope, None):
+        if self._scopes.importing.pop(scope, None):
             failed, seen = self._scopes.pop(scope), self._scopes[outer]
             seen.calls |= failed.calls
             seen.reads |= {*failed.reads, (keys.FILE + scope.removeprefix(keys.IMPORT), None)}
