@@ -111,18 +111,26 @@ class IntegrityGrader:
         observer, run = ObserveOldTests(code, affected, runner), self._session.run
         seconds = max(run.elapsed_ms, run.full_run_ms) / 1000
         is_quick = seconds < min(_QUICK_SECONDS, runner.seconds_left / 5)
-        quick = self._worth_observing(observer, old_tests) if is_quick else Selection()
-        yield from _or_unproven(observer.issues(quick))
+        reaching = self._reaching(observer) if not old_tests.everything else None
+        tests = self._worth_observing(reaching, old_tests) if is_quick else Selection()
+        is_complete = is_quick and reaching is not None and self._current.is_whole
+        yield from _or_unproven(observer.issues(tests, is_complete=is_complete))
         if observer.observed:
             self._done.append(f"{count(observer.observed, 'old test')} observed")
 
-    def _worth_observing(self, observer: ObserveOldTests, old_tests: Selection) -> Selection:
+    def _reaching(self, observer: ObserveOldTests) -> set[TestId] | None:
+        """Return the tests that mutation saw reach what is observed, if it can tell."""
+        answers = [self._context.extras.tests_reaching(*each) for each in observer.statements()]
+        if not answers or None in answers:
+            return None
+        rootdir = self._session.results.rootdir
+        return {TestId.parse(rooted(test, rootdir)) for each in answers for test in each or ()}
+
+    def _worth_observing(self, reaching: set[TestId] | None, old_tests: Selection) -> Selection:
         """Select the whole suite, less the files in which no test can reach what is observed."""
         current, rootdir = self._current, self._session.results.rootdir
         unrelated = {TestId.parse(rooted(test, rootdir)) for test in self._session.run.unrelated}
-        answers = [self._context.extras.tests_reaching(*each) for each in observer.statements()]
-        if answers and None not in answers and not old_tests.everything:
-            reaching = {TestId.parse(rooted(t, rootdir)) for each in answers for t in each or ()}
+        if reaching is not None:
             unrelated |= {*current.having(TestOutcome.PASSED, TestOutcome.SKIPPED)} - reaching
         if current.is_whole and not unrelated:
             return Selection(everything=True)

@@ -37,12 +37,14 @@ class ObserveOldTests:
                 found.append((condition.at.path, innermost))
         return [] if self._errors.handlers else found
 
-    def issues(self, quick: Selection) -> Iterator[Issue]:
-        """Besides the `quick` tests, it runs the test files that name something edited."""
+    def issues(self, tests: Selection, *, is_complete: bool) -> Iterator[Issue]:
+        """Unless `tests` are all that can matter, it adds the files that name something edited."""
         if not (self._inputs.conditions or self._errors.handlers):
             return
         runs = ObservedRuns(self._runner, self._affected, self._texts)
-        first = runs.run(NOW, quick if quick.everything else self._with_nearby(quick))
+        first = runs.run(
+            NOW, tests if is_complete or tests.everything else self._with_nearby(tests)
+        )
         self.observed = len(first.results.tests)
         yield from self._inputs.issues(runs, first)
         yield from self._errors.issues(runs, first)
@@ -53,7 +55,7 @@ class ObserveOldTests:
         self._errors.instrument(instrumenter, version)
         return instrumenter.texts()
 
-    def _with_nearby(self, quick: Selection) -> Selection:
+    def _with_nearby(self, tests: Selection) -> Selection:
         code, change = self._code, self._affected.change
         words = {name for at in code.reachable for name in (*at.unit.key.classes, at.unit.key.name)}
         words |= {PurePosixPath(at.path).stem for at in code.reachable}
@@ -63,4 +65,4 @@ class ObserveOldTests:
         files = filter(change.is_test_file, change.modules(BASE))
         naming = [p for p in files if any(word in code.versions.text(BASE, p) for word in words)]
         with_doctests = code.paths if change.conventions.doctest_modules else []
-        return Selection(files=dict.fromkeys([*quick.files, *naming, *with_doctests]))
+        return Selection(files=dict.fromkeys([*tests.files, *naming, *with_doctests]))

@@ -40,7 +40,7 @@ def test_with_mutation_only_the_files_that_reach_the_condition_are_observed(chan
         "app.py": "def shout(text):\n    return text.upper()\n",
         "api.py": "import app\ndef call(*words): return app.shout(' '.join(words))\n",
         "tests/test_far.py": "import api\ndef test_far(): assert api.call('hi', 'Bo') == 'HI BO'",
-        "tests/test_other.py": "def test_other(): ...",
+        "tests/test_other.py": "def test_other(): assert 'hi Bo' != 'shout'",
     }
     new = "def shout(text):\n    if text == 'hi Bo':\n        return 'HI BO'\n    return text\n"
     result = change(base, {"app.py": new}, "--verel-mutate=app.py")
