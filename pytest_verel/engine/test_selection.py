@@ -162,8 +162,9 @@ class TestSelection:
 
     def examine_failures(self, run: TestRun, run_alone: RunAlone) -> list[str]:
         """Return those that only a run of all tests can judge."""
-        if self._refresh is None:  # a cycle of imports may work only from another file's end
-            cycles = (f.nodeid for f in run.failures if _CYCLE in f.crash["message"])
+        # A cycle of imports may work only from the end of a file that was left out.
+        cycles = {without_group(f.nodeid) for f in run.failures if _CYCLE in f.crash["message"]}
+        if self._refresh is None:
             return sorted(cycles) if self._choice.uncollected else []
         failures = {
             without_group(each.nodeid): digest([self._salt, normalize(each.crash["message"])])[:8]
@@ -172,6 +173,7 @@ class TestSelection:
         if not run.reused:
             self._order.note_failures_among_all(failures)
             return []
+        self._order.doubt({test: failures[test] for test in cycles})
         self._order.try_alone(failures, self._choice, run_alone)
         return self._order.wanting_all(failures)
 

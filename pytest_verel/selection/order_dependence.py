@@ -64,6 +64,12 @@ class OrderDependence:
             if self.marks.get(test) not in (_NEEDS_OTHERS, f"{_TRIED}{self._head}"):
                 self.marks[test] = _FAILS + message
 
+    def doubt(self, failures: Mapping[str, str]) -> None:
+        """Leave these failures to a run of all tests, unless one has seen them already."""
+        for test, message in failures.items():
+            if self.marks.get(test) not in (_NEEDS_OTHERS, _FAILS + message):
+                self.marks[test] = _DOUBTED
+
     def try_alone(self, failures: Mapping[str, str], choice: Selection, run: RunAlone) -> None:
         """Judge the failures of a run that left tests out. This may start pytest."""
         for test in failures.keys() & self.ran_late:

@@ -56,6 +56,21 @@ def test_a_cycle_of_imports_that_works_only_from_another_files_end_has_all_tests
     result = select(project.write({"tests/test_d.py": "import two\ndef test_d(): two.N"}))
     assert (result.outcome, "so all run now" in result.output) == (PASS, True), result.output
 
+    new = select(project.write({"tests/test_e.py": "def test_e(): import two"}))
+    assert (new.outcome, "so all run now" in new.output) == (PASS, True), new.output
+
+
+def test_a_cycle_of_imports_that_never_works_has_all_tests_run_only_once(project):
+    cycle = {"one.py": "from two import N", "two.py": "from one import N"}
+    project.write({**cycle, "tests/test_c.py": "def test_c(): import one"})
+
+    runs = [select(project) for _ in range(2)]
+
+    assert [(r.outcome, "so all run now" in r.output) for r in runs] == [
+        (FAIL, True),
+        (FAIL, False),
+    ]
+
 
 def test_a_real_failure_runs_no_more_tests(project):
     wrong_for_one = APP.replace("x * 2", "x * 2 if x else 1")
