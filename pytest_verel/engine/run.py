@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
 from pytest_verel.bus.integrity_types import INTEGRITY
-from pytest_verel.bus.models import CIRCUMSTANCES, Report, Shortfall, Suite
+from pytest_verel.bus.models import Report, Suite
 from pytest_verel.bus.policy import Role
 from pytest_verel.bus.vocabulary import Stage, Verdict
 from pytest_verel.engine import partial_runs
@@ -31,9 +31,10 @@ from pytest_verel.errors import SettingsError
 from pytest_verel.graders import tests
 from pytest_verel.graders.context import GraderContext, SessionContext
 from pytest_verel.messages.pytest_session import PytestSession
+from pytest_verel.messages.selection import ALL_TESTS
 from pytest_verel.messages.test_id import file_of
 from pytest_verel.messages.test_run import TestOutcome, TestRun, WatchRequest
-from pytest_verel.messages.text import count, last_lines, some_of
+from pytest_verel.messages.text import last_lines, some_of
 from pytest_verel.outputs import junit
 from pytest_verel.outputs.terminal import Terminal
 from pytest_verel.receipts.keyring import Identity
@@ -90,7 +91,8 @@ class Run:
         )
         self._graders = self._scheduler.prepare(self._context)
         self._published: Published | None = None
-        self.wants_a_rerun = False
+        #: With which tests pytest is to start again, if it is.
+        self.rerun: str | None = None
         self.selection: TestSelection | None = None
         if start.records:
             from pytest_verel.engine import test_selection
@@ -133,21 +135,21 @@ class Run:
             self._session.report_claims(name, claims, failing, started)
 
     def conclude(self, run: TestRun, *, can_rerun: bool) -> int:
-        """Gate, sign and report, unless it `wants_a_rerun`. Return the exit status."""
+        """Gate, sign and report, unless it asks for a `rerun`. Return the exit status."""
         self._refuse_late_hooks(run)
         run = self.selection.completed(run) if self.selection else run
         self._take_in(run)
         setup, terminal, tested = self._setup, self._terminal, self._tests_report()
         if self.selection:
-            doubts = self.selection.examine_failures(run, self._outcomes_alone)
+            more = self.selection.next_round(run, self._outcomes_alone)
             unsaved = self.selection.save()
-            if doubts and not unsaved:
-                why = f"{some_of(doubts, 3)} may have failed for want of a test that was left out"
-                if can_rerun:
-                    terminal.verbatim(["", f"verel: {setup.redactor().text(why)}, so all run now"])
-                    self.wants_a_rerun = True
-                    return 1
-                tested.notes.append(f"{why}: run pytest without selection to find out")
+            if more and can_rerun:
+                self.rerun = ALL_TESTS if unsaved else more.tests
+                why = setup.redactor().text(more.why)
+                terminal.verbatim(["", f"verel: {why}, so {self.rerun} run now"])
+                return 1
+            if more:
+                tested.notes.append(f"{more.why}: run pytest without selection to find out")
             tested.notes += [*self.selection.notes(run), *unsaved]
             terminal.why_tests_ran(self.selection.reasons(run))
         failed = [i.locator for i in tested.issues if i.severity.verdict is Verdict.FAIL]
@@ -194,9 +196,6 @@ class Run:
         shared.departures = [
             *partial_runs.shortfalls(session, setup.options, setup.checkout, setup.inputs, run.seen)
         ]
-        if self.selection and (undone := self.selection.left_undone):
-            text = f"{count(len(undone), 'test')} turned out to be affected too late: run it again"
-            shared.departures = [*shared.departures, Shortfall(about=CIRCUMSTANCES, text=text)]
         if not (shared.departures or is_canary):
             asked = (grader.left_out() for grader in self._graders if grader.left_out)
             shared.departures = [shortfall for answer in asked for shortfall in answer]

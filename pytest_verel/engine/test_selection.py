@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import date
+from typing import NamedTuple
 
 from pytest_verel import __version__
 from pytest_verel.bus.digests import digest
@@ -17,12 +18,19 @@ from pytest_verel.engine.startup import StartingPoint
 from pytest_verel.engine.verdict_inputs import RunSetup
 from pytest_verel.execution.child.redirect import MOVES
 from pytest_verel.messages.pytest_session import PytestSession
-from pytest_verel.messages.selection import FUNCTION, RERUN, DependencyTrace, SelectionRequest
+from pytest_verel.messages.selection import (
+    ALL_TESTS,
+    FUNCTION,
+    MORE_TESTS,
+    RERUN,
+    DependencyTrace,
+    SelectionRequest,
+)
 from pytest_verel.messages.test_id import without_group
 from pytest_verel.messages.test_run import TestOutcome, TestRun
 from pytest_verel.messages.text import count, some_of
 from pytest_verel.selection.fingerprints import Fingerprints
-from pytest_verel.selection.order_dependence import OrderDependence, RunAlone
+from pytest_verel.selection.order_dependence import OrderDependence, RunAlone, may_lack_an_import
 from pytest_verel.selection.outline import LOOSE_CODE
 from pytest_verel.selection.record import Record, RecordedTest, RecordStore
 from pytest_verel.selection.refresh import Refresh
@@ -41,7 +49,13 @@ _NATIVE_VARIABLES = re.compile(
     r"PYTHON(?!PATH|DONTWRITE|UNBUFFERED|PYCACHE|IOENC)\w+|(DY)?LD_\w+|TZ|LANG|LC_(?!CTYPE)\w+"
     r"|PG\w+|PYTEST_(PLUGINS|DISABLE\w+)|SSL_\w+|OMP_\w+"
 )
-_CYCLE = "circular import"
+_NEW = "it is new"
+
+
+class NextRound(NamedTuple):
+    #: `MORE_TESTS` or `ALL_TESTS`.
+    tests: str
+    why: str
 
 
 @contextmanager
@@ -78,7 +92,7 @@ class TestSelection:
         branch = setup.hook.branch or checkout.branch()
         self._store = RecordStore(home, [salt, *self._way_of_running()], branch)
         conditions = self._conditions(start.environ)
-        self._reuses, self._is_a_rerun = setup.plan.reuses_results, RERUN in start.environ
+        self._reuses, self._rerun = setup.plan.reuses_results, start.environ.get(RERUN)
         last = self._store.load()
         self._choice = select(last, conditions, self._now, lines_to_reach if self._reuses else {})
         self._head = checkout.repository.commit("HEAD") if checkout.repository else None
@@ -88,8 +102,8 @@ class TestSelection:
         if why_all := self._why_all():
             self._choice = Selection(Record(conditions), self._choice.modules, why_all)
         self._refresh: Refresh | None = None
-        #: The tests that had to run after all, but could not.
-        self.left_undone: list[str] = []
+        #: The tests that were left out, and are affected by what the others did.
+        self._late: list[str] = []
 
     @property
     def reuses_some(self) -> bool:
@@ -105,32 +119,15 @@ class TestSelection:
         )
 
     @_without_gc()
-    def reconsider(self) -> dict[str, str]:
-        """Return the reused tests that must run after all, and the file of each."""
-        choice = self._choice
-        self._refresh = Refresh(choice.kept, choice.modules, self._now)
-        record = self._refresh.take_in(DependencyTrace.load_all(self._folder))
-        if not choice.kept.tests or not (late := overturned(choice, self._refresh)):
-            return {}
-        files = {name: self._spelt(choice.kept.tests[name].file) for name in late}
-        kept = {name: test for name, test in choice.kept.tests.items() if name not in late}
-        for name in late:  # its dependencies stay, so that a later run adds the test before it
-            record.tests[name] = record.tests[name]._replace(outcome=TestOutcome.NOT_RUN)
-        choice.kept, choice.why = replace(choice.kept, tests=kept), choice.why | late
-        choice.earlier = dict(record.tests)
-        choice.to_import = ()
-        self._order.ran_late.update(() if record.is_in_path_order else late)
-        return {name: file for name, file in files.items() if name in record.tests}
-
     def completed(self, run: TestRun) -> TestRun:
         """Return the run with the reused results in it."""
         is_broken = run.stopped_by or any(failure.phase == "collect" for failure in run.failures)
         if is_broken or not any(self._folder.iterdir()):
             self._refresh = None
             return run
-        if self._refresh is None:  # under xdist, or after `-x`
-            self.left_undone = [*self.reconsider()]
-        assert self._refresh
+        self._refresh = Refresh(self._choice.kept, self._choice.modules, self._now)
+        self._refresh.take_in(DependencyTrace.load_all(self._folder))
+        late = overturned(self._choice, self._refresh) if self.reuses_some else {}
         ran = {without_group(test): outcome for test, outcome in run.outcomes.items()}
         tests = self._refresh.record.tests
         for name in ran.keys() & tests.keys():
@@ -144,15 +141,18 @@ class TestSelection:
         self._refresh.record.collects_all |= bool(
             is_narrowed or run.seen["dropped"] or run.seen["deselectors"]
         )
-        still = self._choice.kept.tests.keys() - ran.keys()
+        record, self._late = self._refresh.record, sorted(late.keys() & tests.keys())
+        # What a test leaves behind is there for the others only if they all run in one session.
+        together = {**dict.fromkeys(ran, _NEW), **self._choice.why, **late} if self._late else {}
+        record.due = {name: why for name, why in together.items() if name in tests}
+        still = self._choice.kept.tests.keys() - ran.keys() - late.keys()
         reused = {name: test.outcome for name, test in tests.items() if name in still}
-        record = self._refresh.record
         record.seconds = max(record.seconds, run.elapsed_ms / 1000)
         record.slowest_test = max(record.slowest_test, run.slowest_test)
         self._order.note_passes([test for test in ran if ran[test] in REUSABLE])
         return replace(
             run,
-            outcomes={**run.outcomes, **reused},
+            outcomes={**run.outcomes, **reused, **dict.fromkeys(self._late, TestOutcome.NOT_RUN)},
             reused=[*reused],
             unrelated=self._unrelated(record, reused),
             missed=self._missed(run),
@@ -160,12 +160,26 @@ class TestSelection:
             slowest_test=record.slowest_test,
         )
 
-    def examine_failures(self, run: TestRun, run_alone: RunAlone) -> list[str]:
+    def next_round(self, run: TestRun, run_alone: RunAlone) -> NextRound | None:
+        """Return what is still to run, if this run cannot be judged by itself."""
+        if self._late:
+            why = f"what ran also affects {some_of(self._late, 3)}"
+            return NextRound(ALL_TESTS if self._rerun else MORE_TESTS, why)
+        if doubts := self._examine_failures(run, run_alone):
+            why = f"{some_of(doubts, 3)} may have failed for want of a test that was left out"
+            return NextRound(ALL_TESTS, why)
+        return None
+
+    def _examine_failures(self, run: TestRun, run_alone: RunAlone) -> list[str]:
         """Return those that only a run of all tests can judge."""
-        # A cycle of imports may work only from the end of a file that was left out.
-        cycles = {without_group(f.nodeid) for f in run.failures if _CYCLE in f.crash["message"]}
+        loaded = self._choice.kept.loaded
+        imports = {
+            without_group(each.nodeid)
+            for each in run.failures
+            if may_lack_an_import(each.crash["message"], loaded)
+        }
         if self._refresh is None:
-            return sorted(cycles) if self._choice.uncollected else []
+            return sorted(imports) if self._choice.uncollected else []
         failures = {
             without_group(each.nodeid): digest([self._salt, normalize(each.crash["message"])])[:8]
             for each in reversed(run.failures)
@@ -173,7 +187,7 @@ class TestSelection:
         if not run.reused:
             self._order.note_failures_among_all(failures)
             return []
-        self._order.doubt({test: failures[test] for test in cycles})
+        self._order.doubt({test: failures[test] for test in imports})
         self._order.try_alone(failures, self._choice, run_alone)
         return self._order.wanting_all(failures)
 
@@ -196,7 +210,10 @@ class TestSelection:
             file = record.tests.pop(name).file  # so its file is collected, and it seems new
             record.tests[f"{file}::"] = RecordedTest(TestOutcome.NOT_RUN, file)
         record.order_dependence = {t: m for t, m in self._order.marks.items() if t in record.tests}
-        record.commit = self._head
+        record.due = {
+            test: redactor.text(why) for test, why in record.due.items() if test in record.tests
+        }
+        record.commit = self._order.last_commit if self._late else self._head
         try:
             self._store.save(record)
         except OSError as error:
@@ -220,7 +237,7 @@ class TestSelection:
         choice, reused, redactor = self._choice, set(run.reused), self._setup.redactor()
         for test in run.outcomes if self._reuses else ():
             if test not in reused:
-                why = choice.why_all or choice.why.get(without_group(test), "it is new")
+                why = choice.why_all or choice.why.get(without_group(test), _NEW)
                 yield f"{redactor.test_id(test)}: {redactor.text(why)}"
 
     def _why_all(self) -> str | None:
@@ -228,7 +245,7 @@ class TestSelection:
             return "this stage runs every test"
         if self._session.has_coverage_threshold():
             return "coverage has a threshold"
-        again = "pytest was started again" if self._is_a_rerun else None
+        again = "pytest was started again" if self._rerun == ALL_TESTS else None
         return self._order.why_all(self._choice.why) or again
 
     def _spelt(self, path: str) -> str:

@@ -21,7 +21,7 @@ PATCHED = "patched:"
 MOCKED = "mocked:"
 #: Nor this. It marks a cache that was filled before any test, so an import may read it.
 FILLED_EARLY = "early:"
-#: Nor this. It marks a file whose tests do not go by the names or the order of its functions.
+#: Nor this. It marks a file whose tests do not go by the names of its functions.
 COLLECTED_WHOLE = "whole:"
 #: What applies to a file's tests without their naming it, such as `pytestmark`.
 AROUND = "around:"
@@ -33,6 +33,8 @@ CACHED_BY = "Django's cache after "
 CHANGED_IN = "changed:"
 #: It follows the name of a library's object, for a change to a container inside that.
 IN_LIBRARY = "@"
+#: It follows the name of an HTTP client, for a change to what that sends, such as a cookie.
+IN_CLIENT = "^"
 #: A function, a name that no function spells out, and all the globals of a module.
 FUNCTION, NAME, GLOBALS = "function:", "name:", "globals:"
 #: Something that cannot be followed. Whatever depends on it runs every time.
@@ -43,8 +45,8 @@ START, LIBRARIES = "start:", "libraries:"
 IMPORT, COLLECT, FIXTURE, TEST, STATE = "import:", "collect:", "fixture:", "test:", "state:"
 BEFORE_TESTS, DURING_TESTS = (START, IMPORT, COLLECT), (TEST, FIXTURE)
 
-#: This variable is set for a pytest that was started again in order to run all tests.
-RERUN = "VEREL_RERUN"
+#: This variable is set for a pytest that was started again, and says with which tests.
+RERUN, MORE_TESTS, ALL_TESTS = "VEREL_RERUN", "more", "all"
 
 #: A piece of code, by its file, its first line and its name.
 Place = tuple[str, int, str]

@@ -7,7 +7,7 @@
 3. Before the next run, `impact` compares the record with what is there now, and follows each
    difference through the names that code uses. `import_effects` says what else a statement can do.
 4. `selector` turns that into the tests to run and the files to collect.
-5. `second_round` adds the tests that turn out to be affected by what those did.
+5. `second_round` finds the tests that are affected by what those did. pytest starts again for them.
 6. `order_dependence` has all tests run if a failure may be due to leaving some out.
 
 Every doubt is settled by running the test.

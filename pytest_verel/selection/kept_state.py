@@ -7,7 +7,7 @@ come from anything that the test ran.
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from pytest_verel.messages.selection import IN_LIBRARY
+from pytest_verel.messages.selection import IN_CLIENT, IN_LIBRARY
 from pytest_verel.selection import outline as traits
 from pytest_verel.selection.call_graph import CallGraph
 from pytest_verel.selection.known_names import CONSTRUCTORS, REMOVES
@@ -38,7 +38,8 @@ class KeptState:
     def sources(self, names: Collection[str]) -> dict[str, Source]:
         """What a cache's own code sets on its way, such as a counter, is part of that cache."""
         in_library = {name.removesuffix(IN_LIBRARY) for name in names if name.endswith(IN_LIBRARY)}
-        names = [name for name in names if not name.endswith(IN_LIBRARY)]
+        clients = {name.removesuffix(IN_CLIENT) for name in names if name.endswith(IN_CLIENT)}
+        names = [name for name in names if not name.endswith((IN_LIBRARY, IN_CLIENT))]
         writers = {name: set[str]() for name in self._always_written()}
         writers |= {name: self.writers(name) for name in names}
         found = {name: self._source(name, keys) for name, keys in writers.items()}
@@ -53,7 +54,7 @@ class KeptState:
             is_known = setting and not is_set
             functions = self._graph.reached(setting, self._called) if is_known else None
             found[name] = Source(functions, is_set and name in in_library)
-        return found
+        return found | dict.fromkeys(clients, Source(None, is_set=True))
 
     def _thread_locals(self) -> set[str]:
         """Return those that these functions write to. What another thread has there is unseen."""

@@ -4,6 +4,7 @@ Such a test fails when it is selected, for no fault of the change. So a test tha
 tried alone on an earlier commit. If it fails there too, all tests run, and that run decides.
 """
 
+import re
 from collections.abc import Callable, Collection, Mapping
 
 from pytest_verel.messages.test_id import TestId
@@ -17,16 +18,22 @@ from pytest_verel.selection.selector import Selection
 _TRIED = "tried at "
 #: It fails among all tests too, with the message whose digest follows.
 _FAILS = "fails with "
-#: It waits for a run of all tests, since it failed alone, or failed out of its turn.
-_DOUBTED, _MISPLACED = "doubted", "misplaced"
+#: It waits for a run of all tests.
+_DOUBTED = "doubted"
 #: It was doubted, and then passed among all tests.
 _NEEDS_OTHERS = "needs others"
-_WANT_ALL = (_DOUBTED, _MISPLACED, _NEEDS_OTHERS)
+_WANT_ALL = (_DOUBTED, _NEEDS_OTHERS)
 #: If more test functions fail, the change has broken something, and they can wait.
 _MOST_TRIED = 10
 
 #: Runs tests by themselves on a commit. It leaves out those that it cannot run.
 RunAlone = Callable[[str, list[str]], Mapping[str, TestOutcome]]
+
+
+def may_lack_an_import(failure: str, loaded: Collection[str]) -> bool:
+    """Another file may enter a cycle of imports at the right end, or import a submodule."""
+    lacking = re.search(r"module '([\w.]+)' has no attribute '(\w+)'", failure)
+    return "circular import" in failure or bool(lacking and ".".join(lacking.groups()) in loaded)
 
 
 class OrderDependence:
@@ -40,9 +47,7 @@ class OrderDependence:
             for test, mark in last.order_dependence.items()
             if not (mark == _NEEDS_OTHERS and is_edited(last.tests[test].file))
         }
-        self._last_commit, self._head = last.commit, head
-        #: The tests that ran after all others, although a full run may have them earlier.
-        self.ran_late: set[str] = set()
+        self.last_commit, self._head = last.commit, head
 
     def why_all(self, chosen: Collection[str]) -> str | None:
         wanting = self.wanting_all(chosen)
@@ -72,16 +77,13 @@ class OrderDependence:
 
     def try_alone(self, failures: Mapping[str, str], choice: Selection, run: RunAlone) -> None:
         """Judge the failures of a run that left tests out. This may start pytest."""
-        for test in failures.keys() & self.ran_late:
-            if self.marks.get(test) != _NEEDS_OTHERS:
-                self.marks[test] = _MISPLACED
-        settled = (*_WANT_ALL, f"{_TRIED}{self._last_commit}")
+        settled = (*_WANT_ALL, f"{_TRIED}{self.last_commit}")
         fresh = [t for t, m in failures.items() if self.marks.get(t) not in (*settled, _FAILS + m)]
         old = [t for t in fresh if t in choice.why and choice.why[t] not in choice.outside]
         if _functions_in(old) <= _MOST_TRIED:
             setters = [test for test in choice.why if choice.earlier[test].sets]
             tried = old + (setters if _functions_in(setters) <= _MOST_TRIED else [])
-            alone = run(self._last_commit, tried) if old and self._last_commit else {}
+            alone = run(self.last_commit, tried) if old and self.last_commit else {}
             for test in fresh:
                 fails_too = test in old and alone.get(test) is TestOutcome.FAILED
                 self.marks[test] = _DOUBTED if fails_too else f"{_TRIED}{self._head}"

@@ -17,7 +17,7 @@ from pytest_verel.messages.test_run import TestOutcome
 from pytest_verel.selection.outline import EMPTY, Outline
 from pytest_verel.system.files import PRIVATE, write_atomically
 
-_VERSION = 8
+_VERSION = 9
 _MOST_KEPT = 8
 
 Dependencies = frozenset[str]
@@ -69,14 +69,11 @@ class Record:
     #: The commit that was checked out, and what `order_dependence` knows of some tests.
     commit: str | None = None
     order_dependence: dict[str, str] = field(default_factory=dict)
+    #: The tests that the next run must take together, each with the reason.
+    due: dict[str, str] = field(default_factory=dict)
 
     def outline(self, path: str) -> Outline:
         return self.modules[path].outline if path in self.modules else EMPTY
-
-    def line_of(self, test: str) -> int:
-        """Return where its function starts, or 0 if that is not in the test's own file."""
-        unit = self.outline(self.tests[test].file).functions.get(function_of(test))
-        return unit.first_line if unit else 0
 
     def dependencies(self) -> Dependencies:
         """Return all that any test or scope depends on."""

@@ -102,7 +102,6 @@ class Refresh:
                 trace.loaded
             )
             record.loaded = sorted({*record.loaded, *trace.loaded})
-        self._note_order()
         self._note_writers()
         self._finish_modules()
         return record
@@ -148,15 +147,6 @@ class Refresh:
         places = set[Place]().union(*(s.calls for trace in traces for s in trace.scopes.values()))
         functions = {key: unit for at in places for key, unit in self._functions(at).items()}
         return CallGraph(functions, callees, Classes(self.record.modules))
-
-    def _note_order(self) -> None:
-        """Where tests go uncollected, only their lines tell which of them come first."""
-        record, reached = self.record, dict[str, int]()
-        for test in self.listed if record.is_in_path_order else ():
-            file, line = record.tests[test].file, record.line_of(test)
-            if line < reached.get(file, 1):
-                self._merge(keys.COLLECT + file, frozenset([keys.COLLECTED_WHOLE]))
-            reached[file] = line
 
     def _note_writers(self) -> None:
         """What one test sets, another may take away or build on."""

@@ -25,7 +25,7 @@ def overturned(before: Selection, refresh: Refresh) -> dict[str, str]:
                 impact.module_changed(path, EMPTY, module.outline)
         found = _affected(impact, reused)
         for left, test in _newly_left(before, refresh).items():
-            found = _readers(left, test, refresh, _after(test, reused, refresh)) | found
+            found = _readers(left, test, refresh, reused) | found
         return found
     except AffectsAllError as cause:
         return dict.fromkeys(reused, str(cause))
@@ -73,16 +73,3 @@ def _readers(
     else:
         impact.state_changed(left, f"{test} now leaves {left} changed")
     return _affected(impact, among) if among else {}
-
-
-def _after(first: str, tests: dict[str, RecordedTest], refresh: Refresh) -> dict[str, RecordedTest]:
-    """Leave out those that a full run has before it, which would now fail for no fault."""
-    if not refresh.record.is_in_path_order:
-        return tests
-    earlier = set(refresh.listed[: refresh.listed.index(first)])
-    file = refresh.record.tests[first].file
-    unlisted = {name for name in tests if tests[name].file == file}.difference(refresh.listed)
-    start = refresh.record.line_of(first)
-    earlier |= {name for name in unlisted if refresh.record.line_of(name) < start}
-    parts = file.split("/")
-    return {n: t for n, t in tests.items() if n not in earlier and t.file.split("/") >= parts}

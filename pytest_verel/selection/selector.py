@@ -143,7 +143,9 @@ class _Selector:
         record, impact = self._record, self._impact
         why = cache(impact.why)
         for name, test in record.tests.items():
-            if test.outcome not in REUSABLE:
+            if name in record.due:
+                self._why[name] = record.due[name]
+            elif test.outcome not in REUSABLE:
                 past = "failed" if test.outcome is TestOutcome.FAILED else "did not finish"
                 self._why[name] = f"it {past} last time"
             elif reason := why(test.dependencies):

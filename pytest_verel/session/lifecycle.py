@@ -88,7 +88,7 @@ class Gate:
             from pytest_verel.session import selection_hooks
 
             chosen = selection.request()
-            selection_hooks.register(self._config, chosen).complete_with(selection.reconsider)
+            selection_hooks.register(self._config, chosen)
             self._view.add_to_workers(selection_hooks.__name__, chosen)
 
     def pytest_report_header(self) -> str | None:
@@ -170,7 +170,7 @@ class Gate:
                     tested = self._recorder.finish(first_status, status, self._ended_by)
                     tested.seen["deselectors"] = sorted(self._deselectors.found)
                     status = run.conclude(tested, can_rerun=self._rerun.is_possible)
-                    self._rerun.is_wanted = run.wants_a_rerun
+                    self._rerun.wanted = run.rerun
                     return status
             except KeyboardInterrupt:
                 pass

@@ -1,7 +1,7 @@
 """The pytest hooks of test selection: leave out what is reused, and record what the rest uses."""
 
 import inspect
-from collections.abc import Callable, Collection, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -29,9 +29,8 @@ def start_recording(config: pytest.Config) -> DependencyRecorder:
     return config.stash[_RECORDER]
 
 
-def register(config: pytest.Config, request: SelectionRequest) -> "SelectionPlugin":
-    config.pluginmanager.register(plugin := SelectionPlugin(config, request), "verel-selection")
-    return plugin
+def register(config: pytest.Config, request: SelectionRequest) -> None:
+    config.pluginmanager.register(SelectionPlugin(config, request), "verel-selection")
 
 
 class SelectionPlugin:
@@ -47,21 +46,11 @@ class SelectionPlugin:
         }
         self._functions: set[str] = set()
         self._is_collecting = False
-        #: In a second round, the only tests that are wanted.
-        self._wanted: Collection[str] | None = None
-        self._late_paths: set[Path] = set()
         self._tests: dict[str, str] = {}
         self._folders: list[str] = []
-        self._reconsider: Callable[[], dict[str, str]] | None = None
-        self._config = config
         #: Of the running test: its shared fixtures, and whether it has passed its call.
         self._used: list[str] = []
         self._has_run = False
-
-    def complete_with(self, reconsider: Callable[[], dict[str, str]]) -> None:
-        """It says which reused tests must run after all. xdist's workers are gone by then."""
-        if not self._config.pluginmanager.has_plugin("dsession"):
-            self._reconsider = reconsider
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection(self) -> Generator[None, object, object]:
@@ -73,8 +62,6 @@ class SelectionPlugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        if self._late_paths:
-            return collection_path not in self._late_paths or None
         return (self._is_collecting and str(collection_path) in self._uncollected) or None
 
     @pytest.hookimpl(tryfirst=True)
@@ -112,25 +99,16 @@ class SelectionPlugin:
         self._tests |= {test: str(item.path) for test, item in named}
         for path in {item.path for test, item in named if _function(test) not in self._functions}:
             self._recorder.uses(f"{keys.COLLECT}{path}", [keys.COLLECTED_WHOLE])
-        if self._wanted is None:
-            items[:] = [item for test, item in named if test not in self._reused]
-        else:
-            items[:] = [item for test, item in named if test in self._wanted]
+        items[:] = [item for test, item in named if test not in self._reused]
 
     @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
         self._recorder.start_tests()
         try:
-            result = yield
-        except BaseException:  # as with `-x`
-            self._save()
-            raise
-        else:
-            while self._save() and self._reconsider and (late := self._ask(self._reconsider)):
-                self._run_more(session, late)
+            return (yield)
         finally:
+            self._save()
             self._recorder.stop()
-        return result
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
@@ -191,29 +169,14 @@ class SelectionPlugin:
         finally:
             self._recorder.leave(scope)
 
-    def _save(self) -> bool:
+    def _save(self) -> None:
         """A worker on another machine lacks the folder, and a test's fork has stopped recording."""
         if not (self._recorder.is_active and self._folder.is_dir()):
-            return False
+            return
         with self._recorder.paused():
             trace = self._recorder.trace()
             trace.tests, trace.folders, trace.trimmed = self._tests, self._folders, [*self._trimmed]
             trace.save(self._folder)
-        return True
-
-    def _ask(self, reconsider: Callable[[], dict[str, str]]) -> dict[str, str]:
-        with self._recorder.paused():
-            return dict(reconsider())
-
-    def _run_more(self, session: pytest.Session, late: dict[str, str]) -> None:
-        self._wanted, before = late, session.testscollected
-        files = {*map(Path, late.values())}
-        self._late_paths = files.union(*(file.parents for file in files))
-        items = session.perform_collect()  # a file that is named would be taken for a test module
-        self._late_paths = set()
-        session.testscollected += before
-        for item, following in zip(items, [*items[1:], None], strict=False):
-            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
 
 
 def _function(test: str) -> str:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache, partial
 from gc import get_referents
-from operator import is_
+from operator import eq, is_
 from threading import local
 from types import (
     CellType,
@@ -24,13 +24,14 @@ from types import (
 from typing import Any
 from weakref import WeakValueDictionary
 
-from pytest_verel.messages.selection import IN_LIBRARY
+from pytest_verel.messages.selection import IN_CLIENT, IN_LIBRARY
 from pytest_verel.tracing.audit_events import address
 from pytest_verel.tracing.code_owners import is_standard
+from pytest_verel.tracing.http_clients import client_state
 from pytest_verel.tracing.library_habits import renewed_on
 
 _DEEPEST, _MOST_OBJECTS, _BATCH, _SHALLOW = 5, 2000, 16, 2
-_TABLE_DEPTH, _MOST_NEIGHBOURS = 3, 30
+_CLIENT_DEPTH, _TABLE_DEPTH, _MOST_NEIGHBOURS = 2, 3, 30
 #: Of a larger container, only the size is compared.
 _LARGEST = 200
 _CONTAINERS = (dict, list, set, deque)
@@ -152,6 +153,7 @@ class SharedState:
         #: An object in two groups is watched once, so that a change is not charged to two tests.
         self._watched: WeakValueDictionary[int, _Watched] = WeakValueDictionary()
         self._measured: WeakValueDictionary[int, _Measured] = WeakValueDictionary()
+        self._clients: WeakValueDictionary[int, _Measured] = WeakValueDictionary()
 
     def add(self, key: str, name: str, root: object) -> None:
         """Watch a module under its file, or the value of a fixture under any other key."""
@@ -219,6 +221,7 @@ class SharedState:
             is_too_far = depth > _DEEPEST or len(found) > _MOST_OBJECTS
             if is_too_far or type(value) in _SIMPLE or (identity := address(value)) in group.known:
                 continue
+            group.measured += self._as_a_client(name, value) if depth <= _CLIENT_DEPTH else ()
             if (home := self._home(value)) and home != key:
                 group.add_neighbour(name, home, depth)
             elif type(value) is list and depth >= _TABLE_DEPTH:
@@ -249,6 +252,10 @@ class SharedState:
         if found and group.batches:
             found += group.batches.pop().watched
         group.batches += [_Batch(found[n : n + _BATCH]) for n in range(0, len(found), _BATCH)]
+
+    def _as_a_client(self, name: str, value: object) -> Iterator[_Measured]:
+        if state := client_state(value):
+            yield self._clients.setdefault(address(value), _Measured(name + IN_CLIENT, state, eq))
 
     def _home(self, value: Any) -> str | None:
         """Return the file, if it is one of the project's modules or classes."""

@@ -72,6 +72,20 @@ def test_a_cycle_of_imports_that_never_works_has_all_tests_run_only_once(project
     ]
 
 
+def test_a_submodule_that_only_another_file_imports_has_all_tests_run(project):
+    tests = {
+        "tests/test_c.py": "import wsgiref.util\ndef test_c(): ...",
+        "tests/test_d.py": "import wsgiref\ndef test_d(): ...",
+    }
+    select(project.write(tests))
+
+    result = select(
+        project.write({"tests/test_d.py": "import wsgiref\ndef test_d(): wsgiref.util"})
+    )
+
+    assert (result.outcome, "so all run now" in result.output) == (PASS, True), result.output
+
+
 def test_a_real_failure_runs_no_more_tests(project):
     wrong_for_one = APP.replace("x * 2", "x * 2 if x else 1")
     test = {"tests/test_b.py": "import app\ndef test_b(): assert app.double(0) == 0"}

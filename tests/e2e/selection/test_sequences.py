@@ -1,6 +1,7 @@
 """A record that is brought up to date piece by piece gives the results of a full run."""
 
-from support.selection import edit, failed, ran, recorded, select
+import pytest
+from support.selection import BYSTANDER, edit, failed, ran, recorded, select
 
 REGISTRY = {
     "app.py": "JOBS = []\ndef job(f):\n JOBS.append(f)\n return f",
@@ -29,7 +30,7 @@ def test_a_module_is_imported_once_its_decorator_has_begun_to_register(folder):
     assert ran(select(edit(project, RELIES_ON_THE_JOB))) == {"test_c": "passed"}
 
 
-def test_what_a_new_test_leaves_behind_reaches_only_the_tests_after_it(folder):
+def test_what_a_new_test_leaves_behind_fails_only_the_tests_after_it(folder):
     reader = "import app\ndef test_{}(): assert not app.ITEMS"
     readers = {f"tests/test_{name}.py": reader.format(name) for name in "az"}
     project = recorded(folder, {"app.py": "ITEMS = []", **readers})
@@ -38,27 +39,51 @@ def test_what_a_new_test_leaves_behind_reaches_only_the_tests_after_it(folder):
         project.write({"tests/test_m.py": "import app\ndef test_m(): app.ITEMS += [1]"})
     )
 
-    assert ran(result) == {"test_m": "passed", "test_z": "failed"}
+    assert ran(result) == {"test_a": "passed", "test_m": "passed", "test_z": "failed"}
 
 
-def test_each_of_two_new_tests_reaches_only_the_readers_of_what_it_leaves(folder):
-    reader = "import app\ndef test_m(): assert not app.ITEMS"
-    project = recorded(folder, {"app.py": "ITEMS, OTHERS = [], []", "tests/test_m.py": reader})
-    writer = "import app\ndef test_{}(): app.{}.append(1)"
-    new = {
-        f"tests/test_{n}.py": writer.format(n, it) for n, it in [("a", "OTHERS"), ("z", "ITEMS")]
+LEAK = {"app.py": ("False", "True")}
+
+
+def leaking(scope, **more):
+    """After `LEAK`, the first test puts something into a fixture that the second reads."""
+    return {
+        "app.py": "def leaks(): return False",
+        "tests/conftest.py": f"import pytest\n@pytest.fixture(scope={scope!r}, **{more})\n"
+        "def bag(): return []",
+        "tests/test_a.py": "import app\ndef test_a(bag):\n if app.leaks(): bag.append(1)\n"
+        "def test_z(bag): assert not bag",
     }
 
-    assert ran(select(project.write(new))) == {"test_a": "passed", "test_z": "passed"}
+
+@pytest.mark.parametrize(
+    ("files", "arguments"),
+    [
+        (leaking("module", params=["x"]), ()),
+        (leaking("session"), ("tests/test_a.py", "tests/test_bystander.py")),
+        (leaking("session"), ONE_WORKER),
+    ],
+    ids=["module", "named files", "xdist"],
+)
+def test_what_a_test_newly_leaves_in_a_fixture_has_its_readers_run(folder, files, arguments):
+    project = edit(recorded(folder, files, *arguments), LEAK)
+
+    result = select(project, "-v", *arguments)
+
+    assert [*ran(result).values()] == ["passed", "failed"], result.output
+    assert "AssertionError" in result.output
+    assert "now leaves bag changed" in result.output
 
 
-def test_under_xdist_the_next_run_takes_a_late_test_after_the_one_that_breaks_it(folder):
-    reader = "import app\ndef test_z(): assert not app.ITEMS"
-    project = recorded(folder, {"app.py": "ITEMS = []", "tests/test_z.py": reader}, *ONE_WORKER)
-    project.write({"tests/test_a.py": "import app\ndef test_a(): app.ITEMS.append(1)"})
-    assert "turned out to be affected too late" in select(project, *ONE_WORKER).output
+def test_a_program_that_calls_pytest_gets_those_readers_in_its_next_run(folder):
+    project = folder.configure(skip=["integrity"]).write(BYSTANDER | leaking("module"))
+    program = "import pytest, sys\nsys.exit(pytest.main(['--verel-affected']))"
+    project.python("-c", program)
 
-    assert failed(select(project, *ONE_WORKER)) == {"test_z"}
+    first, second = edit(project, LEAK).python("-c", program), project.python("-c", program)
+
+    assert (first.status, "also affects tests/test_a.py::test_z" in first.output) == (1, True)
+    assert (second.status, "1 failed, 1 passed, 1 reused" in second.output) == (1, True)
 
 
 def test_a_cache_that_a_new_test_clears_and_fills_again(folder):
