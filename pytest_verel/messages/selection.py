@@ -87,6 +87,10 @@ class DependencyTrace:
     loaded: list[str] = field(default_factory=list)
     #: Each caller and callee that were seen together, in any scope.
     call_pairs: list[tuple[Place, Place]] = field(default_factory=list)
+    #: The constructors of objects that a library makes and may keep.
+    constructors: list[Place] = field(default_factory=list)
+    #: The files of the project's modules that could not be imported.
+    failed_imports: list[str] = field(default_factory=list)
 
     def save(self, folder: Path) -> None:
         """Most tests share most of their places, so each is written once."""
@@ -121,4 +125,5 @@ class DependencyTrace:
                 for name, (calls, reads, writes) in data["scopes"].items()
             }
             data["call_pairs"] = [(places[one], places[other]) for one, other in data["call_pairs"]]
+            data["constructors"] = [*map(tuple, data["constructors"])]
             yield cls(**data)

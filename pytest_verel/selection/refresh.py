@@ -68,6 +68,9 @@ class Refresh:
         self.imported: set[str] = set()
         #: The tests that this run collected, in their order.
         self.listed: list[str] = []
+        #: The modules that could be imported before, and now could not.
+        self.unimportable: set[str] = set()
+        self._kept_constructors: set[str] = set()
         self._opaque: set[str] = set()
         self._ran: dict[str, _Digest] = {}
         self._key, self._functions = cache(self._local_key), cache(self._functions_at)
@@ -78,6 +81,9 @@ class Refresh:
         traces, record = list(traces), self.record
         for trace in traces:
             self._add_modules(trace)
+            self.unimportable |= self._known.keys() & map(self._now.local, trace.failed_imports)
+        places = (place for trace in traces for place in trace.constructors)
+        self._kept_constructors = {key for place in places for key in self._functions(place)}
         self._graph = self._call_graph(traces)
         collected = {self._key(s) for t in traces for s in t.scopes if s.startswith(keys.COLLECT)}
         listed = {test: file for trace in traces for test, file in trace.tests.items()}
@@ -234,6 +240,11 @@ class Refresh:
         if any(key == keys.ALL_VARIABLES for key, _ in reads):  # which then reads each one
             reads = [each for each in reads if not _is_incidental_variable(each[0])]
         dependencies = {*called, *(key for key, _ in reads if key)}
+        if building := self._kept_constructors.intersection(called):
+            built_by = self._with_reads(self._graph.reached(building, called), reads)
+            self._merge(
+                keys.LIBRARIES, frozenset(k for k in built_by if not k.startswith(keys.UNSEEN))
+            )
         kept = KeptState(called, self._graph)
         if not runs_tests:  # no object is watched until its module has been imported
             for name, (functions, is_set) in kept.sources(

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_verel.errors import VerelError
+from pytest_verel.messages.selection import RERUN
 from pytest_verel.messages.text import last_lines
 from pytest_verel.session import engine_client, nesting, observer
 from pytest_verel.session.config_view import SessionView
@@ -44,6 +45,7 @@ class Gate:
         nesting.mark_as_gated(rootdir, self._resources)
         with _as_usage_error():
             self._start_run, records = engine_client.prepare(self._view, rootdir, self._resources)
+        os.environ.pop(RERUN, None)  # the engine has it now, and a nested session is no rerun
         self._dependencies = None
         if records:
             from pytest_verel.session.selection_hooks import start_recording

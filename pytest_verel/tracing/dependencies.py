@@ -35,6 +35,7 @@ class DependencyRecorder:
         self._state = SharedState(self._watcher.files.__contains__)
         self._scopes = Scopes()
         self._modules: dict[str, tuple[str, str]] = {}
+        self._failed_imports: set[str] = set()
         self._has_spawned = False
         self._variables = Variables()
         self._outside.events.update({"exec": self._exec, "object.__setattr__": self._set})
@@ -210,8 +211,14 @@ class DependencyRecorder:
             if not (is_ours or is_followed or is_standard(file) or self.is_made_here(file)):
                 self.all_depend(keys.STAMP + path.abspath(file))
         scopes = {name: seen.observed() for name, seen in [*self._scopes.items()]}
-        pairs = self._watcher.call_pairs()
-        return DependencyTrace(scopes, self._modules, loaded=[*loaded], call_pairs=pairs)
+        return DependencyTrace(
+            scopes,
+            self._modules,
+            loaded=[*loaded],
+            call_pairs=self._watcher.call_pairs(),
+            constructors=[*filter(None, map(self._place_of, self._libraries.constructors()))],
+            failed_imports=[*self._failed_imports.difference(self._modules)],
+        )
 
     def depends(self, key: str, frame: FrameType | None, *, by_library: bool = False) -> None:
         self._has_spawned |= key == keys.STARTS_A_PROCESS
@@ -249,7 +256,9 @@ class DependencyRecorder:
                 scope.calls |= called
 
     def _place(self, frame: FrameType) -> Place | None:
-        code = frame.f_code
+        return self._place_of(frame.f_code)
+
+    def _place_of(self, code: CodeType) -> Place | None:
         file = self._watcher.files.get(code.co_filename)
         return (file, code.co_firstlineno, code.co_name) if file else None
 
@@ -336,8 +345,9 @@ class DependencyRecorder:
         if self._scopes.importing.pop(scope, None):
             failed, seen = self._scopes.pop(scope), self._scopes[outer]
             seen.calls |= failed.calls
-            seen.reads |= {*failed.reads, (keys.FILE + scope.removeprefix(keys.IMPORT), None)}
-            del self._modules[scope.removeprefix(keys.IMPORT)]
+            self._failed_imports.add(file := scope.removeprefix(keys.IMPORT))
+            seen.reads |= {*failed.reads, (keys.FILE + file, None)}
+            del self._modules[file]
 
     def _watch_what_is_loaded(self) -> None:
         """The project may be a plugin, or a package that pytest itself uses."""

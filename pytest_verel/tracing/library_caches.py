@@ -3,11 +3,12 @@
 All tests depend on such code, since we cannot see which of them use the result.
 """
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from functools import wraps
-from inspect import getfile, iscoroutinefunction
-from types import FunctionType
+from inspect import getfile, iscoroutinefunction, unwrap
+from types import CodeType, FunctionType
 from typing import Any
 
 from pytest_verel.tracing.code_owners import is_installed
@@ -20,12 +21,18 @@ _RUN_ONCE = {
     ("jinja2.environment", "Template"): ["_get_default_module", "_get_default_module_async"],
     ("starlette.applications", "Starlette"): ["build_middleware_stack"],
     ("fastapi.applications", "FastAPI"): ["build_middleware_stack", "openapi"],
+    # Listeners for a new connection.
+    ("sqlalchemy.event.attr", "_CompoundListener"): [
+        *("exec_once_unless_exception", "_exec_w_sync_on_first_run")
+    ],
     # Custom types, and compilers of statements.
     ("sqlalchemy.sql.elements", "CompilerElement"): ["_compiler"],
     ("sqlalchemy.sql.type_api", "TypeEngine"): [
         *("_dialect_info", "_cached_bind_processor", "_cached_result_processor")
     ],
 }
+#: Django finds a class that the settings name with this, and may keep what it makes of it.
+_BY_STRING = "django.utils.module_loading"
 
 Block = Callable[[], AbstractContextManager[None]]
 
@@ -34,6 +41,7 @@ class LibraryCaches:
     def __init__(self, for_all: Block, patch: Callable[[object, str, object], None]) -> None:
         """All tests depend on what runs within `for_all`."""
         self._for_all, self._patch, self._pending = for_all, patch, dict(_RUN_ONCE)
+        self._named_classes: set[type] | None = None
 
     def catch_up(self) -> bool:
         """Return whether such a library has been imported since the last time."""
@@ -42,7 +50,28 @@ class LibraryCaches:
         for kind, methods in installed:
             for name in vars(kind).keys() & methods:
                 self._patch(kind, name, _within(self._for_all, getattr(kind, name)))
-        return bool(installed)
+        return self._follow_strings() or bool(installed)
+
+    def constructors(self) -> Iterator[CodeType]:
+        """Yield those of the classes that Django has found by a string."""
+        for base in {base for each in self._named_classes or () for base in each.__mro__}:
+            for name in vars(base).keys() & {"__init__", "__new__", "__post_init__"}:
+                if type(function := unwrap(getattr(base, name))) is FunctionType:
+                    yield function.__code__
+
+    def _follow_strings(self) -> bool:
+        find = getattr(module := sys.modules.get(_BY_STRING), "cached_import", None)
+        if self._named_classes is not None or not find:
+            return False
+        classes = self._named_classes = set()
+
+        def cached_import(*arguments: str) -> object:
+            found = find(*arguments)
+            classes.update([found] if issubclass(type(found), type) else ())
+            return found
+
+        self._patch(module, "cached_import", cached_import)
+        return True
 
 
 def _within(block: Block, method: Callable[..., Any]) -> Callable[..., Any]:

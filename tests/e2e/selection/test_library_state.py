@@ -28,6 +28,24 @@ DATABASE = """
     def get():
         with engine.connect() as connection: return connection.scalar(select(literal("Old", Lower)))
 """
+LISTENER = """
+    from sqlalchemy import create_engine, event, text
+    engine = create_engine("sqlite://")
+    @event.listens_for(engine, "connect")
+    def prepare(connection, record): connection.execute("create view v as select " + repr("old"))
+    def get():
+        with engine.connect() as connection: return connection.scalar(text("select * from v"))
+"""
+VALIDATOR = """
+    from django.conf import settings
+    settings.configure(AUTH_PASSWORD_VALIDATORS=[{"NAME": "app.Validator"}])
+    from django.contrib.auth.password_validation import password_validators_help_texts
+    def word(): return "old"
+    class Validator:
+        def __init__(self): self.text = word()
+        def get_help_text(self): return self.text
+    def get(): return password_validators_help_texts()[0]
+"""
 CACHE = """
     from django.conf import settings
     settings.configure()
@@ -93,6 +111,8 @@ CASES = {
         "pass",
         {"tests/test_a.py": ("pass", "app.get('new')")},
     ),
+    "listener of a connection": ("sqlalchemy", LISTENER, "app.get()", OLD_TO_NEW),
+    "object made from a setting": ("django", VALIDATOR, "app.get()", OLD_TO_NEW),
     "logger": ("logging", LOGGER, "app.get()", OLD_TO_NEW),
     "initializer of a pool": ("threading", POOL, "app.get()", OLD_TO_NEW),
 }

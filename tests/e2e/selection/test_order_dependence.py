@@ -60,6 +60,21 @@ def test_a_cycle_of_imports_that_works_only_from_another_files_end_has_all_tests
     assert (new.outcome, "so all run now" in new.output) == (PASS, True), new.output
 
 
+def test_so_does_one_whose_error_is_caught(project):
+    cycle = {
+        "one.py": "N = 1\nimport two\nM = two.N",
+        "two.py": "import one\nN = one.N\ndef get(): return 1",
+        "tests/test_c.py": "import one\ndef test_c(): ...",
+        "tests/test_d.py": "import contextlib\ndef test_d():\n"
+        " with contextlib.suppress(AttributeError): assert __import__('two').get() == 1",
+    }
+    select(project.write(cycle))
+
+    result = select(project.write({"two.py": cycle["two.py"].replace("return 1", "return 2")}))
+
+    assert failed(result) == {"test_d"}, result.output
+
+
 def test_a_cycle_of_imports_that_never_works_has_all_tests_run_only_once(project):
     cycle = {"one.py": "from two import N", "two.py": "from one import N"}
     project.write({**cycle, "tests/test_c.py": "def test_c(): import one"})
