@@ -166,9 +166,7 @@ class TestSelection:
             why = f"what ran also affects {some_of(self._late, 3)}"
             return NextRound(ALL_TESTS if self._rerun else MORE_TESTS, why)
         if run.reused and self._refresh and (modules := sorted(self._refresh.unimportable)):
-            why = (
-                f"{modules[0]} failed to import, perhaps for want of a file that was left out"
-            )
+            why = f"{modules[0]} failed to import, perhaps for want of a file that was left out"
             return NextRound(ALL_TESTS, why)
         if doubts := self._examine_failures(run, run_alone):
             why = f"{some_of(doubts, 3)} may have failed for want of a test that was left out"

@@ -318,6 +318,8 @@ class DependencyRecorder:
             scope for scope in reversed(self._scopes.stack) if scope not in self._scopes.importing
         )
         self._modules[file] = str(name), user
+        if not user.startswith(keys.DURING_TESTS):
+            self._libraries.follow_strings()
         self._note_filled()
         self.enter(keys.IMPORT + file)
         self._scopes.importing[keys.IMPORT + file] = code
@@ -332,6 +334,7 @@ class DependencyRecorder:
             self.watch_state(file, name, sys.modules.get(name))
             if self._scopes.current.startswith(keys.DURING_TESTS):
                 self._catch_up(scope)
+            self._libraries.follow_strings()  # collection wakes a lazy object among its globals
 
     def _note_filled(self) -> None:
         """An import may fill a cache in a module that is watched already."""

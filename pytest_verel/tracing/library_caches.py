@@ -50,7 +50,7 @@ class LibraryCaches:
         for kind, methods in installed:
             for name in vars(kind).keys() & methods:
                 self._patch(kind, name, _within(self._for_all, getattr(kind, name)))
-        return self._follow_strings() or bool(installed)
+        return self.follow_strings() or bool(installed)
 
     def constructors(self) -> Iterator[CodeType]:
         """Yield those of the classes that Django has found by a string."""
@@ -59,7 +59,8 @@ class LibraryCaches:
                 if type(function := unwrap(getattr(base, name))) is FunctionType:
                     yield function.__code__
 
-    def _follow_strings(self) -> bool:
+    def follow_strings(self) -> bool:
+        """Return whether Django has been imported since the last time."""
         find = getattr(module := sys.modules.get(_BY_STRING), "cached_import", None)
         if self._named_classes is not None or not find:
             return False

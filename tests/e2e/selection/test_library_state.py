@@ -134,6 +134,21 @@ def test_the_later_test_runs(folder, name):
     assert failed(result) == {"test_b"}, result.output
 
 
+def test_an_object_that_django_makes_while_a_file_is_collected(folder):
+    needs(module="django")
+    storage = """
+        from django.conf import settings
+        settings.configure(STORAGES={"default": {"BACKEND": "store.Store"}})
+        from django.core.files.storage import default_storage
+    """
+    test = "from app import default_storage as it\ndef test_{}(): assert it.word == 'old'"
+    files = {f"tests/test_{name}.py": test.format(name) for name in "ab"}
+    store = "class Store:\n def __init__(self): self.word = 'old'"
+    project = recorded(folder, {"app.py": storage, "store.py": store, **files})
+
+    assert failed(select(edit(project, {"store.py": ("old", "new")}))) == {"test_a", "test_b"}
+
+
 def test_a_receiver_in_a_new_test_file_reaches_all_tests(folder):
     needs(module="django")
     project = project_with(folder, CACHE, "pass", "app.ask() == 'old'")
