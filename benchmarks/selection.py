@@ -43,6 +43,7 @@ EDITED = {
 class Outcome:
     seconds: float
     failed: set[str]
+    restarts: int = 0
 
 
 def run(bench: Bench, command: str) -> Outcome:
@@ -51,7 +52,7 @@ def run(bench: Bench, command: str) -> Outcome:
     seconds = time.perf_counter() - started
     if not re.search(r" in \d+\.\d+s", said):
         sys.exit(f"`{command}` did not get to its end:\n{said[-3000:]}")
-    return Outcome(seconds, _failures(said))
+    return Outcome(seconds, _failures(said), len(re.findall(r"(?m)^verel: .* run now$", said)))
 
 
 def _failures(said: str) -> set[str]:
@@ -117,7 +118,8 @@ def history(clone: Path, commits: int) -> None:
             quietly(["git", "checkout", "--force", "--detach", commit], benches[name].root)
             row[name] = run(benches[name], commands[name])
         rows.append(row)
-        print(f"  {commit}", *(f"{n} {row[n].seconds:.1f} s" for n in commands), flush=True)
+        each = (f"{name} {row[name].seconds:.1f} s" for name in commands)
+        print(f"  {commit}", *each, *["(started again)"] * row["ours"].restarts, flush=True)
     del rows[0]  # which made the records
     times = {name: [row[name].seconds for row in rows] for name in commands}
     ours, theirs = (ratio(times[name], times["plain"]) for name in RECORDS)
