@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import date
+from pathlib import Path
 from typing import NamedTuple
 
 from pytest_verel import __version__
@@ -70,6 +71,18 @@ def _without_gc() -> Iterator[None]:
             gc.enable()
 
 
+def _is_ours(folder: Path) -> bool:
+    """Whether a copy or a launcher has put it on the import path."""
+    return (folder / MOVES).exists() or folder.name == "importable"
+
+
+def _without_our_folders(environ: Mapping[str, str]) -> dict[str, str]:
+    """A copy's has a new name each time, and a library of settings may read every variable."""
+    entries = environ.get("PYTHONPATH", "").split(os.pathsep)
+    own = (entry for entry in entries if not _is_ours(Path(entry)))
+    return {**environ, "PYTHONPATH": os.pathsep.join(own)}
+
+
 class TestSelection:
     __test__ = False
 
@@ -86,8 +99,9 @@ class TestSelection:
         checkout, home = setup.checkout, start.records
         assert home
         salt = self._salt = digest([str(home), checkout.prefix])
+        variables = _without_our_folders(start.environ)
         self._now = Fingerprints(
-            checkout.root, setup.snapshot.digests, start.environ, salt, start.started_ns
+            checkout.root, setup.snapshot.digests, variables, salt, start.started_ns
         )
         branch = setup.hook.branch or checkout.branch()
         self._store = RecordStore(home, [salt, *self._way_of_running()], branch)
@@ -276,7 +290,7 @@ class TestSelection:
         own = (
             self._now.local(str(folder))
             for folder in folders
-            if folder.is_dir() and not ((folder / MOVES).exists() or folder.name == "importable")
+            if folder.is_dir() and not _is_ours(folder)
             if folder.is_relative_to(self._now.root) or not any(map(folder.is_relative_to, pythons))
         )
         return [*dict.fromkeys(p for p in own if not p.endswith(("-packages", "/bin", "/Scripts")))]

@@ -292,6 +292,7 @@ def test_the_hooks_of_a_new_set_up_select_even_in_a_copy(folder):
     folder.populate().write(
         BYSTANDER | {"pyproject.toml": "[tool.pytest.ini_options]\npythonpath = ['.']\n"}
     )
+    folder.write({"conftest.py": "import os\nSETTINGS = dict(os.environ)"})
     api.init(folder.root, hooks=False)
     edit(folder, {"pyproject.toml": ('# skip = ["mypy"]', 'skip = ["mypy", "ruff", "bandit"]')})
     folder.start_branch()
