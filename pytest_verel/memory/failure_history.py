@@ -114,7 +114,8 @@ class FailureHistory:
             if (fix := self._fix(key))
         }
         fixed = dict(self._settle_absent(failures, checks))
-        moment = self._add_moment(checks.passed)
+        state = self._ancestry.now_with_tree() if failures or fixed else self._now
+        moment = self._add_moment(state, checks.passed)
         self._add_failures(failures, checks.setups, proven)
         self._add_events(dict.fromkeys(failures), "failed", moment)
         self._add_events(fixed, "fixed", moment)
@@ -227,11 +228,11 @@ class FailureHistory:
         rows = ([self._project, key] for key in keys)
         self._db.executemany("DELETE FROM failures WHERE project = ? AND key = ?", rows)
 
-    def _add_moment(self, passed: Collection[str]) -> int | None:
+    def _add_moment(self, state: RunState, passed: Collection[str]) -> int | None:
         blob = zlib.compress(json.dumps(sorted(passed)).encode())
         moment = self._db.execute(
             "INSERT INTO moments VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)",
-            [self._project, *astuple(self._now), blob],
+            [self._project, *astuple(state), blob],
         ).lastrowid
         old = (moment or 0) - _RECENT_RUNS
         self._db.execute(

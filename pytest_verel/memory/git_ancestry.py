@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from functools import cache
 
@@ -58,9 +58,12 @@ class GitAncestry:
         if repository:
             head = repository.commit("HEAD")
             moves = repository.ask("rev-list", "--walk-reflogs", "--count", "HEAD", "--")
-            tree = repository.working_tree(would_add=is_source)
             branch = repository.branch() or head or ""
-            self.now = RunState(self.now.time, inputs, branch, head, moves, tree)
+            self.now = RunState(self.now.time, inputs, branch, head, moves)
+
+    def now_with_tree(self) -> RunState:
+        """Finding the tree takes several calls of git, and only a failure or a fix needs it."""
+        return replace(self.now, tree=self._git and self._git.working_tree(would_add=is_source))
 
     @property
     def repository(self) -> Repository | None:
