@@ -27,6 +27,11 @@ def renewed_on(test_case: type) -> set[str]:
     return _RENEWED_BY_UNITTEST | (_RENEWED_BY_DJANGO if is_djangos else set())
 
 
+def is_djangos_settings(kind: type) -> bool:
+    """That object holds only those that were read since the last `override_settings`."""
+    return (kind.__module__, kind.__name__) == ("django.conf", "LazySettings")
+
+
 def _is_one_of(frame: FrameType, functions: tuple[tuple[str, str], ...]) -> bool:
     """The module comes first, since asking a frame for its code calls every audit hook."""
     module = frame.f_globals.get("__name__")

@@ -28,7 +28,7 @@ from pytest_verel.messages.selection import IN_CLIENT, IN_LIBRARY
 from pytest_verel.tracing.audit_events import address
 from pytest_verel.tracing.code_owners import is_standard
 from pytest_verel.tracing.http_clients import client_state
-from pytest_verel.tracing.library_habits import renewed_on
+from pytest_verel.tracing.library_habits import is_djangos_settings, renewed_on
 
 _DEEPEST, _MOST_OBJECTS, _BATCH, _SHALLOW = 5, 2000, 16, 2
 _CLIENT_DEPTH, _TABLE_DEPTH, _MOST_NEIGHBOURS = 2, 3, 30
@@ -333,7 +333,9 @@ def _results_of(value: object) -> list[Any]:
 
 def _public_tables(value: object) -> Callable[[], object] | None:
     """Measure what a library's object offers to be changed, such as `dependency_overrides`."""
-    members = {} if issubclass(type(value), (type, ModuleType)) else _namespace(value)
+    if issubclass(type(value), (type, ModuleType)) or is_djangos_settings(type(value)):
+        return None
+    members = _namespace(value)
     tables = (name for name, each in members.items() if issubclass(type(each), dict))
     names = [name for name in tables if type(name) is str and not name.startswith("_")]
     return (lambda: get_referents(*map(members.get, names))) if names else None

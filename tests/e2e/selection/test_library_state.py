@@ -176,6 +176,24 @@ def test_a_fixture_that_never_clears_its_override_ties_no_tests_together(folder)
     assert ran(result) == {"test_a": "passed"}
 
 
+def test_settings_that_are_overridden_for_a_while_are_not_left_changed(folder):
+    needs(module="django")
+    app = """
+        from django.conf import settings
+        settings.configure(SIZES={"s": 1})
+        settings.SIZES
+        def name(): return "old"
+    """
+    test = "from app import name, settings\nfrom django.test import override_settings\n"
+    test += "@override_settings(DEBUG=True)\ndef test_{}(): assert {}"
+    checks = {"a": "not settings.ADMINS", "b": "name()"}
+    files = {f"tests/test_{n}.py": test.format(n, check) for n, check in checks.items()}
+
+    result = select(edit(recorded(folder, {"app.py": app, **files}), OLD_TO_NEW))
+
+    assert ran(result) == {"test_b": "passed"}
+
+
 def test_a_stub_in_a_test_file_affects_only_that_file(folder):
     needs(module="httpx")
     stub = "import httpx\nclass Stub(httpx.BaseTransport): n = 1\ndef test_a(): assert Stub.n"
