@@ -63,7 +63,8 @@ class GitAncestry:
 
     def now_with_tree(self) -> RunState:
         """Finding the tree takes several calls of git, and only a failure or a fix needs it."""
-        return replace(self.now, tree=self._git and self._git.working_tree(would_add=is_source))
+        tree = self._git.working_tree(would_add=is_source) if self._git else None
+        return replace(self.now, tree=tree)
 
     @property
     def repository(self) -> Repository | None:
