@@ -137,13 +137,13 @@ class TestSelection:
         """Return the run with the reused results in it."""
         is_broken = run.stopped_by or any(failure.phase == "collect" for failure in run.failures)
         if is_broken or not any(self._folder.iterdir()):
-            self._refresh = None
             return run
         self._refresh = Refresh(self._choice.kept, self._choice.modules, self._now)
         self._refresh.take_in(DependencyTrace.load_all(self._folder))
         late = overturned(self._choice, self._refresh) if self.reuses_some else {}
         ran = {without_group(test): outcome for test, outcome in run.outcomes.items()}
-        tests = self._refresh.record.tests
+        record = self._refresh.record
+        tests = record.tests
         for name in ran.keys() & tests.keys():
             if tests[name].dependencies:  # a worker that crashed has told us nothing
                 tests[name] = tests[name]._replace(outcome=ran[name])
@@ -152,10 +152,8 @@ class TestSelection:
                 tests[name] = tests[name]._replace(outcome=TestOutcome.FAILED)
         # Or the next run would not notice that it is partial.
         is_narrowed = run.seen["deselected"] and self._setup.options.caller.keys() & DESELECTORS
-        self._refresh.record.collects_all |= bool(
-            is_narrowed or run.seen["dropped"] or run.seen["deselectors"]
-        )
-        record, self._late = self._refresh.record, sorted(late.keys() & tests.keys())
+        record.collects_all |= bool(is_narrowed or run.seen["dropped"] or run.seen["deselectors"])
+        self._late = sorted(late.keys() & tests.keys())
         # What a test leaves behind is there for the others only if they all run in one session.
         together = {**dict.fromkeys(ran, _NEW), **self._choice.why, **late} if self._late else {}
         record.due = {name: why for name, why in together.items() if name in tests}

@@ -48,6 +48,8 @@ BEFORE_TESTS, DURING_TESTS = (START, IMPORT, COLLECT), (TEST, FIXTURE)
 #: This variable is set for a pytest that was started again, and says with which tests.
 RERUN, MORE_TESTS, ALL_TESTS = "VEREL_RERUN", "more", "all"
 
+CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
+
 #: A piece of code, by its file, its first line and its name.
 Place = tuple[str, int, str]
 

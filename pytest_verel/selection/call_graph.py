@@ -7,11 +7,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
 
-from pytest_verel.messages.selection import FUNCTION
+from pytest_verel.messages.selection import CONSTRUCTORS, FUNCTION
 from pytest_verel.selection import outline as traits
 from pytest_verel.selection.classes import Classes
 from pytest_verel.selection.import_effects import OF_BUILTINS
-from pytest_verel.selection.known_names import CONSTRUCTORS
 from pytest_verel.selection.outline import AS_VALUE, Unit, is_a_class
 
 _OF_WITH = ("__enter__", "__exit__", "__aenter__", "__aexit__")

@@ -6,15 +6,9 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
-from pytest_verel.messages.selection import FUNCTION
+from pytest_verel.messages.selection import CONSTRUCTORS, FUNCTION
 from pytest_verel.selection import outline as traits
-from pytest_verel.selection.known_names import (
-    CONSTRUCTORS,
-    FOR_PYTEST,
-    FOR_THE_PROCESS,
-    OF_MODELS,
-    QUIET,
-)
+from pytest_verel.selection.known_names import FOR_PYTEST, FOR_THE_PROCESS, OF_MODELS, QUIET
 from pytest_verel.selection.outline import Unit
 from pytest_verel.selection.record import Module
 

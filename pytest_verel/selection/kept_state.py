@@ -7,10 +7,10 @@ come from anything that the test ran.
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from pytest_verel.messages.selection import IN_CLIENT, IN_LIBRARY
+from pytest_verel.messages.selection import CONSTRUCTORS, IN_CLIENT, IN_LIBRARY
 from pytest_verel.selection import outline as traits
 from pytest_verel.selection.call_graph import CallGraph
-from pytest_verel.selection.known_names import CONSTRUCTORS, REMOVES
+from pytest_verel.selection.known_names import REMOVES
 from pytest_verel.selection.outline import Unit
 
 

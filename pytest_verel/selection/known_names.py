@@ -42,7 +42,6 @@ NAMING = re.compile(r"[\w.:/-]{1,200}")
 #: Unlike a sentence, it has a space only beside a comma or a bar.
 TYPE_LIKE = re.compile(r"[\w.\[\]'\"]+( ?[,|] ?[\w.\[\]'\"]+)*")
 SECRET_LIKE = re.compile(r"\d.*\d.*\d|\d[A-Za-z]+\d|^\d")
-CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 PLAIN_DECORATORS = frozenset(
     {"staticmethod", "classmethod", "property", "setter", "deleter", "overload", "override"}
     | {"abstractmethod", "final"}

@@ -76,7 +76,7 @@ class Refresh:
         self._key, self._functions = cache(self._local_key), cache(self._functions_at)
         self._digested, self._graph = cache(self._digest), CallGraph({}, {}, Classes({}))
 
-    def take_in(self, traces: Iterable[DependencyTrace]) -> Record:
+    def take_in(self, traces: Iterable[DependencyTrace]) -> None:
         """Tests that were seen to run get their dependencies, and no outcome yet."""
         traces, record = list(traces), self.record
         for trace in traces:
@@ -110,7 +110,6 @@ class Refresh:
             record.loaded = sorted({*record.loaded, *trace.loaded})
         self._note_writers()
         self._finish_modules()
-        return record
 
     def finish(self) -> Record:
         record, now = self.record, self._now

@@ -11,6 +11,7 @@ from inspect import getfile, iscoroutinefunction, unwrap
 from types import CodeType, FunctionType
 from typing import Any
 
+from pytest_verel.messages.selection import CONSTRUCTORS
 from pytest_verel.tracing.code_owners import is_installed
 from pytest_verel.tracing.loaded_modules import take_loaded
 
@@ -55,7 +56,7 @@ class LibraryCaches:
     def constructors(self) -> Iterator[CodeType]:
         """Yield those of the classes that Django has found by a string."""
         for base in {base for each in self._named_classes or () for base in each.__mro__}:
-            for name in vars(base).keys() & {"__init__", "__new__", "__post_init__"}:
+            for name in vars(base).keys() & CONSTRUCTORS:
                 if type(function := unwrap(getattr(base, name))) is FunctionType:
                     yield function.__code__
 

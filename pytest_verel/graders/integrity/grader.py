@@ -111,9 +111,9 @@ class IntegrityGrader:
         observer, run = ObserveOldTests(code, affected, runner), self._session.run
         seconds = max(run.elapsed_ms, run.full_run_ms) / 1000
         is_quick = seconds < min(_QUICK_SECONDS, runner.seconds_left / 5)
-        reaching = self._reaching(observer) if not old_tests.everything else None
+        reaching = self._reaching(observer) if is_quick and not old_tests.everything else None
         tests = self._worth_observing(reaching, old_tests) if is_quick else Selection()
-        is_complete = is_quick and reaching is not None and self._current.is_whole
+        is_complete = reaching is not None and self._current.is_whole
         yield from _or_unproven(observer.issues(tests, is_complete=is_complete))
         if observer.observed:
             self._done.append(f"{count(observer.observed, 'old test')} observed")
